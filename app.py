@@ -15,6 +15,11 @@ def main() -> None:
             st.Page("pages/stocks.py", title="Stock reload", icon=":material/candlestick_chart:"),
             st.Page("pages/sales.py", title="Sales metrics", icon=":material/monitoring:"),
             st.Page("pages/night_exits.py", title="Night exits", icon=":material/bedtime:"),
+            st.Page("pages/catalog.py", title="Catalog", icon=":material/database:"),
+            st.Page("pages/qa.py", title="Table QA", icon=":material/fact_check:"),
+            st.Page("pages/diff.py", title="Diff", icon=":material/difference:"),
+            st.Page("pages/workbench.py", title="Workbench", icon=":material/code:"),
+            st.Page("pages/import_file.py", title="Import", icon=":material/upload_file:", url_path="import"),
             st.Page("pages/take_over.py", title="Take over", icon=":material/move_up:"),
             st.Page("pages/runs.py", title="Runs", icon=":material/history:"),
         ]

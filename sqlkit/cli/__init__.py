@@ -6,7 +6,19 @@ from pathlib import Path
 
 import click
 
-from sqlkit.cli import authoring, backfilling, reading, scheduling, starting, taking_over, upkeep, writing
+from sqlkit.cli import (
+    authoring,
+    backfilling,
+    comparing,
+    profiling,
+    reading,
+    scheduling,
+    signing,
+    starting,
+    taking_over,
+    upkeep,
+    writing,
+)
 from sqlkit.cli.options import Place
 from sqlkit.errors import Error
 
@@ -28,7 +40,8 @@ def sqlkit(context: click.Context, workspace: Path, connection: str | None) -> N
     context.obj = Place(workspace, connection)
 
 
-for _module in (starting, authoring, upkeep, writing, backfilling, taking_over, scheduling, reading):
+_WRITING = (starting, authoring, upkeep, writing, backfilling, taking_over, scheduling)
+for _module in (*_WRITING, reading, profiling, comparing, signing):
     for _command in _module.COMMANDS:
         sqlkit.add_command(_command)
 

@@ -24,4 +24,5 @@ create table access_record (
     subsixhour date comment 'Night'
 )
 comment 'Door swipes'
-row format delimited fields terminated by ',';
+row format delimited fields terminated by ','
+tblproperties ('sqlkit.sensitive.columns' = 'cellphoneno');

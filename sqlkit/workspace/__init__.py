@@ -18,6 +18,10 @@ from sqlkit.project import Project
 from sqlkit.sql.files import SqlFile, parse_sql_file
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import FILE_COLUMN
+from sqlkit.workspace.comparing import Comparing
+from sqlkit.workspace.profiling import Profiling
+from sqlkit.workspace.scripting import Scripting
+from sqlkit.workspace.signing import Signing
 
 if TYPE_CHECKING:
     from sqlkit.runs.ledger import Ledger
@@ -27,14 +31,8 @@ if TYPE_CHECKING:
     from sqlkit.tasks.base import When
 
 
-class Workspace:
+class Workspace(Scripting, Profiling, Comparing, Signing):
     """A workspace folder, on one of its connections. Edits to its files are seen by the next call."""
-
-    def __init__(self, path: str | PathLike[str] = ".", connection: str | None = None) -> None:
-        self.root = Path(path).expanduser().resolve()
-        project = Project(self.root, connection)
-        self.connection = project.connection_name
-        project.connection(self.connection)
 
     def load(
         self,
@@ -162,14 +160,6 @@ class Workspace:
         report = self.report(run)
         return restore_script(report, Workspace(self.root, report.run.connection).engine())
 
-    def query(self, name: str, parameters: Mapping[str, object] | None = None, /, **more: object) -> pa.Table:
-        """The rows of a saved query."""
-        return self.ask(_bound(self.project().query(name), {**(parameters or {}), **more}))
-
-    def sql(self, text: str, parameters: Mapping[str, object] | None = None, /, **more: object) -> pa.Table:
-        """The rows of one HiveQL SELECT, over the tables as they are stored."""
-        return self.read(_bound(parse_sql_file(text, "The SQL"), {**(parameters or {}), **more}))
-
     def tasks(self) -> list[dict[str, Any]]:
         """A summary of each task; one whose files are wrong has an `error`."""
         from sqlkit.tasks import read_tasks
@@ -245,81 +235,7 @@ class Workspace:
 
         return set_paused(self.project(), tasks, paused)
 
-    # What follows serves the CLI and the pages, and is not part of the public API.
-
-    def project(self) -> Project:
-        return Project(self.root, self.connection)
-
-    def engine(self, writing: bool = False) -> Engine:
-        return connect(self.project(), self.connection, writing)
-
-    @cached_property
-    def ledger(self) -> Ledger:
-        from sqlkit.runs.ledger import Ledger
-
-        return Ledger(self.project().state_folder)
-
-    def runner(self) -> Runner:
-        from sqlkit.runs.runner import Runner
-
-        return Runner(self.project(), self.ledger, self.connection)
-
-    def report(self, run: int) -> Report:
-        from sqlkit.runs.report import Report
-
-        ledger = self.ledger
-        parts = [Report(part, ledger.steps(part.id)) for part in ledger.parts(run)]
-        return Report(ledger.get(run), ledger.steps(run), parts)
-
-    def ask(self, query: exp.Query) -> pa.Table:
-        """The rows of a query that speaks of the tables as tables/ defines them."""
-        return self.read(self.project().resolve(query))
-
-    def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table:
-        """The rows of a bound query. Pass an engine that is held to share one link among several."""
-        project, engine = self.project(), engine or self.engine()
-        tables = [project.tables[name] for name in table_names(query) & project.tables.keys()]
-        if not engine.embedded:
-            return engine.query(query)
-        if not any(table.external for table in tables):
-            return _query_defined(project, engine, query)
-        from sqlkit.tasks.external import external_tables
-
-        names_files = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
-        with external_tables(engine, project, tables, with_file_names=names_files):
-            return _query_defined(project, engine, query)
-
-    def _result(self, run_id: int) -> Run:
-        runner = self.runner()
-        try:
-            run = runner.wait(run_id)
-        except KeyboardInterrupt:
-            runner.cancel(run_id)
-            raise
-        if not run.ok:
-            raise RunError(run.message, run)
-        return run
-
-
-def _bound(file: SqlFile, given: Mapping[str, object]) -> exp.Query:
-    return file.bind(file.read_values(given))
-
 
 def _keys(given: Iterable[object]) -> list[list[str]]:
     keys = [given] if isinstance(given, str) else given
     return [list(map(str, key)) if isinstance(key, tuple | list) else [str(key)] for key in keys]
-
-
-def _query_defined(project: Project, engine: Engine, query: exp.Query) -> pa.Table:
-    """The embedded warehouse follows tables/, but looks at it only when a query misses something."""
-    with engine.hold():
-        try:
-            return engine.query(query)
-        except EngineError:
-            from sqlkit.tasks import defined_tables
-
-            named = table_names(query)
-            for table in map(project.stored, defined_tables(project)):
-                if table.name in named and not table.external:
-                    engine.prepare(table)
-        return engine.query(query)

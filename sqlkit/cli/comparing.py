@@ -1,0 +1,5 @@
+"""The commands that compare tables."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

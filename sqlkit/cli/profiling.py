@@ -1,0 +1,5 @@
+"""The commands that describe a table's rows."""
+
+import click
+
+COMMANDS: tuple[click.Command, ...] = ()

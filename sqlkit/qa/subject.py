@@ -1,0 +1,90 @@
+"""A table under QA, and the range of it that is looked at."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.errors import InputError
+from sqlkit.project import Project
+from sqlkit.quality.masking import sensitive_columns
+from sqlkit.sql import build
+from sqlkit.sql.periods import Period
+from sqlkit.sql.tables import Table, full_name
+from sqlkit.tasks import Task, read_tasks
+from sqlkit.tasks.base import When
+
+Ask = Callable[[exp.Query], pa.Table]
+
+
+@dataclass(frozen=True)
+class Subject:
+    project: Project
+    table: Table
+    """As tables/ defines it, or else as it is stored."""
+    ask: Ask
+    """Runs a query that speaks of the tables as tables/ defines them."""
+    task: Task | None = None
+    """The task that writes it."""
+    first: str | None = None
+    last: str | None = None
+
+    @property
+    def partition_column(self) -> str | None:
+        return self.table.partition_by[0] if self.table.partition_by else None
+
+    @property
+    def period(self) -> Period | None:
+        """None where the partitions are not known to be days, months or years."""
+        if not self.partition_column:
+            return None
+        return self.table.period or (self.task.period if self.task else None)
+
+    @property
+    def sensitive(self) -> list[str]:
+        return sensitive_columns(self.table)
+
+    @property
+    def label(self) -> exp.Expr:
+        """A row's partition as text; '' in a table that has none."""
+        if not (name := self.partition_column):
+            return build.literal("")
+        column = build.column(name)
+        return column if pa.types.is_string(self.table.column(name).type) else build.text(column)
+
+    def between(self, first: When | None, last: When | None) -> "Subject":
+        if (first, last) != (None, None) and not self.partition_column:
+            raise InputError(f"{self.table.short_name} has no partitions, so it takes no range.")
+        spell = self.period.normalize if self.period else str
+        low, high = (None if end is None else spell(end) for end in (first, last))
+        if low and high and self.period and low > high:
+            raise InputError(f"The range starts at {low}, after its end, {high}.")
+        return replace(self, first=low, last=high)
+
+    def in_range(self) -> exp.Expr | None:
+        ends: list[exp.Expr] = []
+        if self.first is not None:
+            ends.append(self.label >= build.literal(self.first))
+        if self.last is not None:
+            ends.append(self.label <= build.literal(self.last))
+        return exp.and_(*ends) if ends else None
+
+    def rows(self, partitions: Iterable[str] | None = None) -> exp.Select:
+        """The rows of the range, or of these partitions."""
+        where = self.in_range() if partitions is None else build.is_in(self.label, partitions)
+        return build.select(build.columns(self.table.names), self.table.name, where)
+
+
+def find_subject(project: Project, name: str, ask: Ask, describe: Callable[[str], Table]) -> Subject:
+    """`name` is a table's or a task's. `describe` is asked only for a table that tables/ lacks."""
+    tasks = read_tasks(project)
+    if isinstance(named := tasks.get(name.lower()), InputError):
+        raise named
+    wanted = named.target.name if named and full_name(name) not in project.tables else full_name(name)
+    short = [table for table in project.tables if table.endswith(f".{name.lower()}")]
+    if not named and wanted not in project.tables and len(short) == 1:
+        wanted = short[0]
+    writers = (task for task in (named, *tasks.values()) if isinstance(task, Task))
+    task = next((task for task in writers if task.target.name == wanted), None)
+    return Subject(project, project.tables.get(wanted) or describe(wanted), ask, task)

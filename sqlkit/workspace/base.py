@@ -1,0 +1,99 @@
+"""What the verbs, the CLI and the pages share. It is not part of the public API."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.engines import Engine, connect
+from sqlkit.errors import EngineError, RunError
+from sqlkit.project import Project
+from sqlkit.sql.sources import table_names
+from sqlkit.sql.tables import FILE_COLUMN
+
+if TYPE_CHECKING:
+    from sqlkit.runs.ledger import Ledger
+    from sqlkit.runs.records import Run
+    from sqlkit.runs.report import Report
+    from sqlkit.runs.runner import Runner
+
+
+class Base:
+    def __init__(self, path: str | PathLike[str] = ".", connection: str | None = None) -> None:
+        self.root = Path(path).expanduser().resolve()
+        project = Project(self.root, connection)
+        self.connection = project.connection_name
+        project.connection(self.connection)
+
+    def project(self) -> Project:
+        return Project(self.root, self.connection)
+
+    def engine(self, writing: bool = False) -> Engine:
+        return connect(self.project(), self.connection, writing)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        from sqlkit.runs.ledger import Ledger
+
+        return Ledger(self.project().state_folder)
+
+    def runner(self) -> Runner:
+        from sqlkit.runs.runner import Runner
+
+        return Runner(self.project(), self.ledger, self.connection)
+
+    def report(self, run: int) -> Report:
+        from sqlkit.runs.report import Report
+
+        ledger = self.ledger
+        parts = [Report(part, ledger.steps(part.id)) for part in ledger.parts(run)]
+        return Report(ledger.get(run), ledger.steps(run), parts)
+
+    def ask(self, query: exp.Query) -> pa.Table:
+        """The rows of a query that speaks of the tables as tables/ defines them."""
+        return self.read(self.project().resolve(query))
+
+    def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table:
+        """The rows of a bound query. Pass an engine that is held to share one link among several."""
+        project, engine = self.project(), engine or self.engine()
+        tables = [project.tables[name] for name in table_names(query) & project.tables.keys()]
+        if not engine.embedded:
+            return engine.query(query)
+        if not any(table.external for table in tables):
+            return _query_defined(project, engine, query)
+        from sqlkit.tasks.external import external_tables
+
+        names_files = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
+        with external_tables(engine, project, tables, with_file_names=names_files):
+            return _query_defined(project, engine, query)
+
+    def _result(self, run_id: int) -> Run:
+        runner = self.runner()
+        try:
+            run = runner.wait(run_id)
+        except KeyboardInterrupt:
+            runner.cancel(run_id)
+            raise
+        if not run.ok:
+            raise RunError(run.message, run)
+        return run
+
+
+def _query_defined(project: Project, engine: Engine, query: exp.Query) -> pa.Table:
+    """The embedded warehouse follows tables/, but looks at it only when a query misses something."""
+    with engine.hold():
+        try:
+            return engine.query(query)
+        except EngineError:
+            from sqlkit.tasks import defined_tables
+
+            named = table_names(query)
+            for table in map(project.stored, defined_tables(project)):
+                if table.name in named and not table.external:
+                    engine.prepare(table)
+        return engine.query(query)

@@ -1,0 +1,7 @@
+"""The verbs that describe a table's rows."""
+
+from sqlkit.workspace.base import Base
+
+
+class Profiling(Base):
+    pass
