@@ -9,6 +9,7 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokens import Token, TokenType
 
 from sqlkit.errors import InputError
+from sqlkit.sql.grammar import HiveQLParser
 
 PARAMETER = re.compile(r"\$\{(?:(?:hivevar|hiveconf):)?([A-Za-z_][\w.]*)\}")
 MAX_SQL_CHARACTERS = 1_000_000
@@ -22,7 +23,7 @@ def parse_script(text: str, origin: str) -> list[exp.Expr]:
         raise InputError(f"{origin}: the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.")
     hive = Dialect.get_or_raise("hive")
     try:
-        trees = hive.parser().parse(_join_parameter_names(hive.tokenize(text), text), text)
+        trees = HiveQLParser(dialect=hive).parse(_join_parameter_names(hive.tokenize(text), text), text)
     except TokenError as error:
         raise InputError(f"{origin}: a quote or a comment is never closed. {error}") from None
     except ParseError as error:
