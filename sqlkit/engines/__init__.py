@@ -20,7 +20,7 @@ def connect(project: Project, name: str, writing: bool = False) -> Engine:
     if connection.embedded:
         from sqlkit.engines.duckdb import DuckDB
 
-        return DuckDB(project.state_folder / "warehouses" / name, name, connection.may_write)
+        return DuckDB(project, name)
 
     from sqlkit.engines.cluster import hive, spark, trino
     from sqlkit.engines.links.base import Door

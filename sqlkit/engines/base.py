@@ -88,6 +88,18 @@ class Engine(ABC):
         """The names of the user's tables, in every database that can be listed."""
 
     @abstractmethod
+    def databases(self) -> list[str]:
+        """The user's databases, in order."""
+
+    @abstractmethod
+    def tables_in(self, database: str) -> list[str]:
+        """The full names of a database's tables and views, in order."""
+
+    @abstractmethod
+    def explain(self, query: exp.Query) -> list[str]:
+        """The lines of the engine's plan for a SELECT, which is not run."""
+
+    @abstractmethod
     def describe(self, name: str) -> Table:
         """A table as it is stored."""
 
@@ -116,7 +128,7 @@ class Engine(ABC):
 
     @abstractmethod
     def drop(self, names: Sequence[str]) -> None:
-        """Drop work tables."""
+        """Drop work tables; on the embedded engine, any."""
 
     @abstractmethod
     def replace(self, replacements: Sequence[Replacement]) -> None:

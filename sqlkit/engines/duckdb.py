@@ -1,9 +1,8 @@
 """The embedded engine. A Hive database is a schema, and a partition column an ordinary one."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -12,12 +11,13 @@ from sqlglot import exp
 from sqlkit.engines.base import DataError, Engine, MissingError, Replacement, view_statement
 from sqlkit.engines.duckdb_file import STATEMENTS, shared_file
 from sqlkit.errors import CancelledError, EngineError, InputError, RefusedError
+from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.for_duckdb import rewrite_for_duckdb
 from sqlkit.sql.render import qualify, render
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.sources import table_references
-from sqlkit.sql.tables import Column, Table, full_name, sql_type, type_name
+from sqlkit.sql.tables import DEFAULT_DATABASE, Column, Table, full_name, sql_type, type_name
 
 # DuckDB names a file's catalog after it.
 _CATALOG = "sqlkit_warehouse"
@@ -28,10 +28,11 @@ class DuckDB(Engine):
     dialect = "duckdb"
     embedded = True
 
-    def __init__(self, folder: Path, name: str, may_write: Callable[[str], bool]) -> None:
+    def __init__(self, project: Project, name: str) -> None:
         super().__init__()
+        folder = project.warehouse_folder(name)
         folder.mkdir(parents=True, exist_ok=True)
-        self._name, self._may_write = name, may_write
+        self._project, self._name, self._may_write = project, name, project.connection(name).may_write
         self._file = shared_file(folder / f"{_CATALOG}.duckdb")
         self._cursor: duckdb.DuckDBPyConnection | None = None
         self._lent: dict[str, str] = {}
@@ -79,6 +80,18 @@ class DuckDB(Engine):
     def tables(self) -> list[str]:
         with self._held() as cursor:
             return [name for (name,) in cursor.execute(STATEMENTS["users_tables"]).fetchall()]
+
+    def databases(self) -> list[str]:
+        named = {name.split(".")[0] for name in self._listed()}
+        return sorted({DEFAULT_DATABASE, *named, *self._project.made.databases})
+
+    def tables_in(self, database: str) -> list[str]:
+        return sorted(name for name in self._listed() if name.startswith(f"{database.lower()}."))
+
+    def explain(self, query: exp.Query) -> list[str]:
+        sql = f"EXPLAIN {self.render(query)}"
+        with self._held() as cursor, self._statement(sql):
+            return [line for _, plan in cursor.execute(sql).fetchall() for line in plan.splitlines()]
 
     def describe(self, name: str) -> Table:
         schema = self.query(build.select([exp.Star()], name).limit(0)).schema
@@ -156,9 +169,11 @@ class DuckDB(Engine):
         return self._tables_in(self.work_database)
 
     def drop(self, names: Sequence[str]) -> None:
-        with self._transaction():
+        with self._transaction() as cursor:
             for name in names:
                 self._execute(exp.Drop(tables=[build.table(name)], kind="TABLE", exists=True))
+                if not name.startswith(f"{self.work_database}."):
+                    cursor.execute(STATEMENTS["forget_all_empty"], [name])
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
         with self._transaction() as cursor:
@@ -244,6 +259,15 @@ class DuckDB(Engine):
         self._create_database(table.name)
         schema = exp.Schema(this=build.table(table.name), expressions=[_define(c) for c in table.columns])
         self._execute(exp.Create(this=schema, kind="TABLE", exists=not replace, replace=replace))
+
+    def _listed(self) -> set[str]:
+        """A table of tables/ counts before it is stored, since its first use creates it."""
+        project = self._project
+        with self._held() as cursor:
+            views = [name for (name,) in cursor.execute(STATEMENTS["users_views"]).fetchall()]
+            defined = filter(self._may_write, map(project.stored_name, project.tables))
+            landed = (name for name, table in project.tables.items() if table.external)
+            return {*self.tables(), *views, *defined, *landed, *project.views}
 
     def _tables_in(self, database: str) -> list[str]:
         with self._held() as cursor:

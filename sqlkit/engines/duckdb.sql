@@ -37,6 +37,12 @@ select sql from duckdb_views() where lower(schema_name || '.' || view_name) = ? 
 select lower(schema_name || '.' || table_name) from duckdb_tables()
 where not temporary and schema_name not in ('sqlkit_work', 'sqlkit_meta');
 
+-- name: users_views
+select lower(schema_name || '.' || view_name) from duckdb_views() where not temporary and not internal;
+
+-- name: forget_all_empty
+delete from sqlkit_meta.empty_partitions where table_name = ?;
+
 -- name: empty_partitions
 select partition_values from sqlkit_meta.empty_partitions where table_name = ?;
 

@@ -12,7 +12,7 @@ from filelock import FileLock
 from sqlglot import exp
 
 from sqlkit.engines.locks import file_lock, wait_for
-from sqlkit.project.folder import refuse_newer
+from sqlkit.project.reading import refuse_newer
 from sqlkit.sql import build
 from sqlkit.sql.files import named_statements
 

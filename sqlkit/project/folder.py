@@ -8,13 +8,17 @@ from pathlib import Path
 from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.project.reading import TomlFile, read_text, unknown
+from sqlkit.project.made import Made, View, read_made
+from sqlkit.project.partition_folders import found_partitions
+from sqlkit.project.reading import TomlFile, read_text, refuse_newer, unknown
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
 from sqlkit.project.task_files import TaskFile, mapped_tables, maps_tables
 from sqlkit.sql.files import SqlFile, parse_sql_file
 from sqlkit.sql.mapping import TableMapping, resolve
 from sqlkit.sql.overlays import Overlay, lay_over
+from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, full_name, parse_tables, short_name
+from sqlkit.sql.views import expand_views
 
 _parse_tables = lru_cache(maxsize=256)(parse_tables)
 
@@ -77,8 +81,28 @@ class Project:
     def sql_paths(self, folder: Path) -> list[Path]:
         return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() == ".sql")
 
+    def warehouse_folder(self, connection: str) -> Path:
+        return self.state_folder / "warehouses" / connection
+
+    @cached_property
+    def made(self) -> Made:
+        """What scripts have made in this embedded warehouse. A cluster has its own metastore."""
+        return read_made(self.warehouse_folder(self.connection_name)) if self.embedded else Made()
+
     @cached_property
     def tables(self) -> dict[str, Table]:
+        """Those of tables/, and those that scripts have made. Of two with one name, tables/ has the word."""
+        made = {name: each.table for name, each in self.made.tables.items() if name not in self.defined}
+        return self.defined | made
+
+    @property
+    def views(self) -> dict[str, View]:
+        """Those that scripts have made. The engine never sees one, only its SELECT."""
+        return {name: view for name, view in self.made.views.items() if name not in self.tables}
+
+    @cached_property
+    def defined(self) -> dict[str, Table]:
+        """The tables of tables/."""
         tables: dict[str, Table] = {}
         for path in self.sql_paths(self.root / "tables"):
             origin = self.origin(path)
@@ -134,7 +158,18 @@ class Project:
 
     def resolve(self, query: exp.Query) -> exp.Query:
         """A query that speaks of tables/, as the engine must be asked it."""
-        return self.overlaid(self.mapped_query(query))
+        return self.overlaid(self.with_views(self.mapped_query(query)))
+
+    def with_views(self, query: exp.Query) -> exp.Query:
+        """A query of stored tables, with the SELECT of each view that a script has made in its place."""
+        return expand_views(query, {name: view.sql for name, view in self.views.items()})
+
+    def as_stored(self) -> "Project":
+        """The workspace for those who call tables by their stored names."""
+        seen = copy(self)
+        seen.tables = {table.name: table for table in map(self.stored, self.tables.values())}
+        seen.mapped, seen._mappings = {}, {}
+        return seen
 
     def overlaid(self, query: exp.Query) -> exp.Query:
         """A query of stored tables, with the rows of `overlays` in their place."""
@@ -159,16 +194,22 @@ class Project:
         return self.sql_file(paths[name.lower()])
 
     def landing_folder(self, table: Table) -> Path:
-        landing = (self.root / "landing").resolve()
-        folder = (self.root / (table.location or ".")).resolve()
-        if landing not in folder.parents:
+        """An external table's folder. Only someone at the command line can have put it outside landing/."""
+        return self._folder(table, table.location or ".")
+
+    def partition_folders(self, table: Table) -> dict[Partition, Path]:
+        """An external table's partitions: those that scripts have added, or for one of tables/, all."""
+        if table.name in self.defined or table.name not in self.made.tables:
+            return found_partitions(self.landing_folder(table), table)
+        added = self.made.tables[table.name].partitions
+        return {each.values: self._folder(table, each.location) for each in added}
+
+    def in_landing(self, path: Path) -> bool:
+        return (self.root / "landing").resolve() in path.resolve().parents
+
+    def _folder(self, table: Table, location: str) -> Path:
+        folder = (self.root / location).resolve()
+        made = None if table.name in self.defined else self.made.tables.get(table.name)
+        if not self.in_landing(folder) and not any(map(folder.is_relative_to, made.named if made else ())):
             raise InputError(f"The LOCATION of {table.short_name} must be a folder under landing/.")
         return folder
-
-
-def refuse_newer(what: str, found: int, known: int) -> None:
-    if found > known:
-        raise RefusedError(
-            f"{what} is in format {found}, from a newer sqlkit; this one reads format {known}. "
-            "Upgrade sqlkit. Nothing was changed."
-        )

@@ -12,7 +12,7 @@ import msgspec
 
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import Error, InputError
-from sqlkit.project.folder import refuse_newer
+from sqlkit.project.reading import refuse_newer
 from sqlkit.runs.records import Build, Failure, Run, Statement, Step
 from sqlkit.sql.files import named_statements
 

@@ -15,7 +15,7 @@ from sqlkit.sql.tables import short_name
 from sqlkit.tasks.changes import Change, Outcome, Source, ViewChange
 
 State = Literal["waiting", "running", "preview", "done", "failed", "cancelled", "discarded", "unknown"]
-Action = Literal["run", "load", "undo", "shadow", "adopt", "repair", "backfill"]
+Action = Literal["run", "load", "undo", "shadow", "adopt", "repair", "backfill", "write"]
 ACTIVE: tuple[State, ...] = ("waiting", "running")
 PROBLEMS = ("blocked", "failed", "skipped")
 UNWRITTEN = ("unchanged", "no data")
@@ -125,7 +125,7 @@ class Run(Struct, omit_defaults=True):
     id: int
     action: Action
     name: str
-    """The task, or the table that was loaded."""
+    """The task, or the table that a load or a script wrote."""
     target: str
     connection: str
     user: str

@@ -5,11 +5,12 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO
 
-from sqlkit.engines import Engine, connect, local_user
+from sqlkit.engines import Engine, MissingError, connect, local_user
 from sqlkit.engines.locks import try_lock
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.loading import ReadOptions
@@ -25,7 +26,7 @@ from sqlkit.runs.loads import Load
 from sqlkit.runs.records import Action, Run, now
 from sqlkit.runs.retention import kept_folder, require_undoable
 from sqlkit.runs.worker import Work, Worker, liveness_lock, recover, tidy_up, workers
-from sqlkit.sql.tables import Table
+from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import Task, ViewTask, read_task, read_zipper
 from sqlkit.tasks.base import When
 from sqlkit.tasks.landed import is_landing, require_landed
@@ -172,7 +173,20 @@ class Runner:
             total=len(paths),
         )
 
-    def start_upload(self, table_name: str, files: Sequence[tuple[str, BinaryIO]]) -> int:
+    def start_write(self, table: Table, work: Work, parameters: Mapping[str, Any]) -> int:
+        """For a statement of a script."""
+        return self._start("write", table.short_name, table.name, parameters, work)
+
+    def start_upload(
+        self,
+        table_name: str,
+        files: Sequence[tuple[str, BinaryIO]],
+        options: ReadOptions | None = None,
+        *,
+        append: bool = False,
+        dry_run: bool = False,
+        allow_shrink: bool = False,
+    ) -> int:
         """Load files that exist only in memory. Of a name, only the part after any folder counts."""
         table = self._loadable(table_name)
         names = [PureWindowsPath(name).name for name, _ in files]
@@ -188,12 +202,13 @@ class Runner:
                     content.seek(0)
                     with path.open("wb") as saved:
                         shutil.copyfileobj(content, saved)
-                execution.load(Load(table, paths, ReadOptions(), append=False))
+                execution.load(Load(table, paths, options or ReadOptions(), append))
             finally:
                 shutil.rmtree(folder, ignore_errors=True)
 
         stored = self.project.stored(table)
-        return self._start("load", stored.short_name, stored.name, {"files": names}, work, total=len(names))
+        parameters = {"files": names, "append": append, "dry_run": dry_run, "allow_shrink": allow_shrink}
+        return self._start("load", stored.short_name, stored.name, parameters, work, total=len(names))
 
     def start_undo(self, run_id: int | None = None, part_of: int | None = None) -> int:
         recover(self.project, self._ledger)
@@ -279,7 +294,12 @@ class Runner:
         return run_id
 
     def _loadable(self, name: str) -> Table:
-        table = self.project.table(name)
+        table = self._known(name)
+        if table.external and self.project.embedded:
+            if not self.project.in_landing(self.project.landing_folder(table)):
+                raise RefusedError(
+                    f"{table.short_name} reads a folder outside landing/, which is never written."
+                )
         # Said first: no setting of `writable` would help.
         if table.external and not (engine := connect(self.project, self._connection)).embedded:
             with engine.hold():
@@ -287,6 +307,22 @@ class Runner:
                 if is_landing(table) or not stored.overwritable:
                     require_landed(engine.describe(stored.name))
         return table
+
+    def _known(self, name: str) -> Table:
+        """A table of the workspace, or else a writable one that only the cluster's metastore defines."""
+        try:
+            return self.project.table(name)
+        except InputError:
+            settings, database = self.project.connection(self._connection), full_name(name).split(".")[0]
+            if (
+                settings.embedded
+                or not settings.may_write(name)
+                or database == settings.work_database.lower()
+            ):
+                raise
+            with suppress(MissingError):
+                return connect(self.project, self._connection).describe(name)
+            raise
 
     def _writer(self, target: str) -> Engine:
         self.project.require_writable(self._connection, target)

@@ -9,13 +9,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from string import Template
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import Engine, LinkError, MissingError, Replacement, view_statement
 from sqlkit.engines.cluster.packing import leaves
+from sqlkit.engines.cluster.results import as_arrow
 from sqlkit.engines.cluster.stored import Stored
 from sqlkit.engines.links.base import Door, Link, Reply, Statement
 from sqlkit.engines.links.failures import worded
@@ -180,6 +181,27 @@ class Cluster(Engine):
                 except EngineError:
                     continue
         return names
+
+    def databases(self) -> list[str]:
+        names = {name.lower() for name, *_ in self._ask("databases").rows}
+        return sorted(names - {self.work_database, "information_schema"})
+
+    def tables_in(self, database: str) -> list[str]:
+        return sorted(self._tables_in(database.lower()))
+
+    def explain(self, query: exp.Query) -> list[str]:
+        with self.hold():
+            plan = self._with_mending(query, lambda rows: self._ask("explain", rows=rows))
+        return [line for (text,) in plan.rows for line in (text or "").splitlines()]
+
+    def show(self, what: Literal["columns", "describe", "definition", "view"], name: str) -> pa.Table:
+        """What the server says of a table, in its own words."""
+        reply = self._ask(what, table=build.table(name))
+        cells = [[None if cell is None else str(cell).rstrip() for cell in row] for row in reply.rows]
+        return as_arrow(reply.names, [pa.string()] * len(reply.names), cells)
+
+    def create_database(self, name: str) -> None:
+        self._write("create_database", database=exp.to_identifier(name))
 
     def work_tables(self) -> list[str]:
         try:

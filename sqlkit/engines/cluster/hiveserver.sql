@@ -7,6 +7,15 @@ SHOW TABLES IN $database;
 -- name: describe
 DESCRIBE FORMATTED $table;
 
+-- name: columns
+DESCRIBE $table;
+
+-- name: definition
+SHOW CREATE TABLE $table;
+
+-- name: explain
+EXPLAIN $rows;
+
 -- name: view
 SHOW CREATE TABLE $table;
 

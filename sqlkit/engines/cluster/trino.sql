@@ -10,6 +10,12 @@ DESCRIBE $table;
 -- name: definition
 SHOW CREATE TABLE $table;
 
+-- name: columns
+DESCRIBE $table;
+
+-- name: explain
+EXPLAIN $rows;
+
 -- name: view
 SHOW CREATE VIEW $table;
 

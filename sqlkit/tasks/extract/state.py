@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from sqlkit.engines import MissingError
-from sqlkit.project.folder import refuse_newer
+from sqlkit.project.reading import refuse_newer
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Column, Table

@@ -1,0 +1,78 @@
+"""The embedded warehouse's metastore: the databases, tables and views that scripts have made."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from sqlkit.errors import InputError
+from sqlkit.project.reading import refuse_newer
+from sqlkit.sql.slices import Partition
+from sqlkit.sql.tables import Table, parse_tables
+
+MADE_FORMAT = 1
+_FILE = "made.json"
+_parse_tables = lru_cache(maxsize=1024)(parse_tables)
+
+
+class AddedPartition(Struct, frozen=True):
+    values: Partition
+    location: str
+
+
+class MadeTable(Struct, omit_defaults=True):
+    ddl: str
+    outlives: bool = False
+    """It is external, but has no folder: its rows are in the warehouse, and a DROP leaves them there."""
+    partitions: list[AddedPartition] = []
+    """Those of an external table that has a folder."""
+    named: list[str] = []
+    """The folders outside landing/ that someone named for it at the command line."""
+
+    @property
+    def table(self) -> Table:
+        return _parse_tables(self.ddl, _FILE)[0]
+
+
+class View(Struct, omit_defaults=True):
+    sql: str
+    """Its SELECT, which names each table in full and each of its columns."""
+    columns: list[tuple[str, str, str]]
+    """Names, types and comments."""
+    comment: str = ""
+
+
+class _Stamp(Struct):
+    format: int
+
+
+class Made(Struct):
+    format: int = MADE_FORMAT
+    databases: dict[str, str] = {}
+    """With their comments."""
+    tables: dict[str, MadeTable] = {}
+    views: dict[str, View] = {}
+    left: dict[str, str] = {}
+    """Tables whose rows have outlived a DROP, with the DDL that they were written by."""
+
+
+def read_made(folder: Path) -> Made:
+    try:
+        content = (folder / _FILE).read_bytes()
+        refuse_newer(str(folder / _FILE), msgspec.json.decode(content, type=_Stamp).format, MADE_FORMAT)
+        return msgspec.json.decode(content, type=Made)
+    except FileNotFoundError:
+        return Made()
+    except msgspec.DecodeError as error:
+        raise InputError(f"{folder / _FILE}, the list of scripts' tables, is damaged: {error}.") from None
+
+
+def write_made(folder: Path, made: Made) -> None:
+    draft = folder / f"{_FILE}.new"
+    with draft.open("wb") as file:
+        file.write(msgspec.json.format(msgspec.json.encode(made)))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(folder / _FILE)
