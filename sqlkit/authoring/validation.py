@@ -1,5 +1,6 @@
 """Check a whole workspace, and go on after each fault. No engine is asked."""
 
+import difflib
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile, read_text, unknown
 from sqlkit.quality.checks import Check
+from sqlkit.quality.declared import declarations, declared_for
 from sqlkit.sql.files import SqlFile, parse_sql_file
 from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.repeatable import unrepeatable
@@ -27,7 +29,7 @@ from sqlkit.tasks.select_task import SelectTask
 
 _SETTINGS = "sqlkit.toml"
 _PLACE = re.compile(
-    r"(?is)(sqlkit\.toml|(?:tables|tasks|queries)/.+?\.(?:toml|sql))(?:, line (\d+))?[,:]? (.*)"
+    r"(?is)(sqlkit\.toml|(?:tables|tasks|queries|checks)/.+?\.(?:toml|sql))(?:, line (\d+))?[,:]? (.*)"
 )
 _CREATED = re.compile(r"(?i)create (?:\w+ )?table (?:if not exists )?([\w.`]+)")
 
@@ -103,6 +105,8 @@ class _Validation:
                     self._columns[name] = Resolver(self._columns).outputs(select.query, {})
         for folder in folders:
             self._read_task_sql(folder, tasks.get(folder.name.lower()))
+        if project:
+            self._read_checks(project)
 
     def read_queries(self) -> None:
         for origin in self._sql_files("queries"):
@@ -175,6 +179,22 @@ class _Validation:
             with self._noting(origin):
                 self._resolve(file := self._repeatable(origin), run_tables)
                 Check.read(file)
+
+    def _read_checks(self, project: Project) -> None:
+        """A table that tables/ lacks may still be stored, so only a likely slip in its name is a fault."""
+        for path, name in declarations(project).items():
+            origin, short = project.origin(path), {table.partition(".")[2]: table for table in self._columns}
+            with self._noting(origin):
+                if name in self._tables:
+                    declared_for(project, self._tables[name])
+                elif name not in self._columns:
+                    for close in difflib.get_close_matches(name.partition(".")[2], short, n=1, cutoff=0.85):
+                        raise InputError(
+                            f"it is named after no table of tables/. Did you mean {short[close]}?"
+                        )
+            for each in self._sql_files(origin):
+                with self._noting(each):
+                    self._resolve(self._repeatable(each), {"new_rows": self._columns.get(name)})
 
     def _require_columns(self, task: SelectTask, select: SqlFile, returned: list[str]) -> None:
         by_list = task.target.partition_by if "partitions" in select.uses else ()

@@ -51,6 +51,25 @@ class Check:
     message: str
     """`{count}` stands for the number of rows, and `{column}` for a column's total."""
     file: SqlFile
+    columns: tuple[str, ...] = ()
+    condition: exp.Expr | None = None
+    """True of the offending rows, where a row alone tells. Such checks share one scan."""
+    holds: str = ""
+    """What is true when it passes."""
+
+    @classmethod
+    def of_rows(
+        cls, name: str, severity: Severity, fault: str, holds: str, condition: exp.Expr, origin: str
+    ) -> "Check":
+        file = SqlFile(origin, "", {}, build.select([exp.Star()], exp.table_("new_rows"), condition))
+        columns = tuple(dict.fromkeys(column.name for column in condition.find_all(exp.Column, bfs=False)))
+        return cls(name, severity, f"{fault}: {{count}}.", file, columns, condition, holds)
+
+    def offenders(self, values: Mapping[str, object], tables: Mapping[str, build.Source]) -> exp.Query:
+        if self.condition:
+            # Not bound, since an accepted value may look like a parameter.
+            return build.select([exp.Star()], tables["new_rows"], self.condition)
+        return self.file.bind(values, tables)
 
     @property
     def reads_result(self) -> bool:
@@ -114,6 +133,29 @@ def evaluate(
         totals,
         check.message,
     )
+
+
+def evaluate_together(
+    checks: Sequence[Check], rows: build.Source, ask: Callable[[exp.Query], pa.Table], label: exp.Expr | None
+) -> list[Finding]:
+    """Checks that have a condition, in one scan and without samples. `label` is a row's partition."""
+    counts = [
+        build.named(exp.Count(this=build.when(check.condition, build.literal(1))), f"n{number}")
+        for number, check in enumerate(checks)
+        if check.condition
+    ]
+    by = [label] if label else []
+    outputs = [*counts, *(build.named(each, "sqlkit_partition") for each in by)]
+    groups = ask(build.select(outputs, rows, group_by=by)).to_pylist() if checks else []
+    findings = []
+    for number, check in enumerate(checks):
+        found = {group.get("sqlkit_partition"): n for group in groups if (n := group[f"n{number}"])}
+        totals, where = {"count": sum(found.values())}, [] if None in found else sorted(map(str, found))
+        message = word(check.message, totals) if found else ""
+        findings.append(
+            Finding(check.name, check.severity, message, totals["count"], where, [], totals, check.message)
+        )
+    return findings
 
 
 def word(message: str, totals: Mapping[str, Any]) -> str:

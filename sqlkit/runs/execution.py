@@ -8,6 +8,7 @@ from functools import partial
 from sqlkit.engines import DataError, Engine
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
 from sqlkit.project import Project
+from sqlkit.quality.checks import Finding
 from sqlkit.runs.claims import claim, claim_names
 from sqlkit.runs.freshness.builds import Recorder
 from sqlkit.runs.gate import judge, judge_shadow
@@ -16,6 +17,8 @@ from sqlkit.runs.loads import Load
 from sqlkit.runs.publishing import Publisher
 from sqlkit.runs.records import PROBLEMS, UNWRITTEN, Step, reversal
 from sqlkit.runs.retention import kept_folder, require_undoable, work_prefix
+from sqlkit.runs.signatures import Seals
+from sqlkit.runs.table_checks import check_changes
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.tables import Table
@@ -39,6 +42,7 @@ class Execution:
         self.run = journal.run
         self._preview = bool(self.run.parameters.get("dry_run"))
         self._publisher = Publisher(engine, project.root)
+        self._seals = Seals(journal.ledger, self.run.connection)
         self._prepared: set[str] = set()
         self._attempts = 0
         self._shadowing = self.run.action == "shadow"
@@ -120,6 +124,7 @@ class Execution:
 
     def require_current(self, steps: Sequence[Step] | None = None) -> None:
         """Refuse a preview whose task or sources have changed, or the targets of `steps`, by default all."""
+        self._seals.require_open(self.run.target, self.journal.steps)
         with self.engine.hold():
             targets = self.journal.steps if steps is None else steps
             changed = self._changed_task() or self._changed_sources() + self._changed_targets(targets)
@@ -197,6 +202,9 @@ class Execution:
             )
             try:
                 staged = stage(staging, step)
+                if not self._shadowing:
+                    step.findings += self._check_tables(staged)
+                    staging.findings[:0] = self._seals.findings(self.run.target, staged, bool(step.files))
                 step.findings, step.notes = staging.findings + step.findings, staging.notes
                 step.sources = list(staging.sources.values())
                 if self._shadowing:
@@ -211,6 +219,13 @@ class Execution:
                     self._publish(step, None if self.engine.embedded else _OVERTAKEN)
             finally:
                 self._drop([name for name in staging.created if name not in step.kept_tables])
+
+    def _check_tables(self, staged: Staged) -> list[Finding]:
+        def would_be() -> Project:
+            pending = Step(0, state="staged", changes=staged.changes)
+            return project_after(self._project, [*self.journal.steps, pending])
+
+        return check_changes(self._project, self.engine, staged, would_be, self.journal.phase)
 
     def _drop(self, names: Sequence[str]) -> None:
         # What cannot be dropped now is swept up later.
@@ -244,6 +259,7 @@ class Execution:
     def _publish(self, step: Step, if_changed: str | None) -> None:
         """`if_changed` refuses targets that no longer hold their old rows, which it names at `{}`."""
         try:
+            self._seals.require_open(self.run.target, [step])
             for change in step.changes:
                 if not change.bookkeeping:
                     self._project.require_writable(self.run.connection, change.name)

@@ -9,6 +9,7 @@ from datetime import timedelta
 from sqlkit.project import Settings
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import PROBLEMS, SETTLED, UNWRITTEN, Failure, Run, State, Statement, Step, now
+from sqlkit.runs.signoff import SIGNED_OFF
 from sqlkit.sql.render import abridged
 from sqlkit.tasks.changes import Outcome, Status
 
@@ -134,10 +135,12 @@ class Journal:
         outcomes = [outcome for step in self.steps for outcome in step.outcomes]
         if self.run.parameters.get("dry_run"):
             outcomes = [outcome for outcome in outcomes if outcome.status in UNWRITTEN]
+        # Nothing is wrong with a partition that was refused for being signed off.
+        sealed = {f.message for step in self.steps for f in step.findings if f.check == SIGNED_OFF}
         failed = {
             o.partition: Failure(self.run.id, o.reason, inputs.get(o.partition))
             for o in outcomes
-            if o.status in ("blocked", "failed")
+            if o.status in ("blocked", "failed") and o.reason not in sealed
         }
         self.ledger.note_failures(self.run, failed, [o.partition for o in outcomes if o.status in SETTLED])
 

@@ -14,9 +14,10 @@ from sqlkit.engines.locks import file_lock
 from sqlkit.errors import Error, InputError
 from sqlkit.project.reading import refuse_newer
 from sqlkit.runs.records import Build, Failure, Run, Statement, Step
+from sqlkit.runs.signoff import SignOff
 from sqlkit.sql.files import named_statements
 
-LEDGER_FORMAT = 1
+LEDGER_FORMAT = 2
 _SQL = named_statements(Path(__file__).with_name("ledger.sql"))
 _NO_LIMIT = -1
 _WITHDRAWN = "withdrawn"
@@ -172,6 +173,17 @@ class Ledger:
 
     def note_withdrawn(self, connection: str, table: str, partitions: Iterable[str]) -> None:
         self.remember_contents(connection, table, _WITHDRAWN, dict.fromkeys(partitions, ("", "")))
+
+    def signoffs(self, connection: str, table: str | None = None) -> list[SignOff]:
+        """Of a stored table, or of all; the newest first."""
+        rows = self._rows("signoffs", {"connection": connection, "name": table})
+        return [msgspec.json.decode(record, type=SignOff) for (record,) in rows]
+
+    def save_signoff(self, signoff: SignOff) -> None:
+        with self.transaction():
+            place = (signoff.connection, signoff.table)
+            signoff.id = signoff.id or self._db.execute(_SQL["add_signoff"], place).lastrowid or 0
+            self._rows("save_signoff", (_encode(signoff), signoff.id))
 
     def steps(self, run_id: int) -> list[Step]:
         return [msgspec.json.decode(record, type=Step) for (record,) in self._rows("steps", (run_id,))]

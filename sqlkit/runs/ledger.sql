@@ -28,9 +28,10 @@ create table if not exists steps (run integer, number integer, record text not n
 create table if not exists statements (run integer, phase text, sql text, seconds real);
 create index if not exists statements_by_run on statements (run);
 create table if not exists last_writes (connection text, name text, writes integer, primary key (connection, name));
+create table if not exists signoffs (id integer primary key autoincrement, connection text, name text, record text);
 create table if not exists workspace (id text not null, writes integer not null);
 insert into workspace select lower(hex(randomblob(4))), 0 where not exists (select * from workspace);
-pragma user_version = 1;
+pragma user_version = 2;
 commit;
 
 -- name: format
@@ -136,3 +137,12 @@ delete from contents where connection = :connection and source = :source and coa
 -- name: revision
 select writes, (select max(rowid) from builds), (select count(*) || ':' || max(rowid) from failures)
 from workspace;
+
+-- name: add_signoff
+insert into signoffs (connection, name) values (?, ?);
+
+-- name: save_signoff
+update signoffs set record = ? where id = ?;
+
+-- name: signoffs
+select record from signoffs where connection = :connection and coalesce(name = :name, true) order by id desc;

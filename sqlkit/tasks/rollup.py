@@ -75,19 +75,19 @@ class RollupTask(SelectTask):
             raise file.error("groups", "one group must be the grand total, as in: all = [].")
         self.total_group = total[0]
         self.key = [self.group_column, *(level.id for level in self.levels.values())]
-        self._terms = {
+        self.terms = {
             name: self._read_measure(name, measure)
             for name, measure in zip(
                 self._columns(self.target, spec.measures), spec.measures.values(), strict=True
             )
         }
         self.counts = self._columns(self.target, [name for name, m in spec.measures.items() if m.count])
-        self._counted = sorted({m.count.lower() for m in spec.measures.values() if m.count})
-        if len(self._counted) > 1:
-            raise file.error("count", f"all counts must count one column, not {' and '.join(self._counted)}.")
+        self.counted = sorted({m.count.lower() for m in spec.measures.values() if m.count})
+        if len(self.counted) > 1:
+            raise file.error("count", f"all counts must count one column, not {' and '.join(self.counted)}.")
         # Every group holds all the money once, so a total over all rows would multiply it.
         is_total = build.column(self.group_column).eq(build.literal(self.total_group))
-        self.measures = {name: build.when(is_total, build.column(name)) for name in self._terms}
+        self.measures = {name: build.when(is_total, build.column(name)) for name in self.terms}
         self._require_every_column()
         self._require_page_measures()
 
@@ -117,7 +117,7 @@ class RollupTask(SelectTask):
         return build.when(counted, build.literal(1), build.literal(0))
 
     def _require_every_column(self) -> None:
-        filled = {self.group_column, self.partition_column, *self._terms, *self.group_columns(*self.groups)}
+        filled = {self.group_column, self.partition_column, *self.terms, *self.group_columns(*self.groups)}
         if unfilled := [name for name in self.target.names if name not in filled]:
             raise self.file.error("target", f"no group or measure fills {', '.join(unfilled)}.")
 
@@ -170,7 +170,7 @@ class RollupTask(SelectTask):
         return query.having(build.count().eq(1))
 
     def needed_columns(self) -> list[str]:
-        used = [column.name for term in self._terms.values() for column in term.find_all(exp.Column)]
+        used = [column.name for term in self.terms.values() for column in term.find_all(exp.Column)]
         return [*self.group_columns(*self.groups), *used]
 
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
@@ -193,18 +193,18 @@ class RollupTask(SelectTask):
             users = [each for each in groups if name in self.group_columns(each)]
             value = build.column(name)
             members[name] = value if users == groups else build.when(build.is_in(group.copy(), users), value)
-        orders = {"sqlkit_counted": build.column(self._counted[0])} if self._counted else {}
+        orders = {"sqlkit_counted": build.column(self.counted[0])} if self.counted else {}
         terms = build.select(
-            [build.named(v, n) for n, v in {**members, **orders, **self._terms}.items()], lines
+            [build.named(v, n) for n, v in {**members, **orders, **self.terms}.items()], lines
         )
         folds = [
             build.named((exp.Max if n in self.counts else exp.Sum)(this=build.column(n)), n)
-            for n in self._terms
+            for n in self.terms
         ]
         by = build.columns(members)
         folded = build.select([*by, *folds], terms, group_by=[*by, *build.columns(orders)])
         outputs: dict[str, exp.Expr] = {name: build.column(name) for name in members}
-        for name in self._terms:
+        for name in self.terms:
             outputs[name] = exp.Coalesce(
                 this=exp.Sum(this=build.column(name)), expressions=[build.literal(0)]
             )

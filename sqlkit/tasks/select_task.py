@@ -66,6 +66,21 @@ class SelectTask(Task):
             return [self.select.bind({"partitions": list(partitions)})]
         return [self.select.bind({self.partition_column.lower(): partition}) for partition in partitions]
 
+    def lines(self, partitions: Sequence[str]) -> exp.Query:
+        """What a run would read for these partitions, unchecked and unstaged."""
+        column, selects = str(self.partition_column), self.select_for(partitions)
+        if self._takes_list:
+            return build.select(
+                [exp.Star()], selects[0], build.is_in(build.text(build.column(column)), partitions)
+            )
+        names = [
+            name for name in dict.fromkeys(map(str.lower, self.needed_columns())) if name != column.lower()
+        ]
+        return build.union_all(
+            build.select([*build.columns(names), build.named(build.literal(partition), column)], select)
+            for partition, select in zip(partitions, selects, strict=True)
+        )
+
     def reach(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
         values = {"partitions": [ANY_PARTITION], str(self.partition_column).lower(): ANY_PARTITION}
         return reach(lay_over(self.select.bind(values), views), source, column)

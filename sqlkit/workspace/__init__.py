@@ -4,30 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
-from sqlglot import exp
 
-from sqlkit.engines import Engine, connect
-from sqlkit.errors import EngineError, InputError, RunError
-from sqlkit.project import Project
-from sqlkit.sql.files import SqlFile, parse_sql_file
-from sqlkit.sql.sources import table_names
-from sqlkit.sql.tables import FILE_COLUMN
+from sqlkit.errors import InputError
 from sqlkit.workspace.comparing import Comparing
 from sqlkit.workspace.profiling import Profiling
 from sqlkit.workspace.scripting import Scripting
 from sqlkit.workspace.signing import Signing
 
 if TYPE_CHECKING:
-    from sqlkit.runs.ledger import Ledger
     from sqlkit.runs.records import Run
-    from sqlkit.runs.report import Report
-    from sqlkit.runs.runner import Runner
     from sqlkit.tasks.base import When
 
 

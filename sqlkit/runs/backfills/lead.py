@@ -15,6 +15,7 @@ from sqlkit.runs.journal import Journal
 from sqlkit.runs.publishing import Publisher
 from sqlkit.runs.records import Run, Step
 from sqlkit.runs.retention import require_undoable
+from sqlkit.runs.signatures import Seals
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.tables import short_name
 from sqlkit.tasks import Task, ViewTask
@@ -173,6 +174,7 @@ class Lead:
         for part in parts:
             require_undoable(part, self._ledger, along=ids)
             published = [step for step in self._ledger.steps(part.id) if step.state == "published"]
+            Seals(self._ledger, part.connection).require_open(part.target, published)
             changed = (o.partition for step in published for o in step.outcomes if o.status == "changed")
             written = {(part.target, "" if part.cumulative else partition) for partition in changed}
             steps += published if covered.isdisjoint(written) else []

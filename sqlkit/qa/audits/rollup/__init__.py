@@ -1,0 +1,12 @@
+"""The rules of a rollup. They ask nothing of the ledger, so they hold for a table that another job built."""
+
+from sqlkit.qa.audits.rollup import parents, shape, totals
+from sqlkit.qa.audits.rollup.summary import Summary
+from sqlkit.qa.problem import Problem
+from sqlkit.qa.subject import Subject
+from sqlkit.tasks import RollupTask
+
+
+def audit_rollup(subject: Subject, task: RollupTask) -> list[Problem]:
+    summary = Summary(subject, task)
+    return [*shape.audit(summary), *totals.audit(summary), *parents.audit(summary)]

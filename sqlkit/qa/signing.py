@@ -1,0 +1,184 @@
+"""Sign off a range of a table, reopen it, and see whether its rows have changed since."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import msgspec
+from sqlglot import exp
+
+from sqlkit.engines import Engine, local_user
+from sqlkit.errors import InputError, RefusedError
+from sqlkit.project.reading import unknown
+from sqlkit.qa.audits import wording
+from sqlkit.qa.problem import Problem
+from sqlkit.qa.subject import Subject
+from sqlkit.quality.fingerprint import lasting_hash
+from sqlkit.runs.ledger import Ledger
+from sqlkit.runs.records import Run, now
+from sqlkit.runs.signoff import Reopening, Result, SignOff
+from sqlkit.sql import build
+from sqlkit.tasks import Task, read_tasks
+
+DRIFT = "signed_rows_unchanged"
+MOST_CHARACTERS = 2_000
+
+
+class Signing:
+    def __init__(self, subject: Subject, engine: Engine, ledger: Ledger) -> None:
+        self._subject, self._engine, self._ledger = subject, engine, ledger
+        self._connection = subject.project.connection_name
+        self._table = subject.project.stored_name(subject.table.name)
+
+    def signoffs(self) -> list[SignOff]:
+        """Those that reach into the subject's range, the newest first."""
+        first, last = self._subject.first, self._subject.last
+        return [
+            each
+            for each in self._ledger.signoffs(self._connection, self._table)
+            if (first is None or each.last >= first) and (last is None or each.first <= last)
+        ]
+
+    def drift(self) -> dict[int, list[str]]:
+        """For each sign-off that stands, the partitions of the range whose rows are not the signed ones."""
+        subject, found = self._subject, {}
+        standing = [each for each in self.signoffs() if each.stands]
+        for columns in dict.fromkeys(tuple(each.columns) for each in standing):
+            alike = [each for each in standing if tuple(each.columns) == columns]
+            first = max(subject.first or "", min(each.first for each in alike))
+            last = min(filter(None, (subject.last, max(each.last for each in alike))), default="")
+            present = self._fingerprints(replace(subject, first=first or None, last=last or None), columns)
+            for signoff in alike:
+                signed = signoff.fingerprints
+                found[signoff.id] = [
+                    partition
+                    for partition in sorted(signed.keys() | present.keys())
+                    if first <= partition <= last
+                    and signoff.covers(partition)
+                    and signed.get(partition) != present.get(partition)
+                ]
+        return found
+
+    def drift_problems(self) -> list[Problem]:
+        if not (drift := self.drift()):
+            return []
+        if not (changed := sorted({partition for found in drift.values() for partition in found})):
+            return [Problem(DRIFT, "block", "The signed rows are as they were signed.", 0)]
+        message = f"The rows{wording.on(changed)} have changed since they were signed off."
+        return [Problem(DRIFT, "block", message, len(changed), (), tuple(filter(None, changed)), None, 99)]
+
+    def fingerprints(self) -> dict[str, str]:
+        return self._fingerprints(self._subject, self._subject.table.names)
+
+    def sign(
+        self, before: Mapping[str, str], problems: Sequence[Problem], waivers: Mapping[str, str], note: str
+    ) -> SignOff:
+        """`before` are the fingerprints from before `problems` were looked for."""
+        subject, writes = self._subject, self._writes()
+        if not before:
+            raise RefusedError(
+                f"{subject.table.short_name} has no rows in this range, so there is nothing to sign."
+            )
+        results = _results(problems, waivers)
+        first, last = subject.first or min(before), subject.last or max(before)
+        signoff = SignOff(
+            self._connection,
+            self._table,
+            first,
+            last,
+            local_user(),
+            now(),
+            subject.table.names,
+            dict(before),
+            results,
+            _text(note, "The note"),
+        )
+        unchanged = self.fingerprints() == before
+        with self._ledger.transaction():
+            # A run that starts after this sees the sign-off before it writes.
+            for run in self._ledger.unfinished():
+                if self._is_written_by(run) and not run.parameters.get("dry_run"):
+                    raise RefusedError(
+                        f"Run {run.id} may be writing {subject.table.short_name}. Sign when it has ended."
+                    )
+            if not unchanged or self._writes() != writes:
+                raise RefusedError(
+                    f"{subject.table.short_name} changed while it was checked. Look again, and then sign."
+                )
+            for known in self.signoffs():
+                if msgspec.structs.replace(signoff, id=known.id, time=known.time) == known:
+                    return known
+            self._ledger.save_signoff(signoff)
+        return signoff
+
+    def reopen(self, reason: str) -> list[SignOff]:
+        """The sign-offs keep their record, and go on holding outside the range."""
+        subject, reopened = self._subject, []
+        if not (reason := _text(reason, "The reason")):
+            raise InputError("Say why it is reopened.")
+        with self._ledger.transaction():
+            for signoff in (each for each in self.signoffs() if each.stands):
+                first, last = (
+                    max(signoff.first, subject.first or ""),
+                    min(signoff.last, subject.last or signoff.last),
+                )
+                if not any(each.first <= first and last <= each.last for each in signoff.reopenings):
+                    signoff.reopenings.append(Reopening(first, last, local_user(), now(), reason))
+                    self._ledger.save_signoff(signoff)
+                    reopened.append(signoff)
+        if not reopened:
+            raise RefusedError(f"Nothing of {subject.table.short_name} is signed off in this range.")
+        return reopened
+
+    def _is_written_by(self, run: Run) -> bool:
+        task = read_tasks(self._subject.project).get(run.name)
+        copies = task.copies if isinstance(task, Task) else []
+        return run.connection == self._connection and self._table in (run.target, *copies)
+
+    def _writes(self) -> int | None:
+        return self._ledger.last_writes(self._connection).get(self._table)
+
+    def _fingerprints(self, subject: Subject, names: Sequence[str]) -> dict[str, str]:
+        """Over the columns that were signed: a new one changes nothing, and a lost one everything."""
+        columns = [column for name in names if (column := subject.table.find(name))]
+        parts = map(build.named, (subject.label, lasting_hash(self._engine, columns)), "ph")
+        label = build.column("p")
+        sums = [build.named(build.count(), "c"), build.named(exp.Sum(this=build.column("h")), "s")]
+        query = build.select([label, *sums], build.select(parts, subject.rows()), group_by=[label])
+        return {
+            row["p"]: f"{row['c']}:{row['s']}"
+            for row in subject.ask(query).to_pylist()
+            if row["p"] is not None
+        }
+
+
+def _results(problems: Sequence[Problem], waivers: Mapping[str, str]) -> list[Result]:
+    failing = {problem.check.lower(): problem for problem in problems if problem.count}
+    reasons = {name.strip().lower(): _text(reason, "A waiver's reason") for name, reason in waivers.items()}
+    if DRIFT in failing:
+        raise RefusedError(f"{failing[DRIFT].message} Reopen them before you sign again.")
+    for name, reason in reasons.items():
+        if name not in failing:
+            raise unknown("failing check", name, failing)
+        if not reason:
+            raise InputError(f"Say why {name} is waived.")
+    if open_ones := [each for each in problems if each.blocks and each.check.lower() not in reasons]:
+        listed = "".join(f"\n{each.check}: {each.message}" for each in open_ones)
+        raise RefusedError(f"Blocking checks fail. Mend the rows, or waive each with a reason.{listed}")
+    return [
+        Result(
+            p.check,
+            p.severity,
+            p.message,
+            p.count,
+            list(p.partitions),
+            reasons.get(p.check.lower(), "") * bool(p.count),
+        )
+        for p in problems
+        if p.check != DRIFT
+    ]
+
+
+def _text(text: str, what: str) -> str:
+    if len(text) > MOST_CHARACTERS:
+        raise InputError(f"{what} has {len(text):,} characters; the limit is {MOST_CHARACTERS:,}.")
+    return text.strip()

@@ -1,0 +1,86 @@
+"""What the ledger stores of a sign-off."""
+
+import hashlib
+from datetime import datetime
+
+from msgspec import Struct
+
+from sqlkit.quality.fingerprint import row_count
+from sqlkit.sql.tables import short_name
+
+SIGNED_OFF = "signed_off"
+"""The check by which a run is refused."""
+
+
+class Result(Struct, omit_defaults=True):
+    """A check, as it came out. With a count of 0 it passed."""
+
+    check: str
+    severity: str
+    message: str
+    count: int = 0
+    partitions: list[str] = []
+    waiver: str = ""
+
+
+class Reopening(Struct):
+    first: str
+    last: str
+    user: str
+    time: datetime
+    reason: str
+
+
+class SignOff(Struct):
+    connection: str
+    table: str
+    """The stored table."""
+    first: str
+    last: str
+    """Values of the first partition column; both are '' for a table that has none."""
+    user: str
+    time: datetime
+    columns: list[str]
+    fingerprints: dict[str, str]
+    """Of each partition that had rows, over `columns`."""
+    results: list[Result]
+    note: str = ""
+    reopenings: list[Reopening] = []
+    id: int = 0
+
+    def covers(self, partition: str) -> bool:
+        """A partition that had no rows is signed off as empty."""
+        reopened = any(each.first <= partition <= each.last for each in self.reopenings)
+        return self.first <= partition <= self.last and not reopened
+
+    @property
+    def stands(self) -> bool:
+        return any(map(self.covers, self.fingerprints))
+
+    @property
+    def state(self) -> str:
+        return "reopened" if not self.stands else "partly reopened" if self.reopenings else "signed"
+
+    @property
+    def scope(self) -> str:
+        return span(self.first, self.last)
+
+    @property
+    def title(self) -> str:
+        return f"{short_name(self.table)} {self.scope}".strip()
+
+    @property
+    def rows(self) -> int:
+        return sum(map(row_count, self.fingerprints.values()))
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(repr(sorted(self.fingerprints.items())).encode()).hexdigest()[:16]
+
+    @property
+    def waivers(self) -> dict[str, str]:
+        return {result.check: result.waiver for result in self.results if result.waiver}
+
+
+def span(first: str, last: str) -> str:
+    return first if first == last else f"{first} to {last}"

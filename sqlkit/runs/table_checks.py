@@ -1,0 +1,64 @@
+"""Try the checks that users declare for a table on the rows that a step would write to it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+
+import msgspec
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.engines import Engine
+from sqlkit.project import Project
+from sqlkit.quality.checks import SAMPLE_ROWS, Check, Finding, evaluate, evaluate_together
+from sqlkit.quality.declared import declared_for, has_declared
+from sqlkit.quality.masking import masked, sensitive_columns
+from sqlkit.sql import build
+from sqlkit.sql.tables import Table
+from sqlkit.tasks.changes import Change
+from sqlkit.tasks.staging import Staged, blame
+
+_MOST_SAMPLED = 5
+
+
+def check_changes(
+    project: Project,
+    engine: Engine,
+    staged: Staged,
+    would_be: Callable[[], Project],
+    phase: Callable[[str], AbstractContextManager[None]],
+) -> list[Finding]:
+    """`would_be` gives the workspace as the step would leave it, which is how the checks see its tables."""
+    if not has_declared(project):
+        return []
+    defined = {project.stored_name(name): table for name, table in project.tables.items()}
+    findings = []
+    for change in (change for change in staged.changes if change.counts or change.copy):
+        table = defined.get(change.name, change.table)
+        if checks := declared_for(project, table).checks:
+            with phase("check"):
+                findings += _evaluated(checks, table, change, staged.divisible, would_be(), engine)
+    return findings
+
+
+def _evaluated(
+    checks: list[Check], table: Table, change: Change, divisible: bool, project: Project, engine: Engine
+) -> list[Finding]:
+    def ask(query: exp.Query) -> pa.Table:
+        return masked(engine.query(project.resolve(query)), sensitive_columns(table))
+
+    mapping = project.mapping(table)
+    rows: build.Source = mapping.view(change.new) if mapping.reshapes else change.new
+    partitions = sorted({partition[0] for partition in change.slice.partitions or ()})
+    column = table.partition_by[0] if divisible and len(table.partition_by) == 1 and partitions else None
+    offenders = partial(Check.offenders, values={"partitions": partitions or [""]}, tables={"new_rows": rows})
+    simple = [check for check in checks if check.condition]
+    findings = evaluate_together(simple, rows, ask, build.text(build.column(column)) if column else None)
+    failed = [pair for pair in zip(simple, findings, strict=True) if pair[1].count]
+    for check, finding in failed[:_MOST_SAMPLED]:
+        sample = ask(offenders(check).limit(SAMPLE_ROWS)).to_pylist()
+        finding.sample = msgspec.to_builtins(sample, str_keys=True, enc_hook=str)
+    for check in (check for check in checks if not check.condition):
+        with blame(check.file.origin):
+            findings.append(evaluate(check, offenders(check), ask, column, partitions))
+    return findings
