@@ -24,6 +24,10 @@ class Problem:
     """The offending rows, for the subject's `ask`. Mask them before they are shown."""
     weight: float = 0.0
     """Among problems of one severity, the greater comes first."""
+    figure: str = ""
+    """For an outlier: the metric, of its first column or of the table, that shows it."""
+    related: tuple["Problem", ...] = ()
+    """In a finding: the other problems that have the same cause."""
 
     @property
     def blocks(self) -> bool:

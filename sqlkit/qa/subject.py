@@ -42,6 +42,10 @@ class Subject:
         return self.table.period or (self.task.period if self.task else None)
 
     @property
+    def engine_kind(self) -> str:
+        return self.project.connection(self.project.connection_name).engine
+
+    @property
     def sensitive(self) -> list[str]:
         return sensitive_columns(self.table)
 
@@ -61,6 +65,9 @@ class Subject:
         if low and high and self.period and low > high:
             raise InputError(f"The range starts at {low}, after its end, {high}.")
         return replace(self, first=low, last=high)
+
+    def covers(self, partition: str) -> bool:
+        return (self.first or "") <= partition and (self.last is None or partition <= self.last)
 
     def in_range(self) -> exp.Expr | None:
         ends: list[exp.Expr] = []

@@ -1,7 +1,27 @@
 """The verbs that describe a table's rows."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
 from sqlkit.workspace.base import Base
+
+if TYPE_CHECKING:
+    from sqlkit.qa.subject import Subject
+    from sqlkit.tasks.base import When
 
 
 class Profiling(Base):
-    pass
+    def profile(
+        self, table: str, *, start: When | None = None, end: When | None = None
+    ) -> list[dict[str, Any]]:
+        """Each column's shares, distinct count, range, histogram or top values, and flags."""
+        from sqlkit.qa.profile import profile
+
+        return [column.record() for column in profile(self.subject(table, start, end)).columns]
+
+    def subject(self, table: str, start: When | None = None, end: When | None = None) -> Subject:
+        """A table, or a task's target, to be looked at. It is not part of the public API."""
+        from sqlkit.qa.subject import find_subject
+
+        return find_subject(self.project(), table, self.ask, self.engine().describe).between(start, end)

@@ -1,0 +1,80 @@
+"""A wide table as a long one, so that one GROUP BY serves any number of columns."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.qa.subject import Subject
+from sqlkit.sql import build
+from sqlkit.sql.tables import Column
+
+# Trino takes no more than 254 arguments.
+_ITEMS_AT_ONCE = 200
+_GREATEST = "1e300"
+
+
+def is_number(column: Column) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+    return any(test(column.type) for test in kinds)
+
+
+def is_text(column: Column) -> bool:
+    return bool(pa.types.is_string(column.type))
+
+
+def is_scalar(column: Column) -> bool:
+    return not (pa.types.is_nested(column.type) or pa.types.is_binary(column.type))
+
+
+def finite(column: Column, value: exp.Expr | None = None) -> exp.Expr:
+    """NULL in place of NaN and the infinities, one of which would spoil a sum or a range."""
+    value = value or build.column(column.name)
+    if not pa.types.is_floating(column.type):
+        return value
+    return build.when(exp.Abs(this=value.copy()) < exp.Literal.number(_GREATEST), value)
+
+
+def double(value: exp.Expr) -> exp.Expr:
+    return exp.Cast(this=value, to=exp.DataType(this=exp.DType.DOUBLE))
+
+
+def count_if(condition: exp.Expr) -> exp.Expr:
+    return exp.Count(this=build.when(condition, build.literal(1)))
+
+
+def count_filled(column: Column) -> exp.Expr:
+    value = build.column(column.name)
+    return exp.Count(this=value) if is_scalar(column) else count_if(value.is_(exp.null()).not_())
+
+
+def numbered(values: Sequence[exp.Expr]) -> list[exp.Expr]:
+    return [build.named(value, f"c{place}") for place, value in enumerate(values)]
+
+
+def cells(subject: Subject, values: Sequence[exp.Expr], share: float = 1) -> exp.Select:
+    """Each row's `values`, all of one type, as rows of `place` and `cell`. `share` takes a random sample."""
+    rows = build.select(numbered(values), subject.table.name, subject.in_range())
+    if share < 1:
+        rows = rows.where(exp.Rand() < exp.Literal.number(f"{share:.6e}"), copy=False)
+    items = build.columns(f"c{place}" for place in range(len(values)))
+    place, cell, names = build.column("place"), build.column("cell"), ["place", "cell"]
+    if subject.engine_kind == "duckdb":
+        # Its lateral joins are many times slower than this.
+        lists = (build.call("range", build.literal(len(items))), exp.Array(expressions=items))
+        return build.select(map(build.named, (build.call("unnest", each) for each in lists), names), rows)
+    if subject.engine_kind in ("hive", "spark"):
+        alias = exp.TableAlias(this=exp.to_identifier("c"), columns=[place.this.copy(), cell.this.copy()])
+        spread = exp.Lateral(
+            this=build.call("posexplode", exp.Array(expressions=items)), view=True, alias=alias
+        )
+        return build.select([place, cell], rows).lateral(spread, copy=False)
+    parts = [
+        exp.Array(expressions=items[n : n + _ITEMS_AT_ONCE]) for n in range(0, len(items), _ITEMS_AT_ONCE)
+    ]
+    places = build.call("sequence", build.literal(0), build.literal(len(items) - 1))
+    alias = exp.TableAlias(this=exp.to_identifier("c"), columns=[place.this.copy(), cell.this.copy()])
+    zipped = exp.Unnest(
+        expressions=[places, build.call("concat", *parts) if parts[1:] else parts[0]], alias=alias
+    )
+    return build.select([place, cell], rows).join(exp.Join(this=zipped, kind="CROSS"), copy=False)

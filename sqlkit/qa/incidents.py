@@ -1,0 +1,196 @@
+"""Outliers as problems: all the figures that one cause moved make one incident."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from sqlglot import exp
+
+from sqlkit.qa.cells import is_scalar
+from sqlkit.qa.outliers import Outliers, missing_partitions
+from sqlkit.qa.problem import Problem, Severity
+from sqlkit.qa.series import Line, Series
+from sqlkit.qa.subject import Subject
+from sqlkit.qa.wording import about, counted, figure, listed, percent
+from sqlkit.sql import build
+
+# What a cause is called, and its weight. One that comes first can explain those after it.
+_WEIGHTS = {
+    "repeated_rows": 90,
+    "many_rows": 20,
+    "few_rows": 30,
+    "null_share": 45,
+    "empty_share": 45,
+    "zero_sum": 45,
+    "high_sum": 25,
+    "low_sum": 25,
+}
+_GROSS_WEIGHT = 35
+_GROSS_NAMES = {"many_rows": "flood", "few_rows": "trickle", "high_sum": "huge_sum", "low_sum": "tiny_sum"}
+_DIRECTIONS = {"many_rows": 1, "high_sum": 1, "few_rows": -1, "low_sum": -1}
+_SHARES = {"nulls": "null_share", "empties": "empty_share", "repeats": "repeated_rows"}
+# In a lasting fault, a noisy figure may pass for sound on a few days.
+_LONGEST_LULL = 3
+_FEW_ROWS = 2
+
+
+@dataclass(frozen=True)
+class _Spell:
+    """Partitions in a row in which one figure is off in one way."""
+
+    check: str
+    line: int
+    places: tuple[int, ...]
+    worst: int
+    score: float
+    gross: bool
+
+
+def incidents(subject: Subject, series: Series, outliers: Outliers) -> Iterator[Problem]:
+    order = list(_WEIGHTS)
+    causes: list[list[_Spell]] = []
+    for spell in sorted(
+        _spells(series, outliers), key=lambda s: (order.index(s.check), not s.gross, -len(s.places), -s.score)
+    ):
+        if cause := next((each for each in causes if _explains(series, each, spell)), None):
+            cause.append(spell)
+        else:
+            causes.append([spell])
+    for cause in causes:
+        yield _incident(subject, series, outliers, cause)
+
+
+def gaps(subject: Subject, series: Series) -> Iterator[Problem]:
+    unit = series.period.unit if series.period else ""
+    if missing := missing_partitions(subject, series):
+        message = f"{missing[0]} has no rows."
+        if missing[1:]:
+            message = f"{counted(len(missing), unit)} have no rows: {listed(missing)}."
+        # Where a day often has just a row or two, one with none is no surprise.
+        thin = (
+            np.quantile(series.rows, 0.05) <= _FEW_ROWS and np.ptp(np.quantile(series.rows, [0.25, 0.75])) > 0
+        )
+        severity: Severity = "note" if thin else "warn"
+        yield Problem(
+            "missing_partitions", severity, message, len(missing), (), tuple(missing), None, 85, "rows"
+        )
+    if (strays := series.strays) and series.period:
+        message = (
+            f"Not a {unit} spelt {series.period.pattern}: the partition {listed(list(map(repr, strays)))}."
+        )
+        rows = subject.rows(strays)
+        yield Problem("stray_partitions", "warn", message, len(strays), rows=rows, weight=70)
+
+
+def _spells(series: Series, outliers: Outliers) -> Iterator[_Spell]:
+    marked: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for place, line in np.argwhere(outliers.odd & series.inside[:, None]).tolist():
+        if check := _check(series.lines[line], series.values[place, line], outliers.score[place, line] > 0):
+            marked[line, check].append(place)
+    for (line, check), places in marked.items():
+        breaks = np.cumsum(np.diff(places, prepend=places[0]) > _LONGEST_LULL)
+        for _, run in groupby(zip(breaks, places, strict=True), key=lambda pair: pair[0]):
+            own = [place for _, place in run]
+            scores = np.abs(outliers.score[own, line])
+            gross = bool(outliers.gross[own, line].any())
+            yield _Spell(check, line, tuple(own), own[scores.argmax()], float(scores.max()), gross)
+
+
+def _check(line: Line, value: float, high: bool) -> str | None:
+    if line.metric == "rows":
+        return "many_rows" if high else "few_rows"
+    if line.metric == "sum":
+        return "zero_sum" if value == 0 or np.isnan(value) else "high_sum" if high else "low_sum"
+    return _SHARES[line.metric] if high or line.metric != "repeats" else None
+
+
+def _explains(series: Series, cause: Sequence[_Spell], spell: _Spell) -> bool:
+    head = cause[0]
+    if (
+        not (head.gross or spell.gross)
+        and _DIRECTIONS.get(head.check, 0) * _DIRECTIONS.get(spell.check, 0) > 0
+    ):
+        # A holiday shows in one figure a day sooner than in another.
+        return any(abs(ours - theirs) <= 1 for ours in head.places for theirs in spell.places)
+    shared = len(set(head.places) & set(spell.places))
+    if shared * 2 < len(spell.places):
+        return False
+    if not series.lines[head.line].column:
+        # More rows or fewer move every figure, but none much further than themselves.
+        return head.gross or not spell.gross or (head.check, spell.check) == ("few_rows", "zero_sum")
+    if any(series.lines[each.line].column == series.lines[spell.line].column for each in cause):
+        return True
+    return shared * 2 >= len(head.places) and spell.check == head.check and spell.gross <= head.gross
+
+
+def _incident(subject: Subject, series: Series, outliers: Outliers, cause: Sequence[_Spell]) -> Problem:
+    head = cause[0]
+    line, partitions = series.lines[head.line], tuple(series.partitions[place] for place in head.places)
+    columns = [name for name in dict.fromkeys(series.lines[each.line].column for each in cause) if name]
+    message = _message(series, outliers, head)
+    if line.column and (others := columns[1:]):
+        message += f" {listed(others)} {'are' if others[1:] else 'is'} off too."
+    weight = _WEIGHTS[head.check] + _GROSS_WEIGHT * (head.gross and head.check != "repeated_rows")
+    return Problem(
+        _GROSS_NAMES.get(head.check, head.check) if head.gross else head.check,
+        "warn",
+        message,
+        len(partitions),
+        tuple(columns) if line.column else (),
+        partitions,
+        _rows(subject, line, head.check, partitions, rising=outliers.score[head.worst, head.line] > 0),
+        weight + head.score / (head.score + 10) * 4,
+        figure=line.metric,
+    )
+
+
+def _message(series: Series, outliers: Outliers, spell: _Spell) -> str:
+    line, unit = series.lines[spell.line], series.period.unit if series.period else "partition"
+    value, usual = series.values[spell.worst, spell.line], outliers.usual[spell.worst, spell.line]
+    first, last, worst = (
+        series.partitions[place] for place in (spell.places[0], spell.places[-1], spell.worst)
+    )
+    on = "on" if unit == "day" else "in"
+    when, lasting = f"{on} {worst}", ""
+    if spell.places[1:]:
+        span = f"{counted(len(spell.places), unit)} from {first} to {last}"
+        if (np.nan_to_num(series.values[list(spell.places), spell.line]) == np.nan_to_num(value)).all():
+            when = f"{on} {span}"
+        else:
+            lasting = f" It is off {on} {span}."
+    if line.metric not in ("rows", "sum"):
+        share = "every row" if value == 1 else f"{percent(value)} of the rows" if value else "no row"
+        usually = f"it usually is in about {percent(usual)}" if usual else "it usually is in none"
+        if line.metric == "repeats":
+            return (
+                f"{percent(value)} of the rows {when} repeat another; usually {percent(usual)} do.{lasting}"
+            )
+        state = "NULL" if line.metric == "nulls" else "empty"
+        return f"{line.column} is {state} in {share} {when}; {usually}.{lasting}"
+    ratio = value / usual if usual else 0
+    times = f", {about(ratio)} times as {'many' if line.metric == 'rows' else 'much'}" if ratio >= 2 else ""
+    if line.metric == "rows":
+        there = f"There {'is' if value == 1 else 'are'} {counted(int(value), 'row')}"
+        return (
+            f"{there} {when}{times} as the usual {about(usual)}.{lasting}"
+            if times
+            else (f"{there} {when}; there are usually about {about(usual)}.{lasting}")
+        )
+    if times:
+        return f"{line.column} adds up to {figure(value)} {when}{times} as the usual {about(usual)}.{lasting}"
+    amount = "is NULL" if np.isnan(value) else f"adds up to {figure(value)}" if value else "is 0"
+    return f"{line.column} {amount} {when}; it is usually about {about(usual)}.{lasting}"
+
+
+def _rows(subject: Subject, line: Line, check: str, partitions: Sequence[str], rising: bool) -> exp.Query:
+    rows, value = subject.rows(partitions), build.column(line.column)
+    if check == "repeated_rows":
+        names = build.columns(column.name for column in subject.table.columns if is_scalar(column))
+        copies = build.select([*names, build.named(build.count(), "sqlkit_copies")], rows, group_by=names)
+        return copies.having(build.count() > 1)
+    if check in ("null_share", "empty_share"):
+        test = value.is_(exp.null()) if check == "null_share" else value.eq(build.literal(""))
+        return rows.where(test if rising else test.not_())
+    return rows.order_by(*build.descending([value])) if check == "high_sum" else rows

@@ -1,0 +1,84 @@
+"""What a profile shows to be amiss, as problems."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from sqlkit.qa.cells import count_if, finite, numbered
+from sqlkit.qa.problem import Problem
+from sqlkit.qa.profile import ColumnProfile, Profile
+from sqlkit.qa.subject import Subject
+from sqlkit.qa.values import misspelt_rows
+from sqlkit.qa.wording import counted, listed
+from sqlkit.sql import build
+
+
+def oddities(subject: Subject, profile: Profile) -> Iterator[Problem]:
+    if not profile.rows:
+        where = " in this range" if subject.first or subject.last else ""
+        yield Problem("no_rows", "warn", f"{subject.table.short_name} has no rows{where}.", 1, weight=100)
+    if blank := [each.name for each in profile.columns if each.all_null]:
+        message = f"{listed(blank)} {'are' if blank[1:] else 'is'} NULL in every row."
+        yield Problem("all_null", "warn", message, profile.rows, tuple(blank), rows=subject.rows(), weight=60)
+    misspelt = [each for each in profile.columns if each.misspelt_rows]
+    places = _misspelt_partitions(subject, misspelt)
+    for each in misspelt:
+        yield _spellings(subject, each, places.get(each.name, ()))
+    if spoilt := [each for each in profile.columns if each.not_finite]:
+        yield _not_finite(subject, spoilt)
+    if same := [each for each in profile.columns if each.constant]:
+        names = [each.name for each in same]
+        value = "has one value" if same[0].masked else f"is {_spelt(same[0].least)}"
+        message = f"{listed(names)} each have one value" if same[1:] else f"{names[0]} {value}"
+        yield Problem(
+            "constant", "note", f"{message} in every row.", profile.rows, tuple(names), rows=subject.rows()
+        )
+
+
+def _spelt(value: object) -> str:
+    return repr(value) if isinstance(value, str) else str(value)
+
+
+def _spellings(subject: Subject, column: ColumnProfile, partitions: tuple[str, ...]) -> Problem:
+    first, more = column.spellings[0], " and others like it" * bool(column.spellings[1:])
+    what = "values" if column.masked else f"{first.value!r} beside {first.usual!r}{more}: values"
+    rows = counted(column.misspelt_rows, "row") + " of a sample" * (column.sample < 1)
+    message = f"{column.name} has {what} that differ only by spaces or case, in {rows}."
+    offending = misspelt_rows(subject, column.name)
+    return Problem(
+        "spellings", "warn", message, column.misspelt_rows, (column.name,), partitions, offending, 50
+    )
+
+
+def _misspelt_partitions(subject: Subject, columns: Sequence[ColumnProfile]) -> dict[str, tuple[str, ...]]:
+    """Only for columns of which every such spelling is known, and may be named."""
+    known = [
+        each
+        for each in columns
+        if each.sample == 1 and not each.masked and sum(s.rows for s in each.spellings) == each.misspelt_rows
+    ]
+    if not known or not subject.partition_column:
+        return {}
+    tests = [build.is_in(build.column(each.name), (s.value for s in each.spellings)) for each in known]
+    outputs = numbered([subject.label, *map(count_if, tests)])
+    where = exp.and_(build.any_of(tests), subject.in_range())
+    labels, *counts = (
+        subject.ask(build.select(outputs, subject.table.name, where, [subject.label])).to_pydict().values()
+    )
+    return {
+        each.name: tuple(sorted(label for label, count in zip(labels, own, strict=True) if count and label))
+        for each, own in zip(known, counts, strict=True)
+    }
+
+
+def _not_finite(subject: Subject, columns: Sequence[ColumnProfile]) -> Problem:
+    names, count = [each.name for each in columns], sum(each.not_finite for each in columns)
+    tests = [
+        exp.and_(
+            build.column(each.name).is_(exp.null()).not_(), exp.paren(finite(each.column)).is_(exp.null())
+        )
+        for each in columns
+    ]
+    message = f"{listed(names)} {'are' if names[1:] else 'is'} NaN or infinite in {counted(count, 'cell')}."
+    rows = subject.rows().where(build.any_of(tests))
+    return Problem("not_finite", "warn", message, count, tuple(names), rows=rows, weight=55)

@@ -1,0 +1,207 @@
+"""Every column at a glance. The engine does the work, in at most five scans however many columns there are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.qa.cells import count_filled, count_if, finite, is_number, is_scalar, is_text, numbered
+from sqlkit.qa.histograms import histograms
+from sqlkit.qa.subject import Subject
+from sqlkit.qa.values import LONGEST, Spelling, Values, count_distinct, count_values
+from sqlkit.quality.masking import MASK
+from sqlkit.sql import build
+from sqlkit.sql.tables import Column, type_name
+
+EXACT_CELLS = 3_000_000
+"""Up to this many rows times columns, nothing is estimated."""
+FEW_VALUES = 1_000
+"""A text column with no more is counted whole in a table of any size."""
+SAMPLE_ROWS = 10_000
+# Hive has none.
+_SKETCHES = {
+    "duckdb": "approx_count_distinct",
+    "spark": "approx_count_distinct",
+    "trino": "approx_distinct",
+    "presto": "approx_distinct",
+}
+
+
+@dataclass
+class ColumnProfile:
+    column: Column
+    rows: int
+    masked: bool
+    nulls: int
+    empties: int | None = None
+    """None, here and below, where the type has no such thing."""
+    zeros: int | None = None
+    not_finite: int = 0
+    least: Any = None
+    greatest: Any = None
+    constant: bool = False
+    distinct: int | None = None
+    distinct_is: Literal["exact", "estimate", "at least"] = "exact"
+    histogram: list[int] = field(default_factory=list)
+    top: list[tuple[str, int]] = field(default_factory=list)
+    spellings: list[Spelling] = field(default_factory=list)
+    misspelt_rows: int = 0
+    sample: float = 1
+    """The share of the rows that `top` and `spellings` were counted in."""
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def filled(self) -> int:
+        return self.rows - self.nulls
+
+    @property
+    def all_null(self) -> bool:
+        return 0 < self.rows == self.nulls
+
+    @property
+    def flags(self) -> list[str]:
+        raised = {
+            "all NULL": self.all_null,
+            "constant": self.constant,
+            "spellings": self.misspelt_rows,
+            "NaN or infinite": self.not_finite,
+        }
+        return [flag for flag, holds in raised.items() if holds]
+
+    def share(self, count: int | None) -> float | None:
+        return count / self.rows if count is not None and self.rows else None
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "column": self.name,
+            "type": type_name(self.column.type),
+            "rows": self.rows,
+            "null_share": self.share(self.nulls),
+            "empty_share": self.share(self.empties),
+            "zero_share": self.share(self.zeros),
+            "distinct": self.distinct,
+            "distinct_is": None if self.distinct is None else self.distinct_is,
+            "min": self.least,
+            "max": self.greatest,
+            "histogram": self.histogram,
+            "top": [{"value": value, "rows": rows} for value, rows in self.top],
+            "top_sample": self.sample if self.top else None,
+            "flags": self.flags,
+            "masked": self.masked,
+        }
+
+
+@dataclass(frozen=True)
+class Profile:
+    rows: int
+    columns: list[ColumnProfile]
+
+
+def profile(subject: Subject, shapes: bool = True) -> Profile:
+    """Without `shapes`, it spares the scans that give histograms and the distinct counts of numbers."""
+    found = _totals(subject)
+    rows = found[0].rows
+    varied = [each for each in found if each.filled and is_scalar(each.column)]
+    worded = [each for each in varied if _has_top_values(each.column)]
+    measured = [each for each in varied if not _has_top_values(each.column)]
+    small = rows * len(found) <= EXACT_CELLS
+    share = 1 if small else min(1, SAMPLE_ROWS / rows)
+    many = [each for each in worded if share < 1 and (each.distinct is None or each.distinct > FEW_VALUES)]
+    _add_values(subject, many, share)
+    _add_values(subject, [each for each in worded if share == 1 or (each.distinct or 0) <= FEW_VALUES], 1)
+    if shapes:
+        _add_distinct(subject, [each for each in measured if share == 1 or each.distinct is None], share)
+        _add_histograms(subject, [each for each in measured if each.least is not None and not each.masked])
+    for each in found:
+        if each.masked:
+            _mask(each)
+    return Profile(rows, found)
+
+
+def _has_top_values(column: Column) -> bool:
+    return is_text(column) or pa.types.is_boolean(column.type)
+
+
+def _totals(subject: Subject) -> list[ColumnProfile]:
+    sketch, columns, sensitive = _SKETCHES.get(subject.engine_kind), subject.table.columns, subject.sensitive
+    asked = [_aggregates(column, sketch) for column in columns]
+    outputs = numbered([build.count(), *(value for each in asked for value in each.values())])
+    answer = subject.ask(build.select(outputs, subject.table.name, subject.in_range()))
+    answers = (cell[0].as_py() for cell in answer.columns)
+    rows, found = next(answers), []
+    for column, names in zip(columns, asked, strict=True):
+        facts = {name: next(answers) for name in names}
+        filled = facts.pop("filled")
+        each = ColumnProfile(column, rows, column.name in sensitive, rows - filled)
+        each.not_finite = filled - facts.pop("finite", filled)
+        each.empties, each.zeros = facts.get("empties"), facts.get("zeros")
+        if is_scalar(column):
+            least, greatest = facts["least"], facts["greatest"]
+            one_value = least is not None and least == greatest and not each.not_finite
+            each.constant = (
+                one_value and rows > 1 and not each.nulls and column.name not in subject.table.partition_by
+            )
+            each.least, each.greatest = (v[:LONGEST] if isinstance(v, str) else v for v in (least, greatest))
+            if one_value or not filled:
+                each.distinct = min(filled, 1)
+            elif sketch:
+                each.distinct, each.distinct_is = min(max(facts["distinct"], 2), filled), "estimate"
+        found.append(each)
+    return found
+
+
+def _aggregates(column: Column, sketch: str | None) -> dict[str, exp.Expr]:
+    value, found = build.column(column.name), {"filled": count_filled(column)}
+    if is_scalar(column):
+        found |= {"least": exp.Min(this=finite(column)), "greatest": exp.Max(this=finite(column))}
+        found |= {"distinct": build.call(sketch, value)} if sketch else {}
+    if is_text(column):
+        found["empties"] = count_if(value.eq(build.literal("")))
+    elif is_number(column):
+        found["zeros"] = count_if(value.eq(0))
+    elif pa.types.is_list(column.type):
+        found["empties"] = count_if(exp.ArraySize(this=value).eq(0))
+    if pa.types.is_floating(column.type):
+        found["finite"] = exp.Count(this=finite(column))
+    return found
+
+
+def _add_values(subject: Subject, columns: Sequence[ColumnProfile], share: float) -> None:
+    counted = count_values(subject, [each.column for each in columns], share)
+    for each in columns:
+        values: Values = counted[each.name]
+        each.top, each.spellings, each.misspelt_rows = values.top, values.spellings, values.misspelt_rows
+        each.sample = share
+        _note_distinct(each, values.distinct, share)
+
+
+def _add_distinct(subject: Subject, columns: Sequence[ColumnProfile], share: float) -> None:
+    counted = count_distinct(subject, [each.column for each in columns], share)
+    for each in columns:
+        _note_distinct(each, counted.get(each.name, 1), share)
+
+
+def _note_distinct(column: ColumnProfile, count: int, share: float) -> None:
+    if share == 1:
+        column.distinct, column.distinct_is = count, "exact"
+    elif column.distinct is None:
+        column.distinct, column.distinct_is = count, "at least"
+
+
+def _add_histograms(subject: Subject, columns: Sequence[ColumnProfile]) -> None:
+    bars = histograms(subject, {each.column: (each.least, each.greatest) for each in columns})
+    for each in columns:
+        each.histogram = bars[each.name]
+
+
+def _mask(column: ColumnProfile) -> None:
+    if column.least is not None:
+        column.least = column.greatest = MASK
+    column.zeros = None
+    column.top = [(MASK, rows) for _, rows in column.top]
+    column.spellings = [Spelling(MASK, MASK, each.rows) for each in column.spellings]

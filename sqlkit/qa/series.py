@@ -1,0 +1,155 @@
+"""A table partition by partition: its rows, and each column's NULL share, empty share and sum."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from sqlkit.engines import connect
+from sqlkit.errors import InputError
+from sqlkit.qa.cells import count_filled, count_if, double, finite, is_number, is_text, numbered
+from sqlkit.qa.subject import Subject
+from sqlkit.sql import build
+from sqlkit.sql.periods import Period
+from sqlkit.sql.tables import Column
+from sqlkit.tasks.select_task import SelectTask
+
+Metric = Literal["rows", "sum", "nulls", "empties", "repeats"]
+Numbers = NDArray[np.float64]
+MOST_PARTITIONS = 2_000
+_CONTEXT_DAYS = {"day": 56, "month": 366, "year": 8 * 366}
+_USUAL_SPELLINGS = ("yyyy-MM-dd", "yyyyMMdd", "yyyy/MM/dd", "yyyy-MM", "yyyyMM", "yyyy")
+_LIKELY_YEARS = range(1900, 2101)
+
+
+@dataclass(frozen=True)
+class Line:
+    """One figure, followed over the partitions."""
+
+    metric: Metric
+    column: str = ""
+
+
+@dataclass(frozen=True)
+class Series:
+    period: Period | None
+    partitions: list[str]
+    """Those with rows, in order. Some lie beside the range, to say what is usual."""
+    inside: NDArray[np.bool_]
+    lines: list[Line]
+    """The first is the count of rows."""
+    values: Numbers
+    """Partitions by lines. A sum of no values is NaN."""
+    whole: NDArray[np.bool_]
+    """Per line: it counts things."""
+    strays: list[str]
+    """Partitions of the range that are not spelt as periods."""
+    cut: bool
+    """There are earlier partitions, which were left out."""
+
+    @property
+    def rows(self) -> Numbers:
+        return self.values[:, 0]
+
+    @property
+    def days(self) -> list[date]:
+        return [self.period.start(each) for each in self.partitions] if self.period else []
+
+
+def read_series(subject: Subject) -> Series:
+    """For a table with partitions."""
+    figures = _figures(subject)
+    around = _widened(subject)
+    labels, found = _by_partition(around, list(figures.values()))
+    cut, lines = len(labels) > MOST_PARTITIONS, list(figures)
+    values = np.column_stack([each.cast(pa.float64(), safe=False).to_numpy() for each in found])
+    if labels and not _has_key(subject):
+        lines.append(Line("repeats"))
+        values = np.column_stack([values, _distinct_rows(around, labels)])
+    for place, line in enumerate(lines):
+        if line.metric in ("nulls", "empties", "repeats"):
+            share = values[:, place] / values[:, 0]
+            values[:, place] = share if line.metric == "empties" else 1 - share
+    period = subject.period or _likely_period(labels)
+    fitting = (
+        place for place, label in enumerate(labels[:MOST_PARTITIONS]) if not period or period.spells(label)
+    )
+    kept = sorted(fitting, key=labels.__getitem__)
+    strays = sorted(
+        label for label in labels if period and not period.spells(label) and subject.covers(label)
+    )
+    partitions = [labels[place] for place in kept]
+    counting = {column.name for column in subject.table.columns if pa.types.is_integer(column.type)}
+    whole = np.array([line.metric == "rows" or line.column in counting for line in lines])
+    inside = np.array([subject.covers(label) for label in partitions], dtype=bool)
+    return Series(period, partitions, inside, lines, values[kept], whole, strays, cut)
+
+
+def _figures(subject: Subject) -> dict[Line, exp.Expr]:
+    figures, sensitive = {Line("rows"): build.count()}, subject.sensitive
+    # A rollup holds its money once per group, and its task knows which rows are the total.
+    measures = subject.task.measures if isinstance(subject.task, SelectTask) else {}
+    for column in _own_columns(subject):
+        figures[Line("nulls", column.name)] = count_filled(column)
+        if is_text(column):
+            figures[Line("empties", column.name)] = count_if(build.column(column.name).eq(build.literal("")))
+        elif is_number(column) and column.name not in sensitive:
+            value = finite(column, measures.get(column.name))
+            figures[Line("sum", column.name)] = exp.Sum(this=double(value.copy()))
+    return figures
+
+
+def _own_columns(subject: Subject) -> list[Column]:
+    return [column for column in subject.table.columns if column.name != subject.partition_column]
+
+
+def _by_partition(subject: Subject, figures: Sequence[exp.Expr]) -> tuple[list[str], list[pa.ChunkedArray]]:
+    outputs = [build.named(subject.label, "label"), *numbered(figures)]
+    query = build.select(outputs, subject.table.name, subject.in_range(), [subject.label])
+    latest = query.order_by(*build.descending([build.column("label")]), copy=False).limit(
+        MOST_PARTITIONS + 1, copy=False
+    )
+    labels, *found = subject.ask(latest).columns
+    return [label or "" for label in labels.to_pylist()], found
+
+
+def _has_key(subject: Subject) -> bool:
+    """Then an audit finds repeated rows."""
+    return isinstance(subject.task, SelectTask) and bool(subject.task.key)
+
+
+def _distinct_rows(subject: Subject, labels: Sequence[str]) -> Numbers:
+    hashed = connect(subject.project, subject.project.connection_name).row_hash(subject.table.columns)
+    found, [counts] = _by_partition(subject, [exp.Count(this=exp.Distinct(expressions=[hashed]))])
+    by_label = dict(zip(found, counts.to_pylist(), strict=True))
+    return np.array([by_label.get(label, np.nan) for label in labels], dtype=float)
+
+
+def _widened(subject: Subject) -> Subject:
+    """One day cannot say what is usual, so the weeks around it are read too."""
+    period = subject.period or _likely_period([end for end in (subject.first, subject.last) if end])
+    if not period:
+        return subject
+    reach = timedelta(_CONTEXT_DAYS[period.unit])
+
+    def moved(end: str | None, by: timedelta) -> str | None:
+        with suppress(OverflowError, InputError):
+            return end and period.normalize(period.format(period.start(end) + by))
+        return None
+
+    return replace(subject, first=moved(subject.first, -reach), last=moved(subject.last, reach))
+
+
+def _likely_period(labels: Sequence[str]) -> Period | None:
+    """For a table that tables/ says nothing about: the spelling that most of its partitions have."""
+    for period in map(Period, _USUAL_SPELLINGS):
+        fitting = sum(period.spells(label) and period.start(label).year in _LIKELY_YEARS for label in labels)
+        if fitting > len(labels) * 0.8:
+            return period
+    return None

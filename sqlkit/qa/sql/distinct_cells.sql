@@ -1,0 +1,3 @@
+select place, count(*) as value_count
+from counts
+group by place

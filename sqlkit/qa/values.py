@@ -1,0 +1,84 @@
+"""The values of many columns, counted in one scan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from sqlkit.qa.cells import cells, is_text
+from sqlkit.qa.subject import Subject
+from sqlkit.sql import build
+from sqlkit.sql.files import packaged
+from sqlkit.sql.tables import Column
+
+LONGEST = 200
+_MOST_VALUES = 5
+_MOST_SPELLINGS = 20
+_SPACES = "[ \t\r\n\u00a0\u3000]"
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """A value that differs from a commoner one only by spaces or case."""
+
+    value: str
+    usual: str
+    rows: int
+
+
+@dataclass
+class Values:
+    distinct: int = 0
+    top: list[tuple[str, int]] = field(default_factory=list)
+    spellings: list[Spelling] = field(default_factory=list)
+    misspelt_rows: int = 0
+    """Of all such spellings, listed or not."""
+
+
+def count_values(subject: Subject, columns: Sequence[Column], share: float = 1) -> dict[str, Values]:
+    if not columns:
+        return {}
+    settings = {
+        "folded": _folded(),
+        "longest": LONGEST,
+        "most": _MOST_VALUES,
+        "most_spellings": _MOST_SPELLINGS,
+    }
+    query = packaged(__file__, "telling_values").bind(settings, {"counts": _counts(subject, columns, share)})
+    found = {column.name: Values() for column in columns}
+    for row in subject.ask(query).sort_by("standing").to_pylist():
+        values = found[columns[row["place"]].name]
+        values.distinct = row["value_count"]
+        if row["standing"] <= _MOST_VALUES:
+            values.top.append((row["cell"], row["row_count"]))
+        if row["usual"] is not None:
+            values.spellings.append(Spelling(row["cell"], row["usual"], row["row_count"]))
+            values.misspelt_rows = int(row["rows_alike"])
+    return found
+
+
+def count_distinct(subject: Subject, columns: Sequence[Column], share: float = 1) -> dict[str, int]:
+    if not columns:
+        return {}
+    query = packaged(__file__, "distinct_cells").bind({}, {"counts": _counts(subject, columns, share)})
+    return {columns[row["place"]].name: row["value_count"] for row in subject.ask(query).to_pylist()}
+
+
+def misspelt_rows(subject: Subject, name: str) -> exp.Query:
+    """It names no value, so it may be shown for a sensitive column too."""
+    settings = {
+        "value": build.column(name),
+        "folded": _folded(),
+        "columns": build.columns(subject.table.names),
+    }
+    return packaged(__file__, "rarer_spellings").bind(settings, {"looked_at": subject.rows()})
+
+
+def _counts(subject: Subject, columns: Sequence[Column], share: float) -> exp.Query:
+    texts = [build.column(c.name) if is_text(c) else build.text(build.column(c.name)) for c in columns]
+    return packaged(__file__, "cell_counts").bind({}, {"cells": cells(subject, texts, share)})
+
+
+def _folded() -> exp.Expr:
+    lower = exp.Lower(this=build.column("cell"))
+    return exp.func("regexp_replace", lower, build.literal(_SPACES), build.literal(""), dialect="hive")
