@@ -67,6 +67,7 @@ def _gathered(subject: Subject, alike: list[Problem]) -> Problem:
         return head
     others = {partition for each in rest for partition in each.partitions}
     unit = subject.period.unit if subject.period else "partition"
-    message = f"{head.message} {counted(len(others), f'other {unit}')} {'are' if len(others) > 1 else 'is'} like it."
+    verb = "are" if len(others) > 1 else "is"
+    message = f"{head.message} {counted(len(others), f'other {unit}')} {verb} like it."
     related = tuple(problem for each in rest for problem in (replace(each, related=()), *each.related))
     return replace(head, message=message, related=(*head.related, *related))

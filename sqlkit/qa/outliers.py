@@ -58,7 +58,7 @@ def find_outliers(series: Series) -> Outliers:
         for others in (after, _same_day_of_month(days, place)) if odd[place].any() else ():
             if len(others) >= FEWEST_PEERS:
                 again, odd_again, _ = rule.judge(place, _median(sound[others]))
-                # A lasting fault is told from where it starts, but one that the table starts with is no change.
+                # A gross fault may last, and then the later peers have it too.
                 lasting = gross[place] & (others is after) & (nearest is before)
                 odd[place] &= lasting | (odd_again & (again * score[place] > 0))
         gross[place] &= odd[place]

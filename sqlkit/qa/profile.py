@@ -1,4 +1,4 @@
-"""Every column at a glance. The engine does the work, in at most five scans however many columns there are."""
+"""Every column at a glance. The engine does the work, in at most five scans for any number of columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from sqlkit.qa.subject import Subject
 from sqlkit.qa.values import LONGEST, Spelling, Values, count_distinct, count_values
 from sqlkit.quality.masking import MASK
 from sqlkit.sql import build
-from sqlkit.sql.tables import Column, type_name
+from sqlkit.sql.tables import Column
 
 EXACT_CELLS = 3_000_000
 """Up to this many rows times columns, nothing is estimated."""
@@ -48,7 +48,7 @@ class ColumnProfile:
     top: list[tuple[str, int]] = field(default_factory=list)
     spellings: list[Spelling] = field(default_factory=list)
     misspelt_rows: int = 0
-    sample: float = 1
+    sample: float = 1.0
     """The share of the rows that `top` and `spellings` were counted in."""
 
     @property
@@ -79,7 +79,7 @@ class ColumnProfile:
     def record(self) -> dict[str, Any]:
         return {
             "column": self.name,
-            "type": type_name(self.column.type),
+            "type": self.column.spelling,
             "rows": self.rows,
             "null_share": self.share(self.nulls),
             "empty_share": self.share(self.empties),
@@ -90,7 +90,7 @@ class ColumnProfile:
             "max": self.greatest,
             "histogram": self.histogram,
             "top": [{"value": value, "rows": rows} for value, rows in self.top],
-            "top_sample": self.sample if self.top else None,
+            "top_sample": float(self.sample) if self.top else None,
             "flags": self.flags,
             "masked": self.masked,
         }

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.quality.masking import sensitive_columns
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
-from sqlkit.sql.tables import Table, full_name
+from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.base import When
 
@@ -94,4 +96,9 @@ def find_subject(project: Project, name: str, ask: Ask, describe: Callable[[str]
         wanted = short[0]
     writers = (task for task in (named, *tasks.values()) if isinstance(task, Task))
     task = next((task for task in writers if task.target.name == wanted), None)
-    return Subject(project, project.tables.get(wanted) or describe(wanted), ask, task)
+    try:
+        return Subject(project, project.tables.get(wanted) or describe(wanted), ask, task)
+    except MissingError:
+        hint = get_close_matches(name.lower(), [*map(short_name, project.tables), *tasks], 1)
+        guess = "".join(f" Did you mean {each}?" for each in hint)
+        raise InputError(f"{project.connection_name} has no table or task '{name}'.{guess}") from None
