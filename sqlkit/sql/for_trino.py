@@ -7,11 +7,13 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.tables import sql_type
+from sqlkit.sql.written import generalize
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
 
 
 def rewrite_for_trino(tree: exp.Expr, time_digits: int | None) -> None:
+    generalize(tree)
     for node in reversed(list(tree.walk())):
         if (
             isinstance(node, exp.Lateral)

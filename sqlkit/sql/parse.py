@@ -17,13 +17,13 @@ MAX_SQL_CHARACTERS = 1_000_000
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
-def parse_script(text: str, origin: str) -> list[exp.Expr]:
+def parse_script(text: str, origin: str, parser: type[HiveQLParser] = HiveQLParser) -> list[exp.Expr]:
     """Every statement of `text`. `origin` names the file in errors."""
     if len(text) > MAX_SQL_CHARACTERS:
         raise InputError(f"{origin}: the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.")
     hive = Dialect.get_or_raise("hive")
     try:
-        trees = HiveQLParser(dialect=hive).parse(_join_parameter_names(hive.tokenize(text), text), text)
+        trees = parser(dialect=hive).parse(_join_parameter_names(hive.tokenize(text), text), text)
     except TokenError as error:
         raise InputError(f"{origin}: a quote or a comment is never closed. {error}") from None
     except ParseError as error:
@@ -33,8 +33,8 @@ def parse_script(text: str, origin: str) -> list[exp.Expr]:
     return [tree for tree in trees if tree is not None and not isinstance(tree, exp.Semicolon)]
 
 
-def parse_query(text: str, origin: str) -> exp.Query:
-    trees = parse_script(text, origin)
+def parse_query(text: str, origin: str, parser: type[HiveQLParser] = HiveQLParser) -> exp.Query:
+    trees = parse_script(text, origin, parser)
     if len(trees) != 1:
         raise InputError(f"{origin}: expected one SELECT, found {len(trees)} statements.")
     query = trees[0]

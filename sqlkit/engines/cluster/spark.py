@@ -18,6 +18,7 @@ from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
 from sqlkit.sql.for_hive import escaped, spare_the_metastore
 from sqlkit.sql.tables import Column, Table, sql_type, type_name
+from sqlkit.sql.written import generalize
 
 
 class Spark(HiveServer):
@@ -53,6 +54,7 @@ class Spark(HiveServer):
                 self._hang_up()
 
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
+        generalize(tree)
         spare_the_metastore(tree)
         return escaped(tree)
 

@@ -1,0 +1,81 @@
+"""Users' SQL as they wrote it.
+
+sqlglot's own parser turns each call into a node that all dialects share, and loses on the way what Hive's
+answer depends on: the letters of a date pattern, the length of a varchar, which of two names was used.
+"""
+
+from typing import Any, ClassVar
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import SqlglotError
+
+from sqlkit.errors import InputError
+from sqlkit.sql.grammar import HiveQLParser
+from sqlkit.sql.parse import parse_query, parse_script
+
+WRITTEN = "sqlkit_written"
+"""Marks a user's SELECT with the name of its file, and a call with the name that was used."""
+
+
+class _WrittenParser(HiveQLParser):
+    """Leaves calls as a name and its arguments."""
+
+    FUNCTIONS: ClassVar[dict[str, Any]] = {}
+    FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
+        name: parser for name, parser in HiveQLParser.FUNCTION_PARSERS.items() if name != "INITCAP"
+    }
+    # Or array(1, 2)[0] would be read as array[0].
+    ARRAY_CONSTRUCTORS: ClassVar[dict[str, Any]] = {}
+
+    def _parse_function_call(self, *args: Any, **options: Any) -> exp.Expr | None:
+        token = self._curr
+        found = call = super()._parse_function_call(*args, **options)
+        while isinstance(call, exp.Window | exp.IgnoreNulls | exp.RespectNulls | exp.Filter):
+            call = call.this
+        if call:
+            call.update_positions(token).meta[WRITTEN] = token.text.lower()
+        return found
+
+
+def parse_written(text: str, origin: str) -> list[exp.Expr]:
+    trees = parse_script(text, origin, _WrittenParser)
+    for tree in trees:
+        mark_written(tree, origin)
+    return trees
+
+
+def parse_written_query(text: str, origin: str) -> exp.Query:
+    query = parse_query(text, origin, _WrittenParser)
+    mark_written(query, origin)
+    return query
+
+
+def mark_written(tree: exp.Expr, origin: str, deep: bool = True) -> None:
+    """Have the embedded engine give these SELECTs Hive's meaning, wherever they end up."""
+    for query in tree.find_all(exp.Select, exp.SetOperation) if deep else [tree]:
+        query.meta[WRITTEN] = origin
+
+
+def generalize(tree: exp.Expr) -> None:
+    """Turn the calls under `tree` into those that sqlglot can translate for other engines."""
+    parser = Dialect.get_or_raise("hive").parser()
+    for node in reversed(list(tree.walk())):
+        if not node.meta_get(WRITTEN):
+            continue
+        name = node.meta.pop(WRITTEN).upper()
+        if isinstance(node, exp.Anonymous) and name in parser.FUNCTIONS:
+            node.replace(_built(parser, name, list(node.expressions)))
+
+
+def _built(parser: Any, name: str, arguments: list[exp.Expr]) -> exp.Expr:
+    if name in parser.FUNCTIONS_WITH_ALIASED_ARGS:
+        arguments = parser._kv_to_prop_eq(arguments)
+    build = parser.FUNCTIONS[name]
+    try:
+        try:
+            call: exp.Expr = build(arguments)
+        except TypeError:
+            call = build(arguments, dialect=parser.dialect)
+    except (SqlglotError, IndexError) as error:
+        raise InputError(f"{name.lower()}() has the wrong arguments: {error}") from None
+    return call
