@@ -91,7 +91,7 @@ class Report:
     def totals(self) -> dict[str, tuple[Decimal, Decimal]]:
         """Each measure before and after, over all partitions of a run that changes any."""
         totals: dict[str, tuple[Decimal, Decimal]] = {}
-        for diff in (diff for change in self._changes for diff in change.diffs):
+        for diff in (diff for change in self.changes for diff in change.diffs):
             for name, (before, after) in diff.totals.items():
                 so_far = totals.get(name, (Decimal(0), Decimal(0)))
                 totals[name] = (so_far[0] + before, so_far[1] + after)
@@ -113,7 +113,7 @@ class Report:
         """The columns by which old and new rows are paired, if the table has a key."""
         keys = (
             [c.our_names.get(name, name) for name in (*c.partition_by, *c.key)]
-            for c in self._changes
+            for c in self.changes
             if c.key
         )
         return next(keys, [])
@@ -121,13 +121,13 @@ class Report:
     @property
     def has_rows(self) -> bool:
         """Whether the old and new rows are still kept."""
-        return bool(self._changes) and self.run.keeps_rows
+        return bool(self.changes) and self.run.keeps_rows
 
     def differing_rows(self, engine: Engine, limit: int = 200) -> pa.Table | None:
         """The first rows that the run takes out (`sqlkit_side` is 'before') and puts in ('after')."""
         parts: list[pa.Table] = []
         with engine.hold():
-            for change in self._changes if self.has_rows else ():
+            for change in self.changes if self.has_rows else ():
                 if (room := limit - sum(part.num_rows for part in parts)) > 0:
                     old, new = (change.slice.rows(change.table, copy) for copy in (change.old, change.new))
                     rows = differing_rows(engine, change.table, old, new, change.key, room)
@@ -139,5 +139,6 @@ class Report:
         return [step for step in self.steps if step.state in ("staged", "published", "shadow")]
 
     @property
-    def _changes(self) -> list[Change]:
+    def changes(self) -> list[Change]:
+        """Those of the user's rows that are, or would be, published."""
         return [change for step in self._effective_steps for change in step.changes if change.counts]

@@ -1,0 +1,178 @@
+"""Bring a column's two types to one, in which equal values are equal on every engine."""
+
+import pyarrow as pa
+from pyarrow import types
+from sqlglot import exp
+
+from sqlkit.sql import build
+from sqlkit.sql.tables import sql_type
+
+_MOST_DIGITS = 38
+_DIGITS_OF_BIGINT = 19
+_NANOSECONDS = pa.timestamp("ns")
+_FLOAT = r"^[+-]?(([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?|NaN|Infinity)$"
+_MOMENT = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}( ([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,%d}0*)?)?$"
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(types.is_integer(kind) or types.is_decimal(kind) or types.is_floating(kind))
+
+
+def common_type(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
+    """None if their values cannot be compared."""
+    if one == other:
+        return one
+    if types.is_nested(one) or types.is_nested(other):
+        return _common_nested(one, other)
+    if types.is_string(one) or types.is_string(other):
+        typed = other if types.is_string(one) else one
+        if types.is_integer(typed) or types.is_decimal(typed):
+            return pa.decimal128(_MOST_DIGITS, _digits(typed)[1])
+        if _is_moment(typed):
+            return _finest(typed)
+        return typed if types.is_floating(typed) or types.is_boolean(typed) else None
+    if _is_moment(one) and _is_moment(other):
+        return _finest(one, other)
+    if all(types.is_integer(kind) or types.is_boolean(kind) for kind in (one, other)):
+        return pa.int64()
+    if not (is_number(one) and is_number(other)):
+        return None
+    if floats := [kind for kind in (one, other) if types.is_floating(kind)]:
+        # The float 0.1 is not the double 0.1, but that double makes that float.
+        return min(floats, key=lambda kind: kind.bit_width)
+    whole, scale = map(max, _digits(one), _digits(other))
+    return pa.decimal128(min(whole + scale, _MOST_DIGITS), scale)
+
+
+def converted(value: exp.Expr, kind: pa.DataType, common: pa.DataType, depth: int = 0) -> exp.Expr:
+    """`value` in the common type, or NULL where it has no equal there. Nested values need DuckDB."""
+    if types.is_nested(kind):
+        return _rebuilt(value, kind, common, depth)
+    if types.is_string(kind):
+        return build.text(value) if kind == common else _read(value, common)
+    if types.is_floating(common):
+        if not types.is_floating(kind):
+            # By way of its digits, every engine finds the same nearest float.
+            near = _try(build.text(value), common)
+            exact = _try(near, pa.int64()).eq(value)
+            value = build.when(exact, near) if types.is_integer(kind) else near
+        elif kind != common:
+            value = _try(value, common)
+        # Engines disagree on whether -0.0 is 0.0.
+        return build.when(exp.Abs(this=value.copy()).eq(0), _cast(build.literal(0), common), value)
+    if kind == common:
+        return value
+    return _try(value, common) if can_stray(kind, common) else _cast(value, common)
+
+
+def can_stray(kind: pa.DataType, common: pa.DataType) -> bool:
+    """Whether some value of `kind` has no equal in `common`."""
+    if kind == common or types.is_nested(kind):
+        return False
+    if types.is_decimal(common) and not types.is_string(kind):
+        return _digits(kind)[0] > _digits(common)[0]
+    return bool(types.is_string(kind) or types.is_floating(common) or common == _NANOSECONDS)
+
+
+def has_inner_map(kind: pa.DataType) -> bool:
+    return any(types.is_map(inner) or has_inner_map(inner) for inner in _inner(kind))
+
+
+def _inner(kind: pa.DataType) -> list[pa.DataType]:
+    if types.is_map(kind):
+        return [kind.key_type, kind.item_type]
+    return [kind.field(place).type for place in range(kind.num_fields)]
+
+
+def _common_nested(one: pa.DataType, other: pa.DataType) -> pa.DataType | None:
+    if one.id != other.id:
+        return None
+    theirs = _inner(other)
+    if types.is_struct(one):
+        by_name = {field.name.lower(): field.type for field in other}
+        if by_name.keys() != {field.name.lower() for field in one}:
+            return None
+        theirs = [by_name[field.name.lower()] for field in one]
+    inner = [common_type(*pair) for pair in zip(_inner(one), theirs, strict=True)]
+    if any(kind is None for kind in inner):
+        return None
+    if types.is_struct(one):
+        return pa.struct(zip((field.name for field in one), inner, strict=True))
+    return pa.map_(*inner) if types.is_map(one) else pa.list_(*inner)
+
+
+def _rebuilt(value: exp.Expr, kind: pa.DataType, common: pa.DataType, depth: int) -> exp.Expr:
+    """Made anew of converted parts. A map becomes its sorted entries, since their order means nothing."""
+
+    def part(of: exp.Expr, ours: pa.DataType, shared: pa.DataType) -> exp.Expr:
+        new = converted(of, ours, shared, depth + 1)
+        if types.is_nested(ours):
+            return new
+        stray = stray_text(of, new) if can_stray(ours, shared) else build.text(exp.null())
+        return exp.array(build.text(new), stray)
+
+    def field(of: exp.Expr, name: str) -> exp.Expr:
+        return build.call("struct_extract", of, build.literal(name))
+
+    if types.is_struct(kind):
+        ours = {each.name.lower(): each.type for each in kind}
+        parts = (part(field(value, each.name), ours[each.name.lower()], each.type) for each in common)
+        return build.when(value.is_(exp.null()).not_(), build.call("row", *parts))
+    item = build.column(f"sqlkit_item{depth}")
+    if types.is_list(kind):
+        each_item = build.function_of([item], part(item, kind.value_type, common.value_type))
+        return build.call("list_transform", value, each_item)
+    key = part(field(item, "key"), kind.key_type, common.key_type)
+    entry = build.call("row", key, part(field(item, "value"), kind.item_type, common.item_type))
+    entries = build.call("list_transform", build.call("map_entries", value), build.function_of([item], entry))
+    return build.call("list_sort", entries)
+
+
+def stray_text(value: exp.Expr, new: exp.Expr) -> exp.Expr:
+    """The text of a value that was lost on its way to `new`, so that it does not pass for NULL."""
+    return build.when(exp.paren(new).is_(exp.null()), build.text(value))
+
+
+def _read(text: exp.Expr, common: pa.DataType) -> exp.Expr:
+    """Only text that spells a value exactly is cast: engines round, or roll a day over, each in its way."""
+    if types.is_boolean(common):
+        lower = exp.Lower(this=text.copy())
+        return build.when(build.is_in(lower.copy(), ["true", "false"]), lower.eq(build.literal("true")))
+    value = _try(text, common)
+    if types.is_floating(common):
+        return build.when(_matches(text, _FLOAT), converted(value, common, common))
+    if types.is_decimal(common):
+        whole, scale = _digits(common)
+        fits = _matches(text, f"^[+-]?0*[0-9]{{0,{whole}}}([.][0-9]{{0,{scale}}}0*)?$")
+        return build.when(fits.and_(_matches(text, "[0-9]")), value)
+    days = [
+        exp.Substring(this=each, start=build.literal(1), length=build.literal(10))
+        for each in (text.copy(), build.text(value))
+    ]
+    pattern = _MOMENT % (9 if common == _NANOSECONDS else 6)
+    return build.when(_matches(text, pattern).and_(days[0].eq(days[1])), value)
+
+
+def _matches(text: exp.Expr, pattern: str) -> exp.Condition:
+    return exp.RegexpLike(this=text.copy(), expression=build.literal(pattern))
+
+
+def _is_moment(kind: pa.DataType) -> bool:
+    return bool(types.is_date(kind) or types.is_timestamp(kind))
+
+
+def _finest(*kinds: pa.DataType) -> pa.DataType:
+    return _NANOSECONDS if _NANOSECONDS in kinds else pa.timestamp("us")
+
+
+def _digits(kind: pa.DataType) -> tuple[int, int]:
+    """Before the point, and after it."""
+    return (kind.precision - kind.scale, kind.scale) if types.is_decimal(kind) else (_DIGITS_OF_BIGINT, 0)
+
+
+def _cast(value: exp.Expr, kind: pa.DataType) -> exp.Expr:
+    return exp.Cast(this=value.copy(), to=sql_type(kind))
+
+
+def _try(value: exp.Expr, kind: pa.DataType) -> exp.Expr:
+    return exp.TryCast(this=value.copy(), to=sql_type(kind))

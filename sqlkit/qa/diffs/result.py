@@ -1,0 +1,66 @@
+"""What a diff finds."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Effect = Literal["added", "removed", "changed"]
+
+
+@dataclass(frozen=True)
+class ColumnDiff:
+    name: str
+    before: str | None
+    """Its type, or None where that side lacks it."""
+    after: str | None
+    changed: int | None
+    """In how many rows; None if it could not be compared."""
+    largest: float | None = None
+    """For a number, the largest difference, tolerated ones too."""
+
+
+@dataclass(frozen=True)
+class RowDiff:
+    effect: Effect
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+    changed: list[str]
+    """The columns that differ by more than the tolerance."""
+
+
+@dataclass(frozen=True)
+class TableDiff:
+    before: str
+    after: str
+    key: list[str]
+    rows_before: int
+    rows_after: int
+    added: int
+    removed: int
+    changed: int
+    tolerated: int
+    """Rows that differ only within the tolerance. They count as unchanged."""
+    columns: list[ColumnDiff]
+    notes: list[str]
+    rows: list[RowDiff] = field(default_factory=list)
+    """The first that differ, in key order."""
+
+    @property
+    def unchanged(self) -> int:
+        return self.rows_before - self.removed - self.changed
+
+    @property
+    def uncompared(self) -> list[str]:
+        return [column.name for column in self.columns if column.changed is None]
+
+    @property
+    def same(self) -> bool:
+        return not (self.added or self.removed or self.changed or self.uncompared)
+
+    @property
+    def verdict(self) -> str:
+        counts = {"added": self.added, "removed": self.removed, "changed": self.changed}
+        if found := ", ".join(f"{count:,} {effect}" for effect, count in counts.items() if count):
+            return f"Rows differ: {found}; {self.unchanged:,} unchanged."
+        within = f", {self.tolerated:,} of them within the tolerance" if self.tolerated else ""
+        rows = f"The rows are the same: {self.rows_before:,} on each side{within}."
+        return f"The columns differ. {rows}" if self.uncompared else rows

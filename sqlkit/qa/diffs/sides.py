@@ -1,0 +1,162 @@
+"""The two sets of rows that a diff compares."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.errors import InputError
+from sqlkit.qa.diffs.links import Links, Warehouse
+from sqlkit.qa.stored import hidden_columns, stored_subject
+from sqlkit.qa.subject import Subject
+from sqlkit.runs.report import Report
+from sqlkit.sql import build
+from sqlkit.sql.tables import Column, Table
+from sqlkit.tasks import Task, ZipperTask
+from sqlkit.tasks.base import When
+from sqlkit.tasks.sensitive import sensitive_in
+
+
+@dataclass(frozen=True)
+class Side:
+    label: str
+    warehouse: Warehouse
+    rows: exp.Query
+    """Of stored tables."""
+    table: Table
+    """The columns that `rows` gives."""
+    key: list[str]
+    """The one that its task or its run knows."""
+    sensitive: list[str]
+    fixed: list[str] = field(default_factory=list)
+    """The partition columns that have one value here, and so are not compared."""
+    narrowed: bool = False
+    kept: bool = False
+    """The rows are a run's copies, which only the writing account may read."""
+    fetched: pa.Table | None = None
+
+
+def table_side(
+    warehouse: Warehouse,
+    links: Links,
+    name: str,
+    partition: When | None = None,
+    first: When | None = None,
+    last: When | None = None,
+) -> Side:
+    project = warehouse.project()
+    with links.using(warehouse.engine()) as engine:
+        subject = stored_subject(project, engine, name).between(first, last)
+        defined = subject.table
+        # The types are the stored ones, whatever tables/ says: a migration may have changed them.
+        everything = project.resolve(build.select([exp.Star()], defined.name))
+        schema = warehouse.read(everything.limit(0), engine).schema
+        table = replace(defined, columns=tuple(_column(each, defined) for each in schema))
+        sensitive = hidden_columns(project, engine, table)
+        stored = None if engine.embedded else engine.describe(project.stored_name(defined.name))
+    subject = replace(subject, table=table)
+    padded = [n for n, spelt in getattr(stored, "spellings", {}).items() if spelt.lower().startswith("char(")]
+    outputs = [
+        build.named(build.call("rtrim", build.text(value)), value.name)
+        if value.name.lower() in padded
+        else value
+        for value in build.columns(table.names)
+    ]
+    values = {} if partition is None else _partition(subject, partition)
+    tests = [_as_text(table, column).eq(build.literal(value)) for column, value in values.items()]
+    tests += _range(subject)
+    scope = "/".join(values.values())
+    if subject.first or subject.last:
+        scope = f"{subject.first or 'the start'} to {subject.last or 'the end'}"
+    return Side(
+        f"{table.short_name}, {scope}" if scope else table.short_name,
+        warehouse,
+        project.resolve(build.select(outputs, table.name, exp.and_(*tests) if tests else None)),
+        table,
+        usual_key(subject.task),
+        sensitive,
+        fixed=list(values),
+        narrowed=bool(tests),
+    )
+
+
+def run_sides(warehouse: Warehouse, report: Report) -> tuple[Side, Side]:
+    """What a run replaced, and what it put there. For a shadow: production, and the shadow."""
+    run = report.run
+    if report.parts:
+        parts = ", ".join(f"{part.run.id} ({part.run.short_target})" for part in report.parts)
+        raise InputError(f"Run {run.id} is made of other runs. Choose one of them: {parts}.")
+    if not report.changes:
+        raise InputError(f"Run {run.id} changed no rows of a table, so it has no before and after.")
+    if not report.has_rows:
+        raise InputError(f"The rows of run {run.id} are no longer kept.")
+    first = report.changes[0]
+    ours = [replace(c, name=first.our_names.get(c.name, c.name)) for c in first.table.columns]
+    project = warehouse.project()
+    defined = project.tables.get(run.target, first.table)
+    table = replace(defined, columns=tuple(_column(column, defined) for column in ours))
+    outputs = list(map(build.named, build.columns(first.table.names), table.names))
+    labels = [f"{run.short_target} {when} run {run.id}" for when in ("before", "after")]
+    if run.action == "shadow":
+        labels = [f"{run.short_target} in production", f"its shadow, run {run.id}"]
+
+    def side(label: str, old: bool) -> Side:
+        copies = build.union_all(c.slice.rows(c.table, c.old if old else c.new) for c in report.changes)
+        sensitive = sensitive_in(project, replace(table, properties={}))
+        return Side(label, warehouse, build.select(outputs, copies), table, report.key, sensitive, kept=True)
+
+    return side(labels[0], old=True), side(labels[1], old=False)
+
+
+def usual_key(task: Task | None) -> list[str]:
+    if isinstance(task, ZipperTask):
+        return [*task.key, task.start]
+    key = getattr(task, "key", [])
+    return list(dict.fromkeys([*task.target.partition_by, *key])) if task and key else []
+
+
+def _column(found: pa.Field | Column, defined: Table) -> Column:
+    known = defined.find(found.name)
+    return Column(known.name, found.type, known.comment) if known else Column(found.name, found.type)
+
+
+def _partition(subject: Subject, given: When) -> dict[str, str]:
+    """From `2021-08-14`, `2021-08-14/east` or `dt=2021-08-14/region=east`."""
+    table, text = subject.table, str(given).strip()
+    by = {name.lower(): name for name in table.partition_by}
+    if not by:
+        raise InputError(f"{table.short_name} has no partitions.")
+    if re.match(r"\w+\s*=", text):
+        pairs = (part.partition("=") for part in re.split(r"\s*[/,]\s*(?=\w+\s*=)", text))
+        named = {name.strip().lower(): value.strip().strip("'\"") for name, _, value in pairs}
+        if wrong := next((name for name in named if name not in by), None):
+            raise InputError(
+                f"{table.short_name} is partitioned by {', '.join(by.values())}, not by {wrong}."
+            )
+        values = {by[name]: value for name, value in named.items()}
+    else:
+        values = dict(zip(by.values(), text.split("/", len(by) - 1), strict=False))
+    if subject.period and (leading := table.partition_by[0]) in values:
+        values[leading] = subject.period.normalize(given if values[leading] == text else values[leading])
+    return values
+
+
+def _range(subject: Subject) -> list[exp.Expr]:
+    tests: list[exp.Expr] = []
+    for test, end in ((exp.GTE, subject.first), (exp.LTE, subject.last)):
+        if end is None:
+            continue
+        column = subject.table.column(subject.table.partition_by[0])
+        if not pa.types.is_integer(column.type):
+            tests.append(test(this=_as_text(subject.table, column.name), expression=build.literal(end)))
+        elif re.fullmatch(r"-?[0-9]{1,18}", end):
+            tests.append(test(this=build.column(column.name), expression=build.literal(int(end))))
+        else:
+            raise InputError(f"{column.name} holds whole numbers, and '{end}' is none.")
+    return tests
+
+
+def _as_text(table: Table, name: str) -> exp.Expr:
+    column = build.column(name)
+    return column if pa.types.is_string(table.column(name).type) else build.text(column)

@@ -1,0 +1,77 @@
+"""How far apart two numbers may be, and still count as equal."""
+
+import re
+from dataclasses import dataclass
+from decimal import ROUND_DOWN, Context, Decimal
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.errors import InputError
+from sqlkit.sql import build
+from sqlkit.sql.tables import sql_type
+
+_SPELLING = re.compile(r"±?\s*((?:[0-9]{1,30}\.?[0-9]{0,38}|\.[0-9]{1,38})(?:[eE][+-]?[0-9]{1,2})?)\s*(%?)")
+# In doubles, 1.01 - 1.00 is a little more than 0.01.
+_SLACK = Decimal("1.000000001")
+_EXACT = Context(prec=200, rounding=ROUND_DOWN)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    amount: Decimal = Decimal(0)
+    relative: bool = False
+    """`amount` is a share of the value before."""
+
+    @classmethod
+    def read(cls, given: object) -> "Tolerance":
+        if not (found := _SPELLING.fullmatch(str(given or 0).strip() or "0")):
+            raise InputError(
+                f"The tolerance '{given}' is neither an amount, such as 0.01, nor a share, such as 0.5%. "
+                "Write it with a decimal point and no sign."
+            )
+        return cls(Decimal(found[1]) / (100 if found[2] else 1), bool(found[2]))
+
+    def __bool__(self) -> bool:
+        return bool(self.amount)
+
+    def covers(self, before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
+        allowed = _double(self.amount * _SLACK)
+        if self.relative:
+            allowed = allowed * exp.Abs(this=exp.cast(before, exp.DType.DOUBLE))
+        if self.relative or pa.types.is_floating(kind):
+            return exp.paren(gap(before, after, kind)) <= allowed
+        scale = kind.scale if pa.types.is_decimal(kind) else 0
+        # In the column's own scale, the comparison needs no more digits than an engine has.
+        amount = min(self.amount, Decimal(10) ** (37 - scale))
+        digits = format(amount.quantize(Decimal(1).scaleb(-scale), context=_EXACT), "f")
+        limit = exp.Cast(this=build.literal(digits), to=sql_type(pa.decimal128(38, scale)))
+        return build.when(_near(before, after, kind), _exact_gap(before, after, kind) <= limit)
+
+
+def gap(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
+    """How far apart they are, as a double; NULL where either is NULL, NaN or infinite."""
+    rough = _rough_gap(before, after)
+    if pa.types.is_floating(kind):
+        return build.when(rough <= _double(Decimal("1.7e308")), rough)
+    exact = exp.cast(_exact_gap(before, after, kind), exp.DType.DOUBLE)
+    return build.when(_near(before, after, kind), exact, rough)
+
+
+def _near(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
+    """Whether their exact difference fits a decimal."""
+    scale = kind.scale if pa.types.is_decimal(kind) else 0
+    return _rough_gap(before, after) < _double(9 * Decimal(10) ** (37 - scale))
+
+
+def _exact_gap(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
+    wide = sql_type(pa.decimal128(38, kind.scale) if pa.types.is_decimal(kind) else pa.decimal128(20, 0))
+    return exp.Abs(this=exp.Cast(this=after.copy(), to=wide) - exp.Cast(this=before.copy(), to=wide.copy()))
+
+
+def _rough_gap(before: exp.Expr, after: exp.Expr) -> exp.Expr:
+    return exp.Abs(this=exp.cast(after, exp.DType.DOUBLE) - exp.cast(before, exp.DType.DOUBLE))
+
+
+def _double(number: Decimal) -> exp.Expr:
+    return exp.cast(build.literal(repr(float(number))), exp.DType.DOUBLE)

@@ -1,0 +1,43 @@
+"""Find a table by any name that a user gives it, whether or not tables/ defines it."""
+
+from contextlib import suppress
+
+from sqlglot import exp, parse_one
+from sqlglot.errors import SqlglotError
+
+from sqlkit.engines import Engine, MissingError
+from sqlkit.project import Project
+from sqlkit.project.reading import unknown
+from sqlkit.qa.subject import Subject, find_subject
+from sqlkit.sql.parse import parse_query
+from sqlkit.sql.tables import Table, column_of, short_name
+from sqlkit.sql.types import parse_type
+from sqlkit.tasks.sensitive import sensitive_in
+
+
+def stored_subject(project: Project, engine: Engine, name: str) -> Subject:
+    def describe(wanted: str) -> Table:
+        if view := project.views.get(wanted):
+            columns = (column_of(name, parse_type(kind), comment) for name, kind, comment in view.columns)
+            return Table(wanted, tuple(columns), comment=view.comment)
+        try:
+            return engine.describe(wanted)
+        except MissingError:
+            known = map(short_name, sorted({*project.tables, *project.views, *engine.tables()}))
+            raise unknown(f"table on {project.connection_name} called", name, known) from None
+
+    return find_subject(project, name.strip(), lambda query: engine.query(project.resolve(query)), describe)
+
+
+def hidden_columns(project: Project, engine: Engine, table: Table) -> list[str]:
+    """Its sensitive columns. For a view, whoever made it, also those that it makes of sensitive ones."""
+    view: exp.Expr | None = None
+    if made := project.views.get(table.name):
+        view = project.with_views(parse_query(made.sql, table.short_name))
+    elif table.name not in project.tables and (text := engine.view_text(table.name)):
+        # Trino says who a view runs as, which sqlglot does not always read.
+        with suppress(SqlglotError):
+            view = parse_one(text, engine.dialect)
+            for reference in view.find_all(exp.Table):
+                reference.set("catalog", None)
+    return sensitive_in(project, table, view)
