@@ -9,7 +9,6 @@ from sqlkit.engines import Engine, MissingError
 from sqlkit.project import Project
 from sqlkit.project.reading import unknown
 from sqlkit.qa.subject import Subject, find_subject
-from sqlkit.sql.parse import parse_query
 from sqlkit.sql.tables import Table, column_of, short_name
 from sqlkit.sql.types import parse_type
 from sqlkit.tasks.sensitive import sensitive_in
@@ -32,9 +31,7 @@ def stored_subject(project: Project, engine: Engine, name: str) -> Subject:
 def hidden_columns(project: Project, engine: Engine, table: Table) -> list[str]:
     """Its sensitive columns. For a view, whoever made it, also those that it makes of sensitive ones."""
     view: exp.Expr | None = None
-    if made := project.views.get(table.name):
-        view = project.with_views(parse_query(made.sql, table.short_name))
-    elif table.name not in project.tables and (text := engine.view_text(table.name)):
+    if table.name not in (*project.tables, *project.views) and (text := engine.view_text(table.name)):
         # Trino says who a view runs as, which sqlglot does not always read.
         with suppress(SqlglotError):
             view = parse_one(text, engine.dialect)

@@ -8,6 +8,7 @@ from sqlglot import exp
 from sqlkit.project import Project
 from sqlkit.quality.checks import Finding
 from sqlkit.quality.masking import MASK, sensitive_columns
+from sqlkit.sql.parse import parse_query
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import ExtractTask, Task, read_tasks
@@ -22,15 +23,15 @@ def sensitive_in(project: Project, table: Table, view: exp.Expr | None = None) -
     return [name for name in table.names if name.lower() in names]
 
 
-def masked_findings(
-    findings: Sequence[Finding], project: Project, target: str, task: Task | None
-) -> list[Finding]:
-    """A run's findings, as they may be recorded. Their rows are of its target or of what its task reads."""
+def masked_findings(findings: Sequence[Finding], project: Project, target: str) -> list[Finding]:
+    """A run's findings, as they may be recorded. Their rows are of its target, or of what its tasks read."""
     if not any(finding.sample for finding in findings):
         return list(findings)
-    queries = [file.query for file in task.sql_files] if task else []
-    read = {name for query in queries for name in table_names(query)} | (task.source_names if task else set())
-    hidden = _spread(_Marks(project).of_all({target, *read}), queries)
+    marks = _Marks(project)
+    tasks = [task for task in marks.tasks if task.stored_target.name == target]
+    queries = [file.query for task in tasks for file in task.sql_files]
+    read = {target}.union(*map(table_names, queries), *(task.source_names for task in tasks))
+    hidden = _spread(marks.of_all(read), queries)
 
     def masked(row: Mapping[str, object]) -> dict[str, object]:
         return {name: MASK if v is not None and name.lower() in hidden else v for name, v in row.items()}
@@ -43,8 +44,7 @@ class _Marks:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        marked = any(map(sensitive_columns, project.tables.values()))
-        self._tasks = [task for task in read_tasks(project).values() if isinstance(task, Task) and marked]
+        self.tasks = [task for task in read_tasks(project).values() if isinstance(task, Task)]
         self._known: dict[str, set[str]] = {}
 
     def of_all(self, tables: Iterable[str]) -> set[str]:
@@ -58,7 +58,10 @@ class _Marks:
         project = self._project
         defined = [t for t in project.tables.values() if table in (t.name, project.stored_name(t.name))]
         names |= {name.lower() for each in defined for name in sensitive_columns(each)}
-        for task in self._tasks:
+        if view := project.views.get(table):
+            query = parse_query(view.sql, table)
+            names |= _spread(self.of_all(table_names(query)), [query])
+        for task in self.tasks:
             if table in (task.target.name, task.stored_target.name):
                 names |= _spread(names | self.of_all(task.source_names), _making(task))
             elif table in (*task.copies, *(kept.name for kept in task.written_tables)):
