@@ -1,19 +1,24 @@
 """Users' files as Arrow tables. The readers are imported on first use, since most commands read no file."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sqlkit.loading.landing import Landing, LandingFile
 from sqlkit.loading.options import FileRows, ReadOptions, given_partition
+from sqlkit.loading.serde.files import HiveRows, data_files
 from sqlkit.sql.tables import Table
 
 __all__ = [
     "FileRows",
+    "HiveRows",
     "Landing",
     "LandingFile",
     "ReadOptions",
     "check_landing_file",
+    "data_files",
     "given_partition",
     "read_file",
+    "read_hive_files",
 ]
 
 
@@ -29,3 +34,15 @@ def check_landing_file(path: Path, table: Table, options: ReadOptions) -> FileRo
     from sqlkit.loading import responses
 
     return responses.check(path, table, options)
+
+
+def read_hive_files(
+    paths: Sequence[Path], table: Table, settings: Mapping[str, str] | None = None, base: Path | None = None
+) -> HiveRows:
+    """Files, or folders of files, as Hive reads them for a text or JSON table.
+
+    `settings` are a script's SETs. Notes name a file by its path from `base`.
+    """
+    from sqlkit.loading.serde import reading
+
+    return reading.read(paths, table, settings or {}, base)

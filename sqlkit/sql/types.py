@@ -65,7 +65,9 @@ def arrow_type(sql: exp.DataType) -> pa.DataType:
     if sql.this == exp.DType.ARRAY and len(inner) == 1:
         return pa.list_(arrow_type(inner[0]))
     if sql.this == exp.DType.MAP and len(inner) == 2:
-        return pa.map_(arrow_type(inner[0]), arrow_type(inner[1]))
+        if pa.types.is_nested(key := arrow_type(inner[0])):
+            raise InputError("the keys of a map must have a primitive type.")
+        return pa.map_(key, arrow_type(inner[1]))
     if sql.this == exp.DType.STRUCT and inner:
         return pa.struct(map(_field, inner))
     if sql.this == exp.DType.UNION and 0 < len(inner) < 128:
