@@ -23,7 +23,7 @@ DRIFT = "signed_rows_unchanged"
 MOST_CHARACTERS = 2_000
 
 
-class Signing:
+class Signatures:
     def __init__(self, subject: Subject, engine: Engine, ledger: Ledger) -> None:
         self._subject, self._engine, self._ledger = subject, engine, ledger
         self._connection = subject.project.connection_name

@@ -110,6 +110,9 @@ class Execution:
         else:
             self._step(lambda staging, step: load.stage_rows(staging, advance), [load.table])
 
+    def write(self, table: Table, stage: Callable[[Staging], Staged]) -> None:
+        self._step(lambda staging, step: stage(staging), [table])
+
     def confirm(self) -> None:
         """Publish the very rows that the preview showed."""
         steps = [step for step in self.journal.steps if step.state == "staged"]

@@ -30,6 +30,10 @@ class Reopening(Struct):
     time: datetime
     reason: str
 
+    @property
+    def scope(self) -> str:
+        return span(self.first, self.last)
+
 
 class SignOff(Struct):
     connection: str

@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from sqlkit.errors import InputError
 from sqlkit.workspace.comparing import Comparing
-from sqlkit.workspace.profiling import Profiling
 from sqlkit.workspace.scripting import Scripting
 from sqlkit.workspace.signing import Signing
 
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     from sqlkit.tasks.base import When
 
 
-class Workspace(Scripting, Profiling, Comparing, Signing):
+class Workspace(Scripting, Comparing, Signing):
     """A workspace folder, on one of its connections. Edits to its files are seen by the next call."""
 
     def load(

@@ -7,7 +7,7 @@ from sqlkit.qa.audits.zipper import audit_zipper
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.subject import Subject
 from sqlkit.quality.declared import declared_for, unique_check
-from sqlkit.tasks import PartitionTask, RollupTask, Task, ZipperTask, read_task
+from sqlkit.tasks import PartitionTask, RollupTask, Task, ZipperTask, read_task, read_tasks
 
 
 def audit(subject: Subject) -> list[Problem]:
@@ -24,6 +24,13 @@ def audit(subject: Subject) -> list[Problem]:
             key = [*table.partition_by, *task.key]
             checks.append(unique_check("repeated_keys", "block", table, key, task.file.origin))
     return problems + audit_checks(subject, checks, task)
+
+
+def lookalike(subject: Subject) -> Task | None:
+    """For a table that has no rules: a task whose target has the same columns."""
+    names = set(map(str.lower, subject.table.names))
+    tasks = (task for task in read_tasks(subject.project).values() if isinstance(task, Task))
+    return next((task for task in tasks if set(map(str.lower, task.target.names)) == names), None)
 
 
 def ruling_task(subject: Subject) -> Task | None:

@@ -1,0 +1,75 @@
+"""The findings and the sign-offs of a table, as one HTML file that needs nothing else."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from sqlkit.qa.audits import ruling_task
+from sqlkit.qa.audits.rollup.grids import Grid, grids
+from sqlkit.qa.problem import Problem
+from sqlkit.qa.review import Review, status
+from sqlkit.qa.signing import Signatures
+from sqlkit.qa.subject import Subject
+from sqlkit.quality.masking import masked
+from sqlkit.runs.records import now
+from sqlkit.runs.signoff import Result
+from sqlkit.tasks import RollupTask
+
+_SAMPLED_FINDINGS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 10, 8, 12
+
+
+def report_html(subject: Subject, signatures: Signatures, review: Review) -> str:
+    task = ruling_task(subject)
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            subject=subject,
+            review=review,
+            samples=[
+                _sample(subject, each) if rank < _SAMPLED_FINDINGS else None
+                for rank, each in enumerate(review.findings)
+            ],
+            grids=grids(subject, task) if isinstance(task, RollupTask) else [],
+            signoffs=signatures.signoffs(),
+            drift=signatures.drift(),
+            made=now(),
+            status=status,
+        )
+    )
+
+
+def grid_html(grid: Grid) -> str:
+    return _templates().get_template("grid.html").render(grid=grid)
+
+
+def parts_style() -> Path:
+    return Path(__file__).with_name("parts.css")
+
+
+def results_html(results: Sequence[Problem | Result]) -> str:
+    return _templates().get_template("results.html").render(checks=results, status=status)
+
+
+def _sample(subject: Subject, finding: Problem) -> pa.Table | None:
+    if finding.rows is None:
+        return None
+    rows = masked(subject.ask(finding.rows.limit(_SAMPLE_ROWS)), subject.sensitive)
+    first = [
+        name for name in (*subject.table.partition_by, *finding.columns[:4]) if name in rows.column_names
+    ]
+    filled = [
+        name
+        for name, column in zip(rows.column_names, rows.columns, strict=True)
+        if column.null_count < len(rows)
+    ]
+    return rows.select(list(dict.fromkeys([*first, *filled]))[:_SAMPLE_COLUMNS])
+
+
+@cache
+def _templates() -> Environment:
+    loader = FileSystemLoader(Path(__file__).parent)
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)

@@ -1,0 +1,49 @@
+"""The tab of a table's rules: a rollup's matrix and reconciliation, and each check with its result."""
+
+import streamlit as st
+
+from sqlkit.qa.audits import audit, lookalike, ruling_task
+from sqlkit.qa.audits.rollup.grids import grids
+from sqlkit.qa.report import grid_html, parts_style, results_html
+from sqlkit.qa.subject import Subject
+from sqlkit.tasks import RollupTask
+from sqlkit.ui import layout, words
+
+_EXAMPLE = """[block]
+not_null = ["order_id"]
+unique = [["dt", "order_id"]]
+accepted.order_from = ["ios", "android", "miniapp", "pcweb"]
+range.order_amount = { min = 0 }
+
+[warn]
+references.store_id = "yp_dwb.dwb_shop_detail.id"
+"""
+
+
+def show(subject: Subject) -> None:
+    st.html(parts_style())
+    task, file = ruling_task(subject), f"checks/{subject.table.short_name}.toml"
+    for grid in grids(subject, task) if isinstance(task, RollupTask) else ():
+        layout.section(grid.title, grid.legend)
+        st.html(grid_html(grid))
+    if results := audit(subject):
+        passing = sum(not each.count for each in results)
+        layout.section("Checks", f"{passing:,} of {len(results):,} pass")
+        st.html(
+            results_html(sorted(results, key=lambda each: (not each.blocks, not each.count, -each.weight)))
+        )
+    elif not task and (similar := lookalike(subject)):
+        next_step = f"It has the columns of {similar.target.short_name}. To hold it to the same rules, put this in {file}."
+        layout.empty("This table has no checks", next_step, f'like = "{similar.name}"')
+    else:
+        layout.empty(
+            "This table has no checks", "Declare some, a line each. They also guard every write to it."
+        )
+    with st.expander("Declare a check", expanded=not results):
+        folder = file.removesuffix(".toml")
+        st.caption(
+            words.plain(
+                f"Put lines like these in {file}, or a SELECT of offending rows in {folder}/NAME.sql."
+            )
+        )
+        st.code(_EXAMPLE, "toml")
