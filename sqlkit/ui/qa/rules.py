@@ -33,7 +33,9 @@ def show(subject: Subject) -> None:
             results_html(sorted(results, key=lambda each: (not each.blocks, not each.count, -each.weight)))
         )
     elif not task and (similar := lookalike(subject)):
-        next_step = f"It has the columns of {similar.target.short_name}. To hold it to the same rules, put this in {file}."
+        next_step = (
+            f"For the rules of {similar.target.short_name}, which has its columns, put this in {file}."
+        )
         layout.empty("This table has no checks", next_step, f'like = "{similar.name}"')
     else:
         layout.empty(

@@ -32,7 +32,8 @@ def banner(subject: Subject) -> None:
             standing[0],
             f" Other sign-offs in this range: {len(standing) - 1:,}." * (len(standing) > 1),
         )
-        text = f"{newest.state.capitalize()}: {newest.title}, by {newest.user}, {words.minute(newest.time)}.{more}"
+        who = f"{newest.user}, {words.minute(newest.time)}"
+        text = f"{newest.state.capitalize()}: {newest.title}, by {who}.{more}"
         st.caption(f":green[:material/verified_user:] {words.plain(text)}")
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import LinkError
-from sqlkit.errors import EngineError
+from sqlkit.errors import EngineError, RefusedError
 from sqlkit.qa.subject import Subject
 from sqlkit.sql import build
 from sqlkit.tasks import RollupTask
@@ -51,13 +51,13 @@ class Summary:
         self.stored = self._read_stored()
         """By partition, and then by group as it is spelt."""
         self.lines: dict[str, Figures] = {}
-        self.source_error: EngineError | None = None
+        self.source_error: EngineError | RefusedError | None = None
         self._line_types: dict[str, pa.DataType] = {}
         try:
             self._read_lines()
         except LinkError:
             raise
-        except EngineError as error:
+        except (EngineError, RefusedError) as error:
             self.lines, self.source_error = {}, error
 
     @cached_property
