@@ -1,4 +1,4 @@
-"""Rows as JSON, CSV and workbooks, with every digit kept."""
+"""Rows as JSON, CSV, workbooks and Parquet, with every digit kept."""
 
 import io
 import json
@@ -48,7 +48,7 @@ def as_text(value: Any) -> str:
 
 def json_lines(rows: pa.Table) -> Iterator[str]:
     """One array of objects, an object to a line."""
-    names = _distinct(rows.column_names)
+    names = distinct(rows.column_names)
     yield "["
     for number, record in enumerate(records(rows), 1):
         text = json.dumps(dict(zip(names, map(plain, record), strict=True)), ensure_ascii=False)
@@ -102,6 +102,14 @@ def xlsx_download(rows: pa.Table) -> bytes:
     return content.getvalue()
 
 
+def parquet_download(rows: pa.Table) -> bytes:
+    import pyarrow.parquet as pq
+
+    content = io.BytesIO()
+    pq.write_table(rows.rename_columns(distinct(rows.column_names)), content)
+    return content.getvalue()
+
+
 def _fits_a_cell(value: Any) -> bool:
     """Excel rounds a longer number, so that one goes in as text."""
     if isinstance(value, float):
@@ -110,7 +118,7 @@ def _fits_a_cell(value: Any) -> bool:
     return exact and len(Decimal(value).as_tuple().digits) <= _SHEET_DIGITS
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
+def distinct(names: Sequence[str]) -> list[str]:
     found: list[str] = []
     for name in names:
         while name in found:

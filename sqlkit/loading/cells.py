@@ -28,6 +28,8 @@ class Cells:
     notes: list[str] = field(default_factory=list)
     delimiter: str = ""
     workbook: bool = False
+    sheets: Sequence[str] = ()
+    """A workbook's sheets, the one that was read first."""
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,12 +16,15 @@ import pyarrow.csv
 
 from sqlkit.errors import InputError
 from sqlkit.loading.cells import Cells, blanked, listed, shown
-from sqlkit.loading.names import HEADER_ROWS, Names, title_notes
+from sqlkit.loading.names import HEADER_ROWS, Names, header_index, numbered, skipped_notes, title_notes
+from sqlkit.loading.options import ReadOptions
 from sqlkit.loading.source import MB
 from sqlkit.sql.tables import Table
 
 MAX_COLUMNS = 16_384
 _BATCH = 50_000
+# Of two that fit equally, the earlier is less likely to be part of a value.
+_DELIMITERS = "\x01\t;|,"
 csv.field_size_limit(max(csv.field_size_limit(), 16 * MB))
 
 
@@ -118,20 +122,72 @@ def read(data: bytes, name: str, table: Table, header: bool) -> Cells:
     return (header and _by_header(data, name, table)) or _by_row_format(data, name, table, header)
 
 
+def read_alone(data: bytes, name: str, options: ReadOptions) -> Cells:
+    """With no table to go by."""
+    delimiter = options.delimiter or _steadiest_delimiter(data, name)
+    if not (rows := _top_rows(data, name, delimiter)):
+        raise InputError(f"{name} is empty.")
+    if not options.header:
+        # Hive's own files have no quoting.
+        text = _Text(name, data, delimiter, quoted=delimiter != "\x01")
+        line, _, first = next(text.rows())
+        columns = text.columns(len(first), f"line {line} has {len(first)}")
+        nulls = pa.array(["\\N", *[""] * text.quoted])
+        nulled = [blanked(pc.is_in(column, nulls), column) for column in columns]
+        headed = list(zip(numbered(len(first)), nulled, strict=True))
+        return Cells(name, headed, len(columns[0]), text.place, [], delimiter)
+    starts = [line for line, _, _ in rows]
+    if options.header_line and options.header_line not in starts:
+        raise InputError(
+            f"{name}: line {options.header_line} is not among its first {HEADER_ROWS} filled rows."
+        )
+    cells = [row for _, _, row in rows]
+    index = starts.index(options.header_line) if options.header_line else header_index(cells)
+    notes = skipped_notes(name, cells[:index], f"line {starts[index]}")
+    return _under_header(data, name, delimiter, rows[index], notes)
+
+
+def _top_rows(data: bytes, name: str, delimiter: str) -> list[tuple[int, int, list[str]]]:
+    top = data[: MB // 4].decode(errors="ignore").encode()
+    return list(islice(_Text(name, top, delimiter).rows(strict=False), HEADER_ROWS))
+
+
+def _steadiest_delimiter(data: bytes, name: str) -> str:
+    """The one that cuts the most rows into the same number of cells."""
+
+    def steady_rows(delimiter: str) -> int:
+        widths = Counter(len(row) for _, _, row in _top_rows(data, name, delimiter) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    best = max(_DELIMITERS, key=steady_rows)
+    return best if steady_rows(best) else ","
+
+
 def _by_header(data: bytes, name: str, table: Table) -> Cells | None:
-    names, top = Names.of(table), data[: MB // 4].decode(errors="ignore").encode()
-    best, found = 0, None
+    names, best, found = Names.of(table), 0, None
     for delimiter in dict.fromkeys([",", "\t", ";", "|", table.text_format.fields[0]]):
         if delimiter in '"\r\n':
             continue
-        rows = list(islice(_Text(name, top, delimiter).rows(strict=False), HEADER_ROWS))
+        rows = _top_rows(data, name, delimiter)
         for number, (_, _, row) in enumerate(rows):
             if (score := names.score(row, first=number == 0)) > best:
                 best, found = score, (delimiter, rows[: number + 1])
     if not found:
         return None
-    delimiter, (*above, (line, end, headings)) = found
-    notes = title_notes(name, [row for _, _, row in above], headings, f"line {line}")
+    delimiter, (*above, header) = found
+    notes = title_notes(name, [row for _, _, row in above], header[2], f"line {header[0]}")
+    return _under_header(data, name, delimiter, header, notes, table.text_format.null)
+
+
+def _under_header(
+    data: bytes,
+    name: str,
+    delimiter: str,
+    header: tuple[int, int, list[str]],
+    notes: list[str],
+    null: str = "",
+) -> Cells:
+    _, end, headings = header
     while not headings[-1].strip():
         headings.pop()
     ends = re.finditer(rb"\r\n?|\n|\Z", data)
@@ -148,7 +204,7 @@ def _by_header(data: bytes, name: str, table: Table) -> Cells | None:
         if len(kept) < len(columns[0]):
             notes.append(f"{name}: skipped repeats of the header.")
         columns = [column.take(kept) for column in columns]
-    nulls = pa.array(["", "\\N", table.text_format.null])
+    nulls = pa.array(["", "\\N", null])
     return Cells(
         name,
         [(h, blanked(pc.is_in(c, nulls), c)) for h, c in zip(headings, columns, strict=True)],

@@ -88,15 +88,17 @@ def line_of(text: str, name: str, document: int, path: Sequence[str | int] = ())
     return text.count("\n", 0, at) + 1
 
 
-def read(data: bytes, name: str, table: Table) -> Cells:
+def read(data: bytes, name: str, table: Table | None) -> Cells:
     """Rows from objects: one after another, in an array, or in an array that an object wraps."""
     check_size(name, len(data), MAX_BYTES, "JSON that is loaded as rows")
-    text, names = data.decode(), Names.of(table)
+    text, names = data.decode(), table and Names.of(table)
     rows: list[Any] = []
     places: list[tuple[int, tuple[str | int, ...]]] = []
     wrappers = set()
-    for number, (_, _, value) in enumerate(parse(text, name)):
-        path = _rows_path(value, names)
+    documents = [value for _, _, value in parse(text, name)]
+    for number, value in enumerate(documents):
+        # Among several objects, one that holds a list is a row like the others.
+        path = _rows_path(value, names) if names or len(documents) == 1 else ()
         for key in path:
             value = value[key]
         if path:
@@ -120,31 +122,35 @@ def read(data: bytes, name: str, table: Table) -> Cells:
         keys |= row
     columns: dict[str, list[Any]] = {}
     for key in keys:
-        if not (column := names.find(key)):
-            columns[key] = []
+        if not (column := names.find(key) if names else key):
+            columns[key] = [] if names else [row.get(key) for row in rows]
             continue
         try:
             columns[column] = merged([row.get(key) for row in rows], columns.get(column, []), column)
         except BadValue as bad:
             raise bad.at(f"{name}, {place(bad.index)}") from None
-    if not rows:
+    if table and not rows:
         columns = {column: [] for column in table.names}
     notes = [f"{name}: read the rows under '{key}'." for key in sorted(wrappers)]
     return Cells(name, list(columns.items()), len(rows), place, notes)
 
 
-def _rows_path(value: object, names: Names, depth: int = 3) -> tuple[str, ...]:
+def _rows_path(value: object, names: Names | None, depth: int = 3) -> tuple[str, ...]:
     """The keys that lead to the rows, if `value` is an envelope such as {"code": 1, "data": [...]}."""
     if not isinstance(value, dict) or not depth:
         return ()
     paths = []
     for key, inner in value.items():
-        if not isinstance(inner, list | dict) or names.find(key):
+        if not isinstance(inner, list | dict) or (names and names.find(key)):
             continue
         if isinstance(inner, dict):
             if path := _rows_path(inner, names, depth - 1):
                 paths.append((key, *path))
-        elif inner and isinstance(inner[0], dict) and _known(inner[0], names) > _known(value, names):
+        elif (
+            inner
+            and isinstance(inner[0], dict)
+            and (not names or _known(inner[0], names) > _known(value, names))
+        ):
             paths.append((key,))
     return paths[0] if len(paths) == 1 else ()
 

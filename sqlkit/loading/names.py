@@ -52,6 +52,27 @@ class Names:
         return len(found) if 2 * len(found) >= len(filled) or len(found) > 2 or exact > (not first) else 0
 
 
+def header_index(rows: Sequence[Sequence[str]]) -> int:
+    """With no names to look for, the header is the first row that is too full to be a title."""
+    filled = [[bool(cell.strip()) for cell in row] for row in rows]
+    most = max(map(sum, filled), default=0)
+    for index, row in enumerate(filled):
+        # pandas gives its index no heading.
+        if 2 * sum(row) > most or (any(row) and not row[0] and sum(row) == most - 1):
+            return index
+    return 0
+
+
+def numbered(count: int) -> list[str]:
+    """Headings for a file that has none."""
+    return [f"c{number}" for number in range(1, count + 1)]
+
+
+def skipped_notes(name: str, above: Sequence[Sequence[str]], place: str) -> list[str]:
+    any_text = any(cell.strip() for row in above for cell in row)
+    return [f"{name}: skipped what stands above the header on {place}."] if any_text else []
+
+
 def title_notes(name: str, above: Sequence[Sequence[str]], header: Sequence[str], place: str) -> list[str]:
     """Report the rows above a header, and refuse them if they could be data."""
     widths = [sum(bool(cell.strip()) for cell in row) for row in (*above, header)]
@@ -60,7 +81,7 @@ def title_notes(name: str, above: Sequence[Sequence[str]], header: Sequence[str]
             f"{name}: {place} names the columns, but a full row stands above it. "
             "Remove what is above the header, or give --no-header if every row is data."
         )
-    return [f"{name}: skipped what stands above the header on {place}."] if any(widths[:-1]) else []
+    return skipped_notes(name, above, place)
 
 
 def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str | None]:

@@ -35,7 +35,7 @@ def convert(text: pa.Array, kind: pa.DataType, style: Style, stored: pa.Array | 
     """`stored` marks the values that the file holds as numbers rather than as text."""
     written = text if stored is None else blanked(stored, text)
     if pc.any(pc.match_substring_regex(written, r"[^0-9\-]|-$")).as_py():
-        plain = _plain(written, kind, style)
+        plain = respell(written, kind, style)
         return _cast(plain if stored is None else pc.coalesce(plain, text), text, kind)
     return _cast(text, text, kind)
 
@@ -49,7 +49,7 @@ def _signed(text: pa.Array) -> pa.Array:
     return text
 
 
-def _plain(written: pa.Array, kind: pa.DataType, style: Style) -> pa.Array:
+def respell(written: pa.Array, kind: pa.DataType, style: Style) -> pa.Array:
     """Respell with a decimal point and no grouping."""
     text = _signed(written)
     mark = style.decimal or _mark(text, kind, style)

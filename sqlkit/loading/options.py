@@ -19,6 +19,11 @@ class ReadOptions:
     day_first: bool | None = None
     decimal: str | None = None
     sheet: str | None = None
+    delimiter: str | None = None
+    header_line: int | None = None
+    """This and `delimiter` are for a file that is read with no table to go by. None has them found."""
+    columns: tuple[str, ...] | None = None
+    """Read the file with no table to go by, and give its columns these names. '' leaves one out."""
 
     def __post_init__(self) -> None:
         try:
@@ -30,6 +35,10 @@ class ReadOptions:
             ) from None
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes . or , but got '{self.decimal}'.")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n\0'):
+            raise InputError(
+                f"A delimiter is one character, and no quote or line break: not {self.delimiter!r}."
+            )
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,15 @@ _TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
 
 
 def read(path: Path, table: Table, options: ReadOptions) -> FileRows:
+    return fit(read_cells(path, table if options.columns is None else None, options), table, options)
+
+
+def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
     given = given_partition(table, options)
-    cells = _cells(path, table, options)
+    if options.columns is not None:
+        cells = _renamed(cells, options.columns)
     found, notes = _match(cells, table, given)
-    style = _style(cells, found, table, options)
+    style = style_of(cells, found, table, options)
     arrays = []
     for column in table.columns:
         try:
@@ -40,7 +46,7 @@ def read(path: Path, table: Table, options: ReadOptions) -> FileRows:
     return FileRows(pa.Table.from_arrays(arrays, schema=table.schema), cells.notes + notes)
 
 
-def _cells(path: Path, table: Table, options: ReadOptions) -> Cells:
+def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
     data, name = source.read_bytes(path), path.name
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     if data.startswith(b"PK\x03\x04"):
@@ -64,7 +70,39 @@ def _cells(path: Path, table: Table, options: ReadOptions) -> Cells:
         raise InputError(f"{name} is empty.")
     if suffix in (".json", ".jsonl", ".ndjson") or (options.header and _JSON_START.match(data[:4096])):
         return documents.read(data, name, table)
-    return delimited.read(data, name, table, options.header)
+    return (
+        delimited.read(data, name, table, options.header)
+        if table
+        else delimited.read_alone(data, name, options)
+    )
+
+
+def _renamed(cells: Cells, names: tuple[str, ...]) -> Cells:
+    pairs = list(zip(names, filled_columns(cells), strict=True))
+    if not any(names):
+        raise InputError(f"No column of {cells.name} is matched with one of the table.")
+    left_out = [heading or "one with no heading" for name, (heading, _) in pairs if not name]
+    notes = [f"{cells.name}: left out {listed(left_out)}."] if left_out else []
+    return replace(
+        cells, columns=[(name, content) for name, (_, content) in pairs if name], notes=cells.notes + notes
+    )
+
+
+def filled_columns(cells: Cells) -> list[tuple[str, Any]]:
+    """Without a sheet's margins: the columns that have neither a heading nor a value."""
+    return [
+        (heading.strip(), content)
+        for heading, content in cells.columns
+        if heading.strip() or _any_value(content)
+    ]
+
+
+def _any_value(content: Any) -> bool:
+    return (
+        any(v is not None for v in content)
+        if isinstance(content, list)
+        else content.null_count < len(content)
+    )
 
 
 def _match(cells: Cells, table: Table, given: dict[str, str]) -> tuple[dict[str, Any], list[str]]:
@@ -80,7 +118,7 @@ def _match(cells: Cells, table: Table, given: dict[str, str]) -> tuple[dict[str,
             found[column], headings[column] = content, heading
         elif heading.strip():
             unknown.append(heading.strip())
-        elif any(content if isinstance(content, list) else [content.null_count < len(content)]):
+        elif _any_value(content):
             notes.append(f"{name}: left out column {number}, which has no heading.")
     absent = [column for column in table.names if column not in found and column not in table.partition_by]
     if not found:
@@ -123,7 +161,7 @@ def _time_columns(table: Table) -> list[str]:
     return [name.strip().lower() for name in table.properties.get("sqlkit.time.columns", "").split(",")]
 
 
-def _style(cells: Cells, found: dict[str, Any], table: Table, options: ReadOptions) -> Style:
+def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOptions) -> Style:
     def proven(prove: Callable[[pa.Array], Iterable[Any]], wanted: Callable[[Column], bool]) -> set[Any]:
         answers: set[Any] = set()
         for column in table.columns:

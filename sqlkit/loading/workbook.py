@@ -3,15 +3,16 @@
 import io
 import zipfile
 import zlib
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from sqlkit.errors import InputError
 from sqlkit.loading.cells import Cells, listed
-from sqlkit.loading.names import HEADER_ROWS, Names, title_notes
+from sqlkit.loading.names import HEADER_ROWS, Names, header_index, numbered, skipped_notes, title_notes
 from sqlkit.loading.options import ReadOptions
 from sqlkit.loading.sheet_xml import SheetXml
 from sqlkit.loading.source import MB, check_size
@@ -20,7 +21,7 @@ from sqlkit.sql.tables import Table
 MAX_UNPACKED = 512 * MB
 
 
-def read(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells:
+def read(data: bytes, name: str, table: Table | None, options: ReadOptions) -> Cells:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if "xl/workbook.xml" not in archive.namelist():
@@ -46,21 +47,23 @@ def read(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells:
 
 
 def _read(
-    book: CalamineWorkbook, archive: zipfile.ZipFile, name: str, table: Table, options: ReadOptions
+    book: CalamineWorkbook, archive: zipfile.ZipFile, name: str, table: Table | None, options: ReadOptions
 ) -> Cells:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if options.sheet is None:
         wanted = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     elif not (wanted := [s.name for s in sheets if s.name.strip().lower() == options.sheet.strip().lower()]):
         raise InputError(f"{name} has no sheet '{options.sheet}'; it has {listed([s.name for s in sheets])}.")
+    if table is None:
+        cells = _alone(_opened(book, archive, name, wanted), name, options)
+        cells.sheets = list(dict.fromkeys([*cells.sheets, *(sheet.name for sheet in sheets)]))
+        cells.notes += [f"{name}: read only the sheet {cells.sheets[0]}."] * (len(wanted) > 1)
+        return cells
     if not options.header:
         raise InputError(f"{name}: a workbook needs a header row; leave out --no-header.")
     names, found = Names.of(table), []
-    for title in wanted:
-        xml = SheetXml(archive, title)
-        xml.check_area(f"{name}, sheet {title}")
-        sheet = book.get_sheet_by_name(title)
-        top = [[str(cell) for cell in row] for row in sheet.to_python(False, nrows=HEADER_ROWS)]
+    for sheet, xml in _opened(book, archive, name, wanted):
+        top = _top_rows(sheet)
         scores = [names.score(row, first=number == 0) for number, row in enumerate(top)]
         if any(scores):
             found.append((max(scores), sheet, top[: scores.index(max(scores)) + 1], xml))
@@ -77,8 +80,51 @@ def _read(
     notes = title_notes(name, above, headings, f"row {start}")
     if len(wanted) > 1:
         notes.append(f"{name}: read only the sheet {sheet.name}.")
+    return _cells(sheet, xml, name, headings, start, notes, names)
+
+
+def _opened(
+    book: CalamineWorkbook, archive: zipfile.ZipFile, name: str, titles: list[str]
+) -> Iterator[tuple[CalamineSheet, SheetXml]]:
+    for title in titles:
+        xml = SheetXml(archive, title)
+        xml.check_area(f"{name}, sheet {title}")
+        yield book.get_sheet_by_name(title), xml
+
+
+def _top_rows(sheet: CalamineSheet) -> list[list[str]]:
+    rows = sheet.to_python(False, nrows=HEADER_ROWS)
+    # calamine gives the heading 2019 as 2019.0.
+    return [[f"{cell:.15g}" if type(cell) is float else str(cell) for cell in row] for row in rows]
+
+
+def _alone(sheets: Iterator[tuple[CalamineSheet, SheetXml]], name: str, options: ReadOptions) -> Cells:
+    """With no table to go by: the largest sheet, since a cover may come first."""
+    largest = max(sheets, key=lambda each: each[0].height * each[0].width, default=None)
+    if not largest or not (top := _top_rows(largest[0])):
+        raise InputError(f"{name}{f', sheet {options.sheet},' if options.sheet else ''} is empty.")
+    if not options.header:
+        return _cells(*largest, name, numbered(len(top[0])), 0, [], None)
+    start = options.header_line or header_index(top) + 1
+    if start > len(top):
+        raise InputError(f"{name}: row {start} is not among its first {len(top)} rows.")
+    return _cells(
+        *largest, name, top[start - 1], start, skipped_notes(name, top[: start - 1], f"row {start}"), None
+    )
+
+
+def _cells(
+    sheet: CalamineSheet,
+    xml: SheetXml,
+    name: str,
+    headings: list[str],
+    start: int,
+    notes: list[str],
+    names: Names | None,
+) -> Cells:
+    """The rows below row `start`. With `names`, faults in the other columns do not count."""
     for row, column in xml.without_value():
-        if row > start and column <= len(headings) and names.find(headings[column - 1]):
+        if row > start and column <= len(headings) and (not names or names.find(headings[column - 1])):
             raise InputError(
                 f"{name}, sheet {sheet.name}, row {row}, column {headings[column - 1]}: "
                 "it holds an error such as #N/A, or a formula with no saved result. Correct it in Excel."
@@ -97,7 +143,13 @@ def _read(
     kept = [n for n in range(start, len(grid)) if any(type(c) is not str or c.strip() for c in grid[n])]
     columns = [(heading, [_value(grid[n][i]) for n in kept]) for i, heading in enumerate(headings)]
     return Cells(
-        name, columns, len(kept), lambda i: f"sheet {sheet.name}, row {kept[i] + 1}", notes, workbook=True
+        name,
+        columns,
+        len(kept),
+        lambda i: f"sheet {sheet.name}, row {kept[i] + 1}",
+        notes,
+        workbook=True,
+        sheets=[sheet.name],
     )
 
 

@@ -57,6 +57,11 @@ def show(table: Table, task: Task | None = None, slot: str = "run") -> bool:
     show_refusal(slot)
     if not (run := _find(table, slot)):
         return False
+    show_run(run, task, slot)
+    return True
+
+
+def show_run(run: Run, task: Task | None, slot: str) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
             heading(run)
@@ -66,7 +71,16 @@ def show(table: Table, task: Task | None = None, slot: str = "run") -> bool:
         if (report := outcome(run, slot)) and (shown := parts.choose(report)):
             checks.show(shown, with_passed=False)
             changes.show(shown, parts.task_of(shown) if run.leads else task)
-    return True
+
+
+def named_run(slot: str) -> Run | None:
+    """The run that the URL names, if it was on this connection."""
+    workspace, run_id = visit.workspace(), choices.run_id(slot)
+    try:
+        run = workspace.ledger.get(run_id) if run_id else None
+    except InputError:
+        return None
+    return run if run and run.connection == workspace.connection else None
 
 
 def show_refusal(slot: str) -> None:
@@ -135,12 +149,9 @@ def _pin_button(run: Run) -> None:
 def _find(table: Table, slot: str) -> Run | None:
     workspace = visit.workspace()
     ledger, here = workspace.ledger, (workspace.connection, workspace.project().stored_name(table.name))
-    if run_id := choices.run_id(slot):
-        try:
-            run = ledger.get(run_id)
-        except InputError:
-            return None
-        return run if (run.connection, run.target) == here else None
+    if choices.run_id(slot):
+        run = named_run(slot)
+        return run if run and (run.connection, run.target) == here else None
     at_work = (r for r in ledger.active() if (r.connection, r.target) == here)
     active = min(at_work, key=lambda run: not run.leads, default=None)
     if active:
