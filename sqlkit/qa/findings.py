@@ -1,30 +1,46 @@
 """What is wrong with a table, the worst first, and each cause once."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sqlkit.qa.audits import audit
 from sqlkit.qa.cells import is_number
 from sqlkit.qa.incidents import gaps, incidents
 from sqlkit.qa.oddities import oddities
-from sqlkit.qa.outliers import find_outliers
+from sqlkit.qa.outliers import Outliers, find_outliers
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.profile import profile
-from sqlkit.qa.series import read_series
+from sqlkit.qa.profile import Profile, profile
+from sqlkit.qa.series import Series, read_series
 from sqlkit.qa.subject import Subject
 from sqlkit.qa.wording import counted
 
 _SEVERITIES = ("block", "warn", "note")
 
 
+@dataclass(frozen=True)
+class Survey:
+    """The findings, and what they were made from."""
+
+    findings: list[Problem]
+    profile: Profile
+    """Without histograms."""
+    series: Series | None
+    outliers: Outliers | None
+
+
 def findings(subject: Subject, audited: Iterable[Problem] | None = None) -> list[Problem]:
     """Failing ones only. What a finding explains is in its `related`. Pass `audited` if it is at hand."""
-    problems = [*(audit(subject) if audited is None else audited)]
-    problems += oddities(subject, profile(subject, shapes=False))
+    return survey(subject, audited).findings
+
+
+def survey(subject: Subject, audited: Iterable[Problem] | None = None) -> Survey:
+    columns, series, outliers = profile(subject, shapes=False), None, None
+    problems = [*(audit(subject) if audited is None else audited), *oddities(subject, columns)]
     if subject.partition_column:
         series = read_series(subject)
-        problems += [*gaps(subject, series), *incidents(subject, series, find_outliers(series))]
-    return ranked(subject, problems)
+        outliers = find_outliers(series)
+        problems += [*gaps(subject, series), *incidents(subject, series, outliers)]
+    return Survey(ranked(subject, problems), columns, series, outliers)
 
 
 def ranked(subject: Subject, problems: Iterable[Problem]) -> list[Problem]:
@@ -45,20 +61,19 @@ def ranked(subject: Subject, problems: Iterable[Problem]) -> list[Problem]:
 
 def _explains(subject: Subject, cause: Problem, effect: Problem) -> bool:
     ours, theirs = set(cause.partitions), set(effect.partitions)
-    same_columns = not set(cause.columns).isdisjoint(effect.columns)
+    if cause.figure and effect.figure:
+        return False
+    # Only rules that are ranked as cause and effect hide each other.
+    if effect.blocks and (not ours or cause.weight == effect.weight):
+        return False
     if not ours or not theirs:
-        return (
-            same_columns
-            and cause.columns[0] == effect.columns[0]
-            and set(effect.columns) <= set(cause.columns)
-        )
+        return bool(effect.columns) and cause.columns == effect.columns
     # A fault of all the year does not explain one odd day.
     if not theirs <= ours or len(theirs) * 2 < len(ours):
         return False
     # Rows that are repeated, lost or mislabelled move every figure.
-    found = map(subject.table.find, cause.columns)
-    of_rows = not any(column and is_number(column) for column in found)
-    return same_columns or (of_rows and not cause.figure) or (not effect.columns and not cause.figure)
+    of_rows = not any(column and is_number(column) for column in map(subject.table.find, cause.columns))
+    return (of_rows and cause.blocks) or not set(cause.columns).isdisjoint(effect.columns)
 
 
 def _gathered(subject: Subject, alike: list[Problem]) -> Problem:

@@ -1,0 +1,82 @@
+"""The page's heading: which table is looked at, and which of its partitions."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import streamlit as st
+
+from sqlkit.engines import MissingError
+from sqlkit.errors import InputError
+from sqlkit.qa.subject import Subject, find_subject
+from sqlkit.sql import build
+from sqlkit.sql.tables import Table, short_name
+from sqlkit.tasks import RollupTask, read_tasks
+from sqlkit.ui import choices, layout, visit
+
+# A cluster's table may hold years, and a scan of them all is not for a first look.
+_USUAL_PARTITIONS = 92
+_OF_ONE_RANGE = "finding run column"
+
+
+def choose() -> Subject:
+    st.html(Path(__file__).with_name("style.css"))
+    project = visit.workspace().project()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(width="content"):
+            layout.header("Table QA")
+        stored = [] if not project.embedded else visit.workspace().engine().tables()
+        given = st.query_params.get("table", "").strip()
+        names = sorted({*map(short_name, [*project.tables, *stored]), given} - {""})
+        rollups = (task for task in read_tasks(project).values() if isinstance(task, RollupTask))
+        name = choices.select(
+            "Table",
+            "table",
+            {each: each for each in names},
+            next((task.target.short_name for task in rollups), None),
+            resets=f"from to find {_OF_ONE_RANGE}",
+            accept_new_options=True,
+            label_visibility="collapsed",
+            placeholder="database.table",
+            width=300,
+        )
+        ends = st.container(horizontal=True, vertical_alignment="center", width="content", gap="xsmall")
+    if not names:
+        layout.empty("No table yet", "Type the name of one above, or define one in the tables folder.")
+        st.stop()
+    subject = find_subject(project, name, visit.ask, _describe)
+    if not subject.partition_column:
+        return subject
+    with ends:
+        return subject.between(*_range(subject))
+
+
+def _describe(name: str) -> Table:
+    workspace = visit.workspace()
+    if workspace.project().embedded:
+        return workspace.engine().describe(name)
+    if not (found := visit.facts(name)):
+        raise MissingError.of_table(workspace.connection, name)
+    return found.table
+
+
+def _range(subject: Subject) -> tuple[str | None, str | None]:
+    known, usual = visit.partitions(subject.table), ""
+    if known is None:
+        known = visit.ask(build.select([subject.label], subject.table.name).distinct())[0].to_pylist()
+    period = subject.period
+    listed = sorted({each for each in known if each and (not period or period.spells(each))})
+    if not subject.project.embedded and len(listed) > _USUAL_PARTITIONS:
+        usual = listed[-_USUAL_PARTITIONS]
+
+    def end(label: str, name: str, open_end: str, usual: str) -> str | None:
+        given = st.query_params.get(name, "")
+        with suppress(InputError):
+            if given and period and period.normalize(given) != given:
+                choices.put(**{name: (given := period.normalize(given))})
+        options = {"": open_end, **{each: each for each in sorted({*listed, given} - {""})}}
+        more = {"accept_new_options": True, "label_visibility": "collapsed", "width": 150}
+        return choices.select(label, name, options, usual, _OF_ONE_RANGE, **more) or None
+
+    first = end("From", "from", f"First {subject.partition_column}", usual)
+    st.caption("to", width="content")
+    return first, end("To", "to", f"Last {subject.partition_column}", "")

@@ -1,0 +1,102 @@
+"""The chart that shows a finding."""
+
+from datetime import date, timedelta
+
+import plotly.graph_objects as go
+import pyarrow as pa
+
+from sqlkit.qa.audits import ruling_task
+from sqlkit.qa.findings import Survey
+from sqlkit.qa.problem import Problem
+from sqlkit.qa.profile import ColumnProfile
+from sqlkit.qa.series import Line
+from sqlkit.qa.subject import Subject
+from sqlkit.tasks import RollupTask, ZipperTask
+from sqlkit.tasks.select_task import SelectTask
+from sqlkit.ui import charts, colours, layout
+from sqlkit.ui.qa import trend
+
+_HEIGHT = 200
+_MOST_VERSIONS = 12
+
+
+def key_of(subject: Subject) -> list[str]:
+    task = ruling_task(subject)
+    if isinstance(task, RollupTask):
+        return [task.group_column]
+    return list(task.key) if isinstance(task, SelectTask | ZipperTask) else []
+
+
+def draw(subject: Subject, found: Survey, problem: Problem, rows: pa.Table | None) -> None:
+    """`rows` are the first of the offending ones, masked."""
+    task, tone = ruling_task(subject), colours.BAD if problem.blocks else colours.CAUTION
+    column = next((each for each in found.profile.columns if (each.name,) == problem.columns[:1]), None)
+    if column and problem.check == "spellings":
+        _values(column)
+    elif isinstance(task, ZipperTask) and rows and problem.columns == (task.end, task.start):
+        _versions(task, rows)
+    elif found.series and found.outliers and found.series.partitions:
+        name = column.name if column else ""
+        sums = not problem.figure and problem.check != "all_null" and Line("sum", name) in found.series.lines
+        usual = (
+            Line("sum", name)
+            if sums
+            else Line("nulls", name)
+            if problem.check == "all_null"
+            else Line("rows")
+        )
+        line = next(
+            (each for each in found.series.lines if (each.metric, each.column) == (problem.figure, name)),
+            usual,
+        )
+        alike = (each for each in (problem, *problem.related) if each.check == problem.check)
+        marked = {partition for each in alike for partition in each.partitions}
+        trend.draw(subject, found.series, found.outliers, line, marked, tone, _HEIGHT)
+    elif column and column.top:
+        _values(column)
+    else:
+        layout.section("Rows at fault, and all rows")
+        counts = [problem.count, found.profile.rows]
+        figure = charts.ranking(["At fault", "All"], counts, [f"{n:,}" for n in counts], [tone, colours.MAIN])
+        charts.draw(figure.update_yaxes(range=[1.5, -0.5]), "Finding", _HEIGHT // 2)
+
+
+def _values(column: ColumnProfile) -> None:
+    layout.section(f"Values of {column.name}", "Counted in a sample." * (column.sample < 1))
+    odd = [(each.value, each.rows) for each in column.spellings[:5]]
+    pairs = [*odd, *(each for each in column.top if each not in odd)]
+    # A chart would drop a space at the end.
+    names, counts = [f"'{value}'".replace(" ", "␣") for value, _ in pairs], [rows for _, rows in pairs]
+    tones = [colours.CAUTION] * len(odd) + [colours.MAIN] * (len(pairs) - len(odd))
+    charts.draw(charts.ranking(names, counts, [f"{n:,}" for n in counts], tones), "Finding", _HEIGHT)
+
+
+def _versions(task: ZipperTask, rows: pa.Table) -> None:
+    """A bar for each version, so that an overlap or a gap can be seen."""
+    spans: list[tuple[str, date, date]] = []
+    for row in rows.to_pylist():
+        ends = [str(row[name]) for name in (task.start, task.end)]
+        if all(map(task.dates.spells, ends)):
+            start, end = map(task.dates.start, ends)
+            spans.append((", ".join(str(row[name]) for name in task.key), start, end))
+    if not (spans := spans[:_MOST_VERSIONS]):
+        return
+    known = [day for _, *days in spans for day in days if day.year < 2200] or [date(2000, 1, 1)]
+    horizon = max(known) + max((max(known) - min(known)) / 8, timedelta(7))
+    layout.section("Versions", f"The first {_MOST_VERSIONS}." * (rows.num_rows > _MOST_VERSIONS))
+    bars = go.Bar(
+        base=[min(start, horizon).isoformat() for _, start, _ in spans],
+        x=[
+            (min(end, horizon) - min(start, horizon)).days * charts.DAY_MILLISECONDS
+            for _, start, end in spans
+        ],
+        y=list(range(len(spans))),
+        orientation="h",
+        marker={"color": colours.tint(colours.MAIN, 0.6), "line": {"color": colours.MAIN, "width": 1.5}},
+        hovertext=[f"{start} to {end}" for _, start, end in spans],
+        hoverinfo="text",
+    )
+    figure = go.Figure(bars).update_xaxes(type="date", showgrid=True)
+    keys = [charts.text(key, 20) for key, *_ in spans]
+    figure.update_yaxes(tickvals=list(range(len(spans))), ticktext=keys, autorange="reversed", showgrid=False)
+    charts.draw(figure, "Finding", _HEIGHT)

@@ -1,0 +1,100 @@
+"""The findings, worst first, and beside them the chosen one's chart, rows and repair."""
+
+from html import escape
+
+import streamlit as st
+
+from sqlkit.qa.findings import Survey, survey
+from sqlkit.qa.problem import Problem
+from sqlkit.qa.subject import Subject
+from sqlkit.quality.masking import masked
+from sqlkit.ui import choices, grids, layout, visit, words
+from sqlkit.ui.qa import evidence, repair
+from sqlkit.ui.runs import panel
+
+_BADGES = {"block": ":red-badge[✕ Blocks]", "warn": ":orange-badge[▲ Warning]", "note": ":gray-badge[Note]"}
+_MOST_FINDINGS = 50
+_MOST_RELATED = 30
+_MOST_ROWS = 200
+
+
+def show(subject: Subject) -> None:
+    if subject.task:
+        panel.show(subject.table, subject.task)
+    found = survey(subject)
+    if not found.profile.rows and not any(each.blocks for each in found.findings):
+        show_no_rows(subject)
+        return
+    _totals(found)
+    if not found.findings:
+        layout.empty("Nothing to report", "Every rule holds, and no column or partition stands out.")
+        return
+    listed = {_name(each): each for each in found.findings[:_MOST_FINDINGS]}
+    chosen = st.query_params.get("finding", "")
+    chosen = chosen if chosen in listed else next(iter(listed))
+    left, right = st.columns([2, 3], gap="medium")
+    with left, st.container(key="findings", gap="xsmall"):
+        for number, (name, problem) in enumerate(listed.items()):
+            st.button(
+                f"{_BADGES[problem.severity]} {words.plain(problem.message)}",
+                f"finding_{number}{'_open' * (name == chosen)}",
+                on_click=choices.put,
+                kwargs={"finding": name},
+                width="stretch",
+            )
+        if (rest := len(found.findings) - _MOST_FINDINGS) > 0:
+            st.caption(f"{rest:,} lesser findings are not listed.")
+    with right:
+        _detail(subject, found, listed[chosen])
+
+
+def show_no_rows(subject: Subject) -> None:
+    name = subject.table.short_name
+    if subject.first or subject.last:
+        layout.empty(f"{name} has no rows in this range", "Choose a wider one above.")
+    elif subject.task:
+        layout.empty(f"{name} has no rows", f"Build them on the Backfill page, with {subject.task.name}.")
+    else:
+        layout.empty(f"{name} has no rows", "Load some first.", f"sqlkit load {name} FILE")
+
+
+def _name(problem: Problem) -> str:
+    """It stays the same when another finding is mended, so a link keeps its meaning."""
+    return ".".join([problem.check, *problem.columns[:1]])
+
+
+def _totals(found: Survey) -> None:
+    severities = [each.severity for each in found.findings]
+    blocking, columns = severities.count("block"), found.profile.columns
+    cards = [
+        layout.Card(
+            "Blocking", f"{blocking:,}", "mend or waive to sign off" if blocking else "every rule holds"
+        ),
+        layout.Card("Warnings", f"{severities.count('warn'):,}", "they do not stop a sign-off"),
+        layout.Card("Columns", f"{len(columns):,}", f"{sum(bool(each.flags) for each in columns):,} flagged"),
+    ]
+    note = ""
+    if series := found.series:
+        unit = series.period.unit if series.period else "partition"
+        note = f"{'outliers of the last' if series.cut else 'in'} {words.counted(int(series.inside.sum()), unit)}"
+    layout.cards([*cards, layout.Card("Rows", f"{found.profile.rows:,}", note)])
+
+
+def _detail(subject: Subject, found: Survey, problem: Problem) -> None:
+    rows = None if problem.rows is None else visit.ask(problem.rows.limit(_MOST_ROWS + 1))
+    rows = None if rows is None else masked(rows, subject.sensitive)
+    evidence.draw(subject, found, problem, rows)
+    repair.offer(subject, found, problem)
+    if rows is not None:
+        cut = f"The first {_MOST_ROWS:,}." if rows.num_rows > _MOST_ROWS else f"All {rows.num_rows:,}."
+        layout.section("Rows", cut)
+        # In a wide table, the column at fault must not be far off to the right.
+        leading = [*subject.table.partition_by, *problem.columns[:3], *evidence.key_of(subject)]
+        order = dict.fromkeys(name for name in [*leading, *rows.column_names] if name in rows.column_names)
+        if len(order) == rows.num_columns:
+            rows = rows.select(list(order))
+        grids.grid(rows.slice(0, _MOST_ROWS), most_rows=6)
+    if problem.related:
+        layout.section("Also seen", f"The first {_MOST_RELATED}." * (len(problem.related) > _MOST_RELATED))
+        items = "".join(f"<li>{escape(each.message)}</li>" for each in problem.related[:_MOST_RELATED])
+        st.html(f'<ul class="sk-related">{items}</ul>')

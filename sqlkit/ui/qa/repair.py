@@ -1,0 +1,44 @@
+"""The run that would mend a finding."""
+
+import streamlit as st
+
+from sqlkit.qa.findings import Survey
+from sqlkit.qa.problem import Problem
+from sqlkit.qa.subject import Subject
+from sqlkit.tasks import ZipperTask
+from sqlkit.ui import visit, words
+from sqlkit.ui.runs import panel
+
+
+def offer(subject: Subject, found: Survey, problem: Problem) -> None:
+    task = subject.task
+    if problem.severity == "note" and not problem.partitions:
+        return
+    if task is None:
+        st.caption(
+            "No task writes this table. To mend it, correct the rows at their source and load them again."
+        )
+        return
+    if isinstance(task, ZipperTask):
+        link = {"task": task.name, "view": "repair", "connection": visit.workspace().connection}
+        st.page_link(
+            "pages/history.py", label="Repair these versions", icon=":material/build:", query_params=link
+        )
+        return
+    partitions, what = [""], "the table"
+    if task.period and (series := found.series):
+        in_range = (each for each, inside in zip(series.partitions, series.inside, strict=True) if inside)
+        partitions = list(filter(task.period.spells, problem.partitions or in_range))
+        what = partitions[0] if len(partitions) == 1 else words.counted(len(partitions), task.period.unit)
+    if not partitions:
+        return
+    flags = {"dry_run": True, "downstream": True}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        panel.start_button(
+            words.plain(f"Preview rebuilding {what}"),
+            lambda runner: runner.start_backfill(task.name, partitions, flags),
+            panel.write_refusal(task.target),
+        )
+        st.caption(
+            words.plain(f"With {task.name}, and what depends on it. If nothing changes, look at its sources.")
+        )
