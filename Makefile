@@ -7,6 +7,8 @@ ENGINES ?= hive2,spark3,trino
 ARGS ?=
 # Presto listens on every interface, so it gets a network of its own.
 SEALED := $(if $(findstring presto,$(ENGINES)),tests/servers/sealed)
+# The suites start many processes, and each would compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-large test-browser test-install test-mariadb test-engines test-sign-in bench-upload bench-extract lint
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlkit.engines import Engine, local_user
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.reading import unknown
-from sqlkit.qa.audits import wording
+from sqlkit.qa.audits.places import on
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.subject import Subject
 from sqlkit.quality.fingerprint import lasting_hash
@@ -63,7 +63,7 @@ class Signatures:
             return []
         if not (changed := sorted({partition for found in drift.values() for partition in found})):
             return [Problem(DRIFT, "block", "The signed rows are as they were signed.", 0)]
-        message = f"The rows{wording.on(changed)} have changed since they were signed off."
+        message = f"The rows{on(changed)} have changed since they were signed off."
         return [Problem(DRIFT, "block", message, len(changed), (), tuple(filter(None, changed)), None, 99)]
 
     def fingerprints(self) -> dict[str, str]:

@@ -25,6 +25,7 @@ from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, ZipperTask, read_task
 from sqlkit.tasks.changes import Change, Status
 from sqlkit.tasks.landed import is_landing
+from sqlkit.tasks.sensitive import masked_findings
 from sqlkit.tasks.staging import Staged, Staging, source_fingerprint, source_table
 from sqlkit.tasks.storing import written_table
 from sqlkit.tasks.zipper.repair import Key, Repair
@@ -208,7 +209,11 @@ class Execution:
                 if not self._shadowing:
                     step.findings += self._check_tables(staged)
                     staging.findings[:0] = self._seals.findings(self.run.target, staged, bool(step.files))
-                step.findings, step.notes = staging.findings + step.findings, staging.notes
+                found = staging.findings + step.findings
+                step.findings, step.notes = (
+                    masked_findings(found, self._project, self.run.target),
+                    staging.notes,
+                )
                 step.sources = list(staging.sources.values())
                 if self._shadowing:
                     judge_shadow(step, staged)

@@ -12,7 +12,6 @@ from sqlkit.engines import Engine
 from sqlkit.project import Project
 from sqlkit.quality.checks import SAMPLE_ROWS, Check, Finding, evaluate, evaluate_together
 from sqlkit.quality.declared import declared_for, has_declared
-from sqlkit.quality.masking import masked, sensitive_columns
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.changes import Change
@@ -45,7 +44,7 @@ def _evaluated(
     checks: list[Check], table: Table, change: Change, divisible: bool, project: Project, engine: Engine
 ) -> list[Finding]:
     def ask(query: exp.Query) -> pa.Table:
-        return masked(engine.query(project.resolve(query)), sensitive_columns(table))
+        return engine.query(project.resolve(query))
 
     mapping = project.mapping(table)
     rows: build.Source = mapping.view(change.new) if mapping.reshapes else change.new

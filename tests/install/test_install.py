@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -34,11 +35,17 @@ def programs(wheel, tmp_path_factory):
     return folder / "bin"
 
 
-# git gives only what is committed, so it shows a file that was never added.
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_init_and_ui(source, wheel, programs, tmp_path):
-    package = wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}"
-    run(programs / "pip", "install", "--quiet", "--force-reinstall", "--no-deps", package, cwd=tmp_path)
+def test_git_installs_the_same_files_as_the_wheel(wheel, programs, tmp_path):
+    """git gives only what is committed, so it shows a file that was never added."""
+    options = ["--quiet", "--no-deps", "--no-compile", "--target", tmp_path]
+    run(programs / "pip", "install", *options, f"git+{CHECKOUT.as_uri()}", cwd=tmp_path)
+    files = (path for path in tmp_path.glob("sqlkit/**/*") if path.is_file())
+    with ZipFile(wheel) as packed:
+        expected = {name: packed.read(name) for name in packed.namelist() if name.startswith("sqlkit/")}
+    assert {path.relative_to(tmp_path).as_posix(): path.read_bytes() for path in files} == expected
+
+
+def test_init_and_ui(programs, tmp_path):
     found = run(programs / "python", "-c", "import sqlkit; print(sqlkit.__file__)", cwd=tmp_path)
     assert Path(found.strip()).is_relative_to(programs.parent)
 

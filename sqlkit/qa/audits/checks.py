@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from sqlkit.engines.base import LinkError
 from sqlkit.errors import EngineError
-from sqlkit.qa.audits import wording
+from sqlkit.qa.audits.places import on
 from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.subject import Subject
 from sqlkit.quality.checks import Check, Finding, evaluate, evaluate_together
@@ -72,7 +72,7 @@ def _problem(check: Check, finding: Finding, rows: exp.Query) -> Problem:
             0,
             check.columns,
         )
-    where = wording.on(finding.partitions)
+    where = on(finding.partitions)
     message = f"{finding.message.rstrip('.')}{',' * bool(where)}{where}."
     weight = _WEIGHT if check.severity == "block" else 0
     return Problem(

@@ -4,10 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlkit.qa.audits import wording
+from sqlkit.qa.audits.places import on
 from sqlkit.qa.audits.rollup import parents, shape, totals
 from sqlkit.qa.audits.rollup.summary import Summary
 from sqlkit.qa.subject import Subject
+from sqlkit.qa.wording import counted
 from sqlkit.tasks import RollupTask
 
 
@@ -40,7 +41,7 @@ def _matrix(summary: Summary) -> Grid:
 def _cell(cell: shape.Cell) -> Mark:
     if wrong := sum(cell.wrong.values()):
         what = "NULL where a value belongs" if cell.expected else "Filled where NULL belongs"
-        return Mark("bad", f"✕ {wrong:,}", f"{what}: {wording.rows(wrong)}{wording.on(cell.wrong)}")
+        return Mark("bad", f"✕ {wrong:,}", f"{what}: {counted(wrong, 'row')}{on(cell.wrong)}")
     if not cell.rows:
         return Mark("blank", "–", "The group has no rows")
     if not cell.expected:
@@ -48,7 +49,7 @@ def _cell(cell: shape.Cell) -> Mark:
     return Mark(
         "filled",
         "●" if cell.filled == cell.rows else "◐",
-        f"Filled in {cell.filled:,} of {wording.rows(cell.rows)}",
+        f"Filled in {cell.filled:,} of {counted(cell.rows, 'row')}",
     )
 
 
@@ -67,7 +68,7 @@ def _reconciliation(summary: Summary) -> Grid:
 
     def mark(group: str, other: str | None, name: str) -> Mark:
         if wrong := off.get((group, other, name)):
-            return Mark("bad", f"✕ {len(wrong):,}", f"Off{wording.on(wrong)}")
+            return Mark("bad", f"✕ {len(wrong):,}", f"Off{on(wrong)}")
         held = summary.stored.items()
         if not any(
             group in groups and (other in groups if other else p in summary.lines) for p, groups in held

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from sqlkit.qa.audits import wording
+from sqlkit.qa.audits.places import on, some
 from sqlkit.qa.audits.rollup.summary import Summary, numbered
 from sqlkit.qa.problem import Problem
 from sqlkit.sql import build
@@ -53,9 +53,9 @@ def audit(summary: Summary) -> Iterator[Problem]:
         return
     partitions = sorted({partition for partition, _ in gaps})
     measures = list(dict.fromkeys(name for found in gaps.values() for name in found))
-    pairs = wording.some(f"{group!r} rows to their {parents[group]!r}" for _, group in gaps)
+    pairs = some(f"{group!r} rows to their {parents[group]!r}" for _, group in gaps)
     verb = "do" if measures[1:] else "does"
-    message = f"{wording.some(measures)} {verb} not add up from {pairs}{wording.on(partitions)}."
+    message = f"{some(measures)} {verb} not add up from {pairs}{on(partitions)}."
     families = _families(summary)
     ids = [
         name
@@ -124,7 +124,7 @@ def _is_off(summary: Summary, name: str) -> exp.Expr:
     if name in summary.counts:
         return exp.or_(parent > children, parent < build.column(f"{name}_of_greatest"))
     slack = summary.slack[name]
-    allowed = build.column(_CHILD_ROWS) * build.literal(slack.per_row)
+    allowed: exp.Expr = build.column(_CHILD_ROWS) * build.literal(slack.per_row)
     if slack.relative:
         allowed += exp.Abs(this=parent.copy()) * build.literal(float(slack.relative))
     return exp.Abs(this=parent - children) > allowed

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from sqlkit.qa.audits import wording
+from sqlkit.qa.audits.places import on, some
 from sqlkit.qa.audits.rollup.summary import Figures, Summary, numbered
 from sqlkit.qa.problem import Problem
+from sqlkit.qa.wording import counted
 from sqlkit.sql import build
 
 
@@ -73,8 +74,8 @@ def _unknown_groups(summary: Summary) -> Problem:
     close = difflib.get_close_matches((groups[0] or "").strip().lower(), task.groups, n=1)
     hint = f" {spelt[0]} looks like {close[0]!r}." if close else ""
     message = (
-        f"{task.group_column} is {wording.some(spelt)} in {wording.rows(sum(counts))}"
-        f"{wording.on(partitions)}, and there is no such group.{hint}"
+        f"{task.group_column} is {some(spelt)} in {counted(sum(counts), 'row')}"
+        f"{on(partitions)}, and there is no such group.{hint}"
     )
     odd = exp.or_(summary.group.is_(exp.null()), build.is_in(summary.group.copy(), task.groups).not_())
     where, rows = tuple(sorted(set(partitions))), summary.rows_of(partitions, odd)
@@ -89,9 +90,7 @@ def _missing_groups(summary: Summary) -> Problem:
     if not found:
         return Problem("missing_groups", "block", "Each partition has every group.", 0)
     partitions, groups = zip(*found, strict=True)
-    message = (
-        f"There are no rows of {task.group_column} {wording.some(map(repr, groups))}{wording.on(partitions)}."
-    )
+    message = f"There are no rows of {task.group_column} {some(map(repr, groups))}{on(partitions)}."
     where = tuple(sorted(set(partitions)))
     return Problem("missing_groups", "block", message, len(found), (task.group_column,), where, None, 94)
 
@@ -101,8 +100,8 @@ def _repeated_grain(summary: Summary) -> Iterator[Problem]:
     ids = [str(task.partition_column), *task.key]
     grain = list(dict.fromkeys([*ids, *summary.dimensions]))
     copies, spellings = build.columns(["sqlkit_rows", "sqlkit_spellings"])
-    counted = build.named(build.count(), copies.name)
-    members = build.select([*build.columns(grain), counted], subject.rows(), group_by=build.columns(grain))
+    count = build.named(build.count(), copies.name)
+    members = build.select([*build.columns(grain), count], subject.rows(), group_by=build.columns(grain))
     outputs = [
         build.named(exp.Sum(this=copies.copy()), copies.name),
         build.named(build.count(), spellings.name),
@@ -114,18 +113,18 @@ def _repeated_grain(summary: Summary) -> Iterator[Problem]:
 
     if doubled := {partition or "": int(extra) for partition, extra, _ in found if extra}:
         held = sum(figures.rows for p in doubled for figures in summary.stored[p].values())
-        count, rows = sum(doubled.values()), build.select([exp.Star()], members, copies > 1)
+        extra, rows = sum(doubled.values()), build.select([exp.Star()], members, copies > 1)
         what = (
             "Every row is there twice"
-            if count * 2 == held
-            else f"The grain is repeated in {wording.rows(count)}"
+            if extra * 2 == held
+            else f"The grain is repeated in {counted(extra, 'row')}"
         )
-        message = f"{what}{wording.on(doubled)}, so sums count those members more than once."
-        yield Problem("repeated_grain", "block", message, count, (), tuple(sorted(doubled)), rows, 96)
+        message = f"{what}{on(doubled)}, so sums count those members more than once."
+        yield Problem("repeated_grain", "block", message, extra, (), tuple(sorted(doubled)), rows, 96)
     else:
         yield Problem("repeated_grain", "block", "Each member has one row in a partition.", 0)
     if split := {partition or "": int(extra) for partition, _, extra in found if extra}:
-        message = f"Members are split over rows with one id and different names{wording.on(split)}."
+        message = f"Members are split over rows with one id and different names{on(split)}."
         rows = build.select([exp.Star()], by_id, spellings > 1)
         yield Problem("split_members", "warn", message, sum(split.values()), (), tuple(sorted(split)), rows)
     else:
@@ -146,8 +145,8 @@ def _wrong_cells(summary: Summary, cells: dict[str, dict[str, Cell]], expected: 
     found.sort(key=lambda each: -sum(each[2].wrong.values()))
     group, column, cell = found[0]
     fault = "NULL in {}, which should have it" if expected else "filled in {}, where it should be NULL"
-    place = f"{wording.rows(sum(cell.wrong.values()))} of {group!r}{wording.on(cell.wrong)}"
-    others = f" Likewise: {wording.some(f'{c} in {g!r}' for g, c, _ in found[1:])}." if found[1:] else ""
+    place = f"{counted(sum(cell.wrong.values()), 'row')} of {group!r}{on(cell.wrong)}"
+    others = f" Likewise: {some(f'{c} in {g!r}' for g, c, _ in found[1:])}." if found[1:] else ""
     partitions = sorted({partition for _, _, each in found for partition in each.wrong})
     tests: list[exp.Expr] = [
         exp.and_(

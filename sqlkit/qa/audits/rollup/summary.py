@@ -66,7 +66,7 @@ class Summary:
         slacks = {}
         for name in self.measures:
             kind, given = self.subject.table.column(name).type, self._line_types.get(name)
-            places, line_places = _places(kind), _places(given)
+            places, line_places = places_of(kind), places_of(given)
             if name in self.counts:
                 slacks[name] = Slack(Decimal(0), Decimal(0))
             elif places is None:
@@ -147,7 +147,7 @@ def numbered(outputs: Iterable[exp.Expr]) -> list[exp.Expr]:
     return [build.named(output, f"sqlkit_{number}") for number, output in enumerate(outputs)]
 
 
-def _places(kind: pa.DataType | None) -> int | None:
+def places_of(kind: pa.DataType | None) -> int | None:
     if kind is not None and pa.types.is_decimal(kind):
         return int(kind.scale)
     return 0 if kind is not None and pa.types.is_integer(kind) else None

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from sqlkit.engines import MissingError
-from sqlkit.qa.audits import wording
-from sqlkit.qa.audits.rollup.summary import Summary
+from sqlkit.qa.audits.places import on, some
+from sqlkit.qa.audits.rollup.summary import Summary, places_of
 from sqlkit.qa.problem import Problem
 from sqlkit.quality.masking import MASK
 from sqlkit.sql import build
@@ -72,7 +72,7 @@ def audit(summary: Summary) -> Iterator[Problem]:
     subject = f"One {worst.group!r} row has {worst.measure}" if worst.of_one_member else None
     message = (
         f"{subject or f'In the {worst.group!r} rows, {worst.measure} adds up to'} {found}"
-        f"{wording.on([worst.partition])}, but {total!r} has {expected}."
+        f"{on([worst.partition])}, but {total!r} has {expected}."
     )
     yield _problem(summary, "groups_match_total", message, worst, gaps, 80)
 
@@ -87,20 +87,18 @@ def _against_lines(summary: Summary) -> Iterator[Problem]:
         return
     if unbuilt := sorted(summary.lines.keys() - summary.stored.keys()):
         lines = sum(summary.lines[partition].rows for partition in unbuilt)
-        message = f"The table has no rows{wording.on(unbuilt)}, though the source has {lines:,} lines."
+        message = f"The table has no rows{on(unbuilt)}, though the source has {lines:,} lines."
         yield Problem("missing_partitions", "block", message, len(unbuilt), (), tuple(unbuilt), None, 95)
     else:
         yield Problem("missing_partitions", "block", "Each partition that has source lines has rows.", 0)
     if unfounded := sorted(summary.stored.keys() - summary.lines.keys()):
-        message = (
-            f"The source has no lines{wording.on(unfounded)}, so {total!r} cannot be compared with it there."
-        )
+        message = f"The source has no lines{on(unfounded)}, so {total!r} cannot be compared with it there."
         yield Problem("source_is_there", "warn", message, len(unfounded), (), tuple(unfounded))
     if gaps := gaps_to_lines(summary):
         worst = max(gaps, key=lambda gap: gap.size)
         found, expected = _spelt(summary, worst)
         message = (
-            f"{worst.measure} of {total!r} is {found}{wording.on([worst.partition])}, "
+            f"{worst.measure} of {total!r} is {found}{on([worst.partition])}, "
             f"but the source lines give {expected}."
         )
         yield _problem(summary, "total_matches_source", message, worst, gaps, 85)
@@ -109,9 +107,12 @@ def _against_lines(summary: Summary) -> Iterator[Problem]:
 
 
 def _spelt(summary: Summary, gap: Gap) -> list[str]:
-    places = wording.places(summary.subject.table.column(gap.measure).type)
+    places = places_of(summary.subject.table.column(gap.measure).type)
     hidden = gap.measure in summary.subject.sensitive
-    return [MASK if hidden else f"{value:,.{places}f}" for value in (gap.found, gap.expected)]
+    return [
+        MASK if hidden else f"{value:,.{4 if places is None else places}f}"
+        for value in (gap.found, gap.expected)
+    ]
 
 
 def _problem(
@@ -122,9 +123,9 @@ def _problem(
     partitions = list(dict.fromkeys(gap.partition for gap in ordered))
     groups = list(dict.fromkeys(gap.group for gap in ordered))
     also = [
-        wording.some(measures[1:]),
-        wording.some(map(repr, groups[1:])),
-        wording.some(sorted(partitions[1:])),
+        some(measures[1:]),
+        some(map(repr, groups[1:])),
+        some(sorted(partitions[1:])),
     ]
     if any(also):
         message += f" Also off: {'; '.join(filter(None, also))}."
