@@ -36,12 +36,13 @@ def table_lines(rows: pa.Table) -> Iterator[str]:
     import pyarrow as pa
     from rich.cells import cell_len
 
-    from sqlkit.browse.exports import as_text, records
+    from sqlkit.browse.cells import cell_texts
 
     numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     on_right = [any(test(kind) for test in numeric) for kind in rows.schema.types]
     lines = [[_visible(name) for name in rows.column_names]]
-    lines += [["NULL" if v is None else _visible(as_text(v)) for v in record] for record in records(rows)]
+    records = zip(*map(cell_texts, rows.columns), strict=True)
+    lines += [["NULL" if text is None else _visible(text) for text in record] for record in records]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:

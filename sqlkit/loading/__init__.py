@@ -17,6 +17,7 @@ __all__ = [
     "check_landing_file",
     "data_files",
     "given_partition",
+    "holds_responses",
     "read_file",
     "read_hive_files",
 ]
@@ -29,11 +30,17 @@ def read_file(path: Path, table: Table, options: ReadOptions) -> FileRows:
     return reader.read(path, table, options)
 
 
-def check_landing_file(path: Path, table: Table, options: ReadOptions) -> FileRows:
-    """Refuse a file that the external table's folder should not get; else give its responses."""
+def check_landing_file(path: Path, table: Table, options: ReadOptions, as_hive: bool = False) -> FileRows:
+    """Refuse a file that the external table's folder should not get; else give its rows."""
     from sqlkit.loading import responses
+    from sqlkit.loading.serde import folder
 
-    return responses.check(path, table, options)
+    return (folder.check if as_hive or not holds_responses(table) else responses.check)(path, table, options)
+
+
+def holds_responses(table: Table) -> bool:
+    """Whether an external table of tables/ is a `Landing`, which stops at a bad value and knows its dates."""
+    return table.stored_as == "json" and not table.partition_by
 
 
 def read_hive_files(

@@ -211,6 +211,9 @@ def parse_tables(text: str, origin: str) -> list[Table]:
         if not (isinstance(tree, exp.Create) and tree.kind == "TABLE" and isinstance(tree.this, exp.Schema)):
             start = " ".join(tree.sql("hive").split()[:6])
             raise InputError(f"{origin}: '{start} …' is not a CREATE TABLE with a list of columns.")
+        # A task may well read such a table on a cluster, where only its columns matter.
+        for handler in list(tree.find_all(exp.StorageHandlerProperty)):
+            handler.pop()
         try:
             tables.append(table_of(tree))
         except InputError as error:
@@ -288,7 +291,11 @@ def _stored_as(serde: str, clause: exp.FileFormatProperty | None) -> str:
     name = given.text("input_format") if isinstance(given, exp.InputOutputFormat) else given.name
     classes = f"{serde.rpartition('.')[2]} {name.rpartition('.')[2]}".lower()
     other = "textfile" if name.endswith(".TextInputFormat") else name.lower() if name.isalpha() else name
-    return next((kind for mark, kind in _FORMAT_CLASSES.items() if mark in classes), other)
+    found = next((kind for mark, kind in _FORMAT_CLASSES.items() if mark in classes), other)
+    is_hives = clause and clause.args.get("hive_format") and "." not in found
+    if is_hives and found not in ("textfile", "iceberg", *_FORMAT_CLASSES.values()):
+        raise InputError(f"STORED AS takes TEXTFILE, ORC, PARQUET, AVRO, SEQUENCEFILE or RCFILE, not {name}.")
+    return found
 
 
 def _text_parts(properties: Mapping[str, str]) -> dict[str, str]:

@@ -3,20 +3,28 @@
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import date
+from typing import TYPE_CHECKING
 
 from sqlkit.engines import Engine
-from sqlkit.errors import InputError
-from sqlkit.loading import Landing
+from sqlkit.loading import Landing, holds_responses
 from sqlkit.project import Project
 from sqlkit.sql.tables import FILE_COLUMN, Table
 
+if TYPE_CHECKING:
+    from sqlkit.loading.serde.folder import HiveFolder
 
-def landing_of(project: Project, table: Table) -> Landing:
-    if table.stored_as != "json" or table.partition_by:
-        raise InputError(f"{table.short_name}: an external table must be a JSON table with no partitions.")
-    return Landing(
-        project.landing_folder(table), table, project.state_folder / "cache" / f"{table.name}.json"
-    )
+
+def is_read_as_hive(project: Project, table: Table) -> bool:
+    return table.name not in project.defined or not holds_responses(table)
+
+
+def landing_of(project: Project, table: Table) -> "Landing | HiveFolder":
+    folder = project.landing_folder(table)
+    if not is_read_as_hive(project, table):
+        return Landing(folder, table, project.state_folder / "cache" / f"{table.name}.json")
+    from sqlkit.loading.serde.folder import HiveFolder
+
+    return HiveFolder(folder, table, project.partition_folders(table) if table.partition_by else {(): folder})
 
 
 @contextmanager

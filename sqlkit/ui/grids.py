@@ -10,7 +10,9 @@ import streamlit as st
 from sqlglot import exp
 
 from sqlkit.browse import exports
+from sqlkit.browse.cells import cell_texts, shortest_floats
 from sqlkit.browse.reading import count_rows
+from sqlkit.sql.types import hive_type, spelling
 from sqlkit.ui import colours, visit
 
 SHOWN_ROWS = 1_000
@@ -90,7 +92,7 @@ def _size(row_count: int, most_rows: int) -> dict[str, Any]:
 def _displayed(column: pa.ChunkedArray, label: str) -> tuple[Any, Any]:
     kind = column.type
     if pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_floating(kind):
-        values = column.to_pylist()
+        values = shortest_floats(column).to_pylist()
         exact = [Decimal(str(value)) for value in values if value is not None]
         if all(value.is_finite() for value in exact):
             trimmed = [value.normalize() for value in exact] if pa.types.is_floating(kind) else exact
@@ -104,5 +106,9 @@ def _displayed(column: pa.ChunkedArray, label: str) -> tuple[Any, Any]:
                 )
         texts = pa.array([None if value is None else f"{value:,}" for value in values], pa.string())
         return texts, st.column_config.TextColumn(label, alignment="right")
-    cells = [None if value is None else exports.as_text(value) for value in column.to_pylist()]
-    return pa.array(cells, pa.string()), st.column_config.TextColumn(label)
+    cells = pa.array(cell_texts(column, spaced=True), pa.string())
+    if pa.types.is_nested(kind):
+        return cells, st.column_config.TextColumn(
+            label, help=f"`{spelling(hive_type(kind)).replace('`', '')}`"
+        )
+    return cells, st.column_config.TextColumn(label)

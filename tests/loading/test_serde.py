@@ -49,7 +49,8 @@ def test_bad_values_are_counted_and_placed(read, monkeypatch, block):
     monkeypatch.setattr(reading, "_BLOCK", block)
     found = read(
         f"(id int, marks map<int,date>, name varchar(2)) {COMMAS} collection items terminated by ';' "
-        "map keys terminated by ':' tblproperties ('skip.header.line.count'='1', 'skip.footer.line.count'='1')",
+        "map keys terminated by ':' "
+        "tblproperties ('skip.header.line.count'='1', 'skip.footer.line.count'='1')",
         "id,marks,name\r\n1,1:2019-02-29;k:2019-02-28,abc\r\nx,\\N,a\ry\n,,a,b\nz,,\nw,,\ntotal",
     )
     assert (found.rows.num_rows, found.bad_values) == (6, 6)
@@ -90,8 +91,10 @@ def test_only_a_column_with_nanoseconds_gives_up_its_range(read):
 
 def test_json_keys_match_in_any_case_and_a_bad_value_is_null(read):
     found = read(
-        f"(id int, Name string, paid boolean, sum decimal(22,1), pets array<struct<Born:date>>, m map<int,double>) {JSON}",
-        '{"ID": 1.9, "name": 1.50, "paid": true, "sum": 12345678901234567890.15, "pets": [{"born": "2019-7-5"}, null]}\n'
+        f"(id int, Name string, paid boolean, sum decimal(22,1), pets array<struct<Born:date>>, "
+        f"m map<int,double>) {JSON}",
+        '{"ID": 1.9, "name": 1.50, "paid": true, "sum": 12345678901234567890.15, '
+        '"pets": [{"born": "2019-7-5"}, null]}\n'
         '\n{"_col0": 1e3, "other": [{}], "paid": "TRUE", "m": {"1": 2, "x": 3}, "pets": []}\n'
         '{"id": 3000000000, "name": {"a": 1}, "paid": 1, "pets": 5, "m": {"2": "0.5"}}\n',
     )

@@ -48,6 +48,10 @@ def read(paths: Sequence[Path], table: Table, settings: Mapping[str, str], base:
             table = with_nanoseconds(table, widen.args)
 
 
+def name_from(base: Path, file: Path) -> str:
+    return (file.relative_to(base) if file.is_relative_to(base) else file).as_posix()
+
+
 def _reader(table: Table, settings: Mapping[str, str]) -> _Reader:
     if table.setting("timestamp.formats") and any("timestamp" in c.spelling for c in table.file_columns):
         raise InputError(
@@ -69,7 +73,7 @@ def _read(files: Sequence[Path], table: Table, reader: _Reader, base: Path | Non
     schema, spellings = pa.schema((c.name, c.type) for c in columns), [c.spelling for c in columns]
     batches, counts = [], {}
     for file in files:
-        name = file.relative_to(base).as_posix() if base else file.name
+        name = name_from(base, file) if base else file.name
         counts[file] = 0
         for lines, numbers in _lines(_content(file, table), table):
             place = Place(tally, name, numbers)

@@ -1,0 +1,91 @@
+"""Hive's hash, and its bucket samples, on every engine."""
+
+import csv
+from pathlib import Path
+
+import pytest
+from sqlglot import exp
+
+from sqlkit.errors import InputError
+from sqlkit.sql import build
+from sqlkit.sql.hashing import hive_hash
+from sqlkit.sql.parse import parse_expression
+from sqlkit.sql.types import parse_type
+
+OTHERS = ("duckdb", "spark", "trino", "presto")
+# Types, values and Hive 2.3's hashes of them.
+EVERYWHERE = [
+    ("string", "'abc'", 96354),
+    ("string", "''", 0),
+    ("string", "'重庆 é😀 and a longer text'", 194441559),
+    ("string", "null", 0),
+    ("varchar(9)", "'重庆 '", -766145411),
+    ("varchar(9)", "''", 1),
+    ("char(9)", "'ab  '", 4066),
+    ("binary", "unhex('ff01')", 931),
+    ("boolean", "true", 1),
+    ("tinyint", "-7", -7),
+    ("int", "-2147483648", -2147483648),
+    ("int", "null", 0),
+    ("bigint", "-1", 0),
+    ("bigint", "9223372036854775807", -2147483648),
+    ("bigint", "-12345678901234", 1942889675),
+    ("date", "'1969-12-30'", -2),
+    ("date", "'2019-07-25'", 18102),
+]
+EMBEDDED = [
+    ("float", "-1.5", -1077936128),
+    ("double", "0.1", -1507852285),
+    ("double", "-1e300", 1983353248),
+    ("timestamp", "'2019-07-25 10:11:12.123456'", 269855248),
+    ("timestamp", "'1969-07-25 10:11:12.5'", -502922544),
+    ("timestamp", "'9999-12-31 00:00:01'", -214016),
+    ("array<int>", "array(1, null, -3)", 958),
+    ("array<array<string>>", "array(array('a'), array('b', 'c'))", 6144),
+    ("map<string,int>", "map('a', 1, 'b', -2)", -4),
+    ("struct<a:int,b:string>", "named_struct('a', 1, 'b', 'x')", 151),
+]
+
+
+def typed(kind, value):
+    return value if "<" in kind else f"cast({value} as {kind})"
+
+
+def hashes(warehouse, cases, version):
+    engine = warehouse.engine()
+    calls = [
+        hive_hash([(parse_expression(typed(kind, value), kind), parse_type(kind))], engine.dialect, version)
+        for kind, value, _ in cases
+    ]
+    rows = engine.query(exp.select(*(build.named(call, f"h{n}") for n, call in enumerate(calls))))
+    return [
+        (kind, value, found[0].as_py()) for (kind, value, _), found in zip(cases, rows.columns, strict=True)
+    ]
+
+
+@pytest.mark.only("hive2")
+def test_the_known_hashes_are_hives(blank):
+    calls = ", ".join(f"hash({typed(kind, value)})" for kind, value, _ in EVERYWHERE + EMBEDDED)
+    assert list(blank.admin(f"select {calls}")[0]) == [known for *_, known in EVERYWHERE + EMBEDDED]
+
+
+@pytest.mark.only(*OTHERS)
+def test_the_first_hash(blank):
+    cases = EVERYWHERE + EMBEDDED * blank.engine().embedded
+    assert hashes(blank, cases, 1) == cases
+    with pytest.raises(InputError, match=r"hash of a decimal\(5,2\) cannot"):
+        hashes(blank, [("decimal(5,2)", "1", 0)], 1)
+
+
+@pytest.mark.only(*OTHERS)
+def test_the_second_hash(blank):
+    with (Path(__file__).parents[1] / "cases/bucket-hashes-v2.tsv").open(encoding="utf-8") as file:
+        _, *rows = csv.reader(file, delimiter="\t")
+    engine = blank.engine()
+    for kind in ("string", "int", "bigint"):
+        known = {value: int(hashed) for of, value, hashed, _ in rows if of == kind} | {None: 0}
+        texts = build.union_all(exp.select(build.named(build.literal(text), "text")) for text in known)
+        value = exp.cast(build.column("text"), parse_type(kind))
+        hashed = build.named(hive_hash([(value, parse_type(kind))], engine.dialect, 2), "hashed")
+        found = engine.query(build.select([build.column("text"), hashed], texts))
+        assert dict(zip(*found.to_pydict().values(), strict=True)) == known

@@ -1,0 +1,78 @@
+"""Hive's DDL, read and written."""
+
+import pytest
+
+from sqlkit.errors import InputError
+from sqlkit.sql.ddl import create_text, hive_create
+from sqlkit.sql.tables import Buckets, TextFormat, parse_columns, parse_tables, type_name, with_properties
+
+EVERYTHING = r"""
+(a int comment 'a;${x}\'\n', u uniontype<int,array<char(3)>>, ts array<timestamp>,
+ s struct<`a b`:varchar(3), date:date, order:map<int,decimal>>)
+comment '表' partitioned by (p string) clustered by (A) sorted by (a desc, ts) into 3 buckets
+row format delimited fields terminated by '\001' escaped by '\134' map keys terminated by '\t'
+lines terminated by '\n' null defined as '' location 'landing/x' tblproperties ('sqlkit.nanoseconds'='ts')
+"""
+LAZY = "row format serde 'org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe'"
+
+
+def table(ddl):
+    return parse_tables(f"create table t {ddl}", "t.sql")[0]
+
+
+def test_a_definition_holds_all_that_the_ddl_says():
+    found = table(EVERYTHING)
+    assert [column.spelling for column in found.file_columns] == [
+        "int",
+        "uniontype<int,array<char(3)>>",
+        "array<timestamp>",
+        "struct<a b:varchar(3),date:date,order:map<int,decimal(10,0)>>",
+    ]
+    assert found.buckets == Buckets(("a",), 3, (("a", True), ("ts", False)))
+    assert found.text_format == TextFormat(map_keys="\t", null="", escape="\\")
+    assert found.column("ts").type.value_type.unit == "ns"
+    kept = parse_columns(tuple((column.name, type_name(column.type)) for column in found.columns))
+    assert [column.type for column in kept] == found.schema.types
+
+
+@pytest.mark.parametrize(
+    "ddl",
+    [
+        EVERYTHING,
+        f"(a int) {LAZY} with serdeproperties ('field.delim'='|', 'serialization.encoding'='GBK')",
+        "(a int) row format serde 'x.OpenCSVSerde' with serdeproperties ('separatorChar'='\\t')",
+        "(a int) row format serde 'org.openx.data.jsonserde.JsonSerDe'",
+        "(a int) stored as inputformat 'x.LzoTextInputFormat' outputformat 'y'",
+        "(a int) row format serde 'x.OrcSerde' stored as inputformat 'x.OrcInputFormat' outputformat 'y'",
+        "(a int) tblproperties ('serialization.null.format'='', 'EXTERNAL'='TRUE')",
+    ],
+    ids=range(7),
+)
+def test_ddl_reads_back_as_the_same_table(ddl):
+    found = table(ddl)
+    assert parse_tables(create_text(found), "text") == [found]
+    assert parse_tables(hive_create(found).sql("hive", identify=True), "tree") == [found]
+
+
+def test_properties_change_how_files_are_read():
+    changed = with_properties(table("(a int)"), {"field.delim": ",", "EXTERNAL": "true"})
+    assert (changed.text_format.fields, changed.external) == (",", True)
+
+
+@pytest.mark.parametrize(
+    ("ddl", "message"),
+    [
+        ("(a char(256))", "a char is 1 to 255 characters long"),
+        ("(a map<array<int>,int>)", "keys of a map"),
+        ("(a int) partitioned by (p array<int>)", "p must have a primitive type"),
+        ("(a int) clustered by (b) into 2 buckets", "has no column 'b'"),
+        ("(a int) clustered by (a) into 0 buckets", "1 to 100,000 buckets"),
+        ("(a int) row format delimited lines terminated by ';'", "only be terminated by"),
+        ("(a int) tblproperties ('skip.header.line.count'='one')", "number of lines"),
+        ("(a int) tblproperties ('bucketing_version'='3')", "1 or 2"),
+        ("(a int) stored as csv", "STORED AS takes"),
+    ],
+)
+def test_wrong_ddl_is_refused(ddl, message):
+    with pytest.raises(InputError, match=message):
+        table(ddl)
