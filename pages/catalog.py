@@ -1,0 +1,22 @@
+"""Every database and table of the connection, with a search, and each table in full."""
+
+import streamlit as st
+
+from sqlkit.ui import choices, layout, links
+from sqlkit.ui.catalog import index, reading, table
+
+_OF_A_TABLE = "table view find partition columns filter count"
+
+name = st.query_params.get("table", "").strip()
+with st.container(horizontal=True, vertical_alignment="center"):
+    heading = st.container(width="content")
+    look = {"label_visibility": "collapsed", "width": 360, "icon": ":material/search:"}
+    text = choices.text("Search", "q", _OF_A_TABLE, placeholder="Search tables, columns and comments", **look)
+    if name:
+        links.page("catalog", "All tables", icon=":material/arrow_back:")
+with heading:
+    layout.header("Catalog")
+if name:
+    table.show(reading.details(name))
+else:
+    index.show(reading.listing(), text)

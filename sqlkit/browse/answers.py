@@ -4,17 +4,30 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any
-
-from sqlkit.engines import Engine
+from contextlib import AbstractContextManager
+from typing import Any, Generic, Protocol, TypeVar
 
 _MOST_ANSWERS = 256
 # A query that nobody has looked at for this long was left behind by its page.
 _ABANDONED_SECONDS = 10
 
 
+class Asked(Protocol):
+    """An engine, or several that work together."""
+
+    @property
+    def cancelled(self) -> bool: ...
+
+    def hold(self) -> AbstractContextManager[None]: ...
+
+    def cancel(self) -> None: ...
+
+
+E = TypeVar("E", bound=Asked)
+
+
 class Answer:
-    def __init__(self, engine: Engine, work: Callable[[Engine], Any], keep_seconds: float) -> None:
+    def __init__(self, engine: Asked, work: Callable[[Any], Any], keep_seconds: float) -> None:
         self._engine, self._work, self._keep_seconds = engine, work, keep_seconds
         self._started = self._wanted_at = time.monotonic()
         self._ended_at = 0.0
@@ -66,20 +79,20 @@ class Answer:
                 self.cancel()
 
 
-class Answers:
+class Answers(Generic[E]):
     """Safe to share between threads. Two pages that ask the same thing wait for one query."""
 
-    def __init__(self, connect: Callable[[], Engine]) -> None:
-        self._connect = connect
+    def __init__(self, connect: Callable[[], E], most: int = _MOST_ANSWERS) -> None:
+        self._connect, self._most = connect, most
         self._known: OrderedDict[Hashable, Answer] = OrderedDict()
         self._mutex = threading.Lock()
 
-    def get(self, key: Hashable, work: Callable[[Engine], Any], keep_seconds: float) -> Answer:
+    def get(self, key: Hashable, work: Callable[[E], Any], keep_seconds: float) -> Answer:
         with self._mutex:
             if key not in self._known or not self._known[key].usable:
                 self._known[key] = Answer(self._connect(), work, keep_seconds)
             self._known.move_to_end(key)
-            if len(self._known) > _MOST_ANSWERS:
+            if len(self._known) > self._most:
                 self._known.popitem(last=False)
             return self._known[key]
 

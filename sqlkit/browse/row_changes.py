@@ -1,10 +1,12 @@
 """The rows that a run takes out and puts in, paired by key."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import groupby, zip_longest
 from typing import Any
 
 from sqlkit.engines import Engine
+from sqlkit.quality.masking import MASK
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, ZipperTask
 
@@ -18,7 +20,10 @@ class RowChange:
     """The old values of the cells that change."""
 
 
-def row_changes(report: Report, engine: Engine, task: Task | None, limit: int) -> list[RowChange]:
+def row_changes(
+    report: Report, engine: Engine, task: Task | None, limit: int, sensitive: Collection[str] = ()
+) -> list[RowChange]:
+    """A `sensitive` column is compared like any other, and then masked."""
     # A pair is two rows; the spare ones keep the last pair whole.
     rows = report.differing_rows(engine, limit * 2 + 2)
     if rows is None:
@@ -34,7 +39,13 @@ def row_changes(report: Report, engine: Engine, task: Task | None, limit: int) -
             verb = "Changes" if old and new else "Adds" if new else "Removes"
             change = RowChange(verb, new or old, before)
             found.append(_of_version(change, task) if isinstance(task, ZipperTask) else change)
-    return found[:limit]
+    return [
+        RowChange(c.verb, _masked(c.values, sensitive), _masked(c.before, sensitive)) for c in found[:limit]
+    ]
+
+
+def _masked(values: dict[str, Any], sensitive: Collection[str]) -> dict[str, Any]:
+    return {name: MASK if name in sensitive and v is not None else v for name, v in values.items()}
 
 
 def _of_version(change: RowChange, task: ZipperTask) -> RowChange:

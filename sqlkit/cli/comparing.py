@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from sqlkit.qa.diffs.result import TableDiff
 
 _COLUMN_FACTS = ("name", "before", "after", "changed", "largest")
-_CELL_FACTS = ("row", "effect", "key", "column", "before", "after")
 
 
 @click.command()
@@ -54,6 +52,7 @@ def diff(
     **more: Any,
 ) -> None:
     """Compare two tables, two partitions, or before and after a run. Exits with 1 if they differ."""
+    from sqlkit.browse.diff_cells import cell_lines, text_rows
     from sqlkit.browse.exports import plain
 
     if len(partitions) > 2:
@@ -63,9 +62,10 @@ def diff(
     chosen = dict(zip(("partition", "other_partition"), partitions, strict=False))
     found = place.open().diff(table, other, start=first, end=last, key=key or None, **chosen, **more)
     if style == "json":
-        print(json.dumps(plain({"same": found.same, **asdict(found)}), ensure_ascii=False))
+        facts = {name: value for name, value in asdict(found).items() if name != "schemas"}
+        print(json.dumps(plain({"same": found.same, **facts}), ensure_ascii=False))
     elif style == "csv":
-        print_rows(as_rows(_CELL_FACTS, list(_cells(found))), style)
+        print_rows(cell_lines(text_rows(found, found.rows)), style)
     else:
         _print_tables(found)
     by = f", by {', '.join(found.key)}" if found.key else ""
@@ -76,35 +76,14 @@ def diff(
 
 
 def _print_tables(found: TableDiff) -> None:
-    columns = [asdict(c) for c in found.columns if c.changed != 0 or c.largest or c.before != c.after]
-    if columns:
+    from sqlkit.browse.diff_cells import brief_lines, text_rows
+
+    if columns := [asdict(column) for column in found.columns if column.notable]:
         print_rows(as_rows(_COLUMN_FACTS, columns).rename_columns({"name": "column"}), "table")
     if columns and found.rows:
         print()
     if found.rows:
-        cells = list(_cells(found, brief=True))
-        print_rows(as_rows([name for name in _CELL_FACTS if name != "key" or found.key], cells), "table")
-
-
-def _cells(found: TableDiff, brief: bool = False) -> Iterator[dict[str, object]]:
-    """A line for each cell that differs. In brief, a row that comes or goes is just its key."""
-    from sqlkit.browse.exports import as_text
-
-    def text(values: dict[str, Any] | None, name: str) -> str | None:
-        if values is None:
-            return "" if brief else None
-        return None if values[name] is None else as_text(values[name])
-
-    for number, row in enumerate(found.rows, 1):
-        values = row.after or row.before or {}
-        key = ", ".join(f"{name}={as_text(values[name])}" for name in found.key if values[name] is not None)
-        line = {"row": number, "effect": row.effect, "key": key or ("NULL" if found.key else "")}
-        if brief and not row.changed:
-            whole = "" if found.key else as_text(list(values.values()))
-            yield {**line, "column": "", "before": whole * (not row.after), "after": whole * (not row.before)}
-            continue
-        for name in row.changed or values:
-            yield {**line, "column": name, "before": text(row.before, name), "after": text(row.after, name)}
+        print_rows(brief_lines(text_rows(found, found.rows)), "table")
 
 
 COMMANDS = (diff,)

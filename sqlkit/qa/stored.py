@@ -16,16 +16,21 @@ from sqlkit.tasks.sensitive import sensitive_in
 
 def stored_subject(project: Project, engine: Engine, name: str) -> Subject:
     def describe(wanted: str) -> Table:
-        if view := project.views.get(wanted):
-            columns = (column_of(name, parse_type(kind), comment) for name, kind, comment in view.columns)
-            return Table(wanted, tuple(columns), comment=view.comment)
         try:
-            return engine.describe(wanted)
+            return described(project, engine, wanted)
         except MissingError:
             known = map(short_name, sorted({*project.tables, *project.views, *engine.tables()}))
             raise unknown(f"table on {project.connection_name} called", name, known) from None
 
     return find_subject(project, name.strip(), lambda query: engine.query(project.resolve(query)), describe)
+
+
+def described(project: Project, engine: Engine, name: str) -> Table:
+    """A table or a view that tables/ lacks."""
+    if view := project.views.get(name):
+        columns = (column_of(column, parse_type(kind), comment) for column, kind, comment in view.columns)
+        return Table(name, tuple(columns), comment=view.comment)
+    return engine.describe(name)
 
 
 def hidden_columns(project: Project, engine: Engine, table: Table) -> list[str]:

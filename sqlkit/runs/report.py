@@ -1,7 +1,7 @@
 """A run's steps, added up for people."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import pyarrow as pa
@@ -10,6 +10,7 @@ from sqlkit.engines import Engine
 from sqlkit.quality.checks import Finding, merge
 from sqlkit.quality.diff import Diff, differing_rows
 from sqlkit.runs.records import FileChange, Run, Step
+from sqlkit.sql.tables import Table
 from sqlkit.tasks.changes import Change
 
 ROWS = "rows"
@@ -112,11 +113,16 @@ class Report:
     def key(self) -> list[str]:
         """The columns by which old and new rows are paired, if the table has a key."""
         keys = (
-            [c.our_names.get(name, name) for name in (*c.partition_by, *c.key)]
-            for c in self.changes
-            if c.key
+            [c.our_names.get(name, name) for name in (*c.partition_by, *c.key)] for c in self.changes if c.key
         )
         return next(keys, [])
+
+    @property
+    def table(self) -> Table:
+        """The columns of its kept rows, as tables/ calls them."""
+        first = self.changes[0]
+        columns = (replace(c, name=first.our_names.get(c.name, c.name)) for c in first.table.columns)
+        return Table(self.run.target, tuple(columns))
 
     @property
     def has_rows(self) -> bool:

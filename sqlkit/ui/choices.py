@@ -1,6 +1,6 @@
 """Widgets whose value lives in the URL, spelt as in the warehouse, so that a link shows the same thing."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import Any
@@ -40,7 +40,21 @@ def select(
     )
 
 
-def segments(label: str, name: str, options: Mapping[str, str], default: str | None = None) -> str:
+def several(
+    label: str, name: str, options: Sequence[str], default: Sequence[str] = (), resets: str = "", **more: Any
+) -> list[str]:
+    """In the URL they stand with commas. One that is not an option is kept, for whoever uses it to refuse."""
+    value, known = list(default), {option.lower(): option for option in options}
+    if name in st.query_params:
+        given = filter(None, map(str.strip, st.query_params[name].split(",")))
+        value = list(dict.fromkeys(known.get(each.lower(), each) for each in given))
+    offered = list(dict.fromkeys([*options, *value]))
+    return list(st.multiselect(label, offered, **_bind(name, value, ",".join, resets), **more))
+
+
+def segments(
+    label: str, name: str, options: Mapping[str, str], default: str | None = None, resets: str = ""
+) -> str:
     value = _one_of(name, options, default)
     st.segmented_control(
         plain(label),
@@ -48,7 +62,7 @@ def segments(label: str, name: str, options: Mapping[str, str], default: str | N
         required=True,
         format_func=lambda option: plain(options.get(option, option)),
         label_visibility="collapsed",
-        **_bind(name, value),
+        **_bind(name, value, resets=resets),
     )
     return value
 

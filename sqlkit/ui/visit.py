@@ -106,13 +106,25 @@ def ask(query: exp.Query) -> pa.Table:
     visit.queries.append(query)
     names, sql = sorted(table_names(query)), query.sql("hive")
     if visit.engine.embedded:
-        return _rows(opened.connection, tuple(visit.writes.get(name) for name in names), sql, query)
+        return _rows(opened.connection, tuple(_version(visit, name) for name in names), sql, query)
     versions = []
     for name in names:
         if not (found := _stored_facts(name)):
             raise MissingError.of_table(opened.connection, name)
         versions.append((visit.writes.get(name), found.version))
     return _awaited((sql, *versions), lambda engine: opened.read(query, engine), _ROWS_SECONDS)
+
+
+def _version(visit: Visit, name: str) -> str:
+    """Moves when an embedded table's rows do. A view's move with any write, an external's with its files."""
+    table, files = visit.project.tables.get(name), []
+    if table and table.external and table.location:
+        folders = visit.project.partition_folders(table).values()
+        found = ((path, path.stat()) for folder in folders for path in folder.rglob("*") if path.is_file())
+        files = sorted((path, facts.st_mtime_ns, facts.st_size) for path, facts in found)
+    return repr(
+        (visit.writes.get(name) if table else max(visit.writes.values(), default=0), hash(tuple(files)))
+    )
 
 
 def facts(name: str) -> Facts | None:
@@ -145,6 +157,14 @@ def worked_out(key: Hashable, work: Callable[[Engine], T]) -> T:
     return _awaited(key, work, _SURVEY_SECONDS)
 
 
+def worked_out_on(connection: str, key: Hashable, work: Callable[[Engine], T]) -> T:
+    """As `worked_out`, on another connection than the page's."""
+    let_go()
+    settings = _current.get().project.connection(connection)
+    answer = _answers(connection, False).get((repr(settings), key), work, _FACTS_SECONDS)
+    return waiting.result_of(answer, connection)
+
+
 def refresh() -> None:
     if name := st.session_state.get("connection"):
         _answers(name, False).forget()
@@ -158,7 +178,7 @@ def _awaited(key: Hashable, work: Callable[[Engine], T], keep_seconds: float, wr
 
 
 @st.cache_resource(show_spinner=False)
-def _answers(name: str, writing: bool) -> Answers:
+def _answers(name: str, writing: bool) -> Answers[Engine]:
     opened = _opened(name)
     return Answers(lambda: opened.engine(writing))
 
@@ -171,7 +191,7 @@ def _held_engine() -> Engine:
 
 
 @st.cache_resource(max_entries=256, ttl=_ROWS_SECONDS, show_spinner="Reading")
-def _rows(connection: str, versions: tuple[int | None, ...], sql: str, _query: exp.Query) -> pa.Table:
+def _rows(connection: str, versions: tuple[str, ...], sql: str, _query: exp.Query) -> pa.Table:
     return workspace().read(_query, _held_engine())
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlkit.engines.cluster.results import type_of
 from sqlkit.engines.cluster.stored import Stored
-from sqlkit.sql.tables import Column, TextFormat
+from sqlkit.sql.tables import Buckets, Column, TextFormat
 
+_NO_COMMENT = ("None", "from deserializer")
 _FORMATS = {
     "orcserde": "orc",
     "parquet": "parquet",
@@ -20,6 +21,7 @@ _FORMATS = {
 
 def read_description(name: str, rows: Sequence[Sequence[Any]]) -> Stored:
     spellings: dict[str, str] = {}
+    comments: dict[str, str] = {}
     partition_by: list[str] = []
     facts: dict[str, str] = {}
     properties: dict[str, str] = {}
@@ -30,6 +32,7 @@ def read_description(name: str, rows: Sequence[Sequence[Any]]) -> Stored:
             section = section if first == "# col_name" else first.lower()
         elif first and section in ("columns", "# partition information"):
             spellings[first.lower()] = second
+            comments[first.lower()] = "" if third in _NO_COMMENT else third
             partition_by += [first.lower()] if section != "columns" else []
         elif first:
             facts[first.rstrip(":").lower()] = second
@@ -42,8 +45,10 @@ def read_description(name: str, rows: Sequence[Sequence[Any]]) -> Stored:
     names = [*(column for column in spellings if column not in partition_by), *partition_by]
     return Stored(
         name,
-        tuple(Column(column, type_of(spellings[column], "hive")) for column in names),
+        tuple(described_column(column, spellings[column], comments[column], "hive") for column in names),
         tuple(partition_by),
+        comment=properties.get("comment") or facts.get("comment", ""),
+        buckets=_buckets(facts),
         stored_as=_format(facts) if provider == "hive" else provider,
         text_format=TextFormat(
             fields=_delimiter(properties), null=properties.get("serialization.null.format", TextFormat.null)
@@ -56,6 +61,21 @@ def read_description(name: str, rows: Sequence[Sequence[Any]]) -> Stored:
         escapes="escape.delim" in properties,
         native=provider != "hive",
     )
+
+
+def described_column(name: str, spelt: str, comment: str, dialect: str) -> Column:
+    declared = spelt.lower() if re.fullmatch(r"(?i)char\(\d+\)|varchar\(\d{1,4}\)", spelt) else ""
+    return Column(name, type_of(spelt, dialect), comment, "" if declared == "varchar(0)" else declared)
+
+
+def _buckets(facts: dict[str, str]) -> Buckets | None:
+    if not (count := facts.get("num buckets", "")).isdecimal() or not int(count):
+        return None
+    # Hive says Order(col:id, order:1), and Spark `id`.
+    order = facts.get("sort columns", "")
+    sorted_by = [(name, way == "0") for name, way in re.findall(r"col:(\w+), order:(\d)", order)]
+    sorted_by += [(name, False) for name in re.findall(r"`(\w+)`", order)]
+    return Buckets(tuple(re.findall(r"\w+", facts.get("bucket columns", ""))), int(count), tuple(sorted_by))
 
 
 def _format(facts: dict[str, str]) -> str:

@@ -14,6 +14,7 @@ from sqlglot import exp, parse_one
 from sqlkit.engines.base import LinkError, MissingError, Replacement
 from sqlkit.engines.cluster import packing
 from sqlkit.engines.cluster.base import Cluster, Nodes, statements
+from sqlkit.engines.cluster.described import described_column
 from sqlkit.engines.cluster.results import as_arrow, type_of
 from sqlkit.engines.cluster.stored import Stored
 from sqlkit.engines.links.base import Link, Statement
@@ -24,12 +25,13 @@ from sqlkit.sql.ddl import definition
 from sqlkit.sql.for_trino import convert_compared_values, rewrite_for_trino
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.sources import table_names
-from sqlkit.sql.tables import Column, Table, TextFormat, sql_type
+from sqlkit.sql.tables import Buckets, Column, Table, TextFormat, sql_type
 
 # A statement may have a million.
 _MOST_CHARACTERS = 900_000
 _MISMATCH = re.compile(r"Cannot apply operator|cannot be applied to|Cannot check if|must be the same type")
 _PROPERTY = re.compile(r"^ +(\w+) = ((?:U&)?'(?:[^']|'')*'|\w+),?$", re.MULTILINE)
+_COMMENT = re.compile(r"^\)\nCOMMENT ((?:U&)?'(?:[^']|'')*')", re.MULTILINE)
 _FORMATS = {"rcbinary": "rcfile", "rctext": "textfile"}
 
 
@@ -108,8 +110,10 @@ class Trino(Cluster):
         stored_as = properties.get("format", "").lower()
         return Stored(
             name,
-            tuple(Column(column, type_of(spelt, self.dialect)) for column, spelt, *_ in columns),
+            tuple(described_column(c, spelt, note or "", self.dialect) for c, spelt, _, note, *_ in columns),
             tuple(column for column, _, extra, *_ in columns if extra == "partition key"),
+            comment=_property_value(comment[1]) if (comment := _COMMENT.search(text)) else "",
+            buckets=_buckets(text, properties),
             stored_as=_FORMATS.get(stored_as, stored_as),
             text_format=TextFormat(
                 fields=properties.get("textfile_field_separator", TextFormat.fields),
@@ -232,6 +236,17 @@ def _has_microseconds(values: pa.Array) -> bool:
 
 def _source_of(rows: str) -> str:
     return f"sqlkit {rows}"
+
+
+def _buckets(definition: str, properties: Mapping[str, str]) -> Buckets | None:
+    def listed(name: str) -> list[str]:
+        found = re.search(rf"(?m)^ +{name} = ARRAY\[(.*)\]", definition.rpartition("\nWITH (")[2])
+        return re.findall("'([^']*)'", found[1]) if found else []
+
+    if not (columns := listed("bucketed_by")):
+        return None
+    order = tuple((each.split()[0], each.upper().endswith(" DESC")) for each in listed("sorted_by"))
+    return Buckets(tuple(columns), int(properties["bucket_count"]), order)
 
 
 def _property_value(text: str) -> str:

@@ -13,7 +13,7 @@ from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Connection
 from sqlkit.qa.diffs.links import Links
 from sqlkit.qa.diffs.plan import Pair, Plan
-from sqlkit.qa.diffs.queries import HASHES, Queries, Slot
+from sqlkit.qa.diffs.queries import ALIKE, HASHES, Queries, Slot
 from sqlkit.qa.diffs.result import ColumnDiff, Effect, RowDiff, TableDiff
 from sqlkit.quality.masking import masked
 from sqlkit.sql.tables import Column, Table
@@ -40,7 +40,8 @@ class Comparison:
         ):
             return []
         with _site(self.plan, links) as (queries, ask):
-            pairs = ask(queries.first(self.repeated, effect, column, limit)).to_pylist()
+            first = ask(queries.first(self.repeated, effect, column, limit))
+            pairs = [pair for pair in first.to_pylist() if not pair[ALIKE]]
             sides = [self._by_hash(queries, ask, side, pairs) for side in (0, 1)]
         rows = []
         for pair in pairs:
@@ -82,6 +83,7 @@ def compare(plan: Plan, links: Links) -> Comparison:
         tolerated=totals["paired"] - changed,
         columns=[_column_diff(plan, pair, slots.get(pair.name), changes) for pair in plan.pairs],
         notes=list(_notes(plan, totals)),
+        schemas=(_schema(plan, 0), _schema(plan, 1)),
     )
     return Comparison(plan, found, repeated)
 
@@ -114,6 +116,13 @@ def _column_diff(plan: Plan, pair: Pair, slot: Slot | None, changes: Mapping[str
     # A difference of doubles has noise in its last digits.
     return ColumnDiff(
         pair.name, *types, int(changes.get(slot.flag) or 0), float(f"{largest:.9g}") if largest else None
+    )
+
+
+def _schema(plan: Plan, side: int) -> pa.Schema:
+    return pa.schema(
+        (pair.name, pa.string() if pair.name.lower() in plan.sensitive else pair.on(side).type)
+        for pair in plan.compared
     )
 
 

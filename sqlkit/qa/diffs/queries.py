@@ -16,6 +16,7 @@ from sqlkit.sql import build
 from sqlkit.sql.files import packaged
 from sqlkit.sql.tables import Column
 
+ALIKE = "alike"
 HASHES = ("old_hash", "new_hash")
 _HASH, _SIDE, _ONE = "row_hash", "side", "one_key"
 
@@ -84,19 +85,24 @@ class Queries:
         return _select(outputs, self._judged(repeated, with_gaps=True), self._has("changed"))
 
     def first(self, repeated: bool, effect: Effect | None, column: str | None, limit: int) -> exp.Query:
-        """The hashes of the first pairs that differ, and which of their columns do."""
-        tests = {each: self._has(each) for each in ("added", "removed")}
+        """The hashes of the first pairs that differ, and their flags. Tolerated pairs come after them."""
+        effect = "changed" if column else effect
         flags = [build.column(slot.flag) > 0 for slot in self.values if slot.pair.name == column]
-        tests["changed"] = exp.and_(self._has("changed"), *(flags or [self._any_change()]))
-        wanted = tests["changed"] if column else tests[effect] if effect else exp.or_(*tests.values())
+        differs = flags[0] if flags else exp.or_(self._has("changed").not_(), self._any_change())
+        # In a WHERE, Trino would compile the tests of all columns into one method, and that has a limit.
+        alike = build.named(build.when(differs, build.literal(0), build.literal(1)), ALIKE)
         # The order of masked values would tell something of them.
         order = _names([slot for slot in self._keys if slot.pair.name.lower() not in self._plan.sensitive])
         outputs = [
+            alike,
             *build.columns([*order, "place", *(slot.flag for slot in self.values)]),
             *(build.named(build.text(build.column(name)), name) for name in HASHES),
         ]
-        query = _select(outputs, self._judged(repeated, with_gaps=False), wanted)
-        return query.order_by(*_ascending([*order, "place", *HASHES]), copy=False).limit(limit, copy=False)
+        query = _select(
+            outputs, self._judged(repeated, with_gaps=False), self._has(effect) if effect else None
+        )
+        query = query.order_by(*_ascending([ALIKE, *order, "place", *HASHES]), copy=False)
+        return query.limit(limit, copy=False)
 
     def rows(self, side: int, hashes: Sequence[str], repeated: bool) -> exp.Query:
         """The rows with these hashes, each once, as that side has them."""
@@ -187,7 +193,7 @@ class Queries:
         return build.any_of([build.column(slot.flag) > 0 for slot in self.values] or [exp.false()])
 
     @staticmethod
-    def _has(effect: str) -> exp.Expr:
+    def _has(effect: Effect) -> exp.Expr:
         no_old, no_new = (build.column(name).is_(exp.null()) for name in HASHES)
         return {"added": no_old, "removed": no_new, "changed": no_old.not_().and_(no_new.not_())}[effect]
 

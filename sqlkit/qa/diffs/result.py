@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import pyarrow as pa
+
 Effect = Literal["added", "removed", "changed"]
 
 
@@ -16,6 +18,10 @@ class ColumnDiff:
     """In how many rows; None if it could not be compared."""
     largest: float | None = None
     """For a number, the largest difference, tolerated ones too."""
+
+    @property
+    def notable(self) -> bool:
+        return bool(self.changed != 0 or self.largest or self.before != self.after)
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class TableDiff:
     """Rows that differ only within the tolerance. They count as unchanged."""
     columns: list[ColumnDiff]
     notes: list[str]
+    schemas: tuple[pa.Schema, pa.Schema] = field(repr=False)
+    """Of the values in `rows`, before and after."""
     rows: list[RowDiff] = field(default_factory=list)
     """The first that differ, in key order."""
 

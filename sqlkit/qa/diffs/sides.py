@@ -66,6 +66,10 @@ def table_side(
     values = {} if partition is None else _partition(subject, partition)
     tests = [_as_text(table, column).eq(build.literal(value)) for column, value in values.items()]
     tests += _range(subject)
+    if secret := next(
+        (column.name for t in tests for column in t.find_all(exp.Column) if column.name in sensitive), None
+    ):
+        raise InputError(f"{secret} is sensitive, so rows cannot be chosen by it.")
     scope = "/".join(values.values())
     if subject.first or subject.last:
         scope = f"{subject.first or 'the start'} to {subject.last or 'the end'}"
@@ -91,19 +95,14 @@ def run_sides(warehouse: Warehouse, report: Report) -> tuple[Side, Side]:
         raise InputError(f"Run {run.id} changed no rows of a table, so it has no before and after.")
     if not report.has_rows:
         raise InputError(f"The rows of run {run.id} are no longer kept.")
-    first = report.changes[0]
-    ours = [replace(c, name=first.our_names.get(c.name, c.name)) for c in first.table.columns]
-    project = warehouse.project()
-    defined = project.tables.get(run.target, first.table)
-    table = replace(defined, columns=tuple(_column(column, defined) for column in ours))
-    outputs = list(map(build.named, build.columns(first.table.names), table.names))
+    table, sensitive = report.table, sensitive_in(warehouse.project(), report.table)
+    outputs = list(map(build.named, build.columns(report.changes[0].table.names), table.names))
     labels = [f"{run.short_target} {when} run {run.id}" for when in ("before", "after")]
     if run.action == "shadow":
         labels = [f"{run.short_target} in production", f"its shadow, run {run.id}"]
 
     def side(label: str, old: bool) -> Side:
         copies = build.union_all(c.slice.rows(c.table, c.old if old else c.new) for c in report.changes)
-        sensitive = sensitive_in(project, replace(table, properties={}))
         return Side(label, warehouse, build.select(outputs, copies), table, report.key, sensitive, kept=True)
 
     return side(labels[0], old=True), side(labels[1], old=False)
@@ -116,9 +115,10 @@ def usual_key(task: Task | None) -> list[str]:
     return list(dict.fromkeys([*task.target.partition_by, *key])) if task and key else []
 
 
-def _column(found: pa.Field | Column, defined: Table) -> Column:
-    known = defined.find(found.name)
-    return Column(known.name, found.type, known.comment) if known else Column(found.name, found.type)
+def _column(found: pa.Field, defined: Table) -> Column:
+    if not (known := defined.find(found.name)):
+        return Column(found.name, found.type)
+    return known if known.type == found.type else Column(known.name, found.type)
 
 
 def _partition(subject: Subject, given: When) -> dict[str, str]:

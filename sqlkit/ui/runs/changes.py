@@ -11,7 +11,8 @@ from sqlkit.browse.reading import shown
 from sqlkit.browse.row_changes import row_changes
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, ZipperTask
-from sqlkit.ui import colours, grids, layout, visit, words
+from sqlkit.tasks.sensitive import sensitive_in
+from sqlkit.ui import colours, grids, layout, links, visit, words
 from sqlkit.ui.runs import comparison
 
 _MOST_ROWS = 200
@@ -56,7 +57,10 @@ def _show_totals(totals: Mapping[str, tuple[Decimal, Decimal]], label: Mapping[s
 
 def _show_rows(report: Report, task: Task | None, label: Mapping[str, str], noun: str) -> None:
     run = report.run
-    found = visit.from_kept_rows(run.id, lambda engine: row_changes(report, engine, task, _MOST_ROWS))
+    hidden = sensitive_in(visit.workspace().project(), report.table)
+    found = visit.from_kept_rows(
+        (run.id, *hidden), lambda engine: row_changes(report, engine, task, _MOST_ROWS, hidden)
+    )
     if not found:
         return
     count = run.added + run.changed + run.removed
@@ -86,6 +90,9 @@ def _show_rows(report: Report, task: Task | None, label: Mapping[str, str], noun
         tone = colours.OF_VERB.get(change.verb, colours.CAUTION)
         marks.append(dict.fromkeys(["Effect", *change.before], tone))
     grids.marked_grid(rows, marks, label, most_rows=8)
+    links.page(
+        "diff", "Changes per column, and cells side by side", {"run": run.id}, icon=":material/difference:"
+    )
 
 
 def _show_partitions(report: Report, of_zipper: bool) -> None:

@@ -1,0 +1,87 @@
+"""The rows of a diff, as text."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from sqlkit.browse.cells import cell_texts
+from sqlkit.qa.diffs.result import Effect, RowDiff, TableDiff
+
+Texts = dict[str, str | None]
+_LINE = pa.schema(
+    [("row", pa.int64()), *((name, pa.string()) for name in ("effect", "key", "column", "before", "after"))]
+)
+
+
+@dataclass(frozen=True)
+class TextRow:
+    effect: Effect
+    key: str
+    before: Texts | None
+    after: Texts | None
+    changed: list[str]
+
+    @property
+    def values(self) -> Texts:
+        return self.after or self.before or {}
+
+
+def text_rows(found: TableDiff, rows: Sequence[RowDiff]) -> list[TextRow]:
+    def spelt(values: list[dict[str, object] | None], schema: pa.Schema) -> list[Texts | None]:
+        table = pa.Table.from_pylist([row or {} for row in values], schema)
+        lines = zip(*map(cell_texts, table.columns), strict=True)
+        return [
+            row and dict(zip(schema.names, line, strict=True))
+            for row, line in zip(values, lines, strict=True)
+        ]
+
+    def key(values: Texts) -> str:
+        filled = (f"{name}={visible(values[name])}" for name in found.key if values[name] is not None)
+        return ", ".join(filled) or ("NULL" if found.key else "")
+
+    olds, news = (
+        spelt([r.before for r in rows], found.schemas[0]),
+        spelt([r.after for r in rows], found.schemas[1]),
+    )
+    return [
+        TextRow(row.effect, key(new or old or {}), old, new, row.changed)
+        for row, old, new in zip(rows, olds, news, strict=True)
+    ]
+
+
+def visible(text: str | None) -> str:
+    """In quotes where it could be taken for NULL, or where a space or a control character would not show."""
+    if text is None:
+        return "NULL"
+    return repr(text) if text in ("", "NULL") or text != text.strip() or not text.isprintable() else text
+
+
+def cell_lines(rows: Sequence[TextRow]) -> pa.Table:
+    """A line for each cell that changes, and for each cell of a row that comes or goes."""
+    lines = [
+        (number, row.effect, row.key, name, (row.before or {}).get(name), (row.after or {}).get(name))
+        for number, row in enumerate(rows, 1)
+        for name in row.changed or row.values
+    ]
+    return _table(iter(lines))
+
+
+def brief_lines(rows: Sequence[TextRow]) -> pa.Table:
+    """For reading: a row that comes or goes is one line, and a key stands once."""
+
+    def lines() -> Iterator[tuple[object, ...]]:
+        for number, row in enumerate(rows, 1):
+            if not (row.before and row.after):
+                whole = row.key or ", ".join(map(visible, row.values.values()))
+                yield number, row.effect, whole, "", "", ""
+                continue
+            for place, name in enumerate(row.changed):
+                start = ("", "") if place else (row.effect, row.key)
+                yield number, *start, name, visible(row.before[name]), visible(row.after[name])
+
+    return _table(lines())
+
+
+def _table(lines: Iterator[tuple[object, ...]]) -> pa.Table:
+    return pa.Table.from_pylist([dict(zip(_LINE.names, line, strict=True)) for line in lines], _LINE)

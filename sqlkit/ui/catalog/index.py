@@ -1,0 +1,94 @@
+"""The databases by layer, and what a search finds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import streamlit as st
+
+from sqlkit.browse.listing import OTHER_LAYER, Entry, Hit, Listing, search, with_columns
+from sqlkit.project.reading import unknown
+from sqlkit.sql.tables import short_name
+from sqlkit.ui import layout, links, words
+from sqlkit.ui.catalog import reading
+
+_ACROSS = 3
+_MOST_IN_A_BOX = 8
+_MOST_LINKS = 150
+_MOST_HITS = 40
+_MOST_PARTS = 6
+
+
+def show(listing: Listing, text: str) -> None:
+    if database := st.query_params.get("database"):
+        if database not in listing.databases:
+            raise unknown("database", database, listing.databases)
+        listing = replace(listing, entries=listing.in_database(database))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            links.page("catalog", "All databases", {"q": text}, icon=":material/arrow_back:")
+            layout.header(database, words.counted(len(listing.entries), "table"), 2)
+    if text.strip():
+        listing = reading.found_out(("columns", database), lambda p, engine: with_columns(listing, p, engine))
+        _show_hits(search(listing.entries, text), text)
+    elif database:
+        _show_database(listing.entries)
+    elif listing.entries:
+        _show_layers(listing)
+    else:
+        layout.empty("No tables yet", "Define one in the workspace's tables folder, or import a file.")
+    if listing.notes:
+        with st.expander("Some things are not listed", icon=":material/warning:"):
+            st.markdown(words.plain("\n".join(listing.notes)))
+
+
+def _show_layers(listing: Listing) -> None:
+    boxes = [(layer, database) for layer, databases in listing.by_layer().items() for database in databases]
+    room = min(_MOST_IN_A_BOX, _MOST_LINKS // len(boxes))
+    for start in range(0, len(boxes), _ACROSS):
+        for place, (layer, database) in zip(
+            st.columns(_ACROSS), boxes[start : start + _ACROSS], strict=False
+        ):
+            entries = listing.in_database(database)
+            with place.container(border=True, gap=None, height="stretch"):
+                count = words.counted(len(entries), "table")
+                layout.header(database, count, 3, f"{layer} layer" if layer != OTHER_LAYER else "")
+                st.space(8)
+                for entry in entries[:room]:
+                    _link(entry, entry.name.partition(".")[2])
+                if len(entries) > room:
+                    links.page("catalog", f"All {count}", {"database": database}, icon=":material/list:")
+
+
+def _show_database(entries: Sequence[Entry]) -> None:
+    if not entries:
+        layout.empty("No tables", "This database is empty.")
+    shown = entries[:_MOST_LINKS]
+    height = -(-len(shown) // _ACROSS)
+    for number, place in enumerate(st.columns(_ACROSS)):
+        with place.container(gap=None):
+            for entry in shown[number * height : (number + 1) * height]:
+                _link(entry, entry.name.partition(".")[2])
+    if len(entries) > len(shown):
+        st.caption(f"The first {len(shown):,} of {len(entries):,}. Search for the others.")
+
+
+def _show_hits(hits: Sequence[Hit], text: str) -> None:
+    if not hits:
+        layout.empty(
+            f"Nothing has '{text.strip()}'", "Names of tables and columns, and comments, were searched."
+        )
+        return
+    cut = f"The first {_MOST_HITS}." if len(hits) > _MOST_HITS else ""
+    layout.section(words.counted(len(hits), "table"), cut)
+    for hit in hits[:_MOST_HITS]:
+        with st.container(gap=None):
+            _link(hit.entry, short_name(hit.entry.name), text if hit.parts else "")
+            if hit.parts:
+                parts = [f"{p.path} ({p.comment})" if p.comment else p.path for p in hit.parts[:_MOST_PARTS]]
+                more = f" and {len(hit.parts) - len(parts):,} more" if len(hit.parts) > len(parts) else ""
+                st.caption(words.plain(f"Columns: {', '.join(parts)}{more}"))
+
+
+def _link(entry: Entry, name: str, found_by: str = "") -> None:
+    note = (entry.table.comment if entry.table else "") if entry.stored else "not created"
+    label = f"**{words.plain(name)}**" + (f" :gray[{words.plain(' '.join(note.split()))}]" if note else "")
+    links.page("catalog", label, {"table": short_name(entry.name), "find": found_by})

@@ -1,0 +1,39 @@
+"""What the Catalog and Diff pages ask of a warehouse's metadata."""
+
+from collections.abc import Callable, Hashable
+from typing import TypeVar
+
+from sqlkit.browse.listing import Listing, list_tables
+from sqlkit.browse.table_details import Details, details_of
+from sqlkit.engines import Engine
+from sqlkit.project import Project
+from sqlkit.ui import visit
+
+T = TypeVar("T")
+
+
+def version() -> Hashable:
+    """Moves with sqlkit's own writes, and with an edit of the workspace's tables or tasks."""
+    workspace = visit.workspace()
+    files = (
+        path for pattern in ("sqlkit.toml", "tables/*", "tasks/*/*") for path in workspace.root.glob(pattern)
+    )
+    return workspace.ledger.writes, hash(tuple((path, path.stat().st_mtime_ns) for path in sorted(files)))
+
+
+def found_out(key: Hashable, work: Callable[[Project, Engine], T]) -> T:
+    project = visit.workspace().project()
+    return visit.worked_out((key, version()), lambda engine: work(project, engine))
+
+
+def listing() -> Listing:
+    return found_out("listing", list_tables)
+
+
+def listing_on(connection: str) -> Listing:
+    project = Project(visit.workspace().root, connection)
+    return visit.worked_out_on(connection, ("listing", version()), lambda e: list_tables(project, e))
+
+
+def details(name: str) -> Details:
+    return found_out(("details", name), lambda project, engine: details_of(project, engine, name))

@@ -1,0 +1,154 @@
+"""One table in full."""
+
+import pyarrow as pa
+import streamlit as st
+
+from sqlkit.browse.listing import Part, parts_of
+from sqlkit.browse.table_details import Details, definition_of, readers_of, sources_of, writers_of
+from sqlkit.sql.tables import short_name
+from sqlkit.ui import choices, colours, grids, layout, links, visit, words
+from sqlkit.ui.catalog import partitions, reading, sample
+
+_TONES = {"Managed": colours.MAIN, "Not created": colours.CAUTION}
+_FORMATS = {"textfile": "Text", "orc": "ORC", "json": "JSON", "rcfile": "RCFile"}
+_FEW_COLUMNS = 20
+
+
+def show(details: Details) -> None:
+    table, workspace = details.table, visit.workspace()
+    name = table.short_name
+    with st.container(horizontal=True, vertical_alignment="center"):
+        layout.header(name, table.comment, 2, details.kind, _TONES.get(details.kind, colours.NEUTRAL))
+        if details.exists:
+            links.page("qa", "Table QA", {"table": name}, icon=":material/fact_check:")
+            links.page("diff", "Diff", {"table": name}, icon=":material/difference:")
+        for task in writers_of(workspace.project(), table.name)[:1]:
+            links.page("backfill", "Backfill", {"task": task.name}, icon=":material/calendar_month:")
+    if not details.exists:
+        message = f"{workspace.connection} does not have this table; this is how tables/ defines it."
+        st.info(f"{words.plain(message)} `sqlkit setup` creates it.", icon=":material/info:")
+    if details.differences:
+        differences = "; ".join(details.differences)
+        st.warning(words.plain(f"It differs from tables/: {differences}."), icon=":material/warning:")
+    layout.cards(_cards(details), small=True)
+    if where := _whereabouts(details):
+        st.caption(words.plain(where))
+    views = {
+        "columns": "Columns",
+        "sample": "Sample",
+        "partitions": "Partitions",
+        "lineage": "Lineage",
+        "ddl": "DDL",
+    }
+    absent = {"sample": not details.exists, "partitions": not (details.exists and table.partition_by)}
+    view, tab = choices.tabs("view", {key: label for key, label in views.items() if not absent.get(key)})
+    shows = {"sample": sample.show, "partitions": partitions.show, "lineage": _show_lineage, "ddl": _show_ddl}
+    with tab:
+        shows.get(view, _show_columns)(details)
+    if details.exists and not partitions.counts_all():
+        hint = "This reads the whole table."
+        st.button("Count all rows", help=hint, on_click=choices.put, kwargs={"count": "all"})
+
+
+def _cards(details: Details) -> list[layout.Card]:
+    table, cards = details.table, []
+    if details.exists:
+        total = partitions.total(details)
+        cards.append(layout.Card("Rows", "Not counted" if total is None else f"{total:,}"))
+    sensitive = f"{len(details.sensitive):,} sensitive" if details.sensitive else ""
+    cards.append(layout.Card("Columns", f"{len(table.columns):,}", sensitive))
+    if details.kind == "View":
+        return cards
+    by = f"by {', '.join(table.partition_by)}" if table.partition_by else ""
+    cards.append(layout.Card("Partitions", f"{len(details.partitions):,}" if by else "None", by))
+    stored_as = _FORMATS.get(table.stored_as, table.stored_as.capitalize())
+    marks = f"fields end in {table.text_format.fields!r}" if table.stored_as == "textfile" else ""
+    cards.append(layout.Card("Format", stored_as, marks))
+    if not (buckets := table.buckets):
+        return [*cards, layout.Card("Buckets", "None")]
+    order = ", ".join(f"{name} descending" if descends else name for name, descends in buckets.sorted_by)
+    note = f"by {', '.join(buckets.columns)}" + (f"; sorted by {order}" if order else "")
+    return [*cards, layout.Card("Buckets", f"{buckets.count:,}", note)]
+
+
+def _whereabouts(details: Details) -> str:
+    table, workspace = details.table, visit.workspace()
+    project, facts = workspace.project(), []
+    if details.stored_name != table.name:
+        facts.append(f"Stored as {short_name(details.stored_name)}")
+    if project.embedded and details.kind != "View" and not (table.external and table.location):
+        facts.append("Location: the embedded warehouse")
+    elif table.location:
+        facts.append(f"Location: {table.location}")
+    if writers := writers_of(project, table.name):
+        facts.append(f"Written by {', '.join(task.name for task in writers)}")
+    return " · ".join(facts)
+
+
+def _show_columns(details: Details) -> None:
+    table, parts = details.table, list(parts_of(details.table))
+    if len(parts) > _FEW_COLUMNS or "find" in st.query_params:
+        look = {"placeholder": "Find a column", "label_visibility": "collapsed", "width": 320}
+        if wanted := choices.text("Find a column", "find", **look).casefold().split():
+            parts = [part for part in parts if any(map(part.has, wanted))]
+    if not parts:
+        layout.empty("No such column", "Clear the box to see them all.")
+        return
+    roles = {
+        "Partition": table.partition_by,
+        "Key": details.key,
+        "Bucket": table.buckets.columns if table.buckets else (),
+        "Sensitive": details.sensitive,
+    }
+
+    def line(part: Part) -> dict[str, str]:
+        name = part.column.name.lower()
+        held = [role for role, names in roles.items() if not part.depth and name in map(str.lower, names)]
+        path = f"{' ' * part.depth}{part.path}"
+        return {"Column": path, "Type": part.spelling, "Comment": part.comment, "Role": ", ".join(held)}
+
+    grids.grid(pa.Table.from_pylist(list(map(line, parts))), most_rows=24)
+
+
+def _show_lineage(details: Details) -> None:
+    project, name = visit.workspace().project(), details.table.name
+    left, middle, right = (
+        place.container(border=True, gap="xsmall", height="stretch") for place in st.columns(3)
+    )
+    with left:
+        layout.section("Made from")
+        for source in (sources := sources_of(project, name)):
+            links.table(source)
+        if not sources:
+            st.caption("No table that this workspace knows of.")
+    with middle:
+        layout.section("Written by")
+        for task in (writers := writers_of(project, name)):
+            links.page(
+                "backfill", words.plain(task.name), {"task": task.name}, icon=":material/calendar_month:"
+            )
+            st.caption(words.plain(f"{task.kind.capitalize()}. {task.spec.description}"))
+        if not writers:
+            st.caption("No task. Its rows come from loads, scripts or other jobs.")
+    with right:
+        layout.section("Read by")
+        for use in (uses := list(readers_of(project, name))):
+            label = f"{words.plain(use.name)} :gray[{use.kind.lower()}]"
+            if use.table:
+                links.page(
+                    "catalog",
+                    label,
+                    {"table": short_name(use.table), "view": "lineage"},
+                    icon=":material/table:",
+                )
+            else:
+                links.page("workbench", label, {"query": use.name}, icon=":material/code:")
+        if not uses:
+            st.caption("No task, view or saved query of this workspace.")
+
+
+def _show_ddl(details: Details) -> None:
+    key = ("ddl", details.table.name)
+    st.code(
+        reading.found_out(key, lambda p, engine: definition_of(p, engine, details)), "sql", wrap_lines=True
+    )

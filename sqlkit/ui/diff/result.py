@@ -1,0 +1,186 @@
+"""What a diff found: its counts, the changes per column, and the cells side by side."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import pyarrow as pa
+import streamlit as st
+
+from sqlkit.browse import exports
+from sqlkit.browse.answers import Answers
+from sqlkit.browse.diff_cells import TextRow, cell_lines, text_rows, visible
+from sqlkit.qa.diffs.comparison import MOST_ROWS, Comparison
+from sqlkit.qa.diffs.links import Links
+from sqlkit.qa.diffs.request import Request
+from sqlkit.qa.diffs.result import Effect, TableDiff
+from sqlkit.ui import charts, choices, colours, grids, layout, visit, waiting, words
+from sqlkit.ui.catalog import reading
+
+_SHOWN_ROWS = 100
+_MOST_BARS = 8
+_MOST_COLUMNS = 40
+_KEEP_SECONDS = 600
+_ANY = "*"
+_TONES = {"added": colours.GOOD, "removed": colours.BAD, "changed": colours.CAUTION}
+
+
+@st.cache_resource(show_spinner=False)
+def _answers(of: str) -> Answers[Links]:
+    # A comparison may hold both sides' rows, so few are kept.
+    return Answers(Links, most=4 if of == "counts" else 32)
+
+
+def show(request: Request) -> None:
+    workspace = visit.workspace()
+    key = (workspace.connection, request, reading.version())
+    place = " and ".join(
+        dict.fromkeys([workspace.connection, request.other_connection or workspace.connection])
+    )
+    visit.let_go()
+    counted = _answers("counts").get(key, lambda links: workspace.compared(request, links), _KEEP_SECONDS)
+    comparison: Comparison = waiting.result_of(counted, place)
+    found = comparison.found
+    _show_counts(found)
+    _show_columns(found)
+    if not (found.added or found.removed or found.changed):
+        return
+    heading = st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        effect, column, count = _choose_rows(found)
+        st.download_button(
+            "Cells as CSV",
+            lambda: exports.csv_download(
+                cell_lines(text_rows(found, comparison.rows(Links(), MOST_ROWS, effect, column)))
+            ),
+            "diff.csv",
+            icon=":material/download:",
+            on_click="ignore",
+            help=f"Of the first {MOST_ROWS:,} rows." if count > MOST_ROWS else None,
+        )
+    listed = _answers("rows").get(
+        (key, id(counted), effect, column),
+        lambda links: comparison.rows(links, _SHOWN_ROWS, effect, column),
+        _KEEP_SECONDS,
+    )
+    rows = text_rows(found, waiting.result_of(listed, place))
+    with heading:
+        layout.section(
+            "Rows", f"The first {len(rows):,} of {count:,}, in key order." if count > len(rows) else ""
+        )
+    if rows:
+        _show_rows(found, rows, column)
+        _show_side_by_side(found, rows)
+
+
+def _show_counts(found: TableDiff) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        tag, tone = ("✓ Same", colours.GOOD) if found.same else ("≠ Differs", colours.CAUTION)
+        by = f"by {', '.join(found.key)}" if 0 < len(found.key) < 5 else ""
+        layout.header(f"{found.before} → {found.after}", by, 3, tag, tone)
+        hint = "An answer is kept for ten minutes, or until sqlkit writes."
+        st.button("Compare again", help=hint, icon=":material/refresh:", type="tertiary", on_click=_again)
+    within = f"{found.tolerated:,} within the tolerance" if found.tolerated else ""
+    layout.cards(
+        [
+            layout.Card("Rows after", f"{found.rows_after:,}", f"{found.rows_before:,} before"),
+            *(layout.Card(effect.capitalize(), f"{getattr(found, effect):,}") for effect in _TONES),
+            layout.Card("Unchanged", f"{found.unchanged:,}", within),
+        ]
+    )
+    if found.notes:
+        (st.warning if found.uncompared else st.info)(
+            words.plain("\n".join(found.notes)), icon=":material/info:"
+        )
+
+
+def _again() -> None:
+    _answers("counts").forget()
+    _answers("rows").forget()
+    visit.refresh()
+
+
+def _show_columns(found: TableDiff) -> None:
+    notable = [c for c in found.columns if c.notable]
+    if not notable:
+        return
+    notable.sort(key=lambda column: -(column.changed or 0))
+    changing = [column for column in notable if column.changed]
+    layout.section(
+        "Changes per column", f"{len(changing):,} of {words.counted(len(found.columns), 'column')}."
+    )
+    left, right = st.columns([2, 3]) if changing else (st.container(), st.container())
+    if top := changing[:_MOST_BARS]:
+        counts = [column.changed or 0 for column in top]
+        figure = charts.ranking([c.name for c in top], counts, [f"{n:,}" for n in counts], colours.CAUTION)
+        with left:
+            charts.draw(
+                figure,
+                "Changes per column",
+                230,
+                lambda n: choices.put(column=top[n].name, effect=None, row=None),
+            )
+    rows = {
+        "Column": [c.name for c in notable],
+        "Type": [
+            c.before if c.before == c.after else f"{c.before or 'absent'} → {c.after or 'absent'}"
+            for c in notable
+        ],
+        "Rows changed": ["not compared" if c.changed is None else f"{c.changed:,}" for c in notable],
+        "Largest difference": [f"{c.largest:,.9g}" if c.largest else "" for c in notable],
+    }
+    config = {name: st.column_config.TextColumn(name, alignment="right") for name in list(rows)[2:]}
+    with right:
+        grids.grid(pa.table(rows), most_rows=6, column_config=config)
+
+
+def _choose_rows(found: TableDiff) -> tuple[Effect | None, str | None, int]:
+    counts = {effect: count for effect in _TONES if (count := getattr(found, effect))}
+    effect = choices.segments("Rows", "effect", {_ANY: "All", **{name: name.capitalize() for name in counts}})
+    changing = {column.name: column.changed for column in found.columns if column.changed}
+    if changing and effect in (_ANY, "changed"):
+        options = {_ANY: "In any column", **{name: f"In {name}" for name in changing}}
+        column = choices.select(
+            "Changed in", "column", options, resets="row", label_visibility="collapsed", width=280
+        )
+        if column != _ANY:
+            return "changed", column, changing[column]
+    return (
+        (None, None, sum(counts.values())) if effect == _ANY else (cast(Effect, effect), None, counts[effect])
+    )
+
+
+def _show_rows(found: TableDiff, rows: Sequence[TextRow], first: str | None) -> None:
+    # The key and the cells that change come first; a wide table would hide them off to the right.
+    altered = {name for row in rows for name in row.changed}
+    filled = [n for n in rows[0].values if n in altered or any(row.values[n] is not None for row in rows)]
+    names = sorted(filled, key=lambda name: (name not in found.key, name != first, name not in altered))
+    lines, marks = [], []
+    for number, row in enumerate(rows, 1):
+        cells = {
+            name: "" if row.values[name] is None else visible(row.values[name])
+            for name in names[:_MOST_COLUMNS]
+        }
+        changed = [name for name in row.changed if name in cells]
+        cells |= {
+            name: f"{visible((row.before or {})[name])} → {visible(row.values[name])}" for name in changed
+        }
+        lines.append({"sqlkit_effect": f"{number}. {row.effect.capitalize()}", **cells})
+        marks.append(dict.fromkeys(["sqlkit_effect", *changed], _TONES[row.effect]))
+    grids.marked_grid(lines, marks, {"sqlkit_effect": "Row"}, most_rows=8)
+    if len(names) > _MOST_COLUMNS:
+        st.caption(f"{_MOST_COLUMNS} of {len(rows[0].values):,} columns. Below, a row has them all.")
+
+
+def _show_side_by_side(found: TableDiff, rows: Sequence[TextRow]) -> None:
+    options = {str(n): f"{n}. {row.effect.capitalize()} {row.key}"[:160] for n, row in enumerate(rows, 1)}
+    usual = next((n for n, row in enumerate(rows, 1) if row.changed), 1)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(width="content"):
+            layout.section("Side by side")
+        row = rows[int(choices.select("Row", "row", options, str(usual), label_visibility="collapsed")) - 1]
+    names = sorted(row.values, key=lambda name: name not in row.changed)
+    sides = {"Before": row.before, "After": row.after}
+    lines = [{"Column": n, **{when: visible(v[n]) if v else "" for when, v in sides.items()}} for n in names]
+    tones = {"Before": colours.BAD, "After": colours.GOOD}
+    labels = {"Before": found.before, "After": found.after}
+    grids.marked_grid(lines, [tones if name in row.changed else {} for name in names], labels)

@@ -1,0 +1,19 @@
+"""Links between pages, which keep the connection."""
+
+from typing import Any
+
+import streamlit as st
+
+from sqlkit.sql.tables import short_name
+from sqlkit.ui.words import plain
+
+
+def page(name: str, label: str, choices: dict[str, object] | None = None, **more: Any) -> None:
+    """`label` is Markdown."""
+    given = {**(choices or {}), "connection": st.query_params.get("connection")}
+    query = {key: str(value) for key, value in given.items() if value}
+    st.page_link(f"pages/{name}.py", label=label, query_params=query, **more)
+
+
+def table(name: str, **more: Any) -> None:
+    page("catalog", plain(short_name(name)), {"table": short_name(name)}, icon=":material/table:", **more)
