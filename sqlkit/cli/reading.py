@@ -1,4 +1,4 @@
-"""The commands that only read."""
+"""The commands that print rows."""
 
 from typing import BinaryIO
 
@@ -28,10 +28,22 @@ def query(place: Place, name: str, values: dict[str, str], style: str) -> None:
 @click.argument("text", required=False)
 @click.option("-f", "--file", type=click.File("rb"), help="Read the SQL from a file, or from - for stdin.")
 @options.parameters
+@click.option("--write", is_flag=True, help="Let the script create, write and drop tables.")
+@click.option("--allow-shrink", is_flag=True, help="On a cluster, let it empty or halve a partition.")
 @options.output_format
 @click.pass_obj
-def sql(place: Place, text: str | None, file: BinaryIO | None, values: dict[str, str], style: str) -> None:
-    """Print the rows of one HiveQL SELECT."""
+def sql(
+    place: Place,
+    text: str | None,
+    file: BinaryIO | None,
+    values: dict[str, str],
+    write: bool,
+    allow_shrink: bool,
+    style: str,
+) -> None:
+    """Run a HiveQL script, and print the rows of its queries. It only reads, unless --write."""
+    from sqlkit.scripts import read_script
+
     if (text is None) == (file is None):
         raise click.UsageError("Give the SQL either as TEXT or with -f FILE.")
     if file:
@@ -39,7 +51,20 @@ def sql(place: Place, text: str | None, file: BinaryIO | None, values: dict[str,
             text = file.read().decode("utf-8-sig")
         except UnicodeDecodeError:
             raise InputError(f"{file.name} is not UTF-8 text; save it as UTF-8.") from None
-    print_rows(place.open().sql(text or "", values), style)
+    script = read_script(text or "", "The SQL" if file is None or file.name == "<stdin>" else file.name)
+    session = place.open().session(write=write, allow_shrink=allow_shrink, any_file=True)
+    printed = False
+    for result in session.run(script, values):
+        if result.rows is not None:
+            if printed and style != "json":
+                print()
+            print_rows(result.rows, style)
+            printed = True
+        elif result.kind != "setting":
+            undo = f" To undo it: sqlkit undo {result.run}" if result.run else ""
+            say(f"Line {result.line}: {result.message}{undo}")
+        for note in result.notes:
+            say(note)
 
 
 @click.command()

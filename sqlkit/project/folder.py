@@ -89,6 +89,14 @@ class Project:
         """What scripts have made in this embedded warehouse. A cluster has its own metastore."""
         return read_made(self.warehouse_folder(self.connection_name)) if self.embedded else Made()
 
+    def see(self, made: Made) -> None:
+        self.made = made
+        vars(self).pop("tables", None)
+
+    def outlives(self, name: str) -> bool:
+        """Whether a table is external though it has no folder."""
+        return name not in self.defined and name in self.made.tables and self.made.tables[name].outlives
+
     @cached_property
     def tables(self) -> dict[str, Table]:
         """Those of tables/, and those that scripts have made. Of two with one name, tables/ has the word."""

@@ -43,6 +43,10 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+def table_turn(connection: str, table: str) -> str:
+    return f"table.{connection}.{table}"
+
+
 class FileChange(Struct):
     """A landing file, with copies of its old and new content. Paths start at the workspace."""
 
@@ -172,7 +176,7 @@ class Run(Struct, omit_defaults=True):
     @property
     def turn(self) -> str:
         """Runs with the same one wait for each other."""
-        return f"backfill.{self.id}" if self.leads else f"table.{self.connection}.{self.target}"
+        return f"backfill.{self.id}" if self.leads else table_turn(self.connection, self.target)
 
     @property
     def seconds_left(self) -> float | None:

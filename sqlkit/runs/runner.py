@@ -295,11 +295,9 @@ class Runner:
 
     def _loadable(self, name: str) -> Table:
         table = self._known(name)
-        if table.external and self.project.embedded:
-            if not self.project.in_landing(self.project.landing_folder(table)):
-                raise RefusedError(
-                    f"{table.short_name} reads a folder outside landing/, which is never written."
-                )
+        in_folder = table.external and self.project.embedded
+        if in_folder and not self.project.in_landing(self.project.landing_folder(table)):
+            raise RefusedError(f"{table.short_name} reads a folder outside landing/, which is never written.")
         # Said first: no setting of `writable` would help.
         if table.external and not (engine := connect(self.project, self._connection)).embedded:
             with engine.hold():

@@ -7,13 +7,13 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.parse import parse_query
 from sqlkit.sql.sources import table_names, table_references
 from sqlkit.sql.tables import full_name, short_name
+from sqlkit.sql.written import parse_written_query
 
 MOST_VIEW_DEPTH = 16
 MOST_VIEW_USES = 500
-_parse_query = lru_cache(maxsize=256)(parse_query)
+_parse_query = lru_cache(maxsize=256)(parse_written_query)
 
 
 def expand_views(query: exp.Query, views: Mapping[str, str]) -> exp.Query:

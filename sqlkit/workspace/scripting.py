@@ -2,28 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-from sqlglot import exp
 
-from sqlkit.sql.files import SqlFile, parse_sql_file
+from sqlkit.project.reading import read_text, unknown
 from sqlkit.workspace.base import Base
 
 if TYPE_CHECKING:
-    pass
+    from sqlkit.scripts import Result, Session
 
 
 class Scripting(Base):
     def query(self, name: str, parameters: Mapping[str, object] | None = None, /, **more: object) -> pa.Table:
-        """The rows of a saved query."""
-        return self.ask(_bound(self.project().query(name), {**(parameters or {}), **more}))
+        """The rows of a saved query, which only reads."""
+        from sqlkit.scripts import read_script
 
-    def sql(self, text: str, parameters: Mapping[str, object] | None = None, /, **more: object) -> pa.Table:
-        """The rows of one HiveQL SELECT, over the tables as they are stored."""
-        return self.read(_bound(parse_sql_file(text, "The SQL"), {**(parameters or {}), **more}))
+        project = self.project()
+        if not (path := project.query_paths().get(name.lower())):
+            raise unknown("saved query", name, project.query_paths())
+        script = read_script(read_text(path, project.origin(path)), project.origin(path))
+        return _last_rows(self.session(mapped=True).run(script, {**(parameters or {}), **more}))
+
+    def sql(
+        self,
+        text: str,
+        parameters: Mapping[str, object] | None = None,
+        /,
+        *,
+        write: bool = False,
+        allow_shrink: bool = False,
+        **more: object,
+    ) -> pa.Table:
+        """Run a HiveQL script over the tables as they are stored, and give the rows of its last query."""
+        from sqlkit.scripts import read_script
+
+        session = self.session(write=write, allow_shrink=allow_shrink)
+        return _last_rows(session.run(read_script(text), {**(parameters or {}), **more}))
+
+    def session(
+        self, write: bool = False, allow_shrink: bool = False, mapped: bool = False, any_file: bool = False
+    ) -> Session:
+        """For the CLI and the pages; it is not part of the public API."""
+        from sqlkit.scripts.context import Shared
+        from sqlkit.scripts.session import Session
+
+        return Session(self.project, Shared(lambda: self.ledger, write, allow_shrink, any_file, mapped))
 
 
-def _bound(file: SqlFile, given: Mapping[str, object]) -> exp.Query:
-    return file.bind(file.read_values(given))
+def _last_rows(results: Iterable[Result]) -> pa.Table:
+    last = pa.table({})
+    for result in results:
+        last = last if result.rows is None else result.rows
+    return last

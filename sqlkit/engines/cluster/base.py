@@ -203,6 +203,19 @@ class Cluster(Engine):
     def create_database(self, name: str) -> None:
         self._write("create_database", database=exp.to_identifier(name))
 
+    def add_partition(self, table: Table, partition: Partition) -> None:
+        """Unlike a replacement, this leaves alone any files that the partition's folder has."""
+        database, name = map(build.literal, table.name.split("."))
+        self._write(
+            "add_partition",
+            table=build.table(table.name),
+            partition=partition_spec(table, partition),
+            database=database,
+            name=name,
+            columns=list(map(build.literal, table.partition_by)),
+            values=list(map(build.literal, partition)),
+        )
+
     def work_tables(self) -> list[str]:
         try:
             return self._tables_in(self.work_database)

@@ -1,0 +1,75 @@
+"""What a warehouse has, on any engine."""
+
+from dataclasses import dataclass, replace
+
+from sqlkit.engines import Engine, MissingError
+from sqlkit.engines.cluster.stored import Stored
+from sqlkit.project import Project
+from sqlkit.project.reading import unknown
+from sqlkit.sql.slices import Partition
+from sqlkit.sql.tables import Table, full_name, parse_columns, short_name
+
+
+@dataclass(frozen=True)
+class Entry:
+    table: Table
+    view: str | None = None
+    """A view's definition."""
+    external: bool = False
+    """As Hive means it. On the embedded engine `table.external` says more: that its rows are in a folder."""
+
+
+def look_up(project: Project, engine: Engine, name: str) -> Entry:
+    """A table or a view, by its stored name."""
+    if entry := find(project, engine, name):
+        return entry
+    raise missing(engine, full_name(name))
+
+
+def find(project: Project, engine: Engine, name: str) -> Entry | None:
+    name = full_name(name)
+    if engine.embedded and (entry := _defined(project.as_stored(), name)):
+        return entry
+    try:
+        table = engine.describe(name)
+    except MissingError:
+        return None
+    if isinstance(table, Stored) and not table.view:
+        return Entry(table, external=table.external)
+    return Entry(table, engine.view_text(name) or None)
+
+
+def partitions(project: Project, engine: Engine, table: Table) -> list[Partition]:
+    if not table.partition_by:
+        return []
+    if engine.embedded and table.external:
+        return sorted(project.partition_folders(table))
+    try:
+        return engine.partitions(table)
+    except MissingError:
+        # A table of tables/ is stored when it is first used.
+        if engine.embedded:
+            return []
+        raise
+
+
+def require_database(engine: Engine, database: str) -> None:
+    if database not in (known := engine.databases()):
+        raise MissingError(str(unknown("database", database, known)))
+
+
+def missing(engine: Engine, name: str) -> MissingError:
+    require_database(engine, database := name.split(".")[0])
+    return MissingError(str(unknown("table", short_name(name), map(short_name, engine.tables_in(database)))))
+
+
+def _defined(project: Project, name: str) -> Entry | None:
+    if table := project.tables.get(name):
+        return Entry(table, external=table.external or project.outlives(name))
+    if view := project.views.get(name):
+        columns = parse_columns(tuple((column, kind) for column, kind, _ in view.columns))
+        noted = (
+            replace(column, comment=note) for column, (*_, note) in zip(columns, view.columns, strict=True)
+        )
+        return Entry(Table(name, tuple(noted), comment=view.comment), view.sql)
+    return None

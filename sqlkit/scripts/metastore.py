@@ -1,0 +1,137 @@
+"""Change what the embedded warehouse has, one statement at a time."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from sqlkit.engines import Replacement
+from sqlkit.engines.locks import file_lock, wait_for
+from sqlkit.errors import InputError, RefusedError
+from sqlkit.project import Project
+from sqlkit.project.made import Made, MadeTable, read_made, write_made
+from sqlkit.runs.records import table_turn
+from sqlkit.scripts import listing
+from sqlkit.scripts.context import Context
+from sqlkit.sql import build
+from sqlkit.sql.ddl import create_text
+from sqlkit.sql.slices import Partition, Slice
+from sqlkit.sql.tables import Table, short_name
+from sqlkit.tasks import Task, ViewTask, read_tasks
+
+
+@contextmanager
+def changing(context: Context, name: str) -> Iterator[Made]:
+    """Wait for the runs on a table and for other scripts. What is changed in `Made` is saved at the end."""
+    project, folder = context.opened, context.opened.warehouse_folder(context.connection)
+    with ExitStack() as held:
+        for turn in (table_turn(context.connection, name), f"made.{context.connection}"):
+            wait_for(lock := file_lock(project.state_folder, turn), context.stop_if_cancelled)
+            held.callback(lock.release)
+        held.enter_context(context.engine.hold())
+        context.reopen(made := read_made(folder))
+        yield made
+        save(context, made)
+    note_change(context, name)
+
+
+def save(context: Context, made: Made) -> None:
+    write_made(context.opened.warehouse_folder(context.connection), made)
+    context.reopen(made)
+
+
+def note_change(context: Context, name: str) -> None:
+    """Whatever remembers the table's rows must look again."""
+    ledger = context.shared.ledger()
+    with ledger.transaction():
+        ledger.forget_contents(context.connection, name, [None])
+        ledger.count_write(context.connection, [name])
+
+
+def require_users(project: Project, name: str) -> None:
+    """Refuse the tables and views that tasks keep for themselves."""
+    for task in read_tasks(project).values():
+        if isinstance(task, ViewTask) and task.stored_target.name == name:
+            raise RefusedError(f"{short_name(name)} is the view of the task {task.name}; change that task.")
+        own = (t for t in task.written_tables if t.kept_for) if isinstance(task, Task) else ()
+        if name in (project.stored(table).name for table in own):
+            raise RefusedError(f"{short_name(name)} is sqlkit's own, and no script may change it.")
+
+
+def require_undefined(project: Project, name: str) -> None:
+    if name in project.defined or name in map(project.stored_name, project.defined):
+        raise RefusedError(
+            f"{short_name(name)} is defined in tables/, and would come back as it is there. "
+            "Change or remove it there first. TRUNCATE TABLE empties it."
+        )
+
+
+def entered(table: Table, like: MadeTable | None = None) -> MadeTable:
+    entry = like or MadeTable("")
+    entry.ddl = create_text(table)
+    return entry
+
+
+def left_table(table: Table) -> Table:
+    """Where an external table with no folder has the rows that Hive would leave in its files."""
+    return replace(table, name=f"sqlkit_meta.{table.name}")
+
+
+def leave(context: Context, made: Made, table: Table, partitions: list[Partition] | None = None) -> None:
+    """Set the rows of some partitions aside, or else all."""
+    engine, left = context.engine, left_table(table)
+    engine.prepare(table)
+    if table.partition_by:
+        partitions = engine.partitions(table) if partitions is None else partitions
+    slice = Slice(table.partition_by, tuple(partitions)) if partitions is not None else Slice()
+    if engine.query(slice.rows(table).limit(1)).num_rows or table.name in made.left:
+        if table.name not in made.left:
+            engine.drop([left.name])
+        engine.create(left)
+        engine.replace([Replacement(left, slice, table.name)])
+        made.left[table.name] = create_text(table)
+
+
+def forget_left(
+    context: Context, made: Made, table: Table, partitions: list[Partition] | None = None
+) -> None:
+    if table.name not in made.left:
+        return
+    engine, left = context.engine, left_table(table)
+    if partitions is None:
+        engine.drop([left.name])
+        del made.left[table.name]
+    else:
+        # The table has just lost these partitions, so it has no rows to put in their place.
+        engine.replace([Replacement(left, Slice(table.partition_by, tuple(partitions)), table.name)])
+
+
+def left_partitions(context: Context, table: Table) -> list[Partition]:
+    """Those that have rows set aside, and are not among the table's."""
+    if table.name not in context.opened.made.left or not table.partition_by:
+        return []
+    present = set(listing.partitions(context.opened, context.engine, table))
+    return [each for each in context.engine.partitions(left_table(table)) if each not in present]
+
+
+def take_back(context: Context, made: Made, table: Table) -> None:
+    """A new table finds the files that an external one of its name has left."""
+    if not (ddl := made.left.get(table.name)):
+        return
+    earlier, engine = MadeTable(ddl).table, context.engine
+    if _layout(earlier) != _layout(table):
+        raise InputError(
+            f"an external table {table.short_name} has left its rows, which Hive would read anew by these "
+            "columns. Choose another name; or create it as it was, but not EXTERNAL, and drop it:\n" + ddl
+        )
+    engine.prepare(table)
+    if table.partition_by:
+        context.note("A dropped external table has left partitions here. MSCK REPAIR TABLE adds them.")
+        return
+    engine.replace([Replacement(table, Slice(), left_table(table).name)])
+    count = engine.query(build.select([build.count()], table.name))[0][0].as_py()
+    context.note(f"It has the rows that a dropped external table left here: {count:,}.")
+
+
+def _layout(table: Table) -> object:
+    columns = [(column.name.lower(), column.spelling) for column in table.columns]
+    return columns, len(table.partition_by), table.stored_as, table.text_format

@@ -1,0 +1,101 @@
+"""A script's SELECTs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.engines import Engine, MissingError
+from sqlkit.errors import EngineError, InputError
+from sqlkit.scripts import listing
+from sqlkit.scripts.context import Context, Result
+from sqlkit.scripts.statements import Select
+from sqlkit.sql import build
+from sqlkit.sql.sources import table_names
+from sqlkit.sql.tables import FILE_COLUMN
+
+T = TypeVar("T")
+
+
+def select(context: Context, statement: Select) -> None:
+    result, query = context.result, statement.query
+    if statement.explain:
+        plan = ask(context, context.engine, query, context.engine.explain)
+        result.rows = pa.table({"plan": pa.array(plan, pa.string())})
+        return
+    # One more than the cap, to know whether there are more.
+    result.rows = _rows(context, query if context.cap is None else limited(query, context.cap + 1))
+    result.refetch = partial(_again, context, query)
+
+
+def ask(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.Query], T]) -> T:
+    """Send a query with its views put in, while its external tables can be read."""
+    query = context.resolved(query)
+    with _readable(context, engine, query), engine.hold():
+        try:
+            try:
+                return send(query)
+            except (EngineError, InputError):
+                if not (engine.embedded and _store_defined(context, engine, query)):
+                    raise
+                context.result.sent.clear()
+                return send(query)
+        except MissingError:
+            for name in sorted(table_names(query)):
+                listing.look_up(context.opened, engine, name)
+            raise
+
+
+def shape(context: Context, engine: Engine, query: exp.Query) -> pa.Schema:
+    with context.unrecorded():
+        return ask(context, engine, limited(query, 0), engine.query).schema
+
+
+def limited(query: exp.Query, most: int) -> exp.Query:
+    if limit := query.args.get("limit"):
+        given = limit.args.get("expression")
+        if not (given and given.unnest().is_int) or int(given.unnest().name) <= most:
+            return query
+    query = query.copy()
+    query.set("limit", exp.Limit(expression=build.literal(most)))
+    return query
+
+
+def _rows(context: Context, query: exp.Query) -> pa.Table:
+    return ask(context, context.engine, query, context.engine.query)
+
+
+def _again(context: Context, query: exp.Query, cap: int | None) -> pa.Table:
+    with context.piece.placing():
+        return _rows(
+            replace(context, result=Result("", 0, "rows")), query if cap is None else limited(query, cap)
+        )
+
+
+@contextmanager
+def _readable(context: Context, engine: Engine, query: exp.Query) -> Iterator[None]:
+    project = context.opened
+    names = table_names(query) & project.tables.keys() if engine.embedded else ()
+    with ExitStack() as lent:
+        if external := [project.tables[name] for name in sorted(names) if project.tables[name].external]:
+            from sqlkit.tasks.external import external_tables
+
+            names_files = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
+            files = external_tables(engine, project, external, with_file_names=names_files)
+            context.note(*lent.enter_context(files))
+        yield
+
+
+def _store_defined(context: Context, engine: Engine, query: exp.Query) -> bool:
+    """The embedded warehouse follows tables/, but looks at it only when a query misses something."""
+    from sqlkit.tasks import defined_tables
+
+    project, named = context.opened, table_names(query)
+    tables = [t for t in map(project.stored, defined_tables(project)) if t.name in named and not t.external]
+    for table in tables:
+        engine.prepare(table)
+    return bool(tables)

@@ -1,0 +1,99 @@
+"""Run a script's statements in turn."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from sqlkit.errors import RefusedError
+from sqlkit.project import Project
+from sqlkit.scripts import creating, dropping, inserting, load_data, partitions, selecting, settings, showing
+from sqlkit.scripts import statements as s
+from sqlkit.scripts.context import Context, Result, Shared
+from sqlkit.scripts.script import Script
+from sqlkit.scripts.words import out_of_reach
+
+_WORK: dict[type[s.Statement], Callable[[Context, Any], None]] = {
+    s.Select: selecting.select,
+    s.Use: showing.use,
+    s.Set: settings.set_value,
+    s.AddJar: settings.add_jar,
+    s.ShowNames: showing.names,
+    s.ShowTable: showing.table,
+    s.ShowPartitions: partitions.show,
+    s.CreateDatabase: creating.database,
+    s.CreateTable: creating.table,
+    s.CreateView: creating.view,
+    s.DropDatabase: dropping.database,
+    s.Drop: dropping.table_or_view,
+    s.SetProperties: dropping.set_properties,
+    s.Insert: inserting.insert,
+    s.LoadData: load_data.load,
+    s.Truncate: partitions.truncate,
+    s.AddPartitions: partitions.add,
+    s.DropPartitions: partitions.drop,
+    s.Repair: partitions.repair,
+}
+_NOT_ON_CLUSTERS = (s.Drop, s.DropDatabase, s.SetProperties)
+
+
+class Session:
+    def __init__(self, project: Callable[[], Project], shared: Shared) -> None:
+        self._project, self._shared = project, shared
+
+    def run(
+        self,
+        script: Script,
+        values: Mapping[str, object] | None = None,
+        cap: int | None = None,
+        explain: bool = False,
+    ) -> Iterator[Result]:
+        """Each statement's result, as it ends. None runs unless all can be read and are allowed."""
+        statements, project = script.statements(values or {}), self._project()
+        if explain:
+            statements = [(piece, plan) for piece, each in statements if (plan := _explained(each))]
+        for piece, statement in statements:
+            with piece.placing():
+                self._admit(project, statement)
+        given: dict[str, str] = {}
+        for piece, statement in statements:
+            result, start = Result(piece.text, piece.line, statement.kind), time.perf_counter()
+            project = settings.applied(self._project(), given)
+            context = Context(project, self._shared, given, piece, result, cap)
+            with piece.placing():
+                context.stop_if_cancelled()
+                _WORK[type(statement)](context, statement)
+            if (rows := result.rows) is not None and cap is not None and rows.num_rows > cap:
+                result.rows, result.cut = rows.slice(0, cap), True
+                result.refetch = result.refetch or partial(rows.slice, 0)
+            result.seconds = time.perf_counter() - start
+            yield result
+
+    def cancel(self) -> None:
+        """From any thread."""
+        self._shared.cancelled.set()
+        for engine in list(self._shared.engines):
+            engine.cancel()
+
+    def _admit(self, project: Project, statement: s.Statement) -> None:
+        own = {connection.work_database.lower() for connection in project.connections.values()}
+        for database in own & statement.databases:
+            raise out_of_reach(database)
+        if isinstance(statement, s.Set):
+            settings.admit(project, statement)
+        if not statement.writes:
+            return
+        if not project.embedded and isinstance(statement, _NOT_ON_CLUSTERS):
+            raise RefusedError(
+                "On a cluster, sqlkit never drops, converts or alters a table. Nothing was run."
+            )
+        if not self._shared.write:
+            raise RefusedError("this statement writes, and writing is off (--write). Nothing was run.")
+        if table := statement.target:
+            project.require_writable(project.connection_name, table)
+
+
+def _explained(statement: s.Statement) -> s.Statement | None:
+    if query := statement.selection:
+        return s.Select(query, explain=True)
+    return statement if statement.kind == "setting" else None
