@@ -1,0 +1,31 @@
+"""Upload a file, see it parsed, and load it into a table or make one for it."""
+
+import streamlit as st
+
+from sqlkit.ui import layout
+from sqlkit.ui.importing import existing, new_table, outcome, reading
+
+layout.header("Import", "CSV and other delimited text, xlsx, JSON or Parquet, gzipped or not.")
+upload = reading.upload()
+if outcome.show(upload):
+    st.stop()
+if not upload:
+    layout.empty("No file yet", "Drop one above. You see it parsed before anything is written.")
+elif parsed := reading.show(upload):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        with st.container(width="content"):
+            layout.section("Where it goes")
+        likeliest = existing.likeliest_table(parsed)
+        places = ["A new table", "An existing table"]
+        place = st.segmented_control(
+            "Where it goes",
+            places,
+            default=places[bool(likeliest)],
+            required=True,
+            key=f"place_{upload.key}_{bool(likeliest)}",
+            label_visibility="collapsed",
+        )
+    if place == places[0]:
+        new_table.show(upload, parsed)
+    else:
+        existing.show(upload, parsed, likeliest)

@@ -55,7 +55,7 @@ class Parsed:
             if each.doubtful
         ]
         doubts += [
-            f"{heading} has numbers such as {top[0]}. If they are Excel's dates, make it a date or a timestamp."
+            f"{heading} has numbers such as {top[0]}. If they are Excel's dates, give it such a type."
             for heading, top in zip(self.headings, self.top(20), strict=True)
             if _TIME_NAME.search(heading) and top and all(_SERIAL.fullmatch(str(value)) for value in top)
         ]

@@ -1,0 +1,1 @@
+"""What the Workbench page works with: forms, jobs, history and saved queries."""

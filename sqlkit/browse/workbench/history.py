@@ -1,0 +1,68 @@
+"""The scripts that were run on the page, with their values and how they ended. No rows are kept."""
+
+import sqlite3
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from sqlkit.errors import Error
+from sqlkit.project import Project
+from sqlkit.project.folder import refuse_newer
+from sqlkit.sql.files import named_statements
+
+HISTORY_FORMAT = 1
+KEPT_ENTRIES = 2_000
+_SQL = named_statements(Path(__file__).with_name("history.sql"))
+
+
+class Entry(msgspec.Struct):
+    text: str
+    started: datetime
+    values: dict[str, str] = {}
+    query: str = ""
+    """The saved query that it was opened from."""
+    state: Literal["running", "done", "failed", "cancelled", "replaced", "not run"] = "running"
+    """`replaced` is a saved query's text from before it was saved again."""
+    message: str = ""
+    seconds: float = 0.0
+    runs: list[int] = []
+    id: int = 0
+
+
+class History:
+    def __init__(self, project: Project) -> None:
+        self._path, self._connection = project.state_folder / "history.sqlite", project.connection_name
+
+    def save(self, entry: Entry) -> None:
+        record = msgspec.json.encode(entry).decode()
+        if entry.id:
+            self._rows("update", id=entry.id, record=record)
+        else:
+            [(entry.id,)] = self._rows("add", record=record)
+            self._rows("prune", id=entry.id, kept=KEPT_ENTRIES)
+
+    def get(self, entry_id: int) -> Entry | None:
+        """Of any connection, so that a script can be tried on one and then on another."""
+        return next(iter(self._entries("entry", id=entry_id)), None)
+
+    def newest(self, limit: int, word: str = "") -> list[Entry]:
+        return self._entries("newest", limit=limit, word=word)
+
+    def _entries(self, name: str, **values: object) -> list[Entry]:
+        rows = self._rows(name, **values) if self._path.exists() else []
+        return [msgspec.structs.replace(msgspec.json.decode(record, type=Entry), id=n) for n, record in rows]
+
+    def _rows(self, name: str, **values: object) -> list[Any]:
+        self._path.parent.mkdir(exist_ok=True)
+        try:
+            with closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as database:
+                [(found,)] = database.execute(_SQL["format"]).fetchall()
+                refuse_newer("The workbench's history", found, HISTORY_FORMAT)
+                if found < HISTORY_FORMAT:
+                    database.executescript(_SQL["create"])
+                return database.execute(_SQL[name], {"connection": self._connection, **values}).fetchall()
+        except sqlite3.Error as error:
+            raise Error(f"The workbench's history, {self._path}, cannot be used: {error}.") from None

@@ -1,0 +1,32 @@
+"""The load's run: preview, publish and undo."""
+
+import streamlit as st
+
+from sqlkit.ui import visit, words
+from sqlkit.ui.importing.upload import Upload
+from sqlkit.ui.runs import panel
+
+
+def show(upload: Upload | None) -> bool:
+    """Says whether there is one."""
+    if not (run := panel.named_run("run")):
+        return False
+    panel.show_refusal("run")
+    panel.show_run(run, None, "run")
+    if run.stands and run.action == "load":
+        label = words.plain(f"Query {run.short_target} in the Workbench")
+        st.page_link(
+            "pages/workbench.py", label=label, icon=":material/code:", query_params={"table": run.target}
+        )
+    elif (
+        upload
+        and (last := upload.last_load)
+        and not run.active
+        and visit.workspace().report(run.id).needs_allow_shrink
+    ):
+        panel.start_button(
+            "Preview again, and allow shrinking",
+            lambda runner: upload.start(runner, *last, dry_run=True, allow_shrink=True),
+            None,
+        )
+    return True

@@ -1,0 +1,96 @@
+"""The upload, how to read it, and its first rows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+import streamlit as st
+
+from sqlkit.browse.exports import as_text, distinct
+from sqlkit.errors import InputError
+from sqlkit.loading import ReadOptions
+from sqlkit.loading.importing.parsed import Parsed, parse
+from sqlkit.sql.tables import Column
+from sqlkit.ui import choices, grids, layout, words
+from sqlkit.ui.importing.upload import Upload, worded
+
+_SHOWN_ROWS = 100
+_DELIMITERS = {"Automatic": None, "Comma": ",", "Tab": "\t", "Semicolon": ";", "Bar |": "|", "Space": " "}
+_DELIMITERS["Hive's \\001"] = "\x01"
+_ENCODINGS = {
+    "UTF-8": "utf-8",
+    "GB18030 (GBK)": "gb18030",
+    "Big5": "big5",
+    "Shift JIS": "cp932",
+    "Western (1252)": "cp1252",
+    "UTF-16": "utf-16",
+}
+_HEADERS = {"Automatic": None, "None": 0, **{f"Line {line}": line for line in range(1, 21)}}
+_MARKS = {"Automatic": None, "Point: 1.5": ".", "Comma: 1,5": ","}
+_ORDERS = {"Automatic": None, "Day first": True, "Month first": False}
+
+
+def upload() -> Upload | None:
+    file = st.file_uploader("File", label_visibility="collapsed", on_change=choices.put, kwargs={"run": None})
+    known = st.session_state.get("import")
+    st.session_state["import"] = file and (known if known and known.key == file.file_id else Upload(file))
+    return st.session_state["import"]
+
+
+def show(upload: Upload) -> Parsed | None:
+    fields = st.container(horizontal=True)
+
+    def choose(label: str, options: Mapping[str, Any], **more: Any) -> Any:
+        # The fields are off the page while a run is shown.
+        key = f"import_{label}_{upload.key}"
+        chosen = fields.selectbox(label, list(options), key=key, width=160, persist_state="page", **more)
+        return options.get(chosen, chosen)
+
+    encoding = choose("Encoding", _ENCODINGS, accept_new_options=True, help="Choose one, or type its name.")
+    delimiter = choose("Delimiter", _DELIMITERS, accept_new_options=True, help="Choose one, or type it.")
+    line, decimal, day_first = (
+        choose("Header", _HEADERS),
+        choose("Decimal mark", _MARKS),
+        choose("Dates", _ORDERS),
+    )
+    sheets = st.session_state.get(f"sheets_{upload.key}", ())
+    sheet = (
+        choose("Sheet", {"Automatic": None, **{name: name for name in sheets}}) if len(sheets) > 1 else None
+    )
+    try:
+        options = ReadOptions(encoding, line != 0, {}, day_first, decimal, sheet, delimiter, line or None)
+        parsed = upload.remembered("parsed", options, lambda: upload.read(lambda path: parse(path, options)))
+    except InputError as error:
+        st.error(worded(error), icon=":material/error:")
+        return None
+    if parsed.cells.sheets and not sheets:
+        st.session_state[f"sheets_{upload.key}"] = parsed.cells.sheets
+        st.rerun()
+    _show_rows(parsed)
+    return parsed
+
+
+def _show_rows(parsed: Parsed) -> None:
+    cells = parsed.cells
+    facts = [words.counted(cells.count, "row"), words.counted(len(parsed.headings), "column")]
+    named = next((name for name, mark in _DELIMITERS.items() if mark == cells.delimiter), cells.delimiter)
+    facts += [f"delimiter: {named}"] if named else [f"sheet: {name}" for name in cells.sheets[:1]]
+    facts += [f"the first {_SHOWN_ROWS} are shown"] * (cells.count > _SHOWN_ROWS)
+    layout.section(cells.name, " · ".join(facts))
+    with st.spinner("Looking at the values"):
+        doubts = parsed.doubts
+    for doubt in doubts[:5]:
+        st.warning(worded(doubt), icon=":material/warning:")
+    for note in cells.notes:
+        st.caption(worded(note))
+    texts = [pa.array(list(map(_as_written, column)), pa.string()) for column in parsed.top(_SHOWN_ROWS)]
+    names = distinct(parsed.headings)
+    kinds = [Column("", guess.type).spelling.partition("<")[0] for guess in parsed.guesses]
+    labels = {n: f"{h} · {kind}" for n, h, kind in zip(names, parsed.headings, kinds, strict=True)}
+    grids.grid(pa.table(texts, names), labels, most_rows=6)
+
+
+def _as_written(value: object) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return None if value is None else as_text(value).encode(errors="replace").decode()

@@ -1,0 +1,119 @@
+"""The editor, its form, and the buttons that run it."""
+
+import streamlit as st
+
+from sqlkit.browse.workbench import form
+from sqlkit.browse.workbench.job import Job
+from sqlkit.errors import InputError
+from sqlkit.scripts import Script, read_script
+from sqlkit.sql.params import Parameter
+from sqlkit.ui import colours, editor, layout, visit, words
+from sqlkit.ui.workbench import fields, saving
+from sqlkit.ui.workbench.desk import Desk
+
+EDITOR_PIXELS = 222
+_CAPS = (100, 1_000, 10_000)
+_PLACEHOLDER = "select … where dt = ${day}\n\nEach ${name} becomes a field. Ctrl+Enter runs the script."
+# A quick script ends within this, and the page skips its clock.
+_PATIENCE_SECONDS = 0.8
+
+
+def heading(desk: Desk) -> None:
+    if desk.saved:
+        tag = f"{desk.saved.name}{', edited' * desk.edited}"
+        layout.header("Workbench", desk.saved.description[:110], tag=tag, tone=colours.MAIN)
+    else:
+        layout.header("Workbench", "HiveQL, with Hive's answers.")
+    if desk.complaint:
+        st.error(words.plain(desk.complaint), icon=":material/error:")
+        desk.complaint = ""
+
+
+def show(desk: Desk) -> None:
+    bar, page = st.container(horizontal=True, vertical_alignment="center"), st.container()
+    tables = visit.workspace().project().tables
+    script, declared, fault = None, [], None
+    try:
+        script = read_script(desk.draft.text, "The SQL")
+        declared = form.fields(script, tables)
+    except InputError as error:
+        script, fault = None, error
+    values, faults = fields.show(desk, declared)
+    faults += [str(fault)] if fault else []
+    busy = bool(desk.job and not desk.job.ended)
+    with bar:
+        st.button(
+            "Run",
+            "run",
+            "Ctrl+Enter",
+            desk.ask,
+            ("run",),
+            type="primary",
+            icon=":material/play_arrow:",
+            disabled=busy,
+        )
+        st.button(
+            "Explain", on_click=desk.ask, args=("explain",), icon=":material/account_tree:", disabled=busy
+        )
+        saving.show(desk, declared, values)
+        st.button("New", on_click=desk.new, icon=":material/add:", type="tertiary")
+        st.space("stretch")
+        cap = st.selectbox(
+            "Row cap", _CAPS, 1, lambda n: f"{n:,} rows", "row_cap", label_visibility="collapsed", width=130
+        )
+        write, allow_shrink = _writing_switch()
+    asked, desk.asked = desk.asked, ""
+    missing = [field.name for field in declared if field.name not in values]
+    for message in faults:
+        st.error(words.plain(message), icon=":material/error:")
+    if asked and script and not (faults or busy):
+        if missing:
+            tell = st.caption if asked == "open" else st.warning
+            tell(words.plain(f"Fill in {', '.join(missing)}, and press Run."))
+        elif desk.draft.text.strip():
+            _start(desk, script, declared, values, cap, asked, write and asked != "open", allow_shrink)
+    place = desk.job.place if desk.job and desk.job.entry.text == desk.draft.text else None
+    with page:
+        editor.show(
+            "Script", desk.draft, EDITOR_PIXELS, _PLACEHOLDER, tables.values(), place, lambda: desk.ask("run")
+        )
+
+
+def _writing_switch() -> tuple[bool, bool]:
+    """It belongs to one connection, and no link turns it on."""
+    name, settings = visit.workspace().connection, visit.connection()
+    hint = (
+        f"The connection {name} is read-only." if settings.read_only else f"Let the script write to {name}."
+    )
+    write = st.toggle("Write", key=f"write_{name}", disabled=settings.read_only, help=words.plain(hint))
+    if not write or settings.embedded:
+        return write, False
+    hint = "Let an overwrite empty a partition, or cut it by more than half."
+    return write, st.checkbox("Allow shrinking", key=f"shrink_{name}", help=hint)
+
+
+def _start(
+    desk: Desk,
+    script: Script,
+    declared: list[Parameter],
+    values: dict[str, str],
+    cap: int,
+    asked: str,
+    write: bool,
+    allow_shrink: bool,
+) -> None:
+    job = Job(
+        visit.workspace(),
+        form.typed(script, declared),
+        values,
+        cap,
+        query=desk.saved.name if desk.saved else "",
+        write=write,
+        allow_shrink=allow_shrink,
+        explain=asked == "explain",
+    )
+    desk.values = dict(values)
+    desk.take(job)
+    visit.let_go()
+    job.wait(_PATIENCE_SECONDS)
+    st.rerun()

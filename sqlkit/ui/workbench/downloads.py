@@ -1,0 +1,41 @@
+"""Every row of a result as a file, however few are shown."""
+
+from functools import partial
+
+import streamlit as st
+
+from sqlkit.browse import exports
+from sqlkit.browse.workbench.job import Job
+from sqlkit.ui import grids, words
+from sqlkit.ui.workbench import progress
+
+_WRITERS = {"CSV": exports.csv_download, "xlsx": exports.xlsx_download, "Parquet": exports.parquet_download}
+
+
+def show(job: Job, number: int) -> None:
+    rows, fetch = job.results[number].rows, job.fetch if job.fetch and job.fetch.number == number else None
+    if job.results[number].cut:
+        if fetch and not fetch.wait(0.5):
+            progress.show(fetch, lambda: "Fetching all rows")
+            return
+        if not fetch or fetch.error:
+            if fetch:
+                st.error(words.plain(str(fetch.error)), icon=":material/error:")
+            hint = "Runs this statement again, without the cap."
+            start = partial(job.fetch_all, number, grids.DOWNLOAD_ROWS)
+            st.button("Get all rows to download", help=hint, on_click=start, icon=":material/download:")
+            return
+        rows = fetch.rows
+        st.caption(f"All {words.counted(rows.num_rows, 'row')}:", width="content")
+    assert rows is not None
+    for kind, write in _WRITERS.items():
+        too_many = kind == "xlsx" and rows.num_rows > exports.SHEET_ROWS
+        st.download_button(
+            kind,
+            partial(write, rows),
+            f"{job.entry.query or 'result'}.{kind.lower()}",
+            icon=":material/download:",
+            on_click="ignore",
+            disabled=too_many,
+            help=f"A sheet holds {exports.SHEET_ROWS:,} rows." if too_many else None,
+        )

@@ -1,0 +1,144 @@
+"""What a script gave: its progress, its error, its rows and its writes."""
+
+import streamlit as st
+
+from sqlkit.browse.exports import distinct
+from sqlkit.browse.workbench.job import Job
+from sqlkit.errors import CancelledError
+from sqlkit.scripts import Result
+from sqlkit.sql.render import abridged
+from sqlkit.ui import choices, colours, grids, layout, visit, words
+from sqlkit.ui.runs import panel
+from sqlkit.ui.workbench import chart, downloads, progress
+from sqlkit.ui.workbench.desk import Desk
+
+_MOST_WRITES = 10
+_MOST_SENT = 30
+
+
+def show(desk: Desk) -> None:
+    job, here = desk.job, visit.workspace().connection
+    if job and not job.ended:
+        progress.show(job, lambda: f"Running statement {len(job.results) + 1} on {job.connection}")
+        return
+    if job and job.connection == here:
+        _show_error(job)
+        _show_writes(job.entry.runs)
+        _show_statements(job)
+    elif job:
+        layout.empty(f"It last ran on {job.connection}", f"Press Run to see what {here} says.")
+    elif desk.entry and desk.entry.state not in ("not run", "replaced"):
+        if desk.entry.message:
+            st.warning(words.plain(f"When it last ran: {desk.entry.message}"), icon=":material/history:")
+        _show_writes(desk.entry.runs)
+        layout.empty(
+            f"It last ran at {words.minute(desk.entry.started)}", "Rows are not kept. Press Run to see them."
+        )
+    elif desk.draft.text.strip():
+        layout.empty("No results yet", "Press Run, or Ctrl+Enter in the editor.")
+    else:
+        layout.empty(
+            "No results yet", "Write or paste a script, or choose a saved query or a table on the right."
+        )
+
+
+def _show_error(job: Job) -> None:
+    kept = f" The {words.counted(len(job.results), 'statement')} before it ran." if job.results else ""
+    if isinstance(job.error, CancelledError):
+        st.info(f"Cancelled after {words.duration(job.seconds)}.{kept}", icon=":material/cancel:")
+    elif job.error:
+        cause = getattr(job.error, "cause", None) or str(job.error)
+        # The runner names the command line's flags.
+        cause = cause.replace("--write", "the Write switch").replace("--allow-shrink", "Allow shrinking")
+        line, column = job.place or (None, None)
+        place = f"**Line {line}{f', column {column}' if column else ''}:** " if line else ""
+        st.error(f"{place}{words.plain(cause[:3000])}{kept}", icon=":material/error:")
+
+
+def _show_writes(run_ids: list[int]) -> None:
+    """The newest first, which is the order in which they can be undone."""
+    workspace = visit.workspace()
+    panel.show_refusal("run")
+    runs = [workspace.ledger.get(run_id) for run_id in reversed(run_ids[-_MOST_WRITES:])]
+    if (undo := panel.named_run("run")) and undo.id not in run_ids:
+        runs.insert(0, undo)
+    for run in (run for run in runs if run.connection == workspace.connection):
+        with st.container(border=True, gap="xsmall"):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                panel.heading(run)
+                st.page_link(
+                    "pages/runs.py",
+                    label="Changes",
+                    icon=":material/difference:",
+                    query_params={"run": str(run.id)},
+                )
+            panel.outcome(run, "run")
+    if len(run_ids) > _MOST_WRITES:
+        st.caption(f"The last {_MOST_WRITES} of {len(run_ids):,} writes. The Runs page has them all.")
+
+
+def _show_statements(job: Job) -> None:
+    if not (results := job.results):
+        if not job.error:
+            layout.empty("Nothing to run", "The script has no statement with a result.")
+        return
+    bar = st.container(horizontal=True, vertical_alignment="center")
+    number = max(range(len(results)), key=lambda index: (results[index].rows is not None, index))
+    if len(results) > 1:
+        number = bar.selectbox(
+            "Statement",
+            range(len(results)),
+            number,
+            lambda index: (
+                f"Line {results[index].line}: {' '.join(results[index].text[:80].split())} ({index + 1})"
+            ),
+            f"statement_{job.entry.id}",
+            label_visibility="collapsed",
+            width=330,
+        )
+    result = results[number]
+    with bar:
+        _show_summary(job, result)
+        if result.rows is not None and not job.explain:
+            downloads.show(job, number)
+    for note in result.notes:
+        st.warning(words.plain(note), icon=":material/warning:")
+    first = {"rows": "Plan"} if job.explain else {"rows": "Rows", "chart": "Chart"}
+    view, tab = choices.tabs(
+        "view", {**({"rows": "Outcome"} if result.rows is None else first), "sql": "SQL as sent"}
+    )
+    with tab:
+        if view == "sql":
+            _show_sent(result)
+        elif result.rows is None:
+            st.markdown(words.plain(result.message or "Done."))
+        elif result.rows.column_names == ["plan"] or (
+            result.rows.num_columns == 1 and result.text.lower().startswith("show create")
+        ):
+            st.code("\n".join(map(str, result.rows[0].to_pylist())), None)
+        elif view == "chart":
+            chart.show(result.rows, result.cut)
+        else:
+            names = distinct(result.rows.column_names)
+            grids.grid(
+                result.rows.rename_columns(names), dict(zip(names, result.rows.column_names, strict=True))
+            )
+
+
+def _show_summary(job: Job, result: Result) -> None:
+    time = f"{result.seconds:,.2f} s"
+    if result.rows is None or job.explain:
+        layout.header("Plan" if job.explain else "Done", time, 3)
+    elif result.cut:
+        layout.header(f"The first {job.cap:,} rows", time, 3, "There are more", colours.CAUTION)
+    else:
+        layout.section(words.counted(result.rows.num_rows, "row"), time)
+
+
+def _show_sent(result: Result) -> None:
+    if not result.sent:
+        st.caption("Nothing was sent to the engine.")
+    for sql in result.sent[:_MOST_SENT]:
+        st.code(abridged(sql), "sql", wrap_lines=True)
+    if len(result.sent) > _MOST_SENT:
+        st.caption(f"The first {_MOST_SENT} of {len(result.sent):,} statements.")
