@@ -1,10 +1,18 @@
-"""Any table as it stands: what is wrong with it, its columns, and its columns by partition."""
+"""Any table as it stands: what is wrong with it, its columns, its rules, and its sign-off."""
 
 from sqlkit.ui import choices
-from sqlkit.ui.qa import choosing, columns, findings, heat_map
+from sqlkit.ui.qa import choosing, columns, findings, heat_map, rules, signing
+
+TABS = {
+    "findings": ("Findings", findings.show),
+    "columns": ("Columns", columns.show),
+    "heat": ("Heat map", heat_map.show),
+    "rules": ("Rules", rules.show),
+    "sign": ("Sign off", signing.show),
+}
 
 subject = choosing.choose()
-views = {"findings": "Findings", "columns": "Columns", "heat": "Heat map"}
-view, tab = choices.tabs("view", views)
+signing.banner(subject)
+view, tab = choices.tabs("view", {name: label for name, (label, _) in TABS.items()})
 with tab:
-    {"findings": findings, "columns": columns, "heat": heat_map}[view].show(subject)
+    TABS[view][1](subject)

@@ -131,7 +131,7 @@ def _incident(subject: Subject, series: Series, outliers: Outliers, cause: Seque
     columns = [name for name in dict.fromkeys(series.lines[each.line].column for each in cause) if name]
     message = _message(series, outliers, head)
     if line.column and (others := columns[1:]):
-        message += f" {listed(others)} {'are' if others[1:] else 'is'} off too."
+        message += f" Also off: {listed(others)}."
     weight = _WEIGHTS[head.check] + _GROSS_WEIGHT * (head.gross and head.check != "repeated_rows")
     return Problem(
         _GROSS_NAMES.get(head.check, head.check) if head.gross else head.check,
@@ -148,40 +148,36 @@ def _incident(subject: Subject, series: Series, outliers: Outliers, cause: Seque
 
 def _message(series: Series, outliers: Outliers, spell: _Spell) -> str:
     line, unit = series.lines[spell.line], series.period.unit if series.period else "partition"
+    values, on = series.values[list(spell.places), spell.line], "on" if unit == "day" else "in"
     value, usual = series.values[spell.worst, spell.line], outliers.usual[spell.worst, spell.line]
-    first, last, worst = (
-        series.partitions[place] for place in (spell.places[0], spell.places[-1], spell.worst)
-    )
-    on = "on" if unit == "day" else "in"
-    when, lasting = f"{on} {worst}", ""
-    if spell.places[1:]:
-        span = f"{counted(len(spell.places), unit)} from {first} to {last}"
-        if (np.nan_to_num(series.values[list(spell.places), spell.line]) == np.nan_to_num(value)).all():
-            when = f"{on} {span}"
-        else:
-            lasting = f" It is off {on} {span}."
-    if line.metric not in ("rows", "sum"):
-        share = "every row" if value == 1 else f"{percent(value)} of the rows" if value else "no row"
-        usually = f"it usually is in about {percent(usual)}" if usual else "it usually is in none"
-        if line.metric == "repeats":
-            return (
-                f"{percent(value)} of the rows {when} repeat another; usually {percent(usual)} do.{lasting}"
-            )
-        state = "NULL" if line.metric == "nulls" else "empty"
-        return f"{line.column} is {state} in {share} {when}; {usually}.{lasting}"
-    ratio = value / usual if usual else 0
-    times = f", {about(ratio)} times as {'many' if line.metric == 'rows' else 'much'}" if ratio >= 2 else ""
+    first, last = series.partitions[spell.places[0]], series.partitions[spell.places[-1]]
+    when, lasting = f"{on} {series.partitions[spell.worst]}", ""
+    if first != last and len(np.unique(values)) == 1:
+        when = f"{on} {counted(len(values), unit)} from {first} to {last}"
+    elif first != last:
+        lasting = f" It lasts from {first} to {last}."
+    tell = _of_amount if line.metric in ("rows", "sum") else _of_share
+    return tell(line, value, usual, when) + lasting
+
+
+def _of_share(line: Line, value: float, usual: float, when: str) -> str:
+    share = "every row" if value == 1 else f"{percent(value)} of the rows" if value else "no row"
+    usually = "all are" if usual == 1 else f"about {percent(usual)} are" if usual else "none is"
+    if line.metric == "repeats":
+        return f"{percent(value)} of the rows {when} are copies of another; usually {usually}."
+    state = "NULL" if line.metric == "nulls" else "empty"
+    return f"{line.column} is {state} in {share} {when}; usually {usually}."
+
+
+def _of_amount(line: Line, value: float, usual: float, when: str) -> str:
     if line.metric == "rows":
-        there = f"There {'is' if value == 1 else 'are'} {counted(int(value), 'row')}"
-        return (
-            f"{there} {when}{times} as the usual {about(usual)}.{lasting}"
-            if times
-            else (f"{there} {when}; there are usually about {about(usual)}.{lasting}")
-        )
-    if times:
-        return f"{line.column} adds up to {figure(value)} {when}{times} as the usual {about(usual)}.{lasting}"
-    amount = "is NULL" if np.isnan(value) else f"adds up to {figure(value)}" if value else "is 0"
-    return f"{line.column} {amount} {when}; it is usually about {about(usual)}.{lasting}"
+        found, usually = f"There {'is' if value == 1 else 'are'} {counted(int(value), 'row')}", "there are"
+    else:
+        amount = "is NULL" if np.isnan(value) else f"adds up to {figure(value)}" if value else "is 0"
+        found, usually = f"{line.column} {amount}", "it is"
+    if usual and value / usual >= 2:
+        return f"{found} {when}, {about(value / usual)} times the usual {about(usual)}."
+    return f"{found} {when}; {usually} usually about {about(usual)}."
 
 
 def _rows(subject: Subject, line: Line, check: str, partitions: Sequence[str], rising: bool) -> exp.Query:

@@ -1,6 +1,6 @@
 """Every column at a glance. The engine does the work, in at most five scans for any number of columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlkit.qa.cells import count_filled, count_if, finite, is_number, is_scalar, is_text, numbered
 from sqlkit.qa.histograms import histograms
 from sqlkit.qa.subject import Subject
-from sqlkit.qa.values import LONGEST, Spelling, Values, count_distinct, count_values
+from sqlkit.qa.values import LONGEST, Spelling, count_distinct, count_values
 from sqlkit.quality.masking import MASK
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
@@ -106,9 +106,9 @@ def profile(subject: Subject, shapes: bool = True) -> Profile:
     """Without `shapes`, it spares the scans that give histograms and the distinct counts of numbers."""
     found = _totals(subject)
     rows = found[0].rows
-    varied = [each for each in found if each.filled and is_scalar(each.column)]
-    worded = [each for each in varied if _has_top_values(each.column)]
-    measured = [each for each in varied if not _has_top_values(each.column)]
+    varied = [each for each in found if each.filled]
+    worded = [each for each in varied if is_text(each.column)]
+    measured = [each for each in varied if is_number(each.column) or pa.types.is_temporal(each.column.type)]
     small = rows * len(found) <= EXACT_CELLS
     share = 1 if small else min(1, SAMPLE_ROWS / rows)
     many = [each for each in worded if share < 1 and (each.distinct is None or each.distinct > FEW_VALUES)]
@@ -123,10 +123,6 @@ def profile(subject: Subject, shapes: bool = True) -> Profile:
     return Profile(rows, found)
 
 
-def _has_top_values(column: Column) -> bool:
-    return is_text(column) or pa.types.is_boolean(column.type)
-
-
 def _totals(subject: Subject) -> list[ColumnProfile]:
     sketch, columns, sensitive = _SKETCHES.get(subject.engine_kind), subject.table.columns, subject.sensitive
     asked = [_aggregates(column, sketch) for column in columns]
@@ -136,27 +132,21 @@ def _totals(subject: Subject) -> list[ColumnProfile]:
     rows, found = next(answers), []
     for column, names in zip(columns, asked, strict=True):
         facts = {name: next(answers) for name in names}
-        filled = facts.pop("filled")
-        each = ColumnProfile(column, rows, column.name in sensitive, rows - filled)
-        each.not_finite = filled - facts.pop("finite", filled)
+        each = ColumnProfile(column, rows, column.name in sensitive, rows - facts["filled"])
+        each.not_finite = each.filled - facts.get("finite", each.filled)
         each.empties, each.zeros = facts.get("empties"), facts.get("zeros")
         if is_scalar(column):
-            least, greatest = facts["least"], facts["greatest"]
-            one_value = least is not None and least == greatest and not each.not_finite
-            each.constant = (
-                one_value and rows > 1 and not each.nulls and column.name not in subject.table.partition_by
-            )
-            each.least, each.greatest = (v[:LONGEST] if isinstance(v, str) else v for v in (least, greatest))
-            if one_value or not filled:
-                each.distinct = min(filled, 1)
-            elif sketch:
-                each.distinct, each.distinct_is = min(max(facts["distinct"], 2), filled), "estimate"
+            _note_range(each, facts)
+        alike = each.distinct == 1 and each.filled == rows > 1
+        each.constant = alike and column.name not in subject.table.partition_by
         found.append(each)
     return found
 
 
 def _aggregates(column: Column, sketch: str | None) -> dict[str, exp.Expr]:
     value, found = build.column(column.name), {"filled": count_filled(column)}
+    if pa.types.is_boolean(column.type):
+        return {**found, "true": count_if(value)}
     if is_scalar(column):
         found |= {"least": exp.Min(this=finite(column)), "greatest": exp.Max(this=finite(column))}
         found |= {"distinct": build.call(sketch, value)} if sketch else {}
@@ -171,10 +161,25 @@ def _aggregates(column: Column, sketch: str | None) -> dict[str, exp.Expr]:
     return found
 
 
+def _note_range(column: ColumnProfile, facts: Mapping[str, Any]) -> None:
+    if "true" in facts:
+        counts = {False: column.filled - facts["true"], True: facts["true"]}
+        seen = sorted((value for value, rows in counts.items() if rows), key=lambda value: -counts[value])
+        column.top, column.distinct = [(str(value).lower(), counts[value]) for value in seen], len(seen)
+        column.least, column.greatest = min(seen, default=None), max(seen, default=None)
+        return
+    ends = facts["least"], facts["greatest"]
+    column.least, column.greatest = (end[:LONGEST] if isinstance(end, str) else end for end in ends)
+    if not column.filled or (ends[0] == ends[1] and not column.not_finite):
+        column.distinct = min(column.filled, 1)
+    elif "distinct" in facts:
+        column.distinct, column.distinct_is = min(max(facts["distinct"], 2), column.filled), "estimate"
+
+
 def _add_values(subject: Subject, columns: Sequence[ColumnProfile], share: float) -> None:
     counted = count_values(subject, [each.column for each in columns], share)
     for each in columns:
-        values: Values = counted[each.name]
+        values = counted[each.name]
         each.top, each.spellings, each.misspelt_rows = values.top, values.spellings, values.misspelt_rows
         each.sample = share
         _note_distinct(each, values.distinct, share)

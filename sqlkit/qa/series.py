@@ -57,9 +57,6 @@ class Series:
     def rows(self) -> Numbers:
         return self.values[:, 0]
 
-    def place_of(self, line: Line) -> int | None:
-        return self.lines.index(line) if line in self.lines else None
-
     @property
     def days(self) -> list[date]:
         return [self.period.start(each) for each in self.partitions] if self.period else []

@@ -18,7 +18,9 @@ class Profiling(Base):
         """Each column's shares, distinct count, range, histogram or top values, and flags."""
         from sqlkit.qa.profile import profile
 
-        return [column.record() for column in profile(self.subject(table, start, end)).columns]
+        # DuckDB forgets what it has read when the file is let go.
+        with self.engine().hold():
+            return [column.record() for column in profile(self.subject(table, start, end)).columns]
 
     def subject(self, table: str, start: When | None = None, end: When | None = None) -> Subject:
         """A table, or a task's target, to be looked at. It is not part of the public API."""

@@ -25,10 +25,8 @@ def create(ws, columns, rows, kinds=KINDS):
     chosen = list(zip(range(columns - 1), cycle(kinds)))
     listed = ", ".join(f"{name}_{n} {kind}" for n, (name, kind, _) in chosen)
     spelling = "'sqlkit.partition.format' = 'yyyy-MM-dd'"
-    ws.write(
-        "tables/wide.sql",
-        f"create table {TABLE} ({listed}) partitioned by (dt string) stored as orc tblproperties ({spelling})",
-    )
+    layout = f"partitioned by (dt string) stored as orc tblproperties ({spelling})"
+    ws.write("tables/wide.sql", f"create table {TABLE} ({listed}) {layout}")
     values = ", ".join(sql.format(f"(hash(hash(i) // 1000 + {n}) // 4)::bigint") for n, (*_, sql) in chosen)
     day = f"(date '2021-01-01' + (i * 365 // {rows})::int)::varchar"
     engine = ws.engine(writing=True)

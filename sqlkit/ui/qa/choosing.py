@@ -77,6 +77,6 @@ def _range(subject: Subject) -> tuple[str | None, str | None]:
         more = {"accept_new_options": True, "label_visibility": "collapsed", "width": 150}
         return choices.select(label, name, options, usual, _OF_ONE_RANGE, **more) or None
 
-    first = end("From", "from", f"First {subject.partition_column}", usual)
+    first = end("From", "from", "The start", usual)
     st.caption("to", width="content")
-    return first, end("To", "to", f"Last {subject.partition_column}", "")
+    return first, end("To", "to", "The end", "")

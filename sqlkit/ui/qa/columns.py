@@ -100,6 +100,9 @@ def _histogram(counts: list[int]) -> str:
 
 
 def _top_values(column: ColumnProfile) -> str:
+    sampled = "<small>in a sample</small>" * (column.sample < 1)
+    if column.top[1:] and column.top[0][1] == 1 and not column.spellings:
+        return f'<span class="sk-none">No value repeats</span>{sampled}'
     odd = [(each.value, each.rows) for each in column.spellings[:1]]
     pairs = [*(each for each in column.top if each not in odd)][: _SHOWN_VALUES - len(odd)] + odd
     lines = []
@@ -107,8 +110,8 @@ def _top_values(column: ColumnProfile) -> str:
         share = min(rows / (column.rows * column.sample), 1)
         tone = colours.CAUTION if (value, rows) in odd else colours.MAIN
         style = f"--share: {share:.1%}; --tone: {colours.tint(tone, 0.25)}"
-        figure = f"{'≈ ' * (column.sample < 1)}{escape(percent(share))}"
+        figure = escape(percent(share))
         lines.append(
             f'<div class="sk-value" style="{style}">{_text(_spelt(value), 26)}<span>{figure}</span></div>'
         )
-    return "".join(lines) + "<small>in a sample</small>" * bool(lines and column.sample < 1)
+    return "".join(lines) + sampled

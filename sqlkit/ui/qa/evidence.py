@@ -4,16 +4,19 @@ from datetime import date, timedelta
 
 import plotly.graph_objects as go
 import pyarrow as pa
+from sqlglot import exp
 
 from sqlkit.qa.audits import ruling_task
+from sqlkit.qa.cells import numbered
 from sqlkit.qa.findings import Survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile
-from sqlkit.qa.series import Line
+from sqlkit.qa.series import MOST_PARTITIONS, Line
 from sqlkit.qa.subject import Subject
+from sqlkit.sql import build
 from sqlkit.tasks import RollupTask, ZipperTask
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.ui import charts, colours, layout
+from sqlkit.ui import charts, colours, layout, visit
 from sqlkit.ui.qa import trend
 
 _HEIGHT = 200
@@ -31,27 +34,17 @@ def draw(subject: Subject, found: Survey, problem: Problem, rows: pa.Table | Non
     """`rows` are the first of the offending ones, masked."""
     task, tone = ruling_task(subject), colours.BAD if problem.blocks else colours.CAUTION
     column = next((each for each in found.profile.columns if (each.name,) == problem.columns[:1]), None)
-    if column and problem.check == "spellings":
+    line = _line(found, problem, isinstance(task, RollupTask))
+    if column and column.spellings and any(each.check == "spellings" for each in (problem, *problem.related)):
         _values(column)
     elif isinstance(task, ZipperTask) and rows and problem.columns == (task.end, task.start):
         _versions(task, rows)
+    elif not line and problem.rows and rows and subject.partition_column in rows.column_names:
+        _places(subject, found, problem.rows, tone)
     elif found.series and found.outliers and found.series.partitions:
-        name = column.name if column else ""
-        sums = not problem.figure and problem.check != "all_null" and Line("sum", name) in found.series.lines
-        usual = (
-            Line("sum", name)
-            if sums
-            else Line("nulls", name)
-            if problem.check == "all_null"
-            else Line("rows")
-        )
-        line = next(
-            (each for each in found.series.lines if (each.metric, each.column) == (problem.figure, name)),
-            usual,
-        )
         alike = (each for each in (problem, *problem.related) if each.check == problem.check)
         marked = {partition for each in alike for partition in each.partitions}
-        trend.draw(subject, found.series, found.outliers, line, marked, tone, _HEIGHT)
+        trend.draw(subject, found.series, found.outliers, line or Line("rows"), marked, tone, _HEIGHT)
     elif column and column.top:
         _values(column)
     else:
@@ -59,6 +52,38 @@ def draw(subject: Subject, found: Survey, problem: Problem, rows: pa.Table | Non
         counts = [problem.count, found.profile.rows]
         figure = charts.ranking(["At fault", "All"], counts, [f"{n:,}" for n in counts], [tone, colours.MAIN])
         charts.draw(figure.update_yaxes(range=[1.5, -0.5]), "Finding", _HEIGHT // 2)
+
+
+def _line(found: Survey, problem: Problem, of_rollup: bool) -> Line | None:
+    """The figure in which the problem shows, if there is one."""
+    name = "".join(problem.columns[:1])
+    usual = {"all_null": "nulls", "constant": "sum", "repeated_grain": "rows"}
+    metric = problem.figure or usual.get(problem.check, "sum" * of_rollup)
+    lines = found.series.lines if found.series else []
+    return next((each for each in lines if (each.metric, each.column) == (metric, name)), None)
+
+
+def _places(subject: Subject, found: Survey, rows: exp.Query, tone: str) -> None:
+    label = build.text(build.column(str(subject.partition_column)))
+    query = build.select(numbered([label, build.count()]), rows, group_by=[label]).limit(MOST_PARTITIONS)
+    counts = {
+        partition or "": count
+        for partition, count in zip(*visit.ask(query).to_pydict().values(), strict=True)
+    }
+    labels = sorted({*counts, *filter(subject.covers, found.series.partitions if found.series else ())})
+    layout.section("Where", f"Rows at fault, by {subject.partition_column}")
+    bars = go.Bar(
+        x=list(map(charts.text, labels)),
+        y=[counts.get(each) for each in labels],
+        marker={"color": tone, "line": {"color": tone, "width": 2}},
+        hovertemplate="%{x}: %{y:,}<extra></extra>",
+    )
+    figure = go.Figure(bars).update_xaxes(
+        type="category", nticks=6, tickangle=0, range=[-0.5, len(labels) - 0.5]
+    )
+    charts.draw(
+        figure.update_yaxes(dtick=1 if max(counts.values(), default=0) < 5 else None), "Finding", _HEIGHT
+    )
 
 
 def _values(column: ColumnProfile) -> None:

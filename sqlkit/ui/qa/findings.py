@@ -1,11 +1,14 @@
 """The findings, worst first, and beside them the chosen one's chart, rows and repair."""
 
+import re
 from html import escape
 
+import pyarrow as pa
 import streamlit as st
 
 from sqlkit.qa.findings import Survey, survey
 from sqlkit.qa.problem import Problem
+from sqlkit.qa.series import MOST_PARTITIONS
 from sqlkit.qa.subject import Subject
 from sqlkit.quality.masking import masked
 from sqlkit.ui import choices, grids, layout, visit, words
@@ -15,7 +18,9 @@ from sqlkit.ui.runs import panel
 _BADGES = {"block": ":red-badge[✕ Blocks]", "warn": ":orange-badge[▲ Warning]", "note": ":gray-badge[Note]"}
 _MOST_FINDINGS = 50
 _MOST_RELATED = 30
-_MOST_ROWS = 200
+_MOST_ROWS = 100
+_INSIDE_A_DATE = re.compile(r"(?<=[0-9]-)(?=[0-9])")
+_NO_BREAK = "\u2060"
 
 
 def show(subject: Subject) -> None:
@@ -36,7 +41,7 @@ def show(subject: Subject) -> None:
     with left, st.container(key="findings", gap="xsmall"):
         for number, (name, problem) in enumerate(listed.items()):
             st.button(
-                f"{_BADGES[problem.severity]} {words.plain(problem.message)}",
+                f"{_BADGES[problem.severity]} {words.plain(_INSIDE_A_DATE.sub(_NO_BREAK, problem.message))}",
                 f"finding_{number}{'_open' * (name == chosen)}",
                 on_click=choices.put,
                 kwargs={"finding": name},
@@ -74,9 +79,11 @@ def _totals(found: Survey) -> None:
         layout.Card("Columns", f"{len(columns):,}", f"{sum(bool(each.flags) for each in columns):,} flagged"),
     ]
     note = ""
-    if series := found.series:
+    if (series := found.series) and not series.cut:
         unit = series.period.unit if series.period else "partition"
-        note = f"{'outliers of the last' if series.cut else 'in'} {words.counted(int(series.inside.sum()), unit)}"
+        note = f"in {words.counted(int(series.inside.sum()), unit)}"
+    elif series:
+        note = f"outliers are of the last {MOST_PARTITIONS:,} partitions"
     layout.cards([*cards, layout.Card("Rows", f"{found.profile.rows:,}", note)])
 
 
@@ -87,14 +94,23 @@ def _detail(subject: Subject, found: Survey, problem: Problem) -> None:
     repair.offer(subject, found, problem)
     if rows is not None:
         cut = f"The first {_MOST_ROWS:,}." if rows.num_rows > _MOST_ROWS else f"All {rows.num_rows:,}."
-        layout.section("Rows", cut)
-        # In a wide table, the column at fault must not be far off to the right.
-        leading = [*subject.table.partition_by, *problem.columns[:3], *evidence.key_of(subject)]
-        order = dict.fromkeys(name for name in [*leading, *rows.column_names] if name in rows.column_names)
-        if len(order) == rows.num_columns:
-            rows = rows.select(list(order))
-        grids.grid(rows.slice(0, _MOST_ROWS), most_rows=6)
+        layout.section("Rows at fault", cut)
+        grids.grid(_arranged(subject, problem, rows.slice(0, _MOST_ROWS)), most_rows=6)
     if problem.related:
         layout.section("Also seen", f"The first {_MOST_RELATED}." * (len(problem.related) > _MOST_RELATED))
         items = "".join(f"<li>{escape(each.message)}</li>" for each in problem.related[:_MOST_RELATED])
         st.html(f'<ul class="sk-related">{items}</ul>')
+
+
+def _arranged(subject: Subject, problem: Problem, rows: pa.Table) -> pa.Table:
+    """The columns at fault come early, and a space at the end of a value is made visible."""
+    at_fault = [name for name in rows.column_names if name in problem.columns[:3]]
+    leading = [*subject.table.partition_by, *evidence.key_of(subject)[:2], *at_fault]
+    columns = dict(zip(rows.column_names, rows.columns, strict=True))
+    for name in at_fault:
+        if pa.types.is_string(columns[name].type):
+            texts = columns[name].to_pylist()
+            columns[name] = pa.array(
+                [text and (text if text == text.strip() else f"'{text}'") for text in texts], pa.string()
+            )
+    return pa.table({name: columns[name] for name in [*leading, *columns] if name in columns})

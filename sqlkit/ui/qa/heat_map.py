@@ -20,6 +20,7 @@ _METRICS = {"sum": "Sum", "nulls": "NULL share", "rows": "Row count"}
 _AT_FIRST = 24
 _ROW_PIXELS = 17
 _MOST_MARKS = 5_000
+_FEW_MISSING = 10
 _PLAIN, _BELOW = colours.tint(colours.NEUTRAL, 0.1), colours.SERIES[3]
 _BAR = {"thickness": 10, "lenmode": "pixels", "len": 130, "y": 1, "yanchor": "top", "outlinewidth": 0}
 _SHARES = {
@@ -38,7 +39,7 @@ _RATIOS = {
         "ticktext": ["¼ or less", "½", "usual", "2×", "4× or more"],
     },
 }
-_OUTLIER = {"color": colours.CAUTION, "symbol": "diamond", "size": 8, "line": {"color": "white", "width": 1}}
+_OUTLIER = {"color": colours.CAUTION, "symbol": "diamond", "size": 8}
 
 
 def show(subject: Subject) -> None:
@@ -73,7 +74,8 @@ def show(subject: Subject) -> None:
     named = (place for place in places if series.lines[place].column == st.query_params.get("column"))
     place = next(named, max(places, key=_oddness(series, outliers).__getitem__))
     marked = {series.partitions[at] for at in np.flatnonzero(outliers.odd[:, place] & series.inside)}
-    trend.draw(subject, series, outliers, series.lines[place], {*marked, *missing}, colours.CAUTION, 200)
+    marked.update(missing if metric != "nulls" else ())
+    trend.draw(subject, series, outliers, series.lines[place], marked, colours.CAUTION, 200)
 
 
 def _oddness(series: Series, outliers: Outliers) -> list[float]:
@@ -85,7 +87,9 @@ def _oddness(series: Series, outliers: Outliers) -> list[float]:
 def _choose_lines(series: Series, outliers: Outliers, metric: str) -> list[int]:
     matches, oddness = finder(), _oddness(series, outliers)
     places = [n for n, line in enumerate(series.lines) if line.metric == metric and matches(line.column)]
-    places.sort(key=lambda place: -oddness[place])
+    # A column that is never NULL, or always, has nothing to show.
+    varied = np.ptp(np.nan_to_num(series.values[series.inside]), axis=0) > 0
+    places.sort(key=lambda place: (-oddness[place], not varied[place]))
     if len(places) > _AT_FIRST and not choices.toggle(f"All {len(places):,} columns", "all"):
         places = places[:_AT_FIRST]
     st.caption(f"{words.counted(len(places), 'column')}, the oddest first. Click an outlier for its curve.")
@@ -138,7 +142,8 @@ def _columns(series: Series, outliers: Outliers, places: Sequence[int], missing:
         marker=_OUTLIER,
         showlegend=True,
     )
-    _add_missing(figure, [(charts.text(each), row) for each in missing for row in down][:_MOST_MARKS])
+    marked_rows = down if len(missing) <= _FEW_MISSING else down[:1]
+    _add_missing(figure, [(charts.text(each), row) for each in missing for row in marked_rows])
     figure.update_xaxes(
         type="category", nticks=8, tickangle=0, range=[-0.5, len(labels) - 0.5], showgrid=False
     )
@@ -172,4 +177,6 @@ def _weeks(series: Series, outliers: Outliers, missing: Sequence[str]) -> go.Fig
 def _add_missing(figure: go.Figure, spots: Sequence[tuple[str, str]]) -> None:
     mark = {"symbol": "circle-open", "size": 6, "color": charts.ink()}
     across, down = [x for x, _ in spots], [y for _, y in spots]
-    figure.add_scatter(name="No rows", x=across, y=down, mode="markers", marker=mark, hoverinfo="skip")
+    figure.add_scatter(
+        name="No rows", x=across, y=down, mode="markers", marker=mark, hoverinfo="skip", showlegend=True
+    )

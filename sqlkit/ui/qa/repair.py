@@ -6,6 +6,7 @@ from sqlkit.qa.findings import Survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.subject import Subject
 from sqlkit.tasks import ZipperTask
+from sqlkit.tasks.select_task import SelectTask
 from sqlkit.ui import visit, words
 from sqlkit.ui.runs import panel
 
@@ -25,6 +26,9 @@ def offer(subject: Subject, found: Survey, problem: Problem) -> None:
             "pages/history.py", label="Repair these versions", icon=":material/build:", query_params=link
         )
         return
+    if not (task.period or isinstance(task, SelectTask)):
+        st.caption(words.plain(f"{task.name} passes on the rows of its source. Correct them there."))
+        return
     partitions, what = [""], "the table"
     if task.period and (series := found.series):
         in_range = (each for each, inside in zip(series.partitions, series.inside, strict=True) if inside)
@@ -40,5 +44,7 @@ def offer(subject: Subject, found: Survey, problem: Problem) -> None:
             panel.write_refusal(task.target),
         )
         st.caption(
-            words.plain(f"With {task.name}, and what depends on it. If nothing changes, look at its sources.")
+            words.plain(
+                f"Runs {task.name} and what depends on it. No change means the cause is in its sources."
+            )
         )
