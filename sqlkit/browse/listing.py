@@ -14,6 +14,7 @@ from sqlkit.project import Project
 from sqlkit.qa.stored import described
 from sqlkit.sql.tables import Column, Table, short_name
 from sqlkit.sql.types import spelling
+from sqlkit.tasks import Task, read_tasks
 
 MOST_DATABASES = 200
 MOST_DESCRIBED = 300
@@ -37,6 +38,12 @@ class Entry:
     table: Table | None
     """None while only its name is known."""
     stored: bool = True
+    made_for: str = ""
+    """What a task says of a view that it makes, or of a table that it keeps for itself."""
+
+    @property
+    def comment(self) -> str:
+        return (self.table.comment if self.table else "") or self.made_for
 
     @property
     def database(self) -> str:
@@ -100,7 +107,10 @@ def list_tables(project: Project, engine: Engine) -> Listing:
     for database in listed:
         with _noting(notes, f"{database} cannot be listed"):
             stored.update(engine.tables_in(database))
-    entries = {name: Entry(name, None) for name in stored - ours.keys()}
+    tasks = [task for task in read_tasks(project).values() if isinstance(task, Task)]
+    purposes = {kept.name: f"Kept by {task.name}" for task in tasks for kept in task.written_tables}
+    purposes |= {task.target.name: task.spec.label for task in tasks}
+    entries = {name: Entry(name, None, made_for=purposes.get(name, "")) for name in stored - ours.keys()}
     entries |= {name: Entry(name, project.tables[name], there in stored) for there, name in ours.items()}
     named = {entry.database for entry in entries.values()}
     found = Listing(sorted({*listed, *named}), [entries[name] for name in sorted(entries)], notes)
@@ -124,7 +134,7 @@ def search(entries: Iterable[Entry], text: str) -> list[Hit]:
     """The tables that have every word: first those with all in their name, or else in one column."""
     words, ranked = text.casefold().split(), []
     for entry in entries:
-        heading = f"{entry.name} {entry.table.comment if entry.table else ''}".casefold()
+        heading = f"{entry.name} {entry.comment}".casefold()
         rest = [word for word in words if word not in heading]
         parts = [part for part in parts_of(entry.table) if any(map(part.has, words))] if entry.table else []
         if all(any(part.has(word) for part in parts) for word in rest):

@@ -36,6 +36,7 @@ TESTS = {
 WITHOUT_VALUE = ("null", "filled")
 _ORDERINGS = {"eq": exp.EQ, "ne": exp.NEQ, "lt": exp.LT, "le": exp.LTE, "gt": exp.GT, "ge": exp.GTE}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
 _DAY = Period("yyyy-MM-dd")
 
 
@@ -106,13 +107,16 @@ def _value(column: Column, given: str) -> exp.Expr:
     if types.is_string(kind):
         return build.literal(given)
     if is_number(kind):
+        # As the sample shows them. Without a point, 1,234 could be a little more than 1.
+        if _GROUPED.fullmatch(text) and ("." in text or types.is_integer(kind)):
+            text = text.replace(",", "")
         if _NUMBER.fullmatch(text) and types.is_floating(kind):
             return build.typed(build.literal(text), column).unalias()
         if _NUMBER.fullmatch(text) and len(format((number := Decimal(text)).copy_abs(), "f")) <= 38 + (
             "." in text
         ):
             return build.literal(number)
-        wanted = "a number of up to 38 digits, with a decimal point and no other separator"
+        wanted = "a number such as 1234.5, of up to 38 digits"
     elif types.is_boolean(kind):
         if text.lower() in ("true", "false", "yes", "no", "1", "0"):
             return build.literal(text.lower() in ("true", "yes", "1"))
@@ -120,7 +124,8 @@ def _value(column: Column, given: str) -> exp.Expr:
     else:
         with suppress(InputError, ValueError):
             day, _, clock = text.replace("T", " ").partition(" ")
-            moment = datetime.fromisoformat(f"{_DAY.normalize(day)} {clock.strip() or '00:00'}")
+            clock = re.sub("^([0-9]:)", r"0\1", clock.strip())
+            moment = datetime.fromisoformat(f"{_DAY.normalize(day)} {clock or '00:00'}")
             if types.is_timestamp(kind) and not moment.tzinfo:
                 return build.typed(build.literal(moment.isoformat(" ")), column).unalias()
             if not clock:

@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from itertools import count
 
+from sqlkit.sql import build
 from tests.models import diff as model
 
 # Key, tolerance, and whether keys repeat.
@@ -23,7 +24,11 @@ def put(ws, rows):
     engine = ws.engine(writing=True)
     if engine.embedded:
         engine._create_database(name)
-    engine.upload(name, rows)
+        engine.upload(name, rows)
+    else:
+        # Hive's uploads have a column of their own.
+        engine.upload(f"{name}_sent", rows)
+        engine.stage(name, build.select(build.columns(rows.column_names), f"{name}_sent"))
     return name
 
 

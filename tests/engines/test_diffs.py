@@ -87,6 +87,8 @@ def test_two_partitions(own):
         ("removed", {"id": 2, "note": "y"}, None),
         ("added", None, {"id": 3, "note": ""}),
     ]
+    found = own.diff(DAILY, partition="a", other_partition="c", key="dt")
+    assert [(row.effect, row.changed) for row in found.rows] == [("changed", ["id", "note"]), ("removed", [])]
 
 
 @pytest.mark.large

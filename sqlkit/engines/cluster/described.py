@@ -4,9 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from sqlglot import exp
+
 from sqlkit.engines.cluster.results import type_of
 from sqlkit.engines.cluster.stored import Stored
 from sqlkit.sql.tables import Buckets, Column, TextFormat
+from sqlkit.sql.types import SIZED_TEXT
 
 _NO_COMMENT = ("None", "from deserializer")
 _FORMATS = {
@@ -64,8 +67,10 @@ def read_description(name: str, rows: Sequence[Sequence[Any]]) -> Stored:
 
 
 def described_column(name: str, spelt: str, comment: str, dialect: str) -> Column:
-    declared = spelt.lower() if re.fullmatch(r"(?i)char\(\d+\)|varchar\(\d{1,4}\)", spelt) else ""
-    return Column(name, type_of(spelt, dialect), comment, "" if declared == "varchar(0)" else declared)
+    """Trino's text may have any length, and Hive's types only some."""
+    sized = re.fullmatch(r"(?i)(var)?char\((\d+)\)", spelt)
+    known = sized and 0 < int(sized[2]) <= SIZED_TEXT[exp.DType.VARCHAR if sized[1] else exp.DType.CHAR]
+    return Column(name, type_of(spelt, dialect), comment, spelt.lower() if known else "")
 
 
 def _buckets(facts: dict[str, str]) -> Buckets | None:

@@ -1,8 +1,9 @@
 """Carry out a diff: its counts first, and then as many rows as are asked for."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from sqlkit.qa.diffs.plan import Pair, Plan
 from sqlkit.qa.diffs.queries import ALIKE, HASHES, Queries, Slot
 from sqlkit.qa.diffs.result import ColumnDiff, Effect, RowDiff, TableDiff
 from sqlkit.quality.masking import masked
+from sqlkit.sql.render import abridged, indented
 from sqlkit.sql.tables import Column, Table
 
 MOST_ROWS = 10_000
@@ -29,6 +31,13 @@ class Comparison:
     plan: Plan
     found: TableDiff
     repeated: bool
+    sent: list[str]
+    dialect: str
+    made_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def statements(self) -> list[str]:
+        return [indented(abridged(sql), self.dialect) for sql in self.sent]
 
     def rows(
         self, links: Links, limit: int, effect: Effect | None = None, column: str | None = None
@@ -66,7 +75,9 @@ class Comparison:
 
 def compare(plan: Plan, links: Links) -> Comparison:
     before, after = plan.sides
+    sent: list[str] = []
     with _site(plan, links) as (queries, ask):
+        queries.engine.on_statement = lambda sql, seconds: sent.append(sql)
         totals = {name: int(count or 0) for name, count in ask(queries.totals()).to_pylist()[0].items()}
         repeated = bool(totals["repeated_before"] or totals["repeated_after"])
         changes = ask(queries.changes(repeated)).to_pylist()[0] if totals["paired"] else {}
@@ -85,7 +96,7 @@ def compare(plan: Plan, links: Links) -> Comparison:
         notes=list(_notes(plan, totals)),
         schemas=(_schema(plan, 0), _schema(plan, 1)),
     )
-    return Comparison(plan, found, repeated)
+    return Comparison(plan, found, repeated, sent, queries.engine.dialect)
 
 
 @contextmanager

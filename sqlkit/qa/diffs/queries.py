@@ -61,7 +61,7 @@ class Slot:
 
 class Queries:
     def __init__(self, plan: Plan, engine: Engine, sources: Sequence[build.Source]) -> None:
-        self._plan, self._engine, self._sources = plan, engine, sources
+        self._plan, self.engine, self._sources = plan, engine, sources
         self.slots = [Slot(number, pair) for number, pair in enumerate(plan.compared)]
         by_name = {slot.pair.name: slot for slot in self.slots}
         self._keys = self.slots if plan.key is None else [by_name[name] for name in plan.key]
@@ -93,15 +93,16 @@ class Queries:
         alike = build.named(build.when(differs, build.literal(0), build.literal(1)), ALIKE)
         # The order of masked values would tell something of them.
         order = _names([slot for slot in self._keys if slot.pair.name.lower() not in self._plan.sensitive])
+        order += ["place"] * repeated
         outputs = [
             alike,
-            *build.columns([*order, "place", *(slot.flag for slot in self.values)]),
+            *build.columns([*order, *(slot.flag for slot in self.values)]),
             *(build.named(build.text(build.column(name)), name) for name in HASHES),
         ]
         query = _select(
             outputs, self._judged(repeated, with_gaps=False), self._has(effect) if effect else None
         )
-        query = query.order_by(*_ascending([ALIKE, *order, "place", *HASHES]), copy=False)
+        query = query.order_by(*_ascending([ALIKE, *order, *HASHES]), copy=False)
         return query.limit(limit, copy=False)
 
     def rows(self, side: int, hashes: Sequence[str], repeated: bool) -> exp.Query:
@@ -122,10 +123,14 @@ class Queries:
 
     @cached_property
     def _both_sides(self) -> exp.Query:
-        return build.union_all(self._side(side) for side in (0, 1))
+        rows = build.union_all(self._side(side) for side in (0, 1))
+        if self._keys:
+            return rows
+        # Not a constant: beside a GROUP BY, Hive 2.3 has put one in the place of another column.
+        return _select([exp.Star(), build.named(build.column(_SIDE) * 0, _ONE)], rows)
 
     def _side(self, side: int, as_stored: bool = False) -> exp.Query:
-        engine, source = self._engine, self._sources[side]
+        engine, source = self.engine, self._sources[side]
         converted, scalars, hashed = [], [], []
         for slot in self.slots:
             column, common = slot.pair.on(side), slot.pair.common
@@ -147,32 +152,28 @@ class Queries:
         rows: exp.Query = build.select(converted, source)
         if any(slot.hashed for slot in self.slots):
             rows = _select([*scalars, *build.columns(shown)], rows)
-        marks = map(
-            build.named, (engine.row_hash(hashed), *map(build.literal, (side, 1))), (_HASH, _SIDE, _ONE)
-        )
+        marks = [build.named(engine.row_hash(hashed), _HASH), build.named(build.literal(side), _SIDE)]
         return _select([*build.columns(shown or _names(self.slots)), *marks], rows)
 
     def _pairs(self, repeated: bool) -> exp.Query:
-        slots = build.columns([*_names(self.slots), _ONE], "r")
+        slots = build.columns([*self._key, *_names(self.values)], "r")
         rows = packaged(__file__, "odd_rows").bind({"slots": slots}, {"both_sides": self._both_sides})
         by = build.columns(self._key)
-        place = build.named(build.literal(1), "place")
         if repeated:
             # Numbers come last, so that a small change in one leaves the order as it is.
             order = _names(sorted(self.values, key=lambda slot: (slot.hashed, slot.is_number)))
             values = {"key": by, "order": _ascending(order or [_SIDE])}
             rows = packaged(__file__, "placed_rows").bind(values, {"odd_rows": rows})
-            place = build.column("place")
-        outputs = [*by, place]
+            by = [*by, build.column("place")]
+        outputs = list(by)
         for side, prefix in enumerate(("old_", "new_")):
             for name, alias in ((_HASH, "hash"), *((name, name) for name in _names(self.values))):
                 own = build.when(build.column(_SIDE).eq(side), build.column(name))
                 outputs.append(build.named(exp.Max(this=own), prefix + alias))
-        groups = [each.copy() for each in ([*by, place] if repeated else by)]
-        return _select(outputs, rows).group_by(*groups, copy=False)
+        return _select(outputs, rows).group_by(*by, copy=False)
 
     def _judged(self, repeated: bool, with_gaps: bool) -> exp.Query:
-        outputs = build.columns([*self._key, "place", *HASHES])
+        outputs = build.columns([*self._key, *["place"] * repeated, *HASHES])
         for slot in self.values:
             old, new = _both(slot.value)
             alike = [old.eq(new), old.is_(exp.null()).and_(new.is_(exp.null()))]

@@ -91,6 +91,8 @@ def run_sides(warehouse: Warehouse, report: Report) -> tuple[Side, Side]:
     if report.parts:
         parts = ", ".join(f"{part.run.id} ({part.run.short_target})" for part in report.parts)
         raise InputError(f"Run {run.id} is made of other runs. Choose one of them: {parts}.")
+    if run.undoes:
+        raise InputError(f"Run {run.id} is an undo, which keeps no rows. It reversed run {run.undoes}.")
     if not report.changes:
         raise InputError(f"Run {run.id} changed no rows of a table, so it has no before and after.")
     if not report.has_rows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import streamlit as st
 
@@ -11,6 +12,7 @@ from sqlkit.sql.tables import short_name
 from sqlkit.ui import layout, links, words
 from sqlkit.ui.catalog import reading
 
+STYLE = Path(__file__).with_name("style.css")
 _ACROSS = 3
 _MOST_IN_A_BOX = 8
 _MOST_LINKS = 150
@@ -48,10 +50,9 @@ def _show_layers(listing: Listing) -> None:
             st.columns(_ACROSS), boxes[start : start + _ACROSS], strict=False
         ):
             entries = listing.in_database(database)
-            with place.container(border=True, gap=None, height="stretch"):
+            with place.container(border=True, gap="xsmall", height="stretch"):
                 count = words.counted(len(entries), "table")
                 layout.header(database, count, 3, f"{layer} layer" if layer != OTHER_LAYER else "")
-                st.space(8)
                 for entry in entries[:room]:
                     _link(entry, entry.name.partition(".")[2])
                 if len(entries) > room:
@@ -64,7 +65,7 @@ def _show_database(entries: Sequence[Entry]) -> None:
     shown = entries[:_MOST_LINKS]
     height = -(-len(shown) // _ACROSS)
     for number, place in enumerate(st.columns(_ACROSS)):
-        with place.container(gap=None):
+        with place.container(gap="xsmall"):
             for entry in shown[number * height : (number + 1) * height]:
                 _link(entry, entry.name.partition(".")[2])
     if len(entries) > len(shown):
@@ -89,6 +90,6 @@ def _show_hits(hits: Sequence[Hit], text: str) -> None:
 
 
 def _link(entry: Entry, name: str, found_by: str = "") -> None:
-    note = (entry.table.comment if entry.table else "") if entry.stored else "not created"
+    note = entry.comment if entry.stored else "not created"
     label = f"**{words.plain(name)}**" + (f" :gray[{words.plain(' '.join(note.split()))}]" if note else "")
     links.page("catalog", label, {"table": short_name(entry.name), "find": found_by})

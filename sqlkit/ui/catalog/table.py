@@ -31,8 +31,11 @@ def show(details: Details) -> None:
         differences = "; ".join(details.differences)
         st.warning(words.plain(f"It differs from tables/: {differences}."), icon=":material/warning:")
     layout.cards(_cards(details), small=True)
-    if where := _whereabouts(details):
-        st.caption(words.plain(where))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(words.plain(_whereabouts(details)))
+        if details.exists and not partitions.counts_all():
+            hint, asked = "This reads the whole table.", {"count": "all"}
+            st.button("Count all rows", help=hint, on_click=choices.put, kwargs=asked)
     views = {
         "columns": "Columns",
         "sample": "Sample",
@@ -45,9 +48,6 @@ def show(details: Details) -> None:
     shows = {"sample": sample.show, "partitions": partitions.show, "lineage": _show_lineage, "ddl": _show_ddl}
     with tab:
         shows.get(view, _show_columns)(details)
-    if details.exists and not partitions.counts_all():
-        hint = "This reads the whole table."
-        st.button("Count all rows", help=hint, on_click=choices.put, kwargs={"count": "all"})
 
 
 def _cards(details: Details) -> list[layout.Card]:

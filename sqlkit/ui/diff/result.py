@@ -1,6 +1,6 @@
 """What a diff found: its counts, the changes per column, and the cells side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import cast
 
 import pyarrow as pa
@@ -19,6 +19,7 @@ from sqlkit.ui.catalog import reading
 _SHOWN_ROWS = 100
 _MOST_BARS = 8
 _MOST_COLUMNS = 40
+_MOST_KEY_COLUMNS = 3
 _KEEP_SECONDS = 600
 _ANY = "*"
 _TONES = {"added": colours.GOOD, "removed": colours.BAD, "changed": colours.CAUTION}
@@ -42,8 +43,15 @@ def show(request: Request) -> None:
     found = comparison.found
     _show_counts(found)
     _show_columns(found)
-    if not (found.added or found.removed or found.changed):
-        return
+    if found.added or found.removed or found.changed:
+        _show_differing(comparison, (key, comparison.made_at), place)
+    box = st.expander("SQL behind these counts", icon=":material/code:", on_change="rerun", key="diff_sql")
+    for sql in comparison.statements if box.open else ():
+        box.code(sql, "sql", height=320)
+
+
+def _show_differing(comparison: Comparison, key: Hashable, place: str) -> None:
+    found = comparison.found
     heading = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         effect, column, count = _choose_rows(found)
@@ -58,7 +66,7 @@ def show(request: Request) -> None:
             help=f"Of the first {MOST_ROWS:,} rows." if count > MOST_ROWS else None,
         )
     listed = _answers("rows").get(
-        (key, id(counted), effect, column),
+        (key, effect, column),
         lambda links: comparison.rows(links, _SHOWN_ROWS, effect, column),
         _KEEP_SECONDS,
     )
@@ -153,6 +161,9 @@ def _show_rows(found: TableDiff, rows: Sequence[TextRow], first: str | None) -> 
     # The key and the cells that change come first; a wide table would hide them off to the right.
     altered = {name for row in rows for name in row.changed}
     filled = [n for n in rows[0].values if n in altered or any(row.values[n] is not None for row in rows)]
+    # A rollup's key is mostly NULL, and would fill the width.
+    folded = found.key if len(found.key) > _MOST_KEY_COLUMNS else []
+    filled = [name for name in filled if name not in folded]
     names = sorted(filled, key=lambda name: (name not in found.key, name != first, name not in altered))
     lines, marks = [], []
     for number, row in enumerate(rows, 1):
@@ -164,9 +175,10 @@ def _show_rows(found: TableDiff, rows: Sequence[TextRow], first: str | None) -> 
         cells |= {
             name: f"{visible((row.before or {})[name])} → {visible(row.values[name])}" for name in changed
         }
-        lines.append({"sqlkit_effect": f"{number}. {row.effect.capitalize()}", **cells})
+        key = {"sqlkit_key": row.key} if folded else {}
+        lines.append({"sqlkit_effect": f"{number}. {row.effect.capitalize()}", **key, **cells})
         marks.append(dict.fromkeys(["sqlkit_effect", *changed], _TONES[row.effect]))
-    grids.marked_grid(lines, marks, {"sqlkit_effect": "Row"}, most_rows=8)
+    grids.marked_grid(lines, marks, {"sqlkit_effect": "Row", "sqlkit_key": "Key"}, most_rows=8)
     if len(names) > _MOST_COLUMNS:
         st.caption(f"{_MOST_COLUMNS} of {len(rows[0].values):,} columns. Below, a row has them all.")
 
