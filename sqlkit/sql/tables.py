@@ -35,6 +35,7 @@ TEXT_PROPERTIES = {
     "null": "serialization.null.format",
     "escape": "escape.delim",
 }
+_DEEP_SEPARATORS = (4, 5, 6, 7, 8, 11, *range(14, 27), *range(28, 32), *range(128, 256))
 _FORMAT_CLASSES = {
     "json": "json",
     "orc": "orc",
@@ -77,6 +78,15 @@ class TextFormat:
     map_keys: str = "\x03"
     null: str = "\\N"
     escape: str | None = None
+
+    @property
+    def separators(self) -> list[int]:
+        """The byte that parts values at each level of nesting, the fields' first."""
+        return [_byte(self.fields, 1), _byte(self.items, 2), _byte(self.map_keys, 3), *_DEEP_SEPARATORS]
+
+    @property
+    def escape_byte(self) -> int:
+        return _byte(self.escape or "", ord("\\"))
 
 
 @dataclass(frozen=True)
@@ -311,6 +321,13 @@ def _delimited(clause: exp.RowFormatDelimitedProperty | None) -> dict[str, str]:
     _require_newline(given.pop("lines", None))
     # Hive takes an empty delimiter for none.
     return {part: text for part, text in given.items() if text or part in ("null", "escape")}
+
+
+def _byte(delimiter: str, usual: int) -> int:
+    """A delimiter is one byte: the number that it spells, or else the low byte of its first character."""
+    if re.fullmatch("[+-]?[0-9]{1,9}", delimiter) and -128 <= int(delimiter) < 128:
+        return int(delimiter) % 256
+    return delimiter.encode("utf-16-le")[0] if delimiter else usual
 
 
 def _require_newline(terminator: str | None) -> None:

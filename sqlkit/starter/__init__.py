@@ -65,7 +65,7 @@ def _create_tables(workspace: Workspace) -> None:
 
 
 def _fill(workspace: Workspace, on_step: Callable[[str], None]) -> None:
-    from sqlkit.starter.demo import write_demo_files, write_demo_source
+    from sqlkit.starter.demo import write_demo_files, write_demo_source, write_hive_examples
 
     with tempfile.TemporaryDirectory() as folder:
         on_step("Generating demo rows")
@@ -73,6 +73,8 @@ def _fill(workspace: Workspace, on_step: Callable[[str], None]) -> None:
         for table, files in write_demo_files(Path(folder)).items():
             on_step(f"Loading {table}")
             workspace.load(table, *files)
+    on_step("Making the examples of Hive's tables")
+    workspace.sql(write_hive_examples(workspace.root), write=True)
     for task, (first, last) in _DEMO_RANGES.items():
         on_step(f"Running {task}")
         workspace.run(task, start=first, end=last)

@@ -45,6 +45,7 @@ def test_tables_come_in_load_order(files):
         "yp_dwb.dwb_shop_detail",
         "yp_dwb.dwb_goods_detail",
         *(f"yp_ods.ods_{subject}" for subject in SUBJECTS),
+        "test.t_user",
         QUOTES,
     ]
 

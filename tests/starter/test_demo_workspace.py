@@ -1,5 +1,6 @@
 """What `sqlkit init` builds from the demo's raw rows."""
 
+from collections import defaultdict
 from datetime import time, timedelta
 from random import Random
 
@@ -7,6 +8,7 @@ import pytest
 
 import sqlkit
 from sqlkit.starter.demo.catalog import make_goods, make_shops
+from sqlkit.starter.demo.hive_tables import make_visits
 from sqlkit.starter.demo.orders import make_order_lines
 from sqlkit.starter.demo.swipes import make_swipes
 from tests import layers
@@ -39,3 +41,29 @@ def test_the_view_has_each_nights_last_exits(demo):
     )
     assert len(expected) > 300
     assert bag(demo.sql(f"select * from {VIEW}").to_pylist()) == expected
+
+
+def test_there_is_one_of_each_of_hives_tables(demo):
+    def ids(source):
+        return demo.sql(f"select id from {source} order by id")["id"].to_pylist()
+
+    assert ids("xxo.t_external") == ids("xxo.t_5") == list(range(1, 13))
+    assert ids("xxo.t5_view") == [2, 4, 6, 8, 10, 12]
+    assert demo.sql("show partitions xxo.t_5").num_rows == 4
+    assert ids("xxo.t_student where size(tel) > 0 and scores['math'] > 0 and addrs.post > 0") == [
+        *range(1, 9)
+    ]
+    assert all("generated" in t.comment for t in demo.project().tables.values() if t.name.startswith("xxo."))
+
+
+def test_visits_are_counted_by_month_by_day_and_by_both(demo):
+    visits, expected = make_visits(Random("visits 1")), []
+    for by_month, by_day in ((True, False), (False, True), (True, True)):
+        groups = defaultdict(list)
+        for visit in visits:
+            groups[visit["month"] if by_month else None, visit["day"] if by_day else None].append(
+                visit["userid"]
+            )
+        marks = int(not by_month), int(not by_day)
+        expected += [(*key, len(users), len(set(users)), *marks) for key, users in groups.items()]
+    assert bag(demo.query("user_visits").to_pylist()) == bag(expected)

@@ -70,7 +70,7 @@ def _cause(error: Exception) -> str:
 
 
 def _folded(record: _Record) -> _Record:
-    return {key.lower(): value for key, value in record.items()}
+    return record if "".join(record).islower() else {key.lower(): value for key, value in record.items()}
 
 
 def _field(records: list[_Record], name: str, position: int) -> list[Any]:
@@ -92,8 +92,7 @@ def _read(values: list[Any], declared: exp.DataType, kind: pa.DataType, place: P
     place, parts = place.within(shapes), [part for value in values if value for part in value]
     if pa.types.is_list(kind):
         return nesting.lists_like(shapes, _read(parts, inner[0], kind.value_type, place), kind)
-    texts = pa.array(map(_spelt, parts), pa.binary())
-    keys = primitives.convert(texts, inner[0], kind.key_type, place.of_keys())
+    keys = primitives.convert(_texts(parts), inner[0], kind.key_type, place.of_keys())
     items = [item for value in values if value for item in value.values()]
     return nesting.maps_like(shapes, keys, _read(items, inner[1], kind.item_type, place), kind)
 
@@ -114,15 +113,21 @@ def _spelt(value: str | bytes | bool | None) -> bytes | None:
     return (b"true" if value else b"false") if isinstance(value, bool) else value
 
 
+def _texts(values: list[Any]) -> pa.Array:
+    try:
+        return pa.array(values, pa.binary())
+    except (pa.ArrowTypeError, UnicodeError):
+        return pa.array(map(_spelt, values), pa.binary())
+
+
 def _primitive(values: list[Any], declared: exp.DataType, kind: pa.DataType, place: Place) -> pa.Array:
     if pa.types.is_integer(kind):
         values = [_without_exponent(v) if type(v) is bytes and not v.isdigit() else v for v in values]
-    spellings = list(map(_spelt, values))
-    texts = pa.array(spellings, pa.binary())
+    texts = _texts(values)
     if pa.types.is_binary(kind):
         return texts
     if pa.types.is_boolean(kind):
-        words = [text and text.lower() for text in spellings]
+        words = [text and text.lower() for text in texts.to_pylist()]
         place.note(Mishap.FALSE, pa.array([w not in (None, b"true", b"false") for w in words], kind), texts)
         return pa.array([None if word is None else word == b"true" for word in words], kind)
     read = primitives.convert(texts, declared, kind, place)

@@ -17,7 +17,7 @@ from sqlkit.loading.serde.text import TextReader
 from sqlkit.loading.source import MB, read_bytes
 from sqlkit.sql.tables import Column, Table, with_nanoseconds
 
-_BLOCK = 4 * MB
+_BLOCK = MB
 _COMPRESSED = (".bz2", ".deflate", ".lz4", ".lzo", ".snappy", ".zst", ".zip", ".xz")
 _OTHER_FORMATS = {
     b"PAR1\x15": "a Parquet file",

@@ -16,7 +16,6 @@ from sqlkit.sql.types import is_union
 _SHORT_BOOLEANS = "hive.lazysimple.extended_boolean_literal"
 _MORE_LEVELS = "hive.serialization.extend.nesting.levels"
 _ALL_LEVELS = "hive.serialization.extend.additional.nesting.levels"
-_DEEP_SEPARATORS = (4, 5, 6, 7, 8, 11, *range(14, 27), *range(28, 32), *range(128, 256))
 _ESCAPED = {b"r": b"\r", b"n": b"\n"}
 
 
@@ -26,10 +25,10 @@ class TextReader:
             return table.setting(name).lower() == "true"
 
         form = table.text_format
-        marks = [_byte(form.fields, 1), _byte(form.items, 2), _byte(form.map_keys, 3), *_DEEP_SEPARATORS]
+        marks = form.separators
         levels = 24 if is_set(_MORE_LEVELS) else len(marks) if is_set(_ALL_LEVELS) else 8
         self._separators = [bytes([mark]) for mark in marks[:levels]]
-        self._escape = b"" if form.escape is None else bytes([_byte(form.escape, ord("\\"))])
+        self._escape = b"" if form.escape is None else bytes([form.escape_byte])
         self._null = pa.scalar(form.null.encode(), pa.binary())
         self._short_booleans = settings.get(_SHORT_BOOLEANS, "").lower() == "true"
         self._width = len(table.file_columns)
@@ -119,13 +118,6 @@ class TextReader:
             for text in texts.filter(escaped).to_pylist()
         ]
         return pc.replace_with_mask(texts, escaped, pa.array(plain, pa.binary()))
-
-
-def _byte(delimiter: str, usual: int) -> int:
-    """A delimiter is one byte: the number that it spells, or else the low byte of its first character."""
-    if re.fullmatch("[+-]?[0-9]{1,9}", delimiter) and -128 <= int(delimiter) < 128:
-        return int(delimiter) % 256
-    return delimiter.encode("utf-16-le")[0] if delimiter else usual
 
 
 def _levels(kind: pa.DataType) -> int:

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from sqlkit.starter.demo.catalog import make_goods, make_shops
 from sqlkit.starter.demo.employees import make_employee_rows
+from sqlkit.starter.demo.hive_tables import make_visits
 from sqlkit.starter.demo.orders import make_order_lines
 from sqlkit.starter.demo.responses import make_responses
 from sqlkit.starter.demo.shop_tables import Row, make_shop_tables
@@ -45,6 +46,7 @@ def write_demo_files(folder: Path, seed: int = 1) -> dict[str, list[Path]]:
         "yp_dwb.dwb_shop_detail": [row._asdict() for row in shops],
         "yp_dwb.dwb_goods_detail": [row._asdict() for row in goods],
         **make_shop_tables(sales_random, lines),
+        "test.t_user": make_visits(Random(f"visits {seed}")),
     }
     files = {
         table: [_write_parquet(folder / f"demo_{table.rpartition('.')[2]}.parquet", rows)]
