@@ -42,7 +42,10 @@ def show(subject: Subject) -> None:
     signoffs, drift = _signatures(subject).signoffs(), _drift(subject)
     form, history = st.columns(2, gap="large")
     with form:
-        _form(subject)
+        if (whole := _covering(subject, signoffs)) and not drift.get(whole.id):
+            layout.empty("This range is signed off", "It refuses runs, loads and undo until it is reopened.")
+        else:
+            _form(subject)
     with history:
         with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
             layout.section(
@@ -58,6 +61,14 @@ def show(subject: Subject) -> None:
             )
         if any(each.stands for each in signoffs):
             _reopening(subject)
+
+
+def _covering(subject: Subject, signoffs: list[SignOff]) -> SignOff | None:
+    """A range with an open end may have grown since it was signed."""
+    first, last = (subject.first, subject.last) if subject.partition_column else ("", "")
+    if first is None or last is None:
+        return None
+    return next((s for s in signoffs if s.first <= first and last <= s.last and not s.reopenings), None)
 
 
 def _form(subject: Subject) -> None:

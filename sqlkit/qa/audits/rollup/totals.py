@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+from sqlglot import exp
+
 from sqlkit.engines import MissingError
 from sqlkit.qa.audits.places import on, some
 from sqlkit.qa.audits.rollup.summary import Summary, places_of
@@ -118,20 +120,19 @@ def _spelt(summary: Summary, gap: Gap) -> list[str]:
 def _problem(
     summary: Summary, name: str, message: str, worst: Gap, gaps: Sequence[Gap], weight: int
 ) -> Problem:
-    ordered = [worst, *gaps]
-    measures = list(dict.fromkeys(gap.measure for gap in ordered))
-    partitions = list(dict.fromkeys(gap.partition for gap in ordered))
-    groups = list(dict.fromkeys(gap.group for gap in ordered))
-    also = [
-        some(measures[1:]),
-        some(map(repr, groups[1:])),
-        some(sorted(partitions[1:])),
+    measures = tuple(dict.fromkeys(gap.measure for gap in (worst, *gaps)))
+    partitions = sorted({gap.partition for gap in gaps})
+    if others := [gap for gap in gaps if gap != worst]:
+        groups = {gap.group for gap in gaps}
+        within = f" in {some(repr(gap.group) for gap in others)}" * (len(groups) > 1)
+        where = on(gap.partition for gap in others) * (len(partitions) > 1)
+        message += f" Likewise {some(gap.measure for gap in others)}{within}{where}."
+    tests: list[exp.Expr] = [
+        exp.and_(
+            build.is_in(summary.group.copy(), [group, summary.task.total_group]),
+            build.is_in(summary.subject.label, sorted({gap.partition for gap in gaps if gap.group == group})),
+        )
+        for group in dict.fromkeys(gap.group for gap in gaps)
     ]
-    if any(also):
-        message += f" Also off: {'; '.join(filter(None, also))}."
-    rows = summary.rows_of(
-        partitions, build.is_in(summary.group.copy(), sorted({summary.task.total_group, *groups}))
-    )
-    return Problem(
-        name, "block", message, len(partitions), tuple(measures), tuple(sorted(partitions)), rows, weight
-    )
+    rows = summary.rows_of(partitions, build.any_of(tests))
+    return Problem(name, "block", message, len(partitions), measures, tuple(partitions), rows, weight)
