@@ -46,8 +46,8 @@ def audit_zipper(subject: Subject, task: ZipperTask) -> list[Problem]:
 def _rules(task: ZipperTask) -> list[_Rule]:
     names = ["doubled", "empty_versions", "overlapping", "open_rows", "gaps", "unreadable"]
     doubled, empty, overlapping, open_rows, gaps, unreadable = build.columns(names)
-    # Open rows overlap each other, and that is told once.
-    beyond_open = exp.and_(overlapping > 0, overlapping >= open_rows)
+    # A second open row overlaps all that follow it, and that is told once.
+    beyond_open = exp.and_(overlapping > 0, open_rows <= 1)
     rules = [
         _Rule("doubled_versions", "a version twice", "No version is stored twice.", doubled > 0),
         _Rule("several_open_rows", "several open rows", "No key has more than one open row.", open_rows > 1),
