@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from sqlkit.errors import InputError
+from sqlkit.sql.types import UNION_TAG
 
 SHEET_ROWS = 1_048_575
 _SHEET_DIGITS = 15
@@ -19,7 +20,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def records(rows: pa.Table) -> Iterator[tuple[Any, ...]]:
     for batch in rows.to_batches(10_000):
-        yield from zip(*(column.to_pylist(maps_as_pydicts="lossy") for column in batch.columns), strict=True)
+        columns = map(shortest_floats, batch.columns)
+        yield from zip(*(column.to_pylist(maps_as_pydicts="lossy") for column in columns), strict=True)
+
+
+def shortest_floats(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """A float's 0.3 as the double 0.3, and not as 0.30000001192092896."""
+    return column.cast(pa.string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
 
 
 def plain(value: Any) -> Any:
@@ -36,6 +43,9 @@ def plain(value: Any) -> Any:
         return str(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if isinstance(value, dict) and next(iter(value), None) == UNION_TAG:
+        tag = value[UNION_TAG]
+        return None if tag is None else {str(tag): plain(value.get(f"field{tag}"))}
     if isinstance(value, dict):
         return {as_text(key): plain(item) for key, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, list | tuple) else str(value)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.loading import delimited, documents, numbers, partitions, source, times, values
@@ -17,6 +18,7 @@ from sqlkit.loading.cells import BadValue, Cells, Style, listed, refuse, shown
 from sqlkit.loading.names import Names
 from sqlkit.loading.options import FileRows, ReadOptions, given_partition
 from sqlkit.sql.tables import Column, Table, TextFormat
+from sqlkit.sql.types import length_of, spelling
 
 _JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*("[^\n]*?"\s*:|\})|(?<=\[)\s*\]\s*\Z)')
 _TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
@@ -202,9 +204,28 @@ def _column(content: Any, column: Column, table: Table, style: Style, given: dic
         array = values.convert(content, column.type, style, column.name)
         if style.workbook and pa.types.is_string(column.type) and float in map(type, content):
             style.notes.append(f"{column.name} is text, but has number cells, which keep no leading zeros.")
+    if column.declared:
+        _check_lengths(array, column.hive_type)
     if table.stored_as == "textfile":
         _check_storable(array, table.text_format, "\r\n" + table.text_format.fields)
     return array
+
+
+def _check_lengths(array: pa.Array, kind: exp.DataType) -> None:
+    """Hive would cut the text without a word."""
+    if length := length_of(kind):
+        refuse(pc.greater(pc.utf8_length(array), length), array, f"is too long for {spelling(kind)}.")
+    elif pa.types.is_nested(array.type):
+        inner = [part.kind if isinstance(part, exp.ColumnDef) else part for part in kind.expressions]
+        if pa.types.is_struct(array.type):
+            # A union's tag comes before its members.
+            for child, each in zip(array.flatten()[-len(inner) :], inner, strict=True):
+                _check_lengths(child, cast(exp.DataType, each))
+            return
+        children = [array.keys, array.items] if pa.types.is_map(array.type) else [array.values]
+        with values.within(array.offsets.to_pylist()):
+            for child, each in zip(children, inner, strict=True):
+                _check_lengths(child, cast(exp.DataType, each))
 
 
 def _check_storable(array: pa.Array, form: TextFormat, marks: str, depth: int = 0) -> None:

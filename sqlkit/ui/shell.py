@@ -41,7 +41,7 @@ def show(pages: Sequence[StreamlitPage]) -> None:
     st.html(_HERE / "style.css")
     # Streamlit's own state does not tell a drawing of the page from a fragment's; browser tests need to.
     st.sidebar.html(f'<span data-drawing="{next(_drawings)}"></span>')
-    page = st.navigation(list(pages))
+    page = st.navigation(list(pages), expanded=True)
     st.set_page_config(page_title=f"{page.title} · sqlkit")
     try:
         with st.sidebar:

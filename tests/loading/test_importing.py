@@ -218,6 +218,13 @@ def test_edited_ddl_may_rename_retype_and_drop_but_not_lose_digits(file):
         imported(path, lambda ddl: f"drop table x; {ddl}")
 
 
+@pytest.mark.parametrize("kind", ["a varchar(2)", "b array<char(2)>", "c map<string,struct<d:varchar(2)>>"])
+def test_text_is_never_cut_to_a_declared_length(file, kind):
+    path = file('{"a": "北京"}\n{"a": "abc", "b": ["", "abc"], "c": {"k": {"d": "abc"}}}')
+    with pytest.raises(InputError, match=r"line 2, .*'abc' is too long for \w+\(2\)"):
+        imported(path, lambda _: f"create table t ({kind}) stored as orc")
+
+
 def test_a_file_is_matched_with_the_table_that_has_its_columns(file):
     narrow = read_ddl("create table narrow (id int, emp_name string comment '姓名')")
     other = read_ddl("create table other (id int, city string)")
