@@ -62,6 +62,10 @@ def converted(value: exp.Expr, kind: pa.DataType, common: pa.DataType, depth: in
         return build.when(exp.Abs(this=value.copy()).eq(0), _cast(build.literal(0), common), value)
     if kind == common:
         return value
+    if types.is_decimal(common) and can_stray(kind, common):
+        # On Hive, a decimal that does not fit is written as NULL, yet IS NULL does not say so.
+        size = exp.Abs(this=_cast(value, kind if types.is_decimal(kind) else pa.decimal128(20, 0)))
+        return build.when(size < build.literal(10 ** _digits(common)[0]), _try(value, common))
     return _try(value, common) if can_stray(kind, common) else _cast(value, common)
 
 

@@ -26,7 +26,7 @@ def show(details: Details) -> None:
         return
     note = f"The first {SAMPLE_ROWS} rows that the engine found; not a random choice."
     if rows.num_rows <= SAMPLE_ROWS:
-        note = f"All {words.counted(rows.num_rows, 'row')}{' that match' if filters else ''}."
+        note = f"All {words.counted(rows.num_rows, 'matching row' if filters else 'row')}."
     if hidden := [name for name in details.sensitive if name in rows.column_names]:
         note += f" Masked as sensitive: {', '.join(hidden)}."
     layout.header("Rows", note, 3, "Sample", colours.CAUTION)
