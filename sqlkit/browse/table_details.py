@@ -5,12 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sqlkit.browse.reading import Ask, text_of
-from sqlkit.engines import Engine, MissingError
+from sqlkit.engines import Engine
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.qa.diffs.sides import usual_key
 from sqlkit.qa.stored import hidden_columns, stored_subject
+from sqlkit.scripts import listing
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.parse import parse_query
@@ -60,27 +61,22 @@ class Use:
 def details_of(project: Project, engine: Engine, name: str) -> Details:
     subject = stored_subject(project, engine, name)
     table, stored_name = subject.table, project.stored_name(subject.table.name)
-    defined = table.name in project.tables
-    is_view, exists, differences = table.name in project.views, True, []
-    if not engine.embedded:
-        try:
-            stored = engine.describe(stored_name)
-            is_view = getattr(stored, "view", False)
-            differences = engine.differences(project.stored(table), written=False) if defined else []
-            table = _merged(project, table, stored) if defined else stored
-        except MissingError:
-            exists = False
-    elif not defined:
-        is_view = is_view or bool(engine.view_text(table.name))
-    kind = "View" if is_view else "External" if table.external else "Managed"
+    stored = listing.find(project, engine, stored_name)
+    kind, partitions, differences = "Not created", [], []
+    if stored:
+        kind = "View" if stored.view else "External" if stored.external else "Managed"
+        partitions = [] if stored.view else listing.partitions(project.as_stored(), engine, stored.table)
+    if stored and table.name in project.tables and not engine.embedded:
+        differences = engine.differences(project.stored(table), written=False)
+        table = _merged(project, table, stored.table)
     return Details(
         table,
-        kind if exists else "Not created",
+        kind,
         stored_name,
-        sorted(_partitions(project, engine, subject.table), key=_natural) if exists and not is_view else [],
+        sorted(partitions, key=_natural),
         subject.period,
         [name for name in usual_key(subject.task) if table.find(name)],
-        hidden_columns(project, engine, table) if exists else subject.sensitive,
+        hidden_columns(project, engine, table),
         differences,
     )
 
@@ -92,7 +88,7 @@ def definition_of(project: Project, engine: Engine, details: Details) -> str:
         lines = engine.show("view" if details.kind == "View" else "definition", details.stored_name)[0]
         return "\n".join(filter(None, lines.to_pylist()))
     if details.kind != "View":
-        return create_text(details.table)
+        return create_text(replace(details.table, external=details.kind == "External"))
     if view := project.views.get(name):
         return f"CREATE VIEW {build.table(name).sql('hive')} AS\n{indented(view.sql, 'hive')}"
     return indented(engine.view_text(name) or "", engine.dialect)
@@ -167,20 +163,6 @@ def _merged(project: Project, defined: Table, stored: Table) -> Table:
     )
     table = replace(table, columns=columns)
     return replace(table, partition_by=tuple(table.column(name).name for name in stored.partition_by))
-
-
-def _partitions(project: Project, engine: Engine, table: Table) -> list[Partition]:
-    if not engine.embedded:
-        table = engine.describe(project.stored_name(table.name))
-    elif table.partition_by and table.external and table.location:
-        return list(project.partition_folders(table))
-    elif table.name in project.tables:
-        table = project.stored(table)
-    try:
-        return engine.partitions(table) if table.partition_by else []
-    except MissingError:
-        # The embedded engine creates a table of tables/ when it is first used.
-        return []
 
 
 def _natural(partition: Partition) -> list[tuple[int, str]]:

@@ -1,13 +1,14 @@
 """Find a table by any name that a user gives it, whether or not tables/ defines it."""
 
 from contextlib import suppress
+from difflib import get_close_matches
 
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
 from sqlkit.engines import Engine, MissingError
+from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.reading import unknown
 from sqlkit.qa.subject import Subject, find_subject
 from sqlkit.sql.tables import Table, column_of, short_name
 from sqlkit.sql.types import parse_type
@@ -19,8 +20,12 @@ def stored_subject(project: Project, engine: Engine, name: str) -> Subject:
         try:
             return described(project, engine, wanted)
         except MissingError:
-            known = map(short_name, sorted({*project.tables, *project.views, *engine.tables()}))
-            raise unknown(f"table on {project.connection_name} called", name, known) from None
+            known = {*project.tables, *project.views}
+            with suppress(MissingError):
+                known.update(engine.tables_in(wanted.partition(".")[0]))
+            close = get_close_matches(short_name(wanted), list(map(short_name, known)), n=1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise InputError(f"{project.connection_name} has no table '{name}'.{hint}") from None
 
     return find_subject(project, name.strip(), lambda query: engine.query(project.resolve(query)), describe)
 

@@ -58,6 +58,14 @@ class _Marks:
         project = self._project
         defined = [t for t in project.tables.values() if table in (t.name, project.stored_name(t.name))]
         names |= {name.lower() for each in defined for name in sensitive_columns(each)}
+        own = (
+            *project.defined,
+            *map(project.stored_name, project.defined),
+            *(t.target.name for t in self.tasks),
+        )
+        if table not in own:
+            # Nothing says where its rows are from, and it may well be a copy.
+            names |= {name.lower() for each in project.defined.values() for name in sensitive_columns(each)}
         if view := project.views.get(table):
             query = parse_query(view.sql, table)
             names |= _spread(self.of_all(table_names(query)), [query])

@@ -16,4 +16,10 @@ def page(name: str, label: str, choices: dict[str, object] | None = None, **more
 
 
 def table(name: str, **more: Any) -> None:
-    page("catalog", plain(short_name(name)), {"table": short_name(name)}, icon=":material/table:", **more)
+    page(
+        "catalog",
+        f"**{plain(short_name(name))}**",
+        {"table": short_name(name)},
+        icon=":material/table:",
+        **more,
+    )

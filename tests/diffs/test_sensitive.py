@@ -33,6 +33,8 @@ def test_the_mark_follows_a_value_through_tasks_and_views(ws):
     project = ws.project()
     assert sensitive_in(project, project.table("calls")) == ["number"]
     assert sensitive_in(project, project.table("biz_emp")) == []
+    copy = Table("backup.people", (Column("PHONE", None), Column("id", None)))
+    assert sensitive_in(project, copy) == ["PHONE"]
     view = Table("default.v", tuple(Column(name, None) for name in ("a", "b", "c")))
     text = """
         select '' as a, id as b, rank() over (order by number) as c from calls

@@ -21,6 +21,8 @@ RETYPED = {
     "exact": (pa.int64(), pa.float64(), (2**53, 2.0**53), (2**53 + 1, 2.0**53)),
     "money": (pa.decimal128(9, 2), pa.float64(), (Decimal("0.29"), 0.29), (Decimal("0.29"), 0.2900001)),
     "huge": (pa.decimal128(38, 0), pa.decimal128(38, 10), (7, 7), (10**30, None)),
+    "long": (pa.decimal128(38, 0), pa.decimal128(38, 0), (10**30, 10**30), (10**30, 10**30 + 1)),
+    "fine": (pa.decimal128(38, 30), pa.decimal128(38, 30), (1, 1), (Decimal("1e-25"), Decimal("2e-25"))),
     "digits": (pa.string(), pa.int32(), ("07.0", 7), ("1.5", 1)),
     "rounded": (pa.string(), pa.decimal128(9, 2), ("1.5", Decimal("1.5")), ("1.005", Decimal("1.01"))),
     "blank": (pa.string(), pa.int32(), (None, None), ("", None)),
@@ -55,6 +57,15 @@ def test_changed_types(blank):
     found = blank.diff(put(blank, side(0)), put(blank, side(1)), key="id")
     assert [(row.after["id"], row.changed) for row in found.rows] == [(2, list(RETYPED))]
     assert found.tolerated == 0
+
+
+@pytest.mark.large
+def test_a_run_sees_the_last_digit_of_a_long_decimal(blank):
+    ws = blank.keep_only()
+    ws.write("tables/own.sql", "create table own.long (n decimal(38, 2)) stored as orc")
+    ws.ready().load_rows("own.long", [{"n": 10**30}])
+    preview = ws.load_rows("own.long", [{"n": 10**30 + 1}], dry_run=True)
+    assert (preview.added, preview.removed) == (1, 1)
 
 
 @pytest.mark.large

@@ -21,6 +21,7 @@ from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
 from sqlkit.sql.for_hive import escaped, rewrite_for_hive, spare_the_metastore
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table, sql_type
+from sqlkit.sql.wide_decimals import keep_digits_on_hive, whole_cast
 
 # The plan's last file is the result; only it has this setting.
 _RESULT_TYPES = re.compile(r"columns\.types (\S+)\n(?:(?!.*columns\.types).*\n){0,3}?.*nesting\.levels")
@@ -70,6 +71,7 @@ class Hive(HiveServer):
 
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
         rewrite_for_hive(tree)
+        keep_digits_on_hive(tree)
         spare_the_metastore(tree)
         return escaped(tree)
 
@@ -135,7 +137,8 @@ class Hive(HiveServer):
     def _texts(self, value: exp.Expr, kind: pa.DataType, room: int = _EXACT_VALUES) -> list[exp.Expr]:
         """Hive cannot turn an array or a map into text. Past `room` values, its 32-bit hash stands in."""
         if not pa.types.is_nested(kind):
-            return [build.call("hex", value) if pa.types.is_binary(kind) else _as_text(value)]
+            text = whole_cast(value, kind, exp.DType.TEXT)
+            return [build.call("hex", value) if pa.types.is_binary(kind) else text]
         if pa.types.is_struct(kind):
             fields = (
                 (exp.Dot(this=value.copy(), expression=exp.to_identifier(f.name)), f.type) for f in kind

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.tables import sql_type
+from sqlkit.sql.wide_decimals import whole_cast
 
 _MOST_DIGITS = 38
 _DIGITS_OF_BIGINT = 19
@@ -53,7 +54,7 @@ def converted(value: exp.Expr, kind: pa.DataType, common: pa.DataType, depth: in
     if types.is_floating(common):
         if not types.is_floating(kind):
             # By way of its digits, every engine finds the same nearest float.
-            near = _try(build.text(value), common)
+            near = _try(whole_cast(value, kind, exp.DType.TEXT), common)
             exact = _try(near, pa.int64()).eq(value)
             value = build.when(exact, near) if types.is_integer(kind) else near
         elif kind != common:
@@ -62,10 +63,6 @@ def converted(value: exp.Expr, kind: pa.DataType, common: pa.DataType, depth: in
         return build.when(exp.Abs(this=value.copy()).eq(0), _cast(build.literal(0), common), value)
     if kind == common:
         return value
-    if types.is_decimal(common) and can_stray(kind, common):
-        # On Hive, a decimal that does not fit is written as NULL, yet IS NULL does not say so.
-        size = exp.Abs(this=_cast(value, kind if types.is_decimal(kind) else pa.decimal128(20, 0)))
-        return build.when(size < build.literal(10 ** _digits(common)[0]), _try(value, common))
     return _try(value, common) if can_stray(kind, common) else _cast(value, common)
 
 
@@ -112,7 +109,7 @@ def _rebuilt(value: exp.Expr, kind: pa.DataType, common: pa.DataType, depth: int
         new = converted(of, ours, shared, depth + 1)
         if types.is_nested(ours):
             return new
-        stray = stray_text(of, new) if can_stray(ours, shared) else build.text(exp.null())
+        stray = stray_text(of, ours, new) if can_stray(ours, shared) else build.text(exp.null())
         return exp.array(build.text(new), stray)
 
     def field(of: exp.Expr, name: str) -> exp.Expr:
@@ -132,9 +129,9 @@ def _rebuilt(value: exp.Expr, kind: pa.DataType, common: pa.DataType, depth: int
     return build.call("list_sort", entries)
 
 
-def stray_text(value: exp.Expr, new: exp.Expr) -> exp.Expr:
+def stray_text(value: exp.Expr, kind: pa.DataType, new: exp.Expr) -> exp.Expr:
     """The text of a value that was lost on its way to `new`, so that it does not pass for NULL."""
-    return build.when(exp.paren(new).is_(exp.null()), build.text(value))
+    return build.when(exp.paren(new).is_(exp.null()), whole_cast(value, kind, exp.DType.TEXT))
 
 
 def _read(text: exp.Expr, common: pa.DataType) -> exp.Expr:

@@ -145,7 +145,7 @@ class Queries:
             hashed.append(Column(slot.value, pa.int64() if slot.hashed else common))
             if slot.stray:
                 strays = kinds.can_stray(column.type, common)
-                text = kinds.stray_text(value, new) if strays else build.text(exp.null())
+                text = kinds.stray_text(value, column.type, new) if strays else build.text(exp.null())
                 converted.append(build.named(text, slot.stray))
                 scalars.append(build.column(slot.stray))
                 hashed.append(Column(slot.stray, pa.string()))

@@ -10,6 +10,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.tables import sql_type
+from sqlkit.sql.wide_decimals import whole_cast
 
 _SPELLING = re.compile(r"±?\s*((?:[0-9]{1,30}\.?[0-9]{0,38}|\.[0-9]{1,38})(?:[eE][+-]?[0-9]{1,2})?)\s*(%?)")
 # In doubles, 1.01 - 1.00 is a little more than 0.01.
@@ -38,7 +39,7 @@ class Tolerance:
     def covers(self, before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
         allowed = _double(self.amount * _SLACK)
         if self.relative:
-            allowed = allowed * exp.Abs(this=exp.cast(before, exp.DType.DOUBLE))
+            allowed = allowed * exp.Abs(this=whole_cast(before, kind, exp.DType.DOUBLE))
         if self.relative or pa.types.is_floating(kind):
             return exp.paren(gap(before, after, kind)) <= allowed
         scale = kind.scale if pa.types.is_decimal(kind) else 0
@@ -51,17 +52,17 @@ class Tolerance:
 
 def gap(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
     """How far apart they are, as a double; NULL where either is NULL, NaN or infinite."""
-    rough = _rough_gap(before, after)
+    rough = _rough_gap(before, after, kind)
     if pa.types.is_floating(kind):
         return build.when(rough <= _double(Decimal("1.7e308")), rough)
-    exact = exp.cast(_exact_gap(before, after, kind), exp.DType.DOUBLE)
+    exact = whole_cast(_exact_gap(before, after, kind), kind, exp.DType.DOUBLE)
     return build.when(_near(before, after, kind), exact, rough)
 
 
 def _near(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
     """Whether their exact difference fits a decimal."""
     scale = kind.scale if pa.types.is_decimal(kind) else 0
-    return _rough_gap(before, after) < _double(9 * Decimal(10) ** (37 - scale))
+    return _rough_gap(before, after, kind) < _double(9 * Decimal(10) ** (37 - scale))
 
 
 def _exact_gap(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
@@ -69,8 +70,10 @@ def _exact_gap(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr
     return exp.Abs(this=exp.Cast(this=after.copy(), to=wide) - exp.Cast(this=before.copy(), to=wide.copy()))
 
 
-def _rough_gap(before: exp.Expr, after: exp.Expr) -> exp.Expr:
-    return exp.Abs(this=exp.cast(after, exp.DType.DOUBLE) - exp.cast(before, exp.DType.DOUBLE))
+def _rough_gap(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
+    return exp.Abs(
+        this=whole_cast(after, kind, exp.DType.DOUBLE) - whole_cast(before, kind, exp.DType.DOUBLE)
+    )
 
 
 def _double(number: Decimal) -> exp.Expr:

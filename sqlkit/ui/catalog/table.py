@@ -21,6 +21,9 @@ def show(details: Details) -> None:
         layout.header(name, table.comment, 2, details.kind, _TONES.get(details.kind, colours.NEUTRAL))
         if details.exists:
             links.page("qa", "Table QA", {"table": name}, icon=":material/fact_check:")
+            links.page(
+                "workbench", "Query", {"table": short_name(details.stored_name)}, icon=":material/code:"
+            )
             links.page("diff", "Diff", {"table": name}, icon=":material/difference:")
         for task in writers_of(workspace.project(), table.name)[:1]:
             links.page("backfill", "Backfill", {"task": task.name}, icon=":material/calendar_month:")
@@ -104,7 +107,7 @@ def _show_columns(details: Details) -> None:
     def line(part: Part) -> dict[str, str]:
         name = part.column.name.lower()
         held = [role for role, names in roles.items() if not part.depth and name in map(str.lower, names)]
-        path = f"{' ' * part.depth}{part.path}"
+        path = f"↳ {part.path}" if part.depth else part.path
         return {"Column": path, "Type": part.spelling, "Comment": part.comment, "Role": ", ".join(held)}
 
     grids.grid(pa.Table.from_pylist(list(map(line, parts))), most_rows=24)
@@ -125,7 +128,10 @@ def _show_lineage(details: Details) -> None:
         layout.section("Written by")
         for task in (writers := writers_of(project, name)):
             links.page(
-                "backfill", words.plain(task.name), {"task": task.name}, icon=":material/calendar_month:"
+                "backfill",
+                f"**{words.plain(task.name)}**",
+                {"task": task.name},
+                icon=":material/calendar_month:",
             )
             st.caption(words.plain(f"{task.kind.capitalize()}. {task.spec.description}"))
         if not writers:
@@ -133,7 +139,7 @@ def _show_lineage(details: Details) -> None:
     with right:
         layout.section("Read by")
         for use in (uses := list(readers_of(project, name))):
-            label = f"{words.plain(use.name)} :gray[{use.kind.lower()}]"
+            label = f"**{words.plain(use.name)}** :gray[{use.kind.lower()}]"
             if use.table:
                 links.page(
                     "catalog",

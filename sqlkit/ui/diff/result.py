@@ -17,7 +17,8 @@ from sqlkit.ui import charts, choices, colours, grids, layout, visit, waiting, w
 from sqlkit.ui.catalog import reading
 
 _SHOWN_ROWS = 100
-_MOST_BARS = 8
+_MOST_BARS = 7
+_BAR_PIXELS = 32
 _MOST_COLUMNS = 40
 _MOST_KEY_COLUMNS = 3
 _KEEP_SECONDS = 600
@@ -72,9 +73,7 @@ def _show_differing(comparison: Comparison, key: Hashable, place: str) -> None:
     )
     rows = text_rows(found, waiting.result_of(listed, place))
     with heading:
-        layout.section(
-            "Rows", f"The first {len(rows):,} of {count:,}, in key order." if count > len(rows) else ""
-        )
+        layout.section("Rows", f"The first {len(rows):,} of {count:,}." if count > len(rows) else "")
     if rows:
         _show_rows(found, rows, column)
         _show_side_by_side(found, rows)
@@ -120,11 +119,12 @@ def _show_columns(found: TableDiff) -> None:
     if top := changing[:_MOST_BARS]:
         counts = [column.changed or 0 for column in top]
         figure = charts.ranking([c.name for c in top], counts, [f"{n:,}" for n in counts], colours.CAUTION)
+        figure.update_yaxes(range=[len(top) - 0.5, -0.5])
         with left:
             charts.draw(
                 figure,
                 "Changes per column",
-                230,
+                _BAR_PIXELS * len(top) + 4,
                 lambda n: choices.put(column=top[n].name, effect=None, row=None),
             )
     rows = {
