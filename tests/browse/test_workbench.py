@@ -13,6 +13,7 @@ from sqlkit.browse import exports
 from sqlkit.browse.workbench import form, history, series
 from sqlkit.browse.workbench.history import Entry, History
 from sqlkit.browse.workbench.job import Job
+from sqlkit.browse.workbench.quotes import straightened
 from sqlkit.browse.workbench.saved import save_query, saved_queries, saved_query
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.runs.records import now
@@ -138,6 +139,17 @@ def test_a_chart_goes_along_time_and_says_what_it_sums_or_leaves_out():
     assert (found.places, found.lines, found.summed) == (["20190726", "20190727"], {"amount": [1, 0.3]}, True)
     assert series.series(rows, series.Axes(0, 2), 3).left_out == "Only the first 3 of 4 values of store_id."
     assert series.suggest(rows.select(["dt"])) is None
+
+
+def test_downloads_spell_unions_and_floats_as_hive_does():
+    union = {"sqlkit_tag": 1, "field0": None, "field1": "a"}
+    rows = pa.table({"u": [union], "f": pa.array([0.3], pa.float32())})
+    assert list(exports.csv_lines(rows))[1] == '"{""1"": ""a""}",0.3'
+
+
+def test_quotes_are_straightened_only_where_they_are_sql():
+    text = "select ‘a’, “b”, '“c”', ‘it's’, 'd’ -- ‘e’"
+    assert straightened(text) == r"""select 'a', "b", '“c”', 'it\'s', 'd' -- ‘e’"""
 
 
 def test_parquet_keeps_every_digit_and_columns_of_one_name():

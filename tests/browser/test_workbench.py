@@ -32,7 +32,7 @@ def test_a_script_from_its_errors_to_its_download_and_its_link(app, workspace):
     assert pq.read_table(io.BytesIO(app.download("Parquet")))["product"].to_pylist() == list(
         range(0, 4500, 3)
     )
-    app.tab("Chart")
+    app.click("Chart", "radio")
     app.expect_text("It covers only the first 1,000 rows")
 
     save(app, "zipper_as_of")

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from sqlkit.engines import local_user
 from sqlkit.errors import Error
 from sqlkit.project import Project
 from sqlkit.project.folder import refuse_newer
@@ -29,20 +30,25 @@ class Entry(msgspec.Struct):
     message: str = ""
     seconds: float = 0.0
     runs: list[int] = []
+    user: str = ""
     id: int = 0
 
 
 class History:
+    """One user's."""
+
     def __init__(self, project: Project) -> None:
         self._path, self._connection = project.state_folder / "history.sqlite", project.connection_name
+        self._user = local_user()
 
     def save(self, entry: Entry) -> None:
+        entry.user = self._user
         record = msgspec.json.encode(entry).decode()
         if entry.id:
             self._rows("update", id=entry.id, record=record)
         else:
             [(entry.id,)] = self._rows("add", record=record)
-            self._rows("prune", id=entry.id, kept=KEPT_ENTRIES)
+            self._rows("prune", kept=KEPT_ENTRIES)
 
     def get(self, entry_id: int) -> Entry | None:
         """Of any connection, so that a script can be tried on one and then on another."""
@@ -63,6 +69,7 @@ class History:
                 refuse_newer("The workbench's history", found, HISTORY_FORMAT)
                 if found < HISTORY_FORMAT:
                     database.executescript(_SQL["create"])
-                return database.execute(_SQL[name], {"connection": self._connection, **values}).fetchall()
+                scope = {"connection": self._connection, "user": self._user}
+                return database.execute(_SQL[name], {**scope, **values}).fetchall()
         except sqlite3.Error as error:
             raise Error(f"The workbench's history, {self._path}, cannot be used: {error}.") from None

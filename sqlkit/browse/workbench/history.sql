@@ -3,7 +3,8 @@ begin immediate;
 create table if not exists entries (
     id integer primary key autoincrement,
     connection text not null,
-    record text not null
+    record text not null,
+    user text as (json_extract(record, '$.user'))
 );
 pragma user_version = 1;
 commit;
@@ -18,13 +19,13 @@ insert into entries (connection, record) values (:connection, :record) returning
 update entries set record = :record where id = :id;
 
 -- name: prune
-delete from entries where id <= :id - :kept;
+delete from entries where id in (select id from entries where user = :user order by id desc limit -1 offset :kept);
 
 -- name: entry
-select id, record from entries where id = :id;
+select id, record from entries where id = :id and user = :user;
 
 -- name: newest
 select id, record from entries
-where connection = :connection and instr(lower(json_extract(record, '$.text')), lower(:word)) > 0
+where user = :user and connection = :connection and instr(lower(json_extract(record, '$.text')), lower(:word)) > 0
 order by id desc
 limit :limit;

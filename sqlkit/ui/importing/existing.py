@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import streamlit as st
 
+from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.loading import ReadOptions
 from sqlkit.loading.importing import matching
 from sqlkit.loading.importing.parsed import Parsed
-from sqlkit.sql.tables import Table
+from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.ui import layout, visit, words
 from sqlkit.ui.importing.upload import Upload, worded
 from sqlkit.ui.runs import panel
+from sqlkit.ui.warehouse import undefined_tables
 
 _LEFT_OUT = "(left out)"
 
@@ -22,7 +24,9 @@ def likeliest_table(parsed: Parsed) -> Table | None:
 
 def show(upload: Upload, parsed: Parsed, likeliest: Table | None) -> None:
     tables = {table.short_name: table for table in visit.workspace().project().tables.values()}
-    names, fields = sorted(tables), st.container(horizontal=True, vertical_alignment="bottom")
+    settings = visit.connection()
+    stored = [] if settings.embedded else [short_name(n) for n in undefined_tables() if settings.may_write(n)]
+    names, fields = sorted([*tables, *stored]), st.container(horizontal=True, vertical_alignment="bottom")
     name = fields.selectbox(
         "Table",
         names,
@@ -34,7 +38,8 @@ def show(upload: Upload, parsed: Parsed, likeliest: Table | None) -> None:
     if not name:
         layout.empty("No table chosen", "Choose one above, or have a new one proposed.")
         return
-    table, refusal = tables[name], panel.write_refusal(tables[name])
+    table = tables.get(name) or _stored_table(full_name(name))
+    refusal = panel.write_refusal(table)
     options, append = ReadOptions(), False
     if table.external:
         st.caption(
@@ -68,6 +73,12 @@ def show(upload: Upload, parsed: Parsed, likeliest: Table | None) -> None:
     panel.start_button(
         label, lambda runner: upload.start(runner, table.name, options, append, dry_run=True), refusal
     )
+
+
+def _stored_table(name: str) -> Table:
+    if not (found := visit.facts(name)):
+        raise MissingError.of_table(visit.workspace().connection, name)
+    return found.table
 
 
 def fits(upload: Upload, parsed: Parsed, table: Table, options: ReadOptions) -> bool:

@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import streamlit as st
 
-from sqlkit.errors import InputError
+from sqlkit.errors import Error, InputError
 from sqlkit.loading.importing.matching import match_edited
 from sqlkit.loading.importing.parsed import Parsed
 from sqlkit.loading.importing.proposal import Layout, Proposal, read_ddl, require_few_partitions
 from sqlkit.runs.runner import Runner
-from sqlkit.scripts import read_script
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.tables import Buckets, Table
 from sqlkit.ui import editor, visit, words
 from sqlkit.ui.importing.existing import fits
 from sqlkit.ui.importing.upload import Upload, worded
 from sqlkit.ui.runs import panel
+from sqlkit.ui.warehouse import undefined_tables
 
 _FORMATS = {"orc": "ORC", "parquet": "Parquet", "textfile": "Text"}
 _MOST_BUCKETS = 1024
@@ -31,7 +31,7 @@ def show(upload: Upload, parsed: Parsed) -> None:
         editor.show("DDL", draft, min(20 * proposed.count("\n") + 60, 380))
         _explain(parsed, proposal)
         table = read_ddl(draft.text)
-        if table.name in visit.workspace().project().tables:
+        if table.name in (*visit.workspace().project().tables, *undefined_tables()):
             raise InputError(f"{table.short_name} exists already. Choose another name, or load into it.")
         columns = match_edited(proposal.names, parsed.headings, table)
         options = replace(parsed.options, columns=columns)
@@ -52,7 +52,13 @@ def show(upload: Upload, parsed: Parsed) -> None:
         st.caption(words.plain(f"Renamed: {', '.join(renamed)}."))
 
     def create_and_load(runner: Runner) -> int:
-        _create(table)
+        # Never IF NOT EXISTS, whatever was typed: the load would replace that table's rows.
+        script = f"CREATE DATABASE IF NOT EXISTS `{table.name.split('.')[0]}`;\n{create_text(table)}"
+        try:
+            with st.spinner("Creating the table"):
+                visit.workspace().sql(script, write=True)
+        except Error as error:
+            raise Error(f"{table.short_name} was not created: {getattr(error, 'cause', error)}") from None
         return upload.start(visit.workspace().runner(), table.name, options, append=False)
 
     panel.show_refusal("run")
@@ -106,9 +112,3 @@ def _explain(parsed: Parsed, proposal: Proposal) -> None:
     st.caption(
         "  \n".join(["You can edit the DDL. A change of the fields above writes it anew.", *reasons[:20]])
     )
-
-
-def _create(table: Table) -> None:
-    """Never IF NOT EXISTS, whatever was typed: the load would replace that table's rows."""
-    workspace = visit.workspace()
-    list(workspace.session(write=True).run(read_script(create_text(table), "The DDL"), {}))

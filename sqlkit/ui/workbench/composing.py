@@ -23,7 +23,7 @@ def heading(desk: Desk) -> None:
         tag = f"{desk.saved.name}{', edited' * desk.edited}"
         layout.header("Workbench", desk.saved.description[:110], tag=tag, tone=colours.MAIN)
     else:
-        layout.header("Workbench", "HiveQL, with Hive's answers.")
+        layout.header("Workbench", "Write or paste a HiveQL script.")
     if desk.complaint:
         st.error(words.plain(desk.complaint), icon=":material/error:")
         desk.complaint = ""
@@ -45,9 +45,8 @@ def show(desk: Desk) -> None:
         st.button(
             "Run",
             "run",
-            "Ctrl+Enter",
-            desk.ask,
-            ("run",),
+            on_click=desk.ask,
+            args=("run",),
             type="primary",
             icon=":material/play_arrow:",
             disabled=busy,

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from sqlkit.browse.workbench.history import Entry, History
 from sqlkit.browse.workbench.job import Job
+from sqlkit.browse.workbench.quotes import straightened
 from sqlkit.browse.workbench.saved import Saved, saved_query
 from sqlkit.errors import InputError
 from sqlkit.runs.records import now
@@ -46,6 +47,8 @@ class Desk:
     def new(self, text: str = "", saved: Saved | None = None) -> None:
         if self.draft.text.strip() not in ("", self.kept.strip()):
             history().save(Entry(self.draft.text, now(), self.values, state="not run"))
+        if self.job and not self.job.writes:
+            self.job.cancel()
         self.draft, self.saved, self.values, self.entry, self.job = Draft(text), saved, {}, None, None
         self.kept = self.draft.text
         self.name_in_url()
@@ -76,6 +79,9 @@ class Desk:
     def open_table(self, name: str) -> None:
         self.new(exp.select("*").from_(build.table(name)).limit(100).sql("hive", pretty=True))
         self.asked = "open"
+
+    def straighten_quotes(self) -> None:
+        self.draft, self.job, self.entry = Draft(straightened(self.draft.text)), None, None
 
     def take(self, job: Job) -> None:
         self.job, self.entry, self.kept = job, job.entry, self.draft.text

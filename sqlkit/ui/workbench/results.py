@@ -1,9 +1,11 @@
 """What a script gave: its progress, its error, its rows and its writes."""
 
+import pyarrow as pa
 import streamlit as st
 
 from sqlkit.browse.exports import distinct
 from sqlkit.browse.workbench.job import Job
+from sqlkit.browse.workbench.quotes import straightened
 from sqlkit.errors import CancelledError
 from sqlkit.scripts import Result
 from sqlkit.sql.render import abridged
@@ -14,6 +16,8 @@ from sqlkit.ui.workbench.desk import Desk
 
 _MOST_WRITES = 10
 _MOST_SENT = 30
+# More empty columns than these would push the values out of sight.
+_FEW_EMPTY = 5
 
 
 def show(desk: Desk) -> None:
@@ -23,6 +27,10 @@ def show(desk: Desk) -> None:
         return
     if job and job.connection == here:
         _show_error(job)
+        if "curly quote" in str(job.error) and straightened(desk.draft.text) != desk.draft.text:
+            st.button(
+                "Straighten the quotes", on_click=desk.straighten_quotes, icon=":material/format_quote:"
+            )
         _show_writes(job.entry.runs)
         _show_statements(job)
     elif job:
@@ -49,7 +57,9 @@ def _show_error(job: Job) -> None:
     elif job.error:
         cause = getattr(job.error, "cause", None) or str(job.error)
         # The runner names the command line's flags.
-        cause = cause.replace("--write", "the Write switch").replace("--allow-shrink", "Allow shrinking")
+        cause = cause.replace("(--write)", "(see the Write switch)").replace(
+            "--allow-shrink", "Allow shrinking"
+        )
         line, column = job.place or (None, None)
         place = f"**Line {line}{f', column {column}' if column else ''}:** " if line else ""
         st.error(f"{place}{words.plain(cause[:3000])}{kept}", icon=":material/error:")
@@ -97,32 +107,45 @@ def _show_statements(job: Job) -> None:
             width=330,
         )
     result = results[number]
+    views = {"rows": "Rows", "chart": "Chart"}
+    if result.rows is None or _is_text(result):
+        views = {"rows": "Outcome" if result.rows is None else "Text"}
     with bar:
         _show_summary(job, result)
-        if result.rows is not None and not job.explain:
+        view = choices.segments("View", "view", {**views, "sql": "SQL as sent"})
+        if "chart" in views:
             downloads.show(job, number)
     for note in result.notes:
         st.warning(words.plain(note), icon=":material/warning:")
-    first = {"rows": "Plan"} if job.explain else {"rows": "Rows", "chart": "Chart"}
-    view, tab = choices.tabs(
-        "view", {**({"rows": "Outcome"} if result.rows is None else first), "sql": "SQL as sent"}
+    if view == "sql":
+        _show_sent(result)
+    elif result.rows is None:
+        st.markdown(words.plain(result.message or "Done."))
+    elif _is_text(result):
+        st.code("\n".join(map(str, result.rows[0].to_pylist())), None)
+    elif view == "chart":
+        chart.show(result.rows, result.cut)
+    else:
+        _show_rows(result.rows)
+
+
+def _is_text(result: Result) -> bool:
+    """A plan or a definition, whose lines a grid would lose."""
+    return (
+        result.rows is not None
+        and result.rows.column_names in (["plan"], ["createtab_stmt"])
+        and not result.refetch
     )
-    with tab:
-        if view == "sql":
-            _show_sent(result)
-        elif result.rows is None:
-            st.markdown(words.plain(result.message or "Done."))
-        elif result.rows.column_names == ["plan"] or (
-            result.rows.num_columns == 1 and result.text.lower().startswith("show create")
-        ):
-            st.code("\n".join(map(str, result.rows[0].to_pylist())), None)
-        elif view == "chart":
-            chart.show(result.rows, result.cut)
-        else:
-            names = distinct(result.rows.column_names)
-            grids.grid(
-                result.rows.rename_columns(names), dict(zip(names, result.rows.column_names, strict=True))
-            )
+
+
+def _show_rows(rows: pa.Table) -> None:
+    names, box = distinct(rows.column_names), st.container()
+    labels, rows = dict(zip(names, rows.column_names, strict=True)), rows.rename_columns(names)
+    filled = [name for name in names if rows[name].null_count < rows.num_rows]
+    if filled and len(names) - len(filled) > _FEW_EMPTY:
+        label = f"Show the {len(names) - len(filled):,} columns that are NULL in all these rows"
+        rows = rows if box.toggle(label, key="show_empty") else rows.select(filled)
+    grids.grid(rows, labels)
 
 
 def _show_summary(job: Job, result: Result) -> None:

@@ -8,7 +8,9 @@ from pathlib import Path
 import streamlit as st
 
 from sqlkit.browse.workbench.saved import saved_queries
+from sqlkit.sql.tables import short_name
 from sqlkit.ui import choices, visit, words
+from sqlkit.ui.warehouse import undefined_tables
 from sqlkit.ui.workbench.desk import Desk, history
 
 _SHELVES = {"saved": "Saved", "history": "History", "tables": "Tables"}
@@ -89,13 +91,19 @@ def _history(desk: Desk, word: str) -> list[_Item]:
 
 def _tables(desk: Desk, word: str) -> list[_Item]:
     project = visit.workspace().project()
-    return [
+    others: list[_Item] = [
+        (short_name(name), "", "table", partial(desk.open_table, name))
+        for name in undefined_tables()
+        if word in name
+    ]
+    known: list[_Item] = [
         (
             table.short_name,
             table.comment or ", ".join(table.names),
             "table",
             partial(desk.open_table, table.name),
         )
-        for table in sorted(map(project.stored, project.tables.values()), key=lambda table: table.short_name)
+        for table in map(project.stored, project.tables.values())
         if word in " ".join([table.short_name, table.comment, *table.names]).lower()
     ]
+    return sorted([*known, *others], key=lambda item: item[0])
