@@ -1,8 +1,10 @@
 """Find a table by any name that a user gives it, whether or not tables/ defines it."""
 
 from contextlib import suppress
+from dataclasses import replace
 from difflib import get_close_matches
 
+import pyarrow as pa
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
@@ -11,7 +13,7 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.qa.subject import Subject, find_subject
 from sqlkit.sql.tables import Table, column_of, short_name
-from sqlkit.sql.types import parse_type
+from sqlkit.sql.types import parse_type, sql_type
 from sqlkit.tasks.sensitive import sensitive_in
 
 
@@ -35,7 +37,17 @@ def described(project: Project, engine: Engine, name: str) -> Table:
     if view := project.views.get(name):
         columns = (column_of(column, parse_type(kind), comment) for column, kind, comment in view.columns)
         return Table(name, tuple(columns), comment=view.comment)
-    return engine.describe(name)
+    table = engine.describe(name)
+    return replace(table, columns=tuple(replace(c, type=known_type(c.type)) for c in table.columns))
+
+
+def known_type(kind: pa.DataType) -> pa.DataType:
+    """Text for one that no table of Hive's has, such as a view's interval."""
+    try:
+        sql_type(kind)
+    except StopIteration:
+        return pa.string()
+    return kind
 
 
 def hidden_columns(project: Project, engine: Engine, table: Table) -> list[str]:

@@ -1,4 +1,5 @@
 import json
+from datetime import time
 from decimal import Decimal
 
 import pyarrow as pa
@@ -54,6 +55,12 @@ def test_nested_values_of_other_types(ws):
     ]
     sides = [table(ws, id=range(5), v=pa.array([p[n] for p in pairs], t)) for n, t in enumerate([old, new])]
     assert [row.after["id"] for row in ws.diff(*sides, key="id").rows] == [1, 2, 3, 4]
+
+
+def test_a_type_that_hive_lacks(ws):
+    sides = [table(ws, id=[1, 2], at=[time(9), time(hour)]) for hour in (10, 11)]
+    [row] = ws.diff(*sides, key="id").rows
+    assert (row.before["at"], row.after["at"]) == ("10:00:00", "11:00:00")
 
 
 def test_a_tolerance_includes_its_bound_and_never_overflows(ws):

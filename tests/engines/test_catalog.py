@@ -25,7 +25,6 @@ with (format = 'ORC', partitioned_by = array['hr'], bucketed_by = array['id'], b
 """
 
 
-@pytest.mark.essential
 def test_a_table_of_others(own):
     own.admin(IN_HIVEQL if own.server.speaks_hiveql else IN_TRINO)
     own.write("tables/new.sql", "create table own.planned (id int)")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from tests.diffs.support import WAYS, check_against_model, put
-from tests.engines.support import DAILY, notes
+from tests.engines.support import CLUSTERS, DAILY, notes
 from tests.engines.test_values import EVERY_TYPE, every_row
 from tests.support import Bench
 
@@ -87,6 +87,14 @@ def test_every_type_across_connections(blank):
     wanted = [(number, [column]) for number, column in enumerate(edits)]
     for found in (ws.diff("own.every", other_connection="local", key="id"), ws.diff(run=run.id, key="id")):
         assert [(row.after["id"], row.changed) for row in found.rows] == wanted
+
+
+@pytest.mark.only(*CLUSTERS)
+def test_the_padding_of_a_char(blank):
+    blank.admin("create table default.padded as select 1 as id, cast('a' as char(3)) as code")
+    plain = pa.table({"id": [1], "code": ["a"]})
+    assert blank.diff("padded", put(blank, plain)).same
+    assert blank.diff("padded", put(local(blank), plain), other_connection="local").same
 
 
 @pytest.mark.large

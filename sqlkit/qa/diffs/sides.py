@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.qa.diffs.links import Links, Warehouse
-from sqlkit.qa.stored import hidden_columns, stored_subject
+from sqlkit.qa.stored import hidden_columns, known_type, stored_subject
 from sqlkit.qa.subject import Subject
 from sqlkit.runs.report import Report
 from sqlkit.sql import build
@@ -56,12 +56,8 @@ def table_side(
         sensitive = hidden_columns(project, engine, table)
         stored = None if engine.embedded else engine.describe(project.stored_name(defined.name))
     subject = replace(subject, table=table)
-    padded = [n for n, spelt in getattr(stored, "spellings", {}).items() if spelt.lower().startswith("char(")]
     outputs = [
-        build.named(build.call("rtrim", build.text(value)), value.name)
-        if value.name.lower() in padded
-        else value
-        for value in build.columns(table.names)
+        _comparable(found, column, stored) for found, column in zip(schema, table.columns, strict=True)
     ]
     values = {} if partition is None else _partition(subject, partition)
     tests = [_as_text(table, column).eq(build.literal(value)) for column, value in values.items()]
@@ -118,9 +114,16 @@ def usual_key(task: Task | None) -> list[str]:
 
 
 def _column(found: pa.Field, defined: Table) -> Column:
-    if not (known := defined.find(found.name)):
-        return Column(found.name, found.type)
-    return known if known.type == found.type else Column(known.name, found.type)
+    known, kind = defined.find(found.name), known_type(found.type)
+    return known if known and known.type == kind else Column((known or found).name, kind)
+
+
+def _comparable(found: pa.Field, column: Column, stored: Table | None) -> exp.Expr:
+    value = build.column(column.name)
+    if (there := stored and stored.find(column.name)) and there.declared.startswith("char("):
+        # Engines differ on whether they give a char with its padding.
+        return build.named(build.call("rtrim", build.text(value)), column.name)
+    return value if found.type == column.type else build.named(build.text(value), column.name)
 
 
 def _partition(subject: Subject, given: When) -> dict[str, str]:
