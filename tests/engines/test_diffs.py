@@ -97,6 +97,14 @@ def test_the_padding_of_a_char(blank):
     assert blank.diff("padded", put(local(blank), plain), other_connection="local").same
 
 
+@pytest.mark.only("hive")
+def test_unions(blank):
+    for tag in (0, 1):
+        blank.admin(f"create table u{tag} stored as orc as select 1 as id, create_union({tag}, 5, '5') as u")
+    [row] = blank.diff("u0", "u1", key="id").rows
+    assert (row.before["u"], row.after["u"]) == ("{0:5}", '{1:"5"}')
+
+
 @pytest.mark.large
 def test_two_partitions(own):
     own.load_rows(DAILY, notes((1, "a", "x"), (2, "a", "y"), (1, "b", "z"), (3, "b"), (9, "c")))

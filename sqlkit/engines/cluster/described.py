@@ -68,6 +68,9 @@ def read_description(name: str, rows: Sequence[Sequence[Any]]) -> Stored:
 
 def described_column(name: str, spelt: str, comment: str, dialect: str) -> Column:
     """Trino's text may have any length, and Hive's types only some."""
+    if "uniontype<" in spelt:
+        # Hive sends a union as text.
+        return Column(name, type_of(spelt, dialect), comment, spelt)
     sized = re.fullmatch(r"(?i)(var)?char\((\d+)\)", spelt)
     known = sized and 0 < int(sized[2]) <= SIZED_TEXT[exp.DType.VARCHAR if sized[1] else exp.DType.CHAR]
     return Column(name, type_of(spelt, dialect), comment, spelt.lower() if known else "")

@@ -107,7 +107,8 @@ def _why_here(plan: Plan) -> str:
     for pair in plan.compared if engine != "duckdb" else ():
         # Hive casts no nested value, and Spark's text of an inner map depends on the order of its entries.
         recast = pa.types.is_nested(pair.common) and pair.on(0).type != pair.on(1).type
-        if recast or (engine == "spark" and has_inner_map(pair.common)):
+        in_union = any(pair.name.lower() in side.unions for side in plan.sides)
+        if recast or in_union or (engine == "spark" and has_inner_map(pair.common)):
             return f"For the nested column {pair.name}"
     return ""
 

@@ -31,6 +31,8 @@ class Side:
     sensitive: list[str]
     fixed: list[str] = field(default_factory=list)
     """The partition columns that have one value here, and so are not compared."""
+    unions: list[str] = field(default_factory=list)
+    """The columns that hold a union on a cluster, in lower case."""
     narrowed: bool = False
     kept: bool = False
     """The rows are a run's copies, which only the writing account may read."""
@@ -77,6 +79,7 @@ def table_side(
         usual_key(subject.task),
         sensitive,
         fixed=list(values),
+        unions=[c.name.lower() for c in stored.columns if "uniontype<" in c.declared] if stored else [],
         narrowed=bool(tests),
     )
 
