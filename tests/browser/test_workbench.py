@@ -20,6 +20,8 @@ def test_a_script_from_its_errors_to_its_download_and_its_link(app, workspace):
     expect(app.main.get_by_role("alert")).to_contain_text("Line 2, column 8")
     app.expect_text("curly")
     expect(app.main.locator(".fault u")).to_have_text("‘")
+    app.click("Straighten the quotes")
+    expect(editor(app)).to_have_value("select 1;\nselect 'a'")
 
     write(app, f"select n, n * ${{factor}} as product, '*a* $5' as note from {NUMBERS} t order by n")
     app.type("factor", "3")
@@ -43,7 +45,7 @@ def test_a_script_from_its_errors_to_its_download_and_its_link(app, workspace):
     app.go("workbench", query="products", view="sql", **{"p.factor": 777})
     expect(app.main.get_by_test_id("stCode").last).to_contain_text("777")
     app.click("Explain")
-    app.expect_text("Plan")
+    expect(app.main.get_by_role("heading", name="Plan")).to_be_visible()
 
 
 def test_writing_takes_the_switch_and_can_be_undone_after_a_reload(app, workspace):

@@ -35,6 +35,8 @@ def test_run_cancel_write_and_import_on_hive(own):
         app.go("import")
         drop_file(app, own.write("in/rents.csv", "code,rent,dt\n007,1200.50,2019-07-26\n"))
         app.type("Name", "dw.rents")
+        app.pick("Bucket by", "code")
+        app.page.keyboard.press("Escape")
         app.click("Create dw.rents and load 1 row")
         app.expect_status("Done")
         app.click("Close")
@@ -46,3 +48,4 @@ def test_run_cancel_write_and_import_on_hive(own):
         app.confirm()
         row = {"code": "007", "rent": Decimal("1200.50"), "dt": "2019-07-26"}
         assert own.sql("select * from dw.rents").to_pylist() == [row, row]
+        assert own.engine().describe("dw.rents").buckets.columns == ("code",)

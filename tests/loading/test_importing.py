@@ -120,7 +120,7 @@ def test_excels_day_numbers_are_pointed_out_and_can_be_made_dates(file):
 
 def test_an_ambiguous_column_is_a_doubt_until_an_option_settles_it(file):
     path = file("day;amount\n01/02/2019;1.234\n")
-    assert [doubt.split()[0] for doubt in parse(path, ReadOptions()).doubts] == ["day", "amount"]
+    assert [doubt.split()[2] for doubt in parse(path, ReadOptions()).doubts] == ["day", "amount"]
     assert imported(path, day_first=True, decimal=",")[1] == [{"day": date(2019, 2, 1), "amount": 1234}]
 
 

@@ -50,7 +50,7 @@ class Parsed:
     def doubts(self) -> list[str]:
         """What was read one way, but may be meant another."""
         doubts = [
-            f"{heading} is taken for text. {each.reason}"
+            f"The column {heading} is taken for text. {each.reason}"
             for heading, each in zip(self.headings, self.guesses, strict=True)
             if each.doubtful
         ]

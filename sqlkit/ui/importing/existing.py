@@ -48,10 +48,11 @@ def show(upload: Upload, parsed: Parsed, likeliest: Table | None) -> None:
     else:
         replacing = "Replace the file's partitions" if table.partition_by else "Replace all rows"
         key = f"{upload.key}_{name}"
-        more = {"key": f"import_mode_{key}", "width": 260, "persist_state": "page"}
-        append = (
-            fields.selectbox("Rows that are there", [replacing, "Keep them, and add"], **more) != replacing
-        )  # type: ignore[call-overload]
+        modes = [replacing, "Keep them, and add"]
+        mode = fields.selectbox(
+            "Rows that are there", modes, key=f"import_mode_{key}", width=260, persist_state="page"
+        )
+        append = mode != replacing
         columns = _matches(parsed, table, key)
         given = {
             column: fields.text_input(

@@ -24,9 +24,7 @@ _MOST_BUCKETS = 1024
 def show(upload: Upload, parsed: Parsed) -> None:
     proposal = upload.remembered("proposal", parsed.options, lambda: Proposal(parsed))
     try:
-        proposed = create_text(
-            _chosen_table(proposal, f"{upload.key}_{hash(tuple(proposal.columns.values()))}")
-        )
+        proposed = create_text(_chosen_table(proposal, upload.key))
         draft = upload.remembered("ddl", proposed, lambda: editor.Draft(proposed))
         editor.show("DDL", draft, min(20 * proposed.count("\n") + 60, 380))
         _explain(parsed, proposal)
@@ -66,10 +64,11 @@ def show(upload: Upload, parsed: Parsed) -> None:
     panel.start_button(words.plain(label), create_and_load, panel.write_refusal(table), ":material/add:")
 
 
-def _chosen_table(proposal: Proposal, key: str) -> Table:
+def _chosen_table(proposal: Proposal, file: str) -> Table:
+    key = f"{file}_{hash(tuple(proposal.columns.values()))}"
     usual, counts = proposal.layout, proposal.partitionable
     with st.container(horizontal=True):
-        name = st.text_input("Name", proposal.table_name, key=f"name_{key}", width=240, persist_state="page")
+        name = st.text_input("Name", proposal.table_name, key=f"name_{file}", width=240, persist_state="page")
         partition_by = st.multiselect(
             "Partition by",
             list(counts),

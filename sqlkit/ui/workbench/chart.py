@@ -30,10 +30,10 @@ def show(rows: pa.Table, cut: bool) -> None:
         kind = choices.segments("Kind", "chart", _KINDS, "line" if is_time(rows, axes.x) else "bars")
     found = series(rows, axes, MOST_BARS if kind == "bars" else None)
     with right:
-        charts.draw(_figure(found, kind, x, y), "Result", 300)
         notes = [f"Rows with the same {x} are summed."] * found.summed + [found.left_out]
         notes += [f"It covers only the first {rows.num_rows:,} rows."] * cut
         st.caption(words.plain(" ".join(notes)))
+        charts.draw(_figure(found, kind, x, y), "Result", 280)
 
 
 def _figure(found: Series, kind: str, x: str, y: str) -> go.Figure:

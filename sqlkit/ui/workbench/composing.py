@@ -40,7 +40,6 @@ def show(desk: Desk) -> None:
         script, fault = None, error
     values, faults = fields.show(desk, declared)
     faults += [str(fault)] if fault else []
-    busy = bool(desk.job and not desk.job.ended)
     with bar:
         st.button(
             "Run",
@@ -49,10 +48,14 @@ def show(desk: Desk) -> None:
             args=("run",),
             type="primary",
             icon=":material/play_arrow:",
-            disabled=busy,
+            disabled=desk.busy,
         )
         st.button(
-            "Explain", on_click=desk.ask, args=("explain",), icon=":material/account_tree:", disabled=busy
+            "Explain",
+            on_click=desk.ask,
+            args=("explain",),
+            icon=":material/account_tree:",
+            disabled=desk.busy,
         )
         saving.show(desk, declared, values)
         st.button("New", on_click=desk.new, icon=":material/add:", type="tertiary")
@@ -65,7 +68,7 @@ def show(desk: Desk) -> None:
     missing = [field.name for field in declared if field.name not in values]
     for message in faults:
         st.error(words.plain(message), icon=":material/error:")
-    if asked and script and not (faults or busy):
+    if asked and script and not (faults or desk.busy):
         if missing:
             tell = st.caption if asked == "open" else st.warning
             tell(words.plain(f"Fill in {', '.join(missing)}, and press Run."))

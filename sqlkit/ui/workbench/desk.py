@@ -13,6 +13,7 @@ from sqlkit.browse.workbench.quotes import straightened
 from sqlkit.browse.workbench.saved import Saved, saved_query
 from sqlkit.errors import InputError
 from sqlkit.runs.records import now
+from sqlkit.scripts import read_script
 from sqlkit.sql import build
 from sqlkit.ui import choices, visit
 from sqlkit.ui.editor import Draft
@@ -36,6 +37,8 @@ class Desk:
     """The draft's text when it was last opened, run or saved."""
     address: dict[str, str] = field(default_factory=dict)
     complaint: str = ""
+    busy: bool = False
+    """The job was at work when this drawing began. The whole page goes by this, even if it ends."""
 
     @property
     def edited(self) -> bool:
@@ -62,7 +65,11 @@ class Desk:
         self.new(saved.text, saved)
         if values is None:
             values = next((entry.values for entry in history().newest(200) if entry.query == saved.name), {})
-        self.values, self.asked, self.complaint = dict(values), "open", "" if saved.text else saved.fault
+        elif not saved.fault and (stray := sorted(values.keys() - set(read_script(saved.text).uses))):
+            # Running it on its defaults would answer another question than the link's.
+            self.complaint = f"The link gives {', '.join(stray)}, which {saved.name} does not take."
+        self.complaint = self.complaint or ("" if saved.text else saved.fault)
+        self.values, self.asked = dict(values), "" if self.complaint else "open"
         self.name_in_url()
 
     def open_entry(self, entry_id: int) -> None:
@@ -119,6 +126,7 @@ def open_desk() -> Desk:
     elif not url:
         # Going to another page empties the URL.
         choices.put(**desk.address)
+    desk.busy = bool(desk.job and not desk.job.ended)
     return desk
 
 

@@ -42,7 +42,9 @@ def show(desk: Desk, form: Sequence[Parameter]) -> tuple[dict[str, str], list[st
 
 
 def _widget(desk: Desk, field: Parameter, text: str) -> None:
-    key, label, period = f"field_{field.name}_{type_text(field)}", words.plain(field.name), field.period
+    key, period = f"field_{field.name}_{type_text(field)}", field.period
+    # A screen reader would speak the escapes.
+    label = field.name if all(map(str.isalnum, field.name.split("_"))) else words.plain(field.name)
 
     def changed() -> None:
         value = st.session_state.get(key)

@@ -18,14 +18,19 @@ _MOST_WRITES = 10
 _MOST_SENT = 30
 # More empty columns than these would push the values out of sight.
 _FEW_EMPTY = 5
+_FEW_COLUMNS = 5
 
 
 def show(desk: Desk) -> None:
     job, here = desk.job, visit.workspace().connection
-    if job and not job.ended:
+    if job and desk.busy:
         progress.show(job, lambda: f"Running statement {len(job.results) + 1} on {job.connection}")
         return
     if job and job.connection == here:
+        if desk.draft.text != job.entry.text or any(
+            desk.values.get(n, v) != v for n, v in job.entry.values.items()
+        ):
+            st.caption(":material/history: What follows is from before your last change. Press Run.")
         _show_error(job)
         if "curly quote" in str(job.error) and straightened(desk.draft.text) != desk.draft.text:
             st.button(
@@ -72,8 +77,13 @@ def _show_writes(run_ids: list[int]) -> None:
     runs = [workspace.ledger.get(run_id) for run_id in reversed(run_ids[-_MOST_WRITES:])]
     if (undo := panel.named_run("run")) and undo.id not in run_ids:
         runs.insert(0, undo)
-    for run in (run for run in runs if run.connection == workspace.connection):
-        with st.container(border=True, gap="xsmall"):
+    runs = [run for run in runs if run.connection == workspace.connection]
+    if not runs:
+        return
+    latest = st.container()
+    earlier = st.expander(words.counted(len(runs) - 1, "earlier write")) if len(runs) > 1 else latest
+    for number, run in enumerate(runs):
+        with (earlier if number else latest).container(border=True, gap="xsmall"):
             with st.container(horizontal=True, vertical_alignment="center"):
                 panel.heading(run)
                 st.page_link(
@@ -99,9 +109,7 @@ def _show_statements(job: Job) -> None:
             "Statement",
             range(len(results)),
             number,
-            lambda index: (
-                f"Line {results[index].line}: {' '.join(results[index].text[:80].split())} ({index + 1})"
-            ),
+            lambda index: f"{index + 1} of {len(results)}: {' '.join(results[index].text[:80].split())}",
             f"statement_{job.entry.id}",
             label_visibility="collapsed",
             width=330,
@@ -145,7 +153,7 @@ def _show_rows(rows: pa.Table) -> None:
     if filled and len(names) - len(filled) > _FEW_EMPTY:
         label = f"Show the {len(names) - len(filled):,} columns that are NULL in all these rows"
         rows = rows if box.toggle(label, key="show_empty") else rows.select(filled)
-    grids.grid(rows, labels)
+    grids.grid(rows, labels, width="content" if rows.num_columns < _FEW_COLUMNS else "stretch")
 
 
 def _show_summary(job: Job, result: Result) -> None:
