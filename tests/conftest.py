@@ -11,6 +11,12 @@ def empty_folder(tmp_path_factory):
     return sqlkit.init(tmp_path_factory.mktemp("empty"), empty=True).root
 
 
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """With all the demo rows. Copy it before a write."""
+    return Bench(sqlkit.init(tmp_path_factory.mktemp("demo")).root)
+
+
 @pytest.fixture
 def ws(empty_folder, tmp_path):
     """An empty workspace on the embedded engine."""

@@ -71,6 +71,8 @@ def _explains(subject: Subject, cause: Problem, effect: Problem) -> bool:
     # A fault of all the year does not explain one odd day.
     if not theirs <= ours or len(theirs) * 2 < len(ours):
         return False
+    if (cause.check, cause.count) == (effect.check, effect.count):
+        return True
     # Rows that are repeated, lost or mislabelled move every figure.
     of_rows = not any(column and is_number(column) for column in map(subject.table.find, cause.columns))
     return (of_rows and cause.blocks) or not set(cause.columns).isdisjoint(effect.columns)

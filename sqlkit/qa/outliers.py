@@ -51,16 +51,20 @@ def find_outliers(series: Series) -> Outliers:
     peers = _peers(days, len(values))
     rule, sound = _Rule(series, values, peers), values.copy()
     for place, (before, after) in enumerate(peers):
-        nearest = before if len(before) >= FEWEST_PEERS else [*before, *after][:PEERS]
+        has_past = len(before) >= FEWEST_PEERS
+        nearest = before if has_past else [*before, *after][:PEERS]
         usual[place] = _median(sound[nearest])
         score[place], odd[place], gross[place] = rule.judge(place, usual[place])
-        # A trend or a new level differs from the past alone. Month starts and ends may be alike too.
-        for others in (after, _same_day_of_month(days, place)) if odd[place].any() else ():
-            if len(others) >= FEWEST_PEERS:
-                again, odd_again, _ = rule.judge(place, _median(sound[others]))
-                # A gross fault may last, and then the later peers have it too.
-                lasting = gross[place] & (others is after) & (nearest is before)
-                odd[place] &= lasting | (odd_again & (again * score[place] > 0))
+        if not odd[place].any():
+            continue
+        # A trend or a new level differs from the past alone. A gross fault may last, so only the past judges it.
+        later = after if has_past and len(after) >= FEWEST_PEERS else nearest[:FEWEST_PEERS]
+        odd[place] &= (gross[place] & has_past) | rule.agrees(place, _median(sound[later]), score[place])
+        if len(alike := _same_day_of_month(days, place)) >= FEWEST_PEERS:
+            # Within a lasting fault, other months' first and last days have it too.
+            beside = (other for other in (place - 1, place + 1) if 0 <= other < len(values))
+            lasting = np.any([rule.judge(other, usual[place])[2] for other in beside], axis=0)
+            odd[place] &= lasting | rule.agrees(place, _median(sound[alike]), score[place])
         gross[place] &= odd[place]
         # A fault that lasts must not become what is usual.
         sound[place] = np.where(gross[place], usual[place], values[place])
@@ -104,17 +108,24 @@ class _Rule:
         # Below its knee a figure is measured by differences, and above it by ratios.
         self._knee = np.maximum(size * np.where(self._signed, 2, 0.05), 2 * series.whole)
         self._all_or_nothing = ((values == 0) | (values == 1)).all(axis=0)
-        now, then = np.array([(place, before[0]) for place, (before, _) in enumerate(peers) if before]).T
-        steps = np.abs(self._scaled(values[now]) - self._scaled(values[then])) / np.sqrt(2)
-        steps[(values[now] == 0) & (values[then] == 0) & ~self._is_share] = np.nan
-        tails = _quantile(steps, 0.9) / 1.645 * (len(steps) >= _MANY_STEPS)
-        self._noise = np.fmax(np.fmax(_quantile(steps, 0.5) / 0.6745, tails), _LEAST_NOISE)
         self._usual_rows = float(np.median(self._rows))
+        now, then = np.array([(place, before[0]) for place, (before, _) in enumerate(peers) if before]).T
+        weekly, daily = self._steps(values[now], values[then]), self._steps(values[1:], values[:-1])
+        # A lasting fault makes a week of great steps between peers, but only one between neighbours.
+        tails = np.fmin(_quantile(weekly, 0.9), _quantile(daily, 0.9)) / 1.645 * (len(now) >= _MANY_STEPS)
+        self._noise = np.fmax(np.fmax(_quantile(weekly, 0.5) / 0.6745, tails), _LEAST_NOISE)
+
+    def agrees(self, place: int, usual: Numbers, score: Numbers) -> Marks:
+        """Whether a figure is odd by these peers too, and in the same direction."""
+        again, odd, _ = self.judge(place, usual)
+        return odd & (again * score > 0)
 
     def judge(self, place: int, usual: Numbers) -> tuple[Numbers, Marks, Marks]:
         value, rows = self._values[place], self._rows[place]
-        # Few rows are noisy rows.
-        by_chance = np.where(self._is_share & ~self._all_or_nothing, 1.3 / np.sqrt(rows), 0)
+        # The shares and sums of few rows are noisy.
+        of_shares = np.where(self._all_or_nothing, 0, 1.3 / np.sqrt(rows))
+        by_chance = np.where(self._is_share, of_shares, self._noise * np.sqrt(self._usual_rows / rows))
+        by_chance[0] = 0
         score = (self._scaled(value) - self._scaled(usual)) / np.maximum(self._noise, by_chance)
         least, most = np.sort(np.abs([value, usual]), axis=0)
         apart = np.abs(value - usual)
@@ -122,6 +133,11 @@ class _Rule:
         gross = np.where(self._is_share, (apart >= GROSS_SHARE) | (value == 1), most >= least * GROSS_RATIO)
         odd = large & (np.abs(score) >= DEVIATIONS) & self._judged
         return score, odd, odd & gross
+
+    def _steps(self, now: Numbers, then: Numbers) -> Numbers:
+        """An amount that stays at zero says nothing of its noise."""
+        steps = np.abs(self._scaled(now) - self._scaled(then)) / np.sqrt(2)
+        return np.where((now == 0) & (then == 0) & ~self._is_share, np.nan, steps)
 
     def _scaled(self, values: Numbers) -> Numbers:
         """On these scales, chance moves a small figure about as far as a large one."""

@@ -25,6 +25,8 @@ Numbers = NDArray[np.float64]
 MOST_PARTITIONS = 2_000
 _CONTEXT_DAYS = {"day": 56, "month": 366, "year": 8 * 366}
 _USUAL_SPELLINGS = ("yyyy-MM-dd", "yyyyMMdd", "yyyy/MM/dd", "yyyy-MM", "yyyyMM", "yyyy")
+# Trino cannot compile one hash of some hundred columns.
+_HASHED_AT_ONCE = 40
 _LIKELY_YEARS = range(1900, 2101)
 
 
@@ -66,7 +68,10 @@ def read_series(subject: Subject) -> Series:
     """For a table with partitions."""
     figures = _figures(subject)
     around = _widened(subject)
-    labels, found = _by_partition(around, list(figures.values()))
+    outputs = [build.named(subject.label, "label"), *numbered(list(figures.values()))]
+    labels, found = _latest(
+        subject, build.select(outputs, subject.table.name, around.in_range(), [subject.label])
+    )
     cut, lines = len(labels) > MOST_PARTITIONS, list(figures)
     values = np.column_stack([each.cast(pa.float64(), safe=False).to_numpy() for each in found])
     if labels and not _has_key(subject):
@@ -109,9 +114,8 @@ def _own_columns(subject: Subject) -> list[Column]:
     return [column for column in subject.table.columns if column.name != subject.partition_column]
 
 
-def _by_partition(subject: Subject, figures: Sequence[exp.Expr]) -> tuple[list[str], list[pa.ChunkedArray]]:
-    outputs = [build.named(subject.label, "label"), *numbered(figures)]
-    query = build.select(outputs, subject.table.name, subject.in_range(), [subject.label])
+def _latest(subject: Subject, query: exp.Select) -> tuple[list[str], list[pa.ChunkedArray]]:
+    """The labels and the figures of the last partitions, and of one more to show that there are others."""
     latest = query.order_by(*build.descending([build.column("label")]), copy=False).limit(
         MOST_PARTITIONS + 1, copy=False
     )
@@ -125,8 +129,15 @@ def _has_key(subject: Subject) -> bool:
 
 
 def _distinct_rows(subject: Subject, labels: Sequence[str]) -> Numbers:
-    hashed = connect(subject.project, subject.project.connection_name).row_hash(subject.table.columns)
-    found, [counts] = _by_partition(subject, [exp.Count(this=exp.Distinct(expressions=[hashed]))])
+    engine, columns = connect(subject.project, subject.project.connection_name), subject.table.columns
+    hashes = [
+        engine.row_hash(columns[n : n + _HASHED_AT_ONCE]) for n in range(0, len(columns), _HASHED_AT_ONCE)
+    ]
+    outputs, label = [build.named(subject.label, "label"), *numbered(hashes)], build.column("label")
+    rows = build.select(outputs, subject.table.name, subject.in_range()).distinct(copy=False)
+    found, [counts] = _latest(
+        subject, build.select([label, *numbered([build.count()])], rows, group_by=[label])
+    )
     by_label = dict(zip(found, counts.to_pylist(), strict=True))
     return np.array([by_label.get(label, np.nan) for label in labels], dtype=float)
 

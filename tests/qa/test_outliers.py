@@ -1,0 +1,150 @@
+"""The outlier rule, on made-up days with a known fault or none."""
+
+from dataclasses import replace
+from datetime import date, timedelta
+from random import Random
+
+import pyarrow as pa
+import pytest
+
+from sqlkit.qa.findings import ranked
+from sqlkit.qa.incidents import gaps, incidents
+from sqlkit.qa.outliers import find_outliers
+from sqlkit.qa.series import read_series
+from sqlkit.workspace import Workspace
+from tests.support import seeds
+
+DDL = """
+create table days (amount double, fee double, profit double, note string) partitioned by (dt string)
+"""
+MONDAY = date(2021, 3, 1)
+
+
+def day(number):
+    return str(MONDAY + timedelta(number))
+
+
+def made(days=84, seed=0, rows=lambda number: 30):
+    random = Random(seed)
+    return [
+        {
+            "amount": random.uniform(50, 150),
+            "fee": random.uniform(1, 3),
+            "profit": random.gauss(0, 10),
+            "note": None if random.random() < 0.1 else "ok",
+            "dt": day(number),
+        }
+        for number in range(days)
+        for _ in range(round(rows(number) * random.uniform(0.95, 1.05)))
+    ]
+
+
+def changed(rows, days, **changes):
+    labels = set(map(day, days))
+    return [
+        {**row, **{name: change(row[name]) for name, change in changes.items()}}
+        if row["dt"] in labels
+        else row
+        for row in rows
+    ]
+
+
+@pytest.fixture(scope="module")
+def judge(tmp_path_factory):
+    root = tmp_path_factory.mktemp("days")
+    (root / "tables").mkdir()
+    (root / "sqlkit.toml").touch()
+    (root / "tables/days.sql").write_text(DDL)
+    ws = Workspace(root)
+    engine = ws.engine()
+
+    def judge(rows, *ends):
+        subject = replace(ws.subject("days", *ends), ask=engine.query)
+        with engine.lend(subject.table, pa.Table.from_pylist(rows, subject.table.schema)):
+            series = read_series(subject)
+        return ranked(subject, [*gaps(subject, series), *incidents(subject, series, find_outliers(series))])
+
+    with engine.hold():
+        yield judge
+
+
+def told(found):
+    return [(each.check, each.columns, each.partitions) for each in found]
+
+
+def quiet_weekends(number):
+    return 12 if number % 7 >= 5 else 48
+
+
+@pytest.mark.parametrize("seed", seeds(5))
+@pytest.mark.parametrize(
+    "rows",
+    [quiet_weekends, lambda n: 20 * 1.015**n, lambda n: 30 * (n % 7 < 5)],
+    ids=["quiet weekends", "growth", "closed at weekends"],
+)
+def test_a_usual_pattern_is_no_finding(judge, rows, seed):
+    assert judge(made(seed=seed, rows=rows)) == []
+
+
+def test_a_day_is_judged_by_its_own_weekday(judge):
+    """Both sizes are common, but not on these days."""
+    swapped = {44: 12, 61: 48}
+    found = judge(made(rows=lambda n: swapped.get(n, quiet_weekends(n))))
+    assert told(found) == [("few_rows", (), (day(44),)), ("many_rows", (), (day(61),))]
+    assert {each.severity for each in found} == {"warn"}
+
+
+def test_the_first_of_each_month_may_be_large(judge):
+    assert judge(made(200, rows=lambda n: 60 if day(n).endswith("-01") else 20)) == []
+
+
+@pytest.mark.parametrize("number", [0, 40, 83])
+def test_a_unit_slip_is_found_at_either_end_too(judge, number):
+    found = judge(changed(made(), [number], amount=lambda value: value * 100))
+    assert told(found) == [("huge_sum", ("amount",), (day(number),))]
+
+
+def test_a_sum_that_changes_sign_is_judged_by_differences(judge):
+    found = judge(changed(made(), [40], profit=lambda value: value - 100))
+    assert [(each.columns, each.partitions) for each in found] == [(("profit",), (day(40),))]
+
+
+def test_a_lasting_fault_never_becomes_usual_and_its_end_is_no_finding(judge):
+    [found] = judge(changed(made(140), range(30, 100), fee=lambda value: 0.0))
+    assert found.message.startswith(f"fee is 0 on 70 days from {day(30)} to {day(99)}; it is usually about ")
+
+
+def test_one_cause_is_one_finding_and_two_are_two(judge):
+    rows = changed(made(), [50], fee=lambda value: None, note=lambda value: None)
+    found = judge(changed(rows, [20], amount=lambda value: value / 100))
+    assert told(found) == [("null_share", ("fee", "note"), (day(50),)), ("tiny_sum", ("amount",), (day(20),))]
+
+
+def test_a_busy_day_does_not_hide_a_slip_on_it(judge):
+    found = judge(changed(made(rows=lambda n: 90 if n == 40 else 30), [40], fee=lambda value: value * 100))
+    assert told(found) == [("huge_sum", ("fee",), (day(40),)), ("many_rows", (), (day(40),))]
+
+
+def test_one_day_is_judged_by_the_weeks_around_it(judge):
+    rows = changed(made(), [60, 75], fee=lambda value: 0.0)
+    assert told(judge(rows, day(60), day(60))) == [("zero_sum", ("fee",), (day(60),))]
+    assert judge(rows, day(61), day(70)) == []
+
+
+def test_missing_days_are_those_that_usually_have_rows_up_to_the_end_of_the_range(judge):
+    rows = made(rows=lambda n: 30 * (n % 7 < 5 and n != 9))
+    assert told(judge(rows, day(0), day(84))) == [("missing_partitions", (), (day(9), day(84)))]
+
+
+def test_a_partition_in_another_spelling_is_named(judge):
+    found = judge(changed(made(), [9], dt=lambda value: "2021-3-10"))
+    assert [each.message for each in found] == [
+        "2021-03-10 has no rows.",
+        "Not a day spelt yyyy-MM-dd: the partition '2021-3-10'.",
+    ]
+
+
+def test_partitions_that_are_no_periods_have_no_usual_size(judge):
+    rows = changed(made(12, rows=lambda n: 300 if n == 3 else 30), [8], fee=lambda value: None)
+    found = judge([{**row, "dt": f"city {row['dt'][-2:]}"} for row in rows])
+    assert told(found) == [("null_share", ("fee",), ("city 09",))]

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from sqlkit import cli
+from sqlkit.errors import InputError
+from sqlkit.qa.findings import findings, ranked
+from sqlkit.qa.problem import Problem
+from tests.qa.shop import DAYS, rewrite, shop_lines
+from tests.real_data import scenarios
+from tests.support import DWS, GOODS, ORDERS, SHOPS, needs_real_data
+
+
+def test_the_command_prints_a_range_for_people_and_for_scripts(ws, capsys):
+    rewrite(ws, ORDERS, [row for day in DAYS for row in shop_lines(day)])
+
+    def printed(*options):
+        with pytest.raises(SystemExit) as stop:
+            cli.main(["-w", str(ws.root), "profile", "dwb_order_detail", "--from", "20210802", *options])
+        assert stop.value.code == 0
+        return capsys.readouterr().out
+
+    [price] = [each for each in json.loads(printed("--format", "json")) if each["column"] == "total_price"]
+    assert (price["rows"], price["min"], price["max"], price["distinct"]) == (10, "5.00", "10.00", 3)
+    [line] = [line for line in printed().splitlines() if line.startswith("total_price")]
+    assert line.split() == ["total_price", "decimal(36,2)", "3", "5.00", "10.00", "▃·····▃········█"]
+
+
+def test_a_table_with_no_rows(ws):
+    assert {(each["rows"], each["null_share"], *each["flags"]) for each in ws.profile(DWS)} == {(0, None)}
+    assert [each.message for each in findings(ws.subject(DWS))] == [f"{DWS} has no rows."]
+
+
+@pytest.mark.parametrize(
+    ("table", "ends", "cause"),
+    [
+        ("biz_em", {}, "no table or task 'biz_em'. Did you mean biz_emp?"),
+        (SHOPS, {"start": "2021"}, "has no partitions"),
+        (DWS, {"start": "08/01/2021"}, "is not a day"),
+        (DWS, {"start": DAYS[1], "end": DAYS[0]}, "after its end"),
+    ],
+)
+def test_bad_input_names_its_cause(ws, table, ends, cause):
+    with pytest.raises(InputError, match=cause):
+        ws.profile(table, **ends)
+
+
+def test_a_problem_is_folded_only_into_what_can_explain_it(ws):
+    def problem(name, severity, weight, columns, partitions, count=1):
+        return Problem(name, severity, name, count, tuple(columns.split()), tuple(partitions), weight=weight)
+
+    problems = [
+        problem("busy day", "warn", 99, "sale_amt", "c"),
+        problem("passed", "block", 99, "", "", count=0),
+        problem("doubled day", "block", 96, "", "a"),
+        problem("fees of all days", "block", 85, "plat_amt sale_amt", "abcde"),
+        problem("sum of the doubled day", "block", 80, "sale_amt", "a"),
+        problem("one rule", "block", 50, "city_id", "b"),
+        problem("another rule", "block", 50, "store_id", "b"),
+    ]
+    found = ranked(ws.subject(DWS), problems)
+    assert [(each.check, *(other.check for other in each.related)) for each in found] == [
+        ("doubled day", "sum of the doubled day"),
+        ("fees of all days",),
+        ("one rule",),
+        ("another rule",),
+        ("busy day",),
+    ]
+
+
+@needs_real_data
+@pytest.mark.large
+def test_real_orders_have_no_blocking_finding_and_few_warnings(ws):
+    scenarios.olist(ws)
+    for table in (ORDERS, SHOPS, GOODS, DWS):
+        found = findings(ws.subject(table))
+        assert [each.message for each in found if each.blocks] == []
+        assert sum(each.severity == "warn" for each in found) <= 5
