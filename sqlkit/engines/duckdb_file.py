@@ -13,10 +13,12 @@ from sqlglot import exp
 
 from sqlkit.engines.locks import file_lock, wait_for
 from sqlkit.project.reading import refuse_newer
+from sqlkit.project.swap import await_restore
 from sqlkit.sql import build
 from sqlkit.sql.files import named_statements
 
 WAREHOUSE_FORMAT = 1
+FILE_NAME = "sqlkit_warehouse.duckdb"
 STATEMENTS = named_statements(Path(__file__).with_name("duckdb.sql"))
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
@@ -28,7 +30,7 @@ class SharedFile:
         self._path = path
         self._mutex = threading.Lock()
         self._users = 0
-        self._owner = self._lock("owner")
+        _, self._owner = turn_locks(path.parent)
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._thread = threading.local()
 
@@ -46,7 +48,7 @@ class SharedFile:
 
     def _queue(self, while_waiting: Callable[[], None]) -> duckdb.DuckDBPyConnection:
         # Whoever waits for the file holds the turnstile, so its owner cannot keep it busy for ever.
-        turnstile = self._lock("turnstile")
+        turnstile, _ = turn_locks(self._path.parent)
         wait_for(turnstile, while_waiting)
         try:
             return self._join(while_waiting)
@@ -77,6 +79,8 @@ class SharedFile:
                     self._owner.release()
 
     def _open(self) -> duckdb.DuckDBPyConnection:
+        # We may have been waiting for a restore that was then killed.
+        await_restore(self._path.parents[3])
         connection = _instance(self._path, os.getpid())
         try:
             connection.execute(exp.Attach(this=build.literal(str(self._path))).sql("duckdb"))
@@ -103,8 +107,10 @@ class SharedFile:
             if not reusable:
                 _discard(connection)
 
-    def _lock(self, role: str) -> FileLock:
-        return file_lock(self._path.parent, f"{self._path.stem}.{role}")
+
+def turn_locks(folder: Path) -> list[FileLock]:
+    """The turnstile of a warehouse's folder, and the lock of whoever has its file open."""
+    return [file_lock(folder, f"{Path(FILE_NAME).stem}.{role}") for role in ("turnstile", "owner")]
 
 
 @lru_cache(maxsize=2)

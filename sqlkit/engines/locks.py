@@ -1,6 +1,8 @@
 """Locks between processes. The system frees them when their holder dies."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import quote
 
@@ -23,3 +25,13 @@ def wait_for(lock: FileLock, while_waiting: Callable[[], None]) -> None:
     """Acquire `lock`, unless `while_waiting` raises first."""
     while not try_lock(lock, 0.2):
         while_waiting()
+
+
+def hold_all(held: ExitStack, locks: Iterable[FileLock], seconds: float) -> FileLock | None:
+    """Acquire them in order, until `held` is closed. Gives the first that was not free in time."""
+    deadline = time.monotonic() + seconds
+    for lock in locks:
+        if not try_lock(lock, max(deadline - time.monotonic(), 0)):
+            return lock
+        held.callback(lock.release)
+    return None

@@ -1,0 +1,67 @@
+"""Which files make up a workspace: a backup copies these, and a restore replaces them."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path, PurePath
+
+STATE = ".sqlkit"
+SETTINGS = PurePath("sqlkit.toml")
+SIDECARS = ("-wal", "-shm", "-journal")
+_OWN = ("sqlkit.toml", "tables", "tasks", "checks", "queries", "sources", "landing")
+# Any other store in .sqlkit belongs, whoever adds it.
+_PASSING = ("locks", "cache", "sessions", "restoring", "restoring.draft", "replaced")
+
+
+def belongs(name: PurePath) -> bool:
+    """`name` starts at the workspace."""
+    if not name.parts or ".." in name.parts:
+        return False
+    if any(name.name.endswith(f".sqlite{end}") for end in SIDECARS) and _may_be_database(name):
+        return False
+    first, *rest = name.parts
+    if first != STATE:
+        return first in _OWN and not any(part.startswith(".") or part == "secrets.toml" for part in rest)
+    match rest:
+        case [top, *_] if top in _PASSING or top.startswith("secret"):
+            return False
+        case ["warehouses", _, inner, *_]:
+            return inner != "locks" and not inner.endswith(".tmp")
+    return True
+
+
+def is_database(name: PurePath) -> bool:
+    """Others may have it open, so only SQLite can copy it."""
+    return name.suffix == ".sqlite" and _may_be_database(name)
+
+
+def is_link(root: Path, name: PurePath) -> bool:
+    """Whether it leads out of the workspace. Without these two there would be no workspace to speak of."""
+    return name not in (SETTINGS, PurePath(STATE)) and (root / name).is_symlink()
+
+
+def entries(root: Path, folder: str | PurePath = "") -> Iterator[PurePath]:
+    """The files, folders and links that belong, each folder before its content. No link is followed."""
+    try:
+        with os.scandir(root / folder) as found:
+            names = sorted(PurePath(folder, entry.name) for entry in found)
+    except FileNotFoundError:
+        return
+    for name in filter(belongs, names):
+        yield name
+        if (root / name).is_dir() and not is_link(root, name):
+            yield from entries(root, name)
+
+
+def copy_database(source: Path, target: Path) -> None:
+    """In one transaction on either side, so whoever has the target open sees the old content or the new."""
+    with (
+        closing(sqlite3.connect(f"{source.as_uri()}?mode=rw", timeout=60, uri=True)) as reader,
+        closing(sqlite3.connect(target, timeout=60)) as writer,
+    ):
+        reader.backup(writer)
+
+
+def _may_be_database(name: PurePath) -> bool:
+    return name.parts[0] in (STATE, "sources") and name.parts[:2] != (STATE, "kept")
