@@ -14,7 +14,7 @@ from sqlkit.runs.records import FileChange, Step
 from sqlkit.sql.slices import Slice, partition_label
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.changes import Outcome
-from sqlkit.tasks.external import landing_of
+from sqlkit.tasks.external import is_read_as_hive
 from sqlkit.tasks.landed import PARTITION, landed_rows, landed_table, partition_of
 from sqlkit.tasks.staging import Staged, Staging
 
@@ -64,7 +64,7 @@ class Load:
 
     def stage_files(self, staging: Staging, step: Step, kept: Path, on_file: Callable[[], None]) -> Staged:
         project = staging.project
-        landing_of(project, self.table)
+        as_hive = is_read_as_hive(project, self.table)
         names = self._require_names()
         outcomes = []
         for number, path in enumerate(self.paths):
@@ -72,7 +72,7 @@ class Load:
             with staging.phase("read"):
                 # The copy is what gets checked, so the file cannot change on its way in.
                 new = _copy(path, kept / "new" / str(number))
-                staging.notes += check_landing_file(new, self.table, self.options).notes
+                staging.notes += check_landing_file(new, self.table, self.options, as_hive).notes
             on_file()
             if target.exists() and same_content(target, new):
                 outcomes.append(Outcome(path.name, "unchanged"))

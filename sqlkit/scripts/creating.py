@@ -22,6 +22,7 @@ from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table, short_name, type_name, with_nanoseconds
 from sqlkit.sql.views import expand_views
 from sqlkit.sql.written import mark_written
+from sqlkit.tasks.sensitive import sensitive_in
 
 MOST_COLUMNS = 2_000
 # DuckDB's own.
@@ -126,6 +127,8 @@ def _completed(context: Context, statement: CreateTable) -> Table:
     new = statement.table
     if statement.query is not None:
         new = replace(new, columns=tuple(_columns_of(context, statement.query)))
+        if hidden := sensitive_in(context.opened, new, statement.query):
+            new = replace(new, properties={"sqlkit.sensitive.columns": ",".join(hidden), **new.properties})
         return with_nanoseconds(new, (c.name for c in new.columns if has_nanoseconds(c.type)))
     if not statement.like:
         return new

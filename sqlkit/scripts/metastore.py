@@ -83,11 +83,11 @@ def leave(context: Context, made: Made, table: Table, partitions: list[Partition
     if table.partition_by:
         partitions = engine.partitions(table) if partitions is None else partitions
     slice = Slice(table.partition_by, tuple(partitions)) if partitions is not None else Slice()
-    if engine.query(slice.rows(table).limit(1)).num_rows or table.name in made.left:
+    if partitions or table.name in made.left or engine.query(slice.rows(table).limit(1)).num_rows:
         if table.name not in made.left:
             engine.drop([left.name])
         engine.create(left)
-        engine.replace([Replacement(left, slice, table.name)])
+        engine.replace([Replacement(left, slice, table.name, emptied=partitions or ())])
         made.left[table.name] = create_text(table)
 
 

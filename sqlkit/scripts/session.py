@@ -75,6 +75,10 @@ class Session:
         for engine in list(self._shared.engines):
             engine.cancel()
 
+    def go_on(self) -> None:
+        """After a cancel, let the rows of earlier statements be fetched."""
+        self._shared.cancelled.clear()
+
     def _admit(self, project: Project, statement: s.Statement) -> None:
         own = {connection.work_database.lower() for connection in project.connections.values()}
         for database in own & statement.databases:

@@ -66,7 +66,8 @@ def spelt(column: Column, text: str) -> str:
 
 def _typed(column: Column, text: str) -> pa.Scalar:
     kind = column.type
-    if pa.types.is_floating(kind) or pa.types.is_timestamp(kind) or pa.types.is_binary(kind):
+    # Engines spell these differently, and Hive 2 reads a partition's false back as true.
+    if kind in (pa.bool_(), pa.binary()) or pa.types.is_floating(kind) or pa.types.is_timestamp(kind):
         raise InputError(f"sqlkit writes no partitions by a {column.spelling}; make {column.name} a string.")
     try:
         return pa.scalar(text).cast(kind)

@@ -23,6 +23,7 @@ from sqlkit.engines.links.failures import worded
 from sqlkit.errors import EngineError, Error, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.sql import build
+from sqlkit.sql.buckets import sample_buckets
 from sqlkit.sql.files import named_statements
 from sqlkit.sql.render import qualify, render
 from sqlkit.sql.slices import Partition, partition_label
@@ -106,6 +107,8 @@ class Cluster(Engine):
             raise InputError("TRANSFORM runs a program on the cluster; sqlkit does not send it.")
         tree = tree.copy()
         self._name_files(tree)
+        if self.dialect != "hive":
+            sample_buckets(tree, self.describe, self.dialect)
         qualify(tree)
         return render(self._rewritten(tree), self.dialect, pretty)
 
