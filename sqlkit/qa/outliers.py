@@ -57,7 +57,7 @@ def find_outliers(series: Series) -> Outliers:
         score[place], odd[place], gross[place] = rule.judge(place, usual[place])
         if not odd[place].any():
             continue
-        # A trend or a new level differs from the past alone. A gross fault may last, so only the past judges it.
+        # A trend or a new level differs from the past alone. So does a gross fault that lasts.
         later = after if has_past and len(after) >= FEWEST_PEERS else nearest[:FEWEST_PEERS]
         odd[place] &= (gross[place] & has_past) | rule.agrees(place, _median(sound[later]), score[place])
         if len(alike := _same_day_of_month(days, place)) >= FEWEST_PEERS:
