@@ -12,6 +12,7 @@ from sqlkit.project.made import Made, View, read_made
 from sqlkit.project.partition_folders import found_partitions
 from sqlkit.project.reading import TomlFile, read_text, refuse_newer, unknown
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
+from sqlkit.project.swap import await_restore
 from sqlkit.project.task_files import TaskFile, mapped_tables, maps_tables
 from sqlkit.sql.files import SqlFile, parse_sql_file
 from sqlkit.sql.mapping import TableMapping, resolve
@@ -29,6 +30,7 @@ class Project:
     def __init__(self, root: Path, connection: str | None = None) -> None:
         self.root = root
         self.state_folder = root / ".sqlkit"
+        await_restore(root)
         if not (root / "sqlkit.toml").is_file():
             raise InputError(
                 f"{root} is not a workspace: it has no sqlkit.toml. "

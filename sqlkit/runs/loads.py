@@ -80,6 +80,8 @@ class Load:
             old = project.origin(_copy(target, kept / "old" / str(number))) if target.exists() else None
             step.files.append(FileChange(f"{self.table.location}/{path.name}", old, project.origin(new)))
             outcomes.append(Outcome(path.name, "changed", "replaces a file of that name" if old else ""))
+        # So that a backup sees the files and the ledger agree.
+        staging.hold()
         return Staged(names, settled=outcomes)
 
     def _require_names(self) -> list[str]:

@@ -4,8 +4,8 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO
@@ -15,6 +15,7 @@ from sqlkit.engines.locks import try_lock
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.loading import ReadOptions
 from sqlkit.project import Project
+from sqlkit.project.swap import between_restores
 from sqlkit.runs.admission import admit_confirm, admit_resume, require_runnable, scope_of
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.backfills.lead import Lead
@@ -278,7 +279,7 @@ class Runner:
         while not self._own(run_id).active and not try_lock(alive, 0.05):
             pass
         try:
-            with self._ledger.transaction():
+            with between_restores(self.project.root), self._ledger.transaction():
                 run = self._ledger.get(run_id)
                 if not admit(run):
                     alive.release(force=True)
@@ -351,7 +352,7 @@ class Runner:
     ) -> int:
         engine = engine or self._writer(target)
         given = {name: value for name, value in parameters.items() if value}
-        with self._ledger.transaction():
+        with _freed_on_failure() as locks, between_restores(self.project.root), self._ledger.transaction():
             run = self._ledger.add(
                 lambda run_id: Run(
                     run_id,
@@ -373,6 +374,14 @@ class Runner:
                 also(run)
             # Taken before anyone can see the run, or it would look crashed.
             alive = liveness_lock(self.project, run.id)
-            alive.acquire()
+            locks.enter_context(alive)
         Worker(self.project, self._ledger, engine, run, alive, work).start()
         return run.id
+
+
+@contextmanager
+def _freed_on_failure() -> Iterator[ExitStack]:
+    """A run that the ledger could not record leaves its id, and so its lock, to the next one."""
+    with ExitStack() as locks:
+        yield locks
+        locks.pop_all()
