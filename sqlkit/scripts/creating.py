@@ -60,7 +60,7 @@ def table(context: Context, statement: CreateTable) -> None:
     if context.embedded:
         _create_here(context, new, is_filled=statement.query is not None)
     else:
-        _create_on_cluster(context, new)
+        _create_on_cluster(context, new, None if statement.has_format else statement.like)
     if statement.query is None:
         context.result.message = f"Created {new.short_name}."
         return
@@ -206,12 +206,18 @@ def _create_here(context: Context, table: Table, is_filled: bool) -> None:
         context.note(f"There is no folder {folder} yet, so it has no rows.")
 
 
-def _create_on_cluster(context: Context, table: Table) -> None:
+def _create_on_cluster(context: Context, table: Table, like: str | None) -> None:
     _require_external(table)
     own = context.engine.work_database
     if own in (table.location or "").lower():
         raise out_of_reach(own)
-    context.writer.create(table)
+    with context.unrecorded():
+        model = listing.look_up(context.opened, context.engine, like) if like else None
+    # The server's own copy is the exact one, but Trino's would share an external table's folder.
+    if model and not (model.view or model.external or table.external or table.comment or table.properties):
+        context.writer.create_like(table.name, model.table)
+    else:
+        context.writer.create(table)
     metastore.note_change(context, table.name)
 
 

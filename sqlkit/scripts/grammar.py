@@ -59,7 +59,10 @@ def _show_columns(words: Words) -> s.Statement:
 
 def _describe(words: Words) -> s.Statement:
     in_full = words.take("FORMATTED") or words.take("EXTENDED")
-    return s.ShowTable("formatted" if in_full else "describe", words.table())
+    start, table = words.offset, words.table()
+    if words.next and table.rpartition(".")[2] in ("database", "schema", "function"):
+        raise words.piece.error("DESCRIBE takes a table or a view here.", start)
+    return s.ShowTable("formatted" if in_full else "describe", table)
 
 
 def _create_database(words: Words) -> s.Statement:

@@ -22,7 +22,6 @@ from sqlkit.tasks.staging import Staged, Staging
 
 MOST_PARTITIONS = 1_000
 MOST_COMPUTED_ROWS = 100
-_MOST_PARTITIONS = "hive.exec.max.dynamic.partitions"
 Values = Mapping[str, str | None]
 
 
@@ -174,9 +173,11 @@ def _partitions(
         return [tuple(map(str, values.values()))]
     columns = build.columns(table.partition_by)
     found = staging.ask(build.select(columns, rows, group_by=columns))
-    most = context.settings.get(_MOST_PARTITIONS, "")
+    most = context.settings.get(settings.MOST_DYNAMIC, "")
     if found.num_rows > (limit := int(most) if most.isdecimal() else MOST_PARTITIONS):
-        raise RefusedError(f"this makes {found.num_rows:,} partitions, and {_MOST_PARTITIONS} is {limit:,}.")
+        raise RefusedError(
+            f"this makes {found.num_rows:,} partitions, and {settings.MOST_DYNAMIC} is {limit:,}."
+        )
     spelt = []
     for name, column in zip(table.partition_by, found.columns, strict=True):
         if column.null_count:

@@ -11,12 +11,9 @@ from sqlkit.scripts.context import Context
 from sqlkit.scripts.statements import AddJar, Set
 
 DYNAMIC, MODE = "hive.exec.dynamic.partition", "hive.exec.dynamic.partition.mode"
-_SWITCH = ("true", "false")
-_FOLLOWED = {
-    DYNAMIC: _SWITCH,
-    MODE: ("strict", "nonstrict"),
-    "hive.lazysimple.extended_boolean_literal": _SWITCH,
-}
+MOST_DYNAMIC = "hive.exec.max.dynamic.partitions"
+_SWITCHES = (DYNAMIC, "hive.lazysimple.extended_boolean_literal")
+_FOLLOWED = (*_SWITCHES, MODE, MOST_DYNAMIC)
 # Each with the one value that sqlkit's answers hold for.
 _FIXED = {
     "hive.mapred.mode": "nonstrict",
@@ -55,8 +52,8 @@ def admit(project: Project, setting: Set) -> None:
     name, value = setting.name, setting.value
     if value is None:
         return
-    if value.lower() not in _FOLLOWED.get(name, (value.lower(),)):
-        raise InputError(f"{name} is {' or '.join(_FOLLOWED[name])}, not '{value}'.")
+    if name in _SWITCHES and value.lower() not in ("true", "false"):
+        raise InputError(f"{name} is true or false, not '{value}'.")
     if value.lower() != _FIXED.get(name, value).lower():
         raise RefusedError(f"sqlkit answers as Hive does with {name}={_FIXED[name]}, and cannot change it.")
 

@@ -1,0 +1,9 @@
+from sqlkit.scripts import read_script
+
+
+def results(ws, text, values=None, cap=None, **rights):
+    return list(ws.session(**{"write": True, **rights}).run(read_script(text), values, cap))
+
+
+def column(ws, sql):
+    return ws.sql(sql)[0].to_pylist()
