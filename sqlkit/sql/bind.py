@@ -38,7 +38,8 @@ def bind(
             node.set("this", build.literal(text).this)
         elif isinstance(node, exp.Table) and tables and not node.db and node.name.lower() in tables:
             replacement = build.relation(tables[node.name.lower()], node.alias_or_name)
-            replacement.set("joins", node.args.get("joins"))
+            for part in ("joins", "sample"):
+                replacement.set(part, node.args.get(part))
             node.replace(replacement)
     return bound
 

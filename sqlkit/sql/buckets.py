@@ -29,7 +29,7 @@ def sample_buckets(tree: exp.Expr, table_of: Callable[[str], Table], dialect: st
                 )
             continue
         if not isinstance(reference, exp.Table) or id(reference) not in stored:
-            raise InputError("TABLESAMPLE takes a table, and not a view or a query.")
+            raise InputError("TABLESAMPLE takes a stored table, and not a view, a query or staged rows.")
         name, alias = full_name(reference), reference.alias_or_name
         condition = _in_bucket(sample.pop(), table_of(name), dialect)
         for column in condition.find_all(exp.Column):

@@ -37,6 +37,7 @@ def lay_over(query: exp.Query, overlays: Mapping[str, Overlay]) -> exp.Query:
     for reference in list(table_references(query)):
         if overlay := overlays.get(full_name(reference)):
             relation = build.relation(overlay.rows, reference.alias_or_name)
-            relation.set("joins", reference.args.get("joins"))
+            for part in ("joins", "sample"):
+                relation.set(part, reference.args.get(part))
             reference.replace(relation)
     return query

@@ -1,16 +1,19 @@
 """Hive's hash, and its bucket samples, on every engine."""
 
 import csv
+from functools import reduce
 from pathlib import Path
 
 import pytest
 from sqlglot import exp
 
-from sqlkit.errors import InputError
+from sqlkit.errors import Error, InputError
 from sqlkit.sql import build
 from sqlkit.sql.hashing import hive_hash
 from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.types import parse_type
+from tests.engines.support import DAILY, PLAIN
+from tests.support import bag
 
 OTHERS = ("duckdb", "spark", "trino", "presto")
 # Types, values and Hive 2.3's hashes of them.
@@ -89,3 +92,48 @@ def test_the_second_hash(blank):
         hashed = build.named(hive_hash([(value, parse_type(kind))], engine.dialect, 2), "hashed")
         found = engine.query(build.select([build.column("text"), hashed], texts))
         assert dict(zip(*found.to_pydict().values(), strict=True)) == known
+
+
+KEYS = [(n, None if n == 7 else f"键{n}" * (n % 4), n * 3**30) for n in range(-9, 12)] + [(None, "x", None)]
+
+
+def java_hash(value):
+    if isinstance(value, str):
+        return reduce(lambda so_far, byte: so_far * 31 + (byte ^ 128) - 128, value.encode(), 0)
+    return (value or 0) if abs(value or 0) < 2**31 else value ^ (value >> 32)
+
+
+@pytest.fixture
+def bucketed(blank):
+    blank.keep_only()
+    blank.write(
+        "tables/own.sql",
+        "create table own.plain (id int, name string, big bigint) stored as orc;"
+        "create table own.daily (id int, name string, big bigint) clustered by (name) into 3 buckets "
+        "stored as orc",
+    )
+    blank.ready()
+    for table in (PLAIN, DAILY):
+        blank.load_rows(table, [dict(zip(("id", "name", "big"), row, strict=True)) for row in KEYS])
+    return blank
+
+
+def test_a_sample_has_hives_very_rows(bucketed):
+    samples = [
+        (DAILY, 1, 3, "", lambda row: java_hash(row[1])),
+        (DAILY, 5, 6, "", lambda row: java_hash(row[1])),
+        (DAILY, 1, 2, "on id", lambda row: java_hash(row[0])),
+        (PLAIN, 2, 4, "on s.big", lambda row: java_hash(row[2])),
+        (PLAIN, 3, 5, "on id, name", lambda row: 31 * java_hash(row[0]) + java_hash(row[1])),
+    ]
+    for table, x, y, on, hashed in samples:
+        expected = [row for row in KEYS if (hashed(row) & 0x7FFFFFFF) % y == x - 1]
+        assert 0 < len(expected) < len(KEYS)
+        rows = bucketed.sql(f"select s.* from {table} tablesample (bucket {x} out of {y} {on}) s")
+        assert bag(rows.to_pylist()) == bag(expected), (table, x, y, on)
+    assert bucketed.one(f"select count(*) from {PLAIN} tablesample (bucket 1 out of 1 on rand())") == len(
+        KEYS
+    )
+    for wrong in ("bucket 1 out of 2", "bucket 3 out of 2 on id"):
+        with pytest.raises(Error, match=r"(?i)bucket|sample"):
+            bucketed.sql(f"select * from {PLAIN} tablesample ({wrong})")
