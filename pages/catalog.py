@@ -11,8 +11,15 @@ st.html(index.STYLE)
 name = st.query_params.get("table", "").strip()
 with st.container(horizontal=True, vertical_alignment="center"):
     heading = st.container(width="content")
-    look = {"label_visibility": "collapsed", "width": 360, "icon": ":material/search:"}
-    text = choices.text("Search", "q", _OF_A_TABLE, placeholder="Search tables, columns and comments", **look)
+    text = choices.text(
+        "Search",
+        "q",
+        _OF_A_TABLE,
+        placeholder="Search tables, columns and comments",
+        label_visibility="collapsed",
+        width=360,
+        icon=":material/search:",
+    )
     if name:
         links.page("catalog", "All tables", icon=":material/arrow_back:")
 with heading:

@@ -32,7 +32,7 @@ def text_rows(found: TableDiff, rows: Sequence[RowDiff]) -> list[TextRow]:
         table = pa.Table.from_pylist([row or {} for row in values], schema)
         lines = zip(*map(cell_texts, table.columns), strict=True)
         return [
-            row and dict(zip(schema.names, line, strict=True))
+            dict(zip(schema.names, line, strict=True)) if row else None
             for row, line in zip(values, lines, strict=True)
         ]
 

@@ -59,8 +59,8 @@ def diff(
         raise click.UsageError("Give --partition once or twice. For more, use --from and --to.")
     if table is None and more["run"] is None:
         raise click.UsageError("Say what to compare: TABLE, or --run ID.")
-    chosen = dict(zip(("partition", "other_partition"), partitions, strict=False))
-    found = place.open().diff(table, other, start=first, end=last, key=key or None, **chosen, **more)
+    more |= dict(zip(("partition", "other_partition"), partitions, strict=False))
+    found = place.open().diff(table, other, start=first, end=last, key=key or None, **more)
     if style == "json":
         facts = {name: value for name, value in asdict(found).items() if name != "schemas"}
         print(json.dumps(plain({"same": found.same, **facts}), ensure_ascii=False))

@@ -136,7 +136,8 @@ class Queries:
         converted, scalars, hashed = [], [], []
         for slot in self.slots:
             column, common = slot.pair.on(side), slot.pair.common
-            value = new = build.column(column.name)
+            value = build.column(column.name)
+            new: exp.Expr = value
             if engine.embedded or not pa.types.is_nested(common):
                 new = kinds.converted(value, column.type, common)
             converted.append(build.named(new, slot.value))
@@ -184,7 +185,7 @@ class Queries:
         outputs = build.columns([*self._key, *["place"] * repeated, *HASHES])
         for slot in self.values:
             old, new = _both(slot.value)
-            alike = [old.eq(new), old.is_(exp.null()).and_(new.is_(exp.null()))]
+            alike: list[exp.Expr] = [old.eq(new), old.is_(exp.null()).and_(new.is_(exp.null()))]
             if pa.types.is_floating(slot.pair.common):
                 # On Trino, NaN is not NaN.
                 alike.append(old.neq(old).and_(new.neq(new)))

@@ -62,11 +62,10 @@ def table_side(
         _comparable(found, column, stored) for found, column in zip(schema, table.columns, strict=True)
     ]
     values = {} if partition is None else _partition(subject, partition)
-    tests = [_as_text(table, column).eq(build.literal(value)) for column, value in values.items()]
-    tests += _range(subject)
-    if secret := next(
-        (column.name for t in tests for column in t.find_all(exp.Column) if column.name in sensitive), None
-    ):
+    tests = _range(subject)
+    tests += [_as_text(table, column).eq(build.literal(value)) for column, value in values.items()]
+    used = (column.name for test in tests for column in test.find_all(exp.Column))
+    if secret := next((name for name in used if name in sensitive), None):
         raise InputError(f"{secret} is sensitive, so rows cannot be chosen by it.")
     scope = "/".join(values.values())
     if subject.first or subject.last:

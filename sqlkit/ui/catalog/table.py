@@ -91,8 +91,9 @@ def _whereabouts(details: Details) -> str:
 def _show_columns(details: Details) -> None:
     table, parts = details.table, list(parts_of(details.table))
     if len(parts) > _FEW_COLUMNS or "find" in st.query_params:
-        look = {"placeholder": "Find a column", "label_visibility": "collapsed", "width": 320}
-        if wanted := choices.text("Find a column", "find", **look).casefold().split():
+        label = "Find a column"
+        text = choices.text(label, "find", placeholder=label, label_visibility="collapsed", width=320)
+        if wanted := text.casefold().split():
             parts = [part for part in parts if any(map(part.has, wanted))]
     if not parts:
         layout.empty("No such column", "Clear the box to see them all.")
