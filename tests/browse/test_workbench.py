@@ -126,6 +126,18 @@ def test_a_job_keeps_the_results_before_an_error_and_fetches_past_the_cap(ws):
     assert job.fetch.wait(60) and "takes 4 rows" in str(job.fetch.error)
 
 
+def test_a_cancelled_job_still_gives_all_rows_of_an_earlier_statement(ws):
+    many = "(select posexplode(split(space(9999), ' ')) as (n, blank))"
+    text = f"{NUMBERS}; select max(a.n * b.n + c.n) from {many} a, {many} b, {many} c"
+    job = Job(ws, read_script(text), {}, 3)
+    while not job.results:
+        assert not job.wait(0.01)
+    job.cancel()
+    assert job.wait(60) and job.entry.state == "cancelled"
+    job.fetch_all(0, 9)
+    assert job.fetch.wait(60) and job.fetch.rows.num_rows == 5
+
+
 def test_a_value_has_the_type_of_its_field(ws):
     job = finished(ws, "select ${who} as who, count(*) from biz_emp where emp_id = ${who}", {"who": "1001"})
     assert job.results[0].rows["who"].to_pylist() == ["1001"]

@@ -120,6 +120,7 @@ class Job(Work):
         return (line, getattr(self.error, "column", None)) if line else None
 
     def fetch_all(self, number: int, limit: int) -> None:
+        self._session.go_on()
         self.fetch = Fetch(self.results[number], number, limit, self._session.cancel)
 
     def _work(self) -> None:

@@ -18,7 +18,8 @@ _MOST_WRITES = 10
 _MOST_SENT = 30
 # More empty columns than these would push the values out of sight.
 _FEW_EMPTY = 5
-_FEW_COLUMNS = 5
+# So that a lone number does not stand a screen away from its heading.
+_COLUMN_PIXELS = 360
 
 
 def show(desk: Desk) -> None:
@@ -153,7 +154,7 @@ def _show_rows(rows: pa.Table) -> None:
     if filled and len(names) - len(filled) > _FEW_EMPTY:
         label = f"Show the {len(names) - len(filled):,} columns that are NULL in all these rows"
         rows = rows if box.toggle(label, key="show_empty") else rows.select(filled)
-    grids.grid(rows, labels, width="content" if rows.num_columns < _FEW_COLUMNS else "stretch")
+    grids.grid(rows, labels, width=rows.num_columns * _COLUMN_PIXELS)
 
 
 def _show_summary(job: Job, result: Result) -> None:
