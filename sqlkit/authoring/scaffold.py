@@ -63,6 +63,7 @@ def write_task(
     others: Mapping[str, bytes] | None = None,
 ) -> list[str]:
     """`own` are the files of the task's folder."""
+    project.require_operator()
     texts = {f"tasks/{name}/{path}": text for path, text in own.items()}
     texts |= {f"tables/{name}.sql": tables} if tables else {}
     files = {**{origin: text.encode() for origin, text in texts.items()}, **(others or {})}

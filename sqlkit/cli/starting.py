@@ -24,16 +24,25 @@ def init(folder: Path, empty: bool) -> None:
 
 @click.command()
 @click.option("--port", type=click.IntRange(1, 65535), default=8501, show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="Another needs sign-in, or --read-only.")
+@click.option("--read-only", is_flag=True, help="Let nobody write, and fire no schedules.")
 @click.pass_obj
-def ui(place: Place, port: int) -> None:
-    """Serve the app on 127.0.0.1."""
+def ui(place: Place, port: int, host: str, read_only: bool) -> None:
+    """Serve the app."""
+    from sqlkit.project.secrets import secret_files
+
     workspace = place.open()
+    workspace.project().settings.sharing.require_safe(host, read_only)
     package = Path(__file__).parents[1]
     # A wheel carries the app inside the package; a checkout has it beside.
     home = package / "_app" if (package / "_app").is_dir() else package.parent
     environment = {"SQLKIT_WORKSPACE": str(workspace.root), "SQLKIT_CONNECTION": workspace.connection}
+    environment |= {"SQLKIT_READ_ONLY": "yes"} if read_only else {}
+    # Or the server would take the address that a proxy passes on for the proxy's own.
+    environment["FORWARDED_ALLOW_IPS"] = ""
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(home / "app.py")]
-    command += ["--server.address=127.0.0.1", f"--server.port={port}"]
+    command += [f"--server.address={host}", f"--server.port={port}"]
+    command += [f"--secrets.files={path}" for path in reversed(secret_files(workspace.root))]
     os.execve(sys.executable, command, {**os.environ, **environment})
 
 

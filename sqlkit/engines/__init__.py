@@ -1,14 +1,13 @@
 """The engines behind one small interface."""
 
-import getpass
 from collections.abc import Callable
-from contextlib import suppress
 
 from sqlkit.engines.base import DataError, Engine, LinkError, MissingError, Replacement
 from sqlkit.errors import InputError
 from sqlkit.project import Project
+from sqlkit.project.access import local_user
 
-__all__ = ["DataError", "Engine", "LinkError", "MissingError", "Replacement", "connect", "local_user"]
+__all__ = ["DataError", "Engine", "LinkError", "MissingError", "Replacement", "connect"]
 
 
 def connect(project: Project, name: str, writing: bool = False) -> Engine:
@@ -39,10 +38,3 @@ def connect(project: Project, name: str, writing: bool = False) -> Engine:
         "presto": trino.Presto,
     }
     return kinds[connection.engine](project, door, writing)
-
-
-def local_user() -> str:
-    # A container may run under an id that has no name.
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return "unknown"

@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.project.access import Visitor, local_user
 from sqlkit.project.made import Made, View, read_made
 from sqlkit.project.partition_folders import found_partitions
 from sqlkit.project.reading import TomlFile, read_text, refuse_newer, unknown
@@ -27,8 +28,8 @@ _parse_tables = lru_cache(maxsize=256)(parse_tables)
 class Project:
     """Reads each file once; make a new one to see edits. Tasks and mappings are those of one connection."""
 
-    def __init__(self, root: Path, connection: str | None = None) -> None:
-        self.root = root
+    def __init__(self, root: Path, connection: str | None = None, visitor: Visitor | None = None) -> None:
+        self.root, self.visitor = root, visitor
         self.state_folder = root / ".sqlkit"
         await_restore(root)
         if not (root / "sqlkit.toml").is_file():
@@ -40,6 +41,8 @@ class Project:
         if isinstance(found := file.data.get("format"), int):
             refuse_newer("sqlkit.toml", found, WORKSPACE_FORMAT)
         self.settings = file.convert(Settings)
+        if visitor:
+            visitor.role(self.settings.sharing)
         self.connections = {EMBEDDED: Connection(), **self.settings.connections}
         self.connection_name = connection or self.settings.default_connection
         self._mappings: dict[Table, TableMapping] = {}
@@ -55,8 +58,22 @@ class Project:
     def embedded(self) -> bool:
         return self.connection(self.connection_name).embedded
 
+    @property
+    def user(self) -> str:
+        """Whom records name."""
+        return (self.visitor and self.visitor.name) or local_user()
+
+    def role_refusal(self) -> str | None:
+        """Why this person may not write. The roles are read anew, since a tab can stay open for days."""
+        return self.visitor.refusal(Project(self.root).settings.sharing) if self.visitor else None
+
+    def require_operator(self) -> None:
+        if refusal := self.role_refusal():
+            raise RefusedError(refusal)
+
     def require_writable(self, connection: str, table: str) -> None:
         """`table` is a stored table's name."""
+        self.require_operator()
         settings, name = self.connection(connection), short_name(table)
         if not settings.may_write(table):
             state = "is read-only" if settings.read_only else f"may not write {name}"
@@ -67,6 +84,7 @@ class Project:
 
     def require_room(self) -> None:
         """For work that stages rows and publishes none."""
+        self.require_operator()
         name, settings = self.connection_name, self.connection(self.connection_name)
         if settings.read_only:
             raise RefusedError(

@@ -10,11 +10,16 @@ from sqlkit.project.reading import TomlFile
 _FILE = Path(".streamlit", "secrets.toml")
 
 
+def secret_files(workspace: Path) -> list[Path]:
+    """The first that has a name wins."""
+    return [folder / _FILE for folder in (workspace, Path.cwd(), Path.home())]
+
+
 def read_secret(name: str, workspace: Path) -> str:
     """`name` may lead into a table of the file, as in `prod.password`."""
     if value := os.environ.get(name):
         return value
-    for path in (folder / _FILE for folder in (workspace, Path.cwd(), Path.home())):
+    for path in secret_files(workspace):
         found: Any = TomlFile(path, str(path)).data if path.is_file() else {}
         for part in name.split("."):
             found = found.get(part) if isinstance(found, dict) else None

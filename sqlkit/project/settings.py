@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from sqlkit.project.access import Sharing
 from sqlkit.sql.tables import full_name
 
 WORKSPACE_FORMAT = 1
@@ -149,6 +150,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     connections: dict[Heading, Connection] = {}
     sources: dict[Heading, Source] = {}
     limits: Limits = Limits()
+    sharing: Sharing = Sharing()
 
 
 def _flattened(settings: dict[str, object], prefix: str = "") -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 from sqlglot import exp
 
-from sqlkit.engines import Engine, local_user
+from sqlkit.engines import Engine
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.reading import unknown
 from sqlkit.qa.audits.places import on
@@ -74,6 +74,7 @@ class Signatures:
     ) -> SignOff:
         """`before` are the fingerprints from before `problems` were looked for."""
         subject, writes = self._subject, self._writes()
+        subject.project.require_operator()
         if not before:
             raise RefusedError(
                 f"{subject.table.short_name} has no rows in this range, so there is nothing to sign."
@@ -85,7 +86,7 @@ class Signatures:
             self._table,
             first,
             last,
-            local_user(),
+            subject.project.user,
             now(),
             subject.table.names,
             dict(before),
@@ -113,6 +114,7 @@ class Signatures:
     def reopen(self, reason: str) -> list[SignOff]:
         """The sign-offs keep their record, and go on holding outside the range."""
         subject, reopened = self._subject, []
+        subject.project.require_operator()
         if not (reason := _text(reason, "The reason")):
             raise InputError("Say why it is reopened.")
         with self._ledger.transaction():
@@ -122,7 +124,7 @@ class Signatures:
                     min(signoff.last, subject.last or signoff.last),
                 )
                 if not any(each.first <= first and last <= each.last for each in signoff.reopenings):
-                    signoff.reopenings.append(Reopening(first, last, local_user(), now(), reason))
+                    signoff.reopenings.append(Reopening(first, last, subject.project.user, now(), reason))
                     self._ledger.save_signoff(signoff)
                     reopened.append(signoff)
         if not reopened:

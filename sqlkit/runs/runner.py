@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO
 
-from sqlkit.engines import Engine, MissingError, connect, local_user
+from sqlkit.engines import Engine, MissingError, connect
 from sqlkit.engines.locks import try_lock
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.loading import ReadOptions
@@ -237,6 +237,7 @@ class Runner:
 
     def discard(self, run_id: int) -> None:
         """Give up a preview."""
+        self.project.require_operator()
         with self._ledger.transaction():
             run = self._ledger.get(run_id)
             if run.state == "preview":
@@ -246,6 +247,7 @@ class Runner:
         tidy_up(self.project, self._ledger, run.connection)
 
     def cancel(self, run_id: int) -> None:
+        self.project.require_operator()
         self._ledger.request_cancel(run_id)
 
     def recover(self) -> None:
@@ -286,6 +288,8 @@ class Runner:
                     return run_id
                 run.state, run.message, run.finished, run.done = "waiting", "", None, 0
                 run.resumed = now()
+                if self.project.user != run.user:
+                    run.parameters["continued_by"] = self.project.user
                 self._ledger.clear_cancel(run_id)
                 self._ledger.save(run)
         except BaseException:
@@ -350,6 +354,7 @@ class Runner:
         also: Callable[[Run], None] | None = None,
         **fields: Any,
     ) -> int:
+        self.project.require_operator()
         engine = engine or self._writer(target)
         given = {name: value for name, value in parameters.items() if value}
         with _freed_on_failure() as locks, between_restores(self.project.root), self._ledger.transaction():
@@ -360,7 +365,7 @@ class Runner:
                     name,
                     target,
                     self._connection,
-                    local_user(),
+                    self.project.user,
                     given,
                     now(),
                     "waiting",

@@ -61,6 +61,7 @@ def firings(project: Project, limit: int = 50) -> list[Firing]:
 
 def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetime | None = None) -> list[str]:
     """Pause or unpause `tasks`, or else every schedule. Gives their names."""
+    project.require_operator()
     found = _read(project, at)
     names = [name.lower() for name in tasks] or list(found)
     with opened(project, writing=True) as store:

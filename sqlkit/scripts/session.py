@@ -87,6 +87,7 @@ class Session:
             settings.admit(project, statement)
         if not statement.writes:
             return
+        project.require_operator()
         if not project.embedded and isinstance(statement, _NOT_ON_CLUSTERS):
             raise RefusedError(
                 "On a cluster, sqlkit never drops, converts or alters a table. Nothing was run."

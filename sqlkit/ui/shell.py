@@ -2,24 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
 
 import streamlit as st
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 from streamlit.navigation.page import StreamlitPage
 
-from sqlkit.errors import CancelledError, Error
+from sqlkit.errors import CancelledError, Error, RefusedError
 from sqlkit.runs.worker import stop_workers
 from sqlkit.schedules import Service
-from sqlkit.ui import connection, visit, waiting
+from sqlkit.ui import connection, doors, sign_in, visit, waiting
 from sqlkit.ui.words import plain
 
-# Another site's name can be pointed at 127.0.0.1; its requests then carry that name.
-MIDDLEWARE = [Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])]
 _HERE = Path(__file__).parent
 _WATCH_SECONDS = 2
 _drawings = count()
@@ -27,7 +23,11 @@ _drawings = count()
 
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
-    schedules = Service(visit.folder().expanduser().resolve())
+    doors.require_safe()
+    if doors.read_only():
+        yield
+        return
+    schedules = Service(doors.folder().expanduser().resolve())
     schedules.start()
     yield
     # First, so that it knows its cancelled runs from those that someone cancelled on purpose.
@@ -35,15 +35,19 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     await asyncio.to_thread(stop_workers)
 
 
-def show(pages: Sequence[StreamlitPage]) -> None:
+def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
     st.set_page_config(page_icon=str(_HERE / "icon.svg"), layout="wide", initial_sidebar_state=220)
     st.logo(str(_HERE / "logo.svg"), size="large", icon_image=str(_HERE / "icon.svg"))
     st.html(_HERE / "style.css")
     # Streamlit's own state does not tell a drawing of the page from a fragment's; browser tests need to.
     st.sidebar.html(f'<span data-drawing="{next(_drawings)}"></span>')
-    page = st.navigation(list(pages), expanded=True)
+    page = st.navigation(sections, position="hidden" if sign_in.is_awaited() else "sidebar", expanded=True)
     st.set_page_config(page_title=f"{page.title} · sqlkit")
     try:
+        if sign_in.is_awaited():
+            sign_in.ask()
+            return
+        sign_in.admit()
         with st.sidebar:
             connection.choose()
         connection.show_badge()
@@ -76,6 +80,13 @@ def show(pages: Sequence[StreamlitPage]) -> None:
 def _watch(writes_when_drawn: int) -> None:
     """Show what is running, and draw the page again once someone has written."""
     ledger = visit.workspace().ledger
+    try:
+        visit.role_refusal()
+    except RefusedError:
+        # Whoever has lost their role loses the page too.
+        st.rerun()
+    except Error:
+        return
     active = ledger.active()
     for run in active:
         st.progress(min(run.done / max(run.total, 1), 1.0), plain(f"Run {run.id}: {run.name}"))

@@ -5,8 +5,6 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
 from typing import TypeVar, cast
 
 import pyarrow as pa
@@ -20,11 +18,10 @@ from sqlkit.project import Connection, Project
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Table
 from sqlkit.starter import create_workspace
-from sqlkit.ui import waiting
+from sqlkit.ui import doors, people, waiting, words
 from sqlkit.workspace import Workspace
 
 T = TypeVar("T")
-_DEMO = Path("demo")
 _ROWS_SECONDS = 600
 _FACTS_SECONDS = 30
 _SURVEY_SECONDS = 120
@@ -45,30 +42,32 @@ class Visit:
 _current: ContextVar[Visit] = ContextVar("visit")
 
 
-@cache
-def folder() -> Path:
-    """The folder that `sqlkit ui` names, or else the current one if it is a workspace, or else ./demo."""
-    if named := os.environ.get("SQLKIT_WORKSPACE"):
-        return Path(named)
-    return Path() if Path("sqlkit.toml").exists() else _DEMO
-
-
 @st.cache_resource(show_spinner="Opening the workspace. The first time, this makes the demo rows.")
 def _opened(connection: str | None) -> Workspace:
-    if folder() is _DEMO and not _DEMO.exists():
-        create_workspace(_DEMO, empty=False)
-    return Workspace(folder(), connection)
+    if doors.folder() is doors.DEMO and not doors.DEMO.exists():
+        create_workspace(doors.DEMO, empty=False)
+    return Workspace(doors.folder(), connection)
 
 
 def first_workspace() -> Workspace:
     """On the connection that the app was started with."""
-    return _opened(os.environ.get("SQLKIT_CONNECTION"))
+    return workspace_on(os.environ.get("SQLKIT_CONNECTION"))
 
 
 def workspace() -> Workspace:
     """On the connection that this tab has chosen."""
     first, chosen = first_workspace(), st.session_state.get("connection")
-    return first if chosen in (None, first.connection) else _opened(chosen)
+    return first if chosen in (None, first.connection) else workspace_on(chosen)
+
+
+def workspace_on(connection: str | None) -> Workspace:
+    return _opened(connection).for_visitor(people.visitor())
+
+
+def role_refusal() -> str | None:
+    """Why this person may not write, as Markdown. The core refuses them whatever a page offers."""
+    refusal = workspace().project().role_refusal()
+    return refusal and words.plain(refusal)
 
 
 def connection() -> Connection:

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from sqlkit.engines import Engine, LinkError, connect, local_user
+from sqlkit.engines import Engine, LinkError, connect
 from sqlkit.errors import Error, InputError
 from sqlkit.loading.databases import AbsentSourceError, open_database
 from sqlkit.project import Project
+from sqlkit.project.access import local_user
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table, full_name, type_name
 from sqlkit.tasks import ExtractTask, PartitionTask, Task, defined_tables, read_tasks
@@ -113,6 +114,8 @@ def _try_sources(project: Project, connection: str, extracts: list[ExtractTask])
 def _try_staging(project: Project, name: str, engine: Engine) -> Remark:
     if project.connection(name).read_only:
         return Remark("staging", "note", "The connection is read-only. To write, list tables under writable.")
+    if refusal := project.role_refusal():
+        return Remark("staging", "note", f"Not tried. {refusal}")
     database, table = engine.work_database, f"{engine.work_database}.doctor_{secrets.token_hex(4)}"
     try:
         engine.stage(table, _ONE_ROW)

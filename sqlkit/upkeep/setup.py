@@ -12,6 +12,7 @@ from sqlkit.upkeep.remarks import Remark
 
 
 def set_up(project: Project, connection: str) -> Iterator[Remark]:
+    project.require_operator()
     engine = connect(project, connection, writing=True)
     with engine.hold():
         for table in map(project.stored, defined_tables(project)):

@@ -140,6 +140,7 @@ class Workspace(Scripting, Comparing, Signing):
         """Keep a run's rows for good, or let them expire again."""
         from sqlkit.runs.retention import pin
 
+        self.project().require_operator()
         return pin(self.ledger, run, pinned)
 
     def restore_sql(self, run: int) -> str:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import pyarrow as pa
 from sqlglot import exp
@@ -13,6 +14,7 @@ from sqlglot import exp
 from sqlkit.engines import Engine, connect
 from sqlkit.errors import EngineError, RunError
 from sqlkit.project import Project
+from sqlkit.project.access import Visitor
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import FILE_COLUMN
 
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class Base:
+    _visitor: Visitor | None = None
+
     def __init__(self, path: str | PathLike[str] = ".", connection: str | None = None) -> None:
         self.root = Path(path).expanduser().resolve()
         project = Project(self.root, connection)
@@ -31,7 +35,13 @@ class Base:
         project.connection(self.connection)
 
     def project(self) -> Project:
-        return Project(self.root, self.connection)
+        return Project(self.root, self.connection, self._visitor)
+
+    def for_visitor(self, visitor: Visitor | None) -> Self:
+        """The same workspace, with that person's name and rights."""
+        seen = copy(self)
+        seen._visitor, seen.ledger = visitor, self.ledger
+        return seen
 
     def engine(self, writing: bool = False) -> Engine:
         return connect(self.project(), self.connection, writing)

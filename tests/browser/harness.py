@@ -34,11 +34,11 @@ def free_port():
 
 
 @contextmanager
-def serve(root, connection=None, sqlkit=SQLKIT):
+def serve(root, connection=None, sqlkit=SQLKIT, port=None, flags=()):
     """Run `sqlkit ui` on a workspace folder, and give its address."""
-    port = free_port()
+    port = port or free_port()
     options = ["-w", str(root), *(["-c", connection] if connection else [])]
-    with serve_command([*sqlkit, *options, "ui", "--port", str(port)], port, cwd=root) as address:
+    with serve_command([*sqlkit, *options, "ui", "--port", str(port), *flags], port, cwd=root) as address:
         yield address
 
 
@@ -67,7 +67,8 @@ def _is_healthy(port):
     link = HTTPConnection(HOST, port, timeout=5)
     try:
         link.request("GET", "/_stcore/health")
-        return link.getresponse().status == 200
+        # One that answers only its proxy is up too.
+        return link.getresponse().status in (200, 403)
     except OSError:
         return False
     finally:
@@ -84,10 +85,10 @@ def chromium():
 
 
 @contextmanager
-def open_app(browser, address, scheme="light"):
+def open_app(browser, address, scheme="light", **options):
     """A tab on the app. Leaving it fails if the app met a fault, or asked another host for anything."""
     size = {"width": 1366, "height": 768}
-    with browser.new_context(viewport=size, color_scheme=scheme, locale="en-US") as context:
+    with browser.new_context(viewport=size, color_scheme=scheme, locale="en-US", **options) as context:
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
         app = App(context.new_page(), address)
         yield app

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import msgspec
 
-from sqlkit.engines import local_user
 from sqlkit.errors import Error
 from sqlkit.project import Project
 from sqlkit.project.folder import refuse_newer
@@ -39,7 +38,7 @@ class History:
 
     def __init__(self, project: Project) -> None:
         self._path, self._connection = project.state_folder / "history.sqlite", project.connection_name
-        self._user = local_user()
+        self._user = project.user
 
     def save(self, entry: Entry) -> None:
         entry.user = self._user

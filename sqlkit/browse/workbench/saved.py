@@ -38,6 +38,7 @@ def saved_query(project: Project, name: str) -> Saved:
 
 def save_query(project: Project, title: str, text: str, opened: Saved | None = None) -> Saved:
     """`opened` is the only query that may be replaced, if unchanged. Its old text goes to the history."""
+    project.require_operator()
     name = opened.name if opened and title.strip().lower() == opened.name else _file_name(title)
     if not re.sub(r"--.*|[\s;]", "", text):
         raise InputError("There is no SQL to save.")

@@ -31,7 +31,7 @@ def listing() -> Listing:
 
 
 def listing_on(connection: str) -> Listing:
-    project = Project(visit.workspace().root, connection)
+    project = visit.workspace_on(connection).project()
     return visit.worked_out_on(connection, ("listing", version()), lambda e: list_tables(project, e))
 
 

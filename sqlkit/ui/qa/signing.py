@@ -59,7 +59,7 @@ def show(subject: Subject) -> None:
                 "Nothing in this range is signed off",
                 "A sign-off keeps who, when, the checks and a fingerprint.",
             )
-        if any(each.stands for each in signoffs):
+        if any(each.stands for each in signoffs) and not visit.role_refusal():
             _reopening(subject)
 
 
@@ -90,7 +90,13 @@ def _form(subject: Subject) -> None:
         note = st.text_input("Note", placeholder="Optional", max_chars=MOST_CHARACTERS)
         st.caption("Signed partitions refuse runs, backfills, loads and undo until they are reopened.")
         label = words.plain(f"Sign off {subject.table.short_name}, {_range(subject)}")
-        if st.form_submit_button(label, type="primary", icon=":material/verified_user:"):
+        if st.form_submit_button(
+            label,
+            type="primary",
+            icon=":material/verified_user:",
+            disabled=bool(refusal := visit.role_refusal()),
+            help=refusal,
+        ):
             name, opened = subject.table.name, visit.workspace()
             _act(
                 "Checking again, and signing",

@@ -119,7 +119,7 @@ def outcome(run: Run, slot: str) -> Report | None:
     offers_resume = run.can_resume and (run.leads or run.total > 1)
     if run.part_of:
         st.caption(f"This is part of run {run.part_of}.")
-    elif run.can_confirm or run.can_undo or offers_shrink or offers_resume:
+    elif (run.can_confirm or run.can_undo or offers_shrink or offers_resume) and not visit.role_refusal():
         with st.container(horizontal=True, vertical_alignment="center"):
             if run.can_confirm:
                 _confirm_buttons(report, slot)
@@ -181,7 +181,8 @@ def _progress(run_id: int) -> None:
         doing = words.plain(run.activity if ":" in run.activity else run.activity.capitalize())
         text = f"{doing}: {tally}{left}. It goes on if you close this tab."
         st.progress(min(run.done / max(run.total, 1), 1.0), text)
-        st.button("Cancel", f"cancel_{run_id}", on_click=runner.cancel, args=(run_id,))
+        if not visit.role_refusal() and st.button("Cancel", f"cancel_{run_id}"):
+            runner.cancel(run_id)
 
 
 def _confirm_buttons(report: Report, slot: str) -> None:
@@ -199,7 +200,9 @@ def _confirm_buttons(report: Report, slot: str) -> None:
         label = words.plain(f"Adopt {run.short_target}")
     if st.button(label, f"confirm_{run.id}", type="primary", icon=":material/publish:"):
         _start(lambda runner: runner.start_confirm(run.id), slot)
-    st.button("Discard", f"discard_{run.id}", on_click=visit.workspace().runner().discard, args=(run.id,))
+    if st.button("Discard", f"discard_{run.id}"):
+        visit.workspace().runner().discard(run.id)
+        st.rerun()
 
 
 def _shrink_button(run: Run, slot: str) -> None:

@@ -87,7 +87,9 @@ def _writing_switch() -> tuple[bool, bool]:
     hint = (
         f"The connection {name} is read-only." if settings.read_only else f"Let the script write to {name}."
     )
-    write = st.toggle("Write", key=f"write_{name}", disabled=settings.read_only, help=words.plain(hint))
+    refusal = visit.role_refusal()
+    closed = settings.read_only or bool(refusal)
+    write = st.toggle("Write", key=f"write_{name}", disabled=closed, help=refusal or words.plain(hint))
     if not write or settings.embedded:
         return write, False
     hint = "Let an overwrite empty a partition, or cut it by more than half."

@@ -1,0 +1,86 @@
+"""Who may read and who may write, when the app is shared."""
+
+import getpass
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from ipaddress import ip_address, ip_network
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from sqlkit.errors import RefusedError
+
+LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+Role = Literal["viewer", "operator"]
+
+
+class Sharing(Struct, frozen=True, forbid_unknown_fields=True):
+    sign_in: Literal["oidc", "header"] | None = None
+    hosts: list[Annotated[str, Meta(pattern=r"^(\*\.)?[A-Za-z0-9][A-Za-z0-9.-]*$")]] = []
+    operators: list[str] = []
+    viewers: list[str] = []
+    claim: str = "email"
+    header: Annotated[str, Meta(pattern=r"^[A-Za-z0-9-]+$")] = "X-Forwarded-User"
+    proxies: list[str] = ["127.0.0.1"]
+
+    def __post_init__(self) -> None:
+        if (self.operators or self.viewers) and not self.sign_in:
+            raise ValueError(f"`{'operators' if self.operators else 'viewers'}` needs sign_in")
+        for proxy in self.proxies:
+            try:
+                ip_network(proxy)
+            except ValueError:
+                raise ValueError(f"`proxies` lists addresses or networks, and '{proxy}' is neither") from None
+
+    def role(self, name: str) -> Role | None:
+        def among(patterns: list[str]) -> bool:
+            return any(fnmatchcase(name.lower(), pattern.strip().lower()) for pattern in patterns)
+
+        # Lowering makes plain letters of some others, such as the Kelvin sign.
+        if any(not letter.isascii() and letter.lower().isascii() for letter in name):
+            return None
+        return "operator" if among(self.operators) else "viewer" if among(self.viewers) else None
+
+    def trusts(self, address: str) -> bool:
+        return any(ip_address(address) in ip_network(proxy) for proxy in self.proxies)
+
+    def require_safe(self, address: str, read_only: bool) -> None:
+        """Refuse to let others reach an app in which anyone may write."""
+        others = [name for name in (address, *self.hosts) if name.lower() not in LOOPBACK_NAMES]
+        if others and not (self.sign_in or read_only):
+            raise RefusedError(
+                f"On {others[0]}, anyone who reaches the app could write. Set sign_in under [sharing] "
+                "in sqlkit.toml, or serve it with `sqlkit ui --read-only`."
+            )
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """Someone who comes through a shared app. Whoever has the workspace's files needs no role."""
+
+    name: str | None
+    """None where nobody signs in."""
+    read_only: bool = False
+
+    def role(self, sharing: Sharing) -> Role:
+        if self.name is None:
+            return "viewer"
+        if not (role := sharing.role(self.name)):
+            raise RefusedError(
+                f"{self.name} has no role here. Ask to be listed under [sharing] in sqlkit.toml."
+            )
+        return "viewer" if self.read_only else role
+
+    def refusal(self, sharing: Sharing) -> str | None:
+        if self.role(sharing) == "operator":
+            return None
+        viewer = f"{self.name} is a viewer. Only operators can run, load, undo and write."
+        return "This app is read-only." if self.read_only else viewer
+
+
+def local_user() -> str:
+    # A container may run under an id that has no name.
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "unknown"

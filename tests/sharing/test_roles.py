@@ -1,0 +1,113 @@
+"""The core refuses a viewer, whatever a page offers."""
+
+import shutil
+
+import pytest
+
+from sqlkit import cli
+from sqlkit.browse.workbench.saved import save_query
+from sqlkit.errors import InputError, RefusedError
+from sqlkit.project.access import Sharing, Visitor
+from sqlkit.workspace import Workspace
+from tests.qa.shop import DAYS, rewrite, shop_lines, stock_shop
+from tests.support import DWS, ORDERS, SHOPS, Bench
+
+TASK, DAY = "sale_daycount", DAYS[0]
+OPERATOR, VIEWER = "Operator@example.test", "viewer@example.test"
+ROLES = '[sharing]\nsign_in = "oidc"\noperators = ["operator@example.test"]\nviewers = ["*@example.test"]\n'
+WRITES = {
+    "load": lambda ws: ws.load(SHOPS, ws.root / "shops.csv"),
+    "run": lambda ws: ws.run(TASK, DAY, dry_run=True),
+    "resume": lambda ws: ws.resume(2),
+    "confirm": lambda ws: ws.confirm(2),
+    "undo": lambda ws: ws.undo(1),
+    "shadow": lambda ws: ws.shadow(TASK, DAY),
+    "adopt": lambda ws: ws.adopt(TASK, DAY),
+    "repair": lambda ws: ws.repair("employee_zipper"),
+    "pin": lambda ws: ws.pin(1),
+    "setup": lambda ws: ws.setup(),
+    "new": lambda ws: ws.new("mine"),
+    "import_script": lambda ws: ws.import_script("mine", ws.root / "job.sql"),
+    "pause": lambda ws: ws.pause(TASK),
+    "sign": lambda ws: ws.sign(SHOPS),
+    "reopen": lambda ws: ws.reopen(SHOPS, reason="To see"),
+    "sql": lambda ws: ws.sql("create database mine", write=True),
+    "cancel": lambda ws: ws.runner().cancel(2),
+    "discard": lambda ws: ws.runner().discard(2),
+    "save_query": lambda ws: save_query(ws.project(), "mine", "select 1"),
+}
+READS = {"query", "status", "comparison", "damage", "restore_sql", "tasks", "runs", "doctor", "validate"}
+READS |= {"schedules", "profile", "check", "signoffs", "diff"}
+INNER = {"project", "engine", "ledger", "runner", "report", "ask", "read", "for_visitor", "subject", "judged"}
+
+
+@pytest.fixture(scope="module")
+def shared(empty_folder, tmp_path_factory):
+    ws = Bench(shutil.copytree(empty_folder, tmp_path_factory.mktemp("roles") / "ws"))
+    stock_shop(ws)
+    rewrite(ws, ORDERS, shop_lines(DAY, price=20))
+    ws.write("sqlkit.toml", ROLES)
+    ws.write("shops.csv", "id\ns9\n")
+    ws.write("job.sql", f"insert overwrite table {SHOPS} select * from {SHOPS}")
+    ws.for_visitor(Visitor(OPERATOR)).run(TASK, DAY, dry_run=True)
+    return ws
+
+
+def test_every_verb_is_known_to_read_or_to_write():
+    assert {name for name in dir(Workspace) if not name.startswith("_")} - WRITES.keys() == READS | INNER
+
+
+@pytest.mark.parametrize("verb", WRITES)
+@pytest.mark.parametrize("visitor", [Visitor(VIEWER), Visitor(OPERATOR, read_only=True), Visitor(None, True)])
+def test_only_an_operator_writes(shared, visitor, verb):
+    with pytest.raises(RefusedError, match="read-only" if visitor.read_only else "is a viewer"):
+        WRITES[verb](shared.for_visitor(visitor))
+    assert [(run.status, run.pinned) for run in shared.runs()] == [("preview", False), ("done", False)]
+
+
+def test_a_viewer_reads_and_a_stranger_does_not(shared):
+    assert shared.for_visitor(Visitor(VIEWER)).rows(DWS) == shared.rows(DWS)
+    for name in ("viewer@example.test.other", "viewer@otherexample.test"):
+        with pytest.raises(RefusedError, match="has no role"):
+            shared.for_visitor(Visitor(name)).sql("select 1")
+    assert Sharing("oidc", operators=["kim"]).role("\N{KELVIN SIGN}im") is None
+
+
+def test_records_name_the_person_and_a_lost_role_holds_for_an_open_tab(shared, tmp_path):
+    ws = Bench(shutil.copytree(shared.root, tmp_path / "ws"))
+    runner = ws.for_visitor(Visitor(OPERATOR)).runner()
+    ws.edit("sqlkit.toml", "operator@example.test", VIEWER)
+    with pytest.raises(RefusedError, match="is a viewer"):
+        runner.start_confirm(2)
+    promoted = ws.for_visitor(Visitor(VIEWER))
+    run = promoted.confirm(2)
+    assert (run.user, run.parameters["continued_by"]) == (OPERATOR, VIEWER)
+    assert promoted.sign(SHOPS)["user"] == promoted.undo(2).user == VIEWER
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags"), [("", ["--host", "0.0.0.0"]), ('hosts = ["app.example.test"]', [])]
+)
+def test_an_app_that_others_could_write_in_is_not_served(ws, capsys, monkeypatch, settings, flags):
+    started = []
+    monkeypatch.setattr("os.execve", lambda *given: started.append(given))
+    ws.write("sqlkit.toml", f"[sharing]\n{settings}")
+
+    def serve(*more):
+        with pytest.raises(SystemExit) as exit:
+            cli.main(["-w", str(ws.root), "ui", *flags, *more])
+        return exit.value.code
+
+    assert (serve(), started) == (1, []) and "could write" in capsys.readouterr().err
+    assert serve("--read-only") == 0
+    ws.write("sqlkit.toml", f'[sharing]\nsign_in = "header"\n{settings}')
+    assert (serve(), len(started)) == (0, 2)
+
+
+@pytest.mark.parametrize(
+    "setting", ['operators = ["a"]', 'proxies = ["proxy"]', 'hosts = ["*"]', 'sign_in = "yes"']
+)
+def test_a_wrong_setting_is_named(ws, setting):
+    ws.write("sqlkit.toml", f"[sharing]\n{setting}")
+    with pytest.raises(InputError, match="line 2"):
+        ws.project()
