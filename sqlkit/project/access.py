@@ -22,7 +22,7 @@ class Sharing(Struct, frozen=True, forbid_unknown_fields=True):
     viewers: list[str] = []
     claim: str = "email"
     header: Annotated[str, Meta(pattern=r"^[A-Za-z0-9-]+$")] = "X-Forwarded-User"
-    proxies: list[str] = ["127.0.0.1"]
+    proxies: tuple[str, ...] = ("127.0.0.1",)
 
     def __post_init__(self) -> None:
         if (self.operators or self.viewers) and not self.sign_in:

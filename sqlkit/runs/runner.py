@@ -94,6 +94,7 @@ class Runner:
 
     def start_resume(self, run_id: int) -> int:
         """Carry on with what a run or a backfill left undone. One undo then covers both."""
+        self.project.require_operator()
         recover(self.project, self._ledger)
         run = self._own(run_id)
         if run.part_of or run.leads:

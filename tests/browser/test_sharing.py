@@ -5,18 +5,16 @@ import secrets
 import shutil
 import subprocess
 import sys
-import threading
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-import oidc_provider_mock
 import pytest
 from playwright.sync_api import expect
-from werkzeug.serving import make_server
 
 from tests.browser import harness
 from tests.browser.harness import HOST
+from tests.browser.provider import UNVERIFIED, openid_provider
 from tests.qa.shop import DAYS, rewrite, shop_lines, stock_shop
 from tests.support import ORDERS, Bench, daily_sales
 
@@ -36,26 +34,20 @@ def shop(empty_folder, tmp_path):
 
 
 @pytest.fixture
-def provider(monkeypatch):
-    monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-    server = make_server(HOST, 0, oidc_provider_mock.app(), threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield f"http://{HOST}:{server.server_port}"
-    server.shutdown()
+def provider():
+    with openid_provider() as address:
+        yield address
 
 
 @contextmanager
 def signed_in(browser, address, name):
     with harness.open_app(browser, address) as app:
-        # The provider's own page names a style sheet on another host.
-        app.page.route(lambda url: urlsplit(url).hostname != HOST, lambda route: route.abort())
         app.go("runs", run=1)
         assert "sale_daycount" not in app.page.content()
         app.button("Sign in").click()
-        app.page.get_by_placeholder("sub").fill(name)
+        app.page.get_by_placeholder("Email").fill(name)
         app.button("Authorize").click()
         expect(app.button("Sign out")).to_be_visible()
-        app.requests.clear()
         yield app
 
 
@@ -80,10 +72,10 @@ def test_an_operator_writes_a_viewer_reads_and_a_stranger_sees_nothing(browser, 
     }
     shop.write(".streamlit/secrets.toml", "[auth]\n" + "".join(f'{n} = "{v}"\n' for n, v in settings.items()))
     with harness.serve(shop.root, port=port) as address:
-        with signed_in(browser, address, "stranger@other.test") as app:
-            app.go("runs", run=1)
-            app.expect_text("has no role here")
-            assert "sale_daycount" not in app.page.content()
+        for name, cause in {"stranger@other.test": "has no role here", UNVERIFIED: "not verified"}.items():
+            with signed_in(browser, address, name) as app:
+                app.expect_text(cause)
+                assert "sale_daycount" not in app.page.content()
         with signed_in(browser, address, OPERATOR) as operator, signed_in(browser, address, VIEWER) as viewer:
             operator.go("sales", **REBUILD)
             operator.click("Preview")
@@ -105,10 +97,7 @@ def test_an_operator_writes_a_viewer_reads_and_a_stranger_sees_nothing(browser, 
             shop.edit("sqlkit.toml", "*@example.test", "nobody")
             operator.expect_text("has no role here")
             operator.button("Sign out").click()
-            operator.page.wait_for_url(f"{provider}/**")
-            operator.go("runs")
             operator.expect_text("Sign in to sqlkit")
-            operator.requests.clear()
 
 
 def test_a_header_counts_only_from_the_proxy(browser, shop):

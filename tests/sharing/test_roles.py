@@ -39,6 +39,7 @@ WRITES = {
 READS = {"query", "status", "comparison", "damage", "restore_sql", "tasks", "runs", "doctor", "validate"}
 READS |= {"schedules", "profile", "check", "signoffs", "diff"}
 INNER = {"project", "engine", "ledger", "runner", "report", "ask", "read", "for_visitor", "subject", "judged"}
+INNER |= {"session", "compared"}
 
 
 @pytest.fixture(scope="module")

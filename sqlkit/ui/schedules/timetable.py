@@ -51,7 +51,10 @@ def _switch(place: DeltaGenerator, name: str, paused: bool) -> bool:
     )
     label, icon = ("Unpause", ":material/play_arrow:") if paused else ("Pause", ":material/pause:")
     # A click on a button that another tab has made out of date must not do the opposite.
-    return place.button(label, f"{label}_{name}", plain(hint), icon=icon, width="stretch")
+    refusal = visit.role_refusal()
+    return place.button(
+        label, f"{label}_{name}", refusal or plain(hint), icon=icon, width="stretch", disabled=bool(refusal)
+    )
 
 
 def _what(each: Upcoming) -> str:
