@@ -17,6 +17,8 @@ from sqlkit.tasks.changes import Side, view_mark
 
 _CALM_SECONDS = 1.0
 _MOST_LOOKS = 30
+# Readers skip hidden files, so none sees half of this one.
+_INCOMING = ".sqlkit-incoming"
 
 
 class Publisher:
@@ -52,6 +54,8 @@ class Publisher:
         """What the step's targets hold. A half-made write is put back, unless another has written too."""
         if cut_short and step.changes and not self._engine.embedded:
             self._wait_for_calm(step)
+        for file in step.files:
+            (self._root / file.path).with_name(_INCOMING).unlink(missing_ok=True)
         for side in ("new", "old"):
             if not self.not_holding(side, [step]):
                 return side
@@ -96,8 +100,7 @@ class Publisher:
             target.unlink(missing_ok=True)
             return
         target.parent.mkdir(parents=True, exist_ok=True)
-        # Readers skip hidden files, so none sees half of this one.
-        hidden = target.with_name(".sqlkit-incoming")
+        hidden = target.with_name(_INCOMING)
         shutil.copyfile(self._root / copy, hidden)
         with hidden.open("r+b") as written:
             os.fsync(written.fileno())

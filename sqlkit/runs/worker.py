@@ -9,13 +9,15 @@ from filelock import FileLock
 
 from sqlkit.engines import Engine, connect
 from sqlkit.engines.locks import file_lock, try_lock, wait_for
-from sqlkit.errors import CancelledError, Error
+from sqlkit.errors import CancelledError, Error, InputError
 from sqlkit.project import Project
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.execution import Execution
+from sqlkit.runs.journal import Journal
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, State
 from sqlkit.runs.retention import sweep
+from sqlkit.tasks import read_task
 
 Work = Callable[[Execution], None]
 _CANCEL_POLL_SECONDS = 0.2
@@ -81,6 +83,9 @@ class Worker(threading.Thread):
             _log.exception("Run %s met a fault in sqlkit", run.id)
             state, cause = "failed", f"A fault in sqlkit stopped the run ({type(error).__name__}: {error})."
         try:
+            if state == "failed":
+                _agree_with_ledger(journal)
+                _skip_the_rest(self._project, journal)
             if any(step.state == "publishing" for step in journal.steps):
                 state, cause = "unknown", f"{cause} {_UNKNOWN}"
             journal.finish(state, cause)
@@ -95,6 +100,27 @@ class Worker(threading.Thread):
 
 
 _UNKNOWN = "The outcome is not settled yet; `sqlkit runs`, or the next run on this table, tries again."
+
+
+def _agree_with_ledger(journal: Journal) -> None:
+    """The ledger may be what failed. A write that it does not know of is then settled as after a crash."""
+    recorded = {step.number: step for step in journal.ledger.steps(journal.run.id)}
+    journal.run.write_order = journal.ledger.get(journal.run.id).write_order
+    journal.steps = [recorded.get(step.number, step) for step in journal.steps]
+    for step in (step for step in journal.steps if step.number not in recorded):
+        journal.save(step)
+
+
+def _skip_the_rest(project: Project, journal: Journal) -> None:
+    """So that every partition of a task's run has an outcome."""
+    run, told = journal.run, {outcome.partition for step in journal.steps for outcome in step.outcomes}
+    if run.action != "run" or len(told) >= run.total:
+        return
+    # The task's files may have been changed since.
+    with suppress(InputError):
+        task = read_task(Project(project.root, run.connection), run.name)
+        rest = [partition for partition in run.partitions(task.period) if partition not in told]
+        journal.leave_out(rest, "skipped", "the run stopped before it")
 
 
 def recover(project: Project, ledger: Ledger, holding: Run | None = None) -> None:
@@ -128,7 +154,8 @@ def _settle(project: Project, ledger: Ledger, run: Run, must: bool) -> None:
         for step in journal.steps:
             if step.state == "publishing":
                 cause = f"{cause} {execution.settle(step)}".strip()
-    except Error as error:
+    except (Error, OSError) as error:
+        _agree_with_ledger(journal)
         journal.finish("unknown", f"{error} {_UNKNOWN}")
         if must:
             raise
@@ -136,6 +163,8 @@ def _settle(project: Project, ledger: Ledger, run: Run, must: bool) -> None:
     states = {step.state for step in journal.steps}
     covered = sum(len(step.outcomes) for step in journal.steps) >= run.total
     complete = "published" in states and "staged" not in states and (covered or run.action != "run")
+    if not complete:
+        _skip_the_rest(project, journal)
     journal.finish("done" if complete else "failed", cause)
     tidy_up(project, ledger, run.connection)
 
