@@ -56,6 +56,8 @@ class Made(Struct):
     views: dict[str, View] = {}
     left: dict[str, str] = {}
     """Tables whose rows have outlived a DROP, with the DDL that they were written by."""
+    half_made: list[str] = []
+    """Tables that a statement is creating or dropping, or was when it was cut off."""
 
 
 def read_made(folder: Path) -> Made:

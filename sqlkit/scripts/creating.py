@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project.made import MadeTable, View
-from sqlkit.scripts import dropping, files, listing, metastore
+from sqlkit.scripts import dropping, files, half_made, listing, metastore
 from sqlkit.scripts.context import Context
 from sqlkit.scripts.fitting import has_nanoseconds
 from sqlkit.scripts.inserting import insert
@@ -53,6 +53,11 @@ def database(context: Context, statement: CreateDatabase) -> None:
 
 
 def table(context: Context, statement: CreateTable) -> None:
+    with half_made.making(context, statement.table.name):
+        _table(context, statement)
+
+
+def _table(context: Context, statement: CreateTable) -> None:
     name = statement.table.name
     if _is_there(context, name, statement.if_absent):
         return
@@ -73,6 +78,9 @@ def table(context: Context, statement: CreateTable) -> None:
             with suppress(Error), context.uncancelled():
                 dropping.remove(context, name)
         raise
+    if context.embedded:
+        with metastore.changing(context, name) as made:
+            half_made.end(made, name)
     context.result.kind = "write"
     context.result.message = f"Created {new.short_name}. {context.result.message}"
 
@@ -194,8 +202,11 @@ def _create_here(context: Context, table: Table, is_filled: bool) -> None:
         # Whatever could not be read back must not be kept.
         table = metastore.entered(table, entry).table
         if not folder:
+            half_made.begin(context, made, table.name)
             metastore.take_back(context, made, table)
             context.engine.create(table)
+        if not is_filled:
+            half_made.end(made, table.name)
         made.tables[table.name] = entry
         made.databases.setdefault(table.name.split(".")[0], "")
     if folder and table.partition_by:

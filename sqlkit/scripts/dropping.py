@@ -8,7 +8,7 @@ from sqlkit.engines import Replacement
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.made import Made, MadeTable
 from sqlkit.runs.signatures import require_open
-from sqlkit.scripts import listing, metastore
+from sqlkit.scripts import half_made, listing, metastore
 from sqlkit.scripts.context import Context
 from sqlkit.scripts.selecting import ask
 from sqlkit.scripts.statements import Drop, DropDatabase, SetProperties
@@ -72,11 +72,11 @@ def remove(context: Context, name: str) -> str:
             return f"Dropped {table.short_name}. Its files stay in {table.location}."
         if entry.external:
             metastore.leave(context, made, table)
-            # Were the process to end now, the rows must not be taken for a leftover.
-            metastore.save(context, made)
         else:
             metastore.forget_left(context, made, table)
+        half_made.begin(context, made, name)
         context.engine.drop([name])
+        half_made.end(made, name)
     if entry.external:
         return f"Dropped {table.short_name}. It was external, so its rows stay for a table of that name."
     return f"Dropped {table.short_name} and its rows."

@@ -10,6 +10,7 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.made import Made, MadeTable, read_made, write_made
 from sqlkit.runs.records import table_turn
+from sqlkit.runs.worker import recover
 from sqlkit.scripts import listing
 from sqlkit.scripts.context import Context
 from sqlkit.sql import build
@@ -23,11 +24,15 @@ from sqlkit.tasks import Task, ViewTask, read_tasks
 def changing(context: Context, name: str) -> Iterator[Made]:
     """Wait for the runs on a table and for other scripts. What is changed in `Made` is saved at the end."""
     project, folder = context.opened, context.opened.warehouse_folder(context.connection)
+    # A write that was cut off can be settled only while its table is as it was.
+    recover(project, context.shared.ledger())
     with ExitStack() as held:
         for turn in (table_turn(context.connection, name), f"made.{context.connection}"):
             wait_for(lock := file_lock(project.state_folder, turn), context.stop_if_cancelled)
             held.callback(lock.release)
         held.enter_context(context.engine.hold())
+        # Before as well as after, in case the process dies in between.
+        note_change(context, name)
         context.reopen(made := read_made(folder))
         yield made
         save(context, made)

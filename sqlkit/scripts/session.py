@@ -7,7 +7,17 @@ from typing import Any
 
 from sqlkit.errors import RefusedError
 from sqlkit.project import Project
-from sqlkit.scripts import creating, dropping, inserting, load_data, partitions, selecting, settings, showing
+from sqlkit.scripts import (
+    creating,
+    dropping,
+    half_made,
+    inserting,
+    load_data,
+    partitions,
+    selecting,
+    settings,
+    showing,
+)
 from sqlkit.scripts import statements as s
 from sqlkit.scripts.context import Context, Result, Shared
 from sqlkit.scripts.script import Script
@@ -62,6 +72,7 @@ class Session:
             context = Context(project, self._shared, given, piece, result, cap)
             with piece.placing():
                 context.stop_if_cancelled()
+                half_made.settle(context)
                 _WORK[type(statement)](context, statement)
             if (rows := result.rows) is not None and cap is not None and rows.num_rows > cap:
                 result.rows, result.cut = rows.slice(0, cap), True
