@@ -1,0 +1,128 @@
+"""What must hold after any mishap."""
+
+import shutil
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote
+
+from sqlkit.engines.locks import file_lock, hold_all
+from sqlkit.sql import build
+from sqlkit.tasks import defined_tables
+from tests.crashes.scenes import MADE, SCENES, Scene, build_stage
+from tests.crashes.victim import suffer
+from tests.support import Bench
+
+
+def contents(ws):
+    """The rows of each table's partitions, and the bytes of each landing file."""
+    found, engine = {}, ws.engine()
+    if ws.sql("show tables in own like 'made'").num_rows:
+        found[MADE, "exists"] = sorted(map(repr, ws.sql(f"select * from {MADE}").to_pylist()))
+    with engine.hold():
+        for table in (t for t in defined_tables(ws.project()) if not t.external and t.name != MADE):
+            for row in ws.read(build.select(build.columns(table.names), table.name), engine).to_pylist():
+                place = (table.name, "/".join(row[name] for name in table.partition_by))
+                found[place] = sorted([*found.get(place, []), repr(row)])
+    files = (path for path in ws.root.glob("landing/**/*") if path.is_file())
+    return found | {(path.relative_to(ws.root).as_posix(), ""): path.read_bytes() for path in files}
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """A scene, as it goes when nothing happens to it."""
+
+    scene: Scene
+    folder: Path
+    old: dict
+    new: dict
+    moments: list[str]
+    earlier: set[int]
+    """The runs that had ended before it."""
+
+    def copy(self, root):
+        shutil.rmtree(root, ignore_errors=True)
+        return shutil.copytree(self.folder, root)
+
+    def check(self, root):
+        """Gives whether the work had left the old rows, the new ones, or some of each."""
+        ws = Bench(root)
+        runs = [run for run in ws.runs() if run.id not in self.earlier and run.state != "preview"]
+        assert ws.ledger.unfinished() == []
+        require_unlocked(root)
+        found = contents(ws)
+        for place in found.keys() | self.old.keys() | self.new.keys():
+            assert found.get(place) in (self.old.get(place), self.new.get(place)), place
+        self._check_ledger(ws, runs, found)
+
+        if runs and runs[0].can_resume:
+            ws.resume(runs[0].id)
+        elif found != self.new:
+            self.scene.act(ws)
+        assert contents(ws) == self.new
+        while self.scene.undoable and any(run.stands and run.id not in self.earlier for run in ws.runs()):
+            ws.undo()
+        if self.scene.undoable:
+            assert contents(ws) == self.old
+            _require_swept(ws)
+        ws.ledger.close()
+        return "old" if found == self.old else "new" if found == self.new else "some of each"
+
+    def _check_ledger(self, ws, runs, found):
+        changing = {place for place in {*self.old, *self.new} if self.old.get(place) != self.new.get(place)}
+        written = {place for place in changing if found.get(place) == self.new.get(place)}
+        told = set()
+        for run in [*runs, *(part for run in runs for part in ws.ledger.parts(run.id))]:
+            assert "A fault in sqlkit" not in run.message
+            steps, outcomes = ws.ledger.steps(run.id), ws.outcomes(run)
+            assert not {step.state for step in steps} & {"staged", "publishing", "disturbed"}, run
+            published = [step for step in steps if step.state == "published"]
+            told |= {(file.path, "") for step in published for file in step.files}
+            for change in (change for step in published for change in step.changes):
+                told |= {place for place in changing if place[0] == change.name and _covers(change, place)}
+            if not run.leads:
+                assert bool(run.write_order) == bool(published) == ("changed" in outcomes.values()), run
+            if run.action == "run":
+                assert len(outcomes) == run.total, (run, outcomes)
+                for label in (label for label in outcomes if (run.target, label) in changing):
+                    assert (outcomes[label] == "changed") == ((run.target, label) in written), (run, label)
+        if not any(place[1] == "exists" for place in changing):
+            assert told == written
+            assert not (runs and runs[0].ok) or written == changing
+
+
+def _covers(change, place):
+    return change.slice.partitions is None or (place[1],) in change.slice.partitions
+
+
+def require_unlocked(root):
+    with ExitStack() as held:
+        locks = [file_lock(path.parents[1], unquote(path.name)) for path in root.glob(".sqlkit/**/locks/*")]
+        assert hold_all(held, locks, 10) is None
+
+
+def _require_swept(ws):
+    runs = ws.ledger.with_rows()
+    needed = {name for run in runs for step in ws.ledger.steps(run.id) for name in step.kept_tables}
+    assert set(ws.engine().work_tables()) <= needed
+    assert {path.name for path in ws.root.glob(".sqlkit/kept/*")} <= {str(run.id) for run in runs}
+
+
+@cache
+def _stage(folder):
+    build_stage(folder / "stage").ledger.close()
+    return folder / "stage"
+
+
+@cache
+def rehearse(name, folder):
+    scene, ws = SCENES[name], Bench(shutil.copytree(_stage(folder), folder / name))
+    if scene.prepare:
+        scene.prepare(ws)
+    old, earlier = contents(ws), {run.id for run in ws.runs() if run.state != "preview"}
+    ws.ledger.close()
+    ending = suffer(done := shutil.copytree(ws.root, folder / f"{name}-done"), scene)
+    new = contents(Bench(done))
+    assert (ending.error, old != new) == ("", True)
+    return Rehearsal(scene, ws.root, old, new, ending.moments, earlier)

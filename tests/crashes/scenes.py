@@ -1,0 +1,128 @@
+"""The kinds of work that a mishap can cut short, each on a small workspace."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.backfills import support as chain
+from tests.backfills.support import CLEAN, DAYS, RAW
+from tests.support import Bench, response
+
+FILES, MADE = "own.files", "own.made"
+_FILES_DDL = f"""create external table {FILES} (retCode int, data array<struct<secID:string>>)
+row format serde 'org.apache.hive.hcatalog.data.JsonSerDe' location 'landing/files'"""
+
+
+@dataclass(frozen=True)
+class Scene:
+    act: Callable[[Bench], object]
+    prepare: Callable[[Bench], object] | None = None
+    undoable: bool = True
+
+    def __call__(self, root):
+        self.act(Bench(root))
+
+
+def build_stage(root):
+    """raw -> clean -> monthly, all built, and then corrected in raw."""
+    for name in ("tables", "tasks"):
+        (root / name).mkdir(parents=True)
+    (root / "sqlkit.toml").write_text("format = 1\n")
+    ws = chain.define(Bench(root))
+    ws.configure("clean", "batch = 1")
+    ws.run("clean", only="missing", downstream=True)
+    ws.load_rows(RAW, [{"id": n, "amount": 20 + n, "dt": day} for day in DAYS for n in (1, 2)])
+    shutil.rmtree(root / "in")
+    return ws
+
+
+def _rows_file(ws):
+    ws.write("in/rows.csv", "id,amount,dt\n" + "".join(f"7,70,{day}\n" for day in (*DAYS[1:], "2021-03-02")))
+
+
+def _load(ws):
+    ws.load(RAW, ws.root / "in/rows.csv")
+
+
+def _append(ws):
+    ws.load(RAW, ws.root / "in/rows.csv", append=True)
+
+
+def _landing_files(ws):
+    ws.write("tables/files.sql", _FILES_DDL)
+    ws.load(FILES, ws.write("in/a.json", response({"secID": "old"})))
+    for name in "ab":
+        ws.write(f"in/{name}.json", response({"secID": name}))
+
+
+def _land(ws):
+    ws.load(FILES, ws.root / "in/a.json", ws.root / "in/b.json")
+
+
+def _run(ws):
+    ws.run("clean", start=DAYS[0], end=DAYS[-1])
+
+
+def _zipper_source(ws):
+    ws.new("people", "zipper")
+    header, made = "id,name,status,created_at,modified_at,dt\n", "2021-01-01 09:00:00"
+    ws.load_text(
+        "people_source", f"{header}1,a,new,{made},{made},2021-03-01\n2,b,new,{made},{made},2021-03-01"
+    )
+    ws.run("people", "2021-03-01")
+    ws.load_text("people_source", f"{header}1,a,gone,{made},2021-03-02 09:00:00,2021-03-02")
+
+
+def _zip(ws):
+    ws.run("people", "2021-03-02")
+
+
+def _backfill(ws, **more):
+    return ws.run("clean", start=DAYS[1], end=DAYS[2], downstream=True, **more)
+
+
+def _preview(ws):
+    _backfill(ws, dry_run=True)
+
+
+def _confirm(ws):
+    """A preview that was cut off before it was confirmed is still open."""
+    ws.confirm(next(run.id for run in ws.runs() if run.leads))
+
+
+def _undo(ws):
+    ws.undo()
+
+
+def _landed(ws):
+    _landing_files(ws)
+    _land(ws)
+
+
+def _insert(ws):
+    ws.sql(f"insert into {CLEAN} partition (dt) select id, 'x', amount, dt from {RAW}", write=True)
+
+
+def _create(ws):
+    ws.sql(f"create table {MADE} as select * from {RAW}", write=True)
+
+
+def _drop(ws):
+    ws.sql(f"drop table {MADE}", write=True)
+
+
+SCENES = {
+    "load": Scene(_load, _rows_file),
+    "append": Scene(_append, _rows_file),
+    "landing": Scene(_land, _landing_files),
+    "run": Scene(_run),
+    "zipper": Scene(_zip, _zipper_source),
+    "backfill": Scene(_backfill),
+    "confirm": Scene(_confirm, _preview),
+    "undo": Scene(_undo, _run, undoable=False),
+    "undo-backfill": Scene(_undo, _backfill, undoable=False),
+    "undo-landing": Scene(_undo, _landed, undoable=False),
+    "insert": Scene(_insert),
+    "create": Scene(_create, undoable=False),
+    "drop": Scene(_drop, _create, undoable=False),
+}

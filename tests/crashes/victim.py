@@ -1,0 +1,158 @@
+"""Do some work in a process of its own, and bring a mishap on it at a chosen moment.
+
+A moment lies just before a statement on the warehouse, a write to the ledger or a change to a file.
+"""
+
+import errno
+import multiprocessing
+import os
+import signal
+import sqlite3
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import sqlkit.backups
+import sqlkit.runs.journal
+import sqlkit.scripts.session
+import sqlkit.tasks.external
+from sqlkit.engines import Engine
+from sqlkit.engines.duckdb import DuckDB
+from sqlkit.engines.duckdb_file import SharedFile
+from sqlkit.errors import EngineError
+from sqlkit.runs.ledger import Ledger
+from sqlkit.runs.worker import workers
+
+PATIENCE_SECONDS = 180
+_FILE_EVENTS = ("open", "os.rename", "os.remove", "os.rmdir", "sqlite3.connect")
+# Each child is forked from one process that has done the imports, and has no threads or locks.
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    ["pandas", "pyarrow.dataset", "sqlglot.dialects.duckdb", "tests.crashes.scenes", __name__]
+)
+
+
+@dataclass(frozen=True)
+class Kill:
+    moment: int
+    delay: float = 0.0
+    """Seconds by which it comes later, and so inside the statement, the commit or the checkpoint."""
+
+    def meet(self, number, error):
+        if number == self.moment:
+            if not self.delay:
+                os.kill(os.getpid(), signal.SIGKILL)
+            threading.Timer(self.delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
+
+
+@dataclass(frozen=True)
+class Fail:
+    moment: int
+    lasting: bool = False
+    """Every later step fails too."""
+
+    def meet(self, number, error):
+        if error and (number == self.moment or (self.lasting and number > self.moment)):
+            raise error
+
+
+@dataclass(frozen=True)
+class Ending:
+    killed: bool
+    moments: list[str]
+    error: str = ""
+
+
+def suffer(root, work, mishap=None):
+    """Call `work(root)`. Any exception but a worded one fails the test."""
+    ours, theirs = _FORKS.Pipe(duplex=False)
+    child = _FORKS.Process(target=_in_child, args=(root, work, mishap, theirs))
+    child.start()
+    theirs.close()
+    try:
+        assert ours.poll(PATIENCE_SECONDS), f"It hangs after {mishap}."
+        ending = ours.recv()
+    except EOFError:
+        ending = Ending(True, [])
+    finally:
+        child.join(5)
+        child.kill()
+        child.join()
+        ours.close()
+    assert not ending.killed or (child.exitcode == -signal.SIGKILL and isinstance(mishap, Kill)), mishap
+    return ending
+
+
+def _in_child(root, work, mishap, pipe):
+    moments, mutex, message = [], threading.Lock(), ""
+
+    def moment(label, error=None):
+        with mutex:
+            moments.append(label)
+            number = len(moments) - 1
+        if mishap:
+            mishap.meet(number, error)
+
+    _watch(Path(root), moment)
+    try:
+        work(root)
+    except (sqlkit.Error, OSError) as error:
+        message = str(error)
+    for worker in workers():
+        worker.join()
+    if isinstance(mishap, Kill) and mishap.moment < len(moments):
+        time.sleep(PATIENCE_SECONDS)
+    pipe.send(Ending(False, moments, message))
+
+
+def _watch(root, moment):
+    # Progress is saved by the clock, and the moments must be the same each time.
+    sqlkit.runs.journal._PROGRESS_SECONDS = float("inf")
+    statement, transaction, recording = Engine._statement, DuckDB._transaction, Ledger.transaction
+    detach = SharedFile._detach
+
+    def phase():
+        journal = getattr(threading.current_thread(), "_journal", None)
+        return journal.run.phase if journal and not journal.run.leads else ""
+
+    def on_statement(engine, sql):
+        moment(f"{phase()} {sql.split()[0].lower()}".strip(), EngineError("Injected."))
+        return statement(engine, sql)
+
+    @contextmanager
+    def on_transaction(engine):
+        with transaction(engine) as cursor:
+            yield cursor
+            moment(f"{phase()} commit".strip(), EngineError("Injected."))
+
+    def on_detach(file, connection):
+        moment("checkpoint")
+        detach(file, connection)
+
+    @contextmanager
+    def on_recording(ledger):
+        with ledger._mutex:
+            is_whole, changes = not ledger._db.in_transaction, ledger._db.total_changes
+            with recording(ledger):
+                yield
+                if is_whole and ledger._db.total_changes > changes:
+                    moment(f"ledger {_caller()}", sqlite3.OperationalError("Injected"))
+
+    def on_file(event, arguments):
+        if event in _FILE_EVENTS and str(root) in str(arguments[0]) and "/locks" not in str(arguments[0]):
+            if event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                moment(f"{phase()} {event}".strip(), OSError(errno.EIO, "Injected"))
+
+    Engine._statement, DuckDB._transaction, Ledger.transaction = on_statement, on_transaction, on_recording
+    SharedFile._detach = on_detach
+    sys.addaudithook(on_file)
+
+
+def _caller():
+    frame = sys._getframe(2)
+    while frame.f_code.co_name in ("__exit__", "save", "_each"):
+        frame = frame.f_back
+    return frame.f_code.co_name
