@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlkit.errors import Error, RunError
@@ -10,7 +11,7 @@ from sqlkit.errors import Error, RunError
 if TYPE_CHECKING:
     from sqlkit.workspace import Workspace
 
-__all__ = ["Error", "RunError", "init", "open"]
+__all__ = ["Error", "RunError", "init", "open", "restore"]
 
 
 def open(path: str | PathLike[str] = ".", connection: str | None = None) -> Workspace:
@@ -25,3 +26,10 @@ def init(path: str | PathLike[str], *, empty: bool = False) -> Workspace:
     from sqlkit.starter import create_workspace
 
     return create_workspace(path, empty)
+
+
+def restore(file: str | PathLike[str], path: str | PathLike[str] = ".") -> Path | None:
+    """Put a backup in a workspace's place, or into a new folder. Gives the folder with what it replaced."""
+    from sqlkit import backups
+
+    return backups.restore(Path(file).expanduser(), Path(path).expanduser().resolve())

@@ -10,6 +10,7 @@ from sqlkit.cli import (
     authoring,
     backfilling,
     comparing,
+    copying,
     profiling,
     reading,
     scheduling,
@@ -40,7 +41,7 @@ def sqlkit(context: click.Context, workspace: Path, connection: str | None) -> N
     context.obj = Place(workspace, connection)
 
 
-_WRITING = (starting, authoring, upkeep, writing, backfilling, taking_over, scheduling)
+_WRITING = (starting, authoring, upkeep, copying, writing, backfilling, taking_over, scheduling)
 for _module in (*_WRITING, reading, profiling, comparing, signing):
     for _command in _module.COMMANDS:
         sqlkit.add_command(_command)

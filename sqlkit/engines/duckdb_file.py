@@ -33,6 +33,13 @@ class SharedFile:
         _, self._owner = turn_locks(path.parent)
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._thread = threading.local()
+        self._left_at: int | None = None
+
+    def require_not_newer(self) -> None:
+        """Look before anything else is changed, unless that means waiting, or we were its last user."""
+        if not self._users and _modified(self._path) not in (None, self._left_at):
+            with suppress(_BusyError, duckdb.Error), self.cursor(_give_up):
+                pass
 
     @contextmanager
     def cursor(self, while_waiting: Callable[[], None]) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -75,6 +82,7 @@ class SharedFile:
                 connection, self._connection = self._connection, None
                 try:
                     self._detach(connection)
+                    self._left_at = _modified(self._path)
                 finally:
                     self._owner.release()
 
@@ -106,6 +114,18 @@ class SharedFile:
         finally:
             if not reusable:
                 _discard(connection)
+
+
+class _BusyError(Exception):
+    pass
+
+
+def _give_up() -> None:
+    raise _BusyError
+
+
+def _modified(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
 
 
 def turn_locks(folder: Path) -> list[FileLock]:

@@ -68,6 +68,22 @@ class Ledger:
             self._db.executemany(_SQL["note_write"], [(connection, table) for table in tables])
             return self.writes
 
+    def counters(self) -> tuple[int, int, list[tuple[str, str]]]:
+        """The last run's id, `writes`, and the connections and tables that were ever written."""
+        return self._rows("last_run")[0][0], self.writes, self._rows("written")
+
+    def follow(self, last_run: int, writes: int, written: Sequence[tuple[str, str]]) -> None:
+        """Count on from a ledger that this one replaces, so that no id or cache key is used twice."""
+        with self.transaction():
+            last_run = max(last_run, self.counters()[0])
+            self._rows("forget_last_run")
+            self._rows("set_last_run", (last_run,))
+            self._rows("pass_writes", (writes,))
+            self._each("note_write", [*written, *self._rows("written")])
+
+    def close(self) -> None:
+        self._db.close()
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         with self._guarded():

@@ -52,6 +52,21 @@ insert or replace into last_writes select ?, ?, writes from workspace;
 -- name: last_writes
 select name, writes from last_writes where connection = ?;
 
+-- name: written
+select connection, name from last_writes;
+
+-- name: pass_writes
+update workspace set writes = max(writes, ?) + 1;
+
+-- name: last_run
+select coalesce(max(seq), 0) from sqlite_sequence where name = 'runs';
+
+-- name: forget_last_run
+delete from sqlite_sequence where name = 'runs';
+
+-- name: set_last_run
+insert into sqlite_sequence values ('runs', ?);
+
 -- name: add_run
 insert into runs (record) values ('{}');
 

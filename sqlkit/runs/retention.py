@@ -53,9 +53,9 @@ def sweep(project: Project, ledger: Ledger, engine: Engine) -> None:
         users = {name: at_work if CLAIM in name else needed for name in tables}
         if stale := [name for name in tables if _owner(name, engine, ledger) not in (None, *users[name])]:
             engine.drop(stale)
-    for folder in folders:
-        if folder.name not in needed:
-            shutil.rmtree(folder, ignore_errors=True)
+        for folder in folders:
+            if folder.name not in needed:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _owner(table: str, engine: Engine, ledger: Ledger) -> str | None:

@@ -11,6 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO
 
 from sqlkit.engines import Engine, MissingError, connect
+from sqlkit.engines.duckdb_file import FILE_NAME, shared_file
 from sqlkit.engines.locks import try_lock
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.loading import ReadOptions
@@ -357,6 +358,8 @@ class Runner:
     ) -> int:
         self.project.require_operator()
         engine = engine or self._writer(target)
+        if engine.embedded:
+            shared_file(self.project.warehouse_folder(self._connection) / FILE_NAME).require_not_newer()
         given = {name: value for name, value in parameters.items() if value}
         with _freed_on_failure() as locks, between_restores(self.project.root), self._ledger.transaction():
             run = self._ledger.add(

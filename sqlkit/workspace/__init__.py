@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from sqlkit.errors import InputError
 from sqlkit.workspace.comparing import Comparing
+from sqlkit.workspace.copying import Copying
 from sqlkit.workspace.scripting import Scripting
 from sqlkit.workspace.signing import Signing
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from sqlkit.tasks.base import When
 
 
-class Workspace(Scripting, Comparing, Signing):
+class Workspace(Scripting, Comparing, Signing, Copying):
     """A workspace folder, on one of its connections. Edits to its files are seen by the next call."""
 
     def load(

@@ -32,6 +32,8 @@ WRITES = {
     "sign": lambda ws: ws.sign(SHOPS),
     "reopen": lambda ws: ws.reopen(SHOPS, reason="To see"),
     "sql": lambda ws: ws.sql("create database mine", write=True),
+    "backup": lambda ws: ws.backup(ws.root.parent / "backup.zip"),
+    "restore": lambda ws: ws.restore(ws.root.parent / "backup.zip"),
     "cancel": lambda ws: ws.runner().cancel(2),
     "discard": lambda ws: ws.runner().discard(2),
     "save_query": lambda ws: save_query(ws.project(), "mine", "select 1"),

@@ -1,0 +1,32 @@
+"""Have a workspace's embedded warehouses to oneself."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from sqlkit.engines.duckdb_file import turn_locks
+from sqlkit.engines.locks import hold_all
+from sqlkit.errors import RefusedError
+from sqlkit.project.parts import STATE, entries, is_link
+
+
+def warehouse_names(root: Path) -> set[str]:
+    return {path.name for path in (root / STATE / "warehouses").glob("*") if path.is_dir()}
+
+
+@contextmanager
+def closed(root: Path, names: Iterable[str], seconds: float) -> Iterator[bool]:
+    """Whether all could be had within `seconds`. If so, nobody has one open, not even this process.
+
+    That matters, because a process that closes any handle on a file loses DuckDB's own lock on it.
+    """
+    with ExitStack() as held:
+        locks = [lock for name in sorted(names) for lock in turn_locks(root / STATE / "warehouses" / name)]
+        yield hold_all(held, locks, seconds) is None
+
+
+def require_no_links(root: Path) -> None:
+    for name in (name for name in entries(root, STATE) if is_link(root, name)):
+        raise RefusedError(
+            f"{name} is a link, and a backup or a restore follows none. Make {STATE} itself the link."
+        )
