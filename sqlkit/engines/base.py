@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from threading import Event
+from threading import Event, Thread
 
 import pyarrow as pa
 from sqlglot import exp
@@ -14,6 +14,8 @@ from sqlkit.errors import CancelledError, EngineError
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, Slice
 from sqlkit.sql.tables import Column, Table, short_name
+
+_INSIST_SECONDS = 0.2
 
 
 class DataError(EngineError):
@@ -63,6 +65,8 @@ class Engine(ABC):
         self.on_statement: Callable[[str, float], None] = lambda sql, seconds: None
         self._cancelled = Event()
         self._shielded = False
+        self._statement_ended = Event()
+        self._statement_ended.set()
 
     @abstractmethod
     def hold(self) -> AbstractContextManager[None]:
@@ -192,6 +196,12 @@ class Engine(ABC):
         self._cancelled.set()
         if not self._shielded:
             self._interrupt()
+            Thread(target=self._insist, args=(self._statement_ended,), daemon=True).start()
+
+    def _insist(self, ended: Event) -> None:
+        """An interrupt is lost if it comes while the statement is on its way to the engine."""
+        while not ended.wait(_INSIST_SECONDS) and not self._shielded:
+            self._interrupt()
 
     @contextmanager
     def shielded(self) -> Iterator[None]:
@@ -208,12 +218,16 @@ class Engine(ABC):
 
     @contextmanager
     def _statement(self, sql: str) -> Iterator[None]:
-        self.stop_if_cancelled()
-        start = time.perf_counter()
+        self._statement_ended = ended = Event()
         try:
-            yield
+            self.stop_if_cancelled()
+            start = time.perf_counter()
+            try:
+                yield
+            finally:
+                self.on_statement(sql, time.perf_counter() - start)
         finally:
-            self.on_statement(sql, time.perf_counter() - start)
+            ended.set()
 
 
 def view_statement(name: str, query: exp.Query | None) -> exp.Expr:

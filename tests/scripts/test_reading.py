@@ -23,7 +23,8 @@ def test_parameters_are_those_that_the_script_neither_sets_nor_comments_out():
 
 
 def test_only_a_semicolon_outside_quotes_and_comments_ends_a_statement():
-    text = "\ufeff;; select ';', \"\\\";\", `;` -- it's; \r\n from t /* ; */;\r\n\n  USE\u00a0`Db`; select * from t;-- end"
+    text = "\ufeff;; select ';', \"\\\";\", `;` -- it's; \r\n from t /* ; */;\r\n"
+    text += "\n  USE\u00a0`Db`; select * from t;-- end"
     found = read_script(text).statements({})
     assert [(piece.line, piece.column) for piece, _ in found] == [(1, 4), (4, 3), (4, 13)]
     assert found[-1][1].query.sql("hive") == "SELECT * FROM db.t"
