@@ -10,7 +10,7 @@ SEALED := $(if $(findstring presto,$(ENGINES)),tests/servers/sealed)
 # The suites start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-large test-browser test-install test-mariadb test-engines test-sign-in bench-upload bench-extract lint
+.PHONY: run test test-large test-crashes test-browser test-install test-mariadb test-engines test-sign-in bench-upload bench-extract lint
 
 run: .venv/.installed
 	test -f demo/sqlkit.toml || $(BIN)/sqlkit init demo
@@ -21,6 +21,9 @@ test: .venv/.installed-dev
 
 test-large: .venv/.installed-dev
 	$(BIN)/pytest -q -n auto -m "large and not engine and not mariadb and not browser"
+
+test-crashes: .venv/.installed-dev
+	SQLKIT_MISHAPS=all $(BIN)/pytest -q -m large tests/crashes $(ARGS)
 
 test-browser: .venv/.installed-dev
 	$(BIN)/pytest -q -m browser

@@ -73,7 +73,7 @@ class Rehearsal:
         changing = {place for place in {*self.old, *self.new} if self.old.get(place) != self.new.get(place)}
         written = {place for place in changing if found.get(place) == self.new.get(place)}
         told = set()
-        for run in [*runs, *(part for run in runs for part in ws.ledger.parts(run.id))]:
+        for run in [*runs, *(part for lead in runs for part in ws.ledger.parts(lead.id))]:
             assert "A fault in sqlkit" not in run.message
             steps, outcomes = ws.ledger.steps(run.id), ws.outcomes(run)
             assert not {step.state for step in steps} & {"staged", "publishing", "disturbed"}, run

@@ -5,16 +5,18 @@ A few of the cases run among the large tests. SQLKIT_MISHAPS=all runs every one.
 
 import os
 import random
+import re
 
 import pytest
 
 from tests.crashes.aftermath import rehearse
+from tests.crashes.mishaps import Fail, FullDisk, Kill, can_mount
 from tests.crashes.scenes import SCENES
-from tests.crashes.victim import Fail, Kill, suffer
+from tests.crashes.victim import suffer
 
 pytestmark = pytest.mark.large
 ALL = os.environ.get("SQLKIT_MISHAPS") == "all"
-KILLS = 200
+KILLS, FULL_DISKS = 200, 65
 _NAMES = list(SCENES)
 
 
@@ -24,19 +26,22 @@ def steps_of(moments):
     return {label: found[len(found) // 2] for label, found in numbers.items()}
 
 
+def moment_of(rehearsal, seed, dice):
+    """Kinds take turns, or most mishaps would fall on the many reads."""
+    kinds = sorted(set(rehearsal.moments))
+    random.Random(_NAMES[seed % len(_NAMES)]).shuffle(kinds)
+    kind = kinds[seed // len(_NAMES) % len(kinds)]
+    return kind, dice.choice([n for n, label in enumerate(rehearsal.moments) if label == kind])
+
+
 @pytest.mark.parametrize("seed", range(KILLS) if ALL else range(0, KILLS, 25))
 def test_a_kill(seed, rehearsals, tmp_path, record_property):
-    name, dice = _NAMES[seed % len(_NAMES)], random.Random(seed)
-    rehearsal = rehearse(name, rehearsals)
-    # Kinds take turns, or most kills would fall on the many reads.
-    kinds = sorted(set(rehearsal.moments))
-    random.Random(name).shuffle(kinds)
-    kind = kinds[seed // len(_NAMES) % len(kinds)]
-    moment = dice.choice([n for n, label in enumerate(rehearsal.moments) if label == kind])
+    rehearsal, dice = rehearse(_NAMES[seed % len(_NAMES)], rehearsals), random.Random(seed)
+    kind, moment = moment_of(rehearsal, seed, dice)
     kill = Kill(moment, dice.choice([0, dice.uniform(0, 0.002), dice.uniform(0, 0.02)]))
 
     assert suffer(rehearsal.copy(tmp_path), rehearsal.scene, kill).killed
-    print(name, kind, kill)
+    print(kind, kill)
     record_property("left", rehearsal.check(tmp_path))
 
 
@@ -54,3 +59,17 @@ def test_each_step_fails_in_turn(name, rehearsals, tmp_path, record_property):
         left = rehearsal.check(tmp_path)
         assert ending.error or left == "new"
         record_property("left", left)
+
+
+@pytest.mark.skipif(not can_mount(), reason="a small disk needs Linux's user namespaces")
+@pytest.mark.parametrize("seed", range(FULL_DISKS) if ALL else [3])
+def test_a_full_disk(seed, rehearsals, tmp_path, record_property):
+    """The same process carries on once there is room, as the app does."""
+    rehearsal, dice = rehearse(_NAMES[seed % len(_NAMES)], rehearsals), random.Random(seed)
+    kind, moment = moment_of(rehearsal, seed, dice)
+    disk = FullDisk(moment, spare=dice.choice([0, 0, 4096 * dice.randrange(100)]))
+
+    ending = suffer(rehearsal.copy(tmp_path), rehearsal.scene, disk, then=rehearsal.check)
+    print(kind, disk, ending.error)
+    assert ending.found == "new" or re.search("No space left|disk is full|disk I/O error", ending.error)
+    record_property("left", ending.found)

@@ -10,7 +10,6 @@ import signal
 import sqlite3
 import sys
 import threading
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +24,7 @@ from sqlkit.engines.duckdb_file import SharedFile
 from sqlkit.errors import EngineError
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.worker import workers
+from tests.crashes.mishaps import Kill, Mishap
 
 PATIENCE_SECONDS = 180
 _FILE_EVENTS = ("open", "os.rename", "os.remove", "os.rmdir", "sqlite3.connect")
@@ -36,40 +36,18 @@ _FORKS.set_forkserver_preload(
 
 
 @dataclass(frozen=True)
-class Kill:
-    moment: int
-    delay: float = 0.0
-    """Seconds by which it comes later, and so inside the statement, the commit or the checkpoint."""
-
-    def meet(self, number, error):
-        if number == self.moment:
-            if not self.delay:
-                os.kill(os.getpid(), signal.SIGKILL)
-            threading.Timer(self.delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
-
-
-@dataclass(frozen=True)
-class Fail:
-    moment: int
-    lasting: bool = False
-    """Every later step fails too."""
-
-    def meet(self, number, error):
-        if error and (number == self.moment or (self.lasting and number > self.moment)):
-            raise error
-
-
-@dataclass(frozen=True)
 class Ending:
     killed: bool
     moments: list[str]
     error: str = ""
+    found: object = None
+    """What `then` gave."""
 
 
-def suffer(root, work, mishap=None):
-    """Call `work(root)`. Any exception but a worded one fails the test."""
+def suffer(root, work, mishap=None, then=None):
+    """Call `work(root)`, and `then(root)` once the mishap is over. Only worded errors of `work` pass."""
     ours, theirs = _FORKS.Pipe(duplex=False)
-    child = _FORKS.Process(target=_in_child, args=(root, work, mishap, theirs))
+    child = _FORKS.Process(target=_in_child, args=(root, work, mishap or Mishap(-1), then, theirs))
     child.start()
     theirs.close()
     try:
@@ -86,16 +64,16 @@ def suffer(root, work, mishap=None):
     return ending
 
 
-def _in_child(root, work, mishap, pipe):
+def _in_child(root, work, mishap, then, pipe):
     moments, mutex, message = [], threading.Lock(), ""
 
     def moment(label, error=None):
         with mutex:
             moments.append(label)
             number = len(moments) - 1
-        if mishap:
-            mishap.meet(number, error)
+        mishap.meet(root, number, label, error)
 
+    mishap.prepare(root)
     _watch(Path(root), moment)
     try:
         work(root)
@@ -103,9 +81,8 @@ def _in_child(root, work, mishap, pipe):
         message = str(error)
     for worker in workers():
         worker.join()
-    if isinstance(mishap, Kill) and mishap.moment < len(moments):
-        time.sleep(PATIENCE_SECONDS)
-    pipe.send(Ending(False, moments, message))
+    mishap.end(root)
+    pipe.send(Ending(False, moments.copy(), message, then and then(root)))
 
 
 def _watch(root, moment):
@@ -142,9 +119,10 @@ def _watch(root, moment):
                     moment(f"ledger {_caller()}", sqlite3.OperationalError("Injected"))
 
     def on_file(event, arguments):
-        if event in _FILE_EVENTS and str(root) in str(arguments[0]) and "/locks" not in str(arguments[0]):
-            if event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR):
-                moment(f"{phase()} {event}".strip(), OSError(errno.EIO, "Injected"))
+        if event not in _FILE_EVENTS or (event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+            return
+        if str(root) in str(arguments[0]) and "/locks" not in str(arguments[0]):
+            moment(f"{phase()} {event}".strip(), OSError(errno.EIO, "Injected"))
 
     Engine._statement, DuckDB._transaction, Ledger.transaction = on_statement, on_transaction, on_recording
     SharedFile._detach = on_detach
