@@ -30,6 +30,8 @@ class Cells:
     workbook: bool = False
     sheets: Sequence[str] = ()
     """A workbook's sheets, the one that was read first."""
+    from_1904: bool = False
+    """Whether the workbook counts its days as old Macs did."""
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Style:
     day_first_elsewhere: Callable[[], bool | None] = lambda: None
     workbook: bool = False
     text_format: TextFormat = field(default_factory=TextFormat)
+    from_1904: bool = False
     infers: bool = True
     """Whether one value may settle how another is read. Not where a batch mixes files."""
     unknown: set[str] = field(default_factory=set)

@@ -18,13 +18,14 @@ from sqlkit.errors import InputError
 from sqlkit.loading.cells import Cells, blanked, listed, shown
 from sqlkit.loading.names import HEADER_ROWS, Names, header_index, numbered, skipped_notes, title_notes
 from sqlkit.loading.options import ReadOptions
-from sqlkit.loading.source import MB
+from sqlkit.loading.source import MAX_VALUES, MB, check_count
 from sqlkit.sql.tables import Table
 
 MAX_COLUMNS = 16_384
 _BATCH = 50_000
 # Of two that fit equally, the earlier is less likely to be part of a value.
 _DELIMITERS = "\x01\t;|,"
+_GUARDS = ((r'^="([^"]*)"$', r"\1"), (r"^\t([^\t]*)$|^([^\t]*)\t$", r"\1\2"))
 csv.field_size_limit(max(csv.field_size_limit(), 16 * MB))
 
 
@@ -69,6 +70,10 @@ class _Text:
         """The cells of the rows that `rows` gives."""
         if width > MAX_COLUMNS:
             raise InputError(f"{self.name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+        lines = max(map(self.data.count, (b"\n", b"\r")))
+        if lines * width > MAX_VALUES:
+            # Blank lines, and those inside a quoted cell, are no rows.
+            check_count(self.name, self.data.count(self.delimiter.encode()) + lines)
         if not self.spaced and self.delimiter.isascii() and self._well_quoted():
             with suppress(pa.ArrowInvalid):
                 return self._regular_columns(width)
@@ -165,17 +170,22 @@ def _steadiest_delimiter(data: bytes, name: str) -> str:
 
 def _by_header(data: bytes, name: str, table: Table) -> Cells | None:
     names, best, found = Names.of(table), 0, None
-    for delimiter in dict.fromkeys([",", "\t", ";", "|", table.text_format.fields[0]]):
+    for delimiter in dict.fromkeys([",", "\t", ";", "|", chr(table.text_format.separators[0])]):
         if delimiter in '"\r\n':
             continue
         rows = _top_rows(data, name, delimiter)
         for number, (_, _, row) in enumerate(rows):
             if (score := names.score(row, first=number == 0)) > best:
-                best, found = score, (delimiter, rows[: number + 1])
+                best, found = score, (delimiter, rows, number)
     if not found:
         return None
-    delimiter, (*above, header) = found
-    notes = title_notes(name, [row for _, _, row in above], header[2], f"line {header[0]}")
+    delimiter, rows, number = found
+    start, _, headings = header = rows[number]
+    notes = title_notes(name, [row for _, _, row in rows[:number]], headings, f"line {start}")
+    for line, end, row in rows[number + 1 : number + 2]:
+        if names.repeats(headings, row):
+            header = start, end, headings
+            notes.append(f"{name}: skipped line {line}, which is part of the header.")
     return _under_header(data, name, delimiter, header, notes, table.text_format.null)
 
 
@@ -204,10 +214,15 @@ def _under_header(
         if len(kept) < len(columns[0]):
             notes.append(f"{name}: skipped repeats of the header.")
         columns = [column.take(kept) for column in columns]
+    bare = [_unguarded(column) for column in columns] if b'="' in data or b"\t" in data else columns
+    if guarded := [h for h, one, other in zip(headings, columns, bare, strict=True) if one is not other]:
+        notes.append(
+            f'{name}: in {listed(guarded)}, left out the ="…" or tab that keeps a cell text in Excel.'
+        )
     nulls = pa.array(["", "\\N", null])
     return Cells(
         name,
-        [(h, blanked(pc.is_in(c, nulls), c)) for h, c in zip(headings, columns, strict=True)],
+        [(h, blanked(pc.is_in(c, nulls), c)) for h, c in zip(headings, bare, strict=True)],
         len(columns[0]),
         lambda index: text.place(index if kept is None else kept[index].as_py()),
         notes,
@@ -215,9 +230,26 @@ def _under_header(
     )
 
 
+def _unguarded(column: pa.Array) -> pa.Array:
+    """Exports write ="007", or 007 beside a tab, so that Excel keeps the zeros. They do it in every row."""
+    for guard, inside in _GUARDS:
+        if pc.all(pc.match_substring_regex(column[:20], f"{guard}|^$")).as_py():
+            found = pc.match_substring_regex(column, guard)
+            if pc.any(found).as_py() and pc.all(pc.or_(found, pc.equal(column, ""))).as_py():
+                return pc.replace_substring_regex(column, guard, inside)
+    return column
+
+
 def _by_row_format(data: bytes, name: str, table: Table, sought_header: bool) -> Cells:
     form = table.text_format
-    text = _Text(name, data, form.fields[0], quoted=False)
+    skips = any(table.properties.get(f"skip.{end}.line.count", "0") != "0" for end in ("header", "footer"))
+    escapes = form.escape is not None and form.escape_byte in data
+    if table.stored_as == "textfile" and (skips or escapes or table.serde):
+        raise InputError(
+            f"{name} has no header, and {table.short_name} has escapes, skipped lines or a SerDe, which only "
+            "LOAD DATA in `sqlkit sql` applies. Use that, or start the file with a header row."
+        )
+    text = _Text(name, data, chr(form.separators[0]), quoted=False)
     line, _, first = next(text.rows(), (0, 0, None))
     if first is None:
         raise InputError(f"{name} is empty.")

@@ -9,7 +9,7 @@ from typing import Any
 from sqlkit.errors import InputError
 from sqlkit.loading.cells import BadValue, Cells, Number, merged, shown
 from sqlkit.loading.names import Names
-from sqlkit.loading.source import MB, check_size
+from sqlkit.loading.source import MB, check_count, check_size
 from sqlkit.sql.tables import Table
 
 MAX_BYTES = 256 * MB
@@ -91,7 +91,7 @@ def line_of(text: str, name: str, document: int, path: Sequence[str | int] = ())
 def read(data: bytes, name: str, table: Table | None) -> Cells:
     """Rows from objects: one after another, in an array, or in an array that an object wraps."""
     check_size(name, len(data), MAX_BYTES, "JSON that is loaded as rows")
-    text, names = data.decode(), table and Names.of(table)
+    text, names = data.decode(), Names.of(table) if table else None
     rows: list[Any] = []
     places: list[tuple[int, tuple[str | int, ...]]] = []
     wrappers = set()
@@ -120,6 +120,7 @@ def read(data: bytes, name: str, table: Table | None) -> Cells:
                 f"{name}, {place(index)}: expected an object with columns as keys, not {shown(row)}."
             )
         keys |= row
+    check_count(name, len(rows) * (len(table.columns) if table else len(keys)))
     columns: dict[str, list[Any]] = {}
     for key in keys:
         if not (column := names.find(key) if names else key):

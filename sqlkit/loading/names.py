@@ -14,7 +14,7 @@ HEADER_ROWS = 100
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    return re.sub(r"[\s_\-\ufeff\u200b`\"']", "", unicodedata.normalize("NFKC", name)).casefold()
+    return re.sub(r"[\s_\-*\ufeff\u200b`\"']", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 class Names:
@@ -41,8 +41,20 @@ class Names:
             self.exact(heading)
             or self._loose.get(fold(heading))
             or (qualified and self.exact(qualified[1]))
-            or None
+            or self._named_twice(heading)
         )
+
+    def _named_twice(self, heading: str) -> str | None:
+        """A heading such as `Full name (name)`. Other brackets may hold a unit, which must not be lost."""
+        parts = re.fullmatch(r"(.+)\((.+)\)", fold(heading))
+        found = {self._loose.get(part) for part in parts.groups()} if parts else set()
+        return found.pop() if len(found) == 1 else None
+
+    def repeats(self, header: Sequence[str], row: Sequence[object]) -> bool:
+        """Whether the row below a header is part of it: the columns' other names, or a rule."""
+        pairs = [(self.find(heading), str(cell)) for heading, cell in zip(header, row, strict=False)]
+        known = [self.find(cell) == name or bool(re.fullmatch("--+", cell)) for name, cell in pairs if name]
+        return len(known) > 1 and all(known)
 
     def score(self, row: Sequence[str], first: bool) -> int:
         """How many columns a row names, or 0 if it looks like data."""

@@ -12,6 +12,7 @@ from sqlkit.sql.tables import type_name
 
 _SPACES = " '’\u00a0\u202f\u2009"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_ROUNDED = r"^-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$"
 _OPTION = "Give the decimal mark with --decimal . or --decimal ,"
 _EXACT = Context(prec=100)
 
@@ -40,6 +41,11 @@ def convert(text: pa.Array, kind: pa.DataType, style: Style, stored: pa.Array | 
     return _cast(text, text, kind)
 
 
+def rounded_ids(text: pa.Array) -> pa.Array:
+    """What Excel makes of a long id when it saves a CSV file, such as 1.10101E+17."""
+    return text.filter(pc.match_substring_regex(text, _ROUNDED))
+
+
 def _signed(text: pa.Array) -> pa.Array:
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "−", "-")
@@ -60,7 +66,7 @@ def respell(written: pa.Array, kind: pa.DataType, style: Style) -> pa.Array:
     refuse(pc.invert(fits), written, f"is not a number{told}")
     if not pa.types.is_floating(kind):
         refuse(
-            pc.match_substring_regex(text, r"^-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$"),
+            pc.match_substring_regex(text, _ROUNDED),
             written,
             "has lost digits in a spreadsheet. Export the column with all its digits.",
         )
@@ -91,7 +97,10 @@ def _mark(text: pa.Array, kind: pa.DataType, style: Style) -> str:
         return elsewhere
     if elsewhere is None:
         # Nothing hints at decimal commas: 1.234 is as it looks, and a whole number's comma groups thousands.
-        either = pc.and_(pc.and_(either, pc.match_substring(text, ",")), not pa.types.is_integer(kind))
+        # But 1.000 is as likely a thousand, in a column that has no third decimal place.
+        whole = pa.types.is_integer(kind)
+        doubted = "[.]" if whole else "[.,]" if pa.types.is_decimal(kind) and 0 < kind.scale < 3 else ","
+        either = pc.and_(either, pc.match_substring_regex(text, doubted))
     refuse(either, text, "could have decimals or thousands.", _OPTION)
     return "."
 

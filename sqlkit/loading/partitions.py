@@ -9,10 +9,12 @@ import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
 from sqlkit.loading import times, values
-from sqlkit.loading.cells import BadValue, Style, blanked, refuse
+from sqlkit.loading.cells import BadValue, Style, blanked, refuse, shown
 from sqlkit.loading.options import ReadOptions
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column, Table
+
+_DAY = Period("yyyyMMdd")
 
 
 def given_value(table: Table, column: Column, value: str, options: ReadOptions) -> str:
@@ -38,6 +40,8 @@ def convert(table: Table, column: Column, cells: Any, style: Style, given: str |
     )
     if table.period and column.name == table.partition_by[0]:
         text = _periods(text, table.period, style, stored)
+    elif pa.types.is_string(column.type):
+        text = _days_alike(text, column, style, given)
     found = values.convert(text, column.type, style)
     if given is not None:
         spelt = found.cast(pa.string())
@@ -50,7 +54,30 @@ def convert(table: Table, column: Column, cells: Any, style: Style, given: str |
     return found
 
 
+def _days_alike(text: pa.Array, column: Column, style: Style, given: str | None) -> pa.Array:
+    """Where the table does not say how it spells days, two spellings must not make two partitions."""
+    spellings: dict[date, str] = {}
+    advice = "Set the table's property sqlkit.partition.format."
+    for value in filter(None, [given, *text.unique().to_pylist()]):
+        try:
+            day = _DAY.start(value)
+        except InputError:
+            continue
+        first = spellings.setdefault(day, value)
+        if first == given:
+            text = pc.if_else(pc.equal(text, value), given, text)
+        elif first != value:
+            index = pc.index(text, value).as_py()
+            raise BadValue(index, f"{shown(value)} and the earlier {shown(first)} name one day. {advice}")
+    if odd := [value for day, value in spellings.items() if value not in (str(day), _DAY.format(day))]:
+        style.notes.append(f"{column.name} keeps the spelling {shown(odd[0])}. {advice}")
+    return text
+
+
 def _periods(text: pa.Array, period: Period, style: Style, stored: pa.Array | None) -> pa.Array:
+    if period.unit == "month":
+        problem = "could be January, or October without its last zero. Write it like 2019-10."
+        refuse(pc.match_substring_regex(text, r"^\d{4}\.1$"), text, problem)
     distinct = text.drop_null().unique()
     spelt, problems = {}, {}
     for value in distinct.to_pylist():

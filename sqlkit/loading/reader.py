@@ -1,6 +1,6 @@
 """Read a file of any format as a table's rows."""
 
-import math
+import codecs
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.loading import delimited, documents, numbers, partitions, source, times, values
+from sqlkit.loading import delimited, documents, numbers, partitions, source, summaries, times, values
 from sqlkit.loading.cells import BadValue, Cells, Style, listed, refuse, shown
 from sqlkit.loading.names import Names
 from sqlkit.loading.options import FileRows, ReadOptions, given_partition
@@ -21,7 +21,7 @@ from sqlkit.sql.tables import Column, Table, TextFormat
 from sqlkit.sql.types import length_of, spelling
 
 _JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*("[^\n]*?"\s*:|\})|(?<=\[)\s*\]\s*\Z)')
-_TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
+_MARKUP = re.compile(rb"\s*(<!doctype html|<html|<table|<meta|<\?xml|MIME-Version:)", re.IGNORECASE)
 
 
 def read(path: Path, table: Table, options: ReadOptions) -> FileRows:
@@ -41,7 +41,7 @@ def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
             arrays.append(_column(content, column, table, style, given))
         except BadValue as bad:
             raise bad.at(f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
-    _check_last_row(cells, arrays, style)
+    style.notes += summaries.check(cells, arrays)
     if style.unknown:
         style.notes.append(f"left out keys that {table.short_name} lacks: {listed(sorted(style.unknown))}.")
     notes += [f"{cells.name}: {note}" for note in dict.fromkeys(style.notes)]
@@ -67,7 +67,10 @@ def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
         raise InputError(
             f"{name} is not the {suffix[1:]} file that its name says. Save it again, or rename it."
         )
-    data = source.to_utf8(data, name, options.encoding)
+    if options.header and _MARKUP.match(data[:4096].removeprefix(codecs.BOM_UTF8)):
+        raise InputError(f"{name} is a web page or XML. Open it in Excel, and save it as xlsx or CSV.")
+    # `copy` on Windows ends the files that it joins with Ctrl-Z.
+    data = source.to_utf8(data, name, options.encoding).removesuffix(b"\x1a")
     if not data or data.isspace():
         raise InputError(f"{name} is empty.")
     if suffix in (".json", ".jsonl", ".ndjson") or (options.header and _JSON_START.match(data[:4096])):
@@ -142,23 +145,6 @@ def _match(cells: Cells, table: Table, given: dict[str, str]) -> tuple[dict[str,
     return found, notes
 
 
-def _check_last_row(cells: Cells, arrays: list[pa.Array], style: Style) -> None:
-    """A spreadsheet's row of totals would double every sum."""
-    if cells.count < 2 or not (cells.delimiter or cells.workbook):
-        return
-    label = str(cells.columns[0][1][-1]).strip(" :：")
-    if label.lower() not in _TOTALS:
-        return
-    for array in arrays:
-        if values.is_number(array.type) and (last := array[-1].as_py()):
-            above = pc.sum(array[:-1].cast(pa.float64(), safe=False), min_count=0).as_py()
-            if math.isclose(above, last, rel_tol=1e-6):
-                raise InputError(
-                    f"{cells.name}, {cells.place(cells.count - 1)}: this is a row of totals. Remove it."
-                )
-    style.notes.append(f"the last row starts with '{label}' and is loaded like any other.")
-
-
 def _time_columns(table: Table) -> list[str]:
     return [name.strip().lower() for name in table.properties.get("sqlkit.time.columns", "").split(",")]
 
@@ -169,12 +155,7 @@ def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOpt
         for column in table.columns:
             content = found.get(column.name)
             if content is not None and wanted(column):
-                if isinstance(content, list):
-                    content = pa.array(
-                        [v for v in content if type(v) is str and v.isprintable()], pa.string()
-                    )
-                if pa.types.is_string(content.type):
-                    answers.update(prove(values.trimmed(content)))
+                answers.update(prove(values.trimmed(values.texts_among(content))))
         return answers
 
     @cache
@@ -191,7 +172,15 @@ def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOpt
         )
         return orders.pop() if len(orders) == 1 else None
 
-    return Style(options.decimal, options.day_first, decimal, day_first, cells.workbook, table.text_format)
+    return Style(
+        options.decimal,
+        options.day_first,
+        decimal,
+        day_first,
+        cells.workbook,
+        table.text_format,
+        cells.from_1904,
+    )
 
 
 def _column(content: Any, column: Column, table: Table, style: Style, given: dict[str, str]) -> pa.Array:
@@ -199,15 +188,23 @@ def _column(content: Any, column: Column, table: Table, style: Style, given: dic
         return partitions.convert(table, column, content, style, given.get(column.name))
     if pa.types.is_string(column.type) and column.name.lower() in _time_columns(table):
         text, stored = values.as_text(content, column.type, style)
-        array = pc.coalesce(times.respell(values.trimmed(text), style, stored), text)
+        spelt = times.respell(filled := values.trimmed(text), style, stored)
+        if odd := text.filter(pc.and_(spelt.is_null(), filled.is_valid())):
+            count = f"{len(odd):,} of {len(text):,}"
+            style.notes.append(f"in {column.name}, kept {count} that are not times, such as {shown(odd[0])}.")
+        array = pc.coalesce(spelt, text)
     else:
         array = values.convert(content, column.type, style, column.name)
         if style.workbook and pa.types.is_string(column.type) and float in map(type, content):
             style.notes.append(f"{column.name} is text, but has number cells, which keep no leading zeros.")
+        if not style.workbook and pa.types.is_string(column.type) and (lost := numbers.rounded_ids(array)):
+            style.notes.append(f"{column.name} has {shown(lost[0])}: a spreadsheet may have cut its digits.")
+    if column.declared and column.hive_type.is_type("char"):
+        array = pc.utf8_rtrim(array, " ")
     if column.declared:
         _check_lengths(array, column.hive_type)
     if table.stored_as == "textfile":
-        _check_storable(array, table.text_format, "\r\n" + table.text_format.fields)
+        _check_storable(array, table.text_format, "\r\n" + chr(table.text_format.separators[0]))
     return array
 
 

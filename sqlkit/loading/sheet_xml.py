@@ -3,14 +3,20 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from itertools import pairwise
 from xml.etree import ElementTree
 
 from sqlkit.errors import InputError
+from sqlkit.loading.source import MB, check_size
 
 MAX_AREA = 30_000_000
+MAX_UNPACKED = 512 * MB
 _CELL = rb'c r="([A-Z]+)(\d+)"'
 _ERROR = rb'[^>]* t="e"'
-_UNCALCULATED = rb'(?![^>]* t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+_UNCALCULATED = rb'(?![^>]* t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>%s)?</c>'
+_SHARED = rb' t="s"[^>]*>\s*<(?:\w+:)?v>(\d+)'
+# The first section of a format, with the padding that Excel adds to it.
+_ZEROS = re.compile(r"(00+)(_.|\\ )?(;.*)?")
 
 
 class SheetXml:
@@ -27,7 +33,7 @@ class SheetXml:
     def check_area(self, place: str) -> None:
         """calamine allocates the whole rectangle, and ends the process if it cannot."""
         height, letters = 0, set()
-        for cell in re.finditer(_CELL + rb"[^>/]*>", self._xml):
+        for cell in re.finditer(rb' r="([A-Z]+)(\d+)"[^>/]*>', self._xml):
             height = max(height, int(cell[2]))
             letters.add(cell[1])
         if height * (width := max(map(_column, letters), default=0)) > MAX_AREA:
@@ -36,10 +42,33 @@ class SheetXml:
                 "Delete stray cells, or save it as CSV."
             )
 
+    def check_text(self, place: str) -> None:
+        """A workbook holds a text once, and calamine copies it for each cell."""
+        if "xl/sharedStrings.xml" not in self._archive.namelist():
+            return
+        starts = re.finditer(rb"<(?:\w+:)?si\b|\Z", self._archive.read("xl/sharedStrings.xml"))
+        sizes = [after.start() - text.start() for text, after in pairwise(starts)]
+        if max(sizes, default=0) * self._xml.count(b' t="s"') > MAX_UNPACKED:
+            used = (int(cell[1]) for cell in re.finditer(_SHARED, self._xml))
+            check_size(place, sum(sizes[n] for n in used if n < len(sizes)), MAX_UNPACKED, "a sheet's text")
+
+    @property
+    def counts_from_1904(self) -> bool:
+        return any(each.get("date1904") in ("1", "true") for each in self._find("workbook.xml", "workbookPr"))
+
+    @property
+    def hides_rows(self) -> bool:
+        return b" hidden=" in self._xml and bool(re.search(rb'row [^>]*hidden="(1|true)"[^>/]*>', self._xml))
+
     def without_value(self) -> Iterator[tuple[int, int]]:
         """Errors and formulas that were never calculated, which calamine gives as empty cells."""
         if b' t="e"' in self._xml or b"<f" in self._xml:
-            for cell in re.finditer(rb"%s(?:%s|%s)" % (_CELL, _ERROR, _UNCALCULATED), self._xml):
+            # Programs that cannot calculate write 0, and ask Excel to do it on opening.
+            stale = any(
+                c.get("fullCalcOnLoad") in ("1", "true") for c in self._find("workbook.xml", "calcPr")
+            )
+            uncalculated = _UNCALCULATED % (b"|<v>0</v>" * stale)
+            for cell in re.finditer(rb"%s(?:%s|%s)" % (_CELL, _ERROR, uncalculated), self._xml):
                 yield int(cell[2]), _column(cell[1])
 
     def zero_padded(self) -> Iterator[tuple[int, int, int]]:
@@ -50,9 +79,9 @@ class SheetXml:
             f.get("numFmtId"): f.get("formatCode", "") for f in self._find("styles.xml", "numFmts/{*}numFmt")
         }
         digits = {
-            b"%d" % number: len(code)
+            b"%d" % number: len(zeros[1])
             for number, style in enumerate(self._find("styles.xml", "cellXfs/{*}xf"))
-            if re.fullmatch("00+", code := codes.get(style.get("numFmtId"), ""))
+            if (zeros := _ZEROS.fullmatch(codes.get(style.get("numFmtId"), "")))
         }
         if digits:
             for cell in re.finditer(rb'%s[^>]* s="(%s)"' % (_CELL, b"|".join(digits)), self._xml):

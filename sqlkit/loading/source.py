@@ -11,13 +11,20 @@ from sqlkit.errors import InputError
 MB = 2**20
 MAX_BYTES = 1024 * MB
 """The most that a file may hold, on disk or unpacked."""
+MAX_VALUES = 200_000_000
 THREADS = min(4, os.cpu_count() or 1)
 _CHUNK = MB // 16
+_SMALL = 16 * MB
 
 
 def check_size(name: str, size: int, limit: int, what: str = "a file") -> None:
     if size > limit:
         raise InputError(f"{name} holds more than {limit // MB:,} MB, the limit for {what}. Split it.")
+
+
+def check_count(name: str, count: int) -> None:
+    if count > MAX_VALUES:
+        raise InputError(f"{name} holds more than {MAX_VALUES:,} values, the limit for a file. Split it.")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -28,13 +35,14 @@ def read_bytes(path: Path) -> bytes:
         with path.open("rb") as file:
             if not file.peek(2).startswith(b"\x1f\x8b"):
                 return path.read_bytes()
-            chunks, size = [], 0
             with gzip.open(file) as unpacked:
-                while chunk := unpacked.read(_CHUNK):
-                    size += len(chunk)
-                    check_size(path.name, size, MAX_BYTES, "an unpacked file")
-                    chunks.append(chunk)
-            return b"".join(chunks)
+                if len(data := unpacked.read(_SMALL)) < _SMALL:
+                    check_size(path.name, len(data), MAX_BYTES, "an unpacked file")
+                    return data
+                # Seeking unpacks without keeping, so a refusal takes no memory.
+                check_size(path.name, unpacked.seek(MAX_BYTES + 1), MAX_BYTES, "an unpacked file")
+                unpacked.seek(0)
+                return unpacked.read()
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"{path.name} is a damaged or incomplete gzip file.") from None
     except OSError as error:

@@ -15,12 +15,13 @@ _YEAR_FIRST = re.compile(
     r"(\d{4})(?:\s*[-/.年]\s*(\d\d?)\s*[-/.月]\s*(\d\d?)(?!\d)\s*[日号]?|(\d\d)(\d\d))(.*)"
 )
 _YEAR_LAST = r"^(?P<a>\d\d?)[-/.] ?(?P<b>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)(?P<clock>[ ,T].*|)$"
-_SHORT_YEAR = r"^\d\d?[-/.] ?\d\d?[-/.] ?\d\d([ ,T]|$)"
+_SHORT_YEAR = r"^\d\d?([-/.] ?\d\d?[-/.] ?|-[A-Za-z]{3}-)\d\d([ ,T]|$)"
+_WEEKDAY = re.compile(r"\s*\(?(星期|周)[一二三四五六日天]\)?")
 # Excel's days from 1982 to 2091. Smaller numbers could be days since 1970.
-_SERIAL = r"^[3-6]\d{4}(\.\d+)?$"
+_SERIAL = r"^[3-6]\d{4}([.,]\d+)?$"
 _CLOCK = re.compile(
     r"[T\s,_]*(?P<before>上午|下午)?\s*(?:(?P<h>\d\d?)[:时点](?P<m>\d\d?)分?(?::?(?P<s>(?<=[:分])\d\d?)秒?)?|(?P<packed>\d{6}))"
-    r"(?:(?<=\d\d)[.,](?P<fraction>\d+))?\s*(?P<after>[AP]M)?\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?",
+    r"(?:(?<=\d\d)[.,](?P<fraction>\d+))?\s*(?P<after>[AP]M|上午|下午)?\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?",
     re.IGNORECASE,
 )
 _OPTION = "Give the order with --day-first or --month-first."
@@ -46,15 +47,16 @@ def respell(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Array:
     counted = pc.match_substring_regex(text, _SERIAL)
     if stored is not None and style.workbook:
         counted = pc.or_(counted, pc.and_(stored, pc.match_substring_regex(text, r"^\d{5}(\.\d+)?$")))
+    epoch = datetime(1904, 1, 1) if style.from_1904 else datetime(1899, 12, 30)
     if serials := set(text.filter(counted).unique().to_pylist()):
         example = min(serials)
-        style.notes.append(f"read numbers as Excel's dates: {example} is {_read(example, True, True)[0]}.")
+        style.notes.append(f"read numbers as Excel's dates: {example} is {_from_serial(example, epoch)}.")
     if pc.any(pc.match_substring_regex(text, _SHORT_YEAR)).as_py():
         style.notes.append("read years of two digits as 1969 to 2068.")
     distinct, spelt, zones = text.drop_null().unique(), [], dict[str, str]()
     for value in distinct.to_pylist():
         try:
-            moment, zone = _read(value, day_first, value in serials)
+            moment, zone = (_from_serial(value, epoch), None) if value in serials else _read(value, day_first)
         except (ValueError, OverflowError):
             moment, zone = None, None
         spelt.append(moment)
@@ -98,7 +100,12 @@ def _leading(text: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 def _order(text: pa.Array, style: Style) -> bool:
     # 19/07/26 could even have its year first, so no other value settles it.
-    refuse(pc.match_substring_regex(text, _SHORT_YEAR), text, "has a year of two digits.", _OPTION)
+    refuse(
+        pc.match_substring_regex(text, _SHORT_YEAR),
+        text,
+        "has a year of two digits, which must come last.",
+        _OPTION,
+    )
     proven = proven_orders(text)
     if len(proven) == 2:
         earlier, later = sorted(proven.values())
@@ -119,21 +126,28 @@ def _order(text: pa.Array, style: Style) -> bool:
     return next(iter(proven), True)
 
 
-def _read(value: str, day_first: bool, serial: bool) -> tuple[str, str | None]:
+def _from_serial(value: str, epoch: datetime) -> str:
+    moment = epoch + timedelta(seconds=round(float(value.replace(",", ".")) * 86_400))
+    return str(moment.date() if value.isdigit() else moment)
+
+
+def _with_century(year: str) -> int:
+    return int(year) + (0 if len(year) > 2 else 1900 if int(year) > 68 else 2000)
+
+
+def _read(value: str, day_first: bool) -> tuple[str, str | None]:
     """A value respelt, and its offset from UTC if it has one."""
-    text = unicodedata.normalize("NFKC", value[:100])
-    if serial:
-        moment = datetime(1899, 12, 30) + timedelta(seconds=round(float(text) * 86_400))
-        return str(moment if "." in text else moment.date()), None
+    text = _WEEKDAY.sub("", unicodedata.normalize("NFKC", value[:100]))
+    # pandas writes 20190726 as a float once a value is missing.
+    text = re.sub(r"^(\d{8})\.0$", r"\1", text)
     if found := _YEAR_FIRST.fullmatch(text):
         day, rest = date(int(found[1]), int(found[2] or found[4]), int(found[3] or found[5])), found[6]
     elif found := re.match(_YEAR_LAST, text):
-        a, b, year = map(int, found.group("a", "b", "year"))
-        if len(found["year"]) == 2:
-            year += 1900 if year > 68 else 2000
+        a, b, year = int(found["a"]), int(found["b"]), _with_century(found["year"])
         day, rest = date(year, *((b, a) if day_first else (a, b))), found["clock"]
     else:
-        return _named_month(text)
+        short_year = r"^(\d\d?-[A-Za-z]{3}-)(\d\d)\b"
+        return _named_month(re.sub(short_year, lambda found: f"{found[1]}{_with_century(found[2])}", text))
     if not rest:
         return str(day), None
     if not (clock := _CLOCK.fullmatch(rest)):

@@ -11,13 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.loading import numbers, times
-from sqlkit.loading.cells import BadValue, Number, Style, blanked, merged, refuse, shown
+from sqlkit.loading.cells import BadValue, Number, Style, blanked, first_true, merged, refuse, shown
 from sqlkit.loading.documents import DECODER, Clash
 from sqlkit.loading.names import Names
 from sqlkit.sql.tables import TextFormat, type_name
+from sqlkit.sql.types import is_union
 
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1", "是"], ["false", "f", "no", "n", "0", "否"]
 _NOTHING = ["", "NULL", "null", "\\N"]
+# Windows and web pages put these around the dates and numbers that are copied from them.
+_INVISIBLE = r"[\x{200b}\x{200e}\x{200f}\x{202a}-\x{202e}\x{feff}]"
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -46,8 +49,17 @@ def convert(values: Any, kind: pa.DataType, style: Style, path: str = "", depth:
 
 
 def trimmed(text: pa.Array) -> pa.Array:
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.replace_substring_regex(text, _INVISIBLE, "")
     text = pc.utf8_trim_whitespace(text)
     return blanked(pc.is_in(text, pa.array(_NOTHING)), text)
+
+
+def texts_among(values: Any) -> pa.Array:
+    """A column's text, and NULL for what its file stores as anything else."""
+    if isinstance(values, list):
+        return pa.array([v if type(v) is str and v.isprintable() else None for v in values], pa.string())
+    return values if pa.types.is_string(values.type) else pa.nulls(len(values), pa.string())
 
 
 def as_text(values: Any, kind: pa.DataType, style: Style) -> tuple[pa.Array, pa.Array | None]:
@@ -115,6 +127,8 @@ def _nested(values: list[Any], kind: pa.DataType, style: Style, path: str, depth
         if value is not None and not isinstance(value, shapes):
             raise BadValue(index, f"{shown(value)} is not {'a list' if shapes == (list,) else 'an object'}.")
     mask = pa.array([value is None for value in values], pa.bool_())
+    if is_union(kind) and (filled := first_true(pc.invert(mask))) is not None:
+        raise BadValue(filled, "a uniontype is read only as Hive writes it. Use LOAD DATA in `sqlkit sql`.")
     if pa.types.is_struct(kind):
         return _struct([value or {} for value in values], kind, mask, style, path, depth)
     offsets = [0, *accumulate(len(value or ()) for value in values)]
@@ -175,8 +189,8 @@ def _split(index: int, text: str, kind: pa.DataType, form: TextFormat, depth: in
 
 
 def separator(form: TextFormat, depth: int) -> str:
-    """What parts the items of a collection `depth` levels down. Hive goes on with \\x04, \\x05 and so on."""
-    return (form.items, form.map_keys)[depth] if depth < 2 else chr(depth + 2)
+    """What parts the items of a collection `depth` levels down."""
+    return chr(form.separators[min(depth + 1, len(form.separators) - 1)])
 
 
 @contextmanager

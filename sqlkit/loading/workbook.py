@@ -14,11 +14,9 @@ from sqlkit.errors import InputError
 from sqlkit.loading.cells import Cells, listed
 from sqlkit.loading.names import HEADER_ROWS, Names, header_index, numbered, skipped_notes, title_notes
 from sqlkit.loading.options import ReadOptions
-from sqlkit.loading.sheet_xml import SheetXml
-from sqlkit.loading.source import MB, check_size
+from sqlkit.loading.sheet_xml import MAX_UNPACKED, SheetXml
+from sqlkit.loading.source import check_size
 from sqlkit.sql.tables import Table
-
-MAX_UNPACKED = 512 * MB
 
 
 def read(data: bytes, name: str, table: Table | None, options: ReadOptions) -> Cells:
@@ -31,6 +29,9 @@ def read(data: bytes, name: str, table: Table | None, options: ReadOptions) -> C
             check_size(
                 name, sum(part.file_size for part in archive.infolist()), MAX_UNPACKED, "an unpacked workbook"
             )
+            # calamine would unpack a part whatever size it claims.
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"{damaged} fails its checksum")
             return _read(CalamineWorkbook.from_filelike(io.BytesIO(data)), archive, name, table, options)
     except (
         zipfile.BadZipFile,
@@ -80,6 +81,9 @@ def _read(
     notes = title_notes(name, above, headings, f"row {start}")
     if len(wanted) > 1:
         notes.append(f"{name}: read only the sheet {sheet.name}.")
+    if (below := _top_rows(sheet)[start : start + 1]) and names.repeats(headings, below[0]):
+        start += 1
+        notes.append(f"{name}: skipped row {start}, which is part of the header.")
     return _cells(sheet, xml, name, headings, start, notes, names)
 
 
@@ -89,11 +93,16 @@ def _opened(
     for title in titles:
         xml = SheetXml(archive, title)
         xml.check_area(f"{name}, sheet {title}")
+        xml.check_text(f"{name}, sheet {title}")
         yield book.get_sheet_by_name(title), xml
 
 
 def _top_rows(sheet: CalamineSheet) -> list[list[str]]:
     rows = sheet.to_python(False, nrows=HEADER_ROWS)
+    # In a header of two rows, a heading with nothing below it is merged over both.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        if top < bottom < len(rows) and left < len(rows[top]) and any(rows[bottom]):
+            rows[bottom][left], rows[top][left] = rows[top][left], ""
     # calamine gives the heading 2019 as 2019.0.
     return [[f"{cell:.15g}" if type(cell) is float else str(cell) for cell in row] for row in rows]
 
@@ -135,11 +144,18 @@ def _cells(
             cell = grid[row - 1][column - 1]
             if type(cell) in (int, float) and 0 <= cell < 1e15 and cell == int(cell):
                 grid[row - 1][column - 1] = f"{cell:0{digits}.0f}"
+    repeated = set()
     for (top_row, left), (bottom, _) in sheet.merged_cell_ranges or []:
         # A value merged down over several rows belongs to each.
         if start <= top_row < len(grid) and left < len(headings):
             for cells in grid[top_row + 1 : bottom + 1]:
                 cells[left] = grid[top_row][left]
+            if bottom > top_row and type(grid[top_row][left]) in (int, float):
+                repeated.add(headings[left])
+    if repeated:
+        notes.append(f"{name}: a merged number in {listed(sorted(repeated))} is loaded for each of its rows.")
+    if xml.hides_rows:
+        notes.append(f"{name}: rows that are hidden or filtered out are loaded too.")
     kept = [n for n in range(start, len(grid)) if any(type(c) is not str or c.strip() for c in grid[n])]
     columns = [(heading, [_value(grid[n][i]) for n in kept]) for i, heading in enumerate(headings)]
     return Cells(
@@ -150,8 +166,12 @@ def _cells(
         notes,
         workbook=True,
         sheets=[sheet.name],
+        from_1904=xml.counts_from_1904,
     )
 
 
 def _value(cell: object) -> object:
-    return None if cell == "" else str(cell) if isinstance(cell, timedelta) else cell
+    if isinstance(cell, timedelta):
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours}{str(rest)[1:]}"
+    return None if cell == "" else cell

@@ -1,13 +1,14 @@
 import gzip
 import io
 import json
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlsxwriter
 
 from sqlkit.errors import InputError
 from tests.loading.helpers import ORDERS, STAFF, STUDENTS, load, table, tuples
@@ -111,6 +112,39 @@ def test_excel_shows_leading_zeros_by_a_format(tmp_path):
     book.create_sheet("Empty")
     book.save(out)
     assert tuples(load(tmp_path, out.getvalue(), ORDERS))[0][0] == "000001"
+
+
+def written(rows, arrange=lambda sheet: None, **options):
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out, options) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
+        arrange(sheet)
+    return out.getvalue()
+
+
+def test_a_workbook_that_counts_from_1904(tmp_path):
+    assert tuples(load(tmp_path, written([["day"], [42210]], date_1904=True), ORDERS))[0][3] == date(
+        2019, 7, 26
+    )
+
+
+def test_a_formula_whose_result_is_a_stand_in(tmp_path):
+    with pytest.raises(InputError, match=r"row 2, column qty: .*no saved result"):
+        load(tmp_path, written([["qty"], ["=1+1"]]), ORDERS)
+
+
+def test_hidden_rows_are_loaded_and_reported(tmp_path):
+    content = written([["id"], ["a"], ["b"]], lambda sheet: sheet.set_row(1, options={"hidden": True}))
+    file = load(tmp_path, content, ORDERS)
+    assert file.rows["id"].to_pylist() == ["a", "b"]
+    assert "f.csv: rows that are hidden or filtered out are loaded too." in file.notes
+
+
+def test_a_header_of_two_rows_and_a_duration(tmp_path):
+    content = workbook("A1:A2", S=[["id", "Sold"], [None, "amount", "qty"], [timedelta(hours=26), 2, 3]])
+    assert tuples(load(tmp_path, content, ORDERS)) == [("26:00:00", 2, 3, None)]
 
 
 def test_excel_sheets(tmp_path):

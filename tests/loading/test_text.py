@@ -34,6 +34,12 @@ SAVED = {
     "day first": CLEAN.replace("2019-07-26", "26.07.2019").replace("20190726", "26.07.2019"),
     "headings": " ID ,NAME,Score,se en,DS\n" + BODY,
     "comments": "工号,full name,score,seen,ds\n" + BODY,
+    "names and comments": "工号 (id),name（Full name）,*score,seen,ds\n" + BODY,
+    "two header rows": f"{HEAD}\n工号,Full name,score,seen,ds\n{BODY}",
+    "a rule": f"{HEAD}\n--,----,-----,----,--\n{BODY}",
+    "guarded by a formula": CLEAN.replace("000001", '="000001"').replace("\n2,", '\n="2",'),
+    "guarded by a tab": CLEAN.replace("000001", "\t000001").replace("\n2,", "\n\t2,"),
+    "ctrl-z": CLEAN + "\x1a",
     "beeline": "t.id,t.name,t.score,t.seen,t.ds\n" + BODY,
     "title": 'Staff,,,,\n"Printed\ntoday"\n\n' + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,,,\n"),
@@ -74,6 +80,11 @@ def test_bad_options(options):
         ('qty,id\n1,"a\n2,"b"\n', "line 2: a quoted cell"),
         ("id,amuont,qty,day\n", "lacks amount and has amuont.*misspelling"),
         ("id,qty\na,1\nb,2\nTotal,3\n", "line 4: this is a row of totals"),
+        ("id,qty\n合计,3\na,1\nb,2\n", "line 2: this is a row of totals"),
+        ("id,qty\na,1\nb,2\nSubtotal,3\nc,5\n", "line 4: this is a row of totals"),
+        ("id,qty\na,1\n制表人：张三,\n", "line 3: .* is a footer"),
+        ("id,amount (万元),qty,day\n", "lacks amount and has amount"),
+        ("<html><table><tr><td>id", "is a web page"),
         ("id,ID\n", "both name id"),
         ("a,b\n1,2\n", "no row names the columns of t"),
         ("a,1\nid,qty\nb,2\n", "line 2 names the columns, but a full row stands above"),
@@ -110,6 +121,20 @@ def test_absent_and_unknown_columns_are_reported(tmp_path):
     assert file.notes == ["f.csv: left out columns that t lacks: extra."]
 
 
+@pytest.mark.parametrize(
+    ("rows", "note"),
+    [
+        ("a,1\nTotal,5\n", "line 3 has 'Total' and is loaded like any other row"),
+        ("a,1\nb,2\n,3\n", "line 4 adds up the rows above"),
+        ("a,1\n1.10101E+17,2\n", "id has '1.10101E+17': a spreadsheet may have cut its digits"),
+    ],
+)
+def test_doubtful_rows_are_loaded_and_reported(tmp_path, rows, note):
+    file = load(tmp_path, f"id,qty\n{rows}", ORDERS)
+    assert file.rows.num_rows == rows.count("\n")
+    assert note in file.notes[-1]
+
+
 @pytest.mark.parametrize("content", [HEAD, HEAD + "\n", HEAD + "\n,,,,\n"])
 def test_a_header_alone_has_no_rows(tmp_path, content):
     assert tuples(load(tmp_path, content, STAFF)) == []
@@ -134,6 +159,12 @@ def test_row_format(tmp_path):
         load(tmp_path, "1\t\ta:1,b:x\t\n", STUDENTS)
 
 
+def test_a_row_format_that_only_load_data_applies_is_refused(tmp_path):
+    skipping = table("(id string) tblproperties ('skip.header.line.count' = '1')")
+    with pytest.raises(InputError, match="LOAD DATA"):
+        load(tmp_path, "Staff\n1\n", skipping)
+
+
 def test_without_a_header_an_empty_string_is_not_null(tmp_path):
     file = load(tmp_path, 'id\tname\n"1"\t\n', STAFF, header=False, partition={"ds": "20190726"})
     assert [row[:3] for row in tuples(file)] == [("id", "name", None), ('"1"', "", None)]
@@ -156,6 +187,23 @@ def test_partition_from_the_option(tmp_path):
 def test_partitions_without_a_period(tmp_path):
     cities = table("(id int) partitioned by (n int, city string)")
     assert tuples(load(tmp_path, "id,city\n1,NULL\n", cities, partition={"n": "07"})) == [(1, 7, "NULL")]
+
+
+def test_one_day_is_one_partition_without_a_format(tmp_path):
+    days = table("(id int) partitioned by (dt string)")
+    content = "id,dt\n1,2019-07-26\n2,20190726\n"
+    with pytest.raises(InputError, match=r"line 3.* name one day.*sqlkit.partition.format"):
+        load(tmp_path, content, days)
+    assert tuples(load(tmp_path, content, days, partition={"dt": "20190726"})) == [
+        (1, "20190726"),
+        (2, "20190726"),
+    ]
+
+
+def test_a_month_that_may_have_lost_its_zero(tmp_path):
+    months = table("(id int) partitioned by (m string) tblproperties ('sqlkit.partition.format' = 'yyyy-MM')")
+    with pytest.raises(InputError, match="January, or October"):
+        load(tmp_path, "id,m\n1,2019.1\n", months)
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,9 @@ def column(folder, kind, cells, delimiter="|", **options):
         ),
         ("timestamp", ["2019-07-26T00:05:00.250000000+08:00"], [datetime(2019, 7, 26, 0, 5, 0, 250000)]),
         ("timestamp", ["7/26/2019 12:05 AM", "Jul 26 2019 00:05"], [datetime(2019, 7, 26, 0, 5)] * 2),
+        ("date", ["2019年7月6日 星期六", "20190706.0", "\u200e2019/\u200e7/6"], [date(2019, 7, 6)] * 3),
+        ("timestamp", ["43672,5", "2019/7/26 12:00 下午"], [datetime(2019, 7, 26, 12)] * 2),
+        ("char(3)", ["ab    "], ["ab"]),
         ("array<int>", ["[1, null]"], [[1, None]]),
     ],
 )
@@ -64,7 +67,9 @@ def test_values(tmp_path, kind, cells, expected):
         ("double", ["1", "1-2"], "not a number"),
         ("double", ["1", "1,234"], "--decimal"),
         ("double", ["1.5", "2,5"], "different decimal marks"),
-        ("decimal(10,2)", ["1", "1.005"], "more decimal places"),
+        ("decimal(10,2)", ["1.5", "1.005"], "more decimal places"),
+        ("decimal(10,2)", ["1", "1.000"], "--decimal"),
+        ("int", ["1", "1.000"], "--decimal"),
         ("decimal(10,2)", ["1", "-"], "not a number"),
         ("decimal(4,2)", ["1", "100"], "too large"),
         ("decimal(38,2)", ["1", "9" * 39], "too large"),
@@ -74,6 +79,7 @@ def test_values(tmp_path, kind, cells, expected):
         ("date", ["2019-07-26", "01/02/2019"], "--day-first or --month-first"),
         ("date", ["13/01/2019", "01/13/2019"], "different orders"),
         ("date", ["2019-07-26", "19/07/26"], "year of two digits"),
+        ("date", ["2019-07-26", "19-Jul-26"], "year of two digits"),
         ("date", ["2019-07-26", "July 2019"], "not a date"),
         ("timestamp", ["2019-07-26", "2019-07-26 25:00:00"], "not a time"),
         ("timestamp", ["2019-07-26", "2019-07-26 10:00:00.1234567"], "microsecond"),
@@ -93,6 +99,7 @@ def test_options_settle_what_is_ambiguous(tmp_path):
     assert column(tmp_path, "double", ["1.234"], ";", decimal=".") == [1.234]
     assert column(tmp_path, "date", ["1/2/2019"], day_first=True) == [date(2019, 2, 1)]
     assert column(tmp_path, "date", ["1/2/2019"], day_first=False) == [date(2019, 1, 2)]
+    assert column(tmp_path, "date", ["26-Jul-19"], day_first=True) == [date(2019, 7, 26)]
     with pytest.raises(InputError, match="not a number with --decimal ,"):
         column(tmp_path, "double", ["1.5"], decimal=",")
 
