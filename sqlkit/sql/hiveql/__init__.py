@@ -1,0 +1,31 @@
+"""A user's SELECT in DuckDB's SQL, so that it gives Hive 2.3's answer; or else a refusal."""
+
+from sqlglot import exp
+
+from sqlkit.errors import InputError
+from sqlkit.sql.buckets import sample_buckets
+from sqlkit.sql.hiveql.expressions import function_names, is_written_query
+from sqlkit.sql.hiveql.queries import Translator, Warehouse, padded
+from sqlkit.sql.written import mark_written
+
+__all__ = ["Warehouse", "function_names", "translate"]
+
+
+def translate(tree: exp.Expr, warehouse: Warehouse) -> exp.Expr:
+    """`tree`, changed in place, with DuckDB's text where users' SELECTs were."""
+    if tree.find(exp.TableSample):
+        before = {id(select) for select in tree.find_all(exp.Select)}
+        sample_buckets(tree, warehouse.table, "duckdb")
+        for select in tree.find_all(exp.Select):
+            if id(select) not in before:
+                mark_written(select, "TABLESAMPLE", deep=False)
+    translator = Translator(warehouse)
+    for node in [node for node in tree.dfs(prune=is_written_query) if is_written_query(node)]:
+        try:
+            rows = translator.rows(node, steps={})
+        except RecursionError:
+            raise InputError("The SQL is nested too deeply.") from None
+        if node is tree:
+            return exp.Var(this=padded(rows))
+        node.replace(exp.Var(this=f"({rows.sql})" if isinstance(node.parent, exp.SetOperation) else rows.sql))
+    return tree

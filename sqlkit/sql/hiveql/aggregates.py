@@ -1,0 +1,195 @@
+"""Aggregates, window functions, and the functions that give rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from sqlkit.sql.hiveql.casts import cast, digits, unified
+from sqlkit.sql.hiveql.functions import checked, constant, json_document, listed
+from sqlkit.sql.hiveql.operators import divided
+from sqlkit.sql.hiveql.templates import call, helper, require, templates
+from sqlkit.sql.hiveql.values import (
+    BIGINT,
+    DOUBLE,
+    INT,
+    STRING,
+    VOID,
+    Refusal,
+    Value,
+    family,
+    in_duckdb,
+    in_hive,
+    null,
+    number,
+    text,
+)
+
+_ONE, _NULL = number(1), null()
+
+
+@dataclass(frozen=True)
+class Use:
+    """How an aggregate or a window function is called."""
+
+    name: str
+    distinct: bool = False
+    over: str = ""
+
+    def of(self, function: str, argument: str, condition: str = "") -> str:
+        kept = f" FILTER (WHERE {condition})" if condition else ""
+        return f"{function}({'DISTINCT ' * self.distinct}{argument}){kept}{self.over}"
+
+
+def aggregate_names() -> set[str]:
+    return {*_AGGREGATES, *templates("aggregates")}
+
+
+def aggregate(use: Use, arguments: Sequence[Value]) -> Value:
+    if use.name in ("sum", "avg") and [family(value.type) for value in arguments] == ["decimal"]:
+        return _of_decimals(use, arguments[0])
+    if function := (_AGGREGATES | WINDOW_FUNCTIONS).get(use.name):
+        return checked(use.name, function, use, *arguments)
+    if any(family(value.type) in ("map", "array") for value in arguments):
+        raise Refusal(f"{use.name}() of an array or a map has not been compared with Hive")
+    return call("aggregates", use.name, arguments, use.over, use.distinct)
+
+
+def _of_decimals(use: Use, value: Value) -> Value:
+    whole, scale = digits(value.type)
+    total = Value(use.of("sum", value.sql), pa.decimal128(38, scale))
+    if use.name == "sum":
+        return cast(total, pa.decimal128(min(whole + scale + 10, 38), scale))
+    scale = min(scale + 4, 38 - whole)
+    return divided(total, Value(use.of("count", value.sql), BIGINT), pa.decimal128(whole + scale, scale))
+
+
+def _count(use: Use, *values: Value) -> Value:
+    if len(values) < 2:
+        return Value(use.of("count", listed(values) or "*"), BIGINT)
+    if not use.distinct:
+        raise Refusal("count() of several values needs DISTINCT")
+    complete = " AND ".join(f"{value.sql} IS NOT NULL" for value in values)
+    return Value(use.of("count", f"row({listed(values)})", complete), BIGINT)
+
+
+def _collect(use: Use, value: Value) -> Value:
+    items = f"coalesce({use.of('list', value.sql, f'{value.sql} IS NOT NULL')}, [])"
+    return Value(helper("first_of_each", items) if use.name == "collect_set" else items, pa.list_(value.type))
+
+
+def _percentile(use: Use, value: Value, share: Value) -> Value:
+    exact = cast(require("bigint", value, "percentile()"), DOUBLE)
+    kind = pa.list_(DOUBLE) if pa.types.is_list(share.type) else DOUBLE
+    return Value(use.of("quantile_cont", f"{exact.sql}, CAST({share.sql} AS {in_duckdb(kind)})"), kind)
+
+
+def _ranking(use: Use) -> Value:
+    kind = DOUBLE if use.name in ("percent_rank", "cume_dist") else INT
+    return Value(f"CAST({use.of(use.name, '')} AS {in_duckdb(kind)})", kind)
+
+
+def _ntile(use: Use, tiles: Value) -> Value:
+    if not isinstance(tiles.literal, int) or tiles.literal < 1:
+        raise Refusal("ntile() takes a constant number of tiles")
+    return Value(f"CAST({use.of('ntile', tiles.sql)} AS INT)", INT)
+
+
+def _neighbour(use: Use, value: Value, steps: Value = _ONE, otherwise: Value = _NULL) -> Value:
+    if not isinstance(steps.literal, int) or steps.literal < 0:
+        raise Refusal(f"{use.name}() takes a constant number of rows, 0 or more")
+    otherwise = cast(otherwise, value.type)
+    return Value(use.of(use.name, listed([value, steps, otherwise])), value.type, declared=value.declared)
+
+
+def _edge(use: Use, value: Value, skips_nulls: Value | None = None) -> Value:
+    if skips_nulls and skips_nulls.sql not in ("TRUE", "FALSE"):
+        raise Refusal(f"the second argument of {use.name}() is true or false")
+    skip = " IGNORE NULLS" if skips_nulls and skips_nulls.sql == "TRUE" else ""
+    return Value(use.of(use.name, value.sql + skip), value.type, declared=value.declared)
+
+
+_AGGREGATES: dict[str, Callable[..., Value]] = {
+    "count": _count,
+    "collect_list": _collect,
+    "collect_set": _collect,
+    "percentile": _percentile,
+}
+FRAMELESS: dict[str, Callable[..., Value]] = {
+    **dict.fromkeys(("row_number", "rank", "dense_rank", "percent_rank", "cume_dist"), _ranking),
+    "ntile": _ntile,
+    "lag": _neighbour,
+    "lead": _neighbour,
+}
+WINDOW_FUNCTIONS = {**FRAMELESS, "first_value": _edge, "last_value": _edge}
+
+
+def generated(name: str, arguments: Sequence[Value]) -> Value:
+    """An array with a struct for each row."""
+    return checked(name, GENERATORS[name], *arguments)
+
+
+def _explode(value: Value) -> Value:
+    kind = value.type
+    if pa.types.is_map(kind):
+        return _rows(f"map_entries({value.sql})", {"key": kind.key_type, "value": kind.item_type})
+    items = _items(value, "explode() takes an array or a map")
+    return _rows(f"list_transform({value.sql}, lambda _item: {{'col': _item}})", {"col": items})
+
+
+def _posexplode(value: Value) -> Value:
+    items = _items(value, "posexplode() takes an array")
+    return _rows(helper("numbered", value.sql), {"pos": INT, "val": items})
+
+
+def _inline(value: Value) -> Value:
+    if not pa.types.is_struct(_items(value, "inline() takes an array of structs")):
+        raise Refusal(f"inline() takes an array of structs, not {in_hive(value.type)}")
+    return value
+
+
+def _json_tuple(value: Value, first: Value, *more: Value) -> Value:
+    names = [constant(key, "a key of json_tuple()") for key in (first, *more)]
+    if len(set(names)) < len(names):
+        raise Refusal("json_tuple() has a key twice")
+    pointers = [text("/" + name.replace("~", "~0").replace("/", "~1")).sql for name in names]
+    fields = ", ".join(
+        f"'c{n}': {helper('json_text', helper('json_member', '_document', text(name).sql, pointer))}"
+        for n, (name, pointer) in enumerate(zip(names, pointers, strict=True))
+    )
+    sql = f"list_transform([{json_document(value, 'json_tuple()')}], lambda _document: {{{fields}}})"
+    return _rows(sql, {f"c{n}": STRING for n in range(len(names))})
+
+
+def _stack(count: Value, first: Value, *more: Value) -> Value:
+    cells = [first, *more]
+    if not isinstance(count.literal, int) or count.literal < 1 or len(cells) % count.literal:
+        raise Refusal("stack() takes a constant number of rows, and as many values for each")
+    width = len(cells) // count.literal
+    if any(len({cell.type for cell in cells[n::width]} - {VOID}) > 1 for n in range(width)):
+        raise Refusal("the values in a column of stack() must have one type")
+    columns = {f"col{n}": unified(cells[n::width], "stack()") for n in range(width)}
+    rows = (
+        "{" + ", ".join(f"'{name}': {cell.sql}" for name, cell in zip(columns, row, strict=True)) + "}"
+        for row in zip(*columns.values(), strict=True)
+    )
+    return _rows(f"[{', '.join(rows)}]", {name: column[0].type for name, column in columns.items()})
+
+
+def _items(value: Value, takes: str) -> pa.DataType:
+    if not pa.types.is_list(value.type):
+        raise Refusal(f"{takes}, not {in_hive(value.type)}")
+    return value.type.value_type
+
+
+def _rows(sql: str, fields: dict[str, pa.DataType]) -> Value:
+    return Value(sql, pa.list_(pa.struct(fields)))
+
+
+GENERATORS: dict[str, Callable[..., Value]] = {
+    "explode": _explode,
+    "posexplode": _posexplode,
+    "inline": _inline,
+    "json_tuple": _json_tuple,
+    "stack": _stack,
+}

@@ -1,0 +1,165 @@
+"""CAST, and the types that Hive picks where two meet."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+from functools import reduce
+
+import pyarrow as pa
+
+from sqlkit.sql.hiveql.templates import call, helper, templates
+from sqlkit.sql.hiveql.values import (
+    BIGINT,
+    BOOLEAN,
+    DATE,
+    DOUBLE,
+    INT,
+    NANOSECONDS,
+    STRING,
+    TIMESTAMP,
+    VOID,
+    Refusal,
+    Value,
+    family,
+    in_duckdb,
+    in_hive,
+    is_number,
+    null,
+    number,
+)
+
+_WIDENING = ("tinyint", "smallint", "int", "bigint", "decimal", "float", "double")
+_DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}
+_TIMES = (DATE, TIMESTAMP, NANOSECONDS)
+
+
+def cast(value: Value, to: pa.DataType) -> Value:
+    if value.type == to:
+        return replace(value, declared="")
+    if value.type == VOID:
+        return null(to)
+    if isinstance(value.literal, int | Decimal) and to == DOUBLE:
+        return number(float(value.literal))
+    if isinstance(value.literal, int) and to == BIGINT:
+        return number(value.literal, to)
+    sql = None
+    if pa.types.is_integer(to):
+        sql = _to_integer(value, to)
+    elif pa.types.is_decimal(to):
+        sql = _to_decimal(value, to)
+    elif to == NANOSECONDS and value.type in (*_TIMES, STRING):
+        sql = _plain_cast(cast(value, TIMESTAMP), to)
+    elif f"cast_{family(to)}" in templates("casts"):
+        try:
+            sql = call("casts", f"cast_{family(to)}", [value]).sql
+        except Refusal:
+            sql = None
+    elif _differ_by_nulls(value.type, to):
+        sql = _plain_cast(value, to)
+    if sql is None:
+        raise Refusal(f"{in_hive(value.type)} cannot be cast to {in_hive(to)} here")
+    return Value(sql, to)
+
+
+def wrapped(sql: str, to: pa.DataType) -> str:
+    """Java drops the bits that do not fit."""
+    return helper("wrap", sql, 2 ** (to.bit_width - 1), in_duckdb(to))
+
+
+def digits(kind: pa.DataType) -> tuple[int, int]:
+    """Those of a decimal or an integer, before and after the point."""
+    return (
+        (kind.precision - kind.scale, kind.scale) if pa.types.is_decimal(kind) else (_DIGITS[family(kind)], 0)
+    )
+
+
+def wider(left: pa.DataType, right: pa.DataType) -> pa.DataType:
+    """Of two numeric types."""
+    kind = max(left, right, key=lambda each: _WIDENING.index(family(each)))
+    if not pa.types.is_decimal(kind):
+        return kind
+    whole, scale = map(max, digits(left), digits(right))
+    return pa.decimal128(min(whole + scale, 38), min(scale, 38 - whole))
+
+
+def unified(values: Sequence[Value], user: str) -> list[Value]:
+    """As the results of one CASE, or the items of one array: a number beside text becomes text."""
+
+    def common(left: pa.DataType, right: pa.DataType) -> pa.DataType:
+        if kind := _alike(left, right):
+            return kind
+        if STRING in (left, right) and any(is_number(k) or k in _TIMES for k in (left, right)):
+            return STRING
+        raise Refusal(f"{user} cannot mix {in_hive(left)} and {in_hive(right)}")
+
+    kind = reduce(common, (value.type for value in values), VOID)
+    lengths = [value.padded for value in values if value.type != VOID]
+    declared = f"char({max(lengths)})" if lengths and all(lengths) else ""
+    return [replace(cast(value, kind), declared=declared) for value in values]
+
+
+def union_type(left: pa.DataType, right: pa.DataType) -> pa.DataType:
+    if kind := _alike(left, right):
+        return kind
+    raise Refusal(f"a column cannot be {in_hive(left)} on one side and {in_hive(right)} on the other")
+
+
+def compared_type(left: pa.DataType, right: pa.DataType) -> pa.DataType:
+    """In a comparison it is text that gives way."""
+    if not (pa.types.is_nested(left) or pa.types.is_nested(right)):
+        if kind := _alike(left, right):
+            return kind
+        for one, other in ((left, right), (right, left)):
+            if one in _TIMES and other in (STRING, DATE):
+                return one
+            if is_number(one) and other in (STRING, BOOLEAN):
+                return DOUBLE
+    raise Refusal(f"{in_hive(left)} cannot be compared with {in_hive(right)}")
+
+
+def _alike(left: pa.DataType, right: pa.DataType) -> pa.DataType | None:
+    if _differ_by_nulls(right, left):
+        return left
+    if _differ_by_nulls(left, right):
+        return right
+    if {left, right} == {TIMESTAMP, NANOSECONDS}:
+        return NANOSECONDS
+    return wider(left, right) if is_number(left) and is_number(right) else None
+
+
+def _differ_by_nulls(vague: pa.DataType, kind: pa.DataType) -> bool:
+    if pa.types.is_list(vague) and pa.types.is_list(kind):
+        return _differ_by_nulls(vague.value_type, kind.value_type)
+    return vague in (kind, VOID)
+
+
+def _plain_cast(value: Value, to: pa.DataType) -> str:
+    return f"CAST({value.sql} AS {in_duckdb(to)})"
+
+
+def _to_integer(value: Value, to: pa.DataType) -> str | None:
+    name = in_duckdb(to)
+    match family(value.type):
+        case "string":
+            return helper("parse_integer", value.sql, name)
+        case "decimal":
+            return f"TRY_CAST(trunc({value.sql}) AS {name})"
+        case "float" | "double":
+            first = BIGINT if to == BIGINT else INT
+            sql = helper("saturate", value.sql, f"{2 ** (first.bit_width - 1)}::HUGEINT", in_duckdb(first))
+            return cast(Value(sql, first), to).sql
+        case "timestamp" | "timestamp_ns":
+            return cast(Value(helper("epoch_seconds", value.sql), BIGINT), to).sql
+        case "boolean" | "tinyint" | "smallint" | "int" | "bigint":
+            return wrapped(value.sql, to) if value.type.bit_width > to.bit_width else _plain_cast(value, to)
+    return None
+
+
+def _to_decimal(value: Value, to: pa.DataType) -> str | None:
+    name = in_duckdb(to)
+    if value.type == STRING:
+        return helper("parse_decimal", value.sql, name)
+    if pa.types.is_floating(value.type):
+        # Hive starts from the digits that it would print.
+        return f"TRY_CAST(CAST({value.sql} AS VARCHAR) AS {name})"
+    return f"TRY_CAST({value.sql} AS {name})" if is_number(value.type) or value.type == BOOLEAN else None

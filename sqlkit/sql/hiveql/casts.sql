@@ -1,0 +1,88 @@
+-- Hive's conversions. cast_TYPE is what CAST does; as_READING is how a function reads an argument.
+
+-- name: as_text, cast_string (x string) string
+{x}
+-- name: as_text, cast_string (x bigint) string
+CAST({x} AS VARCHAR)
+-- name: as_text, cast_string (x decimal) string
+@decimal_text(CAST({x} AS VARCHAR))
+-- name: as_text, cast_string (x double) string
+@java_number({x}, 9e15)
+-- name: as_text, cast_string (x float) string
+@java_number({x}, 16e6)
+-- name: as_text, cast_string (x date) string
+CAST({x} AS VARCHAR)
+-- name: as_text, cast_string (x timestamp) string
+CAST({x} AS VARCHAR)
+-- name: cast_string (x boolean) string
+upper(CAST({x} AS VARCHAR))
+-- name: cast_string (x binary) string
+decode({x})
+
+-- name: as_printed (x text) string
+{x}
+-- name: as_printed (x boolean) string
+CAST({x} AS VARCHAR)
+
+-- name: as_bytes, cast_binary (x string) binary
+encode({x})
+-- name: as_bytes, cast_binary (x binary) binary
+{x}
+
+-- name: as_number, cast_double (x double) double
+{x}
+-- name: as_number, cast_double (x bigint) double
+CAST({x} AS DOUBLE)
+-- name: as_number, cast_double (x float) double
+CAST({x} AS DOUBLE)
+-- DuckDB's own cast can be off in the last digit.
+-- name: as_number, cast_double (x decimal) double
+CAST(CAST({x} AS VARCHAR) AS DOUBLE)
+-- name: as_number, cast_double (x string) double
+@parse_number({x}, DOUBLE)
+-- name: cast_double (x boolean) double
+CAST({x} AS DOUBLE)
+-- name: cast_double (x timestamp) double
+epoch({x})
+
+-- name: cast_float (x string) float
+@parse_number({x}, FLOAT)
+-- name: cast_float (x bigint) float
+CAST({x} AS FLOAT)
+-- name: cast_float (x number) float
+CAST({x} AS FLOAT)
+-- name: cast_float (x boolean) float
+CAST({x} AS FLOAT)
+
+-- name: cast_boolean (x string) boolean
+({x} <> '')
+-- name: cast_boolean (x number) boolean
+({x} <> 0)
+
+-- name: cast_date, as_exact_day (x string) date
+@parse_day({x}, '( .*)?')
+-- name: cast_date, as_exact_day, as_day (x date) date
+{x}
+-- name: cast_date, as_exact_day, as_day (x timestamp) date
+CAST({x} AS DATE)
+-- What follows the day is passed over.
+-- name: as_day (x string) date
+@parse_day({x}, '(\D.*)?')
+
+-- name: cast_timestamp (x string) timestamp
+@parse_timestamp({x})
+-- name: cast_timestamp, as_moment (x date) timestamp
+CAST({x} AS TIMESTAMP)
+-- name: cast_timestamp, as_moment (x timestamp) timestamp
+CAST({x} AS TIMESTAMP)
+-- name: cast_timestamp (x bigint) timestamp
+@gregorian(epoch_ms(CAST({x} AS BIGINT)))
+-- name: as_moment (x string) timestamp
+coalesce(@parse_timestamp({x}), CAST(@parse_day({x}, '(\D.*)?') AS TIMESTAMP))
+
+-- name: as_clock (x string) timestamp
+@parse_clock({x})
+-- name: as_clock (x timestamp) timestamp
+{x}
+-- name: as_clock (x date) timestamp
+(CAST({x} AS TIMESTAMP) + NULL::INTERVAL)

@@ -1,0 +1,426 @@
+"""Translate one expression. A node that is not named here is refused."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from decimal import Decimal
+from difflib import get_close_matches
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.errors import InputError
+from sqlkit.sql.hiveql import aggregates, functions, operators, patterns, times
+from sqlkit.sql.hiveql.casts import cast, unified
+from sqlkit.sql.hiveql.scope import Scope
+from sqlkit.sql.hiveql.templates import require
+from sqlkit.sql.hiveql.values import (
+    BOOLEAN,
+    INT,
+    STRING,
+    UNSURE,
+    Refusal,
+    Value,
+    in_hive,
+    is_number,
+    null,
+    number,
+    text,
+)
+from sqlkit.sql.types import arrow_type, length_of
+from sqlkit.sql.written import WRITTEN
+
+_ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
+_OF_INTEGERS = {exp.IntDiv: "DIV", exp.BitwiseAnd: "&", exp.BitwiseOr: "|", exp.BitwiseXor: "^"}
+_COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+_COMPARISONS[exp.NullSafeEQ] = "IS NOT DISTINCT FROM"
+_RANKED_OTHERWISE = (exp.BitwiseAnd, exp.BitwiseOr, exp.BitwiseXor, exp.DPipe)
+_EXTRACTED = {"week": "weekofyear", "dayofweek": "dayofweek"}
+_EXTRACTED |= {name: name for name in ("year", "quarter", "month", "day", "hour", "minute", "second")}
+
+
+def function_names() -> list[str]:
+    """The functions that have been compared with Hive."""
+    special = {"cast", "extract", "grouping", *aggregates.WINDOW_FUNCTIONS, *aggregates.GENERATORS}
+    return sorted(functions.scalar_names() | aggregates.aggregate_names() | special)
+
+
+@contextmanager
+def blamed(node: exp.Expr) -> Iterator[None]:
+    """Turn a refusal into an error that points into the user's text."""
+    try:
+        yield
+    except Refusal as refusal:
+        around = [node]
+        while around[-1].parent:
+            around.append(around[-1].parent)
+        origin = next((each.meta[WRITTEN] for each in around if is_written_query(each)), "The SQL")
+        near = (part.meta for each in around for part in each.dfs() if part.meta_get("line"))
+        where, place = "", None
+        if found := next(near, None):
+            place = found["line"], max(found["col"] - (found["end"] - found["start"]), 1)
+            where = f", line {place[0]}, column {place[1]}"
+        error = InputError(f"{origin}{where}: {refusal}{'' if str(refusal).endswith('?') else '.'}")
+        error.place = place  # type: ignore[attr-defined]
+        raise error from None
+
+
+def is_written_query(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Select | exp.SetOperation) and node.meta_get(WRITTEN) is not None
+
+
+def only(node: exp.Expr, *known: str) -> None:
+    """Refuse every other clause or option of a node."""
+    for key, part in node.args.items():
+        if part and key not in known:
+            shown = part[0] if isinstance(part, list) else part
+            with blamed(shown if isinstance(shown, exp.Expr) else node):
+                raise uncompared(shown if isinstance(shown, exp.Expr) else node)
+
+
+def uncompared(node: exp.Expr) -> Refusal:
+    spelt = " ".join(node.sql("hive").split()) or node.key.upper()
+    return Refusal(f"`{spelt[:60]}` has not been compared with Hive, so the embedded engine does not run it")
+
+
+def call_of(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
+    """The name and the arguments, also of the few calls that have a grammar of their own."""
+    if isinstance(node, exp.Anonymous):
+        return node.name.lower(), node.expressions
+    if not isinstance(node, exp.Func) or isinstance(node, exp.Case | exp.Cast):
+        return None
+    if not node.meta_get(WRITTEN):
+        # A sample's filter has this one.
+        return ("floor", [node.this]) if isinstance(node, exp.Floor) else None
+    if any(isinstance(part, str) for part in node.args.values()):
+        raise uncompared(node)
+    return node.meta[WRITTEN], list(node.iter_expressions())
+
+
+class Expressions:
+    def __init__(self, scope: Scope, clause: str, aggregates: bool = False, windows: bool = False) -> None:
+        self._scope, self._clause = scope, clause
+        self._takes_aggregates, self._takes_windows = aggregates, windows
+
+    def value(self, node: exp.Expr) -> Value:
+        scope = self._scope
+        before, sized = len(scope.ungrouped), scope.sized
+        with blamed(node):
+            value = self._translated(node)
+            if scope.sized > sized and "string" in str(value.type) and not isinstance(node, exp.Cast):
+                value = replace(value, declared=value.declared or UNSURE)
+            scope.sized = sized + bool(value.declared)
+            if value.sql in scope.keys:
+                del scope.ungrouped[before:]
+                if scope.has_sets and self._clause == "an aggregate":
+                    raise Refusal(
+                        "Hive 2.3 takes no key of GROUPING SETS, ROLLUP or CUBE inside an aggregate"
+                    )
+        return value
+
+    def condition(self, node: exp.Expr) -> str:
+        with blamed(node):
+            return require("boolean", self.value(node), self._clause).sql
+
+    def ordering(self, keys: list[exp.Expr]) -> str:
+        spelt = []
+        for key in keys:
+            key = key if isinstance(key, exp.Ordered) else exp.Ordered(this=key.copy(), nulls_first=True)
+            only(key, "this", "desc", "nulls_first")
+            spelt.append(f"{self.key(key.this)} {direction(key)}")
+        return ", ".join(spelt)
+
+    def key(self, node: exp.Expr) -> str:
+        """To group or order by: DuckDB would take a bare number for a column's place."""
+        value = self.value(node)
+        with blamed(node):
+            if pa.types.is_map(value.type):
+                raise Refusal(f"{self._clause} cannot compare maps")
+        return (
+            f"coalesce({value.sql})"
+            if re.fullmatch(r"\d+|'.*'|TRUE|FALSE|NULL", value.sql, re.S)
+            else value.sql
+        )
+
+    def folded(self, node: exp.Expr) -> Value:
+        """A constant is worked out first, since a type or a pattern may depend on its value."""
+        return self._fold(node, self.value(node))
+
+    def _fold(self, node: exp.Expr, value: Value) -> Value:
+        exact = value.type == STRING or (is_number(value.type) and not pa.types.is_floating(value.type))
+        if value.literal is not None or not exact or not all(map(_is_steady, node.walk())):
+            return value
+        found = self._scope.evaluate(value.sql)
+        return replace(value, literal=found) if isinstance(found, str | int | Decimal) else value
+
+    def _translated(self, node: exp.Expr) -> Value:
+        kind = type(node)
+        if isinstance(node, _RANKED_OTHERWISE):
+            _require_brackets(node)
+        if kind in _ARITHMETIC:
+            return self._arithmetic(_ARITHMETIC[kind], node.this, node.expression)
+        if kind in _OF_INTEGERS:
+            return operators.of_integers(
+                _OF_INTEGERS[kind], self.value(node.this), self.value(node.expression)
+            )
+        if kind in _COMPARISONS:
+            return operators.comparison(
+                _COMPARISONS[kind], self.value(node.this), self.value(node.expression)
+            )
+        match node:
+            case exp.Paren():
+                return self.value(node.this)
+            case exp.Column() if not node.is_star:
+                return self._column(node)
+            case exp.Literal():
+                return text(node.this) if node.is_string else _number(node.this)
+            case exp.Null():
+                return null()
+            case exp.Boolean():
+                return Value("TRUE" if node.this else "FALSE", BOOLEAN)
+            case exp.Neg():
+                return operators.negative(self.value(node.this))
+            case exp.BitwiseNot():
+                value = require("bigint", self.value(node.this), "~")
+                return Value(f"(~ {value.sql})", value.type)
+            case exp.And() | exp.Or():
+                parts = [
+                    require("boolean", self.value(part), node.key.upper()) for part in node.flatten(False)
+                ]
+                return Value(f"({f' {node.key.upper()} '.join(part.sql for part in parts)})", BOOLEAN)
+            case exp.Not():
+                return Value(f"(NOT {require('boolean', self.value(node.this), 'NOT').sql})", BOOLEAN)
+            case exp.Is(expression=exp.Null()):
+                return _negated(node, f"({self.value(node.this).sql} IS NULL)")
+            case exp.Like():
+                subject, pattern = self.value(node.this), self.folded(node.expression)
+                return _negated(
+                    node, patterns.like(*(require("text", v, "LIKE") for v in (subject, pattern)))
+                )
+            case exp.RegexpLike():
+                return functions.matches(self.value(node.this), self.folded(node.expression))
+            case exp.Between():
+                only(node, "this", "low", "high")
+                return operators.between(*(self.value(node.args[key]) for key in ("this", "low", "high")))
+            case exp.In():
+                return self._in(node)
+            case exp.Case():
+                return self._case(node)
+            case exp.Cast() if not node.args.get("safe") or node.meta_get(WRITTEN) != "try_cast":
+                return self._cast(node)
+            case exp.DPipe():
+                return functions.apply("concat", [self.value(node.this), self.value(node.expression)])
+            case exp.Concat() if all(part.is_string for part in node.expressions):
+                return text("".join(part.name for part in node.expressions))
+            case exp.Bracket(expressions=[index]):
+                return functions.item(self.value(node.this), self.value(index))
+            case exp.Dot(expression=exp.Identifier()):
+                return functions.member(self.value(node.this), node.name)
+            case exp.Extract() if node.name.lower() in _EXTRACTED:
+                return functions.apply(_EXTRACTED[node.name.lower()], [self.value(node.expression)])
+            case exp.CurrentDate() | exp.CurrentTimestamp():
+                return functions.apply(node.sql_name().lower(), [])
+            case exp.Exists():
+                return Value(f"(EXISTS ({self._scope.subquery(node.this, self._scope).sql}))", BOOLEAN)
+            case exp.Subquery():
+                return self._one_column(node)
+            case exp.Window():
+                return self._window(node)
+            case exp.Anonymous(this="murmur_hash") if not node.meta_get(WRITTEN):
+                return functions.murmur_hash([self.value(each) for each in node.expressions])
+        if called := call_of(node):
+            return self._call(*called)
+        raise uncompared(node)
+
+    def _column(self, node: exp.Column) -> Value:
+        scope = self._scope
+        if node.name.lower() == "grouping__id" and scope.has_sets and self._takes_aggregates:
+            return self._grouping(scope.keys)
+        return scope.column(node)
+
+    def _grouping(self, keys: list[str]) -> Value:
+        if not self._takes_aggregates or not keys or not set(keys) <= set(self._scope.keys):
+            raise Refusal("grouping() takes keys of the GROUP BY, in SELECT, HAVING or ORDER BY")
+        return Value(f"CAST(grouping({', '.join(keys)}) AS INT)", INT)
+
+    def _arithmetic(self, operator: str, left: exp.Expr, right: exp.Expr) -> Value:
+        if operator == "+" and isinstance(left, exp.Interval):
+            left, right = right, left
+        if operator in "+-" and isinstance(right, exp.Interval):
+            return times.shifted(self.value(left), operator, self.value(right.this), right.text("unit"))
+        sides = [self.value(left), self.value(right)]
+        if any(pa.types.is_decimal(side.type) for side in sides):
+            nodes = zip((left, right), sides, strict=True)
+            sides = [self._fold(node, side) for node, side in nodes]
+        return operators.arithmetic(operator, *sides)
+
+    def _in(self, node: exp.In) -> Value:
+        only(node, "this", "expressions", "query")
+        value = self.value(node.this)
+        if query := node.args.get("query"):
+            rows = self._one_column(query)
+            value, member = operators.comparable(value, Value('"_in"."member"', rows.type))
+            return Value(
+                f'({value.sql} IN (SELECT {member.sql} FROM {rows.sql} AS "_in"("member")))', BOOLEAN
+            )
+        if not node.expressions:
+            raise Refusal("the list after IN is empty")
+        value, *members = unified([value, *map(self.value, node.expressions)], "IN")
+        if pa.types.is_nested(value.type):
+            raise Refusal(f"IN has not been compared with Hive for {in_hive(value.type)}")
+        return Value(f"({value.sql} IN ({functions.listed(members)}))", BOOLEAN)
+
+    def _one_column(self, node: exp.Expr) -> Value:
+        rows = self._scope.subquery(node, self._scope)
+        if len(rows.outputs) != 1:
+            raise Refusal(f"this subquery must give one column, not {len(rows.outputs)}")
+        return Value(f"({rows.sql})", rows.outputs[0].value.type)
+
+    def _case(self, node: exp.Case) -> Value:
+        branches, default = node.args["ifs"], node.args.get("default")
+        tests = [self.value(branch.this) for branch in branches]
+        subject = ""
+        if node.this:
+            first, *tests = unified([self.value(node.this), *tests], "CASE")
+            subject = f" {first.sql}"
+        else:
+            tests = [require("boolean", test, "WHEN") for test in tests]
+        results = [self.value(branch.args["true"]) for branch in branches]
+        *results, otherwise = unified([*results, self.value(default) if default else null()], "CASE")
+        whens = " ".join(f"WHEN {a.sql} THEN {b.sql}" for a, b in zip(tests, results, strict=True))
+        return Value(
+            f"CASE{subject} {whens} ELSE {otherwise.sql} END", otherwise.type, declared=otherwise.declared
+        )
+
+    def _cast(self, node: exp.Cast) -> Value:
+        only(node, "this", "to", "safe")
+        try:
+            kind, length = arrow_type(node.to), length_of(node.to)
+        except InputError as error:
+            raise Refusal(str(error).rstrip(".")) from None
+        value = cast(self.value(node.this), kind)
+        if length and node.to.is_type(exp.DType.CHAR):
+            return Value(f"rtrim(left({value.sql}, {length}), ' ')", STRING, declared=f"char({length})")
+        if length:
+            return Value(f"left({value.sql}, {length})", STRING, declared=f"varchar({length})")
+        return replace(value, is_column=False)
+
+    def _call(self, name: str, arguments: list[exp.Expr]) -> Value:
+        if name in functions.FUNCTIONS:
+            # Those after the first are the patterns and the like.
+            values = [
+                (self.folded if n and name in _NEEDS_CONSTANTS else self.value)(a)
+                for n, a in enumerate(arguments)
+            ]
+            return functions.apply(name, values)
+        if name in functions.scalar_names():
+            return functions.apply(name, [self.value(argument) for argument in arguments])
+        if name == "grouping":
+            return self._grouping([self.key(argument) for argument in arguments])
+        if name in aggregates.aggregate_names():
+            if not self._takes_aggregates:
+                raise Refusal(f"{name}() cannot stand in {self._clause}")
+            before, self._scope.aggregates = len(self._scope.ungrouped), True
+            shown, self._scope.aliases = self._scope.aliases, ()
+            value = Expressions(self._scope, "an aggregate")._aggregate(name, arguments, "")
+            del self._scope.ungrouped[before:]
+            self._scope.aliases = shown
+            return value
+        if name in aggregates.WINDOW_FUNCTIONS:
+            raise Refusal(f"{name}() needs OVER (…)")
+        if name in aggregates.GENERATORS:
+            raise Refusal(f"{name}() must stand alone in its SELECT, or in a LATERAL VIEW")
+        near = get_close_matches(name, function_names(), 1, 0.85)
+        hint = f"; did you mean {near[0]}()?" if near else ". docs/hiveql.md lists those that have"
+        raise Refusal(f"{name}() is not among the functions that have been compared with Hive{hint}")
+
+    def _aggregate(self, name: str, arguments: list[exp.Expr], over: str) -> Value:
+        distinct = bool(arguments) and isinstance(arguments[0], exp.Distinct)
+        if distinct:
+            arguments = [*arguments[0].expressions, *arguments[1:]]
+        if name == "count" and not distinct and [type(argument) for argument in arguments] == [exp.Star]:
+            arguments = []
+        return aggregates.aggregate(aggregates.Use(name, distinct, over), list(map(self.value, arguments)))
+
+    def _window(self, node: exp.Window) -> Value:
+        only(node, "this", "partition_by", "order", "spec", "alias", "over")
+        if not self._takes_windows:
+            raise Refusal(f"a window function cannot stand in {self._clause}")
+        name, arguments = call_of(node.this) or ("", [])
+        inner = Expressions(self._scope, "a window", self._takes_aggregates)
+        if name not in aggregates.aggregate_names() | aggregates.WINDOW_FUNCTIONS.keys():
+            inner.value(node.this)
+            raise Refusal(f"{name}() is no window function")
+        parts = self._window_parts(node)
+        partition, order, frame = (parts.get(key) for key in ("partition_by", "order", "spec"))
+        if frame and name in aggregates.FRAMELESS:
+            raise Refusal(f"{name}() takes no ROWS or RANGE")
+        if (order or frame) and arguments and isinstance(arguments[0], exp.Distinct):
+            raise Refusal("DISTINCT over a window with an order has not been compared with Hive")
+        clauses = [
+            f"PARTITION BY {', '.join(map(inner.key, partition))}" if partition else "",
+            f"ORDER BY {inner.ordering(order.expressions)}" if order else "",
+            _frame(frame) if frame else "",
+        ]
+        return inner._aggregate(name, arguments, f" OVER ({' '.join(filter(None, clauses))})")
+
+    def _window_parts(self, node: exp.Window, seen: tuple[str, ...] = ()) -> dict:
+        own = {key: part for key, part in node.args.items() if part}
+        if not (name := node.alias.lower()):
+            return own
+        if name not in self._scope.windows or name in seen:
+            raise Refusal(f"there is no WINDOW {name}")
+        return self._window_parts(self._scope.windows[name], (*seen, name)) | own
+
+
+_NEEDS_CONSTANTS = {
+    *("regexp_extract", "regexp_replace", "split", "str_to_map", "get_json_object", "parse_url", "round"),
+    *("date_format", "from_unixtime", "unix_timestamp", "to_unix_timestamp"),
+}
+
+
+def direction(key: exp.Expr) -> str:
+    order = "DESC" if key.args.get("desc") else "ASC"
+    return f"{order} NULLS {'FIRST' if key.args.get('nulls_first') else 'LAST'}"
+
+
+def _number(spelt: str) -> Value:
+    if not re.fullmatch(r"\d*\.?\d*([eE][+-]?\d+)?", spelt, re.ASCII):
+        raise Refusal(f"{spelt} is no number")
+    if "e" in spelt.lower():
+        return number(float(spelt))
+    return number(int(spelt) if spelt.isdigit() and len(spelt) < 40 else Decimal(spelt))
+
+
+def _negated(node: exp.Expr, sql: str) -> Value:
+    return Value(f"(NOT {sql})" if node.args.get("negate") else sql, BOOLEAN)
+
+
+def _is_steady(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Column | exp.Query | exp.Window | exp.CurrentDate | exp.CurrentTimestamp):
+        return False
+    name, arguments = call_of(node) or ("", [node])
+    return bool(arguments) and name not in aggregates.aggregate_names()
+
+
+def _require_brackets(node: exp.Expr) -> None:
+    """Hive ranks these operators, which sqlglot reads from left to right."""
+    others = tuple(_ARITHMETIC) + (exp.IntDiv,) if isinstance(node, exp.BitwiseXor) else ()
+    for side in (node.this, node.expression):
+        if isinstance(side, _RANKED_OTHERWISE + others) and type(side) is not type(node):
+            raise Refusal("put brackets where &, |, ^ and || meet other operators")
+
+
+def _frame(frame: exp.Expr) -> str:
+    only(frame, "kind", "start", "start_side", "end", "end_side")
+    bounds = []
+    for end in ("start", "end"):
+        bound, side = frame.args.get(end) or "CURRENT ROW", frame.args.get(f"{end}_side")
+        spelt = (bound if isinstance(bound, str) else bound.sql()).upper()
+        if not re.fullmatch(r"UNBOUNDED|CURRENT ROW|[1-9][0-9]*", spelt):
+            raise Refusal("a window's bound is UNBOUNDED, CURRENT ROW or a whole number above 0")
+        bounds.append(f"{spelt} {side.upper()}" if side else spelt)
+    if (kind := frame.args["kind"].upper()) not in ("ROWS", "RANGE"):
+        raise uncompared(frame)
+    return f"{kind} BETWEEN {bounds[0]} AND {bounds[1]}"

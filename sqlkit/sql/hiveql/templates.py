@@ -1,0 +1,131 @@
+"""Read and fill the templates of the `.sql` files beside this module.
+
+A template starts with `-- name: NAMES (PARAMETERS) RESULT`, and goes on in DuckDB's SQL. There `{x}` is a
+parameter, and `@helper(a, b)` another template. A parameter's type is one of Hive's, or a reading such as
+`text`, which the templates named `as_text` define. A helper has no types.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from sqlkit.sql.hiveql.values import PLAIN_TYPES, STRING, VOID, Refusal, Value, family, in_hive, null
+
+_HEADER = re.compile(r"^-- name: ([\w, ]+) \((.*)\) ?(\S*)\n", re.MULTILINE)
+_PIECE = re.compile(r"'[^']*'|@\w+\(|\{[a-z_]+\}|[\w ]+|.")
+# A column, a lambda's variable or a literal, which costs nothing to repeat.
+_SIMPLE = re.compile(r"""([\w.]|"[^"]*"|'[^']*')+(::\w+(\(\d+, \d+\))?)?""")
+_INTEGERS = ("tinyint", "smallint", "int", "bigint")
+_ACCEPTS = {"int": _INTEGERS[:3], "bigint": _INTEGERS, "timestamp": ("timestamp", "timestamp_ns")}
+
+
+@dataclass(frozen=True)
+class _Call:
+    name: str
+    arguments: list[list["str | _Call"]]
+
+
+@dataclass(frozen=True)
+class Template:
+    name: str
+    parameters: dict[str, str]
+    result: str
+    text: str
+
+    def fill(self, *arguments: object, over: str = "", distinct: bool = False) -> str:
+        """An argument that is needed twice is worked out once, or nested calls would double the SQL."""
+        given = {name: str(sql) for name, sql in zip(self.parameters, arguments, strict=True)}
+        body, uses = _parsed(self.text)
+        costly = [name for name, sql in given.items() if not _SIMPLE.fullmatch(sql)]
+        if uses["over"] or not any(uses[name] > 1 or "lambda" in self.text for name in costly):
+            return _filled(body, {**given, "over": over, "distinct": "DISTINCT " * distinct})
+        variables = {name: f"_{self.name}_{name}" for name in costly}
+        function = f"lambda {', '.join(variables.values())}: {_filled(body, given | variables)}"
+        return f"invoke({function}, {', '.join(given[name] for name in costly)})"
+
+
+@cache
+def templates(file: str) -> dict[str, list[Template]]:
+    _, *parts = _HEADER.split(Path(__file__).with_name(f"{file}.sql").read_text(encoding="utf-8"))
+    found = defaultdict(list)
+    for names, declared, result, body in zip(*[iter(parts)] * 4, strict=True):
+        parameters = dict(each.partition(" ")[::2] for each in declared.split(", ") if each)
+        text = " ".join(line.strip() for line in body.splitlines() if line and not line.startswith("--"))
+        for name in names.split(", "):
+            found[name].append(Template(name, parameters, result, text))
+    return dict(found)
+
+
+def helper(name: str, *arguments: object) -> str:
+    (template,) = templates("helpers")[name]
+    return template.fill(*arguments)
+
+
+def call(file: str, name: str, arguments: Sequence[Value], over: str = "", distinct: bool = False) -> Value:
+    """The first of a function's templates that takes these arguments."""
+    forms = templates(file)[name]
+    for form in (form for form in forms if len(form.parameters) == len(arguments)):
+        taken = [
+            read_as(kind, value) for kind, value in zip(form.parameters.values(), arguments, strict=True)
+        ]
+        if len(ready := [value for value in taken if value]) == len(taken):
+            sql = form.fill(*(value.sql for value in ready), over=over, distinct=distinct)
+            if form.result == "same":
+                return Value(sql, ready[0].type, declared=ready[0].declared)
+            return Value(sql, PLAIN_TYPES[form.result])
+    takes = " or ".join(dict.fromkeys(f"({', '.join(form.parameters.values())})" for form in forms))
+    raise Refusal(f"{name}() takes {takes}, not ({', '.join(in_hive(value.type) for value in arguments)})")
+
+
+def read_as(kind: str, value: Value) -> Value | None:
+    """`value` for a parameter of that type, or None if Hive would not convert it."""
+    if readings := templates("casts").get(f"as_{kind}"):
+        for form in readings:
+            if taken := read_as(form.parameters["x"], value):
+                return taken if form.text == "{x}" else Value(form.fill(taken.sql), PLAIN_TYPES[form.result])
+        return None
+    if value.type == VOID and kind in (*PLAIN_TYPES, "any"):
+        return null(PLAIN_TYPES.get(kind, STRING))
+    return value if kind == "any" or family(value.type) in _ACCEPTS.get(kind, (kind,)) else None
+
+
+def require(kind: str, value: Value, user: str) -> Value:
+    if taken := read_as(kind, value):
+        return taken
+    raise Refusal(f"{user} takes {kind} here, not {in_hive(value.type)}")
+
+
+@cache
+def _parsed(text: str) -> tuple[list[str | _Call], Counter[str]]:
+    pieces = _PIECE.findall(text)
+    (body,) = _arguments(iter(pieces))
+    return body, Counter(piece[1:-1] for piece in pieces if piece[0] == "{")
+
+
+def _arguments(pieces: Iterator[str]) -> list[list[str | _Call]]:
+    """Up to the bracket that closes a helper's call."""
+    found: list[list[str | _Call]] = [[]]
+    depth = 0
+    for piece in pieces:
+        depth += (piece in ("(", "[", "{")) - (piece in (")", "]", "}"))
+        if depth < 0:
+            break
+        if piece == "," and not depth:
+            found.append([])
+        else:
+            found[-1].append(_Call(piece[1:-1], _arguments(pieces)) if piece[0] == "@" else piece)
+    return found
+
+
+def _filled(body: list[str | _Call], given: dict[str, str]) -> str:
+    return "".join(
+        helper(piece.name, *(_filled(argument, given).strip() for argument in piece.arguments))
+        if isinstance(piece, _Call)
+        else given[piece[1:-1]]
+        if piece[0] == "{" and piece[-1] == "}"
+        else piece
+        for piece in body
+    )
