@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import duckdb
 import pyarrow as pa
@@ -14,10 +15,11 @@ from sqlkit.errors import CancelledError, EngineError, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.for_duckdb import rewrite_for_duckdb
+from sqlkit.sql.hiveql import translate
 from sqlkit.sql.render import qualify, render
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.sources import table_references
-from sqlkit.sql.tables import DEFAULT_DATABASE, Column, Table, full_name, sql_type, type_name
+from sqlkit.sql.tables import DEFAULT_DATABASE, FILE_COLUMN, Column, Table, full_name, sql_type, type_name
 
 # DuckDB names a file's catalog after it.
 _CATALOG = "sqlkit_warehouse"
@@ -44,18 +46,49 @@ class DuckDB(Engine):
 
     def render(self, tree: exp.Expr, pretty: bool = False) -> str:
         tree = tree.copy()
+        qualify(tree)
+        tree = translate(tree, self)
         for table in list(table_references(tree)):
             if view := self._lent.get(full_name(table)):
-                table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
+                if table is not tree:
+                    table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
                 for part, name in (("catalog", "temp"), ("db", "main"), ("this", view)):
                     table.set(part, exp.to_identifier(name))
         qualify(tree, _CATALOG)
         rewrite_for_duckdb(tree)
         return render(tree, self.dialect, pretty)
 
+    def probe(self, sql: str) -> pa.Table:
+        """What a translation needs to know. It is no statement for the record."""
+        with self._held() as cursor:
+            return cursor.sql(sql).to_arrow_table()
+
+    def table(self, name: str) -> Table:
+        """The stored columns, with what only their definition tells; or just that, if none are stored yet."""
+        project = self._project
+        defined = project.tables.get(name) or next(
+            (
+                project.stored(project.tables[ours])
+                for ours in project.mapped
+                if project.stored_name(ours) == name
+            ),
+            None,
+        )
+        try:
+            schema = self.probe(self.render(build.select([exp.Star()], name).limit(0))).schema
+        except MissingError:
+            if not defined:
+                raise
+            files = [Column(FILE_COLUMN, pa.string())] * defined.external
+            return replace(defined, columns=(*defined.columns, *files))
+        known = {(c.name.lower(), c.type): c.declared for c in (defined.columns if defined else ())}
+        columns = tuple(
+            Column(f.name, f.type, declared=known.get((f.name.lower(), f.type), "")) for f in schema
+        )
+        return replace(defined, columns=columns) if defined else Table(name, columns)
+
     def query(self, query: exp.Query) -> pa.Table:
-        sql = self.render(query)
-        with self._held() as cursor, self._statement(sql):
+        with self._held() as cursor, self._statement(sql := self.render(query)):
             if [statement.type for statement in cursor.extract_statements(sql)] != [
                 duckdb.StatementType.SELECT
             ]:
@@ -247,8 +280,7 @@ class DuckDB(Engine):
             cursor.commit()
 
     def _execute(self, statement: exp.Expr) -> None:
-        sql = self.render(statement)
-        with self._held() as cursor, self._statement(sql):
+        with self._held() as cursor, self._statement(sql := self.render(statement)):
             cursor.execute(sql)
 
     def _create_database(self, table: str) -> None:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine, connect
-from sqlkit.errors import EngineError, RunError
+from sqlkit.errors import EngineError, InputError, RunError
 from sqlkit.project import Project
 from sqlkit.project.access import Visitor
 from sqlkit.sql.sources import table_names
@@ -99,7 +99,7 @@ def _query_defined(project: Project, engine: Engine, query: exp.Query) -> pa.Tab
     with engine.hold():
         try:
             return engine.query(query)
-        except EngineError:
+        except (EngineError, InputError):
             from sqlkit.tasks import defined_tables
 
             named = table_names(query)

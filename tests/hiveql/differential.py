@@ -1,0 +1,185 @@
+"""Ask Hive and the embedded engine the same things, and tell where they differ.
+
+A case that starts with `!` must be refused, and one with `?` may be for some rows. All others must be answered.
+`python -m tests.hiveql PORT` records Hive's answers anew.
+"""
+
+import json
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.engines.cluster.results import as_arrow, type_of
+from sqlkit.engines.links.base import Statement
+from sqlkit.errors import EngineError, InputError
+from sqlkit.sql import build
+from sqlkit.sql.hiveql.values import family
+from sqlkit.sql.written import parse_written_query
+from tests.hiveql.tables import EDGE_ROWS, TABLES
+
+HERE = Path(__file__).parent
+ANSWERS = HERE / "answers.jsonl"
+_BATCH = 40
+
+
+@dataclass(frozen=True)
+class Case:
+    text: str
+    mark: str
+    is_expression: bool
+    for_hive: str
+    """Another spelling, where the test server has no such construct."""
+
+    @property
+    def sql(self):
+        return f"select {self.text} from v" if self.is_expression else self.text
+
+
+def read_cases(path):
+    cases = []
+    for line in path.read_text(encoding="utf-8").replace("\n    ", " ").splitlines():
+        if line and not line.startswith("--"):
+            mark = line[0] if line[:2] in ("! ", "? ") else ""
+            text, _, other = line.removeprefix(f"{mark} ").partition(" -- hive: ")
+            cases.append(Case(text, mark, not text.lower().startswith(("select", "with", "from")), other or text))
+    return cases
+
+
+CASES = [*read_cases(HERE / "expressions.txt"), *read_cases(HERE / "queries.txt")]
+
+
+def fill(engine):
+    for name, rows in TABLES.items():
+        uploaded = f"{engine.work_database}.{name}"
+        engine.upload(uploaded, rows())
+        if engine.embedded:
+            engine.replace_view(f"default.{name}", build.select([exp.Star()], uploaded))
+        else:
+            engine._send(Statement(f"create table default.{name} stored as orc as select * from {uploaded}", "a write"))
+
+
+def recorded():
+    return dict(map(json.loads, ANSWERS.read_text(encoding="utf-8").splitlines()))
+
+
+def record(answers):
+    lines = (json.dumps([c.for_hive, answers[c.for_hive]], ensure_ascii=False, separators=",:") for c in CASES)
+    ANSWERS.write_text("\n".join(dict.fromkeys(lines)) + "\n", encoding="utf-8")
+
+
+def ask_hive(engine, cases):
+    """By each case's text: its columns, or None if Hive rejects it. The text is sent as it is."""
+
+    def columns(sql):
+        try:
+            reply = engine._send(Statement(sql))
+        except EngineError:
+            return None
+        described = enumerate(zip(reply.names, reply.types, strict=True))
+        return [[name, kind, [_plain(row[n]) for row in reply.rows]] for n, (name, kind) in described]
+
+    def batch(texts):
+        found = columns(f"select {', '.join(texts)} from v")
+        if found or len(texts) == 1:
+            return {text: found and [["", *found[n][1:]]] for n, text in enumerate(texts)}
+        return batch(texts[: len(texts) // 2]) | batch(texts[len(texts) // 2 :])
+
+    answers = {case.for_hive: columns(case.for_hive) for case in cases if not case.is_expression}
+    texts = [case.for_hive for case in cases if case.is_expression]
+    for start in range(0, len(texts), _BATCH):
+        answers |= batch(texts[start : start + _BATCH])
+    return answers
+
+
+def outcome(engine, case, columns):
+    """`same`, `refused`, `partly refused`, or else what differs."""
+    try:
+        sql = engine.render(parse_written_query(case.sql, "case"))
+        parts = _by_rows(engine, sql, 0, EDGE_ROWS) if case.is_expression else [(None, engine.probe(sql))]
+    except (InputError, EngineError):
+        return "refused"
+    answered = sum(rows.num_rows for _, rows in parts)
+    if case.is_expression and not answered:
+        return "refused"
+    if columns is None:
+        return "partly refused" if case.is_expression and answered < EDGE_ROWS else "Hive rejects it"
+    differences = [found for first, rows in parts for found in _differences(case, columns, first, rows)]
+    if differences:
+        return "; ".join(dict.fromkeys(differences))
+    return "partly refused" if case.is_expression and answered < EDGE_ROWS else "same"
+
+
+def faults(engine, answers, cases=CASES):
+    expected = {"": "same", "!": "refused", "?": "partly refused"}
+    found = {case: outcome(engine, case, answers.get(case.for_hive)) for case in cases}
+    return {case.text: result for case, result in found.items() if result != expected[case.mark]}
+
+
+def _by_rows(engine, sql, first, end):
+    """A refusal of one row must not hide a wrong answer for another."""
+    try:
+        some = f"SELECT * FROM v WHERE id BETWEEN {first} AND {end - 1}"
+        return [(first, engine.probe(sql.replace(engine.render(build.table("v")), f"({some})")))]
+    except EngineError as error:
+        if end - first == 1 or "Binder Error" in str(error):
+            return []
+    middle = (first + end) // 2
+    return _by_rows(engine, sql, first, middle) + _by_rows(engine, sql, middle, end)
+
+
+def _differences(case, columns, first, rows):
+    if len(columns) != rows.num_columns:
+        yield f"{rows.num_columns} columns, not {len(columns)}"
+        return
+    for (name, spelt, _), field in zip(columns, rows.schema, strict=True):
+        kind = family(field.type) if pa.types.is_nested(field.type) or spelt == "void" else field.type
+        if kind not in (spelt, type_of(spelt, "hive")):
+            yield f"{field.type}, not {spelt}"
+            return
+        if name and name != field.name.lower() and case.text == case.for_hive:
+            yield f"named {field.name}, not {name}"
+    sent = list(zip(*(values for _, _, values in columns), strict=True))
+    if first is not None:
+        sent = sent[first : first + rows.num_rows]
+    ours, hives = _rows(rows), _rows(as_arrow(rows.column_names, rows.schema.types, _unplain(sent, rows.schema)))
+    if first is None and not parse_written_query(case.sql, "case").args.get("order"):
+        ours, hives = (sorted(side, key=_sort_key) for side in (ours, hives))
+    if len(ours) != len(hives):
+        yield f"{len(ours)} rows, not {len(hives)}"
+        return
+    for number, (our, hive) in enumerate(zip(ours, hives, strict=True), first or 0):
+        if not _same(our, hive):
+            yield f"row {number}: {our!r}, not {hive!r}"
+
+
+def _plain(value):
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value) if isinstance(value, Decimal | datetime) else value
+
+
+def _unplain(rows, schema):
+    binary = [pa.types.is_binary(kind) for kind in schema.types]
+    return [[bytes.fromhex(v) if b and v is not None else v for v, b in zip(row, binary, strict=True)] for row in rows]
+
+
+def _rows(table):
+    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+
+def _sort_key(row):
+    return [f"{value:.9e}" if isinstance(value, float) else repr(value) for value in row]
+
+
+def _same(ours, hives):
+    """The last digits of a double depend on the order of a sum, and on the maths library."""
+    if isinstance(ours, float) and isinstance(hives, float):
+        return math.isclose(ours, hives, rel_tol=1e-12) or (math.isnan(ours) and math.isnan(hives))
+    if isinstance(ours, list | tuple) and isinstance(hives, list | tuple):
+        return len(ours) == len(hives) and all(map(_same, ours, hives))
+    return ours == hives
