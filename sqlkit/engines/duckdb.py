@@ -15,15 +15,16 @@ from sqlkit.errors import CancelledError, EngineError, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.for_duckdb import rewrite_for_duckdb
-from sqlkit.sql.hiveql import translate
 from sqlkit.sql.render import qualify, render
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import DEFAULT_DATABASE, FILE_COLUMN, Column, Table, full_name, sql_type, type_name
+from sqlkit.sql.written import NotAsHiveError, is_written_query
 
 # DuckDB names a file's catalog after it.
 _CATALOG = "sqlkit_warehouse"
 _NO_TABLE = re.compile(r"Catalog Error: (Table|Schema) with name .* does not exist")
+_UNKNOWN = re.compile(r"(?<=^Invalid Input Error: )Hive's answer is not known for .*", re.DOTALL)
 
 
 class DuckDB(Engine):
@@ -46,8 +47,12 @@ class DuckDB(Engine):
 
     def render(self, tree: exp.Expr, pretty: bool = False) -> str:
         tree = tree.copy()
-        qualify(tree)
-        tree = translate(tree, self)
+        if any(map(is_written_query, tree.find_all(exp.Select, exp.SetOperation))):
+            from sqlkit.sql.hiveql import translate
+
+            qualify(tree)
+            with self.hold():
+                tree = translate(tree, self)
         for table in list(table_references(tree)):
             if view := self._lent.get(full_name(table)):
                 if table is not tree:
@@ -264,6 +269,8 @@ class DuckDB(Engine):
         except duckdb.Error as error:
             # What follows LINE is the translated SQL, which the user never wrote.
             message = re.split(r"\n+LINE \d+:", str(error))[0].replace(f"{_CATALOG}.", "")
+            if unknown := _UNKNOWN.search(message):
+                raise NotAsHiveError(unknown[0]) from None
             if _NO_TABLE.search(message):
                 raise MissingError(message) from None
             raise (DataError if isinstance(error, duckdb.DataError) else EngineError)(message) from None

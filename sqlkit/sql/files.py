@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from sqlkit.sql import build
 from sqlkit.sql.bind import bind, parameter_names
 from sqlkit.sql.params import Parameter, Value, declare, undeclared
 from sqlkit.sql.parse import parse_query
-from sqlkit.sql.written import parse_written_query
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,6 @@ class SqlFile:
     parameters: Mapping[str, Parameter]
     query: exp.Query
     text: str = ""
-    written: exp.Query | None = None
-    """A user's query with its calls as they were written. This one runs, and `query` is for analysis."""
 
     @property
     def uses(self) -> list[str]:
@@ -49,18 +46,13 @@ class SqlFile:
     ) -> exp.Query:
         defaults = {p.name: p.read(p.default) for p in self.parameters.values() if p.default is not None}
         try:
-            return bind(self.written or self.query, {**defaults, **values}, tables)
+            return bind(self.query, {**defaults, **values}, tables)
         except InputError as error:
             raise InputError(f"{self.origin}: {error}") from None
 
 
 @lru_cache(maxsize=256)
 def parse_sql_file(text: str, origin: str) -> SqlFile:
-    """A user's file, whose SELECT has Hive's meaning."""
-    return replace(_parsed(text, origin), written=parse_written_query(text, origin))
-
-
-def _parsed(text: str, origin: str) -> SqlFile:
     description, parameters = [], {}
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.lstrip().startswith("--"):
@@ -81,7 +73,7 @@ def _parsed(text: str, origin: str) -> SqlFile:
 def packaged(module_file: str, name: str) -> SqlFile:
     """One of sqlkit's own queries, from the `sql` folder beside a module."""
     path = Path(module_file).parent / "sql" / f"{name}.sql"
-    return _parsed(path.read_text(encoding="utf-8"), path.name)
+    return parse_sql_file(path.read_text(encoding="utf-8"), path.name)
 
 
 def named_statements(path: Path) -> dict[str, str]:

@@ -144,7 +144,8 @@ def resolve(query: exp.Query, mapping_of: Callable[[str], TableMapping | None]) 
             relation = build.relation(
                 mapping.view(stored) if mapping.reshapes else stored, reference.alias_or_name
             )
-            relation.set("joins", reference.args.get("joins"))
+            for part in ("joins", "laterals"):
+                relation.set(part, reference.args.get(part))
             reference.replace(relation)
     return query
 

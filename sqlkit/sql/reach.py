@@ -14,7 +14,6 @@ from sqlkit.sql.for_duckdb import rewrite_for_duckdb
 from sqlkit.sql.render import render
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import full_name
-from sqlkit.sql.written import generalize
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -31,7 +30,6 @@ _NULL_TOLERANT = (exp.Is, exp.Coalesce, exp.Case, exp.If, exp.NullSafeEQ, exp.Nu
 
 def reach(query: exp.Query, table: str, column: str) -> exp.Expr | None:
     """A condition on SOURCE and TARGET, from the filters beside each use of `table`. None is every one."""
-    generalize(query := query.copy())
     found = [_filters(r, column, set()) for r in table_references(query) if full_name(r) == table]
     if not found or not all(found):
         return None

@@ -17,6 +17,10 @@ WRITTEN = "sqlkit_written"
 """Marks a user's SELECT with the name of its file, and a call with the name that was used."""
 
 
+class NotAsHiveError(InputError):
+    """Hive would reject a SELECT, or the embedded engine does not know Hive's answer."""
+
+
 class _WrittenParser(HiveQLParser):
     """Leaves calls as a name and its arguments."""
 
@@ -54,6 +58,10 @@ def mark_written(tree: exp.Expr, origin: str, deep: bool = True) -> None:
     """Have the embedded engine give these SELECTs Hive's meaning, wherever they end up."""
     for query in tree.find_all(exp.Select, exp.SetOperation) if deep else [tree]:
         query.meta[WRITTEN] = origin
+
+
+def is_written_query(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Select | exp.SetOperation) and node.meta_get(WRITTEN) is not None
 
 
 def generalize(tree: exp.Expr) -> None:

@@ -10,9 +10,9 @@ from sqlglot import exp
 
 from sqlkit.engines import Replacement
 from sqlkit.quality.diff import Diff
+from sqlkit.sql.parse import parse_query
 from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.tables import Table, parse_columns, type_name
-from sqlkit.sql.written import parse_written_query
 
 Status = Literal[
     "changed",
@@ -133,7 +133,7 @@ class ViewChange(Struct):
 
     @property
     def query(self) -> exp.Query | None:
-        return parse_written_query(self.new, "the ledger") if self.new else None
+        return parse_query(self.new, "the ledger") if self.new else None
 
 
 def view_mark(text: str | None) -> str | None:

@@ -1,7 +1,6 @@
 """Ask Hive and the embedded engine the same things, and tell where they differ.
 
 A case that starts with `!` must be refused, and one with `?` may be for some rows. All others must be answered.
-`python -m tests.hiveql PORT` records Hive's answers anew.
 """
 
 import json
@@ -19,7 +18,7 @@ from sqlkit.engines.links.base import Statement
 from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.values import family
-from sqlkit.sql.written import parse_written_query
+from sqlkit.sql.written import NotAsHiveError, parse_written_query
 from tests.hiveql.tables import EDGE_ROWS, TABLES
 
 HERE = Path(__file__).parent
@@ -46,7 +45,9 @@ def read_cases(path):
         if line and not line.startswith("--"):
             mark = line[0] if line[:2] in ("! ", "? ") else ""
             text, _, other = line.removeprefix(f"{mark} ").partition(" -- hive: ")
-            cases.append(Case(text, mark, not text.lower().startswith(("select", "with", "from")), other or text))
+            cases.append(
+                Case(text, mark, not text.lower().startswith(("select", "with", "from")), other or text)
+            )
     return cases
 
 
@@ -60,7 +61,9 @@ def fill(engine):
         if engine.embedded:
             engine.replace_view(f"default.{name}", build.select([exp.Star()], uploaded))
         else:
-            engine._send(Statement(f"create table default.{name} stored as orc as select * from {uploaded}", "a write"))
+            engine._send(
+                Statement(f"create table default.{name} stored as orc as select * from {uploaded}", "a write")
+            )
 
 
 def recorded():
@@ -68,7 +71,9 @@ def recorded():
 
 
 def record(answers):
-    lines = (json.dumps([c.for_hive, answers[c.for_hive]], ensure_ascii=False, separators=",:") for c in CASES)
+    lines = (
+        json.dumps([c.for_hive, answers[c.for_hive]], ensure_ascii=False, separators=",:") for c in CASES
+    )
     ANSWERS.write_text("\n".join(dict.fromkeys(lines)) + "\n", encoding="utf-8")
 
 
@@ -101,8 +106,10 @@ def outcome(engine, case, columns):
     try:
         sql = engine.render(parse_written_query(case.sql, "case"))
         parts = _by_rows(engine, sql, 0, EDGE_ROWS) if case.is_expression else [(None, engine.probe(sql))]
-    except (InputError, EngineError):
+    except InputError:
         return "refused"
+    except EngineError as error:
+        return f"fails: {error}"
     answered = sum(rows.num_rows for _, rows in parts)
     if case.is_expression and not answered:
         return "refused"
@@ -123,10 +130,13 @@ def faults(engine, answers, cases=CASES):
 def _by_rows(engine, sql, first, end):
     """A refusal of one row must not hide a wrong answer for another."""
     try:
-        some = f"SELECT * FROM v WHERE id BETWEEN {first} AND {end - 1}"
-        return [(first, engine.probe(sql.replace(engine.render(build.table("v")), f"({some})")))]
-    except EngineError as error:
-        if end - first == 1 or "Binder Error" in str(error):
+        table = engine.render(build.table("v"))
+        some = f"(SELECT * FROM {table} WHERE id BETWEEN {first} AND {end - 1})"
+        return [(first, engine.probe(sql.replace(table, some)))]
+    except (NotAsHiveError, EngineError) as error:
+        if "Binder Error" in str(error):
+            raise
+        if end - first == 1:
             return []
     middle = (first + end) // 2
     return _by_rows(engine, sql, first, middle) + _by_rows(engine, sql, middle, end)
@@ -146,7 +156,10 @@ def _differences(case, columns, first, rows):
     sent = list(zip(*(values for _, _, values in columns), strict=True))
     if first is not None:
         sent = sent[first : first + rows.num_rows]
-    ours, hives = _rows(rows), _rows(as_arrow(rows.column_names, rows.schema.types, _unplain(sent, rows.schema)))
+    ours, hives = (
+        _rows(rows),
+        _rows(as_arrow(rows.column_names, rows.schema.types, _unplain(sent, rows.schema))),
+    )
     if first is None and not parse_written_query(case.sql, "case").args.get("order"):
         ours, hives = (sorted(side, key=_sort_key) for side in (ours, hives))
     if len(ours) != len(hives):
@@ -165,7 +178,10 @@ def _plain(value):
 
 def _unplain(rows, schema):
     binary = [pa.types.is_binary(kind) for kind in schema.types]
-    return [[bytes.fromhex(v) if b and v is not None else v for v, b in zip(row, binary, strict=True)] for row in rows]
+    return [
+        [bytes.fromhex(v) if b and v is not None else v for v, b in zip(row, binary, strict=True)]
+        for row in rows
+    ]
 
 
 def _rows(table):

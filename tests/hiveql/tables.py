@@ -76,7 +76,9 @@ _EDGES = {
 
 def edges():
     """Each column goes round its values. Their counts differ, so that many pairs meet."""
-    columns = {n: pa.array(list(islice(cycle(values), EDGE_ROWS)), kind) for n, (kind, values) in _EDGES.items()}
+    columns = {
+        n: pa.array(list(islice(cycle(values), EDGE_ROWS)), kind) for n, (kind, values) in _EDGES.items()
+    }
     return pa.table({"id": pa.array(range(EDGE_ROWS), pa.int32()), **columns})
 
 
@@ -112,8 +114,18 @@ def users():
             "uid": pa.array([1, 2, 3, 4, 5, 6, None], pa.int32()),
             "name": ["Ann", "bob", "张三", None, "Eve ", "Fay", "Nobody"],
             "city": ["Oslo", "Lima", "北京", "Oslo", None, "Rome", "Lima"],
-            "born": pa.array(_each(date.fromisoformat, "1990-02-28 2000-02-29 - 1985-12-31 1999-01-01 1970-01-01 -")),
-            "profile": ['{"age":29,"vip":true}', '{"age":"19"}', None, "{}", "bad", '{"vip":false}', '{"age":1.5}'],
+            "born": pa.array(
+                _each(date.fromisoformat, "1990-02-28 2000-02-29 - 1985-12-31 1999-01-01 1970-01-01 -")
+            ),
+            "profile": [
+                '{"age":29,"vip":true}',
+                '{"age":"19"}',
+                None,
+                "{}",
+                "bad",
+                '{"vip":false}',
+                '{"age":1.5}',
+            ],
         }
     )
 

@@ -4,9 +4,9 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql.buckets import sample_buckets
-from sqlkit.sql.hiveql.expressions import function_names, is_written_query
+from sqlkit.sql.hiveql.expressions import function_names
 from sqlkit.sql.hiveql.queries import Translator, Warehouse, padded
-from sqlkit.sql.written import mark_written
+from sqlkit.sql.written import is_written_query, mark_written
 
 __all__ = ["Warehouse", "function_names", "translate"]
 

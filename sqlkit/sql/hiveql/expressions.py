@@ -29,7 +29,7 @@ from sqlkit.sql.hiveql.values import (
     text,
 )
 from sqlkit.sql.types import arrow_type, length_of
-from sqlkit.sql.written import WRITTEN
+from sqlkit.sql.written import WRITTEN, NotAsHiveError, is_written_query
 
 _ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _OF_INTEGERS = {exp.IntDiv: "DIV", exp.BitwiseAnd: "&", exp.BitwiseOr: "|", exp.BitwiseXor: "^"}
@@ -57,17 +57,10 @@ def blamed(node: exp.Expr) -> Iterator[None]:
             around.append(around[-1].parent)
         origin = next((each.meta[WRITTEN] for each in around if is_written_query(each)), "The SQL")
         near = (part.meta for each in around for part in each.dfs() if part.meta_get("line"))
-        where, place = "", None
+        where = ""
         if found := next(near, None):
-            place = found["line"], max(found["col"] - (found["end"] - found["start"]), 1)
-            where = f", line {place[0]}, column {place[1]}"
-        error = InputError(f"{origin}{where}: {refusal}{'' if str(refusal).endswith('?') else '.'}")
-        error.place = place  # type: ignore[attr-defined]
-        raise error from None
-
-
-def is_written_query(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Select | exp.SetOperation) and node.meta_get(WRITTEN) is not None
+            where = f", line {found['line']}, column {max(found['col'] - found['end'] + found['start'], 1)}"
+        raise NotAsHiveError(f"{origin}{where}: {refusal}{'' if str(refusal).endswith('?') else '.'}") from None
 
 
 def only(node: exp.Expr, *known: str) -> None:

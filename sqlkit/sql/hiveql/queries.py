@@ -17,7 +17,6 @@ from sqlkit.sql.hiveql.expressions import (
     blamed,
     call_of,
     direction,
-    is_written_query,
     only,
     uncompared,
 )
@@ -26,6 +25,7 @@ from sqlkit.sql.hiveql.scope import Field, Rows, Scope
 from sqlkit.sql.hiveql.templates import helper
 from sqlkit.sql.hiveql.values import UNSURE, Refusal, Value, quoted
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name
+from sqlkit.sql.written import is_written_query
 
 _ENDINGS = ("order", "sort", "cluster", "distribute", "limit", "offset")
 _CLAUSES = (

@@ -1,0 +1,36 @@
+"""What Hive printed for other people's queries, through `Workspace.sql`."""
+
+import json
+
+import pytest
+
+from tests.hive_files import APACHE, assert_prints, needs_apache_files
+from tests.support import CASES
+
+pytestmark = pytest.mark.large
+
+
+def filled(ws, ddl, table, data):
+    ws.write("landing/rows.txt", data)
+    ws.sql(f"{ddl.strip().rstrip(';')}; load data local inpath 'landing/rows.txt' into table {table}", write=True)
+
+
+def test_the_worked_cases(ws, subtests):
+    given = json.loads((CASES / "hiveql.json").read_text(encoding="utf-8"))
+    filled(ws, given["ddl"], "visits", given["data"])
+    with ws.engine().hold():
+        for case in given["cases"]:
+            with subtests.test(case["sql"]):
+                lines = ["\t".join("NULL" if cell is None else cell for cell in row) for row in case["rows"]]
+                assert_prints(ws.sql(case["sql"]), lines)
+
+
+@needs_apache_files
+@pytest.mark.parametrize("name", ["id1", "id2", "id3", "sets1", "sets_grouping"])
+def test_apaches_grouping_sets(ws, name):
+    folder = APACHE / "grouping" / f"hive4_grouping_{name}"
+    filled(ws, (folder / "ddl.sql").read_text(), "t", (folder / "data.txt").read_text())
+    queries = sorted(folder.glob("q*.sql"))
+    assert queries
+    for query in queries:
+        assert_prints(ws.sql(query.read_text()), query.with_suffix(".expected.tsv").read_text().splitlines())
