@@ -7,7 +7,17 @@ from sqlglot import exp
 
 from sqlkit.sql.tables import Table, full_name
 
-_CLAUSES = (exp.Select, exp.From, exp.Table, exp.Identifier, exp.Where, exp.And, exp.EQ, exp.Order, exp.Ordered)
+_CLAUSES = (
+    exp.Select,
+    exp.From,
+    exp.Table,
+    exp.Identifier,
+    exp.Where,
+    exp.And,
+    exp.EQ,
+    exp.Order,
+    exp.Ordered,
+)
 
 
 def is_plain(query: exp.Query, tables: Mapping[str, Table]) -> bool:

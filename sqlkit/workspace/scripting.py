@@ -41,7 +41,9 @@ class Scripting(Base):
             with suppress(InputError, EngineError):
                 if select:
                     rows = self.ask(select)
-                    getLogger("sqlkit").warning("Warning: these rows are DuckDB's, and not Hive's. %s", refusal)
+                    getLogger("sqlkit").warning(
+                        "Warning: these rows are DuckDB's, and not Hive's. %s", refusal
+                    )
                     return rows
             raise
 

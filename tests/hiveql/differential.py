@@ -1,6 +1,6 @@
 """Ask Hive and the embedded engine the same things, and tell where they differ.
 
-A case that starts with `!` must be refused, and one with `?` may be for some rows. All others must be answered.
+A case that starts with `!` must be refused, and one with `?` is for some rows. All others must be answered.
 """
 
 import json

@@ -12,7 +12,9 @@ pytestmark = pytest.mark.large
 
 def filled(ws, ddl, table, data):
     ws.write("landing/rows.txt", data)
-    ws.sql(f"{ddl.strip().rstrip(';')}; load data local inpath 'landing/rows.txt' into table {table}", write=True)
+    ws.sql(
+        f"{ddl.strip().rstrip(';')}; load data local inpath 'landing/rows.txt' into table {table}", write=True
+    )
 
 
 def test_the_worked_cases(ws, subtests):

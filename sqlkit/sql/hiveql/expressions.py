@@ -60,7 +60,9 @@ def blamed(node: exp.Expr) -> Iterator[None]:
         where = ""
         if found := next(near, None):
             where = f", line {found['line']}, column {max(found['col'] - found['end'] + found['start'], 1)}"
-        raise NotAsHiveError(f"{origin}{where}: {refusal}{'' if str(refusal).endswith('?') else '.'}") from None
+        raise NotAsHiveError(
+            f"{origin}{where}: {refusal}{'' if str(refusal).endswith('?') else '.'}"
+        ) from None
 
 
 def only(node: exp.Expr, *known: str) -> None:
@@ -399,7 +401,7 @@ def _is_steady(node: exp.Expr) -> bool:
 
 def _require_brackets(node: exp.Expr) -> None:
     """Hive ranks these operators, which sqlglot reads from left to right."""
-    others = tuple(_ARITHMETIC) + (exp.IntDiv,) if isinstance(node, exp.BitwiseXor) else ()
+    others = (*_ARITHMETIC, exp.IntDiv) if isinstance(node, exp.BitwiseXor) else ()
     for side in (node.this, node.expression):
         if isinstance(side, _RANKED_OTHERWISE + others) and type(side) is not type(node):
             raise Refusal("put brackets where &, |, ^ and || meet other operators")

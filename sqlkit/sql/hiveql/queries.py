@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import combinations, product
+from itertools import chain, combinations, product
 from typing import Protocol
 
 import pyarrow as pa
@@ -154,6 +154,8 @@ class Translator:
         if scope.has_sets:
             # Of no rows at all, Hive makes no total.
             clauses.append(f"{'AND' if having else 'HAVING'} count(*) > 0")
+        if scope.has_extra_set:
+            clauses.append(f"AND grouping({', '.join(scope.keys)}) > 0")
         return Rows(
             " ".join(filter(None, ["SELECT DISTINCT" if distinct else "SELECT", listed, *clauses])), outputs
         )
@@ -220,7 +222,8 @@ def padded(rows: Rows) -> str:
     if not any(each.value.padded for each in rows.outputs):
         return rows.sql
     outputs = (
-        f"{f'rpad(#{n}, {each.value.padded}, chr(32))' if each.value.padded else f'#{n}'} AS {quoted(each.name)}"
+        (f"rpad(#{n}, {each.value.padded}, chr(32))" if each.value.padded else f"#{n}")
+        + f" AS {quoted(each.name)}"
         for n, each in enumerate(rows.outputs, 1)
     )
     return f"SELECT {', '.join(outputs)} FROM ({rows.sql})"
@@ -357,10 +360,10 @@ def _group_by(group: exp.Expr, scope: Scope) -> str:
             return [members(node)]
         parts = [members(part) for part in nodes]
         if isinstance(node, exp.Rollup):
-            return [sum(parts[:count], []) for count in range(len(parts), -1, -1)]
+            return [list(chain(*parts[:count])) for count in range(len(parts), -1, -1)]
         if 2 ** len(parts) > _MOST_SETS:
             raise Refusal(f"a CUBE may make at most {_MOST_SETS:,} sets")
-        return [sum(some, []) for count in range(len(parts), -1, -1) for some in combinations(parts, count)]
+        return [list(chain(*some)) for n in range(len(parts), -1, -1) for some in combinations(parts, n)]
 
     kinds = (exp.GroupingSets, exp.Rollup, exp.Cube)
     suffixes = [part for key in ("grouping_sets", "rollup", "cube") for part in group.args.get(key) or ()]
@@ -379,7 +382,10 @@ def _group_by(group: exp.Expr, scope: Scope) -> str:
         raise Refusal("GROUP BY needs a key")
     if not scope.has_sets:
         return f"GROUP BY {', '.join(keys)}"
-    chosen = [sum(parts, []) for parts in product(*factors)]
+    chosen = [list(chain(*parts)) for parts in product(*factors)]
+    if set(keys).difference(*chosen):
+        chosen.append(scope.keys)
+        scope.has_extra_set = True
     spelt = [f"({', '.join(dict.fromkeys(each))})" for each in chosen]
     return f"GROUP BY GROUPING SETS ({', '.join(spelt)})"
 

@@ -68,7 +68,8 @@ def parsed(value: Value, pattern: str) -> Value:
     groups = ", ".join(text(name).sql for name in names + lacking)
     arguments = text(exact + "()" * len(lacking)).sql, text(loose).sql
     fields = f"regexp_extract({{x}}, {{exact}}, [{groups}])"
-    body = f"CASE WHEN regexp_matches({{x}}, {{exact}}) THEN @seconds_of({fields}) ELSE @misfit({{x}}, {{loose}}) END"
+    body = f"CASE WHEN regexp_matches({{x}}, {{exact}}) THEN @seconds_of({fields}) "
+    body += "ELSE @misfit({x}, {loose}) END"
     form = Template("parse_time", dict.fromkeys(("x", "exact", "loose"), ""), "", body)
     return Value(form.fill(value.sql, *arguments), BIGINT)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 import pyarrow as pa
+from sqlglot import Dialect, exp
 
 from sqlkit.sql.types import hive_type, spelling
 
@@ -26,6 +27,8 @@ PLAIN_TYPES = {
 }
 _NAMES = {kind: name for name, kind in PLAIN_TYPES.items()} | {NANOSECONDS: "timestamp_ns"}
 UNSURE = "?"
+# Names and strings are quoted by sqlglot, as in every other statement.
+_SPELLING = Dialect.get_or_raise("duckdb").generator()
 _IN_DUCKDB = {VOID: '"NULL"', STRING: "VARCHAR", BINARY: "BLOB"}
 
 
@@ -50,13 +53,13 @@ class Value:
 
 
 def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    return _SPELLING.sql(exp.Identifier(this=name, quoted=True))
 
 
 def text(value: str) -> Value:
     if "\0" in value:
         raise Refusal("a string holds a NUL character, which SQL cannot carry")
-    return Value("'" + value.replace("'", "''") + "'", STRING, value)
+    return Value(_SPELLING.sql(exp.Literal.string(value)), STRING, value)
 
 
 def number(value: int | Decimal | float, kind: pa.DataType | None = None) -> Value:
