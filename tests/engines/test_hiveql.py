@@ -1,15 +1,18 @@
 """The embedded engine's SELECTs beside a running Hive's."""
 
 import os
+import shutil
 
 import pytest
 
 from tests.hiveql import differential
+from tests.support import Bench
 
 
 @pytest.mark.only("hive2")
-def test_hive_and_the_embedded_engine_agree(blank, ws):
+def test_hive_and_the_embedded_engine_agree(blank, empty_folder, tmp_path):
     """SQLKIT_RECORD=1 keeps Hive's answers for tests/hiveql."""
+    ws = Bench(shutil.copytree(empty_folder, tmp_path / "embedded"))
     hive, embedded = blank.engine(writing=True), ws.engine()
     with hive.hold(), embedded.hold():
         differential.fill(hive)

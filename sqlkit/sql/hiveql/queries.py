@@ -335,6 +335,8 @@ def _outputs(nodes: Sequence[exp.Expr], scope: Scope) -> list[Field]:
 
 
 def _require_grouped(scope: Scope) -> None:
+    if scope.repeats_a_set and scope.aggregates:
+        raise Refusal("a grouping set is there twice, and Hive 2.3 would count its rows twice")
     if scope.ungrouped and (scope.keys or scope.aggregates):
         message = f"{scope.ungrouped[0].name} must be in the GROUP BY, or inside an aggregate"
         if scope.ungrouped[0].parent is None:
@@ -383,6 +385,8 @@ def _group_by(group: exp.Expr, scope: Scope) -> str:
     if not scope.has_sets:
         return f"GROUP BY {', '.join(keys)}"
     chosen = [list(chain(*parts)) for parts in product(*factors)]
+    different = {frozenset(each): each for each in chosen}
+    scope.repeats_a_set, chosen = len(different) < len(chosen), list(different.values())
     if set(keys).difference(*chosen):
         chosen.append(scope.keys)
         scope.has_extra_set = True

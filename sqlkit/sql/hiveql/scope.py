@@ -39,6 +39,7 @@ class Scope:
     keys: list[str] = field(default_factory=list)
     """The SQL of each GROUP BY expression."""
     has_sets: bool = False
+    repeats_a_set: bool = False
     has_extra_set: bool = False
     """DuckDB wants each key in some set, so one of all keys was added, and its rows must go."""
     aggregates: bool = False
