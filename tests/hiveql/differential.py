@@ -46,7 +46,7 @@ def read_cases(path):
             mark = line[0] if line[:2] in ("! ", "? ") else ""
             text, _, other = line.removeprefix(f"{mark} ").partition(" -- hive: ")
             cases.append(
-                Case(text, mark, not text.lower().startswith(("select", "with", "from")), other or text)
+                Case(text, mark, text.split()[0].lower() not in ("select", "with", "from"), other or text)
             )
     return cases
 
@@ -61,9 +61,8 @@ def fill(engine):
         if engine.embedded:
             engine.replace_view(f"default.{name}", build.select([exp.Star()], uploaded))
         else:
-            engine._send(
-                Statement(f"create table default.{name} stored as orc as select * from {uploaded}", "a write")
-            )
+            select = engine.render(build.select(build.columns(rows().column_names), uploaded))
+            engine._send(Statement(f"create table default.{name} stored as orc as {select}", "a write"))
 
 
 def recorded():

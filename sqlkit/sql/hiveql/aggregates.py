@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from sqlkit.sql.hiveql.casts import cast, digits, unified
-from sqlkit.sql.hiveql.functions import checked, constant, json_document, listed
+from sqlkit.sql.hiveql.functions import checked, constant, json_document, listed, member
 from sqlkit.sql.hiveql.operators import divided
 from sqlkit.sql.hiveql.templates import call, helper, require, templates
 from sqlkit.sql.hiveql.values import (
@@ -52,6 +52,8 @@ def aggregate(use: Use, arguments: Sequence[Value]) -> Value:
         return checked(use.name, function, use, *arguments)
     if any(family(value.type) in ("map", "array") for value in arguments):
         raise Refusal(f"{use.name}() of an array or a map has not been compared with Hive")
+    if use.name == "max" and [family(value.type) for value in arguments] == ["struct"]:
+        return _greatest_struct(use, arguments[0])
     return call("aggregates", use.name, arguments, use.over, use.distinct)
 
 
@@ -62,6 +64,15 @@ def _of_decimals(use: Use, value: Value) -> Value:
         return cast(total, pa.decimal128(min(whole + scale + 10, 38), scale))
     scale = min(scale + 4, 38 - whole)
     return divided(total, Value(use.of("count", value.sql), BIGINT), pa.decimal128(whole + scale, scale))
+
+
+def _greatest_struct(use: Use, value: Value) -> Value:
+    """A NULL field loses, where in DuckDB it would win."""
+    fields = [member(value, name) for name in value.type.names]
+    if any(pa.types.is_nested(field.type) for field in fields):
+        raise Refusal("max() of a struct with nested fields has not been compared with Hive")
+    rank = ", ".join(f"{field.sql} IS NOT NULL, {field.sql}" for field in fields)
+    return Value(use.of("arg_max", f"{value.sql}, row({rank})"), value.type)
 
 
 def _count(use: Use, *values: Value) -> Value:

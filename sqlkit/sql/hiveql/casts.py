@@ -93,12 +93,18 @@ def unified(values: Sequence[Value], user: str) -> list[Value]:
         raise Refusal(f"{user} cannot mix {in_hive(left)} and {in_hive(right)}")
 
     kind = reduce(common, (value.type for value in values), VOID)
-    lengths = [value.padded for value in values if value.type != VOID]
-    declared = f"char({max(lengths)})" if lengths and all(lengths) else ""
+    lengths = {value.padded for value in values if value.type != VOID}
+    if len(lengths) > 1 and all(lengths):
+        raise Refusal(f"{user} has not been compared with Hive for chars of different lengths")
+    declared = f"char({max(lengths)})" if any(lengths) and all(lengths) else ""
     return [replace(cast(value, kind), declared=declared) for value in values]
 
 
 def union_type(left: pa.DataType, right: pa.DataType) -> pa.DataType:
+    for one, other in ((left, right), (right, left)):
+        # An integer that is too long for the decimal becomes NULL.
+        if pa.types.is_decimal(one) and pa.types.is_integer(other):
+            return one
     if kind := _alike(left, right):
         return kind
     raise Refusal(f"a column cannot be {in_hive(left)} on one side and {in_hive(right)} on the other")

@@ -59,15 +59,14 @@ CAST({x} AS FLOAT)
 -- name: cast_boolean (x number) boolean
 ({x} <> 0)
 
--- name: cast_date, as_exact_day (x string) date
-@parse_day({x}, '( .*)?')
--- name: cast_date, as_exact_day, as_day (x date) date
+-- name: cast_date (x string) date
+@parse_exact_day({x})
+-- name: cast_date, as_day (x date) date
 {x}
--- name: cast_date, as_exact_day, as_day (x timestamp) date
+-- name: cast_date, as_day (x timestamp) date
 CAST({x} AS DATE)
--- What follows the day is passed over.
 -- name: as_day (x string) date
-@parse_day({x}, '(\D.*)?')
+@parse_day({x})
 
 -- name: cast_timestamp (x string) timestamp
 @parse_timestamp({x})
@@ -78,7 +77,7 @@ CAST({x} AS TIMESTAMP)
 -- name: cast_timestamp (x bigint) timestamp
 @gregorian(epoch_ms(CAST({x} AS BIGINT)))
 -- name: as_moment (x string) timestamp
-coalesce(@parse_timestamp({x}), CAST(@parse_day({x}, '(\D.*)?') AS TIMESTAMP))
+coalesce(@parse_timestamp({x}), CAST(@parse_day({x}) AS TIMESTAMP))
 
 -- name: as_clock (x string) timestamp
 @parse_clock({x})

@@ -14,7 +14,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.hiveql import aggregates, functions, operators, patterns, times
 from sqlkit.sql.hiveql.casts import cast, unified
 from sqlkit.sql.hiveql.scope import Scope
-from sqlkit.sql.hiveql.templates import require
+from sqlkit.sql.hiveql.templates import helper, require
 from sqlkit.sql.hiveql.values import (
     BOOLEAN,
     INT,
@@ -256,6 +256,8 @@ class Expressions:
         if query := node.args.get("query"):
             rows = self._one_column(query)
             value, member = operators.comparable(value, Value('"_in"."member"', rows.type))
+            if node.find_ancestor(exp.Not, exp.Select) is not node.parent_select:
+                value = replace(value, sql=helper("present", value.sql))
             return Value(
                 f'({value.sql} IN (SELECT {member.sql} FROM {rows.sql} AS "_in"("member")))', BOOLEAN
             )
@@ -312,7 +314,8 @@ class Expressions:
         if name in functions.scalar_names():
             return functions.apply(name, [self.value(argument) for argument in arguments])
         if name == "grouping":
-            return self._grouping([self.key(argument) for argument in arguments])
+            bits = self._grouping([self.key(argument) for argument in arguments])
+            return cast(bits, pa.int8()) if len(arguments) == 1 else bits
         if name in aggregates.aggregate_names():
             if not self._takes_aggregates:
                 raise Refusal(f"{name}() cannot stand in {self._clause}")

@@ -230,7 +230,7 @@ def _format_number(value: Value, places: Value) -> Value:
 def matches(value: Value, pattern: Value) -> Value:
     java = constant(pattern, "a regular expression")
     found = patterns.regex(java or "a^")
-    return Value(f"regexp_matches({found.subject(require('text', value, 'RLIKE'))}, {found.sql})", BOOLEAN)
+    return Value(f"regexp_matches({found.subject(require('string', value, 'RLIKE'))}, {found.sql})", BOOLEAN)
 
 
 @_named("regexp_extract")

@@ -13,7 +13,7 @@ abs({x})
 -- name: sign (x decimal) int
 CAST(sign({x}) AS INT)
 -- name: sign (x number) double
-CASE WHEN {x} = 0 OR isnan({x}) THEN {x} ELSE CAST(sign({x}) AS DOUBLE) END
+CASE WHEN isnan({x}) THEN -1e0 ELSE CAST(sign({x}) AS DOUBLE) END
 -- name: sqrt (x number) double
 CASE WHEN {x} >= 0 THEN sqrt({x}) END
 -- name: cbrt (x number) double
@@ -59,9 +59,9 @@ random()
 CAST(length({s}) AS INT)
 -- name: length, octet_length (s bytes) int
 CAST(octet_length({s}) AS INT)
--- name: lower, lcase (s printed) same
+-- name: lower, lcase (s printed) string
 lower(@simply_cased({s}))
--- name: upper, ucase (s printed) same
+-- name: upper, ucase (s printed) string
 upper(replace(@simply_cased({s}), 'ß', 'SS'))
 -- name: initcap (s string) string
 array_to_string(list_transform(regexp_extract_all(lower(@simply_cased({s})), '(?s).[^ \t-\r\x{3000}]*[ \t-\r\x{3000}]+|.+'),
@@ -79,7 +79,7 @@ array_to_string(list_reverse(string_split({s}, '')), '')
 -- name: substr, substring (s text, start int, count int) string
 @substring({s}, {start}, {count})
 -- name: substring_index (s string, separator string, count int) string
-CASE WHEN {separator} = '' OR {count} = 0 THEN left({s} || {separator} || {count}, 0)
+CASE WHEN {s} || {separator} || {count} IS NULL THEN NULL WHEN {separator} = '' OR {count} = 0 THEN ''
 WHEN {count} > 0 THEN @join(string_split({s}, {separator})[:{count}], {separator})
 WHEN {count} < 0 THEN reverse(@join(string_split(reverse({s}), reverse({separator}))[:-{count}], reverse({separator}))) END
 -- name: instr (s printed, part printed) int
@@ -87,14 +87,15 @@ CAST(strpos({s}, {part}) AS INT)
 -- name: locate (part printed, s printed) int
 CAST(strpos({s}, {part}) AS INT)
 -- name: locate (part printed, s printed, start int) int
-CAST(CASE WHEN {s} IS NULL OR {part} IS NULL THEN NULL WHEN {start} BETWEEN 1 AND length({s}) + 1
-THEN coalesce(nullif(strpos(substring({s}, {start}), {part}), 0) + {start} - 1, 0) ELSE 0 END AS INT)
+CAST(CASE WHEN {s} IS NULL OR {part} IS NULL THEN NULL WHEN {part} = '' THEN CAST(coalesce({start}, 0) BETWEEN 1 AND strlen({s}) + 1 AS INT)
+WHEN {start} BETWEEN 1 AND length({s}) + 1
+THEN coalesce(nullif(strpos(substring(@narrow({s}, 'locate()'), {start}), {part}), 0) + {start} - 1, 0) ELSE 0 END AS INT)
 -- name: find_in_set (item text, items text) int
 CASE WHEN {item} || {items} IS NOT NULL THEN coalesce(list_position(string_split({items}, ','), {item}), 0) END
 -- name: lpad (s text, count int, pad text) string
-lpad(@narrow({s}, 'lpad()'), @length({count}), @narrow({pad}, 'lpad()'))
+lpad(@narrow({s}, 'lpad()'), @length({count}), nullif(@narrow({pad}, 'lpad()'), ''))
 -- name: rpad (s text, count int, pad text) string
-rpad(@narrow({s}, 'rpad()'), @length({count}), @narrow({pad}, 'rpad()'))
+rpad(@narrow({s}, 'rpad()'), @length({count}), nullif(@narrow({pad}, 'rpad()'), ''))
 -- name: repeat (s text, count int) string
 repeat({s}, {count})
 -- name: space (count int) string
@@ -106,7 +107,8 @@ translate({s}, {old}, {new})
 -- name: ascii (s text) int
 CASE WHEN {s} = '' THEN 0 ELSE xor(CAST('0x' || left(hex(left({s}, 1)), 2) AS INT), 128) - 128 END
 -- name: chr (code bigint) string
-CASE WHEN {code} < 0 THEN '' ELSE chr(CAST({code} % 256 AS INT)) END
+CASE WHEN CAST({code} AS BIGINT) & 32768 <> 0 THEN '' WHEN {code} < 0 THEN @unknown('chr() of this number', {code})
+ELSE chr(CAST({code} % 256 AS INT)) END
 -- name: levenshtein (a string, b string) int
 CASE WHEN strlen({a} || {b}) > length({a} || {b}) THEN @unknown('levenshtein() beyond ASCII', {a} || {b})
 ELSE CAST(levenshtein({a}, {b}) AS INT) END

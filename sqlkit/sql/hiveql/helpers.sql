@@ -3,6 +3,10 @@
 -- name: unknown (what, x)
 error('Hive''s answer is not known for ' || {what} || ': ' || left(CAST({x} AS VARCHAR), 80))
 
+-- Hive 2.3 without its cost-based optimiser keeps such a row, which SQL would drop.
+-- name: present (x)
+CASE WHEN {x} IS NULL THEN @unknown('NULL before NOT IN (SELECT …)', 'filter such rows out first') ELSE {x} END
+
 -- Numbers
 
 -- name: wrap (x, half, type)
@@ -11,7 +15,7 @@ CAST(xor(CAST({x} AS BIGINT) & (2 * {half}::BIGINT - 1), {half}) - {half} AS {ty
 CASE WHEN isnan({x}) THEN 0 WHEN {x} >= {half} THEN CAST({half} - 1 AS {type})
 WHEN {x} <= -{half} THEN CAST(-{half} AS {type}) ELSE CAST(trunc({x}) AS {type}) END
 -- name: parse_integer (x, type)
-CASE WHEN regexp_full_match({x}, '[+-]?(\d+\.?\d*|\.\d*)')
+CASE WHEN regexp_full_match({x}, '[+-]?(\d+\.?\d*|\.\d+)')
 THEN TRY_CAST(regexp_replace({x}, '^([+-]?)(\d*).*', '\10\2') AS {type}) END
 -- name: parse_number (x, type)
 CASE WHEN regexp_full_match({x}, '[\x00- ]*[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?[dDfF]?|NaN|Infinity)[\x00- ]*')
@@ -53,16 +57,22 @@ CASE WHEN {x} >= {low} THEN {x} <= {high} WHEN {x} < {low} THEN FALSE END
 
 -- Days and times
 
--- name: parse_day (x, rest)
-CASE WHEN regexp_full_match({x}, '(?s) *\d{4}-\d\d?-\d\d?' || {rest})
+-- What follows the day is passed over.
+-- name: parse_day (x)
+CASE WHEN regexp_full_match({x}, '(?s) *\d{4}-\d\d?-\d\d?(\D.*)?')
 THEN @real_day(TRY_CAST(regexp_extract({x}, '\d+-\d+-\d+') AS DATE))
 WHEN regexp_matches({x}, '^\s*-?\d+-\s*-?\d+-\s*-?\d') AND NOT regexp_matches({x}, '^\d{4}-\d\d-\d\d[T_a-z]')
+THEN @unknown('this text as a date', {x}) END
+-- name: parse_exact_day (x)
+CASE WHEN regexp_full_match({x}, ' *\d{4}-\d\d?-\d\d?( ([01]?\d|2[0-3]):[0-5]?\d:[0-5]?\d(\.\d{1,9})?)? *')
+THEN @real_day(TRY_CAST(regexp_extract({x}, '\d+-\d+-\d+') AS DATE))
+WHEN regexp_full_match({x}, '\s*-?\d+-\s*-?\d+-\s*-?\d+(\s+\d+:\d+:\d+(\.\d*)?)?\s*')
 THEN @unknown('this text as a date', {x}) END
 -- name: real_day (x)
 CASE WHEN year({x}) > 0 THEN {x} END
 -- name: parse_timestamp (x)
 CASE WHEN regexp_full_match({x}, ' *\d{4}-\d\d?-\d\d?( ([01]?\d|2[0-3]):[0-5]?\d:[0-5]?\d(\.\d{1,6}0*)?)? *')
-THEN @real_day(TRY_CAST({x} AS TIMESTAMP))
+THEN @real_day(TRY_CAST(trim({x}) AS TIMESTAMP))
 WHEN regexp_full_match({x}, '\s*\d{4}-\d\d?-\d\d?( +\d+:\d+:\d+(\.\d*)?)?\s*')
 THEN @unknown('this text as a timestamp', {x}) END
 -- name: parse_clock (x)
@@ -91,10 +101,12 @@ ELSE round(date_diff('month', {b}, {a}) + (@second_of_month({a}) - @second_of_mo
 (day({x}) * 86400 + hour({x}) * 3600 + minute({x}) * 60 + second({x}))
 -- name: misfit (x, pattern)
 CASE WHEN regexp_matches({x}, {pattern}) THEN @unknown('a time that does not fit its pattern', {x}) END
+-- Java drops the milliseconds towards zero.
 -- name: seconds_of (t)
-(epoch(@gregorian(@real_day(TRY_CAST(concat_ws('-', @field({t}.year, '1970'), @field({t}.month, '1'),
+((1000 * (epoch(@gregorian(@real_day(TRY_CAST(concat_ws('-', @field({t}.year, '1970'), @field({t}.month, '1'),
 @field({t}.day, '1')) AS DATE))))::BIGINT
 + @field({t}.hour, '0')::BIGINT * 3600 + @field({t}.minute, '0')::BIGINT * 60 + @field({t}.second, '0')::BIGINT)
++ @field({t}.fraction, '0')::BIGINT) // 1000)
 -- name: field (x, otherwise)
 coalesce(nullif({x}, ''), {otherwise})
 
@@ -160,7 +172,7 @@ CASE WHEN list_count({items}) = len({items}) THEN {items} END
 -- name: join (items, separator)
 concat_ws({separator}, {items})
 -- name: joined (items, separator)
-CASE WHEN len({items}) > 0 THEN @join(list_transform({items}, lambda _item: coalesce(_item, 'null')), {separator}) END
+CASE WHEN {items} IS NOT NULL THEN @join(list_transform({items}, lambda _item: coalesce(_item, 'null')), {separator}) END
 -- name: or_null (items)
 CASE WHEN len({items}) > 0 THEN {items} ELSE [NULL] END
 -- name: numbered (items)
@@ -173,9 +185,11 @@ coalesce({item} IS NOT NULL AND list_contains({items}, {item}), FALSE)
 -- Hive's reader takes no NaN and no last comma, but it stops at the end of the first value.
 -- name: json (s)
 CASE WHEN json_valid({s}) THEN CASE WHEN NOT regexp_matches({s}, '(?i),\s*[\]}]|nan|inf')
-OR NOT regexp_matches(regexp_replace({s}, '"(\\.|[^"\\])*"', '""', 'g'), '(?i),\s*[\]}]|nan|inf') THEN CAST({s} AS JSON) END
+OR NOT regexp_matches(regexp_replace({s}, '"(\\.|[^"\\])*"', '""', 'g'), '(?i),\s*[\]}]|nan|inf') THEN @container(CAST({s} AS JSON)) END
 WHEN regexp_matches({s}, '^\s*(\{\s*["}]|\[\s*[\d"{\[\]])') AND len(regexp_extract_all({s}, '[\]}]')) >= len(regexp_extract_all({s}, '[\[{]'))
 THEN @unknown('JSON with a control character in it, or text after it', {s}) END
+-- name: container (j)
+CASE WHEN json_type({j}) IN ('OBJECT', 'ARRAY') THEN {j} END
 -- name: json_member (j, name, pointer)
 CASE WHEN json_type({j}) = 'OBJECT' THEN CASE WHEN len(list_filter(json_keys({j}), lambda _name: _name = {name})) > 1
 THEN @unknown('JSON with a repeated key', {j}) ELSE nullif(json_extract({j}, {pointer})::VARCHAR, 'null')::JSON END END
@@ -195,4 +209,7 @@ CASE WHEN json_type({j}) = 'ARRAY' THEN CASE json_array_length({j}) WHEN 0 THEN 
 -- name: json_text (j)
 CASE WHEN json_type({j}) = 'DOUBLE' AND regexp_matches({j}::VARCHAR, '[.eE]') THEN @java_number(CAST({j} AS DOUBLE), 9e15)
 WHEN json_type({j}) IN ('OBJECT', 'ARRAY') AND regexp_matches({j}::VARCHAR, '[:,\[]-?(\d{8,}\.|0\.000|[\d.]+[eE])|\\u00')
-THEN @unknown('the spelling of this JSON', {j}) ELSE json_extract_string({j}, '$') END
+THEN @unknown('the spelling of this JSON', {j})
+WHEN json_type({j}) IN ('OBJECT', 'ARRAY') AND list_bool_or(list_transform(list_append(json_extract({j}, '$..*'), {j}),
+lambda _part: list_unique(json_keys(_part)) < len(json_keys(_part))))
+THEN @unknown('JSON with a repeated key', {j}) ELSE json_extract_string({j}, '$') END

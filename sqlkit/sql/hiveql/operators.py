@@ -59,6 +59,8 @@ def of_integers(operator: str, left: Value, right: Value) -> Value:
 
 
 def comparison(operator: str, left: Value, right: Value) -> Value:
+    if operator == "IS NOT DISTINCT FROM" and _mixes_text(left, right):
+        raise Refusal("<=> of a string and another type has not been compared with Hive: cast one of them")
     for column, constant in ((left, right), (right, left)):
         # Hive reads a constant in the type of the column that it meets.
         if column.is_column and is_number(column.type) and not pa.types.is_decimal(column.type):
@@ -81,6 +83,8 @@ def comparable(left: Value, right: Value) -> tuple[Value, Value]:
 
 
 def between(value: Value, low: Value, high: Value) -> Value:
+    if _mixes_text(low, high):
+        raise Refusal("only one bound of BETWEEN is a string: make them alike")
     kind = compared_type(compared_type(value.type, low.type), high.type)
     sides = [cast(side, kind) for side in (value, low, high)]
     if sides[1].literal is None:
@@ -97,6 +101,11 @@ def divided(dividend: Value, divisor: Value, kind: pa.DataType) -> Value:
     )
     unit = number(Decimal(1).scaleb(-kind.scale)).sql
     return Value(f"TRY_CAST({helper('quotient', f'({a})', f'({b})')} * {unit} AS {in_duckdb(kind)})", kind)
+
+
+def _mixes_text(left: Value, right: Value) -> bool:
+    kinds = {left.type, right.type} - {VOID}
+    return STRING in kinds and len(kinds) > 1
 
 
 def _numeric(value: Value, operator: str) -> pa.DataType:

@@ -164,21 +164,21 @@ class Translator:
         if not (first := node.args.get("from_")):
             return "FROM (SELECT 1)"
         sql = f"FROM {self._relation(first.this, scope, steps)}"
-        # sqlglot keeps joins and lateral views apart, so their places in the text tell their order.
         joins = node.args.get("joins") or []
-        laterals = [*first.this.args.get("laterals", ()), *(node.args.get("laterals") or ())]
-        for part in _in_written_order(joins, laterals):
+        for join in joins:
+            with blamed(join):
+                sql += self._join(join, scope, steps)
+        for part in (*first.this.args.get("laterals", ()), *(node.args.get("laterals") or ())):
             with blamed(part):
-                if isinstance(part, exp.Join):
-                    sql += self._join(part, scope, steps)
-                    continue
+                if joins:
+                    raise Refusal("Hive takes no LATERAL VIEW beside a JOIN: put one of them in a subquery")
                 only(part, "this", "view", "outer", "alias")
                 if not part.args.get("view") or not part.alias:
                     raise Refusal("write LATERAL VIEW function(…) alias AS column")
-                join, fields = _lateral(
+                joined, fields = _lateral(
                     part.this, part.alias, part.alias_column_names, part.args.get("outer"), scope
                 )
-                sql += join
+                sql += joined
                 _add(scope, fields)
         return sql
 
@@ -273,16 +273,6 @@ def _add(scope: Scope, fields: Sequence[Field]) -> None:
     if fields[0].table.lower() in {each.table.lower() for each in scope.fields}:
         raise Refusal(f"two tables are called {fields[0].table}; give one another name")
     scope.fields += fields
-
-
-def _in_written_order(joins: list[exp.Expr], laterals: list[exp.Expr]) -> list[exp.Expr]:
-    def start(node: exp.Expr) -> int:
-        alias = node.args.get("alias") or node.this.args.get("alias")
-        return int(
-            (alias.this if alias and alias.this else node.this.this or node).meta_get("start") or 2**31
-        )
-
-    return sorted([*joins, *laterals], key=start) if joins and laterals else joins or laterals
 
 
 def _generator(node: exp.Expr) -> tuple[exp.Expr, list[str]] | None:
