@@ -110,7 +110,7 @@ def _hold_every_lock(state_folder: Path, held: ExitStack) -> str | None:
             if hold_all(briefly, [file_lock(state_folder, name)], 0):
                 return f"run {name.partition('.')[2]}"
     busy = hold_all(held, [file_lock(state_folder, name) for name in sorted(names - of_runs)], _TURN_SECONDS)
-    return busy and f"the lock '{unquote(Path(busy.lock_file).name)}'"
+    return f"the lock '{unquote(Path(busy.lock_file).name)}'" if busy else None
 
 
 def _counters(root: Path) -> tuple[int, int, list[tuple[str, str]]]:

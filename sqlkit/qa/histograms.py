@@ -51,7 +51,7 @@ def _scale(column: Column, least: Any, greatest: Any) -> _Scale:
     if pa.types.is_integer(column.type) or pa.types.is_temporal(column.type):
         width = math.ceil((high - low + 1) / BARS)
         return _Scale(low, width, int((high - low) // width) + 1)
-    return _Scale(low, width, BARS) if (width := (high - low) / BARS) else _Scale(low, 1, 1)
+    return _Scale(low, step, BARS) if (step := (high - low) / BARS) else _Scale(low, 1, 1)
 
 
 def _as_float(value: Any) -> float:

@@ -62,7 +62,7 @@ class Fail(Mishap):
 
 @dataclass
 class FullDisk(Mishap):
-    """The workspace lies on a small tmpfs that only this process sees, and another file takes what is left."""
+    """The workspace lies on a small tmpfs that only this process sees, and another file fills the rest."""
 
     spare: int = 0
     """Bytes that stay free."""

@@ -85,8 +85,13 @@ def test_days_and_substrings_are_hives(ws):
 
 
 def test_the_machines_time_zone_changes_no_result(ws):
-    sql = "select cast(cast(timestamp '2021-03-02 00:00:00' as timestamp with local time zone) as string)"
-    code = "import sqlkit, sys; print(sqlkit.open(sys.argv[1]).sql(sys.argv[2]).column(0)[0])"
+    zoned = "cast(cast(timestamp '2021-03-02 00:00:00' as timestamp with local time zone) as string)"
+    ws.write("queries/zoned.sql", f"select {zoned}")
+    sql = "select from_unixtime(0)"
+    code = (
+        "import sqlkit, sys; ws = sqlkit.open(sys.argv[1]);"
+        "print(ws.query('zoned')[0][0], ws.sql(sys.argv[2])[0][0])"
+    )
     command = [sys.executable, "-c", code, ws.root, sql]
     printed = subprocess.check_output(command, env={**os.environ, "TZ": "Asia/Shanghai"}, text=True)
-    assert printed.strip() == "2021-03-02 00:00:00+00"
+    assert printed.strip() == "2021-03-02 00:00:00+00 1970-01-01 00:00:00"

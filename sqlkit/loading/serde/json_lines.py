@@ -102,7 +102,8 @@ def _only(values: list[Any], types: tuple[type, ...], place: Place) -> list[Any]
     if set(map(type, values)) <= {*types, type(None)}:
         return values
     bad = [value is not None and type(value) not in types for value in values]
-    sketches = [{list: b"[...]", dict: b"{...}"}.get(type(value)) or _spelt(value) for value in values]
+    nested: dict[type, bytes] = {list: b"[...]", dict: b"{...}"}
+    sketches = [nested.get(type(value)) or _spelt(value) for value in values]
     place.note(Mishap.BAD, pa.array(bad), pa.array(sketches, pa.binary()))
     return [None if is_bad else value for value, is_bad in zip(values, bad, strict=True)]
 

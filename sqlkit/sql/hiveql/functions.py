@@ -156,9 +156,9 @@ def _round(value: Value, given: Value = _ZERO) -> Value:
             f"TRY_CAST(round({cast(value, pa.decimal128(38, scale)).sql}, {places}) AS {in_duckdb(kind)})",
             kind,
         )
-    scale = f"DECIMAL(38, {places if places >= 0 else 18})"
+    exact = f"DECIMAL(38, {places if places >= 0 else 18})"
     sql = helper(
-        "round_double", require("number", value, "round()").sql, f"'{places}'::INT", f"NULL::{scale}"
+        "round_double", require("number", value, "round()").sql, f"'{places}'::INT", f"NULL::{exact}"
     )
     return cast(Value(sql, DOUBLE), value.type if is_number(value.type) else DOUBLE)
 

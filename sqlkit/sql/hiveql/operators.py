@@ -84,7 +84,10 @@ def comparable(left: Value, right: Value) -> tuple[Value, Value]:
 
 def between(value: Value, low: Value, high: Value) -> Value:
     if _mixes_text(low, high):
-        raise Refusal("only one bound of BETWEEN is a string: make them alike")
+        if any(is_number(side.type) for side in (value, low, high)):
+            raise Refusal("the bounds of BETWEEN mix a string and a number: make them alike")
+        above, below = comparison(">=", value, low).sql, comparison("<=", value, high).sql
+        return Value(f"CASE {above} WHEN TRUE THEN {below} WHEN FALSE THEN FALSE END", BOOLEAN)
     kind = compared_type(compared_type(value.type, low.type), high.type)
     sides = [cast(side, kind) for side in (value, low, high)]
     if sides[1].literal is None:

@@ -112,7 +112,7 @@ def _columns(series: Series, outliers: Outliers, places: Sequence[int], missing:
 
     def spread(figures: np.ndarray) -> np.ndarray:
         grid = np.full((len(places), len(labels)), np.nan)
-        grid[:, spots] = figures[np.ix_(inside, places)].T
+        grid[:, spots] = figures[np.ix_(inside, np.array(places, int))].T
         return grid
 
     across = list(map(charts.text, labels))
