@@ -34,3 +34,18 @@ def test_checks_guard_a_table_and_a_sign_off_sees_another_writer(own, tmp_path):
         *expected,
         "signed_rows_unchanged",
     }
+
+
+@pytest.mark.large
+def test_300_columns_are_loaded_signed_and_watched(blank):
+    kinds = {"int": int, "string": str, "double": float}
+    types = {f"c{n}": list(kinds)[n % 3] for n in range(300)}
+    listed = ", ".join(f"{name} {kind}" for name, kind in types.items())
+    blank.keep_only().write(
+        "tables/own.sql", f"create table own.wide ({listed}) partitioned by (dt string) stored as orc"
+    )
+    rows = [{"dt": f"d{n}", **{name: kinds[kind](n) for name, kind in types.items()}} for n in range(2)]
+    blank.ready().load_rows("own.wide", rows)
+    blank.sign("own.wide")
+    rewrite(blank, "own.wide", [rows[0], {**rows[1], "c299": 7.0}])
+    assert blank.signoffs("own.wide")[0]["changed"] == ["d1"]

@@ -274,11 +274,16 @@ class Cluster(Engine):
                 length = exp.cast(build.call("length", text), exp.DType.TEXT)
                 marked = build.call("concat", length, build.literal(":"), text)
                 pieces.append(build.call("coalesce", marked, build.literal("N")))
+        pieces = self._in_parts(pieces)
         while len(pieces) > 1:
             groups = (pieces[n : n + _ARGUMENTS_AT_ONCE] for n in range(0, len(pieces), _ARGUMENTS_AT_ONCE))
             pieces = [build.call("concat", *group, build.literal("")) for group in groups]
         # A sum of bigints would overflow.
         return exp.cast(self._hash(pieces[0]), exp.DataType.build("decimal(20, 0)"))
+
+    def _in_parts(self, texts: list[exp.Expr]) -> list[exp.Expr]:
+        """Texts that give the same when joined, in a shape that the engine can compile."""
+        return texts
 
     def stamps(self, table: Table) -> dict[str, str] | None:
         """From the files that the rows are in, which reads no column."""

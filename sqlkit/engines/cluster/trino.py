@@ -29,6 +29,7 @@ from sqlkit.sql.tables import Buckets, Column, Table, TextFormat, sql_type
 
 # A statement may have a million.
 _MOST_CHARACTERS = 900_000
+_TEXTS_IN_A_METHOD = 20
 _MISMATCH = re.compile(r"Cannot apply operator|cannot be applied to|Cannot check if|must be the same type")
 _PROPERTY = re.compile(r"^ +(\w+) = ((?:U&)?'(?:[^']|'')*'|\w+),?$", re.MULTILINE)
 _COMMENT = re.compile(r"^\)\nCOMMENT ((?:U&)?'(?:[^']|'')*')", re.MULTILINE)
@@ -205,6 +206,18 @@ class Trino(Cluster):
             as_text = exp.Cast(this=value.copy(), to=sql_type(packing.all_text(kind)))
             return [build.call("json_format", exp.Cast(this=as_text, to=exp.DataType(this=exp.DType.JSON)))]
         return [build.call("to_hex", value) if pa.types.is_binary(kind) else exp.cast(value, exp.DType.TEXT)]
+
+    def _in_parts(self, texts: list[exp.Expr]) -> list[exp.Expr]:
+        """An expression becomes one Java method, which a wide row overfills. A lambda gets its own."""
+        if len(texts) <= _TEXTS_IN_A_METHOD:
+            return texts
+        parts = []
+        for n in range(0, len(texts), _TEXTS_IN_A_METHOD):
+            joined = build.call("concat", *texts[n : n + _TEXTS_IN_A_METHOD], build.literal(""))
+            once = exp.Lambda(this=joined, expressions=[exp.to_identifier("sqlkit_unused")])
+            listed = build.call("transform", exp.Array(expressions=[build.literal(0)]), once)
+            parts.append(build.call("element_at", listed, build.literal(1)))
+        return parts
 
     def _hash(self, text: exp.Expr) -> exp.Expr:
         return build.call("from_big_endian_64", build.call("xxhash64", build.call("to_utf8", text)))

@@ -16,8 +16,6 @@ from sqlkit.sql import build
 from sqlkit.sql.files import packaged
 from sqlkit.sql.tables import Column
 
-# Trino compiles an expression into one method, which the hash of 300 columns would overfill.
-_HASHED_AT_ONCE = 40
 ALIKE = "alike"
 HASHES = ("old_hash", "new_hash")
 _HASH, _SIDE, _ONE = "row_hash", "side", "one_key"
@@ -156,11 +154,6 @@ class Queries:
         if any(slot.hashed for slot in self.slots):
             rows = _select([*scalars, *build.columns(shown)], rows)
         kept = build.columns(shown or _names(self.slots))
-        if len(hashed) > _HASHED_AT_ONCE:
-            groups = [hashed[n : n + _HASHED_AT_ONCE] for n in range(0, len(hashed), _HASHED_AT_ONCE)]
-            hashed = [Column(f"part{n}", pa.int64()) for n in range(len(groups))]
-            parts = map(build.named, map(engine.row_hash, groups), (column.name for column in hashed))
-            rows = _select([*kept, *parts], rows)
         marks = [build.named(engine.row_hash(hashed), _HASH), build.named(build.literal(side), _SIDE)]
         return _select([*kept, *marks], rows)
 
