@@ -16,7 +16,7 @@ from sqlkit.errors import InputError
 from sqlkit.qa.cells import count_filled, count_if, double, finite, is_number, is_text, numbered
 from sqlkit.qa.subject import Subject
 from sqlkit.sql import build
-from sqlkit.sql.periods import Period
+from sqlkit.sql.periods import Period, likely_period
 from sqlkit.sql.tables import Column
 from sqlkit.tasks.select_task import SelectTask
 
@@ -24,10 +24,8 @@ Metric = Literal["rows", "sum", "nulls", "empties", "repeats"]
 Numbers = NDArray[np.float64]
 MOST_PARTITIONS = 2_000
 _CONTEXT_DAYS = {"day": 56, "month": 366, "year": 8 * 366}
-_USUAL_SPELLINGS = ("yyyy-MM-dd", "yyyyMMdd", "yyyy/MM/dd", "yyyy-MM", "yyyyMM", "yyyy")
 # Trino cannot compile one hash of some hundred columns.
 _HASHED_AT_ONCE = 40
-_LIKELY_YEARS = range(1900, 2101)
 
 
 @dataclass(frozen=True)
@@ -81,11 +79,11 @@ def read_series(subject: Subject) -> Series:
         if line.metric in ("nulls", "empties", "repeats"):
             share = values[:, place] / values[:, 0]
             values[:, place] = share if line.metric == "empties" else 1 - share
-    period = subject.period or _likely_period(labels)
+    period = subject.period or likely_period(labels)
     fitting = (
         place for place, label in enumerate(labels[:MOST_PARTITIONS]) if not period or period.spells(label)
     )
-    kept = sorted(fitting, key=labels.__getitem__)
+    kept = sorted(fitting, key=lambda place: subject.rank(labels[place]))
     strays = sorted(
         label for label in labels if period and not period.spells(label) and subject.covers(label)
     )
@@ -144,7 +142,7 @@ def _distinct_rows(subject: Subject, labels: Sequence[str]) -> Numbers:
 
 def _widened(subject: Subject) -> Subject:
     """One day cannot say what is usual, so the weeks around it are read too."""
-    period = subject.period or _likely_period([end for end in (subject.first, subject.last) if end])
+    period = subject.period or likely_period([end for end in (subject.first, subject.last) if end])
     if not period:
         return subject
     reach = timedelta(_CONTEXT_DAYS[period.unit])
@@ -155,12 +153,3 @@ def _widened(subject: Subject) -> Subject:
         return None
 
     return replace(subject, first=moved(subject.first, -reach), last=moved(subject.last, reach))
-
-
-def _likely_period(labels: Sequence[str]) -> Period | None:
-    """For a table that tables/ says nothing about: the spelling that most of its partitions have."""
-    for period in map(Period, _USUAL_SPELLINGS):
-        fitting = sum(period.spells(label) and period.start(label).year in _LIKELY_YEARS for label in labels)
-        if fitting > len(labels) * 0.8:
-            return period
-    return None

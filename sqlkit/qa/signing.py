@@ -31,11 +31,12 @@ class Signatures:
 
     def signoffs(self) -> list[SignOff]:
         """Those that reach into the subject's range, the newest first."""
-        first, last = self._subject.first, self._subject.last
+        first, last, rank = self._subject.first, self._subject.last, self._subject.rank
         return [
             each
             for each in self._ledger.signoffs(self._connection, self._table)
-            if (first is None or each.last >= first) and (last is None or each.first <= last)
+            if (first is None or rank(each.last) >= rank(first))
+            and (last is None or rank(each.first) <= rank(last))
         ]
 
     def drift(self) -> dict[int, list[str]]:
@@ -44,15 +45,15 @@ class Signatures:
         standing = [each for each in self.signoffs() if each.stands]
         for columns in dict.fromkeys(tuple(each.columns) for each in standing):
             alike = [each for each in standing if tuple(each.columns) == columns]
-            first = max(subject.first or "", min(each.first for each in alike))
-            last = min(filter(None, (subject.last, max(each.last for each in alike))), default="")
+            ends = sorted((end for each in alike for end in (each.first, each.last)), key=subject.rank)
+            first, last = self._within_range(ends[0], ends[-1])
             present = self._fingerprints(replace(subject, first=first or None, last=last or None), columns)
             for signoff in alike:
                 signed = signoff.fingerprints
                 found[signoff.id] = [
                     partition
-                    for partition in sorted(signed.keys() | present.keys())
-                    if first <= partition <= last
+                    for partition in sorted(signed.keys() | present.keys(), key=subject.rank)
+                    if subject.covers(partition)
                     and signoff.covers(partition)
                     and signed.get(partition) != present.get(partition)
                 ]
@@ -80,7 +81,10 @@ class Signatures:
                 f"{subject.table.short_name} has no rows in this range, so there is nothing to sign."
             )
         results = _results(problems, waivers)
-        first, last = subject.first or min(before), subject.last or max(before)
+        first, last = (
+            subject.first or min(before, key=subject.rank),
+            subject.last or max(before, key=subject.rank),
+        )
         signoff = SignOff(
             self._connection,
             self._table,
@@ -92,6 +96,7 @@ class Signatures:
             dict(before),
             results,
             _text(note, "The note"),
+            numeric=subject.numeric,
         )
         unchanged = self.fingerprints() == before
         with self._ledger.transaction():
@@ -119,17 +124,18 @@ class Signatures:
             raise InputError("Say why it is reopened.")
         with self._ledger.transaction():
             for signoff in (each for each in self.signoffs() if each.stands):
-                first, last = (
-                    max(signoff.first, subject.first or ""),
-                    min(signoff.last, subject.last or signoff.last),
-                )
-                if not any(each.first <= first and last <= each.last for each in signoff.reopenings):
+                first, last = self._within_range(signoff.first, signoff.last)
+                if not any(signoff.holds(each, first, last) for each in signoff.reopenings):
                     signoff.reopenings.append(Reopening(first, last, subject.project.user, now(), reason))
                     self._ledger.save_signoff(signoff)
                     reopened.append(signoff)
         if not reopened:
             raise RefusedError(f"Nothing of {subject.table.short_name} is signed off in this range.")
         return reopened
+
+    def _within_range(self, first: str, last: str) -> tuple[str, str]:
+        subject, rank = self._subject, self._subject.rank
+        return max(first, subject.first or "", key=rank), min(last, subject.last or last, key=rank)
 
     def _is_written_by(self, run: Run) -> bool:
         task = read_tasks(self._subject.project).get(run.name)

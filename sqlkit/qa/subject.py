@@ -1,8 +1,10 @@
 """A table under QA, and the range of it that is looked at."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import cached_property
 
 import pyarrow as pa
 from sqlglot import exp
@@ -10,13 +12,15 @@ from sqlglot import exp
 from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.quality.masking import sensitive_columns
 from sqlkit.sql import build
-from sqlkit.sql.periods import Period
+from sqlkit.sql.periods import Period, likely_period
+from sqlkit.sql.slices import rank
 from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.base import When
+from sqlkit.tasks.sensitive import sensitive_in
 
+_SAMPLED = 50
 Ask = Callable[[exp.Query], pa.Table]
 
 
@@ -47,9 +51,9 @@ class Subject:
     def engine_kind(self) -> str:
         return self.project.connection(self.project.connection_name).engine
 
-    @property
+    @cached_property
     def sensitive(self) -> list[str]:
-        return sensitive_columns(self.table)
+        return sensitive_in(self.project, self.table)
 
     @property
     def label(self) -> exp.Expr:
@@ -62,22 +66,52 @@ class Subject:
     def between(self, first: When | None, last: When | None) -> "Subject":
         if (first, last) != (None, None) and not self.partition_column:
             raise InputError(f"{self.table.short_name} has no partitions, so it takes no range.")
-        spell = self.period.normalize if self.period else str
+        period = self.period or self._spelling([str(end) for end in (first, last) if end is not None])
+        spell = period.normalize if period else self._as_value
         low, high = (None if end is None else spell(end) for end in (first, last))
-        if low and high and self.period and low > high:
+        if low and high and not self.numeric and (low + high).isdecimal() and len(low) != len(high):
+            raise InputError(
+                f"{self.partition_column} is text, where '10' comes before '9', so {low} to {high} "
+                "would leave some out. Give ends of one length."
+            )
+        if low and high and self.rank(low) > self.rank(high):
             raise InputError(f"The range starts at {low}, after its end, {high}.")
         return replace(self, first=low, last=high)
 
+    @property
+    def numeric(self) -> bool:
+        name = self.partition_column
+        return name is not None and pa.types.is_integer(self.table.column(name).type)
+
+    def rank(self, partition: str) -> tuple[float, str]:
+        return rank(partition, self.numeric)
+
     def covers(self, partition: str) -> bool:
-        return (self.first or "") <= partition and (self.last is None or partition <= self.last)
+        place = self.rank(partition)
+        return self.rank(self.first or "") <= place and (self.last is None or place <= self.rank(self.last))
 
     def in_range(self) -> exp.Expr | None:
-        ends: list[exp.Expr] = []
-        if self.first is not None:
-            ends.append(self.label >= build.literal(self.first))
-        if self.last is not None:
-            ends.append(self.label <= build.literal(self.last))
+        value = build.column(str(self.partition_column)) if self.numeric else self.label
+        ends = [
+            test(this=value.copy(), expression=build.literal(int(end) if self.numeric else end))
+            for test, end in ((exp.GTE, self.first), (exp.LTE, self.last))
+            if end is not None
+        ]
         return exp.and_(*ends) if ends else None
+
+    def _spelling(self, ends: list[str]) -> Period | None:
+        """How a table that does not say so spells its days or months, if the ends are such."""
+        if not any(re.match(r"[12][0-9]{3}.", end) for end in ends):
+            return None
+        some = self.ask(build.select([self.label], self.table.name).distinct().limit(_SAMPLED))[0]
+        return likely_period(some.drop_null().to_pylist())
+
+    def _as_value(self, end: When) -> str:
+        if not self.numeric:
+            return str(end)
+        if not re.fullmatch(r"-?[0-9]{1,18}", str(end).strip()):
+            raise InputError(f"'{end}' is no value of {self.partition_column}, which holds whole numbers.")
+        return str(int(str(end)))
 
     def rows(self, partitions: Iterable[str] | None = None) -> exp.Select:
         """The rows of the range, or of these partitions."""

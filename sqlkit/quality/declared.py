@@ -57,12 +57,15 @@ def has_declared(project: Project) -> bool:
 
 
 def declarations(project: Project) -> dict[Path, str]:
-    """Each file and folder under checks/, and the table that it is named after."""
+    """Each file and folder under checks/, and the table that it, or its task, is named after."""
     found = {}
     for path in sorted(project.root.glob(f"{FOLDER}/[!._]*")):
         if path.is_dir() or path.suffix.lower() == ".toml":
             name = (path.name if path.is_dir() else path.stem).lower()
             short = [table for table in project.tables if table.endswith(f".{name}")]
+            if not short and (task := project.task_folders().get(name)):
+                file = TomlFile(task / "task.toml", project.origin(task / "task.toml"))
+                name = str(file.data.get("target", name))
             found[path] = short[0] if len(short) == 1 else full_name(name)
     return found
 

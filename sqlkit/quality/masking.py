@@ -4,16 +4,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from sqlkit.sql.tables import Table
-
-SENSITIVE = "sqlkit.sensitive.columns"
 MASK = "••••••"
-
-
-def sensitive_columns(table: Table) -> list[str]:
-    """A misspelt name is an error: it would leave the column bare."""
-    listed = (name.strip() for name in table.properties.get(SENSITIVE, "").split(","))
-    return [table.column(name).name for name in listed if name]
 
 
 def masked(rows: pa.Table, names: Iterable[str]) -> pa.Table:

@@ -43,6 +43,14 @@ def require_undoable(run: Run, ledger: Ledger, along: Collection[int] = ()) -> N
         raise RefusedError(f"Run {later[0].id} builds on run {run.id}. Undo run {later[0].id} first.")
 
 
+def end_undo(ledger: Ledger, connection: str, table: str) -> None:
+    """The table is dropped, and its old rows must not turn up in a new one of its name."""
+    with ledger.transaction():
+        for run in ledger.standing_writes(connection, table):
+            run.expires, run.pinned = None, False
+            ledger.save(run)
+
+
 def sweep(project: Project, ledger: Ledger, engine: Engine) -> None:
     """Drop the work tables and file copies that no run needs any more."""
     with engine.hold():

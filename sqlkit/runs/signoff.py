@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from sqlkit.quality.fingerprint import row_count
+from sqlkit.sql.slices import rank
 from sqlkit.sql.tables import short_name
 
 SIGNED_OFF = "signed_off"
@@ -51,11 +52,18 @@ class SignOff(Struct):
     note: str = ""
     reopenings: list[Reopening] = []
     id: int = 0
+    numeric: bool = False
+    """The partition column holds integers."""
+
+    def holds(self, span: "SignOff | Reopening", first: str, last: str) -> bool:
+        """Whether its own range, or that of a reopening, has all from `first` to `last`."""
+        start, low, high, end = (rank(each, self.numeric) for each in (span.first, first, last, span.last))
+        return start <= low and high <= end
 
     def covers(self, partition: str) -> bool:
         """A partition that had no rows is signed off as empty."""
-        reopened = any(each.first <= partition <= each.last for each in self.reopenings)
-        return self.first <= partition <= self.last and not reopened
+        reopened = any(self.holds(each, partition, partition) for each in self.reopenings)
+        return self.holds(self, partition, partition) and not reopened
 
     @property
     def stands(self) -> bool:

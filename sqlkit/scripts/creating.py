@@ -19,7 +19,15 @@ from sqlkit.scripts.selecting import shape
 from sqlkit.scripts.statements import CreateDatabase, CreateTable, CreateView, Insert
 from sqlkit.scripts.words import out_of_reach
 from sqlkit.sql import build
-from sqlkit.sql.tables import Column, Table, short_name, type_name, with_nanoseconds
+from sqlkit.sql.tables import (
+    SENSITIVE,
+    Column,
+    Table,
+    sensitive_columns,
+    short_name,
+    type_name,
+    with_nanoseconds,
+)
 from sqlkit.sql.views import expand_views
 from sqlkit.sql.written import mark_written
 from sqlkit.tasks.sensitive import sensitive_in
@@ -62,6 +70,7 @@ def _table(context: Context, statement: CreateTable) -> None:
     if _is_there(context, name, statement.if_absent):
         return
     new = _in_lower_case(_completed(context, statement))
+    sensitive_columns(new)
     if context.embedded:
         _create_here(context, new, is_filled=statement.query is not None)
     else:
@@ -136,7 +145,7 @@ def _completed(context: Context, statement: CreateTable) -> Table:
     if statement.query is not None:
         new = replace(new, columns=tuple(_columns_of(context, statement.query)))
         if hidden := sensitive_in(context.opened, new, statement.query):
-            new = replace(new, properties={"sqlkit.sensitive.columns": ",".join(hidden), **new.properties})
+            new = replace(new, properties={SENSITIVE: ",".join(hidden), **new.properties})
         return with_nanoseconds(new, (c.name for c in new.columns if has_nanoseconds(c.type)))
     if not statement.like:
         return new

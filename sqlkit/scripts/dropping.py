@@ -7,6 +7,7 @@ from sqlglot import exp
 from sqlkit.engines import Replacement
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.made import Made, MadeTable
+from sqlkit.runs.retention import end_undo
 from sqlkit.runs.signatures import require_open
 from sqlkit.scripts import half_made, listing, metastore
 from sqlkit.scripts.context import Context
@@ -14,7 +15,14 @@ from sqlkit.scripts.selecting import ask
 from sqlkit.scripts.statements import Drop, DropDatabase, SetProperties
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.tables import DEFAULT_DATABASE, NANOSECONDS, Table, short_name, with_properties
+from sqlkit.sql.tables import (
+    DEFAULT_DATABASE,
+    NANOSECONDS,
+    Table,
+    sensitive_columns,
+    short_name,
+    with_properties,
+)
 
 # Hive would read the files that are there in another way.
 _OF_READING = ("skip.", "serialization.", "timestamp.formats", "bucketing_version", "hive.", NANOSECONDS)
@@ -79,6 +87,7 @@ def remove(context: Context, name: str) -> str:
         half_made.end(made, name)
     if entry.external:
         return f"Dropped {table.short_name}. It was external, so its rows stay for a table of that name."
+    end_undo(context.shared.ledger(), context.connection, name)
     return f"Dropped {table.short_name} and its rows."
 
 
@@ -94,6 +103,7 @@ def set_properties(context: Context, statement: SetProperties) -> None:
         _require_changeable(context, name)
         old = replace(entry.table, external=entry.external)
         new = with_properties(replace(old, comment=given.pop("comment", old.comment)), given)
+        sensitive_columns(new)
         rereads = new.text_format != old.text_format or any(
             key.startswith(_OF_READING) and old.properties.get(key) != value for key, value in given.items()
         )

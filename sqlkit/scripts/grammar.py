@@ -62,6 +62,8 @@ def _describe(words: Words) -> s.Statement:
     start, table = words.offset, words.table()
     if words.next and table.rpartition(".")[2] in ("database", "schema", "function"):
         raise words.piece.error("DESCRIBE takes a table or a view here.", start)
+    if words.next:
+        raise words.piece.error("DESCRIBE takes no partition or column here; leave it out.", words.offset)
     return s.ShowTable("formatted" if in_full else "describe", table)
 
 

@@ -16,8 +16,9 @@ from sqlkit.scripts.statements import Insert
 from sqlkit.scripts.storable import require_storable
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, partition_value
-from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.tables import SENSITIVE, Column, Table
 from sqlkit.sql.written import mark_written
+from sqlkit.tasks.sensitive import sensitive_in
 from sqlkit.tasks.staging import Staged, Staging
 
 MOST_PARTITIONS = 1_000
@@ -43,6 +44,8 @@ def insert(context: Context, statement: Insert) -> None:
         )
     bare = set() if isinstance(source, pa.Table) else untyped(source, schema)
     _outputs(table, values, filled, schema, bare)
+    if isinstance(source, exp.Query):
+        _warn_of_unmasking(context, table, source, dict(zip(schema.names, filled, strict=True)))
 
     def stage(staging: Staging) -> Staged:
         staging.hold()
@@ -58,9 +61,20 @@ def insert(context: Context, statement: Insert) -> None:
         if engine.embedded:
             require_storable(engine, table, new)
         partitions = _partitions(context, staging, table, new, values)
+        specs.require_usual_spelling(table, partitions)
         return writing.replacing(context, staging, table, new, partitions, append=not statement.overwrite)
 
     writing.write(context, table, stage)
+
+
+def _warn_of_unmasking(context: Context, table: Table, query: exp.Query, into: Mapping[str, Column]) -> None:
+    given = Table("sqlkit_work.given", tuple(Column(name, column.type) for name, column in into.items()))
+    filled = [into[name].name for name in sensitive_in(context.opened, given, query)]
+    if bare := [name for name in filled if name not in sensitive_in(context.opened, table)]:
+        context.note(
+            f"Sensitive values go into {', '.join(bare)}, which {table.short_name} does not mask. "
+            f"Name that in its property {SENSITIVE}."
+        )
 
 
 def _require_dynamic_allowed(context: Context, statement: Insert, values: Values) -> None:

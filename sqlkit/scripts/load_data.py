@@ -19,6 +19,7 @@ def load(context: Context, statement: LoadData) -> None:
     paths = files.data_files(context, statement.path)
     table = writing.rows_target(context, statement.table)
     partition = specs.one_partition(table, statement.spec)
+    specs.require_usual_spelling(table, [partition])
     read = loading.read_hive_files(paths, table, context.settings)
     context.stop_if_cancelled()
     if read.table.columns != table.columns:

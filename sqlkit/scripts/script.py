@@ -1,7 +1,7 @@
 """A script: a header of comments as in a saved query, then statements."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.scripts.grammar import read_statements
-from sqlkit.scripts.places import Piece, ScriptError
+from sqlkit.scripts.places import QUOTED, Piece, ScriptError
 from sqlkit.scripts.splitting import pieces, uncommented
 from sqlkit.scripts.statements import Statement, Use
 from sqlkit.scripts.words import Words
@@ -19,6 +19,12 @@ from sqlkit.sql.parse import MAX_SQL_CHARACTERS, PARAMETER
 from sqlkit.sql.tables import DEFAULT_DATABASE
 
 _HEADER = re.compile(r"(?:\s++|--[^\n]*+)*+")
+# A value's shape, and what stands before its parameter: in quotes, a list, or a column's name.
+_LIKE_SQL = (
+    (r"'.*'", ""),
+    (r".*,.*", r"\bin\s*\("),
+    (r"[A-Za-z_].*", r"\b(by|(sum|avg|min|max|count)\s*\()"),
+)
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,15 @@ class Script:
                     found.append((piece, statement))
                     database = statement.database if isinstance(statement, Use) else database
         return found
+
+    def doubts(self, piece: Piece, given: Mapping[str, object]) -> Iterator[str]:
+        """Where a value looks like SQL, which Hive would paste in, and sqlkit never does."""
+        bare = re.sub(QUOTED, "''", uncommented(piece.text))
+        for name, value in given.items():
+            if isinstance(value, str) and name.lower() not in self.parameters:
+                used = rf"\s*\$\{{(\w+:)?{re.escape(name)}\}}"
+                if any(re.fullmatch(v, value) and re.search(at + used, bare, re.I) for v, at in _LIKE_SQL):
+                    yield f"${{{name}}} is one value, never SQL. Its quotes, commas and names are just text."
 
 
 def read_script(text: str, origin: str = "The SQL") -> Script:

@@ -72,6 +72,7 @@ class Session:
             context = Context(project, self._shared, given, piece, result, cap)
             with piece.placing():
                 context.stop_if_cancelled()
+                context.note(*script.doubts(piece, values or {}))
                 half_made.settle(context)
                 _WORK[type(statement)](context, statement)
             if (rows := result.rows) is not None and cap is not None and rows.num_rows > cap:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -48,6 +49,16 @@ def matching(table: Table, spec: Spec, partitions: list[Partition]) -> list[Part
         comparable = (p for p in partitions if p[place] != DEFAULT_PARTITION or isinstance(wanted, str))
         partitions = [p for p in comparable if test(_typed(column, p[place]).as_py(), wanted)]
     return partitions
+
+
+def require_usual_spelling(table: Table, partitions: list[Partition]) -> None:
+    """A second spelling of a day would lie beside the first, unseen by its checks and its sign-off."""
+    for value, *_ in partitions if table.period else ():
+        usual = value
+        with suppress(InputError):
+            usual = table.period.normalize(value) if table.period else value
+        if usual != value:
+            raise InputError(f"{table.short_name} spells '{value}' as '{usual}'. Write it so.")
 
 
 def require_partitioned(table: Table) -> None:

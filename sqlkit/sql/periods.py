@@ -1,6 +1,7 @@
 """Days, months and years as partition values."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -25,6 +26,8 @@ _SPELLINGS: dict[Unit, tuple[str, ...]] = {
     "year": ("%Y", "%Y年"),
 }
 _DIGITS: dict[Unit, int] = {"day": 8, "month": 6, "year": 4}
+_USUAL_SPELLINGS = ("yyyy-MM-dd", "yyyyMMdd", "yyyy/MM/dd", "yyyy-MM", "yyyyMM", "yyyy")
+_LIKELY_YEARS = range(1900, 2101)
 _EXAMPLE = date(2019, 7, 26)
 
 
@@ -114,3 +117,12 @@ class Period:
         if self.unit == "day":
             return [date.fromordinal(step).strftime(spelling) for step in steps]
         return [date(step // 12, step % 12 + 1, 1).strftime(spelling) for step in steps]
+
+
+def likely_period(labels: Sequence[str]) -> Period | None:
+    """For a table that tables/ says nothing about: the spelling that most of its partitions have."""
+    for period in map(Period, _USUAL_SPELLINGS):
+        fitting = sum(period.spells(label) and period.start(label).year in _LIKELY_YEARS for label in labels)
+        if fitting > len(labels) * 0.8:
+            return period
+    return None

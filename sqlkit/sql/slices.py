@@ -1,5 +1,7 @@
 """A slice of a table: some partitions, some keys, or all of it."""
 
+import math
+import re
 from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
@@ -14,6 +16,11 @@ Partition = tuple[str, ...]
 
 def partition_label(values: Iterable[object]) -> str:
     return "/".join(map(str, values))
+
+
+def rank(value: str, numeric: bool) -> tuple[float, str]:
+    """Where a partition's value sorts. In a column of integers, 9 comes before 10."""
+    return int(value) if numeric and re.fullmatch(r"-?[0-9]+", value) else -math.inf, value
 
 
 class Slice(Struct, frozen=True, omit_defaults=True):

@@ -22,6 +22,7 @@ FILE_COLUMN = "input__file__name"
 # On a cluster, a table stands in for a landing folder, and this column for the one above.
 LANDED_NAME = "sqlkit_file"
 
+SENSITIVE = "sqlkit.sensitive.columns"
 NANOSECONDS = "sqlkit.nanoseconds"
 """The table property that lists the columns whose timestamps have nine decimal places, not six."""
 MAX_BUCKETS = 100_000
@@ -192,6 +193,14 @@ def with_properties(table: Table, properties: Mapping[str, str]) -> Table:
         external=external,
         properties=merged,
     )
+
+
+def sensitive_columns(table: Table) -> list[str]:
+    """A misspelt name is an error: it would leave the column bare."""
+    listed = [name.strip() for name in table.properties.get(SENSITIVE, "").split(",")]
+    for name in (name for name in listed if name and not table.find(name)):
+        raise InputError(f"{table.short_name} has no column '{name}', which its {SENSITIVE} names.")
+    return [table.column(name).name for name in listed if name]
 
 
 def with_nanoseconds(table: Table, names: Iterable[str]) -> Table:

@@ -7,10 +7,10 @@ from sqlglot import exp
 
 from sqlkit.project import Project
 from sqlkit.quality.checks import Finding
-from sqlkit.quality.masking import MASK, sensitive_columns
+from sqlkit.quality.masking import MASK
 from sqlkit.sql.parse import parse_query
 from sqlkit.sql.sources import table_names
-from sqlkit.sql.tables import Table
+from sqlkit.sql.tables import Table, sensitive_columns
 from sqlkit.tasks import ExtractTask, Task, read_tasks
 
 

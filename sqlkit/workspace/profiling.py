@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sqlkit.workspace.base import Base
@@ -24,6 +25,8 @@ class Profiling(Base):
 
     def subject(self, table: str, start: When | None = None, end: When | None = None) -> Subject:
         """A table, or a task's target, to be looked at. It is not part of the public API."""
+        from sqlkit.qa.stored import described
         from sqlkit.qa.subject import find_subject
 
-        return find_subject(self.project(), table, self.ask, self.engine().describe).between(start, end)
+        describe = partial(described, project := self.project(), self.engine())
+        return find_subject(project, table, self.ask, describe).between(start, end)

@@ -184,3 +184,10 @@ def test_a_report_masks_sensitive_columns(ws, tmp_path):
     ws.check("access_record", report=tmp_path / "qa.html")
     report = (tmp_path / "qa.html").read_text(encoding="utf-8")
     assert "seen" in report and "13800000000" not in report
+
+
+def test_checks_may_be_named_after_the_task(shop):
+    shop.write(f"checks/{TASK}.toml", "[block]\nrange.sale_amt = { max = 0 }")
+    assert "range:sale_amt" in [
+        each["check"] for each in shop.check(DWS, DAY) if each["status"] == "blocking"
+    ]

@@ -129,3 +129,47 @@ def test_signed_rows_are_neither_written_nor_dropped(ws):
         with pytest.raises(Error, match="signed off"):
             ws.sql(sql, write=True)
     assert column(ws, "select a from t") == [1]
+
+
+def test_sensitive_values_are_not_let_out_unnoticed(ws):
+    marked = "tblproperties ('sqlkit.sensitive.columns'='{}')".format
+    with pytest.raises(Error, match="no column 'tell', which its sqlkit"):
+        results(ws, f"create table t (tel bigint) {marked('tell')}")
+    ws.write("landing/s.txt", "555-0100\n")
+    *_, loaded, _, copied = results(
+        ws,
+        f"create table t (tel bigint) {marked('tel')}; load data local inpath 'landing/s.txt' into table t;"
+        "create table u (n bigint); insert into u select tel from t",
+    )
+    assert "line 1" in repr(loaded.notes) and "555" not in repr(loaded.notes)
+    assert "Sensitive values go into n" in repr(copied.notes)
+
+
+def test_a_dropped_tables_rows_do_not_come_back(ws):
+    results(
+        ws,
+        "create table t (a int); insert into t values (1); truncate table t;"
+        "drop table t; create table t (a int)",
+    )
+    with pytest.raises(Error, match="no longer kept"):
+        ws.undo()
+    assert column(ws, "select a from t") == []
+
+
+def test_a_day_gets_no_second_spelling(ws):
+    with pytest.raises(Error, match="spells '2019-07-26' as '20190726'"):
+        results(ws, "insert into biz_emp partition (ds='2019-07-26') (emp_id) values ('1')")
+
+
+@pytest.mark.parametrize(
+    ("sql", "value", "doubted"),
+    [
+        ("select 1 in (${v})", "1,2", True),
+        ("select ${v}", "'a'", True),
+        ("select max(${v})", "emp_id", True),
+        ("select '${v}'", "'a'", False),
+        ("select ${v}", "a, b", False),
+    ],
+)
+def test_a_value_that_looks_like_sql_is_pointed_out(ws, sql, value, doubted):
+    assert ("never SQL" in repr(results(ws, sql, {"v": value})[0].notes)) == doubted

@@ -15,7 +15,7 @@ from sqlkit.loading.serde.primitives import NeedsNanoseconds
 from sqlkit.loading.serde.tally import Place, Tally
 from sqlkit.loading.serde.text import TextReader
 from sqlkit.loading.source import MB, read_bytes
-from sqlkit.sql.tables import Column, Table, with_nanoseconds
+from sqlkit.sql.tables import Column, Table, sensitive_columns, with_nanoseconds
 
 _BLOCK = MB
 _COMPRESSED = (".bz2", ".deflate", ".lz4", ".lzo", ".snappy", ".zst", ".zip", ".xz")
@@ -71,7 +71,7 @@ def _reader(table: Table, settings: Mapping[str, str]) -> _Reader:
 def _read(files: Sequence[Path], table: Table, reader: _Reader, base: Path | None) -> HiveRows:
     columns, tally = table.file_columns, Tally()
     schema, spellings = pa.schema((c.name, c.type) for c in columns), [c.spelling for c in columns]
-    batches, counts = [], {}
+    batches, counts, sensitive = [], {}, sensitive_columns(table)
     for file in files:
         name = name_from(base, file) if base else file.name
         counts[file] = 0
@@ -80,9 +80,8 @@ def _read(files: Sequence[Path], table: Table, reader: _Reader, base: Path | Non
             records, arrays = reader.records(lines, place), []
             for n, column in enumerate(columns):
                 try:
-                    arrays.append(
-                        reader.column(records, n, column, place.in_column(column.name, spellings[n]))
-                    )
+                    within = place.in_column(column.name, spellings[n], column.name in sensitive)
+                    arrays.append(reader.column(records, n, column, within))
                 except NeedsNanoseconds:
                     raise _Widen(column.name) from None
             batches.append(pa.record_batch(arrays, schema=schema))

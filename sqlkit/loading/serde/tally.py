@@ -57,7 +57,7 @@ class Tally:
         for index in found[: _EXAMPLES - len(count.examples)].to_pylist():
             text = texts[index].as_py()
             text = text.decode(errors="replace") if isinstance(text, bytes) else text
-            value = f" ({shown(text)})" if text else ""
+            value = f" ({shown(text)})" if text and not place.sensitive else ""
             count.examples.append(f"{place.file}, line {place.lines[index]}{value}")
 
     def notes(self) -> list[str]:
@@ -86,11 +86,11 @@ class Place:
     column: str = ""
     keys: bool = False
     """The values are the keys of maps."""
+    sensitive: bool = False
 
-    def in_column(self, name: str, spelling: str) -> "Place":
-        return replace(
-            self, column=f"Column {name} ({spelling if len(spelling) <= 40 else spelling[:40] + '…'})"
-        )
+    def in_column(self, name: str, spelling: str, sensitive: bool) -> "Place":
+        kind = spelling if len(spelling) <= 40 else f"{spelling[:40]}…"
+        return replace(self, column=f"Column {name} ({kind})", sensitive=sensitive)
 
     def within(self, lists: pa.ListArray) -> "Place":
         """That of the lists' items."""

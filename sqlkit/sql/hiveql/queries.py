@@ -120,7 +120,7 @@ class Translator:
         return Rows(f'SELECT * FROM ({sql}) AS "_u1"', scope.fields)
 
     def _select(self, node: exp.Expr, scope: Scope, steps: Steps) -> Rows:
-        only(node, *_CLAUSES, *_ENDINGS)
+        only(node, "hint", *_CLAUSES, *_ENDINGS)
         clauses = [self._from(node, scope, steps)]
         scope.windows = {window.name.lower(): window for window in node.args.get("windows") or ()}
         if where := node.args.get("where"):
@@ -183,6 +183,8 @@ class Translator:
         return sql
 
     def _join(self, join: exp.Expr, scope: Scope, steps: Steps) -> str:
+        if join.args.get("using"):
+            raise Refusal("JOIN … USING has not been compared with Hive: write ON a.x = b.x")
         only(join, "this", "on", "side", "kind")
         if not (words := _JOINS.get((join.text("side").upper(), join.text("kind").upper()))):
             raise uncompared(join)

@@ -7,6 +7,7 @@ import streamlit as st
 
 from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
+from sqlkit.qa.stored import described
 from sqlkit.qa.subject import Subject, find_subject
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table, short_name
@@ -53,7 +54,7 @@ def choose() -> Subject:
 def _describe(name: str) -> Table:
     workspace = visit.workspace()
     if workspace.project().embedded:
-        return workspace.engine().describe(name)
+        return described(workspace.project(), workspace.engine(), name)
     if not (found := visit.facts(name)):
         raise MissingError.of_table(workspace.connection, name)
     return found.table
@@ -64,7 +65,9 @@ def _range(subject: Subject) -> tuple[str | None, str | None]:
     if known is None:
         known = visit.ask(build.select([subject.label], subject.table.name).distinct())[0].to_pylist()
     period = subject.period
-    listed = sorted({each for each in known if each and (not period or period.spells(each))})
+    listed = sorted(
+        {each for each in known if each and (not period or period.spells(each))}, key=subject.rank
+    )
     if not subject.project.embedded and len(listed) > _USUAL_PARTITIONS:
         usual = listed[-_USUAL_PARTITIONS]
 
@@ -73,7 +76,7 @@ def _range(subject: Subject) -> tuple[str | None, str | None]:
         with suppress(InputError):
             if given and period and period.normalize(given) != given:
                 choices.put(**{name: (given := period.normalize(given))})
-        options = {"": open_end, **{each: each for each in sorted({*listed, given} - {""})}}
+        options = {"": open_end, **{each: each for each in sorted({*listed, given} - {""}, key=subject.rank)}}
         more = {"accept_new_options": True, "label_visibility": "collapsed", "width": 150}
         return choices.select(label, name, options, usual, _OF_ONE_RANGE, **more) or None
 

@@ -68,7 +68,7 @@ def _covering(subject: Subject, signoffs: list[SignOff]) -> SignOff | None:
     first, last = (subject.first, subject.last) if subject.partition_column else ("", "")
     if first is None or last is None:
         return None
-    return next((s for s in signoffs if s.first <= first and last <= s.last and not s.reopenings), None)
+    return next((s for s in signoffs if s.holds(s, first, last) and not s.reopenings), None)
 
 
 def _form(subject: Subject) -> None:
