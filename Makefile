@@ -10,7 +10,7 @@ SEALED := $(if $(findstring presto,$(ENGINES)),tests/servers/sealed)
 # The suites start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-large test-crashes test-browser test-install test-mariadb test-engines test-sign-in bench-upload bench-extract lint
+.PHONY: run engines test test-large test-crashes test-browser test-install test-mariadb test-engines test-sign-in bench-upload bench-extract lint
 
 run: .venv/.installed
 	test -f demo/sqlkit.toml || $(BIN)/sqlkit init demo
@@ -26,7 +26,7 @@ test-crashes: .venv/.installed-dev
 	SQLKIT_MISHAPS=all $(BIN)/pytest -q -m large tests/crashes $(ARGS)
 
 test-browser: .venv/.installed-dev
-	$(BIN)/pytest -q -m browser
+	$(BIN)/pytest -q -m browser -n 2 --dist loadfile
 
 test-install: .venv/.installed-dev
 	$(BIN)/pytest -q -m install
@@ -34,8 +34,10 @@ test-install: .venv/.installed-dev
 test-mariadb: .venv/.installed-dev
 	$(BIN)/pytest -q -m mariadb
 
-test-engines: .venv/.installed-dev
+engines: .venv/.installed-dev
 	$(BIN)/python -m tests.servers install $(ENGINES)
+
+test-engines: engines
 	SQLKIT_ENGINES=$(ENGINES) $(SEALED) $(BIN)/pytest -q -m engine -n 3 --dist loadgroup $(ARGS)
 
 test-sign-in: .venv/.installed-dev

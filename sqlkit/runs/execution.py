@@ -120,6 +120,7 @@ class Execution:
         with self.journal.phase("compare"):
             # The first step's turn comes at once.
             self.require_current(steps[1:])
+        self._require_no_new_block(steps)
         self.run.done, self.run.total = 0, sum(len(step.outcomes) for step in steps)
         for step in steps:
             with self.engine.hold():
@@ -234,6 +235,18 @@ class Execution:
             return project_after(self._project, [*self.journal.steps, pending])
 
         return check_changes(self._project, self.engine, staged, would_be, self.journal.phase)
+
+    def _require_no_new_block(self, steps: Sequence[Step]) -> None:
+        """A table's checks may have been edited since the preview."""
+        would_be = partial(project_after, self._project, steps)
+        for step in steps:
+            written = {diff.partition for change in step.changes for diff in change.diffs}
+            staged = Staged(sorted(written), step.changes, divisible=True)
+            for found in check_changes(self._project, self.engine, staged, would_be, self.journal.phase):
+                if found.blocks(allow_shrink=True) and written.intersection(found.partitions or written):
+                    raise RefusedError(
+                        f"The preview is out of date: {found.check} blocks it now. Preview again."
+                    )
 
     def _drop(self, names: Sequence[str]) -> None:
         # What cannot be dropped now is swept up later.

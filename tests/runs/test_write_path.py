@@ -1,10 +1,11 @@
+import io
 from datetime import timedelta
 
 import pytest
 
 from sqlkit import Error
 from sqlkit.runs import records
-from tests.support import DWS, ORDERS, SHOPS, bag, daily_sales, line, refusal
+from tests.support import DWS, ORDERS, RESPONSES, SHOPS, bag, daily_sales, line, quote, refusal, response
 
 TASK, DAYS = "sale_daycount", {"start": "2021-08-01", "end": "2021-08-03"}
 
@@ -144,6 +145,21 @@ def test_a_new_check_makes_a_preview_out_of_date(sales):
     sales.write("tasks/sale_daycount/checks/never.sql", "-- block: No.\nselect dt from new_rows")
     assert "the files of sale_daycount changed" in refusal(sales.confirm, preview.id).message
     assert daily_sales(sales) == [10, 10, 10]
+
+
+def test_a_table_check_that_came_after_the_preview_is_tried_too(sales):
+    preview = sales.run(TASK, "2021-08-02", dry_run=True)
+    sales.write(f"checks/{DWS}.toml", "[block]\nrange.sale_amt = { max = 50 }")
+    assert "blocks it now" in refusal(sales.confirm, preview.id).message
+    assert daily_sales(sales) == [10, 10, 10]
+
+
+def test_an_uploads_name_cannot_leave_its_folder(ws):
+    names = ["../../../up.json", "..\\..\\back.json", str(ws.root / "root.json")]
+    runner, content = ws.runner(), response(quote("a", "2015-01-05")).encode()
+    assert runner.wait(runner.start_upload(RESPONSES, [(name, io.BytesIO(content)) for name in names])).ok
+    placed = {path for path in ws.root.parent.rglob("*.json") if ".sqlkit" not in path.parts}
+    assert placed == {ws.root / "landing/equd" / name for name in ("up.json", "back.json", "root.json")}
 
 
 def test_a_file_that_is_named_twice_is_refused(ws):
