@@ -1,0 +1,1 @@
+"""One module per comparison. Each has `measure(bench)`, which gives its results."""

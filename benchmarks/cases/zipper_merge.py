@@ -1,0 +1,31 @@
+"""A day's changes into a large zipper, beside the textbook merge on the same DuckDB."""
+
+from collections.abc import Iterator
+
+from benchmarks import databases, ours
+from benchmarks.bench import Bench
+from benchmarks.data import employees
+from benchmarks.measuring import apart, in_turns, of_call
+from benchmarks.peers import textbook_zipper
+from benchmarks.results import Ratio
+
+VERSIONS = 'from "default".zipper_biz_emp'
+
+
+def staff_of(bench: Bench) -> employees.Staff:
+    return employees.Staff(bench.seed, bench.scaled(1_000_000), merged_days=400)
+
+
+def measure(bench: Bench) -> Iterator[Ratio]:
+    staff = staff_of(bench)
+    root = ours.copy(bench.prepared(employees.workspace, staff), bench.folder("ours"))
+    theirs = bench.scratch / "textbook.duckdb"
+    apart(textbook_zipper.copy_tables, ours.warehouse(root), theirs)
+    costs = in_turns(
+        bench.repeats,
+        lambda turn: ours.run(root, employees.TASK, staff.waiting(turn)),
+        lambda turn: of_call(textbook_zipper.merging, theirs, staff.waiting(turn)),
+    )
+    databases.require_same({"ours": (ours.warehouse(root), VERSIONS), "theirs": (theirs, "from zipper_biz_emp")})
+    work = f"Zipper: {staff.changes:,} changes into {staff.versions:,} versions"
+    yield Ratio(work, "the textbook merge", *costs, faster=5)

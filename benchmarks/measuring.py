@@ -1,0 +1,80 @@
+"""Time work in a process of its own. The calling process stays small, so that it adds to no one's peak."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Work = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    processor: float | None = None
+    megabytes: float | None = None
+
+
+def apart(function: Callable[..., T], *arguments: Any) -> T:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def of_call(get_ready: Callable[..., Work], *arguments: Any) -> Cost:
+    """`get_ready` imports what it needs, and gives the work to time."""
+    return apart(_timed, get_ready, arguments)
+
+
+def of_command(command: Sequence[object], cwd: Path, environment: Mapping[str, str] | None = None) -> Cost:
+    # Installed programs have their bytecode on disk.
+    variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(environment or {})}
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=cwd, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            output.seek(0)
+            raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{output.read()}")
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def in_turns(repeats: int, *sides: Callable[[int], Cost]) -> list[Cost]:
+    """Each side's median. They take turns, so that a slow minute of the machine hits them all."""
+    turns = [[side(turn) for side in sides] for turn in range(repeats)]
+    return [median(costs) for costs in zip(*turns, strict=True)]
+
+
+def median(costs: Sequence[Cost]) -> Cost:
+    def middle(values: list[float | None]) -> float | None:
+        known = [value for value in values if value is not None]
+        return statistics.median(known) if known else None
+
+    return Cost(
+        statistics.median(cost.seconds for cost in costs),
+        middle([cost.processor for cost in costs]),
+        middle([cost.megabytes for cost in costs]),
+    )
+
+
+def peak_megabytes() -> float:
+    """getrusage would count the parent's peak too."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def _timed(get_ready: Callable[..., Work], arguments: Sequence[Any]) -> Cost:
+    work = get_ready(*arguments)
+    wall, processor = time.perf_counter(), time.process_time()
+    work()
+    return Cost(time.perf_counter() - wall, time.process_time() - processor, peak_megabytes())

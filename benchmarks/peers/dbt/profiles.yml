@@ -1,0 +1,6 @@
+staff:
+  target: local
+  outputs:
+    local:
+      type: duckdb
+      path: peer.duckdb
