@@ -30,10 +30,14 @@ def _options() -> argparse.Namespace:
     cases = f"by default {', '.join(USUAL)}; only when named: {', '.join(SLOW)}"
     parser.add_argument("cases", nargs="*", metavar="CASE", help=cases)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows; the goals are for 1")
-    parser.add_argument("--repeats", type=int, default=3, help="turns of each side, of which the median counts")
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="turns of each side, of which the median counts"
+    )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cache", type=Path, default=cache, help="for generated data and the peers")
-    parser.add_argument("--markdown", type=Path, help="where the table goes; by default results.md in the cache")
+    parser.add_argument(
+        "--markdown", type=Path, help="where the table goes; by default results.md in the cache"
+    )
     options = parser.parse_args()
     for name in set(options.cases).difference(USUAL, SLOW):
         parser.error(f"there is no case {name}; there are {', '.join((*USUAL, *SLOW))}")

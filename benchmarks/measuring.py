@@ -39,7 +39,12 @@ def of_command(command: Sequence[object], cwd: Path, environment: Mapping[str, s
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         process = subprocess.Popen(
-            list(map(str, command)), cwd=cwd, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            list(map(str, command)),
+            cwd=cwd,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start

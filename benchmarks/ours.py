@@ -11,7 +11,13 @@ from benchmarks.measuring import Cost, Work, of_call, of_command
 PROJECT = Path(__file__).parents[1]
 _STARTER = PROJECT / "sqlkit" / "starter" / "workspace"
 # What a run imports late. A case that times a call leaves out imports, for its peer too.
-_IMPORTED = ("pandas", "pyarrow.dataset", "sqlkit.runs.runner", "sqlkit.engines.duckdb", "sqlkit.loading.responses")
+_IMPORTED = (
+    "pandas",
+    "pyarrow.dataset",
+    "sqlkit.runs.runner",
+    "sqlkit.engines.duckdb",
+    "sqlkit.loading.responses",
+)
 
 
 def warehouse(root: Path) -> Path:

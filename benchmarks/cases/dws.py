@@ -28,6 +28,8 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         lambda turn: ours.run(fresh("ours"), orders.TASK, **orders.RANGE),
         lambda turn: of_call(grouping_sets.summing, ours.warehouse(fresh("theirs")), *orders.RANGE.values()),
     )
-    databases.require_same({name: (ours.warehouse(bench.scratch / name), METRICS) for name in ("ours", "theirs")})
+    databases.require_same(
+        {name: (ours.warehouse(bench.scratch / name), METRICS) for name in ("ours", "theirs")}
+    )
     work = f"DWS: {trade.lines:,} lines over {orders.DAYS} days"
     yield Ratio(work, "one GROUPING SETS query", *costs, faster=2, half_the_memory=True)

@@ -25,5 +25,7 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         lambda turn: ours.run(alone, quotes.TASK, year),
     )
     databases.require_same({root.name: (ours.warehouse(root), QUOTES) for root in roots})
-    work = f"Stock: a year again, among {len(list(others.iterdir())):,} files of {len(OTHER_YEARS)} other years"
+    work = (
+        f"Stock: a year again, among {len(list(others.iterdir())):,} files of {len(OTHER_YEARS)} other years"
+    )
     yield Ratio(work, "that year alone", *costs, at_most=1.5)

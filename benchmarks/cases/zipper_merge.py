@@ -26,6 +26,8 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         lambda turn: ours.run(root, employees.TASK, staff.waiting(turn)),
         lambda turn: of_call(textbook_zipper.merging, theirs, staff.waiting(turn)),
     )
-    databases.require_same({"ours": (ours.warehouse(root), VERSIONS), "theirs": (theirs, "from zipper_biz_emp")})
+    databases.require_same(
+        {"ours": (ours.warehouse(root), VERSIONS), "theirs": (theirs, "from zipper_biz_emp")}
+    )
     work = f"Zipper: {staff.changes:,} changes into {staff.versions:,} versions"
     yield Ratio(work, "the textbook merge", *costs, faster=5)

@@ -18,11 +18,15 @@ def measure(bench: Bench) -> Iterator[Ratio]:
     prepared, days = bench.prepared(employees.workspace, staff), list(map(staff.waiting, range(DAYS)))
 
     def at_once(turn: int) -> Cost:
-        return ours.run(ours.copy(prepared, bench.folder("range")), employees.TASK, start=days[0], end=days[-1])
+        return ours.run(
+            ours.copy(prepared, bench.folder("range")), employees.TASK, start=days[0], end=days[-1]
+        )
 
     [together] = in_turns(bench.repeats, at_once)
     singly = of_call(_day_by_day, ours.copy(prepared, bench.folder("days")), days)
-    databases.require_same({name: (ours.warehouse(bench.scratch / name), VERSIONS) for name in ("range", "days")})
+    databases.require_same(
+        {name: (ours.warehouse(bench.scratch / name), VERSIONS) for name in ("range", "days")}
+    )
     work = f"Zipper: {DAYS} days of {staff.changes:,} changes as one range"
     yield Ratio(work, f"our {DAYS} single runs", together, singly, faster=20)
 

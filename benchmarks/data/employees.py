@@ -44,6 +44,8 @@ def workspace(root: Path, staff: Staff) -> None:
     ours.create(root)
     sizes = {"employees": staff.employees, "changes": staff.changes}
     days = staff.merged_days + staff.waiting_days
-    with databases.connect(ours.warehouse(root), seed=staff.seed, first=FULL_EXTRACT, days=days, **sizes) as db:
+    with databases.connect(
+        ours.warehouse(root), seed=staff.seed, first=FULL_EXTRACT, days=days, **sizes
+    ) as db:
         db.execute(SQL["deliveries"])
     sqlkit.open(root).run(TASK, start=day(0), end=day(staff.merged_days))

@@ -36,9 +36,15 @@ class SqlMesh:
     def __init__(self, cache: Path, folder: Path, warehouse: Path, merged: str) -> None:
         self._program = program(cache, "sqlmesh", "sqlmesh")
         self.file, day = _project("sqlmesh", folder), date.fromisoformat(merged)
-        self._settings = {**_QUIET, "SQLMESH__MODEL_DEFAULTS__START": str(day), "SQLMESH_HOME": str(folder / "home")}
+        self._settings = {
+            **_QUIET,
+            "SQLMESH__MODEL_DEFAULTS__START": str(day),
+            "SQLMESH_HOME": str(folder / "home"),
+        }
         apart(_copy, warehouse, self.file, "source")
-        self._run("plan", "--auto-apply", "--no-prompts", "--execution-time", date.fromordinal(day.toordinal() + 1))
+        self._run(
+            "plan", "--auto-apply", "--no-prompts", "--execution-time", date.fromordinal(day.toordinal() + 1)
+        )
         apart(_replace_rows, warehouse, self.file)
 
     def merge(self, day: str) -> Cost:

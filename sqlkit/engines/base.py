@@ -123,6 +123,10 @@ class Engine(ABC):
     def stage(self, name: str, query: exp.Query) -> None:
         """Create a work table from a SELECT."""
 
+    def stage_scratch(self, name: str, query: exp.Query) -> None:
+        """A work table that need not outlive the present `hold`."""
+        self.stage(name, query)
+
     @abstractmethod
     def upload(self, name: str, rows: pa.Table) -> None:
         """Create a work table from local rows."""

@@ -39,6 +39,7 @@ class DuckDB(Engine):
         self._file = shared_file(folder / f"{_CATALOG}.duckdb")
         self._cursor: duckdb.DuckDBPyConnection | None = None
         self._lent: dict[str, str] = {}
+        self._scratch: dict[str, str] = {}
 
     @contextmanager
     def hold(self) -> Iterator[None]:
@@ -54,11 +55,11 @@ class DuckDB(Engine):
             with self.hold():
                 tree = translate(tree, self)
         for table in list(table_references(tree)):
-            if view := self._lent.get(full_name(table)):
+            if view := self._lent.get(name := full_name(table)) or self._scratch.get(name):
                 if table is not tree:
                     table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
-                for part, name in (("catalog", "temp"), ("db", "main"), ("this", view)):
-                    table.set(part, exp.to_identifier(name))
+                for part, text in (("catalog", "temp"), ("db", "main"), ("this", view)):
+                    table.set(part, exp.to_identifier(text))
         qualify(tree, _CATALOG)
         rewrite_for_duckdb(tree)
         return render(tree, self.dialect, pretty)
@@ -188,6 +189,17 @@ class DuckDB(Engine):
     def stage(self, name: str, query: exp.Query) -> None:
         self._execute(exp.Create(this=build.table(name), kind="TABLE", expression=query.copy()))
 
+    def stage_scratch(self, name: str, query: exp.Query) -> None:
+        """A temporary table is neither compressed nor written to the file."""
+        if self._cursor is None:
+            return self.stage(name, query)
+        temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
+        local = name.replace(".", "__")
+        self._execute(
+            exp.Create(this=_temporary(local), kind="TABLE", properties=temporary, expression=query.copy())
+        )
+        self._scratch[name] = local
+
     def upload(self, name: str, rows: pa.Table) -> None:
         local = Table(f"{name}_upload", ())
         with self.lend(local, rows):
@@ -209,7 +221,8 @@ class DuckDB(Engine):
     def drop(self, names: Sequence[str]) -> None:
         with self._transaction() as cursor:
             for name in names:
-                self._execute(exp.Drop(tables=[build.table(name)], kind="TABLE", exists=True))
+                table = _temporary(self._scratch.pop(name)) if name in self._scratch else build.table(name)
+                self._execute(exp.Drop(tables=[table], kind="TABLE", exists=True))
                 if not name.startswith(f"{self.work_database}."):
                     cursor.execute(STATEMENTS["forget_all_empty"], [name])
 
@@ -263,7 +276,7 @@ class DuckDB(Engine):
                 try:
                     yield self._cursor
                 finally:
-                    self._cursor = None
+                    self._cursor, self._scratch = None, {}
         except duckdb.InterruptException:
             raise CancelledError("Cancelled.") from None
         except duckdb.Error as error:
@@ -326,6 +339,10 @@ def _replacing(each: Replacement) -> list[exp.Expr]:
         exp.Delete(this=build.relation(table.name, "t"), where=condition and exp.Where(this=condition)),
         exp.Insert(this=into, expression=each.slice.rows(table, each.rows)),
     ]
+
+
+def _temporary(name: str) -> exp.Table:
+    return exp.table_(name, db="main", catalog="temp", quoted=True)
 
 
 def _define(column: Column) -> exp.ColumnDef:

@@ -11,13 +11,13 @@ from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile, unknown
 from sqlkit.quality.diff import Diff
 from sqlkit.sql import build
-from sqlkit.sql.files import packaged
 from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.repeatable import unrepeatable
 from sqlkit.tasks.base import TaskSpec
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.staging import Staging, built_in_check
+from sqlkit.tasks.summing import summed
 
 
 class Level(Struct, frozen=True, forbid_unknown_fields=True):
@@ -174,39 +174,4 @@ class RollupTask(SelectTask):
         return [*self.group_columns(*self.groups), *used]
 
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
-        # A scan per group is fastest in DuckDB. On a cluster each would be a job, so one scan serves all.
-        scans = [[group] for group in self.groups] if staging.engine.embedded else [list(self.groups)]
-        return build.union_all(self._summed(inputs, groups) for groups in scans)
-
-    def _summed(self, lines: exp.Query, groups: list[str]) -> exp.Query:
-        """Fold lines to one row per member and order, then add those up: far cheaper than count(distinct)."""
-        if len(groups) == 1:
-            group = build.literal(groups[0])
-        else:
-            group = build.column("sqlkit_group")
-            lines = packaged(__file__, "lines_by_group").bind({"groups": groups}, {"input_rows": lines})
-        members = {
-            str(self.partition_column): build.column(str(self.partition_column)),
-            self.group_column: group,
-        }
-        for name in self.group_columns(*groups):
-            users = [each for each in groups if name in self.group_columns(each)]
-            value = build.column(name)
-            members[name] = value if users == groups else build.when(build.is_in(group.copy(), users), value)
-        orders = {"sqlkit_counted": build.column(self.counted[0])} if self.counted else {}
-        terms = build.select(
-            [build.named(v, n) for n, v in {**members, **orders, **self.terms}.items()], lines
-        )
-        folds = [
-            build.named((exp.Max if n in self.counts else exp.Sum)(this=build.column(n)), n)
-            for n in self.terms
-        ]
-        by = build.columns(members)
-        folded = build.select([*by, *folds], terms, group_by=[*by, *build.columns(orders)])
-        outputs: dict[str, exp.Expr] = {name: build.column(name) for name in members}
-        for name in self.terms:
-            outputs[name] = exp.Coalesce(
-                this=exp.Sum(this=build.column(name)), expressions=[build.literal(0)]
-            )
-        typed = [build.typed(outputs.get(c.name, exp.null()), c) for c in self.target.columns]
-        return build.select(typed, folded, group_by=by)
+        return summed(self, staging, inputs)

@@ -177,7 +177,8 @@ class SelectTask(Task):
         selects = self.select_for(partitions)
         returned = self._returned_columns(staging, selects[0])
         if column is None:
-            return build.select([exp.Star()], staging.stage("input", selects[0], self.select.origin))
+            inputs = staging.stage("input", selects[0], self.select.origin, scratch=True)
+            return build.select([exp.Star()], inputs)
         has_column = column.lower() in returned
         label = exp.cast(build.column(column), exp.DType.TEXT)
         if self._takes_list:
@@ -194,7 +195,7 @@ class SelectTask(Task):
                 for p, select in zip(partitions, selects, strict=True)
             )
             in_place = label.eq(build.column(_ASKED)) if has_column else exp.true()
-        inputs = staging.stage("input", query, self.select.origin)
+        inputs = staging.stage("input", query, self.select.origin, scratch=True)
         if has_column:
             values = {"partition": label, "in_place": in_place}
             staging.check([built_in_check("stray_rows")], values, {"input_rows": inputs}, None, None)

@@ -69,12 +69,12 @@ class Staging:
         """The partitions of a source that exist, in order."""
         return source_partitions(self.engine, self.project, self.project.stored(table))
 
-    def stage(self, label: str, query: exp.Query, origin: str = "") -> str:
-        """Store a query's rows in a work table, and give its name."""
+    def stage(self, label: str, query: exp.Query, origin: str = "", scratch: bool = False) -> str:
+        """Store a query's rows in a work table, and give its name. No change may keep a `scratch` one."""
         name = self._name(label)
         with self.phase("stage"), blame(origin):
             self._watch_sources(query)
-            self.engine.stage(name, self.project.resolve(query))
+            (self.engine.stage_scratch if scratch else self.engine.stage)(name, self.project.resolve(query))
         return name
 
     def upload(self, label: str, rows: pa.Table) -> str:

@@ -96,7 +96,7 @@ class Merge:
         copied = build.columns([*task.key, *task.attributes, task.partition_column])
         given = build.select(copied, task.source.name, read.condition(task.source))
         self._staging.check_casts(given, task.events, task.partition_column, days)
-        return self._staging.stage("input", versions.change_rows(task, read), task.file.origin)
+        return self._staging.stage("input", versions.change_rows(task, read), task.file.origin, scratch=True)
 
     def days_before_first_block(
         self, inputs: str, days: list[str], state: ZipperState

@@ -149,7 +149,7 @@ def stage_history(task: ZipperTask, staging: Staging, state: ZipperState, events
     if state.adopted_through:
         later = build.column(task.partition_column) > build.literal(state.adopted_through)
         events = build.select(build.columns(task.events.names), events, later.or_(is_witness(task)))
-    return staging.stage(f"history{len(staging.created)}", history_of(task, state, events))
+    return staging.stage(f"history{len(staging.created)}", history_of(task, state, events), scratch=True)
 
 
 def made_from(task: ZipperTask, staging: Staging, history: str, adopted: str | None) -> exp.Select:
@@ -176,7 +176,7 @@ def with_untracked(task: ZipperTask, staging: Staging, made: exp.Query, sighting
         "seen_or_own": [build.named(build.when(was_seen, *build.columns([s, n])), n) for n, s in pairs],
     }
     tables: dict[str, build.Source] = {
-        "versions": staging.stage(f"made{len(staging.created)}", made),
+        "versions": staging.stage(f"made{len(staging.created)}", made, scratch=True),
         "sightings": sightings,
     }
     return as_target(task, query(task, "zipper_untracked").bind(values, tables))
