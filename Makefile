@@ -3,14 +3,14 @@ PORT ?= 8501
 BIN := .venv/bin
 # Any of hive2, hive1, spark3, spark4, trino and presto.
 ENGINES ?= hive2,spark3,trino
-# More options for pytest, such as -k.
+# More options for pytest, such as -k, or for the benchmarks.
 ARGS ?=
 # Presto listens on every interface, so it gets a network of its own.
 SEALED := $(if $(findstring presto,$(ENGINES)),tests/servers/sealed)
 # The suites start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run engines test test-large test-crashes test-browser test-install test-mariadb test-engines test-sign-in bench-upload bench-extract lint
+.PHONY: run engines test test-large test-crashes test-browser test-install test-mariadb test-engines test-sign-in bench bench-profile bench-upload bench-extract lint
 
 run: .venv/.installed
 	test -f demo/sqlkit.toml || $(BIN)/sqlkit init demo
@@ -44,6 +44,12 @@ test-sign-in: .venv/.installed-dev
 	$(BIN)/pip install -q -e ".[kerberos]"
 	$(BIN)/python -m tests.servers install hive2,trino
 	tests/servers/sealed $(BIN)/pytest -q -m sign_in
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-profile: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.profile
 
 bench-upload: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.upload

@@ -19,9 +19,10 @@ USUAL = (
     "stock_year",
     "stock_among_years",
     "dws",
+    "pages",
     "start_up",
 )
-SLOW = ()
+SLOW = ("hive", "busy_pages", "reloads", "tenfold")
 
 
 def _options() -> argparse.Namespace:

@@ -37,6 +37,7 @@ class DuckDB(Engine):
         folder.mkdir(parents=True, exist_ok=True)
         self._project, self._name, self._may_write = project, name, project.connection(name).may_write
         self._file = shared_file(folder / f"{_CATALOG}.duckdb")
+        self._file.memory_gb = project.settings.limits.memory_gb
         self._cursor: duckdb.DuckDBPyConnection | None = None
         self._lent: dict[str, str] = {}
         self._scratch: dict[str, str] = {}
@@ -192,7 +193,8 @@ class DuckDB(Engine):
     def stage_scratch(self, name: str, query: exp.Query) -> None:
         """A temporary table is neither compressed nor written to the file."""
         if self._cursor is None:
-            return self.stage(name, query)
+            self.stage(name, query)
+            return
         temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
         local = name.replace(".", "__")
         self._execute(

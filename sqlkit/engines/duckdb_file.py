@@ -21,6 +21,8 @@ WAREHOUSE_FORMAT = 1
 FILE_NAME = "sqlkit_warehouse.duckdb"
 STATEMENTS = named_statements(Path(__file__).with_name("duckdb.sql"))
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# The rest is for Python, for files that are being read, and for what DuckDB does not count.
+_ENGINES_SHARE = 0.4
 
 
 class SharedFile:
@@ -34,6 +36,8 @@ class SharedFile:
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._thread = threading.local()
         self._left_at: int | None = None
+        self.memory_gb: float | None = None
+        """For the whole process. It applies from the next time that the file is opened."""
 
     def require_not_newer(self) -> None:
         """Look before anything else is changed, unless that means waiting, or we were its last user."""
@@ -89,7 +93,7 @@ class SharedFile:
     def _open(self) -> duckdb.DuckDBPyConnection:
         # We may have been waiting for a restore that was then killed.
         await_restore(self._path.parents[3])
-        connection = _instance(self._path, os.getpid())
+        connection = _instance(self._path, os.getpid(), self.memory_gb)
         try:
             connection.execute(exp.Attach(this=build.literal(str(self._path))).sql("duckdb"))
             with connection.cursor().execute(STATEMENTS["use"]) as cursor:
@@ -134,14 +138,15 @@ def turn_locks(folder: Path) -> list[FileLock]:
 
 
 @lru_cache(maxsize=2)
-def _instance(path: Path, process: int) -> duckdb.DuckDBPyConnection:
+def _instance(path: Path, process: int, memory_gb: float | None) -> duckdb.DuckDBPyConnection:
     """A DuckDB that can reach this file alone. Starting one takes far longer than attaching the file.
 
     A forked `process` needs its own, as it inherits no threads.
     """
-    connection = duckdb.connect(
-        config={**_OFFLINE, "python_enable_replacements": False, "temp_directory": str(_spill_folder(path))}
-    )
+    spilling = {"temp_directory": str(_spill_folder(path))}
+    if memory_gb:
+        spilling["memory_limit"] = f"{memory_gb * _ENGINES_SHARE * 1000:.0f}MB"
+    connection = duckdb.connect(config={**_OFFLINE, "python_enable_replacements": False, **spilling})
     connection.execute(STATEMENTS["allow"], [[str(path.parent)]])
     return connection.execute(STATEMENTS["configure"])
 

@@ -142,6 +142,8 @@ class Source(Account, frozen=True, kw_only=True):
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     undo_days: Annotated[int, Meta(ge=1, le=36_500)] = 14
     preview_hours: Annotated[int, Meta(ge=1, le=8_760)] = 24
+    undo_reruns: Annotated[int, Meta(ge=1)] = 20
+    memory_gb: Annotated[float, Meta(ge=1, le=100_000)] | None = None
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):

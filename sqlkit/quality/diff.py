@@ -50,7 +50,10 @@ def compare(
     hashed = [*labels, build.named(engine.row_hash(table.columns), _HASH), *build.columns(key)]
     values = {"parts": parts, "key": build.columns(key or [_HASH])}
     tables = {"both_sides": _sides(hashed, old, new)}
-    counts = engine.query(packaged(__file__, "diff").bind(values, tables)).to_pylist()
+    # On a cluster, looking would be one more job.
+    is_first = engine.embedded and not engine.query(build.select([build.literal(1)], old).limit(1))
+    counting = packaged(__file__, "diff_from_nothing" if is_first else "diff")
+    counts = engine.query(counting.bind(values, tables)).to_pylist()
     if sum(row.pop("unsure") for row in counts):
         counts = engine.query(packaged(__file__, "diff_of_repeated_keys").bind(values, tables)).to_pylist()
     diffs = [Diff(row.pop(_PARTITION), group=row.pop(_GROUP, ""), **row) for row in counts]

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -56,7 +57,7 @@ def sweep(project: Project, ledger: Ledger, engine: Engine) -> None:
     with engine.hold():
         # Listed before the ledger is read, so that a run which starts meanwhile loses nothing.
         tables, folders = engine.work_tables(), list(project.state_folder.glob("kept/*"))
-        needed = _needed_runs(ledger)
+        needed = _needed_runs(ledger, project.settings.limits.undo_reruns)
         at_work = {str(run.id) for run in ledger.unfinished()}
         users = {name: at_work if CLAIM in name else needed for name in tables}
         if stale := [name for name in tables if _owner(name, engine, ledger) not in (None, *users[name])]:
@@ -75,11 +76,15 @@ def _owner(table: str, engine: Engine, ledger: Ledger) -> str | None:
     return None
 
 
-def _needed_runs(ledger: Ledger) -> set[str]:
+def _needed_runs(ledger: Ledger, most_reruns: int) -> set[str]:
     needed: set[int | None] = set()
+    reruns: Counter[tuple[str, str, str]] = Counter()
     with ledger.transaction():
-        for run in ledger.with_rows():
-            if run.active or run.state == "unknown" or run.keeps_rows:
+        for run in sorted(ledger.with_rows(), key=lambda run: -run.write_order):
+            is_rerun = run.action == "run" and run.stands and not run.part_of
+            reruns[same := (run.connection, run.name, repr(run.partitions(None)) + run.scope)] += is_rerun
+            crowded_out = is_rerun and reruns[same] > most_reruns and not run.pinned
+            if run.active or run.state == "unknown" or (run.keeps_rows and not crowded_out):
                 needed |= {run.id, run.undoes}
             else:
                 run.expires = None

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Event
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from sqlglot import exp
@@ -13,16 +14,18 @@ from sqlkit.engines import Engine, connect
 from sqlkit.errors import CancelledError, InputError
 from sqlkit.project import Project
 from sqlkit.project.made import Made
-from sqlkit.runs.ledger import Ledger
 from sqlkit.scripts.places import Piece
 from sqlkit.scripts.statements import Kind
+
+if TYPE_CHECKING:
+    from sqlkit.runs.ledger import Ledger
 
 
 @dataclass(frozen=True)
 class Shared:
     """What holds for all statements of a session."""
 
-    ledger: Callable[[], Ledger]
+    ledger: Callable[[], "Ledger"]
     write: bool = False
     allow_shrink: bool = False
     any_file: bool = False

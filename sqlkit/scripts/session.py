@@ -3,47 +3,15 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any
 
 from sqlkit.errors import RefusedError
 from sqlkit.project import Project
-from sqlkit.scripts import (
-    creating,
-    dropping,
-    half_made,
-    inserting,
-    load_data,
-    partitions,
-    selecting,
-    settings,
-    showing,
-)
+from sqlkit.scripts import half_made, selecting, settings
 from sqlkit.scripts import statements as s
 from sqlkit.scripts.context import Context, Result, Shared
 from sqlkit.scripts.script import Script
 from sqlkit.scripts.words import out_of_reach
 
-_WORK: dict[type[s.Statement], Callable[[Context, Any], None]] = {
-    s.Select: selecting.select,
-    s.Use: showing.use,
-    s.Set: settings.set_value,
-    s.AddJar: settings.add_jar,
-    s.ShowNames: showing.names,
-    s.ShowTable: showing.table,
-    s.ShowPartitions: partitions.show,
-    s.CreateDatabase: creating.database,
-    s.CreateTable: creating.table,
-    s.CreateView: creating.view,
-    s.DropDatabase: dropping.database,
-    s.Drop: dropping.table_or_view,
-    s.SetProperties: dropping.set_properties,
-    s.Insert: inserting.insert,
-    s.LoadData: load_data.load,
-    s.Truncate: partitions.truncate,
-    s.AddPartitions: partitions.add,
-    s.DropPartitions: partitions.drop,
-    s.Repair: partitions.repair,
-}
 _NOT_ON_CLUSTERS = (s.Drop, s.DropDatabase, s.SetProperties)
 
 
@@ -74,7 +42,7 @@ class Session:
                 context.stop_if_cancelled()
                 context.note(*script.doubts(piece, values or {}))
                 half_made.settle(context)
-                _WORK[type(statement)](context, statement)
+                _carry_out(context, statement)
             if (rows := result.rows) is not None and cap is not None and rows.num_rows > cap:
                 result.rows, result.cut = rows.slice(0, cap), True
                 result.refetch = result.refetch or partial(rows.slice, 0)
@@ -108,6 +76,16 @@ class Session:
             raise RefusedError("this statement writes, and writing is off (--write). Nothing was run.")
         if table := statement.target:
             project.require_writable(project.connection_name, table)
+
+
+def _carry_out(context: Context, statement: s.Statement) -> None:
+    if isinstance(statement, s.Select):
+        selecting.select(context, statement)
+        return
+    # Imported late: the write path would double the time that a small query takes from the command line.
+    from sqlkit.scripts.work import WORK
+
+    WORK[type(statement)](context, statement)
 
 
 def _explained(statement: s.Statement) -> s.Statement | None:
