@@ -5,7 +5,7 @@ import pytest
 
 from sqlkit import Error
 from sqlkit.runs import records
-from tests.support import SHOPS, bag
+from tests.support import ORDERS, SHOPS, bag, line
 
 
 def load(ws, name):
@@ -27,6 +27,20 @@ def test_a_pinned_run_outlives_its_days(ws, monkeypatch):
     ws.pin(second.id, False)
     load(ws, "first")
     assert ws.engine().work_tables() == []
+
+
+def test_only_the_last_reruns_of_a_range_keep_their_rows(ws):
+    def rerun(price, day="2021-08-01"):
+        ws.load_rows(ORDERS, [line("o1", price, day)])
+        return ws.run("sale_daycount", day).id
+
+    ws.edit("sqlkit.toml", "[limits]", "[limits]\nundo_reruns = 1")
+    other, pinned = rerun(5, "2021-08-02"), rerun(1)
+    ws.pin(pinned)
+    runs = [other, pinned, rerun(2), rerun(3)]
+    ws.run("sale_daycount", "2021-08-01")
+    assert [ws.ledger.get(run).can_undo for run in runs] == [True, True, False, True]
+    assert not [name for name in ws.engine().work_tables() if f"_r{runs[2]}_" in name]
 
 
 def test_the_restore_script_needs_only_the_engine(ws):

@@ -177,3 +177,17 @@ def test_the_record_of_a_long_range_keeps_its_statements_whole(sales):
 
 def test_totals_cover_the_unchanged_days_of_the_range_too(sales):
     assert sales.report(sales.run(TASK, **DAYS, dry_run=True).id).totals["sale_amt"] == (30, 119)
+
+
+def test_the_memory_limit_reaches_the_engine(ws):
+    def megabytes():
+        with ws.engine()._held() as cursor:
+            return (
+                cursor.sql("select parse_formatted_bytes(current_setting('memory_limit'))").fetchone()[0]
+                / 1e6
+            )
+
+    ws.edit("sqlkit.toml", "[limits]", "[limits]\nmemory_gb = 2")
+    assert 200 < (small := megabytes()) < 2_000
+    ws.edit("sqlkit.toml", "memory_gb = 2\n", "memory_gb = 4\n")
+    assert megabytes() == pytest.approx(small * 2, rel=0.05)
