@@ -63,6 +63,8 @@ class Engine(ABC):
 
     def __init__(self) -> None:
         self.on_statement: Callable[[str, float], None] = lambda sql, seconds: None
+        self.seconds = 0.0
+        """How long its statements have taken."""
         self._cancelled = Event()
         self._shielded = False
         self._statement_ended = Event()
@@ -229,7 +231,8 @@ class Engine(ABC):
             try:
                 yield
             finally:
-                self.on_statement(sql, time.perf_counter() - start)
+                self.seconds += (seconds := time.perf_counter() - start)
+                self.on_statement(sql, seconds)
         finally:
             ended.set()
 

@@ -61,7 +61,7 @@ class Execution:
         if self._shadowing:
             written, read = [], [task.target, *read]
         while rest:
-            batch, start = rest[:size], time.monotonic()
+            batch, start, engine_start = rest[:size], time.monotonic(), self.engine.seconds
             steps_before = len(self.journal.steps)
             try:
                 self._step(partial(self._stage_task, task, batch, rebuild), written, read)
@@ -85,7 +85,7 @@ class Execution:
                     self.journal.leave_out(rest, "skipped", f"it may build on {batch[0]}")
                     return
                 self._project = project_after(before, self.journal.steps)
-            growth = min(_BATCH_SECONDS / max(time.monotonic() - start, 0.01), 8) if paced else 2
+            growth = _growth(time.monotonic() - start, self.engine.seconds - engine_start) if paced else 2
             size = max(1, min(int(size * growth), most))
 
     def adopt(self, task: Task, through: str) -> None:
@@ -350,6 +350,12 @@ def project_after(project: Project, steps: Sequence[Step]) -> Project:
         staged.setdefault(change.name, []).append(change)
     overlays = {name: Overlay.of(cs[0].table, [(c.slice, c.new) for c in cs]) for name, cs in staged.items()}
     return project.with_overlays({**project.overlays, **overlays})
+
+
+def _growth(seconds: float, in_engine: float) -> float:
+    """Planning costs as much for one day as for many, so it may take only a quarter of a batch."""
+    planning = min(seconds - in_engine, _BATCH_SECONDS)
+    return min(max(_BATCH_SECONDS, 4 * planning) / max(seconds, 0.01), 8)
 
 
 def _forget_rests(step: Step) -> list[str]:
