@@ -183,7 +183,7 @@ def test_the_memory_limit_reaches_the_engine(ws):
     def megabytes():
         with ws.engine()._held() as cursor:
             return (
-                cursor.sql("select parse_formatted_bytes(current_setting('memory_limit'))").fetchone()[0]
+                cursor.sql("select parse_formatted_bytes(current_setting('memory_limit'))").fetchall()[0][0]
                 / 1e6
             )
 
