@@ -37,6 +37,7 @@ def of_command(command: Sequence[object], cwd: Path, environment: Mapping[str, s
     # Installed programs have their bytecode on disk.
     variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(environment or {})}
     with tempfile.TemporaryFile("w+") as output:
+        os.sync()
         start = time.perf_counter()
         process = subprocess.Popen(
             list(map(str, command)),
@@ -80,6 +81,8 @@ def peak_megabytes() -> float:
 
 def _timed(get_ready: Callable[..., Work], arguments: Sequence[Any]) -> Cost:
     work = get_ready(*arguments)
+    # Or its first commit would wait for the copies that were made for it.
+    os.sync()
     wall, processor = time.perf_counter(), time.process_time()
     work()
     return Cost(time.perf_counter() - wall, time.process_time() - processor, peak_megabytes())

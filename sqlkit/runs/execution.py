@@ -31,7 +31,7 @@ from sqlkit.tasks.storing import written_table
 from sqlkit.tasks.zipper.repair import Key, Repair
 
 # Between batches the embedded warehouse is free for others.
-_BATCH_SECONDS = 2.0
+_BATCH_SECONDS = 5.0
 _FIRST_BATCH = {"day": 7, "month": 1, "year": 1}
 _OUT_OF_DATE = "The preview is out of date: {} changed since. Preview again."
 _OVERTAKEN = "Someone else wrote to {} during the run. Run it again."

@@ -85,7 +85,7 @@ def test_a_backfill_is_resumed_and_undone(hive, ws, monkeypatch):
 
 def test_a_load_is_put_back_or_found_done(hive, ws, monkeypatch):
     old = ws.rows(RAW)
-    monkeypatch.setattr("sqlkit.engines.cluster.base.MOST_PARTITIONS", 2)
+    monkeypatch.setattr("sqlkit.engines.cluster.base.PARTITIONS_AT_ONCE", 2)
     rows = [{"id": 2, "amount": 20, "dt": day} for day in DAYS]
 
     # Between its two statements, the table has some of each.

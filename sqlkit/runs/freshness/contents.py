@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from sqlglot import exp
@@ -145,14 +146,20 @@ class Contents:
 
     def _local_files(self, table: Table) -> dict[LandingFile, str]:
         landing, place = landing_of(self._project, table), (self._project.connection_name, table.name, "file")
-        known, found, new = self._ledger.contents(*place), {}, {}
-        for file in landing.describe():
+        known, new = self._ledger.contents(*place), {}
+
+        def digest(file: LandingFile) -> str | None:
             path, name = landing.folder / file.name, ascii(file.name)
             with suppress(OSError), path.open("rb") as content:
                 stamp = f"{file.size}:{path.stat().st_mtime_ns}"
                 if known.get(name, ("", ""))[0] != stamp:
                     known[name] = new[name] = (stamp, hashlib.file_digest(content, "sha256").hexdigest()[:16])
-                found[file] = known[name][1]
+                return known[name][1]
+            return None
+
+        with ThreadPoolExecutor() as pool:
+            digests = zip(files := landing.describe(), pool.map(digest, files), strict=True)
+            found = {file: each for file, each in digests if each}
         self._ledger.remember_contents(*place, new)
         return found
 
