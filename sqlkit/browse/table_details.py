@@ -132,7 +132,7 @@ def readers_of(project: Project, name: str) -> Iterator[Use]:
         if name in task.source_names:
             yield Use("Task", task.name, task.target.name)
         else:
-            checks = (check for check in task.checks if name in table_names(check.file.query))
+            checks = (check for check in task.checks if name in check.file.tables)
             yield from (Use("Check", f"{check.name}, of {task.name}", task.target.name) for check in checks)
     for view_name, view in project.views.items():
         if name in table_names(parse_query(view.sql, short_name(view_name))):
@@ -140,7 +140,7 @@ def readers_of(project: Project, name: str) -> Iterator[Use]:
     for saved in project.query_paths():
         # `validate` tells of a file that cannot be read.
         with suppress(InputError):
-            if name in table_names(project.query(saved).query):
+            if name in project.query(saved).tables:
                 yield Use("Saved query", saved)
 
 

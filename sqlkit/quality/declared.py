@@ -19,7 +19,6 @@ from sqlkit.quality.checks import Check, Severity
 from sqlkit.sql import build
 from sqlkit.sql.files import SqlFile
 from sqlkit.sql.periods import Period
-from sqlkit.sql.repeatable import require_repeatable
 from sqlkit.sql.tables import Column, Table, full_name, type_name
 
 FOLDER = "checks"
@@ -103,7 +102,7 @@ def unique_check(name: str, severity: Severity, table: Table, key: list[str], or
 
 
 def _sql_check(file: SqlFile) -> Check:
-    require_repeatable(file)
+    file.require_repeatable()
     for table in file.query.find_all(exp.Table):
         if not table.db and table.name.lower() in ("input_rows", "old_rows"):
             raise InputError(f"{file.origin}: only a task's checks can read {table.name}; use new_rows.")

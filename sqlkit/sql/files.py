@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 from sqlglot import exp
@@ -13,6 +13,8 @@ from sqlkit.sql import build
 from sqlkit.sql.bind import bind, parameter_names
 from sqlkit.sql.params import Parameter, Value, declare, undeclared
 from sqlkit.sql.parse import parse_query
+from sqlkit.sql.repeatable import unrepeatable
+from sqlkit.sql.sources import table_names
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,22 @@ class SqlFile:
     query: exp.Query
     text: str = ""
 
-    @property
+    # Files are parsed once, and a page reads every task each time that it is drawn.
+    @cached_property
     def uses(self) -> list[str]:
         return parameter_names(self.query)
+
+    @cached_property
+    def tables(self) -> frozenset[str]:
+        return frozenset(table_names(self.query))
+
+    @cached_property
+    def unrepeatable(self) -> list[tuple[int | None, str]]:
+        return list(unrepeatable(self.query, self.text))
+
+    def require_repeatable(self) -> None:
+        for line, cause in self.unrepeatable:
+            raise InputError(f"{self.origin}{f', line {line}' if line else ''}: {cause}")
 
     def read_values(self, given: Mapping[str, object]) -> dict[str, Value]:
         """Check what a user gave against the declarations."""

@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from sqlglot import exp, tokenize
 from sqlglot.tokens import TokenType
 
-from sqlkit.errors import InputError
-from sqlkit.sql.files import SqlFile
-
 _CLOCK = "reads the clock, so a backfill would differ from the day's own run. Use the partition's parameter."
 _CHANCE = "gives other rows on every run. Use a hash of the row's key."
 _CALLS = {
@@ -30,16 +27,11 @@ _CLOCK_WORDS = ("now", "today", "yesterday", "tomorrow")
 _KEYWORDS = {TokenType.CURRENT_DATE: exp.CurrentDate, TokenType.CURRENT_TIMESTAMP: exp.CurrentTimestamp}
 
 
-def require_repeatable(file: SqlFile) -> None:
-    for line, cause in unrepeatable(file.query, file.text):
-        raise InputError(f"{file.origin}{f', line {line}' if line else ''}: {cause}")
-
-
 def unrepeatable(query: exp.Expr, text: str = "") -> Iterator[tuple[int | None, str]]:
     """Each use of the clock or of chance, with its line. Only `text` has that of a bare current_date."""
-    tokens = tokenize(text, "hive")
     for node in query.dfs():
         if found := _fault(node):
+            tokens = tokenize(text, "hive")
             keywords = [token.line for token in tokens if _KEYWORDS.get(token.token_type) is type(node)]
             yield from ((line, found) for line in keywords)
             if not keywords:

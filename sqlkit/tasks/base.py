@@ -20,8 +20,6 @@ from sqlkit.sql.files import SqlFile
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.periods import Period
 from sqlkit.sql.reach import SAME
-from sqlkit.sql.repeatable import require_repeatable
-from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.schedule import Schedule
 from sqlkit.tasks.staging import Staged, Staging
@@ -67,7 +65,7 @@ class Task(ABC):
         self.checks = [Check.read(project.sql_file(path)) for path in project.sql_paths(folder / "checks")]
         for check in self.checks:
             require_parameters(check.file, ["partitions"])
-            require_repeatable(check.file)
+            check.file.require_repeatable()
 
     @property
     def digest(self) -> str:
@@ -123,7 +121,7 @@ class Task(ABC):
     @property
     def read_tables(self) -> list[Table]:
         """The workspace's tables among those that the task's SQL names."""
-        names = {name for file in self.sql_files for name in table_names(file.query)}
+        names = {name for file in self.sql_files for name in file.tables}
         return [self.project.tables[name] for name in sorted(names & self.project.tables.keys())]
 
     @abstractmethod

@@ -13,7 +13,6 @@ from sqlkit.project.reading import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.files import packaged
 from sqlkit.sql.mapping import TableName
-from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import full_name
 from sqlkit.tasks.base import TaskSpec
 from sqlkit.tasks.changes import Change
@@ -93,8 +92,8 @@ class PartitionTask(SelectTask):
             # A copy with no partitions is rewritten whole, and that can be undone only once per run.
             self.batch = None
             return
-        unread = table_names(self.select.query) - {name}
-        self.checks = [check for check in self.checks if not unread & table_names(check.file.query)]
+        unread = self.select.tables - {name}
+        self.checks = [check for check in self.checks if not unread & check.file.tables]
         self.checks.append(self._twin.missing_keys(self.key, self.file.origin))
         self.select, self._takes_list, self._latest = self._twin.select(self.file.origin), True, None
 

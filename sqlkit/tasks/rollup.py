@@ -1,6 +1,7 @@
 """Kind `rollup`: a SELECT gives lines, which are summed once per group into one wide table."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -105,12 +106,10 @@ class RollupTask(SelectTask):
     def _read_measure(self, name: str, measure: Measure) -> exp.Expr:
         """What one line adds to a sum, or 1 if it makes its order count."""
         with self._at(name):
-            condition = parse_expression(measure.where, "where") if measure.where else None
-            amount = parse_expression(measure.sum, "sum") if measure.sum else None
-            for _, cause in (found for each in (condition, amount) if each for found in unrepeatable(each)):
-                raise InputError(cause)
+            condition = _term(measure.where, "where") if measure.where else None
+            amount = _term(measure.sum, "sum") if measure.sum else None
             if amount and not measure.count:
-                return build.when(condition, amount) if condition else amount
+                return build.when(condition, amount) if condition else amount.copy()
         if measure.sum or not measure.count:
             raise self.file.error(name, f"{name} needs either sum or count.")
         counted = exp.and_(build.column(measure.count).is_(exp.null()).not_(), condition)
@@ -175,3 +174,12 @@ class RollupTask(SelectTask):
 
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
         return summed(self, staging, inputs)
+
+
+@lru_cache(maxsize=1024)
+def _term(text: str, setting: str) -> exp.Expr:
+    """Shared, so it must be copied."""
+    term = parse_expression(text, setting)
+    for _, cause in unrepeatable(term):
+        raise InputError(cause)
+    return term

@@ -16,9 +16,7 @@ from sqlkit.sql import build
 from sqlkit.sql.files import SqlFile
 from sqlkit.sql.overlays import Overlay, lay_over
 from sqlkit.sql.reach import ANY_PARTITION, reach
-from sqlkit.sql.repeatable import require_repeatable
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sources import table_names
 from sqlkit.tasks.base import Task, require_parameters
 from sqlkit.tasks.changes import Change, Outcome
 from sqlkit.tasks.external import external_tables
@@ -37,7 +35,7 @@ class SelectTask(Task):
     def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
         super().__init__(project, folder, file)
         self.select = project.sql_file(folder / "select.sql")
-        require_repeatable(self.select)
+        self.select.require_repeatable()
         if self.target.partition_by:
             self._partition_like(self.target, "target")
         self._takes_list = "partitions" in self.select.uses
@@ -48,7 +46,7 @@ class SelectTask(Task):
                 f"{self.select.origin} uses neither ${{{one[0]}}} nor ${{partitions}}, "
                 "so every partition would get the same rows."
             )
-        self.reads_target = self.target.name in table_names(self.select.query)
+        self.reads_target = self.target.name in self.select.tables
         usual = _LIST_BATCH if self._takes_list else _UNION_BATCH
         self.batch = 1 if self.reads_target else self.spec.batch or usual
 
@@ -58,7 +56,7 @@ class SelectTask(Task):
 
     @property
     def source_names(self) -> set[str]:
-        return table_names(self.select.query)
+        return set(self.select.tables)
 
     def select_for(self, partitions: Sequence[str]) -> list[exp.Query]:
         """One query for them all, or else one for each."""

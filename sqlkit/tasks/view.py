@@ -14,8 +14,6 @@ from sqlkit.quality.diff import Diff, compare
 from sqlkit.sql import build
 from sqlkit.sql.files import SqlFile
 from sqlkit.sql.mapping import TableName
-from sqlkit.sql.repeatable import require_repeatable
-from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Column, Table, full_name
 from sqlkit.tasks.base import Task, TaskSpec, require_parameters
 from sqlkit.tasks.changes import VIEW_MARK, ViewChange, view_mark
@@ -36,7 +34,7 @@ class ViewTask(Task):
         self.spec = file.convert(ViewSpec)
         super().__init__(project, folder, file)
         self.select = project.sql_file(folder / "select.sql")
-        require_repeatable(self.select)
+        self.select.require_repeatable()
         require_parameters(self.select, [])
         if self.target.name in self.source_names:
             raise InputError(f"{self.select.origin}: a view cannot read itself.")
@@ -55,7 +53,7 @@ class ViewTask(Task):
 
     @property
     def source_names(self) -> set[str]:
-        return table_names(self.select.query)
+        return set(self.select.tables)
 
     @property
     def definition(self) -> str:

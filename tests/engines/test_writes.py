@@ -167,7 +167,7 @@ def test_a_long_statement_can_be_cancelled_or_time_out(own, monkeypatch):
         own.through("hasty", query_timeout=1).sql(slow)
 
     # Tasks may not call reflect(), which is HiveQL's only way to sleep.
-    monkeypatch.setattr("sqlkit.tasks.select_task.require_repeatable", lambda _: None)
+    monkeypatch.setattr("sqlkit.sql.files.SqlFile.require_repeatable", lambda _: None)
     own.write("tasks/slow/task.toml", f'kind = "partition"\ntarget = "{DAILY}"\nformat = "yyyy"')
     own.write("tasks/slow/select.sql", f"select 1 as id, concat(s, '${{dt}}') as note from ({slow}) t")
     runner, statement = own.runner(), Engine._statement

@@ -2,7 +2,7 @@ import pytest
 
 from sqlkit.errors import InputError
 from sqlkit.sql.files import parse_sql_file
-from sqlkit.sql.repeatable import require_repeatable, unrepeatable
+from sqlkit.sql.repeatable import unrepeatable
 
 CLOCK = "current_date CURRENT_TIMESTAMP current_date() NOW() unix_timestamp() to_unix_timestamp() curdate()"
 CHANCE = "rand() rand(7) random() randn() uuid() shuffle(a) `rand`() monotonically_increasing_id()"
@@ -23,7 +23,7 @@ def test_the_clock_and_chance_are_refused_at_their_line(part):
     text = f"select a\nfrom t\n{part}"
     file = parse_sql_file(text, "select.sql")
     with pytest.raises(InputError, match=r"^select\.sql"):
-        require_repeatable(file)
+        file.require_repeatable()
     assert [line for line, _ in unrepeatable(file.query, text)] == [3]
 
 

@@ -12,7 +12,6 @@ from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.subject import Subject
 from sqlkit.quality.checks import Check, Finding, evaluate, evaluate_together
 from sqlkit.sql import build
-from sqlkit.sql.sources import table_names
 from sqlkit.tasks import Task
 
 _WEIGHT = 50
@@ -55,7 +54,7 @@ def audit_checks(subject: Subject, checks: Sequence[Check], task: Task | None) -
 def _is_about(task: Task, check: Check) -> bool:
     """Whether a task's check judges the target, and not a run or a source."""
     bare = {table.name.lower() for table in check.file.query.find_all(exp.Table) if not table.db}
-    reads_target = "new_rows" in bare or task.target.name in table_names(check.file.query)
+    reads_target = "new_rows" in bare or task.target.name in check.file.tables
     return reads_target and bare.isdisjoint(("input_rows", "old_rows"))
 
 
