@@ -31,7 +31,8 @@ def in_one_scan(task: RollupTask, lines: exp.Query) -> exp.Query:
     """For a cluster, where each scan is a job."""
     groups, group = list(task.groups), build.column("sqlkit_group")
     lines = built_in_query("lines_by_group").bind({"groups": groups}, {"input_rows": lines})
-    members = {str(task.partition_column): build.column(str(task.partition_column)), task.group_column: group}
+    day = str(task.partition_column)
+    members: dict[str, exp.Expr] = {day: build.column(day), task.group_column: group}
     for name in task.group_columns(*groups):
         users = [each for each in groups if name in task.group_columns(each)]
         members[name] = build.when(build.is_in(group.copy(), users), build.column(name))
@@ -78,10 +79,10 @@ class _Finest:
         sums = [build.named(exp.Sum(this=task.terms[name].copy()), name) for name in self._summed]
         self._sums = stage([*by, *sums], by)
         if task.counts:
-            bits = (
+            bits: list[exp.Expr] = [
                 build.when(task.terms[name].eq(1), build.literal(1 << bit), build.literal(0))
                 for bit, name in enumerate(task.counts)
-            )
+            ]
             either = reduce(lambda left, right: exp.BitwiseOr(this=left, expression=right), bits)
             pair = [_hash(columns), build.column(task.counted[0])]
             self._orders = stage([*map(build.named, pair, (_MEMBER, _ORDER)), _any_bits(either)], pair)
