@@ -187,7 +187,8 @@ def test_the_memory_limit_reaches_the_engine(ws):
                 / 1e6
             )
 
-    ws.edit("sqlkit.toml", "[limits]", "[limits]\nmemory_gb = 2")
-    assert 200 < (small := megabytes()) < 2_000
-    ws.edit("sqlkit.toml", "memory_gb = 2\n", "memory_gb = 4\n")
+    # Past a gibibyte, DuckDB tells its limit in tenths of one.
+    ws.edit("sqlkit.toml", "[limits]", "[limits]\nmemory_gb = 1")
+    assert 100 < (small := megabytes()) < 1_000
+    ws.edit("sqlkit.toml", "memory_gb = 1\n", "memory_gb = 2\n")
     assert megabytes() == pytest.approx(small * 2, rel=0.05)
