@@ -36,6 +36,8 @@ def draw(figure: go.Figure, name: str, height: int, on_click: Callable[[Any], No
         "traceorder": "normal",
     }
     figure.update_layout(height=height, margin=margin, legend=legend, barcornerradius=3)
+    # Or Plotly takes a low chart's room from its legend and its axis.
+    figure.update_layout(minreducedheight=2)
     options: dict[str, Any] = {"config": {"displayModeBar": False}, "alt": name, "key": f"chart_{name}"}
     if on_click:
         # A new key after each click, or the chart would keep its selection and dim the other bars.

@@ -72,6 +72,14 @@ def test_choose_by_the_graph_and_the_calendar(app):
     assert (app.choices["from"], app.choices["to"]) == (DAYS[0], DAYS[2])
 
 
+def test_a_calendar_of_one_month_keeps_clear_of_its_legend(app):
+    app.go("backfill", task=TASK)
+    legend, cell = (
+        app.chart("Calendar").locator(part).first.bounding_box() for part in (".legend", ".point path")
+    )
+    assert legend["y"] + legend["height"] <= cell["y"] + 1
+
+
 def test_a_task_with_no_partitions_says_what_to_do(app):
     app.go("backfill", task="stock_reload")
     app.expect_text("sqlkit run stock_reload YEAR")
