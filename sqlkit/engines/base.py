@@ -163,6 +163,10 @@ class Engine(ABC):
     @abstractmethod
     def _interrupt(self) -> None: ...
 
+    def columns_of(self, query: exp.Query) -> list[Column]:
+        """Those of a table that is created as `query`, which gives no rows."""
+        return [Column(field.name, field.type) for field in self.query(query).schema]
+
     def stamps(self, table: Table) -> dict[str, str] | None:
         """Per value of the first partition column, or for '': a text that moves when anyone writes there.
 

@@ -65,6 +65,15 @@ class DuckDB(Engine):
         rewrite_for_duckdb(tree)
         return render(tree, self.dialect, pretty)
 
+    def columns_of(self, query: exp.Query) -> list[Column]:
+        from sqlkit.sql.hiveql import declared_types
+
+        with self.hold():
+            columns, query = super().columns_of(query), query.copy()
+            qualify(query)
+            declared = declared_types(query, self)
+        return [replace(column, declared=kind) for column, kind in zip(columns, declared, strict=True)]
+
     def probe(self, sql: str) -> pa.Table:
         """What a translation needs to know. It is no statement for the record."""
         with self._held() as cursor:

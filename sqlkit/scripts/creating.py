@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.cluster.base import Cluster
@@ -15,7 +16,7 @@ from sqlkit.scripts.context import Context
 from sqlkit.scripts.fitting import has_nanoseconds
 from sqlkit.scripts.inserting import insert
 from sqlkit.scripts.outputs import named_outputs, untyped
-from sqlkit.scripts.selecting import shape
+from sqlkit.scripts.selecting import ask, limited
 from sqlkit.scripts.statements import CreateDatabase, CreateTable, CreateView, Insert
 from sqlkit.scripts.words import out_of_reach
 from sqlkit.sql import build
@@ -117,7 +118,10 @@ def view(context: Context, statement: CreateView) -> None:
     mark_written(query, context.piece.origin, deep=False)
     if context.embedded:
         sql = query.sql("hive", identify=True)
-        typed = [(n, type_name(c.type), note) for n, c, (_, note) in zip(names, columns, listed, strict=True)]
+        typed = [
+            (n, c.declared or type_name(c.type), note)
+            for n, c, (_, note) in zip(names, columns, listed, strict=True)
+        ]
         with metastore.changing(context, name) as made:
             views = {**{other: each.sql for other, each in made.views.items()}, name: sql}
             expand_views(build.select([exp.Star()], name), views)
@@ -166,11 +170,14 @@ def _completed(context: Context, statement: CreateTable) -> Table:
 
 
 def _columns_of(context: Context, query: exp.Query) -> list[Column]:
-    schema = shape(context, context.engine, named_outputs(query, keep_repeats=True))
+    engine, no_rows = context.engine, limited(named_outputs(query, keep_repeats=True), 0)
+    with context.unrecorded():
+        columns = ask(context, engine, no_rows, engine.columns_of)
+    schema = pa.schema((column.name, column.type) for column in columns)
     _require_distinct([name.lower() for name in schema.names])
     for name in sorted(untyped(named_outputs(query), schema)):
         raise InputError(f"'{name}' is NULL and has no type. Give it one, as in CAST(NULL AS string).")
-    return [Column(field.name, field.type) for field in schema]
+    return columns
 
 
 def _require_distinct(names: list[str]) -> None:

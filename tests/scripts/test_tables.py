@@ -133,3 +133,20 @@ def test_scripts_that_run_together_lose_nothing(ws):
         thread.join()
     assert sorted(column(ws, "select a from t")) == [0, 1, 2, 3]
     assert column(ws, "show tables 't.'") == ["t0", "t1", "t2", "t3"]
+
+
+def test_sized_text_keeps_its_type_in_a_view_and_an_unknown_type_is_refused(ws):
+    ws.sql("create table t (v varchar(3), c char(2)); create view w as select * from t", write=True)
+    assert ws.sql("describe w")[1].to_pylist() == ["varchar(3)", "char(2)"]
+    with pytest.raises(Error, match="'u' is made of a char or a varchar"):
+        ws.sql("create table t2 as select upper(v) u from t", write=True)
+    ws.sql("create table t2 as select cast(upper(v) as string) u from t", write=True)
+    assert ws.sql("describe t2")[1].to_pylist() == ["string"]
+
+
+def test_a_negative_partition_needs_quotes_unless_it_is_a_parameter(ws):
+    ws.sql("create table t (i int) partitioned by (n int)", write=True)
+    with pytest.raises(Error, match="in quotes: '-1'"):
+        ws.sql("alter table t add partition (n=-1)", write=True)
+    results(ws, "alter table t add partition (n='-1') partition (n=${n})", {"n": -2})
+    assert sorted(column(ws, "show partitions t")) == ["n=-1", "n=-2"]

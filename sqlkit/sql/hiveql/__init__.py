@@ -6,19 +6,15 @@ from sqlkit.errors import InputError
 from sqlkit.sql.buckets import sample_buckets
 from sqlkit.sql.hiveql.expressions import function_names
 from sqlkit.sql.hiveql.queries import Translator, Warehouse, padded
-from sqlkit.sql.written import is_written_query, mark_written
+from sqlkit.sql.hiveql.values import UNSURE
+from sqlkit.sql.written import NotAsHiveError, is_written_query, mark_written
 
-__all__ = ["Warehouse", "function_names", "translate"]
+__all__ = ["Warehouse", "declared_types", "function_names", "translate"]
 
 
 def translate(tree: exp.Expr, warehouse: Warehouse) -> exp.Expr:
     """`tree`, changed in place, with DuckDB's text where users' SELECTs were."""
-    if tree.find(exp.TableSample):
-        before = {id(select) for select in tree.find_all(exp.Select)}
-        sample_buckets(tree, warehouse.table, "duckdb")
-        for select in tree.find_all(exp.Select):
-            if id(select) not in before:
-                mark_written(select, "TABLESAMPLE", deep=False)
+    _sample(tree, warehouse)
     translator = Translator(warehouse)
     for node in [node for node in tree.dfs(prune=is_written_query) if is_written_query(node)]:
         try:
@@ -29,3 +25,25 @@ def translate(tree: exp.Expr, warehouse: Warehouse) -> exp.Expr:
             return exp.Var(this=padded(rows))
         node.replace(exp.Var(this=f"({rows.sql})" if isinstance(node.parent, exp.SetOperation) else rows.sql))
     return tree
+
+
+def declared_types(query: exp.Query, warehouse: Warehouse) -> list[str]:
+    """For each column, its type in Hive's words if that has a char or a varchar in it, or else ''."""
+    _sample(query, warehouse)
+    outputs = Translator(warehouse).rows(query, steps={}).outputs
+    for output in outputs:
+        if output.value.declared == UNSURE:
+            raise NotAsHiveError(
+                f"'{output.name}' is made of a char or a varchar, and the type that Hive gives it is not "
+                "known. Give it one, as in CAST(... AS string)."
+            )
+    return [output.value.declared for output in outputs]
+
+
+def _sample(tree: exp.Expr, warehouse: Warehouse) -> None:
+    if tree.find(exp.TableSample):
+        before = {id(select) for select in tree.find_all(exp.Select)}
+        sample_buckets(tree, warehouse.table, "duckdb")
+        for select in tree.find_all(exp.Select):
+            if id(select) not in before:
+                mark_written(select, "TABLESAMPLE", deep=False)
