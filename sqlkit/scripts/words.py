@@ -160,7 +160,7 @@ def out_of_reach(database: str) -> InputError:
 def constant(value: exp.Expr) -> str:
     # A parameter's negative number comes in brackets.
     if isinstance(value, exp.Neg):
-        raise InputError(f"Hive takes a negative value of a partition in quotes: '{value.sql('hive')}'.")
+        raise InputError(f"Hive takes a partition's negative value in quotes, as '{value.sql('hive')}'.")
     value = value.unnest()
     if isinstance(value, exp.Cast) and value.to.is_type(exp.DType.DATE):
         value = value.this

@@ -146,7 +146,7 @@ def test_sized_text_keeps_its_type_in_a_view_and_an_unknown_type_is_refused(ws):
 
 def test_a_negative_partition_needs_quotes_unless_it_is_a_parameter(ws):
     ws.sql("create table t (i int) partitioned by (n int)", write=True)
-    with pytest.raises(Error, match="in quotes: '-1'"):
+    with pytest.raises(Error, match="in quotes, as '-1'"):
         ws.sql("alter table t add partition (n=-1)", write=True)
     results(ws, "alter table t add partition (n='-1') partition (n=${n})", {"n": -2})
     assert sorted(column(ws, "show partitions t")) == ["n=-1", "n=-2"]
