@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TypeVar, cast
@@ -37,6 +37,11 @@ class Visit:
     writes: dict[str, int]
     """Each table's count of sqlkit's own writes, whichever process made them."""
     queries: list[exp.Query] = field(default_factory=list)
+    has_file: bool = False
+
+
+class _NoFileError(Exception):
+    """The answer is not cached, and this drawing does not have the embedded warehouse open."""
 
 
 _current: ContextVar[Visit] = ContextVar("visit")
@@ -95,7 +100,9 @@ def was_at_work(run_id: int) -> bool:
 
 def let_go() -> None:
     """Free the embedded warehouse for others before the page waits."""
-    _current.get().held.close()
+    visit = _current.get()
+    visit.held.close()
+    visit.has_file = False
 
 
 def ask(query: exp.Query) -> pa.Table:
@@ -105,7 +112,8 @@ def ask(query: exp.Query) -> pa.Table:
     visit.queries.append(query)
     names, sql = sorted(table_names(query)), query.sql("hive")
     if visit.engine.embedded:
-        return _rows(opened.connection, tuple(_version(visit, name) for name in names), sql, query)
+        stamps = tuple(_version(visit, name) for name in names)
+        return _cached(lambda: _rows(opened.connection, stamps, sql, query))
     versions = []
     for name in names:
         if not (found := _stored_facts(name)):
@@ -152,7 +160,7 @@ def from_kept_rows(key: Hashable, work: Callable[[Engine], T]) -> T:
 def worked_out(key: Hashable, work: Callable[[Engine], T]) -> T:
     """What `work` finds out. `key` must cover sqlkit's own writes; others' show after a short while."""
     if _current.get().engine.embedded:
-        return cast(T, _worked_out(workspace().connection, repr(key), work))
+        return cast(T, _cached(lambda: _worked_out(workspace().connection, repr(key), work)))
     return _awaited(key, work, _SURVEY_SECONDS)
 
 
@@ -186,14 +194,34 @@ def _held_engine() -> Engine:
     """The embedded engine, kept open until the page is drawn."""
     visit = _current.get()
     visit.held.enter_context(visit.engine.hold())
+    visit.has_file = True
+    return visit.engine
+
+
+def _cached(look_up: Callable[[], T]) -> T:
+    """Queue for the file outside the cache.
+
+    Streamlit locks an entry while it is worked out. A tab that queued with that lock would stop the tab that
+    has the file and wants the same entry, and with it any process that is ahead in the queue.
+    """
+    with suppress(_NoFileError):
+        return look_up()
+    with st.spinner("Waiting for the warehouse"):
+        _held_engine()
+    return look_up()
+
+
+def _engine_if_held() -> Engine:
+    if not (visit := _current.get()).has_file:
+        raise _NoFileError
     return visit.engine
 
 
 @st.cache_resource(max_entries=256, ttl=_ROWS_SECONDS, show_spinner="Reading")
 def _rows(connection: str, versions: tuple[str, ...], sql: str, _query: exp.Query) -> pa.Table:
-    return workspace().read(_query, _held_engine())
+    return workspace().read(_query, _engine_if_held())
 
 
 @st.cache_resource(max_entries=64, ttl=_FACTS_SECONDS, show_spinner="Looking at the partitions")
 def _worked_out(connection: str, key: str, _work: Callable[[Engine], object]) -> object:
-    return _work(_held_engine())
+    return _work(_engine_if_held())
