@@ -1,4 +1,4 @@
-"""A wide table as a long one, so that one GROUP BY serves any number of columns."""
+"""SQL over the cells of a wide table, whose scans do not grow with its columns."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from sqlkit.qa.subject import Subject
 from sqlkit.sql import build
+from sqlkit.sql.files import packaged
 from sqlkit.sql.tables import Column
 
 # Trino takes no more than 254 arguments.
@@ -52,18 +53,37 @@ def numbered(values: Sequence[exp.Expr]) -> list[exp.Expr]:
     return [build.named(value, f"c{place}") for place, value in enumerate(values)]
 
 
-def cells(subject: Subject, values: Sequence[exp.Expr], share: float = 1) -> exp.Select:
-    """Each row's `values`, all of one type, as rows of `place` and `cell`. `share` takes a random sample."""
+def cell_counts(subject: Subject, values: Sequence[exp.Expr], share: float = 1) -> exp.Query:
+    """How often each of `values`, all of one type, has each value: rows of `place`, `cell` and `row_count`.
+
+    `share` takes a random sample.
+    """
     rows = build.select(numbered(values), subject.table.name, subject.in_range())
     if share < 1:
         rows = rows.where(exp.Rand() < exp.Literal.number(f"{share:.6e}"), copy=False)
     items = build.columns(f"c{place}" for place in range(len(values)))
-    place, cell, names = build.column("place"), build.column("cell"), ["place", "cell"]
     if subject.engine_kind == "duckdb":
-        # Its lateral joins are many times slower than this.
-        lists = (build.call("range", build.literal(len(items))), exp.Array(expressions=items))
-        return build.select(map(build.named, (build.call("unnest", each) for each in lists), names), rows)
-    if subject.engine_kind in ("hive", "spark"):
+        return _from_histograms(rows, items)
+    return packaged(__file__, "cell_counts").bind({}, {"cells": _cells(subject.engine_kind, rows, items)})
+
+
+def _from_histograms(rows: exp.Select, items: Sequence[exp.Expr]) -> exp.Select:
+    """DuckDB counts by column many times faster than it turns columns into rows."""
+
+    def unnested(name: str, values: exp.Expr) -> exp.Expr:
+        return build.named(build.call("unnest", values), name)
+
+    places = unnested("place", build.call("range", build.literal(len(items))))
+    maps = unnested("counts", exp.Array(expressions=[build.call("histogram", item) for item in items]))
+    keys, counts = (build.call(part, build.column("counts")) for part in ("map_keys", "map_values"))
+    signed = exp.cast(build.call("unnest", counts), exp.DType.BIGINT)
+    outputs = [build.column("place"), unnested("cell", keys), build.named(signed, "row_count")]
+    return build.select(outputs, build.select([places, maps], rows))
+
+
+def _cells(engine_kind: str, rows: exp.Select, items: Sequence[exp.Expr]) -> exp.Select:
+    place, cell = build.column("place"), build.column("cell")
+    if engine_kind in ("hive", "spark"):
         alias = exp.TableAlias(this=exp.to_identifier("c"), columns=[place.this.copy(), cell.this.copy()])
         spread = exp.Lateral(
             this=build.call("posexplode", exp.Array(expressions=items)), view=True, alias=alias

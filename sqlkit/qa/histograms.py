@@ -9,10 +9,9 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.qa.cells import cells, double, finite
+from sqlkit.qa.cells import cell_counts, double, finite
 from sqlkit.qa.subject import Subject
 from sqlkit.sql import build
-from sqlkit.sql.files import packaged
 from sqlkit.sql.tables import Column
 
 BARS = 16
@@ -39,7 +38,7 @@ def histograms(subject: Subject, ranges: Mapping[Column, tuple[Any, Any]]) -> di
         )
         for c, s in zip(ranges, scales, strict=True)
     ]
-    found = subject.ask(packaged(__file__, "cell_counts").bind({}, {"cells": cells(subject, places)}))
+    found = subject.ask(cell_counts(subject, places))
     bars = [[0] * scale.bars for scale in scales]
     for place, bar, count in zip(*found.to_pydict().values(), strict=True):
         bars[place][max(0, min(int(bar), len(bars[place]) - 1))] += count

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from sqlkit.qa.cells import cells
+from sqlkit.qa.cells import cell_counts
 from sqlkit.qa.subject import Subject
 from sqlkit.sql import build
 from sqlkit.sql.files import packaged
@@ -76,7 +76,7 @@ def misspelt_rows(subject: Subject, name: str) -> exp.Query:
 
 def _counts(subject: Subject, columns: Sequence[Column], share: float) -> exp.Query:
     texts = [build.text(build.column(column.name)) for column in columns]
-    return packaged(__file__, "cell_counts").bind({}, {"cells": cells(subject, texts, share)})
+    return cell_counts(subject, texts, share)
 
 
 def _folded() -> exp.Expr:
