@@ -11,6 +11,7 @@ import duckdb
 from filelock import FileLock
 from sqlglot import exp
 
+from sqlkit.engines.line import Line
 from sqlkit.engines.locks import file_lock, wait_for
 from sqlkit.project.reading import refuse_newer
 from sqlkit.project.swap import await_restore
@@ -32,7 +33,8 @@ class SharedFile:
         self._path = path
         self._mutex = threading.Lock()
         self._users = 0
-        _, self._owner = turn_locks(path.parent)
+        turnstile, self._owner = turn_locks(path.parent)
+        self._line = Line(turnstile)
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._thread = threading.local()
         self._left_at: int | None = None
@@ -59,12 +61,8 @@ class SharedFile:
 
     def _queue(self, while_waiting: Callable[[], None]) -> duckdb.DuckDBPyConnection:
         # Whoever waits for the file holds the turnstile, so its owner cannot keep it busy for ever.
-        turnstile, _ = turn_locks(self._path.parent)
-        wait_for(turnstile, while_waiting)
-        try:
+        with self._line.passing(while_waiting):
             return self._join(while_waiting)
-        finally:
-            turnstile.release()
 
     def _join(self, while_waiting: Callable[[], None]) -> duckdb.DuckDBPyConnection:
         with self._mutex:

@@ -8,6 +8,9 @@ from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
+PAUSE_SECONDS = 0.2
+"""How long a waiter takes to notice that it is cancelled."""
+
 
 def file_lock(state_folder: Path, name: str) -> FileLock:
     return FileLock(state_folder / "locks" / quote(name, safe=""), thread_local=False)
@@ -23,7 +26,7 @@ def try_lock(lock: FileLock, seconds: float = 0) -> bool:
 
 def wait_for(lock: FileLock, while_waiting: Callable[[], None]) -> None:
     """Acquire `lock`, unless `while_waiting` raises first."""
-    while not try_lock(lock, 0.2):
+    while not try_lock(lock, PAUSE_SECONDS):
         while_waiting()
 
 

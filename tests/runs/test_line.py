@@ -1,0 +1,37 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from sqlkit.engines.line import Line
+from sqlkit.engines.locks import file_lock
+from sqlkit.errors import CancelledError
+
+
+def test_those_in_line_share_a_turn_and_a_latecomer_takes_the_next(tmp_path, monkeypatch):
+    ours, theirs = file_lock(tmp_path, "turnstile"), file_lock(tmp_path, "turnstile")
+    line, turns, through, acquire = Line(ours), [], [], ours.acquire
+    monkeypatch.setattr(ours, "acquire", lambda **options: turns.append(acquire(**options)))
+
+    def join(name, waits, inside=lambda: None):
+        with line.passing(waits.set):
+            through.append((name, len(turns)))
+            inside()
+
+    def come(name, *more):
+        joined = pool.submit(join, name, waits := Event(), *more)
+        assert waits.wait(30)
+        return joined
+
+    def give_up():
+        raise CancelledError("Cancelled.")
+
+    with ThreadPoolExecutor(4) as pool:
+        with theirs:
+            joins = [come("a"), come("b", lambda: come("late")), come("c")]
+            with pytest.raises(CancelledError), line.passing(give_up):
+                pass
+        for each in joins:
+            each.result()
+    assert through == [("a", 1), ("b", 1), ("c", 1), ("late", 2)]
+    assert not ours.is_locked
