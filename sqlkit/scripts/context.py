@@ -32,6 +32,8 @@ class Shared:
     """LOCATION and LOAD DATA may read outside landing/. Only the command line grants this."""
     mapped: bool = False
     """Queries speak of tables as tables/ defines them, and not as they are stored."""
+    any_function: bool = False
+    """Queries may call code on the server. The app does not grant this to its visitors."""
     cancelled: Event = field(default_factory=Event)
     engines: list[Engine] = field(default_factory=list)
 

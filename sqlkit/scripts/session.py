@@ -4,7 +4,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
-from sqlkit.errors import RefusedError
+from sqlglot import exp
+
+from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.scripts import half_made, selecting, settings
 from sqlkit.scripts import statements as s
@@ -13,6 +15,7 @@ from sqlkit.scripts.script import Script
 from sqlkit.scripts.words import out_of_reach
 
 _NOT_ON_CLUSTERS = (s.Drop, s.DropDatabase, s.SetProperties)
+_BEYOND_TABLES = ("reflect", "reflect2", "try_reflect", "java_method", "in_file")
 
 
 class Session:
@@ -63,6 +66,8 @@ class Session:
         own = {connection.work_database.lower() for connection in project.connections.values()}
         for database in own & statement.databases:
             raise out_of_reach(database)
+        if not self._shared.any_function:
+            _require_only_tables(statement)
         if isinstance(statement, s.Set):
             settings.admit(project, statement)
         if not statement.writes:
@@ -76,6 +81,15 @@ class Session:
             raise RefusedError("this statement writes, and writing is off (--write). Nothing was run.")
         if table := statement.target:
             project.require_writable(project.connection_name, table)
+
+
+def _require_only_tables(statement: s.Statement) -> None:
+    trees = (part for part in vars(statement).values() if isinstance(part, exp.Expr))
+    for call in (call for tree in trees for call in tree.find_all(exp.Anonymous)):
+        if call.name.lower() in _BEYOND_TABLES:
+            raise InputError(
+                f"'{call.name}' runs code or reads a file on the server; the app does not send it."
+            )
 
 
 def _carry_out(context: Context, statement: s.Statement) -> None:

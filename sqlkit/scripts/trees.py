@@ -12,7 +12,6 @@ from sqlkit.scripts.words import constant
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import full_name, short_name, table_of
 
-_BEYOND_TABLES = ("reflect", "reflect2", "try_reflect", "java_method", "in_file")
 _FORMATS = (
     exp.FileFormatProperty,
     exp.RowFormatDelimitedProperty,
@@ -56,11 +55,6 @@ def _query(tree: exp.Expr | None) -> exp.Query:
         raise InputError("only a SELECT that just reads can stand here.")
     if any(not select.expressions for select in tree.find_all(exp.Select)):
         raise InputError("a SELECT names nothing to select.")
-    for call in tree.find_all(exp.Anonymous):
-        if call.name.lower() in _BEYOND_TABLES:
-            raise InputError(
-                f"'{call.name}' runs code or reads a file on the server; sqlkit does not send it."
-            )
     while isinstance(tree, exp.Subquery) and tree.is_wrapper:
         tree = tree.this
     return cast(exp.Query, tree.copy())

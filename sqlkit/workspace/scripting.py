@@ -35,7 +35,7 @@ class Scripting(Base):
 
         script = read_script(read_text(path, project.origin(path)), project.origin(path))
         try:
-            return _last_rows(self.session(mapped=True).run(script, values))
+            return _last_rows(self.session(mapped=True, any_function=True).run(script, values))
         except NotAsHiveError as refusal:
             # Version 0.1 ran such a query, and programs may rely on it.
             with suppress(InputError, EngineError):
@@ -60,17 +60,24 @@ class Scripting(Base):
         """Run a HiveQL script over the tables as they are stored, and give the rows of its last query."""
         from sqlkit.scripts import read_script
 
-        session = self.session(write=write, allow_shrink=allow_shrink)
+        session = self.session(write=write, allow_shrink=allow_shrink, any_function=True)
         return _last_rows(session.run(read_script(text), {**(parameters or {}), **more}))
 
     def session(
-        self, write: bool = False, allow_shrink: bool = False, mapped: bool = False, any_file: bool = False
+        self,
+        write: bool = False,
+        allow_shrink: bool = False,
+        mapped: bool = False,
+        any_file: bool = False,
+        any_function: bool = False,
     ) -> Session:
         """For the CLI and the pages; it is not part of the public API."""
         from sqlkit.scripts.context import Shared
         from sqlkit.scripts.session import Session
 
-        return Session(self.project, Shared(lambda: self.ledger, write, allow_shrink, any_file, mapped))
+        return Session(
+            self.project, Shared(lambda: self.ledger, write, allow_shrink, any_file, mapped, any_function)
+        )
 
 
 def _last_rows(results: Iterable[Result]) -> pa.Table:

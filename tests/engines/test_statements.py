@@ -102,7 +102,7 @@ def test_values_stay_values_and_rows_are_capped(own):
     texts = {f"v{n}": text for n, text in enumerate(AWKWARD_TEXTS)}
     listing = ", ".join(f"({n}, '${{{name}}}')" for n, name in enumerate(texts))
     own.sql(f"insert into {PLAIN} values {listing}", texts, write=True)
-    script = read_script(f"select note from {PLAIN} order by id")
+    script = read_script(f"select note, id from {PLAIN} order by id")
     [capped] = own.session().run(script, cap=2)
     assert (capped.rows[0].to_pylist(), capped.cut) == (AWKWARD_TEXTS[:2], True)
     assert "LIMIT 3" in capped.sent[-1]

@@ -12,14 +12,15 @@ pytestmark = pytest.mark.only("hive2")
 
 def test_run_cancel_write_and_import_on_hive(own):
     own.load_rows(PLAIN, [{"id": 1, "note": "a"}])
+    sleep = "reflect('java.lang.Thread', 'sleep', cast(id * 600000 as bigint))"
+    own.admin(f"create view own.slow as select {sleep} as s from {PLAIN}")
     with (
         harness.serve(own.root, own.connection) as address,
         harness.chromium() as browser,
         harness.open_app(browser, address) as app,
     ):
         app.go("workbench")
-        sleep = "reflect('java.lang.Thread', 'sleep', cast(id * 600000 as bigint))"
-        run(app, f"select note from {PLAIN};\nselect {sleep} as s from {PLAIN} sort by s")
+        run(app, f"select note from {PLAIN};\nselect s from own.slow sort by s")
         app.expect_text(re.compile(r"Running statement 2 on test: ([5-9]|\d\d) s"))
         app.button("Cancel").click()
         app.expect_text("Cancelled after")

@@ -173,3 +173,17 @@ def test_a_day_gets_no_second_spelling(ws):
 )
 def test_a_value_that_looks_like_sql_is_pointed_out(ws, sql, value, doubted):
     assert ("never SQL" in repr(results(ws, sql, {"v": value})[0].notes)) == doubted
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select 1, Reflect('a.B', 'c')",
+        "create view v as select in_file('a', 'b')",
+        "insert into t values (java_method('a.B', 'c'))",
+    ],
+)
+def test_the_app_sends_no_call_of_code_on_the_server(ws, sql):
+    with pytest.raises(Error, match=r"line 2, column \d+: '\w+' runs code"):
+        results(ws, f"create table t (a string);\n{sql}")
+    assert "t" not in column(ws, "show tables")

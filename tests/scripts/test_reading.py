@@ -64,7 +64,6 @@ def test_a_given_value_is_never_read_as_sql():
         ("insert into t partition (a=1+1) select 1", (1, 1), "must be a constant"),
         ("from t insert into t select 1 insert into u select 1", (1, 1), "read and written"),
         ("select * from read_csv('a')", (1, 1), "no function"),
-        ("select 1, Reflect('a.B', 'c')", (1, 11), "runs code"),
         ("select * from a.b.c", (1, 19), "too many parts"),
         ("select " + "(" * 61 + "1" + ")" * 61, (1, 68), "nested too deeply"),
         ("select 1;" * 1001, (1, 9001), "1,000 statements"),
