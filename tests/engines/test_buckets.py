@@ -137,3 +137,17 @@ def test_a_sample_has_hives_very_rows(bucketed):
     for wrong in ("bucket 1 out of 2", "bucket 3 out of 2 on id"):
         with pytest.raises(Error, match=r"(?i)bucket|sample"):
             bucketed.sql(f"select * from {PLAIN} tablesample ({wrong})")
+
+
+@pytest.mark.only("duckdb", "hive2", "trino")
+@pytest.mark.parametrize("layout", ["dt string)", "note string) partitioned by (dt string)"])
+def test_a_bucketed_table_is_rewritten_and_put_back(blank, layout):
+    buckets = "clustered by (id) sorted by (id desc) into 2 buckets stored as orc"
+    blank.keep_only().write("tables/own.sql", f"create table {DAILY} (id int, {layout} {buckets}")
+    ids = lambda: sorted(blank.sql(f"select id from {DAILY}")[0].to_pylist())  # noqa: E731
+    more = {"note": "a"} if "note" in layout else {}
+    blank.ready().load_rows(DAILY, [{"id": n, "dt": "x", **more} for n in (1, 2)])
+    run = blank.load_rows(DAILY, [{"id": n, "dt": "x", **more} for n in (2, 3)])
+    assert ids() == [2, 3]
+    blank.undo(run.id)
+    assert ids() == [1, 2]

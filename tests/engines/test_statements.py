@@ -58,15 +58,19 @@ def test_a_script_writes_and_is_undone(own):
 
 
 def test_partitions_are_written_added_and_dropped(own):
+    own.sql(f"insert into {PLAIN} values (1, 'a'), (2, 'b'), (3, null)", write=True)
+    unnamed, value = "__HIVE_DEFAULT_PARTITION__", "note"
+    if own.engine().dialect in ("trino", "presto"):
+        with pytest.raises(Error, match="some rows have no dt"):
+            own.sql(f"insert into {DAILY} partition (dt) select id, note, note from {PLAIN}", write=True)
+        unnamed, value = "0", "coalesce(note, '0')"
     own.sql(
-        """use own;
-        insert into plain values (1, 'a'), (2, 'b'), (3, null);
-        insert overwrite table daily partition (dt) select id, note, note from plain;
+        f"""use own;
+        insert overwrite table daily partition (dt) select id, note, {value} from plain;
         insert into daily partition (dt='a') select id + 10, concat(note, '!') from plain where id = 1;
         alter table daily add partition (dt='new')""",
         write=True,
     )
-    unnamed = "__HIVE_DEFAULT_PARTITION__"
     everything = bag([(1, "a", "a"), (11, "a!", "a"), (2, "b", "b"), (3, None, unnamed)])
     assert rows(own, f"select * from {DAILY}") == everything
     own.sql("alter table own.daily drop partition (dt >= 'b')", write=True, allow_shrink=True)

@@ -35,6 +35,8 @@ class Spark(HiveServer):
         "spark.sql.ansi.enabled": "false",
         # Or a write to one of Spark's own tables would delete every other partition.
         "spark.sql.sources.partitionOverwriteMode": "dynamic",
+        # It takes exponential time to plan a SELECT of many expressions, such as a diff's.
+        "spark.sql.constraintPropagation.enabled": "false",
     }
 
     def exposure(self, table: Table) -> str:

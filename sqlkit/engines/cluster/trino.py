@@ -133,6 +133,12 @@ class Trino(Cluster):
         properties: dict[str, exp.Expr] = {"format": build.literal(stored_as.upper())}
         if table.partition_by:
             properties["partitioned_by"] = exp.array(*(build.literal(n.lower()) for n in table.partition_by))
+        # Writes to bucketed tables are not tested on Presto.
+        if (buckets := table.buckets) and self.dialect == "trino":
+            properties["bucketed_by"] = exp.array(*(build.literal(n.lower()) for n in buckets.columns))
+            properties["bucket_count"] = build.literal(buckets.count)
+            order = [f"{name.lower()}{' DESC' * descends}" for name, descends in buckets.sorted_by]
+            properties |= {"sorted_by": exp.array(*map(build.literal, order))} if order else {}
         # Presto cannot give a text table a delimiter.
         if (
             stored_as == "textfile"
