@@ -199,8 +199,8 @@ def _partitions(
                 f"some rows have no {name}. Hive would put them in {specs.DEFAULT_PARTITION}, which sqlkit "
                 "does only for a string column. Leave them out, or give them a value."
             )
-        # They read that partition's name as NULL, so the write could not be verified.
-        if staging.engine.dialect in ("trino", "presto") and specs.DEFAULT_PARTITION in column.to_pylist():
+        # The others read that partition's name as NULL, so the write could not be verified.
+        if staging.engine.dialect not in ("duckdb", "hive") and specs.DEFAULT_PARTITION in column.to_pylist():
             raise RefusedError(
                 f"some rows have no {name}, and sqlkit writes no {specs.DEFAULT_PARTITION} on this engine. "
                 "Leave them out, or give them a value."

@@ -60,7 +60,7 @@ def test_a_script_writes_and_is_undone(own):
 def test_partitions_are_written_added_and_dropped(own):
     own.sql(f"insert into {PLAIN} values (1, 'a'), (2, 'b'), (3, null)", write=True)
     unnamed, value = "__HIVE_DEFAULT_PARTITION__", "note"
-    if own.engine().dialect in ("trino", "presto"):
+    if own.engine().dialect not in ("duckdb", "hive"):
         with pytest.raises(Error, match="some rows have no dt"):
             own.sql(f"insert into {DAILY} partition (dt) select id, note, note from {PLAIN}", write=True)
         unnamed, value = "0", "coalesce(note, '0')"
