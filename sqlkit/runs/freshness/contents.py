@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from pyarrow.types import is_string
 from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
@@ -27,6 +28,8 @@ from sqlkit.tasks.staging import source_partitions
 ALL = "*"
 # Past this, a partition's record has one fingerprint for all that it reads of a table.
 _MOST_NAMED = 400
+# Hive takes minutes to plan a list of many thousands.
+_MOST_LISTED = 1_000
 Wanted = tuple[Table, Collection[str]]
 
 
@@ -165,6 +168,11 @@ class Contents:
 
 
 def rows_of(table: Table, labels: Collection[str], source: build.Source | None = None) -> exp.Query:
+    """Those of the partitions with these labels. If they are many, also of the partitions between them."""
+    first = table.column(table.partition_by[0]) if table.partition_by else None
+    if first and is_string(first.type) and len(labels) > _MOST_LISTED:
+        span = build.column(first.name).between(build.literal(min(labels)), build.literal(max(labels)))
+        return build.select(build.columns(table.names), source or table.name, span)
     slice = Slice.of_partitions(table.partition_by[0], sorted(labels)) if table.partition_by else Slice()
     return build.select(build.columns(table.names), source or table.name, slice.condition(table))
 
