@@ -187,3 +187,8 @@ def test_the_app_sends_no_call_of_code_on_the_server(ws, sql):
     with pytest.raises(Error, match=r"line 2, column \d+: '\w+' runs code"):
         results(ws, f"create table t (a string);\n{sql}")
     assert "t" not in column(ws, "show tables")
+
+
+def test_a_refused_call_is_pointed_at(ws):
+    with pytest.raises(Error, match="line 1, column 11: 'Reflect' runs code"):
+        results(ws, "select 1, Reflect('a.B', 'c')")
