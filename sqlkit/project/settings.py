@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from sqlkit.project.access import Sharing
 from sqlkit.sql.tables import full_name
+from sqlkit.sql.zones import is_timezone
 
 WORKSPACE_FORMAT = 1
 EMBEDDED = "local"
@@ -51,6 +52,8 @@ class Connection(Account, frozen=True):
     connect_timeout: Seconds = 20
     reply_timeout: Seconds = 300
     query_timeout: Seconds | None = None
+    timezone: str = "UTC"
+    """The embedded engine answers as a Hive server in this zone would."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,6 +72,10 @@ class Connection(Account, frozen=True):
             and self.sign_in != "none"
             and not self.tls,
             "`work_database` must be a database of sqlkit's own": self.work_database.lower() == "default",
+            "`timezone` is for the embedded engine; a cluster uses its server's zone": not self.embedded
+            and self.timezone != "UTC",
+            f"the `timezone` '{self.timezone}' is not known. Write a name of the tz database, "
+            'such as "Asia/Shanghai"': self.timezone != "UTC" and not is_timezone(self.timezone),
         }
         if fault := next((text for text, found in faults.items() if found), None):
             raise ValueError(fault)

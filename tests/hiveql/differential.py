@@ -5,13 +5,17 @@ A case that starts with `!` must be refused, and one with `?` is for some rows. 
 
 import json
 import math
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
+from pyhive import hive
 from sqlglot import exp
+from TCLIService import ttypes
 
 from sqlkit.engines.cluster.results import as_arrow, type_of
 from sqlkit.engines.links.base import Statement
@@ -24,6 +28,8 @@ from tests.hiveql.tables import EDGE_ROWS, TABLES
 HERE = Path(__file__).parent
 ANSWERS = HERE / "answers.jsonl"
 _BATCH = 40
+# These change how rows are handed over, and no value.
+_SESSION = {"hive.resultset.use.unique.column.names": "false", "hive.query.result.fileformat": "SequenceFile"}
 
 
 @dataclass(frozen=True)
@@ -77,16 +83,36 @@ def record(answers):
 
 
 def ask_hive(engine, cases):
-    """By each case's text: its columns, or None if Hive rejects it. The text is sent as it is."""
+    """By each case's text: its columns, or None if Hive rejects it. `engine` gives only the address."""
+    server = engine._door.connection
+    with closing(hive.connect(server.host, server.server_port, configuration=_SESSION)) as session:
+        return _answers(partial(hives_columns, session), cases)
 
-    def columns(sql):
+
+def hives_columns(session, sql):
+    """Through PyHive alone, so that nothing of sqlkit's comes between a case and its answer."""
+    with closing(session.cursor()) as cursor:
         try:
-            reply = engine._send(Statement(sql))
-        except EngineError:
+            cursor.execute(sql)
+            # PyHive's description leaves out a decimal's digits.
+            request = ttypes.TGetResultSetMetadataReq(cursor._operationHandle)
+            columns = session.client.GetResultSetMetadata(request).schema.columns
+            rows = cursor.fetchall()
+        except hive.OperationalError:
             return None
-        described = enumerate(zip(reply.names, reply.types, strict=True))
-        return [[name, kind, [_plain(row[n]) for row in reply.rows]] for n, (name, kind) in described]
+    return [[c.columnName, _type_name(c), [_plain(row[n]) for row in rows]] for n, c in enumerate(columns)]
 
+
+def _type_name(column):
+    entry = column.typeDesc.types[0].primitiveEntry
+    name = ttypes.TTypeId._VALUES_TO_NAMES[entry.type].removesuffix("_TYPE").lower()
+    if name != "decimal":
+        return name
+    digits = entry.typeQualifiers.qualifiers
+    return f"decimal({digits['precision'].i32Value},{digits['scale'].i32Value})"
+
+
+def _answers(columns, cases):
     def batch(texts):
         found = columns(f"select {', '.join(texts)} from v")
         if found or len(texts) == 1:
@@ -164,9 +190,9 @@ def _differences(case, columns, first, rows):
     if len(ours) != len(hives):
         yield f"{len(ours)} rows, not {len(hives)}"
         return
-    for number, (our, hive) in enumerate(zip(ours, hives, strict=True), first or 0):
-        if not _same(our, hive):
-            yield f"row {number}: {our!r}, not {hive!r}"
+    for number, (our, theirs) in enumerate(zip(ours, hives, strict=True), first or 0):
+        if not _same(our, theirs):
+            yield f"row {number}: {our!r}, not {theirs!r}"
 
 
 def _plain(value):
