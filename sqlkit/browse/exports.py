@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -16,6 +17,8 @@ from sqlkit.sql.types import UNION_TAG
 SHEET_ROWS = 1_048_575
 _SHEET_DIGITS = 15
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A diff holds the values of all its columns as text. No spreadsheet takes these for formulas.
+_NEGATIVE = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def records(rows: pa.Table) -> Iterator[tuple[Any, ...]]:
@@ -74,8 +77,8 @@ def csv_lines(rows: pa.Table, for_spreadsheet: bool = False) -> Iterator[str]:
             return ""
         text = as_text(value)
         if for_spreadsheet and isinstance(value, str) and text.startswith(_FORMULA_STARTS):
-            text = f"'{text}"
-        needs_quotes = not text or any(mark in text for mark in ',"\n\r')
+            text = text if _NEGATIVE.fullmatch(text) else f"'{text}"
+        needs_quotes = text in ("", "\\N") or any(mark in text for mark in ',"\n\r')
         return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
     yield ",".join(map(cell, rows.column_names))

@@ -43,10 +43,15 @@ def test_csv_tells_null_from_the_empty_string():
     ]
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "@sum(1)", "\t=1"])
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "-1e1+A1", "-007", "-", "@sum(1)", "\t=1"])
 def test_a_csv_download_disarms_formulas_but_not_numbers(text):
     content = exports.csv_download(pa.table({"a": [text], "b": [-1]}))
     assert content.decode() == f"\ufeffa,b\r\n'{text},-1\r\n"
+
+
+@pytest.mark.parametrize("number", ["-12.50", "-7", "-0.5", "-1.5e-07"])
+def test_a_number_that_a_diff_holds_as_text_stays_a_number(number):
+    assert exports.csv_download(pa.table({"before": [number]})).decode() == f"\ufeffbefore\r\n{number}\r\n"
 
 
 def test_a_workbook_has_no_formula_and_no_rounded_number():
