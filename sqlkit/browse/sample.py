@@ -14,11 +14,12 @@ from sqlglot import exp
 from sqlkit.browse.reading import Ask
 from sqlkit.browse.table_details import Details
 from sqlkit.errors import InputError
+from sqlkit.loading.times import time_columns
 from sqlkit.qa.diffs.kinds import is_number
 from sqlkit.quality.masking import masked
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
-from sqlkit.sql.tables import Column
+from sqlkit.sql.tables import Column, Table
 
 SAMPLE_ROWS = 200
 MOST_FILTERS = 20
@@ -79,7 +80,8 @@ class Filter:
         text = self.value
         if details.period and column.name == details.table.partition_by[0]:
             text = details.period.normalize(text)
-        test = _ORDERINGS[self.test](this=cell, expression=_value(column, text))
+        left, right = _whole_day(details.table, column, text) or (cell, _value(column, text))
+        test = _ORDERINGS[self.test](this=left, expression=right)
         return test.or_(cell.is_(exp.null())) if self.test == "ne" else test
 
 
@@ -100,6 +102,21 @@ def sample(ask: Ask, details: Details, names: Sequence[str], filters: Sequence[F
     names = [table.column(name).name for name in names] or table.names
     query = build.select(build.columns(names), table.name, exp.and_(*tests) if tests else None)
     return masked(ask(query.limit(SAMPLE_ROWS + 1)), details.sensitive)
+
+
+def _whole_day(table: Table, column: Column, given: str) -> tuple[exp.Expr, exp.Expr] | None:
+    """What to compare, where a column of times is filtered by a day: that means all of the day."""
+    try:
+        day, cell = _DAY.start(given.strip()), build.column(column.name)
+    except InputError:
+        return None
+    if types.is_timestamp(column.type):
+        return exp.cast(cell, "date"), build.literal(day)
+    if types.is_string(column.type) and column.name.lower() in time_columns(table):
+        text = str(day)
+        start = exp.Substring(this=cell, start=build.literal(1), length=build.literal(len(text)))
+        return start, build.literal(text)
+    return None
 
 
 def _value(column: Column, given: str) -> exp.Expr:

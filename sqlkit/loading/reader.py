@@ -145,10 +145,6 @@ def _match(cells: Cells, table: Table, given: dict[str, str]) -> tuple[dict[str,
     return found, notes
 
 
-def _time_columns(table: Table) -> list[str]:
-    return [name.strip().lower() for name in table.properties.get("sqlkit.time.columns", "").split(",")]
-
-
 def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOptions) -> Style:
     def proven(prove: Callable[[pa.Array], Iterable[Any]], wanted: Callable[[Column], bool]) -> set[Any]:
         answers: set[Any] = set()
@@ -166,7 +162,7 @@ def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOpt
 
     @cache
     def day_first() -> bool | None:
-        timed = _time_columns(table) + [name.lower() for name in table.partition_by[: bool(table.period)]]
+        timed = times.time_columns(table) + [n.lower() for n in table.partition_by[: bool(table.period)]]
         orders = proven(
             times.proven_orders, lambda c: pa.types.is_temporal(c.type) or c.name.lower() in timed
         )
@@ -186,7 +182,7 @@ def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOpt
 def _column(content: Any, column: Column, table: Table, style: Style, given: dict[str, str]) -> pa.Array:
     if column.name in table.partition_by:
         return partitions.convert(table, column, content, style, given.get(column.name))
-    if pa.types.is_string(column.type) and column.name.lower() in _time_columns(table):
+    if pa.types.is_string(column.type) and column.name.lower() in times.time_columns(table):
         text, stored = values.as_text(content, column.type, style)
         spelt = times.respell(filled := values.trimmed(text), style, stored)
         if odd := text.filter(pc.and_(spelt.is_null(), filled.is_valid())):

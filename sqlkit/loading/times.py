@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.loading.cells import BadValue, Style, blanked, first_true, refuse, shown
+from sqlkit.sql.tables import Table
 
 _ISO = r"^[1-9]\d{3}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?)?$"
 _YEAR_FIRST = re.compile(
@@ -25,6 +26,11 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _OPTION = "Give the order with --day-first or --month-first."
+
+
+def time_columns(table: Table) -> list[str]:
+    """The string columns that hold times, in lower case."""
+    return [name.strip().lower() for name in table.properties.get("sqlkit.time.columns", "").split(",")]
 
 
 def proven_orders(text: pa.Array) -> dict[bool, int]:

@@ -89,7 +89,14 @@ def filtered(ws, text):
         ("single:eq:0.1", [1]),
         ("money:ge: 1,234.5 ", [1]),
         ("day:eq:2021/8/4", [1]),
-        ("moment:gt:20210804", [1]),
+        ("moment:eq:2021-08-04", [1, 2]),
+        ("moment:ne:2021-08-04", [5037]),
+        ("moment:le:2021-08-04", [1, 2]),
+        ("moment:lt:2021-08-04", []),
+        ("moment:gt:20210804", []),
+        ("moment:gt:20210803", [1, 2]),
+        ("moment:gt:2021-08-04 00:00", [1]),
+        ("moment:eq:2021-08-04 00:00:00", [2]),
         ("moment:eq:2021-08-04T09:30", [1]),
         ("moment:eq:2021/8/4 9:30", [1]),
         ("paid:eq:No", [2]),
@@ -97,6 +104,13 @@ def filtered(ws, text):
 )
 def test_filters(ws, text, ids):
     assert filtered(ws, text) == ids
+
+
+def test_a_day_finds_the_times_that_a_table_keeps_as_text(ws):
+    ws.load_text("access_record", "id,OpDT\n1,2017-03-02 22:00:00\n2,2017-03-03 00:00:00\n")
+    details = details_of(ws.project(), ws.engine(), "access_record")
+    for text in ("OpDT:eq:2017/3/2", "OpDT:le:2017-03-02"):
+        assert sample(ws.ask, details, ["id"], [Filter.read(text)])["id"].to_pylist() == [1]
 
 
 @pytest.mark.parametrize(
