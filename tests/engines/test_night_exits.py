@@ -11,8 +11,9 @@ from tests.nights import CASE, SWIPES, VIEW, nights_of
 
 FIRST, SECOND, THIRD = (date(2017, 3, day) for day in (1, 2, 3))
 # subsixhour is wrong on purpose. A blank id is no student, and the last exit is one of the small hours.
+# One student is renamed, and the old name sorts last.
 LATER = """id,TermID,OutId,OpDT,ioflag,name,subsixhour
-21,9,stays-out,2017-03-02 12:00:00,0,张三,2000-01-01
+21,9,stays-out,2017-03-02 12:00:00,0,赵三,2000-01-01
 22,9,stays-out,2017-03-02 22:00:00,1,张三,2000-01-01
 23,9," ",2017-03-02 22:00:00,1,,
 24,9,no-time,,1,,
@@ -40,7 +41,7 @@ def test_the_worked_case_then_later_swipes(blank):
     [row] = ws.ask(nights.out_on_last_night(span).limit(9)).to_pylist()
     assert list(row.values()) == ["stays-out", "张三", "2017-03-02 22:00:00", "9", 2]
     assert count_rows(ws.ask, nights.out_on_last_night(Span(FIRST, FIRST))) == 5
-    assert nights.find("张", 5) == {"stays-out": "张三"}
+    assert nights.find("张", 5) == nights.find("赵", 5) == {"stays-out": "张三"}
     swipes = nights.swipes("stays-out", span)
     assert [(s.night, s.going_out, s.stayed_out) for s in swipes] == [
         (night, out, out) for night in (FIRST, SECOND) for out in (False, True)

@@ -1,6 +1,8 @@
--- Each person who stayed out, with their last exit and their number of nights.
+-- Each person who stayed out, with their latest name, their last exit and their number of nights.
 with names as (
-    select person, max(name) as name from swipes group by person
+    select person, name, row_number() over (partition by person order by swiped_at desc, name desc) as recency
+    from swipes
+    where trim(name) <> ''
 ),
 
 counted as (
@@ -13,5 +15,5 @@ counted as (
 
 select c.person, n.name, c.night, c.swiped_at, c.place, c.nights_out
 from counted c
-left join names n on n.person = c.person
+left join names n on n.person = c.person and n.recency = 1
 where c.recency = 1
