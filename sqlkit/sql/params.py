@@ -8,10 +8,12 @@ from sqlkit.errors import InputError
 from sqlkit.sql.periods import Period
 
 Value = str | int | Decimal
+ANY = "any"
+"""The type that an undeclared parameter has too. Its value is a number if it is spelt as one."""
 
 _DECLARATION = re.compile(r"([\w.]+)\s*:\s*(\w+)\s*(?:\((.*?)\))?\s*(?:=\s*(.*))?")
 _PATTERNS = {"day": "yyyy-MM-dd", "month": "yyyy-MM", "year": "yyyy"}
-_TYPES = ("string", "int", "decimal", "choice", *_PATTERNS)
+_TYPES = ("string", "int", "decimal", "choice", *_PATTERNS, ANY)
 _NUMBERS = {
     "int": (r"[+-]?[0-9]{1,38}", "a whole number"),
     "decimal": (r"[+-]?([0-9]{1,38}\.?[0-9]{0,38}|\.[0-9]{1,38})", "a number such as 12.50"),
@@ -46,7 +48,7 @@ class Parameter:
                 if choice.lower() == text.strip().lower():
                     return choice
             raise InputError(f"'{text}' is not one of {', '.join(self.choices)}.")
-        return text
+        return undeclared(self.name, text) if self.type == ANY else text
 
 
 def declare(text: str) -> Parameter:

@@ -56,9 +56,23 @@ def test_declarations_replace_their_own_lines_and_no_others(ws):
     assert (
         changed == "-- About.\n-- param a: int = 2\n\n-- param b: string\nselect ${a}, ${b}\n-- param a: kept"
     )
-    assert form.with_description(text, "New\nwords").startswith("-- New words\n-- param A: int = 1\nselect")
     with pytest.raises(InputError, match="line break"):
         form.with_declarations(text, [replace(a, default="1\ndrop table t")])
+
+
+def test_a_description_takes_no_other_comment_away():
+    text = "-- About.\n-- param a: int\n\n-- Owner: finance\nselect ${a}"
+    assert form.with_description(text, "New\nwords") == f"-- New words\n{text}"
+    assert form.with_description(text, "New", form.first_comment(text)) == text.replace("About.", "New")
+    assert form.with_description(text, "About.") == form.with_description(text, "", "About.") == text
+
+
+def test_a_default_does_not_give_a_field_a_type(ws):
+    text = "select ${x} as x"
+    saved = save_query(ws.project(), "x", form.as_saved(read_script(text), fields(ws, text), {"x": "5"}))
+    assert saved.text == f"-- param x: any = 5\n{text}\n"
+    given = [{}, {"x": "2.5"}, {"x": "007"}]
+    assert [ws.query("x", **values)["x"][0].as_py() for values in given] == [5, Decimal("2.5"), "007"]
 
 
 def test_a_saved_query_runs_by_its_name(ws):

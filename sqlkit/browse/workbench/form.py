@@ -11,13 +11,12 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.loading.values import is_number
 from sqlkit.scripts import Script
+from sqlkit.sql.params import ANY as ANY
 from sqlkit.sql.params import Parameter, declare
 from sqlkit.sql.parse import PARAMETER, parse_script
 from sqlkit.sql.tables import Table, full_name
 
 MOST_FIELDS = 60
-ANY = "any"
-"""The type of a field of which nothing is known. Its value is a number if it is spelt as one."""
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
 _HEADER = re.compile(r"(?:[ \t]*(?:--.*)?\n)*")
 _DECLARED = re.compile(r"(?i)\s*--\s*param\s+([\w.]+)")
@@ -42,7 +41,11 @@ def fields(script: Script, tables: Mapping[str, Table]) -> list[Parameter]:
 
 
 def typed(script: Script, form: Iterable[Parameter]) -> Script:
-    return replace(script, parameters={field.name: field for field in form if field.type != ANY})
+    return replace(script, parameters={field.name: field for field in form if _needs_declaring(field)})
+
+
+def _needs_declaring(field: Parameter) -> bool:
+    return field.type != ANY or field.default is not None
 
 
 def type_text(field: Parameter) -> str:
@@ -59,19 +62,41 @@ def with_declarations(text: str, form: Iterable[Parameter]) -> str:
         default = "" if field.default is None else f" = {field.default}"
         if len(default.splitlines()) > 1:
             raise InputError(f"The default of {field.name} cannot have a line break.")
-        wanted[field.name] = f"-- param {field.name}: {type_text(field)}{default}\n" * (field.type != ANY)
+        wanted[field.name] = f"-- param {field.name}: {type_text(field)}{default}\n" * _needs_declaring(field)
     lines = [
         wanted.pop(found[1].lower(), line) if (found := _DECLARED.match(line)) else line for line in header
     ]
     return "".join([*lines, *wanted.values(), body])
 
 
-def with_description(text: str, description: str) -> str:
+def as_saved(script: Script, form: Iterable[Parameter], defaults: Mapping[str, str]) -> str:
+    """The script, declaring the types that its form shows. A value never decides a type."""
+    wanted = (replace(field, default=defaults.get(field.name, field.default)) for field in form)
+    return with_declarations(script.text, [f for f in wanted if f != script.parameters.get(f.name)])
+
+
+def first_comment(text: str) -> str:
+    """The line of the header that describes the query. Others may follow it."""
+    return next(filter(None, map(_comment, _split(text)[0])), "")
+
+
+def with_description(text: str, description: str, old: str = "") -> str:
+    """The description takes the place of the comment `old`, or else goes on top. Other comments stay."""
     header, body = _split(text)
     words = " ".join(description.split())
     if words.lower().startswith("param "):
         raise InputError("A description cannot start with 'param', which declares a parameter.")
-    return "".join([f"-- {words}\n" * bool(words), *filter(_DECLARED.match, header), body])
+    comments = list(map(_comment, header))
+    if words and words not in (" ".join(comment.split()) for comment in comments):
+        if old and old in comments:
+            header[comments.index(old)] = f"-- {words}\n"
+        else:
+            header.insert(0, f"-- {words}\n")
+    return "".join([*header, body])
+
+
+def _comment(line: str) -> str:
+    return "" if _DECLARED.match(line) else line.strip().lstrip("-").strip()
 
 
 def _split(text: str) -> tuple[list[str], str]:
