@@ -21,7 +21,7 @@ OF_STATUS = {
     "missing": NEUTRAL,
 }
 # So that a colour never carries a state alone.
-SIGN_OF_STATE = {"done": "✓", "missing": "○", "stale": "▲", "failed": "✕", "running": "▶"}
+SIGN_OF_STATE = {"done": "✓", "missing": "○", "stale": "▲", "failed": "✕", "running": "▶", "waiting": "◔"}
 OF_VERB = {"Adds": GOOD, "Opens": GOOD, "Removes": BAD}
 
 

@@ -128,7 +128,7 @@ def _version(visit: Visit, name: str) -> str:
     if table and table.external and table.location:
         folders = visit.project.partition_folders(table).values()
         found = ((path, path.stat()) for folder in folders for path in folder.rglob("*") if path.is_file())
-        files = sorted((path, facts.st_mtime_ns, facts.st_size) for path, facts in found)
+        files = sorted((path, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size) for path, facts in found)
     return repr(
         (visit.writes.get(name) if table else max(visit.writes.values(), default=0), hash(tuple(files)))
     )

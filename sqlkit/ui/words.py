@@ -47,7 +47,7 @@ def local(moment: datetime) -> datetime:
 
 
 def minute(moment: datetime) -> str:
-    return f"{local(moment):%Y-%m-%d %H:%M}"
+    return f"{local(moment):%Y-%m-%d %H:%M %Z}"
 
 
 def status(run: Run) -> str:

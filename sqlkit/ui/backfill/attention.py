@@ -11,7 +11,7 @@ from sqlkit.schedules import upcoming
 from sqlkit.ui import colours, layout, words
 
 _MOST_LISTED = 5
-_BADGES = {"failed": "red", "running": "violet", "stale": "orange", "missing": "gray"}
+_BADGES = {"failed": "red", "running": "violet", "stale": "orange", "missing": "gray", "waiting": "blue"}
 
 
 def show_tasks(states: Mapping[str, Sequence[PartitionStatus]], problems: Mapping[str, str]) -> None:

@@ -18,7 +18,8 @@ def version() -> Hashable:
     files = (
         path for pattern in ("sqlkit.toml", "tables/*", "tasks/*/*") for path in workspace.root.glob(pattern)
     )
-    return workspace.ledger.writes, hash(tuple((path, path.stat().st_mtime_ns) for path in sorted(files)))
+    found = ((path, path.stat()) for path in sorted(files))
+    return workspace.ledger.writes, hash(tuple((path, f.st_mtime_ns, f.st_ctime_ns) for path, f in found))
 
 
 def found_out(key: Hashable, work: Callable[[Project, Engine], T]) -> T:

@@ -30,7 +30,7 @@ def show(nights: Nights, span: Span) -> None:
         return
     count = len({swipe.night for swipe in swipes if swipe.stayed_out})
     layout.header(
-        max((swipe.name for swipe in swipes if swipe.name), default=person),
+        next((swipe.name for swipe in reversed(swipes) if swipe.name and swipe.name.strip()), person),
         f"{nights.table.column(nights.page.person).label} {person} · {words.counted(len(swipes), 'swipe')}",
         2,
         f"Out on {count} of {span.days} nights",
