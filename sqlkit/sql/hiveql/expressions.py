@@ -19,6 +19,7 @@ from sqlkit.sql.hiveql.values import (
     BOOLEAN,
     INT,
     STRING,
+    TYPE,
     UNSURE,
     Refusal,
     Value,
@@ -112,6 +113,7 @@ class Expressions:
                     raise Refusal(
                         "Hive 2.3 takes no key of GROUPING SETS, ROLLUP or CUBE inside an aggregate"
                     )
+        node.meta[TYPE] = value.type
         return value
 
     def condition(self, node: exp.Expr) -> str:

@@ -27,6 +27,8 @@ PLAIN_TYPES = {
 }
 _NAMES = {kind: name for name, kind in PLAIN_TYPES.items()} | {NANOSECONDS: "timestamp_ns"}
 UNSURE = "?"
+TYPE = "sqlkit_type"
+"""The key in a node's `meta` for the type that Hive gives it, once it is translated."""
 # Names and strings are quoted by sqlglot, as in every other statement.
 _SPELLING = Dialect.get_or_raise("duckdb").generator()
 _IN_DUCKDB = {VOID: '"NULL"', STRING: "VARCHAR", BINARY: "BLOB"}
