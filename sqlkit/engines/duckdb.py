@@ -38,6 +38,7 @@ class DuckDB(Engine):
         self._project, self._name, self._may_write = project, name, project.connection(name).may_write
         self._file = shared_file(folder / f"{_CATALOG}.duckdb")
         self._file.memory_gb = project.settings.limits.memory_gb
+        self.timezone = project.connection(name).timezone
         self._cursor: duckdb.DuckDBPyConnection | None = None
         self._lent: dict[str, str] = {}
         self._scratch: dict[str, str] = {}
