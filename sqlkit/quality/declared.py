@@ -1,6 +1,8 @@
 """The checks that users declare for a table: lines in `checks/TABLE.toml`, or SQL in `checks/TABLE/`."""
 
-from collections.abc import Callable, Iterator
+import difflib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -19,10 +21,19 @@ from sqlkit.quality.checks import Check, Severity
 from sqlkit.sql import build
 from sqlkit.sql.files import SqlFile
 from sqlkit.sql.periods import Period
-from sqlkit.sql.tables import Column, Table, full_name, type_name
+from sqlkit.sql.tables import Column, Table, full_name, short_name, type_name
 
 FOLDER = "checks"
 _ISO_DAY = Period("yyyy-MM-dd")
+_NEVER_READ = (
+    f"{FOLDER}/[!._]*.sql",
+    f"{FOLDER}/[!._]*/[!._]*.toml",
+    f"tasks/[!._]*/{FOLDER}.toml",
+    f"tasks/[!._]*/{FOLDER}/[!._]*.toml",
+)
+_MISPLACED = (
+    f"it guards nothing here. Lines belong in {FOLDER}/TABLE.toml, and SQL in {FOLDER}/TABLE/NAME.sql."
+)
 
 
 class _Range(Struct, forbid_unknown_fields=True):
@@ -40,6 +51,8 @@ class _Lines(Struct, forbid_unknown_fields=True):
 
 class _File(Struct, forbid_unknown_fields=True):
     like: str | None = None
+    optional: bool = False
+    """The table may be absent: a script makes it, or only another connection has it."""
     block: _Lines = msgspec.field(default_factory=_Lines)
     warn: _Lines = msgspec.field(default_factory=_Lines)
 
@@ -61,12 +74,68 @@ def declarations(project: Project) -> dict[Path, str]:
     for path in sorted(project.root.glob(f"{FOLDER}/[!._]*")):
         if path.is_dir() or path.suffix.lower() == ".toml":
             name = (path.name if path.is_dir() else path.stem).lower()
-            short = [table for table in project.tables if table.endswith(f".{name}")]
-            if not short and (task := project.task_folders().get(name)):
-                file = TomlFile(task / "task.toml", project.origin(task / "task.toml"))
-                name = str(file.data.get("target", name))
-            found[path] = short[0] if len(short) == 1 else full_name(name)
+            is_table = any(table.endswith(f".{name}") for table in project.tables)
+            if not is_table and (task := project.task_folders().get(name)):
+                name = str(project.task_file(task).data.get("target", name))
+            found[path] = _table_named(project, name)
     return found
+
+
+def task_targets(project: Project) -> set[str]:
+    """Those of the tasks whose settings can be read. A view is among them."""
+    found = set()
+    for folder in project.task_folders().values():
+        with suppress(InputError):
+            found.add(_table_named(project, str(project.task_file(folder).data.get("target"))))
+    return found
+
+
+def unused_files(project: Project, exists: Callable[[str], bool]) -> dict[str, str]:
+    """The files and folders of checks that guard nothing, each with the reason.
+
+    `exists` is asked of the names that the workspace's files do not define.
+    """
+    found = {
+        project.origin(path): _MISPLACED for pattern in _NEVER_READ for path in project.root.glob(pattern)
+    }
+    undefined = {path: name for path, name in declarations(project).items() if name not in project.tables}
+    known = {*project.tables, *project.views, *task_targets(project)} if undefined else set()
+    optional = {name for path, name in undefined.items() if path.is_file() and _read(project, path).optional}
+    # Checks speak of a mapped table as tables/ defines it.
+    mapped = {project.stored_name(name): name for name in project.mapped} if undefined else {}
+    for path, name in undefined.items():
+        if name in known:
+            continue
+        if name in mapped:
+            cause = f"checks go by a table's name in tables/, which is {short_name(mapped[name])}. Rename it."
+            found[project.origin(path)] = f"it guards nothing, since {cause}"
+        elif name not in optional and not exists(name):
+            found[project.origin(path)] = _why_unused(name, known)
+    return found
+
+
+def _why_unused(name: str, tables: Collection[str]) -> str:
+    bare = name.partition(".")[2]
+    same = sorted(table for table in tables if table.endswith(f".{bare}"))
+    if len(same) > 1:
+        return f"it guards nothing, since {bare} could be {' or '.join(same)}. Give it the table's full name."
+    short = {table.partition(".")[2]: short_name(table) for table in tables}
+    guess = "".join(f" Did you mean {short[close]}?" for close in difflib.get_close_matches(bare, short, n=1))
+    return (
+        f"it guards nothing, since no table or task is named {short_name(name)}.{guess} Name it after its "
+        "table. If the table is made later, or is on another connection, put optional = true in its "
+        ".toml file."
+    )
+
+
+def _table_named(project: Project, name: str) -> str:
+    with suppress(InputError):
+        return project.table(name).name
+    return full_name(name)
+
+
+def _read(project: Project, path: Path) -> _File:
+    return TomlFile(path, project.origin(path)).convert(_File)
 
 
 def declared_for(project: Project, table: Table) -> Declared:
@@ -176,8 +245,7 @@ class _Reader:
         name, _, key = other.strip().rpartition(".")
         if not name:
             raise InputError(f'write what {column.name} refers to as "TABLE.COLUMN".')
-        short = [table for table in self._project.tables if table.endswith(f".{name.lower()}")]
-        name = short[0] if len(short) == 1 else full_name(name)
+        name = _table_named(self._project, name)
         known = self._project.tables[name].column(key) if name in self._project.tables else None
         ours, theirs = build.column(column.name, "t"), build.column(key)
         # Engines compare text with a number in different ways.

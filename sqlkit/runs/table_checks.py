@@ -9,11 +9,13 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine
+from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.quality.checks import SAMPLE_ROWS, Check, Finding, evaluate, evaluate_together
-from sqlkit.quality.declared import declared_for, has_declared
+from sqlkit.quality.declared import declared_for, has_declared, task_targets, unused_files
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table
+from sqlkit.tasks import defined_tables
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.staging import Staged, blame
 
@@ -28,6 +30,7 @@ def check_changes(
     phase: Callable[[str], AbstractContextManager[None]],
 ) -> list[Finding]:
     """`would_be` gives the workspace as the step would leave it, which is how the checks see its tables."""
+    _require_used_files(project, engine, staged.changes)
     if not has_declared(project):
         return []
     defined = {project.stored_name(name): table for name, table in project.tables.items()}
@@ -38,6 +41,23 @@ def check_changes(
             with phase("check"):
                 findings += _evaluated(checks, table, change, staged.divisible, would_be(), engine)
     return findings
+
+
+def _require_used_files(project: Project, engine: Engine, changes: list[Change]) -> None:
+    """A checks file that guards nothing may have been meant for the table that is written."""
+
+    def exists(name: str) -> bool:
+        if name in written or any(table.name == name for table in defined_tables(project)):
+            return True
+        return not engine.embedded and engine.exists(name)
+
+    written = {change.name for change in changes if not change.bookkeeping}
+    if not written or not (unused := unused_files(project, exists)):
+        return
+    # A script fills its own tables one by one, while those of its later statements are not there yet.
+    if written & {*map(project.stored_name, (*project.defined, *task_targets(project)))}:
+        origin = min(unused)
+        raise InputError(f"{origin}: {unused[origin]}")
 
 
 def _evaluated(

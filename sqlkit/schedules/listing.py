@@ -8,6 +8,7 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.reading import unknown
 from sqlkit.runs.records import now
+from sqlkit.schedules.renames import active_tasks, follow_renames
 from sqlkit.schedules.store import Firing, opened, span
 from sqlkit.schedules.timetable import partitions, read_schedule, scheduled_task
 
@@ -39,7 +40,8 @@ def schedules(project: Project, at: datetime | None = None) -> list[dict[str, ob
     facts = ("cron", "timezone", "rule", "downstream", "next", "partition")
     found = _read(project, at)
     with opened(project) as store:
-        active, newest = store.active(), {name: store.newest(1, name) for name in found}
+        active = active_tasks(project, store)
+        newest = {name: store.newest(1, active.get(name, name)) for name in found}
     return [
         {
             "task": name,
@@ -65,6 +67,7 @@ def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetim
     found = _read(project, at)
     names = [name.lower() for name in tasks] or list(found)
     with opened(project, writing=True) as store:
+        follow_renames(project, store)
         active = store.active()
         for name in names:
             if name not in project.task_folders() and name not in active:
@@ -84,7 +87,8 @@ def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetim
 def _read(project: Project, at: datetime | None) -> dict[str, Upcoming | InputError]:
     moment = at or now()
     with opened(project) as store:
-        active = store.active()
+        through = store.active()
+        active = {name: through[stored] for name, stored in active_tasks(project, store).items()}
     found: dict[str, Upcoming | InputError] = {}
     for name in project.task_folders():
         try:

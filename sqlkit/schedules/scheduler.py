@@ -18,6 +18,7 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import now
 from sqlkit.runs.runner import Runner
 from sqlkit.schedules import webhook
+from sqlkit.schedules.renames import follow_renames, renames
 from sqlkit.schedules.store import Firing, opened
 from sqlkit.schedules.timetable import due_firings, read_schedule, scheduled_task
 from sqlkit.tasks.lineage import Lineage
@@ -65,6 +66,7 @@ class Scheduler:
                 return []
         claimed: list[Firing] = []
         with opened(project, writing=True) as store:
+            follow_renames(project, store)
             for name, through in store.active().items():
                 # A file that cannot be read keeps its place in time, and catches up once it is mended.
                 with suppress(InputError):
@@ -83,6 +85,10 @@ class Scheduler:
         with opened(project) as store:
             if not store.open_firings() or not (self._lock.is_locked or try_lock(self._lock)):
                 return
+            renamed = renames(project, store)
+        with opened(project, writing=bool(renamed)) as store:
+            if renamed:
+                follow_renames(project, store)
             firings, active = store.open_firings(), store.active()
         try:
             for firing in firings:

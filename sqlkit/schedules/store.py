@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -14,7 +14,7 @@ from sqlkit.project import Project
 from sqlkit.project.reading import refuse_newer
 from sqlkit.sql.files import named_statements
 
-SCHEDULES_FORMAT = 1
+SCHEDULES_FORMAT = 2
 _SQL = named_statements(Path(__file__).with_name("store.sql"))
 
 
@@ -46,6 +46,14 @@ class Firing(msgspec.Struct):
         return span(self.first, self.last)
 
 
+class Identity(NamedTuple):
+    """What stays the same when a task's folder is renamed."""
+
+    target: str
+    digest: str
+    """Of its settings."""
+
+
 def span(first: str | None, last: str | None) -> str:
     return first or "" if first == last else f"{first} to {last}"
 
@@ -69,6 +77,19 @@ class Store:
 
     def pause(self, task: str) -> None:
         self._rows("pause", task=task)
+
+    def identities(self) -> dict[str, Identity]:
+        return {task: Identity(*rest) for task, *rest in self._rows("identities")}
+
+    def set_identities(self, identities: dict[str, Identity]) -> None:
+        if identities != self.identities():
+            self._rows("forget_identities")
+            for task, identity in identities.items():
+                self._rows("add_identity", task=task, **identity._asdict())
+
+    def rename(self, old: str, new: str) -> None:
+        for statement in ("rename_active", "rename_firings"):
+            self._rows(statement, old=old, new=new)
 
     def save(self, firing: Firing) -> None:
         firing.id = firing.id or self._rows("add_firing")[0][0]

@@ -11,7 +11,9 @@ create table if not exists firings (
 );
 create index if not exists firings_by_state on firings (state);
 create index if not exists firings_by_task on firings (connection, task);
-pragma user_version = 1;
+-- The tasks that were last seen, by which a renamed one is recognized.
+create table if not exists identities (connection text, task text, target text, digest text, primary key (connection, task));
+pragma user_version = 2;
 commit;
 
 -- name: format
@@ -31,6 +33,21 @@ insert or replace into active values (:connection, :task, :through);
 
 -- name: pause
 delete from active where connection = :connection and task = :task;
+
+-- name: identities
+select task, target, digest from identities where connection = :connection;
+
+-- name: forget_identities
+delete from identities where connection = :connection;
+
+-- name: add_identity
+insert into identities values (:connection, :task, :target, :digest);
+
+-- name: rename_active
+update or replace active set task = :new where connection = :connection and task = :old;
+
+-- name: rename_firings
+update firings set record = json_set(record, '$.task', :new) where connection = :connection and task = :old;
 
 -- name: add_firing
 insert into firings (connection, record) values (:connection, '{}') returning id;

@@ -309,9 +309,32 @@ def test_a_broken_task_tells_a_broken_webhook(ws, clock, scheduler, hook, monkey
     assert len(hook.calls) <= (url is None)
 
 
+def test_a_schedule_follows_its_renamed_task(ws, clock, scheduler):
+    clock.set("2024-03-02 02:00")
+    scheduler.fire_due()
+    (ws.root / "tasks/clean").rename(ws.root / "tasks/tidy")
+    [listed] = [each for each in ws.schedules() if each["task"] == "tidy"]
+    assert (listed["paused"], listed["last_status"]) == (False, "done")
+    ws.configure("tidy", 'label = "Edited too"')
+    clock.set("2024-03-03 02:00")
+    assert [(each.task, each.partition, each.state) for each in scheduler.fire_due()] == [
+        ("tidy", "2024-03-02", "done")
+    ]
+    assert {each.task for each in firings(ws.project())} == {"tidy"}
+
+
+def test_deleting_a_task_does_not_unpause_its_copy(ws, clock, scheduler):
+    shutil.copytree(ws.root / "tasks/clean", ws.root / "tasks/copy")
+    clock.set("2024-03-01 12:01")
+    scheduler.fire_due()
+    shutil.rmtree(ws.root / "tasks/clean")
+    clock.set("2024-03-02 02:00")
+    assert scheduler.fire_due() == []
+
+
 def test_a_newer_record_is_refused(ws, scheduler):
     with closing(sqlite3.connect(ws.root / ".sqlkit/schedules.sqlite")) as database:
-        database.execute("pragma user_version = 2")
+        database.execute("pragma user_version = 99")
     with pytest.raises(RefusedError, match="newer sqlkit"):
         scheduler.fire_due()
 

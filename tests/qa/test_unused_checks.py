@@ -1,0 +1,70 @@
+"""A checks file either guards its table or stops the write."""
+
+import pytest
+
+from tests.support import Bench, refusal
+
+RULE = "[block]\nrange.v = { min = 0 }"
+SQL = "-- block: Negative: {count}.\nselect * from new_rows where v < 0"
+
+
+@pytest.fixture
+def ws(tmp_path):
+    (tmp_path / "sqlkit.toml").write_text('format = 1\n[connections.other]\nengine = "duckdb"')
+    ws = Bench(tmp_path)
+    names = ("src", "dw.totals", "dw.twice", "ods.twice")
+    ws.write("tables/t.sql", "".join(f"create table {name} (v int);" for name in names))
+    ws.write("tasks/fill/task.toml", 'kind = "partition"\ntarget = "totals"')
+    ws.write("tasks/fill/select.sql", "select v from src")
+    ws.load_rows("src", [{"v": -1}])
+    return ws
+
+
+@pytest.mark.parametrize(("name", "text"), [("fill.toml", RULE), ("fill/sign.sql", SQL)])
+def test_renaming_a_task_does_not_switch_off_its_checks(ws, name, text):
+    ws.write(f"checks/{name}", text)
+    assert ws.outcomes(refusal(ws.run, "fill")) == {"": "blocked"}
+    (ws.root / "tasks/fill").rename(ws.root / "tasks/filler")
+    for run in (refusal(ws.run, "filler"), refusal(ws.load_rows, "totals", [{"v": -1}])):
+        assert "checks/fill" in run.message and "no table or task is named fill" in run.message
+    assert not ws.rows("dw.totals")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("checks/totls.toml", "Did you mean dw.totals?"),
+        ("checks/twice.toml", "could be dw.twice or ods.twice"),
+        ("checks/totals.sql", "guards nothing here"),
+        ("checks/totals/rules.toml", "guards nothing here"),
+        ("tasks/fill/checks/rules.toml", "guards nothing here"),
+    ],
+)
+def test_a_file_that_guards_nothing_stops_the_run(ws, name, cause):
+    ws.write(name, RULE)
+    message = refusal(ws.run, "fill").message
+    assert f"{name}: " in message and cause in message
+
+
+def test_a_preview_is_not_confirmed_past_such_a_file(ws):
+    preview = ws.run("fill", dry_run=True)
+    ws.write("checks/totls.toml", RULE)
+    assert "guards nothing" in refusal(ws.confirm, preview.id).message
+    assert not ws.rows("dw.totals")
+
+
+def test_a_tasks_name_stands_for_its_target_on_that_connection(ws):
+    ws.configure("fill", '[on.other]\ntarget = "ods.twice"')
+    ws.write("checks/fill.toml", RULE)
+    other = Bench(ws.root, "other")
+    other.load_rows("src", [{"v": -1}])
+    assert other.outcomes(refusal(other.run, "fill")) == {"": "blocked"}
+
+
+def test_a_table_may_be_made_later(ws):
+    ws.write("checks/later.toml", RULE)
+    ws.sql("create table first (v int); insert into first values (1)", write=True)
+    ws.write("checks/later.toml", f"optional = true\n{RULE}")
+    assert ws.run("fill").added == 1
+    ws.sql("create table later (v int)", write=True)
+    assert "below 0" in refusal(ws.load_rows, "later", [{"v": -1}]).message
