@@ -19,9 +19,15 @@ from sqlkit.loading.options import FileRows
 from sqlkit.loading.source import MB, THREADS
 from sqlkit.sql.tables import FILE_COLUMN, Table
 
-_FORMAT = 1
+_FORMAT = 2
 _GROUP_BYTES = 2 * MB
-_Stamps = dict[str, tuple[int, int]]
+Stamp = tuple[int, int, int, int]
+_Stamps = dict[str, Stamp]
+
+
+def stamp_of(facts: os.stat_result) -> Stamp:
+    """It starts with a file's size. `cp -p`, tar and rsync can keep that and its time, but not the rest."""
+    return facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class LandingFile:
 
 
 class _Entry(msgspec.Struct, array_like=True):
-    stamp: tuple[int, int]
+    stamp: Stamp
     rows: int = 0
     spans: tuple[tuple[date, date], ...] = ()
     """The first and last date in each year."""
@@ -102,18 +108,18 @@ class Landing:
         index = self._load(stamps)
         for _ in self._scan({name: stamp for name, stamp in stamps.items() if name not in index}, index):
             pass
-        entries = ((name, size, index[name]) for name, (size, _) in stamps.items())
+        entries = ((name, size, index[name]) for name, (size, *_) in stamps.items())
         return [LandingFile.of(name, size, e.rows, e.spans, e.error) for name, size, e in entries]
 
     def _stamps(self) -> _Stamps:
-        """Each file's size and time, by name. Hive passes over names that start with . or _ too."""
+        """Each file's stamp, by name. Hive passes over names that start with . or _ too."""
         stamps = {}
         try:
             with os.scandir(self.folder) as entries:
                 for entry in entries:
                     with suppress(FileNotFoundError):
                         if not entry.name.startswith((".", "_")) and entry.is_file():
-                            stamps[entry.name] = (entry.stat().st_size, entry.stat().st_mtime_ns)
+                            stamps[entry.name] = stamp_of(entry.stat())
         except FileNotFoundError:
             pass
         except OSError as error:
