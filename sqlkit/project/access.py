@@ -1,6 +1,7 @@
 """Who may read and who may write, when the app is shared."""
 
 import getpass
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -23,6 +24,7 @@ class Sharing(Struct, frozen=True, forbid_unknown_fields=True):
     claim: str = "email"
     header: Annotated[str, Meta(pattern=r"^[A-Za-z0-9-]+$")] = "X-Forwarded-User"
     proxies: tuple[str, ...] = ("127.0.0.1",)
+    sign_in_hours: Annotated[float, Meta(gt=0, le=720)] = 12
 
     def __post_init__(self) -> None:
         if (self.operators or self.viewers) and not self.sign_in:
@@ -41,6 +43,12 @@ class Sharing(Struct, frozen=True, forbid_unknown_fields=True):
         if any(not letter.isascii() and letter.lower().isascii() for letter in name):
             return None
         return "operator" if among(self.operators) else "viewer" if among(self.viewers) else None
+
+    def is_recent(self, signed_in_at: object) -> bool:
+        """Whether a sign-in at that Unix time still holds. One that names no time never does."""
+        return (
+            isinstance(signed_in_at, int | float) and time.time() - signed_in_at < self.sign_in_hours * 3600
+        )
 
     def trusts(self, address: str) -> bool:
         return any(ip_address(address) in ip_network(proxy) for proxy in self.proxies)

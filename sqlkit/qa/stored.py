@@ -5,14 +5,12 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 import pyarrow as pa
-from sqlglot import exp, parse_one
-from sqlglot.errors import SqlglotError
 
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.qa.subject import Subject, find_subject
-from sqlkit.sql.tables import Table, column_of, short_name
+from sqlkit.sql.tables import SENSITIVE, Table, column_of, short_name
 from sqlkit.sql.types import parse_type, sql_type
 from sqlkit.tasks.sensitive import sensitive_in
 
@@ -35,10 +33,13 @@ def stored_subject(project: Project, engine: Engine, name: str) -> Subject:
 def described(project: Project, engine: Engine, name: str) -> Table:
     """A table or a view that tables/ lacks."""
     if view := project.views.get(name):
-        columns = (column_of(column, parse_type(kind), comment) for column, kind, comment in view.columns)
-        return Table(name, tuple(columns), comment=view.comment)
+        listed = (column_of(column, parse_type(kind), comment) for column, kind, comment in view.columns)
+        return Table(name, tuple(listed), comment=view.comment)
     table = engine.describe(name)
-    return replace(table, columns=tuple(replace(c, type=known_type(c.type)) for c in table.columns))
+    columns = (replace(column, type=known_type(column.type)) for column in table.columns)
+    # So that whoever has no engine knows them too.
+    marked = {SENSITIVE: ",".join(hidden)} if (hidden := hidden_columns(project, engine, table)) else {}
+    return replace(table, columns=tuple(columns), properties={**table.properties, **marked})
 
 
 def known_type(kind: pa.DataType) -> pa.DataType:
@@ -52,11 +53,4 @@ def known_type(kind: pa.DataType) -> pa.DataType:
 
 def hidden_columns(project: Project, engine: Engine, table: Table) -> list[str]:
     """Its sensitive columns. For a view, whoever made it, also those that it makes of sensitive ones."""
-    view: exp.Expr | None = None
-    if table.name not in (*project.tables, *project.views) and (text := engine.view_text(table.name)):
-        # Trino says who a view runs as, which sqlglot does not always read.
-        with suppress(SqlglotError):
-            view = parse_one(text, engine.dialect)
-            for reference in view.find_all(exp.Table):
-                reference.set("catalog", None)
-    return sensitive_in(project, table, view)
+    return sensitive_in(project, table, engine=engine)

@@ -12,13 +12,14 @@ from sqlglot import exp
 from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.project import Project
+from sqlkit.quality.masking import masked
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period, likely_period
 from sqlkit.sql.slices import rank
 from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.base import When
-from sqlkit.tasks.sensitive import sensitive_in
+from sqlkit.tasks.sensitive import masked_rows, sensitive_in
 
 _SAMPLED = 50
 Ask = Callable[[exp.Query], pa.Table]
@@ -30,7 +31,7 @@ class Subject:
     table: Table
     """As tables/ defines it, or else as it is stored."""
     ask: Ask
-    """Runs a query that speaks of the tables as tables/ defines them."""
+    """Runs a query that speaks of the tables as tables/ defines them. It masks nothing."""
     task: Task | None = None
     """The task that writes it."""
     first: str | None = None
@@ -54,6 +55,10 @@ class Subject:
     @cached_property
     def sensitive(self) -> list[str]:
         return sensitive_in(self.project, self.table)
+
+    def masked_rows(self, query: exp.Query) -> pa.Table:
+        """Rows to show. A check may give a sensitive value any name, or take it from another table."""
+        return masked(masked_rows(self.project, query, self.ask(query)), self.sensitive)
 
     @property
     def label(self) -> exp.Expr:

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-MASK = "••••••"
+from sqlkit.project.redaction import MASK
+
+__all__ = ["MASK", "masked"]
 
 
 def masked(rows: pa.Table, names: Iterable[str]) -> pa.Table:

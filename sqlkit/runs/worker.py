@@ -1,7 +1,9 @@
 """Execute a run on its own thread, apart from whoever asked for it."""
 
 import logging
+import re
 import threading
+import traceback
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 
@@ -11,16 +13,20 @@ from sqlkit.engines import Engine, connect
 from sqlkit.engines.locks import file_lock, try_lock, wait_for
 from sqlkit.errors import CancelledError, Error, InputError
 from sqlkit.project import Project
+from sqlkit.project.redaction import foreign_words, hiding_all, is_hiding, without_literals
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.execution import Execution
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, State
 from sqlkit.runs.retention import sweep
+from sqlkit.sql.render import abridged
 from sqlkit.tasks import read_task
+from sqlkit.tasks.sensitive import hiding_run
 
 Work = Callable[[Execution], None]
 _CANCEL_POLL_SECONDS = 0.2
+_UNPACKS = re.compile(r"base64\(", re.IGNORECASE)
 _log = logging.getLogger("sqlkit")
 
 
@@ -47,11 +53,13 @@ class Worker(threading.Thread):
     def run(self) -> None:
         try:
             engine = self._engine
-            engine.on_statement = self._journal.note_statement
+            engine.on_statement = self._note_statement
             threading.Thread(target=self._pass_on_cancel, args=(engine,), daemon=True).start()
             # One session serves a whole run on a cluster; the embedded warehouse is let go between batches.
             with nullcontext() if engine.embedded else engine.hold():
-                self._execute(engine)
+                project, run = self._project, self._journal.run
+                with hiding_all(project) if run.leads else hiding_run(project, run.target):
+                    self._execute(engine)
                 with suppress(Error), engine.shielded():
                     sweep(self._project, self._ledger, engine)
         except (Error, OSError) as error:
@@ -63,6 +71,13 @@ class Worker(threading.Thread):
 
     def cancel(self) -> None:
         self._ledger.request_cancel(self.run_id)
+
+    def _note_statement(self, sql: str, seconds: float) -> None:
+        # A script's values and a repair's keys are literals, and so are the rows that are sent to a cluster.
+        holds_rows = self._journal.run.action in ("write", "repair") or _UNPACKS.search(sql)
+        if holds_rows and is_hiding():
+            sql = without_literals(abridged(sql), self._engine.dialect)
+        self._journal.note_statement(sql, seconds)
 
     def _execute(self, engine: Engine) -> None:
         journal, run = self._journal, self._journal.run
@@ -80,8 +95,10 @@ class Worker(threading.Thread):
         except (Error, OSError) as error:
             state, cause = "failed", str(error)
         except Exception as error:
-            _log.exception("Run %s met a fault in sqlkit", run.id)
-            state, cause = "failed", f"A fault in sqlkit stopped the run ({type(error).__name__}: {error})."
+            fault = f"{type(error).__name__}: {foreign_words(str(error))}"
+            place = "".join(traceback.format_tb(error.__traceback__))
+            _log.error("Run %s met a fault in sqlkit\n%s%s", run.id, place, fault)
+            state, cause = "failed", f"A fault in sqlkit stopped the run ({fault})."
         try:
             if state == "failed":
                 _agree_with_ledger(journal)
@@ -153,7 +170,8 @@ def _settle(project: Project, ledger: Ledger, run: Run, must: bool) -> None:
         execution = Execution(project, connect(project, run.connection, writing=True), journal)
         for step in journal.steps:
             if step.state == "publishing":
-                cause = f"{cause} {execution.settle(step)}".strip()
+                with hiding_run(project, run.target):
+                    cause = f"{cause} {execution.settle(step)}".strip()
     except (Error, OSError) as error:
         _agree_with_ledger(journal)
         journal.finish("unknown", f"{error} {_UNKNOWN}")

@@ -68,7 +68,7 @@ def insert(context: Context, statement: Insert) -> None:
 
 
 def _warn_of_unmasking(context: Context, table: Table, query: exp.Query, into: Mapping[str, Column]) -> None:
-    given = Table("sqlkit_work.given", tuple(Column(name, column.type) for name, column in into.items()))
+    given = Table("default.sqlkit_given", tuple(Column(name, column.type) for name, column in into.items()))
     filled = [into[name].name for name in sensitive_in(context.opened, given, query)]
     if bare := [name for name in filled if name not in sensitive_in(context.opened, table)]:
         context.note(

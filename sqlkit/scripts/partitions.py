@@ -13,6 +13,7 @@ from sqlkit.scripts.showing import texts
 from sqlkit.scripts.statements import AddPartitions, DropPartitions, Repair, ShowPartitions, Truncate
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
+from sqlkit.tasks.masked_sources import require_visible
 from sqlkit.tasks.staging import Staged, Staging
 
 
@@ -21,6 +22,7 @@ def show(context: Context, statement: ShowPartitions) -> None:
         with context.unrecorded():
             table = listing.look_up(context.opened, context.engine, statement.table).table
         specs.require_partitioned(table)
+        require_visible(context.opened, table, table.partition_by)
         found = specs.matching(table, statement.spec, _present(context, table))
     context.result.rows = texts({"partition": sorted(partition_path(table, each) for each in found)})
 

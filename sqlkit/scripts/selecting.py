@@ -11,12 +11,13 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import EngineError, InputError
+from sqlkit.project.redaction import MASK, hiding, is_hiding
 from sqlkit.scripts import listing
 from sqlkit.scripts.context import Context, Result
 from sqlkit.scripts.statements import Select
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names
-from sqlkit.sql.tables import FILE_COLUMN
+from sqlkit.sql.tables import FILE_COLUMN, sensitive_columns
 
 T = TypeVar("T")
 
@@ -33,7 +34,29 @@ def select(context: Context, statement: Select) -> None:
 
 
 def ask(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.Query], T]) -> T:
-    """Send a query with its views put in, while its external tables can be read."""
+    """Send a query with its views put in, while its external tables can be read. A viewer's is masked."""
+    project = context.opened
+    is_viewer = project.role_refusal() is not None
+    if not is_viewer and context.result.kind == "rows":
+        return _send(context, engine, query, send)
+    from sqlkit.tasks.masked_sources import masked_sources
+    from sqlkit.tasks.sensitive import Marks
+
+    read = table_names(query)
+    # A view that a viewer reads still works on the true values, and a write's error is recorded.
+    with hiding(lambda: Marks(project).of_all(read)), engine.hold():
+        if is_viewer:
+            with context.unrecorded():
+                query, masked = masked_sources(
+                    project, query, lambda probe: _send(context, engine, probe, engine.query), engine
+                )
+            if masked:
+                names = ", ".join(masked)
+                context.note(f"Masked as sensitive: {names}. Filters, joins and counts see only {MASK}.")
+        return _send(context, engine, query, send)
+
+
+def _send(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.Query], T]) -> T:
     query = context.resolved(query)
     with _readable(context, engine, query), engine.hold():
         try:
@@ -86,7 +109,10 @@ def _readable(context: Context, engine: Engine, query: exp.Query) -> Iterator[No
 
             names_files = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
             files = external_tables(engine, project, external, with_file_names=names_files)
-            context.note(*lent.enter_context(files))
+            notes = lent.enter_context(files)
+            # They name files, whose paths hold the partitions' values.
+            in_paths = any(set(table.partition_by) & set(sensitive_columns(table)) for table in external)
+            context.note(*(() if in_paths and is_hiding() else notes))
         yield
 
 

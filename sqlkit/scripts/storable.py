@@ -8,7 +8,9 @@ import pyarrow.compute as pc
 
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
+from sqlkit.loading.cells import shown
 from sqlkit.loading.values import separator
+from sqlkit.project.redaction import about_columns
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table, TextFormat
 
@@ -28,8 +30,10 @@ def require_storable(engine: Engine, table: Table, rows: str) -> None:
                 pattern = "[" + "".join(f"\\x{{{ord(mark):x}}}" for mark in breaking) + "]"
                 pattern += "" if text.escape else f"|^{re.escape(text.null)}$"
                 if bad := values.filter(pc.match_substring_regex(values, pattern)).to_pylist()[:1]:
+                    with about_columns(name):
+                        value = shown(bad[0])
                     raise RefusedError(
-                        f"{bad[0][:60]!r} in {name} has a line break or a delimiter, or is the mark for "
+                        f"{value} in {name} has a line break or a delimiter, or is the mark for "
                         "NULL, so Hive's text file would give it back changed. "
                         f"Store {table.short_name} as ORC."
                     )

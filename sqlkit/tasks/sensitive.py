@@ -1,54 +1,116 @@
 """Which columns are sensitive: those that a table marks, and those that tasks and views make of them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 
+import pyarrow as pa
 from msgspec.structs import replace
-from sqlglot import exp
+from sqlglot import exp, parse_one
+from sqlglot.errors import SqlglotError
 
+from sqlkit.engines import Engine, MissingError
+from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.quality.checks import Finding
-from sqlkit.quality.masking import MASK
-from sqlkit.sql.parse import parse_query
+from sqlkit.project.redaction import EVERY_COLUMN, MASK, hiding
+from sqlkit.quality.checks import Finding, word
+from sqlkit.quality.masking import masked
+from sqlkit.sql.parse import parse_expression, parse_query
 from sqlkit.sql.sources import table_names
-from sqlkit.sql.tables import Table, sensitive_columns
-from sqlkit.tasks import ExtractTask, Task, read_tasks
+from sqlkit.sql.tables import Table, full_name, sensitive_columns
+from sqlkit.tasks import ExtractTask, RollupTask, Task, read_tasks
+
+_TARGETS = re.compile(r"""\b(?:target|copy_to)\s*=\s*["']?([\w.]+)""")
+# What Hive calls the columns of explode() and its kin, unless they are given names.
+_GENERATED = ("col", "key", "val", "value")
 
 
-def sensitive_in(project: Project, table: Table, view: exp.Expr | None = None) -> list[str]:
+def sensitive_in(
+    project: Project, table: Table, view: exp.Expr | None = None, engine: Engine | None = None
+) -> list[str]:
     """`table` is as tables/ defines it, or as it is stored. `view` is its SQL, if no task made it."""
-    marks = _Marks(project)
+    marks = Marks(project, engine)
     names = marks.of(table.name) | {name.lower() for name in sensitive_columns(table)}
-    if view:
-        names |= _spread(marks.of_all(table_names(view)), [view])
-    return [name for name in table.names if name.lower() in names]
+    return among(table.names, names | marks.in_query(view) if view else names)
+
+
+def among(columns: Iterable[str], marks: Collection[str]) -> list[str]:
+    """The marked ones. DuckDB calls a column that has no name after its expression."""
+
+    def is_marked(name: str) -> bool:
+        return not {EVERY_COLUMN, name, *re.findall(r"\w+", name)}.isdisjoint(marks)
+
+    return [name for name in columns if is_marked(name.lower())]
+
+
+def masked_rows(project: Project, query: exp.Query, rows: pa.Table) -> pa.Table:
+    """The rows of `query`, with whatever it makes of a sensitive column masked."""
+    return masked(rows, among(rows.column_names, Marks(project).in_query(query)))
 
 
 def masked_findings(findings: Sequence[Finding], project: Project, target: str) -> list[Finding]:
     """A run's findings, as they may be recorded. Their rows are of its target, or of what its tasks read."""
     if not any(finding.sample for finding in findings):
         return list(findings)
-    marks = _Marks(project)
-    tasks = [task for task in marks.tasks if task.stored_target.name == target]
-    queries = [file.query for task in tasks for file in task.sql_files]
-    read = {target}.union(*map(table_names, queries), *(task.source_names for task in tasks))
-    hidden = _spread(marks.of_all(read), queries)
-
-    def masked(row: Mapping[str, object]) -> dict[str, object]:
-        return {name: MASK if v is not None and name.lower() in hidden else v for name, v in row.items()}
-
-    return [replace(finding, sample=list(map(masked, finding.sample))) for finding in findings]
+    hidden = Marks(project).in_run(target)
+    return [masked_finding(finding, hidden) for finding in findings]
 
 
-class _Marks:
-    """Names in lower case. A column of a mapped table is known by both of its names."""
+def masked_finding(finding: Finding, marks: Collection[str]) -> Finding:
+    def masked_row(row: Mapping[str, object]) -> dict[str, object]:
+        return {**row, **{name: MASK for name in among(row, marks) if row[name] is not None}}
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self.tasks = [task for task in read_tasks(project).values() if isinstance(task, Task)]
+    # The total of one row is its value.
+    for name in among(finding.totals.keys() - {"count"}, marks):
+        wording = finding.wording.replace(f"{{{name}}}", MASK)
+        totals = {other: total for other, total in finding.totals.items() if other != name}
+        finding = replace(finding, wording=wording, totals=totals, message=word(wording, totals))
+    return replace(finding, sample=list(map(masked_row, finding.sample)))
+
+
+def hiding_run(project: Project, target: str) -> AbstractContextManager[None]:
+    """Keep the sensitive values of a run's tables out of its messages."""
+    return hiding(lambda: Marks(project).in_run(target))
+
+
+class Marks:
+    """The names of sensitive columns, in lower case. Give them to `among`, since they may hold more.
+
+    A column of a mapped table is known by both of its names. With an engine, the tables and views that the
+    workspace did not make are looked at too.
+    """
+
+    def __init__(self, project: Project, engine: Engine | None = None) -> None:
+        self._project, self._engine = project, engine
+        found = read_tasks(project)
+        self._tasks = [task for task in found.values() if isinstance(task, Task)]
+        self._broken = [name for name, task in found.items() if not isinstance(task, Task)]
+        self._marked = {name.lower() for each in project.defined.values() for name in sensitive_columns(each)}
+        targets = (task.target.name for task in self._tasks)
+        self._own = {*project.defined, *map(project.stored_name, project.defined), *targets}
         self._known: dict[str, set[str]] = {}
 
     def of_all(self, tables: Iterable[str]) -> set[str]:
         return {name for table in tables for name in self.of(table)}
+
+    def in_query(self, query: exp.Expr) -> set[str]:
+        return _spread(self.of_all(table_names(query)), [query])
+
+    def in_run(self, target: str) -> set[str]:
+        """In all that a run on this stored table reads, checks and writes."""
+        tasks = [task for task in self._tasks if task.stored_target.name == target]
+        queries: list[exp.Expr] = [file.query for task in tasks for file in task.sql_files]
+        read = {target}.union(*map(table_names, queries), *(task.source_names for task in tasks))
+        short = target.rpartition(".")[2]
+        for folder in self._project.root.glob("checks/*/"):
+            if folder.name.lower().rpartition(".")[2] in (short, *self._other_names(target, tasks)):
+                for path in self._project.sql_paths(folder):
+                    with suppress(InputError):
+                        queries.append(query := self._project.sql_file(path).query)
+                        read |= table_names(query)
+        # These stand for rows of the run, and are no copies of other tables.
+        read -= set(map(full_name, ("input_rows", "new_rows", "old_rows")))
+        return _spread(self.of_all(read), queries)
 
     def of(self, table: str) -> set[str]:
         if table in self._known:
@@ -58,26 +120,71 @@ class _Marks:
         project = self._project
         defined = [t for t in project.tables.values() if table in (t.name, project.stored_name(t.name))]
         names |= {name.lower() for each in defined for name in sensitive_columns(each)}
-        own = (
-            *project.defined,
-            *map(project.stored_name, project.defined),
-            *(t.target.name for t in self.tasks),
-        )
-        if table not in own:
+        if table not in self._own:
             # Nothing says where its rows are from, and it may well be a copy.
-            names |= {name.lower() for each in project.defined.values() for name in sensitive_columns(each)}
+            names |= self._marked
+            if self._marked and is_work_table(project, table):
+                names.add(EVERY_COLUMN)
         if view := project.views.get(table):
-            query = parse_query(view.sql, table)
-            names |= _spread(self.of_all(table_names(query)), [query])
-        for task in self.tasks:
+            names |= self.in_query(parse_query(view.sql, table))
+        elif self._engine and not defined and table not in self._own:
+            names |= self._stored(self._engine, table)
+        for task in self._tasks:
             if table in (task.target.name, task.stored_target.name):
                 names |= _spread(names | self.of_all(task.source_names), _making(task))
             elif table in (*task.copies, *(kept.name for kept in task.written_tables)):
                 names |= self.of(task.target.name)
+        for text in map(self._files_of, self._broken):
+            if {table, *(each.name for each in defined)} & set(map(full_name, _TARGETS.findall(text))):
+                names |= self._unread(text)
         for each in defined:
             mapping = project.mapping(each)
-            names |= {mapping.stored_name(name).lower() for name in each.names if name.lower() in names}
+            names |= _spread(names, [exp.alias_(value, name) for name, value in mapping.fills.items()])
+            for ours in each.names:
+                if names & (both := {ours.lower(), mapping.stored_name(ours).lower()}):
+                    names |= both
         return names
+
+    def _other_names(self, target: str, tasks: Sequence[Task]) -> list[str]:
+        ours = (name for name in self._project.tables if self._project.stored_name(name) == target)
+        return [*(name.rpartition(".")[2] for name in ours), *(task.name for task in tasks)]
+
+    def _stored(self, engine: Engine, table: str) -> set[str]:
+        try:
+            described = engine.describe(table)
+        except MissingError:
+            return set()
+        names = {name.lower() for name in sensitive_columns(described)}
+        if not (text := engine.view_text(table)):
+            return names
+        try:
+            # Trino says who a view runs as, which sqlglot does not always read.
+            view = parse_one(re.sub(r"\bSECURITY (DEFINER|INVOKER)\b", "", text, count=1), engine.dialect)
+        except SqlglotError:
+            return names | self._unread(text)
+        query = view.expression if isinstance(view, exp.Create) else view
+        if not isinstance(query, exp.Query):
+            return names | self._unread(text)
+        for reference in query.find_all(exp.Table):
+            reference.set("catalog", None)
+        marks = self.in_query(query)
+        # The view may list other names than its SELECT has.
+        renamed = () if query.is_star and not view.find(exp.Schema) else _by_place(described.names, query)
+        return names | marks | {name for name, used in renamed if _meet(used, marks)}
+
+    def _files_of(self, task: str) -> str:
+        paths = self._project.task_folders()[task].glob("*.*")
+        return "\n".join(path.read_text("utf-8", "replace") for path in paths if path.is_file())
+
+    def _unread(self, text: str) -> set[str]:
+        """Text that cannot be parsed may have put a sensitive value into any column."""
+        words = set(re.findall(r"\w+", text.lower()))
+        named = (name for name in {*self._own, *self._project.tables} if name.rpartition(".")[2] in words)
+        return {EVERY_COLUMN} if self.of_all(named) else set()
+
+
+def is_work_table(project: Project, table: str) -> bool:
+    return table.partition(".")[0] in {each.work_database.lower() for each in project.connections.values()}
 
 
 def _making(task: Task) -> list[exp.Expr]:
@@ -85,26 +192,65 @@ def _making(task: Task) -> list[exp.Expr]:
     if isinstance(task, ExtractTask):
         return [exp.alias_(value, name) for name, value in task.derived.items()]
     checks = [check.file for check in task.checks]
-    return [file.query for file in task.sql_files if file not in checks]
+    trees: list[exp.Expr] = [file.query for file in task.sql_files if file not in checks]
+    if isinstance(task, RollupTask):
+        sums = {name: measure.sum for name, measure in task.spec.measures.items() if measure.sum}
+        trees += (exp.alias_(parse_expression(sql, name), name) for name, sql in sums.items())
+    return trees
 
 
 def _spread(names: set[str], trees: Iterable[exp.Expr]) -> set[str]:
     """`names`, and every name that these trees give to something made of them."""
     flows = [flow for tree in trees for flow in _flows(tree)] if names else []
     names = set(names)
-    while more := {name for name, used in flows if used & names} - names:
+    while more := {name for name, used in flows if _meet(used, names)} - names:
         names |= more
     return names
 
 
-def _flows(tree: exp.Expr) -> Iterable[tuple[str, set[str]]]:
+def _meet(used: set[str], marks: set[str]) -> bool:
+    return bool(used and marks and (used & marks or EVERY_COLUMN in used | marks))
+
+
+def _flows(tree: exp.Expr) -> Iterator[tuple[str, set[str]]]:
     for alias in tree.find_all(exp.Alias):
         yield alias.alias.lower(), _shown_by(alias)
-    for lateral in tree.find_all(exp.Lateral):
-        yield from ((name.lower(), _shown_by(lateral)) for name in lateral.alias_column_names)
+    for aliases in tree.find_all(exp.Aliases):
+        yield from ((name.name.lower(), _shown_by(aliases.this)) for name in aliases.aliases)
+    for named in tree.find_all(exp.TableAlias):
+        relation, columns = named.parent, [column.name for column in named.columns]
+        if relation and isinstance(relation.this, exp.Query):
+            yield from _by_place(columns, relation.this)
+        elif relation:
+            used = {EVERY_COLUMN} if isinstance(relation, exp.Table) else _shown_by(relation)
+            generated = _GENERATED if isinstance(relation, exp.Lateral) else ()
+            yield from ((name.lower(), used) for name in columns or generated)
     for union in tree.find_all(exp.SetOperation):
-        for name, output in zip(union.named_selects, union.right.selects, strict=False):
-            yield name.lower(), _shown_by(output)
+        if not union.left.is_star:
+            yield from _by_place(union.named_selects, union.right)
+        elif not union.right.is_star:
+            # Which of the left side's columns a value lands in is not known.
+            yield EVERY_COLUMN, set[str]().union(*map(_shown_by, union.right.selects))
+    for select in tree.find_all(exp.Select):
+        for number, output in enumerate(select.expressions):
+            if not output.is_star and not isinstance(output, exp.Alias | exp.Aliases):
+                names = [output.output_name.lower()]
+                names += [] if isinstance(output, exp.Column) else [f"_c{number}", f"_col{number}"]
+                names += _GENERATED if isinstance(output, exp.UDTF) else ()
+                yield from ((name, _shown_by(output)) for name in names if name)
+
+
+def _by_place(names: Sequence[str], query: exp.Query) -> Iterator[tuple[str, set[str]]]:
+    """Names for a query's columns in their order. After a *, any may be meant."""
+    if isinstance(query, exp.SetOperation):
+        yield from (*_by_place(names, query.left), *_by_place(names, query.right))
+        return
+    outputs = query.selects
+    for number, name in enumerate(names):
+        if not any(output.is_star for output in outputs[: number + 1]):
+            yield name.lower(), set[str]().union(*map(_shown_by, outputs[number : number + 1]))
+        else:
+            yield name.lower(), {EVERY_COLUMN}
 
 
 def _shown_by(value: exp.Expr) -> set[str]:
@@ -113,7 +259,10 @@ def _shown_by(value: exp.Expr) -> set[str]:
     found = set()
     for node in nodes:
         if isinstance(node, exp.Column):
-            found.add(node.name.lower())
+            # What looks like a table may be a struct.
+            found |= {part.name.lower() for part in node.parts}
+        elif isinstance(node, exp.Star) and not isinstance(node.parent, exp.Select):
+            found.add(EVERY_COLUMN)
         elif isinstance(node, exp.Window):
             found |= _shown_by(node.this)
     return found

@@ -14,8 +14,11 @@ def is_awaited() -> bool:
 
 
 def ask() -> None:
+    if context := get_script_run_ctx():
+        doors.admitted_sessions.discard(context.session_id)
+    ended = "Your sign-in has ended. " if st.user.get("is_logged_in") else ""
     with st.container(horizontal_alignment="center"), st.container(width=420, border=True):
-        layout.header("Sign in to sqlkit", "Use your organisation's account.")
+        layout.header("Sign in to sqlkit", f"{ended}Use your organisation's account.")
         if st.button("Sign in", type="primary", icon=":material/login:"):
             try:
                 st.login()

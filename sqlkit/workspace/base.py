@@ -15,12 +15,13 @@ from sqlkit.engines import Engine, connect
 from sqlkit.errors import EngineError, InputError, RunError
 from sqlkit.project import Project
 from sqlkit.project.access import Visitor
+from sqlkit.project.redaction import hiding_all
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import FILE_COLUMN
 
 if TYPE_CHECKING:
     from sqlkit.runs.ledger import Ledger
-    from sqlkit.runs.records import Run
+    from sqlkit.runs.records import Run, Step
     from sqlkit.runs.report import Report
     from sqlkit.runs.runner import Runner
 
@@ -61,16 +62,28 @@ class Base:
         from sqlkit.runs.report import Report
 
         ledger = self.ledger
-        parts = [Report(part, ledger.steps(part.id)) for part in ledger.parts(run)]
-        return Report(ledger.get(run), ledger.steps(run), parts)
+        parts = [Report(part, self._steps(part)) for part in ledger.parts(run)]
+        return Report(whole := ledger.get(run), self._steps(whole), parts)
 
     def ask(self, query: exp.Query) -> pa.Table:
-        """The rows of a query that speaks of the tables as tables/ defines them."""
+        """The rows of a query that speaks of the tables as tables/ defines them. A viewer's are masked."""
+        project = self.project()
+        if project.role_refusal():
+            from sqlkit.tasks.masked_sources import masked_sources
+
+            query, _ = masked_sources(project, query, self._ask_unmasked, self.engine())
+        return self._ask_unmasked(query)
+
+    def _ask_unmasked(self, query: exp.Query) -> pa.Table:
+        """For counts and checks, which need the true values. The caller masks what it shows."""
         return self.read(self.project().resolve(query))
 
     def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table:
-        """The rows of a bound query. Pass an engine that is held to share one link among several."""
-        project, engine = self.project(), engine or self.engine()
+        """The unmasked rows of a bound query. An engine that is held shares one link among several."""
+        with hiding_all(project := self.project()):
+            return self._read(project, query, engine or self.engine())
+
+    def _read(self, project: Project, query: exp.Query, engine: Engine) -> pa.Table:
         tables = [project.tables[name] for name in table_names(query) & project.tables.keys()]
         if not engine.embedded:
             return engine.query(query)
@@ -81,6 +94,20 @@ class Base:
         names_files = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
         with external_tables(engine, project, tables, with_file_names=names_files):
             return _query_defined(project, engine, query)
+
+    def _steps(self, run: Run) -> list[Step]:
+        """A viewer's lack the totals of sensitive measures: those of a one-row change give its value away."""
+        steps = self.ledger.steps(run.id)
+        diffs = [d for s in steps for c in (*s.changes, *s.withheld) for d in c.diffs]
+        totalled = [diff for diff in (*diffs, *(d for step in steps for d in step.compared)) if diff.totals]
+        if totalled and self._visitor and self.project().role_refusal():
+            from sqlkit.tasks.sensitive import Marks, among
+
+            marks = Marks(Project(self.root, run.connection)).of(run.target)
+            for diff in totalled:
+                for name in among(diff.totals, marks):
+                    del diff.totals[name]
+        return steps
 
     def _result(self, run_id: int) -> Run:
         runner = self.runner()

@@ -38,7 +38,8 @@ class History:
 
     def __init__(self, project: Project) -> None:
         self._path, self._connection = project.state_folder / "history.sqlite", project.connection_name
-        self._user = project.user
+        # Where nobody signs in, visitors must not be taken for the server's own user.
+        self._user = "" if project.visitor and not project.visitor.name else project.user
 
     def save(self, entry: Entry) -> None:
         entry.user = self._user

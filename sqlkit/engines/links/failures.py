@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from sqlkit.engines.base import DataError, LinkError, MissingError
 from sqlkit.engines.links.base import Door
 from sqlkit.errors import EngineError, Error
+from sqlkit.project.redaction import foreign_words
 
 _LIBRARIES = ("thrift", "pyhive", "trino", "requests", "urllib3", "puresasl", "kerberos", "requests_kerberos")
 _MISSING = re.compile(
@@ -40,7 +41,7 @@ def worded(door: Door, opening: bool) -> Iterator[None]:
             if _BAD_VALUE.search(message)
             else EngineError
         )
-        raise kind(f"{message}.") from None
+        raise kind(f"{message if kind is MissingError else foreign_words(message, str(error))}.") from None
     except Exception as error:
         # Whatever a stranger on that port answers, a client stumbles over it in its own way.
         if not (opening or isinstance(error, OSError | EOFError) or _is_of_a_library(error)):

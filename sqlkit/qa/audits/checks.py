@@ -13,6 +13,7 @@ from sqlkit.qa.subject import Subject
 from sqlkit.quality.checks import Check, Finding, evaluate, evaluate_together
 from sqlkit.sql import build
 from sqlkit.tasks import Task
+from sqlkit.tasks.sensitive import Marks, masked_finding
 
 _WEIGHT = 50
 
@@ -37,11 +38,10 @@ def audit_checks(subject: Subject, checks: Sequence[Check], task: Task | None) -
         try:
             # One that reads the table by name may return rows from outside the range.
             within = partitions() if subject.in_range() and not check.reads_result else None
-            problems.append(
-                _problem(
-                    check, evaluate(check, offenders(check), subject.ask, column, within), offenders(check)
-                )
-            )
+            finding = evaluate(check, query := offenders(check), subject.ask, column, within)
+            if finding.totals.keys() - {"count"}:
+                finding = masked_finding(finding, Marks(subject.project).in_query(query))
+            problems.append(_problem(check, finding, query))
         except LinkError:
             raise
         except EngineError as error:

@@ -13,7 +13,6 @@ from sqlkit.qa.problem import Problem
 from sqlkit.qa.review import Review, status
 from sqlkit.qa.signing import Signatures
 from sqlkit.qa.subject import Subject
-from sqlkit.quality.masking import masked
 from sqlkit.runs.records import now
 from sqlkit.runs.signoff import Result
 from sqlkit.tasks import RollupTask
@@ -57,7 +56,7 @@ def results_html(results: Sequence[Problem | Result]) -> str:
 def _sample(subject: Subject, finding: Problem) -> pa.Table | None:
     if finding.rows is None:
         return None
-    rows = masked(subject.ask(finding.rows.limit(_SAMPLE_ROWS)), subject.sensitive)
+    rows = subject.masked_rows(finding.rows.limit(_SAMPLE_ROWS))
     first = [
         name for name in (*subject.table.partition_by, *finding.columns[:4]) if name in rows.column_names
     ]

@@ -1,0 +1,121 @@
+"""Keep sensitive values out of messages.
+
+Work on a sensitive table runs under `hiding`. Code that quotes a value in a message asks `is_hiding` first,
+so the value is gone before the text can reach the ledger, a log, a webhook or a page.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import ParamSpec, TypeVar
+
+from sqlglot import TokenType, tokenize
+from sqlglot.errors import TokenError
+
+from sqlkit.project.folder import Project
+from sqlkit.sql.tables import sensitive_columns
+
+MASK = "••••••"
+EVERY_COLUMN = "*"
+P, T = ParamSpec("P"), TypeVar("T")
+_Names = Callable[[], frozenset[str]]
+_hidden: ContextVar[_Names] = ContextVar("hidden", default=frozenset)
+
+# These come of the SQL, the account or the machine, and quote no row.
+_NOT_OF_A_ROW = re.compile(
+    r"^(Binder|Catalog|Parser|IO|Out of Memory|Permission|TransactionContext) Error: |^line \d+:\d+: "
+    r"|Error while compiling statement|\b(Analysis|ExtendedAnalysis|Semantic|AccessControl)Exception"
+    r"|^(Access Denied|Permission denied)|\[PARSE_SYNTAX_ERROR\]"
+)
+_ENDING = re.compile(r"( when casting from source column \S+| \([A-Z_]+\))?$")
+_VALUE = re.compile(
+    r"""
+    (?P<kept> (?:type|to)\ "[A-Z_]+(?:\([\d,]+\))?" | [A-Za-z]\(\d+(?:,\ ?\d+)?\)
+      | (?:code|byte|position)\ \d+ | (?:Error|Exception|failure|\)|\]):\  )
+    # To the last quote, since a value may hold one.
+    | (?<!\w)'(?:.*'|.*) | "(?:.*"|.*) | \{.*
+    | (?P<colon>:\s)
+    | (?<![\w.])(?<!\w-)-?\d(?:[\w.:+-]*\w)?
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def hiding(columns: Callable[[], Iterable[str]]) -> AbstractContextManager[None]:
+    """`columns` gives the sensitive ones among those at hand. It is only called for a message."""
+    outer = _hidden.get()
+    return _using(cache(lambda: outer() | {name.lower() for name in columns()}))
+
+
+def hiding_all(project: Project) -> AbstractContextManager[None]:
+    """For work that may read any table."""
+    return hiding(lambda: (name for table in project.tables.values() for name in sensitive_columns(table)))
+
+
+def about_columns(*names: str) -> AbstractContextManager[None]:
+    """Only values of these columns are at hand, so they are hidden only if one of these is sensitive."""
+    outer = _hidden.get()
+    return _using(lambda: outer() & {EVERY_COLUMN, *map(str.lower, names)})
+
+
+def is_hiding() -> bool:
+    return bool(_hidden.get()())
+
+
+def redacted(value: str) -> str:
+    return MASK if is_hiding() else value
+
+
+def inherited(work: Callable[P, T]) -> Callable[P, T]:
+    """`work` for another thread, hiding what this one does."""
+    names = _hidden.get()
+
+    @wraps(work)
+    def hidden(*arguments: P.args, **options: P.kwargs) -> T:
+        with _using(names):
+            return work(*arguments, **options)
+
+    return hidden
+
+
+def foreign_words(message: str, whole: str = "") -> str:
+    """An engine's or a library's message, without what could be a value. It may be a part of `whole`.
+
+    Nothing says which column a value is from, so all go: quoted text, numbers, a row in braces, and
+    what follows a colon.
+    """
+    if _NOT_OF_A_ROW.search(whole or message) or not is_hiding():
+        return message
+    ending = _ENDING.search(message)
+    assert ending
+    text, pieces, at = message[: ending.start()], [], 0
+    while found := _VALUE.search(text, at):
+        pieces += [text[at : found.start()], found["kept"] or (f": {MASK}" if found["colon"] else MASK)]
+        at = len(text) if found["colon"] else found.end()
+    # DuckDB repeats a value on a line of its own.
+    return "".join([*pieces, text[at:]]).partition("\n")[0] + ending[0]
+
+
+def without_literals(sql: str, dialect: str) -> str:
+    """A statement for the record, with its strings and its longer numbers masked."""
+    try:
+        tokens = tokenize(sql, dialect)
+    except TokenError:
+        # It was cut short within a string.
+        return sql.partition("'")[0] + MASK
+    for token in reversed(tokens):
+        is_number = token.token_type is TokenType.NUMBER and len(token.text) > 2
+        if is_number or token.token_type.name.endswith("STRING"):
+            sql = f"{sql[: token.start]}'{MASK}'{sql[token.end + 1 :]}"
+    return sql
+
+
+@contextmanager
+def _using(names: _Names) -> Iterator[None]:
+    token = _hidden.set(names)
+    try:
+        yield
+    finally:
+        _hidden.reset(token)
