@@ -48,6 +48,8 @@ def print_report(workspace: Workspace, run_id: int, style: str, every_partition:
         say(f"Run {run.undone_by} undid this.")
     elif run.can_confirm:
         say(f"Publish these rows with: sqlkit confirm {run.id}")
+    elif run.undo_refusal:
+        say(run.undo_refusal)
     elif run.undo_until:
         say(f"Until {run.undo_until:%Y-%m-%d} it can be undone with: sqlkit undo {run.id}")
     elif run.can_undo:

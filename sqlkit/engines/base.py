@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from threading import Event, Thread
@@ -115,7 +115,7 @@ class Engine(ABC):
 
     @abstractmethod
     def prepare(self, table: Table, written: bool = False) -> None:
-        """Make sure that a run can use the stored table, or say why not."""
+        """Make sure that a run can use the stored table, or say why not. The table is not changed."""
 
     @abstractmethod
     def create(self, table: Table) -> None:
@@ -166,6 +166,14 @@ class Engine(ABC):
     def columns_of(self, query: exp.Query) -> list[Column]:
         """Those of a table that is created as `query`, which gives no rows."""
         return [Column(field.name, field.type) for field in self.query(query).schema]
+
+    def columns_to_add(self, names: Collection[str]) -> dict[str, list[str]]:
+        """Per stored table, those that a `replace` in these tables would add. A cluster adds none."""
+        return {}
+
+    def drop_blank_columns(self, name: str, columns: Sequence[str]) -> None:
+        """Take back those of these added columns that hold no value."""
+        raise NotImplementedError
 
     def stamps(self, table: Table) -> dict[str, str] | None:
         """Per value of the first partition column, or for '': a text that moves when anyone writes there.

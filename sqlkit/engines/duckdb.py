@@ -1,9 +1,9 @@
 """The embedded engine. A Hive database is a schema, and a partition column an ordinary one."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import duckdb
 import pyarrow as pa
@@ -17,7 +17,7 @@ from sqlkit.sql import build
 from sqlkit.sql.for_duckdb import rewrite_for_duckdb
 from sqlkit.sql.render import qualify, render
 from sqlkit.sql.slices import Partition
-from sqlkit.sql.sources import table_references
+from sqlkit.sql.sources import table_names, table_references
 from sqlkit.sql.tables import DEFAULT_DATABASE, FILE_COLUMN, Column, Table, full_name, sql_type, type_name
 from sqlkit.sql.written import NotAsHiveError, is_written_query
 
@@ -27,7 +27,32 @@ _NO_TABLE = re.compile(r"Catalog Error: (Table|Schema) with name .* does not exi
 _UNKNOWN = re.compile(r"(?<=^Invalid Input Error: )Hive's answer is not known for .*", re.DOTALL)
 
 
+@dataclass(frozen=True)
+class _Gap:
+    """What a stored table lacks of its definition."""
+
+    table: Table
+    stored: Table | None = None
+    """None where the table is not there, or has no rows and must be created anew."""
+
+    @property
+    def missing(self) -> list[Column]:
+        return [
+            column for column in self.table.columns if not (self.stored and self.stored.find(column.name))
+        ]
+
+    @property
+    def rows(self) -> exp.Query:
+        """What the table would give with the gap closed."""
+        blanks = [build.typed(exp.null(), column) for column in self.missing]
+        if self.stored:
+            return build.select([*build.columns(self.stored.names), *blanks], self.table.name)
+        return exp.Select(expressions=blanks).where(exp.false())
+
+
 class DuckDB(Engine):
+    """A table reads as tables/ defines it, but is created or altered only together with a write to it."""
+
     dialect = "duckdb"
     embedded = True
 
@@ -42,6 +67,10 @@ class DuckDB(Engine):
         self._cursor: duckdb.DuckDBPyConnection | None = None
         self._lent: dict[str, str] = {}
         self._scratch: dict[str, str] = {}
+        self._prepared: dict[str, tuple[Table, bool]] = {}
+        """Each with whether it is to be written."""
+        self._complete: set[str] = set()
+        """The tables that were found to have no gap, during the present `hold`."""
 
     @contextmanager
     def hold(self) -> Iterator[None]:
@@ -56,6 +85,18 @@ class DuckDB(Engine):
             qualify(tree)
             with self.hold():
                 tree = translate(tree, self)
+        for table in list(table_references(tree)) if self._cursor else ():
+            if (table is tree or _is_read(table)) and (gap := self._gap(full_name(table))):
+                if table is tree:
+                    return f"({self._spelt(gap.rows)})"
+                relation = build.relation(gap.rows, table.alias_or_name)
+                for part in ("joins", "laterals", "sample"):
+                    relation.set(part, table.args.get(part))
+                table.replace(relation)
+        return self._spelt(tree, pretty)
+
+    def _spelt(self, tree: exp.Expr, pretty: bool = False) -> str:
+        """Consumes `tree`, whose tables are read as they are stored."""
         for table in list(table_references(tree)):
             if view := self._lent.get(name := full_name(table)) or self._scratch.get(name):
                 if table is not tree:
@@ -82,15 +123,7 @@ class DuckDB(Engine):
 
     def table(self, name: str) -> Table:
         """The stored columns, with what only their definition tells; or just that, if none are stored yet."""
-        project = self._project
-        defined = project.tables.get(name) or next(
-            (
-                project.stored(project.tables[ours])
-                for ours in project.mapped
-                if project.stored_name(ours) == name
-            ),
-            None,
-        )
+        defined = self._definition(name)
         try:
             schema = self.probe(self.render(build.select([exp.Star()], name).limit(0))).schema
         except MissingError:
@@ -148,51 +181,40 @@ class DuckDB(Engine):
         return Table(full_name(name), tuple(Column(field.name, field.type) for field in schema))
 
     def differences(self, table: Table, written: bool) -> list[str]:
-        stored = self.describe(table.name)
-        missing = [name for name in table.names if not stored.find(name)]
-        extra = [name for name in stored.names if not table.find(name)]
-        found = [
-            f"{ours.name.lower()} is stored as {type_name(column.type)}, "
-            f"but defined as {type_name(ours.type)}"
-            for column in stored.columns
-            if (ours := table.find(column.name)) and ours.type != column.type
-        ]
-        if extra and written:
-            found.append(f"a write would blank {', '.join(extra)}, which tables/ does not define")
-        # A new column is simply added, unless it may be an old one under another name.
-        if extra or not self._may_write(table.kept_for or table.name):
-            found += [f"it has no column {name}" for name in missing]
-        return found
+        return self._differences(self._stored(table.name) or self.describe(table.name), table, written)
 
     def prepare(self, table: Table, written: bool = False) -> None:
-        """Create the table, or add its new columns; no change of the DDL can cost a row."""
+        """From now on the table reads as given. No change of the DDL can cost a row."""
         may_write = self._may_write(table.kept_for or table.name)
         with self._held():
-            try:
-                first_row = self.query(build.select([exp.Star()], table.name).limit(1))
-            except MissingError:
+            if not (stored := self._stored(table.name)):
                 if not may_write:
-                    raise MissingError.of_table(self._name, table.name) from None
-                self.create(table)
-                return
-            if written and not self.exists(table.name):
+                    raise MissingError.of_table(self._name, table.name)
+            elif written and not self.exists(table.name):
                 raise RefusedError(f"{table.short_name} cannot be written: it is a view.")
-            if first_row.schema == table.schema:
-                return
-            if differences := self.differences(table, written):
-                if first_row.num_rows or not may_write:
-                    raise RefusedError(
-                        f"{table.short_name} differs from its definition: {'; '.join(differences)}. "
-                        "Types must be as in tables/. For other names or columns, "
-                        "`sqlkit doctor` proposes a mapping."
-                    )
-                self._create(table, replace=True)
-                return
-            stored = {name.lower() for name in first_row.column_names}
-            for column in (column for column in table.columns if column.name.lower() not in stored):
-                self._execute(
-                    exp.Alter(this=build.table(table.name), kind="TABLE", actions=[_define(column)])
+            elif (differences := self._differences(stored, table, written)) and (
+                not may_write or self._has_rows(table.name)
+            ):
+                raise RefusedError(
+                    f"{table.short_name} differs from its definition: {'; '.join(differences)}. "
+                    "Types must be as in tables/. For other names or columns, "
+                    "`sqlkit doctor` proposes a mapping."
                 )
+        self._prepared[table.name] = table, written
+        self._complete.discard(table.name)
+
+    def columns_to_add(self, names: Collection[str]) -> dict[str, list[str]]:
+        with self._held():
+            return {g.table.name: [c.name for c in g.missing] for g in self._gaps(names) if g.stored}
+
+    def drop_blank_columns(self, name: str, columns: Sequence[str]) -> None:
+        with self._transaction():
+            stored = self._stored(name)
+            for column in (column for column in columns if stored and stored.find(column)):
+                if not self._has_rows(name, build.column(column).is_(exp.null()).not_()):
+                    drop = exp.Drop(tables=[build.column(column)], kind="COLUMN")
+                    self._execute(exp.Alter(this=build.table(name), kind="TABLE", actions=[drop]))
+            self._complete.discard(name)
 
     def create(self, table: Table) -> None:
         self._create(table)
@@ -236,10 +258,12 @@ class DuckDB(Engine):
                 table = _temporary(self._scratch.pop(name)) if name in self._scratch else build.table(name)
                 self._execute(exp.Drop(tables=[table], kind="TABLE", exists=True))
                 if not name.startswith(f"{self.work_database}."):
+                    self._prepared.pop(name, None)
+                    self._complete.discard(name)
                     cursor.execute(STATEMENTS["forget_all_empty"], [name])
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
-        with self._transaction() as cursor:
+        with self._reshaping({each.table.name for each in replacements}) as cursor:
             for each in replacements:
                 table = each.table
                 for statement in _replacing(each):
@@ -255,7 +279,8 @@ class DuckDB(Engine):
             return found[0][0] if found else "" if self.exists(name) else None
 
     def replace_view(self, name: str, query: exp.Query | None) -> None:
-        with self._transaction():
+        # DuckDB makes a view only of tables and columns that are stored.
+        with self._reshaping(table_names(query) if query else set()):
             self._create_database(name)
             self._execute(view_statement(name, query))
 
@@ -288,7 +313,7 @@ class DuckDB(Engine):
                 try:
                     yield self._cursor
                 finally:
-                    self._cursor, self._scratch = None, {}
+                    self._cursor, self._scratch, self._complete = None, {}, set()
         except duckdb.InterruptException:
             raise CancelledError("Cancelled.") from None
         except duckdb.Error as error:
@@ -311,6 +336,86 @@ class DuckDB(Engine):
                 raise
             cursor.commit()
 
+    @contextmanager
+    def _reshaping(self, names: Collection[str]) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A transaction that first stores these tables as they are defined."""
+        with self._held():
+            gaps = self._gaps(names)
+            try:
+                with self._transaction() as cursor:
+                    for gap in gaps:
+                        self._close(gap)
+                    yield cursor
+            finally:
+                # The transaction may have been rolled back.
+                self._complete -= {gap.table.name for gap in gaps}
+
+    def _gaps(self, names: Collection[str]) -> list[_Gap]:
+        """Those of these tables, and of the ones that sqlkit keeps beside a target."""
+        own = [name for name, (table, _) in self._prepared.items() if table.kept_for]
+        return list(filter(None, map(self._gap, sorted({*names, *own}))))
+
+    def _close(self, gap: _Gap) -> None:
+        name = gap.table.name
+        if not gap.stored:
+            self._create(gap.table, replace=self.exists(name))
+        for column in gap.missing if gap.stored else ():
+            self._execute(exp.Alter(this=build.table(name), kind="TABLE", actions=[_define(column)]))
+
+    def _gap(self, name: str) -> _Gap | None:
+        """Looked for anew each time while there is one, since another run may close it."""
+        if name in self._complete or name in self._lent or name.startswith(f"{self.work_database}."):
+            return None
+        table, written = self._prepared.get(name) or (self._declared(name), False)
+        if table and not table.external and self._may_write(table.kept_for or name):
+            if not (stored := self._stored(name)):
+                return _Gap(table)
+            if self._differences(stored, table, written):
+                if name in self._prepared and self.exists(name) and not self._has_rows(name):
+                    return _Gap(table)
+            elif (gap := _Gap(table, stored)).missing and self.exists(name):
+                return gap
+        self._complete.add(name)
+        return None
+
+    def _definition(self, name: str) -> Table | None:
+        project = self._project
+        mapped = (project.stored(project.tables[ours]) for ours in project.mapped)
+        return next((table for table in mapped if table.name == name), None) or project.tables.get(name)
+
+    def _declared(self, name: str) -> Table | None:
+        """A table of tables/. An undo needs none, so a broken file there must not stop it."""
+        with suppress(InputError):
+            project = self._project
+            if name in map(project.stored_name, project.defined):
+                return self._definition(name)
+        return None
+
+    def _stored(self, name: str) -> Table | None:
+        with suppress(MissingError):
+            schema = self.probe(self._spelt(build.select([exp.Star()], name).limit(0))).schema
+            return Table(name, tuple(Column(field.name, field.type) for field in schema))
+        return None
+
+    def _has_rows(self, name: str, where: exp.Expr | None = None) -> bool:
+        return bool(self.probe(self._spelt(build.select([build.literal(1)], name, where).limit(1))).num_rows)
+
+    def _differences(self, stored: Table, table: Table, written: bool) -> list[str]:
+        missing = [name for name in table.names if not stored.find(name)]
+        extra = [name for name in stored.names if not table.find(name)]
+        found = [
+            f"{ours.name.lower()} is stored as {type_name(column.type)}, "
+            f"but defined as {type_name(ours.type)}"
+            for column in stored.columns
+            if (ours := table.find(column.name)) and ours.type != column.type
+        ]
+        if extra and written:
+            found.append(f"a write would blank {', '.join(extra)}, which tables/ does not define")
+        # A new column is simply added, unless it may be an old one under another name.
+        if extra or not self._may_write(table.kept_for or table.name):
+            found += [f"it has no column {name}" for name in missing]
+        return found
+
     def _execute(self, statement: exp.Expr) -> None:
         with self._held() as cursor, self._statement(sql := self.render(statement)):
             cursor.execute(sql)
@@ -325,7 +430,7 @@ class DuckDB(Engine):
         self._execute(exp.Create(this=schema, kind="TABLE", exists=not replace, replace=replace))
 
     def _listed(self) -> set[str]:
-        """A table of tables/ counts before it is stored, since its first use creates it."""
+        """A table of tables/ counts before it is stored, since its first write creates it."""
         project = self._project
         with self._held() as cursor:
             views = [name for (name,) in cursor.execute(STATEMENTS["users_views"]).fetchall()]
@@ -351,6 +456,10 @@ def _replacing(each: Replacement) -> list[exp.Expr]:
         exp.Delete(this=build.relation(table.name, "t"), where=condition and exp.Where(this=condition)),
         exp.Insert(this=into, expression=each.slice.rows(table, each.rows)),
     ]
+
+
+def _is_read(table: exp.Table) -> bool:
+    return isinstance(table.parent, exp.From | exp.Join | exp.Subquery)
 
 
 def _temporary(name: str) -> exp.Table:

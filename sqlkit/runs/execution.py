@@ -15,13 +15,13 @@ from sqlkit.runs.gate import judge, judge_shadow
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.loads import Load
 from sqlkit.runs.publishing import Publisher
-from sqlkit.runs.records import PROBLEMS, UNWRITTEN, Step, reversal
+from sqlkit.runs.records import PROBLEMS, UNWRITTEN, Run, Step, reversal
 from sqlkit.runs.retention import kept_folder, require_undoable, work_prefix
 from sqlkit.runs.signatures import Seals
 from sqlkit.runs.table_checks import check_changes
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.parse import parse_expression
-from sqlkit.sql.tables import Table
+from sqlkit.sql.tables import Table, type_name
 from sqlkit.tasks import Task, ZipperTask, read_task
 from sqlkit.tasks.changes import Change, Status
 from sqlkit.tasks.landed import is_landing
@@ -42,7 +42,7 @@ class Execution:
         self._project, self.engine, self.journal = project, engine, journal
         self.run = journal.run
         self._preview = bool(self.run.parameters.get("dry_run"))
-        self._publisher = Publisher(engine, project.root)
+        self._publisher = Publisher(engine, project.root, self.run.target)
         self._seals = Seals(journal.ledger, self.run.connection)
         self._prepared: set[str] = set()
         self._attempts = 0
@@ -132,7 +132,8 @@ class Execution:
         self._seals.require_open(self.run.target, self.journal.steps)
         with self.engine.hold():
             targets = self.journal.steps if steps is None else steps
-            changed = self._changed_task() or self._changed_sources() + self._changed_targets(targets)
+            changed = self._changed_task() or self._changed_definitions()
+            changed = changed or self._changed_sources() + self._publisher.not_holding("old", targets)
         if changed:
             raise RefusedError(_OUT_OF_DATE.format(", ".join(changed)))
 
@@ -146,8 +147,11 @@ class Execution:
             self._publish(
                 step,
                 f"Run {original.id} cannot be undone: {{}} changed since, and that change would be erased. "
-                "If a later run made it, undo that run first.",
+                + self._suspect(original),
             )
+            with self.engine.shielded():
+                for name, columns in (item for each in published for item in each.added_columns.items()):
+                    self.engine.drop_blank_columns(name, columns)
 
     def settle(self, step: Step, cut_short: bool = True) -> str:
         """Record what became of a write. Gives what to tell the user, or '' if the new rows are in place."""
@@ -292,8 +296,10 @@ class Execution:
                     self.engine.prepare(change.table, written=True)
                 self._keep_other_rows(step)
             with self.journal.phase("compare"):
-                if if_changed and (changed := self._changed_targets([step])):
+                if if_changed and (changed := self._publisher.not_holding("old", [step])):
                     raise RefusedError(if_changed.format(", ".join(changed)))
+            if step.changes:
+                step.added_columns = self.engine.columns_to_add([change.name for change in step.changes])
             self.engine.stop_if_cancelled()
         except Error:
             self._drop([*_forget_rests(step), *self._claims(step).values()])
@@ -316,13 +322,30 @@ class Execution:
             step.notes.append(f"{str(failure).rstrip('.')}. The write took effect all the same.")
             self.journal.save(step)
 
-    def _changed_targets(self, steps: Sequence[Step]) -> list[str]:
-        # Rows that were kept before a column was added cannot vouch for that column.
-        for change in (change for step in steps for change in step.changes):
-            stored = {name.lower() for name in self.engine.describe(change.name).names}
-            if stored != {name.lower() for name in change.table.names}:
-                return [f"the columns of {change.table.short_name}"]
-        return self._publisher.not_holding("old", steps)
+    def _suspect(self, undone: Run) -> str:
+        """Who may have changed what an undo found changed, where the ledger saw no run in its way."""
+        later = self.journal.ledger.standing_writes(undone.connection, undone.target, undone.write_order, 1)
+        if not later:
+            return "No run of this workspace made it."
+        return f"If run {later[0].id}, the latest to write there, made it, undo that run first."
+
+    def _changed_definitions(self) -> list[str]:
+        """A confirm stores tables as its preview defined them, so tables/ must still say the same."""
+        if not self.engine.embedded:
+            return []
+        if self.run.definition:
+            task = read_task(self._project, self.run.name)
+            adopted = [task.adopted] if isinstance(task, ZipperTask) and self.run.action == "adopt" else []
+            self._prepare([], [table for table in (*task.written_tables, *adopted) if table.kept_for])
+        project, changed = self._project, []
+        defined = {project.stored_name(name): table for name, table in project.tables.items()}
+        for change in (c for step in self.journal.steps for c in step.changes if c.name in defined):
+            now = written_table(self.engine, project.mapping(defined[change.name]))
+            if {(c.name.lower(), type_name(c.type)) for c in now.columns} != {
+                (name.lower(), kind) for name, kind in change.columns
+            }:
+                changed.append(f"the columns of {change.table.short_name}")
+        return list(dict.fromkeys(changed))
 
     def _changed_task(self) -> list[str]:
         definition = self.run.definition

@@ -5,15 +5,20 @@ import os
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from sqlglot import exp
+
 from sqlkit.engines import Engine
-from sqlkit.errors import EngineError
+from sqlkit.errors import EngineError, RefusedError
 from sqlkit.quality.fingerprint import fingerprints, has_other_rows
 from sqlkit.runs.records import Step, reversal
+from sqlkit.sql import build
 from sqlkit.sql.tables import short_name
-from sqlkit.tasks.changes import Side, view_mark
+from sqlkit.tasks.changes import Change, Side, view_mark
 
 _CALM_SECONDS = 1.0
 _MOST_LOOKS = 30
@@ -22,8 +27,9 @@ _INCOMING = ".sqlkit-incoming"
 
 
 class Publisher:
-    def __init__(self, engine: Engine, root: Path) -> None:
-        self._engine, self._root = engine, root
+    def __init__(self, engine: Engine, root: Path, target: str | None = None) -> None:
+        """`target` is the table whose permission covers sqlkit's own tables beside it."""
+        self._engine, self._root, self._target = engine, root, target
 
     def write(self, step: Step) -> None:
         if step.changes:
@@ -36,6 +42,8 @@ class Publisher:
     def not_holding(self, side: Side, steps: Sequence[Step]) -> list[str]:
         """The tables and files that do not hold exactly their old, or their new, content."""
         changes = [change for step in steps for change in step.changes]
+        if reshaped := [change.table.short_name for change in changes if not self._fits(change)]:
+            return [f"the columns of {name}" for name in dict.fromkeys(reshaped)]
         found = fingerprints(
             self._engine, [(c.table, rows) for c in changes for rows in (c.stored(), c.kept(side))]
         )
@@ -76,6 +84,29 @@ class Publisher:
                 f"{str(error).rstrip('.')}. They are safe in {', '.join(step.old_copies)}."
             ) from None
         return "disturbed" if self.not_holding("old", [step]) else "restored"
+
+    def _fits(self, change: Change) -> bool:
+        """Whether the kept rows can stand for the stored ones, and be written in their place exactly."""
+        engine, table = (
+            self._engine,
+            replace(change.table, kept_for=self._target if change.bookkeeping else None),
+        )
+        if not engine.embedded:
+            return set(map(str.lower, engine.describe(table.name).names)) == set(map(str.lower, table.names))
+        with suppress(RefusedError):
+            engine.prepare(table, written=True)
+            return True
+        try:
+            engine.prepare(table)
+        except RefusedError:
+            return False
+        # A column that was added since is no obstacle while it is blank in the slice.
+        stored = engine.describe(table.name)
+        if not (extra := [name for name in stored.names if not table.find(name)]):
+            return False
+        filled = build.any_of([column.is_(exp.null()).not_() for column in build.columns(extra)])
+        rows = build.select([build.literal(1)], change.slice.rows(stored), filled)
+        return not engine.query(rows.limit(1)).num_rows
 
     def _wait_for_calm(self, step: Step) -> None:
         """A statement can outlive its link or its cancel, and land after we have looked."""

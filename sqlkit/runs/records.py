@@ -93,6 +93,8 @@ class Step(Struct, omit_defaults=True):
     notes: list[str] = []
     sources: list[Source] = []
     builds: list[Build] = []
+    added_columns: dict[str, list[str]] = {}
+    """Per table, those that the write adds, and its undo takes back."""
 
     @property
     def writes(self) -> bool:
@@ -165,6 +167,8 @@ class Run(Struct, omit_defaults=True):
     leads: bool = False
     """It writes nothing itself, but starts other runs in order: a backfill, or the undo of one."""
     part_of: int | None = None
+    undo_refusal: str = ""
+    """Why later runs or a sign-off forbid its undo. It is worked out for readers: see `runs.undoing`."""
 
     def partitions(self, period: Period | None) -> list[str]:
         """Those that were asked for."""
@@ -250,7 +254,13 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def can_undo(self) -> bool:
-        return self.stands and not self.active and self.keeps_rows
+        ended = not self.active and self.state != "unknown"
+        return self.stands and ended and self.keeps_rows and not self.undo_refusal
+
+    @property
+    def who(self) -> str:
+        """Who published or resumed it, or else who started it."""
+        return str(self.parameters.get("continued_by", self.user))
 
     @property
     def can_resume(self) -> bool:

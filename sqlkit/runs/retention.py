@@ -35,7 +35,7 @@ def require_undoable(run: Run, ledger: Ledger, along: Collection[int] = ()) -> N
         raise RefusedError(f"Run {run.id} was already undone, by run {run.undone_by}.")
     if not run.write_order:
         raise RefusedError(f"Run {run.id} wrote nothing, so there is nothing to undo.")
-    if not run.can_undo:
+    if not run.keeps_rows:
         raise RefusedError(f"Run {run.id} is too old to undo: its old rows are no longer kept.")
     if run.part_of and ledger.get(run.part_of).active:
         raise RefusedError(f"Run {run.id} is part of run {run.part_of}, which has not ended yet.")

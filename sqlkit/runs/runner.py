@@ -27,6 +27,7 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.loads import Load
 from sqlkit.runs.records import Action, Run, now
 from sqlkit.runs.retention import kept_folder, require_undoable
+from sqlkit.runs.undoing import UndoObstacles, with_undo_refusals
 from sqlkit.runs.worker import Work, Worker, liveness_lock, recover, tidy_up, workers
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import Task, ViewTask, read_task, read_zipper
@@ -225,7 +226,12 @@ class Runner:
             raise RefusedError("There is nothing to undo.")
         require_undoable(run, self._ledger)
         parameters: dict[str, Any] = {name: run.parameters.get(name) for name in _SCOPE}
-        work: Work = (lambda execution: Lead(self, execution).undo()) if run.leads else Execution.undo
+
+        def work(execution: Execution) -> None:
+            # Looked for only now, in the table's turn.
+            UndoObstacles(self._ledger).require_none(self._ledger.get(run.id))
+            (Lead(self, execution) if run.leads else execution).undo()
+
         facts = {"undoes": run.id, "leads": run.leads, "part_of": part_of}
         return self._start("undo", run.name, run.target, parameters, work, None, None, **facts)
 
@@ -271,7 +277,7 @@ class Runner:
         while (run := self._ledger.get(run_id)).active and time.monotonic() < deadline:
             time.sleep(0.1)
             self.recover()
-        return run
+        return with_undo_refusals([run], self._ledger)[0]
 
     def _build(self, execution: Execution) -> None:
         Lead(self, execution).build()
@@ -290,6 +296,7 @@ class Runner:
                     return run_id
                 run.state, run.message, run.finished, run.done = "waiting", "", None, 0
                 run.resumed = now()
+                run.parameters.pop("continued_by", None)
                 if self.project.user != run.user:
                     run.parameters["continued_by"] = self.project.user
                 self._ledger.clear_cancel(run_id)
