@@ -24,7 +24,12 @@ from sqlkit.sql.written import NotAsHiveError, is_written_query
 # DuckDB names a file's catalog after it.
 _CATALOG = "sqlkit_warehouse"
 _NO_TABLE = re.compile(r"Catalog Error: (Table|Schema) with name .* does not exist")
-_UNKNOWN = re.compile(r"(?<=^Invalid Input Error: )Hive's answer is not known for .*", re.DOTALL)
+_UNKNOWN = re.compile(
+    r"(?:(?<=^Invalid Input Error: )|(?<=^Conversion Error: Could not convert string '))"
+    r"Hive's answer is not known for .*?(?=' to BOOL|\Z)",
+    re.DOTALL,
+)
+_NARROW_DIGITS = 18
 
 
 @dataclass(frozen=True)
@@ -296,7 +301,20 @@ class DuckDB(Engine):
         values: list[exp.Expr] = build.columns(column.name for column in columns)
         # DuckDB's hash of an empty list, or of a struct of NULLs, is that of NULL.
         nested = [value for value, c in zip(values, columns, strict=True) if pa.types.is_nested(c.type)]
-        return build.call("hash", *values, *(exp.cast(value, exp.DType.TEXT) for value in nested))
+        hashed = build.call("hash", *values, *(exp.cast(value, exp.DType.TEXT) for value in nested))
+        # A wide decimal's halves are XORed, so its negative value nearest to zero has the hash of zero.
+        marks = [
+            build.when(
+                value.eq(build.typed(build.literal(f"-1e-{column.type.scale}"), column).unalias()),
+                build.call("hash", build.literal(number)),
+            )
+            for number, (value, column) in enumerate(zip(values, columns, strict=True), 1)
+            if pa.types.is_decimal(column.type) and column.type.precision > _NARROW_DIGITS
+        ]
+        for mark in marks:
+            mark.set("default", exp.cast(build.literal(0), exp.DType.UBIGINT))
+            hashed = exp.Anonymous(this="xor", expressions=[hashed, mark])
+        return hashed
 
     def _interrupt(self) -> None:
         if cursor := self._cursor:
