@@ -13,6 +13,7 @@ from sqlkit.engines.base import DataError, Engine, MissingError, Replacement, vi
 from sqlkit.engines.duckdb_file import STATEMENTS, shared_file
 from sqlkit.errors import CancelledError, EngineError, InputError, RefusedError
 from sqlkit.project import Project
+from sqlkit.project.redaction import foreign_words
 from sqlkit.sql import build
 from sqlkit.sql.for_duckdb import rewrite_for_duckdb
 from sqlkit.sql.render import qualify, render
@@ -338,10 +339,11 @@ class DuckDB(Engine):
             # What follows LINE is the translated SQL, which the user never wrote.
             message = re.split(r"\n+LINE \d+:", str(error))[0].replace(f"{_CATALOG}.", "")
             if unknown := _UNKNOWN.search(message):
-                raise NotAsHiveError(unknown[0]) from None
+                raise NotAsHiveError(foreign_words(unknown[0])) from None
             if _NO_TABLE.search(message):
                 raise MissingError(message) from None
-            raise (DataError if isinstance(error, duckdb.DataError) else EngineError)(message) from None
+            kind = DataError if isinstance(error, duckdb.DataError) else EngineError
+            raise kind(foreign_words(message)) from None
 
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -16,6 +16,7 @@ from sqlkit.engines.locks import try_lock
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.loading import ReadOptions
 from sqlkit.project import Project
+from sqlkit.project.redaction import MASK
 from sqlkit.project.swap import between_restores
 from sqlkit.runs.admission import admit_confirm, admit_resume, require_runnable, scope_of
 from sqlkit.runs.backfills.journal import journal_of
@@ -33,6 +34,7 @@ from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import Task, ViewTask, read_task, read_zipper
 from sqlkit.tasks.base import When
 from sqlkit.tasks.landed import is_landing, require_landed
+from sqlkit.tasks.sensitive import sensitive_in
 from sqlkit.tasks.zipper.repair import Key, chosen_rows
 
 _RECOVERY_SECONDS = 1.0
@@ -143,7 +145,9 @@ class Runner:
     ) -> int:
         task = read_zipper(self.project, task_name)
         chosen_rows(task, keys)
-        parameters = {"keys": list(map(list, keys)), "dry_run": dry_run, "allow_shrink": allow_shrink}
+        hidden = sensitive_in(self.project, task.target) if keys else []
+        shown = [[MASK if n in hidden else v for n, v in zip(task.key, key, strict=True)] for key in keys]
+        parameters = {"keys": shown, "dry_run": dry_run, "allow_shrink": allow_shrink}
         return self._start_task("repair", task, parameters, lambda e: e.repair(task, keys))
 
     def start_load(
