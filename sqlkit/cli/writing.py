@@ -27,6 +27,11 @@ from sqlkit.errors import RefusedError
 @click.option("--day-first/--month-first", default=None, help="How to read a date such as 01/02/2019.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, for numbers like 1,234.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
+@click.option("--header-line", type=int, metavar="N", help="The line that names the columns.")
+@click.option("--skip-footer", type=int, metavar="N", help="The last N rows are no data; with 0, all are.")
+@click.option("--null", multiple=True, metavar="TEXT", help="What means NULL in every column, such as NA.")
+@click.option("--quotes/--no-quotes", default=None, help="Whether quotes enclose cells, or are just text.")
+@click.option("--time-zone", metavar="NAME", help="Convert times with an offset, as to Asia/Shanghai.")
 @options.dry_run
 @options.allow_shrink
 @options.output_format
@@ -42,6 +47,11 @@ def load(
     day_first: bool | None,
     decimal: str | None,
     sheet: str | None,
+    header_line: int | None,
+    skip_footer: int | None,
+    null: tuple[str, ...],
+    quotes: bool | None,
+    time_zone: str | None,
     dry_run: bool,
     allow_shrink: bool,
     style: str,
@@ -50,7 +60,19 @@ def load(
     from sqlkit.loading import ReadOptions
 
     workspace = place.open()
-    reading = ReadOptions(encoding, not no_header, partition, day_first, decimal, sheet)
+    reading = ReadOptions(
+        encoding,
+        not no_header,
+        partition,
+        day_first,
+        decimal,
+        sheet,
+        header_line=header_line,
+        null=null or None,
+        quotes=quotes,
+        skip_footer=skip_footer,
+        time_zone=time_zone,
+    )
     started = workspace.runner().start_load(
         table, files, reading, append=append, dry_run=dry_run, allow_shrink=allow_shrink
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from typing import Any
 
 import pyarrow as pa
@@ -28,10 +29,13 @@ class Cells:
     notes: list[str] = field(default_factory=list)
     delimiter: str = ""
     workbook: bool = False
-    sheets: Sequence[str] = ()
-    """A workbook's sheets, the one that was read first."""
+    sheet: str = ""
     from_1904: bool = False
     """Whether the workbook counts its days as old Macs did."""
+    typed: bool = False
+    """Whether the format tells numbers and lists from text, as JSON does."""
+    quoted: bool = False
+    """Whether an empty string in it was written as "", which some programs write for NULL."""
 
 
 @dataclass
@@ -48,6 +52,12 @@ class Style:
     from_1904: bool = False
     infers: bool = True
     """Whether one value may settle how another is read. Not where a batch mixes files."""
+    splits: bool = False
+    """Whether text may be a collection, by the delimiters of `text_format`."""
+    rounds_noise: bool = False
+    """Whether 0.0999999999999943 may be 0.1, where it would not fit otherwise."""
+    zone: tzinfo | None = None
+    """The zone to convert times to that have an offset."""
     unknown: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 

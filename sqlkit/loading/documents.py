@@ -133,7 +133,7 @@ def read(data: bytes, name: str, table: Table | None) -> Cells:
     if table and not rows:
         columns = {column: [] for column in table.names}
     notes = [f"{name}: read the rows under '{key}'." for key in sorted(wrappers)]
-    return Cells(name, list(columns.items()), len(rows), place, notes)
+    return Cells(name, list(columns.items()), len(rows), place, notes, typed=True)
 
 
 def _rows_path(value: object, names: Names | None, depth: int = 3) -> tuple[str, ...]:

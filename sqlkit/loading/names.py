@@ -10,6 +10,7 @@ from sqlkit.sql.tables import Table
 
 HEADER_ROWS = 100
 """How many rows from the top may be the header."""
+_REMARK = re.compile(r"# |.*[:：]\s*$")
 
 
 @lru_cache(maxsize=4096)
@@ -42,6 +43,8 @@ class Names:
             or self._loose.get(fold(heading))
             or (qualified and self.exact(qualified[1]))
             or self._named_twice(heading)
+            # Some programs write the header as a comment.
+            or self._loose.get(fold(heading).removeprefix("#"))
         )
 
     def _named_twice(self, heading: str) -> str | None:
@@ -70,9 +73,16 @@ def header_index(rows: Sequence[Sequence[str]]) -> int:
     most = max(map(sum, filled), default=0)
     for index, row in enumerate(filled):
         # pandas gives its index no heading.
-        if 2 * sum(row) > most or (any(row) and not row[0] and sum(row) == most - 1):
+        full = 2 * sum(row) > most or (any(row) and not row[0] and sum(row) == most - 1)
+        if full and not (_REMARK.match(rows[index][0]) and _is_above_header(rows, index)):
             return index
     return 0
+
+
+def _is_above_header(rows: Sequence[Sequence[str]], index: int) -> bool:
+    """Whether the next row that is no remark has words only."""
+    below = next((row for row in rows[index + 1 :] if any(row) and not _REMARK.match(row[0])), ())
+    return bool(below) and not any(cell.strip().lstrip("-")[:1].isdigit() for cell in below)
 
 
 def numbered(count: int) -> list[str]:
@@ -85,13 +95,16 @@ def skipped_notes(name: str, above: Sequence[Sequence[str]], place: str) -> list
     return [f"{name}: skipped what stands above the header on {place}."] if any_text else []
 
 
-def title_notes(name: str, above: Sequence[Sequence[str]], header: Sequence[str], place: str) -> list[str]:
+def title_notes(
+    name: str, above: Sequence[Sequence[str]], header: Sequence[str], start: int, unit: str = "line"
+) -> list[str]:
     """Report the rows above a header, and refuse them if they could be data."""
-    widths = [sum(bool(cell.strip()) for cell in row) for row in (*above, header)]
+    rows, place = [row for row in above if not (row and _REMARK.match(row[0]))], f"{unit} {start}"
+    widths = [sum(bool(cell.strip()) for cell in row) for row in (*rows, header)]
     if any(width >= widths[-1] for width in widths[:-1]):
         raise InputError(
             f"{name}: {place} names the columns, but a full row stands above it. "
-            "Remove what is above the header, or give --no-header if every row is data."
+            f"To skip what is above it, give --header-line {start}. If every row is data, give --no-header."
         )
     return skipped_notes(name, above, place)
 

@@ -13,7 +13,8 @@ from sqlkit.sql.tables import type_name
 _SPACES = " '’\u00a0\u202f\u2009"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _ROUNDED = r"^-?\d([.,]\d{1,5})?E\+(1[1-9]|[2-9]\d)$"
-_OPTION = "Give the decimal mark with --decimal . or --decimal ,"
+OPTION = "Give the decimal mark with --decimal . or --decimal ,"
+_NOISE = re.compile(r"\.(\d*?)(?:(?:0{7}|9{7})\d+|(?:000|999)(\d))$")
 _EXACT = Context(prec=100)
 
 
@@ -37,8 +38,8 @@ def convert(text: pa.Array, kind: pa.DataType, style: Style, stored: pa.Array | 
     written = text if stored is None else blanked(stored, text)
     if pc.any(pc.match_substring_regex(written, r"[^0-9\-]|-$")).as_py():
         plain = respell(written, kind, style)
-        return _cast(plain if stored is None else pc.coalesce(plain, text), text, kind)
-    return _cast(text, text, kind)
+        return _cast(plain if stored is None else pc.coalesce(plain, text), text, kind, style)
+    return _cast(text, text, kind, style)
 
 
 def rounded_ids(text: pa.Array) -> pa.Array:
@@ -87,7 +88,7 @@ def _mark(text: pa.Array, kind: pa.DataType, style: Style) -> str:
     either = pc.match_substring_regex(text, _EITHER)
     if not style.infers:
         doubtful = either if "," in proven else pc.and_(either, pc.match_substring(text, ","))
-        refuse(doubtful, text, "could have decimals or thousands.", _OPTION)
+        refuse(doubtful, text, "could have decimals or thousands.", OPTION)
     if proven:
         return next(iter(proven))
     if not pc.any(either).as_py():
@@ -101,11 +102,11 @@ def _mark(text: pa.Array, kind: pa.DataType, style: Style) -> str:
         whole = pa.types.is_integer(kind)
         doubted = "[.]" if whole else "[.,]" if pa.types.is_decimal(kind) and 0 < kind.scale < 3 else ","
         either = pc.and_(either, pc.match_substring_regex(text, doubted))
-    refuse(either, text, "could have decimals or thousands.", _OPTION)
+    refuse(either, text, "could have decimals or thousands.", OPTION)
     return "."
 
 
-def _cast(plain: pa.Array, written: pa.Array, kind: pa.DataType) -> pa.Array:
+def _cast(plain: pa.Array, written: pa.Array, kind: pa.DataType, style: Style) -> pa.Array:
     with suppress(pa.ArrowInvalid):
         if pa.types.is_floating(kind):
             values = plain.cast(kind)
@@ -119,14 +120,38 @@ def _cast(plain: pa.Array, written: pa.Array, kind: pa.DataType) -> pa.Array:
         fitting = rf"^-?\d{{0,{kind.precision - kind.scale}}}(\.\d{{0,{kind.scale}}})?$"
         if pc.all(pc.match_substring_regex(plain, fitting), min_count=0).as_py():
             return plain.cast(kind)
-    distinct, exact = plain.drop_null().unique(), []
+    distinct, exact, rounded = plain.drop_null().unique(), [], False
     for text in distinct.to_pylist():
         try:
             exact.append(_exact(text, kind))
         except ValueError as error:
+            if style.rounds_noise and (meant := without_noise(text) or _residue(text)):
+                with suppress(ValueError):
+                    exact.append(_exact(meant, kind))
+                    rounded = True
+                    continue
             index = pc.index(plain, text).as_py()
             raise BadValue(index, f"{shown(written[index].as_py())} {error}") from None
+    style.notes += ["rounded off the noise of floats, as in 0.0999999999999943 for 0.1."] * rounded
     return pa.array(exact, kind).take(pc.index_in(plain, distinct))
+
+
+def without_noise(text: str) -> str | None:
+    """The number that a float's arithmetic just missed: it has a float's digits, with a run of 0 or 9."""
+    if not re.fullmatch(r"-?\d+\.\d+", text) or not (found := _NOISE.search(text)):
+        return None
+    if not (16 if found[2] else 13) <= len(Decimal(text).as_tuple().digits) <= 17:
+        return None
+    meant = Decimal(text).quantize(Decimal(1).scaleb(-len(found[1])), context=_EXACT)
+    return format(meant, "f") if meant else None
+
+
+def _residue(text: str) -> str | None:
+    """What is left of a difference that should be 0, such as 5.55111512312578e-17."""
+    with suppress(InvalidOperation):
+        value = Decimal(text)
+        return "0" if value.adjusted() < -9 and 13 <= len(value.as_tuple().digits) <= 17 else None
+    return None
 
 
 def _exact(text: str, kind: pa.DataType) -> int | float | Decimal:

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
@@ -20,10 +21,16 @@ class ReadOptions:
     decimal: str | None = None
     sheet: str | None = None
     delimiter: str | None = None
+    """For a file that is read with no table to go by. None has it found."""
     header_line: int | None = None
-    """This and `delimiter` are for a file that is read with no table to go by. None has them found."""
     columns: tuple[str, ...] | None = None
     """Read the file with no table to go by, and give its columns these names. '' leaves one out."""
+    null: tuple[str, ...] | None = None
+    """What means NULL in every column. None has the file's numbers and dates prove it."""
+    quotes: bool | None = None
+    skip_footer: int | None = None
+    """How many rows at the end are no data. With 0, none is taken for a footer or for totals."""
+    time_zone: str | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -39,6 +46,22 @@ class ReadOptions:
             raise InputError(
                 f"A delimiter is one character, and no quote or line break: not {self.delimiter!r}."
             )
+        if self.header_line is not None and (self.header_line < 1 or not self.header):
+            raise InputError("--header-line counts from 1, and cannot go with --no-header.")
+        if self.skip_footer is not None and self.skip_footer < 0:
+            raise InputError(f"--skip-footer takes a number of rows, not {self.skip_footer}.")
+        if self.null is not None:
+            object.__setattr__(self, "null", tuple(marker.strip() for marker in self.null))
+        try:
+            _ = self.zone
+        except (KeyError, ValueError, OSError):
+            raise InputError(
+                f"--time-zone: '{self.time_zone}' is not known; try UTC or Asia/Shanghai."
+            ) from None
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return None if self.time_zone is None else ZoneInfo(self.time_zone)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def read(data: bytes, name: str) -> Cells:
         for heading, column in zip(rows.column_names, rows.columns, strict=True)
         if not heading.startswith("__index_level_")
     ]
-    return Cells(name, columns, rows.num_rows, lambda index: f"row {index + 1}")
+    return Cells(name, columns, rows.num_rows, lambda index: f"row {index + 1}", typed=True)
 
 
 def _chunks(file: pq.ParquetFile) -> Iterator[tuple[pq.ColumnSchema, pq.ColumnChunkMetaData]]:

@@ -20,7 +20,7 @@ _DAY = Period("yyyyMMdd")
 def given_value(table: Table, column: Column, value: str, options: ReadOptions) -> str:
     try:
         return (
-            convert(table, column, [value], Style(options.decimal, options.day_first))
+            convert(table, column, [value], Style(options.decimal, options.day_first, zone=options.zone))
             .cast(pa.string())[0]
             .as_py()
         )
@@ -100,8 +100,9 @@ def _periods(text: pa.Array, period: Period, style: Style, stored: pa.Array | No
 
 
 def _digits(value: str) -> str:
-    """Undo what a spreadsheet does to a period that it takes for a number: 20,190,726 or 2015.0."""
+    """Undo what a spreadsheet does to a period, as a number: 20,190,726, 2015.0 or 2.0190726E+07."""
     if value.isdigit():
         return value
+    value = re.sub(r"^(\d)\.(\d{7})[eE]\+?0?7$", r"\1\2", value)
     value = re.sub(r"^(\d{4,})\.0+$", r"\1", value)
     return re.sub(r"\D", "", value) if re.fullmatch(r"\d{1,3}([,.\s]\d{3})+", value) else value

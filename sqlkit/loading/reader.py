@@ -13,7 +13,17 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.loading import delimited, documents, numbers, partitions, source, summaries, times, values
+from sqlkit.loading import (
+    delimited,
+    documents,
+    missing,
+    numbers,
+    partitions,
+    source,
+    summaries,
+    times,
+    values,
+)
 from sqlkit.loading.cells import BadValue, Cells, Style, listed, refuse, shown
 from sqlkit.loading.names import Names
 from sqlkit.loading.options import FileRows, ReadOptions, given_partition
@@ -30,22 +40,41 @@ def read(path: Path, table: Table, options: ReadOptions) -> FileRows:
 
 def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
     given = given_partition(table, options)
+    if cells.typed and (options.skip_footer or options.header_line):
+        raise InputError(f"{cells.name} is JSON or Parquet, which has no header line and no footer.")
     if options.columns is not None:
         cells = _renamed(cells, options.columns)
     found, notes = _match(cells, table, given)
+    found, on_markers = missing.read_as_null(found, table, cells, options.null)
     style = style_of(cells, found, table, options)
+    style.notes += on_markers
     arrays = []
     for column in table.columns:
         try:
             content = found.get(column.name, pa.nulls(cells.count, column.type))
             arrays.append(_column(content, column, table, style, given))
         except BadValue as bad:
+            bad.option = bad.option or _advice(bad, content, cells)
             raise bad.at(f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
-    style.notes += summaries.check(cells, arrays)
+    if options.skip_footer != 0:
+        style.notes += summaries.check(cells, arrays)
     if style.unknown:
         style.notes.append(f"left out keys that {table.short_name} lacks: {listed(sorted(style.unknown))}.")
     notes += [f"{cells.name}: {note}" for note in dict.fromkeys(style.notes)]
     return FileRows(pa.Table.from_arrays(arrays, schema=table.schema), cells.notes + notes)
+
+
+def _advice(bad: BadValue, content: Any, cells: Cells) -> str:
+    """Words where a number or a date belongs may be a marker or a footer that is not known."""
+    value = None if bad.path else values.texts_among(content[bad.index : bad.index + 1])[0].as_py()
+    if not value or " is not " not in bad.problem:
+        return ""
+    below = cells.count - bad.index
+    if not cells.typed and bad.index and below <= 3 and content is filled_columns(cells)[0][1]:
+        return (
+            f"If the data ends above it, give --skip-footer {below}. If it means NULL, name it with --null."
+        )
+    return "" if re.search(r"\d", value) else "If it means NULL, name it with --null."
 
 
 def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
@@ -75,11 +104,7 @@ def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
         raise InputError(f"{name} is empty.")
     if suffix in (".json", ".jsonl", ".ndjson") or (options.header and _JSON_START.match(data[:4096])):
         return documents.read(data, name, table)
-    return (
-        delimited.read(data, name, table, options.header)
-        if table
-        else delimited.read_alone(data, name, options)
-    )
+    return delimited.read(data, name, table, options) if table else delimited.read_alone(data, name, options)
 
 
 def _renamed(cells: Cells, names: tuple[str, ...]) -> Cells:
@@ -176,6 +201,9 @@ def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOpt
         cells.workbook,
         table.text_format,
         cells.from_1904,
+        splits=not cells.typed,
+        rounds_noise=True,
+        zone=options.zone,
     )
 
 

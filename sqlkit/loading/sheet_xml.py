@@ -12,7 +12,7 @@ from sqlkit.loading.source import MB, check_size
 MAX_AREA = 30_000_000
 MAX_UNPACKED = 512 * MB
 _CELL = rb'c r="([A-Z]+)(\d+)"'
-_ERROR = rb'[^>]* t="e"'
+_ERROR = rb'[^>]* t="e"[^>]*>(?:<f\b[^>]*(?:/>|>[^<]*</f>))?(?:<v>([^<]*))?'
 _UNCALCULATED = rb'(?![^>]* t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>%s)?</c>'
 _SHARED = rb' t="s"[^>]*>\s*<(?:\w+:)?v>(\d+)'
 # The first section of a format, with the padding that Excel adds to it.
@@ -60,8 +60,8 @@ class SheetXml:
     def hides_rows(self) -> bool:
         return b" hidden=" in self._xml and bool(re.search(rb'row [^>]*hidden="(1|true)"[^>/]*>', self._xml))
 
-    def without_value(self) -> Iterator[tuple[int, int]]:
-        """Errors and formulas that were never calculated, which calamine gives as empty cells."""
+    def without_value(self) -> Iterator[tuple[int, int, str]]:
+        """Errors, with their text, and formulas that were never calculated. calamine gives them as empty."""
         if b' t="e"' in self._xml or b"<f" in self._xml:
             # Programs that cannot calculate write 0, and ask Excel to do it on opening.
             stale = any(
@@ -69,7 +69,7 @@ class SheetXml:
             )
             uncalculated = _UNCALCULATED % (b"|<v>0</v>" * stale)
             for cell in re.finditer(rb"%s(?:%s|%s)" % (_CELL, _ERROR, uncalculated), self._xml):
-                yield int(cell[2]), _column(cell[1])
+                yield int(cell[2]), _column(cell[1]), (cell[3] or b"").decode(errors="replace")
 
     def zero_padded(self) -> Iterator[tuple[int, int, int]]:
         """Cells whose format shows 1 as 000001, each with its number of digits."""

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta, tzinfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,9 +22,26 @@ _WEEKDAY = re.compile(r"\s*\(?(星期|周)[一二三四五六日天]\)?")
 _SERIAL = r"^[3-6]\d{4}([.,]\d+)?$"
 _CLOCK = re.compile(
     r"[T\s,_]*(?P<before>上午|下午)?\s*(?:(?P<h>\d\d?)[:时点](?P<m>\d\d?)分?(?::?(?P<s>(?<=[:分])\d\d?)秒?)?|(?P<packed>\d{6}))"
-    r"(?:(?<=\d\d)[.,](?P<fraction>\d+))?\s*(?P<after>[AP]M|上午|下午)?\s*(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?",
+    r"(?:(?<=\d\d)[.,](?P<fraction>\d+))?\s*(?P<after>[AP]M|上午|下午)?\s*"
+    r"(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?|[A-Z]{1,2}[SD]T)?",
     re.IGNORECASE,
 )
+_EPOCH = re.compile(r"(1\d{9})(\d{3})?|/Date\((\d{9,10})(\d{3})\)/")
+# Other programs' spellings, each with what it is rewritten as.
+_SPELLINGS = tuple(
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r"^(\d{8})\.0$", r"\1"),  # pandas, once a value is missing
+        (r"\s*(?:GMT|UTC)([+-]\d\d:?\d\d)(?: \(.*\))?$", r" \1"),  # JavaScript
+        (r"(?<=[\dZ])\[[\w/+-]+\]$", ""),  # Java
+        (r"([+-]\d{4}) [A-Z]{3,4}$", r"\1"),  # Go
+        (r"^(\d{4}-\d\d-\d\d)(Z|\+\d\d:\d\d)$", r"\1 00:00\2"),  # XML
+        (r"^(\d{4}-\d\d-\d\d)-(\d\d)\.(\d\d)\.(\d\d)", r"\1 \2:\3:\4"),  # Db2
+        (r"^(\d\d-[A-Za-z]{3}-\d+) (\d\d)\.(\d\d)\.(\d\d)", r"\1 \2:\3:\4"),  # Oracle
+        (r"^(\d\d)/?([A-Za-z]{3})/?(\d{4})(?::|$)", r"\1 \2 \3 "),  # SAS, and web servers' logs
+    )
+)
+ZONE_OPTION = "To convert such times, name the table's zone with --time-zone."
 _OPTION = "Give the order with --day-first or --month-first."
 
 
@@ -60,19 +77,27 @@ def respell(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Array:
     if pc.any(pc.match_substring_regex(text, _SHORT_YEAR)).as_py():
         style.notes.append("read years of two digits as 1969 to 2068.")
     distinct, spelt, zones = text.drop_null().unique(), [], dict[str, str]()
+    all_midnights = True
     for value in distinct.to_pylist():
         try:
-            moment, zone = (_from_serial(value, epoch), None) if value in serials else _read(value, day_first)
+            if style.zone and (stamp := _EPOCH.fullmatch(value)):
+                moment, zone = _from_epoch(*filter(None, stamp.groups())), "UTC"
+            else:
+                moment, zone = (
+                    (_from_serial(value, epoch), None) if value in serials else _read(value, day_first)
+                )
+            if style.zone and zone:
+                moment, zone = _converted(moment, zone, style.zone), None
         except (ValueError, OverflowError):
             moment, zone = None, None
         spelt.append(moment)
-        if zone and zones.setdefault(zone, value) and len(zones) > 1:
-            other = shown(next(iter(zones.values())))
-            problem = f"{shown(value)} and the earlier {other} have different offsets."
-            raise BadValue(
-                pc.index(text, value).as_py(),
-                f"{problem} A table's times have no zone: export them all in one.",
-            )
+        if moment and zone:
+            zones.setdefault(zone, value)
+            all_midnights &= not moment[10:].strip(" 0:.")
+    # A local midnight is its date, in summer as in winter.
+    if len(offsets := [value for zone, value in zones.items() if _is_offset(zone)]) > 1 and not all_midnights:
+        problem = f"{shown(offsets[1])} and the earlier {shown(offsets[0])} have different offsets."
+        raise BadValue(pc.index(text, offsets[1]).as_py(), problem, ZONE_OPTION)
     style.notes += [f"times marked {zone} keep their clock time, without the offset." for zone in zones]
     return pa.array(spelt, pa.string()).take(pc.index_in(text, distinct))
 
@@ -82,18 +107,18 @@ def convert(text: pa.Array, kind: pa.DataType, style: Style, stored: pa.Array | 
     example = (
         "a date; write it like 2019-07-26." if whole_day else "a time; write it like 2019-07-26 10:00:00."
     )
-    refuse(pc.and_(spelt.is_null(), text.is_valid()), text, f"is not {example}")
+    if pc.any(unread := pc.and_(spelt.is_null(), text.is_valid())).as_py():
+        counted = _EPOCH.fullmatch(text.filter(unread)[0].as_py())
+        refuse(unread, text, *(("could be a Unix time.", ZONE_OPTION) if counted else (f"is not {example}",)))
     if pc.any(pc.greater(pc.binary_length(spelt), 26)).as_py():
         refuse(pc.match_substring_regex(spelt, r"\.\d{6}0*[1-9]"), text, "is finer than a microsecond.")
         spelt = pc.utf8_slice_codeunits(spelt, 0, 26)
     moments = spelt.cast(pa.timestamp("us"))
     values = moments.cast(kind, safe=False)
-    if whole_day:
-        refuse(
-            pc.not_equal(values.cast(moments.type), moments),
-            text,
-            "has a time of day, which a date cannot hold.",
-        )
+    if whole_day and pc.any(timed := pc.not_equal(values.cast(moments.type), moments)).as_py():
+        # It may be midnight somewhere else.
+        in_utc = not style.zone and re.search(r"(Z|UTC|GMT|\+00(:?00)?)$", text.filter(timed)[0].as_py())
+        refuse(timed, text, "has a time of day, which a date cannot hold.", ZONE_OPTION if in_utc else "")
     return values
 
 
@@ -137,6 +162,23 @@ def _from_serial(value: str, epoch: datetime) -> str:
     return str(moment.date() if value.isdigit() else moment)
 
 
+def _from_epoch(seconds: str, milliseconds: str = "000") -> str:
+    moment = datetime(1970, 1, 1) + timedelta(seconds=int(seconds))
+    return f"{moment}.{milliseconds}".removesuffix(".000")
+
+
+def _is_offset(zone: str) -> bool:
+    """Not so an abbreviation: CST is China's, and Chicago's."""
+    return zone == "UTC" or zone[0] in "+-"
+
+
+def _converted(moment: str, zone: str, target: tzinfo) -> str:
+    if not _is_offset(zone):
+        raise ValueError(zone)
+    marked = datetime.fromisoformat(moment[:19] + zone.replace("UTC", "Z"))
+    return f"{marked.astimezone(target).replace(tzinfo=None)}{moment[19:]}"
+
+
 def _with_century(year: str) -> int:
     return int(year) + (0 if len(year) > 2 else 1900 if int(year) > 68 else 2000)
 
@@ -144,8 +186,8 @@ def _with_century(year: str) -> int:
 def _read(value: str, day_first: bool) -> tuple[str, str | None]:
     """A value respelt, and its offset from UTC if it has one."""
     text = _WEEKDAY.sub("", unicodedata.normalize("NFKC", value[:100]))
-    # pandas writes 20190726 as a float once a value is missing.
-    text = re.sub(r"^(\d{8})\.0$", r"\1", text)
+    for pattern, plain in _SPELLINGS:
+        text = pattern.sub(plain, text)
     if found := _YEAR_FIRST.fullmatch(text):
         day, rest = date(int(found[1]), int(found[2] or found[4]), int(found[3] or found[5])), found[6]
     elif found := re.match(_YEAR_LAST, text):
@@ -172,6 +214,8 @@ def _read(value: str, day_first: bool) -> tuple[str, str | None]:
 
 
 def _zone(text: str) -> str:
+    if text.upper().endswith(("ST", "DT")):
+        return text.upper()
     digits = text[1:].replace(":", "").ljust(4, "0")
     return "UTC" if text[0] not in "+-" or digits == "0000" else f"{text[0]}{digits[:2]}:{digits[2:]}"
 
@@ -191,4 +235,5 @@ def _named_month(text: str) -> tuple[str, str | None]:
         raise ValueError(text)
     if one.hour != other.hour:
         return str(one.date()), None
-    return str(one.replace(tzinfo=None)), _zone(one.strftime("%z")) if one.tzinfo else None
+    named = re.search(r"\b[A-Z]{1,2}[SD]T\b", text)
+    return str(one.replace(tzinfo=None)), _zone(one.strftime("%z")) if one.tzinfo else named and named[0]

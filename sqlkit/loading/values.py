@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from decimal import Decimal
 from itertools import accumulate
 from typing import Any
@@ -68,6 +69,8 @@ def as_text(values: Any, kind: pa.DataType, style: Style) -> tuple[pa.Array, pa.
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
         if pa.types.is_timestamp(values.type) and values.type.tz:
+            if style.zone:
+                values = values.cast(pa.timestamp(values.type.unit, str(style.zone)))
             style.notes.append(f"times marked {values.type.tz} keep their clock time, without the offset.")
             values = pc.local_timestamp(values)
         if not pa.types.is_floating(values.type) or pa.types.is_floating(kind):
@@ -117,9 +120,9 @@ def _spell(index: int, value: object, kind: pa.DataType, style: Style) -> str | 
 
 
 def _nested(values: list[Any], kind: pa.DataType, style: Style, path: str, depth: int) -> pa.Array:
-    values = [
-        _split(i, v, kind, style.text_format, depth) if type(v) is str else v for i, v in enumerate(values)
-    ]
+    in_json = any(type(value) is str and _is_json(value, kind) for value in values)
+    values = [_split(i, v, kind, style, depth) if type(v) is str else v for i, v in enumerate(values)]
+    style = replace(style, splits=False) if in_json else style
     shapes = (list,) if pa.types.is_list(kind) else (dict, list) if pa.types.is_map(kind) else (dict,)
     for index, value in enumerate(values):
         if isinstance(value, Clash):
@@ -168,13 +171,20 @@ def _struct(
     return pa.StructArray.from_arrays(children, fields=list(kind), mask=mask)
 
 
-def _split(index: int, text: str, kind: pa.DataType, form: TextFormat, depth: int) -> Any:
+def _is_json(text: str, kind: pa.DataType) -> bool:
+    return text.lstrip().startswith("[" if pa.types.is_list(kind) else "{")
+
+
+def _split(index: int, text: str, kind: pa.DataType, style: Style, depth: int) -> Any:
     """A collection written as JSON, or with the delimiters of the table's ROW FORMAT."""
-    if text.lstrip().startswith("[" if pa.types.is_list(kind) else "{"):
+    if _is_json(text, kind):
         try:
             return DECODER.decode(text)
         except (ValueError, RecursionError):
             raise BadValue(index, f"{shown(text)} is not valid JSON.") from None
+    if not style.splits:
+        return text or None
+    form = style.text_format
     parts = (
         [None if part == form.null else part for part in text.split(separator(form, depth))] if text else []
     )

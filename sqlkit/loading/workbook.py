@@ -4,6 +4,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 from xml.etree import ElementTree
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from sqlkit.errors import InputError
+from sqlkit.loading import summaries
 from sqlkit.loading.cells import Cells, listed
 from sqlkit.loading.names import HEADER_ROWS, Names, header_index, numbered, skipped_notes, title_notes
 from sqlkit.loading.options import ReadOptions
@@ -20,6 +22,18 @@ from sqlkit.sql.tables import Table
 
 
 def read(data: bytes, name: str, table: Table | None, options: ReadOptions) -> Cells:
+    with _workbook(data, name) as (book, archive):
+        cells = _read(book, archive, name, table, options)
+    return summaries.rows_only(cells, options, {})
+
+
+def sheet_names(data: bytes, name: str) -> list[str]:
+    with _workbook(data, name) as (book, _):
+        return [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+
+
+@contextmanager
+def _workbook(data: bytes, name: str) -> Iterator[tuple[CalamineWorkbook, zipfile.ZipFile]]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if "xl/workbook.xml" not in archive.namelist():
@@ -32,7 +46,7 @@ def read(data: bytes, name: str, table: Table | None, options: ReadOptions) -> C
             # calamine would unpack a part whatever size it claims.
             if damaged := archive.testzip():
                 raise zipfile.BadZipFile(f"{damaged} fails its checksum")
-            return _read(CalamineWorkbook.from_filelike(io.BytesIO(data)), archive, name, table, options)
+            yield CalamineWorkbook.from_filelike(io.BytesIO(data)), archive
     except (
         zipfile.BadZipFile,
         zlib.error,
@@ -57,19 +71,19 @@ def _read(
         raise InputError(f"{name} has no sheet '{options.sheet}'; it has {listed([s.name for s in sheets])}.")
     if table is None:
         cells = _alone(_opened(book, archive, name, wanted), name, options)
-        cells.sheets = list(dict.fromkeys([*cells.sheets, *(sheet.name for sheet in sheets)]))
-        cells.notes += [f"{name}: read only the sheet {cells.sheets[0]}."] * (len(wanted) > 1)
+        cells.notes += [f"{name}: read only the sheet {cells.sheet}."] * (len(wanted) > 1)
         return cells
     if not options.header:
         raise InputError(f"{name}: a workbook needs a header row; leave out --no-header.")
-    names, found = Names.of(table), []
+    names, found, told = Names.of(table), [], options.header_line
     for sheet, xml in _opened(book, archive, name, wanted):
         top = _top_rows(sheet)
-        scores = [names.score(row, first=number == 0) for number, row in enumerate(top)]
+        scores = [names.score(row, n == (told or 1)) * (told in (None, n)) for n, row in enumerate(top, 1)]
         if any(scores):
             found.append((max(scores), sheet, top[: scores.index(max(scores)) + 1], xml))
     if not found:
-        raise InputError(f"{name}: no row names the columns of {table.short_name} ({listed(table.names)}).")
+        which = f"row {told} does not name" if told else "no row names"
+        raise InputError(f"{name}: {which} the columns of {table.short_name} ({listed(table.names)}).")
     # A cover or a glossary may name a column or two; a second sheet of rows names most.
     most = max(score for score, *_ in found)
     found = [candidate for candidate in found if 2 * candidate[0] > most]
@@ -78,13 +92,17 @@ def _read(
         raise InputError(f"{name}: the sheets {titles} all fit {table.short_name}. Choose one with --sheet.")
     _, sheet, (*above, headings), xml = found[0]
     start = len(above) + 1
-    notes = title_notes(name, above, headings, f"row {start}")
+    notes = (
+        skipped_notes(name, above, f"row {start}")
+        if told
+        else title_notes(name, above, headings, start, "row")
+    )
     if len(wanted) > 1:
         notes.append(f"{name}: read only the sheet {sheet.name}.")
     if (below := _top_rows(sheet)[start : start + 1]) and names.repeats(headings, below[0]):
         start += 1
         notes.append(f"{name}: skipped row {start}, which is part of the header.")
-    return _cells(sheet, xml, name, headings, start, notes, names)
+    return _cells(sheet, xml, name, headings, start, notes, names, options)
 
 
 def _opened(
@@ -113,12 +131,18 @@ def _alone(sheets: Iterator[tuple[CalamineSheet, SheetXml]], name: str, options:
     if not largest or not (top := _top_rows(largest[0])):
         raise InputError(f"{name}{f', sheet {options.sheet},' if options.sheet else ''} is empty.")
     if not options.header:
-        return _cells(*largest, name, numbered(len(top[0])), 0, [], None)
+        return _cells(*largest, name, numbered(len(top[0])), 0, [], None, options)
     start = options.header_line or header_index(top) + 1
     if start > len(top):
         raise InputError(f"{name}: row {start} is not among its first {len(top)} rows.")
     return _cells(
-        *largest, name, top[start - 1], start, skipped_notes(name, top[: start - 1], f"row {start}"), None
+        *largest,
+        name,
+        top[start - 1],
+        start,
+        skipped_notes(name, top[: start - 1], f"row {start}"),
+        None,
+        options,
     )
 
 
@@ -130,13 +154,20 @@ def _cells(
     start: int,
     notes: list[str],
     names: Names | None,
+    options: ReadOptions,
 ) -> Cells:
     """The rows below row `start`. With `names`, faults in the other columns do not count."""
-    for row, column in xml.without_value():
+    for row, column, error in xml.without_value():
+        if error and error in (options.null or ()):
+            continue
         if row > start and column <= len(headings) and (not names or names.find(headings[column - 1])):
+            problem = (
+                f"an error, {error}. Correct it in Excel. If it means NULL, name it with --null."
+                if error
+                else "a formula with no saved result. Open the workbook in Excel, and save it."
+            )
             raise InputError(
-                f"{name}, sheet {sheet.name}, row {row}, column {headings[column - 1]}: "
-                "it holds an error such as #N/A, or a formula with no saved result. Correct it in Excel."
+                f"{name}, sheet {sheet.name}, row {row}, column {headings[column - 1]}: it holds {problem}"
             )
     grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for row, column, digits in xml.zero_padded():
@@ -165,7 +196,7 @@ def _cells(
         lambda i: f"sheet {sheet.name}, row {kept[i] + 1}",
         notes,
         workbook=True,
-        sheets=[sheet.name],
+        sheet=sheet.name,
         from_1904=xml.counts_from_1904,
     )
 

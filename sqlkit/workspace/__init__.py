@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -35,6 +35,11 @@ class Workspace(Scripting, Comparing, Signing, Copying):
         day_first: bool | None = None,
         decimal: str | None = None,
         sheet: str | None = None,
+        header_line: int | None = None,
+        skip_footer: int | None = None,
+        null: str | Sequence[str] | None = None,
+        quotes: bool | None = None,
+        time_zone: str | None = None,
         dry_run: bool = False,
         allow_shrink: bool = False,
     ) -> Run:
@@ -42,7 +47,19 @@ class Workspace(Scripting, Comparing, Signing, Copying):
         from sqlkit.loading import ReadOptions
 
         given = {name: str(value) for name, value in (partition or {}).items()}
-        options = ReadOptions(encoding, header, given, day_first, decimal, sheet)
+        options = ReadOptions(
+            encoding,
+            header,
+            given,
+            day_first,
+            decimal,
+            sheet,
+            header_line=header_line,
+            null=(null,) if isinstance(null, str) else None if null is None else tuple(null),
+            quotes=quotes,
+            skip_footer=skip_footer,
+            time_zone=time_zone,
+        )
         paths = [Path(file) for file in files]
         return self._result(
             self.runner().start_load(

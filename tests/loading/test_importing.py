@@ -43,6 +43,12 @@ def types(table):
     ("cells", "kind", "values"),
     [
         (["1", "-20", "", "NULL"], "bigint", [1, -20, None, None]),
+        (["1", "n/a", "--", "None"], "bigint", [1, None, None, None]),
+        (["2019-07-26", "NaT", "0000-00-00"], "date", [date(2019, 7, 26), None, None]),
+        (["2019-03-01 00:00-05:00", "2019-04-01 00:00-04:00"], "date", [date(2019, 3, 1), date(2019, 4, 1)]),
+        (["1 234,5", "612 345"], "decimal(18,1)", [Decimal("1234.5"), 612345]),
+        (["1\u00a0200", "3", "15\u00a0000"], "bigint", [1200, 3, 15000]),
+        (["1,2", "0,5"], "decimal(18,1)", [Decimal("1.2"), Decimal("0.5")]),
         (["7.0", "8.0"], "bigint", [7, 8]),
         (["1,234,567", "12"], "bigint", [1234567, 12]),
         (["20190726", "20190727"], "bigint", [20190726, 20190727]),
@@ -61,8 +67,14 @@ def types(table):
                 ["00.5", "1.5"],
                 ["9007199254740993", "1"],
                 ["+8613800138000"],
-                ["1", "2", "n/a"],
+                ["1", "2", "many"],
                 ["12E3", "14"],
+                ["612 345 678", "699 111 222"],
+                ["612\u00a0345\u00a0678"],
+                ["612.345.678"],
+                ["1,2", "3", "10,11"],
+                ["2019,2020"],
+                [" -   ", "(5)"],
                 ["1.23457E+17", "1"],
                 ["1.00000000000000000001e5"],
                 ["0." + "1" * 40],
@@ -83,6 +95,19 @@ def types(table):
 def test_a_proposed_type_holds_every_value(file, cells, kind, values):
     table, rows = imported(file("k\tv\n" + "".join(f"a\t{cell}\n" for cell in cells)))
     assert (types(table)["v"], [row["v"] for row in rows]) == (kind, values)
+
+
+def test_a_list_is_no_number_and_proves_no_decimal_mark(file):
+    path = file('tags,weight\n"1,2",1.234\n')
+    assert imported(path)[1] == [{"tags": "1,2", "weight": Decimal("1.234")}]
+    assert "could be a list. Give the decimal mark" in parse(path, ReadOptions()).doubts[0]
+    assert imported(path, decimal=",")[1] == [{"tags": Decimal("1.2"), "weight": 1234}]
+    assert imported(file("id;tags\n1;1,2\n"))[1] == [{"id": 1, "tags": "1,2"}]
+    assert imported(file("id;price\n1;19,99\n"))[1] == [{"id": 1, "price": Decimal("19.99")}]
+
+
+def test_a_phone_number_stays_text_whatever_the_decimal_mark(file):
+    assert imported(file("tel;x\n612 345 678;0,5\n"), decimal=",")[1][0]["tel"] == "612 345 678"
 
 
 def test_no_spelling_of_a_number_changes_its_value(file):
@@ -130,6 +155,9 @@ def test_an_ambiguous_column_is_a_doubt_until_an_option_settles_it(file):
         ('id,city\n1,北京\n2,"a, b"\n', {}),
         ("\ufeffsep=;\r\nID;City\r\n\r\n1;北京\r\n;\r\n2;a, b\r\n", {}),
         ("Cities, by id\n\nid\tcity\n1\t北京\n2\ta, b\n", {}),
+        ('Exported by:,me\nid,city\n1,北京\n2,"a, b"\n\nSource: HR\n', {}),
+        ('Cities\nid\tcity\n1,北京\n2,"a, b"\n#数据来源:样例\n', {}),
+        ('id,city\n1\t,北京, ,\n2\t,"a, b", ,\n', {}),
         ("t.id|t.city\n1|北京\n2|a, b\n", {}),
         ("id\x01city\n1\x01北京\n2\x01a, b\n".encode("gb18030"), {"encoding": "gb18030"}),
         ("made#today\nid#city\n1#北京\n2#a, b\n", {"delimiter": "#", "header_line": 2}),
@@ -180,7 +208,7 @@ def test_a_workbook_is_read_from_its_largest_sheet(file):
     book = openpyxl.Workbook()
     book.active.append(["Cover"])
     sheet = book.create_sheet("Rows")
-    for row in (["Title"], [], [None, "code", "day", 2019], [None, 1, date(2019, 7, 26), 0.1 + 0.2]):
+    for row in (["Title"], [], [None, "code", "day", 2019], [None, 1, date(2019, 7, 26), 100.3 - 100]):
         sheet.append(row)
     sheet["B4"].number_format = "000000"
     book.save(path := file("", "b.xlsx"))

@@ -1,7 +1,7 @@
 """The type that holds every value of a column. In doubt it is string, which loses nothing."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -10,8 +10,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlkit.loading import numbers, times, values
-from sqlkit.loading.cells import BadValue, Style, blanked, first_true, refuse, shown
+from sqlkit.loading import missing, numbers, times, values
+from sqlkit.loading.cells import BadValue, Cells, Style, blanked, first_true, refuse, shown
 from sqlkit.loading.names import fold
 
 # Spreadsheets and browsers round a longer number, and none that long is a quantity.
@@ -23,6 +23,9 @@ _DATE = (
     r"^\d{1,4} ?[-/.年] ?\d\d? ?[-/.月] ?\d{1,4}"
     r"|^(\w+,? )?(\d\d?[ -][A-Za-z]{3,9}\.?|[A-Za-z]{3,9}\.? \d\d?),?[ -]\d{4}"
 )
+_LIST = r"^\d+,(\d\d?|\d{4,})$|^\d{4,},\d+$|^\d{1,3}(\.\d{3}){2,}$"
+_DECIMAL_COMMA = r"^(0|[-+−(]\d+|\d{1,3}([.'’ \x{a0}\x{202f}\x{2009}]\d{3})+),\d+\)?$|^\d+,0\d*$"
+_MANY = 20
 _WIDER = {"uint8": pa.int16(), "uint16": pa.int32(), "uint32": pa.int64(), "uint64": pa.decimal128(20, 0)}
 
 
@@ -35,16 +38,33 @@ class Guess:
     """An option would settle it."""
 
 
-def guess(content: Any, style: Style, place: Callable[[int], str], typed: bool) -> Guess:
-    """`typed` says that the format tells numbers from text, as JSON does."""
+def guess(content: Any, style: Style, cells: Cells, nulls: Sequence[str]) -> Guess:
     try:
-        return Guess(_type(content, replace(style, notes=[]), typed, 0))
+        known, _ = missing.without_markers(content, pa.null(), missing.markers_for(pa.float64()), nulls)
+        # NaN is a double's own value, and a marker among dates.
+        dated, _ = missing.without_markers(known, pa.null(), missing.markers_for(pa.date32()), ())
+        if _share(values.texts_among(dated), _DATE) > 0.5:
+            known = dated
+        kind = _type(known, replace(style, notes=[]), cells.typed, 0)
+        missing.without_markers(content, kind, ["-"], nulls)
+        return Guess(kind)
     except BadValue as bad:
-        where = place(bad.index)
+        where = cells.place(bad.index)
         return Guess(pa.string(), str(bad.at(where[0].upper() + where[1:])), bool(bad.option))
 
 
+def may_be_lists(content: Any, delimiter: str) -> bool:
+    """Whether a column has values such as 1,2 or 192.168.100.200, and none that can only be a number."""
+    text = values.trimmed(values.texts_among(content))
+    if not _share(text, _LIST) or _share(text, _DECIMAL_COMMA):
+        return False
+    # Semicolons are what spreadsheets write where the decimal mark is a comma.
+    commas = text.filter(pc.match_substring(text, ","))
+    return not (delimiter == ";" and (_share(commas, r"^\d+,\d\d$") == 1 or len(commas.unique()) >= _MANY))
+
+
 def _type(content: Any, style: Style, typed: bool, depth: int) -> pa.DataType:
+    """`typed` says that the format tells numbers from text, as JSON does."""
     if isinstance(content, pa.Array):
         if not pa.types.is_string(content.type):
             own = _stored_type(content.type)
@@ -67,16 +87,18 @@ def _type(content: Any, style: Style, typed: bool, depth: int) -> pa.DataType:
 
 
 def _share(text: pa.Array, pattern: str) -> float:
-    return float(pc.mean(pc.match_substring_regex(text, pattern).cast(pa.int8())).as_py())
+    return float(pc.mean(pc.match_substring_regex(text, pattern).cast(pa.int8())).as_py() or 0)
 
 
 def _time_type(text: pa.Array, style: Style) -> pa.DataType:
     refuse(pc.match_substring_regex(text, r"^\d{1,7}([.,]\d+)?$"), text, "is a number among dates.")
     moments = times.convert(text, pa.timestamp("us"), style, None)
-    if any("offset" in note for note in style.notes):
-        zoned = pc.match_substring_regex(text, r":.*([-+]\d|Z|UTC|GMT)")
-        refuse(zoned, text, "has a time zone, which a timestamp would drop.")
     whole_days = pc.all(pc.equal(pc.floor_temporal(moments, unit="day"), moments)).as_py()
+    zoned = pc.match_substring_regex(text, r":.*([-+]\d|Z|UTC|GMT|[A-Z]{1,2}[SD]T)")
+    if whole_days and pc.any(zoned).as_py():
+        return pa.date32()
+    if not style.zone:
+        refuse(zoned, text, "has a time zone, which a timestamp would drop.", times.ZONE_OPTION)
     return pa.date32() if whole_days and not _share(text, ":") else pa.timestamp("us")
 
 
@@ -85,6 +107,7 @@ def _number_type(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Da
     refuse(pc.match_substring_regex(written, r"^[-+]?0\d"), text, "would lose its leading zero.")
     refuse(pc.match_substring_regex(written, r"^\+[\d ]{7,}$"), text, "would lose its plus sign.")
     refuse(pc.match_substring_regex(written, rf"^\d{{{_QUANTITY_DIGITS + 1},}}$"), text, "is a long id.")
+    _refuse_codes(written, style)
     floats = pc.match_substring_regex(text, r"\d[eE]-?\d|\de\+|E\+(0|10$|\d$)|NaN|Inf")
     floating = pc.any(floats).as_py()
     kind = pa.float64() if floating else pa.decimal128(_MOST_PRECISION, 0)
@@ -98,6 +121,8 @@ def _number_type(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Da
                     pc.index(plain, spelt).as_py(), f"{shown(spelt)} has more digits than a double."
                 )
         return pa.float64()
+    if style.workbook:
+        plain = pa.array([v and (numbers.without_noise(v) or v) for v in plain.to_pylist()], pa.string())
     parts = pc.extract_regex(plain, r"^-?(?P<whole>\d*)\.?(?P<fraction>\d*)$")
     whole, scale = (pc.max(pc.utf8_length(parts.field(name))).as_py() for name in ("whole", "fraction"))
     if whole + scale > _MOST_PRECISION:
@@ -120,6 +145,17 @@ def _number_type(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Da
     return pa.decimal128(
         _USUAL_PRECISION if whole + scale + 2 <= _USUAL_PRECISION else _MOST_PRECISION, scale
     )
+
+
+def _refuse_codes(written: pa.Array, style: Style) -> None:
+    """Digits with spaces or commas between them are a number only if something proves it."""
+    # Programs group thousands with a space that does not break, and amounts differ in length.
+    amounts = not _share(written, " ") and len(pc.utf8_length(written).drop_null().unique()) > 2
+    if not amounts and not _share(written, r"^[-−(]|[.,]\d+$"):
+        spaced = pc.match_substring_regex(written, r"\d[ \x{a0}\x{202f}\x{2009}]\d")
+        refuse(spaced, written, "could be a phone number or a code. If it is a number, give it such a type.")
+    if not style.decimal and style.decimal_elsewhere() != "," and may_be_lists(written, ""):
+        refuse(pc.match_substring_regex(written, _LIST), written, "could be a list.", numbers.OPTION)
 
 
 def _nested_type(content: list[Any], style: Style, depth: int) -> pa.DataType:

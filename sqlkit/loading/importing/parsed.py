@@ -1,6 +1,7 @@
 """A file as it reads with no table to go by."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 
 from sqlkit.errors import InputError
-from sqlkit.loading import reader
+from sqlkit.loading import reader, source
 from sqlkit.loading.cells import Cells, listed, shown
-from sqlkit.loading.importing.guessing import Guess, guess
+from sqlkit.loading.importing.guessing import Guess, guess, may_be_lists
 from sqlkit.loading.options import FileRows, ReadOptions
 from sqlkit.sql.tables import Column, Table
 
@@ -38,13 +39,15 @@ class Parsed:
     def guesses(self) -> list[Guess]:
         found = {str(number): content for number, (_, content) in enumerate(self.columns)}
         # What one column proves about decimal marks and the order of dates holds for the others.
+        plain = {
+            n: content for n, content in found.items() if not may_be_lists(content, self.cells.delimiter)
+        }
         as_numbers, as_dates = (
-            reader.style_of(self.cells, found, Table("", tuple(Column(n, kind) for n in found)), self.options)
-            for kind in (pa.float64(), pa.date32())
+            reader.style_of(self.cells, some, Table("", tuple(Column(n, kind) for n in some)), self.options)
+            for kind, some in ((pa.float64(), plain), (pa.date32(), found))
         )
         style = replace(as_numbers, day_first_elsewhere=as_dates.day_first_elsewhere)
-        typed = not (self.cells.delimiter or self.cells.workbook)
-        return [guess(content, style, self.cells.place, typed) for _, content in self.columns]
+        return [guess(content, style, self.cells, self.options.null or ()) for _, content in self.columns]
 
     @property
     def doubts(self) -> list[str]:
@@ -71,6 +74,16 @@ class Parsed:
     def fit(self, table: Table, options: ReadOptions) -> FileRows:
         """The rows that a load with these options would write."""
         return reader.fit(self.cells, table, options)
+
+
+def sheet_names(path: Path) -> list[str]:
+    """A workbook's sheets, even if one cannot be read. `parse` says what is wrong with a file."""
+    with suppress(InputError):
+        if (data := source.read_bytes(path)).startswith(b"PK"):
+            from sqlkit.loading import workbook
+
+            return workbook.sheet_names(data, path.name)
+    return []
 
 
 def parse(path: Path, options: ReadOptions) -> Parsed:

@@ -19,7 +19,11 @@ _LEFT_OUT = "(left out)"
 
 
 def likeliest_table(parsed: Parsed) -> Table | None:
-    return matching.likeliest(parsed, list(visit.workspace().project().tables.values()))
+    """The one that the link names, or else the one that has the file's columns."""
+    tables = list(visit.workspace().project().tables.values())
+    linked = st.query_params.get("table", "").lower()
+    named = (table for table in tables if linked in (table.name, table.short_name))
+    return next(named, None) or matching.likeliest(parsed, tables)
 
 
 def show(upload: Upload, parsed: Parsed, likeliest: Table | None) -> None:

@@ -1,7 +1,9 @@
 """The upload, how to read it, and its first rows."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
+from zoneinfo import available_timezones
 
 import pyarrow as pa
 import streamlit as st
@@ -9,7 +11,8 @@ import streamlit as st
 from sqlkit.browse.exports import as_text, distinct
 from sqlkit.errors import InputError
 from sqlkit.loading import ReadOptions
-from sqlkit.loading.importing.parsed import Parsed, parse
+from sqlkit.loading.importing.parsed import Parsed, parse, sheet_names
+from sqlkit.loading.names import HEADER_ROWS
 from sqlkit.sql.tables import Column
 from sqlkit.ui import choices, grids, layout, words
 from sqlkit.ui.importing.upload import Upload, worded
@@ -25,9 +28,13 @@ _ENCODINGS = {
     "Western (1252)": "cp1252",
     "UTF-16": "utf-16",
 }
-_HEADERS = {"Automatic": None, "None": 0, **{f"Line {line}": line for line in range(1, 21)}}
+_HEADERS = {"Automatic": None, "None": 0, **{f"Line {line}": line for line in range(1, HEADER_ROWS + 1)}}
 _MARKS = {"Automatic": None, "Point: 1.5": ".", "Comma: 1,5": ","}
 _ORDERS = {"Automatic": None, "Day first": True, "Month first": False}
+_FOOTERS = {"Automatic": None, "None": 0, **{f"Last {count}": count for count in range(1, 51)}}
+_QUOTES = {"Automatic": None, "Enclose cells": True, "Are text": False}
+_EMPTY = "(empty)"
+_NULLS = (_EMPTY, "NULL", "NA", "N/A", "#N/A", "None", "-", "--")
 
 
 def upload() -> Upload | None:
@@ -53,28 +60,56 @@ def show(upload: Upload) -> Parsed | None:
         choose("Decimal mark", _MARKS),
         choose("Dates", _ORDERS),
     )
-    sheets = st.session_state.get(f"sheets_{upload.key}", ())
+    footer, quotes = choose("Footer", _FOOTERS), choose("Quotes", _QUOTES)
+    zone = choose("Time zone", _zones(), help="Times that have an offset are converted to it.")
+    nulls = fields.multiselect(
+        "Means NULL",
+        _NULLS,
+        key=f"import_nulls_{upload.key}",
+        help="Choose or type what stands for no value, in every column.",
+        placeholder="Automatic",
+        accept_new_options=True,
+        width=336,
+        persist_state="page",
+    )
+    sheets = upload.remembered("sheets", None, lambda: upload.read(sheet_names))
     sheet = (
         choose("Sheet", {"Automatic": None, **{name: name for name in sheets}}) if len(sheets) > 1 else None
     )
     try:
-        options = ReadOptions(encoding, line != 0, {}, day_first, decimal, sheet, delimiter, line or None)
+        options = ReadOptions(
+            encoding,
+            line != 0,
+            {},
+            day_first,
+            decimal,
+            sheet,
+            delimiter,
+            line or None,
+            null=tuple("" if each == _EMPTY else each for each in nulls) or None,
+            quotes=quotes,
+            skip_footer=footer,
+            time_zone=zone,
+        )
         parsed = upload.remembered("parsed", options, lambda: upload.read(lambda path: parse(path, options)))
     except InputError as error:
-        st.error(worded(error), icon=":material/error:")
+        others = " The workbook has other sheets: choose one above." * (len(sheets) > 1)
+        st.error(worded(error) + others, icon=":material/error:")
         return None
-    if parsed.cells.sheets and not sheets:
-        st.session_state[f"sheets_{upload.key}"] = parsed.cells.sheets
-        st.rerun()
     _show_rows(parsed)
     return parsed
+
+
+@cache
+def _zones() -> dict[str, str | None]:
+    return {"As written": None, **{name: name for name in sorted(available_timezones())}}
 
 
 def _show_rows(parsed: Parsed) -> None:
     cells = parsed.cells
     facts = [words.counted(cells.count, "row"), words.counted(len(parsed.headings), "column")]
     named = next((name for name, mark in _DELIMITERS.items() if mark == cells.delimiter), cells.delimiter)
-    facts += [f"delimiter: {named}"] if named else [f"sheet: {name}" for name in cells.sheets[:1]]
+    facts += [f"delimiter: {named}"] if named else [f"sheet: {cells.sheet}"] * cells.workbook
     facts += [f"the first {_SHOWN_ROWS} are shown"] * (cells.count > _SHOWN_ROWS)
     layout.section(cells.name, " · ".join(facts))
     with st.spinner("Looking at the values"):
