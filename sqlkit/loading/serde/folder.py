@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from sqlkit.errors import InputError
-from sqlkit.loading.landing import LandingFile
+from sqlkit.loading.landing import LandingFile, stamp_of
 from sqlkit.loading.options import FileRows, ReadOptions
 from sqlkit.loading.serde import primitives, reading
 from sqlkit.loading.serde.files import data_files
@@ -30,7 +30,7 @@ class HiveFolder:
         stamps = []
         for partition, file in self._files():
             with suppress(FileNotFoundError):
-                stamps.append((partition, self._name(file), file.stat().st_size, file.stat().st_mtime_ns))
+                stamps.append((partition, self._name(file), stamp_of(file.stat())))
         return hashlib.sha256(ascii(stamps).encode()).hexdigest()[:32]
 
     def describe(self) -> list[LandingFile]:
