@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
+from sqlkit.project.redaction import redacted
 from sqlkit.sql.tables import TextFormat
 
 
@@ -82,8 +83,9 @@ class BadValue(Exception):
 
 
 def shown(value: object) -> str:
+    """Every value in a message passes through this or `redacted`, since it may be a sensitive one."""
     text = str(value)
-    return repr(text if len(text) <= 60 else text[:60] + "…")
+    return redacted(repr(text if len(text) <= 60 else text[:60] + "…"))
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

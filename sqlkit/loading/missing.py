@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from sqlkit.loading import times, values
 from sqlkit.loading.cells import BadValue, Cells, blanked, first_true, listed, shown
+from sqlkit.project.redaction import about_columns
 from sqlkit.sql.tables import Column, Table
 
 WORDS = (
@@ -37,21 +38,22 @@ def read_as_null(
                 raise bad.at(f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
             for marker in seen:
                 proven.setdefault(marker, []).append(column.name)
-    notes += [f"read {shown(m)} as NULL in {listed(names)}." for m, names in proven.items() if m]
+    notes += [f"read {m!r} as NULL in {listed(names)}." for m, names in proven.items() if m]
     everywhere = [m for m in proven if m not in _ZERO_DATES] if named is None else named
     for column in columns:
         if named is None and column.name in table.partition_by:
             continue
         if everywhere:
             found[column.name], seen = _blank(found[column.name], everywhere)
-            if named is None and (words := [shown(marker) for marker in seen if marker]):
+            if named is None and (words := [repr(marker) for marker in seen if marker]):
                 notes.append(
                     f"in {column.name}, read {listed(words)} as NULL too. If that is text, give --null ''."
                 )
         if named is None and not cells.typed and pa.types.is_string(column.type):
             text = values.texts_among(found[column.name])
             if (index := first_true(pc.is_in(text, pa.array(WORDS)))) is not None:
-                word = shown(text[index].as_py())
+                with about_columns(column.name):
+                    word = shown(text[index].as_py())
                 notes.append(f"in {column.name}, {word} is text. If it means NULL, name it with --null.")
     return found, notes
 

@@ -15,6 +15,7 @@ from sqlkit.loading.cells import BadValue, Style
 from sqlkit.loading.documents import DECODER
 from sqlkit.loading.names import Names
 from sqlkit.loading.source import MB, THREADS
+from sqlkit.project.redaction import inherited
 
 BATCH_BYTES = 4 * MB
 Json = bytes | msgspec.Raw
@@ -40,7 +41,7 @@ def read(texts: Sequence[Json], kind: pa.DataType, style: Style, path: str = "")
     if len(spans) == 1:
         return part(spans[0])
     with ThreadPoolExecutor(THREADS) as pool:
-        return pa.chunked_array(list(pool.map(part, spans)), kind).combine_chunks()
+        return pa.chunked_array(list(pool.map(inherited(part), spans)), kind).combine_chunks()
 
 
 def _batches(texts: Sequence[Json]) -> Iterator[slice]:

@@ -27,6 +27,7 @@ from sqlkit.loading import (
 from sqlkit.loading.cells import BadValue, Cells, Style, listed, refuse, shown
 from sqlkit.loading.names import Names
 from sqlkit.loading.options import FileRows, ReadOptions, given_partition
+from sqlkit.project.redaction import about_columns, redacted
 from sqlkit.sql.tables import Column, Table, TextFormat
 from sqlkit.sql.types import length_of, spelling
 
@@ -52,7 +53,8 @@ def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
     for column in table.columns:
         try:
             content = found.get(column.name, pa.nulls(cells.count, column.type))
-            arrays.append(_column(content, column, table, style, given))
+            with about_columns(column.name):
+                arrays.append(_column(content, column, table, style, given))
         except BadValue as bad:
             bad.option = bad.option or _advice(bad, content, cells)
             raise bad.at(f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
@@ -152,9 +154,9 @@ def _match(cells: Cells, table: Table, given: dict[str, str]) -> tuple[dict[str,
             notes.append(f"{name}: left out column {number}, which has no heading.")
     absent = [column for column in table.names if column not in found and column not in table.partition_by]
     if not found:
-        raise InputError(
-            f"{name} has {listed(unknown) or 'no columns'}, but {table.short_name} has {listed(table.names)}."
-        )
+        # Its first row may well be data.
+        has = redacted(listed(unknown)) if unknown else "no columns"
+        raise InputError(f"{name} has {has}, but {table.short_name} has {listed(table.names)}.")
     if absent and unknown:
         raise InputError(
             f"{name} lacks {listed(absent)} and has {listed(unknown)}, which {table.short_name} does not. "

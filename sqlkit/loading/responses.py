@@ -15,7 +15,8 @@ from sqlkit.loading import documents, objects, source, values
 from sqlkit.loading.cells import BadValue, Style, first_true, listed
 from sqlkit.loading.names import Names
 from sqlkit.loading.options import FileRows, ReadOptions
-from sqlkit.sql.tables import Table
+from sqlkit.project.redaction import hiding
+from sqlkit.sql.tables import Table, sensitive_columns
 
 _SPLITTER = msgspec.json.Decoder(msgspec.Raw)
 _AS_IT_IS = "A landing folder keeps files as they are, so save it as UTF-8 (from gb18030, perhaps)."
@@ -48,6 +49,12 @@ def unknown_notes(where: str, table: Table, keys: set[str]) -> list[str]:
 
 def read(paths: Sequence[Path], table: Table) -> tuple[list[pa.Array], set[str]]:
     """Each file's responses as structs, and the keys left out. One call parses many small files at once."""
+    # Whoever asks, since a folder's index keeps the message for others.
+    with hiding(lambda: sensitive_columns(table)):
+        return _read(paths, table)
+
+
+def _read(paths: Sequence[Path], table: Table) -> tuple[list[pa.Array], set[str]]:
     files = [_split(path) for path in paths]
     style = Style(infers=False)
     try:

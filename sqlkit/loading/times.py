@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.loading.cells import BadValue, Style, blanked, first_true, refuse, shown
+from sqlkit.project.redaction import redacted
 from sqlkit.sql.tables import Table
 
 _ISO = r"^[1-9]\d{3}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?)?$"
@@ -73,7 +74,8 @@ def respell(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Array:
     epoch = datetime(1904, 1, 1) if style.from_1904 else datetime(1899, 12, 30)
     if serials := set(text.filter(counted).unique().to_pylist()):
         example = min(serials)
-        style.notes.append(f"read numbers as Excel's dates: {example} is {_from_serial(example, epoch)}.")
+        read = redacted(f"{example} is {_from_serial(example, epoch)}")
+        style.notes.append(f"read numbers as Excel's dates: {read}.")
     if pc.any(pc.match_substring_regex(text, _SHORT_YEAR)).as_py():
         style.notes.append("read years of two digits as 1969 to 2068.")
     distinct, spelt, zones = text.drop_null().unique(), [], dict[str, str]()

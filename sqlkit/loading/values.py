@@ -15,6 +15,7 @@ from sqlkit.loading import numbers, times
 from sqlkit.loading.cells import BadValue, Number, Style, blanked, first_true, merged, refuse, shown
 from sqlkit.loading.documents import DECODER, Clash
 from sqlkit.loading.names import Names
+from sqlkit.project.redaction import redacted
 from sqlkit.sql.tables import TextFormat, type_name
 from sqlkit.sql.types import is_union
 
@@ -109,8 +110,9 @@ def _spell(index: int, value: object, kind: pa.DataType, style: Style) -> str | 
         if value != value:
             return None
         if abs(value) >= (1e15 if style.workbook else 2**53):
+            digits = redacted(f"{value:.0f}")
             raise BadValue(
-                index, f"{value:.0f} is stored as a float and may have lost digits. Store the column as text."
+                index, f"{digits} is stored as a float and may have lost digits. Store the column as text."
             )
         # Excel keeps 15 digits; what its sums leave beyond them is noise.
         return format(Decimal(f"{value:.15g}" if style.workbook else repr(value).removesuffix(".0")), "f")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from sqlkit.errors import InputError
+from sqlkit.project.redaction import hiding_all
 from sqlkit.workspace.comparing import Comparing
 from sqlkit.workspace.copying import Copying
 from sqlkit.workspace.scripting import Scripting
@@ -107,7 +108,8 @@ class Workspace(Scripting, Comparing, Signing, Copying):
         found = read_task(self.project(), task)
         asked = None if start is None and end is None else found.partitions(None, start, end)
         self.runner().recover()
-        states = stored_states(found, self.engine(), self.ledger, asked)
+        with hiding_all(found.project):
+            states = stored_states(found, self.engine(), self.ledger, asked)
         return list(map(asdict, with_running(found, self.ledger, states)))
 
     def confirm(self, run: int) -> Run:
@@ -147,12 +149,17 @@ class Workspace(Scripting, Comparing, Signing, Copying):
 
     def damage(self, task: str, keys: Iterable[object] = ()) -> pa.Table:
         """A zipper's damaged keys, each with a count of each kind of fault. It only reads."""
+        from sqlkit.quality.masking import masked
         from sqlkit.tasks import read_zipper
+        from sqlkit.tasks.masked_sources import require_visible
+        from sqlkit.tasks.sensitive import sensitive_in
         from sqlkit.tasks.zipper.repair import damaged_keys, require_known
 
         zipper, chosen = read_zipper(self.project(), task), _keys(keys)
-        require_known(zipper, chosen, self.ask)
-        return self.ask(damaged_keys(zipper, chosen))
+        require_visible(zipper.project, zipper.target, zipper.key if chosen else ())
+        require_known(zipper, chosen, self._ask_unmasked)
+        rows = self._ask_unmasked(damaged_keys(zipper, chosen))
+        return masked(rows, set(sensitive_in(zipper.project, zipper.target)) & set(zipper.key))
 
     def pin(self, run: int, pinned: bool = True) -> Run:
         """Keep a run's rows for good, or let them expire again."""
@@ -190,8 +197,10 @@ class Workspace(Scripting, Comparing, Signing, Copying):
 
     def runs(self, limit: int | None = None) -> list[Run]:
         """Runs, loads and undos on every connection, the newest first."""
+        from sqlkit.runs.undoing import with_undo_refusals
+
         self.runner().recover()
-        return self.ledger.newest(limit)
+        return with_undo_refusals(self.ledger.newest(limit), self.ledger)
 
     def doctor(self) -> list[dict[str, Any]]:
         """Try the connection. Each remark has a `subject`, a `status` and a `message`.

@@ -17,6 +17,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.loading.serde.tally import Mishap, Place
+from sqlkit.project.redaction import redacted
 from sqlkit.sql.types import length_of
 
 _JAVA_SPACE = bytes(range(33))
@@ -181,6 +182,6 @@ def _timestamps(texts: pa.Array, kind: pa.DataType, place: Place) -> pa.Array:
     index = pc.index(outside, True).as_py()
     raise InputError(
         f"{place.file}, line {place.lines[index]}: {place.column} has times with nanoseconds, so its years "
-        f"must be from 1678 to 2261, unlike {texts[index]}. Cut the times to six decimal places, or make "
-        "the column a string."
+        f"must be from 1678 to 2261, unlike {redacted(str(texts[index]))}. Cut the times to six decimal "
+        "places, or make the column a string."
     )

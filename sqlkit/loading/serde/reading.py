@@ -15,6 +15,7 @@ from sqlkit.loading.serde.primitives import NeedsNanoseconds
 from sqlkit.loading.serde.tally import Place, Tally
 from sqlkit.loading.serde.text import TextReader
 from sqlkit.loading.source import MB, read_bytes
+from sqlkit.project.redaction import about_columns, hiding
 from sqlkit.sql.tables import Column, Table, sensitive_columns, with_nanoseconds
 
 _BLOCK = MB
@@ -77,11 +78,13 @@ def _read(files: Sequence[Path], table: Table, reader: _Reader, base: Path | Non
         counts[file] = 0
         for lines, numbers in _lines(_content(file, table), table):
             place = Place(tally, name, numbers)
-            records, arrays = reader.records(lines, place), []
+            with hiding(lambda: sensitive):
+                records, arrays = reader.records(lines, place), []
             for n, column in enumerate(columns):
                 try:
                     within = place.in_column(column.name, spellings[n], column.name in sensitive)
-                    arrays.append(reader.column(records, n, column, within))
+                    with hiding(lambda: sensitive), about_columns(column.name):
+                        arrays.append(reader.column(records, n, column, within))
                 except NeedsNanoseconds:
                     raise _Widen(column.name) from None
             batches.append(pa.record_batch(arrays, schema=schema))
