@@ -4,8 +4,43 @@ from sqlglot import exp
 from sqlglot.parsers.hive import HiveParser
 from sqlglot.tokens import TokenType
 
+_UNITS = {unit + end for unit in ("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND") for end in ("", "S")}
+
 
 class HiveQLParser(HiveParser):
+    # Or `d - interval 1 day + 2 hours` would subtract both.
+    SUPPORTS_MULTI_PART_INTERVAL_ADD = False
+
+    def _parse_type(
+        self, parse_interval: bool = True, fallback_to_identifier: bool = False
+    ) -> exp.Expr | None:
+        """`30 days` is an interval without that word."""
+        if (
+            parse_interval
+            and self._curr
+            and self._next
+            and self._curr.token_type in (TokenType.NUMBER, TokenType.STRING)
+            and self._next.token_type not in (TokenType.STRING, TokenType.IDENTIFIER)
+            and self._next.text.upper() in _UNITS
+            and not self._follows_interval()
+        ):
+            count, unit = self._curr.text, self._next.text.upper().removesuffix("S")
+            self._advance(2)
+            return self.expression(exp.Interval(this=exp.Literal.string(count), unit=exp.var(unit)))
+        return super()._parse_type(parse_interval, fallback_to_identifier)
+
+    def _follows_interval(self) -> bool:
+        before = [token.token_type for token in self._tokens[max(self._index - 2, 0) : self._index]]
+        signs = (TokenType.DASH, TokenType.PLUS)
+        return [kind for kind in before if kind not in signs][-1:] == [TokenType.INTERVAL]
+
+    def _parse_partition_and_order(self) -> tuple[list[exp.Expr], exp.Expr | None]:
+        """A window's CLUSTER BY is both."""
+        if not self._match(TokenType.CLUSTER_BY):
+            return super()._parse_partition_and_order()
+        keys = self._parse_csv(self._parse_assignment)
+        return keys, exp.Order(expressions=[exp.Ordered(this=key.copy(), nulls_first=True) for key in keys])
+
     def _parse_types(
         self,
         check_func: bool = False,

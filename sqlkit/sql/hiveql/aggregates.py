@@ -1,13 +1,16 @@
 """Aggregates, window functions, and the functions that give rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from sqlkit.sql.hiveql.casts import cast, digits, unified
-from sqlkit.sql.hiveql.functions import checked, constant, json_document, listed, member
+from sqlkit.sql.hiveql.json_paths import document
+from sqlkit.sql.hiveql.nested import member
 from sqlkit.sql.hiveql.operators import divided
+from sqlkit.sql.hiveql.registry import checked, constant, listed, whole_constant
+from sqlkit.sql.hiveql.strings import parse_url
 from sqlkit.sql.hiveql.templates import call, helper, require, templates
 from sqlkit.sql.hiveql.values import (
     BIGINT,
@@ -20,12 +23,13 @@ from sqlkit.sql.hiveql.values import (
     family,
     in_duckdb,
     in_hive,
+    is_number,
     null,
     number,
     text,
 )
 
-_ONE, _NULL = number(1), null()
+_ONE, _NULL, _BINS = number(1), null(), number(10_000)
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,28 @@ def _percentile(use: Use, value: Value, share: Value) -> Value:
     return Value(use.of("quantile_cont", f"{exact.sql}, CAST({share.sql} AS {in_duckdb(kind)})"), kind)
 
 
+def _percentile_approx(use: Use, value: Value, share: Value, given: Value = _BINS) -> Value:
+    if not is_number(value.type):
+        raise Refusal(f"percentile_approx() takes a number, not {in_hive(value.type)}")
+    bins = whole_constant(given, "the number of bins of percentile_approx()", 2, 2**31 - 1)
+    exact = cast(value, DOUBLE).sql
+    ordered = f"list_sort({use.of('list', exact, f'{value.sql} IS NOT NULL')})"
+    if pa.types.is_list(share.type):
+        each = cast(Value("_given", share.type.value_type), DOUBLE).sql
+        shares = f"list_transform({share.sql}, lambda _given: {each})"
+        return Value(helper("approximate_each", ordered, shares, bins), pa.list_(DOUBLE))
+    return Value(helper("approximate", ordered, cast(share, DOUBLE).sql, bins), DOUBLE)
+
+
+def _paired_average(use: Use, y: Value, x: Value) -> Value:
+    value, other = (x, y) if use.name == "regr_avgx" else (y, x)
+    paired = Value(
+        f"CASE WHEN {require('number', other, f'{use.name}()').sql} IS NOT NULL THEN {value.sql} END",
+        value.type,
+    )
+    return aggregate(replace(use, name="avg"), [paired])
+
+
 def _ranking(use: Use) -> Value:
     kind = DOUBLE if use.name in ("percent_rank", "cume_dist") else INT
     return Value(f"CAST({use.of(use.name, '')} AS {in_duckdb(kind)})", kind)
@@ -125,6 +151,9 @@ _AGGREGATES: dict[str, Callable[..., Value]] = {
     "collect_list": _collect,
     "collect_set": _collect,
     "percentile": _percentile,
+    "percentile_approx": _percentile_approx,
+    "regr_avgx": _paired_average,
+    "regr_avgy": _paired_average,
 }
 FRAMELESS: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(("row_number", "rank", "dense_rank", "percent_rank", "cume_dist"), _ranking),
@@ -160,22 +189,31 @@ def _inline(value: Value) -> Value:
 
 
 def _json_tuple(value: Value, first: Value, *more: Value) -> Value:
-    names = [constant(key, "a key of json_tuple()") for key in (first, *more)]
-    if len(set(names)) < len(names):
+    keys = [text(constant(key, "a key of json_tuple()")).sql for key in (first, *more)]
+    if len(set(keys)) < len(keys):
         raise Refusal("json_tuple() has a key twice")
-    pointers = [text("/" + name.replace("~", "~0").replace("/", "~1")).sql for name in names]
     fields = ", ".join(
-        f"'c{n}': {helper('json_text', helper('json_member', '_document', text(name).sql, pointer))}"
-        for n, (name, pointer) in enumerate(zip(names, pointers, strict=True))
+        f"'c{n}': {helper('json_text', helper('json_member', '_document', key))}"
+        for n, key in enumerate(keys)
     )
-    sql = f"list_transform([{json_document(value, 'json_tuple()')}], lambda _document: {{{fields}}})"
-    return _rows(sql, {f"c{n}": STRING for n in range(len(names))})
+    sql = f"list_transform([{document(value, 'json_tuple()')}], lambda _document: {{{fields}}})"
+    return _rows(sql, {f"c{n}": STRING for n in range(len(keys))})
+
+
+def _parse_url_tuple(url: Value, first: Value, *more: Value) -> Value:
+    fields = {}
+    for place, part in enumerate((first, *more)):
+        name, colon, key = constant(part, "the part of a URL").partition(":")
+        fields[f"c{place}"] = parse_url(url, text(name), text(key) if colon else None)
+    sql = ", ".join(f"'{name}': {field.sql}" for name, field in fields.items())
+    return _rows(f"[{{{sql}}}]", dict.fromkeys(fields, STRING))
 
 
 def _stack(count: Value, first: Value, *more: Value) -> Value:
     cells = [first, *more]
-    if not isinstance(count.literal, int) or count.literal < 1 or len(cells) % count.literal:
-        raise Refusal("stack() takes a constant number of rows, and as many values for each")
+    if not isinstance(count.literal, int) or not 1 <= count.literal <= len(cells):
+        raise Refusal("stack() takes a constant number of rows, and at least as many values")
+    cells += [_NULL] * (-len(cells) % count.literal)
     width = len(cells) // count.literal
     if any(len({cell.type for cell in cells[n::width]} - {VOID}) > 1 for n in range(width)):
         raise Refusal("the values in a column of stack() must have one type")
@@ -202,5 +240,6 @@ GENERATORS: dict[str, Callable[..., Value]] = {
     "posexplode": _posexplode,
     "inline": _inline,
     "json_tuple": _json_tuple,
+    "parse_url_tuple": _parse_url_tuple,
     "stack": _stack,
 }

@@ -27,3 +27,17 @@ covar_pop({distinct}{x}, {y}){over}
 covar_samp({distinct}{x}, {y}){over}
 -- name: corr (x number, y number) double
 nullif(corr({distinct}{x}, {y}){over}, 'NaN'::DOUBLE)
+-- name: regr_count (y number, x number) bigint
+CAST(count({y} + {x}){over} AS BIGINT)
+-- name: regr_sxx (y number, x number) double
+regr_sxx({y}, {x}){over}
+-- name: regr_syy (y number, x number) double
+regr_syy({y}, {x}){over}
+-- name: regr_sxy (y number, x number) double
+regr_sxy({y}, {x}){over}
+-- name: regr_slope (y number, x number) double
+CASE WHEN regr_sxx({y}, {x}){over} <> 0 THEN regr_slope({y}, {x}){over} END
+-- name: regr_intercept (y number, x number) double
+CASE WHEN regr_sxx({y}, {x}){over} <> 0 THEN regr_intercept({y}, {x}){over} END
+-- name: regr_r2 (y number, x number) double
+CASE WHEN regr_sxx({y}, {x}){over} <> 0 THEN regr_r2({y}, {x}){over} END

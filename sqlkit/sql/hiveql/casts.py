@@ -105,6 +105,8 @@ def union_type(left: pa.DataType, right: pa.DataType) -> pa.DataType:
         # An integer that is too long for the decimal becomes NULL.
         if pa.types.is_decimal(one) and pa.types.is_integer(other):
             return one
+        if one in _TIMES and other == DATE:
+            return one
     if kind := _alike(left, right):
         return kind
     raise Refusal(f"a column cannot be {in_hive(left)} on one side and {in_hive(right)} on the other")
@@ -165,6 +167,9 @@ def _to_decimal(value: Value, to: pa.DataType) -> str | None:
     name = in_duckdb(to)
     if value.type == STRING:
         return helper("parse_decimal", value.sql, name)
+    if value.type == TIMESTAMP:
+        micros = f"CAST(epoch_us({helper('instant', helper('gregorian', value.sql))}) AS DECIMAL(30, 0))"
+        return f"TRY_CAST({micros} * 0.000001 AS {name})"
     if pa.types.is_floating(value.type):
         # Hive starts from the digits that it would print.
         return f"TRY_CAST(CAST({value.sql} AS VARCHAR) AS {name})"

@@ -43,7 +43,7 @@ CAST(CAST({x} AS VARCHAR) AS DOUBLE)
 -- name: cast_double (x boolean) double
 CAST({x} AS DOUBLE)
 -- name: cast_double (x timestamp) double
-epoch({x})
+epoch(@instant(CAST({x} AS TIMESTAMP)))
 
 -- name: cast_float (x string) float
 @parse_number({x}, FLOAT)
@@ -51,6 +51,8 @@ epoch({x})
 CAST({x} AS FLOAT)
 -- name: cast_float (x number) float
 CAST({x} AS FLOAT)
+-- name: cast_float (x timestamp) float
+CAST(epoch(@instant(CAST({x} AS TIMESTAMP))) AS FLOAT)
 -- name: cast_float (x boolean) float
 CAST({x} AS FLOAT)
 
@@ -71,13 +73,18 @@ CAST({x} AS DATE)
 -- name: cast_timestamp (x string) timestamp
 @parse_timestamp({x})
 -- name: cast_timestamp, as_moment (x date) timestamp
-CAST({x} AS TIMESTAMP)
+@existing(CAST({x} AS TIMESTAMP))
 -- name: cast_timestamp, as_moment (x timestamp) timestamp
 CAST({x} AS TIMESTAMP)
 -- name: cast_timestamp (x bigint) timestamp
-@gregorian(epoch_ms(CAST({x} AS BIGINT)))
+@gregorian(@local(epoch_ms(CAST({x} AS BIGINT))))
+-- Unlike a whole number, these count seconds.
+-- name: cast_timestamp (x decimal) timestamp
+@time_of_seconds(CAST({x} AS VARCHAR))
+-- name: cast_timestamp (x double) timestamp
+@time_of_seconds(CAST({x} AS VARCHAR))
 -- name: as_moment (x string) timestamp
-coalesce(@parse_timestamp({x}), CAST(@parse_day({x}) AS TIMESTAMP))
+coalesce(@parse_timestamp({x}), @existing(CAST(@parse_day({x}) AS TIMESTAMP)))
 
 -- name: as_clock (x string) timestamp
 @parse_clock({x})

@@ -1,8 +1,6 @@
 """Translate one expression. A node that is not named here is refused."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from difflib import get_close_matches
@@ -11,8 +9,10 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.sql.hiveql import aggregates, functions, operators, patterns, times
+from sqlkit.sql.hiveql import aggregates, functions, nested, operators, patterns, strings, times, windows
 from sqlkit.sql.hiveql.casts import cast, unified
+from sqlkit.sql.hiveql.refusals import blamed, only, uncompared
+from sqlkit.sql.hiveql.registry import CONSTANTS_FROM, listed
 from sqlkit.sql.hiveql.scope import Scope
 from sqlkit.sql.hiveql.templates import helper, require
 from sqlkit.sql.hiveql.values import (
@@ -30,13 +30,14 @@ from sqlkit.sql.hiveql.values import (
     text,
 )
 from sqlkit.sql.types import arrow_type, length_of
-from sqlkit.sql.written import WRITTEN, NotAsHiveError, is_written_query
+from sqlkit.sql.written import WRITTEN
 
 _ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _OF_INTEGERS = {exp.IntDiv: "DIV", exp.BitwiseAnd: "&", exp.BitwiseOr: "|", exp.BitwiseXor: "^"}
 _COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
 _COMPARISONS[exp.NullSafeEQ] = "IS NOT DISTINCT FROM"
 _RANKED_OTHERWISE = (exp.BitwiseAnd, exp.BitwiseOr, exp.BitwiseXor, exp.DPipe)
+_FLOORED = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 _EXTRACTED = {"week": "weekofyear", "dayofweek": "dayofweek"}
 _EXTRACTED |= {name: name for name in ("year", "quarter", "month", "day", "hour", "minute", "second")}
 
@@ -45,39 +46,6 @@ def function_names() -> list[str]:
     """The functions that have been compared with Hive."""
     special = {"cast", "extract", "grouping", *aggregates.WINDOW_FUNCTIONS, *aggregates.GENERATORS}
     return sorted(functions.scalar_names() | aggregates.aggregate_names() | special)
-
-
-@contextmanager
-def blamed(node: exp.Expr) -> Iterator[None]:
-    """Turn a refusal into an error that points into the user's text."""
-    try:
-        yield
-    except Refusal as refusal:
-        around = [node]
-        while around[-1].parent:
-            around.append(around[-1].parent)
-        origin = next((each.meta[WRITTEN] for each in around if is_written_query(each)), "The SQL")
-        near = (part.meta for each in around for part in each.dfs() if part.meta_get("line"))
-        where = ""
-        if found := next(near, None):
-            where = f", line {found['line']}, column {max(found['col'] - found['end'] + found['start'], 1)}"
-        raise NotAsHiveError(
-            f"{origin}{where}: {refusal}{'' if str(refusal).endswith('?') else '.'}"
-        ) from None
-
-
-def only(node: exp.Expr, *known: str) -> None:
-    """Refuse every other clause or option of a node."""
-    for key, part in node.args.items():
-        if part and key not in known:
-            shown = part[0] if isinstance(part, list) else part
-            with blamed(shown if isinstance(shown, exp.Expr) else node):
-                raise uncompared(shown if isinstance(shown, exp.Expr) else node)
-
-
-def uncompared(node: exp.Expr) -> Refusal:
-    spelt = " ".join(node.sql("hive").split()) or node.key.upper()
-    return Refusal(f"`{spelt[:60]}` has not been compared with Hive, so the embedded engine does not run it")
 
 
 def call_of(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
@@ -103,7 +71,7 @@ class Expressions:
         scope = self._scope
         before, sized = len(scope.ungrouped), scope.sized
         with blamed(node):
-            value = self._translated(node)
+            value = scope.foreign(node, self.value) or self._translated(node)
             if scope.sized > sized and "string" in str(value.type) and not isinstance(node, exp.Cast):
                 value = replace(value, declared=value.declared or UNSURE)
             scope.sized = sized + bool(value.declared)
@@ -114,6 +82,7 @@ class Expressions:
                         "Hive 2.3 takes no key of GROUPING SETS, ROLLUP or CUBE inside an aggregate"
                     )
         node.meta[TYPE] = value.type
+        scope.note(node, value)
         return value
 
     def condition(self, node: exp.Expr) -> str:
@@ -149,7 +118,10 @@ class Expressions:
         if value.literal is not None or not exact or not all(map(_is_steady, node.walk())):
             return value
         found = self._scope.evaluate(value.sql)
-        return replace(value, literal=found) if isinstance(found, str | int | Decimal) else value
+        if isinstance(found, str | int | Decimal):
+            value = replace(value, literal=found)
+            self._scope.note(node, value)
+        return value
 
     def _translated(self, node: exp.Expr) -> Value:
         kind = type(node)
@@ -196,7 +168,7 @@ class Expressions:
                     node, patterns.like(*(require("text", v, "LIKE") for v in (subject, pattern)))
                 )
             case exp.RegexpLike():
-                return functions.matches(self.value(node.this), self.folded(node.expression))
+                return strings.matches(self.value(node.this), self.folded(node.expression))
             case exp.Between():
                 only(node, "this", "low", "high")
                 return operators.between(*(self.value(node.args[key]) for key in ("this", "low", "high")))
@@ -211,11 +183,13 @@ class Expressions:
             case exp.Concat() if all(part.is_string for part in node.expressions):
                 return text("".join(part.name for part in node.expressions))
             case exp.Bracket(expressions=[index]):
-                return functions.item(self.value(node.this), self.value(index))
+                return nested.item(self.value(node.this), self.value(index))
             case exp.Dot(expression=exp.Identifier()):
-                return functions.member(self.value(node.this), node.name)
+                return nested.member(self.value(node.this), node.name)
             case exp.Extract() if node.name.lower() in _EXTRACTED:
                 return functions.apply(_EXTRACTED[node.name.lower()], [self.value(node.expression)])
+            case exp.Floor() if node.text("to").lower() in _FLOORED:
+                return functions.apply(f"floor_{node.text('to').lower()}", [self.value(node.this)])
             case exp.CurrentDate() | exp.CurrentTimestamp():
                 return functions.apply(node.sql_name().lower(), [])
             case exp.Exists():
@@ -245,7 +219,8 @@ class Expressions:
         if operator == "+" and isinstance(left, exp.Interval):
             left, right = right, left
         if operator in "+-" and isinstance(right, exp.Interval):
-            return times.shifted(self.value(left), operator, self.value(right.this), right.text("unit"))
+            unit = right.args["unit"].sql() if right.args.get("unit") else "no unit"
+            return times.shifted(self.value(left), operator, self.value(right.this), unit)
         sides = [self.value(left), self.value(right)]
         if any(pa.types.is_decimal(side.type) for side in sides):
             nodes = zip((left, right), sides, strict=True)
@@ -254,6 +229,12 @@ class Expressions:
 
     def _in(self, node: exp.In) -> Value:
         only(node, "this", "expressions", "query")
+        if isinstance(node.this, exp.Tuple) and node.expressions:
+            rows = [
+                [self.value(part) for part in (each.expressions if isinstance(each, exp.Tuple) else [each])]
+                for each in (node.this, *node.expressions)
+            ]
+            return operators.among_tuples(rows[0], rows[1:])
         value = self.value(node.this)
         if query := node.args.get("query"):
             rows = self._one_column(query)
@@ -268,7 +249,7 @@ class Expressions:
         value, *members = unified([value, *map(self.value, node.expressions)], "IN")
         if pa.types.is_nested(value.type):
             raise Refusal(f"IN has not been compared with Hive for {in_hive(value.type)}")
-        return Value(f"({value.sql} IN ({functions.listed(members)}))", BOOLEAN)
+        return Value(f"({value.sql} IN ({listed(members)}))", BOOLEAN)
 
     def _one_column(self, node: exp.Expr) -> Value:
         rows = self._scope.subquery(node, self._scope)
@@ -306,15 +287,10 @@ class Expressions:
         return replace(value, is_column=False)
 
     def _call(self, name: str, arguments: list[exp.Expr]) -> Value:
-        if name in functions.FUNCTIONS:
-            # Those after the first are the patterns and the like.
-            values = [
-                (self.folded if n and name in _NEEDS_CONSTANTS else self.value)(a)
-                for n, a in enumerate(arguments)
-            ]
-            return functions.apply(name, values)
         if name in functions.scalar_names():
-            return functions.apply(name, [self.value(argument) for argument in arguments])
+            first = CONSTANTS_FROM.get(name, len(arguments))
+            values = [value for each in arguments[:first] for value in self._spread(each)]
+            return functions.apply(name, [*values, *map(self.folded, arguments[first:])])
         if name == "grouping":
             bits = self._grouping([self.key(argument) for argument in arguments])
             return cast(bits, pa.int8()) if len(arguments) == 1 else bits
@@ -335,6 +311,13 @@ class Expressions:
         hint = f"; did you mean {near[0]}()?" if near else ". docs/hiveql.md lists those that have"
         raise Refusal(f"{name}() is not among the functions that have been compared with Hive{hint}")
 
+    def _spread(self, node: exp.Expr) -> list[Value]:
+        """As an argument, * stands for all columns."""
+        if not node.is_star or not isinstance(node, exp.Star | exp.Column):
+            return [self.value(node)]
+        only(node if isinstance(node, exp.Star) else node.this)
+        return [each.value for each in self._scope.star(node.text("table"))]
+
     def _aggregate(self, name: str, arguments: list[exp.Expr], over: str) -> Value:
         distinct = bool(arguments) and isinstance(arguments[0], exp.Distinct)
         if distinct:
@@ -352,32 +335,24 @@ class Expressions:
         if name not in aggregates.aggregate_names() | aggregates.WINDOW_FUNCTIONS.keys():
             inner.value(node.this)
             raise Refusal(f"{name}() is no window function")
-        parts = self._window_parts(node)
-        partition, order, frame = (parts.get(key) for key in ("partition_by", "order", "spec"))
+        parts = windows.parts_of(node, self._scope.windows)
+        keys = [inner.key(key) for key in parts.get("partition_by", ())]
+        order = parts["order"].expressions if "order" in parts else []
+        frame = windows.frame_of(parts["spec"]) if "spec" in parts else ""
         if frame and name in aggregates.FRAMELESS:
-            raise Refusal(f"{name}() takes no ROWS or RANGE")
-        if (order or frame) and arguments and isinstance(arguments[0], exp.Distinct):
-            raise Refusal("DISTINCT over a window with an order has not been compared with Hive")
-        clauses = [
-            f"PARTITION BY {', '.join(map(inner.key, partition))}" if partition else "",
-            f"ORDER BY {inner.ordering(order.expressions)}" if order else "",
-            _frame(frame) if frame else "",
-        ]
-        return inner._aggregate(name, arguments, f" OVER ({' '.join(filter(None, clauses))})")
-
-    def _window_parts(self, node: exp.Window, seen: tuple[str, ...] = ()) -> dict:
-        own = {key: part for key, part in node.args.items() if part}
-        if not (name := node.alias.lower()):
-            return own
-        if name not in self._scope.windows or name in seen:
-            raise Refusal(f"there is no WINDOW {name}")
-        return self._window_parts(self._scope.windows[name], (*seen, name)) | own
-
-
-_NEEDS_CONSTANTS = {
-    *("regexp_extract", "regexp_replace", "split", "str_to_map", "get_json_object", "parse_url", "round"),
-    *("date_format", "from_unixtime", "unix_timestamp", "to_unix_timestamp"),
-}
+            if not frame.endswith(windows.WHOLE_PARTITION):
+                raise Refusal(f"{name}() takes no ROWS or RANGE")
+            frame = ""
+        if (order or frame) and name != "count" and arguments and isinstance(arguments[0], exp.Distinct):
+            raise Refusal(f"{name}(DISTINCT …) over a window with an order has not been compared with Hive")
+        ordering = inner.ordering(order)
+        if windows.measures_distance(frame):
+            if len(order) != 1:
+                raise Refusal("RANGE with a distance needs exactly one key after ORDER BY")
+            ordering = f"{windows.range_key(inner.value(order[0].this))} {direction(order[0])}"
+        clauses = [f"PARTITION BY {', '.join(keys)}" * bool(keys), ordering and f"ORDER BY {ordering}", frame]
+        over = windows.steady(" ".join(filter(None, clauses)), self._scope.keys)
+        return inner._aggregate(name, arguments, f" OVER ({over})")
 
 
 def direction(key: exp.Expr) -> str:
@@ -410,17 +385,3 @@ def _require_brackets(node: exp.Expr) -> None:
     for side in (node.this, node.expression):
         if isinstance(side, _RANKED_OTHERWISE + others) and type(side) is not type(node):
             raise Refusal("put brackets where &, |, ^ and || meet other operators")
-
-
-def _frame(frame: exp.Expr) -> str:
-    only(frame, "kind", "start", "start_side", "end", "end_side")
-    bounds = []
-    for end in ("start", "end"):
-        bound, side = frame.args.get(end) or "CURRENT ROW", frame.args.get(f"{end}_side")
-        spelt = (bound if isinstance(bound, str) else bound.sql()).upper()
-        if not re.fullmatch(r"UNBOUNDED|CURRENT ROW|[1-9][0-9]*", spelt):
-            raise Refusal("a window's bound is UNBOUNDED, CURRENT ROW or a whole number above 0")
-        bounds.append(f"{spelt} {side.upper()}" if side else spelt)
-    if (kind := frame.args["kind"].upper()) not in ("ROWS", "RANGE"):
-        raise uncompared(frame)
-    return f"{kind} BETWEEN {bounds[0]} AND {bounds[1]}"

@@ -27,7 +27,7 @@ CASE WHEN {base} > 1 AND {x} > 0 THEN ln({x}) / ln({base}) END
 -- name: log2 (x number) double
 CASE WHEN {x} > 0 THEN ln({x}) / ln(2) END
 -- name: log10 (x number) double
-CASE WHEN {x} > 0 THEN ln({x}) / ln(10) END
+CASE WHEN {x} > 0 THEN log10({x}) END
 -- name: pow, power (x number, y number) double
 pow({x}, {y})
 -- name: sin (x number) double
@@ -50,6 +50,10 @@ atan({x})
 pi()
 -- name: e () double
 exp(1)
+-- name: positive (x any) same
+{x}
+-- name: factorial (x int) bigint
+CASE WHEN {x} BETWEEN 0 AND 20 THEN CAST(factorial(CAST({x} AS INT)) AS BIGINT) END
 -- name: rand () double
 random()
 
@@ -109,17 +113,34 @@ CASE WHEN {s} = '' THEN 0 ELSE xor(CAST('0x' || left(hex(left({s}, 1)), 2) AS IN
 -- name: chr (code bigint) string
 CASE WHEN CAST({code} AS BIGINT) & 32768 <> 0 THEN '' WHEN {code} < 0 THEN @unknown('chr() of this number', {code})
 ELSE chr(CAST({code} % 256 AS INT)) END
+-- DuckDB counts bytes, so other characters are first swapped for ASCII.
 -- name: levenshtein (a string, b string) int
-CASE WHEN strlen({a} || {b}) > length({a} || {b}) THEN @unknown('levenshtein() beyond ASCII', {a} || {b})
-ELSE CAST(levenshtein({a}, {b}) AS INT) END
+CAST(CASE WHEN strlen({a} || {b}) = length({a} || {b}) THEN levenshtein({a}, {b})
+ELSE @distance({a}, {b}, list_distinct(string_split(@narrow({a} || {b}, 'levenshtein()'), ''))) END AS INT)
+-- name: soundex (s string) string
+CASE WHEN regexp_matches({s}, '[^\P{L}A-Za-z]|(?i)[hw]\PL*[hw]\PL*[b-df-gj-np-tvxz]') THEN @unknown('soundex() of this text', {s})
+ELSE @soundex(upper(regexp_replace({s}, '[^A-Za-z]', '', 'g'))) END
 -- name: md5 (s bytes) string
+md5({s})
+-- name: md5 (s text) string
+md5({s})
+-- name: mask_hash (s string) string
 md5({s})
 -- name: sha, sha1 (s bytes) string
 sha1({s})
+-- name: sha, sha1 (s text) string
+sha1({s})
+-- name: uuid () string
+CAST(uuid() AS VARCHAR)
+-- name: unhex (s text) binary
+CASE WHEN regexp_full_match({s}, '[0-9a-fA-F]*') THEN unhex({s})
+WHEN regexp_full_match({s}, '(?i)[\p{Nd}a-fａ-ｆ]?([\p{Nd}a-fａ-ｆ+-][\p{Nd}a-fａ-ｆ])*') THEN @unknown('unhex() of this text', {s}) END
 -- name: hex (s bytes) string
 hex({s})
 -- name: hex (x bigint) string
 hex(CAST({x} AS BIGINT))
+-- name: hex (s text) string
+hex({s})
 -- name: bin (x bigint) string
 bin(CAST({x} AS BIGINT))
 -- name: base64 (s binary) string
@@ -130,9 +151,9 @@ from_base64({s})
 -- Days and times
 
 -- name: current_date () date
-current_date
+CAST(@local(CAST(now() AS TIMESTAMP)) AS DATE)
 -- name: current_timestamp () timestamp
-date_trunc('millisecond', CAST(now() AS TIMESTAMP))
+date_trunc('millisecond', @local(CAST(now() AS TIMESTAMP)))
 -- name: to_date (d day) date
 {d}
 -- name: year (d day) int
@@ -180,6 +201,8 @@ WHEN {unit} IN ('Q', 'QUARTER') THEN date_trunc('quarter', {d}) END AS DATE) AS 
 CAST(coalesce(len({items}), -1) AS INT)
 -- name: size (items map) int
 coalesce(CAST(cardinality({items}) AS INT), -1)
+-- name: assert_true (condition boolean) void
+CASE WHEN {condition} THEN NULL ELSE error('assert_true() failed') END
 -- name: isnull (x any) boolean
 ({x} IS NULL)
 -- name: isnotnull (x any) boolean

@@ -46,50 +46,151 @@ CAST(sign({a}) * sign({b}) * ((2 * abs({a}) + abs({b})) // nullif(2 * abs({b}), 
 -- name: round_double (x, places, like)
 CASE WHEN abs({x}) < 1e20 THEN CAST(CAST(round(cast_to_type(CAST({x} AS VARCHAR), {like}), {places}) AS VARCHAR) AS DOUBLE)
 WHEN {places} >= 0 OR {x} IS NULL OR NOT isfinite({x}) THEN {x} ELSE @unknown('round() of so great a number', {x}) END
--- name: format_number (x, pattern, places)
-CASE WHEN abs({x}) >= 10 ** (15 - {places}) OR regexp_matches(CAST({x} AS VARCHAR), '\.\d{' || {places} || '}5$')
-THEN @unknown('format_number() of a half, or of more than 15 digits', {x}) ELSE format({pattern}, {x}) END
+-- name: half_even (x, places, unit)
+CASE WHEN round({x}, {places}) - {x} = {x} - trunc({x}, {places}) AND @unscaled(trunc({x}, {places})) // {unit} % 2 = 0
+THEN trunc({x}, {places}) ELSE round({x}, {places}) END
+-- Only a number with no digit past the next place can be a half.
+-- name: bround_double (x, places, like, finer, unit)
+CASE WHEN abs({x}) >= 1e18 OR NOT isfinite({x}) AND {places} >= 0 THEN if({places} < 0, @unknown('bround() of so great a number', {x}), {x})
+WHEN CAST(CAST(cast_to_type(CAST({x} AS VARCHAR), {finer}) AS VARCHAR) AS DOUBLE) = {x}
+THEN CAST(CAST(@half_even(cast_to_type(CAST({x} AS VARCHAR), {finer}), {places}, {unit}) AS VARCHAR) AS DOUBLE)
+ELSE @round_double({x}, {places}, {like}) END
+-- name: trunc_printed (x, places)
+CASE WHEN NOT abs(CAST({x} AS DOUBLE)) * 10 ** greatest({places}, 0) < 9e18 THEN @unknown('trunc() of so great a number', {x})
+WHEN abs(CAST({x} AS DOUBLE)) < 1 THEN CAST(CAST(trunc(CAST({x} AS DECIMAL(38, 36)), greatest({places}, 0)) AS VARCHAR) AS DOUBLE)
+ELSE CAST(CAST(trunc(CAST({x} AS DECIMAL(38, 18)), {places}) AS VARCHAR) AS DOUBLE) END
+-- name: signed (x, half)
+(xor({x} & (2 * {half} - 1), {half}) - {half})
+-- name: shiftleft (x, bits, half)
+@signed({x} * (1::HUGEINT << {bits}), {half})
+-- name: shiftright (x, bits, half)
+(({x} - ({x} & ((1::HUGEINT << {bits}) - 1))) // (1::HUGEINT << {bits}))
+-- name: shiftrightunsigned (x, bits, half)
+@signed(({x} & (2 * {half} - 1)) >> {bits}, {half})
+-- Hive counts in 64 bits, and sees an overflow only while the top bit is clear. Then all bits are set.
+-- name: conv_value (s, symbols, base)
+CASE WHEN strlen({s}) NOT BETWEEN 1 AND 64 THEN @unknown('conv() of no digits, or of more than 64', {s})
+ELSE list_reduce(list_transform(regexp_extract_all(upper(regexp_extract({s}, '^-?([' || {symbols} || lower({symbols}) || ']*)', 1)), '.'),
+lambda _symbol: CAST(strpos({symbols}, _symbol) - 1 AS HUGEINT)),
+lambda _sum, _digit: if(_sum < 0 OR _sum <= 9223372036854775807 AND _sum * {base} + _digit > 18446744073709551615, -1,
+(_sum * {base} + _digit) & 18446744073709551615), 0::HUGEINT) & 18446744073709551615 END
+-- name: conv (s, symbols, base, to, powers)
+@in_base(@conv_unsigned(@conv_value({s}, {symbols}, {base}), starts_with({s}, '-')), {to}, {powers})
+-- name: conv_unsigned (x, negative)
+CASE WHEN NOT {negative} THEN {x} WHEN {x} > 9223372036854775807 THEN 18446744073709551615 ELSE -{x} & 18446744073709551615 END
+-- name: conv_signed (s, symbols, base, to, powers)
+@conv_with_sign(@signed(@conv_value({s}, {symbols}, {base}), 9223372036854775808::HUGEINT), starts_with({s}, '-'), {to}, {powers})
+-- name: conv_with_sign (x, negative, to, powers)
+(if({negative} OR {x} < 0, '-', '') || @in_base(abs({x}), {to}, {powers}))
+-- In some bases, Hive's division goes wrong once the top bit is set.
+-- name: in_base (x, base, powers)
+CASE WHEN {x} = 0 THEN '0' WHEN {x} > 9223372036854775807 AND 2 * (9223372036854775807 % {base}) + 2 % {base} < {base} - 1
+THEN @unknown('conv() of so great a number to this base', {x}) WHEN {x} > 0 THEN ltrim(@join(list_transform({powers},
+lambda _power: '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ'[CAST({x} // _power % {base} AS INT) + 1]), ''), '0') END
 -- Unlike an AND, it is NULL whenever the lower bound is.
 -- name: between (x, low, high)
 CASE WHEN {x} >= {low} THEN {x} <= {high} WHEN {x} < {low} THEN FALSE END
 -- name: positive_remainder (a, b)
 (({a} % nullif({b}, 0) + {b}) % nullif({b}, 0))
 
+-- Numbers laid out as text
+
+-- name: decimal_digits (x)
+regexp_replace(CAST(abs({x}) AS VARCHAR), '^\.', '0.')
+-- name: fixed (x, like)
+CASE WHEN NOT isfinite({x}) THEN @java_number({x}, 0) WHEN abs({x}) >= 9e15 THEN @unknown('so great a number as text', {x})
+ELSE if(signbit({x}), '-', '') || @decimal_digits(cast_to_type(CAST({x} AS VARCHAR), {like})) END
+-- Java rounds the half in 0.0005, and in the like with more zeros, down.
+-- name: format_double (x, pattern, places)
+CASE WHEN NOT isfinite({x}) OR abs({x}) >= 9e15 THEN @unknown('format_number() of this number', {x})
+WHEN regexp_full_match(CAST({x} AS VARCHAR), '-?\d+(\.\d{0,' || {places} || '})?') AND {places} > 0
+THEN rpad(CAST({x} AS VARCHAR), CAST(strpos(CAST({x} AS VARCHAR), '.') + {places} AS INT), '0')
+WHEN {places} >= 3 AND abs({x}) = CAST('5e-' || {places} + 1 AS DOUBLE) THEN format({pattern}, {x} * 0)
+WHEN {places} > 15 THEN @unknown('format_number() of so many digits', {x}) ELSE format({pattern}, {x}) END
+-- name: format_exact (x, places, like)
+(if({x} < 0, '-', '') || @decimal_digits(cast_to_type(@half_even({x}, {places}, 1), {like})))
+-- name: grouped (s, group)
+CASE WHEN regexp_matches({s}, '^-?\d') THEN if(starts_with({s}, '-'), '-', '')
+|| ltrim(reverse(regexp_replace(reverse(regexp_extract({s}, '\d+')), {group}, '\1,', 'g')), ',') || regexp_extract({s}, '\..*') ELSE {s} END
+-- name: after_sign (s, text)
+(regexp_extract({s}, '^[-+ ]?') || {text} || regexp_replace({s}, '^[-+ ]', ''))
+-- name: pad_zeros (s, width)
+CASE WHEN regexp_matches({s}, 'NaN|Infinity') THEN {s} ELSE @after_sign({s}, repeat('0', {width} - length({s}))) END
+-- name: pad_whole (s, width)
+@after_sign({s}, repeat('0', {width} - length(regexp_extract({s}, '\d+'))))
+-- name: pad_left (s, width)
+(repeat(' ', {width} - length({s})) || {s})
+-- name: pad_right (s, width)
+({s} || repeat(' ', {width} - length({s})))
+-- name: with_fraction (s)
+({s} || if(contains({s}, '.'), '', '.0'))
+
 -- Days and times
+
+-- The time in UTC for one on the server's clock, and back. zones.sql has these four for other zones than UTC.
+-- name: instant, local (t)
+{t}
+-- A time that the clocks skipped moves on.
+-- name: existing (t)
+{t}
+-- name: instant_ms (ms)
+{ms}
 
 -- What follows the day is passed over.
 -- name: parse_day (x)
 CASE WHEN regexp_full_match({x}, '(?s) *\d{4}-\d\d?-\d\d?(\D.*)?')
-THEN @real_day(TRY_CAST(regexp_extract({x}, '\d+-\d+-\d+') AS DATE))
+THEN @lenient_day(regexp_extract({x}, '\d+-\d+-\d+'))
 WHEN regexp_matches({x}, '^\s*-?\d+-\s*-?\d+-\s*-?\d') AND NOT regexp_matches({x}, '^\d{4}-\d\d-\d\d[T_a-z]')
 THEN @unknown('this text as a date', {x}) END
 -- name: parse_exact_day (x)
 CASE WHEN regexp_full_match({x}, ' *\d{4}-\d\d?-\d\d?( ([01]?\d|2[0-3]):[0-5]?\d:[0-5]?\d(\.\d{1,9})?)? *')
-THEN @real_day(TRY_CAST(regexp_extract({x}, '\d+-\d+-\d+') AS DATE))
+THEN @cast_day(regexp_extract({x}, '\d+-\d+-\d+'))
 WHEN regexp_full_match({x}, '\s*-?\d+-\s*-?\d+-\s*-?\d+(\s+\d+:\d+:\d+(\.\d*)?)?\s*')
 THEN @unknown('this text as a date', {x}) END
--- name: real_day (x)
-CASE WHEN year({x}) > 0 THEN {x} END
+-- Java rolls 30 February over into March, and so MySQL's zero date into a year that it prints as 2.
+-- name: lenient_day (x)
+coalesce(TRY_CAST(if({x} >= '0001', {x}, NULL) AS DATE), CASE WHEN {x} = '0000-00-00' THEN DATE '0002-11-30'
+WHEN {x} < '1584' OR {x} >= '9990' THEN @unknown('this text as a date', {x})
+ELSE CAST(make_date(CAST(left({x}, 4) AS INT), 1, 1) + to_months(CAST(split_part({x}, '-', 2) AS INT) - 1) AS DATE)
++ (CAST(split_part({x}, '-', 3) AS INT) - 1) END)
+-- A cast rolls a day over too, but takes no month past 12 and no day past 31.
+-- name: cast_day (x)
+CASE WHEN regexp_full_match({x}, '\d+-(0?[1-9]|1[0-2])-(0?[1-9]|[12]\d|3[01])') THEN @lenient_day({x}) END
 -- name: parse_timestamp (x)
 CASE WHEN regexp_full_match({x}, ' *\d{4}-\d\d?-\d\d?( ([01]?\d|2[0-3]):[0-5]?\d:[0-5]?\d(\.\d{1,6}0*)?)? *')
-THEN @real_day(TRY_CAST(trim({x}) AS TIMESTAMP))
+THEN @existing(coalesce(TRY_CAST(if(ltrim({x}) >= '0001', trim({x}), NULL) AS TIMESTAMP),
+@cast_day(split_part(trim({x}), ' ', 1)) + CAST(@field(split_part(trim({x}), ' ', 2), '0:0:0') AS TIME)))
 WHEN regexp_full_match({x}, '\s*\d{4}-\d\d?-\d\d?( +\d+:\d+:\d+(\.\d*)?)?\s*')
 THEN @unknown('this text as a timestamp', {x}) END
 -- name: parse_clock (x)
 CASE WHEN regexp_matches({x}, '^ *(\d{4}-\d\d?-\d\d? )?([01]?\d|2[0-3]):[0-5]?\d:[0-5]?\d(\D|$)')
-THEN @real_day(TRY_CAST(@field(regexp_extract({x}, '^ *(\d+-\d+-\d+)', 1), '2000-01-01')
-|| ' ' || regexp_extract({x}, '\d+:\d+:\d+') AS TIMESTAMP))
+THEN @existing(@lenient_day(@field(regexp_extract({x}, '^ *(\d+-\d+-\d+)', 1), '2000-01-01'))
++ CAST(regexp_extract({x}, '\d+:\d+:\d+') AS TIME))
 WHEN regexp_matches({x}, '^\s*(-?\d+-\s*-?\d+-\s*-?\d+ )?\s*-?\d+:\s*-?\d+:\s*-?\d')
 THEN @unknown('this text as a time', {x}) END
 -- Before then, Java counts by the Julian calendar.
 -- name: gregorian (x)
 CASE WHEN year({x}) < 1583 OR year({x}) > 9999 THEN @unknown('a year outside 1583 to 9999', {x}) ELSE {x} END
--- Java's rules for the years before 1970 are not those of today's tz database.
--- name: between_zones (t, source, target)
-CASE WHEN year({t}) < 1970 OR year({t}) > 2037 THEN @unknown('a time zone outside 1970 to 2037', {t})
-ELSE timezone({target}, timezone({source}, {t})) END
+-- name: from_utc (t, zone)
+timezone({zone}, CAST(@zoned({t}) AS TIMESTAMPTZ))
+-- name: to_utc (t, zone)
+CAST(timezone({zone}, @zoned({t})) AS TIMESTAMP)
+-- Java's rules for earlier years are not those of the tz database.
+-- name: zoned (t)
+CASE WHEN {t} < TIMESTAMP '1900-01-02' THEN @unknown('a time zone before 2 January 1900', {t}) ELSE {t} END
+-- name: zone_name (name)
+CASE WHEN NOT regexp_full_match({name}, 'UTC|GMT|[A-Z][a-z]+(/[A-Z][a-z]+(_[A-Z][a-z]+)*)+')
+THEN @unknown('this time zone', {name}) ELSE {name} END
+-- name: time_of_seconds (s)
+CASE WHEN NOT regexp_full_match({s}, '-?\d{0,12}(\.\d{0,6}0*)?|-?\d(\.\d)?e-05|-?\de-06')
+THEN @unknown('these seconds as a timestamp, which holds microseconds here', {s})
+ELSE @gregorian(@local(make_timestamp(CAST(CAST({s} AS DECIMAL(30, 6)) * 1000000 AS BIGINT)))) END
 -- name: epoch_seconds (x)
-epoch(date_trunc('second', CAST(@gregorian({x}) AS TIMESTAMP)))::BIGINT
+epoch(date_trunc('second', @instant(CAST(@gregorian({x}) AS TIMESTAMP))))::BIGINT
+-- name: day_count (day)
+({day} - DATE '1970-01-01')
+-- name: second_count (t)
+(epoch_ms(@instant({t})) * 0.001)
 -- name: add_months (day, months)
 CASE WHEN {day} = last_day({day}) THEN last_day({day} + to_months({months}))
 ELSE CAST({day} + to_months({months}) AS DATE) END
@@ -101,12 +202,29 @@ ELSE round(date_diff('month', {b}, {a}) + (@second_of_month({a}) - @second_of_mo
 (day({x}) * 86400 + hour({x}) * 3600 + minute({x}) * 60 + second({x}))
 -- name: misfit (x, pattern)
 CASE WHEN regexp_matches({x}, {pattern}) THEN @unknown('a time that does not fit its pattern', {x}) END
--- Java drops the milliseconds towards zero.
--- name: seconds_of (t)
-((1000 * (epoch(@gregorian(@real_day(TRY_CAST(concat_ws('-', @field({t}.year, '1970'), @field({t}.month, '1'),
-@field({t}.day, '1')) AS DATE))))::BIGINT
-+ @field({t}.hour, '0')::BIGINT * 3600 + @field({t}.minute, '0')::BIGINT * 60 + @field({t}.second, '0')::BIGINT)
-+ @field({t}.fraction, '0')::BIGINT) // 1000)
+-- Days since 1970 for any month and day; before 1582, by the Julian calendar. The year starts in March here.
+-- name: day_number (year, month, day)
+@days_since(CAST({year} AS BIGINT) * 12 + {month} + 57597, {day})
+-- name: days_since (months, day)
+CASE WHEN {months} < 0 OR {months} > 1e7 OR abs({months} - 76592) <= 12 OR ({months} > 76592) <> ({months} + {day} / 31 > 76592)
+THEN @unknown('a time so far from today', {months} // 12 - 4800)
+ELSE (153 * ({months} % 12) + 2) // 5 + 365 * ({months} // 12) + {months} // 48 + {day} - 2472671
++ if({months} > 76592, {months} // 4800 - {months} // 1200 + 38, 0) END
+-- name: day_in_week (first, week, weekday)
+({first} - ({first} % 7 + 11) % 7 + 7 * ({week} - 1) + {weekday})
+-- name: nth_weekday (first, n, weekday)
+CASE WHEN {n} < 0 THEN @unknown('a negative week', {n}) ELSE {first} + ({weekday} + 10 - {first} % 7) % 7 + 7 * ({n} - 1) END
+-- name: weekday (n)
+CASE WHEN {n} NOT BETWEEN 1 AND 7 THEN @unknown('this day of the week', {n}) ELSE {n} END
+-- Two digits are a year from 80 before today to 20 after.
+-- name: short_year (s)
+CASE WHEN NOT regexp_full_match({s}, '\d\d') THEN CAST({s} AS BIGINT)
+WHEN CAST({s} AS BIGINT) = (year(current_date) + 20) % 100 THEN @unknown('a year that may be 80 years back or 20 ahead', {s})
+ELSE year(current_date) - 80 + (CAST({s} AS BIGINT) + 180 - year(current_date) % 100) % 100 END
+-- name: offset_seconds (s)
+(if(contains({s}, '-'), -60, 60) * (CAST('0' || regexp_extract({s}, '\d\d') AS INT) * 60 + CAST('0' || regexp_extract({s}, '\d\d:?(\d\d)', 1) AS INT)))
+-- name: offset_text (minutes, layout, zero)
+CASE WHEN {minutes} = 0 THEN {zero} ELSE format({layout}, if({minutes} < 0, '-', '+'), abs({minutes}) // 60, abs({minutes}) % 60) END
 -- name: field (x, otherwise)
 coalesce(nullif({x}, ''), {otherwise})
 
@@ -116,8 +234,10 @@ coalesce(nullif({x}, ''), {otherwise})
 -- name: substring (s, start, count)
 CASE WHEN strlen({s}) = length({s}) OR NOT regexp_matches({s}, '[\x{10000}-\x{10FFFF}]')
 THEN @cut({s}, {start}, {count})
-ELSE replace(regexp_replace(@cut(regexp_replace({s}, '[\x{10000}-\x{10FFFF}]', '\0' || chr(65535), 'g'), {start}, {count}),
+ELSE replace(regexp_replace(@cut(@doubled({s}), {start}, {count}),
 '^\x{FFFF}|[\x{10000}-\x{10FFFF}]$', '?', 'g'), chr(65535), '') END
+-- name: doubled (s)
+regexp_replace({s}, '[\x{10000}-\x{10FFFF}]', '\0' || chr(65535), 'g')
 -- name: cut (s, start, count)
 substring({s}, if({start} = 0, 1, {start}), if({count} < 0 OR {start} < -length({s}), {count} * 0, {count}))
 -- name: narrow (s, user)
@@ -135,6 +255,33 @@ CASE WHEN {count} < 0 THEN @unknown('a negative length', {count}) ELSE {count} E
 -- name: like (s, pattern)
 CASE WHEN contains({pattern}, '\') OR regexp_matches({s} || {pattern}, '[\n\r\x{85}\x{2028}\x{2029}]')
 THEN @unknown('LIKE with a line break or a backslash, unless its pattern is constant', {s}) ELSE {s} LIKE {pattern} END
+-- Of patterns that are not constant, these parts mean the same to Java and to RE2.
+-- name: rlike (s, pattern)
+CASE WHEN {pattern} = '' THEN {s} <> {s}
+WHEN NOT regexp_full_match({pattern}, '([^\\\[{]|\\[dDwW!-/:-@\[-`{-~]|\[\^?([^\\\[\]&^]|\\[dw.-])+\]|\{\d+(,\d*)?\})*')
+OR regexp_matches({pattern}, '\(\?[^:]|[*+?}]\+') OR regexp_matches({s}, '[\n\r\x{85}\x{2028}\x{2029}]') AND regexp_matches({pattern}, '[.$]')
+THEN @unknown('RLIKE with this pattern, unless it is constant', {pattern}) ELSE regexp_matches({s}, {pattern}) END
+-- name: plain_pattern (pattern)
+CASE WHEN NOT regexp_full_match({pattern}, '([^\\\[\]{}().*+?^$|]|\\[!-/:-@\[-`{-~])+')
+THEN @unknown('a regular expression that is neither constant nor plain text', {pattern}) ELSE {pattern} END
+-- name: plain_replacement (new)
+CASE WHEN regexp_matches({new}, '[\\$]') THEN @unknown('a replacement with $ or a backslash, unless it is constant', {new}) ELSE {new} END
+-- name: symbol (letter, capital, small, digit, other)
+CASE WHEN unicode({letter}) > 65535 THEN {other} WHEN regexp_matches({letter}, '\p{Lu}') THEN {capital} WHEN regexp_matches({letter}, '\p{Ll}') THEN {small}
+WHEN regexp_matches({letter}, '\p{Nd}') THEN {digit} ELSE {other} END
+-- name: distance (a, b, letters)
+CASE WHEN len({letters}) > 127 THEN @unknown('levenshtein() of so many different characters', {a})
+ELSE levenshtein(@in_ascii({a}, {letters}), @in_ascii({b}, {letters})) END
+-- name: in_ascii (s, letters)
+CASE WHEN {s} IS NOT NULL THEN @join(list_transform(regexp_extract_all({s}, '(?s).'), lambda _letter: chr(list_position({letters}, _letter))), '') END
+-- A code counts once in a row, also across an H or a W.
+-- name: soundex (s)
+CASE WHEN {s} <> '' THEN left({s}, 1) || rpad(replace(regexp_replace(regexp_replace(translate(left({s}, 1)
+|| regexp_replace(substring({s}, 2), '[HW]', '', 'g'), 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', '01230120022455012623010202'),
+'(1)+|(2)+|(3)+|(4)+|(5)+|(6)+', '\1\2\3\4\5\6', 'g'), '^.', ''), '0', ''), 3, '0') ELSE {s} END
+-- name: crc32 (bytes, table)
+xor(list_reduce(list_transform(regexp_extract_all(hex({bytes}), '..'), lambda _byte: CAST('0x' || _byte AS BIGINT)),
+lambda _sum, _byte: xor(list_extract({table}, (xor(_sum, _byte) & 255) + 1), _sum >> 8), 4294967295::BIGINT), 4294967295)
 -- name: unless_matching (s, pattern, what)
 CASE WHEN regexp_matches({s}, {pattern}) THEN @unknown({what}, {s}) ELSE {s} END
 -- name: extract (s, pattern, number)
@@ -177,27 +324,58 @@ CASE WHEN {items} IS NOT NULL THEN @join(list_transform({items}, lambda _item: c
 CASE WHEN len({items}) > 0 THEN {items} ELSE [NULL] END
 -- name: numbered (items)
 list_transform({items}, lambda _item, _n: {'pos': CAST(_n - 1 AS INT), 'val': _item})
+-- name: place (item, items)
+CASE WHEN {item} IS NULL THEN 0 ELSE coalesce(list_position({items}, {item}), 0) END
+-- Up to so many different values, Hive's histogram has a bin for each. It interpolates from the bin before.
+-- name: approximate (sorted, share, bins)
+CASE WHEN NOT ({share} > 0 AND {share} < 1) THEN @unknown('percentile_approx() of a share that is not between 0 and 1', {share})
+WHEN isnan({sorted}[-1]) THEN @unknown('percentile_approx()', 'NaN')
+WHEN len({sorted}) > {bins} AND list_unique({sorted}) > {bins}
+THEN @unknown('percentile_approx() of more different values than its third argument; raise that above', list_unique({sorted}))
+ELSE @interpolated({sorted}, {share}, {sorted}[@reaching(CAST(ceil({share} * len({sorted})) AS BIGINT), len({sorted}), {share})]) END
+-- name: reaching (n, count, share)
+({n} - CAST(({n} - 1) / {count} >= {share} AS INT) + CAST({n} / {count} < {share} AS INT))
+-- name: interpolated (sorted, share, x)
+@from_bin({sorted}, {share}, {x}, list_position({sorted}, {x}) - 1)
+-- name: from_bin (sorted, share, x, before)
+CASE WHEN {before} = 0 THEN {x} ELSE {sorted}[{before}] + ({share} * len({sorted}) - {before}) * ({x} - {sorted}[{before}])
+/ (len({sorted}) + 1 - list_position(list_reverse({sorted}), {x}) - {before}) END
+-- name: approximate_each (sorted, shares, bins)
+CASE WHEN {sorted} IS NOT NULL THEN list_transform({shares}, lambda _share: @approximate({sorted}, _share, {bins})) END
 -- name: contains (items, item)
 coalesce({item} IS NOT NULL AND list_contains({items}, {item}), FALSE)
 
 -- JSON
 
--- Hive's reader takes no NaN and no last comma, but it stops at the end of the first value.
+-- Hive's reader takes a tab or a line break within a string.
 -- name: json (s)
+@checked_json(CASE WHEN NOT regexp_matches({s}, '[\t\n\r]') THEN {s}
+WHEN {s} IS NOT NULL THEN @join(list_transform(regexp_extract_all({s}, '(?s)"(\\.|[^"\\])*"?|[^"]+'), lambda _token:
+if(starts_with(_token, '"'), replace(replace(replace(_token, chr(9), '\t'), chr(10), '\n'), chr(13), '\r'), _token)), '') END)
+-- It takes no NaN and no last comma, but it stops at the end of the first value.
+-- name: checked_json (s)
 CASE WHEN json_valid({s}) THEN CASE WHEN NOT regexp_matches({s}, '(?i),\s*[\]}]|nan|inf')
 OR NOT regexp_matches(regexp_replace({s}, '"(\\.|[^"\\])*"', '""', 'g'), '(?i),\s*[\]}]|nan|inf') THEN @container(CAST({s} AS JSON)) END
 WHEN regexp_matches({s}, '^\s*(\{\s*["}]|\[\s*[\d"{\[\]])') AND len(regexp_extract_all({s}, '[\]}]')) >= len(regexp_extract_all({s}, '[\[{]'))
 THEN @unknown('JSON with a control character in it, or text after it', {s}) END
 -- name: container (j)
 CASE WHEN json_type({j}) IN ('OBJECT', 'ARRAY') THEN {j} END
--- name: json_member (j, name, pointer)
-CASE WHEN json_type({j}) = 'OBJECT' THEN CASE WHEN len(list_filter(json_keys({j}), lambda _name: _name = {name})) > 1
-THEN @unknown('JSON with a repeated key', {j}) ELSE nullif(json_extract({j}, {pointer})::VARCHAR, 'null')::JSON END END
+-- Of a key that comes twice, the last counts.
+-- name: json_member (j, name)
+CASE WHEN json_type({j}) = 'OBJECT'
+THEN nullif(json_extract({j}, '$.*')[-list_position(list_reverse(json_keys({j})), {name})]::VARCHAR, 'null')::JSON END
 -- Of an array, Hive takes the member of each object.
--- name: json_members (j, name, pointer)
+-- name: json_members (j, name)
 CASE WHEN json_type({j}) = 'ARRAY'
-THEN @json_array(flatten(list_transform(json_extract({j}, '$[*]'), lambda _each: @json_items(@json_member(_each, {name}, {pointer})))))
-ELSE @json_member({j}, {name}, {pointer}) END
+THEN @json_array(flatten(list_transform(json_extract({j}, '$[*]'), lambda _each: @json_items(@json_member(_each, {name})))))
+ELSE @json_member({j}, {name}) END
+-- A path that is not constant.
+-- name: json_at (j, path)
+CASE WHEN regexp_full_match({path}, '\$(\.[\w: -]+|\[\d{1,9}\])*')
+THEN list_reduce(regexp_extract_all({path}, '^\$\.[^.\[]+|\.[^.\[]+|\[\d+\]'), lambda _found, _step: CAST(CASE left(_step, 1)
+WHEN '$' THEN @json_member(CAST(_found AS JSON), substring(_step, 3)) WHEN '.' THEN @json_members(CAST(_found AS JSON), substring(_step, 2))
+ELSE @json_item(CAST(_found AS JSON), '$' || _step) END AS VARCHAR), CAST({j} AS VARCHAR))::JSON
+WHEN starts_with({path}, '$') THEN @unknown('this JSON path, unless it is constant', {path}) END
 -- name: json_items (j)
 CASE WHEN json_type({j}) = 'ARRAY' THEN json_extract({j}, '$[*]') WHEN {j} IS NOT NULL THEN [{j}] ELSE [] END
 -- name: json_array (items)

@@ -1,6 +1,7 @@
 """Arithmetic and comparisons, with Hive's conversions and result types."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 
 import pyarrow as pa
@@ -84,8 +85,6 @@ def comparable(left: Value, right: Value) -> tuple[Value, Value]:
 
 def between(value: Value, low: Value, high: Value) -> Value:
     if _mixes_text(low, high):
-        if any(is_number(side.type) for side in (value, low, high)):
-            raise Refusal("the bounds of BETWEEN mix a string and a number: make them alike")
         above, below = comparison(">=", value, low).sql, comparison("<=", value, high).sql
         return Value(f"CASE {above} WHEN TRUE THEN {below} WHEN FALSE THEN FALSE END", BOOLEAN)
     kind = compared_type(compared_type(value.type, low.type), high.type)
@@ -93,6 +92,25 @@ def between(value: Value, low: Value, high: Value) -> Value:
     if sides[1].literal is None:
         return Value(helper("between", *(side.sql for side in sides)), BOOLEAN)
     return Value("({} BETWEEN {} AND {})".format(*(side.sql for side in sides)), BOOLEAN)
+
+
+def among_tuples(values: Sequence[Value], tuples: Sequence[Sequence[Value]]) -> Value:
+    """`(a, b) IN (…)` compares structs, so a NULL equals a NULL."""
+    for other in tuples:
+        if len(other) != len(values):
+            raise Refusal(f"each tuple after IN must have {len(values)} values")
+        for value, member in zip(values, other, strict=True):
+            if (
+                value.type != member.type
+                or value.declared != member.declared
+                or pa.types.is_nested(value.type)
+            ):
+                raise Refusal(
+                    f"in a tuple, Hive 2.3 finds no {value.declared or in_hive(value.type)} equal to "
+                    f"{member.declared or in_hive(member.type)}: cast one of them"
+                )
+    own, *others = (f"row({', '.join(each.sql for each in row)})" for row in (values, *tuples))
+    return Value(f"list_contains([{', '.join(others)}], {own})", BOOLEAN)
 
 
 def divided(dividend: Value, divisor: Value, kind: pa.DataType) -> Value:

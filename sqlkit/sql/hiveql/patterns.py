@@ -41,6 +41,13 @@ class Regex:
         return sql
 
 
+def regex_of(pattern: Value) -> Regex:
+    """One that is not constant is checked for each row, and must be plain text."""
+    if isinstance(pattern.literal, str):
+        return regex(pattern.literal)
+    return Regex(helper("plain_pattern", pattern.sql), 0, False, ())
+
+
 def regex(java: str) -> Regex:
     flags = re.match(r"(\(\?[is]+\))?", java)[0]  # type: ignore[index]
     pieces, doubts, in_class = [flags], {}, False

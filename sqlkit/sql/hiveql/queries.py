@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain, combinations, product
 from typing import Protocol
 
 import pyarrow as pa
@@ -12,17 +11,13 @@ from sqlglot import exp
 from sqlkit.sql import build
 from sqlkit.sql.hiveql import aggregates
 from sqlkit.sql.hiveql.casts import cast, union_type
-from sqlkit.sql.hiveql.expressions import (
-    Expressions,
-    blamed,
-    call_of,
-    direction,
-    only,
-    uncompared,
-)
-from sqlkit.sql.hiveql.functions import member
+from sqlkit.sql.hiveql.expressions import Expressions, call_of, direction
+from sqlkit.sql.hiveql.grouping import group_by, require_grouped
+from sqlkit.sql.hiveql.nested import member
+from sqlkit.sql.hiveql.operators import comparison
+from sqlkit.sql.hiveql.refusals import blamed, only, uncompared
 from sqlkit.sql.hiveql.scope import Field, Rows, Scope
-from sqlkit.sql.hiveql.templates import helper
+from sqlkit.sql.hiveql.templates import helper, in_zone
 from sqlkit.sql.hiveql.values import UNSURE, Refusal, Value, quoted
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name
 from sqlkit.sql.written import is_written_query
@@ -47,11 +42,13 @@ _JOINS = {
     ("LEFT", "SEMI"): "SEMI JOIN",
     **{(side, kind): f"{side} JOIN" for side in ("LEFT", "RIGHT", "FULL") for kind in ("", "OUTER")},
 }
-_MOST_SETS = 4096
 Steps = Mapping[str, Sequence[Field]]
 
 
 class Warehouse(Protocol):
+    timezone: str
+    """That of the Hive server whose answers are wanted."""
+
     def render(self, tree: exp.Expr) -> str:
         """A table's name, or a query that is not a user's."""
 
@@ -67,9 +64,9 @@ class Translator:
 
     def rows(self, node: exp.Expr, outer: Scope | None = None, *, steps: Steps) -> Rows:
         if isinstance(node, exp.Subquery):
-            only(node, "this", "alias", "laterals")
+            only(node, "this", "alias", "laterals", "joins")
             return self.rows(node.this, outer, steps=steps)
-        with blamed(node):
+        with blamed(node), in_zone(self._warehouse.timezone):
             if not isinstance(node, exp.Query):
                 raise uncompared(node)
             if not is_written_query(node):
@@ -77,10 +74,13 @@ class Translator:
                 schema = self._warehouse.probe(f"SELECT * FROM ({sql}) LIMIT 0").schema
                 return Rows(sql, [Field("", each.name, Value("", each.type)) for each in schema])
             start, steps = self._steps(node, steps)
-            evaluate = lambda sql: self._warehouse.probe(f"SELECT {sql}")[0][0].as_py()  # noqa: E731
-            scope = Scope(partial(self.rows, steps=steps), evaluate, outer)
+            scope = self._scope(node, outer, steps)
             rows = (self._select if isinstance(node, exp.Select) else self._combined)(node, scope, steps)
             return Rows(start + rows.sql + _ending(node, scope, rows), rows.outputs)
+
+    def _scope(self, node: exp.Expr, outer: Scope | None, steps: Steps) -> Scope:
+        evaluate = lambda sql: self._warehouse.probe(f"SELECT {sql}")[0][0].as_py()  # noqa: E731
+        return Scope(partial(self.rows, steps=steps), evaluate, outer)
 
     def _steps(self, node: exp.Query, steps: Steps) -> tuple[str, Steps]:
         spelt = []
@@ -131,7 +131,7 @@ class Translator:
         if group and distinct:
             raise Refusal("Hive 2.3 takes SELECT DISTINCT or GROUP BY, but not both")
         if group:
-            clauses.append(_group_by(group, scope))
+            clauses.append(group_by(group, scope))
         scope.ungrouped.clear()
         if generator := _generator(node):
             alone, names = generator
@@ -149,7 +149,7 @@ class Translator:
             keys = {each.name.lower() for each in scope.fields if each.value.sql in scope.keys}
             scope.aliases = [each for each in outputs if each.name.lower() not in keys]
             clauses.append(f"HAVING {Expressions(scope, 'HAVING', aggregates=True).condition(having.this)}")
-        _require_grouped(scope)
+        require_grouped(scope)
         listed = ", ".join(f"{each.value.sql} AS {quoted(each.name)}" for each in outputs)
         if scope.has_sets:
             # Of no rows at all, Hive makes no total.
@@ -163,15 +163,14 @@ class Translator:
     def _from(self, node: exp.Expr, scope: Scope, steps: Steps) -> str:
         if not (first := node.args.get("from_")):
             return "FROM (SELECT 1)"
-        sql = f"FROM {self._relation(first.this, scope, steps)}"
         joins = node.args.get("joins") or []
-        for join in joins:
-            with blamed(join):
-                sql += self._join(join, scope, steps)
-        for part in (*first.this.args.get("laterals", ()), *(node.args.get("laterals") or ())):
+        laterals = [*first.this.args.get("laterals", ()), *(node.args.get("laterals") or ())]
+        if laterals and (joins or _is_bracketed_join(first.this)):
+            with blamed(laterals[0]):
+                raise Refusal("Hive takes no LATERAL VIEW beside a JOIN: put one of them in a subquery")
+        sql = f"FROM {self._joined(first.this, joins, scope, steps)}"
+        for part in laterals:
             with blamed(part):
-                if joins:
-                    raise Refusal("Hive takes no LATERAL VIEW beside a JOIN: put one of them in a subquery")
                 only(part, "this", "view", "outer", "alias")
                 if not part.args.get("view") or not part.alias:
                     raise Refusal("write LATERAL VIEW function(…) alias AS column")
@@ -182,25 +181,38 @@ class Translator:
                 _add(scope, fields)
         return sql
 
-    def _join(self, join: exp.Expr, scope: Scope, steps: Steps) -> str:
-        if join.args.get("using"):
-            raise Refusal("JOIN … USING has not been compared with Hive: write ON a.x = b.x")
-        only(join, "this", "on", "side", "kind")
+    def _joined(self, first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope, steps: Steps) -> str:
+        start = len(scope.fields)
+        sql = self._relation(first, scope, steps)
+        for join in joins:
+            with blamed(join):
+                sql += self._join(join, start, scope, steps)
+        return sql
+
+    def _join(self, join: exp.Expr, start: int, scope: Scope, steps: Steps) -> str:
+        """The fields from `start` on are those of its left side."""
+        only(join, "this", "on", "using", "side", "kind")
         if not (words := _JOINS.get((join.text("side").upper(), join.text("kind").upper()))):
             raise uncompared(join)
         before = len(scope.fields)
         relation = self._relation(join.this, scope, steps)
-        condition = Expressions(scope, "ON").condition(join.args.get("on") or exp.true())
+        if names := [key.name.lower() for key in join.args.get("using") or ()]:
+            condition = _using(names, scope.fields[start:before], scope.fields[before:], words, scope)
+        else:
+            condition = Expressions(scope, "ON").condition(join.args.get("on") or exp.true())
         if words == "SEMI JOIN":
             del scope.fields[before:]
         return f" {words} {relation} ON {condition}"
 
     def _relation(self, node: exp.Expr, scope: Scope, steps: Steps) -> str:
         with blamed(node):
+            if _is_bracketed_join(node):
+                only(node, "this", "joins")
+                return f"({self._joined(node.this, node.this.args['joins'], scope, steps)})"
             if alias := node.args.get("alias"):
                 only(alias, "this")
             if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
-                only(node, "this", "db", "alias", "laterals")
+                only(node, "this", "db", "alias", "laterals", "joins")
                 if node.db:
                     sql = self._warehouse.render(build.table(name := full_name(node)))
                     outputs: Sequence[Field] = _stored(self._table(name))
@@ -229,6 +241,28 @@ def padded(rows: Rows) -> str:
         for n, each in enumerate(rows.outputs, 1)
     )
     return f"SELECT {', '.join(outputs)} FROM ({rows.sql})"
+
+
+def _is_bracketed_join(node: exp.Expr) -> bool:
+    """As in `FROM (a JOIN b ON …) JOIN c`. sqlglot hangs the inner joins on their first table."""
+    inner = node.this if isinstance(node, exp.Subquery) else None
+    return isinstance(inner, exp.Table | exp.Subquery) and bool(inner.args.get("joins"))
+
+
+def _using(names: list[str], left: Sequence[Field], right: Sequence[Field], words: str, scope: Scope) -> str:
+    """The bare name of a key stands for the left column, where the join keeps that equal to either."""
+    if words == "SEMI JOIN":
+        raise Refusal("Hive takes no USING in a LEFT SEMI JOIN: write ON a.x = b.x")
+    conditions = []
+    for name in names:
+        ours, theirs = ([each for each in side if each.name.lower() == name] for side in (left, right))
+        if (known := scope.joined_by_name.get(name)) in ours and known:
+            ours = [known]
+        if len(ours) != 1 or len(theirs) != 1:
+            raise Refusal(f"each side of USING needs exactly one column {name}: write ON a.{name} = b.{name}")
+        conditions.append(comparison("=", ours[0].value, theirs[0].value).sql)
+        scope.joined_by_name[name] = ours[0] if words in ("JOIN", "LEFT JOIN") else None
+    return " AND ".join(conditions)
 
 
 def _continues(left: exp.Expr, node: exp.Expr) -> bool:
@@ -318,72 +352,8 @@ def _outputs(nodes: Sequence[exp.Expr], scope: Scope) -> list[Field]:
             continue
         with blamed(node):
             only(node if isinstance(node, exp.Star) else node.this)
-            table = node.text("table").lower()
-            if not (found := [f for f in scope.fields if f.starred and table in ("", f.table.lower())]):
-                raise Refusal(f"there is no table {table} here" if table else "* needs a FROM")
-        outputs += [replace(each, table="") for each in found]
-        scope.ungrouped += [exp.column(each.name) for each in found if each.value.sql not in scope.keys]
+            outputs += [replace(each, table="") for each in scope.star(node.text("table"))]
     return outputs
-
-
-def _require_grouped(scope: Scope) -> None:
-    if scope.repeats_a_set and scope.aggregates:
-        raise Refusal("a grouping set is there twice, and Hive 2.3 would count its rows twice")
-    if scope.ungrouped and (scope.keys or scope.aggregates):
-        message = f"{scope.ungrouped[0].name} must be in the GROUP BY, or inside an aggregate"
-        if scope.ungrouped[0].parent is None:
-            raise Refusal(message)
-        with blamed(scope.ungrouped[0]):
-            raise Refusal(message)
-
-
-def _group_by(group: exp.Expr, scope: Scope) -> str:
-    only(group, "expressions", "grouping_sets", "rollup", "cube")
-    expressions, keys = Expressions(scope, "GROUP BY"), {}
-
-    def members(node: exp.Expr) -> list[str]:
-        nodes = node.expressions if isinstance(node, exp.Tuple) else [node]
-        found = [expressions.key(each) for each in nodes]
-        keys.update(dict.fromkeys(found))
-        return found
-
-    def sets(node: exp.Expr, nodes: Sequence[exp.Expr]) -> list[list[str]]:
-        if isinstance(node, exp.GroupingSets):
-            return [each for part in nodes for each in sets(part, part.expressions)]
-        if not isinstance(node, exp.Rollup | exp.Cube):
-            return [members(node)]
-        parts = [members(part) for part in nodes]
-        if isinstance(node, exp.Rollup):
-            return [list(chain(*parts[:count])) for count in range(len(parts), -1, -1)]
-        if 2 ** len(parts) > _MOST_SETS:
-            raise Refusal(f"a CUBE may make at most {_MOST_SETS:,} sets")
-        return [list(chain(*some)) for n in range(len(parts), -1, -1) for some in combinations(parts, n)]
-
-    kinds = (exp.GroupingSets, exp.Rollup, exp.Cube)
-    suffixes = [part for key in ("grouping_sets", "rollup", "cube") for part in group.args.get(key) or ()]
-    factors = [sets(part, part.expressions) for part in group.expressions]
-    if suffixes:
-        # Hive's spelling lists the keys first, and only then says which sets to make of them.
-        listed = len(keys)
-        if len(suffixes) > 1 or any(isinstance(part, kinds) for part in group.expressions):
-            raise uncompared(group)
-        factors = [sets(suffixes[0], suffixes[0].expressions or group.expressions)]
-        if listed and len(keys) > listed:
-            raise Refusal("GROUPING SETS has a key that is not listed after GROUP BY")
-    scope.keys = list(keys)
-    scope.has_sets = bool(suffixes) or any(isinstance(part, kinds) for part in group.expressions)
-    if not keys:
-        raise Refusal("GROUP BY needs a key")
-    if not scope.has_sets:
-        return f"GROUP BY {', '.join(keys)}"
-    chosen = [list(chain(*parts)) for parts in product(*factors)]
-    different = {frozenset(each): each for each in chosen}
-    scope.repeats_a_set, chosen = len(different) < len(chosen), list(different.values())
-    if set(keys).difference(*chosen):
-        chosen.append(scope.keys)
-        scope.has_extra_set = True
-    spelt = [f"({', '.join(dict.fromkeys(each))})" for each in chosen]
-    return f"GROUP BY GROUPING SETS ({', '.join(spelt)})"
 
 
 def _ending(node: exp.Expr, scope: Scope, rows: Rows) -> str:
@@ -415,7 +385,7 @@ def _ending(node: exp.Expr, scope: Scope, rows: Rows) -> str:
                             and expressions.value(key.this).sql not in selected
                         ):
                             raise Refusal("after SELECT DISTINCT, only what is selected can be ordered by")
-        _require_grouped(scope)
+        require_grouped(scope)
         sql = f" ORDER BY {', '.join(spelt)}"
     for word in ("limit", "offset"):
         if clause := node.args.get(word):

@@ -2,30 +2,35 @@
 
 A template starts with `-- name: NAMES (PARAMETERS) RESULT`, and goes on in DuckDB's SQL. There `{x}` is a
 parameter, and `@helper(a, b)` another template. A parameter's type is one of Hive's, or a reading such as
-`text`, which the templates named `as_text` define. A helper has no types.
+`text`, which the templates named `as_text` define. A helper has no types. Outside of UTC, the helpers of
+zones.sql take the place of those with the same names.
 """
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from sqlkit.sql.hiveql.values import PLAIN_TYPES, STRING, VOID, Refusal, Value, family, in_hive, null
+from sqlkit.sql.hiveql.values import PLAIN_TYPES, STRING, VOID, Refusal, Value, family, in_hive, null, text
+from sqlkit.sql.zones import standard_offset
 
 _HEADER = re.compile(r"^-- name: ([\w, ]+) \((.*)\) ?(\S*)\n", re.MULTILINE)
 _PIECE = re.compile(r"'[^']*'|@\w+\(|\{[a-z_]+\}|[\w ]+|.")
 # A column, a lambda's variable or a literal, which costs nothing to repeat.
 _SIMPLE = re.compile(r"""([\w.]|"[^"]*"|'[^']*')+(::\w+(\(\d+, \d+\))?)?""")
 _INTEGERS = ("tinyint", "smallint", "int", "bigint")
+_ZONE = ContextVar("zone", default="UTC")
 _ACCEPTS = {"int": _INTEGERS[:3], "bigint": _INTEGERS, "timestamp": ("timestamp", "timestamp_ns")}
 
 
 @dataclass(frozen=True)
-class _Call:
+class Call:
     name: str
-    arguments: list[list["str | _Call"]]
+    arguments: list[list["str | Call"]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Template:
     def fill(self, *arguments: object, over: str = "", distinct: bool = False) -> str:
         """An argument that is needed twice is worked out once, or nested calls would double the SQL."""
         given = {name: str(sql) for name, sql in zip(self.parameters, arguments, strict=True)}
-        body, uses = _parsed(self.text)
+        body, uses = parsed_template(self.text)
         costly = [name for name, sql in given.items() if not _SIMPLE.fullmatch(sql)]
         if uses["over"] or not any(uses[name] > 1 or "lambda" in self.text for name in costly):
             return _filled(body, {**given, "over": over, "distinct": "DISTINCT " * distinct})
@@ -49,17 +54,34 @@ class Template:
 
 @cache
 def templates(file: str) -> dict[str, list[Template]]:
-    _, *parts = _HEADER.split(Path(__file__).with_name(f"{file}.sql").read_text(encoding="utf-8"))
+    _, *parts = _HEADER.split((Path(__file__).parent / f"{file}.sql").read_text(encoding="utf-8"))
     found = defaultdict(list)
     for names, declared, result, body in zip(*[iter(parts)] * 4, strict=True):
         parameters = dict(each.partition(" ")[::2] for each in declared.split(", ") if each)
-        text = " ".join(line.strip() for line in body.splitlines() if line and not line.startswith("--"))
+        sql = " ".join(line.strip() for line in body.splitlines() if line and not line.startswith("--"))
         for name in names.split(", "):
-            found[name].append(Template(name, parameters, result, text))
+            found[name].append(Template(name, parameters, result, sql))
     return dict(found)
 
 
+@contextmanager
+def in_zone(name: str) -> Iterator[None]:
+    """Translate for a Hive server in that time zone. It is no parameter, since any cast may need it."""
+    token = _ZONE.set(name)
+    try:
+        yield
+    finally:
+        _ZONE.reset(token)
+
+
+def zone() -> str:
+    return _ZONE.get()
+
+
 def helper(name: str, *arguments: object) -> str:
+    if name in templates("zones") and zone() != "UTC":
+        (template,) = templates("zones")[name]
+        return template.fill(*arguments, text(zone()).sql, f"'{standard_offset(zone())}'::INT")
     (template,) = templates("helpers")[name]
     return template.fill(*arguments)
 
@@ -99,15 +121,15 @@ def require(kind: str, value: Value, user: str) -> Value:
 
 
 @cache
-def _parsed(text: str) -> tuple[list[str | _Call], Counter[str]]:
-    pieces = _PIECE.findall(text)
+def parsed_template(sql: str) -> tuple[list[str | Call], Counter[str]]:
+    pieces = _PIECE.findall(sql)
     (body,) = _arguments(iter(pieces))
     return body, Counter(piece[1:-1] for piece in pieces if piece[0] == "{")
 
 
-def _arguments(pieces: Iterator[str]) -> list[list[str | _Call]]:
+def _arguments(pieces: Iterator[str]) -> list[list[str | Call]]:
     """Up to the bracket that closes a helper's call."""
-    found: list[list[str | _Call]] = [[]]
+    found: list[list[str | Call]] = [[]]
     depth = 0
     for piece in pieces:
         depth += (piece in ("(", "[", "{")) - (piece in (")", "]", "}"))
@@ -116,14 +138,14 @@ def _arguments(pieces: Iterator[str]) -> list[list[str | _Call]]:
         if piece == "," and not depth:
             found.append([])
         else:
-            found[-1].append(_Call(piece[1:-1], _arguments(pieces)) if piece[0] == "@" else piece)
+            found[-1].append(Call(piece[1:-1], _arguments(pieces)) if piece[0] == "@" else piece)
     return found
 
 
-def _filled(body: list[str | _Call], given: dict[str, str]) -> str:
+def _filled(body: list[str | Call], given: dict[str, str]) -> str:
     return "".join(
         helper(piece.name, *(_filled(argument, given).strip() for argument in piece.arguments))
-        if isinstance(piece, _Call)
+        if isinstance(piece, Call)
         else given[piece[1:-1]]
         if piece[0] == "{" and piece[-1] == "}"
         else piece
