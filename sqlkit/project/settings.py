@@ -53,7 +53,7 @@ class Connection(Account, frozen=True):
     reply_timeout: Seconds = 300
     query_timeout: Seconds | None = None
     timezone: str = "UTC"
-    """The embedded engine answers as a Hive server in this zone would."""
+    """The embedded engine and Trino answer as a Hive server in this zone would."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,7 +72,7 @@ class Connection(Account, frozen=True):
             and self.sign_in != "none"
             and not self.tls,
             "`work_database` must be a database of sqlkit's own": self.work_database.lower() == "default",
-            "`timezone` is for the embedded engine; a cluster uses its server's zone": not self.embedded
+            f"{self.engine} takes no `timezone`: it uses its server's": self.engine not in ("duckdb", "trino")
             and self.timezone != "UTC",
             f"the `timezone` '{self.timezone}' is not known. Write a name of the tz database, "
             'such as "Asia/Shanghai"': self.timezone != "UTC" and not is_timezone(self.timezone),
