@@ -20,13 +20,12 @@ from sqlkit.runs.retention import kept_folder, require_undoable, work_prefix
 from sqlkit.runs.signatures import Seals
 from sqlkit.runs.table_checks import check_changes
 from sqlkit.sql.overlays import Overlay
-from sqlkit.sql.parse import parse_expression
-from sqlkit.sql.tables import Table, type_name
+from sqlkit.sql.tables import Table, short_name, type_name
 from sqlkit.tasks import Task, ZipperTask, read_task
 from sqlkit.tasks.changes import Change, Status
 from sqlkit.tasks.landed import is_landing
 from sqlkit.tasks.sensitive import masked_findings
-from sqlkit.tasks.staging import Staged, Staging, source_fingerprint, source_table
+from sqlkit.tasks.staging import Staged, Staging, has_changed
 from sqlkit.tasks.storing import written_table
 from sqlkit.tasks.zipper.repair import Key, Repair
 
@@ -356,13 +355,11 @@ class Execution:
         steps = self.journal.steps
         in_turn = self.run.action == "run" and read_task(self._project, self.run.name).reads_target
         seen = {(source, n * in_turn): None for n, step in enumerate(steps) for source in step.sources}
-        changed = []
-        for source, earlier in seen:
-            project = project_after(self._project, steps[:earlier])
-            table = source_table(self.engine, project, source.table)
-            condition = parse_expression(source.condition, "the ledger") if source.condition else None
-            if source_fingerprint(self.engine, project, table, condition) != source.fingerprint:
-                changed.append(table.short_name)
+        changed = (
+            short_name(source.table)
+            for source, earlier in seen
+            if has_changed(self.engine, project_after(self._project, steps[:earlier]), source)
+        )
         return list(dict.fromkeys(changed))
 
 

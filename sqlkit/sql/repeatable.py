@@ -24,14 +24,15 @@ _CALLS = {
 _CLOCK_WITHOUT_ARGUMENTS = ("unix_timestamp", "to_unix_timestamp")
 # Spark reads these as times.
 _CLOCK_WORDS = ("now", "today", "yesterday", "tomorrow")
+_CASTS_TO_TIME = ("date", "timestamp", "to_date", "to_timestamp")
 _KEYWORDS = {TokenType.CURRENT_DATE: exp.CurrentDate, TokenType.CURRENT_TIMESTAMP: exp.CurrentTimestamp}
 
 
-def unrepeatable(query: exp.Expr, text: str = "") -> Iterator[tuple[int | None, str]]:
+def unrepeatable(query: exp.Expr, text: str = "", dialect: str = "hive") -> Iterator[tuple[int | None, str]]:
     """Each use of the clock or of chance, with its line. Only `text` has that of a bare current_date."""
     for node in query.dfs():
         if found := _fault(node):
-            tokens = tokenize(text, "hive")
+            tokens = tokenize(text, dialect)
             keywords = [token.line for token in tokens if _KEYWORDS.get(token.token_type) is type(node)]
             yield from ((line, found) for line in keywords)
             if not keywords:
@@ -40,20 +41,31 @@ def unrepeatable(query: exp.Expr, text: str = "") -> Iterator[tuple[int | None, 
 
 def _fault(node: exp.Expr) -> str | None:
     if isinstance(node, exp.TableSample):
-        by_column = node.args.get("bucket_numerator") and not node.find(exp.Rand)
+        by_chance = any(_CALLS.get(_name(call)) == _CHANCE for call in node.find_all(exp.Func))
+        by_column = node.args.get("bucket_numerator") and not by_chance
         return None if by_column else f"this TABLESAMPLE {_CHANCE}"
     if isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.TEMPORAL_TYPES):
-        word = node.this.name.strip().lower() if node.this.is_string else ""
-        return f"'{word}' {_CLOCK}" if word in _CLOCK_WORDS else None
+        return _clock_word(node.this)
     if not isinstance(node, exp.Func) or isinstance(node.parent, exp.TableSample):
         return None
-    name = (node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower()
+    name = _name(node)
+    if isinstance(node, exp.Anonymous) and name in _CASTS_TO_TIME and len(node.expressions) == 1:
+        return _clock_word(node.expressions[0])
     if name in _CLOCK_WITHOUT_ARGUMENTS and not node.expressions:
         return f"{name}() {_CLOCK}"
     # sqlglot fills in the missing argument.
     if isinstance(node, exp.CurrentTimestamp) and isinstance(node.parent, exp.StrToUnix):
         return f"unix_timestamp() {_CLOCK}"
     return f"{name}() {_CALLS[name]}" if name in _CALLS else None
+
+
+def _name(call: exp.Func) -> str:
+    return (call.name if isinstance(call, exp.Anonymous) else call.sql_name()).lower()
+
+
+def _clock_word(value: exp.Expr) -> str | None:
+    word = value.name.strip().lower() if value.is_string else ""
+    return f"'{word}' {_CLOCK}" if word in _CLOCK_WORDS else None
 
 
 def _line(node: exp.Expr) -> int | None:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from sqlglot import exp
@@ -13,6 +14,7 @@ from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile
 from sqlkit.quality.diff import Diff
 from sqlkit.sql import build
+from sqlkit.sql.batching import is_filtered_by, keeps_partitions_apart
 from sqlkit.sql.files import SqlFile
 from sqlkit.sql.overlays import Overlay, lay_over
 from sqlkit.sql.reach import ANY_PARTITION, reach
@@ -20,6 +22,7 @@ from sqlkit.sql.slices import Slice
 from sqlkit.tasks.base import Task, require_parameters
 from sqlkit.tasks.changes import Change, Outcome
 from sqlkit.tasks.external import external_tables
+from sqlkit.tasks.script_views import tables_read, views_read
 from sqlkit.tasks.staging import Staged, Staging, blame, built_in_check
 
 _LIST_BATCH = 400
@@ -46,30 +49,61 @@ class SelectTask(Task):
                 f"{self.select.origin} uses neither ${{{one[0]}}} nor ${{partitions}}, "
                 "so every partition would get the same rows."
             )
-        self.reads_target = self.target.name in self.select.tables
-        usual = _LIST_BATCH if self._takes_list else _UNION_BATCH
-        self.batch = 1 if self.reads_target else self.spec.batch or usual
+        for view in views_read(project, self.select).values():
+            view.require_repeatable()
+        self.reads_target = self.target.name in self.source_names
+
+    @cached_property
+    def batch(self) -> int | None:  # type: ignore[override]
+        if self.reads_target or self._reads_other_days_files():
+            return 1
+        return self.spec.batch or (_LIST_BATCH if self._shares_a_query else _UNION_BATCH)
+
+    @property
+    def mixes_partitions(self) -> bool:
+        """Whether one query for several partitions may give other rows than one for each."""
+        column = str(self.partition_column)
+        return self._takes_list and not keeps_partitions_apart(self.select.query, column, trusting=True)
+
+    @cached_property
+    def _shares_a_query(self) -> bool:
+        """Otherwise the SELECT is bound once for each partition, so that no other can bear on its rows."""
+        return self._takes_list and keeps_partitions_apart(self.select.query, str(self.partition_column))
+
+    def _reads_other_days_files(self) -> bool:
+        """A batch reads the landing files of all its days, of which a partition must see only its own."""
+        landing = (table for table in self.read_tables if table.external and self.project.embedded)
+        return any(
+            not (self._shares_a_query and is_filtered_by(self.select.query, table.name, field))
+            for table in landing
+            if table.name in self.source_names
+            and (field := table.properties.get("sqlkit.file.date", "").rpartition(".")[2])
+        )
 
     @property
     def sql_files(self) -> list[SqlFile]:
-        return [self.select, *super().sql_files]
+        return [self.select, *views_read(self.project, self.select).values(), *super().sql_files]
 
     @property
     def source_names(self) -> set[str]:
-        return set(self.select.tables)
+        return tables_read(self.project, self.select)
 
     def select_for(self, partitions: Sequence[str]) -> list[exp.Query]:
         """One query for them all, or else one for each."""
-        if self.partition_column is None or self._takes_list:
+        if self.partition_column is None or self._shares_a_query:
             return [self.select.bind({"partitions": list(partitions)})]
+        if self._takes_list:
+            return [self.select.bind({"partitions": [partition]}) for partition in partitions]
         return [self.select.bind({self.partition_column.lower(): partition}) for partition in partitions]
 
     def lines(self, partitions: Sequence[str]) -> exp.Query:
         """What a run would read for these partitions, unchecked and unstaged."""
         column, selects = str(self.partition_column), self.select_for(partitions)
         if self._takes_list:
-            return build.select(
-                [exp.Star()], selects[0], build.is_in(build.text(build.column(column)), partitions)
+            asked = [partitions] if self._shares_a_query else [[partition] for partition in partitions]
+            return build.union_all(
+                build.select([exp.Star()], select, build.is_in(build.text(build.column(column)), labels))
+                for labels, select in zip(asked, selects, strict=True)
             )
         names = [
             name for name in dict.fromkeys(map(str.lower, self.needed_columns())) if name != column.lower()
@@ -81,7 +115,7 @@ class SelectTask(Task):
 
     def reach(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
         values = {"partitions": [ANY_PARTITION], str(self.partition_column).lower(): ANY_PARTITION}
-        return reach(lay_over(self.select.bind(values), views), source, column)
+        return reach(lay_over(self.project.with_views(self.select.bind(values)), views), source, column)
 
     @abstractmethod
     def needed_columns(self) -> list[str]:
@@ -179,7 +213,7 @@ class SelectTask(Task):
             return build.select([exp.Star()], inputs)
         has_column = column.lower() in returned
         label = exp.cast(build.column(column), exp.DType.TEXT)
-        if self._takes_list:
+        if self._shares_a_query:
             query, in_place = selects[0], build.is_in(label, partitions)
         else:
             query = build.union_all(
@@ -195,8 +229,11 @@ class SelectTask(Task):
             in_place = label.eq(build.column(_ASKED)) if has_column else exp.true()
         inputs = staging.stage("input", query, self.select.origin, scratch=True)
         if has_column:
-            values = {"partition": label, "in_place": in_place}
-            staging.check([built_in_check("stray_rows")], values, {"input_rows": inputs}, None, None)
+            # Where it is known which partition's SELECT gave them, they block no other.
+            asked = [] if self._shares_a_query else [build.column(_ASKED)]
+            values = {"partition": label, "in_place": in_place, "asked": asked}
+            by = _ASKED if asked else None
+            staging.check([built_in_check("stray_rows")], values, {"input_rows": inputs}, by, None)
         return build.select([exp.Star()], inputs, in_place)
 
     def _returned_columns(self, staging: Staging, select: exp.Query) -> list[str]:

@@ -1,5 +1,6 @@
 """The tools with which a task or a load stages one step."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,12 +18,16 @@ from sqlkit.quality.fingerprint import fingerprints
 from sqlkit.sql import build
 from sqlkit.sql.files import SqlFile, packaged
 from sqlkit.sql.mapping import TableMapping
+from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.slices import Partition, Slice, partition_label
-from sqlkit.sql.sources import partition_filter, table_references
+from sqlkit.sql.sources import partition_filter, table_names, table_references
 from sqlkit.sql.tables import Column, Table, full_name
+from sqlkit.sql.written import parse_written_query
 from sqlkit.tasks.changes import Change, Outcome, Source, ViewChange
 from sqlkit.tasks.external import landing_of
 from sqlkit.tasks.storing import Storing
+
+_VIEW = "view:"
 
 
 @dataclass
@@ -241,9 +246,18 @@ class Staging:
             if name in self.project.overlays and self.project.overlays[name].view:
                 # A view, which may not be there yet.
                 self._watch_sources(self.project.overlays[name].rows)
+            elif name in self.project.views:
+                self._watch_view(name)
             elif not name.startswith(f"{self.engine.work_database}."):
                 table = self.project.tables.get(name) or self.engine.describe(name)
                 self.watch(table, partition_filter(reference, table))
+
+    def _watch_view(self, name: str) -> None:
+        """A script's view is known by its text. Its SELECT calls tables by their stored names."""
+        if (name, None) not in self.sources:
+            self.sources[name, None] = Source(name, None, view_fingerprint(self.project, name))
+            for under in sorted(table_names(parse_written_query(self.project.views[name].sql, name))):
+                self._watch_sources(build.select([exp.Star()], under))
 
     def _name(self, label: str) -> str:
         # Noted before it is made, so that a half-made table is cleaned up too.
@@ -262,6 +276,21 @@ def source_fingerprint(engine: Engine, project: Project, table: Table, condition
         return landing_of(project, table).signature()
     rows = project.overlaid(build.select([exp.Star()], table.name, condition))
     return fingerprints(engine, [(table, rows)])[0]
+
+
+def view_fingerprint(project: Project, name: str) -> str:
+    """Of a script's view; '' once it is dropped."""
+    view = project.views.get(name)
+    return _VIEW + hashlib.sha256(view.sql.encode()).hexdigest()[:16] if view else ""
+
+
+def has_changed(engine: Engine, project: Project, source: Source) -> bool:
+    """Whether what a preview read is different by now."""
+    if source.fingerprint.startswith(_VIEW):
+        return view_fingerprint(project, source.table) != source.fingerprint
+    table = source_table(engine, project, source.table)
+    condition = parse_expression(source.condition, "the ledger") if source.condition else None
+    return source_fingerprint(engine, project, table, condition) != source.fingerprint
 
 
 def source_partitions(engine: Engine, project: Project, stored: Table) -> list[Partition]:

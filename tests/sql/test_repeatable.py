@@ -1,8 +1,11 @@
 import pytest
+from sqlglot import parse_one
 
 from sqlkit.errors import InputError
 from sqlkit.sql.files import parse_sql_file
+from sqlkit.sql.parse import parse_query
 from sqlkit.sql.repeatable import unrepeatable
+from sqlkit.sql.written import parse_written_query
 
 CLOCK = "current_date CURRENT_TIMESTAMP current_date() NOW() unix_timestamp() to_unix_timestamp() curdate()"
 CHANCE = "rand() rand(7) random() randn() uuid() shuffle(a) `rand`() monotonically_increasing_id()"
@@ -24,7 +27,14 @@ def test_the_clock_and_chance_are_refused_at_their_line(part):
     file = parse_sql_file(text, "select.sql")
     with pytest.raises(InputError, match=r"^select\.sql"):
         file.require_repeatable()
-    assert [line for line, _ in unrepeatable(file.query, text)] == [3]
+    for parse in (parse_query, parse_written_query):
+        assert [line for line, _ in unrepeatable(parse(text, "select.sql"), text)] == [3]
+
+
+@pytest.mark.parametrize("call", ["now()", "current_timestamp", "localtimestamp", "random(5)", "uuid()"])
+def test_they_are_known_in_trinos_dialect_too(call):
+    text = f"select '\\', {call} from t"
+    assert len(list(unrepeatable(parse_one(text, "trino"), text, "trino"))) == 1
 
 
 def test_what_only_looks_like_them_passes():
