@@ -1,6 +1,6 @@
 """What differs between the old and the new rows of a slice."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 
 import pyarrow as pa
@@ -13,6 +13,8 @@ from sqlkit.sql.files import packaged
 from sqlkit.sql.tables import Table
 
 _PARTITION, _GROUP, _SIDE, _HASH = "sqlkit_partition", "sqlkit_group", "sqlkit_side", "sqlkit_hash"
+# Where a sum's terms cancel, its noise is in proportion to them and not to it.
+_NEAR_ZERO = 1e-6
 
 
 class Diff(Struct, omit_defaults=True):
@@ -69,6 +71,42 @@ def compare(
     return sorted(diffs, key=lambda diff: (diff.partition, diff.group))
 
 
+def noise_only(
+    engine: Engine,
+    table: Table,
+    old: exp.Query,
+    new: exp.Query,
+    partition_by: Sequence[str],
+    key: Sequence[str],
+    partitions: Collection[str],
+) -> set[str]:
+    """Those of `partitions` whose rows differ only as sums of doubles do when their terms change places."""
+    inexact = [column for column in table.columns if _precision(column.type) and column.name not in key]
+    if not inexact:
+        return set()
+    exact = [column for column in table.columns if column not in inexact]
+    outputs = [
+        build.named(_label(partition_by), _PARTITION),
+        build.named(engine.row_hash(exact) if exact else build.literal(0), _HASH),
+        *(
+            build.named(exp.cast(build.column(c.name), exp.DType.DOUBLE), f"v{n}")
+            for n, c in enumerate(inexact)
+        ),
+    ]
+    summaries, apart = [], []
+    for number, column in enumerate(inexact):
+        for summary in (exp.Count, exp.Min, exp.Max, exp.Avg):
+            names = [f"{summary.key}{number}_{side}" for side in (0, 1)]
+            for side, name in enumerate(names):
+                value = build.when(build.column(_SIDE).eq(side), build.column(f"v{number}"))
+                summaries.append(build.named(summary(this=value), name))
+            before, after = build.columns(names)
+            apart.append(before.neq(after) if summary is exp.Count else _apart(before, after, column.type))
+    values = {"summaries": summaries, "apart": exp.paren(build.any_of(apart))}
+    query = packaged(__file__, "beyond_noise").bind(values, {"both_sides": _sides(outputs, old, new)})
+    return set(partitions).difference(engine.query(query)[0].to_pylist())
+
+
 def differing_rows(
     engine: Engine, table: Table, old: exp.Query, new: exp.Query, key: Sequence[str], limit: int
 ) -> pa.Table:
@@ -79,14 +117,22 @@ def differing_rows(
     balance = exp.Window(
         this=exp.Sum(this=build.column(_SIDE) * 2 - 1), partition_by=[build.column(_HASH)], over="OVER"
     )
-    counted = build.select([exp.Star(), build.named(balance, "sqlkit_balance")], sides)
+    copy = exp.Window(
+        this=exp.RowNumber(),
+        partition_by=build.columns([_HASH, _SIDE]),
+        order=exp.Order(expressions=[exp.Ordered(this=build.column(_SIDE), nulls_first=True)]),
+        over="OVER",
+    )
+    named = map(build.named, (balance, copy), ("sqlkit_balance", "sqlkit_copy"))
+    counted = build.select([exp.Star(), *named], sides)
     is_new = build.column(_SIDE).eq(1)
-    surplus = build.column("sqlkit_balance")
+    # Of a row's copies, only those that the other side lacks.
+    surplus = build.when(is_new, build.column("sqlkit_balance"), -build.column("sqlkit_balance"))
     outputs = [
         build.named(build.when(is_new, build.literal("after"), build.literal("before")), "sqlkit_when"),
         *build.columns(table.names),
     ]
-    query = build.select(outputs, counted, exp.or_(is_new.and_(surplus > 0), is_new.not_().and_(surplus < 0)))
+    query = build.select(outputs, counted, build.column("sqlkit_copy") <= surplus)
     order = [*table.partition_by, *(key or [c.name for c in table.columns if not pa.types.is_nested(c.type)])]
     query = query.order_by(
         *build.columns(dict.fromkeys(order)), *build.descending([build.column("sqlkit_when")])
@@ -99,6 +145,18 @@ def _sides(outputs: Sequence[exp.Expr], old: exp.Query, new: exp.Query) -> exp.Q
         build.select([*outputs, build.named(build.literal(side), _SIDE)], rows)
         for side, rows in enumerate((old, new))
     )
+
+
+def _precision(kind: pa.DataType) -> float:
+    """The share of a value of this type that may be noise. A decimal may hold a double's digits."""
+    if pa.types.is_float32(kind):
+        return 1e-6
+    return 1e-9 if pa.types.is_floating(kind) or (pa.types.is_decimal(kind) and kind.scale) else 0
+
+
+def _apart(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
+    allowed = exp.Abs(this=before.copy()) * build.literal(_precision(kind)) + build.literal(_NEAR_ZERO)
+    return before.neq(after).and_(exp.Abs(this=before - after) > allowed)
 
 
 def _label(partition_by: Sequence[str]) -> exp.Expr:

@@ -16,6 +16,7 @@ from sqlkit.runs.journal import Journal
 from sqlkit.runs.loads import Load
 from sqlkit.runs.publishing import Publisher
 from sqlkit.runs.records import PROBLEMS, UNWRITTEN, Run, Step, reversal
+from sqlkit.runs.reruns import Reruns
 from sqlkit.runs.retention import kept_folder, require_undoable, work_prefix
 from sqlkit.runs.signatures import Seals
 from sqlkit.runs.table_checks import check_changes
@@ -94,7 +95,7 @@ class Execution:
             # A zipper's own state says what it has adopted.
             if task.cumulative:
                 return task.adopt(staging, through)
-            return self._recorded(task, [], step, lambda: task.adopt(staging, through))
+            return self._recorded(task, [], staging, step, lambda: task.adopt(staging, through))
 
         self._step(stage, read=read)
 
@@ -176,17 +177,21 @@ class Execution:
     ) -> Staged:
         if self._shadowing:
             return task.shadow(staging, partitions)
-        return self._recorded(task, partitions, step, lambda: task.stage(staging, partitions, rebuild))
+        return self._recorded(
+            task, partitions, staging, step, lambda: task.stage(staging, partitions, rebuild)
+        )
 
     def _recorded(
-        self, task: Task, partitions: Sequence[str], step: Step, stage: Callable[[], Staged]
+        self, task: Task, partitions: Sequence[str], staging: Staging, step: Step, stage: Callable[[], Staged]
     ) -> Staged:
         with self.journal.phase("record"):
             recorder = Recorder(task, self.engine, self._project, self.journal.ledger, partitions)
+        reruns = Reruns(task, recorder, self.journal.ledger)
+        staging.reruns = reruns.among
         staged = stage()
         with self.journal.phase("record"):
             step.builds = recorder.builds(staged)
-            step.findings = recorder.lost_sources(step.builds)
+            step.findings = recorder.lost_sources(step.builds) + reruns.findings(staged.changes)
         return staged
 
     def _step(

@@ -20,6 +20,7 @@ ACTIVE: tuple[State, ...] = ("waiting", "running")
 PROBLEMS = ("blocked", "failed", "skipped")
 UNWRITTEN = ("unchanged", "no data")
 SETTLED = ("changed", "adopted", *UNWRITTEN)
+NOT_REPEATABLE = "not_repeatable"
 Reading = dict[str, dict[str, str]]
 """Per source: the fingerprint of each partition or file that is read."""
 _SUMMARY = re.compile(r" (Nothing was written|(Wrote|Would write) \S+: [^.]* removed)\.$")

@@ -1,6 +1,7 @@
 """Kind `partition`: a SELECT gives each partition's rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from sqlkit.project.reading import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.files import packaged
 from sqlkit.sql.mapping import TableName
-from sqlkit.sql.tables import full_name
+from sqlkit.sql.tables import FILE_COLUMN, full_name
 from sqlkit.tasks.base import TaskSpec
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.select_task import SelectTask
@@ -97,8 +98,16 @@ class PartitionTask(SelectTask):
         self.checks.append(self._twin.missing_keys(self.key, self.file.origin))
         self.select, self._takes_list, self._latest = self._twin.select(self.file.origin), True, None
 
-    def _stage_copies(self, staging: Staging, partitions: Sequence[str], new: str) -> list[Change]:
-        return [self._twin.fill(staging, partitions, new, self.key)] if self.spec.copy_to else []
+    def _stage_copies(
+        self, staging: Staging, partitions: Sequence[str], change: Change, new: str
+    ) -> list[Change]:
+        if not self.spec.copy_to:
+            return []
+        # Where only noise differs the target keeps its rows, and so must its copy. Columns that the stored
+        # target lacks are in `new` alone.
+        lacks_columns = self.project.mapping(self.target).spec.absent
+        rows = new if lacks_columns else staging.new_rows(self.target, change)
+        return [self._twin.fill(staging, partitions, rows, self.key)]
 
     def needed_columns(self) -> list[str]:
         names = [name for name in self.target.names if name != self.partition_column]
@@ -123,7 +132,17 @@ class PartitionTask(SelectTask):
         values["latest"] = build.column(self._latest)
         values["row_hash"] = staging.engine.row_hash(self.target.columns)
         values["preference"] = build.descending(build.columns([self._latest, *others]))
-        [repeats] = staging.check(
-            [built_in_check("key_conflicts")], values, tables, self.partition_column, partitions
-        )
+        check = built_in_check("key_conflicts")
+        check = replace(check, message=f"{check.message} {self._who_won(self._latest)}")
+        [repeats] = staging.check([check], values, tables, self.partition_column, partitions)
         return packaged(__file__, "latest_rows").bind(values, tables) if repeats.count else inputs
+
+    def _who_won(self, latest: str) -> str:
+        given = (
+            each.unalias()
+            for each in self.select.query.selects
+            if each.alias_or_name.lower() == latest.lower()
+        )
+        if any(isinstance(value, exp.Column) and value.name.lower() == FILE_COLUMN for value in given):
+            return "The file whose name comes last won; within one file, the row with the greater values."
+        return f"The row with the greatest {latest} won; in a tie, the one with the greater values."

@@ -131,7 +131,7 @@ class SelectTask(Task):
             self._check(staging, partitions, inputs, new, staging.old_rows(self.target, change))
             if any(diff.before and diff.differs for diff in change.diffs):
                 self._check_rebuild(staging, staging.old_rows(self.target, change), new)
-            copies = self._stage_copies(staging, partitions, new)
+            copies = self._stage_copies(staging, partitions, change, new)
         return Staged(partitions, [change, *copies], divisible=bool(self.partition_column) and not copies)
 
     def shadow(self, staging: Staging, partitions: Sequence[str]) -> Staged:
@@ -171,7 +171,9 @@ class SelectTask(Task):
     def _check_rebuild(self, staging: Staging, old: build.Source, new: str) -> None:
         """For a step that changes partitions which had rows."""
 
-    def _stage_copies(self, staging: Staging, partitions: Sequence[str], new: str) -> list[Change]:
+    def _stage_copies(
+        self, staging: Staging, partitions: Sequence[str], change: Change, new: str
+    ) -> list[Change]:
         return []
 
     def _slice(self, partitions: Sequence[str]) -> Slice:

@@ -13,7 +13,7 @@ from sqlkit.engines import Engine, Replacement
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
 from sqlkit.quality.checks import Check, Finding, evaluate
-from sqlkit.quality.diff import Diff, compare
+from sqlkit.quality.diff import Diff, compare, noise_only
 from sqlkit.quality.fingerprint import fingerprints
 from sqlkit.sql import build
 from sqlkit.sql.files import SqlFile, packaged
@@ -66,6 +66,8 @@ class Staging:
         self.findings: list[Finding] = []
         self.notes: list[str] = []
         self.sources: dict[tuple[str, str | None], Source] = {}
+        self.reruns: Callable[[Change], set[str]] = lambda change: set()
+        """The partitions of a change whose SQL, sources and stored rows are as an earlier run left them."""
 
     def ask(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))
@@ -137,6 +139,8 @@ class Staging:
             if unfilled := [p for p in slice.partitions or () if partition_label(p) not in filled]:
                 existing = set(self.engine.partitions(table))
                 change.absent_before = [p for p in unfilled if p not in existing]
+        if change.differs:
+            self._discount_noise(change)
         if change.differs and not self.engine.embedded:
             self._look_at_target(change)
         return change
@@ -144,6 +148,9 @@ class Staging:
     def old_rows(self, table: Table, change: Change) -> build.Source:
         mapping = self.project.mapping(table)
         return mapping.view(change.old) if mapping.reshapes else change.old
+
+    def new_rows(self, table: Table, change: Change) -> build.Source:
+        return self.old_rows(table, change.reversed())
 
     def beside(
         self,
@@ -215,6 +222,29 @@ class Staging:
             sides = {"old_values": storing.with_kept_values(old), "new_values": storing.with_kept_values(new)}
             values = {"shown": build.columns(storing.telling_columns, "o")}
             self.check([built_in_check("lost_kept_values")], values, sides, None, None)
+
+    def _discount_noise(self, change: Change) -> None:
+        """Where a rerun differs only in the last digits of its numbers, the stored rows are the new ones."""
+        table, slice = change.table, change.slice
+        with self.phase("diff"):
+            sides = slice.rows(table, change.old), slice.rows(table, change.new)
+            reruns = self.reruns(change)
+            steady = reruns and noise_only(self.engine, table, *sides, slice.columns, change.key, reruns)
+        if not steady:
+            return
+        change.diffs = [
+            Diff(d.partition, d.before, d.before, totals={n: (t[0], t[0]) for n, t in d.totals.items()})
+            if d.partition in steady
+            else d
+            for d in change.diffs
+        ]
+        if not change.differs:
+            change.new = change.old
+            return
+        kept = [partition for partition in slice.partitions or () if partition_label(partition) in steady]
+        others = [partition for partition in slice.partitions or () if partition not in kept]
+        parts = slice.only(kept).rows(table, change.old), slice.only(others).rows(table, change.new)
+        change.new = self.stage(f"steady{len(self.created)}", build.union_all(parts))
 
     def _look_at_target(self, change: Change) -> None:
         table = change.table

@@ -43,7 +43,9 @@ class Twin:
         message = "Rows of the source with no key or no date: {count}."
         return Check("missing_key", "block", message, SqlFile(origin, message, {}, query))
 
-    def fill(self, staging: Staging, partitions: Sequence[str], new: str, key: Sequence[str]) -> Change:
+    def fill(
+        self, staging: Staging, partitions: Sequence[str], new: build.Source, key: Sequence[str]
+    ) -> Change:
         """Replace its rows of these partitions with the target's new ones."""
         table = self._table(staging)
         staging.engine.prepare(written_table(staging.engine, staging.project.mapping(table)), written=True)

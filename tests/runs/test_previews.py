@@ -5,7 +5,7 @@ import pytest
 from sqlkit.errors import Error
 from sqlkit.runs.undoing import with_undo_refusals
 from tests.runs.support import BY_DAY, DAY, NEXT_DAY, define
-from tests.support import ZIPPER, ZIPPER_CASES, bag, refusal
+from tests.support import ZIPPER, ZIPPER_CASES, bag, quote, refusal
 
 PLAIN = "select dt, id, v from src where dt in (${partitions})"
 NOTED = "select dt, id, v, 'x' as note from src where dt in (${partitions})"
@@ -135,3 +135,20 @@ def test_can_undo_knows_of_a_backfills_parts_and_of_a_zippers_order(loaded):
     assert [can_undo(loaded, run) for run in merges] == [False, True]
     with pytest.raises(Error, match=f"Undo run {merges[1].id} first"):
         loaded.undo(merges[0].id)
+
+
+def test_a_preview_lists_only_the_copies_of_a_row_that_go_or_come(ws):
+    define(ws, PLAIN)
+    ws.load_text("src", f"id,dt\n1,{DAY}\n1,{DAY}\n2,{DAY}")
+    preview = ws.load_text("src", f"id,dt\n1,{DAY}\n2,{DAY}\n2,{DAY}\n2,{DAY}", dry_run=True)
+    listed = ws.report(preview.id).differing_rows(ws.engine()).select(["sqlkit_side", "id"])
+    assert bag(listed.to_pylist()) == bag([("before", 1), ("after", 2), ("after", 2)])
+
+
+def test_a_key_conflict_says_what_decided_it(ws):
+    define(ws, PLAIN, settings='key = ["id"]\nlatest = "v"')
+    ws.load_text("src", f"id,v,dt\n1,1,{DAY}\n1,2,{DAY}")
+    assert "the greatest v won" in ws.findings(ws.run("t", DAY))["key_conflicts"].message
+    for name, close in (("b.json", 1.0), ("a.json", 2.0)):
+        ws.load_response(name, quote("x", "2015-01-05", close))
+    assert "file whose name comes last" in ws.findings(ws.run("stock_reload", 2015))["key_conflicts"].message

@@ -1,4 +1,4 @@
--- warn: Keys that came more than once: {count}, of which {conflicting} with different values. The latest row won.
+-- warn: Keys that came more than once: {count}, of which {conflicting} with different values.
 select
     ${key},
     max(${latest}) as winner,
