@@ -20,11 +20,12 @@ from sqlkit.project import Project
 from sqlkit.project.reading import read_text
 from sqlkit.sql import build
 from sqlkit.sql.ddl import hive_create
-from sqlkit.sql.parse import MAX_SQL_CHARACTERS, parse_query
+from sqlkit.sql.parse import MAX_SQL_CHARACTERS
 from sqlkit.sql.periods import Period
 from sqlkit.sql.repeatable import unrepeatable
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Table, full_name, short_name
+from sqlkit.sql.written import parse_written_query
 from sqlkit.tasks import Task, ViewTask, read_tasks
 
 _SPELT = f"${{{PARTITION}}}"
@@ -247,7 +248,7 @@ class _Import:
             text = query.sql("hive", pretty=True, unsupported_level=ErrorLevel.RAISE)
         except UnsupportedError as error:
             raise script.error(script.line, f"this SQL cannot be written back as it is: {error}") from None
-        if parse_query(text, script.origin).sql("hive") != query.sql("hive", comments=False):
+        if parse_written_query(text, script.origin).sql("hive") != query.sql("hive", comments=False):
             raise script.error(
                 script.line, "this SQL cannot be written back as it is. Write the task by hand."
             )

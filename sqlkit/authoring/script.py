@@ -13,6 +13,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.parse import parse_script
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import DEFAULT_DATABASE, Table, parse_tables
+from sqlkit.sql.written import parse_written
 
 PARTITION = "sqlkit_partition"
 """The name of the partition's variable, until the target's column is known."""
@@ -137,7 +138,7 @@ def _read_insert(script: Script, variables: Variables, statement: Statement, dat
     if clause and clause[2]:
         raise script.error(script.line, "IF NOT EXISTS keeps an old partition, which a run would replace.")
     text = _with_parameter(script, variables, statement.text, clause[1] if clause else None)
-    [insert] = parse_script(text, script.origin)
+    [insert] = parse_written(text, script.origin)
     if not isinstance(insert, exp.Insert) or isinstance(insert.this, exp.Directory):
         raise script.error(script.line, "only INSERT OVERWRITE TABLE ... SELECT can become a task.")
     faults = {

@@ -15,6 +15,7 @@ from sqlkit.project.reading import TomlFile, read_text, refuse_newer, unknown
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
 from sqlkit.project.swap import await_restore
 from sqlkit.project.task_files import TaskFile, mapped_tables, maps_tables
+from sqlkit.sql.dialects import HIVE
 from sqlkit.sql.files import SqlFile, parse_sql_file
 from sqlkit.sql.mapping import TableMapping, resolve
 from sqlkit.sql.overlays import Overlay, lay_over
@@ -95,8 +96,8 @@ class Project:
     def origin(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
-    def sql_file(self, path: Path) -> SqlFile:
-        return parse_sql_file(read_text(path, self.origin(path)), self.origin(path))
+    def sql_file(self, path: Path, dialect: str = HIVE) -> SqlFile:
+        return parse_sql_file(read_text(path, self.origin(path)), self.origin(path), dialect)
 
     def sql_paths(self, folder: Path) -> list[Path]:
         return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() == ".sql")

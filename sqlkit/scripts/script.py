@@ -11,14 +11,15 @@ from sqlkit.errors import InputError
 from sqlkit.scripts.grammar import read_statements
 from sqlkit.scripts.places import QUOTED, Piece, ScriptError
 from sqlkit.scripts.splitting import pieces, uncommented
-from sqlkit.scripts.statements import Statement, Use
+from sqlkit.scripts.statements import Select, Statement, Use
 from sqlkit.scripts.words import Words
-from sqlkit.sql.files import SqlFile, parse_sql_file
+from sqlkit.sql.dialects import HIVE
+from sqlkit.sql.files import SqlFile, parse_sql_file, read_header
 from sqlkit.sql.params import Parameter
 from sqlkit.sql.parse import MAX_SQL_CHARACTERS, PARAMETER
+from sqlkit.sql.render import qualify
 from sqlkit.sql.tables import DEFAULT_DATABASE
 
-_HEADER = re.compile(r"(?:\s++|--[^\n]*+)*+")
 # A value's shape, and what stands before its parameter: in quotes, a list, or a column's name.
 _LIKE_SQL = (
     (r"'.*'", ""),
@@ -36,9 +37,12 @@ class Script:
     description: str
     parameters: Mapping[str, Parameter]
     """Those that have a declared type."""
+    dialect: str = HIVE
 
     def statements(self, given: Mapping[str, object]) -> list[tuple[Piece, Statement]]:
         """Each statement, with its values bound and its tables named in full."""
+        if self.dialect != HIVE:
+            return [self._native_select(given)]
         cut = list(pieces(self.text, self.origin))
         if not cut:
             raise InputError(f"{self.origin} has no statement.")
@@ -52,6 +56,11 @@ class Script:
                     found.append((piece, statement))
                     database = statement.database if isinstance(statement, Use) else database
         return found
+
+    def _native_select(self, given: Mapping[str, object]) -> tuple[Piece, Statement]:
+        file = parse_sql_file(self.text, self.origin)
+        qualify(query := file.bind(file.read_values(given)))
+        return Piece(self.origin, self.text), Select(query)
 
     def doubts(self, piece: Piece, given: Mapping[str, object]) -> Iterator[str]:
         """Where a value looks like SQL, which Hive would paste in, and sqlkit never does."""
@@ -72,6 +81,5 @@ def read_script(text: str, origin: str = "The SQL") -> Script:
     with suppress(ScriptError):
         for piece in pieces(text, origin, careful=False):
             names |= dict.fromkeys(name.lower() for name in PARAMETER.findall(uncommented(piece.text)))
-    comments = _HEADER.match(text)
-    header = parse_sql_file(f"{comments[0] if comments else ''}\nSELECT 1", origin)
-    return Script(text, origin, list(names), header.description, header.parameters)
+    header = read_header(text, origin)
+    return Script(text, origin, list(names), header.description, header.parameters, header.dialect or HIVE)

@@ -7,6 +7,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.parse import PARAMETER
+from sqlkit.sql.written import SPAN
 
 
 def parameter_names(query: exp.Expr) -> list[str]:
@@ -38,7 +39,7 @@ def bind(
             node.set("this", build.literal(text).this)
         elif isinstance(node, exp.Table) and tables and not node.db and node.name.lower() in tables:
             replacement = build.relation(tables[node.name.lower()], node.alias_or_name)
-            for part in ("joins", "sample"):
+            for part in ("joins", "laterals", "sample"):
                 replacement.set(part, node.args.get(part))
             node.replace(replacement)
     return bound
@@ -48,16 +49,19 @@ def _replace(parameter: exp.Parameter, value: object) -> None:
     if isinstance(parameter.parent, exp.Table | exp.Column):
         raise InputError(f"${{{parameter.name}}} stands for a value; it cannot name a table or a column.")
     if not isinstance(value, list):
-        parameter.replace(_as_tree(value))
+        parameter.replace(_as_tree(value, parameter))
         return
     item = parameter.parent if isinstance(parameter.parent, exp.Ordered) else parameter
     if item.parent is None or item.index is None:
         raise InputError(f"${{{parameter.name}}} is a list; use it as in: dt in (${{{parameter.name}}}).")
-    item.parent.set(str(item.arg_key), [_as_tree(member) for member in value], item.index)
+    item.parent.set(str(item.arg_key), [_as_tree(member, parameter) for member in value], item.index)
 
 
-def _as_tree(value: object) -> exp.Expr:
-    return value.copy() if isinstance(value, exp.Expr) else build.literal(value)
+def _as_tree(value: object, parameter: exp.Parameter) -> exp.Expr:
+    tree = value.copy() if isinstance(value, exp.Expr) else build.literal(value)
+    if span := parameter.meta_get(SPAN):
+        tree.meta[SPAN] = span
+    return tree
 
 
 def _as_text(name: str, value: object) -> str:

@@ -11,10 +11,14 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.bind import bind, parameter_names
+from sqlkit.sql.dialects import HIVE, parse_native_query, read_dialect
 from sqlkit.sql.params import Parameter, Value, declare, undeclared
-from sqlkit.sql.parse import parse_query
+from sqlkit.sql.parse import parse_query, tokenize
 from sqlkit.sql.repeatable import unrepeatable
 from sqlkit.sql.sources import table_names
+from sqlkit.sql.written import parse_written_query
+
+_DIALECT = re.compile(r"dialect\s*[:=]\s*[\"']?(\w*)[\"']?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class SqlFile:
     parameters: Mapping[str, Parameter]
     query: exp.Query
     text: str = ""
+    dialect: str = HIVE
 
     # Files are parsed once, and a page reads every task each time that it is drawn.
     @cached_property
@@ -37,6 +42,11 @@ class SqlFile:
     @cached_property
     def unrepeatable(self) -> list[tuple[int | None, str]]:
         return list(unrepeatable(self.query, self.text))
+
+    @cached_property
+    def native_text(self) -> str:
+        """Of a file in another dialect: its SQL without its comments and layout."""
+        return " ".join(self.text[token.start : token.end + 1] for token in tokenize(self.text, self.dialect))
 
     def require_repeatable(self) -> None:
         for line, cause in self.unrepeatable:
@@ -66,29 +76,50 @@ class SqlFile:
             raise InputError(f"{self.origin}: {error}") from None
 
 
+@dataclass(frozen=True)
+class Header:
+    description: str
+    parameters: Mapping[str, Parameter]
+    dialect: str | None
+
+
 @lru_cache(maxsize=256)
-def parse_sql_file(text: str, origin: str) -> SqlFile:
-    description, parameters = [], {}
+def parse_sql_file(text: str, origin: str, dialect: str = HIVE) -> SqlFile:
+    """A user's file. It is in `dialect`, unless its header names another."""
+    header = read_header(text, origin)
+    dialect = header.dialect or dialect
+    query = (
+        parse_written_query(text, origin) if dialect == HIVE else parse_native_query(text, origin, dialect)
+    )
+    return SqlFile(origin, header.description, header.parameters, query, text, dialect)
+
+
+def read_header(text: str, origin: str) -> Header:
+    description, parameters, dialect = [], {}, None
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.lstrip().startswith("--"):
             break
         comment = line.strip().removeprefix("--").strip()
-        if not comment.lower().startswith("param "):
-            description.append(comment)
-            continue
         try:
-            parameter = declare(comment[len("param ") :])
+            if named := _DIALECT.fullmatch(comment):
+                dialect = read_dialect(named[1])
+            elif comment.lower().startswith("param "):
+                parameter = declare(comment[len("param ") :])
+                parameters[parameter.name] = parameter
+            else:
+                description.append(comment)
         except InputError as error:
             raise InputError(f"{origin}, line {number}: {error}") from None
-        parameters[parameter.name] = parameter
-    return SqlFile(origin, " ".join(filter(None, description)), parameters, parse_query(text, origin), text)
+    return Header(" ".join(filter(None, description)), parameters, dialect)
 
 
 @cache
 def packaged(module_file: str, name: str) -> SqlFile:
     """One of sqlkit's own queries, from the `sql` folder beside a module."""
     path = Path(module_file).parent / "sql" / f"{name}.sql"
-    return parse_sql_file(path.read_text(encoding="utf-8"), path.name)
+    text = path.read_text(encoding="utf-8")
+    header = read_header(text, path.name)
+    return SqlFile(path.name, header.description, header.parameters, parse_query(text, path.name), text)
 
 
 def named_statements(path: Path) -> dict[str, str]:

@@ -1,9 +1,8 @@
-"""Rewrite a tree so that DuckDB's dates and substrings are Hive's."""
+"""Rewrite sqlkit's own SQL so that DuckDB's dates and substrings are Hive's."""
 
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.written import generalize
 
 _GIVE_DAYS = (exp.TsOrDsAdd, exp.AddMonths, exp.TimestampTrunc, exp.LastDay)
 _ORDERINGS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
@@ -13,7 +12,6 @@ _DAY = "sqlkit_day"
 
 
 def rewrite_for_duckdb(tree: exp.Expr) -> None:
-    generalize(tree)
     for node in reversed(list(tree.find_all(exp.Substring, exp.TsOrDsToDate, *_GIVE_DAYS, *_ORDERINGS))):
         if isinstance(node, exp.Substring):
             if node.args.get("start") == build.literal(0):

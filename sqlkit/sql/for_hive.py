@@ -6,14 +6,12 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.written import generalize
 
 _NEEDS_ESCAPE = re.compile(r"[\x00-\x1f\x7f\\';]|(?<=\$)\{")
 _LONGEST_LIST = 40
 
 
 def rewrite_for_hive(tree: exp.Expr) -> None:
-    generalize(tree)
     _inline_steps(tree)
     for node in reversed(list(tree.walk())):
         if isinstance(node, exp.NullSafeEQ | exp.NullSafeNEQ):

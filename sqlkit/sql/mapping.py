@@ -10,9 +10,9 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Column, Table, full_name
+from sqlkit.sql.written import parse_written_expression
 
 TableName = Annotated[str, Meta(pattern=r"^(\w+\.)?\w+$")]
 
@@ -44,7 +44,7 @@ class TableMapping:
             if labels
         }
         self._nulls = {table.column(name).name: value for name, value in spec.null_means.items()}
-        self.fills = {name.lower(): parse_expression(sql, name) for name, sql in spec.fill.items()}
+        self.fills = {name.lower(): parse_written_expression(sql, name) for name, sql in spec.fill.items()}
         self.extra = [name.lower() for name in (*spec.keep, *spec.fill)]
         self.reshapes = bool(self._names or self._absent or self._labels or self._nulls)
         self.present = [column for column in table.columns if column.name not in self._absent]

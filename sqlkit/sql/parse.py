@@ -6,6 +6,7 @@ from typing import cast
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
+from sqlglot.parser import Parser
 from sqlglot.tokens import Token, TokenType
 
 from sqlkit.errors import InputError
@@ -17,13 +18,14 @@ MAX_SQL_CHARACTERS = 1_000_000
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
-def parse_script(text: str, origin: str, parser: type[HiveQLParser] = HiveQLParser) -> list[exp.Expr]:
+def parse_script(
+    text: str, origin: str, parser: type[Parser] = HiveQLParser, dialect: str = "hive"
+) -> list[exp.Expr]:
     """Every statement of `text`. `origin` names the file in errors."""
     if len(text) > MAX_SQL_CHARACTERS:
         raise InputError(f"{origin}: the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.")
-    hive = Dialect.get_or_raise("hive")
     try:
-        trees = parser(dialect=hive).parse(_join_parameter_names(hive.tokenize(text), text), text)
+        trees = parser(dialect=dialect).parse(tokenize(text, dialect), text)
     except TokenError as error:
         raise InputError(f"{origin}: a quote or a comment is never closed. {error}") from None
     except ParseError as error:
@@ -33,8 +35,10 @@ def parse_script(text: str, origin: str, parser: type[HiveQLParser] = HiveQLPars
     return [tree for tree in trees if tree is not None and not isinstance(tree, exp.Semicolon)]
 
 
-def parse_query(text: str, origin: str, parser: type[HiveQLParser] = HiveQLParser) -> exp.Query:
-    trees = parse_script(text, origin, parser)
+def parse_query(
+    text: str, origin: str, parser: type[Parser] = HiveQLParser, dialect: str = "hive"
+) -> exp.Query:
+    trees = parse_script(text, origin, parser, dialect)
     if len(trees) != 1:
         raise InputError(f"{origin}: expected one SELECT, found {len(trees)} statements.")
     query = trees[0]
@@ -45,25 +49,27 @@ def parse_query(text: str, origin: str, parser: type[HiveQLParser] = HiveQLParse
     return cast(exp.Query, query.unnest()) if isinstance(query, exp.Subquery) else query
 
 
-def parse_expression(text: str, origin: str) -> exp.Expr:
-    trees = parse_script(text, origin)
+def parse_expression(text: str, origin: str, parser: type[Parser] = HiveQLParser) -> exp.Expr:
+    trees = parse_script(text, origin, parser)
     if len(trees) != 1 or not isinstance(trees[0], exp.Condition):
         raise InputError(f"{origin}: '{text}' is not an SQL expression.")
     return trees[0]
 
 
-def _join_parameter_names(tokens: list[Token], text: str) -> list[Token]:
+def tokenize(text: str, dialect: str) -> list[Token]:
     """Make the name in `${a.b}` one token; sqlglot would stop at the dot or at a keyword."""
     joined: list[Token] = []
     skip_before = 0
-    for token in tokens:
+    for token in Dialect.get_or_raise(dialect).tokenize(text):
         if token.start < skip_before:
             continue
-        joined.append(token)
-        if token.token_type == TokenType.PARAMETER and (match := PARAMETER.match(text, token.start)):
-            parts = (TokenType.L_BRACE, "{"), (TokenType.VAR, match[1]), (TokenType.R_BRACE, "}")
-            joined += [Token(*part, token.line, token.col, token.start, token.end) for part in parts]
-            skip_before = match.end()
+        if token.text != "$" or not (match := PARAMETER.match(text, token.start)):
+            joined.append(token)
+            continue
+        skip_before = match.end()
+        kinds = (TokenType.PARAMETER, TokenType.L_BRACE, TokenType.VAR, TokenType.R_BRACE)
+        place = token.line, token.col + len(match[0]) - 1, token.start, skip_before - 1
+        joined += [Token(*part, *place) for part in zip(kinds, ("$", "{", match[1], "}"), strict=True)]
     return joined
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from sqlkit.sql.tables import Table, full_name
+from sqlkit.sql.written import is_native
 
 _FILTERS = (exp.EQ, exp.In, exp.Between, exp.GT, exp.GTE, exp.LT, exp.LTE)
 
@@ -28,13 +29,15 @@ def partition_filter(reference: exp.Table, table: Table) -> exp.Expr | None:
         return None
     partition_columns = {name.lower() for name in table.partition_by}
     qualifiers = ("", reference.alias_or_name.lower())
+    # The filter is kept as HiveQL, in which another dialect's calls could mean something else.
+    unsure = (exp.Query, exp.Func, exp.Div) if is_native(reference) else (exp.Query,)
     filters = []
     for condition in where.this.flatten() if isinstance(where.this, exp.And) else [where.this]:
         used = list(condition.find_all(exp.Column))
         if (
             isinstance(condition, _FILTERS)
             and used
-            and not condition.find(exp.Query)
+            and not condition.find(*unsure)
             and all(c.name.lower() in partition_columns and c.table.lower() in qualifiers for c in used)
         ):
             filters.append(condition.copy())

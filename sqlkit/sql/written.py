@@ -11,10 +11,14 @@ from sqlglot.errors import SqlglotError
 
 from sqlkit.errors import InputError
 from sqlkit.sql.grammar import HiveQLParser
-from sqlkit.sql.parse import parse_query, parse_script
+from sqlkit.sql.parse import parse_expression, parse_query, parse_script
 
 WRITTEN = "sqlkit_written"
 """Marks a user's SELECT with the name of its file, and a call with the name that was used."""
+NATIVE = "sqlkit_native"
+"""Marks the root of a query in an engine's own dialect, which `sql.dialects` sends as its text."""
+SPAN = "sqlkit_span"
+"""In such a query: the first and the last character of the text that a value takes the place of."""
 
 
 class NotAsHiveError(InputError):
@@ -54,14 +58,32 @@ def parse_written_query(text: str, origin: str) -> exp.Query:
     return query
 
 
+def parse_written_expression(text: str, origin: str) -> exp.Expr:
+    """It has Hive's meaning only in a SELECT that is marked: see `as_written`."""
+    return parse_expression(text, origin, _WrittenParser)
+
+
+def as_written(select: exp.Query, origin: str) -> exp.Query:
+    """Give Hive's meaning to a SELECT that sqlkit has built around a user's expressions."""
+    mark_written(select, origin, deep=False)
+    return select
+
+
 def mark_written(tree: exp.Expr, origin: str, deep: bool = True) -> None:
-    """Have the embedded engine give these SELECTs Hive's meaning, wherever they end up."""
+    """Have every engine give these SELECTs Hive's meaning, wherever they end up."""
     for query in tree.find_all(exp.Select, exp.SetOperation) if deep else [tree]:
         query.meta[WRITTEN] = origin
 
 
 def is_written_query(node: exp.Expr) -> bool:
     return isinstance(node, exp.Select | exp.SetOperation) and node.meta_get(WRITTEN) is not None
+
+
+def is_native(node: exp.Expr | None) -> bool:
+    """Whether it is part of a query in an engine's own dialect."""
+    while node and not node.meta_get(NATIVE):
+        node = node.parent
+    return node is not None
 
 
 def generalize(tree: exp.Expr) -> None:

@@ -2,9 +2,10 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -16,6 +17,7 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile
 from sqlkit.quality.checks import Check
+from sqlkit.sql.dialects import HIVE, read_dialect
 from sqlkit.sql.files import SqlFile
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.periods import Period
@@ -25,6 +27,9 @@ from sqlkit.tasks.schedule import Schedule
 from sqlkit.tasks.staging import Staged, Staging
 
 When = str | int | date
+TextOf = Callable[[SqlFile], str]
+# The version of what a task's SQL means. In version 1, which has no stamp, that depended on the engine.
+_MEANING = 2
 _BESIDE_THE_ROWS = ("label", "description", "schedule", "page", "candles", "batch", "cutover")
 
 
@@ -35,6 +40,8 @@ class TaskSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     description: str = ""
     format: str | None = None
     """How partitions are spelt, where the table's DDL does not say."""
+    dialect: str = HIVE
+    """That of its `.sql` files."""
     batch: Annotated[int, Meta(ge=1)] | None = None
     cutover: str | int | None = None
     """The first partition that this task builds; earlier ones are another job's."""
@@ -55,6 +62,7 @@ class Task(ABC):
     def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
         self.name = folder.name.lower()
         self.project, self.folder, self.file = project, folder, file
+        self._released: dict[str, bool] = {}
         self.label = self.spec.label or self.name
         self.target = self._read_target()
         self.stored_target = project.stored(self.target)
@@ -62,7 +70,7 @@ class Task(ABC):
             raise file.error(
                 "target", f"{self.target.short_name} stands for a landing folder; tasks do not write those."
             )
-        self.checks = [Check.read(project.sql_file(path)) for path in project.sql_paths(folder / "checks")]
+        self.checks = [Check.read(self._sql_file(path)) for path in project.sql_paths(folder / "checks")]
         for check in self.checks:
             require_parameters(check.file, ["partitions"])
             check.file.require_repeatable()
@@ -70,22 +78,30 @@ class Task(ABC):
     @property
     def digest(self) -> str:
         """Changes with the task's settings, its SQL, its checks and its tables' mappings."""
-        texts = [self.file.data, *((f.origin, f.description, f.query.sql("hive")) for f in self.sql_files)]
+        checks = [(c.name, c.file.description, _written_text(c.file)) for c in self.checks]
         defaults = [(p.name, p.default) for file in self.sql_files for p in file.parameters.values()]
-        mappings = [self.project.mapping(table).spec for table in (self.target, *self.read_tables)]
-        return hashlib.sha256(repr([texts, defaults, mappings]).encode()).hexdigest()[:16]
+        mappings = [self.project.mapping(table).spec for table in self.read_tables]
+        return self._stamped(hashed(repr([self.recipe, self.file.data, checks, defaults, mappings])))
 
     @property
     def recipe(self) -> str:
         """Changes only with what decides the rows: not with labels, comments, checks or the schedule."""
-        settings = sorted((k, repr(v)) for k, v in self.file.data.items() if k not in _BESIDE_THE_ROWS)
-        checks = [check.file for check in self.checks]
-        files = [file for file in self.sql_files if file not in checks]
-        texts = [file.query.sql("hive", comments=False) for file in files]
-        defaults = [(p.name, p.default) for file in files for p in file.parameters.values()]
-        tables = [self.target, *(t for t in self.read_tables if t.name in self.source_names)]
-        mappings = [msgspec.to_builtins(self.project.mapping(table).spec) for table in tables]
-        return hashlib.sha256(repr([settings, texts, defaults, mappings]).encode()).hexdigest()[:16]
+        return self._stamped(self._recipe(_written_text))
+
+    def has_digest(self, stored: str) -> bool:
+        return stored == self.digest or self._was_released(stored, self._released_digest)
+
+    def has_recipe(self, stored: str) -> bool:
+        return stored == self.recipe or self._was_released(stored, self._recipe)
+
+    @cached_property
+    def timezone(self) -> str:
+        """The connection's zone, if the rows depend on it, and otherwise UTC."""
+        if (zone := self.project.connection(self.project.connection_name).timezone) == "UTC":
+            return zone
+        from sqlkit.tasks.definitions import follows_timezone
+
+        return zone if follows_timezone(self, zone) else "UTC"
 
     def reach(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
         """Which partitions of a source each of ours is made from, as `sql.reach` puts it."""
@@ -156,6 +172,39 @@ class Task(ABC):
         except InputError as error:
             raise self.file.error(word, error) from None
 
+    def _released_digest(self, text_of: TextOf) -> str:
+        texts = [self.file.data, *((f.origin, f.description, text_of(f)) for f in self.sql_files)]
+        defaults = [(p.name, p.default) for file in self.sql_files for p in file.parameters.values()]
+        mappings = [self.project.mapping(table).spec for table in (self.target, *self.read_tables)]
+        return hashed(repr([texts, defaults, mappings]))
+
+    def _recipe(self, text_of: TextOf) -> str:
+        settings = sorted((k, repr(v)) for k, v in self.file.data.items() if k not in _BESIDE_THE_ROWS)
+        checks = [check.file for check in self.checks]
+        files = [file for file in self.sql_files if file not in checks]
+        defaults = [(p.name, p.default) for file in files for p in file.parameters.values()]
+        tables = [self.target, *(t for t in self.read_tables if t.name in self.source_names)]
+        mappings = [msgspec.to_builtins(self.project.mapping(table).spec) for table in tables]
+        return hashed(repr([settings, list(map(text_of, files)), defaults, mappings]))
+
+    def _stamped(self, digest: str) -> str:
+        return f"{_MEANING}:{digest}" + (f":{self.timezone}" if self.timezone != "UTC" else "")
+
+    def _was_released(self, stored: str, hash_of: Callable[[TextOf], str]) -> bool:
+        """Whether `stored` is release 61782f1's hash of this very task, which then meant the same."""
+        if ":" in stored or self.timezone != "UTC":
+            return False
+        if stored not in self._released:
+            from sqlkit.tasks.upgrade import was_released
+
+            self._released[stored] = was_released(self, stored, hash_of)
+        return self._released[stored]
+
+    def _sql_file(self, path: Path) -> SqlFile:
+        with self._at("dialect"):
+            dialect = read_dialect(self.spec.dialect)
+        return self.project.sql_file(path, dialect)
+
     def _read_target(self) -> Table:
         return self._table("target", self.spec.target)
 
@@ -184,6 +233,14 @@ class Task(ABC):
             )
         if table.period not in (None, self.period):
             raise self.file.error("format", f"the DDL of {table.short_name} gives another partition format.")
+
+
+def _written_text(file: SqlFile) -> str:
+    return file.query.sql("hive") if file.dialect == HIVE else f"{file.dialect}: {file.native_text}"
+
+
+def hashed(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def require_parameters(file: SqlFile, given: Sequence[str]) -> None:

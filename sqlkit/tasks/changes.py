@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Replacement
 from sqlkit.quality.diff import Diff
-from sqlkit.sql.parse import parse_query
+from sqlkit.sql.files import parse_sql_file
 from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.tables import Table, parse_columns, type_name
 
@@ -133,7 +133,7 @@ class ViewChange(Struct):
 
     @property
     def query(self) -> exp.Query | None:
-        return parse_query(self.new, "the ledger") if self.new else None
+        return parse_sql_file(self.new, f"The view {self.name}").query if self.new else None
 
 
 def view_mark(text: str | None) -> str | None:

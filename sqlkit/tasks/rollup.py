@@ -12,8 +12,8 @@ from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile, unknown
 from sqlkit.quality.diff import Diff
 from sqlkit.sql import build
-from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.repeatable import unrepeatable
+from sqlkit.sql.written import as_written, parse_written_expression
 from sqlkit.tasks.base import TaskSpec
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.select_task import SelectTask
@@ -48,6 +48,8 @@ class RollupPage(Struct, frozen=True, forbid_unknown_fields=True):
     mixes: dict[str, Mix] = {}
     rates: dict[str, tuple[str, str]] = {}
     """Labels, and the measures to divide."""
+    counts_add_up: bool = False
+    """Each counted value belongs to one day, so the page need not read the lines to find that out."""
 
 
 class RollupSpec(TaskSpec, frozen=True, kw_only=True):
@@ -76,12 +78,14 @@ class RollupTask(SelectTask):
             raise file.error("groups", "one group must be the grand total, as in: all = [].")
         self.total_group = total[0]
         self.key = [self.group_column, *(level.id for level in self.levels.values())]
-        self.terms = {
+        self._formulas = {
             name: self._read_measure(name, measure)
             for name, measure in zip(
                 self._columns(self.target, spec.measures), spec.measures.values(), strict=True
             )
         }
+        self.terms = {name: build.column(f"sqlkit_term_{n}") for n, name in enumerate(self._formulas)}
+        """The columns of `with_terms` that hold what a line adds to each measure."""
         self.counts = self._columns(self.target, [name for name, m in spec.measures.items() if m.count])
         self.counted = sorted({m.count.lower() for m in spec.measures.values() if m.count})
         if len(self.counted) > 1:
@@ -96,6 +100,12 @@ class RollupTask(SelectTask):
         return list(
             dict.fromkeys(c for group in groups for level in self.groups[group] for c in level.columns)
         )
+
+    def with_terms(self, lines: build.Source) -> exp.Query:
+        carried = {str(self.partition_column), *self.group_columns(*self.groups), *self.counted}
+        terms = (build.named(self._formulas[name], term.name) for name, term in self.terms.items())
+        outputs = [*build.columns(sorted({name.lower() for name in carried})), *terms]
+        return as_written(build.select(outputs, lines), self.file.origin)
 
     def _read_group(self, name: str, levels: list[str]) -> list[Level]:
         for level in levels:
@@ -169,17 +179,17 @@ class RollupTask(SelectTask):
         return query.having(build.count().eq(1))
 
     def needed_columns(self) -> list[str]:
-        used = [column.name for term in self.terms.values() for column in term.find_all(exp.Column)]
+        used = [column.name for term in self._formulas.values() for column in term.find_all(exp.Column)]
         return [*self.group_columns(*self.groups), *used]
 
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
-        return summed(self, staging, inputs)
+        return summed(self, staging, self.with_terms(inputs))
 
 
 @lru_cache(maxsize=1024)
 def _term(text: str, setting: str) -> exp.Expr:
     """Shared, so it must be copied."""
-    term = parse_expression(text, setting)
+    term = parse_written_expression(text, setting)
     for _, cause in unrepeatable(term):
         raise InputError(cause)
     return term

@@ -11,8 +11,9 @@ from sqlkit.sql import build
 from sqlkit.sql.files import packaged
 from sqlkit.sql.mapping import TableMapping
 from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.written import as_written
 
-_ROW, _KEY = "sqlkit_row", "sqlkit_key"
+_ROW, _KEY, _FILL = "sqlkit_row", "sqlkit_key", "sqlkit_fill_"
 
 
 def written_table(engine: Engine, mapping: TableMapping) -> Table:
@@ -38,16 +39,16 @@ class Storing:
 
     def rows(self, new: build.Source, old: str | None) -> exp.Query:
         """`new` has our columns, and `old` the stored ones. With no `old`, every row is a new one."""
-        mapping, marked = self._mapping, self._marked(new)
+        mapping, new = self._mapping, self._filled(new)
         outputs = {mapping.stored_name(column.name): mapping.written(column) for column in mapping.present}
-        outputs |= {name: mapping.fills.get(name, exp.null()) for name in mapping.extra}
+        outputs |= {name: self._fill(name) or exp.null() for name in mapping.extra}
         if old is None or not mapping.extra:
             return build.select([build.typed(outputs[c.name], c) for c in self.table.columns], new)
         for number, name in enumerate(mapping.extra):
             same_row, same_key = (build.column(f"{mark}_{number}") for mark in (_ROW, _KEY))
             is_new = build.column(f"{_ROW}_found").is_(exp.null())
             outputs[name] = build.when(is_new, self._fill(name) or same_key, same_row)
-        query = build.select([build.typed(outputs[c.name], c) for c in self.table.columns], marked)
+        query = build.select([build.typed(outputs[c.name], c) for c in self.table.columns], self._marked(new))
         for mark in (_ROW, _KEY) if self.kept else (_ROW,):
             same = build.column(f"{mark}_found").eq(build.column(mark))
             query = query.join(build.relation(self._one_per(mark, old), mark[7:]), on=same, join_type="left")
@@ -67,8 +68,13 @@ class Storing:
         return build.select([exp.Star(), hashed], build.select([*ours, *kept], stored_rows, filled))
 
     def _fill(self, name: str) -> exp.Expr | None:
-        fill = self._mapping.fills.get(name)
-        return build.typed(fill, self.table.column(name)).unalias() if fill else None
+        return build.column(_FILL + name) if name in self._mapping.fills else None
+
+    def _filled(self, rows: build.Source) -> build.Source:
+        fills = [build.typed(fill, self.table.column(name)) for name, fill in self._mapping.fills.items()]
+        renamed = (build.named(fill.unalias(), _FILL + fill.alias) for fill in fills)
+        origin = f"The mapping of {self._mapping.table.short_name}"
+        return as_written(build.select([exp.Star(), *renamed], rows), origin) if fills else rows
 
     def _marked(self, rows: build.Source) -> exp.Query:
         hashes = {_ROW: self._engine.row_hash(self._mapping.present), _KEY: self._engine.row_hash(self._key)}

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.sql import build
@@ -22,6 +23,7 @@ _MOST_BITS = 63
 
 
 def summed(task: RollupTask, staging: Staging, lines: exp.Query) -> exp.Query:
+    """`lines` have their terms, as `RollupTask.with_terms` gives them."""
     if staging.engine.embedded and len(task.counts) <= _MOST_BITS:
         return build.union_all(_from_finest_groups(task, staging, lines))
     return in_one_scan(task, lines)
@@ -130,5 +132,10 @@ def _any_bits(bits: exp.Expr) -> exp.Expr:
 
 
 def _typed(task: RollupTask, outputs: Mapping[str, exp.Expr]) -> list[exp.Expr]:
-    zeroed = {name: exp.Coalesce(this=outputs[name], expressions=[build.literal(0)]) for name in task.terms}
+    zeroed: dict[str, exp.Expr] = {}
+    for name in task.terms:
+        total = zeroed[name] = exp.Coalesce(this=outputs[name], expressions=[build.literal(0)])
+        if name not in task.counts and pa.types.is_integer(task.target.column(name).type):
+            # Hive cuts a fraction off, where other engines round.
+            zeroed[name] = total - total % 1
     return [build.typed({**outputs, **zeroed}.get(c.name, exp.null()), c) for c in task.target.columns]

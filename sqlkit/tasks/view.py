@@ -1,7 +1,7 @@
 """Kind `view`: a SELECT becomes a real view in the warehouse."""
 
-import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sqlglot import exp
@@ -12,10 +12,11 @@ from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile
 from sqlkit.quality.diff import Diff, compare
 from sqlkit.sql import build
+from sqlkit.sql.dialects import HIVE, with_native_text
 from sqlkit.sql.files import SqlFile
 from sqlkit.sql.mapping import TableName
 from sqlkit.sql.tables import Column, Table, full_name
-from sqlkit.tasks.base import Task, TaskSpec, require_parameters
+from sqlkit.tasks.base import Task, TaskSpec, TextOf, hashed, require_parameters
 from sqlkit.tasks.changes import VIEW_MARK, ViewChange, view_mark
 from sqlkit.tasks.night_page import NightPage
 from sqlkit.tasks.staging import Staged, Staging, blame
@@ -33,7 +34,7 @@ class ViewTask(Task):
     def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
         self.spec = file.convert(ViewSpec)
         super().__init__(project, folder, file)
-        self.select = project.sql_file(folder / "select.sql")
+        self.select = self._sql_file(folder / "select.sql")
         self.select.require_repeatable()
         require_parameters(self.select, [])
         if self.target.name in self.source_names:
@@ -57,11 +58,23 @@ class ViewTask(Task):
 
     @property
     def definition(self) -> str:
-        """The view's HiveQL. Engines respell it, so an alias in it says which one they hold."""
-        query = self.project.mapped_query(self.select.bind({}))
-        digest = hashlib.sha256(query.sql("hive", comments=False).encode()).hexdigest()[:16]
-        marked = build.select([exp.Star()], query, alias=VIEW_MARK + digest)
-        return marked.sql("hive", identify=True, comments=False)
+        """The view's SQL. Engines respell it, so an alias in it says which one they hold."""
+        query, dialect = self.project.mapped_query(self.select.bind({})), self.select.dialect
+        marked = build.select([exp.Star()], query)
+        marked = with_native_text(marked, dialect, lambda part: part.sql(dialect, identify=True))
+        digest = hashed(self._stamped(marked.sql(dialect)))
+        marked.args["from_"].this.set("alias", exp.TableAlias(this=exp.to_identifier(VIEW_MARK + digest)))
+        return ("" if dialect == HIVE else f"-- dialect: {dialect}\n") + marked.sql(dialect, identify=True)
+
+    def has_mark(self, mark: str) -> bool:
+        """Whether a stored view with this mark gives the rows of `definition`."""
+        return mark == view_mark(self.definition) or self._was_released(mark, self._released_mark)
+
+    def _released_mark(self, _: TextOf) -> str:
+        from sqlkit.tasks.upgrade import released_query
+
+        query = replace(self.select, query=released_query(self.select)).bind({})
+        return hashed(self.project.mapped_query(query).sql("hive"))
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> Staged:
         staging.hold()
@@ -109,7 +122,7 @@ class ViewTask(Task):
         mark = view_mark(engine.view_text(self.target.name))
         if mark is None:
             return None
-        if mark == view_mark(self.definition):
+        if mark and self.has_mark(mark):
             return self.definition
         if not mark or not self._known(mark).is_file():
             raise RefusedError(

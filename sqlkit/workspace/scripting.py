@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from logging import getLogger
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from sqlkit.errors import EngineError, InputError
 from sqlkit.project.reading import read_text, unknown
-from sqlkit.sql.plain import is_plain
-from sqlkit.sql.written import NotAsHiveError
 from sqlkit.workspace.base import Base
 
 if TYPE_CHECKING:
@@ -25,27 +20,10 @@ class Scripting(Base):
         project, values = self.project(), {**(parameters or {}), **more}
         if not (path := project.query_paths().get(name.lower())):
             raise unknown("saved query", name, project.query_paths())
-        select = None
-        with suppress(InputError):
-            file = project.sql_file(path)
-            select = file.bind(file.read_values(values))
-        if select and project.embedded and is_plain(select, project.tables):
-            return self.ask(select)
         from sqlkit.scripts import read_script
 
         script = read_script(read_text(path, project.origin(path)), project.origin(path))
-        try:
-            return _last_rows(self.session(mapped=True, any_function=True).run(script, values))
-        except NotAsHiveError as refusal:
-            # Version 0.1 ran such a query, and programs may rely on it.
-            with suppress(InputError, EngineError):
-                if select:
-                    rows = self.ask(select)
-                    getLogger("sqlkit").warning(
-                        "Warning: these rows are DuckDB's, and not Hive's. %s", refusal
-                    )
-                    return rows
-            raise
+        return _last_rows(self.session(mapped=True, any_function=True).run(script, values))
 
     def sql(
         self,

@@ -78,10 +78,11 @@ def test_runs_that_start_together_in_other_time_zones_write_once(ws):
 
 
 def test_cancel_stops_a_statement_and_writes_nothing(sales, monkeypatch):
-    endless = "(select count(*) from range(100000000000000) r where r.range % 7 = 9) >= 0 and dt in"
+    digits = [f"(select posexplode(split(space(999), ' ')) as (n{n}, s)) d{n}" for n in range(4)]
+    endless = f"(select max(n0 * n1 + n2 * n3) from {', '.join(digits)}) >= 0 and dt in"
     sales.edit(f"tasks/{TASK}/select.sql", "dt in", endless)
-    staging, stage = threading.Event(), DuckDB.stage
-    monkeypatch.setattr(DuckDB, "stage", lambda *arguments: (staging.set(), stage(*arguments)))
+    staging, stage = threading.Event(), DuckDB.stage_scratch
+    monkeypatch.setattr(DuckDB, "stage_scratch", lambda *arguments: (staging.set(), stage(*arguments)))
     runner = sales.runner()
     run_id = runner.start_run(TASK, "2021-08-02")
     assert staging.wait(60)

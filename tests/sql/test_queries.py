@@ -85,7 +85,7 @@ def test_days_and_substrings_are_hives(ws):
 
 
 def test_the_machines_time_zone_changes_no_result(ws):
-    zoned = "cast(cast(timestamp '2021-03-02 00:00:00' as timestamp with local time zone) as string)"
+    zoned = "unix_timestamp('2021-03-02 00:00:00')"
     ws.write("queries/zoned.sql", f"select {zoned}")
     sql = "select from_unixtime(0)"
     code = (
@@ -94,4 +94,4 @@ def test_the_machines_time_zone_changes_no_result(ws):
     )
     command = [sys.executable, "-c", code, ws.root, sql]
     printed = subprocess.check_output(command, env={**os.environ, "TZ": "Asia/Shanghai"}, text=True)
-    assert printed.strip() == "2021-03-02 00:00:00+00 1970-01-01 00:00:00"
+    assert printed.strip() == "1614643200 1970-01-01 00:00:00"

@@ -57,7 +57,9 @@ def test_a_select_per_partition_is_written_by_column_name(own):
 
 
 def test_when_the_second_of_three_days_fails_each_has_its_outcome(own):
-    own.edit("tasks/daily/select.sql", "max(length(order_id))", "if(count(*) = 2, 'two', '1')")
+    own.edit(
+        "tasks/daily/select.sql", "max(length(order_id))", "if(assert_true(count(*) <> 2) is null, 1, 0)"
+    )
     run = refusal(own.run, "daily", start="2021-08-01", end="2021-08-03")
     assert list(own.outcomes(run).values()) == ["changed", "failed", "changed"]
     assert own.rows("own.daily") == bag([(1, 1, "2021-08-01"), (3, 1, "2021-08-03")])

@@ -9,9 +9,10 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import LinkError
-from sqlkit.errors import EngineError, RefusedError
+from sqlkit.errors import EngineError, Error, RefusedError
 from sqlkit.qa.subject import Subject
 from sqlkit.sql import build
+from sqlkit.sql.written import NotAsHiveError
 from sqlkit.tasks import RollupTask
 
 _DOUBLE_ERROR, _FLOAT_ERROR = Decimal("1e-9"), Decimal("1e-5")
@@ -51,13 +52,13 @@ class Summary:
         self.stored = self._read_stored()
         """By partition, and then by group as it is spelt."""
         self.lines: dict[str, Figures] = {}
-        self.source_error: EngineError | RefusedError | None = None
+        self.source_error: Error | None = None
         self._line_types: dict[str, pa.DataType] = {}
         try:
             self._read_lines()
         except LinkError:
             raise
-        except (EngineError, RefusedError) as error:
+        except (EngineError, NotAsHiveError, RefusedError) as error:
             self.lines, self.source_error = {}, error
 
     @cached_property
@@ -122,7 +123,7 @@ class Summary:
                 for name in self.measures
             ),
         ]
-        folded = build.select(numbered([by[0], *folds]), task.lines(partitions), group_by=by)
+        folded = build.select(numbered([by[0], *folds]), task.with_terms(task.lines(partitions)), group_by=by)
         partition, *values = build.columns(folded.named_selects)
         return build.select(
             numbered([partition, *(exp.Sum(this=v) for v in values)]), folded, group_by=[partition]

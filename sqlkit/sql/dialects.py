@@ -1,0 +1,150 @@
+"""SQL in an engine's own dialect. It is parsed to learn what it reads, and sent as its author wrote it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from sqlglot import Dialect, exp
+from sqlglot.parser import Parser
+from sqlglot.tokens import Token, TokenType
+
+from sqlkit.errors import InputError
+from sqlkit.sql.parse import parse_query, tokenize
+from sqlkit.sql.sources import table_references
+from sqlkit.sql.written import NATIVE, SPAN
+
+HIVE = "hive"
+DIALECTS = (HIVE, "presto", "spark", "trino")
+_TABLE_SPAN = "sqlkit_table_span"
+
+
+@dataclass(frozen=True)
+class Native:
+    """What the root of such a query keeps of its file."""
+
+    dialect: str
+    origin: str
+    text: str
+    tokens: tuple[tuple[int, int], ...]
+    limit: exp.Expr | None
+
+    def __deepcopy__(self, memo: object) -> "Native":
+        return self
+
+
+def read_dialect(name: str) -> str:
+    if (dialect := name.strip().lower()) not in DIALECTS:
+        raise InputError(f"the dialect is one of {', '.join(DIALECTS)}, not '{name.strip()}'.")
+    return dialect
+
+
+def parse_native_query(text: str, origin: str, dialect: str) -> exp.Query:
+    query = parse_query(text, origin, _parser(dialect), dialect)
+    tokens = [token for token in tokenize(text, dialect) if token.token_type != TokenType.SEMICOLON]
+    for table in query.find_all(exp.Table):
+        if not isinstance(table.this, exp.Identifier) or table.catalog:
+            raise InputError(f"{origin}: name each table as DATABASE.TABLE; no function can stand for one.")
+    for table in table_references(query):
+        # Kept by the parent, which stays when the table is replaced by a mapping or by staged rows.
+        assert table.parent
+        table.parent.meta[_TABLE_SPAN] = _span_of(table, tokens)
+    for literal in query.find_all(exp.Literal):
+        if literal.is_string and "${" in literal.this and "start" in literal.meta:
+            literal.meta[SPAN] = literal.meta["start"], literal.meta["end"]
+    spans = tuple(dict.fromkeys((token.start, token.end) for token in tokens))
+    query.meta[NATIVE] = Native(dialect, origin, text, spans, query.args.get("limit"))
+    return query
+
+
+def with_native_text(tree: exp.Expr, dialect: str, render: Callable[[exp.Expr], str]) -> exp.Expr:
+    """`tree`, changed in place, with text where such queries were. `render` spells values and tables."""
+    for root in [node for node in tree.dfs(prune=_is_root) if _is_root(node)]:
+        require_engine(root, dialect)
+        sql = native_text(root, render)
+        if root is tree:
+            return exp.Var(this=sql)
+        root.replace(exp.Var(this=f"({sql})" if isinstance(root.parent, exp.SetOperation) else sql))
+    return tree
+
+
+def require_engine(query: exp.Expr, dialect: str) -> None:
+    if (native := query.meta_get(NATIVE)) and native.dialect != dialect:
+        raise InputError(
+            f"{native.origin}: its dialect is {native.dialect}, so it runs only on a connection to "
+            f"{native.dialect.title()}. Choose one, or write it in HiveQL and name no dialect."
+        )
+
+
+def native_text(root: exp.Expr, render: Callable[[exp.Expr], str]) -> str:
+    native: Native = root.meta[NATIVE]
+    fills: dict[tuple[int, int], list[str]] = {}
+    for span, node in _fills(root):
+        fills.setdefault(span, []).append(render(node))
+    starts = {start: (end, ", ".join(texts)) for (start, end), texts in fills.items()}
+    sql, passed = "", -1
+    # Token by token, which leaves the comments out.
+    for start, end in native.tokens:
+        if start > passed:
+            gap = native.text[passed + 1 : start]
+            passed, text = starts.get(start) or (end, native.text[start : end + 1])
+            sql += ("\n" if "\n" in gap else " " * bool(gap)) + text
+    if (limit := root.args.get("limit")) == native.limit:
+        return sql.strip()
+    # sqlkit has capped the rows.
+    return f"{f'SELECT * FROM ({sql}) AS t' if native.limit else sql.strip()} {limit.sql().strip()}"
+
+
+def _fills(root: exp.Expr) -> Iterator[tuple[tuple[int, int], exp.Expr]]:
+    def is_filled(node: exp.Expr) -> bool:
+        is_table = node.arg_key == "this" and node.parent and node.parent.meta_get(_TABLE_SPAN)
+        return node is not root and bool(is_table or node.meta_get(SPAN))
+
+    for node in filter(is_filled, root.dfs(prune=is_filled)):
+        if span := node.meta_get(SPAN):
+            yield span, node.copy()
+            continue
+        assert node.parent
+        # What follows its name and its alias is still in the text.
+        bare = node.copy()
+        for key in ("joins", "laterals", "pivots", "sample", "version"):
+            bare.set(key, None)
+        start, end, has_alias = node.parent.meta[_TABLE_SPAN]
+        if alias := bare.args.get("alias"):
+            bare.set("alias", exp.TableAlias(this=alias.this) if has_alias else None)
+        yield (start, end), bare
+        for key in ("joins", "laterals", "pivots"):
+            for part in node.args.get(key) or ():
+                yield from _fills(part)
+
+
+def _span_of(table: exp.Table, tokens: list[Token]) -> tuple[int, int, bool]:
+    """From its name's start to its alias's end. False if something stands between the two."""
+    start, end = table.parts[0].meta["start"], table.this.meta["end"]
+    if not (alias := table.args.get("alias")):
+        return start, end, True
+    between = [token.token_type for token in tokens if end < token.start < alias.this.meta["start"]]
+    return (
+        (start, alias.this.meta["end"], True) if between in ([], [TokenType.ALIAS]) else (start, end, False)
+    )
+
+
+def _is_root(node: exp.Expr) -> bool:
+    return node.meta_get(NATIVE) is not None
+
+
+@cache
+def _parser(dialect: str) -> type[Parser]:
+    base: Any = Dialect.get_or_raise(dialect).parser_class
+
+    class WithParameters(base):
+        def _parse_parameter(self) -> exp.Parameter:
+            token = self._prev
+            if not self._match(TokenType.L_BRACE):
+                self.raise_error("Write a parameter as ${name}")
+            parameter = exp.Parameter(this=self._parse_var())
+            self._match(TokenType.R_BRACE)
+            parameter.update_positions(token).meta[SPAN] = token.start, token.end
+            return parameter
+
+    return WithParameters

@@ -1,0 +1,48 @@
+"""Translate with no warehouse at hand: tables are only definitions."""
+
+from collections.abc import Callable
+from functools import cache
+
+import duckdb
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.sql.hiveql.queries import Translator
+from sqlkit.sql.hiveql.scope import Rows
+from sqlkit.sql.render import qualify, render
+from sqlkit.sql.tables import Table
+from sqlkit.sql.written import WRITTEN, mark_written
+
+
+class Offline:
+    def __init__(self, table_of: Callable[[str], Table], timezone: str = "UTC") -> None:
+        self._table_of, self.timezone = table_of, timezone
+
+    def rows(self, query: exp.Query, origin: str) -> Rows:
+        """The translation of `query`, whose nodes get their types. A sample has the same ones."""
+        for sample in list(query.find_all(exp.TableSample)):
+            sample.pop()
+        for select in query.find_all(exp.Select, exp.SetOperation):
+            mark_written(select, select.meta_get(WRITTEN) or origin, deep=False)
+        qualify(query)
+        return Translator(self).rows(query, steps={})
+
+    def render(self, tree: exp.Expr) -> str:
+        return render(tree.this.copy(), "duckdb")
+
+    def probe(self, sql: str) -> pa.Table:
+        with scratch() as cursor:
+            return cursor.sql(sql).to_arrow_table()
+
+    def table(self, name: str) -> Table:
+        return self._table_of(name)
+
+
+def scratch() -> duckdb.DuckDBPyConnection:
+    """A cursor on a DuckDB that holds nothing, and can reach no file."""
+    return _instance().cursor()
+
+
+@cache
+def _instance() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"enable_external_access": False, "autoload_known_extensions": False})
