@@ -52,6 +52,8 @@ class Connection(Account, frozen=True):
     connect_timeout: Seconds = 20
     reply_timeout: Seconds = 300
     query_timeout: Seconds | None = None
+    millisecond_tables: list[str] = []
+    """For Presto: tables whose times are known to be no finer than a millisecond. `*` matches any text."""
     timezone: str = "UTC"
     """The embedded engine and Trino answer as a Hive server in this zone would."""
 
@@ -72,6 +74,7 @@ class Connection(Account, frozen=True):
             and self.sign_in != "none"
             and not self.tls,
             "`work_database` must be a database of sqlkit's own": self.work_database.lower() == "default",
+            "`millisecond_tables` is only for Presto": self.millisecond_tables and self.engine != "presto",
             f"{self.engine} takes no `timezone`: it uses its server's": self.engine not in ("duckdb", "trino")
             and self.timezone != "UTC",
             f"the `timezone` '{self.timezone}' is not known. Write a name of the tz database, "

@@ -24,8 +24,8 @@ from sqlkit.sql.hiveql.values import (
     in_duckdb,
     in_hive,
     is_number,
-    null,
     number,
+    typed_null,
 )
 
 _WIDENING = ("tinyint", "smallint", "int", "bigint", "decimal", "float", "double")
@@ -37,7 +37,7 @@ def cast(value: Value, to: pa.DataType) -> Value:
     if value.type == to:
         return replace(value, declared="")
     if value.type == VOID:
-        return null(to)
+        return typed_null(value, to)
     if isinstance(value.literal, int | Decimal) and to == DOUBLE:
         return number(float(value.literal))
     if isinstance(value.literal, int) and to == BIGINT:

@@ -11,8 +11,19 @@ from sqlkit.sql.hashing import hive_hash
 from sqlkit.sql.hiveql import formats, json_paths, maths, nested, operators, strings, times  # noqa: F401
 from sqlkit.sql.hiveql.casts import cast, compared_type, unified
 from sqlkit.sql.hiveql.registry import FUNCTIONS, checked, listed, named
-from sqlkit.sql.hiveql.templates import call, helper, require, templates
-from sqlkit.sql.hiveql.values import INT, PLAIN_TYPES, UNSURE, VOID, Refusal, Value, in_hive, is_number, null
+from sqlkit.sql.hiveql.templates import call, helper, require, templates, zone
+from sqlkit.sql.hiveql.values import (
+    INT,
+    PLAIN_TYPES,
+    TIMESTAMP,
+    UNSURE,
+    VOID,
+    Refusal,
+    Value,
+    in_hive,
+    is_number,
+    null,
+)
 from sqlkit.sql.types import hive_type, parse_type
 
 
@@ -77,10 +88,19 @@ def _field(value: Value, first: Value, *more: Value) -> Value:
     return Value(helper("place", value.sql, f"[{listed(items)}]"), INT)
 
 
+def _in_utc(value: Value) -> Value:
+    """Hive hashes the moment that a timestamp stands for."""
+    if value.type == TIMESTAMP:
+        return Value(helper("instant", value.sql), TIMESTAMP)
+    if "timestamp" in str(value.type) and zone() != "UTC":
+        raise Refusal(f"hash() of {in_hive(value.type)} has been compared with Hive only in UTC")
+    return value
+
+
 def _hash(version: int, *values: Value) -> Value:
     if not values or any(value.declared == UNSURE for value in values):
         raise Refusal("hash() needs values of known types: cast what comes of a char or a varchar to string")
-    typed = [null(INT) if value.type == VOID else value for value in values]
+    typed = [null(INT) if value.type == VOID else _in_utc(value) for value in values]
     kinds = [parse_type(value.declared) if value.declared else hive_type(value.type) for value in typed]
     try:
         hashed = hive_hash(

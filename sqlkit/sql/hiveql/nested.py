@@ -41,7 +41,7 @@ def _map(*pairs: Value) -> Value:
 
 
 def _members(items: Sequence[Value], user: str) -> list[Value]:
-    return [null(STRING) if item.type == VOID else item for item in unified(items, user)]
+    return [cast(item, STRING) if item.type == VOID else item for item in unified(items, user)]
 
 
 @named("named_struct")

@@ -15,7 +15,17 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from sqlkit.sql.hiveql.values import PLAIN_TYPES, STRING, VOID, Refusal, Value, family, in_hive, null, text
+from sqlkit.sql.hiveql.values import (
+    PLAIN_TYPES,
+    STRING,
+    VOID,
+    Refusal,
+    Value,
+    family,
+    in_hive,
+    text,
+    typed_null,
+)
 from sqlkit.sql.zones import standard_offset
 
 _HEADER = re.compile(r"^-- name: ([\w, ]+) \((.*)\) ?(\S*)\n", re.MULTILINE)
@@ -110,7 +120,7 @@ def read_as(kind: str, value: Value) -> Value | None:
                 return taken if form.text == "{x}" else Value(form.fill(taken.sql), PLAIN_TYPES[form.result])
         return None
     if value.type == VOID and kind in (*PLAIN_TYPES, "any"):
-        return null(PLAIN_TYPES.get(kind, STRING))
+        return typed_null(value, PLAIN_TYPES.get(kind, STRING))
     return value if kind == "any" or family(value.type) in _ACCEPTS.get(kind, (kind,)) else None
 
 

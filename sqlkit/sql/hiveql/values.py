@@ -85,6 +85,11 @@ def null(kind: pa.DataType = VOID) -> Value:
     return Value("NULL" if kind == VOID else f"NULL::{in_duckdb(kind)}", kind)
 
 
+def typed_null(value: Value, kind: pa.DataType) -> Value:
+    """A value of no type as one of `kind`. It is still evaluated, since assert_true() has no type."""
+    return null(kind) if value.sql == "NULL" else Value(f"CAST({value.sql} AS {in_duckdb(kind)})", kind)
+
+
 def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
