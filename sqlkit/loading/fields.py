@@ -91,6 +91,11 @@ class Text:
         markers = "|".join("".join(rf"\x{b:02x}" for b in word.encode()) for word in ("", null, *WORDS))
         if not text._has(f'(^|[{ends}])"({markers})"([{ends}]|$)'):
             return text
+        mark = rf"\x{ord(self.delimiter):02x}"
+        bare = rf"(^|[{ends}])({markers.strip('|')})([{ends}]|$)|{mark}([{ends}]|$)|(^|[\r\n]){mark}"
+        if self.quotes_all and not text._has(bare):
+            # Its quotes tell nothing, and marking them is slow.
+            return text
         wanted = f'"(?:{markers})"(?![^{ends}])'
         until = f'((?:[^"]++|(?<=[^{ends}])"|(?!{wanted}){_QUOTED_CELL})*+)(?:({wanted})|.*)'
         opening = f'"{QUOTED}'.encode()

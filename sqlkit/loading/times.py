@@ -80,6 +80,8 @@ def respell(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Array:
         style.notes.append("read years of two digits as 1969 to 2068.")
     distinct, spelt, zones = text.drop_null().unique(), [], dict[str, str]()
     all_midnights = True
+    moment: str | None
+    zone: str | None
     for value in distinct.to_pylist():
         try:
             if style.zone and (stamp := _EPOCH.fullmatch(value)):

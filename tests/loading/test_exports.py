@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 from sqlkit.browse.exports import csv_lines
+from sqlkit.cli import main
 from sqlkit.errors import InputError
 from sqlkit.loading import ReadOptions, check_landing_file
 from tests.loading.helpers import ORDERS, STAFF, load, save, table, tuples
@@ -90,6 +91,18 @@ def test_our_own_csv_loads_back(tmp_path):
         ]
         written = pa.table(list(zip(*rows, strict=True)), kinds.schema)
         assert tuples(load(tmp_path, "\r\n".join(csv_lines(written)), kinds)) == rows
+
+
+def test_the_command_line_and_the_api_take_the_options(ws, tmp_path):
+    ws.write("tables/stamps.sql", "create table stamps (s string, day date) stored as orc")
+    path = save(tmp_path, 'a,b\ns,day\n"x,2019-07-25T16:00Z\ngone,gone\nend\n', "f.csv")
+    rows = [{"s": '"x', "day": DAY}, {"s": None, "day": None}]
+    flags = "--header-line 2 --skip-footer 1 --null gone --no-quotes --time-zone Asia/Shanghai"
+    with pytest.raises(SystemExit, match="0"):
+        main(["-w", str(ws.root), "load", "stamps", str(path), *flags.split()])
+    options = {"header_line": 2, "skip_footer": 1, "null": "gone", "quotes": False}
+    ws.load("stamps", path, append=True, time_zone="Asia/Shanghai", **options)
+    assert ws.sql("select * from stamps order by s desc").to_pylist() == [rows[0]] * 2 + [rows[1]] * 2
 
 
 @pytest.mark.parametrize("delimiter", "\t|")

@@ -100,7 +100,7 @@ def test_a_proposed_type_holds_every_value(file, cells, kind, values):
 def test_a_list_is_no_number_and_proves_no_decimal_mark(file):
     path = file('tags,weight\n"1,2",1.234\n')
     assert imported(path)[1] == [{"tags": "1,2", "weight": Decimal("1.234")}]
-    assert "could be a list. Give the decimal mark" in parse(path, ReadOptions()).doubts[0]
+    assert "or have a decimal comma. Give the decimal mark" in parse(path, ReadOptions()).doubts[0]
     assert imported(path, decimal=",")[1] == [{"tags": Decimal("1.2"), "weight": 1234}]
     assert imported(file("id;tags\n1;1,2\n"))[1] == [{"id": 1, "tags": "1,2"}]
     assert imported(file("id;price\n1;19,99\n"))[1] == [{"id": 1, "price": Decimal("19.99")}]

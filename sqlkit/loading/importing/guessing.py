@@ -40,13 +40,15 @@ class Guess:
 
 def guess(content: Any, style: Style, cells: Cells, nulls: Sequence[str]) -> Guess:
     try:
-        known, _ = missing.without_markers(content, pa.null(), missing.markers_for(pa.float64()), nulls)
+        known, seen = missing.without_markers(content, pa.null(), missing.markers_for(pa.float64()), nulls)
         # NaN is a double's own value, and a marker among dates.
-        dated, _ = missing.without_markers(known, pa.null(), missing.markers_for(pa.date32()), ())
-        if _share(values.texts_among(dated), _DATE) > 0.5:
+        dated, more = missing.without_markers(known, pa.null(), missing.markers_for(pa.date32()), ())
+        if more and _share(values.texts_among(dated), _DATE) > 0.5:
             known = dated
         kind = _type(known, replace(style, notes=[]), cells.typed, 0)
-        missing.without_markers(content, kind, ["-"], nulls)
+        if "-" in seen:
+            # Among numbers, it may be zero.
+            missing.without_markers(content, kind, ["-"], nulls)
         return Guess(kind)
     except BadValue as bad:
         where = cells.place(bad.index)
@@ -55,7 +57,10 @@ def guess(content: Any, style: Style, cells: Cells, nulls: Sequence[str]) -> Gue
 
 def may_be_lists(content: Any, delimiter: str) -> bool:
     """Whether a column has values such as 1,2 or 192.168.100.200, and none that can only be a number."""
-    text = values.trimmed(values.texts_among(content))
+    text = values.texts_among(content)
+    text = values.trimmed(
+        text.filter(pc.or_(pc.match_substring(text, ","), pc.greater(pc.count_substring(text, "."), 1)))
+    )
     if not _share(text, _LIST) or _share(text, _DECIMAL_COMMA):
         return False
     # Semicolons are what spreadsheets write where the decimal mark is a comma.
@@ -155,7 +160,12 @@ def _refuse_codes(written: pa.Array, style: Style) -> None:
         spaced = pc.match_substring_regex(written, r"\d[ \x{a0}\x{202f}\x{2009}]\d")
         refuse(spaced, written, "could be a phone number or a code. If it is a number, give it such a type.")
     if not style.decimal and style.decimal_elsewhere() != "," and may_be_lists(written, ""):
-        refuse(pc.match_substring_regex(written, _LIST), written, "could be a list.", numbers.OPTION)
+        refuse(
+            pc.match_substring_regex(written, _LIST),
+            written,
+            "could be a list, or have a decimal comma.",
+            numbers.OPTION,
+        )
 
 
 def _nested_type(content: list[Any], style: Style, depth: int) -> pa.DataType:
