@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +12,15 @@ from msgspec import Struct
 from sqlglot import exp
 
 from sqlkit.authoring.names import Names, Resolver, lower_names
+from sqlkit.authoring.refusals import Refusals
 from sqlkit.authoring.statements import first_line_with, line_of, split, tokens_of
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile, read_text, unknown
 from sqlkit.quality.checks import Check
-from sqlkit.quality.declared import declarations, declared_for
-from sqlkit.sql.files import SqlFile, parse_sql_file
+from sqlkit.quality.declared import declarations, declared_for, unused_files
+from sqlkit.sql.dialects import DIALECTS, HIVE
+from sqlkit.sql.files import SqlFile, parse_sql_file, read_header
 from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.repeatable import unrepeatable
 from sqlkit.sql.tables import Table, full_name, parse_tables
@@ -63,6 +65,7 @@ class _Validation:
         self._columns: dict[str, Names] = {}
         """Of all that SQL may read. A table whose definition is at fault is here, with None."""
         self._places: dict[str, tuple[str, int]] = {}
+        self._refusals: Refusals | None = None
 
     def read_tables(self) -> None:
         for origin in self._sql_files("tables"):
@@ -84,6 +87,7 @@ class _Validation:
                 with self._noting(*self._places[table.name]):
                     if table.external and project.embedded:
                         project.landing_folder(table)
+            self._refusals = Refusals(project)
             tasks = self._read_on(project, list(project.task_folders()))
             overrides = {
                 name: self._settings(path).get("on") for name, path in project.task_folders().items()
@@ -105,13 +109,17 @@ class _Validation:
                     self._columns[name] = Resolver(self._columns).outputs(select.query, {})
         for folder in folders:
             self._read_task_sql(folder, tasks.get(folder.name.lower()))
-        if project:
+        if project and self._refusals:
+            for task in tasks.values():
+                self._note_refusals(self._refusals.of_task(task), task.file.origin)
             self._read_checks(project)
 
     def read_queries(self) -> None:
         for origin in self._sql_files("queries"):
             with self._noting(origin):
-                self._resolve(self._parsed(origin), {})
+                self._resolve(file := self._parsed(origin), {})
+                if self._refusals:
+                    self._note_refusals(self._refusals.of_saved_query(file), origin)
 
     def _project(self, connection: str | None) -> Project | None:
         if not (self.root / _SETTINGS).is_file():
@@ -181,20 +189,34 @@ class _Validation:
                 Check.read(file)
 
     def _read_checks(self, project: Project) -> None:
-        """A table that tables/ lacks may still be stored, so only a likely slip in its name is a fault."""
+        """A cluster may store a table that tables/ lacks, so there only a likely slip is a fault."""
+        has_cluster = not all(each.embedded for each in project.connections.values())
+        short = {table.partition(".")[2] for table in self._columns}
+
+        def may_exist(name: str) -> bool:
+            slip = difflib.get_close_matches(name.partition(".")[2], short, n=1, cutoff=0.85)
+            return name in self._columns or name in project.made.tables or (has_cluster and not slip)
+
+        with self._noting(_SETTINGS):
+            self.faults |= {Fault(origin, 1, why) for origin, why in unused_files(project, may_exist).items()}
         for path, name in declarations(project).items():
-            origin, short = project.origin(path), {table.partition(".")[2]: table for table in self._columns}
+            origin, table = project.origin(path), self._tables.get(name)
             with self._noting(origin):
-                if name in self._tables:
-                    declared_for(project, self._tables[name])
-                elif name not in self._columns:
-                    for close in difflib.get_close_matches(name.partition(".")[2], short, n=1, cutoff=0.85):
-                        raise InputError(
-                            f"it is named after no table of tables/. Did you mean {short[close]}?"
-                        )
+                if table:
+                    declared_for(project, table)
             for each in self._sql_files(origin):
                 with self._noting(each):
-                    self._resolve(self._repeatable(each), {"new_rows": self._columns.get(name)})
+                    self._resolve(file := self._repeatable(each), {"new_rows": self._columns.get(name)})
+                    if table and self._refusals:
+                        self._note_refusals(self._refusals.of_check(file, {"new_rows": table}, [""]), each)
+
+    def _note_refusals(self, refusals: Iterable[InputError], origin: str) -> None:
+        """Only in a file with no other fault, which would be told twice."""
+        faulty = {fault.file for fault in self.faults}
+        with suppress(InputError):
+            for refusal in refusals:
+                if not ((place := _PLACE.fullmatch(str(refusal))) and place[1] in faulty):
+                    self._note(refusal, origin)
 
     def _require_columns(self, task: SelectTask, select: SqlFile, returned: list[str]) -> None:
         by_list = task.target.partition_by if "partitions" in select.uses else ()
@@ -208,9 +230,7 @@ class _Validation:
 
     def _repeatable(self, origin: str) -> SqlFile:
         file = self._parsed(origin)
-        self.faults |= {
-            Fault(origin, line or 1, cause) for line, cause in unrepeatable(file.query, file.text)
-        }
+        self.faults |= {Fault(origin, line or 1, cause) for line, cause in file.unrepeatable}
         return file
 
     def _resolve(self, file: SqlFile, steps: Mapping[str, Names]) -> Names:
@@ -224,9 +244,20 @@ class _Validation:
         return returned
 
     def _parsed(self, origin: str) -> SqlFile:
-        # First, since it knows the line of a quote that is never closed.
-        tokens_of(text := self._text(origin), origin)
-        return parse_sql_file(text, origin)
+        text = self._text(origin)
+        dialect = read_header(text, origin).dialect or self._dialect(origin)
+        if dialect == HIVE:
+            # First, since it knows the line of a quote that is never closed.
+            tokens_of(text, origin)
+        return parse_sql_file(text, origin, dialect)
+
+    def _dialect(self, origin: str) -> str:
+        """That of the task to which a file belongs. A wrong one is a fault of its task.toml."""
+        kind, name, *_ = origin.split("/")
+        dialect = (
+            str(self._settings(self.root / kind / name).get("dialect")).lower() if kind == "tasks" else ""
+        )
+        return dialect if dialect in DIALECTS else HIVE
 
     def _text(self, origin: str) -> str:
         return read_text(self.root / origin, origin)

@@ -41,7 +41,7 @@ class SqlFile:
 
     @cached_property
     def unrepeatable(self) -> list[tuple[int | None, str]]:
-        return list(unrepeatable(self.query, self.text))
+        return list(unrepeatable(self.query, self.text, self.dialect))
 
     @cached_property
     def native_text(self) -> str:

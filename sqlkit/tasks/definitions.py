@@ -1,6 +1,7 @@
 """What a task's HiveQL means, told from the workspace's files alone."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -13,7 +14,7 @@ from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.offline import Offline
 from sqlkit.sql.hiveql.scope import Rows
-from sqlkit.sql.tables import FILE_COLUMN, Column, Table
+from sqlkit.sql.tables import FILE_COLUMN, Column, Table, full_name
 from sqlkit.sql.written import as_written, is_native, parse_written_query
 from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_tasks
 from sqlkit.tasks.select_task import SelectTask
@@ -28,9 +29,16 @@ class UnknownTypesError(Exception):
 class Definitions:
     """The tables that a workspace's files define, views among them."""
 
-    def __init__(self, project: Project, more: Mapping[str, Table] | None = None) -> None:
-        self._project, self._more = project, more or {}
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._more: Mapping[str, Table] = {}
         self._views: dict[str, Table | None] = {}
+
+    def with_tables(self, tables: Mapping[str, Table]) -> "Definitions":
+        """These, and a run's own tables such as new_rows."""
+        seen = copy(self)
+        seen._more = {full_name(name): table for name, table in tables.items()}
+        return seen
 
     def rows(self, query: exp.Query, origin: str, timezone: str = "UTC") -> Rows:
         """Translate `query`, whose nodes get their types."""
@@ -40,7 +48,8 @@ class Definitions:
 
     def table(self, name: str) -> Table:
         if table := self._more.get(name) or self._project.tables.get(name) or self._kept.get(name):
-            return replace(table, columns=(*table.columns, Column(FILE_COLUMN, pa.string())))
+            files = [] if table.find(FILE_COLUMN) else [Column(FILE_COLUMN, pa.string())]
+            return replace(table, columns=(*table.columns, *files))
         if name not in self._views:
             # Noted first, since views may read one another in a circle.
             self._views[name] = None

@@ -18,6 +18,7 @@ from sqlkit.sql.parse import parse_expression, parse_query
 from sqlkit.tasks import RollupTask, Task
 from sqlkit.tasks.base import TextOf
 from sqlkit.tasks.definitions import Definitions, UnknownTypesError, row_queries
+from sqlkit.tasks.select_task import SelectTask
 
 _DATES = "year month day dayofmonth hour minute second weekofyear to_date date_add date_sub datediff"
 _OF_ANY = {"count", "min", "max", "rank", "dense_rank", "row_number", "explode", *_DATES.split()}
@@ -34,6 +35,9 @@ _FINE_SCALE = 6
 
 
 def was_released(task: Task, stored: str, hash_of: Callable[[TextOf], str]) -> bool:
+    if isinstance(task, SelectTask) and task.mixes_partitions:
+        # Its rows depended on which partitions ran together.
+        return False
     try:
         same_files = hash_of(lambda file: released_query(file).sql("hive")) == stored
         return same_files and all(_keeps_meaning(task, query) for query in row_queries(task))

@@ -19,6 +19,7 @@ from sqlkit.sql.tables import Column, Table, full_name
 from sqlkit.tasks.base import Task, TaskSpec, TextOf, hashed, require_parameters
 from sqlkit.tasks.changes import VIEW_MARK, ViewChange, view_mark
 from sqlkit.tasks.night_page import NightPage
+from sqlkit.tasks.script_views import tables_read, views_read
 from sqlkit.tasks.staging import Staged, Staging, blame
 
 
@@ -50,16 +51,17 @@ class ViewTask(Task):
 
     @property
     def sql_files(self) -> list[SqlFile]:
-        return [self.select, *super().sql_files]
+        return [self.select, *views_read(self.project, self.select).values(), *super().sql_files]
 
     @property
     def source_names(self) -> set[str]:
-        return set(self.select.tables)
+        return tables_read(self.project, self.select)
 
     @property
     def definition(self) -> str:
         """The view's SQL. Engines respell it, so an alias in it says which one they hold."""
-        query, dialect = self.project.mapped_query(self.select.bind({})), self.select.dialect
+        query = self.project.with_views(self.project.mapped_query(self.select.bind({})))
+        dialect = self.select.dialect
         marked = build.select([exp.Star()], query)
         marked = with_native_text(marked, dialect, lambda part: part.sql(dialect, identify=True))
         digest = hashed(self._stamped(marked.sql(dialect)))

@@ -42,6 +42,14 @@ def test_the_task_gives_the_scripts_rows(ws, name):
     assert ws.rows("own.totals") == bag((*row, DAY) for row in rows)
 
 
+def test_calls_keep_their_spelling(ws):
+    calls = "named_struct('a', shop).a, floor(log10(1000)) + 0 * date_format(dt, 'YYYY')"
+    imported(ws, INSERT + SELECT.replace("shop, n", calls), "yyyy-MM-dd")
+    written = (ws.root / "tasks/job/select.sql").read_text().lower()
+    assert "named_struct('a', shop).a" in written and "log10(1000)" in written
+    assert "'YYYY'" in (ws.root / "tasks/job/select.sql").read_text()
+
+
 def test_it_previews_backfills_checks_and_undoes(ws):
     made = imported(ws, "\ufeff" + SCRIPTS["usual"][0].replace("\n", "\r\n"))
     assert (

@@ -26,6 +26,26 @@ def test_a_run_refuses_the_clock_too(ws):
     require(ws, ("tasks/stock_reload/select.sql", 11, "reads the clock"))
 
 
+def test_what_the_engine_would_refuse_is_listed(ws):
+    new_task(ws.project(), "mine", "rollup")
+    ws.edit("tasks/mine/task.toml", 'sum = "amount"', 'sum = "list_sum(amount)"')
+    ws.write("tasks/mine/checks/a.sql", "-- warn: Some.\nselect *\nfrom input_rows where strftime(dt) = 1")
+    ws.edit("tasks/dwd_refund/select.sql", "where ", "where epoch(dt) > 0 and ")
+    ws.write("checks/biz_emp/a.sql", "-- warn: Some.\nselect * from new_rows where emp_id ilike 'a'")
+    ws.write("queries/fine.sql", "select date_add(${day}, 1) from biz_emp limit 3")
+    ws.write("queries/other.sql", "-- dialect: trino\nselect '\\' from biz_emp")
+    ws.write("queries/q.sql", "select 1,\nstring_split(${text}, ',')")
+    require(
+        ws,
+        ("checks/biz_emp/a.sql", 2, "ILIKE"),
+        ("queries/other.sql", 1, "no connection has that engine"),
+        ("queries/q.sql", 2, "string_split()"),
+        ("tasks/dwd_refund/select.sql", 3, "epoch()"),
+        ("tasks/mine/checks/a.sql", 3, "strftime()"),
+        ("tasks/mine/task.toml", 20, "list_sum()"),
+    )
+
+
 def test_every_fault_is_listed_with_its_line(ws):
     new_task(ws.project(), "mine")
     ws.write("queries/q.sql", "select emp_id,\n  emp_nmae\nfrom biz_emp e\njoin nowhere n on e.nope = n.x")

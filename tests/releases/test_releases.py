@@ -70,6 +70,12 @@ def test_partitions_keep_their_states(ws, facts):
     assert found == expected
 
 
+def test_a_task_whose_meaning_changed_is_stale_until_it_has_run(ws):
+    assert {each["state"] for each in ws.status("scores")} == {"stale"}
+    assert ws.run("scores", start=make.FIRST, end=make.LAST).changed
+    assert {each["state"] for each in ws.status("scores")} == {"done"}
+
+
 def test_runs_can_be_undone(ws, facts):
     for undo in facts["undos"]:
         assert ws.ledger.get(undo["run"]).can_undo

@@ -1,0 +1,68 @@
+import pytest
+from sqlglot import exp
+
+from sqlkit.errors import InputError
+from sqlkit.scripts.selecting import limited
+from sqlkit.sql import build
+from sqlkit.sql.dialects import with_native_text
+from sqlkit.sql.files import parse_sql_file
+from sqlkit.sql.overlays import Overlay, lay_over
+
+
+def sent(query, dialect="trino"):
+    return with_native_text(query, dialect, lambda part: part.sql(dialect)).sql(dialect)
+
+
+def bound(text, dialect="trino", **values):
+    return parse_sql_file(text, "q.sql", dialect).bind(values)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "text"),
+    [
+        ("trino", "select a[1], 7 / 2, date_format(t, '%Y'), log10(x), 'it''s \\' from d.t order by 1 desc"),
+        (
+            "trino",
+            "with s as (select 1 a) select * from s cross join unnest(array[1]) with ordinality u(x, n)",
+        ),
+        ("presto", "select approx_distinct(a) filter (where b) from d.t AS x(a, b) group by all b"),
+        ("spark", "select /*+ BROADCAST(t) */ 1L, a <=> b from d.t lateral view explode(xs) e as x"),
+    ],
+)
+def test_the_text_is_kept(dialect, text):
+    assert sent(bound(text, dialect), dialect) == text
+
+
+def test_values_stay_values_and_comments_go():
+    text = "-- Any ${day}.\nselect 'to ${who}', ${n}-${n} /* c */ from t where dt in (${days}, '1') ;"
+    query = bound(text, who="o'x", n=-1, days=["a", "${n}"])
+    assert sent(query) == "select 'to o''x', (-1)-(-1) from t where dt in ('a', '${n}', '1')"
+
+
+def test_tables_are_replaced_with_their_aliases():
+    staged = {"d.t": Overlay(build.select([exp.Star()], "w.new", alias="n"))}
+    query = lay_over(bound("select t.a from d.t join (d.t x join d.u on x.a = ${n}) on true", n=1), staged)
+    rows = '(SELECT * FROM "w"."new" AS "n")'
+    assert sent(query) == f'select t.a from {rows} AS "t" join ({rows} AS "x" join d.u on x.a = 1) on true'
+
+
+def test_a_cap_on_rows_keeps_the_order():
+    assert sent(limited(bound("select a from t order by a"), 5)) == "select a from t order by a LIMIT 5"
+    assert sent(limited(bound("select a from t limit 3"), 5)) == "select a from t limit 3"
+    assert sent(limited(bound("select 1 limit 9"), 5)) == "SELECT * FROM (select 1 limit 9) AS t LIMIT 5"
+    assert sent(limited(bound("select 1 limit ${n}", n=3), 5)) == "select 1 limit 3"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("-- dialect: oracle\nselect 1", "line 1: the dialect is one of"),
+        ("-- dialect: trino\ndelete from t", "only a SELECT"),
+        ("-- dialect: trino\nselect 1; select 2", "expected one SELECT"),
+        ("-- dialect: trino\nselect * from other.d.t", "DATABASE.TABLE"),
+        ("-- Dialect = 'spark'\nselect * from range(3)", "no function can stand for one"),
+    ],
+)
+def test_refusals(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_sql_file(text, "q.sql")

@@ -1,0 +1,70 @@
+"""What release 61782f1 built stays done only where its SQL meant the same."""
+
+import pytest
+
+from sqlkit.tasks import read_task
+from sqlkit.tasks.upgrade import released_query
+from tests.support import Bench
+
+TABLES = (
+    "create table t (n int, m decimal(10, 2), x double, s string, day string);"
+    "create table texts (v string); create table wholes (v bigint); create table doubles (v double)"
+)
+
+
+def stays_done(tmp_path, target, select, settings=""):
+    (tmp_path / "sqlkit.toml").write_text(settings)
+    ws = Bench(tmp_path)
+    ws.write("tables/t.sql", TABLES)
+    ws.write("tasks/mine/task.toml", f'kind = "partition"\ntarget = "{target}"')
+    ws.write("tasks/mine/select.sql", select)
+    task = read_task(ws.project(), "mine")
+    return task.has_recipe(task._recipe(lambda file: released_query(file).sql("hive")))
+
+
+@pytest.mark.parametrize(
+    ("target", "value", "same"),
+    [
+        ("wholes", "sum(n * 2) + count(distinct s)", True),
+        ("doubles", "max(case when s like 'a%' then x / n else m end)", True),
+        ("texts", "concat(substr(s, 1, 3), n, date_add(day, 1))", True),
+        ("wholes", "cast(s as int)", False),
+        ("wholes", "x", False),
+        ("texts", "m", False),
+        ("texts", "concat(s, m)", False),
+        ("texts", "coalesce(m, s)", False),
+        ("texts", "regexp_replace(s, '(1)', '$1*')", False),
+        ("doubles", "stddev(x)", False),
+        ("doubles", "m / m", False),
+        ("wholes", "greatest(n, 1)", False),
+        ("wholes", "no_such_function(n)", False),
+    ],
+)
+def test_on_the_embedded_engine(tmp_path, target, value, same):
+    assert stays_done(tmp_path, target, f"select {value} as v from t") == same
+
+
+@pytest.mark.parametrize(
+    ("value", "same"),
+    [
+        ("cast(regexp_replace(s, '(1)', '$1') as int)", True),
+        ("own_function(nvl(s, 'a'))", True),
+        ("date_format(day, 'yyyy')", True),
+        ("date_format(day, 'YYYY')", False),
+        ("var_samp(x)", False),
+        ("floor(log10(x))", False),
+    ],
+)
+def test_on_hive(tmp_path, value, same):
+    settings = "default_connection = 'c'\n[connections.c]\nengine = 'hive'\nhost = '127.0.0.1'"
+    assert stays_done(tmp_path, "texts", f"select {value} as v from t", settings) == same
+
+
+def test_a_time_zone_changes_only_the_tasks_that_follow_it(ws):
+    ws.write("tables/t.sql", TABLES)
+    for name, value in (("plain", "s"), ("zoned", "from_unixtime(n)")):
+        ws.write(f"tasks/{name}/task.toml", 'kind = "partition"\ntarget = "texts"')
+        ws.write(f"tasks/{name}/select.sql", f"select {value} as v from t")
+    before = {name: read_task(ws.project(), name).recipe for name in ("plain", "zoned")}
+    ws.write("sqlkit.toml", "[connections.local]\ntimezone = 'Asia/Shanghai'")
+    assert [read_task(ws.project(), name).has_recipe(was) for name, was in before.items()] == [True, False]
