@@ -171,7 +171,9 @@ class Project:
             file = None if table.external and self.embedded else self.mapped.get(table.name)
             spec = file.mapping(table.name) if file else None
             try:
-                self._mappings[table] = TableMapping(table, spec)
+                self._mappings[table] = TableMapping(
+                    table, spec, file.origin if file else "", file.text if file else ""
+                )
             except InputError as error:
                 assert file
                 place = table.name.rpartition(".")[2]

@@ -16,7 +16,7 @@ from sqlkit.sql.written import NATIVE, SPAN
 
 HIVE = "hive"
 DIALECTS = (HIVE, "presto", "spark", "trino")
-_TABLE_SPAN = "sqlkit_table_span"
+_TABLE_SPAN, _IN_TEXT = "sqlkit_table_span", "sqlkit_in_text"
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Native:
     origin: str
     text: str
     tokens: tuple[tuple[int, int], ...]
-    limit: exp.Expr | None
+    has_limit: bool
 
     def __deepcopy__(self, memo: object) -> "Native":
         return self
@@ -53,7 +53,9 @@ def parse_native_query(text: str, origin: str, dialect: str) -> exp.Query:
         if literal.is_string and "${" in literal.this and "start" in literal.meta:
             literal.meta[SPAN] = literal.meta["start"], literal.meta["end"]
     spans = tuple(dict.fromkeys((token.start, token.end) for token in tokens))
-    query.meta[NATIVE] = Native(dialect, origin, text, spans, query.args.get("limit"))
+    if limit := query.args.get("limit"):
+        limit.meta[_IN_TEXT] = True
+    query.meta[NATIVE] = Native(dialect, origin, text, spans, bool(limit))
     return query
 
 
@@ -89,10 +91,10 @@ def native_text(root: exp.Expr, render: Callable[[exp.Expr], str]) -> str:
             gap = native.text[passed + 1 : start]
             passed, text = starts.get(start) or (end, native.text[start : end + 1])
             sql += ("\n" if "\n" in gap else " " * bool(gap)) + text
-    if (limit := root.args.get("limit")) == native.limit:
+    if not (limit := root.args.get("limit")) or limit.meta_get(_IN_TEXT):
         return sql.strip()
     # sqlkit has capped the rows.
-    return f"{f'SELECT * FROM ({sql}) AS t' if native.limit else sql.strip()} {limit.sql().strip()}"
+    return f"{f'SELECT * FROM ({sql}) AS t' if native.has_limit else sql.strip()} {limit.sql().strip()}"
 
 
 def _fills(root: exp.Expr) -> Iterator[tuple[tuple[int, int], exp.Expr]]:

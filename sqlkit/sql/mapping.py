@@ -12,7 +12,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Column, Table, full_name
-from sqlkit.sql.written import parse_written_expression
+from sqlkit.sql.written import parse_written_expression, placed
 
 TableName = Annotated[str, Meta(pattern=r"^(\w+\.)?\w+$")]
 
@@ -34,8 +34,11 @@ class MappingSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
 
 class TableMapping:
-    def __init__(self, table: Table, spec: MappingSpec | None = None) -> None:
-        self.table, self.spec = table, (spec := spec or MappingSpec())
+    def __init__(
+        self, table: Table, spec: MappingSpec | None = None, origin: str = "", text: str = ""
+    ) -> None:
+        """`origin` and `text` are those of the file that holds `spec`."""
+        self.table, self.spec, self.origin = table, (spec := spec or MappingSpec()), origin
         self._names = {table.column(ours).name: theirs for ours, theirs in spec.columns.items()}
         self._absent = {table.column(name).name for name in spec.absent}
         self._labels = {
@@ -44,7 +47,10 @@ class TableMapping:
             if labels
         }
         self._nulls = {table.column(name).name: value for name, value in spec.null_means.items()}
-        self.fills = {name.lower(): parse_written_expression(sql, name) for name, sql in spec.fill.items()}
+        self.fills = {
+            name.lower(): placed(parse_written_expression(sql, name), sql, text)
+            for name, sql in spec.fill.items()
+        }
         self.extra = [name.lower() for name in (*spec.keep, *spec.fill)]
         self.reshapes = bool(self._names or self._absent or self._labels or self._nulls)
         self.present = [column for column in table.columns if column.name not in self._absent]

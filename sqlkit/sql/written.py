@@ -63,6 +63,15 @@ def parse_written_expression(text: str, origin: str) -> exp.Expr:
     return parse_expression(text, origin, _WrittenParser)
 
 
+def placed(expression: exp.Expr, text: str, file_text: str) -> exp.Expr:
+    """A copy of `text`'s tree, whose refusals point into the file of settings that holds it."""
+    before, expression = file_text[: max(file_text.find(text), 0)], expression.copy()
+    for node in (node for node in expression.walk() if node.meta_get("line")):
+        node.meta["col"] += len(before.rpartition("\n")[2]) * (node.meta["line"] == 1)
+        node.meta["line"] += before.count("\n")
+    return expression
+
+
 def as_written(select: exp.Query, origin: str) -> exp.Query:
     """Give Hive's meaning to a SELECT that sqlkit has built around a user's expressions."""
     mark_written(select, origin, deep=False)

@@ -93,11 +93,11 @@ def row_queries(task: Task) -> Iterator[exp.Query]:
         yield task.select_for(partitions)[0]
     elif isinstance(task, ViewTask):
         yield task.select.bind({})
-    formulas = dict(task.derived) if isinstance(task, ExtractTask) else {}
-    formulas |= task.project.mapping(task.target).fills
-    if formulas:
-        outputs = (build.named(value, name) for name, value in formulas.items())
-        yield as_written(build.select(outputs, task.target.name), task.file.origin)
+    mapping = task.project.mapping(task.target)
+    derived = task.derived if isinstance(task, ExtractTask) else {}
+    for formulas, origin in ((derived, task.file.origin), (mapping.fills, mapping.origin)):
+        if outputs := [build.named(value, name) for name, value in formulas.items()]:
+            yield as_written(build.select(outputs, task.target.name), origin)
 
 
 def follows_timezone(task: Task, timezone: str) -> bool:

@@ -13,7 +13,7 @@ from sqlkit.project.reading import TomlFile, unknown
 from sqlkit.quality.diff import Diff
 from sqlkit.sql import build
 from sqlkit.sql.repeatable import unrepeatable
-from sqlkit.sql.written import as_written, parse_written_expression
+from sqlkit.sql.written import as_written, parse_written_expression, placed
 from sqlkit.tasks.base import TaskSpec
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.select_task import SelectTask
@@ -116,14 +116,17 @@ class RollupTask(SelectTask):
     def _read_measure(self, name: str, measure: Measure) -> exp.Expr:
         """What one line adds to a sum, or 1 if it makes its order count."""
         with self._at(name):
-            condition = _term(measure.where, "where") if measure.where else None
-            amount = _term(measure.sum, "sum") if measure.sum else None
+            condition = self._term(measure.where, "where") if measure.where else None
+            amount = self._term(measure.sum, "sum") if measure.sum else None
             if amount and not measure.count:
-                return build.when(condition, amount) if condition else amount.copy()
+                return build.when(condition, amount) if condition else amount
         if measure.sum or not measure.count:
             raise self.file.error(name, f"{name} needs either sum or count.")
         counted = exp.and_(build.column(measure.count).is_(exp.null()).not_(), condition)
         return build.when(counted, build.literal(1), build.literal(0))
+
+    def _term(self, text: str, setting: str) -> exp.Expr:
+        return placed(_parsed_term(text, setting), text, self.file.text)
 
     def _require_every_column(self) -> None:
         filled = {self.group_column, self.partition_column, *self.terms, *self.group_columns(*self.groups)}
@@ -187,7 +190,7 @@ class RollupTask(SelectTask):
 
 
 @lru_cache(maxsize=1024)
-def _term(text: str, setting: str) -> exp.Expr:
+def _parsed_term(text: str, setting: str) -> exp.Expr:
     """Shared, so it must be copied."""
     term = parse_written_expression(text, setting)
     for _, cause in unrepeatable(term):

@@ -73,8 +73,7 @@ class Storing:
     def _filled(self, rows: build.Source) -> build.Source:
         fills = [build.typed(fill, self.table.column(name)) for name, fill in self._mapping.fills.items()]
         renamed = (build.named(fill.unalias(), _FILL + fill.alias) for fill in fills)
-        origin = f"The mapping of {self._mapping.table.short_name}"
-        return as_written(build.select([exp.Star(), *renamed], rows), origin) if fills else rows
+        return as_written(build.select([exp.Star(), *renamed], rows), self._mapping.origin) if fills else rows
 
     def _marked(self, rows: build.Source) -> exp.Query:
         hashes = {_ROW: self._engine.row_hash(self._mapping.present), _KEY: self._engine.row_hash(self._key)}

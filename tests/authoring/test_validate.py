@@ -37,7 +37,7 @@ def test_what_the_engine_would_refuse_is_listed(ws):
     ws.write("queries/q.sql", "select 1,\nstring_split(${text}, ',')")
     require(
         ws,
-        ("checks/biz_emp/a.sql", 2, "ILIKE"),
+        ("checks/biz_emp/a.sql", 2, "LIKE"),
         ("queries/other.sql", 1, "no connection has that engine"),
         ("queries/q.sql", 2, "string_split()"),
         ("tasks/dwd_refund/select.sql", 3, "epoch()"),
