@@ -65,6 +65,8 @@ class Engine(ABC):
         self.on_statement: Callable[[str, float], None] = lambda sql, seconds: None
         self.seconds = 0.0
         """How long its statements have taken."""
+        self.work_prefix = f"{self.work_database}."
+        """The start of the work tables of the run that it serves."""
         self._cancelled = Event()
         self._shielded = False
         self._statement_ended = Event()
@@ -166,6 +168,9 @@ class Engine(ABC):
     def columns_of(self, query: exp.Query) -> list[Column]:
         """Those of a table that is created as `query`, which gives no rows."""
         return [Column(field.name, field.type) for field in self.query(query).schema]
+
+    def create_own_tables(self) -> None:  # noqa: B027
+        """Before a write: create those of sqlkit's own that `prepare` found missing, unless `replace` will."""
 
     def columns_to_add(self, names: Collection[str]) -> dict[str, list[str]]:
         """Per stored table, those that a `replace` in these tables would add. A cluster adds none."""

@@ -22,7 +22,7 @@ from sqlkit.runs.signatures import Seals
 from sqlkit.runs.table_checks import check_changes
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.tables import Table, short_name, type_name
-from sqlkit.tasks import Task, ZipperTask, read_task
+from sqlkit.tasks import Task, ZipperTask, defined_tables, read_task
 from sqlkit.tasks.changes import Change, Status
 from sqlkit.tasks.landed import is_landing
 from sqlkit.tasks.sensitive import masked_findings
@@ -47,6 +47,7 @@ class Execution:
         self._prepared: set[str] = set()
         self._attempts = 0
         self._shadowing = self.run.action == "shadow"
+        engine.work_prefix = self._work_name("")
 
     def run_task(self, task: Task, partitions: Sequence[str]) -> None:
         rebuild = bool(self.run.parameters.get("rebuild"))
@@ -58,6 +59,7 @@ class Execution:
             self.journal.leave_out(earlier, "left alone", f"it is before the cut-over, {task.cutover}")
             self.journal.advance(len(earlier))
         written, read, before = task.written_tables, task.read_tables, self._project
+        self._prepare([], self._overlaid_own_tables())
         if self._shadowing:
             written, read = [], [task.target, *read]
         while rest:
@@ -132,8 +134,9 @@ class Execution:
         self._seals.require_open(self.run.target, self.journal.steps)
         with self.engine.hold():
             targets = self.journal.steps if steps is None else steps
-            changed = self._changed_task() or self._changed_definitions()
-            changed = changed or self._changed_sources() + self._publisher.not_holding("old", targets)
+            if not (changed := self._changed_task() or self._changed_definitions()):
+                self._prepare([], [*self._own_tables(), *self._overlaid_own_tables()])
+                changed = self._changed_sources() + self._publisher.not_holding("old", targets)
         if changed:
             raise RefusedError(_OUT_OF_DATE.format(", ".join(changed)))
 
@@ -273,6 +276,22 @@ class Execution:
                 self.engine.prepare(stored, table in written)
                 self._prepared.add(stored.name)
 
+    def _own_tables(self) -> list[Table]:
+        """Those that the run's task keeps beside its target. A preview has not created them."""
+        if not self.run.definition:
+            return []
+        task = read_task(self._project, self.run.name)
+        adopted = [task.adopted] if isinstance(task, ZipperTask) and self.run.action == "adopt" else []
+        return [table for table in (*task.written_tables, *adopted) if table.kept_for]
+
+    def _overlaid_own_tables(self) -> list[Table]:
+        """Those of other tasks, which the previews before this one in a backfill would write."""
+        project = self._project
+        staged = {name for name, overlay in project.overlays.items() if not overlay.view}
+        if staged <= set(map(project.stored_name, project.tables)):
+            return []
+        return [table for table in defined_tables(project) if table.kept_for and table.name in staged]
+
     def _claims(self, step: Step) -> dict[str, str]:
         tables = {self.run.target, *(change.name for change in step.changes if change.copy)}
         return {} if self.engine.embedded else claim_names(self._work_name(""), tables)
@@ -296,6 +315,8 @@ class Execution:
                 with self.journal.phase("claim"):
                     claim(self.engine, table, name)
             if not self.engine.embedded:
+                # Before the comparison, which must see them as another workspace may have made them.
+                self.engine.create_own_tables()
                 for change in step.changes:
                     self.engine.prepare(change.table, written=True)
                 self._keep_other_rows(step)
@@ -337,10 +358,6 @@ class Execution:
         """A confirm stores tables as its preview defined them, so tables/ must still say the same."""
         if not self.engine.embedded:
             return []
-        if self.run.definition:
-            task = read_task(self._project, self.run.name)
-            adopted = [task.adopted] if isinstance(task, ZipperTask) and self.run.action == "adopt" else []
-            self._prepare([], [table for table in (*task.written_tables, *adopted) if table.kept_for])
         project, changed = self._project, []
         defined = {project.stored_name(name): table for name, table in project.tables.items()}
         for change in (c for step in self.journal.steps for c in step.changes if c.name in defined):

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import time
+import zlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -54,7 +55,10 @@ class Cluster(Engine):
         self._writing = writing and not door.connection.read_only
         self._link: Link | None = None
         self._holds = 0
+        self.work_prefix = f"{self.work_database}."
         self._described: dict[str, Stored] = {}
+        self._stand_ins: dict[str, tuple[Table, str]] = {}
+        """sqlkit's own tables that are not there yet, each with the empty work table that is read for it."""
         self._noted: list[str] | None = None
         """While a script is made, writes go here and not to the server."""
 
@@ -107,6 +111,7 @@ class Cluster(Engine):
             raise InputError("TRANSFORM runs a program on the cluster; sqlkit does not send it.")
         tree = tree.copy()
         self._name_files(tree)
+        self._use_stand_ins(tree)
         if self.dialect != "hive":
             sample_buckets(tree, self.describe, self.dialect)
         qualify(tree)
@@ -142,16 +147,25 @@ class Cluster(Engine):
         return self._hindrances(stored, table) if written else stored.differences(table)
 
     def prepare(self, table: Table, written: bool = False) -> None:
-        """Creates only the tables that sqlkit keeps for itself."""
         with self.hold():
             if table.kept_for and not self.exists(table.name):
-                self.create(table)
+                empty = f"{self.work_prefix}empty{zlib.crc32(repr(table).encode()):08x}"
+                self.create(replace(table, name=empty))
+                self._stand_ins[table.name] = table, empty
             stored = self.describe(table.name)
         if written and (reasons := self._hindrances(stored, table)):
             raise RefusedError(
                 f"{table.short_name} on {self._door.name} cannot be written: {'; '.join(reasons)}. "
                 "`sqlkit doctor` proposes a mapping where one would help."
             )
+
+    def create_own_tables(self) -> None:
+        stand_ins, self._stand_ins = self._stand_ins, {}
+        with self.hold():
+            for table, empty in stand_ins.values():
+                self.create(table)
+                self.describe(table.name)
+                self.drop([empty])
 
     def create(self, table: Table) -> None:
         with self.hold():
@@ -370,6 +384,17 @@ class Cluster(Engine):
             except MissingError:
                 self._write("create_database", database=database)
             create()
+
+    def _use_stand_ins(self, tree: exp.Expr) -> None:
+        for table in list(table_references(tree)) if self._stand_ins else ():
+            # Trino lists a table's partitions in TABLE$partitions.
+            name, dollar, suffix = full_name(table).partition("$")
+            if name in self._stand_ins:
+                if isinstance(table.parent, exp.From | exp.Join):
+                    table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
+                empty = build.table(self._stand_ins[name][1] + dollar + suffix)
+                for part in ("db", "this"):
+                    table.set(part, empty.args[part])
 
     def _name_files(self, tree: exp.Expr) -> None:
         """Give Hive's virtual column the value that it has on the embedded engine: the file's bare name."""
