@@ -170,7 +170,7 @@ class Engine(ABC):
         return [Column(field.name, field.type) for field in self.query(query).schema]
 
     def create_own_tables(self) -> None:  # noqa: B027
-        """Before a write: create those of sqlkit's own that `prepare` found missing, unless `replace` will."""
+        """Before a write: create those that `prepare` found missing, unless `replace` will."""
 
     def columns_to_add(self, names: Collection[str]) -> dict[str, list[str]]:
         """Per stored table, those that a `replace` in these tables would add. A cluster adds none."""
