@@ -15,6 +15,7 @@ from sqlkit.errors import CancelledError, EngineError, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.redaction import foreign_words
 from sqlkit.sql import build
+from sqlkit.sql.dialects import require_engine
 from sqlkit.sql.for_duckdb import rewrite_for_duckdb
 from sqlkit.sql.render import qualify, render
 from sqlkit.sql.slices import Partition
@@ -85,7 +86,10 @@ class DuckDB(Engine):
 
     def render(self, tree: exp.Expr, pretty: bool = False) -> str:
         tree = tree.copy()
-        if any(map(is_written_query, tree.find_all(exp.Select, exp.SetOperation))):
+        queries = list(tree.find_all(exp.Select, exp.SetOperation))
+        for query in queries:
+            require_engine(query, self.dialect)
+        if any(map(is_written_query, queries)):
             from sqlkit.sql.hiveql import translate
 
             qualify(tree)

@@ -370,7 +370,7 @@ class Execution:
 
     def _changed_task(self) -> list[str]:
         definition = self.run.definition
-        same = not definition or read_task(self._project, self.run.name).digest == definition
+        same = not definition or read_task(self._project, self.run.name).has_digest(definition)
         return [] if same else [f"the files of {self.run.name}"]
 
     def _changed_sources(self) -> list[str]:

@@ -5,6 +5,8 @@ The stored rows and the new ones are then both the SELECT's answer, so a differe
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from sqlkit.quality.checks import Finding
 from sqlkit.runs.freshness.builds import Recorder
 from sqlkit.runs.ledger import Ledger
@@ -52,7 +54,8 @@ class Reruns:
         return [Finding(NOT_REPEATABLE, "warn", _CAUSE, len(partitions), where, wording=_CAUSE)]
 
     def _is(self, standing: Build, earlier: Build) -> bool:
-        return standing == earlier
+        same = replace(earlier, recipe=standing.recipe) == standing
+        return same and (earlier.recipe == standing.recipe or self._task.has_recipe(earlier.recipe))
 
     def _adopted(self) -> list[Build]:
         """An adoption records rows that the SELECT never gave."""

@@ -37,7 +37,7 @@ class SelectTask(Task):
 
     def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
         super().__init__(project, folder, file)
-        self.select = project.sql_file(folder / "select.sql")
+        self.select = self._sql_file(folder / "select.sql")
         self.select.require_repeatable()
         if self.target.partition_by:
             self._partition_like(self.target, "target")

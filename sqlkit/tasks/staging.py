@@ -15,14 +15,13 @@ from sqlkit.project import Project
 from sqlkit.quality.checks import Check, Finding, evaluate
 from sqlkit.quality.diff import Diff, compare, noise_only
 from sqlkit.quality.fingerprint import fingerprints
-from sqlkit.sql import build
+from sqlkit.sql import build, conversions
 from sqlkit.sql.files import SqlFile, packaged
 from sqlkit.sql.mapping import TableMapping
-from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.sources import partition_filter, table_names, table_references
-from sqlkit.sql.tables import Column, Table, full_name
-from sqlkit.sql.written import parse_written_query
+from sqlkit.sql.tables import Table, full_name
+from sqlkit.sql.written import as_written, parse_written_expression, parse_written_query
 from sqlkit.tasks.changes import Change, Outcome, Source, ViewChange
 from sqlkit.tasks.external import landing_of
 from sqlkit.tasks.storing import Storing
@@ -182,16 +181,14 @@ class Staging:
         self, rows: exp.Query, table: Table, partition_column: str | None, partitions: Sequence[str]
     ) -> None:
         """Block the values of `rows` that an engine would quietly lose on their way into `table`."""
-        if not self.engine.casts_quietly:
-            return
-        with self.phase("check"):
-            given = self.ask(build.select([exp.Star()], rows).limit(0)).schema
-        pairs = ((column, field.type) for field in given if (column := table.find(field.name)))
-        if tests := [_is_lost(c) for c, kind in pairs if kind != c.type and _can_lose(c.type)]:
-            values = {"unfit": build.any_of(tests)}
-            self.check(
-                [built_in_check("unfit_values")], values, {"input_rows": rows}, partition_column, partitions
-            )
+        check = built_in_check("unfit_values")
+        given, quiet = self._schema(rows), self.engine.casts_quietly
+        if unfit := conversions.unfit_rows(rows, given, table, quiet, check.file.origin):
+            self.check([check], {}, {"unfit_rows": unfit}, partition_column, partitions)
+
+    def converted(self, rows: exp.Query, table: Table, origin: str) -> exp.Query:
+        """`rows`, ready for an engine's own cast to the types of `table`. `check_casts` must come first."""
+        return conversions.converted(rows, self._schema(rows), table, origin)
 
     def watch(self, table: Table, condition: exp.Expr | None) -> None:
         """In a preview, note what these rows are now, so that a later change is seen."""
@@ -204,6 +201,10 @@ class Staging:
         if (table.name, text) not in self.sources and (table.name, None) not in self.sources:
             found = source_fingerprint(self.engine, self.project, table, condition)
             self.sources[table.name, text] = Source(table.name, text, found)
+
+    def _schema(self, rows: exp.Query) -> pa.Schema:
+        with self.phase("check"):
+            return self.ask(build.select([exp.Star()], rows).limit(0)).schema
 
     def _stored_slice(self, mapping: TableMapping, slice: Slice) -> Slice:
         names, keys = tuple(mapping.stored_names(slice.columns)), slice.keys
@@ -304,7 +305,8 @@ def source_table(engine: Engine, project: Project, name: str) -> Table:
 def source_fingerprint(engine: Engine, project: Project, table: Table, condition: exp.Expr | None) -> str:
     if table.external and engine.embedded:
         return landing_of(project, table).signature()
-    rows = project.overlaid(build.select([exp.Star()], table.name, condition))
+    rows = build.select([exp.Star()], table.name, condition)
+    rows = project.overlaid(as_written(rows, f"A filter on {table.short_name}") if condition else rows)
     return fingerprints(engine, [(table, rows)])[0]
 
 
@@ -319,7 +321,7 @@ def has_changed(engine: Engine, project: Project, source: Source) -> bool:
     if source.fingerprint.startswith(_VIEW):
         return view_fingerprint(project, source.table) != source.fingerprint
     table = source_table(engine, project, source.table)
-    condition = parse_expression(source.condition, "the ledger") if source.condition else None
+    condition = parse_written_expression(source.condition, "the ledger") if source.condition else None
     return source_fingerprint(engine, project, table, condition) != source.fingerprint
 
 
@@ -334,21 +336,6 @@ def built_in_query(name: str) -> SqlFile:
 
 def built_in_check(name: str) -> Check:
     return Check.read(built_in_query(name))
-
-
-def _can_lose(kind: pa.DataType) -> bool:
-    return not (pa.types.is_string(kind) or pa.types.is_nested(kind))
-
-
-def _is_lost(column: Column) -> exp.Expr:
-    given = build.column(column.name)
-    kept = build.typed(given, column).unalias()
-    lost: exp.Expr = kept.is_(exp.null())
-    if pa.types.is_integer(column.type):
-        # Too great a number wraps around.
-        gap = exp.cast(kept, exp.DType.DOUBLE) - exp.cast(given, exp.DType.DOUBLE)
-        lost = lost.or_(exp.Abs(this=gap) >= 1)
-    return given.is_(exp.null()).not_().and_(lost)
 
 
 @contextmanager

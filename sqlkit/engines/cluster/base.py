@@ -25,6 +25,7 @@ from sqlkit.errors import EngineError, Error, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.buckets import sample_buckets
+from sqlkit.sql.dialects import with_native_text
 from sqlkit.sql.files import named_statements
 from sqlkit.sql.render import qualify, render
 from sqlkit.sql.slices import Partition, partition_label
@@ -109,7 +110,7 @@ class Cluster(Engine):
     def render(self, tree: exp.Expr, pretty: bool = False) -> str:
         if tree.find(exp.QueryTransform):
             raise InputError("TRANSFORM runs a program on the cluster; sqlkit does not send it.")
-        tree = tree.copy()
+        tree = with_native_text(tree.copy(), self.dialect, self.render)
         self._name_files(tree)
         self._use_stand_ins(tree)
         if self.dialect != "hive":

@@ -1,2 +1,2 @@
 -- block: Rows with a value that does not fit its column's type, and would be lost: {count}.
-select * from input_rows where ${unfit}
+select * from unfit_rows
