@@ -60,10 +60,11 @@ class Base:
 
     def report(self, run: int) -> Report:
         from sqlkit.runs.report import Report
+        from sqlkit.runs.undoing import with_undo_refusals
 
         ledger = self.ledger
-        parts = [Report(part, self._steps(part)) for part in ledger.parts(run)]
-        return Report(whole := ledger.get(run), self._steps(whole), parts)
+        found, *parts = with_undo_refusals([ledger.get(run), *ledger.parts(run)], ledger)
+        return Report(found, self._steps(found), [Report(part, self._steps(part)) for part in parts])
 
     def ask(self, query: exp.Query) -> pa.Table:
         """The rows of a query that speaks of the tables as tables/ defines them. A viewer's are masked."""
