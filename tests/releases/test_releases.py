@@ -71,9 +71,9 @@ def test_partitions_keep_their_states(ws, facts):
 
 
 def test_a_task_whose_meaning_changed_is_stale_until_it_has_run(ws):
-    assert {each["state"] for each in ws.status("scores", make.FIRST, make.LAST)} == {"stale"}
+    assert {each["state"] for each in ws.status("scores", start=make.FIRST, end=make.LAST)} == {"stale"}
     assert ws.run("scores", start=make.FIRST, end=make.LAST).changed
-    assert {each["state"] for each in ws.status("scores", make.FIRST, make.LAST)} == {"done"}
+    assert {each["state"] for each in ws.status("scores", start=make.FIRST, end=make.LAST)} == {"done"}
 
 
 def test_runs_can_be_undone(ws, facts):
