@@ -30,8 +30,8 @@ from sqlkit.sql.zones import standard_offset
 
 _HEADER = re.compile(r"^-- name: ([\w, ]+) \((.*)\) ?(\S*)\n", re.MULTILINE)
 _PIECE = re.compile(r"'[^']*'|@\w+\(|\{[a-z_]+\}|[\w ]+|.")
-# A column, a lambda's variable or a literal, which costs nothing to repeat.
-_SIMPLE = re.compile(r"""([\w.]|"[^"]*"|'[^']*')+(::\w+(\(\d+, \d+\))?)?""")
+# A column, a lambda's variable, a literal or a type, which costs nothing to repeat.
+_SIMPLE = re.compile(r"""([\w.]|"[^"]*"|'[^']*')+(::\w+(\(\d+, \d+\))?)?|DECIMAL\(\d+, \d+\)""")
 _INTEGERS = ("tinyint", "smallint", "int", "bigint")
 _ZONE = ContextVar("zone", default="UTC")
 _ACCEPTS = {"int": _INTEGERS[:3], "bigint": _INTEGERS, "timestamp": ("timestamp", "timestamp_ns")}
