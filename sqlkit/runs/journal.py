@@ -8,7 +8,18 @@ from datetime import timedelta
 
 from sqlkit.project import Settings
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import PROBLEMS, SETTLED, UNWRITTEN, Failure, Run, State, Statement, Step, now
+from sqlkit.runs.records import (
+    NOT_REPEATABLE,
+    PROBLEMS,
+    SETTLED,
+    UNWRITTEN,
+    Failure,
+    Run,
+    State,
+    Statement,
+    Step,
+    now,
+)
 from sqlkit.runs.signoff import SIGNED_OFF
 from sqlkit.sql.render import abridged
 from sqlkit.tasks.changes import Outcome, Status
@@ -117,7 +128,10 @@ class Journal:
         elif (counted and not run.undoes) or any(step.state == "disturbed" for step in self.steps):
             run.expires = now() + timedelta(days=self.settings.limits.undo_days)
         run.message = " ".join(
-            filter(None, [cause or self._first_problem(), self._summary(counted, bool(cause))])
+            filter(
+                None,
+                [cause or self._first_problem() or self._unrepeatable(), self._summary(counted, bool(cause))],
+            )
         )
         with self.ledger.transaction():
             if run.action == "run":
@@ -159,6 +173,10 @@ class Journal:
         more = f" and {len(problems) - 1:,} more" if len(problems) > 1 else ""
         subject = f"{first.status.capitalize()} {first.partition}".strip()
         return f"{subject}{more}: {first.reason}"
+
+    def _unrepeatable(self) -> str:
+        findings = (finding for step in self.steps for finding in step.findings)
+        return next((finding.message for finding in findings if finding.check == NOT_REPEATABLE), "")
 
     def _summary(self, counted: Sequence[Step], has_cause: bool) -> str:
         run = self.run

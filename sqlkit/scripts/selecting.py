@@ -18,6 +18,7 @@ from sqlkit.scripts.statements import Select
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import FILE_COLUMN, sensitive_columns
+from sqlkit.sql.written import is_native
 
 T = TypeVar("T")
 
@@ -39,21 +40,25 @@ def ask(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.
     is_viewer = project.role_refusal() is not None
     if not is_viewer and context.result.kind == "rows":
         return _send(context, engine, query, send)
-    from sqlkit.tasks.masked_sources import masked_sources
     from sqlkit.tasks.sensitive import Marks
 
-    read = table_names(query)
     # A view that a viewer reads still works on the true values, and a write's error is recorded.
-    with hiding(lambda: Marks(project).of_all(read)), engine.hold():
-        if is_viewer:
-            with context.unrecorded():
-                query, masked = masked_sources(
-                    project, query, lambda probe: _send(context, engine, probe, engine.query), engine
-                )
-            if masked:
-                names = ", ".join(masked)
-                context.note(f"Masked as sensitive: {names}. Filters, joins and counts see only {MASK}.")
-        return _send(context, engine, query, send)
+    with hiding(lambda: Marks(project).of_all(table_names(query))), engine.hold():
+        return _send(context, engine, _masked(context, engine, query) if is_viewer else query, send)
+
+
+def _masked(context: Context, engine: Engine, query: exp.Query) -> exp.Query:
+    from sqlkit.tasks.masked_sources import masked_sources, require_nothing_sensitive
+
+    probe = partial(_send, context, engine, send=engine.query)
+    with context.unrecorded():
+        if any(map(is_native, query.find_all(exp.Query))):
+            require_nothing_sensitive(context.opened, query, probe, engine)
+            return query
+        query, masked = masked_sources(context.opened, query, probe, engine)
+    if masked:
+        context.note(f"Masked as sensitive: {', '.join(masked)}. Filters, joins and counts see only {MASK}.")
+    return query
 
 
 def _send(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.Query], T]) -> T:

@@ -16,7 +16,7 @@ from sqlkit.project.redaction import MASK
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names, table_references
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name, short_name
-from sqlkit.sql.written import WRITTEN, mark_written
+from sqlkit.sql.written import NATIVE, WRITTEN, mark_written
 from sqlkit.tasks.sensitive import Marks, among, is_work_table, sensitive_in
 
 Ask = Callable[[exp.Query], pa.Table]
@@ -54,7 +54,15 @@ def masked_sources(
 
 def require_nothing_sensitive(project: Project, query: exp.Query, ask: Ask, engine: Engine) -> None:
     """For a viewer's query that is sent as it is written, so that nothing can be masked in it."""
-    for name, (_, masked) in _hidden(project, query, ask, engine).items():
+    found = {name: masked for name, (_, masked) in _hidden(project, query, ask, engine).items()}
+    # The engine may find a table where our parser sees a string or an alias.
+    natives = filter(None, (node.meta_get(NATIVE) for node in query.find_all(exp.Query)))
+    text = " ".join(each.text[start : end + 1] for each in natives for start, end in each.tokens)
+    marks, words = Marks(project), set(re.findall(r"\w+", text.lower()))
+    for table in project.as_stored().tables.values():
+        if table.name.rpartition(".")[2] in words and (masked := among(table.names, marks.of(table.name))):
+            found[table.name] = masked
+    for name, masked in found.items():
         raise RefusedError(
             f"{short_name(name)} has the sensitive column {masked[0]}, so a viewer reads it only in HiveQL."
         )

@@ -22,7 +22,8 @@ from sqlkit.tasks import ExtractTask, RollupTask, Task, read_tasks
 
 _TARGETS = re.compile(r"""\b(?:target|copy_to)\s*=\s*["']?([\w.]+)""")
 # What Hive calls the columns of explode() and its kin, unless they are given names.
-_GENERATED = ("col", "key", "val", "value")
+_GENERATED = ("col", "key", "val", "value", *(f"{start}{n}" for start in ("c", "col") for n in range(20)))
+_GENERATORS = ("explode", "posexplode", "inline", "stack", "json_tuple", "parse_url_tuple")
 
 
 def sensitive_in(
@@ -236,7 +237,8 @@ def _flows(tree: exp.Expr) -> Iterator[tuple[str, set[str]]]:
             if not output.is_star and not isinstance(output, exp.Alias | exp.Aliases):
                 names = [output.output_name.lower()]
                 names += [] if isinstance(output, exp.Column) else [f"_c{number}", f"_col{number}"]
-                names += _GENERATED if isinstance(output, exp.UDTF) else ()
+                gives_rows = isinstance(output, exp.UDTF) or _is_call(output, *_GENERATORS)
+                names += _GENERATED if gives_rows else ()
                 yield from ((name, _shown_by(output)) for name in names if name)
 
 
@@ -253,9 +255,18 @@ def _by_place(names: Sequence[str], query: exp.Query) -> Iterator[tuple[str, set
             yield name.lower(), {EVERY_COLUMN}
 
 
+def _is_call(node: exp.Expr, *names: str) -> bool:
+    return isinstance(node, exp.Anonymous) and node.name.lower() in names
+
+
+def _hides_values(node: exp.Expr) -> bool:
+    is_test = isinstance(node, exp.Predicate) or _is_call(node, "isnull", "isnotnull")
+    return is_test or isinstance(node, exp.Count | exp.Window) or _is_call(node, "count")
+
+
 def _shown_by(value: exp.Expr) -> set[str]:
     """The columns whose values can show in `value`. They do not in a count, a rank or a test."""
-    nodes = value.walk(prune=lambda node: isinstance(node, exp.Count | exp.Predicate | exp.Window))
+    nodes = value.walk(prune=_hides_values)
     found = set()
     for node in nodes:
         if isinstance(node, exp.Column):

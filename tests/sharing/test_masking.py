@@ -25,6 +25,7 @@ create view stacked as select city from cities union all select phone from peopl
 create view nested as select id, lower(number) as again from renamed;
 create view chosen as select id from people where phone like '%-1';
 create view exploded as select id, part from people lateral view explode(split(phone, '-')) p as part;
+create view parts as select explode(split(phone, '-')) from people;
 create table copied as select id, phone as digits from people;
 create table cards (id int, owner struct<phone: string>)
 stored as orc tblproperties ('sqlkit.sensitive.columns' = 'owner');
@@ -45,6 +46,7 @@ REVEALING = [
     "with a as (select phone from people), people as (select 1 as n) select * from a",
     "select phone from people tablesample (bucket 1 out of 1 on id) s",
     "select * from contacts",
+    "select * from parts",
     *(f"select * from {name}" for name in ("renamed", "unnamed", "stacked", "nested", "exploded", "copied")),
     *(f"select * from {name}" for name in ("cards", "owners", "listed", "by_hand", "over_by_hand", "staff")),
 ]
@@ -138,6 +140,14 @@ def test_other_ways_to_rows_are_refused(viewer, sql):
         viewer.ask(parse_one(sql, "hive"))
     with pytest.raises(Error):
         viewer.sql(sql)
+
+
+@pytest.mark.parametrize(
+    "sql", ["select phone from people", "select * from over_by_hand", "select 'from people'"]
+)
+def test_sql_that_is_sent_as_written_may_read_nothing_sensitive(viewer, sql):
+    with pytest.raises(RefusedError, match="only in HiveQL"):
+        viewer.sql(f"-- dialect: trino\n{sql}")
 
 
 def test_kept_rows_are_out_of_reach(filled, viewer):

@@ -12,6 +12,7 @@ from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.subject import Subject
 from sqlkit.quality.checks import Check, Finding, evaluate, evaluate_together
 from sqlkit.sql import build
+from sqlkit.sql.written import NotAsHiveError
 from sqlkit.tasks import Task
 from sqlkit.tasks.sensitive import Marks, masked_finding
 
@@ -44,7 +45,7 @@ def audit_checks(subject: Subject, checks: Sequence[Check], task: Task | None) -
             problems.append(_problem(check, finding, query))
         except LinkError:
             raise
-        except EngineError as error:
+        except (EngineError, NotAsHiveError) as error:
             problems.append(
                 Problem(check.name, _severity(check), f"{check.file.origin} could not be run: {error}", 1)
             )
