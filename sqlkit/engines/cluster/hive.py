@@ -9,7 +9,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import Replacement
-from sqlkit.engines.cluster import packing
+from sqlkit.engines.cluster import hive_texts, packing
 from sqlkit.engines.cluster.base import statements
 from sqlkit.engines.cluster.described import read_description
 from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
@@ -20,14 +20,14 @@ from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
 from sqlkit.sql.for_hive import escaped, rewrite_for_hive, spare_the_metastore
-from sqlkit.sql.tables import FILE_COLUMN, Column, Table, sql_type
-from sqlkit.sql.wide_decimals import keep_digits_on_hive, whole_cast
+from sqlkit.sql.tables import FILE_COLUMN, Column, Table
+from sqlkit.sql.wide_decimals import keep_digits_on_hive
 
 # The plan's last file is the result; only it has this setting.
-_RESULT_TYPES = re.compile(r"columns\.types (\S+)\n(?:(?!.*columns\.types).*\n){0,3}?.*nesting\.levels")
+_RESULT_TYPES = re.compile(r"columns\.types (\S.*)\n(?:(?!.*columns\.types).*\n){0,3}?.*nesting\.levels")
 _PARTITION = re.compile(r"partition values:\n(.*?)\n *properties:\n(.*?)\n *serde:", re.DOTALL)
 _WRITE_MARKS = ("transient_lastDdlTime", "totalSize", "numFiles", "location")
-_EXACT_VALUES = 32
+_NESTED = frozenset(("array", "map", "struct"))
 _MERGE_SETTINGS = ("hive.merge.mapfiles", "hive.merge.mapredfiles", "hive.merge.tezfiles")
 
 
@@ -47,6 +47,14 @@ class Hive(HiveServer):
         "hive.compute.query.using.stats": "false",
         "hive.optimize.metadataonly": "false",
     }
+
+    def query(self, query: exp.Query) -> pa.Table:
+        with self.hold():
+            return super().query(hive_texts.with_long_values(query, self.query))
+
+    def stage(self, name: str, query: exp.Query) -> None:
+        with self.hold():
+            super().stage(name, hive_texts.with_long_values(query, self.query))
 
     def exposure(self, table: Table) -> str:
         return "Readers could see it empty for a moment, while Hive swaps its files."
@@ -78,14 +86,16 @@ class Hive(HiveServer):
     def _rows(self, query: exp.Query) -> pa.Table:
         reply = self._send(Statement(self.render(query)))
         types = reply.types
-        if {"array", "map", "struct"}.intersection(types):
-            types = self._full_types(query, len(types)) or ["string"] * len(types)
+        if _NESTED.intersection(types):
+            # With no plan, the nested values stay the text that Hive sent.
+            full = self._full_types(query, len(types)) or ["string"] * len(types)
+            types = [whole if sent in _NESTED else sent for sent, whole in zip(types, full, strict=True)]
         return as_arrow(reply.names, [type_of(spelt, "hive") for spelt in types], reply.rows)
 
     def _full_types(self, query: exp.Query, count: int) -> list[str]:
         """A result says `array` and no more. The plan says of what."""
         try:
-            plan = "\n".join(line for (line,) in self._ask("plan", rows=query).rows)
+            plan = "\n".join(line for (line,) in self._ask("plan", rows=_for_planning(query)).rows)
         except EngineError:
             return []
         found = _RESULT_TYPES.search(plan)
@@ -125,7 +135,9 @@ class Hive(HiveServer):
             for column in columns:
                 value: exp.Expr = build.column(column.name)
                 if column in marks:
-                    first = build.call("array", _item(value, build.literal(0)))
+                    first = build.call(
+                        "array", exp.Bracket(this=value.copy(), expressions=[build.literal(0)])
+                    )
                     value = build.when(build.column(marks[column].name), first, value)
                 outputs.append(build.named(value, column.name))
             self.stage(name, build.select(outputs, lines))
@@ -134,35 +146,8 @@ class Hive(HiveServer):
     def _file_path(self, table: str) -> exp.Expr:
         return build.column(FILE_COLUMN, table)
 
-    def _texts(self, value: exp.Expr, kind: pa.DataType, room: int = _EXACT_VALUES) -> list[exp.Expr]:
-        """Hive cannot turn an array or a map into text. Past `room` values, its 32-bit hash stands in."""
-        if not pa.types.is_nested(kind):
-            text = whole_cast(value, kind, exp.DType.TEXT)
-            return [build.call("hex", value) if pa.types.is_binary(kind) else text]
-        if pa.types.is_struct(kind):
-            fields = (
-                (exp.Dot(this=value.copy(), expression=exp.to_identifier(f.name)), f.type) for f in kind
-            )
-            share = room // kind.num_fields
-            return [
-                _as_text(value.is_(exp.null())),
-                *(t for field in fields for t in self._texts(*field, share)),
-            ]
-        texts = [_as_text(build.call(function, value)) for function in ("size", "hash")]
-        if pa.types.is_list(kind) and pa.types.is_string(kind.value_type):
-            texts.append(build.call("concat_ws", build.literal("\x01"), value))
-        count = room // len(packing.leaves(kind))
-        for place in map(build.literal, range(count)):
-            if pa.types.is_list(kind):
-                entry = self._texts(_item(value, place), kind.value_type, room // count)
-            else:
-                key = _as_text(_item(build.call("sort_array", build.call("map_keys", value)), place))
-                # A text table's map does not find a key that was taken from it, only one that is made anew.
-                anew = exp.Cast(this=build.call("concat", key, build.literal("")), to=sql_type(kind.key_type))
-                entry = [key, *self._texts(_item(value, anew), kind.item_type, room // count)]
-            # Hive 1 fails past the end of an array, and on the keys of a NULL map.
-            texts += [build.when(build.call("size", value) > place, text) for text in entry]
-        return texts
+    def _texts(self, value: exp.Expr, kind: pa.DataType) -> list[exp.Expr]:
+        return hive_texts.texts(value, kind)
 
     def _md5(self, text: exp.Expr) -> exp.Expr:
         if self._has_md5:
@@ -176,12 +161,23 @@ class Hive(HiveServer):
         return "does not exist" not in self._ask("function", name=exp.Var(this="md5")).rows[0][0]
 
 
-def _as_text(value: exp.Expr) -> exp.Expr:
-    return exp.cast(value, exp.DType.TEXT)
-
-
-def _item(collection: exp.Expr, index: exp.Expr) -> exp.Expr:
-    return exp.Bracket(this=collection.copy(), expressions=[index.copy()])
+def _for_planning(query: exp.Query) -> exp.Query:
+    """A query with the same types, which Hive can explain."""
+    query, names = query.copy(), set[str]()
+    for number, output in enumerate(list(query.selects)):
+        # A subquery cannot have two columns of one name.
+        if output.output_name.lower() in names and not output.is_star:
+            output.replace(build.named(output.unalias().copy(), f"sqlkit_{number}"))
+        elif output.output_name:
+            names.add(output.output_name.lower())
+    for node in reversed(list(query.walk())):
+        called = node.name.lower() if isinstance(node, exp.Anonymous) else ""
+        if (isinstance(node, exp.Array | exp.VarMap) or called in ("array", "map")) and not node.find(
+            exp.Column
+        ):
+            # Some builds of Hive 2.3 drop the session when they estimate the size of a constant array.
+            node.replace(build.when(build.call("rand") < 1, node))
+    return query
 
 
 def _is_lone_blank(value: Any) -> bool:
