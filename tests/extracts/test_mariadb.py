@@ -126,6 +126,17 @@ def test_values_arrive_exactly(ws, mariadb):
     assert sorted(ws.rows("own.rows")) == rows
 
 
+def test_a_number_with_declared_decimals_arrives_as_the_server_shows_it(ws, mariadb):
+    theirs = ["float(10, 6)", "float(10, 2)", "float(10, 0)", "float(12, 6) zerofill", "double(20, 12)"]
+    values = "126.752251, 1234567.875, 1073741824, 126.752251, 126.752251000001"
+    mariadb.run(f"create table plain (id int, {', '.join(f'c{n} {kind}' for n, kind in enumerate(theirs))})")
+    mariadb.run(f"insert into plain values (1, {values}); create view own as select * from plain")
+    own_extract(ws, "id int, c0 decimal(10, 6), c1 string, c2 bigint, c3 double, c4 decimal(20, 12)")
+    ws.run("own")
+    expected = (1, Decimal("126.752251"), "1234567.88", 2**30, 126.752251, Decimal("126.752251000001"))
+    assert list(ws.rows("own.rows")) == [expected]
+
+
 def test_the_servers_own_settings_change_nothing(ws, mariadb):
     mariadb.swipes(*((n, "2017-03-01 08:00:00", {"name": "a\\b"}) for n in range(5)))
     ws.edit(f"tasks/{ACCESS}/task.toml", "OutId is not null", "name = 'a\\\\\\\\b'")

@@ -11,6 +11,8 @@ from sqlkit.sql import build
 from sqlkit.sql.render import render
 
 Kind = Literal["time", "float", "bits", "other"]
+# What MySQL gives as the decimals of a column that declares none.
+_NO_SCALE = 31
 
 
 class AbsentSourceError(InputError):
@@ -40,7 +42,12 @@ class Database:
 
     def fields(self, table: exp.Table) -> list[Field]:
         self.ask(build.select([exp.Star()], table).limit(0))
-        return [Field(name, self._kinds.get(code, "other")) for name, code, *_ in self._cursor.description]
+        fields = []
+        for name, code, _, _, _, scale, _ in self._cursor.description:
+            kind = self._kinds.get(code, "other")
+            # A FLOAT(M, D) is sent with its D decimals, as the source's own users see it.
+            fields.append(Field(name, "other" if kind == "float" and scale < _NO_SCALE else kind))
+        return fields
 
     def ask(self, query: exp.Query) -> Sequence[tuple[Any, ...]]:
         """All rows of a small result."""

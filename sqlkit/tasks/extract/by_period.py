@@ -1,6 +1,7 @@
 """Into a table by day: first everything, then each day's changes.
 
-A source keeps only each key's latest row, so a partition cannot be made again. Runs only add to it.
+A source keeps only each key's latest row, so a partition cannot be made again. Runs only add to it,
+unless they rebuild.
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlkit.engines import MissingError
+from sqlkit.errors import RefusedError
+from sqlkit.loading.cells import listed
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
@@ -31,7 +34,7 @@ _CHANGED_SINCE = (
 
 class ByPeriod(Copying):
     def stage(self, partitions: Sequence[str], column: str, period: Period) -> Staged:
-        staging = self._staging
+        task, staging = self._task, self._staging
         self._column, self._period = column, period
         present = self._present()
         self._filled = present | self._state.filled
@@ -41,28 +44,37 @@ class ByPeriod(Copying):
         settled = [Outcome(day, "left alone", self._closed[day]) for day in partitions if day in self._closed]
         if not (asked := [day for day in partitions if day not in self._closed]):
             return Staged(partitions, settled=settled)
+        earlier = {day: digest for day, digest in self._edits.to_reread.items() if day in present}
+        if not self._rebuild and (behind := [day for day in asked if day in earlier]):
+            raise RefusedError(
+                f"The rows of {listed(behind)} were read with other settings than {task.file.origin} has "
+                "now. Read them again with --rebuild."
+            )
         window, read = self._window(asked), set(asked)
-        with spool_for(staging) as spool:
+        with spool_for(staging) as spool, spool_for(staging, "other") as keys:
             with self._source() as source:
                 for rows in source.batches(window):
                     labels = self._labels(rows[MARK], asked[0])
                     read.update(labels.unique().drop_null().to_pylist())
                     spool.add(rows.append_column(column, labels).filter(labels.is_valid()))
-                if not self._filled and window.stop and (later := source.count_keys(Window(window.stop))[0]):
+                if not self._filled and window.stop and (later := source.count_keys(Window(window.stop))):
                     staging.notes.append(_CHANGED_SINCE.format(day=asked[-1], count=later))
+                removes = self._rebuild and bool(present & read) and self._read_keys(source, keys)
             inputs = spool.upload() if spool.count else None
+            living = self._living_keys(keys) if removes else None
         staging.notes.append(f"The full extract is {column}={full}.")
-        if present & read:
+        if present & read and not living:
             staging.notes.append("Rows that were delivered before stay, even if the source has moved on.")
         covered = sorted({*partitions, *read})
-        if inputs is None:
+        if inputs is None and not (present & read and (self._rebuild or task.derived)):
             return Staged(covered, settled=settled + [Outcome(day, "unchanged") for day in present & read])
-        rows = self._added(inputs, sorted(read), window)
-        if not rows.differs and self._same_rule:
-            return Staged(covered, [rows], settled=settled)
+        rows = self._added(inputs or staging.stage("inputs", self._no_inputs()), sorted(read), window, living)
+        state = replace(self._state, earlier={day: earlier[day] for day in earlier.keys() - read})
+        if not rows.differs and self._edits.same_rule:
+            return Staged(covered, [rows, *self._moved(state, None, writes=False)], settled=settled)
         filled = self._filled.union(diff.partition for diff in rows.diffs if diff.after)
-        state = replace(self._state, full_extract=full, filled=frozenset(filled))
-        return Staged(covered, [rows, *self._moved(state, spool.greatest)], settled=settled)
+        state = replace(state, full_extract=full, filled=frozenset(filled))
+        return Staged(covered, [rows, *self._moved(state, spool.greatest, writes=True)], settled=settled)
 
     def _present(self) -> set[str]:
         with suppress(MissingError), self._staging.phase("plan"):
@@ -100,7 +112,7 @@ class ByPeriod(Copying):
         distinct = dates.unique()
         return pa.array(map(label, distinct.to_pylist()), pa.string()).take(pc.index_in(dates, distinct))
 
-    def _added(self, inputs: str, partitions: Sequence[str], window: Window) -> Change:
+    def _added(self, inputs: str, partitions: Sequence[str], window: Window, living: str | None) -> Change:
         task, staging, target = self._task, self._staging, self._task.target
         slice, version = (
             Slice.of_partitions(self._column, partitions),
@@ -120,12 +132,32 @@ class ByPeriod(Copying):
             ),
         }
         rows = {"read_rows": self._one_row_each(inputs, version), "held_rows": held}
+        old: exp.Query = slice.rows(target)
+        if living:
+            old = self._without_dead(old, living)
+        if task.derived and self._edits.can_recompute:
+            old = self._derived(old)
+        elif task.derived:
+            old = self._refreshed(old, rows["read_rows"])
         fresh = staging.stage(
             "fresh", built_in_query("extract_undelivered").bind(values, rows), task.file.origin
         )
-        sides: dict[str, build.Source] = {"fresh_rows": fresh, "old_rows": slice.rows(target)}
+        sides: dict[str, build.Source] = {"fresh_rows": fresh, "old_rows": old}
         staging.check([built_in_check("extract_overwritten")], values, sides, self._column, partitions)
-        new = staging.stage("new", built_in_query("extract_added").bind(values, sides))
+        new = staging.stage("new", built_in_query("extract_added").bind(values, sides), task.file.origin)
         change = staging.change(target, slice, new, version)
         self._check(inputs, new, change, partitions)
         return change
+
+    def _refreshed(self, old: exp.Query, read: exp.Query) -> exp.Query:
+        """Where the formula cannot be applied to every row of the target, the source says which are ours."""
+        task, names = self._task, self._task.target.names
+        is_read = build.column("sqlkit_hash", "r").is_(exp.null()).not_()
+        outputs = {name: build.column(name, "o") for name in names}
+        anew = {name: build.when(is_read, build.column(name, "r"), outputs[name]) for name in task.derived}
+        values = {
+            "columns": build.columns(names),
+            "refreshed": [build.named(anew.get(name, outputs[name]), name) for name in names],
+            "row_hash": self._staging.engine.row_hash([c for c in task.copied if c in task.present]),
+        }
+        return built_in_query("extract_refreshed").bind(values, {"old_rows": old, "read_rows": read})

@@ -7,17 +7,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import RefusedError
 from sqlkit.loading.cells import listed
 from sqlkit.loading.databases import open_database
 from sqlkit.sql import build
+from sqlkit.sql.tables import Column
 from sqlkit.tasks.changes import Change
+from sqlkit.tasks.extract.outdated import Edits
 from sqlkit.tasks.extract.scales import Mark
-from sqlkit.tasks.extract.source_table import MARK, SourceTable
-from sqlkit.tasks.extract.state import ExtractState
+from sqlkit.tasks.extract.source_table import MARK, SourceTable, preference
+from sqlkit.tasks.extract.spool import Spool
+from sqlkit.tasks.extract.state import ExtractState, Recorded
 from sqlkit.tasks.staging import Staging, built_in_check, built_in_query
 
 if TYPE_CHECKING:
@@ -30,14 +32,19 @@ class Copying:
         if not staging.engine.embedded:
             # Nobody waits for a cluster, and a missing table shows before the source is read.
             staging.hold()
-        self._state = state = task.state.read(staging)
-        self._same_rule = same_rule = (state.rule or task.rule).lower() == task.rule.lower()
+        recorded = self._recorded()
+        self._state, self._edits = recorded.state, Edits(task, recorded)
+        state, same_rule = self._state, self._edits.same_rule
         if not same_rule and not rebuild:
             raise RefusedError(
                 f"The watermark of {task.name} was set with other settings ({state.rule}). Put them back "
                 f"in {task.file.origin}, or read the whole source again with --rebuild."
             )
         self._watermark: Mark = task.scale.parse(state.watermark) if state.watermark and same_rule else None
+
+    def _recorded(self) -> Recorded:
+        with self._staging.phase("plan"):
+            return self._task.state.read(self._staging.ask)
 
     @contextmanager
     def _source(self) -> Iterator[SourceTable]:
@@ -53,19 +60,17 @@ class Copying:
             staging.findings.append(source.unmarked())
             yield source
         staging.hold()
-        if task.state.read(staging) != self._state:
+        if self._recorded().state != self._state:
             raise RefusedError(f"Someone else moved the watermark of {task.name} meanwhile. Run it again.")
 
     def _one_row_each(self, inputs: str, identity: Sequence[str]) -> exp.Query:
         """The target's columns, for the latest of the rows that are alike in `identity`."""
         task, staging = self._task, self._staging
-        copied = [column.name for column in task.copied if not pa.types.is_nested(column.type)]
         values = {
             "key": build.columns(identity),
             "latest": build.column(MARK),
             "row_hash": staging.engine.row_hash(task.copied),
-            # The other columns settle ties, so that every run and engine picks the same row.
-            "preference": build.descending(build.columns([MARK, *copied])),
+            "preference": preference(task.copied),
             "shown": build.columns(dict.fromkeys([*task.key, *task.watermark])),
             "no_key": exp.or_(*(column.is_(exp.null()) for column in build.columns(task.key))),
         }
@@ -74,6 +79,11 @@ class Copying:
         rows: build.Source = inputs
         if repeats.count:
             rows = built_in_query("latest_rows").bind(values, {"input_rows": inputs})
+        return self._derived(rows)
+
+    def _derived(self, rows: build.Source) -> exp.Query:
+        """The target's columns, from rows that have the copied ones."""
+        task, staging = self._task, self._staging
         outputs = [
             build.named(task.derived.get(name, build.column(name)), name) for name in task.target.names
         ]
@@ -82,6 +92,40 @@ class Copying:
             staging.check_casts(given, task.target, None, [""])
         return build.select([build.typed(build.column(c.name), c) for c in task.target.columns], given)
 
+    def _no_inputs(self) -> exp.Query:
+        """No rows, with the columns of those that are read."""
+        task = self._task
+        mark = build.typed(exp.null(), Column(MARK, task.scale.type))
+        names = [*(column.name for column in task.copied), *task.target.partition_by]
+        return build.select([*build.columns(names), mark], task.target.name).limit(0)
+
+    def _read_keys(self, source: SourceTable, spool: Spool) -> bool:
+        """Spool the keys of every source that fills the target. False if they cannot be compared."""
+        task, staging, siblings = self._task, self._staging, self._edits.siblings
+        if unlike := [other.name for other in siblings if set(other.key) != set(task.key)]:
+            staging.notes.append(f"No row is removed, since {listed(unlike)} fills the table by another key.")
+            return False
+        for rows in source.key_batches():
+            spool.add(rows)
+        for other in siblings:
+            with open_database(task.project, other.spec.source, lambda: staging.engine.cancelled) as database:
+                for rows in SourceTable(other, database).key_batches():
+                    spool.add(rows)
+        return True
+
+    def _living_keys(self, spool: Spool) -> str:
+        rows: build.Source = spool.upload() if spool.count else self._no_inputs()
+        return self._staging.stage("living", build.select(build.columns(self._task.key), rows).distinct())
+
+    def _without_dead(self, rows: exp.Query, living: str, scope: exp.Expr | None = None) -> exp.Select:
+        """The target's `rows`, less those within `scope` whose keys are not among the `living`."""
+        names, key = self._task.target.names, self._task.key
+        judged = build.when(scope or exp.true(), build.literal(1), build.literal(0))
+        marked = build.select([*build.columns(names), build.named(judged, "sqlkit_judged")], rows)
+        stays = build.column(key[0], "k").is_(exp.null()).not_().or_(build.column("sqlkit_judged", "t").eq(0))
+        query = build.select(build.columns(names, "t"), marked, stays)
+        return query.join(build.relation(living, "k"), on=build.all_equal(key, "k", "t"), join_type="left")
+
     def _check(self, inputs: str, new: str, change: Change, partitions: Sequence[str]) -> None:
         task, staging = self._task, self._staging
         tables = {"input_rows": inputs, "new_rows": new, "old_rows": staging.old_rows(task.target, change)}
@@ -89,10 +133,29 @@ class Copying:
             task.checks, {"partitions": list(partitions)}, tables, task.partition_column, partitions
         )
 
-    def _moved(self, state: ExtractState, greatest: Mark) -> list[Change]:
-        """The change that records `state`, with a watermark of at least `greatest`."""
-        mark = greatest if self._watermark is None else max(self._watermark, greatest)
-        state = replace(state, watermark=str(mark), rule=self._task.rule)
+    def _moved(
+        self, state: ExtractState, greatest: Mark, writes: bool, forgotten: Sequence[str] = ()
+    ) -> list[Change]:
+        """The change that records `state` and the task's settings, with a watermark of at least `greatest`.
+
+        Unless the step `writes` rows, a formula that the rows agree with is not worth a write of its own.
+        """
+        task, before = self._task, self._state
+        mark = max((each for each in (self._watermark, greatest) if each is not None), default=None)
+        state = replace(
+            state,
+            watermark=None if mark is None else str(mark),
+            rule=task.rule,
+            selection=task.selection,
+            formula=task.formula,
+            derived=frozenset(map(str.lower, task.derived)),
+        )
+        if not (writes or self._edits.to_reread):
+            selection = before.selection or state.selection
+            before = replace(before, selection=selection, formula=state.formula, derived=state.derived)
         if mark != self._watermark:
             self._staging.notes.append(f"Once these rows are published, the watermark is {mark}.")
-        return [] if state == self._state else [self._task.state.stage(self._staging, state)]
+        is_blank = not (before.rule or state.watermark)
+        if (state == before or is_blank) and not forgotten:
+            return []
+        return [task.state.stage(self._staging, state, forgotten)]

@@ -1,6 +1,8 @@
 """An extract's task file."""
 
-from collections.abc import Iterable, Sequence
+import hashlib
+import re
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,7 +16,7 @@ from sqlkit.project.reading import TomlFile, unknown
 from sqlkit.sql import build
 from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.repeatable import unrepeatable
-from sqlkit.sql.tables import Table
+from sqlkit.sql.tables import Column, Table, type_name
 from sqlkit.tasks.base import Task, TaskSpec, When
 from sqlkit.tasks.extract.scales import Numbers, Scale, Times, Window
 from sqlkit.tasks.extract.state import StateTable
@@ -22,6 +24,7 @@ from sqlkit.tasks.staging import Staged, Staging
 
 Names = Annotated[list[str], Meta(min_length=1)]
 _UP_TO, _TO = "up to ", " to "
+_TOKEN = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\w+|\S""", re.DOTALL)
 
 
 class ExtractSpec(TaskSpec, frozen=True, kw_only=True):
@@ -36,7 +39,7 @@ class ExtractSpec(TaskSpec, frozen=True, kw_only=True):
     """The target's names, and the source's where they differ."""
     derived: dict[str, str] = field(default_factory=dict)
     zero_dates: Literal["refuse", "null"] = "refuse"
-    audit: bool = True
+    audit: bool | Literal["keys"] = True
 
 
 class ExtractTask(Task):
@@ -67,7 +70,7 @@ class ExtractTask(Task):
         self.where = self._expression("where", spec.where) if spec.where else None
         for column in self.where.find_all(exp.Column) if self.where else ():
             column.set("table", exp.to_identifier("t"))
-        self.state = StateTable(self.stored_target, self.name)
+        self.state = StateTable(self)
 
     @property
     def written_tables(self) -> list[Table]:
@@ -77,6 +80,51 @@ class ExtractTask(Task):
     def rule(self) -> str:
         marks = "+".join(map(self.source_name, self.watermark))
         return f"source {self.spec.source}, table {self.spec.table}, watermark {marks}"
+
+    @property
+    def selection(self) -> str:
+        """A digest of the settings that decide which rows and values are read. `rule` has the others."""
+        renamed = {(ours.lower(), theirs.lower()) for ours, theirs in self._renamed.items()}
+        renamed = {pair for pair in renamed if pair[0] != pair[1]}
+        return _digest([_words(self.spec.where or ""), sorted(map(str.lower, self.key)), sorted(renamed)])
+
+    @property
+    def formula(self) -> str:
+        """A digest of `[derived]`, as it is written, and of the types that it reads and gives."""
+        used = {column.name for value in self.derived.values() for column in value.find_all(exp.Column)}
+        types = [(name.lower(), type_name(self.target.column(name).type)) for name in (*used, *self.derived)]
+        texts = [(name.lower(), _words(text)) for name, text in self.spec.derived.items()]
+        return _digest([sorted(texts), sorted(types)])
+
+    @property
+    def present(self) -> list[Column]:
+        """The target's columns that the stored table has."""
+        return list(self.project.mapping(self.target).present)
+
+    def siblings(self, recorded: Collection[str]) -> list["ExtractTask"]:
+        """The other extracts into this target. A fault in the files of one that is `recorded` is raised."""
+        found = []
+        for name, folder in self.project.task_folders().items():
+            try:
+                file = self.project.task_file(folder)
+                if name != self.name and str(file.data.get("kind")).lower() == self.kind:
+                    found += [ExtractTask(self.project, folder, file)]
+            except InputError:
+                if name in recorded:
+                    raise
+        return [other for other in found if other.stored_target.name == self.stored_target.name]
+
+    def stored_mark(self) -> exp.Expr:
+        first, *others = (self.scale.of_column(self.target.column(name)) for name in self.watermark)
+        return exp.Coalesce(this=first, expressions=others) if others else first
+
+    def within(self, window: Window) -> exp.Expr:
+        """True for the target's rows whose watermark is in `window`, which must have an end."""
+        ends = ((exp.GTE, window.first), (exp.LT, window.stop))
+        value = self.scale.in_warehouse
+        return exp.and_(
+            *(test(this=self.stored_mark(), expression=value(end)) for test, end in ends if end is not None)
+        )
 
     def source_name(self, column: str) -> str:
         return self._renamed.get(column, column)
@@ -161,3 +209,12 @@ class ExtractTask(Task):
             for _, cause in unrepeatable(tree):
                 raise InputError(cause)
         return tree
+
+
+def _words(text: str) -> list[str]:
+    """SQL apart from its spacing and case. No parser has a part in it, so no upgrade changes it."""
+    return [token[1] or token[0].lower() for token in _TOKEN.finditer(text)]
+
+
+def _digest(parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -16,7 +16,8 @@ from sqlkit.loading.cells import BadValue, listed, shown
 from sqlkit.loading.databases import Database, Field, exact
 from sqlkit.quality.checks import SAMPLE_ROWS, Finding, word
 from sqlkit.sql import build
-from sqlkit.tasks.extract.scales import DAY, SECOND, Mark, Times, Window
+from sqlkit.sql.tables import Column
+from sqlkit.tasks.extract.scales import DAY, SECOND, Times, Window
 
 if TYPE_CHECKING:
     from sqlkit.tasks.extract.definition import ExtractTask
@@ -50,34 +51,31 @@ class SourceTable:
     def try_reading(self) -> None:
         self._database.ask(self._select([self._mark()], self._near(Window())).limit(0))
 
-    def batches(self, window: Window) -> Iterator[pa.Table]:
-        """The window's rows, with the target's types and with their marks."""
-        task, size = self._task, _FIRST_ROWS
+    def batches(self, window: Window, columns: Sequence[Column] = ()) -> Iterator[pa.Table]:
+        """The window's rows, with the target's types and with their marks. By default, every column."""
+        task, columns = self._task, columns or self._task.copied
         self._require_readable_marks()
-        outputs = [*(field.output for field in self._fields.values()), self._mark()]
-        self._database.start(self._select(outputs, self._near(window)))
-        while rows := self._database.fetch(size):
-            size = max(1, min(size * 8, _MOST_ROWS, _BATCH_BYTES // _width(rows)))
-            with self._placed(rows, " or ".join(task.watermark)):
+        for rows in self._fetched(self._select([*self._outputs(columns), self._mark()], self._near(window))):
+            with self._placed(rows, columns, " or ".join(task.watermark)):
                 marks = exact.convert([row[-1] for row in rows], Field(MARK), task.scale.type)
             inside = marks.is_valid()
             for test, bound in ((pc.greater_equal, window.first), (pc.less, window.stop)):
                 inside = inside if bound is None else pc.and_(inside, test(marks, bound))
             rows = list(compress(rows, inside.to_pylist()))
-            yield pa.table({**self._typed(rows), MARK: marks.filter(inside)})
+            yield pa.table({**self._typed(rows, columns), MARK: marks.filter(inside)})
 
-    def count_keys(self, window: Window) -> tuple[int, Mark]:
-        """How many keys the window has, and its least mark. Its ends must be whole grains."""
+    def key_batches(self) -> Iterator[pa.Table]:
+        """Of all rows that meet `where`, whatever their watermark."""
+        columns = [column for column in self._task.copied if column.name in self._task.key]
+        present = exp.and_(*(self._fields[column.name].column.is_(exp.null()).not_() for column in columns))
+        for rows in self._fetched(self._select(self._outputs(columns), present)):
+            yield pa.table(self._typed(rows, columns))
+
+    def count_keys(self, window: Window) -> int:
+        """The window's ends must be whole grains."""
         key = [self._fields[name].column for name in self._task.key]
-        least = build.named(exp.Min(this=self._mark()), MARK)
-        keys = self._select([least], self._near(window)).group_by(*key)
-        [(count, first)] = self._database.ask(
-            build.select([build.count(), exp.Min(this=build.column(MARK))], keys)
-        )
-        try:
-            return int(count), exact.convert([first], Field(MARK), self._task.scale.type)[0].as_py()
-        except BadValue as bad:
-            raise bad.at(self.name) from None
+        keys = self._select([build.named(build.count(), MARK)], self._near(window)).group_by(*key)
+        return int(self._database.ask(build.select([build.count()], keys))[0][0])
 
     def unmarked(self) -> Finding:
         absent = exp.and_(*map(self._is_absent, self._marks))
@@ -99,25 +97,37 @@ class SourceTable:
         """Text in another spelling would fall outside every window, unseen."""
         if self._is_text:
             unlike = self._mark().like(build.literal("____-__-__%")).not_()
-            outputs = [*(field.output for field in self._fields.values()), self._mark()]
+            outputs = [*self._outputs(self._task.copied), self._mark()]
             if rows := self._database.ask(self._select(outputs, unlike).limit(1)):
-                with self._placed(rows, " or ".join(self._task.watermark)):
+                with self._placed(rows, self._task.copied, " or ".join(self._task.watermark)):
                     raise BadValue(0, f"{shown(rows[0][-1])} is not a time like 2019-07-26 10:00:00.")
 
-    def _typed(self, rows: Sequence[tuple[Any, ...]]) -> dict[str, pa.Array]:
+    def _outputs(self, columns: Sequence[Column]) -> list[exp.Expr]:
+        return [self._fields[column.name].output for column in columns]
+
+    def _fetched(self, query: exp.Query) -> Iterator[Sequence[tuple[Any, ...]]]:
+        size = _FIRST_ROWS
+        self._database.start(query)
+        while rows := self._database.fetch(size):
+            size = max(1, min(size * 8, _MOST_ROWS, _BATCH_BYTES // _width(rows)))
+            yield rows
+
+    def _typed(self, rows: Sequence[tuple[Any, ...]], columns: Sequence[Column]) -> dict[str, pa.Array]:
         arrays, as_null = {}, self._task.spec.zero_dates == "null"
-        columns = zip(*rows, strict=True) if rows else [()] * len(self._fields)
-        for column, cells in zip(self._task.copied, columns, strict=False):
-            with self._placed(rows, column.name):
+        by_column = zip(*rows, strict=True) if rows else [()] * len(columns)
+        for column, cells in zip(columns, by_column, strict=False):
+            with self._placed(rows, columns, column.name):
                 arrays[column.name] = exact.convert(cells, self._fields[column.name], column.type, as_null)
         return arrays
 
     @contextmanager
-    def _placed(self, rows: Sequence[tuple[Any, ...]], column: str) -> Iterator[None]:
+    def _placed(
+        self, rows: Sequence[tuple[Any, ...]], columns: Sequence[Column], column: str
+    ) -> Iterator[None]:
         try:
             yield
         except BadValue as bad:
-            row = dict(zip(self._fields, rows[bad.index], strict=False))
+            row = dict(zip((each.name for each in columns), rows[bad.index], strict=False))
             key = ", ".join(f"{name} {shown(row[name])}" for name in self._task.key)
             raise bad.at(f"{self.name}, the row with {key}, column {column}") from None
 
@@ -154,3 +164,9 @@ def _width(rows: Sequence[tuple[Any, ...]]) -> int:
     """Roughly the bytes of a row, from a few of them."""
     sample = rows[:: 1 + len(rows) // _FIRST_ROWS]
     return sum(len(str(cell)) + 1 for row in sample for cell in row) // len(sample) + 1
+
+
+def preference(columns: Sequence[Column]) -> list[exp.Expr]:
+    """The order in which rows of one key win. The other columns settle ties, so that every run agrees."""
+    names = [column.name for column in columns if not pa.types.is_nested(column.type)]
+    return build.descending(build.columns([MARK, *names]))

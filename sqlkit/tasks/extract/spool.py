@@ -22,10 +22,11 @@ _TABLES_AT_ONCE = 32
 
 
 class Spool:
-    def __init__(self, staging: Staging, file: IO[bytes]) -> None:
-        self._staging, self._file = staging, file
+    def __init__(self, staging: Staging, file: IO[bytes], label: str) -> None:
+        self._staging, self._file, self._label = staging, file, f"{label}chunk"
         self._writer: pa.ipc.RecordBatchStreamWriter | None = None
         self.count = 0
+        self.least: Mark = None
         self.greatest: Mark = None
 
     def add(self, rows: pa.Table) -> None:
@@ -34,18 +35,20 @@ class Spool:
             return
         self._writer = self._writer or pa.ipc.new_stream(self._file, rows.schema)
         self._writer.write_table(rows)
-        greatest = pc.max(rows[MARK]).as_py()
-        self.greatest = max(greatest, self.greatest) if self.count else greatest
+        if MARK in rows.column_names:
+            least, greatest = pc.min_max(rows[MARK]).as_py().values()
+            self.least = min(least, self.least) if self.count else least
+            self.greatest = max(greatest, self.greatest) if self.count else greatest
         self.count += rows.num_rows
 
     def upload(self) -> str:
         """A work table with all the rows, of which there must be some."""
-        staging = self._staging
-        tables = [staging.upload(f"chunk{number}", chunk) for number, chunk in enumerate(self._chunks())]
+        staging, label = self._staging, self._label
+        tables = [staging.upload(f"{label}{number}", chunk) for number, chunk in enumerate(self._chunks())]
         while len(tables) > 1:
             group, tables = tables[:_TABLES_AT_ONCE], tables[_TABLES_AT_ONCE:]
             rows = build.union_all(build.select([exp.Star()], name) for name in group)
-            tables.append(staging.stage(f"chunk{len(staging.created)}", build.select([exp.Star()], rows)))
+            tables.append(staging.stage(f"{label}{len(staging.created)}", build.select([exp.Star()], rows)))
         return tables[0]
 
     def _chunks(self) -> Iterator[pa.Table]:
@@ -63,7 +66,7 @@ class Spool:
 
 
 @contextmanager
-def spool_for(staging: Staging) -> Iterator[Spool]:
+def spool_for(staging: Staging, label: str = "") -> Iterator[Spool]:
     # Not in the system's folder for temporary files, which may itself be memory.
     with tempfile.TemporaryFile(dir=staging.project.state_folder) as file:
-        yield Spool(staging, file)
+        yield Spool(staging, file, label)

@@ -1,8 +1,13 @@
 """What an extract remembers between runs. It is a table, published and undone with the rows."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
+from sqlglot import exp
 
 from sqlkit.engines import MissingError
 from sqlkit.project.reading import refuse_newer
@@ -12,8 +17,13 @@ from sqlkit.sql.tables import Column, Table
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.staging import Staging
 
-EXTRACT_FORMAT = 1
-_SINGLE_FACTS = ("watermark", "rule", "start", "full_extract")
+if TYPE_CHECKING:
+    from sqlkit.tasks.extract.definition import ExtractTask
+
+EXTRACT_FORMAT = 2
+_SINGLE_FACTS = ("watermark", "rule", "start", "full_extract", "selection", "formula")
+Ask = Callable[[exp.Query], pa.Table]
+_Rows = Sequence[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -27,38 +37,102 @@ class ExtractState:
     full_extract: str | None = None
     filled: frozenset[str] = frozenset()
     """The partitions that have had rows."""
+    selection: str | None = None
+    formula: str | None = None
+    """The task's digests of these names at its last write. Format 1 has neither."""
+    derived: frozenset[str] = frozenset()
+    """The columns that the formula gave."""
+    earlier: Mapping[str, str] = field(default_factory=dict)
+    """The partitions that were read under another selection, each with that one."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """The state table, as one task sees it."""
+
+    name: str
+    """Under which the task's state is stored. It is its former one, if the task was renamed."""
+    state: ExtractState
+    others: Mapping[str, ExtractState]
 
 
 class StateTable:
     """Several extracts may fill one target, so each row names its task."""
 
-    def __init__(self, target: Table, task: str) -> None:
-        columns = tuple(Column(name, pa.string()) for name in ("task", "fact", "value"))
+    def __init__(self, task: ExtractTask) -> None:
+        columns, target = (
+            tuple(Column(name, pa.string()) for name in ("task", "fact", "value")),
+            task.stored_target,
+        )
         comment = f"How far {target.short_name} has been extracted"
         self.table = Table(f"{target.name}_watermark", columns, comment=comment, kept_for=target.name)
         self._task = task
 
-    def read(self, staging: Staging) -> ExtractState:
-        pairs = [(row["fact"], row["value"]) for row in self._rows(staging) if row["task"] == self._task]
-        facts = dict(pairs)
-        refuse_newer(self.table.short_name, int(facts.get("format", 0)), EXTRACT_FORMAT)
-        filled = frozenset(value for fact, value in pairs if fact == "filled")
-        single = {name: facts.get(name) for name in _SINGLE_FACTS}
-        return ExtractState(**single, filled=filled)
+    def read(self, ask: Ask) -> Recorded:
+        return self._recorded(self._rows(ask))
 
-    def stage(self, staging: Staging, state: ExtractState) -> Change:
+    def stage(self, staging: Staging, state: ExtractState, forgotten: Sequence[str] = ()) -> Change:
         facts = [("format", str(EXTRACT_FORMAT)), *((name, getattr(state, name)) for name in _SINGLE_FACTS)]
         facts += [("filled", partition) for partition in sorted(state.filled)]
-        rows = [row for row in self._rows(staging) if row["task"] != self._task]
-        rows += [{"task": self._task, "fact": fact, "value": value} for fact, value in facts if value]
+        facts += [("derived", name) for name in sorted(state.derived)]
+        facts += [("earlier", f"{digest} {partition}") for partition, digest in sorted(state.earlier.items())]
+        with staging.phase("plan"):
+            rows = list(self._rows(staging.ask))
+        former = self._recorded(rows).name
+        others = (row for row in rows if row["task"] != former)
+        # Another task's state may stand under the name that this one has now.
+        rows = [{**row, "task": former} if row["task"] == self._task.name else row for row in others]
+        rows = [row for row in rows if row["task"] not in forgotten]
+        rows += [{"task": self._task.name, "fact": fact, "value": value} for fact, value in facts if value]
         new = staging.upload("state", pa.Table.from_pylist(rows))
         return staging.change(self.table, Slice(), new, bookkeeping=True)
 
-    def _rows(self, staging: Staging) -> list[dict[str, str]]:
+    def _recorded(self, rows: _Rows) -> Recorded:
+        states = {
+            name: self._state([(row["fact"], row["value"]) for row in rows if row["task"] == name])
+            for name in sorted({row["task"] for row in rows})
+        }
+        name = self._stored_name(states)
+        own = states.pop(name, ExtractState())
+        others = {name if each == self._task.name else each: state for each, state in states.items()}
+        return Recorded(name, own, others)
+
+    def _stored_name(self, states: Mapping[str, ExtractState]) -> str:
+        """A renamed task is known by its settings. So are two that have swapped their names."""
+        task = self._task
+        if set(states) <= {task.name}:
+            return task.name
+        living = {other.name: other for other in task.siblings(states)}
+        free = [name for name in states if name not in living or not _fits(living[name], states[name], True)]
+        for exactly in (True, False):
+            fitting = [name for name in free if _fits(task, states[name], exactly)]
+            if task.name in fitting:
+                return task.name
+            fitting = [name for name in fitting if exactly or name not in living]
+            if fitting:
+                # Of several, the one that is least far passes over no rows.
+                marks = {name: task.scale.parse(mark) for name in fitting if (mark := states[name].watermark)}
+                return min(marks, key=marks.__getitem__, default=fitting[0])
+        return task.name
+
+    def _state(self, pairs: Sequence[tuple[str, str]]) -> ExtractState:
+        facts = dict(pairs)
+        refuse_newer(self.table.short_name, int(facts.get("format", 0)), EXTRACT_FORMAT)
+        filled, derived, earlier = (
+            frozenset(value for fact, value in pairs if fact == name)
+            for name in ("filled", "derived", "earlier")
+        )
+        digests = {partition: digest for digest, _, partition in (each.partition(" ") for each in earlier)}
+        single = {name: facts.get(name) for name in _SINGLE_FACTS}
+        return ExtractState(**single, filled=filled, derived=derived, earlier=digests)
+
+    def _rows(self, ask: Ask) -> _Rows:
         try:
-            with staging.phase("plan"):
-                return list(
-                    staging.ask(build.select(build.columns(self.table.names), self.table.name)).to_pylist()
-                )
+            return list(ask(build.select(build.columns(self.table.names), self.table.name)).to_pylist())
         except MissingError:
             return []
+
+
+def _fits(task: ExtractTask, state: ExtractState, exactly: bool) -> bool:
+    same_rule = (state.rule or "").lower() == task.rule.lower()
+    return same_rule and (not exactly or state.selection in (None, task.selection))

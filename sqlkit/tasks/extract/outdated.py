@@ -1,0 +1,109 @@
+"""Which of an extract's rows were made by other settings than it has now.
+
+Derived columns can be computed again from the target's own rows. Any other edit takes the source.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.engines import Engine, LinkError
+from sqlkit.errors import EngineError
+from sqlkit.sql import build
+from sqlkit.tasks.extract.state import Ask, Recorded
+
+if TYPE_CHECKING:
+    from sqlkit.tasks.extract.definition import ExtractTask
+
+_UNKNOWN = "-"
+_REREAD = "Its rows were read with other settings. Run it with --rebuild."
+_RECOMPUTE = "Its derived columns were computed by another formula."
+
+
+def outdated(task: ExtractTask, engine: Engine) -> dict[str, str]:
+    """Those partitions, or '' for a target with none, each with the reason."""
+
+    def ask(query: exp.Query) -> pa.Table:
+        return engine.query(task.project.resolve(query))
+
+    edits = Edits(task, task.state.read(ask))
+    try:
+        found = dict.fromkeys(edits.miscomputed(engine, ask), _RECOMPUTE)
+    except LinkError:
+        raise
+    except EngineError:
+        # A run says what is wrong with the formula.
+        found = dict.fromkeys(edits.partitions, _RECOMPUTE)
+    return found | dict.fromkeys(edits.to_reread if edits.same_rule else edits.partitions, _REREAD)
+
+
+class Edits:
+    """A task's settings beside those of its last write."""
+
+    def __init__(self, task: ExtractTask, recorded: Recorded) -> None:
+        self._task, self._recorded = task, recorded
+        state = self._state = recorded.state
+        self.same_rule = (state.rule or task.rule).lower() == task.rule.lower()
+        self.partitions = sorted(state.filled) if task.period else [""] * bool(state.rule)
+
+    @cached_property
+    def siblings(self) -> list[ExtractTask]:
+        return self._task.siblings(self._recorded.others)
+
+    @cached_property
+    def retired(self) -> list[str]:
+        """The extracts that are gone, and have brought rows from elsewhere."""
+        living = [self._task, *self.siblings]
+        names, rules = {task.name for task in living}, {task.rule.lower() for task in living}
+        others = self._recorded.others.items()
+        return [
+            name for name, state in others if name not in names and (state.rule or "").lower() not in rules
+        ]
+
+    @cached_property
+    def can_recompute(self) -> bool:
+        """Whether the target has all that the formula reads, and no rows of an extract with another."""
+        task = self._task
+        used = {column.name for value in task.derived.values() for column in value.find_all(exp.Column)}
+        formulas = {other.formula for other in self.siblings}
+        formulas |= {self._recorded.others[name].formula or _UNKNOWN for name in self.retired}
+        return used <= {column.name for column in task.present} and formulas <= {task.formula}
+
+    @cached_property
+    def to_reread(self) -> dict[str, str]:
+        """The partitions that only the source can put right, each with the selection that read it."""
+        task, state = self._task, self._state
+        now_copied = state.derived.intersection(column.name.lower() for column in task.copied)
+        if now_copied or (state.formula not in (None, task.formula) and not self.can_recompute):
+            return dict.fromkeys(self.partitions, _UNKNOWN)
+        read_under = {p: state.earlier.get(p, state.selection or task.selection) for p in self.partitions}
+        return {p: selection for p, selection in read_under.items() if selection != task.selection}
+
+    def miscomputed(self, engine: Engine, ask: Ask) -> list[str]:
+        """The partitions with rows that the formula would change. None are read while it is unchanged."""
+        task = self._task
+        derived = [column for column in task.present if column.name in task.derived]
+        if not (derived and self.partitions and self._state.formula != task.formula and self.can_recompute):
+            return []
+        anew = [replace(column, name=f"sqlkit_{number}") for number, column in enumerate(derived)]
+        label = build.text(
+            build.column(task.partition_column) if task.partition_column else build.literal("")
+        )
+        outputs = [
+            build.named(label, "sqlkit_partition"),
+            *build.columns(column.name for column in derived),
+            *(
+                build.typed(task.derived[old.name].copy(), new)
+                for old, new in zip(derived, anew, strict=True)
+            ),
+        ]
+        differs = engine.row_hash(derived).neq(engine.row_hash(anew))
+        rows = build.select(outputs, task.target.name)
+        return list(
+            ask(build.select([build.column("sqlkit_partition")], rows, differs).distinct())[0].to_pylist()
+        )
