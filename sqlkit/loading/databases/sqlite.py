@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sqlkit.errors import CancelledError, EngineError
 from sqlkit.loading.databases.base import AbsentSourceError, Database
+from sqlkit.project.redaction import foreign_words
 from sqlkit.project.settings import Source
 
 _STEPS_BETWEEN_LOOKS = 100_000
@@ -31,4 +32,6 @@ def opened(name: str, source: Source, root: Path, cancelled: Callable[[], bool])
     except sqlite3.Error as error:
         if cancelled():
             raise CancelledError("Cancelled.") from None
-        raise EngineError(f"The source {name} ({source.path}) cannot be read: {error}.") from None
+        # Only this one quotes a row.
+        said = foreign_words(str(error)) if "with text" in str(error) else error
+        raise EngineError(f"The source {name} ({source.path}) cannot be read: {said}.") from None

@@ -14,6 +14,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.loading.cells import BadValue, listed, shown
 from sqlkit.loading.databases import Database, Field, exact
+from sqlkit.project.redaction import about_columns
 from sqlkit.quality.checks import SAMPLE_ROWS, Finding, word
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
@@ -125,10 +126,11 @@ class SourceTable:
         self, rows: Sequence[tuple[Any, ...]], columns: Sequence[Column], column: str
     ) -> Iterator[None]:
         try:
-            yield
+            with about_columns(*column.split(" or ")):
+                yield
         except BadValue as bad:
             row = dict(zip((each.name for each in columns), rows[bad.index], strict=False))
-            key = ", ".join(f"{name} {shown(row[name])}" for name in self._task.key)
+            key = ", ".join(_key_part(name, row[name]) for name in self._task.key)
             raise bad.at(f"{self.name}, the row with {key}, column {column}") from None
 
     def _select(self, outputs: Sequence[exp.Expr], condition: exp.Expr) -> exp.Select:
@@ -158,6 +160,11 @@ class SourceTable:
                 tests.append(field.column < scale.in_source(scale.ceiling(window.stop, self.grain)))
             cases.append(exp.and_(*tests))
         return exp.or_(*cases)
+
+
+def _key_part(name: str, value: object) -> str:
+    with about_columns(name):
+        return f"{name} {shown(value)}"
 
 
 def _width(rows: Sequence[tuple[Any, ...]]) -> int:
