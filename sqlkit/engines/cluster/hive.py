@@ -50,11 +50,11 @@ class Hive(HiveServer):
 
     def query(self, query: exp.Query) -> pa.Table:
         with self.hold():
-            return super().query(hive_texts.with_long_values(query, self.query))
+            return super().query(hive_texts.with_long_values(query, self.query, self.render))
 
     def stage(self, name: str, query: exp.Query) -> None:
         with self.hold():
-            super().stage(name, hive_texts.with_long_values(query, self.query))
+            super().stage(name, hive_texts.with_long_values(query, self.query, self.render))
 
     def exposure(self, table: Table) -> str:
         return "Readers could see it empty for a moment, while Hive swaps its files."

@@ -6,6 +6,7 @@ depends on that value alone, so hashes of different statements can be compared.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 
 import pyarrow as pa
 from sqlglot import exp
@@ -16,12 +17,13 @@ from sqlkit.sql import build
 from sqlkit.sql.tables import sql_type, type_name
 from sqlkit.sql.wide_decimals import whole_cast
 
-MOST_VALUES = 4096
+MOST_VALUES = 2048
 # Stored fingerprints depend on it.
 _FIRST_VALUES = 32
 _ARGUMENTS_AT_ONCE = 100
 _KIND = "sqlkit_nested_kind"
 
+Render = Callable[[exp.Expr], str]
 Sizes = Mapping[pa.DataType, int]
 """The greatest size of the arrays or maps of each type."""
 
@@ -36,7 +38,7 @@ def texts(value: exp.Expr, kind: pa.DataType) -> list[exp.Expr]:
     return [first, *others]
 
 
-def with_long_values(query: exp.Query, ask: Callable[[exp.Query], pa.Table]) -> exp.Query:
+def with_long_values(query: exp.Query, ask: Callable[[exp.Query], pa.Table], render: Render) -> exp.Query:
     """`query`, with hashes that see all of each array and map."""
     if not _marks(query):
         return query
@@ -52,9 +54,18 @@ def with_long_values(query: exp.Query, ask: Callable[[exp.Query], pa.Table]) -> 
                 f"{count:,} values, and only {MOST_VALUES:,} can be compared. Store it as a string, or as "
                 "an array of strings."
             )
-        if tests := list(_overflows(value, kind, _FIRST_VALUES, sizes)):
-            rest.replace(build.when(build.any_of(tests), _whole(value, kind, sizes), build.literal("")))
+        rest.replace(exp.Var(this=_rest(value.copy(), kind, tuple(sizes.items()), render)))
     return query
+
+
+@lru_cache(maxsize=32)
+def _rest(value: exp.Expr, kind: pa.DataType, sizes: tuple[tuple[pa.DataType, int], ...], render: Render) -> str:
+    """Rendered once: a run hashes the same column many times, and so great a tree is slow to copy."""
+    rest = build.literal("")
+    if tests := list(_overflows(value, kind, _FIRST_VALUES, dict(sizes))):
+        branch = exp.If(this=build.any_of(tests), true=_whole(value, kind, dict(sizes)))
+        rest = exp.Case(ifs=[branch], default=rest)
+    return render(rest)
 
 
 def _first_texts(value: exp.Expr, kind: pa.DataType, room: int) -> list[exp.Expr]:

@@ -14,6 +14,7 @@ from sqlkit.loading.cells import listed
 from sqlkit.loading.databases import open_database
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
+from sqlkit.sql.written import as_written
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.extract.outdated import Edits
 from sqlkit.tasks.extract.scales import Mark
@@ -87,9 +88,10 @@ class Copying:
         outputs = [
             build.named(task.derived.get(name, build.column(name)), name) for name in task.target.names
         ]
-        given = build.select(outputs, rows)
+        given: exp.Query = build.select(outputs, rows)
         if task.derived:
-            staging.check_casts(given, task.target, None, [""])
+            staging.check_casts(as_written(given, task.file.origin), task.target, None, [""])
+            given = staging.converted(given, task.target, task.file.origin)
         return build.select([build.typed(build.column(c.name), c) for c in task.target.columns], given)
 
     def _no_inputs(self) -> exp.Query:

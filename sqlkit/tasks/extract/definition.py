@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,6 +17,7 @@ from sqlkit.sql import build
 from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.repeatable import unrepeatable
 from sqlkit.sql.tables import Column, Table, type_name
+from sqlkit.sql.written import parse_written_expression
 from sqlkit.tasks.base import Task, TaskSpec, When
 from sqlkit.tasks.extract.scales import Numbers, Scale, Times, Window
 from sqlkit.tasks.extract.state import StateTable
@@ -90,11 +91,11 @@ class ExtractTask(Task):
 
     @property
     def formula(self) -> str:
-        """A digest of `[derived]`, as it is written, and of the types that it reads and gives."""
+        """A digest of `[derived]`, as it is written, the types that it reads and gives, and its zone."""
         used = {column.name for value in self.derived.values() for column in value.find_all(exp.Column)}
         types = [(name.lower(), type_name(self.target.column(name).type)) for name in (*used, *self.derived)]
         texts = [(name.lower(), _words(text)) for name, text in self.spec.derived.items()]
-        return _digest([sorted(texts), sorted(types)])
+        return _digest([sorted(texts), sorted(types), self.timezone])
 
     @property
     def present(self) -> list[Column]:
@@ -190,7 +191,7 @@ class ExtractTask(Task):
             name = self.target.column(setting).name
         if name == self.partition_column:
             raise self.file.error(setting, f"{name} comes from the watermark; it cannot be derived.")
-        self.derived[name] = self._expression(setting, text).transform(spelt_out)
+        self.derived[name] = self._expression(setting, text, parse_written_expression).transform(spelt_out)
 
     def _scale(self) -> Scale:
         kinds = [self.target.column(name).type for name in self.watermark]
@@ -201,10 +202,10 @@ class ExtractTask(Task):
         allowed = "a time, since it gives a row its partition" if self.period else "a time or a whole number"
         raise self.file.error("watermark", f"the watermark must be {allowed}.")
 
-    def _expression(self, setting: str, text: str) -> exp.Expr:
+    def _expression(self, setting: str, text: str, parse: Callable[[str, str], exp.Expr] = parse_expression) -> exp.Expr:
         with self._at(setting):
-            tree = parse_expression(text, setting)
-            if tree.find(exp.Query, exp.Parameter, exp.AggFunc, exp.Window):
+            tree = parse(text, setting)
+            if parse_expression(text, setting).find(exp.Query, exp.Parameter, exp.AggFunc, exp.Window):
                 raise InputError(f"{setting} can only use the columns of one row.")
             for _, cause in unrepeatable(tree):
                 raise InputError(cause)

@@ -13,13 +13,15 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine, LinkError
-from sqlkit.errors import EngineError
-from sqlkit.sql import build
+from sqlkit.errors import EngineError, InputError
+from sqlkit.sql import build, conversions
+from sqlkit.sql.written import as_written
 from sqlkit.tasks.extract.state import Ask, Recorded
 
 if TYPE_CHECKING:
     from sqlkit.tasks.extract.definition import ExtractTask
 
+_PARTITION = "sqlkit_partition"
 _UNKNOWN = "-"
 _REREAD = "Its rows were read with other settings. Run it with --rebuild."
 _RECOMPUTE = "Its derived columns were computed by another formula."
@@ -36,7 +38,7 @@ def outdated(task: ExtractTask, engine: Engine) -> dict[str, str]:
         found = dict.fromkeys(edits.miscomputed(engine, ask), _RECOMPUTE)
     except LinkError:
         raise
-    except EngineError:
+    except (EngineError, InputError):
         # A run says what is wrong with the formula.
         found = dict.fromkeys(edits.partitions, _RECOMPUTE)
     return found | dict.fromkeys(edits.to_reread if edits.same_rule else edits.partitions, _REREAD)
@@ -90,20 +92,17 @@ class Edits:
         derived = [column for column in task.present if column.name in task.derived]
         if not (derived and self.partitions and self._state.formula != task.formula and self.can_recompute):
             return []
-        anew = [replace(column, name=f"sqlkit_{number}") for number, column in enumerate(derived)]
-        label = build.text(
-            build.column(task.partition_column) if task.partition_column else build.literal("")
-        )
+        stored = [replace(column, name=f"sqlkit_{number}") for number, column in enumerate(derived)]
+        label = build.text(build.column(task.partition_column) if task.partition_column else build.literal(""))
         outputs = [
-            build.named(label, "sqlkit_partition"),
-            *build.columns(column.name for column in derived),
-            *(
-                build.typed(task.derived[old.name].copy(), new)
-                for old, new in zip(derived, anew, strict=True)
-            ),
+            build.named(label, _PARTITION),
+            *(build.named(build.column(c.name), alias.name) for c, alias in zip(derived, stored, strict=True)),
+            *(build.named(task.derived[column.name].copy(), column.name) for column in derived),
         ]
-        differs = engine.row_hash(derived).neq(engine.row_hash(anew))
-        rows = build.select(outputs, task.target.name)
-        return list(
-            ask(build.select([build.column("sqlkit_partition")], rows, differs).distinct())[0].to_pylist()
-        )
+        rows = as_written(build.select(outputs, task.target.name), task.file.origin)
+        types = ask(build.select([exp.Star()], rows).limit(0)).schema
+        rows = conversions.converted(rows, types, task.target, task.file.origin)
+        typed = [build.typed(build.column(column.name), column) for column in (*derived, *stored)]
+        rows = build.select([build.column(_PARTITION), *typed], rows)
+        differs = engine.row_hash(derived).neq(engine.row_hash(stored))
+        return list(ask(build.select([build.column(_PARTITION)], rows, differs).distinct())[0].to_pylist())
