@@ -59,7 +59,9 @@ def with_long_values(query: exp.Query, ask: Callable[[exp.Query], pa.Table], ren
 
 
 @lru_cache(maxsize=32)
-def _rest(value: exp.Expr, kind: pa.DataType, sizes: tuple[tuple[pa.DataType, int], ...], render: Render) -> str:
+def _rest(
+    value: exp.Expr, kind: pa.DataType, sizes: tuple[tuple[pa.DataType, int], ...], render: Render
+) -> str:
     """Rendered once: a run hashes the same column many times, and so great a tree is slow to copy."""
     rest = build.literal("")
     if tests := list(_overflows(value, kind, _FIRST_VALUES, dict(sizes))):

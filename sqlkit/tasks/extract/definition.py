@@ -202,7 +202,9 @@ class ExtractTask(Task):
         allowed = "a time, since it gives a row its partition" if self.period else "a time or a whole number"
         raise self.file.error("watermark", f"the watermark must be {allowed}.")
 
-    def _expression(self, setting: str, text: str, parse: Callable[[str, str], exp.Expr] = parse_expression) -> exp.Expr:
+    def _expression(
+        self, setting: str, text: str, parse: Callable[[str, str], exp.Expr] = parse_expression
+    ) -> exp.Expr:
         with self._at(setting):
             tree = parse(text, setting)
             if parse_expression(text, setting).find(exp.Query, exp.Parameter, exp.AggFunc, exp.Window):

@@ -93,10 +93,15 @@ class Edits:
         if not (derived and self.partitions and self._state.formula != task.formula and self.can_recompute):
             return []
         stored = [replace(column, name=f"sqlkit_{number}") for number, column in enumerate(derived)]
-        label = build.text(build.column(task.partition_column) if task.partition_column else build.literal(""))
+        label = build.text(
+            build.column(task.partition_column) if task.partition_column else build.literal("")
+        )
         outputs = [
             build.named(label, _PARTITION),
-            *(build.named(build.column(c.name), alias.name) for c, alias in zip(derived, stored, strict=True)),
+            *(
+                build.named(build.column(c.name), alias.name)
+                for c, alias in zip(derived, stored, strict=True)
+            ),
             *(build.named(task.derived[column.name].copy(), column.name) for column in derived),
         ]
         rows = as_written(build.select(outputs, task.target.name), task.file.origin)
