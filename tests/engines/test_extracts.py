@@ -1,6 +1,18 @@
 from datetime import date, datetime
 
-from tests.extracts.support import ACCESS, EMPLOYEES, SqliteSource, delivered, ids, watermark, wrote
+import pytest
+
+from tests.extracts.support import (
+    ACCESS,
+    EMPLOYEES,
+    SqliteSource,
+    delivered,
+    ids,
+    own_extract,
+    watermark,
+    wrote,
+)
+from tests.support import bag
 
 
 def test_rows_and_watermark_are_published_and_undone_together(blank):
@@ -33,3 +45,23 @@ def test_days_are_only_added_to(blank):
     assert delivered(ws) == [*full, ("20190725", "3", "late"), ("20190726", "1", "b")]
     ws.undo(run.id)
     assert (delivered(ws), watermark(ws, "biz_emp")) == (full, "2019-01-01 10:00:00")
+
+
+@pytest.mark.parametrize("days", [{}, {"start": "2021-01-01", "end": "2021-01-02"}], ids=["by key", "by day"])
+def test_an_audit_a_new_formula_and_a_rebuild(blank, days):
+    ws, source = blank.keep_only(), SqliteSource(blank)
+    source.run("create table own (id int, amt int, u text)")
+    source.run("insert into own values (1, 10, '2021-01-01'), (2, 20, '2021-01-01'), (3, 30, '2021-01-02')")
+    own_extract(ws, "id int, amt int, tax int, u string", "watermark = 'u'\nderived.tax = 'amt * 2'")
+    if days:
+        ws.edit("tables/own.sql", " stored", " partitioned by (dt string) stored")
+        ws.configure("own", "format = 'yyyy-MM-dd'")
+    ws.ready().run("own", **days)
+    source.run("delete from own where id = 1; update own set amt = 21 where id = 2")
+    # Hive drops the fraction on the way into an int.
+    ws.edit("tasks/own/task.toml", "amt * 2", "amt * 0.37")
+    found = ws.findings(ws.run("own", **days))
+    assert set(found) == ({"extract_overwritten"} if days else {"changed_rows", "deleted_rows"})
+    assert ws.sql("select tax from own.rows order by tax")[0].to_pylist() == [3, 7, 11]
+    ws.run("own", **days, rebuild=True)
+    assert bag(ws.sql("select id, amt from own.rows").to_pylist()) == bag([(2, 21), (3, 30)])
