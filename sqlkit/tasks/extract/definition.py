@@ -17,7 +17,7 @@ from sqlkit.sql import build
 from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.repeatable import unrepeatable
 from sqlkit.sql.tables import Column, Table, type_name
-from sqlkit.sql.written import parse_written_expression
+from sqlkit.sql.written import parse_written_expression, placed
 from sqlkit.tasks.base import Task, TaskSpec, When
 from sqlkit.tasks.extract.scales import Numbers, Scale, Times, Window
 from sqlkit.tasks.extract.state import StateTable
@@ -191,7 +191,8 @@ class ExtractTask(Task):
             name = self.target.column(setting).name
         if name == self.partition_column:
             raise self.file.error(setting, f"{name} comes from the watermark; it cannot be derived.")
-        self.derived[name] = self._expression(setting, text, parse_written_expression).transform(spelt_out)
+        tree = placed(self._expression(setting, text, parse_written_expression), text, self.file.text)
+        self.derived[name] = tree.transform(spelt_out)
 
     def _scale(self) -> Scale:
         kinds = [self.target.column(name).type for name in self.watermark]
