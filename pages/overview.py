@@ -32,7 +32,7 @@ def card(state: str) -> layout.Card:
     )
 
 
-layout.cards(map(card, ("failed", "stale", "missing", "running", "done")))
+layout.cards(map(card, ("failed", "stale", "missing", "waiting", "running", "done")))
 left, right = st.columns([3, 2])
 with left:
     attention.show_tasks(states, problems)

@@ -1,12 +1,15 @@
 """How far a zipper has been built."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
 from sqlglot import exp
 
 from sqlkit.browse.reading import Ask, text_of
+from sqlkit.engines import Engine
+from sqlkit.runs.freshness.contents import Contents
+from sqlkit.runs.freshness.survey import PartitionStatus, Survey
+from sqlkit.runs.ledger import Ledger
 from sqlkit.sql import build
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper import versions
@@ -67,6 +70,9 @@ def delivered(task: ZipperTask, ask: Ask, since: str = "") -> dict[str, int]:
     return dict(sorted(pair for pair in pairs if pair[0] and task.period.spells(pair[0])))
 
 
-def waiting(state: ZipperState, days: Iterable[str]) -> list[str]:
-    later = (day for day in days if day >= (state.full_extract or "") and not state.is_adopted(day))
-    return [day for day in later if day not in state.applied]
+def due(task: ZipperTask, engine: Engine, ledger: Ledger) -> list[PartitionStatus]:
+    """The days that a merge has work for, as `status` has them: never merged, corrected since, or failed."""
+    with engine.hold():
+        survey = Survey(task, Contents(engine, task.project, ledger, trusting=True))
+        states = survey.states(survey.expected, counting=False)
+        return [each for each in states if survey.has_work(each)]

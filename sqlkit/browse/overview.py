@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from sqlkit.engines import Engine, LinkError
 from sqlkit.errors import CancelledError, Error
-from sqlkit.runs.freshness.status import PartitionStatus, stored_states
+from sqlkit.runs.freshness.inputs import lineage_of
+from sqlkit.runs.freshness.status import PartitionStatus, States
 from sqlkit.runs.ledger import Ledger
 from sqlkit.tasks import Task
 from sqlkit.tasks.external import landing_of
 from sqlkit.tasks.lineage import Lineage
 
 # The worst first.
-STATES = ("failed", "running", "stale", "missing", "done")
+STATES = ("failed", "running", "stale", "missing", "waiting", "done")
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,12 @@ def all_states(
 ) -> dict[str, list[PartitionStatus] | str]:
     """Each task's partitions, or why they cannot be told. On a cluster, others' partitions are not read."""
     found: dict[str, list[PartitionStatus] | str] = {}
+    states: States | None = None
     with engine.hold():
         for task in tasks:
             try:
-                found[task.name] = stored_states(task, engine, ledger, counting=engine.embedded)
+                states = states or States(task.project, engine, ledger, counting=engine.embedded)
+                found[task.name] = states.of(task)
             except (LinkError, CancelledError):
                 raise
             except Error as error:
@@ -45,11 +48,21 @@ def all_states(
 
 def version(tasks: Iterable[Task], ledger: Ledger) -> tuple[object, ...]:
     """Moves with all that bears on these tasks' states and can be seen without the engine."""
-    parts: list[object] = [ledger.revision]
-    for task in tasks:
+    asked = {task.name: task for task in tasks}
+    parts: list[object] = [ledger.revision, *asked]
+    for task in _with_upstream(asked):
         folders = (table for table in task.read_tables if table.external and task.project.embedded)
         parts += [task.name, task.digest, *(landing_of(task.project, table).signature() for table in folders)]
     return tuple(parts)
+
+
+def _with_upstream(tasks: Mapping[str, Task]) -> list[Task]:
+    found = list(tasks.values())
+    for task in found:
+        lineage = lineage_of(task.project)
+        known = {each.name for each in found}
+        found += [lineage.tasks[name] for name in lineage.upstream.get(task.name, ()) if name not in known]
+    return found
 
 
 def tally(states: Iterable[PartitionStatus]) -> dict[str, int]:

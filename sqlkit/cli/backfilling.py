@@ -19,7 +19,7 @@ _COLUMNS = ("partition", "state", "reason", "rows")
 @options.output_format
 @click.pass_obj
 def status(place: Place, task: str, first: str | None, last: str | None, style: str) -> None:
-    """List a task's partitions as done, missing, stale, failed or running."""
+    """List a task's partitions as done, missing, stale, waiting, failed or running."""
     if (first is None) != (last is None):
         raise click.UsageError("Give both --from and --to, or neither.")
     found = place.open().status(task, start=first, end=last)

@@ -17,7 +17,7 @@ from sqlkit.runs.records import Build, Failure, Run, Statement, Step
 from sqlkit.runs.signoff import SignOff
 from sqlkit.sql.files import named_statements
 
-LEDGER_FORMAT = 2
+LEDGER_FORMAT = 3
 _SQL = named_statements(Path(__file__).with_name("ledger.sql"))
 _NO_LIMIT = -1
 _WITHDRAWN = "withdrawn"
@@ -42,7 +42,7 @@ class Ledger:
             if found < LEDGER_FORMAT:
                 # Switching to WAL does not wait for other connections.
                 with nullcontext() if in_memory else file_lock(state_folder, "ledger"):
-                    self._db.executescript(_SQL["create"])
+                    self._upgrade()
 
     @property
     def workspace_id(self) -> str:
@@ -143,24 +143,25 @@ class Ledger:
         """The runs that a backfill has started, in order."""
         return self._runs("parts", (run_id,))
 
-    def builds(self, connection: str, task: str) -> dict[str, list[Build]]:
-        """Per partition, the newest first."""
-        found: dict[str, list[Build]] = {}
-        for (record,) in self._rows("builds", (connection, task)):
-            build = msgspec.json.decode(record, type=Build)
-            found.setdefault(build.partition, []).append(build)
-        return found
+    def builds(self, connection: str, target: str) -> list[tuple[str, Build]]:
+        """Those of a stored table, the newest first, each with the name that its task had."""
+        rows = self._rows("builds", (connection, target))
+        return [(task, msgspec.json.decode(record, type=Build)) for task, record in rows]
 
     def add_builds(self, run: Run, builds: Iterable[Build]) -> None:
-        self._each("add_build", [(run.connection, run.name, _encode(build)) for build in builds])
+        self._each("add_build", [(run.connection, run.target, run.name, _encode(b)) for b in builds])
 
-    def failures(self, connection: str, task: str) -> dict[str, Failure]:
-        rows = self._rows("failures", (connection, task))
-        return {partition: msgspec.json.decode(record, type=Failure) for partition, record in rows}
+    def failures(self, connection: str, target: str) -> list[tuple[str, str, Failure | None]]:
+        """A task's name, a partition, and its failure or None for a pass after one; the oldest first."""
+        return [
+            (task, partition, msgspec.json.decode(record, type=Failure) if record else None)
+            for task, partition, record in self._rows("failures", (connection, target))
+        ]
 
     def note_failures(self, run: Run, failed: Mapping[str, Failure], passed: Iterable[str]) -> None:
-        self._each("clear_failure", [(run.connection, run.name, partition) for partition in passed])
-        self._each("add_failure", [(run.connection, run.name, p, _encode(f)) for p, f in failed.items()])
+        place = {"connection": run.connection, "target": run.target, "task": run.name}
+        self._each("clear_failure", [{**place, "name": partition} for partition in passed])
+        self._each("add_failure", [(*place.values(), p, _encode(f)) for p, f in failed.items()])
 
     def contents(self, connection: str, table: str, shape: str) -> dict[str, tuple[str, str]]:
         """The stamp and the fingerprint that each partition or file was last seen with."""
@@ -215,6 +216,13 @@ class Ledger:
 
     def cancel_requested(self, run_id: int) -> bool:
         return bool(self._rows("cancel_requested", (run_id,))[0][0])
+
+    def _upgrade(self) -> None:
+        # Another process may have done it while this one waited.
+        [(found,)] = self._rows("format")
+        for version, script in ((2, "create"), (3, "file_by_table")):
+            if found < version:
+                self._db.executescript(_SQL[script])
 
     def _runs(self, name: str, values: Any = ()) -> list[Run]:
         return [msgspec.json.decode(record, type=Run) for (record,) in self._rows(name, values)]

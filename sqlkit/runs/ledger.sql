@@ -34,6 +34,34 @@ insert into workspace select lower(hex(randomblob(4))), 0 where not exists (sele
 pragma user_version = 2;
 commit;
 
+-- name: file_by_table
+-- Version 3 files builds and failures under their table, so that a task's folder can be renamed.
+begin immediate;
+alter table builds rename to builds_by_task;
+alter table failures rename to failures_by_task;
+create table builds (connection text, target text, task text, record text, unique (connection, target, record));
+create table failures (
+    connection text, target text, task text, name text, record text, primary key (connection, target, name, task)
+);
+insert or replace into builds
+select b.connection, r.target, b.task, b.record
+from builds_by_task b
+join (
+    select distinct connection, target, json_extract(record, '$.name') as task
+    from runs
+    where json_extract(record, '$.action') in ('run', 'adopt')
+) r on r.connection = b.connection and r.task = b.task
+order by b.rowid;
+insert or replace into failures
+select f.connection, r.target, f.task, f.name, f.record
+from failures_by_task f
+join runs r on r.id = json_extract(f.record, '$.run')
+order by f.rowid;
+drop table builds_by_task;
+drop table failures_by_task;
+pragma user_version = 3;
+commit;
+
 -- name: format
 pragma user_version;
 
@@ -126,19 +154,23 @@ select phase, sql, seconds from statements where run = ? order by rowid;
 select record from runs where part_of = ? order by id;
 
 -- name: add_build
-insert or replace into builds values (?, ?, ?);
+insert or replace into builds values (?, ?, ?, ?);
 
 -- name: builds
-select record from builds where connection = ? and task = ? order by rowid desc;
+select task, record from builds where connection = ? and target = ? order by rowid desc;
 
 -- name: add_failure
-insert or replace into failures values (?, ?, ?, ?);
+insert or replace into failures values (?, ?, ?, ?, ?);
 
 -- name: clear_failure
-delete from failures where connection = ? and task = ? and name = ?;
+-- A row with no record, which also overrules a failure under the task's former name.
+insert or replace into failures
+select connection, target, :task, name, null from failures
+where connection = :connection and target = :target and name = :name and record is not null
+limit 1;
 
 -- name: failures
-select name, record from failures where connection = ? and task = ?;
+select task, name, record from failures where connection = ? and target = ? order by rowid;
 
 -- name: contents
 select name, stamp, fingerprint from contents where connection = ? and source = ? and shape = ?;

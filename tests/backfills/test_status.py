@@ -21,7 +21,10 @@ def test_a_corrected_source_is_stale_until_it_is_rebuilt_or_taken_back(chain):
     load = correct(chain, DAYS[1], 11)
     assert reasons(chain, "clean")[DAYS[1]] == ("stale", f"The source {RAW} changed in {DAYS[1]}.")
     chain.run("clean", DAYS[1], dry_run=True)
-    assert (states(chain, "clean"), states(chain, "monthly")) == (["done", "stale", "done"], ["done", "done"])
+    assert (states(chain, "clean"), states(chain, "monthly")) == (
+        ["done", "stale", "done"],
+        ["waiting", "done"],
+    )
     run = chain.run("clean", DAYS[1])
     assert (states(chain, "clean"), states(chain, "monthly")) == (["done"] * 3, ["stale", "done"])
     chain.undo(run.id)

@@ -9,8 +9,9 @@ from sqlkit.errors import CancelledError, EngineError, RefusedError
 from sqlkit.project import Project
 from sqlkit.runs.backfills.plan import Plan, chain
 from sqlkit.runs.execution import Execution, project_after
+from sqlkit.runs.freshness.builds import name_now
 from sqlkit.runs.freshness.inputs import lineage_of, views_under
-from sqlkit.runs.freshness.status import stored_states
+from sqlkit.runs.freshness.status import own_states
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.publishing import Publisher
 from sqlkit.runs.records import Run, Step
@@ -37,7 +38,7 @@ class Lead:
     def build(self) -> None:
         """Run or preview all that is left; the runs that it has led before count as done."""
         run = self._run
-        tasks = chain(self._project, run.name, self._downstream)
+        tasks = self._tasks()
         with self._journal.phase("planning"):
             plan = Plan(tasks, self._asked(tasks[0]), self._downstream, self._engine, self._ledger)
             self._require_current_views(tasks)
@@ -46,6 +47,7 @@ class Lead:
                     self._settle(plan, task, part)
         for task in tasks:
             with self._engine.hold():
+                plan.note_versions(task)
                 ready, ahead = plan.ready(task), plan.ahead()
                 plan.notes += self._lagging(task, ready, tasks) if ready and task is not tasks[0] else []
             if ready:
@@ -61,7 +63,7 @@ class Lead:
     def confirm(self) -> None:
         """Nothing is published unless every run's preview still holds."""
         parts = [part for part in self._ledger.parts(self._run.id) if part.state == "preview"]
-        tasks = chain(self._project, self._run.name, self._downstream)
+        tasks = self._tasks()
         with self._journal.phase("looking for later changes"):
             for number, part in enumerate(parts):
                 # A lone run looks for itself.
@@ -94,10 +96,18 @@ class Lead:
             if not self._follow(self._runner.start_undo(part.id, self._run.id)).ok:
                 return
 
+    def _tasks(self) -> list[Task]:
+        """Its runs carry on under the names that their tasks have now."""
+        for run in (self._run, *self._ledger.parts(self._run.id)):
+            if (name := name_now(self._project, run)) != run.name:
+                run.name = name
+                self._ledger.save(run)
+        return chain(self._project, self._run.name, self._downstream)
+
     def _asked(self, task: Task) -> list[str]:
         given, asked = self._run.parameters, self._run.partitions(task.period)
         if given.get("only") and "partitions" not in given:
-            states = stored_states(task, self._engine, self._ledger, asked)
+            states = own_states(task, self._engine, self._ledger, asked)
             given["partitions"] = asked = [each.partition for each in states if each.is_among(given["only"])]
             given |= {"from": asked[0], "to": asked[-1]} if asked else {}
             self._journal.save()
@@ -128,7 +138,8 @@ class Lead:
 
     def _settle(self, plan: Plan, task: Task, part: Run) -> None:
         with self._engine.hold():
-            plan.settle(task, (outcome for step in self._ledger.steps(part.id) for outcome in step.outcomes))
+            outcomes = (outcome for step in self._ledger.steps(part.id) for outcome in step.outcomes)
+            plan.settle(task, outcomes, self._after(self._ledger.parts(self._run.id), plan.tasks))
 
     def _require_current_views(self, tasks: Sequence[Task]) -> None:
         """Their SQL decides which partitions are touched, and what a preview shows."""
@@ -145,7 +156,7 @@ class Lead:
         lineage, notes = lineage_of(task.project), []
         for name in sorted(set(lineage.upstream[task.name]).difference(each.name for each in tasks)):
             if task.period and lineage.tasks[name].period == task.period:
-                states = stored_states(
+                states = own_states(
                     lineage.tasks[name], self._engine, self._ledger, partitions, counting=False
                 )
                 if behind := [each for each in states if each.state != "done"]:

@@ -6,11 +6,13 @@ from collections.abc import Collection, Iterable, Sequence
 from sqlkit.engines import Engine
 from sqlkit.project import Project
 from sqlkit.runs.freshness.contents import Contents
+from sqlkit.runs.freshness.days import Timeline, derived_periods, timeline, within_reach
 from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, product_of, sources_of
+from sqlkit.runs.freshness.survey import Survey
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SETTLED
 from sqlkit.sql.tables import short_name
-from sqlkit.tasks import Task, ViewTask, read_task
+from sqlkit.tasks import Task, ViewTask, ZipperTask, read_task
 from sqlkit.tasks.changes import Outcome
 from sqlkit.tasks.lineage import Lineage
 
@@ -43,19 +45,37 @@ class Plan:
         self._contents = Contents(engine, tasks[0].project, ledger, trusting=False)
         self._inputs: dict[str, dict[str, Input]] = {}
         self._known: dict[tuple[str, str, frozenset[str]], set[str]] = {}
+        self._timelines: dict[str, Timeline] = {}
         self.notes: list[str] = []
         self._pending: dict[str, set[str]] = {task.name: set() for task in tasks}
         self._pending[tasks[0].name] = self._with_own_readers(tasks[0], set(asked))
 
-    def settle(self, task: Task, outcomes: Iterable[Outcome]) -> None:
-        """What is through needs no more work, and what reads it does."""
+    def note_versions(self, task: Task) -> None:
+        """Call it before a task runs. What a zipper's run changes is told from its versions."""
+        if isinstance(task, ZipperTask) and self._engine.exists(task.stored_target.name):
+            readers = (reader for reader in self.tasks if self._reads(reader, task))
+            if any(self._input(reader, task.target.name).by_date for reader in readers):
+                self._timelines[task.name] = timeline(self._contents_of(task.project), task)
+
+    def settle(self, task: Task, outcomes: Iterable[Outcome], after: Project) -> None:
+        """What is through needs no more work, and what reads it does. `after` has the task's new rows."""
         statuses = {outcome.partition: outcome.status for outcome in outcomes}
         filled = [p for p, status in statuses.items() if status in ("changed", "unchanged")]
         empty = [p for p, status in statuses.items() if status == "no data"]
         self._pending[task.name] -= {
             p for p, status in statuses.items() if status in (*SETTLED, "left alone")
         }
-        for reader in self.tasks:
+        contents = self._contents_of(after)
+        for reader in (reader for reader in self.tasks if (filled or empty) and self._reads(reader, task)):
+            source = self._input(reader, task.target.name)
+            if source.by_date:
+                earlier = self._timelines.get(task.name)
+                changed = Survey(reader, contents).with_other_versions(source, self._built(reader), earlier)
+                self._pending[reader.name] |= self._to_build(reader, changed)
+                continue
+            if filled and source.role != "dimension":
+                derived = derived_periods(contents, reader, list(self._inputs[reader.name].values()))
+                self._pending[reader.name] |= self._to_build(reader, derived - self._built(reader))
             self._pending[reader.name] |= self._touched(reader, task, filled)
             # It may have had rows when its readers were built.
             if emptied := self._touched(reader, task, empty):
@@ -79,14 +99,17 @@ class Plan:
             left[task.name] = self._pending[task.name].union(*fed)
         return left
 
-    def _touched(self, task: Task, writer: Task, written: Collection[str]) -> set[str]:
+    def _contents_of(self, project: Project) -> Contents:
+        return Contents(self._engine, project, self._contents.ledger, trusting=True)
+
+    def _reads(self, task: Task, writer: Task) -> bool:
         # What reads a view is touched by the view's tables, and the view itself never is.
-        if (
-            not written
-            or task is writer
-            or isinstance(task, ViewTask)
-            or writer.target.name not in sources_of(task)
-        ):
+        return (
+            task is not writer and not isinstance(task, ViewTask) and writer.target.name in sources_of(task)
+        )
+
+    def _touched(self, task: Task, writer: Task, written: Collection[str]) -> set[str]:
+        if not (written and self._reads(task, writer)):
             return set()
         key = (task.name, writer.name, frozenset(written))
         if key not in self._known:
@@ -95,6 +118,8 @@ class Plan:
 
     def _readers(self, task: Task, writer: Task, written: Collection[str]) -> set[str]:
         source = self._input(task, writer.target.name)
+        if source.by_date:
+            return self._to_build(task, set(within_reach(task, source.by_date, self._built(task), written)))
         if source.role == "dimension":
             note = (
                 f"{task.name} is left as it is: {short_name(source.stored.name)} is only a dimension of it."
@@ -106,6 +131,9 @@ class Plan:
             known = {*written, *(self._contents.labels(source.stored) if source.condition else ())}
             read = source.read_for({*built, *periods_fed(task, source, known)}, written)
             touched = {partition for partition, labels in read.items() if labels}
+        return self._to_build(task, touched)
+
+    def _to_build(self, task: Task, touched: set[str]) -> set[str]:
         return {p for p in self._with_own_readers(task, touched) if p >= (task.cutover or "")}
 
     def _with_own_readers(self, task: Task, partitions: set[str]) -> set[str]:

@@ -1,23 +1,58 @@
 """Note, with each step of a run, what its partitions were made from and what came of it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sqlkit.engines import Engine, LinkError
-from sqlkit.errors import EngineError
+from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
 from sqlkit.quality.checks import SAMPLE_ROWS, Finding, word
 from sqlkit.quality.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.runs.freshness.contents import Contents, rows_of
-from sqlkit.runs.freshness.inputs import Input, inputs_of, product_of
+from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, product_of
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import Build, Reading
+from sqlkit.runs.records import Build, Failure, Reading, Run
 from sqlkit.sql.overlays import Overlay
-from sqlkit.tasks import Task, ViewTask
+from sqlkit.tasks import Task, ViewTask, ZipperTask, read_task
 from sqlkit.tasks.external import landing_of
 from sqlkit.tasks.staging import Staged
 
 _LOST = "Partitions that would be rebuilt without source partitions which have been dropped since: {count}."
+
+
+def builds_of(task: Task, ledger: Ledger) -> dict[str, list[Build]]:
+    """Per partition, the newest first."""
+    found: dict[str, list[Build]] = {}
+    noted = ledger.builds(task.project.connection_name, task.stored_target.name)
+    others = _other_writers(task, {name for name, _ in noted})
+    recipe, recipes = task.recipe, {other.recipe for other in others.values()}
+    for name, build in noted:
+        if name == task.name or build.recipe == recipe or not (name in others or build.recipe in recipes):
+            found.setdefault(build.partition, []).append(build)
+    return found
+
+
+def failures_of(task: Task, ledger: Ledger) -> dict[str, Failure]:
+    noted = ledger.failures(task.project.connection_name, task.stored_target.name)
+    others = _other_writers(task, {name for name, *_ in noted})
+    last = {partition: failure for name, partition, failure in noted if name not in others}
+    return {partition: failure for partition, failure in last.items() if failure}
+
+
+def name_now(project: Project, run: Run) -> str:
+    """The name of a run's task, whose folder may have been renamed since."""
+    with suppress(InputError):
+        if read_task(project, run.name).stored_target.name == run.target:
+            return run.name
+    writers = [name for name, t in lineage_of(project).tasks.items() if t.stored_target.name == run.target]
+    return writers[0] if len(writers) == 1 and run.name not in lineage_of(project).errors else run.name
+
+
+def _other_writers(task: Task, names: set[str]) -> dict[str, Task]:
+    """Several tasks may share a table. A name that none of them has is one from before a renaming."""
+    tasks = lineage_of(task.project).tasks if names - {task.name} else {}
+    target = task.stored_target.name
+    return {name: t for name, t in tasks.items() if name != task.name and t.stored_target.name == target}
 
 
 class Recorder:
@@ -49,13 +84,15 @@ class Recorder:
             )
             rows = rows_of(product, staged.partitions, change.new if covers else after)
         with self._unless_rejected():
+            if isinstance(self._task, ZipperTask) and staged.changes:
+                self._contents.note_first_timeline(self._task)
             [outputs] = partition_fingerprints(self._engine, [(product, rows)])
             return [Build(p, recipe, self._readings[p], outputs.get(p, NO_ROWS)) for p in staged.partitions]
         return []
 
     def lost_sources(self, builds: Sequence[Build]) -> list[Finding]:
         """A total rebuilt after some of its days have expired shrinks, with as many rows as before."""
-        earlier, lost = self._ledger.builds(self._project.connection_name, self._task.name), []
+        earlier, lost = builds_of(self._task, self._ledger), []
         for build in builds if not self._task.cumulative else ():
             last = next(iter(earlier.get(build.partition, ())), build)
             for each in self._inputs if build.output not in (last.output, NO_ROWS) else ():

@@ -1,17 +1,21 @@
 """Fingerprints of what tables and landing files hold now."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import pyarrow as pa
 from pyarrow.types import is_string
 from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
 from sqlkit.loading import LandingFile
+from sqlkit.loading.landing import stamp_of
 from sqlkit.project import Project
 from sqlkit.quality.fingerprint import NO_ROWS, partition_fingerprints
+from sqlkit.runs.freshness.days import GUESSED, Timeline, days_read, held_on, timeline
 from sqlkit.runs.freshness.inputs import Input
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Reading
@@ -19,7 +23,7 @@ from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table
-from sqlkit.tasks import Task
+from sqlkit.tasks import Task, ZipperTask
 from sqlkit.tasks.changes import view_mark
 from sqlkit.tasks.external import landing_of
 from sqlkit.tasks.landed import landed_digests
@@ -30,17 +34,22 @@ ALL = "*"
 _MOST_NAMED = 400
 # Hive takes minutes to plan a list of many thousands.
 _MOST_LISTED = 1_000
+_FIRST_TIMELINE = "first timeline"
 Wanted = tuple[Table, Collection[str]]
 
 
 class Contents:
-    """With `trusting`, a partition whose metadata has not moved is not read again."""
+    """It reads a partition once. With `trusting`, not even that if its metadata has not moved."""
 
     def __init__(self, engine: Engine, project: Project, ledger: Ledger, trusting: bool) -> None:
-        self._engine, self._project, self._ledger, self._trusting = engine, project, ledger, trusting
+        self.engine, self.project, self.ledger, self._trusting = engine, project, ledger, trusting
         self._labels: dict[str, list[str]] = {}
         self._files: dict[str, dict[LandingFile, str]] = {}
         self._stamps: dict[str, dict[str, str] | None] = {}
+        self._seen: dict[tuple[str, str], dict[str, str]] = {}
+
+    def ask(self, query: exp.Query) -> pa.Table:
+        return self.engine.query(self.project.resolve(query))
 
     def labels(self, table: Table) -> list[str]:
         """The values of its first partition column, or ['']."""
@@ -48,9 +57,9 @@ class Contents:
             found = [""]
             if table.partition_by:
                 try:
-                    found = sorted({p[0] for p in source_partitions(self._engine, self._project, table)})
+                    found = sorted({p[0] for p in source_partitions(self.engine, self.project, table)})
                 except MissingError:
-                    if not (table.kept_for or self._engine.embedded):
+                    if not (table.kept_for or self.engine.embedded):
                         raise
                     found = []
             self._labels[table.name] = found
@@ -60,16 +69,14 @@ class Contents:
         """Those that were dropped from the table's old end, and not by the undo of their load."""
         oldest = min(self.labels(table), default="")
         older = [label for label in labels if label != ALL and label < oldest]
-        undone = self._ledger.withdrawn(self._project.connection_name, table.name) if older else ()
+        undone = self.ledger.withdrawn(self.project.connection_name, table.name) if older else ()
         return [label for label in older if label not in undone]
 
     def files(self, source: Input) -> dict[LandingFile, str]:
         if source.name not in self._files:
             table = source.stored
             self._files[source.name] = (
-                self._local_files(table)
-                if self._engine.embedded
-                else landed_digests(table, self._engine.query)
+                self._local_files(table) if self.engine.embedded else landed_digests(table, self.engine.query)
             )
         return self._files[source.name]
 
@@ -89,81 +96,133 @@ class Contents:
                 if id(labels) not in made:
                     made[id(labels)] = _brief({label: known[label] for label in labels if label in known})
                 found[partition][each.name] = made[id(labels)]
+        for each in inputs:
+            if each.by_date:
+                line = timeline(self, each.by_date.zipper)
+                for partition, held in self.versions_read(task, inputs, each, partitions, line).items():
+                    found[partition][each.name] = {**found[partition][each.name], **held}
         for view in (each.view for each in inputs if each.view):
-            staged = view.target.name in self._project.overlays
-            mark = view_mark(view.definition if staged else self._engine.view_text(view.target.name))
+            staged = view.target.name in self.project.overlays
+            mark = view_mark(view.definition if staged else self.engine.view_text(view.target.name))
             for reading in found.values():
                 reading[view.target.name] = {"": mark or ""}
         for each in (each for each in inputs if each.role == "files"):
-            dated = "sqlkit.file.date" in task.project.tables.get(each.name, each.stored).properties
             for partition in partitions:
                 files = self.files(each).items()
                 found[partition][each.name] = _brief(
                     {
                         f.name: digest
                         for f, digest in files
-                        if _feeds(f, task.period if dated else None, partition)
+                        if _feeds(f, task.period if each.has_dated_files else None, partition)
                     }
                 )
         return {partition: {n: read for n, read in each.items() if read} for partition, each in found.items()}
+
+    def versions_read(
+        self, task: Task, inputs: Sequence[Input], source: Input, partitions: Collection[str], line: Timeline
+    ) -> dict[str, dict[str, str]]:
+        """For a zipper that is joined by date: what held on each of each partition's days."""
+        assert source.by_date
+        found = days_read(self, task, inputs, source.by_date, partitions)
+        return {
+            partition: _brief(held_on(line, days)) | held_on([], days & {GUESSED})
+            for partition, days in found.items()
+        }
+
+    def first_timeline(self, zipper: ZipperTask) -> Timeline | None:
+        """The zipper before its first noted merge, for builds that are too old to say what they saw of it."""
+        noted = self.ledger.contents(self.project.connection_name, _FIRST_TIMELINE, zipper.stored_target.name)
+        return list(map(tuple, json.loads(noted[""][1]))) if noted else None
+
+    def note_first_timeline(self, zipper: ZipperTask) -> None:
+        if self.first_timeline(zipper) is None:
+            place = (self.project.connection_name, _FIRST_TIMELINE, zipper.stored_target.name)
+            self.ledger.remember_contents(*place, {"": ("", json.dumps(timeline(self, zipper)))})
+
+    def digest_of(self, inputs: Sequence[Input]) -> str:
+        """Moves with any row, file or view among them."""
+        tables = [each.stored for each in inputs if each.role not in ("files", "view")]
+        rows = self.fingerprints([(table, self.labels(table)) for table in tables])
+        files = [{f.name: d for f, d in self.files(each).items()} for each in inputs if each.role == "files"]
+        views = [each.view.definition for each in inputs if each.view]
+        return digest([[sorted(each.items()) for each in (*rows, *files)], views])
+
+    def worked_out(
+        self,
+        table: str,
+        question: object,
+        stamps: Mapping[str, str],
+        work: Callable[[Collection[str]], Mapping[str, str]],
+    ) -> dict[str, str]:
+        """What `work` finds for each label. The ledger keeps it for as long as the label's stamp holds."""
+        place = (self.project.connection_name, table, digest(question))
+        known = self.ledger.contents(*place) if stamps else {}
+        found = {label: value for label, (stamp, value) in known.items() if stamps.get(label) == stamp}
+        if unknown := stamps.keys() - found.keys():
+            found |= work(unknown)
+            self.ledger.remember_contents(*place, {label: (stamps[label], found[label]) for label in unknown})
+        return found
 
     def fingerprints(self, wanted: Sequence[Wanted], hashed: bool = True) -> list[dict[str, str]]:
         """Per table, those of the wanted partitions that have rows. Unless `hashed`, they only count."""
         kept = [self._remembered(table, labels, hashed) for table, labels in wanted]
         unread = [(n, t, set(labels) - kept[n].keys()) for n, (t, labels) in enumerate(wanted)]
         unread = [(n, table, labels) for n, table, labels in unread if labels]
-        asked = [(table, self._project.overlaid(rows_of(table, labels))) for _, table, labels in unread]
+        asked = [(table, self.project.overlaid(rows_of(table, labels))) for _, table, labels in unread]
         for (n, table, labels), found in zip(
-            unread, partition_fingerprints(self._engine, asked, hashed), strict=True
+            unread, partition_fingerprints(self.engine, asked, hashed), strict=True
         ):
             fresh = {label: found.get(label, NO_ROWS) for label in labels}
             kept[n] |= fresh
+            self._seen.setdefault((table.name, _shape(table, hashed)), {}).update(fresh)
             self._remember(table, fresh, hashed)
         return [{label: value for label, value in each.items() if value != NO_ROWS} for each in kept]
 
     def _remembered(self, table: Table, labels: Collection[str], hashed: bool) -> dict[str, str]:
-        if not self._trusting or not labels:
-            return {}
+        seen = self._seen.get((table.name, _shape(table, hashed)), {})
+        found = {label: seen[label] for label in labels if label in seen}
+        if not self._trusting or len(found) == len(labels) or table.name in self.project.overlays:
+            return found
         if table.name not in self._stamps:
-            self._stamps[table.name] = self._engine.stamps(table)
+            self._stamps[table.name] = self.engine.stamps(table)
         stamps = self._stamps[table.name] or {}
-        known = self._ledger.contents(self._project.connection_name, table.name, _shape(table, hashed))
-        return {
+        known = self.ledger.contents(self.project.connection_name, table.name, _shape(table, hashed))
+        return found | {
             label: known[label][1]
             for label in labels
             if label in known and known[label][0] == stamps.get(label)
         }
 
     def _remember(self, table: Table, found: dict[str, str], hashed: bool) -> None:
-        place = (self._project.connection_name, table.name, _shape(table, hashed))
+        place = (self.project.connection_name, table.name, _shape(table, hashed))
         if stamps := self._stamps.get(table.name):
-            self._ledger.remember_contents(
+            self.ledger.remember_contents(
                 *place, {p: (stamps[p], v) for p, v in found.items() if p in stamps}
             )
-        elif not self._engine.embedded:
+        elif not self.engine.embedded:
             # What was just read overrules a stamp that missed a write.
             wrong = [
-                p for p, (_, value) in self._ledger.contents(*place).items() if found.get(p, value) != value
+                p for p, (_, value) in self.ledger.contents(*place).items() if found.get(p, value) != value
             ]
-            self._ledger.forget_contents(*place[:2], wrong)
+            self.ledger.forget_contents(*place[:2], wrong)
 
     def _local_files(self, table: Table) -> dict[LandingFile, str]:
-        landing, place = landing_of(self._project, table), (self._project.connection_name, table.name, "file")
-        known, new = self._ledger.contents(*place), {}
+        landing, place = landing_of(self.project, table), (self.project.connection_name, table.name, "file")
+        known, new = self.ledger.contents(*place), {}
 
-        def digest(file: LandingFile) -> str | None:
+        def digest_of(file: LandingFile) -> str | None:
             path, name = landing.folder / file.name, ascii(file.name)
             with suppress(OSError), path.open("rb") as content:
-                stamp = f"{file.size}:{path.stat().st_mtime_ns}"
+                stamp = str(stamp_of(path.stat()))
                 if known.get(name, ("", ""))[0] != stamp:
                     known[name] = new[name] = (stamp, hashlib.file_digest(content, "sha256").hexdigest()[:16])
                 return known[name][1]
             return None
 
         with ThreadPoolExecutor() as pool:
-            digests = zip(files := landing.describe(), pool.map(digest, files), strict=True)
+            digests = zip(files := landing.describe(), pool.map(digest_of, files), strict=True)
             found = {file: each for file, each in digests if each}
-        self._ledger.remember_contents(*place, new)
+        self.ledger.remember_contents(*place, new)
         return found
 
 
@@ -189,12 +248,12 @@ def _feeds(file: LandingFile, period: Period | None, partition: str) -> bool:
 def _brief(found: dict[str, str]) -> dict[str, str]:
     # A file's name may hold bytes that are no text.
     named = {name.encode(errors="backslashreplace").decode(): value for name, value in found.items()}
-    return named if len(named) <= _MOST_NAMED else {ALL: _digest(sorted(named.items()))}
+    return named if len(named) <= _MOST_NAMED else {ALL: digest(sorted(named.items()))}
 
 
 def _shape(table: Table, hashed: bool) -> str:
-    return _digest([(column.name, str(column.type)) for column in table.columns]) if hashed else "count"
+    return digest([(column.name, str(column.type)) for column in table.columns]) if hashed else "count"
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

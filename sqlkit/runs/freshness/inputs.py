@@ -12,15 +12,18 @@ from sqlglot import exp
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError
 from sqlkit.project import Project
+from sqlkit.runs.freshness.conditions import ByDate, by_date
 from sqlkit.sql.overlays import Overlay, lay_over
 from sqlkit.sql.periods import MAX_RANGE, Period
-from sqlkit.sql.reach import SAME, pairs
+from sqlkit.sql.reach import ANY_PARTITION, SAME, pairs
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, ViewTask, ZipperTask
 from sqlkit.tasks.landed import is_landed
 from sqlkit.tasks.lineage import Lineage
+from sqlkit.tasks.select_task import SelectTask
 
 Role = Literal["partitions", "files", "whole", "dimension", "view"]
+_FILE_DATE = "sqlkit.file.date"
 _ANY_PERIOD = tuple(map(Period, ("yyyyMMdd", "yyyyMM", "yyyy")))
 
 
@@ -36,6 +39,9 @@ class Input:
     """Of a view, only the definition counts: its tables are inputs too."""
     own: bool = False
     """It is the task's target, of which a partition may read others."""
+    by_date: ByDate | None = None
+    """It is a zipper, of which each partition reads the versions of some days."""
+    has_dated_files: bool = False
 
     def read_for(self, targets: Collection[str], sources: Collection[str]) -> dict[str, list[str]]:
         found = pairs(self.condition, targets, sources)
@@ -44,14 +50,23 @@ class Input:
 
 def inputs_of(task: Task, engine: Engine) -> list[Input]:
     views = views_under(task)
-    spelt_out: dict[str, Overlay] = {}
-    for name, view in views.items():
-        spelt_out[name] = Overlay(lay_over(view.select.bind({}), spelt_out))
-    found = [_input(task, engine, name, spelt_out) for name in sorted(sources_of(task) - views.keys())]
+    selects = _selects_of(views)
+    found = [_input(task, engine, name, selects) for name in sorted(sources_of(task) - views.keys())]
     found = [each for each in found if not each.own or each.role == "partitions"]
     if task.period and any(each.role != "whole" and not each.own for each in found):
         found = [replace(each, role="dimension") if each.role == "whole" else each for each in found]
+    found = [replace(each, by_date=_by_date(task, each, found)) for each in found]
     return [*found, *(Input(name, view.target, "view", view=view) for name, view in views.items())]
+
+
+def spelt_out(task: SelectTask) -> exp.Query:
+    """Its SELECT for any partition, with the workspace's views in their place."""
+    return lay_over(task.select_for([ANY_PARTITION])[0], _selects_of(views_under(task)))
+
+
+def tables_of(task: Task, inputs: Iterable[Input]) -> dict[str, Table]:
+    """As its SQL knows them."""
+    return {each.name: task.project.tables.get(each.name, each.stored) for each in inputs if not each.view}
 
 
 def views_under(task: Task) -> dict[str, ViewTask]:
@@ -111,18 +126,36 @@ def periods_in(period: Period, first: date, last: date) -> list[str]:
     )
 
 
+def _selects_of(views: Mapping[str, ViewTask]) -> dict[str, Overlay]:
+    selects: dict[str, Overlay] = {}
+    for name, view in views.items():
+        selects[name] = Overlay(lay_over(view.select.bind({}), selects))
+    return selects
+
+
+def _by_date(task: Task, source: Input, inputs: Iterable[Input]) -> ByDate | None:
+    if not (task.period and isinstance(task, SelectTask) and source.role in ("whole", "dimension")):
+        return None
+    for writer in lineage_of(task.project).tasks.values():
+        if isinstance(writer, ZipperTask) and writer.target.name == source.name:
+            use = by_date(spelt_out(task), writer, tables_of(task, inputs))
+            # Where the zipper is all that a task reads, no change that may show in its rows is mild.
+            return use if use and (use.exact or source.role == "dimension") else None
+    return None
+
+
 def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) -> Input:
     project, own = task.project, name == task.target.name
     defined = project.tables.get(name)
     if defined and defined.external and engine.embedded:
-        return Input(name, defined, "files")
+        return Input(name, defined, "files", has_dated_files=_FILE_DATE in defined.properties)
     stored = (
         project.stored(defined)
         if defined and not defined.external
         else engine.describe(project.stored_name(name))
     )
     if is_landed(stored):
-        return Input(name, stored, "files")
+        return Input(name, stored, "files", has_dated_files=_FILE_DATE in (defined or stored).properties)
     if not stored.partition_by:
         return Input(name, stored, "whole", own=own)
     column = (defined.partition_by if defined and defined.partition_by else stored.partition_by)[0]

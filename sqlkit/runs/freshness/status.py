@@ -1,50 +1,171 @@
-"""The state of each partition of a task, and why."""
+"""The state of each partition of a task, with what it waits on upstream and what runs are doing."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
-from sqlkit.engines import Engine
-from sqlkit.quality.fingerprint import NO_ROWS, row_count
-from sqlkit.runs.freshness.contents import ALL, Contents
-from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, periods_in, product_of, span_of
+from sqlkit.engines import Engine, LinkError
+from sqlkit.errors import CancelledError, Error
+from sqlkit.project import Project
+from sqlkit.runs.freshness.contents import Contents
+from sqlkit.runs.freshness.days import within_reach
+from sqlkit.runs.freshness.inputs import Input, lineage_of, periods_fed
+from sqlkit.runs.freshness.survey import CHOICES, PartitionStatus, Survey, view_state
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import SETTLED, Build, Failure, Reading
-from sqlkit.sql.tables import short_name
-from sqlkit.tasks import ExtractTask, Task, ViewTask, ZipperTask
-from sqlkit.tasks.changes import view_mark
-from sqlkit.tasks.zipper.state import ZipperState, read_state
+from sqlkit.runs.records import SETTLED
+from sqlkit.tasks import Task, ViewTask
 
-State = Literal["done", "missing", "stale", "failed", "running"]
-DIMENSION = "dimension"
-# What a backfill can be asked to keep to.
-CHOICES = ("missing", "stale", "failed", DIMENSION)
-_NAMED = 3
-
-
-@dataclass(frozen=True)
-class PartitionStatus:
-    partition: str
-    state: State
-    reason: str = ""
-    rows: int | None = 0
-    dimension_changed: bool = False
-
-    def is_among(self, choices: Collection[str]) -> bool:
-        return self.state in choices or (self.dimension_changed and DIMENSION in choices)
+__all__ = ["CHOICES", "PartitionStatus", "States", "own_states", "stored_states", "with_running"]
 
 
 def stored_states(
+    task: Task, engine: Engine, ledger: Ledger, asked: Sequence[str] | None = None
+) -> list[PartitionStatus]:
+    """From the tables and the ledger's records. By default, every partition that is or should be there."""
+    with engine.hold():
+        return States(task.project, engine, ledger, counting=False).of(task, asked, counting=True)
+
+
+def own_states(
     task: Task, engine: Engine, ledger: Ledger, asked: Sequence[str] | None = None, counting: bool = True
 ) -> list[PartitionStatus]:
-    """From the tables and the ledger's records. By default, every partition that is or should be there.
-
-    Without `counting`, partitions that this task never built are not read: they are taken to have rows.
-    """
+    """As `stored_states`, with no look upstream: none is waiting."""
     with engine.hold():
         if isinstance(task, ViewTask):
-            return [_view_state(task, engine)]
-        return _Survey(task, engine, ledger).states(asked, counting)
+            return [view_state(task, engine)]
+        survey = Survey(task, Contents(engine, task.project, ledger, trusting=True))
+        return survey.states(asked or survey.expected, counting)
+
+
+class States:
+    """The states of any of a workspace's tasks at one moment; each table is read once. Hold the engine.
+
+    Without `counting`, partitions that a task never built are not read: they are taken to have rows.
+    """
+
+    def __init__(self, project: Project, engine: Engine, ledger: Ledger, counting: bool) -> None:
+        self._project, self._engine, self._counting = project, engine, counting
+        self._contents = Contents(engine, project, ledger, trusting=True)
+        self._surveys: dict[str, Survey] = {}
+        self._own: dict[str, dict[str, PartitionStatus]] = {}
+        self._causes: dict[str, dict[str, str]] = {}
+        self._to_come: dict[str, set[str]] = {}
+
+    def of(
+        self, task: Task, asked: Sequence[str] | None = None, counting: bool = False
+    ) -> list[PartitionStatus]:
+        partitions = asked or ([""] if task.period is None else self._survey(task).expected)
+        states = self._own_states(task, partitions, counting)
+        causes = self._behind(task, [each.partition for each in states if each.state == "done"])
+        return [
+            replace(
+                each, state="waiting", reason=f"It waits on {causes[each.partition]}. {each.reason}".strip()
+            )
+            if each.partition in causes
+            else each
+            for each in states
+        ]
+
+    def _survey(self, task: Task) -> Survey:
+        if task.name not in self._surveys:
+            self._surveys[task.name] = Survey(task, self._contents)
+        return self._surveys[task.name]
+
+    def _own_states(
+        self, task: Task, partitions: Sequence[str], counting: bool = False
+    ) -> list[PartitionStatus]:
+        known = self._own.setdefault(task.name, {})
+        if unknown := [partition for partition in partitions if partition not in known]:
+            found = (
+                [view_state(task, self._engine)]
+                if isinstance(task, ViewTask)
+                else self._survey(task).states(unknown, counting or self._counting)
+            )
+            known |= {each.partition: each for each in found}
+        return [known[partition] for partition in partitions]
+
+    def _writers(self, task: Task, table: str) -> list[Task]:
+        tasks = lineage_of(self._project).tasks.values()
+        return [each for each in tasks if each.target.name == table and each.name != task.name]
+
+    def _possible(self, task: Task) -> set[str]:
+        """Its partitions, and those that it will have once the tasks before it have caught up."""
+        if task.name not in self._to_come:
+            self._to_come[task.name] = found = set(self._survey(task).expected if task.period else [""])
+            for source in self._survey(task).inputs if task.period else ():
+                for writer in self._writers(task, source.name) if source.role == "partitions" else ():
+                    if new := self._told(writer).difference(self._contents.labels(source.stored)):
+                        found.update(p for p in periods_fed(task, source, new) if p >= (task.cutover or ""))
+        return self._to_come[task.name]
+
+    def _told(self, task: Task) -> set[str]:
+        """As `_possible`; none if the task cannot be looked at, which its own status says."""
+        try:
+            return self._possible(task)
+        except (LinkError, CancelledError):
+            raise
+        except Error:
+            return self._to_come.setdefault(task.name, set())
+
+    def _behind(self, task: Task, partitions: Collection[str]) -> dict[str, str]:
+        """Those with work left, in themselves or upstream, each with where that work starts."""
+        known = self._causes.setdefault(task.name, {})
+        inputs = [] if isinstance(task, ViewTask) else self._survey(task).inputs
+        unknown = set(partitions) - known.keys()
+        own = next((each for each in inputs if each.own), None)
+        if own and unknown:
+            unknown |= {p for p in self._possible(task) if p < max(unknown)} - known.keys()
+        if unknown:
+            states = self._own_states(task, sorted(unknown))
+            # Set first, so that tasks in a cycle come to an end.
+            known |= {each.partition: self._cause(task, each) for each in states}
+            rest = [p for p in sorted(unknown) if not known[p] and p >= (task.cutover or "")]
+            for source in (each for each in inputs if rest and not each.own):
+                known |= self._waiting_on(task, source, [p for p in rest if not known[p]])
+            for name in sorted(task.source_names) if rest and isinstance(task, ViewTask) else ():
+                for writer in self._writers(task, name):
+                    known[""] = known[""] or next(
+                        iter(self._upstream(writer, self._told(writer)).values()), ""
+                    )
+            for partition, read in own.read_for(rest, known).items() if own and any(known.values()) else ():
+                known[partition] = known[partition] or next(filter(None, map(known.get, read)), "")
+        return {partition: known[partition] for partition in sorted(partitions) if known[partition]}
+
+    def _upstream(self, writer: Task, partitions: Collection[str]) -> dict[str, str]:
+        try:
+            return self._behind(writer, partitions)
+        except (LinkError, CancelledError):
+            raise
+        except Error:
+            return {}
+
+    def _cause(self, task: Task, found: PartitionStatus) -> str:
+        if not (found.state != "done" if isinstance(task, ViewTask) else self._survey(task).has_work(found)):
+            return ""
+        where = f" in {found.partition}" if found.partition else ""
+        return f"{task.name}, which {'failed' if found.state == 'failed' else f'is {found.state}'}{where}"
+
+    def _waiting_on(self, task: Task, source: Input, partitions: Sequence[str]) -> dict[str, str]:
+        if source.view:
+            return dict.fromkeys(partitions, self._cause(source.view, self._own_states(source.view, [""])[0]))
+        found: dict[str, str] = {}
+        for writer in (
+            self._writers(task, source.name) if source.role != "dimension" or source.by_date else ()
+        ):
+            labels = self._told(writer) if partitions else set()
+            if source.role == "partitions":
+                labels = set().union(*source.read_for(partitions, labels).values())
+            if not (causes := self._upstream(writer, labels)):
+                continue
+            if source.role == "partitions":
+                found |= {
+                    p: causes[read[0]] for p, read in source.read_for(partitions, causes).items() if read
+                }
+            else:
+                reached = (
+                    within_reach(task, source.by_date, partitions, causes) if source.by_date else partitions
+                )
+                found |= dict.fromkeys(reached, causes[min(causes)])
+        return found
 
 
 def with_running(task: Task, ledger: Ledger, states: Sequence[PartitionStatus]) -> list[PartitionStatus]:
@@ -64,168 +185,6 @@ def with_running(task: Task, ledger: Ledger, states: Sequence[PartitionStatus]) 
                 found[partition] = PartitionStatus(
                     partition, "failed", f"Run {run.id}: {outcome.reason}", rows
                 )
-            elif outcome.status in SETTLED and found[partition].state != "done":
+            elif outcome.status in SETTLED and found[partition].state not in ("done", "waiting"):
                 found[partition] = PartitionStatus(partition, "done", f"Just built by run {run.id}.", None)
     return list(found.values())
-
-
-def _view_state(task: ViewTask, engine: Engine) -> PartitionStatus:
-    mark = view_mark(engine.view_text(task.target.name))
-    if mark is None:
-        return PartitionStatus("", "missing", "The view is not there.", None)
-    if mark and mark != view_mark(task.definition):
-        return PartitionStatus("", "stale", "The task's SQL changed.", None)
-    return PartitionStatus("", "done", "" if mark else "Not made by this task.", None)
-
-
-class _Survey:
-    def __init__(self, task: Task, engine: Engine, ledger: Ledger) -> None:
-        self._task, self._engine, project = task, engine, task.project
-        self._contents = Contents(engine, project, ledger, trusting=True)
-        for table in (task.target, *task.read_tables) if engine.embedded else ():
-            if not table.external and not engine.exists(project.stored_name(table.name)):
-                engine.prepare(project.stored(table))
-        self._inputs = {each.name: each for each in inputs_of(task, engine)}
-        self._product, self._recipe = product_of(task), task.recipe
-        self._builds = ledger.builds(project.connection_name, task.name)
-        self._failures = ledger.failures(project.connection_name, task.name)
-        self._zipper = read_state(engine.query, task.state) if isinstance(task, ZipperTask) else None
-
-    def states(self, asked: Sequence[str] | None, counting: bool) -> list[PartitionStatus]:
-        contents, product = self._contents, self._product
-        present = set(contents.labels(product))
-        partitions = list(asked or self._expected(present))
-        recorded = [p for p in partitions if p in self._builds or p in self._failures]
-        [outputs] = contents.fingerprints([(product, present.intersection(recorded))])
-        others = present.intersection(partitions).difference(recorded)
-        [counts] = (
-            contents.fingerprints([(product, others)], False) if counting else [dict.fromkeys(others, "1:")]
-        )
-        readings = contents.readings(self._task, list(self._inputs.values()), recorded)
-        found = [
-            self._state(p, outputs.get(p) or counts.get(p, NO_ROWS), readings.get(p, {})) for p in partitions
-        ]
-        if problem := self._zipper_damage():
-            found = [
-                replace(each, state="stale", reason=problem) if each.state == "done" else each
-                for each in found
-            ]
-        cutover = self._task.cutover or ""
-        return [
-            each
-            if each.partition >= cutover
-            else PartitionStatus(each.partition, "done", "Before the cut-over.", each.rows)
-            for each in found
-        ]
-
-    def _expected(self, present: set[str]) -> list[str]:
-        task, period = self._task, self._task.period
-        if period is None:
-            return [""]
-        found = {p for p in (*present, *self._failures) if period.spells(p)}
-        inputs = [each for each in self._inputs.values() if not each.own]
-        for each in inputs:
-            if each.role == "partitions":
-                found.update(periods_fed(task, each, self._contents.labels(each.stored)))
-            elif each.role == "files":
-                days = [d for file in self._contents.files(each) for d in (file.first, file.last) if d]
-                found.update(periods_in(period, min(days), max(days)) if days else ())
-        if not any(each.role == "partitions" for each in inputs) and (span := span_of(found)):
-            found.update(periods_in(period, *span))
-        earliest = max(task.cutover or "", (self._zipper and self._zipper.full_extract) or "")
-        return sorted(p for p in found if p >= earliest or p in present)
-
-    def _state(self, partition: str, output: str, now: Reading) -> PartitionStatus:
-        rows, failure = row_count(output), self._failures.get(partition)
-        builds = [build for build in self._builds.get(partition, ()) if build.output == output]
-        if not builds and isinstance(self._task, ZipperTask) and self._task.snapshots:
-            # Merging a snapshot also rewrites the next one's delta.
-            builds = list(self._builds.get(partition, ()))[:1]
-        reasons, mild = min((self._changes(build, now) for build in builds), key=_gravity, default=([], []))
-        if failure and (not builds or reasons or failure.inputs in (None, now)):
-            return PartitionStatus(partition, "failed", _worded(failure), rows)
-        if self._zipper and (settled := self._zipper_day(self._zipper, partition, rows)):
-            return settled
-        if reasons and not rows and not any(build.inputs for build in builds) and now:
-            return PartitionStatus(partition, "missing", "Its source has rows now.")
-        if builds:
-            state: State = "stale" if reasons else "done"
-            return PartitionStatus(partition, state, " ".join([*reasons, *mild]), rows, bool(mild))
-        if (
-            not rows
-            and isinstance(self._task, ExtractTask)
-            and partition < max(self._contents.labels(self._product), default="")
-        ):
-            return PartitionStatus(partition, "done", "No rows came for it.")
-        if not rows:
-            return PartitionStatus(partition, "missing", "It has not been built.")
-        if any(build.output != NO_ROWS for build in self._builds.get(partition, ())):
-            reason = (
-                f"{self._product.short_name} was written outside this task, or an undo put back such rows."
-            )
-            return PartitionStatus(partition, "stale", reason, rows)
-        return PartitionStatus(
-            partition, "done", "Not built by this task." if self._task.period else "", rows
-        )
-
-    def _zipper_damage(self) -> str:
-        if not (self._zipper and self._zipper.rule):
-            return ""
-        target, left = self._task.stored_target, self._zipper.versions
-        [counts] = self._contents.fingerprints([(target, [""])], hashed=False)
-        stored = row_count(counts.get("", NO_ROWS))
-        said = f"{target.short_name} was written outside this task: it has {stored:,} rows, not {left:,}."
-        return said if stored != left else ""
-
-    def _zipper_day(self, state: ZipperState, day: str, rows: int) -> PartitionStatus | None:
-        """A zipper keeps its own record of days, and loses nothing when a source partition is dropped."""
-        [source] = self._inputs.values()
-        has_source = day in self._contents.labels(source.stored)
-        if state.is_adopted(day):
-            return PartitionStatus(day, "done", "Adopted.", None)
-        if day < (state.full_extract or ""):
-            return PartitionStatus(day, "done", "Before the full extract.", None)
-        if day not in state.applied:
-            if not has_source and day <= (state.through or ""):
-                return PartitionStatus(day, "done", "No changes came that day.")
-            return PartitionStatus(day, "missing", "It has not been merged.")
-        if not has_source:
-            return PartitionStatus(day, "done", "Its source is gone; its changes are kept.", rows)
-        return None if day in self._builds else PartitionStatus(day, "done", "", rows)
-
-    def _changes(self, build: Build, now: Reading) -> tuple[list[str], list[str]]:
-        """What makes a build stale, and what is only worth a mark."""
-        reasons = [] if build.recipe == self._recipe else ["The task's SQL or settings changed."]
-        mild: list[str] = []
-        for name, source in self._inputs.items():
-            before, after = build.inputs.get(name, {}), now.get(name, {})
-            if before != after and (said := self._difference(source, before, after)):
-                (mild if source.role == "dimension" else reasons).append(said)
-        return reasons, mild
-
-    def _difference(self, source: Input, before: dict[str, str], after: dict[str, str]) -> str:
-        table = short_name(source.stored.name)
-        if source.role == "dimension":
-            return f"The dimension table {table} changed."
-        if source.view:
-            return f"The view {table} changed."
-        labels = sorted(label for label in {*before, *after} if before.get(label) != after.get(label))
-        if source.role == "whole" or ALL in labels:
-            return f"The source {table} changed."
-        if source.role == "files":
-            return f"Landing files of {table} changed: {_listed(labels)}."
-        labels = sorted(set(labels).difference(self._contents.expired(source.stored, labels)))
-        return f"The source {table} changed in {_listed(labels)}." if labels else ""
-
-
-def _gravity(changes: tuple[list[str], list[str]]) -> tuple[bool, bool]:
-    return bool(changes[0]), bool(changes[1])
-
-
-def _worded(failure: Failure) -> str:
-    return f"Run {failure.run}: {failure.reason}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more

@@ -1,5 +1,5 @@
--- block: Versions that someone else has changed since the adoption, which this run would erase: {count}.
--- Adopt the table again to keep them.
+-- block: Versions that someone else has changed outside this task, which a merge could erase: {count}.
+-- Keep them with `sqlkit adopt`, or erase them with --rebuild.
 select ${key}, valid_from, valid_before
 from (
     select ${key}, ${attributes}, valid_from, valid_before, 1 as balance from stored_rows

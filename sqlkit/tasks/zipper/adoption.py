@@ -16,7 +16,7 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.staging import Staged, Staging
-from sqlkit.tasks.zipper import versions
+from sqlkit.tasks.zipper import audit, versions
 from sqlkit.tasks.zipper.merge import Merge, stage_state
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
@@ -40,6 +40,9 @@ def stage(task: ZipperTask, staging: Staging, through: str) -> Staged:
         raise RefusedError(
             f"{task.name} has merged {max(state.applied)}. Adopt through that day or a later one."
         )
+    # Before the copy: an edit in between must not pass for adopted.
+    with staging.phase("plan"):
+        state = replace(state, fingerprint=audit.fingerprint(task, staging))
     copy = staging.stage("versions", Slice().rows(task.target))
     require_our_kind_of_dates(task, staging, state)
     adopted = staging.change(task.adopted, Slice(), copy, bookkeeping=True)
@@ -116,7 +119,7 @@ def has_inclusive_ends(
 
 
 def _check_last_snapshot(task: ZipperTask, staging: Staging, copy: str, day: str) -> None:
-    values = {**versions.sql_values(task, ZipperState()), **versions.hashes(task, staging)}
+    values = {**versions.sql_values(task, ZipperState()), **versions.hashes(task, staging.engine)}
     values["through"] = task.dates.format(task.period.start(day))
     rows = versions.change_rows(task, Slice.of_partitions(task.partition_column, [day]))
     snapshot = versions.query(task, "snapshot_rows").bind(
@@ -131,7 +134,7 @@ def _stage_witnesses(task: ZipperTask, staging: Staging, copy: str, days: list[s
     column, known = task.partition_column, [Slice().rows(task.events)]
     values = {
         **versions.sql_values(task, ZipperState()),
-        **versions.hashes(task, staging),
+        **versions.hashes(task, staging.engine),
         "witness_day": [build.named(build.text(build.literal(versions.WITNESS)), column)],
     }
     tables: dict[str, build.Source] = {"versions": versions.dated(task, copy)}

@@ -10,11 +10,12 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.quality.checks import Finding
+from sqlkit.quality.fingerprint import row_count
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.tasks.changes import Change, Outcome
 from sqlkit.tasks.staging import Staged, Staging
-from sqlkit.tasks.zipper import versions
+from sqlkit.tasks.zipper import audit, versions
 from sqlkit.tasks.zipper.snapshots import Snapshots
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
@@ -32,7 +33,8 @@ class Merge:
         staging.hold()
         with staging.phase("plan"):
             state = read_state(staging.ask, task.state)
-            stored = self._count_versions(state, rebuild)
+            stored = audit.fingerprint(task, staging)
+            self._require_own_versions(state, row_count(stored), rebuild)
             staging.watch(task.source, self._could_be_read(state, partitions[-1], rebuild))
             present = self.source_days()
         settled = [
@@ -55,6 +57,8 @@ class Merge:
         covered = sorted({*partitions, *days})
         if not days and not rebuild:
             return Staged(covered, settled=settled)
+        if state.rule and stored != state.fingerprint and not rebuild and self._is_edited(state):
+            return Staged(covered, settled=settled)
         inputs = self.stage_inputs(days)
         days, stopped = self.days_before_first_block(inputs, days, state)
         deltas = None
@@ -73,7 +77,10 @@ class Merge:
         if task.snapshots:
             settled += self._quiet_days(days, events)
         state = replace(state, applied=state.applied.union(days), rule=task.rule)
-        kept = stage_state(task, staging, state, count_after(rows, stored))
+        count = count_after(rows, row_count(stored))
+        if rows.differs:
+            state = replace(state, fingerprint=audit.fingerprint_after(task, staging, stored, rows))
+        kept = stage_state(task, staging, state, count)
         return Staged(covered, [rows, events, kept], settled=settled + stopped)
 
     def source_days(self) -> list[str]:
@@ -156,9 +163,12 @@ class Merge:
             Outcome(day, "unchanged", "it equals the snapshot before") for day in days if day not in others
         ]
 
-    def _count_versions(self, state: ZipperState, rebuild: bool) -> int:
+    def _is_edited(self, state: ZipperState) -> bool:
+        """If so, a finding blocks the run."""
+        return bool(check_against_records(self._task, self._staging, state, Slice()).count)
+
+    def _require_own_versions(self, state: ZipperState, stored: int, rebuild: bool) -> None:
         task, name = self._task, self._task.stored_target.short_name
-        stored = count_versions(task, self._staging)
         adopt = f"`sqlkit adopt {task.name} --through DAY`"
         if stored and not state.rule:
             raise RefusedError(
@@ -176,7 +186,6 @@ class Merge:
                 f"{name} was built with other settings ({state.rule}), and a merge would mix two rules. Put "
                 f"them back in {task.file.origin}, or {fix}."
             )
-        return stored
 
     def _require_after_cutover(self, new_days: set[str]) -> None:
         task = self._task
@@ -232,8 +241,6 @@ class Merge:
         new = staging.stage("new", versions.made_from(task, staging, history, adopted))
         rows = staging.change(task.target, touched, new, [*task.key, task.start])
         old = staging.old_rows(task.target, rows)
-        if adopted and not rebuild:
-            check_against_records(task, staging, state, touched, adopted, old)
         merged: build.Source = history
         if adopted:
             versions.check_faults(task, staging, new)
@@ -250,7 +257,7 @@ class Merge:
 
     def check_result(self, days: list[str], state: ZipperState, tables: dict[str, build.Source]) -> None:
         task, staging = self._task, self._staging
-        values = {**versions.sql_values(task, state), **versions.hashes(task, staging)}
+        values = {**versions.sql_values(task, state), **versions.hashes(task, staging.engine)}
         names = ["repeated_in_snapshot"] if task.snapshots else ["older_than_full_extract", "tied_times"]
         if state.adopted_through and not task.snapshots:
             values["adopted_until"] = str(task.period.end(state.adopted_through))
@@ -274,10 +281,6 @@ def _split_at_block(days: list[str], blocked: dict[str, str]) -> tuple[list[str]
     return [day for day in days if day < first], stopped
 
 
-def count_versions(task: ZipperTask, staging: Staging) -> int:
-    return int(staging.ask(build.select([build.count()], task.target.name))[0][0].as_py())
-
-
 def count_after(rows: Change, stored: int) -> int:
     """How many rows the table has once `rows` is written. The shrink guard learns of the others too."""
     rows.other_rows = stored - sum(diff.before for diff in rows.diffs)
@@ -289,13 +292,12 @@ def stage_state(task: ZipperTask, staging: Staging, state: ZipperState, count: i
     return staging.change(task.state, Slice(), rows, bookkeeping=True)
 
 
-def check_against_records(
-    task: ZipperTask, staging: Staging, state: ZipperState, keys: Slice, adopted: str, stored: build.Source
-) -> Finding:
+def check_against_records(task: ZipperTask, staging: Staging, state: ZipperState, keys: Slice) -> Finding:
     """Whether the stored versions of some keys are still what their adopted versions and events make."""
+    adopted = None
+    if state.adopted_through:
+        adopted = staging.stage(f"adopted{len(staging.created)}", keys.rows(task.adopted), scratch=True)
     history = versions.stage_history(task, staging, state, keys.rows(task.events))
     recorded = staging.stage("recorded", versions.made_from(task, staging, history, adopted))
-    sides = {"stored_rows": versions.dated(task, stored), "recorded_rows": versions.dated(task, recorded)}
-    return staging.check(
-        [versions.check(task, "edited_outside")], versions.sql_values(task, state), sides, None, None
-    )[0]
+    check, sides = versions.check(task, "edited_outside"), audit.sides(task, keys.rows(task.target), recorded)
+    return staging.check([check], versions.sql_values(task, state), sides, None, None)[0]

@@ -7,13 +7,14 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
+from sqlkit.quality.fingerprint import row_count
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.tasks.changes import Change, Outcome
 from sqlkit.tasks.staging import Staged, Staging, built_in_check
-from sqlkit.tasks.zipper import ZipperTask, days, versions
+from sqlkit.tasks.zipper import ZipperTask, audit, days, versions
 from sqlkit.tasks.zipper.adoption import require_our_kind_of_dates
-from sqlkit.tasks.zipper.merge import check_against_records, count_after, count_versions, stage_state
+from sqlkit.tasks.zipper.merge import check_against_records, count_after, stage_state
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
 Key = Sequence[str]
@@ -62,7 +63,7 @@ class Repair:
         staging.hold()
         chosen = chosen_rows(task, keys)
         with staging.phase("plan"):
-            state, stored = read_state(staging.ask, task.state), count_versions(task, staging)
+            state, stored = read_state(staging.ask, task.state), audit.fingerprint(task, staging)
             require_known(task, keys, staging.ask)
         if not state.rule:
             require_our_kind_of_dates(task, staging, state)
@@ -72,7 +73,7 @@ class Repair:
         doubled, empty, overlapping = build.columns(["doubled", "empty_versions", "overlapping"])
         mendable = (doubled + empty + overlapping > 0).and_(build.column("unreadable").eq(0))
         damaged = self._slice("damaged", build.select(self._key, faults, mendable))
-        adopted = self._adopted_versions(state, stored, damaged)
+        adopted = self._adopted_versions(state, row_count(stored), damaged)
         touched, mended = self._mend(damaged, adopted or staging.stage("rows", damaged.rows(task.target)))
         new, records = mended, list[Change]()
         if adopted:
@@ -80,8 +81,10 @@ class Repair:
             new = staging.stage("new", versions.made_from(task, staging, history, mended))
             records.append(staging.change(task.adopted, touched, mended, bookkeeping=True))
         rows = staging.change(task.target, touched, new, [*task.key, task.start])
-        count = count_after(rows, stored)
+        count = count_after(rows, row_count(stored))
         if adopted:
+            if stored == state.fingerprint:
+                state = replace(state, fingerprint=audit.fingerprint_after(task, staging, stored, rows))
             records.append(stage_state(task, staging, state, count))
         after = build.union_all([touched.others(task.target), touched.rows(task.target, new)])
         self._list_the_rest(chosen_rows(task, keys, after))
@@ -96,10 +99,9 @@ class Repair:
         if not state.adopted_through:
             return None
         if stored == state.versions and state.rule == task.rule:
-            adopted = staging.stage("adopted", damaged.rows(task.adopted))
-            edits = check_against_records(task, staging, state, damaged, adopted, damaged.rows(task.target))
+            edits = check_against_records(task, staging, state, damaged)
             if not edits.count:
-                return adopted
+                return staging.stage("adopted", damaged.rows(task.adopted))
             staging.findings.remove(edits)
         staging.notes.append(
             "The table was changed outside since its adoption. Adopt it again after the repair."
@@ -109,7 +111,7 @@ class Repair:
     def _mend(self, damaged: Slice, rows: str) -> tuple[Slice, str]:
         """The keys that are beyond doubt, and their mended versions."""
         task, staging = self._task, self._staging
-        values = {**versions.sql_values(task, ZipperState()), **versions.hashes(task, staging)}
+        values = {**versions.sql_values(task, ZipperState()), **versions.hashes(task, staging.engine)}
         tables = {"versions": versions.dated(task, rows), "events": self._evidence(damaged)}
         choices = staging.stage("choices", versions.query(task, "repair_choices").bind(values, tables))
         starts = staging.stage(

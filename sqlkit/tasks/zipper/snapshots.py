@@ -36,7 +36,7 @@ class Snapshots:
 
     def __init__(self, task: ZipperTask, staging: Staging, state: ZipperState, days: Sequence[str]) -> None:
         self._task, self._staging, self._read = task, staging, set(days)
-        self._values = {**versions.sql_values(task, state), **versions.hashes(task, staging)}
+        self._values = {**versions.sql_values(task, state), **versions.hashes(task, staging.engine)}
         self._applied = sorted(day for day in state.applied if not state.is_adopted(day))
         self._days = sorted({*self._applied, *days})
         self._is_later = build.column(task.partition_column) > build.literal(state.adopted_through or WITNESS)

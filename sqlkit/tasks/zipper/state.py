@@ -23,6 +23,8 @@ class ZipperState:
     rule: str = ""
     """The task's settings that decide what a version is; '' until the first run or adoption."""
     adopted_through: str | None = None
+    fingerprint: str | None = None
+    """Of the rows that the last run left. Another one may be an edit, or only a new hash function."""
 
     @property
     def through(self) -> str | None:
@@ -40,6 +42,7 @@ class ZipperState:
     def rows(self) -> pa.Table:
         facts = [("format", ZIPPER_FORMAT), ("full_extract", self.full_extract), ("versions", self.versions)]
         facts += [("rule", self.rule), ("adopted_through", self.adopted_through)]
+        facts += [("fingerprint", self.fingerprint)]
         facts += [("applied", day) for day in sorted(self.applied)]
         return pa.Table.from_pylist([{"fact": n, "value": str(v)} for n, v in facts if v is not None])
 
@@ -61,7 +64,5 @@ def read_state(ask: Callable[[exp.Query], pa.Table], table: Table) -> ZipperStat
     facts = dict(pairs)
     refuse_newer(table.short_name, int(facts["format"]), ZIPPER_FORMAT)
     applied = frozenset(value for fact, value in pairs if fact == "applied")
-    versions = int(facts["versions"])
-    return ZipperState(
-        facts.get("full_extract"), applied, versions, facts["rule"], facts.get("adopted_through")
-    )
+    optional = {name: facts.get(name) for name in ("full_extract", "adopted_through", "fingerprint")}
+    return ZipperState(applied=applied, versions=int(facts["versions"]), rule=facts["rule"], **optional)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
+from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.quality.checks import Check
 from sqlkit.sql import build
@@ -25,6 +28,7 @@ FROM, BEFORE = "valid_from", "valid_before"
 WITNESS = "0"
 # Among the deltas of snapshots: whether a key is new, changed or gone.
 CHANGE = "snapshot_change"
+_Keep = Callable[[exp.Query], build.Source]
 
 
 def query(task: ZipperTask, name: str) -> SqlFile:
@@ -84,10 +88,10 @@ def sql_values(task: ZipperTask, state: ZipperState) -> dict[str, Any]:
     }
 
 
-def hashes(task: ZipperTask, staging: Staging) -> dict[str, exp.Expr]:
+def hashes(task: ZipperTask, engine: Engine) -> dict[str, exp.Expr]:
     """More parameters: a hash of what tells versions apart, and one with the untracked columns too."""
     return {
-        name: staging.engine.row_hash([task.target.column(each) for each in (*task.key, *columns)])
+        name: engine.row_hash([task.target.column(each) for each in (*task.key, *columns)])
         for name, columns in (("row_hash", task.tracked), ("whole_hash", task.attributes))
     }
 
@@ -146,39 +150,64 @@ def history_of(task: ZipperTask, state: ZipperState, events: exp.Query) -> exp.Q
 
 
 def stage_history(task: ZipperTask, staging: Staging, state: ZipperState, events: exp.Query) -> str:
-    if state.adopted_through:
-        later = build.column(task.partition_column) > build.literal(state.adopted_through)
-        events = build.select(build.columns(task.events.names), events, later.or_(is_witness(task)))
-    return staging.stage(f"history{len(staging.created)}", history_of(task, state, events), scratch=True)
+    history = history_of(task, state, _since_adoption(task, state, events))
+    return staging.stage(f"history{len(staging.created)}", history, scratch=True)
+
+
+def _since_adoption(task: ZipperTask, state: ZipperState, events: exp.Query) -> exp.Query:
+    if not state.adopted_through:
+        return events
+    later = build.column(task.partition_column) > build.literal(state.adopted_through)
+    return build.select(build.columns(task.events.names), events, later.or_(is_witness(task)))
 
 
 def made_from(task: ZipperTask, staging: Staging, history: str, adopted: str | None) -> exp.Select:
     """The target's rows. `adopted` is a work table with the versions that the history carries on."""
-    values = {**sql_values(task, ZipperState()), **hashes(task, staging)}
+    return _made_from(task, staging.engine, history, adopted, partial(_staged, staging))
+
+
+def recorded(task: ZipperTask, engine: Engine, state: ZipperState) -> exp.Select:
+    """The whole target as its events and adopted versions make it, with no work table."""
+    history = history_of(task, state, _since_adoption(task, state, Slice().rows(task.events)))
+    adopted = task.adopted.name if state.adopted_through else None
+    return _made_from(task, engine, history, adopted, lambda rows: rows)
+
+
+def _staged(staging: Staging, rows: exp.Query) -> str:
+    return staging.stage(f"made{len(staging.created)}", rows, scratch=True)
+
+
+def _made_from(
+    task: ZipperTask, engine: Engine, history: build.Source, adopted: str | None, keep: _Keep
+) -> exp.Select:
+    values = {**sql_values(task, ZipperState()), **hashes(task, engine)}
     tables: dict[str, build.Source] = {"history": history}
     if adopted:
         tables["adopted"] = dated(task, adopted)
     made = query(task, "zipper_carried_on" if adopted else "zipper_versions").bind(values, tables)
-    return with_untracked(task, staging, made, query(task, "zipper_sightings").bind(values, tables))
+    return _with_untracked(task, engine, made, query(task, "zipper_sightings").bind(values, tables), keep)
 
 
 def with_untracked(task: ZipperTask, staging: Staging, made: exp.Query, sightings: exp.Query) -> exp.Select:
     """Versions as the target's rows, each with the untracked values that were last seen while it held."""
+    return _with_untracked(task, staging.engine, made, sightings, partial(_staged, staging))
+
+
+def _with_untracked(
+    task: ZipperTask, engine: Engine, made: exp.Query, sightings: exp.Query, keep: _Keep
+) -> exp.Select:
     if not task.untracked:
         return as_target(task, made)
     pairs = [(name, f"sqlkit_seen_{n}") for n, name in enumerate(task.untracked)]
     was_seen = build.column(task.own("seen_on")) < build.column(BEFORE)
     values = {
         **sql_values(task, ZipperState()),
-        **hashes(task, staging),
+        **hashes(task, engine),
         "greatest_first": build.descending(build.columns(task.untracked)),
         "as_seen": [build.named(build.column(name), seen) for name, seen in pairs],
         "seen_or_own": [build.named(build.when(was_seen, *build.columns([s, n])), n) for n, s in pairs],
     }
-    tables: dict[str, build.Source] = {
-        "versions": staging.stage(f"made{len(staging.created)}", made, scratch=True),
-        "sightings": sightings,
-    }
+    tables: dict[str, build.Source] = {"versions": keep(made), "sightings": sightings}
     return as_target(task, query(task, "zipper_untracked").bind(values, tables))
 
 

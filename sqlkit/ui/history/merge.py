@@ -4,9 +4,9 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.browse import merging
+from sqlkit.browse.overview import version
 from sqlkit.tasks import ZipperTask
-from sqlkit.tasks.zipper.state import ZipperState
-from sqlkit.ui import charts, choices, colours, layout, visit, words
+from sqlkit.ui import charts, choices, colours, layout, links, visit, words
 from sqlkit.ui.runs import panel
 
 _MOST_DAYS_COUNTED = 90
@@ -33,9 +33,12 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
             layout.empty(
                 f"{source} has no change rows", "Load a full extract, then each day's changes.", command
             )
+        links.page("import_file", "Import a file", icon=":material/upload_file:")
         panel.show(task.target)
         return
-    waiting = merging.waiting(state, days)
+    ledger = visit.workspace().ledger
+    due = visit.worked_out(("due", version([task], ledger)), lambda engine: merging.due(task, engine, ledger))
+    waiting = [each.partition for each in due]
     start, unit = task.period.start, task.period.unit
     layout.cards(
         [
@@ -51,6 +54,8 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
         ],
         small=True,
     )
+    if told := next((each for each in due if each.state != "missing"), None):
+        st.caption(words.plain(f"{start(told.partition)} is {told.state}. {told.reason}"))
     suggested = waiting or [max([*days, state.through or ""])]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first = choices.day("From", "from", start(suggested[0]), width=160)
@@ -65,13 +70,13 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
         which = f"from {start(counted[0])} on" if counted == later else f"its last {len(counted)} partitions"
         title = "Rows in each snapshot" if task.snapshots else "Change rows delivered"
         layout.section(title, f"In {source}, {which}.")
-        charts.draw(_deliveries(task, changes, state), title, 220)
+        charts.draw(_deliveries(task, changes, set(waiting)), title, 220)
 
 
-def _deliveries(task: ZipperTask, counts: dict[str, int], state: ZipperState) -> go.Figure:
+def _deliveries(task: ZipperTask, counts: dict[str, int], waiting: set[str]) -> go.Figure:
     figure = go.Figure()
     for name, tone, applied in (("Merged", colours.GOOD, True), ("Waiting", colours.CAUTION, False)):
-        days = [day for day in counts if (day in state.applied or state.is_adopted(day)) == applied]
+        days = [day for day in counts if (day not in waiting) == applied]
         # The outline keeps a day visible among thousands.
         marker = {"color": tone, "line": {"color": tone, "width": 0.8}}
         figure.add_bar(

@@ -1,0 +1,238 @@
+"""What a SELECT's conditions say about days: on which it reads a zipper, and which it has rows for.
+
+The queries here are bound with `ANY_PARTITION`, and have their views spelt out.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from sqlkit.sql import build
+from sqlkit.sql.reach import ANY_PARTITION
+from sqlkit.sql.reach import _conditions as conditions_on
+from sqlkit.sql.reach import _relations as relations_of
+from sqlkit.sql.sources import table_references
+from sqlkit.sql.tables import Table, full_name
+from sqlkit.sql.written import WRITTEN
+from sqlkit.tasks import ZipperTask
+
+_COMPARISONS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.EQ, exp.In, exp.Like, exp.Between)
+_RESPELLINGS = ("cast", "try_cast", "replace", "regexp_replace", "to_date")
+_AROUND_ROWS = (exp.Query, exp.From, exp.Join, exp.With, exp.CTE)
+VALUE = "sqlkit_value"
+
+
+@dataclass(frozen=True)
+class Moment:
+    """What a version's start or end is compared with."""
+
+    value: exp.Expr | None
+    """None if that cannot be told."""
+    source: str | None = None
+    """The table whose columns it is made from."""
+    origin: str | None = None
+
+    def beside(self, column: str, rows: exp.Query) -> exp.Select:
+        """A column of its table's rows, and it as `VALUE`."""
+        assert self.value
+        return _written(
+            build.select([build.column(column), build.named(self.value, VALUE)], rows), self.origin
+        )
+
+
+@dataclass(frozen=True)
+class ByDate:
+    """How a task joins a zipper by date."""
+
+    zipper: ZipperTask
+    moments: tuple[Moment, ...]
+    exact: bool
+    """It sees only the keys and the tracked values that held at those moments."""
+
+
+def by_date(query: exp.Query, zipper: ZipperTask, tables: Mapping[str, Table]) -> ByDate | None:
+    """None if the query never compares the versions' days with one that varies."""
+    ends = {zipper.start.lower(), zipper.end.lower()}
+    for _ in query.find_all(exp.Select):
+        ends |= {a.alias.lower() for a in query.find_all(exp.Alias) if _names(a) and _names(a) <= ends}
+
+    def ours(node: exp.Expr, names: set[str]) -> list[exp.Column]:
+        named = (column for column in node.find_all(exp.Column) if column.name.lower() in names)
+        return [c for c in named if _table_of(_owner([c], tables), tables) in (None, zipper.target.name)]
+
+    moments = []
+    for low, high, _strict in (pair for node in query.find_all(*_COMPARISONS) for pair in _pairs(node)):
+        for side, other in ((low, high), (high, low)):
+            if not (used := ours(side, ends)) or ours(other, ends) or side.find(exp.Query):
+                continue
+            if len(used) < len(list(side.find_all(exp.Column))) or has_partition(side):
+                moments.append(Moment(None))
+            elif _names(other) or has_partition(other):
+                moments.append(_moment(other, tables))
+    if not moments:
+        return None
+    references = [r for r in table_references(query) if full_name(r) == zipper.target.name]
+    tests = [_as_of(reference, zipper) for reference in references]
+    tested = {id(c) for each in tests for side in each for c in side.find_all(exp.Column)}
+    telling = ours(query, ends | {name.lower() for name in zipper.untracked})
+    exact = all(tests) and all(id(column) in tested for column in telling)
+    return ByDate(zipper, tuple(dict.fromkeys(moments)), exact)
+
+
+def day_probes(query: exp.Query, tables: Mapping[str, Table]) -> list[tuple[exp.Select, exp.Expr | None]]:
+    """For each SELECT that takes its partition from a column, a query of that column's values as `VALUE`.
+
+    With it comes what the value must equal, unless it lies in a range.
+    """
+    labels = {table.partition_by[0].lower() for table in tables.values() if table.partition_by}
+    # A column may be given the name of a partition column.
+    labels -= {a.alias.lower() for a in query.find_all(exp.Alias) if not _names(a) <= labels}
+    probes = []
+    for select in filter(_gives_rows, query.find_all(exp.Select)):
+        tests = list(_partition_tests(select))
+        if not any(equal and _names(value) <= labels for value, equal in tests):
+            derived = ((value, equal) for value, equal in tests if not _names(value) <= labels)
+            probes += [(_probe(select, value, tables), equal) for value, equal in derived]
+    return probes
+
+
+def has_partition(node: exp.Expr) -> bool:
+    return any(each.is_string and ANY_PARTITION in each.this for each in node.find_all(exp.Literal))
+
+
+def _names(node: exp.Expr) -> set[str]:
+    return {column.name.lower() for column in node.find_all(exp.Column)}
+
+
+def _pairs(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr, bool | None]]:
+    """A comparison's lesser and greater side, and whether they must differ; None if they are to match."""
+    if isinstance(node, exp.Between):
+        return [(node.args["low"], node.this, False), (node.this, node.args["high"], False)]
+    if isinstance(node, exp.In):
+        return [(node.this, each, None) for each in node.expressions]
+    if isinstance(node, exp.GT | exp.GTE):
+        return [(node.expression, node.this, isinstance(node, exp.GT))]
+    if isinstance(node, exp.LT | exp.LTE):
+        return [(node.this, node.expression, isinstance(node, exp.LT))]
+    return [(node.this, node.expression, None)] if isinstance(node, exp.EQ | exp.Like) else []
+
+
+def _owner(columns: Iterable[exp.Column], tables: Mapping[str, Table]) -> exp.Expr | None:
+    """The one table or subquery that all these columns come from, as far as that can be told."""
+    owners = {}
+    for column in columns:
+        select = column.parent_select
+        found = relations_of(select)
+        if column.table:
+            found = [each for each in found if each.alias_or_name.lower() == column.table.lower()]
+        elif len(found) > 1 or (select and select.find(exp.Lateral)):
+            found = [r for r in found if (name := _table_of(r, tables)) and tables[name].find(column.name)]
+        if len(found) != 1:
+            return None
+        owners[id(found[0])] = found[0]
+    return owners.popitem()[1] if len(owners) == 1 else None
+
+
+def _table_of(relation: exp.Expr | None, tables: Mapping[str, Table]) -> str | None:
+    names = [full_name(each) for each in table_references(relation) if each is relation] if relation else []
+    return next((name for name in names if name in tables), None)
+
+
+def _moment(value: exp.Expr, tables: Mapping[str, Table]) -> Moment:
+    if value.find(exp.Query):
+        return Moment(None)
+    if not _names(value):
+        return Moment(value.copy())
+    source = _table_of(_owner(value.find_all(exp.Column), tables), tables)
+    if source is None or has_partition(value):
+        return Moment(None)
+    bare = value.transform(lambda n: build.column(n.name) if isinstance(n, exp.Column) else n)
+    return Moment(bare, source, value.parent_select and value.parent_select.meta_get(WRITTEN))
+
+
+def _written(select: exp.Select, origin: str | None) -> exp.Select:
+    """A user's expressions keep the meaning that they have in their own SELECT."""
+    if origin:
+        select.meta[WRITTEN] = origin
+    return select
+
+
+def _as_of(reference: exp.Table, zipper: ZipperTask) -> list[exp.Expr]:
+    """The start and the end, if conditions on them keep just the versions that held at one moment."""
+    select, alias = reference.parent_select, reference.alias_or_name.lower()
+    if not select or any(o.is_star and o.text("table").lower() in ("", alias) for o in select.expressions):
+        return []
+    pairs = [pair for condition in conditions_on(select, reference) for pair in _pairs(condition)]
+
+    def is_only(side: exp.Expr, name: str) -> bool:
+        calls = (c.name if isinstance(c, exp.Anonymous) else c.sql_name() for c in side.find_all(exp.Func))
+        columns = [(c.table.lower() or alias, c.name.lower()) for c in side.find_all(exp.Column)]
+        respelt = all(call.lower() in _RESPELLINGS for call in calls) and not side.find(exp.Add, exp.Sub)
+        return respelt and columns == [(alias, name.lower())]
+
+    starts = [(low, high) for low, high, strict in pairs if strict is False and is_only(low, zipper.start)]
+    strictly = not zipper.inclusive_end
+    ends = [(high, low) for low, high, strict in pairs if strict is strictly and is_only(high, zipper.end)]
+    return next(([start, end] for start, moment in starts for end, same in ends if moment == same), [])
+
+
+def _gives_rows(select: exp.Select) -> bool:
+    """Not a subquery in a condition or among the outputs."""
+    node: exp.Expr = select
+    while parent := node.parent:
+        if not isinstance(parent, _AROUND_ROWS) or (
+            isinstance(parent, exp.Select) and node.arg_key == "expressions"
+        ):
+            return False
+        node = parent
+    return True
+
+
+def _partition_tests(select: exp.Select) -> Iterator[tuple[exp.Expr, exp.Expr | None]]:
+    """The values that must equal something made of the partition, or lie between two such things."""
+    above, below = [], []
+    for low, high, strict in (pair for each in conditions_on(select, select) for pair in _pairs(each)):
+        for value, bound, bounded in ((low, high, below), (high, low, above)):
+            if has_partition(bound) and not _names(bound) and _names(value) and not has_partition(value):
+                if strict is None:
+                    yield value, bound
+                else:
+                    bounded.append(value)
+    yield from ((value, None) for value in dict.fromkeys(above) if value in below)
+
+
+def _probe(select: exp.Select, value: exp.Expr, tables: Mapping[str, Table]) -> exp.Select:
+    """The rows of `select` for every partition at once."""
+    owner = _owner(value.find_all(exp.Column), tables)
+    probe = _written(exp.Select(expressions=[build.named(value.copy(), VALUE)]), select.meta_get(WRITTEN))
+    if owner is None:
+        whole = select.copy()
+        for part in ("from_", "joins", "laterals", "where"):
+            probe.set(part, whole.args.get(part))
+    else:
+        # Without its conditions on the partition, a join could multiply the rows by the number of days.
+        probe.set("from_", exp.From(this=owner.copy()))
+        own = [c for c in conditions_on(select, owner) if _owner(c.find_all(exp.Column), tables) is owner]
+        probe.where(*(condition.copy() for condition in own), copy=False)
+    if steps := _steps_seen(select):
+        probe.set("with_", exp.With(expressions=[step.copy() for step in steps]))
+    for clause in list(probe.find_all(exp.Where, exp.Having, exp.Join)):
+        test = clause.args.get("on" if isinstance(clause, exp.Join) else "this")
+        for condition in list(test.flatten() if isinstance(test, exp.And) else filter(None, [test])):
+            if has_partition(condition):
+                condition.replace(exp.true())
+    return probe
+
+
+def _steps_seen(select: exp.Select) -> list[exp.Expr]:
+    """The WITH steps that it can read, the outermost first."""
+    steps: list[exp.Expr] = list(select.ctes)
+    node: exp.Expr = select
+    while parent := node.parent:
+        if isinstance(parent, exp.With):
+            steps[:0] = parent.expressions[: node.index]
+        elif isinstance(parent, exp.Query) and not isinstance(node, exp.With):
+            steps[:0] = parent.ctes
+        node = parent
+    return steps

@@ -1,0 +1,213 @@
+"""Days that only the rows can tell: those on which a partition reads a zipper, and those to be built."""
+
+from __future__ import annotations
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from sqlkit.engines import LinkError
+from sqlkit.errors import EngineError, InputError
+from sqlkit.quality.fingerprint import NO_ROWS
+from sqlkit.runs.freshness.conditions import VALUE, ByDate, Moment, day_probes
+from sqlkit.runs.freshness.inputs import Input, periods_in, span_of, spelt_out, tables_of
+from sqlkit.sql import build
+from sqlkit.sql.periods import Period
+from sqlkit.sql.reach import ANY_PARTITION, pairs
+from sqlkit.sql.reach import _general as general
+from sqlkit.sql.slices import Slice
+from sqlkit.tasks import Task, ZipperTask
+from sqlkit.tasks.external import external_tables
+from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks.zipper import versions
+from sqlkit.tasks.zipper.state import ZipperState
+
+if TYPE_CHECKING:
+    from sqlkit.runs.freshness.contents import Contents
+
+GUESSED = "?"
+"""Among a partition's days: the SQL did not tell them, so they are those of its own period."""
+Timeline = list[tuple[str, str]]
+"""Each day on which a zipper's versions change, and a fingerprint of those that hold from then on."""
+_DAY = Period("yyyyMMdd")
+_MARGIN = timedelta(days=400)
+_PARTITION = build.literal(ANY_PARTITION)
+
+
+def timeline(contents: Contents, zipper: ZipperTask) -> Timeline:
+    """A version's own dates and untracked values are left out, since an ordinary merge rewrites those."""
+    table = zipper.stored_target
+
+    def work_out(_: Collection[str]) -> dict[str, str]:
+        values = {**versions.sql_values(zipper, ZipperState()), **versions.hashes(zipper, contents.engine)}
+        tables = {"versions": versions.dated(zipper, zipper.target.name)}
+        steps = contents.ask(versions.query(zipper, "version_steps").bind(values, tables)).to_pylist()
+        found, count, total = {}, 0, 0
+        for day, sign, more, more_total in sorted(
+            (_digits(d), *rest) for d, *rest in map(dict.values, steps)
+        ):
+            count, total = count + sign * more, total + sign * int(more_total)
+            found[day] = f"{count}:{total}"
+        return {"": json.dumps(list(found.items()))}
+
+    [whole] = contents.fingerprints([(table, [""])])
+    found = contents.worked_out(table.name, ("timeline", zipper.recipe), whole, work_out)
+    return list(map(tuple, json.loads(found.get("", "[]"))))
+
+
+def held_on(line: Timeline, days: Iterable[str]) -> dict[str, str]:
+    places = ((day, bisect_right(line, day, key=lambda step: step[0])) for day in days)
+    return {day: line[place - 1][1] if place and day != GUESSED else NO_ROWS for day, place in places}
+
+
+def changed_days(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    """Of two readings of a zipper. The days that only one has came or went with another source's rows."""
+    return sorted(day for day in before.keys() & after.keys() if day and before[day] != after[day])
+
+
+def within_reach(task: Task, use: ByDate, partitions: Iterable[str], unmerged: Collection[str]) -> list[str]:
+    """The partitions that a merge of these days is likely to change. Only the merge itself can tell."""
+    if not (unmerged and (period := task.period)):
+        return []
+    first = period.format(use.zipper.period.start(min(unmerged)))
+    return [partition for partition in partitions if partition >= first]
+
+
+def days_read(
+    contents: Contents, task: Task, inputs: Sequence[Input], use: ByDate, partitions: Collection[str]
+) -> dict[str, set[str]]:
+    """The days, as yyyyMMdd, on which each partition looks at the zipper."""
+    sources = {each.name: each for each in inputs if each.role == "partitions" and each.condition}
+    labels = {name: contents.labels(each.stored) for name, each in sources.items()}
+    reads = {name: each.read_for(partitions, labels[name]) for name, each in sources.items()}
+    found: dict[str, set[str]] = {partition: set() for partition in partitions}
+    for moment in use.moments:
+        read = reads.get(moment.source or "") or {partition: [partition] for partition in partitions}
+        wanted = set().union(*read.values())
+        days = _days_at(contents, moment, sources.get(moment.source or ""), wanted, use.zipper.inclusive_end)
+        for partition in partitions:
+            if days.keys() >= set(read[partition]):
+                found[partition].update(*(days[label] for label in read[partition]))
+            else:
+                beside = (label for each in reads.values() for label in each[partition])
+                found[partition].update([GUESSED], *map(_days_of, {partition, *beside}))
+    # What has lost all its sources cannot be built again.
+    span = span_of(label for name, each in labels.items() if not sources[name].own for label in each)
+    oldest = task.period.format(span[0]) if span and task.period else ""
+    return {
+        partition: days if partition >= oldest or any(each[partition] for each in reads.values()) else set()
+        for partition, days in found.items()
+    }
+
+
+def derived_periods(contents: Contents, task: Task, inputs: Sequence[Input]) -> set[str]:
+    """For a task that takes its partition from a column: those that its sources have rows for."""
+    period, project = task.period, task.project
+    if not (period and isinstance(task, SelectTask)) or any(each.has_dated_files for each in inputs):
+        return set()
+    if not (probes := day_probes(spelt_out(task), tables_of(task, inputs))):
+        return set()
+    some = period.format(date(2000, 1, 1))
+
+    def work_out(_: Collection[str]) -> dict[str, str]:
+        found = set[str]()
+        with external_tables(contents.engine, project, task.read_tables):
+            for probe, equal in probes:
+                for text in (each for each in probe.find_all(exp.Literal) if each.is_string):
+                    text.set("this", text.this.replace(ANY_PARTITION, some))
+                values = contents.ask(build.select([_day_text(build.column(VALUE))], probe).distinct())
+                found |= _periods_of(period, [value for value in values[0].to_pylist() if value], equal)
+        return {"": json.dumps(sorted(found))}
+
+    try:
+        stamp = {"": contents.digest_of(inputs)}
+        found = contents.worked_out(task.stored_target.name, ("periods", task.recipe), stamp, work_out)
+    except LinkError:
+        raise
+    except (EngineError, InputError):
+        # A run of the task says better what is wrong with its SQL or its files.
+        return set()
+    return set(json.loads(found[""]))
+
+
+def _days_at(
+    contents: Contents, moment: Moment, source: Input | None, labels: set[str], inclusive: bool
+) -> dict[str, list[str]]:
+    """Per partition of the moment's table, or else of the task. Those that cannot be told are left out."""
+    value = moment.value
+    if value is None or (moment.source and source is None) or not labels:
+        return {}
+    if source is None:
+        return _days_by_label(value, labels)
+    table = contents.project.tables.get(source.name, source.stored)
+    column = table.partition_by[0]
+    if all(each.name.lower() == column.lower() for each in value.find_all(exp.Column)):
+        return _days_by_label(
+            value.transform(lambda n: _PARTITION.copy() if isinstance(n, exp.Column) else n), labels
+        )
+
+    def work_out(unknown: Collection[str]) -> dict[str, str]:
+        where = Slice.of_partitions(column, sorted(unknown)).condition(table)
+        rows = moment.beside(column, build.select([exp.Star()], table.name, where))
+        outputs = [build.named(build.text(build.column(column)), "label"), _day_text(build.column(VALUE))]
+        found: dict[str, set[str]] = {label: set() for label in unknown}
+        for label, text in map(dict.values, contents.ask(build.select(outputs, rows).distinct()).to_pylist()):
+            found[label].update(filter(None, [_digits(text or "")]))
+        return {label: json.dumps(sorted(days)) for label, days in found.items()}
+
+    [stamps] = contents.fingerprints([(source.stored, labels)])
+    shape = ("days", value.sql("hive"), contents.project.mapping(table).spec)
+    found = contents.worked_out(source.stored.name, shape, stamps, work_out)
+    # As text, a time of day comes after an inclusive end on that day, so the end itself counts too.
+    return {label: json.loads(found.get(label, "[]")) + [GUESSED] * inclusive for label in labels}
+
+
+def _days_by_label(value: exp.Expr, labels: Collection[str]) -> dict[str, list[str]]:
+    if value == _PARTITION:
+        return {label: days for label in labels if len(days := _days_of(label)) == 1}
+    if not (span := span_of(labels)):
+        return {}
+    digits: exp.Expr = _day_text(value).unalias()
+    for mark in "-/":
+        digits = exp.Replace(this=digits, expression=build.literal(mark), replacement=build.literal(""))
+    digits = exp.func("substring", digits, build.literal(1), build.literal(8))
+    found = pairs(general(build.column(VALUE).eq(digits)), labels, _around(_DAY, span))
+    return {label: days for label, days in found.items() if len(days) == 1}
+
+
+def _periods_of(period: Period, values: Collection[str], equal: exp.Expr | None) -> set[str]:
+    found = set()
+    for value in values:
+        with suppress(InputError):
+            found.add(period.normalize(_digits(value)[: {"day": 8, "month": 6, "year": 4}[period.unit]]))
+    if equal is None or equal == _PARTITION or not (span := span_of(found)):
+        return found
+    # Such as to_date(at) = date_sub(${dt}, 1).
+    met = pairs(general(build.column(VALUE).eq(equal.copy())), _around(period, span), values)
+    solved = {partition for partition, matches in met.items() if matches}
+    return solved if 0 < len(solved) < len(met) else found
+
+
+def _around(period: Period, span: tuple[date, date]) -> list[str]:
+    first, last = max(span[0], date(1002, 1, 1)), min(span[1], date(9998, 1, 1))
+    return periods_in(period, first - _MARGIN, max(first, last) + _MARGIN)
+
+
+def _days_of(label: str) -> list[str]:
+    span = span_of([label])
+    return _DAY.between(*span) if span else []
+
+
+def _day_text(value: exp.Expr) -> exp.Expr:
+    start = exp.func("substring", build.text(value.copy()), build.literal(1), build.literal(10))
+    return build.named(start, "sqlkit_day")
+
+
+def _digits(text: str) -> str:
+    return re.sub("[^0-9]", "", text)[:8]

@@ -1,0 +1,341 @@
+"""Whether each partition of one task is what a run would make of its sources now, and if not, why."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property, partial
+from typing import Literal
+
+from sqlkit.engines import Engine
+from sqlkit.quality.fingerprint import NO_ROWS, row_count
+from sqlkit.runs.freshness.builds import builds_of, failures_of
+from sqlkit.runs.freshness.contents import ALL, Contents, digest
+from sqlkit.runs.freshness.days import GUESSED, Timeline, changed_days, derived_periods, timeline
+from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, periods_in, product_of, span_of
+from sqlkit.runs.records import Build, Failure, Reading
+from sqlkit.sql.tables import short_name
+from sqlkit.tasks import ExtractTask, Task, ViewTask, ZipperTask
+from sqlkit.tasks.changes import view_mark
+from sqlkit.tasks.zipper import audit
+from sqlkit.tasks.zipper.state import ZipperState, read_state
+
+State = Literal["done", "missing", "stale", "failed", "running", "waiting"]
+DIMENSION = "dimension"
+# What a backfill can be asked to keep to.
+CHOICES = ("missing", "stale", "failed", DIMENSION)
+_NAMED = 3
+_OTHER_RECIPE = "The task's SQL or settings changed."
+
+
+@dataclass(frozen=True)
+class PartitionStatus:
+    partition: str
+    state: State
+    reason: str = ""
+    rows: int | None = 0
+    dimension_changed: bool = False
+
+    def is_among(self, choices: Collection[str]) -> bool:
+        return self.state in choices or (self.dimension_changed and DIMENSION in choices)
+
+
+def view_state(task: ViewTask, engine: Engine) -> PartitionStatus:
+    mark = view_mark(engine.view_text(task.target.name))
+    if mark is None:
+        return PartitionStatus("", "missing", "The view is not there.", None)
+    if mark and mark != view_mark(task.definition):
+        return PartitionStatus("", "stale", "The task's SQL changed.", None)
+    return PartitionStatus("", "done", "" if mark else "Not made by this task.", None)
+
+
+class Survey:
+    """Compares a task's builds in the ledger with what its tables hold. It looks at no other task's."""
+
+    def __init__(self, task: Task, contents: Contents) -> None:
+        self._task, self._contents = task, contents
+        engine, project, ledger = contents.engine, task.project, contents.ledger
+        for table in (task.target, *task.read_tables) if engine.embedded else ():
+            if not table.external and not engine.exists(project.stored_name(table.name)):
+                engine.prepare(project.stored(table))
+        self.inputs = inputs_of(task, engine)
+        self._product, self._recipe = product_of(task), task.recipe
+        self._builds = builds_of(task, ledger)
+        self._failures = failures_of(task, ledger)
+        self._zipper = read_state(engine.query, task.state) if isinstance(task, ZipperTask) else None
+
+    def states(self, partitions: Sequence[str], counting: bool) -> list[PartitionStatus]:
+        """Without `counting`, those that this task never built are not read: they are taken to have rows."""
+        contents, product = self._contents, self._product
+        present = set(contents.labels(product))
+        recorded = [p for p in partitions if p in self._builds or p in self._failures]
+        [outputs] = contents.fingerprints([(product, present.intersection(recorded))])
+        others = present.intersection(partitions).difference(recorded)
+        [counts] = (
+            contents.fingerprints([(product, others)], False) if counting else [dict.fromkeys(others, "1:")]
+        )
+        readings = contents.readings(self._task, self.inputs, recorded)
+        unmerged = self._changed_snapshots(partitions)
+        found = [
+            self._state(p, outputs.get(p) or counts.get(p, NO_ROWS), readings.get(p, {}), p in unmerged)
+            for p in partitions
+        ]
+        if problem := self._zipper_damage:
+            found = [
+                replace(each, state="stale", reason=problem) if each.state == "done" else each
+                for each in found
+            ]
+        cutover = self._task.cutover or ""
+        return [
+            each
+            if each.partition >= cutover
+            else PartitionStatus(each.partition, "done", "Before the cut-over.", each.rows)
+            for each in found
+        ]
+
+    def has_work(self, found: PartitionStatus) -> bool:
+        """A missing day for which nothing has come has none."""
+        idle = found.state == "missing" and self._task.period and found.partition not in self._fed
+        return found.state != "done" and not idle
+
+    @cached_property
+    def _fed(self) -> set[str]:
+        task, found = self._task, set(self._derived)
+        for each in (each for each in self.inputs if not each.own):
+            if each.role == "partitions":
+                labels = self._contents.labels(each.stored)
+                read = each.read_for(self.expected, labels) if each.condition or not self._derived else {}
+                found.update(partition for partition in read if read[partition])
+            elif each.role == "whole" and not self._derived:
+                found.update(self.expected)
+            elif each.has_dated_files and task.period:
+                years = {year for file in self._contents.files(each) for year in file.years}
+                found.update(p for p in self.expected if task.period.start(p).year in years)
+        return found
+
+    @cached_property
+    def _derived(self) -> set[str]:
+        return derived_periods(self._contents, self._task, self.inputs)
+
+    @cached_property
+    def expected(self) -> list[str]:
+        """Every partition that is or should be there."""
+        task, period = self._task, self._task.period
+        if period is None:
+            return [""]
+        present = set(self._contents.labels(self._product))
+        found = {p for p in (*present, *self._failures) if period.spells(p)}
+        inputs = [each for each in self.inputs if not each.own]
+        for each in inputs:
+            if each.role == "partitions":
+                found.update(periods_fed(task, each, self._contents.labels(each.stored)))
+            elif each.role == "files":
+                files = (file for file in self._contents.files(each) if file.first != date.min)
+                days = [day for file in files for day in (file.first, file.last) if day]
+                found.update(periods_in(period, min(days), max(days)) if days else ())
+        if not any(each.role == "partitions" for each in inputs) and (span := span_of(found)):
+            found.update(periods_in(period, *span))
+        earliest = max(task.cutover or "", (self._zipper and self._zipper.full_extract) or "")
+        return sorted(p for p in found | self._derived if p >= earliest or p in present)
+
+    def _state(self, partition: str, output: str, now: Reading, unmerged: bool) -> PartitionStatus:
+        rows, failure = row_count(output), self._failures.get(partition)
+        builds = [build for build in self._builds.get(partition, ()) if build.output == output]
+        reasons, mild = min((self._changes(build, now) for build in builds), key=_gravity, default=([], []))
+        if self._zipper and self._is_snapshot(partition):
+            # A delta depends on the snapshot before it too, so no build can vouch for it.
+            changed = f"The source {self.inputs[0].stored.short_name} changed in {partition}."
+            builds, reasons = [Build(partition, self._recipe, now, output)], [changed] * unmerged
+        if failure and (not builds or reasons or failure.inputs in (None, now)):
+            return PartitionStatus(partition, "failed", _worded(failure), rows)
+        if self._zipper and (settled := self._zipper_day(self._zipper, partition, rows)):
+            return settled
+        if reasons and not rows and not any(build.inputs for build in builds) and now:
+            return PartitionStatus(partition, "missing", "Its source has rows now.")
+        if builds:
+            state: State = "stale" if reasons else "done"
+            return PartitionStatus(partition, state, " ".join([*reasons, *mild]), rows, bool(mild))
+        if (
+            not rows
+            and isinstance(self._task, ExtractTask)
+            and partition < max(self._contents.labels(self._product), default="")
+        ):
+            return PartitionStatus(partition, "done", "No rows came for it.")
+        if not rows:
+            return PartitionStatus(partition, "missing", "It has not been built.")
+        if any(build.output != NO_ROWS for build in self._builds.get(partition, ())):
+            reason = (
+                f"{self._product.short_name} was written outside this task, or an undo put back such rows."
+            )
+            return PartitionStatus(partition, "stale", reason, rows)
+        return PartitionStatus(
+            partition, "done", "Not built by this task." if self._task.period else "", rows
+        )
+
+    def _is_snapshot(self, day: str) -> bool:
+        task, state = self._task, self._zipper
+        applied = state is not None and day in state.applied and not state.is_adopted(day)
+        return applied and isinstance(task, ZipperTask) and task.snapshots and not self._other_rule
+
+    def _changed_snapshots(self, partitions: Sequence[str]) -> set[str]:
+        """Those that the source has otherwise than the deltas give them back."""
+        task, state, contents = self._task, self._zipper, self._contents
+        if not (
+            isinstance(task, ZipperTask) and state and (days := set(filter(self._is_snapshot, partitions)))
+        ):
+            return set()
+        source, engine = self.inputs[0].stored, contents.engine
+        [stamps] = contents.fingerprints([(source, days.intersection(contents.labels(source)))])
+        question = ("snapshot", self._recipe, task.events.columns)
+        delivered = contents.worked_out(
+            source.name, question, stamps, lambda days: audit.delivered_snapshots(task, engine, days)
+        )
+        stamps = dict.fromkeys(stamps, self._records_digest(task))
+        merged = contents.worked_out(
+            task.events.name, question, stamps, lambda _: audit.merged_snapshots(task, engine, state)
+        )
+        return {day for day in stamps if delivered[day] != merged[day]}
+
+    def _records_digest(self, task: ZipperTask) -> str:
+        """Moves with all that the versions are made from."""
+        state, contents = self._zipper, self._contents
+        wanted = [(task.events, contents.labels(task.events)), (task.state, [""])]
+        wanted += [(task.adopted, [""])] if state and state.adopted_through else []
+        return digest([sorted(each.items()) for each in contents.fingerprints(wanted)])
+
+    @cached_property
+    def _other_rule(self) -> bool:
+        """By the zipper's own state, which an undo puts back."""
+        task, state = self._task, self._zipper
+        if not (isinstance(task, ZipperTask) and state and state.rule):
+            return False
+        moved = task.full_extract and state.full_extract and task.full_extract != state.full_extract
+        return state.rule.lower() != task.rule.lower() or bool(moved and not state.adopted_through)
+
+    @cached_property
+    def _zipper_damage(self) -> str:
+        task, state, contents = self._task, self._zipper, self._contents
+        if not (isinstance(task, ZipperTask) and state and state.rule):
+            return ""
+        target = task.stored_target
+        stored = contents.fingerprints([(target, [""])])[0].get("", NO_ROWS)
+        outside = f"{target.short_name} was written outside this task"
+        if row_count(stored) != state.versions:
+            return f"{outside}: it has {row_count(stored):,} rows, not {state.versions:,}."
+        if self._other_rule:
+            return _OTHER_RECIPE
+        if stored == state.fingerprint:
+            return ""
+
+        def compare(_: Collection[str]) -> dict[str, str]:
+            edited = audit.is_edited(task, contents.engine, state)
+            return {"": f"{outside}: some of its versions were edited." * edited}
+
+        stamp = {"": f"{stored} {self._records_digest(task)}"}
+        return contents.worked_out(target.name, ("edited", self._recipe), stamp, compare)[""]
+
+    def _zipper_day(self, state: ZipperState, day: str, rows: int) -> PartitionStatus | None:
+        """A zipper keeps its own record of days, and loses nothing when a source partition is dropped."""
+        [source] = self.inputs
+        has_source = day in self._contents.labels(source.stored)
+        if state.is_adopted(day):
+            return PartitionStatus(day, "done", "Adopted.", None)
+        if day < (state.full_extract or ""):
+            return PartitionStatus(day, "done", "Before the full extract.", None)
+        if day not in state.applied:
+            if not has_source and day <= (state.through or ""):
+                return PartitionStatus(day, "done", "No changes came that day.")
+            return PartitionStatus(day, "missing", "It has not been merged.")
+        if not has_source:
+            return PartitionStatus(day, "done", "Its source is gone; its changes are kept.", rows)
+        return (
+            None if day in self._builds or self._is_snapshot(day) else PartitionStatus(day, "done", "", rows)
+        )
+
+    def _changes(self, build: Build, now: Reading) -> tuple[list[str], list[str]]:
+        """What makes a build stale, and what is only worth a mark."""
+        reasons = [] if build.recipe == self._recipe else [_OTHER_RECIPE]
+        mild: list[str] = []
+        for source in self.inputs:
+            before, after = build.inputs.get(source.name, {}), now.get(source.name, {})
+            if source.by_date and before.get("") == after.get(""):
+                continue
+            if source.by_date and (days := self.changed_versions(source, build, after)):
+                table = source.stored.short_name
+                named = "its days" if ALL in days else _listed([f"{d[:4]}-{d[4:6]}-{d[6:]}" for d in days])
+                reasons.append(f"The versions of {table} changed for {named}.")
+            elif source.by_date and source.by_date.exact and before.keys() - {""} and GUESSED not in before:
+                continue
+            elif before != after and (said := self._difference(source, before, after)):
+                (mild if source.role == "dimension" else reasons).append(said)
+        return reasons, mild
+
+    def changed_versions(self, source: Input, build: Build, now: dict[str, str]) -> list[str]:
+        """The days on which a zipper is not as `build` saw it."""
+        before = build.inputs.get(source.name, {})
+        if before.keys() <= {""} and before.get("") != now.get(""):
+            before = self._first_readings[source.name].get(build.partition, {})
+        return changed_days(before, now)
+
+    def with_other_versions(
+        self, source: Input, partitions: Collection[str], earlier: Timeline | None
+    ) -> set[str]:
+        """Those that saw other versions of a zipper than it has now, or would see others than `earlier`."""
+        assert source.by_date
+        contents, zipper = self._contents, source.by_date.zipper
+        read = partial(contents.versions_read, self._task, self.inputs, source, partitions)
+        [whole] = contents.fingerprints([(source.stored, [""])])
+        now = {partition: whole | held for partition, held in read(timeline(contents, zipper)).items()}
+        found = (
+            {p for p, held in read(earlier).items() if changed_days(held, now[p])}
+            if earlier is not None
+            else set()
+        )
+        outdated = {
+            p: [build for build in self._builds.get(p, ()) if self.changed_versions(source, build, now[p])]
+            for p in set(partitions) - found
+        }
+        [outputs] = contents.fingerprints([(self._product, [p for p in outdated if outdated[p]])])
+        for partition, output in outputs.items():
+            standing = [build for build in self._builds[partition] if build.output == output]
+            if standing and all(build in outdated[partition] for build in standing):
+                found.add(partition)
+        return found
+
+    @cached_property
+    def _first_readings(self) -> dict[str, dict[str, dict[str, str]]]:
+        contents, found = self._contents, {}
+        for source in self.inputs:
+            line = contents.first_timeline(source.by_date.zipper) if source.by_date else None
+            found[source.name] = (
+                {}
+                if line is None
+                else contents.versions_read(self._task, self.inputs, source, self._builds, line)
+            )
+        return found
+
+    def _difference(self, source: Input, before: dict[str, str], after: dict[str, str]) -> str:
+        table = short_name(source.stored.name)
+        if source.role == "dimension":
+            return f"The dimension table {table} changed."
+        if source.view:
+            return f"The view {table} changed."
+        labels = sorted(label for label in {*before, *after} if before.get(label) != after.get(label))
+        if source.role == "whole" or ALL in labels:
+            return f"The source {table} changed."
+        if source.role == "files":
+            return f"Landing files of {table} changed: {_listed(labels)}."
+        labels = sorted(set(labels).difference(self._contents.expired(source.stored, labels)))
+        return f"The source {table} changed in {_listed(labels)}." if labels else ""
+
+
+def _gravity(changes: tuple[list[str], list[str]]) -> tuple[bool, bool]:
+    return bool(changes[0]), bool(changes[1])
+
+
+def _worded(failure: Failure) -> str:
+    return f"Run {failure.run}: {failure.reason}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more

@@ -1,0 +1,125 @@
+"""What waits on other tasks, what only the rows call for, and what outlives a task's name."""
+
+import os
+
+import pytest
+
+from sqlkit.browse.overview import all_states, version
+from sqlkit.tasks import read_task
+from sqlkit.tasks.lineage import Lineage
+from tests.backfills.shop import BY_DAY, wanted
+from tests.backfills.support import CLEAN, DAYS, MONTHLY, built, correct, states, task
+from tests.support import refusal
+
+LIT = ["2021-02-20", "2021-02-28", "2021-03-05"]
+
+
+def test_what_is_built_on_a_stale_day_waits_all_the_way_down(chain):
+    task(chain, "top", "own.top", f"select max(amount) as amount from {MONTHLY}", kind="view")
+    chain.run("top")
+    load = correct(chain, DAYS[2], 11)
+    reason = f"It waits on clean, which is stale in {DAYS[2]}."
+    assert (wanted(chain, "monthly"), wanted(chain, "top")) == ({"2021-03": reason}, {"": reason})
+    assert chain.status("monthly", start="2021-03", end="2021-03")[0]["state"] == "waiting"
+    overview = all_states(Lineage(chain.project()).tasks.values(), chain.engine(), chain.ledger)
+    assert {name: [each.state for each in found] for name, found in overview.items()} == {
+        name: states(chain, name) for name in ("clean", "monthly", "top")
+    }
+    chain.undo(load.id)
+    assert not wanted(chain, "top")
+    correct(chain, "2021-03-04", 1)
+    assert wanted(chain, "monthly") == {"2021-03": "It waits on clean, which is missing in 2021-03-04."}
+    chain.run("clean", "2021-03-04", downstream=True)
+    assert (len(wanted(chain, "clean")), wanted(chain, "top")) == (2, {}), "nothing came for those two"
+
+
+def test_a_page_sees_an_edit_upstream(chain):
+    before = version([read_task(chain.project(), "monthly")], chain.ledger)
+    chain.edit("tasks/clean/select.sql", "where", "where amount > 0 and")
+    assert version([read_task(chain.project(), "monthly")], chain.ledger) != before
+
+
+@pytest.fixture
+def lamps(chain):
+    chain.write(
+        "tables/lamps.sql",
+        f"create table own.arrived (lit_at string) {BY_DAY}; create table own.lamps (lit_at string) {BY_DAY};"
+        f"create table own.lit (lit_at string) {BY_DAY};",
+    )
+    task(chain, "lamps", "own.lamps", "select lit_at from own.arrived where dt = ${dt}")
+    chain.load_rows("own.arrived", [{"lit_at": f"{day} 21:00:00", "dt": DAYS[1]} for day in LIT])
+    return chain
+
+
+def test_a_partition_that_comes_from_a_column_is_missing_wherever_rows_have_it(lamps):
+    for rest in (
+        "substr(lit_at, 1, 10) as dt from own.arrived where substr(lit_at, 1, 10) in (${partitions})",
+        "dt from (select lit_at, to_date(lit_at) as dt from own.arrived) t where dt in (${partitions})",
+        "1 as n from own.arrived where lit_at >= ${dt} and lit_at < cast(date_add(${dt}, 1) as string)",
+        "1 as n from own.arrived where lit_at like '${dt}%'",
+        f"1 as n from own.arrived a left join {CLEAN} c on c.id = 0 where to_date(lit_at) = ${{dt}}",
+    ):
+        task(lamps, "lit", "own.lit", f"select lit_at, {rest}")
+        assert set(wanted(lamps, "lit")) >= set(LIT), rest
+    steps = "with l as (select * from own.arrived) select lit_at from l"
+    task(lamps, "lit", "own.lit", f"{steps} where substr(lit_at, 1, 10) = ${{dt}}")
+    assert lamps.run("lit", only="missing").outcomes == {"changed": 3}
+    task(lamps, "lit", "own.lit", "select lit_at from own.arrived where dt = ${dt} and lit_at like '${dt}%'")
+    lamps.undo()
+    assert list(wanted(lamps, "lit")) == [DAYS[1]]
+
+
+def test_a_backfill_builds_the_partitions_that_its_staged_rows_call_for(lamps):
+    task(lamps, "lit", "own.lit", "select lit_at from own.lamps where substr(lit_at, 1, 10) = ${dt}")
+    preview = lamps.run("lamps", DAYS[1], downstream=True, dry_run=True)
+    assert built(lamps, preview)[1] == ("lit", dict.fromkeys(LIT, "changed"))
+
+
+@pytest.mark.parametrize("properties", ["", "tblproperties ('sqlkit.file.date' = 'd')"])
+def test_a_landing_file_is_replaced_with_its_size_and_time_kept(chain, properties):
+    chain.write(
+        "tables/landed.sql",
+        "create external table own.sent (d string, v int) row format serde "
+        f"'org.apache.hive.hcatalog.data.JsonSerDe' location 'landing/sent' {properties};"
+        f"create table own.got (v int) {BY_DAY};",
+    )
+    task(chain, "got", "own.got", "select v from own.sent where d = ${dt}")
+
+    def put(day, value):
+        os.utime(chain.write("landing/sent/a.json", f'{{"d": "{day}", "v": {value}}}\n'), (1e9, 1e9))
+
+    put(DAYS[0], 1)
+    chain.run("got", only="missing")
+    put(DAYS[0], 2)
+    assert states(chain, "got") == ["stale"]
+    preview = chain.run("got", DAYS[0], dry_run=True)
+    put(DAYS[1], 2)
+    assert "out of date" in refusal(chain.confirm, preview.id).message
+    assert states(chain, "got") == ["stale", "missing"]
+
+
+def rename(ws, old, new):
+    (ws.root / "tasks" / old).rename(ws.root / "tasks" / new)
+
+
+def test_states_resume_and_undo_outlive_a_renaming(chain):
+    correct(chain, DAYS[0], 11)
+    correct(chain, DAYS[2], -1)
+    run = refusal(chain.run, "clean", DAYS[2], downstream=True)
+    rename(chain, "clean", "tidy")
+    rename(chain, "monthly", "clean")
+    assert (states(chain, "tidy"), states(chain, "clean")) == (["stale", "done", "failed"], ["waiting"] * 2)
+    correct(chain, DAYS[2], 12)
+    chain.resume(run.id)
+    assert (states(chain, "tidy"), states(chain, "clean")) == (["stale", "done", "done"], ["waiting", "done"])
+    rename(chain, "tidy", "neat")
+    chain.undo(run.id)
+    assert states(chain, "neat") == ["stale", "done", "stale"]
+
+
+def test_two_tasks_of_one_table_keep_their_own_builds(chain):
+    task(chain, "other", CLEAN, "select 2 as id, 'two' as name, 0 as amount from own.raw where dt = ${dt}")
+    assert {each["reason"] for each in chain.status("other")} == {"Not built by this task."}
+    rename(chain, "clean", "tidy")
+    correct(chain, DAYS[0], 11)
+    assert (states(chain, "tidy"), states(chain, "other")) == (["stale", "done", "done"], ["done"] * 3)
