@@ -7,6 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
+from sqlkit.project.redaction import about_columns, redacted
 from sqlkit.quality.fingerprint import row_count
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
@@ -43,7 +44,8 @@ def require_known(task: ZipperTask, keys: Sequence[Key], ask: Callable[[exp.Quer
         )
         known = set(zip(*(column.to_pylist() for column in found.columns), strict=True))
         if unknown := [", ".join(key) for key in keys if tuple(key) not in known]:
-            raise InputError(f"{task.stored_target.short_name} has no key '{unknown[0]}'.")
+            with about_columns(*task.key):
+                raise InputError(f"{task.stored_target.short_name} has no key '{redacted(unknown[0])}'.")
 
 
 def damaged_keys(task: ZipperTask, keys: Sequence[Key] = ()) -> exp.Select:
