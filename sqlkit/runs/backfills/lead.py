@@ -146,7 +146,7 @@ class Lead:
         for name, view in (item for task in tasks[1:] for item in views_under(task).items()):
             stored = view_mark(self._engine.view_text(name))
             unknown = stored == "" and not self._run.parameters.get("dry_run")
-            if view.name != self._run.name and stored != view_mark(view.definition) and not unknown:
+            if view.name != self._run.name and not view.has_mark(stored or "") and not unknown:
                 raise RefusedError(
                     f"The view {short_name(name)} is not as its task has it. Run {view.name} first."
                 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 
 from sqlkit.engines import Engine, LinkError
 from sqlkit.errors import EngineError, InputError
@@ -25,9 +26,15 @@ def builds_of(task: Task, ledger: Ledger) -> dict[str, list[Build]]:
     found: dict[str, list[Build]] = {}
     noted = ledger.builds(task.project.connection_name, task.stored_target.name)
     others = _other_writers(task, {name for name, _ in noted})
-    recipe, recipes = task.recipe, {other.recipe for other in others.values()}
+
+    @cache
+    def is_ours(name: str, recipe: str) -> bool:
+        if name == task.name or task.has_recipe(recipe):
+            return True
+        return name not in others and not any(other.has_recipe(recipe) for other in others.values())
+
     for name, build in noted:
-        if name == task.name or build.recipe == recipe or not (name in others or build.recipe in recipes):
+        if is_ours(name, build.recipe):
             found.setdefault(build.partition, []).append(build)
     return found
 

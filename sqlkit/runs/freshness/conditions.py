@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.reach import ANY_PARTITION
-from sqlkit.sql.reach import _conditions as conditions_on
-from sqlkit.sql.reach import _relations as relations_of
+from sqlkit.sql.reach import ANY_PARTITION, conditions_on, relations_of
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.sql.written import WRITTEN

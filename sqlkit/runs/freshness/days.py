@@ -19,8 +19,7 @@ from sqlkit.runs.freshness.conditions import VALUE, ByDate, Moment, day_probes
 from sqlkit.runs.freshness.inputs import Input, periods_in, span_of, spelt_out, tables_of
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
-from sqlkit.sql.reach import ANY_PARTITION, pairs
-from sqlkit.sql.reach import _general as general
+from sqlkit.sql.reach import ANY_PARTITION, general, pairs
 from sqlkit.sql.slices import Slice
 from sqlkit.tasks import Task, ZipperTask
 from sqlkit.tasks.external import external_tables
@@ -163,7 +162,12 @@ def _days_at(
 
     [stamps] = contents.fingerprints([(source.stored, labels)])
     shape = ("days", value.sql("hive"), contents.project.mapping(table).spec)
-    found = contents.worked_out(source.stored.name, shape, stamps, work_out)
+    try:
+        found = contents.worked_out(source.stored.name, shape, stamps, work_out)
+    except LinkError:
+        raise
+    except (EngineError, InputError):
+        return {}
     # As text, a time of day comes after an inclusive end on that day, so the end itself counts too.
     return {label: json.loads(found.get(label, "[]")) + [GUESSED] * inclusive for label in labels}
 
@@ -173,11 +177,9 @@ def _days_by_label(value: exp.Expr, labels: Collection[str]) -> dict[str, list[s
         return {label: days for label in labels if len(days := _days_of(label)) == 1}
     if not (span := span_of(labels)):
         return {}
-    digits: exp.Expr = _day_text(value).unalias()
-    for mark in "-/":
-        digits = exp.Replace(this=digits, expression=build.literal(mark), replacement=build.literal(""))
-    digits = exp.func("substring", digits, build.literal(1), build.literal(8))
-    found = pairs(general(build.column(VALUE).eq(digits)), labels, _around(_DAY, span))
+    digits = build.call("regexp_replace", build.text(value.copy()), *map(build.literal, ("[^0-9]", "")))
+    day = build.call("substr", digits, build.literal(1), build.literal(8))
+    found = pairs(general(build.column(VALUE).eq(day)), labels, _around(_DAY, span))
     return {label: days for label, days in found.items() if len(days) == 1}
 
 

@@ -42,9 +42,10 @@ class Input:
     by_date: ByDate | None = None
     """It is a zipper, of which each partition reads the versions of some days."""
     has_dated_files: bool = False
+    timezone: str = "UTC"
 
     def read_for(self, targets: Collection[str], sources: Collection[str]) -> dict[str, list[str]]:
-        found = pairs(self.condition, targets, sources)
+        found = pairs(self.condition, targets, sources, self.timezone)
         return {t: [s for s in read if s != t] for t, read in found.items()} if self.own else found
 
 
@@ -60,8 +61,10 @@ def inputs_of(task: Task, engine: Engine) -> list[Input]:
 
 
 def spelt_out(task: SelectTask) -> exp.Query:
-    """Its SELECT for any partition, with the workspace's views in their place."""
-    return lay_over(task.select_for([ANY_PARTITION])[0], _selects_of(views_under(task)))
+    """Its SELECT for any partition, with the views that it reads in their place."""
+    return lay_over(
+        task.project.with_views(task.select_for([ANY_PARTITION])[0]), _selects_of(views_under(task))
+    )
 
 
 def tables_of(task: Task, inputs: Iterable[Input]) -> dict[str, Table]:
@@ -159,7 +162,7 @@ def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) 
     if not stored.partition_by:
         return Input(name, stored, "whole", own=own)
     column = (defined.partition_by if defined and defined.partition_by else stored.partition_by)[0]
-    return Input(name, stored, "partitions", task.reach(name, column, views), own=own)
+    return Input(name, stored, "partitions", task.reach(name, column, views), own=own, timezone=task.timezone)
 
 
 def _days(label: str) -> tuple[date, date] | None:

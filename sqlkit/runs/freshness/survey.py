@@ -3,10 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Literal
 
 from sqlkit.engines import Engine
+from sqlkit.errors import RefusedError
 from sqlkit.quality.fingerprint import NO_ROWS, row_count
 from sqlkit.runs.freshness.builds import builds_of, failures_of
 from sqlkit.runs.freshness.contents import ALL, Contents, digest
@@ -43,7 +44,7 @@ def view_state(task: ViewTask, engine: Engine) -> PartitionStatus:
     mark = view_mark(engine.view_text(task.target.name))
     if mark is None:
         return PartitionStatus("", "missing", "The view is not there.", None)
-    if mark and mark != view_mark(task.definition):
+    if mark and not task.has_mark(mark):
         return PartitionStatus("", "stale", "The task's SQL changed.", None)
     return PartitionStatus("", "done", "" if mark else "Not made by this task.", None)
 
@@ -54,11 +55,16 @@ class Survey:
     def __init__(self, task: Task, contents: Contents) -> None:
         self._task, self._contents = task, contents
         engine, project, ledger = contents.engine, task.project, contents.ledger
-        for table in (task.target, *task.read_tables) if engine.embedded else ():
-            if not table.external and not engine.exists(project.stored_name(table.name)):
-                engine.prepare(project.stored(table))
+        self._misfit = ""
+        for table in (*task.written_tables, *task.read_tables) if engine.embedded else ():
+            try:
+                if not table.external:
+                    engine.prepare(project.stored(table))
+            except RefusedError as error:
+                self._misfit = str(error)
         self.inputs = inputs_of(task, engine)
         self._product, self._recipe = product_of(task), task.recipe
+        self._has_recipe = cache(task.has_recipe)
         self._builds = builds_of(task, ledger)
         self._failures = failures_of(task, ledger)
         self._zipper = read_state(engine.query, task.state) if isinstance(task, ZipperTask) else None
@@ -79,7 +85,7 @@ class Survey:
             self._state(p, outputs.get(p) or counts.get(p, NO_ROWS), readings.get(p, {}), p in unmerged)
             for p in partitions
         ]
-        if problem := self._zipper_damage:
+        if problem := self._misfit or self._zipper_damage:
             found = [
                 replace(each, state="stale", reason=problem) if each.state == "done" else each
                 for each in found
@@ -253,7 +259,7 @@ class Survey:
 
     def _changes(self, build: Build, now: Reading) -> tuple[list[str], list[str]]:
         """What makes a build stale, and what is only worth a mark."""
-        reasons = [] if build.recipe == self._recipe else [_OTHER_RECIPE]
+        reasons = [] if self._has_recipe(build.recipe) else [_OTHER_RECIPE]
         mild: list[str] = []
         for source in self.inputs:
             before, after = build.inputs.get(source.name, {}), now.get(source.name, {})
