@@ -5,6 +5,7 @@ import os
 import pytest
 
 from sqlkit.browse.overview import all_states, version
+from sqlkit.runs.freshness.builds import Recorder
 from sqlkit.tasks import read_task
 from sqlkit.tasks.lineage import Lineage
 from tests.backfills.shop import BY_DAY, wanted
@@ -96,6 +97,31 @@ def test_a_landing_file_is_replaced_with_its_size_and_time_kept(chain, propertie
     put(DAYS[1], 2)
     assert "out of date" in refusal(chain.confirm, preview.id).message
     assert states(chain, "got") == ["stale", "missing"]
+
+
+def test_how_files_are_read_counts_and_so_does_one_that_arrives_during_a_run(chain, monkeypatch):
+    chain.write(
+        "tables/landed.sql",
+        "create external table own.sent (a int, b int) row format delimited fields terminated by ',' "
+        f"location 'landing/sent'; create table own.got (a int) {BY_DAY};",
+    )
+    task(chain, "got", "own.got", f"select a from own.sent where ${{dt}} = '{DAYS[0]}'")
+    chain.write("landing/sent/a.csv", "1,2\n")
+    builds = Recorder.builds
+
+    def late(recorder, staged):
+        chain.write("landing/sent/b.csv", "3,4\n")
+        return builds(recorder, staged)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Recorder, "builds", late)
+        chain.run("got", DAYS[0])
+    assert states(chain, "got") == ["stale"]
+    chain.run("got", DAYS[0])
+    chain.edit("tables/landed.sql", "b int", "b int comment 'Other'")
+    assert states(chain, "got") == ["done"]
+    chain.edit("tables/landed.sql", "(a int, b", "(c int, a int, b")
+    assert wanted(chain, "got") == {DAYS[0]: "The definition of own.sent changed."}
 
 
 def rename(ws, old, new):

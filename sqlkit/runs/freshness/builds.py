@@ -9,7 +9,7 @@ from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
 from sqlkit.quality.checks import SAMPLE_ROWS, Finding, word
 from sqlkit.quality.fingerprint import NO_ROWS, partition_fingerprints
-from sqlkit.runs.freshness.contents import Contents, rows_of
+from sqlkit.runs.freshness.contents import ALL, Contents, rows_of
 from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, product_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, Reading, Run
@@ -80,8 +80,12 @@ class Recorder:
 
     def builds(self, staged: Staged) -> list[Build]:
         self._read([partition for partition in staged.partitions if partition not in self._readings])
-        if not self._tracked or self._signatures != self._landing_signatures():
+        if not self._tracked:
             return []
+        if self._signatures != self._landing_signatures():
+            # Which files were read is unknown. With no record, the rows would pass for another job's.
+            unknown = {each.name: {ALL: "unknown"} for each in self._inputs if each.role == "files"}
+            self._readings = {partition: read | unknown for partition, read in self._readings.items()}
         product, recipe = product_of(self._task), self._task.recipe
         rows = rows_of(product, staged.partitions)
         for change in (change for change in staged.changes if change.name == product.name):

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import astuple
 
 import pyarrow as pa
 from pyarrow.types import is_string
@@ -16,7 +17,7 @@ from sqlkit.loading.landing import stamp_of
 from sqlkit.project import Project
 from sqlkit.quality.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.runs.freshness.days import GUESSED, Timeline, days_read, held_on, timeline
-from sqlkit.runs.freshness.inputs import Input
+from sqlkit.runs.freshness.inputs import FILE_DATE, Input
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Reading
 from sqlkit.sql import build
@@ -30,6 +31,8 @@ from sqlkit.tasks.landed import landed_digests
 from sqlkit.tasks.staging import source_partitions
 
 ALL = "*"
+LAYOUT = ""
+"""Beside the landing files that were read: how their table said to read them."""
 # Past this, a partition's record has one fingerprint for all that it reads of a table.
 _MOST_NAMED = 400
 # Hive takes minutes to plan a list of many thousands.
@@ -116,6 +119,9 @@ class Contents:
                         if _feeds(f, task.period if each.has_dated_files else None, partition)
                     }
                 )
+            layout = {LAYOUT: _layout(each.stored)} if self.engine.embedded else {}
+            for read_files in (reading[each.name] for reading in found.values() if reading[each.name]):
+                read_files.update(layout)
         return {partition: {n: read for n, read in each.items() if read} for partition, each in found.items()}
 
     def versions_read(
@@ -143,7 +149,8 @@ class Contents:
         """Moves with any row, file or view among them."""
         tables = [each.stored for each in inputs if each.role not in ("files", "view")]
         rows = self.fingerprints([(table, self.labels(table)) for table in tables])
-        files = [{f.name: d for f, d in self.files(each).items()} for each in inputs if each.role == "files"]
+        landing = [each for each in inputs if each.role == "files"]
+        files = [{f.name: d for f, d in self.files(e).items()} | {LAYOUT: _layout(e.stored)} for e in landing]
         views = [each.view.definition for each in inputs if each.view]
         return digest([[sorted(each.items()) for each in (*rows, *files)], views])
 
@@ -249,6 +256,14 @@ def _brief(found: dict[str, str]) -> dict[str, str]:
     # A file's name may hold bytes that are no text.
     named = {name.encode(errors="backslashreplace").decode(): value for name, value in found.items()}
     return named if len(named) <= _MOST_NAMED else {ALL: digest(sorted(named.items()))}
+
+
+def _layout(table: Table) -> str:
+    columns = [(column.name.lower(), str(column.type), column.declared) for column in table.columns]
+    # Of sqlkit's own properties, only this one bears on the rows.
+    kept = {k: v for k, v in table.properties.items() if k == FILE_DATE or not k.startswith("sqlkit.")}
+    settings = [sorted(each.items()) for each in (kept, table.serde_properties)]
+    return digest([columns, table.stored_as, astuple(table.text_format), table.serde, settings])
 
 
 def _shape(table: Table, hashed: bool) -> str:

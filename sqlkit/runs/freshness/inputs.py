@@ -23,7 +23,7 @@ from sqlkit.tasks.lineage import Lineage
 from sqlkit.tasks.select_task import SelectTask
 
 Role = Literal["partitions", "files", "whole", "dimension", "view"]
-_FILE_DATE = "sqlkit.file.date"
+FILE_DATE = "sqlkit.file.date"
 _ANY_PERIOD = tuple(map(Period, ("yyyyMMdd", "yyyyMM", "yyyy")))
 
 
@@ -151,14 +151,14 @@ def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) 
     project, own = task.project, name == task.target.name
     defined = project.tables.get(name)
     if defined and defined.external and engine.embedded:
-        return Input(name, defined, "files", has_dated_files=_FILE_DATE in defined.properties)
+        return Input(name, defined, "files", has_dated_files=FILE_DATE in defined.properties)
     stored = (
         project.stored(defined)
         if defined and not defined.external
         else engine.describe(project.stored_name(name))
     )
     if is_landed(stored):
-        return Input(name, stored, "files", has_dated_files=_FILE_DATE in (defined or stored).properties)
+        return Input(name, stored, "files", has_dated_files=FILE_DATE in (defined or stored).properties)
     if not stored.partition_by:
         return Input(name, stored, "whole", own=own)
     column = (defined.partition_by if defined and defined.partition_by else stored.partition_by)[0]

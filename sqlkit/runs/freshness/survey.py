@@ -10,7 +10,7 @@ from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.quality.fingerprint import NO_ROWS, row_count
 from sqlkit.runs.freshness.builds import builds_of, failures_of
-from sqlkit.runs.freshness.contents import ALL, Contents, digest
+from sqlkit.runs.freshness.contents import ALL, LAYOUT, Contents, digest
 from sqlkit.runs.freshness.days import GUESSED, Timeline, changed_days, derived_periods, timeline
 from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, periods_in, product_of, span_of
 from sqlkit.runs.records import Build, Failure, Reading
@@ -329,7 +329,9 @@ class Survey:
         if source.role == "whole" or ALL in labels:
             return f"The source {table} changed."
         if source.role == "files":
-            return f"Landing files of {table} changed: {_listed(labels)}."
+            if files := [label for label in labels if label != LAYOUT]:
+                return f"Landing files of {table} changed: {_listed(files)}."
+            return f"The definition of {table} changed." * (LAYOUT in before)
         labels = sorted(set(labels).difference(self._contents.expired(source.stored, labels)))
         return f"The source {table} changed in {_listed(labels)}." if labels else ""
 
