@@ -17,6 +17,7 @@ from sqlkit.runs.records import Build, Failure, Reading
 from sqlkit.sql.tables import short_name
 from sqlkit.tasks import ExtractTask, Task, ViewTask, ZipperTask
 from sqlkit.tasks.changes import view_mark
+from sqlkit.tasks.extract.outdated import outdated
 from sqlkit.tasks.zipper import audit
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
@@ -84,6 +85,13 @@ class Survey:
         found = [
             self._state(p, outputs.get(p) or counts.get(p, NO_ROWS), readings.get(p, {}), p in unmerged)
             for p in partitions
+        ]
+        edited = outdated(self._task, contents.engine) if isinstance(self._task, ExtractTask) else {}
+        found = [
+            replace(each, state="stale", reason=edited[each.partition])
+            if each.state in ("done", "stale") and each.partition in edited
+            else each
+            for each in found
         ]
         if problem := self._misfit or self._zipper_damage:
             found = [
@@ -296,14 +304,16 @@ class Survey:
             if earlier is not None
             else set()
         )
-        outdated = {
+        seen_otherwise = {
             p: [build for build in self._builds.get(p, ()) if self.changed_versions(source, build, now[p])]
             for p in set(partitions) - found
         }
-        [outputs] = contents.fingerprints([(self._product, [p for p in outdated if outdated[p]])])
+        [outputs] = contents.fingerprints(
+            [(self._product, [p for p, builds in seen_otherwise.items() if builds])]
+        )
         for partition, output in outputs.items():
             standing = [build for build in self._builds[partition] if build.output == output]
-            if standing and all(build in outdated[partition] for build in standing):
+            if standing and all(build in seen_otherwise[partition] for build in standing):
                 found.add(partition)
         return found
 
