@@ -112,7 +112,7 @@ def _number_type(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Da
     refuse(pc.match_substring_regex(written, r"^[-+]?0\d"), text, "would lose its leading zero.")
     refuse(pc.match_substring_regex(written, r"^\+[\d ]{7,}$"), text, "would lose its plus sign.")
     refuse(pc.match_substring_regex(written, rf"^\d{{{_QUANTITY_DIGITS + 1},}}$"), text, "is a long id.")
-    _refuse_codes(written, style)
+    _refuse_codes(text, written, style)
     floats = pc.match_substring_regex(text, r"\d[eE]-?\d|\de\+|E\+(0|10$|\d$)|NaN|Inf")
     floating = pc.any(floats).as_py()
     kind = pa.float64() if floating else pa.decimal128(_MOST_PRECISION, 0)
@@ -152,10 +152,10 @@ def _number_type(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Da
     )
 
 
-def _refuse_codes(written: pa.Array, style: Style) -> None:
+def _refuse_codes(text: pa.Array, written: pa.Array, style: Style) -> None:
     """Digits with spaces or commas between them are a number only if something proves it."""
     # Programs group thousands with a space that does not break, and amounts differ in length.
-    amounts = not _share(written, " ") and len(pc.utf8_length(written).drop_null().unique()) > 2
+    amounts = not _share(written, " ") and len(pc.utf8_length(text).drop_null().unique()) > 2
     if not amounts and not _share(written, r"^[-−(]|[.,]\d+$"):
         spaced = pc.match_substring_regex(written, r"\d[ \x{a0}\x{202f}\x{2009}]\d")
         refuse(spaced, written, "could be a phone number or a code. If it is a number, give it such a type.")
