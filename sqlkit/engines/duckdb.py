@@ -34,6 +34,10 @@ _UNKNOWN = re.compile(
 _NARROW_DIGITS = 18
 
 
+class UnknownAnswerError(NotAsHiveError, DataError):
+    """Hive's answer is not known for one value, so other partitions may work."""
+
+
 @dataclass(frozen=True)
 class _Gap:
     """What a stored table lacks of its definition."""
@@ -343,10 +347,11 @@ class DuckDB(Engine):
             # What follows LINE is the translated SQL, which the user never wrote.
             message = re.split(r"\n+LINE \d+:", str(error))[0].replace(f"{_CATALOG}.", "")
             if unknown := _UNKNOWN.search(message):
-                raise NotAsHiveError(foreign_words(unknown[0])) from None
+                raise UnknownAnswerError(foreign_words(unknown[0])) from None
             if _NO_TABLE.search(message):
                 raise MissingError(message) from None
-            kind = DataError if isinstance(error, duckdb.DataError) else EngineError
+            of_a_value = isinstance(error, duckdb.DataError) or message.endswith("assert_true() failed")
+            kind = DataError if of_a_value else EngineError
             raise kind(foreign_words(message)) from None
 
     @contextmanager

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import cached_property, partial
 
 from sqlkit.engines import DataError, Engine
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
 from sqlkit.project import Project
 from sqlkit.quality.checks import Finding
 from sqlkit.runs.claims import claim, claim_names
-from sqlkit.runs.freshness.builds import Recorder
+from sqlkit.runs.freshness.builds import Recorder, name_now
 from sqlkit.runs.gate import judge, judge_shadow
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.loads import Load
@@ -276,11 +276,15 @@ class Execution:
                 self.engine.prepare(stored, table in written)
                 self._prepared.add(stored.name)
 
+    @cached_property
+    def _task(self) -> Task:
+        return read_task(self._project, name_now(self._project, self.run))
+
     def _own_tables(self) -> list[Table]:
         """Those that the run's task keeps beside its target. A preview has not created them."""
         if not self.run.definition:
             return []
-        task = read_task(self._project, self.run.name)
+        task = self._task
         adopted = [task.adopted] if isinstance(task, ZipperTask) and self.run.action == "adopt" else []
         return [table for table in (*task.written_tables, *adopted) if table.kept_for]
 
@@ -370,12 +374,12 @@ class Execution:
 
     def _changed_task(self) -> list[str]:
         definition = self.run.definition
-        same = not definition or read_task(self._project, self.run.name).has_digest(definition)
+        same = not definition or self._task.has_digest(definition)
         return [] if same else [f"the files of {self.run.name}"]
 
     def _changed_sources(self) -> list[str]:
         steps = self.journal.steps
-        in_turn = self.run.action == "run" and read_task(self._project, self.run.name).reads_target
+        in_turn = self.run.action == "run" and self._task.reads_target
         seen = {(source, n * in_turn): None for n, step in enumerate(steps) for source in step.sources}
         changed = (
             short_name(source.table)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sqlkit.quality.checks import Finding
-from sqlkit.runs.freshness.builds import Recorder
+from sqlkit.runs.freshness.builds import Recorder, builds_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import NOT_REPEATABLE, Build
 from sqlkit.tasks import Task
@@ -35,7 +35,7 @@ class Reruns:
         task = self._task
         if not isinstance(task, SelectTask) or change.name != task.stored_target.name:
             return set()
-        earlier = self._ledger.builds(task.project.connection_name, task.name)
+        earlier = builds_of(task, self._ledger)
         if not (built := [d.partition for d in change.diffs if d.differs and d.partition in earlier]):
             return set()
         # The record that today's sources and the stored rows would make.
