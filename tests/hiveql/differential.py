@@ -19,7 +19,7 @@ from TCLIService import ttypes
 
 from sqlkit.engines.cluster.results import as_arrow, type_of
 from sqlkit.engines.links.base import Statement
-from sqlkit.errors import EngineError, InputError
+from sqlkit.errors import EngineError, Error, InputError
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.values import family
 from sqlkit.sql.written import NotAsHiveError, parse_written_query
@@ -120,10 +120,15 @@ def _answers(columns, cases):
         return batch(texts[: len(texts) // 2]) | batch(texts[len(texts) // 2 :])
 
     answers = {case.for_hive: columns(case.for_hive) for case in cases if not case.is_expression}
-    texts = [case.for_hive for case in cases if case.is_expression]
-    for start in range(0, len(texts), _BATCH):
-        answers |= batch(texts[start : start + _BATCH])
+    for some in _batches(cases):
+        answers |= batch([case.for_hive for case in some])
     return answers
+
+
+def _batches(cases):
+    """Hive's sort_array() sorts its column in place, so it must come after all other readers."""
+    expressions = sorted((c for c in cases if c.is_expression), key=lambda c: "sort_array" in c.text)
+    return [expressions[start : start + _BATCH] for start in range(0, len(expressions), _BATCH)]
 
 
 def outcome(engine, case, columns):
@@ -150,6 +155,32 @@ def faults(engine, answers, cases=CASES):
     expected = {"": "same", "!": "refused", "?": "partly refused"}
     found = {case: outcome(engine, case, answers.get(case.for_hive)) for case in cases}
     return {case.text: result for case, result in found.items() if result != expected[case.mark]}
+
+
+def changed_on_the_way(ask, answers, cases=CASES):
+    """The cases that Hive answers otherwise when `ask` sends them through sqlkit, each with what differs."""
+
+    def compared(some):
+        first, *_ = some
+        sql = (
+            f"select {', '.join(c.for_hive for c in some)} from v" if first.is_expression else first.for_hive
+        )
+        try:
+            rows = ask(sql)
+        except Error as error:
+            if len(some) == 1:
+                return {first.text: str(error)}
+            return compared(some[: len(some) // 2]) | compared(some[len(some) // 2 :])
+        if not first.is_expression:
+            return {first.text: "; ".join(_differences(first, answers[first.for_hive], None, rows))}
+        return {
+            case.text: "; ".join(_differences(case, answers[case.for_hive], 0, rows.select([place])))
+            for place, case in enumerate(some)
+        }
+
+    answered = [case for case in cases if answers[case.for_hive] and "rand()" not in case.text]
+    batches = _batches(answered) + [[case] for case in answered if not case.is_expression]
+    return {text: found for batch in batches for text, found in compared(batch).items() if found}
 
 
 def _by_rows(engine, sql, first, end):
