@@ -5,12 +5,11 @@ import streamlit as st
 from sqlkit.browse.overview import version
 from sqlkit.runs.freshness.status import stored_states, with_running
 from sqlkit.tasks import RollupTask, Task
-from sqlkit.ui import colours, layout, visit
+from sqlkit.ui import address, colours, layout, visit
 from sqlkit.ui.backfill import calendar, choosing
 from sqlkit.ui.runs import panel
 
 task = layout.task_header("Backfill", Task, usual=RollupTask)  # type: ignore[type-abstract]
-calendar.take_click()
 ledger, period = visit.workspace().ledger, task.period
 stored = visit.worked_out(version([task], ledger), lambda engine: stored_states(task, engine, ledger))
 states = with_running(task, ledger, stored)
@@ -38,7 +37,9 @@ with picture:
         @st.fragment(run_every=2 if any(at_work) else None)
         def draw() -> None:
             assert period
-            calendar.redraw_page_if_chosen()
+            if address.take_edits():
+                # The calendar is a fragment, but a choice on it concerns the whole page.
+                st.rerun()
             calendar.draw(period, with_running(task, ledger, stored), year, set(choice.partitions))
 
         draw()

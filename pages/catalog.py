@@ -8,7 +8,7 @@ from sqlkit.ui.catalog import index, reading, table
 _OF_A_TABLE = "table view find partition columns filter count"
 
 st.html(index.STYLE)
-name = st.query_params.get("table", "").strip()
+name = choices.given().get("table", "").strip()
 with st.container(horizontal=True, vertical_alignment="center"):
     heading = st.container(width="content")
     text = choices.text(

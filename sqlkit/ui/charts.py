@@ -8,7 +8,7 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from sqlkit.ui import choices, colours
+from sqlkit.ui import address, colours
 
 DAY_MILLISECONDS = 86_400_000
 _FEW_TICKS = 8
@@ -40,16 +40,16 @@ def draw(figure: go.Figure, name: str, height: int, on_click: Callable[[Any], No
     figure.update_layout(minreducedheight=2)
     options: dict[str, Any] = {"config": {"displayModeBar": False}, "alt": name, "key": f"chart_{name}"}
     if on_click:
-        # A new key after each click, or the chart would keep its selection and dim the other bars.
-        key = options["key"] = f"chart_{name}_{choices.chart_clicks()}"
-
-        def clicked() -> None:
-            choices.count_chart_click()
-            for point in st.session_state[key].selection.points[:1]:
-                on_click(point["customdata"][0])
-
         figure.update_layout(dragmode=False).update_xaxes(fixedrange=True).update_yaxes(fixedrange=True)
-        options.update(on_select=clicked, selection_mode="points")
+        # A new chart takes its place after a click, or it would keep its selection and dim the other bars.
+        key = address.bind(
+            f"chart_{name}",
+            [],
+            lambda clicked: on_click(clicked[0]) if clicked else None,
+            hash(figure.to_json()),
+            lambda state: [point["customdata"][0] for point in state["selection"]["points"][:1]],
+        )
+        options.update(key=key, on_select="rerun", selection_mode="points")
     st.plotly_chart(figure, **options)
 
 

@@ -1,4 +1,4 @@
-"""Widgets whose value lives in the URL, spelt as in the warehouse, so that a link shows the same thing."""
+"""A page's choices and their widgets. The URL spells them as the warehouse does, so a link shows the same."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -10,19 +10,30 @@ from streamlit.delta_generator import DeltaGenerator
 
 from sqlkit.errors import InputError
 from sqlkit.sql.periods import Period
+from sqlkit.ui import address
 from sqlkit.ui.words import plain
 
 _EARLIEST, _LATEST = date(1800, 1, 1), date(2200, 12, 31)
 _LONGEST_TEXT = 200
 
 
+def given() -> dict[str, str]:
+    """The choices that have been made; the others have their defaults."""
+    return {name: texts[-1] for name, texts in address.current().query.items() if texts}
+
+
+def all_given(name: str) -> list[str]:
+    """Of a choice that the URL may repeat."""
+    return list(dict.fromkeys(address.current().query.get(name, [])))
+
+
 def put(**values: object) -> None:
-    """Change choices; None takes one back to its default."""
-    for name, value in values.items():
-        if value is None:
-            st.query_params.pop(name, None)
-        else:
-            st.query_params[name] = str(value)
+    """Change choices. None takes one back to its default, and a list repeats it."""
+    owner = address.current()
+    before = owner.query
+    owner.change(values)
+    if owner.query != before:
+        address.publish()
 
 
 def select(
@@ -33,11 +44,12 @@ def select(
     resets: str = "",
     **more: Any,
 ) -> str:
-    """`options` maps values to their labels. A change takes the choice `resets` back to its default."""
-    bound = _bind(name, _one_of(name, options, default), resets=resets)
-    return str(
-        st.selectbox(plain(label), list(options), format_func=lambda v: options.get(v, v), **bound, **more)
-    )
+    """`options` maps values to their labels. A change takes the choices `resets` back to their defaults."""
+    value = _one_of(name, options, default)
+    place = list(options).index(value) if options else None
+    key = _bind(name, value if options else None, resets, options=options)
+    st.selectbox(plain(label), list(options), place, lambda each: options.get(each, each), key, **more)
+    return value
 
 
 def several(
@@ -45,11 +57,20 @@ def several(
 ) -> list[str]:
     """In the URL they stand with commas. One that is not an option is kept, for whoever uses it to refuse."""
     value, known = list(default), {option.lower(): option for option in options}
-    if name in st.query_params:
-        given = filter(None, map(str.strip, st.query_params[name].split(",")))
-        value = list(dict.fromkeys(known.get(each.lower(), each) for each in given))
+    if name in given():
+        asked = filter(None, map(str.strip, given()[name].split(",")))
+        value = list(dict.fromkeys(known.get(each.lower(), each) for each in asked))
     offered = list(dict.fromkeys([*options, *value]))
-    return list(st.multiselect(label, offered, **_bind(name, value, ",".join, resets), **more))
+    st.multiselect(label, offered, value, key=_bind(name, value, resets, ",".join), **more)
+    return value
+
+
+def repeated(label: str, name: str, options: Mapping[str, str], **more: Any) -> list[str]:
+    """Several values that may hold commas. The URL has `name` once for each."""
+    value = [each for each in all_given(name) if each in options]
+    key = _bind(name, value, options=options)
+    st.multiselect(label, list(options), value, lambda each: options.get(each, each), key, **more)
+    return value
 
 
 def segments(
@@ -59,10 +80,11 @@ def segments(
     st.segmented_control(
         plain(label),
         list(options),
+        default=value,
         required=True,
         format_func=lambda option: plain(options.get(option, option)),
         label_visibility="collapsed",
-        **_bind(name, value, resets=resets),
+        key=_bind(name, value, resets, options=options),
     )
     return value
 
@@ -70,57 +92,50 @@ def segments(
 def tabs(name: str, options: Mapping[str, str], default: str | None = None) -> tuple[str, DeltaGenerator]:
     """The open tab's value, and its container."""
     value, by_label = _one_of(name, options, default), {label: value for value, label in options.items()}
-    containers = st.tabs(list(by_label), **_bind(name, options[value], by_label.__getitem__))
+    # Streamlit takes tabs with another default for another widget.
+    key = _bind(name, options[value], spell=by_label.get, options=(options, value))
+    containers = st.tabs(list(by_label), default=options[value], key=key, on_change="rerun")
     return value, containers[list(options).index(value)]
 
 
-def day(label: str, name: str, default: date, **more: Any) -> date:
+def day(label: str, name: str, default: date, resets: str = "", **more: Any) -> date:
     value = min(max(default, _EARLIEST), _LATEST)
     with suppress(InputError):
-        if _EARLIEST <= (given := Period("yyyy-MM-dd").start(st.query_params.get(name, ""))) <= _LATEST:
-            value = given
-    st.date_input(
-        label, min_value=_EARLIEST, max_value=_LATEST, format="YYYY-MM-DD", **_bind(name, value), **more
-    )
+        if _EARLIEST <= (asked := Period("yyyy-MM-dd").start(given().get(name, ""))) <= _LATEST:
+            value = asked
+    st.date_input(label, value, _EARLIEST, _LATEST, _bind(name, value, resets), format="YYYY-MM-DD", **more)
     return value
 
 
 def text(label: str, name: str, resets: str = "", **more: Any) -> str:
-    bound = _bind(name, st.query_params.get(name, "")[:_LONGEST_TEXT], lambda value: value or None, resets)
-    return str(st.text_input(label, **bound, **more) or "")
+    value = given().get(name, "")[:_LONGEST_TEXT]
+    st.text_input(label, value, key=_bind(name, value, resets, lambda typed: typed or None), **more)
+    return value
 
 
 def toggle(label: str, name: str, **more: Any) -> bool:
-    return st.toggle(label, **_bind(name, name in st.query_params, lambda on: "yes" if on else None), **more)
+    value = name in given()
+    st.toggle(label, value, _bind(name, value, spell=lambda on: "yes" if on else None), **more)
+    return value
 
 
 def run_id(name: str) -> int | None:
-    given = st.query_params.get(name, "")
-    return int(given) if given.isdecimal() and len(given) < 18 else None
-
-
-def chart_clicks() -> int:
-    return int(st.session_state.get("chart_clicks", 0))
-
-
-def count_chart_click() -> None:
-    st.session_state["chart_clicks"] = chart_clicks() + 1
+    asked = given().get(name, "")
+    return int(asked) if asked.isdecimal() and len(asked) < 18 else None
 
 
 def _one_of(name: str, options: Mapping[str, str], default: str | None) -> str:
-    return next(value for value in (st.query_params.get(name), default, *options) if value in options) or ""
+    return next((each for each in (given().get(name), default, *options) if each in options), None) or ""
 
 
 def _bind(
-    name: str, value: object, spell: Callable[[Any], object] = lambda v: v, resets: str = ""
-) -> dict[str, Any]:
-    # A click on a chart can be reported twice, the second time with the values that the first one replaced.
-    key = f"choice_{name}_{chart_clicks()}"
-    st.session_state[key] = value
+    name: str,
+    value: object,
+    resets: str = "",
+    spell: Callable[[Any], object] = lambda value: value,
+    options: object = None,
+) -> str:
+    def apply(chosen: object) -> None:
+        put(**{**dict.fromkeys(resets.split()), name: spell(chosen)})
 
-    def to_url() -> None:
-        # After two quick clicks, Streamlit also reports the widgets that the first one took off the page.
-        if (chosen := st.session_state.get(key, value)) != value:
-            put(**{name: spell(chosen)}, **dict.fromkeys(resets.split()))
-
-    return {"key": key, "on_change": to_url}
+    return address.bind(f"choice_{name}", value, apply, options)

@@ -5,7 +5,7 @@ from html import escape
 import streamlit as st
 
 from sqlkit.project.reading import unknown
-from sqlkit.ui import choices, colours, visit
+from sqlkit.ui import address, choices, colours, visit
 
 _NAME = "connection"
 _ENGINES = {"duckdb": "DuckDB", "hive": "Hive", "spark": "Spark", "trino": "Trino", "presto": "Presto"}
@@ -15,16 +15,10 @@ def choose() -> None:
     first = visit.first_workspace()
     known = first.project().connections
     # Going to another page empties the URL, so the tab remembers.
-    name = st.query_params.get(_NAME) or st.session_state.get(_NAME) or first.connection
-    st.session_state["connection_choice"] = name if name in known else None
+    name = choices.given().get(_NAME) or st.session_state.get(_NAME) or first.connection
     if len(known) > 1 or name not in known:
-        st.selectbox(
-            "Connection",
-            list(known),
-            0 if name in known else None,
-            key="connection_choice",
-            on_change=_switch,
-        )
+        key = address.bind(_NAME, name if name in known else None, _switch, list(known))
+        st.selectbox("Connection", list(known), list(known).index(name) if name in known else None, key=key)
     if name not in known:
         # Falling back on another one could send a run to the wrong warehouse.
         raise unknown("connection", name, known)
@@ -45,7 +39,7 @@ def show_badge() -> None:
     )
 
 
-def _switch() -> None:
-    if name := st.session_state["connection_choice"]:
+def _switch(name: str | None) -> None:
+    if name:
         # A run belongs to one connection; the other choices carry over, for comparing.
         choices.put(connection=name, run=None, upload=None)

@@ -72,7 +72,7 @@ def task_header(
         name = min(tasks, key=lambda each: not isinstance(tasks[each], usual or kind))
         if len(tasks) > 1:
             options = {n: n if task.label == n else f"{task.label} ({n})" for n, task in tasks.items()}
-            others = " ".join(choice for choice in st.query_params if choice not in ("task", "connection"))
+            others = " ".join(choice for choice in choices.given() if choice not in ("task", "connection"))
             name = choices.select(
                 "Task", "task", options, name, resets=others, label_visibility="collapsed", width=320
             )

@@ -5,14 +5,16 @@ from typing import Any
 import streamlit as st
 
 from sqlkit.sql.tables import short_name
+from sqlkit.ui import address
+from sqlkit.ui.choices import given
 from sqlkit.ui.words import plain
 
 
 def page(name: str, label: str, choices: dict[str, object] | None = None, **more: Any) -> None:
     """`label` is Markdown."""
-    given = {**(choices or {}), "connection": st.query_params.get("connection")}
-    query = {key: str(value) for key, value in given.items() if value}
-    st.page_link(f"pages/{name}.py", label=label, query_params=query, **more)
+    asked = {**(choices or {}), "connection": given().get("connection")}
+    query = {key: str(value) for key, value in asked.items() if value}
+    st.page_link(f"pages/{name}.py", label=label, query_params=address.link_to(name, query), **more)
 
 
 def table(name: str, **more: Any) -> None:

@@ -9,14 +9,16 @@ from pathlib import Path
 
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from sqlkit.errors import CancelledError, Error, RefusedError
 from sqlkit.runs.worker import stop_workers
 from sqlkit.schedules import Service
-from sqlkit.ui import connection, doors, sign_in, visit, waiting
+from sqlkit.ui import address, clicks, connection, doors, sign_in, visit, waiting
 from sqlkit.ui.words import plain
 
 _HERE = Path(__file__).parent
+_KEYS = (_HERE / "keys.js").read_text(encoding="utf-8")
 _WATCH_SECONDS = 2
 _drawings = count()
 
@@ -41,6 +43,7 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
     st.html(_HERE / "style.css")
     # Streamlit's own state does not tell a drawing of the page from a fragment's; browser tests need to.
     st.sidebar.html(f'<span data-drawing="{next(_drawings)}"></span>')
+    st.sidebar.html(f"<span data-script></span><script>{_KEYS}</script>", unsafe_allow_javascript=True)
     page = st.navigation(sections, position="hidden" if sign_in.is_awaited() else "sidebar", expanded=True)
     st.set_page_config(page_title=f"{page.title} · sqlkit")
     try:
@@ -48,6 +51,8 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
             sign_in.ask()
             return
         sign_in.admit()
+        address.begin(page.url_path)
+        clicks.begin()
         with st.sidebar:
             connection.choose()
         connection.show_badge()
@@ -74,6 +79,7 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
         st.error(
             "A fault in sqlkit stopped this page. The server's log has the details.", icon=":material/error:"
         )
+    clicks.end()
 
 
 @st.fragment(run_every=_WATCH_SECONDS)
@@ -87,6 +93,12 @@ def _watch(writes_when_drawn: int) -> None:
         st.rerun()
     except Error:
         return
+    if (context := get_script_run_ctx()) and context.fragment_ids_this_run:
+        if address.take_edits():
+            # A click on a fragment's chart, which came after the fragment's end.
+            st.rerun()
+        # A drawing that ends in `st.stop` can say no more.
+        clicks.end()
     active = ledger.active()
     for run in active:
         st.progress(min(run.done / max(run.total, 1), 1.0), plain(f"Run {run.id}: {run.name}"))

@@ -25,6 +25,22 @@ _IS_DRAWN = """() =>
     && !document.querySelector("[data-testid=stSkeleton], [data-stale=true]")
     && [...document.querySelectorAll("[data-testid=stPlotlyChart]")].every(c => c.querySelector(".main-svg"))
 """
+# A busy server: while `window.lag` is set, its messages reach the page that many milliseconds late, in order.
+_LATE_MESSAGES = """
+window.WebSocket = class extends WebSocket {
+    constructor(...given) {
+        super(...given);
+        let last = Promise.resolve();
+        this.addEventListener("message", event => {
+            if (!event.isTrusted) return;
+            event.stopImmediatePropagation();
+            const due = new Promise(done => window.lag ? setTimeout(done, window.lag) : done());
+            const copy = new MessageEvent("message", {data: event.data});
+            last = Promise.all([last, due]).then(() => this.dispatchEvent(copy));
+        });
+    }
+};
+"""
 
 
 def free_port():
@@ -106,6 +122,7 @@ class App:
     def __init__(self, page, address):
         self.page, self.address, self.requests = page, address, []
         self.main = page.get_by_test_id("stMain")
+        page.add_init_script(_LATE_MESSAGES)
         page.on("request", lambda request: self.requests.append(request.url))
         page.on("websocket", lambda link: self.requests.append(link.url))
 
@@ -119,6 +136,10 @@ class App:
         self.page.wait_for_function(_IS_DRAWN)
         assert not self.page.get_by_text("A fault in sqlkit").count()
         assert not self.page.get_by_test_id("stException").count()
+
+    def lag(self, seconds):
+        """Until the next `go`."""
+        self.page.evaluate("seconds => window.lag = seconds * 1000", seconds)
 
     @contextmanager
     def redrawing(self):
@@ -147,6 +168,23 @@ class App:
         with self.redrawing():
             field.fill(text)
             field.press("Enter")
+
+    def date_field(self, label):
+        named = self.page.get_by_test_id("stWidgetLabel").get_by_text(label, exact=True)
+        return self.main.get_by_test_id("stDateInput").filter(has=named).get_by_role("spinbutton")
+
+    def date(self, label):
+        return "-".join(self.date_field(label).all_inner_texts())
+
+    def type_date(self, label, day):
+        """Does not apply it."""
+        self.date_field(label).first.click()
+        self.page.keyboard.type(day.replace("-", ""))
+
+    def enter_date(self, label, day):
+        with self.redrawing():
+            self.type_date(label, day)
+            self.page.keyboard.press("Enter")
 
     def pick(self, label, option):
         self.main.get_by_role("combobox", name=label).click()

@@ -8,7 +8,7 @@ from sqlkit.browse.overview import tally
 from sqlkit.project import Project
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.schedules import upcoming
-from sqlkit.ui import colours, layout, words
+from sqlkit.ui import choices, colours, layout, words
 
 _MOST_LISTED = 5
 _BADGES = {"failed": "red", "running": "violet", "stale": "orange", "missing": "gray", "waiting": "blue"}
@@ -60,5 +60,5 @@ def open_task(name: str) -> None:
 
 
 def _link(task: str = "") -> dict[str, str]:
-    given = {"task": task, "connection": st.query_params.get("connection", "")}
+    given = {"task": task, "connection": choices.given().get("connection", "")}
     return {name: value for name, value in given.items() if value}

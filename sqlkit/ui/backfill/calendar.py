@@ -7,7 +7,6 @@ from datetime import date
 from typing import Any
 
 import plotly.graph_objects as go
-import streamlit as st
 
 from sqlkit.browse.overview import STATES, tally
 from sqlkit.runs.freshness.status import PartitionStatus
@@ -16,7 +15,6 @@ from sqlkit.ui import charts, choices, colours, words
 
 _YEARS_IN_A_ROW = 15
 _FEW_YEARS = 8
-_CLICKED = "calendar_clicked"
 _DIMENSION_SIGN = "◇"
 # A trace with no points would be left out of the legend.
 _NOTHING: list[Any] = [None]
@@ -75,23 +73,12 @@ def draw(
     _label_axes(figure, period, range(rows[0], rows[-1] + 1))
     figure.update_layout(barmode="overlay", legend_itemclick=False, legend_itemdoubleclick=False)
     height = 62 + (rows[-1] - rows[0] + 1) * (22 if period.unit == "day" else 44)
-    charts.draw(figure, "Calendar", height, lambda partition: st.session_state.update({_CLICKED: partition}))
+    charts.draw(figure, "Calendar", height, _choose)
 
 
-def redraw_page_if_chosen() -> None:
-    """The calendar is a fragment, but a choice on it concerns the whole page."""
-    if _CLICKED in st.session_state:
-        st.rerun()
-
-
-def take_click() -> None:
-    """A click chooses one partition, and the next one all up to another.
-
-    This belongs to the page's drawing: a change of the URL just before a rerun may never reach the browser.
-    """
-    if (partition := st.session_state.pop(_CLICKED, None)) is None:
-        return
-    first, last = (st.query_params.get(name) for name in ("from", "to"))
+def _choose(partition: str) -> None:
+    """A click chooses one partition, and the next one all up to another."""
+    first, last = (choices.given().get(name) for name in ("from", "to"))
     ends = [partition, first] if first and first == last else [partition]
     choices.put(**{"from": min(ends), "to": max(ends)}, only="all", run=None)
 

@@ -38,14 +38,14 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if task.period:
             needed = any(each.is_among(_TO_DO) for each in states)
-            given = (st.query_params.get(name, "") for name in ("from", "to"))
+            given = (choices.given().get(name, "") for name in ("from", "to"))
             known = sorted({*chosen, *filter(task.period.spells, given)})
             options, usual = {p: p for p in known}, known[0 if needed else -1]
             first = choices.select("From", "from", options, usual, resets="run", width=140)
             last = choices.select(
                 "To", "to", {p: p for p in known if p >= first}, known[-1], resets="run", width=140
             )
-            usual = "todo" if needed and "from" not in st.query_params else "all"
+            usual = "todo" if needed and "from" not in choices.given() else "all"
             only = choices.select("Of these", "only", _ONLY, usual, resets="run", width=215)
             among = [e.partition for e in states if e.is_among(_TO_DO if only == "todo" else [only])]
             chosen = [p for p in (known if only == "all" else among) if first <= p <= last]
@@ -56,6 +56,7 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
             f"Preview {words.counted(len(chosen), task.period.unit)}" if task.period else "Preview",
             lambda runner: runner.start_backfill(task.name, chosen, flags),
             panel.write_refusal(task.target) if chosen else "No partition is chosen.",
+            covers=chosen,
         )
     return choice
 

@@ -9,7 +9,7 @@ import streamlit as st
 from sqlkit.browse.listing import OTHER_LAYER, Entry, Hit, Listing, search, with_columns
 from sqlkit.project.reading import unknown
 from sqlkit.sql.tables import short_name
-from sqlkit.ui import layout, links, words
+from sqlkit.ui import choices, layout, links, words
 from sqlkit.ui.catalog import reading
 
 STYLE = Path(__file__).with_name("style.css")
@@ -21,7 +21,7 @@ _MOST_PARTS = 6
 
 
 def show(listing: Listing, text: str) -> None:
-    if database := st.query_params.get("database"):
+    if database := choices.given().get("database"):
         if database not in listing.databases:
             raise unknown("database", database, listing.databases)
         listing = replace(listing, entries=listing.in_database(database))

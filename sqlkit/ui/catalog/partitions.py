@@ -15,7 +15,7 @@ _MOST_BARS = 1_000
 
 def counts_all() -> bool:
     """On a cluster, that scans the table, so someone must ask for it."""
-    return visit.connection().embedded or st.query_params.get("count") == "all"
+    return visit.connection().embedded or choices.given().get("count") == "all"
 
 
 def total(details: Details) -> int | None:

@@ -51,7 +51,7 @@ def _choose_partition(details: Details) -> list[Filter]:
     if not (values := details.first_values):
         return []
     column = details.table.partition_by[0]
-    asked = [value for value in values if value == st.query_params.get("partition")]
+    asked = [value for value in values if value == choices.given().get("partition")]
     options = {_ANY: "Any", **{value: value for value in [*values[::-1][:_MOST_OFFERED], *asked]}}
     # On a cluster, a filter that few rows pass would read every partition.
     usual = _ANY if visit.connection().embedded else values[-1]
@@ -60,11 +60,11 @@ def _choose_partition(details: Details) -> list[Filter]:
 
 
 def _given() -> list[str]:
-    return list(dict.fromkeys(st.query_params.get_all("filter")))
+    return choices.all_given("filter")
 
 
 def _keep(texts: list[str]) -> None:
-    st.query_params["filter"] = texts
+    choices.put(filter=texts)
 
 
 def _chosen_filters(details: Details) -> list[Filter]:

@@ -90,7 +90,7 @@ def _whereabouts(details: Details) -> str:
 
 def _show_columns(details: Details) -> None:
     table, parts = details.table, list(parts_of(details.table))
-    if len(parts) > _FEW_COLUMNS or "find" in st.query_params:
+    if len(parts) > _FEW_COLUMNS or "find" in choices.given():
         label = "Find a column"
         text = choices.text(label, "find", placeholder=label, label_visibility="collapsed", width=320)
         if wanted := text.casefold().split():

@@ -29,7 +29,7 @@ class Sides:
 
 
 def usual_mode() -> str:
-    given = st.query_params
+    given = choices.given()
     if given.get("mode") in MODES:
         return given["mode"]
     if "run" in given or ("table" not in given and _runs()):
@@ -60,7 +60,7 @@ def choose(mode: str) -> Request | None:
             "Tolerance", "tolerance", "row", placeholder="0.01 or 0.5%", help=hint, width=130
         )
     # Left to the diff, the usual key is taken only if both sides have it.
-    chosen = tuple(key) if "key" in st.query_params else None
+    chosen = tuple(key) if "key" in choices.given() else None
     return replace(sides.request, key=chosen, ignore=tuple(ignore), tolerance=Tolerance.read(tolerance))
 
 
@@ -112,7 +112,7 @@ def _partitions() -> Sides | tuple[str, str]:
         )
 
     def one(label: str, name: str, usual: str) -> str:
-        given = st.query_params.get(name, usual)
+        given = choices.given().get(name, usual)
         options = {value: value for value in [*values[::-1], given]}
         return choices.select(label, name, options, usual, resets=OF_THE_RESULT, width=200)
 
@@ -127,7 +127,7 @@ def _tables() -> Sides | tuple[str, str]:
     if not (details := _table("Before", reading.listing())):
         return "Choose two tables", "They are compared row by row, on this connection or across two."
     name, there, known = details.table.short_name, workspace.connection, workspace.project().connections
-    if (asked := st.query_params.get("other_connection", there)) not in known:
+    if (asked := choices.given().get("other_connection", there)) not in known:
         raise unknown("connection", asked, known)
     second = st.container(width="stretch")
     if len(known) > 1:
@@ -160,7 +160,7 @@ def _table(label: str, listing: Listing) -> Details | None:
 def _name(label: str, choice: str, listing: Listing, usual: str, resets: str) -> str:
     """A name in the link is offered even if it is not listed, so that no other table silently stands in."""
     names = [short_name(entry.name) for entry in listing.entries if entry.stored]
-    options = {name: name for name in [st.query_params.get(choice) or usual, *names]} | {
+    options = {name: name for name in [choices.given().get(choice) or usual, *names]} | {
         _NONE: "Choose a table"
     }
     chosen = choices.select(label, choice, options, usual, resets)

@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 
+import msgspec
 import plotly.graph_objects as go
 import streamlit as st
 
@@ -10,7 +11,7 @@ from sqlkit.browse.history import Version, shown_end
 from sqlkit.sql import build
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.repair import damaged_keys
-from sqlkit.ui import charts, colours, grids, layout, visit, words
+from sqlkit.ui import charts, choices, colours, grids, layout, visit, words
 from sqlkit.ui.runs import panel
 
 
@@ -42,9 +43,10 @@ def show(task: ZipperTask) -> None:
     listed = visit.ask(build.select(texts, query.limit(grids.SHOWN_ROWS))).to_pylist()
     keys = sorted(tuple(row.values()) for row in listed if None not in row.values())
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        chosen = st.multiselect(
-            "Keys", keys, format_func=" / ".join, placeholder="All damaged keys", width=420
-        )
+        by_text = {msgspec.json.encode(key).decode(): key for key in keys}
+        options = {text: " / ".join(key) for text, key in by_text.items()}
+        named = choices.repeated("Keys", "keys", options, placeholder="All damaged keys", width=420)
+        chosen = [by_text[text] for text in named]
         panel.start_button(
             "Preview the repair",
             lambda runner: runner.start_repair(task.name, chosen, dry_run=True),

@@ -11,11 +11,11 @@ from sqlkit.browse.history import History, Key, Version, shown_end, spells
 from sqlkit.browse.reading import shown
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.state import ZipperState
-from sqlkit.ui import charts, choices, colours, grids, layout, visit, words
+from sqlkit.ui import address, charts, choices, colours, grids, layout, visit, words
 from sqlkit.ui.history import damage
 
 _MOST_MATCHES = 50
-_CHOICES = ("task", "view", "find", "day", "version", "by", "leavers", "from", "to", "run", "connection")
+_CHOICES = "task view find day version by leavers from to keys run connection visit"
 
 
 def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
@@ -63,31 +63,28 @@ def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
 
 def _in_url(task: ZipperTask) -> list[str]:
     """The key's columns as a link names them, apart from the page's other choices."""
-    return [f"key_{name}" if name in _CHOICES else name for name in task.key]
+    return [f"key_{name}" if name in _CHOICES.split() else name for name in task.key]
 
 
 def _choose_key(history: History, search: str) -> Key | None:
     columns = _in_url(history.task)
     found = history.find(search, _MOST_MATCHES + 1)
     matches = dict(list(found.items())[:_MOST_MATCHES])
-    linked = tuple(st.query_params[column] for column in columns if column in st.query_params)
+    linked = tuple(choices.given()[column] for column in columns if column in choices.given())
     key = linked if len(linked) == len(columns) else next(iter(matches), None)
     if key and key not in matches:
         name = [shown(version.values[history.name_column]) for version in history.versions(key)[-1:]]
         matches = {key: "".join(name), **matches}
 
-    def to_url() -> None:
-        # Streamlit may report the box though it did not change: see choices._bind.
-        if (chosen := st.session_state.get("person", key)) != key:
-            choices.put(**dict(zip(columns, chosen or (), strict=False)), version=None)
+    def choose(chosen: Key | None) -> None:
+        choices.put(**dict(zip(columns, chosen or (), strict=False)), version=None)
 
-    st.session_state["person"] = key
     st.selectbox(
         f"Matches (the first {_MOST_MATCHES})" if len(found) > _MOST_MATCHES else f"Matches ({len(found)})",
         list(matches),
-        format_func=lambda each: f"{' / '.join(each)} · {matches.get(each, '')}",
-        key="person",
-        on_change=to_url,
+        list(matches).index(key) if key else None,
+        lambda each: f"{' / '.join(each)} · {matches.get(each, '')}",
+        address.bind("person", key, choose, matches),
         disabled=not matches,
     )
     return key

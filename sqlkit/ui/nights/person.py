@@ -62,7 +62,7 @@ def _choose(nights: Nights, span: Span) -> str | None:
         if len(found) > _MOST_MATCHES:
             title += f" (the first {_MOST_MATCHES})"
         matches = dict(list(found.items())[:_MOST_MATCHES])
-        if (linked := st.query_params.get("person")) and linked not in matches:
+        if (linked := choices.given().get("person")) and linked not in matches:
             matches = {linked: found.get(linked), **matches}
         options = {person: f"{person} · {name}" if name else person for person, name in matches.items()}
         if options:

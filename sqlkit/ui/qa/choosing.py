@@ -26,7 +26,7 @@ def choose() -> Subject:
         with st.container(width="content"):
             layout.header("Table QA")
         stored = [] if not project.embedded else visit.workspace().engine().tables()
-        given = st.query_params.get("table", "").strip()
+        given = choices.given().get("table", "").strip()
         names = sorted({*map(short_name, [*project.tables, *stored]), given} - {""})
         rollups = (task for task in read_tasks(project).values() if isinstance(task, RollupTask))
         name = choices.select(
@@ -72,7 +72,7 @@ def _range(subject: Subject) -> tuple[str | None, str | None]:
         usual = listed[-_USUAL_PARTITIONS]
 
     def end(label: str, name: str, open_end: str, usual: str) -> str | None:
-        given = st.query_params.get(name, "")
+        given = choices.given().get(name, "")
         with suppress(InputError):
             if given and period and period.normalize(given) != given:
                 choices.put(**{name: (given := period.normalize(given))})

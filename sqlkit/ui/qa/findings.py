@@ -35,7 +35,7 @@ def show(subject: Subject) -> None:
         layout.empty("Nothing to report", "Every rule holds, and no column or partition stands out.")
         return
     listed = {_name(each): each for each in found.findings[:_MOST_FINDINGS]}
-    chosen = st.query_params.get("finding", "")
+    chosen = choices.given().get("finding", "")
     chosen = chosen if chosen in listed else next(iter(listed))
     left, right = st.columns([2, 3], gap="medium")
     with left, st.container(key="findings", gap="xsmall"):

@@ -71,7 +71,7 @@ def show(subject: Subject) -> None:
         figure = _columns(series, outliers, places, missing)
         height = max(70 + _ROW_PIXELS * len(places), 190)
         charts.draw(figure, "Heat map", height, lambda name: choices.put(column=name))
-    named = (place for place in places if series.lines[place].column == st.query_params.get("column"))
+    named = (place for place in places if series.lines[place].column == choices.given().get("column"))
     place = next(named, max(places, key=_oddness(series, outliers).__getitem__))
     marked = {series.partitions[at] for at in np.flatnonzero(outliers.odd[:, place] & series.inside)}
     marked.update(missing if metric != "nulls" else ())

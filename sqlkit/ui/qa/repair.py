@@ -42,6 +42,7 @@ def offer(subject: Subject, found: Survey, problem: Problem) -> None:
             words.plain(f"Preview rebuilding {what}"),
             lambda runner: runner.start_backfill(task.name, partitions, flags),
             panel.write_refusal(task.target),
+            covers=partitions,
         )
         st.caption(
             words.plain(

@@ -13,7 +13,7 @@ from sqlkit.qa.signing import MOST_CHARACTERS, Signatures
 from sqlkit.qa.subject import Subject
 from sqlkit.qa.wording import listed
 from sqlkit.runs.signoff import SignOff, span
-from sqlkit.ui import colours, layout, visit, words
+from sqlkit.ui import clicks, colours, layout, visit, words
 
 _MOST_SHOWN = 20
 _TONES = {"signed": colours.GOOD, "partly reopened": colours.CAUTION, "reopened": colours.NEUTRAL}
@@ -90,8 +90,11 @@ def _form(subject: Subject) -> None:
         note = st.text_input("Note", placeholder="Optional", max_chars=MOST_CHARACTERS)
         st.caption("Signed partitions refuse runs, backfills, loads and undo until they are reopened.")
         label = words.plain(f"Sign off {subject.table.short_name}, {_range(subject)}")
-        if st.form_submit_button(
+        if clicks.pressed(
             label,
+            "sign",
+            label,
+            st.form_submit_button,
             type="primary",
             icon=":material/verified_user:",
             disabled=bool(refusal := visit.role_refusal()),
@@ -107,7 +110,9 @@ def _form(subject: Subject) -> None:
 def _reopening(subject: Subject) -> None:
     with st.form(f"reopen_{subject.table.name}", border=False, clear_on_submit=True):
         reason = st.text_input("Why it is reopened", max_chars=MOST_CHARACTERS)
-        if st.form_submit_button(words.plain(f"Reopen {_range(subject)}"), icon=":material/lock_open:"):
+        label = words.plain(f"Reopen {_range(subject)}")
+        covers = subject.table.name, label
+        if clicks.pressed(label, "reopen", covers, st.form_submit_button, icon=":material/lock_open:"):
             name, opened = subject.table.name, visit.workspace()
             _act(
                 "Reopening", lambda: opened.reopen(name, start=subject.first, end=subject.last, reason=reason)

@@ -1,9 +1,11 @@
 """The list of runs."""
 
+from typing import Any
+
 import streamlit as st
 
 from sqlkit.runs.records import Run
-from sqlkit.ui import choices, colours, grids, layout, visit, words
+from sqlkit.ui import address, choices, colours, grids, layout, visit, words
 
 _MOST_RUNS = 500
 
@@ -30,12 +32,13 @@ def show() -> int | None:
         return None
     ids = [run.id for run in listed]
     chosen = choices.run_id("run") or ids[0]
-    key = f"runs_{name}_{status}_{ids[0]}_{len(ids)}_{chosen}"
+    selected = [ids.index(chosen)] if chosen in ids else []
 
-    def to_url() -> None:
-        selection = st.session_state[key].selection
-        for place in [*(row for row, _ in selection.cells), *selection.rows][:1]:
-            choices.put(run=ids[place])
+    def place_of(state: Any) -> list[int]:
+        return [*(row for row, _ in state["selection"]["cells"]), *state["selection"]["rows"]][:1]
+
+    def choose(places: list[int]) -> None:
+        choices.put(run=ids[places[0]] if places else chosen)
 
     counts = {
         name: st.column_config.TextColumn(name, alignment="right") for name in ("Added", "Changed", "Removed")
@@ -46,10 +49,10 @@ def show() -> int | None:
         {},
         most_rows=6,
         column_config=counts,
-        key=key,
-        on_select=to_url,
+        key=address.bind("runs", selected, choose, (ids, chosen), place_of),
+        on_select="rerun",
         selection_mode=["single-row", "single-cell"],
-        selection_default={"selection": {"rows": [ids.index(chosen)] if chosen in ids else []}},
+        selection_default={"selection": {"rows": selected}},
     )
     return chosen
 

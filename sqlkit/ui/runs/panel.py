@@ -1,22 +1,25 @@
 """A run from preview to undo. The page starts it and reads the ledger, so closing the tab stops nothing."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import streamlit as st
 
-from sqlkit.errors import Error, InputError, RefusedError
+from sqlkit.errors import InputError, RefusedError
 from sqlkit.runs.records import Run
 from sqlkit.runs.report import Report
 from sqlkit.runs.runner import Runner
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.base import When
-from sqlkit.ui import choices, colours, layout, visit, words
+from sqlkit.ui import choices, clicks, colours, layout, visit, words
 from sqlkit.ui.runs import changes, checks, parts
 
 _POLL_SECONDS = 0.5
 # A quick run ends within this, and the page skips its progress bar.
 _PATIENCE_SECONDS = 0.6
+show_refusal = clicks.show_refusal
 
 
 def preview_button(label: str, task: Task, first: When, last: When) -> None:
@@ -28,10 +31,20 @@ def preview_button(label: str, task: Task, first: When, last: When) -> None:
 
 
 def start_button(
-    label: str, start: Callable[[Runner], int], refusal: str | None, icon: str = ":material/preview:"
+    label: str,
+    start: Callable[[Runner], int],
+    refusal: str | None,
+    icon: str | None = ":material/preview:",
+    covers: object = None,
+    slot: str = "run",
 ) -> None:
-    if st.button(label, type="primary", icon=icon, disabled=bool(refusal), help=refusal):
-        _start(start, "run")
+    """Starts a run on the choices above it. `slot` is the run's name in the URL; `covers`, see `clicks`."""
+    perform, action = clicks.performer(slot), _starting(start, slot)
+    look = {"type": "primary", "icon": icon, "disabled": bool(refusal), "help": refusal}
+    if clicks.pressed(label, f"{start.__module__}.{start.__qualname__}", covers, st.button, **look):
+        visit.let_go()
+        perform(action)
+        st.rerun()
 
 
 def write_refusal(table: Table) -> str | None:
@@ -42,14 +55,6 @@ def write_refusal(table: Table) -> str | None:
     except RefusedError as error:
         return words.plain(str(error))
     return None
-
-
-def follow(run_id: int, slot: str) -> None:
-    """Draw the page again with this run in it. `slot` is its name in the URL."""
-    choices.put(**{slot: run_id})
-    visit.let_go()
-    visit.workspace().runner().wait(run_id, _PATIENCE_SECONDS)
-    st.rerun()
 
 
 def show(table: Table, task: Task | None = None, slot: str = "run") -> bool:
@@ -66,8 +71,7 @@ def show_run(run: Run, task: Task | None, slot: str) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             heading(run)
             if not run.active:
-                close = {slot: None}
-                st.button("Close", f"close_{slot}", on_click=choices.put, kwargs=close, type="tertiary")
+                clicks.button("Close", f"close_{slot}", lambda: {slot: None}, slot, type="tertiary")
         if (report := outcome(run, slot)) and (shown := parts.choose(report)):
             checks.show(shown, with_passed=False)
             changes.show(shown, parts.task_of(shown) if run.leads else task)
@@ -83,12 +87,6 @@ def named_run(slot: str) -> Run | None:
     return run if run and run.connection == workspace.connection else None
 
 
-def show_refusal(slot: str) -> None:
-    """Why the last click started no run."""
-    if refusal := st.session_state.pop(f"refusal_{slot}", None):
-        st.error(words.plain(refusal), icon=":material/error:")
-
-
 def heading(run: Run) -> None:
     what = f"Undo of run {run.undoes}" if run.undoes else f"{run.action.capitalize()} {run.name}"
     note = " · ".join(filter(None, [run.scope, f"run {run.id}", run.user, words.minute(run.started)]))
@@ -99,7 +97,7 @@ def heading(run: Run) -> None:
 def outcome(run: Run, slot: str) -> Report | None:
     """The run's progress, or else how it ended and what can be done about it."""
     if run.active:
-        _progress(run.id)
+        _progress(run.id, slot)
         return None
     if visit.was_at_work(run.id):
         # It ended during this drawing, so what stands above it may show the tables half way.
@@ -123,15 +121,14 @@ def outcome(run: Run, slot: str) -> Report | None:
         with st.container(horizontal=True, vertical_alignment="center"):
             if run.can_confirm:
                 _confirm_buttons(report, slot)
-            if offers_resume and st.button(
-                "Resume", f"resume_{run.id}", "Build and publish what is left.", icon=":material/resume:"
-            ):
-                _start(lambda runner: runner.start_resume(run.id), slot)
+            if offers_resume:
+                look = {"help": "Build and publish what is left.", "icon": ":material/resume:"}
+                _run_button("Resume", f"resume_{run.id}", lambda r: r.start_resume(run.id), slot, **look)
             if offers_shrink:
                 _shrink_button(run, slot)
             if run.can_undo:
                 _undo_button(report, slot)
-                _pin_button(run)
+                _pin_button(run, slot)
                 until = run.undo_until
                 st.caption(
                     f"Possible until {words.minute(until)}." if until else "Pinned: possible at any time."
@@ -139,11 +136,11 @@ def outcome(run: Run, slot: str) -> Report | None:
     return report
 
 
-def _pin_button(run: Run) -> None:
+def _pin_button(run: Run, slot: str) -> None:
+    workspace, label = visit.workspace(), "Unpin" if run.pinned else "Pin"
     hint = "Let its kept rows expire again." if run.pinned else "Keep its old rows for good."
-    if st.button("Unpin" if run.pinned else "Pin", f"pin_{run.id}", hint, icon=":material/keep:"):
-        visit.workspace().pin(run.id, not run.pinned)
-        st.rerun()
+    pin = partial(workspace.pin, run.id, not run.pinned)
+    clicks.button(label, f"{label}_{run.id}", pin, slot, help=hint, icon=":material/keep:")
 
 
 def _find(table: Table, slot: str) -> Run | None:
@@ -159,17 +156,23 @@ def _find(table: Table, slot: str) -> Run | None:
     return active
 
 
-def _start(start: Callable[[Runner], int], slot: str) -> None:
-    try:
-        run_id = start(visit.workspace().runner())
-    except Error as error:
-        st.session_state[f"refusal_{slot}"] = str(error)
-        st.rerun()
-    follow(run_id, slot)
+def _run_button(label: str, name: str, start: Callable[[Runner], int], slot: str, **more: Any) -> None:
+    clicks.button(label, name, _starting(start, slot), slot, **more)
+
+
+def _starting(start: Callable[[Runner], int], slot: str) -> clicks.Action:
+    runner = visit.workspace().runner()
+
+    def action() -> dict[str, int]:
+        run_id = start(runner)
+        runner.wait(run_id, _PATIENCE_SECONDS)
+        return {slot: run_id}
+
+    return action
 
 
 @st.fragment(run_every=_POLL_SECONDS)
-def _progress(run_id: int) -> None:
+def _progress(run_id: int, slot: str) -> None:
     workspace = visit.workspace()
     runner = workspace.runner()
     runner.recover_soon()
@@ -181,8 +184,10 @@ def _progress(run_id: int) -> None:
         doing = words.plain(run.activity if ":" in run.activity else run.activity.capitalize())
         text = f"{doing}: {tally}{left}. It goes on if you close this tab."
         st.progress(min(run.done / max(run.total, 1), 1.0), text)
-        if not visit.role_refusal() and st.button("Cancel", f"cancel_{run_id}"):
-            runner.cancel(run_id)
+        if not visit.role_refusal() and clicks.button(
+            "Cancel", f"cancel_{run_id}", lambda: runner.cancel(run_id), slot
+        ):
+            st.rerun()
 
 
 def _confirm_buttons(report: Report, slot: str) -> None:
@@ -198,24 +203,24 @@ def _confirm_buttons(report: Report, slot: str) -> None:
     label = words.plain(f"Publish {what} to {_tables(report)}")
     if run.action == "adopt":
         label = words.plain(f"Adopt {run.short_target}")
-    if st.button(label, f"confirm_{run.id}", type="primary", icon=":material/publish:"):
-        _start(lambda runner: runner.start_confirm(run.id), slot)
-    if st.button("Discard", f"discard_{run.id}"):
-        visit.workspace().runner().discard(run.id)
-        st.rerun()
+    look, runner = {"type": "primary", "icon": ":material/publish:"}, visit.workspace().runner()
+    _run_button(label, f"confirm_{run.id}", lambda runner: runner.start_confirm(run.id), slot, **look)
+    clicks.button("Discard", f"discard_{run.id}", lambda: runner.discard(run.id), slot)
 
 
 def _shrink_button(run: Run, slot: str) -> None:
-    if st.button("Preview again, and allow shrinking", f"shrink_{run.id}"):
+    workspace = visit.workspace()
+
+    def start(runner: Runner) -> int:
         if run.action == "repair":
             keys = run.parameters.get("keys", ())
-            _start(lambda runner: runner.start_repair(run.name, keys, dry_run=True, allow_shrink=True), slot)
+            return runner.start_repair(run.name, keys, dry_run=True, allow_shrink=True)
         kept = {name: bool(run.parameters.get(name)) for name in ("rebuild", "downstream")}
         flags = {**kept, "dry_run": True, "allow_shrink": True}
-        asked = run.partitions(read_task(visit.workspace().project(), run.name).period)
-        _start(
-            lambda r: (r.start_backfill if run.leads else r.start_partitions)(run.name, asked, flags), slot
-        )
+        asked = run.partitions(read_task(workspace.project(), run.name).period)
+        return (runner.start_backfill if run.leads else runner.start_partitions)(run.name, asked, flags)
+
+    _run_button("Preview again, and allow shrinking", f"shrink_{run.id}", start, slot)
 
 
 def _tables(report: Report) -> str:
@@ -229,5 +234,4 @@ def _undo_button(report: Report, slot: str) -> None:
         effect = f"This puts back what {tables} held before run {run.id}."
         st.markdown("This forgets the adoption." if run.action == "adopt" else words.plain(effect))
         label = words.plain(f"Restore {tables}")
-        if st.button(label, f"restore_{run.id}", type="primary"):
-            _start(lambda runner: runner.start_undo(run.id), slot)
+        _run_button(label, f"restore_{run.id}", lambda r: r.start_undo(run.id), slot, type="primary")

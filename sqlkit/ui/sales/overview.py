@@ -7,7 +7,7 @@ import streamlit as st
 
 from sqlkit.browse.metrics import GRAINS, Bucket, Figures, Member, Metrics, buckets, moved_back, ratio, total
 from sqlkit.tasks.rollup import Mix
-from sqlkit.ui import charts, choices, colours, layout, words
+from sqlkit.ui import address, charts, choices, colours, layout, words
 from sqlkit.ui.sales.selection import Selection, go_to, group_label
 
 _MOST_BARS = 10
@@ -134,14 +134,14 @@ def _show_members(metrics: Metrics, chosen: Selection, by_day: dict[date, Figure
 
     with st.container(horizontal=True, vertical_alignment="center"):
         layout.section(f"Top by {group_label(metrics, chosen.group).lower()}")
-        st.session_state["drill"] = None
+        names = [member.name for member in members]
         st.selectbox(
             "Drill into",
             range(len(members)),
-            format_func=lambda place: members[place].name,
+            None,
+            names.__getitem__,
+            address.bind("drill", None, drill, names),
             placeholder="Drill into…",
-            key="drill",
-            on_change=lambda: drill(st.session_state["drill"]),
             label_visibility="collapsed",
             width=200,
         )

@@ -59,7 +59,7 @@ def _refuse(reason: str) -> None:
 
 def _within(metrics: Metrics, group: str) -> Path:
     try:
-        path = msgspec.json.decode(st.query_params.get("within", "[]"), type=tuple[str | None, ...])
+        path = msgspec.json.decode(choices.given().get("within", "[]"), type=tuple[str | None, ...])
     except msgspec.DecodeError:
         return ()
     fits = len(path) <= len(metrics.task.groups[group]) and metrics.ancestor(group, len(path))

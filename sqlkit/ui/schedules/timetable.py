@@ -1,11 +1,10 @@
 """Each schedule, with its next firing and its switch."""
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
-from sqlkit.errors import Error
+from sqlkit.project import Project
 from sqlkit.schedules import Upcoming, schedules, set_paused, upcoming
-from sqlkit.ui import colours, layout, visit
+from sqlkit.ui import clicks, colours, layout, visit
 from sqlkit.ui.words import plain
 
 _WIDTHS = (4, 4, 4, 2)
@@ -32,17 +31,13 @@ def show() -> bool:
                 following.markdown(_next(each))
             else:
                 st.error(plain(f"It cannot run. {row['error']}"), icon=":material/error:")
-            if _switch(switch, name, paused):
-                try:
-                    set_paused(project, [name], not paused)
-                except Error as error:
-                    st.error(plain(str(error)), icon=":material/error:")
-                else:
-                    st.rerun()
+            with switch:
+                _switch(project, name, paused)
+            clicks.show_refusal(f"schedule_{name}")
     return bool(listed)
 
 
-def _switch(place: DeltaGenerator, name: str, paused: bool) -> bool:
+def _switch(project: Project, name: str, paused: bool) -> None:
     connection = visit.workspace().connection
     hint = (
         f"Let {name} write on {connection} from now on. The paused time is not caught up."
@@ -52,8 +47,15 @@ def _switch(place: DeltaGenerator, name: str, paused: bool) -> bool:
     label, icon = ("Unpause", ":material/play_arrow:") if paused else ("Pause", ":material/pause:")
     # A click on a button that another tab has made out of date must not do the opposite.
     refusal = visit.role_refusal()
-    return place.button(
-        label, f"{label}_{name}", refusal or plain(hint), icon=icon, width="stretch", disabled=bool(refusal)
+    clicks.button(
+        label,
+        f"{label}_{name}",
+        lambda: set_paused(project, [name], not paused),
+        f"schedule_{name}",
+        help=refusal or plain(hint),
+        icon=icon,
+        width="stretch",
+        disabled=bool(refusal),
     )
 
 

@@ -6,6 +6,7 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.loading import LandingFile
+from sqlkit.runs.runner import Runner
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task
 from sqlkit.tasks.external import landing_of
@@ -42,7 +43,8 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
     layout.section("Files", f"{count} in {place}. After an upload, reload the years that it holds.")
     refusal = panel.write_refusal(table)
     # A new key empties the uploader.
-    key = f"upload_{st.session_state.get('uploads', 0)}"
+    uploads = st.session_state.setdefault("uploads", [])
+    key = f"upload_{len(uploads)}"
     chosen = st.file_uploader(
         "Upload JSON files",
         accept_multiple_files=True,
@@ -53,10 +55,14 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
     if chosen:
         replaced = sum(file.name in {each.name for each in files} for file in chosen)
         label = f"Check and add {words.counted(len(chosen), 'file')} to {place}"
-        if st.button(words.plain(f"{label}, replacing {replaced}" if replaced else label), type="primary"):
-            st.session_state["uploads"] = st.session_state.get("uploads", 0) + 1
-            started = visit.workspace().runner().start_upload(table.name, [(f.name, f) for f in chosen])
-            panel.follow(started, "upload")
+
+        def start(runner: Runner) -> int:
+            started = runner.start_upload(table.name, [(file.name, file) for file in chosen])
+            uploads.append(started)
+            return started
+
+        label = words.plain(f"{label}, replacing {replaced}" if replaced else label)
+        panel.start_button(label, start, refusal, None, [file.file_id for file in chosen], "upload")
     panel.show(table, slot="upload")
     if files:
         any_error = any(file.error for file in files)

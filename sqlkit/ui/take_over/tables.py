@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from sqlkit.ui import colours, grids, layout, visit, words
+from sqlkit.ui import clicks, colours, grids, layout, visit, words
 
 _TONES = {"ok": colours.GOOD, "note": colours.NEUTRAL, "problem": colours.BAD}
 
@@ -11,7 +11,7 @@ def show() -> None:
     workspace = visit.workspace()
     key = f"remarks_{workspace.connection}"
     with st.container(horizontal=True, vertical_alignment="center"):
-        asked = st.button("Examine the tables", type="primary", icon=":material/stethoscope:")
+        asked = clicks.pressed("Examine the tables", "examine", type="primary", icon=":material/stethoscope:")
         st.caption("Compares every task's tables with those on this connection. It changes none.")
     if asked:
         with st.spinner("Examining", show_time=True):

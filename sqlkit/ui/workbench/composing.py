@@ -7,12 +7,12 @@ from sqlkit.browse.workbench.job import Job
 from sqlkit.errors import InputError
 from sqlkit.scripts import Script, read_script
 from sqlkit.sql.params import Parameter
-from sqlkit.ui import colours, editor, layout, visit, words
+from sqlkit.ui import choices, colours, editor, layout, visit, words
 from sqlkit.ui.workbench import fields, saving
 from sqlkit.ui.workbench.desk import Desk
 
 EDITOR_PIXELS = 222
-_CAPS = (100, 1_000, 10_000)
+_CAPS = {str(count): f"{count:,} rows" for count in (100, 1_000, 10_000)}
 _PLACEHOLDER = "select … where dt = ${day}\n\nEach ${name} becomes a field. Ctrl+Enter runs the script."
 # A quick script ends within this, and the page skips its clock.
 _PATIENCE_SECONDS = 0.8
@@ -60,9 +60,7 @@ def show(desk: Desk) -> None:
         saving.show(desk, declared, values)
         st.button("New", on_click=desk.new, icon=":material/add:", type="tertiary")
         st.space("stretch")
-        cap = st.selectbox(
-            "Row cap", _CAPS, 1, lambda n: f"{n:,} rows", "row_cap", label_visibility="collapsed", width=130
-        )
+        cap = int(choices.select("Row cap", "cap", _CAPS, "1000", label_visibility="collapsed", width=130))
         write, allow_shrink = _writing_switch()
     asked, desk.asked = desk.asked, ""
     missing = [field.name for field in declared if field.name not in values]

@@ -91,6 +91,7 @@ class Desk:
         self.draft, self.job, self.entry = Draft(straightened(self.draft.text)), None, None
 
     def take(self, job: Job) -> None:
+        choices.put(statement=None)
         self.job, self.entry, self.kept = job, job.entry, self.draft.text
         known = jobs()
         known[job.entry.id] = job
@@ -114,7 +115,7 @@ def open_desk() -> Desk:
     desk: Desk = st.session_state.setdefault("desk", Desk())
     url = _in_url()
     if url and url != desk.address:
-        undo = st.query_params.get("run")
+        undo = choices.given().get("run")
         if "script" in url:
             desk.open_entry(choices.run_id("script") or 0)
         elif "query" in url:
@@ -141,4 +142,4 @@ def jobs() -> OrderedDict[int, Job]:
 
 
 def _in_url() -> dict[str, str]:
-    return {n: v for n, v in st.query_params.items() if n in _SOURCES or n.startswith(VALUE_PREFIX)}
+    return {n: v for n, v in choices.given().items() if n in _SOURCES or n.startswith(VALUE_PREFIX)}

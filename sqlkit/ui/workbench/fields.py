@@ -11,7 +11,7 @@ import streamlit as st
 from sqlkit.browse.workbench.form import ANY, type_text, with_declarations
 from sqlkit.errors import InputError
 from sqlkit.sql.params import Parameter, declare
-from sqlkit.ui import editor, words
+from sqlkit.ui import address, editor, words
 from sqlkit.ui.workbench.desk import Desk
 
 _TYPES = (ANY, "string", "int", "decimal", "day(yyyy-MM-dd)", "day(yyyyMMdd)", "month(yyyy-MM)", "year(yyyy)")
@@ -42,42 +42,46 @@ def show(desk: Desk, form: Sequence[Parameter]) -> tuple[dict[str, str], list[st
 
 
 def _widget(desk: Desk, field: Parameter, text: str) -> None:
-    key, period = f"field_{field.name}_{type_text(field)}", field.period
+    period = field.period
     # A screen reader would speak the escapes.
     label = field.name if all(map(str.isalnum, field.name.split("_"))) else words.plain(field.name)
 
-    def changed() -> None:
-        value = st.session_state.get(key)
-        desk.values[field.name] = period.format(value) if period and isinstance(value, date) else value or ""
+    def change(value: str | date | None) -> None:
+        desk.values[field.name] = (
+            period.format(value) if period and isinstance(value, date) else str(value or "")
+        )
+        desk.name_in_url()
 
-    more: dict[str, Any] = {"key": key, "on_change": changed, "width": _WIDTH}
-    st.session_state[key] = None
+    def bound(value: object) -> dict[str, Any]:
+        key = address.bind(f"field_{field.name}", value, change, type_text(field))
+        return {"key": key, "width": _WIDTH}
+
     if period and period.unit == "day":
+        day = None
         with suppress(InputError):
-            st.session_state[key] = period.start(text)
-        st.date_input(label, None, _EARLIEST, _LATEST, format="YYYY-MM-DD", **more)
+            day = period.start(text)
+        day = day if day and day >= _EARLIEST else None
+        st.date_input(label, day, _EARLIEST, _LATEST, format="YYYY-MM-DD", **bound(day))
     elif field.choices:
-        with suppress(InputError):
-            st.session_state[key] = field.read(text)
-        st.selectbox(label, field.choices, None, **more)
+        place = None
+        with suppress(InputError, ValueError):
+            place = list(field.choices).index(str(field.read(text)))
+        st.selectbox(label, field.choices, place, **bound(None if place is None else field.choices[place]))
     else:
-        st.session_state[key] = text
         # Not a number's widget: the browser would round a long one.
-        st.text_input(label, placeholder=period.pattern if period else _HINTS[field.type], **more)
+        st.text_input(
+            label, text, placeholder=period.pattern if period else _HINTS[field.type], **bound(text)
+        )
 
 
 def _type_choice(desk: Desk, field: Parameter) -> None:
-    key, now = f"type_{field.name}", type_text(field)
-
-    def changed() -> None:
-        if (kind := st.session_state.get(key, now)) == now:
-            return
+    def change(kind: str) -> None:
         new = Parameter(field.name, ANY) if kind == ANY else declare(f"{field.name}: {kind}")
         with suppress(InputError):
             new = replace(new, default=field.default and str(new.read(field.default)))
         desk.draft = editor.Draft(with_declarations(desk.draft.text, [new]))
 
-    st.session_state[key] = now
-    st.selectbox(
-        words.plain(f"Type of {field.name}"), dict.fromkeys([*_TYPES, now]), key=key, on_change=changed
-    )
+    now = type_text(field)
+    kinds = list(dict.fromkeys([*_TYPES, now]))
+    key = address.bind(f"type_{field.name}", now, change, kinds)
+    st.selectbox(words.plain(f"Type of {field.name}"), kinds, kinds.index(now), key=key)

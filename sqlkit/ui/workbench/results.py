@@ -106,15 +106,13 @@ def _show_statements(job: Job) -> None:
     bar = st.container(horizontal=True, vertical_alignment="center")
     number = max(range(len(results)), key=lambda index: (results[index].rows is not None, index))
     if len(results) > 1:
-        number = bar.selectbox(
-            "Statement",
-            range(len(results)),
-            number,
-            lambda index: f"{index + 1} of {len(results)}: {' '.join(results[index].text[:80].split())}",
-            f"statement_{job.entry.id}",
-            label_visibility="collapsed",
-            width=330,
-        )
+        options = {
+            str(place): f"{place} of {len(results)}: {' '.join(each.text[:80].split())}"
+            for place, each in enumerate(results, 1)
+        }
+        with bar:
+            look = {"label_visibility": "collapsed", "width": 330}
+            number = int(choices.select("Statement", "statement", options, str(number + 1), "", **look)) - 1
     result = results[number]
     views = {"rows": "Rows", "chart": "Chart"}
     if result.rows is None or _is_text(result):
@@ -153,7 +151,8 @@ def _show_rows(rows: pa.Table) -> None:
     filled = [name for name in names if rows[name].null_count < rows.num_rows]
     if filled and len(names) - len(filled) > _FEW_EMPTY:
         label = f"Show the {len(names) - len(filled):,} columns that are NULL in all these rows"
-        rows = rows if box.toggle(label, key="show_empty") else rows.select(filled)
+        with box:
+            rows = rows if choices.toggle(label, "nulls") else rows.select(filled)
     grids.grid(rows, labels, width=rows.num_columns * _COLUMN_PIXELS)
 
 

@@ -10,7 +10,7 @@ from sqlkit.browse.workbench.saved import save_query
 from sqlkit.errors import Error
 from sqlkit.scripts import read_script
 from sqlkit.sql.params import Parameter
-from sqlkit.ui import editor, visit, words
+from sqlkit.ui import clicks, editor, visit, words
 from sqlkit.ui.workbench.desk import VALUE_PREFIX, Desk
 
 
@@ -27,7 +27,7 @@ def show(desk: Desk, form: Sequence[Parameter], values: dict[str, str]) -> None:
         keep = bool(form) and st.checkbox("Make these values the defaults", not saved)
         if saved:
             st.caption(words.plain(f"The same name replaces {saved.name}; another makes a copy."))
-        if st.form_submit_button("Save to queries/", type="primary"):
+        if clicks.pressed("Save to queries/", "save", None, st.form_submit_button, type="primary"):
             try:
                 text = as_saved(read_script(desk.draft.text, "The SQL"), form, values if keep else {})
                 if description != described:

@@ -24,10 +24,10 @@ _Item = tuple[str, str, str, Callable[[], None]]
 def show(desk: Desk) -> None:
     st.html(Path(__file__).with_suffix(".css"))
     with st.container(key="shelf", gap="xsmall"):
-        shelf = choices.segments("Shelf", "shelf", _SHELVES)
-        word = st.text_input(
+        shelf = choices.segments("Shelf", "shelf", _SHELVES, resets="search")
+        word = choices.text(
             "Search",
-            key=f"search_{shelf}",
+            "search",
             placeholder="Search",
             icon=":material/search:",
             label_visibility="collapsed",
