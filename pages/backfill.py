@@ -5,7 +5,7 @@ import streamlit as st
 from sqlkit.browse.overview import version
 from sqlkit.runs.freshness.status import stored_states, with_running
 from sqlkit.tasks import RollupTask, Task
-from sqlkit.ui import address, colours, layout, visit
+from sqlkit.ui import address, colours, layout, links, visit
 from sqlkit.ui.backfill import calendar, choosing
 from sqlkit.ui.runs import panel
 
@@ -20,6 +20,7 @@ if not states:
         f"Neither this task nor its sources have any. Load a source, or run a first {unit}.",
         f"sqlkit run {task.name} {unit.upper()}",
     )
+    links.importing()
     st.stop()
 
 picture = st.container()
@@ -50,5 +51,6 @@ with picture:
         )
 
 if not panel.show(task.target, task):
+    panel.offer_resume(task)
     choosing.show_plan(task, choice)
     choosing.show_reasons(states if period else [])

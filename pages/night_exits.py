@@ -4,7 +4,7 @@ import streamlit as st
 
 from sqlkit.browse.nights import Nights
 from sqlkit.tasks.view import ViewTask
-from sqlkit.ui import choices, layout, visit
+from sqlkit.ui import choices, layout, links, visit
 from sqlkit.ui.nights import everyone, person, selection
 from sqlkit.ui.runs import panel
 
@@ -30,3 +30,4 @@ if exists and (trend := nights.trend()):
             person.show(nights, span)
 elif exists:
     layout.empty("No swipes yet", "Extract or load them.", f"sqlkit load {nights.table.short_name} FILE")
+    links.importing(nights.table.short_name)

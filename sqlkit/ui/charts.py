@@ -82,14 +82,19 @@ def ranking(
         y=places,
         orientation="h",
         text=figures,
-        textposition="outside",
+        textposition=["none" if value < 0 else "outside" for value in values],
         cliponaxis=False,
         marker_color=tones,
         customdata=[[place, text(name)] for place, name in enumerate(names)],
         hovertemplate="%{customdata[1]}: %{text}<extra></extra>",
     )
     figure = go.Figure(bars)
-    figure.update_xaxes(visible=False, range=[min([0, *values]) * 1.5, max([0, *values]) * 1.42 or 1])
+    for place, value in enumerate(values):
+        if value < 0:
+            # To the left of the bar, its figure would run into the names.
+            figure.add_annotation(x=0, y=place, text=figures[place], xanchor="left", showarrow=False)
+    least, most = min([0, *values]), max([0, *values])
+    figure.update_xaxes(visible=False, range=[least, most + ((most - least) * 0.42 or 1)])
     figure.update_yaxes(
         tickvals=places,
         ticktext=[text(name, 26) for name in names],

@@ -14,7 +14,7 @@ import streamlit as st
 
 from sqlkit.errors import Error
 from sqlkit.ui import address
-from sqlkit.ui.words import plain
+from sqlkit.ui.words import for_page, plain
 
 Action = Callable[[], object]
 """Does what a button says. It may give a dict of the choices that show the outcome."""
@@ -95,7 +95,7 @@ def end() -> None:
 def show_refusal(slot: str) -> None:
     """Why the last click did nothing. It stays until the user does something else."""
     if (refusal := _clicks().refusal) and refusal[:2] == (address.current().edits, slot):
-        st.error(plain(refusal[2]), icon=":material/error:")
+        st.error(plain(for_page(refusal[2])), icon=":material/error:")
 
 
 def _clicks() -> _Clicks:

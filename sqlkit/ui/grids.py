@@ -1,6 +1,6 @@
 """Tables on a page, with every digit that the warehouse has."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from sqlkit.browse import exports
 from sqlkit.browse.cells import cell_texts, shortest_floats
+from sqlkit.browse.diff_cells import visible
 from sqlkit.browse.reading import count_rows
 from sqlkit.sql.types import hive_type, spelling
 from sqlkit.ui import colours, visit
@@ -23,13 +24,26 @@ _ROW_PIXELS = 33
 
 
 def grid(rows: pa.Table, labels: Mapping[str, str] | None = None, most_rows: int = 12, **more: Any) -> Any:
-    columns, config = {}, {}
-    for name, column in zip(rows.column_names, rows.columns, strict=True):
-        columns[name], config[name] = _displayed(column, (labels or {}).get(name, name))
-    config.update(more.pop("column_config", {}))
-    return st.dataframe(
-        pa.table(columns), column_config=config, placeholder="", **_size(rows.num_rows, most_rows), **more
-    )
+    """The app's own figures."""
+    return _grid(rows, labels or {}, most_rows, rows.column_names, placeholder="", **more)
+
+
+def rows_grid(
+    rows: pa.Table,
+    labels: Mapping[str, str] | None = None,
+    most_rows: int = 12,
+    amounts: Collection[str] = (),
+    **more: Any,
+) -> None:
+    """A table's rows, in which NULL, the empty text and spaces can be told apart.
+
+    A whole number may be a year or an id, so it gets no separators unless it is among `amounts`.
+    """
+    for place, field in enumerate(rows.schema):
+        if pa.types.is_string(field.type) or pa.types.is_large_string(field.type):
+            texts = [None if text is None else visible(text) for text in rows[place].to_pylist()]
+            rows = rows.set_column(place, field.name, pa.array(texts, pa.string()))
+    _grid(rows, labels or {}, most_rows, amounts, placeholder="NULL", **more)
 
 
 def marked_grid(
@@ -56,6 +70,7 @@ def query_grid(
     labels: Mapping[str, str],
     file_name: str,
     spellings: Mapping[str, Callable[[object], object]] | None = None,
+    amounts: Collection[str] = (),
 ) -> None:
     """The first rows of a query, their count, and downloads of all of them."""
     rows = visit.ask(query.limit(SHOWN_ROWS))
@@ -81,7 +96,17 @@ def query_grid(
     for name, spell in (spellings or {}).items():
         cells = [None if value is None else str(spell(value)) for value in rows[name].to_pylist()]
         rows = rows.set_column(rows.column_names.index(name), name, pa.array(cells, pa.string()))
-    grid(rows, labels)
+    rows_grid(rows, labels, amounts=amounts)
+
+
+def _grid(
+    rows: pa.Table, labels: Mapping[str, str], most_rows: int, amounts: Collection[str], **more: Any
+) -> Any:
+    columns, config = {}, {}
+    for name, column in zip(rows.column_names, rows.columns, strict=True):
+        columns[name], config[name] = _displayed(column, labels.get(name, name), name in amounts)
+    config.update(more.pop("column_config", {}))
+    return st.dataframe(pa.table(columns), column_config=config, **_size(rows.num_rows, most_rows), **more)
 
 
 def _size(row_count: int, most_rows: int) -> dict[str, Any]:
@@ -89,11 +114,13 @@ def _size(row_count: int, most_rows: int) -> dict[str, Any]:
     return {"hide_index": True, "row_height": _ROW_PIXELS, "height": height}
 
 
-def _displayed(column: pa.ChunkedArray, label: str) -> tuple[Any, Any]:
+def _displayed(column: pa.ChunkedArray, label: str, is_amount: bool) -> tuple[Any, Any]:
     kind = column.type
     if pa.types.is_integer(kind) or pa.types.is_decimal(kind) or pa.types.is_floating(kind):
         values = shortest_floats(column).to_pylist()
         exact = [Decimal(str(value)) for value in values if value is not None]
+        has_fractions = getattr(kind, "scale", 0) > 0 or any(value != value.to_integral() for value in exact)
+        comma = "," if is_amount or has_fractions else ""
         if all(value.is_finite() for value in exact):
             trimmed = [value.normalize() for value in exact] if pa.types.is_floating(kind) else exact
             places = max([0, *(-int(value.as_tuple().exponent) for value in trimmed)])
@@ -102,9 +129,9 @@ def _displayed(column: pa.ChunkedArray, label: str) -> tuple[Any, Any]:
                     [None if value is None else float(value) for value in values], pa.float64()
                 )
                 return numbers, st.column_config.NumberColumn(
-                    label, format=f"%,.{places}f", alignment="right"
+                    label, format=f"%{comma}.{places}f", alignment="right"
                 )
-        texts = pa.array([None if value is None else f"{value:,}" for value in values], pa.string())
+        texts = pa.array([None if value is None else f"{value:{comma}}" for value in values], pa.string())
         return texts, st.column_config.TextColumn(label, alignment="right")
     cells = pa.array(cell_texts(column, spaced=True), pa.string())
     if pa.types.is_nested(kind):

@@ -49,6 +49,15 @@ def empty(title: str, next_step: str, command: str = "") -> None:
     st.html(f'<div class="sk-empty">{text}{code}</div>')
 
 
+def scroll_to_top(occasion: int) -> None:
+    """Once for each occasion, however often the page is drawn."""
+    script = f"""if (window.sqlkitScrolled !== {occasion:d}) {{
+        window.sqlkitScrolled = {occasion:d};
+        document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
+    }}"""
+    st.html(f"<span data-script></span><script>{script}</script>", unsafe_allow_javascript=True)
+
+
 def task_header(
     title: str, kind: type[T], suits: Callable[[T], bool] = lambda task: True, usual: type[Task] | None = None
 ) -> T:

@@ -17,6 +17,12 @@ def page(name: str, label: str, choices: dict[str, object] | None = None, **more
     st.page_link(f"pages/{name}.py", label=label, query_params=address.link_to(name, query), **more)
 
 
+def importing(table: str = "") -> None:
+    """The way out of a page that is empty for want of rows."""
+    label = plain(f"Import a file into {table}" if table else "Import a file")
+    page("import_file", label, {"table": table}, icon=":material/upload_file:")
+
+
 def table(name: str, **more: Any) -> None:
     page(
         "catalog",

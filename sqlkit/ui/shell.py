@@ -15,7 +15,7 @@ from sqlkit.errors import CancelledError, Error, RefusedError
 from sqlkit.runs.worker import stop_workers
 from sqlkit.schedules import Service
 from sqlkit.ui import address, clicks, connection, doors, sign_in, visit, waiting
-from sqlkit.ui.words import plain
+from sqlkit.ui.words import for_page, plain
 
 _HERE = Path(__file__).parent
 _KEYS = (_HERE / "keys.js").read_text(encoding="utf-8")
@@ -72,7 +72,7 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
         st.info(plain(str(error)), icon=":material/cancel:")
         st.button("Try again")
     except (Error, OSError) as error:
-        st.error(plain(str(error)), icon=":material/error:")
+        st.error(plain(for_page(str(error))), icon=":material/error:")
         st.button("Try again", on_click=visit.refresh)
     except Exception:
         logging.getLogger("sqlkit").exception("The page %s met a fault", page.title)

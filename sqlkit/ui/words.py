@@ -12,12 +12,36 @@ from sqlkit.sql.tables import Table
 # Streamlit makes emoji, arrows and links of these even when they are escaped.
 _REWRITTEN = re.compile(r"(?<=:)(?=[\w+/-]+:|//)|(?<=[<>~-])(?=[-=>](?!\w))|(?<=www)(?=\.)|(?<=\w@)")
 _WORD_JOINER = "\u2060"
+_PLACES = {
+    r"`sqlkit repair TASK --list`": "The Repair tab of Employee history",
+    r"`sqlkit repair`": "The Repair tab of Employee history",
+    r"`sqlkit doctor` proposes": "the Tables tab of Take over proposes",
+    r"`sqlkit load`": "the Import page",
+    r"`sqlkit runs` lists": "the Runs page lists",
+    r"`sqlkit adopt \w+ --through DAY`": "the Adopt tab of Take over",
+    r"sqlkit adopt \w+ --through ([\w-]+)": r"adopt through \1, on the Take over page.",
+    r",? on the QA page or with `sqlkit reopen`": ", on the Table QA page",
+    r" \(--allow-shrink\)": "",
+    r"(?<=\. )the(?= (Tables tab|Import page|Runs page))": "The",
+}
 
 
 def plain(text: str) -> str:
     """Markdown that shows `text` as it is."""
     escaped = re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", _REWRITTEN.sub(_WORD_JOINER, text.strip()))
     return re.sub(r"\s*\n\s*", "  \n", escaped)
+
+
+def for_page(message: str) -> str:
+    """The core's messages name commands. Where the app has the same, a page names that."""
+    for command, place in _PLACES.items():
+        message = re.sub(command, place, message)
+    return message
+
+
+def file_name(*parts: object) -> str:
+    """For a download, from all that its rows were cut to. Without the ending."""
+    return "_".join(re.sub(r"[^\w.=-]+", "-", str(part))[:60] for part in parts if part not in (None, ""))
 
 
 def number(value: int | float | Decimal) -> str:

@@ -54,7 +54,7 @@ def test_everyone_and_the_downloads(app):
     app.go("history", view="everyone")
     assert set(shown(app.chart("Headcount on the day").locator(".ytick"))) == set(NAMES)
     assert set(shown(app.chart("Headcount over time").locator(".legendtext"))) == set(NAMES)
-    app.expect_cells(f"{HUGE:,}", "1.00001", "1.00002", "=1+1")
+    app.expect_cells(str(HUGE), "1.00001", "1.00002", "=1+1")
     lines = app.download("CSV").decode().splitlines()
     assert lines[1].startswith(f"1,{ALL},{HUGE},1.00002,")
     assert lines[2].startswith("20,'=1+1,,1.00001,")

@@ -126,14 +126,20 @@ PAGES = [
     "import",
     "take_over?view=shadow",
 ]
-_SCREEN = """main => [...main.querySelectorAll(`input[role=combobox], [role=spinbutton], [role=tab][aria-selected=true],
-    [role=radio][aria-checked=true], input[type=checkbox], [aria-label="Selected values"], .sk-head, .sk-card,
-    .sk-empty, [data-testid=stAlert]`)]
-    .map(e => [e.ariaLabel, e.type === "checkbox" ? e.checked : e.tagName === "INPUT" ? e.value : e.innerText])
-"""
-_CONTROLS = """input[role=combobox]:enabled, [role=tab][aria-selected=false], [role=radio][aria-checked=false],
-    [data-testid=stDateInputField] [role=spinbutton][aria-label^=year],
+_SHOWN = """input[role=combobox], [role=spinbutton], [role=tab][aria-selected=true], input[type=checkbox],
+    [role=radio][aria-checked=true], [aria-label="Selected values"], .sk-head, .sk-card, .sk-empty,
+    [data-testid=stAlert]"""
+_TEXTS = """all => all.map(each => [
+    each.ariaLabel,
+    each.type === "checkbox" ? each.checked : each.matches("input") ? each.value : each.innerText
+])"""
+_CONTROLS = """input[role=combobox]:enabled, [role=tab][aria-selected=false],
+    [role=radio][aria-checked=false], [data-testid=stDateInputField] [role=spinbutton][aria-label^=year],
     [data-testid=stCheckbox] label:not(:has([aria-label=Write]))"""
+
+
+def screen_of(app):
+    return app.main.locator(_SHOWN).evaluate_all(_TEXTS)
 
 
 def choose_something(app, chance):
@@ -176,11 +182,11 @@ def test_after_random_choices_every_link_shows_what_its_screen_does(app, workspa
         shown = {}
         for tab in tabs:
             tab.drawn()
-            shown[tab.page.url] = tab.main.evaluate(_SCREEN)
+            shown[tab.page.url] = screen_of(tab)
     finally:
         for tab in tabs:
             tab.page.close()
     for link, screen in shown.items():
         app.page.goto(link)
         app.drawn()
-        assert (app.page.url, app.main.evaluate(_SCREEN)) == (link, screen)
+        assert (app.page.url, screen_of(app)) == (link, screen)

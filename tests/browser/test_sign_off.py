@@ -1,7 +1,9 @@
 import shutil
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.browser import harness
 from tests.qa.shop import DAYS, rewrite, stock_shop
@@ -36,3 +38,9 @@ def test_a_fault_is_seen_waived_signed_reported_and_reopened(browser, empty_fold
         app.click("Reopen all rows")
         app.expect_text("To mend it")
         assert ws.signoffs(DWS)[0]["state"] == "reopened"
+
+        [signoff] = ws.ledger.signoffs(ws.connection)
+        signoff.reopenings[0].time = datetime(2031, 2, 3, 12, tzinfo=UTC)
+        ws.ledger.save_signoff(signoff)
+        app.go("qa", table=DWS, view="sign")
+        expect(app.main.locator(".sk-head", has_text="Reopened")).to_contain_text("2031-02-0")

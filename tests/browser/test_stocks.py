@@ -14,11 +14,11 @@ def closes(workspace, year):
 def test_choose_a_year_a_stock_and_its_prices(app):
     def drawn_closes():
         plot = app.chart("Candles").locator(".js-plotly-plot")
-        return plot.evaluate("plot => Array.from(plot._fullData[0].close, close => close || null)")
+        return plot.evaluate("plot => [plot.data[0].x, Array.from(plot._fullData[0].close)]")
 
     app.go("stocks", from_="2016")
     app.expect_text("Suspended on 1 day")
-    assert drawn_closes() == [20, None, 11, 12]
+    assert drawn_closes() == [["2016-01-04", "2016-01-06", "2016-01-07"], [20, 11, 12]]
     app.click("Adjusted", "radio")
     app.expect_text("No factor on 1 day")
     app.pick("Stock", "南山")

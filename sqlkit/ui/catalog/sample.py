@@ -1,12 +1,7 @@
 """A sample of a table, with filters and a choice of columns."""
 
-from collections.abc import Sequence
-
-import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse.cells import cell_texts
-from sqlkit.browse.diff_cells import visible
 from sqlkit.browse.sample import SAMPLE_ROWS, TESTS, WITHOUT_VALUE, Filter, sample, tests_for
 from sqlkit.browse.table_details import Details
 from sqlkit.errors import InputError
@@ -35,16 +30,7 @@ def show(details: Details) -> None:
     if hidden := [name for name in details.sensitive if name in rows.column_names]:
         note += f" Masked as sensitive: {', '.join(hidden)}."
     layout.header("Rows", note, 3, "Sample", colours.CAUTION)
-    grids.grid(_legible(rows.slice(0, SAMPLE_ROWS), table.partition_by))
-
-
-def _legible(rows: pa.Table, partition_by: Sequence[str]) -> pa.Table:
-    """Only NULL is blank, spaces show, and the year 2021 is not 2,021."""
-    for place, field in enumerate(rows.schema):
-        if pa.types.is_string(field.type) or field.name in partition_by:
-            texts = [None if text is None else visible(text) for text in cell_texts(rows[place])]
-            rows = rows.set_column(place, field.name, pa.array(texts, pa.string()))
-    return rows
+    grids.rows_grid(rows.slice(0, SAMPLE_ROWS))
 
 
 def _choose_partition(details: Details) -> list[Filter]:

@@ -61,7 +61,7 @@ def _show_differing(comparison: Comparison, key: Hashable, place: str) -> None:
             lambda: exports.csv_download(
                 cell_lines(text_rows(found, comparison.rows(Links(), MOST_ROWS, effect, column)))
             ),
-            "diff.csv",
+            f"{words.file_name('diff', found.before, found.after, effect, column)}.csv",
             icon=":material/download:",
             on_click="ignore",
             help=f"Of the first {MOST_ROWS:,} rows." if count > MOST_ROWS else None,

@@ -44,7 +44,8 @@ def show(task: ZipperTask, last_day: date) -> None:
         layout.section(f"Everyone on {day}")
         with_leavers = choices.toggle("With those who have left", "leavers")
     days = dict.fromkeys((task.start, task.end), lambda value: day_of(task, value))
-    grids.query_grid(headcount.everyone(day, with_leavers), label, f"{task.target.short_name}_{day}", days)
+    file_name = words.file_name(task.target.short_name, day, "with_leavers" * with_leavers)
+    grids.query_grid(headcount.everyone(day, with_leavers), label, file_name, days)
 
 
 def _show_figures(census: Census, year_before: Census, column_label: str | None) -> None:

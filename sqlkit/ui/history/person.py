@@ -36,7 +36,7 @@ def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
             "These rows have a start or an end that is no day. They are left out below.",
             icon=":material/error:",
         )
-        grids.grid(pa.Table.from_pylist(unreadable), words.labels(task.target))
+        grids.rows_grid(pa.Table.from_pylist(unreadable), words.labels(task.target))
     if key is None or not versions:
         if not unreadable:
             asked = search if key is None else " / ".join(key)
@@ -209,7 +209,7 @@ def _show_change_rows(
         )
     rows = history.change_rows(key, by_start[start], state)
     if rows.num_rows:
-        grids.grid(rows, {**words.labels(task.events), task.own("changed_at"): "Changed at"})
+        grids.rows_grid(rows, {**words.labels(task.events), task.own("changed_at"): "Changed at"})
     else:
         adopted = " It was adopted as another job had built it." if state.adopted_through else ""
         st.caption(

@@ -32,9 +32,8 @@ def show(nights: Nights, trend: Trend, span: Span) -> None:
         layout.section(f"Out on the night of {night:%A, %Y-%m-%d}")
         if trend.counts[night]:
             labels = words.labels(nights.table) | {nights.page.time: "Left at", "nights_out": "Nights out"}
-            grids.query_grid(
-                nights.out_on_last_night(span), labels, f"{nights.task.target.short_name}_{night}"
-            )
+            file_name = words.file_name(nights.task.target.short_name, night, f"{span.days}_nights")
+            grids.query_grid(nights.out_on_last_night(span), labels, file_name)
         else:
             st.caption("Nobody stayed out.")
     with right:

@@ -11,7 +11,7 @@ from sqlkit.qa.problem import Problem
 from sqlkit.qa.series import MOST_PARTITIONS
 from sqlkit.qa.subject import Subject
 from sqlkit.quality.masking import masked
-from sqlkit.ui import choices, grids, layout, visit, words
+from sqlkit.ui import choices, grids, layout, links, visit, words
 from sqlkit.ui.qa import evidence, repair
 from sqlkit.ui.runs import panel
 
@@ -61,6 +61,7 @@ def show_no_rows(subject: Subject) -> None:
         layout.empty(f"{name} has no rows", f"Build them on the Backfill page, with {subject.task.name}.")
     else:
         layout.empty(f"{name} has no rows", "Load some first.", f"sqlkit load {name} FILE")
+        links.importing(name)
 
 
 def _name(problem: Problem) -> str:
@@ -95,7 +96,7 @@ def _detail(subject: Subject, found: Survey, problem: Problem) -> None:
     if rows is not None:
         cut = f"The first {_MOST_ROWS:,}." if rows.num_rows > _MOST_ROWS else f"All {rows.num_rows:,}."
         layout.section("Rows at fault", cut)
-        grids.grid(_arranged(subject, problem, rows.slice(0, _MOST_ROWS)), most_rows=6)
+        grids.rows_grid(_arranged(subject, problem, rows.slice(0, _MOST_ROWS)), most_rows=6)
     if problem.related:
         layout.section("Also seen", f"The first {_MOST_RELATED}." * (len(problem.related) > _MOST_RELATED))
         items = "".join(f"<li>{escape(each.message)}</li>" for each in problem.related[:_MOST_RELATED])
@@ -103,14 +104,8 @@ def _detail(subject: Subject, found: Survey, problem: Problem) -> None:
 
 
 def _arranged(subject: Subject, problem: Problem, rows: pa.Table) -> pa.Table:
-    """The columns at fault come early, and a space at the end of a value is made visible."""
+    """The columns at fault come early."""
     at_fault = [name for name in rows.column_names if name in problem.columns[:3]]
     leading = [*subject.table.partition_by, *evidence.key_of(subject)[:2], *at_fault]
     columns = dict(zip(rows.column_names, rows.columns, strict=True))
-    for name in at_fault:
-        if pa.types.is_string(columns[name].type):
-            texts = columns[name].to_pylist()
-            columns[name] = pa.array(
-                [text and (text if text == text.strip() else f"'{text}'") for text in texts], pa.string()
-            )
     return pa.table({name: columns[name] for name in [*leading, *columns] if name in columns})

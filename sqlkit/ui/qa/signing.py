@@ -32,8 +32,7 @@ def banner(subject: Subject) -> None:
             standing[0],
             f" Other sign-offs in this range: {len(standing) - 1:,}." * (len(standing) > 1),
         )
-        who = f"{newest.user}, {words.minute(newest.time)}"
-        text = f"{newest.state.capitalize()}: {newest.title}, by {who}.{more}"
+        text = f"{newest.state.capitalize()}: {newest.title}, by {_latest_act(newest)}.{more}"
         st.caption(f":green[:material/verified_user:] {words.plain(text)}")
 
 
@@ -135,12 +134,13 @@ def _record(signoff: SignOff, changed: list[str]) -> None:
         state, tone = ("changed since", colours.BAD) if changed else (signoff.state, _TONES[signoff.state])
         layout.header(
             signoff.scope or "All rows",
-            f"{signoff.user}, {words.minute(signoff.time)}",
+            _latest_act(signoff),
             3,
             state.capitalize(),
             tone,
         )
         lines = [
+            f"Signed by {signoff.user}, {words.minute(signoff.time)}" if signoff.reopenings else "",
             f"{words.counted(signoff.rows, 'row')}, fingerprint {signoff.fingerprint}",
             f"Changed: {listed(changed)}" if any(changed) else "",
             signoff.note,
@@ -156,6 +156,12 @@ def _record(signoff: SignOff, changed: list[str]) -> None:
                 st.html(results_html(signoff.results))
 
 
+def _latest_act(signoff: SignOff) -> str:
+    """Who gave it its present state, and when."""
+    act = signoff.reopenings[-1] if signoff.reopenings else signoff
+    return f"{act.user}, {words.minute(act.time)}"
+
+
 def _download(subject: Subject) -> None:
     opened = visit.workspace()
 
@@ -163,7 +169,7 @@ def _download(subject: Subject) -> None:
         fresh, signatures = opened.judged(subject.table.name, None, subject.first, subject.last)
         return report_html(fresh, signatures, review(fresh, signatures))
 
-    name = f"qa-{subject.table.short_name}.html"
+    name = f"qa-{words.file_name(subject.table.short_name, subject.first, subject.last)}.html"
     st.download_button(
         "HTML report", report, name, "text/html", icon=":material/download:", on_click="ignore"
     )

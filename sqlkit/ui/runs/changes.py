@@ -107,7 +107,7 @@ def _show_partitions(report: Report, of_zipper: bool) -> None:
                 title[:-1]: each.partition,
                 "Outcome": each.status,
                 **{name.capitalize(): getattr(each.diff, name, None) for name in _COUNTS},
-                "Reason": each.reason or None,
+                "Reason": words.for_page(each.reason) or None,
             }
             for each in partitions
         ]

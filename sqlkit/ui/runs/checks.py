@@ -13,15 +13,17 @@ def show(report: Report, with_passed: bool) -> None:
             blocks = finding.blocks(report.allows_shrink)
             kind = ":red[**Blocks:**]" if blocks else ":orange[**Warning:**]"
             icon = ":material/block:" if blocks else ":material/warning:"
-            with st.expander(f"{kind} {words.plain(finding.message)}", expanded=blocks, icon=icon):
+            with st.expander(
+                f"{kind} {words.plain(words.for_page(finding.message))}", expanded=blocks, icon=icon
+            ):
                 rows = finding.sample_rows()
                 st.caption(
                     words.plain(f"Check {finding.check}: {rows.num_rows:,} of {finding.count:,} rows.")
                 )
-                grids.grid(rows, most_rows=6)
+                grids.rows_grid(rows, most_rows=6)
     tally = [f"{words.counted(len(passed), 'check')} passed."] if passed and not with_passed else []
     if lines := [*tally, *report.notes]:
-        st.caption(words.plain("\n".join(lines)))
+        st.caption(words.plain(words.for_page("\n".join(lines))))
     if with_passed:
         for name in passed:
             st.markdown(

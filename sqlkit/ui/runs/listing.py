@@ -1,13 +1,16 @@
 """The list of runs."""
 
-from typing import Any
+from typing import Any, get_args
 
 import streamlit as st
 
-from sqlkit.runs.records import Run
-from sqlkit.ui import address, choices, colours, grids, layout, visit, words
+from sqlkit.browse.runs import names_of, runs_of
+from sqlkit.runs.records import Run, State
+from sqlkit.tasks import Task, read_tasks
+from sqlkit.ui import address, choices, colours, grids, layout, links, visit, words
 
 _MOST_RUNS = 500
+_STATUSES = {*get_args(State), "blocked", "undone"}
 
 
 def show() -> int | None:
@@ -18,13 +21,17 @@ def show() -> int | None:
         layout.empty(
             "Nothing has run yet", "Preview a run on another page, or load a file.", "sqlkit load TABLE FILE"
         )
+        links.importing()
         return choices.run_id("run")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        names = {"": "All", **{name: name for name in sorted({run.name for run in runs})}}
-        name = choices.select("Task or table", "name", names, resets="run", width=280)
-        statuses = {"": "All", **{each: each.capitalize() for each in sorted(set(map(words.status, runs)))}}
+        tasks = [task for task in read_tasks(workspace.project()).values() if isinstance(task, Task)]
+        names = {"": "All", **{name: name for name in names_of(tasks, runs)}}
+        if name := choices.select("Task or table", "name", names, resets="run", width=280):
+            runs = runs_of(name, tasks, workspace.ledger, workspace.connection, _MOST_RUNS)
+        known = {*map(words.status, runs), *{choices.given().get("status", "")} & _STATUSES}
+        statuses = {"": "All", **{each: each.capitalize() for each in sorted(known)}}
         status = choices.select("Status", "status", statuses, resets="run", width=160)
-        listed = [run for run in runs if name in ("", run.name) and status in ("", words.status(run))]
+        listed = [run for run in runs if status in ("", words.status(run))]
         cut = f" among the newest {_MOST_RUNS}; `sqlkit runs` lists all" if len(runs) == _MOST_RUNS else ""
         st.caption(f"{words.counted(len(listed), 'run')}{cut}.")
     if not listed:
@@ -63,11 +70,11 @@ def _row(run: Run) -> dict[str, str]:
         "Run": str(run.id),
         "Started": words.minute(run.started),
         "Who": run.user,
-        "What": f"{run.action.capitalize()} {run.name}",
+        "What": f"{run.action.capitalize()} {run.name}" + (f", in run {run.part_of}" if run.part_of else ""),
         "Covering": run.scope,
         "Status": words.status(run).capitalize(),
         **{name: f"{count:,}" if any(counts.values()) else "" for name, count in counts.items()},
         "Undo until": f"{words.local(run.undo_until):%Y-%m-%d}"
         if run.undo_until
-        else "pinned" * run.can_undo,
+        else ("pinned" if run.can_undo else "rows pinned") * run.pinned,
     }

@@ -1,11 +1,12 @@
 """A run from preview to undo. The page starts it and reads the ledger, so closing the tab stops nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from sqlkit.browse.runs import is_worth_resuming, resumable
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.runs.records import Run
 from sqlkit.runs.report import Report
@@ -13,7 +14,7 @@ from sqlkit.runs.runner import Runner
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.base import When
-from sqlkit.ui import choices, clicks, colours, layout, visit, words
+from sqlkit.ui import choices, clicks, colours, layout, links, visit, words
 from sqlkit.ui.runs import changes, checks, parts
 
 _POLL_SECONDS = 0.5
@@ -37,9 +38,13 @@ def start_button(
     icon: str | None = ":material/preview:",
     covers: object = None,
     slot: str = "run",
+    puts: Mapping[str, object] | None = None,
 ) -> None:
-    """Starts a run on the choices above it. `slot` is the run's name in the URL; `covers`, see `clicks`."""
-    perform, action = clicks.performer(slot), _starting(start, slot)
+    """Starts a run on the choices above it and on `covers`, as `clicks.pressed` has them.
+
+    `slot` is the run's name in the URL, and `puts` are other choices that change with it.
+    """
+    perform, action = clicks.performer(slot), _starting(start, slot, puts)
     look = {"type": "primary", "icon": icon, "disabled": bool(refusal), "help": refusal}
     if clicks.pressed(label, f"{start.__module__}.{start.__qualname__}", covers, st.button, **look):
         visit.let_go()
@@ -102,7 +107,7 @@ def outcome(run: Run, slot: str) -> Report | None:
     if visit.was_at_work(run.id):
         # It ended during this drawing, so what stands above it may show the tables half way.
         st.rerun()
-    report, message = visit.workspace().report(run.id), words.plain(run.message)
+    report, message = visit.workspace().report(run.id), words.plain(words.for_page(run.message))
     if run.undone_by:
         st.info(f"{message} Run {run.undone_by} undid this.", icon=":material/undo:")
     elif run.state == "done" and run.action != "shadow":
@@ -114,16 +119,19 @@ def outcome(run: Run, slot: str) -> Report | None:
     else:
         st.error(message, icon=":material/error:")
     offers_shrink = report.needs_allow_shrink and run.action in ("run", "repair", "backfill")
-    offers_resume = run.can_resume and (run.leads or run.total > 1)
+    offers_resume = is_worth_resuming(run)
     if run.part_of:
-        st.caption(f"This is part of run {run.part_of}.")
-    elif (run.can_confirm or run.can_undo or offers_shrink or offers_resume) and not visit.role_refusal():
+        label = f"This is part of run {run.part_of}"
+        links.page("runs", label, {"run": run.part_of}, icon=":material/account_tree:")
+    elif (
+        any([run.can_confirm, run.can_undo, run.pinned, offers_shrink, offers_resume])
+        and not visit.role_refusal()
+    ):
         with st.container(horizontal=True, vertical_alignment="center"):
             if run.can_confirm:
                 _confirm_buttons(report, slot)
             if offers_resume:
-                look = {"help": "Build and publish what is left.", "icon": ":material/resume:"}
-                _run_button("Resume", f"resume_{run.id}", lambda r: r.start_resume(run.id), slot, **look)
+                _resume_button(run, slot)
             if offers_shrink:
                 _shrink_button(run, slot)
             if run.can_undo:
@@ -133,7 +141,27 @@ def outcome(run: Run, slot: str) -> Report | None:
                 st.caption(
                     f"Possible until {words.minute(until)}." if until else "Pinned: possible at any time."
                 )
+            elif run.pinned:
+                _pin_button(run, slot)
+                st.caption("Pinned: its rows are kept.")
     return report
+
+
+def offer_resume(task: Task, slot: str = "run") -> None:
+    """For a page that shows no run."""
+    workspace = visit.workspace()
+    if not (run := resumable(task, workspace.ledger, workspace.connection)):
+        return
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        heading(run)
+        if not visit.role_refusal():
+            _resume_button(run, slot)
+        clicks.button("Show it", f"show_{run.id}", lambda: {slot: run.id}, slot, type="tertiary")
+
+
+def _resume_button(run: Run, slot: str) -> None:
+    look = {"help": "Build and publish what is left.", "icon": ":material/resume:"}
+    _run_button("Resume", f"resume_{run.id}", lambda runner: runner.start_resume(run.id), slot, **look)
 
 
 def _pin_button(run: Run, slot: str) -> None:
@@ -160,13 +188,15 @@ def _run_button(label: str, name: str, start: Callable[[Runner], int], slot: str
     clicks.button(label, name, _starting(start, slot), slot, **more)
 
 
-def _starting(start: Callable[[Runner], int], slot: str) -> clicks.Action:
+def _starting(
+    start: Callable[[Runner], int], slot: str, puts: Mapping[str, object] | None = None
+) -> clicks.Action:
     runner = visit.workspace().runner()
 
-    def action() -> dict[str, int]:
+    def action() -> dict[str, object]:
         run_id = start(runner)
         runner.wait(run_id, _PATIENCE_SECONDS)
-        return {slot: run_id}
+        return {**(puts or {}), slot: run_id}
 
     return action
 

@@ -5,9 +5,21 @@ from datetime import date, datetime, time, timedelta
 import plotly.graph_objects as go
 import streamlit as st
 
-from sqlkit.browse.metrics import GRAINS, Bucket, Figures, Member, Metrics, buckets, moved_back, ratio, total
+from sqlkit.browse.metrics import (
+    GRAINS,
+    Bucket,
+    Figures,
+    Member,
+    Metrics,
+    Span,
+    buckets,
+    moved_back,
+    ratio,
+    total,
+)
 from sqlkit.tasks.rollup import Mix
 from sqlkit.ui import address, charts, choices, colours, layout, words
+from sqlkit.ui.sales.days import Days
 from sqlkit.ui.sales.selection import Selection, go_to, group_label
 
 _MOST_BARS = 10
@@ -18,7 +30,8 @@ _MOST_TICKS = 5
 
 def show(metrics: Metrics, chosen: Selection) -> None:
     task, span, label = metrics.task, chosen.span, words.labels(metrics.task.target)
-    by_day = metrics.by_day(chosen.group, chosen.within, span.with_before)
+    days = Days.read(metrics, chosen)
+    by_day = days.figures
     now, before = total(by_day, span), total(by_day, span.before)
     if now is None:
         layout.empty(
@@ -26,7 +39,14 @@ def show(metrics: Metrics, chosen: Selection) -> None:
         )
         return
     headline = list(dict.fromkeys([chosen.measure, *(task.spec.page.headline or task.measures)]))
-    layout.cards(_headline(label[name], name, now, before, span.days) for name in headline[:_MOST_HEADLINES])
+    label |= {name: f"{label[name]}, daily mean" for name in days.means}
+    layout.cards(_headline(label[name], name, days, span) for name in headline[:_MOST_HEADLINES])
+    if days.means:
+        st.caption(
+            words.plain(
+                f"The same {task.counted[0]} may count on several days, so counts are not added over days."
+            )
+        )
     cutover = task.period.start(task.cutover) if task.period and task.cutover else date.min
     if span.before.first < cutover <= span.last:
         st.caption(f"Days before the cut-over, {cutover}, were built by other rules than those since.")
@@ -42,14 +62,15 @@ def show(metrics: Metrics, chosen: Selection) -> None:
     left, right = st.columns([3, 2], gap="medium")
     with left:
         with st.container(horizontal=True, vertical_alignment="center"):
-            layout.section(f"{label[chosen.measure]} over time")
+            layout.section(f"{label[chosen.measure]}{',' * (chosen.measure in days.means)} over time")
             usual = "day" if span.days <= 120 else "week" if span.days <= 730 else "month"
             grain = choices.segments("Grain", "grain", {name: name.capitalize() for name in GRAINS}, usual)
         periods = buckets(by_day, span, grain)
         earlier = [moved_back(by_day, period, span.days) for period in periods] if before else []
-        charts.draw(marked(_trend(periods, earlier, chosen.measure)), "Trend", 290)
+        shown, earlier = (list(map(days.of_bucket, each)) for each in (periods, earlier))
+        charts.draw(marked(_trend(shown, earlier, chosen.measure)), "Trend", 290)
     with right:
-        _show_members(metrics, chosen, by_day)
+        _show_members(metrics, chosen, days)
     left, right = st.columns([3, 2], gap="medium")
     if mixes := task.spec.page.mixes:
         with left:
@@ -65,13 +86,24 @@ def show(metrics: Metrics, chosen: Selection) -> None:
             charts.draw(marked(_rates(rates, periods, now, before)), "Rates", 210)
 
 
-def _headline(label: str, name: str, now: Figures, before: Figures | None, days: int) -> layout.Card:
-    earlier = "the day before" if days == 1 else f"the {days:,} days before"
+def _headline(label: str, name: str, days: Days, span: Span) -> layout.Card:
+    now, before = days.over(span), days.over(span.before)
+    assert now
+    figure, earlier = (
+        words.number(now[name]),
+        "the day before" if span.days == 1 else f"the {span.days:,} days before",
+    )
     if not before or not before[name]:
-        return layout.Card(label, words.number(now[name]), f"{'0' if before else 'no rows'} in {earlier}")
-    change = float(now[name] - before[name]) / abs(float(before[name]))
+        return layout.Card(label, figure, f"{'0' if before else 'no rows'} in {earlier}")
+    new, old, note = float(now[name]), float(before[name]), f"on {earlier}"
+    if (counted := days.count(span)) != (counted_before := days.count(span.before)):
+        # Totals over unlike numbers of days would show growth where days are only missing.
+        if name not in days.means:
+            new, old = new / counted, old / counted_before
+        note = f"a day: {words.counted(counted, 'day')} with rows, against {counted_before:,} in {earlier}"
+    change = (new - old) / abs(old)
     # No colour: more refunds is not good news.
-    return layout.Card(label, words.number(now[name]), f"on {earlier}", _moved(change, f"{abs(change):.1%}"))
+    return layout.Card(label, figure, note, _moved(change, f"{abs(change):.1%}"))
 
 
 def _moved(change: float, size: str) -> str:
@@ -116,24 +148,28 @@ def _trend(periods: list[Bucket], earlier: list[Bucket], measure: str) -> go.Fig
     return figure.update_layout(showlegend=True, bargap=0.15).update_yaxes(tickformat=",")
 
 
-def _show_members(metrics: Metrics, chosen: Selection, by_day: dict[date, Figures]) -> None:
+def _show_members(metrics: Metrics, chosen: Selection, days: Days) -> None:
     depth = len(metrics.task.groups[chosen.group])
     if not depth:
-        days = [(str(day), figures[chosen.measure]) for day, figures in by_day.items() if day in chosen.span]
-        best = [Member((), name, value) for name, value in sorted(days, key=lambda day: (-day[1], day[0]))]
+        own = [(str(day), each[chosen.measure]) for day, each in days.figures.items() if day in chosen.span]
+        best = [Member((), name, value) for name, value in sorted(own, key=lambda day: (-day[1], day[0]))]
         layout.section("Top days")
         charts.draw(_bars(best[:_MOST_BARS], chosen), "Top members", 300)
         return
     members = metrics.members(
         chosen.group, chosen.within[: depth - 1], chosen.span, chosen.measure, _MOST_MEMBERS
     )
+    members = [days.of_member(member, chosen.measure, chosen.span) for member in members]
 
     def drill(place: int | None) -> None:
         if place is not None:
             go_to(metrics.child(chosen.group) or chosen.group, members[place].path)
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        layout.section(f"Top by {group_label(metrics, chosen.group).lower()}")
+        layout.section(
+            f"Top by {group_label(metrics, chosen.group).lower()}",
+            "Daily mean" * (chosen.measure in days.means),
+        )
         names = [member.name for member in members]
         st.selectbox(
             "Drill into",

@@ -4,7 +4,7 @@ import streamlit as st
 
 from sqlkit.browse.metrics import Span, extent_of
 from sqlkit.tasks import RollupTask
-from sqlkit.ui import choices, layout, visit, words
+from sqlkit.ui import choices, layout, links, visit, words
 from sqlkit.ui.runs import panel
 
 
@@ -26,6 +26,7 @@ def show_first(task: RollupTask) -> None:
     if sources and not extent:
         names = ", ".join(table.short_name for table in task.read_tables)
         layout.empty(title, f"Load its sources first: {names}.", f"sqlkit load {sources[0].short_name} FILE")
+        links.importing(sources[0].short_name)
         return
     layout.empty(title, "Choose the days to build.")
     usual = extent or Span.today()

@@ -7,5 +7,7 @@ from sqlkit.ui.sales.selection import Selection
 
 def show(metrics: Metrics, chosen: Selection) -> None:
     table, span = metrics.task.target, chosen.span
-    file_name = f"{table.short_name}_{chosen.group}_{span.first}_{span.last}"
-    grids.query_grid(metrics.wide_rows(chosen.group, chosen.within, span), words.labels(table), file_name)
+    drill = ("unknown" if member is None else member for member in chosen.within)
+    file_name = words.file_name(table.short_name, chosen.group, *drill, span.first, span.last)
+    rows = metrics.wide_rows(chosen.group, chosen.within, span)
+    grids.query_grid(rows, words.labels(table), file_name, amounts=metrics.task.measures)

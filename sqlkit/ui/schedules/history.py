@@ -1,9 +1,11 @@
 """The last firings, with links to their runs."""
 
+from contextlib import suppress
 from typing import Literal
 
 import streamlit as st
 
+from sqlkit.errors import InputError
 from sqlkit.schedules import Firing, firings
 from sqlkit.ui import layout, visit, words
 
@@ -29,8 +31,12 @@ def show() -> None:
         due, what, state, message, link = st.columns(_WIDTHS)
         due.markdown(f"{firing.due:%Y-%m-%d %H:%M}")
         what.markdown(f"**{words.plain(firing.task)}** {words.plain(firing.partition)}")
-        state.badge(firing.state.capitalize(), color=_COLOURS.get(firing.state, "primary"))
-        message.caption(words.plain(_outcome(firing)))
+        if undo := _undone_by(firing):
+            state.badge("Undone", color="gray")
+            message.caption(f"Run {undo} undid what it wrote.")
+        else:
+            state.badge(firing.state.capitalize(), color=_COLOURS.get(firing.state, "primary"))
+            message.caption(words.plain(words.for_page(_outcome(firing))))
         if firing.run:
             choices = {"run": str(firing.run), "connection": workspace.connection}
             link.page_link(
@@ -39,6 +45,12 @@ def show() -> None:
                 icon=":material/arrow_forward:",
                 query_params=choices,
             )
+
+
+def _undone_by(firing: Firing) -> int | None:
+    with suppress(InputError):
+        return visit.workspace().ledger.get(firing.run).undone_by if firing.run else None
+    return None
 
 
 def _outcome(firing: Firing) -> str:

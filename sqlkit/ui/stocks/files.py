@@ -7,12 +7,16 @@ import streamlit as st
 
 from sqlkit.loading import LandingFile
 from sqlkit.runs.runner import Runner
+from sqlkit.runs.signoff import span
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task
 from sqlkit.tasks.external import landing_of
 from sqlkit.tasks.landed import is_landed, landed_files, where_files_go
 from sqlkit.ui import grids, layout, visit, words
 from sqlkit.ui.runs import panel
+
+# The years then follow the upload.
+_ANEW = dict.fromkeys(("from", "to", "run"))
 
 
 def landed(task: Task) -> list[LandingFile] | None:
@@ -62,7 +66,16 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
             return started
 
         label = words.plain(f"{label}, replacing {replaced}" if replaced else label)
-        panel.start_button(label, start, refusal, None, [file.file_id for file in chosen], "upload")
+        panel.start_button(label, start, refusal, None, [file.file_id for file in chosen], "upload", _ANEW)
+    if years := uploaded_years(task, files):
+        first, last = years
+        panel.start_button(
+            f"Preview reloading {span(first, last)}",
+            lambda runner: runner.start_run(task.name, None, first, last, dry_run=True),
+            panel.write_refusal(task.target),
+            covers=years,
+            puts={"from": first, "to": last, "upload": None},
+        )
     panel.show(table, slot="upload")
     if files:
         any_error = any(file.error for file in files)
@@ -78,6 +91,15 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
             for file in sorted(files, key=lambda file: (bool(file.error), file.name), reverse=True)
         ]
         grids.grid(pa.Table.from_pylist(rows), most_rows=6)
+
+
+def uploaded_years(task: Task, files: list[LandingFile] | None) -> tuple[str, str] | None:
+    """The first and the last year in the files of the upload on show."""
+    if not (task.period and (run := panel.named_run("upload")) and run.stands and not run.active):
+        return None
+    names = run.parameters.get("files", ())
+    years = [year for file in files or () if file.name in names for year in file.years if year >= 1000]
+    return (task.period.normalize(min(years)), task.period.normalize(max(years))) if years else None
 
 
 def _source(task: Task) -> Table | None:

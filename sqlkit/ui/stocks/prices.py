@@ -4,7 +4,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from sqlkit.browse.quotes import Quotes, candles
+from sqlkit.browse.quotes import PRICES, Quotes, candles
 from sqlkit.ui import charts, choices, colours, layout, words
 
 _FEWEST_SLOTS = 30
@@ -39,9 +39,11 @@ def _candlesticks(bars: pd.DataFrame) -> go.Figure:
     # Days are categories, so that weekends take no room and a suspension is a gap.
     days = list(bars.index.strftime("%Y-%m-%d"))
     figure = go.Figure()
+    # Plotly would draw a candle with no price as a path of NaN.
+    priced = bars[PRICES].dropna()
     figure.add_candlestick(
-        x=days,
-        **{name: bars[name] for name in ("open", "high", "low", "close")},
+        x=list(priced.index.strftime("%Y-%m-%d")),
+        **{name: priced[name] for name in PRICES},
         increasing={"line": {"color": colours.GOOD, "width": 1}, "fillcolor": "rgba(0,0,0,0)"},
         decreasing={"line": {"color": colours.BAD, "width": 1}, "fillcolor": colours.BAD},
         name="Price",

@@ -48,7 +48,9 @@ def show(task: PartitionTask, quotes: Quotes, files: list[LandingFile] | None) -
             if earlier := sum(year < (task.cutover or "") for year in years):
                 charts.with_cutover(figure, earlier - 0.5)
             charts.draw(figure, "Rows by year", 185, lambda year: choices.put(**{"from": year, "to": year}))
-    panel.show(task.target, task)
+    if panel.show(task.target, task):
+        # A preview can be started from the files, far below.
+        layout.scroll_to_top(choices.run_id("run") or 0)
     return first, last
 
 

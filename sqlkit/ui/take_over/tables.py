@@ -15,10 +15,12 @@ def show() -> None:
         st.caption("Compares every task's tables with those on this connection. It changes none.")
     if asked:
         with st.spinner("Examining", show_time=True):
-            st.session_state[key] = workspace.doctor()
+            st.session_state[key] = [
+                {**each, "message": words.for_page(each["message"])} for each in workspace.doctor()
+            ]
     if not (remarks := st.session_state.get(key)):
         hint = "Where a name or a label differs, you get a mapping to put in the task's file."
-        layout.empty("Do your tables suit the tasks?", hint, f"sqlkit -c {workspace.connection} doctor")
+        layout.empty("Do your tables suit the tasks?", hint)
         return
     if not any(remark["status"] == "problem" or remark["proposal"] for remark in remarks):
         st.success("Every table suits its tasks.", icon=":material/check_circle:")

@@ -28,12 +28,16 @@ def show(job: Job, number: int) -> None:
         rows = fetch.rows
         st.caption(f"All {words.counted(rows.num_rows, 'row')}:", width="content")
     assert rows is not None
+    values = (f"{name}={value}" for name, value in job.entry.values.items())
+    name = words.file_name(
+        job.entry.query or "result", *values, number + 1 if len(job.results) > 1 else None
+    )[:160]
     for kind, write in _WRITERS.items():
         too_many = kind == "xlsx" and rows.num_rows > exports.SHEET_ROWS
         st.download_button(
             kind,
             partial(write, rows),
-            f"{job.entry.query or 'result'}.{kind.lower()}",
+            f"{name}.{kind.lower()}",
             icon=":material/download:",
             on_click="ignore",
             disabled=too_many,

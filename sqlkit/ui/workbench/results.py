@@ -153,7 +153,7 @@ def _show_rows(rows: pa.Table) -> None:
         label = f"Show the {len(names) - len(filled):,} columns that are NULL in all these rows"
         with box:
             rows = rows if choices.toggle(label, "nulls") else rows.select(filled)
-    grids.grid(rows, labels, width=rows.num_columns * _COLUMN_PIXELS)
+    grids.rows_grid(rows, labels, width=rows.num_columns * _COLUMN_PIXELS)
 
 
 def _show_summary(job: Job, result: Result) -> None:

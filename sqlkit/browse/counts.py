@@ -1,0 +1,54 @@
+"""A rollup's distinct counts over several days. A customer who comes on two days is still one customer."""
+
+from collections.abc import Collection, Sequence
+from datetime import date
+from decimal import Decimal
+
+from sqlglot import exp
+
+from sqlkit.browse.metrics import Figures, Number
+from sqlkit.browse.reading import Ask
+from sqlkit.errors import CancelledError, Error
+from sqlkit.sql import build
+from sqlkit.tasks import RollupTask
+
+_FIRST_LOOK_DAYS = 31
+
+
+def daily_only(task: RollupTask, ask: Ask, days: Collection[date]) -> list[str]:
+    """The counts that must not be added over `days`: all, unless each counted value belongs to one day."""
+    if not task.counts or len(days) < 2 or task.spec.page.counts_add_up:
+        return []
+    assert task.period
+    partitions = sorted(map(task.period.format, days))
+    # Values that recur mostly do so within a month, which spares reading the rest.
+    looks = [partitions[-_FIRST_LOOK_DAYS:], *[partitions] * (len(partitions) > _FIRST_LOOK_DAYS)]
+    return [] if all(_each_on_one_day(task, ask, each) for each in looks) else task.counts
+
+
+def with_means(figures: Figures, names: Collection[str], days: int) -> Figures:
+    """`figures` are sums over so many days."""
+    return {name: _mean(value, days) if name in names else value for name, value in figures.items()}
+
+
+def _mean(count: Number, days: int) -> Decimal:
+    return round(Decimal(count) / max(days, 1), 2)
+
+
+def _each_on_one_day(task: RollupTask, ask: Ask, partitions: Sequence[str]) -> bool:
+    day, counted = build.columns([str(task.partition_column), task.counted[0]])
+    pairs = build.select([day, counted], task.lines(partitions), group_by=[day, counted])
+    counts = {
+        "day_count": exp.Count(this=exp.Distinct(expressions=[day.copy()])),
+        "value_count": exp.Count(this=exp.Distinct(expressions=[counted.copy()])),
+        "pair_count": exp.Count(this=counted.copy()),
+    }
+    try:
+        [found] = ask(build.select(map(build.named, counts.values(), counts), pairs)).to_pylist()
+    except CancelledError:
+        raise
+    except Error:
+        # The table may be readable where its sources are not. A daily mean is true in any case.
+        return False
+    # A day whose lines are gone proves nothing.
+    return bool(found["day_count"] == len(partitions) and found["value_count"] == found["pair_count"])

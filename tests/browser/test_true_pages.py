@@ -1,0 +1,116 @@
+"""What a page says is so, and it leads on to the next step."""
+
+import pytest
+from playwright.sync_api import expect
+
+from sqlkit.runs.records import now
+from sqlkit.schedules.store import Firing, opened
+from tests.browse import small
+from tests.browse.test_counts import counting
+from tests.browser.test_runs import deliver, sales, table_taken
+from tests.browser.workbench import run
+
+pytestmark = pytest.mark.browser
+
+
+def test_a_count_of_values_that_recur_is_a_daily_mean(app, workspace):
+    path = workspace.root / "tasks/sale_daycount/task.toml"
+    sound = path.read_bytes()
+    counting(workspace, "store_id")
+    rebuilt = workspace.run("sale_daycount", start="2021-01-01", end="2021-01-04")
+    try:
+        # 1, 1, 2 and 2 stores on the four days, and 4 different ones in all.
+        app.go("sales", measure="order_cnt")
+        app.expect_card("Orders, daily mean", "1.50")
+        app.expect_card("Sales", "125.00")
+        expect(app.chart("Top members")).to_contain_text("0.75")
+    finally:
+        path.write_bytes(sound)
+        workspace.undo(rebuilt.id)
+
+
+def test_a_period_with_fewer_days_of_rows_is_compared_by_the_day(app):
+    app.go("sales", from_="2021-01-02", to="2021-01-04", group="trade_area", within='["S"]')
+    # 50.10 over three days, against 10.00 on one.
+    app.expect_card("Sales", "50.10 ▲ 67.0% a day: 3 days with rows, against 1")
+    app.tab("Wide table")
+    with app.page.expect_download() as started:
+        app.button("CSV").click()
+    assert started.value.suggested_filename == f"{small.SALES}_trade_area_S_2021-01-02_2021-01-04.csv"
+
+
+def test_a_negative_bar_keeps_clear_of_its_name_and_its_figure(app, workspace):
+    lines = [small.line("2021-06-01", "r1", "s1", "-123456.78"), small.line("2021-06-01", "r2", "s3", "5")]
+    small.load(workspace, small.ORDERS, lines)
+    workspace.run("sale_daycount", "2021-06-01")
+    app.go("sales", from_="2021-06-01", to="2021-06-01")
+    chart = app.chart("Top members")
+    name, figure = (
+        chart.locator("text", has_text=text).bounding_box() for text in ("Shanghai", "123,456.78")
+    )
+    bar = chart.locator(".point path").last.bounding_box()
+    assert name["x"] + name["width"] <= bar["x"] + 1 and bar["x"] + bar["width"] <= figure["x"] + 1
+
+
+def test_an_undone_run_can_be_unpinned_and_its_firing_says_so(app, workspace):
+    deliver(workspace, "2021-02-01", 7)
+    written = workspace.pin(workspace.run("sale_daycount", "2021-02-01").id)
+    with opened(workspace.project(), writing=True) as store:
+        store.save(Firing("sale_daycount", now(), state="done", message=written.message, run=written.id))
+    undo = workspace.undo(written.id)
+    app.go("schedules")
+    app.expect_text(f"Run {undo.id} undid what it wrote")
+    expect(app.main).not_to_contain_text("Wrote")
+    app.click(f"Run {written.id}", "link")
+    app.click("Unpin")
+    assert not workspace.ledger.get(written.id).pinned
+
+
+def test_a_cancelled_backfill_is_resumed_from_its_page(app, workspace):
+    deliver(workspace, "2021-03-01", 8)
+    runner = workspace.runner()
+    with table_taken(workspace):
+        stopped = runner.start_backfill("sale_daycount", ["2021-03-01"], {})
+        runner.cancel(stopped)
+        assert runner.wait(stopped).state == "cancelled"
+    app.go("backfill", task="sale_daycount")
+    app.click("Resume")
+    app.expect_status("Done")
+    assert sales(workspace, "2021-03-01") == [(8,)]
+
+
+def test_the_workbench_tells_null_from_empty_and_leaves_years_alone(app):
+    app.go("workbench")
+    run(app, "select '' as blank, 'NULL' as word, 2021 as y, 1234.50 as amount")
+    app.expect_cells("''", "'NULL'", "2021")
+    expect(app.main.get_by_test_id("stDataFrame")).not_to_contain_text("2,021")
+
+
+def test_an_upload_leads_to_its_year(app, tmp_path):
+    app.go("stocks", from_="2016")
+    app.upload(small.response(tmp_path / "old.json", [small.quote("2013-01-04", 9)]))
+    expect(app.main.get_by_role("combobox", name="From year")).to_have_value("2013")
+    app.click("Preview reloading 2013")
+    app.expect_card("Rows added", "1")
+    expect(app.button("Publish")).to_be_in_viewport()
+
+
+def test_a_suspended_day_puts_no_error_in_the_console(app):
+    errors = []
+    app.page.on("console", lambda message: errors.append(message.text) if "NaN" in message.text else None)
+    app.go("stocks", from_="2016")
+    app.expect_text("Suspended on 1 day")
+    assert errors == []
+
+
+def test_on_a_phone_the_header_is_clear_of_the_page(app):
+    size = app.page.viewport_size
+    app.page.set_viewport_size({"width": 390, "height": 800})
+    try:
+        app.go("sales")
+        title = app.main.get_by_role("heading", level=1).bounding_box()
+        for part in (app.page.get_by_test_id("stHeader"), app.page.locator(".sk-connection")):
+            box = part.bounding_box()
+            assert box["y"] + box["height"] <= title["y"] + 1
+    finally:
+        app.page.set_viewport_size(size)
