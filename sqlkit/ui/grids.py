@@ -14,7 +14,7 @@ from sqlkit.browse.cells import cell_texts, shortest_floats
 from sqlkit.browse.diff_cells import visible
 from sqlkit.browse.reading import count_rows
 from sqlkit.sql.types import hive_type, spelling
-from sqlkit.ui import colours, visit
+from sqlkit.ui import colours, download, visit
 
 SHOWN_ROWS = 1_000
 DOWNLOAD_ROWS = 2_000_000
@@ -77,13 +77,11 @@ def query_grid(
     count = count_rows(visit.ask, query) if rows.num_rows == SHOWN_ROWS else rows.num_rows
     workspace = visit.workspace()
 
-    def download(kind: str, write: Callable[[pa.Table], bytes], limit: int) -> None:
-        st.download_button(
+    def offer(kind: str, write: Callable[[pa.Table], bytes], limit: int) -> None:
+        download.button(
             kind,
             lambda: write(workspace.ask(query)),
             f"{file_name}.{kind.lower()}",
-            icon=":material/download:",
-            on_click="ignore",
             disabled=count > limit,
             help=f"The limit is {limit:,} rows; choose fewer." if count > limit else None,
         )
@@ -91,8 +89,8 @@ def query_grid(
     with st.container(horizontal=True, vertical_alignment="center"):
         cut = f"The first {rows.num_rows:,} of {count:,} rows; a download has all of them."
         st.caption(cut if count > rows.num_rows else f"All {count:,} rows.")
-        download("CSV", exports.csv_download, DOWNLOAD_ROWS)
-        download("xlsx", exports.xlsx_download, exports.SHEET_ROWS)
+        offer("CSV", exports.csv_download, DOWNLOAD_ROWS)
+        offer("xlsx", exports.xlsx_download, exports.SHEET_ROWS)
     for name, spell in (spellings or {}).items():
         cells = [None if value is None else str(spell(value)) for value in rows[name].to_pylist()]
         rows = rows.set_column(rows.column_names.index(name), name, pa.array(cells, pa.string()))

@@ -137,6 +137,9 @@ class App:
         assert not self.page.get_by_text("A fault in sqlkit").count()
         assert not self.page.get_by_test_id("stException").count()
 
+    def drawing(self):
+        return self.page.evaluate(_DRAWING)
+
     def lag(self, seconds):
         """Until the next `go`."""
         self.page.evaluate("seconds => window.lag = seconds * 1000", seconds)
@@ -144,7 +147,7 @@ class App:
     @contextmanager
     def redrawing(self):
         """Between a click and the server's answer, the page looks idle too."""
-        before = self.page.evaluate(_DRAWING)
+        before = self.drawing()
         yield
         self.page.wait_for_function(f"before => {_DRAWING} !== before", arg=before)
         self.drawn()

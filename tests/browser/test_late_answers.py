@@ -1,11 +1,9 @@
 """On a busy server the browser goes on reporting old values. The screen, the URL and each action agree."""
 
 import random
-import time
-from contextlib import suppress
 
 import pytest
-from playwright.sync_api import Error as BrowserError
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect
 
 from tests.browse import small
@@ -15,8 +13,6 @@ from tests.support import Bench
 
 pytestmark = pytest.mark.browser
 LAG_SECONDS = 2.5
-# The open page asks the server every two seconds; this covers such a request and its late answer.
-ECHO_SECONDS = 2.2 + LAG_SECONDS
 
 
 def go_late(app, path, **choices):
@@ -25,8 +21,12 @@ def go_late(app, path, **choices):
 
 
 def wait_for_echoes(app):
-    app.page.wait_for_timeout(ECHO_SECONDS * 1000)
-    app.drawn()
+    """Until the answer came, the page went on reporting old values. Wait for what came of those."""
+    before = None
+    while before != (now := (app.page.url, app.drawing())):
+        before = now
+        app.page.wait_for_timeout((LAG_SECONDS + 0.3) * 1000)
+        app.drawn()
 
 
 def test_a_backfill_of_the_default_choices_is_undone(app, workspace):
@@ -105,27 +105,29 @@ def test_a_diff_keeps_its_key(app):
 
 def test_a_link_to_where_the_tab_has_just_been_is_followed(app):
     app.go("catalog", table=small.ZIPPER)
-    app.type("Search", small.ZIPPER)
+    with app.redrawing():
+        app.main.get_by_role("textbox", name="Search").fill(small.ZIPPER)
+        app.page.keyboard.press("Enter")
     app.click(small.ZIPPER, "link")
     app.expect_card("Columns", "7")
 
 
-PAGES = [
-    "",
-    "backfill?task=sale_daycount",
-    "runs",
-    "schedules",
-    "history",
-    "stocks",
-    "sales",
-    "night_exits",
-    f"catalog?table={small.ORDERS}&view=sample",
-    f"qa?table={small.QUOTES}",
-    f"diff?table={small.ORDERS}",
-    "workbench",
-    "import",
-    "take_over?view=shadow",
-]
+PAGES = {
+    "": {},
+    "backfill": {"task": "sale_daycount"},
+    "runs": {},
+    "schedules": {},
+    "history": {},
+    "stocks": {},
+    "sales": {},
+    "night_exits": {},
+    "catalog": {"table": small.ORDERS, "view": "sample"},
+    "qa": {"table": small.QUOTES},
+    "diff": {"table": small.ORDERS},
+    "workbench": {"table": small.SHOPS},
+    "import": {},
+    "take_over": {"view": "shadow"},
+}
 _SHOWN = """input[role=combobox], [role=spinbutton], [role=tab][aria-selected=true], input[type=checkbox],
     [role=radio][aria-checked=true], [aria-label="Selected values"], .sk-head, .sk-card, .sk-empty,
     [data-testid=stAlert]"""
@@ -143,50 +145,43 @@ def screen_of(app):
 
 
 def choose_something(app, chance):
-    """As a user would, it may reach for a widget just as a late answer takes it away."""
+    """Says whether it did. As a user would, it may reach for a widget that a late answer takes away."""
     controls = app.main.locator(_CONTROLS)
-    if not (count := controls.count()):
-        return
-    control = controls.nth(chance.randrange(count))
-    with suppress(BrowserError):
-        role = control.get_attribute("role", timeout=2000)
-        control.click(timeout=2000)
+    control, patience = controls.nth(chance.randrange(controls.count() or 1)), {"timeout": 10_000}
+    try:
+        role = control.get_attribute("role", **patience)
+        control.click(**patience)
         if role == "spinbutton":
-            app.page.keyboard.type(f"2021010{chance.randint(1, 5)}\n")
+            app.page.keyboard.type(f"2021010{chance.randint(2, 3)}\n")
         elif role == "combobox":
-            options = app.page.get_by_role("option", selected=False)
-            options.first.wait_for(timeout=2000)
-            options.nth(chance.randrange(max(min(options.count(), 5), 1))).click(timeout=2000)
-    app.page.keyboard.press("Escape")
+            app.page.get_by_role("option").first.wait_for(**patience)
+            others = app.page.get_by_role("option", selected=False)
+            if not (count := min(others.count(), 5)):
+                return False
+            others.nth(chance.randrange(count)).click(**patience)
+    except BrowserTimeout:
+        return False
+    finally:
+        app.page.keyboard.press("Escape")
+    return True
 
 
 def test_after_random_choices_every_link_shows_what_its_screen_does(app, workspace):
     Bench(workspace.root).load_text(SWIPES, CASE["records"])
     workspace.run(VIEW)
-    chance, tabs = random.Random(14), []
-    try:
-        for path in PAGES:
-            tabs.append(tab := harness.App(app.page.context.new_page(), app.address))
-            tab.page.goto(f"{app.address}/{path}")
-        for tab in tabs:
-            tab.drawn()
-            tab.lag(LAG_SECONDS)
-        first_links = [tab.page.url for tab in tabs]
-        for tab in tabs * 2:
-            # The second choice comes before the answer to the first.
-            choose_something(tab, chance)
-            choose_something(tab, chance)
-        time.sleep(LAG_SECONDS)
-        wait_for_echoes(tabs[-1])
-        assert sum(tab.page.url != link for tab, link in zip(tabs, first_links, strict=True)) >= 9
-        shown = {}
-        for tab in tabs:
-            tab.drawn()
-            shown[tab.page.url] = screen_of(tab)
-    finally:
-        for tab in tabs:
-            tab.page.close()
-    for link, screen in shown.items():
-        app.page.goto(link)
-        app.drawn()
-        assert (app.page.url, screen_of(app)) == (link, screen)
+    chance, changed = random.Random(14), 0
+    with app.page.context.new_page() as page:
+        colleague = harness.App(page, app.address)
+        for path, choices in PAGES.items():
+            go_late(app, path, **choices)
+            first_link = app.page.url
+            if app.main.locator(_CONTROLS).count():
+                with app.redrawing():
+                    # The later choices come before the answer to the first.
+                    assert sum(choose_something(app, chance) for _ in range(3))
+                wait_for_echoes(app)
+            changed += app.page.url != first_link
+            page.goto(app.page.url)
+            colleague.drawn()
+            assert (page.url, screen_of(colleague)) == (app.page.url, screen_of(app))
+    assert changed >= 10

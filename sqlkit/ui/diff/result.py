@@ -13,7 +13,7 @@ from sqlkit.qa.diffs.comparison import MOST_ROWS, Comparison
 from sqlkit.qa.diffs.links import Links
 from sqlkit.qa.diffs.request import Request
 from sqlkit.qa.diffs.result import Effect, TableDiff
-from sqlkit.ui import charts, choices, colours, grids, layout, visit, waiting, words
+from sqlkit.ui import charts, choices, colours, download, grids, layout, visit, waiting, words
 from sqlkit.ui.catalog import reading
 
 _SHOWN_ROWS = 100
@@ -56,14 +56,12 @@ def _show_differing(comparison: Comparison, key: Hashable, place: str) -> None:
     heading = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         effect, column, count = _choose_rows(found)
-        st.download_button(
+        download.button(
             "Cells as CSV",
             lambda: exports.csv_download(
                 cell_lines(text_rows(found, comparison.rows(Links(), MOST_ROWS, effect, column)))
             ),
             f"{words.file_name('diff', found.before, found.after, effect, column)}.csv",
-            icon=":material/download:",
-            on_click="ignore",
             help=f"Of the first {MOST_ROWS:,} rows." if count > MOST_ROWS else None,
         )
     listed = _answers("rows").get(

@@ -13,7 +13,7 @@ from sqlkit.qa.signing import MOST_CHARACTERS, Signatures
 from sqlkit.qa.subject import Subject
 from sqlkit.qa.wording import listed
 from sqlkit.runs.signoff import SignOff, span
-from sqlkit.ui import clicks, colours, layout, visit, words
+from sqlkit.ui import clicks, colours, download, layout, visit, words
 
 _MOST_SHOWN = 20
 _TONES = {"signed": colours.GOOD, "partly reopened": colours.CAUTION, "reopened": colours.NEUTRAL}
@@ -165,13 +165,15 @@ def _latest_act(signoff: SignOff) -> str:
 def _download(subject: Subject) -> None:
     opened = visit.workspace()
 
-    def report() -> str:
+    def report() -> bytes:
         fresh, signatures = opened.judged(subject.table.name, None, subject.first, subject.last)
-        return report_html(fresh, signatures, review(fresh, signatures))
+        return report_html(fresh, signatures, review(fresh, signatures)).encode()
 
     name = f"qa-{words.file_name(subject.table.short_name, subject.first, subject.last)}.html"
-    st.download_button(
-        "HTML report", report, name, "text/html", icon=":material/download:", on_click="ignore"
+    download.button(
+        "HTML report",
+        report,
+        name,
     )
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 from sqlkit.browse import exports
 from sqlkit.runs.report import ROWS, Compared, Report
 from sqlkit.tasks import RollupTask, Task
-from sqlkit.ui import charts, choices, colours, grids, layout, visit, words
+from sqlkit.ui import charts, choices, colours, download, grids, layout, visit, words
 
 _MOST_CARDS = 4
 _FIGURES = ("Production", "Shadow", "Difference", "Change")
@@ -35,12 +35,10 @@ def show(report: Report, task: Task | None, label: Mapping[str, str]) -> None:
             choices.select("In the group", "in", {g: g for g in groups}, total, width=200) if total else ""
         )
         workspace, run = visit.workspace(), report.run.id
-        st.download_button(
+        download.button(
             "All totals",
             lambda: exports.csv_download(workspace.comparison(run)),
             f"shadow_{run}.csv",
-            icon=":material/download:",
-            on_click="ignore",
         )
     by_partition = [each for each in report.comparison() if (each.group, each.measure) == (group, measure)]
     left, right = st.columns(2, gap="medium")

@@ -6,6 +6,7 @@ import streamlit as st
 
 from sqlkit.browse.runs import names_of, runs_of
 from sqlkit.runs.records import Run, State
+from sqlkit.runs.undoing import with_undo_refusals
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.ui import address, choices, colours, grids, layout, links, visit, words
 
@@ -51,7 +52,7 @@ def show() -> int | None:
         name: st.column_config.TextColumn(name, alignment="right") for name in ("Added", "Changed", "Removed")
     }
     grids.marked_grid(
-        [_row(run) for run in listed],
+        [_row(run) for run in with_undo_refusals(listed, workspace.ledger)],
         [{"Status": colours.OF_STATUS.get(words.status(run), colours.NEUTRAL)} for run in listed],
         {},
         most_rows=6,
@@ -69,7 +70,7 @@ def _row(run: Run) -> dict[str, str]:
     return {
         "Run": str(run.id),
         "Started": words.minute(run.started),
-        "Who": run.user,
+        "Who": run.who,
         "What": f"{run.action.capitalize()} {run.name}" + (f", in run {run.part_of}" if run.part_of else ""),
         "Covering": run.scope,
         "Status": words.status(run).capitalize(),

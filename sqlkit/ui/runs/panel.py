@@ -11,6 +11,7 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.runs.records import Run
 from sqlkit.runs.report import Report
 from sqlkit.runs.runner import Runner
+from sqlkit.runs.undoing import with_undo_refusals
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.base import When
@@ -94,7 +95,8 @@ def named_run(slot: str) -> Run | None:
 
 def heading(run: Run) -> None:
     what = f"Undo of run {run.undoes}" if run.undoes else f"{run.action.capitalize()} {run.name}"
-    note = " · ".join(filter(None, [run.scope, f"run {run.id}", run.user, words.minute(run.started)]))
+    who = run.who if run.who == run.user else f"{run.who} (begun by {run.user})"
+    note = " · ".join(filter(None, [run.scope, f"run {run.id}", who, words.minute(run.started)]))
     status = words.status(run)
     layout.header(what, note, 3, status.capitalize(), colours.OF_STATUS.get(status, colours.NEUTRAL))
 
@@ -119,14 +121,12 @@ def outcome(run: Run, slot: str) -> Report | None:
     else:
         st.error(message, icon=":material/error:")
     offers_shrink = report.needs_allow_shrink and run.action in ("run", "repair", "backfill")
-    offers_resume = is_worth_resuming(run)
+    offers_resume, offers_pin = is_worth_resuming(run), run.can_undo or run.pinned
+    [run] = with_undo_refusals([run], visit.workspace().ledger)
     if run.part_of:
         label = f"This is part of run {run.part_of}"
         links.page("runs", label, {"run": run.part_of}, icon=":material/account_tree:")
-    elif (
-        any([run.can_confirm, run.can_undo, run.pinned, offers_shrink, offers_resume])
-        and not visit.role_refusal()
-    ):
+    elif (run.can_confirm or offers_pin or offers_shrink or offers_resume) and not visit.role_refusal():
         with st.container(horizontal=True, vertical_alignment="center"):
             if run.can_confirm:
                 _confirm_buttons(report, slot)
@@ -136,15 +136,20 @@ def outcome(run: Run, slot: str) -> Report | None:
                 _shrink_button(run, slot)
             if run.can_undo:
                 _undo_button(report, slot)
+            if offers_pin:
                 _pin_button(run, slot)
-                until = run.undo_until
-                st.caption(
-                    f"Possible until {words.minute(until)}." if until else "Pinned: possible at any time."
-                )
-            elif run.pinned:
-                _pin_button(run, slot)
-                st.caption("Pinned: its rows are kept.")
+                st.caption(words.plain(_about_undo(run)))
     return report
+
+
+def _about_undo(run: Run) -> str:
+    if not run.can_undo:
+        return words.for_page(run.undo_refusal) or "Pinned: its rows are kept."
+    return (
+        f"Possible until {words.minute(run.undo_until)}."
+        if run.undo_until
+        else "Pinned: possible at any time."
+    )
 
 
 def offer_resume(task: Task, slot: str = "run") -> None:

@@ -95,7 +95,7 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
 
 def uploaded_years(task: Task, files: list[LandingFile] | None) -> tuple[str, str] | None:
     """The first and the last year in the files of the upload on show."""
-    if not (task.period and (run := panel.named_run("upload")) and run.stands and not run.active):
+    if not (task.period and (run := panel.named_run("upload")) and run.status == "done" and not run.undoes):
         return None
     names = run.parameters.get("files", ())
     years = [year for file in files or () if file.name in names for year in file.years if year >= 1000]

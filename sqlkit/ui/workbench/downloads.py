@@ -6,7 +6,7 @@ import streamlit as st
 
 from sqlkit.browse import exports
 from sqlkit.browse.workbench.job import Job
-from sqlkit.ui import grids, words
+from sqlkit.ui import download, grids, words
 from sqlkit.ui.workbench import progress
 
 _WRITERS = {"CSV": exports.csv_download, "xlsx": exports.xlsx_download, "Parquet": exports.parquet_download}
@@ -34,12 +34,10 @@ def show(job: Job, number: int) -> None:
     )[:160]
     for kind, write in _WRITERS.items():
         too_many = kind == "xlsx" and rows.num_rows > exports.SHEET_ROWS
-        st.download_button(
+        download.button(
             kind,
             partial(write, rows),
             f"{name}.{kind.lower()}",
-            icon=":material/download:",
-            on_click="ignore",
             disabled=too_many,
             help=f"A sheet holds {exports.SHEET_ROWS:,} rows." if too_many else None,
         )
