@@ -37,13 +37,13 @@ def _mean(count: Number, days: int) -> Decimal:
 
 def _each_on_one_day(task: RollupTask, ask: Ask, partitions: Sequence[str]) -> bool:
     day, counted = build.columns([str(task.partition_column), task.counted[0]])
-    pairs = build.select([day, counted], task.lines(partitions), group_by=[day, counted])
     counts = {
         "day_count": exp.Count(this=exp.Distinct(expressions=[day.copy()])),
         "value_count": exp.Count(this=exp.Distinct(expressions=[counted.copy()])),
         "pair_count": exp.Count(this=counted.copy()),
     }
     try:
+        pairs = build.select([day, counted], task.lines(partitions), group_by=[day, counted])
         [found] = ask(build.select(map(build.named, counts.values(), counts), pairs)).to_pylist()
     except CancelledError:
         raise

@@ -170,11 +170,7 @@ def _download(subject: Subject) -> None:
         return report_html(fresh, signatures, review(fresh, signatures)).encode()
 
     name = f"qa-{words.file_name(subject.table.short_name, subject.first, subject.last)}.html"
-    download.button(
-        "HTML report",
-        report,
-        name,
-    )
+    download.button("HTML report", report, name)
 
 
 def _range(subject: Subject) -> str:
