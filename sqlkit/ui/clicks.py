@@ -41,12 +41,12 @@ class _Clicks:
     """A script that is being stopped runs beside the next one, which must see the outcome."""
 
 
-def button(label: str, name: str, action: Action, slot: str = "run", **more: Any) -> bool:
+def button(label: str, name: str, action: Action, slot: str = "run", **more: Any) -> None:
     """For an action that no choice bears on, so `name` tells all that it does. It precedes the next drawing.
 
-    `show_refusal(slot)` shows its error. Says whether it was clicked, for a fragment to draw the page.
+    `show_refusal(slot)` shows its error.
     """
-    return _draw(st.button, _Click(name, label, slot, action), more)
+    _draw(st.button, _Click(name, label, slot, action), more)
 
 
 def pressed(
@@ -83,6 +83,11 @@ def begin() -> None:
     address.publish()
 
 
+def has_actions() -> bool:
+    """Whether a click awaits the next drawing."""
+    return any(click.action for click in _clicks().waiting)
+
+
 def end() -> None:
     """After each drawing: own up to the clicks that it had no use for."""
     waiting = _clicks().waiting
@@ -103,7 +108,7 @@ def _clicks() -> _Clicks:
     return found
 
 
-def _draw(draw: Callable[..., bool], click: _Click, more: Mapping[str, Any]) -> bool:
+def _draw(draw: Callable[..., bool], click: _Click, more: Mapping[str, Any]) -> None:
     clicks = _clicks()
     turn = clicks.taken[click.name]
 
@@ -116,7 +121,7 @@ def _draw(draw: Callable[..., bool], click: _Click, more: Mapping[str, Any]) -> 
 
     # Streamlit keeps one callback for a key, and the browser may still show an earlier button.
     meaning = repr((click.covers, [widget.key for widget in click.beside.values()], more.get("disabled")))
-    return draw(click.label, key=f"{click.name}_{turn}_{hash(meaning)}", on_click=take, **more)
+    draw(click.label, key=f"{click.name}_{turn}_{hash(meaning)}", on_click=take, **more)
 
 
 def _values(widgets: Mapping[str, address.Widget]) -> dict[str, object]:

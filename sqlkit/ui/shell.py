@@ -94,8 +94,8 @@ def _watch(writes_when_drawn: int) -> None:
     except Error:
         return
     if (context := get_script_run_ctx()) and context.fragment_ids_this_run:
-        if address.take_edits():
-            # A click on a fragment's chart, which came after the fragment's end.
+        if address.take_edits() or clicks.has_actions():
+            # A click in another fragment, which may have ended since.
             st.rerun()
         # A drawing that ends in `st.stop` can say no more.
         clicks.end()

@@ -17,7 +17,7 @@ def run(app, text=None):
     if text:
         write(app, text)
     with app.redrawing():
-        app.main.locator(".st-key-run button:visible").click()
+        app.main.locator('[class*="st-key-run_"] button:visible').click()
 
 
 def switch_writing(app):

@@ -211,7 +211,7 @@ def _progress(run_id: int, slot: str) -> None:
     workspace = visit.workspace()
     runner = workspace.runner()
     runner.recover_soon()
-    if not (run := workspace.ledger.get(run_id)).active:
+    if not (run := workspace.ledger.get(run_id)).active or clicks.has_actions():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
         tally = f"{run.done:,} of {run.total:,}, {run.seconds_at_work:,.0f} s"
@@ -219,10 +219,8 @@ def _progress(run_id: int, slot: str) -> None:
         doing = words.plain(run.activity if ":" in run.activity else run.activity.capitalize())
         text = f"{doing}: {tally}{left}. It goes on if you close this tab."
         st.progress(min(run.done / max(run.total, 1), 1.0), text)
-        if not visit.role_refusal() and clicks.button(
-            "Cancel", f"cancel_{run_id}", lambda: runner.cancel(run_id), slot
-        ):
-            st.rerun()
+        if not visit.role_refusal():
+            clicks.button("Cancel", f"cancel_{run_id}", lambda: runner.cancel(run_id), slot)
 
 
 def _confirm_buttons(report: Report, slot: str) -> None:

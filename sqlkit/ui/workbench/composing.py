@@ -43,9 +43,9 @@ def show(desk: Desk) -> None:
     with bar:
         st.button(
             "Run",
-            "run",
+            f"run_{desk.draft.revision}",
             on_click=desk.ask,
-            args=("run",),
+            args=("run", desk.draft.revision),
             type="primary",
             icon=":material/play_arrow:",
             disabled=desk.busy,

@@ -44,8 +44,12 @@ class Desk:
     def edited(self) -> bool:
         return not self.saved or self.saved.text.strip() != self.draft.text.strip()
 
-    def ask(self, action: str) -> None:
-        self.asked = action
+    def ask(self, action: str, revision: str | None = None) -> None:
+        """`revision` is that of the draft which stood beside the button."""
+        if revision in (None, self.draft.revision):
+            self.asked = action
+        else:
+            self.complaint = "Nothing was run: the script changed before that click arrived. Press Run again."
 
     def new(self, text: str = "", saved: Saved | None = None) -> None:
         if self.draft.text.strip() not in ("", self.kept.strip()):
