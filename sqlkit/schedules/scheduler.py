@@ -12,15 +12,17 @@ from datetime import datetime
 from pathlib import Path
 
 from sqlkit.engines.locks import file_lock, try_lock
-from sqlkit.errors import Error, InputError
+from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import now
 from sqlkit.runs.runner import Runner
 from sqlkit.schedules import webhook
 from sqlkit.schedules.renames import follow_renames, renames
-from sqlkit.schedules.store import Firing, opened
+from sqlkit.schedules.store import Firing, opened, span
 from sqlkit.schedules.timetable import due_firings, read_schedule, scheduled_task
+from sqlkit.schedules.upstream import held_back
+from sqlkit.tasks import read_task
 from sqlkit.tasks.lineage import Lineage
 
 Clock = Callable[[], datetime]
@@ -130,14 +132,20 @@ class Scheduler:
 
     def _start(self, project: Project, firing: Firing) -> None:
         try:
-            schedule = read_schedule(project, firing.task)
-            firing.run = self._runner(project).start_run(
-                firing.task,
-                None,
-                firing.first,
-                firing.last,
-                downstream=bool(schedule and schedule.downstream),
-            )
+            schedule, task = read_schedule(project, firing.task), read_task(project, firing.task)
+            partitions = task.partitions(None, firing.first, firing.last)
+            held = held_back(task, partitions, firing, self._ledger)
+            firing.held = _why_held(held)
+            if len(held) == len(partitions):
+                raise RefusedError(firing.held)
+            runner, downstream = self._runner(project), bool(schedule and schedule.downstream)
+            if held:
+                rest = [partition for partition in partitions if partition not in held]
+                firing.run = runner.start_backfill(task.name, rest, {"downstream": downstream})
+            else:
+                firing.run = runner.start_run(
+                    task.name, None, firing.first, firing.last, downstream=downstream
+                )
             self._started[firing.id] = firing.run
             firing.state, firing.message = "running", ""
         except (Error, OSError) as error:
@@ -152,7 +160,9 @@ class Scheduler:
             return
         if ours or run.ok or run.state == "cancelled":
             firing.state = "done" if run.ok else "cancelled" if run.state == "cancelled" else "failed"
-            firing.message = run.message
+            firing.message = f"{firing.held} {run.message}".strip()
+            if firing.held and run.ok:
+                firing.state = "failed"
         else:
             firing.crashes += 1
             firing.state = "waiting" if firing.crashes < MOST_CRASHES else "failed"
@@ -188,6 +198,16 @@ def _due(project: Project, name: str, through: datetime, moment: datetime) -> li
         *_, firing = due_firings(name, schedule, None, through, moment)
         firing.state, firing.message = "failed", str(error)
         return [firing]
+
+
+def _why_held(held: dict[str, str]) -> str:
+    if not held:
+        return ""
+    names, days = ", ".join(sorted(set(held.values()))), span(min(held), max(held))
+    return (
+        f"Not run{f' for {days}' if days else ''}: it reads what a failed firing has left incomplete "
+        f"in {names}. Repair that, and run it with --downstream."
+    )
 
 
 def _ready(project: Project, firings: list[Firing]) -> list[Firing]:

@@ -36,6 +36,8 @@ class Firing(msgspec.Struct):
     webhook: str = ""
     """What came of calling it."""
     id: int = 0
+    held: str = ""
+    """Why some of its partitions are not run, which fails it."""
 
     @property
     def open(self) -> bool:
@@ -100,6 +102,10 @@ class Store:
 
     def open_firings(self) -> list[Firing]:
         return self._firings("open_firings")
+
+    def failed(self, since: datetime) -> list[Firing]:
+        """Those that failed, or whose run was cancelled."""
+        return [firing for firing in self._firings("failed_firings") if firing.due >= since]
 
     def newest(self, limit: int, task: str | None = None) -> list[Firing]:
         return self._firings("newest_firings", task=task, limit=limit)

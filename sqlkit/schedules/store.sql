@@ -61,6 +61,12 @@ select record from firings where id = :id;
 -- name: open_firings
 select record from firings where state in ('waiting', 'running') and connection = :connection order by id;
 
+-- name: failed_firings
+select record from firings
+where connection = :connection
+    and (state = 'failed' or (state = 'cancelled' and json_extract(record, '$.run') is not null))
+order by id;
+
 -- name: newest_firings
 select record from firings
 where connection = :connection and coalesce(task = :task, true)

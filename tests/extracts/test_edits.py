@@ -2,8 +2,6 @@
 
 import pytest
 
-from sqlkit.tasks import read_task
-from sqlkit.tasks.extract.outdated import outdated
 from tests.extracts.support import wrote
 from tests.support import refusal
 
@@ -56,7 +54,7 @@ def column(ws, name="tax"):
 
 
 def stale(ws, name="own"):
-    return sorted(outdated(read_task(ws.project(), name), ws.engine()))
+    return [each["partition"] for each in ws.status(name) if each["state"] == "stale"]
 
 
 def add_second(ws, source):
@@ -170,6 +168,7 @@ def test_extracts_into_one_table_leave_each_others_rows_alone(ws, source, days):
     ws.edit(TASK, "amt * 2", "amt * 3")
     assert "--rebuild" in refusal(ws.run, "own", **days).message
     ws.run("own", **days, rebuild=True)
+    assert wrote(ws.run("second", **days)) == (0, 0, 0)
     assert (column(ws), stale(ws), stale(ws, "second")) == ({1: 30, 2: 60, 3: 90, 9: -1}, [], [])
 
 

@@ -309,6 +309,40 @@ def test_a_broken_task_tells_a_broken_webhook(ws, clock, scheduler, hook, monkey
     assert len(hook.calls) <= (url is None)
 
 
+@pytest.mark.parametrize("fault", ["blocked", "broken"])
+def test_no_total_is_published_from_a_day_whose_firing_failed(ws, clock, scheduler, fault):
+    set_paused(ws.project(), ["a_total"], False, clock())
+    name, text = ("checks/clean.toml", "[block]\nrange.n = { min = 2 }")
+    if fault == "broken":
+        name, text = "tasks/clean/checks/a.sql", "select from from"
+    path = ws.write(name, text)
+    clock.set("2024-03-02 03:00")
+    upstream, total = scheduler.fire_due()
+    assert (upstream.state, total.state, total.run) == ("failed", "failed", None)
+    assert "incomplete in clean" in total.message
+    path.unlink()
+    clock.set("2024-03-03 03:00")
+    assert [each.state for each in scheduler.fire_due()] == ["done", "failed"]
+    ws.run("clean", "2024-03-01")
+    clock.set("2024-03-04 03:00")
+    assert [each.state for each in scheduler.fire_due()] == ["done", "done"]
+    assert ws.one("select n from total") == 6
+
+
+def test_a_firing_runs_its_days_that_do_not_read_a_failed_one(ws, clock, scheduler):
+    ws.write("tables/later.sql", TABLES.split(";")[1].replace("clean", "later"))
+    shutil.copytree(ws.root / "tasks/clean", ws.root / "tasks/later")
+    ws.edit("tasks/later/task.toml", '"clean"', '"later"')
+    ws.edit("tasks/later/select.sql", "raw", "clean")
+    ws.write("checks/clean.toml", "[block]\naccepted.n = [1, 3]")
+    set_paused(ws.project(), ["later"], False, clock())
+    clock.set("2024-03-04 03:00")
+    _, later = scheduler.fire_due()
+    assert (later.state, later.message[:22]) == ("failed", "Not run for 2024-03-02")
+    [part] = ws.ledger.parts(later.run)
+    assert list(ws.outcomes(part)) == ["2024-03-01", "2024-03-03"]
+
+
 def test_a_schedule_follows_its_renamed_task(ws, clock, scheduler):
     clock.set("2024-03-02 02:00")
     scheduler.fire_due()
