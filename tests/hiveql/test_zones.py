@@ -81,3 +81,10 @@ def test_a_hive_server_has_its_own_zone(ws):
     ws.edit("sqlkit.toml", "[connections.local]", f"{hive}[connections.local]")
     with pytest.raises(InputError, match="hive takes no `timezone`"):
         ws.project()
+
+
+def test_a_view_follows_the_zone(ws):
+    ws.sql("create view epoch as select from_unixtime(0) as t", write=True)
+    assert ws.sql("select t from epoch").to_pylist() == [{"t": "1970-01-01 00:00:00"}]
+    move(ws, "Asia/Shanghai")
+    assert ws.sql("select t from epoch").to_pylist() == [{"t": "1970-01-01 08:00:00"}]

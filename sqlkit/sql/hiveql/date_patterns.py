@@ -73,7 +73,7 @@ def formatted(time: str, instant: str, pattern: str) -> Value:
         else:
             raise _no_letters(letters)
     body = f"printf({', '.join(['strftime({t}, {codes})', *parts])})"
-    given = {"t": helper("gregorian", time), "codes": text(codes).sql}
+    given = {"t": helper("printable", time), "codes": text(codes).sql}
     given |= {"utc": instant} if "{utc}" in body else {}
     return Value(Template("format", dict.fromkeys(given, ""), "", body).fill(*given.values()), STRING)
 
@@ -124,15 +124,15 @@ def _reading(letters: str, following: tuple[str, str] | None) -> _Reading:
         raise Refusal(f"Java 8 misreads a month by {letters}: write {'M' * count}")
     if _is_word(letters):
         words = _WORDS[letter].split()
-        short = [word[:3] for word in words]
-        exact = f"{_BLANKS}((?i:{'|'.join(dict.fromkeys(words + short))}))"
+        starts = [word[:3] for word in words]
+        exact = f"{_BLANKS}((?i:{'|'.join(dict.fromkeys(words + starts))}))"
         doubt = f"{_BLANKS}(?i:bc)" if letter == "G" else ""
-        return _Reading(exact, doubt, f"list_position({short}, lower(left(TEXT, 3)))")
+        return _Reading(exact, doubt, f"list_position({starts}, lower(left(TEXT, 3)))")
     if letters in _OFFSETS:
         return _Reading(f"{_BLANKS}({_OFFSETS[letters]})", "", "@offset_seconds(TEXT)")
     if letter in "zZ":
-        names = rf"{_HOURS}{_MINUTES}|GMT{_HOURS}:{_MINUTES}|UTC|GMT{'' if following else '$'}"
-        return _Reading(f"{_BLANKS}({names})", f"{_BLANKS}[A-Za-z]", "@offset_seconds(TEXT)")
+        zones = rf"{_HOURS}{_MINUTES}|GMT{_HOURS}:{_MINUTES}|UTC|GMT{'' if following else '$'}"
+        return _Reading(f"{_BLANKS}({zones})", f"{_BLANKS}[A-Za-z]", "@offset_seconds(TEXT)")
     if letter not in _NUMBERS:
         raise _no_letters(letters)
     number = "CAST(TEXT AS BIGINT)"

@@ -230,11 +230,11 @@ class Expressions:
     def _in(self, node: exp.In) -> Value:
         only(node, "this", "expressions", "query")
         if isinstance(node.this, exp.Tuple) and node.expressions:
-            rows = [
+            own, *others = [
                 [self.value(part) for part in (each.expressions if isinstance(each, exp.Tuple) else [each])]
                 for each in (node.this, *node.expressions)
             ]
-            return operators.among_tuples(rows[0], rows[1:])
+            return operators.among_tuples(own, others)
         value = self.value(node.this)
         if query := node.args.get("query"):
             rows = self._one_column(query)

@@ -171,6 +171,8 @@ THEN @unknown('this text as a time', {x}) END
 -- Before then, Java counts by the Julian calendar.
 -- name: gregorian (x)
 CASE WHEN year({x}) < 1583 OR year({x}) > 9999 THEN @unknown('a year outside 1583 to 9999', {x}) ELSE {x} END
+-- name: printable (t)
+CASE WHEN year({t}) < 1583 THEN @unknown('a year before 1583', {t}) ELSE {t} END
 -- name: from_utc (t, zone)
 timezone({zone}, CAST(@zoned({t}) AS TIMESTAMPTZ))
 -- name: to_utc (t, zone)
@@ -295,10 +297,13 @@ ELSE {parts}[:coalesce(list_max(list_transform({parts}, lambda _part, _n: if(_pa
 @map(list_transform({pairs}, lambda _pair: string_split_regex(_pair, {separator})[1]),
 list_transform({pairs}, lambda _pair: CASE WHEN regexp_matches(_pair, {separator})
 THEN regexp_replace(_pair, '^(?s:.*?)(?:' || {separator} || ')', '') END))
+-- Java trims a URL, and reads its protocol in any case.
 -- name: url_part (url, pattern)
-CASE WHEN regexp_full_match({url}, '(https?|ftp)://([\w.:%-]+@)?[\w.-]+(:\d{1,5})?([/?#][^\x00- ]*)?')
-AND NOT regexp_matches({url}, '/\.\.?([/?#]|$)') THEN regexp_extract_all({url}, {pattern}, 1)[1]
-WHEN regexp_matches({url}, '(?i)^\s*(https?|ftp|file|jar|mailto|netdoc|url|hdfs):') THEN @unknown('this URL', {url}) END
+@trimmed_url_part(regexp_replace({url}, '^[\x00- ]+|[\x00- ]+$', '', 'g'), {pattern})
+-- name: trimmed_url_part (url, pattern)
+CASE WHEN regexp_full_match({url}, '(?s)(?i:https?|ftp)://([\w.:%-]+@)?[\w.\x{4E00}-\x{9FA5}-]*(:\d{0,9})?([/?#].*)?')
+THEN regexp_extract_all(lower(split_part({url}, ':', 1)) || substring({url}, strpos({url}, ':')), {pattern}, 1)[1]
+WHEN regexp_matches({url}, '(?i)^(https?|ftp|file|jar|mailto|netdoc|url|hdfs):') THEN @unknown('this URL', {url}) END
 
 -- Collections
 
@@ -347,17 +352,22 @@ coalesce({item} IS NOT NULL AND list_contains({items}, {item}), FALSE)
 
 -- JSON
 
--- Hive's reader takes a tab or a line break within a string.
+-- Hive's reader takes a tab or a line break within a string, and a backslash before any character.
 -- name: json (s)
-@checked_json(CASE WHEN NOT regexp_matches({s}, '[\t\n\r]') THEN {s}
+@checked_json(@first_json(CASE WHEN NOT regexp_matches({s}, '[\t\n\r]|\\[^"\\/bfnrtu]') THEN {s}
 WHEN {s} IS NOT NULL THEN @join(list_transform(regexp_extract_all({s}, '(?s)"(\\.|[^"\\])*"?|[^"]+'), lambda _token:
-if(starts_with(_token, '"'), replace(replace(replace(_token, chr(9), '\t'), chr(10), '\n'), chr(13), '\r'), _token)), '') END)
--- It takes no NaN and no last comma, but it stops at the end of the first value.
+if(starts_with(_token, '"'), replace(replace(replace(regexp_replace(_token, '(?s)(\\["\\/bfnrtu])|\\(.)', '\1\2', 'g'),
+chr(9), '\t'), chr(10), '\n'), chr(13), '\r'), _token)), '') END))
+-- It stops at the end of the first value. Only it takes other control characters, and half of a surrogate pair.
+-- name: first_json (s)
+CASE WHEN json_valid({s}) THEN {s}
+WHEN regexp_matches({s}, '^\s*[\[{]') THEN CASE WHEN regexp_matches({s}, '[\x00-\x08\x0b\x0c\x0e-\x1f]|\\u[dD][89a-fA-F]|\d[eE]\+?\d{3}')
+THEN @unknown('JSON with a control character or half of an emoji in it', {s})
+ELSE list_reduce(regexp_extract_all({s}, '[^\]}]*[\]}]'), lambda _start, _more: if(json_valid(_start), _start, _start || _more), '') END END
+-- It takes no NaN and no last comma.
 -- name: checked_json (s)
 CASE WHEN json_valid({s}) THEN CASE WHEN NOT regexp_matches({s}, '(?i),\s*[\]}]|nan|inf')
-OR NOT regexp_matches(regexp_replace({s}, '"(\\.|[^"\\])*"', '""', 'g'), '(?i),\s*[\]}]|nan|inf') THEN @container(CAST({s} AS JSON)) END
-WHEN regexp_matches({s}, '^\s*(\{\s*["}]|\[\s*[\d"{\[\]])') AND len(regexp_extract_all({s}, '[\]}]')) >= len(regexp_extract_all({s}, '[\[{]'))
-THEN @unknown('JSON with a control character in it, or text after it', {s}) END
+OR NOT regexp_matches(regexp_replace({s}, '"(\\.|[^"\\])*"', '""', 'g'), '(?i),\s*[\]}]|nan|inf') THEN @container(CAST({s} AS JSON)) END END
 -- name: container (j)
 CASE WHEN json_type({j}) IN ('OBJECT', 'ARRAY') THEN {j} END
 -- Of a key that comes twice, the last counts.

@@ -62,6 +62,8 @@ def regex(java: str) -> Regex:
             piece = piece[1]
         elif _SAME_ESCAPE.fullmatch(piece):
             pass
+        elif in_class and piece == r"\S":
+            piece = r"\x00-\x08\x0e-\x1f!-\x{10FFFF}"
         elif in_class:
             if piece[0] in "\\[" or piece == "&&":
                 raise Refusal(f"{piece} within [ ] has not been compared with Hive")
@@ -80,7 +82,7 @@ def regex(java: str) -> Regex:
     spelt = "".join(pieces)
     try:
         with warnings.catch_warnings(action="ignore"):
-            parsed = _parser.parse(re.sub(r"\\x\{(\w+)\}", lambda code: rf"\u{code[1]:0>4}", spelt))
+            parsed = _parser.parse(re.sub(r"\\x\{(\w+)\}", lambda code: rf"\U{code[1]:0>8}", spelt))
     except (re.error, OverflowError) as error:
         raise Refusal(f"'{java}' is no regular expression: {getattr(error, 'msg', error)}") from None
     return Regex(text(spelt).sql, parsed.state.groups - 1, not parsed.getwidth()[0], tuple(doubts.items()))

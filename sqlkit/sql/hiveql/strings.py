@@ -32,7 +32,7 @@ _URL_PARTS = {
     "PATH": f"{_AFTER_HOST}([^?#]*)",
     "FILE": f"{_AFTER_HOST}([^#]*)",
     "QUERY": r"^[^?#]*\?([^#]*)",
-    "REF": "#(.*)",
+    "REF": "(?s)#(.*)",
 }
 
 
