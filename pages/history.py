@@ -1,11 +1,13 @@
 """A zipper: one person's versions, everyone on a day, merging changes, and repair."""
 
 from sqlkit.browse import merging
+from sqlkit.browse.visible import require_page
 from sqlkit.tasks import ZipperTask
 from sqlkit.ui import choices, layout, visit
 from sqlkit.ui.history import damage, everyone, merge, person
 
 task = layout.task_header("Employee history", ZipperTask)
+require_page(task)
 progress = merging.progress(task, visit.ask)
 views = {"person": "One person", "everyone": "Everyone", "merge": "Merge changes", "repair": "Repair"}
 # The result of the very first merge must stay in sight, though there are people to show by then.

@@ -3,12 +3,14 @@
 import streamlit as st
 
 from sqlkit.browse.nights import Nights
+from sqlkit.browse.visible import require_page
 from sqlkit.tasks.view import ViewTask
 from sqlkit.ui import choices, layout, links, visit
 from sqlkit.ui.nights import everyone, person, selection
 from sqlkit.ui.runs import panel
 
 task = layout.task_header("Night exits", ViewTask, lambda task: task.spec.page is not None)
+require_page(task)
 assert task.spec.page
 nights = Nights(task, task.spec.page, visit.ask)
 if not (exists := nights.view_exists()):

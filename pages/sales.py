@@ -1,11 +1,13 @@
 """A rollup: its measures by group and date, its wide table, and rebuilding days."""
 
 from sqlkit.browse.metrics import Metrics
+from sqlkit.browse.visible import require_page
 from sqlkit.tasks import RollupTask
 from sqlkit.ui import choices, layout, visit
 from sqlkit.ui.sales import damage, overview, rebuild, selection, wide_table
 
 task = layout.task_header("Sales metrics", RollupTask)
+require_page(task)
 metrics = Metrics(task, visit.ask)
 if extent := metrics.extent(visit.partitions(task.target)):
     chosen = selection.choose(metrics, extent)

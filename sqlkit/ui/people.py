@@ -1,5 +1,7 @@
 """Who is at the other end of this tab."""
 
+import time
+
 import streamlit as st
 
 from sqlkit.errors import RefusedError
@@ -13,6 +15,9 @@ def visitor() -> Visitor | None:
     if not sharing.sign_in:
         return Visitor(None, read_only=True) if doors.read_only() else None
     if sharing.sign_in == "header":
+        # The proxy is asked only when a tab connects.
+        if not sharing.is_recent(st.session_state.setdefault("signed_in_at", time.time())):
+            raise RefusedError("Your sign-in has ended. Reload the page to sign in again.")
         name, lack = st.context.headers.get(sharing.header), f"The proxy sent no {sharing.header} header."
     elif not is_signed_in():
         raise RefusedError("Sign in first.")
@@ -26,4 +31,5 @@ def visitor() -> Visitor | None:
 
 
 def is_signed_in() -> bool:
-    return bool(st.user.get("is_logged_in"))
+    """The provider's `iat` claim says when it last vouched for this person."""
+    return bool(st.user.get("is_logged_in")) and doors.sharing().is_recent(st.user.get("iat"))

@@ -85,11 +85,10 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
 @st.fragment(run_every=_WATCH_SECONDS)
 def _watch(writes_when_drawn: int) -> None:
     """Show what is running, and draw the page again once someone has written."""
-    ledger = visit.workspace().ledger
     try:
         visit.role_refusal()
     except RefusedError:
-        # Whoever has lost their role loses the page too.
+        # Whoever has lost their role or their sign-in loses the page too.
         st.rerun()
     except Error:
         return
@@ -99,6 +98,7 @@ def _watch(writes_when_drawn: int) -> None:
             st.rerun()
         # A drawing that ends in `st.stop` can say no more.
         clicks.end()
+    ledger = visit.workspace().ledger
     active = ledger.active()
     for run in active:
         st.progress(min(run.done / max(run.total, 1), 1.0), plain(f"Run {run.id}: {run.name}"))

@@ -15,9 +15,11 @@ from sqlkit.browse.answers import Answers
 from sqlkit.browse.catalog import Facts, facts_of
 from sqlkit.engines import Engine, MissingError
 from sqlkit.project import Connection, Project
+from sqlkit.project.redaction import hiding_all, inherited
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Table
 from sqlkit.starter import create_workspace
+from sqlkit.tasks.masked_sources import masked_sources, must_mask
 from sqlkit.ui import doors, people, waiting, words
 from sqlkit.workspace import Workspace
 
@@ -106,7 +108,13 @@ def let_go() -> None:
 
 
 def ask(query: exp.Query) -> pa.Table:
-    """A query's rows, which are kept for as long as its tables keep their versions."""
+    """A query's rows. For a viewer, it reads its tables with their sensitive columns masked."""
+    project = _current.get().project
+    return ask_unmasked(masked_sources(project, query, ask_unmasked)[0] if must_mask(project) else query)
+
+
+def ask_unmasked(query: exp.Query) -> pa.Table:
+    """The true rows, which are kept for as long as the tables keep their versions. Mask what is shown."""
     visit, opened = _current.get(), workspace()
     query = visit.project.resolve(query)
     visit.queries.append(query)
@@ -159,6 +167,8 @@ def from_kept_rows(key: Hashable, work: Callable[[Engine], T]) -> T:
 
 def worked_out(key: Hashable, work: Callable[[Engine], T]) -> T:
     """What `work` finds out. `key` must cover sqlkit's own writes; others' show after a short while."""
+    with hiding_all(_current.get().project):
+        work = inherited(work)
     if _current.get().engine.embedded:
         return cast(T, _cached(lambda: _worked_out(workspace().connection, repr(key), work)))
     return _awaited(key, work, _SURVEY_SECONDS)

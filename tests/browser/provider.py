@@ -14,6 +14,8 @@ from joserfc.jwk import KeySet, RSAKey
 from tests.browser.harness import HOST
 
 UNVERIFIED = "unverified@example.test"
+LAPSED = "lapsed@example.test"
+"""Signed in 13 hours ago."""
 _FORM = '<form method="post"><input name="email" placeholder="Email"><button>Authorize</button></form>'
 
 
@@ -53,7 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
             "iss": self.server.issuer,
             "aud": asked["client_id"],
             "nonce": asked["nonce"],
-            "iat": now,
+            "iat": now - 13 * 3600 * (form["email"] == LAPSED),
             "exp": now + 600,
             "sub": form["email"],
             "email": form["email"],

@@ -12,10 +12,12 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from sqlkit.quality.masking import MASK
 from tests.browser import harness
 from tests.browser.harness import HOST
-from tests.browser.provider import UNVERIFIED, openid_provider
+from tests.browser.provider import LAPSED, UNVERIFIED, openid_provider
 from tests.qa.shop import DAYS, rewrite, shop_lines, stock_shop
+from tests.sharing.people import DAY, SECRET, leaks, people
 from tests.support import ORDERS, Bench, daily_sales
 
 pytestmark = pytest.mark.browser
@@ -39,14 +41,18 @@ def provider():
         yield address
 
 
+def sign_in(app, name):
+    app.go("runs", run=1)
+    assert "sale_daycount" not in app.page.content()
+    app.button("Sign in").click()
+    app.page.get_by_placeholder("Email").fill(name)
+    app.button("Authorize").click()
+
+
 @contextmanager
 def signed_in(browser, address, name):
     with harness.open_app(browser, address) as app:
-        app.go("runs", run=1)
-        assert "sale_daycount" not in app.page.content()
-        app.button("Sign in").click()
-        app.page.get_by_placeholder("Email").fill(name)
-        app.button("Authorize").click()
+        sign_in(app, name)
         expect(app.button("Sign out")).to_be_visible()
         yield app
 
@@ -76,6 +82,10 @@ def test_an_operator_writes_a_viewer_reads_and_a_stranger_sees_nothing(browser, 
             with signed_in(browser, address, name) as app:
                 app.expect_text(cause)
                 assert "sale_daycount" not in app.page.content()
+        with harness.open_app(browser, address) as app:
+            sign_in(app, LAPSED)
+            app.expect_text("Your sign-in has ended")
+            assert "sale_daycount" not in app.page.content()
         with signed_in(browser, address, OPERATOR) as operator, signed_in(browser, address, VIEWER) as viewer:
             operator.go("sales", **REBUILD)
             operator.click("Preview")
@@ -132,6 +142,35 @@ def test_a_read_only_app_offers_no_write(browser, shop):
         app.expect_status("Done")
         expect(app.button("Preview")).to_be_disabled()
         assert not app.button("Undo").count()
+
+
+def test_no_page_of_a_read_only_app_shows_a_sensitive_value(browser, tmp_path):
+    ws = people(tmp_path / "people")
+    ws.write(
+        "tables/more.sql", "create table lines (id int, phone string, start_date string, end_date string)"
+    )
+    settings = 'source = "people"\ntarget = "lines"\nkey = ["id"]\ntracked = ["phone"]\nsnapshots = true\n'
+    ws.write("tasks/lines/task.toml", f'kind = "zipper"\n{settings}[page]\nname = "phone"')
+    ws.write("checks/people/odd.sql", "-- warn: Odd ones: {count}.\nselect id, phone as line from new_rows")
+    ws.write("sqlkit.toml", "")
+    run = ws.run("lines", DAY)
+    pages = [
+        ("workbench", {"table": "contacts"}),
+        ("history", {"id": 1}),
+        ("history", {"view": "everyone"}),
+        ("qa", {"table": "people"}),
+        ("catalog", {"table": "people", "view": "sample"}),
+        ("runs", {"run": run.id}),
+        ("diff", {"run": run.id}),
+    ]
+    with harness.serve(ws.root, flags=["--read-only"]) as address, harness.open_app(browser, address) as app:
+        for page, choices in pages:
+            app.go(page, **choices)
+            app.expect_cells(MASK)
+            assert SECRET.lower() not in app.main.text_content().lower(), page
+            if choices.get("view") == "everyone":
+                downloaded = app.download("CSV").decode()
+                assert MASK in downloaded and not leaks(downloaded)
 
 
 def test_streamlit_itself_does_not_serve_an_open_app_to_others(ws):

@@ -19,7 +19,7 @@ def counts_all() -> bool:
 
 
 def total(details: Details) -> int | None:
-    return sum(row_counts(visit.ask, details, details.partitions).values()) if counts_all() else None
+    return sum(row_counts(visit.ask_unmasked, details, details.partitions).values()) if counts_all() else None
 
 
 def show(details: Details) -> None:
@@ -27,7 +27,7 @@ def show(details: Details) -> None:
     if not listed:
         layout.empty("No partitions yet", "They appear once rows are loaded, or a task has run.")
         return
-    counts = row_counts(visit.ask, details, listed if counts_all() else listed[-_COUNTED_UNASKED:])
+    counts = row_counts(visit.ask_unmasked, details, listed if counts_all() else listed[-_COUNTED_UNASKED:])
     strays = counts.pop((), 0)
     facts = [f"{words.counted(sum(counts.values()), 'row')} in {words.counted(len(counts), 'partition')}"]
     if len(counts) < len(listed):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import streamlit as st
 
-from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.qa.stored import described
 from sqlkit.qa.subject import Subject, find_subject
@@ -13,6 +12,7 @@ from sqlkit.sql import build
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.tasks import RollupTask, read_tasks
 from sqlkit.ui import choices, layout, visit
+from sqlkit.ui.catalog import reading
 
 # A cluster's table may hold years, and a scan of them all is not for a first look.
 _USUAL_PARTITIONS = 92
@@ -44,7 +44,7 @@ def choose() -> Subject:
     if not names:
         layout.empty("No table yet", "Type the name of one above, or define one in the tables folder.")
         st.stop()
-    subject = find_subject(project, name, visit.ask, _describe)
+    subject = find_subject(project, name, visit.ask_unmasked, _describe)
     if not subject.partition_column:
         return subject
     with ends:
@@ -53,11 +53,8 @@ def choose() -> Subject:
 
 def _describe(name: str) -> Table:
     workspace = visit.workspace()
-    if workspace.project().embedded:
-        return described(workspace.project(), workspace.engine(), name)
-    if not (found := visit.facts(name)):
-        raise MissingError.of_table(workspace.connection, name)
-    return found.table
+    project, key = workspace.project(), ("described", name, reading.version())
+    return visit.worked_out(key, lambda engine: described(project, engine, name))
 
 
 def _range(subject: Subject) -> tuple[str | None, str | None]:

@@ -16,7 +16,7 @@ from sqlkit.qa.subject import Subject
 from sqlkit.sql import build
 from sqlkit.tasks import RollupTask, ZipperTask
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.ui import charts, colours, layout, visit
+from sqlkit.ui import charts, colours, layout
 from sqlkit.ui.qa import trend
 
 _HEIGHT = 200
@@ -68,7 +68,7 @@ def _places(subject: Subject, found: Survey, rows: exp.Query, tone: str) -> None
     query = build.select(numbered([label, build.count()]), rows, group_by=[label]).limit(MOST_PARTITIONS)
     counts = {
         partition or "": count
-        for partition, count in zip(*visit.ask(query).to_pydict().values(), strict=True)
+        for partition, count in zip(*subject.ask(query).to_pydict().values(), strict=True)
     }
     labels = sorted({*counts, *filter(subject.covers, found.series.partitions if found.series else ())})
     layout.section("Where", f"Rows at fault, by {subject.partition_column}")

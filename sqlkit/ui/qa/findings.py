@@ -10,8 +10,7 @@ from sqlkit.qa.findings import Survey, survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.series import MOST_PARTITIONS
 from sqlkit.qa.subject import Subject
-from sqlkit.quality.masking import masked
-from sqlkit.ui import choices, grids, layout, links, visit, words
+from sqlkit.ui import choices, grids, layout, links, words
 from sqlkit.ui.qa import evidence, repair
 from sqlkit.ui.runs import panel
 
@@ -89,8 +88,7 @@ def _totals(found: Survey) -> None:
 
 
 def _detail(subject: Subject, found: Survey, problem: Problem) -> None:
-    rows = None if problem.rows is None else visit.ask(problem.rows.limit(_MOST_ROWS + 1))
-    rows = None if rows is None else masked(rows, subject.sensitive)
+    rows = None if problem.rows is None else subject.masked_rows(problem.rows.limit(_MOST_ROWS + 1))
     evidence.draw(subject, found, problem, rows)
     repair.offer(subject, found, problem)
     if rows is not None:
