@@ -370,6 +370,9 @@ class DuckDB(Engine):
         """A transaction that first stores these tables as they are defined."""
         with self._held():
             gaps = self._gaps(names)
+            # Within their transactions, two first writes to one new database would conflict.
+            for gap in gaps:
+                self._create_database(gap.table.name)
             try:
                 with self._transaction() as cursor:
                     for gap in gaps:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from sqlkit.errors import Error
+from sqlkit.engines import duckdb
+from sqlkit.errors import EngineError, Error
 from sqlkit.runs.undoing import with_undo_refusals
 from tests.runs.support import BY_DAY, DAY, NEXT_DAY, define
 from tests.support import ZIPPER, ZIPPER_CASES, bag, quote, refusal
@@ -152,3 +153,17 @@ def test_a_key_conflict_says_what_decided_it(ws):
     for name, close in (("b.json", 1.0), ("a.json", 2.0)):
         ws.load_response(name, quote("x", "2015-01-05", close))
     assert "file whose name comes last" in ws.findings(ws.run("stock_reload", 2015))["key_conflicts"].message
+
+
+@pytest.mark.parametrize("was_built", [False, True])
+def test_a_write_that_fails_leaves_no_table_or_column(loaded, monkeypatch, was_built):
+    def fail(replacement):
+        raise EngineError("Injected.")
+
+    if was_built:
+        loaded.run("t", DAY)
+    define(loaded, NOTED, "id int, v int, note string")
+    before = stored(loaded)
+    monkeypatch.setattr(duckdb, "_replacing", fail)
+    assert "the old rows are in place" in refusal(loaded.run, "t", DAY).message
+    assert stored(loaded) == before
