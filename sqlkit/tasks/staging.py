@@ -305,7 +305,7 @@ def source_table(engine: Engine, project: Project, name: str) -> Table:
 def source_fingerprint(engine: Engine, project: Project, table: Table, condition: exp.Expr | None) -> str:
     if table.external and engine.embedded:
         return landing_of(project, table).signature()
-    rows = build.select([exp.Star()], table.name, condition)
+    rows: exp.Query = build.select([exp.Star()], table.name, condition)
     rows = project.overlaid(as_written(rows, f"A filter on {table.short_name}") if condition else rows)
     return fingerprints(engine, [(table, rows)])[0]
 
