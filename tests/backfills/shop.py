@@ -22,7 +22,10 @@ def open_shop(root):
     (root / "sqlkit.toml").touch()
     (root / "tables").mkdir()
     (root / "tasks").mkdir()
-    ws = Bench(root)
+    return define_shop(Bench(root))
+
+
+def define_shop(ws):
     ws.write(
         "tables/shop.sql",
         f"create table members (id int, tier string, note string) {BY_DAY};\n"
