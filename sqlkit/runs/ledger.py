@@ -143,15 +143,7 @@ class Ledger:
         """The runs that a backfill has started, in order."""
         return self._runs("parts", (run_id,))
 
-    def builds(self, connection: str, task: str) -> dict[str, list[Build]]:
-        """Per partition, the newest first."""
-        found: dict[str, list[Build]] = {}
-        for (record,) in self._rows("task_builds", (connection, task)):
-            build = msgspec.json.decode(record, type=Build)
-            found.setdefault(build.partition, []).append(build)
-        return found
-
-    def table_builds(self, connection: str, target: str) -> list[tuple[str, Build]]:
+    def builds(self, connection: str, target: str) -> list[tuple[str, Build]]:
         """Those of a stored table, the newest first, each with the name that its task had."""
         rows = self._rows("builds", (connection, target))
         return [(task, msgspec.json.decode(record, type=Build)) for task, record in rows]

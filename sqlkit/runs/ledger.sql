@@ -159,9 +159,6 @@ insert or replace into builds values (?, ?, ?, ?);
 -- name: builds
 select task, record from builds where connection = ? and target = ? order by rowid desc;
 
--- name: task_builds
-select record from builds where connection = ? and task = ? order by rowid desc;
-
 -- name: add_failure
 insert or replace into failures values (?, ?, ?, ?, ?);
 

@@ -13,6 +13,8 @@ from tests.backfills.shop import BY_DAY, DAYS, open_shop
 from tests.backfills.support import task
 from tests.support import Bench
 
+ORDER = ("tiers", "ranks", "facts", "buyers", "best", "totals", "sold", "running", "got")
+TO_DO = "missing,stale,failed"
 TIERS = ["plain", "gold"]
 # Each goes one way or back: in a task's file, named by its target, and in the DDL.
 EDITS = [
@@ -76,20 +78,19 @@ class Player:
         for table in ("members", "sales", "moves", "sent"):
             if f"default.{table}" in self.ws.project().tables:
                 self.deliver(table, DAYS[:3])
-        for name in ("tiers", "ranks", "facts", "buyers", "best", "totals", "sold", "running", "got"):
-            if name in self.names:
-                self.ws.run(name, only="missing")
+        self.catch_up()
+
+    def catch_up(self):
+        """Or soon nothing would be done."""
+        self.tell("catch up")
+        for target in (target for target in ORDER if target in self.names):
+            rebuild = target in ("tiers", "ranks") and self.dice.random() < 0.5
+            with suppress(Error):
+                self.ws.run(self.names[target], only=TO_DO, allow_shrink=True, rebuild=rebuild)
 
     def play(self, steps):
-        moves = [
-            *[self.load] * 3,
-            *[self.run] * 4,
-            self.preview,
-            *[self.undo] * 2,
-            self.rename,
-            self.edit,
-            self.meddle,
-        ]
+        moves = [self.load, self.run, self.undo, self.catch_up] * 2 + [self.load, self.run]
+        moves += [self.preview, self.rename, self.edit, self.meddle]
         for _ in range(steps):
             move = self.dice.choice(moves)
             # A refusal is a move like any other.
@@ -124,7 +125,7 @@ class Player:
             options |= {"value": self.dice.choice(DAYS[:4])[: len(found.period.pattern)]}
             options |= {"rebuild": found.cumulative and self.dice.random() < 0.4}
         else:
-            options["only"] = "missing,stale,failed"
+            options["only"] = TO_DO
         self.tell("run", name, options)
         self.ws.run(name, **options)
 

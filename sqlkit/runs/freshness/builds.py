@@ -24,7 +24,7 @@ _LOST = "Partitions that would be rebuilt without source partitions which have b
 def builds_of(task: Task, ledger: Ledger) -> dict[str, list[Build]]:
     """Per partition, the newest first."""
     found: dict[str, list[Build]] = {}
-    noted = ledger.table_builds(task.project.connection_name, task.stored_target.name)
+    noted = ledger.builds(task.project.connection_name, task.stored_target.name)
     others = _other_writers(task, {name for name, _ in noted})
 
     @cache
