@@ -1,6 +1,9 @@
 """What waits on other tasks, what only the rows call for, and what outlives a task's name."""
 
+import json
 import os
+import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -8,9 +11,10 @@ from sqlkit.browse.overview import all_states, version
 from sqlkit.runs.freshness.builds import Recorder
 from sqlkit.tasks import read_task
 from sqlkit.tasks.lineage import Lineage
+from tests import releases
 from tests.backfills.shop import BY_DAY, wanted
 from tests.backfills.support import CLEAN, DAYS, MONTHLY, built, correct, states, task
-from tests.support import refusal
+from tests.support import Bench, refusal
 
 LIT = ["2021-02-20", "2021-02-28", "2021-03-05"]
 
@@ -141,6 +145,16 @@ def test_states_resume_and_undo_outlive_a_renaming(chain):
     rename(chain, "tidy", "neat")
     chain.undo(run.id)
     assert states(chain, "neat") == ["stale", "done", "stale"]
+
+
+def test_a_ledger_that_knew_tasks_by_name_is_filed_by_table(tmp_path):
+    with tarfile.open(Path(releases.__file__).with_name("61782f1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    ws = Bench(tmp_path / "workspace")
+    rename(ws, "paid", "settled")
+    expected = json.loads((tmp_path / "facts.json").read_text(encoding="utf-8"))["states"]["paid"]
+    assert {each["partition"]: each["state"] for each in ws.status("settled")} == expected
+    assert not any(each["reason"].startswith("Not built") for each in ws.status("settled"))
 
 
 def test_two_tasks_of_one_table_keep_their_own_builds(chain):

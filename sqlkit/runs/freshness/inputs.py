@@ -17,7 +17,7 @@ from sqlkit.sql.overlays import Overlay, lay_over
 from sqlkit.sql.periods import MAX_RANGE, Period
 from sqlkit.sql.reach import ANY_PARTITION, SAME, pairs
 from sqlkit.sql.tables import Table
-from sqlkit.tasks import Task, ViewTask, ZipperTask
+from sqlkit.tasks import Task, ViewTask, ZipperTask, read_zipper
 from sqlkit.tasks.landed import is_landed
 from sqlkit.tasks.lineage import Lineage
 from sqlkit.tasks.select_task import SelectTask
@@ -139,12 +139,22 @@ def _selects_of(views: Mapping[str, ViewTask]) -> dict[str, Overlay]:
 def _by_date(task: Task, source: Input, inputs: Iterable[Input]) -> ByDate | None:
     if not (task.period and isinstance(task, SelectTask) and source.role in ("whole", "dimension")):
         return None
-    for writer in lineage_of(task.project).tasks.values():
-        if isinstance(writer, ZipperTask) and writer.target.name == source.name:
-            use = by_date(spelt_out(task), writer, tables_of(task, inputs))
-            # Where the zipper is all that a task reads, no change that may show in its rows is mild.
-            return use if use and (use.exact or source.role == "dimension") else None
-    return None
+    zipper = _zippers(task.project).get(source.name)
+    use = by_date(spelt_out(task), zipper, tables_of(task, inputs)) if zipper else None
+    # Where the zipper is all that a task reads, no change that may show in its rows is mild.
+    return use if use and (use.exact or source.role == "dimension") else None
+
+
+@lru_cache(maxsize=4)
+def _zippers(project: Project) -> dict[str, ZipperTask]:
+    """By their targets. Unlike the lineage, this parses no other task's SQL, which a run would wait for."""
+    found = {}
+    for name, folder in project.task_folders().items():
+        with suppress(InputError):
+            if str(project.task_file(folder).data.get("kind")).lower() == ZipperTask.kind:
+                zipper = read_zipper(project, name)
+                found[zipper.target.name] = zipper
+    return found
 
 
 def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) -> Input:
