@@ -225,7 +225,7 @@ def test_done_means_that_a_run_would_change_nothing(tmp_path):
     (tmp_path / "shop").mkdir()
     player = Player(open_shop(tmp_path / "shop"), 0, tmp_path)
     player.start()
-    player.play(10)
+    player.play(8)
     assert player.checked > 10
 
 

@@ -74,6 +74,7 @@ def test_a_partition_that_comes_from_a_column_is_missing_wherever_rows_have_it(l
     assert list(wanted(lamps, "lit")) == [DAYS[1]]
 
 
+@pytest.mark.large
 def test_a_backfill_builds_the_partitions_that_its_staged_rows_call_for(lamps):
     task(lamps, "lit", "own.lit", "select lit_at from own.lamps where substr(lit_at, 1, 10) = ${dt}")
     preview = lamps.run("lamps", DAYS[1], downstream=True, dry_run=True)
@@ -103,6 +104,7 @@ def test_a_landing_file_is_replaced_with_its_size_and_time_kept(chain, propertie
     assert states(chain, "got") == ["stale", "missing"]
 
 
+@pytest.mark.large
 def test_how_files_are_read_counts_and_so_does_one_that_arrives_during_a_run(chain, monkeypatch):
     chain.write(
         "tables/landed.sql",

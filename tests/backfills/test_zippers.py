@@ -64,6 +64,7 @@ def test_a_daily_merge_leaves_history_done(shop):
     ],
     ids=["by a column", "with no other source"],
 )
+@pytest.mark.large
 def test_the_days_are_those_of_the_join_and_not_of_the_partition(shop, select, stale):
     task(shop, "facts", "facts", select)
     shop.run("facts", start=DAYS[0], end=DAYS[3])
@@ -72,6 +73,7 @@ def test_the_days_are_those_of_the_join_and_not_of_the_partition(shop, select, s
     assert list(wanted(shop, "facts")) == [DAYS[stale]]
 
 
+@pytest.mark.large
 def test_facts_whose_builds_name_no_days_go_stale_too(shop):
     with closing(sqlite3.connect(shop.root / ".sqlkit" / "ledger.sqlite")) as ledger, ledger:
         ledger.execute("delete from contents")
@@ -120,6 +122,7 @@ def test_a_snapshot_is_done_only_as_the_deltas_hold_it(shop):
     assert wanted(shop, "tiers") == {DAYS[1]: f"The source members changed in {DAYS[1]}."}
 
 
+@pytest.mark.large
 def test_an_undone_rebuild_leaves_the_old_settings_stale(shop):
     shop.edit("tasks/tiers/task.toml", '["tier"]\nuntracked = ["note"]', '["tier", "note"]')
     shop.run("tiers", DAYS[3], rebuild=True)
