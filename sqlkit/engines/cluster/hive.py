@@ -27,6 +27,9 @@ from sqlkit.sql.wide_decimals import keep_digits_on_hive
 _RESULT_TYPES = re.compile(r"columns\.types (\S.*)\n(?:(?!.*columns\.types).*\n){0,3}?.*nesting\.levels")
 _PARTITION = re.compile(r"partition values:\n(.*?)\n *properties:\n(.*?)\n *serde:", re.DOTALL)
 _WRITE_MARKS = ("transient_lastDdlTime", "totalSize", "numFiles", "location")
+_FILE_FACTS = ("totalNumberFiles", "totalFileSize", "lastUpdateTime")
+# Hive removes its staging folder after it has told the metastore of a write.
+_TIDYING_SECONDS = 5
 _NESTED = frozenset(("array", "map", "struct"))
 _MERGE_SETTINGS = ("hive.merge.mapfiles", "hive.merge.mapredfiles", "hive.merge.tezfiles")
 
@@ -64,8 +67,9 @@ class Hive(HiveServer):
         # Files come and go in an external table's folder, and the metastore never hears of it.
         if stored.external or stored.view:
             return None
+        files = self._files(table)
         if not stored.partition_by:
-            return {"": repr([stored.properties.get(name) for name in _WRITE_MARKS])}
+            return {"": repr([*(stored.properties.get(name) for name in _WRITE_MARKS), files])}
         # The plan is the one answer that lists every partition's properties.
         plan = "\n".join(
             line for (line,) in self._ask("partitions_in_full", table=build.table(table.name)).rows
@@ -75,7 +79,17 @@ class Hive(HiveServer):
             marks = re.findall(rf"(?m)^ *(?:{'|'.join(_WRITE_MARKS)}) .*", properties)
             for first in re.findall(rf"(?m)^ *{re.escape(stored.partition_by[0])} (.*)", values)[:1]:
                 found.setdefault(first, []).extend(mark.strip() for mark in marks)
-        return {first: repr(marks) for first, marks in found.items() if marks}
+        # Files that were put straight into a folder could be in any partition.
+        unknown = (
+            [] if _accounts_for([mark for marks in found.values() for mark in marks], files) else [files]
+        )
+        return {first: repr([*marks, *unknown]) for first, marks in found.items() if marks}
+
+    def _files(self, table: Table) -> dict[str, int]:
+        """What the file system says of all the table's folders together. It takes no job."""
+        database, name = (exp.to_identifier(part, quoted=True) for part in table.name.split("."))
+        facts = (line.partition(":") for (line,) in self._ask("files", database=database, name=name).rows)
+        return {fact: int(value) for fact, _, value in facts if fact in _FILE_FACTS and value.isdigit()}
 
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
         rewrite_for_hive(tree)
@@ -159,6 +173,17 @@ class Hive(HiveServer):
     def _has_md5(self) -> bool:
         """It came with Hive 1.3. Clusters that have it often forbid `reflect`."""
         return "does not exist" not in self._ask("function", name=exp.Var(this="md5")).rows[0][0]
+
+
+def _accounts_for(marks: list[str], files: Mapping[str, int]) -> bool:
+    """Whether the metastore's `marks` of all partitions agree with the file system."""
+
+    def numbers(name: str) -> list[int]:
+        return [int(mark.partition(" ")[2]) for mark in marks if mark.startswith(f"{name} ")]
+
+    count, size, changed = (files.get(fact, 0) for fact in _FILE_FACTS)
+    is_known = changed / 1000 <= max(numbers("transient_lastDdlTime"), default=0) + _TIDYING_SECONDS
+    return is_known and (count, size) == (sum(numbers("numFiles")), sum(numbers("totalSize")))
 
 
 def _for_planning(query: exp.Query) -> exp.Query:

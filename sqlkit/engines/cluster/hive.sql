@@ -10,6 +10,9 @@ EXPLAIN EXTENDED SELECT * FROM ($rows) t DISTRIBUTE BY 1;
 -- name: partitions_in_full
 EXPLAIN EXTENDED SELECT * FROM $table;
 
+-- name: files
+SHOW TABLE EXTENDED IN $database LIKE $name;
+
 -- name: create_lines
 CREATE TABLE $table (sqlkit_lead string) STORED AS SEQUENCEFILE;
 
