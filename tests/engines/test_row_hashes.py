@@ -25,7 +25,10 @@ SIMPLE = {
 }
 NESTED = {
     "array<int>": [None, [], LONG, *([*LONG, *end] for end in ([None], [0], [1, 0], [0, 31]))],
-    "array<float>": [[126.75225], [126.752258]],
+    "array<float>": [[126.75225], [126.752258], [float("nan"), float("-inf"), None]],
+    "struct<t: timestamp, m: map<int, float>>": [
+        {"t": datetime(2020, 1, 1), "m": [(1, value)]} for value in (1.0, 1.0000001)
+    ],
     "array<string>": [[*"x" * 40, *end] for end in ([None, ""], ["", None], ["null", ""], ["Aa"], ["BB"])],
     "array<array<int>>": [[[1, None]], [[1, 0]], [[0, 31]], [[1], [0]], [[1, 0], []], [[1, 0], None]],
     "map<string, int>": [
