@@ -1,0 +1,51 @@
+import pytest
+
+from sqlkit.errors import Error
+from sqlkit.project.access import Visitor
+from sqlkit.quality.masking import MASK
+from tests.sharing.people import DIGITS, SECRET, leaks
+
+TABLE = (
+    "create table own.people (id int, phone string, pay bigint, tags map<string, string>) "
+    "partitioned by (dt string) stored as orc tblproperties ('sqlkit.sensitive.columns' = 'phone,pay,tags')"
+)
+
+
+@pytest.fixture
+def people(blank):
+    blank.keep_only()
+    blank.write("tables/own.sql", TABLE)
+    ws = blank.ready()
+    secrets = {"phone": SECRET, "pay": int(DIGITS), "tags": [("a", SECRET)]}
+    ws.load_rows("own.people", [{"id": 1, **secrets, "dt": "a"}, {"id": 2, "dt": "a"}])
+    return ws
+
+
+def test_a_viewer_reads_masks_through_tables_and_views(people):
+    people.sql("create view own.lines as select id, upper(phone) as line from own.people", write=True)
+    viewer = people.for_visitor(Visitor(None, read_only=True))
+
+    def rows(sql):
+        return sorted(tuple(row.values()) for row in viewer.sql(sql).to_pylist())
+
+    assert rows("select * from own.people") == [(1, MASK, MASK, MASK, "a"), (2, None, None, None, "a")]
+    assert rows("select p.id, concat(p.phone, '!') from own.people p where dt = 'a'")[0] == (1, f"{MASK}!")
+    assert rows(f"select id from own.people where phone = '{SECRET}'") == []
+    assert rows("select * from own.lines") == [(1, MASK), (2, None)]
+
+
+@pytest.mark.only("hive", "spark", "trino", "presto")
+def test_the_rows_that_a_load_sends_are_not_recorded(people):
+    sent = [
+        each.sql for each in people.ledger.statements(people.runs()[0].id) if "base64" in each.sql.lower()
+    ]
+    assert sent and all(MASK in sql for sql in sent)
+
+
+@pytest.mark.only("trino", "presto")
+def test_an_engines_error_names_no_value(people):
+    people.write("tasks/odd/task.toml", 'kind = "view"\ntarget = "own.odd"\ndialect = "trino"')
+    people.write("tasks/odd/select.sql", "select id from own.people where cast(phone as date) is null")
+    with pytest.raises(Error, match="INVALID_CAST_ARGUMENT") as caught:
+        people.run("odd")
+    assert not leaks(caught.value)
