@@ -44,8 +44,10 @@ def test_the_rows_that_a_load_sends_are_not_recorded(people):
 
 @pytest.mark.only("trino", "presto")
 def test_an_engines_error_names_no_value(people):
-    people.write("tasks/odd/task.toml", 'kind = "view"\ntarget = "own.odd"\ndialect = "trino"')
+    people.write("tables/odd.sql", "create table own.odd (id int) stored as orc")
+    people.setup()
+    people.write("tasks/odd/task.toml", 'kind = "partition"\ntarget = "own.odd"\ndialect = "trino"')
     people.write("tasks/odd/select.sql", "select id from own.people where cast(phone as date) is null")
     with pytest.raises(Error, match="INVALID_CAST_ARGUMENT") as caught:
         people.run("odd")
-    assert not leaks(caught.value)
+    assert MASK in str(caught.value) and not leaks(caught.value)
