@@ -13,6 +13,7 @@ from sqlkit.qa.audits.places import on
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.subject import Subject
 from sqlkit.quality.fingerprint import lasting_hash
+from sqlkit.runs.freshness.builds import name_now
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, now
 from sqlkit.runs.signoff import Reopening, Result, SignOff
@@ -138,7 +139,7 @@ class Signatures:
         return max(first, subject.first or "", key=rank), min(last, subject.last or last, key=rank)
 
     def _is_written_by(self, run: Run) -> bool:
-        task = read_tasks(self._subject.project).get(run.name)
+        task = read_tasks(self._subject.project).get(name_now(self._subject.project, run))
         copies = task.copies if isinstance(task, Task) else []
         return run.connection == self._connection and self._table in (run.target, *copies)
 

@@ -16,6 +16,7 @@ from sqlkit.project import Project
 from sqlkit.project.redaction import foreign_words, hiding_all, is_hiding, without_literals
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.execution import Execution
+from sqlkit.runs.freshness.builds import name_now
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, State
@@ -135,7 +136,7 @@ def _skip_the_rest(project: Project, journal: Journal) -> None:
         return
     # The task's files may have been changed since.
     with suppress(InputError):
-        task = read_task(Project(project.root, run.connection), run.name)
+        task = read_task(seen := Project(project.root, run.connection), name_now(seen, run))
         rest = [partition for partition in run.partitions(task.period) if partition not in told]
         journal.leave_out(rest, "skipped", "the run stopped before it")
 

@@ -14,6 +14,7 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.redaction import EVERY_COLUMN, MASK, hiding
 from sqlkit.quality.checks import Finding, word
+from sqlkit.quality.declared import declared_for
 from sqlkit.quality.masking import masked
 from sqlkit.sql.parse import parse_expression, parse_query
 from sqlkit.sql.sources import table_names
@@ -101,14 +102,13 @@ class Marks:
         """In all that a run on this stored table reads, checks and writes."""
         tasks = [task for task in self._tasks if task.stored_target.name == target]
         queries: list[exp.Expr] = [file.query for task in tasks for file in task.sql_files]
-        read = {target}.union(*map(table_names, queries), *(task.source_names for task in tasks))
-        short = target.rpartition(".")[2]
-        for folder in self._project.root.glob("checks/*/"):
-            if folder.name.lower().rpartition(".")[2] in (short, *self._other_names(target, tasks)):
-                for path in self._project.sql_paths(folder):
-                    with suppress(InputError):
-                        queries.append(query := self._project.sql_file(path).query)
-                        read |= table_names(query)
+        read = {target}.union(*(task.source_names for task in tasks))
+        for table in self._project.tables.values():
+            if self._project.stored_name(table.name) == target:
+                # The run itself says what is wrong with a check's file.
+                with suppress(InputError):
+                    queries += (check.file.query for check in declared_for(self._project, table).checks)
+        read = read.union(*map(table_names, queries))
         # These stand for rows of the run, and are no copies of other tables.
         read -= set(map(full_name, ("input_rows", "new_rows", "old_rows")))
         return _spread(self.of_all(read), queries)
@@ -145,10 +145,6 @@ class Marks:
                 if names & (both := {ours.lower(), mapping.stored_name(ours).lower()}):
                     names |= both
         return names
-
-    def _other_names(self, target: str, tasks: Sequence[Task]) -> list[str]:
-        ours = (name for name in self._project.tables if self._project.stored_name(name) == target)
-        return [*(name.rpartition(".")[2] for name in ours), *(task.name for task in tasks)]
 
     def _stored(self, engine: Engine, table: str) -> set[str]:
         try:
