@@ -1,4 +1,7 @@
-"""Rewrite a tree so that Trino and Presto give Hive's answer, where sqlglot's translation would not."""
+"""Rewrite sqlkit's own SQL for Trino and Presto, where sqlglot's translation would not do.
+
+Users' SQL takes another way: see `hiveql.clusters`.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,13 +10,12 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.tables import sql_type
-from sqlkit.sql.written import generalize
+from sqlkit.sql.written import is_written_query
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
 
 
 def rewrite_for_trino(tree: exp.Expr, time_digits: int | None) -> None:
-    generalize(tree)
     for node in reversed(list(tree.walk())):
         if (
             isinstance(node, exp.Lateral)
@@ -44,6 +46,8 @@ def convert_compared_values(tree: exp.Expr, types: Mapping[str, pa.DataType]) ->
     """Convert where a column meets a value of another type, as Hive does. Says if there was any."""
     found = False
     for node in list(tree.find_all(*_COMPARISONS)):
+        if node.parent_select and is_written_query(node.parent_select):
+            continue
         sides = list(node.iter_expressions())
         columns = [side for side in sides if isinstance(side, exp.Column) and side.name.lower() in types]
         values = [side for side in sides if side.unnest().is_string or side.unnest().is_number]

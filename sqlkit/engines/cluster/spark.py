@@ -1,27 +1,30 @@
 """The Spark Thrift Server."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines.base import Replacement
+from sqlkit.engines.base import LinkError, Replacement
 from sqlkit.engines.cluster import packing
 from sqlkit.engines.cluster.base import statements
 from sqlkit.engines.cluster.described import read_description
 from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
 from sqlkit.engines.cluster.results import as_arrow, type_of
 from sqlkit.engines.cluster.stored import Stored
+from sqlkit.engines.cluster.translating import Translating
 from sqlkit.engines.links.base import Statement
+from sqlkit.errors import EngineError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
 from sqlkit.sql.for_hive import escaped, spare_the_metastore
+from sqlkit.sql.hiveql.clusters import UserFunction
 from sqlkit.sql.tables import Column, Table, sql_type, type_name
-from sqlkit.sql.written import generalize
 
 
-class Spark(HiveServer):
+class Spark(Translating, HiveServer):
     dialect = "spark"
     _STATEMENTS = statements("hiveserver.sql", "spark.sql")
     # Without it, Spark takes a session's settings and ignores them.
@@ -33,6 +36,9 @@ class Spark(HiveServer):
         "spark.sql.debug.maxToStringFields": "100000",
         # Tasks are written in HiveQL, where x / 0 is NULL.
         "spark.sql.ansi.enabled": "false",
+        # As in Hive, a key that comes twice keeps its last value, and a long decimal loses its last digits.
+        "spark.sql.mapKeyDedupPolicy": "LAST_WIN",
+        "spark.sql.decimalOperations.allowPrecisionLoss": "true",
         # Or a write to one of Spark's own tables would delete every other partition.
         "spark.sql.sources.partitionOverwriteMode": "dynamic",
         # It takes exponential time to plan a SELECT of many expressions, such as a diff's.
@@ -55,22 +61,49 @@ class Spark(HiveServer):
             finally:
                 self._hang_up()
 
+    def output_columns(self, sql: str) -> Sequence[Column]:
+        rows = self._ask("describe_query", rows=exp.Var(this=sql)).rows
+        return [Column(name, type_of(spelt, "hive")) for name, spelt, _ in rows]
+
+    def user_function(self, name: str, arguments: Sequence[str]) -> UserFunction | None:
+        *database, short = map(exp.to_identifier, name.split("."))
+        function = exp.Dot.build([*database, short]) if database else short
+        try:
+            lines = [line for (line,) in self._ask("describe_function", function=function).rows]
+        except LinkError:
+            raise
+        except EngineError:
+            return None
+        if not any(re.match(r"Class: (?!org\.apache\.spark\.)", line) for line in lines):
+            return None
+        # A function may need a constant. For a NULL it gets a column, or it would be called.
+        given = [exp.Var(this=sql) for sql in arguments]
+        columns = [build.named(value, f"c{number}") for number, value in enumerate([*given, exp.true()])]
+        values = [
+            build.column(f"c{n}") if re.match(r"(CAST\()?NULL", sql) else given[n]
+            for n, sql in enumerate(arguments)
+        ]
+        nodes = {"function": function, "arguments": values, "columns": columns}
+        [(_, spelt, _)] = self._send(Statement(f"DESCRIBE QUERY {self._sql('call', **nodes)}")).rows
+        # Of no rows, only an aggregate gives one.
+        return UserFunction(type_of(spelt, "hive"), aggregates=bool(self._ask("call", **nodes).rows))
+
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
-        generalize(tree)
         spare_the_metastore(tree)
         return escaped(tree)
 
     def _rows(self, query: exp.Query) -> pa.Table:
-        reply = self._send(Statement(self.render(query)))
+        rows = exp.Var(this=self.render(query))
+        reply = self._send(Statement(rows.this))
         if not {"array", "map", "struct"}.intersection(reply.types):
             return as_arrow(reply.names, [type_of(spelt, "hive") for spelt in reply.types], reply.rows)
         # Spark sends nested values with their quotes unescaped, so they are asked for again as JSON.
-        types = [type_of(spelt, "hive") for _, spelt, _ in self._ask("describe_query", rows=query).rows]
+        types = [type_of(spelt, "hive") for _, spelt, _ in self._ask("describe_query", rows=rows).rows]
         columns = build.columns(f"c{number}" for number in range(len(types)))
         outputs = [
             _json(c) if pa.types.is_nested(kind) else c for c, kind in zip(columns, types, strict=True)
         ]
-        again = self._ask("select_by_place", outputs=outputs, rows=query, columns=columns)
+        again = self._ask("select_by_place", outputs=outputs, rows=rows, columns=columns)
         return as_arrow(reply.names, types, again.rows)
 
     def _describe(self, name: str) -> Stored:

@@ -16,6 +16,12 @@ REFRESH TABLE $table;
 -- name: describe_query
 DESCRIBE QUERY $rows;
 
+-- name: describe_function
+DESCRIBE FUNCTION $function;
+
+-- name: call
+SELECT $function($arguments) FROM (SELECT $columns FROM range(0)) t;
+
 -- name: select_by_place
 SELECT $outputs FROM ($rows) t ($columns);
 

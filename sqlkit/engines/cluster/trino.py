@@ -2,8 +2,9 @@
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from itertools import groupby
 from typing import ClassVar
 
@@ -13,19 +14,21 @@ from sqlglot import exp, parse_one
 
 from sqlkit.engines.base import LinkError, MissingError, Replacement
 from sqlkit.engines.cluster import packing
-from sqlkit.engines.cluster.base import Cluster, Nodes, statements
+from sqlkit.engines.cluster.base import Nodes, statements
 from sqlkit.engines.cluster.described import described_column
 from sqlkit.engines.cluster.results import as_arrow, type_of
 from sqlkit.engines.cluster.stored import Stored
+from sqlkit.engines.cluster.translating import Translating
 from sqlkit.engines.links.base import Link, Statement
 from sqlkit.engines.links.coordinator import PrestoLink, TrinoLink
-from sqlkit.errors import EngineError, InputError
+from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
 from sqlkit.sql.for_trino import convert_compared_values, rewrite_for_trino
 from sqlkit.sql.slices import Partition
-from sqlkit.sql.sources import table_names
-from sqlkit.sql.tables import Buckets, Column, Table, TextFormat, sql_type
+from sqlkit.sql.sources import partition_filter, table_names, table_references
+from sqlkit.sql.tables import Buckets, Column, Table, TextFormat, full_name, sql_type
+from sqlkit.sql.written import as_written, is_native, is_written_query
 
 # A statement may have a million.
 _MOST_CHARACTERS = 900_000
@@ -33,10 +36,12 @@ _TEXTS_IN_A_METHOD = 20
 _MISMATCH = re.compile(r"Cannot apply operator|cannot be applied to|Cannot check if|must be the same type")
 _PROPERTY = re.compile(r"^ +(\w+) = ((?:U&)?'(?:[^']|'')*'|\w+),?$", re.MULTILINE)
 _COMMENT = re.compile(r"^\)\nCOMMENT ((?:U&)?'(?:[^']|'')*')", re.MULTILINE)
+# A file's name has the id of the query that wrote it, which ends with the coordinator's.
+_WRITER = re.compile(r"\d{8}_\d{6}_\d{5}_([a-z0-9]{5})")
 _FORMATS = {"rcbinary": "rcfile", "rctext": "textfile"}
 
 
-class Trino(Cluster):
+class Trino(Translating):
     dialect = "trino"
     _STATEMENTS = statements("trino.sql")
     _TIME_DIGITS: ClassVar[int | None] = 6
@@ -66,6 +71,13 @@ class Trino(Cluster):
                     with suppress(EngineError):
                         self._write("kill", query=build.literal(query))
                 time.sleep(0.5)
+
+    def output_columns(self, sql: str) -> Sequence[Column]:
+        reply = self._ask("no_rows", rows=exp.Var(this=sql))
+        return [
+            Column(name, type_of(spelt, self.dialect))
+            for name, spelt in zip(reply.names, reply.types, strict=True)
+        ]
 
     def _hindrances(self, stored: Stored, table: Table) -> list[str]:
         never = [f"it is external, and {self.dialect.capitalize()} cannot overwrite such a table"]
@@ -243,6 +255,70 @@ class Presto(Trino):
                     f"{field.name} has times finer than a millisecond, which Presto cannot hold."
                 )
         super()._upload(name, rows)
+
+    def stage(self, name: str, query: exp.Query) -> None:
+        """Presto reads a time to the millisecond, and cannot see whether it has cut anything off.
+
+        So it copies times only out of files that it wrote itself, whose names have its coordinator's id.
+        """
+        with self.hold():
+            for reference in table_references(query):
+                if not any(map(is_native, _around(reference))):
+                    self._require_whole_times(reference, query)
+            super().stage(name, query)
+
+    def replace(self, replacements: Sequence[Replacement]) -> None:
+        with self.hold():
+            self._coordinators()
+            super().replace(replacements)
+
+    def _coordinators(self) -> set[str]:
+        """The id of the one that is running, and of those that have written for this workspace before."""
+        [(query,)] = self._ask("some_query").rows
+        folder = self._project.state_folder / "presto"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / query.rpartition("_")[2]).touch()
+        return {path.name for path in folder.iterdir()}
+
+    def _require_whole_times(self, reference: exp.Table, query: exp.Query) -> None:
+        name, vouched = full_name(reference), self._door.connection.millisecond_tables
+        if name.startswith(f"{self.work_database}.") or any(
+            fnmatchcase(name, full_name(each)) for each in vouched
+        ):
+            return
+        stored, named = self.describe(name), {column.name.lower() for column in query.find_all(exp.Column)}
+        has_star = any(each.is_star for select in query.find_all(exp.Select) for each in select.expressions)
+        timed = [
+            column.name
+            for column in stored.columns
+            if any(map(pa.types.is_timestamp, packing.leaves(column.type)))
+            and (has_star or column.name.lower() in named)
+        ]
+        if timed and (stored.view or self._others_wrote(reference, stored, timed)):
+            raise RefusedError(
+                f"{stored.short_name} has times in {', '.join(timed)} that Presto may not have written. It "
+                "reads only their milliseconds, so a copy, or the rows kept for an undo, could lose the "
+                f'rest. Run this on Trino, Spark or Hive; or, if they are no finer, add "{name}" to '
+                f"millisecond_tables in [connections.{self._door.name}]."
+            )
+
+    def _others_wrote(self, reference: exp.Table, stored: Stored, timed: Sequence[str]) -> bool:
+        path = build.named(self._file_path("t"), "path")
+        filled = build.any_of([column.is_(exp.null()).not_() for column in build.columns(timed)])
+        files = build.select([path, *build.columns(stored.partition_by)], stored.name, filled).distinct()
+        rows = build.select(build.columns(["path"]), files, partition_filter(reference, stored))
+        if reference.parent_select and is_written_query(reference.parent_select):
+            rows = as_written(rows, stored.name)
+        known, names = (
+            self._coordinators(),
+            (path.rpartition("/")[2] for path in self.query(rows)[0].to_pylist()),
+        )
+        return any(known.isdisjoint(_WRITER.findall(name)) for name in names)
+
+
+def _around(node: exp.Expr) -> Iterator[exp.Expr]:
+    while node.parent:
+        yield (node := node.parent)
 
 
 def _has_microseconds(values: pa.Array) -> bool:

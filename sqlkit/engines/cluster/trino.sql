@@ -16,6 +16,9 @@ DESCRIBE $table;
 -- name: explain
 EXPLAIN $rows;
 
+-- name: no_rows
+SELECT * FROM ($rows) LIMIT 0;
+
 -- name: view
 SHOW CREATE VIEW $table;
 
@@ -56,6 +59,9 @@ CALL system.create_empty_partition($database, $name, ARRAY[$columns], ARRAY[$val
 
 -- name: running
 SELECT query_id FROM system.runtime.queries WHERE source = $source AND state NOT IN ('FINISHED', 'FAILED');
+
+-- name: some_query
+SELECT query_id FROM system.runtime.queries LIMIT 1;
 
 -- name: kill
 CALL system.runtime.kill_query(query_id => $query, message => 'Its client has given it up.');

@@ -41,7 +41,7 @@ class TrinoLink(_CoordinatorLink):
             max_attempts=1,
             request_timeout=(connection.connect_timeout, self._seconds),
             legacy_primitive_types=True,
-            timezone="UTC",
+            timezone=connection.timezone,
         )
         cursor = client.cursor(stats_callback=lambda stats: watch())
         try:

@@ -1,0 +1,141 @@
+"""Ask Spark, Trino or Presto the cases of differential.py, and compare with Hive's recorded answers.
+
+Expressions go many to a statement. If one fails for some rows, the statement is sent again with each output
+inside the engine's TRY, so that the refusal of one row hides no wrong answer for another.
+"""
+
+from unittest.mock import patch
+
+import pyarrow as pa
+
+from sqlkit.errors import EngineError, InputError
+from sqlkit.sql import build
+from sqlkit.sql.hiveql.clusters.queries import Queries
+from sqlkit.sql.hiveql.clusters.target import Target
+from sqlkit.sql.hiveql.templates import Template
+from sqlkit.sql.written import parse_written_query
+from tests.hiveql import differential
+from tests.hiveql.tables import EDGE_ROWS, TABLES
+
+ACCEPTED = ("same", "refused", "partly refused")
+_MOST_CASES, _MOST_CHARACTERS = 40, 14_000
+# Where Hive wraps around or gives NULL for too great a number, Trino stops.
+_REFUSALS = ("answer is not known for", "overflow", "out of range")
+# Trino's TRY catches a bad cast, and not fail().
+_BAD_CAST = {"fail": [Template("fail", {"message": ""}, "", "if(CAST({message} AS INT) = 0, NULL)")]}
+_SPARKS_MARK = "try_to_binary(if(({0}) IS NULL, 'a', 'b'), 'utf-8')"
+
+
+def fill(engine):
+    for name, rows in TABLES.items():
+        uploaded = f"{engine.work_database}.{name}"
+        engine.upload(uploaded, rows())
+        engine.stage(f"default.{name}", build.select(build.columns(rows().column_names), uploaded))
+
+
+def outcomes(engine, answers, cases):
+    """For each case one of ACCEPTED, or else what differs."""
+    tables = {f"default.{name}": engine.describe(name) for name in TABLES}
+    found, sizes = {}, {}
+    with patch.object(engine, "describe", tables.__getitem__):
+        for case in cases:
+            try:
+                sql = engine.render(parse_written_query(case.sql, "case"))
+            except InputError:
+                found[case] = "refused"
+                continue
+            if case.is_expression:
+                sizes[case] = len(sql)
+            else:
+                found[case] = _whole(engine, case, answers[case.for_hive])
+        for tried in (False, True):
+            for batch in _batches({case: size for case, size in sizes.items() if bool(case.mark) == tried}):
+                found |= _expressions(engine, answers, batch, tried)
+    return found
+
+
+def _batches(sizes):
+    batch = []
+    for case, size in sizes.items():
+        if batch and (len(batch) == _MOST_CASES or size + sum(map(sizes.get, batch)) > _MOST_CHARACTERS):
+            yield batch
+            batch = []
+        batch.append(case)
+    yield from [batch] * bool(batch)
+
+
+def _whole(engine, case, columns):
+    try:
+        rows = engine.query(parse_written_query(case.sql, "case"))
+    except EngineError as error:
+        return "refused" if _is_refusal(error) else f"fails: {error}"
+    return "; ".join(_differences(case, columns, None, rows)) or "same"
+
+
+def _expressions(engine, answers, cases, tried):
+    try:
+        rows = _ask(engine, cases, tried)
+    except EngineError as error:
+        if _is_refusal(error) and not tried:
+            return _expressions(engine, answers, cases, True)
+        if not (half := len(cases) // 2):
+            return {cases[0]: f"fails: {error}"}
+        first, second = (_expressions(engine, answers, part, tried) for part in (cases[:half], cases[half:]))
+        return first | second
+    found = {}
+    for number, case in enumerate(cases):
+        columns, values = answers[case.for_hive], rows.select([f"c{number}"])
+        marks = rows[f"m{number}"].to_pylist() if tried else [True] * EDGE_ROWS
+        answered = [row for row, mark in enumerate(marks) if mark is not None]
+        if len(answered) == EDGE_ROWS:
+            found[case] = "; ".join(_differences(case, columns, 0, values)) or "same"
+            continue
+        # What Hive fails on for some rows, it has no answers for.
+        wrong = [
+            text
+            for row in answered
+            if columns
+            for text in _differences(case, columns, row, values.slice(row, 1))
+        ]
+        found[case] = "; ".join(dict.fromkeys(wrong)) or ("partly refused" if answered else "refused")
+    return found
+
+
+def _ask(engine, cases, tried):
+    """Within TRY, the output m0 is NULL only where c0 has failed."""
+    outputs = [f"{case.text} as c{number}" for number, case in enumerate(cases)]
+    outputs += [f"{case.text} as m{number}" for number, case in enumerate(cases) if tried]
+    query = parse_written_query(f"select id, {', '.join(outputs)} from v", "case")
+    if not tried:
+        return engine.query(query).sort_by("id")
+    target = Target.of(engine.dialect)
+    mark = _SPARKS_MARK if target.is_spark else "try(({0}) IS NULL)"
+    value = f"CASE WHEN {mark} IS NOT NULL THEN {{0}} END" if target.is_spark else "try({0})"
+    layouts = iter(["{0}", *[value] * len(cases), *[mark] * len(cases)])
+    with (
+        patch.dict(target._templates, {} if target.is_spark else _BAD_CAST),
+        patch.object(Queries, "_output", lambda _, output: next(layouts).format(output.sql)),
+    ):
+        return engine.query(query).sort_by("id")
+
+
+def _is_refusal(error):
+    return any(words in str(error).lower() for words in _REFUSALS)
+
+
+def _differences(case, columns, first, rows):
+    if columns is None:
+        return ["Hive rejects it"]
+    with patch.object(differential, "_rows", _with_sorted_maps):
+        return list(differential._differences(case, columns, first, rows))
+
+
+def _with_sorted_maps(table):
+    """Trino's protocol does not keep the order of a map's entries."""
+    columns = [
+        [pairs and sorted(pairs) for pairs in column.to_pylist()]
+        if pa.types.is_map(column.type)
+        else column.to_pylist()
+        for column in table.columns
+    ]
+    return list(zip(*columns, strict=True))

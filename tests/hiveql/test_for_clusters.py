@@ -1,0 +1,53 @@
+"""What Spark, Trino and Presto are refused, as far as it takes no server. tests/engines asks them."""
+
+import pytest
+
+from sqlkit.sql.hiveql.clusters import check
+from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.written import NotAsHiveError, parse_written_query
+from tests.hiveql.tables import orders
+
+ORDERS = Table("default.orders", tuple(Column(field.name, field.type) for field in orders().schema))
+SORTED = "(select * from orders distribute by city sort by city, id) t"
+
+
+def checked(sql, dialect):
+    check(parse_written_query(sql, "select.sql"), {ORDERS.name: ORDERS}.__getitem__, dialect)
+
+
+@pytest.mark.parametrize("dialect", ["spark", "trino", "presto"])
+def test_a_refusal_has_the_name_the_place_and_the_way_out(dialect):
+    with pytest.raises(NotAsHiveError) as refused:
+        checked("select id,\n  1 + hash(rate) from orders", dialect)
+    assert str(refused.value).startswith("select.sql, line 2, column 7: hash(double) is not known")
+    assert str(refused.value).endswith(f'set dialect = "{dialect}".')
+
+
+def test_a_mistake_is_not_blamed_on_the_dialect():
+    with pytest.raises(NotAsHiveError, match=r"there is no column cty here; did you mean city\?$"):
+        checked("select cty from orders", "trino")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"select city, collect_list(id) from {SORTED} group by city",
+        f"select row_number() over (partition by city) from {SORTED}",
+    ],
+)
+def test_trino_would_drop_the_order_of_a_subquery(sql):
+    checked(sql, "spark")
+    with pytest.raises(NotAsHiveError, match="of rows that a subquery has sorted"):
+        checked(sql, "trino")
+
+
+def test_only_the_server_knows_a_users_function():
+    checked("select mine(city) from orders", "spark")
+    with pytest.raises(NotAsHiveError, match=r"mine\(\)"):
+        checked("select mine(city) from orders", "trino")
+
+
+def test_presto_is_refused_what_it_lacks():
+    checked("select translate(city, 'a', 'b') from orders", "trino")
+    with pytest.raises(NotAsHiveError, match=r"translate\(\)"):
+        checked("select translate(city, 'a', 'b') from orders", "presto")
