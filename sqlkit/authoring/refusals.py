@@ -10,9 +10,10 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.sql.dialects import HIVE
 from sqlkit.sql.files import SqlFile
+from sqlkit.sql.hiveql import clusters
 from sqlkit.sql.params import ANY, Parameter
 from sqlkit.sql.tables import Table
-from sqlkit.sql.written import NotAsHiveError
+from sqlkit.sql.written import NotAsHiveError, is_native
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.definitions import (
     ANY_DAY,
@@ -67,8 +68,12 @@ class Refusals:
     def _of_query(self, query: exp.Query, run_tables: Mapping[str, Table]) -> Iterator[InputError]:
         if self._engine == HIVE:
             return
+        definitions = self._definitions.with_tables(run_tables)
         try:
-            self._definitions.with_tables(run_tables).rows(query, "")
+            if self._engine == "duckdb":
+                definitions.rows(query, "")
+            elif not any(map(is_native, query.find_all(exp.Select))):
+                clusters.check(query, definitions.table, self._engine)
         except NotAsHiveError as refusal:
             yield refusal
         except UnknownTypesError:

@@ -12,7 +12,7 @@ from sqlglot.tokens import Token, TokenType
 from sqlkit.errors import InputError
 from sqlkit.sql.parse import parse_query, tokenize
 from sqlkit.sql.sources import table_references
-from sqlkit.sql.written import NATIVE, SPAN
+from sqlkit.sql.written import NATIVE, SPAN, replace_by_text
 
 HIVE = "hive"
 DIALECTS = (HIVE, "presto", "spark", "trino")
@@ -66,7 +66,7 @@ def with_native_text(tree: exp.Expr, dialect: str, render: Callable[[exp.Expr], 
         sql = native_text(root, render)
         if root is tree:
             return exp.Var(this=sql)
-        root.replace(exp.Var(this=f"({sql})" if isinstance(root.parent, exp.SetOperation) else sql))
+        replace_by_text(root, sql)
     return tree
 
 

@@ -6,8 +6,7 @@ answer depends on: the letters of a date pattern, the length of a varchar, which
 
 from typing import Any, ClassVar
 
-from sqlglot import Dialect, exp
-from sqlglot.errors import SqlglotError
+from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql.grammar import HiveQLParser
@@ -95,26 +94,8 @@ def is_native(node: exp.Expr | None) -> bool:
     return node is not None
 
 
-def generalize(tree: exp.Expr) -> None:
-    """Turn the calls under `tree` into those that sqlglot can translate for other engines."""
-    parser = Dialect.get_or_raise("hive").parser()
-    for node in reversed(list(tree.walk())):
-        if not node.meta_get(WRITTEN):
-            continue
-        name = node.meta.pop(WRITTEN).upper()
-        if isinstance(node, exp.Anonymous) and name in parser.FUNCTIONS:
-            node.replace(_built(parser, name, list(node.expressions)))
-
-
-def _built(parser: Any, name: str, arguments: list[exp.Expr]) -> exp.Expr:
-    if name in parser.FUNCTIONS_WITH_ALIASED_ARGS:
-        arguments = parser._kv_to_prop_eq(arguments)
-    build = parser.FUNCTIONS[name]
-    try:
-        try:
-            call: exp.Expr = build(arguments)
-        except TypeError:
-            call = build(arguments, dialect=parser.dialect)
-    except (SqlglotError, IndexError) as error:
-        raise InputError(f"{name.lower()}() has the wrong arguments: {error}") from None
-    return call
+def replace_by_text(query: exp.Expr, sql: str) -> None:
+    """Put an engine's finished SQL where `query` stands in a larger statement."""
+    text = exp.Var(this=f"({sql})" if isinstance(query.parent, exp.SetOperation) else sql)
+    # sqlglot's generators look into each FROM, and take only a table or a query there.
+    query.replace(exp.Table(this=text))

@@ -42,7 +42,7 @@ def test_what_the_engine_would_refuse_is_listed(ws):
         ("queries/q.sql", 2, "string_split()"),
         ("tasks/dwd_refund/select.sql", 3, "epoch()"),
         ("tasks/mine/checks/a.sql", 3, "strftime()"),
-        ("tasks/mine/task.toml", 20, "list_sum()"),
+        ("tasks/mine/task.toml", 13, "list_sum()"),
     )
 
 

@@ -23,6 +23,6 @@ def test_hive_sees_files_that_its_metastore_never_hears_of(own, name, folder, la
     copy = shutil.copy(file, file.with_name("copy"))
     assert stamp() != first
     # As if it were replaced a minute later by another of its size.
-    os.unlink(copy)
+    copy.unlink()
     os.utime(file, (time.time() + 60,) * 2)
     assert stamp() != first

@@ -179,7 +179,7 @@ def _marks(tree: exp.Expr) -> list[exp.Expr]:
 
 
 def _marked_value(mark: exp.Expr) -> exp.Expr:
-    return mark.expressions[1].args["ifs"][0].this.this  # type: ignore[no-any-return]
+    return mark.expressions[1].args["ifs"][0].this.this
 
 
 def _count(kind: pa.DataType, sizes: Sizes) -> int:

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import groupby
@@ -263,7 +263,7 @@ class Presto(Trino):
         """
         with self.hold():
             for reference in table_references(query):
-                if not any(map(is_native, _around(reference))):
+                if not is_native(reference):
                     self._require_whole_times(reference, query)
             super().stage(name, query)
 
@@ -308,17 +308,10 @@ class Presto(Trino):
         files = build.select([path, *build.columns(stored.partition_by)], stored.name, filled).distinct()
         rows = build.select(build.columns(["path"]), files, partition_filter(reference, stored))
         if reference.parent_select and is_written_query(reference.parent_select):
-            rows = as_written(rows, stored.name)
-        known, names = (
-            self._coordinators(),
-            (path.rpartition("/")[2] for path in self.query(rows)[0].to_pylist()),
-        )
+            as_written(rows, stored.name)
+        known = self._coordinators()
+        names = (path.rpartition("/")[2] for path in self.query(rows)[0].to_pylist())
         return any(known.isdisjoint(_WRITER.findall(name)) for name in names)
-
-
-def _around(node: exp.Expr) -> Iterator[exp.Expr]:
-    while node.parent:
-        yield (node := node.parent)
 
 
 def _has_microseconds(values: pa.Array) -> bool:

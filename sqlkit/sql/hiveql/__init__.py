@@ -7,7 +7,7 @@ from sqlkit.sql.buckets import sample_buckets
 from sqlkit.sql.hiveql.expressions import function_names
 from sqlkit.sql.hiveql.queries import Translator, Warehouse, padded
 from sqlkit.sql.hiveql.values import UNSURE
-from sqlkit.sql.written import NotAsHiveError, is_written_query, mark_written
+from sqlkit.sql.written import NotAsHiveError, is_written_query, mark_written, replace_by_text
 
 __all__ = ["Warehouse", "declared_types", "function_names", "translate"]
 
@@ -23,7 +23,7 @@ def translate(tree: exp.Expr, warehouse: Warehouse) -> exp.Expr:
             raise InputError("The SQL is nested too deeply.") from None
         if node is tree:
             return exp.Var(this=padded(rows))
-        node.replace(exp.Var(this=f"({rows.sql})" if isinstance(node.parent, exp.SetOperation) else rows.sql))
+        replace_by_text(node, rows.sql)
     return tree
 
 

@@ -16,7 +16,7 @@ from sqlkit.sql.hiveql.clusters.queries import Queries
 from sqlkit.sql.hiveql.clusters.target import Target
 from sqlkit.sql.render import qualify
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.written import NotAsHiveError, is_written_query
+from sqlkit.sql.written import NotAsHiveError, is_written_query, replace_by_text
 
 __all__ = ["Catalog", "UserFunction", "check", "translate"]
 
@@ -39,7 +39,7 @@ def translate(tree: exp.Expr, catalog: Catalog, dialect: str) -> exp.Expr:
             raise NotAsHiveError(f"{error} {way_out}") from None
         if node is tree:
             return exp.Var(this=sql)
-        node.replace(exp.Var(this=f"({sql})" if isinstance(node.parent, exp.SetOperation) else sql))
+        replace_by_text(node, sql)
     return tree
 
 

@@ -172,7 +172,7 @@ class Queries:
         """The clause, and conditions for the WHERE."""
         if not (first := node.args.get("from_")):
             return "FROM (SELECT 1 AS _one) AS _nothing", []
-        sql, conditions = f"FROM {self._relation(first.this, expressions)}", []
+        sql, conditions = f"FROM {self._relation(first.this, expressions)}", list[str]()
         for join in node.args.get("joins") or []:
             with blamed(join):
                 self._only(join, "this", "on", "using", "side", "kind")
