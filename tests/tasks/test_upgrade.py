@@ -2,12 +2,13 @@
 
 import pytest
 
-from sqlkit.tasks import read_task
+from sqlkit.tasks import read_task, read_tasks
 from sqlkit.tasks.upgrade import released_query
 from tests.support import Bench
 
 TABLES = (
-    "create table t (n int, m decimal(10, 2), x double, s string, day string);"
+    "create table t (n int, m decimal(10, 2), x double, f float, s string, day string, at timestamp, "
+    "wide decimal(38, 18), tags array<string>) tblproperties ('sqlkit.time.columns' = 'day');"
     "create table texts (v string); create table wholes (v bigint); create table doubles (v double)"
 )
 
@@ -18,7 +19,10 @@ def stays_done(tmp_path, target, select, settings=""):
     ws.write("tables/t.sql", TABLES)
     ws.write("tasks/mine/task.toml", f'kind = "partition"\ntarget = "{target}"')
     ws.write("tasks/mine/select.sql", select)
-    task = read_task(ws.project(), "mine")
+    return is_as_released(read_task(ws.project(), "mine"))
+
+
+def is_as_released(task):
     return task.has_recipe(task._recipe(lambda file: released_query(file).sql("hive")))
 
 
@@ -28,7 +32,22 @@ def stays_done(tmp_path, target, select, settings=""):
         ("wholes", "sum(n * 2) + count(distinct s)", True),
         ("doubles", "max(case when s like 'a%' then x / n else m end)", True),
         ("texts", "concat(substr(s, 1, 3), n, date_add(day, 1))", True),
+        ("doubles", "sum(m * m) over (partition by to_date(at))", True),
         ("wholes", "cast(s as int)", False),
+        ("wholes", "cast(at as bigint)", False),
+        ("wholes", "cast(n as tinyint)", False),
+        ("texts", "to_date(cast(n as timestamp))", False),
+        ("doubles", "cast(m as decimal)", False),
+        ("doubles", "stddev(x) over ()", False),
+        ("doubles", "avg(m) over ()", False),
+        ("doubles", "wide * wide", False),
+        ("doubles", "f / 3", False),
+        ("wholes", "case s when 1 then 1 end", False),
+        ("wholes", "year(s)", False),
+        ("wholes", "if(s > at, 1, 0)", False),
+        ("wholes", "if(s like 'a%b', 1, 0)", False),
+        ("texts", "substr(s, -4)", False),
+        ("texts", "concat_ws(',', tags)", False),
         ("wholes", "x", False),
         ("texts", "m", False),
         ("texts", "concat(s, m)", False),
@@ -68,3 +87,16 @@ def test_a_time_zone_changes_only_the_tasks_that_follow_it(ws):
     before = {name: read_task(ws.project(), name).recipe for name in ("plain", "zoned")}
     ws.write("sqlkit.toml", "[connections.local]\ntimezone = 'Asia/Shanghai'")
     assert [read_task(ws.project(), name).has_recipe(was) for name, was in before.items()] == [True, False]
+
+
+def test_the_built_in_tasks_stay_done(ws):
+    # An extract with no partitions has no builds: its rows are compared with its formulas.
+    tasks = [task for task in read_tasks(ws.project()).values() if task.period or task.kind != "extract"]
+    assert len(tasks) > 10 and [task.name for task in tasks if not is_as_released(task)] == []
+
+
+def test_a_zipper_that_rounded_its_sources_values_is_stale(ws):
+    path = ws.root / "tables/employees.sql"
+    before, _, after = path.read_text(encoding="utf-8").rpartition("emp_score double")
+    path.write_text(f"{before}emp_score int{after}", encoding="utf-8")
+    assert not is_as_released(read_task(ws.project(), "employee_zipper"))
