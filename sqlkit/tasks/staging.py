@@ -24,6 +24,7 @@ from sqlkit.sql.tables import Table, full_name
 from sqlkit.sql.written import as_written, parse_written_expression, parse_written_query
 from sqlkit.tasks.changes import Change, Outcome, Source, ViewChange
 from sqlkit.tasks.external import landing_of
+from sqlkit.tasks.fitting import overlong_rows, require_same_parts
 from sqlkit.tasks.storing import Storing
 
 _VIEW = "view:"
@@ -183,8 +184,13 @@ class Staging:
         """Block the values of `rows` that an engine would quietly lose on their way into `table`."""
         check = built_in_check("unfit_values")
         given, quiet = self._schema(rows), self.engine.casts_quietly
+        require_same_parts(given, table)
         if unfit := conversions.unfit_rows(rows, given, table, quiet, check.file.origin):
             self.check([check], {}, {"unfit_rows": unfit}, partition_column, partitions)
+        if long := overlong_rows(rows, given, table):
+            self.check(
+                [built_in_check("overlong_text")], {}, {"long_rows": long}, partition_column, partitions
+            )
 
     def converted(self, rows: exp.Query, table: Table, origin: str) -> exp.Query:
         """`rows`, ready for an engine's own cast to the types of `table`. `check_casts` must come first."""

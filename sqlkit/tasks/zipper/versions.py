@@ -7,12 +7,13 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.quality.checks import Check
-from sqlkit.sql import build
+from sqlkit.sql import build, conversions
 from sqlkit.sql.files import SqlFile
 from sqlkit.sql.slices import Slice
 from sqlkit.tasks.staging import Staging, built_in_check, built_in_query
@@ -120,8 +121,8 @@ def as_target(task: ZipperTask, rows: build.Source) -> exp.Select:
 
 def change_rows(task: ZipperTask, slice: Slice) -> exp.Select:
     """Rows of the source, with their times both as given and as read."""
-    copied = map(task.events.column, [*task.key, *task.attributes, task.partition_column])
-    outputs = [build.typed(build.column(column.name), column) for column in copied]
+    copied = [task.events.column(name) for name in (*task.key, *task.attributes, task.partition_column)]
+    times = []
     for name, as_given, read in (
         (task.created, "created_text", CREATED),
         (task.modified, "modified_text", MODIFIED),
@@ -130,10 +131,21 @@ def change_rows(task: ZipperTask, slice: Slice) -> exp.Select:
         if name:
             text = exp.Trim(this=build.text(build.column(name)))
             [sortable] = built_in_query("sortable_time").bind({"text": text}).selects
-        outputs += [build.named(text, task.own(as_given)), build.named(sortable, task.own(read))]
-    if slice.keys:
-        return build.select(outputs, slice.rows(task.source))
-    return build.select(outputs, task.source.name, slice.condition(task.source))
+        times += [build.named(text, task.own(as_given)), build.named(sortable, task.own(read))]
+
+    def read_as(outputs: list[exp.Expr]) -> exp.Select:
+        if slice.keys:
+            return build.select([*outputs, *times], slice.rows(task.source))
+        return build.select([*outputs, *times], task.source.name, slice.condition(task.source))
+
+    typed = [build.typed(build.column(column.name), column) for column in copied]
+    given = {column.name: task.source.column(column.name).type for column in copied}
+    if not any(conversions.engines_differ(given[column.name], column.type) for column in copied):
+        return read_as(typed)
+    names = [each.alias for each in times]
+    schema = pa.schema(given | dict.fromkeys(names, pa.null()))
+    rows = conversions.converted(read_as([*build.columns(given)]), schema, task.events, task.file.origin)
+    return build.select([*typed, *build.columns(names)], rows)
 
 
 def is_witness(task: ZipperTask) -> exp.Expr:
