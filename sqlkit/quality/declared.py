@@ -30,6 +30,13 @@ _NEVER_READ = (
     f"{FOLDER}/[!._]*/[!._]*.toml",
     f"tasks/[!._]*/{FOLDER}.toml",
     f"tasks/[!._]*/{FOLDER}/[!._]*.toml",
+    f"tasks/[!._]*/{FOLDER}/[!._]*/[!._]*.sql",
+    "tasks/[!._]*/check/[!._]*.sql",
+    *(
+        f"{folder}/[!._]*.{ending}"
+        for folder in (FOLDER, f"{FOLDER}/[!._]*", f"tasks/[!._]*/{FOLDER}")
+        for ending in ("hql", "yml", "yaml", "toml.txt", "sql.txt")
+    ),
 )
 _MISPLACED = (
     f"it guards nothing here. Lines belong in {FOLDER}/TABLE.toml, and SQL in {FOLDER}/TABLE/NAME.sql."

@@ -1,8 +1,11 @@
+from datetime import date
+
 import pytest
 
+from sqlkit.runs.freshness.builds import Recorder
 from sqlkit.sql.files import parse_sql_file
 from sqlkit.sql.reach import ANY_PARTITION, pairs, reach
-from tests.backfills.support import CLEAN, DAYS, NAMES, RAW, correct, states
+from tests.backfills.support import CLEAN, DAYS, NAMES, RAW, correct, states, task
 from tests.support import ORDERS, SHOPS, change, line, quote, refusal
 
 
@@ -140,3 +143,52 @@ def test_which_partitions_a_select_reads(sql, read):
     condition = reach(parse_sql_file(f"select 1 {sql}", "test").bind({"p": ANY_PARTITION}), "default.s", "dt")
     found = pairs(condition, ["2021-03-02"], [f"2021-03-0{day}" for day in "1234"])
     assert "".join(day[-1] for day in found["2021-03-02"]) == read
+
+
+def test_a_task_that_reads_no_table_is_stale_once_its_sql_changes(chain):
+    task(chain, "names", NAMES, "select 1 as id, 'one' as name union all select 2 as id, 'two' as name")
+    chain.run("names")
+    assert states(chain, "names") == ["done"]
+    chain.edit("tasks/names/select.sql", "'two'", "'deux'")
+    assert states(chain, "names") == ["stale"]
+
+
+def test_rows_that_a_run_left_no_record_of_are_not_taken_for_another_jobs(chain, monkeypatch):
+    correct(chain, "2021-03-02", 5)
+    chain.load_rows(CLEAN, [{"id": 1, "name": "one", "amount": 1, "dt": "2021-03-03"}])
+    with monkeypatch.context() as patched:
+        patched.setattr(Recorder, "builds", lambda *_: [])
+        chain.run("clean", "2021-03-02")
+    assert states(chain, "clean")[3:] == ["stale", "done"]
+    assert chain.run("clean", only="stale", dry_run=True).outcomes == {"unchanged": 1}
+    assert states(chain, "clean")[3:] == ["done", "done"]
+
+
+def sums_of(ws, partitioning, where):
+    ws.write("tables/parts.sql", f"create table parts (amount int) partitioned by ({partitioning});")
+    select = f"select 1 as id, 'all' as name, sum(amount) as amount from parts where {where}"
+    ws.write("tasks/clean/select.sql", select)
+
+
+def test_a_dropped_partition_that_is_no_period_has_not_expired(chain):
+    sums_of(chain, "city string, dt string", "dt = ${dt}")
+    chain.load_rows("parts", [{"amount": 1, "city": city, "dt": DAYS[0]} for city in ("Lima", "Oslo")])
+    chain.run("clean", DAYS[0])
+    chain.sql("alter table parts drop partition (city = 'Lima')", write=True)
+    assert reasons(chain, "clean")[DAYS[0]] == ("stale", "The source parts changed in Lima.")
+
+
+@pytest.mark.parametrize(
+    ("kind", "where", "read", "unread"),
+    [
+        ("int", "p < '10' and p < day(${dt})", 9, 10),
+        ("date", "p between '${dt} 00:00:00' and '${dt} 23:59:59'", date(2021, 2, 27), date(2021, 2, 28)),
+    ],
+)
+def test_a_sources_partitions_are_compared_in_their_own_type(chain, kind, where, read, unread):
+    sums_of(chain, f"p {kind}", where)
+    chain.load_rows("parts", [{"amount": 1, "p": read}])
+    chain.run("clean", DAYS[0])
+    for label, state in ((unread, "done"), (read, "stale")):
+        chain.load_rows("parts", [{"amount": 2, "p": label}])
+        assert reasons(chain, "clean")[DAYS[0]][0] == state

@@ -38,6 +38,9 @@ def test_renaming_a_task_does_not_switch_off_its_checks(ws, name, text):
         ("checks/totals.sql", "guards nothing here"),
         ("checks/totals/rules.toml", "guards nothing here"),
         ("tasks/fill/checks/rules.toml", "guards nothing here"),
+        ("tasks/fill/check/sign.sql", "guards nothing here"),
+        ("tasks/fill/checks/sign.hql", "guards nothing here"),
+        ("checks/totals.toml.txt", "guards nothing here"),
     ],
 )
 def test_a_file_that_guards_nothing_stops_the_run(ws, name, cause):

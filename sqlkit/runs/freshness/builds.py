@@ -1,6 +1,6 @@
 """Note, with each step of a run, what its partitions were made from and what came of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 
@@ -14,8 +14,9 @@ from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, product_o
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, Reading, Run
 from sqlkit.sql.overlays import Overlay
-from sqlkit.tasks import Task, ViewTask, ZipperTask, read_task
+from sqlkit.tasks import Task, ZipperTask, read_task
 from sqlkit.tasks.external import landing_of
+from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.staging import Staged
 
 _LOST = "Partitions that would be rebuilt without source partitions which have been dropped since: {count}."
@@ -46,6 +47,21 @@ def failures_of(task: Task, ledger: Ledger) -> dict[str, Failure]:
     return {partition: failure for partition, failure in last.items() if failure}
 
 
+def written_by(task: Task, ledger: Ledger, partitions: Collection[str]) -> set[str]:
+    """Those that a run of this task has written, whether or not it left a record of their sources."""
+    found, wanted = set[str](), set(partitions)
+    runs = ledger.standing_writes(task.project.connection_name, task.stored_target.name) if wanted else []
+    runs = [run for run in runs if run.action == "run"]
+    others = _other_writers(task, {run.name for run in runs})
+    for run in (run for run in runs if run.name not in others):
+        # Its partitions may have been spelt otherwise then.
+        with suppress(InputError):
+            if wanted.intersection(run.partitions(task.period)):
+                steps = (step for step in ledger.steps(run.id) if step.state == "published")
+                found.update(o.partition for step in steps for o in step.outcomes if o.status == "changed")
+    return found & wanted
+
+
 def name_now(project: Project, run: Run) -> str:
     """The name of a run's task, whose folder may have been renamed since."""
     with suppress(InputError):
@@ -69,7 +85,7 @@ class Recorder:
         self, task: Task, engine: Engine, project: Project, ledger: Ledger, partitions: Sequence[str]
     ) -> None:
         self._task, self._engine, self._project, self._ledger = task, engine, project, ledger
-        self._tracked = not isinstance(task, ViewTask) and bool(task.period or task.source_names)
+        self._tracked = isinstance(task, SelectTask) or task.period is not None
         self._signatures = self._landing_signatures()
         self._contents = Contents(engine, project, ledger, trusting=False)
         self._inputs: list[Input] = []

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -38,6 +39,8 @@ _MOST_NAMED = 400
 # Hive takes minutes to plan a list of many thousands.
 _MOST_LISTED = 1_000
 _FIRST_TIMELINE = "first timeline"
+# A year, or what starts with a year and a month, as an hour does. A city or a store does not grow old.
+_TIME = re.compile(r"(19|20)\d\d($|\D?(0[1-9]|1[0-2]))")
 Wanted = tuple[Table, Collection[str]]
 
 
@@ -69,9 +72,9 @@ class Contents:
         return self._labels[table.name]
 
     def expired(self, table: Table, labels: Iterable[str]) -> list[str]:
-        """Those that were dropped from the table's old end, and not by the undo of their load."""
+        """Periods that were dropped from the table's old end, and not by the undo of their load."""
         oldest = min(self.labels(table), default="")
-        older = [label for label in labels if label != ALL and label < oldest]
+        older = [label for label in labels if label < oldest and _TIME.match(label)]
         undone = self.ledger.withdrawn(self.project.connection_name, table.name) if older else ()
         return [label for label in older if label not in undone]
 

@@ -7,16 +7,18 @@ from datetime import date, timedelta
 from functools import lru_cache
 from typing import Literal
 
+from pyarrow.types import is_string
 from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.runs.freshness.conditions import ByDate, by_date
+from sqlkit.sql import build
 from sqlkit.sql.overlays import Overlay, lay_over
 from sqlkit.sql.periods import MAX_RANGE, Period
-from sqlkit.sql.reach import ANY_PARTITION, SAME, pairs
-from sqlkit.sql.tables import Table
+from sqlkit.sql.reach import ANY_PARTITION, SAME, SOURCE, pairs
+from sqlkit.sql.tables import Column, Table
 from sqlkit.tasks import Task, ViewTask, ZipperTask, read_zipper
 from sqlkit.tasks.landed import is_landed
 from sqlkit.tasks.lineage import Lineage
@@ -171,8 +173,21 @@ def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) 
         return Input(name, stored, "files", has_dated_files=FILE_DATE in (defined or stored).properties)
     if not stored.partition_by:
         return Input(name, stored, "whole", own=own)
-    column = (defined.partition_by if defined and defined.partition_by else stored.partition_by)[0]
-    return Input(name, stored, "partitions", task.reach(name, column, views), own=own, timezone=task.timezone)
+    known = defined if defined and defined.partition_by else stored
+    column = known.column(known.partition_by[0])
+    condition = _typed(task.reach(name, column.name, views), column)
+    return Input(name, stored, "partitions", condition, own=own, timezone=task.timezone)
+
+
+def _typed(condition: exp.Expr | None, column: Column) -> exp.Expr | None:
+    """Partitions are listed as text, but the SELECT compares them as what they are: 9 is less than 10."""
+    if condition is None or is_string(column.type):
+        return condition
+    value = build.typed(SOURCE.copy(), column).unalias()
+    parts = condition.flatten() if isinstance(condition, exp.Or) else [condition]
+    return exp.or_(
+        *(p if p == SAME else p.transform(lambda n: value.copy() if n == SOURCE else n) for p in parts)
+    )
 
 
 def _days(label: str) -> tuple[date, date] | None:

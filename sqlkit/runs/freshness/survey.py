@@ -9,7 +9,7 @@ from typing import Literal
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.quality.fingerprint import NO_ROWS, row_count
-from sqlkit.runs.freshness.builds import builds_of, failures_of
+from sqlkit.runs.freshness.builds import builds_of, failures_of, written_by
 from sqlkit.runs.freshness.contents import ALL, LAYOUT, Contents, digest
 from sqlkit.runs.freshness.days import GUESSED, Timeline, changed_days, derived_periods, timeline
 from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, periods_in, product_of, span_of
@@ -18,6 +18,7 @@ from sqlkit.sql.tables import short_name
 from sqlkit.tasks import ExtractTask, Task, ViewTask, ZipperTask
 from sqlkit.tasks.changes import view_mark
 from sqlkit.tasks.extract.outdated import outdated
+from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper import audit
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
@@ -27,6 +28,7 @@ DIMENSION = "dimension"
 CHOICES = ("missing", "stale", "failed", DIMENSION)
 _NAMED = 3
 _OTHER_RECIPE = "The task's SQL or settings changed."
+_NO_RECORD = "The run that built it left no record of its sources."
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,11 @@ class Survey:
             for p in partitions
         ]
         edited = outdated(self._task, contents.engine) if isinstance(self._task, ExtractTask) else {}
+        if isinstance(self._task, SelectTask):
+            unrecorded = [
+                each.partition for each in found if each.rows and each.partition not in self._builds
+            ]
+            edited = dict.fromkeys(written_by(self._task, contents.ledger, unrecorded), _NO_RECORD)
         found = [
             replace(each, state="stale", reason=edited[each.partition])
             if each.state in ("done", "stale") and each.partition in edited
@@ -178,7 +185,8 @@ class Survey:
             return PartitionStatus(partition, "missing", "It has not been built.")
         if any(build.output != NO_ROWS for build in self._builds.get(partition, ())):
             reason = (
-                f"{self._product.short_name} was written outside this task, or an undo put back such rows."
+                f"{self._product.short_name} was written outside this task, an undo put back such rows, "
+                "or its columns changed."
             )
             return PartitionStatus(partition, "stale", reason, rows)
         return PartitionStatus(
