@@ -25,7 +25,7 @@ from sqlkit.sql.tables import Table, short_name, type_name
 from sqlkit.tasks import Task, ZipperTask, defined_tables, read_task
 from sqlkit.tasks.changes import Change, Status
 from sqlkit.tasks.landed import is_landing
-from sqlkit.tasks.sensitive import masked_findings
+from sqlkit.tasks.sensitive import masked_findings, note_copies
 from sqlkit.tasks.staging import Staged, Staging, has_changed
 from sqlkit.tasks.storing import written_table
 from sqlkit.tasks.zipper.repair import Key, Repair
@@ -50,6 +50,7 @@ class Execution:
         engine.work_prefix = self._work_name("")
 
     def run_task(self, task: Task, partitions: Sequence[str]) -> None:
+        self._task = task
         rebuild = bool(self.run.parameters.get("rebuild"))
         most = task.batch or len(partitions)
         paced = self.engine.embedded and task.batch is not None and task.period is not None
@@ -315,6 +316,8 @@ class Execution:
             for change in step.changes:
                 if not change.bookkeeping:
                     self._project.require_writable(self.run.connection, change.name)
+            if self.run.action == "run" and step.changes:
+                note_copies(self._task, [change.table for change in step.changes])
             for table, name in self._claims(step).items():
                 with self.journal.phase("claim"):
                     claim(self.engine, table, name)

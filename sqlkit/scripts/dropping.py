@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Replacement
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.project.copied import forget_copied
 from sqlkit.project.made import Made, MadeTable
 from sqlkit.runs.retention import end_undo
 from sqlkit.runs.signatures import require_open
@@ -88,6 +89,7 @@ def remove(context: Context, name: str) -> str:
     if entry.external:
         return f"Dropped {table.short_name}. It was external, so its rows stay for a table of that name."
     end_undo(context.shared.ledger(), context.connection, name)
+    forget_copied(context.opened, name)
     return f"Dropped {table.short_name} and its rows."
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.project.copied import note_copied
 from sqlkit.scripts import settings, specs, writing
 from sqlkit.scripts.context import Context
 from sqlkit.scripts.fitting import as_partition, fitted
@@ -16,9 +17,10 @@ from sqlkit.scripts.statements import Insert
 from sqlkit.scripts.storable import require_storable
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, partition_value
-from sqlkit.sql.tables import SENSITIVE, Column, Table
+from sqlkit.sql.sources import table_names
+from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.written import mark_written
-from sqlkit.tasks.sensitive import sensitive_in
+from sqlkit.tasks.sensitive import Marks, sensitive_in
 from sqlkit.tasks.staging import Staged, Staging
 
 MOST_PARTITIONS = 1_000
@@ -44,8 +46,6 @@ def insert(context: Context, statement: Insert) -> None:
         )
     bare = set() if isinstance(source, pa.Table) else untyped(source, schema)
     _outputs(table, values, filled, schema, bare)
-    if isinstance(source, exp.Query):
-        _warn_of_unmasking(context, table, source, dict(zip(schema.names, filled, strict=True)))
 
     def stage(staging: Staging) -> Staged:
         staging.hold()
@@ -62,19 +62,23 @@ def insert(context: Context, statement: Insert) -> None:
             require_storable(engine, table, new)
         partitions = _partitions(context, staging, table, new, values)
         specs.require_usual_spelling(table, partitions)
+        if isinstance(source, exp.Query):
+            _keep_masked(context, table, source, schema.names, filled)
         return writing.replacing(context, staging, table, new, partitions, append=not statement.overwrite)
 
     writing.write(context, table, stage)
 
 
-def _warn_of_unmasking(context: Context, table: Table, query: exp.Query, into: Mapping[str, Column]) -> None:
-    given = Table("default.sqlkit_given", tuple(Column(name, column.type) for name, column in into.items()))
-    filled = [into[name].name for name in sensitive_in(context.opened, given, query)]
-    if bare := [name for name in filled if name not in sensitive_in(context.opened, table)]:
-        context.note(
-            f"Sensitive values go into {', '.join(bare)}, which {table.short_name} does not mask. "
-            f"Name that in its property {SENSITIVE}."
-        )
+def _keep_masked(
+    context: Context, table: Table, query: exp.Query, outputs: Sequence[str], filled: Sequence[Column]
+) -> None:
+    project = context.opened
+    found = Marks(project).origins(table_names(query), [query], outputs)
+    copied = {c.name.lower(): found[name] for name, c in zip(outputs, filled, strict=True) if name in found}
+    if copied and (bare := copied.keys() - set(map(str.lower, sensitive_in(project, table)))):
+        names = ", ".join(sorted(bare))
+        context.note(f"Sensitive values go into {names}, which {table.short_name} masks from now on.")
+    note_copied(project, table.name, copied)
 
 
 def _require_dynamic_allowed(context: Context, statement: Insert, values: Values) -> None:

@@ -49,7 +49,7 @@ class RollupPage(Struct, frozen=True, forbid_unknown_fields=True):
     rates: dict[str, tuple[str, str]] = {}
     """Labels, and the measures to divide."""
     counts_add_up: bool = False
-    """Each counted value belongs to one day, so the page need not read the lines to find that out."""
+    """Each counted value belongs to one day, so the page checks only the latest lines."""
 
 
 class RollupSpec(TaskSpec, frozen=True, kw_only=True):

@@ -12,6 +12,7 @@ from sqlglot.errors import SqlglotError
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
 from sqlkit.project import Project
+from sqlkit.project.copied import Origin, copied_into, note_copied
 from sqlkit.project.redaction import EVERY_COLUMN, MASK, hiding
 from sqlkit.quality.checks import Finding, word
 from sqlkit.quality.declared import declared_for
@@ -75,6 +76,18 @@ def hiding_run(project: Project, target: str) -> AbstractContextManager[None]:
     return hiding(lambda: Marks(project).in_run(target))
 
 
+def note_copies(task: Task, written: Iterable[Table]) -> None:
+    """Keep masked what a task is about to put into these stored tables, whatever becomes of its SQL."""
+    project = task.project
+    # Parsing every task would slow each run down. Those before this one have noted their own copies.
+    marks = Marks(project, tasks=[task] if task.source_names <= project.tables.keys() else None)
+    sources = task.source_names | ({task.target.name} if isinstance(task, ExtractTask) else set())
+    found = marks.origins(sources, _making(task), task.target.names)
+    found = {project.mapping(task.target).stored_name(name).lower(): each for name, each in found.items()}
+    for table in written if found else ():
+        note_copied(project, table.name, {name: each for name, each in found.items() if table.find(name)})
+
+
 class Marks:
     """The names of sensitive columns, in lower case. Give them to `among`, since they may hold more.
 
@@ -82,9 +95,11 @@ class Marks:
     workspace did not make are looked at too.
     """
 
-    def __init__(self, project: Project, engine: Engine | None = None) -> None:
+    def __init__(
+        self, project: Project, engine: Engine | None = None, tasks: Sequence[Task] | None = None
+    ) -> None:
         self._project, self._engine = project, engine
-        found = read_tasks(project)
+        found = read_tasks(project) if tasks is None else {task.name: task for task in tasks}
         self._tasks = [task for task in found.values() if isinstance(task, Task)]
         self._broken = [name for name, task in found.items() if not isinstance(task, Task)]
         self._marked = {name.lower() for each in project.defined.values() for name in sensitive_columns(each)}
@@ -97,6 +112,18 @@ class Marks:
 
     def in_query(self, query: exp.Expr) -> set[str]:
         return _spread(self.of_all(table_names(query)), [query])
+
+    def origins(
+        self, tables: Iterable[str], trees: Sequence[exp.Expr], outputs: Sequence[str]
+    ) -> dict[str, set[Origin]]:
+        """The outputs that these trees make of sensitive columns of these tables, each with those columns."""
+        found: dict[str, set[Origin]] = {}
+        for table in tables:
+            names, known = self.of(table), self._project.tables.get(table)
+            for column in map(str.lower, among(known.names, names)) if known else names - {EVERY_COLUMN}:
+                for output in among(outputs, _spread({column}, trees)):
+                    found.setdefault(output, set()).add((table, column))
+        return found
 
     def in_run(self, target: str) -> set[str]:
         """In all that a run on this stored table reads, checks and writes."""
@@ -121,6 +148,8 @@ class Marks:
         project = self._project
         defined = [t for t in project.tables.values() if table in (t.name, project.stored_name(t.name))]
         names |= {name.lower() for each in defined for name in sensitive_columns(each)}
+        copied = copied_into(project, project.stored_name(table))
+        names |= {name for name, origins in copied.items() if any(map(self._is_still_marked, origins))}
         if table not in self._own:
             # Nothing says where its rows are from, and it may well be a copy.
             names |= self._marked
@@ -145,6 +174,12 @@ class Marks:
                 if names & (both := {ours.lower(), mapping.stored_name(ours).lower()}):
                     names |= both
         return names
+
+    def _is_still_marked(self, origin: Origin) -> bool:
+        """Taking a column's mark off frees its copies. Dropping the column does not."""
+        table, column = origin
+        known = self._project.tables.get(table)
+        return not (known and known.find(column)) or bool(among([column], self.of(table)))
 
     def _stored(self, engine: Engine, table: str) -> set[str]:
         try:

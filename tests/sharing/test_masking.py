@@ -246,3 +246,37 @@ def test_a_sign_in_holds_for_twelve_hours(monkeypatch):
     monkeypatch.setattr("time.time", lambda: 100 * 3600)
     assert [Sharing().is_recent(hour * 3600) for hour in (100, 88.01, 88)] == [True, True, False]
     assert not Sharing().is_recent(None) and not Sharing(sign_in_hours=1).is_recent(98 * 3600)
+
+
+def test_rows_stay_masked_when_the_sql_that_copied_them_is_gone(ws):
+    viewer = ws.for_visitor(VIEWERS[0])
+    ws.edit("tasks/contacts/select.sql", "upper(phone)", "'withheld'")
+    assert rows(viewer, "select mobile, town from contacts where id = 1") == [(MASK, "north")]
+    shutil.rmtree(ws.root / "tasks/contacts")
+    assert not leaks(rows(viewer, "select * from contacts"))
+    ws.edit("tables/people.sql", "'phone, salary'", "'salary'")
+    assert leaks(rows(viewer, "select * from contacts"))
+
+
+@pytest.mark.parametrize(
+    "select",
+    [
+        "select lower(phone), id from people",
+        "select number, id from renamed",
+        "select * from (select mobile, id from contacts) t",
+        "select city, size from cities union all select phone, id from people",
+        "select p.phone, p.id from people p join cities c on c.city = p.city",
+    ],
+)
+def test_a_scripts_insert_takes_the_mark_along(ws, select):
+    viewer = ws.for_visitor(VIEWERS[0])
+    ws.sql(f"create table spare (text string, n int); insert into spare {select}", write=True)
+    assert leaks(rows(ws, "select * from spare"))
+    seen = rows(viewer, "select * from spare")
+    assert not leaks(seen) and {n for _, n in seen} >= {1, 2}
+
+
+def test_a_dropped_table_leaves_no_mark_to_the_next_of_its_name(ws):
+    made = "create table spare (text string); insert into spare select {} from people where id = 1"
+    ws.sql(f"{made.format('phone')}; drop table spare; {made.format('city')}", write=True)
+    assert rows(ws.for_visitor(VIEWERS[0]), "select * from spare") == [("north",)]

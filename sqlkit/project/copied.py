@@ -1,0 +1,60 @@
+"""The columns into which a write has copied sensitive values.
+
+The rows outlive the SQL that made them, so what is masked cannot be told from today's SQL alone.
+"""
+
+from collections.abc import Mapping, Set
+from pathlib import Path
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
+
+from sqlkit.errors import InputError
+from sqlkit.project.folder import Project
+from sqlkit.project.reading import refuse_newer
+
+FORMAT = 1
+Origin = tuple[str, str]
+"""A table, and a sensitive column of it."""
+
+
+class _Stamp(Struct):
+    format: int
+
+
+class _Copied(_Stamp):
+    columns: dict[str, set[Origin]]
+
+
+def copied_into(project: Project, table: str) -> dict[str, set[Origin]]:
+    """Of a stored table: such columns, each with where its values came from."""
+    path = _path(project, table)
+    try:
+        content = path.read_bytes()
+        refuse_newer(str(path), msgspec.json.decode(content, type=_Stamp).format, FORMAT)
+        return msgspec.json.decode(content, type=_Copied).columns
+    except FileNotFoundError:
+        return {}
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}, a list of sensitive columns, is damaged: {error}.") from None
+
+
+def note_copied(project: Project, table: str, columns: Mapping[str, Set[Origin]]) -> None:
+    """Call it before the write, in the table's turn."""
+    known = copied_into(project, table)
+    both = known | {name: known.get(name, set()) | origins for name, origins in columns.items()}
+    if both != known:
+        path = _path(project, table)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(".new")
+        draft.write_bytes(msgspec.json.encode(_Copied(FORMAT, both), order="sorted"))
+        draft.replace(path)
+
+
+def forget_copied(project: Project, table: str) -> None:
+    _path(project, table).unlink(missing_ok=True)
+
+
+def _path(project: Project, table: str) -> Path:
+    return project.state_folder / "sensitive" / project.connection_name / f"{quote(table, safe='')}.json"
