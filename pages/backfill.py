@@ -5,7 +5,7 @@ import streamlit as st
 from sqlkit.browse.overview import version
 from sqlkit.runs.freshness.status import stored_states, with_running
 from sqlkit.tasks import RollupTask, Task
-from sqlkit.ui import address, colours, layout, links, visit
+from sqlkit.ui import address, colours, layout, links, visit, words
 from sqlkit.ui.backfill import calendar, choosing
 from sqlkit.ui.runs import panel
 
@@ -46,9 +46,8 @@ with picture:
         draw()
     else:
         [whole] = states
-        layout.header(
-            "The whole table", whole.reason, 3, whole.state.capitalize(), colours.OF_STATUS[whole.state]
-        )
+        reason, tone = words.for_page(whole.reason), colours.OF_STATUS[whole.state]
+        layout.header("The whole table", reason, 3, whole.state.capitalize(), tone)
 
 if not panel.show(task.target, task):
     panel.offer_resume(task)

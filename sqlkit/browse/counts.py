@@ -17,13 +17,18 @@ _FIRST_LOOK_DAYS = 31
 
 def daily_only(task: RollupTask, ask: Ask, days: Collection[date]) -> list[str]:
     """The counts that must not be added over `days`: all, unless each counted value belongs to one day."""
-    if not task.counts or len(days) < 2 or task.spec.page.counts_add_up:
+    if not task.counts or len(days) < 2:
         return []
     assert task.period
     partitions = sorted(map(task.period.format, days))
     # Values that recur mostly do so within a month, which spares reading the rest.
-    looks = [partitions[-_FIRST_LOOK_DAYS:], *[partitions] * (len(partitions) > _FIRST_LOOK_DAYS)]
-    return [] if all(_each_on_one_day(task, ask, each) for each in looks) else task.counts
+    adds_up = _each_on_one_day(task, ask, partitions[-_FIRST_LOOK_DAYS:])
+    if task.spec.page.counts_add_up:
+        # The setting may have come with a copy of another task, so the lines overrule it.
+        adds_up = adds_up is not False
+    elif adds_up and len(partitions) > _FIRST_LOOK_DAYS:
+        adds_up = _each_on_one_day(task, ask, partitions)
+    return [] if adds_up else task.counts
 
 
 def with_means(figures: Figures, names: Collection[str], days: int) -> Figures:
@@ -35,7 +40,8 @@ def _mean(count: Number, days: int) -> Decimal:
     return round(Decimal(count) / max(days, 1), 2)
 
 
-def _each_on_one_day(task: RollupTask, ask: Ask, partitions: Sequence[str]) -> bool:
+def _each_on_one_day(task: RollupTask, ask: Ask, partitions: Sequence[str]) -> bool | None:
+    """None if the lines cannot tell."""
     day, counted = build.columns([str(task.partition_column), task.counted[0]])
     counts = {
         "day_count": exp.Count(this=exp.Distinct(expressions=[day.copy()])),
@@ -48,7 +54,9 @@ def _each_on_one_day(task: RollupTask, ask: Ask, partitions: Sequence[str]) -> b
     except CancelledError:
         raise
     except Error:
-        # The table may be readable where its sources are not. A daily mean is true in any case.
+        # The table may be readable where its sources are not.
+        return None
+    if found["value_count"] != found["pair_count"]:
         return False
     # A day whose lines are gone proves nothing.
-    return bool(found["day_count"] == len(partitions) and found["value_count"] == found["pair_count"])
+    return True if found["day_count"] == len(partitions) else None

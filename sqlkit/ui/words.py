@@ -18,10 +18,11 @@ _PLACES = {
     r"`sqlkit doctor` proposes": "the Tables tab of Take over proposes",
     r"`sqlkit load`": "the Import page",
     r"`sqlkit runs` lists": "the Runs page lists",
-    r"`sqlkit adopt \w+ --through DAY`": "the Adopt tab of Take over",
+    r"`sqlkit adopt( \w+)?( --through DAY)?`": "the Adopt tab of Take over",
     r"sqlkit adopt \w+ --through ([\w-]+)": r"adopt through \1, on the Take over page.",
     r",? on the QA page or with `sqlkit reopen`": ", on the Table QA page",
-    r" \(--allow-shrink\)": "",
+    r" \(--(allow-shrink|dry-run)\)": "",
+    r"run it with --downstream": "backfill it with Downstream too",
     r"(?<=\. )the(?= (Tables tab|Import page|Runs page))": "The",
 }
 

@@ -1,8 +1,6 @@
 from datetime import date
 from decimal import Decimal
 
-import pytest
-
 from sqlkit.browse.counts import daily_only, with_means
 from sqlkit.engines import MissingError
 from sqlkit.tasks import read_task
@@ -11,9 +9,9 @@ from tests.browse import small
 DAYS = [date(2021, 1, day) for day in (1, 2, 3, 4)]
 
 
-def counting(workspace, column):
+def counting(workspace, column, vouched=False):
     path = workspace.root / "tasks/sale_daycount/task.toml"
-    text = path.read_text("utf-8").replace("counts_add_up = true", "")
+    text = path.read_text("utf-8").replace("counts_add_up = true", "counts_add_up = true" * vouched)
     path.write_text(text.replace('count = "order_id"', f'count = "{column}"'), "utf-8")
     return read_task(workspace.project(), "sale_daycount")
 
@@ -38,8 +36,11 @@ def test_stores_that_sell_on_several_days_do_not_add_up(own_copy):
     assert daily_only(task, refuse, DAYS[:2]) == task.counts
 
 
-def test_a_task_that_vouches_for_its_counts_is_not_scanned(task_named):
-    assert daily_only(task_named("sale_daycount"), lambda query: pytest.fail("It asked."), DAYS) == []
+def test_a_task_that_vouches_for_its_counts_is_believed_until_its_lines_say_otherwise(own_copy):
+    with_lost_lines = [date(2020, 1, 1), *DAYS]
+    assert daily_only(counting(own_copy, "order_id", vouched=True), own_copy.read, with_lost_lines) == []
+    task = counting(own_copy, "store_id", vouched=True)
+    assert daily_only(task, own_copy.read, with_lost_lines) == task.counts
 
 
 def test_only_the_named_sums_become_means():

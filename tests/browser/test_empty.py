@@ -23,7 +23,9 @@ def test_each_empty_page_leads_to_its_first_rows(app, workspace, tmp_path):
     app.expect_text("Prices in 2016")
 
     app.click("Employee history", "link")
-    app.expect_text("sqlkit load biz_emp FILE")
+    app.click("Import a file into biz_emp", "link")
+    assert app.choices == {"table": "biz_emp"}
+    app.click("Employee history", "link")
     small.load(workspace, "biz_emp", small.CHANGES)
     app.click("Preview the merge")
     app.confirm()

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browse import small
 from tests.browser import harness
+from tests.browser.workbench import drop_file
 from tests.nights import CASE, SWIPES, VIEW
 from tests.support import Bench
 
@@ -103,12 +104,29 @@ def test_a_diff_keeps_its_key(app):
     app.expect_cells("1. Removed")
 
 
+def test_no_table_is_created_from_a_reading_that_nobody_saw(app, workspace, tmp_path):
+    path = tmp_path / "lamps.csv"
+    path.write_text("n,title\n1,desk\n2,floor\n")
+    app.go("import")
+    drop_file(app, path)
+    app.lag(LAG_SECONDS)
+    with app.redrawing():
+        app.main.get_by_role("combobox", name="Header").click()
+        app.page.get_by_role("option", name="None").click()
+        app.button("Create lamps and load 2 rows").click()
+    expect(app.page.get_by_test_id("stToast")).to_contain_text("Not done: Create lamps and load 2 rows")
+    assert "default.lamps" not in workspace.project().tables
+    app.click("Create lamps and load 3 rows")
+    app.expect_status("Done")
+    assert "default.lamps" in workspace.project().tables
+
+
 def test_a_link_to_where_the_tab_has_just_been_is_followed(app):
     app.go("catalog", table=small.ZIPPER)
     with app.redrawing():
         app.main.get_by_role("textbox", name="Search").fill(small.ZIPPER)
         app.page.keyboard.press("Enter")
-    app.click(small.ZIPPER, "link")
+    app.click(f"{small.ZIPPER} Employee", "link")
     app.expect_card("Columns", "7")
 
 
@@ -183,5 +201,5 @@ def test_after_random_choices_every_link_shows_what_its_screen_does(app, workspa
             changed += app.page.url != first_link
             page.goto(app.page.url)
             colleague.drawn()
-            assert (page.url, screen_of(colleague)) == (app.page.url, screen_of(app))
+            assert (colleague.choices, screen_of(colleague)) == (app.choices, screen_of(app)), path
     assert changed >= 10

@@ -1,6 +1,7 @@
 """Sign-in and roles, with an OpenID provider on this machine."""
 
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -103,6 +104,8 @@ def test_an_operator_writes_a_viewer_reads_and_a_stranger_sees_nothing(browser, 
             viewer.confirm()
             assert daily_sales(shop)[0] == 72
             assert (shop.runs()[0].user, shop.runs()[0].parameters["continued_by"]) == (OPERATOR, VIEWER)
+            viewer.expect_text(f"{VIEWER} (begun by {OPERATOR})")
+            viewer.expect_cells(VIEWER)
 
             shop.edit("sqlkit.toml", "*@example.test", "nobody")
             operator.expect_text("has no role here")
@@ -163,14 +166,21 @@ def test_no_page_of_a_read_only_app_shows_a_sensitive_value(browser, tmp_path):
         ("runs", {"run": run.id}),
         ("diff", {"run": run.id}),
     ]
+    downloads = []
     with harness.serve(ws.root, flags=["--read-only"]) as address, harness.open_app(browser, address) as app:
         for page, choices in pages:
             app.go(page, **choices)
             app.expect_cells(MASK)
             assert SECRET.lower() not in app.main.text_content().lower(), page
-            if choices.get("view") == "everyone":
-                downloaded = app.download("CSV").decode()
-                assert MASK in downloaded and not leaks(downloaded)
+            for name in ("CSV", "Cells as CSV"):
+                if app.page.get_by_role("button", name=re.compile(f"download {name}$")).count():
+                    downloads.append(app.download(name).decode())
+        app.go("qa", table="people")
+        for tab in ("Columns", "Heat map", "Rules", "Sign off"):
+            app.tab(tab)
+            assert not leaks(app.main.inner_html()), tab
+        assert not leaks(app.download("HTML report").decode())
+    assert [MASK in text and not leaks(text) for text in downloads] == [True] * 3
 
 
 def test_streamlit_itself_does_not_serve_an_open_app_to_others(ws):

@@ -1,12 +1,16 @@
 """What a page says is so, and it leads on to the next step."""
 
+from zoneinfo import ZoneInfo
+
 import pytest
 from playwright.sync_api import expect
 
 from sqlkit.runs.records import now
+from sqlkit.schedules import set_paused, upcoming
 from sqlkit.schedules.store import Firing, opened
 from tests.browse import small
 from tests.browse.test_counts import counting
+from tests.browser import harness
 from tests.browser.test_runs import deliver, sales, table_taken
 from tests.browser.workbench import run
 
@@ -16,7 +20,7 @@ pytestmark = pytest.mark.browser
 def test_a_count_of_values_that_recur_is_a_daily_mean(app, workspace):
     path = workspace.root / "tasks/sale_daycount/task.toml"
     sound = path.read_bytes()
-    counting(workspace, "store_id")
+    counting(workspace, "store_id", vouched=True)
     rebuilt = workspace.run("sale_daycount", start="2021-01-01", end="2021-01-04")
     try:
         # 1, 1, 2 and 2 stores on the four days, and 4 different ones in all.
@@ -50,6 +54,44 @@ def test_a_negative_bar_keeps_clear_of_its_name_and_its_figure(app, workspace):
     )
     bar = chart.locator(".point path").last.bounding_box()
     assert name["x"] + name["width"] <= bar["x"] + 1 and bar["x"] + bar["width"] <= figure["x"] + 1
+
+
+def test_a_corrected_day_waits_and_is_the_one_offered(app, workspace):
+    small.load(workspace, "biz_emp", [small.change("2021-01-04", "11", "Bob", "director")])
+    app.go("history", view="merge")
+    app.expect_card("Waiting", "1 day")
+    assert app.date("From") == app.date("To") == "2021-01-04"
+    app.click("Preview the merge")
+    app.expect_cells("director")
+    app.confirm()
+    app.expect_card("Waiting", "Nothing")
+    assert {each["state"] for each in workspace.status("employee_zipper")} == {"done"}
+
+
+def test_the_run_in_the_way_of_an_undo_is_named_in_place_of_the_button(app, workspace):
+    runs = []
+    for price in (1, 2):
+        deliver(workspace, "2021-04-01", price)
+        runs.append(workspace.run("sale_daycount", "2021-04-01").id)
+    app.go("runs", run=runs[0])
+    app.expect_text(f"Undo run {runs[1]} first.")
+    assert not app.button("Undo").count()
+    workspace.undo(runs[1])
+    app.expect_text("Possible until")
+    app.undo()
+    assert sales(workspace, "2021-04-01") == []
+
+
+def test_times_are_on_the_browsers_clock_and_name_its_zone(browser, address, workspace):
+    zone = "Asia/Kolkata"
+    set_paused(workspace.project(), ["stock_reload"], False)
+    [due] = (each.next for each in upcoming(workspace.project()) if not each.paused)
+    try:
+        with harness.open_app(browser, address, timezone_id=zone) as app:
+            app.go()
+            app.expect_text(f"{due.astimezone(ZoneInfo(zone)):%Y-%m-%d %H:%M} UTC+05:30")
+    finally:
+        set_paused(workspace.project(), ["stock_reload"], True)
 
 
 def test_an_undone_run_can_be_unpinned_and_its_firing_says_so(app, workspace):

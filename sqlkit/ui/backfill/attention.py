@@ -29,14 +29,16 @@ def show_tasks(states: Mapping[str, Sequence[PartitionStatus]], problems: Mappin
         with st.container(gap=None):
             label = f"**{words.plain(name)}** {' '.join(badges)}"
             st.page_link("pages/backfill.py", label=label, query_params=_link(name))
-            st.caption(words.plain(f"{last.partition}{': ' * bool(last.partition)}{last.reason[:200]}"))
+            reason = words.for_page(last.reason)[:200]
+            st.caption(words.plain(f"{last.partition}{': ' * bool(last.partition)}{reason}"))
     if len(listed) > _MOST_LISTED:
         st.caption(f"And {words.counted(len(listed) - _MOST_LISTED, 'more task')}; the graph shows them all.")
     if problems:
         with st.expander(
             f"{words.counted(len(problems), 'task')} could not be looked at", icon=":material/warning:"
         ):
-            st.markdown(words.plain("\n".join(f"{name}: {problem}" for name, problem in problems.items())))
+            lines = (f"{name}: {words.for_page(problem)}" for name, problem in problems.items())
+            st.markdown(words.plain("\n".join(lines)))
     elif not listed:
         st.markdown(":green[:material/check_circle:] Nothing is stale, failed or missing.")
 

@@ -107,7 +107,7 @@ def show_reasons(states: Sequence[PartitionStatus]) -> None:
             "Partition": each.partition or "The whole table",
             "State": each.state.capitalize(),
             "Rows": "" if each.rows is None else f"{each.rows:,}",
-            "Reason": each.reason,
+            "Reason": words.for_page(each.reason),
         }
         for each in listed
     ]

@@ -33,7 +33,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
             layout.empty(
                 f"{source} has no change rows", "Load a full extract, then each day's changes.", command
             )
-        links.page("import_file", "Import a file", icon=":material/upload_file:")
+        links.importing(task.source.short_name)
         panel.show(task.target)
         return
     ledger = visit.workspace().ledger
@@ -55,7 +55,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
         small=True,
     )
     if told := next((each for each in due if each.state != "missing"), None):
-        st.caption(words.plain(f"{start(told.partition)} is {told.state}. {told.reason}"))
+        st.caption(words.plain(f"{start(told.partition)} is {told.state}. {words.for_page(told.reason)}"))
     suggested = waiting or [max([*days, state.through or ""])]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first = choices.day("From", "from", start(suggested[0]), width=160)

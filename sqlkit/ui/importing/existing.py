@@ -10,7 +10,7 @@ from sqlkit.loading import ReadOptions
 from sqlkit.loading.importing import matching
 from sqlkit.loading.importing.parsed import Parsed
 from sqlkit.sql.tables import Table, full_name, short_name
-from sqlkit.ui import layout, visit, words
+from sqlkit.ui import choices, layout, visit, words
 from sqlkit.ui.importing.upload import Upload, worded
 from sqlkit.ui.runs import panel
 from sqlkit.ui.warehouse import undefined_tables
@@ -21,7 +21,7 @@ _LEFT_OUT = "(left out)"
 def likeliest_table(parsed: Parsed) -> Table | None:
     """The one that the link names, or else the one that has the file's columns."""
     tables = list(visit.workspace().project().tables.values())
-    linked = st.query_params.get("table", "").lower()
+    linked = choices.given().get("table", "").lower()
     named = (table for table in tables if linked in (table.name, table.short_name))
     return next(named, None) or matching.likeliest(parsed, tables)
 
@@ -100,14 +100,14 @@ def fits(upload: Upload, parsed: Parsed, table: Table, options: ReadOptions) -> 
 
 
 def _matches(parsed: Parsed, table: Table, key: str) -> tuple[str, ...]:
-    usual, choices = matching.match(parsed, table), [_LEFT_OUT, *table.names]
+    usual, offered = matching.match(parsed, table), [_LEFT_OUT, *table.names]
     title = f"Columns: {sum(map(bool, usual))} of {len(usual)} matched by themselves"
     with st.expander(title, expanded=not all(usual)), st.container(horizontal=True):
         chosen = [
             st.selectbox(
                 words.plain(heading or f"Column {number}"),
-                choices,
-                choices.index(name or _LEFT_OUT),
+                offered,
+                offered.index(name or _LEFT_OUT),
                 key=f"import_match_{number}_{heading}_{key}",
                 width=190,
                 persist_state="page",

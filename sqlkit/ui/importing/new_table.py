@@ -61,7 +61,11 @@ def show(upload: Upload, parsed: Parsed) -> None:
 
     panel.show_refusal("run")
     label = f"Create {table.short_name} and load {words.counted(parsed.cells.count, 'row')}"
-    panel.start_button(words.plain(label), create_and_load, panel.write_refusal(table), ":material/add:")
+    # Another file, or another way to read it, gives columns and rows that the user has not seen.
+    covers = upload.key, parsed.options
+    panel.start_button(
+        words.plain(label), create_and_load, panel.write_refusal(table), ":material/add:", covers
+    )
 
 
 def _chosen_table(proposal: Proposal, file: str) -> Table:

@@ -80,9 +80,8 @@ def _spelt(value: object) -> str:
         return value if value and value == value.strip() else f"'{value}'"
     if isinstance(value, float):
         return f"{value:,.15g}"
-    return (
-        f"{value:,}" if isinstance(value, int | Decimal) and not isinstance(value, bool) else as_text(value)
-    )
+    # A whole number may be a year or an id.
+    return f"{value:,}" if isinstance(value, Decimal) and "." in str(value) else as_text(value)
 
 
 def _share(share: float | None, of: str = "") -> str:

@@ -11,7 +11,7 @@ from sqlkit.ui import layout, visit, words
 
 _SHOWN = 20
 _WATCH_SECONDS = 3
-_WIDTHS = (2.1, 4.8, 1.4, 5.5, 1.8)
+_WIDTHS = (3.2, 4.4, 1.4, 5, 1.8)
 _COLOURS: dict[str, Literal["green", "red", "orange"]] = {
     "done": "green",
     "failed": "red",
@@ -24,12 +24,12 @@ _COLOURS: dict[str, Literal["green", "red", "orange"]] = {
 def show() -> None:
     workspace = visit.workspace()
     found = firings(workspace.project(), _SHOWN)
-    layout.section("Last firings", "The newest first, each in its own time zone." if found else "")
+    layout.section("Last firings", "The newest first." if found else "")
     if not found:
         layout.empty("Nothing has fired yet", "Unpause a schedule, and its firings appear here.")
     for firing in found:
         due, what, state, message, link = st.columns(_WIDTHS)
-        due.markdown(f"{firing.due:%Y-%m-%d %H:%M}")
+        due.markdown(words.minute(firing.due))
         what.markdown(f"**{words.plain(firing.task)}** {words.plain(firing.partition)}")
         if undo := _undone_by(firing):
             state.badge("Undone", color="gray")

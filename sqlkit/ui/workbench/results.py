@@ -61,7 +61,7 @@ def _show_error(job: Job) -> None:
     if isinstance(job.error, CancelledError):
         st.info(f"Cancelled after {words.duration(job.seconds)}.{kept}", icon=":material/cancel:")
     elif job.error:
-        cause = getattr(job.error, "cause", None) or str(job.error)
+        cause = words.for_page(getattr(job.error, "cause", None) or str(job.error))
         # The runner names the command line's flags.
         cause = cause.replace("(--write)", "(see the Write switch)").replace(
             "--allow-shrink", "Allow shrinking"
