@@ -46,6 +46,16 @@ def test_what_the_engine_would_refuse_is_listed(ws):
     )
 
 
+def test_what_a_cluster_would_refuse_is_listed(ws):
+    settings = (ws.root / "sqlkit.toml").read_text()
+    ws.write("sqlkit.toml", f'{settings}\n[connections.far]\nengine = "trino"\nhost = "127.0.0.1"\n')
+    ws.write("queries/q.sql", "select 1,\npercentile_approx(length(emp_id), 0.5) from biz_emp")
+    require(ws)
+    [fault] = validate(ws.root, "far")
+    assert (fault.file, fault.line) == ("queries/q.sql", 2)
+    assert "percentile_approx() is not known to give Hive's answer on Trino" in fault.message
+
+
 def test_every_fault_is_listed_with_its_line(ws):
     new_task(ws.project(), "mine")
     ws.write("queries/q.sql", "select emp_id,\n  emp_nmae\nfrom biz_emp e\njoin nowhere n on e.nope = n.x")

@@ -42,6 +42,8 @@ class Expressions:
         self._analysis, self._target, self._scope, self._subquery = analysis, analysis.target, scope, subquery
         self.known = known
         """The columns, keys and outputs, by their SQL for DuckDB."""
+        self.key_columns: dict[str, str] = {}
+        """Likewise, the keys that the FROM clause computes."""
 
     def value(self, node: exp.Expr) -> Value:
         with blamed(node):
@@ -50,7 +52,7 @@ class Expressions:
             value = self._target.constant(hives) or self._written(node, hives.type)
             if value.type != hives.type:
                 raise self._unknown(node)
-            return replace(hives, sql=value.sql)
+            return replace(hives, sql=self.key_columns.get(hives.sql, value.sql))
 
     def condition(self, node: exp.Expr) -> str:
         return self._target.read("boolean", self.value(node)).sql

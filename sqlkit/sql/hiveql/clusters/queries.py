@@ -57,16 +57,11 @@ _SPARK_HINTS = ("mapjoin", "broadcast")
 class Queries:
     def __init__(self, analysis: Analysis, target: Target) -> None:
         self._analysis, self._target, self._name = analysis, target, target.name
+        self._shown: exp.Expr | None = None
 
     def whole(self, node: exp.Expr, is_shown: bool) -> str:
-        sql, outputs = self._query(node, ChainMap()), self._analysis.outputs[id(node)]
-        if not is_shown or not any(each.value.padded for each in outputs):
-            return sql
-        # A char is shown with its padding.
-        values = [
-            f"rpad(c{n}, {f.value.padded}, ' ')" if f.value.padded else f"c{n}" for n, f in enumerate(outputs)
-        ]
-        return self._by_place(values, outputs, sql)
+        self._shown = node if is_shown else None
+        return self._query(node, ChainMap())
 
     def _query(self, node: exp.Expr, outer: ChainMap[str, Value]) -> str:
         if isinstance(node, exp.Subquery):
@@ -118,32 +113,43 @@ class Queries:
             sides.append(f"({sql})")
         sql = f" {node.key.upper()}{'' if node.args.get('distinct') else ' ALL'} ".join(sides)
         self._add(scope.fields, expressions)
-        return f"SELECT * FROM ({sql}) AS {self._name(scope.fields[0].table)}"
+        padded = node is self._shown and any(each.value.padded for each in scope.fields)
+        listed = self._listed(node, scope.fields, expressions) if padded else "*"
+        return f"SELECT {listed} FROM ({sql}) AS {self._name(scope.fields[0].table)}"
 
     def _select(self, node: exp.Select, scope: Scope, expressions: Expressions) -> str:
         self._only(node, "with_", *_CLAUSES, *_ENDINGS)
         source, conditions = self._from(node, scope, expressions)
         outputs, first = self._analysis.outputs[id(node)], node.expressions[0]
         generator = first.this if isinstance(first, exp.Alias | exp.Aliases) else first
+        if where := node.args.get("where"):
+            conditions.append(expressions.condition(where.this))
         if isinstance(generator, exp.Anonymous) and generator.name.lower() in GENERATORS:
             source += self._lateral(generator, "_generated", outputs, False, expressions)
         else:
             self._add_keys(node, expressions)
+            source += self._key_columns(scope, expressions)
             for each in node.expressions:
                 if hives := self._analysis.values.get(id(each.unalias())):
                     value = expressions.value(each.unalias())
                     expressions.known.setdefault(hives.sql, value)
-        if where := node.args.get("where"):
-            conditions.append(expressions.condition(where.this))
-        listed = ", ".join(
-            f"{self._output(expressions.known[f.value.sql])} AS {self._name(f.name)}" for f in outputs
-        )
+        listed = self._listed(node, outputs, expressions)
         clauses = [
             f"SELECT{self._hint(node)}{' DISTINCT' * bool(node.args.get('distinct'))} {listed} {source}",
             f"WHERE {' AND '.join(conditions)}" if conditions else "",
             self._group_by(node, scope, expressions),
         ]
         return " ".join(filter(None, clauses))
+
+    def _listed(self, node: exp.Expr, outputs: Sequence[Field], expressions: Expressions) -> str:
+        listed = []
+        for each in outputs:
+            sql = self._output(expressions.known[each.value.sql])
+            # A char is shown with its padding. A query around this one to add it would lose the order.
+            if each.value.padded and node is self._shown:
+                sql = f"rpad({sql}, {each.value.padded}, ' ')"
+            listed.append(f"{sql} AS {self._name(each.name)}")
+        return ", ".join(listed)
 
     def _output(self, value: Value) -> str:
         # Trino gives a constant a length, and stores no text of length 0.
@@ -296,6 +302,17 @@ class Queries:
                 # The translator wraps a constant.
                 expressions.known[f"coalesce({hives.sql})"] = replace(value, sql=expressions.key(key))
 
+    def _key_columns(self, scope: Scope, expressions: Expressions) -> str:
+        """Trino takes only columns as keys of GROUPING SETS, so this joins each other key on as one."""
+        target, sql = self._target, ""
+        for n, key in enumerate(scope.keys if scope.has_sets and not target.is_spark else ()):
+            if not target.is_name((value := expressions.known[key]).sql):
+                items = Value(target.array([self._output(value)]), pa.list_(value.type))
+                sql += self._unnest(items, f"_key{n}", False, 1)
+                column = expressions.key_columns[key] = f"{self._name(f'_key{n}')}.{self._name('_0')}"
+                expressions.known[key] = replace(value, sql=column)
+        return sql
+
     def _group_by(self, node: exp.Select, scope: Scope, expressions: Expressions) -> str:
         def listed(keys: Sequence[str]) -> str:
             return ", ".join(dict.fromkeys(expressions.known[key].sql for key in keys))
@@ -303,13 +320,6 @@ class Queries:
         sql = f"GROUP BY {listed(scope.keys)}" if scope.keys else ""
         conditions = [expressions.condition(node.args["having"].this)] if node.args.get("having") else []
         if scope.has_sets:
-            if not self._target.is_spark and not all(
-                self._target.is_name(listed([key])) for key in scope.keys
-            ):
-                with blamed(node.args["group"]):
-                    raise self._target.unknown(
-                        "a key of GROUPING SETS, ROLLUP or CUBE that is no column of a table or a subquery"
-                    )
             sql = f"GROUP BY GROUPING SETS ({', '.join(f'({listed(keys)})' for keys in scope.sets)})"
             # Of no rows at all, Hive makes no total.
             conditions.append("count(*) > 0")
