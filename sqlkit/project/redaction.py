@@ -19,7 +19,8 @@ from sqlkit.sql.tables import sensitive_columns
 
 MASK = "••••••"
 EVERY_COLUMN = "*"
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 _Names = Callable[[], frozenset[str]]
 _hidden: ContextVar[_Names] = ContextVar("hidden", default=frozenset)
 

@@ -62,8 +62,8 @@ class ViewTask(Task):
         """The view's SQL. Engines respell it, so an alias in it says which one they hold."""
         query = self.project.with_views(self.project.mapped_query(self.select.bind({})))
         dialect = self.select.dialect
-        marked = build.select([exp.Star()], query)
-        marked = with_native_text(marked, dialect, lambda part: part.sql(dialect, identify=True))
+        rows = build.select([exp.Star()], query)
+        marked = with_native_text(rows, dialect, lambda part: part.sql(dialect, identify=True))
         digest = hashed(self._stamped(marked.sql(dialect)))
         marked.args["from_"].this.set("alias", exp.TableAlias(this=exp.to_identifier(VIEW_MARK + digest)))
         return ("" if dialect == HIVE else f"-- dialect: {dialect}\n") + marked.sql(dialect, identify=True)

@@ -146,7 +146,7 @@ def _moment(value: exp.Expr, tables: Mapping[str, Table]) -> Moment:
     if source is None or has_partition(value):
         return Moment(None)
     bare = value.transform(lambda n: build.column(n.name) if isinstance(n, exp.Column) else n)
-    return Moment(bare, source, value.parent_select and value.parent_select.meta_get(WRITTEN))
+    return Moment(bare, source, value.parent_select.meta_get(WRITTEN) if value.parent_select else None)
 
 
 def _written(select: exp.Select, origin: str | None) -> exp.Select:
@@ -189,7 +189,7 @@ def _gives_rows(select: exp.Select) -> bool:
 
 def _partition_tests(select: exp.Select) -> Iterator[tuple[exp.Expr, exp.Expr | None]]:
     """The values that must equal something made of the partition, or lie between two such things."""
-    above, below = [], []
+    above, below = list[exp.Expr](), list[exp.Expr]()
     for low, high, strict in (pair for each in conditions_on(select, select) for pair in _pairs(each)):
         for value, bound, bounded in ((low, high, below), (high, low, above)):
             if has_partition(bound) and not _names(bound) and _names(value) and not has_partition(value):

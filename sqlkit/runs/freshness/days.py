@@ -49,7 +49,7 @@ def timeline(contents: Contents, zipper: ZipperTask) -> Timeline:
         steps = contents.ask(versions.query(zipper, "version_steps").bind(values, tables)).to_pylist()
         found, count, total = {}, 0, 0
         for day, sign, more, more_total in sorted(
-            (_digits(d), *rest) for d, *rest in map(dict.values, steps)
+            (_digits(day), sign, more, more_total) for day, sign, more, more_total in map(dict.values, steps)
         ):
             count, total = count + sign * more, total + sign * int(more_total)
             found[day] = f"{count}:{total}"
