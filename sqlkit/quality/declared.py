@@ -1,6 +1,7 @@
 """The checks that users declare for a table: lines in `checks/TABLE.toml`, or SQL in `checks/TABLE/`."""
 
 import difflib
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -38,6 +39,11 @@ _NEVER_READ = (
         for ending in ("hql", "yml", "yaml", "toml.txt", "sql.txt")
     ),
 )
+# Any other file there that reads like a check was meant as one.
+_SEARCHED = ("[Cc]heck/**/*", "[Cc]hecks/**/*", "checks.*", "tasks/**/*")
+_LIKE_A_CHECK = re.compile(rb"^\s*(--\s*(block|warn|shrink)\s*:|\[(block|warn)[].])", re.M | re.I)
+_SET_ASIDE = re.compile(r"(^|/)[._#]|\.(md|rst|sql.+|toml.+)$", re.I)
+_HEAD_BYTES = 4_096
 _MISPLACED = (
     f"it guards nothing here. Lines belong in {FOLDER}/TABLE.toml, and SQL in {FOLDER}/TABLE/NAME.sql."
 )
@@ -102,9 +108,7 @@ def unused_files(project: Project, exists: Callable[[str], bool]) -> dict[str, s
 
     `exists` is asked of the names that the workspace's files do not define.
     """
-    found = {
-        project.origin(path): _MISPLACED for pattern in _NEVER_READ for path in project.root.glob(pattern)
-    }
+    found = dict.fromkeys(map(project.origin, _misplaced(project)), _MISPLACED)
     undefined = {path: name for path, name in declarations(project).items() if name not in project.tables}
     known = {*project.tables, *project.views, *task_targets(project)} if undefined else set()
     optional = {name for path, name in undefined.items() if path.is_file() and _read(project, path).optional}
@@ -119,6 +123,22 @@ def unused_files(project: Project, exists: Callable[[str], bool]) -> dict[str, s
         elif name not in optional and not exists(name):
             found[project.origin(path)] = _why_unused(name, known)
     return found
+
+
+def _misplaced(project: Project) -> Iterator[Path]:
+    root = project.root
+    yield from (path for pattern in _NEVER_READ for path in root.glob(pattern))
+    declared = declarations(project)
+    tasks = [folder for folder in project.task_folders().values() if (folder / "task.toml").is_file()]
+    read = [path for path in declared if path.is_file()]
+    for folder in (*declared, *(task / FOLDER for task in tasks)):
+        read += project.sql_paths(folder)
+    for path in {path for pattern in _SEARCHED for path in root.glob(pattern)}.difference(read):
+        if path.is_file() and not _SET_ASIDE.search(path.relative_to(root).as_posix()):
+            with suppress(OSError), path.open("rb") as file:
+                # Some file systems read Checks/ as checks/.
+                if _LIKE_A_CHECK.search(file.read(_HEAD_BYTES)) and not any(map(path.samefile, read)):
+                    yield path
 
 
 def _why_unused(name: str, tables: Collection[str]) -> str:

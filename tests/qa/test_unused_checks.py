@@ -49,6 +49,26 @@ def test_a_file_that_guards_nothing_stops_the_run(ws, name, cause):
     assert f"{name}: " in message and cause in message
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        *((name, RULE) for name in ("checks/totals", "checks/totals.tml", "check/totals.toml")),
+        *((f"checks/totals/{name}", SQL) for name in ("sign", "money/sign.sql")),
+        *((f"tasks/{name}", SQL) for name in ("fill/checks.sql", "fill/tests/a.sql", "moved/checks/a.sql")),
+    ],
+)
+def test_so_does_one_that_reads_like_a_check_in_any_other_place(ws, name, text):
+    ws.write(name, text)
+    assert f"{name}: it guards nothing here" in refusal(ws.run, "fill").message
+
+
+def test_notes_and_files_that_are_set_aside_stop_nothing(ws):
+    for name in ("README.md", "_totals.toml", "totals.toml.bak", "totals.toml~", "_old/sign.sql"):
+        ws.write(f"checks/{name}", RULE)
+    ws.write("tasks/fill/scratch.sql", "select 1")
+    assert ws.run("fill").added == 1
+
+
 def test_a_preview_is_not_confirmed_past_such_a_file(ws):
     preview = ws.run("fill", dry_run=True)
     ws.write("checks/totls.toml", RULE)
