@@ -1,6 +1,6 @@
-"""The columns into which a write has copied sensitive values.
+"""The columns into which a write has put sensitive values.
 
-The rows outlive the SQL that made them, so what is masked cannot be told from today's SQL alone.
+The rows outlive the SQL and the DDL that made them, so today's files alone cannot tell what to mask.
 """
 
 from collections.abc import Mapping, Set
@@ -14,7 +14,8 @@ from sqlkit.errors import InputError
 from sqlkit.project.folder import Project
 from sqlkit.project.reading import refuse_newer
 
-FORMAT = 1
+COPIED_FORMAT = 1
+FOLDER = "sensitive"
 Origin = tuple[str, str]
 """A table, and a sensitive column of it."""
 
@@ -29,10 +30,13 @@ class _Copied(_Stamp):
 
 def copied_into(project: Project, table: str) -> dict[str, set[Origin]]:
     """Of a stored table: such columns, each with where its values came from."""
-    path = _path(project, table)
+    return read_copied(_path(project, table))
+
+
+def read_copied(path: Path) -> dict[str, set[Origin]]:
     try:
         content = path.read_bytes()
-        refuse_newer(str(path), msgspec.json.decode(content, type=_Stamp).format, FORMAT)
+        refuse_newer(str(path), msgspec.json.decode(content, type=_Stamp).format, COPIED_FORMAT)
         return msgspec.json.decode(content, type=_Copied).columns
     except FileNotFoundError:
         return {}
@@ -48,7 +52,7 @@ def note_copied(project: Project, table: str, columns: Mapping[str, Set[Origin]]
         path = _path(project, table)
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(".new")
-        draft.write_bytes(msgspec.json.encode(_Copied(FORMAT, both), order="sorted"))
+        draft.write_bytes(msgspec.json.encode(_Copied(COPIED_FORMAT, both), order="sorted"))
         draft.replace(path)
 
 
@@ -57,4 +61,4 @@ def forget_copied(project: Project, table: str) -> None:
 
 
 def _path(project: Project, table: str) -> Path:
-    return project.state_folder / "sensitive" / project.connection_name / f"{quote(table, safe='')}.json"
+    return project.state_folder / FOLDER / project.connection_name / f"{quote(table, safe='')}.json"

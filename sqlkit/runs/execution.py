@@ -25,7 +25,7 @@ from sqlkit.sql.tables import Table, short_name, type_name
 from sqlkit.tasks import Task, ZipperTask, defined_tables, read_task
 from sqlkit.tasks.changes import Change, Status
 from sqlkit.tasks.landed import is_landing
-from sqlkit.tasks.sensitive import masked_findings, note_copies
+from sqlkit.tasks.sensitive import copied_by, masked_findings, note_sensitive
 from sqlkit.tasks.staging import Staged, Staging, has_changed
 from sqlkit.tasks.storing import written_table
 from sqlkit.tasks.zipper.repair import Key, Repair
@@ -179,6 +179,8 @@ class Execution:
     def _stage_task(
         self, task: Task, partitions: Sequence[str], rebuild: bool, staging: Staging, step: Step
     ) -> Staged:
+        if self._shadowing or self._preview:
+            step.sensitive = list(copied_by(task))
         if self._shadowing:
             return task.shadow(staging, partitions)
         return self._recorded(
@@ -316,8 +318,9 @@ class Execution:
             for change in step.changes:
                 if not change.bookkeeping:
                     self._project.require_writable(self.run.connection, change.name)
-            if self.run.action == "run" and step.changes:
-                note_copies(self._task, [change.table for change in step.changes])
+            if step.changes and self.run.action != "undo":
+                task = self._task if self.run.action == "run" else None
+                note_sensitive(self._project, [change.table for change in step.changes], task)
             for table, name in self._claims(step).items():
                 with self.journal.phase("claim"):
                     claim(self.engine, table, name)

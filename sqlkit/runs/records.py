@@ -96,6 +96,8 @@ class Step(Struct, omit_defaults=True):
     builds: list[Build] = []
     added_columns: dict[str, list[str]] = {}
     """Per table, those that the write adds, and its undo takes back."""
+    sensitive: list[str] = []
+    """The columns of a preview or a shadow that its task, as it was then, made of sensitive ones."""
 
     @property
     def writes(self) -> bool:

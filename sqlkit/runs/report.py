@@ -10,7 +10,7 @@ from sqlkit.engines import Engine
 from sqlkit.quality.checks import Finding, merge
 from sqlkit.quality.diff import Diff, differing_rows
 from sqlkit.runs.records import FileChange, Run, Step
-from sqlkit.sql.tables import Table
+from sqlkit.sql.tables import SENSITIVE, Table
 from sqlkit.tasks.changes import Change
 
 ROWS = "rows"
@@ -122,7 +122,9 @@ class Report:
         """The columns of its kept rows, as tables/ calls them."""
         first = self.changes[0]
         columns = (replace(c, name=first.our_names.get(c.name, c.name)) for c in first.table.columns)
-        return Table(self.run.target, tuple(columns))
+        table = Table(self.run.target, tuple(columns))
+        sensitive = {name for step in self.steps for name in step.sensitive if table.find(name)}
+        return replace(table, properties={SENSITIVE: ",".join(sorted(sensitive))}) if sensitive else table
 
     @property
     def has_rows(self) -> bool:

@@ -76,16 +76,29 @@ def hiding_run(project: Project, target: str) -> AbstractContextManager[None]:
     return hiding(lambda: Marks(project).in_run(target))
 
 
-def note_copies(task: Task, written: Iterable[Table]) -> None:
-    """Keep masked what a task is about to put into these stored tables, whatever becomes of its SQL."""
+def copied_by(task: Task) -> dict[str, set[Origin]]:
+    """The columns of its target that a task makes of sensitive ones, each with those."""
     project = task.project
-    # Parsing every task would slow each run down. Those before this one have noted their own copies.
-    marks = Marks(project, tasks=[task] if task.source_names <= project.tables.keys() else None)
+    # Parsing every task would slow each run down. Those that have published have noted their own copies.
+    is_enough = task.source_names <= project.tables.keys() and not project.overlays
+    marks = Marks(project, tasks=[task] if is_enough else None)
     sources = task.source_names | ({task.target.name} if isinstance(task, ExtractTask) else set())
-    found = marks.origins(sources, _making(task), task.target.names)
-    found = {project.mapping(task.target).stored_name(name).lower(): each for name, each in found.items()}
-    for table in written if found else ():
-        note_copied(project, table.name, {name: each for name, each in found.items() if table.find(name)})
+    return marks.origins(sources, _making(task), task.target.names)
+
+
+def note_sensitive(project: Project, written: Iterable[Table], task: Task | None) -> None:
+    """Keep masked what is about to go into these stored tables, whatever becomes of the SQL and the DDL."""
+    copied = {}
+    if task:
+        mapping = project.mapping(task.target)
+        copied = {mapping.stored_name(name).lower(): each for name, each in copied_by(task).items()}
+    for table in written:
+        found = {name: set(origins) for name, origins in copied.items() if table.find(name)}
+        for defined in (t for t in project.tables.values() if project.stored_name(t.name) == table.name):
+            for name in sensitive_columns(defined):
+                stored = project.mapping(defined).stored_name(name).lower()
+                found.setdefault(stored, set()).add((defined.name, name.lower()))
+        note_copied(project, table.name, found)
 
 
 class Marks:

@@ -105,6 +105,7 @@ class Base:
             from sqlkit.tasks.sensitive import Marks, among
 
             marks = Marks(Project(self.root, run.connection)).of(run.target)
+            marks |= {name.lower() for step in steps for name in step.sensitive}
             for diff in totalled:
                 for name in among(diff.totals, marks):
                     del diff.totals[name]

@@ -139,11 +139,17 @@ def _newer_duckdb(path):
         database.execute("update sqlkit_meta.format set version = 99")
 
 
+def _newer_json(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text('{"format": 99}')
+
+
 NEWER = {
     "sqlkit.toml": lambda path: path.write_text("format = 99"),
     ".sqlkit/ledger.sqlite": _newer_sqlite,
     ".sqlkit/schedules.sqlite": _newer_sqlite,
-    ".sqlkit/warehouses/local/made.json": lambda path: path.write_text('{"format": 99}'),
+    ".sqlkit/warehouses/local/made.json": _newer_json,
+    f".sqlkit/sensitive/local/{RAW}.json": _newer_json,
     WAREHOUSE: _newer_duckdb,
 }
 
@@ -155,7 +161,7 @@ def test_a_newer_workspace_is_refused_untouched(chain, file, store):
     NEWER[store](chain.root / store)
     before = files_of(chain.root)
     attempts = [lambda: sqlkit.restore(file, chain.root), lambda: Bench(chain.root).backup(f"{file}.2")]
-    if "schedules" not in store:
+    if "schedules" not in store and "sensitive" not in store:
         attempts += [
             lambda: Bench(chain.root).load(RAW, rows),
             lambda: Bench(chain.root).sql("create table own.more (id int)", write=True),

@@ -6,6 +6,7 @@ import duckdb
 import pytest
 from sqlglot import parse_one
 
+import sqlkit
 from sqlkit.browse.visible import require_page
 from sqlkit.browse.workbench.history import History
 from sqlkit.browse.workbench.job import Job
@@ -280,3 +281,26 @@ def test_a_dropped_table_leaves_no_mark_to_the_next_of_its_name(ws):
     made = "create table spare (text string); insert into spare select {} from people where id = 1"
     ws.sql(f"{made.format('phone')}; drop table spare; {made.format('city')}", write=True)
     assert rows(ws.for_visitor(VIEWERS[0]), "select * from spare") == [("north",)]
+
+
+@pytest.mark.parametrize("shadow", [False, True])
+def test_unpublished_rows_stay_masked_when_their_sql_is_edited(ws, shadow):
+    viewer = ws.for_visitor(VIEWERS[0])
+    ws.edit("tasks/contacts/select.sql", "city as town", "phone as town")
+    run = ws.shadow("contacts", DAY) if shadow else ws.run("contacts", DAY, dry_run=True)
+    ws.edit("tasks/contacts/select.sql", "phone as town", "city as town")
+    assert (seen := viewer.diff(None, run=run.id).rows) and not leaks(seen)
+    assert rows(viewer, "select town from contacts where id = 1") == [("north",)]
+
+
+def test_rows_stay_masked_when_their_column_or_table_leaves_the_ddl(ws, tmp_path):
+    ws.edit("tables/people.sql", "phone string", "cell string")
+    ws.edit("tables/people.sql", "'phone, salary'", "'cell, salary'")
+    assert not leaks(rows(ws.for_visitor(VIEWERS[0]), "select * from people"))
+    (ws.root / "tables/people.sql").unlink()
+    ws.backup(tmp_path / "backup.zip")
+    sqlkit.restore(tmp_path / "backup.zip", tmp_path / "restored")
+    for each in (ws, Bench(tmp_path / "restored")):
+        for table in ("people", "contacts"):
+            assert leaks(rows(each, f"select * from {table}"))
+            assert not leaks(rows(each.for_visitor(VIEWERS[0]), f"select * from {table}"))
