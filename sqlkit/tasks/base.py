@@ -125,6 +125,13 @@ class Task(ABC):
     def written_tables(self) -> list[Table]:
         return [self.target]
 
+    @cached_property
+    def written_names(self) -> set[str]:
+        """Every name under which another task's SQL may read what this one writes."""
+        project = self.project
+        stored = {self.stored_target.name, *self.copies, *(t.name for t in self.written_tables if t.kept_for)}
+        return {self.target.name, *stored, *(n for n in project.mapped if project.stored_name(n) in stored)}
+
     @property
     def sql_files(self) -> list[SqlFile]:
         return [check.file for check in self.checks]

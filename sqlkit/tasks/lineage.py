@@ -15,10 +15,8 @@ class Lineage:
         self.errors = {name: error for name, error in found.items() if isinstance(error, InputError)}
         # A task may read its own earlier partitions; that is no cycle.
         self.upstream = {
-            name: [
-                n for n, other in self.tasks.items() if other.target.name in task.source_names and n != name
-            ]
-            for name, task in self.tasks.items()
+            name: [n for n, other in self.tasks.items() if n != name and other.written_names & read]
+            for name, read in ((name, task.source_names) for name, task in self.tasks.items())
         }
 
     def cycle(self) -> list[str]:

@@ -74,7 +74,7 @@ class PartitionTask(SelectTask):
 
     @property
     def copies(self) -> list[str]:
-        return [self.project.stored_name(self._twin.name)] if self.spec.copy_to else []
+        return [self.project.stored_name(self.twin.name)] if self.spec.copy_to else []
 
     def _take_twin(self) -> None:
         spec, setting = self.spec, "source" if self.spec.source else "copy_to"
@@ -88,15 +88,15 @@ class PartitionTask(SelectTask):
         if self.project.stored_name(name) == self.stored_target.name:
             raise self.file.error(setting, f"{setting} must be another table than the target.")
         [day] = self._columns(self.target, [spec.dated_by])
-        self._twin = Twin(name, self.target, self.period, day)
+        self.twin = Twin(name, self.target, self.period, day)
         if spec.copy_to:
             # A copy with no partitions is rewritten whole, and that can be undone only once per run.
             self.batch = None
             return
         unread = self.select.tables - {name}
         self.checks = [check for check in self.checks if not unread & check.file.tables]
-        self.checks.append(self._twin.missing_keys(self.key, self.file.origin))
-        self.select, self._takes_list, self._latest = self._twin.select(self.file.origin), True, None
+        self.checks.append(self.twin.missing_keys(self.key, self.file.origin))
+        self.select, self._takes_list, self._latest = self.twin.select(self.file.origin), True, None
 
     def _stage_copies(
         self, staging: Staging, partitions: Sequence[str], change: Change, new: str
@@ -107,7 +107,7 @@ class PartitionTask(SelectTask):
         # target lacks are in `new` alone.
         lacks_columns = self.project.mapping(self.target).spec.absent
         rows = new if lacks_columns else staging.new_rows(self.target, change)
-        return [self._twin.fill(staging, partitions, rows, self.key)]
+        return [self.twin.fill(staging, partitions, rows, self.key)]
 
     def needed_columns(self) -> list[str]:
         names = [name for name in self.target.names if name != self.partition_column]

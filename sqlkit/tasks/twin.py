@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
+from sqlkit.project import Project
 from sqlkit.quality.checks import Check
+from sqlkit.quality.fingerprint import partition_fingerprints
 from sqlkit.sql import build
 from sqlkit.sql.files import SqlFile
 from sqlkit.sql.periods import Period
@@ -47,7 +50,7 @@ class Twin:
         self, staging: Staging, partitions: Sequence[str], new: build.Source, key: Sequence[str]
     ) -> Change:
         """Replace its rows of these partitions with the target's new ones."""
-        table = self._table(staging)
+        table = self.table(staging.project, staging.engine)
         staging.engine.prepare(written_table(staging.engine, staging.project.mapping(table)), written=True)
         if table.partition_by:
             slice = Slice.of_partitions(table.partition_by[0], partitions)
@@ -67,18 +70,33 @@ class Twin:
             staging.notes.append(f"Its copy, {change.table.short_name}: {counts}.")
         return change
 
+    def differing(self, project: Project, engine: Engine, partitions: Sequence[str]) -> set[str]:
+        """Those whose rows it has otherwise than the target."""
+        table, [by] = self.table(project, engine), self.target.partition_by
+        in_both = {c.name.lower() for c in project.mapping(self.target).present} - {by.lower()}
+        columns = [column for column in project.mapping(table).present if column.name.lower() in in_both]
+        shape = Table(table.name, tuple(columns), partition_by=(by,))
+
+        def rows(side: Table) -> tuple[Table, exp.Query]:
+            label = build.text(build.column(side.partition_by[0])) if table.partition_by else self._partition
+            outputs = [*(build.typed(build.column(c.name), c) for c in columns), build.named(label, by)]
+            return shape, project.resolve(build.select(outputs, side.name, build.is_in(label, partitions)))
+
+        ours, theirs = partition_fingerprints(engine, [rows(self.target), rows(table)])
+        return {partition for partition in partitions if ours.get(partition) != theirs.get(partition)}
+
     @property
     def _partition(self) -> exp.Expr:
         return build.spelt(build.text(build.column(self.day)), self.period)
 
-    def _table(self, staging: Staging) -> Table:
-        table = staging.project.tables.get(self.name) or staging.engine.describe(self.name)
+    def table(self, project: Project, engine: Engine) -> Table:
+        table = project.tables.get(self.name) or engine.describe(self.name)
         if extra := [name for name in table.names if not self.target.find(name)]:
             raise RefusedError(
                 f"A write would blank {', '.join(extra)} of {table.short_name}, which the target lacks. "
                 "Define the table in tables/ without them, and list them under keep in its mapping."
             )
-        if self.name in staging.project.tables:
+        if self.name in project.tables:
             return table
         columns = tuple(self.target.column(name) for name in table.names)
         by = self.target.partition_by if table.partition_by else ()

@@ -165,3 +165,45 @@ def test_two_tasks_of_one_table_keep_their_own_builds(chain):
     rename(chain, "clean", "tidy")
     correct(chain, DAYS[0], 11)
     assert (states(chain, "tidy"), states(chain, "other")) == (["stale", "done", "done"], ["done"] * 3)
+
+
+@pytest.fixture(params=[BY_DAY, "stored as orc"], ids=["by day", "whole"])
+def copied(chain, request):
+    columns = "(day string, amount int)"
+    chain.write(
+        "tables/copied.sql",
+        f"create table own.dated {columns} {BY_DAY}; create table own.twin {columns} {request.param};"
+        f"create table own.read (amount bigint) {BY_DAY}",
+    )
+    task(chain, "dated", "own.dated", "select dt as day, amount from own.raw where dt = ${dt}")
+    chain.configure("dated", 'copy_to = "own.twin"\ndated_by = "day"')
+    chain.run("dated", start=DAYS[0], end=DAYS[1])
+    return chain
+
+
+def test_what_reads_a_tasks_copy_waits_on_that_task_and_is_rebuilt_with_it(copied):
+    task(copied, "read", "own.read", "select sum(amount) as amount from own.twin where day = ${dt}")
+    copied.run("read", DAYS[0])
+    correct(copied, DAYS[0], 11)
+    assert "waits on dated" in wanted(copied, "read")[DAYS[0]]
+    copied.confirm(copied.run("dated", DAYS[0], downstream=True, dry_run=True).id)
+    assert copied.one("select amount from own.read where dt = ${dt}", dt=DAYS[0]) == 11
+
+
+def test_a_partition_is_stale_while_its_copy_has_other_rows(copied):
+    assert states(copied, "dated")[:2] == ["done", "done"]
+    copied.load_rows(
+        "own.twin", [{"day": day, "amount": 10 + n, "dt": day} for n, day in enumerate(DAYS[:2])]
+    )
+    assert states(copied, "dated")[:2] == ["done", "stale"]
+    copied.run("dated", only="stale")
+    assert states(copied, "dated")[:2] == ["done", "done"]
+
+
+def test_what_reads_a_table_by_its_stored_name_is_downstream_too(chain):
+    chain.configure("clean", f'[tables."{CLEAN}"]\nname = "own.theirs"')
+    chain.run("clean", only="missing")
+    chain.edit("tasks/monthly/select.sql", CLEAN, "own.theirs")
+    correct(chain, DAYS[0], 11)
+    chain.run("clean", DAYS[0], downstream=True)
+    assert chain.one(f"select amount from {MONTHLY} where mon = '2021-02'") == 21

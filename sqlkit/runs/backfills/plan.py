@@ -24,8 +24,9 @@ def chain(project: Project, name: str, downstream: bool) -> list[Task]:
         return [task]
     lineage = Lineage(project)
     tasks = lineage.downstream([task.name])
+    names = sorted(name for each in tasks for name in each.written_names)
     written = re.compile(
-        "|".join(rf"\b{re.escape(t.target.name.partition('.')[2])}\b" for t in tasks).encode(), re.I
+        "|".join(rf"\b{re.escape(name.partition('.')[2])}\b" for name in names).encode(), re.I
     )
     # A task with a wrong file must not be passed over if it may read these tables.
     for broken, error in lineage.errors.items():
@@ -53,8 +54,8 @@ class Plan:
     def note_versions(self, task: Task) -> None:
         """Call it before a task runs. What a zipper's run changes is told from its versions."""
         if isinstance(task, ZipperTask) and self._engine.exists(task.stored_target.name):
-            readers = (reader for reader in self.tasks if self._reads(reader, task))
-            if any(self._input(reader, task.target.name).by_date for reader in readers):
+            sources = (source for reader in self.tasks for source in self._sources(reader, task))
+            if any(source.by_date for source in sources):
                 self._timelines[task.name] = timeline(self._contents_of(task.project), task)
 
     def settle(self, task: Task, outcomes: Iterable[Outcome], after: Project) -> None:
@@ -66,8 +67,8 @@ class Plan:
             p for p, status in statuses.items() if status in (*SETTLED, "left alone")
         }
         contents = self._contents_of(after)
-        for reader in (reader for reader in self.tasks if (filled or empty) and self._reads(reader, task)):
-            source = self._input(reader, task.target.name)
+        readers = self.tasks if filled or empty else ()
+        for reader, source in ((each, source) for each in readers for source in self._sources(each, task)):
             if source.by_date:
                 earlier = self._timelines.get(task.name)
                 changed = Survey(reader, contents).with_other_versions(source, self._built(reader), earlier)
@@ -102,22 +103,23 @@ class Plan:
     def _contents_of(self, project: Project) -> Contents:
         return Contents(self._engine, project, self._contents.ledger, trusting=True)
 
-    def _reads(self, task: Task, writer: Task) -> bool:
+    def _sources(self, task: Task, writer: Task) -> list[Input]:
+        """Those of a task's inputs that `writer` fills."""
         # What reads a view is touched by the view's tables, and the view itself never is.
-        return (
-            task is not writer and not isinstance(task, ViewTask) and writer.target.name in sources_of(task)
-        )
+        if task is writer or isinstance(task, ViewTask):
+            return []
+        return [self._input(task, name) for name in sorted(writer.written_names & sources_of(task))]
 
     def _touched(self, task: Task, writer: Task, written: Collection[str]) -> set[str]:
-        if not (written and self._reads(task, writer)):
+        if not written:
             return set()
         key = (task.name, writer.name, frozenset(written))
         if key not in self._known:
-            self._known[key] = self._readers(task, writer, written)
+            found = (self._readers(task, writer, source, written) for source in self._sources(task, writer))
+            self._known[key] = set[str]().union(*found)
         return self._known[key]
 
-    def _readers(self, task: Task, writer: Task, written: Collection[str]) -> set[str]:
-        source = self._input(task, writer.target.name)
+    def _readers(self, task: Task, writer: Task, source: Input, written: Collection[str]) -> set[str]:
         if source.by_date:
             return self._to_build(task, set(within_reach(task, source.by_date, self._built(task), written)))
         if source.role == "dimension":

@@ -85,7 +85,7 @@ class States:
 
     def _writers(self, task: Task, table: str) -> list[Task]:
         tasks = lineage_of(self._project).tasks.values()
-        return [each for each in tasks if each.target.name == table and each.name != task.name]
+        return [each for each in tasks if table in each.written_names and each.name != task.name]
 
     def _possible(self, task: Task) -> set[str]:
         """Its partitions, and those that it will have once the tasks before it have caught up."""

@@ -6,7 +6,7 @@ from datetime import date
 from functools import cache, cached_property, partial
 from typing import Literal
 
-from sqlkit.engines import Engine
+from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import RefusedError
 from sqlkit.quality.fingerprint import NO_ROWS, row_count
 from sqlkit.runs.freshness.builds import builds_of, failures_of, written_by
@@ -18,6 +18,7 @@ from sqlkit.sql.tables import short_name
 from sqlkit.tasks import ExtractTask, Task, ViewTask, ZipperTask
 from sqlkit.tasks.changes import view_mark
 from sqlkit.tasks.extract.outdated import outdated
+from sqlkit.tasks.partition import PartitionTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper import audit
 from sqlkit.tasks.zipper.state import ZipperState, read_state
@@ -94,6 +95,8 @@ class Survey:
                 each.partition for each in found if each.rows and each.partition not in self._builds
             ]
             edited = dict.fromkeys(written_by(self._task, contents.ledger, unrecorded), _NO_RECORD)
+            built = [e.partition for e in found if e.state == "done" and e.partition in self._builds]
+            edited |= self._changed_copies(built)
         found = [
             replace(each, state="stale", reason=edited[each.partition])
             if each.state in ("done", "stale") and each.partition in edited
@@ -192,6 +195,29 @@ class Survey:
         return PartitionStatus(
             partition, "done", "Not built by this task." if self._task.period else "", rows
         )
+
+    def _changed_copies(self, partitions: Sequence[str]) -> dict[str, str]:
+        """Those that a run would write to the task's `copy_to` again, each with the reason."""
+        task, contents = self._task, self._contents
+        if not (isinstance(task, PartitionTask) and task.copies and partitions):
+            return {}
+        project, engine = task.project, contents.engine
+        try:
+            copy = project.stored(task.twin.table(project, engine))
+            engine.prepare(copy)
+        except (MissingError, RefusedError) as error:
+            return dict.fromkeys(partitions, str(error))
+
+        def compare(unknown: Collection[str]) -> dict[str, str]:
+            differing = task.twin.differing(project, engine, sorted(unknown))
+            return {p: f"Its copy, {copy.short_name}, has other rows." * (p in differing) for p in unknown}
+
+        ours, theirs = contents.fingerprints(
+            [(self._product, partitions), (copy, partitions if copy.partition_by else [""])]
+        )
+        stamps = {p: f"{ours.get(p)} {theirs.get(p if copy.partition_by else '')}" for p in partitions}
+        found = contents.worked_out(copy.name, ("copy", self._recipe), stamps, compare)
+        return {partition: reason for partition, reason in found.items() if reason}
 
     def _is_snapshot(self, day: str) -> bool:
         task, state = self._task, self._zipper
