@@ -48,7 +48,7 @@ def failures_of(task: Task, ledger: Ledger) -> dict[str, Failure]:
 
 
 def written_by(task: Task, ledger: Ledger, partitions: Collection[str]) -> set[str]:
-    """Those that a run of this task has written, whether or not it left a record of their sources."""
+    """Those that a run of this task has written without leaving a record of their sources."""
     found, wanted = set[str](), set(partitions)
     runs = ledger.standing_writes(task.project.connection_name, task.stored_target.name) if wanted else []
     runs = [run for run in runs if run.action == "run"]
@@ -57,7 +57,7 @@ def written_by(task: Task, ledger: Ledger, partitions: Collection[str]) -> set[s
         # Its partitions may have been spelt otherwise then.
         with suppress(InputError):
             if wanted.intersection(run.partitions(task.period)):
-                steps = (step for step in ledger.steps(run.id) if step.state == "published")
+                steps = (s for s in ledger.steps(run.id) if s.state == "published" and not s.builds)
                 found.update(o.partition for step in steps for o in step.outcomes if o.status == "changed")
     return found & wanted
 
