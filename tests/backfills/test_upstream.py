@@ -74,6 +74,43 @@ def test_a_partition_that_comes_from_a_column_is_missing_wherever_rows_have_it(l
     assert list(wanted(lamps, "lit")) == [DAYS[1]]
 
 
+@pytest.mark.parametrize(
+    ("rest", "days"),
+    [
+        ("where datediff(lit_at, ${dt}) = 0", ["20"]),
+        ("where datediff(${dt}, lit_at) between 1 and 2", ["21", "22"]),
+        (
+            "where to_date(lit_at) = ${dt} or to_date(ends) = ${dt} or date_add(lit_at, 2) <=> ${dt}",
+            ["20", "22"],
+        ),
+        ("where lit_at rlike '^${dt}'", ["20"]),
+        ("where lit_at >= date_sub(${dt}, 1) and lit_at < ${dt}", ["21"]),
+        ("where lit_at >= '${dt} 06:00' and lit_at < concat(date_add(${dt}, 1), ' 06:00')", ["19"]),
+        ("where date_format(lit_at, 'dd/MM/yyyy') = date_format(${dt}, 'dd/MM/yyyy')", ["20"]),
+        ("where ms / 1000 - unix_timestamp(${dt}, 'yyyy-MM-dd') between 0 and 86399", ["20"]),
+        (
+            "where ms >= unix_timestamp(${dt}, 'yyyy-MM-dd') * 1000 "
+            "and ms < (unix_timestamp(${dt}, 'yyyy-MM-dd') + 86400) * 1000",
+            ["20"],
+        ),
+        ("group by ends having min(to_date(lit_at)) = ${dt}", ["20"]),
+        ("where lit_at < ${dt}", []),
+        ("where month(lit_at) = month(${dt})", []),
+    ],
+)
+def test_so_it_is_however_the_day_is_told(tmp_path, rest, days):
+    (tmp_path / "sqlkit.toml").touch()
+    ws = Bench(tmp_path)
+    ws.write(
+        "tables/t.sql",
+        f"create table a (lit_at string, ends string, ms bigint) {BY_DAY}; create table b (n int) {BY_DAY}",
+    )
+    row = {"lit_at": "2021-02-20 02:00:00", "ends": "9999-12-31", "ms": 1_613_786_400_000, "dt": "2021-02-28"}
+    ws.load_rows("a", [row])
+    task(ws, "b", "b", f"select 1 as n from a {rest}")
+    assert list(wanted(ws, "b")) == [f"2021-02-{day}" for day in (*days, "28")]
+
+
 @pytest.mark.large
 def test_a_backfill_builds_the_partitions_that_its_staged_rows_call_for(lamps):
     task(lamps, "lit", "own.lit", "select lit_at from own.lamps where substr(lit_at, 1, 10) = ${dt}")

@@ -3,7 +3,7 @@
 The queries here are bound with `ANY_PARTITION`, and have their views spelt out.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -16,6 +16,7 @@ from sqlkit.sql.written import WRITTEN
 from sqlkit.tasks import ZipperTask
 
 _COMPARISONS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.EQ, exp.In, exp.Like, exp.Between)
+_MATCHES = (exp.EQ, exp.NullSafeEQ, exp.In, exp.Between, exp.Like, exp.RegexpLike)
 _RESPELLINGS = ("cast", "try_cast", "replace", "regexp_replace", "to_date")
 _AROUND_ROWS = (exp.Query, exp.From, exp.Join, exp.With, exp.CTE)
 VALUE = "sqlkit_value"
@@ -81,17 +82,23 @@ def by_date(query: exp.Query, zipper: ZipperTask, tables: Mapping[str, Table]) -
 def day_probes(query: exp.Query, tables: Mapping[str, Table]) -> list[tuple[exp.Select, exp.Expr | None]]:
     """For each SELECT that takes its partition from a column, a query of that column's values as `VALUE`.
 
-    With it comes what the value must equal, unless it lies in a range.
+    With it comes the test of `VALUE` and the partition, unless a value simply lies in its partition.
     """
     labels = {table.partition_by[0].lower() for table in tables.values() if table.partition_by}
     # A column may be given the name of a partition column.
     labels -= {a.alias.lower() for a in query.find_all(exp.Alias) if not _names(a) <= labels}
     probes = []
     for select in filter(_gives_rows, query.find_all(exp.Select)):
-        tests = list(_partition_tests(select))
-        if not any(equal and _names(value) <= labels for value, equal in tests):
-            derived = ((value, equal) for value, equal in tests if not _names(value) <= labels)
-            probes += [(_probe(select, value, tables), equal) for value, equal in derived]
+        conditions, having = list(conditions_on(select, select)), select.args.get("having")
+        if any(_names(value) <= labels for each in conditions for value, _ in _equalities(each)):
+            continue
+        for tested, grouped in ((conditions, False), (_parts(having.this, exp.And) if having else [], True)):
+            for value, test in _partition_tests(tested):
+                if not _names(value) <= labels:
+                    probe = _probe(select, value, tables, grouped)
+                    if time := _as_time(probe.selects[0].this, test) if test else None:
+                        probe.selects[0].set("this", time)
+                    probes.append((probe, None if time else test))
     return probes
 
 
@@ -187,26 +194,82 @@ def _gives_rows(select: exp.Select) -> bool:
     return True
 
 
-def _partition_tests(select: exp.Select) -> Iterator[tuple[exp.Expr, exp.Expr | None]]:
-    """The values that must equal something made of the partition, or lie between two such things."""
-    above, below = list[exp.Expr](), list[exp.Expr]()
-    for low, high, strict in (pair for each in conditions_on(select, select) for pair in _pairs(each)):
-        for value, bound, bounded in ((low, high, below), (high, low, above)):
+def _parts(condition: exp.Expr, kind: type[exp.Expr]) -> list[exp.Expr]:
+    whole = condition.unnest()
+    return (
+        [p for side in whole.iter_expressions() for p in _parts(side, kind)]
+        if type(whole) is kind
+        else [whole]
+    )
+
+
+def _bounds(condition: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Expr, bool, bool | None]]:
+    """A value, something made of the partition alone, whether that is the greater, and `_pairs`' verdict."""
+    for low, high, strict in _pairs(condition):
+        for value, bound in ((low, high), (high, low)):
             if has_partition(bound) and not _names(bound) and _names(value) and not has_partition(value):
-                if strict is None:
-                    yield value, bound
+                yield value, bound, bound is high, strict
+
+
+def _equalities(condition: exp.Expr) -> list[tuple[exp.Expr, exp.Expr]]:
+    return [(value, bound) for value, bound, _, strict in _bounds(condition) if strict is None]
+
+
+def _partition_tests(conditions: Sequence[exp.Expr]) -> Iterator[tuple[exp.Expr, exp.Expr | None]]:
+    """The values that must match something made of the partition, or lie between two such things."""
+    ends: dict[exp.Expr, dict[bool, exp.Expr]] = {}
+    for condition in filter(has_partition, conditions):
+        if isinstance(condition, exp.Or):
+            for branch in _parts(condition, exp.Or):
+                yield from _partition_tests(_parts(branch, exp.And))
+        elif bounds := list(_bounds(condition)):
+            for value, bound, is_upper, strict in bounds:
+                if strict is not None:
+                    ends.setdefault(value, {})[is_upper] = condition
+                elif bound.is_string and bound.name.removesuffix("%") == ANY_PARTITION:
+                    yield value, None
                 else:
-                    bounded.append(value)
-    yield from ((value, None) for value in dict.fromkeys(above) if value in below)
+                    yield value, _of_value(condition, value)
+        elif isinstance(condition, _MATCHES) and len(values := set(_row_values(condition))) == 1:
+            # Such as datediff(at, ${dt}) = 0.
+            yield (value := values.pop()), _of_value(condition, value)
+    for value, sides in ends.items():
+        if len(sides) == 2:
+            yield value, _of_value(exp.and_(*sides.values()), value)
 
 
-def _probe(select: exp.Select, value: exp.Expr, tables: Mapping[str, Table]) -> exp.Select:
-    """The rows of `select` for every partition at once."""
-    owner = _owner(value.find_all(exp.Column), tables)
+def _row_values(node: exp.Expr) -> Iterator[exp.Expr]:
+    """The largest parts that are made of columns, and not of the partition."""
+    if has_partition(node):
+        yield from (value for part in node.iter_expressions() for value in _row_values(part))
+    elif _names(node):
+        yield node
+
+
+def _of_value(test: exp.Expr, value: exp.Expr) -> exp.Expr:
+    return test.transform(lambda node: build.column(VALUE) if node == value else node)
+
+
+def _as_time(value: exp.Expr, test: exp.Expr) -> exp.Expr | None:
+    """A count of seconds or of milliseconds since 1970, as text."""
+    for call in test.find_all(exp.Anonymous):
+        if call.name.lower().endswith("unix_timestamp") and has_partition(call):
+            unit = build.literal(1000 if call.find_ancestor(exp.Mul) else 1)
+            seconds = exp.Div(this=exp.paren(value), expression=unit)
+            return build.call("from_unixtime", exp.cast(seconds, exp.DType.BIGINT))
+    return None
+
+
+def _probe(select: exp.Select, value: exp.Expr, tables: Mapping[str, Table], grouped: bool) -> exp.Select:
+    """The rows of `select`, or its groups, for every partition at once."""
+    if grouped:
+        outputs = {each.alias.lower(): each.this for each in select.selects if isinstance(each, exp.Alias)}
+        value = outputs.get(value.name.lower(), value) if isinstance(value, exp.Column) else value
+    owner = None if grouped else _owner(value.find_all(exp.Column), tables)
     probe = _written(exp.Select(expressions=[build.named(value.copy(), VALUE)]), select.meta_get(WRITTEN))
     if owner is None:
         whole = select.copy()
-        for part in ("from_", "joins", "laterals", "where"):
+        for part in ("from_", "joins", "laterals", "where", *(["group"] if grouped else [])):
             probe.set(part, whole.args.get(part))
     else:
         # Without its conditions on the partition, a join could multiply the rows by the number of days.

@@ -35,6 +35,7 @@ GUESSED = "?"
 Timeline = list[tuple[str, str]]
 """Each day on which a zipper's versions change, and a fingerprint of those that hold from then on."""
 _DAY = Period("yyyyMMdd")
+_DAY_TEXT = "sqlkit_day"
 _MARGIN = timedelta(days=400)
 _PARTITION = build.literal(ANY_PARTITION)
 
@@ -116,17 +117,20 @@ def derived_periods(contents: Contents, task: Task, inputs: Sequence[Input]) -> 
 
     def work_out(_: Collection[str]) -> dict[str, str]:
         found = set[str]()
+        labels = [label for e in inputs if e.role == "partitions" for label in contents.labels(e.stored)]
         with external_tables(contents.engine, project, task.read_tables):
-            for probe, equal in probes:
+            for probe, test in probes:
                 for text in (each for each in probe.find_all(exp.Literal) if each.is_string):
                     text.set("this", text.this.replace(ANY_PARTITION, some))
-                values = contents.ask(build.select([_day_text(build.column(VALUE))], probe).distinct())
-                found |= _periods_of(period, [value for value in values[0].to_pylist() if value], equal)
+                values = {
+                    v for row in contents.ask(_ends_of_days(probe)).to_pylist() for v in row.values() if v
+                }
+                found |= _periods_of(period, values, test, span_of(labels))
         return {"": json.dumps(sorted(found))}
 
     try:
         stamp = {"": contents.digest_of(inputs)}
-        found = contents.worked_out(task.stored_target.name, ("periods", task.recipe), stamp, work_out)
+        found = contents.worked_out(task.stored_target.name, ("days built", task.recipe), stamp, work_out)
     except LinkError:
         raise
     except (EngineError, InputError):
@@ -183,17 +187,41 @@ def _days_by_label(value: exp.Expr, labels: Collection[str]) -> dict[str, list[s
     return {label: days for label, days in found.items() if len(days) == 1}
 
 
-def _periods_of(period: Period, values: Collection[str], equal: exp.Expr | None) -> set[str]:
-    found = set()
+def _ends_of_days(probe: exp.Select) -> exp.Select:
+    """The first and the last value of each day, as text."""
+    text = build.named(build.text(build.column(VALUE)), VALUE)
+    rows = build.select([_day_text(build.column(VALUE)), text], probe)
+    ends = [build.named(end(this=build.column(VALUE)), f"sqlkit_{end.key}") for end in (exp.Min, exp.Max)]
+    return build.select(ends, rows, group_by=[build.column(_DAY_TEXT)])
+
+
+def _periods_of(
+    period: Period, values: Collection[str], test: exp.Expr | None, sources: tuple[date, date] | None
+) -> set[str]:
+    """The partitions that these values pass the test for. `sources` spans the sources' partitions."""
+    own = {}
     for value in values:
         with suppress(InputError):
-            found.add(period.normalize(_digits(value)[: {"day": 8, "month": 6, "year": 4}[period.unit]]))
-    if equal is None or equal == _PARTITION or not (span := span_of(found)):
-        return found
-    # Such as to_date(at) = date_sub(${dt}, 1).
-    met = pairs(general(build.column(VALUE).eq(equal.copy())), _around(period, span), values)
-    solved = {partition for partition, matches in met.items() if matches}
-    return solved if 0 < len(solved) < len(met) else found
+            # An open end is no day to be built.
+            if not (digits := _digits(value)).startswith("9999"):
+                own[value] = period.normalize(digits[: {"day": 8, "month": 6, "year": 4}[period.unit]])
+    if test is None or not (span := span_of(own.values()) or sources):
+        return set(own.values())
+    candidates, passed = _around(period, span), dict[str, list[str]]()
+    for partition, matches in pairs(general(test), candidates, values).items():
+        for value in matches:
+            passed.setdefault(value, []).append(partition)
+    found, last = set[str](), period.format(max(span[1], (sources or span)[1]))
+    for value in values:
+        partitions = sorted(passed.get(value, ()))
+        if len(partitions) == 1:
+            found.update(partitions)
+        elif value in own and 0 < len(partitions) < len(candidates):
+            # A window over several days goes only as far as its source.
+            found.update(partitions[:1], (each for each in partitions if each <= last))
+        elif value in own:
+            found.add(own[value])
+    return found
 
 
 def _around(period: Period, span: tuple[date, date]) -> list[str]:
@@ -208,7 +236,7 @@ def _days_of(label: str) -> list[str]:
 
 def _day_text(value: exp.Expr) -> exp.Expr:
     start = exp.func("substring", build.text(value.copy()), build.literal(1), build.literal(10))
-    return build.named(start, "sqlkit_day")
+    return build.named(start, _DAY_TEXT)
 
 
 def _digits(text: str) -> str:
