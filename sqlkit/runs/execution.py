@@ -226,7 +226,7 @@ class Execution:
                     staging.findings[:0] = self._seals.findings(self.run.target, staged, bool(step.files))
                 found = staging.findings + step.findings
                 step.findings, step.notes = (
-                    masked_findings(found, self._project, self.run.target),
+                    masked_findings(found, self._project, self.run.target, staging.offenders),
                     staging.notes,
                 )
                 step.sources = list(staging.sources.values())

@@ -51,12 +51,17 @@ def masked_rows(project: Project, query: exp.Query, rows: pa.Table) -> pa.Table:
     return masked(rows, among(rows.column_names, Marks(project).in_query(query)))
 
 
-def masked_findings(findings: Sequence[Finding], project: Project, target: str) -> list[Finding]:
+def masked_findings(
+    findings: Sequence[Finding], project: Project, target: str, queries: Mapping[str, Sequence[exp.Query]]
+) -> list[Finding]:
     """A run's findings, as they may be recorded. Their rows are of its target, or of what its tasks read."""
     if not any(finding.sample for finding in findings):
         return list(findings)
     hidden = Marks(project).in_run(target)
-    return [masked_finding(finding, hidden) for finding in findings]
+    return [
+        masked_finding(each, _spread(hidden, queries.get(each.check, ()) if each.sample else ()))
+        for each in findings
+    ]
 
 
 def masked_finding(finding: Finding, marks: Collection[str]) -> Finding:

@@ -64,6 +64,8 @@ class Staging:
         self._watching = watching
         self.created: list[str] = []
         self.findings: list[Finding] = []
+        self.offenders: dict[str, list[exp.Query]] = {}
+        """By the name of a check: its queries, which tell what its rows' columns are made of."""
         self.notes: list[str] = []
         self.sources: dict[tuple[str, str | None], Source] = {}
         self.reruns: Callable[[Change], set[str]] = lambda change: set()
@@ -101,6 +103,7 @@ class Staging:
         found = []
         for check in checks:
             offenders = check.file.bind(values, tables)
+            self.offenders.setdefault(check.name, []).append(offenders)
             with self.phase("check"), blame(check.file.origin):
                 self._watch_sources(offenders)
                 found.append(evaluate(check, offenders, self.ask, partition_column, partitions))

@@ -152,6 +152,15 @@ def test_a_checks_rows_and_totals(ws):
     assert ws.findings(run)["rich"].sample == [{"line": MASK, "pay": MASK}]
 
 
+def test_built_in_checks_that_give_a_column_another_name(ws):
+    ws.write("tables/more.sql", f"create table towns (city string) {BY_DAY})")
+    add_task(ws, "towns", "select 'one' as city, phone, dt from people", 'key = ["city"]\nlatest = "phone"')
+    [row] = ws.findings(ws.run("towns", DAY))["key_conflicts"].sample
+    assert (row["city"], row["winner"], row["loser"]) == ("one", MASK, MASK)
+    ws.edit("tasks/towns/select.sql", "phone, dt from", "phone, phone as dt from")
+    assert not leaks(ws.findings(refusal(ws.run, "towns", DAY))["stray_rows"].sample)
+
+
 def test_damaged_keys_and_their_repair(ws):
     ws.write(
         "tables/more.sql",
