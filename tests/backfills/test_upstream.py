@@ -244,3 +244,17 @@ def test_what_reads_a_table_by_its_stored_name_is_downstream_too(chain):
     correct(chain, DAYS[0], 11)
     chain.run("clean", DAYS[0], downstream=True)
     assert chain.one(f"select amount from {MONTHLY} where mon = '2021-02'") == 21
+
+
+def test_a_new_partition_folder_of_an_external_table_is_missing(chain):
+    chain.write(
+        "tables/sent.sql",
+        "create external table own.sent (id int) partitioned by (dt string) location 'landing/sent';"
+        f"create table own.got (id int) {BY_DAY}",
+    )
+    task(chain, "got", "own.got", "select id from own.sent where dt = ${dt}")
+    for day in DAYS[:2]:
+        chain.write(f"landing/sent/dt={day}/part.txt", "1\n")
+    assert chain.run("got", only="missing").outcomes == {"changed": 2}
+    chain.write(f"landing/sent/dt={DAYS[2]}/part.txt", "1\n")
+    assert states(chain, "got")[2:] == ["missing"]

@@ -134,6 +134,18 @@ class Survey:
             elif each.has_dated_files and task.period:
                 years = {year for file in self._contents.files(each) for year in file.years}
                 found.update(p for p in self.expected if task.period.start(p).year in years)
+        return found | self._in_folders
+
+    @cached_property
+    def _in_folders(self) -> set[str]:
+        """Those that the partition folders of the embedded engine's external tables call for."""
+        task, found = self._task, set[str]()
+        for each in self.inputs if task.period and self._contents.engine.embedded else ():
+            if each.role == "files" and each.stored.partition_by:
+                labels = {partition[0] for partition in task.project.partition_folders(each.stored)}
+                source = replace(each, condition=task.reach(each.name, each.stored.partition_by[0], {}))
+                read = source.read_for(periods_fed(task, source, labels), labels)
+                found.update(partition for partition in read if read[partition])
         return found
 
     @cached_property
@@ -147,7 +159,7 @@ class Survey:
         if period is None:
             return [""]
         present = set(self._contents.labels(self._product))
-        found = {p for p in (*present, *self._failures) if period.spells(p)}
+        found = {p for p in (*present, *self._failures) if period.spells(p)} | self._in_folders
         inputs = [each for each in self.inputs if not each.own]
         for each in inputs:
             if each.role == "partitions":
