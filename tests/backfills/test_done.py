@@ -137,7 +137,13 @@ class Player:
 
     def undo(self):
         if standing := self.ws.ledger.standing_writes(self.ws.project().connection_name, limit=3):
-            self.ws.undo(*self.tell("undo", self.dice.choice([standing[0], *standing]).id))
+            [chosen] = self.tell("undo", self.dice.choice([standing[0], *standing]).id)
+            foreseen, refused = self.ws.report(chosen).run.can_undo, ""
+            try:
+                self.ws.undo(chosen)
+            except Error as error:
+                refused = str(error)
+            assert foreseen == (not refused), (refused, self.told)
 
     def rename(self):
         target = self.dice.choice(sorted(self.names))
