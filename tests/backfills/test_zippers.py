@@ -73,6 +73,29 @@ def test_the_days_are_those_of_the_join_and_not_of_the_partition(shop, select, s
     assert list(wanted(shop, "facts")) == [DAYS[stale]]
 
 
+@pytest.mark.parametrize(
+    "select",
+    [
+        FACTS.replace(AS_OF.format("s.dt"), "s.dt between z.start_date and z.end_date"),
+        "with s as (select id, substr(sold_at, 1, 10) as day from sales where dt = ${dt}) "
+        f"select s.id, z.tier from s join tiers z on z.id = s.id and {AS_OF.format('s.day')}",
+    ],
+    ids=["with the end day", "through a step"],
+)
+@pytest.mark.large
+def test_a_join_whose_days_cannot_be_told_is_rebuilt_from_the_change_on(shop, select):
+    task(shop, "facts", "facts", select)
+    shop.run("facts", start=DAYS[0], end=DAYS[3], allow_shrink=True)
+    deliver(shop, {DAYS[4]: "black"})
+    shop.run("tiers", DAYS[4])
+    assert not wanted(shop, "facts")
+    deliver(shop, {DAYS[1]: "silver"})
+    shop.run("tiers", DAYS[1])
+    assert list(wanted(shop, "facts")) == DAYS[1:4]
+    shop.run("tiers", DAYS[1], downstream=True)
+    assert "silver" in {tier for _, tier, day in shop.rows("facts") if day == DAYS[2]}
+
+
 @pytest.mark.large
 def test_facts_whose_builds_name_no_days_go_stale_too(shop):
     with closing(sqlite3.connect(shop.root / ".sqlkit" / "ledger.sqlite")) as ledger, ledger:

@@ -46,6 +46,8 @@ class ByDate:
 
     zipper: ZipperTask
     moments: tuple[Moment, ...]
+    plain: bool
+    """Its conditions keep just the versions that held at those moments."""
     exact: bool
     """It sees only the keys and the tracked values that held at those moments."""
 
@@ -76,7 +78,7 @@ def by_date(query: exp.Query, zipper: ZipperTask, tables: Mapping[str, Table]) -
     tested = {id(c) for each in tests for side in each for c in side.find_all(exp.Column)}
     telling = ours(query, ends | {name.lower() for name in zipper.untracked})
     exact = all(tests) and all(id(column) in tested for column in telling)
-    return ByDate(zipper, tuple(dict.fromkeys(moments)), exact)
+    return ByDate(zipper, tuple(dict.fromkeys(moments)), all(tests), exact)
 
 
 def day_probes(query: exp.Query, tables: Mapping[str, Table]) -> list[tuple[exp.Select, exp.Expr | None]]:

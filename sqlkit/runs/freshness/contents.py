@@ -17,7 +17,7 @@ from sqlkit.loading import LandingFile
 from sqlkit.loading.landing import stamp_of
 from sqlkit.project import Project
 from sqlkit.quality.fingerprint import NO_ROWS, partition_fingerprints
-from sqlkit.runs.freshness.days import GUESSED, Timeline, days_read, held_on, timeline
+from sqlkit.runs.freshness.days import GUESSED, Timeline, days_read, held_on, history, timeline
 from sqlkit.runs.freshness.inputs import FILE_DATE, Input
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Reading
@@ -132,9 +132,9 @@ class Contents:
     ) -> dict[str, dict[str, str]]:
         """For a zipper that is joined by date: what held on each of each partition's days."""
         assert source.by_date
-        found = days_read(self, task, inputs, source.by_date, partitions)
+        found, past = days_read(self, task, inputs, source.by_date, partitions), history(line)
         return {
-            partition: _brief(held_on(line, days)) | held_on([], days & {GUESSED})
+            partition: _brief(held_on(line, past, days)) | held_on([], [], days & {GUESSED})
             for partition, days in found.items()
         }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
 from bisect import bisect_right
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 GUESSED = "?"
 """Among a partition's days: the SQL did not tell them, so they are those of its own period."""
+UP_TO = "<"
+"""Before a day: the partition may read the versions of any day up to that one."""
 Timeline = list[tuple[str, str]]
 """Each day on which a zipper's versions change, and a fingerprint of those that hold from then on."""
 _DAY = Period("yyyyMMdd")
@@ -61,9 +64,26 @@ def timeline(contents: Contents, zipper: ZipperTask) -> Timeline:
     return list(map(tuple, json.loads(found.get("", "[]"))))
 
 
-def held_on(line: Timeline, days: Iterable[str]) -> dict[str, str]:
-    places = ((day, bisect_right(line, day, key=lambda step: step[0])) for day in days)
-    return {day: line[place - 1][1] if place and day != GUESSED else NO_ROWS for day, place in places}
+def history(line: Timeline) -> Timeline:
+    """As `line`, but each fingerprint covers the earlier days too."""
+    found, running, last = [], hashlib.sha256(), NO_ROWS
+    for day, held in line:
+        if held != last:
+            running.update(f"{day} {held} ".encode())
+            found.append((day, running.hexdigest()[:16]))
+        last = held
+    return found
+
+
+def held_on(line: Timeline, past: Timeline, days: Iterable[str]) -> dict[str, str]:
+    """`past` is the `history` of `line`."""
+
+    def held(day: str) -> str:
+        steps = past if day.startswith(UP_TO) else line
+        place = bisect_right(steps, day.removeprefix(UP_TO), key=lambda step: step[0])
+        return steps[place - 1][1] if place and day != GUESSED else NO_ROWS
+
+    return {day: held(day) for day in days}
 
 
 def changed_days(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
@@ -87,6 +107,7 @@ def days_read(
     labels = {name: contents.labels(each.stored) for name, each in sources.items()}
     reads = {name: each.read_for(partitions, labels[name]) for name, each in sources.items()}
     found: dict[str, set[str]] = {partition: set() for partition in partitions}
+    untold = set() if use.plain else set(partitions)
     for moment in use.moments:
         read = reads.get(moment.source or "") or {partition: [partition] for partition in partitions}
         wanted = set().union(*read.values())
@@ -97,6 +118,9 @@ def days_read(
             else:
                 beside = (label for each in reads.values() for label in each[partition])
                 found[partition].update([GUESSED], *map(_days_of, {partition, *beside}))
+                untold.add(partition)
+    for partition in untold:
+        found[partition].add(UP_TO + max([*found[partition] - {GUESSED}, *_days_of(partition)], default=""))
     # What has lost all its sources cannot be built again.
     span = span_of(label for name, each in labels.items() if not sources[name].own for label in each)
     oldest = task.period.format(span[0]) if span and task.period else ""

@@ -11,7 +11,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.quality.fingerprint import NO_ROWS, row_count
 from sqlkit.runs.freshness.builds import builds_of, failures_of, written_by
 from sqlkit.runs.freshness.contents import ALL, LAYOUT, Contents, digest
-from sqlkit.runs.freshness.days import GUESSED, Timeline, changed_days, derived_periods, timeline
+from sqlkit.runs.freshness.days import GUESSED, UP_TO, Timeline, changed_days, derived_periods, timeline
 from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, periods_in, product_of, span_of
 from sqlkit.runs.records import Build, Failure, Reading
 from sqlkit.sql.tables import short_name
@@ -321,7 +321,8 @@ class Survey:
                 continue
             if source.by_date and (days := self.changed_versions(source, build, after)):
                 table = source.stored.short_name
-                named = "its days" if ALL in days else _listed([f"{d[:4]}-{d[4:6]}-{d[6:]}" for d in days])
+                spelt = [f"{d[:4]}-{d[4:6]}-{d[6:]}" for d in days if not d.startswith(UP_TO)]
+                named = "its days" if ALL in days else _listed(spelt) or "earlier days, which it may read"
                 reasons.append(f"The versions of {table} changed for {named}.")
             elif source.by_date and source.by_date.exact and before.keys() - {""} and GUESSED not in before:
                 continue
