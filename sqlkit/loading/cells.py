@@ -37,6 +37,12 @@ class Cells:
     """Whether the format tells numbers and lists from text, as JSON does."""
     quoted: bool = False
     """Whether an empty string in it was written as "", which some programs write for NULL."""
+    footer: int = 0
+    """How many rows below these were left out."""
+
+    def skip_from(self, index: int) -> str:
+        """The option that leaves out a row, and all below it."""
+        return f"--skip-footer {self.count + self.footer - index}"
 
 
 @dataclass

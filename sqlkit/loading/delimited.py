@@ -21,6 +21,7 @@ from sqlkit.sql.tables import Table
 # Of two that fit equally, the earlier is less likely to be part of a value.
 _DELIMITERS = "\x01\t;|,"
 _GUARDS = ((r'^="([^"]*)"$', r"\1"), (r"^\t([^\t]*)$|^([^\t]*)\t$", r"\1\2"), (r"^'(\d+)$", r"\1"))
+_FORMULA = r"[-=+@\t\r]"
 _Row = tuple[int, int, list[str]]
 
 
@@ -209,7 +210,19 @@ def _unguarded(column: pa.Array) -> pa.Array:
             if pc.any(found).as_py():
                 bare = pc.replace_substring_regex(column, guard, inside)
                 return blanked(pc.and_(found, pc.is_in(bare, pa.array(["", "\\N"]))), bare)
-    return column
+    return _without_formula_guards(column)
+
+
+def _without_formula_guards(column: pa.Array) -> pa.Array:
+    """Downloads, the app's among them, put ' before every text that a spreadsheet would run, as in '+86."""
+    guarded = column.filter(pc.starts_with(column, "'"))
+    # '-' is in quotes.
+    if not pc.any(pc.match_substring_regex(guarded, f"(?s)^'{_FORMULA}(.*[^'])?$")).as_py():
+        return column
+    bare = column.filter(pc.match_substring_regex(column, f"^{_FORMULA}"))
+    if not pc.all(pc.match_substring_regex(bare, r"^-\d[\d.eE+-]*$"), min_count=0).as_py():
+        return column
+    return pc.replace_substring_regex(column, f"^'({_FORMULA})", r"\1")
 
 
 def _by_row_format(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells:

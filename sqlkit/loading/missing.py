@@ -12,10 +12,11 @@ from sqlkit.project.redaction import about_columns
 from sqlkit.sql.tables import Column, Table
 
 WORDS = (
-    *("NULL", "null", "Null", "(null)", "(NULL)", "[NULL]", "<null>", "None", "none", "NONE", "nil"),
-    *("NA", "N/A", "n/a", "N.A.", "n.a.", "#N/A", "<NA>", "NaT", "NaN", "nan", "undefined", "\\N"),
+    *("NULL", "null", "Null", "(null)", "(NULL)", "[NULL]", "<null>", "None", "none", "NONE", "nil", "NIL"),
+    *("NA", "N/A", "n/a", "N/a", "N.A.", "n.a.", "n.d.", "#N/A", "<NA>", "NaT", "NaN", "nan"),
+    *("undefined", "(blank)", "\\N"),
 )
-MARKERS = (*WORDS, "-", "--", "---", "–", "—", "——", "－", ".", "..", "...", "…", "/", "?", "无", "暂无")
+MARKERS = (*WORDS, "-", "--", "---", "–", "—", "——", "－", ".", "..", "...", "…", ":", "/", "?", "无", "暂无")
 _NOT_A_NUMBER = ("NaN", "nan")
 _ZERO_DATES = ("0000-00-00", "0000-00-00 00:00:00")
 

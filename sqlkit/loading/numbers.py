@@ -138,6 +138,8 @@ def _cast(plain: pa.Array, written: pa.Array, kind: pa.DataType, style: Style) -
 
 def without_noise(text: str) -> str | None:
     """The number that a float's arithmetic just missed: it has a float's digits, with a run of 0 or 9."""
+    if re.fullmatch(r"-?\d\.\d+[eE]-0?\d", text):
+        text = format(Decimal(text), "f")
     if not re.fullmatch(r"-?\d+\.\d+", text) or not (found := _NOISE.search(text)):
         return None
     if not (16 if found[2] else 13) <= len(Decimal(text).as_tuple().digits) <= 17:

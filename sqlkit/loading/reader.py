@@ -73,10 +73,13 @@ def _advice(bad: BadValue, content: Any, cells: Cells) -> str:
         return ""
     below = cells.count - bad.index
     if not cells.typed and bad.index and below <= 3 and content is filled_columns(cells)[0][1]:
-        return (
-            f"If the data ends above it, give --skip-footer {below}. If it means NULL, name it with --null."
-        )
-    return "" if re.search(r"\d", value) else "If it means NULL, name it with --null."
+        skip = cells.skip_from(bad.index)
+        return f"If the data ends above it, give {skip}. If it means NULL, name it with --null."
+    return (
+        ""
+        if re.search(r"\d", value) and not value.startswith("#")
+        else "If it means NULL, name it with --null."
+    )
 
 
 def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:

@@ -22,11 +22,15 @@ _TOTAL = (
     r"(?i)^\s*((grand|sub)?[ -]?totals?|sum|summe|gesamt(summe)?|"
     "[合总總小共][\\s\u3000]*[计計]|汇总|[一-鿿]{1,4}合计|合计[一-鿿]{1,2})[\\s:：]*$"
 )
+# These may as well name a row of data, such as a company or a rollup's own total.
+_LOOSE_TOTAL = re.compile(r"\s*(All\s*$|(?i:overall|(grand )?totals?\b|gesamtergebnis))")
+_RULE = re.compile(r"[-=+]*[-=]\+[-=+]+")
 _CAPTION = re.compile(r"：|: |[^\x00-\x7f]:")
 _CLOSING = re.compile(
     r"""[#*\s]*(
         ((data\ )?sources?|notes?|quelle|time\ taken|(last\ )?updated|disclaimer|total\ (rows|records))\s*:
         | (report\ )?(generated|exported|printed|downloaded|prepared)(\s*:|\ (by|on|at|from|with)\b)
+        | data\ from\ [\w\ ]+: | page\ \d+\ of\ \d+\s*$
         | © | copyright\ (©|\(c\)|\d) | end\ of\ (report|file|data)\W*$
         | \(?\d[\d,]*\ (rows?|row\(s\)|records?)(\)|\ (affected|selected|in\ set|returned)\b)
         | ((数据|资料)?来源|备?注|说明|(制表|填表|导出|打印)\w{0,2}|\w{0,2}提示|[合总]计)\s*[:：]
@@ -61,7 +65,11 @@ def rows_only(cells: Cells, options: ReadOptions, uneven: Mapping[int, str]) -> 
                 cells = _part(cells, 1, cells.count, note)
     if left := [index for index in uneven if index < cells.count]:
         closing = left[0] > 0 and len(left) == cells.count - left[0]
-        hint = f" If the data ends above it, give --skip-footer {len(left) + told}." * closing
+        hint = f" If the data ends above it, give {cells.skip_from(left[0])}." * closing
+        if _RULE.fullmatch(str(_filled(cells, left[0]).get(0, "")).strip()):
+            hint = (
+                " It is a table drawn for the screen. Export it as CSV, as beeline --outputformat=csv2 does."
+            )
         raise InputError(uneven[left[0]] + hint)
     return cells
 
@@ -78,6 +86,7 @@ def _part(cells: Cells, start: int, stop: int, note: str) -> Cells:
         cells,
         columns=[(heading, content[start:stop]) for heading, content in cells.columns],
         count=stop - start,
+        footer=cells.footer + cells.count - stop,
         place=lambda index: cells.place(index + start),
         notes=[*cells.notes, note],
     )
@@ -190,10 +199,11 @@ def _totals(cells: Cells, arrays: list[pa.Array], numbers: list[pa.Array]) -> li
 def _last_row(cells: Cells, numbers: list[pa.Array]) -> list[str]:
     last = cells.count - 1
     before, filled = (list(_filled(cells, n).values()) for n in (last - 1, last))
-    settle = f"To leave it out, give --skip-footer 1. {_KEEP}"
+    settle = f"To leave it out, give {cells.skip_from(last)}. {_KEEP}"
     if len(filled) == 1 < len(before) and isinstance(filled[0], str) and _CAPTION.search(filled[0]):
         raise InputError(f"{cells.name}, {cells.place(last)}: {shown(filled[0])} could be a footer. {settle}")
-    sums = [a for a in numbers if len(filled) < len(before) and last > 1 and _adds_up(a, last, slice(last))]
+    apart = len(filled) < len(before) or any(_LOOSE_TOTAL.match(str(label)) for label in filled[:1])
+    sums = [a for a in numbers if apart and last > 1 and _adds_up(a, last, slice(last))]
     # Two or three small numbers add up by chance.
     if any(pc.sum(pc.not_equal(array[:last], 0)).as_py() > 2 for array in sums):
         raise InputError(f"{cells.name}, {cells.place(last)}: this row adds up those above it. {settle}")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,10 +22,12 @@ _SHORT_YEAR = r"^\d\d?([-/.] ?\d\d?[-/.] ?|-[A-Za-z]{3}-)\d\d([ ,T]|$)"
 _WEEKDAY = re.compile(r"\s*\(?(星期|周)[一二三四五六日天]\)?")
 # Excel's days from 1982 to 2091. Smaller numbers could be days since 1970.
 _SERIAL = r"^[3-6]\d{4}([.,]\d+)?$"
+ZONE_NAME = r"[A-Z]{1,2}[SD]T|[CEW]ET|BRT|HKT|ICT|MSK|SGT"
+_REGION = re.compile(r"(.*\d) ([A-Z][a-z]+/[A-Za-z_/-]+)")
 _CLOCK = re.compile(
     r"[T\s,_]*(?P<before>上午|下午)?\s*(?:(?P<h>\d\d?)[:时点](?P<m>\d\d?)分?(?::?(?P<s>(?<=[:分])\d\d?)秒?)?|(?P<packed>\d{6}))"
     r"(?:(?<=\d\d)[.,](?P<fraction>\d+))?\s*(?P<after>[AP]M|上午|下午)?\s*"
-    r"(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?|[A-Z]{1,2}[SD]T)?",
+    rf"(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?|{ZONE_NAME})?",
     re.IGNORECASE,
 )
 _EPOCH = re.compile(r"(1\d{9})(\d{3})?|/Date\((\d{9,10})(\d{3})\)/")
@@ -192,6 +195,8 @@ def _read(value: str, day_first: bool) -> tuple[str, str | None]:
     text = _WEEKDAY.sub("", unicodedata.normalize("NFKC", value[:100]))
     for pattern, plain in _SPELLINGS:
         text = pattern.sub(plain, text)
+    if found := _REGION.fullmatch(text):
+        return _in_region(_read(found[1], day_first)[0], found[2])
     if found := _YEAR_FIRST.fullmatch(text):
         day, rest = date(int(found[1]), int(found[2] or found[4]), int(found[3] or found[5])), found[6]
     elif found := re.match(_YEAR_LAST, text):
@@ -217,8 +222,17 @@ def _read(value: str, day_first: bool) -> tuple[str, str | None]:
     return f"{day} {time(hour, minute, second)}{fraction}", clock["zone"] and _zone(clock["zone"])
 
 
+def _in_region(moment: str, region: str) -> tuple[str, str]:
+    """Trino and Presto name a zone, as in Asia/Shanghai."""
+    try:
+        zone = ZoneInfo(region)
+    except (KeyError, OSError):
+        raise ValueError(region) from None
+    return moment, _zone(f"{datetime.fromisoformat(moment[:19]).replace(tzinfo=zone):%z}"[:5])
+
+
 def _zone(text: str) -> str:
-    if text.upper().endswith(("ST", "DT")):
+    if re.fullmatch(ZONE_NAME, text.upper()):
         return text.upper()
     digits = text[1:].replace(":", "").ljust(4, "0")
     return "UTC" if text[0] not in "+-" or digits == "0000" else f"{text[0]}{digits[:2]}:{digits[2:]}"
@@ -239,5 +253,5 @@ def _named_month(text: str) -> tuple[str, str | None]:
         raise ValueError(text)
     if one.hour != other.hour:
         return str(one.date()), None
-    named = re.search(r"\b[A-Z]{1,2}[SD]T\b", text)
+    named = re.search(rf"\b({ZONE_NAME})\b", text)
     return str(one.replace(tzinfo=None)), _zone(one.strftime("%z")) if one.tzinfo else named and named[0]

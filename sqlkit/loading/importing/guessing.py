@@ -99,7 +99,7 @@ def _time_type(text: pa.Array, style: Style) -> pa.DataType:
     refuse(pc.match_substring_regex(text, r"^\d{1,7}([.,]\d+)?$"), text, "is a number among dates.")
     moments = times.convert(text, pa.timestamp("us"), style, None)
     whole_days = pc.all(pc.equal(pc.floor_temporal(moments, unit="day"), moments)).as_py()
-    zoned = pc.match_substring_regex(text, r":.*([-+]\d|Z|UTC|GMT|[A-Z]{1,2}[SD]T)")
+    zoned = pc.match_substring_regex(text, rf":.*([-+]\d|Z|UTC|GMT|[a-z]/[A-Z]|{times.ZONE_NAME})")
     if whole_days and pc.any(zoned).as_py():
         return pa.date32()
     if not style.zone:
@@ -110,7 +110,9 @@ def _time_type(text: pa.Array, style: Style) -> pa.DataType:
 def _number_type(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.DataType:
     written = text if stored is None else blanked(stored, text)
     refuse(pc.match_substring_regex(written, r"^[-+]?0\d"), text, "would lose its leading zero.")
-    refuse(pc.match_substring_regex(written, r"^\+[\d ]{7,}$"), text, "would lose its plus sign.")
+    # Changes have both signs, and countries' dialling codes one.
+    plus = r"^\+" if _share(written, r"^\+\d{1,4}$") == 1 else r"^\+[\d ]{7,}$"
+    refuse(pc.match_substring_regex(written, plus), text, "would lose its plus sign.")
     refuse(pc.match_substring_regex(written, rf"^\d{{{_QUANTITY_DIGITS + 1},}}$"), text, "is a long id.")
     _refuse_codes(text, written, style)
     floats = pc.match_substring_regex(text, r"\d[eE]-?\d|\de\+|E\+(0|10$|\d$)|NaN|Inf")
