@@ -198,7 +198,10 @@ class Journal:
                 return f"No change: {target} has no fault that a repair can mend."
             if set(run.outcomes) == {"left alone"}:
                 return f"No change: {target} is left alone for these days."
-            return "No data." if set(run.outcomes) <= {"no data"} else f"No change: {target} is up to date."
+            if set(run.outcomes) <= {"no data"}:
+                return "No data."
+            # Other partitions may well be stale.
+            return f"No change: {target} is up to date{f' for {run.scope}' * bool(run.scope)}."
         verb = "Would write" if run.state == "preview" else "Restored" if run.undoes else "Wrote"
         if run.undoes and any(step.views for step in counted):
             return f"Put back the view {target} as it was."

@@ -1,5 +1,7 @@
 from sqlkit.browse.row_changes import row_changes
+from sqlkit.tasks import read_task
 from tests.browse import small
+from tests.tasks.test_adopted_zipper import OPEN, TASK, store
 
 
 def test_old_and_new_rows_are_paired_by_key(own_copy, task_named, tmp_path):
@@ -24,3 +26,10 @@ def test_a_merge_closes_one_version_and_opens_the_next(own_copy, task_named):
         ("Closes", None, ["end_date"]),
         ("Opens", "clerk", []),
     ]
+
+
+def test_a_repair_removes_one_copy_of_a_doubled_row(ws):
+    store(ws, ("A", 1, OPEN), ("A", 1, OPEN))
+    report = ws.report(ws.repair(TASK, dry_run=True).id)
+    found = row_changes(report, ws.engine(), read_task(ws.project(), TASK), 10)
+    assert ([change.verb for change in found], report.run.removed) == (["Removes"], 1)

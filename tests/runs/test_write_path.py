@@ -13,7 +13,7 @@ TASK, DAYS = "sale_daycount", {"start": "2021-08-01", "end": "2021-08-03"}
 def test_only_what_differs_is_written_and_a_rerun_writes_nothing(sales):
     assert list(sales.outcomes(sales.run(TASK, **DAYS)).values()) == ["unchanged", "changed", "unchanged"]
     writes = sales.ledger.writes
-    assert sales.run(TASK, **DAYS).message == f"No change: {DWS} is up to date."
+    assert sales.run(TASK, **DAYS).message == f"No change: {DWS} is up to date for 2021-08-01 to 2021-08-03."
     assert (daily_sales(sales), sales.ledger.writes) == ([10, 99, 10], writes)
 
 

@@ -54,7 +54,9 @@ class LeadJournal(Journal):
         if not counted:
             if has_cause:
                 return "Nothing was written."
-            return "No change: every partition is up to date." if parts else "No partition is in that state."
+            return (
+                "No change: these partitions are up to date." if parts else "No partition is in that state."
+            )
         verb = "Would write" if run.state == "preview" else "Restored" if run.undoes else "Wrote"
         tables = list(dict.fromkeys(part.short_target for part in counted))
         what = tables[0] if len(tables) == 1 else f"{len(tables)} tables"
