@@ -36,8 +36,9 @@ def test_a_corrected_day_is_repaired_up_to_rpt_and_one_undo_restores_it(app, wor
     app.go()
     app.expect_card("Stale", "1")
     labels = app.chart("Lineage").locator(".js-plotly-plot").evaluate("plot => plot.data[0].text")
-    for table in ("dwb_order_detail", "dws_sale_daycount", "rpt_daily_sale"):
-        assert ["1 waiting" in label for label in labels if table in label] == [True]
+    # The report has a partition for the day, and for its week, month and year.
+    for table, count in {"dwb_order_detail": 1, "dws_sale_daycount": 1, "rpt_daily_sale": 4}.items():
+        assert [f" {count} waiting" in label for label in labels if table in label] == [True]
     app.click(TASK, "link")
     app.expect_cells(f"The source {LINES} changed in {DAYS[1]}.")
     assert (cells(app, "Stale"), cells(app, "Done")) == ([DAYS[1]], [DAYS[0], DAYS[2]])

@@ -18,6 +18,8 @@ def test_streamlit_run_makes_the_demo_and_draws_it_in_the_dark(browser, tmp_path
     port = harness.free_port()
     command = [sys.executable, "-m", "streamlit", "run", "app.py", f"--server.port={port}"]
     with harness.serve_command(command, port, tmp_path) as url, harness.open_app(browser, url, "dark") as app:
+        # The first page waits for the demo: half a minute of CPU, which a busy machine stretches.
+        app.page.set_default_timeout(4 * harness.PATIENCE_SECONDS * 1000)
         app.go("sales")
         app.expect_text("Top by city")
         assert app.background() == "rgb(18, 20, 27)"

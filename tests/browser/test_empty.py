@@ -20,7 +20,7 @@ def test_each_empty_page_leads_to_its_first_rows(app, workspace, tmp_path):
     app.upload(small.response(tmp_path / "quotes.json", small.DAILY_QUOTES))
     app.click("Preview the reload")
     app.confirm()
-    app.expect_text("Prices in 2016")
+    app.expect_text("Prices in 2015 to 2016")
 
     app.click("Employee history", "link")
     app.click("Import a file into biz_emp", "link")
