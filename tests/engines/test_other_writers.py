@@ -69,5 +69,6 @@ def test_a_reload_keeps_an_older_jobs_table_filled(blank, partitioned):
     assert bag((row["secID"], row["tradeDate"]) for row in old_jobs.rows(COPY)) == bag(
         [("old", days[0]), ("x", days[1])]
     )
+    assert [each["state"] for each in ws.status("stock_reload", start=1991, end=1991)] == ["done"]
     ws.by_hand(ws.restore_sql(preview.id))
     assert (old_jobs.content(COPY), ws.rows(QUOTES)) == (before, bag([]))
