@@ -136,7 +136,8 @@ class Editor {
       this.offer([]);
       clearTimeout(this.timer);
       this.reported = this.area.value;
-      this.component.setTriggerValue("submit", { revision: this.revision, text: this.reported });
+      const { turn } = this.component.data;
+      this.component.setTriggerValue("submit", { revision: this.revision, text: this.reported, turn });
     } else if (open && event.key === "Tab") {
       this.complete(this.offered[this.chosen]);
     } else if (open && (event.key === "ArrowDown" || event.key === "ArrowUp")) {

@@ -34,9 +34,13 @@ def show(
     placeholder: str = "",
     tables: Iterable[Table] = (),
     fault: tuple[int, int | None] | None = None,
-    on_submit: Callable[[], None] = lambda: None,
+    on_submit: Callable[[int], None] = lambda turn: None,
+    turn: int = 0,
 ) -> None:
-    """Edits reach `draft` before the page is drawn. `fault` is a line and a column; Ctrl+Enter submits."""
+    """Edits reach `draft` before the page is drawn. `fault` is a line and a column.
+
+    Ctrl+Enter submits, with the `turn` of the drawing that the browser showed then.
+    """
     key = f"editor_{label}"
 
     def take(event: str) -> None:
@@ -44,12 +48,13 @@ def show(
         if sent and sent["revision"] == draft.revision:
             draft.text = str(sent["text"])
             if event == "submit":
-                on_submit()
+                on_submit(sent.get("turn", turn))
 
     data: dict[str, Any] = {
         "label": label,
         "text": draft.text,
         "revision": draft.revision,
+        "turn": turn,
         "height": height,
         "placeholder": placeholder,
         "tables": {t.short_name: [(c.name, c.spelling[:24]) for c in t.columns] for t in tables},

@@ -36,7 +36,7 @@ window.WebSocket = class extends WebSocket {
             event.stopImmediatePropagation();
             const due = new Promise(done => window.lag ? setTimeout(done, window.lag) : done());
             const copy = new MessageEvent("message", {data: event.data});
-            last = Promise.all([last, due]).then(() => this.dispatchEvent(copy));
+            last = Promise.all([last, due, window.held]).then(() => this.dispatchEvent(copy));
         });
     }
 };
@@ -143,6 +143,15 @@ class App:
     def lag(self, seconds):
         """Until the next `go`."""
         self.page.evaluate("seconds => window.lag = seconds * 1000", seconds)
+
+    @contextmanager
+    def unanswered(self):
+        """The server's messages reach the page only afterwards."""
+        self.page.evaluate("() => { window.held = new Promise(done => window.release = done); }")
+        try:
+            yield
+        finally:
+            self.page.evaluate("window.release()")
 
     @contextmanager
     def redrawing(self):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browse import small
 from tests.browser import harness
-from tests.browser.workbench import drop_file
+from tests.browser.workbench import drop_file, editor, run, switch_writing, write
 from tests.nights import CASE, SWIPES, VIEW
 from tests.support import Bench
 
@@ -119,6 +119,44 @@ def test_no_table_is_created_from_a_reading_that_nobody_saw(app, workspace, tmp_
     app.click("Create lamps and load 3 rows")
     app.expect_status("Done")
     assert "default.lamps" in workspace.project().tables
+
+
+def test_no_table_is_created_without_the_edits_of_its_ddl(app, workspace, tmp_path):
+    path = tmp_path / "codes.csv"
+    path.write_text("code,title\n1,desk\n2,floor\n")
+    app.go("import")
+    drop_file(app, path)
+    write(app, editor(app, "DDL").input_value().replace("bigint", "string"), "DDL")
+    app.lag(LAG_SECONDS)
+    app.main.get_by_label("Name", exact=True).fill("kinds")
+    app.click("Create codes and load 2 rows")
+    expect(app.page.get_by_test_id("stToast")).to_contain_text("Not done: Create codes")
+    assert not {"default.codes", "default.kinds"} & set(workspace.project().tables)
+
+
+def test_an_impatient_run_inserts_once(app, workspace):
+    def count():
+        return workspace.sql("select * from tally").num_rows
+
+    workspace.sql("create table tally (n int)", write=True)
+    app.go("workbench")
+    switch_writing(app)
+    write(app, "insert into tally values (1)")
+    # The page hears nothing until the rows are in, and Run has been pressed twice more.
+    with app.unanswered():
+        run_button = app.main.locator('[class*="st-key-run_"] button:visible')
+        run_button.click()
+        while not count():
+            app.page.wait_for_timeout(200)
+        for press in (run_button.click, lambda: editor(app).press("Control+Enter")):
+            app.page.wait_for_timeout(1500)
+            press()
+    app.expect_status("Done")
+    wait_for_echoes(app)
+    assert count() == 1
+    run(app)
+    app.expect_status("Done")
+    assert count() == 2
 
 
 def test_a_link_to_where_the_tab_has_just_been_is_followed(app):

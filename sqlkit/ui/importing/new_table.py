@@ -25,7 +25,7 @@ def show(upload: Upload, parsed: Parsed) -> None:
     proposal = upload.remembered("proposal", parsed.options, lambda: Proposal(parsed))
     try:
         proposed = create_text(_chosen_table(proposal, upload.key))
-        draft = upload.remembered("ddl", proposed, lambda: editor.Draft(proposed))
+        draft = upload.ddl(proposed)
         editor.show("DDL", draft, min(20 * proposed.count("\n") + 60, 380))
         _explain(parsed, proposal)
         table = read_ddl(draft.text)
@@ -61,8 +61,8 @@ def show(upload: Upload, parsed: Parsed) -> None:
 
     panel.show_refusal("run")
     label = f"Create {table.short_name} and load {words.counted(parsed.cells.count, 'row')}"
-    # Another file, or another way to read it, gives columns and rows that the user has not seen.
-    covers = upload.key, parsed.options
+    # Another file, another way to read it, or DDL without the user's edits is not what they have seen.
+    covers = upload.key, parsed.options, upload.lost_edits
     panel.start_button(
         words.plain(label), create_and_load, panel.write_refusal(table), ":material/add:", covers
     )

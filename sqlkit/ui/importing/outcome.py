@@ -1,8 +1,6 @@
 """The load's run: preview, publish and undo."""
 
-import streamlit as st
-
-from sqlkit.ui import visit, words
+from sqlkit.ui import links, visit, words
 from sqlkit.ui.importing.upload import Upload
 from sqlkit.ui.runs import panel
 
@@ -15,9 +13,7 @@ def show(upload: Upload | None) -> bool:
     panel.show_run(run, None, "run")
     if run.stands and run.action == "load":
         label = words.plain(f"Query {run.short_target} in the Workbench")
-        st.page_link(
-            "pages/workbench.py", label=label, icon=":material/code:", query_params={"table": run.target}
-        )
+        links.page("workbench", label, {"table": run.target}, icon=":material/code:")
     elif (
         upload
         and (last := upload.last_load)

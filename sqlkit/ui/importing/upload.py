@@ -12,6 +12,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from sqlkit.errors import InputError
 from sqlkit.loading import ReadOptions
 from sqlkit.runs.runner import Runner
+from sqlkit.ui.editor import Draft
 from sqlkit.ui.words import plain
 
 T = TypeVar("T")
@@ -27,8 +28,8 @@ _FIELDS = {
     r"--skip-footer (\d+)": r"a footer of \1",
     r"give --null ''": "choose (empty) under Means NULL",
     r"name it with --null": "add it under Means NULL",
-    r"give --no-quotes": "set Quotes to Are text",
-    r"give --quotes": "set Quotes to Enclose cells",
+    r"give --no-quotes": "choose “Are text” under Quotes",
+    r"give --quotes": "choose “Enclose cells”",
     r"name the table's zone with --time-zone": "choose the table's Time zone above",
     r"--time-zone:": "Time zone:",
     r"give --no-header": "set Header to None",
@@ -42,6 +43,15 @@ class Upload:
         self.key, self._file = file.file_id, file
         self._known: dict[str, tuple[object, Any]] = {}
         self.last_load: tuple[str, ReadOptions, bool] | None = None
+        self._proposed, self._ddl = "", Draft()
+        self.lost_edits = 0
+        """How often a new proposal has replaced DDL that the user had edited."""
+
+    def ddl(self, proposed: str) -> Draft:
+        if proposed != self._proposed:
+            self.lost_edits += self._ddl.text != Draft(self._proposed).text
+            self._proposed, self._ddl = proposed, Draft(proposed)
+        return self._ddl
 
     def read(self, reader: Callable[[Path], T]) -> T:
         name = PureWindowsPath(self._file.name).name.strip(". \0")[-80:] or "file"

@@ -43,9 +43,9 @@ def show(desk: Desk) -> None:
     with bar:
         st.button(
             "Run",
-            f"run_{desk.draft.revision}",
+            f"run_{desk.draft.revision}_{desk.turn}",
             on_click=desk.ask,
-            args=("run", desk.draft.revision),
+            args=("run", desk.draft.revision, desk.turn),
             type="primary",
             icon=":material/play_arrow:",
             disabled=desk.busy,
@@ -62,20 +62,31 @@ def show(desk: Desk) -> None:
         st.space("stretch")
         cap = int(choices.select("Row cap", "cap", _CAPS, "1000", label_visibility="collapsed", width=130))
         write, allow_shrink = _writing_switch()
-    asked, desk.asked = desk.asked, ""
+    request = desk.draft.text, values, cap, write, allow_shrink
+    asked = desk.take_ask(("run", *request))
     missing = [field.name for field in declared if field.name not in values]
     for message in faults:
         st.error(words.plain(message), icon=":material/error:")
-    if asked and script and not (faults or desk.busy):
+    if asked and desk.busy:
+        st.toast("**Not done: Run.** The script before it was still running.", duration="infinite")
+    elif asked and script and not faults:
         if missing:
             tell = st.caption if asked == "open" else st.warning
             tell(words.plain(f"Fill in {', '.join(missing)}, and press Run."))
         elif desk.draft.text.strip():
+            desk.turn, desk.last_started = desk.turn + 1, (asked, *request)
             _start(desk, script, declared, values, cap, asked, write and asked != "open", allow_shrink)
     place = desk.job.place if desk.job and desk.job.entry.text == desk.draft.text else None
     with page:
         editor.show(
-            "Script", desk.draft, EDITOR_PIXELS, _PLACEHOLDER, tables.values(), place, lambda: desk.ask("run")
+            "Script",
+            desk.draft,
+            EDITOR_PIXELS,
+            _PLACEHOLDER,
+            tables.values(),
+            place,
+            lambda turn: desk.ask("run", turn=turn),
+            desk.turn,
         )
 
 

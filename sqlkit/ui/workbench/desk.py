@@ -33,6 +33,11 @@ class Desk:
     job: Job | None = None
     asked: str = ""
     """`run`, `explain` or `open`, for the drawing that is about to begin. `open` runs it if it only reads."""
+    asked_at: int | None = None
+    """The turn that the browser showed when Run was pressed."""
+    turn: int = 0
+    """How many scripts this tab has started."""
+    last_started: object = None
     kept: str = ""
     """The draft's text when it was last opened, run or saved."""
     address: dict[str, str] = field(default_factory=dict)
@@ -44,12 +49,17 @@ class Desk:
     def edited(self) -> bool:
         return not self.saved or self.saved.text.strip() != self.draft.text.strip()
 
-    def ask(self, action: str, revision: str | None = None) -> None:
-        """`revision` is that of the draft which stood beside the button."""
+    def ask(self, action: str, revision: str | None = None, turn: int | None = None) -> None:
+        """`revision` and `turn` are those of the drawing in which the user asked."""
         if revision in (None, self.draft.revision):
-            self.asked = action
+            self.asked, self.asked_at = action, turn
         else:
             self.complaint = "Nothing was run: the script changed before that click arrived. Press Run again."
+
+    def take_ask(self, request: object) -> str:
+        """Pressing Run again before the answer has come is impatience, and must not insert rows twice."""
+        asked, turn, self.asked, self.asked_at = self.asked, self.asked_at, "", None
+        return "" if turn not in (None, self.turn) and request == self.last_started else asked
 
     def new(self, text: str = "", saved: Saved | None = None) -> None:
         if self.draft.text.strip() not in ("", self.kept.strip()):

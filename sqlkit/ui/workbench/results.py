@@ -9,7 +9,7 @@ from sqlkit.browse.workbench.quotes import straightened
 from sqlkit.errors import CancelledError
 from sqlkit.scripts import Result
 from sqlkit.sql.render import abridged
-from sqlkit.ui import choices, colours, grids, layout, visit, words
+from sqlkit.ui import choices, colours, grids, layout, links, visit, words
 from sqlkit.ui.runs import panel
 from sqlkit.ui.workbench import chart, downloads, progress
 from sqlkit.ui.workbench.desk import Desk
@@ -87,12 +87,7 @@ def _show_writes(run_ids: list[int]) -> None:
         with (earlier if number else latest).container(border=True, gap="xsmall"):
             with st.container(horizontal=True, vertical_alignment="center"):
                 panel.heading(run)
-                st.page_link(
-                    "pages/runs.py",
-                    label="Changes",
-                    icon=":material/difference:",
-                    query_params={"run": str(run.id)},
-                )
+                links.page("runs", "Changes", {"run": run.id}, icon=":material/difference:")
             panel.outcome(run, "run")
     if len(run_ids) > _MOST_WRITES:
         st.caption(f"The last {_MOST_WRITES} of {len(run_ids):,} writes. The Runs page has them all.")
