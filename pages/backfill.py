@@ -5,7 +5,7 @@ import streamlit as st
 from sqlkit.browse.overview import version
 from sqlkit.runs.freshness.status import stored_states, with_running
 from sqlkit.tasks import RollupTask, Task
-from sqlkit.ui import address, colours, layout, links, visit, words
+from sqlkit.ui import address, colours, layout, visit, words
 from sqlkit.ui.backfill import calendar, choosing
 from sqlkit.ui.runs import panel
 
@@ -14,13 +14,7 @@ ledger, period = visit.workspace().ledger, task.period
 stored = visit.worked_out(version([task], ledger), lambda engine: stored_states(task, engine, ledger))
 states = with_running(task, ledger, stored)
 if not states:
-    unit = period.unit if period else ""
-    layout.empty(
-        "No partitions yet",
-        f"Neither this task nor its sources have any. Load a source, or run a first {unit}.",
-        f"sqlkit run {task.name} {unit.upper()}",
-    )
-    links.importing()
+    choosing.show_first(task)
     st.stop()
 
 picture = st.container()

@@ -24,8 +24,17 @@ def ink() -> str:
     return str(st.get_option(f"theme.{st.context.theme.type or 'light'}.textColor"))
 
 
-def draw(figure: go.Figure, name: str, height: int, on_click: Callable[[Any], None] | None = None) -> None:
-    """`name` describes the chart to a screen reader. `on_click` gets the first custom datum of a point."""
+def draw(
+    figure: go.Figure,
+    name: str,
+    height: int,
+    on_click: Callable[[Any], None] | None = None,
+    wide: bool = False,
+) -> None:
+    """`name` describes the chart to a screen reader. `on_click` gets the first custom datum of a point.
+
+    A `wide` chart has more labels than a phone has room for, so it scrolls sideways there.
+    """
     margin = {"l": 0, "r": 0, "t": 4, "b": 0, **figure.layout.margin.to_plotly_json()}
     legend = {
         "orientation": "h",
@@ -50,7 +59,7 @@ def draw(figure: go.Figure, name: str, height: int, on_click: Callable[[Any], No
             lambda state: [point["customdata"][0] for point in state["selection"]["points"][:1]],
         )
         options.update(key=key, on_select="rerun", selection_mode="points")
-    st.plotly_chart(figure, **options)
+    (st.container(key=f"wide_{name}") if wide else st).plotly_chart(figure, **options)
 
 
 def with_day_ticks(figure: go.Figure, first: date, last: date) -> go.Figure:

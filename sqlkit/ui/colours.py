@@ -12,7 +12,7 @@ OF_STATUS = {
     "done": GOOD,
     "preview": MAIN,
     "running": MAIN,
-    "waiting": MAIN,
+    "waiting": SERIES[1],
     "failed": BAD,
     "blocked": BAD,
     "unknown": CAUTION,

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import sqlkit
+from sqlkit.starter.demo import write_demo_source
 from tests import layers
 from tests.support import Bench
 
@@ -84,6 +85,12 @@ def test_a_calendar_of_one_month_keeps_clear_of_its_legend(app):
     assert legend["y"] + legend["height"] <= cell["y"] + 1
 
 
-def test_a_task_with_no_partitions_says_what_to_do(app):
-    app.go("backfill", task="stock_reload")
-    app.expect_text("sqlkit run stock_reload YEAR")
+def test_an_extract_with_no_partitions_is_run_from_the_page(app, workspace):
+    write_demo_source(workspace.root)
+    app.go("qa", table="biz_emp")
+    app.click("Backfill it", "link")
+    app.expect_text("No partitions yet")
+    app.enter_date("From", "2021-07-30")
+    app.click("Preview the run")
+    app.confirm()
+    assert "20210730" in cells(app, "Done")

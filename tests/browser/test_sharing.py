@@ -1,7 +1,6 @@
 """Sign-in and roles, with an OpenID provider on this machine."""
 
 import os
-import re
 import secrets
 import shutil
 import subprocess
@@ -173,7 +172,7 @@ def test_no_page_of_a_read_only_app_shows_a_sensitive_value(browser, tmp_path):
             app.expect_cells(MASK)
             assert SECRET.lower() not in app.main.text_content().lower(), page
             for name in ("CSV", "Cells as CSV"):
-                if app.page.get_by_role("button", name=re.compile(f"download {name}$")).count():
+                if app.page.get_by_role("button", name=name, exact=True).count():
                     downloads.append(app.download(name).decode())
         app.go("qa", table="people")
         for tab in ("Columns", "Heat map", "Rules", "Sign off"):

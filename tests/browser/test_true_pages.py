@@ -145,7 +145,7 @@ def test_a_suspended_day_puts_no_error_in_the_console(app):
     assert errors == []
 
 
-def test_on_a_phone_the_header_is_clear_of_the_page(app):
+def test_on_a_phone_nothing_overlaps(app):
     size = app.page.viewport_size
     app.page.set_viewport_size({"width": 390, "height": 800})
     try:
@@ -154,5 +154,10 @@ def test_on_a_phone_the_header_is_clear_of_the_page(app):
         for part in (app.page.get_by_test_id("stHeader"), app.page.locator(".sk-connection")):
             box = part.bounding_box()
             assert box["y"] + box["height"] <= title["y"] + 1
+        app.go("stocks")
+        years = app.chart("Rows by year").locator(".xtick text")
+        left, right = years.nth(0).bounding_box(), years.nth(1).bounding_box()
+        assert left["x"] + left["width"] <= right["x"]
+        assert app.main.evaluate("main => main.scrollWidth <= main.clientWidth")
     finally:
         app.page.set_viewport_size(size)

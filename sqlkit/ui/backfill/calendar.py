@@ -73,7 +73,7 @@ def draw(
     _label_axes(figure, period, range(rows[0], rows[-1] + 1))
     figure.update_layout(barmode="overlay", legend_itemclick=False, legend_itemdoubleclick=False)
     height = 62 + (rows[-1] - rows[0] + 1) * (22 if period.unit == "day" else 44)
-    charts.draw(figure, "Calendar", height, _choose)
+    charts.draw(figure, "Calendar", height, _choose, wide=True)
 
 
 def _choose(partition: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import pyarrow as pa
 import streamlit as st
@@ -11,7 +12,7 @@ from sqlkit.runs.backfills.plan import Plan, chain
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.ui import choices, colours, grids, layout, visit, words
+from sqlkit.ui import choices, colours, grids, layout, links, visit, words
 from sqlkit.ui.runs import panel
 
 _TO_DO = ("missing", "stale", "failed")
@@ -59,6 +60,20 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
             covers=chosen,
         )
     return choice
+
+
+def show_first(task: Task) -> None:
+    """With no partition to choose from, as before an extract's first run, any dates can be run."""
+    layout.empty(
+        "No partitions yet",
+        "Neither this task nor its sources have any. Load a source, or choose dates to run.",
+    )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        first = choices.day("From", "from", date.today() - timedelta(1), resets="run", width=160)
+        last = choices.day("To", "to", first, resets="run", width=160)
+        panel.preview_button("Preview the run", task, first, last)
+        links.importing()
+    panel.show(task.target, task)
 
 
 def show_plan(task: Task, choice: Choice) -> None:

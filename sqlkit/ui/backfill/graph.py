@@ -54,7 +54,7 @@ def draw(
     figure.update_xaxes(visible=False, range=[-0.42, layers - 0.58])
     figure.update_yaxes(visible=False, range=[bottom + 0.5, -0.5])
     figure.update_layout(barmode="overlay", showlegend=False)
-    charts.draw(figure, "Lineage", round((bottom + 1) * _ROW_PIXELS) + 8, on_click)
+    charts.draw(figure, "Lineage", round((bottom + 1) * _ROW_PIXELS) + 8, on_click, wide=True)
 
 
 def _look(node: Node, tallies: Mapping[str, Mapping[str, int]]) -> tuple[str, str]:

@@ -16,8 +16,8 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
     state = progress.state
     if progress.has_rows and not state.rule:
         layout.empty("Another job built these versions", "Adopt them first; then later days merge on.")
-        link = {"task": task.name, "view": "adopt"}
-        st.page_link("pages/take_over.py", label="Adopt them", icon=":material/move_up:", query_params=link)
+        link: dict[str, object] = {"task": task.name, "view": "adopt"}
+        links.page("take_over", "Adopt them", link, icon=":material/move_up:")
         return
     listed, source = visit.partitions(task.source), task.project.stored(task.source).short_name
     days = (

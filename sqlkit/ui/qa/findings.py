@@ -57,7 +57,8 @@ def show_no_rows(subject: Subject) -> None:
     if subject.first or subject.last:
         layout.empty(f"{name} has no rows in this range", "Choose a wider one above.")
     elif subject.task:
-        layout.empty(f"{name} has no rows", f"Build them on the Backfill page, with {subject.task.name}.")
+        layout.empty(f"{name} has no rows", f"The task {subject.task.name} builds them.")
+        links.page("backfill", "Backfill it", {"task": subject.task.name}, icon=":material/calendar_month:")
     else:
         layout.empty(f"{name} has no rows", "Load some first.", f"sqlkit load {name} FILE")
         links.importing(name)

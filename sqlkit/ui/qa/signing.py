@@ -75,9 +75,9 @@ def _form(subject: Subject) -> None:
     found = review(subject)
     statuses = [each.blocks for each in found.results if each.count]
     counts = {
-        "Passed": len(found.results) - len(statuses),
-        "Warnings": statuses.count(False),
-        "Blocking": sum(statuses),
+        "Checks passed": len(found.results) - len(statuses),
+        "Checks that warn": statuses.count(False),
+        "Checks that block": sum(statuses),
     }
     layout.cards((layout.Card(label, f"{count:,}") for label, count in counts.items()), small=True)
     with st.form(f"sign_{subject.table.name}_{subject.first}_{subject.last}", border=False):

@@ -66,7 +66,7 @@ def _candlesticks(bars: pd.DataFrame) -> go.Figure:
             "categoryarray": days,
             "range": [-0.5, max(len(days), _FEWEST_SLOTS) - 0.5],
             "nticks": 10,
-            "tickangle": 0,
+            "autotickangles": [0, 45],
             "anchor": "y2",
             "rangeslider_visible": False,
         },

@@ -47,11 +47,15 @@ def show(task: PartitionTask, quotes: Quotes, files: list[LandingFile] | None) -
             figure = _strip(years, loaded, in_files, loads, first, last)
             if earlier := sum(year < (task.cutover or "") for year in years):
                 charts.with_cutover(figure, earlier - 0.5)
-            charts.draw(figure, "Rows by year", 185, lambda year: choices.put(**{"from": year, "to": year}))
+            charts.draw(figure, "Rows by year", 185, _choose, wide=True)
     if panel.show(task.target, task):
         # A preview can be started from the files, far below.
         layout.scroll_to_top(choices.run_id("run") or 0)
     return first, last
+
+
+def _choose(year: str) -> None:
+    choices.put(**{"from": year, "to": year})
 
 
 def _strip(
