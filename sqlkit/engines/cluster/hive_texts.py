@@ -153,11 +153,21 @@ def _values_at(mark: exp.Expr) -> exp.Query:
             rows.set(part, [each.copy() for each in given] if isinstance(given, list) else given.copy())
     node: exp.Expr | None = select
     while node:
-        if steps := node.args.get("with_"):
+        if steps := _steps_read(rows, node.args.get("with_")):
             rows = build.select([exp.Star()], rows)
-            rows.set("with_", steps.copy())
+            rows.set("with_", exp.With(expressions=steps))
         node = node.parent
     return rows
+
+
+def _steps_read(rows: exp.Query, clause: exp.With | None) -> list[exp.Expr]:
+    """Not the others, which hold the hashes: a copy of those for each mark takes minutes."""
+    steps: list[exp.Expr] = []
+    for step in reversed(clause.expressions if clause else ()):
+        tables = (table for reader in (rows, *steps) for table in reader.find_all(exp.Table))
+        if any(not table.db and table.name.lower() == step.alias.lower() for table in tables):
+            steps.insert(0, step.copy())
+    return steps
 
 
 def _probes(rows: exp.Query, value: exp.Expr, kind: pa.DataType) -> Iterator[tuple[pa.DataType, exp.Query]]:
