@@ -34,6 +34,8 @@ class _Click:
 @dataclass
 class _Clicks:
     waiting: deque[_Click] = field(default_factory=deque)
+    are_new: bool = False
+    """Whether one came after the last drawing began."""
     taken: Counter[str] = field(default_factory=Counter)
     refusal: tuple[int, str, str] | None = None
     """The user's edits so far, a slot, and why the last click did nothing."""
@@ -76,6 +78,7 @@ def begin() -> None:
     """Before each drawing."""
     clicks, owner = _clicks(), address.current()
     with clicks.lock:
+        clicks.are_new = False
         for click in list(clicks.waiting):
             if click.action:
                 clicks.waiting.remove(click)
@@ -83,9 +86,10 @@ def begin() -> None:
     address.publish()
 
 
-def has_actions() -> bool:
-    """Whether a click awaits the next drawing."""
-    return any(click.action for click in _clicks().waiting)
+def await_drawing() -> bool:
+    """Whether a click needs the whole page drawn. A fragment's request can bring any button's click."""
+    clicks = _clicks()
+    return any(clicks.are_new or click.action for click in clicks.waiting)
 
 
 def end() -> None:
@@ -117,7 +121,7 @@ def _draw(draw: Callable[..., bool], click: _Click, more: Mapping[str, Any]) -> 
         if clicks.taken[click.name] == turn:
             clicks.taken[click.name] += 1
             clicks.waiting.append(click)
-            clicks.refusal = None
+            clicks.are_new, clicks.refusal = True, None
 
     # Streamlit keeps one callback for a key, and the browser may still show an earlier button.
     meaning = repr((click.covers, [widget.key for widget in click.beside.values()], more.get("disabled")))

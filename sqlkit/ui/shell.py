@@ -93,8 +93,8 @@ def _watch(writes_when_drawn: int) -> None:
     except Error:
         return
     if (context := get_script_run_ctx()) and context.fragment_ids_this_run:
-        if address.take_edits() or clicks.has_actions():
-            # A click in another fragment, which may have ended since.
+        if address.take_edits() or clicks.await_drawing():
+            # It came with this request, or in another fragment, which may have ended since.
             st.rerun()
         # A drawing that ends in `st.stop` can say no more.
         clicks.end()

@@ -211,7 +211,7 @@ def _progress(run_id: int, slot: str) -> None:
     workspace = visit.workspace()
     runner = workspace.runner()
     runner.recover_soon()
-    if not (run := workspace.ledger.get(run_id)).active or clicks.has_actions():
+    if not (run := workspace.ledger.get(run_id)).active or clicks.await_drawing():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
         tally = f"{run.done:,} of {run.total:,}, {run.seconds_at_work:,.0f} s"
