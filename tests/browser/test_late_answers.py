@@ -5,6 +5,7 @@ import random
 import pytest
 from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect
+from streamlit.proto.BackMsg_pb2 import BackMsg
 
 from tests.browse import small
 from tests.browser import harness
@@ -157,6 +158,31 @@ def test_an_impatient_run_inserts_once(app, workspace):
     run(app)
     app.expect_status("Done")
     assert count() == 2
+
+
+def test_a_click_that_the_watchs_request_brings_is_acted_on(browser, address):
+    watches = []
+
+    def relay(link):
+        server = link.connect_to_server()
+
+        def send(data):
+            request = (message := BackMsg.FromString(data)).rerun_script
+            if request.fragment_id:
+                watches.append(request.fragment_id)
+            elif any(widget.trigger_value for widget in request.widget_states.widgets):
+                request.fragment_id = watches[-1]
+            server.send(message.SerializeToString())
+
+        link.on_message(send)
+
+    with harness.open_app(browser, address) as app:
+        app.page.route_web_socket("**/stream", relay)
+        app.go("sales", view="rebuild")
+        while not watches:
+            app.page.wait_for_timeout(200)
+        app.click("Preview rebuilding")
+        app.expect_status("Preview")
 
 
 def test_a_link_to_where_the_tab_has_just_been_is_followed(app):
