@@ -54,7 +54,8 @@ def test_everyday_expressions_give_hives_answer(blank):
 def test_each_case_gives_hives_answer_or_is_refused(blank):
     """With -s, it prints the counts for docs/clusters.md."""
     found = outcomes(blank, differential.CASES)
-    assert {case.text: result for case, result in found.items() if result not in on_clusters.ACCEPTED} == {}
+    wrong = [f"{case.text}: {result}" for case, result in found.items() if result not in on_clusters.ACCEPTED]
+    assert not wrong, "\n".join(wrong)
     counts = Counter(result for case, result in found.items() if case.mark != "!")
     print(blank.server.name, dict(counts))
     assert counts["refused"] < counts.total() / 5
@@ -88,7 +89,8 @@ def test_spark_runs_a_users_functions_but_not_its_own(own):
     sql = "select own.backwards(note) as a, size(own.gather(id)) / 4 as b from own.plain "
     sql += "group by own.backwards(note)"
     assert own.sql(sql).to_pylist() == [{"a": "ba", "b": 0.5}]
-    assert "typeof()" in refusal(own.sql, "select typeof(id) from own.plain").message
+    with pytest.raises(InputError, match=r"typeof\(\)"):
+        own.sql("select typeof(id) from own.plain")
 
 
 @pytest.mark.only("trino")

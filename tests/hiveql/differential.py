@@ -28,8 +28,12 @@ from tests.hiveql.tables import EDGE_ROWS, TABLES
 HERE = Path(__file__).parent
 ANSWERS = HERE / "answers.jsonl"
 _BATCH = 40
-# These change how rows are handed over, and no value.
-_SESSION = {"hive.resultset.use.unique.column.names": "false", "hive.query.result.fileformat": "SequenceFile"}
+# These change how rows are handed over and which queries are allowed, and no value.
+_SESSION = {
+    "hive.resultset.use.unique.column.names": "false",
+    "hive.query.result.fileformat": "SequenceFile",
+    "hive.mapred.mode": "nonstrict",
+}
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ _MOST_CASES, _MOST_CHARACTERS = 40, 14_000
 _REFUSALS = ("answer is not known for", "overflow", "out of range")
 # Trino's TRY catches a bad cast, and not fail().
 _BAD_CAST = {"fail": [Template("fail", {"message": ""}, "", "if(CAST({message} AS INT) = 0, NULL)")]}
-_SPARKS_MARK = "try_to_binary(if(({0}) IS NULL, 'a', 'b'), 'utf-8')"
+# IS NULL would not do: Spark answers that from the type where it can.
+_SPARKS_MARK = "try_to_binary(to_json(array({0})), 'utf-8')"
 
 
 def fill(engine):

@@ -362,9 +362,15 @@ _pair -> CASE WHEN @matches(_pair, {within}) THEN regexp_replace(_pair, '\A(?s:.
 CASE WHEN @matches({s}, '\A\s*(\{\s*["}]|\[)') THEN
 CASE WHEN @matches({s}, '[\x00-\x1f]') AND @matches(regexp_replace({s}, '("(?:[^"\\]++|\\.)*+")|[^"]+', '$1'), '[\x00-\x1f]')
 THEN @unknown('JSON with a control character in it', {s})
-WHEN @matches(regexp_replace({s}, '"(?:[^"\\]++|\\.)*+"', '""'), '[\x27NI]|,\s*[\]}]') THEN NULL
-WHEN @is_json({s}) THEN trim({s})
-WHEN @matches({s}, '[\]}]\s*[^\s,\]}]') THEN @unknown('JSON with text after it', {s}) END END
+WHEN @is_json({s}) AND NOT @matches(@without_strings({s}), '[\x27NI]|,\s*[\]}]') THEN trim({s})
+WHEN @matches(regexp_replace({s}, '\\["\\/bfnrtu]', ''), '\\') THEN @unknown('JSON with an unknown escape', {s})
+WHEN @matches(@flatter(@flatter(@flatter(@flatter(regexp_replace(@without_strings({s}), '\s', ''))))), '[\[{][^\[\]{}]*+[\]}].')
+THEN @unknown('JSON with text after it', {s}) END END
+-- name: without_strings (s)
+regexp_replace({s}, '"(?:[^"\\]++|\\.)*+"', '""')
+-- Without its innermost arrays and objects, but for the outermost one.
+-- name: flatter (s)
+regexp_replace({s}, '(?!\A)[\[{][^\[\]{}]*+[\]}]', '0')
 -- Of an array, Hive takes the member of each object.
 -- name: json_members (j, name, path)
 CASE WHEN @matches({j}, '\A\s*\[.*\{') THEN @unknown('a key of an array in JSON; give an index', {j})

@@ -43,7 +43,7 @@ class Expressions:
         self.known = known
         """The columns, keys and outputs, by their SQL for DuckDB."""
         self.key_columns: dict[str, str] = {}
-        """Likewise, the keys that the FROM clause computes."""
+        """Likewise, what stands for a key of GROUPING SETS, where the engine does not take the key."""
 
     def value(self, node: exp.Expr) -> Value:
         with blamed(node):
@@ -164,11 +164,25 @@ class Expressions:
     def grouping(self, keys: list[str]) -> Value:
         if not self._scope.has_sets:
             return Value("CAST(0 AS INT)", INT)
-        bits = (
-            f"CAST(grouping({self.known[key].sql}) AS BIGINT) * {2**n}"
-            for n, key in enumerate(reversed(keys))
-        )
+        bits = (f"{self._grouping_bit(key)} * {2**n}" for n, key in enumerate(reversed(keys)))
         return Value(f"CAST({' + '.join(bits)} AS INT)", INT)
+
+    def _grouping_bit(self, key: str) -> str:
+        if not self._target.is_spark:
+            return f"CAST(grouping({self.known[key].sql}) AS BIGINT)"
+        # In a HAVING, Spark does not find the column of grouping().
+        last_first = list(dict.fromkeys(self.known[each].sql for each in self._scope.keys))[::-1]
+        return f"(shiftright(grouping_id(), {last_first.index(self.known[key].sql)}) % 2)"
+
+    def having(self, node: exp.Expr) -> str:
+        """Nor does Spark find a key of GROUPING SETS there, unless it is in an aggregate."""
+        if not (self._target.is_spark and self._scope.has_sets):
+            return self.condition(node)
+        for key in self._scope.keys:
+            self.key_columns[key] = f"if({self._grouping_bit(key)} = 0, first({self.known[key].sql}), NULL)"
+        sql = self.condition(node)
+        self.key_columns.clear()
+        return sql
 
     def _arithmetic(self, operator: str, left: exp.Expr, right: exp.Expr, kind: pa.DataType) -> Value:
         if operator == "+" and isinstance(left, exp.Interval):

@@ -236,7 +236,7 @@ def _recode(use: Use, value: Value, charset: Value) -> str:
 def _format_number(use: Use, value: Value, places: Value) -> str:
     if not (is_number(value.type) and isinstance(count := places.literal, int) and 0 <= count <= 9):
         raise use.target.unknown("format_number() of these arguments")
-    exact = use.target.is_spark and pa.types.is_integer(value.type)
+    exact = use.target.is_spark and not pa.types.is_floating(value.type)
     layout, half = use.text(f"%,.{count}f"), use.text(rf"\.[0-9]{{{count}}}50*\z")
     return use.helper("format_number", value if exact else use.cast(value, DOUBLE), places, layout, half)
 

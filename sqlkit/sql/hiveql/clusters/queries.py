@@ -299,8 +299,9 @@ class Queries:
             if hives := values.get(id(key)):
                 value = expressions.value(key)
                 expressions.known.setdefault(hives.sql, value)
-                # The translator wraps a constant.
-                expressions.known[f"coalesce({hives.sql})"] = replace(value, sql=expressions.key(key))
+                # The translator wraps a constant. So it stays in a total's row, as on Hive.
+                wrapped = f"coalesce({value.sql}, NULL)"
+                expressions.known[f"coalesce({hives.sql})"] = replace(value, sql=wrapped)
 
     def _key_columns(self, scope: Scope, expressions: Expressions) -> str:
         """Trino takes only columns as keys of GROUPING SETS, so this joins each other key on as one."""
@@ -318,9 +319,10 @@ class Queries:
             return ", ".join(dict.fromkeys(expressions.known[key].sql for key in keys))
 
         sql = f"GROUP BY {listed(scope.keys)}" if scope.keys else ""
-        conditions = [expressions.condition(node.args["having"].this)] if node.args.get("having") else []
+        conditions = [expressions.having(node.args["having"].this)] if node.args.get("having") else []
         if scope.has_sets:
-            sql = f"GROUP BY GROUPING SETS ({', '.join(f'({listed(keys)})' for keys in scope.sets)})"
+            sets = ", ".join(f"({listed(keys)})" for keys in scope.sets)
+            sql = f"{sql if self._target.is_spark else 'GROUP BY'} GROUPING SETS ({sets})"
             # Of no rows at all, Hive makes no total.
             conditions.append("count(*) > 0")
         if scope.has_extra_set:

@@ -190,8 +190,9 @@ percentile({distinct}{x}, {share}){over}
 
 -- JSON
 
+-- Only within an array does Spark read on after the first value.
 -- name: is_json (s)
-(get_json_object({s}, '$') IS NOT NULL)
+(json_array_length('[' || {s} || ']') <=> 1)
 -- Spark takes the quotes off a string, which would then pass for a number or an object. Those of [*] stay.
 -- name: json_member (j, name, path)
 CASE WHEN size(filter(json_object_keys({j}), _key -> _key = {name})) > 1 THEN @unknown('JSON with a repeated key', {j})
