@@ -71,6 +71,17 @@ def all_text(kind: pa.DataType) -> pa.DataType:
     return pa.string()
 
 
+def with_doubles(kind: pa.DataType) -> pa.DataType:
+    """The same type, with a double for every float."""
+    if pa.types.is_map(kind):
+        return pa.map_(with_doubles(kind.key_type), with_doubles(kind.item_type))
+    if pa.types.is_list(kind):
+        return pa.list_(with_doubles(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct((field.name, with_doubles(field.type)) for field in kind)
+    return pa.float64() if pa.types.is_float32(kind) else kind
+
+
 def hive_cell(value: Any, kind: pa.DataType, level: int = 1) -> str:
     """A value as a Hive text table with the usual delimiters holds it, escaped by backslashes."""
     if value is None:

@@ -220,6 +220,14 @@ class Trino(Translating):
         return build.column("$file_modified_time", table)
 
     def _texts(self, value: exp.Expr, kind: pa.DataType) -> list[exp.Expr]:
+        if self.dialect == "trino" and pa.float32() in packing.leaves(kind):
+            # Trino prints six digits of a float. Where they are enough they stay, for stored fingerprints.
+            wide = packing.with_doubles(kind)
+            [exact] = self._texts(exp.Cast(this=value.copy(), to=sql_type(wide)), wide)
+            if pa.types.is_nested(kind):
+                return [exact]
+            short = build.text(value.copy())
+            return [build.when(exp.Cast(this=short.copy(), to=sql_type(kind)).eq(value), short, exact)]
         if pa.types.is_nested(kind):
             as_text = exp.Cast(this=value.copy(), to=sql_type(packing.all_text(kind)))
             return [build.call("json_format", exp.Cast(this=as_text, to=exp.DataType(this=exp.DType.JSON)))]
