@@ -1,9 +1,16 @@
+import gc
 import shutil
 
 import pytest
 
 import sqlkit
 from tests.support import Bench
+
+
+def pytest_collection_finish():
+    """Or a sixth of the time goes on searching the imported modules for garbage."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

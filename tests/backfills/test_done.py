@@ -227,6 +227,7 @@ class Player:
         )
 
 
+@pytest.mark.large
 def test_done_means_that_a_run_would_change_nothing(tmp_path):
     (tmp_path / "shop").mkdir()
     player = Player(open_shop(tmp_path / "shop"), 0, tmp_path)

@@ -106,6 +106,7 @@ def test_a_view_is_seen_through_and_must_be_up_to_date(chain):
     assert states(chain, "monthly") == ["stale"] * 3
 
 
+@pytest.mark.large
 def test_a_running_total_is_carried_forward_and_stops_at_a_blocked_day(chain):
     yesterday = f"select id, amount from {CLEAN} where dt = cast(date_sub(${{dt}}, 1) as string)"
     both = f"select id, amount from {RAW} where dt = ${{dt}} union all {yesterday}"

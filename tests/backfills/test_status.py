@@ -85,6 +85,7 @@ def test_a_landing_file_makes_stale_only_its_years(ws):
     assert states(ws, "stock_reload") == ["done", "done"]
 
 
+@pytest.mark.large
 def test_a_zippers_days(ws):
     task, days = "employee_zipper", ["20190725", "20190727", "20190728"]
     ws.load_rows("biz_emp", [change("1", day, f"2019-07-{day[6:]} 10:00:00", day) for day in days])
@@ -108,6 +109,7 @@ def test_an_old_day_whose_load_is_undone_has_not_expired(chain):
     assert states(chain, "clean") == ["stale", "done", "done", "done"]
 
 
+@pytest.mark.large
 def test_a_preview_warns_of_a_store_that_would_move(ws):
     ws.load_rows(SHOPS, [{"id": "s1", "city_id": "c1", "trade_area_id": "t1"}])
     ws.load_rows(ORDERS, [line("o1", 10, DAYS[0])])

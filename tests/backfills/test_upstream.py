@@ -19,6 +19,7 @@ from tests.support import Bench, refusal
 LIT = ["2021-02-20", "2021-02-28", "2021-03-05"]
 
 
+@pytest.mark.large
 def test_what_is_built_on_a_stale_day_waits_all_the_way_down(chain):
     task(chain, "top", "own.top", f"select max(amount) as amount from {MONTHLY}", kind="view")
     chain.run("top")

@@ -33,6 +33,7 @@ def shop(shop_folder, tmp_path):
     return Bench(shutil.copytree(shop_folder, tmp_path / "shop"))
 
 
+@pytest.mark.large
 def test_a_late_change_rebuilds_the_days_that_it_covers_and_no_others(shop):
     deliver(shop, {DAYS[1]: "silver"})
     assert states(shop, "facts") == ["done", "waiting", "waiting", "waiting"]

@@ -96,6 +96,7 @@ def test_the_demo_has_its_tasks_run(tmp_path):
     ]
 
 
+@pytest.mark.large
 def test_a_terminal_gets_a_progress_bar(ws):
     ours, theirs = pty.openpty()
     line = [
@@ -131,6 +132,7 @@ def test_every_command_and_option_is_documented():
         )
 
 
+@pytest.mark.large
 def test_the_move_by_commands(prod, call):
     def on_prod(*arguments):
         return call("-c", "prod", *arguments)

@@ -27,6 +27,7 @@ def but_for(emp_id, versions):
     return bag(row for row in versions if row[0] != emp_id)
 
 
+@pytest.mark.large
 def test_the_move_of_a_zipper(blank):
     ws, task = blank.keep_only("employees"), "employee_zipper"
     old_jobs = OldJobs(ws)
@@ -77,6 +78,7 @@ def test_the_move_of_a_zipper(blank):
     assert old_jobs.content(THEIR_ZIPPER) == bag(edited)
 
 
+@pytest.mark.large
 def test_the_move_of_a_rollup(blank):
     ws, task = blank.keep_only("sales"), "sale_daycount"
     old_jobs = OldJobs(ws)

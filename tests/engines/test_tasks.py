@@ -81,6 +81,7 @@ def test_bad_change_rows_block_their_day(blank):
 
 
 @pytest.mark.essential
+@pytest.mark.large
 def test_sales_cases_then_an_emptied_day(blank):
     ws = blank.keep_only("sales").ready()
     for table, text in ((SHOPS, SALES_CASES["shops"]), (GOODS, SALES_CASES["goods"])):

@@ -57,6 +57,7 @@ def test_250_partitions_at_once(own):
     assert own.partitions(DAILY) == ["other", "p000"]
 
 
+@pytest.mark.large
 def test_a_failure_at_each_step_of_publishing_a_zipper(blank, monkeypatch):
     ws, tables = blank.keep_only("employees").ready(), (ZIPPER, f"{ZIPPER}_events", f"{ZIPPER}_state")
     extract = [change(emp_id, "P5", "2019-06-01 09:00:00", "20190725") for emp_id in "123"]
@@ -156,20 +157,22 @@ def test_a_copy_of_the_workspace_leaves_the_originals_kept_rows_alone(own, tmp_p
 @pytest.mark.only(*CLUSTERS)
 @pytest.mark.essential
 def test_a_long_statement_can_be_cancelled_or_time_out(own, monkeypatch):
+    dialect = "" if own.server.engine == "hive" else f"-- dialect: {own.server.engine}\n"
     if own.server.speaks_hiveql:
         sleep = "reflect('java.lang.Thread', 'sleep', cast(id * 40000 as bigint))"
         slow = f"select {sleep} as s from {PLAIN} sort by s"
     else:
-        numbers = "lateral view explode(sequence(id, 10000)) {0} as {0}"
+        numbers = "cross join unnest(sequence(id, 10000)) as {0}s ({0})"
         slow = f"select max(a + b + c) as s from {PLAIN} {' '.join(map(numbers.format, 'abc'))}"
     own.load_rows(PLAIN, [{"id": 1}])
     with pytest.raises(Error, match=r"cancelled after 1 s \(query_timeout\)"):
-        own.through("hasty", query_timeout=1).sql(slow)
+        own.through("hasty", query_timeout=1).sql(dialect + slow)
 
     # Tasks may not call reflect(), which is HiveQL's only way to sleep.
     monkeypatch.setattr("sqlkit.sql.files.SqlFile.require_repeatable", lambda _: None)
     own.write("tasks/slow/task.toml", f'kind = "partition"\ntarget = "{DAILY}"\nformat = "yyyy"')
-    own.write("tasks/slow/select.sql", f"select 1 as id, concat(s, '${{dt}}') as note from ({slow}) t")
+    select = f"select 1 as id, concat(cast(s as varchar(20)), '${{dt}}') as note from ({slow}) t"
+    own.write("tasks/slow/select.sql", dialect + select)
     runner, statement = own.runner(), Engine._statement
 
     def cancel_soon(engine, sql):

@@ -2,12 +2,15 @@
 
 from datetime import date
 
+import pytest
+
 from sqlkit.browse.headcount import Census, Headcount
 from sqlkit.browse.history import History
 from tests.support import bag
 from tests.tasks.shelves import OPEN, TARGET, TASK, define, deliver, ds, row, task_of, version
 
 
+@pytest.mark.large
 def test_snapshots_are_merged_corrected_adopted_and_carried_on(blank):
     ws = define(blank.keep_only()).ready()
     dearer = row("a1", 2.0, None)

@@ -34,6 +34,7 @@ def raise_prices(ws):
     rewrite(ws, ORDERS, [row for day in DAYS for row in shop_lines(day, price=20)])
 
 
+@pytest.mark.large
 def test_a_signed_day_refuses_runs_and_undo_until_it_is_reopened(shop):
     signed = shop.sign(TASK, "2021/08/02", note="August")
     assert (signed["start"], signed["end"], signed["state"]) == (DAY, DAY, "signed")

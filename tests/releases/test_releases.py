@@ -61,6 +61,7 @@ def test_rows_and_records_are_as_the_release_read_them(ws, facts):
     assert not [task for task in ws.tasks() if task.get("error")]
 
 
+@pytest.mark.large
 def test_partitions_keep_their_states(ws, facts):
     expected = {task: states for task, states in facts["states"].items() if task not in CHANGED_MEANING}
     found = {task: make.states(ws, task) for task in expected}

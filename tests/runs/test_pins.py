@@ -29,6 +29,7 @@ def test_a_pinned_run_outlives_its_days(ws, monkeypatch):
     assert ws.engine().work_tables() == []
 
 
+@pytest.mark.large
 def test_only_the_last_reruns_of_a_range_keep_their_rows(ws):
     def rerun(price, day="2021-08-01"):
         ws.load_rows(ORDERS, [line("o1", price, day)])

@@ -48,6 +48,7 @@ def test_a_change_to_other_days_leaves_a_preview_valid(sales):
     assert sales.confirm(preview.id).changed == 8
 
 
+@pytest.mark.large
 def test_emptying_a_partition_needs_allow_shrink(sales):
     assert "--allow-shrink" in refusal(sales.load_rows, ORDERS, [], partition={"dt": "20210803"}).message
     sales.load_rows(ORDERS, [], partition={"dt": "20210803"}, allow_shrink=True)
@@ -84,6 +85,7 @@ def test_append_keeps_rows_and_its_undo_takes_out_only_its_own(ws):
     assert ws.rows(SHOPS) == bag([("a", *[None] * 5)])
 
 
+@pytest.mark.large
 def test_a_bare_undo_walks_back_to_the_start(sales):
     sales.run(TASK, **DAYS)
     sales.run(TASK, **DAYS)
@@ -100,6 +102,7 @@ def test_undo_refuses_to_erase_a_later_change(sales):
     assert daily_sales(sales) == [10, 99, 10]
 
 
+@pytest.mark.large
 def test_undo_passes_over_later_changes_to_other_partitions(sales):
     run = sales.run(TASK, **DAYS)
     sales.load_rows(ORDERS, [line("o1", 7, "2021-08-04")])
@@ -168,6 +171,7 @@ def test_a_file_that_is_named_twice_is_refused(ws):
         ws.load("dwb_shop_detail", path, path.parent / "../in/shops.csv")
 
 
+@pytest.mark.large
 def test_the_record_of_a_long_range_keeps_its_statements_whole(sales):
     run = sales.run("sale_daycount", start="2021-01-01", end="2021-12-31")
     texts = [statement.sql for statement in sales.ledger.statements(run.id)]

@@ -70,6 +70,7 @@ def test_a_repeated_dimension_id_blocks(shop, table, rows):
     assert not shop.rows(DWS)
 
 
+@pytest.mark.large
 def test_a_preview_shows_a_halved_revenue_that_row_counts_hide(shop):
     shop.load_rows(ORDERS, [line("o1", 100, "2021-08-01")])
     shop.run(TASK, "2021-08-01")

@@ -41,6 +41,7 @@ def test_case_with_later_days_in_reverse_and_again(ws, case):
 
 
 @pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.large
 def test_any_order_of_loads_runs_corrections_and_drops_agrees_with_the_model(ws, seed):
     dice, model = random.Random(seed), ZipperModel()
     days = [date(2019, 7, 25) + timedelta(n) for n in range(6)]
@@ -117,6 +118,7 @@ def test_days_before_a_blocked_one_are_applied(ws, bad, check):
     assert [len(positions(ws, emp_id)) for emp_id in "123"] == [2, 1, 1]
 
 
+@pytest.mark.large
 def test_the_full_extract_is_recorded_and_an_older_day_needs_a_rebuild(ws):
     ws.load_rows("biz_emp", EXTRACT)
     assert "The full extract is ds=20190725." in ws.report(ws.run(TASK, "20190725", dry_run=True).id).notes
@@ -153,6 +155,7 @@ def test_versions_that_sqlkit_did_not_build_are_refused(ws):
     assert ws.rows(ZIPPER) == ws.expected(ZIPPER, ZIPPER_CASES[0]["expect"])
 
 
+@pytest.mark.large
 def test_undo_goes_newest_first_and_forgets_the_day(ws):
     ws.load_rows("biz_emp", [*EXTRACT, PROMOTION, MOVE])
     ws.run(TASK, "20190725")

@@ -45,6 +45,7 @@ def random_rows(dice, day, snapshots):
         for seed, options in product(range(3), OPTIONS)
     ],
 )
+@pytest.mark.large
 def test_any_order_of_deliveries_runs_and_drops_agrees_with_the_model(ws, seed, options):
     snapshots, inclusive_end, untracked = options
     define(ws, snapshots=snapshots, inclusive_end=inclusive_end, untracked=["note"] * untracked)
@@ -129,6 +130,7 @@ def test_a_key_vanishes_and_returns_and_the_page_tells_it(ws):
 @pytest.mark.parametrize(
     "rows", [["a1"], pytest.param([], marks=large), pytest.param(["c1", "c2", "c3", "c4"], marks=large)]
 )
+@pytest.mark.large
 def test_a_snapshot_closes_most_keys_only_if_allowed(ws, rows):
     deliver(define(ws), {1: ALL, 2: rows, 3: rows})
     run = refusal(ws.run, TASK, ds(3))
