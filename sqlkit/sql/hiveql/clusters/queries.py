@@ -144,11 +144,11 @@ class Queries:
     def _listed(self, node: exp.Expr, outputs: Sequence[Field], expressions: Expressions) -> str:
         listed = []
         for each in outputs:
-            sql = self._output(expressions.known[each.value.sql])
+            value = expressions.known[each.value.sql]
             # A char is shown with its padding. A query around this one to add it would lose the order.
             if each.value.padded and node is self._shown:
-                sql = f"rpad({sql}, {each.value.padded}, ' ')"
-            listed.append(f"{sql} AS {self._name(each.name)}")
+                value = replace(value, sql=f"rpad({value.sql}, {each.value.padded}, ' ')")
+            listed.append(f"{self._output(value)} AS {self._name(each.name)}")
         return ", ".join(listed)
 
     def _output(self, value: Value) -> str:
