@@ -162,7 +162,7 @@ def test_a_long_statement_can_be_cancelled_or_time_out(own, monkeypatch):
         sleep = "reflect('java.lang.Thread', 'sleep', cast(id * 40000 as bigint))"
         slow = f"select {sleep} as s from {PLAIN} sort by s"
     else:
-        numbers = "cross join unnest(sequence(id, 10000)) as {0}s ({0})"
+        numbers = "cross join unnest(sequence(id, 10000)) as t{0} ({0})"
         slow = f"select max(a + b + c) as s from {PLAIN} {' '.join(map(numbers.format, 'abc'))}"
     own.load_rows(PLAIN, [{"id": 1}])
     with pytest.raises(Error, match=r"cancelled after 1 s \(query_timeout\)"):
