@@ -6,8 +6,11 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
+from sqlkit.sql.grammar import SUFFIX
+from sqlkit.sql.render import render
 
 _NEEDS_ESCAPE = re.compile(r"[\x00-\x1f\x7f\\';]|(?<=\$)\{")
+_PLAIN_HINT = re.compile(r"/\*\+[\w\s(),.`]+\*/")
 _LONGEST_LIST = 40
 
 
@@ -22,6 +25,17 @@ def rewrite_for_hive(tree: exp.Expr) -> None:
         elif isinstance(node, exp.Literal) and node.meta.get(build.EXACT):
             # Hive 1 reads a number with a point, or one too great for a bigint, as a double.
             node.replace(exp.Var(this=f"{node.this}BD"))
+        elif isinstance(node, exp.Cast) and (suffix := node.meta_get(SUFFIX)) and node.this.is_number:
+            # Beside a column, Hive gives a number that column's type. It does not do so for a cast.
+            node.replace(exp.Var(this=f"{node.this.sql()}{suffix}"))
+        elif isinstance(node, exp.Anonymous) and node.name.lower() == "grouping":
+            # Hive 2.3 knows this one name only in lower case.
+            keys = (render(escaped(key.copy()), "hive") for key in node.expressions)
+            node.replace(exp.Var(this=f"grouping({', '.join(keys)})"))
+        elif isinstance(node, exp.Hint):
+            # sqlglot writes hints only for Spark, whose spelling is Hive's.
+            text = node.sql("spark")
+            node.replace(exp.Var(this=f" {text}") if _PLAIN_HINT.fullmatch(text) else None)
 
 
 def spare_the_metastore(tree: exp.Expr) -> None:

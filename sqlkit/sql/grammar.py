@@ -1,15 +1,26 @@
 """The parts of Hive's grammar that sqlglot lacks."""
 
+from typing import Any
+
 from sqlglot import exp
 from sqlglot.parsers.hive import HiveParser
 from sqlglot.tokens import TokenType
 
 _UNITS = {unit + end for unit in ("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND") for end in ("", "S")}
+_SUFFIXES = ("Y", "S", "L", "D")
+SUFFIX = "sqlkit_suffix"
+"""Marks the cast that a number such as 0.1D is read as, with its letters."""
 
 
 class HiveQLParser(HiveParser):
     # Or `d - interval 1 day + 2 hours` would subtract both.
     SUPPORTS_MULTI_PART_INTERVAL_ADD = False
+
+    def build_cast(self, strict: bool, **parts: Any) -> exp.Expr:
+        cast = super().build_cast(strict, **parts)
+        if cast.this.is_number and (suffix := self._prev.text.upper()) in _SUFFIXES:
+            cast.meta[SUFFIX] = suffix
+        return cast
 
     def _parse_type(
         self, parse_interval: bool = True, fallback_to_identifier: bool = False

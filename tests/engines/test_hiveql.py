@@ -22,4 +22,5 @@ def test_hive_and_the_embedded_engine_agree(blank, empty_folder, tmp_path):
             differential.record(answers)
         assert differential.faults(embedded, answers) == {}
     # <=> is spelt out, since Hive's optimizer gets it wrong; so it never gives NULL, as Hive's own can.
-    assert list(differential.changed_on_the_way(blank.sql, answers)) == ["n <=> 1"]
+    changed = differential.changed_on_the_way(blank.sql, answers)
+    assert list(changed) == ["n <=> 1"], "\n".join(f"{case}: {found}" for case, found in changed.items())

@@ -2,7 +2,9 @@
 
 import pytest
 
+from sqlkit.sql.for_hive import rewrite_for_hive
 from sqlkit.sql.hiveql.clusters import check
+from sqlkit.sql.render import render
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.written import NotAsHiveError, parse_written_query
 from tests.hiveql.tables import orders
@@ -51,3 +53,9 @@ def test_presto_is_refused_what_it_lacks():
     checked("select translate(city, 'a', 'b') from orders", "trino")
     with pytest.raises(NotAsHiveError, match=r"translate\(\)"):
         checked("select translate(city, 'a', 'b') from orders", "presto")
+
+
+def test_hive_is_sent_hints_typed_numbers_and_grouping_as_it_reads_them():
+    query = parse_written_query("select /*+ mapjoin(u) */ 0.1D, -1L, GROUPING(a) from u", "select.sql")
+    rewrite_for_hive(query)
+    assert render(query, "hive") == "SELECT /*+ MAPJOIN(u) */ 0.1D, -1L, grouping(`a`) FROM `u`"
