@@ -38,6 +38,13 @@ def rewrite_for_hive(tree: exp.Expr) -> None:
             node.replace(exp.Var(this=f" {text}") if _PLAIN_HINT.fullmatch(text) else None)
 
 
+def part_steps_of_one_name(tree: exp.Expr) -> None:
+    """For Spark, sqlglot joins all WITH clauses into one, where no name may come twice."""
+    names = [step.alias.lower() for step in tree.find_all(exp.CTE)]
+    if len(set(names)) < len(names):
+        _inline_steps(tree)
+
+
 def spare_the_metastore(tree: exp.Expr) -> None:
     """A metastore makes a chain of ORs of a list of partitions, and a long one overflows its stack.
 

@@ -19,7 +19,7 @@ from sqlkit.engines.links.base import Statement
 from sqlkit.errors import EngineError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
-from sqlkit.sql.for_hive import escaped, spare_the_metastore
+from sqlkit.sql.for_hive import escaped, part_steps_of_one_name, spare_the_metastore
 from sqlkit.sql.hiveql.clusters import UserFunction
 from sqlkit.sql.tables import Column, Table, sql_type, type_name
 
@@ -89,6 +89,7 @@ class Spark(Translating, HiveServer):
         return UserFunction(type_of(spelt, "hive"), aggregates=bool(self._ask("call", **nodes).rows))
 
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
+        part_steps_of_one_name(tree)
         spare_the_metastore(tree)
         return escaped(tree)
 
