@@ -81,6 +81,7 @@ sqlkit.open(sys.argv[1]).run("clean", only="stale", downstream=True)
 """
 
 
+@pytest.mark.large
 def test_a_backfill_is_resumed_after_its_process_died(chain):
     correct(chain, DAYS[1], 11)
     assert subprocess.run([sys.executable, "-c", _DIES, chain.root]).returncode == 9
@@ -91,6 +92,7 @@ def test_a_backfill_is_resumed_after_its_process_died(chain):
     assert months(chain)["2021-02"] == 21
 
 
+@pytest.mark.large
 def test_a_view_is_seen_through_and_must_be_up_to_date(chain):
     task(chain, "seen", "own.seen", f"select amount, dt from {CLEAN}", "view")
     chain.edit("tasks/monthly/select.sql", CLEAN, "own.seen")
@@ -136,6 +138,7 @@ def test_a_day_that_was_emptied_reaches_its_readers(chain):
     assert months(chain)["2021-02"] == 10
 
 
+@pytest.mark.large
 def test_a_resume_trusts_no_refused_preview_and_keeps_the_pin(chain):
     correct(chain, DAYS[0], 1)
     preview = chain.run("clean", start=DAYS[0], end=DAYS[1], downstream=True, dry_run=True)

@@ -172,6 +172,7 @@ def rename(ws, old, new):
     (ws.root / "tasks" / old).rename(ws.root / "tasks" / new)
 
 
+@pytest.mark.large
 def test_states_resume_and_undo_outlive_a_renaming(chain):
     correct(chain, DAYS[0], 11)
     correct(chain, DAYS[2], -1)

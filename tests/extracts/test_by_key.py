@@ -8,6 +8,7 @@ from tests.extracts.support import ACCESS, ids, own_extract, watermark, wrote
 from tests.support import refusal
 
 
+@pytest.mark.large
 def test_bounds_leave_out_their_start_and_take_in_their_end(ws, source):
     times = ["01 09:59:59", "01 10:00:00", "01 10:00:01", "01 23:59:59", "02 00:00:00", "02 00:00:01"]
     source.swipes(*((number, f"2017-03-{at}") for number, at in enumerate(times, 1)))

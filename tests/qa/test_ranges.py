@@ -22,6 +22,7 @@ def blocked(ws, *value, **ends):
     ]
 
 
+@pytest.mark.large
 def test_integers_are_in_their_own_order(ws):
     table(ws, "int", "(1, 1), (1, 3), (null, 9), (1, 10), (1, 12)")
     assert blocked(ws, start=1, end=12) == blocked(ws, start=9, end=10) == ["9"]

@@ -42,6 +42,7 @@ def test_a_preview_cannot_be_confirmed_after_a_change(sales, meanwhile):
     assert daily_sales(sales) == [10, 10, 10]
 
 
+@pytest.mark.large
 def test_a_change_to_other_days_leaves_a_preview_valid(sales):
     preview = sales.run(TASK, **DAYS, dry_run=True)
     sales.load_rows(ORDERS, [line("o1", 5, "2021-09-01")])
@@ -113,6 +114,7 @@ def test_undo_passes_over_later_changes_to_other_partitions(sales):
         sales.undo(run.id)
 
 
+@pytest.mark.large
 def test_kept_rows_expire_and_are_dropped(sales, monkeypatch):
     preview = sales.run(TASK, **DAYS, dry_run=True)
     assert sales.engine().work_tables()
@@ -136,6 +138,7 @@ def test_the_ledger_has_who_what_and_the_sql(sales):
     assert any("dwb_order_detail" in each.sql for each in sales.ledger.statements(run.id))
 
 
+@pytest.mark.large
 def test_an_undone_preview_cannot_be_confirmed_again(sales):
     preview = sales.run("sale_daycount", "2021-08-02", dry_run=True)
     sales.undo(sales.confirm(preview.id).id)

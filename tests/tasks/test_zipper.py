@@ -32,6 +32,7 @@ def drop_partition(ws, ds):
 
 
 @pytest.mark.parametrize("case", ZIPPER_CASES, ids=lambda case: case["name"])
+@pytest.mark.large
 def test_case_with_later_days_in_reverse_and_again(ws, case):
     oldest, *others = ws.outcomes(ws.load_text("biz_emp", case["changes"]))
     for day in (oldest, *reversed(others)):
