@@ -20,12 +20,12 @@ from sqlkit.project import Project
 from sqlkit.project.reading import read_text
 from sqlkit.sql import build
 from sqlkit.sql.ddl import hive_create
+from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.parse import MAX_SQL_CHARACTERS
 from sqlkit.sql.periods import Period
-from sqlkit.sql.repeatable import unrepeatable
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Table, full_name, short_name
-from sqlkit.sql.written import parse_written_query
+from sqlkit.sql.user_sql import parse_written_query
 from sqlkit.tasks import Task, ViewTask, read_tasks
 
 _SPELT = f"${{{PARTITION}}}"

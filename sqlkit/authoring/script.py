@@ -13,7 +13,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.parse import parse_script
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import DEFAULT_DATABASE, Table, parse_tables
-from sqlkit.sql.written import parse_written
+from sqlkit.sql.user_sql import parse_written
 
 PARTITION = "sqlkit_partition"
 """The name of the partition's variable, until the target's column is known."""

@@ -19,10 +19,10 @@ from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile, read_text, unknown
 from sqlkit.quality.checks import Check
 from sqlkit.quality.declared import declarations, declared_for, unused_files
+from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.dialects import DIALECTS, HIVE
-from sqlkit.sql.files import SqlFile, parse_sql_file, read_header
 from sqlkit.sql.parse import parse_expression
-from sqlkit.sql.repeatable import unrepeatable
+from sqlkit.sql.sql_file import SqlFile, parse_sql_file, read_header
 from sqlkit.sql.tables import Table, full_name, parse_tables
 from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_task
 from sqlkit.tasks.lineage import Lineage

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.browse.reading import Ask, count_rows, equals, shown, text_of
 from sqlkit.sql import build
-from sqlkit.sql.files import packaged
+from sqlkit.sql.sql_file import packaged
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.versions import first_day_after
 

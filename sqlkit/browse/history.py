@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from sqlkit.browse.reading import Ask, any_accents, equals, shown, text_of
 from sqlkit.sql import build
-from sqlkit.sql.files import packaged
+from sqlkit.sql.sql_file import packaged
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.tasks.zipper.versions import history_of, is_witness, sql_values

@@ -10,7 +10,7 @@ from sqlkit.browse.reading import Ask, equals, text_of
 from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.files import packaged
+from sqlkit.sql.sql_file import packaged
 from sqlkit.tasks.night_page import NightPage
 from sqlkit.tasks.view import ViewTask
 

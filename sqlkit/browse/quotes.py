@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlkit.browse.reading import Ask, between, equals, text_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.sql import build
-from sqlkit.sql.files import packaged
+from sqlkit.sql.sql_file import packaged
 from sqlkit.tasks import PartitionTask
 from sqlkit.tasks.partition import Candles
 

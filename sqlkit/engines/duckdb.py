@@ -21,7 +21,7 @@ from sqlkit.sql.render import qualify, render
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.sources import table_names, table_references
 from sqlkit.sql.tables import DEFAULT_DATABASE, FILE_COLUMN, Column, Table, full_name, sql_type, type_name
-from sqlkit.sql.written import NotAsHiveError, is_written_query
+from sqlkit.sql.user_sql import NotAsHiveError, is_written_query
 
 # DuckDB names a file's catalog after it.
 _CATALOG = "sqlkit_warehouse"

@@ -16,7 +16,7 @@ from sqlkit.engines.locks import file_lock, wait_for
 from sqlkit.project.reading import refuse_newer
 from sqlkit.project.swap import await_restore
 from sqlkit.sql import build
-from sqlkit.sql.files import named_statements
+from sqlkit.sql.sql_file import named_statements
 
 WAREHOUSE_FORMAT = 1
 FILE_NAME = "sqlkit_warehouse.duckdb"

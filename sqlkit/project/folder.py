@@ -16,10 +16,10 @@ from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Sett
 from sqlkit.project.swap import await_restore
 from sqlkit.project.task_files import TaskFile, mapped_tables, maps_tables
 from sqlkit.sql.dialects import HIVE
-from sqlkit.sql.files import SqlFile, parse_sql_file
 from sqlkit.sql.mapping import TableMapping, resolve
 from sqlkit.sql.overlays import Overlay, lay_over
 from sqlkit.sql.slices import Partition
+from sqlkit.sql.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.tables import Table, full_name, parse_tables, short_name
 from sqlkit.sql.views import expand_views
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlkit.qa.cells import cell_counts
 from sqlkit.qa.subject import Subject
 from sqlkit.sql import build
-from sqlkit.sql.files import packaged
+from sqlkit.sql.sql_file import packaged
 from sqlkit.sql.tables import Column
 
 LONGEST = 200

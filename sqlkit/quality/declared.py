@@ -20,8 +20,8 @@ from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile, unknown
 from sqlkit.quality.checks import Check, Severity
 from sqlkit.sql import build
-from sqlkit.sql.files import SqlFile
 from sqlkit.sql.periods import Period
+from sqlkit.sql.sql_file import SqlFile
 from sqlkit.sql.tables import Column, Table, full_name, short_name, type_name
 
 FOLDER = "checks"

@@ -12,7 +12,7 @@ import msgspec
 from sqlkit.errors import Error
 from sqlkit.project import Project
 from sqlkit.project.reading import refuse_newer
-from sqlkit.sql.files import named_statements
+from sqlkit.sql.sql_file import named_statements
 
 SCHEDULES_FORMAT = 2
 _SQL = named_statements(Path(__file__).with_name("store.sql"))

@@ -29,8 +29,8 @@ from sqlkit.sql.tables import (
     type_name,
     with_nanoseconds,
 )
+from sqlkit.sql.user_sql import mark_written
 from sqlkit.sql.views import expand_views
-from sqlkit.sql.written import mark_written
 from sqlkit.tasks.sensitive import sensitive_in
 
 MOST_COLUMNS = 2_000

@@ -19,7 +19,7 @@ from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, partition_value
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.written import mark_written
+from sqlkit.sql.user_sql import mark_written
 from sqlkit.tasks.sensitive import Marks, sensitive_in
 from sqlkit.tasks.staging import Staged, Staging
 

@@ -14,10 +14,10 @@ from sqlkit.scripts.splitting import pieces, uncommented
 from sqlkit.scripts.statements import Select, Statement, Use
 from sqlkit.scripts.words import Words
 from sqlkit.sql.dialects import HIVE
-from sqlkit.sql.files import SqlFile, parse_sql_file, read_header
 from sqlkit.sql.params import Parameter
 from sqlkit.sql.parse import MAX_SQL_CHARACTERS, PARAMETER
 from sqlkit.sql.render import qualify
+from sqlkit.sql.sql_file import SqlFile, parse_sql_file, read_header
 from sqlkit.sql.tables import DEFAULT_DATABASE
 
 # A value's shape, and what stands before its parameter: in quotes, a list, or a column's name.

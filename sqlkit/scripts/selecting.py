@@ -18,7 +18,7 @@ from sqlkit.scripts.statements import Select
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import FILE_COLUMN, sensitive_columns
-from sqlkit.sql.written import is_native
+from sqlkit.sql.user_sql import is_native
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from sqlkit.scripts.places import COMMENT, QUOTED, Piece, ScriptError
 from sqlkit.sql.bind import bind
 from sqlkit.sql.parse import PARAMETER, parse_expression
 from sqlkit.sql.sources import table_references
-from sqlkit.sql.written import parse_written
+from sqlkit.sql.user_sql import parse_written
 
 T = TypeVar("T")
 _WORD = re.compile(

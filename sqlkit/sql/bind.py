@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.parse import PARAMETER
-from sqlkit.sql.written import SPAN
+from sqlkit.sql.user_sql import SPAN
 
 
 def parameter_names(query: exp.Expr) -> list[str]:

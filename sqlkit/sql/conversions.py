@@ -5,7 +5,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.written import as_written
+from sqlkit.sql.user_sql import as_written
 
 
 def engines_differ(given: pa.DataType, wanted: pa.DataType) -> bool:

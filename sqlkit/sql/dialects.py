@@ -12,7 +12,7 @@ from sqlglot.tokens import Token, TokenType
 from sqlkit.errors import InputError
 from sqlkit.sql.parse import parse_query, tokenize
 from sqlkit.sql.sources import table_references
-from sqlkit.sql.written import NATIVE, SPAN, replace_by_text
+from sqlkit.sql.user_sql import NATIVE, SPAN, replace_by_text
 
 HIVE = "hive"
 DIALECTS = (HIVE, "presto", "spark", "trino")

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.tables import sql_type
-from sqlkit.sql.written import is_written_query
+from sqlkit.sql.user_sql import is_written_query
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
 

@@ -12,7 +12,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Column, Table, full_name
-from sqlkit.sql.written import parse_written_expression, placed
+from sqlkit.sql.user_sql import parse_written_expression, placed
 
 TableName = Annotated[str, Meta(pattern=r"^(\w+\.)?\w+$")]
 

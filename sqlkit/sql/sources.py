@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.sql.written import is_native
+from sqlkit.sql.user_sql import is_native
 
 _FILTERS = (exp.EQ, exp.In, exp.Between, exp.GT, exp.GTE, exp.LT, exp.LTE)
 

@@ -9,7 +9,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names, table_references
 from sqlkit.sql.tables import full_name, short_name
-from sqlkit.sql.written import parse_written_query
+from sqlkit.sql.user_sql import parse_written_query
 
 MOST_VIEW_DEPTH = 16
 MOST_VIEW_USES = 500

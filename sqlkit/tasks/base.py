@@ -18,10 +18,10 @@ from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile
 from sqlkit.quality.checks import Check
 from sqlkit.sql.dialects import HIVE, read_dialect
-from sqlkit.sql.files import SqlFile
 from sqlkit.sql.overlays import Overlay
+from sqlkit.sql.partition_dependencies import SAME
 from sqlkit.sql.periods import Period
-from sqlkit.sql.reach import SAME
+from sqlkit.sql.sql_file import SqlFile
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.schedule import Schedule
 from sqlkit.tasks.staging import Staged, Staging

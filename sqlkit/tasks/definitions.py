@@ -15,7 +15,7 @@ from sqlkit.sql import build
 from sqlkit.sql.hiveql.offline import Offline
 from sqlkit.sql.hiveql.scope import Rows
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table, full_name
-from sqlkit.sql.written import as_written, is_native, parse_written_query
+from sqlkit.sql.user_sql import as_written, is_native, parse_written_query
 from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_tasks
 from sqlkit.tasks.select_task import SelectTask
 

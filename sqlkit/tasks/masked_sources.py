@@ -16,7 +16,7 @@ from sqlkit.project.redaction import MASK
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names, table_references
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name, short_name
-from sqlkit.sql.written import NATIVE, WRITTEN, mark_written
+from sqlkit.sql.user_sql import NATIVE, WRITTEN, mark_written
 from sqlkit.tasks.sensitive import Marks, among, is_work_table, sensitive_in
 
 Ask = Callable[[exp.Query], pa.Table]

@@ -12,8 +12,8 @@ from sqlglot import exp
 from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile
 from sqlkit.sql import build
-from sqlkit.sql.files import packaged
 from sqlkit.sql.mapping import TableName
+from sqlkit.sql.sql_file import packaged
 from sqlkit.sql.tables import FILE_COLUMN, full_name
 from sqlkit.tasks.base import TaskSpec
 from sqlkit.tasks.changes import Change

@@ -12,8 +12,8 @@ from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile, unknown
 from sqlkit.quality.diff import Diff
 from sqlkit.sql import build
-from sqlkit.sql.repeatable import unrepeatable
-from sqlkit.sql.written import as_written, parse_written_expression, placed
+from sqlkit.sql.determinism import unrepeatable
+from sqlkit.sql.user_sql import as_written, parse_written_expression, placed
 from sqlkit.tasks.base import TaskSpec
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.select_task import SelectTask

@@ -15,10 +15,10 @@ from sqlkit.project.reading import TomlFile
 from sqlkit.quality.diff import Diff
 from sqlkit.sql import build
 from sqlkit.sql.batching import is_filtered_by, keeps_partitions_apart
-from sqlkit.sql.files import SqlFile
 from sqlkit.sql.overlays import Overlay, lay_over
-from sqlkit.sql.reach import ANY_PARTITION, reach
+from sqlkit.sql.partition_dependencies import ANY_PARTITION, reach
 from sqlkit.sql.slices import Slice
+from sqlkit.sql.sql_file import SqlFile
 from sqlkit.tasks.base import Task, require_parameters
 from sqlkit.tasks.changes import Change, Outcome
 from sqlkit.tasks.external import external_tables

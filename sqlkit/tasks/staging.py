@@ -16,12 +16,12 @@ from sqlkit.quality.checks import Check, Finding, evaluate
 from sqlkit.quality.diff import Diff, compare, noise_only
 from sqlkit.quality.fingerprint import fingerprints
 from sqlkit.sql import build, conversions
-from sqlkit.sql.files import SqlFile, packaged
 from sqlkit.sql.mapping import TableMapping
 from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.sources import partition_filter, table_names, table_references
+from sqlkit.sql.sql_file import SqlFile, packaged
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.sql.written import as_written, parse_written_expression, parse_written_query
+from sqlkit.sql.user_sql import as_written, parse_written_expression, parse_written_query
 from sqlkit.tasks.changes import Change, Outcome, Source, ViewChange
 from sqlkit.tasks.external import landing_of
 from sqlkit.tasks.fitting import overlong_rows, require_same_parts

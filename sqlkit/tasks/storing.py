@@ -8,10 +8,10 @@ from sqlglot import exp
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
-from sqlkit.sql.files import packaged
 from sqlkit.sql.mapping import TableMapping
+from sqlkit.sql.sql_file import packaged
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.written import as_written
+from sqlkit.sql.user_sql import as_written
 
 _ROW, _KEY, _FILL = "sqlkit_row", "sqlkit_key", "sqlkit_fill_"
 

@@ -11,9 +11,9 @@ from sqlkit.project import Project
 from sqlkit.quality.checks import Check
 from sqlkit.quality.fingerprint import partition_fingerprints
 from sqlkit.sql import build
-from sqlkit.sql.files import SqlFile
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
+from sqlkit.sql.sql_file import SqlFile
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.staging import Staging, built_in_check

@@ -13,10 +13,10 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.loading.times import time_columns
 from sqlkit.sql.conversions import engines_differ
-from sqlkit.sql.files import SqlFile
 from sqlkit.sql.hiveql.expressions import call_of
 from sqlkit.sql.hiveql.values import TYPE, VOID, is_number
 from sqlkit.sql.parse import parse_expression, parse_query
+from sqlkit.sql.sql_file import SqlFile
 from sqlkit.tasks import RollupTask, Task, ZipperTask
 from sqlkit.tasks.base import TextOf
 from sqlkit.tasks.definitions import Definitions, UnknownTypesError, row_queries

@@ -13,8 +13,8 @@ from sqlkit.project.reading import TomlFile
 from sqlkit.quality.diff import Diff, compare
 from sqlkit.sql import build
 from sqlkit.sql.dialects import HIVE, with_native_text
-from sqlkit.sql.files import SqlFile
 from sqlkit.sql.mapping import TableName
+from sqlkit.sql.sql_file import SqlFile
 from sqlkit.sql.tables import Column, Table, full_name
 from sqlkit.tasks.base import Task, TaskSpec, TextOf, hashed, require_parameters
 from sqlkit.tasks.changes import VIEW_MARK, ViewChange, view_mark

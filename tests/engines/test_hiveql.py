@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.hiveql import differential
+from tests.sql.hiveql import differential
 from tests.support import Bench
 
 

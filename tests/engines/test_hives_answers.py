@@ -7,8 +7,8 @@ from datetime import datetime
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.sql.written import parse_written_query
-from tests.hiveql import differential, on_clusters
+from sqlkit.sql.user_sql import parse_written_query
+from tests.sql.hiveql import differential, on_clusters
 from tests.support import CASES, bag, refusal
 
 OTHERS = ("spark", "trino", "presto")

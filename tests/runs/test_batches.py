@@ -7,7 +7,7 @@ import pytest
 
 from sqlkit.sql.batching import keeps_partitions_apart
 from sqlkit.sql.parse import parse_query
-from sqlkit.sql.written import parse_written_query
+from sqlkit.sql.user_sql import parse_written_query
 from sqlkit.tasks import read_tasks
 from sqlkit.tasks.select_task import SelectTask
 from tests.runs.support import define

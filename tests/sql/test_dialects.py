@@ -5,8 +5,8 @@ from sqlkit.errors import InputError
 from sqlkit.scripts.selecting import limited
 from sqlkit.sql import build
 from sqlkit.sql.dialects import with_native_text
-from sqlkit.sql.files import parse_sql_file
 from sqlkit.sql.overlays import Overlay, lay_over
+from sqlkit.sql.sql_file import parse_sql_file
 
 
 def sent(query, dialect="trino"):

@@ -10,8 +10,8 @@ from sqlglot import exp
 
 from sqlkit.engines import Replacement
 from sqlkit.sql import build
-from sqlkit.sql.files import parse_sql_file
 from sqlkit.sql.slices import Slice
+from sqlkit.sql.sql_file import parse_sql_file
 from sqlkit.sql.tables import Column, parse_tables
 from tests.support import DWS, GOODS, ORDERS, SHOPS, bag, change, line
 

@@ -26,10 +26,10 @@ from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.buckets import sample_buckets
 from sqlkit.sql.dialects import with_native_text
-from sqlkit.sql.files import named_statements
 from sqlkit.sql.render import qualify, render
 from sqlkit.sql.slices import Partition, partition_label
 from sqlkit.sql.sources import table_names, table_references
+from sqlkit.sql.sql_file import named_statements
 from sqlkit.sql.tables import FILE_COLUMN, LANDED_NAME, Column, Table, full_name
 
 Nodes = exp.Expr | Sequence[exp.Expr]

@@ -14,7 +14,7 @@ from sqlkit.sql.dialects import with_native_text
 from sqlkit.sql.hiveql.clusters import UserFunction, translate
 from sqlkit.sql.render import qualify
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table
-from sqlkit.sql.written import is_written_query
+from sqlkit.sql.user_sql import is_written_query
 
 
 class Translating(Cluster):

@@ -28,7 +28,7 @@ from sqlkit.sql.for_trino import convert_compared_values, rewrite_for_trino
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.sources import partition_filter, table_names, table_references
 from sqlkit.sql.tables import Buckets, Column, Table, TextFormat, full_name, sql_type
-from sqlkit.sql.written import as_written, is_native, is_written_query
+from sqlkit.sql.user_sql import as_written, is_native, is_written_query
 
 # A statement may have a million.
 _MOST_CHARACTERS = 900_000

@@ -16,7 +16,7 @@ from sqlkit.errors import CancelledError, EngineError, InputError
 from sqlkit.loading.databases.base import Database, Kind
 from sqlkit.project.secrets import read_secret
 from sqlkit.project.settings import Source
-from sqlkit.sql.files import named_statements
+from sqlkit.sql.sql_file import named_statements
 
 _STATEMENTS = named_statements(Path(__file__).with_suffix(".sql"))
 _KINDS: dict[int, Kind] = {

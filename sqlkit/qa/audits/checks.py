@@ -12,7 +12,7 @@ from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.subject import Subject
 from sqlkit.quality.checks import Check, Finding, evaluate, evaluate_together
 from sqlkit.sql import build
-from sqlkit.sql.written import NotAsHiveError
+from sqlkit.sql.user_sql import NotAsHiveError
 from sqlkit.tasks import Task
 from sqlkit.tasks.sensitive import Marks, masked_finding
 

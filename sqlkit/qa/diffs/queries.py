@@ -13,7 +13,7 @@ from sqlkit.qa.diffs.plan import Pair, Plan
 from sqlkit.qa.diffs.result import Effect
 from sqlkit.qa.diffs.tolerance import gap
 from sqlkit.sql import build
-from sqlkit.sql.files import packaged
+from sqlkit.sql.sql_file import packaged
 from sqlkit.sql.tables import Column
 
 ALIKE = "alike"

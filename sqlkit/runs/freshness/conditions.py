@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.reach import ANY_PARTITION, conditions_on, relations_of
+from sqlkit.sql.partition_dependencies import ANY_PARTITION, conditions_on, relations_of
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.sql.written import WRITTEN
+from sqlkit.sql.user_sql import WRITTEN
 from sqlkit.tasks import ZipperTask
 
 _COMPARISONS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.EQ, exp.In, exp.Like, exp.Between)

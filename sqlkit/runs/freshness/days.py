@@ -19,8 +19,8 @@ from sqlkit.quality.fingerprint import NO_ROWS
 from sqlkit.runs.freshness.conditions import VALUE, ByDate, Moment, day_probes
 from sqlkit.runs.freshness.inputs import Input, periods_in, span_of, spelt_out, tables_of
 from sqlkit.sql import build
+from sqlkit.sql.partition_dependencies import ANY_PARTITION, general, pairs
 from sqlkit.sql.periods import Period
-from sqlkit.sql.reach import ANY_PARTITION, general, pairs
 from sqlkit.sql.slices import Slice
 from sqlkit.tasks import Task, ZipperTask
 from sqlkit.tasks.external import external_tables

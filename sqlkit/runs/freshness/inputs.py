@@ -16,8 +16,8 @@ from sqlkit.project import Project
 from sqlkit.runs.freshness.conditions import ByDate, by_date
 from sqlkit.sql import build
 from sqlkit.sql.overlays import Overlay, lay_over
+from sqlkit.sql.partition_dependencies import ANY_PARTITION, SAME, SOURCE, pairs
 from sqlkit.sql.periods import MAX_RANGE, Period
-from sqlkit.sql.reach import ANY_PARTITION, SAME, SOURCE, pairs
 from sqlkit.sql.tables import Column, Table
 from sqlkit.tasks import Task, ViewTask, ZipperTask, read_zipper
 from sqlkit.tasks.landed import is_landed

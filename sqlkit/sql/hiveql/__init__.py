@@ -7,7 +7,7 @@ from sqlkit.sql.buckets import sample_buckets
 from sqlkit.sql.hiveql.expressions import function_names
 from sqlkit.sql.hiveql.queries import Translator, Warehouse, padded
 from sqlkit.sql.hiveql.values import UNSURE
-from sqlkit.sql.written import NotAsHiveError, is_written_query, mark_written, replace_by_text
+from sqlkit.sql.user_sql import NotAsHiveError, is_written_query, mark_written, replace_by_text
 
 __all__ = ["Warehouse", "declared_types", "function_names", "translate"]
 

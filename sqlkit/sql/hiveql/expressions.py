@@ -30,7 +30,7 @@ from sqlkit.sql.hiveql.values import (
     text,
 )
 from sqlkit.sql.types import arrow_type, length_of
-from sqlkit.sql.written import WRITTEN
+from sqlkit.sql.user_sql import WRITTEN
 
 _ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _OF_INTEGERS = {exp.IntDiv: "DIV", exp.BitwiseAnd: "&", exp.BitwiseOr: "|", exp.BitwiseXor: "^"}

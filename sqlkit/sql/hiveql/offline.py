@@ -11,7 +11,7 @@ from sqlkit.sql.hiveql.queries import Translator
 from sqlkit.sql.hiveql.scope import Rows
 from sqlkit.sql.render import qualify, render
 from sqlkit.sql.tables import Table
-from sqlkit.sql.written import WRITTEN, mark_written
+from sqlkit.sql.user_sql import WRITTEN, mark_written
 
 
 class Offline:

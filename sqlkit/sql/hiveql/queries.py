@@ -20,7 +20,7 @@ from sqlkit.sql.hiveql.scope import Field, Rows, Scope
 from sqlkit.sql.hiveql.templates import helper, in_zone
 from sqlkit.sql.hiveql.values import UNSURE, Refusal, Value, quoted
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name
-from sqlkit.sql.written import is_written_query
+from sqlkit.sql.user_sql import is_written_query
 
 _ENDINGS = ("order", "sort", "cluster", "distribute", "limit", "offset")
 _CLAUSES = (

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from sqlkit.sql.hiveql.values import Refusal
-from sqlkit.sql.written import WRITTEN, NotAsHiveError, is_written_query
+from sqlkit.sql.user_sql import WRITTEN, NotAsHiveError, is_written_query
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from sqlkit.loading.cells import listed
 from sqlkit.loading.databases import open_database
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
-from sqlkit.sql.written import as_written
+from sqlkit.sql.user_sql import as_written
 from sqlkit.tasks.changes import Change
 from sqlkit.tasks.extract.outdated import Edits
 from sqlkit.tasks.extract.scales import Mark

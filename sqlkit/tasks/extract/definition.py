@@ -14,10 +14,10 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.reading import TomlFile, unknown
 from sqlkit.sql import build
+from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.parse import parse_expression
-from sqlkit.sql.repeatable import unrepeatable
 from sqlkit.sql.tables import Column, Table, type_name
-from sqlkit.sql.written import parse_written_expression, placed
+from sqlkit.sql.user_sql import parse_written_expression, placed
 from sqlkit.tasks.base import Task, TaskSpec, When
 from sqlkit.tasks.extract.scales import Numbers, Scale, Times, Window
 from sqlkit.tasks.extract.state import StateTable

@@ -15,7 +15,7 @@ from sqlglot import exp
 from sqlkit.engines import Engine, LinkError
 from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build, conversions
-from sqlkit.sql.written import as_written
+from sqlkit.sql.user_sql import as_written
 from sqlkit.tasks.extract.state import Ask, Recorded
 
 if TYPE_CHECKING:

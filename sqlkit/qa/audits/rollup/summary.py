@@ -12,7 +12,7 @@ from sqlkit.engines.base import LinkError
 from sqlkit.errors import EngineError, Error, RefusedError
 from sqlkit.qa.subject import Subject
 from sqlkit.sql import build
-from sqlkit.sql.written import NotAsHiveError
+from sqlkit.sql.user_sql import NotAsHiveError
 from sqlkit.tasks import RollupTask
 
 _DOUBLE_ERROR, _FLOAT_ERROR = Decimal("1e-9"), Decimal("1e-5")

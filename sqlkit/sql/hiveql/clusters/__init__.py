@@ -16,7 +16,7 @@ from sqlkit.sql.hiveql.clusters.queries import Queries
 from sqlkit.sql.hiveql.clusters.target import Target
 from sqlkit.sql.render import qualify
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.written import NotAsHiveError, is_written_query, replace_by_text
+from sqlkit.sql.user_sql import NotAsHiveError, is_written_query, replace_by_text
 
 __all__ = ["Catalog", "UserFunction", "check", "translate"]
 

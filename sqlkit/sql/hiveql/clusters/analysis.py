@@ -14,7 +14,7 @@ from sqlkit.sql.hiveql.queries import Steps, Translator
 from sqlkit.sql.hiveql.scope import Field, Rows, Scope
 from sqlkit.sql.hiveql.values import TIMESTAMP, TYPE, Value, in_duckdb
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.written import is_written_query
+from sqlkit.sql.user_sql import is_written_query
 
 
 @dataclass(frozen=True)

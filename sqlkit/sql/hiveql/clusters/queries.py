@@ -20,7 +20,7 @@ from sqlkit.sql.hiveql.refusals import blamed
 from sqlkit.sql.hiveql.scope import Field, Scope
 from sqlkit.sql.hiveql.values import INT, STRING, Value
 from sqlkit.sql.tables import FILE_COLUMN, full_name
-from sqlkit.sql.written import is_written_query
+from sqlkit.sql.user_sql import is_written_query
 
 _ORDERS = ("order", "sort", "cluster")
 _ENDINGS = (*_ORDERS, "distribute", "limit", "offset")

@@ -10,7 +10,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Column, Table, full_name
-from sqlkit.sql.written import is_native, parse_written_expression
+from sqlkit.sql.user_sql import is_native, parse_written_expression
 
 # Bound in place of the partition that is built, since a parameter may stand inside a string.
 ANY_PARTITION = "\x01"

@@ -13,9 +13,9 @@ from sqlkit.sql import build
 from sqlkit.sql.hiveql.clusters.queries import Queries
 from sqlkit.sql.hiveql.clusters.target import Target
 from sqlkit.sql.hiveql.templates import Template
-from sqlkit.sql.written import parse_written_query
-from tests.hiveql import differential
-from tests.hiveql.tables import EDGE_ROWS, TABLES
+from sqlkit.sql.user_sql import parse_written_query
+from tests.sql.hiveql import differential
+from tests.sql.hiveql.tables import EDGE_ROWS, TABLES
 
 ACCEPTED = ("same", "refused", "partly refused")
 _MOST_CASES, _MOST_CHARACTERS = 40, 14_000

@@ -6,8 +6,8 @@ from sqlkit.sql.for_hive import rewrite_for_hive
 from sqlkit.sql.hiveql.clusters import check
 from sqlkit.sql.render import render
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.written import NotAsHiveError, parse_written_query
-from tests.hiveql.tables import orders
+from sqlkit.sql.user_sql import NotAsHiveError, parse_written_query
+from tests.sql.hiveql.tables import orders
 
 ORDERS = Table("default.orders", tuple(Column(field.name, field.type) for field in orders().schema))
 SORTED = "(select * from orders distribute by city sort by city, id) t"

@@ -2,10 +2,10 @@ import pytest
 from sqlglot import parse_one
 
 from sqlkit.errors import InputError
-from sqlkit.sql.files import parse_sql_file
+from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.parse import parse_query
-from sqlkit.sql.repeatable import unrepeatable
-from sqlkit.sql.written import parse_written_query
+from sqlkit.sql.sql_file import parse_sql_file
+from sqlkit.sql.user_sql import parse_written_query
 
 CLOCK = "current_date CURRENT_TIMESTAMP current_date() NOW() unix_timestamp() to_unix_timestamp() curdate()"
 CHANCE = "rand() rand(7) random() randn() uuid() shuffle(a) `rand`() monotonically_increasing_id()"

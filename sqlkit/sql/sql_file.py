@@ -11,12 +11,12 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.bind import bind, parameter_names
+from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.dialects import HIVE, parse_native_query, read_dialect
 from sqlkit.sql.params import Parameter, Value, declare, undeclared
 from sqlkit.sql.parse import parse_query, tokenize
-from sqlkit.sql.repeatable import unrepeatable
 from sqlkit.sql.sources import table_names
-from sqlkit.sql.written import parse_written_query
+from sqlkit.sql.user_sql import parse_written_query
 
 _DIALECT = re.compile(r"dialect\s*[:=]\s*[\"']?(\w*)[\"']?", re.IGNORECASE)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sqlkit.sql.hiveql import function_names
-from tests.hiveql import differential
+from tests.sql.hiveql import differential
 
 _SHARES = 4
 
@@ -23,7 +23,7 @@ def test_no_answer_differs(ws, share):
 def test_each_function_that_runs_was_compared_and_is_in_the_manual():
     answered = " ".join(case.text.lower() for case in differential.CASES if case.mark != "!")
     assert set(function_names()) - set(re.findall(r"\w+", answered)) == set()
-    manual = (Path(__file__).parents[2] / "docs/hiveql.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/hiveql.md").read_text(encoding="utf-8")
     listed = manual.partition("## Functions")[2].partition("\n## ")[0]
     rows = " ".join(line for line in listed.splitlines() if line.startswith("|"))
     assert sorted(re.findall(r"`(\w+)`", rows)) == function_names()

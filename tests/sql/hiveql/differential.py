@@ -22,8 +22,8 @@ from sqlkit.engines.links.base import Statement
 from sqlkit.errors import EngineError, Error, InputError
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.values import family
-from sqlkit.sql.written import NotAsHiveError, parse_written_query
-from tests.hiveql.tables import EDGE_ROWS, TABLES
+from sqlkit.sql.user_sql import NotAsHiveError, parse_written_query
+from tests.sql.hiveql.tables import EDGE_ROWS, TABLES
 
 HERE = Path(__file__).parent
 ANSWERS = HERE / "answers.jsonl"
