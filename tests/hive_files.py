@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from sqlkit.browse.cells import cell_texts
+from sqlkit.output.cells import cell_texts
 from sqlkit.sql.types import length_of
 
 OWN_CASES = sorted((Path(__file__).parent / "cases" / "hive-text").iterdir())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from sqlkit.browse.cells import cell_texts
+from sqlkit.output.cells import cell_texts
 from sqlkit.qa.diffs.result import Effect, RowDiff, TableDiff
 
 Texts = dict[str, str | None]

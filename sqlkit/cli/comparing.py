@@ -53,7 +53,7 @@ def diff(
 ) -> None:
     """Compare two tables, two partitions, or before and after a run. Exits with 1 if they differ."""
     from sqlkit.browse.diff_cells import cell_lines, text_rows
-    from sqlkit.browse.exports import plain
+    from sqlkit.output.exports import plain
 
     if len(partitions) > 2:
         raise click.UsageError("Give --partition once or twice. For more, use --from and --to.")

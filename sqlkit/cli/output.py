@@ -19,7 +19,7 @@ def say(message: str) -> None:
 
 
 def print_rows(rows: pa.Table, style: str) -> None:
-    from sqlkit.browse.exports import csv_lines, json_lines
+    from sqlkit.output.exports import csv_lines, json_lines
 
     lines = {"table": table_lines, "csv": csv_lines, "json": json_lines}[style](rows)
     sys.stdout.writelines(f"{line}\n" for line in lines)
@@ -36,7 +36,7 @@ def table_lines(rows: pa.Table) -> Iterator[str]:
     import pyarrow as pa
     from rich.cells import cell_len
 
-    from sqlkit.browse.cells import cell_texts
+    from sqlkit.output.cells import cell_texts
 
     numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     on_right = [any(test(kind) for test in numeric) for kind in rows.schema.types]

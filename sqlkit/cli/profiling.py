@@ -20,8 +20,8 @@ _SHOWN_VALUES = 3
 @click.pass_obj
 def profile(place: Place, table: str, first: str | None, last: str | None, style: str) -> None:
     """Describe each column of a table, or of a task's target."""
-    from sqlkit.browse.exports import as_text
-    from sqlkit.qa.wording import counted
+    from sqlkit.output.exports import as_text
+    from sqlkit.output.text import counted
 
     found = place.open().profile(table, start=first, end=last)
     for column in found:
@@ -34,7 +34,7 @@ def profile(place: Place, table: str, first: str | None, last: str | None, style
 
 
 def _for_people(column: dict[str, Any]) -> dict[str, str]:
-    from sqlkit.qa.wording import distinct_count, percent, shortened, sparkline
+    from sqlkit.output.text import distinct_count, percent, shortened, sparkline
 
     shares = {name: column[f"{name}_share"] for name in ("null", "empty", "zero")}
     top = (

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from sqlkit.output.text import counted
 from sqlkit.qa.audits import audit
 from sqlkit.qa.cells import is_number
 from sqlkit.qa.incidents import gaps, incidents
@@ -12,7 +13,6 @@ from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import Profile, profile
 from sqlkit.qa.series import Series, read_series
 from sqlkit.qa.subject import Subject
-from sqlkit.qa.wording import counted
 
 _SEVERITIES = ("block", "warn", "note")
 

@@ -8,12 +8,12 @@ from itertools import groupby
 import numpy as np
 from sqlglot import exp
 
+from sqlkit.output.text import about, counted, figure, listed, percent
 from sqlkit.qa.cells import is_scalar
 from sqlkit.qa.outliers import Outliers, missing_partitions
 from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.series import Line, Series
 from sqlkit.qa.subject import Subject
-from sqlkit.qa.wording import about, counted, figure, listed, percent
 from sqlkit.sql import build
 
 # What a cause is called, and its weight. One that comes first can explain those after it.

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
+from sqlkit.output.text import counted, listed
 from sqlkit.qa.cells import count_if, finite, numbered
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile, Profile
 from sqlkit.qa.subject import Subject
 from sqlkit.qa.values import misspelt_rows
-from sqlkit.qa.wording import counted, listed
 from sqlkit.sql import build
 
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 import streamlit as st
 from sqlglot import exp
 
-from sqlkit.browse import exports
-from sqlkit.browse.cells import cell_texts, shortest_floats
 from sqlkit.browse.diff_cells import visible
 from sqlkit.browse.reading import count_rows
+from sqlkit.output import exports
+from sqlkit.output.cells import cell_texts, shortest_floats
 from sqlkit.sql.types import hive_type, spelling
 from sqlkit.ui import colours, download, visit
 

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sqlkit.browse import exports
 from sqlkit.browse.workbench import form, history, series
 from sqlkit.browse.workbench.history import Entry, History
 from sqlkit.browse.workbench.job import Job
 from sqlkit.browse.workbench.quotes import straightened
 from sqlkit.browse.workbench.saved import save_query, saved_queries, saved_query
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.output import exports
 from sqlkit.runs.records import now
 from sqlkit.scripts import read_script
 

@@ -8,10 +8,10 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from sqlkit.browse.exports import csv_download, csv_lines
 from sqlkit.cli import main
 from sqlkit.errors import InputError
 from sqlkit.loading import ReadOptions, check_landing_file
+from sqlkit.output.exports import csv_download, csv_lines
 from tests.loading.helpers import ORDERS, STAFF, load, save, table, tuples
 from tests.loading.test_formats import parquet, workbook
 from tests.loading.test_values import column

@@ -9,8 +9,8 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-from sqlkit.browse.exports import as_text
 from sqlkit.loading.values import is_number
+from sqlkit.output.exports import as_text
 
 MOST_BARS = 50
 MOST_SERIES = 8

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlkit.qa.wording import listed
+from sqlkit.output.text import listed
 
 
 def some(names: Iterable[str]) -> str:

@@ -6,9 +6,9 @@ from typing import cast
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse import exports
 from sqlkit.browse.answers import Answers
 from sqlkit.browse.diff_cells import TextRow, cell_lines, text_rows, visible
+from sqlkit.output import exports
 from sqlkit.qa.diffs.comparison import MOST_ROWS, Comparison
 from sqlkit.qa.diffs.links import Links
 from sqlkit.qa.diffs.request import Request

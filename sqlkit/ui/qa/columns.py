@@ -6,10 +6,10 @@ from html import escape
 
 import streamlit as st
 
-from sqlkit.browse.exports import as_text
+from sqlkit.output.exports import as_text
+from sqlkit.output.text import distinct_count, percent, shortened
 from sqlkit.qa.profile import ColumnProfile, profile
 from sqlkit.qa.subject import Subject
-from sqlkit.qa.wording import distinct_count, percent, shortened
 from sqlkit.ui import choices, colours, layout, words
 from sqlkit.ui.qa.findings import show_no_rows
 

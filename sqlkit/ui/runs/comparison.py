@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import plotly.graph_objects as go
 import streamlit as st
 
-from sqlkit.browse import exports
+from sqlkit.output import exports
 from sqlkit.runs.report import ROWS, Compared, Report
 from sqlkit.tasks import RollupTask, Task
 from sqlkit.ui import charts, choices, colours, download, grids, layout, visit, words

@@ -3,8 +3,8 @@
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse.exports import as_text
 from sqlkit.errors import RefusedError
+from sqlkit.output.exports import as_text
 from sqlkit.runs.records import PHASES, Run
 from sqlkit.sql.render import indented
 from sqlkit.ui import charts, choices, grids, visit, words

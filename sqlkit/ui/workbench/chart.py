@@ -4,8 +4,8 @@ import plotly.graph_objects as go
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse.exports import distinct
 from sqlkit.browse.workbench.series import MOST_BARS, Axes, Series, is_time, measures, series, suggest
+from sqlkit.output.exports import distinct
 from sqlkit.ui import charts, choices, colours, layout, words
 
 _KINDS = {"line": "Line", "bars": "Bars"}

@@ -4,8 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from sqlkit.browse import exports
 from sqlkit.browse.workbench.job import Job
+from sqlkit.output import exports
 from sqlkit.ui import download, grids, words
 from sqlkit.ui.workbench import progress
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from sqlkit.output.text import counted
 from sqlkit.qa.audits.places import on, some
 from sqlkit.qa.audits.rollup.summary import Figures, Summary, numbered
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.wording import counted
 from sqlkit.sql import build
 
 

@@ -7,8 +7,8 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
-from sqlkit.browse import exports
 from sqlkit.errors import InputError
+from sqlkit.output import exports
 
 ROWS = pa.table(
     {

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from sqlkit.browse.exports import as_text
+from sqlkit.output.exports import as_text
 from sqlkit.sql.types import is_union
 
 _Speller = Callable[[Any], str]

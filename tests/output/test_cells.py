@@ -4,8 +4,8 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from sqlkit.browse.cells import cell_texts
 from sqlkit.cli.output import table_lines
+from sqlkit.output.cells import cell_texts
 from sqlkit.sql.types import arrow_type, parse_type
 
 

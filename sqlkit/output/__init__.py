@@ -1,0 +1,1 @@
+"""Values for people and for other programs: text, CSV, JSON, workbooks and Parquet."""
