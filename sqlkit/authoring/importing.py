@@ -17,7 +17,7 @@ from sqlkit.authoring.variables import period_spelling
 from sqlkit.engines import MissingError, connect
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.reading import read_text
+from sqlkit.project.config_files import read_text
 from sqlkit.sql import build
 from sqlkit.sql.ddl import hive_create
 from sqlkit.sql.determinism import unrepeatable

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
-from sqlkit.project.reading import read_text, unknown
+from sqlkit.project.config_files import read_text, unknown
 from sqlkit.sql.tables import full_name, parse_tables
 from sqlkit.tasks import Task, read_task, read_tasks
 

@@ -16,7 +16,7 @@ from sqlkit.authoring.refusals import Refusals
 from sqlkit.authoring.statements import first_line_with, line_of, split, tokens_of
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.reading import TomlFile, read_text, unknown
+from sqlkit.project.config_files import TomlFile, read_text, unknown
 from sqlkit.quality.checks import Check
 from sqlkit.quality.declared import declarations, declared_for, unused_files
 from sqlkit.sql.determinism import unrepeatable

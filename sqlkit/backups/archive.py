@@ -10,8 +10,8 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import msgspec
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.project.parts import SETTINGS, belongs, entries
-from sqlkit.project.reading import refuse_newer
+from sqlkit.project.backup_manifest import SETTINGS, belongs, entries
+from sqlkit.project.config_files import refuse_newer
 
 BACKUP_FORMAT = 1
 STAMP = "sqlkit-backup.json"

@@ -14,8 +14,8 @@ from sqlkit.backups.warehouses import closed, require_no_links, warehouse_names
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import Error, InputError
 from sqlkit.project import Project
-from sqlkit.project.parts import STATE, belongs, copy_database, entries, is_database, is_link
-from sqlkit.project.swap import await_restore
+from sqlkit.project.backup_manifest import STATE, belongs, copy_database, entries, is_database, is_link
+from sqlkit.project.restore_swap import await_restore
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.worker import recover
 

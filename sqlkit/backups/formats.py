@@ -8,9 +8,9 @@ import duckdb
 
 from sqlkit.engines.duckdb_file import FILE_NAME, shared_file
 from sqlkit.errors import EngineError, Error, RefusedError
-from sqlkit.project import Project, copied
-from sqlkit.project.made import read_made
-from sqlkit.project.parts import STATE
+from sqlkit.project import Project, sensitive_columns
+from sqlkit.project.backup_manifest import STATE
+from sqlkit.project.local_metastore import read_made
 from sqlkit.runs.ledger import Ledger
 from sqlkit.schedules.service import scheduled_connections
 
@@ -36,8 +36,8 @@ def _looks(root: Path) -> Iterator[Callable[[], object]]:
     if (root / STATE / "ledger.sqlite").exists():
         yield lambda: Ledger(root / STATE).close()
     yield partial(scheduled_connections, root)
-    for path in sorted((root / STATE / copied.FOLDER).glob("*/*.json")):
-        yield partial(copied.read_copied, path)
+    for path in sorted((root / STATE / sensitive_columns.FOLDER).glob("*/*.json")):
+        yield partial(sensitive_columns.read_copied, path)
     for folder in sorted((root / STATE / "warehouses").glob("*/")):
         yield partial(read_made, folder)
         if (folder / FILE_NAME).exists():

@@ -14,8 +14,8 @@ from sqlkit.backups.formats import require_not_newer, require_readable
 from sqlkit.backups.warehouses import closed, require_no_links, warehouse_names
 from sqlkit.engines.locks import file_lock, hold_all
 from sqlkit.errors import Error, InputError, RefusedError
-from sqlkit.project.parts import SETTINGS, STATE, entries, is_link
-from sqlkit.project.swap import GATE, await_restore, between_restores, draft_folder, swap
+from sqlkit.project.backup_manifest import SETTINGS, STATE, entries, is_link
+from sqlkit.project.restore_swap import GATE, await_restore, between_restores, draft_folder, swap
 from sqlkit.runs.ledger import Ledger
 
 PATIENCE_SECONDS = 30.0

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlkit.engines.duckdb_file import turn_locks
 from sqlkit.engines.locks import hold_all
 from sqlkit.errors import RefusedError
-from sqlkit.project.parts import STATE, entries, is_link
+from sqlkit.project.backup_manifest import STATE, entries, is_link
 
 
 def warehouse_names(root: Path) -> set[str]:

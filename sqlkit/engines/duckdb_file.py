@@ -13,8 +13,8 @@ from sqlglot import exp
 
 from sqlkit.engines.line import Line
 from sqlkit.engines.locks import file_lock, wait_for
-from sqlkit.project.reading import refuse_newer
-from sqlkit.project.swap import await_restore
+from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.restore_swap import await_restore
 from sqlkit.sql import build
 from sqlkit.sql.sql_file import named_statements
 

@@ -1,6 +1,6 @@
 """The files of a workspace: settings, tables and saved queries."""
 
-from sqlkit.project.folder import Project
+from sqlkit.project.project import Project
 from sqlkit.project.settings import Connection, Settings
 
 __all__ = ["Connection", "Project", "Settings"]

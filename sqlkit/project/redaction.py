@@ -14,7 +14,7 @@ from typing import ParamSpec, TypeVar
 from sqlglot import TokenType, tokenize
 from sqlglot.errors import TokenError
 
-from sqlkit.project.folder import Project
+from sqlkit.project.project import Project
 from sqlkit.sql.tables import sensitive_columns
 
 MASK = "••••••"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlkit.errors import InputError
-from sqlkit.project.reading import TomlFile
+from sqlkit.project.config_files import TomlFile
 
 _FILE = Path(".streamlit", "secrets.toml")
 

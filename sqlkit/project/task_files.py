@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlkit.errors import InputError
-from sqlkit.project.reading import TomlFile, unknown
+from sqlkit.project.config_files import TomlFile, unknown
 from sqlkit.sql.mapping import MappingSpec
 from sqlkit.sql.tables import full_name
 

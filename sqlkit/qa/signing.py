@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.project.reading import unknown
+from sqlkit.project.config_files import unknown
 from sqlkit.qa.audits.places import on
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.subject import Subject

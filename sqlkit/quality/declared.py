@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.reading import TomlFile, unknown
+from sqlkit.project.config_files import TomlFile, unknown
 from sqlkit.quality.checks import Check, Severity
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period

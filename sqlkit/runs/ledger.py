@@ -12,7 +12,7 @@ import msgspec
 
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import Error, InputError
-from sqlkit.project.reading import refuse_newer
+from sqlkit.project.config_files import refuse_newer
 from sqlkit.runs.records import Build, Failure, Run, Statement, Step
 from sqlkit.runs.signoff import SignOff
 from sqlkit.sql.sql_file import named_statements

@@ -17,7 +17,7 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.loading import ReadOptions
 from sqlkit.project import Project
 from sqlkit.project.redaction import MASK
-from sqlkit.project.swap import between_restores
+from sqlkit.project.restore_swap import between_restores
 from sqlkit.runs.admission import admit_confirm, admit_resume, require_runnable, scope_of
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.backfills.lead import Lead

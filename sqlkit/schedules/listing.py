@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.reading import unknown
+from sqlkit.project.config_files import unknown
 from sqlkit.runs.records import now
 from sqlkit.schedules.renames import active_tasks, follow_renames
 from sqlkit.schedules.store import Firing, opened, span

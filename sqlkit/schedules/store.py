@@ -11,7 +11,7 @@ import msgspec
 
 from sqlkit.errors import Error
 from sqlkit.project import Project
-from sqlkit.project.reading import refuse_newer
+from sqlkit.project.config_files import refuse_newer
 from sqlkit.sql.sql_file import named_statements
 
 SCHEDULES_FORMAT = 2

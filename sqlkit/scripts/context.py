@@ -13,7 +13,7 @@ from sqlglot import exp
 from sqlkit.engines import Engine, connect
 from sqlkit.errors import CancelledError, InputError
 from sqlkit.project import Project
-from sqlkit.project.made import Made
+from sqlkit.project.local_metastore import Made
 from sqlkit.scripts.places import Piece
 from sqlkit.scripts.statements import Kind
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import Error, InputError, RefusedError
-from sqlkit.project.made import MadeTable, View
+from sqlkit.project.local_metastore import MadeTable, View
 from sqlkit.scripts import dropping, files, half_made, listing, metastore
 from sqlkit.scripts.context import Context
 from sqlkit.scripts.fitting import has_nanoseconds

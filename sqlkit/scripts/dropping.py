@@ -6,8 +6,8 @@ from sqlglot import exp
 
 from sqlkit.engines import Replacement
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.project.copied import forget_copied
-from sqlkit.project.made import Made, MadeTable
+from sqlkit.project.local_metastore import Made, MadeTable
+from sqlkit.project.sensitive_columns import forget_copied
 from sqlkit.runs.retention import end_undo
 from sqlkit.runs.signatures import require_open
 from sqlkit.scripts import half_made, listing, metastore

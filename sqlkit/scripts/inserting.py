@@ -7,7 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.project.copied import note_copied
+from sqlkit.project.sensitive_columns import note_copied
 from sqlkit.scripts import settings, specs, writing
 from sqlkit.scripts.context import Context
 from sqlkit.scripts.fitting import as_partition, fitted

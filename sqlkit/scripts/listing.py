@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from sqlkit.engines import Engine, MissingError
 from sqlkit.engines.cluster.stored import Stored
 from sqlkit.project import Project
-from sqlkit.project.reading import unknown
+from sqlkit.project.config_files import unknown
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, full_name, parse_columns, short_name
 

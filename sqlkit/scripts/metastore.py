@@ -8,7 +8,7 @@ from sqlkit.engines import Replacement
 from sqlkit.engines.locks import file_lock, wait_for
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
-from sqlkit.project.made import Made, MadeTable, read_made, write_made
+from sqlkit.project.local_metastore import Made, MadeTable, read_made, write_made
 from sqlkit.runs.records import table_turn
 from sqlkit.runs.worker import recover
 from sqlkit.scripts import listing

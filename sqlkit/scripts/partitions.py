@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.project.made import AddedPartition
+from sqlkit.project.local_metastore import AddedPartition
 from sqlkit.project.partition_folders import found_partitions, partition_path
 from sqlkit.runs.signatures import require_open
 from sqlkit.scripts import files, listing, metastore, specs, writing

@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 from sqlglot import exp
 
 from sqlkit.errors import CancelledError, RefusedError, RunError
-from sqlkit.project.made import read_made
+from sqlkit.project.local_metastore import read_made
 from sqlkit.quality.diff import Diff
 from sqlkit.runs.runner import Runner
 from sqlkit.scripts import listing, metastore

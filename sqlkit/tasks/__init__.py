@@ -2,7 +2,7 @@
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.reading import unknown
+from sqlkit.project.config_files import unknown
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.base import Task
 from sqlkit.tasks.extract import ExtractTask

@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.reading import TomlFile
+from sqlkit.project.config_files import TomlFile
 from sqlkit.quality.checks import Check
 from sqlkit.sql.dialects import HIVE, read_dialect
 from sqlkit.sql.overlays import Overlay

@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from sqlkit.errors import RefusedError
 from sqlkit.loading import LandingFile
-from sqlkit.project.reading import refuse_newer
+from sqlkit.project.config_files import refuse_newer
 from sqlkit.sql import build
 from sqlkit.sql.tables import LANDED_NAME, Column, Table
 

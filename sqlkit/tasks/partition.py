@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 from sqlglot import exp
 
 from sqlkit.project import Project
-from sqlkit.project.reading import TomlFile
+from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.mapping import TableName
 from sqlkit.sql.sql_file import packaged

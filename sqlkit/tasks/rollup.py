@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.reading import TomlFile, unknown
+from sqlkit.project.config_files import TomlFile, unknown
 from sqlkit.quality.diff import Diff
 from sqlkit.sql import build
 from sqlkit.sql.determinism import unrepeatable

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from msgspec import Struct
 
-from sqlkit.project.reading import TomlFile
+from sqlkit.project.config_files import TomlFile
 from sqlkit.sql.periods import Period
 
 _DAY, _SECOND = timedelta(days=1), timedelta(seconds=1)

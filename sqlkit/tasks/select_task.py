@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
-from sqlkit.project.reading import TomlFile
+from sqlkit.project.config_files import TomlFile
 from sqlkit.quality.diff import Diff
 from sqlkit.sql import build
 from sqlkit.sql.batching import is_filtered_by, keeps_partitions_apart

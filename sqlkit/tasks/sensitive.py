@@ -12,8 +12,8 @@ from sqlglot.errors import SqlglotError
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.copied import Origin, copied_into, note_copied
 from sqlkit.project.redaction import EVERY_COLUMN, MASK, hiding
+from sqlkit.project.sensitive_columns import Origin, copied_into, note_copied
 from sqlkit.quality.checks import Finding, word
 from sqlkit.quality.declared import declared_for
 from sqlkit.quality.masking import masked

@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlkit.engines import Engine, LinkError
 from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.project import Project
-from sqlkit.project.reading import TomlFile
+from sqlkit.project.config_files import TomlFile
 from sqlkit.quality.diff import Diff, compare
 from sqlkit.sql import build
 from sqlkit.sql.dialects import HIVE, with_native_text

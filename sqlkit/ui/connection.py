@@ -4,7 +4,7 @@ from html import escape
 
 import streamlit as st
 
-from sqlkit.project.reading import unknown
+from sqlkit.project.config_files import unknown
 from sqlkit.ui import address, choices, colours, visit
 
 _NAME = "connection"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from sqlkit.project.reading import read_text, unknown
+from sqlkit.project.config_files import read_text, unknown
 from sqlkit.workspace.base import Base
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import msgspec
 
 from sqlkit.errors import Error
 from sqlkit.project import Project
-from sqlkit.project.folder import refuse_newer
+from sqlkit.project.project import refuse_newer
 from sqlkit.sql.sql_file import named_statements
 
 HISTORY_FORMAT = 1

@@ -8,7 +8,7 @@ from sqlkit.browse.workbench.history import Entry, History
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
-from sqlkit.project.reading import read_text, unknown
+from sqlkit.project.config_files import read_text, unknown
 from sqlkit.runs.records import now
 from sqlkit.scripts import read_script
 

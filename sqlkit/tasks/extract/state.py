@@ -10,7 +10,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import MissingError
-from sqlkit.project.reading import refuse_newer
+from sqlkit.project.config_files import refuse_newer
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Column, Table

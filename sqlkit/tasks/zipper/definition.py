@@ -9,7 +9,7 @@ from msgspec import Struct
 from sqlglot import exp
 
 from sqlkit.project import Project
-from sqlkit.project.reading import TomlFile
+from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column, Table

@@ -7,7 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from sqlkit.browse.listing import OTHER_LAYER, Entry, Hit, Listing, search, with_columns
-from sqlkit.project.reading import unknown
+from sqlkit.project.config_files import unknown
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import choices, layout, links, words
 from sqlkit.ui.catalog import reading

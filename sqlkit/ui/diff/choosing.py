@@ -6,7 +6,7 @@ import streamlit as st
 
 from sqlkit.browse.listing import Listing
 from sqlkit.browse.table_details import Details
-from sqlkit.project.reading import unknown
+from sqlkit.project.config_files import unknown
 from sqlkit.qa.diffs.request import Request
 from sqlkit.qa.diffs.tolerance import Tolerance
 from sqlkit.runs.records import Run

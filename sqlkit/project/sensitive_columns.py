@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from sqlkit.errors import InputError
-from sqlkit.project.folder import Project
-from sqlkit.project.reading import refuse_newer
+from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.project import Project
 
 COPIED_FORMAT = 1
 FOLDER = "sensitive"

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from sqlkit.errors import InputError
-from sqlkit.project.reading import refuse_newer
+from sqlkit.project.config_files import refuse_newer
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, parse_tables
 

@@ -9,11 +9,11 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.access import Visitor, local_user
-from sqlkit.project.made import Made, View, read_made
+from sqlkit.project.config_files import TomlFile, read_text, refuse_newer, unknown
+from sqlkit.project.local_metastore import Made, View, read_made
 from sqlkit.project.partition_folders import found_partitions
-from sqlkit.project.reading import TomlFile, read_text, refuse_newer, unknown
+from sqlkit.project.restore_swap import await_restore
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
-from sqlkit.project.swap import await_restore
 from sqlkit.project.task_files import TaskFile, mapped_tables, maps_tables
 from sqlkit.sql.dialects import HIVE
 from sqlkit.sql.mapping import TableMapping, resolve

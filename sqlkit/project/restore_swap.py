@@ -17,7 +17,7 @@ from pathlib import Path, PurePath
 from filelock import FileLock, Timeout
 
 from sqlkit.errors import Error
-from sqlkit.project.parts import SIDECARS, STATE, copy_database, entries, is_database, is_link
+from sqlkit.project.backup_manifest import SIDECARS, STATE, copy_database, entries, is_database, is_link
 
 _DAMAGED = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 GATE = "gate"
