@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow.csv
 import pyarrow.json
 
-from sqlkit.loading import read_hive_files
+from sqlkit.readers import read_hive_files
 from sqlkit.sql.tables import parse_tables
 
 ROWS, TURNS = 500_000, 3

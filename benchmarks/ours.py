@@ -16,7 +16,7 @@ _IMPORTED = (
     "pyarrow.dataset",
     "sqlkit.runs.runner",
     "sqlkit.engines.duckdb",
-    "sqlkit.loading.responses",
+    "sqlkit.readers.json_external",
 )
 
 

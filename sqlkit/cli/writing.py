@@ -57,7 +57,7 @@ def load(
     style: str,
 ) -> None:
     """Replace the partitions that the files have rows for."""
-    from sqlkit.loading import ReadOptions
+    from sqlkit.readers import ReadOptions
 
     workspace = place.open()
     reading = ReadOptions(

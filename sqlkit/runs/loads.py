@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from sqlkit.errors import InputError
-from sqlkit.loading import ReadOptions, check_landing_file, given_partition, read_file
+from sqlkit.readers import ReadOptions, check_landing_file, given_partition, read_file
 from sqlkit.runs.publishing import same_content
 from sqlkit.runs.records import FileChange, Step
 from sqlkit.sql.slices import Slice, partition_label

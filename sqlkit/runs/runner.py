@@ -14,10 +14,10 @@ from sqlkit.engines import Engine, MissingError, connect
 from sqlkit.engines.duckdb_file import FILE_NAME, shared_file
 from sqlkit.engines.locks import try_lock
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.loading import ReadOptions
 from sqlkit.project import Project
 from sqlkit.project.redaction import MASK
 from sqlkit.project.restore_swap import between_restores
+from sqlkit.readers import ReadOptions
 from sqlkit.runs.admission import admit_confirm, admit_resume, require_runnable, scope_of
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.backfills.lead import Lead

@@ -3,7 +3,7 @@
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit import loading
+from sqlkit import readers
 from sqlkit.errors import RefusedError
 from sqlkit.scripts import files, metastore, specs, writing
 from sqlkit.scripts.context import Context
@@ -20,7 +20,7 @@ def load(context: Context, statement: LoadData) -> None:
     table = writing.rows_target(context, statement.table)
     partition = specs.one_partition(table, statement.spec)
     specs.require_usual_spelling(table, [partition])
-    read = loading.read_hive_files(paths, table, context.settings)
+    read = readers.read_hive_files(paths, table, context.settings)
     context.stop_if_cancelled()
     if read.table.columns != table.columns:
         table = _widened(context, table, read.table)

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
-from sqlkit.loading.cells import shown
-from sqlkit.loading.values import separator
 from sqlkit.project.redaction import about_columns
+from sqlkit.readers.cells import shown
+from sqlkit.readers.values import separator
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table, TextFormat
 

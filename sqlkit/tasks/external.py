@@ -6,12 +6,12 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from sqlkit.engines import Engine
-from sqlkit.loading import Landing, holds_responses
 from sqlkit.project import Project
+from sqlkit.readers import Landing, holds_responses
 from sqlkit.sql.tables import FILE_COLUMN, Table
 
 if TYPE_CHECKING:
-    from sqlkit.loading.serde.folder import HiveFolder
+    from sqlkit.readers.serde.hive_folder import HiveFolder
 
 
 def is_read_as_hive(project: Project, table: Table) -> bool:
@@ -22,7 +22,7 @@ def landing_of(project: Project, table: Table) -> "Landing | HiveFolder":
     folder = project.landing_folder(table)
     if not is_read_as_hive(project, table):
         return Landing(folder, table, project.state_folder / "cache" / f"{table.name}.json")
-    from sqlkit.loading.serde.folder import HiveFolder
+    from sqlkit.readers.serde.hive_folder import HiveFolder
 
     return HiveFolder(folder, table, project.partition_folders(table) if table.partition_by else {(): folder})
 

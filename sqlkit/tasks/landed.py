@@ -13,8 +13,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import RefusedError
-from sqlkit.loading import LandingFile
 from sqlkit.project.config_files import refuse_newer
+from sqlkit.readers import LandingFile
 from sqlkit.sql import build
 from sqlkit.sql.tables import LANDED_NAME, Column, Table
 
@@ -69,11 +69,11 @@ def partition_of(name: str) -> str:
 
 def landed_rows(path: Path, table: Table, rows: pa.Table) -> pa.Table:
     """A file's responses as rows of `landed_table`. A long list is spread over several rows."""
-    from sqlkit.loading import responses
+    from sqlkit.readers import json_external
 
     field = table.properties.get("sqlkit.file.date")
-    steps = responses.steps(table, field) if field else []
-    count, spans, _ = responses.dates(rows.to_struct_array().combine_chunks(), steps)
+    steps = json_external.steps(table, field) if field else []
+    count, spans, _ = json_external.dates(rows.to_struct_array().combine_chunks(), steps)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     described = LandingFile.of(path.name, path.stat().st_size, count, spans)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.loading.times import time_columns
+from sqlkit.readers.times import time_columns
 from sqlkit.sql.conversions import engines_differ
 from sqlkit.sql.hiveql.expressions import call_of
 from sqlkit.sql.hiveql.values import TYPE, VOID, is_number

@@ -10,9 +10,9 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, LinkError, connect
 from sqlkit.errors import Error, InputError
-from sqlkit.loading.databases import AbsentSourceError, open_database
 from sqlkit.project import Project
 from sqlkit.project.access import local_user
+from sqlkit.readers.databases import AbsentSourceError, open_database
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table, full_name, type_name
 from sqlkit.tasks import ExtractTask, PartitionTask, Task, defined_tables, read_tasks

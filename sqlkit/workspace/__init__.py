@@ -45,7 +45,7 @@ class Workspace(Scripting, Comparing, Signing, Copying):
         allow_shrink: bool = False,
     ) -> Run:
         """Replace the partitions that the files have rows for, or add to them."""
-        from sqlkit.loading import ReadOptions
+        from sqlkit.readers import ReadOptions
 
         given = {name: str(value) for name, value in (partition or {}).items()}
         options = ReadOptions(

@@ -7,7 +7,7 @@ from datetime import date
 import pyarrow as pa
 import pytest
 
-from sqlkit.loading import read_hive_files
+from sqlkit.readers import read_hive_files
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.tables import parse_tables
 from tests.hive_files import alike, printed

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.loading.values import is_number
+from sqlkit.readers.values import is_number
 from sqlkit.scripts import Script
 from sqlkit.sql.params import ANY as ANY
 from sqlkit.sql.params import Parameter, declare

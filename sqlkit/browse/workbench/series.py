@@ -9,8 +9,8 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-from sqlkit.loading.values import is_number
 from sqlkit.output.exports import as_text
+from sqlkit.readers.values import is_number
 
 MOST_BARS = 50
 MOST_SERIES = 8

@@ -13,10 +13,10 @@ from pyarrow.types import is_string
 from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
-from sqlkit.loading import LandingFile
-from sqlkit.loading.landing import stamp_of
 from sqlkit.project import Project
 from sqlkit.quality.fingerprint import NO_ROWS, partition_fingerprints
+from sqlkit.readers import LandingFile
+from sqlkit.readers.landing import stamp_of
 from sqlkit.runs.freshness.days import GUESSED, Timeline, days_read, held_on, history, timeline
 from sqlkit.runs.freshness.inputs import FILE_DATE, Input
 from sqlkit.runs.ledger import Ledger

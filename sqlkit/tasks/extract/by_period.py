@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from sqlkit.engines import MissingError
 from sqlkit.errors import RefusedError
-from sqlkit.loading.cells import listed
+from sqlkit.readers.cells import listed
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice

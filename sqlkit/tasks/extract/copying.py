@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from sqlkit.errors import RefusedError
-from sqlkit.loading.cells import listed
-from sqlkit.loading.databases import open_database
+from sqlkit.readers.cells import listed
+from sqlkit.readers.databases import open_database
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
 from sqlkit.sql.user_sql import as_written

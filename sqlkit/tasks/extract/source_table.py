@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.loading.cells import BadValue, listed, shown
-from sqlkit.loading.databases import Database, Field, exact
 from sqlkit.project.redaction import about_columns
 from sqlkit.quality.checks import SAMPLE_ROWS, Finding, word
+from sqlkit.readers.cells import BadValue, listed, shown
+from sqlkit.readers.databases import Database, Field, exact
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
 from sqlkit.tasks.extract.scales import DAY, SECOND, Times, Window

@@ -6,9 +6,9 @@ import streamlit as st
 
 from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
-from sqlkit.loading import ReadOptions
-from sqlkit.loading.importing import matching
-from sqlkit.loading.importing.parsed import Parsed
+from sqlkit.readers import ReadOptions
+from sqlkit.readers.importing import matching
+from sqlkit.readers.importing.parsed import Parsed
 from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.ui import choices, layout, visit, words
 from sqlkit.ui.importing.upload import Upload, worded

@@ -5,9 +5,9 @@ from dataclasses import replace
 import streamlit as st
 
 from sqlkit.errors import Error, InputError
-from sqlkit.loading.importing.matching import match_edited
-from sqlkit.loading.importing.parsed import Parsed
-from sqlkit.loading.importing.proposal import Layout, Proposal, read_ddl, require_few_partitions
+from sqlkit.readers.importing.matching import match_edited
+from sqlkit.readers.importing.parsed import Parsed
+from sqlkit.readers.importing.proposal import Layout, Proposal, read_ddl, require_few_partitions
 from sqlkit.runs.runner import Runner
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.tables import Buckets, Table

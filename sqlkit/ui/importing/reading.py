@@ -9,10 +9,10 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.errors import InputError
-from sqlkit.loading import ReadOptions
-from sqlkit.loading.importing.parsed import Parsed, parse, sheet_names
-from sqlkit.loading.names import HEADER_ROWS
 from sqlkit.output.exports import as_text, distinct
+from sqlkit.readers import ReadOptions
+from sqlkit.readers.column_matching import HEADER_ROWS
+from sqlkit.readers.importing.parsed import Parsed, parse, sheet_names
 from sqlkit.sql.tables import Column
 from sqlkit.ui import choices, grids, layout, words
 from sqlkit.ui.importing.upload import Upload, worded

@@ -10,7 +10,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from sqlkit.errors import InputError
-from sqlkit.loading import ReadOptions
+from sqlkit.readers import ReadOptions
 from sqlkit.runs.runner import Runner
 from sqlkit.ui.editor import Draft
 from sqlkit.ui.words import plain

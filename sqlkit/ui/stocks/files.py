@@ -5,7 +5,7 @@ import math
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.loading import LandingFile
+from sqlkit.readers import LandingFile
 from sqlkit.runs.runner import Runner
 from sqlkit.runs.signoff import span
 from sqlkit.sql.tables import Table

@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.browse.quotes import Quotes, Year, last_loads
-from sqlkit.loading import LandingFile
+from sqlkit.readers import LandingFile
 from sqlkit.tasks import PartitionTask
 from sqlkit.ui import charts, choices, colours, layout, visit, words
 from sqlkit.ui.runs import panel

@@ -1,0 +1,57 @@
+"""Users' files as Arrow tables. The readers are imported on first use, since most commands read no file."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sqlkit.readers.landing import Landing, LandingFile
+from sqlkit.readers.options import FileRows, ReadOptions, given_partition
+from sqlkit.readers.serde.data_files import HiveRows, data_files
+from sqlkit.sql.tables import Table
+
+__all__ = [
+    "FileRows",
+    "HiveRows",
+    "Landing",
+    "LandingFile",
+    "ReadOptions",
+    "check_landing_file",
+    "data_files",
+    "given_partition",
+    "holds_responses",
+    "read_file",
+    "read_hive_files",
+]
+
+
+def read_file(path: Path, table: Table, options: ReadOptions) -> FileRows:
+    """A file's rows, with exactly the table's schema."""
+    from sqlkit.readers import reader
+
+    return reader.read(path, table, options)
+
+
+def check_landing_file(path: Path, table: Table, options: ReadOptions, as_hive: bool = False) -> FileRows:
+    """Refuse a file that the external table's folder should not get; else give its rows."""
+    from sqlkit.readers import json_external
+    from sqlkit.readers.serde import hive_folder
+
+    return (hive_folder.check if as_hive or not holds_responses(table) else json_external.check)(
+        path, table, options
+    )
+
+
+def holds_responses(table: Table) -> bool:
+    """Whether an external table of tables/ is a `Landing`, which stops at a bad value and knows its dates."""
+    return table.stored_as == "json" and not table.partition_by
+
+
+def read_hive_files(
+    paths: Sequence[Path], table: Table, settings: Mapping[str, str] | None = None, base: Path | None = None
+) -> HiveRows:
+    """Files, or folders of files, as Hive reads them for a text or JSON table.
+
+    `settings` are a script's SETs. Notes name a file by its path from `base`.
+    """
+    from sqlkit.readers.serde import reader
+
+    return reader.read(paths, table, settings or {}, base)

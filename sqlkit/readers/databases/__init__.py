@@ -1,0 +1,22 @@
+"""Source databases, which are only ever read."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from sqlkit.project import Project
+from sqlkit.readers.databases.base import AbsentSourceError, Database, Field
+
+__all__ = ["AbsentSourceError", "Database", "Field", "open_database"]
+
+
+def open_database(
+    project: Project, name: str, cancelled: Callable[[], bool] = lambda: False
+) -> AbstractContextManager[Database]:
+    """All queries see one snapshot. `cancelled` is asked while they run, maybe from another thread."""
+    if not (source := project.settings.sources.get(name)):
+        raise AbsentSourceError(f"sqlkit.toml has no [sources.{name}]. Add it, to say where the rows are.")
+    if source.engine == "sqlite":
+        from sqlkit.readers.databases.sqlite import opened
+    else:
+        from sqlkit.readers.databases.mysql import opened
+    return opened(name, source, project.root, cancelled)

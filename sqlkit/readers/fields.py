@@ -1,0 +1,201 @@
+"""Cut delimited text into fields, and tell whether its quotes are syntax or text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from sqlkit.errors import InputError
+from sqlkit.readers.cells import first_true, shown
+from sqlkit.readers.null_markers import WORDS
+from sqlkit.readers.source import MAX_VALUES, MB, check_count
+
+MAX_COLUMNS = 16_384
+QUOTED = "\0"
+"""Put before a marker of NULL that stood in quotes, since parsers do not tell. No file has this character."""
+_BATCH = 50_000
+# hive -e, mysql -B and sqlite3 write these with no quoting.
+_OFTEN_BARE = "\t|\x01"
+_QUOTED_CELL = r'"(?:[^"]++|"")*+"'
+_AS_TEXT = "If quotes are just text in this file, give --no-quotes."
+csv.field_size_limit(max(csv.field_size_limit(), 16 * MB))
+
+
+@dataclass(frozen=True)
+class Text:
+    name: str
+    data: bytes
+    delimiter: str
+    quoted: bool = True
+    spaced: bool = False
+    """Whether a space follows each delimiter."""
+    skipped: int = 0
+    """How many lines of the file come before `data`."""
+    quotes_all: bool = False
+    """Whether its writer quotes every text, so that a row of nothing but "" is blank."""
+
+    def rows(self, strict: bool = True) -> Iterator[tuple[int, int, list[str]]]:
+        """Each row that is not blank, after its first and last line."""
+        reader = csv.reader(
+            io.TextIOWrapper(io.BytesIO(self.data), "utf-8", newline=""),
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=self.spaced,
+            strict=strict,
+        )
+        end, blank = self.skipped, QUOTED * self.quotes_all
+        try:
+            for row in reader:
+                start, end = end + 1, self.skipped + reader.line_num
+                if "".join(row).replace(blank, "").strip():
+                    yield start, end, row
+        except csv.Error as error:
+            problem = (
+                "a cell is longer than 16 MB; a quote may have been left open"
+                if "limit" in str(error)
+                else 'a quoted cell does not end with its quote. Close it, and write a quote inside it as ""'
+            )
+            raise InputError(f"{self.name}, line {end + 1}: {problem}. {_AS_TEXT}") from None
+
+    def place(self, index: int) -> str:
+        return f"line {next(islice(self.rows(), index, None))[0]}"
+
+    def is_unquoted(self, width: int) -> bool:
+        """Whether it has quotes that no quoting program would write, and its rows are whole without them."""
+        if self.delimiter not in _OFTEN_BARE or self.quotes_all or not self._has(rf'(^|[{self._ends}])"'):
+            return False
+        if self._consists_of(rf'"(?:[^"]|"")*"|="[^"]*"|[^"{self._ends}]*'):
+            return False
+        enclosed = re.findall(rf'(?<![^{self._ends}])"[^"\r\n]*"(?![^{self._ends}])'.encode(), self.data)
+        return 2 * len(enclosed) <= self.lines and all(
+            len(row) == width for _, _, row in replace(self, quoted=False).rows()
+        )
+
+    def marked(self, null: str) -> "Text":
+        """With QUOTED before each marker that stands in quotes, and no padding after a closing quote."""
+        if not self.quoted or self.spaced or not self.delimiter.isascii() or b'"' not in self.data:
+            return self
+        text, ends = self, self._ends
+        padding = " \t".replace(self.delimiter, "")
+        if self._has(f'"[{padding}]+([{ends}]|$)') and not self._well_quoted():
+            padded = rf"(?<![^{ends}])({_QUOTED_CELL})[{padding}]*".encode()
+            text = replace(self, data=re.sub(padded, rb"\1", self.data))
+        markers = "|".join("".join(rf"\x{b:02x}" for b in word.encode()) for word in ("", null, *WORDS))
+        if not text._has(f'(^|[{ends}])"({markers})"([{ends}]|$)'):
+            return text
+        mark = rf"\x{ord(self.delimiter):02x}"
+        bare = rf"(^|[{ends}])({markers.strip('|')})([{ends}]|$)|{mark}([{ends}]|$)|(^|[\r\n]){mark}"
+        if self.quotes_all and not text._has(bare):
+            # Its quotes tell nothing, and marking them is slow.
+            return text
+        wanted = f'"(?:{markers})"(?![^{ends}])'
+        until = f'((?:[^"]++|(?<=[^{ends}])"|(?!{wanted}){_QUOTED_CELL})*+)(?:({wanted})|.*)'
+        opening = f'"{QUOTED}'.encode()
+        pattern = re.compile(until.encode(), re.DOTALL)
+        return replace(
+            text, data=pattern.sub(lambda m: m[1] + opening + m[2][1:] if m[2] else m[0], text.data)
+        )
+
+    def columns(self, width: int, expected: str, footer: int) -> tuple[list[pa.Array], dict[int, str]]:
+        """The cells of the rows that `rows` gives, and the faults of uneven rows among the last `footer`."""
+        if width > MAX_COLUMNS:
+            raise InputError(f"{self.name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
+        if self.lines * width > MAX_VALUES:
+            # Blank lines, and those inside a quoted cell, are no rows.
+            check_count(self.name, self.data.count(self.delimiter.encode()) + self.lines)
+        if not self.spaced and self.delimiter.isascii() and self._well_quoted():
+            with suppress(pa.ArrowInvalid):
+                return self._regular_columns(width), {}
+        # Arrow cannot say on which line a fault is, nor take rows of uneven length.
+        uneven: dict[int, str] = {}
+        rows, chunks = self._fitted(width, expected, footer, uneven), []
+        while batch := list(islice(rows, _BATCH)):
+            chunks.append([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)])
+        parts = ([chunk[i] for chunk in chunks] for i in range(width))
+        return [pa.chunked_array(part, pa.string()).combine_chunks() for part in parts], uneven
+
+    def check_swallowed(self, columns: list[pa.Array]) -> list[str]:
+        """Where a quoted cell's lines are whole rows, a stray quote may have swallowed them."""
+        if not self.quoted or self.quotes_all or len(columns[0]) >= self.lines or b'"' not in self.data:
+            return []
+        for column in columns:
+            cells = column.filter(broken := pc.match_substring_regex(column, r"[\r\n]"))
+            gaps = pc.multiply(pc.count_substring_regex(cells, r"[\r\n]+"), len(columns) - 1)
+            if (found := first_true(pc.equal(pc.count_substring(cells, self.delimiter), gaps))) is None:
+                continue
+            place = self.place(pc.indices_nonzero(broken)[found].as_py())
+            problem = f"{self.name}, {place}: a quote makes one cell of several lines that look like rows."
+            if self.delimiter in _OFTEN_BARE or self.name.lower().removesuffix(".gz").endswith(".tsv"):
+                raise InputError(f"{problem} {_AS_TEXT} If it is one cell, give --quotes.")
+            return [f"{problem} {_AS_TEXT}"]
+        return []
+
+    @cached_property
+    def lines(self) -> int:
+        return max(map(self.data.count, (b"\n", b"\r"))) + (not self.data.endswith((b"\n", b"\r")))
+
+    @property
+    def _ends(self) -> str:
+        return rf"\x{ord(self.delimiter):02x}\r\n"
+
+    def _has(self, pattern: str) -> bool:
+        """Every pattern here is about quotes, and most files have none."""
+        if b'"' not in self.data:
+            return False
+        return bool(pc.match_substring_regex(pa.array([self.data], pa.large_binary()), pattern)[0].as_py())
+
+    def _consists_of(self, cell: str) -> bool:
+        return self._has(rf"\A(?:{cell})(?:[{self._ends}](?:{cell}))*\z")
+
+    def _well_quoted(self) -> bool:
+        """Arrow would let an unclosed quote swallow the lines after it."""
+        if not self.quoted or b'"' not in self.data:
+            return True
+        return self._consists_of(f'"(?:[^"]|"")*"|[^"{self._ends}][^{self._ends}]*|')
+
+    def _regular_columns(self, width: int) -> list[pa.Array]:
+        names = [str(number) for number in range(width)]
+        read = pyarrow.csv.read_csv(
+            pa.BufferReader(self.data),
+            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter, quote_char=self.quoted and '"', newlines_in_values=self.quoted
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+        blank = None
+        for column in read.columns:
+            empty = pc.is_in(pc.utf8_trim_whitespace(column), pa.array(["", QUOTED * self.quotes_all]))
+            blank = empty if blank is None else pc.and_(blank, empty)
+            if not pc.any(blank).as_py():
+                break
+        else:
+            read = read.filter(pc.invert(blank))
+        return [column.combine_chunks() for column in read.columns]
+
+    def _fitted(self, width: int, expected: str, footer: int, uneven: dict[int, str]) -> Iterator[list[str]]:
+        first = None
+        for index, (line, end, row) in enumerate(self.rows()):
+            if len(row) < width or "".join(row[width:]).replace(QUOTED, "").strip():
+                hint = f" Quote a value that holds {self.delimiter!r}." if self.quoted and row[width:] else ""
+                uneven[index] = (
+                    f"{self.name}, line {line}: {shown(self.delimiter.join(row).replace(QUOTED, ''))} has "
+                    f"{counted_fields(len(row))}, but {expected}.{f' {_AS_TEXT}' if end > line else hint}"
+                )
+                first = index if first is None else first
+                row += [""] * width
+            if first is not None and index >= first + footer:
+                raise InputError(uneven[first])
+            yield row[:width]
+
+
+def counted_fields(count: int) -> str:
+    return f"{count} field{'s' * (count != 1)}"

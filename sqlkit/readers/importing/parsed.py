@@ -1,0 +1,95 @@
+"""A file as it reads with no table to go by."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from sqlkit.errors import InputError
+from sqlkit.readers import reader, source
+from sqlkit.readers.cells import Cells, listed, shown
+from sqlkit.readers.importing.infer_types import Guess, guess, may_be_lists
+from sqlkit.readers.options import FileRows, ReadOptions
+from sqlkit.sql.tables import Column, Table
+
+MAX_COLUMNS = 1_000
+_VALUE = re.compile(r"[-+]?\d[\d.,:/ -]*")
+_TIME_NAME = re.compile(r"(?i)date|time|day$|_at$|日期|时间")
+_SERIAL = re.compile(r"[34]\d{4}(\.\d+)?")
+
+
+@dataclass(frozen=True)
+class Parsed:
+    cells: Cells
+    options: ReadOptions
+
+    @cached_property
+    def columns(self) -> list[tuple[str, Any]]:
+        return reader.filled_columns(self.cells)
+
+    @property
+    def headings(self) -> list[str]:
+        return [heading for heading, _ in self.columns]
+
+    @cached_property
+    def guesses(self) -> list[Guess]:
+        found = {str(number): content for number, (_, content) in enumerate(self.columns)}
+        # What one column proves about decimal marks and the order of dates holds for the others.
+        plain = {
+            n: content for n, content in found.items() if not may_be_lists(content, self.cells.delimiter)
+        }
+        as_numbers, as_dates = (
+            reader.style_of(self.cells, some, Table("", tuple(Column(n, kind) for n in some)), self.options)
+            for kind, some in ((pa.float64(), plain), (pa.date32(), found))
+        )
+        style = replace(as_numbers, day_first_elsewhere=as_dates.day_first_elsewhere)
+        return [guess(content, style, self.cells, self.options.null or ()) for _, content in self.columns]
+
+    @property
+    def doubts(self) -> list[str]:
+        """What was read one way, but may be meant another."""
+        doubts = [
+            f"The column {heading} is taken for text. {each.reason}"
+            for heading, each in zip(self.headings, self.guesses, strict=True)
+            if each.doubtful
+        ]
+        doubts += [
+            f"{heading} has numbers such as {top[0]}. If they are Excel's dates, give it such a type."
+            for heading, top in zip(self.headings, self.top(20), strict=True)
+            if _TIME_NAME.search(heading) and top and all(_SERIAL.fullmatch(str(value)) for value in top)
+        ]
+        values = [shown(heading) for heading in self.headings if _VALUE.fullmatch(heading)]
+        if values and (self.cells.delimiter or self.cells.workbook):
+            doubts.insert(0, f"The header has {listed(values, 3)}. If that row is data, give --no-header.")
+        return doubts
+
+    def top(self, count: int) -> list[list[Any]]:
+        """The first values of each column, as the file has them."""
+        return [c[:count] if isinstance(c, list) else c[:count].to_pylist() for _, c in self.columns]
+
+    def fit(self, table: Table, options: ReadOptions) -> FileRows:
+        """The rows that a load with these options would write."""
+        return reader.fit(self.cells, table, options)
+
+
+def sheet_names(path: Path) -> list[str]:
+    """A workbook's sheets, even if one cannot be read. `parse` says what is wrong with a file."""
+    with suppress(InputError):
+        if (data := source.read_bytes(path)).startswith(b"PK"):
+            from sqlkit.readers import workbook
+
+            return workbook.sheet_names(data, path.name)
+    return []
+
+
+def parse(path: Path, options: ReadOptions) -> Parsed:
+    parsed = Parsed(reader.read_cells(path, None, options), options)
+    if not parsed.columns:
+        raise InputError(f"{path.name} has no columns.")
+    if len(parsed.columns) > MAX_COLUMNS:
+        raise InputError(f"{path.name} has {len(parsed.columns):,} columns; an import takes {MAX_COLUMNS:,}.")
+    return parsed

@@ -1,0 +1,172 @@
+"""A table for a file: names, types, partitions and buckets."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlkit.errors import InputError
+from sqlkit.readers.importing.parsed import Parsed
+from sqlkit.sql.periods import Period
+from sqlkit.sql.tables import Buckets, Column, Table, full_name, parse_tables
+
+MOST_PARTITIONS = 1_000
+"""Hive's own limit for the partitions that one statement may make."""
+_LONGEST_NAME = 100
+_FEWEST_ROWS_A_PARTITION = 20
+_ROWS_A_BUCKET = 100_000
+_PERIOD_NAMES = {"dt", "ds", "pt"}
+_PERIODS = tuple(map(Period, ("yyyy-MM-dd", "yyyyMMdd", "yyyy-MM", "yyyyMM", "yyyy")))
+_TIME_NAME = re.compile(r"(^|_)(dt|ds|pt|date|day|month|year)$|日期|月份|年份")
+
+
+@dataclass(frozen=True)
+class Layout:
+    partition_by: tuple[str, ...] = ()
+    buckets: Buckets | None = None
+    stored_as: str = "orc"
+
+
+class Proposal:
+    def __init__(self, parsed: Parsed) -> None:
+        self._parsed = parsed
+        self.names = _column_names(parsed.headings)
+        self.columns = {
+            name: Column(name, guess.type, "" if heading.lower() == name else " ".join(heading.split())[:256])
+            for name, heading, guess in zip(self.names, parsed.headings, parsed.guesses, strict=True)
+        }
+
+    @property
+    def table_name(self) -> str:
+        stem = PurePath(self._parsed.cells.name.removesuffix(".gz")).stem
+        return _identifier(stem, "t_") or "imported"
+
+    @property
+    def bucketable(self) -> list[str]:
+        kinds = (pa.types.is_integer, pa.types.is_string, pa.types.is_date)
+        return [
+            name for name, column in self.columns.items() if any(is_kind(column.type) for is_kind in kinds)
+        ]
+
+    @property
+    def partitionable(self) -> dict[str, int]:
+        """The columns that every row has a value for, and not too many, each with its count of them."""
+        return {
+            name: len(found)
+            for name, found in self._distinct.items()
+            if len(self.names) > 1 and 0 < len(found) <= MOST_PARTITIONS and _names_partitions(found)
+        }
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Partitions by a period that many rows share, and if they are large, buckets by an id."""
+        rows = self._parsed.cells.count
+        periods = [
+            (name, count)
+            for name, count in self.partitionable.items()
+            if self._period(name) and (name in _PERIOD_NAMES or 1 < count <= rows / _FEWEST_ROWS_A_PARTITION)
+        ]
+        by, count = min(periods, key=lambda each: each[0] not in _PERIOD_NAMES, default=("", 1))
+        keys = [name for name in self.bucketable if name != by]
+        key = max(keys, key=lambda name: (name.endswith("id"), len(self._distinct[name])), default="")
+        wanted = min(rows // count // _ROWS_A_BUCKET, len(self._distinct[key]) // 10) if key else 0
+        buckets = Buckets((key,), 2 ** wanted.bit_length()) if wanted else None
+        return Layout((by,) if by else (), buckets)
+
+    def table(self, name: str, layout: Layout) -> Table:
+        if not re.fullmatch(r"(\w+\.)?[A-Za-z]\w*", name.strip(), re.ASCII):
+            raise InputError(f"'{name}' cannot name a table. Use letters, digits and _, as in sales.orders.")
+        period = self._period(layout.partition_by[0]) if layout.partition_by else None
+        own = [column for column in self.columns.values() if column.name not in layout.partition_by]
+        if not own:
+            raise InputError("A table needs one column that is no partition column.")
+        parts = [self.columns[each] for each in layout.partition_by]
+        if period:
+            parts[0] = Column(parts[0].name, pa.string(), parts[0].comment)
+        return Table(
+            full_name(name),
+            (*own, *parts),
+            layout.partition_by,
+            stored_as=layout.stored_as,
+            properties={"sqlkit.partition.format": period.pattern} if period else {},
+            buckets=layout.buckets,
+        )
+
+    @cached_property
+    def _distinct(self) -> dict[str, pa.Array]:
+        wanted = set(self.bucketable)
+        contents = zip(self.names, self._parsed.columns, strict=True)
+        return {name: _distinct_text(content) for name, (_, content) in contents if name in wanted}
+
+    def _period(self, name: str) -> Period | None:
+        column = self.columns[name]
+        if pa.types.is_date(column.type):
+            return _PERIODS[0]
+        if not _TIME_NAME.search(name) and not _TIME_NAME.search(column.comment):
+            return None
+        found = [str(value).removesuffix(".0") for value in self._distinct[name].to_pylist()]
+        return next((period for period in _PERIODS if all(map(period.spells, found))), None)
+
+
+def read_ddl(text: str) -> Table:
+    """The table of a proposal that may have been edited."""
+    tables = parse_tables(text, "The DDL")
+    if len(tables) != 1:
+        raise InputError(f"The DDL must be one CREATE TABLE, not {len(tables)}.")
+    if tables[0].external:
+        raise InputError("An import makes a managed table. Create an external one in the Workbench.")
+    return tables[0]
+
+
+def require_few_partitions(rows: pa.Table, table: Table) -> None:
+    if (
+        table.partition_by
+        and (count := rows.group_by(list(table.partition_by)).aggregate([]).num_rows) > MOST_PARTITIONS
+    ):
+        raise InputError(
+            f"By {', '.join(table.partition_by)} the file makes {count:,} partitions; "
+            f"the limit for a new table is {MOST_PARTITIONS:,}. Choose a coarser column."
+        )
+
+
+def _distinct_text(content: Any) -> pa.Array:
+    if isinstance(content, pa.Array):
+        content = content.unique()
+        if pa.types.is_string(content.type):
+            return content
+        content = content.to_pylist()
+    # The load is what refuses half a Unicode character, and says where.
+    found = {None if value is None else str(value).encode(errors="replace") for value in content}
+    return pa.array(found, pa.string())
+
+
+def _names_partitions(text: pa.Array) -> bool:
+    """A partition's name cannot be empty, and would lose the spaces around it."""
+    return (
+        not text.null_count and not pc.any(pc.match_substring_regex(text, r"^$|^\s|\s$|[\x00-\x1f]")).as_py()
+    )
+
+
+def _column_names(headings: list[str]) -> list[str]:
+    names: list[str] = []
+    for number, heading in enumerate(headings, 1):
+        # Beeline writes table.column.
+        name = _identifier(re.sub(r"^[a-z]\w*\.(?=[a-z]\w*$)", "", heading), "c_") or f"c{number}"
+        while name in names:
+            name = f"{name}_{number}"
+        names.append(name)
+    return names
+
+
+def _identifier(text: str, before_digit: str) -> str:
+    """What any metastore takes: lower-case ASCII."""
+    unaccented = "".join(
+        c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c)
+    )
+    name = "_".join(re.findall(r"[a-z0-9]+", unaccented))[:_LONGEST_NAME]
+    return f"{before_digit}{name}" if name[:1].isdigit() else name

@@ -1,0 +1,131 @@
+"""How exports spell a missing value."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from sqlkit.project.redaction import about_columns
+from sqlkit.readers import times, values
+from sqlkit.readers.cells import BadValue, Cells, blanked, first_true, listed, shown
+from sqlkit.sql.tables import Column, Table
+
+WORDS = (
+    *("NULL", "null", "Null", "(null)", "(NULL)", "[NULL]", "<null>", "None", "none", "NONE", "nil", "NIL"),
+    *("NA", "N/A", "n/a", "N/a", "N.A.", "n.a.", "n.d.", "#N/A", "<NA>", "NaT", "NaN", "nan"),
+    *("undefined", "(blank)", "\\N"),
+)
+MARKERS = (*WORDS, "-", "--", "---", "–", "—", "——", "－", ".", "..", "...", "…", ":", "/", "?", "无", "暂无")
+_NOT_A_NUMBER = ("NaN", "nan")
+_ZERO_DATES = ("0000-00-00", "0000-00-00 00:00:00")
+
+
+def read_as_null(
+    found: dict[str, Any], table: Table, cells: Cells, named: Sequence[str] | None
+) -> tuple[dict[str, Any], list[str]]:
+    """The columns with NULL for their markers, and notes on those.
+
+    A marker can be no number, date or boolean, so such a column proves what the file means by it. `named`
+    are the user's own markers, which take the place of that proof.
+    """
+    found, proven, notes = dict(found), dict[str, list[str]](), []
+    columns = [column for column in table.columns if column.name in found]
+    for column in columns:
+        if own := _own_markers(column, table, cells):
+            try:
+                found[column.name], seen = without_markers(found[column.name], column.type, own, named or ())
+            except BadValue as bad:
+                raise bad.at(f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
+            for marker in seen:
+                proven.setdefault(marker, []).append(column.name)
+    notes += [f"read {m!r} as NULL in {listed(names)}." for m, names in proven.items() if m]
+    everywhere = [m for m in proven if m not in _ZERO_DATES] if named is None else named
+    for column in columns:
+        if named is None and column.name in table.partition_by:
+            continue
+        if everywhere:
+            found[column.name], seen = _blank(found[column.name], everywhere)
+            if named is None and (words := [repr(marker) for marker in seen if marker]):
+                notes.append(
+                    f"in {column.name}, read {listed(words)} as NULL too. If that is text, give --null ''."
+                )
+        if named is None and not cells.typed and pa.types.is_string(column.type):
+            text = values.texts_among(found[column.name])
+            if (index := first_true(pc.is_in(text, pa.array(WORDS)))) is not None:
+                with about_columns(column.name):
+                    word = shown(text[index].as_py())
+                notes.append(f"in {column.name}, {word} is text. If it means NULL, name it with --null.")
+    return found, notes
+
+
+def without_markers(
+    content: Any, kind: pa.DataType, markers: Collection[str], named: Sequence[str]
+) -> tuple[Any, list[str]]:
+    """A column that is not text, with NULL for the markers in it, and which those were."""
+    blank, seen = _blank(content, [*markers, *named])
+    if "-" in seen and "-" not in named and values.is_number(kind):
+        _refuse_accounting_zero(values.texts_among(content))
+    return blank, seen
+
+
+def markers_for(kind: pa.DataType) -> list[str]:
+    if pa.types.is_floating(kind):
+        return [marker for marker in MARKERS if marker not in _NOT_A_NUMBER]
+    if pa.types.is_nested(kind):
+        # Any other could be an item.
+        return ["NULL", "null"]
+    return list(MARKERS) if values.is_number(kind) or pa.types.is_boolean(kind) else [*MARKERS, *_ZERO_DATES]
+
+
+def _own_markers(column: Column, table: Table, cells: Cells) -> list[str]:
+    if pa.types.is_string(column.type) and column.name.lower() in times.time_columns(table):
+        # It keeps what cannot be read, zero dates included, and can hold the empty string.
+        return list(MARKERS)
+    if pa.types.is_string(column.type) or pa.types.is_binary(column.type):
+        return []
+    return markers_for(column.type) + [""] * cells.quoted
+
+
+def _blank(content: Any, markers: Sequence[str]) -> tuple[Any, list[str]]:
+    if isinstance(content, list):
+        wanted = set(markers)
+        keys = [key if (key := _key(value)) in wanted else None for value in content]
+        if not (seen := [key for key in dict.fromkeys(keys) if key is not None]):
+            return content, []
+        return [value if key is None else None for value, key in zip(content, keys, strict=True)], seen
+    if pa.types.is_dictionary(content.type):
+        content = content.dictionary_decode()
+    if pa.types.is_nested(content.type) or not (_is_text(content.type) or _any_number(markers)):
+        return content, []
+    text = content.cast(pa.string(), safe=False)
+    trimmed = pc.utf8_trim_whitespace(text)
+    marked = pc.is_in(trimmed, pa.array([marker for marker in markers if marker], pa.string()))
+    if "" in markers:
+        marked = pc.or_(marked, pc.equal(text, "").fill_null(False))
+    return blanked(marked, content), trimmed.filter(marked).unique().to_pylist()
+
+
+def _key(value: object) -> str | None:
+    if isinstance(value, str):
+        return value.strip() or value
+    return str(value).removesuffix(".0") if type(value) in (int, float) and value == value else None
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def _any_number(markers: Sequence[str]) -> bool:
+    return any(marker.lstrip("-").replace(".", "").isdigit() for marker in markers)
+
+
+def _refuse_accounting_zero(text: pa.Array) -> None:
+    """Excel's accounting format shows 0 as a padded dash, and -5 as (5)."""
+    accounting = pc.any(pc.match_substring_regex(text, r"^ +- +$|^\s*\(\d.*\)\s*$")).as_py()
+    if accounting and not pc.any(pc.match_substring_regex(text, r"^\s*0([.,]0+)?\s*$")).as_py():
+        raise BadValue(
+            pc.index(pc.utf8_trim_whitespace(text), "-").as_py(),
+            "'-' could be zero, as accountants write it, or no value.",
+            "Write 0 for zero. If it means NULL, name it with --null.",
+        )

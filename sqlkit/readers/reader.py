@@ -1,0 +1,273 @@
+"""Read a file of any format as a table's rows."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlglot import exp
+
+from sqlkit.errors import InputError
+from sqlkit.project.redaction import about_columns, redacted
+from sqlkit.readers import (
+    delimited,
+    json_rows,
+    null_markers,
+    numbers,
+    partitions,
+    source,
+    times,
+    total_rows,
+    values,
+)
+from sqlkit.readers.cells import BadValue, Cells, Style, listed, refuse, shown
+from sqlkit.readers.column_matching import Names
+from sqlkit.readers.options import FileRows, ReadOptions, given_partition
+from sqlkit.sql.tables import Column, Table, TextFormat
+from sqlkit.sql.types import length_of, spelling
+
+_JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*("[^\n]*?"\s*:|\})|(?<=\[)\s*\]\s*\Z)')
+_MARKUP = re.compile(rb"\s*(<!doctype html|<html|<table|<meta|<\?xml|MIME-Version:)", re.IGNORECASE)
+
+
+def read(path: Path, table: Table, options: ReadOptions) -> FileRows:
+    return fit(read_cells(path, table if options.columns is None else None, options), table, options)
+
+
+def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
+    given = given_partition(table, options)
+    if cells.typed and (options.skip_footer or options.header_line):
+        raise InputError(f"{cells.name} is JSON or Parquet, which has no header line and no footer.")
+    if options.columns is not None:
+        cells = _renamed(cells, options.columns)
+    found, notes = _match(cells, table, given)
+    found, on_markers = null_markers.read_as_null(found, table, cells, options.null)
+    style = style_of(cells, found, table, options)
+    style.notes += on_markers
+    arrays = []
+    for column in table.columns:
+        try:
+            content = found.get(column.name, pa.nulls(cells.count, column.type))
+            with about_columns(column.name):
+                arrays.append(_column(content, column, table, style, given))
+        except BadValue as bad:
+            bad.option = bad.option or _advice(bad, content, cells)
+            raise bad.at(f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
+    if options.skip_footer != 0:
+        style.notes += total_rows.check(cells, arrays)
+    if style.unknown:
+        style.notes.append(f"left out keys that {table.short_name} lacks: {listed(sorted(style.unknown))}.")
+    notes += [f"{cells.name}: {note}" for note in dict.fromkeys(style.notes)]
+    return FileRows(pa.Table.from_arrays(arrays, schema=table.schema), cells.notes + notes)
+
+
+def _advice(bad: BadValue, content: Any, cells: Cells) -> str:
+    """Words where a number or a date belongs may be a marker or a footer that is not known."""
+    value = None if bad.path else values.texts_among(content[bad.index : bad.index + 1])[0].as_py()
+    if not value or " is not " not in bad.problem:
+        return ""
+    below = cells.count - bad.index
+    if not cells.typed and bad.index and below <= 3 and content is filled_columns(cells)[0][1]:
+        skip = cells.skip_from(bad.index)
+        return f"If the data ends above it, give {skip}. If it means NULL, name it with --null."
+    return (
+        ""
+        if re.search(r"\d", value) and not value.startswith("#")
+        else "If it means NULL, name it with --null."
+    )
+
+
+def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
+    data, name = source.read_bytes(path), path.name
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    if data.startswith(b"PK\x03\x04"):
+        from sqlkit.readers import workbook
+
+        return workbook.read(data, name, table, options)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{name} is an old or password-protected workbook. Save it as plain xlsx or CSV.")
+    if options.sheet is not None:
+        raise InputError(f"{name} is not an xlsx workbook; leave out --sheet.")
+    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or suffix == ".parquet"):
+        from sqlkit.readers import parquet
+
+        return parquet.read(data, name)
+    if suffix in (".xlsx", ".parquet"):
+        raise InputError(
+            f"{name} is not the {suffix[1:]} file that its name says. Save it again, or rename it."
+        )
+    if options.header and _MARKUP.match(data[:4096].removeprefix(codecs.BOM_UTF8)):
+        raise InputError(f"{name} is a web page or XML. Open it in Excel, and save it as xlsx or CSV.")
+    # `copy` on Windows ends the files that it joins with Ctrl-Z.
+    data = source.to_utf8(data, name, options.encoding).removesuffix(b"\x1a")
+    if not data or data.isspace():
+        raise InputError(f"{name} is empty.")
+    if suffix in (".json", ".jsonl", ".ndjson") or (options.header and _JSON_START.match(data[:4096])):
+        return json_rows.read(data, name, table)
+    return delimited.read(data, name, table, options) if table else delimited.read_alone(data, name, options)
+
+
+def _renamed(cells: Cells, names: tuple[str, ...]) -> Cells:
+    pairs = list(zip(names, filled_columns(cells), strict=True))
+    if not any(names):
+        raise InputError(f"No column of {cells.name} is matched with one of the table.")
+    left_out = [heading or "one with no heading" for name, (heading, _) in pairs if not name]
+    notes = [f"{cells.name}: left out {listed(left_out)}."] if left_out else []
+    return replace(
+        cells, columns=[(name, content) for name, (_, content) in pairs if name], notes=cells.notes + notes
+    )
+
+
+def filled_columns(cells: Cells) -> list[tuple[str, Any]]:
+    """Without a sheet's margins: the columns that have neither a heading nor a value."""
+    return [
+        (heading.strip(), content)
+        for heading, content in cells.columns
+        if heading.strip() or _any_value(content)
+    ]
+
+
+def _any_value(content: Any) -> bool:
+    return (
+        any(v is not None for v in content)
+        if isinstance(content, list)
+        else content.null_count < len(content)
+    )
+
+
+def _match(cells: Cells, table: Table, given: dict[str, str]) -> tuple[dict[str, Any], list[str]]:
+    """The file's columns under the table's names, and notes on those that either lacks."""
+    names, name = Names.of(table), cells.name
+    found, headings, unknown, notes = {}, dict[str, str](), [], []
+    for number, (heading, content) in enumerate(cells.columns, 1):
+        if column := names.find(heading):
+            if column in found:
+                raise InputError(
+                    f"{name}: {shown(headings[column])} and {shown(heading)} both name {column}. Remove one."
+                )
+            found[column], headings[column] = content, heading
+        elif heading.strip():
+            unknown.append(heading.strip())
+        elif _any_value(content):
+            notes.append(f"{name}: left out column {number}, which has no heading.")
+    absent = [column for column in table.names if column not in found and column not in table.partition_by]
+    if not found:
+        # Its first row may well be data.
+        has = redacted(listed(unknown)) if unknown else "no columns"
+        raise InputError(f"{name} has {has}, but {table.short_name} has {listed(table.names)}.")
+    if absent and unknown:
+        raise InputError(
+            f"{name} lacks {listed(absent)} and has {listed(unknown)}, which {table.short_name} does not. "
+            "That looks like a misspelling: rename the file's columns, or remove the extra ones."
+        )
+    for column in table.partition_by:
+        if column not in found and column not in given:
+            raise InputError(f"{name} has no column {column}. Add it, or give --partition {column}=VALUE.")
+    if absent:
+        notes.append(f"{name}: it lacks {listed(absent)}, loaded as NULL.")
+    if unknown:
+        notes.append(f"{name}: left out columns that {table.short_name} lacks: {listed(unknown)}.")
+    return found, notes
+
+
+def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOptions) -> Style:
+    def proven(prove: Callable[[pa.Array], Iterable[Any]], wanted: Callable[[Column], bool]) -> set[Any]:
+        answers: set[Any] = set()
+        for column in table.columns:
+            content = found.get(column.name)
+            if content is not None and wanted(column):
+                answers.update(prove(values.trimmed(values.texts_among(content))))
+        return answers
+
+    @cache
+    def decimal() -> str | None:
+        marks = proven(numbers.proven_marks, lambda column: values.is_number(column.type))
+        # Semicolons are what spreadsheets write where the decimal mark is a comma.
+        return marks.pop() if len(marks) == 1 else "?" if marks or cells.delimiter == ";" else None
+
+    @cache
+    def day_first() -> bool | None:
+        timed = times.time_columns(table) + [n.lower() for n in table.partition_by[: bool(table.period)]]
+        orders = proven(
+            times.proven_orders, lambda c: pa.types.is_temporal(c.type) or c.name.lower() in timed
+        )
+        return orders.pop() if len(orders) == 1 else None
+
+    return Style(
+        options.decimal,
+        options.day_first,
+        decimal,
+        day_first,
+        cells.workbook,
+        table.text_format,
+        cells.from_1904,
+        splits=not cells.typed,
+        rounds_noise=True,
+        zone=options.zone,
+    )
+
+
+def _column(content: Any, column: Column, table: Table, style: Style, given: dict[str, str]) -> pa.Array:
+    if column.name in table.partition_by:
+        return partitions.convert(table, column, content, style, given.get(column.name))
+    if pa.types.is_string(column.type) and column.name.lower() in times.time_columns(table):
+        text, stored = values.as_text(content, column.type, style)
+        spelt = times.respell(filled := values.trimmed(text), style, stored)
+        if odd := text.filter(pc.and_(spelt.is_null(), filled.is_valid())):
+            count = f"{len(odd):,} of {len(text):,}"
+            style.notes.append(f"in {column.name}, kept {count} that are not times, such as {shown(odd[0])}.")
+        array = pc.coalesce(spelt, text)
+    else:
+        array = values.convert(content, column.type, style, column.name)
+        if style.workbook and pa.types.is_string(column.type) and float in map(type, content):
+            style.notes.append(f"{column.name} is text, but has number cells, which keep no leading zeros.")
+        if not style.workbook and pa.types.is_string(column.type) and (lost := numbers.rounded_ids(array)):
+            style.notes.append(f"{column.name} has {shown(lost[0])}: a spreadsheet may have cut its digits.")
+    if column.declared and column.hive_type.is_type("char"):
+        array = pc.utf8_rtrim(array, " ")
+    if column.declared:
+        _check_lengths(array, column.hive_type)
+    if table.stored_as == "textfile":
+        _check_storable(array, table.text_format, "\r\n" + chr(table.text_format.separators[0]))
+    return array
+
+
+def _check_lengths(array: pa.Array, kind: exp.DataType) -> None:
+    """Hive would cut the text without a word."""
+    if length := length_of(kind):
+        refuse(pc.greater(pc.utf8_length(array), length), array, f"is too long for {spelling(kind)}.")
+    elif pa.types.is_nested(array.type):
+        inner = [part.kind if isinstance(part, exp.ColumnDef) else part for part in kind.expressions]
+        if pa.types.is_struct(array.type):
+            # A union's tag comes before its members.
+            for child, each in zip(array.flatten()[-len(inner) :], inner, strict=True):
+                _check_lengths(child, cast(exp.DataType, each))
+            return
+        children = [array.keys, array.items] if pa.types.is_map(array.type) else [array.values]
+        with values.within(array.offsets.to_pylist()):
+            for child, each in zip(children, inner, strict=True):
+                _check_lengths(child, cast(exp.DataType, each))
+
+
+def _check_storable(array: pa.Array, form: TextFormat, marks: str, depth: int = 0) -> None:
+    """Refuse text that would fall apart when Hive reads the table's file."""
+    kind, here = array.type, marks + values.separator(form, depth)
+    if pa.types.is_string(kind):
+        pattern = "[" + "".join(rf"\x{{{ord(mark):x}}}" for mark in marks) + "]"
+        problem = "holds a line break or one of the table's delimiters, which a text table cannot store."
+        refuse(pc.match_substring_regex(array, pattern), array, problem)
+    elif pa.types.is_struct(kind):
+        for child in array.flatten():
+            _check_storable(child, form, here, depth + 1)
+    elif pa.types.is_nested(kind):
+        with values.within(array.offsets.to_pylist()):
+            if pa.types.is_map(kind):
+                _check_storable(array.keys, form, here + values.separator(form, depth + 1), depth + 2)
+                _check_storable(array.items, form, here, depth + 2)
+            else:
+                _check_storable(array.values, form, here, depth + 1)
