@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlkit.engines import Engine, LinkError
+from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import CancelledError, Error
 from sqlkit.runs.freshness.inputs import lineage_of
 from sqlkit.runs.freshness.status import PartitionStatus, States
 from sqlkit.runs.ledger import Ledger
 from sqlkit.tasks import Task
-from sqlkit.tasks.external import landing_of
 from sqlkit.tasks.lineage import Lineage
 
 # The worst first.

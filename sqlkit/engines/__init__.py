@@ -21,8 +21,8 @@ def connect(project: Project, name: str, writing: bool = False) -> Engine:
 
         return DuckDB(project, name)
 
+    from sqlkit.engines.clients.base import Door
     from sqlkit.engines.cluster import hive, spark, trino
-    from sqlkit.engines.links.base import Door
     from sqlkit.project.secrets import read_secret
 
     account = connection if writing else connection.reader or connection

@@ -11,7 +11,7 @@ import duckdb
 from filelock import FileLock
 from sqlglot import exp
 
-from sqlkit.engines.line import Line
+from sqlkit.engines.fair_lock import Line
 from sqlkit.engines.locks import file_lock, wait_for
 from sqlkit.project.config_files import refuse_newer
 from sqlkit.project.restore_swap import await_restore

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 
 from sqlkit.engines import DataError, Engine
+from sqlkit.engines.landing_table import is_landing
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
 from sqlkit.project import Project
 from sqlkit.quality.checks import Finding
@@ -24,7 +25,6 @@ from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.tables import Table, short_name, type_name
 from sqlkit.tasks import Task, ZipperTask, defined_tables, read_task
 from sqlkit.tasks.changes import Change, Status
-from sqlkit.tasks.landed import is_landing
 from sqlkit.tasks.sensitive import copied_by, masked_findings, note_sensitive
 from sqlkit.tasks.staging import Staged, Staging, has_changed
 from sqlkit.tasks.storing import written_table

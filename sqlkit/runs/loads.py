@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from sqlkit.engines.external_tables import is_read_as_hive
+from sqlkit.engines.landing_table import PARTITION, landed_rows, landed_table, partition_of
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions, check_landing_file, given_partition, read_file
 from sqlkit.runs.publishing import same_content
@@ -14,8 +16,6 @@ from sqlkit.runs.records import FileChange, Step
 from sqlkit.sql.slices import Slice, partition_label
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.changes import Outcome
-from sqlkit.tasks.external import is_read_as_hive
-from sqlkit.tasks.landed import PARTITION, landed_rows, landed_table, partition_of
 from sqlkit.tasks.staging import Staged, Staging
 
 

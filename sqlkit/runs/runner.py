@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 
 from sqlkit.engines import Engine, MissingError, connect
 from sqlkit.engines.duckdb_file import FILE_NAME, shared_file
+from sqlkit.engines.landing_table import is_landing, require_landed
 from sqlkit.engines.locks import try_lock
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
@@ -33,7 +34,6 @@ from sqlkit.runs.worker import Work, Worker, liveness_lock, recover, tidy_up, wo
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import Task, ViewTask, read_task, read_zipper
 from sqlkit.tasks.base import When
-from sqlkit.tasks.landed import is_landing, require_landed
 from sqlkit.tasks.sensitive import sensitive_in
 from sqlkit.tasks.zipper.repair import Key, chosen_rows
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from sqlkit.engines import Engine, MissingError
-from sqlkit.engines.cluster.stored import Stored
+from sqlkit.engines.cluster.stored_table import Stored
 from sqlkit.project import Project
 from sqlkit.project.config_files import unknown
 from sqlkit.sql.slices import Partition

@@ -110,7 +110,7 @@ def _readable(context: Context, engine: Engine, query: exp.Query) -> Iterator[No
     names = table_names(query) & project.tables.keys() if engine.embedded else ()
     with ExitStack() as lent:
         if external := [project.tables[name] for name in sorted(names) if project.tables[name].external]:
-            from sqlkit.tasks.external import external_tables
+            from sqlkit.engines.external_tables import external_tables
 
             names_files = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
             files = external_tables(engine, project, external, with_file_names=names_files)

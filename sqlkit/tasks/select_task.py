@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sqlglot import exp
 
+from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
@@ -21,7 +22,6 @@ from sqlkit.sql.slices import Slice
 from sqlkit.sql.sql_file import SqlFile
 from sqlkit.tasks.base import Task, require_parameters
 from sqlkit.tasks.changes import Change, Outcome
-from sqlkit.tasks.external import external_tables
 from sqlkit.tasks.script_views import tables_read, views_read
 from sqlkit.tasks.staging import Staged, Staging, blame, built_in_check
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine, Replacement
+from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
 from sqlkit.quality.checks import Check, Finding, evaluate
@@ -23,7 +24,6 @@ from sqlkit.sql.sql_file import SqlFile, packaged
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.sql.user_sql import as_written, parse_written_expression, parse_written_query
 from sqlkit.tasks.changes import Change, Outcome, Source, ViewChange
-from sqlkit.tasks.external import landing_of
 from sqlkit.tasks.fitting import overlong_rows, require_same_parts
 from sqlkit.tasks.storing import Storing
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from sqlkit.engines import Engine, LinkError, connect
+from sqlkit.engines.landing_table import is_landed, where_files_go
 from sqlkit.errors import Error, InputError
 from sqlkit.project import Project
 from sqlkit.project.access import local_user
@@ -17,7 +18,6 @@ from sqlkit.sql import build
 from sqlkit.sql.tables import Table, full_name, type_name
 from sqlkit.tasks import ExtractTask, PartitionTask, Task, defined_tables, read_tasks
 from sqlkit.tasks.extract.source_table import SourceTable
-from sqlkit.tasks.landed import is_landed, where_files_go
 from sqlkit.tasks.storing import written_table
 from sqlkit.upkeep.proposals import Proposer
 from sqlkit.upkeep.remarks import Remark

@@ -90,7 +90,7 @@ class Base:
             return engine.query(query)
         if not any(table.external for table in tables):
             return _query_defined(project, engine, query)
-        from sqlkit.tasks.external import external_tables
+        from sqlkit.engines.external_tables import external_tables
 
         names_files = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
         with external_tables(engine, project, tables, with_file_names=names_files):

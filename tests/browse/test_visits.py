@@ -7,7 +7,7 @@ from threading import Event
 import pytest
 from sqlglot import exp
 
-from sqlkit.engines import duckdb_file, line
+from sqlkit.engines import duckdb_file, fair_lock
 from sqlkit.sql import build
 from sqlkit.ui import visit
 
@@ -28,7 +28,7 @@ def worked_out(ws, number):
 def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeypatch, ask):
     monkeypatch.setattr(visit, "workspace", lambda: ws)
     turnstile, _ = duckdb_file.turn_locks(ws.project().warehouse_folder(ws.connection))
-    wait_for, queues, has_file, may_go_on = line.wait_for, Event(), Event(), Event()
+    wait_for, queues, has_file, may_go_on = fair_lock.wait_for, Event(), Event(), Event()
 
     def queue(lock, while_waiting):
         wait_for(lock, lambda: (queues.set(), while_waiting()))
@@ -44,7 +44,7 @@ def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeyp
         with visit.begin():
             return ask(ws, 2)
 
-    monkeypatch.setattr(line, "wait_for", queue)
+    monkeypatch.setattr(fair_lock, "wait_for", queue)
     with ThreadPoolExecutor() as pool, ExitStack() as command:
         command.callback(may_go_on.set)
         first = pool.submit(first_tab)

@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import sqlkit.backups
+import sqlkit.engines.external_tables
 import sqlkit.runs.journal
 import sqlkit.scripts.session
-import sqlkit.tasks.external
 from sqlkit.engines import Engine
 from sqlkit.engines.duckdb import DuckDB
 from sqlkit.engines.duckdb_file import SharedFile

@@ -11,8 +11,8 @@ import trino
 from pyhive import presto
 
 from sqlkit.engines import MissingError
+from sqlkit.engines.clients.base import Statement
 from sqlkit.engines.cluster.base import Cluster
-from sqlkit.engines.links.base import Statement
 from sqlkit.errors import EngineError
 from sqlkit.sql import build
 from sqlkit.tasks import defined_tables

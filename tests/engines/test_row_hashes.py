@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from sqlkit.engines.cluster import hive_texts
+from sqlkit.engines.cluster import hive_row_text
 from sqlkit.quality.fingerprint import fingerprints
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
@@ -92,7 +92,7 @@ def test_a_change_late_in_an_array_is_published_and_longer_neighbours_change_no_
 
 @pytest.mark.only("hive")
 def test_hive_refuses_an_array_that_it_cannot_compare(arrays):
-    run = refusal(arrays.load_rows, "own.t", [{"a": [0] * (hive_texts.MOST_VALUES + 1)}])
+    run = refusal(arrays.load_rows, "own.t", [{"a": [0] * (hive_row_text.MOST_VALUES + 1)}])
     assert "cannot tell whether a has changed" in run.message
     assert not arrays.rows("own.t")
 

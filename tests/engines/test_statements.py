@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from sqlkit.engines.links.base import Statement
+from sqlkit.engines.clients.base import Statement
 from sqlkit.errors import CancelledError, Error, RefusedError
 from sqlkit.scripts import read_script
 from tests.engines.support import CLUSTERS, DAILY, PLAIN, Warehouse

@@ -16,11 +16,11 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import Engine, LinkError, MissingError, Replacement, view_statement
-from sqlkit.engines.cluster.packing import leaves
+from sqlkit.engines.clients.base import Door, Link, Reply, Statement
+from sqlkit.engines.clients.errors import worded
 from sqlkit.engines.cluster.results import as_arrow
-from sqlkit.engines.cluster.stored import Stored
-from sqlkit.engines.links.base import Door, Link, Reply, Statement
-from sqlkit.engines.links.failures import worded
+from sqlkit.engines.cluster.stored_table import Stored
+from sqlkit.engines.cluster.upload_encoding import leaves
 from sqlkit.errors import EngineError, Error, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.sql import build

@@ -9,13 +9,13 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import Replacement
-from sqlkit.engines.cluster import hive_texts, packing
+from sqlkit.engines.clients.base import Statement
+from sqlkit.engines.cluster import hive_row_text, upload_encoding
 from sqlkit.engines.cluster.base import statements
-from sqlkit.engines.cluster.described import read_description
+from sqlkit.engines.cluster.describe_output import read_description
 from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
 from sqlkit.engines.cluster.results import as_arrow, type_of
-from sqlkit.engines.cluster.stored import Stored
-from sqlkit.engines.links.base import Statement
+from sqlkit.engines.cluster.stored_table import Stored
 from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
@@ -53,11 +53,11 @@ class Hive(HiveServer):
 
     def query(self, query: exp.Query) -> pa.Table:
         with self.hold():
-            return super().query(hive_texts.with_long_values(query, self.query, self.render))
+            return super().query(hive_row_text.with_long_values(query, self.query, self.render))
 
     def stage(self, name: str, query: exp.Query) -> None:
         with self.hold():
-            super().stage(name, hive_texts.with_long_values(query, self.query, self.render))
+            super().stage(name, hive_row_text.with_long_values(query, self.query, self.render))
 
     def exposure(self, table: Table) -> str:
         return "Readers could see it empty for a moment, while Hive swaps its files."
@@ -139,7 +139,7 @@ class Hive(HiveServer):
         lines = build.table(f"{name}_lines" if doubled else name)
         self._in_database(name, lambda: self._write("create_lines", table=lines))
         # That statement's inner explode keeps Hive from splitting the text in its plan, which is slow.
-        for batch in packing.batches(_lines(rows, doubled), MOST_CHARACTERS):
+        for batch in upload_encoding.batches(_lines(rows, doubled), MOST_CHARACTERS):
             self._write("append_lines", table=lines, lines=build.literal(batch))
         marks = {column: Column(f"sqlkit_doubled_{n}", pa.bool_()) for n, column in enumerate(doubled)}
         self._write("add_columns", table=lines, columns=list(map(definition, [*columns, *marks.values()])))
@@ -161,7 +161,7 @@ class Hive(HiveServer):
         return build.column(FILE_COLUMN, table)
 
     def _texts(self, value: exp.Expr, kind: pa.DataType) -> list[exp.Expr]:
-        return hive_texts.texts(value, kind)
+        return hive_row_text.texts(value, kind)
 
     def _md5(self, text: exp.Expr) -> exp.Expr:
         if self._has_md5:
@@ -217,14 +217,14 @@ def _has_lone_blank(column: pa.ChunkedArray) -> bool:
 
 def _lines(rows: pa.Table, doubled: list[Column]) -> Iterator[str]:
     fields, names = [(f.name, f.type) for f in rows.schema], {column.name for column in doubled}
-    for number, row in enumerate(packing.rows_of(rows), 1):
+    for number, row in enumerate(upload_encoding.rows_of(rows), 1):
         cells, marks = [""], []
         for value, (name, kind) in zip(row, fields, strict=True):
             if name in names:
                 marks.append(str(_is_lone_blank(value)))
                 value = value * 2 if _is_lone_blank(value) else value
             try:
-                cells.append(packing.hive_cell(value, kind))
+                cells.append(upload_encoding.hive_cell(value, kind))
             except InputError as error:
                 raise InputError(
                     f"Row {number:,}, column {name} cannot reach Hive exactly: {error}."

@@ -8,9 +8,9 @@ from urllib.parse import unquote
 from sqlglot import exp
 
 from sqlkit.engines.base import Replacement
+from sqlkit.engines.clients.base import Link, Statement
 from sqlkit.engines.cluster.base import Cluster, partition_spec
-from sqlkit.engines.cluster.stored import Stored
-from sqlkit.engines.links.base import Link, Statement
+from sqlkit.engines.cluster.stored_table import Stored
 from sqlkit.sql import build
 from sqlkit.sql.ddl import hive_create
 from sqlkit.sql.slices import Partition
@@ -51,7 +51,7 @@ class HiveServer(Cluster):
         return self._project.state_folder / "sessions" / rows
 
     def _connect(self) -> Link:
-        from sqlkit.engines.links.hiveserver import HiveServerLink
+        from sqlkit.engines.clients.hiveserver import HiveServerLink
 
         settings = {**self._SETTINGS, **self._door.connection.engine_settings}
         return HiveServerLink(self._door, {self._SETTING_PREFIX + k: v for k, v in settings.items()})

@@ -8,14 +8,14 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import LinkError, Replacement
-from sqlkit.engines.cluster import packing
+from sqlkit.engines.clients.base import Statement
+from sqlkit.engines.cluster import upload_encoding
 from sqlkit.engines.cluster.base import statements
-from sqlkit.engines.cluster.described import read_description
+from sqlkit.engines.cluster.describe_output import read_description
 from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
 from sqlkit.engines.cluster.results import as_arrow, type_of
-from sqlkit.engines.cluster.stored import Stored
+from sqlkit.engines.cluster.stored_table import Stored
 from sqlkit.engines.cluster.translating import Translating
-from sqlkit.engines.links.base import Statement
 from sqlkit.errors import EngineError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
@@ -122,9 +122,12 @@ class Spark(Translating, HiveServer):
         outputs = [
             _typed(build.column(f"c{number}", "sent"), field.type) for number, field in enumerate(kind)
         ]
-        shape = build.literal(type_name(packing.all_text(kind)))
-        lines = (packing.json_line(row, kind, structs_as_lists=False) for row in packing.rows_of(rows))
-        for batch in packing.batches(lines, MOST_CHARACTERS):
+        shape = build.literal(type_name(upload_encoding.all_text(kind)))
+        lines = (
+            upload_encoding.json_line(row, kind, structs_as_lists=False)
+            for row in upload_encoding.rows_of(rows)
+        )
+        for batch in upload_encoding.batches(lines, MOST_CHARACTERS):
             self._write(
                 "append_lines",
                 table=build.table(name),

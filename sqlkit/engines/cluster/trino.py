@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 from sqlglot import exp, parse_one
 
 from sqlkit.engines.base import LinkError, MissingError, Replacement
-from sqlkit.engines.cluster import packing
+from sqlkit.engines.clients.base import Link, Statement
+from sqlkit.engines.clients.trino import PrestoLink, TrinoLink
+from sqlkit.engines.cluster import upload_encoding
 from sqlkit.engines.cluster.base import Nodes, statements
-from sqlkit.engines.cluster.described import described_column
+from sqlkit.engines.cluster.describe_output import described_column
 from sqlkit.engines.cluster.results import as_arrow, type_of
-from sqlkit.engines.cluster.stored import Stored
+from sqlkit.engines.cluster.stored_table import Stored
 from sqlkit.engines.cluster.translating import Translating
-from sqlkit.engines.links.base import Link, Statement
-from sqlkit.engines.links.coordinator import PrestoLink, TrinoLink
 from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
@@ -176,9 +176,12 @@ class Trino(Translating):
             text = build.column(f"c{number}", "sent")
             value = build.call("from_base64", text) if pa.types.is_binary(field.type) else text
             outputs.append(build.typed(value, Column(field.name, field.type)))
-        shape = sql_type(packing.all_text(kind))
-        lines = (packing.json_line(row, kind, structs_as_lists=True) for row in packing.rows_of(rows))
-        for batch in packing.batches(lines, _MOST_CHARACTERS):
+        shape = sql_type(upload_encoding.all_text(kind))
+        lines = (
+            upload_encoding.json_line(row, kind, structs_as_lists=True)
+            for row in upload_encoding.rows_of(rows)
+        )
+        for batch in upload_encoding.batches(lines, _MOST_CHARACTERS):
             self._write(
                 "append_lines",
                 table=build.table(name),
@@ -220,16 +223,16 @@ class Trino(Translating):
         return build.column("$file_modified_time", table)
 
     def _texts(self, value: exp.Expr, kind: pa.DataType) -> list[exp.Expr]:
-        if self.dialect == "trino" and pa.float32() in packing.leaves(kind):
+        if self.dialect == "trino" and pa.float32() in upload_encoding.leaves(kind):
             # Trino prints six digits of a float. Where they are enough they stay, for stored fingerprints.
-            wide = packing.with_doubles(kind)
+            wide = upload_encoding.with_doubles(kind)
             [exact] = self._texts(exp.Cast(this=value.copy(), to=sql_type(wide)), wide)
             if pa.types.is_nested(kind):
                 return [exact]
             short = build.text(value.copy())
             return [build.when(exp.Cast(this=short.copy(), to=sql_type(kind)).eq(value), short, exact)]
         if pa.types.is_nested(kind):
-            as_text = exp.Cast(this=value.copy(), to=sql_type(packing.all_text(kind)))
+            as_text = exp.Cast(this=value.copy(), to=sql_type(upload_encoding.all_text(kind)))
             return [build.call("json_format", exp.Cast(this=as_text, to=exp.DataType(this=exp.DType.JSON)))]
         return [build.call("to_hex", value) if pa.types.is_binary(kind) else exp.cast(value, exp.DType.TEXT)]
 
@@ -299,7 +302,7 @@ class Presto(Trino):
         timed = [
             column.name
             for column in stored.columns
-            if any(map(pa.types.is_timestamp, packing.leaves(column.type)))
+            if any(map(pa.types.is_timestamp, upload_encoding.leaves(column.type)))
             and (has_star or column.name.lower() in named)
         ]
         if timed and (stored.view or self._others_wrote(reference, stored, timed)):

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 
 from sqlkit.engines import Engine, LinkError
+from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
 from sqlkit.quality.checks import SAMPLE_ROWS, Finding, word
@@ -15,7 +16,6 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, Reading, Run
 from sqlkit.sql.overlays import Overlay
 from sqlkit.tasks import Task, ZipperTask, read_task
-from sqlkit.tasks.external import landing_of
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.staging import Staged
 

@@ -13,6 +13,8 @@ from pyarrow.types import is_string
 from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
+from sqlkit.engines.external_tables import landing_of
+from sqlkit.engines.landing_table import landed_digests
 from sqlkit.project import Project
 from sqlkit.quality.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.readers import LandingFile
@@ -27,8 +29,6 @@ from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, ZipperTask
 from sqlkit.tasks.changes import view_mark
-from sqlkit.tasks.external import landing_of
-from sqlkit.tasks.landed import landed_digests
 from sqlkit.tasks.staging import source_partitions
 
 ALL = "*"

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from sqlkit.engines import LinkError
+from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import EngineError, InputError
 from sqlkit.quality.fingerprint import NO_ROWS
 from sqlkit.runs.freshness.conditions import VALUE, ByDate, Moment, day_probes
@@ -23,7 +24,6 @@ from sqlkit.sql.partition_dependencies import ANY_PARTITION, general, pairs
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.tasks import Task, ZipperTask
-from sqlkit.tasks.external import external_tables
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.state import ZipperState

@@ -11,6 +11,7 @@ from pyarrow.types import is_string
 from sqlglot import exp
 
 from sqlkit.engines import Engine
+from sqlkit.engines.landing_table import is_landed
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.runs.freshness.conditions import ByDate, by_date
@@ -20,7 +21,6 @@ from sqlkit.sql.partition_dependencies import ANY_PARTITION, SAME, SOURCE, pairs
 from sqlkit.sql.periods import MAX_RANGE, Period
 from sqlkit.sql.tables import Column, Table
 from sqlkit.tasks import Task, ViewTask, ZipperTask, read_zipper
-from sqlkit.tasks.landed import is_landed
 from sqlkit.tasks.lineage import Lineage
 from sqlkit.tasks.select_task import SelectTask
 

@@ -5,13 +5,13 @@ import math
 import pyarrow as pa
 import streamlit as st
 
+from sqlkit.engines.external_tables import landing_of
+from sqlkit.engines.landing_table import is_landed, landed_files, where_files_go
 from sqlkit.readers import LandingFile
 from sqlkit.runs.runner import Runner
 from sqlkit.runs.signoff import span
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task
-from sqlkit.tasks.external import landing_of
-from sqlkit.tasks.landed import is_landed, landed_files, where_files_go
 from sqlkit.ui import grids, layout, visit, words
 from sqlkit.ui.runs import panel
 

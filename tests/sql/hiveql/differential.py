@@ -17,8 +17,8 @@ from pyhive import hive
 from sqlglot import exp
 from TCLIService import ttypes
 
+from sqlkit.engines.clients.base import Statement
 from sqlkit.engines.cluster.results import as_arrow, type_of
-from sqlkit.engines.links.base import Statement
 from sqlkit.errors import EngineError, Error, InputError
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.values import family

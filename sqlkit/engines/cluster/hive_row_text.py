@@ -11,7 +11,7 @@ from functools import lru_cache
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines.cluster import packing
+from sqlkit.engines.cluster import upload_encoding
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.tables import sql_type, type_name
@@ -78,7 +78,7 @@ def _first_texts(value: exp.Expr, kind: pa.DataType, room: int) -> list[exp.Expr
         fields = (text for field in _fields(value, kind) for text in _first_texts(*field, share))
         return [build.text(value.is_(exp.null())), *fields]
     found = _summary(value, kind)
-    count = room // len(packing.leaves(kind))
+    count = room // len(upload_encoding.leaves(kind))
     for place in range(count):
         key, item, item_kind = _entry(value, kind, place)
         entry = [*([key] if key else []), *_first_texts(item, item_kind, room // count)]
@@ -95,7 +95,7 @@ def _overflows(value: exp.Expr, kind: pa.DataType, room: int, sizes: Sizes) -> I
         for field in _fields(value, kind):
             yield from _overflows(*field, room // kind.num_fields, sizes)
         return
-    count = 0 if _has_boolean_keys(kind) else room // len(packing.leaves(kind))
+    count = 0 if _has_boolean_keys(kind) else room // len(upload_encoding.leaves(kind))
     if sizes[kind] > count:
         yield _size(value) > count
     for place in range(min(count, sizes[kind])):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sqlkit.engines.base import DataError, LinkError, MissingError
-from sqlkit.engines.links.base import Door
+from sqlkit.engines.clients.base import Door
 from sqlkit.errors import EngineError, Error
 from sqlkit.project.redaction import foreign_words
 

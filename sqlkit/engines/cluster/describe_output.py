@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from sqlkit.engines.cluster.results import type_of
-from sqlkit.engines.cluster.stored import Stored
+from sqlkit.engines.cluster.stored_table import Stored
 from sqlkit.sql.tables import Buckets, Column, TextFormat
 from sqlkit.sql.types import SIZED_TEXT
 

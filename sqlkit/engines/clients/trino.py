@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from urllib.parse import quote
 
-from sqlkit.engines.links.base import Door, Link, Reply, Statement
-from sqlkit.engines.links.failures import Rejected
-from sqlkit.engines.links.web import scheme, web_session
+from sqlkit.engines.clients.base import Door, Link, Reply, Statement
+from sqlkit.engines.clients.errors import Rejected
+from sqlkit.engines.clients.http import scheme, web_session
 from sqlkit.errors import Error
 
 

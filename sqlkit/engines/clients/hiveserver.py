@@ -8,9 +8,9 @@ from typing import Any
 from pyhive import exc, hive
 from TCLIService import ttypes
 
-from sqlkit.engines.links.base import Door, Link, Reply, Statement
-from sqlkit.engines.links.failures import Rejected
-from sqlkit.engines.links.transports import BinaryTransport, HttpTransport
+from sqlkit.engines.clients.base import Door, Link, Reply, Statement
+from sqlkit.engines.clients.errors import Rejected
+from sqlkit.engines.clients.transports import BinaryTransport, HttpTransport
 from sqlkit.errors import Error
 
 _STATE = ttypes.TOperationState

@@ -3,7 +3,7 @@ from threading import Event
 
 import pytest
 
-from sqlkit.engines.line import Line
+from sqlkit.engines.fair_lock import Line
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import CancelledError
 

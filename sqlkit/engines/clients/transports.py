@@ -11,8 +11,8 @@ from thrift.transport.TSSLSocket import TSSLSocket
 from thrift.transport.TTransport import TTransportBase
 from thrift_sasl import TSaslClientTransport
 
-from sqlkit.engines.links.base import Door
-from sqlkit.engines.links.web import kerberos_library, kerberos_service, scheme, web_session
+from sqlkit.engines.clients.base import Door
+from sqlkit.engines.clients.http import kerberos_library, kerberos_service, scheme, web_session
 
 # Thrift logs, with a traceback, each failure that it also raises.
 logging.getLogger("thrift").setLevel(logging.CRITICAL)

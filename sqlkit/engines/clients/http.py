@@ -6,7 +6,7 @@ from types import ModuleType
 
 import requests
 
-from sqlkit.engines.links.base import Door
+from sqlkit.engines.clients.base import Door
 from sqlkit.errors import InputError
 
 _USUAL_SERVICES = {"hive": "hive", "spark": "hive", "trino": "trino", "presto": "HTTP"}
