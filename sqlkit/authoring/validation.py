@@ -14,11 +14,11 @@ from sqlglot import exp
 from sqlkit.authoring.names import Names, Resolver, lower_names
 from sqlkit.authoring.refusals import Refusals
 from sqlkit.authoring.statements import first_line_with, line_of, split, tokens_of
+from sqlkit.checks.check import Check
+from sqlkit.checks.declared import declarations, declared_for, unused_files
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, read_text, unknown
-from sqlkit.quality.checks import Check
-from sqlkit.quality.declared import declarations, declared_for, unused_files
 from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.dialects import DIALECTS, HIVE
 from sqlkit.sql.parse import parse_expression

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 
+from sqlkit.checks.check import Finding
 from sqlkit.engines import DataError, Engine
 from sqlkit.engines.landing_table import is_landing
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
 from sqlkit.project import Project
-from sqlkit.quality.checks import Finding
 from sqlkit.runs.claims import claim, claim_names
 from sqlkit.runs.freshness.builds import Recorder, name_now
 from sqlkit.runs.gate import judge, judge_shadow

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sqlkit.quality.checks import SAMPLE_ROWS, Finding, word
+from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
 from sqlkit.runs.records import Step
 from sqlkit.sql.slices import partition_label
 from sqlkit.tasks.changes import Change, Outcome, Status

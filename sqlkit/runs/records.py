@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from sqlkit.quality.checks import Finding
+from sqlkit.checks.check import Finding
 from sqlkit.quality.diff import Diff
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import short_name

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import pyarrow as pa
 
+from sqlkit.checks.check import Finding, merge
 from sqlkit.engines import Engine
-from sqlkit.quality.checks import Finding, merge
 from sqlkit.quality.diff import Diff, differing_rows
 from sqlkit.runs.records import FileChange, Run, Step
 from sqlkit.sql.tables import SENSITIVE, Table

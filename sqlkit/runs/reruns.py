@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sqlkit.quality.checks import Finding
+from sqlkit.checks.check import Finding
 from sqlkit.runs.freshness.builds import Recorder, builds_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import NOT_REPEATABLE, Build

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from sqlkit.checks.check import Finding
 from sqlkit.errors import RefusedError
 from sqlkit.project import Project
-from sqlkit.quality.checks import Finding
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Step
 from sqlkit.runs.signoff import SIGNED_OFF, SignOff

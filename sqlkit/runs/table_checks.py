@@ -8,11 +8,11 @@ import msgspec
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.checks.check import SAMPLE_ROWS, Check, Finding, evaluate, evaluate_together
+from sqlkit.checks.declared import declared_for, has_declared, task_targets, unused_files
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.quality.checks import SAMPLE_ROWS, Check, Finding, evaluate, evaluate_together
-from sqlkit.quality.declared import declared_for, has_declared, task_targets, unused_files
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import defined_tables

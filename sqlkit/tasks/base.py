@@ -13,10 +13,10 @@ import msgspec
 from msgspec import Meta, Struct
 from sqlglot import exp
 
+from sqlkit.checks.check import Check
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
-from sqlkit.quality.checks import Check
 from sqlkit.sql.dialects import HIVE, read_dialect
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.partition_dependencies import SAME

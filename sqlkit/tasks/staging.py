@@ -9,11 +9,11 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.checks.check import Check, Finding, evaluate
 from sqlkit.engines import Engine, Replacement
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
-from sqlkit.quality.checks import Check, Finding, evaluate
 from sqlkit.quality.diff import Diff, compare, noise_only
 from sqlkit.quality.fingerprint import fingerprints
 from sqlkit.sql import build, conversions

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from sqlkit.checks.check import Check
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.project import Project
-from sqlkit.quality.checks import Check
 from sqlkit.quality.fingerprint import partition_fingerprints
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period

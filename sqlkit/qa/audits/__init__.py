@@ -1,12 +1,12 @@
 """The rules that a table must keep, tried on the rows as they stand."""
 
+from sqlkit.checks.declared import declared_for, unique_check
 from sqlkit.qa.audits.checks import audit_checks
 from sqlkit.qa.audits.prices import price_checks
 from sqlkit.qa.audits.rollup import audit_rollup
 from sqlkit.qa.audits.zipper import audit_zipper
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.subject import Subject
-from sqlkit.quality.declared import declared_for, unique_check
 from sqlkit.tasks import PartitionTask, RollupTask, Task, ZipperTask, read_task, read_tasks
 
 

@@ -5,12 +5,12 @@ from functools import cache
 
 from sqlglot import exp
 
+from sqlkit.checks.check import Check, Finding, evaluate, evaluate_together
 from sqlkit.engines.base import LinkError
 from sqlkit.errors import EngineError
 from sqlkit.qa.audits.places import on
 from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.subject import Subject
-from sqlkit.quality.checks import Check, Finding, evaluate, evaluate_together
 from sqlkit.sql import build
 from sqlkit.sql.user_sql import NotAsHiveError
 from sqlkit.tasks import Task

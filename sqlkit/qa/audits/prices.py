@@ -2,8 +2,8 @@
 
 from sqlglot import exp
 
+from sqlkit.checks.check import Check
 from sqlkit.qa.subject import Subject
-from sqlkit.quality.checks import Check
 from sqlkit.sql import build
 from sqlkit.tasks import PartitionTask
 

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 
+from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
 from sqlkit.engines import Engine, LinkError
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
-from sqlkit.quality.checks import SAMPLE_ROWS, Finding, word
 from sqlkit.quality.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.runs.freshness.contents import ALL, Contents, rows_of
 from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, product_of

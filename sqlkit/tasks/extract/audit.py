@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from sqlkit.checks.check import Check, Finding
 from sqlkit.errors import InputError
-from sqlkit.quality.checks import Check, Finding
 from sqlkit.sql import build
 from sqlkit.tasks.extract.scales import SECOND, Mark, Window
 from sqlkit.tasks.extract.source_table import SourceTable, preference

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
+from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
 from sqlkit.errors import InputError
 from sqlkit.project.redaction import about_columns
-from sqlkit.quality.checks import SAMPLE_ROWS, Finding, word
 from sqlkit.readers.cells import BadValue, listed, shown
 from sqlkit.readers.databases import Database, Field, exact
 from sqlkit.sql import build

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from sqlkit.checks.check import Finding
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.quality.checks import Finding
 from sqlkit.quality.fingerprint import row_count
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice

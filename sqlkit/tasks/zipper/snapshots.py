@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.quality.checks import SAMPLE_ROWS, Finding, word
+from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.tasks.staging import Staging

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.checks.check import Check
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
-from sqlkit.quality.checks import Check
 from sqlkit.sql import build, conversions
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.sql_file import SqlFile

@@ -15,10 +15,10 @@ import pyarrow as pa
 from msgspec import Struct
 from sqlglot import exp
 
+from sqlkit.checks.check import Check, Severity
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, unknown
-from sqlkit.quality.checks import Check, Severity
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.sql_file import SqlFile

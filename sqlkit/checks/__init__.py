@@ -1,0 +1,1 @@
+"""Data checks: how they are defined, and how they are evaluated."""
