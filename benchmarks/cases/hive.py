@@ -18,8 +18,8 @@ from benchmarks.bench import Bench
 from benchmarks.data import employees, orders
 from benchmarks.measuring import Cost
 from benchmarks.results import Ratio
-from sqlkit.quality.fingerprint import NO_ROWS, fingerprints
 from sqlkit.sql.slices import Slice
+from sqlkit.staging.fingerprint import NO_ROWS, fingerprints
 from tests.engines.support import Server, Warehouse
 from tests.servers.commands import HOST
 from tests.servers.running import free_port, running

@@ -12,12 +12,12 @@ from sqlkit.project.config_files import unknown
 from sqlkit.qa.audits.places import on
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.subject import Subject
-from sqlkit.quality.fingerprint import lasting_hash
 from sqlkit.runs.freshness.builds import name_now
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, now
 from sqlkit.runs.signoff import Reopening, Result, SignOff
 from sqlkit.sql import build
+from sqlkit.staging.fingerprint import lasting_hash
 from sqlkit.tasks import Task, read_tasks
 
 DRIFT = "signed_rows_unchanged"

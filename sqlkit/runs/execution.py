@@ -23,11 +23,11 @@ from sqlkit.runs.signatures import Seals
 from sqlkit.runs.table_checks import check_changes
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.tables import Table, short_name, type_name
+from sqlkit.staging.changes import Change, Status
+from sqlkit.staging.mapped_writes import written_table
+from sqlkit.staging.stage import Staged, Staging, has_changed
 from sqlkit.tasks import Task, ZipperTask, defined_tables, read_task
-from sqlkit.tasks.changes import Change, Status
 from sqlkit.tasks.sensitive import copied_by, masked_findings, note_sensitive
-from sqlkit.tasks.staging import Staged, Staging, has_changed
-from sqlkit.tasks.storing import written_table
 from sqlkit.tasks.zipper.repair import Key, Repair
 
 # Between batches the embedded warehouse is free for others.

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
 from sqlkit.runs.records import Step
 from sqlkit.sql.slices import partition_label
-from sqlkit.tasks.changes import Change, Outcome, Status
-from sqlkit.tasks.staging import Staged
+from sqlkit.staging.changes import Change, Outcome, Status
+from sqlkit.staging.stage import Staged
 
 _SHRINKS = "Partitions or tables that would be emptied, or cut by more than half: {count}."
 

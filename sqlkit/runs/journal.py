@@ -22,7 +22,7 @@ from sqlkit.runs.records import (
 )
 from sqlkit.runs.signoff import SIGNED_OFF
 from sqlkit.sql.render import abridged
-from sqlkit.tasks.changes import Outcome, Status
+from sqlkit.staging.changes import Outcome, Status
 
 _PROGRESS_SECONDS = 0.2
 

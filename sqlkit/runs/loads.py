@@ -15,8 +15,8 @@ from sqlkit.runs.publishing import same_content
 from sqlkit.runs.records import FileChange, Step
 from sqlkit.sql.slices import Slice, partition_label
 from sqlkit.sql.tables import Table
-from sqlkit.tasks.changes import Outcome
-from sqlkit.tasks.staging import Staged, Staging
+from sqlkit.staging.changes import Outcome
+from sqlkit.staging.stage import Staged, Staging
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import EngineError, RefusedError
-from sqlkit.quality.fingerprint import fingerprints, has_other_rows
 from sqlkit.runs.records import Step, reversal
 from sqlkit.sql import build
 from sqlkit.sql.tables import short_name
-from sqlkit.tasks.changes import Change, Side, view_mark
+from sqlkit.staging.changes import Change, Side, view_mark
+from sqlkit.staging.fingerprint import fingerprints, has_other_rows
 
 _CALM_SECONDS = 1.0
 _MOST_LOOKS = 30

@@ -9,10 +9,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from sqlkit.checks.check import Finding
-from sqlkit.quality.diff import Diff
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import short_name
-from sqlkit.tasks.changes import Change, Outcome, Source, ViewChange
+from sqlkit.staging.changes import Change, Outcome, Source, ViewChange
+from sqlkit.staging.diff import Diff
 
 State = Literal["waiting", "running", "preview", "done", "failed", "cancelled", "discarded", "unknown"]
 Action = Literal["run", "load", "undo", "shadow", "adopt", "repair", "backfill", "write"]

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from sqlkit.checks.check import Finding, merge
 from sqlkit.engines import Engine
-from sqlkit.quality.diff import Diff, differing_rows
 from sqlkit.runs.records import FileChange, Run, Step
 from sqlkit.sql.tables import SENSITIVE, Table
-from sqlkit.tasks.changes import Change
+from sqlkit.staging.changes import Change
+from sqlkit.staging.diff import Diff, differing_rows
 
 ROWS = "rows"
 COMPARISON = ("partition", "group", "measure", "production", "shadow", "difference")

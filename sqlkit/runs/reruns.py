@@ -11,10 +11,10 @@ from sqlkit.checks.check import Finding
 from sqlkit.runs.freshness.builds import Recorder, builds_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import NOT_REPEATABLE, Build
+from sqlkit.staging.changes import Change
+from sqlkit.staging.stage import Staged
 from sqlkit.tasks import Task
-from sqlkit.tasks.changes import Change
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.tasks.staging import Staged
 
 _CAUSE = (
     "The SELECT is not repeatable: it gave other rows, though its SQL and its sources have not changed. "

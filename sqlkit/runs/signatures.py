@@ -9,8 +9,8 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Step
 from sqlkit.runs.signoff import SIGNED_OFF, SignOff
 from sqlkit.sql.slices import partition_label
-from sqlkit.tasks.changes import Change
-from sqlkit.tasks.staging import Staged
+from sqlkit.staging.changes import Change
+from sqlkit.staging.stage import Staged
 
 
 class Seals:

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from sqlkit.quality.fingerprint import row_count
 from sqlkit.sql.slices import rank
 from sqlkit.sql.tables import short_name
+from sqlkit.staging.fingerprint import row_count
 
 SIGNED_OFF = "signed_off"
 """The check by which a run is refused."""

@@ -15,9 +15,9 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table
+from sqlkit.staging.changes import Change
+from sqlkit.staging.stage import Staged, blame
 from sqlkit.tasks import defined_tables
-from sqlkit.tasks.changes import Change
-from sqlkit.tasks.staging import Staged, blame
 
 _MOST_SAMPLED = 5
 

@@ -11,7 +11,7 @@ from sqlkit.runs.retention import require_undoable
 from sqlkit.runs.signatures import Seals
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import short_name
-from sqlkit.tasks.changes import Change
+from sqlkit.staging.changes import Change
 
 
 def with_undo_refusals(runs: Iterable[Run], ledger: Ledger) -> list[Run]:

@@ -20,8 +20,8 @@ from sqlkit.sql.slices import Partition, partition_value
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.user_sql import mark_written
+from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.sensitive import Marks, sensitive_in
-from sqlkit.tasks.staging import Staged, Staging
 
 MOST_PARTITIONS = 1_000
 MOST_COMPUTED_ROWS = 100

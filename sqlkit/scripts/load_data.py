@@ -10,7 +10,7 @@ from sqlkit.scripts.context import Context
 from sqlkit.scripts.statements import LoadData
 from sqlkit.sql import build
 from sqlkit.sql.tables import NANOSECONDS, Table
-from sqlkit.tasks.staging import Staged, Staging
+from sqlkit.staging.stage import Staged, Staging
 
 
 def load(context: Context, statement: LoadData) -> None:

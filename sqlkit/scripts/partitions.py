@@ -13,8 +13,8 @@ from sqlkit.scripts.showing import texts
 from sqlkit.scripts.statements import AddPartitions, DropPartitions, Repair, ShowPartitions, Truncate
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
+from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.masked_sources import require_visible
-from sqlkit.tasks.staging import Staged, Staging
 
 
 def show(context: Context, statement: ShowPartitions) -> None:

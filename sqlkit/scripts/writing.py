@@ -7,15 +7,15 @@ from sqlglot import exp
 
 from sqlkit.errors import CancelledError, RefusedError, RunError
 from sqlkit.project.local_metastore import read_made
-from sqlkit.quality.diff import Diff
 from sqlkit.runs.runner import Runner
 from sqlkit.scripts import listing, metastore
 from sqlkit.scripts.context import Context
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.tables import Table
-from sqlkit.tasks.changes import Change
-from sqlkit.tasks.staging import Staged, Staging
+from sqlkit.staging.changes import Change
+from sqlkit.staging.diff import Diff
+from sqlkit.staging.stage import Staged, Staging
 
 _POLL_SECONDS = 0.1
 

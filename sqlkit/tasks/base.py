@@ -23,8 +23,8 @@ from sqlkit.sql.partition_dependencies import SAME
 from sqlkit.sql.periods import Period
 from sqlkit.sql.sql_file import SqlFile
 from sqlkit.sql.tables import Table
+from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.schedule import Schedule
-from sqlkit.tasks.staging import Staged, Staging
 
 When = str | int | date
 TextOf = Callable[[SqlFile], str]

@@ -13,12 +13,11 @@ from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.mapping import TableName
-from sqlkit.sql.sql_file import packaged
 from sqlkit.sql.tables import FILE_COLUMN, full_name
+from sqlkit.staging.changes import Change
+from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.base import TaskSpec
-from sqlkit.tasks.changes import Change
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.tasks.staging import Staging, built_in_check
 from sqlkit.tasks.twin import Twin
 
 
@@ -136,7 +135,7 @@ class PartitionTask(SelectTask):
         check = built_in_check("key_conflicts")
         check = replace(check, message=f"{check.message} {self._who_won(self._latest)}")
         [repeats] = staging.check([check], values, tables, self.partition_column, partitions)
-        return packaged(__file__, "latest_rows").bind(values, tables) if repeats.count else inputs
+        return built_in_query("latest_rows").bind(values, tables) if repeats.count else inputs
 
     def _who_won(self, latest: str) -> str:
         given = (

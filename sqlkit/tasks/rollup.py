@@ -10,14 +10,14 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, unknown
-from sqlkit.quality.diff import Diff
 from sqlkit.sql import build
 from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.user_sql import as_written, parse_written_expression, placed
+from sqlkit.staging.changes import Change
+from sqlkit.staging.diff import Diff
+from sqlkit.staging.stage import Staging, built_in_check
 from sqlkit.tasks.base import TaskSpec
-from sqlkit.tasks.changes import Change
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.tasks.staging import Staging, built_in_check
 from sqlkit.tasks.summing import summed
 
 

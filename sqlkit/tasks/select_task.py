@@ -13,17 +13,17 @@ from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
-from sqlkit.quality.diff import Diff
 from sqlkit.sql import build
 from sqlkit.sql.batching import is_filtered_by, keeps_partitions_apart
 from sqlkit.sql.overlays import Overlay, lay_over
 from sqlkit.sql.partition_dependencies import ANY_PARTITION, reach
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.sql_file import SqlFile
+from sqlkit.staging.changes import Change, Outcome
+from sqlkit.staging.diff import Diff
+from sqlkit.staging.stage import Staged, Staging, blame, built_in_check
 from sqlkit.tasks.base import Task, require_parameters
-from sqlkit.tasks.changes import Change, Outcome
 from sqlkit.tasks.script_views import tables_read, views_read
-from sqlkit.tasks.staging import Staged, Staging, blame, built_in_check
 
 _LIST_BATCH = 400
 # Each partition repeats the whole SELECT in the statement.

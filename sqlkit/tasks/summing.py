@@ -13,7 +13,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.tasks.staging import Staging, built_in_query
+from sqlkit.staging.stage import Staging, built_in_query
 
 if TYPE_CHECKING:
     from sqlkit.tasks.rollup import RollupTask

@@ -9,15 +9,15 @@ from sqlkit.checks.check import Check
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.project import Project
-from sqlkit.quality.fingerprint import partition_fingerprints
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.sql_file import SqlFile
 from sqlkit.sql.tables import Table
-from sqlkit.tasks.changes import Change
-from sqlkit.tasks.staging import Staging, built_in_check
-from sqlkit.tasks.storing import written_table
+from sqlkit.staging.changes import Change
+from sqlkit.staging.fingerprint import partition_fingerprints
+from sqlkit.staging.mapped_writes import written_table
+from sqlkit.staging.stage import Staging, built_in_check
 
 _ASKED = exp.Parameter(this=exp.Var(this="partitions"))
 _COUNTS = ("added", "changed", "removed")

@@ -10,17 +10,17 @@ from sqlkit.engines import Engine, LinkError
 from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
-from sqlkit.quality.diff import Diff, compare
 from sqlkit.sql import build
 from sqlkit.sql.dialects import HIVE, with_native_text
 from sqlkit.sql.mapping import TableName
 from sqlkit.sql.sql_file import SqlFile
 from sqlkit.sql.tables import Column, Table, full_name
+from sqlkit.staging.changes import VIEW_MARK, ViewChange, view_mark
+from sqlkit.staging.diff import Diff, compare
+from sqlkit.staging.stage import Staged, Staging, blame
 from sqlkit.tasks.base import Task, TaskSpec, TextOf, hashed, require_parameters
-from sqlkit.tasks.changes import VIEW_MARK, ViewChange, view_mark
 from sqlkit.tasks.night_page import NightPage
 from sqlkit.tasks.script_views import tables_read, views_read
-from sqlkit.tasks.staging import Staged, Staging, blame
 
 
 class ViewSpec(TaskSpec, frozen=True, kw_only=True):

@@ -3,9 +3,9 @@
 import pyarrow as pa
 import pytest
 
-from sqlkit.quality.diff import differing_rows, noise_only
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table
+from sqlkit.staging.diff import differing_rows, noise_only
 from tests.engines.support import CLUSTERS
 from tests.runs.support import DAY, NEXT_DAY, define
 from tests.support import ZIPPER, bag, change

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 from sqlkit.engines.cluster import hive_row_text
-from sqlkit.quality.fingerprint import fingerprints
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
+from sqlkit.staging.fingerprint import fingerprints
 from tests.support import refusal
 
 LONG = list(range(1, 40))

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sqlkit.quality.fingerprint import fingerprints
 from sqlkit.sql.slices import Slice
+from sqlkit.staging.fingerprint import fingerprints
 from sqlkit.tasks import read_task
 from sqlkit.tasks.zipper import audit
 from sqlkit.tasks.zipper.state import read_state

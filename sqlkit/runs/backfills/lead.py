@@ -19,8 +19,8 @@ from sqlkit.runs.retention import require_undoable
 from sqlkit.runs.signatures import Seals
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.tables import short_name
+from sqlkit.staging.changes import view_mark
 from sqlkit.tasks import Task, ViewTask
-from sqlkit.tasks.changes import view_mark
 
 if TYPE_CHECKING:
     from sqlkit.runs.runner import Runner

@@ -12,8 +12,8 @@ from sqlkit.runs.freshness.survey import Survey
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SETTLED
 from sqlkit.sql.tables import short_name
+from sqlkit.staging.changes import Outcome
 from sqlkit.tasks import Task, ViewTask, ZipperTask, read_task
-from sqlkit.tasks.changes import Outcome
 from sqlkit.tasks.lineage import Lineage
 
 

@@ -9,15 +9,15 @@ from sqlkit.engines import Engine, LinkError
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
-from sqlkit.quality.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.runs.freshness.contents import ALL, Contents, rows_of
 from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, product_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, Reading, Run
 from sqlkit.sql.overlays import Overlay
+from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
+from sqlkit.staging.stage import Staged
 from sqlkit.tasks import Task, ZipperTask, read_task
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.tasks.staging import Staged
 
 _LOST = "Partitions that would be rebuilt without source partitions which have been dropped since: {count}."
 

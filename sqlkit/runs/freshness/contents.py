@@ -16,7 +16,6 @@ from sqlkit.engines import Engine, MissingError
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.engines.landing_table import landed_digests
 from sqlkit.project import Project
-from sqlkit.quality.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.readers import LandingFile
 from sqlkit.readers.landing import stamp_of
 from sqlkit.runs.freshness.days import GUESSED, Timeline, days_read, held_on, history, timeline
@@ -27,9 +26,10 @@ from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table
+from sqlkit.staging.changes import view_mark
+from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
+from sqlkit.staging.stage import source_partitions
 from sqlkit.tasks import Task, ZipperTask
-from sqlkit.tasks.changes import view_mark
-from sqlkit.tasks.staging import source_partitions
 
 ALL = "*"
 LAYOUT = ""

@@ -16,13 +16,13 @@ from sqlglot import exp
 from sqlkit.engines import LinkError
 from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import EngineError, InputError
-from sqlkit.quality.fingerprint import NO_ROWS
 from sqlkit.runs.freshness.conditions import VALUE, ByDate, Moment, day_probes
 from sqlkit.runs.freshness.inputs import Input, periods_in, span_of, spelt_out, tables_of
 from sqlkit.sql import build
 from sqlkit.sql.partition_dependencies import ANY_PARTITION, general, pairs
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
+from sqlkit.staging.fingerprint import NO_ROWS
 from sqlkit.tasks import Task, ZipperTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper import versions

@@ -14,10 +14,10 @@ from sqlglot import exp
 from sqlkit.checks.check import Check, Finding
 from sqlkit.errors import InputError
 from sqlkit.sql import build
+from sqlkit.staging.stage import Staging, built_in_query
 from sqlkit.tasks.extract.scales import SECOND, Mark, Window
 from sqlkit.tasks.extract.source_table import SourceTable, preference
 from sqlkit.tasks.extract.spool import Spool
-from sqlkit.tasks.staging import Staging, built_in_query
 
 if TYPE_CHECKING:
     from sqlkit.tasks.extract.definition import ExtractTask

@@ -7,13 +7,13 @@ from sqlglot import exp
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.tasks.changes import Change, Outcome
+from sqlkit.staging.changes import Change, Outcome
+from sqlkit.staging.stage import Staged, built_in_query
 from sqlkit.tasks.extract.audit import Audit
 from sqlkit.tasks.extract.copying import Copying
 from sqlkit.tasks.extract.scales import SECOND, Mark, Window
 from sqlkit.tasks.extract.source_table import MARK
 from sqlkit.tasks.extract.spool import spool_for
-from sqlkit.tasks.staging import Staged, built_in_query
 
 
 class ByKey(Copying):

@@ -19,12 +19,12 @@ from sqlkit.readers.cells import listed
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
-from sqlkit.tasks.changes import Change, Outcome
+from sqlkit.staging.changes import Change, Outcome
+from sqlkit.staging.stage import Staged, built_in_check, built_in_query
 from sqlkit.tasks.extract.copying import Copying
 from sqlkit.tasks.extract.scales import Window, days
 from sqlkit.tasks.extract.source_table import MARK
 from sqlkit.tasks.extract.spool import spool_for
-from sqlkit.tasks.staging import Staged, built_in_check, built_in_query
 
 _CHANGED_SINCE = (
     "Rows that were made or changed after {day}: {count:,}. They come with their own days, "

@@ -15,13 +15,13 @@ from sqlkit.readers.databases import open_database
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
 from sqlkit.sql.user_sql import as_written
-from sqlkit.tasks.changes import Change
+from sqlkit.staging.changes import Change
+from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.extract.outdated import Edits
 from sqlkit.tasks.extract.scales import Mark
 from sqlkit.tasks.extract.source_table import MARK, SourceTable, preference
 from sqlkit.tasks.extract.spool import Spool
 from sqlkit.tasks.extract.state import ExtractState, Recorded
-from sqlkit.tasks.staging import Staging, built_in_check, built_in_query
 
 if TYPE_CHECKING:
     from sqlkit.tasks.extract.definition import ExtractTask

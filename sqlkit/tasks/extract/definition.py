@@ -18,10 +18,10 @@ from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.tables import Column, Table, type_name
 from sqlkit.sql.user_sql import parse_written_expression, placed
+from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.base import Task, TaskSpec, When
 from sqlkit.tasks.extract.scales import Numbers, Scale, Times, Window
 from sqlkit.tasks.extract.state import StateTable
-from sqlkit.tasks.staging import Staged, Staging
 
 Names = Annotated[list[str], Meta(min_length=1)]
 _UP_TO, _TO = "up to ", " to "

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlkit.sql import build
+from sqlkit.staging.stage import Staging
 from sqlkit.tasks.extract.scales import Mark
 from sqlkit.tasks.extract.source_table import MARK
-from sqlkit.tasks.staging import Staging
 
 CHUNK_BYTES = 16_000_000
 _TABLES_AT_ONCE = 32

@@ -14,8 +14,8 @@ from sqlkit.project.config_files import refuse_newer
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Column, Table
-from sqlkit.tasks.changes import Change
-from sqlkit.tasks.staging import Staging
+from sqlkit.staging.changes import Change
+from sqlkit.staging.stage import Staging
 
 if TYPE_CHECKING:
     from sqlkit.tasks.extract.definition import ExtractTask

@@ -14,8 +14,8 @@ from sqlkit.errors import RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
-from sqlkit.tasks.changes import Change
-from sqlkit.tasks.staging import Staged, Staging
+from sqlkit.staging.changes import Change
+from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.zipper import audit, versions
 from sqlkit.tasks.zipper.merge import Merge, stage_state
 from sqlkit.tasks.zipper.state import ZipperState, read_state

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from sqlkit.engines import Engine
-from sqlkit.quality.fingerprint import NO_ROWS, fingerprints
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.tasks.changes import Change
-from sqlkit.tasks.staging import Staging
+from sqlkit.staging.changes import Change
+from sqlkit.staging.fingerprint import NO_ROWS, fingerprints
+from sqlkit.staging.stage import Staging
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.state import ZipperState
 

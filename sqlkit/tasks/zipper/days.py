@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
-from sqlkit.tasks.staging import built_in_query
+from sqlkit.staging.stage import built_in_query
 
 
 def dashed(day: exp.Expr, period: Period) -> exp.Expr:

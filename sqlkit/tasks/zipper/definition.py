@@ -13,8 +13,8 @@ from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column, Table
+from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.base import Task, TaskSpec
-from sqlkit.tasks.staging import Staged, Staging
 from sqlkit.tasks.zipper import adoption, merge, shadow
 from sqlkit.tasks.zipper.state import state_table
 from sqlkit.tasks.zipper.versions import BEFORE, CHANGE, CREATED, FROM, MODIFIED

@@ -10,11 +10,11 @@ from sqlglot import exp
 
 from sqlkit.checks.check import Finding
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.quality.fingerprint import row_count
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.tasks.changes import Change, Outcome
-from sqlkit.tasks.staging import Staged, Staging
+from sqlkit.staging.changes import Change, Outcome
+from sqlkit.staging.fingerprint import row_count
+from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.zipper import audit, versions
 from sqlkit.tasks.zipper.snapshots import Snapshots
 from sqlkit.tasks.zipper.state import ZipperState, read_state

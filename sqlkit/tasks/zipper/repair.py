@@ -8,11 +8,11 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.project.redaction import about_columns, redacted
-from sqlkit.quality.fingerprint import row_count
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.tasks.changes import Change, Outcome
-from sqlkit.tasks.staging import Staged, Staging, built_in_check
+from sqlkit.staging.changes import Change, Outcome
+from sqlkit.staging.fingerprint import row_count
+from sqlkit.staging.stage import Staged, Staging, built_in_check
 from sqlkit.tasks.zipper import ZipperTask, audit, days, versions
 from sqlkit.tasks.zipper.adoption import require_our_kind_of_dates
 from sqlkit.tasks.zipper.merge import check_against_records, count_after, stage_state

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.tasks.staging import Staged, Staging
+from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.merge import Merge
 from sqlkit.tasks.zipper.snapshots import Snapshots

@@ -14,7 +14,7 @@ from sqlglot import exp
 from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.tasks.staging import Staging
+from sqlkit.staging.stage import Staging
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.tasks.zipper.versions import CHANGE, WITNESS

@@ -16,7 +16,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.sql import build, conversions
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.sql_file import SqlFile
-from sqlkit.tasks.staging import Staging, built_in_check, built_in_query
+from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.zipper import days
 from sqlkit.tasks.zipper.state import ZipperState
 

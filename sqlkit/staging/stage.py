@@ -14,8 +14,6 @@ from sqlkit.engines import Engine, Replacement
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
-from sqlkit.quality.diff import Diff, compare, noise_only
-from sqlkit.quality.fingerprint import fingerprints
 from sqlkit.sql import build, conversions
 from sqlkit.sql.mapping import TableMapping
 from sqlkit.sql.slices import Partition, Slice, partition_label
@@ -23,9 +21,11 @@ from sqlkit.sql.sources import partition_filter, table_names, table_references
 from sqlkit.sql.sql_file import SqlFile, packaged
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.sql.user_sql import as_written, parse_written_expression, parse_written_query
-from sqlkit.tasks.changes import Change, Outcome, Source, ViewChange
-from sqlkit.tasks.fitting import overlong_rows, require_same_parts
-from sqlkit.tasks.storing import Storing
+from sqlkit.staging.changes import Change, Outcome, Source, ViewChange
+from sqlkit.staging.column_limits import overlong_rows, require_same_parts
+from sqlkit.staging.diff import Diff, compare, noise_only
+from sqlkit.staging.fingerprint import fingerprints
+from sqlkit.staging.mapped_writes import Storing
 
 _VIEW = "view:"
 
