@@ -14,8 +14,8 @@ from sqlglot import exp
 from sqlkit.browse.reading import Ask
 from sqlkit.browse.table_details import Details
 from sqlkit.errors import InputError
+from sqlkit.masking.values import masked
 from sqlkit.qa.diffs.kinds import is_number
-from sqlkit.quality.masking import masked
 from sqlkit.readers.times import time_columns
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period

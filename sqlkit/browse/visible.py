@@ -5,8 +5,8 @@ from contextlib import suppress
 from msgspec.structs import astuple
 
 from sqlkit.errors import InputError
+from sqlkit.masking.sources import require_visible
 from sqlkit.tasks import PartitionTask, RollupTask, Task, ZipperTask
-from sqlkit.tasks.masked_sources import require_visible
 from sqlkit.tasks.view import ViewTask
 
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
+from sqlkit.masking.columns import sensitive_in
 from sqlkit.project import Project
 from sqlkit.qa.subject import Subject, find_subject
 from sqlkit.sql.tables import SENSITIVE, Table, column_of, short_name
 from sqlkit.sql.types import parse_type, sql_type
-from sqlkit.tasks.sensitive import sensitive_in
 
 
 def stored_subject(project: Project, engine: Engine, name: str) -> Subject:

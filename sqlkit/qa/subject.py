@@ -11,15 +11,15 @@ from sqlglot import exp
 
 from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
+from sqlkit.masking.columns import masked_rows, sensitive_in
+from sqlkit.masking.values import masked
 from sqlkit.project import Project
-from sqlkit.quality.masking import masked
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period, likely_period
 from sqlkit.sql.slices import rank
 from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.base import When
-from sqlkit.tasks.sensitive import masked_rows, sensitive_in
 
 _SAMPLED = 50
 Ask = Callable[[exp.Query], pa.Table]

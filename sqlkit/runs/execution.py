@@ -9,6 +9,7 @@ from sqlkit.checks.check import Finding
 from sqlkit.engines import DataError, Engine
 from sqlkit.engines.landing_table import is_landing
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
+from sqlkit.masking.columns import copied_by, masked_findings, note_sensitive
 from sqlkit.project import Project
 from sqlkit.runs.claims import claim, claim_names
 from sqlkit.runs.freshness.builds import Recorder, name_now
@@ -27,7 +28,6 @@ from sqlkit.staging.changes import Change, Status
 from sqlkit.staging.mapped_writes import written_table
 from sqlkit.staging.stage import Staged, Staging, has_changed
 from sqlkit.tasks import Task, ZipperTask, defined_tables, read_task
-from sqlkit.tasks.sensitive import copied_by, masked_findings, note_sensitive
 from sqlkit.tasks.zipper.repair import Key, Repair
 
 # Between batches the embedded warehouse is free for others.

@@ -15,6 +15,7 @@ from sqlkit.engines.duckdb_file import FILE_NAME, shared_file
 from sqlkit.engines.landing_table import is_landing, require_landed
 from sqlkit.engines.locks import try_lock
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.masking.columns import sensitive_in
 from sqlkit.project import Project
 from sqlkit.project.redaction import MASK
 from sqlkit.project.restore_swap import between_restores
@@ -34,7 +35,6 @@ from sqlkit.runs.worker import Work, Worker, liveness_lock, recover, tidy_up, wo
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import Task, ViewTask, read_task, read_zipper
 from sqlkit.tasks.base import When
-from sqlkit.tasks.sensitive import sensitive_in
 from sqlkit.tasks.zipper.repair import Key, chosen_rows
 
 _RECOVERY_SECONDS = 1.0

@@ -12,6 +12,7 @@ from filelock import FileLock
 from sqlkit.engines import Engine, connect
 from sqlkit.engines.locks import file_lock, try_lock, wait_for
 from sqlkit.errors import CancelledError, Error, InputError
+from sqlkit.masking.columns import hiding_run
 from sqlkit.project import Project
 from sqlkit.project.redaction import foreign_words, hiding_all, is_hiding, without_literals
 from sqlkit.runs.backfills.journal import journal_of
@@ -23,7 +24,6 @@ from sqlkit.runs.records import Run, State
 from sqlkit.runs.retention import sweep
 from sqlkit.sql.render import abridged
 from sqlkit.tasks import read_task
-from sqlkit.tasks.sensitive import hiding_run
 
 Work = Callable[[Execution], None]
 _CANCEL_POLL_SECONDS = 0.2

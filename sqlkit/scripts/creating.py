@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import Error, InputError, RefusedError
+from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import MadeTable, View
 from sqlkit.scripts import dropping, files, half_made, listing, metastore
 from sqlkit.scripts.context import Context
@@ -31,7 +32,6 @@ from sqlkit.sql.tables import (
 )
 from sqlkit.sql.user_sql import mark_written
 from sqlkit.sql.views import expand_views
-from sqlkit.tasks.sensitive import sensitive_in
 
 MOST_COLUMNS = 2_000
 # DuckDB's own.

@@ -7,6 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.masking.columns import Marks, sensitive_in
 from sqlkit.project.sensitive_columns import note_copied
 from sqlkit.scripts import settings, specs, writing
 from sqlkit.scripts.context import Context
@@ -21,7 +22,6 @@ from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.user_sql import mark_written
 from sqlkit.staging.stage import Staged, Staging
-from sqlkit.tasks.sensitive import Marks, sensitive_in
 
 MOST_PARTITIONS = 1_000
 MOST_COMPUTED_ROWS = 100

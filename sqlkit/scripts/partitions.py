@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.masking.sources import require_visible
 from sqlkit.project.local_metastore import AddedPartition
 from sqlkit.project.partition_folders import found_partitions, partition_path
 from sqlkit.runs.signatures import require_open
@@ -14,7 +15,6 @@ from sqlkit.scripts.statements import AddPartitions, DropPartitions, Repair, Sho
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
 from sqlkit.staging.stage import Staged, Staging
-from sqlkit.tasks.masked_sources import require_visible
 
 
 def show(context: Context, statement: ShowPartitions) -> None:

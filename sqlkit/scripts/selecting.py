@@ -40,7 +40,7 @@ def ask(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.
     is_viewer = project.role_refusal() is not None
     if not is_viewer and context.result.kind == "rows":
         return _send(context, engine, query, send)
-    from sqlkit.tasks.sensitive import Marks
+    from sqlkit.masking.columns import Marks
 
     # A view that a viewer reads still works on the true values, and a write's error is recorded.
     with hiding(lambda: Marks(project).of_all(table_names(query))), engine.hold():
@@ -48,7 +48,7 @@ def ask(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.
 
 
 def _masked(context: Context, engine: Engine, query: exp.Query) -> exp.Query:
-    from sqlkit.tasks.masked_sources import masked_sources, require_nothing_sensitive
+    from sqlkit.masking.sources import masked_sources, require_nothing_sensitive
 
     probe = partial(_send, context, engine, send=engine.query)
     with context.unrecorded():

@@ -14,12 +14,12 @@ from sqlglot import exp
 from sqlkit.browse.answers import Answers
 from sqlkit.browse.catalog import Facts, facts_of
 from sqlkit.engines import Engine, MissingError
+from sqlkit.masking.sources import masked_sources, must_mask
 from sqlkit.project import Connection, Project
 from sqlkit.project.redaction import hiding_all, inherited
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Table
 from sqlkit.starter import create_workspace
-from sqlkit.tasks.masked_sources import masked_sources, must_mask
 from sqlkit.ui import doors, people, waiting, words
 from sqlkit.workspace import Workspace
 

@@ -149,10 +149,10 @@ class Workspace(Scripting, Comparing, Signing, Copying):
 
     def damage(self, task: str, keys: Iterable[object] = ()) -> pa.Table:
         """A zipper's damaged keys, each with a count of each kind of fault. It only reads."""
-        from sqlkit.quality.masking import masked
+        from sqlkit.masking.columns import sensitive_in
+        from sqlkit.masking.sources import require_visible
+        from sqlkit.masking.values import masked
         from sqlkit.tasks import read_zipper
-        from sqlkit.tasks.masked_sources import require_visible
-        from sqlkit.tasks.sensitive import sensitive_in
         from sqlkit.tasks.zipper.repair import damaged_keys, require_known
 
         zipper, chosen = read_zipper(self.project(), task), _keys(keys)

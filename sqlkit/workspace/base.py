@@ -70,7 +70,7 @@ class Base:
         """The rows of a query that speaks of the tables as tables/ defines them. A viewer's are masked."""
         project = self.project()
         if project.role_refusal():
-            from sqlkit.tasks.masked_sources import masked_sources
+            from sqlkit.masking.sources import masked_sources
 
             query, _ = masked_sources(project, query, self._ask_unmasked, self.engine())
         return self._ask_unmasked(query)
@@ -102,7 +102,7 @@ class Base:
         diffs = [d for s in steps for c in (*s.changes, *s.withheld) for d in c.diffs]
         totalled = [diff for diff in (*diffs, *(d for step in steps for d in step.compared)) if diff.totals]
         if totalled and self._visitor and self.project().role_refusal():
-            from sqlkit.tasks.sensitive import Marks, among
+            from sqlkit.masking.columns import Marks, among
 
             marks = Marks(Project(self.root, run.connection)).of(run.target)
             marks |= {name.lower() for step in steps for name in step.sensitive}

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 import sqlkit
-from sqlkit.quality.masking import MASK
+from sqlkit.masking.values import MASK
 from tests.browse import small
 
 pytestmark = pytest.mark.browser

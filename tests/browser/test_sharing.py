@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from sqlkit.quality.masking import MASK
+from sqlkit.masking.values import MASK
 from tests.browser import harness
 from tests.browser.harness import HOST
 from tests.browser.provider import LAPSED, UNVERIFIED, openid_provider
+from tests.masking.people import DAY, SECRET, leaks, people
 from tests.qa.shop import DAYS, rewrite, shop_lines, stock_shop
-from tests.sharing.people import DAY, SECRET, leaks, people
 from tests.support import ORDERS, Bench, daily_sales
 
 pytestmark = pytest.mark.browser

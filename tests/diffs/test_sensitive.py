@@ -6,10 +6,10 @@ from sqlkit.browse.row_changes import row_changes
 from sqlkit.browse.sample import Filter, sample
 from sqlkit.browse.table_details import details_of
 from sqlkit.errors import InputError
-from sqlkit.quality.masking import MASK
+from sqlkit.masking.columns import sensitive_in
+from sqlkit.masking.values import MASK
 from sqlkit.sql.parse import parse_query
 from sqlkit.sql.tables import Column, Table
-from sqlkit.tasks.sensitive import sensitive_in
 from tests.support import refusal
 
 TABLES = """

@@ -5,7 +5,7 @@ import pytest
 from sqlkit.browse.listing import list_tables, search, with_columns
 from sqlkit.browse.sample import Filter, sample
 from sqlkit.browse.table_details import definition_of, details_of, row_counts
-from sqlkit.quality.masking import MASK
+from sqlkit.masking.values import MASK
 from sqlkit.sql.tables import Buckets
 from tests.engines.support import CLUSTERS, DAILY, notes
 

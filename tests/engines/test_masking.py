@@ -1,9 +1,9 @@
 import pytest
 
 from sqlkit.errors import Error
+from sqlkit.masking.values import MASK
 from sqlkit.project.access import Visitor
-from sqlkit.quality.masking import MASK
-from tests.sharing.people import DIGITS, SECRET, leaks
+from tests.masking.people import DIGITS, SECRET, leaks
 
 TABLE = (
     "create table own.people (id int, phone string, pay bigint, tags map<string, string>) "

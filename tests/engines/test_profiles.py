@@ -6,9 +6,9 @@ from decimal import Decimal
 
 import pytest
 
+from sqlkit.masking.values import MASK
 from sqlkit.qa import profile as profiling
 from sqlkit.qa.findings import findings
-from sqlkit.quality.masking import MASK
 from sqlkit.sql.sources import table_references
 from tests.engines.support import CLUSTERS
 from tests.qa.shop import rewrite

@@ -11,12 +11,12 @@ from sqlglot import exp
 
 from sqlkit.engines import connect
 from sqlkit.errors import EngineError, InputError
+from sqlkit.masking.values import masked
 from sqlkit.project import Connection
 from sqlkit.qa.diffs.links import Links
 from sqlkit.qa.diffs.plan import Pair, Plan
 from sqlkit.qa.diffs.queries import ALIKE, HASHES, Queries, Slot
 from sqlkit.qa.diffs.result import ColumnDiff, Effect, RowDiff, TableDiff
-from sqlkit.quality.masking import masked
 from sqlkit.sql.render import abridged, indented
 from sqlkit.sql.tables import Column, Table
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
+from sqlkit.masking.columns import sensitive_in
 from sqlkit.qa.diffs.links import Links, Warehouse
 from sqlkit.qa.stored import hidden_columns, known_type, stored_subject
 from sqlkit.qa.subject import Subject
@@ -15,7 +16,6 @@ from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table
 from sqlkit.tasks import Task, ZipperTask
 from sqlkit.tasks.base import When
-from sqlkit.tasks.sensitive import sensitive_in
 
 
 @dataclass(frozen=True)

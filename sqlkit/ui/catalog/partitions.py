@@ -5,7 +5,7 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.browse.table_details import Details, row_counts
-from sqlkit.quality.masking import masked
+from sqlkit.masking.values import masked
 from sqlkit.sql.slices import partition_label
 from sqlkit.ui import charts, choices, colours, grids, layout, visit, words
 

@@ -9,9 +9,9 @@ import streamlit as st
 from sqlkit.browse.history import day_of
 from sqlkit.browse.reading import shown
 from sqlkit.browse.row_changes import row_changes
+from sqlkit.masking.columns import sensitive_in
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, ZipperTask
-from sqlkit.tasks.sensitive import sensitive_in
 from sqlkit.ui import colours, grids, layout, links, visit, words
 from sqlkit.ui.runs import comparison
 

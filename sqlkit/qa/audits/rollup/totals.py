@@ -7,10 +7,10 @@ from decimal import Decimal
 from sqlglot import exp
 
 from sqlkit.engines import MissingError
+from sqlkit.masking.values import MASK
 from sqlkit.qa.audits.places import on, some
 from sqlkit.qa.audits.rollup.summary import Summary, places_of
 from sqlkit.qa.problem import Problem
-from sqlkit.quality.masking import MASK
 from sqlkit.sql import build
 
 

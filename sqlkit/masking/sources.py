@@ -11,13 +11,13 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
+from sqlkit.masking.columns import Marks, among, is_work_table, sensitive_in
 from sqlkit.project import Project
 from sqlkit.project.redaction import MASK
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names, table_references
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name, short_name
 from sqlkit.sql.user_sql import NATIVE, WRITTEN, mark_written
-from sqlkit.tasks.sensitive import Marks, among, is_work_table, sensitive_in
 
 Ask = Callable[[exp.Query], pa.Table]
 _BEYOND_TABLES = ("reflect", "reflect2", "try_reflect", "java_method", "in_file", "identifier")

@@ -13,7 +13,7 @@ from sqlkit.errors import Error
 from sqlkit.project.redaction import MASK, foreign_words, hiding
 from sqlkit.runs.execution import Execution
 from sqlkit.schedules import Scheduler, set_paused
-from tests.sharing.people import BY_DAY, DAY, DIGITS, PEOPLE, SECRET, VIEWERS, add_task, leaks, people
+from tests.masking.people import BY_DAY, DAY, DIGITS, PEOPLE, SECRET, VIEWERS, add_task, leaks, people
 from tests.support import Bench, refusal
 
 HEADER = "id,city,phone,salary,dt\n"

@@ -11,12 +11,12 @@ from sqlkit.browse.visible import require_page
 from sqlkit.browse.workbench.history import History
 from sqlkit.browse.workbench.job import Job
 from sqlkit.errors import Error, RefusedError
+from sqlkit.masking.values import MASK
 from sqlkit.project.access import Sharing, Visitor
-from sqlkit.quality.masking import MASK
 from sqlkit.scripts import read_script
 from sqlkit.sql import build
 from sqlkit.tasks import read_task
-from tests.sharing.people import DAY, DIGITS, SECRET, VIEWERS, add_task, leaks, people
+from tests.masking.people import DAY, DIGITS, SECRET, VIEWERS, add_task, leaks, people
 from tests.support import Bench
 
 MADE = """

@@ -13,10 +13,10 @@ from sqlkit.checks.check import Finding, word
 from sqlkit.checks.declared import declared_for
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
+from sqlkit.masking.values import masked
 from sqlkit.project import Project
 from sqlkit.project.redaction import EVERY_COLUMN, MASK, hiding
 from sqlkit.project.sensitive_columns import Origin, copied_into, note_copied
-from sqlkit.quality.masking import masked
 from sqlkit.sql.parse import parse_expression, parse_query
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Table, full_name, sensitive_columns

@@ -1,1 +1,0 @@
-"""Checks, diffs and fingerprints. The engine does the work; only summaries come back."""
