@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 import sqlkit
 from sqlkit.tasks.extract.spool import Spool
-from tests.extracts.mariadb import running_mariadb
 from tests.support import Bench
+from tests.tasks.extract.mariadb import running_mariadb
 
 SIZES = (200_000, 2_000_000)
 FILL = """

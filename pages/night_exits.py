@@ -4,7 +4,7 @@ import streamlit as st
 
 from sqlkit.browse.nights import Nights
 from sqlkit.browse.visible import require_page
-from sqlkit.tasks.view import ViewTask
+from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui import choices, layout, links, visit
 from sqlkit.ui.nights import everyone, person, selection
 from sqlkit.ui.runs import panel

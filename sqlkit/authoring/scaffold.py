@@ -15,7 +15,7 @@ from sqlkit.sql.tables import full_name, parse_tables
 from sqlkit.tasks import Task, read_task, read_tasks
 
 KINDS = ("partition", "rollup", "zipper", "view", "extract")
-_TEMPLATES = Path(__file__).with_name("templates")
+_TASKS = Path(__file__).parents[1] / "tasks"
 _PLACEHOLDER = "NEW_TASK"
 
 
@@ -32,9 +32,10 @@ def new_task(project: Project, name: str, kind: str = "partition") -> Made:
     name, kind = free_name(project, name), kind.lower()
     if kind not in KINDS:
         raise unknown("kind", kind, KINDS)
+    template = _TASKS / kind / "template"
     texts = {
-        path.relative_to(_TEMPLATES / kind).as_posix(): path.read_text("utf-8").replace(_PLACEHOLDER, name)
-        for path in sorted((_TEMPLATES / kind).rglob("*.*"))
+        path.relative_to(template).as_posix(): path.read_text("utf-8").replace(_PLACEHOLDER, name)
+        for path in sorted(template.rglob("*.*"))
     }
     tables = texts.pop("tables.sql")
     targets = {task.target.name for task in read_tasks(project).values() if isinstance(task, Task)}

@@ -11,8 +11,8 @@ from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.sql_file import packaged
-from sqlkit.tasks.night_page import NightPage
-from sqlkit.tasks.view import ViewTask
+from sqlkit.tasks.view.night_page import NightPage
+from sqlkit.tasks.view.task import ViewTask
 
 _TIME_LENGTH, _DAY_LENGTH = len("2017-03-01 06:00:00"), len("2017-03-01")
 

@@ -13,7 +13,7 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.sql import build
 from sqlkit.sql.sql_file import packaged
 from sqlkit.tasks import PartitionTask
-from sqlkit.tasks.partition import Candles
+from sqlkit.tasks.partition.task import Candles
 
 if TYPE_CHECKING:
     import pandas as pd

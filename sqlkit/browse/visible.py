@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 from sqlkit.errors import InputError
 from sqlkit.masking.sources import require_visible
 from sqlkit.tasks import PartitionTask, RollupTask, Task, ZipperTask
-from sqlkit.tasks.view import ViewTask
+from sqlkit.tasks.view.task import ViewTask
 
 
 def require_page(task: Task) -> None:

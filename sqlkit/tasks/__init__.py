@@ -6,9 +6,9 @@ from sqlkit.project.config_files import unknown
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.base import Task
 from sqlkit.tasks.extract import ExtractTask
-from sqlkit.tasks.partition import PartitionTask
-from sqlkit.tasks.rollup import RollupTask
-from sqlkit.tasks.view import ViewTask
+from sqlkit.tasks.partition.task import PartitionTask
+from sqlkit.tasks.rollup.task import RollupTask
+from sqlkit.tasks.view.task import ViewTask
 from sqlkit.tasks.zipper import ZipperTask
 
 __all__ = [

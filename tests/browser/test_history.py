@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.browse import small
 from tests.support import Bench
-from tests.tasks import shelves
+from tests.tasks.zipper import shelves
 
 pytestmark = pytest.mark.browser
 

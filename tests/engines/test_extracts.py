@@ -2,7 +2,8 @@ from datetime import date, datetime
 
 import pytest
 
-from tests.extracts.support import (
+from tests.support import bag
+from tests.tasks.extract.support import (
     ACCESS,
     EMPLOYEES,
     SqliteSource,
@@ -12,7 +13,6 @@ from tests.extracts.support import (
     watermark,
     wrote,
 )
-from tests.support import bag
 
 
 def test_rows_and_watermark_are_published_and_undone_together(blank):

@@ -7,7 +7,7 @@ import pytest
 from sqlkit.browse.headcount import Census, Headcount
 from sqlkit.browse.history import History
 from tests.support import bag
-from tests.tasks.shelves import OPEN, TARGET, TASK, define, deliver, ds, row, task_of, version
+from tests.tasks.zipper.shelves import OPEN, TARGET, TASK, define, deliver, ds, row, task_of, version
 
 
 @pytest.mark.large

@@ -18,7 +18,7 @@ from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, row_count
 from sqlkit.tasks import ExtractTask, Task, ViewTask, ZipperTask
 from sqlkit.tasks.extract.outdated import outdated
-from sqlkit.tasks.partition import PartitionTask
+from sqlkit.tasks.partition.task import PartitionTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper import audit
 from sqlkit.tasks.zipper.state import ZipperState, read_state

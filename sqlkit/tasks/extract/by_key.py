@@ -7,13 +7,14 @@ from sqlglot import exp
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
+from sqlkit.sql.sql_file import packaged
 from sqlkit.staging.changes import Change, Outcome
-from sqlkit.staging.stage import Staged, built_in_query
+from sqlkit.staging.stage import Staged
 from sqlkit.tasks.extract.audit import Audit
-from sqlkit.tasks.extract.copying import Copying
-from sqlkit.tasks.extract.scales import SECOND, Mark, Window
 from sqlkit.tasks.extract.source_table import MARK
 from sqlkit.tasks.extract.spool import spool_for
+from sqlkit.tasks.extract.steps import Copying
+from sqlkit.tasks.extract.watermarks import SECOND, Mark, Window
 
 
 class ByKey(Copying):
@@ -130,4 +131,6 @@ class ByKey(Copying):
             "same_key": build.all_equal(key, "f", "n"),
             "newer_key": build.column(key[0], "n"),
         }
-        return built_in_query("extract_unless_newer").bind(values, {"fresh_rows": fresh, "newer_rows": newer})
+        return packaged(__file__, "extract_unless_newer").bind(
+            values, {"fresh_rows": fresh, "newer_rows": newer}
+        )

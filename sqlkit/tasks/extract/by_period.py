@@ -13,18 +13,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
+from sqlkit.checks.check import Check
 from sqlkit.engines import MissingError
 from sqlkit.errors import RefusedError
 from sqlkit.readers.cells import listed
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
+from sqlkit.sql.sql_file import packaged
 from sqlkit.staging.changes import Change, Outcome
-from sqlkit.staging.stage import Staged, built_in_check, built_in_query
-from sqlkit.tasks.extract.copying import Copying
-from sqlkit.tasks.extract.scales import Window, days
+from sqlkit.staging.stage import Staged
 from sqlkit.tasks.extract.source_table import MARK
 from sqlkit.tasks.extract.spool import spool_for
+from sqlkit.tasks.extract.steps import Copying
+from sqlkit.tasks.extract.watermarks import Window, days
 
 _CHANGED_SINCE = (
     "Rows that were made or changed after {day}: {count:,}. They come with their own days, "
@@ -140,11 +142,13 @@ class ByPeriod(Copying):
         elif task.derived:
             old = self._refreshed(old, rows["read_rows"])
         fresh = staging.stage(
-            "fresh", built_in_query("extract_undelivered").bind(values, rows), task.file.origin
+            "fresh", packaged(__file__, "extract_undelivered").bind(values, rows), task.file.origin
         )
         sides: dict[str, build.Source] = {"fresh_rows": fresh, "old_rows": old}
-        staging.check([built_in_check("extract_overwritten")], values, sides, self._column, partitions)
-        new = staging.stage("new", built_in_query("extract_added").bind(values, sides), task.file.origin)
+        staging.check(
+            [Check.read(packaged(__file__, "extract_overwritten"))], values, sides, self._column, partitions
+        )
+        new = staging.stage("new", packaged(__file__, "extract_added").bind(values, sides), task.file.origin)
         change = staging.change(target, slice, new, version)
         self._check(inputs, new, change, partitions)
         return change
@@ -160,4 +164,4 @@ class ByPeriod(Copying):
             "refreshed": [build.named(anew.get(name, outputs[name]), name) for name in names],
             "row_hash": self._staging.engine.row_hash([c for c in task.copied if c in task.present]),
         }
-        return built_in_query("extract_refreshed").bind(values, {"old_rows": old, "read_rows": read})
+        return packaged(__file__, "extract_refreshed").bind(values, {"old_rows": old, "read_rows": read})

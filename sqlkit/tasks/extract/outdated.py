@@ -19,7 +19,7 @@ from sqlkit.sql.user_sql import as_written
 from sqlkit.tasks.extract.state import Ask, Recorded
 
 if TYPE_CHECKING:
-    from sqlkit.tasks.extract.definition import ExtractTask
+    from sqlkit.tasks.extract.task import ExtractTask
 
 _PARTITION = "sqlkit_partition"
 _UNKNOWN = "-"

@@ -18,10 +18,10 @@ from sqlkit.readers.cells import BadValue, listed, shown
 from sqlkit.readers.databases import Database, Field, exact
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
-from sqlkit.tasks.extract.scales import DAY, SECOND, Times, Window
+from sqlkit.tasks.extract.watermarks import DAY, SECOND, Times, Window
 
 if TYPE_CHECKING:
-    from sqlkit.tasks.extract.definition import ExtractTask
+    from sqlkit.tasks.extract.task import ExtractTask
 
 MARK = "sqlkit_mark"
 # The first batch is small, in case its rows are huge.

@@ -14,8 +14,8 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.staging.stage import Staging
-from sqlkit.tasks.extract.scales import Mark
 from sqlkit.tasks.extract.source_table import MARK
+from sqlkit.tasks.extract.watermarks import Mark
 
 CHUNK_BYTES = 16_000_000
 _TABLES_AT_ONCE = 32

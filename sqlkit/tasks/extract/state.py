@@ -18,7 +18,7 @@ from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging
 
 if TYPE_CHECKING:
-    from sqlkit.tasks.extract.definition import ExtractTask
+    from sqlkit.tasks.extract.task import ExtractTask
 
 EXTRACT_FORMAT = 2
 _SINGLE_FACTS = ("watermark", "rule", "start", "full_extract", "selection", "formula")

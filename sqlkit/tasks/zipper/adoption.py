@@ -21,7 +21,7 @@ from sqlkit.tasks.zipper.merge import Merge, stage_state
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
 if TYPE_CHECKING:
-    from sqlkit.tasks.zipper.definition import ZipperTask
+    from sqlkit.tasks.zipper.task import ZipperTask
 
 _SAMPLE = 1_000
 

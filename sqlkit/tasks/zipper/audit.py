@@ -17,7 +17,7 @@ from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.state import ZipperState
 
 if TYPE_CHECKING:
-    from sqlkit.tasks.zipper.definition import ZipperTask
+    from sqlkit.tasks.zipper.task import ZipperTask
 
 
 def fingerprint(task: ZipperTask, staging: Staging) -> str:

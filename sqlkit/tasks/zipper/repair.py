@@ -6,13 +6,15 @@ from dataclasses import replace
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.checks.check import Check
 from sqlkit.errors import InputError
 from sqlkit.project.redaction import about_columns, redacted
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
+from sqlkit.sql.sql_file import packaged
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
-from sqlkit.staging.stage import Staged, Staging, built_in_check
+from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.zipper import ZipperTask, audit, days, versions
 from sqlkit.tasks.zipper.adoption import require_our_kind_of_dates
 from sqlkit.tasks.zipper.merge import check_against_records, count_after, stage_state
@@ -149,5 +151,6 @@ class Repair:
 
     def _list_the_rest(self, rows: exp.Query) -> None:
         message = _UNDECIDED.replace("TASK", self._task.name)
-        check = replace(built_in_check("damaged_keys"), name="undecided_keys", message=message)
+        check = Check.read(packaged(__file__, "damaged_keys"))
+        check = replace(check, name="undecided_keys", message=message)
         versions.check_faults(self._task, self._staging, rows, check)

@@ -17,7 +17,7 @@ from sqlkit.tasks.zipper.snapshots import Snapshots
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
 if TYPE_CHECKING:
-    from sqlkit.tasks.zipper.definition import ZipperTask
+    from sqlkit.tasks.zipper.task import ZipperTask
 
 
 def stage(task: ZipperTask, staging: Staging, partitions: Sequence[str]) -> Staged:

@@ -20,7 +20,7 @@ from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.tasks.zipper.versions import CHANGE, WITNESS
 
 if TYPE_CHECKING:
-    from sqlkit.tasks.zipper.definition import ZipperTask
+    from sqlkit.tasks.zipper.task import ZipperTask
 
 _SHRINKS = "Snapshots that are cut by more than half, or would close every key: {count}."
 

@@ -17,7 +17,7 @@ from sqlkit.browse.metrics import (
     ratio,
     total,
 )
-from sqlkit.tasks.rollup import Mix
+from sqlkit.tasks.rollup.task import Mix
 from sqlkit.ui import address, charts, choices, colours, layout, words
 from sqlkit.ui.sales.days import Days
 from sqlkit.ui.sales.selection import Selection, go_to, group_label

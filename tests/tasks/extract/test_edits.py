@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.extracts.support import wrote
 from tests.support import refusal
+from tests.tasks.extract.support import wrote
 
 TASK = "tasks/own/task.toml"
 SETTINGS = """kind = "extract"

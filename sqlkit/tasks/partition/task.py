@@ -17,8 +17,8 @@ from sqlkit.sql.tables import FILE_COLUMN, full_name
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.base import TaskSpec
+from sqlkit.tasks.partition.mirror_table import Twin
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.tasks.twin import Twin
 
 
 class Candles(Struct, frozen=True, forbid_unknown_fields=True):

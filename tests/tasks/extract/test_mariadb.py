@@ -9,11 +9,11 @@ from decimal import Decimal
 import pytest
 
 from tests.engines.proxy import Proxy
-from tests.extracts.mariadb import PASSWORD, running_mariadb
-from tests.extracts.support import ACCESS, EMPLOYEES, ids, own_extract, watermark, wrote
 from tests.servers.commands import HOST
 from tests.servers.running import free_port
 from tests.support import AWKWARD_TEXTS, refusal
+from tests.tasks.extract.mariadb import PASSWORD, running_mariadb
+from tests.tasks.extract.support import ACCESS, EMPLOYEES, ids, own_extract, watermark, wrote
 
 pytestmark = [
     pytest.mark.mariadb,

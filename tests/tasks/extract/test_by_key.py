@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 import pytest
 
 from sqlkit.errors import InputError, RefusedError
-from tests.extracts.support import ACCESS, ids, own_extract, watermark, wrote
 from tests.support import refusal
+from tests.tasks.extract.support import ACCESS, ids, own_extract, watermark, wrote
 
 
 @pytest.mark.large

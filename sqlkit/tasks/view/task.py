@@ -19,8 +19,8 @@ from sqlkit.staging.changes import VIEW_MARK, ViewChange, view_mark
 from sqlkit.staging.diff import Diff, compare
 from sqlkit.staging.stage import Staged, Staging, blame
 from sqlkit.tasks.base import Task, TaskSpec, TextOf, hashed, require_parameters
-from sqlkit.tasks.night_page import NightPage
 from sqlkit.tasks.script_views import tables_read, views_read
+from sqlkit.tasks.view.night_page import NightPage
 
 
 class ViewSpec(TaskSpec, frozen=True, kw_only=True):

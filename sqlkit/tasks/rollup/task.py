@@ -7,18 +7,20 @@ from pathlib import Path
 from msgspec import Struct
 from sqlglot import exp
 
+from sqlkit.checks.check import Check
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, unknown
 from sqlkit.sql import build
 from sqlkit.sql.determinism import unrepeatable
+from sqlkit.sql.sql_file import packaged
 from sqlkit.sql.user_sql import as_written, parse_written_expression, placed
 from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff
-from sqlkit.staging.stage import Staging, built_in_check
+from sqlkit.staging.stage import Staging
 from sqlkit.tasks.base import TaskSpec
+from sqlkit.tasks.rollup.aggregate import summed
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.tasks.summing import summed
 
 
 class Level(Struct, frozen=True, forbid_unknown_fields=True):
@@ -147,7 +149,7 @@ class RollupTask(SelectTask):
     def _check_rebuild(self, staging: Staging, old: build.Source, new: str) -> None:
         if nested := {name: levels for name, levels in self.groups.items() if len(levels) > 1}:
             sides = {"old_members": self._members(old, nested), "new_members": self._members(new, nested)}
-            staging.check([built_in_check("moved_members")], {}, sides, None, None)
+            staging.check([Check.read(packaged(__file__, "moved_members"))], {}, sides, None, None)
 
     def _members(self, rows: build.Source, groups: dict[str, list[Level]]) -> exp.Query:
         """Each member of these groups that has one place in a partition, with the ids above it."""

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 
 import pymysql
 
-from tests.extracts.support import Source, point_at
 from tests.servers.commands import HOST
 from tests.servers.running import free_port
+from tests.tasks.extract.support import Source, point_at
 
 PASSWORD = "口令 p'ä%s"
 _START_SECONDS = 60

@@ -3,8 +3,8 @@ import pytest
 import sqlkit
 from sqlkit.engines import Replacement
 from sqlkit.sql.slices import Slice
-from tests.extracts.support import EMPLOYEES, delivered, watermark, wrote
 from tests.support import Bench, change
+from tests.tasks.extract.support import EMPLOYEES, delivered, watermark, wrote
 
 
 def test_everything_up_to_a_day_and_then_each_days_changes(ws, source):

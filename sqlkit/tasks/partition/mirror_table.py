@@ -12,12 +12,12 @@ from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import SqlFile
+from sqlkit.sql.sql_file import SqlFile, packaged
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Change
 from sqlkit.staging.fingerprint import partition_fingerprints
 from sqlkit.staging.mapped_writes import written_table
-from sqlkit.staging.stage import Staging, built_in_check
+from sqlkit.staging.stage import Staging
 
 _ASKED = exp.Parameter(this=exp.Var(this="partitions"))
 _COUNTS = ("added", "changed", "removed")
@@ -63,7 +63,13 @@ class Twin:
         )
         change = staging.change(table, slice, rows, list(filter(table.find, key)), copy=True)
         sides = {"old_rows": staging.old_rows(table, change), "new_rows": rows}
-        staging.check([built_in_check("lost_from_copy")], {"day": build.column(self.day)}, sides, None, None)
+        staging.check(
+            [Check.read(packaged(__file__, "lost_from_copy"))],
+            {"day": build.column(self.day)},
+            sides,
+            None,
+            None,
+        )
         if change.differs:
             added, changed, removed = (sum(getattr(d, n) for d in change.diffs) for n in _COUNTS)
             counts = f"{added:,} added, {changed:,} changed, {removed:,} removed"

@@ -9,22 +9,24 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from sqlkit.checks.check import Check
 from sqlkit.errors import RefusedError
 from sqlkit.readers.cells import listed
 from sqlkit.readers.databases import open_database
 from sqlkit.sql import build
+from sqlkit.sql.sql_file import packaged
 from sqlkit.sql.tables import Column
 from sqlkit.sql.user_sql import as_written
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.extract.outdated import Edits
-from sqlkit.tasks.extract.scales import Mark
 from sqlkit.tasks.extract.source_table import MARK, SourceTable, preference
 from sqlkit.tasks.extract.spool import Spool
 from sqlkit.tasks.extract.state import ExtractState, Recorded
+from sqlkit.tasks.extract.watermarks import Mark
 
 if TYPE_CHECKING:
-    from sqlkit.tasks.extract.definition import ExtractTask
+    from sqlkit.tasks.extract.task import ExtractTask
 
 
 class Copying:
@@ -75,7 +77,7 @@ class Copying:
             "shown": build.columns(dict.fromkeys([*task.key, *task.watermark])),
             "no_key": exp.or_(*(column.is_(exp.null()) for column in build.columns(task.key))),
         }
-        checks = map(built_in_check, ("extract_missing_key", "key_conflicts"))
+        checks = [Check.read(packaged(__file__, "extract_missing_key")), built_in_check("key_conflicts")]
         _, repeats = staging.check(checks, values, {"input_rows": inputs}, None, None)
         rows: build.Source = inputs
         if repeats.count:

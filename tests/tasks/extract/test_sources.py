@@ -4,8 +4,8 @@ import pytest
 
 from sqlkit.errors import InputError
 from sqlkit.tasks import read_task
-from tests.extracts.support import ACCESS, ids, own_extract, point_at, watermark
 from tests.support import refusal
+from tests.tasks.extract.support import ACCESS, ids, own_extract, point_at, watermark
 
 
 def remarks(ws):

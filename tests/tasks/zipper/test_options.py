@@ -11,7 +11,19 @@ from sqlkit.browse.history import History
 from sqlkit.tasks import read_task
 from tests.models.zipper_options import OptionsModel
 from tests.support import bag, refusal
-from tests.tasks.shelves import OPEN, SOURCE, TARGET, TASK, define, deliver, drop, ds, row, task_of, version
+from tests.tasks.zipper.shelves import (
+    OPEN,
+    SOURCE,
+    TARGET,
+    TASK,
+    define,
+    deliver,
+    drop,
+    ds,
+    row,
+    task_of,
+    version,
+)
 
 large = pytest.mark.large
 ALL = ["a1", "a2", "b1", "b2"]

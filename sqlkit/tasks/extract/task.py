@@ -20,8 +20,8 @@ from sqlkit.sql.tables import Column, Table, type_name
 from sqlkit.sql.user_sql import parse_written_expression, placed
 from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.base import Task, TaskSpec, When
-from sqlkit.tasks.extract.scales import Numbers, Scale, Times, Window
 from sqlkit.tasks.extract.state import StateTable
+from sqlkit.tasks.extract.watermarks import Numbers, Scale, Times, Window
 
 Names = Annotated[list[str], Meta(min_length=1)]
 _UP_TO, _TO = "up to ", " to "

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.extracts.mariadb import running_mariadb
-from tests.extracts.support import SqliteSource
+from tests.tasks.extract.mariadb import running_mariadb
+from tests.tasks.extract.support import SqliteSource
 
 
 @pytest.fixture(scope="session")
