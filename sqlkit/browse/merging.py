@@ -7,8 +7,8 @@ from sqlglot import exp
 
 from sqlkit.browse.reading import Ask, text_of
 from sqlkit.engines import Engine
-from sqlkit.runs.freshness.contents import Contents
-from sqlkit.runs.freshness.survey import PartitionStatus, Survey
+from sqlkit.runs.freshness.fingerprints import Contents
+from sqlkit.runs.freshness.task_states import PartitionStatus, Survey
 from sqlkit.runs.ledger import Ledger
 from sqlkit.sql import build
 from sqlkit.tasks import ZipperTask

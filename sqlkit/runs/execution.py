@@ -11,16 +11,16 @@ from sqlkit.engines.landing_table import is_landing
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
 from sqlkit.masking.columns import copied_by, masked_findings, note_sensitive
 from sqlkit.project import Project
-from sqlkit.runs.claims import claim, claim_names
+from sqlkit.runs.cluster_lock import claim, claim_names
 from sqlkit.runs.freshness.builds import Recorder, name_now
 from sqlkit.runs.gate import judge, judge_shadow
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.loads import Load
-from sqlkit.runs.publishing import Publisher
+from sqlkit.runs.publish import Publisher
 from sqlkit.runs.records import PROBLEMS, UNWRITTEN, Run, Step, reversal
 from sqlkit.runs.reruns import Reruns
 from sqlkit.runs.retention import kept_folder, require_undoable, work_prefix
-from sqlkit.runs.signatures import Seals
+from sqlkit.runs.signoff_guard import Seals
 from sqlkit.runs.table_checks import check_changes
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.tables import Table, short_name, type_name

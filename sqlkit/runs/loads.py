@@ -11,7 +11,7 @@ from sqlkit.engines.external_tables import is_read_as_hive
 from sqlkit.engines.landing_table import PARTITION, landed_rows, landed_table, partition_of
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions, check_landing_file, given_partition, read_file
-from sqlkit.runs.publishing import same_content
+from sqlkit.runs.publish import same_content
 from sqlkit.runs.records import FileChange, Step
 from sqlkit.sql.slices import Slice, partition_label
 from sqlkit.sql.tables import Table

@@ -20,17 +20,17 @@ from sqlkit.project import Project
 from sqlkit.project.redaction import MASK
 from sqlkit.project.restore_swap import between_restores
 from sqlkit.readers import ReadOptions
-from sqlkit.runs.admission import admit_confirm, admit_resume, require_runnable, scope_of
+from sqlkit.runs.backfills.coordinator import Lead
 from sqlkit.runs.backfills.journal import journal_of
-from sqlkit.runs.backfills.lead import Lead
 from sqlkit.runs.backfills.plan import chain
 from sqlkit.runs.execution import Execution
 from sqlkit.runs.freshness.status import CHOICES
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.loads import Load
+from sqlkit.runs.preconditions import admit_confirm, admit_resume, require_runnable, scope_of
 from sqlkit.runs.records import Action, Run, now
 from sqlkit.runs.retention import kept_folder, require_undoable
-from sqlkit.runs.undoing import UndoObstacles, with_undo_refusals
+from sqlkit.runs.undo import UndoObstacles, with_undo_refusals
 from sqlkit.runs.worker import Work, Worker, liveness_lock, recover, tidy_up, workers
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import Task, ViewTask, read_task, read_zipper

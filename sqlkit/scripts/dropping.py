@@ -9,7 +9,7 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.local_metastore import Made, MadeTable
 from sqlkit.project.sensitive_columns import forget_copied
 from sqlkit.runs.retention import end_undo
-from sqlkit.runs.signatures import require_open
+from sqlkit.runs.signoff_guard import require_open
 from sqlkit.scripts import half_made, listing, metastore
 from sqlkit.scripts.context import Context
 from sqlkit.scripts.selecting import ask

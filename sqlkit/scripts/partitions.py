@@ -7,7 +7,7 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.masking.sources import require_visible
 from sqlkit.project.local_metastore import AddedPartition
 from sqlkit.project.partition_folders import found_partitions, partition_path
-from sqlkit.runs.signatures import require_open
+from sqlkit.runs.signoff_guard import require_open
 from sqlkit.scripts import files, listing, metastore, specs, writing
 from sqlkit.scripts.context import Context
 from sqlkit.scripts.showing import texts

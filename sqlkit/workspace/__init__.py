@@ -170,7 +170,7 @@ class Workspace(Scripting, Comparing, Signing, Copying):
 
     def restore_sql(self, run: int) -> str:
         """Statements that put back a run's old rows from any client."""
-        from sqlkit.runs.restoring import restore_script
+        from sqlkit.runs.restore_script import restore_script
 
         report = self.report(run)
         return restore_script(report, Workspace(self.root, report.run.connection).engine())
@@ -197,7 +197,7 @@ class Workspace(Scripting, Comparing, Signing, Copying):
 
     def runs(self, limit: int | None = None) -> list[Run]:
         """Runs, loads and undos on every connection, the newest first."""
-        from sqlkit.runs.undoing import with_undo_refusals
+        from sqlkit.runs.undo import with_undo_refusals
 
         self.runner().recover()
         return with_undo_refusals(self.ledger.newest(limit), self.ledger)

@@ -60,7 +60,7 @@ class Base:
 
     def report(self, run: int) -> Report:
         from sqlkit.runs.report import Report
-        from sqlkit.runs.undoing import with_undo_refusals
+        from sqlkit.runs.undo import with_undo_refusals
 
         ledger = self.ledger
         found, *parts = with_undo_refusals([ledger.get(run), *ledger.parts(run)], ledger)

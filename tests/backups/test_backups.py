@@ -11,8 +11,8 @@ import pytest
 
 import sqlkit
 from sqlkit.engines.duckdb import DuckDB
-from tests.backfills.support import CLEAN, DAYS, RAW, correct, states
 from tests.backups.support import STAMP, files_of, repacked
+from tests.runs.backfills.support import CLEAN, DAYS, RAW, correct, states
 from tests.support import Bench, bag
 
 WAREHOUSE = ".sqlkit/warehouses/local/sqlkit_warehouse.duckdb"

@@ -1,7 +1,7 @@
 from sqlkit.browse.runs import names_of, resumable, runs_of
 from sqlkit.tasks import read_tasks
-from tests.backfills import support as chain
-from tests.backfills.support import CLEAN, DAYS, MONTHLY, RAW
+from tests.runs.backfills import support as chain
+from tests.runs.backfills.support import CLEAN, DAYS, MONTHLY, RAW
 from tests.support import refusal
 
 

@@ -9,10 +9,10 @@ import pytest
 
 from sqlkit.runs.records import now
 from sqlkit.schedules.listing import firings, set_paused
-from tests.backfills import support as chain
-from tests.backfills.support import CLEAN, DAYS, RAW
 from tests.browser import harness
-from tests.crashes.aftermath import require_unlocked
+from tests.runs.backfills import support as chain
+from tests.runs.backfills.support import CLEAN, DAYS, RAW
+from tests.runs.crashes.aftermath import require_unlocked
 from tests.support import bag
 
 pytestmark = pytest.mark.browser

@@ -8,8 +8,8 @@ import pytest
 
 from sqlkit import cli
 from tests import layers
-from tests.backfills import support
 from tests.engines.support import CLUSTERS
+from tests.runs.backfills import support
 
 DAYS = ["2021-01-01", "2021-01-02"]
 
@@ -68,7 +68,7 @@ def test_a_write_by_another_is_noticed_and_a_preview_reaches_downstream(blank, m
     asked = []
     with monkeypatch.context() as patched:
         patched.setattr(
-            "sqlkit.runs.freshness.contents.partition_fingerprints",
+            "sqlkit.runs.freshness.fingerprints.partition_fingerprints",
             lambda _, sets, __: asked.extend(sets) or [],
         )
         ws.status("clean")

@@ -7,8 +7,8 @@ from sqlkit.staging.fingerprint import fingerprints
 from sqlkit.tasks import read_task
 from sqlkit.tasks.zipper import audit
 from sqlkit.tasks.zipper.state import read_state
-from tests.backfills.shop import AS_OF, DAYS, FACTS, define_shop, deliver, sell, wanted
-from tests.backfills.support import task
+from tests.runs.backfills.shop import AS_OF, DAYS, FACTS, define_shop, deliver, sell, wanted
+from tests.runs.backfills.support import task
 
 
 @pytest.mark.large

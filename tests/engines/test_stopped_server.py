@@ -8,11 +8,11 @@ from contextlib import ExitStack
 import pytest
 
 from sqlkit.engines import Engine
-from tests.backfills import support as chain
-from tests.backfills.support import CLEAN, DAYS, MONTHLY, RAW
-from tests.crashes.aftermath import require_unlocked
 from tests.engines.support import Server, Warehouse
 from tests.engines.test_writes import meddling
+from tests.runs.backfills import support as chain
+from tests.runs.backfills.support import CLEAN, DAYS, MONTHLY, RAW
+from tests.runs.crashes.aftermath import require_unlocked
 from tests.servers.running import free_port, running
 from tests.support import bag, refusal
 

@@ -4,7 +4,7 @@ import pytest
 
 from sqlkit.engines import duckdb
 from sqlkit.errors import EngineError, Error
-from sqlkit.runs.undoing import with_undo_refusals
+from sqlkit.runs.undo import with_undo_refusals
 from tests.runs.support import BY_DAY, DAY, NEXT_DAY, define
 from tests.support import ZIPPER, ZIPPER_CASES, bag, quote, refusal
 

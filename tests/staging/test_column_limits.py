@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.backfills.shop import BY_DAY, DAYS
-from tests.backfills.support import task
+from tests.runs.backfills.shop import BY_DAY, DAYS
+from tests.runs.backfills.support import task
 from tests.support import Bench, refusal
 
 ZIPPER = (

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 from sqlkit.engines import Engine
 from sqlkit.project import Project
-from sqlkit.runs.freshness.contents import Contents
 from sqlkit.runs.freshness.days import Timeline, derived_periods, timeline, within_reach
+from sqlkit.runs.freshness.fingerprints import Contents
 from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, product_of, sources_of
-from sqlkit.runs.freshness.survey import Survey
+from sqlkit.runs.freshness.task_states import Survey
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SETTLED
 from sqlkit.sql.tables import short_name

@@ -9,7 +9,7 @@ from sqlkit.engines import Engine, LinkError
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
-from sqlkit.runs.freshness.contents import ALL, Contents, rows_of
+from sqlkit.runs.freshness.fingerprints import ALL, Contents, rows_of
 from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, product_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, Reading, Run

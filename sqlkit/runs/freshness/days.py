@@ -16,7 +16,7 @@ from sqlglot import exp
 from sqlkit.engines import LinkError
 from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import EngineError, InputError
-from sqlkit.runs.freshness.conditions import VALUE, ByDate, Moment, day_probes
+from sqlkit.runs.freshness.date_conditions import VALUE, ByDate, Moment, day_probes
 from sqlkit.runs.freshness.inputs import Input, periods_in, span_of, spelt_out, tables_of
 from sqlkit.sql import build
 from sqlkit.sql.partition_dependencies import ANY_PARTITION, general, pairs
@@ -29,7 +29,7 @@ from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.state import ZipperState
 
 if TYPE_CHECKING:
-    from sqlkit.runs.freshness.contents import Contents
+    from sqlkit.runs.freshness.fingerprints import Contents
 
 GUESSED = "?"
 """Among a partition's days: the SQL did not tell them, so they are those of its own period."""

@@ -14,7 +14,7 @@ from sqlkit.engines import Engine
 from sqlkit.engines.landing_table import is_landed
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.runs.freshness.conditions import ByDate, by_date
+from sqlkit.runs.freshness.date_conditions import ByDate, by_date
 from sqlkit.sql import build
 from sqlkit.sql.overlays import Overlay, lay_over
 from sqlkit.sql.partition_dependencies import ANY_PARTITION, SAME, SOURCE, pairs

@@ -6,10 +6,10 @@ from dataclasses import replace
 from sqlkit.engines import Engine, LinkError
 from sqlkit.errors import CancelledError, Error
 from sqlkit.project import Project
-from sqlkit.runs.freshness.contents import Contents
 from sqlkit.runs.freshness.days import within_reach
+from sqlkit.runs.freshness.fingerprints import Contents
 from sqlkit.runs.freshness.inputs import Input, lineage_of, periods_fed
-from sqlkit.runs.freshness.survey import CHOICES, PartitionStatus, Survey, view_state
+from sqlkit.runs.freshness.task_states import CHOICES, PartitionStatus, Survey, view_state
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SETTLED
 from sqlkit.tasks import Task, ViewTask

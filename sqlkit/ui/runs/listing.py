@@ -6,7 +6,7 @@ import streamlit as st
 
 from sqlkit.browse.runs import names_of, runs_of
 from sqlkit.runs.records import Run, State
-from sqlkit.runs.undoing import with_undo_refusals
+from sqlkit.runs.undo import with_undo_refusals
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.ui import address, choices, colours, grids, layout, links, visit, words
 

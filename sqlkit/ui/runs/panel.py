@@ -11,7 +11,7 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.runs.records import Run
 from sqlkit.runs.report import Report
 from sqlkit.runs.runner import Runner
-from sqlkit.runs.undoing import with_undo_refusals
+from sqlkit.runs.undo import with_undo_refusals
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.base import When

@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.backfills import support as chain
-from tests.backfills.support import CLEAN, DAYS, RAW
+from tests.runs.backfills import support as chain
+from tests.runs.backfills.support import CLEAN, DAYS, RAW
 from tests.support import Bench, response
 
 FILES, MADE = "own.files", "own.made"

@@ -9,8 +9,8 @@ from typing import Literal
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import RefusedError
 from sqlkit.runs.freshness.builds import builds_of, failures_of, written_by
-from sqlkit.runs.freshness.contents import ALL, LAYOUT, Contents, digest
 from sqlkit.runs.freshness.days import GUESSED, UP_TO, Timeline, changed_days, derived_periods, timeline
+from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, Contents, digest
 from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, periods_in, product_of, span_of
 from sqlkit.runs.records import Build, Failure, Reading
 from sqlkit.sql.tables import short_name

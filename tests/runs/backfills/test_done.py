@@ -9,8 +9,8 @@ import pytest
 
 from sqlkit.errors import Error
 from sqlkit.tasks import read_tasks
-from tests.backfills.shop import BY_DAY, DAYS, open_shop
-from tests.backfills.support import task
+from tests.runs.backfills.shop import BY_DAY, DAYS, open_shop
+from tests.runs.backfills.support import task
 from tests.support import Bench
 
 ORDER = ("tiers", "ranks", "facts", "buyers", "best", "totals", "sold", "running", "got")

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.backfills.support import define
+from tests.runs.backfills.support import define
 from tests.support import Bench
 
 

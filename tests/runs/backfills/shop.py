@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-from tests.backfills.support import task
+from tests.runs.backfills.support import task
 from tests.support import Bench
 
 DAYS = [f"2021-03-0{day}" for day in range(1, 6)]

@@ -12,8 +12,8 @@ from sqlkit.runs.freshness.builds import Recorder
 from sqlkit.tasks import read_task
 from sqlkit.tasks.lineage import Lineage
 from tests import releases
-from tests.backfills.shop import BY_DAY, wanted
-from tests.backfills.support import CLEAN, DAYS, MONTHLY, built, correct, states, task
+from tests.runs.backfills.shop import BY_DAY, wanted
+from tests.runs.backfills.support import CLEAN, DAYS, MONTHLY, built, correct, states, task
 from tests.support import Bench, refusal
 
 LIT = ["2021-02-20", "2021-02-28", "2021-03-05"]

@@ -13,10 +13,10 @@ from sqlkit.runs.freshness.builds import name_now
 from sqlkit.runs.freshness.inputs import lineage_of, views_under
 from sqlkit.runs.freshness.status import own_states
 from sqlkit.runs.journal import Journal
-from sqlkit.runs.publishing import Publisher
+from sqlkit.runs.publish import Publisher
 from sqlkit.runs.records import Run, Step
 from sqlkit.runs.retention import require_undoable
-from sqlkit.runs.signatures import Seals
+from sqlkit.runs.signoff_guard import Seals
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.runs.publishing import Publisher
-from tests.backfills.support import CLEAN, DAYS, MONTHLY, RAW, built, correct, months, states, task
+from sqlkit.runs.publish import Publisher
+from tests.runs.backfills.support import CLEAN, DAYS, MONTHLY, RAW, built, correct, months, states, task
 from tests.support import refusal
 
 BEFORE = {"2021-02": 20, "2021-03": 10}

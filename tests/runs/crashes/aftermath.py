@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from sqlkit.engines.locks import file_lock, hold_all
 from sqlkit.sql import build
 from sqlkit.tasks import defined_tables
-from tests.crashes.scenes import MADE, SCENES, Scene, build_stage
-from tests.crashes.victim import suffer
+from tests.runs.crashes.scenes import MADE, SCENES, Scene, build_stage
+from tests.runs.crashes.victim import suffer
 from tests.support import Bench
 
 

@@ -9,10 +9,10 @@ import re
 
 import pytest
 
-from tests.crashes.aftermath import rehearse
-from tests.crashes.mishaps import Fail, FullDisk, Kill, can_mount
-from tests.crashes.scenes import SCENES
-from tests.crashes.victim import suffer
+from tests.runs.crashes.aftermath import rehearse
+from tests.runs.crashes.mishaps import Fail, FullDisk, Kill, can_mount
+from tests.runs.crashes.scenes import SCENES
+from tests.runs.crashes.victim import suffer
 
 pytestmark = pytest.mark.large
 ALL = os.environ.get("SQLKIT_MISHAPS") == "all"

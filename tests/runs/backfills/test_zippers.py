@@ -6,12 +6,12 @@ from contextlib import closing
 
 import pytest
 
-from sqlkit.runs.freshness.conditions import by_date
+from sqlkit.runs.freshness.date_conditions import by_date
 from sqlkit.sql.partition_dependencies import ANY_PARTITION
 from sqlkit.sql.sql_file import parse_sql_file
 from sqlkit.tasks import read_task
-from tests.backfills.shop import AS_OF, DAYS, FACTS, deliver, open_shop, sell, wanted
-from tests.backfills.support import built, states, task
+from tests.runs.backfills.shop import AS_OF, DAYS, FACTS, deliver, open_shop, sell, wanted
+from tests.runs.backfills.support import built, states, task
 from tests.support import Bench, refusal
 
 EDIT = "insert overwrite table tiers select id, 'edited', note, start_date, end_date from tiers"

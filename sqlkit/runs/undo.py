@@ -8,7 +8,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, Step
 from sqlkit.runs.retention import require_undoable
-from sqlkit.runs.signatures import Seals
+from sqlkit.runs.signoff_guard import Seals
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Change
