@@ -13,9 +13,9 @@ from sqlglot import exp
 
 from sqlkit.browse.reading import Ask
 from sqlkit.browse.table_details import Details
+from sqlkit.diff.common_types import is_number
 from sqlkit.errors import InputError
 from sqlkit.masking.values import masked
-from sqlkit.qa.diffs.kinds import is_number
 from sqlkit.readers.times import time_columns
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period

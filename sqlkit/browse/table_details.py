@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sqlkit.browse.reading import Ask, text_of
+from sqlkit.diff.sides import usual_key
 from sqlkit.engines import Engine
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.qa.diffs.sides import usual_key
 from sqlkit.qa.stored import hidden_columns, stored_subject
 from sqlkit.scripts import listing
 from sqlkit.sql import build

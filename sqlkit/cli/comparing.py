@@ -13,7 +13,7 @@ from sqlkit.cli.options import Place
 from sqlkit.cli.output import as_rows, print_rows, say
 
 if TYPE_CHECKING:
-    from sqlkit.qa.diffs.result import TableDiff
+    from sqlkit.diff.result import TableDiff
 
 _COLUMN_FACTS = ("name", "before", "after", "changed", "largest")
 
@@ -52,7 +52,7 @@ def diff(
     **more: Any,
 ) -> None:
     """Compare two tables, two partitions, or before and after a run. Exits with 1 if they differ."""
-    from sqlkit.browse.diff_cells import cell_lines, text_rows
+    from sqlkit.diff.cells import cell_lines, text_rows
     from sqlkit.output.exports import plain
 
     if len(partitions) > 2:
@@ -76,7 +76,7 @@ def diff(
 
 
 def _print_tables(found: TableDiff) -> None:
-    from sqlkit.browse.diff_cells import brief_lines, text_rows
+    from sqlkit.diff.cells import brief_lines, text_rows
 
     if columns := [asdict(column) for column in found.columns if column.notable]:
         print_rows(as_rows(_COLUMN_FACTS, columns).rename_columns({"name": "column"}), "table")

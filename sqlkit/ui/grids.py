@@ -9,8 +9,8 @@ import pyarrow as pa
 import streamlit as st
 from sqlglot import exp
 
-from sqlkit.browse.diff_cells import visible
 from sqlkit.browse.reading import count_rows
+from sqlkit.diff.cells import visible
 from sqlkit.output import exports
 from sqlkit.output.cells import cell_texts, shortest_floats
 from sqlkit.sql.types import hive_type, spelling

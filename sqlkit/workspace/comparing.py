@@ -12,10 +12,10 @@ from sqlkit.project.redaction import hiding_all
 from sqlkit.workspace.base import Base
 
 if TYPE_CHECKING:
-    from sqlkit.qa.diffs.comparison import Comparison
-    from sqlkit.qa.diffs.links import Links
-    from sqlkit.qa.diffs.request import Request
-    from sqlkit.qa.diffs.result import TableDiff
+    from sqlkit.diff.comparison import Comparison
+    from sqlkit.diff.connections import Links
+    from sqlkit.diff.request import Request
+    from sqlkit.diff.result import TableDiff
     from sqlkit.tasks.base import When
 
 
@@ -40,10 +40,10 @@ class Comparing(Base):
 
         The other side is like the first in whatever is not given. `limit` caps the rows, never the counts.
         """
-        from sqlkit.qa.diffs.comparison import MOST_ROWS
-        from sqlkit.qa.diffs.links import Links
-        from sqlkit.qa.diffs.request import Request, column_names
-        from sqlkit.qa.diffs.tolerance import Tolerance
+        from sqlkit.diff.comparison import MOST_ROWS
+        from sqlkit.diff.connections import Links
+        from sqlkit.diff.request import Request, column_names
+        from sqlkit.diff.tolerance import Tolerance
 
         if not 0 <= limit <= MOST_ROWS:
             raise InputError(f"A diff lists from 0 to {MOST_ROWS:,} rows, not {limit:,}.")

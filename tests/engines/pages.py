@@ -8,7 +8,7 @@ from sqlkit.browse.history import History
 from sqlkit.browse.metrics import Metrics, Span
 from sqlkit.browse.quotes import Quotes, Year
 from sqlkit.browse.reading import count_rows
-from sqlkit.browse.row_changes import row_changes
+from sqlkit.diff.row_changes import row_changes
 from sqlkit.tasks import read_task
 from sqlkit.tasks.zipper.state import ZipperState
 

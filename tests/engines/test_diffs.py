@@ -7,7 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from tests.diffs.support import WAYS, check_against_model, put
+from tests.diff.support import WAYS, check_against_model, put
 from tests.engines.support import CLUSTERS, DAILY, notes
 from tests.engines.test_values import EVERY_TYPE, every_row
 from tests.support import Bench

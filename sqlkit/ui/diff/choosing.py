@@ -6,9 +6,9 @@ import streamlit as st
 
 from sqlkit.browse.listing import Listing
 from sqlkit.browse.table_details import Details
+from sqlkit.diff.request import Request
+from sqlkit.diff.tolerance import Tolerance
 from sqlkit.project.config_files import unknown
-from sqlkit.qa.diffs.request import Request
-from sqlkit.qa.diffs.tolerance import Tolerance
 from sqlkit.runs.records import Run
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import choices, layout, visit, words

@@ -7,12 +7,12 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.browse.answers import Answers
-from sqlkit.browse.diff_cells import TextRow, cell_lines, text_rows, visible
+from sqlkit.diff.cells import TextRow, cell_lines, text_rows, visible
+from sqlkit.diff.comparison import MOST_ROWS, Comparison
+from sqlkit.diff.connections import Links
+from sqlkit.diff.request import Request
+from sqlkit.diff.result import Effect, TableDiff
 from sqlkit.output import exports
-from sqlkit.qa.diffs.comparison import MOST_ROWS, Comparison
-from sqlkit.qa.diffs.links import Links
-from sqlkit.qa.diffs.request import Request
-from sqlkit.qa.diffs.result import Effect, TableDiff
 from sqlkit.ui import charts, choices, colours, download, grids, layout, visit, waiting, words
 from sqlkit.ui.catalog import reading
 

@@ -8,7 +8,7 @@ import streamlit as st
 
 from sqlkit.browse.history import day_of
 from sqlkit.browse.reading import shown
-from sqlkit.browse.row_changes import row_changes
+from sqlkit.diff.row_changes import row_changes
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, ZipperTask

@@ -7,11 +7,11 @@ from functools import cached_property
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.diff import common_types
+from sqlkit.diff.plan import Pair, Plan
+from sqlkit.diff.result import Effect
+from sqlkit.diff.tolerance import gap
 from sqlkit.engines import Engine
-from sqlkit.qa.diffs import kinds
-from sqlkit.qa.diffs.plan import Pair, Plan
-from sqlkit.qa.diffs.result import Effect
-from sqlkit.qa.diffs.tolerance import gap
 from sqlkit.sql import build
 from sqlkit.sql.sql_file import packaged
 from sqlkit.sql.tables import Column
@@ -35,7 +35,7 @@ class Slot:
     @property
     def stray(self) -> str | None:
         """Holds the text of a value that the common type lacks."""
-        strays = any(kinds.can_stray(self.pair.on(side).type, self.pair.common) for side in (0, 1))
+        strays = any(common_types.can_stray(self.pair.on(side).type, self.pair.common) for side in (0, 1))
         return f"s{self.number}" if strays else None
 
     @property
@@ -48,7 +48,7 @@ class Slot:
 
     @property
     def is_number(self) -> bool:
-        return kinds.is_number(self.pair.common)
+        return common_types.is_number(self.pair.common)
 
     @property
     def flag(self) -> str:
@@ -137,14 +137,14 @@ class Queries:
             value = build.column(column.name)
             new: exp.Expr = value
             if engine.embedded or not pa.types.is_nested(common):
-                new = kinds.converted(value, column.type, common)
+                new = common_types.converted(value, column.type, common)
             converted.append(build.named(new, slot.value))
             scalar = engine.row_hash([Column(slot.value, common)]) if slot.hashed else None
             scalars.append(build.named(scalar, slot.value) if scalar else build.column(slot.value))
             hashed.append(Column(slot.value, pa.int64() if slot.hashed else common))
             if slot.stray:
-                strays = kinds.can_stray(column.type, common)
-                text = kinds.stray_text(value, column.type, new) if strays else build.text(exp.null())
+                strays = common_types.can_stray(column.type, common)
+                text = common_types.stray_text(value, column.type, new) if strays else build.text(exp.null())
                 converted.append(build.named(text, slot.stray))
                 scalars.append(build.column(slot.stray))
                 hashed.append(Column(slot.stray, pa.string()))

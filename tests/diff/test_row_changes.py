@@ -1,4 +1,4 @@
-from sqlkit.browse.row_changes import row_changes
+from sqlkit.diff.row_changes import row_changes
 from sqlkit.tasks import read_task
 from tests.browse import small
 from tests.tasks.zipper.test_adoption import OPEN, TASK, store

@@ -9,14 +9,14 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.diff.connections import Links
+from sqlkit.diff.plan import Pair, Plan
+from sqlkit.diff.queries import ALIKE, HASHES, Queries, Slot
+from sqlkit.diff.result import ColumnDiff, Effect, RowDiff, TableDiff
 from sqlkit.engines import connect
 from sqlkit.errors import EngineError, InputError
 from sqlkit.masking.values import masked
 from sqlkit.project import Connection
-from sqlkit.qa.diffs.links import Links
-from sqlkit.qa.diffs.plan import Pair, Plan
-from sqlkit.qa.diffs.queries import ALIKE, HASHES, Queries, Slot
-from sqlkit.qa.diffs.result import ColumnDiff, Effect, RowDiff, TableDiff
 from sqlkit.sql.render import abridged, indented
 from sqlkit.sql.tables import Column, Table
 

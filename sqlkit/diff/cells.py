@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from sqlkit.diff.result import Effect, RowDiff, TableDiff
 from sqlkit.output.cells import cell_texts
-from sqlkit.qa.diffs.result import Effect, RowDiff, TableDiff
 
 Texts = dict[str, str | None]
 _LINE = pa.schema(

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
+from sqlkit.diff.common_types import common_type, has_inner_map
+from sqlkit.diff.connections import Links
+from sqlkit.diff.sides import Side
+from sqlkit.diff.tolerance import Tolerance
 from sqlkit.errors import InputError
-from sqlkit.qa.diffs.kinds import common_type, has_inner_map
-from sqlkit.qa.diffs.links import Links
-from sqlkit.qa.diffs.sides import Side
-from sqlkit.qa.diffs.tolerance import Tolerance
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
 

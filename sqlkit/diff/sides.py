@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.diff.connections import Links, Warehouse
 from sqlkit.errors import InputError
 from sqlkit.masking.columns import sensitive_in
-from sqlkit.qa.diffs.links import Links, Warehouse
 from sqlkit.qa.stored import hidden_columns, known_type, stored_subject
 from sqlkit.qa.subject import Subject
 from sqlkit.runs.report import Report

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sqlkit.browse.row_changes import row_changes
 from sqlkit.browse.sample import Filter, sample
 from sqlkit.browse.table_details import details_of
+from sqlkit.diff.row_changes import row_changes
 from sqlkit.errors import InputError
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.masking.values import MASK

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from sqlkit.diff.comparison import Comparison, compare
+from sqlkit.diff.connections import Links, Warehouse
+from sqlkit.diff.plan import plan_diff
+from sqlkit.diff.sides import Side, run_sides, table_side
+from sqlkit.diff.tolerance import Tolerance
 from sqlkit.errors import InputError
-from sqlkit.qa.diffs.comparison import Comparison, compare
-from sqlkit.qa.diffs.links import Links, Warehouse
-from sqlkit.qa.diffs.plan import plan_diff
-from sqlkit.qa.diffs.sides import Side, run_sides, table_side
-from sqlkit.qa.diffs.tolerance import Tolerance
 from sqlkit.runs.report import Report
 from sqlkit.tasks.base import When
 

@@ -6,12 +6,12 @@ import pyarrow as pa
 import pytest
 
 from sqlkit.cli import main
+from sqlkit.diff import plan
+from sqlkit.diff.connections import Links
+from sqlkit.diff.request import Request
+from sqlkit.diff.tolerance import Tolerance
 from sqlkit.errors import CancelledError, InputError
-from sqlkit.qa.diffs import plan
-from sqlkit.qa.diffs.links import Links
-from sqlkit.qa.diffs.request import Request
-from sqlkit.qa.diffs.tolerance import Tolerance
-from tests.diffs.support import check_against_model, put
+from tests.diff.support import check_against_model, put
 from tests.support import ZIPPER, Bench, change
 
 large = pytest.mark.large
