@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlkit.engines import Engine, LinkError
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
-from sqlkit.qa.stored import described
+from sqlkit.qa.table_lookup import described
 from sqlkit.sql.tables import Column, Table, short_name
 from sqlkit.sql.types import spelling
 from sqlkit.tasks import Task, read_tasks

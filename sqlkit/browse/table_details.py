@@ -10,7 +10,7 @@ from sqlkit.engines import Engine
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.qa.stored import hidden_columns, stored_subject
+from sqlkit.qa.table_lookup import hidden_columns, stored_subject
 from sqlkit.scripts import listing
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text

@@ -9,8 +9,8 @@ from sqlglot import exp
 from sqlkit.diff.connections import Links, Warehouse
 from sqlkit.errors import InputError
 from sqlkit.masking.columns import sensitive_in
-from sqlkit.qa.stored import hidden_columns, known_type, stored_subject
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_lookup import hidden_columns, known_type, stored_subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.runs.report import Report
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
 from sqlkit.sql.sql_file import packaged
 from sqlkit.sql.tables import Column

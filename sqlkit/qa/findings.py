@@ -7,12 +7,12 @@ from sqlkit.output.text import counted
 from sqlkit.qa.audits import audit
 from sqlkit.qa.cells import is_number
 from sqlkit.qa.incidents import gaps, incidents
-from sqlkit.qa.oddities import oddities
 from sqlkit.qa.outliers import Outliers, find_outliers
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import Profile, profile
+from sqlkit.qa.profile_findings import oddities
 from sqlkit.qa.series import Series, read_series
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 
 _SEVERITIES = ("block", "warn", "note")
 

@@ -13,7 +13,7 @@ from sqlkit.qa.cells import is_scalar
 from sqlkit.qa.outliers import Outliers, missing_partitions
 from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.series import Line, Series
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
 
 # What a cause is called, and its weight. One that comes first can explain those after it.

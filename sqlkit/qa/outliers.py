@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqlkit.qa.series import Numbers, Series
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.sql.periods import MAX_RANGE
 
 Marks = NDArray[np.bool_]

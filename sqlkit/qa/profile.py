@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlkit.masking.values import MASK
 from sqlkit.qa.cells import count_filled, count_if, finite, is_number, is_scalar, is_text, numbered
 from sqlkit.qa.histograms import histograms
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.qa.values import LONGEST, Spelling, count_distinct, count_values
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from sqlkit.qa.audits import audit
 from sqlkit.qa.findings import findings
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.signing import Signatures
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.signoff import Signatures
+from sqlkit.qa.table_range import Subject
 
 
 @dataclass(frozen=True)

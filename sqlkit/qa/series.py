@@ -14,7 +14,7 @@ from sqlglot import exp
 from sqlkit.engines import connect
 from sqlkit.errors import InputError
 from sqlkit.qa.cells import count_filled, count_if, double, finite, is_number, is_text, numbered
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period, likely_period
 from sqlkit.sql.tables import Column

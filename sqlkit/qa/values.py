@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from sqlkit.qa.cells import cell_counts
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
 from sqlkit.sql.sql_file import packaged
 from sqlkit.sql.tables import Column

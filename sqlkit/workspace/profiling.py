@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sqlkit.workspace.base import Base
 
 if TYPE_CHECKING:
-    from sqlkit.qa.subject import Subject
+    from sqlkit.qa.table_range import Subject
     from sqlkit.tasks.base import When
 
 
@@ -25,8 +25,8 @@ class Profiling(Base):
 
     def subject(self, table: str, start: When | None = None, end: When | None = None) -> Subject:
         """A table, or a task's target, to be looked at. It is not part of the public API."""
-        from sqlkit.qa.stored import described
-        from sqlkit.qa.subject import find_subject
+        from sqlkit.qa.table_lookup import described
+        from sqlkit.qa.table_range import find_subject
 
         describe = partial(described, project := self.project(), self.engine())
         return find_subject(project, table, self._ask_unmasked, describe).between(start, end)

@@ -11,8 +11,8 @@ from sqlkit.errors import InputError
 from sqlkit.workspace.profiling import Profiling
 
 if TYPE_CHECKING:
-    from sqlkit.qa.signing import Signatures
-    from sqlkit.qa.subject import Subject
+    from sqlkit.qa.signoff import Signatures
+    from sqlkit.qa.table_range import Subject
     from sqlkit.runs.signoff import SignOff
     from sqlkit.tasks.base import When
 
@@ -87,7 +87,7 @@ class Signing(Profiling):
         self, table: str, value: When | None, start: When | None, end: When | None
     ) -> tuple[Subject, Signatures]:
         """It is not part of the public API."""
-        from sqlkit.qa.signing import Signatures
+        from sqlkit.qa.signoff import Signatures
 
         if value is not None and (start, end) != (None, None):
             raise InputError("Give either one partition, or the ends of a range.")

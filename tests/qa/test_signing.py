@@ -10,7 +10,7 @@ import pytest
 
 from sqlkit import cli
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.qa.signing import Signatures
+from sqlkit.qa.signoff import Signatures
 from tests.layers import DM
 from tests.qa.shop import DAYS, rewrite, shop_lines, stock_shop
 from tests.support import DWS, ORDERS, RESPONSES, SHOPS, ZIPPER, Bench, change, daily_sales, quote, refusal

@@ -6,7 +6,7 @@ from sqlkit.qa.audits.prices import price_checks
 from sqlkit.qa.audits.rollup import audit_rollup
 from sqlkit.qa.audits.zipper import audit_zipper
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.tasks import PartitionTask, RollupTask, Task, ZipperTask, read_task, read_tasks
 
 

@@ -9,9 +9,9 @@ from sqlkit.checks.check import Check, Finding, evaluate, evaluate_together
 from sqlkit.engines.base import LinkError
 from sqlkit.errors import EngineError
 from sqlkit.masking.columns import Marks, masked_finding
-from sqlkit.qa.audits.places import on
+from sqlkit.qa.audits.locations import on
 from sqlkit.qa.problem import Problem, Severity
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
 from sqlkit.sql.user_sql import NotAsHiveError
 from sqlkit.tasks import Task

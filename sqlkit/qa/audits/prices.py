@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from sqlkit.checks.check import Check
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
 from sqlkit.tasks import PartitionTask
 

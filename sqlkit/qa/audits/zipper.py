@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper import versions

@@ -11,8 +11,8 @@ from sqlkit.qa.audits import ruling_task
 from sqlkit.qa.audits.rollup.grids import Grid, grids
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.review import Review, status
-from sqlkit.qa.signing import Signatures
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.signoff import Signatures
+from sqlkit.qa.table_range import Subject
 from sqlkit.runs.records import now
 from sqlkit.runs.signoff import Result
 from sqlkit.tasks import RollupTask

@@ -6,8 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from sqlkit.errors import InputError
-from sqlkit.qa.stored import described
-from sqlkit.qa.subject import Subject, find_subject
+from sqlkit.qa.table_lookup import described
+from sqlkit.qa.table_range import Subject, find_subject
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.tasks import RollupTask, read_tasks

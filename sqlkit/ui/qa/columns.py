@@ -9,7 +9,7 @@ import streamlit as st
 from sqlkit.output.exports import as_text
 from sqlkit.output.text import distinct_count, percent, shortened
 from sqlkit.qa.profile import ColumnProfile, profile
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.ui import choices, colours, layout, words
 from sqlkit.ui.qa.findings import show_no_rows
 

@@ -12,7 +12,7 @@ from sqlkit.qa.findings import Survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile
 from sqlkit.qa.series import MOST_PARTITIONS, Line
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
 from sqlkit.tasks import RollupTask, ZipperTask
 from sqlkit.tasks.select_task import SelectTask

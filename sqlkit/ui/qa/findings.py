@@ -9,7 +9,7 @@ import streamlit as st
 from sqlkit.qa.findings import Survey, survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.series import MOST_PARTITIONS
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.ui import choices, grids, layout, links, words
 from sqlkit.ui.qa import evidence, repair
 from sqlkit.ui.runs import panel

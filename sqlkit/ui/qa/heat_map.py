@@ -10,7 +10,7 @@ import streamlit as st
 
 from sqlkit.qa.outliers import Outliers, find_outliers, missing_partitions
 from sqlkit.qa.series import MOST_PARTITIONS, Series, read_series
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.ui import charts, choices, colours, layout, words
 from sqlkit.ui.qa import trend
 from sqlkit.ui.qa.columns import finder

@@ -4,7 +4,7 @@ import streamlit as st
 
 from sqlkit.qa.findings import Survey
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.ui import visit, words

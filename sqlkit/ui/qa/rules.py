@@ -5,7 +5,7 @@ import streamlit as st
 from sqlkit.qa.audits import audit, lookalike, ruling_task
 from sqlkit.qa.audits.rollup.grids import grids
 from sqlkit.qa.report import grid_html, parts_style, results_html
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.tasks import RollupTask
 from sqlkit.ui import layout, words
 

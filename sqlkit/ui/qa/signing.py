@@ -10,8 +10,8 @@ from sqlkit.errors import Error
 from sqlkit.output.text import listed
 from sqlkit.qa.report import parts_style, report_html, results_html
 from sqlkit.qa.review import review
-from sqlkit.qa.signing import MOST_CHARACTERS, Signatures
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.signoff import MOST_CHARACTERS, Signatures
+from sqlkit.qa.table_range import Subject
 from sqlkit.runs.signoff import SignOff, span
 from sqlkit.ui import clicks, colours, download, layout, visit, words
 

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from sqlkit.qa.outliers import Outliers
 from sqlkit.qa.series import Line, Series
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.ui import charts, colours, layout
 
 _TITLES = {

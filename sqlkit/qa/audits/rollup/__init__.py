@@ -3,7 +3,7 @@
 from sqlkit.qa.audits.rollup import parents, shape, totals
 from sqlkit.qa.audits.rollup.summary import Summary
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.tasks import RollupTask
 
 

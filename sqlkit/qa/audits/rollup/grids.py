@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sqlkit.output.text import counted
-from sqlkit.qa.audits.places import on
+from sqlkit.qa.audits.locations import on
 from sqlkit.qa.audits.rollup import parents, shape, totals
 from sqlkit.qa.audits.rollup.summary import Summary
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.tasks import RollupTask
 
 

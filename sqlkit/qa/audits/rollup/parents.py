@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from sqlkit.qa.audits.places import on, some
+from sqlkit.qa.audits.locations import on, some
 from sqlkit.qa.audits.rollup.summary import Summary, numbered
 from sqlkit.qa.problem import Problem
 from sqlkit.sql import build

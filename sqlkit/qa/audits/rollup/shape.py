@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from sqlkit.output.text import counted
-from sqlkit.qa.audits.places import on, some
+from sqlkit.qa.audits.locations import on, some
 from sqlkit.qa.audits.rollup.summary import Figures, Summary, numbered
 from sqlkit.qa.problem import Problem
 from sqlkit.sql import build

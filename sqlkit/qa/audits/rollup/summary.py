@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlkit.engines.base import LinkError
 from sqlkit.errors import EngineError, Error, RefusedError
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
 from sqlkit.sql.user_sql import NotAsHiveError
 from sqlkit.tasks import RollupTask

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.engines import MissingError
 from sqlkit.masking.values import MASK
-from sqlkit.qa.audits.places import on, some
+from sqlkit.qa.audits.locations import on, some
 from sqlkit.qa.audits.rollup.summary import Summary, places_of
 from sqlkit.qa.problem import Problem
 from sqlkit.sql import build

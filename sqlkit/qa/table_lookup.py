@@ -10,7 +10,7 @@ from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project import Project
-from sqlkit.qa.subject import Subject, find_subject
+from sqlkit.qa.table_range import Subject, find_subject
 from sqlkit.sql.tables import SENSITIVE, Table, column_of, short_name
 from sqlkit.sql.types import parse_type, sql_type
 

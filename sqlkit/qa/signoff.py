@@ -9,9 +9,9 @@ from sqlglot import exp
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.config_files import unknown
-from sqlkit.qa.audits.places import on
+from sqlkit.qa.audits.locations import on
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.runs.freshness.builds import name_now
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, now

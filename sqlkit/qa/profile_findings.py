@@ -8,7 +8,7 @@ from sqlkit.output.text import counted, listed
 from sqlkit.qa.cells import count_if, finite, numbered
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile, Profile
-from sqlkit.qa.subject import Subject
+from sqlkit.qa.table_range import Subject
 from sqlkit.qa.values import misspelt_rows
 from sqlkit.sql import build
 
