@@ -9,9 +9,9 @@ from sqlkit.diff.sides import usual_key
 from sqlkit.engines import Engine
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError
+from sqlkit.interpreter import catalog
 from sqlkit.project import Project
 from sqlkit.qa.table_lookup import hidden_columns, stored_subject
-from sqlkit.scripts import listing
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.parse import parse_query
@@ -61,11 +61,11 @@ class Use:
 def details_of(project: Project, engine: Engine, name: str) -> Details:
     subject = stored_subject(project, engine, name)
     table, stored_name = subject.table, project.stored_name(subject.table.name)
-    stored = listing.find(project, engine, stored_name)
+    stored = catalog.find(project, engine, stored_name)
     kind, partitions, differences = "Not created", [], []
     if stored:
         kind = "View" if stored.view else "External" if stored.external else "Managed"
-        partitions = [] if stored.view else listing.partitions(project.as_stored(), engine, stored.table)
+        partitions = [] if stored.view else catalog.partitions(project.as_stored(), engine, stored.table)
     if stored and table.name in project.tables and not engine.embedded:
         differences = engine.differences(project.stored(table), written=False)
         table = _merged(project, table, stored.table)

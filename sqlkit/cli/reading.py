@@ -42,7 +42,7 @@ def sql(
     style: str,
 ) -> None:
     """Run a HiveQL script, and print the rows of its queries. It only reads, unless --write."""
-    from sqlkit.scripts import read_script
+    from sqlkit.interpreter import read_script
 
     if (text is None) == (file is None):
         raise click.UsageError("Give the SQL either as TEXT or with -f FILE.")

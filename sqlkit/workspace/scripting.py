@@ -11,7 +11,7 @@ from sqlkit.project.config_files import read_text, unknown
 from sqlkit.workspace.base import Base
 
 if TYPE_CHECKING:
-    from sqlkit.scripts import Result, Session
+    from sqlkit.interpreter import Result, Session
 
 
 class Scripting(Base):
@@ -20,7 +20,7 @@ class Scripting(Base):
         project, values = self.project(), {**(parameters or {}), **more}
         if not (path := project.query_paths().get(name.lower())):
             raise unknown("saved query", name, project.query_paths())
-        from sqlkit.scripts import read_script
+        from sqlkit.interpreter import read_script
 
         script = read_script(read_text(path, project.origin(path)), project.origin(path))
         return _last_rows(self.session(mapped=True, any_function=True).run(script, values))
@@ -36,7 +36,7 @@ class Scripting(Base):
         **more: object,
     ) -> pa.Table:
         """Run a HiveQL script over the tables as they are stored, and give the rows of its last query."""
-        from sqlkit.scripts import read_script
+        from sqlkit.interpreter import read_script
 
         session = self.session(write=write, allow_shrink=allow_shrink, any_function=True)
         return _last_rows(session.run(read_script(text), {**(parameters or {}), **more}))
@@ -50,8 +50,8 @@ class Scripting(Base):
         any_function: bool = False,
     ) -> Session:
         """For the CLI and the pages; it is not part of the public API."""
-        from sqlkit.scripts.context import Shared
-        from sqlkit.scripts.session import Session
+        from sqlkit.interpreter.context import Shared
+        from sqlkit.interpreter.session import Session
 
         return Session(
             self.project, Shared(lambda: self.ledger, write, allow_shrink, any_file, mapped, any_function)

@@ -15,9 +15,9 @@ from sqlkit.browse.workbench.job import Job
 from sqlkit.browse.workbench.quotes import straightened
 from sqlkit.browse.workbench.saved import save_query, saved_queries, saved_query
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.interpreter import read_script
 from sqlkit.output import exports
 from sqlkit.runs.records import now
-from sqlkit.scripts import read_script
 
 NUMBERS = "select n from (select explode(array(1, 2, 3, 4, 5)) as n) t order by n"
 

@@ -8,9 +8,9 @@ import pytest
 
 from sqlkit.engines.clients.base import Statement
 from sqlkit.errors import CancelledError, Error, RefusedError
-from sqlkit.scripts import read_script
+from sqlkit.interpreter import read_script
 from tests.engines.support import CLUSTERS, DAILY, PLAIN, Warehouse
-from tests.scripts import compared
+from tests.interpreter import compared
 from tests.support import AWKWARD_TEXTS, bag, refusal
 
 

@@ -11,9 +11,9 @@ from sqlkit.browse.visible import require_page
 from sqlkit.browse.workbench.history import History
 from sqlkit.browse.workbench.job import Job
 from sqlkit.errors import Error, RefusedError
+from sqlkit.interpreter import read_script
 from sqlkit.masking.values import MASK
 from sqlkit.project.access import Sharing, Visitor
-from sqlkit.scripts import read_script
 from sqlkit.sql import build
 from sqlkit.tasks import read_task
 from tests.masking.people import DAY, DIGITS, SECRET, VIEWERS, add_task, leaks, people

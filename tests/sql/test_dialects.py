@@ -2,7 +2,7 @@ import pytest
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.scripts.selecting import limited
+from sqlkit.interpreter.select import limited
 from sqlkit.sql import build
 from sqlkit.sql.dialects import with_native_text
 from sqlkit.sql.overlays import Overlay, lay_over

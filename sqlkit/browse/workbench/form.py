@@ -9,8 +9,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
+from sqlkit.interpreter import Script
 from sqlkit.readers.values import is_number
-from sqlkit.scripts import Script
 from sqlkit.sql.params import ANY as ANY
 from sqlkit.sql.params import Parameter, declare
 from sqlkit.sql.parse import PARAMETER, parse_script

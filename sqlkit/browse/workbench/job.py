@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from sqlkit.browse.workbench.history import Entry, History
 from sqlkit.errors import CancelledError, Error, InputError, RunError
+from sqlkit.interpreter import Result, Script
 from sqlkit.runs.records import now
-from sqlkit.scripts import Result, Script
 from sqlkit.workspace import Workspace
 
 # A browser lets a tab in the background ask only once a minute.

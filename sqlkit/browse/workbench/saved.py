@@ -7,10 +7,10 @@ from pathlib import Path
 from sqlkit.browse.workbench.history import Entry, History
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.interpreter import read_script
 from sqlkit.project import Project
 from sqlkit.project.config_files import read_text, unknown
 from sqlkit.runs.records import now
-from sqlkit.scripts import read_script
 
 _LONGEST_NAME = 60
 _DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")

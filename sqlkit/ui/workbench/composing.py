@@ -5,7 +5,7 @@ import streamlit as st
 from sqlkit.browse.workbench import form
 from sqlkit.browse.workbench.job import Job
 from sqlkit.errors import InputError
-from sqlkit.scripts import Script, read_script
+from sqlkit.interpreter import Script, read_script
 from sqlkit.sql.params import Parameter
 from sqlkit.ui import choices, colours, editor, layout, visit, words
 from sqlkit.ui.workbench import fields, saving

@@ -12,8 +12,8 @@ from sqlkit.browse.workbench.job import Job
 from sqlkit.browse.workbench.quotes import straightened
 from sqlkit.browse.workbench.saved import Saved, saved_query
 from sqlkit.errors import InputError
+from sqlkit.interpreter import read_script
 from sqlkit.runs.records import now
-from sqlkit.scripts import read_script
 from sqlkit.sql import build
 from sqlkit.ui import choices, visit
 from sqlkit.ui.editor import Draft

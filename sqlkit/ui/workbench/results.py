@@ -6,8 +6,8 @@ import streamlit as st
 from sqlkit.browse.workbench.job import Job
 from sqlkit.browse.workbench.quotes import straightened
 from sqlkit.errors import CancelledError
+from sqlkit.interpreter import Result
 from sqlkit.output.exports import distinct
-from sqlkit.scripts import Result
 from sqlkit.sql.render import abridged
 from sqlkit.ui import choices, colours, grids, layout, links, visit, words
 from sqlkit.ui.runs import panel

@@ -8,7 +8,7 @@ import streamlit as st
 from sqlkit.browse.workbench.form import as_saved, first_comment, with_description
 from sqlkit.browse.workbench.saved import save_query
 from sqlkit.errors import Error
-from sqlkit.scripts import read_script
+from sqlkit.interpreter import read_script
 from sqlkit.sql.params import Parameter
 from sqlkit.ui import clicks, editor, visit, words
 from sqlkit.ui.workbench.desk import VALUE_PREFIX, Desk

@@ -14,10 +14,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import sqlkit.scripts.session
+
 import sqlkit.backups
 import sqlkit.engines.external_tables
 import sqlkit.runs.journal
-import sqlkit.scripts.session
 from sqlkit.engines import Engine
 from sqlkit.engines.duckdb import DuckDB
 from sqlkit.engines.duckdb_file import SharedFile

@@ -7,9 +7,9 @@ from filelock import FileLock
 from sqlglot import exp
 
 from sqlkit.engines.locks import file_lock, try_lock, wait_for
+from sqlkit.interpreter import metastore
+from sqlkit.interpreter.context import Context
 from sqlkit.project.local_metastore import Made
-from sqlkit.scripts import metastore
-from sqlkit.scripts.context import Context
 from sqlkit.sql import build
 
 

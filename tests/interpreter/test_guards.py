@@ -3,7 +3,7 @@
 import pytest
 
 from sqlkit.errors import Error, RefusedError
-from tests.scripts.support import column, results
+from tests.interpreter.support import column, results
 from tests.support import Bench
 
 WRITES = [

@@ -12,10 +12,10 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, connect
 from sqlkit.errors import CancelledError, InputError
+from sqlkit.interpreter.source_span import Piece
+from sqlkit.interpreter.statements import Kind
 from sqlkit.project import Project
 from sqlkit.project.local_metastore import Made
-from sqlkit.scripts.places import Piece
-from sqlkit.scripts.statements import Kind
 
 if TYPE_CHECKING:
     from sqlkit.runs.ledger import Ledger

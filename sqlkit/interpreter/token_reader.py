@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.scripts.places import COMMENT, QUOTED, Piece, ScriptError
+from sqlkit.interpreter.source_span import COMMENT, QUOTED, Piece, ScriptError
 from sqlkit.sql.bind import bind
 from sqlkit.sql.parse import PARAMETER, parse_expression
 from sqlkit.sql.sources import table_references

@@ -10,16 +10,16 @@ from sqlglot import exp
 
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import Error, InputError, RefusedError
+from sqlkit.interpreter import catalog, ddl_recovery, drop, local_paths, metastore
+from sqlkit.interpreter.context import Context
+from sqlkit.interpreter.insert import insert
+from sqlkit.interpreter.insert_casts import has_nanoseconds
+from sqlkit.interpreter.outputs import named_outputs, untyped
+from sqlkit.interpreter.select import ask, limited
+from sqlkit.interpreter.statements import CreateDatabase, CreateTable, CreateView, Insert
+from sqlkit.interpreter.token_reader import out_of_reach
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import MadeTable, View
-from sqlkit.scripts import dropping, files, half_made, listing, metastore
-from sqlkit.scripts.context import Context
-from sqlkit.scripts.fitting import has_nanoseconds
-from sqlkit.scripts.inserting import insert
-from sqlkit.scripts.outputs import named_outputs, untyped
-from sqlkit.scripts.selecting import ask, limited
-from sqlkit.scripts.statements import CreateDatabase, CreateTable, CreateView, Insert
-from sqlkit.scripts.words import out_of_reach
 from sqlkit.sql import build
 from sqlkit.sql.tables import (
     SENSITIVE,
@@ -62,7 +62,7 @@ def database(context: Context, statement: CreateDatabase) -> None:
 
 
 def table(context: Context, statement: CreateTable) -> None:
-    with half_made.making(context, statement.table.name):
+    with ddl_recovery.making(context, statement.table.name):
         _table(context, statement)
 
 
@@ -86,11 +86,11 @@ def _table(context: Context, statement: CreateTable) -> None:
             error.args = (f"{error} {new.short_name} was created, and stays empty.",)
         else:
             with suppress(Error), context.uncancelled():
-                dropping.remove(context, name)
+                drop.remove(context, name)
         raise
     if context.embedded:
         with metastore.changing(context, name) as made:
-            half_made.end(made, name)
+            ddl_recovery.end(made, name)
     context.result.kind = "write"
     context.result.message = f"Created {new.short_name}. {context.result.message}"
 
@@ -100,8 +100,8 @@ def view(context: Context, statement: CreateView) -> None:
     if mode in ("refuse", "keep") and _is_there(context, name, mode == "keep"):
         return
     with context.unrecorded():
-        old = (listing.look_up if mode == "alter" else listing.find)(context.opened, context.engine, name)
-        listing.require_database(context.engine, name.split(".")[0])
+        old = (catalog.look_up if mode == "alter" else catalog.find)(context.opened, context.engine, name)
+        catalog.require_database(context.engine, name.split(".")[0])
     metastore.require_users(context.opened, name)
     if old and not old.view:
         raise InputError(f"'{short_name(name)}' is a table, which a view cannot replace.")
@@ -134,8 +134,8 @@ def view(context: Context, statement: CreateView) -> None:
 
 def _is_there(context: Context, name: str, may_be: bool) -> bool:
     with context.engine.hold(), context.unrecorded():
-        listing.require_database(context.engine, name.split(".")[0])
-        if not listing.find(context.opened, context.engine, name):
+        catalog.require_database(context.engine, name.split(".")[0])
+        if not catalog.find(context.opened, context.engine, name):
             metastore.require_users(context.opened, name)
             return False
     if not may_be:
@@ -154,7 +154,7 @@ def _completed(context: Context, statement: CreateTable) -> Table:
     if not statement.like:
         return new
     with context.unrecorded():
-        model = listing.look_up(context.opened, context.engine, statement.like)
+        model = catalog.look_up(context.opened, context.engine, statement.like)
     like = model.table
     keeps_format = not (statement.has_format or model.view)
     formats = {part: getattr(like, part) for part in _FORMAT if keeps_format}
@@ -206,7 +206,7 @@ def _create_here(context: Context, table: Table, is_filled: bool) -> None:
         raise InputError(f"'{table.stored_as}' is no file format; Hive has {', '.join(_FORMATS)}.")
     _require_external(table)
     entry = MadeTable("", outlives=table.external and not table.location)
-    folder = files.location(context, table.location) if table.location else None
+    folder = local_paths.location(context, table.location) if table.location else None
     if folder and table.stored_as not in ("textfile", "json"):
         raise InputError(f"the embedded engine reads text and JSON files, and not {table.stored_as}.")
     entry.named = [folder] if folder and Path(folder).is_absolute() else []
@@ -218,11 +218,11 @@ def _create_here(context: Context, table: Table, is_filled: bool) -> None:
         # Whatever could not be read back must not be kept.
         table = metastore.entered(table, entry).table
         if not folder:
-            half_made.begin(context, made, table.name)
+            ddl_recovery.begin(context, made, table.name)
             metastore.take_back(context, made, table)
             context.engine.create(table)
         if not is_filled:
-            half_made.end(made, table.name)
+            ddl_recovery.end(made, table.name)
         made.tables[table.name] = entry
         made.databases.setdefault(table.name.split(".")[0], "")
     if folder and table.partition_by:
@@ -239,7 +239,7 @@ def _create_on_cluster(context: Context, table: Table, like: str | None) -> None
     if own in (table.location or "").lower():
         raise out_of_reach(own)
     with context.unrecorded():
-        model = listing.look_up(context.opened, context.engine, like) if like else None
+        model = catalog.look_up(context.opened, context.engine, like) if like else None
     # The server's own copy is the exact one, but Trino's would share an external table's folder.
     if model and not (model.view or model.external or table.external or table.comment or table.properties):
         context.writer.create_like(table.name, model.table)

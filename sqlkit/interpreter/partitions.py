@@ -4,14 +4,14 @@ from pathlib import Path
 
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.interpreter import catalog, local_paths, metastore, partition_spec, writes
+from sqlkit.interpreter.context import Context
+from sqlkit.interpreter.show import texts
+from sqlkit.interpreter.statements import AddPartitions, DropPartitions, Repair, ShowPartitions, Truncate
 from sqlkit.masking.sources import require_visible
 from sqlkit.project.local_metastore import AddedPartition
 from sqlkit.project.partition_folders import found_partitions, partition_path
 from sqlkit.runs.signoff_guard import require_open
-from sqlkit.scripts import files, listing, metastore, specs, writing
-from sqlkit.scripts.context import Context
-from sqlkit.scripts.showing import texts
-from sqlkit.scripts.statements import AddPartitions, DropPartitions, Repair, ShowPartitions, Truncate
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
 from sqlkit.staging.stage import Staged, Staging
@@ -20,33 +20,33 @@ from sqlkit.staging.stage import Staged, Staging
 def show(context: Context, statement: ShowPartitions) -> None:
     with context.engine.hold():
         with context.unrecorded():
-            table = listing.look_up(context.opened, context.engine, statement.table).table
-        specs.require_partitioned(table)
+            table = catalog.look_up(context.opened, context.engine, statement.table).table
+        partition_spec.require_partitioned(table)
         require_visible(context.opened, table, table.partition_by)
-        found = specs.matching(table, statement.spec, _present(context, table))
+        found = partition_spec.matching(table, statement.spec, _present(context, table))
     context.result.rows = texts({"partition": sorted(partition_path(table, each) for each in found)})
 
 
 def truncate(context: Context, statement: Truncate) -> None:
-    entry = writing.target(context, statement.table)
+    entry = writes.target(context, statement.table)
     table = entry.table
     if entry.external:
         raise RefusedError(f"'{table.short_name}' is external, and Hive truncates only managed tables.")
-    chosen = specs.matching(table, statement.spec, _present(context, table))
+    chosen = partition_spec.matching(table, statement.spec, _present(context, table))
     if table.partition_by and not chosen:
         if len(statement.spec) == len(table.partition_by):
-            path = partition_path(table, specs.one_partition(table, statement.spec))
+            path = partition_path(table, partition_spec.one_partition(table, statement.spec))
             raise InputError(f"{table.short_name} has no partition {path}.")
         context.result.message = f"{table.short_name} has no such partition."
         return
-    writing.write(context, table, lambda staging: writing.removing(staging, table, chosen, drop=False))
+    writes.write(context, table, lambda staging: writes.removing(staging, table, chosen, drop=False))
 
 
 def add(context: Context, statement: AddPartitions) -> None:
-    table = writing.target(context, statement.table).table
+    table = writes.target(context, statement.table).table
     present, new = set(_present(context, table)), {}
     for spec, location in statement.partitions:
-        partition = specs.one_partition(table, spec)
+        partition = partition_spec.one_partition(table, spec)
         if partition not in present:
             present.add(partition)
             new[partition] = location
@@ -62,22 +62,24 @@ def add(context: Context, statement: AddPartitions) -> None:
 def repair(context: Context, statement: Repair) -> None:
     if not context.embedded:
         raise RefusedError("on a cluster, add the partitions by name with ALTER TABLE ... ADD PARTITION.")
-    table = writing.target(context, statement.table).table
+    table = writes.target(context, statement.table).table
     found = metastore.left_partitions(context, table)
     folders: dict[Partition, str | None] = dict.fromkeys(found)
     if table.external and table.partition_by:
         present, columns = set(_present(context, table)), list(map(table.column, table.partition_by))
         for values, folder in found_partitions(context.opened.landing_folder(table), table).items():
-            if (partition := tuple(map(specs.spelt, columns, values))) not in present:
+            if (partition := tuple(map(partition_spec.spelt, columns, values))) not in present:
                 folders[partition] = str(folder)
     _add(context, table, folders, trusted=True)
 
 
 def drop(context: Context, statement: DropPartitions) -> None:
-    entry = writing.target(context, statement.table)
+    entry = writes.target(context, statement.table)
     table = entry.table
     present = _present(context, table)
-    chosen = sorted({each for spec in statement.specs for each in specs.matching(table, spec, present)})
+    chosen = sorted(
+        {each for spec in statement.specs for each in partition_spec.matching(table, spec, present)}
+    )
     if chosen and context.embedded and table.external:
         with metastore.changing(context, table.name) as made:
             _require_registered(context, table)
@@ -89,7 +91,7 @@ def drop(context: Context, statement: DropPartitions) -> None:
             with metastore.changing(context, table.name) as made:
                 metastore.leave(context, made, table, chosen)
             context.note("The table is external, so adding them again brings their rows back.")
-        writing.write(context, table, lambda staging: writing.removing(staging, table, chosen, drop=True))
+        writes.write(context, table, lambda staging: writes.removing(staging, table, chosen, drop=True))
         if not entry.external and table.name in context.opened.made.left:
             with metastore.changing(context, table.name) as made:
                 metastore.forget_left(context, made, table, chosen)
@@ -100,7 +102,7 @@ def _add(context: Context, table: Table, new: dict[Partition, str | None], trust
     """`trusted` folders were found inside the table's own."""
 
     def stage(staging: Staging) -> Staged:
-        return writing.replacing(context, staging, table, writing.no_rows(staging, table), list(new), True)
+        return writes.replacing(context, staging, table, writes.no_rows(staging, table), list(new), True)
 
     if new and isinstance(engine := context.writer, Cluster):
         require_open(context.opened, context.connection, table.name)
@@ -114,19 +116,19 @@ def _add(context: Context, table: Table, new: dict[Partition, str | None], trust
             kept, own = made.tables[table.name], context.opened.landing_folder(table)
             for partition, given in new.items():
                 if given and not trusted:
-                    folder = files.location(context, given)
+                    folder = local_paths.location(context, given)
                     kept.named += [folder] if Path(folder).is_absolute() else []
                 else:
                     inner = Path(given).relative_to(own) if given else partition_path(table, partition)
                     folder = (Path(table.location or "") / inner).as_posix()
                 kept.partitions.append(AddedPartition(partition, folder))
     elif new:
-        writing.write(context, table, stage)
+        writes.write(context, table, stage)
     context.result.message = _told("Added", table, list(new))
 
 
 def _present(context: Context, table: Table) -> list[Partition]:
-    return listing.partitions(context.opened, context.engine, table)
+    return catalog.partitions(context.opened, context.engine, table)
 
 
 def _require_registered(context: Context, table: Table) -> None:

@@ -6,14 +6,14 @@ from sqlglot import exp
 
 from sqlkit.engines import Replacement
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.interpreter import catalog, ddl_recovery, metastore
+from sqlkit.interpreter.context import Context
+from sqlkit.interpreter.select import ask
+from sqlkit.interpreter.statements import Drop, DropDatabase, SetProperties
 from sqlkit.project.local_metastore import Made, MadeTable
 from sqlkit.project.sensitive_columns import forget_copied
 from sqlkit.runs.retention import end_undo
 from sqlkit.runs.signoff_guard import require_open
-from sqlkit.scripts import half_made, listing, metastore
-from sqlkit.scripts.context import Context
-from sqlkit.scripts.selecting import ask
-from sqlkit.scripts.statements import Drop, DropDatabase, SetProperties
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import (
@@ -32,7 +32,7 @@ _OF_READING = ("skip.", "serialization.", "timestamp.formats", "bucketing_versio
 def table_or_view(context: Context, statement: Drop) -> None:
     name = short_name(statement.table)
     with context.unrecorded():
-        entry = listing.find(context.opened, context.engine, statement.table)
+        entry = catalog.find(context.opened, context.engine, statement.table)
     if entry and bool(entry.view) == statement.view:
         context.result.message = remove(context, statement.table)
     elif entry and not statement.if_present:
@@ -47,7 +47,7 @@ def database(context: Context, statement: DropDatabase) -> None:
     if statement.if_present and name not in engine.databases():
         context.result.message = f"There is no database {name} to drop."
         return
-    listing.require_database(engine, name)
+    catalog.require_database(engine, name)
     if name == DEFAULT_DATABASE:
         raise InputError("the database default cannot be dropped.")
     tables = engine.tables_in(name)
@@ -70,7 +70,7 @@ def remove(context: Context, name: str) -> str:
     with metastore.changing(context, name) as made:
         _require_changeable(context, name)
         with context.unrecorded():
-            entry = listing.look_up(context.opened, context.engine, name)
+            entry = catalog.look_up(context.opened, context.engine, name)
         table = entry.table
         if entry.view:
             if not made.views.pop(name, None):
@@ -83,9 +83,9 @@ def remove(context: Context, name: str) -> str:
             metastore.leave(context, made, table)
         else:
             metastore.forget_left(context, made, table)
-        half_made.begin(context, made, name)
+        ddl_recovery.begin(context, made, name)
         context.engine.drop([name])
-        half_made.end(made, name)
+        ddl_recovery.end(made, name)
     if entry.external:
         return f"Dropped {table.short_name}. It was external, so its rows stay for a table of that name."
     end_undo(context.shared.ledger(), context.connection, name)
@@ -99,7 +99,7 @@ def set_properties(context: Context, statement: SetProperties) -> None:
         raise InputError(f"EXTERNAL is 'TRUE' or 'FALSE', not '{given['EXTERNAL']}'.")
     with metastore.changing(context, name) as made:
         with context.unrecorded():
-            entry = listing.look_up(context.opened, context.engine, name)
+            entry = catalog.look_up(context.opened, context.engine, name)
         if entry.view:
             raise InputError(f"'{short_name(name)}' is a view, which has no properties here.")
         _require_changeable(context, name)
@@ -150,7 +150,7 @@ def _take_in(context: Context, made: Made, table: Table) -> None:
             f"an earlier external table {table.short_name} has left its rows in the warehouse."
         )
     rows = ask(context, engine, build.select(build.columns(table.names), table.name), engine.query)
-    partitions = listing.partitions(context.opened, engine, table)
+    partitions = catalog.partitions(context.opened, engine, table)
     slice = Slice(table.partition_by, tuple(partitions)) if table.partition_by else Slice()
     local = Table(f"{engine.work_database}.taken_in", ())
     engine.drop([table.name])

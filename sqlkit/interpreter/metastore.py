@@ -7,12 +7,12 @@ from dataclasses import replace
 from sqlkit.engines import Replacement
 from sqlkit.engines.locks import file_lock, wait_for
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.interpreter import catalog
+from sqlkit.interpreter.context import Context
 from sqlkit.project import Project
 from sqlkit.project.local_metastore import Made, MadeTable, read_made, write_made
 from sqlkit.runs.records import table_turn
 from sqlkit.runs.worker import recover
-from sqlkit.scripts import listing
-from sqlkit.scripts.context import Context
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.slices import Partition, Slice
@@ -114,7 +114,7 @@ def left_partitions(context: Context, table: Table) -> list[Partition]:
     """Those that have rows set aside, and are not among the table's."""
     if table.name not in context.opened.made.left or not table.partition_by:
         return []
-    present = set(listing.partitions(context.opened, context.engine, table))
+    present = set(catalog.partitions(context.opened, context.engine, table))
     return [each for each in context.engine.partitions(left_table(table)) if each not in present]
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.scripts.context import Context
+from sqlkit.interpreter.context import Context
 
 _NOT_LOCAL = re.compile(r"[A-Za-z][\w+.-]+://")
 

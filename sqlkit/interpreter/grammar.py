@@ -5,10 +5,10 @@ from functools import partial
 from typing import Literal
 
 from sqlkit.errors import InputError
-from sqlkit.scripts import statements as s
-from sqlkit.scripts.splitting import SETTING, uncommented
-from sqlkit.scripts.trees import statements_of
-from sqlkit.scripts.words import Words
+from sqlkit.interpreter import statements as s
+from sqlkit.interpreter.from_ast import statements_of
+from sqlkit.interpreter.splitting import SETTING, uncommented
+from sqlkit.interpreter.token_reader import Words
 
 _AS_TREES = ("SELECT", "WITH", "FROM", "(", "INSERT", "CREATE", "ALTER")
 _COMPARISONS = ("=", "<", "<=", ">", ">=", "<>", "!=")

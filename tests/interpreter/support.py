@@ -1,4 +1,4 @@
-from sqlkit.scripts import read_script
+from sqlkit.interpreter import read_script
 
 
 def results(ws, text, values=None, cap=None, **rights):

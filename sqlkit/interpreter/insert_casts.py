@@ -4,7 +4,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.scripts.specs import DEFAULT_PARTITION
+from sqlkit.interpreter.partition_spec import DEFAULT_PARTITION
 from sqlkit.sql import build
 from sqlkit.sql.tables import NANOSECONDS, Column
 from sqlkit.sql.types import length_of

@@ -11,10 +11,10 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import EngineError, InputError
+from sqlkit.interpreter import catalog
+from sqlkit.interpreter.context import Context, Result
+from sqlkit.interpreter.statements import Select
 from sqlkit.project.redaction import MASK, hiding, is_hiding
-from sqlkit.scripts import listing
-from sqlkit.scripts.context import Context, Result
-from sqlkit.scripts.statements import Select
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import FILE_COLUMN, sensitive_columns
@@ -74,7 +74,7 @@ def _send(context: Context, engine: Engine, query: exp.Query, send: Callable[[ex
                 return send(query)
         except MissingError:
             for name in sorted(table_names(query)):
-                listing.look_up(context.opened, engine, name)
+                catalog.look_up(context.opened, engine, name)
             raise
 
 

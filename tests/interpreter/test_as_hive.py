@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.scripts import compared
+from tests.interpreter import compared
 
 
 @pytest.mark.large

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sqlkit.scripts import ScriptError, read_script
-from sqlkit.scripts.statements import Term
+from sqlkit.interpreter import ScriptError, read_script
+from sqlkit.interpreter.statements import Term
 
 
 def statements(text, **values):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from sqlkit.scripts.places import COMMENT, QUOTED, Piece
+from sqlkit.interpreter.source_span import COMMENT, QUOTED, Piece
 from sqlkit.sql.parse import MAX_SQL_CHARACTERS
 
 MOST_STATEMENTS = 1_000

@@ -6,10 +6,10 @@ from msgspec.structs import astuple
 from sqlglot import exp
 
 from sqlkit.errors import CancelledError, RefusedError, RunError
+from sqlkit.interpreter import catalog, metastore
+from sqlkit.interpreter.context import Context
 from sqlkit.project.local_metastore import read_made
 from sqlkit.runs.runner import Runner
-from sqlkit.scripts import listing, metastore
-from sqlkit.scripts.context import Context
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.tables import Table
@@ -28,9 +28,9 @@ class _Existence(Diff):
         return True
 
 
-def target(context: Context, name: str) -> listing.Entry:
+def target(context: Context, name: str) -> catalog.Entry:
     with context.unrecorded():
-        entry = listing.look_up(context.opened, context.engine, name)
+        entry = catalog.look_up(context.opened, context.engine, name)
     if entry.view:
         raise RefusedError(f"'{entry.table.short_name}' is a view, which cannot be written.")
     metastore.require_users(context.opened, name)

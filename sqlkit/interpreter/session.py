@@ -7,12 +7,12 @@ from functools import partial
 from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.interpreter import ddl_recovery, select, settings
+from sqlkit.interpreter import statements as s
+from sqlkit.interpreter.context import Context, Result, Shared
+from sqlkit.interpreter.script import Script
+from sqlkit.interpreter.token_reader import out_of_reach
 from sqlkit.project import Project
-from sqlkit.scripts import half_made, selecting, settings
-from sqlkit.scripts import statements as s
-from sqlkit.scripts.context import Context, Result, Shared
-from sqlkit.scripts.script import Script
-from sqlkit.scripts.words import out_of_reach
 
 _NOT_ON_CLUSTERS = (s.Drop, s.DropDatabase, s.SetProperties)
 _BEYOND_TABLES = ("reflect", "reflect2", "try_reflect", "java_method", "in_file")
@@ -44,7 +44,7 @@ class Session:
             with piece.placing():
                 context.stop_if_cancelled()
                 context.note(*script.doubts(piece, values or {}))
-                half_made.settle(context)
+                ddl_recovery.settle(context)
                 _carry_out(context, statement)
             if (rows := result.rows) is not None and cap is not None and rows.num_rows > cap:
                 result.rows, result.cut = rows.slice(0, cap), True
@@ -94,10 +94,10 @@ def _require_only_tables(statement: s.Statement) -> None:
 
 def _carry_out(context: Context, statement: s.Statement) -> None:
     if isinstance(statement, s.Select):
-        selecting.select(context, statement)
+        select.select(context, statement)
         return
     # Imported late: the write path would double the time that a small query takes from the command line.
-    from sqlkit.scripts.work import WORK
+    from sqlkit.interpreter.dispatch import WORK
 
     WORK[type(statement)](context, statement)
 

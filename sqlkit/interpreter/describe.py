@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
-from sqlkit.scripts.listing import Entry
+from sqlkit.interpreter.catalog import Entry
 from sqlkit.sql.tables import JSON_SERDE, LAZY_SERDE, TEXT_PROPERTIES, Column, Table, TextFormat
 
 Row = tuple[str, str | None, str | None]

@@ -7,16 +7,16 @@ from fnmatch import fnmatchcase
 import pyarrow as pa
 
 from sqlkit.engines.cluster.base import Cluster
-from sqlkit.scripts import listing
-from sqlkit.scripts.context import Context
-from sqlkit.scripts.descriptions import described, properties_of
-from sqlkit.scripts.statements import ShowNames, ShowTable, Use
+from sqlkit.interpreter import catalog
+from sqlkit.interpreter.context import Context
+from sqlkit.interpreter.describe import described, properties_of
+from sqlkit.interpreter.statements import ShowNames, ShowTable, Use
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
 
 
 def use(context: Context, statement: Use) -> None:
-    listing.require_database(context.engine, statement.database)
+    catalog.require_database(context.engine, statement.database)
     context.result.message = f"Using {statement.database}."
 
 
@@ -26,7 +26,7 @@ def names(context: Context, statement: ShowNames) -> None:
         if statement.what == "databases":
             heading, found = "database_name", engine.databases()
         else:
-            listing.require_database(engine, statement.database)
+            catalog.require_database(engine, statement.database)
             heading, found = "tab_name", engine.tables_in(statement.database)
         found = [name for name in found if _matches(name.rpartition(".")[2], statement.pattern)]
         if statement.what == "views":
@@ -39,7 +39,7 @@ def table(context: Context, statement: ShowTable) -> None:
     engine = context.engine
     with engine.hold():
         with context.unrecorded():
-            entry = listing.look_up(context.opened, engine, statement.table)
+            entry = catalog.look_up(context.opened, engine, statement.table)
         context.result.rows = _shown(context, statement, entry)
 
 
@@ -47,7 +47,7 @@ def texts(columns: dict[str, list[str]]) -> pa.Table:
     return pa.table({name: pa.array(values, pa.string()) for name, values in columns.items()})
 
 
-def _shown(context: Context, statement: ShowTable, entry: listing.Entry) -> pa.Table:
+def _shown(context: Context, statement: ShowTable, entry: catalog.Entry) -> pa.Table:
     engine, what, name = context.engine, statement.what, statement.table
     if what == "columns":
         return texts({"field": [name.lower() for name in entry.table.names]})

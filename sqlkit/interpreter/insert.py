@@ -7,15 +7,15 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.interpreter import partition_spec, settings, writes
+from sqlkit.interpreter.context import Context
+from sqlkit.interpreter.insert_casts import as_partition, fitted
+from sqlkit.interpreter.outputs import named_outputs, untyped
+from sqlkit.interpreter.select import ask, shape
+from sqlkit.interpreter.statements import Insert
+from sqlkit.interpreter.storable import require_storable
 from sqlkit.masking.columns import Marks, sensitive_in
 from sqlkit.project.sensitive_columns import note_copied
-from sqlkit.scripts import settings, specs, writing
-from sqlkit.scripts.context import Context
-from sqlkit.scripts.fitting import as_partition, fitted
-from sqlkit.scripts.outputs import named_outputs, untyped
-from sqlkit.scripts.selecting import ask, shape
-from sqlkit.scripts.statements import Insert
-from sqlkit.scripts.storable import require_storable
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, partition_value
 from sqlkit.sql.sources import table_names
@@ -29,8 +29,8 @@ Values = Mapping[str, str | None]
 
 
 def insert(context: Context, statement: Insert) -> None:
-    table = writing.rows_target(context, statement.table)
-    values = specs.given_values(table, statement.spec)
+    table = writes.rows_target(context, statement.table)
+    values = partition_spec.given_values(table, statement.spec)
     _require_dynamic_allowed(context, statement, values)
     filled = _filled(table, statement.columns, values)
     if isinstance(rows := statement.rows, exp.Values):
@@ -61,12 +61,12 @@ def insert(context: Context, statement: Insert) -> None:
         if engine.embedded:
             require_storable(engine, table, new)
         partitions = _partitions(context, staging, table, new, values)
-        specs.require_usual_spelling(table, partitions)
+        partition_spec.require_usual_spelling(table, partitions)
         if isinstance(source, exp.Query):
             _keep_masked(context, table, source, schema.names, filled)
-        return writing.replacing(context, staging, table, new, partitions, append=not statement.overwrite)
+        return writes.replacing(context, staging, table, new, partitions, append=not statement.overwrite)
 
-    writing.write(context, table, stage)
+    writes.write(context, table, stage)
 
 
 def _keep_masked(
@@ -200,14 +200,19 @@ def _partitions(
     for name, column in zip(table.partition_by, found.columns, strict=True):
         if column.null_count:
             raise RefusedError(
-                f"some rows have no {name}. Hive would put them in {specs.DEFAULT_PARTITION}, which sqlkit "
+                f"some rows have no {name}. Hive would put them in {partition_spec.DEFAULT_PARTITION}, which sqlkit "
                 "does only for a string column. Leave them out, or give them a value."
             )
         # The others read that partition's name as NULL, so the write could not be verified.
-        if staging.engine.dialect not in ("duckdb", "hive") and specs.DEFAULT_PARTITION in column.to_pylist():
+        if (
+            staging.engine.dialect not in ("duckdb", "hive")
+            and partition_spec.DEFAULT_PARTITION in column.to_pylist()
+        ):
             raise RefusedError(
-                f"some rows have no {name}, and sqlkit writes no {specs.DEFAULT_PARTITION} on this engine. "
+                f"some rows have no {name}, and sqlkit writes no {partition_spec.DEFAULT_PARTITION} on this engine. "
                 "Leave them out, or give them a value."
             )
-        spelt.append([specs.spelt(table.column(name), text) for text in column.cast(pa.string()).to_pylist()])
+        spelt.append(
+            [partition_spec.spelt(table.column(name), text) for text in column.cast(pa.string()).to_pylist()]
+        )
     return sorted(zip(*spelt, strict=True))

@@ -5,9 +5,9 @@ from sqlglot import exp
 
 from sqlkit import readers
 from sqlkit.errors import RefusedError
-from sqlkit.scripts import files, metastore, specs, writing
-from sqlkit.scripts.context import Context
-from sqlkit.scripts.statements import LoadData
+from sqlkit.interpreter import local_paths, metastore, partition_spec, writes
+from sqlkit.interpreter.context import Context
+from sqlkit.interpreter.statements import LoadData
 from sqlkit.sql import build
 from sqlkit.sql.tables import NANOSECONDS, Table
 from sqlkit.staging.stage import Staged, Staging
@@ -16,10 +16,10 @@ from sqlkit.staging.stage import Staged, Staging
 def load(context: Context, statement: LoadData) -> None:
     if not (context.embedded or statement.local):
         raise RefusedError("on a cluster this would move files, which cannot be undone. Use LOAD DATA LOCAL.")
-    paths = files.data_files(context, statement.path)
-    table = writing.rows_target(context, statement.table)
-    partition = specs.one_partition(table, statement.spec)
-    specs.require_usual_spelling(table, [partition])
+    paths = local_paths.data_files(context, statement.path)
+    table = writes.rows_target(context, statement.table)
+    partition = partition_spec.one_partition(table, statement.spec)
+    partition_spec.require_usual_spelling(table, [partition])
     read = readers.read_hive_files(paths, table, context.settings)
     context.stop_if_cancelled()
     if read.table.columns != table.columns:
@@ -32,9 +32,9 @@ def load(context: Context, statement: LoadData) -> None:
         staging.notes += read.notes
         staging.hold()
         new = staging.upload("file", rows)
-        return writing.replacing(context, staging, table, new, [partition], append=not statement.overwrite)
+        return writes.replacing(context, staging, table, new, [partition], append=not statement.overwrite)
 
-    writing.write(context, table, stage)
+    writes.write(context, table, stage)
     if not statement.local:
         context.note("Hive would move the files; here they stay where they are.")
     if table.buckets:

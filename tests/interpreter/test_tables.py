@@ -7,8 +7,8 @@ import pytest
 
 from sqlkit import cli
 from sqlkit.errors import Error, RefusedError
-from sqlkit.scripts import read_script
-from tests.scripts.support import column, results
+from sqlkit.interpreter import read_script
+from tests.interpreter.support import column, results
 from tests.support import Bench
 
 

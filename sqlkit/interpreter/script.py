@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.scripts.grammar import read_statements
-from sqlkit.scripts.places import QUOTED, Piece, ScriptError
-from sqlkit.scripts.splitting import pieces, uncommented
-from sqlkit.scripts.statements import Select, Statement, Use
-from sqlkit.scripts.words import Words
+from sqlkit.interpreter.grammar import read_statements
+from sqlkit.interpreter.source_span import QUOTED, Piece, ScriptError
+from sqlkit.interpreter.splitting import pieces, uncommented
+from sqlkit.interpreter.statements import Select, Statement, Use
+from sqlkit.interpreter.token_reader import Words
 from sqlkit.sql.dialects import HIVE
 from sqlkit.sql.params import Parameter
 from sqlkit.sql.parse import MAX_SQL_CHARACTERS, PARAMETER

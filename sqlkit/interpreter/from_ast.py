@@ -7,8 +7,8 @@ from typing import cast
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.scripts import statements as s
-from sqlkit.scripts.words import constant
+from sqlkit.interpreter import statements as s
+from sqlkit.interpreter.token_reader import constant
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import full_name, short_name, table_of
 

@@ -6,9 +6,9 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.interpreter.context import Context
+from sqlkit.interpreter.statements import AddJar, Set
 from sqlkit.project import Project
-from sqlkit.scripts.context import Context
-from sqlkit.scripts.statements import AddJar, Set
 
 DYNAMIC, MODE = "hive.exec.dynamic.partition", "hive.exec.dynamic.partition.mode"
 MOST_DYNAMIC = "hive.exec.max.dynamic.partitions"
