@@ -12,7 +12,7 @@ from sqlkit.project import Project, sensitive_columns
 from sqlkit.project.backup_manifest import STATE
 from sqlkit.project.local_metastore import read_made
 from sqlkit.runs.ledger import Ledger
-from sqlkit.schedules.service import scheduled_connections
+from sqlkit.scheduler.service import scheduled_connections
 
 
 def require_readable(root: Path) -> None:

@@ -15,7 +15,7 @@ from sqlkit.cli.options import Place
 from sqlkit.cli.output import as_rows, print_rows, say
 
 if TYPE_CHECKING:
-    from sqlkit.schedules import Firing
+    from sqlkit.scheduler import Firing
 
 _SCHEDULE = ("task", "paused", "cron", "timezone", "rule", "downstream", "next", "partition")
 _FIRING = ("connection", "task", "due", "partition", "times", "status", "run", "message", "webhook")
@@ -27,7 +27,7 @@ _FIRING = ("connection", "task", "due", "partition", "times", "status", "run", "
 @click.pass_obj
 def scheduler(place: Place, once: bool, style: str) -> None:
     """Fire the schedules until stopped: those of every connection, unless -c names one."""
-    from sqlkit.schedules import Scheduler, Service, scheduled_connections
+    from sqlkit.scheduler import Scheduler, Service, scheduled_connections
 
     root = place.open().root
     names = scheduled_connections(root, place.connection)
@@ -56,15 +56,15 @@ def scheduler(place: Place, once: bool, style: str) -> None:
 @click.pass_obj
 def schedules(place: Place, past: bool, style: str) -> None:
     """List the schedules. Exits with 1 if the files of one are wrong."""
-    from sqlkit import schedules
+    from sqlkit import scheduler
 
     project = place.open().project()
     if past:
-        rows = [_row(project.connection_name, firing) for firing in schedules.firings(project)]
+        rows = [_row(project.connection_name, firing) for firing in scheduler.firings(project)]
         print_rows(as_rows(_FIRING, rows), style)
         return
     # Without its offset, a time is on the clock of the row's zone.
-    found = schedules.schedules(project)
+    found = scheduler.schedules(project)
     rows = [{**row, "next": row["next"] and f"{row['next']:%Y-%m-%d %H:%M:%S}"} for row in found]
     wrong = any(row["error"] for row in rows)
     errors = ["error"] if wrong or style != "table" else []
@@ -93,7 +93,7 @@ def unpause(place: Place, tasks: tuple[str, ...], every: bool) -> None:
 
 
 def _switch(place: Place, tasks: tuple[str, ...], every: bool, paused: bool) -> None:
-    from sqlkit.schedules import set_paused
+    from sqlkit.scheduler import set_paused
 
     if bool(tasks) == every:
         raise click.UsageError("Give either TASK, or --all.")

@@ -13,7 +13,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from sqlkit.errors import CancelledError, Error, RefusedError
 from sqlkit.runs.worker import stop_workers
-from sqlkit.schedules import Service
+from sqlkit.scheduler import Service
 from sqlkit.ui import address, clicks, connection, doors, sign_in, visit, waiting
 from sqlkit.ui.words import for_page, plain
 

@@ -242,13 +242,13 @@ class Workspace(Scripting, Comparing, Signing, Copying):
         return list(map(asdict, validate(self.root, self.connection)))
 
     def schedules(self) -> list[dict[str, Any]]:
-        from sqlkit.schedules import schedules
+        from sqlkit.scheduler import schedules
 
         return schedules(self.project())
 
     def pause(self, *tasks: str, paused: bool = True) -> list[str]:
         """Pause or unpause these tasks' schedules, or else all. Gives their names."""
-        from sqlkit.schedules import set_paused
+        from sqlkit.scheduler import set_paused
 
         return set_paused(self.project(), tasks, paused)
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sqlkit.schedules import set_paused, upcoming
+from sqlkit.scheduler import set_paused, upcoming
 
 pytestmark = pytest.mark.browser
 

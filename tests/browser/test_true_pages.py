@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from sqlkit.runs.records import now
-from sqlkit.schedules import set_paused, upcoming
-from sqlkit.schedules.store import Firing, opened
+from sqlkit.scheduler import set_paused, upcoming
+from sqlkit.scheduler.store import Firing, opened
 from tests.browse import small
 from tests.browse.test_counts import counting
 from tests.browser import harness

@@ -12,7 +12,7 @@ import pytest
 from sqlkit.errors import Error
 from sqlkit.project.redaction import MASK, foreign_words, hiding
 from sqlkit.runs.execution import Execution
-from sqlkit.schedules import Scheduler, set_paused
+from sqlkit.scheduler import Scheduler, set_paused
 from tests.masking.people import BY_DAY, DAY, DIGITS, PEOPLE, SECRET, VIEWERS, add_task, leaks, people
 from tests.support import Bench, refusal
 

@@ -22,7 +22,7 @@ from pathlib import Path
 import sqlkit
 from sqlkit.browse.workbench.history import Entry, History
 from sqlkit.runs.worker import workers
-from sqlkit.schedules import Scheduler, firings, set_paused
+from sqlkit.scheduler import Scheduler, firings, set_paused
 from sqlkit.sql.tables import short_name
 from tests import layers
 from tests.support import Bench, change, quote, refusal

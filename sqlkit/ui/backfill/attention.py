@@ -7,7 +7,7 @@ import streamlit as st
 from sqlkit.browse.overview import tally
 from sqlkit.project import Project
 from sqlkit.runs.freshness.status import PartitionStatus
-from sqlkit.schedules import upcoming
+from sqlkit.scheduler import upcoming
 from sqlkit.ui import choices, colours, layout, words
 
 _MOST_LISTED = 5

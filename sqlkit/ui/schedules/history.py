@@ -6,7 +6,7 @@ from typing import Literal
 import streamlit as st
 
 from sqlkit.errors import InputError
-from sqlkit.schedules import Firing, firings
+from sqlkit.scheduler import Firing, firings
 from sqlkit.ui import layout, visit, words
 
 _SHOWN = 20

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from sqlkit.project import Project
-from sqlkit.schedules import Upcoming, schedules, set_paused, upcoming
+from sqlkit.scheduler import Upcoming, schedules, set_paused, upcoming
 from sqlkit.ui import clicks, colours, layout, visit
 from sqlkit.ui.words import plain
 

@@ -17,11 +17,11 @@ from sqlkit.project import Project
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import now
 from sqlkit.runs.runner import Runner
-from sqlkit.schedules import webhook
-from sqlkit.schedules.renames import follow_renames, renames
-from sqlkit.schedules.store import Firing, opened, span
-from sqlkit.schedules.timetable import due_firings, read_schedule, scheduled_task
-from sqlkit.schedules.upstream import held_back
+from sqlkit.scheduler import webhook
+from sqlkit.scheduler.renames import follow_renames, renames
+from sqlkit.scheduler.store import Firing, opened, span
+from sqlkit.scheduler.timetable import due_firings, read_schedule, scheduled_task
+from sqlkit.scheduler.upstream import held_back
 from sqlkit.tasks import read_task
 from sqlkit.tasks.lineage import Lineage
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.schedules.store import Identity, Store
+from sqlkit.scheduler.store import Identity, Store
 
 
 def renames(project: Project, store: Store) -> dict[str, str]:

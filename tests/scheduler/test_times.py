@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.schedules.timetable import due_firings, partitions, scheduled_task
+from sqlkit.scheduler.timetable import due_firings, partitions, scheduled_task
 from sqlkit.sql.periods import Period
 from sqlkit.tasks.schedule import Schedule
 

@@ -4,7 +4,7 @@ from datetime import date, datetime, timedelta
 from itertools import takewhile
 
 from sqlkit.project import Project
-from sqlkit.schedules.store import Firing
+from sqlkit.scheduler.store import Firing
 from sqlkit.sql.periods import Period
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.schedule import Schedule, require_fitting_rule

@@ -8,9 +8,9 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import unknown
 from sqlkit.runs.records import now
-from sqlkit.schedules.renames import active_tasks, follow_renames
-from sqlkit.schedules.store import Firing, opened, span
-from sqlkit.schedules.timetable import partitions, read_schedule, scheduled_task
+from sqlkit.scheduler.renames import active_tasks, follow_renames
+from sqlkit.scheduler.store import Firing, opened, span
+from sqlkit.scheduler.timetable import partitions, read_schedule, scheduled_task
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from pathlib import Path
 from sqlkit.errors import Error
 from sqlkit.project import Project
 from sqlkit.runs.records import now
-from sqlkit.schedules.scheduler import Clock, Scheduler
-from sqlkit.schedules.store import Firing, opened, store_path
+from sqlkit.scheduler.scheduler import Clock, Scheduler
+from sqlkit.scheduler.store import Firing, opened, store_path
 
 LOOK_SECONDS = 1.0
 _log = logging.getLogger("sqlkit")

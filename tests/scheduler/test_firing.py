@@ -16,7 +16,7 @@ import pytest
 from sqlkit import cli
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.schedules import Scheduler, Service, firings, set_paused, upcoming, webhook
+from sqlkit.scheduler import Scheduler, Service, firings, set_paused, upcoming, webhook
 from tests.support import Bench
 
 TASK = "tasks/clean/task.toml"
@@ -217,7 +217,7 @@ def test_a_firing_outlives_its_process(ws, clock, scheduler, deaths, state, rows
 
 
 def test_the_service_outlives_a_broken_file(ws, clock, scheduler, monkeypatch):
-    monkeypatch.setattr("sqlkit.schedules.service.LOOK_SECONDS", 0.02)
+    monkeypatch.setattr("sqlkit.scheduler.service.LOOK_SECONDS", 0.02)
     events = Queue()
     monkeypatch.setattr(logging.getLogger("sqlkit"), "error", lambda *_, **__: events.put("fault"))
     ws.write("sqlkit.toml", "half saved")

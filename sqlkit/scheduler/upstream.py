@@ -11,8 +11,8 @@ from sqlkit.project import Project
 from sqlkit.runs.backfills.plan import Plan
 from sqlkit.runs.freshness.status import own_states
 from sqlkit.runs.ledger import Ledger
-from sqlkit.schedules.store import Firing, opened
-from sqlkit.schedules.timetable import CATCH_UP, read_schedule
+from sqlkit.scheduler.store import Firing, opened
+from sqlkit.scheduler.timetable import CATCH_UP, read_schedule
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.lineage import Lineage
 
