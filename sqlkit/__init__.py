@@ -30,6 +30,6 @@ def init(path: str | PathLike[str], *, empty: bool = False) -> Workspace:
 
 def restore(file: str | PathLike[str], path: str | PathLike[str] = ".") -> Path | None:
     """Put a backup in a workspace's place, or into a new folder. Gives the folder with what it replaced."""
-    from sqlkit import backups
+    from sqlkit.admin.restore import restore
 
-    return backups.restore(Path(file).expanduser(), Path(path).expanduser().resolve())
+    return restore(Path(file).expanduser(), Path(path).expanduser().resolve())

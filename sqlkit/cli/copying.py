@@ -19,7 +19,7 @@ _SHOWN_NAMES = 10
 @click.pass_obj
 def backup(place: Place, file: Path) -> None:
     """Copy the workspace into a new ZIP file, even while it is in use. Secrets stay out."""
-    from sqlkit.backups import back_up
+    from sqlkit.admin.backup import back_up
 
     root = place.open().root
     # So that it takes its scratch files along.

@@ -207,13 +207,13 @@ class Workspace(Scripting, Comparing, Signing, Copying):
 
         Where a mapping would help, it also has a `proposal`: TOML for the task file that `file` names.
         """
-        from sqlkit.upkeep.doctor import examine
+        from sqlkit.admin.doctor import examine
 
         return list(map(asdict, examine(self.project(), self.connection)))
 
     def setup(self) -> list[dict[str, Any]]:
         """Create the missing tables, with a remark on each as `doctor` gives them."""
-        from sqlkit.upkeep.setup import set_up
+        from sqlkit.admin.setup import set_up
 
         return list(map(asdict, set_up(self.project(), self.connection)))
 

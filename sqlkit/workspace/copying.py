@@ -9,14 +9,14 @@ from sqlkit.workspace.base import Base
 class Copying(Base):
     def backup(self, file: str | PathLike[str]) -> list[str]:
         """Copy the workspace into a new file. Gives the links and other files that it leaves out."""
-        from sqlkit.backups import back_up
+        from sqlkit.admin.backup import back_up
 
         self.project().require_operator()
         return back_up(self.root, Path(file).expanduser())
 
     def restore(self, file: str | PathLike[str]) -> Path | None:
         """Put a backup in the workspace's place. Gives the folder with what it replaced."""
-        from sqlkit.backups import restore
+        from sqlkit.admin.restore import restore
 
         self.project().require_operator()
         return restore(Path(file).expanduser(), self.root)

@@ -14,10 +14,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import sqlkit.scripts.session
-
-import sqlkit.backups
+import sqlkit.admin.backup
+import sqlkit.admin.restore
 import sqlkit.engines.external_tables
+import sqlkit.interpreter.session
 import sqlkit.runs.journal
 from sqlkit.engines import Engine
 from sqlkit.engines.duckdb import DuckDB

@@ -8,10 +8,10 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote
 
-from sqlkit.backups.archive import unpack
-from sqlkit.backups.copying import copy_workspace
-from sqlkit.backups.formats import require_not_newer, require_readable
-from sqlkit.backups.warehouses import closed, require_no_links, warehouse_names
+from sqlkit.admin.backup import copy_workspace
+from sqlkit.admin.backup_archive import unpack
+from sqlkit.admin.stored_formats import require_not_newer, require_readable
+from sqlkit.admin.warehouse_locks import closed, require_no_links, warehouse_names
 from sqlkit.engines.locks import file_lock, hold_all
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project.backup_manifest import SETTINGS, STATE, entries, is_link

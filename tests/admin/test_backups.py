@@ -11,7 +11,7 @@ import pytest
 
 import sqlkit
 from sqlkit.engines.duckdb import DuckDB
-from tests.backups.support import STAMP, files_of, repacked
+from tests.admin.support import STAMP, files_of, repacked
 from tests.runs.backfills.support import CLEAN, DAYS, RAW, correct, states
 from tests.support import Bench, bag
 
@@ -174,7 +174,7 @@ def test_a_newer_workspace_is_refused_untouched(chain, file, store):
 
 @pytest.mark.large
 def test_a_backup_comes_between_two_batches_and_a_restore_after_the_run(chain, file, tmp_path, monkeypatch):
-    from sqlkit.backups import back_up
+    from sqlkit.admin.backup import back_up
 
     chain.configure("clean", "batch = 1")
     chain.load_rows(RAW, [{"id": 1, "amount": 20, "dt": day} for day in DAYS])
@@ -201,8 +201,8 @@ def test_a_backup_comes_between_two_batches_and_a_restore_after_the_run(chain, f
     try:
         assert writing.wait(60)
         back_up(chain.root, file, while_waiting)
-        monkeypatch.setattr("sqlkit.backups.restoring.PATIENCE_SECONDS", 0)
-        monkeypatch.setattr("sqlkit.backups.restoring.require_not_newer", lambda root: None)
+        monkeypatch.setattr("sqlkit.admin.restore.PATIENCE_SECONDS", 0)
+        monkeypatch.setattr("sqlkit.admin.restore.require_not_newer", lambda root: None)
         with pytest.raises(sqlkit.Error, match=f"busy with run {run}"):
             sqlkit.restore(file, chain.root)
     finally:

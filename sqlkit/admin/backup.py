@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path, PurePath
 
-from sqlkit.backups.archive import pack
-from sqlkit.backups.formats import require_readable
-from sqlkit.backups.warehouses import closed, require_no_links, warehouse_names
+from sqlkit.admin.backup_archive import pack
+from sqlkit.admin.stored_formats import require_readable
+from sqlkit.admin.warehouse_locks import closed, require_no_links, warehouse_names
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import Error, InputError
 from sqlkit.project import Project

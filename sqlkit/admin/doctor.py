@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from sqlkit.admin.diagnostics import Remark
+from sqlkit.admin.suggest_mapping import Proposer
 from sqlkit.engines import Engine, LinkError, connect
 from sqlkit.engines.landing_table import is_landed, where_files_go
 from sqlkit.errors import Error, InputError
@@ -19,8 +21,6 @@ from sqlkit.sql.tables import Table, full_name, type_name
 from sqlkit.staging.mapped_writes import written_table
 from sqlkit.tasks import ExtractTask, PartitionTask, Task, defined_tables, read_tasks
 from sqlkit.tasks.extract.source_table import SourceTable
-from sqlkit.upkeep.proposals import Proposer
-from sqlkit.upkeep.remarks import Remark
 
 _ONE_ROW = exp.select(build.named(build.literal(1), "one"))
 _DENIED = re.compile(r"(?i)denied|permission|privilege|authoriz|AccessControl")

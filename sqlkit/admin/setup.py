@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from sqlkit.admin.diagnostics import Remark
 from sqlkit.engines import Engine, LinkError, connect
 from sqlkit.engines.landing_table import is_landing, landed_table
 from sqlkit.errors import Error
 from sqlkit.project import Project
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import defined_tables
-from sqlkit.upkeep.remarks import Remark
 
 
 def set_up(project: Project, connection: str) -> Iterator[Remark]:

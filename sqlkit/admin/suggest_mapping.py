@@ -11,6 +11,8 @@ from typing import Any, Literal
 import msgspec
 import pyarrow as pa
 
+from sqlkit.admin import name_matching
+from sqlkit.admin.diagnostics import Remark
 from sqlkit.engines import Engine, LinkError
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
@@ -21,8 +23,6 @@ from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import RollupTask, Task, ZipperTask, defined_tables
 from sqlkit.tasks.zipper.adoption import has_inclusive_ends
-from sqlkit.upkeep import guesses
-from sqlkit.upkeep.remarks import Remark
 
 _SAMPLE_ROWS = 2_000
 _CANDIDATES = 5
@@ -108,7 +108,7 @@ class Proposer:
     def _lookalikes(self, table: Table, spec: dict[str, Any]) -> Iterator[_Draft]:
         own, taken = _bare(table.name), {_bare(name) for name in self._project.tables}
         names = [name for name in self._unused_tables if _bare(name) == own or _bare(name) not in taken]
-        for name in sorted(names, key=lambda name: -guesses.likeness(_bare(name), own))[:_CANDIDATES]:
+        for name in sorted(names, key=lambda name: -name_matching.likeness(_bare(name), own))[:_CANDIDATES]:
             try:
                 found = self._engine.describe(name)
             except LinkError:
@@ -120,7 +120,7 @@ class Proposer:
                 yield _Draft(table, found, {**spec, "name": found.short_name}, reasons=[reason])
 
     def _could_be(self, table: Table, found: Table) -> bool:
-        pairs = guesses.pair_up(table.names, found.names)
+        pairs = name_matching.pair_up(table.names, found.names)
         if self._engine.embedded:
             # Its tables have no partitions of their own, so only the column tells.
             laid_out_alike = pairs.keys() >= set(table.partition_by) or _bare(found.name) == _bare(table.name)
@@ -139,12 +139,14 @@ class Proposer:
             and draft.extra
         ):
             sample = self._sample(draft, draft.extra)
-            if (end := guesses.end_column(sample)) and (start := guesses.start_column(sample, end)):
+            if (end := name_matching.end_column(sample)) and (
+                start := name_matching.start_column(sample, end)
+            ):
                 draft.rename({writer.start: start, writer.end: end})
         for kind in dict.fromkeys(column.type for column in draft.table.columns):
             ours = [name for name in draft.missing if draft.table.column(name).type == kind]
             draft.rename(
-                guesses.pair_up(ours, (n for n in draft.extra if draft.found.column(n).type == kind))
+                name_matching.pair_up(ours, (n for n in draft.extra if draft.found.column(n).type == kind))
             )
 
     def _odd_partitions(self, draft: _Draft) -> str | None:
@@ -152,7 +154,7 @@ class Proposer:
         if not period or set(draft.table.partition_by) & set(draft.missing):
             return None
         values = [first for first, *_ in self._engine.partitions(draft.mapping.stored)]
-        if any(map(period.spells, values)) or not (found := guesses.spelling(values)):
+        if any(map(period.spells, values)) or not (found := name_matching.spelling(values)):
             return None
         return (
             f"Its partitions are spelt {found.pattern}, not {period.pattern}. "
@@ -165,10 +167,10 @@ class Proposer:
         if not (draft.found.find(start) and draft.found.find(end)):
             return f"No columns seem to be {task.start} and {task.end}. Name them under columns. {_DAYS_ONLY}"
         sample = self._sample(draft, [start, end])
-        if not (period := guesses.spelling(sample[start])) or period.unit != "day":
+        if not (period := name_matching.spelling(sample[start])) or period.unit != "day":
             odd = next(filter(None, sample[start]), None)
             return f"{start} holds '{odd}'. {_DAYS_ONLY}" if odd and not task.dates.spells(odd) else None
-        marks = Counter(filter(guesses.is_far, sample[end]))
+        marks = Counter(filter(name_matching.is_far, sample[end]))
         usual = next((mark for mark, _ in marks.most_common() if mark), None)
         if period != task.dates:
             usual = usual or period.normalize("9999-12-31")
@@ -206,7 +208,7 @@ class Proposer:
         label = build.named(mapping.read(draft.table.column(column)), "label")
         query = build.select([label], mapping.stored.name, ends.condition(mapping.stored)).distinct()
         labels = draft.spec.get("labels", {}).get(column, {})
-        for ours, theirs in guesses.labels(
+        for ours, theirs in name_matching.labels(
             list(task.groups), self._engine.query(query)[0].drop_null().to_pylist()
         ).items():
             known = labels.get(ours, [])
@@ -228,7 +230,7 @@ class Proposer:
             draft.spec["keep"] = [*draft.spec.get("keep", []), *extra]
             draft.reasons.append(f"a write would blank {', '.join(extra)}")
 
-    def _sample(self, draft: _Draft, names: Sequence[str]) -> guesses.Sample:
+    def _sample(self, draft: _Draft, names: Sequence[str]) -> name_matching.Sample:
         flat = [name for name in names if not pa.types.is_nested(draft.found.column(name).type)]
         texts = [build.named(build.text(build.column(name)), name) for name in flat]
         return (

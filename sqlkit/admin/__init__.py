@@ -1,0 +1,1 @@
+"""Looking after a workspace: `doctor`, `setup`, `backup` and `restore`."""

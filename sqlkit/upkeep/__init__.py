@@ -1,1 +1,0 @@
-"""Getting a connection ready: `doctor` and `setup`."""
