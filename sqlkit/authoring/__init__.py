@@ -1,6 +1,6 @@
 """Users' own tasks: scaffold one, make one from a script, and validate a workspace."""
 
-from sqlkit.authoring.importing import import_script
+from sqlkit.authoring.import_script import import_script
 from sqlkit.authoring.scaffold import KINDS, Made, new_task
 from sqlkit.authoring.validation import Fault, validate
 

@@ -9,16 +9,16 @@ import click
 from sqlkit.cli import (
     authoring,
     backfilling,
-    comparing,
-    copying,
+    backup,
+    diff,
+    init,
     profiling,
-    reading,
-    scheduling,
+    query,
+    run,
+    schedules,
     signing,
-    starting,
     taking_over,
     upkeep,
-    writing,
 )
 from sqlkit.cli.options import Place
 from sqlkit.errors import Error

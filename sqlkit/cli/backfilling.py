@@ -5,9 +5,9 @@ from collections import Counter
 import click
 
 from sqlkit.cli import options
-from sqlkit.cli.following import follow
 from sqlkit.cli.options import Place
 from sqlkit.cli.output import as_rows, print_rows, say
+from sqlkit.cli.progress import follow
 
 _COLUMNS = ("partition", "state", "reason", "rows")
 

@@ -3,9 +3,9 @@
 import click
 
 from sqlkit.cli import options
-from sqlkit.cli.following import follow
 from sqlkit.cli.options import Place
 from sqlkit.cli.output import print_rows
+from sqlkit.cli.progress import follow
 
 
 @click.command()

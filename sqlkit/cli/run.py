@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from sqlkit.cli import options
-from sqlkit.cli.following import follow, print_report
 from sqlkit.cli.options import Place
 from sqlkit.cli.output import say
+from sqlkit.cli.progress import follow, print_report
 from sqlkit.errors import RefusedError
 
 
