@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from sqlkit.ui import choices, layout, links
-from sqlkit.ui.catalog import index, reading, table
+from sqlkit.ui import layout, links, url_widgets
+from sqlkit.ui.catalog import index, metadata, table
 
 _OF_A_TABLE = "table view find partition columns filter count"
 
 st.html(index.STYLE)
-name = choices.given().get("table", "").strip()
+name = url_widgets.given().get("table", "").strip()
 with st.container(horizontal=True, vertical_alignment="center"):
     heading = st.container(width="content")
-    text = choices.text(
+    text = url_widgets.text(
         "Search",
         "q",
         _OF_A_TABLE,
@@ -25,6 +25,6 @@ with st.container(horizontal=True, vertical_alignment="center"):
 with heading:
     layout.header("Catalog")
 if name:
-    table.show(reading.details(name))
+    table.show(metadata.details(name))
 else:
-    index.show(reading.listing(), text)
+    index.show(metadata.listing(), text)

@@ -2,14 +2,16 @@
 
 import streamlit as st
 
-from sqlkit.ui import choices, layout
+from sqlkit.ui import layout, url_widgets
 from sqlkit.ui.diff import choosing, result
 
 with st.container(horizontal=True, vertical_alignment="center"):
     with st.container(width="content"):
         layout.header("Diff")
-    mode = choices.segments("Compare", "mode", choosing.MODES, choosing.usual_mode(), choosing.OF_THE_SIDES)
+    mode = url_widgets.segments(
+        "Compare", "mode", choosing.MODES, choosing.usual_mode(), choosing.OF_THE_SIDES
+    )
 # Choosing a table must not change what the usual mode is.
-choices.put(mode=mode)
+url_widgets.put(mode=mode)
 if request := choosing.choose(mode):
     result.show(request)

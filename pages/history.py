@@ -1,18 +1,18 @@
 """A zipper: one person's versions, everyone on a day, merging changes, and repair."""
 
-from sqlkit.browse import merging
-from sqlkit.browse.visible import require_page
 from sqlkit.tasks import ZipperTask
-from sqlkit.ui import choices, layout, visit
-from sqlkit.ui.history import damage, everyone, merge, person
+from sqlkit.ui import layout, page_context, url_widgets
+from sqlkit.ui.masking import require_page
+from sqlkit.ui.zipper import damage, everyone, merge, person
+from sqlkit.ui.zipper.data import merging
 
 task = layout.task_header("Employee history", ZipperTask)
 require_page(task)
-progress = merging.progress(task, visit.ask)
+progress = merging.progress(task, page_context.ask)
 views = {"person": "One person", "everyone": "Everyone", "merge": "Merge changes", "repair": "Repair"}
 # The result of the very first merge must stay in sight, though there are people to show by then.
-usual = "person" if progress.has_rows and not choices.run_id("run") else "merge"
-view, tab = choices.tabs("view", views, usual)
+usual = "person" if progress.has_rows and not url_widgets.run_id("run") else "merge"
+view, tab = url_widgets.tabs("view", views, usual)
 with tab:
     if view == "merge":
         merge.show(task, progress)

@@ -3,15 +3,15 @@
 import streamlit as st
 
 from sqlkit.ui import layout
-from sqlkit.ui.importing import existing, new_table, outcome, reading
+from sqlkit.ui.import_file import existing, new_table, outcome, read_options
 
 layout.header("Import", "CSV and other delimited text, xlsx, JSON or Parquet, gzipped or not.")
-upload = reading.upload()
+upload = read_options.upload()
 if outcome.show(upload):
     st.stop()
 if not upload:
     layout.empty("No file yet", "Drop one above. You see it parsed before anything is written.")
-elif parsed := reading.show(upload):
+elif parsed := read_options.show(upload):
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(width="content"):
             layout.section("Where it goes")

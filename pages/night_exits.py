@@ -2,17 +2,17 @@
 
 import streamlit as st
 
-from sqlkit.browse.nights import Nights
-from sqlkit.browse.visible import require_page
 from sqlkit.tasks.view.task import ViewTask
-from sqlkit.ui import choices, layout, links, visit
+from sqlkit.ui import layout, links, page_context, url_widgets
+from sqlkit.ui.masking import require_page
 from sqlkit.ui.nights import everyone, person, selection
+from sqlkit.ui.nights.data import Nights
 from sqlkit.ui.runs import panel
 
 task = layout.task_header("Night exits", ViewTask, lambda task: task.spec.page is not None)
 require_page(task)
 assert task.spec.page
-nights = Nights(task, task.spec.page, visit.ask)
+nights = Nights(task, task.spec.page, page_context.ask)
 if not (exists := nights.view_exists()):
     layout.empty(f"The view {task.target.short_name} is not there yet", "A preview writes nothing.")
     panel.start_button(
@@ -24,7 +24,7 @@ panel.show(task.target, task)
 if exists and (trend := nights.trend()):
     with st.container(horizontal=True, vertical_alignment="bottom"):
         span = selection.choose(trend)
-    view, tab = choices.tabs("view", {"everyone": "Who stayed out", "person": "One person"})
+    view, tab = url_widgets.tabs("view", {"everyone": "Who stayed out", "person": "One person"})
     with tab:
         if view == "everyone":
             everyone.show(nights, trend, span)

@@ -2,20 +2,22 @@
 
 import streamlit as st
 
-from sqlkit.browse.overview import all_states, laid_out, tally, version
 from sqlkit.runs.freshness.status import with_running
 from sqlkit.tasks.lineage import Lineage
-from sqlkit.ui import layout, visit, words
+from sqlkit.ui import formatting, layout, page_context
 from sqlkit.ui.backfill import attention, graph
+from sqlkit.ui.backfill.data import all_states, laid_out, tally, version
 
 if chosen := st.session_state.pop("clicked_task", ""):
     attention.open_task(chosen)
-workspace = visit.workspace()
+workspace = page_context.workspace()
 project, ledger = workspace.project(), workspace.ledger
 lineage = Lineage(project)
 tasks = list(lineage.tasks.values())
-layout.header("Overview", f"{words.counted(len(tasks), 'task')}, and the state of their partitions.")
-found = visit.worked_out(("all", version(tasks, ledger)), lambda engine: all_states(tasks, engine, ledger))
+layout.header("Overview", f"{formatting.counted(len(tasks), 'task')}, and the state of their partitions.")
+found = page_context.worked_out(
+    ("all", version(tasks, ledger)), lambda engine: all_states(tasks, engine, ledger)
+)
 states = {
     name: with_running(lineage.tasks[name], ledger, each)
     for name, each in found.items()
@@ -28,7 +30,7 @@ tallies = {name: tally(each) for name, each in states.items()}
 def card(state: str) -> layout.Card:
     counts = [each[state] for each in tallies.values() if state in each]
     return layout.Card(
-        state.capitalize(), f"{sum(counts):,}", f"in {words.counted(len(counts), 'task')}" * bool(counts)
+        state.capitalize(), f"{sum(counts):,}", f"in {formatting.counted(len(counts), 'task')}" * bool(counts)
     )
 
 

@@ -1,18 +1,20 @@
 """A rollup: its measures by group and date, its wide table, and rebuilding days."""
 
-from sqlkit.browse.metrics import Metrics
-from sqlkit.browse.visible import require_page
 from sqlkit.tasks import RollupTask
-from sqlkit.ui import choices, layout, visit
-from sqlkit.ui.sales import damage, overview, rebuild, selection, wide_table
+from sqlkit.ui import layout, page_context, url_widgets
+from sqlkit.ui.masking import require_page
+from sqlkit.ui.rollup import damage, overview, rebuild, selection, wide_table
+from sqlkit.ui.rollup.data.metrics import Metrics
 
 task = layout.task_header("Sales metrics", RollupTask)
 require_page(task)
-metrics = Metrics(task, visit.ask)
-if extent := metrics.extent(visit.partitions(task.target)):
+metrics = Metrics(task, page_context.ask)
+if extent := metrics.extent(page_context.partitions(task.target)):
     chosen = selection.choose(metrics, extent)
     damage.show(metrics, chosen.span)
-    view, tab = choices.tabs("view", {"overview": "Overview", "table": "Wide table", "rebuild": "Rebuild"})
+    view, tab = url_widgets.tabs(
+        "view", {"overview": "Overview", "table": "Wide table", "rebuild": "Rebuild"}
+    )
     with tab:
         if view == "overview":
             overview.show(metrics, chosen)

@@ -1,19 +1,19 @@
 """Daily prices by year: what is loaded, reloading, and one stock's candles."""
 
-from sqlkit.browse.quotes import Quotes
-from sqlkit.browse.visible import require_page
 from sqlkit.tasks import PartitionTask
-from sqlkit.ui import choices, layout, visit
-from sqlkit.ui.stocks import files, prices, years
+from sqlkit.ui import layout, page_context, url_widgets
+from sqlkit.ui.masking import require_page
+from sqlkit.ui.prices import candles, landing, years
+from sqlkit.ui.prices.data import Quotes
 
 task = layout.task_header("Stock reload", PartitionTask, lambda task: task.spec.candles is not None)
 require_page(task)
 assert task.spec.candles
-quotes = Quotes(task, task.spec.candles, visit.ask)
-landed = files.landed(task)
-if (uploaded := files.uploaded_years(task, landed)) and "from" not in choices.given():
-    choices.put(**{"from": uploaded[0], "to": uploaded[1]})
+quotes = Quotes(task, task.spec.candles, page_context.ask)
+landed = landing.landed(task)
+if (uploaded := landing.uploaded_years(task, landed)) and "from" not in url_widgets.given():
+    url_widgets.put(**{"from": uploaded[0], "to": uploaded[1]})
 span = years.show(task, quotes, landed)
 if span:
-    prices.show(quotes, *span)
-files.show(task, landed, opened=span is None)
+    candles.show(quotes, *span)
+landing.show(task, landed, opened=span is None)

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from sqlkit.ui.workbench import composing, results, shelf
-from sqlkit.ui.workbench.desk import open_desk
+from sqlkit.ui.workbench import editor_panel, results, sidebar
+from sqlkit.ui.workbench.state import open_desk
 
 desk = open_desk()
-composing.heading(desk)
+editor_panel.heading(desk)
 left, right = st.columns([5, 2])
 with left:
-    composing.show(desk)
+    editor_panel.show(desk)
 with right:
-    shelf.show(desk)
+    sidebar.show(desk)
 results.show(desk)

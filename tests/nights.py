@@ -2,8 +2,8 @@
 
 import tomllib
 
-from sqlkit.browse.nights import Nights
 from sqlkit.tasks import read_task
+from sqlkit.ui.nights.data import Nights
 from tests.support import CASES
 
 CASE = tomllib.loads((CASES / "access.toml").read_text(encoding="utf-8"))

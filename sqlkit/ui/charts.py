@@ -8,7 +8,7 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
-from sqlkit.ui import address, colours
+from sqlkit.ui import colours, url_state
 
 DAY_MILLISECONDS = 86_400_000
 _FEW_TICKS = 8
@@ -51,7 +51,7 @@ def draw(
     if on_click:
         figure.update_layout(dragmode=False).update_xaxes(fixedrange=True).update_yaxes(fixedrange=True)
         # A new chart takes its place after a click, or it would keep its selection and dim the other bars.
-        key = address.bind(
+        key = url_state.bind(
             f"chart_{name}",
             [],
             lambda clicked: on_click(clicked[0]) if clicked else None,

@@ -5,31 +5,31 @@ from html import escape
 import streamlit as st
 
 from sqlkit.project.config_files import unknown
-from sqlkit.ui import address, choices, colours, visit
+from sqlkit.ui import colours, page_context, url_state, url_widgets
 
 _NAME = "connection"
 _ENGINES = {"duckdb": "DuckDB", "hive": "Hive", "spark": "Spark", "trino": "Trino", "presto": "Presto"}
 
 
 def choose() -> None:
-    first = visit.first_workspace()
+    first = page_context.first_workspace()
     known = first.project().connections
     # Going to another page empties the URL, so the tab remembers.
-    name = choices.given().get(_NAME) or st.session_state.get(_NAME) or first.connection
+    name = url_widgets.given().get(_NAME) or st.session_state.get(_NAME) or first.connection
     if len(known) > 1 or name not in known:
-        key = address.bind(_NAME, name if name in known else None, _switch, list(known))
+        key = url_state.bind(_NAME, name if name in known else None, _switch, list(known))
         st.selectbox("Connection", list(known), list(known).index(name) if name in known else None, key=key)
     if name not in known:
         # Falling back on another one could send a run to the wrong warehouse.
         raise unknown("connection", name, known)
     st.session_state[_NAME] = name
     if len(known) > 1:
-        choices.put(connection=name)
+        url_widgets.put(connection=name)
 
 
 def show_badge() -> None:
     """In a corner of the window, where neither scrolling nor a closed sidebar hides it."""
-    name, settings = visit.workspace().connection, visit.connection()
+    name, settings = page_context.workspace().connection, page_context.connection()
     facts = [_ENGINES[settings.engine], *(["read-only"] if settings.read_only else [])]
     tone = colours.NEUTRAL if settings.embedded else colours.MAIN if settings.read_only else colours.CAUTION
     place = "embedded" if settings.embedded else settings.address
@@ -42,4 +42,4 @@ def show_badge() -> None:
 def _switch(name: str | None) -> None:
     if name:
         # A run belongs to one connection; the other choices carry over, for comparing.
-        choices.put(connection=name, run=None, upload=None)
+        url_widgets.put(connection=name, run=None, upload=None)

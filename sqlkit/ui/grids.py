@@ -9,12 +9,12 @@ import pyarrow as pa
 import streamlit as st
 from sqlglot import exp
 
-from sqlkit.browse.reading import count_rows
 from sqlkit.diff.cells import visible
 from sqlkit.output import exports
 from sqlkit.output.cells import cell_texts, shortest_floats
 from sqlkit.sql.types import hive_type, spelling
-from sqlkit.ui import colours, download, visit
+from sqlkit.ui import colours, download, page_context
+from sqlkit.ui.queries import count_rows
 
 SHOWN_ROWS = 1_000
 DOWNLOAD_ROWS = 2_000_000
@@ -73,9 +73,9 @@ def query_grid(
     amounts: Collection[str] = (),
 ) -> None:
     """The first rows of a query, their count, and downloads of all of them."""
-    rows = visit.ask(query.limit(SHOWN_ROWS))
-    count = count_rows(visit.ask, query) if rows.num_rows == SHOWN_ROWS else rows.num_rows
-    workspace = visit.workspace()
+    rows = page_context.ask(query.limit(SHOWN_ROWS))
+    count = count_rows(page_context.ask, query) if rows.num_rows == SHOWN_ROWS else rows.num_rows
+    workspace = page_context.workspace()
 
     def offer(kind: str, write: Callable[[pa.Table], bytes], limit: int) -> None:
         download.button(

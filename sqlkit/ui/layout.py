@@ -9,8 +9,8 @@ import streamlit as st
 
 from sqlkit.errors import InputError
 from sqlkit.tasks import Task, read_tasks
-from sqlkit.ui import choices, colours, visit
-from sqlkit.ui.words import plain
+from sqlkit.ui import colours, page_context, url_widgets
+from sqlkit.ui.formatting import plain
 
 T = TypeVar("T", bound=Task)
 
@@ -62,7 +62,7 @@ def task_header(
     title: str, kind: type[T], suits: Callable[[T], bool] = lambda task: True, usual: type[Task] | None = None
 ) -> T:
     """The page's heading and its task, with a choice if the workspace has several of this kind."""
-    found = read_tasks(visit.workspace().project())
+    found = read_tasks(page_context.workspace().project())
     tasks = {name: task for name, task in found.items() if isinstance(task, kind) and suits(task)}
     errors = list(dict.fromkeys(str(error) for error in found.values() if isinstance(error, InputError)))
     if not tasks:
@@ -81,8 +81,10 @@ def task_header(
         name = min(tasks, key=lambda each: not isinstance(tasks[each], usual or kind))
         if len(tasks) > 1:
             options = {n: n if task.label == n else f"{task.label} ({n})" for n, task in tasks.items()}
-            others = " ".join(choice for choice in choices.given() if choice not in ("task", "connection"))
-            name = choices.select(
+            others = " ".join(
+                choice for choice in url_widgets.given() if choice not in ("task", "connection")
+            )
+            name = url_widgets.select(
                 "Task", "task", options, name, resets=others, label_visibility="collapsed", width=320
             )
     with heading:

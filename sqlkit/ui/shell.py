@@ -14,8 +14,8 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from sqlkit.errors import CancelledError, Error, RefusedError
 from sqlkit.runs.worker import stop_workers
 from sqlkit.scheduler import Service
-from sqlkit.ui import address, clicks, connection, doors, sign_in, visit, waiting
-from sqlkit.ui.words import for_page, plain
+from sqlkit.ui import connection, middleware, page_context, sign_in, url_state, waiting, write_buttons
+from sqlkit.ui.formatting import for_page, plain
 
 _HERE = Path(__file__).parent
 _KEYS = (_HERE / "keys.js").read_text(encoding="utf-8")
@@ -25,11 +25,11 @@ _drawings = count()
 
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
-    doors.require_safe()
-    if doors.read_only():
+    middleware.require_safe()
+    if middleware.read_only():
         yield
         return
-    schedules = Service(doors.folder().expanduser().resolve())
+    schedules = Service(middleware.folder().expanduser().resolve())
     schedules.start()
     yield
     # First, so that it knows its cancelled runs from those that someone cancelled on purpose.
@@ -51,21 +51,21 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
             sign_in.ask()
             return
         sign_in.admit()
-        address.begin(page.url_path)
-        clicks.begin()
+        url_state.begin(page.url_path)
+        write_buttons.begin()
         with st.sidebar:
             connection.choose()
         connection.show_badge()
-        workspace = visit.workspace()
+        workspace = page_context.workspace()
         workspace.runner().recover_soon()
         with st.sidebar:
             st.caption(f"Workspace **{plain(workspace.root.name)}**")
-            if not visit.connection().embedded:
+            if not page_context.connection().embedded:
                 hint = "Ask the cluster again, to see at once what others have written."
-                st.button("Refresh", help=hint, icon=":material/refresh:", on_click=visit.refresh)
+                st.button("Refresh", help=hint, icon=":material/refresh:", on_click=page_context.refresh)
             _watch(workspace.ledger.writes)
         waiting.begin()
-        with visit.begin() as drawing:
+        with page_context.begin() as drawing:
             page.run()
             _show_sql(drawing)
     except CancelledError as error:
@@ -73,32 +73,32 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
         st.button("Try again")
     except (Error, OSError) as error:
         st.error(plain(for_page(str(error))), icon=":material/error:")
-        st.button("Try again", on_click=visit.refresh)
+        st.button("Try again", on_click=page_context.refresh)
     except Exception:
         logging.getLogger("sqlkit").exception("The page %s met a fault", page.title)
         st.error(
             "A fault in sqlkit stopped this page. The server's log has the details.", icon=":material/error:"
         )
-    clicks.end()
+    write_buttons.end()
 
 
 @st.fragment(run_every=_WATCH_SECONDS)
 def _watch(writes_when_drawn: int) -> None:
     """Show what is running, and draw the page again once someone has written."""
     try:
-        visit.role_refusal()
+        page_context.role_refusal()
     except RefusedError:
         # Whoever has lost their role or their sign-in loses the page too.
         st.rerun()
     except Error:
         return
     if (context := get_script_run_ctx()) and context.fragment_ids_this_run:
-        if address.take_edits() or clicks.await_drawing():
+        if url_state.take_edits() or write_buttons.await_drawing():
             # It came with this request, or in another fragment, which may have ended since.
             st.rerun()
         # A drawing that ends in `st.stop` can say no more.
-        clicks.end()
-    ledger = visit.workspace().ledger
+        write_buttons.end()
+    ledger = page_context.workspace().ledger
     active = ledger.active()
     for run in active:
         st.progress(min(run.done / max(run.total, 1), 1.0), plain(f"Run {run.id}: {run.name}"))
@@ -106,7 +106,7 @@ def _watch(writes_when_drawn: int) -> None:
         st.rerun()
 
 
-def _show_sql(drawing: visit.Visit) -> None:
+def _show_sql(drawing: page_context.Visit) -> None:
     if drawing.queries:
         box = st.expander("SQL behind this page", icon=":material/code:", on_change="rerun", key="page_sql")
         for sql in dict.fromkeys(drawing.engine.render(q, pretty=True) for q in drawing.queries if box.open):

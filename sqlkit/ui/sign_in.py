@@ -5,17 +5,17 @@ from streamlit.errors import StreamlitAuthError
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.ui import doors, layout, people, visit
-from sqlkit.ui.words import plain
+from sqlkit.ui import current_user, layout, middleware, page_context
+from sqlkit.ui.formatting import plain
 
 
 def is_awaited() -> bool:
-    return doors.sharing().sign_in == "oidc" and not people.is_signed_in()
+    return middleware.sharing().sign_in == "oidc" and not current_user.is_signed_in()
 
 
 def ask() -> None:
     if context := get_script_run_ctx():
-        doors.admitted_sessions.discard(context.session_id)
+        middleware.admitted_sessions.discard(context.session_id)
     ended = "Your sign-in has ended. " if st.user.get("is_logged_in") else ""
     with st.container(horizontal_alignment="center"), st.container(width=420, border=True):
         layout.header("Sign in to sqlkit", f"{ended}Use your organisation's account.")
@@ -28,13 +28,13 @@ def ask() -> None:
 
 def admit() -> None:
     """Refuse whoever has no role, and show the others theirs."""
-    if people.is_signed_in():
+    if current_user.is_signed_in():
         st.sidebar.button("Sign out", on_click=st.logout, icon=":material/logout:", type="tertiary")
-    project = visit.workspace().project()
-    if project.settings.sharing.sign_in != doors.sharing().sign_in:
+    project = page_context.workspace().project()
+    if project.settings.sharing.sign_in != middleware.sharing().sign_in:
         raise RefusedError("sign_in has changed in sqlkit.toml. Start the app again.")
     if visitor := project.visitor:
         role = visitor.role(project.settings.sharing)
         st.sidebar.caption(f"**{plain(visitor.name)}**, {role}" if visitor.name else "Read-only")
     if context := get_script_run_ctx():
-        doors.admitted_sessions.add(context.session_id)
+        middleware.admitted_sessions.add(context.session_id)

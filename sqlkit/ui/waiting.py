@@ -4,9 +4,9 @@ from typing import Any
 
 import streamlit as st
 
-from sqlkit.browse.answers import Answer
 from sqlkit.errors import CancelledError
-from sqlkit.ui.words import plain
+from sqlkit.ui.formatting import plain
+from sqlkit.ui.query_cache import Answer
 
 _TICK_SECONDS = 0.5
 _CANCELLED = "cancelled_query"

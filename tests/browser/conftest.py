@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 import sqlkit
-from tests.browse import small
 from tests.browser import harness
+from tests.ui import small
 
 
 @pytest.fixture(scope="package")

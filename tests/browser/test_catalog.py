@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 import sqlkit
 from sqlkit.masking.values import MASK
-from tests.browse import small
+from tests.ui import small
 
 pytestmark = pytest.mark.browser
 

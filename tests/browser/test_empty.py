@@ -1,7 +1,7 @@
 import pytest
 
 import sqlkit
-from tests.browse import small
+from tests.ui import small
 
 pytestmark = pytest.mark.browser
 

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import sqlkit
-from tests.browse import small
+from tests.ui import small
 
 pytestmark = pytest.mark.browser
 

@@ -1,9 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browse import small
 from tests.support import Bench
 from tests.tasks.zipper import shelves
+from tests.ui import small
 
 pytestmark = pytest.mark.browser
 

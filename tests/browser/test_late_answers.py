@@ -7,11 +7,11 @@ from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect
 from streamlit.proto.BackMsg_pb2 import BackMsg
 
-from tests.browse import small
 from tests.browser import harness
 from tests.browser.workbench import drop_file, editor, run, switch_writing, write
 from tests.nights import CASE, SWIPES, VIEW
 from tests.support import Bench
+from tests.ui import small
 
 pytestmark = pytest.mark.browser
 LAG_SECONDS = 2.5

@@ -5,8 +5,8 @@ import pytest
 from playwright.sync_api import expect
 
 from sqlkit.engines.locks import file_lock
-from tests.browse import small
 from tests.browser import harness
+from tests.ui import small
 
 pytestmark = pytest.mark.browser
 

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect
 
-from tests.browse import small
+from tests.ui import small
 
 pytestmark = pytest.mark.browser
 

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browse import small
+from tests.ui import small
 
 pytestmark = pytest.mark.browser
 

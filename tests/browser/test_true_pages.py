@@ -8,11 +8,11 @@ from playwright.sync_api import expect
 from sqlkit.runs.records import now
 from sqlkit.scheduler import set_paused, upcoming
 from sqlkit.scheduler.store import Firing, opened
-from tests.browse import small
-from tests.browse.test_counts import counting
 from tests.browser import harness
 from tests.browser.test_runs import deliver, sales, table_taken
 from tests.browser.workbench import run
+from tests.ui import small
+from tests.ui.test_counts import counting
 
 pytestmark = pytest.mark.browser
 

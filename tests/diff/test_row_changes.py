@@ -1,7 +1,7 @@
 from sqlkit.diff.row_changes import row_changes
 from sqlkit.tasks import read_task
-from tests.browse import small
 from tests.tasks.zipper.test_adoption import OPEN, TASK, store
+from tests.ui import small
 
 
 def test_old_and_new_rows_are_paired_by_key(own_copy, task_named, tmp_path):

@@ -2,15 +2,15 @@
 
 from datetime import date
 
-from sqlkit.browse import merging
-from sqlkit.browse.headcount import Headcount
-from sqlkit.browse.history import History
-from sqlkit.browse.metrics import Metrics, Span
-from sqlkit.browse.quotes import Quotes, Year
-from sqlkit.browse.reading import count_rows
 from sqlkit.diff.row_changes import row_changes
 from sqlkit.tasks import read_task
 from sqlkit.tasks.zipper.state import ZipperState
+from sqlkit.ui.prices.data import Quotes, Year
+from sqlkit.ui.queries import count_rows
+from sqlkit.ui.rollup.data.metrics import Metrics, Span
+from sqlkit.ui.zipper.data import merging
+from sqlkit.ui.zipper.data.headcount import Headcount
+from sqlkit.ui.zipper.data.history import History
 
 
 def check_history(ws, run):

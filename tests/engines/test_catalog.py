@@ -2,11 +2,11 @@
 
 import pytest
 
-from sqlkit.browse.listing import list_tables, search, with_columns
-from sqlkit.browse.sample import Filter, sample
-from sqlkit.browse.table_details import definition_of, details_of, row_counts
 from sqlkit.masking.values import MASK
 from sqlkit.sql.tables import Buckets
+from sqlkit.ui.catalog.data.databases import list_tables, search, with_columns
+from sqlkit.ui.catalog.data.sample import Filter, sample
+from sqlkit.ui.catalog.data.table_details import definition_of, details_of, row_counts
 from tests.engines.support import CLUSTERS, DAILY, notes
 
 pytestmark = pytest.mark.only(*CLUSTERS)

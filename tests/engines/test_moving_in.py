@@ -6,10 +6,10 @@ from decimal import Decimal
 import pytest
 
 from sqlkit import Error
-from sqlkit.browse import merging
-from sqlkit.browse.history import History
-from sqlkit.browse.metrics import Damage, Metrics, Span
 from sqlkit.tasks import read_task
+from sqlkit.ui.rollup.data.metrics import Damage, Metrics, Span
+from sqlkit.ui.zipper.data import merging
+from sqlkit.ui.zipper.data.history import History
 from tests.models.zipper import ZipperModel
 from tests.support import DWS, ORDERS, ZIPPER, bag, refusal
 from tests.textbook.jobs import CHANGES, NEXT_DAY, THEIR_ZIPPER, OldJobs, accept_proposals

@@ -4,8 +4,8 @@ from datetime import date
 
 import pytest
 
-from sqlkit.browse.headcount import Census, Headcount
-from sqlkit.browse.history import History
+from sqlkit.ui.zipper.data.headcount import Census, Headcount
+from sqlkit.ui.zipper.data.history import History
 from tests.support import bag
 from tests.tasks.zipper.shelves import OPEN, TARGET, TASK, define, deliver, ds, row, task_of, version
 

@@ -7,15 +7,15 @@ import pytest
 from sqlglot import parse_one
 
 import sqlkit
-from sqlkit.browse.visible import require_page
-from sqlkit.browse.workbench.history import History
-from sqlkit.browse.workbench.job import Job
 from sqlkit.errors import Error, RefusedError
 from sqlkit.interpreter import read_script
 from sqlkit.masking.values import MASK
 from sqlkit.project.access import Sharing, Visitor
 from sqlkit.sql import build
 from sqlkit.tasks import read_task
+from sqlkit.ui.masking import require_page
+from sqlkit.ui.workbench.data.history import History
+from sqlkit.ui.workbench.data.job import Job
 from tests.masking.people import DAY, DIGITS, SECRET, VIEWERS, add_task, leaks, people
 from tests.support import Bench
 

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from sqlkit import cli
-from sqlkit.browse.workbench.saved import save_query
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.access import Sharing, Visitor
+from sqlkit.ui.workbench.data.saved import save_query
 from sqlkit.workspace import Workspace
 from tests.qa.shop import DAYS, rewrite, shop_lines, stock_shop
 from tests.support import DWS, ORDERS, SHOPS, Bench

@@ -20,10 +20,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import sqlkit
-from sqlkit.browse.workbench.history import Entry, History
 from sqlkit.runs.worker import workers
 from sqlkit.scheduler import Scheduler, firings, set_paused
 from sqlkit.sql.tables import short_name
+from sqlkit.ui.workbench.data.history import Entry, History
 from tests import layers
 from tests.support import Bench, change, quote, refusal
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
-from sqlkit.browse.overview import tally
 from sqlkit.project import Project
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.scheduler import upcoming
-from sqlkit.ui import choices, colours, layout, words
+from sqlkit.ui import colours, formatting, layout, url_widgets
+from sqlkit.ui.backfill.data import tally
 
 _MOST_LISTED = 5
 _BADGES = {"failed": "red", "running": "violet", "stale": "orange", "missing": "gray", "waiting": "blue"}
@@ -27,18 +27,20 @@ def show_tasks(states: Mapping[str, Sequence[PartitionStatus]], problems: Mappin
             f":{_BADGES[s]}-badge[{colours.SIGN_OF_STATE[s]} {n:,} {s}]" for s, n in counts[name].items()
         )
         with st.container(gap=None):
-            label = f"**{words.plain(name)}** {' '.join(badges)}"
+            label = f"**{formatting.plain(name)}** {' '.join(badges)}"
             st.page_link("pages/backfill.py", label=label, query_params=_link(name))
-            reason = words.for_page(last.reason)[:200]
-            st.caption(words.plain(f"{last.partition}{': ' * bool(last.partition)}{reason}"))
+            reason = formatting.for_page(last.reason)[:200]
+            st.caption(formatting.plain(f"{last.partition}{': ' * bool(last.partition)}{reason}"))
     if len(listed) > _MOST_LISTED:
-        st.caption(f"And {words.counted(len(listed) - _MOST_LISTED, 'more task')}; the graph shows them all.")
+        st.caption(
+            f"And {formatting.counted(len(listed) - _MOST_LISTED, 'more task')}; the graph shows them all."
+        )
     if problems:
         with st.expander(
-            f"{words.counted(len(problems), 'task')} could not be looked at", icon=":material/warning:"
+            f"{formatting.counted(len(problems), 'task')} could not be looked at", icon=":material/warning:"
         ):
-            lines = (f"{name}: {words.for_page(problem)}" for name, problem in problems.items())
-            st.markdown(words.plain("\n".join(lines)))
+            lines = (f"{name}: {formatting.for_page(problem)}" for name, problem in problems.items())
+            st.markdown(formatting.plain("\n".join(lines)))
     elif not listed:
         st.markdown(":green[:material/check_circle:] Nothing is stale, failed or missing.")
 
@@ -50,9 +52,11 @@ def show_schedules(project: Project) -> None:
         when = (
             ":gray-badge[Paused]"
             if each.paused
-            else f"{words.minute(each.next)} {words.plain(each.partition or '')}"
+            else f"{formatting.minute(each.next)} {formatting.plain(each.partition or '')}"
         )
-        st.page_link("pages/schedules.py", label=f"**{words.plain(each.task)}** {when}", query_params=_link())
+        st.page_link(
+            "pages/schedules.py", label=f"**{formatting.plain(each.task)}** {when}", query_params=_link()
+        )
     if not coming:
         st.caption("No task has a schedule.")
 
@@ -62,5 +66,5 @@ def open_task(name: str) -> None:
 
 
 def _link(task: str = "") -> dict[str, str]:
-    given = {"task": task, "connection": choices.given().get("connection", "")}
+    given = {"task": task, "connection": url_widgets.given().get("connection", "")}
     return {name: value for name, value in given.items() if value}

@@ -8,10 +8,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from sqlkit.browse.overview import STATES, tally
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.sql.periods import Period
-from sqlkit.ui import charts, choices, colours, words
+from sqlkit.ui import charts, colours, formatting, url_widgets
+from sqlkit.ui.backfill.data import STATES, tally
 
 _YEARS_IN_A_ROW = 15
 _FEW_YEARS = 8
@@ -33,8 +33,10 @@ def year_choice(period: Period, states: Sequence[PartitionStatus]) -> int | None
     }
     usual = str(max(years, key=lambda year: (bool(counts[year]), year)))
     if len(years) > _FEW_YEARS:
-        return int(choices.select("Year", "year", options, usual, label_visibility="collapsed", width=190))
-    return int(choices.segments("Year", "year", options, usual) if len(years) > 1 else usual)
+        return int(
+            url_widgets.select("Year", "year", options, usual, label_visibility="collapsed", width=190)
+        )
+    return int(url_widgets.segments("Year", "year", options, usual) if len(years) > 1 else usual)
 
 
 def draw(
@@ -78,9 +80,9 @@ def draw(
 
 def _choose(partition: str) -> None:
     """A click chooses one partition, and the next one all up to another."""
-    first, last = (choices.given().get(name) for name in ("from", "to"))
+    first, last = (url_widgets.given().get(name) for name in ("from", "to"))
     ends = [partition, first] if first and first == last else [partition]
-    choices.put(**{"from": min(ends), "to": max(ends)}, only="all", run=None)
+    url_widgets.put(**{"from": min(ends), "to": max(ends)}, only="all", run=None)
 
 
 def _place(period: Period, day: date, first: date) -> tuple[int, int]:
@@ -105,11 +107,11 @@ def _label(period: Period, each: PartitionStatus) -> str:
         if each.state == "done"
         else colours.SIGN_OF_STATE[each.state]
     )
-    count = "" if each.rows is None or each.state == "missing" else words.brief(each.rows)
+    count = "" if each.rows is None or each.state == "missing" else formatting.brief(each.rows)
     return f"<b>{each.partition}</b><br>{sign} {count}" if period.unit == "year" else f"<b>{sign}</b>{count}"
 
 
 def _hover(each: PartitionStatus) -> str:
-    rows = "" if each.rows is None else f", {words.counted(each.rows, 'row')}"
+    rows = "" if each.rows is None else f", {formatting.counted(each.rows, 'row')}"
     lines = map(charts.text, textwrap.wrap(each.reason, 60, max_lines=6))
     return "<br>".join([f"<b>{each.partition}</b>: {each.state}{rows}", *lines])

@@ -7,12 +7,12 @@ from datetime import date, timedelta
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse.overview import version
 from sqlkit.runs.backfills.plan import Plan, chain
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.ui import choices, colours, grids, layout, links, visit, words
+from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
+from sqlkit.ui.backfill.data import version
 from sqlkit.ui.runs import panel
 
 _TO_DO = ("missing", "stale", "failed")
@@ -39,22 +39,22 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if task.period:
             needed = any(each.is_among(_TO_DO) for each in states)
-            given = (choices.given().get(name, "") for name in ("from", "to"))
+            given = (url_widgets.given().get(name, "") for name in ("from", "to"))
             known = sorted({*chosen, *filter(task.period.spells, given)})
             options, usual = {p: p for p in known}, known[0 if needed else -1]
-            first = choices.select("From", "from", options, usual, resets="run", width=140)
-            last = choices.select(
+            first = url_widgets.select("From", "from", options, usual, resets="run", width=140)
+            last = url_widgets.select(
                 "To", "to", {p: p for p in known if p >= first}, known[-1], resets="run", width=140
             )
-            usual = "todo" if needed and "from" not in choices.given() else "all"
-            only = choices.select("Of these", "only", _ONLY, usual, resets="run", width=215)
+            usual = "todo" if needed and "from" not in url_widgets.given() else "all"
+            only = url_widgets.select("Of these", "only", _ONLY, usual, resets="run", width=215)
             among = [e.partition for e in states if e.is_among(_TO_DO if only == "todo" else [only])]
             chosen = [p for p in (known if only == "all" else among) if first <= p <= last]
         hint = "Also rebuild the partitions of other tasks that are made from these, in order."
-        choice = Choice(chosen, choices.toggle("Downstream too", "downstream", help=hint))
+        choice = Choice(chosen, url_widgets.toggle("Downstream too", "downstream", help=hint))
         flags = {"dry_run": True, "downstream": choice.downstream}
         panel.start_button(
-            f"Preview {words.counted(len(chosen), task.period.unit)}" if task.period else "Preview",
+            f"Preview {formatting.counted(len(chosen), task.period.unit)}" if task.period else "Preview",
             lambda runner: runner.start_backfill(task.name, chosen, flags),
             panel.write_refusal(task.target) if chosen else "No partition is chosen.",
             covers=chosen,
@@ -69,8 +69,8 @@ def show_first(task: Task) -> None:
         "Neither this task nor its sources have any. Load a source, or choose dates to run.",
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        first = choices.day("From", "from", date.today() - timedelta(1), resets="run", width=160)
-        last = choices.day("To", "to", first, resets="run", width=160)
+        first = url_widgets.day("From", "from", date.today() - timedelta(1), resets="run", width=160)
+        last = url_widgets.day("To", "to", first, resets="run", width=160)
         panel.preview_button("Preview the run", task, first, last)
         links.importing()
     panel.show(task.target, task)
@@ -79,10 +79,10 @@ def show_first(task: Task) -> None:
 def show_plan(task: Task, choice: Choice) -> None:
     if not choice.partitions:
         return
-    ledger, tasks = visit.workspace().ledger, chain(task.project, task.name, choice.downstream)
+    ledger, tasks = page_context.workspace().ledger, chain(task.project, task.name, choice.downstream)
     ahead = {task.name: choice.partitions}
     if choice.downstream:
-        ahead = visit.worked_out(
+        ahead = page_context.worked_out(
             ("plan", *choice.partitions, version(tasks, ledger)),
             lambda engine: Plan(tasks, choice.partitions, True, engine, ledger).ahead(),
         )
@@ -100,12 +100,14 @@ def show_plan(task: Task, choice: Choice) -> None:
     grids.grid(pa.Table.from_pylist(rows))
     box = st.expander("SQL of these tasks", icon=":material/code:", on_change="rerun", key="plan_sql")
     for each in planned if box.open else ():
-        box.caption(words.plain(each.name))
+        box.caption(formatting.plain(each.name))
         if isinstance(each, SelectTask | ViewTask):
             query = (
                 each.select_for(ahead[each.name])[0] if isinstance(each, SelectTask) else each.select.bind({})
             )
-            box.code(visit.workspace().engine().render(each.project.resolve(query), pretty=True), "sql")
+            box.code(
+                page_context.workspace().engine().render(each.project.resolve(query), pretty=True), "sql"
+            )
         else:
             box.markdown(f"The SQL of a {each.kind} is generated; its preview lists every statement.")
 
@@ -122,7 +124,7 @@ def show_reasons(states: Sequence[PartitionStatus]) -> None:
             "Partition": each.partition or "The whole table",
             "State": each.state.capitalize(),
             "Rows": "" if each.rows is None else f"{each.rows:,}",
-            "Reason": words.for_page(each.reason),
+            "Reason": formatting.for_page(each.reason),
         }
         for each in listed
     ]

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import plotly.graph_objects as go
 
-from sqlkit.browse.overview import STATES, Node
 from sqlkit.sql.tables import DEFAULT_DATABASE
 from sqlkit.ui import charts, colours
+from sqlkit.ui.backfill.data import STATES, Node
 
 _WIDTH = 0.8
 _ROW_PIXELS = 46

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import streamlit as st
 
-from sqlkit.browse.listing import OTHER_LAYER, Entry, Hit, Listing, search, with_columns
 from sqlkit.project.config_files import unknown
 from sqlkit.sql.tables import short_name
-from sqlkit.ui import choices, layout, links, words
-from sqlkit.ui.catalog import reading
+from sqlkit.ui import formatting, layout, links, url_widgets
+from sqlkit.ui.catalog import metadata
+from sqlkit.ui.catalog.data.databases import OTHER_LAYER, Entry, Hit, Listing, search, with_columns
 
 STYLE = Path(__file__).with_name("style.css")
 _ACROSS = 3
@@ -21,15 +21,17 @@ _MOST_PARTS = 6
 
 
 def show(listing: Listing, text: str) -> None:
-    if database := choices.given().get("database"):
+    if database := url_widgets.given().get("database"):
         if database not in listing.databases:
             raise unknown("database", database, listing.databases)
         listing = replace(listing, entries=listing.in_database(database))
         with st.container(horizontal=True, vertical_alignment="center"):
             links.page("catalog", "All databases", {"q": text}, icon=":material/arrow_back:")
-            layout.header(database, words.counted(len(listing.entries), "table"), 2)
+            layout.header(database, formatting.counted(len(listing.entries), "table"), 2)
     if text.strip():
-        listing = reading.found_out(("columns", database), lambda p, engine: with_columns(listing, p, engine))
+        listing = metadata.found_out(
+            ("columns", database), lambda p, engine: with_columns(listing, p, engine)
+        )
         _show_hits(search(listing.entries, text), text)
     elif database:
         _show_database(listing.entries)
@@ -39,7 +41,7 @@ def show(listing: Listing, text: str) -> None:
         layout.empty("No tables yet", "Define one in the workspace's tables folder, or import a file.")
     if listing.notes:
         with st.expander("Some things are not listed", icon=":material/warning:"):
-            st.markdown(words.plain("\n".join(listing.notes)))
+            st.markdown(formatting.plain("\n".join(listing.notes)))
 
 
 def _show_layers(listing: Listing) -> None:
@@ -51,7 +53,7 @@ def _show_layers(listing: Listing) -> None:
         ):
             entries = listing.in_database(database)
             with place.container(border=True, gap="xsmall", height="stretch"):
-                count = words.counted(len(entries), "table")
+                count = formatting.counted(len(entries), "table")
                 layout.header(database, count, 3, f"{layer} layer" if layer != OTHER_LAYER else "")
                 for entry in entries[:room]:
                     _link(entry, entry.name.partition(".")[2])
@@ -79,17 +81,19 @@ def _show_hits(hits: Sequence[Hit], text: str) -> None:
         )
         return
     cut = f"The first {_MOST_HITS}." if len(hits) > _MOST_HITS else ""
-    layout.section(words.counted(len(hits), "table"), cut)
+    layout.section(formatting.counted(len(hits), "table"), cut)
     for hit in hits[:_MOST_HITS]:
         with st.container(gap=None):
             _link(hit.entry, short_name(hit.entry.name), text if hit.parts else "")
             if hit.parts:
                 parts = [f"{p.path} ({p.comment})" if p.comment else p.path for p in hit.parts[:_MOST_PARTS]]
                 more = f" and {len(hit.parts) - len(parts):,} more" if len(hit.parts) > len(parts) else ""
-                st.caption(words.plain(f"Columns: {', '.join(parts)}{more}"))
+                st.caption(formatting.plain(f"Columns: {', '.join(parts)}{more}"))
 
 
 def _link(entry: Entry, name: str, found_by: str = "") -> None:
     note = entry.comment if entry.stored else "not created"
-    label = f"**{words.plain(name)}**" + (f" :gray[{words.plain(' '.join(note.split()))}]" if note else "")
+    label = f"**{formatting.plain(name)}**" + (
+        f" :gray[{formatting.plain(' '.join(note.split()))}]" if note else ""
+    )
     links.page("catalog", label, {"table": short_name(entry.name), "find": found_by})

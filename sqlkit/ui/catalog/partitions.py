@@ -4,10 +4,10 @@ import plotly.graph_objects as go
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse.table_details import Details, row_counts
 from sqlkit.masking.values import masked
 from sqlkit.sql.slices import partition_label
-from sqlkit.ui import charts, choices, colours, grids, layout, visit, words
+from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui.catalog.data.table_details import Details, row_counts
 
 _COUNTED_UNASKED = 60
 _MOST_BARS = 1_000
@@ -15,11 +15,15 @@ _MOST_BARS = 1_000
 
 def counts_all() -> bool:
     """On a cluster, that scans the table, so someone must ask for it."""
-    return visit.connection().embedded or choices.given().get("count") == "all"
+    return page_context.connection().embedded or url_widgets.given().get("count") == "all"
 
 
 def total(details: Details) -> int | None:
-    return sum(row_counts(visit.ask_unmasked, details, details.partitions).values()) if counts_all() else None
+    return (
+        sum(row_counts(page_context.ask_unmasked, details, details.partitions).values())
+        if counts_all()
+        else None
+    )
 
 
 def show(details: Details) -> None:
@@ -27,15 +31,19 @@ def show(details: Details) -> None:
     if not listed:
         layout.empty("No partitions yet", "They appear once rows are loaded, or a task has run.")
         return
-    counts = row_counts(visit.ask_unmasked, details, listed if counts_all() else listed[-_COUNTED_UNASKED:])
+    counts = row_counts(
+        page_context.ask_unmasked, details, listed if counts_all() else listed[-_COUNTED_UNASKED:]
+    )
     strays = counts.pop((), 0)
-    facts = [f"{words.counted(sum(counts.values()), 'row')} in {words.counted(len(counts), 'partition')}"]
+    facts = [
+        f"{formatting.counted(sum(counts.values()), 'row')} in {formatting.counted(len(counts), 'partition')}"
+    ]
     if len(counts) < len(listed):
         facts[0] += f", the last of {len(listed):,}; the others are not counted"
     if empty := sum(not count for count in counts.values()):
         facts.append(f"{empty:,} empty")
     if strays:
-        facts.append(f"{words.counted(strays, 'more row')} with NULL in a partition column")
+        facts.append(f"{formatting.counted(strays, 'more row')} with NULL in a partition column")
     st.caption(" · ".join(facts))
     left, right = st.columns([2, 1])
     if not set(table.partition_by) & set(details.sensitive):
@@ -51,7 +59,9 @@ def show(details: Details) -> None:
             go.Figure(bars).update_xaxes(type="category", nticks=6, tickangle=0).update_yaxes(tickformat=",")
         )
         with left:
-            charts.draw(figure, "Rows by partition", 300, lambda v: choices.put(view="sample", partition=v))
+            charts.draw(
+                figure, "Rows by partition", 300, lambda v: url_widgets.put(view="sample", partition=v)
+            )
             st.caption("Click a bar for a sample of its rows.")
     newest = listed[::-1]
     values = pa.table({name: [each[n] for each in newest] for n, name in enumerate(table.partition_by)})

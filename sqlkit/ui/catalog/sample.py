@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from sqlkit.browse.sample import SAMPLE_ROWS, TESTS, WITHOUT_VALUE, Filter, sample, tests_for
-from sqlkit.browse.table_details import Details
 from sqlkit.errors import InputError
-from sqlkit.ui import choices, colours, grids, layout, visit, words
+from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui.catalog.data.sample import SAMPLE_ROWS, TESTS, WITHOUT_VALUE, Filter, sample, tests_for
+from sqlkit.ui.catalog.data.table_details import Details
 
 _ANY = "*"
 _MOST_OFFERED = 2_000
@@ -15,18 +15,20 @@ def show(details: Details) -> None:
     table = details.table
     with st.container(horizontal=True, vertical_alignment="bottom"):
         filters = _choose_partition(details)
-        names = choices.several("Columns", "columns", table.names, placeholder=f"All {len(table.names):,}")
+        names = url_widgets.several(
+            "Columns", "columns", table.names, placeholder=f"All {len(table.names):,}"
+        )
         with st.popover("Add a filter", icon=":material/filter_list:", key=f"filter_{len(_given())}"):
             _add_filter(details)
     filters += _chosen_filters(details)
-    rows = sample(visit.ask, details, names, filters)
+    rows = sample(page_context.ask, details, names, filters)
     if not rows.num_rows:
         step = "Take a filter away, or choose another partition." if filters else "This table is empty."
         layout.empty("No rows match" if filters else "No rows", step)
         return
     note = f"The first {SAMPLE_ROWS} rows that the engine found; not a random choice."
     if rows.num_rows <= SAMPLE_ROWS:
-        note = f"All {words.counted(rows.num_rows, 'matching row' if filters else 'row')}."
+        note = f"All {formatting.counted(rows.num_rows, 'matching row' if filters else 'row')}."
     if hidden := [name for name in details.sensitive if name in rows.column_names]:
         note += f" Masked as sensitive: {', '.join(hidden)}."
     layout.header("Rows", note, 3, "Sample", colours.CAUTION)
@@ -37,20 +39,20 @@ def _choose_partition(details: Details) -> list[Filter]:
     if not (values := details.first_values):
         return []
     column = details.table.partition_by[0]
-    asked = [value for value in values if value == choices.given().get("partition")]
+    asked = [value for value in values if value == url_widgets.given().get("partition")]
     options = {_ANY: "Any", **{value: value for value in [*values[::-1][:_MOST_OFFERED], *asked]}}
     # On a cluster, a filter that few rows pass would read every partition.
-    usual = _ANY if visit.connection().embedded else values[-1]
-    chosen = choices.select(f"Partition ({column})", "partition", options, usual, width=200)
+    usual = _ANY if page_context.connection().embedded else values[-1]
+    chosen = url_widgets.select(f"Partition ({column})", "partition", options, usual, width=200)
     return [] if chosen == _ANY else [Filter(column, "eq", chosen)]
 
 
 def _given() -> list[str]:
-    return choices.all_given("filter")
+    return url_widgets.all_given("filter")
 
 
 def _keep(texts: list[str]) -> None:
-    choices.put(filter=texts)
+    url_widgets.put(filter=texts)
 
 
 def _chosen_filters(details: Details) -> list[Filter]:
@@ -67,10 +69,14 @@ def _chosen_filters(details: Details) -> list[Filter]:
                 errors.append(str(error))
             others = [other for other in _given() if other != text]
             st.button(
-                words.plain(label), f"drop_{text}", icon=":material/close:", on_click=_keep, args=(others,)
+                formatting.plain(label),
+                f"drop_{text}",
+                icon=":material/close:",
+                on_click=_keep,
+                args=(others,),
             )
     if errors:
-        st.error(words.plain("\n".join(errors)), icon=":material/error:")
+        st.error(formatting.plain("\n".join(errors)), icon=":material/error:")
         st.stop()
     return filters
 
@@ -88,7 +94,7 @@ def _add_filter(details: Details) -> None:
             try:
                 added.condition(details)
             except InputError as error:
-                st.error(words.plain(str(error)), icon=":material/error:")
+                st.error(formatting.plain(str(error)), icon=":material/error:")
                 return
             _keep([*_given(), added.text])
             st.rerun()

@@ -3,11 +3,11 @@
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse.listing import Part, parts_of
-from sqlkit.browse.table_details import Details, definition_of, readers_of, sources_of, writers_of
 from sqlkit.sql.tables import short_name
-from sqlkit.ui import choices, colours, grids, layout, links, visit, words
-from sqlkit.ui.catalog import partitions, reading, sample
+from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
+from sqlkit.ui.catalog import metadata, partitions, sample
+from sqlkit.ui.catalog.data.databases import Part, parts_of
+from sqlkit.ui.catalog.data.table_details import Details, definition_of, readers_of, sources_of, writers_of
 
 _TONES = {"Managed": colours.MAIN, "Not created": colours.CAUTION}
 _FORMATS = {"textfile": "Text", "orc": "ORC", "json": "JSON", "rcfile": "RCFile"}
@@ -15,7 +15,7 @@ _FEW_COLUMNS = 20
 
 
 def show(details: Details) -> None:
-    table, workspace = details.table, visit.workspace()
+    table, workspace = details.table, page_context.workspace()
     name = table.short_name
     with st.container(horizontal=True, vertical_alignment="center"):
         layout.header(name, table.comment, 2, details.kind, _TONES.get(details.kind, colours.NEUTRAL))
@@ -29,16 +29,16 @@ def show(details: Details) -> None:
             links.page("backfill", "Backfill", {"task": task.name}, icon=":material/calendar_month:")
     if not details.exists:
         message = f"{workspace.connection} does not have this table; this is how tables/ defines it."
-        st.info(f"{words.plain(message)} `sqlkit setup` creates it.", icon=":material/info:")
+        st.info(f"{formatting.plain(message)} `sqlkit setup` creates it.", icon=":material/info:")
     if details.differences:
         differences = "; ".join(details.differences)
-        st.warning(words.plain(f"It differs from tables/: {differences}."), icon=":material/warning:")
+        st.warning(formatting.plain(f"It differs from tables/: {differences}."), icon=":material/warning:")
     layout.cards(_cards(details), small=True)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(words.plain(_whereabouts(details)))
+        st.caption(formatting.plain(_whereabouts(details)))
         if details.exists and not partitions.counts_all():
             hint, asked = "This reads the whole table.", {"count": "all"}
-            st.button("Count all rows", help=hint, on_click=choices.put, kwargs=asked)
+            st.button("Count all rows", help=hint, on_click=url_widgets.put, kwargs=asked)
     views = {
         "columns": "Columns",
         "sample": "Sample",
@@ -47,7 +47,7 @@ def show(details: Details) -> None:
         "ddl": "DDL",
     }
     absent = {"sample": not details.exists, "partitions": not (details.exists and table.partition_by)}
-    view, tab = choices.tabs("view", {key: label for key, label in views.items() if not absent.get(key)})
+    view, tab = url_widgets.tabs("view", {key: label for key, label in views.items() if not absent.get(key)})
     shows = {"sample": sample.show, "partitions": partitions.show, "lineage": _show_lineage, "ddl": _show_ddl}
     with tab:
         shows.get(view, _show_columns)(details)
@@ -75,7 +75,7 @@ def _cards(details: Details) -> list[layout.Card]:
 
 
 def _whereabouts(details: Details) -> str:
-    table, workspace = details.table, visit.workspace()
+    table, workspace = details.table, page_context.workspace()
     project, facts = workspace.project(), []
     if details.stored_name != table.name:
         facts.append(f"Stored as {short_name(details.stored_name)}")
@@ -90,9 +90,9 @@ def _whereabouts(details: Details) -> str:
 
 def _show_columns(details: Details) -> None:
     table, parts = details.table, list(parts_of(details.table))
-    if len(parts) > _FEW_COLUMNS or "find" in choices.given():
+    if len(parts) > _FEW_COLUMNS or "find" in url_widgets.given():
         label = "Find a column"
-        text = choices.text(label, "find", placeholder=label, label_visibility="collapsed", width=320)
+        text = url_widgets.text(label, "find", placeholder=label, label_visibility="collapsed", width=320)
         if wanted := text.casefold().split():
             parts = [part for part in parts if any(map(part.has, wanted))]
     if not parts:
@@ -115,7 +115,7 @@ def _show_columns(details: Details) -> None:
 
 
 def _show_lineage(details: Details) -> None:
-    project, name = visit.workspace().project(), details.table.name
+    project, name = page_context.workspace().project(), details.table.name
     left, middle, right = (
         place.container(border=True, gap="xsmall", height="stretch") for place in st.columns(3)
     )
@@ -130,17 +130,17 @@ def _show_lineage(details: Details) -> None:
         for task in (writers := writers_of(project, name)):
             links.page(
                 "backfill",
-                f"**{words.plain(task.name)}**",
+                f"**{formatting.plain(task.name)}**",
                 {"task": task.name},
                 icon=":material/calendar_month:",
             )
-            st.caption(words.plain(f"{task.kind.capitalize()}. {task.spec.description}"))
+            st.caption(formatting.plain(f"{task.kind.capitalize()}. {task.spec.description}"))
         if not writers:
             st.caption("No task. Its rows come from loads, scripts or other jobs.")
     with right:
         layout.section("Read by")
         for use in (uses := list(readers_of(project, name))):
-            label = f"**{words.plain(use.name)}** :gray[{use.kind.lower()}]"
+            label = f"**{formatting.plain(use.name)}** :gray[{use.kind.lower()}]"
             if use.table:
                 links.page(
                     "catalog",
@@ -157,5 +157,5 @@ def _show_lineage(details: Details) -> None:
 def _show_ddl(details: Details) -> None:
     key = ("ddl", details.table.name)
     st.code(
-        reading.found_out(key, lambda p, engine: definition_of(p, engine, details)), "sql", wrap_lines=True
+        metadata.found_out(key, lambda p, engine: definition_of(p, engine, details)), "sql", wrap_lines=True
     )

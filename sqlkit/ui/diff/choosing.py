@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import streamlit as st
 
-from sqlkit.browse.listing import Listing
-from sqlkit.browse.table_details import Details
 from sqlkit.diff.request import Request
 from sqlkit.diff.tolerance import Tolerance
 from sqlkit.project.config_files import unknown
 from sqlkit.runs.records import Run
 from sqlkit.sql.tables import short_name
-from sqlkit.ui import choices, layout, visit, words
-from sqlkit.ui.catalog import reading
+from sqlkit.ui import formatting, layout, page_context, url_widgets
+from sqlkit.ui.catalog import metadata
+from sqlkit.ui.catalog.data.databases import Listing
+from sqlkit.ui.catalog.data.table_details import Details
 
 MODES = {"run": "Before and after a run", "partitions": "Two partitions", "tables": "Two tables"}
 OF_THE_RESULT = "effect column row"
@@ -29,14 +29,14 @@ class Sides:
 
 
 def usual_mode() -> str:
-    given = choices.given()
+    given = url_widgets.given()
     if given.get("mode") in MODES:
         return given["mode"]
     if "run" in given or ("table" not in given and _runs()):
         return "run"
     if {"other", "other_connection"} & set(given) or "table" not in given:
         return "tables"
-    return "partitions" if len(reading.details(given["table"]).first_values) > 1 else "tables"
+    return "partitions" if len(metadata.details(given["table"]).first_values) > 1 else "tables"
 
 
 def choose(mode: str) -> Request | None:
@@ -48,24 +48,24 @@ def choose(mode: str) -> Request | None:
         return None
     with st.container(horizontal=True, vertical_alignment="bottom"):
         look = {"resets": OF_THE_RESULT, "placeholder": "None: match whole rows"}
-        key = choices.several("Key", "key", sides.columns, sides.key, **look)
+        key = url_widgets.several("Key", "key", sides.columns, sides.key, **look)
         others = [name for name in sides.columns if name not in key]
-        ignore = choices.several(
+        ignore = url_widgets.several(
             "Ignore", "ignore", others, resets=OF_THE_RESULT, placeholder="No column", width=240
         )
         hint = (
             "How far numbers may differ and still count as equal: an amount, or a share of the value before."
         )
-        tolerance = choices.text(
+        tolerance = url_widgets.text(
             "Tolerance", "tolerance", "row", placeholder="0.01 or 0.5%", help=hint, width=130
         )
     # Left to the diff, the usual key is taken only if both sides have it.
-    chosen = tuple(key) if "key" in choices.given() else None
+    chosen = tuple(key) if "key" in url_widgets.given() else None
     return replace(sides.request, key=chosen, ignore=tuple(ignore), tolerance=Tolerance.read(tolerance))
 
 
 def _runs() -> list[Run]:
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
     runs = workspace.ledger.newest(_MOST_RUNS, connection=workspace.connection)
     differing = (run for run in runs if run.added or run.changed or run.removed)
     return [
@@ -74,8 +74,8 @@ def _runs() -> list[Run]:
 
 
 def _run() -> Sides | tuple[str, str]:
-    workspace, runs = visit.workspace(), _runs()
-    if (asked := choices.run_id("run")) and asked not in (run.id for run in runs):
+    workspace, runs = page_context.workspace(), _runs()
+    if (asked := url_widgets.run_id("run")) and asked not in (run.id for run in runs):
         runs.append(workspace.ledger.get(asked))
     if not runs:
         return (
@@ -89,21 +89,21 @@ def _run() -> Sides | tuple[str, str]:
                 [
                     f"{run.id}: {run.action} {run.name}",
                     run.scope,
-                    words.status(run),
-                    words.minute(run.started),
+                    formatting.status(run),
+                    formatting.minute(run.started),
                 ],
             )
         )
         for run in runs
     }
-    report = workspace.report(int(choices.select("Run", "run", options, resets=OF_THE_SIDES)))
+    report = workspace.report(int(url_widgets.select("Run", "run", options, resets=OF_THE_SIDES)))
     names = [c.our_names.get(name, name) for c in report.changes[:1] for name in c.table.names]
     return Sides(Request(run=report.run.id), names, report.key)
 
 
 def _partitions() -> Sides | tuple[str, str]:
-    entries = [entry for entry in reading.listing().entries if not entry.table or entry.table.partition_by]
-    if not (details := _table("Table", replace(reading.listing(), entries=entries))):
+    entries = [entry for entry in metadata.listing().entries if not entry.table or entry.table.partition_by]
+    if not (details := _table("Table", replace(metadata.listing(), entries=entries))):
         return "Choose a table", "Two of its partitions are then compared, row by row."
     if len(values := details.first_values) < 2:
         return (
@@ -112,9 +112,9 @@ def _partitions() -> Sides | tuple[str, str]:
         )
 
     def one(label: str, name: str, usual: str) -> str:
-        given = choices.given().get(name, usual)
+        given = url_widgets.given().get(name, usual)
         options = {value: value for value in [*values[::-1], given]}
-        return choices.select(label, name, options, usual, resets=OF_THE_RESULT, width=200)
+        return url_widgets.select(label, name, options, usual, resets=OF_THE_RESULT, width=200)
 
     chosen = one("Before", "partition", values[-2]), one("After", "other_partition", values[-1])
     names = [name for name in details.table.names if name != details.table.partition_by[0]]
@@ -123,25 +123,25 @@ def _partitions() -> Sides | tuple[str, str]:
 
 
 def _tables() -> Sides | tuple[str, str]:
-    workspace = visit.workspace()
-    if not (details := _table("Before", reading.listing())):
+    workspace = page_context.workspace()
+    if not (details := _table("Before", metadata.listing())):
         return "Choose two tables", "They are compared row by row, on this connection or across two."
     name, there, known = details.table.short_name, workspace.connection, workspace.project().connections
-    if (asked := choices.given().get("other_connection", there)) not in known:
+    if (asked := url_widgets.given().get("other_connection", there)) not in known:
         raise unknown("connection", asked, known)
     second = st.container(width="stretch")
     if len(known) > 1:
-        there = choices.select(
+        there = url_widgets.select(
             "On", "other_connection", {n: n for n in known}, there, OF_THE_RESULT, width=150
         )
     elsewhere = there != workspace.connection
     with second:
-        listing = reading.listing_on(there) if elsewhere else reading.listing()
+        listing = metadata.listing_on(there) if elsewhere else metadata.listing()
         other = _name("After", "other", listing, name if elsewhere else _NONE, OF_THE_RESULT)
     first = last = ""
     if details.table.partition_by:
-        first = choices.text("From", "from", OF_THE_RESULT, placeholder="The first", width=120)
-        last = choices.text("To", "to", OF_THE_RESULT, placeholder="The last", width=120)
+        first = url_widgets.text("From", "from", OF_THE_RESULT, placeholder="The first", width=120)
+        last = url_widgets.text("To", "to", OF_THE_RESULT, placeholder="The last", width=120)
     if not other:
         return "Choose the second table", f"It is compared with {name}" + (
             ", or choose its connection." if len(known) > 1 else "."
@@ -154,14 +154,14 @@ def _tables() -> Sides | tuple[str, str]:
 
 def _table(label: str, listing: Listing) -> Details | None:
     name = _name(label, "table", listing, _NONE, OF_THE_SIDES)
-    return reading.details(name) if name else None
+    return metadata.details(name) if name else None
 
 
 def _name(label: str, choice: str, listing: Listing, usual: str, resets: str) -> str:
     """A name in the link is offered even if it is not listed, so that no other table silently stands in."""
     names = [short_name(entry.name) for entry in listing.entries if entry.stored]
-    options = {name: name for name in [choices.given().get(choice) or usual, *names]} | {
+    options = {name: name for name in [url_widgets.given().get(choice) or usual, *names]} | {
         _NONE: "Choose a table"
     }
-    chosen = choices.select(label, choice, options, usual, resets)
+    chosen = url_widgets.select(label, choice, options, usual, resets)
     return "" if chosen == _NONE else chosen

@@ -6,15 +6,15 @@ from typing import cast
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse.answers import Answers
 from sqlkit.diff.cells import TextRow, cell_lines, text_rows, visible
 from sqlkit.diff.comparison import MOST_ROWS, Comparison
 from sqlkit.diff.connections import Links
 from sqlkit.diff.request import Request
 from sqlkit.diff.result import Effect, TableDiff
 from sqlkit.output import exports
-from sqlkit.ui import charts, choices, colours, download, grids, layout, visit, waiting, words
-from sqlkit.ui.catalog import reading
+from sqlkit.ui import charts, colours, download, formatting, grids, layout, page_context, url_widgets, waiting
+from sqlkit.ui.catalog import metadata
+from sqlkit.ui.query_cache import Answers
 
 _SHOWN_ROWS = 100
 _MOST_BARS = 7
@@ -33,12 +33,12 @@ def _answers(of: str) -> Answers[Links]:
 
 
 def show(request: Request) -> None:
-    workspace = visit.workspace()
-    key = (workspace.connection, request, reading.version())
+    workspace = page_context.workspace()
+    key = (workspace.connection, request, metadata.version())
     place = " and ".join(
         dict.fromkeys([workspace.connection, request.other_connection or workspace.connection])
     )
-    visit.let_go()
+    page_context.let_go()
     counted = _answers("counts").get(key, lambda links: workspace.compared(request, links), _KEEP_SECONDS)
     comparison: Comparison = waiting.result_of(counted, place)
     found = comparison.found
@@ -61,7 +61,7 @@ def _show_differing(comparison: Comparison, key: Hashable, place: str) -> None:
             lambda: exports.csv_download(
                 cell_lines(text_rows(found, comparison.rows(Links(), MOST_ROWS, effect, column)))
             ),
-            f"{words.file_name('diff', found.before, found.after, effect, column)}.csv",
+            f"{formatting.file_name('diff', found.before, found.after, effect, column)}.csv",
             help=f"Of the first {MOST_ROWS:,} rows." if count > MOST_ROWS else None,
         )
     listed = _answers("rows").get(
@@ -94,14 +94,14 @@ def _show_counts(found: TableDiff) -> None:
     )
     if found.notes:
         (st.warning if found.uncompared else st.info)(
-            words.plain("\n".join(found.notes)), icon=":material/info:"
+            formatting.plain("\n".join(found.notes)), icon=":material/info:"
         )
 
 
 def _again() -> None:
     _answers("counts").forget()
     _answers("rows").forget()
-    visit.refresh()
+    page_context.refresh()
 
 
 def _show_columns(found: TableDiff) -> None:
@@ -111,7 +111,7 @@ def _show_columns(found: TableDiff) -> None:
     notable.sort(key=lambda column: -(column.changed or 0))
     changing = [column for column in notable if column.changed]
     layout.section(
-        "Changes per column", f"{len(changing):,} of {words.counted(len(found.columns), 'column')}."
+        "Changes per column", f"{len(changing):,} of {formatting.counted(len(found.columns), 'column')}."
     )
     left, right = st.columns([2, 3]) if changing else (st.container(), st.container())
     if top := changing[:_MOST_BARS]:
@@ -123,7 +123,7 @@ def _show_columns(found: TableDiff) -> None:
                 figure,
                 "Changes per column",
                 _BAR_PIXELS * len(top) + 4,
-                lambda n: choices.put(column=top[n].name, effect=None, row=None),
+                lambda n: url_widgets.put(column=top[n].name, effect=None, row=None),
             )
     rows = {
         "Column": [c.name for c in notable],
@@ -141,11 +141,13 @@ def _show_columns(found: TableDiff) -> None:
 
 def _choose_rows(found: TableDiff) -> tuple[Effect | None, str | None, int]:
     counts = {effect: count for effect in _TONES if (count := getattr(found, effect))}
-    effect = choices.segments("Rows", "effect", {_ANY: "All", **{name: name.capitalize() for name in counts}})
+    effect = url_widgets.segments(
+        "Rows", "effect", {_ANY: "All", **{name: name.capitalize() for name in counts}}
+    )
     changing = {column.name: column.changed for column in found.columns if column.changed}
     if changing and effect in (_ANY, "changed"):
         options = {_ANY: "In any column", **{name: f"In {name}" for name in changing}}
-        column = choices.select(
+        column = url_widgets.select(
             "Changed in", "column", options, resets="row", label_visibility="collapsed", width=280
         )
         if column != _ANY:
@@ -187,7 +189,9 @@ def _show_side_by_side(found: TableDiff, rows: Sequence[TextRow]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(width="content"):
             layout.section("Side by side")
-        row = rows[int(choices.select("Row", "row", options, str(usual), label_visibility="collapsed")) - 1]
+        row = rows[
+            int(url_widgets.select("Row", "row", options, str(usual), label_visibility="collapsed")) - 1
+        ]
     names = sorted(row.values, key=lambda name: name not in row.changed)
     sides = {"Before": row.before, "After": row.after}
     lines = [{"Column": n, **{when: visible(v[n]) if v else "" for when, v in sides.items()}} for n in names]

@@ -5,9 +5,9 @@ from datetime import date, timedelta
 import plotly.graph_objects as go
 import streamlit as st
 
-from sqlkit.browse.metrics import Span
-from sqlkit.browse.nights import Case, Nights, Trend
-from sqlkit.ui import charts, choices, colours, grids, layout, words
+from sqlkit.ui import charts, colours, formatting, grids, layout, url_widgets
+from sqlkit.ui.nights.data import Case, Nights, Trend
+from sqlkit.ui.rollup.data.metrics import Span
 
 _MOST_BARS = 10
 # The trend goes on past the chosen night, so that a click can move forwards too.
@@ -31,14 +31,17 @@ def show(nights: Nights, trend: Trend, span: Span) -> None:
     with left:
         layout.section(f"Out on the night of {night:%A, %Y-%m-%d}")
         if trend.counts[night]:
-            labels = words.labels(nights.table) | {nights.page.time: "Left at", "nights_out": "Nights out"}
-            file_name = words.file_name(nights.task.target.short_name, night, f"{span.days}_nights")
+            labels = formatting.labels(nights.table) | {
+                nights.page.time: "Left at",
+                "nights_out": "Nights out",
+            }
+            file_name = formatting.file_name(nights.task.target.short_name, night, f"{span.days}_nights")
             grids.query_grid(nights.out_on_last_night(span), labels, file_name)
         else:
             st.caption("Nobody stayed out.")
     with right:
         layout.section("Trend", "People out by night. Click one to see it.")
-        charts.draw(_bars(trend, span), "People out by night", 170, lambda day: choices.put(night=day))
+        charts.draw(_bars(trend, span), "People out by night", 170, lambda day: url_widgets.put(night=day))
         _show_repeats(repeats)
 
 
@@ -46,13 +49,13 @@ def _show_figures(trend: Trend, span: Span, cases: list[Case], repeats: list[Cas
     count, week_before = trend.counts[span.last], trend.counts.get(span.last - timedelta(7))
     change = () if week_before is None else ("on a week earlier", f"{count - week_before:+,}")
     counts = [count for night, count in trend.counts.items() if night in span]
-    over = f"over {words.counted(len(counts), 'night')}"
+    over = f"over {formatting.counted(len(counts), 'night')}"
     layout.cards(
         [
-            layout.Card("Stayed out", words.number(count), *change),
+            layout.Card("Stayed out", formatting.number(count), *change),
             layout.Card("Average night", f"{sum(counts) / len(counts):,.1f}", over),
-            layout.Card("Out at least once", words.number(len(cases)), over),
-            layout.Card("Repeat cases", words.number(len(repeats)), "out on two nights or more"),
+            layout.Card("Out at least once", formatting.number(len(cases)), over),
+            layout.Card("Repeat cases", formatting.number(len(repeats)), "out on two nights or more"),
         ]
     )
 
@@ -90,11 +93,11 @@ def _show_repeats(repeats: list[Case]) -> None:
     cut = f"The first {len(top)} of {len(repeats):,}. " if top != repeats else ""
     layout.section("Repeat cases", f"{cut}Click for the swipes.")
     counts = [case.nights_out for case in top]
-    figures = [words.counted(count, "night") for count in counts]
+    figures = [formatting.counted(count, "night") for count in counts]
     bars = charts.ranking([case.name or case.person for case in top], counts, figures)
     charts.draw(
         bars,
         "Repeat cases",
         250,
-        lambda place: choices.put(view="person", person=top[place].person, find=None),
+        lambda place: url_widgets.put(view="person", person=top[place].person, find=None),
     )

@@ -6,10 +6,10 @@ from itertools import pairwise
 import plotly.graph_objects as go
 import streamlit as st
 
-from sqlkit.browse.metrics import Span
-from sqlkit.browse.nights import Nights, Swipe
-from sqlkit.browse.reading import shown
-from sqlkit.ui import charts, choices, colours, grids, layout, words
+from sqlkit.ui import charts, colours, formatting, grids, layout, url_widgets
+from sqlkit.ui.nights.data import Nights, Swipe
+from sqlkit.ui.queries import shown
+from sqlkit.ui.rollup.data.metrics import Span
 
 _MOST_MATCHES = 50
 _HOUR = timedelta(hours=1)
@@ -24,14 +24,14 @@ def show(nights: Nights, span: Span) -> None:
     person = _choose(nights, span)
     if person is None:
         return
-    swipes, label = nights.swipes(person, span), words.labels(nights.table)
+    swipes, label = nights.swipes(person, span), formatting.labels(nights.table)
     if not swipes:
         layout.empty(f"{person} has no swipes from {span.first} to {span.last}", "Choose other nights.")
         return
     count = len({swipe.night for swipe in swipes if swipe.stayed_out})
     layout.header(
         next((swipe.name for swipe in reversed(swipes) if swipe.name and swipe.name.strip()), person),
-        f"{nights.table.column(nights.page.person).label} {person} · {words.counted(len(swipes), 'swipe')}",
+        f"{nights.table.column(nights.page.person).label} {person} · {formatting.counted(len(swipes), 'swipe')}",
         2,
         f"Out on {count} of {span.days} nights",
         colours.CAUTION if count else colours.GOOD,
@@ -55,18 +55,18 @@ def show(nights: Nights, span: Span) -> None:
 
 def _choose(nights: Nights, span: Span) -> str | None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        search = choices.text("Find", "find", "person", placeholder="Id or part of a name", type="search")
+        search = url_widgets.text("Find", "find", "person", placeholder="Id or part of a name", type="search")
         found = {} if search else {case.person: case.name for case in nights.cases(span)}
         title = "Who stayed out, the most often first" if found else "Matches"
         found = found or nights.find(search, _MOST_MATCHES + 1)
         if len(found) > _MOST_MATCHES:
             title += f" (the first {_MOST_MATCHES})"
         matches = dict(list(found.items())[:_MOST_MATCHES])
-        if (linked := choices.given().get("person")) and linked not in matches:
+        if (linked := url_widgets.given().get("person")) and linked not in matches:
             matches = {linked: found.get(linked), **matches}
         options = {person: f"{person} · {name}" if name else person for person, name in matches.items()}
         if options:
-            return choices.select(title, "person", options)
+            return url_widgets.select(title, "person", options)
     layout.empty(f"Nobody matches “{search}”", "Try an id, or part of a name.")
     return None
 

@@ -11,8 +11,8 @@ from sqlkit.qa.table_range import Subject, find_subject
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.tasks import RollupTask, read_tasks
-from sqlkit.ui import choices, layout, visit
-from sqlkit.ui.catalog import reading
+from sqlkit.ui import layout, page_context, url_widgets
+from sqlkit.ui.catalog import metadata
 
 # A cluster's table may hold years, and a scan of them all is not for a first look.
 _USUAL_PARTITIONS = 92
@@ -21,15 +21,15 @@ _OF_ONE_RANGE = "finding run column"
 
 def choose() -> Subject:
     st.html(Path(__file__).with_name("style.css"))
-    project = visit.workspace().project()
+    project = page_context.workspace().project()
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(width="content"):
             layout.header("Table QA")
-        stored = [] if not project.embedded else visit.workspace().engine().tables()
-        given = choices.given().get("table", "").strip()
+        stored = [] if not project.embedded else page_context.workspace().engine().tables()
+        given = url_widgets.given().get("table", "").strip()
         names = sorted({*map(short_name, [*project.tables, *stored]), given} - {""})
         rollups = (task for task in read_tasks(project).values() if isinstance(task, RollupTask))
-        name = choices.select(
+        name = url_widgets.select(
             "Table",
             "table",
             {each: each for each in names},
@@ -44,7 +44,7 @@ def choose() -> Subject:
     if not names:
         layout.empty("No table yet", "Type the name of one above, or define one in the tables folder.")
         st.stop()
-    subject = find_subject(project, name, visit.ask_unmasked, _describe)
+    subject = find_subject(project, name, page_context.ask_unmasked, _describe)
     if not subject.partition_column:
         return subject
     with ends:
@@ -52,15 +52,15 @@ def choose() -> Subject:
 
 
 def _describe(name: str) -> Table:
-    workspace = visit.workspace()
-    project, key = workspace.project(), ("described", name, reading.version())
-    return visit.worked_out(key, lambda engine: described(project, engine, name))
+    workspace = page_context.workspace()
+    project, key = workspace.project(), ("described", name, metadata.version())
+    return page_context.worked_out(key, lambda engine: described(project, engine, name))
 
 
 def _range(subject: Subject) -> tuple[str | None, str | None]:
-    known, usual = visit.partitions(subject.table), ""
+    known, usual = page_context.partitions(subject.table), ""
     if known is None:
-        known = visit.ask(build.select([subject.label], subject.table.name).distinct())[0].to_pylist()
+        known = page_context.ask(build.select([subject.label], subject.table.name).distinct())[0].to_pylist()
     period = subject.period
     listed = sorted(
         {each for each in known if each and (not period or period.spells(each))}, key=subject.rank
@@ -69,13 +69,13 @@ def _range(subject: Subject) -> tuple[str | None, str | None]:
         usual = listed[-_USUAL_PARTITIONS]
 
     def end(label: str, name: str, open_end: str, usual: str) -> str | None:
-        given = choices.given().get(name, "")
+        given = url_widgets.given().get(name, "")
         with suppress(InputError):
             if given and period and period.normalize(given) != given:
-                choices.put(**{name: (given := period.normalize(given))})
+                url_widgets.put(**{name: (given := period.normalize(given))})
         options = {"": open_end, **{each: each for each in sorted({*listed, given} - {""}, key=subject.rank)}}
         more = {"accept_new_options": True, "label_visibility": "collapsed", "width": 150}
-        return choices.select(label, name, options, usual, _OF_ONE_RANGE, **more) or None
+        return url_widgets.select(label, name, options, usual, _OF_ONE_RANGE, **more) or None
 
     first = end("From", "from", "The start", usual)
     st.caption("to", width="content")

@@ -10,7 +10,7 @@ from sqlkit.output.exports import as_text
 from sqlkit.output.text import distinct_count, percent, shortened
 from sqlkit.qa.profile import ColumnProfile, profile
 from sqlkit.qa.table_range import Subject
-from sqlkit.ui import choices, colours, layout, words
+from sqlkit.ui import colours, formatting, layout, url_widgets
 from sqlkit.ui.qa.findings import show_no_rows
 
 _HEADINGS = ("Column", "NULL", "Empty or zero", "Distinct", "Least, greatest", "Values")
@@ -30,11 +30,13 @@ def show(subject: Subject) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         matches = finder()
-        order = choices.segments("Order", "order", {name: label for name, (label, _) in _ORDERS.items()})
+        order = url_widgets.segments("Order", "order", {name: label for name, (label, _) in _ORDERS.items()})
         listed = [each for each in found.columns if matches(f"{each.name} {each.column.comment}")]
         rough = any(each.distinct_is != "exact" for each in listed)
         exactness = "≈ is an estimate, and ≥ a count in a sample." if rough else "All counts are exact."
-        st.caption(f"{words.counted(len(listed), 'column')}, {words.counted(found.rows, 'row')}. {exactness}")
+        st.caption(
+            f"{formatting.counted(len(listed), 'column')}, {formatting.counted(found.rows, 'row')}. {exactness}"
+        )
     if not listed:
         layout.empty("No column has that name or comment", "Clear the search to see them all.")
         return
@@ -46,7 +48,7 @@ def show(subject: Subject) -> None:
 def finder() -> Callable[[str], bool]:
     """A search box, and the test of whether a text suits it."""
     more = {"placeholder": "Find a column", "label_visibility": "collapsed", "width": 220}
-    sought = choices.text("Find a column", "find", "", icon=":material/search:", **more).strip().lower()
+    sought = url_widgets.text("Find a column", "find", "", icon=":material/search:", **more).strip().lower()
     return lambda text: sought in text.lower()
 
 

@@ -10,7 +10,7 @@ from sqlkit.qa.findings import Survey, survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.series import MOST_PARTITIONS
 from sqlkit.qa.table_range import Subject
-from sqlkit.ui import choices, grids, layout, links, words
+from sqlkit.ui import formatting, grids, layout, links, url_widgets
 from sqlkit.ui.qa import evidence, repair
 from sqlkit.ui.runs import panel
 
@@ -34,15 +34,15 @@ def show(subject: Subject) -> None:
         layout.empty("Nothing to report", "Every rule holds, and no column or partition stands out.")
         return
     listed = {_name(each): each for each in found.findings[:_MOST_FINDINGS]}
-    chosen = choices.given().get("finding", "")
+    chosen = url_widgets.given().get("finding", "")
     chosen = chosen if chosen in listed else next(iter(listed))
     left, right = st.columns([2, 3], gap="medium")
     with left, st.container(key="findings", gap="xsmall"):
         for number, (name, problem) in enumerate(listed.items()):
             st.button(
-                f"{_BADGES[problem.severity]} {words.plain(_INSIDE_A_DATE.sub(_NO_BREAK, problem.message))}",
+                f"{_BADGES[problem.severity]} {formatting.plain(_INSIDE_A_DATE.sub(_NO_BREAK, problem.message))}",
                 f"finding_{number}{'_open' * (name == chosen)}",
-                on_click=choices.put,
+                on_click=url_widgets.put,
                 kwargs={"finding": name},
                 width="stretch",
             )
@@ -82,7 +82,7 @@ def _totals(found: Survey) -> None:
     note = ""
     if (series := found.series) and not series.cut:
         unit = series.period.unit if series.period else "partition"
-        note = f"in {words.counted(int(series.inside.sum()), unit)}"
+        note = f"in {formatting.counted(int(series.inside.sum()), unit)}"
     elif series:
         note = f"outliers are of the last {MOST_PARTITIONS:,} partitions"
     layout.cards([*cards, layout.Card("Rows", f"{found.profile.rows:,}", note)])

@@ -11,7 +11,7 @@ import streamlit as st
 from sqlkit.qa.outliers import Outliers, find_outliers, missing_partitions
 from sqlkit.qa.series import MOST_PARTITIONS, Series, read_series
 from sqlkit.qa.table_range import Subject
-from sqlkit.ui import charts, choices, colours, layout, words
+from sqlkit.ui import charts, colours, formatting, layout, url_widgets
 from sqlkit.ui.qa import trend
 from sqlkit.ui.qa.columns import finder
 from sqlkit.ui.qa.findings import show_no_rows
@@ -55,7 +55,7 @@ def show(subject: Subject) -> None:
     outliers, missing = find_outliers(series), missing_partitions(subject, series)
     controls = st.container(horizontal=True, vertical_alignment="center")
     with controls:
-        metric = choices.segments("Figure", "metric", _METRICS)
+        metric = url_widgets.segments("Figure", "metric", _METRICS)
     if series.cut:
         st.caption(f"The last {MOST_PARTITIONS:,} partitions. Choose a range to see earlier ones.")
     places = [0]
@@ -70,8 +70,8 @@ def show(subject: Subject) -> None:
     else:
         figure = _columns(series, outliers, places, missing)
         height = max(70 + _ROW_PIXELS * len(places), 190)
-        charts.draw(figure, "Heat map", height, lambda name: choices.put(column=name))
-    named = (place for place in places if series.lines[place].column == choices.given().get("column"))
+        charts.draw(figure, "Heat map", height, lambda name: url_widgets.put(column=name))
+    named = (place for place in places if series.lines[place].column == url_widgets.given().get("column"))
     place = next(named, max(places, key=_oddness(series, outliers).__getitem__))
     marked = {series.partitions[at] for at in np.flatnonzero(outliers.odd[:, place] & series.inside)}
     marked.update(missing if metric != "nulls" else ())
@@ -90,9 +90,11 @@ def _choose_lines(series: Series, outliers: Outliers, metric: str) -> list[int]:
     # A column that is never NULL, or always, has nothing to show.
     varied = np.ptp(np.nan_to_num(series.values[series.inside]), axis=0) > 0
     places.sort(key=lambda place: (-oddness[place], not varied[place]))
-    if len(places) > _AT_FIRST and not choices.toggle(f"All {len(places):,} columns", "all"):
+    if len(places) > _AT_FIRST and not url_widgets.toggle(f"All {len(places):,} columns", "all"):
         places = places[:_AT_FIRST]
-    st.caption(f"{words.counted(len(places), 'column')}, the oddest first. Click an outlier for its curve.")
+    st.caption(
+        f"{formatting.counted(len(places), 'column')}, the oddest first. Click an outlier for its curve."
+    )
     return [0, *places] if places and metric == "sum" else places
 
 
@@ -160,7 +162,7 @@ def _weeks(series: Series, outliers: Outliers, missing: Sequence[str]) -> go.Fig
         return (day - timedelta(day.weekday())).isoformat(), day_abbr[day.weekday()]
 
     spots = {at: spot(series.partitions[at]) for at in inside}
-    texts = [f"{series.partitions[at]}: {words.counted(int(series.rows[at]), 'row')}" for at in inside]
+    texts = [f"{series.partitions[at]}: {formatting.counted(int(series.rows[at]), 'row')}" for at in inside]
     weeks, days = zip(*spots.values(), strict=True)
     cells = {"text": texts, "hoverinfo": "text", "hoverongaps": False, "xgap": 2, "ygap": 2}
     figure = go.Figure(go.Heatmap(x=weeks, y=days, z=ratios[inside].tolist(), **cells, **_RATIOS))

@@ -7,7 +7,7 @@ from sqlkit.qa.problem import Problem
 from sqlkit.qa.table_range import Subject
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.ui import visit, words
+from sqlkit.ui import formatting, page_context
 from sqlkit.ui.runs import panel
 
 
@@ -21,31 +21,33 @@ def offer(subject: Subject, found: Survey, problem: Problem) -> None:
         )
         return
     if isinstance(task, ZipperTask):
-        link = {"task": task.name, "view": "repair", "connection": visit.workspace().connection}
+        link = {"task": task.name, "view": "repair", "connection": page_context.workspace().connection}
         st.page_link(
             "pages/history.py", label="Repair these versions", icon=":material/build:", query_params=link
         )
         return
     if not (task.period or isinstance(task, SelectTask)):
-        st.caption(words.plain(f"{task.name} passes on the rows of its source. Correct them there."))
+        st.caption(formatting.plain(f"{task.name} passes on the rows of its source. Correct them there."))
         return
     partitions, what = [""], "the table"
     if task.period and (series := found.series):
         in_range = (each for each, inside in zip(series.partitions, series.inside, strict=True) if inside)
         partitions = list(filter(task.period.spells, problem.partitions or in_range))
-        what = partitions[0] if len(partitions) == 1 else words.counted(len(partitions), task.period.unit)
+        what = (
+            partitions[0] if len(partitions) == 1 else formatting.counted(len(partitions), task.period.unit)
+        )
     if not partitions:
         return
     flags = {"dry_run": True, "downstream": True}
     with st.container(horizontal=True, vertical_alignment="center"):
         panel.start_button(
-            words.plain(f"Preview rebuilding {what}"),
+            formatting.plain(f"Preview rebuilding {what}"),
             lambda runner: runner.start_backfill(task.name, partitions, flags),
             panel.write_refusal(task.target),
             covers=partitions,
         )
         st.caption(
-            words.plain(
+            formatting.plain(
                 f"Runs {task.name} and what depends on it. No change means the cause is in its sources."
             )
         )

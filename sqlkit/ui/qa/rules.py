@@ -7,7 +7,7 @@ from sqlkit.qa.audits.rollup.grids import grids
 from sqlkit.qa.report import grid_html, parts_style, results_html
 from sqlkit.qa.table_range import Subject
 from sqlkit.tasks import RollupTask
-from sqlkit.ui import layout, words
+from sqlkit.ui import formatting, layout
 
 _EXAMPLE = """[block]
 not_null = ["order_id"]
@@ -44,7 +44,7 @@ def show(subject: Subject) -> None:
     with st.expander("Declare a check", expanded=not results):
         folder = file.removesuffix(".toml")
         st.caption(
-            words.plain(
+            formatting.plain(
                 f"Put lines like these in {file}, or a SELECT of offending rows in {folder}/NAME.sql."
             )
         )

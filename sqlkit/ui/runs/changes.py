@@ -6,14 +6,14 @@ from decimal import Decimal
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse.history import day_of
-from sqlkit.browse.reading import shown
 from sqlkit.diff.row_changes import row_changes
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, ZipperTask
-from sqlkit.ui import colours, grids, layout, links, visit, words
+from sqlkit.ui import colours, formatting, grids, layout, links, page_context
+from sqlkit.ui.queries import shown
 from sqlkit.ui.runs import comparison
+from sqlkit.ui.zipper.data.history import day_of
 
 _MOST_ROWS = 200
 _STATUS_ORDER = {"blocked": 0, "failed": 0, "changed": 1, "skipped": 2}
@@ -22,15 +22,15 @@ _COUNTS = ("before", "after", "added", "changed", "removed")
 
 def show(report: Report, task: Task | None) -> None:
     run = report.run
-    table = task.target if task else visit.workspace().project().tables.get(run.target)
-    label = words.labels(table) if table else {}
+    table = task.target if task else page_context.workspace().project().tables.get(run.target)
+    label = formatting.labels(table) if table else {}
     noun = "Versions" if isinstance(task, ZipperTask) else "Rows"
     if run.action == "shadow":
         comparison.show(report, task, label)
     elif run.added or run.changed or run.removed:
         names = ("opened", "closed or corrected") if isinstance(task, ZipperTask) else ("added", "changed")
         counts = zip((*names, "removed"), (run.added, run.changed, run.removed), strict=True)
-        layout.cards(layout.Card(f"{noun} {name}", words.number(count)) for name, count in counts)
+        layout.cards(layout.Card(f"{noun} {name}", formatting.number(count)) for name, count in counts)
     if report.totals and run.action != "shadow":
         layout.section("Totals", f"Over {run.scope}." if run.scope else "")
         _show_totals(report.totals, label)
@@ -57,8 +57,8 @@ def _show_totals(totals: Mapping[str, tuple[Decimal, Decimal]], label: Mapping[s
 
 def _show_rows(report: Report, task: Task | None, label: Mapping[str, str], noun: str) -> None:
     run = report.run
-    hidden = sensitive_in(visit.workspace().project(), report.table)
-    found = visit.from_kept_rows(
+    hidden = sensitive_in(page_context.workspace().project(), report.table)
+    found = page_context.from_kept_rows(
         (run.id, *hidden), lambda engine: row_changes(report, engine, task, _MOST_ROWS, hidden)
     )
     if not found:
@@ -107,7 +107,7 @@ def _show_partitions(report: Report, of_zipper: bool) -> None:
                 title[:-1]: each.partition,
                 "Outcome": each.status,
                 **{name.capitalize(): getattr(each.diff, name, None) for name in _COUNTS},
-                "Reason": words.for_page(each.reason) or None,
+                "Reason": formatting.for_page(each.reason) or None,
             }
             for each in partitions
         ]

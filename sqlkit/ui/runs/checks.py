@@ -3,7 +3,7 @@
 import streamlit as st
 
 from sqlkit.runs.report import Report
-from sqlkit.ui import grids, words
+from sqlkit.ui import formatting, grids
 
 
 def show(report: Report, with_passed: bool) -> None:
@@ -14,20 +14,20 @@ def show(report: Report, with_passed: bool) -> None:
             kind = ":red[**Blocks:**]" if blocks else ":orange[**Warning:**]"
             icon = ":material/block:" if blocks else ":material/warning:"
             with st.expander(
-                f"{kind} {words.plain(words.for_page(finding.message))}", expanded=blocks, icon=icon
+                f"{kind} {formatting.plain(formatting.for_page(finding.message))}", expanded=blocks, icon=icon
             ):
                 rows = finding.sample_rows()
                 st.caption(
-                    words.plain(f"Check {finding.check}: {rows.num_rows:,} of {finding.count:,} rows.")
+                    formatting.plain(f"Check {finding.check}: {rows.num_rows:,} of {finding.count:,} rows.")
                 )
                 grids.rows_grid(rows, most_rows=6)
-    tally = [f"{words.counted(len(passed), 'check')} passed."] if passed and not with_passed else []
+    tally = [f"{formatting.counted(len(passed), 'check')} passed."] if passed and not with_passed else []
     if lines := [*tally, *report.notes]:
-        st.caption(words.plain(words.for_page("\n".join(lines))))
+        st.caption(formatting.plain(formatting.for_page("\n".join(lines))))
     if with_passed:
         for name in passed:
             st.markdown(
-                f":green[:material/check_circle: **Passed**] {words.plain(words.sentence_case(name))}"
+                f":green[:material/check_circle: **Passed**] {formatting.plain(formatting.sentence_case(name))}"
             )
         if not report.findings:
             st.caption("No check ran.")

@@ -8,7 +8,7 @@ import streamlit as st
 from sqlkit.output import exports
 from sqlkit.runs.report import ROWS, Compared, Report
 from sqlkit.tasks import RollupTask, Task
-from sqlkit.ui import charts, choices, colours, download, grids, layout, visit, words
+from sqlkit.ui import charts, colours, download, formatting, grids, layout, page_context, url_widgets
 
 _MOST_CARDS = 4
 _FIGURES = ("Production", "Shadow", "Difference", "Change")
@@ -30,11 +30,15 @@ def show(report: Report, task: Task | None, label: Mapping[str, str]) -> None:
     if len(overall) == 1:
         return
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        measure = choices.select("Compare", "compared", names, cards[0].measure if cards else ROWS, width=260)
-        group = (
-            choices.select("In the group", "in", {g: g for g in groups}, total, width=200) if total else ""
+        measure = url_widgets.select(
+            "Compare", "compared", names, cards[0].measure if cards else ROWS, width=260
         )
-        workspace, run = visit.workspace(), report.run.id
+        group = (
+            url_widgets.select("In the group", "in", {g: g for g in groups}, total, width=200)
+            if total
+            else ""
+        )
+        workspace, run = page_context.workspace(), report.run.id
         download.button(
             "All totals",
             lambda: exports.csv_download(workspace.comparison(run)),
@@ -73,7 +77,7 @@ def _side_by_side(rows: Sequence[Compared]) -> go.Figure:
     figure, partitions = go.Figure(), [charts.text(each.partition) for each in rows]
     for name, tone in (("production", colours.NEUTRAL), ("shadow", colours.MAIN)):
         values = [getattr(each, name) for each in rows]
-        hovers = list(map(words.number, values))
+        hovers = list(map(formatting.number, values))
         figure.add_bar(
             x=partitions,
             y=list(map(float, values)),

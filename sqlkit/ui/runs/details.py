@@ -7,7 +7,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.output.exports import as_text
 from sqlkit.runs.records import PHASES, Run
 from sqlkit.sql.render import indented
-from sqlkit.ui import charts, choices, grids, visit, words
+from sqlkit.ui import charts, formatting, grids, page_context, url_widgets
 from sqlkit.ui.runs import changes, checks, panel, parts
 
 _VIEWS = {
@@ -21,11 +21,13 @@ _VIEWS = {
 
 
 def show(run_id: int) -> None:
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
     run = workspace.ledger.get(run_id)
     if run.connection != workspace.connection:
-        st.info(words.plain(f"Run {run.id} was on the connection {run.connection}."), icon=":material/info:")
-        st.button("Switch to it", on_click=choices.put, kwargs={"connection": run.connection})
+        st.info(
+            formatting.plain(f"Run {run.id} was on the connection {run.connection}."), icon=":material/info:"
+        )
+        st.button("Switch to it", on_click=url_widgets.put, kwargs={"connection": run.connection})
         return
     panel.show_refusal("run")
     with st.container(border=True):
@@ -33,7 +35,7 @@ def show(run_id: int) -> None:
         if not (whole := panel.outcome(run, "run")) or not (report := parts.choose(whole)):
             return
         run = report.run
-        view, tab = choices.tabs("view", _VIEWS, "changes" if run.ok else "checks")
+        view, tab = url_widgets.tabs("view", _VIEWS, "changes" if run.ok else "checks")
         with tab:
             if view == "changes":
                 checks.show(report, with_passed=False)
@@ -56,7 +58,7 @@ def _show_parameters(run: Run) -> None:
 
 
 def _show_sql(run: Run) -> None:
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
     statements = workspace.ledger.statements(run.id)
     if not statements:
         st.caption("This run sent no SQL.")
@@ -70,7 +72,7 @@ def _show_sql(run: Run) -> None:
         n for n, each in enumerate(statements, 1) if each.phase == "stage" and each.sql.startswith("CREATE")
     )
     usual = str(next(staging, 1))
-    number = choices.select(f"Statement, of {len(statements):,}", "statement", options, usual)
+    number = url_widgets.select(f"Statement, of {len(statements):,}", "statement", options, usual)
     st.code(
         indented(statements[int(number) - 1].sql, workspace.engine().dialect),
         "sql",
@@ -81,9 +83,9 @@ def _show_sql(run: Run) -> None:
 
 def _show_restore(run: Run) -> None:
     try:
-        st.code(visit.workspace().restore_sql(run.id), "sql", wrap_lines=True)
+        st.code(page_context.workspace().restore_sql(run.id), "sql", wrap_lines=True)
     except RefusedError as error:
-        st.caption(words.plain(str(error)))
+        st.caption(formatting.plain(str(error)))
 
 
 def _show_timings(run: Run) -> None:

@@ -4,11 +4,11 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from sqlkit.browse.runs import names_of, runs_of
 from sqlkit.runs.records import Run, State
 from sqlkit.runs.undo import with_undo_refusals
 from sqlkit.tasks import Task, read_tasks
-from sqlkit.ui import address, choices, colours, grids, layout, links, visit, words
+from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_state, url_widgets
+from sqlkit.ui.runs.data import names_of, runs_of
 
 _MOST_RUNS = 500
 _STATUSES = {*get_args(State), "blocked", "undone"}
@@ -16,48 +16,48 @@ _STATUSES = {*get_args(State), "blocked", "undone"}
 
 def show() -> int | None:
     """Gives the chosen run."""
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
     runs = workspace.ledger.newest(_MOST_RUNS, connection=workspace.connection)
     if not runs:
         layout.empty(
             "Nothing has run yet", "Preview a run on another page, or load a file.", "sqlkit load TABLE FILE"
         )
         links.importing()
-        return choices.run_id("run")
+        return url_widgets.run_id("run")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         tasks = [task for task in read_tasks(workspace.project()).values() if isinstance(task, Task)]
         names = {"": "All", **{name: name for name in names_of(tasks, runs)}}
-        if name := choices.select("Task or table", "name", names, resets="run", width=280):
+        if name := url_widgets.select("Task or table", "name", names, resets="run", width=280):
             runs = runs_of(name, tasks, workspace.ledger, workspace.connection, _MOST_RUNS)
-        known = {*map(words.status, runs), *{choices.given().get("status", "")} & _STATUSES}
+        known = {*map(formatting.status, runs), *{url_widgets.given().get("status", "")} & _STATUSES}
         statuses = {"": "All", **{each: each.capitalize() for each in sorted(known)}}
-        status = choices.select("Status", "status", statuses, resets="run", width=160)
-        listed = [run for run in runs if status in ("", words.status(run))]
+        status = url_widgets.select("Status", "status", statuses, resets="run", width=160)
+        listed = [run for run in runs if status in ("", formatting.status(run))]
         cut = f" among the newest {_MOST_RUNS}; `sqlkit runs` lists all" if len(runs) == _MOST_RUNS else ""
-        st.caption(f"{words.counted(len(listed), 'run')}{cut}.")
+        st.caption(f"{formatting.counted(len(listed), 'run')}{cut}.")
     if not listed:
         layout.empty("No run matches", "Choose another task or status.")
         return None
     ids = [run.id for run in listed]
-    chosen = choices.run_id("run") or ids[0]
+    chosen = url_widgets.run_id("run") or ids[0]
     selected = [ids.index(chosen)] if chosen in ids else []
 
     def place_of(state: Any) -> list[int]:
         return [*(row for row, _ in state["selection"]["cells"]), *state["selection"]["rows"]][:1]
 
     def choose(places: list[int]) -> None:
-        choices.put(run=ids[places[0]] if places else chosen)
+        url_widgets.put(run=ids[places[0]] if places else chosen)
 
     counts = {
         name: st.column_config.TextColumn(name, alignment="right") for name in ("Added", "Changed", "Removed")
     }
     grids.marked_grid(
         [_row(run) for run in with_undo_refusals(listed, workspace.ledger)],
-        [{"Status": colours.OF_STATUS.get(words.status(run), colours.NEUTRAL)} for run in listed],
+        [{"Status": colours.OF_STATUS.get(formatting.status(run), colours.NEUTRAL)} for run in listed],
         {},
         most_rows=6,
         column_config=counts,
-        key=address.bind("runs", selected, choose, (ids, chosen), place_of),
+        key=url_state.bind("runs", selected, choose, (ids, chosen), place_of),
         on_select="rerun",
         selection_mode=["single-row", "single-cell"],
         selection_default={"selection": {"rows": selected}},
@@ -69,13 +69,13 @@ def _row(run: Run) -> dict[str, str]:
     counts = {"Added": run.added, "Changed": run.changed, "Removed": run.removed}
     return {
         "Run": str(run.id),
-        "Started": words.minute(run.started),
+        "Started": formatting.minute(run.started),
         "Who": run.who,
         "What": f"{run.action.capitalize()} {run.name}" + (f", in run {run.part_of}" if run.part_of else ""),
         "Covering": run.scope,
-        "Status": words.status(run).capitalize(),
+        "Status": formatting.status(run).capitalize(),
         **{name: f"{count:,}" if any(counts.values()) else "" for name, count in counts.items()},
-        "Undo until": f"{words.local(run.undo_until):%Y-%m-%d}"
+        "Undo until": f"{formatting.local(run.undo_until):%Y-%m-%d}"
         if run.undo_until
         else ("pinned" if run.can_undo else "rows pinned") * run.pinned,
     }

@@ -6,7 +6,6 @@ from typing import Any
 
 import streamlit as st
 
-from sqlkit.browse.runs import is_worth_resuming, resumable
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.runs.records import Run
 from sqlkit.runs.report import Report
@@ -15,13 +14,14 @@ from sqlkit.runs.undo import with_undo_refusals
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.base import When
-from sqlkit.ui import choices, clicks, colours, layout, links, visit, words
+from sqlkit.ui import colours, formatting, layout, links, page_context, url_widgets, write_buttons
 from sqlkit.ui.runs import changes, checks, parts
+from sqlkit.ui.runs.data import is_worth_resuming, resumable
 
 _POLL_SECONDS = 0.5
 # A quick run ends within this, and the page skips its progress bar.
 _PATIENCE_SECONDS = 0.6
-show_refusal = clicks.show_refusal
+show_refusal = write_buttons.show_refusal
 
 
 def preview_button(label: str, task: Task, first: When, last: When) -> None:
@@ -45,21 +45,21 @@ def start_button(
 
     `slot` is the run's name in the URL, and `puts` are other choices that change with it.
     """
-    perform, action = clicks.performer(slot), _starting(start, slot, puts)
+    perform, action = write_buttons.performer(slot), _starting(start, slot, puts)
     look = {"type": "primary", "icon": icon, "disabled": bool(refusal), "help": refusal}
-    if clicks.pressed(label, f"{start.__module__}.{start.__qualname__}", covers, st.button, **look):
-        visit.let_go()
+    if write_buttons.pressed(label, f"{start.__module__}.{start.__qualname__}", covers, st.button, **look):
+        page_context.let_go()
         perform(action)
         st.rerun()
 
 
 def write_refusal(table: Table) -> str | None:
     """Why this connection may not write a table, as Markdown."""
-    project = visit.workspace().project()
+    project = page_context.workspace().project()
     try:
         project.require_writable(project.connection_name, project.stored_name(table.name))
     except RefusedError as error:
-        return words.plain(str(error))
+        return formatting.plain(str(error))
     return None
 
 
@@ -77,7 +77,7 @@ def show_run(run: Run, task: Task | None, slot: str) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             heading(run)
             if not run.active:
-                clicks.button("Close", f"close_{slot}", lambda: {slot: None}, slot, type="tertiary")
+                write_buttons.button("Close", f"close_{slot}", lambda: {slot: None}, slot, type="tertiary")
         if (report := outcome(run, slot)) and (shown := parts.choose(report)):
             checks.show(shown, with_passed=False)
             changes.show(shown, parts.task_of(shown) if run.leads else task)
@@ -85,7 +85,7 @@ def show_run(run: Run, task: Task | None, slot: str) -> None:
 
 def named_run(slot: str) -> Run | None:
     """The run that the URL names, if it was on this connection."""
-    workspace, run_id = visit.workspace(), choices.run_id(slot)
+    workspace, run_id = page_context.workspace(), url_widgets.run_id(slot)
     try:
         run = workspace.ledger.get(run_id) if run_id else None
     except InputError:
@@ -96,8 +96,8 @@ def named_run(slot: str) -> Run | None:
 def heading(run: Run) -> None:
     what = f"Undo of run {run.undoes}" if run.undoes else f"{run.action.capitalize()} {run.name}"
     who = run.who if run.who == run.user else f"{run.who} (begun by {run.user})"
-    note = " · ".join(filter(None, [run.scope, f"run {run.id}", who, words.minute(run.started)]))
-    status = words.status(run)
+    note = " · ".join(filter(None, [run.scope, f"run {run.id}", who, formatting.minute(run.started)]))
+    status = formatting.status(run)
     layout.header(what, note, 3, status.capitalize(), colours.OF_STATUS.get(status, colours.NEUTRAL))
 
 
@@ -106,10 +106,13 @@ def outcome(run: Run, slot: str) -> Report | None:
     if run.active:
         _progress(run.id, slot)
         return None
-    if visit.was_at_work(run.id):
+    if page_context.was_at_work(run.id):
         # It ended during this drawing, so what stands above it may show the tables half way.
         st.rerun()
-    report, message = visit.workspace().report(run.id), words.plain(words.for_page(run.message))
+    report, message = (
+        page_context.workspace().report(run.id),
+        formatting.plain(formatting.for_page(run.message)),
+    )
     if run.undone_by:
         st.info(f"{message} Run {run.undone_by} undid this.", icon=":material/undo:")
     elif run.state == "done" and run.action != "shadow":
@@ -122,11 +125,13 @@ def outcome(run: Run, slot: str) -> Report | None:
         st.error(message, icon=":material/error:")
     offers_shrink = report.needs_allow_shrink and run.action in ("run", "repair", "backfill")
     offers_resume, offers_pin = is_worth_resuming(run), run.can_undo or run.pinned
-    [run] = with_undo_refusals([run], visit.workspace().ledger)
+    [run] = with_undo_refusals([run], page_context.workspace().ledger)
     if run.part_of:
         label = f"This is part of run {run.part_of}"
         links.page("runs", label, {"run": run.part_of}, icon=":material/account_tree:")
-    elif (run.can_confirm or offers_pin or offers_shrink or offers_resume) and not visit.role_refusal():
+    elif (
+        run.can_confirm or offers_pin or offers_shrink or offers_resume
+    ) and not page_context.role_refusal():
         with st.container(horizontal=True, vertical_alignment="center"):
             if run.can_confirm:
                 _confirm_buttons(report, slot)
@@ -138,15 +143,15 @@ def outcome(run: Run, slot: str) -> Report | None:
                 _undo_button(report, slot)
             if offers_pin:
                 _pin_button(run, slot)
-                st.caption(words.plain(_about_undo(run)))
+                st.caption(formatting.plain(_about_undo(run)))
     return report
 
 
 def _about_undo(run: Run) -> str:
     if not run.can_undo:
-        return words.for_page(run.undo_refusal) or "Pinned: its rows are kept."
+        return formatting.for_page(run.undo_refusal) or "Pinned: its rows are kept."
     return (
-        f"Possible until {words.minute(run.undo_until)}."
+        f"Possible until {formatting.minute(run.undo_until)}."
         if run.undo_until
         else "Pinned: possible at any time."
     )
@@ -154,14 +159,14 @@ def _about_undo(run: Run) -> str:
 
 def offer_resume(task: Task, slot: str = "run") -> None:
     """For a page that shows no run."""
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
     if not (run := resumable(task, workspace.ledger, workspace.connection)):
         return
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         heading(run)
-        if not visit.role_refusal():
+        if not page_context.role_refusal():
             _resume_button(run, slot)
-        clicks.button("Show it", f"show_{run.id}", lambda: {slot: run.id}, slot, type="tertiary")
+        write_buttons.button("Show it", f"show_{run.id}", lambda: {slot: run.id}, slot, type="tertiary")
 
 
 def _resume_button(run: Run, slot: str) -> None:
@@ -170,33 +175,33 @@ def _resume_button(run: Run, slot: str) -> None:
 
 
 def _pin_button(run: Run, slot: str) -> None:
-    workspace, label = visit.workspace(), "Unpin" if run.pinned else "Pin"
+    workspace, label = page_context.workspace(), "Unpin" if run.pinned else "Pin"
     hint = "Let its kept rows expire again." if run.pinned else "Keep its old rows for good."
     pin = partial(workspace.pin, run.id, not run.pinned)
-    clicks.button(label, f"{label}_{run.id}", pin, slot, help=hint, icon=":material/keep:")
+    write_buttons.button(label, f"{label}_{run.id}", pin, slot, help=hint, icon=":material/keep:")
 
 
 def _find(table: Table, slot: str) -> Run | None:
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
     ledger, here = workspace.ledger, (workspace.connection, workspace.project().stored_name(table.name))
-    if choices.run_id(slot):
+    if url_widgets.run_id(slot):
         run = named_run(slot)
         return run if run and (run.connection, run.target) == here else None
     at_work = (r for r in ledger.active() if (r.connection, r.target) == here)
     active = min(at_work, key=lambda run: not run.leads, default=None)
     if active:
-        choices.put(**{slot: active.id})
+        url_widgets.put(**{slot: active.id})
     return active
 
 
 def _run_button(label: str, name: str, start: Callable[[Runner], int], slot: str, **more: Any) -> None:
-    clicks.button(label, name, _starting(start, slot), slot, **more)
+    write_buttons.button(label, name, _starting(start, slot), slot, **more)
 
 
 def _starting(
     start: Callable[[Runner], int], slot: str, puts: Mapping[str, object] | None = None
-) -> clicks.Action:
-    runner = visit.workspace().runner()
+) -> write_buttons.Action:
+    runner = page_context.workspace().runner()
 
     def action() -> dict[str, object]:
         run_id = start(runner)
@@ -208,41 +213,41 @@ def _starting(
 
 @st.fragment(run_every=_POLL_SECONDS)
 def _progress(run_id: int, slot: str) -> None:
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
     runner = workspace.runner()
     runner.recover_soon()
-    if not (run := workspace.ledger.get(run_id)).active or clicks.await_drawing():
+    if not (run := workspace.ledger.get(run_id)).active or write_buttons.await_drawing():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
         tally = f"{run.done:,} of {run.total:,}, {run.seconds_at_work:,.0f} s"
-        left = f", about {words.duration(run.seconds_left)} left" if run.seconds_left else ""
-        doing = words.plain(run.activity if ":" in run.activity else run.activity.capitalize())
+        left = f", about {formatting.duration(run.seconds_left)} left" if run.seconds_left else ""
+        doing = formatting.plain(run.activity if ":" in run.activity else run.activity.capitalize())
         text = f"{doing}: {tally}{left}. It goes on if you close this tab."
         st.progress(min(run.done / max(run.total, 1), 1.0), text)
-        if not visit.role_refusal():
-            clicks.button("Cancel", f"cancel_{run_id}", lambda: runner.cancel(run_id), slot)
+        if not page_context.role_refusal():
+            write_buttons.button("Cancel", f"cancel_{run_id}", lambda: runner.cancel(run_id), slot)
 
 
 def _confirm_buttons(report: Report, slot: str) -> None:
     run = report.run
     if report.files:
-        what = words.counted(len(report.files), "file")
+        what = formatting.counted(len(report.files), "file")
     elif run.added or run.changed or run.removed:
-        what = words.counted(run.added + run.changed + run.removed, "row change")
+        what = formatting.counted(run.added + run.changed + run.removed, "row change")
     elif any(step.views for step in report.steps):
         what = "the definition"
     else:
         what = "the record of these days"
-    label = words.plain(f"Publish {what} to {_tables(report)}")
+    label = formatting.plain(f"Publish {what} to {_tables(report)}")
     if run.action == "adopt":
-        label = words.plain(f"Adopt {run.short_target}")
-    look, runner = {"type": "primary", "icon": ":material/publish:"}, visit.workspace().runner()
+        label = formatting.plain(f"Adopt {run.short_target}")
+    look, runner = {"type": "primary", "icon": ":material/publish:"}, page_context.workspace().runner()
     _run_button(label, f"confirm_{run.id}", lambda runner: runner.start_confirm(run.id), slot, **look)
-    clicks.button("Discard", f"discard_{run.id}", lambda: runner.discard(run.id), slot)
+    write_buttons.button("Discard", f"discard_{run.id}", lambda: runner.discard(run.id), slot)
 
 
 def _shrink_button(run: Run, slot: str) -> None:
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
 
     def start(runner: Runner) -> int:
         if run.action == "repair":
@@ -265,6 +270,6 @@ def _undo_button(report: Report, slot: str) -> None:
     run, tables = report.run, _tables(report)
     with st.popover("Undo", icon=":material/undo:", key=f"undo_{run.id}"):
         effect = f"This puts back what {tables} held before run {run.id}."
-        st.markdown("This forgets the adoption." if run.action == "adopt" else words.plain(effect))
-        label = words.plain(f"Restore {tables}")
+        st.markdown("This forgets the adoption." if run.action == "adopt" else formatting.plain(effect))
+        label = formatting.plain(f"Restore {tables}")
         _run_button(label, f"restore_{run.id}", lambda r: r.start_undo(run.id), slot, type="primary")

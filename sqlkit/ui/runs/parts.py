@@ -4,7 +4,7 @@ import streamlit as st
 
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, read_tasks
-from sqlkit.ui import choices, colours, grids, visit, words
+from sqlkit.ui import colours, formatting, grids, page_context, url_widgets
 
 _COUNTS = ("added", "changed", "removed")
 
@@ -14,7 +14,7 @@ def choose(report: Report) -> Report | None:
     if not report.run.leads:
         return report
     if report.notes:
-        st.caption(words.plain("\n".join(report.notes)))
+        st.caption(formatting.plain("\n".join(report.notes)))
     if len(report.parts) <= 1:
         return next(iter(report.parts), None)
     runs = [part.run for part in report.parts]
@@ -22,21 +22,21 @@ def choose(report: Report) -> Report | None:
         {
             "Task": run.name,
             "Table": run.short_target,
-            "Status": words.status(run).capitalize(),
+            "Status": formatting.status(run).capitalize(),
             "Partitions": ", ".join(f"{count:,} {status}" for status, count in run.outcomes.items()),
             **{name.capitalize(): f"{getattr(run, name):,}" for name in _COUNTS},
         }
         for run in runs
     ]
-    marks = [{"Status": colours.OF_STATUS.get(words.status(run), colours.NEUTRAL)} for run in runs]
+    marks = [{"Status": colours.OF_STATUS.get(formatting.status(run), colours.NEUTRAL)} for run in runs]
     config = {name.capitalize(): st.column_config.TextColumn(alignment="right") for name in _COUNTS}
     grids.marked_grid(rows, marks, {}, column_config=config)
     options = {str(run.id): f"{run.name} (run {run.id})" for run in runs}
     usual = next((run for run in runs if not run.ok), runs[0])
-    chosen = choices.select("In detail", "part", options, str(usual.id), width=320)
+    chosen = url_widgets.select("In detail", "part", options, str(usual.id), width=320)
     return report.parts[list(options).index(chosen)]
 
 
 def task_of(report: Report) -> Task | None:
-    task = read_tasks(visit.workspace().project()).get(report.run.name)
+    task = read_tasks(page_context.workspace().project()).get(report.run.name)
     return task if isinstance(task, Task) else None

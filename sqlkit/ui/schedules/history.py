@@ -7,7 +7,7 @@ import streamlit as st
 
 from sqlkit.errors import InputError
 from sqlkit.scheduler import Firing, firings
-from sqlkit.ui import layout, visit, words
+from sqlkit.ui import formatting, layout, page_context
 
 _SHOWN = 20
 _WATCH_SECONDS = 3
@@ -22,21 +22,21 @@ _COLOURS: dict[str, Literal["green", "red", "orange"]] = {
 
 @st.fragment(run_every=_WATCH_SECONDS)
 def show() -> None:
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
     found = firings(workspace.project(), _SHOWN)
     layout.section("Last firings", "The newest first." if found else "")
     if not found:
         layout.empty("Nothing has fired yet", "Unpause a schedule, and its firings appear here.")
     for firing in found:
         due, what, state, message, link = st.columns(_WIDTHS)
-        due.markdown(words.minute(firing.due))
-        what.markdown(f"**{words.plain(firing.task)}** {words.plain(firing.partition)}")
+        due.markdown(formatting.minute(firing.due))
+        what.markdown(f"**{formatting.plain(firing.task)}** {formatting.plain(firing.partition)}")
         if undo := _undone_by(firing):
             state.badge("Undone", color="gray")
             message.caption(f"Run {undo} undid what it wrote.")
         else:
             state.badge(firing.state.capitalize(), color=_COLOURS.get(firing.state, "primary"))
-            message.caption(words.plain(words.for_page(_outcome(firing))))
+            message.caption(formatting.plain(formatting.for_page(_outcome(firing))))
         if firing.run:
             choices = {"run": str(firing.run), "connection": workspace.connection}
             link.page_link(
@@ -49,7 +49,7 @@ def show() -> None:
 
 def _undone_by(firing: Firing) -> int | None:
     with suppress(InputError):
-        return visit.workspace().ledger.get(firing.run).undone_by if firing.run else None
+        return page_context.workspace().ledger.get(firing.run).undone_by if firing.run else None
     return None
 
 

@@ -4,15 +4,15 @@ import streamlit as st
 
 from sqlkit.project import Project
 from sqlkit.scheduler import Upcoming, schedules, set_paused, upcoming
-from sqlkit.ui import clicks, colours, layout, visit
-from sqlkit.ui.words import plain
+from sqlkit.ui import colours, layout, page_context, write_buttons
+from sqlkit.ui.formatting import plain
 
 _WIDTHS = (4, 4, 4, 2)
 
 
 def show() -> bool:
     """Gives whether there are any."""
-    project = visit.workspace().project()
+    project = page_context.workspace().project()
     listed, coming = schedules(project), {each.task: each for each in upcoming(project)}
     if not listed:
         layout.empty(
@@ -33,12 +33,12 @@ def show() -> bool:
                 st.error(plain(f"It cannot run. {row['error']}"), icon=":material/error:")
             with switch:
                 _switch(project, name, paused)
-            clicks.show_refusal(f"schedule_{name}")
+            write_buttons.show_refusal(f"schedule_{name}")
     return bool(listed)
 
 
 def _switch(project: Project, name: str, paused: bool) -> None:
-    connection = visit.workspace().connection
+    connection = page_context.workspace().connection
     hint = (
         f"Let {name} write on {connection} from now on. The paused time is not caught up."
         if paused
@@ -46,8 +46,8 @@ def _switch(project: Project, name: str, paused: bool) -> None:
     )
     label, icon = ("Unpause", ":material/play_arrow:") if paused else ("Pause", ":material/pause:")
     # A click on a button that another tab has made out of date must not do the opposite.
-    refusal = visit.role_refusal()
-    clicks.button(
+    refusal = page_context.role_refusal()
+    write_buttons.button(
         label,
         f"{label}_{name}",
         lambda: set_paused(project, [name], not paused),

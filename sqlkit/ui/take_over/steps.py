@@ -4,12 +4,12 @@ from datetime import date, timedelta
 
 import streamlit as st
 
-from sqlkit.browse import merging
-from sqlkit.browse.metrics import Span, extent_of
 from sqlkit.errors import RefusedError
 from sqlkit.tasks import Task, ZipperTask
-from sqlkit.ui import choices, layout, visit, words
+from sqlkit.ui import formatting, layout, page_context, url_widgets
+from sqlkit.ui.rollup.data.metrics import Span, extent_of
 from sqlkit.ui.runs import panel
+from sqlkit.ui.zipper.data import merging
 
 _USUAL_DAYS = 7
 
@@ -30,7 +30,7 @@ def show_shadow(task: Task) -> None:
             "Builds these by sqlkit's rules beside production, which it only reads, and compares the two."
         )
     panel.show(task.target, task)
-    if not choices.run_id("run"):
+    if not url_widgets.run_id("run"):
         hint = "You get each total beside production's, and the rows that differ."
         layout.empty("What would sqlkit have built?", hint)
 
@@ -46,18 +46,26 @@ def show_adopt(task: Task) -> None:
         )
         st.caption("Stop the old job first, and give the last partition that it built. No row changes.")
     if task.cutover:
-        st.caption(words.plain(f"The cut-over is {task.cutover}: runs leave earlier partitions alone."))
+        st.caption(formatting.plain(f"The cut-over is {task.cutover}: runs leave earlier partitions alone."))
     elif task.period:
         st.caption(
-            words.plain(f"To keep runs off the old job's partitions, set cutover in {task.file.origin}.")
+            formatting.plain(f"To keep runs off the old job's partitions, set cutover in {task.file.origin}.")
         )
     panel.show(task.target, task)
 
 
 def _built(task: Task) -> Span:
     table = task.source if isinstance(task, ZipperTask) else task.target
-    found = extent_of(table, visit.ask, visit.partitions(table), task.period) if task.period else None
-    if found and isinstance(task, ZipperTask) and (merged := merging.progress(task, visit.ask).last_day):
+    found = (
+        extent_of(table, page_context.ask, page_context.partitions(table), task.period)
+        if task.period
+        else None
+    )
+    if (
+        found
+        and isinstance(task, ZipperTask)
+        and (merged := merging.progress(task, page_context.ask).last_day)
+    ):
         # The source may have days that the old job has not merged yet.
         found = Span(min(found.first, merged), min(found.last, merged))
     return found or Span.today()
@@ -66,14 +74,16 @@ def _built(task: Task) -> Span:
 def _choose(task: Task, label: str, name: str, usual: date) -> str:
     assert task.period
     if task.period.unit == "day":
-        return task.period.format(choices.day(label, name, usual, width=160))
+        return task.period.format(url_widgets.day(label, name, usual, width=160))
     known = task.period.between(min(_built(task).first, usual), max(date.today(), usual))
-    return choices.select(label, name, {p: p for p in reversed(known)}, task.period.format(usual), width=160)
+    return url_widgets.select(
+        label, name, {p: p for p in reversed(known)}, task.period.format(usual), width=160
+    )
 
 
 def _shadow_refusal(task: Task) -> str | None:
     try:
         task.project.require_room()
     except RefusedError as error:
-        return words.plain(str(error))
+        return formatting.plain(str(error))
     return None

@@ -2,21 +2,23 @@
 
 import streamlit as st
 
-from sqlkit.ui import clicks, colours, grids, layout, visit, words
+from sqlkit.ui import colours, formatting, grids, layout, page_context, write_buttons
 
 _TONES = {"ok": colours.GOOD, "note": colours.NEUTRAL, "problem": colours.BAD}
 
 
 def show() -> None:
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
     key = f"remarks_{workspace.connection}"
     with st.container(horizontal=True, vertical_alignment="center"):
-        asked = clicks.pressed("Examine the tables", "examine", type="primary", icon=":material/stethoscope:")
+        asked = write_buttons.pressed(
+            "Examine the tables", "examine", type="primary", icon=":material/stethoscope:"
+        )
         st.caption("Compares every task's tables with those on this connection. It changes none.")
     if asked:
         with st.spinner("Examining", show_time=True):
             st.session_state[key] = [
-                {**each, "message": words.for_page(each["message"])} for each in workspace.doctor()
+                {**each, "message": formatting.for_page(each["message"])} for each in workspace.doctor()
             ]
     if not (remarks := st.session_state.get(key)):
         hint = "Where a name or a label differs, you get a mapping to put in the task's file."
@@ -29,7 +31,7 @@ def show() -> None:
             layout.section(remark["subject"], remark["message"])
             st.code(remark["proposal"], "toml", wrap_lines=True)
         elif remark["status"] == "problem":
-            st.error(words.plain(f"{remark['subject']}: {remark['message']}"), icon=":material/error:")
+            st.error(formatting.plain(f"{remark['subject']}: {remark['message']}"), icon=":material/error:")
     if others := [remark for remark in remarks if remark["status"] != "problem" and not remark["proposal"]]:
         rows = [{name.capitalize(): r[name] for name in ("status", "subject", "message")} for r in others]
         grids.marked_grid(rows, [{"Status": _TONES[remark["status"]]} for remark in others], {}, most_rows=16)

@@ -4,9 +4,9 @@ import plotly.graph_objects as go
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse.workbench.series import MOST_BARS, Axes, Series, is_time, measures, series, suggest
 from sqlkit.output.exports import distinct
-from sqlkit.ui import charts, choices, colours, layout, words
+from sqlkit.ui import charts, colours, formatting, layout, url_widgets
+from sqlkit.ui.workbench.data.series import MOST_BARS, Axes, Series, is_time, measures, series, suggest
 
 _KINDS = {"line": "Line", "bars": "Bars"}
 _NONE = ""
@@ -20,19 +20,19 @@ def show(rows: pa.Table, cut: bool) -> None:
     left, right = st.columns([1, 5])
 
     def column(label: str, name: str, among: list[str], default: str) -> str:
-        return choices.select(label, name, {each: each or "Nothing" for each in among}, default)
+        return url_widgets.select(label, name, {each: each or "Nothing" for each in among}, default)
 
     with left:
         x = column("Along", "x", names, names[usual.x])
         y = column("Value", "y", [names[index] for index in measures(rows)], names[usual.y])
         split = column("Split by", "split", [_NONE, *(name for name in names if name not in (x, y))], _NONE)
         axes = Axes(names.index(x), names.index(y), names.index(split) if split else None)
-        kind = choices.segments("Kind", "chart", _KINDS, "line" if is_time(rows, axes.x) else "bars")
+        kind = url_widgets.segments("Kind", "chart", _KINDS, "line" if is_time(rows, axes.x) else "bars")
     found = series(rows, axes, MOST_BARS if kind == "bars" else None)
     with right:
         notes = [f"Rows with the same {x} are summed."] * found.summed + [found.left_out]
         notes += [f"It covers only the first {rows.num_rows:,} rows."] * cut
-        st.caption(words.plain(" ".join(notes)))
+        st.caption(formatting.plain(" ".join(notes)))
         charts.draw(_figure(found, kind, x, y), "Result", 280)
 
 

@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from sqlkit.browse.workbench.job import Job
 from sqlkit.output import exports
-from sqlkit.ui import download, grids, words
+from sqlkit.ui import download, formatting, grids
 from sqlkit.ui.workbench import progress
+from sqlkit.ui.workbench.data.job import Job
 
 _WRITERS = {"CSV": exports.csv_download, "xlsx": exports.xlsx_download, "Parquet": exports.parquet_download}
 
@@ -20,16 +20,16 @@ def show(job: Job, number: int) -> None:
             return
         if not fetch or fetch.error:
             if fetch:
-                st.error(words.plain(str(fetch.error)), icon=":material/error:")
+                st.error(formatting.plain(str(fetch.error)), icon=":material/error:")
             hint = "Runs this statement again, without the cap."
             start = partial(job.fetch_all, number, grids.DOWNLOAD_ROWS)
             st.button("Get all rows to download", help=hint, on_click=start, icon=":material/download:")
             return
         rows = fetch.rows
-        st.caption(f"All {words.counted(rows.num_rows, 'row')}:", width="content")
+        st.caption(f"All {formatting.counted(rows.num_rows, 'row')}:", width="content")
     assert rows is not None
     values = (f"{name}={value}" for name, value in job.entry.values.items())
-    name = words.file_name(
+    name = formatting.file_name(
         job.entry.query or "result", *values, number + 1 if len(job.results) > 1 else None
     )[:160]
     for kind, write in _WRITERS.items():

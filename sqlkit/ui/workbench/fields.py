@@ -8,11 +8,11 @@ from typing import Any
 
 import streamlit as st
 
-from sqlkit.browse.workbench.form import ANY, type_text, with_declarations
 from sqlkit.errors import InputError
 from sqlkit.sql.params import Parameter, declare
-from sqlkit.ui import address, editor, words
-from sqlkit.ui.workbench.desk import Desk
+from sqlkit.ui import editor, formatting, url_state
+from sqlkit.ui.workbench.data.form import ANY, type_text, with_declarations
+from sqlkit.ui.workbench.state import Desk
 
 _TYPES = (ANY, "string", "int", "decimal", "day(yyyy-MM-dd)", "day(yyyyMMdd)", "month(yyyy-MM)", "year(yyyy)")
 _HINTS = {"int": "a whole number", "decimal": "a number", "string": "text", ANY: "text or a number"}
@@ -44,7 +44,7 @@ def show(desk: Desk, form: Sequence[Parameter]) -> tuple[dict[str, str], list[st
 def _widget(desk: Desk, field: Parameter, text: str) -> None:
     period = field.period
     # A screen reader would speak the escapes.
-    label = field.name if all(map(str.isalnum, field.name.split("_"))) else words.plain(field.name)
+    label = field.name if all(map(str.isalnum, field.name.split("_"))) else formatting.plain(field.name)
 
     def change(value: str | date | None) -> None:
         desk.values[field.name] = (
@@ -53,7 +53,7 @@ def _widget(desk: Desk, field: Parameter, text: str) -> None:
         desk.name_in_url()
 
     def bound(value: object) -> dict[str, Any]:
-        key = address.bind(f"field_{field.name}", value, change, type_text(field))
+        key = url_state.bind(f"field_{field.name}", value, change, type_text(field))
         return {"key": key, "width": _WIDTH}
 
     if period and period.unit == "day":
@@ -83,5 +83,5 @@ def _type_choice(desk: Desk, field: Parameter) -> None:
 
     now = type_text(field)
     kinds = list(dict.fromkeys([*_TYPES, now]))
-    key = address.bind(f"type_{field.name}", now, change, kinds)
-    st.selectbox(words.plain(f"Type of {field.name}"), kinds, kinds.index(now), key=key)
+    key = url_state.bind(f"type_{field.name}", now, change, kinds)
+    st.selectbox(formatting.plain(f"Type of {field.name}"), kinds, kinds.index(now), key=key)

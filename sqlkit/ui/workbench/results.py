@@ -3,16 +3,16 @@
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.browse.workbench.job import Job
-from sqlkit.browse.workbench.quotes import straightened
 from sqlkit.errors import CancelledError
 from sqlkit.interpreter import Result
 from sqlkit.output.exports import distinct
 from sqlkit.sql.render import abridged
-from sqlkit.ui import choices, colours, grids, layout, links, visit, words
+from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
 from sqlkit.ui.runs import panel
 from sqlkit.ui.workbench import chart, downloads, progress
-from sqlkit.ui.workbench.desk import Desk
+from sqlkit.ui.workbench.data.job import Job
+from sqlkit.ui.workbench.data.quotes import straightened
+from sqlkit.ui.workbench.state import Desk
 
 _MOST_WRITES = 10
 _MOST_SENT = 30
@@ -23,7 +23,7 @@ _COLUMN_PIXELS = 360
 
 
 def show(desk: Desk) -> None:
-    job, here = desk.job, visit.workspace().connection
+    job, here = desk.job, page_context.workspace().connection
     if job and desk.busy:
         progress.show(job, lambda: f"Running statement {len(job.results) + 1} on {job.connection}")
         return
@@ -43,10 +43,11 @@ def show(desk: Desk) -> None:
         layout.empty(f"It last ran on {job.connection}", f"Press Run to see what {here} says.")
     elif desk.entry and desk.entry.state not in ("not run", "replaced"):
         if desk.entry.message:
-            st.warning(words.plain(f"When it last ran: {desk.entry.message}"), icon=":material/history:")
+            st.warning(formatting.plain(f"When it last ran: {desk.entry.message}"), icon=":material/history:")
         _show_writes(desk.entry.runs)
         layout.empty(
-            f"It last ran at {words.minute(desk.entry.started)}", "Rows are not kept. Press Run to see them."
+            f"It last ran at {formatting.minute(desk.entry.started)}",
+            "Rows are not kept. Press Run to see them.",
         )
     elif desk.draft.text.strip():
         layout.empty("No results yet", "Press Run, or Ctrl+Enter in the editor.")
@@ -57,23 +58,23 @@ def show(desk: Desk) -> None:
 
 
 def _show_error(job: Job) -> None:
-    kept = f" The {words.counted(len(job.results), 'statement')} before it ran." if job.results else ""
+    kept = f" The {formatting.counted(len(job.results), 'statement')} before it ran." if job.results else ""
     if isinstance(job.error, CancelledError):
-        st.info(f"Cancelled after {words.duration(job.seconds)}.{kept}", icon=":material/cancel:")
+        st.info(f"Cancelled after {formatting.duration(job.seconds)}.{kept}", icon=":material/cancel:")
     elif job.error:
-        cause = words.for_page(getattr(job.error, "cause", None) or str(job.error))
+        cause = formatting.for_page(getattr(job.error, "cause", None) or str(job.error))
         # The runner names the command line's flags.
         cause = cause.replace("(--write)", "(see the Write switch)").replace(
             "--allow-shrink", "Allow shrinking"
         )
         line, column = job.place or (None, None)
         place = f"**Line {line}{f', column {column}' if column else ''}:** " if line else ""
-        st.error(f"{place}{words.plain(cause[:3000])}{kept}", icon=":material/error:")
+        st.error(f"{place}{formatting.plain(cause[:3000])}{kept}", icon=":material/error:")
 
 
 def _show_writes(run_ids: list[int]) -> None:
     """The newest first, which is the order in which they can be undone."""
-    workspace = visit.workspace()
+    workspace = page_context.workspace()
     panel.show_refusal("run")
     runs = [workspace.ledger.get(run_id) for run_id in reversed(run_ids[-_MOST_WRITES:])]
     if (undo := panel.named_run("run")) and undo.id not in run_ids:
@@ -82,7 +83,7 @@ def _show_writes(run_ids: list[int]) -> None:
     if not runs:
         return
     latest = st.container()
-    earlier = st.expander(words.counted(len(runs) - 1, "earlier write")) if len(runs) > 1 else latest
+    earlier = st.expander(formatting.counted(len(runs) - 1, "earlier write")) if len(runs) > 1 else latest
     for number, run in enumerate(runs):
         with (earlier if number else latest).container(border=True, gap="xsmall"):
             with st.container(horizontal=True, vertical_alignment="center"):
@@ -107,22 +108,24 @@ def _show_statements(job: Job) -> None:
         }
         with bar:
             look = {"label_visibility": "collapsed", "width": 330}
-            number = int(choices.select("Statement", "statement", options, str(number + 1), "", **look)) - 1
+            number = (
+                int(url_widgets.select("Statement", "statement", options, str(number + 1), "", **look)) - 1
+            )
     result = results[number]
     views = {"rows": "Rows", "chart": "Chart"}
     if result.rows is None or _is_text(result):
         views = {"rows": "Outcome" if result.rows is None else "Text"}
     with bar:
         _show_summary(job, result)
-        view = choices.segments("View", "view", {**views, "sql": "SQL as sent"})
+        view = url_widgets.segments("View", "view", {**views, "sql": "SQL as sent"})
         if "chart" in views:
             downloads.show(job, number)
     for note in result.notes:
-        st.warning(words.plain(note), icon=":material/warning:")
+        st.warning(formatting.plain(note), icon=":material/warning:")
     if view == "sql":
         _show_sent(result)
     elif result.rows is None:
-        st.markdown(words.plain(result.message or "Done."))
+        st.markdown(formatting.plain(result.message or "Done."))
     elif _is_text(result):
         st.code("\n".join(map(str, result.rows[0].to_pylist())), None)
     elif view == "chart":
@@ -147,7 +150,7 @@ def _show_rows(rows: pa.Table) -> None:
     if filled and len(names) - len(filled) > _FEW_EMPTY:
         label = f"Show the {len(names) - len(filled):,} columns that are NULL in all these rows"
         with box:
-            rows = rows if choices.toggle(label, "nulls") else rows.select(filled)
+            rows = rows if url_widgets.toggle(label, "nulls") else rows.select(filled)
     grids.rows_grid(rows, labels, width=rows.num_columns * _COLUMN_PIXELS)
 
 
@@ -158,7 +161,7 @@ def _show_summary(job: Job, result: Result) -> None:
     elif result.cut:
         layout.header(f"The first {job.cap:,} rows", time, 3, "There are more", colours.CAUTION)
     else:
-        layout.section(words.counted(result.rows.num_rows, "row"), time)
+        layout.section(formatting.counted(result.rows.num_rows, "row"), time)
 
 
 def _show_sent(result: Result) -> None:

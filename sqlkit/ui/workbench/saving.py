@@ -5,13 +5,13 @@ from urllib.parse import urlencode
 
 import streamlit as st
 
-from sqlkit.browse.workbench.form import as_saved, first_comment, with_description
-from sqlkit.browse.workbench.saved import save_query
 from sqlkit.errors import Error
 from sqlkit.interpreter import read_script
 from sqlkit.sql.params import Parameter
-from sqlkit.ui import clicks, editor, visit, words
-from sqlkit.ui.workbench.desk import VALUE_PREFIX, Desk
+from sqlkit.ui import editor, formatting, page_context, write_buttons
+from sqlkit.ui.workbench.data.form import as_saved, first_comment, with_description
+from sqlkit.ui.workbench.data.saved import save_query
+from sqlkit.ui.workbench.state import VALUE_PREFIX, Desk
 
 
 def show(desk: Desk, form: Sequence[Parameter], values: dict[str, str]) -> None:
@@ -26,26 +26,26 @@ def show(desk: Desk, form: Sequence[Parameter], values: dict[str, str]) -> None:
         description = st.text_input("Description", described)
         keep = bool(form) and st.checkbox("Make these values the defaults", not saved)
         if saved:
-            st.caption(words.plain(f"The same name replaces {saved.name}; another makes a copy."))
-        if clicks.pressed("Save to queries/", "save", None, st.form_submit_button, type="primary"):
+            st.caption(formatting.plain(f"The same name replaces {saved.name}; another makes a copy."))
+        if write_buttons.pressed("Save to queries/", "save", None, st.form_submit_button, type="primary"):
             try:
                 text = as_saved(read_script(desk.draft.text, "The SQL"), form, values if keep else {})
                 if description != described:
                     text = with_description(text, description, described)
                 _save(desk, name, text)
             except (Error, OSError) as error:
-                st.error(words.plain(str(error)), icon=":material/error:")
+                st.error(formatting.plain(str(error)), icon=":material/error:")
     if saved and not desk.edited:
         given = {f"{VALUE_PREFIX}{name}": value for name, value in values.items()}
-        address = {"connection": visit.workspace().connection, "query": saved.name, **given}
+        address = {"connection": page_context.workspace().connection, "query": saved.name, **given}
         with st.popover("Link", icon=":material/link:"):
             st.caption("It opens this query with these values, and runs it with writing off.")
             st.code(f"{st.context.url}?{urlencode(address)}", None, wrap_lines=True, width=480)
 
 
 def _save(desk: Desk, name: str, text: str) -> None:
-    desk.saved = save_query(visit.workspace().project(), name, text, desk.saved)
+    desk.saved = save_query(page_context.workspace().project(), name, text, desk.saved)
     desk.draft, desk.kept = editor.Draft(desk.saved.text), desk.saved.text
     desk.name_in_url()
-    st.toast(words.plain(f"Saved as {desk.saved.name}."), icon=":material/check:")
+    st.toast(formatting.plain(f"Saved as {desk.saved.name}."), icon=":material/check:")
     st.rerun()

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from sqlkit.browse.overview import all_states, version
 from sqlkit.runs.freshness.builds import Recorder
 from sqlkit.tasks import read_task
 from sqlkit.tasks.lineage import Lineage
+from sqlkit.ui.backfill.data import all_states, version
 from tests import releases
 from tests.runs.backfills.shop import BY_DAY, wanted
 from tests.runs.backfills.support import CLEAN, DAYS, MONTHLY, built, correct, states, task

@@ -5,10 +5,10 @@ from itertools import product
 import pytest
 
 from sqlkit import Error
-from sqlkit.browse import merging
-from sqlkit.browse.headcount import Census, Headcount
-from sqlkit.browse.history import History
 from sqlkit.tasks import read_task
+from sqlkit.ui.zipper.data import merging
+from sqlkit.ui.zipper.data.headcount import Census, Headcount
+from sqlkit.ui.zipper.data.history import History
 from tests.models.zipper_options import OptionsModel
 from tests.support import bag, refusal
 from tests.tasks.zipper.shelves import (

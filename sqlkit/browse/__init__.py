@@ -1,1 +1,0 @@
-"""What pages and the CLI show, as plain data. Nothing here writes to the warehouse."""

@@ -1,0 +1,170 @@
+"""All that the catalog says of one table."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from sqlkit.diff.sides import usual_key
+from sqlkit.engines import Engine
+from sqlkit.engines.cluster.base import Cluster
+from sqlkit.errors import InputError
+from sqlkit.interpreter import catalog
+from sqlkit.project import Project
+from sqlkit.qa.table_lookup import hidden_columns, stored_subject
+from sqlkit.sql import build
+from sqlkit.sql.ddl import create_text
+from sqlkit.sql.parse import parse_query
+from sqlkit.sql.periods import Period
+from sqlkit.sql.render import indented
+from sqlkit.sql.slices import Partition
+from sqlkit.sql.sources import table_names
+from sqlkit.sql.tables import Table, short_name
+from sqlkit.tasks import Task, read_tasks
+from sqlkit.ui.queries import Ask, text_of
+
+
+@dataclass(frozen=True)
+class Details:
+    table: Table
+    """As it is stored, under the names that tables/ gives it."""
+    kind: str
+    """Managed, External or View; Not created for one that only tables/ has."""
+    stored_name: str
+    partitions: list[Partition]
+    period: Period | None
+    key: list[str]
+    sensitive: list[str]
+    differences: list[str]
+    """Between the stored table and tables/."""
+
+    @property
+    def exists(self) -> bool:
+        return self.kind != "Not created"
+
+    @property
+    def first_values(self) -> list[str]:
+        """Of the first partition column, in order; none if it is sensitive."""
+        if set(self.table.partition_by[:1]) & set(self.sensitive):
+            return []
+        return list(dict.fromkeys(first for first, *_ in self.partitions))
+
+
+@dataclass(frozen=True)
+class Use:
+    kind: str
+    """Task, Check, View or Saved query."""
+    name: str
+    table: str | None = None
+    """The table that it makes or guards."""
+
+
+def details_of(project: Project, engine: Engine, name: str) -> Details:
+    subject = stored_subject(project, engine, name)
+    table, stored_name = subject.table, project.stored_name(subject.table.name)
+    stored = catalog.find(project, engine, stored_name)
+    kind, partitions, differences = "Not created", [], []
+    if stored:
+        kind = "View" if stored.view else "External" if stored.external else "Managed"
+        partitions = [] if stored.view else catalog.partitions(project.as_stored(), engine, stored.table)
+    if stored and table.name in project.tables and not engine.embedded:
+        differences = engine.differences(project.stored(table), written=False)
+        table = _merged(project, table, stored.table)
+    return Details(
+        table,
+        kind,
+        stored_name,
+        sorted(partitions, key=_natural),
+        subject.period,
+        [name for name in usual_key(subject.task) if table.find(name)],
+        hidden_columns(project, engine, table),
+        differences,
+    )
+
+
+def definition_of(project: Project, engine: Engine, details: Details) -> str:
+    """In a cluster's own words, or else as HiveQL."""
+    name = details.table.name
+    if isinstance(engine, Cluster) and details.exists:
+        lines = engine.show("view" if details.kind == "View" else "definition", details.stored_name)[0]
+        return "\n".join(filter(None, lines.to_pylist()))
+    if details.kind != "View":
+        return create_text(replace(details.table, external=details.kind == "External"))
+    if view := project.views.get(name):
+        return f"CREATE VIEW {build.table(name).sql('hive')} AS\n{indented(view.sql, 'hive')}"
+    return indented(engine.view_text(name) or "", engine.dialect)
+
+
+def row_counts(ask: Ask, details: Details, partitions: Sequence[Partition]) -> dict[Partition, int]:
+    """In one scan. Rows with NULL in a partition column are in none, and are counted under ()."""
+    table = details.table
+    labels = [text_of(table, name) for name in table.partition_by]
+    where = None
+    if len(partitions) < len(details.partitions):
+        where = build.is_in(labels[0], dict.fromkeys(first for first, *_ in partitions))
+    outputs = [build.named(value, f"c{number}") for number, value in enumerate([*labels, build.count()])]
+    counts = dict.fromkeys(partitions, 0)
+    for row in ask(build.select(outputs, table.name, where, labels)).to_pylist():
+        *values, count = row.values()
+        place = () if None in values else tuple(values)
+        if place in counts or not where:
+            counts[place] = counts.get(place, 0) + count
+    return counts
+
+
+def writers_of(project: Project, name: str) -> list[Task]:
+    stored = project.stored_name(name)
+    return [
+        task
+        for task in _tasks(project)
+        if name == task.target.name or stored in (*task.copies, *(kept.name for kept in task.written_tables))
+    ]
+
+
+def sources_of(project: Project, name: str) -> list[str]:
+    read = {source for task in writers_of(project, name) for source in task.source_names}
+    if view := project.views.get(name):
+        read |= table_names(parse_query(view.sql, short_name(name)))
+    return sorted(read - {name})
+
+
+def readers_of(project: Project, name: str) -> Iterator[Use]:
+    for task in (task for task in _tasks(project) if task.target.name != name):
+        if name in task.source_names:
+            yield Use("Task", task.name, task.target.name)
+        else:
+            checks = (check for check in task.checks if name in check.file.tables)
+            yield from (Use("Check", f"{check.name}, of {task.name}", task.target.name) for check in checks)
+    for view_name, view in project.views.items():
+        if name in table_names(parse_query(view.sql, short_name(view_name))):
+            yield Use("View", short_name(view_name), view_name)
+    for saved in project.query_paths():
+        # `validate` tells of a file that cannot be read.
+        with suppress(InputError):
+            if name in project.query(saved).tables:
+                yield Use("Saved query", saved)
+
+
+def _tasks(project: Project) -> list[Task]:
+    return [task for task in read_tasks(project).values() if isinstance(task, Task)]
+
+
+def _merged(project: Project, defined: Table, stored: Table) -> Table:
+    properties = {**stored.properties, **defined.properties}
+    table = replace(
+        stored, name=defined.name, comment=stored.comment or defined.comment, properties=properties
+    )
+    if project.mapping(defined).reshapes:
+        return replace(table, columns=defined.columns, partition_by=defined.partition_by)
+    # A metastore keeps names in lower case, and often no comments.
+    columns = tuple(
+        replace(column, name=ours.name, comment=column.comment or ours.comment) if ours else column
+        for column in stored.columns
+        for ours in [defined.find(column.name)]
+    )
+    table = replace(table, columns=columns)
+    return replace(table, partition_by=tuple(table.column(name).name for name in stored.partition_by))
+
+
+def _natural(partition: Partition) -> list[tuple[int, str]]:
+    """Hour 9 comes before hour 10."""
+    return [(len(value) if value.isdecimal() else 0, value) for value in partition]

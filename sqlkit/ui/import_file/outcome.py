@@ -1,0 +1,28 @@
+"""The load's run: preview, publish and undo."""
+
+from sqlkit.ui import formatting, links, page_context
+from sqlkit.ui.import_file.upload import Upload
+from sqlkit.ui.runs import panel
+
+
+def show(upload: Upload | None) -> bool:
+    """Says whether there is one."""
+    if not (run := panel.named_run("run")):
+        return False
+    panel.show_refusal("run")
+    panel.show_run(run, None, "run")
+    if run.stands and run.action == "load":
+        label = formatting.plain(f"Query {run.short_target} in the Workbench")
+        links.page("workbench", label, {"table": run.target}, icon=":material/code:")
+    elif (
+        upload
+        and (last := upload.last_load)
+        and not run.active
+        and page_context.workspace().report(run.id).needs_allow_shrink
+    ):
+        panel.start_button(
+            "Preview again, and allow shrinking",
+            lambda runner: upload.start(runner, *last, dry_run=True, allow_shrink=True),
+            None,
+        )
+    return True

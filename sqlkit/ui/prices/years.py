@@ -1,0 +1,122 @@
+"""The strip of years, and reloading some of them."""
+
+from datetime import datetime
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from sqlkit.readers import LandingFile
+from sqlkit.tasks import PartitionTask
+from sqlkit.ui import charts, colours, formatting, layout, page_context, url_widgets
+from sqlkit.ui.prices.data import Quotes, Year, last_loads
+from sqlkit.ui.runs import panel
+
+_ROWS_UNDER_BARS = ("<b>Year</b>", "Trading days", "Stocks", "Last load")
+_EARLIEST_YEAR = 1970
+
+
+def show(task: PartitionTask, quotes: Quotes, files: list[LandingFile] | None) -> tuple[str, str] | None:
+    """Gives the first and the last chosen year, unless there is none to choose."""
+    for file in files or ():
+        if file.error:
+            st.error(formatting.plain(f"{file.error} No year reloads until it is replaced or removed."))
+    assert task.period
+    loaded = {year: counts for year, counts in quotes.years().items() if task.period.spells(year)}
+    in_files = {task.period.normalize(year) for file in files or () for year in file.years if year >= 1000}
+    known = sorted({*loaded, *in_files})
+    if not known and files is not None:
+        layout.empty("No quotes yet", "Upload the vendor's JSON files below, then reload their years.")
+        panel.show(task.target, task)
+        return None
+    strip = st.container()
+    # One mistyped date must not stretch the strip over centuries.
+    whole = task.period.between(known[0], known[-1]) if known else []
+    years = whole if len(whole) <= len(known) + 30 else known
+    # Nothing is known of the years in a cluster's own files, so any can be chosen.
+    unseen = task.period.between(_EARLIEST_YEAR, datetime.now().year) if files is None else []
+    options = {year: year for year in sorted({*years, *unseen}, reverse=True)}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        first = url_widgets.select("From year", "from", options, max(known, default=None), width=130)
+        last = url_widgets.select("To year", "to", {y: y for y in options if y >= first}, first, width=130)
+        panel.preview_button("Preview the reload", task, first, last)
+        st.caption("Click a year to choose it. A preview writes nothing.")
+    workspace = page_context.workspace()
+    loads = last_loads(task, workspace.ledger, workspace.connection)
+    if years:
+        with strip:
+            figure = _strip(years, loaded, in_files, loads, first, last)
+            if earlier := sum(year < (task.cutover or "") for year in years):
+                charts.with_cutover(figure, earlier - 0.5)
+            charts.draw(figure, "Rows by year", 185, _choose, wide=True)
+    if panel.show(task.target, task):
+        # A preview can be started from the files, far below.
+        layout.scroll_to_top(url_widgets.run_id("run") or 0)
+    return first, last
+
+
+def _choose(year: str) -> None:
+    url_widgets.put(**{"from": year, "to": year})
+
+
+def _strip(
+    years: list[str],
+    loaded: dict[str, Year],
+    in_files: set[str],
+    loads: dict[str, datetime],
+    first: str,
+    last: str,
+) -> go.Figure:
+    tallest = max([1, *(year.rows for year in loaded.values())])
+    ticks, hovers, figures, tones = [], [], [], []
+    for year in years:
+        counts, load = loaded.get(year, Year()), loads.get(year)
+        waits = year in in_files and not counts.rows
+        short_load = _short_day(formatting.local(load)) if load else "–"
+        ticks.append(f"<b>{year}</b><br>{counts.days or '–'}<br>{counts.stocks or '–'}<br>{short_load}")
+        hovers.append(
+            f"<b>{year}</b><br>{counts.rows:,} rows, {counts.days} trading days, {counts.stocks:,} stocks<br>"
+            + (
+                f"Last load {formatting.minute(load)}"
+                if load
+                else "In the files, not loaded"
+                if waits
+                else "No load"
+            )
+        )
+        figures.append("new" if waits else formatting.brief(counts.rows))
+        tone = colours.CAUTION if waits else colours.MAIN
+        tones.append(tone if first <= year <= last else colours.tint(tone, 0.35))
+    places = list(range(len(years)))
+    heights = [
+        max(loaded.get(year, Year()).rows, tallest / 12) if year in {*loaded, *in_files} else 0
+        for year in years
+    ]
+    figure = go.Figure(go.Bar(x=places, y=heights, marker_color=tones, text=figures, textposition="outside"))
+    # A clear bar over each year's whole height, so that a short one is easy to click.
+    figure.add_bar(x=places, y=[tallest * 1.25] * len(years), marker_color="rgba(0,0,0,0)")
+    figure.update_traces(
+        customdata=list(zip(years, hovers, strict=True)),
+        hovertemplate="%{customdata[1]}<extra></extra>",
+        textfont_size=11,
+        constraintext="none",
+    )
+    corner = {
+        "xref": "paper",
+        "yref": "paper",
+        "x": 0,
+        "xanchor": "right",
+        "showarrow": False,
+        "font_size": 11,
+    }
+    figure.add_annotation(
+        text="<br>".join(_ROWS_UNDER_BARS), y=0, yanchor="top", yshift=-7, align="right", **corner
+    )
+    figure.add_annotation(text="Rows", y=0, yanchor="bottom", **corner)
+    span = [-0.5, max(len(years), 12) - 0.5]
+    figure.update_xaxes(tickvals=places, ticktext=ticks, tickangle=0, tickfont_size=11, range=span)
+    figure.update_yaxes(visible=False, range=[0, tallest * 1.25])
+    return figure.update_layout(barmode="overlay", showlegend=False, bargap=0.12, margin={"l": 72, "b": 64})
+
+
+def _short_day(moment: datetime) -> str:
+    return f"{moment:%b%d}" if moment.year == datetime.now().year else str(moment.year)

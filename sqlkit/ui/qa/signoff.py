@@ -1,0 +1,203 @@
+"""The tab in which a range is signed off and reopened, and the line that says so on the other tabs."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import streamlit as st
+
+from sqlkit.engines import Engine
+from sqlkit.errors import Error
+from sqlkit.output.text import listed
+from sqlkit.qa.report import parts_style, report_html, results_html
+from sqlkit.qa.review import review
+from sqlkit.qa.signoff import MOST_CHARACTERS, Signatures
+from sqlkit.qa.table_range import Subject
+from sqlkit.runs.signoff import SignOff, span
+from sqlkit.ui import colours, download, formatting, layout, page_context, write_buttons
+
+_MOST_SHOWN = 20
+_TONES = {"signed": colours.GOOD, "partly reopened": colours.CAUTION, "reopened": colours.NEUTRAL}
+
+
+def banner(subject: Subject) -> None:
+    standing = [each for each in _signatures(subject).signoffs() if each.stands]
+    if changed := sorted({partition for found in _drift(subject).values() for partition in found}):
+        where = f" of {listed(changed)}" if changed[0] else ""
+        st.error(
+            formatting.plain(f"The rows{where} have changed since they were signed off."),
+            icon=":material/gpp_bad:",
+        )
+    elif standing:
+        newest, more = (
+            standing[0],
+            f" Other sign-offs in this range: {len(standing) - 1:,}." * (len(standing) > 1),
+        )
+        text = f"{newest.state.capitalize()}: {newest.title}, by {_latest_act(newest)}.{more}"
+        st.caption(f":green[:material/verified_user:] {formatting.plain(text)}")
+
+
+def show(subject: Subject) -> None:
+    st.html(parts_style())
+    signoffs, drift = _signatures(subject).signoffs(), _drift(subject)
+    form, history = st.columns(2, gap="large")
+    with form:
+        if (whole := _covering(subject, signoffs)) and not drift.get(whole.id):
+            layout.empty("This range is signed off", "It refuses runs, loads and undo until it is reopened.")
+        else:
+            _form(subject)
+    with history:
+        with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
+            layout.section(
+                "Sign-offs", f"The newest {_MOST_SHOWN} of {len(signoffs):,}" * (len(signoffs) > _MOST_SHOWN)
+            )
+            _download(subject)
+        for signoff in signoffs[:_MOST_SHOWN]:
+            _record(signoff, drift.get(signoff.id, []))
+        if not signoffs:
+            layout.empty(
+                "Nothing in this range is signed off",
+                "A sign-off keeps who, when, the checks and a fingerprint.",
+            )
+        if any(each.stands for each in signoffs) and not page_context.role_refusal():
+            _reopening(subject)
+
+
+def _covering(subject: Subject, signoffs: list[SignOff]) -> SignOff | None:
+    """A range with an open end may have grown since it was signed."""
+    first, last = (subject.first, subject.last) if subject.partition_column else ("", "")
+    if first is None or last is None:
+        return None
+    return next((s for s in signoffs if s.holds(s, first, last) and not s.reopenings), None)
+
+
+def _form(subject: Subject) -> None:
+    layout.section("Sign off", _range(subject))
+    found = review(subject)
+    statuses = [each.blocks for each in found.results if each.count]
+    counts = {
+        "Checks passed": len(found.results) - len(statuses),
+        "Checks that warn": statuses.count(False),
+        "Checks that block": sum(statuses),
+    }
+    layout.cards((layout.Card(label, f"{count:,}") for label, count in counts.items()), small=True)
+    with st.form(f"sign_{subject.table.name}_{subject.first}_{subject.last}", border=False):
+        waivers = {}
+        for problem in {each.check: each for each in found.blocking}.values():
+            st.error(formatting.plain(problem.message), icon=":material/error:")
+            label = formatting.plain(f"Why {problem.check} is waived")
+            waivers[problem.check] = st.text_input(label, max_chars=MOST_CHARACTERS)
+        note = st.text_input("Note", placeholder="Optional", max_chars=MOST_CHARACTERS)
+        st.caption("Signed partitions refuse runs, backfills, loads and undo until they are reopened.")
+        label = formatting.plain(f"Sign off {subject.table.short_name}, {_range(subject)}")
+        if write_buttons.pressed(
+            label,
+            "sign",
+            label,
+            st.form_submit_button,
+            type="primary",
+            icon=":material/verified_user:",
+            disabled=bool(refusal := page_context.role_refusal()),
+            help=refusal,
+        ):
+            name, opened = subject.table.name, page_context.workspace()
+            _act(
+                "Checking again, and signing",
+                lambda: opened.sign(name, start=subject.first, end=subject.last, waive=waivers, note=note),
+            )
+
+
+def _reopening(subject: Subject) -> None:
+    with st.form(f"reopen_{subject.table.name}", border=False, clear_on_submit=True):
+        reason = st.text_input("Why it is reopened", max_chars=MOST_CHARACTERS)
+        label = formatting.plain(f"Reopen {_range(subject)}")
+        covers = subject.table.name, label
+        if write_buttons.pressed(label, "reopen", covers, st.form_submit_button, icon=":material/lock_open:"):
+            name, opened = subject.table.name, page_context.workspace()
+            _act(
+                "Reopening", lambda: opened.reopen(name, start=subject.first, end=subject.last, reason=reason)
+            )
+
+
+def _act(doing: str, action: Callable[[], object]) -> None:
+    page_context.let_go()
+    try:
+        with st.spinner(doing):
+            action()
+    except Error as error:
+        st.error(formatting.plain(str(error)), icon=":material/error:")
+    else:
+        st.rerun()
+
+
+def _record(signoff: SignOff, changed: list[str]) -> None:
+    with st.container(border=True, gap="xsmall"):
+        state, tone = ("changed since", colours.BAD) if changed else (signoff.state, _TONES[signoff.state])
+        layout.header(
+            signoff.scope or "All rows",
+            _latest_act(signoff),
+            3,
+            state.capitalize(),
+            tone,
+        )
+        lines = [
+            f"Signed by {signoff.user}, {formatting.minute(signoff.time)}" if signoff.reopenings else "",
+            f"{formatting.counted(signoff.rows, 'row')}, fingerprint {signoff.fingerprint}",
+            f"Changed: {listed(changed)}" if any(changed) else "",
+            signoff.note,
+            *(f"Waived {check}: {reason}" for check, reason in signoff.waivers.items()),
+            *(
+                f"Reopened {each.scope} by {each.user}, {formatting.minute(each.time)}: {each.reason}"
+                for each in signoff.reopenings
+            ),
+        ]
+        st.markdown(formatting.plain("\n".join(filter(None, lines))))
+        if signoff.results:
+            with st.expander("The checks when it was signed"):
+                st.html(results_html(signoff.results))
+
+
+def _latest_act(signoff: SignOff) -> str:
+    """Who gave it its present state, and when."""
+    act = signoff.reopenings[-1] if signoff.reopenings else signoff
+    return f"{act.user}, {formatting.minute(act.time)}"
+
+
+def _download(subject: Subject) -> None:
+    opened = page_context.workspace()
+
+    def report() -> bytes:
+        fresh, signatures = opened.judged(subject.table.name, None, subject.first, subject.last)
+        return report_html(fresh, signatures, review(fresh, signatures)).encode()
+
+    name = f"qa-{formatting.file_name(subject.table.short_name, subject.first, subject.last)}.html"
+    download.button("HTML report", report, name)
+
+
+def _range(subject: Subject) -> str:
+    if not (subject.first or subject.last):
+        return "all rows"
+    return span(subject.first or "the start", subject.last or "the end")
+
+
+def _signatures(subject: Subject) -> Signatures:
+    opened = page_context.workspace()
+    return Signatures(subject, opened.engine(), opened.ledger)
+
+
+def _drift(subject: Subject) -> dict[int, list[str]]:
+    """Not from the page's kept answers, which would hide another program's write for minutes."""
+    opened = page_context.workspace()
+    if not (
+        standing := [
+            (each.id, len(each.reopenings)) for each in _signatures(subject).signoffs() if each.stands
+        ]
+    ):
+        return {}
+
+    def work(engine: Engine) -> dict[int, list[str]]:
+        fresh = replace(subject, ask=lambda query: opened.read(subject.project.resolve(query), engine))
+        return Signatures(fresh, engine, opened.ledger).drift()
+
+    return page_context.worked_out(
+        ("drift", subject.first, subject.last, tuple(standing), opened.ledger.writes), work
+    )

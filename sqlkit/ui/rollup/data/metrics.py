@@ -1,0 +1,235 @@
+"""A rollup's measures over days, for a group or for one member of it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+
+from sqlglot import exp
+
+from sqlkit.sql import build
+from sqlkit.sql.periods import Period
+from sqlkit.sql.tables import Table
+from sqlkit.tasks import RollupTask
+from sqlkit.ui.queries import Ask, between, equals, shown, text_of
+
+Path = tuple[str | None, ...]
+"""A member's ids, from the top level down. None is the member of the lines whose level is unknown."""
+Number = Decimal | int
+Figures = dict[str, Number]
+GRAINS = ("day", "week", "month")
+UNKNOWN = "(unknown)"
+
+
+@dataclass(frozen=True)
+class Span:
+    first: date
+    last: date
+
+    @property
+    def days(self) -> int:
+        return (self.last - self.first).days + 1
+
+    @property
+    def before(self) -> "Span":
+        """As many days, ending the day before."""
+        return Span(self.first - timedelta(self.days), self.first - timedelta(1))
+
+    @property
+    def with_before(self) -> "Span":
+        return Span(self.before.first, self.last)
+
+    @classmethod
+    def today(cls) -> "Span":
+        return cls(date.today(), date.today())
+
+    def __contains__(self, day: date) -> bool:
+        return self.first <= day <= self.last
+
+
+@dataclass(frozen=True)
+class Member:
+    path: Path
+    name: str
+    value: Number
+
+
+@dataclass(frozen=True)
+class Bucket:
+    span: Span
+    figures: Figures | None
+    """None where no day of it has rows."""
+    whole: Span
+    """The week or month, which the chosen dates may cut short."""
+
+    @property
+    def partial(self) -> bool:
+        return self.span != self.whole
+
+
+@dataclass(frozen=True)
+class Damage:
+    doubled_days: list[str]
+    """Days with more than one grand total."""
+    unknown_labels: list[str]
+
+
+class Metrics:
+    def __init__(self, task: RollupTask, ask: Ask) -> None:
+        assert task.period and task.partition_column
+        self.task, self._ask, self._table = task, ask, task.target
+        self._period, self._day = task.period, task.partition_column
+
+    def extent(self, partitions: Sequence[str] | None = None) -> Span | None:
+        return extent_of(self._table, self._ask, partitions, self._period)
+
+    def ancestor(self, group: str, depth: int) -> str | None:
+        """The group made of the first `depth` levels of `group`."""
+        wanted = self.task.groups[group][:depth]
+        return next((name for name, levels in self.task.groups.items() if levels == wanted), None)
+
+    def child(self, group: str) -> str | None:
+        own = self.task.groups[group]
+        return next(
+            (name for name, levels in self.task.groups.items() if levels and levels[:-1] == own), None
+        )
+
+    def by_day(self, group: str, within: Path, span: Span) -> dict[date, Figures]:
+        """The figures of the member `within`, from its own rows: counts do not add up over its children."""
+        own_group = self.ancestor(group, len(within)) or self.task.total_group
+        day = build.column(self._day)
+        sums = [build.named(exp.Sum(this=build.column(name)), name) for name in self.task.measures]
+        query = build.select([day, *sums], self._table.name, self._where(own_group, within, span), [day])
+        return {
+            self._period.start(row.pop(self._day)): {name: _or_zero(value) for name, value in row.items()}
+            for row in self._ask(query).to_pylist()
+            if self._period.spells(str(row[self._day]))
+        }
+
+    def damage(self, span: Span) -> Damage:
+        table, spell = self._table, self._period.format
+        by = [text_of(table, self._day), text_of(table, self.task.group_column)]
+        outputs = map(build.named, [*by, build.count()], ["day", "label", "row_count"])
+        where = between(table, self._day, spell(span.first), spell(span.last))
+        rows = self._ask(build.select(outputs, table.name, where, by)).to_pylist()
+        return Damage(
+            sorted(r["day"] for r in rows if r["label"] == self.task.total_group and r["row_count"] > 1),
+            sorted({shown(row["label"]) for row in rows if row["label"] not in self.task.groups}),
+        )
+
+    def members(self, group: str, within: Path, span: Span, measure: str, limit: int) -> list[Member]:
+        """The greatest first. Members that share a name are told apart by the level above, or by their id."""
+        levels = self.task.groups[group]
+        ids = [text_of(self._table, level.id) for level in levels]
+        names = [exp.Max(this=text_of(self._table, level.name or level.id)) for level in levels]
+        outputs = [
+            *(build.named(value, f"id_{n}") for n, value in enumerate(ids)),
+            *(build.named(value, f"name_{n}") for n, value in enumerate(names)),
+            build.named(exp.Sum(this=build.column(measure)), "total"),
+        ]
+        query = build.select(outputs, self._table.name, self._where(group, within, span), ids)
+        order = [
+            *build.descending([build.column("total")]),
+            *build.columns(f"id_{n}" for n in range(len(ids))),
+        ]
+        rows = self._ask(query.order_by(*order).limit(limit)).to_pylist()
+        depths = range(len(levels))
+        paths = [tuple(row[f"id_{n}"] for n in depths) for row in rows]
+        trails = [[row[f"name_{n}"] or row[f"id_{n}"] or UNKNOWN for n in depths] for row in rows]
+        return [
+            Member(path, name, _or_zero(row["total"]))
+            for path, name, row in zip(paths, _distinct_names(trails, paths), rows, strict=True)
+        ]
+
+    def wide_rows(self, group: str, within: Path, span: Span) -> exp.Select:
+        """The table's rows, without the columns that this group leaves empty."""
+        names = [self._day, *self.task.group_columns(group), *self.task.measures]
+        query = build.select(build.columns(names), self._table.name, self._where(group, within, span))
+        order = build.columns(level.id for level in self.task.groups[group])
+        return query.order_by(*build.descending([build.column(self._day)]), *order)
+
+    def _where(self, group: str, within: Path, span: Span) -> exp.Expr:
+        table, spell = self._table, self._period.format
+        return exp.and_(
+            equals(table, self.task.group_column, group),
+            between(table, self._day, spell(span.first), spell(span.last)),
+            *(
+                equals(table, level.id, id)
+                for level, id in zip(self.task.groups[group], within, strict=False)
+            ),
+        )
+
+
+def extent_of(
+    table: Table, ask: Ask, partitions: Sequence[str] | None, period: Period | None = None
+) -> Span | None:
+    """The days from a table's first partition to its last. With a metastore's list, no row is read."""
+    period, day = period or table.period, text_of(table, table.partition_by[0])
+    if period and partitions is not None:
+        days = [value for value in partitions if period.spells(value)]
+        return Span(period.start(min(days)), period.end(max(days))) if days else None
+    ends = [build.named(exp.Min(this=day), "lowest"), build.named(exp.Max(this=day.copy()), "highest")]
+    [row] = ask(build.select(ends, table.name)).to_pylist()
+    return Span(period.start(row["lowest"]), period.end(row["highest"])) if period and row["lowest"] else None
+
+
+def add_up(days: Iterable[Figures]) -> Figures | None:
+    listed = list(days)
+    return {name: sum(day[name] for day in listed) for name in listed[0]} if listed else None
+
+
+def total(by_day: dict[date, Figures], span: Span) -> Figures | None:
+    return add_up(figures for day, figures in by_day.items() if day in span)
+
+
+def ratio(figures: Figures | None, part: str, whole: str) -> float | None:
+    return float(figures[part]) / float(figures[whole]) if figures and figures[whole] else None
+
+
+def buckets(by_day: dict[date, Figures], span: Span, grain: str) -> list[Bucket]:
+    """Days, ISO weeks or months."""
+    found, first = [], span.first
+    while first <= span.last:
+        whole = _around(first, grain)
+        part = Span(first, min(whole.last, span.last))
+        days = (first + timedelta(n) for n in range(part.days))
+        found.append(Bucket(part, add_up(by_day[day] for day in days if day in by_day), whole))
+        first = part.last + timedelta(1)
+    return found
+
+
+def moved_back(by_day: dict[date, Figures], bucket: Bucket, days: int) -> Bucket:
+    """As many days as a bucket has, `days` earlier."""
+    span = Span(bucket.span.first - timedelta(days), bucket.span.last - timedelta(days))
+    within = (span.first + timedelta(n) for n in range(span.days))
+    return Bucket(span, add_up(by_day[day] for day in within if day in by_day), span)
+
+
+def _or_zero(value: Number | None) -> Number:
+    """`value or 0` would take the cents off 0.00."""
+    return 0 if value is None else value
+
+
+def _around(day: date, grain: str) -> Span:
+    if grain == "week":
+        monday = day - timedelta(day.weekday())
+        return Span(monday, monday + timedelta(6))
+    if grain == "month":
+        first = day.replace(day=1)
+        return Span(first, (first + timedelta(31)).replace(day=1) - timedelta(1))
+    return Span(day, day)
+
+
+def _distinct_names(trails: Sequence[Sequence[str]], paths: Sequence[Path]) -> list[str]:
+    names = [trail[-1] for trail in trails]
+    for longer in (
+        [" / ".join(trail) for trail in trails],
+        [
+            f"{trail[-1]} ({'/'.join(id or '-' for id in path)})"
+            for trail, path in zip(trails, paths, strict=True)
+        ],
+    ):
+        uses = Counter(names)
+        names = [name if uses[name] == 1 else other for name, other in zip(names, longer, strict=True)]
+    return names

@@ -1,0 +1,83 @@
+"""What the user has chosen to look at: a group, a measure, dates, and a member to stay within."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import msgspec
+import streamlit as st
+
+from sqlkit.sql.periods import MAX_RANGE
+from sqlkit.ui import formatting, url_widgets
+from sqlkit.ui.rollup.data.metrics import UNKNOWN, Metrics, Path, Span
+
+_USUAL_DAYS = 90
+
+
+@dataclass(frozen=True)
+class Selection:
+    group: str
+    measure: str
+    span: Span
+    within: Path
+
+
+def choose(metrics: Metrics, extent: Span) -> Selection:
+    task, label = metrics.task, formatting.labels(metrics.task.target)
+    groups = {name: f"{group_label(metrics, name)} ({name})" for name in task.groups}
+    first_split = next((name for name in groups if name != task.total_group), None)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        group = url_widgets.select(label[task.group_column], "group", groups, first_split, resets="within")
+        measure = url_widgets.select("Measure", "measure", {name: label[name] for name in task.measures})
+        usual_first = max(extent.first, extent.last - timedelta(_USUAL_DAYS - 1))
+        span = Span(
+            url_widgets.day("From", "from", usual_first, width=160),
+            url_widgets.day("To", "to", extent.last, width=160),
+        )
+    if span.days < 1:
+        _refuse(f"From, {span.first}, is after To, {span.last}. Change one of them.")
+    if span.days > MAX_RANGE:
+        _refuse(f"The dates cover {span.days:,} days; the limit is {MAX_RANGE:,}.")
+    chosen = Selection(group, measure, span, _within(metrics, group))
+    if chosen.within:
+        _show_trail(metrics, chosen)
+    return chosen
+
+
+def group_label(metrics: Metrics, group: str) -> str:
+    levels = metrics.task.groups[group]
+    return metrics.task.target.column(levels[-1].name or levels[-1].id).label if levels else "Everything"
+
+
+def go_to(group: str, within: Path) -> None:
+    url_widgets.put(group=group, within=msgspec.json.encode(within).decode() if within else None)
+
+
+def _refuse(reason: str) -> None:
+    st.error(reason, icon=":material/error:")
+    st.stop()
+
+
+def _within(metrics: Metrics, group: str) -> Path:
+    try:
+        path = msgspec.json.decode(url_widgets.given().get("within", "[]"), type=tuple[str | None, ...])
+    except msgspec.DecodeError:
+        return ()
+    fits = len(path) <= len(metrics.task.groups[group]) and metrics.ancestor(group, len(path))
+    return path if fits else ()
+
+
+def _show_trail(metrics: Metrics, chosen: Selection) -> None:
+    """The way back up."""
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        for depth in range(len(chosen.within) + 1):
+            path, name = chosen.within[:depth], "Everything"
+            if depth and (group := metrics.ancestor(chosen.group, depth)):
+                found = metrics.members(group, path, chosen.span.with_before, chosen.measure, 1)
+                name = found[0].name if found else path[-1] or UNKNOWN
+            if depth == len(chosen.within):
+                st.markdown(f"**{formatting.plain(name)}**", width="content")
+            elif below := metrics.ancestor(chosen.group, depth + 1):
+                st.button(
+                    formatting.plain(name), f"up_{depth}", on_click=go_to, args=(below, path), type="tertiary"
+                )
+                st.markdown(":material/chevron_right:", width="content")

@@ -1,0 +1,91 @@
+"""Merge a day or a range of change rows or snapshots."""
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from sqlkit.tasks import ZipperTask
+from sqlkit.ui import charts, colours, formatting, layout, links, page_context, url_widgets
+from sqlkit.ui.backfill.data import version
+from sqlkit.ui.runs import panel
+from sqlkit.ui.zipper.data import merging
+
+_MOST_DAYS_COUNTED = 90
+
+
+def show(task: ZipperTask, progress: merging.Progress) -> None:
+    state = progress.state
+    if progress.has_rows and not state.rule:
+        layout.empty("Another job built these versions", "Adopt them first; then later days merge on.")
+        link: dict[str, object] = {"task": task.name, "view": "adopt"}
+        links.page("take_over", "Adopt them", link, icon=":material/move_up:")
+        return
+    listed, source = page_context.partitions(task.source), task.project.stored(task.source).short_name
+    days = (
+        list(merging.delivered(task, page_context.ask))
+        if listed is None
+        else list(filter(task.period.spells, listed))
+    )
+    if not days and not state.through:
+        command = f"sqlkit load {source} FILE"
+        if task.snapshots:
+            layout.empty(f"{source} has no snapshots", "Load every key as of a day, for each day.", command)
+        else:
+            layout.empty(
+                f"{source} has no change rows", "Load a full extract, then each day's changes.", command
+            )
+        links.importing(task.source.short_name)
+        panel.show(task.target)
+        return
+    ledger = page_context.workspace().ledger
+    due = page_context.worked_out(
+        ("due", version([task], ledger)), lambda engine: merging.due(task, engine, ledger)
+    )
+    waiting = [each.partition for each in due]
+    start, unit = task.period.start, task.period.unit
+    layout.cards(
+        [
+            layout.Card("Adopted through", str(start(state.adopted_through)))
+            if state.adopted_through
+            else layout.Card(
+                "First snapshot" if task.snapshots else "Full extract",
+                str(start(state.full_extract)) if state.full_extract else "Not merged yet",
+            ),
+            layout.Card("Merged through", str(start(state.through)) if state.through else "Nothing yet"),
+            layout.Card("Waiting", formatting.counted(len(waiting), unit) if waiting else "Nothing"),
+            layout.Card("Versions", formatting.number(state.versions)),
+        ],
+        small=True,
+    )
+    if told := next((each for each in due if each.state != "missing"), None):
+        st.caption(
+            formatting.plain(f"{start(told.partition)} is {told.state}. {formatting.for_page(told.reason)}")
+        )
+    suggested = waiting or [max([*days, state.through or ""])]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        first = url_widgets.day("From", "from", start(suggested[0]), width=160)
+        last = url_widgets.day("To", "to", start(suggested[-1]), width=160)
+        panel.preview_button("Preview the merge", task, first, last)
+        st.caption("Earlier days that were never merged are merged too.")
+    panel.show(task.target, task)
+    full_extract = state.full_extract or task.full_extract or ("" if state.adopted_through else min(days))
+    later = [day for day in days if day > full_extract or (task.snapshots and day == full_extract)]
+    counted = later if listed is None and not task.snapshots else later[-_MOST_DAYS_COUNTED:]
+    if counted and (changes := merging.delivered(task, page_context.ask, counted[0])):
+        which = f"from {start(counted[0])} on" if counted == later else f"its last {len(counted)} partitions"
+        title = "Rows in each snapshot" if task.snapshots else "Change rows delivered"
+        layout.section(title, f"In {source}, {which}.")
+        charts.draw(_deliveries(task, changes, set(waiting)), title, 220)
+
+
+def _deliveries(task: ZipperTask, counts: dict[str, int], waiting: set[str]) -> go.Figure:
+    figure = go.Figure()
+    for name, tone, applied in (("Merged", colours.GOOD, True), ("Waiting", colours.CAUTION, False)):
+        days = [day for day in counts if (day not in waiting) == applied]
+        # The outline keeps a day visible among thousands.
+        marker = {"color": tone, "line": {"color": tone, "width": 0.8}}
+        figure.add_bar(
+            x=list(map(task.period.start, days)), y=[counts[d] for d in days], name=name, marker=marker
+        )
+    figure.update_traces(width=0.8 * charts.DAY_MILLISECONDS)
+    charts.with_day_ticks(figure, task.period.start(min(counts)), task.period.start(max(counts)))
+    return figure.update_layout(showlegend=True, barmode="overlay").update_xaxes(hoverformat="%Y-%m-%d")

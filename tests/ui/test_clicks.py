@@ -1,0 +1,21 @@
+import streamlit as st
+
+from sqlkit.ui import write_buttons
+
+
+def test_a_click_that_came_with_a_fragments_request_gets_a_whole_drawing(monkeypatch):
+    monkeypatch.setattr(st, "session_state", {})
+    callbacks = []
+
+    def pressed(covers):
+        return write_buttons.pressed(
+            "Go", "go", covers, lambda label, key, on_click: callbacks.append(on_click)
+        )
+
+    assert not pressed(2013)
+    callbacks[0]()
+    assert write_buttons.await_drawing()
+    write_buttons.begin()
+    # A drawing that has no use for it must not be repeated for ever.
+    assert not pressed(2016) and not write_buttons.await_drawing()
+    assert pressed(2013)

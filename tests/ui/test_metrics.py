@@ -1,0 +1,79 @@
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from sqlkit.ui.rollup.data.metrics import Metrics, Span, buckets, ratio, total
+
+
+def jan(first, last):
+    return Span(date(2021, 1, first), date(2021, 1, last))
+
+
+@pytest.fixture
+def metrics(task_named, filled):
+    return Metrics(task_named("sale_daycount"), filled.read)
+
+
+def test_the_period_before_is_as_long_and_ends_the_day_before(metrics):
+    span = jan(3, 4)
+    by_day = metrics.by_day("city", (), span.with_before)
+    assert (span.before, metrics.extent()) == (jan(1, 2), jan(1, 4))
+    assert [total(by_day, each)["sale_amt"] for each in (span, span.before)] == [75, 50]
+    assert total(by_day, jan(5, 6)) is None
+
+
+def test_a_count_comes_from_the_members_own_rows(metrics):
+    areas = metrics.members("trade_area", ("S",), jan(3, 3), "order_cnt", 10)
+    assert [area.value for area in areas] == [1, 1]
+    assert total(metrics.by_day("trade_area", ("S",), jan(3, 3)), jan(3, 3))["order_cnt"] == 1
+
+
+def test_members_come_greatest_first_with_the_unknown_one(metrics):
+    assert [(m.path, m.name, m.value) for m in metrics.members("city", (), jan(1, 4), "sale_amt", 10)] == [
+        (("S",), "Shanghai", Decimal("60.10")),
+        (("B",), "Beijing", Decimal("59.90")),
+        ((None,), "(unknown)", 5),
+    ]
+    assert total(metrics.by_day("trade_area", (None,), jan(1, 4)), jan(1, 4))["sale_amt"] == 5
+
+
+def test_members_of_one_name_are_told_apart(metrics):
+    stores = metrics.members("store", ("S",), jan(1, 4), "sale_amt", 10)
+    assert [store.name for store in stores] == ["Shanghai / Bund / Corner", "Shanghai / Pudong / Corner"]
+
+
+def test_drill_paths(metrics):
+    assert [metrics.child(group) for group in ("city", "mid_class", "store")] == [
+        "trade_area",
+        "min_class",
+        None,
+    ]
+    assert [metrics.ancestor("store", depth) for depth in range(3)] == ["all", "city", "trade_area"]
+
+
+def test_the_wide_table_leaves_out_empty_columns(metrics, filled):
+    rows = filled.read(metrics.wide_rows("city", ("B",), jan(1, 4)))
+    assert rows.column_names == ["dt", "city_id", "city_name", *metrics.task.measures]
+    assert rows["dt"].to_pylist() == ["2021-01-04", "2021-01-02"]
+
+
+def test_a_rate_is_a_ratio_of_sums(metrics):
+    figures = total(metrics.by_day("all", (), jan(1, 4)), jan(1, 4))
+    assert ratio(figures, "refund_order_cnt", "order_cnt") == 0.2
+    assert ratio(figures, "bad_eva_order_cnt", "eva_order_cnt") is None
+
+
+def test_weeks_run_from_monday_across_the_new_year():
+    by_day = {date(2021, 1, day): {"n": day} for day in (1, 3, 4, 10)}
+    weeks = buckets(by_day, jan(1, 12), "week")
+    assert [(week.whole.first, week.figures, week.partial) for week in weeks] == [
+        (date(2020, 12, 28), {"n": 4}, True),
+        (date(2021, 1, 4), {"n": 14}, False),
+        (date(2021, 1, 11), None, True),
+    ]
+
+
+def test_months_have_their_own_lengths():
+    months = buckets({}, Span(date(2020, 1, 31), date(2020, 3, 31)), "month")
+    assert [(month.span.days, month.partial) for month in months] == [(1, True), (29, False), (31, False)]
