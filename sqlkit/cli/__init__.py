@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from sqlkit.cli import (
+    admin,
     authoring,
-    backfilling,
     backup,
     diff,
     init,
@@ -17,8 +17,8 @@ from sqlkit.cli import (
     run,
     schedules,
     signing,
+    status,
     taking_over,
-    upkeep,
 )
 from sqlkit.cli.options import Place
 from sqlkit.errors import Error
@@ -41,8 +41,8 @@ def sqlkit(context: click.Context, workspace: Path, connection: str | None) -> N
     context.obj = Place(workspace, connection)
 
 
-_WRITING = (starting, authoring, upkeep, copying, writing, backfilling, taking_over, scheduling)
-for _module in (*_WRITING, reading, profiling, comparing, signing):
+_WRITING = (init, authoring, admin, backup, run, status, taking_over, schedules)
+for _module in (*_WRITING, query, profiling, diff, signing):
     for _command in _module.COMMANDS:
         sqlkit.add_command(_command)
 

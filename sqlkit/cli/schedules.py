@@ -56,15 +56,16 @@ def scheduler(place: Place, once: bool, style: str) -> None:
 @click.pass_obj
 def schedules(place: Place, past: bool, style: str) -> None:
     """List the schedules. Exits with 1 if the files of one are wrong."""
-    from sqlkit import scheduler
+    from sqlkit.scheduler import firings
+    from sqlkit.scheduler import listing as list_schedules
 
     project = place.open().project()
     if past:
-        rows = [_row(project.connection_name, firing) for firing in scheduler.firings(project)]
+        rows = [_row(project.connection_name, firing) for firing in firings(project)]
         print_rows(as_rows(_FIRING, rows), style)
         return
     # Without its offset, a time is on the clock of the row's zone.
-    found = scheduler.schedules(project)
+    found = list_schedules(project)
     rows = [{**row, "next": row["next"] and f"{row['next']:%Y-%m-%d %H:%M:%S}"} for row in found]
     wrong = any(row["error"] for row in rows)
     errors = ["error"] if wrong or style != "table" else []

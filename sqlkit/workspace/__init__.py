@@ -242,7 +242,7 @@ class Workspace(Scripting, Comparing, Signing, Copying):
         return list(map(asdict, validate(self.root, self.connection)))
 
     def schedules(self) -> list[dict[str, Any]]:
-        from sqlkit.scheduler import schedules
+        from sqlkit.scheduler import listing
 
         return schedules(self.project())
 

@@ -23,7 +23,7 @@ TASK = "tasks/clean/task.toml"
 DYING = """
 import os, pathlib, sys, threading
 from sqlkit.runs.execution import Execution
-from sqlkit.schedules import Scheduler
+from sqlkit.scheduler import Scheduler
 
 Execution.run_task = lambda *_, **__: threading.Event().wait()
 Scheduler(pathlib.Path(sys.argv[1]), "local").advance()
