@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlkit.admin.diagnostics import Remark
 from sqlkit.admin.suggest_mapping import Proposer
-from sqlkit.engines import Engine, LinkError, connect
+from sqlkit.engines import ConnectError, Engine, connect
 from sqlkit.engines.landing_table import is_landed, where_files_go
 from sqlkit.errors import Error, InputError
 from sqlkit.project import Project
@@ -49,7 +49,7 @@ def examine(project: Project, name: str) -> Iterator[Remark]:
     sound = [task for task in tasks.values() if isinstance(task, Task)]
     yield from _try_sources(project, name, [task for task in sound if isinstance(task, ExtractTask)])
     writer, reader = connect(project, name, writing=True), connect(project, name)
-    with writer.hold(), reader.hold():
+    with writer.session(), reader.session():
         try:
             yield _try_staging(project, name, writer)
             proposer, written = (
@@ -65,7 +65,7 @@ def examine(project: Project, name: str) -> Iterator[Remark]:
                 found = _try_table(project, name, reader, table, table in written)
                 yield replace(proposed, message=f"{found.message} {proposed.message}") if proposed else found
             yield from _missing_twins(project, reader, sound)
-        except LinkError as error:
+        except ConnectError as error:
             yield Remark("connection", "problem", str(error))
     listed = connection.writable if isinstance(connection.writable, list) else []
     copies = [copy for task in sound for copy in task.copies]
@@ -120,7 +120,7 @@ def _try_staging(project: Project, name: str, engine: Engine) -> Remark:
     try:
         engine.stage(table, _ONE_ROW)
         engine.drop([table])
-    except LinkError:
+    except ConnectError:
         raise
     except Error as error:
         with suppress(Error):
@@ -138,7 +138,7 @@ def _missing_twins(project: Project, engine: Engine, tasks: list[Task]) -> Itera
         if name and full_name(name) not in project.tables:
             try:
                 engine.describe(name)
-            except LinkError:
+            except ConnectError:
                 raise
             except Error as error:
                 yield Remark(name, "problem", f"{task.file.origin} names it, but it cannot be read: {error}")
@@ -147,7 +147,7 @@ def _missing_twins(project: Project, engine: Engine, tasks: list[Task]) -> Itera
 def _try_mapping(proposer: Proposer, table: Table) -> Remark | None:
     try:
         return proposer.remark_on(table)
-    except LinkError:
+    except ConnectError:
         raise
     except Error:
         # Trying the table itself says why.
@@ -188,7 +188,7 @@ def _try_table(project: Project, name: str, engine: Engine, defined: Table, is_t
         if writable and not is_target and (reasons := engine.differences(whole, written=True)):
             limit = f"Tasks can read it, but `sqlkit load` cannot write it: {'; '.join(reasons)}."
             return Remark(subject, "ok", limit)
-    except LinkError:
+    except ConnectError:
         raise
     except Error as error:
         return Remark(subject, "problem", f"It cannot be read: {error}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sqlkit.admin.diagnostics import Remark
-from sqlkit.engines import Engine, LinkError, connect
+from sqlkit.engines import ConnectError, Engine, connect
 from sqlkit.engines.landing_table import is_landing, landed_table
 from sqlkit.errors import Error
 from sqlkit.project import Project
@@ -14,11 +14,11 @@ from sqlkit.tasks import defined_tables
 def set_up(project: Project, connection: str) -> Iterator[Remark]:
     project.require_operator()
     engine = connect(project, connection, writing=True)
-    with engine.hold():
+    with engine.session():
         for table in map(project.stored, defined_tables(project)):
             try:
                 yield _set_up_table(project, connection, engine, table)
-            except LinkError:
+            except ConnectError:
                 raise
             except Error as error:
                 yield Remark(table.short_name, "problem", f"Not created. {error}")

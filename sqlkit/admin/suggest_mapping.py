@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from sqlkit.admin import name_matching
 from sqlkit.admin.diagnostics import Remark
-from sqlkit.engines import Engine, LinkError
+from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
 from sqlkit.sql import build
@@ -111,7 +111,7 @@ class Proposer:
         for name in sorted(names, key=lambda name: -name_matching.likeness(_bare(name), own))[:_CANDIDATES]:
             try:
                 found = self._engine.describe(name)
-            except LinkError:
+            except ConnectError:
                 raise
             except EngineError:
                 continue

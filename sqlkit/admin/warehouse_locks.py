@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from sqlkit.engines.duckdb_file import turn_locks
+from sqlkit.engines.duckdb_file import file_locks
 from sqlkit.engines.locks import hold_all
 from sqlkit.errors import RefusedError
 from sqlkit.project.backup_manifest import STATE, entries, is_link
@@ -21,7 +21,7 @@ def closed(root: Path, names: Iterable[str], seconds: float) -> Iterator[bool]:
     That matters, because a process that closes any handle on a file loses DuckDB's own lock on it.
     """
     with ExitStack() as held:
-        locks = [lock for name in sorted(names) for lock in turn_locks(root / STATE / "warehouses" / name)]
+        locks = [lock for name in sorted(names) for lock in file_locks(root / STATE / "warehouses" / name)]
         yield hold_all(held, locks, seconds) is None
 
 

@@ -71,7 +71,7 @@ class _Import:
         for parameter in script.insert.find_all(exp.Parameter):
             if isinstance(parameter.parent, exp.Table | exp.TableAlias):
                 raise script.error(parameter, "the partition is a value; it cannot name a table.")
-        with self._engine.hold():
+        with self._engine.session():
             target = self._table(script.insert.this)
             sources = {full_name(each): self._table(each) for each in table_references(self._query)}
             static = self._is_static(target)

@@ -118,7 +118,7 @@ def _site(plan: Plan, links: Links) -> Iterator[tuple[Queries, Ask]]:
     names = ["fetched.before", "fetched.after"]
     with links.using(connect(project, _SCRATCH)) as engine, ExitStack() as lent:
         for name, side in zip(names, plan.sides, strict=True):
-            lent.enter_context(engine.lend(Table(name, ()), side.fetched))
+            lent.enter_context(engine.register_table(Table(name, ()), side.fetched))
         yield Queries(plan, engine, names), engine.query
 
 

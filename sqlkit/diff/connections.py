@@ -30,7 +30,7 @@ class Links:
         self._open: list[Engine] = []
 
     @contextmanager
-    def hold(self) -> Iterator[None]:
+    def session(self) -> Iterator[None]:
         """Holds nothing: the embedded warehouse stays free for others while a cluster is read."""
         yield
 
@@ -40,7 +40,7 @@ class Links:
         try:
             if self.cancelled:
                 raise CancelledError("Cancelled.")
-            with engine.hold():
+            with engine.session():
                 yield engine
         finally:
             self._open.remove(engine)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from sqlkit.engines.base import DataError, Engine, LinkError, MissingError, Replacement
+from sqlkit.engines.base import ConnectError, DataError, Engine, MissingError, Replacement
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.access import local_user
 
-__all__ = ["DataError", "Engine", "LinkError", "MissingError", "Replacement", "connect"]
+__all__ = ["ConnectError", "DataError", "Engine", "MissingError", "Replacement", "connect"]
 
 
 def connect(project: Project, name: str, writing: bool = False) -> Engine:
@@ -21,7 +21,7 @@ def connect(project: Project, name: str, writing: bool = False) -> Engine:
 
         return DuckDB(project, name)
 
-    from sqlkit.engines.clients.base import Door
+    from sqlkit.engines.clients.base import Credentials
     from sqlkit.engines.cluster import hive, spark, trino
     from sqlkit.project.secrets import read_secret
 
@@ -30,11 +30,13 @@ def connect(project: Project, name: str, writing: bool = False) -> Engine:
     ca_file = project.root / connection.ca_file if connection.ca_file else None
     if ca_file and not ca_file.is_file():
         raise InputError(f"sqlkit.toml: the ca_file of {name}, {ca_file}, is not there.")
-    door = Door(name, connection, account.user or local_user(), str(ca_file) if ca_file else None, password)
+    credentials = Credentials(
+        name, connection, account.user or local_user(), str(ca_file) if ca_file else None, password
+    )
     kinds: dict[str, Callable[..., Engine]] = {
         "hive": hive.Hive,
         "spark": spark.Spark,
         "trino": trino.Trino,
         "presto": trino.Presto,
     }
-    return kinds[connection.engine](project, door, writing)
+    return kinds[connection.engine](project, credentials, writing)

@@ -33,7 +33,7 @@ class MissingError(EngineError):
         )
 
 
-class LinkError(EngineError):
+class ConnectError(EngineError):
     """The server could not be reached, refused the sign-in, or went away."""
 
 
@@ -73,7 +73,7 @@ class Engine(ABC):
         self._statement_ended.set()
 
     @abstractmethod
-    def hold(self) -> AbstractContextManager[None]:
+    def session(self) -> AbstractContextManager[None]:
         """Keep the link open across several calls. Calls work without it, and it nests."""
 
     @abstractmethod
@@ -128,7 +128,7 @@ class Engine(ABC):
         """Create a work table from a SELECT."""
 
     def stage_scratch(self, name: str, query: exp.Query) -> None:
-        """A work table that need not outlive the present `hold`."""
+        """A work table that need not outlive the present `session`."""
         self.stage(name, query)
 
     @abstractmethod
@@ -155,7 +155,7 @@ class Engine(ABC):
         """With no query, the view is dropped."""
 
     @abstractmethod
-    def script(self, replacements: Sequence[Replacement]) -> list[str]:
+    def replace_sql(self, replacements: Sequence[Replacement]) -> list[str]:
         """Statements that do what `replace` would, from any client. None is sent."""
 
     @abstractmethod
@@ -180,7 +180,7 @@ class Engine(ABC):
         """Take back those of these added columns that hold no value."""
         raise NotImplementedError
 
-    def stamps(self, table: Table) -> dict[str, str] | None:
+    def partition_versions(self, table: Table) -> dict[str, str] | None:
         """Per value of the first partition column, or for '': a text that moves when anyone writes there.
 
         It comes from metadata, and is None where only the rows themselves can tell.
@@ -199,14 +199,14 @@ class Engine(ABC):
         """Create an empty work table in a stored table's format. Only needed for a trial."""
         raise NotImplementedError
 
-    def exposure(self, table: Table) -> str:
+    def atomicity_note(self, table: Table) -> str:
         """What readers may see while all of a table is replaced; '' if only the old rows or the new."""
         return ""
 
     def stop_writing(self, rows: str) -> None:  # noqa: B027
         """End what is left on the server of a `replace` that was cut short. `rows` are its first one's."""
 
-    def lend(self, table: Table, rows: pa.Table) -> AbstractContextManager[None]:
+    def register_table(self, table: Table, rows: pa.Table) -> AbstractContextManager[None]:
         """Let an external table stand for local rows. Only an embedded engine needs this."""
         raise NotImplementedError
 

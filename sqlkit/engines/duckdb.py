@@ -81,10 +81,10 @@ class DuckDB(Engine):
         self._prepared: dict[str, tuple[Table, bool]] = {}
         """Each with whether it is to be written."""
         self._complete: set[str] = set()
-        """The tables that were found to have no gap, during the present `hold`."""
+        """The tables that were found to have no gap, during the present `session`."""
 
     @contextmanager
-    def hold(self) -> Iterator[None]:
+    def session(self) -> Iterator[None]:
         with self._held():
             yield
 
@@ -97,7 +97,7 @@ class DuckDB(Engine):
             from sqlkit.sql.hiveql import translate
 
             qualify(tree)
-            with self.hold():
+            with self.session():
                 tree = translate(tree, self)
         for table in list(table_references(tree)) if self._cursor else ():
             if (table is tree or _is_read(table)) and (gap := self._gap(full_name(table))):
@@ -124,7 +124,7 @@ class DuckDB(Engine):
     def columns_of(self, query: exp.Query) -> list[Column]:
         from sqlkit.sql.hiveql import declared_types
 
-        with self.hold():
+        with self.session():
             columns, query = super().columns_of(query), query.copy()
             qualify(query)
             declared = declared_types(query, self)
@@ -250,11 +250,11 @@ class DuckDB(Engine):
 
     def upload(self, name: str, rows: pa.Table) -> None:
         local = Table(f"{name}_upload", ())
-        with self.lend(local, rows):
+        with self.register_table(local, rows):
             self.stage(name, build.select([exp.Star()], local.name))
 
     @contextmanager
-    def lend(self, table: Table, rows: pa.Table) -> Iterator[None]:
+    def register_table(self, table: Table, rows: pa.Table) -> Iterator[None]:
         with self._held() as cursor:
             cursor.register(table.name.replace(".", "__"), rows)
             self._lent[table.name] = table.name.replace(".", "__")
@@ -298,7 +298,7 @@ class DuckDB(Engine):
             self._create_database(name)
             self._execute(view_statement(name, query))
 
-    def script(self, replacements: Sequence[Replacement]) -> list[str]:
+    def replace_sql(self, replacements: Sequence[Replacement]) -> list[str]:
         statements = [
             exp.Transaction(),
             *(s for each in replacements for s in _replacing(each)),

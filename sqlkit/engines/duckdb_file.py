@@ -11,7 +11,7 @@ import duckdb
 from filelock import FileLock
 from sqlglot import exp
 
-from sqlkit.engines.fair_lock import Line
+from sqlkit.engines.fair_lock import FairLock
 from sqlkit.engines.locks import file_lock, wait_for
 from sqlkit.project.config_files import refuse_newer
 from sqlkit.project.restore_swap import await_restore
@@ -33,8 +33,8 @@ class SharedFile:
         self._path = path
         self._mutex = threading.Lock()
         self._users = 0
-        turnstile, self._owner = turn_locks(path.parent)
-        self._line = Line(turnstile)
+        turnstile, self._owner = file_locks(path.parent)
+        self._line = FairLock(turnstile)
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._thread = threading.local()
         self._left_at: int | None = None
@@ -130,7 +130,7 @@ def _modified(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
-def turn_locks(folder: Path) -> list[FileLock]:
+def file_locks(folder: Path) -> list[FileLock]:
     """The turnstile of a warehouse's folder, and the lock of whoever has its file open."""
     return [file_lock(folder, f"{Path(FILE_NAME).stem}.{role}") for role in ("turnstile", "owner")]
 

@@ -41,5 +41,5 @@ def external_tables(
     with ExitStack() as lent:
         for table, files in read.items():
             rows = files.rows if with_file_names else files.rows.drop_columns([FILE_COLUMN])
-            lent.enter_context(engine.lend(table, rows))
+            lent.enter_context(engine.register_table(table, rows))
         yield [note for files in read.values() for note in files.notes]

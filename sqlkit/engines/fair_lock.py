@@ -9,7 +9,7 @@ from filelock import FileLock
 from sqlkit.engines.locks import PAUSE_SECONDS, wait_for
 
 
-class Line:
+class FairLock:
     """All who are in line when the first gets through follow in that turn, so nobody waits for two."""
 
     def __init__(self, turnstile: FileLock) -> None:

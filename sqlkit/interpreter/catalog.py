@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from sqlkit.engines import Engine, MissingError
-from sqlkit.engines.cluster.stored_table import Stored
+from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.project import Project
 from sqlkit.project.config_files import unknown
 from sqlkit.sql.slices import Partition
@@ -34,7 +34,7 @@ def find(project: Project, engine: Engine, name: str) -> Entry | None:
         table = engine.describe(name)
     except MissingError:
         return None
-    if isinstance(table, Stored) and not table.view:
+    if isinstance(table, StoredTable) and not table.view:
         return Entry(table, external=table.external)
     return Entry(table, engine.view_text(name) or None)
 

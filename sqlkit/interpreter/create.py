@@ -133,7 +133,7 @@ def view(context: Context, statement: CreateView) -> None:
 
 
 def _is_there(context: Context, name: str, may_be: bool) -> bool:
-    with context.engine.hold(), context.unrecorded():
+    with context.engine.session(), context.unrecorded():
         catalog.require_database(context.engine, name.split(".")[0])
         if not catalog.find(context.opened, context.engine, name):
             metastore.require_users(context.opened, name)

@@ -155,7 +155,7 @@ def _take_in(context: Context, made: Made, table: Table) -> None:
     local = Table(f"{engine.work_database}.taken_in", ())
     engine.drop([table.name])
     engine.create(table)
-    with engine.lend(local, rows):
+    with engine.register_table(local, rows):
         engine.replace([Replacement(table, slice, local.name, emptied=partitions)])
     context.note(
         f"Its {rows.num_rows:,} rows are now in the warehouse. The files in {table.location} are no longer "

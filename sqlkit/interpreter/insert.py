@@ -48,7 +48,7 @@ def insert(context: Context, statement: Insert) -> None:
     _outputs(table, values, filled, schema, bare)
 
     def stage(staging: Staging) -> Staged:
-        staging.hold()
+        staging.begin()
         engine, names = staging.engine, schema
         given: build.Source = staging.upload("values", source) if isinstance(source, pa.Table) else source
         if isinstance(given, exp.Query) and len({name.lower() for name in schema.names}) < len(schema):

@@ -30,7 +30,7 @@ def load(context: Context, statement: LoadData) -> None:
 
     def stage(staging: Staging) -> Staged:
         staging.notes += read.notes
-        staging.hold()
+        staging.begin()
         new = staging.upload("file", rows)
         return writes.replacing(context, staging, table, new, [partition], append=not statement.overwrite)
 

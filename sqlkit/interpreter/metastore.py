@@ -30,7 +30,7 @@ def changing(context: Context, name: str) -> Iterator[Made]:
         for turn in (table_turn(context.connection, name), f"made.{context.connection}"):
             wait_for(lock := file_lock(project.state_folder, turn), context.stop_if_cancelled)
             held.callback(lock.release)
-        held.enter_context(context.engine.hold())
+        held.enter_context(context.engine.session())
         # Before as well as after, in case the process dies in between.
         note_change(context, name)
         context.reopen(made := read_made(folder))

@@ -18,7 +18,7 @@ from sqlkit.staging.stage import Staged, Staging
 
 
 def show(context: Context, statement: ShowPartitions) -> None:
-    with context.engine.hold():
+    with context.engine.session():
         with context.unrecorded():
             table = catalog.look_up(context.opened, context.engine, statement.table).table
         partition_spec.require_partitioned(table)
@@ -106,7 +106,7 @@ def _add(context: Context, table: Table, new: dict[Partition, str | None], trust
 
     if new and isinstance(engine := context.writer, Cluster):
         require_open(context.opened, context.connection, table.name)
-        with engine.hold():
+        with engine.session():
             for partition in new:
                 engine.add_partition(table, partition)
         metastore.note_change(context, table.name)

@@ -43,7 +43,7 @@ def ask(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.
     from sqlkit.masking.columns import Marks
 
     # A view that a viewer reads still works on the true values, and a write's error is recorded.
-    with hiding(lambda: Marks(project).of_all(table_names(query))), engine.hold():
+    with hiding(lambda: Marks(project).of_all(table_names(query))), engine.session():
         return _send(context, engine, _masked(context, engine, query) if is_viewer else query, send)
 
 
@@ -63,7 +63,7 @@ def _masked(context: Context, engine: Engine, query: exp.Query) -> exp.Query:
 
 def _send(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.Query], T]) -> T:
     query = context.resolved(query)
-    with _readable(context, engine, query), engine.hold():
+    with _readable(context, engine, query), engine.session():
         try:
             try:
                 return send(query)

@@ -22,7 +22,7 @@ def use(context: Context, statement: Use) -> None:
 
 def names(context: Context, statement: ShowNames) -> None:
     engine = context.engine
-    with engine.hold():
+    with engine.session():
         if statement.what == "databases":
             heading, found = "database_name", engine.databases()
         else:
@@ -37,7 +37,7 @@ def names(context: Context, statement: ShowNames) -> None:
 
 def table(context: Context, statement: ShowTable) -> None:
     engine = context.engine
-    with engine.hold():
+    with engine.session():
         with context.unrecorded():
             entry = catalog.look_up(context.opened, engine, statement.table)
         context.result.rows = _shown(context, statement, entry)

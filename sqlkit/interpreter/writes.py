@@ -111,7 +111,7 @@ def removing(staging: Staging, table: Table, partitions: Sequence[Partition], dr
 
 
 def no_rows(staging: Staging, table: Table) -> str:
-    staging.hold()
+    staging.begin()
     return staging.stage("none", build.select(build.columns(table.names), table.name, exp.false()))
 
 

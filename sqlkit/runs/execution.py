@@ -126,14 +126,14 @@ class Execution:
         self._require_no_new_block(steps)
         self.run.done, self.run.total = 0, sum(len(step.outcomes) for step in steps)
         for step in steps:
-            with self.engine.hold():
+            with self.engine.session():
                 self._publish(step, _OUT_OF_DATE if step is steps[0] else _OVERTAKEN)
             self.journal.advance(len(step.outcomes))
 
     def require_current(self, steps: Sequence[Step] | None = None) -> None:
         """Refuse a preview whose task or sources have changed, or the targets of `steps`, by default all."""
         self._seals.require_open(self.run.target, self.journal.steps)
-        with self.engine.hold():
+        with self.engine.session():
             targets = self.journal.steps if steps is None else steps
             if not (changed := self._changed_task() or self._changed_definitions()):
                 self._prepare([], [*self._own_tables(), *self._overlaid_own_tables()])
@@ -147,7 +147,7 @@ class Execution:
         require_undoable(original, ledger)
         published = [step for step in ledger.steps(original.id) if step.state == "published"]
         step = reversal(self.journal.new_step().number, published)
-        with self.engine.hold():
+        with self.engine.session():
             self._publish(
                 step,
                 f"Run {original.id} cannot be undone: {{}} changed since, and that change would be erased. "
@@ -159,7 +159,7 @@ class Execution:
 
     def settle(self, step: Step, cut_short: bool = True) -> str:
         """Record what became of a write. Gives what to tell the user, or '' if the new rows are in place."""
-        with self.engine.shielded(), self.engine.hold(), self.journal.phase("verify"):
+        with self.engine.shielded(), self.engine.session(), self.journal.phase("verify"):
             found = self._publisher.settle(step, cut_short)
         reason = {
             "new": "",
@@ -211,13 +211,13 @@ class Execution:
         prefix = self._work_name(self._attempts)
         with ExitStack() as held:
 
-            def hold() -> None:
-                held.enter_context(self.engine.hold())
+            def begin() -> None:
+                held.enter_context(self.engine.session())
                 self._prepare(written, read)
 
             may_shrink = bool(self.run.parameters.get("allow_shrink"))
             staging = Staging(
-                self.engine, self._project, prefix, journal.phase, hold, self._preview, may_shrink
+                self.engine, self._project, prefix, journal.phase, begin, self._preview, may_shrink
             )
             try:
                 staged = stage(staging, step)

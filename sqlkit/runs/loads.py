@@ -39,14 +39,14 @@ class Load:
         slice = self._slice(rows)
         if slice.partitions == ():
             return Staged([""])
-        staging.hold()
+        staging.begin()
         new = staging.upload("file", rows)
         labels = [partition_label(partition) for partition in slice.partitions or [()]]
         return Staged(labels, [staging.change(table, slice, new, append=self.append)])
 
     def stage_landed(self, staging: Staging, on_file: Callable[[], None]) -> Staged:
         """Files for the table that stands in for a landing folder on a cluster."""
-        staging.hold()
+        staging.begin()
         self._require_names()
         table, parts = landed_table(self.table), []
         staging.engine.prepare(staging.project.stored(table), written=True)
@@ -81,7 +81,7 @@ class Load:
             step.files.append(FileChange(f"{self.table.location}/{path.name}", old, project.origin(new)))
             outcomes.append(Outcome(path.name, "changed", "replaces a file of that name" if old else ""))
         # So that a backup sees the files and the ledger agree.
-        staging.hold()
+        staging.begin()
         return Staged(names, settled=outcomes)
 
     def _require_names(self) -> list[str]:

@@ -134,7 +134,7 @@ class Report:
     def differing_rows(self, engine: Engine, limit: int = 200) -> pa.Table | None:
         """The first rows that the run takes out (`sqlkit_side` is 'before') and puts in ('after')."""
         parts: list[pa.Table] = []
-        with engine.hold():
+        with engine.session():
             for change in self.changes if self.has_rows else ():
                 if (room := limit - sum(part.num_rows for part in parts)) > 0:
                     old, new = (change.slice.rows(change.table, copy) for copy in (change.old, change.new))

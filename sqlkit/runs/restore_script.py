@@ -25,7 +25,7 @@ def restore_script(report: Report, engine: Engine) -> str:
         commands = (["cp", file.old, file.path] if file.old else ["rm", file.path] for file in files)
         notes += ["In the workspace's folder:", *map(shlex.join, commands)]
     replacements = [change.reversed().replacement() for step in reversed(steps) for change in step.changes]
-    statements = engine.script(replacements) if replacements else []
+    statements = engine.replace_sql(replacements) if replacements else []
     views = (view.reversed() for step in steps for view in step.views)
     statements += [engine.render(view_statement(view.name, view.query)) for view in views]
     comments = (f"-- {line}" for note in notes for line in note.splitlines())

@@ -54,7 +54,7 @@ def end_undo(ledger: Ledger, connection: str, table: str) -> None:
 
 def sweep(project: Project, ledger: Ledger, engine: Engine) -> None:
     """Drop the work tables and file copies that no run needs any more."""
-    with engine.hold():
+    with engine.session():
         # Listed before the ledger is read, so that a run which starts meanwhile loses nothing.
         tables, folders = engine.work_tables(), list(project.state_folder.glob("kept/*"))
         needed = _needed_runs(ledger, project.settings.limits.undo_reruns)

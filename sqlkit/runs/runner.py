@@ -318,7 +318,7 @@ class Runner:
             raise RefusedError(f"{table.short_name} reads a folder outside landing/, which is never written.")
         # Said first: no setting of `writable` would help.
         if table.external and not (engine := connect(self.project, self._connection)).embedded:
-            with engine.hold():
+            with engine.session():
                 engine.prepare(stored := self.project.stored(table))
                 if is_landing(table) or not stored.overwritable:
                     require_landed(engine.describe(stored.name))

@@ -57,7 +57,7 @@ class Worker(threading.Thread):
             engine.on_statement = self._note_statement
             threading.Thread(target=self._pass_on_cancel, args=(engine,), daemon=True).start()
             # One session serves a whole run on a cluster; the embedded warehouse is let go between batches.
-            with nullcontext() if engine.embedded else engine.hold():
+            with nullcontext() if engine.embedded else engine.session():
                 project, run = self._project, self._journal.run
                 with hiding_all(project) if run.leads else hiding_run(project, run.target):
                     self._execute(engine)

@@ -38,7 +38,7 @@ def held_back(task: Task, partitions: Sequence[str], firing: Firing, ledger: Led
     def reached(name: str, start: Sequence[str]) -> dict[str, list[str]]:
         return Plan([each for each in paths[name] if each.name in paths], start, True, engine, ledger).ahead()
 
-    with engine.hold():
+    with engine.session():
         for name in sorted({each.task for each in failed}):
             due = sorted(
                 {p for each in failed if each.task == name for p in _covered(lineage.tasks[name], each)}

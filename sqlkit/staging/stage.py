@@ -52,12 +52,12 @@ class Staging:
         project: Project,
         prefix: str,
         phase: Callable[[str], AbstractContextManager[None]],
-        hold: Callable[[], None],
+        begin: Callable[[], None],
         watching: bool,
         allow_shrink: bool = False,
     ) -> None:
         self.engine, self.project, self.phase = engine, project, phase
-        self.hold = hold
+        self.begin = begin
         """Keeps the engine until the step ends. Call it after slow local work, so nobody waits for that."""
         self.allow_shrink = allow_shrink
         self._prefix = prefix
@@ -278,7 +278,9 @@ class Staging:
             )
         if change.slice.partitions is None and (change.counts or change.copy):
             why = " has no partitions, so the whole table" if change.slice.keys else ""
-            self.notes.append(f"{table.short_name}{why} will be rewritten. {self.engine.exposure(table)}")
+            self.notes.append(
+                f"{table.short_name}{why} will be rewritten. {self.engine.atomicity_note(table)}"
+            )
 
     def _watch_sources(self, query: exp.Query) -> None:
         for reference in table_references(query) if self._watching else ():

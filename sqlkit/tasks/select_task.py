@@ -143,7 +143,7 @@ class SelectTask(Task):
         return Staged(partitions, [change], divisible=True, compared=self._compared(staging, change))
 
     def adopt(self, staging: Staging, through: str) -> Staged:
-        staging.hold()
+        staging.begin()
         column, period = self.partition_column, self.period
         label = build.text(build.column(column)) if column else build.literal("")
         where = label <= build.literal(through) if column else None
@@ -189,7 +189,7 @@ class SelectTask(Task):
             if table.external and engine.embedded:
                 staging.watch(table, None)
         with external_tables(engine, self.project, self.read_tables, *span) as notes:
-            staging.hold()
+            staging.begin()
             staging.notes += notes
             inputs = self._stage_inputs(staging, partitions)
             staging.check_casts(inputs, self.target, self.partition_column, partitions)

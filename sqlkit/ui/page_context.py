@@ -203,7 +203,7 @@ def _answers(name: str, writing: bool) -> Answers[Engine]:
 def _held_engine() -> Engine:
     """The embedded engine, kept open until the page is drawn."""
     visit = _current.get()
-    visit.held.enter_context(visit.engine.hold())
+    visit.held.enter_context(visit.engine.session())
     visit.has_file = True
     return visit.engine
 

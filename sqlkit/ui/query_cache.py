@@ -18,7 +18,7 @@ class Asked(Protocol):
     @property
     def cancelled(self) -> bool: ...
 
-    def hold(self) -> AbstractContextManager[None]: ...
+    def session(self) -> AbstractContextManager[None]: ...
 
     def cancel(self) -> None: ...
 
@@ -66,7 +66,7 @@ class Answer:
 
     def _fetch(self) -> None:
         try:
-            with self._engine.hold():
+            with self._engine.session():
                 self._value = self._work(self._engine)
         except Exception as error:
             self._error = error

@@ -125,7 +125,7 @@ class Base:
 
 def _query_defined(project: Project, engine: Engine, query: exp.Query) -> pa.Table:
     """The embedded warehouse follows tables/, but looks at it only when a query misses something."""
-    with engine.hold():
+    with engine.session():
         try:
             return engine.query(query)
         except (EngineError, InputError):

@@ -20,7 +20,7 @@ class Profiling(Base):
         from sqlkit.qa.profile import profile
 
         # DuckDB forgets what it has read when the file is let go.
-        with self.engine().hold():
+        with self.engine().session():
             return [column.record() for column in profile(self.subject(table, start, end)).columns]
 
     def subject(self, table: str, start: When | None = None, end: When | None = None) -> Subject:

@@ -108,7 +108,7 @@ class Warehouse(Bench):
     def admin(self, *statements):
         """Send the engine's own SQL, behind sqlkit's back. Gives the last statement's rows."""
         engine = self.engine(writing=True)
-        with engine.hold():
+        with engine.session():
             for sql in statements:
                 asks = re.match(r"(?i)show|describe|select|set [^=]*$", sql)
                 rows = engine._send(Statement(sql, "rows" if asks else "a write")).rows
@@ -125,7 +125,7 @@ class Warehouse(Bench):
                 return []
             return [f"{database}.{row[min(1, len(row) - 1)]}" for row in rows]
 
-        with engine.hold():
+        with engine.session():
             for database in sorted(databases) if not engine.embedded else ():
                 found = names(database)
                 for name in found:

@@ -29,7 +29,7 @@ def test_a_table_of_others(own):
     own.admin(IN_HIVEQL if own.server.speaks_hiveql else IN_TRINO)
     own.write("tables/new.sql", "create table own.planned (id int)")
     project, engine = own.project(), own.engine()
-    with engine.hold():
+    with engine.session():
         listing = list_tables(project, engine)
         stored = {entry.name: entry.stored for entry in listing.in_database("own")}
         assert stored == {DAILY: True, "own.plain": True, "own.planned": False, "own.theirs": True}

@@ -3,14 +3,14 @@ from threading import Event
 
 import pytest
 
-from sqlkit.engines.fair_lock import Line
+from sqlkit.engines.fair_lock import FairLock
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import CancelledError
 
 
 def test_those_in_line_share_a_turn_and_a_latecomer_takes_the_next(tmp_path, monkeypatch):
     ours, theirs = file_lock(tmp_path, "turnstile"), file_lock(tmp_path, "turnstile")
-    line, turns, through, acquire = Line(ours), [], [], ours.acquire
+    line, turns, through, acquire = FairLock(ours), [], [], ours.acquire
     monkeypatch.setattr(ours, "acquire", lambda **options: turns.append(acquire(**options)))
 
     def join(name, waits, inside=lambda: None):

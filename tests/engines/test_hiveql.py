@@ -14,7 +14,7 @@ def test_hive_and_the_embedded_engine_agree(blank, empty_folder, tmp_path):
     """SQLKIT_RECORD=1 keeps Hive's answers for tests/hiveql."""
     ws = Bench(shutil.copytree(empty_folder, tmp_path / "embedded"))
     hive, embedded = blank.engine(writing=True), ws.engine()
-    with hive.hold(), embedded.hold():
+    with hive.session(), embedded.session():
         differential.fill(hive)
         differential.fill(embedded)
         answers = differential.ask_hive(hive, differential.CASES)

@@ -38,7 +38,7 @@ def everyday_cases():
 
 def outcomes(ws, cases):
     engine = ws.engine(writing=True)
-    with engine.hold():
+    with engine.session():
         on_clusters.fill(engine)
         return on_clusters.outcomes(engine, differential.recorded(), cases)
 

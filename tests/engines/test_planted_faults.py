@@ -25,7 +25,7 @@ def put(ws, name, rows, partitions):
     work, column = f"{engine.work_database}.planted", "".join(table.partition_by)
     slice = Slice.of_partitions(column, partitions) if column else Slice()
     lost = [(each,) for each in sorted(set(partitions) - {row[column] for row in rows if column})]
-    with engine.hold():
+    with engine.session():
         engine.upload(work, pa.Table.from_pylist(rows, table.schema))
         engine.replace([Replacement(table, slice, work, dropped=lost)])
         engine.drop([work])

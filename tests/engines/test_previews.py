@@ -33,7 +33,7 @@ def test_noise_is_told_from_a_change_and_only_surplus_copies_are_listed(blank):
         "new": [("noise", 0.1 + 0.2), ("noise", None), ("real", 1.001), ("null", 0.0), ("copy", 2.0)],
     }
     engine = blank.engine(writing=True)
-    with engine.hold():
+    with engine.session():
         for side, rows in sides.items():
             engine.upload(f"sqlkit_work.{side}", pa.table(list(zip(*rows, strict=True)), table.schema))
         old, new = (build.select(build.columns(table.names), f"sqlkit_work.{side}") for side in sides)

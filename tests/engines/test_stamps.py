@@ -15,7 +15,7 @@ def test_hive_sees_files_that_its_metastore_never_hears_of(own, name, folder, la
     own.load_rows(name, notes((1, "a"), (2, "b")))
 
     def stamp():
-        return own.engine().stamps(own.project().table(name))[label]
+        return own.engine().partition_versions(own.project().table(name))[label]
 
     first = stamp()
     assert stamp() == first

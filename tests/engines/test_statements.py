@@ -35,7 +35,7 @@ def test_the_recorded_answers_are_hives(blank, tmp_path):
         asks = re.match(r"show|desc|select|set [^=]*$", sql)
         return engine._send(Statement(sql, "rows" if asks else "a write")).rows
 
-    with engine.hold():
+    with engine.session():
         send("drop database if exists cmp cascade")
         found = compared.answers(warehouse, send)
     if os.environ.get("SQLKIT_RECORD"):

@@ -28,7 +28,7 @@ def test_a_late_snapshot_an_edit_and_a_partition_from_a_column(blank):
     assert wanted(ws, "facts") == {DAYS[2]: f"The versions of tiers changed for {DAYS[1]}."}
 
     zipper, engine = read_task(ws.project(), "tiers"), ws.engine()
-    with engine.hold():
+    with engine.session():
         state = read_state(engine.query, zipper.state)
         assert not audit.is_edited(zipper, engine, state)
         assert [state.fingerprint] == fingerprints(engine, [(zipper.target, Slice().rows(zipper.target))])

@@ -36,7 +36,7 @@ def rewrite(ws, name, rows):
     """Make these a table's rows, with no check and no record."""
     table, engine = ws.project().table(name), ws.engine(writing=True)
     work = f"{engine.work_database}.behind_its_back"
-    with engine.hold():
+    with engine.session():
         engine.prepare(table, written=True)
         slice, lost = Slice(), []
         if table.partition_by:

@@ -60,11 +60,11 @@ def judge(tmp_path_factory):
 
     def judge(rows, *ends):
         subject = replace(ws.subject("days", *ends), ask=engine.query)
-        with engine.lend(subject.table, pa.Table.from_pylist(rows, subject.table.schema)):
+        with engine.register_table(subject.table, pa.Table.from_pylist(rows, subject.table.schema)):
             series = read_series(subject)
         return ranked(subject, [*gaps(subject, series), *incidents(subject, series, find_outliers(series))])
 
-    with engine.hold():
+    with engine.session():
         yield judge
 
 

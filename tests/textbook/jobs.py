@@ -103,7 +103,7 @@ class OldJobs:
         self._write(table, values, work, dropped=[(value,) for value in values])
 
     def build_zipper(self):
-        with self.engine.hold():
+        with self.engine.session():
             self.create(SOURCE, THEIR_ZIPPER)
             self.put(SOURCE, [*CHANGES, *NEXT_DAY])
             for ds in (FULL_EXTRACT, "20190726", "20190727", "20190727"):
@@ -111,7 +111,7 @@ class OldJobs:
             self.drop_partitions(SOURCE, FULL_EXTRACT, "20190726")
 
     def build_sales(self):
-        with self.engine.hold():
+        with self.engine.session():
             self.create(ORDERS, SHOPS, GOODS, DWS)
             self.put(ORDERS, LINES)
             self.put(SHOPS, [{"id": "s1", "store_name": "Store 1", "city_id": "c1", "city_name": "City 1"}])

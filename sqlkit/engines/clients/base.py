@@ -9,7 +9,7 @@ from sqlkit.project import Connection
 
 
 @dataclass(frozen=True)
-class Door:
+class Credentials:
     """A connection, with the account that goes through it."""
 
     name: str
@@ -37,7 +37,7 @@ class Reply:
     rows: Sequence[Sequence[Any]] = ()
 
 
-class Link(ABC):
+class Client(ABC):
     """For one thread. It raises the client library's own errors; `failures.worded` explains them."""
 
     @abstractmethod

@@ -6,8 +6,8 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlkit.engines.base import DataError, LinkError, MissingError
-from sqlkit.engines.clients.base import Door
+from sqlkit.engines.base import ConnectError, DataError, MissingError
+from sqlkit.engines.clients.base import Credentials
 from sqlkit.errors import EngineError, Error
 from sqlkit.project.redaction import foreign_words
 
@@ -25,15 +25,17 @@ class Rejected(Exception):
 
 
 @contextmanager
-def worded(door: Door, opening: bool) -> Iterator[None]:
+def worded(credentials: Credentials, opening: bool) -> Iterator[None]:
     try:
         yield
     except Error:
         raise
     except Rejected as error:
-        message = _without_password(_shortened(str(error)), door)
+        message = _without_password(_shortened(str(error)), credentials)
         if opening:
-            raise LinkError(f"{door.name} refused a session for {door.user}: {message}.") from None
+            raise ConnectError(
+                f"{credentials.name} refused a session for {credentials.user}: {message}."
+            ) from None
         kind = (
             MissingError
             if _MISSING.search(message)
@@ -46,12 +48,12 @@ def worded(door: Door, opening: bool) -> Iterator[None]:
         # Whatever a stranger on that port answers, a client stumbles over it in its own way.
         if not (opening or isinstance(error, OSError | EOFError) or _is_of_a_library(error)):
             raise
-        raise LinkError(_without_password(_explain(error, door, opening), door)) from None
+        raise ConnectError(_without_password(_explain(error, credentials, opening), credentials)) from None
 
 
-def _explain(error: Exception, door: Door, opening: bool) -> str:
-    connection, causes = door.connection, list(_causes(error))
-    where, text = f"{door.name} ({connection.address})", _shortened(str(causes[-1]) or str(error))
+def _explain(error: Exception, credentials: Credentials, opening: bool) -> str:
+    connection, causes = credentials.connection, list(_causes(error))
+    where, text = f"{credentials.name} ({connection.address})", _shortened(str(causes[-1]) or str(error))
     said = " ".join(map(str, causes))
 
     def caused_by(*kinds: type[BaseException]) -> bool:
@@ -70,7 +72,7 @@ def _explain(error: Exception, door: Door, opening: bool) -> str:
     if not opening:
         return f"The link to {where} was lost ({text})."
     if re.search(r"Bad status|\b40[13]\b|Could not start SASL", said):
-        return f"{where} refused the sign-in of {door.user} with auth = {connection.sign_in} ({text})."
+        return f"{where} refused the sign-in of {credentials.user} with auth = {connection.sign_in} ({text})."
     if connection.sign_in == "kerberos" and re.search("GSS|Kerberos|kerberos", said):
         return f"No Kerberos ticket for {where} ({text}). Run kinit; check kerberos_service."
     if any(isinstance(cause, OSError) and "unreachable" in str(cause) for cause in causes):
@@ -101,5 +103,5 @@ def _shortened(message: str) -> str:
     return message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]} …"
 
 
-def _without_password(message: str, door: Door) -> str:
-    return message.replace(door.password, "***") if door.password else message
+def _without_password(message: str, credentials: Credentials) -> str:
+    return message.replace(credentials.password, "***") if credentials.password else message

@@ -8,7 +8,7 @@ from typing import Any
 from pyhive import exc, hive
 from TCLIService import ttypes
 
-from sqlkit.engines.clients.base import Door, Link, Reply, Statement
+from sqlkit.engines.clients.base import Client, Credentials, Reply, Statement
 from sqlkit.engines.clients.errors import Rejected
 from sqlkit.engines.clients.transports import BinaryTransport, HttpTransport
 from sqlkit.errors import Error
@@ -19,17 +19,17 @@ _FETCH_ROWS = 10_000
 _LONGEST_PAUSE = 0.5
 
 
-class HiveServerLink(Link):
-    def __init__(self, door: Door, settings: Mapping[str, str]) -> None:
-        connection = door.connection
-        self._transport = (HttpTransport if connection.transport == "http" else BinaryTransport)(door)
+class HiveServerClient(Client):
+    def __init__(self, credentials: Credentials, settings: Mapping[str, str]) -> None:
+        connection = credentials.connection
+        self._transport = (HttpTransport if connection.transport == "http" else BinaryTransport)(credentials)
         self._transport.wait_at_most(connection.connect_timeout)
         with _answers():
             self._session = hive.Connection(
-                thrift_transport=self._transport, username=door.user, configuration=dict(settings)
+                thrift_transport=self._transport, username=credentials.user, configuration=dict(settings)
             )
         self._transport.wait_at_most(connection.reply_timeout)
-        self._door, self._in_step = door, True
+        self._door, self._in_step = credentials, True
 
     @property
     def session_id(self) -> bytes:

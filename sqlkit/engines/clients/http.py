@@ -6,34 +6,34 @@ from types import ModuleType
 
 import requests
 
-from sqlkit.engines.clients.base import Door
+from sqlkit.engines.clients.base import Credentials
 from sqlkit.errors import InputError
 
 _USUAL_SERVICES = {"hive": "hive", "spark": "hive", "trino": "trino", "presto": "HTTP"}
 
 
-def web_session(door: Door) -> requests.Session:
-    connection, session = door.connection, requests.Session()
+def web_session(credentials: Credentials) -> requests.Session:
+    connection, session = credentials.connection, requests.Session()
     # sqlkit.toml alone says where a password goes and whom to trust; no proxy or .netrc does.
     session.trust_env = False
-    session.verify = door.ca_file or ssl.get_default_verify_paths().cafile or True
+    session.verify = credentials.ca_file or ssl.get_default_verify_paths().cafile or True
     if connection.sign_in == "kerberos":
         library = kerberos_library("requests_kerberos")
         session.auth = library.HTTPKerberosAuth(
-            library.DISABLED, service=kerberos_service(door), force_preemptive=True, send_cbt=False
+            library.DISABLED, service=kerberos_service(credentials), force_preemptive=True, send_cbt=False
         )
-    elif door.password or connection.engine in ("hive", "spark"):
+    elif credentials.password or connection.engine in ("hive", "spark"):
         # HiveServer2 wants some password even where it checks none.
-        session.auth = (door.user.encode(), (door.password or "none").encode())  # type: ignore[assignment]
+        session.auth = (credentials.user.encode(), (credentials.password or "none").encode())  # type: ignore[assignment]
     return session
 
 
-def scheme(door: Door) -> str:
-    return "https" if door.connection.tls else "http"
+def scheme(credentials: Credentials) -> str:
+    return "https" if credentials.connection.tls else "http"
 
 
-def kerberos_service(door: Door) -> str:
-    connection = door.connection
+def kerberos_service(credentials: Credentials) -> str:
+    connection = credentials.connection
     over_http = connection.engine in ("hive", "spark") and connection.transport == "http"
     return connection.kerberos_service or ("HTTP" if over_http else _USUAL_SERVICES[connection.engine])
 

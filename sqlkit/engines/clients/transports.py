@@ -11,7 +11,7 @@ from thrift.transport.TSSLSocket import TSSLSocket
 from thrift.transport.TTransport import TTransportBase
 from thrift_sasl import TSaslClientTransport
 
-from sqlkit.engines.clients.base import Door
+from sqlkit.engines.clients.base import Credentials
 from sqlkit.engines.clients.http import kerberos_library, kerberos_service, scheme, web_session
 
 # Thrift logs, with a traceback, each failure that it also raises.
@@ -19,19 +19,22 @@ logging.getLogger("thrift").setLevel(logging.CRITICAL)
 
 
 class BinaryTransport(TSaslClientTransport):
-    def __init__(self, door: Door) -> None:
-        connection = door.connection
+    def __init__(self, credentials: Credentials) -> None:
+        connection = credentials.connection
         place = (connection.host, connection.server_port)
         if connection.tls:
-            context = ssl.create_default_context(cafile=door.ca_file)
+            context = ssl.create_default_context(cafile=credentials.ca_file)
             self._socket = TSSLSocket(*place, ssl_context=context, socket_keepalive=True)
         else:
             self._socket = TSocket(*place, socket_keepalive=True)
         if connection.sign_in == "kerberos":
             kerberos_library("kerberos")
-            mechanism, options = "GSSAPI", {"service": kerberos_service(door)}
+            mechanism, options = "GSSAPI", {"service": kerberos_service(credentials)}
         else:
-            mechanism, options = "PLAIN", {"username": door.user, "password": door.password or "none"}
+            mechanism, options = (
+                "PLAIN",
+                {"username": credentials.user, "password": credentials.password or "none"},
+            )
         client = SASLClient(connection.host, mechanism=mechanism, **options)
         super().__init__(lambda: _Sasl(client), mechanism, self._socket)
 
@@ -64,10 +67,10 @@ class _Sasl:
 
 
 class HttpTransport(TTransportBase):
-    def __init__(self, door: Door) -> None:
-        connection = door.connection
-        self._url = f"{scheme(door)}://{connection.address}/{connection.http_path.strip('/')}"
-        self._session = web_session(door)
+    def __init__(self, credentials: Credentials) -> None:
+        connection = credentials.connection
+        self._url = f"{scheme(credentials)}://{connection.address}/{connection.http_path.strip('/')}"
+        self._session = web_session(credentials)
         self._session.headers["Content-Type"] = "application/x-thrift"
         self._request, self._reply = io.BytesIO(), io.BytesIO()
         self._seconds = connection.connect_timeout

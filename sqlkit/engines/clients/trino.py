@@ -4,26 +4,26 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from urllib.parse import quote
 
-from sqlkit.engines.clients.base import Door, Link, Reply, Statement
+from sqlkit.engines.clients.base import Client, Credentials, Reply, Statement
 from sqlkit.engines.clients.errors import Rejected
 from sqlkit.engines.clients.http import scheme, web_session
 from sqlkit.errors import Error
 
 
-class _CoordinatorLink(Link):
-    def __init__(self, door: Door, settings: Mapping[str, str]) -> None:
-        self._door, self._settings = door, settings
-        self._session = web_session(door)
+class _CoordinatorClient(Client):
+    def __init__(self, credentials: Credentials, settings: Mapping[str, str]) -> None:
+        self._door, self._settings = credentials, settings
+        self._session = web_session(credentials)
         # Nothing else tells a server that is not there from one that went away.
-        self._seconds = door.connection.connect_timeout
+        self._seconds = credentials.connection.connect_timeout
         self.run(Statement("SELECT 1"), lambda: None)
-        self._seconds = door.connection.reply_timeout
+        self._seconds = credentials.connection.reply_timeout
 
     def close(self) -> None:
         self._session.close()
 
 
-class TrinoLink(_CoordinatorLink):
+class TrinoClient(_CoordinatorClient):
     def run(self, statement: Statement, watch: Callable[[], None]) -> Reply:
         from trino import dbapi, exceptions
 
@@ -56,7 +56,7 @@ class TrinoLink(_CoordinatorLink):
         return Reply([column.name for column in columns], [column.type_code for column in columns], rows)
 
 
-class PrestoLink(_CoordinatorLink):
+class PrestoClient(_CoordinatorClient):
     def run(self, statement: Statement, watch: Callable[[], None]) -> Reply:
         from pyhive import exc, presto
 

@@ -15,11 +15,11 @@ from typing import Any, ClassVar, Literal, TypeVar
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines.base import Engine, LinkError, MissingError, Replacement, view_statement
-from sqlkit.engines.clients.base import Door, Link, Reply, Statement
+from sqlkit.engines.base import ConnectError, Engine, MissingError, Replacement, view_statement
+from sqlkit.engines.clients.base import Client, Credentials, Reply, Statement
 from sqlkit.engines.clients.errors import worded
 from sqlkit.engines.cluster.results import as_arrow
-from sqlkit.engines.cluster.stored_table import Stored
+from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.engines.cluster.upload_encoding import leaves
 from sqlkit.errors import EngineError, Error, InputError, RefusedError
 from sqlkit.project import Project
@@ -49,22 +49,22 @@ def statements(*names: str) -> dict[str, str]:
 class Cluster(Engine):
     _STATEMENTS: ClassVar[Mapping[str, str]]
 
-    def __init__(self, project: Project, door: Door, writing: bool) -> None:
+    def __init__(self, project: Project, credentials: Credentials, writing: bool) -> None:
         super().__init__()
-        self.work_database = door.connection.work_database.lower()
-        self._project, self._door = project, door
-        self._writing = writing and not door.connection.read_only
-        self._link: Link | None = None
+        self.work_database = credentials.connection.work_database.lower()
+        self._project, self._door = project, credentials
+        self._writing = writing and not credentials.connection.read_only
+        self._link: Client | None = None
         self._holds = 0
         self.work_prefix = f"{self.work_database}."
-        self._described: dict[str, Stored] = {}
+        self._described: dict[str, StoredTable] = {}
         self._stand_ins: dict[str, tuple[Table, str]] = {}
         """sqlkit's own tables that are not there yet, each with the empty work table that is read for it."""
         self._noted: list[str] | None = None
         """While a script is made, writes go here and not to the server."""
 
     @abstractmethod
-    def _connect(self) -> Link: ...
+    def _connect(self) -> Client: ...
 
     @abstractmethod
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
@@ -74,7 +74,7 @@ class Cluster(Engine):
     def _rows(self, query: exp.Query) -> pa.Table: ...
 
     @abstractmethod
-    def _describe(self, name: str) -> Stored: ...
+    def _describe(self, name: str) -> StoredTable: ...
 
     @abstractmethod
     def _create(self, table: Table) -> None: ...
@@ -83,7 +83,7 @@ class Cluster(Engine):
     def _upload(self, name: str, rows: pa.Table) -> None: ...
 
     @abstractmethod
-    def _replace(self, replacement: Replacement, stored: Stored) -> None: ...
+    def _replace(self, replacement: Replacement, stored: StoredTable) -> None: ...
 
     @abstractmethod
     def _file_path(self, table: str) -> exp.Expr:
@@ -98,7 +98,7 @@ class Cluster(Engine):
         """A bigint, or the digits of one."""
 
     @contextmanager
-    def hold(self) -> Iterator[None]:
+    def session(self) -> Iterator[None]:
         self._holds += 1
         try:
             yield
@@ -119,7 +119,7 @@ class Cluster(Engine):
         return render(self._rewritten(tree), self.dialect, pretty)
 
     def query(self, query: exp.Query) -> pa.Table:
-        with self.hold():
+        with self.session():
             rows = self._with_mending(query, self._rows)
         # A metastore keeps names in lower case.
         defined = self._project.tables.keys() & table_names(query) if query.is_star else ()
@@ -134,10 +134,10 @@ class Cluster(Engine):
         except MissingError:
             return False
 
-    def describe(self, name: str) -> Stored:
+    def describe(self, name: str) -> StoredTable:
         name = full_name(name)
         try:
-            with self.hold():
+            with self.session():
                 self._described[name] = self._describe(name)
         except MissingError:
             raise MissingError.of_table(self._door.name, name) from None
@@ -148,7 +148,7 @@ class Cluster(Engine):
         return self._hindrances(stored, table) if written else stored.differences(table)
 
     def prepare(self, table: Table, written: bool = False) -> None:
-        with self.hold():
+        with self.session():
             if table.kept_for and not self.exists(table.name):
                 empty = f"{self.work_prefix}empty{zlib.crc32(repr(table).encode()):08x}"
                 self.create(replace(table, name=empty))
@@ -162,21 +162,21 @@ class Cluster(Engine):
 
     def create_own_tables(self) -> None:
         stand_ins, self._stand_ins = self._stand_ins, {}
-        with self.hold():
+        with self.session():
             for table, empty in stand_ins.values():
                 self.create(table)
                 self.describe(table.name)
                 self.drop([empty])
 
     def create(self, table: Table) -> None:
-        with self.hold():
+        with self.session():
             self._in_database(table.name, lambda: self._create(table))
 
     def stage(self, name: str, query: exp.Query) -> None:
         def create(rows: exp.Query) -> None:
             self._in_database(name, lambda: self._write("stage", table=build.table(name), rows=rows))
 
-        with self.hold():
+        with self.session():
             self._with_mending(query, create)
 
     def upload(self, name: str, rows: pa.Table) -> None:
@@ -185,16 +185,16 @@ class Cluster(Engine):
                 raise InputError(
                     f"{field.name}: binary values inside another value cannot be sent to a cluster."
                 )
-        with self.hold():
+        with self.session():
             self._upload(name, rows)
 
     def tables(self) -> list[str]:
         names = []
-        with self.hold():
+        with self.session():
             for database, *_ in self._ask("databases").rows[:_MOST_DATABASES]:
                 try:
                     names += self._tables_in(database) if database != self.work_database else []
-                except LinkError:
+                except ConnectError:
                     raise
                 except EngineError:
                     continue
@@ -208,7 +208,7 @@ class Cluster(Engine):
         return sorted(self._tables_in(database.lower()))
 
     def explain(self, query: exp.Query) -> list[str]:
-        with self.hold():
+        with self.session():
             plan = self._with_mending(query, lambda rows: self._ask("explain", rows=rows))
         return [line for (text,) in plan.rows for line in (text or "").splitlines()]
 
@@ -241,19 +241,19 @@ class Cluster(Engine):
             return []
 
     def drop(self, names: Sequence[str]) -> None:
-        with self.hold():
+        with self.session():
             for name in names:
                 assert name.startswith(f"{self.work_database}.")
                 with suppress(MissingError):
                     self._write("drop", table=build.table(name))
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
-        with self.hold():
+        with self.session():
             for each in replacements:
                 self._replace(each, self._stored(each.table.name))
 
     def view_text(self, name: str) -> str | None:
-        with self.hold():
+        with self.session():
             if not self.exists(name):
                 return None
             lines = self._ask("view", table=build.table(name)).rows if self._stored(name).view else []
@@ -264,13 +264,13 @@ class Cluster(Engine):
             statement = Statement(self.render(view_statement(name, rows)), "a write")
             self._in_database(name, lambda: self._send(statement))
 
-        with self.hold():
+        with self.session():
             return self._with_mending(query, send) if query else send(None)
 
-    def script(self, replacements: Sequence[Replacement]) -> list[str]:
+    def replace_sql(self, replacements: Sequence[Replacement]) -> list[str]:
         self._noted = noted = [line.rstrip(";") for line in self._STATEMENTS.get("by_hand", "").splitlines()]
         try:
-            with self.hold():
+            with self.session():
                 for each in replacements:
                     rest = f"{each.rows}_others" if each.slice.keys else None
                     if rest:
@@ -300,7 +300,7 @@ class Cluster(Engine):
         """Texts that give the same when joined, in a shape that the engine can compile."""
         return texts
 
-    def stamps(self, table: Table) -> dict[str, str] | None:
+    def partition_versions(self, table: Table) -> dict[str, str] | None:
         """From the files that the rows are in, which reads no column."""
         if (stored := self.describe(table.name)).view:
             return None
@@ -333,7 +333,7 @@ class Cluster(Engine):
         """What tells a file from an earlier one at its path."""
         return exp.null()
 
-    def _hindrances(self, stored: Stored, table: Table) -> list[str]:
+    def _hindrances(self, stored: StoredTable, table: Table) -> list[str]:
         return stored.hindrances(table)
 
     def _tables_in(self, database: str) -> list[str]:
@@ -341,10 +341,10 @@ class Cluster(Engine):
         # Spark gives the database first.
         return [f"{database}.{row[min(1, len(row) - 1)]}" for row in rows]
 
-    def _stored(self, name: str) -> Stored:
+    def _stored(self, name: str) -> StoredTable:
         return self._described.get(name) or self.describe(name)
 
-    def _new_rows(self, each: Replacement, stored: Stored) -> Iterator[exp.Select]:
+    def _new_rows(self, each: Replacement, stored: StoredTable) -> Iterator[exp.Select]:
         """The rows to insert, in the stored table's order of columns, a statement's worth at a time."""
         outputs = build.columns(stored.names)
         if each.slice.partitions is None:
@@ -438,7 +438,7 @@ class Cluster(Engine):
             if limit and not self._shielded and time.monotonic() - start > limit:
                 raise EngineError(f"A statement was cancelled after {limit:g} s (query_timeout).")
 
-        with self.hold(), self._statement(statement.sql), self._linked() as link:
+        with self.session(), self._statement(statement.sql), self._linked() as link:
             return link.run(statement, watch)
 
     @contextmanager
@@ -449,7 +449,7 @@ class Cluster(Engine):
         try:
             with worded(self._door, opening=False):
                 yield link
-        except LinkError:
+        except ConnectError:
             self._hang_up()
             raise
 
@@ -461,7 +461,7 @@ class Cluster(Engine):
             try:
                 with self._linked():
                     return
-            except LinkError as error:
+            except ConnectError as error:
                 # Trying a wrong password again and again could lock the account.
                 if time.monotonic() > deadline or "sign-in" in str(error):
                     raise

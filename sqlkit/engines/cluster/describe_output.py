@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from sqlkit.engines.cluster.results import type_of
-from sqlkit.engines.cluster.stored_table import Stored
+from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.sql.tables import Buckets, Column, TextFormat
 from sqlkit.sql.types import SIZED_TEXT
 
@@ -22,7 +22,7 @@ _FORMATS = {
 }
 
 
-def read_description(name: str, rows: Sequence[Sequence[Any]]) -> Stored:
+def read_description(name: str, rows: Sequence[Sequence[Any]]) -> StoredTable:
     spellings: dict[str, str] = {}
     comments: dict[str, str] = {}
     partition_by: list[str] = []
@@ -46,7 +46,7 @@ def read_description(name: str, rows: Sequence[Sequence[Any]]) -> Stored:
         properties |= dict(re.findall(r"([\w.]+)=(.*?)(?=, [\w.]+=|\]\Z)", listed, re.DOTALL))
     kind, provider = facts.get("table type") or facts.get("type", ""), facts.get("provider", "hive").lower()
     names = [*(column for column in spellings if column not in partition_by), *partition_by]
-    return Stored(
+    return StoredTable(
         name,
         tuple(described_column(column, spellings[column], comments[column], "hive") for column in names),
         tuple(partition_by),

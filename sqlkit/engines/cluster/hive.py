@@ -15,7 +15,7 @@ from sqlkit.engines.cluster.base import statements
 from sqlkit.engines.cluster.describe_output import read_description
 from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
 from sqlkit.engines.cluster.results import as_arrow, type_of
-from sqlkit.engines.cluster.stored_table import Stored
+from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
@@ -52,17 +52,17 @@ class Hive(HiveServer):
     }
 
     def query(self, query: exp.Query) -> pa.Table:
-        with self.hold():
+        with self.session():
             return super().query(hive_row_text.with_long_values(query, self.query, self.render))
 
     def stage(self, name: str, query: exp.Query) -> None:
-        with self.hold():
+        with self.session():
             super().stage(name, hive_row_text.with_long_values(query, self.query, self.render))
 
-    def exposure(self, table: Table) -> str:
+    def atomicity_note(self, table: Table) -> str:
         return "Readers could see it empty for a moment, while Hive swaps its files."
 
-    def stamps(self, table: Table) -> dict[str, str] | None:
+    def partition_versions(self, table: Table) -> dict[str, str] | None:
         stored = self.describe(table.name)
         # Files come and go in an external table's folder, and the metastore never hears of it.
         if stored.external or stored.view:
@@ -122,10 +122,10 @@ class Hive(HiveServer):
                 types[-1] += character
         return types if found and len(types) == count else []
 
-    def _describe(self, name: str) -> Stored:
+    def _describe(self, name: str) -> StoredTable:
         return read_description(name, self._ask("describe", table=build.table(name)).rows)
 
-    def _replace(self, replacement: Replacement, stored: Stored) -> None:
+    def _replace(self, replacement: Replacement, stored: StoredTable) -> None:
         # Hive 2.3 fails in the job that merges small Parquet files.
         for setting in _MERGE_SETTINGS if stored.stored_as == "parquet" else ():
             self._write("switch_off", setting=exp.Var(this=setting))

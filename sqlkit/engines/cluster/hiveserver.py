@@ -8,9 +8,9 @@ from urllib.parse import unquote
 from sqlglot import exp
 
 from sqlkit.engines.base import Replacement
-from sqlkit.engines.clients.base import Link, Statement
+from sqlkit.engines.clients.base import Client, Statement
 from sqlkit.engines.cluster.base import Cluster, partition_spec
-from sqlkit.engines.cluster.stored_table import Stored
+from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.sql import build
 from sqlkit.sql.ddl import hive_create
 from sqlkit.sql.slices import Partition
@@ -30,7 +30,7 @@ class HiveServer(Cluster):
         return sorted(tuple(unquote(part.partition("=")[2]) for part in path.split("/")) for (path,) in rows)
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
-        with self.hold():
+        with self.session():
             # A session outlives its link, so whoever settles this write must be able to end it.
             note = self._session_note(replacements[0].rows)
             note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -40,7 +40,7 @@ class HiveServer(Cluster):
             note.unlink()
 
     def stop_writing(self, rows: str) -> None:
-        with self.hold():
+        with self.session():
             self._reconnect()
             if (note := self._session_note(rows)).exists():
                 with self._linked() as link:
@@ -50,16 +50,16 @@ class HiveServer(Cluster):
     def _session_note(self, rows: str) -> Path:
         return self._project.state_folder / "sessions" / rows
 
-    def _connect(self) -> Link:
-        from sqlkit.engines.clients.hiveserver import HiveServerLink
+    def _connect(self) -> Client:
+        from sqlkit.engines.clients.hiveserver import HiveServerClient
 
         settings = {**self._SETTINGS, **self._door.connection.engine_settings}
-        return HiveServerLink(self._door, {self._SETTING_PREFIX + k: v for k, v in settings.items()})
+        return HiveServerClient(self._door, {self._SETTING_PREFIX + k: v for k, v in settings.items()})
 
     def _create(self, table: Table) -> None:
         self._send(Statement(self.render(hive_create(table)), "a write"))
 
-    def _replace(self, replacement: Replacement, stored: Stored) -> None:
+    def _replace(self, replacement: Replacement, stored: StoredTable) -> None:
         table = build.table(stored.name)
         for rows in self._new_rows(replacement, stored):
             if stored.partition_by:

@@ -7,15 +7,15 @@ from typing import ClassVar
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines.base import LinkError, Replacement
+from sqlkit.engines.base import ConnectError, Replacement
 from sqlkit.engines.clients.base import Statement
 from sqlkit.engines.cluster import upload_encoding
 from sqlkit.engines.cluster.base import statements
 from sqlkit.engines.cluster.describe_output import read_description
 from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
 from sqlkit.engines.cluster.results import as_arrow, type_of
-from sqlkit.engines.cluster.stored_table import Stored
-from sqlkit.engines.cluster.translating import Translating
+from sqlkit.engines.cluster.stored_table import StoredTable
+from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
@@ -24,7 +24,7 @@ from sqlkit.sql.hiveql.clusters import UserFunction
 from sqlkit.sql.tables import Column, Table, sql_type, type_name
 
 
-class Spark(Translating, HiveServer):
+class Spark(TranslatingCluster, HiveServer):
     dialect = "spark"
     _STATEMENTS = statements("hiveserver.sql", "spark.sql")
     # Without it, Spark takes a session's settings and ignores them.
@@ -45,7 +45,7 @@ class Spark(Translating, HiveServer):
         "spark.sql.constraintPropagation.enabled": "false",
     }
 
-    def exposure(self, table: Table) -> str:
+    def atomicity_note(self, table: Table) -> str:
         if self._stored(table.name).native:
             return "Readers will see it empty while Spark writes it."
         return "Readers could see it empty for a moment, while Spark swaps its files."
@@ -53,7 +53,7 @@ class Spark(Translating, HiveServer):
     def replace(self, replacements: Sequence[Replacement]) -> None:
         # Spark's writers delete the old rows first, and Hive's last. But Hive's reader misses a struct's
         # fields with capitals in their names, so the session that is set to use them only writes.
-        with self.hold():
+        with self.session():
             try:
                 for statement in ("hive_writes_orc", "hive_writes_parquet"):
                     self._write(statement)
@@ -70,7 +70,7 @@ class Spark(Translating, HiveServer):
         function = exp.Dot.build([*database, short]) if database else short
         try:
             lines = [line for (line,) in self._ask("describe_function", function=function).rows]
-        except LinkError:
+        except ConnectError:
             raise
         except EngineError:
             return None
@@ -107,7 +107,7 @@ class Spark(Translating, HiveServer):
         again = self._ask("select_by_place", outputs=outputs, rows=rows, columns=columns)
         return as_arrow(reply.names, types, again.rows)
 
-    def _describe(self, name: str) -> Stored:
+    def _describe(self, name: str) -> StoredTable:
         table = build.table(name)
         stored = read_description(name, self._ask("describe", table=table).rows)
         if stored.native or stored.stored_as in ("orc", "parquet"):

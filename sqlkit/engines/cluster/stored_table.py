@@ -15,7 +15,7 @@ _WRITTEN_FORMATS = ("orc", "parquet", "textfile", "sequencefile", "rcfile", "avr
 
 
 @dataclass(frozen=True)
-class Stored(Table):
+class StoredTable(Table):
     spellings: Mapping[str, str] = field(default_factory=dict, hash=False)
     """Each column's type in the engine's words, by its name in lower case."""
     view: bool = False

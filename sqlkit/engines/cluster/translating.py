@@ -17,7 +17,7 @@ from sqlkit.sql.tables import FILE_COLUMN, Column, Table
 from sqlkit.sql.user_sql import is_written_query
 
 
-class Translating(Cluster):
+class TranslatingCluster(Cluster):
     """It is the translation's Catalog."""
 
     def render(self, tree: exp.Expr, pretty: bool = False) -> str:
@@ -25,7 +25,7 @@ class Translating(Cluster):
         # TRANSFORM has a refusal of its own.
         if is_users and not tree.find(exp.QueryTransform):
             tree = with_native_text(tree.copy(), self.dialect, self.render)
-            with self.hold():
+            with self.session():
                 sample_buckets(tree, self.describe, self.dialect)
                 qualify(tree)
                 tree = translate(tree, self, self.dialect)

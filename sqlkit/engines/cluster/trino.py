@@ -12,15 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp, parse_one
 
-from sqlkit.engines.base import LinkError, MissingError, Replacement
-from sqlkit.engines.clients.base import Link, Statement
-from sqlkit.engines.clients.trino import PrestoLink, TrinoLink
+from sqlkit.engines.base import ConnectError, MissingError, Replacement
+from sqlkit.engines.clients.base import Client, Statement
+from sqlkit.engines.clients.trino import PrestoClient, TrinoClient
 from sqlkit.engines.cluster import upload_encoding
 from sqlkit.engines.cluster.base import Nodes, statements
 from sqlkit.engines.cluster.describe_output import described_column
 from sqlkit.engines.cluster.results import as_arrow, type_of
-from sqlkit.engines.cluster.stored_table import Stored
-from sqlkit.engines.cluster.translating import Translating
+from sqlkit.engines.cluster.stored_table import StoredTable
+from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
@@ -41,12 +41,12 @@ _WRITER = re.compile(r"\d{8}_\d{6}_\d{5}_([a-z0-9]{5})")
 _FORMATS = {"rcbinary": "rcfile", "rctext": "textfile"}
 
 
-class Trino(Translating):
+class Trino(TranslatingCluster):
     dialect = "trino"
     _STATEMENTS = statements("trino.sql")
     _TIME_DIGITS: ClassVar[int | None] = 6
 
-    def exposure(self, table: Table) -> str:
+    def atomicity_note(self, table: Table) -> str:
         return "Readers will see it empty from when its rows are deleted until the new ones are inserted."
 
     def partitions(self, table: Table) -> list[Partition]:
@@ -58,12 +58,12 @@ class Trino(Translating):
         self._source = _source_of(replacements[0].rows)
         super().replace(replacements)
 
-    def script(self, replacements: Sequence[Replacement]) -> list[str]:
+    def replace_sql(self, replacements: Sequence[Replacement]) -> list[str]:
         catalog, database = map(exp.to_identifier, (self._door.connection.catalog, self.work_database))
-        return [self._sql("use", catalog=catalog, database=database), *super().script(replacements)]
+        return [self._sql("use", catalog=catalog, database=database), *super().replace_sql(replacements)]
 
     def stop_writing(self, rows: str) -> None:
-        with self.hold():
+        with self.session():
             self._reconnect()
             while running := self._ask("running", source=build.literal(_source_of(rows))).rows:
                 for (query,) in running:
@@ -79,12 +79,12 @@ class Trino(Translating):
             for name, spelt in zip(reply.names, reply.types, strict=True)
         ]
 
-    def _hindrances(self, stored: Stored, table: Table) -> list[str]:
+    def _hindrances(self, stored: StoredTable, table: Table) -> list[str]:
         never = [f"it is external, and {self.dialect.capitalize()} cannot overwrite such a table"]
         return never if stored.external else stored.hindrances(table)
 
-    def _connect(self) -> Link:
-        return TrinoLink(self._door, self._settings({"timestamp_precision": "MICROSECONDS"}))
+    def _connect(self) -> Client:
+        return TrinoClient(self._door, self._settings({"timestamp_precision": "MICROSECONDS"}))
 
     def _settings(self, of_catalog: Mapping[str, str]) -> dict[str, str]:
         connection = self._door.connection
@@ -107,12 +107,12 @@ class Trino(Translating):
         types = {c.name.lower(): c.type for name in table_names(query) for c in self._stored(name).columns}
         return convert_compared_values(query, types)
 
-    def _describe(self, name: str) -> Stored:
+    def _describe(self, name: str) -> StoredTable:
         table = build.table(name)
         columns = self._ask("describe", table=table).rows
         try:
             [(text,)] = self._ask("definition", table=table).rows
-        except (LinkError, MissingError):
+        except (ConnectError, MissingError):
             raise
         except EngineError as error:
             if "is a view" not in str(error):
@@ -121,7 +121,7 @@ class Trino(Translating):
         found = _PROPERTY.findall(text.rpartition("\nWITH (")[2])
         properties = {key: _property_value(value) for key, value in found}
         stored_as = properties.get("format", "").lower()
-        return Stored(
+        return StoredTable(
             name,
             tuple(described_column(c, spelt, note or "", self.dialect) for c, spelt, _, note, *_ in columns),
             tuple(column for column, _, extra, *_ in columns if extra == "partition key"),
@@ -190,7 +190,7 @@ class Trino(Translating):
                 lines=build.literal(batch),
             )
 
-    def _replace(self, replacement: Replacement, stored: Stored) -> None:
+    def _replace(self, replacement: Replacement, stored: StoredTable) -> None:
         table, settings = build.table(stored.name), {}
         if stored.partition_by:
             settings = self._settings({"insert_existing_partitions_behavior": "OVERWRITE"})
@@ -256,8 +256,8 @@ class Presto(Trino):
     dialect = "presto"
     _TIME_DIGITS = None
 
-    def _connect(self) -> Link:
-        return PrestoLink(self._door, self._settings({}))
+    def _connect(self) -> Client:
+        return PrestoClient(self._door, self._settings({}))
 
     def _upload(self, name: str, rows: pa.Table) -> None:
         for field in rows.schema:
@@ -272,14 +272,14 @@ class Presto(Trino):
 
         So it copies times only out of files that it wrote itself, whose names have its coordinator's id.
         """
-        with self.hold():
+        with self.session():
             for reference in table_references(query):
                 if not is_native(reference):
                     self._require_whole_times(reference, query)
             super().stage(name, query)
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
-        with self.hold():
+        with self.session():
             self._coordinators()
             super().replace(replacements)
 
@@ -313,7 +313,7 @@ class Presto(Trino):
                 f"millisecond_tables in [connections.{self._door.name}]."
             )
 
-    def _others_wrote(self, reference: exp.Table, stored: Stored, timed: Sequence[str]) -> bool:
+    def _others_wrote(self, reference: exp.Table, stored: StoredTable, timed: Sequence[str]) -> bool:
         path = build.named(self._file_path("t"), "path")
         filled = build.any_of([column.is_(exp.null()).not_() for column in build.columns(timed)])
         files = build.select([path, *build.columns(stored.partition_by)], stored.name, filled).distinct()

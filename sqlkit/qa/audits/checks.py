@@ -6,7 +6,7 @@ from functools import cache
 from sqlglot import exp
 
 from sqlkit.checks.check import Check, Finding, evaluate, evaluate_together
-from sqlkit.engines.base import LinkError
+from sqlkit.engines.base import ConnectError
 from sqlkit.errors import EngineError
 from sqlkit.masking.columns import Marks, masked_finding
 from sqlkit.qa.audits.locations import on
@@ -43,7 +43,7 @@ def audit_checks(subject: Subject, checks: Sequence[Check], task: Task | None) -
             if finding.totals.keys() - {"count"}:
                 finding = masked_finding(finding, Marks(subject.project).in_query(query))
             problems.append(_problem(check, finding, query))
-        except LinkError:
+        except ConnectError:
             raise
         except (EngineError, NotAsHiveError) as error:
             problems.append(

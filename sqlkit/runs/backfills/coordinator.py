@@ -46,7 +46,7 @@ class Lead:
                 for task in (task for task in tasks if task.name == part.name):
                     self._settle(plan, task, part)
         for task in tasks:
-            with self._engine.hold():
+            with self._engine.session():
                 plan.note_versions(task)
                 ready, ahead = plan.ready(task), plan.ahead()
                 plan.notes += self._lagging(task, ready, tasks) if ready and task is not tasks[0] else []
@@ -85,7 +85,7 @@ class Lead:
     def undo(self) -> None:
         """Nothing is put back unless all of it can be."""
         parts = [part for part in reversed(self._ledger.parts(self._run.undoes or 0)) if part.stands]
-        with self._journal.phase("looking for later changes"), self._engine.hold():
+        with self._journal.phase("looking for later changes"), self._engine.session():
             if changed := self._changed_since(parts):
                 raise RefusedError(
                     f"Run {self._run.undoes} cannot be undone: {', '.join(changed)} changed since, and that "
@@ -137,7 +137,7 @@ class Lead:
         return part
 
     def _settle(self, plan: Plan, task: Task, part: Run) -> None:
-        with self._engine.hold():
+        with self._engine.session():
             outcomes = (outcome for step in self._ledger.steps(part.id) for outcome in step.outcomes)
             plan.settle(task, outcomes, self._after(self._ledger.parts(self._run.id), plan.tasks))
 

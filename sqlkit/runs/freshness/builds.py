@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 
 from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
-from sqlkit.engines import Engine, LinkError
+from sqlkit.engines import ConnectError, Engine
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
@@ -147,7 +147,7 @@ class Recorder:
         """The task's own statements say better what is wrong. Its partitions just get no record."""
         try:
             yield
-        except LinkError:
+        except ConnectError:
             raise
         except EngineError:
             self._tracked = False

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from sqlkit.engines import LinkError
+from sqlkit.engines import ConnectError
 from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import EngineError, InputError
 from sqlkit.runs.freshness.date_conditions import VALUE, ByDate, Moment, day_probes
@@ -155,7 +155,7 @@ def derived_periods(contents: Contents, task: Task, inputs: Sequence[Input]) -> 
     try:
         stamp = {"": contents.digest_of(inputs)}
         found = contents.worked_out(task.stored_target.name, ("days built", task.recipe), stamp, work_out)
-    except LinkError:
+    except ConnectError:
         raise
     except (EngineError, InputError):
         # A run of the task says better what is wrong with its SQL or its files.
@@ -192,7 +192,7 @@ def _days_at(
     shape = ("days", value.sql("hive"), contents.project.mapping(table).spec)
     try:
         found = contents.worked_out(source.stored.name, shape, stamps, work_out)
-    except LinkError:
+    except ConnectError:
         raise
     except (EngineError, InputError):
         return {}

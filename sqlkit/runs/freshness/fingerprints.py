@@ -194,7 +194,7 @@ class Contents:
         if not self._trusting or len(found) == len(labels) or table.name in self.project.overlays:
             return found
         if table.name not in self._stamps:
-            self._stamps[table.name] = self.engine.stamps(table)
+            self._stamps[table.name] = self.engine.partition_versions(table)
         stamps = self._stamps[table.name] or {}
         known = self.ledger.contents(self.project.connection_name, table.name, _shape(table, hashed))
         return found | {

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sqlkit.engines import Engine, LinkError
+from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import CancelledError, Error
 from sqlkit.project import Project
 from sqlkit.runs.freshness.days import within_reach
@@ -21,7 +21,7 @@ def stored_states(
     task: Task, engine: Engine, ledger: Ledger, asked: Sequence[str] | None = None
 ) -> list[PartitionStatus]:
     """From the tables and the ledger's records. By default, every partition that is or should be there."""
-    with engine.hold():
+    with engine.session():
         return States(task.project, engine, ledger, counting=False).of(task, asked, counting=True)
 
 
@@ -29,7 +29,7 @@ def own_states(
     task: Task, engine: Engine, ledger: Ledger, asked: Sequence[str] | None = None, counting: bool = True
 ) -> list[PartitionStatus]:
     """As `stored_states`, with no look upstream: none is waiting."""
-    with engine.hold():
+    with engine.session():
         if isinstance(task, ViewTask):
             return [view_state(task, engine)]
         survey = Survey(task, Contents(engine, task.project, ledger, trusting=True))
@@ -101,7 +101,7 @@ class States:
         """As `_possible`; none if the task cannot be looked at, which its own status says."""
         try:
             return self._possible(task)
-        except (LinkError, CancelledError):
+        except (ConnectError, CancelledError):
             raise
         except Error:
             return self._to_come.setdefault(task.name, set())
@@ -133,7 +133,7 @@ class States:
     def _upstream(self, writer: Task, partitions: Collection[str]) -> dict[str, str]:
         try:
             return self._behind(writer, partitions)
-        except (LinkError, CancelledError):
+        except (ConnectError, CancelledError):
             raise
         except Error:
             return {}

@@ -57,7 +57,7 @@ class ByKey(Copying):
 
     def adopt(self, through: Window) -> Staged:
         task, staging = self._task, self._staging
-        staging.hold()
+        staging.begin()
         staging.engine.prepare(task.state.table, written=True)
         where = (
             None

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines import Engine, LinkError
+from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build, conversions
 from sqlkit.sql.user_sql import as_written
@@ -36,7 +36,7 @@ def outdated(task: ExtractTask, engine: Engine) -> dict[str, str]:
     edits = Edits(task, task.state.read(ask))
     try:
         found = dict.fromkeys(edits.miscomputed(engine, ask), _RECOMPUTE)
-    except LinkError:
+    except ConnectError:
         raise
     except (EngineError, InputError):
         # A run says what is wrong with the formula.

@@ -34,7 +34,7 @@ class Copying:
         self._task, self._staging, self._rebuild = task, staging, rebuild
         if not staging.engine.embedded:
             # Nobody waits for a cluster, and a missing table shows before the source is read.
-            staging.hold()
+            staging.begin()
         recorded = self._recorded()
         self._state, self._edits = recorded.state, Edits(task, recorded)
         state, same_rule = self._state, self._edits.same_rule
@@ -62,7 +62,7 @@ class Copying:
                 staging.notes.append(f"Not copied: {listed(source.unread)} of {source.name}.")
             staging.findings.append(source.unmarked())
             yield source
-        staging.hold()
+        staging.begin()
         if self._recorded().state != self._state:
             raise RefusedError(f"Someone else moved the watermark of {task.name} meanwhile. Run it again.")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from sqlkit.engines import Engine, LinkError
+from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
@@ -79,7 +79,7 @@ class ViewTask(Task):
         return hashed(self.project.mapped_query(query).sql("hive"))
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> Staged:
-        staging.hold()
+        staging.begin()
         with staging.phase("plan"):
             old, new = self._stored_definition(staging.engine), self.definition
         rows = self.select.bind({})
@@ -111,7 +111,7 @@ class ViewTask(Task):
         """A view breaks when its tables change, and must then be replaced all the more."""
         try:
             staging.ask(build.select([exp.Star()], self.target.name).limit(0))
-        except LinkError:
+        except ConnectError:
             raise
         except EngineError:
             return False

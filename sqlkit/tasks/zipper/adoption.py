@@ -30,7 +30,7 @@ def stage(task: ZipperTask, staging: Staging, through: str) -> Staged:
     versions.require_every_column(task)
     if task.period.start(through) > date.today() + timedelta(1):
         raise RefusedError(f"{through} has not come yet. Name the last partition that the old job merged.")
-    staging.hold()
+    staging.begin()
     with staging.phase("plan"):
         for table in (task.state, task.events, task.adopted):
             staging.engine.prepare(table, written=True)

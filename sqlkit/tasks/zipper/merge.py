@@ -30,7 +30,7 @@ class Merge:
     def stage(self, partitions: Sequence[str], rebuild: bool) -> Staged:
         task, staging = self._task, self._staging
         versions.require_every_column(task)
-        staging.hold()
+        staging.begin()
         with staging.phase("plan"):
             state = read_state(staging.ask, task.state)
             stored = audit.fingerprint(task, staging)

@@ -64,7 +64,7 @@ class Repair:
     def stage(self, keys: Sequence[Key]) -> Staged:
         task, staging = self._task, self._staging
         versions.require_every_column(task)
-        staging.hold()
+        staging.begin()
         chosen = chosen_rows(task, keys)
         with staging.phase("plan"):
             state, stored = read_state(staging.ask, task.state), audit.fingerprint(task, staging)

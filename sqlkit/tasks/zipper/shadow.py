@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def stage(task: ZipperTask, staging: Staging, partitions: Sequence[str]) -> Staged:
     versions.require_every_column(task)
-    staging.hold()
+    staging.begin()
     merge = Merge(task, staging)
     with staging.phase("plan"):
         full = task.full_extract or read_state(staging.ask, task.state).full_extract

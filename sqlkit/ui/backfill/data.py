@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlkit.engines import Engine, LinkError
+from sqlkit.engines import ConnectError, Engine
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import CancelledError, Error
 from sqlkit.runs.freshness.inputs import lineage_of
@@ -34,12 +34,12 @@ def all_states(
     """Each task's partitions, or why they cannot be told. On a cluster, others' partitions are not read."""
     found: dict[str, list[PartitionStatus] | str] = {}
     states: States | None = None
-    with engine.hold():
+    with engine.session():
         for task in tasks:
             try:
                 states = states or States(task.project, engine, ledger, counting=engine.embedded)
                 found[task.name] = states.of(task)
-            except (LinkError, CancelledError):
+            except (ConnectError, CancelledError):
                 raise
             except Error as error:
                 found[task.name] = str(error)

@@ -20,7 +20,7 @@ def contents(ws):
     found, engine = {}, ws.engine()
     if ws.sql("show tables in own like 'made'").num_rows:
         found[MADE, "exists"] = sorted(map(repr, ws.sql(f"select * from {MADE}").to_pylist()))
-    with engine.hold():
+    with engine.session():
         for table in (t for t in defined_tables(ws.project()) if not t.external and t.name != MADE):
             for row in ws.read(build.select(build.columns(table.names), table.name), engine).to_pylist():
                 place = (table.name, "/".join(row[name] for name in table.partition_by))

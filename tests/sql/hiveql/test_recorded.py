@@ -15,7 +15,7 @@ _SHARES = 4
 @pytest.mark.parametrize("share", range(_SHARES))
 def test_no_answer_differs(ws, share):
     engine = ws.engine()
-    with engine.hold():
+    with engine.session():
         differential.fill(engine)
         assert differential.faults(engine, differential.recorded(), differential.CASES[share::_SHARES]) == {}
 

@@ -20,7 +20,7 @@ def filled(ws, ddl, table, data):
 def test_the_worked_cases(ws, subtests):
     given = json.loads((CASES / "hiveql.json").read_text(encoding="utf-8"))
     filled(ws, given["ddl"], "visits", given["data"])
-    with ws.engine().hold():
+    with ws.engine().session():
         for case in given["cases"]:
             with subtests.test(case["sql"]):
                 lines = ["\t".join("NULL" if cell is None else cell for cell in row) for row in case["rows"]]

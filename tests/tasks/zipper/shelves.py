@@ -68,7 +68,7 @@ def deliver(ws, days):
 def drop(ws, day):
     """As a retention job would."""
     table, engine, nothing = ws.project().table(SOURCE), ws.engine(writing=True), "sqlkit_work.nothing"
-    with engine.hold():
+    with engine.session():
         engine.stage(nothing, Slice.of_partitions("ds", []).rows(table))
         engine.replace(
             [Replacement(table, Slice.of_partitions("ds", [ds(day)]), nothing, dropped=[(ds(day),)])]

@@ -8,7 +8,7 @@ from functools import cached_property
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines.base import LinkError
+from sqlkit.engines.base import ConnectError
 from sqlkit.errors import EngineError, Error, RefusedError
 from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
@@ -56,7 +56,7 @@ class Summary:
         self._line_types: dict[str, pa.DataType] = {}
         try:
             self._read_lines()
-        except LinkError:
+        except ConnectError:
             raise
         except (EngineError, NotAsHiveError, RefusedError) as error:
             self.lines, self.source_error = {}, error

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines import Engine, LinkError
+from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
 from sqlkit.qa.table_lookup import described
@@ -167,7 +167,7 @@ def _noting(notes: list[str], what: str) -> Iterator[None]:
     """One database that we may not see, or one broken view, must not hide the others."""
     try:
         yield
-    except LinkError:
+    except ConnectError:
         raise
     except EngineError as error:
         notes.append(f"{what}: {error}")

@@ -72,7 +72,7 @@ def delivered(task: ZipperTask, ask: Ask, since: str = "") -> dict[str, int]:
 
 def due(task: ZipperTask, engine: Engine, ledger: Ledger) -> list[PartitionStatus]:
     """The days that a merge has work for, as `status` has them: never merged, corrected since, or failed."""
-    with engine.hold():
+    with engine.session():
         survey = Survey(task, Contents(engine, task.project, ledger, trusting=True))
         states = survey.states(survey.expected, counting=False)
         return [each for each in states if survey.has_work(each)]
