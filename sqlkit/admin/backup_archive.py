@@ -11,7 +11,7 @@ import msgspec
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.backup_manifest import SETTINGS, belongs, entries
-from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.config_files import require_known_format
 
 BACKUP_FORMAT = 1
 STAMP = "sqlkit-backup.json"
@@ -63,7 +63,7 @@ def _require_stamp(archive: ZipFile, file: Path) -> None:
             stamp = msgspec.json.decode(packed.read(_MOST_STAMP_BYTES), type=_Stamp)
     except (KeyError, msgspec.DecodeError):
         raise InputError(f"{file} is no backup of sqlkit: it has no {STAMP} with a format in it.") from None
-    refuse_newer(str(file), stamp.format, BACKUP_FORMAT)
+    require_known_format(str(file), stamp.format, BACKUP_FORMAT)
 
 
 def _require_fitting(members: list[ZipInfo], file: Path, folder: Path) -> None:

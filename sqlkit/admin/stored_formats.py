@@ -10,7 +10,7 @@ from sqlkit.engines.duckdb_file import FILE_NAME, shared_file
 from sqlkit.errors import EngineError, Error, RefusedError
 from sqlkit.project import Project, sensitive_columns
 from sqlkit.project.backup_manifest import STATE
-from sqlkit.project.local_metastore import read_made
+from sqlkit.project.local_metastore import read_metastore
 from sqlkit.runs.ledger import Ledger
 from sqlkit.scheduler.service import scheduled_connections
 
@@ -39,7 +39,7 @@ def _looks(root: Path) -> Iterator[Callable[[], object]]:
     for path in sorted((root / STATE / sensitive_columns.FOLDER).glob("*/*.json")):
         yield partial(sensitive_columns.read_copied, path)
     for folder in sorted((root / STATE / "warehouses").glob("*/")):
-        yield partial(read_made, folder)
+        yield partial(read_metastore, folder)
         if (folder / FILE_NAME).exists():
             yield partial(_open, folder / FILE_NAME)
 

@@ -10,7 +10,7 @@ from sqlglot.errors import UnsupportedError
 
 from sqlkit.authoring.names import Names, Resolver, lower_names
 from sqlkit.authoring.positions import around, drop_layout, identifier, named_by_position
-from sqlkit.authoring.scaffold import Made, free_name, write_task
+from sqlkit.authoring.scaffold import NewTask, free_name, write_task
 from sqlkit.authoring.script import PARTITION, Script, read_script
 from sqlkit.authoring.statements import line_of
 from sqlkit.authoring.variables import period_spelling
@@ -39,7 +39,7 @@ def import_script(
     path: Path,
     variables: Mapping[str, str] | None = None,
     partition_format: str | None = None,
-) -> Made:
+) -> NewTask:
     """`variables` fix the script's variables, apart from the partition's."""
     name, settings = free_name(project, name), project.connection(project.connection_name).engine_settings
     if path.is_file() and path.stat().st_size > 4 * MAX_SQL_CHARACTERS:
@@ -63,7 +63,7 @@ class _Import:
         self._new: dict[str, Table] = {}
         """The tables that tables/ lacks."""
 
-    def write(self, name: str, given: Period | None) -> Made:
+    def write(self, name: str, given: Period | None) -> NewTask:
         script = self._script
         drop_layout(self._query)
         for line, cause in unrepeatable(self._query, self._text):
@@ -96,7 +96,7 @@ class _Import:
             for task in self._tasks
             if task.target.name == target.name
         ]
-        return Made(name, write_task(self._project, name, own, tables), script.notes)
+        return NewTask(name, write_task(self._project, name, own, tables), script.notes)
 
     def _table(self, reference: exp.Table) -> Table:
         """A table with its columns in the order in which the script has met them."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
-from sqlkit.project.config_files import read_text, unknown
+from sqlkit.project.config_files import read_text, unknown_name
 from sqlkit.sql.tables import full_name, parse_tables
 from sqlkit.tasks import Task, read_task, read_tasks
 
@@ -20,18 +20,18 @@ _PLACEHOLDER = "NEW_TASK"
 
 
 @dataclass(frozen=True)
-class Made:
+class NewTask:
     task: str
     files: Sequence[str]
     """From the workspace's folder."""
     notes: Sequence[str] = ()
 
 
-def new_task(project: Project, name: str, kind: str = "partition") -> Made:
+def new_task(project: Project, name: str, kind: str = "partition") -> NewTask:
     """A small task that runs as it is, with its own tables."""
     name, kind = free_name(project, name), kind.lower()
     if kind not in KINDS:
-        raise unknown("kind", kind, KINDS)
+        raise unknown_name("kind", kind, KINDS)
     template = _TASKS / kind / "template"
     texts = {
         path.relative_to(template).as_posix(): path.read_text("utf-8").replace(_PLACEHOLDER, name)
@@ -45,7 +45,7 @@ def new_task(project: Project, name: str, kind: str = "partition") -> Made:
     if kind == "extract":
         return _with_source(project, name, texts.pop("source.sql"), texts.pop("source.toml"), texts, tables)
     first = f"Its first rows come with: sqlkit load {name}_source FILE"
-    return Made(name, write_task(project, name, texts, tables), [first])
+    return NewTask(name, write_task(project, name, texts, tables), [first])
 
 
 def free_name(project: Project, name: str) -> str:
@@ -88,7 +88,7 @@ def write_task(
 
 def _with_source(
     project: Project, name: str, ddl: str, section: str, own: Mapping[str, str], tables: str
-) -> Made:
+) -> NewTask:
     """An extract runs only with a source, so it gets an empty SQLite file, at the end of sqlkit.toml."""
     path = project.root / "sqlkit.toml"
     try:
@@ -100,4 +100,4 @@ def _with_source(
         files = write_task(project, name, own, tables, {f"sources/{name}.sqlite": source.serialize()})
     with path.open("a", encoding="utf-8") as settings:
         settings.write(f"\n{section}")
-    return Made(name, files, [f"Added [sources.{name}] to sqlkit.toml. Point it at your database."])
+    return NewTask(name, files, [f"Added [sources.{name}] to sqlkit.toml. Point it at your database."])

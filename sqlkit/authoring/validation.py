@@ -18,7 +18,7 @@ from sqlkit.checks.check import Check
 from sqlkit.checks.declared import declarations, declared_for, unused_files
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.config_files import TomlFile, read_text, unknown
+from sqlkit.project.config_files import TomlFile, read_text, unknown_name
 from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.dialects import DIALECTS, HIVE
 from sqlkit.sql.parse import parse_expression
@@ -130,7 +130,9 @@ class _Validation:
             if (default := project.settings.default_connection) not in project.connections:
                 project.connection_name = connection or next(iter(project.connections))
                 file = TomlFile(self.root / _SETTINGS, _SETTINGS)
-                raise file.error("default_connection", unknown("connection", default, project.connections))
+                raise file.error(
+                    "default_connection", unknown_name("connection", default, project.connections)
+                )
         if project:
             project.connection(project.connection_name)
             # Only the sound ones, or a fault in one file would hide those of every task.
@@ -195,7 +197,7 @@ class _Validation:
 
         def may_exist(name: str) -> bool:
             slip = difflib.get_close_matches(name.partition(".")[2], short, n=1, cutoff=0.85)
-            return name in self._columns or name in project.made.tables or (has_cluster and not slip)
+            return name in self._columns or name in project.metastore.tables or (has_cluster and not slip)
 
         with self._noting(_SETTINGS):
             self.faults |= {Fault(origin, 1, why) for origin, why in unused_files(project, may_exist).items()}

@@ -18,7 +18,7 @@ from sqlglot import exp
 from sqlkit.checks.check import Check, Severity
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.config_files import TomlFile, unknown
+from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.sql_file import SqlFile
@@ -175,7 +175,7 @@ def declared_for(project: Project, table: Table) -> Declared:
         spec = file.convert(_File)
         declared.like = spec.like
         if spec.like and spec.like.lower() not in project.task_folders():
-            raise file.error("like", unknown("task", spec.like, project.task_folders()))
+            raise file.error("like", unknown_name("task", spec.like, project.task_folders()))
         declared.checks += _Reader(project, table, file, "block").checks(spec.block)
         declared.checks += _Reader(project, table, file, "warn").checks(spec.warn)
     return declared
@@ -229,7 +229,7 @@ class _Reader:
     def _at(self, name: str, make: Callable[..., Any], *more: object) -> Any:
         try:
             if not (column := self._table.find(name)):
-                raise unknown(f"column of {self._table.short_name} named", name, self._table.names)
+                raise unknown_name(f"column of {self._table.short_name} named", name, self._table.names)
             return make(column, *more)
         except InputError as error:
             raise self._file.error(name, error) from None

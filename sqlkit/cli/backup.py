@@ -36,10 +36,10 @@ def backup(place: Place, file: Path) -> None:
 @click.pass_obj
 def restore(place: Place, file: Path) -> None:
     """Put a backup in the workspace's place, or into a new folder. What it replaces is kept."""
-    from sqlkit import backups
+    from sqlkit.admin.restore import restore as restore_backup
 
     root = place.workspace.expanduser().resolve()
-    replaced = backups.restore(file, root, _waiting())
+    replaced = restore_backup(file, root, _waiting())
     say(f"Restored {root} from {file}.")
     if replaced:
         command = shlex.join(["sqlkit", "-w", str(root), "restore", str(replaced)])

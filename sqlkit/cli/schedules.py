@@ -57,7 +57,7 @@ def scheduler(place: Place, once: bool, style: str) -> None:
 def schedules(place: Place, past: bool, style: str) -> None:
     """List the schedules. Exits with 1 if the files of one are wrong."""
     from sqlkit.scheduler import firings
-    from sqlkit.scheduler import listing as list_schedules
+    from sqlkit.scheduler import schedules as list_schedules
 
     project = place.open().project()
     if past:

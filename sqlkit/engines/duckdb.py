@@ -13,7 +13,7 @@ from sqlkit.engines.base import DataError, Engine, MissingError, Replacement, vi
 from sqlkit.engines.duckdb_file import STATEMENTS, shared_file
 from sqlkit.errors import CancelledError, EngineError, InputError, RefusedError
 from sqlkit.project import Project
-from sqlkit.project.redaction import foreign_words
+from sqlkit.project.redaction import redact_message
 from sqlkit.sql import build
 from sqlkit.sql.dialects import require_engine
 from sqlkit.sql.for_duckdb import rewrite_for_duckdb
@@ -180,7 +180,7 @@ class DuckDB(Engine):
 
     def databases(self) -> list[str]:
         named = {name.split(".")[0] for name in self._listed()}
-        return sorted({DEFAULT_DATABASE, *named, *self._project.made.databases})
+        return sorted({DEFAULT_DATABASE, *named, *self._project.metastore.databases})
 
     def tables_in(self, database: str) -> list[str]:
         return sorted(name for name in self._listed() if name.startswith(f"{database.lower()}."))
@@ -347,12 +347,12 @@ class DuckDB(Engine):
             # What follows LINE is the translated SQL, which the user never wrote.
             message = re.split(r"\n+LINE \d+:", str(error))[0].replace(f"{_CATALOG}.", "")
             if unknown := _UNKNOWN.search(message):
-                raise UnknownAnswerError(foreign_words(unknown[0])) from None
+                raise UnknownAnswerError(redact_message(unknown[0])) from None
             if _NO_TABLE.search(message):
                 raise MissingError(message) from None
             of_a_value = isinstance(error, duckdb.DataError) or message.endswith("assert_true() failed")
             kind = DataError if of_a_value else EngineError
-            raise kind(foreign_words(message)) from None
+            raise kind(redact_message(message)) from None
 
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:

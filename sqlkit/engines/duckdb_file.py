@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from sqlkit.engines.fair_lock import FairLock
 from sqlkit.engines.locks import file_lock, wait_for
-from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.config_files import require_known_format
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.sql import build
 from sqlkit.sql.sql_file import named_statements
@@ -97,7 +97,7 @@ class SharedFile:
             with connection.cursor().execute(STATEMENTS["use"]) as cursor:
                 try:
                     [(found,)] = cursor.execute(STATEMENTS["format"]).fetchall()
-                    refuse_newer("The embedded warehouse", found, WAREHOUSE_FORMAT)
+                    require_known_format("The embedded warehouse", found, WAREHOUSE_FORMAT)
                 except duckdb.CatalogException:
                     cursor.execute(STATEMENTS["create_meta"])
         except BaseException:

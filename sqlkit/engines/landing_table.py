@@ -13,7 +13,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import RefusedError
-from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.config_files import require_known_format
 from sqlkit.readers import LandingFile
 from sqlkit.sql import build
 from sqlkit.sql.tables import LANDED_NAME, Column, Table
@@ -92,7 +92,7 @@ def landed_files(table: Table, ask: Callable[[exp.Query], pa.Table]) -> list[Lan
 def landed_digests(table: Table, ask: Callable[[exp.Query], pa.Table]) -> dict[LandingFile, str]:
     texts = ask(build.select([build.column(_SUMMARY)], table.name).distinct())[0].to_pylist()
     for text in texts:
-        refuse_newer(table.short_name, msgspec.json.decode(text)["format"], LANDED_FORMAT)
+        require_known_format(table.short_name, msgspec.json.decode(text)["format"], LANDED_FORMAT)
     summaries = (msgspec.json.decode(text, type=_Summary) for text in texts)
     return {summary.file: summary.digest for summary in summaries}
 

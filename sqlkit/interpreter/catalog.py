@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from sqlkit.engines import Engine, MissingError
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.project import Project
-from sqlkit.project.config_files import unknown
+from sqlkit.project.config_files import unknown_name
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, full_name, parse_columns, short_name
 
@@ -55,17 +55,19 @@ def partitions(project: Project, engine: Engine, table: Table) -> list[Partition
 
 def require_database(engine: Engine, database: str) -> None:
     if database not in (known := engine.databases()):
-        raise MissingError(str(unknown("database", database, known)))
+        raise MissingError(str(unknown_name("database", database, known)))
 
 
 def missing(engine: Engine, name: str) -> MissingError:
     require_database(engine, database := name.split(".")[0])
-    return MissingError(str(unknown("table", short_name(name), map(short_name, engine.tables_in(database)))))
+    return MissingError(
+        str(unknown_name("table", short_name(name), map(short_name, engine.tables_in(database))))
+    )
 
 
 def _defined(project: Project, name: str) -> Entry | None:
     if table := project.tables.get(name):
-        return Entry(table, external=table.external or project.outlives(name))
+        return Entry(table, external=table.external or project.keeps_rows_on_drop(name))
     if view := project.views.get(name):
         columns = parse_columns(tuple((column, kind) for column, kind, _ in view.columns))
         noted = (

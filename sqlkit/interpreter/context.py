@@ -15,7 +15,7 @@ from sqlkit.errors import CancelledError, InputError
 from sqlkit.interpreter.source_span import Piece
 from sqlkit.interpreter.statements import Kind
 from sqlkit.project import Project
-from sqlkit.project.local_metastore import Made
+from sqlkit.project.local_metastore import LocalMetastore
 
 if TYPE_CHECKING:
     from sqlkit.runs.ledger import Ledger
@@ -92,9 +92,9 @@ class Context:
         assert self.shared.write
         return self.engine if self.embedded else self._connect(writing=True)
 
-    def reopen(self, made: Made) -> None:
+    def reopen(self, made: LocalMetastore) -> None:
         """See the embedded warehouse as it is now."""
-        self.opened.see(made)
+        self.opened.set_metastore(made)
         vars(self).pop("project", None)
 
     @contextmanager

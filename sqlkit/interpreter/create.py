@@ -19,7 +19,7 @@ from sqlkit.interpreter.select import ask, limited
 from sqlkit.interpreter.statements import CreateDatabase, CreateTable, CreateView, Insert
 from sqlkit.interpreter.token_reader import out_of_reach
 from sqlkit.masking.columns import sensitive_in
-from sqlkit.project.local_metastore import MadeTable, View
+from sqlkit.project.local_metastore import TableEntry, View
 from sqlkit.sql import build
 from sqlkit.sql.tables import (
     SENSITIVE,
@@ -205,7 +205,7 @@ def _create_here(context: Context, table: Table, is_filled: bool) -> None:
     if table.stored_as not in _FORMATS and table.stored_as.isalpha():
         raise InputError(f"'{table.stored_as}' is no file format; Hive has {', '.join(_FORMATS)}.")
     _require_external(table)
-    entry = MadeTable("", outlives=table.external and not table.location)
+    entry = TableEntry("", outlives=table.external and not table.location)
     folder = local_paths.location(context, table.location) if table.location else None
     if folder and table.stored_as not in ("textfile", "json"):
         raise InputError(f"the embedded engine reads text and JSON files, and not {table.stored_as}.")

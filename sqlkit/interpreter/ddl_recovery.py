@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlkit.engines.locks import file_lock, try_lock, wait_for
 from sqlkit.interpreter import metastore
 from sqlkit.interpreter.context import Context
-from sqlkit.project.local_metastore import Made
+from sqlkit.project.local_metastore import LocalMetastore
 from sqlkit.sql import build
 
 
@@ -23,18 +23,18 @@ def making(context: Context, name: str) -> Iterator[None]:
         lock.release()
 
 
-def begin(context: Context, made: Made, name: str) -> None:
+def begin(context: Context, made: LocalMetastore, name: str) -> None:
     made.half_made.append(name)
     metastore.save(context, made)
 
 
-def end(made: Made, name: str) -> None:
+def end(made: LocalMetastore, name: str) -> None:
     made.half_made = [other for other in made.half_made if other != name]
 
 
 def settle(context: Context) -> None:
     """A table that has its entry and its rows stays, and any other goes."""
-    for name in context.opened.made.half_made:
+    for name in context.opened.metastore.half_made:
         if not try_lock(lock := _lock(context, name)):
             continue
         try:
@@ -47,7 +47,7 @@ def settle(context: Context) -> None:
             lock.release()
 
 
-def _is_wanted(context: Context, made: Made, name: str) -> bool:
+def _is_wanted(context: Context, made: LocalMetastore, name: str) -> bool:
     project, engine = context.opened, context.engine
     if name in map(project.stored_name, project.defined):
         return True

@@ -10,7 +10,7 @@ from sqlkit.interpreter import catalog, ddl_recovery, metastore
 from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.select import ask
 from sqlkit.interpreter.statements import Drop, DropDatabase, SetProperties
-from sqlkit.project.local_metastore import Made, MadeTable
+from sqlkit.project.local_metastore import LocalMetastore, TableEntry
 from sqlkit.project.sensitive_columns import forget_copied
 from sqlkit.runs.retention import end_undo
 from sqlkit.runs.signoff_guard import require_open
@@ -60,7 +60,7 @@ def database(context: Context, statement: DropDatabase) -> None:
         made.databases.pop(name, None)
         # Hive deletes the database's folder, and with it what external tables have left there.
         for left in [
-            MadeTable(ddl).table for table, ddl in made.left.items() if table.startswith(f"{name}.")
+            TableEntry(ddl).table for table, ddl in made.left.items() if table.startswith(f"{name}.")
         ]:
             metastore.forget_left(context, made, left)
     context.result.message = f"Dropped the database {name}."
@@ -114,7 +114,7 @@ def set_properties(context: Context, statement: SetProperties) -> None:
                 f"Hive would read the files of {old.short_name} anew, and here its rows are read already. "
                 "Set this before the rows are loaded."
             )
-        kept = made.tables.setdefault(name, MadeTable(""))
+        kept = made.tables.setdefault(name, TableEntry(""))
         if entry.table.external and not new.external:
             _take_in(context, made, entry.table)
             new, kept.partitions, kept.named = replace(new, location=None), [], []
@@ -137,12 +137,12 @@ def _require_changeable(context: Context, name: str) -> None:
     require_open(project, context.connection, name)
 
 
-def _has_rows(context: Context, made: Made, table: Table) -> bool:
+def _has_rows(context: Context, made: LocalMetastore, table: Table) -> bool:
     first = build.select([exp.Star()], table.name).limit(1)
     return table.name in made.left or bool(ask(context, context.engine, first, context.engine.query).num_rows)
 
 
-def _take_in(context: Context, made: Made, table: Table) -> None:
+def _take_in(context: Context, made: LocalMetastore, table: Table) -> None:
     """A managed table owns its rows. Since no SQL deletes a file, it gets a copy of them."""
     engine = context.engine
     if table.name in made.left:

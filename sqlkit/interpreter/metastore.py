@@ -10,7 +10,7 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import catalog
 from sqlkit.interpreter.context import Context
 from sqlkit.project import Project
-from sqlkit.project.local_metastore import Made, MadeTable, read_made, write_made
+from sqlkit.project.local_metastore import LocalMetastore, TableEntry, read_metastore, write_metastore
 from sqlkit.runs.records import table_turn
 from sqlkit.runs.worker import recover
 from sqlkit.sql import build
@@ -21,8 +21,8 @@ from sqlkit.tasks import Task, ViewTask, read_tasks
 
 
 @contextmanager
-def changing(context: Context, name: str) -> Iterator[Made]:
-    """Wait for the runs on a table and for other scripts. What is changed in `Made` is saved at the end."""
+def changing(context: Context, name: str) -> Iterator[LocalMetastore]:
+    """Wait for the runs on a table and for other scripts. What is changed in `LocalMetastore` is saved at the end."""
     project, folder = context.opened, context.opened.warehouse_folder(context.connection)
     # A write that was cut off can be settled only while its table is as it was.
     recover(project, context.shared.ledger())
@@ -33,14 +33,14 @@ def changing(context: Context, name: str) -> Iterator[Made]:
         held.enter_context(context.engine.session())
         # Before as well as after, in case the process dies in between.
         note_change(context, name)
-        context.reopen(made := read_made(folder))
+        context.reopen(made := read_metastore(folder))
         yield made
         save(context, made)
     note_change(context, name)
 
 
-def save(context: Context, made: Made) -> None:
-    write_made(context.opened.warehouse_folder(context.connection), made)
+def save(context: Context, made: LocalMetastore) -> None:
+    write_metastore(context.opened.warehouse_folder(context.connection), made)
     context.reopen(made)
 
 
@@ -70,8 +70,8 @@ def require_undefined(project: Project, name: str) -> None:
         )
 
 
-def entered(table: Table, like: MadeTable | None = None) -> MadeTable:
-    entry = like or MadeTable("")
+def entered(table: Table, like: TableEntry | None = None) -> TableEntry:
+    entry = like or TableEntry("")
     entry.ddl = create_text(table)
     return entry
 
@@ -81,7 +81,9 @@ def left_table(table: Table) -> Table:
     return replace(table, name=f"sqlkit_meta.{table.name}")
 
 
-def leave(context: Context, made: Made, table: Table, partitions: list[Partition] | None = None) -> None:
+def leave(
+    context: Context, made: LocalMetastore, table: Table, partitions: list[Partition] | None = None
+) -> None:
     """Set the rows of some partitions aside, or else all."""
     engine, left = context.engine, left_table(table)
     engine.prepare(table)
@@ -97,7 +99,7 @@ def leave(context: Context, made: Made, table: Table, partitions: list[Partition
 
 
 def forget_left(
-    context: Context, made: Made, table: Table, partitions: list[Partition] | None = None
+    context: Context, made: LocalMetastore, table: Table, partitions: list[Partition] | None = None
 ) -> None:
     if table.name not in made.left:
         return
@@ -112,17 +114,17 @@ def forget_left(
 
 def left_partitions(context: Context, table: Table) -> list[Partition]:
     """Those that have rows set aside, and are not among the table's."""
-    if table.name not in context.opened.made.left or not table.partition_by:
+    if table.name not in context.opened.metastore.left or not table.partition_by:
         return []
     present = set(catalog.partitions(context.opened, context.engine, table))
     return [each for each in context.engine.partitions(left_table(table)) if each not in present]
 
 
-def take_back(context: Context, made: Made, table: Table) -> None:
+def take_back(context: Context, made: LocalMetastore, table: Table) -> None:
     """A new table finds the files that an external one of its name has left."""
     if not (ddl := made.left.get(table.name)):
         return
-    earlier, engine = MadeTable(ddl).table, context.engine
+    earlier, engine = TableEntry(ddl).table, context.engine
     if _layout(earlier) != _layout(table):
         raise InputError(
             f"an external table {table.short_name} has left its rows, which Hive would read anew by these "

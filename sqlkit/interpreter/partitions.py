@@ -92,7 +92,7 @@ def drop(context: Context, statement: DropPartitions) -> None:
                 metastore.leave(context, made, table, chosen)
             context.note("The table is external, so adding them again brings their rows back.")
         writes.write(context, table, lambda staging: writes.removing(staging, table, chosen, drop=True))
-        if not entry.external and table.name in context.opened.made.left:
+        if not entry.external and table.name in context.opened.metastore.left:
             with metastore.changing(context, table.name) as made:
                 metastore.forget_left(context, made, table, chosen)
     context.result.message = _told("Dropped", table, chosen)

@@ -14,7 +14,7 @@ from sqlkit.errors import EngineError, InputError
 from sqlkit.interpreter import catalog
 from sqlkit.interpreter.context import Context, Result
 from sqlkit.interpreter.statements import Select
-from sqlkit.project.redaction import MASK, hiding, is_hiding
+from sqlkit.project.redaction import MASK, is_redacting, redacting
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import FILE_COLUMN, sensitive_columns
@@ -43,7 +43,7 @@ def ask(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.
     from sqlkit.masking.columns import Marks
 
     # A view that a viewer reads still works on the true values, and a write's error is recorded.
-    with hiding(lambda: Marks(project).of_all(table_names(query))), engine.session():
+    with redacting(lambda: Marks(project).of_all(table_names(query))), engine.session():
         return _send(context, engine, _masked(context, engine, query) if is_viewer else query, send)
 
 
@@ -117,7 +117,7 @@ def _readable(context: Context, engine: Engine, query: exp.Query) -> Iterator[No
             notes = lent.enter_context(files)
             # They name files, whose paths hold the partitions' values.
             in_paths = any(set(table.partition_by) & set(sensitive_columns(table)) for table in external)
-            context.note(*(() if in_paths and is_hiding() else notes))
+            context.note(*(() if in_paths and is_redacting() else notes))
         yield
 
 

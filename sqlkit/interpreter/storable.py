@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
-from sqlkit.project.redaction import about_columns
+from sqlkit.project.redaction import redacting_only
 from sqlkit.readers.cells import shown
 from sqlkit.readers.values import separator
 from sqlkit.sql import build
@@ -30,7 +30,7 @@ def require_storable(engine: Engine, table: Table, rows: str) -> None:
                 pattern = "[" + "".join(f"\\x{{{ord(mark):x}}}" for mark in breaking) + "]"
                 pattern += "" if text.escape else f"|^{re.escape(text.null)}$"
                 if bad := values.filter(pc.match_substring_regex(values, pattern)).to_pylist()[:1]:
-                    with about_columns(name):
+                    with redacting_only(name):
                         value = shown(bad[0])
                     raise RefusedError(
                         f"{value} in {name} has a line break or a delimiter, or is the mark for "

@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlkit.errors import CancelledError, RefusedError, RunError
 from sqlkit.interpreter import catalog, metastore
 from sqlkit.interpreter.context import Context
-from sqlkit.project.local_metastore import read_made
+from sqlkit.project.local_metastore import read_metastore
 from sqlkit.runs.runner import Runner
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, Slice, partition_label
@@ -90,7 +90,7 @@ def replacing(
     if table.partition_by and not partitions:
         return Staged([""])
     slice = Slice(table.partition_by, tuple(partitions)) if table.partition_by else Slice()
-    if append and table.name in context.opened.made.left and table.partition_by:
+    if append and table.name in context.opened.metastore.left and table.partition_by:
         # Hive adds to the files that are in the partition's folder.
         absent = set(partitions).difference(staging.engine.partitions(table))
         left = slice.only(sorted(absent)).rows(metastore.left_table(table))
@@ -123,5 +123,5 @@ def _count_in(change: Change, partitions: Sequence[Partition]) -> None:
 
 
 def _is_as_read(context: Context, table: Table) -> bool:
-    now = read_made(context.opened.warehouse_folder(context.connection))
-    return now.tables.get(table.name) == context.opened.made.tables.get(table.name)
+    now = read_metastore(context.opened.warehouse_folder(context.connection))
+    return now.tables.get(table.name) == context.opened.metastore.tables.get(table.name)

@@ -15,7 +15,7 @@ from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
 from sqlkit.masking.values import masked
 from sqlkit.project import Project
-from sqlkit.project.redaction import EVERY_COLUMN, MASK, hiding
+from sqlkit.project.redaction import EVERY_COLUMN, MASK, redacting
 from sqlkit.project.sensitive_columns import Origin, copied_into, note_copied
 from sqlkit.sql.parse import parse_expression, parse_query
 from sqlkit.sql.sources import table_names
@@ -76,9 +76,9 @@ def masked_finding(finding: Finding, marks: Collection[str]) -> Finding:
     return replace(finding, sample=list(map(masked_row, finding.sample)))
 
 
-def hiding_run(project: Project, target: str) -> AbstractContextManager[None]:
+def redacting_run(project: Project, target: str) -> AbstractContextManager[None]:
     """Keep the sensitive values of a run's tables out of its messages."""
-    return hiding(lambda: Marks(project).in_run(target))
+    return redacting(lambda: Marks(project).in_run(target))
 
 
 def copied_by(task: Task) -> dict[str, set[Origin]]:

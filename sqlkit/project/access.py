@@ -64,7 +64,7 @@ class Sharing(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 @dataclass(frozen=True)
-class Visitor:
+class User:
     """Someone who comes through a shared app. Whoever has the workspace's files needs no role."""
 
     name: str | None

@@ -25,7 +25,7 @@ def read_text(path: Path, origin: str) -> str:
         raise InputError(f"{origin} cannot be read: {error.strerror}.") from None
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
     names = sorted(known)
     close = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f"Did you mean {close[0]}?" if close else f"The choices are: {', '.join(names) or 'none yet'}."
@@ -68,7 +68,7 @@ class TomlFile:
         return list(enumerate((line.partition("#")[0] for line in self.text.splitlines()), 1))
 
 
-def refuse_newer(what: str, found: int, known: int) -> None:
+def require_known_format(what: str, found: int, known: int) -> None:
     if found > known:
         raise RefusedError(
             f"{what} is in format {found}, from a newer sqlkit; this one reads format {known}. "

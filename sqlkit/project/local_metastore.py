@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from sqlkit.errors import InputError
-from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.config_files import require_known_format
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, parse_tables
 
@@ -22,7 +22,7 @@ class AddedPartition(Struct, frozen=True):
     location: str
 
 
-class MadeTable(Struct, omit_defaults=True):
+class TableEntry(Struct, omit_defaults=True):
     ddl: str
     outlives: bool = False
     """It is external, but has no folder: its rows are in the warehouse, and a DROP leaves them there."""
@@ -48,11 +48,11 @@ class _Stamp(Struct):
     format: int
 
 
-class Made(Struct):
+class LocalMetastore(Struct):
     format: int = MADE_FORMAT
     databases: dict[str, str] = {}
     """With their comments."""
-    tables: dict[str, MadeTable] = {}
+    tables: dict[str, TableEntry] = {}
     views: dict[str, View] = {}
     left: dict[str, str] = {}
     """Tables whose rows have outlived a DROP, with the DDL that they were written by."""
@@ -60,18 +60,20 @@ class Made(Struct):
     """Tables that a statement is creating or dropping, or was when it was cut off."""
 
 
-def read_made(folder: Path) -> Made:
+def read_metastore(folder: Path) -> LocalMetastore:
     try:
         content = (folder / _FILE).read_bytes()
-        refuse_newer(str(folder / _FILE), msgspec.json.decode(content, type=_Stamp).format, MADE_FORMAT)
-        return msgspec.json.decode(content, type=Made)
+        require_known_format(
+            str(folder / _FILE), msgspec.json.decode(content, type=_Stamp).format, MADE_FORMAT
+        )
+        return msgspec.json.decode(content, type=LocalMetastore)
     except FileNotFoundError:
-        return Made()
+        return LocalMetastore()
     except msgspec.DecodeError as error:
         raise InputError(f"{folder / _FILE}, the list of scripts' tables, is damaged: {error}.") from None
 
 
-def write_made(folder: Path, made: Made) -> None:
+def write_metastore(folder: Path, made: LocalMetastore) -> None:
     draft = folder / f"{_FILE}.new"
     with draft.open("wb") as file:
         file.write(msgspec.json.format(msgspec.json.encode(made)))

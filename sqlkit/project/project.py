@@ -8,9 +8,9 @@ from pathlib import Path
 from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.project.access import Visitor, local_user
-from sqlkit.project.config_files import TomlFile, read_text, refuse_newer, unknown
-from sqlkit.project.local_metastore import Made, View, read_made
+from sqlkit.project.access import User, local_user
+from sqlkit.project.config_files import TomlFile, read_text, require_known_format, unknown_name
+from sqlkit.project.local_metastore import LocalMetastore, View, read_metastore
 from sqlkit.project.partition_folders import found_partitions
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
@@ -29,7 +29,7 @@ _parse_tables = lru_cache(maxsize=256)(parse_tables)
 class Project:
     """Reads each file once; make a new one to see edits. Tasks and mappings are those of one connection."""
 
-    def __init__(self, root: Path, connection: str | None = None, visitor: Visitor | None = None) -> None:
+    def __init__(self, root: Path, connection: str | None = None, visitor: User | None = None) -> None:
         self.root, self.visitor = root, visitor
         self.state_folder = root / ".sqlkit"
         await_restore(root)
@@ -40,7 +40,7 @@ class Project:
             )
         file = TomlFile(root / "sqlkit.toml", "sqlkit.toml")
         if isinstance(found := file.data.get("format"), int):
-            refuse_newer("sqlkit.toml", found, WORKSPACE_FORMAT)
+            require_known_format("sqlkit.toml", found, WORKSPACE_FORMAT)
         self.settings = file.convert(Settings)
         if visitor:
             visitor.role(self.settings.sharing)
@@ -52,7 +52,7 @@ class Project:
 
     def connection(self, name: str) -> Connection:
         if name not in self.connections:
-            raise unknown("connection", name, self.connections)
+            raise unknown_name("connection", name, self.connections)
         return self.connections[name]
 
     @property
@@ -83,7 +83,7 @@ class Project:
                 f"[connections.{connection}] of sqlkit.toml."
             )
 
-    def require_room(self) -> None:
+    def require_work_database(self) -> None:
         """For work that stages rows and publishes none."""
         self.require_operator()
         name, settings = self.connection_name, self.connection(self.connection_name)
@@ -106,28 +106,34 @@ class Project:
         return self.state_folder / "warehouses" / connection
 
     @cached_property
-    def made(self) -> Made:
+    def metastore(self) -> LocalMetastore:
         """What scripts have made in this embedded warehouse. A cluster has its own metastore."""
-        return read_made(self.warehouse_folder(self.connection_name)) if self.embedded else Made()
+        return (
+            read_metastore(self.warehouse_folder(self.connection_name)) if self.embedded else LocalMetastore()
+        )
 
-    def see(self, made: Made) -> None:
-        self.made = made
+    def set_metastore(self, made: LocalMetastore) -> None:
+        self.metastore = made
         vars(self).pop("tables", None)
 
-    def outlives(self, name: str) -> bool:
+    def keeps_rows_on_drop(self, name: str) -> bool:
         """Whether a table is external though it has no folder."""
-        return name not in self.defined and name in self.made.tables and self.made.tables[name].outlives
+        return (
+            name not in self.defined
+            and name in self.metastore.tables
+            and self.metastore.tables[name].outlives
+        )
 
     @cached_property
     def tables(self) -> dict[str, Table]:
         """Those of tables/, and those that scripts have made. Of two with one name, tables/ has the word."""
-        made = {name: each.table for name, each in self.made.tables.items() if name not in self.defined}
+        made = {name: each.table for name, each in self.metastore.tables.items() if name not in self.defined}
         return self.defined | made
 
     @property
     def views(self) -> dict[str, View]:
         """Those that scripts have made. The engine never sees one, only its SELECT."""
-        return {name: view for name, view in self.made.views.items() if name not in self.tables}
+        return {name: view for name, view in self.metastore.views.items() if name not in self.tables}
 
     @cached_property
     def defined(self) -> dict[str, Table]:
@@ -147,7 +153,7 @@ class Project:
         same = [table for table in self.tables.values() if table.name.endswith(f".{name.lower()}")]
         if len(same) == 1:
             return same[0]
-        raise unknown("table", name, (table.short_name for table in self.tables.values()))
+        raise unknown_name("table", name, (table.short_name for table in self.tables.values()))
 
     def task_folders(self) -> dict[str, Path]:
         return {path.name.lower(): path for path in sorted(self.root.glob("tasks/[!._]*")) if path.is_dir()}
@@ -162,7 +168,7 @@ class Project:
         found = mapped_tables(self.task_file(p.parent) for p in paths if p.is_file() and maps_tables(p))
         for name in found.keys() - self.tables.keys() if found else ():
             known = (table.short_name for table in self.tables.values())
-            raise found[name].error(name.rpartition(".")[2], unknown("table", short_name(name), known))
+            raise found[name].error(name.rpartition(".")[2], unknown_name("table", short_name(name), known))
         return found
 
     def mapping(self, table: Table) -> TableMapping:
@@ -221,7 +227,7 @@ class Project:
     def query(self, name: str) -> SqlFile:
         paths = self.query_paths()
         if name.lower() not in paths:
-            raise unknown("saved query", name, paths)
+            raise unknown_name("saved query", name, paths)
         return self.sql_file(paths[name.lower()])
 
     def landing_folder(self, table: Table) -> Path:
@@ -230,9 +236,9 @@ class Project:
 
     def partition_folders(self, table: Table) -> dict[Partition, Path]:
         """An external table's partitions: those that scripts have added, or for one of tables/, all."""
-        if table.name in self.defined or table.name not in self.made.tables:
+        if table.name in self.defined or table.name not in self.metastore.tables:
             return found_partitions(self.landing_folder(table), table)
-        added = self.made.tables[table.name].partitions
+        added = self.metastore.tables[table.name].partitions
         return {each.values: self._folder(table, each.location) for each in added}
 
     def in_landing(self, path: Path) -> bool:
@@ -240,7 +246,7 @@ class Project:
 
     def _folder(self, table: Table, location: str) -> Path:
         folder = (self.root / location).resolve()
-        made = None if table.name in self.defined else self.made.tables.get(table.name)
+        made = None if table.name in self.defined else self.metastore.tables.get(table.name)
         if not self.in_landing(folder) and not any(map(folder.is_relative_to, made.named if made else ())):
             raise InputError(f"The LOCATION of {table.short_name} must be a folder under landing/.")
         return folder

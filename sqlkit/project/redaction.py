@@ -1,6 +1,6 @@
 """Keep sensitive values out of messages.
 
-Work on a sensitive table runs under `hiding`. Code that quotes a value in a message asks `is_hiding` first,
+Work on a sensitive table runs under `redacting`. Code that quotes a value in a message asks `is_redacting` first,
 so the value is gone before the text can reach the ledger, a log, a webhook or a page.
 """
 
@@ -44,32 +44,32 @@ _VALUE = re.compile(
 )
 
 
-def hiding(columns: Callable[[], Iterable[str]]) -> AbstractContextManager[None]:
+def redacting(columns: Callable[[], Iterable[str]]) -> AbstractContextManager[None]:
     """`columns` gives the sensitive ones among those at hand. It is only called for a message."""
     outer = _hidden.get()
     return _using(cache(lambda: outer() | {name.lower() for name in columns()}))
 
 
-def hiding_all(project: Project) -> AbstractContextManager[None]:
+def redacting_all(project: Project) -> AbstractContextManager[None]:
     """For work that may read any table."""
-    return hiding(lambda: (name for table in project.tables.values() for name in sensitive_columns(table)))
+    return redacting(lambda: (name for table in project.tables.values() for name in sensitive_columns(table)))
 
 
-def about_columns(*names: str) -> AbstractContextManager[None]:
+def redacting_only(*names: str) -> AbstractContextManager[None]:
     """Only values of these columns are at hand, so they are hidden only if one of these is sensitive."""
     outer = _hidden.get()
     return _using(lambda: outer() & {EVERY_COLUMN, *map(str.lower, names)})
 
 
-def is_hiding() -> bool:
+def is_redacting() -> bool:
     return bool(_hidden.get()())
 
 
 def redacted(value: str) -> str:
-    return MASK if is_hiding() else value
+    return MASK if is_redacting() else value
 
 
-def inherited(work: Callable[P, T]) -> Callable[P, T]:
+def with_redaction(work: Callable[P, T]) -> Callable[P, T]:
     """`work` for another thread, hiding what this one does."""
     names = _hidden.get()
 
@@ -81,13 +81,13 @@ def inherited(work: Callable[P, T]) -> Callable[P, T]:
     return hidden
 
 
-def foreign_words(message: str, whole: str = "") -> str:
+def redact_message(message: str, whole: str = "") -> str:
     """An engine's or a library's message, without what could be a value. It may be a part of `whole`.
 
     Nothing says which column a value is from, so all go: quoted text, numbers, a row in braces, and
     what follows a colon.
     """
-    if _NOT_OF_A_ROW.search(whole or message) or not is_hiding():
+    if _NOT_OF_A_ROW.search(whole or message) or not is_redacting():
         return message
     ending = _ENDING.search(message)
     assert ending

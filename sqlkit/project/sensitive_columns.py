@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from sqlkit.errors import InputError
-from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.config_files import require_known_format
 from sqlkit.project.project import Project
 
 COPIED_FORMAT = 1
@@ -36,7 +36,7 @@ def copied_into(project: Project, table: str) -> dict[str, set[Origin]]:
 def read_copied(path: Path) -> dict[str, set[Origin]]:
     try:
         content = path.read_bytes()
-        refuse_newer(str(path), msgspec.json.decode(content, type=_Stamp).format, COPIED_FORMAT)
+        require_known_format(str(path), msgspec.json.decode(content, type=_Stamp).format, COPIED_FORMAT)
         return msgspec.json.decode(content, type=_Copied).columns
     except FileNotFoundError:
         return {}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlkit.errors import InputError
-from sqlkit.project.config_files import TomlFile, unknown
+from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql.mapping import MappingSpec
 from sqlkit.sql.tables import full_name
 
@@ -22,7 +22,7 @@ class TaskFile(TomlFile):
         self._section = re.compile(rf"\s*\[\s*on\s*\.\s*[\"']?{re.escape(connection)}[\"']?\s*[.\]]")
         overrides = self._tables_under(self.data, "on")
         for name in overrides.keys() - connections:
-            raise self.error(name, unknown("connection", name, connections))
+            raise self.error(name, unknown_name("connection", name, connections))
         own = overrides.get(connection, {})
         self.mapped = {
             full_name(name): settings

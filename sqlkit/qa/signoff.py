@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.project.config_files import unknown
+from sqlkit.project.config_files import unknown_name
 from sqlkit.qa.audits.locations import on
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.table_range import Subject
@@ -167,7 +167,7 @@ def _results(problems: Sequence[Problem], waivers: Mapping[str, str]) -> list[Re
         raise RefusedError(f"{failing[DRIFT].message} Reopen them before you sign again.")
     for name, reason in reasons.items():
         if name not in failing:
-            raise unknown("failing check", name, failing)
+            raise unknown_name("failing check", name, failing)
         if not reason:
             raise InputError(f"Say why {name} is waived.")
     if open_ones := [each for each in problems if each.blocks and each.check.lower() not in reasons]:

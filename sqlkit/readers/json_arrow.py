@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from sqlkit.project.redaction import inherited
+from sqlkit.project.redaction import with_redaction
 from sqlkit.readers import values
 from sqlkit.readers.cells import BadValue, Style
 from sqlkit.readers.column_matching import Names
@@ -41,7 +41,7 @@ def read(texts: Sequence[Json], kind: pa.DataType, style: Style, path: str = "")
     if len(spans) == 1:
         return part(spans[0])
     with ThreadPoolExecutor(THREADS) as pool:
-        return pa.chunked_array(list(pool.map(inherited(part), spans)), kind).combine_chunks()
+        return pa.chunked_array(list(pool.map(with_redaction(part), spans)), kind).combine_chunks()
 
 
 def _batches(texts: Sequence[Json]) -> Iterator[slice]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
-from sqlkit.project.redaction import hiding
+from sqlkit.project.redaction import redacting
 from sqlkit.readers import json_arrow, json_rows, source, values
 from sqlkit.readers.cells import BadValue, Style, first_true, listed
 from sqlkit.readers.column_matching import Names
@@ -50,7 +50,7 @@ def unknown_notes(where: str, table: Table, keys: set[str]) -> list[str]:
 def read(paths: Sequence[Path], table: Table) -> tuple[list[pa.Array], set[str]]:
     """Each file's responses as structs, and the keys left out. One call parses many small files at once."""
     # Whoever asks, since a folder's index keeps the message for others.
-    with hiding(lambda: sensitive_columns(table)):
+    with redacting(lambda: sensitive_columns(table)):
         return _read(paths, table)
 
 

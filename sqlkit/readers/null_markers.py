@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlkit.project.redaction import about_columns
+from sqlkit.project.redaction import redacting_only
 from sqlkit.readers import times, values
 from sqlkit.readers.cells import BadValue, Cells, blanked, first_true, listed, shown
 from sqlkit.sql.tables import Column, Table
@@ -53,7 +53,7 @@ def read_as_null(
         if named is None and not cells.typed and pa.types.is_string(column.type):
             text = values.texts_among(found[column.name])
             if (index := first_true(pc.is_in(text, pa.array(WORDS)))) is not None:
-                with about_columns(column.name):
+                with redacting_only(column.name):
                     word = shown(text[index].as_py())
                 notes.append(f"in {column.name}, {word} is text. If it means NULL, name it with --null.")
     return found, notes

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.project.redaction import about_columns, redacted
+from sqlkit.project.redaction import redacted, redacting_only
 from sqlkit.readers import (
     delimited,
     json_rows,
@@ -53,7 +53,7 @@ def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
     for column in table.columns:
         try:
             content = found.get(column.name, pa.nulls(cells.count, column.type))
-            with about_columns(column.name):
+            with redacting_only(column.name):
                 arrays.append(_column(content, column, table, style, given))
         except BadValue as bad:
             bad.option = bad.option or _advice(bad, content, cells)

@@ -12,7 +12,7 @@ import msgspec
 
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import Error, InputError
-from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.config_files import require_known_format
 from sqlkit.runs.records import Build, Failure, Run, Statement, Step
 from sqlkit.runs.signoff import SignOff
 from sqlkit.sql.sql_file import named_statements
@@ -38,7 +38,7 @@ class Ledger:
             place = ":memory:" if in_memory else self._path
             self._db = sqlite3.connect(place, timeout=60, isolation_level=None, check_same_thread=False)
             [(found,)] = self._rows("format")
-            refuse_newer("The ledger", found, LEDGER_FORMAT)
+            require_known_format("The ledger", found, LEDGER_FORMAT)
             if found < LEDGER_FORMAT:
                 # Switching to WAL does not wait for other connections.
                 with nullcontext() if in_memory else file_lock(state_folder, "ledger"):

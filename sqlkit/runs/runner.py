@@ -116,7 +116,7 @@ class Runner:
             "backfill", run.name, run.target, run.parameters, self._build, also=take_in, leads=True
         )
 
-    def seeing(self, project: Project) -> "Runner":
+    def with_project(self, project: Project) -> "Runner":
         return Runner(project, self._ledger, self._connection)
 
     def start_shadow(
@@ -124,7 +124,7 @@ class Runner:
     ) -> int:
         task = read_task(self.project, task_name)
         partitions = task.partitions(value, first, last)
-        self.project.require_room()
+        self.project.require_work_database()
         work = partial(Execution.run_task, task=task, partitions=partitions)
         engine = connect(self.project, self._connection, writing=True)
         parameters = {"from": partitions[0], "to": partitions[-1]}

@@ -12,9 +12,9 @@ from filelock import FileLock
 from sqlkit.engines import Engine, connect
 from sqlkit.engines.locks import file_lock, try_lock, wait_for
 from sqlkit.errors import CancelledError, Error, InputError
-from sqlkit.masking.columns import hiding_run
+from sqlkit.masking.columns import redacting_run
 from sqlkit.project import Project
-from sqlkit.project.redaction import foreign_words, hiding_all, is_hiding, without_literals
+from sqlkit.project.redaction import is_redacting, redact_message, redacting_all, without_literals
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.execution import Execution
 from sqlkit.runs.freshness.builds import name_now
@@ -59,7 +59,7 @@ class Worker(threading.Thread):
             # One session serves a whole run on a cluster; the embedded warehouse is let go between batches.
             with nullcontext() if engine.embedded else engine.session():
                 project, run = self._project, self._journal.run
-                with hiding_all(project) if run.leads else hiding_run(project, run.target):
+                with redacting_all(project) if run.leads else redacting_run(project, run.target):
                     self._execute(engine)
                 with suppress(Error), engine.shielded():
                     sweep(self._project, self._ledger, engine)
@@ -76,7 +76,7 @@ class Worker(threading.Thread):
     def _note_statement(self, sql: str, seconds: float) -> None:
         # A script's values and a repair's keys are literals, and so are the rows that are sent to a cluster.
         holds_rows = self._journal.run.action in ("write", "repair") or _UNPACKS.search(sql)
-        if holds_rows and is_hiding():
+        if holds_rows and is_redacting():
             sql = without_literals(abridged(sql), self._engine.dialect)
         self._journal.note_statement(sql, seconds)
 
@@ -96,7 +96,7 @@ class Worker(threading.Thread):
         except (Error, OSError) as error:
             state, cause = "failed", str(error)
         except Exception as error:
-            fault = f"{type(error).__name__}: {foreign_words(str(error))}"
+            fault = f"{type(error).__name__}: {redact_message(str(error))}"
             place = "".join(traceback.format_tb(error.__traceback__))
             _log.error("Run %s met a fault in sqlkit\n%s%s", run.id, place, fault)
             state, cause = "failed", f"A fault in sqlkit stopped the run ({fault})."
@@ -171,7 +171,7 @@ def _settle(project: Project, ledger: Ledger, run: Run, must: bool) -> None:
         execution = Execution(project, connect(project, run.connection, writing=True), journal)
         for step in journal.steps:
             if step.state == "publishing":
-                with hiding_run(project, run.target):
+                with redacting_run(project, run.target):
                     cause = f"{cause} {execution.settle(step)}".strip()
     except (Error, OSError) as error:
         _agree_with_ledger(journal)

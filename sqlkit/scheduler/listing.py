@@ -6,7 +6,7 @@ from datetime import datetime
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.config_files import unknown
+from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.records import now
 from sqlkit.scheduler.renames import active_tasks, follow_renames
 from sqlkit.scheduler.store import Firing, opened, span
@@ -71,7 +71,7 @@ def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetim
         active = store.active()
         for name in names:
             if name not in project.task_folders() and name not in active:
-                raise unknown("task", name, project.task_folders())
+                raise unknown_name("task", name, project.task_folders())
             if name not in found and name not in active:
                 raise InputError(f"{name} has no [schedule] in its task.toml.")
             if paused:

@@ -11,7 +11,7 @@ import msgspec
 
 from sqlkit.errors import Error
 from sqlkit.project import Project
-from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.config_files import require_known_format
 from sqlkit.sql.sql_file import named_statements
 
 SCHEDULES_FORMAT = 2
@@ -131,7 +131,7 @@ def opened(project: Project, writing: bool = False) -> Iterator[Store]:
         place = path if writing or path.exists() else ":memory:"
         with closing(sqlite3.connect(place, timeout=60, isolation_level=None)) as database, database:
             [(found,)] = database.execute(_SQL["format"]).fetchall()
-            refuse_newer("The record of schedules", found, SCHEDULES_FORMAT)
+            require_known_format("The record of schedules", found, SCHEDULES_FORMAT)
             if found < SCHEDULES_FORMAT:
                 database.executescript(_SQL["create"])
             if writing:

@@ -2,7 +2,7 @@
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.config_files import unknown
+from sqlkit.project.config_files import unknown_name
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.base import Task
 from sqlkit.tasks.extract import ExtractTask
@@ -32,7 +32,7 @@ _KINDS: dict[str, type[Task]] = {
 def read_task(project: Project, name: str) -> Task:
     folders = project.task_folders()
     if name.lower() not in folders:
-        raise unknown("task", name, folders)
+        raise unknown_name("task", name, folders)
     folder = folders[name.lower()]
     file = project.task_file(folder)
     kind = str(file.data.get("kind", "")).lower()

@@ -4,7 +4,7 @@ from html import escape
 
 import streamlit as st
 
-from sqlkit.project.config_files import unknown
+from sqlkit.project.config_files import unknown_name
 from sqlkit.ui import colours, page_context, url_state, url_widgets
 
 _NAME = "connection"
@@ -21,7 +21,7 @@ def choose() -> None:
         st.selectbox("Connection", list(known), list(known).index(name) if name in known else None, key=key)
     if name not in known:
         # Falling back on another one could send a run to the wrong warehouse.
-        raise unknown("connection", name, known)
+        raise unknown_name("connection", name, known)
     st.session_state[_NAME] = name
     if len(known) > 1:
         url_widgets.put(connection=name)

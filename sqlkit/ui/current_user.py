@@ -5,15 +5,15 @@ import time
 import streamlit as st
 
 from sqlkit.errors import RefusedError
-from sqlkit.project.access import Visitor
+from sqlkit.project.access import User
 from sqlkit.ui import middleware
 
 
-def visitor() -> Visitor | None:
+def visitor() -> User | None:
     """None where the app is one person's own."""
     sharing = middleware.sharing()
     if not sharing.sign_in:
-        return Visitor(None, read_only=True) if middleware.read_only() else None
+        return User(None, read_only=True) if middleware.read_only() else None
     if sharing.sign_in == "header":
         # The proxy is asked only when a tab connects.
         if not sharing.is_recent(st.session_state.setdefault("signed_in_at", time.time())):
@@ -27,7 +27,7 @@ def visitor() -> Visitor | None:
         name, lack = str(st.user.get(sharing.claim) or ""), f"The provider sent no {sharing.claim} claim."
     if not name or not name.strip():
         raise RefusedError(lack)
-    return Visitor(name.strip(), middleware.read_only())
+    return User(name.strip(), middleware.read_only())
 
 
 def is_signed_in() -> bool:

@@ -14,7 +14,7 @@ from sqlglot import exp
 from sqlkit.engines import Engine, MissingError
 from sqlkit.masking.sources import masked_sources, must_mask
 from sqlkit.project import Connection, Project
-from sqlkit.project.redaction import hiding_all, inherited
+from sqlkit.project.redaction import redacting_all, with_redaction
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Table
 from sqlkit.starter import create_workspace
@@ -68,7 +68,7 @@ def workspace() -> Workspace:
 
 
 def workspace_on(connection: str | None) -> Workspace:
-    return _opened(connection).for_visitor(current_user.visitor())
+    return _opened(connection).for_user(current_user.visitor())
 
 
 def role_refusal() -> str | None:
@@ -167,8 +167,8 @@ def from_kept_rows(key: Hashable, work: Callable[[Engine], T]) -> T:
 
 def worked_out(key: Hashable, work: Callable[[Engine], T]) -> T:
     """What `work` finds out. `key` must cover sqlkit's own writes; others' show after a short while."""
-    with hiding_all(_current.get().project):
-        work = inherited(work)
+    with redacting_all(_current.get().project):
+        work = with_redaction(work)
     if _current.get().engine.embedded:
         return cast(T, _cached(lambda: _worked_out(workspace().connection, repr(key), work)))
     return _awaited(key, work, _SURVEY_SECONDS)

@@ -48,7 +48,7 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
     st.set_page_config(page_title=f"{page.title} · sqlkit")
     try:
         if sign_in.is_awaited():
-            sign_in.ask()
+            sign_in.prompt()
             return
         sign_in.admit()
         url_state.begin(page.url_path)

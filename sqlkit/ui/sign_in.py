@@ -13,7 +13,7 @@ def is_awaited() -> bool:
     return middleware.sharing().sign_in == "oidc" and not current_user.is_signed_in()
 
 
-def ask() -> None:
+def prompt() -> None:
     if context := get_script_run_ctx():
         middleware.admitted_sessions.discard(context.session_id)
     ended = "Your sign-in has ended. " if st.user.get("is_logged_in") else ""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from sqlkit.errors import InputError
-from sqlkit.project.redaction import hiding_all
+from sqlkit.project.redaction import redacting_all
 from sqlkit.workspace.comparing import Comparing
 from sqlkit.workspace.copying import Copying
 from sqlkit.workspace.scripting import Scripting
@@ -108,7 +108,7 @@ class Workspace(Scripting, Comparing, Signing, Copying):
         found = read_task(self.project(), task)
         asked = None if start is None and end is None else found.partitions(None, start, end)
         self.runner().recover()
-        with hiding_all(found.project):
+        with redacting_all(found.project):
             states = stored_states(found, self.engine(), self.ledger, asked)
         return list(map(asdict, with_running(found, self.ledger, states)))
 

@@ -14,8 +14,8 @@ from sqlglot import exp
 from sqlkit.engines import Engine, connect
 from sqlkit.errors import EngineError, InputError, RunError
 from sqlkit.project import Project
-from sqlkit.project.access import Visitor
-from sqlkit.project.redaction import hiding_all
+from sqlkit.project.access import User
+from sqlkit.project.redaction import redacting_all
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import FILE_COLUMN
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Base:
-    _visitor: Visitor | None = None
+    _visitor: User | None = None
 
     def __init__(self, path: str | PathLike[str] = ".", connection: str | None = None) -> None:
         self.root = Path(path).expanduser().resolve()
@@ -38,7 +38,7 @@ class Base:
     def project(self) -> Project:
         return Project(self.root, self.connection, self._visitor)
 
-    def for_visitor(self, visitor: Visitor | None) -> Self:
+    def for_user(self, visitor: User | None) -> Self:
         """The same workspace, with that person's name and rights."""
         seen = copy(self)
         seen._visitor, seen.ledger = visitor, self.ledger
@@ -81,7 +81,7 @@ class Base:
 
     def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table:
         """The unmasked rows of a bound query. An engine that is held shares one link among several."""
-        with hiding_all(project := self.project()):
+        with redacting_all(project := self.project()):
             return self._read(project, query, engine or self.engine())
 
     def _read(self, project: Project, query: exp.Query, engine: Engine) -> pa.Table:

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from sqlkit.errors import InputError
-from sqlkit.project.redaction import hiding_all
+from sqlkit.project.redaction import redacting_all
 from sqlkit.workspace.base import Base
 
 if TYPE_CHECKING:
@@ -55,5 +55,5 @@ class Comparing(Base):
 
     def compared(self, request: Request, links: Links) -> Comparison:
         """For the page, which asks for rows later. It is not part of the public API."""
-        with hiding_all(self.project()):
+        with redacting_all(self.project()):
             return request.answer(self, lambda name: Base(self.root, name), self.report, links)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from sqlkit.project.config_files import read_text, unknown
+from sqlkit.project.config_files import read_text, unknown_name
 from sqlkit.workspace.base import Base
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ class Scripting(Base):
         """The rows of a saved query, which only reads."""
         project, values = self.project(), {**(parameters or {}), **more}
         if not (path := project.query_paths().get(name.lower())):
-            raise unknown("saved query", name, project.query_paths())
+            raise unknown_name("saved query", name, project.query_paths())
         from sqlkit.interpreter import read_script
 
         script = read_script(read_text(path, project.origin(path)), project.origin(path))

@@ -67,7 +67,10 @@ def test_a_task_publishes_hives_answers(blank):
     blank.keep_only()
     blank.write("tables/own.sql", f"{create}; create table answers (id int, answer string) stored as orc")
     blank.ready().sql(fill, write=True)
-    unknown = ("percentile_approx", *["printf", "from_utc_timestamp"] * (blank.server.engine == "presto"))
+    unknown = (
+        "percentile_approx",
+        *["printf", "from_utc_timestamp"] * (blank.server.engine == "presto"),
+    )
     cases = dict(enumerate(ANSWERS["cases"]))
     for name in unknown:
         (number,) = (number for number, case in cases.items() if f"{name}(" in case["sql"])

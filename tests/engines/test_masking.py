@@ -2,7 +2,7 @@ import pytest
 
 from sqlkit.errors import Error
 from sqlkit.masking.values import MASK
-from sqlkit.project.access import Visitor
+from sqlkit.project.access import User
 from tests.masking.people import DIGITS, SECRET, leaks
 
 TABLE = (
@@ -23,7 +23,7 @@ def people(blank):
 
 def test_a_viewer_reads_masks_through_tables_and_views(people):
     people.sql("create view own.lines as select id, upper(phone) as line from own.people", write=True)
-    viewer = people.for_visitor(Visitor(None, read_only=True))
+    viewer = people.for_user(User(None, read_only=True))
 
     def rows(sql):
         return sorted(tuple(row.values()) for row in viewer.sql(sql).to_pylist())

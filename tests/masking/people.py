@@ -1,6 +1,6 @@
 """A small workspace with sensitive values, each of which holds SECRET or DIGITS."""
 
-from sqlkit.project.access import Visitor
+from sqlkit.project.access import User
 from tests.support import Bench
 
 SECRET, DIGITS = "Zq7", "987654"
@@ -13,7 +13,7 @@ create table contacts (id int, mobile string, letters int, town string) {BY_DAY}
 create table cities (city string, size int) stored as orc;
 """
 ROLES = '[sharing]\nsign_in = "oidc"\noperators = ["operator"]\nviewers = ["viewer"]\n'
-VIEWERS = [Visitor("viewer"), Visitor("operator", read_only=True), Visitor(None, read_only=True)]
+VIEWERS = [User("viewer"), User("operator", read_only=True), User(None, read_only=True)]
 PEOPLE = f"id,city,phone,salary,dt\n1,north,{SECRET}-1,{DIGITS}1,{DAY}\n2,south,{SECRET}-2,{DIGITS}2,{DAY}\n"
 PEOPLE += f"3,south,,,{DAY}\n"
 

@@ -10,7 +10,7 @@ import sqlkit
 from sqlkit.errors import Error, RefusedError
 from sqlkit.interpreter import read_script
 from sqlkit.masking.values import MASK
-from sqlkit.project.access import Sharing, Visitor
+from sqlkit.project.access import Sharing, User
 from sqlkit.sql import build
 from sqlkit.tasks import read_task
 from sqlkit.ui.masking import require_page
@@ -78,7 +78,7 @@ def ws(filled, tmp_path):
 
 @pytest.fixture
 def viewer(filled):
-    return filled.for_visitor(VIEWERS[0])
+    return filled.for_user(VIEWERS[0])
 
 
 def rows(ws, sql):
@@ -87,13 +87,13 @@ def rows(ws, sql):
 
 @pytest.mark.parametrize("sql", REVEALING)
 def test_no_query_shows_a_viewer_what_it_shows_an_operator(filled, viewer, sql):
-    assert leaks(rows(filled.for_visitor(Visitor("operator")), sql))
+    assert leaks(rows(filled.for_user(User("operator")), sql))
     assert (seen := rows(viewer, sql)) and not leaks(seen)
 
 
 @pytest.mark.parametrize("visitor", VIEWERS)
 def test_other_columns_and_nulls_stay_as_they_are(filled, visitor):
-    seen = filled.for_visitor(visitor)
+    seen = filled.for_user(visitor)
     assert rows(seen, "select * from people order by id") == [
         (1, "north", MASK, MASK, DAY),
         (2, "south", MASK, MASK, DAY),
@@ -173,7 +173,7 @@ def test_a_download_is_masked_and_the_result_says_so(viewer):
 def test_visitors_without_a_name_do_not_get_the_history_of_the_servers_user(ws):
     Job(ws, read_script(f"select 1 from people where phone = '{SECRET}'"), {}, cap=1).wait(None)
     assert leaks(History(ws.project()).newest(9))
-    assert History(ws.for_visitor(VIEWERS[2]).project()).newest(9) == []
+    assert History(ws.for_user(VIEWERS[2]).project()).newest(9) == []
 
 
 def test_profiles_of_views_that_others_made_are_masked(viewer):
@@ -182,7 +182,7 @@ def test_profiles_of_views_that_others_made_are_masked(viewer):
 
 def test_a_fault_in_a_task_does_not_unmask_its_target(ws):
     ws.write("tasks/contacts/select.sql", "select upper(phone) as mobile from people where (")
-    assert not leaks(rows(ws.for_visitor(VIEWERS[0]), "select * from contacts"))
+    assert not leaks(rows(ws.for_user(VIEWERS[0]), "select * from contacts"))
 
 
 def test_a_mapped_table_is_masked_under_both_its_names(ws):
@@ -192,7 +192,7 @@ def test_a_mapped_table_is_masked_under_both_its_names(ws):
     )
     ws.configure("contacts", '[tables.team]\nname = "staff"\ncolumns = { secret = "phone" }')
     ws.write("queries/team.sql", "select upper(secret) as x from team")
-    seen = ws.for_visitor(VIEWERS[0])
+    seen = ws.for_user(VIEWERS[0])
     assert leaks(ws.query("team").to_pylist())
     assert not leaks([seen.query("team").to_pylist(), rows(seen, "select * from staff")])
 
@@ -205,7 +205,7 @@ def test_files_are_masked_with_their_partitions(ws):
         "tblproperties ('sqlkit.sensitive.columns'='caller,pin')",
     )
     ws.write(f"landing/calls/caller={SECRET}/a.txt", f"1,{DIGITS}\n2,{SECRET}\n")
-    seen = ws.for_visitor(VIEWERS[0])
+    seen = ws.for_user(VIEWERS[0])
     script = read_script("select n, pin, caller, input__file__name from calls order by n")
     [result] = seen.session().run(script)
     assert list(result.rows.to_pylist()[0].values()) == [1, MASK, MASK, MASK] and not leaks(result.notes)
@@ -224,7 +224,7 @@ def test_a_sum_is_sensitive_and_a_page_that_needs_it_is_refused(ws):
         'kind = "rollup"\ntarget = "pay"\nformat = "yyyy-MM-dd"\nlevels.city.id = "city"\n'
         'groups = { all = [], city = ["city"] }\nmeasures.total.sum = "salary"\n',
     )
-    run, seen = ws.run("pay", DAY), ws.for_visitor(VIEWERS[0])
+    run, seen = ws.run("pay", DAY), ws.for_user(VIEWERS[0])
     assert not leaks(rows(seen, "select * from pay"))
     assert ws.report(run.id).totals and not seen.report(run.id).totals
     require_page(read_task(ws.project(), "pay"))
@@ -238,7 +238,7 @@ def test_checks_count_the_true_values_and_show_none(ws, tmp_path):
         "checks/people/rich.sql",
         "-- warn: They earn {pay}.\nselect phone as line, salary as pay from people where id = 1",
     )
-    found = ws.for_visitor(VIEWERS[0]).check("people", report=tmp_path / "report.html")
+    found = ws.for_user(VIEWERS[0]).check("people", report=tmp_path / "report.html")
     assert {each["check"]: each["count"] for each in found if each["status"] == "warning"} == {"rich": 1}
     assert not leaks([found, (tmp_path / "report.html").read_text("utf-8").replace(",", "")])
 
@@ -250,7 +250,7 @@ def test_a_sign_in_holds_for_twelve_hours(monkeypatch):
 
 
 def test_rows_stay_masked_when_the_sql_that_copied_them_is_gone(ws):
-    viewer = ws.for_visitor(VIEWERS[0])
+    viewer = ws.for_user(VIEWERS[0])
     ws.edit("tasks/contacts/select.sql", "upper(phone)", "'withheld'")
     assert rows(viewer, "select mobile, town from contacts where id = 1") == [(MASK, "north")]
     shutil.rmtree(ws.root / "tasks/contacts")
@@ -270,7 +270,7 @@ def test_rows_stay_masked_when_the_sql_that_copied_them_is_gone(ws):
     ],
 )
 def test_a_scripts_insert_takes_the_mark_along(ws, select):
-    viewer = ws.for_visitor(VIEWERS[0])
+    viewer = ws.for_user(VIEWERS[0])
     ws.sql(f"create table spare (text string, n int); insert into spare {select}", write=True)
     assert leaks(rows(ws, "select * from spare"))
     seen = rows(viewer, "select * from spare")
@@ -280,12 +280,12 @@ def test_a_scripts_insert_takes_the_mark_along(ws, select):
 def test_a_dropped_table_leaves_no_mark_to_the_next_of_its_name(ws):
     made = "create table spare (text string); insert into spare select {} from people where id = 1"
     ws.sql(f"{made.format('phone')}; drop table spare; {made.format('city')}", write=True)
-    assert rows(ws.for_visitor(VIEWERS[0]), "select * from spare") == [("north",)]
+    assert rows(ws.for_user(VIEWERS[0]), "select * from spare") == [("north",)]
 
 
 @pytest.mark.parametrize("shadow", [False, True])
 def test_unpublished_rows_stay_masked_when_their_sql_is_edited(ws, shadow):
-    viewer = ws.for_visitor(VIEWERS[0])
+    viewer = ws.for_user(VIEWERS[0])
     ws.edit("tasks/contacts/select.sql", "city as town", "phone as town")
     run = ws.shadow("contacts", DAY) if shadow else ws.run("contacts", DAY, dry_run=True)
     ws.edit("tasks/contacts/select.sql", "phone as town", "city as town")
@@ -296,11 +296,11 @@ def test_unpublished_rows_stay_masked_when_their_sql_is_edited(ws, shadow):
 def test_rows_stay_masked_when_their_column_or_table_leaves_the_ddl(ws, tmp_path):
     ws.edit("tables/people.sql", "phone string", "cell string")
     ws.edit("tables/people.sql", "'phone, salary'", "'cell, salary'")
-    assert not leaks(rows(ws.for_visitor(VIEWERS[0]), "select * from people"))
+    assert not leaks(rows(ws.for_user(VIEWERS[0]), "select * from people"))
     (ws.root / "tables/people.sql").unlink()
     ws.backup(tmp_path / "backup.zip")
     sqlkit.restore(tmp_path / "backup.zip", tmp_path / "restored")
     for each in (ws, Bench(tmp_path / "restored")):
         for table in ("people", "contacts"):
             assert leaks(rows(each, f"select * from {table}"))
-            assert not leaks(rows(each.for_visitor(VIEWERS[0]), f"select * from {table}"))
+            assert not leaks(rows(each.for_user(VIEWERS[0]), f"select * from {table}"))

@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from sqlkit.errors import Error
-from sqlkit.project.redaction import MASK, foreign_words, hiding
+from sqlkit.project.redaction import MASK, redact_message, redacting
 from sqlkit.runs.execution import Execution
 from sqlkit.scheduler import Scheduler, set_paused
 from tests.masking.people import BY_DAY, DAY, DIGITS, PEOPLE, SECRET, VIEWERS, add_task, leaks, people
@@ -72,7 +72,7 @@ def test_an_error_in_a_scripts_write_and_its_values(ws):
 
 def test_an_error_in_a_view_that_a_viewer_reads(ws):
     ws.sql("create view odd as select cast(concat('0x', phone, 'p') as double) as n from people", write=True)
-    for workspace, expected in ((ws, True), (ws.for_visitor(VIEWERS[0]), False)):
+    for workspace, expected in ((ws, True), (ws.for_user(VIEWERS[0]), False)):
         with pytest.raises(Error, match="hexadecimal") as caught:
             workspace.sql("select * from odd")
         assert leaks(caught.value) is expected
@@ -169,7 +169,7 @@ def test_damaged_keys_and_their_repair(ws):
     settings = 'source = "people"\ntarget = "lines"\nkey = ["phone"]\ntracked = ["city"]\nsnapshots = true\n'
     ws.write("tasks/lines/task.toml", f'kind = "zipper"\n{settings}')
     ws.load_text("lines", "phone,city,start_date,end_date\n" + f"{SECRET}-1,north,20210101,99991231\n" * 2)
-    for workspace in (ws, ws.for_visitor(VIEWERS[0])):
+    for workspace in (ws, ws.for_user(VIEWERS[0])):
         [found] = workspace.damage("lines").to_pylist()
         assert (found["phone"], found["doubled"]) == (MASK, 1)
     assert f"has no key '{MASK}'" in refusal(ws.repair, "lines", [f"{SECRET}-9"]).message
@@ -215,6 +215,6 @@ def test_damaged_keys_and_their_repair(ws):
     ],
 )
 def test_an_engines_words_lose_their_values(said, kept):
-    assert foreign_words(said) == said
-    with hiding(lambda: ["phone"]):
-        assert foreign_words(said) == kept.replace("#", MASK)
+    assert redact_message(said) == said
+    with redacting(lambda: ["phone"]):
+        assert redact_message(said) == kept.replace("#", MASK)

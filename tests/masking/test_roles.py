@@ -6,7 +6,7 @@ import pytest
 
 from sqlkit import cli
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.project.access import Sharing, Visitor
+from sqlkit.project.access import Sharing, User
 from sqlkit.ui.workbench.data.saved import save_query
 from sqlkit.workspace import Workspace
 from tests.qa.shop import DAYS, rewrite, shop_lines, stock_shop
@@ -52,7 +52,7 @@ def shared(empty_folder, tmp_path_factory):
     ws.write("sqlkit.toml", ROLES)
     ws.write("shops.csv", "id\ns9\n")
     ws.write("job.sql", f"insert overwrite table {SHOPS} select * from {SHOPS}")
-    ws.for_visitor(Visitor(OPERATOR)).run(TASK, DAY, dry_run=True)
+    ws.for_user(User(OPERATOR)).run(TASK, DAY, dry_run=True)
     return ws
 
 
@@ -61,28 +61,28 @@ def test_every_verb_is_known_to_read_or_to_write():
 
 
 @pytest.mark.parametrize("verb", WRITES)
-@pytest.mark.parametrize("visitor", [Visitor(VIEWER), Visitor(OPERATOR, read_only=True), Visitor(None, True)])
+@pytest.mark.parametrize("visitor", [User(VIEWER), User(OPERATOR, read_only=True), User(None, True)])
 def test_only_an_operator_writes(shared, visitor, verb):
     with pytest.raises(RefusedError, match="read-only" if visitor.read_only else "is a viewer"):
-        WRITES[verb](shared.for_visitor(visitor))
+        WRITES[verb](shared.for_user(visitor))
     assert [(run.status, run.pinned) for run in shared.runs()] == [("preview", False), ("done", False)]
 
 
 def test_a_viewer_reads_and_a_stranger_does_not(shared):
-    assert shared.for_visitor(Visitor(VIEWER)).rows(DWS) == shared.rows(DWS)
+    assert shared.for_user(User(VIEWER)).rows(DWS) == shared.rows(DWS)
     for name in ("viewer@example.test.other", "viewer@otherexample.test"):
         with pytest.raises(RefusedError, match="has no role"):
-            shared.for_visitor(Visitor(name)).sql("select 1")
+            shared.for_user(User(name)).sql("select 1")
     assert Sharing("oidc", operators=["kim"]).role("\N{KELVIN SIGN}im") is None
 
 
 def test_records_name_the_person_and_a_lost_role_holds_for_an_open_tab(shared, tmp_path):
     ws = Bench(shutil.copytree(shared.root, tmp_path / "ws"))
-    runner = ws.for_visitor(Visitor(OPERATOR)).runner()
+    runner = ws.for_user(User(OPERATOR)).runner()
     ws.edit("sqlkit.toml", "operator@example.test", VIEWER)
     with pytest.raises(RefusedError, match="is a viewer"):
         runner.start_confirm(2)
-    promoted = ws.for_visitor(Visitor(VIEWER))
+    promoted = ws.for_user(User(VIEWER))
     run = promoted.confirm(2)
     assert (run.user, run.parameters["continued_by"]) == (OPERATOR, VIEWER)
     assert promoted.sign(SHOPS)["user"] == promoted.undo(2).user == VIEWER

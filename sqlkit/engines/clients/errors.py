@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from sqlkit.engines.base import ConnectError, DataError, MissingError
 from sqlkit.engines.clients.base import Credentials
 from sqlkit.errors import EngineError, Error
-from sqlkit.project.redaction import foreign_words
+from sqlkit.project.redaction import redact_message
 
 _LIBRARIES = ("thrift", "pyhive", "trino", "requests", "urllib3", "puresasl", "kerberos", "requests_kerberos")
 _MISSING = re.compile(
@@ -43,7 +43,7 @@ def worded(credentials: Credentials, opening: bool) -> Iterator[None]:
             if _BAD_VALUE.search(message)
             else EngineError
         )
-        raise kind(f"{message if kind is MissingError else foreign_words(message, str(error))}.") from None
+        raise kind(f"{message if kind is MissingError else redact_message(message, str(error))}.") from None
     except Exception as error:
         # Whatever a stranger on that port answers, a client stumbles over it in its own way.
         if not (opening or isinstance(error, OSError | EOFError) or _is_of_a_library(error)):

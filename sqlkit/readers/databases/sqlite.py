@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlkit.errors import CancelledError, EngineError
-from sqlkit.project.redaction import foreign_words
+from sqlkit.project.redaction import redact_message
 from sqlkit.project.settings import Source
 from sqlkit.readers.databases.base import AbsentSourceError, Database
 
@@ -33,5 +33,5 @@ def opened(name: str, source: Source, root: Path, cancelled: Callable[[], bool])
         if cancelled():
             raise CancelledError("Cancelled.") from None
         # Only this one quotes a row.
-        said = foreign_words(str(error)) if "with text" in str(error) else error
+        said = redact_message(str(error)) if "with text" in str(error) else error
         raise EngineError(f"The source {name} ({source.path}) cannot be read: {said}.") from None

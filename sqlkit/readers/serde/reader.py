@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
-from sqlkit.project.redaction import about_columns, hiding
+from sqlkit.project.redaction import redacting, redacting_only
 from sqlkit.readers.serde.data_files import HiveRows, data_files
 from sqlkit.readers.serde.json_lines import JsonReader
 from sqlkit.readers.serde.primitives import NeedsNanoseconds
@@ -78,12 +78,12 @@ def _read(files: Sequence[Path], table: Table, reader: _Reader, base: Path | Non
         counts[file] = 0
         for lines, numbers in _lines(_content(file, table), table):
             place = Place(tally, name, numbers)
-            with hiding(lambda: sensitive):
+            with redacting(lambda: sensitive):
                 records, arrays = reader.records(lines, place), []
             for n, column in enumerate(columns):
                 try:
                     within = place.in_column(column.name, spellings[n], column.name in sensitive)
-                    with hiding(lambda: sensitive), about_columns(column.name):
+                    with redacting(lambda: sensitive), redacting_only(column.name):
                         arrays.append(reader.column(records, n, column, within))
                 except NeedsNanoseconds:
                     raise _Widen(column.name) from None

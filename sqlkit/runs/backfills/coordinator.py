@@ -118,7 +118,7 @@ class Lead:
         given = self._run.parameters
         flags = {name: bool(given.get(name)) for name in ("dry_run", "allow_shrink")}
         flags["rebuild"] = bool(given.get("rebuild")) and task is tasks[0]
-        runner = self._runner.seeing(self._after(self._ledger.parts(self._run.id), tasks))
+        runner = self._runner.with_project(self._after(self._ledger.parts(self._run.id), tasks))
         return self._follow(runner.start_partitions(task.name, partitions, flags, self._run.id))
 
     def _follow(self, part_id: int) -> Run:

@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
 from sqlkit.errors import InputError
-from sqlkit.project.redaction import about_columns
+from sqlkit.project.redaction import redacting_only
 from sqlkit.readers.cells import BadValue, listed, shown
 from sqlkit.readers.databases import Database, Field, exact
 from sqlkit.sql import build
@@ -126,7 +126,7 @@ class SourceTable:
         self, rows: Sequence[tuple[Any, ...]], columns: Sequence[Column], column: str
     ) -> Iterator[None]:
         try:
-            with about_columns(*column.split(" or ")):
+            with redacting_only(*column.split(" or ")):
                 yield
         except BadValue as bad:
             row = dict(zip((each.name for each in columns), rows[bad.index], strict=False))
@@ -163,7 +163,7 @@ class SourceTable:
 
 
 def _key_part(name: str, value: object) -> str:
-    with about_columns(name):
+    with redacting_only(name):
         return f"{name} {shown(value)}"
 
 

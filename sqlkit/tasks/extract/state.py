@@ -10,7 +10,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import MissingError
-from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.config_files import require_known_format
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Column, Table
@@ -117,7 +117,7 @@ class StateTable:
 
     def _state(self, pairs: Sequence[tuple[str, str]]) -> ExtractState:
         facts = dict(pairs)
-        refuse_newer(self.table.short_name, int(facts.get("format", 0)), EXTRACT_FORMAT)
+        require_known_format(self.table.short_name, int(facts.get("format", 0)), EXTRACT_FORMAT)
         filled, derived, earlier = (
             frozenset(value for fact, value in pairs if fact == name)
             for name in ("filled", "derived", "earlier")

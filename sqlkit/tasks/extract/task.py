@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.config_files import TomlFile, unknown
+from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql import build
 from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.parse import parse_expression
@@ -53,7 +53,7 @@ class ExtractTask(Task):
         super().__init__(project, folder, file)
         target, sources = self.target, project.settings.sources
         if sources and spec.source not in sources:
-            raise file.error("source", unknown("source", spec.source, sources))
+            raise file.error("source", unknown_name("source", spec.source, sources))
         if target.partition_by:
             self._partition_like(target, "target")
         derived = self._columns(target, spec.derived)

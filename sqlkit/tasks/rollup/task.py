@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlkit.checks.check import Check
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.config_files import TomlFile, unknown
+from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql import build
 from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.sql_file import packaged
@@ -112,7 +112,7 @@ class RollupTask(SelectTask):
     def _read_group(self, name: str, levels: list[str]) -> list[Level]:
         for level in levels:
             if level not in self.levels:
-                raise self.file.error(level, unknown(f"level (in the group {name})", level, self.levels))
+                raise self.file.error(level, unknown_name(f"level (in the group {name})", level, self.levels))
         return [self.levels[level] for level in levels]
 
     def _read_measure(self, name: str, measure: Measure) -> exp.Expr:
@@ -140,7 +140,7 @@ class RollupTask(SelectTask):
         mixed = [name for mix in page.mixes.values() for name in (mix.total, *mix.parts.values())]
         for name in (*page.headline, *mixed, *(name for pair in page.rates.values() for name in pair)):
             if name not in self.measures:
-                raise self.file.error(name, unknown("measure", name, self.measures))
+                raise self.file.error(name, unknown_name("measure", name, self.measures))
 
     def _compared(self, staging: Staging, change: Change) -> list[Diff]:
         group = exp.Coalesce(this=build.column(self.group_column), expressions=[build.literal("(none)")])

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.checks.check import Check
 from sqlkit.errors import InputError
-from sqlkit.project.redaction import about_columns, redacted
+from sqlkit.project.redaction import redacted, redacting_only
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.sql_file import packaged
@@ -46,7 +46,7 @@ def require_known(task: ZipperTask, keys: Sequence[Key], ask: Callable[[exp.Quer
         )
         known = set(zip(*(column.to_pylist() for column in found.columns), strict=True))
         if unknown := [", ".join(key) for key in keys if tuple(key) not in known]:
-            with about_columns(*task.key):
+            with redacting_only(*task.key):
                 raise InputError(f"{task.stored_target.short_name} has no key '{redacted(unknown[0])}'.")
 
 

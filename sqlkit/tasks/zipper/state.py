@@ -7,7 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import MissingError
-from sqlkit.project.config_files import refuse_newer
+from sqlkit.project.config_files import require_known_format
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table
 
@@ -62,7 +62,7 @@ def read_state(ask: Callable[[exp.Query], pa.Table], table: Table) -> ZipperStat
     if not pairs:
         return ZipperState()
     facts = dict(pairs)
-    refuse_newer(table.short_name, int(facts["format"]), ZIPPER_FORMAT)
+    require_known_format(table.short_name, int(facts["format"]), ZIPPER_FORMAT)
     applied = frozenset(value for fact, value in pairs if fact == "applied")
     optional = {name: facts.get(name) for name in ("full_extract", "adopted_through", "fingerprint")}
     return ZipperState(applied=applied, versions=int(facts["versions"]), rule=facts["rule"], **optional)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from sqlkit.project.config_files import unknown
+from sqlkit.project.config_files import unknown_name
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, layout, links, url_widgets
 from sqlkit.ui.catalog import metadata
@@ -23,7 +23,7 @@ _MOST_PARTS = 6
 def show(listing: Listing, text: str) -> None:
     if database := url_widgets.given().get("database"):
         if database not in listing.databases:
-            raise unknown("database", database, listing.databases)
+            raise unknown_name("database", database, listing.databases)
         listing = replace(listing, entries=listing.in_database(database))
         with st.container(horizontal=True, vertical_alignment="center"):
             links.page("catalog", "All databases", {"q": text}, icon=":material/arrow_back:")

@@ -6,7 +6,7 @@ import streamlit as st
 
 from sqlkit.diff.request import Request
 from sqlkit.diff.tolerance import Tolerance
-from sqlkit.project.config_files import unknown
+from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.records import Run
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, layout, page_context, url_widgets
@@ -128,7 +128,7 @@ def _tables() -> Sides | tuple[str, str]:
         return "Choose two tables", "They are compared row by row, on this connection or across two."
     name, there, known = details.table.short_name, workspace.connection, workspace.project().connections
     if (asked := url_widgets.given().get("other_connection", there)) not in known:
-        raise unknown("connection", asked, known)
+        raise unknown_name("connection", asked, known)
     second = st.container(width="stretch")
     if len(known) > 1:
         there = url_widgets.select(

@@ -83,7 +83,7 @@ def _choose(task: Task, label: str, name: str, usual: date) -> str:
 
 def _shadow_refusal(task: Task) -> str | None:
     try:
-        task.project.require_room()
+        task.project.require_work_database()
     except RefusedError as error:
         return formatting.plain(str(error))
     return None

@@ -10,7 +10,7 @@ import msgspec
 
 from sqlkit.errors import Error
 from sqlkit.project import Project
-from sqlkit.project.project import refuse_newer
+from sqlkit.project.project import require_known_format
 from sqlkit.sql.sql_file import named_statements
 
 HISTORY_FORMAT = 1
@@ -66,7 +66,7 @@ class History:
         try:
             with closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as database:
                 [(found,)] = database.execute(_SQL["format"]).fetchall()
-                refuse_newer("The workbench's history", found, HISTORY_FORMAT)
+                require_known_format("The workbench's history", found, HISTORY_FORMAT)
                 if found < HISTORY_FORMAT:
                     database.executescript(_SQL["create"])
                 scope = {"connection": self._connection, "user": self._user}

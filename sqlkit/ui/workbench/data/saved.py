@@ -8,7 +8,7 @@ from sqlkit.engines.locks import file_lock
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import read_script
 from sqlkit.project import Project
-from sqlkit.project.config_files import read_text, unknown
+from sqlkit.project.config_files import read_text, unknown_name
 from sqlkit.runs.records import now
 from sqlkit.ui.workbench.data.history import Entry, History
 
@@ -32,7 +32,7 @@ def saved_queries(project: Project) -> list[Saved]:
 def saved_query(project: Project, name: str) -> Saved:
     paths = project.query_paths()
     if name.lower() not in paths:
-        raise unknown("saved query", name, paths)
+        raise unknown_name("saved query", name, paths)
     return _read(project, name.lower(), paths[name.lower()])
 
 
