@@ -8,7 +8,7 @@ from sqlkit.ui.zipper.data import merging
 
 task = layout.task_header("Employee history", ZipperTask)
 require_page(task)
-progress = merging.progress(task, page_context.ask)
+progress = merging.progress(task, page_context.fetch)
 views = {"person": "One person", "everyone": "Everyone", "merge": "Merge changes", "repair": "Repair"}
 # The result of the very first merge must stay in sight, though there are people to show by then.
 usual = "person" if progress.has_rows and not url_widgets.run_id("run") else "merge"

@@ -12,7 +12,7 @@ from sqlkit.ui.runs import panel
 task = layout.task_header("Night exits", ViewTask, lambda task: task.spec.page is not None)
 require_page(task)
 assert task.spec.page
-nights = Nights(task, task.spec.page, page_context.ask)
+nights = Nights(task, task.spec.page, page_context.fetch)
 if not (exists := nights.view_exists()):
     layout.empty(f"The view {task.target.short_name} is not there yet", "A preview writes nothing.")
     panel.start_button(

@@ -8,7 +8,7 @@ from sqlkit.ui.rollup.data.metrics import Metrics
 
 task = layout.task_header("Sales metrics", RollupTask)
 require_page(task)
-metrics = Metrics(task, page_context.ask)
+metrics = Metrics(task, page_context.fetch)
 if extent := metrics.extent(page_context.partitions(task.target)):
     chosen = selection.choose(metrics, extent)
     damage.show(metrics, chosen.span)

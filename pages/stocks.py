@@ -9,7 +9,7 @@ from sqlkit.ui.prices.data import Quotes
 task = layout.task_header("Stock reload", PartitionTask, lambda task: task.spec.candles is not None)
 require_page(task)
 assert task.spec.candles
-quotes = Quotes(task, task.spec.candles, page_context.ask)
+quotes = Quotes(task, task.spec.candles, page_context.fetch)
 landed = landing.landed(task)
 if (uploaded := landing.uploaded_years(task, landed)) and "from" not in url_widgets.given():
     url_widgets.put(**{"from": uploaded[0], "to": uploaded[1]})

@@ -12,4 +12,4 @@ SWIPES, VIEW = "access_record", "view_access_record_out"
 
 def nights_of(ws):
     task = read_task(ws.project(), VIEW)
-    return Nights(task, task.spec.page, ws.ask)
+    return Nights(task, task.spec.page, ws.fetch)

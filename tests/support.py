@@ -73,7 +73,7 @@ class Bench(Workspace):
     def rows(self, table):
         """A table's rows as a multiset of tuples."""
         names = self.project().table(table).names
-        return bag(self.ask(build.select(build.columns(names), table)).to_pylist())
+        return bag(self.fetch(build.select(build.columns(names), table)).to_pylist())
 
     def expected(self, table, text):
         """CSV text as `rows` would give it."""

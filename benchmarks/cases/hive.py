@@ -64,7 +64,7 @@ def measure(bench: Bench) -> Iterator[Ratio]:
 def _fill(ws: Warehouse, prepared: Path, tables: Sequence[str]) -> None:
     source, file = sqlkit.open(prepared), ws.root / "rows.parquet"
     for table in tables:
-        pyarrow.parquet.write_table(source.ask(Slice().rows(source.project().table(table))), file)
+        pyarrow.parquet.write_table(source.fetch(Slice().rows(source.project().table(table))), file)
         ws.load(table, file)
 
 

@@ -25,7 +25,7 @@ from sqlkit.sql.parse import MAX_SQL_CHARACTERS
 from sqlkit.sql.periods import Period
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Table, full_name, short_name
-from sqlkit.sql.user_sql import parse_written_query
+from sqlkit.sql.user_sql import parse_user_query
 from sqlkit.tasks import Task, ViewTask, read_tasks
 
 _SPELT = f"${{{PARTITION}}}"
@@ -248,7 +248,7 @@ class _Import:
             text = query.sql("hive", pretty=True, unsupported_level=ErrorLevel.RAISE)
         except UnsupportedError as error:
             raise script.error(script.line, f"this SQL cannot be written back as it is: {error}") from None
-        if parse_written_query(text, script.origin).sql("hive") != query.sql("hive", comments=False):
+        if parse_user_query(text, script.origin).sql("hive") != query.sql("hive", comments=False):
             raise script.error(
                 script.line, "this SQL cannot be written back as it is. Write the task by hand."
             )

@@ -13,7 +13,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.parse import parse_script
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import DEFAULT_DATABASE, Table, parse_tables
-from sqlkit.sql.user_sql import parse_written
+from sqlkit.sql.user_sql import parse_user_sql
 
 PARTITION = "sqlkit_partition"
 """The name of the partition's variable, until the target's column is known."""
@@ -138,7 +138,7 @@ def _read_insert(script: Script, variables: Variables, statement: Statement, dat
     if clause and clause[2]:
         raise script.error(script.line, "IF NOT EXISTS keeps an old partition, which a run would replace.")
     text = _with_parameter(script, variables, statement.text, clause[1] if clause else None)
-    [insert] = parse_written(text, script.origin)
+    [insert] = parse_user_sql(text, script.origin)
     if not isinstance(insert, exp.Insert) or isinstance(insert.this, exp.Directory):
         raise script.error(script.line, "only INSERT OVERWRITE TABLE ... SELECT can become a task.")
     faults = {

@@ -100,14 +100,14 @@ class Check:
 def evaluate(
     check: Check,
     offenders: exp.Query,
-    ask: Callable[[exp.Query], pa.Table],
+    fetch: Callable[[exp.Query], pa.Table],
     partition_column: str | None,
     partitions: Sequence[str] | None,
 ) -> Finding:
     """Count the offending rows. Those outside `partitions` (None for any) are passed over."""
     label: exp.Expr | None = None
     relevant: exp.Expr | None = None
-    if partition_column and _returns(offenders, partition_column, ask):
+    if partition_column and _returns(offenders, partition_column, fetch):
         label = exp.cast(build.column(partition_column), exp.DType.TEXT)
         if partitions is not None:
             relevant = exp.or_(build.is_in(label.copy(), partitions), label.is_(exp.null()))
@@ -117,12 +117,12 @@ def evaluate(
         *(build.named(exp.Sum(this=build.column(name)), name) for name in summed),
         *([build.named(label, "sqlkit_partition")] if label else []),
     ]
-    groups = ask(build.select(outputs, offenders, relevant, [label] if label else [])).to_pylist()
+    groups = fetch(build.select(outputs, offenders, relevant, [label] if label else [])).to_pylist()
     totals = {name: sum(group[name] or 0 for group in groups) for name in ("count", *summed)}
     if not totals["count"]:
         return Finding(check.name, check.severity)
     where = [group.get("sqlkit_partition") for group in groups]
-    sample = ask(build.select([exp.Star()], offenders, relevant).limit(SAMPLE_ROWS)).to_pylist()
+    sample = fetch(build.select([exp.Star()], offenders, relevant).limit(SAMPLE_ROWS)).to_pylist()
     return Finding(
         check.name,
         check.severity,
@@ -136,7 +136,10 @@ def evaluate(
 
 
 def evaluate_together(
-    checks: Sequence[Check], rows: build.Source, ask: Callable[[exp.Query], pa.Table], label: exp.Expr | None
+    checks: Sequence[Check],
+    rows: build.Source,
+    fetch: Callable[[exp.Query], pa.Table],
+    label: exp.Expr | None,
 ) -> list[Finding]:
     """Checks that have a condition, in one scan and without samples. `label` is a row's partition."""
     counts = [
@@ -146,7 +149,7 @@ def evaluate_together(
     ]
     by = [label] if label else []
     outputs = [*counts, *(build.named(each, "sqlkit_partition") for each in by)]
-    groups = ask(build.select(outputs, rows, group_by=by)).to_pylist() if checks else []
+    groups = fetch(build.select(outputs, rows, group_by=by)).to_pylist() if checks else []
     findings = []
     for number, check in enumerate(checks):
         found = {group.get("sqlkit_partition"): n for group in groups if (n := group[f"n{number}"])}
@@ -191,8 +194,8 @@ def merge(findings: Sequence[Finding]) -> list[Finding]:
     return merged
 
 
-def _returns(query: exp.Query, column: str, ask: Callable[[exp.Query], pa.Table]) -> bool:
+def _returns(query: exp.Query, column: str, fetch: Callable[[exp.Query], pa.Table]) -> bool:
     names = query.named_selects
     if query.is_star:
-        names = ask(build.select([exp.Star()], query).limit(0)).column_names
+        names = fetch(build.select([exp.Star()], query).limit(0)).column_names
     return column.lower() in (name.lower() for name in names)

@@ -23,7 +23,7 @@ from sqlkit.sql.tables import Column, Table
 MOST_ROWS = 10_000
 _MOST_NAMED = 8
 _SCRATCH = "sqlkit_diffs"
-Ask = Callable[[exp.Query], pa.Table]
+Fetch = Callable[[exp.Query], pa.Table]
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ class Comparison:
             getattr(found, effect) if effect else found.added + found.removed + found.changed
         ):
             return []
-        with _site(self.plan, links) as (queries, ask):
-            first = ask(queries.first(self.repeated, effect, column, limit))
+        with _site(self.plan, links) as (queries, fetch):
+            first = fetch(queries.first(self.repeated, effect, column, limit))
             pairs = [pair for pair in first.to_pylist() if not pair[ALIKE]]
-            sides = [self._by_hash(queries, ask, side, pairs) for side in (0, 1)]
+            sides = [self._by_hash(queries, fetch, side, pairs) for side in (0, 1)]
         rows = []
         for pair in pairs:
             before, after = (side.get(pair[name]) for side, name in zip(sides, HASHES, strict=True))
@@ -61,11 +61,11 @@ class Comparison:
         return rows
 
     def _by_hash(
-        self, queries: Queries, ask: Ask, side: int, pairs: list[dict[str, Any]]
+        self, queries: Queries, fetch: Fetch, side: int, pairs: list[dict[str, Any]]
     ) -> dict[str, dict[str, Any]]:
         if not (hashes := sorted({pair[HASHES[side]] for pair in pairs} - {None})):
             return {}
-        rows = ask(queries.rows(side, hashes, self.repeated))
+        rows = fetch(queries.rows(side, hashes, self.repeated))
         if sorted(rows[0].to_pylist()) != hashes:
             raise EngineError(f"{self.plan.sides[side].label} changed while it was compared. Try again.")
         named = rows.remove_column(0).rename_columns([pair.name for pair in self.plan.compared])
@@ -76,11 +76,11 @@ class Comparison:
 def compare(plan: Plan, links: Links) -> Comparison:
     before, after = plan.sides
     sent: list[str] = []
-    with _site(plan, links) as (queries, ask):
+    with _site(plan, links) as (queries, fetch):
         queries.engine.on_statement = lambda sql, seconds: sent.append(sql)
-        totals = {name: int(count or 0) for name, count in ask(queries.totals()).to_pylist()[0].items()}
+        totals = {name: int(count or 0) for name, count in fetch(queries.totals()).to_pylist()[0].items()}
         repeated = bool(totals["repeated_before"] or totals["repeated_after"])
-        changes = ask(queries.changes(repeated)).to_pylist()[0] if totals["paired"] else {}
+        changes = fetch(queries.changes(repeated)).to_pylist()[0] if totals["paired"] else {}
     if before.narrowed and not totals["rows_before"] + totals["rows_after"]:
         raise InputError(f"There is nothing to compare: neither {before.label} nor {after.label} has rows.")
     slots = {slot.pair.name: slot for slot in queries.slots}
@@ -103,7 +103,7 @@ def compare(plan: Plan, links: Links) -> Comparison:
 
 
 @contextmanager
-def _site(plan: Plan, links: Links) -> Iterator[tuple[Queries, Ask]]:
+def _site(plan: Plan, links: Links) -> Iterator[tuple[Queries, Fetch]]:
     """The engine that has both sides. Fetched rows are lent to a DuckDB, which stores none of them."""
     first = plan.sides[0]
     if first.fetched is None:

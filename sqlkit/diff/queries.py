@@ -13,7 +13,7 @@ from sqlkit.diff.result import Effect
 from sqlkit.diff.tolerance import gap
 from sqlkit.engines import Engine
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.sql.tables import Column
 
 ALIKE = "alike"
@@ -72,7 +72,7 @@ class Queries:
     def totals(self) -> exp.Query:
         key = [_HASH] if self._plan.key is None else self._key
         values = {"key": build.columns(key), "row": build.columns(dict.fromkeys([*key, _HASH]))}
-        return packaged(__file__, "totals").bind(values, {"both_sides": self._both_sides})
+        return packaged_query(__file__, "totals").bind(values, {"both_sides": self._both_sides})
 
     def changes(self, repeated: bool) -> exp.Query:
         """One row: how many rows change, and for each column how many, and by how much at most."""
@@ -159,13 +159,13 @@ class Queries:
 
     def _pairs(self, repeated: bool) -> exp.Query:
         slots = build.columns([*self._key, *_names(self.values)], "r")
-        rows = packaged(__file__, "odd_rows").bind({"slots": slots}, {"both_sides": self._both_sides})
+        rows = packaged_query(__file__, "odd_rows").bind({"slots": slots}, {"both_sides": self._both_sides})
         by = build.columns(self._key)
         if repeated:
             # Numbers come last, so that a small change in one leaves the order as it is.
             order = _names(sorted(self.values, key=lambda slot: (slot.hashed, slot.is_number)))
             values = {"key": by, "order": _ascending(order or [_SIDE])}
-            rows = packaged(__file__, "placed_rows").bind(values, {"odd_rows": rows})
+            rows = packaged_query(__file__, "placed_rows").bind(values, {"odd_rows": rows})
             by = [*by, build.column("place")]
         outputs = list(by)
         for side, prefix in enumerate(("old_", "new_")):

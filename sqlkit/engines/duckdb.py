@@ -21,7 +21,7 @@ from sqlkit.sql.render import qualify, render
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.sources import table_names, table_references
 from sqlkit.sql.tables import DEFAULT_DATABASE, FILE_COLUMN, Column, Table, full_name, sql_type, type_name
-from sqlkit.sql.user_sql import NotAsHiveError, is_written_query
+from sqlkit.sql.user_sql import NotAsHiveError, is_user_query
 
 # DuckDB names a file's catalog after it.
 _CATALOG = "sqlkit_warehouse"
@@ -93,7 +93,7 @@ class DuckDB(Engine):
         queries = list(tree.find_all(exp.Select, exp.SetOperation))
         for query in queries:
             require_engine(query, self.dialect)
-        if any(map(is_written_query, queries)):
+        if any(map(is_user_query, queries)):
             from sqlkit.sql.hiveql import translate
 
             qualify(tree)

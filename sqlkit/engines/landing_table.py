@@ -85,12 +85,12 @@ def landed_rows(path: Path, table: Table, rows: pa.Table) -> pa.Table:
     return rows
 
 
-def landed_files(table: Table, ask: Callable[[exp.Query], pa.Table]) -> list[LandingFile]:
-    return list(landed_digests(table, ask))
+def landed_files(table: Table, fetch: Callable[[exp.Query], pa.Table]) -> list[LandingFile]:
+    return list(landed_digests(table, fetch))
 
 
-def landed_digests(table: Table, ask: Callable[[exp.Query], pa.Table]) -> dict[LandingFile, str]:
-    texts = ask(build.select([build.column(_SUMMARY)], table.name).distinct())[0].to_pylist()
+def landed_digests(table: Table, fetch: Callable[[exp.Query], pa.Table]) -> dict[LandingFile, str]:
+    texts = fetch(build.select([build.column(_SUMMARY)], table.name).distinct())[0].to_pylist()
     for text in texts:
         require_known_format(table.short_name, msgspec.json.decode(text)["format"], LANDED_FORMAT)
     summaries = (msgspec.json.decode(text, type=_Summary) for text in texts)

@@ -15,7 +15,7 @@ from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.insert import insert
 from sqlkit.interpreter.insert_casts import has_nanoseconds
 from sqlkit.interpreter.outputs import named_outputs, untyped
-from sqlkit.interpreter.select import ask, limited
+from sqlkit.interpreter.select import fetch, limited
 from sqlkit.interpreter.statements import CreateDatabase, CreateTable, CreateView, Insert
 from sqlkit.interpreter.token_reader import out_of_reach
 from sqlkit.masking.columns import sensitive_in
@@ -30,7 +30,7 @@ from sqlkit.sql.tables import (
     type_name,
     with_nanoseconds,
 )
-from sqlkit.sql.user_sql import mark_written
+from sqlkit.sql.user_sql import mark_user_sql
 from sqlkit.sql.views import expand_views
 
 MOST_COLUMNS = 2_000
@@ -115,7 +115,7 @@ def view(context: Context, statement: CreateView) -> None:
     # As in Hive, a * stands for the columns of today.
     outputs = map(build.named, build.columns(column.name for column in columns), names)
     query = build.select(outputs, named_outputs(statement.query))
-    mark_written(query, context.piece.origin, deep=False)
+    mark_user_sql(query, context.piece.origin, deep=False)
     if context.embedded:
         sql = query.sql("hive", identify=True)
         typed = [
@@ -172,7 +172,7 @@ def _completed(context: Context, statement: CreateTable) -> Table:
 def _columns_of(context: Context, query: exp.Query) -> list[Column]:
     engine, no_rows = context.engine, limited(named_outputs(query, keep_repeats=True), 0)
     with context.unrecorded():
-        columns = ask(context, engine, no_rows, engine.columns_of)
+        columns = fetch(context, engine, no_rows, engine.columns_of)
     schema = pa.schema((column.name, column.type) for column in columns)
     _require_distinct([name.lower() for name in schema.names])
     for name in sorted(untyped(named_outputs(query), schema)):

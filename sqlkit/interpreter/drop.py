@@ -8,7 +8,7 @@ from sqlkit.engines import Replacement
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import catalog, ddl_recovery, metastore
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.select import ask
+from sqlkit.interpreter.select import fetch
 from sqlkit.interpreter.statements import Drop, DropDatabase, SetProperties
 from sqlkit.project.local_metastore import LocalMetastore, TableEntry
 from sqlkit.project.sensitive_columns import forget_copied
@@ -139,7 +139,9 @@ def _require_changeable(context: Context, name: str) -> None:
 
 def _has_rows(context: Context, made: LocalMetastore, table: Table) -> bool:
     first = build.select([exp.Star()], table.name).limit(1)
-    return table.name in made.left or bool(ask(context, context.engine, first, context.engine.query).num_rows)
+    return table.name in made.left or bool(
+        fetch(context, context.engine, first, context.engine.query).num_rows
+    )
 
 
 def _take_in(context: Context, made: LocalMetastore, table: Table) -> None:
@@ -149,7 +151,7 @@ def _take_in(context: Context, made: LocalMetastore, table: Table) -> None:
         raise RefusedError(
             f"an earlier external table {table.short_name} has left its rows in the warehouse."
         )
-    rows = ask(context, engine, build.select(build.columns(table.names), table.name), engine.query)
+    rows = fetch(context, engine, build.select(build.columns(table.names), table.name), engine.query)
     partitions = catalog.partitions(context.opened, engine, table)
     slice = Slice(table.partition_by, tuple(partitions)) if table.partition_by else Slice()
     local = Table(f"{engine.work_database}.taken_in", ())

@@ -11,7 +11,7 @@ from sqlkit.interpreter import partition_spec, settings, writes
 from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.insert_casts import as_partition, fitted
 from sqlkit.interpreter.outputs import named_outputs, untyped
-from sqlkit.interpreter.select import ask, shape
+from sqlkit.interpreter.select import fetch, shape
 from sqlkit.interpreter.statements import Insert
 from sqlkit.interpreter.storable import require_storable
 from sqlkit.masking.columns import Marks, sensitive_in
@@ -20,7 +20,7 @@ from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, partition_value
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import mark_written
+from sqlkit.sql.user_sql import mark_user_sql
 from sqlkit.staging.stage import Staged, Staging
 
 MOST_PARTITIONS = 1_000
@@ -53,11 +53,11 @@ def insert(context: Context, statement: Insert) -> None:
         given: build.Source = staging.upload("values", source) if isinstance(source, pa.Table) else source
         if isinstance(given, exp.Query) and len({name.lower() for name in schema.names}) < len(schema):
             # Two tables of a * share a column's name, and storing the rows tells them apart.
-            given = ask(context, engine, given, partial(staging.stage, "given"))
+            given = fetch(context, engine, given, partial(staging.stage, "given"))
             names = engine.describe(given).schema
         query = build.select(_outputs(table, values, filled, names, bare), given)
-        mark_written(query, context.piece.origin, deep=False)
-        new = ask(context, engine, query, partial(staging.stage, "new"))
+        mark_user_sql(query, context.piece.origin, deep=False)
+        new = fetch(context, engine, query, partial(staging.stage, "new"))
         if engine.embedded:
             require_storable(engine, table, new)
         partitions = _partitions(context, staging, table, new, values)
@@ -152,7 +152,7 @@ def _listed(context: Context, rows: exp.Values, filled: list[Column]) -> pa.Tabl
     for row in cells:
         outputs = (_computed(cell, column) for cell, column in zip(row, filled, strict=True))
         selects.append(exp.Select(expressions=[build.named(o, f"c{n}") for n, o in enumerate(outputs)]))
-    mark_written(query := build.union_all(selects), context.piece.origin)
+    mark_user_sql(query := build.union_all(selects), context.piece.origin)
     return query
 
 
@@ -190,7 +190,7 @@ def _partitions(
     if None not in values.values():
         return [tuple(map(str, values.values()))]
     columns = build.columns(table.partition_by)
-    found = staging.ask(build.select(columns, rows, group_by=columns))
+    found = staging.fetch(build.select(columns, rows, group_by=columns))
     most = context.settings.get(settings.MOST_DYNAMIC, "")
     if found.num_rows > (limit := int(most) if most.isdecimal() else MOST_PARTITIONS):
         raise RefusedError(

@@ -26,7 +26,7 @@ T = TypeVar("T")
 def select(context: Context, statement: Select) -> None:
     result, query = context.result, statement.query
     if statement.explain:
-        plan = ask(context, context.engine, query, context.engine.explain)
+        plan = fetch(context, context.engine, query, context.engine.explain)
         result.rows = pa.table({"plan": pa.array(plan, pa.string())})
         return
     # One more than the cap, to know whether there are more.
@@ -34,7 +34,7 @@ def select(context: Context, statement: Select) -> None:
     result.refetch = partial(_again, context, query)
 
 
-def ask(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.Query], T]) -> T:
+def fetch(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.Query], T]) -> T:
     """Send a query with its views put in, while its external tables can be read. A viewer's is masked."""
     project = context.opened
     is_viewer = project.role_refusal() is not None
@@ -80,7 +80,7 @@ def _send(context: Context, engine: Engine, query: exp.Query, send: Callable[[ex
 
 def shape(context: Context, engine: Engine, query: exp.Query) -> pa.Schema:
     with context.unrecorded():
-        return ask(context, engine, limited(query, 0), engine.query).schema
+        return fetch(context, engine, limited(query, 0), engine.query).schema
 
 
 def limited(query: exp.Query, most: int) -> exp.Query:
@@ -94,7 +94,7 @@ def limited(query: exp.Query, most: int) -> exp.Query:
 
 
 def _rows(context: Context, query: exp.Query) -> pa.Table:
-    return ask(context, context.engine, query, context.engine.query)
+    return fetch(context, context.engine, query, context.engine.query)
 
 
 def _again(context: Context, query: exp.Query, cap: int | None) -> pa.Table:

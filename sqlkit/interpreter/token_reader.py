@@ -11,7 +11,7 @@ from sqlkit.interpreter.source_span import COMMENT, QUOTED, Piece, ScriptError
 from sqlkit.sql.bind import bind
 from sqlkit.sql.parse import PARAMETER, parse_expression
 from sqlkit.sql.sources import table_references
-from sqlkit.sql.user_sql import parse_written
+from sqlkit.sql.user_sql import parse_user_sql
 
 T = TypeVar("T")
 _WORD = re.compile(
@@ -92,7 +92,7 @@ class Words:
     def tree(self) -> exp.Expr:
         """All that is left of the statement."""
         passed = re.sub(r"[^\n]", " ", self.piece.text[: self.offset])
-        trees = parse_written(passed + self.piece.text[self.offset :], self.piece.origin)
+        trees = parse_user_sql(passed + self.piece.text[self.offset :], self.piece.origin)
         if len(trees) != 1:
             raise self.unexpected("one statement")
         for node in trees[0].walk():

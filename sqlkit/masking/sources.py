@@ -17,9 +17,9 @@ from sqlkit.project.redaction import MASK
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names, table_references
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name, short_name
-from sqlkit.sql.user_sql import NATIVE, WRITTEN, mark_written
+from sqlkit.sql.user_sql import NATIVE, USER_SQL, mark_user_sql
 
-Ask = Callable[[exp.Query], pa.Table]
+Fetch = Callable[[exp.Query], pa.Table]
 _BEYOND_TABLES = ("reflect", "reflect2", "try_reflect", "java_method", "in_file", "identifier")
 
 
@@ -29,10 +29,10 @@ def must_mask(project: Project) -> bool:
 
 
 def masked_sources(
-    project: Project, query: exp.Query, ask: Ask, engine: Engine | None = None
+    project: Project, query: exp.Query, fetch: Fetch, engine: Engine | None = None
 ) -> tuple[exp.Query, list[str]]:
-    """`query` over masked tables, and the names of the masked columns. `ask` sees tables as `query` does."""
-    hidden = _hidden(project, query, ask, engine)
+    """`query` over masked tables, and the names of the masked columns. `fetch` sees tables as `query` does."""
+    hidden = _hidden(project, query, fetch, engine)
     if not hidden:
         return query, []
     query = query.copy()
@@ -52,9 +52,9 @@ def masked_sources(
     return query, list(dict.fromkeys(name for _, masked in hidden.values() for name in masked))
 
 
-def require_nothing_sensitive(project: Project, query: exp.Query, ask: Ask, engine: Engine) -> None:
+def require_nothing_sensitive(project: Project, query: exp.Query, fetch: Fetch, engine: Engine) -> None:
     """For a viewer's query that is sent as it is written, so that nothing can be masked in it."""
-    found = {name: masked for name, (_, masked) in _hidden(project, query, ask, engine).items()}
+    found = {name: masked for name, (_, masked) in _hidden(project, query, fetch, engine).items()}
     # The engine may find a table where our parser sees a string or an alias.
     natives = filter(None, (node.meta_get(NATIVE) for node in query.find_all(exp.Query)))
     text = " ".join(each.text[start : end + 1] for each in natives for start, end in each.tokens)
@@ -79,14 +79,14 @@ def require_visible(project: Project, table: Table, columns: Iterable[str | None
 
 
 def _hidden(
-    project: Project, query: exp.Query, ask: Ask, engine: Engine | None
+    project: Project, query: exp.Query, fetch: Fetch, engine: Engine | None
 ) -> dict[str, tuple[list[str], list[str]]]:
     """For each table that has sensitive columns: all its columns, and those."""
     _require_only_tables(project, query)
     marks, found = Marks(project, engine), {}
     for name in sorted(table_names(query)):
         if marked := marks.of(name):
-            columns = ask(build.select([exp.Star()], name).limit(0)).column_names
+            columns = fetch(build.select([exp.Star()], name).limit(0)).column_names
             if masked := among(columns, marked):
                 found[name] = (columns, masked)
     return found
@@ -145,8 +145,8 @@ def _replace(reference: exp.Table, columns: Sequence[str], masked: Sequence[str]
     stored, alias = build.table(full_name(reference)), reference.alias_or_name
     stored.set("sample", reference.args.get("sample"))
     rows = build.select(map(output, columns), stored, alias=alias)
-    if origin := reference.parent_select and reference.parent_select.meta_get(WRITTEN):
-        mark_written(rows, origin, deep=False)
+    if origin := reference.parent_select and reference.parent_select.meta_get(USER_SQL):
+        mark_user_sql(rows, origin, deep=False)
     relation = build.relation(rows, alias)
     for part in ("joins", "laterals", "alias"):
         relation.set(part, reference.args.get(part) or relation.args.get(part))

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.sql.tables import Column
 
 # Trino takes no more than 254 arguments.
@@ -64,7 +64,9 @@ def cell_counts(subject: Subject, values: Sequence[exp.Expr], share: float = 1) 
     items = build.columns(f"c{place}" for place in range(len(values)))
     if subject.engine_kind == "duckdb":
         return _from_histograms(rows, items)
-    return packaged(__file__, "cell_counts").bind({}, {"cells": _cells(subject.engine_kind, rows, items)})
+    return packaged_query(__file__, "cell_counts").bind(
+        {}, {"cells": _cells(subject.engine_kind, rows, items)}
+    )
 
 
 def _from_histograms(rows: exp.Select, items: Sequence[exp.Expr]) -> exp.Select:

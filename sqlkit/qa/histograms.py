@@ -38,7 +38,7 @@ def histograms(subject: Subject, ranges: Mapping[Column, tuple[Any, Any]]) -> di
         )
         for c, s in zip(ranges, scales, strict=True)
     ]
-    found = subject.ask(cell_counts(subject, places))
+    found = subject.fetch(cell_counts(subject, places))
     bars = [[0] * scale.bars for scale in scales]
     for place, bar, count in zip(*found.to_pydict().values(), strict=True):
         bars[place][max(0, min(int(bar), len(bars[place]) - 1))] += count

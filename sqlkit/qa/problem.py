@@ -21,7 +21,7 @@ class Problem:
     partitions: tuple[str, ...] = ()
     """Where it is; none means that it concerns the whole range."""
     rows: exp.Query | None = None
-    """The offending rows, for the subject's `ask`. Mask them before they are shown."""
+    """The offending rows, for the subject's `fetch`. Mask them before they are shown."""
     weight: float = 0.0
     """Among problems of one severity, the greater comes first."""
     figure: str = ""

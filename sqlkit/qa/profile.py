@@ -127,7 +127,7 @@ def _totals(subject: Subject) -> list[ColumnProfile]:
     sketch, columns, sensitive = _SKETCHES.get(subject.engine_kind), subject.table.columns, subject.sensitive
     asked = [_aggregates(column, sketch) for column in columns]
     outputs = numbered([build.count(), *(value for each in asked for value in each.values())])
-    answer = subject.ask(build.select(outputs, subject.table.name, subject.in_range()))
+    answer = subject.fetch(build.select(outputs, subject.table.name, subject.in_range()))
     answers = (cell[0].as_py() for cell in answer.columns)
     rows, found = next(answers), []
     for column, names in zip(columns, asked, strict=True):

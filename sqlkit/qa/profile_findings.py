@@ -63,7 +63,7 @@ def _misspelt_partitions(subject: Subject, columns: Sequence[ColumnProfile]) -> 
     outputs = numbered([subject.label, *map(count_if, tests)])
     where = exp.and_(build.any_of(tests), subject.in_range())
     labels, *counts = (
-        subject.ask(build.select(outputs, subject.table.name, where, [subject.label])).to_pydict().values()
+        subject.fetch(build.select(outputs, subject.table.name, where, [subject.label])).to_pydict().values()
     )
     return {
         each.name: tuple(sorted(label for label, count in zip(labels, own, strict=True) if count and label))

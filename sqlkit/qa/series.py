@@ -117,7 +117,7 @@ def _latest(subject: Subject, query: exp.Select) -> tuple[list[str], list[pa.Chu
     latest = query.order_by(*build.descending([build.column("label")]), copy=False).limit(
         MOST_PARTITIONS + 1, copy=False
     )
-    labels, *found = subject.ask(latest).columns
+    labels, *found = subject.fetch(latest).columns
     return [label or "" for label in labels.to_pylist()], found
 
 

@@ -155,7 +155,7 @@ class Signatures:
         query = build.select([label, *sums], build.select(parts, subject.rows()), group_by=[label])
         return {
             row["p"]: f"{row['c']}:{row['s']}"
-            for row in subject.ask(query).to_pylist()
+            for row in subject.fetch(query).to_pylist()
             if row["p"] is not None
         }
 

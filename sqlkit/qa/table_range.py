@@ -22,7 +22,7 @@ from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.base import When
 
 _SAMPLED = 50
-Ask = Callable[[exp.Query], pa.Table]
+Fetch = Callable[[exp.Query], pa.Table]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Subject:
     project: Project
     table: Table
     """As tables/ defines it, or else as it is stored."""
-    ask: Ask
+    fetch: Fetch
     """Runs a query that speaks of the tables as tables/ defines them. It masks nothing."""
     task: Task | None = None
     """The task that writes it."""
@@ -58,7 +58,7 @@ class Subject:
 
     def masked_rows(self, query: exp.Query) -> pa.Table:
         """Rows to show. A check may give a sensitive value any name, or take it from another table."""
-        return masked(masked_rows(self.project, query, self.ask(query)), self.sensitive)
+        return masked(masked_rows(self.project, query, self.fetch(query)), self.sensitive)
 
     @property
     def label(self) -> exp.Expr:
@@ -108,7 +108,7 @@ class Subject:
         """How a table that does not say so spells its days or months, if the ends are such."""
         if not any(re.match(r"[12][0-9]{3}.", end) for end in ends):
             return None
-        some = self.ask(build.select([self.label], self.table.name).distinct().limit(_SAMPLED))[0]
+        some = self.fetch(build.select([self.label], self.table.name).distinct().limit(_SAMPLED))[0]
         return likely_period(some.drop_null().to_pylist())
 
     def _as_value(self, end: When) -> str:
@@ -124,7 +124,7 @@ class Subject:
         return build.select(build.columns(self.table.names), self.table.name, where)
 
 
-def find_subject(project: Project, name: str, ask: Ask, describe: Callable[[str], Table]) -> Subject:
+def find_subject(project: Project, name: str, fetch: Fetch, describe: Callable[[str], Table]) -> Subject:
     """`name` is a table's or a task's. `describe` is asked only for a table that tables/ lacks."""
     tasks = read_tasks(project)
     if isinstance(named := tasks.get(name.lower()), InputError):
@@ -136,7 +136,7 @@ def find_subject(project: Project, name: str, ask: Ask, describe: Callable[[str]
     writers = (task for task in (named, *tasks.values()) if isinstance(task, Task))
     task = next((task for task in writers if task.target.name == wanted), None)
     try:
-        return Subject(project, project.tables.get(wanted) or describe(wanted), ask, task)
+        return Subject(project, project.tables.get(wanted) or describe(wanted), fetch, task)
     except MissingError:
         hint = get_close_matches(name.lower(), [*map(short_name, project.tables), *tasks], 1)
         guess = "".join(f" Did you mean {each}?" for each in hint)

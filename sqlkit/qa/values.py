@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlkit.qa.cells import cell_counts
 from sqlkit.qa.table_range import Subject
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.sql.tables import Column
 
 LONGEST = 200
@@ -44,9 +44,11 @@ def count_values(subject: Subject, columns: Sequence[Column], share: float = 1) 
         "most": _MOST_VALUES,
         "most_spellings": _MOST_SPELLINGS,
     }
-    query = packaged(__file__, "telling_values").bind(settings, {"counts": _counts(subject, columns, share)})
+    query = packaged_query(__file__, "telling_values").bind(
+        settings, {"counts": _counts(subject, columns, share)}
+    )
     found = {column.name: Values() for column in columns}
-    for row in subject.ask(query).sort_by("standing").to_pylist():
+    for row in subject.fetch(query).sort_by("standing").to_pylist():
         values = found[columns[row["place"]].name]
         values.distinct = row["value_count"]
         if row["standing"] <= _MOST_VALUES:
@@ -60,8 +62,8 @@ def count_values(subject: Subject, columns: Sequence[Column], share: float = 1) 
 def count_distinct(subject: Subject, columns: Sequence[Column], share: float = 1) -> dict[str, int]:
     if not columns:
         return {}
-    query = packaged(__file__, "distinct_cells").bind({}, {"counts": _counts(subject, columns, share)})
-    return {columns[row["place"]].name: row["value_count"] for row in subject.ask(query).to_pylist()}
+    query = packaged_query(__file__, "distinct_cells").bind({}, {"counts": _counts(subject, columns, share)})
+    return {columns[row["place"]].name: row["value_count"] for row in subject.fetch(query).to_pylist()}
 
 
 def misspelt_rows(subject: Subject, name: str) -> exp.Query:
@@ -71,7 +73,7 @@ def misspelt_rows(subject: Subject, name: str) -> exp.Query:
         "folded": _folded(),
         "columns": build.columns(subject.table.names),
     }
-    return packaged(__file__, "rarer_spellings").bind(settings, {"looked_at": subject.rows()})
+    return packaged_query(__file__, "rarer_spellings").bind(settings, {"looked_at": subject.rows()})
 
 
 def _counts(subject: Subject, columns: Sequence[Column], share: float) -> exp.Query:

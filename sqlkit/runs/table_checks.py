@@ -63,7 +63,7 @@ def _require_used_files(project: Project, engine: Engine, changes: list[Change])
 def _evaluated(
     checks: list[Check], table: Table, change: Change, divisible: bool, project: Project, engine: Engine
 ) -> list[Finding]:
-    def ask(query: exp.Query) -> pa.Table:
+    def fetch(query: exp.Query) -> pa.Table:
         return engine.query(project.resolve(query))
 
     mapping = project.mapping(table)
@@ -72,12 +72,12 @@ def _evaluated(
     column = table.partition_by[0] if divisible and len(table.partition_by) == 1 and partitions else None
     offenders = partial(Check.offenders, values={"partitions": partitions or [""]}, tables={"new_rows": rows})
     simple = [check for check in checks if check.condition]
-    findings = evaluate_together(simple, rows, ask, build.text(build.column(column)) if column else None)
+    findings = evaluate_together(simple, rows, fetch, build.text(build.column(column)) if column else None)
     failed = [pair for pair in zip(simple, findings, strict=True) if pair[1].count]
     for check, finding in failed[:_MOST_SAMPLED]:
-        sample = ask(offenders(check).limit(SAMPLE_ROWS)).to_pylist()
+        sample = fetch(offenders(check).limit(SAMPLE_ROWS)).to_pylist()
         finding.sample = msgspec.to_builtins(sample, str_keys=True, enc_hook=str)
     for check in (check for check in checks if not check.condition):
         with blame(check.file.origin):
-            findings.append(evaluate(check, offenders(check), ask, column, partitions))
+            findings.append(evaluate(check, offenders(check), fetch, column, partitions))
     return findings

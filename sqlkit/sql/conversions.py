@@ -5,7 +5,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import as_written
+from sqlkit.sql.user_sql import as_user_sql
 
 
 def engines_differ(given: pa.DataType, wanted: pa.DataType) -> bool:
@@ -28,7 +28,7 @@ def converted(rows: exp.Query, given: pa.Schema, table: Table, origin: str) -> e
         if (column := table.find(field.name)) and engines_differ(field.type, column.type)
     }
     outputs = [casts.get(name) or build.column(name) for name in given.names]
-    return as_written(build.select(outputs, rows), origin) if casts else rows
+    return as_user_sql(build.select(outputs, rows), origin) if casts else rows
 
 
 def unfit_rows(rows: exp.Query, given: pa.Schema, table: Table, quiet: bool, origin: str) -> exp.Query | None:
@@ -42,7 +42,7 @@ def unfit_rows(rows: exp.Query, given: pa.Schema, table: Table, quiet: bool, ori
     if not tests:
         return None
     unfit = build.select([exp.Star()], rows, build.any_of(tests))
-    return unfit if quiet else as_written(unfit, origin)
+    return unfit if quiet else as_user_sql(unfit, origin)
 
 
 def _can_lose(kind: pa.DataType) -> bool:

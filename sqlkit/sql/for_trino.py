@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.tables import sql_type
-from sqlkit.sql.user_sql import is_written_query
+from sqlkit.sql.user_sql import is_user_query
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
 
@@ -46,7 +46,7 @@ def convert_compared_values(tree: exp.Expr, types: Mapping[str, pa.DataType]) ->
     """Convert where a column meets a value of another type, as Hive does. Says if there was any."""
     found = False
     for node in list(tree.find_all(*_COMPARISONS)):
-        if node.parent_select and is_written_query(node.parent_select):
+        if node.parent_select and is_user_query(node.parent_select):
             continue
         sides = list(node.iter_expressions())
         columns = [side for side in sides if isinstance(side, exp.Column) and side.name.lower() in types]

@@ -12,7 +12,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Column, Table, full_name
-from sqlkit.sql.user_sql import parse_written_expression, placed
+from sqlkit.sql.user_sql import parse_user_expression, placed
 
 TableName = Annotated[str, Meta(pattern=r"^(\w+\.)?\w+$")]
 
@@ -48,7 +48,7 @@ class TableMapping:
         }
         self._nulls = {table.column(name).name: value for name, value in spec.null_means.items()}
         self.fills = {
-            name.lower(): placed(parse_written_expression(sql, name), sql, text)
+            name.lower(): placed(parse_user_expression(sql, name), sql, text)
             for name, sql in spec.fill.items()
         }
         self.extra = [name.lower() for name in (*spec.keep, *spec.fill)]

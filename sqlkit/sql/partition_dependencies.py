@@ -10,7 +10,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Column, Table, full_name
-from sqlkit.sql.user_sql import is_native, parse_written_expression
+from sqlkit.sql.user_sql import is_native, parse_user_expression
 
 # Bound in place of the partition that is built, since a parameter may stand inside a string.
 ANY_PARTITION = "\x01"
@@ -159,7 +159,7 @@ def general(condition: exp.Expr) -> exp.Expr:
         return build.call("concat", *parts) if len(parts) > 1 else parts[0]
 
     if is_native(condition):
-        condition = parse_written_expression(condition.sql("hive"), "A filter")
+        condition = parse_user_expression(condition.sql("hive"), "A filter")
     found = condition.transform(generic)
     return (
         SAME

@@ -16,7 +16,7 @@ from sqlkit.sql.dialects import HIVE, parse_native_query, read_dialect
 from sqlkit.sql.params import Parameter, Value, declare, undeclared
 from sqlkit.sql.parse import parse_query, tokenize
 from sqlkit.sql.sources import table_names
-from sqlkit.sql.user_sql import parse_written_query
+from sqlkit.sql.user_sql import parse_user_query
 
 _DIALECT = re.compile(r"dialect\s*[:=]\s*[\"']?(\w*)[\"']?", re.IGNORECASE)
 
@@ -88,9 +88,7 @@ def parse_sql_file(text: str, origin: str, dialect: str = HIVE) -> SqlFile:
     """A user's file. It is in `dialect`, unless its header names another."""
     header = read_header(text, origin)
     dialect = header.dialect or dialect
-    query = (
-        parse_written_query(text, origin) if dialect == HIVE else parse_native_query(text, origin, dialect)
-    )
+    query = parse_user_query(text, origin) if dialect == HIVE else parse_native_query(text, origin, dialect)
     return SqlFile(origin, header.description, header.parameters, query, text, dialect)
 
 
@@ -114,7 +112,7 @@ def read_header(text: str, origin: str) -> Header:
 
 
 @cache
-def packaged(module_file: str, name: str) -> SqlFile:
+def packaged_query(module_file: str, name: str) -> SqlFile:
     """One of sqlkit's own queries, from the `sql` folder beside a module."""
     path = Path(module_file).parent / "sql" / f"{name}.sql"
     text = path.read_text(encoding="utf-8")

@@ -12,7 +12,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.grammar import HiveQLParser
 from sqlkit.sql.parse import parse_expression, parse_query, parse_script
 
-WRITTEN = "sqlkit_written"
+USER_SQL = "sqlkit_written"
 """Marks a user's SELECT with the name of its file, and a call with the name that was used."""
 NATIVE = "sqlkit_native"
 """Marks the root of a query in an engine's own dialect, which `sql.dialects` sends as its text."""
@@ -40,25 +40,25 @@ class _WrittenParser(HiveQLParser):
         while isinstance(call, exp.Window | exp.IgnoreNulls | exp.RespectNulls | exp.Filter):
             call = call.this
         if call:
-            call.update_positions(token).meta[WRITTEN] = token.text.lower()
+            call.update_positions(token).meta[USER_SQL] = token.text.lower()
         return found
 
 
-def parse_written(text: str, origin: str) -> list[exp.Expr]:
+def parse_user_sql(text: str, origin: str) -> list[exp.Expr]:
     trees = parse_script(text, origin, _WrittenParser)
     for tree in trees:
-        mark_written(tree, origin)
+        mark_user_sql(tree, origin)
     return trees
 
 
-def parse_written_query(text: str, origin: str) -> exp.Query:
+def parse_user_query(text: str, origin: str) -> exp.Query:
     query = parse_query(text, origin, _WrittenParser)
-    mark_written(query, origin)
+    mark_user_sql(query, origin)
     return query
 
 
-def parse_written_expression(text: str, origin: str) -> exp.Expr:
-    """It has Hive's meaning only in a SELECT that is marked: see `as_written`."""
+def parse_user_expression(text: str, origin: str) -> exp.Expr:
+    """It has Hive's meaning only in a SELECT that is marked: see `as_user_sql`."""
     return parse_expression(text, origin, _WrittenParser)
 
 
@@ -71,20 +71,20 @@ def placed(expression: exp.Expr, text: str, file_text: str) -> exp.Expr:
     return expression
 
 
-def as_written(select: exp.Query, origin: str) -> exp.Query:
+def as_user_sql(select: exp.Query, origin: str) -> exp.Query:
     """Give Hive's meaning to a SELECT that sqlkit has built around a user's expressions."""
-    mark_written(select, origin, deep=False)
+    mark_user_sql(select, origin, deep=False)
     return select
 
 
-def mark_written(tree: exp.Expr, origin: str, deep: bool = True) -> None:
+def mark_user_sql(tree: exp.Expr, origin: str, deep: bool = True) -> None:
     """Have every engine give these SELECTs Hive's meaning, wherever they end up."""
     for query in tree.find_all(exp.Select, exp.SetOperation) if deep else [tree]:
-        query.meta[WRITTEN] = origin
+        query.meta[USER_SQL] = origin
 
 
-def is_written_query(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Select | exp.SetOperation) and node.meta_get(WRITTEN) is not None
+def is_user_query(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Select | exp.SetOperation) and node.meta_get(USER_SQL) is not None
 
 
 def is_native(node: exp.Expr | None) -> bool:

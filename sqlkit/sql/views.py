@@ -9,11 +9,11 @@ from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.sources import table_names, table_references
 from sqlkit.sql.tables import full_name, short_name
-from sqlkit.sql.user_sql import parse_written_query
+from sqlkit.sql.user_sql import parse_user_query
 
 MOST_VIEW_DEPTH = 16
 MOST_VIEW_USES = 500
-_parse_query = lru_cache(maxsize=256)(parse_written_query)
+_parse_query = lru_cache(maxsize=256)(parse_user_query)
 
 
 def expand_views(query: exp.Query, views: Mapping[str, str]) -> exp.Query:

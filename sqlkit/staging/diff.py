@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.sql.tables import Table
 
 _PARTITION, _GROUP, _SIDE, _HASH = "sqlkit_partition", "sqlkit_group", "sqlkit_side", "sqlkit_hash"
@@ -54,10 +54,12 @@ def compare(
     tables = {"both_sides": _sides(hashed, old, new)}
     # On a cluster, looking would be one more job.
     is_first = engine.embedded and not engine.query(build.select([build.literal(1)], old).limit(1))
-    counting = packaged(__file__, "diff_from_nothing" if is_first else "diff")
+    counting = packaged_query(__file__, "diff_from_nothing" if is_first else "diff")
     counts = engine.query(counting.bind(values, tables)).to_pylist()
     if sum(row.pop("unsure") for row in counts):
-        counts = engine.query(packaged(__file__, "diff_of_repeated_keys").bind(values, tables)).to_pylist()
+        counts = engine.query(
+            packaged_query(__file__, "diff_of_repeated_keys").bind(values, tables)
+        ).to_pylist()
     diffs = [Diff(row.pop(_PARTITION), group=row.pop(_GROUP, ""), **row) for row in counts]
     if measures and diffs:
         by = [*parts, build.column(_SIDE)]
@@ -103,7 +105,7 @@ def noise_only(
             before, after = build.columns(names)
             apart.append(before.neq(after) if summary is exp.Count else _apart(before, after, column.type))
     values = {"summaries": summaries, "apart": exp.paren(build.any_of(apart))}
-    query = packaged(__file__, "beyond_noise").bind(values, {"both_sides": _sides(outputs, old, new)})
+    query = packaged_query(__file__, "beyond_noise").bind(values, {"both_sides": _sides(outputs, old, new)})
     return set(partitions).difference(engine.query(query)[0].to_pylist())
 
 

@@ -9,9 +9,9 @@ from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.mapping import TableMapping
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import as_written
+from sqlkit.sql.user_sql import as_user_sql
 
 _ROW, _KEY, _FILL = "sqlkit_row", "sqlkit_key", "sqlkit_fill_"
 
@@ -73,7 +73,9 @@ class Storing:
     def _filled(self, rows: build.Source) -> build.Source:
         fills = [build.typed(fill, self.table.column(name)) for name, fill in self._mapping.fills.items()]
         renamed = (build.named(fill.unalias(), _FILL + fill.alias) for fill in fills)
-        return as_written(build.select([exp.Star(), *renamed], rows), self._mapping.origin) if fills else rows
+        return (
+            as_user_sql(build.select([exp.Star(), *renamed], rows), self._mapping.origin) if fills else rows
+        )
 
     def _marked(self, rows: build.Source) -> exp.Query:
         hashes = {_ROW: self._engine.row_hash(self._mapping.present), _KEY: self._engine.row_hash(self._key)}
@@ -87,4 +89,4 @@ class Storing:
         values = {"key": [build.column(mark)], "preference": [self._engine.row_hash(extra)]}
         rows = {"input_rows": self._marked(self._mapping.view(old, carried))}
         outputs = [build.named(build.column(mark), f"{mark}_found"), *build.columns(c.name for c in extra)]
-        return build.select(outputs, packaged(__file__, "latest_rows").bind(values, rows))
+        return build.select(outputs, packaged_query(__file__, "latest_rows").bind(values, rows))

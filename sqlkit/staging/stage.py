@@ -18,9 +18,9 @@ from sqlkit.sql import build, conversions
 from sqlkit.sql.mapping import TableMapping
 from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.sources import partition_filter, table_names, table_references
-from sqlkit.sql.sql_file import SqlFile, packaged
+from sqlkit.sql.sql_file import SqlFile, packaged_query
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.sql.user_sql import as_written, parse_written_expression, parse_written_query
+from sqlkit.sql.user_sql import as_user_sql, parse_user_expression, parse_user_query
 from sqlkit.staging.changes import Change, Outcome, Source, ViewChange
 from sqlkit.staging.column_limits import overlong_rows, require_same_parts
 from sqlkit.staging.diff import Diff, compare, noise_only
@@ -71,7 +71,7 @@ class Staging:
         self.reruns: Callable[[Change], set[str]] = lambda change: set()
         """The partitions of a change whose SQL, sources and stored rows are as an earlier run left them."""
 
-    def ask(self, query: exp.Query) -> pa.Table:
+    def fetch(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))
 
     def partitions(self, table: Table) -> list[Partition]:
@@ -106,7 +106,7 @@ class Staging:
             self.offenders.setdefault(check.name, []).append(offenders)
             with self.phase("check"), blame(check.file.origin):
                 self._watch_sources(offenders)
-                found.append(evaluate(check, offenders, self.ask, partition_column, partitions))
+                found.append(evaluate(check, offenders, self.fetch, partition_column, partitions))
         self.findings += found
         return found
 
@@ -213,7 +213,7 @@ class Staging:
 
     def _schema(self, rows: exp.Query) -> pa.Schema:
         with self.phase("check"):
-            return self.ask(build.select([exp.Star()], rows).limit(0)).schema
+            return self.fetch(build.select([exp.Star()], rows).limit(0)).schema
 
     def _stored_slice(self, mapping: TableMapping, slice: Slice) -> Slice:
         names, keys = tuple(mapping.stored_names(slice.columns)), slice.keys
@@ -298,7 +298,7 @@ class Staging:
         """A script's view is known by its text. Its SELECT calls tables by their stored names."""
         if (name, None) not in self.sources:
             self.sources[name, None] = Source(name, None, view_fingerprint(self.project, name))
-            for under in sorted(table_names(parse_written_query(self.project.views[name].sql, name))):
+            for under in sorted(table_names(parse_user_query(self.project.views[name].sql, name))):
                 self._watch_sources(build.select([exp.Star()], under))
 
     def _name(self, label: str) -> str:
@@ -317,7 +317,7 @@ def source_fingerprint(engine: Engine, project: Project, table: Table, condition
     if table.external and engine.embedded:
         return landing_of(project, table).signature()
     rows: exp.Query = build.select([exp.Star()], table.name, condition)
-    rows = project.overlaid(as_written(rows, f"A filter on {table.short_name}") if condition else rows)
+    rows = project.overlaid(as_user_sql(rows, f"A filter on {table.short_name}") if condition else rows)
     return fingerprints(engine, [(table, rows)])[0]
 
 
@@ -332,7 +332,7 @@ def has_changed(engine: Engine, project: Project, source: Source) -> bool:
     if source.fingerprint.startswith(_VIEW):
         return view_fingerprint(project, source.table) != source.fingerprint
     table = source_table(engine, project, source.table)
-    condition = parse_written_expression(source.condition, "the ledger") if source.condition else None
+    condition = parse_user_expression(source.condition, "the ledger") if source.condition else None
     return source_fingerprint(engine, project, table, condition) != source.fingerprint
 
 
@@ -342,7 +342,7 @@ def source_partitions(engine: Engine, project: Project, stored: Table) -> list[P
 
 
 def built_in_query(name: str) -> SqlFile:
-    return packaged(__file__, name)
+    return packaged_query(__file__, name)
 
 
 def built_in_check(name: str) -> Check:

@@ -15,7 +15,7 @@ from sqlkit.sql import build
 from sqlkit.sql.hiveql.offline import Offline
 from sqlkit.sql.hiveql.scope import Rows
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table, full_name
-from sqlkit.sql.user_sql import as_written, is_native, parse_written_query
+from sqlkit.sql.user_sql import as_user_sql, is_native, parse_user_query
 from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_tasks
 from sqlkit.tasks.select_task import SelectTask
 
@@ -70,7 +70,7 @@ class Definitions:
         tasks = [task for task in self._tasks if isinstance(task, ViewTask) and task.target.name == name]
         made = self._project.views.get(name)
         try:
-            query = tasks[0].select.bind({}) if tasks else made and parse_written_query(made.sql, name)
+            query = tasks[0].select.bind({}) if tasks else made and parse_user_query(made.sql, name)
             return table_of(name, self.rows(query, name)) if query else None
         except InputError:
             return None
@@ -97,7 +97,7 @@ def row_queries(task: Task) -> Iterator[exp.Query]:
     derived = task.derived if isinstance(task, ExtractTask) else {}
     for formulas, origin in ((derived, task.file.origin), (mapping.fills, mapping.origin)):
         if outputs := [build.named(value, name) for name, value in formulas.items()]:
-            yield as_written(build.select(outputs, task.target.name), origin)
+            yield as_user_sql(build.select(outputs, task.target.name), origin)
 
 
 def follows_timezone(task: Task, timezone: str) -> bool:

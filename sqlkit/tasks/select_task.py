@@ -149,7 +149,7 @@ class SelectTask(Task):
         where = label <= build.literal(through) if column else None
         outputs = [build.named(label, "label"), build.named(build.count(), "row_count")]
         with staging.phase("plan"):
-            counts = staging.ask(build.select(outputs, self.target.name, where, [label] if column else []))
+            counts = staging.fetch(build.select(outputs, self.target.name, where, [label] if column else []))
         found = [Diff(name, n, n) for name, n in sorted(tuple(r.values()) for r in counts.to_pylist()) if n]
         found = [diff for diff in found if not period or period.spells(diff.partition)]
         if not found:
@@ -242,7 +242,7 @@ class SelectTask(Task):
         names = select.named_selects
         if select.is_star:
             with blame(self.select.origin):
-                names = staging.ask(build.select([exp.Star()], select).limit(0)).column_names
+                names = staging.fetch(build.select([exp.Star()], select).limit(0)).column_names
         returned = [name.lower() for name in names if name]
         needed = [*self.needed_columns(), *(self.target.partition_by if self._takes_list else ())]
         if missing := [name for name in dict.fromkeys(needed) if name.lower() not in returned]:

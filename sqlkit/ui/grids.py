@@ -73,14 +73,14 @@ def query_grid(
     amounts: Collection[str] = (),
 ) -> None:
     """The first rows of a query, their count, and downloads of all of them."""
-    rows = page_context.ask(query.limit(SHOWN_ROWS))
-    count = count_rows(page_context.ask, query) if rows.num_rows == SHOWN_ROWS else rows.num_rows
+    rows = page_context.fetch(query.limit(SHOWN_ROWS))
+    count = count_rows(page_context.fetch, query) if rows.num_rows == SHOWN_ROWS else rows.num_rows
     workspace = page_context.workspace()
 
     def offer(kind: str, write: Callable[[pa.Table], bytes], limit: int) -> None:
         download.button(
             kind,
-            lambda: write(workspace.ask(query)),
+            lambda: write(workspace.fetch(query)),
             f"{file_name}.{kind.lower()}",
             disabled=count > limit,
             help=f"The limit is {limit:,} rows; choose fewer." if count > limit else None,

@@ -107,13 +107,13 @@ def let_go() -> None:
     visit.has_file = False
 
 
-def ask(query: exp.Query) -> pa.Table:
+def fetch(query: exp.Query) -> pa.Table:
     """A query's rows. For a viewer, it reads its tables with their sensitive columns masked."""
     project = _current.get().project
-    return ask_unmasked(masked_sources(project, query, ask_unmasked)[0] if must_mask(project) else query)
+    return fetch_unmasked(masked_sources(project, query, fetch_unmasked)[0] if must_mask(project) else query)
 
 
-def ask_unmasked(query: exp.Query) -> pa.Table:
+def fetch_unmasked(query: exp.Query) -> pa.Table:
     """The true rows, which are kept for as long as the tables keep their versions. Mask what is shown."""
     visit, opened = _current.get(), workspace()
     query = visit.project.resolve(query)

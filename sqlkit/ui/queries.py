@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table
 
-Ask = Callable[[exp.Query], pa.Table]
+Fetch = Callable[[exp.Query], pa.Table]
 """Gives a query's rows. The app passes one that caches them, and notes the SQL."""
 
 
@@ -39,10 +39,10 @@ def any_accents(word: str) -> str:
     return "".join(pieces)
 
 
-def count_rows(ask: Ask, query: exp.Select) -> int:
+def count_rows(fetch: Fetch, query: exp.Select) -> int:
     unordered = query.copy()
     unordered.set("order", None)
-    return int(ask(build.select([build.count()], unordered))[0][0].as_py())
+    return int(fetch(build.select([build.count()], unordered))[0][0].as_py())
 
 
 def shown(value: object) -> str:

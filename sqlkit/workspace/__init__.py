@@ -157,8 +157,8 @@ class Workspace(Scripting, Comparing, Signing, Copying):
 
         zipper, chosen = read_zipper(self.project(), task), _keys(keys)
         require_visible(zipper.project, zipper.target, zipper.key if chosen else ())
-        require_known(zipper, chosen, self._ask_unmasked)
-        rows = self._ask_unmasked(damaged_keys(zipper, chosen))
+        require_known(zipper, chosen, self._fetch_unmasked)
+        rows = self._fetch_unmasked(damaged_keys(zipper, chosen))
         return masked(rows, set(sensitive_in(zipper.project, zipper.target)) & set(zipper.key))
 
     def pin(self, run: int, pinned: bool = True) -> Run:

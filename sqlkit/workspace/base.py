@@ -66,16 +66,16 @@ class Base:
         found, *parts = with_undo_refusals([ledger.get(run), *ledger.parts(run)], ledger)
         return Report(found, self._steps(found), [Report(part, self._steps(part)) for part in parts])
 
-    def ask(self, query: exp.Query) -> pa.Table:
+    def fetch(self, query: exp.Query) -> pa.Table:
         """The rows of a query that speaks of the tables as tables/ defines them. A viewer's are masked."""
         project = self.project()
         if project.role_refusal():
             from sqlkit.masking.sources import masked_sources
 
-            query, _ = masked_sources(project, query, self._ask_unmasked, self.engine())
-        return self._ask_unmasked(query)
+            query, _ = masked_sources(project, query, self._fetch_unmasked, self.engine())
+        return self._fetch_unmasked(query)
 
-    def _ask_unmasked(self, query: exp.Query) -> pa.Table:
+    def _fetch_unmasked(self, query: exp.Query) -> pa.Table:
         """For counts and checks, which need the true values. The caller masks what it shows."""
         return self.read(self.project().resolve(query))
 

@@ -29,4 +29,4 @@ class Profiling(Base):
         from sqlkit.qa.table_range import find_subject
 
         describe = partial(described, project := self.project(), self.engine())
-        return find_subject(project, table, self._ask_unmasked, describe).between(start, end)
+        return find_subject(project, table, self._fetch_unmasked, describe).between(start, end)

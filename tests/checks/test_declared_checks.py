@@ -48,7 +48,7 @@ def test_each_kind_of_check_finds_its_row_and_no_other(declared):
     found = {
         each.check: each for each in audit(declared.subject(ORDERS, DAYS[1], DAYS[1])) if each.check in FAULTS
     }
-    assert {name: declared.ask(each.rows)["order_id"].to_pylist() for name, each in found.items()} == {
+    assert {name: declared.fetch(each.rows)["order_id"].to_pylist() for name, each in found.items()} == {
         name: [row["order_id"]] for name, row in FAULTS.items()
     }
     assert [name for name, each in found.items() if not each.blocks] == ["references:store_id"]
@@ -85,7 +85,7 @@ def test_checks_of_single_rows_share_one_scan(ws):
         ws.write("checks/dwb_shop_detail.toml", f"[block]\nnot_null = {names}")
         asked = []
         subject = ws.subject(SHOPS)
-        object.__setattr__(subject, "ask", lambda query: asked.append(query) or ws.ask(query))
+        object.__setattr__(subject, "fetch", lambda query: asked.append(query) or ws.fetch(query))
         assert sum(each.blocks for each in audit(subject)) == len(names)
         return len(asked)
 

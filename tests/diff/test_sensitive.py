@@ -54,11 +54,11 @@ def test_samples_diffs_previews_and_checks(ws):
     assert (row.changed, row.before, row.after) == (["phone"], *[{"id": 1, "phone": MASK}] * 2)
 
     details = details_of(ws.project(), ws.engine(), "people")
-    assert sample(ws.ask, details, ["PHONE"], [])["phone"].to_pylist() == [MASK, None, MASK]
-    assert sample(ws.ask, details, ["id"], [Filter("phone", "null")]).to_pylist() == [{"id": 2}]
+    assert sample(ws.fetch, details, ["PHONE"], [])["phone"].to_pylist() == [MASK, None, MASK]
+    assert sample(ws.fetch, details, ["id"], [Filter("phone", "null")]).to_pylist() == [{"id": 2}]
     for test in ("eq", "ne", "has", "lt", "ge"):
         with pytest.raises(InputError, match="phone is sensitive"):
-            sample(ws.ask, details, ["id"], [Filter("Phone", test, "13800000002")])
+            sample(ws.fetch, details, ["id"], [Filter("Phone", test, "13800000002")])
 
     report = ws.report(ws.run("calls", dry_run=True).id)
     shown = row_changes(report, ws.engine(), None, 9, sensitive_in(ws.project(), report.table))

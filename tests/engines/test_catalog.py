@@ -54,9 +54,9 @@ def test_counts_samples_and_a_view_of_a_sensitive_column(own):
     own.load_rows(DAILY, notes((1, "9", "x"), (2, "10", "y"), (3, "10", "z")))
     own.admin("create view own.seen as select id, upper(note) as loud, dt from own.daily")
     details = details_of(own.project(), own.engine(), DAILY)
-    assert row_counts(own.ask, details, details.partitions) == {("9",): 1, ("10",): 2}
-    assert row_counts(own.ask, details, details.partitions[-1:]) == {("10",): 2}
+    assert row_counts(own.fetch, details, details.partitions) == {("9",): 1, ("10",): 2}
+    assert row_counts(own.fetch, details, details.partitions[-1:]) == {("10",): 2}
     view = details_of(own.project(), own.engine(), "own.seen")
-    rows = sample(own.ask, view, [], [Filter("id", "ge", "2.5"), Filter("dt", "has", "0")])
+    rows = sample(own.fetch, view, [], [Filter("id", "ge", "2.5"), Filter("dt", "has", "0")])
     assert (view.kind, rows.to_pylist()) == ("View", [{"id": 3, "loud": MASK, "dt": "10"}])
     assert "upper" in definition_of(own.project(), own.engine(), view).lower()

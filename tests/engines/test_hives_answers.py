@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.sql.user_sql import parse_written_query
+from sqlkit.sql.user_sql import parse_user_query
 from tests.sql.hiveql import differential, on_clusters
 from tests.support import CASES, bag, refusal
 
@@ -75,7 +75,7 @@ def test_a_task_publishes_hives_answers(blank):
     for name in unknown:
         (number,) = (number for number, case in cases.items() if f"{name}(" in case["sql"])
         with pytest.raises(InputError, match=rf"line 1, column \d+: {name}\(\).* set dialect = "):
-            blank.engine().render(parse_written_query(cases.pop(number)["sql"], "case"))
+            blank.engine().render(parse_user_query(cases.pop(number)["sql"], "case"))
     selects = [f"select {n} as id, answer from ({case['sql']}) c{n}" for n, case in cases.items()]
     blank.write("tasks/answers/task.toml", 'kind = "partition"\ntarget = "answers"')
     blank.write("tasks/answers/select.sql", "\nunion all\n".join(selects))

@@ -38,10 +38,10 @@ def test_the_move_of_a_zipper(blank):
     assert accept_proposals(ws) == {"biz_emp", ZIPPER}
     assert "problem" not in {remark["status"] for remark in ws.doctor()}
     zipper = read_task(ws.project(), task)
-    faults = [version.faults for version in History(zipper, ws.ask).versions(("2",))]
+    faults = [version.faults for version in History(zipper, ws.fetch).versions(("2",))]
     assert faults == [(), ("Another open row", "Overlaps an earlier one")]
     kinds = {"damaged": 4, "doubled": 2, "empty_versions": 2, "overlapping": 3, "open_rows": 3}
-    assert merging.damage(zipper, ws.ask) == {**kinds, "gaps": 0, "unreadable": 0}
+    assert merging.damage(zipper, ws.fetch) == {**kinds, "gaps": 0, "unreadable": 0}
     assert ws.query("zipper_as_of", day="2019-07-25").num_rows == 10
     assert ws.runs() == []
 
@@ -87,7 +87,7 @@ def test_the_move_of_a_rollup(blank):
 
     ws.allow(False)
     assert accept_proposals(ws) == {ORDERS, DWS}
-    metrics = Metrics(read_task(ws.project(), task), ws.ask)
+    metrics = Metrics(read_task(ws.project(), task), ws.fetch)
     assert [(m.name, m.value) for m in metrics.members("city", (), span, "sale_amt", 5)] == [("City 1", 165)]
     assert metrics.damage(span) == Damage(["2021-08-02"], [])
     assert ws.outcomes(ws.adopt(task, "2021-08-02")) == {"2021-08-01": "adopted", "2021-08-02": "adopted"}

@@ -32,7 +32,7 @@ def put(ws, name, rows, partitions):
 
 
 def rows_of(ws, name, partitions):
-    return ws.ask(ws.subject(name).rows(partitions or None)).to_pylist()
+    return ws.fetch(ws.subject(name).rows(partitions or None)).to_pylist()
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def copy(server, demo, empty_folder, tmp_path_factory):
     ws.keep_only("sales", "employees", "stocks", "ods").ready()
     for name, ends in RANGES.items():
         subject = demo.subject(name, *ends)
-        rows = demo.ask(subject.rows()).to_pylist()
+        rows = demo.fetch(subject.rows()).to_pylist()
         put(ws, name, rows, sorted({row[subject.partition_column] for row in rows if ends}))
     return ws
 
@@ -78,7 +78,7 @@ def test_a_fault_is_one_finding_among_the_first_three(copy, demo, fault):
         assert [each.message for each in found if each.blocks and each is not finding] == []
         assert len(found) <= len(before) + 1, messages
         if "missing" not in fault.name:
-            assert copy.ask(finding.rows.limit(3)).num_rows
+            assert copy.fetch(finding.rows.limit(3)).num_rows
     finally:
         put(copy, fault.table, sound, fault.partitions)
 

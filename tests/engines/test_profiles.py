@@ -85,7 +85,7 @@ def test_the_figures_of_each_type(kinds):
 
 def test_findings_name_their_rows_and_no_sensitive_value(kinds):
     asked, subject = [], kinds.subject(TABLE)
-    found = findings(replace(subject, ask=lambda query: asked.append(query.sql()) or kinds.ask(query)))
+    found = findings(replace(subject, fetch=lambda query: asked.append(query.sql()) or kinds.fetch(query)))
     by_column = {each.columns[0]: each for each in found}
     assert {name: each.check for name, each in by_column.items()} == {
         "unused": "all_null",
@@ -94,9 +94,9 @@ def test_findings_name_their_rows_and_no_sensitive_value(kinds):
         "phone": "spellings",
         "same": "constant",
     }
-    assert sorted(kinds.ask(by_column["city"].rows)["city"].to_pylist()) == ["it's", "北京\u3000"]
+    assert sorted(kinds.fetch(by_column["city"].rows)["city"].to_pylist()) == ["it's", "北京\u3000"]
     assert by_column["city"].partitions == (DAYS[1],)
-    assert [kinds.ask(by_column[name].rows).num_rows for name in ("rate", "phone")] == [2, 1]
+    assert [kinds.fetch(by_column[name].rows).num_rows for name in ("rate", "phone")] == [2, 1]
     assert "1380" not in repr([asked, [(each.message, each.rows.sql()) for each in found]])
 
 
@@ -132,7 +132,7 @@ def test_300_columns_take_no_more_queries_than_three(blank):
         rewrite(blank.ready(), f"own.w{width}", rows)
         asked = []
         subject = replace(
-            blank.subject(f"own.w{width}"), ask=lambda q, asked=asked: asked.append(q) or blank.ask(q)
+            blank.subject(f"own.w{width}"), fetch=lambda q, asked=asked: asked.append(q) or blank.fetch(q)
         )
         columns = profiling.profile(subject).columns[:-1]
         assert [each.distinct for each in columns] == [min(n + 2, 9) for n in range(width)]

@@ -31,5 +31,5 @@ def test_snapshots_are_merged_corrected_adopted_and_carried_on(blank):
     assert ws.rows(TARGET) == bag(version(*each) for each in [*a1, *a2, *b1])
 
     task = task_of(ws)
-    assert list(History(task, ws.ask).find("a / 2", 5)) == [("a", "2")]
-    assert Headcount(task, ws.ask, None).on(date(2020, 2, 29)) == Census({"Everyone": 2}, 1)
+    assert list(History(task, ws.fetch).find("a / 2", 5)) == [("a", "2")]
+    assert Headcount(task, ws.fetch, None).on(date(2020, 2, 29)) == Census({"Everyone": 2}, 1)

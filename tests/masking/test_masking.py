@@ -101,7 +101,7 @@ def test_other_columns_and_nulls_stay_as_they_are(filled, visitor):
     ]
     assert seen.query("everyone")["phone"].to_pylist() == [MASK, MASK, None]
     assert set(seen.query("plain")["phone"].to_pylist()) == {MASK, None}
-    assert not leaks(seen.ask(build.select(build.columns(["mobile"]), "contacts")).to_pylist())
+    assert not leaks(seen.fetch(build.select(build.columns(["mobile"]), "contacts")).to_pylist())
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_an_operators_view_has_the_same_rows_for_everyone(viewer):
 )
 def test_other_ways_to_rows_are_refused(viewer, sql):
     with pytest.raises(RefusedError, match="A viewer"):
-        viewer.ask(parse_one(sql, "hive"))
+        viewer.fetch(parse_one(sql, "hive"))
     with pytest.raises(Error):
         viewer.sql(sql)
 
@@ -155,7 +155,7 @@ def test_kept_rows_are_out_of_reach(filled, viewer):
     kept = filled.report(filled.runs()[-3].id).changes[0].new
     everything = build.select(build.columns(["mobile"]), kept)
     assert leaks(filled.read(everything).to_pylist())
-    for attempt in (lambda: viewer.sql(f"select * from {kept}"), lambda: viewer.ask(everything)):
+    for attempt in (lambda: viewer.sql(f"select * from {kept}"), lambda: viewer.fetch(everything)):
         with pytest.raises(Error, match="sqlkit_work"):
             attempt()
     assert not leaks(viewer.profile(kept))

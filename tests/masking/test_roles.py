@@ -40,7 +40,18 @@ WRITES = {
 }
 READS = {"query", "status", "comparison", "damage", "restore_sql", "tasks", "runs", "doctor", "validate"}
 READS |= {"schedules", "profile", "check", "signoffs", "diff"}
-INNER = {"project", "engine", "ledger", "runner", "report", "ask", "read", "for_visitor", "subject", "judged"}
+INNER = {
+    "project",
+    "engine",
+    "ledger",
+    "runner",
+    "report",
+    "fetch",
+    "read",
+    "for_visitor",
+    "subject",
+    "judged",
+}
 INNER |= {"session", "compared"}
 
 

@@ -59,7 +59,7 @@ def judge(tmp_path_factory):
     engine = ws.engine()
 
     def judge(rows, *ends):
-        subject = replace(ws.subject("days", *ends), ask=engine.query)
+        subject = replace(ws.subject("days", *ends), fetch=engine.query)
         with engine.register_table(subject.table, pa.Table.from_pylist(rows, subject.table.schema)):
             series = read_series(subject)
         return ranked(subject, [*gaps(subject, series), *incidents(subject, series, find_outliers(series))])

@@ -19,7 +19,7 @@ DAY = DAYS[1]
 def built(empty_folder, tmp_path_factory):
     ws = Bench(shutil.copytree(empty_folder, tmp_path_factory.mktemp("rules") / "ws"))
     stock_shop(ws)
-    return ws, ws.ask(ws.subject(DWS).rows()).to_pylist()
+    return ws, ws.fetch(ws.subject(DWS).rows()).to_pylist()
 
 
 def failing(ws, table, *ends):
@@ -92,7 +92,7 @@ def test_each_fault_of_a_rollup_fails_its_own_rules_on_its_own_day(built, fault)
     assert found.keys() == expected
     for problem in found.values():
         assert problem.blocks and problem.partitions == (DAY,) and DAY in problem.message
-        assert problem.rows is None or set(ws.ask(problem.rows)["dt"].to_pylist()) == {DAY}
+        assert problem.rows is None or set(ws.fetch(problem.rows)["dt"].to_pylist()) == {DAY}
     assert failing(ws, DWS, DAYS[2], DAYS[2]) == {}
 
 
@@ -124,7 +124,7 @@ def test_the_textbook_job_is_found_out_with_and_without_a_mapping(prod):
 @pytest.mark.large
 def test_a_purged_source_only_warns(ws):
     stock_shop(ws)
-    rewrite(ws, ORDERS, [row for row in ws.ask(ws.subject(ORDERS).rows()).to_pylist() if row["dt"] != DAY])
+    rewrite(ws, ORDERS, [row for row in ws.fetch(ws.subject(ORDERS).rows()).to_pylist() if row["dt"] != DAY])
     assert [(name, each.severity) for name, each in failing(ws, DWS).items()] == [("source_is_there", "warn")]
 
 
@@ -158,7 +158,7 @@ def test_each_fault_of_a_zipper_is_told_once_with_its_key(ws):
     assert found.keys() == {row["emp_id"] for row in ZIPPER_FAULTS} - {"sound"}
     for name, problem in found.items():
         assert problem.blocks and problem.count == 1 and problem.message.endswith(f"emp_id {name}.")
-        assert set(ws.ask(problem.rows)["emp_id"].to_pylist()) == {name}
+        assert set(ws.fetch(problem.rows)["emp_id"].to_pylist()) == {name}
     ws.configure("employee_zipper", "snapshots = true")
     assert failing(ws, ZIPPER).keys() == found.keys() - {"gaps"}
 
@@ -182,7 +182,7 @@ def test_each_fault_of_prices_is_found_and_a_suspended_stock_is_none(ws):
         [row("sound"), row("suspended", 0.0, 0.0, isOpen=0), *faults, row("wrong_year", year="2017")],
     )
     found = failing(ws, QUOTES)
-    assert {name: set(ws.ask(each.rows)["secID"].to_pylist()) for name, each in found.items()} == {
+    assert {name: set(ws.fetch(each.rows)["secID"].to_pylist()) for name, each in found.items()} == {
         name: {name} for name in ("repeated_keys", "high_below_low", "close_out_of_range", "wrong_year")
     }
     assert all(each.blocks for each in found.values()) and found["wrong_year"].partitions == ("2017",)

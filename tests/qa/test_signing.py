@@ -122,7 +122,7 @@ def test_a_blocking_check_needs_a_waiver_with_a_reason(shop):
 @pytest.mark.large
 def test_rows_that_change_anyway_are_shown_by_partition(shop):
     shop.sign(ORDERS, start="2021-07-31", end=DAY)
-    rows = shop.ask(shop.subject(ORDERS).rows()).to_pylist()
+    rows = shop.fetch(shop.subject(ORDERS).rows()).to_pylist()
     rewrite(shop, ORDERS, rows[::-1])
     assert shop.signoffs(ORDERS)[0]["changed"] == []
     for row in rows:

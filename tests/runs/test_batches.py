@@ -7,7 +7,7 @@ import pytest
 
 from sqlkit.sql.batching import keeps_partitions_apart
 from sqlkit.sql.parse import parse_query
-from sqlkit.sql.user_sql import parse_written_query
+from sqlkit.sql.user_sql import parse_user_query
 from sqlkit.tasks import read_tasks
 from sqlkit.tasks.select_task import SelectTask
 from tests.runs.support import define
@@ -80,7 +80,7 @@ def test_a_query_is_shared_only_where_that_gives_each_days_own_rows(db, text):
         # Alone, each day would get rows of other days, which blocks it.
         text in MIXING and any(row[0] != day for day in DAYS for row in rows([day]))
     )
-    for parse in (parse_query, parse_written_query):
+    for parse in (parse_query, parse_user_query):
         query = parse(text.replace("in P", "in (${partitions})"), "select.sql")
         assert keeps_partitions_apart(query, "dt") == (text in APART)
 

@@ -5,7 +5,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.parse import parse_query
 from sqlkit.sql.sql_file import parse_sql_file
-from sqlkit.sql.user_sql import parse_written_query
+from sqlkit.sql.user_sql import parse_user_query
 
 CLOCK = "current_date CURRENT_TIMESTAMP current_date() NOW() unix_timestamp() to_unix_timestamp() curdate()"
 CHANCE = "rand() rand(7) random() randn() uuid() shuffle(a) `rand`() monotonically_increasing_id()"
@@ -27,7 +27,7 @@ def test_the_clock_and_chance_are_refused_at_their_line(part):
     file = parse_sql_file(text, "select.sql")
     with pytest.raises(InputError, match=r"^select\.sql"):
         file.require_repeatable()
-    for parse in (parse_query, parse_written_query):
+    for parse in (parse_query, parse_user_query):
         assert [line for line, _ in unrepeatable(parse(text, "select.sql"), text)] == [3]
 
 

@@ -21,7 +21,7 @@ def ws(ws):
 
 
 def rows(ws, sql):
-    return [tuple(row.values()) for row in ws.ask(parse_query(sql, "test")).to_pylist()]
+    return [tuple(row.values()) for row in ws.fetch(parse_query(sql, "test")).to_pylist()]
 
 
 def test_a_file_put_in_a_partitions_folder_shows_up(ws):

@@ -80,7 +80,7 @@ def test_a_table_and_its_neighbours(ws):
 
 def filtered(ws, text):
     details = details_of(ws.project(), ws.engine(), "main.others")
-    return sorted(sample(ws.ask, details, ["id"], [Filter.read(text)])["id"].to_pylist())
+    return sorted(sample(ws.fetch, details, ["id"], [Filter.read(text)])["id"].to_pylist())
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_a_day_finds_the_times_that_a_table_keeps_as_text(ws):
     ws.load_text("access_record", "id,OpDT\n1,2017-03-02 22:00:00\n2,2017-03-03 00:00:00\n")
     details = details_of(ws.project(), ws.engine(), "access_record")
     for text in ("OpDT:eq:2017/3/2", "OpDT:le:2017-03-02"):
-        assert sample(ws.ask, details, ["id"], [Filter.read(text)])["id"].to_pylist() == [1]
+        assert sample(ws.fetch, details, ["id"], [Filter.read(text)])["id"].to_pylist() == [1]
 
 
 @pytest.mark.parametrize(

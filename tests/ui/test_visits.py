@@ -17,15 +17,15 @@ def query_of(ws, number):
 
 
 def rows(ws, number):
-    return page_context.ask(query_of(ws, number))
+    return page_context.fetch(query_of(ws, number))
 
 
 def worked_out(ws, number):
     return page_context.worked_out((ws.root, number), lambda engine: engine.query(query_of(ws, number)))
 
 
-@pytest.mark.parametrize("ask", [rows, worked_out])
-def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeypatch, ask):
+@pytest.mark.parametrize("fetch", [rows, worked_out])
+def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeypatch, fetch):
     monkeypatch.setattr(page_context, "workspace", lambda: ws)
     turnstile, _ = duckdb_file.file_locks(ws.project().warehouse_folder(ws.connection))
     wait_for, queues, has_file, may_go_on = fair_lock.wait_for, Event(), Event(), Event()
@@ -35,14 +35,14 @@ def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeyp
 
     def first_tab():
         with page_context.begin():
-            ask(ws, 1)
+            fetch(ws, 1)
             has_file.set()
             may_go_on.wait()
-            return ask(ws, 2)
+            return fetch(ws, 2)
 
     def second_tab():
         with page_context.begin():
-            return ask(ws, 2)
+            return fetch(ws, 2)
 
     monkeypatch.setattr(fair_lock, "wait_for", queue)
     with ThreadPoolExecutor() as pool, ExitStack() as command:

@@ -38,13 +38,13 @@ def texts(value: exp.Expr, kind: pa.DataType) -> list[exp.Expr]:
     return [first, *others]
 
 
-def with_long_values(query: exp.Query, ask: Callable[[exp.Query], pa.Table], render: Render) -> exp.Query:
+def with_long_values(query: exp.Query, fetch: Callable[[exp.Query], pa.Table], render: Render) -> exp.Query:
     """`query`, with hashes that see all of each array and map."""
     if not _marks(query):
         return query
     query = query.copy()
     marks = _marks(query)
-    sizes = _measure(marks, ask)
+    sizes = _measure(marks, fetch)
     for mark in marks:
         kind, rest = mark.meta.pop(_KIND), mark.expressions[1]
         value = _marked_value(mark)
@@ -124,7 +124,7 @@ def _whole(value: exp.Expr, kind: pa.DataType, sizes: Sizes) -> exp.Expr:
     return _joined(parts)
 
 
-def _measure(marks: list[exp.Expr], ask: Callable[[exp.Query], pa.Table]) -> Sizes:
+def _measure(marks: list[exp.Expr], fetch: Callable[[exp.Query], pa.Table]) -> Sizes:
     """One statement, over the rows that the marks' own SELECTs read."""
     probes = dict.fromkeys(
         probe for mark in marks for probe in _probes(_values_at(mark), build.column("v"), mark.meta[_KIND])
@@ -138,7 +138,7 @@ def _measure(marks: list[exp.Expr], ask: Callable[[exp.Query], pa.Table]) -> Siz
     query = build.select([by, build.named(exp.Max(this=build.column("n")), "n")], sizes, group_by=[by])
     for mark in _marks(query):
         del mark.meta[_KIND]
-    found = {kinds[row["k"]]: row["n"] or 0 for row in ask(query).to_pylist()}
+    found = {kinds[row["k"]]: row["n"] or 0 for row in fetch(query).to_pylist()}
     return {kind: max(found.get(kind, 0), 0) for kind in kinds}
 
 

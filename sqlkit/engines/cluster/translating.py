@@ -14,14 +14,14 @@ from sqlkit.sql.dialects import with_native_text
 from sqlkit.sql.hiveql.clusters import UserFunction, translate
 from sqlkit.sql.render import qualify
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table
-from sqlkit.sql.user_sql import is_written_query
+from sqlkit.sql.user_sql import is_user_query
 
 
 class TranslatingCluster(Cluster):
     """It is the translation's Catalog."""
 
     def render(self, tree: exp.Expr, pretty: bool = False) -> str:
-        is_users = any(map(is_written_query, tree.find_all(exp.Select, exp.SetOperation)))
+        is_users = any(map(is_user_query, tree.find_all(exp.Select, exp.SetOperation)))
         # TRANSFORM has a refusal of its own.
         if is_users and not tree.find(exp.QueryTransform):
             tree = with_native_text(tree.copy(), self.dialect, self.render)

@@ -28,7 +28,7 @@ from sqlkit.sql.for_trino import convert_compared_values, rewrite_for_trino
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.sources import partition_filter, table_names, table_references
 from sqlkit.sql.tables import Buckets, Column, Table, TextFormat, full_name, sql_type
-from sqlkit.sql.user_sql import as_written, is_native, is_written_query
+from sqlkit.sql.user_sql import as_user_sql, is_native, is_user_query
 
 # A statement may have a million.
 _MOST_CHARACTERS = 900_000
@@ -65,7 +65,7 @@ class Trino(TranslatingCluster):
     def stop_writing(self, rows: str) -> None:
         with self.session():
             self._reconnect()
-            while running := self._ask("running", source=build.literal(_source_of(rows))).rows:
+            while running := self._send("running", source=build.literal(_source_of(rows))).rows:
                 for (query,) in running:
                     # It may have ended meanwhile, and without the right to kill it we can still wait.
                     with suppress(EngineError):
@@ -73,7 +73,7 @@ class Trino(TranslatingCluster):
                 time.sleep(0.5)
 
     def output_columns(self, sql: str) -> Sequence[Column]:
-        reply = self._ask("no_rows", rows=exp.Var(this=sql))
+        reply = self._send("no_rows", rows=exp.Var(this=sql))
         return [
             Column(name, type_of(spelt, self.dialect))
             for name, spelt in zip(reply.names, reply.types, strict=True)
@@ -109,9 +109,9 @@ class Trino(TranslatingCluster):
 
     def _describe(self, name: str) -> StoredTable:
         table = build.table(name)
-        columns = self._ask("describe", table=table).rows
+        columns = self._send("describe", table=table).rows
         try:
-            [(text,)] = self._ask("definition", table=table).rows
+            [(text,)] = self._send("definition", table=table).rows
         except (ConnectError, MissingError):
             raise
         except EngineError as error:
@@ -285,7 +285,7 @@ class Presto(Trino):
 
     def _coordinators(self) -> set[str]:
         """The id of the one that is running, and of those that have written for this workspace before."""
-        [(query,)] = self._ask("some_query").rows
+        [(query,)] = self._send("some_query").rows
         folder = self._project.state_folder / "presto"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / query.rpartition("_")[2]).touch()
@@ -318,8 +318,8 @@ class Presto(Trino):
         filled = build.any_of([column.is_(exp.null()).not_() for column in build.columns(timed)])
         files = build.select([path, *build.columns(stored.partition_by)], stored.name, filled).distinct()
         rows = build.select(build.columns(["path"]), files, partition_filter(reference, stored))
-        if reference.parent_select and is_written_query(reference.parent_select):
-            as_written(rows, stored.name)
+        if reference.parent_select and is_user_query(reference.parent_select):
+            as_user_sql(rows, stored.name)
         known = self._coordinators()
         names = (path.rpartition("/")[2] for path in self.query(rows)[0].to_pylist())
         return any(known.isdisjoint(_WRITER.findall(name)) for name in names)

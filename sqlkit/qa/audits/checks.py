@@ -25,7 +25,7 @@ def audit_checks(subject: Subject, checks: Sequence[Check], task: Task | None) -
 
     @cache
     def partitions() -> list[str]:
-        found = subject.ask(build.select([subject.label], rows).distinct()).column(0).to_pylist()
+        found = subject.fetch(build.select([subject.label], rows).distinct()).column(0).to_pylist()
         return sorted(filter(None, found)) or [""]
 
     def offenders(check: Check) -> exp.Query:
@@ -33,13 +33,13 @@ def audit_checks(subject: Subject, checks: Sequence[Check], task: Task | None) -
         return check.offenders(values, {"new_rows": rows})
 
     simple = [check for check in checks if check.condition]
-    found = evaluate_together(simple, rows, subject.ask, subject.label if column else None)
+    found = evaluate_together(simple, rows, subject.fetch, subject.label if column else None)
     problems = [_problem(check, each, offenders(check)) for check, each in zip(simple, found, strict=True)]
     for check in (check for check in checks if not check.condition):
         try:
             # One that reads the table by name may return rows from outside the range.
             within = partitions() if subject.in_range() and not check.reads_result else None
-            finding = evaluate(check, query := offenders(check), subject.ask, column, within)
+            finding = evaluate(check, query := offenders(check), subject.fetch, column, within)
             if finding.totals.keys() - {"count"}:
                 finding = masked_finding(finding, Marks(subject.project).in_query(query))
             problems.append(_problem(check, finding, query))

@@ -27,7 +27,7 @@ def audit_zipper(subject: Subject, task: ZipperTask) -> list[Problem]:
         for rule in rules
         for part, function, value in (("count", exp.Count, build.literal(1)), ("example", exp.Min, example))
     ]
-    [found] = subject.ask(build.select(outputs, faults)).to_pylist()
+    [found] = subject.fetch(build.select(outputs, faults)).to_pylist()
     problems = []
     for rank, rule in enumerate(rules):
         if not (count := found[f"{rule.name}_count"]):

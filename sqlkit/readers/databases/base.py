@@ -41,7 +41,7 @@ class Database:
         self._cursor, self._dialect, self._kinds = cursor, dialect, kinds
 
     def fields(self, table: exp.Table) -> list[Field]:
-        self.ask(build.select([exp.Star()], table).limit(0))
+        self.fetch(build.select([exp.Star()], table).limit(0))
         fields = []
         for name, code, _, _, _, scale, _ in self._cursor.description:
             kind = self._kinds.get(code, "other")
@@ -49,7 +49,7 @@ class Database:
             fields.append(Field(name, "other" if kind == "float" and scale < _NO_SCALE else kind))
         return fields
 
-    def ask(self, query: exp.Query) -> Sequence[tuple[Any, ...]]:
+    def fetch(self, query: exp.Query) -> Sequence[tuple[Any, ...]]:
         """All rows of a small result."""
         self.start(query)
         return list(self._cursor.fetchall())
@@ -57,6 +57,6 @@ class Database:
     def start(self, query: exp.Query) -> None:
         self._cursor.execute(render(query.copy(), self._dialect))
 
-    def fetch(self, most: int) -> Sequence[tuple[Any, ...]]:
+    def next_rows(self, most: int) -> Sequence[tuple[Any, ...]]:
         """The next rows of the query that was started. A value is text, bytes, a number or None."""
         return list(self._cursor.fetchmany(most))

@@ -12,7 +12,7 @@ from sqlkit.sql import build
 from sqlkit.sql.partition_dependencies import ANY_PARTITION, conditions_on, relations_of
 from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.sql.user_sql import WRITTEN
+from sqlkit.sql.user_sql import USER_SQL
 from sqlkit.tasks import ZipperTask
 
 _COMPARISONS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.EQ, exp.In, exp.Like, exp.Between)
@@ -155,13 +155,13 @@ def _moment(value: exp.Expr, tables: Mapping[str, Table]) -> Moment:
     if source is None or has_partition(value):
         return Moment(None)
     bare = value.transform(lambda n: build.column(n.name) if isinstance(n, exp.Column) else n)
-    return Moment(bare, source, value.parent_select.meta_get(WRITTEN) if value.parent_select else None)
+    return Moment(bare, source, value.parent_select.meta_get(USER_SQL) if value.parent_select else None)
 
 
 def _written(select: exp.Select, origin: str | None) -> exp.Select:
     """A user's expressions keep the meaning that they have in their own SELECT."""
     if origin:
-        select.meta[WRITTEN] = origin
+        select.meta[USER_SQL] = origin
     return select
 
 
@@ -268,7 +268,7 @@ def _probe(select: exp.Select, value: exp.Expr, tables: Mapping[str, Table], gro
         outputs = {each.alias.lower(): each.this for each in select.selects if isinstance(each, exp.Alias)}
         value = outputs.get(value.name.lower(), value) if isinstance(value, exp.Column) else value
     owner = None if grouped else _owner(value.find_all(exp.Column), tables)
-    probe = _written(exp.Select(expressions=[build.named(value.copy(), VALUE)]), select.meta_get(WRITTEN))
+    probe = _written(exp.Select(expressions=[build.named(value.copy(), VALUE)]), select.meta_get(USER_SQL))
     if owner is None:
         whole = select.copy()
         for part in ("from_", "joins", "laterals", "where", *(["group"] if grouped else [])):

@@ -50,7 +50,7 @@ def timeline(contents: Contents, zipper: ZipperTask) -> Timeline:
     def work_out(_: Collection[str]) -> dict[str, str]:
         values = {**versions.sql_values(zipper, ZipperState()), **versions.hashes(zipper, contents.engine)}
         tables = {"versions": versions.dated(zipper, zipper.target.name)}
-        steps = contents.ask(versions.query(zipper, "version_steps").bind(values, tables)).to_pylist()
+        steps = contents.fetch(versions.query(zipper, "version_steps").bind(values, tables)).to_pylist()
         found, count, total = {}, 0, 0
         for day, sign, more, more_total in sorted(
             (_digits(day), sign, more, more_total) for day, sign, more, more_total in map(dict.values, steps)
@@ -147,7 +147,7 @@ def derived_periods(contents: Contents, task: Task, inputs: Sequence[Input]) -> 
                 for text in (each for each in probe.find_all(exp.Literal) if each.is_string):
                     text.set("this", text.this.replace(ANY_PARTITION, some))
                 values = {
-                    v for row in contents.ask(_ends_of_days(probe)).to_pylist() for v in row.values() if v
+                    v for row in contents.fetch(_ends_of_days(probe)).to_pylist() for v in row.values() if v
                 }
                 found |= _periods_of(period, values, test, span_of(labels))
         return {"": json.dumps(sorted(found))}
@@ -184,7 +184,9 @@ def _days_at(
         rows = moment.beside(column, build.select([exp.Star()], table.name, where))
         outputs = [build.named(build.text(build.column(column)), "label"), _day_text(build.column(VALUE))]
         found: dict[str, set[str]] = {label: set() for label in unknown}
-        for label, text in map(dict.values, contents.ask(build.select(outputs, rows).distinct()).to_pylist()):
+        for label, text in map(
+            dict.values, contents.fetch(build.select(outputs, rows).distinct()).to_pylist()
+        ):
             found[label].update(filter(None, [_digits(text or "")]))
         return {label: json.dumps(sorted(days)) for label, days in found.items()}
 

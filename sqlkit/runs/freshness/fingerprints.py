@@ -54,7 +54,7 @@ class Contents:
         self._stamps: dict[str, dict[str, str] | None] = {}
         self._seen: dict[tuple[str, str], dict[str, str]] = {}
 
-    def ask(self, query: exp.Query) -> pa.Table:
+    def fetch(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))
 
     def labels(self, table: Table) -> list[str]:

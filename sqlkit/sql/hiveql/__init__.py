@@ -7,7 +7,7 @@ from sqlkit.sql.buckets import sample_buckets
 from sqlkit.sql.hiveql.expressions import function_names
 from sqlkit.sql.hiveql.queries import Translator, Warehouse, padded
 from sqlkit.sql.hiveql.values import UNSURE
-from sqlkit.sql.user_sql import NotAsHiveError, is_written_query, mark_written, replace_by_text
+from sqlkit.sql.user_sql import NotAsHiveError, is_user_query, mark_user_sql, replace_by_text
 
 __all__ = ["Warehouse", "declared_types", "function_names", "translate"]
 
@@ -16,7 +16,7 @@ def translate(tree: exp.Expr, warehouse: Warehouse) -> exp.Expr:
     """`tree`, changed in place, with DuckDB's text where users' SELECTs were."""
     _sample(tree, warehouse)
     translator = Translator(warehouse)
-    for node in [node for node in tree.dfs(prune=is_written_query) if is_written_query(node)]:
+    for node in [node for node in tree.dfs(prune=is_user_query) if is_user_query(node)]:
         try:
             rows = translator.rows(node, steps={})
         except RecursionError:
@@ -46,4 +46,4 @@ def _sample(tree: exp.Expr, warehouse: Warehouse) -> None:
         sample_buckets(tree, warehouse.table, "duckdb")
         for select in tree.find_all(exp.Select):
             if id(select) not in before:
-                mark_written(select, "TABLESAMPLE", deep=False)
+                mark_user_sql(select, "TABLESAMPLE", deep=False)

@@ -30,7 +30,7 @@ from sqlkit.sql.hiveql.values import (
     text,
 )
 from sqlkit.sql.types import arrow_type, length_of
-from sqlkit.sql.user_sql import WRITTEN
+from sqlkit.sql.user_sql import USER_SQL
 
 _ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _OF_INTEGERS = {exp.IntDiv: "DIV", exp.BitwiseAnd: "&", exp.BitwiseOr: "|", exp.BitwiseXor: "^"}
@@ -54,12 +54,12 @@ def call_of(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
         return node.name.lower(), node.expressions
     if not isinstance(node, exp.Func) or isinstance(node, exp.Case | exp.Cast):
         return None
-    if not node.meta_get(WRITTEN):
+    if not node.meta_get(USER_SQL):
         # A sample's filter has this one.
         return ("floor", [node.this]) if isinstance(node, exp.Floor) else None
     if any(isinstance(part, str) for part in node.args.values()):
         raise uncompared(node)
-    return node.meta[WRITTEN], list(node.iter_expressions())
+    return node.meta[USER_SQL], list(node.iter_expressions())
 
 
 class Expressions:
@@ -176,7 +176,7 @@ class Expressions:
                 return self._in(node)
             case exp.Case():
                 return self._case(node)
-            case exp.Cast() if not node.args.get("safe") or node.meta_get(WRITTEN) != "try_cast":
+            case exp.Cast() if not node.args.get("safe") or node.meta_get(USER_SQL) != "try_cast":
                 return self._cast(node)
             case exp.DPipe():
                 return functions.apply("concat", [self.value(node.this), self.value(node.expression)])
@@ -198,7 +198,7 @@ class Expressions:
                 return self._one_column(node)
             case exp.Window():
                 return self._window(node)
-            case exp.Anonymous(this="murmur_hash") if not node.meta_get(WRITTEN):
+            case exp.Anonymous(this="murmur_hash") if not node.meta_get(USER_SQL):
                 return functions.murmur_hash([self.value(each) for each in node.expressions])
         if called := call_of(node):
             return self._call(*called)

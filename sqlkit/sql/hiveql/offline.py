@@ -11,7 +11,7 @@ from sqlkit.sql.hiveql.queries import Translator
 from sqlkit.sql.hiveql.scope import Rows
 from sqlkit.sql.render import qualify, render
 from sqlkit.sql.tables import Table
-from sqlkit.sql.user_sql import WRITTEN, mark_written
+from sqlkit.sql.user_sql import USER_SQL, mark_user_sql
 
 
 class Offline:
@@ -23,7 +23,7 @@ class Offline:
         for sample in list(query.find_all(exp.TableSample)):
             sample.pop()
         for select in query.find_all(exp.Select, exp.SetOperation):
-            mark_written(select, select.meta_get(WRITTEN) or origin, deep=False)
+            mark_user_sql(select, select.meta_get(USER_SQL) or origin, deep=False)
         qualify(query)
         return Translator(self).rows(query, steps={})
 

@@ -20,7 +20,7 @@ from sqlkit.sql.hiveql.scope import Field, Rows, Scope
 from sqlkit.sql.hiveql.templates import helper, in_zone
 from sqlkit.sql.hiveql.values import UNSURE, Refusal, Value, quoted
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name
-from sqlkit.sql.user_sql import is_written_query
+from sqlkit.sql.user_sql import is_user_query
 
 _ENDINGS = ("order", "sort", "cluster", "distribute", "limit", "offset")
 _CLAUSES = (
@@ -69,7 +69,7 @@ class Translator:
         with blamed(node), in_zone(self._warehouse.timezone):
             if not isinstance(node, exp.Query):
                 raise uncompared(node)
-            if not is_written_query(node):
+            if not is_user_query(node):
                 sql = self._warehouse.render(node)
                 schema = self._warehouse.probe(f"SELECT * FROM ({sql}) LIMIT 0").schema
                 return Rows(sql, [Field("", each.name, Value("", each.type)) for each in schema])

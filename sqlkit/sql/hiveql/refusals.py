@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from sqlkit.sql.hiveql.values import Refusal
-from sqlkit.sql.user_sql import WRITTEN, NotAsHiveError, is_written_query
+from sqlkit.sql.user_sql import USER_SQL, NotAsHiveError, is_user_query
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def blamed(node: exp.Expr) -> Iterator[None]:
         around = [node]
         while around[-1].parent:
             around.append(around[-1].parent)
-        origin = next((each.meta[WRITTEN] for each in around if is_written_query(each)), "The SQL")
+        origin = next((each.meta[USER_SQL] for each in around if is_user_query(each)), "The SQL")
         near = (part.meta for each in around for part in each.dfs() if part.meta_get("line"))
         where = ""
         if found := next(near, None):

@@ -14,7 +14,7 @@ from sqlglot import exp
 from sqlkit.checks.check import Check, Finding
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.staging.stage import Staging, built_in_query
 from sqlkit.tasks.extract.source_table import SourceTable, preference
 from sqlkit.tasks.extract.spool import Spool
@@ -74,9 +74,9 @@ class Audit:
         }
         old = built_in_query("latest_rows").bind(values, {"input_rows": self._spool.upload()})
         sides = {"source_rows": old, "target_rows": task.target.name, "input_rows": inputs}
-        faults = staging.stage("audit", packaged(__file__, "extract_audit").bind(values, sides))
+        faults = staging.stage("audit", packaged_query(__file__, "extract_audit").bind(values, sides))
         with staging.phase("check"):
-            found = staging.ask(build.select([build.column(_FAULT)], faults).distinct())[0].to_pylist()
+            found = staging.fetch(build.select([build.column(_FAULT)], faults).distinct())[0].to_pylist()
         for name, message in _MESSAGES.items():
             if name not in found:
                 staging.findings.append(Finding(name, "warn"))

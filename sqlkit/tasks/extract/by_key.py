@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.stage import Staged
 from sqlkit.tasks.extract.audit import Audit
@@ -47,7 +47,7 @@ class ByKey(Copying):
                 audit.compare(inputs or self._no_inputs(), window.stop, shared)
             living = self._living_keys(other) if removes else None
         with staging.phase("check"):
-            recomputes = bool(self._edits.miscomputed(staging.engine, staging.ask))
+            recomputes = bool(self._edits.miscomputed(staging.engine, staging.fetch))
         if inputs is None and not (living or recomputes):
             return Staged([""])
         inputs = inputs or staging.stage("inputs", self._no_inputs())
@@ -66,7 +66,7 @@ class ByKey(Copying):
         )
         query = build.select([build.named(exp.Max(this=task.stored_mark()), MARK)], task.target.name, where)
         with staging.phase("plan"):
-            greatest = staging.ask(query)[0][0].as_py()
+            greatest = staging.fetch(query)[0][0].as_py()
         if greatest is None:
             raise RefusedError(
                 f"{task.stored_target.short_name} has no such rows, so there is nothing to adopt."
@@ -101,7 +101,7 @@ class ByKey(Copying):
         rows = staging.change(target, slice, new, task.key)
         if slice.keys:
             with staging.phase("check"):
-                count = staging.ask(build.select([build.count()], target.name))[0][0].as_py()
+                count = staging.fetch(build.select([build.count()], target.name))[0][0].as_py()
             rows.other_rows = count - sum(diff.before for diff in rows.diffs)
         return rows, new
 
@@ -131,6 +131,6 @@ class ByKey(Copying):
             "same_key": build.all_equal(key, "f", "n"),
             "newer_key": build.column(key[0], "n"),
         }
-        return packaged(__file__, "extract_unless_newer").bind(
+        return packaged_query(__file__, "extract_unless_newer").bind(
             values, {"fresh_rows": fresh, "newer_rows": newer}
         )

@@ -20,7 +20,7 @@ from sqlkit.readers.cells import listed
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.stage import Staged
 from sqlkit.tasks.extract.source_table import MARK
@@ -142,13 +142,19 @@ class ByPeriod(Copying):
         elif task.derived:
             old = self._refreshed(old, rows["read_rows"])
         fresh = staging.stage(
-            "fresh", packaged(__file__, "extract_undelivered").bind(values, rows), task.file.origin
+            "fresh", packaged_query(__file__, "extract_undelivered").bind(values, rows), task.file.origin
         )
         sides: dict[str, build.Source] = {"fresh_rows": fresh, "old_rows": old}
         staging.check(
-            [Check.read(packaged(__file__, "extract_overwritten"))], values, sides, self._column, partitions
+            [Check.read(packaged_query(__file__, "extract_overwritten"))],
+            values,
+            sides,
+            self._column,
+            partitions,
         )
-        new = staging.stage("new", packaged(__file__, "extract_added").bind(values, sides), task.file.origin)
+        new = staging.stage(
+            "new", packaged_query(__file__, "extract_added").bind(values, sides), task.file.origin
+        )
         change = staging.change(target, slice, new, version)
         self._check(inputs, new, change, partitions)
         return change
@@ -164,4 +170,6 @@ class ByPeriod(Copying):
             "refreshed": [build.named(anew.get(name, outputs[name]), name) for name in names],
             "row_hash": self._staging.engine.row_hash([c for c in task.copied if c in task.present]),
         }
-        return packaged(__file__, "extract_refreshed").bind(values, {"old_rows": old, "read_rows": read})
+        return packaged_query(__file__, "extract_refreshed").bind(
+            values, {"old_rows": old, "read_rows": read}
+        )

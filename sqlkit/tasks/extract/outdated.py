@@ -15,8 +15,8 @@ from sqlglot import exp
 from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build, conversions
-from sqlkit.sql.user_sql import as_written
-from sqlkit.tasks.extract.state import Ask, Recorded
+from sqlkit.sql.user_sql import as_user_sql
+from sqlkit.tasks.extract.state import Fetch, Recorded
 
 if TYPE_CHECKING:
     from sqlkit.tasks.extract.task import ExtractTask
@@ -30,12 +30,12 @@ _RECOMPUTE = "Its derived columns were computed by another formula."
 def outdated(task: ExtractTask, engine: Engine) -> dict[str, str]:
     """Those partitions, or '' for a target with none, each with the reason."""
 
-    def ask(query: exp.Query) -> pa.Table:
+    def fetch(query: exp.Query) -> pa.Table:
         return engine.query(task.project.resolve(query))
 
-    edits = Edits(task, task.state.read(ask))
+    edits = Edits(task, task.state.read(fetch))
     try:
-        found = dict.fromkeys(edits.miscomputed(engine, ask), _RECOMPUTE)
+        found = dict.fromkeys(edits.miscomputed(engine, fetch), _RECOMPUTE)
     except ConnectError:
         raise
     except (EngineError, InputError):
@@ -86,7 +86,7 @@ class Edits:
         read_under = {p: state.earlier.get(p, state.selection or task.selection) for p in self.partitions}
         return {p: selection for p, selection in read_under.items() if selection != task.selection}
 
-    def miscomputed(self, engine: Engine, ask: Ask) -> list[str]:
+    def miscomputed(self, engine: Engine, fetch: Fetch) -> list[str]:
         """The partitions with rows that the formula would change. None are read while it is unchanged."""
         task = self._task
         derived = [column for column in task.present if column.name in task.derived]
@@ -104,10 +104,10 @@ class Edits:
             ),
             *(build.named(task.derived[column.name].copy(), column.name) for column in derived),
         ]
-        rows = as_written(build.select(outputs, task.target.name), task.file.origin)
-        types = ask(build.select([exp.Star()], rows).limit(0)).schema
+        rows = as_user_sql(build.select(outputs, task.target.name), task.file.origin)
+        types = fetch(build.select([exp.Star()], rows).limit(0)).schema
         rows = conversions.converted(rows, types, task.target, task.file.origin)
         typed = [build.typed(build.column(column.name), column) for column in (*derived, *stored)]
         rows = build.select([build.column(_PARTITION), *typed], rows)
         differs = engine.row_hash(derived).neq(engine.row_hash(stored))
-        return list(ask(build.select([build.column(_PARTITION)], rows, differs).distinct())[0].to_pylist())
+        return list(fetch(build.select([build.column(_PARTITION)], rows, differs).distinct())[0].to_pylist())

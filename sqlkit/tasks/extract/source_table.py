@@ -50,7 +50,7 @@ class SourceTable:
         self.grain = DAY if self._is_text else SECOND
 
     def try_reading(self) -> None:
-        self._database.ask(self._select([self._mark()], self._near(Window())).limit(0))
+        self._database.fetch(self._select([self._mark()], self._near(Window())).limit(0))
 
     def batches(self, window: Window, columns: Sequence[Column] = ()) -> Iterator[pa.Table]:
         """The window's rows, with the target's types and with their marks. By default, every column."""
@@ -76,18 +76,18 @@ class SourceTable:
         """The window's ends must be whole grains."""
         key = [self._fields[name].column for name in self._task.key]
         keys = self._select([build.named(build.count(), MARK)], self._near(window)).group_by(*key)
-        return int(self._database.ask(build.select([build.count()], keys))[0][0])
+        return int(self._database.fetch(build.select([build.count()], keys))[0][0])
 
     def unmarked(self) -> Finding:
         absent = exp.and_(*map(self._is_absent, self._marks))
-        [(count,)] = self._database.ask(self._select([build.count()], absent))
+        [(count,)] = self._database.fetch(self._select([build.count()], absent))
         if not int(count):
             return Finding("no_watermark", "warn")
         names = list(dict.fromkeys([*self._task.key, *self._task.watermark]))
         query = self._select([self._fields[name].column for name in names], absent).limit(SAMPLE_ROWS)
         sample = [
             {name: None if cell is None else str(cell) for name, cell in zip(names, row, strict=True)}
-            for row in self._database.ask(query)
+            for row in self._database.fetch(query)
         ]
         totals = {"count": int(count)}
         return Finding(
@@ -99,7 +99,7 @@ class SourceTable:
         if self._is_text:
             unlike = self._mark().like(build.literal("____-__-__%")).not_()
             outputs = [*self._outputs(self._task.copied), self._mark()]
-            if rows := self._database.ask(self._select(outputs, unlike).limit(1)):
+            if rows := self._database.fetch(self._select(outputs, unlike).limit(1)):
                 with self._placed(rows, self._task.copied, " or ".join(self._task.watermark)):
                     raise BadValue(0, f"{shown(rows[0][-1])} is not a time like 2019-07-26 10:00:00.")
 
@@ -109,7 +109,7 @@ class SourceTable:
     def _fetched(self, query: exp.Query) -> Iterator[Sequence[tuple[Any, ...]]]:
         size = _FIRST_ROWS
         self._database.start(query)
-        while rows := self._database.fetch(size):
+        while rows := self._database.next_rows(size):
             size = max(1, min(size * 8, _MOST_ROWS, _BATCH_BYTES // _width(rows)))
             yield rows
 

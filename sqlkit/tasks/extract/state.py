@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 EXTRACT_FORMAT = 2
 _SINGLE_FACTS = ("watermark", "rule", "start", "full_extract", "selection", "formula")
-Ask = Callable[[exp.Query], pa.Table]
+Fetch = Callable[[exp.Query], pa.Table]
 _Rows = Sequence[dict[str, str]]
 
 
@@ -68,8 +68,8 @@ class StateTable:
         self.table = Table(f"{target.name}_watermark", columns, comment=comment, kept_for=target.name)
         self._task = task
 
-    def read(self, ask: Ask) -> Recorded:
-        return self._recorded(self._rows(ask))
+    def read(self, fetch: Fetch) -> Recorded:
+        return self._recorded(self._rows(fetch))
 
     def stage(self, staging: Staging, state: ExtractState, forgotten: Sequence[str] = ()) -> Change:
         facts = [("format", str(EXTRACT_FORMAT)), *((name, getattr(state, name)) for name in _SINGLE_FACTS)]
@@ -77,7 +77,7 @@ class StateTable:
         facts += [("derived", name) for name in sorted(state.derived)]
         facts += [("earlier", f"{digest} {partition}") for partition, digest in sorted(state.earlier.items())]
         with staging.phase("plan"):
-            rows = list(self._rows(staging.ask))
+            rows = list(self._rows(staging.fetch))
         former = self._recorded(rows).name
         others = (row for row in rows if row["task"] != former)
         # Another task's state may stand under the name that this one has now.
@@ -126,9 +126,9 @@ class StateTable:
         single = {name: facts.get(name) for name in _SINGLE_FACTS}
         return ExtractState(**single, filled=filled, derived=derived, earlier=digests)
 
-    def _rows(self, ask: Ask) -> _Rows:
+    def _rows(self, fetch: Fetch) -> _Rows:
         try:
-            return list(ask(build.select(build.columns(self.table.names), self.table.name)).to_pylist())
+            return list(fetch(build.select(build.columns(self.table.names), self.table.name)).to_pylist())
         except MissingError:
             return []
 

@@ -14,9 +14,9 @@ from sqlkit.errors import RefusedError
 from sqlkit.readers.cells import listed
 from sqlkit.readers.databases import open_database
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.sql.tables import Column
-from sqlkit.sql.user_sql import as_written
+from sqlkit.sql.user_sql import as_user_sql
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.extract.outdated import Edits
@@ -47,7 +47,7 @@ class Copying:
 
     def _recorded(self) -> Recorded:
         with self._staging.phase("plan"):
-            return self._task.state.read(self._staging.ask)
+            return self._task.state.read(self._staging.fetch)
 
     @contextmanager
     def _source(self) -> Iterator[SourceTable]:
@@ -77,7 +77,10 @@ class Copying:
             "shown": build.columns(dict.fromkeys([*task.key, *task.watermark])),
             "no_key": exp.or_(*(column.is_(exp.null()) for column in build.columns(task.key))),
         }
-        checks = [Check.read(packaged(__file__, "extract_missing_key")), built_in_check("key_conflicts")]
+        checks = [
+            Check.read(packaged_query(__file__, "extract_missing_key")),
+            built_in_check("key_conflicts"),
+        ]
         _, repeats = staging.check(checks, values, {"input_rows": inputs}, None, None)
         rows: build.Source = inputs
         if repeats.count:
@@ -92,7 +95,7 @@ class Copying:
         ]
         given: exp.Query = build.select(outputs, rows)
         if task.derived:
-            staging.check_casts(as_written(given, task.file.origin), task.target, None, [""])
+            staging.check_casts(as_user_sql(given, task.file.origin), task.target, None, [""])
             given = staging.converted(given, task.target, task.file.origin)
         return build.select([build.typed(build.column(c.name), c) for c in task.target.columns], given)
 

@@ -17,7 +17,7 @@ from sqlkit.sql import build
 from sqlkit.sql.determinism import unrepeatable
 from sqlkit.sql.parse import parse_expression
 from sqlkit.sql.tables import Column, Table, type_name
-from sqlkit.sql.user_sql import parse_written_expression, placed
+from sqlkit.sql.user_sql import parse_user_expression, placed
 from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.base import Task, TaskSpec, When
 from sqlkit.tasks.extract.state import StateTable
@@ -191,7 +191,7 @@ class ExtractTask(Task):
             name = self.target.column(setting).name
         if name == self.partition_column:
             raise self.file.error(setting, f"{name} comes from the watermark; it cannot be derived.")
-        tree = placed(self._expression(setting, text, parse_written_expression), text, self.file.text)
+        tree = placed(self._expression(setting, text, parse_user_expression), text, self.file.text)
         self.derived[name] = tree.transform(spelt_out)
 
     def _scale(self) -> Scale:

@@ -12,7 +12,7 @@ from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import SqlFile, packaged
+from sqlkit.sql.sql_file import SqlFile, packaged_query
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Change
 from sqlkit.staging.fingerprint import partition_fingerprints
@@ -64,7 +64,7 @@ class Twin:
         change = staging.change(table, slice, rows, list(filter(table.find, key)), copy=True)
         sides = {"old_rows": staging.old_rows(table, change), "new_rows": rows}
         staging.check(
-            [Check.read(packaged(__file__, "lost_from_copy"))],
+            [Check.read(packaged_query(__file__, "lost_from_copy"))],
             {"day": build.column(self.day)},
             sides,
             None,

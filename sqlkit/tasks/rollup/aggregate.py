@@ -13,7 +13,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.staging.stage import Staging
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def summed(task: RollupTask, staging: Staging, lines: exp.Query) -> exp.Query:
 def in_one_scan(task: RollupTask, lines: exp.Query) -> exp.Query:
     """For a cluster, where each scan is a job."""
     groups, group = list(task.groups), build.column("sqlkit_group")
-    lines = packaged(__file__, "lines_by_group").bind({"groups": groups}, {"input_rows": lines})
+    lines = packaged_query(__file__, "lines_by_group").bind({"groups": groups}, {"input_rows": lines})
     day = str(task.partition_column)
     members: dict[str, exp.Expr] = {day: build.column(day), task.group_column: group}
     for name in task.group_columns(*groups):

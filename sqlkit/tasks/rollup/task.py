@@ -13,8 +13,8 @@ from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql import build
 from sqlkit.sql.determinism import unrepeatable
-from sqlkit.sql.sql_file import packaged
-from sqlkit.sql.user_sql import as_written, parse_written_expression, placed
+from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.user_sql import as_user_sql, parse_user_expression, placed
 from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging
@@ -107,7 +107,7 @@ class RollupTask(SelectTask):
         carried = {str(self.partition_column), *self.group_columns(*self.groups), *self.counted}
         terms = (build.named(self._formulas[name], term.name) for name, term in self.terms.items())
         outputs = [*build.columns(sorted({name.lower() for name in carried})), *terms]
-        return as_written(build.select(outputs, lines), self.file.origin)
+        return as_user_sql(build.select(outputs, lines), self.file.origin)
 
     def _read_group(self, name: str, levels: list[str]) -> list[Level]:
         for level in levels:
@@ -149,7 +149,7 @@ class RollupTask(SelectTask):
     def _check_rebuild(self, staging: Staging, old: build.Source, new: str) -> None:
         if nested := {name: levels for name, levels in self.groups.items() if len(levels) > 1}:
             sides = {"old_members": self._members(old, nested), "new_members": self._members(new, nested)}
-            staging.check([Check.read(packaged(__file__, "moved_members"))], {}, sides, None, None)
+            staging.check([Check.read(packaged_query(__file__, "moved_members"))], {}, sides, None, None)
 
     def _members(self, rows: build.Source, groups: dict[str, list[Level]]) -> exp.Query:
         """Each member of these groups that has one place in a partition, with the ids above it."""
@@ -194,7 +194,7 @@ class RollupTask(SelectTask):
 @lru_cache(maxsize=1024)
 def _parsed_term(text: str, setting: str) -> exp.Expr:
     """Shared, so it must be copied."""
-    term = parse_written_expression(text, setting)
+    term = parse_user_expression(text, setting)
     for _, cause in unrepeatable(term):
         raise InputError(cause)
     return term

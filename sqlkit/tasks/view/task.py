@@ -110,7 +110,7 @@ class ViewTask(Task):
     def _answers(self, staging: Staging) -> bool:
         """A view breaks when its tables change, and must then be replaced all the more."""
         try:
-            staging.ask(build.select([exp.Star()], self.target.name).limit(0))
+            staging.fetch(build.select([exp.Star()], self.target.name).limit(0))
         except ConnectError:
             raise
         except EngineError:
@@ -136,10 +136,10 @@ class ViewTask(Task):
 
 def _difference(staging: Staging, name: str, old: exp.Query | None, new: exp.Query, same: bool) -> Diff:
     def count(rows: exp.Query) -> int:
-        return int(staging.ask(build.select([build.count()], rows))[0][0].as_py())
+        return int(staging.fetch(build.select([build.count()], rows))[0][0].as_py())
 
     def columns(rows: exp.Query) -> tuple[Column, ...]:
-        schema = staging.ask(build.select([exp.Star()], rows).limit(0)).schema
+        schema = staging.fetch(build.select([exp.Star()], rows).limit(0)).schema
         return tuple(Column(field.name.lower(), field.type) for field in schema)
 
     if old and not same and (shape := columns(new)) == columns(old):

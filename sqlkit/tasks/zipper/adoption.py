@@ -34,7 +34,7 @@ def stage(task: ZipperTask, staging: Staging, through: str) -> Staged:
     with staging.phase("plan"):
         for table in (task.state, task.events, task.adopted):
             staging.engine.prepare(table, written=True)
-        state = read_state(staging.ask, task.state)
+        state = read_state(staging.fetch, task.state)
         present = Merge(task, staging).source_days()
     if through < max(state.applied, default=""):
         raise RefusedError(
@@ -71,9 +71,9 @@ def require_our_kind_of_dates(task: ZipperTask, staging: Staging, state: ZipperS
         build.column(versions.BEFORE).eq(build.literal(task.open_end)),
     )
     with staging.phase("check"):
-        if not staging.ask(dated.limit(1)).num_rows:
+        if not staging.fetch(dated.limit(1)).num_rows:
             raise RefusedError(f"{name} has no rows yet. Run {task.name} to build it.")
-        if not staging.ask(
+        if not staging.fetch(
             build.select(values["key"], dated, is_open.and_(values["readable"])).limit(1)
         ).num_rows:
             raise RefusedError(

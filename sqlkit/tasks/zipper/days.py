@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 
 
 def dashed(day: exp.Expr, period: Period) -> exp.Expr:
@@ -19,5 +19,5 @@ def dashed(day: exp.Expr, period: Period) -> exp.Expr:
 def moved(end: exp.Expr, by: int, period: Period, open_end: str) -> exp.Expr:
     """An end, some days later. The open end stays as it is, and so does what is no day."""
     values = {"text": end, "day": dashed(end, period), "by": by, "regex": period.regex, "open_end": open_end}
-    can_move, later = packaged(__file__, "moved_end").bind(values).selects
+    can_move, later = packaged_query(__file__, "moved_end").bind(values).selects
     return build.when(can_move.unalias(), build.spelt(later.unalias(), period), end.copy())

@@ -32,7 +32,7 @@ class Merge:
         versions.require_every_column(task)
         staging.begin()
         with staging.phase("plan"):
-            state = read_state(staging.ask, task.state)
+            state = read_state(staging.fetch, task.state)
             stored = audit.fingerprint(task, staging)
             self._require_own_versions(state, row_count(stored), rebuild)
             staging.watch(task.source, self._could_be_read(state, partitions[-1], rebuild))

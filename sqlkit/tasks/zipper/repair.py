@@ -11,7 +11,7 @@ from sqlkit.errors import InputError
 from sqlkit.project.redaction import redacted, redacting_only
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
 from sqlkit.staging.stage import Staged, Staging
@@ -39,9 +39,9 @@ def chosen_rows(task: ZipperTask, keys: Sequence[Key], rows: build.Source | None
     return build.select(build.columns(task.target.names), rows or task.target.name, where)
 
 
-def require_known(task: ZipperTask, keys: Sequence[Key], ask: Callable[[exp.Query], pa.Table]) -> None:
+def require_known(task: ZipperTask, keys: Sequence[Key], fetch: Callable[[exp.Query], pa.Table]) -> None:
     if keys:
-        found = ask(
+        found = fetch(
             build.select(map(build.text, build.columns(task.key)), chosen_rows(task, keys)).distinct()
         )
         known = set(zip(*(column.to_pylist() for column in found.columns), strict=True))
@@ -67,12 +67,12 @@ class Repair:
         staging.begin()
         chosen = chosen_rows(task, keys)
         with staging.phase("plan"):
-            state, stored = read_state(staging.ask, task.state), audit.fingerprint(task, staging)
-            require_known(task, keys, staging.ask)
+            state, stored = read_state(staging.fetch, task.state), audit.fingerprint(task, staging)
+            require_known(task, keys, staging.fetch)
         if not state.rule:
             require_our_kind_of_dates(task, staging, state)
         faults = staging.stage("faults", versions.faults(task, chosen))
-        if not staging.ask(build.select(self._key, faults).limit(1)).num_rows:
+        if not staging.fetch(build.select(self._key, faults).limit(1)).num_rows:
             return Staged([""], settled=[Outcome("", "unchanged")])
         doubled, empty, overlapping = build.columns(["doubled", "empty_versions", "overlapping"])
         mendable = (doubled + empty + overlapping > 0).and_(build.column("unreadable").eq(0))
@@ -151,6 +151,6 @@ class Repair:
 
     def _list_the_rest(self, rows: exp.Query) -> None:
         message = _UNDECIDED.replace("TASK", self._task.name)
-        check = Check.read(packaged(__file__, "damaged_keys"))
+        check = Check.read(packaged_query(__file__, "damaged_keys"))
         check = replace(check, name="undecided_keys", message=message)
         versions.check_faults(self._task, self._staging, rows, check)

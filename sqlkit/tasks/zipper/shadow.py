@@ -25,7 +25,7 @@ def stage(task: ZipperTask, staging: Staging, partitions: Sequence[str]) -> Stag
     staging.begin()
     merge = Merge(task, staging)
     with staging.phase("plan"):
-        full = task.full_extract or read_state(staging.ask, task.state).full_extract
+        full = task.full_extract or read_state(staging.fetch, task.state).full_extract
         days = sorted(day for day in set(merge.source_days()).intersection(partitions) if day >= (full or ""))
     if not days:
         staging.notes.append("The source has no change rows for these days any more.")

@@ -101,7 +101,7 @@ class Snapshots:
         by = build.columns([self._task.partition_column, CHANGE])
         counts = build.select([*by, build.named(build.count(), "sqlkit_keys")], deltas, self._is_later, by)
         found = defaultdict[str, Counter[str]](Counter)
-        for day, change, count in map(dict.values, self._staging.ask(counts).to_pylist()):
+        for day, change, count in map(dict.values, self._staging.fetch(counts).to_pylist()):
             found[day][change] = count
         return found
 

@@ -53,9 +53,9 @@ def state_table(target: Table) -> Table:
     return Table(f"{target.name}_state", columns, comment=comment, kept_for=target.name)
 
 
-def read_state(ask: Callable[[exp.Query], pa.Table], table: Table) -> ZipperState:
+def read_state(fetch: Callable[[exp.Query], pa.Table], table: Table) -> ZipperState:
     try:
-        rows = ask(build.select(build.columns(table.names), table.name))
+        rows = fetch(build.select(build.columns(table.names), table.name))
     except MissingError:
         return ZipperState()
     pairs = list(zip(rows[0].to_pylist(), rows[1].to_pylist(), strict=True))

@@ -15,7 +15,7 @@ from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build, conversions
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import SqlFile, packaged
+from sqlkit.sql.sql_file import SqlFile, packaged_query
 from sqlkit.staging.stage import Staging
 from sqlkit.tasks.zipper import days
 from sqlkit.tasks.zipper.state import ZipperState
@@ -34,7 +34,7 @@ _Keep = Callable[[exp.Query], build.Source]
 
 def query(task: ZipperTask, name: str) -> SqlFile:
     """One of the zipper's SQL files, with no working column named like one of the user's."""
-    file = packaged(__file__, name)
+    file = packaged_query(__file__, name)
     tree = file.query.copy()
     for found in tree.find_all(exp.Identifier):
         if isinstance(found.parent, exp.Alias) or found.arg_key == "columns" or _names_column(found):
@@ -130,7 +130,7 @@ def change_rows(task: ZipperTask, slice: Slice) -> exp.Select:
         text = sortable = build.text(exp.null())
         if name:
             text = exp.Trim(this=build.text(build.column(name)))
-            [sortable] = packaged(__file__, "sortable_time").bind({"text": text}).selects
+            [sortable] = packaged_query(__file__, "sortable_time").bind({"text": text}).selects
         times += [build.named(text, task.own(as_given)), build.named(sortable, task.own(read))]
 
     def read_as(outputs: list[exp.Expr]) -> exp.Select:
@@ -225,14 +225,14 @@ def _with_untracked(
 
 def faults(task: ZipperTask, rows: build.Source) -> exp.Query:
     """A row per damaged key, with a count of each kind of fault."""
-    return packaged(__file__, "damaged_keys").bind(
+    return packaged_query(__file__, "damaged_keys").bind(
         sql_values(task, ZipperState()), {"versions": dated(task, rows)}
     )
 
 
 def check_faults(task: ZipperTask, staging: Staging, rows: build.Source, check: Check | None = None) -> None:
     values, tables = sql_values(task, ZipperState()), {"versions": dated(task, rows)}
-    staging.check([check or Check.read(packaged(__file__, "damaged_keys"))], values, tables, None, None)
+    staging.check([check or Check.read(packaged_query(__file__, "damaged_keys"))], values, tables, None, None)
 
 
 def require_every_column(task: ZipperTask) -> None:

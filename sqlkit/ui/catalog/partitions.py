@@ -20,7 +20,7 @@ def counts_all() -> bool:
 
 def total(details: Details) -> int | None:
     return (
-        sum(row_counts(page_context.ask_unmasked, details, details.partitions).values())
+        sum(row_counts(page_context.fetch_unmasked, details, details.partitions).values())
         if counts_all()
         else None
     )
@@ -32,7 +32,7 @@ def show(details: Details) -> None:
         layout.empty("No partitions yet", "They appear once rows are loaded, or a task has run.")
         return
     counts = row_counts(
-        page_context.ask_unmasked, details, listed if counts_all() else listed[-_COUNTED_UNASKED:]
+        page_context.fetch_unmasked, details, listed if counts_all() else listed[-_COUNTED_UNASKED:]
     )
     strays = counts.pop((), 0)
     facts = [

@@ -21,7 +21,7 @@ def show(details: Details) -> None:
         with st.popover("Add a filter", icon=":material/filter_list:", key=f"filter_{len(_given())}"):
             _add_filter(details)
     filters += _chosen_filters(details)
-    rows = sample(page_context.ask, details, names, filters)
+    rows = sample(page_context.fetch, details, names, filters)
     if not rows.num_rows:
         step = "Take a filter away, or choose another partition." if filters else "This table is empty."
         layout.empty("No rows match" if filters else "No rows", step)

@@ -8,10 +8,10 @@ from sqlglot import exp
 from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.tasks.view.night_page import NightPage
 from sqlkit.tasks.view.task import ViewTask
-from sqlkit.ui.queries import Ask, equals, text_of
+from sqlkit.ui.queries import Fetch, equals, text_of
 from sqlkit.ui.rollup.data.metrics import Span
 
 _TIME_LENGTH, _DAY_LENGTH = len("2017-03-01 06:00:00"), len("2017-03-01")
@@ -43,8 +43,8 @@ class Swipe:
 
 
 class Nights:
-    def __init__(self, task: ViewTask, page: NightPage, ask: Ask) -> None:
-        self.task, self.page, self._ask = task, page, ask
+    def __init__(self, task: ViewTask, page: NightPage, fetch: Fetch) -> None:
+        self.task, self.page, self._fetch = task, page, fetch
         name = page.swipes
         try:
             self.table = task.project.table(name)
@@ -59,7 +59,7 @@ class Nights:
 
     def view_exists(self) -> bool:
         try:
-            self._ask(build.select([exp.Star()], self.task.target.name).limit(0))
+            self._fetch(build.select([exp.Star()], self.task.target.name).limit(0))
         except MissingError:
             return False
         return True
@@ -72,7 +72,7 @@ class Nights:
 
     def trend(self) -> Trend | None:
         query = self._query("night_counts", None, first_hour=f"{self.page.first_hour:02}")
-        rows = self._ask(query).to_pylist()
+        rows = self._fetch(query).to_pylist()
         times = [self._time(row["latest"]) for row in rows if row["latest"]]
         counts = dict.fromkeys(map(self.night_of, times), 0)
         counts |= {self._time(row["night"]).date(): row["exit_count"] for row in rows if row["night"]}
@@ -80,7 +80,7 @@ class Nights:
 
     def cases(self, span: Span) -> list[Case]:
         """Everyone who stayed out on any of these nights, the most nights first."""
-        rows = self._ask(self._query("night_cases", span)).to_pylist()
+        rows = self._fetch(self._query("night_cases", span)).to_pylist()
         found = [Case(r["person"], r["name"], r["nights_out"], self._time(r["night"]).date()) for r in rows]
         return sorted(found, key=lambda case: (-case.nights_out, case.person or ""))
 
@@ -94,11 +94,11 @@ class Nights:
         return rows.order_by(*build.columns([page.time, page.person]))
 
     def find(self, text: str, limit: int) -> dict[str, str | None]:
-        rows = self._ask(self._query("night_people", None, text=text.strip()).limit(limit)).to_pylist()
+        rows = self._fetch(self._query("night_people", None, text=text.strip()).limit(limit)).to_pylist()
         return {row["person"]: row["name"] for row in rows}
 
     def swipes(self, person: str, span: Span) -> list[Swipe]:
-        rows = self._ask(self._query("night_swipes", span, person=person)).to_pylist()
+        rows = self._fetch(self._query("night_swipes", span, person=person)).to_pylist()
         found = [
             Swipe(moment, self.night_of(moment), r["going_out"], bool(r["stayed_out"]), r["place"], r["name"])
             for r in rows
@@ -134,7 +134,7 @@ class Nights:
             "exits": _select({**both, "night": night}, self.task.target.name, on_nights),
             "swipes": _select(of_swipes, self.table.name, in_hours),
         }
-        return packaged(__file__, name).bind(values, tables)
+        return packaged_query(__file__, name).bind(values, tables)
 
 
 def _start_of_text(column: str, length: int) -> exp.Expr:

@@ -10,10 +10,10 @@ from sqlglot import exp
 
 from sqlkit.runs.ledger import Ledger
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.tasks import PartitionTask
 from sqlkit.tasks.partition.task import Candles
-from sqlkit.ui.queries import Ask, between, equals, text_of
+from sqlkit.ui.queries import Fetch, between, equals, text_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,19 +31,19 @@ class Year:
 
 
 class Quotes:
-    def __init__(self, task: PartitionTask, columns: Candles, ask: Ask) -> None:
-        self._table, self._columns, self._ask = task.target, columns, ask
+    def __init__(self, task: PartitionTask, columns: Candles, fetch: Fetch) -> None:
+        self._table, self._columns, self._fetch = task.target, columns, fetch
         self._year = str(task.partition_column)
 
     def years(self) -> dict[str, Year]:
-        rows = self._ask(self._query("quote_years")).to_pylist()
+        rows = self._fetch(self._query("quote_years")).to_pylist()
         return {r["quote_year"]: Year(r["row_count"], r["day_count"], r["stock_count"]) for r in rows}
 
     def stocks(self, first: str, last: str) -> dict[str, str]:
         query = self._query("quoted_stocks", in_years=between(self._table, self._year, first, last))
         return {
             row["stock_id"]: (row["dated_name"] or "").partition("|")[2]
-            for row in self._ask(query).to_pylist()
+            for row in self._fetch(query).to_pylist()
         }
 
     def prices(self, stock: str, first: str, last: str, adjusted: bool) -> pd.DataFrame:
@@ -57,7 +57,7 @@ class Quotes:
         outputs = [build.named(exp.cast(value, exp.DType.DOUBLE), name) for name, value in numbers.items()]
         where = exp.and_(between(self._table, self._year, first, last), equals(self._table, named.id, stock))
         query = build.select([build.named(build.column(named.day), "day"), *outputs], self._table.name, where)
-        frame = self._ask(query).to_pandas()
+        frame = self._fetch(query).to_pandas()
         frame = frame.set_index(pd.to_datetime(frame.pop("day"))).sort_index()
         frame["suspended"] = frame.pop("traded") == 0
         if adjusted:
@@ -69,7 +69,7 @@ class Quotes:
         named = self._columns
         plain = {"year": self._year, "day": named.day, "id": named.id, "volume": named.volume}
         values = {key: build.column(column) for key, column in plain.items()}
-        return packaged(__file__, name).bind(
+        return packaged_query(__file__, name).bind(
             {**values, "name": text_of(self._table, named.name), **more}, {"quotes": self._table.name}
         )
 

@@ -27,7 +27,7 @@ def landed(task: Task) -> list[LandingFile] | None:
         with st.spinner("Looking through new files"):
             return landing_of(task.project, table).describe()
     found = page_context.facts(table.name)
-    return landed_files(table, page_context.ask) if found and is_landed(found.table) else None
+    return landed_files(table, page_context.fetch) if found and is_landed(found.table) else None
 
 
 def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:

@@ -44,7 +44,7 @@ def choose() -> Subject:
     if not names:
         layout.empty("No table yet", "Type the name of one above, or define one in the tables folder.")
         st.stop()
-    subject = find_subject(project, name, page_context.ask_unmasked, _describe)
+    subject = find_subject(project, name, page_context.fetch_unmasked, _describe)
     if not subject.partition_column:
         return subject
     with ends:
@@ -60,7 +60,9 @@ def _describe(name: str) -> Table:
 def _range(subject: Subject) -> tuple[str | None, str | None]:
     known, usual = page_context.partitions(subject.table), ""
     if known is None:
-        known = page_context.ask(build.select([subject.label], subject.table.name).distinct())[0].to_pylist()
+        known = page_context.fetch(build.select([subject.label], subject.table.name).distinct())[
+            0
+        ].to_pylist()
     period = subject.period
     listed = sorted(
         {each for each in known if each and (not period or period.spells(each))}, key=subject.rank

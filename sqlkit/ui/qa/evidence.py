@@ -68,7 +68,7 @@ def _places(subject: Subject, found: Survey, rows: exp.Query, tone: str) -> None
     query = build.select(numbered([label, build.count()]), rows, group_by=[label]).limit(MOST_PARTITIONS)
     counts = {
         partition or "": count
-        for partition, count in zip(*subject.ask(query).to_pydict().values(), strict=True)
+        for partition, count in zip(*subject.fetch(query).to_pydict().values(), strict=True)
     }
     labels = sorted({*counts, *filter(subject.covers, found.series.partitions if found.series else ())})
     layout.section("Where", f"Rows at fault, by {subject.partition_column}")

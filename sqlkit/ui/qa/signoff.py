@@ -195,7 +195,7 @@ def _drift(subject: Subject) -> dict[int, list[str]]:
         return {}
 
     def work(engine: Engine) -> dict[int, list[str]]:
-        fresh = replace(subject, ask=lambda query: opened.read(subject.project.resolve(query), engine))
+        fresh = replace(subject, fetch=lambda query: opened.read(subject.project.resolve(query), engine))
         return Signatures(fresh, engine, opened.ledger).drift()
 
     return page_context.worked_out(

@@ -22,7 +22,9 @@ class Days:
         task, span = metrics.task, chosen.span.with_before
         figures = metrics.by_day(chosen.group, chosen.within, span)
         built = frozenset({*figures, *metrics.by_day(task.total_group, (), span)})
-        return cls(figures, built, daily_only(task, page_context.ask, built) if chosen.span.days > 1 else [])
+        return cls(
+            figures, built, daily_only(task, page_context.fetch, built) if chosen.span.days > 1 else []
+        )
 
     def count(self, span: Span) -> int:
         return sum(day in span for day in self.built)

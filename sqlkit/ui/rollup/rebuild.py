@@ -22,7 +22,7 @@ def show_first(task: RollupTask) -> None:
     sources = [table for table in task.read_tables if table.period]
     extent = next(
         filter(
-            None, (extent_of(table, page_context.ask, page_context.partitions(table)) for table in sources)
+            None, (extent_of(table, page_context.fetch, page_context.partitions(table)) for table in sources)
         ),
         None,
     )

@@ -57,14 +57,14 @@ def show_adopt(task: Task) -> None:
 def _built(task: Task) -> Span:
     table = task.source if isinstance(task, ZipperTask) else task.target
     found = (
-        extent_of(table, page_context.ask, page_context.partitions(table), task.period)
+        extent_of(table, page_context.fetch, page_context.partitions(table), task.period)
         if task.period
         else None
     )
     if (
         found
         and isinstance(task, ZipperTask)
-        and (merged := merging.progress(task, page_context.ask).last_day)
+        and (merged := merging.progress(task, page_context.fetch).last_day)
     ):
         # The source may have days that the old job has not merged yet.
         found = Span(min(found.first, merged), min(found.last, merged))

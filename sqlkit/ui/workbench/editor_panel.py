@@ -44,7 +44,7 @@ def show(desk: Desk) -> None:
         st.button(
             "Run",
             f"run_{desk.draft.revision}_{desk.turn}",
-            on_click=desk.ask,
+            on_click=desk.request,
             args=("run", desk.draft.revision, desk.turn),
             type="primary",
             icon=":material/play_arrow:",
@@ -52,7 +52,7 @@ def show(desk: Desk) -> None:
         )
         st.button(
             "Explain",
-            on_click=desk.ask,
+            on_click=desk.request,
             args=("explain",),
             icon=":material/account_tree:",
             disabled=desk.busy,
@@ -87,7 +87,7 @@ def show(desk: Desk) -> None:
             _PLACEHOLDER,
             tables.values(),
             place,
-            lambda turn: desk.ask("run", turn=turn),
+            lambda turn: desk.request("run", turn=turn),
             desk.turn,
         )
 

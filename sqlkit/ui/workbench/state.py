@@ -49,7 +49,7 @@ class Desk:
     def edited(self) -> bool:
         return not self.saved or self.saved.text.strip() != self.draft.text.strip()
 
-    def ask(self, action: str, revision: str | None = None, turn: int | None = None) -> None:
+    def request(self, action: str, revision: str | None = None, turn: int | None = None) -> None:
         """`revision` and `turn` are those of the drawing in which the user asked."""
         if revision in (None, self.draft.revision):
             self.asked, self.asked_at = action, turn

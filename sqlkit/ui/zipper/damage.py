@@ -16,7 +16,7 @@ from sqlkit.ui.zipper.data.history import Version, shown_end
 
 
 def warn(task: ZipperTask) -> None:
-    if count := merging.damage(task, page_context.ask)[merging.DAMAGED]:
+    if count := merging.damage(task, page_context.fetch)[merging.DAMAGED]:
         st.warning(
             f"The history of {formatting.counted(count, 'key')} is damaged, so a headcount may take someone twice "
             "or miss them. **Repair** lists them.",
@@ -25,7 +25,7 @@ def warn(task: ZipperTask) -> None:
 
 
 def show(task: ZipperTask) -> None:
-    found = merging.damage(task, page_context.ask)
+    found = merging.damage(task, page_context.fetch)
     if not found[merging.DAMAGED]:
         panel.show(task.target, task)
         gaps = "" if task.snapshots else ", gaps"
@@ -40,7 +40,7 @@ def show(task: ZipperTask) -> None:
     )
     query = damaged_keys(task)
     texts = [build.named(build.text(build.column(name)), name) for name in task.key]
-    listed = page_context.ask(build.select(texts, query.limit(grids.SHOWN_ROWS))).to_pylist()
+    listed = page_context.fetch(build.select(texts, query.limit(grids.SHOWN_ROWS))).to_pylist()
     keys = sorted(tuple(row.values()) for row in listed if None not in row.values())
     with st.container(horizontal=True, vertical_alignment="bottom"):
         by_text = {msgspec.json.encode(key).decode(): key for key in keys}

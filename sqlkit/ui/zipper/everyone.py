@@ -19,7 +19,7 @@ def show(task: ZipperTask, last_day: date) -> None:
         day = url_widgets.day("As of", "day", last_day, width=160)
         options = {name: f"By {label[name].lower()}" for name in task.headcount_by}
         column = url_widgets.segments("Headcount by", "by", options) if options else None
-    headcount = Headcount(task, page_context.ask, column)
+    headcount = Headcount(task, page_context.fetch, column)
     census = headcount.on(day)
     _show_figures(census, headcount.on(day - timedelta(365)), label[column] if column else None)
     curves = headcount.over_time(len(colours.SERIES))

@@ -21,7 +21,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
         return
     listed, source = page_context.partitions(task.source), task.project.stored(task.source).short_name
     days = (
-        list(merging.delivered(task, page_context.ask))
+        list(merging.delivered(task, page_context.fetch))
         if listed is None
         else list(filter(task.period.spells, listed))
     )
@@ -70,7 +70,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
     full_extract = state.full_extract or task.full_extract or ("" if state.adopted_through else min(days))
     later = [day for day in days if day > full_extract or (task.snapshots and day == full_extract)]
     counted = later if listed is None and not task.snapshots else later[-_MOST_DAYS_COUNTED:]
-    if counted and (changes := merging.delivered(task, page_context.ask, counted[0])):
+    if counted and (changes := merging.delivered(task, page_context.fetch, counted[0])):
         which = f"from {start(counted[0])} on" if counted == later else f"its last {len(counted)} partitions"
         title = "Rows in each snapshot" if task.snapshots else "Change rows delivered"
         layout.section(title, f"In {source}, {which}.")

@@ -19,7 +19,7 @@ _CHOICES = "task view find day version by leavers from to keys run connection vi
 
 
 def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
-    history = History(task, page_context.ask)
+    history = History(task, page_context.fetch)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = url_widgets.text(
             "Find",

@@ -22,7 +22,7 @@ from sqlkit.engines.cluster.results import as_arrow, type_of
 from sqlkit.errors import EngineError, Error, InputError
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.values import family
-from sqlkit.sql.user_sql import NotAsHiveError, parse_written_query
+from sqlkit.sql.user_sql import NotAsHiveError, parse_user_query
 from tests.sql.hiveql.tables import EDGE_ROWS, TABLES
 
 HERE = Path(__file__).parent
@@ -138,7 +138,7 @@ def _batches(cases):
 def outcome(engine, case, columns):
     """`same`, `refused`, `partly refused`, or else what differs."""
     try:
-        sql = engine.render(parse_written_query(case.sql, "case"))
+        sql = engine.render(parse_user_query(case.sql, "case"))
         parts = _by_rows(engine, sql, 0, EDGE_ROWS) if case.is_expression else [(None, engine.probe(sql))]
     except InputError:
         return "refused"
@@ -161,8 +161,8 @@ def faults(engine, answers, cases=CASES):
     return {case.text: result for case, result in found.items() if result != expected[case.mark]}
 
 
-def changed_on_the_way(ask, answers, cases=CASES):
-    """The cases that Hive answers otherwise when `ask` sends them through sqlkit, each with what differs."""
+def changed_on_the_way(fetch, answers, cases=CASES):
+    """The cases that Hive answers otherwise when `fetch` sends them through sqlkit, each with what differs."""
 
     def compared(some):
         first, *_ = some
@@ -170,7 +170,7 @@ def changed_on_the_way(ask, answers, cases=CASES):
             f"select {', '.join(c.for_hive for c in some)} from v" if first.is_expression else first.for_hive
         )
         try:
-            rows = ask(sql)
+            rows = fetch(sql)
         except Error as error:
             if len(some) == 1:
                 return {first.text: str(error)}
@@ -220,7 +220,7 @@ def _differences(case, columns, first, rows):
         _rows(rows),
         _rows(as_arrow(rows.column_names, rows.schema.types, _unplain(sent, rows.schema))),
     )
-    if first is None and not parse_written_query(case.sql, "case").args.get("order"):
+    if first is None and not parse_user_query(case.sql, "case").args.get("order"):
         ours, hives = (sorted(side, key=_sort_key) for side in (ours, hives))
     if len(ours) != len(hives):
         yield f"{len(ours)} rows, not {len(hives)}"

@@ -13,7 +13,7 @@ from sqlkit.sql import build
 from sqlkit.sql.hiveql.clusters.queries import Queries
 from sqlkit.sql.hiveql.clusters.target import Target
 from sqlkit.sql.hiveql.templates import Template
-from sqlkit.sql.user_sql import parse_written_query
+from sqlkit.sql.user_sql import parse_user_query
 from tests.sql.hiveql import differential
 from tests.sql.hiveql.tables import EDGE_ROWS, TABLES
 
@@ -41,7 +41,7 @@ def outcomes(engine, answers, cases):
     with patch.object(engine, "describe", tables.__getitem__):
         for case in cases:
             try:
-                sql = engine.render(parse_written_query(case.sql, "case"))
+                sql = engine.render(parse_user_query(case.sql, "case"))
             except InputError:
                 found[case] = "refused"
                 continue
@@ -67,7 +67,7 @@ def _batches(sizes):
 
 def _whole(engine, case, columns):
     try:
-        rows = engine.query(parse_written_query(case.sql, "case"))
+        rows = engine.query(parse_user_query(case.sql, "case"))
     except EngineError as error:
         return "refused" if _is_refusal(error) else f"fails: {error}"
     return "; ".join(_differences(case, columns, None, rows)) or "same"
@@ -75,7 +75,7 @@ def _whole(engine, case, columns):
 
 def _expressions(engine, answers, cases, tried):
     try:
-        rows = _ask(engine, cases, tried)
+        rows = _fetch(engine, cases, tried)
     except EngineError as error:
         if _is_refusal(error) and not tried:
             return _expressions(engine, answers, cases, True)
@@ -102,11 +102,11 @@ def _expressions(engine, answers, cases, tried):
     return found
 
 
-def _ask(engine, cases, tried):
+def _fetch(engine, cases, tried):
     """Within TRY, the output m0 is NULL only where c0 has failed."""
     outputs = [f"{case.text} as c{number}" for number, case in enumerate(cases)]
     outputs += [f"{case.text} as m{number}" for number, case in enumerate(cases) if tried]
-    query = parse_written_query(f"select id, {', '.join(outputs)} from v", "case")
+    query = parse_user_query(f"select id, {', '.join(outputs)} from v", "case")
     if not tried:
         return engine.query(query).sort_by("id")
     target = Target.of(engine.dialect)

@@ -6,7 +6,7 @@ from sqlkit.sql.for_hive import rewrite_for_hive
 from sqlkit.sql.hiveql.clusters import check
 from sqlkit.sql.render import render
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import NotAsHiveError, parse_written_query
+from sqlkit.sql.user_sql import NotAsHiveError, parse_user_query
 from tests.sql.hiveql.tables import orders
 
 ORDERS = Table("default.orders", tuple(Column(field.name, field.type) for field in orders().schema))
@@ -14,7 +14,7 @@ SORTED = "(select * from orders distribute by city sort by city, id) t"
 
 
 def checked(sql, dialect):
-    check(parse_written_query(sql, "select.sql"), {ORDERS.name: ORDERS}.__getitem__, dialect)
+    check(parse_user_query(sql, "select.sql"), {ORDERS.name: ORDERS}.__getitem__, dialect)
 
 
 @pytest.mark.parametrize("dialect", ["spark", "trino", "presto"])
@@ -56,6 +56,6 @@ def test_presto_is_refused_what_it_lacks():
 
 
 def test_hive_is_sent_hints_typed_numbers_and_grouping_as_it_reads_them():
-    query = parse_written_query("select /*+ mapjoin(u) */ 0.1D, -1L, GROUPING(a) from u", "select.sql")
+    query = parse_user_query("select /*+ mapjoin(u) */ 0.1D, -1L, GROUPING(a) from u", "select.sql")
     rewrite_for_hive(query)
     assert render(query, "hive") == "SELECT /*+ MAPJOIN(u) */ 0.1D, -1L, grouping(`a`) FROM `u`"

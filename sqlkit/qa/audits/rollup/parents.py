@@ -35,7 +35,7 @@ def gaps_to_parents(summary: Summary) -> dict[tuple[str, str], dict[str, int]]:
     )
     query = build.select(numbered([*by, *counts]), _families(summary), group_by=by)
     gaps = {}
-    for partition, group, *found in map(dict.values, subject.ask(query).to_pylist()):
+    for partition, group, *found in map(dict.values, subject.fetch(query).to_pylist()):
         held = summary.stored[partition or ""]
         # A group that is missing altogether has its own finding.
         if any(found) and group in held and parents[group] in held:

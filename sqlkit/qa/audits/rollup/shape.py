@@ -109,7 +109,7 @@ def _repeated_grain(summary: Summary) -> Iterator[Problem]:
     by_id = build.select([*build.columns(ids), *outputs], members, group_by=build.columns(ids))
     totals = [exp.Sum(this=copies - spellings), exp.Sum(this=spellings - 1)]
     query = build.select(numbered([subject.label, *totals]), by_id, copies > 1, [subject.label])
-    found = [tuple(row.values()) for row in subject.ask(query).to_pylist()]
+    found = [tuple(row.values()) for row in subject.fetch(query).to_pylist()]
 
     if doubled := {partition or "": int(extra) for partition, extra, _ in found if extra}:
         held = sum(figures.rows for p in doubled for figures in summary.stored[p].values())

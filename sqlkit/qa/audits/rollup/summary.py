@@ -93,7 +93,7 @@ class Summary:
         ]
         found: dict[str, dict[str | None, Figures]] = {}
         query = build.select(numbered(outputs), self.subject.rows(), group_by=by)
-        for row in self.subject.ask(query).to_pylist():
+        for row in self.subject.fetch(query).to_pylist():
             partition, group, *values = row.values()
             found.setdefault(partition or "", {})[group] = self._figures(values, self.counts)
         return dict(sorted(found.items()))
@@ -106,7 +106,7 @@ class Summary:
         partitions = period.between(min(ends), max(ends)) if ends else []
         size = self.task.batch or len(partitions)
         for start in range(0, len(partitions), size):
-            rows = subject.ask(self._line_totals(partitions[start : start + size]))
+            rows = subject.fetch(self._line_totals(partitions[start : start + size]))
             self._line_types = dict(zip(self.measures, rows.schema.types[-len(self.measures) :], strict=True))
             for partition, *values in map(dict.values, rows.to_pylist()):
                 self.lines[partition] = self._figures(values, [])

@@ -16,7 +16,7 @@ from sqlkit.sql.hiveql.clusters.queries import Queries
 from sqlkit.sql.hiveql.clusters.target import Target
 from sqlkit.sql.render import qualify
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import NotAsHiveError, is_written_query, replace_by_text
+from sqlkit.sql.user_sql import NotAsHiveError, is_user_query, replace_by_text
 
 __all__ = ["Catalog", "UserFunction", "check", "translate"]
 
@@ -24,7 +24,7 @@ __all__ = ["Catalog", "UserFunction", "check", "translate"]
 def translate(tree: exp.Expr, catalog: Catalog, dialect: str) -> exp.Expr:
     """`tree`, changed in place, with the engine's text where users' SELECTs were."""
     target = Target.of(dialect)
-    for node in [node for node in tree.dfs(prune=is_written_query) if is_written_query(node)]:
+    for node in [node for node in tree.dfs(prune=is_user_query) if is_user_query(node)]:
         _give_directions(node)
         analysis = Analysis(catalog, target)
         try:

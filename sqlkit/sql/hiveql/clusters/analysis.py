@@ -14,7 +14,7 @@ from sqlkit.sql.hiveql.queries import Steps, Translator
 from sqlkit.sql.hiveql.scope import Field, Rows, Scope
 from sqlkit.sql.hiveql.values import TIMESTAMP, TYPE, Value, in_duckdb
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import is_written_query
+from sqlkit.sql.user_sql import is_user_query
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Analysis(Translator):
         self.relations: dict[int, Sequence[Field]] = {}
 
     def rows(self, node: exp.Expr, outer: Scope | None = None, *, steps: Steps) -> Rows:
-        if isinstance(node, exp.Select | exp.SetOperation) and not is_written_query(node):
+        if isinstance(node, exp.Select | exp.SetOperation) and not is_user_query(node):
             self.texts[id(node)] = self.catalog.render(node)
             columns = self.catalog.output_columns(self.texts[id(node)])
             rows = Rows("", [Field("", column.name, Value("", column.type)) for column in columns])

@@ -20,7 +20,7 @@ from sqlkit.sql.hiveql.refusals import blamed
 from sqlkit.sql.hiveql.scope import Field, Scope
 from sqlkit.sql.hiveql.values import INT, STRING, Value
 from sqlkit.sql.tables import FILE_COLUMN, full_name
-from sqlkit.sql.user_sql import is_written_query
+from sqlkit.sql.user_sql import is_user_query
 
 _ORDERS = ("order", "sort", "cluster")
 _ENDINGS = (*_ORDERS, "distribute", "limit", "offset")
@@ -66,7 +66,7 @@ class Queries:
     def _query(self, node: exp.Expr, outer: ChainMap[str, Value]) -> str:
         if isinstance(node, exp.Subquery):
             return self._query(node.this, outer)
-        if not is_written_query(node):
+        if not is_user_query(node):
             return self._analysis.texts[id(node)]
         assert isinstance(node, exp.Query)
         with blamed(node):

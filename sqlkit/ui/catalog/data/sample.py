@@ -19,7 +19,7 @@ from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column, Table
 from sqlkit.ui.catalog.data.table_details import Details
-from sqlkit.ui.queries import Ask
+from sqlkit.ui.queries import Fetch
 
 SAMPLE_ROWS = 200
 MOST_FILTERS = 20
@@ -94,14 +94,14 @@ def tests_for(details: Details, column: Column) -> list[str]:
     return [test for test in TESTS if test != "has" or types.is_string(kind)]
 
 
-def sample(ask: Ask, details: Details, names: Sequence[str], filters: Sequence[Filter]) -> pa.Table:
+def sample(fetch: Fetch, details: Details, names: Sequence[str], filters: Sequence[Filter]) -> pa.Table:
     """The first rows that the engine finds, and one more if there are more. No name means every column."""
     if len(filters) > MOST_FILTERS:
         raise InputError(f"A sample takes up to {MOST_FILTERS} filters, not {len(filters):,}.")
     table, tests = details.table, [each.condition(details) for each in filters]
     names = [table.column(name).name for name in names] or table.names
     query = build.select(build.columns(names), table.name, exp.and_(*tests) if tests else None)
-    return masked(ask(query.limit(SAMPLE_ROWS + 1)), details.sensitive)
+    return masked(fetch(query.limit(SAMPLE_ROWS + 1)), details.sensitive)
 
 
 def _whole_day(table: Table, column: Column, given: str) -> tuple[exp.Expr, exp.Expr] | None:

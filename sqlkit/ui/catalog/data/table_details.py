@@ -20,7 +20,7 @@ from sqlkit.sql.slices import Partition
 from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.tasks import Task, read_tasks
-from sqlkit.ui.queries import Ask, text_of
+from sqlkit.ui.queries import Fetch, text_of
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def definition_of(project: Project, engine: Engine, details: Details) -> str:
     return indented(engine.view_text(name) or "", engine.dialect)
 
 
-def row_counts(ask: Ask, details: Details, partitions: Sequence[Partition]) -> dict[Partition, int]:
+def row_counts(fetch: Fetch, details: Details, partitions: Sequence[Partition]) -> dict[Partition, int]:
     """In one scan. Rows with NULL in a partition column are in none, and are counted under ()."""
     table = details.table
     labels = [text_of(table, name) for name in table.partition_by]
@@ -103,7 +103,7 @@ def row_counts(ask: Ask, details: Details, partitions: Sequence[Partition]) -> d
         where = build.is_in(labels[0], dict.fromkeys(first for first, *_ in partitions))
     outputs = [build.named(value, f"c{number}") for number, value in enumerate([*labels, build.count()])]
     counts = dict.fromkeys(partitions, 0)
-    for row in ask(build.select(outputs, table.name, where, labels)).to_pylist():
+    for row in fetch(build.select(outputs, table.name, where, labels)).to_pylist():
         *values, count = row.values()
         place = () if None in values else tuple(values)
         if place in counts or not where:

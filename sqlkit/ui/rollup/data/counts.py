@@ -9,25 +9,25 @@ from sqlglot import exp
 from sqlkit.errors import CancelledError, Error
 from sqlkit.sql import build
 from sqlkit.tasks import RollupTask
-from sqlkit.ui.queries import Ask
+from sqlkit.ui.queries import Fetch
 from sqlkit.ui.rollup.data.metrics import Figures, Number
 
 _FIRST_LOOK_DAYS = 31
 
 
-def daily_only(task: RollupTask, ask: Ask, days: Collection[date]) -> list[str]:
+def daily_only(task: RollupTask, fetch: Fetch, days: Collection[date]) -> list[str]:
     """The counts that must not be added over `days`: all, unless each counted value belongs to one day."""
     if not task.counts or len(days) < 2:
         return []
     assert task.period
     partitions = sorted(map(task.period.format, days))
     # Values that recur mostly do so within a month, which spares reading the rest.
-    adds_up = _each_on_one_day(task, ask, partitions[-_FIRST_LOOK_DAYS:])
+    adds_up = _each_on_one_day(task, fetch, partitions[-_FIRST_LOOK_DAYS:])
     if task.spec.page.counts_add_up:
         # The setting may have come with a copy of another task, so the lines overrule it.
         adds_up = adds_up is not False
     elif adds_up and len(partitions) > _FIRST_LOOK_DAYS:
-        adds_up = _each_on_one_day(task, ask, partitions)
+        adds_up = _each_on_one_day(task, fetch, partitions)
     return [] if adds_up else task.counts
 
 
@@ -40,7 +40,7 @@ def _mean(count: Number, days: int) -> Decimal:
     return round(Decimal(count) / max(days, 1), 2)
 
 
-def _each_on_one_day(task: RollupTask, ask: Ask, partitions: Sequence[str]) -> bool | None:
+def _each_on_one_day(task: RollupTask, fetch: Fetch, partitions: Sequence[str]) -> bool | None:
     """None if the lines cannot tell."""
     day, counted = build.columns([str(task.partition_column), task.counted[0]])
     counts = {
@@ -50,7 +50,7 @@ def _each_on_one_day(task: RollupTask, ask: Ask, partitions: Sequence[str]) -> b
     }
     try:
         pairs = build.select([day, counted], task.lines(partitions), group_by=[day, counted])
-        [found] = ask(build.select(map(build.named, counts.values(), counts), pairs)).to_pylist()
+        [found] = fetch(build.select(map(build.named, counts.values(), counts), pairs)).to_pylist()
     except CancelledError:
         raise
     except Error:

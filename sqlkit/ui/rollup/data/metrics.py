@@ -12,7 +12,7 @@ from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import RollupTask
-from sqlkit.ui.queries import Ask, between, equals, shown, text_of
+from sqlkit.ui.queries import Fetch, between, equals, shown, text_of
 
 Path = tuple[str | None, ...]
 """A member's ids, from the top level down. None is the member of the lines whose level is unknown."""
@@ -76,13 +76,13 @@ class Damage:
 
 
 class Metrics:
-    def __init__(self, task: RollupTask, ask: Ask) -> None:
+    def __init__(self, task: RollupTask, fetch: Fetch) -> None:
         assert task.period and task.partition_column
-        self.task, self._ask, self._table = task, ask, task.target
+        self.task, self._fetch, self._table = task, fetch, task.target
         self._period, self._day = task.period, task.partition_column
 
     def extent(self, partitions: Sequence[str] | None = None) -> Span | None:
-        return extent_of(self._table, self._ask, partitions, self._period)
+        return extent_of(self._table, self._fetch, partitions, self._period)
 
     def ancestor(self, group: str, depth: int) -> str | None:
         """The group made of the first `depth` levels of `group`."""
@@ -103,7 +103,7 @@ class Metrics:
         query = build.select([day, *sums], self._table.name, self._where(own_group, within, span), [day])
         return {
             self._period.start(row.pop(self._day)): {name: _or_zero(value) for name, value in row.items()}
-            for row in self._ask(query).to_pylist()
+            for row in self._fetch(query).to_pylist()
             if self._period.spells(str(row[self._day]))
         }
 
@@ -112,7 +112,7 @@ class Metrics:
         by = [text_of(table, self._day), text_of(table, self.task.group_column)]
         outputs = map(build.named, [*by, build.count()], ["day", "label", "row_count"])
         where = between(table, self._day, spell(span.first), spell(span.last))
-        rows = self._ask(build.select(outputs, table.name, where, by)).to_pylist()
+        rows = self._fetch(build.select(outputs, table.name, where, by)).to_pylist()
         return Damage(
             sorted(r["day"] for r in rows if r["label"] == self.task.total_group and r["row_count"] > 1),
             sorted({shown(row["label"]) for row in rows if row["label"] not in self.task.groups}),
@@ -133,7 +133,7 @@ class Metrics:
             *build.descending([build.column("total")]),
             *build.columns(f"id_{n}" for n in range(len(ids))),
         ]
-        rows = self._ask(query.order_by(*order).limit(limit)).to_pylist()
+        rows = self._fetch(query.order_by(*order).limit(limit)).to_pylist()
         depths = range(len(levels))
         paths = [tuple(row[f"id_{n}"] for n in depths) for row in rows]
         trails = [[row[f"name_{n}"] or row[f"id_{n}"] or UNKNOWN for n in depths] for row in rows]
@@ -162,7 +162,7 @@ class Metrics:
 
 
 def extent_of(
-    table: Table, ask: Ask, partitions: Sequence[str] | None, period: Period | None = None
+    table: Table, fetch: Fetch, partitions: Sequence[str] | None, period: Period | None = None
 ) -> Span | None:
     """The days from a table's first partition to its last. With a metastore's list, no row is read."""
     period, day = period or table.period, text_of(table, table.partition_by[0])
@@ -170,7 +170,7 @@ def extent_of(
         days = [value for value in partitions if period.spells(value)]
         return Span(period.start(min(days)), period.end(max(days))) if days else None
     ends = [build.named(exp.Min(this=day), "lowest"), build.named(exp.Max(this=day.copy()), "highest")]
-    [row] = ask(build.select(ends, table.name)).to_pylist()
+    [row] = fetch(build.select(ends, table.name)).to_pylist()
     return Span(period.start(row["lowest"]), period.end(row["highest"])) if period and row["lowest"] else None
 
 

@@ -72,7 +72,7 @@ class Work(ABC):
                 self.cancel()
 
 
-class Fetch(Work):
+class FetchAll(Work):
     """All rows of the statement at place `number`, for a download."""
 
     def __init__(self, result: Result, number: int, limit: int, stop: Callable[[], None]) -> None:
@@ -106,7 +106,7 @@ class Job(Work):
         self.connection, self.cap, self.explain = workspace.connection, cap, explain
         self.entry = Entry(script.text, now(), values, query)
         self.results: list[Result] = []
-        self.fetch: Fetch | None = None
+        self.fetch: FetchAll | None = None
         self._script = script
         self._session = workspace.session(write=write, allow_shrink=allow_shrink, mapped=bool(query))
         self._history = History(workspace.project())
@@ -121,7 +121,7 @@ class Job(Work):
 
     def fetch_all(self, number: int, limit: int) -> None:
         self._session.go_on()
-        self.fetch = Fetch(self.results[number], number, limit, self._session.cancel)
+        self.fetch = FetchAll(self.results[number], number, limit, self._session.cancel)
 
     def _work(self) -> None:
         for result in self._session.run(self._script, self.entry.values, cap=self.cap, explain=self.explain):

@@ -7,10 +7,10 @@ from typing import Any
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.versions import first_day_after
-from sqlkit.ui.queries import Ask, count_rows, equals, shown, text_of
+from sqlkit.ui.queries import Fetch, count_rows, equals, shown, text_of
 
 OTHERS = "All others"
 _MOST_POINTS = 500
@@ -35,8 +35,8 @@ class Curves:
 class Headcount:
     """Counts the keys that have not left, by their value in one column."""
 
-    def __init__(self, task: ZipperTask, ask: Ask, column: str | None) -> None:
-        self._task, self._ask, self._column = task, ask, column
+    def __init__(self, task: ZipperTask, fetch: Fetch, column: str | None) -> None:
+        self._task, self._fetch, self._column = task, fetch, column
         table = task.target
         gone = [
             exp.Coalesce(this=build.is_in(text_of(table, name), values), expressions=[exp.false()])
@@ -53,21 +53,21 @@ class Headcount:
         }
 
     def on(self, day: date) -> Census:
-        rows = self._ask(self._query("people_on_day", holds=self._holds(day))).to_pylist()
+        rows = self._fetch(self._query("people_on_day", holds=self._holds(day))).to_pylist()
         by_member = {shown(row["member"]): row["headcount"] for row in rows if row["headcount"]}
-        vanished = count_rows(self._ask, self._vanished(day)) if self._task.snapshots else 0
+        vanished = count_rows(self._fetch, self._vanished(day)) if self._task.snapshots else 0
         return Census(by_member, vanished + sum(row["known"] - row["headcount"] for row in rows))
 
     def over_time(self, most_members: int) -> Curves:
         """A curve for each of the commonest values, and one for the rest."""
-        members = self._ask(self._query("commonest_values").limit(most_members))["member"].to_pylist()
+        members = self._fetch(self._query("commonest_values").limit(most_members))["member"].to_pylist()
         number: exp.Expr = build.literal(0)
         if self._column and members:
             tests = (equals(self._task.target, self._column, member) for member in members)
             cases = [exp.If(this=test, true=build.literal(n)) for n, test in enumerate(tests)]
             number = exp.Case(ifs=cases, default=build.literal(len(members)))
         level, by_day = [0] * (len(members) + 1), {}
-        for step in self._ask(self._query("headcount_steps", member_number=number)).to_pylist():
+        for step in self._fetch(self._query("headcount_steps", member_number=number)).to_pylist():
             level[step["member_number"]] += step["move"]
             by_day[step["move_day"]] = list(level)
         days = list(filter(self._task.dates.spells, by_day))
@@ -96,4 +96,6 @@ class Headcount:
         return build.select(columns, self._query("vanished_people", holds=self._holds(day), **values))
 
     def _query(self, name: str, **more: object) -> exp.Query:
-        return packaged(__file__, name).bind({**self._values, **more}, {"versions": self._task.target.name})
+        return packaged_query(__file__, name).bind(
+            {**self._values, **more}, {"versions": self._task.target.name}
+        )

@@ -10,11 +10,11 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged
+from sqlkit.sql.sql_file import packaged_query
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.tasks.zipper.versions import history_of, is_witness, sql_values
-from sqlkit.ui.queries import Ask, any_accents, equals, shown, text_of
+from sqlkit.ui.queries import Fetch, any_accents, equals, shown, text_of
 
 Key = tuple[str, ...]
 
@@ -47,8 +47,8 @@ class Spell:
 
 
 class History:
-    def __init__(self, task: ZipperTask, ask: Ask) -> None:
-        self.task, self._ask = task, ask
+    def __init__(self, task: ZipperTask, fetch: Fetch) -> None:
+        self.task, self._fetch = task, fetch
         self.name_column = task.target.column(task.spec.page.name or task.key[0]).name
 
     def find(self, text: str, limit: int) -> dict[Key, str]:
@@ -85,10 +85,10 @@ class History:
             "start": text_of(table, task.start),
             "matches": exp.and_(*found_in) if words else equals(table, task.end, task.open_end),
         }
-        query = packaged(__file__, "find_people").bind(values, {"versions": table.name}).limit(limit)
+        query = packaged_query(__file__, "find_people").bind(values, {"versions": table.name}).limit(limit)
         return {
             tuple(str(row[column]) for column in names): (row["dated_name"] or "").partition("|")[2]
-            for row in self._ask(query).to_pylist()
+            for row in self._fetch(query).to_pylist()
         }
 
     def versions(self, key: Key) -> list[Version]:
@@ -112,7 +112,7 @@ class History:
         task = self.task
         query = build.select(build.columns(task.target.names), task.target.name, self._has(key))
         return list(
-            self._ask(query.order_by(*build.columns([task.start, task.end, *task.tracked]))).to_pylist()
+            self._fetch(query.order_by(*build.columns([task.start, task.end, *task.tracked]))).to_pylist()
         )
 
     def _is_readable(self, row: dict[str, Any]) -> bool:
@@ -133,7 +133,7 @@ class History:
         values = sql_values(task, state)
         dated, time = history_of(task, state, events), task.own("changed_at")
         order = [*build.descending([build.column(time)]), *values["tie_break"]]
-        latest_first = self._ask(build.select([exp.Star()], dated).order_by(*order)).to_pylist()
+        latest_first = self._fetch(build.select([exp.Star()], dated).order_by(*order)).to_pylist()
         rows, days_taken = [], set()
         idle = "Changed nothing tracked" if task.untracked else "Changed nothing"
         for event in latest_first:

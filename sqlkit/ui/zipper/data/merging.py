@@ -13,7 +13,7 @@ from sqlkit.sql import build
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.state import ZipperState, read_state
-from sqlkit.ui.queries import Ask, text_of
+from sqlkit.ui.queries import Fetch, text_of
 
 DAMAGED = "damaged"
 FAULTS = {
@@ -36,14 +36,14 @@ class Progress:
     """sqlkit made every version, and their number is still the same."""
 
 
-def progress(task: ZipperTask, ask: Ask) -> Progress:
-    state, start = read_state(ask, task.state), text_of(task.target, task.start)
+def progress(task: ZipperTask, fetch: Fetch) -> Progress:
+    state, start = read_state(fetch, task.state), text_of(task.target, task.start)
     is_day = exp.RegexpLike(this=start, expression=build.literal(task.dates.regex))
     ends = [
         build.named(exp.Max(this=build.when(is_day, start)), "latest"),
         build.named(build.count(), "total"),
     ]
-    [(latest, count)] = (row.values() for row in ask(build.select(ends, task.target.name)).to_pylist())
+    [(latest, count)] = (row.values() for row in fetch(build.select(ends, task.target.name)).to_pylist())
     days = [task.period.end(state.through)] if state.through else []
     if latest:
         # February 30 passes for a day in SQL.
@@ -52,20 +52,20 @@ def progress(task: ZipperTask, ask: Ask) -> Progress:
     return Progress(state, max(days) if latest else None, count > 0, is_own)
 
 
-def damage(task: ZipperTask, ask: Ask) -> dict[str, int]:
+def damage(task: ZipperTask, fetch: Fetch) -> dict[str, int]:
     """How many keys are damaged (`DAMAGED`), and how many have each kind of fault."""
     least = {**dict.fromkeys(FAULTS, 1), "open_rows": 2}
     keys = [
         exp.Count(this=build.when(build.column(name) >= n, build.literal(1))) for name, n in least.items()
     ]
     outputs = map(build.named, [build.count(), *keys], [DAMAGED, *FAULTS])
-    return dict(ask(build.select(outputs, versions.faults(task, task.target.name))).to_pylist()[0])
+    return dict(fetch(build.select(outputs, versions.faults(task, task.target.name))).to_pylist()[0])
 
 
-def delivered(task: ZipperTask, ask: Ask, since: str = "") -> dict[str, int]:
+def delivered(task: ZipperTask, fetch: Fetch, since: str = "") -> dict[str, int]:
     """The source's partitions in order, each with its number of change rows."""
     day = text_of(task.source, task.partition_column)
-    counts = ask(build.select([day, build.count()], task.source.name, day >= build.literal(since), [day]))
+    counts = fetch(build.select([day, build.count()], task.source.name, day >= build.literal(since), [day]))
     pairs = zip(counts[0].to_pylist(), counts[1].to_pylist(), strict=True)
     return dict(sorted(pair for pair in pairs if pair[0] and task.period.spells(pair[0])))
 
