@@ -5,7 +5,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Remark:
+class Diagnostic:
     subject: str
     status: Literal["ok", "created", "note", "problem"]
     message: str

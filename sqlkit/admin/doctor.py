@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from sqlkit.admin.diagnostics import Remark
+from sqlkit.admin.diagnostics import Diagnostic
 from sqlkit.admin.suggest_mapping import Proposer
 from sqlkit.engines import ConnectError, Engine, connect
 from sqlkit.engines.landing_table import is_landed, where_files_go
@@ -26,7 +26,7 @@ _ONE_ROW = exp.select(build.named(build.literal(1), "one"))
 _DENIED = re.compile(r"(?i)denied|permission|privilege|authoriz|AccessControl")
 
 
-def examine(project: Project, name: str) -> Iterator[Remark]:
+def diagnose(project: Project, name: str) -> Iterator[Diagnostic]:
     connection = project.connection(name)
     accounts = {"connection": True, **({"reader": False} if connection.reader else {})}
     for subject, writing in accounts.items():
@@ -35,17 +35,19 @@ def examine(project: Project, name: str) -> Iterator[Remark]:
         if remark.status == "problem":
             return
     if connection.password_secret and not connection.tls:
-        yield Remark(
+        yield Diagnostic(
             "connection", "note", "The password travels unencrypted. Set tls = true if the server can."
         )
     try:
         for table in project.tables.values():
             project.mapping(table)
     except InputError as error:
-        yield Remark("workspace", "problem", str(error))
+        yield Diagnostic("workspace", "problem", str(error))
         return
     tasks = read_tasks(project)
-    yield from (Remark(n, "problem", str(task)) for n, task in tasks.items() if isinstance(task, InputError))
+    yield from (
+        Diagnostic(n, "problem", str(task)) for n, task in tasks.items() if isinstance(task, InputError)
+    )
     sound = [task for task in tasks.values() if isinstance(task, Task)]
     yield from _try_sources(project, name, [task for task in sound if isinstance(task, ExtractTask)])
     writer, reader = connect(project, name, writing=True), connect(project, name)
@@ -66,28 +68,30 @@ def examine(project: Project, name: str) -> Iterator[Remark]:
                 yield replace(proposed, message=f"{found.message} {proposed.message}") if proposed else found
             yield from _missing_twins(project, reader, sound)
         except ConnectError as error:
-            yield Remark("connection", "problem", str(error))
+            yield Diagnostic("connection", "problem", str(error))
     listed = connection.writable if isinstance(connection.writable, list) else []
     copies = [copy for task in sound for copy in task.copies]
     known = {*map(project.stored_name, project.tables), *copies}
     for pattern in listed:
         if "*" not in pattern and full_name(pattern) not in known:
-            yield Remark("writable", "note", f"It lists {pattern}, which is no table of this workspace.")
+            yield Diagnostic("writable", "note", f"It lists {pattern}, which is no table of this workspace.")
 
 
-def _try_account(project: Project, name: str, subject: str, writing: bool) -> Remark:
+def _try_account(project: Project, name: str, subject: str, writing: bool) -> Diagnostic:
     connection = project.connection(name)
     try:
         connect(project, name, writing).query(_ONE_ROW)
     except Error as error:
-        return Remark(subject, "problem", str(error))
+        return Diagnostic(subject, "problem", str(error))
     if connection.embedded:
-        return Remark(subject, "ok", "The embedded warehouse answers.")
+        return Diagnostic(subject, "ok", "The embedded warehouse answers.")
     user = (connection if writing else connection.reader or connection).user or local_user()
-    return Remark(subject, "ok", f"{connection.engine.capitalize()} at {connection.address} answers {user}.")
+    return Diagnostic(
+        subject, "ok", f"{connection.engine.capitalize()} at {connection.address} answers {user}."
+    )
 
 
-def _try_sources(project: Project, connection: str, extracts: list[ExtractTask]) -> Iterator[Remark]:
+def _try_sources(project: Project, connection: str, extracts: list[ExtractTask]) -> Iterator[Diagnostic]:
     """A source's fault is a problem only for someone who has set it up, and may run an extract of it."""
     for name in dict.fromkeys([*project.settings.sources, *(task.spec.source for task in extracts)]):
         subject, readers = f"source {name}", [task for task in extracts if task.spec.source == name]
@@ -100,22 +104,24 @@ def _try_sources(project: Project, connection: str, extracts: list[ExtractTask])
                 continue
             runs = any(project.connection(connection).may_write(task.stored_target.name) for task in readers)
             blocks = runs and not isinstance(error, AbsentSourceError)
-            yield Remark(subject, "problem" if blocks else "note", f"{error} Only extracts need it.")
+            yield Diagnostic(subject, "problem" if blocks else "note", f"{error} Only extracts need it.")
             continue
         source = project.settings.sources[name]
         suits = f", and has the columns of {', '.join(task.name for task in readers)}" if readers else ""
-        yield Remark(subject, "ok", f"{source.address} answers{suits}.")
+        yield Diagnostic(subject, "ok", f"{source.address} answers{suits}.")
         if source.host and not source.tls:
-            yield Remark(
+            yield Diagnostic(
                 subject, "note", "Its rows may travel unencrypted. Set tls = true if the server can."
             )
 
 
-def _try_staging(project: Project, name: str, engine: Engine) -> Remark:
+def _try_staging(project: Project, name: str, engine: Engine) -> Diagnostic:
     if project.connection(name).read_only:
-        return Remark("staging", "note", "The connection is read-only. To write, list tables under writable.")
+        return Diagnostic(
+            "staging", "note", "The connection is read-only. To write, list tables under writable."
+        )
     if refusal := project.role_refusal():
-        return Remark("staging", "note", f"Not tried. {refusal}")
+        return Diagnostic("staging", "note", f"Not tried. {refusal}")
     database, table = engine.work_database, f"{engine.work_database}.doctor_{secrets.token_hex(4)}"
     try:
         engine.stage(table, _ONE_ROW)
@@ -126,13 +132,13 @@ def _try_staging(project: Project, name: str, engine: Engine) -> Remark:
         with suppress(Error):
             engine.drop([table])
         if not _DENIED.search(str(error)):
-            return Remark("staging", "problem", f"Staging rows in {database} failed: {error}")
+            return Diagnostic("staging", "problem", f"Staging rows in {database} failed: {error}")
         advice = "Ask for the right to create and drop tables there, or choose another work_database."
-        return Remark("staging", "problem", f"No rights to stage rows in {database}. {advice} ({error})")
-    return Remark("staging", "ok", f"Rows can be staged in {database}.")
+        return Diagnostic("staging", "problem", f"No rights to stage rows in {database}. {advice} ({error})")
+    return Diagnostic("staging", "ok", f"Rows can be staged in {database}.")
 
 
-def _missing_twins(project: Project, engine: Engine, tasks: list[Task]) -> Iterator[Remark]:
+def _missing_twins(project: Project, engine: Engine, tasks: list[Task]) -> Iterator[Diagnostic]:
     for task in tasks:
         name = (task.spec.source or task.spec.copy_to) if isinstance(task, PartitionTask) else None
         if name and full_name(name) not in project.tables:
@@ -141,10 +147,12 @@ def _missing_twins(project: Project, engine: Engine, tasks: list[Task]) -> Itera
             except ConnectError:
                 raise
             except Error as error:
-                yield Remark(name, "problem", f"{task.file.origin} names it, but it cannot be read: {error}")
+                yield Diagnostic(
+                    name, "problem", f"{task.file.origin} names it, but it cannot be read: {error}"
+                )
 
 
-def _try_mapping(proposer: Proposer, table: Table) -> Remark | None:
+def _try_mapping(proposer: Proposer, table: Table) -> Diagnostic | None:
     try:
         return proposer.remark_on(table)
     except ConnectError:
@@ -160,38 +168,40 @@ def _has_other_types(engine: Engine, table: Table) -> bool:
     return any(type_name(ours).lower() != type_name(theirs).lower() for ours, theirs in pairs)
 
 
-def _try_table(project: Project, name: str, engine: Engine, defined: Table, is_target: bool) -> Remark:
+def _try_table(project: Project, name: str, engine: Engine, defined: Table, is_target: bool) -> Diagnostic:
     table = project.stored(defined)
     subject = table.short_name
     if table.external and engine.embedded:
-        return Remark(subject, "ok", f"It reads {table.location}.")
+        return Diagnostic(subject, "ok", f"It reads {table.location}.")
     writable = project.connection(name).may_write(table.kept_for or table.name)
     try:
         if not engine.exists(table.name):
             if table.kept_for or (engine.embedded and writable):
-                return Remark(subject, "note", "It is not there yet; the first run that needs it creates it.")
+                return Diagnostic(
+                    subject, "note", "It is not there yet; the first run that needs it creates it."
+                )
             advice = (
                 f"`sqlkit -c {name} setup` creates it; if yours has another name, map it in the task file."
             )
-            return Remark(subject, "problem", f"The table is missing. {advice}")
+            return Diagnostic(subject, "problem", f"The table is missing. {advice}")
         engine.query(build.select([build.literal(1)], table.name).limit(0))
         if table.external and is_landed(engine.describe(table.name)):
-            return Remark(subject, "ok", "It takes files from `sqlkit load`.")
+            return Diagnostic(subject, "ok", "It takes files from `sqlkit load`.")
         whole = written_table(engine, project.mapping(defined))
         differences = engine.differences(
             whole, written=is_target and writable and (table.overwritable or not table.external)
         )
         if differences:
-            return Remark(subject, "problem", f"It does not suit its tasks: {'; '.join(differences)}.")
+            return Diagnostic(subject, "problem", f"It does not suit its tasks: {'; '.join(differences)}.")
         if table.external and not table.overwritable:
-            return Remark(subject, "ok", where_files_go(engine.describe(table.name)))
+            return Diagnostic(subject, "ok", where_files_go(engine.describe(table.name)))
         if writable and not is_target and (reasons := engine.differences(whole, written=True)):
             limit = f"Tasks can read it, but `sqlkit load` cannot write it: {'; '.join(reasons)}."
-            return Remark(subject, "ok", limit)
+            return Diagnostic(subject, "ok", limit)
     except ConnectError:
         raise
     except Error as error:
-        return Remark(subject, "problem", f"It cannot be read: {error}")
-    return Remark(
+        return Diagnostic(subject, "problem", f"It cannot be read: {error}")
+    return Diagnostic(
         subject, "ok", "Its columns match. " + ("It may be written." if writable else "It is only read.")
     )

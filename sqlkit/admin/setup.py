@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sqlkit.admin.diagnostics import Remark
+from sqlkit.admin.diagnostics import Diagnostic
 from sqlkit.engines import ConnectError, Engine, connect
 from sqlkit.engines.landing_table import is_landing, landed_table
 from sqlkit.errors import Error
@@ -11,7 +11,7 @@ from sqlkit.sql.tables import Table
 from sqlkit.tasks import defined_tables
 
 
-def set_up(project: Project, connection: str) -> Iterator[Remark]:
+def set_up(project: Project, connection: str) -> Iterator[Diagnostic]:
     project.require_operator()
     engine = connect(project, connection, writing=True)
     with engine.session():
@@ -21,20 +21,22 @@ def set_up(project: Project, connection: str) -> Iterator[Remark]:
             except ConnectError:
                 raise
             except Error as error:
-                yield Remark(table.short_name, "problem", f"Not created. {error}")
+                yield Diagnostic(table.short_name, "problem", f"Not created. {error}")
 
 
-def _set_up_table(project: Project, connection: str, engine: Engine, table: Table) -> Remark:
+def _set_up_table(project: Project, connection: str, engine: Engine, table: Table) -> Diagnostic:
     if table.external and engine.embedded:
         folder = project.landing_folder(table)
         found = folder.is_dir()
         folder.mkdir(parents=True, exist_ok=True)
-        return Remark(table.short_name, "ok" if found else "created", f"It reads {table.location}.")
+        return Diagnostic(table.short_name, "ok" if found else "created", f"It reads {table.location}.")
     if engine.exists(table.name):
-        return Remark(table.short_name, "ok", "It is there, and was left as it is.")
+        return Diagnostic(table.short_name, "ok", "It is there, and was left as it is.")
     project.require_writable(connection, table.kept_for or table.name)
     if is_landing(table):
         engine.create(landed_table(table))
-        return Remark(table.short_name, "created", f"Fill it with: sqlkit load {table.short_name} FILE...")
+        return Diagnostic(
+            table.short_name, "created", f"Fill it with: sqlkit load {table.short_name} FILE..."
+        )
     engine.create(table)
-    return Remark(table.short_name, "created", f"{len(table.columns)} columns.")
+    return Diagnostic(table.short_name, "created", f"{len(table.columns)} columns.")

@@ -12,7 +12,7 @@ import msgspec
 import pyarrow as pa
 
 from sqlkit.admin import name_matching
-from sqlkit.admin.diagnostics import Remark
+from sqlkit.admin.diagnostics import Diagnostic
 from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
@@ -63,7 +63,7 @@ class Proposer:
     def __init__(self, project: Project, engine: Engine, tasks: Sequence[Task]) -> None:
         self._project, self._engine, self._tasks = project, engine, tasks
 
-    def remark_on(self, table: Table) -> Remark | None:
+    def remark_on(self, table: Table) -> Diagnostic | None:
         """None if no mapping would suit the table better than the one that it has."""
         writer = next((task for task in self._tasks if task.target == table), None)
         task = writer or next((task for task in self._tasks if table in task.read_tables), None)
@@ -72,9 +72,9 @@ class Proposer:
         if not table.external:
             self._match_columns(draft, writer)
             if odd := self._odd_partitions(draft):
-                return Remark(draft.found.short_name, "problem", odd)
+                return Diagnostic(draft.found.short_name, "problem", odd)
         if isinstance(writer, ZipperTask) and (odd := self._match_dates(draft, writer)):
-            return Remark(draft.found.short_name, "problem", odd)
+            return Diagnostic(draft.found.short_name, "problem", odd)
         if isinstance(writer, RollupTask) and writer.group_column not in draft.missing:
             self._match_labels(draft, writer)
         self._settle_the_rest(draft, writer)
@@ -82,7 +82,7 @@ class Proposer:
             return None
         file = self._project.mapped.get(table.name, task.file).origin
         message = f"It needs a mapping: {'; '.join(draft.reasons)}. Check the proposal, and put it in {file}."
-        return Remark(table.short_name, draft.status, message, file, self._toml(draft))
+        return Diagnostic(table.short_name, draft.status, message, file, self._toml(draft))
 
     @cached_property
     def _unused_tables(self) -> list[str]:

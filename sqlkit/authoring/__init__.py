@@ -2,6 +2,6 @@
 
 from sqlkit.authoring.import_script import import_script
 from sqlkit.authoring.scaffold import KINDS, NewTask, new_task
-from sqlkit.authoring.validation import Fault, validate
+from sqlkit.authoring.validation import ValidationIssue, validate
 
-__all__ = ["KINDS", "Fault", "NewTask", "import_script", "new_task", "validate"]
+__all__ = ["KINDS", "NewTask", "ValidationIssue", "import_script", "new_task", "validate"]

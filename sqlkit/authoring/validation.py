@@ -37,13 +37,13 @@ _CREATED = re.compile(r"(?i)create (?:\w+ )?table (?:if not exists )?([\w.`]+)")
 
 
 @dataclass(frozen=True, order=True)
-class Fault:
+class ValidationIssue:
     file: str
     line: int
     message: str
 
 
-def validate(root: Path, connection: str | None = None) -> list[Fault]:
+def validate(root: Path, connection: str | None = None) -> list[ValidationIssue]:
     """Every fault, by file and line. Tasks are also read as each connection that they name sees them."""
     validation = _Validation(root)
     validation.read_tables()
@@ -60,7 +60,7 @@ class _Scheduled(Struct):
 
 class _Validation:
     def __init__(self, root: Path) -> None:
-        self.root, self.faults = root, set[Fault]()
+        self.root, self.faults = root, set[ValidationIssue]()
         self._tables: dict[str, Table] = {}
         self._columns: dict[str, Names] = {}
         """Of all that SQL may read. A table whose definition is at fault is here, with None."""
@@ -200,7 +200,9 @@ class _Validation:
             return name in self._columns or name in project.metastore.tables or (has_cluster and not slip)
 
         with self._noting(_SETTINGS):
-            self.faults |= {Fault(origin, 1, why) for origin, why in unused_files(project, may_exist).items()}
+            self.faults |= {
+                ValidationIssue(origin, 1, why) for origin, why in unused_files(project, may_exist).items()
+            }
         for path, name in declarations(project).items():
             origin, table = project.origin(path), self._tables.get(name)
             with self._noting(origin):
@@ -226,13 +228,13 @@ class _Validation:
         line = line_of(select.query.selects[0])
         if missing := ", ".join(name for name in needed if name.lower() not in returned):
             cause = f"it returns no column named {missing}, which the task or its target needs. Use AS."
-            self.faults.add(Fault(select.origin, line, cause))
+            self.faults.add(ValidationIssue(select.origin, line, cause))
         if repeated := ", ".join(sorted({name for name in returned if name and returned.count(name) > 1})):
-            self.faults.add(Fault(select.origin, line, f"it returns {repeated} more than once."))
+            self.faults.add(ValidationIssue(select.origin, line, f"it returns {repeated} more than once."))
 
     def _repeatable(self, origin: str) -> SqlFile:
         file = self._parsed(origin)
-        self.faults |= {Fault(origin, line or 1, cause) for line, cause in file.unrepeatable}
+        self.faults |= {ValidationIssue(origin, line or 1, cause) for line, cause in file.unrepeatable}
         return file
 
     def _resolve(self, file: SqlFile, steps: Mapping[str, Names]) -> Names:
@@ -241,8 +243,8 @@ class _Validation:
         for parameter in file.query.find_all(exp.Parameter):
             if isinstance(parameter.parent, exp.Table | exp.Column | exp.TableAlias):
                 cause = f"${{{parameter.name}}} stands for a value; it cannot name a table or a column."
-                self.faults.add(Fault(file.origin, line_of(parameter), cause))
-        self.faults |= {Fault(file.origin, *fault) for fault in resolver.faults}
+                self.faults.add(ValidationIssue(file.origin, line_of(parameter), cause))
+        self.faults |= {ValidationIssue(file.origin, *fault) for fault in resolver.faults}
         return returned
 
     def _parsed(self, origin: str) -> SqlFile:
@@ -287,7 +289,7 @@ class _Validation:
         except InputError as error:
             self._note(error, origin, line)
         except RecursionError:
-            self.faults.add(Fault(origin, line or 1, "the SQL is nested too deeply."))
+            self.faults.add(ValidationIssue(origin, line or 1, "the SQL is nested too deeply."))
 
     def _note(self, error: InputError, origin: str, line: int | None = None) -> None:
         """An error names its own place where it can; `origin` and `line` are for one that does not."""
@@ -299,7 +301,7 @@ class _Validation:
         # Told with its line when the file itself is read.
         if "is never closed. " in message and origin.endswith(".sql"):
             return
-        self.faults.add(Fault(origin, line or self._likely_line(origin, message), message))
+        self.faults.add(ValidationIssue(origin, line or self._likely_line(origin, message), message))
 
     def _is_at_fault(self, table: str) -> bool:
         return full_name(table) in self._columns.keys() - self._tables.keys()

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.diff.connections import Links
+from sqlkit.diff.connections import Connections
 from sqlkit.diff.plan import Pair, Plan
 from sqlkit.diff.queries import ALIKE, HASHES, Queries, Slot
 from sqlkit.diff.result import ColumnDiff, Effect, RowDiff, TableDiff
@@ -40,7 +40,7 @@ class Comparison:
         return [indented(abridged(sql), self.dialect) for sql in self.sent]
 
     def rows(
-        self, links: Links, limit: int, effect: Effect | None = None, column: str | None = None
+        self, links: Connections, limit: int, effect: Effect | None = None, column: str | None = None
     ) -> list[RowDiff]:
         """The first rows that differ, or only those with this effect, or with a change in this column."""
         found = self.found
@@ -73,7 +73,7 @@ class Comparison:
         return dict(zip(rows[0].to_pylist(), values, strict=True))
 
 
-def compare(plan: Plan, links: Links) -> Comparison:
+def compare(plan: Plan, links: Connections) -> Comparison:
     before, after = plan.sides
     sent: list[str] = []
     with _site(plan, links) as (queries, fetch):
@@ -103,7 +103,7 @@ def compare(plan: Plan, links: Links) -> Comparison:
 
 
 @contextmanager
-def _site(plan: Plan, links: Links) -> Iterator[tuple[Queries, Fetch]]:
+def _site(plan: Plan, links: Connections) -> Iterator[tuple[Queries, Fetch]]:
     """The engine that has both sides. Fetched rows are lent to a DuckDB, which stores none of them."""
     first = plan.sides[0]
     if first.fetched is None:

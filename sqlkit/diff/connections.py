@@ -24,7 +24,7 @@ class Warehouse(Protocol):
     def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table: ...
 
 
-class Links:
+class Connections:
     def __init__(self) -> None:
         self.cancelled = False
         self._open: list[Engine] = []

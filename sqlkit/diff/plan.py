@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from sqlkit.diff.common_types import common_type, has_inner_map
-from sqlkit.diff.connections import Links
+from sqlkit.diff.connections import Connections
 from sqlkit.diff.sides import Side
 from sqlkit.diff.tolerance import Tolerance
 from sqlkit.errors import InputError
@@ -50,7 +50,7 @@ class Plan:
 def plan_diff(
     before: Side,
     after: Side,
-    links: Links,
+    links: Connections,
     key: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     tolerance: Tolerance = Tolerance(),  # noqa: B008
@@ -113,7 +113,7 @@ def _why_here(plan: Plan) -> str:
     return ""
 
 
-def _with_rows_fetched(plan: Plan, links: Links, why: str) -> Plan:
+def _with_rows_fetched(plan: Plan, links: Connections, why: str) -> Plan:
     width = len(plan.compared)
     most = MOST_FETCHED_CELLS // width
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from sqlkit.diff.comparison import Comparison, compare
-from sqlkit.diff.connections import Links, Warehouse
+from sqlkit.diff.connections import Connections, Warehouse
 from sqlkit.diff.plan import plan_diff
 from sqlkit.diff.sides import Side, run_sides, table_side
 from sqlkit.diff.tolerance import Tolerance
@@ -28,7 +28,11 @@ class Request:
     tolerance: Tolerance = Tolerance()  # noqa: RUF009
 
     def answer(
-        self, here: Warehouse, on: Callable[[str], Warehouse], report: Callable[[int], Report], links: Links
+        self,
+        here: Warehouse,
+        on: Callable[[str], Warehouse],
+        report: Callable[[int], Report],
+        links: Connections,
     ) -> Comparison:
         """`on` opens the workspace on another connection."""
         if self.run is None:
@@ -42,7 +46,7 @@ class Request:
             sides = run_sides(on(found.run.connection), found)
         return compare(plan_diff(*sides, links, self.key, self.ignore, self.tolerance), links)
 
-    def _table_sides(self, here: Warehouse, there: Warehouse, links: Links) -> tuple[Side, Side]:
+    def _table_sides(self, here: Warehouse, there: Warehouse, links: Connections) -> tuple[Side, Side]:
         if not self.table:
             raise InputError("Say what to compare: a table, or a run.")
         if self.partition is None and self.other_partition is not None:

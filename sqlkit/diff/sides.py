@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.diff.connections import Links, Warehouse
+from sqlkit.diff.connections import Connections, Warehouse
 from sqlkit.errors import InputError
 from sqlkit.masking.columns import sensitive_in
-from sqlkit.qa.table_lookup import hidden_columns, known_type, stored_subject
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_lookup import hidden_columns, known_type, stored_table_range
+from sqlkit.qa.table_range import TableRange
 from sqlkit.runs.report import Report
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table
@@ -41,7 +41,7 @@ class Side:
 
 def table_side(
     warehouse: Warehouse,
-    links: Links,
+    links: Connections,
     name: str,
     partition: When | None = None,
     first: When | None = None,
@@ -49,7 +49,7 @@ def table_side(
 ) -> Side:
     project = warehouse.project()
     with links.using(warehouse.engine()) as engine:
-        subject = stored_subject(project, engine, name).between(first, last)
+        subject = stored_table_range(project, engine, name).between(first, last)
         defined = subject.table
         # The types are the stored ones, whatever tables/ says: a migration may have changed them.
         everything = project.resolve(build.select([exp.Star()], defined.name))
@@ -128,7 +128,7 @@ def _comparable(found: pa.Field, column: Column, stored: Table | None) -> exp.Ex
     return value if found.type == column.type else build.named(build.text(value), column.name)
 
 
-def _partition(subject: Subject, given: When) -> dict[str, str]:
+def _partition(subject: TableRange, given: When) -> dict[str, str]:
     """From `2021-08-14`, `2021-08-14/east` or `dt=2021-08-14/region=east`."""
     table, text = subject.table, str(given).strip()
     by = {name.lower(): name for name in table.partition_by}
@@ -149,7 +149,7 @@ def _partition(subject: Subject, given: When) -> dict[str, str]:
     return values
 
 
-def _range(subject: Subject) -> list[exp.Expr]:
+def _range(subject: TableRange) -> list[exp.Expr]:
     tests: list[exp.Expr] = []
     for test, end in ((exp.GTE, subject.first), (exp.LTE, subject.last)):
         if end is None:

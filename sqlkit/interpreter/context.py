@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, connect
 from sqlkit.errors import CancelledError, InputError
-from sqlkit.interpreter.source_span import Piece
+from sqlkit.interpreter.source_span import SourceStatement
 from sqlkit.interpreter.statements import Kind
 from sqlkit.project import Project
 from sqlkit.project.local_metastore import LocalMetastore
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Shared:
+class SessionOptions:
     """What holds for all statements of a session."""
 
     ledger: Callable[[], "Ledger"]
@@ -64,9 +64,9 @@ class Result:
 @dataclass
 class Context:
     opened: Project
-    shared: Shared
+    shared: SessionOptions
     settings: dict[str, str]
-    piece: Piece
+    piece: SourceStatement
     result: Result
     cap: int | None
 

@@ -8,7 +8,7 @@ from sqlkit.errors import InputError
 from sqlkit.interpreter import statements as s
 from sqlkit.interpreter.from_ast import statements_of
 from sqlkit.interpreter.splitting import SETTING, uncommented
-from sqlkit.interpreter.token_reader import Words
+from sqlkit.interpreter.token_reader import TokenReader
 
 _AS_TREES = ("SELECT", "WITH", "FROM", "(", "INSERT", "CREATE", "ALTER")
 _COMPARISONS = ("=", "<", "<=", ">", ">=", "<>", "!=")
@@ -17,7 +17,7 @@ _SUPPORTED = (
 )
 
 
-def read_statements(words: Words) -> list[s.Statement]:
+def read_statements(words: TokenReader) -> list[s.Statement]:
     """Several only for an INSERT into several tables."""
     for start, read in _READERS.items():
         if words.take(start):
@@ -30,7 +30,7 @@ def read_statements(words: Words) -> list[s.Statement]:
     return statements_of(words.tree())
 
 
-def _explain(words: Words) -> s.Statement:
+def _explain(words: TokenReader) -> s.Statement:
     words.take("EXTENDED")
     [statement, *more] = statements_of(words.tree()) if words.next else [s.Statement()]
     if more or (query := statement.selection) is None:
@@ -38,26 +38,26 @@ def _explain(words: Words) -> s.Statement:
     return s.Select(query, explain=True)
 
 
-def _set(words: Words) -> s.Statement:
+def _set(words: TokenReader) -> s.Statement:
     if not (found := SETTING.fullmatch(uncommented(words.piece.text))):
         raise InputError("write SET name=value, or SET name to see a value.")
     name = f"hivevar:{found[2]}" if (found[1] or "").lower() == "hivevar" else found[2]
     return s.Set(name, None if found[3] is None else words.filled(found[3].strip()))
 
 
-def _show_names(what: Literal["databases", "tables", "views"], words: Words) -> s.Statement:
+def _show_names(what: Literal["databases", "tables", "views"], words: TokenReader) -> s.Statement:
     elsewhere = what != "databases" and (words.take("IN") or words.take("FROM"))
     database = words.database_name() if elsewhere else words.database
     return s.ShowNames(what, database, words.text() if words.take("LIKE") or words.next else "*")
 
 
-def _show_columns(words: Words) -> s.Statement:
+def _show_columns(words: TokenReader) -> s.Statement:
     if not words.take("FROM"):
         words.expect("IN")
     return s.ShowTable("columns", words.table())
 
 
-def _describe(words: Words) -> s.Statement:
+def _describe(words: TokenReader) -> s.Statement:
     in_full = words.take("FORMATTED") or words.take("EXTENDED")
     start, table = words.offset, words.table()
     if words.next and table.rpartition(".")[2] in ("database", "schema", "function"):
@@ -67,7 +67,7 @@ def _describe(words: Words) -> s.Statement:
     return s.ShowTable("formatted" if in_full else "describe", table)
 
 
-def _create_database(words: Words) -> s.Statement:
+def _create_database(words: TokenReader) -> s.Statement:
     if_absent, name = words.take("IF NOT EXISTS"), words.database_name()
     comment = words.text() if words.take("COMMENT") else ""
     if words.next.upper() == "LOCATION":
@@ -77,18 +77,18 @@ def _create_database(words: Words) -> s.Statement:
     return s.CreateDatabase(name, if_absent, comment)
 
 
-def _drop_database(words: Words) -> s.Statement:
+def _drop_database(words: TokenReader) -> s.Statement:
     if_present, name = words.take("IF EXISTS"), words.database_name()
     return s.DropDatabase(name, if_present, not words.take("RESTRICT") and words.take("CASCADE"))
 
 
-def _drop(view: bool, words: Words) -> s.Statement:
+def _drop(view: bool, words: TokenReader) -> s.Statement:
     if_present, name = words.take("IF EXISTS"), words.table()
     words.take("PURGE")
     return s.Drop(name, view, if_present)
 
 
-def _load(words: Words) -> s.Statement:
+def _load(words: TokenReader) -> s.Statement:
     local = words.take("LOCAL")
     words.expect("INPATH")
     path, overwrite = words.text(), words.take("OVERWRITE")
@@ -96,7 +96,7 @@ def _load(words: Words) -> s.Statement:
     return s.LoadData(words.table(), _spec(words), path, local, overwrite)
 
 
-def _alter_table(words: Words) -> s.Statement:
+def _alter_table(words: TokenReader) -> s.Statement:
     table, start = words.table(), words.offset
     if words.take("SET TBLPROPERTIES"):
         return s.SetProperties(table, _properties(words))
@@ -120,7 +120,7 @@ def _alter_table(words: Words) -> s.Statement:
     raise words.piece.error(cause, start)
 
 
-def _spec(words: Words, operators: tuple[str, ...] = ("=",)) -> s.Spec:
+def _spec(words: TokenReader, operators: tuple[str, ...] = ("=",)) -> s.Spec:
     def term() -> s.Term:
         column = words.name()
         if not (operator := next(filter(words.take, operators), None)):
@@ -130,7 +130,7 @@ def _spec(words: Words, operators: tuple[str, ...] = ("=",)) -> s.Spec:
     return words.listed(term) if words.take("PARTITION") else []
 
 
-def _properties(words: Words) -> dict[str, str]:
+def _properties(words: TokenReader) -> dict[str, str]:
     def pair() -> tuple[str, str]:
         name = words.text()
         words.expect("=")
@@ -139,11 +139,11 @@ def _properties(words: Words) -> dict[str, str]:
     return dict(words.listed(pair))
 
 
-def _refuse(cause: str, words: Words) -> s.Statement:
+def _refuse(cause: str, words: TokenReader) -> s.Statement:
     raise InputError(cause)
 
 
-_READERS: dict[str, Callable[[Words], s.Statement]] = {
+_READERS: dict[str, Callable[[TokenReader], s.Statement]] = {
     "EXPLAIN": _explain,
     "USE": lambda words: s.Use(words.database_name()),
     "SET": _set,

@@ -14,7 +14,7 @@ from sqlkit.interpreter.outputs import named_outputs, untyped
 from sqlkit.interpreter.select import fetch, shape
 from sqlkit.interpreter.statements import Insert
 from sqlkit.interpreter.storable import require_storable
-from sqlkit.masking.columns import Marks, sensitive_in
+from sqlkit.masking.columns import SensitiveMarks, sensitive_in
 from sqlkit.project.sensitive_columns import note_copied
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, partition_value
@@ -73,7 +73,7 @@ def _keep_masked(
     context: Context, table: Table, query: exp.Query, outputs: Sequence[str], filled: Sequence[Column]
 ) -> None:
     project = context.opened
-    found = Marks(project).origins(table_names(query), [query], outputs)
+    found = SensitiveMarks(project).origins(table_names(query), [query], outputs)
     copied = {c.name.lower(): found[name] for name, c in zip(outputs, filled, strict=True) if name in found}
     if copied and (bare := copied.keys() - set(map(str.lower, sensitive_in(project, table)))):
         names = ", ".join(sorted(bare))

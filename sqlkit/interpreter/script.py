@@ -9,10 +9,10 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.interpreter.grammar import read_statements
-from sqlkit.interpreter.source_span import QUOTED, Piece, ScriptError
+from sqlkit.interpreter.source_span import QUOTED, ScriptError, SourceStatement
 from sqlkit.interpreter.splitting import pieces, uncommented
 from sqlkit.interpreter.statements import Select, Statement, Use
-from sqlkit.interpreter.token_reader import Words
+from sqlkit.interpreter.token_reader import TokenReader
 from sqlkit.sql.dialects import HIVE
 from sqlkit.sql.params import Parameter
 from sqlkit.sql.parse import MAX_SQL_CHARACTERS, PARAMETER
@@ -39,7 +39,7 @@ class Script:
     """Those that have a declared type."""
     dialect: str = HIVE
 
-    def statements(self, given: Mapping[str, object]) -> list[tuple[Piece, Statement]]:
+    def statements(self, given: Mapping[str, object]) -> list[tuple[SourceStatement, Statement]]:
         """Each statement, with its values bound and its tables named in full."""
         if self.dialect != HIVE:
             return [self._native_select(given)]
@@ -52,17 +52,17 @@ class Script:
         database, found = DEFAULT_DATABASE, []
         for piece in cut:
             with piece.placing():
-                for statement in read_statements(Words(piece, values, database)):
+                for statement in read_statements(TokenReader(piece, values, database)):
                     found.append((piece, statement))
                     database = statement.database if isinstance(statement, Use) else database
         return found
 
-    def _native_select(self, given: Mapping[str, object]) -> tuple[Piece, Statement]:
+    def _native_select(self, given: Mapping[str, object]) -> tuple[SourceStatement, Statement]:
         file = parse_sql_file(self.text, self.origin)
         qualify(query := file.bind(file.read_values(given)))
-        return Piece(self.origin, self.text), Select(query)
+        return SourceStatement(self.origin, self.text), Select(query)
 
-    def doubts(self, piece: Piece, given: Mapping[str, object]) -> Iterator[str]:
+    def doubts(self, piece: SourceStatement, given: Mapping[str, object]) -> Iterator[str]:
         """Where a value looks like SQL, which Hive would paste in, and sqlkit never does."""
         bare = re.sub(QUOTED, "''", uncommented(piece.text))
         for name, value in given.items():

@@ -40,10 +40,10 @@ def fetch(context: Context, engine: Engine, query: exp.Query, send: Callable[[ex
     is_viewer = project.role_refusal() is not None
     if not is_viewer and context.result.kind == "rows":
         return _send(context, engine, query, send)
-    from sqlkit.masking.columns import Marks
+    from sqlkit.masking.columns import SensitiveMarks
 
     # A view that a viewer reads still works on the true values, and a write's error is recorded.
-    with redacting(lambda: Marks(project).of_all(table_names(query))), engine.session():
+    with redacting(lambda: SensitiveMarks(project).of_all(table_names(query))), engine.session():
         return _send(context, engine, _masked(context, engine, query) if is_viewer else query, send)
 
 

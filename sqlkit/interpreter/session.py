@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import ddl_recovery, select, settings
 from sqlkit.interpreter import statements as s
-from sqlkit.interpreter.context import Context, Result, Shared
+from sqlkit.interpreter.context import Context, Result, SessionOptions
 from sqlkit.interpreter.script import Script
 from sqlkit.interpreter.token_reader import out_of_reach
 from sqlkit.project import Project
@@ -19,7 +19,7 @@ _BEYOND_TABLES = ("reflect", "reflect2", "try_reflect", "java_method", "in_file"
 
 
 class Session:
-    def __init__(self, project: Callable[[], Project], shared: Shared) -> None:
+    def __init__(self, project: Callable[[], Project], shared: SessionOptions) -> None:
         self._project, self._shared = project, shared
 
     def run(

@@ -24,7 +24,7 @@ class ScriptError(InputError):
 
 
 @dataclass(frozen=True)
-class Piece:
+class SourceStatement:
     """A statement's text, and where it starts."""
 
     origin: str

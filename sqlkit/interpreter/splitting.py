@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from sqlkit.interpreter.source_span import COMMENT, QUOTED, Piece
+from sqlkit.interpreter.source_span import COMMENT, QUOTED, SourceStatement
 from sqlkit.sql.parse import MAX_SQL_CHARACTERS
 
 MOST_STATEMENTS = 1_000
@@ -22,15 +22,15 @@ _VARIABLE = re.compile(r"\$\{(?:(hivevar|hiveconf):)?([A-Za-z_][\w.]*)\}")
 SETTING = re.compile(r"set\s+(?:(hivevar|hiveconf):)?([\w.:-]+)\s*(?:=(.*))?", re.DOTALL | re.IGNORECASE)
 
 
-def pieces(text: str, origin: str, careful: bool = True) -> Iterator[Piece]:
+def pieces(text: str, origin: str, careful: bool = True) -> Iterator[SourceStatement]:
     """A variable is replaced as text, as Hive does. It is the script's own text, never a given value."""
     variables: dict[tuple[str, str], str] = {}
     room = MAX_SQL_CHARACTERS - len(text)
-    for number, piece in enumerate(_split(Piece(origin, text), careful)):
+    for number, piece in enumerate(_split(SourceStatement(origin, text), careful)):
         if number == MOST_STATEMENTS:
             raise piece.error(f"a script may have {MOST_STATEMENTS:,} statements.")
 
-        def value(found: re.Match[str], piece: Piece = piece) -> str:
+        def value(found: re.Match[str], piece: SourceStatement = piece) -> str:
             nonlocal room
             known = variables.get((found[1] or "hivevar", found[2]), found[0])
             if (room := room - len(known) + len(found[0])) < 0:
@@ -42,21 +42,21 @@ def pieces(text: str, origin: str, careful: bool = True) -> Iterator[Piece]:
         filled = _VARIABLE.sub(value, piece.text)
         if (setting := SETTING.fullmatch(uncommented(filled))) and setting[3] is not None:
             variables[(setting[1] or "hiveconf").lower(), setting[2]] = setting[3].strip()
-        yield Piece(origin, filled, piece.line, piece.column)
+        yield SourceStatement(origin, filled, piece.line, piece.column)
 
 
 def uncommented(text: str) -> str:
     return _NO_CODE.sub(lambda found: " " if found[1] else found[0], text)
 
 
-def _split(script: Piece, careful: bool) -> Iterator[Piece]:
+def _split(script: SourceStatement, careful: bool) -> Iterator[SourceStatement]:
     start, end, depth = None, 0, 0
     for found in _PART.finditer(script.text):
         if found["comment"]:
             continue
         if found["end"]:
             if start is not None:
-                yield Piece(script.origin, script.text[start:end], *script.place(start))
+                yield SourceStatement(script.origin, script.text[start:end], *script.place(start))
             start, depth = None, 0
             continue
         start, end = found.start() if start is None else start, found.end()
@@ -70,7 +70,7 @@ def _split(script: Piece, careful: bool) -> Iterator[Piece]:
         if found["stray"] and careful:
             raise script.error(*_stray(script.text, start, found))
     if start is not None:
-        yield Piece(script.origin, script.text[start:end], *script.place(start))
+        yield SourceStatement(script.origin, script.text[start:end], *script.place(start))
 
 
 def _stray(text: str, start: int, found: re.Match[str]) -> tuple[str, int]:

@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter.source_span import COMMENT, QUOTED, Piece, ScriptError
+from sqlkit.interpreter.source_span import COMMENT, QUOTED, ScriptError, SourceStatement
 from sqlkit.sql.bind import bind
 from sqlkit.sql.parse import PARAMETER, parse_expression
 from sqlkit.sql.sources import table_references
@@ -21,8 +21,8 @@ _OWN_DATABASES = re.compile(r"sqlkit_(work|meta)")
 _LONGEST_NAME = 128
 
 
-class Words:
-    def __init__(self, piece: Piece, values: Mapping[str, object], database: str) -> None:
+class TokenReader:
+    def __init__(self, piece: SourceStatement, values: Mapping[str, object], database: str) -> None:
         self.piece, self.database, self._values = piece, database, values
         self._look(0)
 

@@ -32,7 +32,7 @@ def sensitive_in(
     project: Project, table: Table, view: exp.Expr | None = None, engine: Engine | None = None
 ) -> list[str]:
     """`table` is as tables/ defines it, or as it is stored. `view` is its SQL, if no task made it."""
-    marks = Marks(project, engine)
+    marks = SensitiveMarks(project, engine)
     names = marks.of(table.name) | {name.lower() for name in sensitive_columns(table)}
     return among(table.names, names | marks.in_query(view) if view else names)
 
@@ -48,7 +48,7 @@ def among(columns: Iterable[str], marks: Collection[str]) -> list[str]:
 
 def masked_rows(project: Project, query: exp.Query, rows: pa.Table) -> pa.Table:
     """The rows of `query`, with whatever it makes of a sensitive column masked."""
-    return masked(rows, among(rows.column_names, Marks(project).in_query(query)))
+    return masked(rows, among(rows.column_names, SensitiveMarks(project).in_query(query)))
 
 
 def masked_findings(
@@ -57,7 +57,7 @@ def masked_findings(
     """A run's findings, as they may be recorded. Their rows are of its target, or of what its tasks read."""
     if not any(finding.sample for finding in findings):
         return list(findings)
-    hidden = Marks(project).in_run(target)
+    hidden = SensitiveMarks(project).in_run(target)
     return [
         masked_finding(each, _spread(hidden, queries.get(each.check, ()) if each.sample else ()))
         for each in findings
@@ -78,7 +78,7 @@ def masked_finding(finding: Finding, marks: Collection[str]) -> Finding:
 
 def redacting_run(project: Project, target: str) -> AbstractContextManager[None]:
     """Keep the sensitive values of a run's tables out of its messages."""
-    return redacting(lambda: Marks(project).in_run(target))
+    return redacting(lambda: SensitiveMarks(project).in_run(target))
 
 
 def copied_by(task: Task) -> dict[str, set[Origin]]:
@@ -86,7 +86,7 @@ def copied_by(task: Task) -> dict[str, set[Origin]]:
     project = task.project
     # Parsing every task would slow each run down. Those that have published have noted their own copies.
     is_enough = task.source_names <= project.tables.keys() and not project.overlays
-    marks = Marks(project, tasks=[task] if is_enough else None)
+    marks = SensitiveMarks(project, tasks=[task] if is_enough else None)
     sources = task.source_names | ({task.target.name} if isinstance(task, ExtractTask) else set())
     return marks.origins(sources, _making(task), task.target.names)
 
@@ -106,7 +106,7 @@ def note_sensitive(project: Project, written: Iterable[Table], task: Task | None
         note_copied(project, table.name, found)
 
 
-class Marks:
+class SensitiveMarks:
     """The names of sensitive columns, in lower case. Give them to `among`, since they may hold more.
 
     A column of a mapped table is known by both of its names. With an engine, the tables and views that the

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
-from sqlkit.masking.columns import Marks, among, is_work_table, sensitive_in
+from sqlkit.masking.columns import SensitiveMarks, among, is_work_table, sensitive_in
 from sqlkit.project import Project
 from sqlkit.project.redaction import MASK
 from sqlkit.sql import build
@@ -58,7 +58,7 @@ def require_nothing_sensitive(project: Project, query: exp.Query, fetch: Fetch, 
     # The engine may find a table where our parser sees a string or an alias.
     natives = filter(None, (node.meta_get(NATIVE) for node in query.find_all(exp.Query)))
     text = " ".join(each.text[start : end + 1] for each in natives for start, end in each.tokens)
-    marks, words = Marks(project), set(re.findall(r"\w+", text.lower()))
+    marks, words = SensitiveMarks(project), set(re.findall(r"\w+", text.lower()))
     for table in project.as_stored().tables.values():
         if table.name.rpartition(".")[2] in words and (masked := among(table.names, marks.of(table.name))):
             found[table.name] = masked
@@ -83,7 +83,7 @@ def _hidden(
 ) -> dict[str, tuple[list[str], list[str]]]:
     """For each table that has sensitive columns: all its columns, and those."""
     _require_only_tables(project, query)
-    marks, found = Marks(project, engine), {}
+    marks, found = SensitiveMarks(project, engine), {}
     for name in sorted(table_names(query)):
         if marked := marks.of(name):
             columns = fetch(build.select([exp.Star()], name).limit(0)).column_names

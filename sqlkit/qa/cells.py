@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.sql.sql_file import packaged_query
 from sqlkit.sql.tables import Column
@@ -53,7 +53,7 @@ def numbered(values: Sequence[exp.Expr]) -> list[exp.Expr]:
     return [build.named(value, f"c{place}") for place, value in enumerate(values)]
 
 
-def cell_counts(subject: Subject, values: Sequence[exp.Expr], share: float = 1) -> exp.Query:
+def cell_counts(subject: TableRange, values: Sequence[exp.Expr], share: float = 1) -> exp.Query:
     """How often each of `values`, all of one type, has each value: rows of `place`, `cell` and `row_count`.
 
     `share` takes a random sample.

@@ -12,7 +12,7 @@ from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import Profile, profile
 from sqlkit.qa.profile_findings import oddities
 from sqlkit.qa.series import Series, read_series
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 
 _SEVERITIES = ("block", "warn", "note")
 
@@ -28,12 +28,12 @@ class Survey:
     outliers: Outliers | None
 
 
-def findings(subject: Subject, audited: Iterable[Problem] | None = None) -> list[Problem]:
+def findings(subject: TableRange, audited: Iterable[Problem] | None = None) -> list[Problem]:
     """Failing ones only. What a finding explains is in its `related`. Pass `audited` if it is at hand."""
     return survey(subject, audited).findings
 
 
-def survey(subject: Subject, audited: Iterable[Problem] | None = None) -> Survey:
+def survey(subject: TableRange, audited: Iterable[Problem] | None = None) -> Survey:
     columns, series, outliers = profile(subject, shapes=False), None, None
     problems = [*(audit(subject) if audited is None else audited), *oddities(subject, columns)]
     if subject.partition_column:
@@ -43,7 +43,7 @@ def survey(subject: Subject, audited: Iterable[Problem] | None = None) -> Survey
     return Survey(ranked(subject, problems), columns, series, outliers)
 
 
-def ranked(subject: Subject, problems: Iterable[Problem]) -> list[Problem]:
+def ranked(subject: TableRange, problems: Iterable[Problem]) -> list[Problem]:
     failing = (each for each in problems if each.count)
     causes: list[list[Problem]] = []
     for problem in sorted(failing, key=lambda each: (_SEVERITIES.index(each.severity), -each.weight)):
@@ -59,7 +59,7 @@ def ranked(subject: Subject, problems: Iterable[Problem]) -> list[Problem]:
     return [_gathered(subject, each) for each in kinds.values()]
 
 
-def _explains(subject: Subject, cause: Problem, effect: Problem) -> bool:
+def _explains(subject: TableRange, cause: Problem, effect: Problem) -> bool:
     ours, theirs = set(cause.partitions), set(effect.partitions)
     if cause.figure and effect.figure:
         return False
@@ -78,7 +78,7 @@ def _explains(subject: Subject, cause: Problem, effect: Problem) -> bool:
     return (of_rows and cause.blocks) or not set(cause.columns).isdisjoint(effect.columns)
 
 
-def _gathered(subject: Subject, alike: list[Problem]) -> Problem:
+def _gathered(subject: TableRange, alike: list[Problem]) -> Problem:
     head, *rest = alike
     if not rest:
         return head

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.qa.cells import cell_counts, double, finite
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
 
@@ -25,7 +25,7 @@ class _Scale:
     bars: int
 
 
-def histograms(subject: Subject, ranges: Mapping[Column, tuple[Any, Any]]) -> dict[str, list[int]]:
+def histograms(subject: TableRange, ranges: Mapping[Column, tuple[Any, Any]]) -> dict[str, list[int]]:
     """Rows per bar. Bars are equally wide and start at the least value; whole numbers are never split."""
     if not ranges:
         return {}

@@ -13,7 +13,7 @@ from sqlkit.qa.cells import is_scalar
 from sqlkit.qa.outliers import Outliers, missing_partitions
 from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.series import Line, Series
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 
 # What a cause is called, and its weight. One that comes first can explain those after it.
@@ -48,7 +48,7 @@ class _Spell:
     gross: bool
 
 
-def incidents(subject: Subject, series: Series, outliers: Outliers) -> Iterator[Problem]:
+def incidents(subject: TableRange, series: Series, outliers: Outliers) -> Iterator[Problem]:
     order = list(_WEIGHTS)
     causes: list[list[_Spell]] = []
     for spell in sorted(
@@ -62,7 +62,7 @@ def incidents(subject: Subject, series: Series, outliers: Outliers) -> Iterator[
         yield _incident(subject, series, outliers, cause)
 
 
-def gaps(subject: Subject, series: Series) -> Iterator[Problem]:
+def gaps(subject: TableRange, series: Series) -> Iterator[Problem]:
     unit = series.period.unit if series.period else ""
     if missing := missing_partitions(subject, series):
         message = f"{missing[0]} has no rows."
@@ -125,7 +125,7 @@ def _explains(series: Series, cause: Sequence[_Spell], spell: _Spell) -> bool:
     return shared * 2 >= len(head.places) and spell.check == head.check and spell.gross <= head.gross
 
 
-def _incident(subject: Subject, series: Series, outliers: Outliers, cause: Sequence[_Spell]) -> Problem:
+def _incident(subject: TableRange, series: Series, outliers: Outliers, cause: Sequence[_Spell]) -> Problem:
     head = cause[0]
     line, partitions = series.lines[head.line], tuple(series.partitions[place] for place in head.places)
     columns = [name for name in dict.fromkeys(series.lines[each.line].column for each in cause) if name]
@@ -180,7 +180,7 @@ def _of_amount(line: Line, value: float, usual: float, when: str) -> str:
     return f"{found} {when}; {usually} usually about {about(usual)}."
 
 
-def _rows(subject: Subject, line: Line, check: str, partitions: Sequence[str], rising: bool) -> exp.Query:
+def _rows(subject: TableRange, line: Line, check: str, partitions: Sequence[str], rising: bool) -> exp.Query:
     rows, value = subject.rows(partitions), build.column(line.column)
     if check == "repeated_rows":
         names = build.columns(column.name for column in subject.table.columns if is_scalar(column))

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqlkit.qa.series import Numbers, Series
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql.periods import MAX_RANGE
 
-Marks = NDArray[np.bool_]
+SensitiveMarks = NDArray[np.bool_]
 PEERS, FEWEST_PEERS = 6, 3
 DEVIATIONS = 4.5
 LEAST_RATIO, GROSS_RATIO = 1.5, 10
@@ -36,8 +36,8 @@ class Outliers:
     usual: Numbers
     score: Numbers
     """In standard deviations, signed."""
-    odd: Marks
-    gross: Marks
+    odd: SensitiveMarks
+    gross: SensitiveMarks
     """Gone to zero or NULL, or off by a factor of ten."""
 
 
@@ -71,7 +71,7 @@ def find_outliers(series: Series) -> Outliers:
     return Outliers(usual, score, odd, gross)
 
 
-def missing_partitions(subject: Subject, series: Series) -> list[str]:
+def missing_partitions(subject: TableRange, series: Series) -> list[str]:
     """A weekday that mostly has no rows, such as Sunday at an office, is not missed."""
     period, present = series.period, set(series.partitions)
     if not period or not present:
@@ -115,12 +115,12 @@ class _Rule:
         tails = np.fmin(_quantile(weekly, 0.9), _quantile(daily, 0.9)) / 1.645 * (len(now) >= _MANY_STEPS)
         self._noise = np.fmax(np.fmax(_quantile(weekly, 0.5) / 0.6745, tails), _LEAST_NOISE)
 
-    def agrees(self, place: int, usual: Numbers, score: Numbers) -> Marks:
+    def agrees(self, place: int, usual: Numbers, score: Numbers) -> SensitiveMarks:
         """Whether a figure is odd by these peers too, and in the same direction."""
         again, odd, _ = self.judge(place, usual)
         return odd & (again * score > 0)
 
-    def judge(self, place: int, usual: Numbers) -> tuple[Numbers, Marks, Marks]:
+    def judge(self, place: int, usual: Numbers) -> tuple[Numbers, SensitiveMarks, SensitiveMarks]:
         value, rows = self._values[place], self._rows[place]
         # The shares and sums of few rows are noisy.
         of_shares = np.where(self._all_or_nothing, 0, 1.3 / np.sqrt(rows))

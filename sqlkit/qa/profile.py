@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlkit.masking.values import MASK
 from sqlkit.qa.cells import count_filled, count_if, finite, is_number, is_scalar, is_text, numbered
 from sqlkit.qa.histograms import histograms
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.qa.values import LONGEST, Spelling, count_distinct, count_values
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
@@ -102,7 +102,7 @@ class Profile:
     columns: list[ColumnProfile]
 
 
-def profile(subject: Subject, shapes: bool = True) -> Profile:
+def profile(subject: TableRange, shapes: bool = True) -> Profile:
     """Without `shapes`, it spares the scans that give histograms and the distinct counts of numbers."""
     found = _totals(subject)
     rows = found[0].rows
@@ -123,7 +123,7 @@ def profile(subject: Subject, shapes: bool = True) -> Profile:
     return Profile(rows, found)
 
 
-def _totals(subject: Subject) -> list[ColumnProfile]:
+def _totals(subject: TableRange) -> list[ColumnProfile]:
     sketch, columns, sensitive = _SKETCHES.get(subject.engine_kind), subject.table.columns, subject.sensitive
     asked = [_aggregates(column, sketch) for column in columns]
     outputs = numbered([build.count(), *(value for each in asked for value in each.values())])
@@ -176,7 +176,7 @@ def _note_range(column: ColumnProfile, facts: Mapping[str, Any]) -> None:
         column.distinct, column.distinct_is = min(max(facts["distinct"], 2), column.filled), "estimate"
 
 
-def _add_values(subject: Subject, columns: Sequence[ColumnProfile], share: float) -> None:
+def _add_values(subject: TableRange, columns: Sequence[ColumnProfile], share: float) -> None:
     counted = count_values(subject, [each.column for each in columns], share)
     for each in columns:
         values = counted[each.name]
@@ -185,7 +185,7 @@ def _add_values(subject: Subject, columns: Sequence[ColumnProfile], share: float
         _note_distinct(each, values.distinct, share)
 
 
-def _add_distinct(subject: Subject, columns: Sequence[ColumnProfile], share: float) -> None:
+def _add_distinct(subject: TableRange, columns: Sequence[ColumnProfile], share: float) -> None:
     counted = count_distinct(subject, [each.column for each in columns], share)
     for each in columns:
         _note_distinct(each, counted.get(each.name, 1), share)
@@ -198,7 +198,7 @@ def _note_distinct(column: ColumnProfile, count: int, share: float) -> None:
         column.distinct, column.distinct_is = count, "at least"
 
 
-def _add_histograms(subject: Subject, columns: Sequence[ColumnProfile]) -> None:
+def _add_histograms(subject: TableRange, columns: Sequence[ColumnProfile]) -> None:
     bars = histograms(subject, {each.column: (each.least, each.greatest) for each in columns})
     for each in columns:
         each.histogram = bars[each.name]

@@ -8,12 +8,12 @@ from sqlkit.output.text import counted, listed
 from sqlkit.qa.cells import count_if, finite, numbered
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile, Profile
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.qa.values import misspelt_rows
 from sqlkit.sql import build
 
 
-def oddities(subject: Subject, profile: Profile) -> Iterator[Problem]:
+def oddities(subject: TableRange, profile: Profile) -> Iterator[Problem]:
     if not profile.rows:
         where = " in this range" if subject.first or subject.last else ""
         yield Problem("no_rows", "warn", f"{subject.table.short_name} has no rows{where}.", 1, weight=100)
@@ -39,7 +39,7 @@ def _spelt(value: object) -> str:
     return repr(value) if isinstance(value, str) else str(value)
 
 
-def _spellings(subject: Subject, column: ColumnProfile, partitions: tuple[str, ...]) -> Problem:
+def _spellings(subject: TableRange, column: ColumnProfile, partitions: tuple[str, ...]) -> Problem:
     first, more = column.spellings[0], " and others like it" * bool(column.spellings[1:])
     what = "values" if column.masked else f"{first.value!r} beside {first.usual!r}{more}: values"
     rows = counted(column.misspelt_rows, "row") + " of a sample" * (column.sample < 1)
@@ -50,7 +50,7 @@ def _spellings(subject: Subject, column: ColumnProfile, partitions: tuple[str, .
     )
 
 
-def _misspelt_partitions(subject: Subject, columns: Sequence[ColumnProfile]) -> dict[str, tuple[str, ...]]:
+def _misspelt_partitions(subject: TableRange, columns: Sequence[ColumnProfile]) -> dict[str, tuple[str, ...]]:
     """Only for columns of which every such spelling is known, and may be named."""
     known = [
         each
@@ -71,7 +71,7 @@ def _misspelt_partitions(subject: Subject, columns: Sequence[ColumnProfile]) -> 
     }
 
 
-def _not_finite(subject: Subject, columns: Sequence[ColumnProfile]) -> Problem:
+def _not_finite(subject: TableRange, columns: Sequence[ColumnProfile]) -> Problem:
     names, count = [each.name for each in columns], sum(each.not_finite for each in columns)
     tests = [
         exp.and_(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from sqlkit.qa.audits import audit
 from sqlkit.qa.findings import findings
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.signoff import Signatures
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.signoff import SignoffManager
+from sqlkit.qa.table_range import TableRange
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Review:
         return [each for each in self.results if each.blocks]
 
 
-def review(subject: Subject, signatures: Signatures | None = None) -> Review:
+def review(subject: TableRange, signatures: SignoffManager | None = None) -> Review:
     audited = [*audit(subject), *(signatures.drift_problems() if signatures else ())]
     ranked = findings(subject, audited)
     failing = [each for finding in ranked for each in (finding, *finding.related)]

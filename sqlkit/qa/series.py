@@ -14,7 +14,7 @@ from sqlglot import exp
 from sqlkit.engines import connect
 from sqlkit.errors import InputError
 from sqlkit.qa.cells import count_filled, count_if, double, finite, is_number, is_text, numbered
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period, likely_period
 from sqlkit.sql.tables import Column
@@ -62,7 +62,7 @@ class Series:
         return [self.period.start(each) for each in self.partitions] if self.period else []
 
 
-def read_series(subject: Subject) -> Series:
+def read_series(subject: TableRange) -> Series:
     """For a table with partitions."""
     figures = _figures(subject)
     around = _widened(subject)
@@ -94,7 +94,7 @@ def read_series(subject: Subject) -> Series:
     return Series(period, partitions, inside, lines, values[kept], whole, strays, cut)
 
 
-def _figures(subject: Subject) -> dict[Line, exp.Expr]:
+def _figures(subject: TableRange) -> dict[Line, exp.Expr]:
     figures, sensitive = {Line("rows"): build.count()}, subject.sensitive
     # A rollup holds its money once per group, and its task knows which rows are the total.
     measures = subject.task.measures if isinstance(subject.task, SelectTask) else {}
@@ -108,11 +108,11 @@ def _figures(subject: Subject) -> dict[Line, exp.Expr]:
     return figures
 
 
-def _own_columns(subject: Subject) -> list[Column]:
+def _own_columns(subject: TableRange) -> list[Column]:
     return [column for column in subject.table.columns if column.name != subject.partition_column]
 
 
-def _latest(subject: Subject, query: exp.Select) -> tuple[list[str], list[pa.ChunkedArray]]:
+def _latest(subject: TableRange, query: exp.Select) -> tuple[list[str], list[pa.ChunkedArray]]:
     """The labels and the figures of the last partitions, and of one more to show that there are others."""
     latest = query.order_by(*build.descending([build.column("label")]), copy=False).limit(
         MOST_PARTITIONS + 1, copy=False
@@ -121,12 +121,12 @@ def _latest(subject: Subject, query: exp.Select) -> tuple[list[str], list[pa.Chu
     return [label or "" for label in labels.to_pylist()], found
 
 
-def _has_key(subject: Subject) -> bool:
+def _has_key(subject: TableRange) -> bool:
     """Then an audit finds repeated rows."""
     return isinstance(subject.task, SelectTask) and bool(subject.task.key)
 
 
-def _distinct_rows(subject: Subject, labels: Sequence[str]) -> Numbers:
+def _distinct_rows(subject: TableRange, labels: Sequence[str]) -> Numbers:
     engine, columns = connect(subject.project, subject.project.connection_name), subject.table.columns
     hashes = [
         engine.row_hash(columns[n : n + _HASHED_AT_ONCE]) for n in range(0, len(columns), _HASHED_AT_ONCE)
@@ -140,7 +140,7 @@ def _distinct_rows(subject: Subject, labels: Sequence[str]) -> Numbers:
     return np.array([by_label.get(label, np.nan) for label in labels], dtype=float)
 
 
-def _widened(subject: Subject) -> Subject:
+def _widened(subject: TableRange) -> TableRange:
     """One day cannot say what is usual, so the weeks around it are read too."""
     period = subject.period or likely_period([end for end in (subject.first, subject.last) if end])
     if not period:

@@ -11,7 +11,7 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.config_files import unknown_name
 from sqlkit.qa.audits.locations import on
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.runs.freshness.builds import name_now
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, now
@@ -24,8 +24,8 @@ DRIFT = "signed_rows_unchanged"
 MOST_CHARACTERS = 2_000
 
 
-class Signatures:
-    def __init__(self, subject: Subject, engine: Engine, ledger: Ledger) -> None:
+class SignoffManager:
+    def __init__(self, subject: TableRange, engine: Engine, ledger: Ledger) -> None:
         self._subject, self._engine, self._ledger = subject, engine, ledger
         self._connection = subject.project.connection_name
         self._table = subject.project.stored_name(subject.table.name)
@@ -146,7 +146,7 @@ class Signatures:
     def _writes(self) -> int | None:
         return self._ledger.last_writes(self._connection).get(self._table)
 
-    def _fingerprints(self, subject: Subject, names: Sequence[str]) -> dict[str, str]:
+    def _fingerprints(self, subject: TableRange, names: Sequence[str]) -> dict[str, str]:
         """Over the columns that were signed: a new one changes nothing, and a lost one everything."""
         columns = [column for name in names if (column := subject.table.find(name))]
         parts = map(build.named, (subject.label, lasting_hash(self._engine, columns)), "ph")

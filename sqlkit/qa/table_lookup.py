@@ -10,12 +10,12 @@ from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project import Project
-from sqlkit.qa.table_range import Subject, find_subject
+from sqlkit.qa.table_range import TableRange, find_table_range
 from sqlkit.sql.tables import SENSITIVE, Table, column_of, short_name
 from sqlkit.sql.types import parse_type, sql_type
 
 
-def stored_subject(project: Project, engine: Engine, name: str) -> Subject:
+def stored_table_range(project: Project, engine: Engine, name: str) -> TableRange:
     def describe(wanted: str) -> Table:
         try:
             return described(project, engine, wanted)
@@ -27,7 +27,9 @@ def stored_subject(project: Project, engine: Engine, name: str) -> Subject:
             hint = f" Did you mean {close[0]}?" if close else ""
             raise InputError(f"{project.connection_name} has no table '{name}'.{hint}") from None
 
-    return find_subject(project, name.strip(), lambda query: engine.query(project.resolve(query)), describe)
+    return find_table_range(
+        project, name.strip(), lambda query: engine.query(project.resolve(query)), describe
+    )
 
 
 def described(project: Project, engine: Engine, name: str) -> Table:

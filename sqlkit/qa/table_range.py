@@ -26,7 +26,7 @@ Fetch = Callable[[exp.Query], pa.Table]
 
 
 @dataclass(frozen=True)
-class Subject:
+class TableRange:
     project: Project
     table: Table
     """As tables/ defines it, or else as it is stored."""
@@ -68,7 +68,7 @@ class Subject:
         column = build.column(name)
         return column if pa.types.is_string(self.table.column(name).type) else build.text(column)
 
-    def between(self, first: When | None, last: When | None) -> "Subject":
+    def between(self, first: When | None, last: When | None) -> "TableRange":
         if (first, last) != (None, None) and not self.partition_column:
             raise InputError(f"{self.table.short_name} has no partitions, so it takes no range.")
         period = self.period or self._spelling([str(end) for end in (first, last) if end is not None])
@@ -124,7 +124,9 @@ class Subject:
         return build.select(build.columns(self.table.names), self.table.name, where)
 
 
-def find_subject(project: Project, name: str, fetch: Fetch, describe: Callable[[str], Table]) -> Subject:
+def find_table_range(
+    project: Project, name: str, fetch: Fetch, describe: Callable[[str], Table]
+) -> TableRange:
     """`name` is a table's or a task's. `describe` is asked only for a table that tables/ lacks."""
     tasks = read_tasks(project)
     if isinstance(named := tasks.get(name.lower()), InputError):
@@ -136,7 +138,7 @@ def find_subject(project: Project, name: str, fetch: Fetch, describe: Callable[[
     writers = (task for task in (named, *tasks.values()) if isinstance(task, Task))
     task = next((task for task in writers if task.target.name == wanted), None)
     try:
-        return Subject(project, project.tables.get(wanted) or describe(wanted), fetch, task)
+        return TableRange(project, project.tables.get(wanted) or describe(wanted), fetch, task)
     except MissingError:
         hint = get_close_matches(name.lower(), [*map(short_name, project.tables), *tasks], 1)
         guess = "".join(f" Did you mean {each}?" for each in hint)

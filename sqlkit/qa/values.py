@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from sqlkit.qa.cells import cell_counts
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.sql.sql_file import packaged_query
 from sqlkit.sql.tables import Column
@@ -35,7 +35,7 @@ class Values:
     """Of all such spellings, listed or not."""
 
 
-def count_values(subject: Subject, columns: Sequence[Column], share: float = 1) -> dict[str, Values]:
+def count_values(subject: TableRange, columns: Sequence[Column], share: float = 1) -> dict[str, Values]:
     if not columns:
         return {}
     settings = {
@@ -59,14 +59,14 @@ def count_values(subject: Subject, columns: Sequence[Column], share: float = 1) 
     return found
 
 
-def count_distinct(subject: Subject, columns: Sequence[Column], share: float = 1) -> dict[str, int]:
+def count_distinct(subject: TableRange, columns: Sequence[Column], share: float = 1) -> dict[str, int]:
     if not columns:
         return {}
     query = packaged_query(__file__, "distinct_cells").bind({}, {"counts": _counts(subject, columns, share)})
     return {columns[row["place"]].name: row["value_count"] for row in subject.fetch(query).to_pylist()}
 
 
-def misspelt_rows(subject: Subject, name: str) -> exp.Query:
+def misspelt_rows(subject: TableRange, name: str) -> exp.Query:
     """It names no value, so it may be shown for a sensitive column too."""
     settings = {
         "value": build.column(name),
@@ -76,7 +76,7 @@ def misspelt_rows(subject: Subject, name: str) -> exp.Query:
     return packaged_query(__file__, "rarer_spellings").bind(settings, {"looked_at": subject.rows()})
 
 
-def _counts(subject: Subject, columns: Sequence[Column], share: float) -> exp.Query:
+def _counts(subject: TableRange, columns: Sequence[Column], share: float) -> exp.Query:
     texts = [build.text(build.column(column.name)) for column in columns]
     return cell_counts(subject, texts, share)
 

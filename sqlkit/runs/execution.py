@@ -20,7 +20,7 @@ from sqlkit.runs.publish import Publisher
 from sqlkit.runs.records import PROBLEMS, UNWRITTEN, Run, Step, reversal
 from sqlkit.runs.reruns import Reruns
 from sqlkit.runs.retention import kept_folder, require_undoable, work_prefix
-from sqlkit.runs.signoff_guard import Seals
+from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.runs.table_checks import check_changes
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.tables import Table, short_name, type_name
@@ -43,7 +43,7 @@ class Execution:
         self.run = journal.run
         self._preview = bool(self.run.parameters.get("dry_run"))
         self._publisher = Publisher(engine, project.root, self.run.target)
-        self._seals = Seals(journal.ledger, self.run.connection)
+        self._signoff_guard = SignoffGuard(journal.ledger, self.run.connection)
         self._prepared: set[str] = set()
         self._attempts = 0
         self._shadowing = self.run.action == "shadow"
@@ -132,7 +132,7 @@ class Execution:
 
     def require_current(self, steps: Sequence[Step] | None = None) -> None:
         """Refuse a preview whose task or sources have changed, or the targets of `steps`, by default all."""
-        self._seals.require_open(self.run.target, self.journal.steps)
+        self._signoff_guard.require_open(self.run.target, self.journal.steps)
         with self.engine.session():
             targets = self.journal.steps if steps is None else steps
             if not (changed := self._changed_task() or self._changed_definitions()):
@@ -223,7 +223,9 @@ class Execution:
                 staged = stage(staging, step)
                 if not self._shadowing:
                     step.findings += self._check_tables(staged)
-                    staging.findings[:0] = self._seals.findings(self.run.target, staged, bool(step.files))
+                    staging.findings[:0] = self._signoff_guard.findings(
+                        self.run.target, staged, bool(step.files)
+                    )
                 found = staging.findings + step.findings
                 step.findings, step.notes = (
                     masked_findings(found, self._project, self.run.target, staging.offenders),
@@ -314,7 +316,7 @@ class Execution:
     def _publish(self, step: Step, if_changed: str | None) -> None:
         """`if_changed` refuses targets that no longer hold their old rows, which it names at `{}`."""
         try:
-            self._seals.require_open(self.run.target, [step])
+            self._signoff_guard.require_open(self.run.target, [step])
             for change in step.changes:
                 if not change.bookkeeping:
                     self._project.require_writable(self.run.connection, change.name)

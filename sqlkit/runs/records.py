@@ -44,7 +44,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def table_turn(connection: str, table: str) -> str:
+def table_lock_name(connection: str, table: str) -> str:
     return f"table.{connection}.{table}"
 
 
@@ -181,9 +181,9 @@ class Run(Struct, omit_defaults=True):
         return period.between(given["from"], given["to"]) if "from" in given else []
 
     @property
-    def turn(self) -> str:
+    def lock_name(self) -> str:
         """Runs with the same one wait for each other."""
-        return f"backfill.{self.id}" if self.leads else table_turn(self.connection, self.target)
+        return f"backfill.{self.id}" if self.leads else table_lock_name(self.connection, self.target)
 
     @property
     def seconds_left(self) -> float | None:

@@ -20,7 +20,7 @@ from sqlkit.project import Project
 from sqlkit.project.redaction import MASK
 from sqlkit.project.restore_swap import between_restores
 from sqlkit.readers import ReadOptions
-from sqlkit.runs.backfills.coordinator import Lead
+from sqlkit.runs.backfills.coordinator import BackfillCoordinator
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.backfills.plan import chain
 from sqlkit.runs.execution import Execution
@@ -234,7 +234,7 @@ class Runner:
         def work(execution: Execution) -> None:
             # Looked for only now, in the table's turn.
             UndoObstacles(self._ledger).require_none(self._ledger.get(run.id))
-            (Lead(self, execution) if run.leads else execution).undo()
+            (BackfillCoordinator(self, execution) if run.leads else execution).undo()
 
         facts = {"undoes": run.id, "leads": run.leads, "part_of": part_of}
         return self._start("undo", run.name, run.target, parameters, work, None, None, **facts)
@@ -244,7 +244,11 @@ class Runner:
         run = self._own(run_id)
         if run.part_of != part_of:
             raise RefusedError(f"Run {run_id} is part of run {run.part_of}; confirm that one.")
-        work: Work = (lambda execution: Lead(self, execution).confirm()) if run.leads else Execution.confirm
+        work: Work = (
+            (lambda execution: BackfillCoordinator(self, execution).confirm())
+            if run.leads
+            else Execution.confirm
+        )
         return self._reopen(run_id, admit_confirm, work)
 
     def discard(self, run_id: int) -> None:
@@ -284,7 +288,7 @@ class Runner:
         return with_undo_refusals([run], self._ledger)[0]
 
     def _build(self, execution: Execution) -> None:
-        Lead(self, execution).build()
+        BackfillCoordinator(self, execution).build()
 
     def _reopen(self, run_id: int, admit: Callable[[Run], bool], work: Work) -> int:
         """Set an ended run to work again, unless `admit` finds that this was done already."""

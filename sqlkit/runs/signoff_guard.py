@@ -13,7 +13,7 @@ from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staged
 
 
-class Seals:
+class SignoffGuard:
     """Asks the ledger each time, since someone may sign between a preview and its confirmation."""
 
     def __init__(self, ledger: Ledger, connection: str) -> None:
@@ -58,7 +58,7 @@ class Seals:
 
 def require_open(project: Project, connection: str, table: str) -> None:
     """For what would change a stored table without a run, such as dropping it."""
-    _refuse(Seals(Ledger(project.state_folder), connection).standing(table))
+    _refuse(SignoffGuard(Ledger(project.state_folder), connection).standing(table))
 
 
 def _refuse(signed: Sequence[SignOff]) -> None:

@@ -8,7 +8,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, Step
 from sqlkit.runs.retention import require_undoable
-from sqlkit.runs.signoff_guard import Seals
+from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Change
@@ -41,7 +41,7 @@ class UndoObstacles:
         along = {part.id for part in parts}
         for part in reversed(parts):
             require_undoable(part, self._ledger, along)
-            Seals(self._ledger, part.connection).require_open(part.target, self._published(part))
+            SignoffGuard(self._ledger, part.connection).require_open(part.target, self._published(part))
             for later in (later for later in self._later(part) if later.id not in along):
                 for name in _written_over(self._published(part), self._published(later)):
                     whole = f", a part of run {later.part_of}" if later.part_of else ""

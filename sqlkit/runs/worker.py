@@ -37,7 +37,7 @@ def liveness_lock(project: Project, run_id: int) -> FileLock:
 
 
 def _target_lock(project: Project, run: Run) -> FileLock:
-    return file_lock(project.state_folder, run.turn)
+    return file_lock(project.state_folder, run.lock_name)
 
 
 class Worker(threading.Thread):
@@ -148,7 +148,7 @@ def recover(project: Project, ledger: Ledger, holding: Run | None = None) -> Non
     """
     # A backfill is settled after its runs.
     for stale in sorted(ledger.unfinished(), key=lambda run: run.leads):
-        if holding and (stale.id == holding.id or stale.turn != holding.turn):
+        if holding and (stale.id == holding.id or stale.lock_name != holding.lock_name):
             continue
         alive, turn = liveness_lock(project, stale.id), _target_lock(project, stale)
         # Whoever settles a run takes its table's turn first, so the run's own lock only says if it lives.

@@ -29,7 +29,7 @@ def written_table(engine: Engine, mapping: TableMapping) -> Table:
     return replace(stored, columns=(*stored.columns[:own], *extra, *stored.columns[own:]))
 
 
-class Storing:
+class MappedWriter:
     def __init__(self, engine: Engine, mapping: TableMapping, key: Sequence[str]) -> None:
         self._engine, self._mapping = engine, mapping
         self.table = written_table(engine, mapping)

@@ -25,7 +25,7 @@ from sqlkit.staging.changes import Change, Outcome, Source, ViewChange
 from sqlkit.staging.column_limits import overlong_rows, require_same_parts
 from sqlkit.staging.diff import Diff, compare, noise_only
 from sqlkit.staging.fingerprint import fingerprints
-from sqlkit.staging.mapped_writes import Storing
+from sqlkit.staging.mapped_writes import MappedWriter
 
 _VIEW = "view:"
 
@@ -122,7 +122,7 @@ class Staging:
     ) -> Change:
         """Keep the slice's present rows, and compare them with those in the work table `new`."""
         mapping = self.project.mapping(table)
-        storing = Storing(self.engine, mapping, key)
+        storing = MappedWriter(self.engine, mapping, key)
         table, slice, key = storing.table, self._stored_slice(mapping, slice), mapping.stored_names(key)
         old = self._name(f"old{len(self.created)}")
         with self.phase("keep"):
@@ -222,7 +222,7 @@ class Staging:
             keys = self.stage(f"keys{len(self.created)}", build.select(outputs, keys))
         return Slice(names, slice.partitions, keys)
 
-    def _tell_losses(self, mapping: TableMapping, storing: Storing, old: str, new: str) -> None:
+    def _tell_losses(self, mapping: TableMapping, storing: MappedWriter, old: str, new: str) -> None:
         name = storing.table.short_name
         if mapping.spec.absent:
             self.notes.append(f"Not written, since {name} lacks them: {', '.join(mapping.spec.absent)}.")

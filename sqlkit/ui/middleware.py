@@ -53,10 +53,13 @@ def middleware() -> list[Middleware]:
         *map(str.lower, sharing().hosts),
         st.get_option("server.address") or "localhost",
     ]
-    return [Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False), Middleware(_Doorman)]
+    return [
+        Middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False),
+        Middleware(AuthMiddleware),
+    ]
 
 
-class _Doorman:
+class AuthMiddleware:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

@@ -20,7 +20,7 @@ from sqlkit.sql.tables import Table
 from sqlkit.starter import create_workspace
 from sqlkit.ui import current_user, formatting, middleware, waiting
 from sqlkit.ui.catalog.data.facts import Facts, facts_of
-from sqlkit.ui.query_cache import Answers
+from sqlkit.ui.query_cache import QueryCache
 from sqlkit.workspace import Workspace
 
 T = TypeVar("T")
@@ -30,7 +30,7 @@ _SURVEY_SECONDS = 120
 
 
 @dataclass
-class Visit:
+class PageContext:
     project: Project
     engine: Engine
     held: ExitStack
@@ -46,7 +46,7 @@ class _NoFileError(Exception):
     """The answer is not cached, and this drawing does not have the embedded warehouse open."""
 
 
-_current: ContextVar[Visit] = ContextVar("visit")
+_current: ContextVar[PageContext] = ContextVar("visit")
 
 
 @st.cache_resource(show_spinner="Opening the workspace. The first time, this makes the demo rows.")
@@ -83,12 +83,12 @@ def connection() -> Connection:
 
 
 @contextmanager
-def begin() -> Iterator[Visit]:
+def begin() -> Iterator[PageContext]:
     opened = workspace()
     with ExitStack() as held:
         at_work = {run.id for run in opened.ledger.active()}
         writes = opened.ledger.last_writes(opened.connection)
-        visit = Visit(opened.project(), opened.engine(), held, at_work, writes)
+        visit = PageContext(opened.project(), opened.engine(), held, at_work, writes)
         token = _current.set(visit)
         try:
             yield visit
@@ -130,7 +130,7 @@ def fetch_unmasked(query: exp.Query) -> pa.Table:
     return _awaited((sql, *versions), lambda engine: opened.read(query, engine), _ROWS_SECONDS)
 
 
-def _version(visit: Visit, name: str) -> str:
+def _version(visit: PageContext, name: str) -> str:
     """Moves when an embedded table's rows do. A view's move with any write, an external's with its files."""
     table, files = visit.project.tables.get(name), []
     if table and table.external and table.location:
@@ -195,9 +195,9 @@ def _awaited(key: Hashable, work: Callable[[Engine], T], keep_seconds: float, wr
 
 
 @st.cache_resource(show_spinner=False)
-def _answers(name: str, writing: bool) -> Answers[Engine]:
+def _answers(name: str, writing: bool) -> QueryCache[Engine]:
     opened = _opened(name)
-    return Answers(lambda: opened.engine(writing))
+    return QueryCache(lambda: opened.engine(writing))
 
 
 def _held_engine() -> Engine:

@@ -79,7 +79,7 @@ class Answer:
                 self.cancel()
 
 
-class Answers(Generic[E]):
+class QueryCache(Generic[E]):
     """Safe to share between threads. Two pages that ask the same thing wait for one query."""
 
     def __init__(self, connect: Callable[[], E], most: int = _MOST_ANSWERS) -> None:

@@ -106,7 +106,7 @@ def _watch(writes_when_drawn: int) -> None:
         st.rerun()
 
 
-def _show_sql(drawing: page_context.Visit) -> None:
+def _show_sql(drawing: page_context.PageContext) -> None:
     if drawing.queries:
         box = st.expander("SQL behind this page", icon=":material/code:", on_change="rerun", key="page_sql")
         for sql in dict.fromkeys(drawing.engine.render(q, pretty=True) for q in drawing.queries if box.open):

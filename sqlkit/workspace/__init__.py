@@ -207,9 +207,9 @@ class Workspace(Scripting, Comparing, Signing, Copying):
 
         Where a mapping would help, it also has a `proposal`: TOML for the task file that `file` names.
         """
-        from sqlkit.admin.doctor import examine
+        from sqlkit.admin.doctor import diagnose
 
-        return list(map(asdict, examine(self.project(), self.connection)))
+        return list(map(asdict, diagnose(self.project(), self.connection)))
 
     def setup(self) -> list[dict[str, Any]]:
         """Create the missing tables, with a remark on each as `doctor` gives them."""

@@ -102,9 +102,9 @@ class Base:
         diffs = [d for s in steps for c in (*s.changes, *s.withheld) for d in c.diffs]
         totalled = [diff for diff in (*diffs, *(d for step in steps for d in step.compared)) if diff.totals]
         if totalled and self._visitor and self.project().role_refusal():
-            from sqlkit.masking.columns import Marks, among
+            from sqlkit.masking.columns import SensitiveMarks, among
 
-            marks = Marks(Project(self.root, run.connection)).of(run.target)
+            marks = SensitiveMarks(Project(self.root, run.connection)).of(run.target)
             marks |= {name.lower() for step in steps for name in step.sensitive}
             for diff in totalled:
                 for name in among(diff.totals, marks):

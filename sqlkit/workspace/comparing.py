@@ -13,7 +13,7 @@ from sqlkit.workspace.base import Base
 
 if TYPE_CHECKING:
     from sqlkit.diff.comparison import Comparison
-    from sqlkit.diff.connections import Links
+    from sqlkit.diff.connections import Connections
     from sqlkit.diff.request import Request
     from sqlkit.diff.result import TableDiff
     from sqlkit.tasks.base import When
@@ -41,7 +41,7 @@ class Comparing(Base):
         The other side is like the first in whatever is not given. `limit` caps the rows, never the counts.
         """
         from sqlkit.diff.comparison import MOST_ROWS
-        from sqlkit.diff.connections import Links
+        from sqlkit.diff.connections import Connections
         from sqlkit.diff.request import Request, column_names
         from sqlkit.diff.tolerance import Tolerance
 
@@ -49,11 +49,11 @@ class Comparing(Base):
             raise InputError(f"A diff lists from 0 to {MOST_ROWS:,} rows, not {limit:,}.")
         how = None if key is None else column_names(key), column_names(ignore), Tolerance.read(tolerance)
         request = Request(table, other, partition, other_partition, other_connection, start, end, run, *how)
-        links = Links()
+        links = Connections()
         comparison = self.compared(request, links)
         return replace(comparison.found, rows=comparison.rows(links, limit))
 
-    def compared(self, request: Request, links: Links) -> Comparison:
+    def compared(self, request: Request, links: Connections) -> Comparison:
         """For the page, which asks for rows later. It is not part of the public API."""
         with redacting_all(self.project()):
             return request.answer(self, lambda name: Base(self.root, name), self.report, links)

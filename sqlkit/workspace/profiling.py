@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sqlkit.workspace.base import Base
 
 if TYPE_CHECKING:
-    from sqlkit.qa.table_range import Subject
+    from sqlkit.qa.table_range import TableRange
     from sqlkit.tasks.base import When
 
 
@@ -23,10 +23,10 @@ class Profiling(Base):
         with self.engine().session():
             return [column.record() for column in profile(self.subject(table, start, end)).columns]
 
-    def subject(self, table: str, start: When | None = None, end: When | None = None) -> Subject:
+    def subject(self, table: str, start: When | None = None, end: When | None = None) -> TableRange:
         """A table, or a task's target, to be looked at. It is not part of the public API."""
         from sqlkit.qa.table_lookup import described
-        from sqlkit.qa.table_range import find_subject
+        from sqlkit.qa.table_range import find_table_range
 
         describe = partial(described, project := self.project(), self.engine())
-        return find_subject(project, table, self._fetch_unmasked, describe).between(start, end)
+        return find_table_range(project, table, self._fetch_unmasked, describe).between(start, end)

@@ -50,11 +50,12 @@ class Scripting(Base):
         any_function: bool = False,
     ) -> Session:
         """For the CLI and the pages; it is not part of the public API."""
-        from sqlkit.interpreter.context import Shared
+        from sqlkit.interpreter.context import SessionOptions
         from sqlkit.interpreter.session import Session
 
         return Session(
-            self.project, Shared(lambda: self.ledger, write, allow_shrink, any_file, mapped, any_function)
+            self.project,
+            SessionOptions(lambda: self.ledger, write, allow_shrink, any_file, mapped, any_function),
         )
 
 

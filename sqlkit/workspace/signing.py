@@ -11,8 +11,8 @@ from sqlkit.errors import InputError
 from sqlkit.workspace.profiling import Profiling
 
 if TYPE_CHECKING:
-    from sqlkit.qa.signoff import Signatures
-    from sqlkit.qa.table_range import Subject
+    from sqlkit.qa.signoff import SignoffManager
+    from sqlkit.qa.table_range import TableRange
     from sqlkit.runs.signoff import SignOff
     from sqlkit.tasks.base import When
 
@@ -85,14 +85,14 @@ class Signing(Profiling):
 
     def judged(
         self, table: str, value: When | None, start: When | None, end: When | None
-    ) -> tuple[Subject, Signatures]:
+    ) -> tuple[TableRange, SignoffManager]:
         """It is not part of the public API."""
-        from sqlkit.qa.signoff import Signatures
+        from sqlkit.qa.signoff import SignoffManager
 
         if value is not None and (start, end) != (None, None):
             raise InputError("Give either one partition, or the ends of a range.")
         subject = self.subject(table, start, end) if value is None else self.subject(table, value, value)
-        return subject, Signatures(subject, self.engine(), self.ledger)
+        return subject, SignoffManager(subject, self.engine(), self.ledger)
 
 
 def _described(signoff: SignOff, changed: list[str]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import pytest
 
 from sqlkit.cli import main
 from sqlkit.diff import plan
-from sqlkit.diff.connections import Links
+from sqlkit.diff.connections import Connections
 from sqlkit.diff.request import Request
 from sqlkit.diff.tolerance import Tolerance
 from sqlkit.errors import CancelledError, InputError
@@ -82,13 +82,13 @@ def test_a_wrong_tolerance(text):
 def test_rows_of_one_effect_or_column(ws):
     before = table(ws, id=[1, 2, 3, 4], a=[0, 0, 0, 0], b=[0, 0, 0, 0])
     after = table(ws, id=[2, 3, 4, 5], a=[1, 9, 9, 0], b=[1, 0, 9, 0])
-    comparison = ws.compared(Request(before, after, key=("id",), tolerance=Tolerance.read(1)), Links())
+    comparison = ws.compared(Request(before, after, key=("id",), tolerance=Tolerance.read(1)), Connections())
 
     def ids(*choice):
-        return [(row.after or row.before)["id"] for row in comparison.rows(Links(), *choice)]
+        return [(row.after or row.before)["id"] for row in comparison.rows(Connections(), *choice)]
 
     assert (ids(2), ids(9, "added"), ids(9, "changed"), ids(9, None, "b")) == ([1, 3], [5], [3, 4], [4])
-    (links := Links()).cancel()
+    (links := Connections()).cancel()
     with pytest.raises(CancelledError):
         comparison.rows(links, 1)
 

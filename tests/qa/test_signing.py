@@ -10,7 +10,7 @@ import pytest
 
 from sqlkit import cli
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.qa.signoff import Signatures
+from sqlkit.qa.signoff import SignoffManager
 from tests.layers import DM
 from tests.qa.shop import DAYS, rewrite, shop_lines, stock_shop
 from tests.support import DWS, ORDERS, RESPONSES, SHOPS, ZIPPER, Bench, change, daily_sales, quote, refusal
@@ -146,8 +146,10 @@ def test_a_fingerprint_is_made_the_same_way_in_every_release(ws):
 
 def test_rows_that_change_during_the_checks_are_not_signed(ws, monkeypatch):
     rewrite(ws, SHOPS, [{"id": "s1"}])
-    sign = Signatures.sign
-    monkeypatch.setattr(Signatures, "sign", lambda *given: rewrite(ws, SHOPS, [{"id": "s2"}]) or sign(*given))
+    sign = SignoffManager.sign
+    monkeypatch.setattr(
+        SignoffManager, "sign", lambda *given: rewrite(ws, SHOPS, [{"id": "s2"}]) or sign(*given)
+    )
     with pytest.raises(RefusedError, match="changed while it was checked"):
         ws.sign(SHOPS)
 

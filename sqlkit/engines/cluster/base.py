@@ -191,7 +191,7 @@ class Cluster(Engine):
     def tables(self) -> list[str]:
         names = []
         with self.session():
-            for database, *_ in self._send("databases").rows[:_MOST_DATABASES]:
+            for database, *_ in self._send_named("databases").rows[:_MOST_DATABASES]:
                 try:
                     names += self._tables_in(database) if database != self.work_database else []
                 except ConnectError:
@@ -201,7 +201,7 @@ class Cluster(Engine):
         return names
 
     def databases(self) -> list[str]:
-        names = {name.lower() for name, *_ in self._send("databases").rows}
+        names = {name.lower() for name, *_ in self._send_named("databases").rows}
         return sorted(names - {self.work_database, "information_schema"})
 
     def tables_in(self, database: str) -> list[str]:
@@ -209,12 +209,12 @@ class Cluster(Engine):
 
     def explain(self, query: exp.Query) -> list[str]:
         with self.session():
-            plan = self._with_mending(query, lambda rows: self._send("explain", rows=rows))
+            plan = self._with_mending(query, lambda rows: self._send_named("explain", rows=rows))
         return [line for (text,) in plan.rows for line in (text or "").splitlines()]
 
     def show(self, what: Literal["columns", "describe", "definition", "view"], name: str) -> pa.Table:
         """What the server says of a table, in its own words."""
-        reply = self._send(what, table=build.table(name))
+        reply = self._send_named(what, table=build.table(name))
         cells = [[None if cell is None else str(cell).rstrip() for cell in row] for row in reply.rows]
         return as_arrow(reply.names, [pa.string()] * len(reply.names), cells)
 
@@ -256,7 +256,7 @@ class Cluster(Engine):
         with self.session():
             if not self.exists(name):
                 return None
-            lines = self._send("view", table=build.table(name)).rows if self._stored(name).view else []
+            lines = self._send_named("view", table=build.table(name)).rows if self._stored(name).view else []
         return "\n".join(line for (line,) in lines)
 
     def replace_view(self, name: str, query: exp.Query | None) -> None:
@@ -337,7 +337,7 @@ class Cluster(Engine):
         return stored.hindrances(table)
 
     def _tables_in(self, database: str) -> list[str]:
-        rows = self._send("tables", database=exp.to_identifier(database)).rows
+        rows = self._send_named("tables", database=exp.to_identifier(database)).rows
         # Spark gives the database first.
         return [f"{database}.{row[min(1, len(row) - 1)]}" for row in rows]
 
@@ -381,7 +381,7 @@ class Cluster(Engine):
         except MissingError:
             database = exp.to_identifier(table.split(".")[0])
             try:
-                self._send("tables", database=database)
+                self._send_named("tables", database=database)
             except MissingError:
                 self._write("create_database", database=database)
             create()
@@ -419,7 +419,7 @@ class Cluster(Engine):
         }
         return Template(self._STATEMENTS[name]).substitute(rendered).rstrip(";")
 
-    def _send(self, name: str, /, **nodes: Nodes) -> Reply:
+    def _send_named(self, name: str, /, **nodes: Nodes) -> Reply:
         return self._send(Statement(self._sql(name, **nodes)))
 
     def _write(self, name: str, /, **nodes: Nodes) -> None:

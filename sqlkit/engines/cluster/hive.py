@@ -72,7 +72,7 @@ class Hive(HiveServer):
             return {"": repr([*(stored.properties.get(name) for name in _WRITE_MARKS), files])}
         # The plan is the one answer that lists every partition's properties.
         plan = "\n".join(
-            line for (line,) in self._send("partitions_in_full", table=build.table(table.name)).rows
+            line for (line,) in self._send_named("partitions_in_full", table=build.table(table.name)).rows
         )
         found: dict[str, list[str]] = {}
         for values, properties in _PARTITION.findall(plan):
@@ -88,7 +88,9 @@ class Hive(HiveServer):
     def _files(self, table: Table) -> dict[str, int]:
         """What the file system says of all the table's folders together. It takes no job."""
         database, name = (exp.to_identifier(part, quoted=True) for part in table.name.split("."))
-        facts = (line.partition(":") for (line,) in self._send("files", database=database, name=name).rows)
+        facts = (
+            line.partition(":") for (line,) in self._send_named("files", database=database, name=name).rows
+        )
         return {fact: int(value) for fact, _, value in facts if fact in _FILE_FACTS and value.isdigit()}
 
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
@@ -109,7 +111,7 @@ class Hive(HiveServer):
     def _full_types(self, query: exp.Query, count: int) -> list[str]:
         """A result says `array` and no more. The plan says of what."""
         try:
-            plan = "\n".join(line for (line,) in self._send("plan", rows=_for_planning(query)).rows)
+            plan = "\n".join(line for (line,) in self._send_named("plan", rows=_for_planning(query)).rows)
         except EngineError:
             return []
         found = _RESULT_TYPES.search(plan)
@@ -123,7 +125,7 @@ class Hive(HiveServer):
         return types if found and len(types) == count else []
 
     def _describe(self, name: str) -> StoredTable:
-        return read_description(name, self._send("describe", table=build.table(name)).rows)
+        return read_description(name, self._send_named("describe", table=build.table(name)).rows)
 
     def _replace(self, replacement: Replacement, stored: StoredTable) -> None:
         # Hive 2.3 fails in the job that merges small Parquet files.
@@ -172,7 +174,7 @@ class Hive(HiveServer):
     @cached_property
     def _has_md5(self) -> bool:
         """It came with Hive 1.3. Clusters that have it often forbid `reflect`."""
-        return "does not exist" not in self._send("function", name=exp.Var(this="md5")).rows[0][0]
+        return "does not exist" not in self._send_named("function", name=exp.Var(this="md5")).rows[0][0]
 
 
 def _accounts_for(marks: list[str], files: Mapping[str, int]) -> bool:

@@ -26,7 +26,7 @@ class HiveServer(Cluster):
     _SETTING_PREFIX = ""
 
     def partitions(self, table: Table) -> list[Partition]:
-        rows = self._send("partitions", table=build.table(table.name)).rows
+        rows = self._send_named("partitions", table=build.table(table.name)).rows
         return sorted(tuple(unquote(part.partition("=")[2]) for part in path.split("/")) for (path,) in rows)
 
     def replace(self, replacements: Sequence[Replacement]) -> None:

@@ -62,14 +62,14 @@ class Spark(TranslatingCluster, HiveServer):
                 self._hang_up()
 
     def output_columns(self, sql: str) -> Sequence[Column]:
-        rows = self._send("describe_query", rows=exp.Var(this=sql)).rows
+        rows = self._send_named("describe_query", rows=exp.Var(this=sql)).rows
         return [Column(name, type_of(spelt, "hive")) for name, spelt, _ in rows]
 
     def user_function(self, name: str, arguments: Sequence[str]) -> UserFunction | None:
         *database, short = map(exp.to_identifier, name.split("."))
         function = exp.Dot.build([*database, short]) if database else short
         try:
-            lines = [line for (line,) in self._send("describe_function", function=function).rows]
+            lines = [line for (line,) in self._send_named("describe_function", function=function).rows]
         except ConnectError:
             raise
         except EngineError:
@@ -86,7 +86,7 @@ class Spark(TranslatingCluster, HiveServer):
         nodes = {"function": function, "arguments": values, "columns": columns}
         [(_, spelt, _)] = self._send(Statement(f"DESCRIBE QUERY {self._sql('call', **nodes)}")).rows
         # Of no rows, only an aggregate gives one.
-        return UserFunction(type_of(spelt, "hive"), aggregates=bool(self._send("call", **nodes).rows))
+        return UserFunction(type_of(spelt, "hive"), aggregates=bool(self._send_named("call", **nodes).rows))
 
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
         part_steps_of_one_name(tree)
@@ -99,17 +99,17 @@ class Spark(TranslatingCluster, HiveServer):
         if not {"array", "map", "struct"}.intersection(reply.types):
             return as_arrow(reply.names, [type_of(spelt, "hive") for spelt in reply.types], reply.rows)
         # Spark sends nested values with their quotes unescaped, so they are asked for again as JSON.
-        types = [type_of(spelt, "hive") for _, spelt, _ in self._send("describe_query", rows=rows).rows]
+        types = [type_of(spelt, "hive") for _, spelt, _ in self._send_named("describe_query", rows=rows).rows]
         columns = build.columns(f"c{number}" for number in range(len(types)))
         outputs = [
             _json(c) if pa.types.is_nested(kind) else c for c, kind in zip(columns, types, strict=True)
         ]
-        again = self._send("select_by_place", outputs=outputs, rows=rows, columns=columns)
+        again = self._send_named("select_by_place", outputs=outputs, rows=rows, columns=columns)
         return as_arrow(reply.names, types, again.rows)
 
     def _describe(self, name: str) -> StoredTable:
         table = build.table(name)
-        stored = read_description(name, self._send("describe", table=table).rows)
+        stored = read_description(name, self._send_named("describe", table=table).rows)
         if stored.native or stored.stored_as in ("orc", "parquet"):
             # A session remembers such a table's files, and would miss another's write.
             self._send(Statement(self._sql("refresh", table=table), "nothing"))

@@ -65,7 +65,7 @@ class Trino(TranslatingCluster):
     def stop_writing(self, rows: str) -> None:
         with self.session():
             self._reconnect()
-            while running := self._send("running", source=build.literal(_source_of(rows))).rows:
+            while running := self._send_named("running", source=build.literal(_source_of(rows))).rows:
                 for (query,) in running:
                     # It may have ended meanwhile, and without the right to kill it we can still wait.
                     with suppress(EngineError):
@@ -73,7 +73,7 @@ class Trino(TranslatingCluster):
                 time.sleep(0.5)
 
     def output_columns(self, sql: str) -> Sequence[Column]:
-        reply = self._send("no_rows", rows=exp.Var(this=sql))
+        reply = self._send_named("no_rows", rows=exp.Var(this=sql))
         return [
             Column(name, type_of(spelt, self.dialect))
             for name, spelt in zip(reply.names, reply.types, strict=True)
@@ -109,9 +109,9 @@ class Trino(TranslatingCluster):
 
     def _describe(self, name: str) -> StoredTable:
         table = build.table(name)
-        columns = self._send("describe", table=table).rows
+        columns = self._send_named("describe", table=table).rows
         try:
-            [(text,)] = self._send("definition", table=table).rows
+            [(text,)] = self._send_named("definition", table=table).rows
         except (ConnectError, MissingError):
             raise
         except EngineError as error:
@@ -285,7 +285,7 @@ class Presto(Trino):
 
     def _coordinators(self) -> set[str]:
         """The id of the one that is running, and of those that have written for this workspace before."""
-        [(query,)] = self._send("some_query").rows
+        [(query,)] = self._send_named("some_query").rows
         folder = self._project.state_folder / "presto"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / query.rpartition("_")[2]).touch()

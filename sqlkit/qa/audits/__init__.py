@@ -6,11 +6,11 @@ from sqlkit.qa.audits.prices import price_checks
 from sqlkit.qa.audits.rollup import audit_rollup
 from sqlkit.qa.audits.zipper import audit_zipper
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.tasks import PartitionTask, RollupTask, Task, ZipperTask, read_task, read_tasks
 
 
-def audit(subject: Subject) -> list[Problem]:
+def audit(subject: TableRange) -> list[Problem]:
     """One entry for each rule, whether it holds or not."""
     task, table = ruling_task(subject), subject.table
     checks, problems = declared_for(subject.project, table).checks, []
@@ -26,14 +26,14 @@ def audit(subject: Subject) -> list[Problem]:
     return problems + audit_checks(subject, checks, task)
 
 
-def lookalike(subject: Subject) -> Task | None:
+def lookalike(subject: TableRange) -> Task | None:
     """For a table that has no rules: a task whose target has the same columns."""
     names = set(map(str.lower, subject.table.names))
     tasks = (task for task in read_tasks(subject.project).values() if isinstance(task, Task))
     return next((task for task in tasks if set(map(str.lower, task.target.names)) == names), None)
 
 
-def ruling_task(subject: Subject) -> Task | None:
+def ruling_task(subject: TableRange) -> Task | None:
     """The task that writes the table, or the one that its checks file likens it to."""
     like = declared_for(subject.project, subject.table).like
     if not like:

@@ -8,10 +8,10 @@ from sqlglot import exp
 from sqlkit.checks.check import Check, Finding, evaluate, evaluate_together
 from sqlkit.engines.base import ConnectError
 from sqlkit.errors import EngineError
-from sqlkit.masking.columns import Marks, masked_finding
+from sqlkit.masking.columns import SensitiveMarks, masked_finding
 from sqlkit.qa.audits.locations import on
 from sqlkit.qa.problem import Problem, Severity
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.sql.user_sql import NotAsHiveError
 from sqlkit.tasks import Task
@@ -19,7 +19,7 @@ from sqlkit.tasks import Task
 _WEIGHT = 50
 
 
-def audit_checks(subject: Subject, checks: Sequence[Check], task: Task | None) -> list[Problem]:
+def audit_checks(subject: TableRange, checks: Sequence[Check], task: Task | None) -> list[Problem]:
     checks = [*checks, *(check for check in task.checks if _is_about(task, check))] if task else checks
     rows, column = subject.rows(), subject.partition_column
 
@@ -41,7 +41,7 @@ def audit_checks(subject: Subject, checks: Sequence[Check], task: Task | None) -
             within = partitions() if subject.in_range() and not check.reads_result else None
             finding = evaluate(check, query := offenders(check), subject.fetch, column, within)
             if finding.totals.keys() - {"count"}:
-                finding = masked_finding(finding, Marks(subject.project).in_query(query))
+                finding = masked_finding(finding, SensitiveMarks(subject.project).in_query(query))
             problems.append(_problem(check, finding, query))
         except ConnectError:
             raise

@@ -3,12 +3,12 @@
 from sqlglot import exp
 
 from sqlkit.checks.check import Check
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.tasks import PartitionTask
 
 
-def price_checks(subject: Subject, task: PartitionTask) -> list[Check]:
+def price_checks(subject: TableRange, task: PartitionTask) -> list[Check]:
     if not (candles := task.spec.candles) or not task.period:
         return []
     names = (candles.high, candles.low, candles.close, candles.day, candles.traded or candles.volume)

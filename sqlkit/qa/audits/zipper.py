@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper import versions
@@ -19,7 +19,7 @@ class _Rule:
     condition: exp.Expr
 
 
-def audit_zipper(subject: Subject, task: ZipperTask) -> list[Problem]:
+def audit_zipper(subject: TableRange, task: ZipperTask) -> list[Problem]:
     faults, rules = versions.faults(task, subject.rows()), _rules(task)
     example = build.text(build.column(task.key[0]))
     outputs = [
@@ -74,7 +74,7 @@ def _rules(task: ZipperTask) -> list[_Rule]:
     return [rule for rule in rules if not (task.snapshots and rule.name == "gaps")]
 
 
-def _versions_of(subject: Subject, task: ZipperTask, keys: exp.Query) -> exp.Query:
+def _versions_of(subject: TableRange, task: ZipperTask, keys: exp.Query) -> exp.Query:
     same = (exp.NullSafeEQ(this=build.column(n, "t"), expression=build.column(n, "k")) for n in task.key)
     joined = build.select(build.columns(subject.table.names, "t"), subject.rows())
     rows = build.select([exp.Star()], joined.join(build.relation(keys, "k"), on=exp.and_(*same)))

@@ -11,8 +11,8 @@ from sqlkit.qa.audits import ruling_task
 from sqlkit.qa.audits.rollup.grids import Grid, grids
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.review import Review, status
-from sqlkit.qa.signoff import Signatures
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.signoff import SignoffManager
+from sqlkit.qa.table_range import TableRange
 from sqlkit.runs.records import now
 from sqlkit.runs.signoff import Result
 from sqlkit.tasks import RollupTask
@@ -20,7 +20,7 @@ from sqlkit.tasks import RollupTask
 _SAMPLED_FINDINGS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 10, 8, 12
 
 
-def report_html(subject: Subject, signatures: Signatures, review: Review) -> str:
+def report_html(subject: TableRange, signatures: SignoffManager, review: Review) -> str:
     task = ruling_task(subject)
     return (
         _templates()
@@ -53,7 +53,7 @@ def results_html(results: Sequence[Problem | Result]) -> str:
     return _templates().get_template("results.html").render(checks=results, status=status)
 
 
-def _sample(subject: Subject, finding: Problem) -> pa.Table | None:
+def _sample(subject: TableRange, finding: Problem) -> pa.Table | None:
     if finding.rows is None:
         return None
     rows = subject.masked_rows(finding.rows.limit(_SAMPLE_ROWS))

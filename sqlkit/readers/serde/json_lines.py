@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.readers.cells import shown
 from sqlkit.readers.serde import nesting, primitives
-from sqlkit.readers.serde.read_warnings import Mishap, Place
+from sqlkit.readers.serde.read_warnings import Place, ReadWarning
 from sqlkit.sql.tables import Column, Table
 
 _LENIENT = "ignore.malformed.json"
@@ -48,7 +48,7 @@ class JsonReader:
                     ) from None
                 records.append({})
                 broken.append(True)
-        place.note(Mishap.BAD_LINE, pa.array(broken, pa.bool_()), lines)
+        place.note(ReadWarning.BAD_LINE, pa.array(broken, pa.bool_()), lines)
         return records
 
     def column(self, records: list[_Record], position: int, column: Column, place: Place) -> pa.Array:
@@ -104,7 +104,7 @@ def _only(values: list[Any], types: tuple[type, ...], place: Place) -> list[Any]
     bad = [value is not None and type(value) not in types for value in values]
     nested: dict[type, bytes] = {list: b"[...]", dict: b"{...}"}
     sketches = [nested.get(type(value)) or _spelt(value) for value in values]
-    place.note(Mishap.BAD, pa.array(bad), pa.array(sketches, pa.binary()))
+    place.note(ReadWarning.BAD, pa.array(bad), pa.array(sketches, pa.binary()))
     return [None if is_bad else value for value, is_bad in zip(values, bad, strict=True)]
 
 
@@ -129,14 +129,16 @@ def _primitive(values: list[Any], declared: exp.DataType, kind: pa.DataType, pla
         return texts
     if pa.types.is_boolean(kind):
         words = [text and text.lower() for text in texts.to_pylist()]
-        place.note(Mishap.FALSE, pa.array([w not in (None, b"true", b"false") for w in words], kind), texts)
+        place.note(
+            ReadWarning.FALSE, pa.array([w not in (None, b"true", b"false") for w in words], kind), texts
+        )
         return pa.array([None if word is None else word == b"true" for word in words], kind)
     read = primitives.convert(texts, declared, kind, place)
     if (pa.types.is_integer(kind) or pa.types.is_floating(kind)) and str in set(map(type, values)):
         quoted = [
             type(v) is str and is_read for v, is_read in zip(values, read.is_valid().to_pylist(), strict=True)
         ]
-        place.note(Mishap.QUOTED, pa.array(quoted), texts)
+        place.note(ReadWarning.QUOTED, pa.array(quoted), texts)
     return read
 
 

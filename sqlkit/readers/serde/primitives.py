@@ -17,7 +17,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.project.redaction import redacted
-from sqlkit.readers.serde.read_warnings import Mishap, Place
+from sqlkit.readers.serde.read_warnings import Place, ReadWarning
 from sqlkit.sql.types import length_of
 
 _JAVA_SPACE = bytes(range(33))
@@ -72,8 +72,8 @@ def convert(
         values = _timestamps(_respelt(texts, _PLAIN_TIME, _timestamp), kind, place)
     if values.null_count > texts.null_count:
         lost, filled = values.is_null(), pc.greater(pc.binary_length(texts), 0)
-        place.note(Mishap.BAD, pc.and_(lost, filled), texts)
-        place.note(Mishap.EMPTY, pc.invert(filled), texts)
+        place.note(ReadWarning.BAD, pc.and_(lost, filled), texts)
+        place.note(ReadWarning.EMPTY, pc.invert(filled), texts)
     return values
 
 
@@ -95,13 +95,13 @@ def _text(texts: pa.Array, declared: exp.DataType, place: Place) -> pa.Array:
         values = texts.cast(pa.string())
     except pa.ArrowInvalid:
         values = pa.array([text and text.decode(errors="replace") for text in texts.to_pylist()], pa.string())
-        place.note(Mishap.GARBLED, pc.not_equal(values.view(pa.binary()), texts), values)
+        place.note(ReadWarning.GARBLED, pc.not_equal(values.view(pa.binary()), texts), values)
     if not (length := length_of(declared)):
         return values
     cut = pc.utf8_slice_codeunits(values, 0, length)
     if declared.this == exp.DType.CHAR:
         values, cut = pc.utf8_rtrim(values, " "), pc.utf8_rtrim(cut, " ")
-    place.note(Mishap.CUT, pc.not_equal(cut, values), values)
+    place.note(ReadWarning.CUT, pc.not_equal(cut, values), values)
     return cut
 
 

@@ -13,7 +13,7 @@ _EXAMPLES = 3
 _MOST_NOTES = 20
 
 
-class Mishap(Enum):
+class ReadWarning(Enum):
     """Each is said of one, and of several."""
 
     BAD = ("bad value is NULL", "bad values are NULL")
@@ -42,14 +42,14 @@ class _Count:
 
 class Tally:
     def __init__(self) -> None:
-        self._counts: dict[tuple[Mishap, str], _Count] = defaultdict(_Count)
+        self._counts: dict[tuple[ReadWarning, str], _Count] = defaultdict(_Count)
 
     @property
     def bad_values(self) -> int:
-        bad = (Mishap.BAD, Mishap.BAD_KEY, Mishap.BAD_LINE)
+        bad = (ReadWarning.BAD, ReadWarning.BAD_KEY, ReadWarning.BAD_LINE)
         return sum(count.total for (mishap, _), count in self._counts.items() if mishap in bad)
 
-    def add(self, mishap: Mishap, place: "Place", where: pa.Array, texts: pa.Array) -> None:
+    def add(self, mishap: ReadWarning, place: "Place", where: pa.Array, texts: pa.Array) -> None:
         if not len(found := pc.indices_nonzero(where)):
             return
         count = self._counts[mishap, place.column]
@@ -62,7 +62,7 @@ class Tally:
 
     def notes(self) -> list[str]:
         notes = []
-        for mishap, column in sorted(self._counts, key=lambda key: (list(Mishap).index(key[0]), key[1])):
+        for mishap, column in sorted(self._counts, key=lambda key: (list(ReadWarning).index(key[0]), key[1])):
             count = self._counts[mishap, column]
             more = count.total - len(count.examples)
             places = "; ".join([*count.examples, *([f"and {more:,} more"] if more else [])])
@@ -71,7 +71,7 @@ class Tally:
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES:] = [f"There are {len(notes) - _MOST_NOTES:,} more such remarks."]
         if bad := self.bad_values:
-            notes.insert(0, f"{bad:,} {Mishap.BAD.value[bad > 1]}.")
+            notes.insert(0, f"{bad:,} {ReadWarning.BAD.value[bad > 1]}.")
         return notes
 
 
@@ -99,6 +99,6 @@ class Place:
     def of_keys(self) -> "Place":
         return replace(self, keys=True)
 
-    def note(self, mishap: Mishap, where: pa.Array, texts: pa.Array) -> None:
-        is_lost = mishap in (Mishap.BAD, Mishap.EMPTY)
-        self.tally.add(Mishap.BAD_KEY if self.keys and is_lost else mishap, self, where, texts)
+    def note(self, mishap: ReadWarning, where: pa.Array, texts: pa.Array) -> None:
+        is_lost = mishap in (ReadWarning.BAD, ReadWarning.EMPTY)
+        self.tally.add(ReadWarning.BAD_KEY if self.keys and is_lost else mishap, self, where, texts)

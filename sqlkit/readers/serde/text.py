@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.readers.serde import nesting, primitives
-from sqlkit.readers.serde.read_warnings import Mishap, Place
+from sqlkit.readers.serde.read_warnings import Place, ReadWarning
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import is_union
 
@@ -43,8 +43,8 @@ class TextReader:
     def records(self, lines: pa.Array, place: Place) -> pa.ListArray:
         fields = self._split(lines, 0, self._width - 1 if self._takes_rest else None)
         counts = fields.value_lengths()
-        place.note(Mishap.SHORT, pc.less(counts, self._width), lines)
-        place.note(Mishap.LONG, pc.greater(counts, self._width), lines)
+        place.note(ReadWarning.SHORT, pc.less(counts, self._width), lines)
+        place.note(ReadWarning.LONG, pc.greater(counts, self._width), lines)
         return fields
 
     def column(self, records: pa.ListArray, position: int, column: Column, place: Place) -> pa.Array:
@@ -87,7 +87,7 @@ class TextReader:
         numbers = pa.array([str(tag) for tag in range(len(declared.expressions))], pa.binary())
         tags = pc.if_else(pc.equal(pairs.value_lengths(), 2), nesting.items_at(pairs, 0), None)
         tags = pc.index_in(tags, numbers).cast(pa.int8())
-        place.note(Mishap.BAD, pc.and_(tags.is_null(), texts.is_valid()), texts)
+        place.note(ReadWarning.BAD, pc.and_(tags.is_null(), texts.is_valid()), texts)
         held = nesting.items_at(pairs, 1)
         members = [
             self._read(pc.if_else(pc.equal(tags, n), held, None), member, kind[n + 1].type, level + 1, place)

@@ -16,7 +16,7 @@ from sqlkit.runs.journal import Journal
 from sqlkit.runs.publish import Publisher
 from sqlkit.runs.records import Run, Step
 from sqlkit.runs.retention import require_undoable
-from sqlkit.runs.signoff_guard import Seals
+from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.sql.overlays import Overlay
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.1
 
 
-class Lead:
+class BackfillCoordinator:
     def __init__(self, runner: Runner, execution: Execution) -> None:
         self._runner, self._project = runner, runner.project
         self._engine, self._journal, self._run = execution.engine, execution.journal, execution.run
@@ -185,7 +185,7 @@ class Lead:
         for part in parts:
             require_undoable(part, self._ledger, along=ids)
             published = [step for step in self._ledger.steps(part.id) if step.state == "published"]
-            Seals(self._ledger, part.connection).require_open(part.target, published)
+            SignoffGuard(self._ledger, part.connection).require_open(part.target, published)
             changed = (o.partition for step in published for o in step.outcomes if o.status == "changed")
             written = {(part.target, "" if part.cumulative else partition) for partition in changed}
             steps += published if covered.isdisjoint(written) else []

@@ -9,10 +9,10 @@ from sqlkit.runs.records import PROBLEMS, Run, State, now
 
 
 def journal_of(ledger: Ledger, run: Run, settings: Settings) -> Journal:
-    return (LeadJournal if run.leads else Journal)(ledger, run, settings)
+    return (BackfillJournal if run.leads else Journal)(ledger, run, settings)
 
 
-class LeadJournal(Journal):
+class BackfillJournal(Journal):
     def finish(self, state: State, cause: str = "") -> None:
         run, ledger = self.run, self.ledger
         for part in ledger.parts(run.id) if state != "preview" else ():

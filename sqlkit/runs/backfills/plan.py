@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from sqlkit.engines import Engine
 from sqlkit.project import Project
 from sqlkit.runs.freshness.days import Timeline, derived_periods, timeline, within_reach
-from sqlkit.runs.freshness.fingerprints import Contents
+from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, product_of, sources_of
-from sqlkit.runs.freshness.task_states import Survey
+from sqlkit.runs.freshness.task_states import TaskStates
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SETTLED
 from sqlkit.sql.tables import short_name
@@ -43,7 +43,7 @@ class Plan:
         self, tasks: Sequence[Task], asked: Iterable[str], downstream: bool, engine: Engine, ledger: Ledger
     ) -> None:
         self.tasks, self._downstream, self._engine = tasks, downstream, engine
-        self._contents = Contents(engine, tasks[0].project, ledger, trusting=False)
+        self._contents = TableFingerprints(engine, tasks[0].project, ledger, trusting=False)
         self._inputs: dict[str, dict[str, Input]] = {}
         self._known: dict[tuple[str, str, frozenset[str]], set[str]] = {}
         self._timelines: dict[str, Timeline] = {}
@@ -71,7 +71,9 @@ class Plan:
         for reader, source in ((each, source) for each in readers for source in self._sources(each, task)):
             if source.by_date:
                 earlier = self._timelines.get(task.name)
-                changed = Survey(reader, contents).with_other_versions(source, self._built(reader), earlier)
+                changed = TaskStates(reader, contents).with_other_versions(
+                    source, self._built(reader), earlier
+                )
                 self._pending[reader.name] |= self._to_build(reader, changed)
                 continue
             if filled and source.role != "dimension":
@@ -100,8 +102,8 @@ class Plan:
             left[task.name] = self._pending[task.name].union(*fed)
         return left
 
-    def _contents_of(self, project: Project) -> Contents:
-        return Contents(self._engine, project, self._contents.ledger, trusting=True)
+    def _contents_of(self, project: Project) -> TableFingerprints:
+        return TableFingerprints(self._engine, project, self._contents.ledger, trusting=True)
 
     def _sources(self, task: Task, writer: Task) -> list[Input]:
         """Those of a task's inputs that `writer` fills."""

@@ -9,7 +9,7 @@ from sqlkit.engines import ConnectError, Engine
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
-from sqlkit.runs.freshness.fingerprints import ALL, Contents, rows_of
+from sqlkit.runs.freshness.fingerprints import ALL, TableFingerprints, rows_of
 from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, product_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, Reading, Run
@@ -87,7 +87,7 @@ class Recorder:
         self._task, self._engine, self._project, self._ledger = task, engine, project, ledger
         self._tracked = isinstance(task, SelectTask) or task.period is not None
         self._signatures = self._landing_signatures()
-        self._contents = Contents(engine, project, ledger, trusting=False)
+        self._contents = TableFingerprints(engine, project, ledger, trusting=False)
         self._inputs: list[Input] = []
         self._readings: dict[str, Reading] = {}
         # The embedded warehouse will be ours alone from staging on, so it can be asked afterwards.

@@ -29,7 +29,7 @@ from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.state import ZipperState
 
 if TYPE_CHECKING:
-    from sqlkit.runs.freshness.fingerprints import Contents
+    from sqlkit.runs.freshness.fingerprints import TableFingerprints
 
 GUESSED = "?"
 """Among a partition's days: the SQL did not tell them, so they are those of its own period."""
@@ -43,7 +43,7 @@ _MARGIN = timedelta(days=400)
 _PARTITION = build.literal(ANY_PARTITION)
 
 
-def timeline(contents: Contents, zipper: ZipperTask) -> Timeline:
+def timeline(contents: TableFingerprints, zipper: ZipperTask) -> Timeline:
     """A version's own dates and untracked values are left out, since an ordinary merge rewrites those."""
     table = zipper.stored_target
 
@@ -100,7 +100,7 @@ def within_reach(task: Task, use: ByDate, partitions: Iterable[str], unmerged: C
 
 
 def days_read(
-    contents: Contents, task: Task, inputs: Sequence[Input], use: ByDate, partitions: Collection[str]
+    contents: TableFingerprints, task: Task, inputs: Sequence[Input], use: ByDate, partitions: Collection[str]
 ) -> dict[str, set[str]]:
     """The days, as yyyyMMdd, on which each partition looks at the zipper."""
     sources = {each.name: each for each in inputs if each.role == "partitions" and each.condition}
@@ -130,7 +130,7 @@ def days_read(
     }
 
 
-def derived_periods(contents: Contents, task: Task, inputs: Sequence[Input]) -> set[str]:
+def derived_periods(contents: TableFingerprints, task: Task, inputs: Sequence[Input]) -> set[str]:
     """For a task that takes its partition from a column: those that its sources have rows for."""
     period, project = task.period, task.project
     if not (period and isinstance(task, SelectTask)) or any(each.has_dated_files for each in inputs):
@@ -164,7 +164,7 @@ def derived_periods(contents: Contents, task: Task, inputs: Sequence[Input]) -> 
 
 
 def _days_at(
-    contents: Contents, moment: Moment, source: Input | None, labels: set[str], inclusive: bool
+    contents: TableFingerprints, moment: Moment, source: Input | None, labels: set[str], inclusive: bool
 ) -> dict[str, list[str]]:
     """Per partition of the moment's table, or else of the task. Those that cannot be told are left out."""
     value = moment.value

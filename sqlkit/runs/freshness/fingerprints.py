@@ -44,7 +44,7 @@ _TIME = re.compile(r"(19|20)\d\d($|\D?(0[1-9]|1[0-2]))")
 Wanted = tuple[Table, Collection[str]]
 
 
-class Contents:
+class TableFingerprints:
     """It reads a partition once. With `trusting`, not even that if its metadata has not moved."""
 
     def __init__(self, engine: Engine, project: Project, ledger: Ledger, trusting: bool) -> None:

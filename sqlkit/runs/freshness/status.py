@@ -7,9 +7,9 @@ from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import CancelledError, Error
 from sqlkit.project import Project
 from sqlkit.runs.freshness.days import within_reach
-from sqlkit.runs.freshness.fingerprints import Contents
+from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.inputs import Input, lineage_of, periods_fed
-from sqlkit.runs.freshness.task_states import CHOICES, PartitionStatus, Survey, view_state
+from sqlkit.runs.freshness.task_states import CHOICES, PartitionStatus, TaskStates, view_state
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SETTLED
 from sqlkit.tasks import Task, ViewTask
@@ -32,7 +32,7 @@ def own_states(
     with engine.session():
         if isinstance(task, ViewTask):
             return [view_state(task, engine)]
-        survey = Survey(task, Contents(engine, task.project, ledger, trusting=True))
+        survey = TaskStates(task, TableFingerprints(engine, task.project, ledger, trusting=True))
         return survey.states(asked or survey.expected, counting)
 
 
@@ -44,8 +44,8 @@ class States:
 
     def __init__(self, project: Project, engine: Engine, ledger: Ledger, counting: bool) -> None:
         self._project, self._engine, self._counting = project, engine, counting
-        self._contents = Contents(engine, project, ledger, trusting=True)
-        self._surveys: dict[str, Survey] = {}
+        self._contents = TableFingerprints(engine, project, ledger, trusting=True)
+        self._surveys: dict[str, TaskStates] = {}
         self._own: dict[str, dict[str, PartitionStatus]] = {}
         self._causes: dict[str, dict[str, str]] = {}
         self._to_come: dict[str, set[str]] = {}
@@ -65,9 +65,9 @@ class States:
             for each in states
         ]
 
-    def _survey(self, task: Task) -> Survey:
+    def _survey(self, task: Task) -> TaskStates:
         if task.name not in self._surveys:
-            self._surveys[task.name] = Survey(task, self._contents)
+            self._surveys[task.name] = TaskStates(task, self._contents)
         return self._surveys[task.name]
 
     def _own_states(

@@ -10,7 +10,7 @@ from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import RefusedError
 from sqlkit.runs.freshness.builds import builds_of, failures_of, written_by
 from sqlkit.runs.freshness.days import GUESSED, UP_TO, Timeline, changed_days, derived_periods, timeline
-from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, Contents, digest
+from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, TableFingerprints, digest
 from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, periods_in, product_of, span_of
 from sqlkit.runs.records import Build, Failure, Reading
 from sqlkit.sql.tables import short_name
@@ -53,10 +53,10 @@ def view_state(task: ViewTask, engine: Engine) -> PartitionStatus:
     return PartitionStatus("", "done", "" if mark else "Not made by this task.", None)
 
 
-class Survey:
+class TaskStates:
     """Compares a task's builds in the ledger with what its tables hold. It looks at no other task's."""
 
-    def __init__(self, task: Task, contents: Contents) -> None:
+    def __init__(self, task: Task, contents: TableFingerprints) -> None:
         self._task, self._contents = task, contents
         engine, project, ledger = contents.engine, task.project, contents.ledger
         self._misfit = ""

@@ -24,7 +24,7 @@ _COUNTS = ("added", "changed", "removed")
 
 
 @dataclass(frozen=True)
-class Twin:
+class MirrorTable:
     name: str
     target: Table
     period: Period

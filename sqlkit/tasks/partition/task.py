@@ -17,7 +17,7 @@ from sqlkit.sql.tables import FILE_COLUMN, full_name
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.base import TaskSpec
-from sqlkit.tasks.partition.mirror_table import Twin
+from sqlkit.tasks.partition.mirror_table import MirrorTable
 from sqlkit.tasks.select_task import SelectTask
 
 
@@ -87,7 +87,7 @@ class PartitionTask(SelectTask):
         if self.project.stored_name(name) == self.stored_target.name:
             raise self.file.error(setting, f"{setting} must be another table than the target.")
         [day] = self._columns(self.target, [spec.dated_by])
-        self.twin = Twin(name, self.target, self.period, day)
+        self.twin = MirrorTable(name, self.target, self.period, day)
         if spec.copy_to:
             # A copy with no partitions is rewritten whole, and that can be undone only once per run.
             self.batch = None

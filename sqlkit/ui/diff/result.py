@@ -8,13 +8,13 @@ import streamlit as st
 
 from sqlkit.diff.cells import TextRow, cell_lines, text_rows, visible
 from sqlkit.diff.comparison import MOST_ROWS, Comparison
-from sqlkit.diff.connections import Links
+from sqlkit.diff.connections import Connections
 from sqlkit.diff.request import Request
 from sqlkit.diff.result import Effect, TableDiff
 from sqlkit.output import exports
 from sqlkit.ui import charts, colours, download, formatting, grids, layout, page_context, url_widgets, waiting
 from sqlkit.ui.catalog import metadata
-from sqlkit.ui.query_cache import Answers
+from sqlkit.ui.query_cache import QueryCache
 
 _SHOWN_ROWS = 100
 _MOST_BARS = 7
@@ -27,9 +27,9 @@ _TONES = {"added": colours.GOOD, "removed": colours.BAD, "changed": colours.CAUT
 
 
 @st.cache_resource(show_spinner=False)
-def _answers(of: str) -> Answers[Links]:
+def _answers(of: str) -> QueryCache[Connections]:
     # A comparison may hold both sides' rows, so few are kept.
-    return Answers(Links, most=4 if of == "counts" else 32)
+    return QueryCache(Connections, most=4 if of == "counts" else 32)
 
 
 def show(request: Request) -> None:
@@ -59,7 +59,7 @@ def _show_differing(comparison: Comparison, key: Hashable, place: str) -> None:
         download.button(
             "Cells as CSV",
             lambda: exports.csv_download(
-                cell_lines(text_rows(found, comparison.rows(Links(), MOST_ROWS, effect, column)))
+                cell_lines(text_rows(found, comparison.rows(Connections(), MOST_ROWS, effect, column)))
             ),
             f"{formatting.file_name('diff', found.before, found.after, effect, column)}.csv",
             help=f"Of the first {MOST_ROWS:,} rows." if count > MOST_ROWS else None,

@@ -7,7 +7,7 @@ import streamlit as st
 
 from sqlkit.errors import InputError
 from sqlkit.qa.table_lookup import described
-from sqlkit.qa.table_range import Subject, find_subject
+from sqlkit.qa.table_range import TableRange, find_table_range
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.tasks import RollupTask, read_tasks
@@ -19,7 +19,7 @@ _USUAL_PARTITIONS = 92
 _OF_ONE_RANGE = "finding run column"
 
 
-def choose() -> Subject:
+def choose() -> TableRange:
     st.html(Path(__file__).with_name("style.css"))
     project = page_context.workspace().project()
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -44,7 +44,7 @@ def choose() -> Subject:
     if not names:
         layout.empty("No table yet", "Type the name of one above, or define one in the tables folder.")
         st.stop()
-    subject = find_subject(project, name, page_context.fetch_unmasked, _describe)
+    subject = find_table_range(project, name, page_context.fetch_unmasked, _describe)
     if not subject.partition_column:
         return subject
     with ends:
@@ -57,7 +57,7 @@ def _describe(name: str) -> Table:
     return page_context.worked_out(key, lambda engine: described(project, engine, name))
 
 
-def _range(subject: Subject) -> tuple[str | None, str | None]:
+def _range(subject: TableRange) -> tuple[str | None, str | None]:
     known, usual = page_context.partitions(subject.table), ""
     if known is None:
         known = page_context.fetch(build.select([subject.label], subject.table.name).distinct())[

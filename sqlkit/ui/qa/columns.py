@@ -9,7 +9,7 @@ import streamlit as st
 from sqlkit.output.exports import as_text
 from sqlkit.output.text import distinct_count, percent, shortened
 from sqlkit.qa.profile import ColumnProfile, profile
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.ui import colours, formatting, layout, url_widgets
 from sqlkit.ui.qa.findings import show_no_rows
 
@@ -23,7 +23,7 @@ _SHOWN_VALUES = 3
 _LONGEST = 22
 
 
-def show(subject: Subject) -> None:
+def show(subject: TableRange) -> None:
     found = profile(subject)
     if not found.rows:
         show_no_rows(subject)

@@ -12,7 +12,7 @@ from sqlkit.qa.findings import Survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile
 from sqlkit.qa.series import MOST_PARTITIONS, Line
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.tasks import RollupTask, ZipperTask
 from sqlkit.tasks.select_task import SelectTask
@@ -23,14 +23,14 @@ _HEIGHT = 200
 _MOST_VERSIONS = 12
 
 
-def key_of(subject: Subject) -> list[str]:
+def key_of(subject: TableRange) -> list[str]:
     task = ruling_task(subject)
     if isinstance(task, RollupTask):
         return [task.group_column]
     return list(task.key) if isinstance(task, SelectTask | ZipperTask) else []
 
 
-def draw(subject: Subject, found: Survey, problem: Problem, rows: pa.Table | None) -> None:
+def draw(subject: TableRange, found: Survey, problem: Problem, rows: pa.Table | None) -> None:
     """`rows` are the first of the offending ones, masked."""
     task, tone = ruling_task(subject), colours.BAD if problem.blocks else colours.CAUTION
     column = next((each for each in found.profile.columns if (each.name,) == problem.columns[:1]), None)
@@ -63,7 +63,7 @@ def _line(found: Survey, problem: Problem, of_rollup: bool) -> Line | None:
     return next((each for each in lines if (each.metric, each.column) == (metric, name)), None)
 
 
-def _places(subject: Subject, found: Survey, rows: exp.Query, tone: str) -> None:
+def _places(subject: TableRange, found: Survey, rows: exp.Query, tone: str) -> None:
     label = build.text(build.column(str(subject.partition_column)))
     query = build.select(numbered([label, build.count()]), rows, group_by=[label]).limit(MOST_PARTITIONS)
     counts = {

@@ -9,7 +9,7 @@ import streamlit as st
 from sqlkit.qa.findings import Survey, survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.series import MOST_PARTITIONS
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.ui import formatting, grids, layout, links, url_widgets
 from sqlkit.ui.qa import evidence, repair
 from sqlkit.ui.runs import panel
@@ -22,7 +22,7 @@ _INSIDE_A_DATE = re.compile(r"(?<=[0-9]-)(?=[0-9])")
 _NO_BREAK = "\u2060"
 
 
-def show(subject: Subject) -> None:
+def show(subject: TableRange) -> None:
     if subject.task:
         panel.show(subject.table, subject.task)
     found = survey(subject)
@@ -52,7 +52,7 @@ def show(subject: Subject) -> None:
         _detail(subject, found, listed[chosen])
 
 
-def show_no_rows(subject: Subject) -> None:
+def show_no_rows(subject: TableRange) -> None:
     name = subject.table.short_name
     if subject.first or subject.last:
         layout.empty(f"{name} has no rows in this range", "Choose a wider one above.")
@@ -88,7 +88,7 @@ def _totals(found: Survey) -> None:
     layout.cards([*cards, layout.Card("Rows", f"{found.profile.rows:,}", note)])
 
 
-def _detail(subject: Subject, found: Survey, problem: Problem) -> None:
+def _detail(subject: TableRange, found: Survey, problem: Problem) -> None:
     rows = None if problem.rows is None else subject.masked_rows(problem.rows.limit(_MOST_ROWS + 1))
     evidence.draw(subject, found, problem, rows)
     repair.offer(subject, found, problem)
@@ -102,7 +102,7 @@ def _detail(subject: Subject, found: Survey, problem: Problem) -> None:
         st.html(f'<ul class="sk-related">{items}</ul>')
 
 
-def _arranged(subject: Subject, problem: Problem, rows: pa.Table) -> pa.Table:
+def _arranged(subject: TableRange, problem: Problem, rows: pa.Table) -> pa.Table:
     """The columns at fault come early."""
     at_fault = [name for name in rows.column_names if name in problem.columns[:3]]
     leading = [*subject.table.partition_by, *evidence.key_of(subject)[:2], *at_fault]

@@ -10,7 +10,7 @@ import streamlit as st
 
 from sqlkit.qa.outliers import Outliers, find_outliers, missing_partitions
 from sqlkit.qa.series import MOST_PARTITIONS, Series, read_series
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.ui import charts, colours, formatting, layout, url_widgets
 from sqlkit.ui.qa import trend
 from sqlkit.ui.qa.columns import finder
@@ -42,7 +42,7 @@ _RATIOS = {
 _OUTLIER = {"color": colours.CAUTION, "symbol": "diamond", "size": 8}
 
 
-def show(subject: Subject) -> None:
+def show(subject: TableRange) -> None:
     if not subject.partition_column:
         layout.empty(
             f"{subject.table.short_name} has no partitions", "Columns describes the table as a whole."

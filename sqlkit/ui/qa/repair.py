@@ -4,14 +4,14 @@ import streamlit as st
 
 from sqlkit.qa.findings import Survey
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.ui import formatting, page_context
 from sqlkit.ui.runs import panel
 
 
-def offer(subject: Subject, found: Survey, problem: Problem) -> None:
+def offer(subject: TableRange, found: Survey, problem: Problem) -> None:
     task = subject.task
     if problem.severity == "note" and not problem.partitions:
         return

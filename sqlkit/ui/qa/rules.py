@@ -5,7 +5,7 @@ import streamlit as st
 from sqlkit.qa.audits import audit, lookalike, ruling_task
 from sqlkit.qa.audits.rollup.grids import grids
 from sqlkit.qa.report import grid_html, parts_style, results_html
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.tasks import RollupTask
 from sqlkit.ui import formatting, layout
 
@@ -20,7 +20,7 @@ references.store_id = "yp_dwb.dwb_shop_detail.id"
 """
 
 
-def show(subject: Subject) -> None:
+def show(subject: TableRange) -> None:
     st.html(parts_style())
     task, file = ruling_task(subject), f"checks/{subject.table.short_name}.toml"
     for grid in grids(subject, task) if isinstance(task, RollupTask) else ():

@@ -10,8 +10,8 @@ from sqlkit.errors import Error
 from sqlkit.output.text import listed
 from sqlkit.qa.report import parts_style, report_html, results_html
 from sqlkit.qa.review import review
-from sqlkit.qa.signoff import MOST_CHARACTERS, Signatures
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.signoff import MOST_CHARACTERS, SignoffManager
+from sqlkit.qa.table_range import TableRange
 from sqlkit.runs.signoff import SignOff, span
 from sqlkit.ui import colours, download, formatting, layout, page_context, write_buttons
 
@@ -19,7 +19,7 @@ _MOST_SHOWN = 20
 _TONES = {"signed": colours.GOOD, "partly reopened": colours.CAUTION, "reopened": colours.NEUTRAL}
 
 
-def banner(subject: Subject) -> None:
+def banner(subject: TableRange) -> None:
     standing = [each for each in _signatures(subject).signoffs() if each.stands]
     if changed := sorted({partition for found in _drift(subject).values() for partition in found}):
         where = f" of {listed(changed)}" if changed[0] else ""
@@ -36,7 +36,7 @@ def banner(subject: Subject) -> None:
         st.caption(f":green[:material/verified_user:] {formatting.plain(text)}")
 
 
-def show(subject: Subject) -> None:
+def show(subject: TableRange) -> None:
     st.html(parts_style())
     signoffs, drift = _signatures(subject).signoffs(), _drift(subject)
     form, history = st.columns(2, gap="large")
@@ -62,7 +62,7 @@ def show(subject: Subject) -> None:
             _reopening(subject)
 
 
-def _covering(subject: Subject, signoffs: list[SignOff]) -> SignOff | None:
+def _covering(subject: TableRange, signoffs: list[SignOff]) -> SignOff | None:
     """A range with an open end may have grown since it was signed."""
     first, last = (subject.first, subject.last) if subject.partition_column else ("", "")
     if first is None or last is None:
@@ -70,7 +70,7 @@ def _covering(subject: Subject, signoffs: list[SignOff]) -> SignOff | None:
     return next((s for s in signoffs if s.holds(s, first, last) and not s.reopenings), None)
 
 
-def _form(subject: Subject) -> None:
+def _form(subject: TableRange) -> None:
     layout.section("Sign off", _range(subject))
     found = review(subject)
     statuses = [each.blocks for each in found.results if each.count]
@@ -106,7 +106,7 @@ def _form(subject: Subject) -> None:
             )
 
 
-def _reopening(subject: Subject) -> None:
+def _reopening(subject: TableRange) -> None:
     with st.form(f"reopen_{subject.table.name}", border=False, clear_on_submit=True):
         reason = st.text_input("Why it is reopened", max_chars=MOST_CHARACTERS)
         label = formatting.plain(f"Reopen {_range(subject)}")
@@ -162,7 +162,7 @@ def _latest_act(signoff: SignOff) -> str:
     return f"{act.user}, {formatting.minute(act.time)}"
 
 
-def _download(subject: Subject) -> None:
+def _download(subject: TableRange) -> None:
     opened = page_context.workspace()
 
     def report() -> bytes:
@@ -173,18 +173,18 @@ def _download(subject: Subject) -> None:
     download.button("HTML report", report, name)
 
 
-def _range(subject: Subject) -> str:
+def _range(subject: TableRange) -> str:
     if not (subject.first or subject.last):
         return "all rows"
     return span(subject.first or "the start", subject.last or "the end")
 
 
-def _signatures(subject: Subject) -> Signatures:
+def _signatures(subject: TableRange) -> SignoffManager:
     opened = page_context.workspace()
-    return Signatures(subject, opened.engine(), opened.ledger)
+    return SignoffManager(subject, opened.engine(), opened.ledger)
 
 
-def _drift(subject: Subject) -> dict[int, list[str]]:
+def _drift(subject: TableRange) -> dict[int, list[str]]:
     """Not from the page's kept answers, which would hide another program's write for minutes."""
     opened = page_context.workspace()
     if not (
@@ -196,7 +196,7 @@ def _drift(subject: Subject) -> dict[int, list[str]]:
 
     def work(engine: Engine) -> dict[int, list[str]]:
         fresh = replace(subject, fetch=lambda query: opened.read(subject.project.resolve(query), engine))
-        return Signatures(fresh, engine, opened.ledger).drift()
+        return SignoffManager(fresh, engine, opened.ledger).drift()
 
     return page_context.worked_out(
         ("drift", subject.first, subject.last, tuple(standing), opened.ledger.writes), work

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from sqlkit.qa.outliers import Outliers
 from sqlkit.qa.series import Line, Series
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.ui import charts, colours, layout
 
 _TITLES = {
@@ -24,7 +24,7 @@ def title(line: Line) -> str:
 
 
 def draw(
-    subject: Subject,
+    subject: TableRange,
     series: Series,
     outliers: Outliers,
     line: Line,

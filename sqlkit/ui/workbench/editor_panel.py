@@ -9,7 +9,7 @@ from sqlkit.ui import colours, editor, formatting, layout, page_context, url_wid
 from sqlkit.ui.workbench import fields, saving
 from sqlkit.ui.workbench.data import form
 from sqlkit.ui.workbench.data.job import Job
-from sqlkit.ui.workbench.state import Desk
+from sqlkit.ui.workbench.state import WorkbenchState
 
 EDITOR_PIXELS = 222
 _CAPS = {str(count): f"{count:,} rows" for count in (100, 1_000, 10_000)}
@@ -18,7 +18,7 @@ _PLACEHOLDER = "select … where dt = ${day}\n\nEach ${name} becomes a field. Ct
 _PATIENCE_SECONDS = 0.8
 
 
-def heading(desk: Desk) -> None:
+def heading(desk: WorkbenchState) -> None:
     if desk.saved:
         tag = f"{desk.saved.name}{', edited' * desk.edited}"
         layout.header("Workbench", desk.saved.description[:110], tag=tag, tone=colours.MAIN)
@@ -29,7 +29,7 @@ def heading(desk: Desk) -> None:
         desk.complaint = ""
 
 
-def show(desk: Desk) -> None:
+def show(desk: WorkbenchState) -> None:
     bar, page = st.container(horizontal=True, vertical_alignment="center"), st.container()
     tables = page_context.workspace().project().tables
     script, declared, fault = None, [], None
@@ -108,7 +108,7 @@ def _writing_switch() -> tuple[bool, bool]:
 
 
 def _start(
-    desk: Desk,
+    desk: WorkbenchState,
     script: Script,
     declared: list[Parameter],
     values: dict[str, str],

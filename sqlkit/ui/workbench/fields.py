@@ -12,7 +12,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.params import Parameter, declare
 from sqlkit.ui import editor, formatting, url_state
 from sqlkit.ui.workbench.data.form import ANY, type_text, with_declarations
-from sqlkit.ui.workbench.state import Desk
+from sqlkit.ui.workbench.state import WorkbenchState
 
 _TYPES = (ANY, "string", "int", "decimal", "day(yyyy-MM-dd)", "day(yyyyMMdd)", "month(yyyy-MM)", "year(yyyy)")
 _HINTS = {"int": "a whole number", "decimal": "a number", "string": "text", ANY: "text or a number"}
@@ -20,7 +20,7 @@ _EARLIEST, _LATEST = date(1000, 1, 1), date(9999, 12, 31)
 _WIDTH = 150
 
 
-def show(desk: Desk, form: Sequence[Parameter]) -> tuple[dict[str, str], list[str]]:
+def show(desk: WorkbenchState, form: Sequence[Parameter]) -> tuple[dict[str, str], list[str]]:
     """The values that are right, and what is wrong with the others."""
     values, faults = {}, []
     if not form:
@@ -41,7 +41,7 @@ def show(desk: Desk, form: Sequence[Parameter]) -> tuple[dict[str, str], list[st
     return values, faults
 
 
-def _widget(desk: Desk, field: Parameter, text: str) -> None:
+def _widget(desk: WorkbenchState, field: Parameter, text: str) -> None:
     period = field.period
     # A screen reader would speak the escapes.
     label = field.name if all(map(str.isalnum, field.name.split("_"))) else formatting.plain(field.name)
@@ -74,7 +74,7 @@ def _widget(desk: Desk, field: Parameter, text: str) -> None:
         )
 
 
-def _type_choice(desk: Desk, field: Parameter) -> None:
+def _type_choice(desk: WorkbenchState, field: Parameter) -> None:
     def change(kind: str) -> None:
         new = Parameter(field.name, ANY) if kind == ANY else declare(f"{field.name}: {kind}")
         with suppress(InputError):

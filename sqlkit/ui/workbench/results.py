@@ -12,7 +12,7 @@ from sqlkit.ui.runs import panel
 from sqlkit.ui.workbench import chart, downloads, progress
 from sqlkit.ui.workbench.data.job import Job
 from sqlkit.ui.workbench.data.quotes import straightened
-from sqlkit.ui.workbench.state import Desk
+from sqlkit.ui.workbench.state import WorkbenchState
 
 _MOST_WRITES = 10
 _MOST_SENT = 30
@@ -22,7 +22,7 @@ _FEW_EMPTY = 5
 _COLUMN_PIXELS = 360
 
 
-def show(desk: Desk) -> None:
+def show(desk: WorkbenchState) -> None:
     job, here = desk.job, page_context.workspace().connection
     if job and desk.busy:
         progress.show(job, lambda: f"Running statement {len(job.results) + 1} on {job.connection}")

@@ -11,10 +11,10 @@ from sqlkit.sql.params import Parameter
 from sqlkit.ui import editor, formatting, page_context, write_buttons
 from sqlkit.ui.workbench.data.form import as_saved, first_comment, with_description
 from sqlkit.ui.workbench.data.saved import save_query
-from sqlkit.ui.workbench.state import VALUE_PREFIX, Desk
+from sqlkit.ui.workbench.state import VALUE_PREFIX, WorkbenchState
 
 
-def show(desk: Desk, form: Sequence[Parameter], values: dict[str, str]) -> None:
+def show(desk: WorkbenchState, form: Sequence[Parameter], values: dict[str, str]) -> None:
     saved = desk.saved
     # A new key closes it.
     with (
@@ -43,7 +43,7 @@ def show(desk: Desk, form: Sequence[Parameter], values: dict[str, str]) -> None:
             st.code(f"{st.context.url}?{urlencode(address)}", None, wrap_lines=True, width=480)
 
 
-def _save(desk: Desk, name: str, text: str) -> None:
+def _save(desk: WorkbenchState, name: str, text: str) -> None:
     desk.saved = save_query(page_context.workspace().project(), name, text, desk.saved)
     desk.draft, desk.kept = editor.Draft(desk.saved.text), desk.saved.text
     desk.name_in_url()

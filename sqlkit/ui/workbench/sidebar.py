@@ -11,7 +11,7 @@ from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, page_context, url_widgets
 from sqlkit.ui.warehouse import undefined_tables
 from sqlkit.ui.workbench.data.saved import saved_queries
-from sqlkit.ui.workbench.state import Desk, history
+from sqlkit.ui.workbench.state import WorkbenchState, history
 
 _SHELVES = {"saved": "Saved", "history": "History", "tables": "Tables"}
 _MOST_ITEMS = 30
@@ -21,7 +21,7 @@ _Item = tuple[str, str, str, Callable[[], None]]
 """A title, a note, an icon, and what a click does."""
 
 
-def show(desk: Desk) -> None:
+def show(desk: WorkbenchState) -> None:
     st.html(Path(__file__).with_suffix(".css"))
     with st.container(key="shelf", gap="xsmall"):
         shelf = url_widgets.segments("Shelf", "shelf", _SHELVES, resets="search")
@@ -50,7 +50,7 @@ def show(desk: Desk) -> None:
                 st.caption("Nothing matches." if word else "Nothing here yet.")
 
 
-def _saved(desk: Desk, word: str) -> list[_Item]:
+def _saved(desk: WorkbenchState, word: str) -> list[_Item]:
     return [
         (
             each.name,
@@ -63,7 +63,7 @@ def _saved(desk: Desk, word: str) -> list[_Item]:
     ]
 
 
-def _history(desk: Desk, word: str) -> list[_Item]:
+def _history(desk: WorkbenchState, word: str) -> list[_Item]:
     items: list[_Item] = []
     for entry in history().newest(_MOST_ITEMS + 1, word):
         start = " ".join(re.sub(r"(?m)^\s*--.*", "", entry.text[:2000]).split()) or "(only comments)"
@@ -89,7 +89,7 @@ def _history(desk: Desk, word: str) -> list[_Item]:
     return items
 
 
-def _tables(desk: Desk, word: str) -> list[_Item]:
+def _tables(desk: WorkbenchState, word: str) -> list[_Item]:
     project = page_context.workspace().project()
     others: list[_Item] = [
         (short_name(name), "", "table", partial(desk.open_table, name))

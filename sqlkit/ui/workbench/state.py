@@ -24,7 +24,7 @@ _KEPT_JOBS = 20
 
 
 @dataclass
-class Desk:
+class WorkbenchState:
     draft: Draft = field(default_factory=Draft)
     saved: Saved | None = None
     """The query that the draft was opened from."""
@@ -125,8 +125,8 @@ class Desk:
         self.address = address
 
 
-def open_desk() -> Desk:
-    desk: Desk = st.session_state.setdefault("desk", Desk())
+def open_desk() -> WorkbenchState:
+    desk: WorkbenchState = st.session_state.setdefault("desk", WorkbenchState())
     url = _in_url()
     if url and url != desk.address:
         undo = url_widgets.given().get("run")

@@ -8,7 +8,7 @@ from sqlkit.output.text import counted
 from sqlkit.qa.audits.locations import on
 from sqlkit.qa.audits.rollup import parents, shape, totals
 from sqlkit.qa.audits.rollup.summary import Summary
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.tasks import RollupTask
 
 
@@ -27,7 +27,7 @@ class Grid:
     rows: dict[str, list[Mark]]
 
 
-def grids(subject: Subject, task: RollupTask) -> list[Grid]:
+def grids(subject: TableRange, task: RollupTask) -> list[Grid]:
     summary = Summary(subject, task)
     return [_matrix(summary), _reconciliation(summary)] if summary.stored else []
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlkit.engines.base import ConnectError
 from sqlkit.errors import EngineError, Error, RefusedError
-from sqlkit.qa.table_range import Subject
+from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.sql.user_sql import NotAsHiveError
 from sqlkit.tasks import RollupTask
@@ -42,7 +42,7 @@ class Slack:
 
 
 class Summary:
-    def __init__(self, subject: Subject, task: RollupTask) -> None:
+    def __init__(self, subject: TableRange, task: RollupTask) -> None:
         self.subject, self.task = subject, task
         absent = {name.lower() for name in subject.project.mapping(subject.table).spec.absent}
         self.dimensions = [name for name in task.group_columns(*task.groups) if name.lower() not in absent]

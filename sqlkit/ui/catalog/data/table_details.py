@@ -10,7 +10,7 @@ from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError
 from sqlkit.interpreter import catalog
 from sqlkit.project import Project
-from sqlkit.qa.table_lookup import hidden_columns, stored_subject
+from sqlkit.qa.table_lookup import hidden_columns, stored_table_range
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.parse import parse_query
@@ -59,7 +59,7 @@ class Use:
 
 
 def details_of(project: Project, engine: Engine, name: str) -> Details:
-    subject = stored_subject(project, engine, name)
+    subject = stored_table_range(project, engine, name)
     table, stored_name = subject.table, project.stored_name(subject.table.name)
     stored = catalog.find(project, engine, stored_name)
     kind, partitions, differences = "Not created", [], []

@@ -6,8 +6,8 @@ from datetime import date
 from sqlglot import exp
 
 from sqlkit.engines import Engine
-from sqlkit.runs.freshness.fingerprints import Contents
-from sqlkit.runs.freshness.task_states import PartitionStatus, Survey
+from sqlkit.runs.freshness.fingerprints import TableFingerprints
+from sqlkit.runs.freshness.task_states import PartitionStatus, TaskStates
 from sqlkit.runs.ledger import Ledger
 from sqlkit.sql import build
 from sqlkit.tasks import ZipperTask
@@ -73,6 +73,6 @@ def delivered(task: ZipperTask, fetch: Fetch, since: str = "") -> dict[str, int]
 def due(task: ZipperTask, engine: Engine, ledger: Ledger) -> list[PartitionStatus]:
     """The days that a merge has work for, as `status` has them: never merged, corrected since, or failed."""
     with engine.session():
-        survey = Survey(task, Contents(engine, task.project, ledger, trusting=True))
+        survey = TaskStates(task, TableFingerprints(engine, task.project, ledger, trusting=True))
         states = survey.states(survey.expected, counting=False)
         return [each for each in states if survey.has_work(each)]
