@@ -32,7 +32,10 @@ def measure(ws: Bench) -> None:
     # Each opens the file anew, so none finds the table in DuckDB's memory.
     theirs = timed(summarize)
     print(f"  SUMMARIZE {theirs[0]:6.1f} s, {theirs[1]:6.1f} s of processor")
-    works = {"profile": lambda: ws.profile(wide.TABLE), "findings": lambda: findings(ws.subject(wide.TABLE))}
+    works = {
+        "profile": lambda: ws.profile(wide.TABLE),
+        "findings": lambda: findings(ws.table_range(wide.TABLE)),
+    }
     for name, work in works.items():
         wall, processor = timed(work)
         ratios = f"{wall / theirs[0]:.2f} and {processor / theirs[1]:.2f} of SUMMARIZE's"

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from sqlkit.errors import Error, RunError
 
 if TYPE_CHECKING:
-    from sqlkit.workspace import Workspace
+    from sqlkit.api import Workspace
 
 __all__ = ["Error", "RunError", "init", "open", "restore"]
 
 
 def open(path: str | PathLike[str] = ".", connection: str | None = None) -> Workspace:
     """Open a workspace folder, on its default connection unless another is named."""
-    from sqlkit.workspace import Workspace
+    from sqlkit.api import Workspace
 
     return Workspace(path, connection)
 

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from sqlkit.api import Workspace
 from sqlkit.errors import RunError
 from sqlkit.sql import build
-from sqlkit.workspace import Workspace
 
 CASES = Path(__file__).parent / "cases"
 ZIPPER_CASES = tomllib.loads((CASES / "zipper.toml").read_text(encoding="utf-8"))["case"]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from sqlkit.workspace import Workspace
+    from sqlkit.api import Workspace
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Place:
     connection: str | None
 
     def open(self) -> Workspace:
-        from sqlkit.workspace import Workspace
+        from sqlkit.api import Workspace
 
         return Workspace(self.workspace, self.connection)
 

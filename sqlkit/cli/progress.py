@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from sqlkit.cli.output import as_rows, print_rows, say, table_lines
 
 if TYPE_CHECKING:
+    from sqlkit.api import Workspace
     from sqlkit.runs.report import Report
     from sqlkit.runs.runner import Runner
-    from sqlkit.workspace import Workspace
 
 _COUNTS = ("before", "after", "added", "changed", "removed")
 _SHOWN_PARTITIONS = 40

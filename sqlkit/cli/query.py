@@ -52,7 +52,9 @@ def sql(
         except UnicodeDecodeError:
             raise InputError(f"{file.name} is not UTF-8 text; save it as UTF-8.") from None
     script = read_script(text or "", "The SQL" if file is None or file.name == "<stdin>" else file.name)
-    session = place.open().session(write=write, allow_shrink=allow_shrink, any_file=True, any_function=True)
+    session = place.open().script_session(
+        write=write, allow_shrink=allow_shrink, any_file=True, any_function=True
+    )
     printed = False
     for result in session.run(script, values):
         if result.rows is not None:

@@ -123,7 +123,7 @@ def run(
 def confirm(place: Place, run_id: int, style: str) -> None:
     """Publish the very rows that a dry run showed."""
     workspace = place.open()
-    follow(workspace, workspace.runner().start_confirm(run_id), style)
+    follow(workspace, workspace.confirm(run_id, wait=False).id, style)
 
 
 @click.command()
@@ -133,7 +133,7 @@ def confirm(place: Place, run_id: int, style: str) -> None:
 def undo(place: Place, run_id: int | None, style: str) -> None:
     """Put back what a run replaced; by default the latest write. On a cluster, name the run."""
     workspace = place.open()
-    follow(workspace, workspace.runner().start_undo(run_id), style)
+    follow(workspace, workspace.undo(run_id, wait=False).id, style)
 
 
 @click.command()

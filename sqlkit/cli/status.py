@@ -37,7 +37,7 @@ def status(place: Place, task: str, first: str | None, last: str | None, style: 
 def resume(place: Place, run_id: int, style: str) -> None:
     """Build what a failed or cancelled run left undone."""
     workspace = place.open()
-    follow(workspace, workspace.runner().start_resume(run_id), style)
+    follow(workspace, workspace.resume(run_id, wait=False).id, style)
 
 
 COMMANDS = (status, resume)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
+from sqlkit.api import Workspace
 from sqlkit.errors import Error, InputError
-from sqlkit.workspace import Workspace
 
 _TEMPLATE = Path(__file__).with_name("workspace")
 _SALES_DAYS = ("2021-01-01", "2021-12-31")

@@ -11,6 +11,7 @@ import pyarrow as pa
 import streamlit as st
 from sqlglot import exp
 
+from sqlkit.api import Workspace
 from sqlkit.engines import Engine, MissingError
 from sqlkit.masking.sources import masked_sources, must_mask
 from sqlkit.project import Connection, Project
@@ -21,7 +22,6 @@ from sqlkit.starter import create_workspace
 from sqlkit.ui import current_user, formatting, middleware, waiting
 from sqlkit.ui.catalog.data.facts import Facts, facts_of
 from sqlkit.ui.query_cache import QueryCache
-from sqlkit.workspace import Workspace
 
 T = TypeVar("T")
 _ROWS_SECONDS = 600

@@ -21,7 +21,7 @@ def workspace(tmp_path_factory):
     stock_shop(ws)
     rewrite(ws, ORDERS, [row for day in DAYS for row in shop_lines(day)])
     ws.run("sale_daycount", start=DAYS[0], end=DAYS[-1])
-    rows = ws.fetch(ws.subject(DWS).rows()).to_pylist()
+    rows = ws.fetch(ws.table_range(DWS).rows()).to_pylist()
     rewrite(ws, DWS, [{**row, "ios_sale_amt": Decimal(0)} if row["dt"] == DAYS[6] else row for row in rows])
     people = [(AWKWARD, "13800000001")] * 2 + [(AWKWARD.upper(), "13800000001 ")]
     rewrite(ws, "access_record", [{"name": name, "cellphoneno": phone} for name, phone in people])

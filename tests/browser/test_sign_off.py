@@ -15,7 +15,7 @@ pytestmark = pytest.mark.browser
 def test_a_fault_is_seen_waived_signed_reported_and_reopened(browser, empty_folder, tmp_path):
     ws = Bench(shutil.copytree(empty_folder, tmp_path / "shop"))
     stock_shop(ws)
-    rows = ws.fetch(ws.subject(DWS).rows()).to_pylist()
+    rows = ws.fetch(ws.table_range(DWS).rows()).to_pylist()
     next(row for row in rows if (row["dt"], row["group_type"]) == (DAYS[1], "brand"))["sale_amt"] = Decimal(0)
     rewrite(ws, DWS, rows)
     with harness.serve(ws.root) as address, harness.open_app(browser, address) as app:

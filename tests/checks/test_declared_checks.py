@@ -46,13 +46,15 @@ def declared(ws):
 def test_each_kind_of_check_finds_its_row_and_no_other(declared):
     rewrite(declared, ORDERS, [*SOUND, *FAULTS.values()])
     found = {
-        each.check: each for each in audit(declared.subject(ORDERS, DAYS[1], DAYS[1])) if each.check in FAULTS
+        each.check: each
+        for each in audit(declared.table_range(ORDERS, DAYS[1], DAYS[1]))
+        if each.check in FAULTS
     }
     assert {name: declared.fetch(each.rows)["order_id"].to_pylist() for name, each in found.items()} == {
         name: [row["order_id"]] for name, row in FAULTS.items()
     }
     assert [name for name, each in found.items() if not each.blocks] == ["references:store_id"]
-    assert [each.check for each in audit(declared.subject(ORDERS, DAYS[0], DAYS[0])) if each.blocks] == [
+    assert [each.check for each in audit(declared.table_range(ORDERS, DAYS[0], DAYS[0])) if each.blocks] == [
         "unique:order_id"
     ]
     assert declared.validate() == []
@@ -84,7 +86,7 @@ def test_checks_of_single_rows_share_one_scan(ws):
     def queries(names):
         ws.write("checks/dwb_shop_detail.toml", f"[block]\nnot_null = {names}")
         asked = []
-        subject = ws.subject(SHOPS)
+        subject = ws.table_range(SHOPS)
         object.__setattr__(subject, "fetch", lambda query: asked.append(query) or ws.fetch(query))
         assert sum(each.blocks for each in audit(subject)) == len(names)
         return len(asked)
@@ -109,7 +111,7 @@ def test_checks_of_single_rows_share_one_scan(ws):
 def test_a_wrong_line_is_named(ws, text, cause):
     ws.write(FILE, f"[block]\n{text}")
     with pytest.raises(InputError, match=f"{FILE}, line 2: ") as caught:
-        audit(ws.subject(ORDERS))
+        audit(ws.table_range(ORDERS))
     assert cause in str(caught.value)
 
 
@@ -124,5 +126,5 @@ def test_validate_finds_a_slip_in_a_file_or_its_name(ws):
 
 def test_a_check_that_cannot_run_fails(ws):
     ws.write("checks/dwb_shop_detail/broken.sql", "-- block: Never.\nselect nothing from new_rows")
-    [problem] = audit(ws.subject(SHOPS))
+    [problem] = audit(ws.table_range(SHOPS))
     assert problem.blocks and "checks/dwb_shop_detail/broken.sql could not be run" in problem.message

@@ -82,7 +82,7 @@ def test_a_wrong_tolerance(text):
 def test_rows_of_one_effect_or_column(ws):
     before = table(ws, id=[1, 2, 3, 4], a=[0, 0, 0, 0], b=[0, 0, 0, 0])
     after = table(ws, id=[2, 3, 4, 5], a=[1, 9, 9, 0], b=[1, 0, 9, 0])
-    comparison = ws.compared(Request(before, after, key=("id",), tolerance=Tolerance.read(1)), Connections())
+    comparison = ws.compare(Request(before, after, key=("id",), tolerance=Tolerance.read(1)), Connections())
 
     def ids(*choice):
         return [(row.after or row.before)["id"] for row in comparison.rows(Connections(), *choice)]

@@ -84,7 +84,7 @@ def test_the_figures_of_each_type(kinds):
 
 
 def test_findings_name_their_rows_and_no_sensitive_value(kinds):
-    asked, subject = [], kinds.subject(TABLE)
+    asked, subject = [], kinds.table_range(TABLE)
     found = findings(replace(subject, fetch=lambda query: asked.append(query.sql()) or kinds.fetch(query)))
     by_column = {each.columns[0]: each for each in found}
     assert {name: each.check for name, each in by_column.items()} == {
@@ -132,7 +132,7 @@ def test_300_columns_take_no_more_queries_than_three(blank):
         rewrite(blank.ready(), f"own.w{width}", rows)
         asked = []
         subject = replace(
-            blank.subject(f"own.w{width}"), fetch=lambda q, asked=asked: asked.append(q) or blank.fetch(q)
+            blank.table_range(f"own.w{width}"), fetch=lambda q, asked=asked: asked.append(q) or blank.fetch(q)
         )
         columns = profiling.profile(subject).columns[:-1]
         assert [each.distinct for each in columns] == [min(n + 2, 9) for n in range(width)]
@@ -147,4 +147,4 @@ def test_a_table_that_the_workspace_does_not_define(own):
     rewrite(own, "own.daily", [{"id": n, "note": f"{day} {n}", "dt": day} for day in days for n in range(5)])
     (own.root / "tables/own.sql").unlink()
     assert own.profile("own.daily", start="20210810")[0]["rows"] == 5
-    assert [each.message for each in findings(own.subject("own.daily"))] == ["20210804 has no rows."]
+    assert [each.message for each in findings(own.table_range("own.daily"))] == ["20210804 has no rows."]

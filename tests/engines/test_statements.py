@@ -50,7 +50,7 @@ def test_a_script_writes_and_is_undone(own):
         set mapreduce.job.name=a script;
         insert into daily partition (dt='${{day}}') values (1, 'a'), (2, null);
         select count(*) from {DAILY}"""
-    *_, written, counted = own.session(write=True).run(read_script(script), {"day": "d1"}, cap=5)
+    *_, written, counted = own.script_session(write=True).run(read_script(script), {"day": "d1"}, cap=5)
     assert counted.rows[0].to_pylist() == [2]
     assert listed(own, "show partitions own.daily") == ["dt=d1"]
     own.undo(written.run)
@@ -89,7 +89,7 @@ def test_tables_are_created_loaded_and_described(own):
         create table alike like daily;
         create view known as select name from copied where id is not null;
         select * from known"""
-    results = list(own.session(write=True).run(read_script(script)))
+    results = list(own.script_session(write=True).run(read_script(script)))
     assert "line 2" in " ".join(results[2].notes)
     assert results[-1].rows.to_pylist() == [{"name": "ANN"}]
     assert listed(own, "show tables in own") == ["alike", "copied", "daily", "known", "people", "plain"]
@@ -107,11 +107,11 @@ def test_values_stay_values_and_rows_are_capped(own):
     listing = ", ".join(f"({n}, '${{{name}}}')" for n, name in enumerate(texts))
     own.sql(f"insert into {PLAIN} values {listing}", texts, write=True)
     script = read_script(f"select note, id from {PLAIN} order by id")
-    [capped] = own.session().run(script, cap=2)
+    [capped] = own.script_session().run(script, cap=2)
     assert (capped.rows[0].to_pylist(), capped.cut) == (AWKWARD_TEXTS[:2], True)
     assert "LIMIT 3" in capped.sent[-1]
     assert capped.fetch_all()[0].to_pylist() == AWKWARD_TEXTS
-    [plan] = own.session().run(script, explain=True)
+    [plan] = own.script_session().run(script, explain=True)
     assert "plain" in " ".join(plan.rows["plan"].to_pylist()).lower()
     with pytest.raises(Error, match="line 2, column 7") as caught:
         own.sql(f"select id,\n      nothing from {PLAIN}")
@@ -143,7 +143,7 @@ def test_a_cancelled_write_leaves_the_table(own):
     own.load_rows(PLAIN, [{"id": n, "note": "a"} for n in range(3000)])
     slow = f"""insert overwrite table {PLAIN} select max(a.id + b.id * c.id), 'b'
         from {PLAIN} a cross join {PLAIN} b cross join {PLAIN} c"""
-    session = own.session(write=True, allow_shrink=True)
+    session = own.script_session(write=True, allow_shrink=True)
     threading.Timer(1.0, session.cancel).start()
     with pytest.raises(CancelledError):
         list(session.run(read_script(slow)))

@@ -2,7 +2,7 @@ from sqlkit.interpreter import read_script
 
 
 def results(ws, text, values=None, cap=None, **rights):
-    return list(ws.session(**{"write": True, **rights}).run(read_script(text), values, cap))
+    return list(ws.script_session(**{"write": True, **rights}).run(read_script(text), values, cap))
 
 
 def column(ws, sql):

@@ -44,7 +44,7 @@ def test_the_command_prints_each_result_and_reads_what_its_user_names(ws, tmp_pa
 
 def test_explaining_a_script_writes_nothing(ws):
     script = read_script("use default; create table t (a int); insert into t select 1 from biz_emp")
-    used, plan = ws.session().run(script, explain=True)
+    used, plan = ws.script_session().run(script, explain=True)
     assert (used.kind, plan.rows.column_names) == ("setting", ["plan"])
     assert "t" not in column(ws, "show tables")
 

@@ -207,7 +207,7 @@ def test_files_are_masked_with_their_partitions(ws):
     ws.write(f"landing/calls/caller={SECRET}/a.txt", f"1,{DIGITS}\n2,{SECRET}\n")
     seen = ws.for_user(VIEWERS[0])
     script = read_script("select n, pin, caller, input__file__name from calls order by n")
-    [result] = seen.session().run(script)
+    [result] = seen.script_session().run(script)
     assert list(result.rows.to_pylist()[0].values()) == [1, MASK, MASK, MASK] and not leaks(result.notes)
     with pytest.raises(RefusedError, match="sensitive"):
         seen.sql("show partitions calls")

@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from sqlkit import cli
+from sqlkit.api import Workspace
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.access import Sharing, User
 from sqlkit.ui.workbench.data.saved import save_query
-from sqlkit.workspace import Workspace
 from tests.qa.shop import DAYS, rewrite, shop_lines, stock_shop
 from tests.support import DWS, ORDERS, SHOPS, Bench
 
@@ -34,12 +34,12 @@ WRITES = {
     "sql": lambda ws: ws.sql("create database mine", write=True),
     "backup": lambda ws: ws.backup(ws.root.parent / "backup.zip"),
     "restore": lambda ws: ws.restore(ws.root.parent / "backup.zip"),
-    "cancel": lambda ws: ws.runner().cancel(2),
-    "discard": lambda ws: ws.runner().discard(2),
+    "cancel": lambda ws: ws.cancel(2),
+    "discard": lambda ws: ws.discard(2),
     "save_query": lambda ws: save_query(ws.project(), "mine", "select 1"),
 }
 READS = {"query", "status", "comparison", "damage", "restore_sql", "tasks", "runs", "doctor", "validate"}
-READS |= {"schedules", "profile", "check", "signoffs", "diff"}
+READS |= {"schedules", "profile", "check", "signoffs", "diff", "get_run", "wait", "task", "firings"}
 INNER = {
     "project",
     "engine",
@@ -48,11 +48,11 @@ INNER = {
     "report",
     "fetch",
     "read",
-    "for_visitor",
-    "subject",
-    "judged",
+    "for_user",
+    "table_range",
+    "signoff_manager",
 }
-INNER |= {"session", "compared"}
+INNER |= {"script_session", "compare"}
 
 
 @pytest.fixture(scope="module")

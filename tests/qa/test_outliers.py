@@ -7,11 +7,11 @@ from random import Random
 import pyarrow as pa
 import pytest
 
+from sqlkit.api import Workspace
 from sqlkit.qa.findings import ranked
 from sqlkit.qa.incidents import gaps, incidents
 from sqlkit.qa.outliers import find_outliers
 from sqlkit.qa.series import read_series
-from sqlkit.workspace import Workspace
 from tests.support import seeds
 
 DDL = """
@@ -59,7 +59,7 @@ def judge(tmp_path_factory):
     engine = ws.engine()
 
     def judge(rows, *ends):
-        subject = replace(ws.subject("days", *ends), fetch=engine.query)
+        subject = replace(ws.table_range("days", *ends), fetch=engine.query)
         with engine.register_table(subject.table, pa.Table.from_pylist(rows, subject.table.schema)):
             series = read_series(subject)
         return ranked(subject, [*gaps(subject, series), *incidents(subject, series, find_outliers(series))])

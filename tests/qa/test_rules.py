@@ -19,11 +19,11 @@ DAY = DAYS[1]
 def built(empty_folder, tmp_path_factory):
     ws = Bench(shutil.copytree(empty_folder, tmp_path_factory.mktemp("rules") / "ws"))
     stock_shop(ws)
-    return ws, ws.fetch(ws.subject(DWS).rows()).to_pylist()
+    return ws, ws.fetch(ws.table_range(DWS).rows()).to_pylist()
 
 
 def failing(ws, table, *ends):
-    return {each.check: each for each in audit(ws.subject(table, *ends)) if each.count}
+    return {each.check: each for each in audit(ws.table_range(table, *ends)) if each.count}
 
 
 def changed(group, **values):
@@ -99,7 +99,7 @@ def test_each_fault_of_a_rollup_fails_its_own_rules_on_its_own_day(built, fault)
 def test_the_grids_mark_the_cell_and_the_measure(built):
     ws, rows = built
     rewrite(ws, DWS, changed("brand", city_name="x", sale_amt=Decimal(0))([dict(row) for row in rows]))
-    subject = ws.subject(DWS)
+    subject = ws.table_range(DWS)
     bad = [
         (label, column)
         for grid in grids(subject, subject.task)
@@ -124,7 +124,9 @@ def test_the_textbook_job_is_found_out_with_and_without_a_mapping(prod):
 @pytest.mark.large
 def test_a_purged_source_only_warns(ws):
     stock_shop(ws)
-    rewrite(ws, ORDERS, [row for row in ws.fetch(ws.subject(ORDERS).rows()).to_pylist() if row["dt"] != DAY])
+    rewrite(
+        ws, ORDERS, [row for row in ws.fetch(ws.table_range(ORDERS).rows()).to_pylist() if row["dt"] != DAY]
+    )
     assert [(name, each.severity) for name, each in failing(ws, DWS).items()] == [("source_is_there", "warn")]
 
 

@@ -122,7 +122,7 @@ def test_a_blocking_check_needs_a_waiver_with_a_reason(shop):
 @pytest.mark.large
 def test_rows_that_change_anyway_are_shown_by_partition(shop):
     shop.sign(ORDERS, start="2021-07-31", end=DAY)
-    rows = shop.fetch(shop.subject(ORDERS).rows()).to_pylist()
+    rows = shop.fetch(shop.table_range(ORDERS).rows()).to_pylist()
     rewrite(shop, ORDERS, rows[::-1])
     assert shop.signoffs(ORDERS)[0]["changed"] == []
     for row in rows:
@@ -139,7 +139,7 @@ def test_rows_that_change_anyway_are_shown_by_partition(shop):
 def test_a_fingerprint_is_made_the_same_way_in_every_release(ws):
     rewrite(ws, SHOPS, [{"id": "s1", "city_name": "上海"}])
     digest = hashlib.md5(("2:s1" + ":" * 4 + "2:上海").encode()).digest()
-    assert ws.judged(SHOPS, None, None, None)[1].fingerprints() == {
+    assert ws.signoff_manager(SHOPS, None, None, None)[1].fingerprints() == {
         "": f"1:{int.from_bytes(digest[8:], 'little')}"
     }
 

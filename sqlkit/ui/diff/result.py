@@ -39,7 +39,7 @@ def show(request: Request) -> None:
         dict.fromkeys([workspace.connection, request.other_connection or workspace.connection])
     )
     page_context.let_go()
-    counted = _answers("counts").get(key, lambda links: workspace.compared(request, links), _KEEP_SECONDS)
+    counted = _answers("counts").get(key, lambda links: workspace.compare(request, links), _KEEP_SECONDS)
     comparison: Comparison = waiting.result_of(counted, place)
     found = comparison.found
     _show_counts(found)

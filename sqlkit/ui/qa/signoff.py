@@ -166,7 +166,7 @@ def _download(subject: TableRange) -> None:
     opened = page_context.workspace()
 
     def report() -> bytes:
-        fresh, signatures = opened.judged(subject.table.name, None, subject.first, subject.last)
+        fresh, signatures = opened.signoff_manager(subject.table.name, None, subject.first, subject.last)
         return report_html(fresh, signatures, review(fresh, signatures)).encode()
 
     name = f"qa-{formatting.file_name(subject.table.short_name, subject.first, subject.last)}.html"

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from sqlkit.project import Project
-from sqlkit.scheduler import Upcoming, set_paused, upcoming
+from sqlkit.scheduler import Upcoming, schedules, set_paused, upcoming
 from sqlkit.ui import colours, layout, page_context, write_buttons
 from sqlkit.ui.formatting import plain
 

@@ -37,7 +37,7 @@ class Target:
     def of(dialect: str) -> "Target":
         return Target(dialect)
 
-    def unknown_name(self, what: str) -> Refusal:
+    def unknown(self, what: str) -> Refusal:
         return Refusal(f"{what} is not known to give Hive's answer on {self.title}")
 
     def name(self, name: str) -> str:
@@ -89,7 +89,7 @@ class Target:
             case "timestamp":
                 return "TIMESTAMP(6)" if self.dialect == "trino" else "TIMESTAMP"
         if name not in PLAIN_TYPES:
-            raise self.unknown_name(f"the type {name}")
+            raise self.unknown(f"the type {name}")
         return name.upper()
 
     def array(self, items: Sequence[str]) -> str:
@@ -111,7 +111,7 @@ class Target:
     def call(self, name: str, arguments: Sequence[Value], over: str = "", distinct: bool = False) -> Value:
         """The first of a function's templates that takes these arguments."""
         if not self.has(name):
-            raise self.unknown_name(f"{name}()")
+            raise self.unknown(f"{name}()")
         for form in self._templates[name]:
             if len(form.parameters) != len(arguments):
                 continue
@@ -119,13 +119,13 @@ class Target:
             if len(ready := [value for value in taken if value]) == len(taken):
                 sql = self._fill(form, [value.sql for value in ready], over, distinct)
                 return Value(sql, ready[0].type if form.result == "same" else PLAIN_TYPES[form.result])
-        raise self.unknown_name(f"{name}({', '.join(in_hive(value.type) for value in arguments)})")
+        raise self.unknown(f"{name}({', '.join(in_hive(value.type) for value in arguments)})")
 
     def read(self, kind: str, value: Value) -> Value:
         """`value` for a parameter of that type or reading."""
         if taken := self._read_as(kind, value):
             return taken
-        raise self.unknown_name(f"reading {in_hive(value.type)} as {kind}")
+        raise self.unknown(f"reading {in_hive(value.type)} as {kind}")
 
     def _read_as(self, kind: str, value: Value) -> Value | None:
         if kind == "day" and (day := plain_day(value)):
@@ -148,7 +148,7 @@ class Target:
     def _fill(self, form: Template, arguments: Sequence[str], over: str = "", distinct: bool = False) -> str:
         """A long argument that is needed twice is worked out once, or nested calls would double the SQL."""
         if not form.text:
-            raise self.unknown_name(f"{form.name}()")
+            raise self.unknown(f"{form.name}()")
         body, uses = self._parsed(form.text)
         given = dict(zip(form.parameters, arguments, strict=True))
         costly = [name for name, sql in given.items() if name != "type" and not _SIMPLE.fullmatch(sql)]

@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
+from sqlkit.api import Workspace
 from sqlkit.errors import CancelledError, Error, InputError, RunError
 from sqlkit.interpreter import Result, Script
 from sqlkit.runs.records import now
 from sqlkit.ui.workbench.data.history import Entry, History
-from sqlkit.workspace import Workspace
 
 # A browser lets a tab in the background ask only once a minute.
 _ABANDONED_SECONDS = 300
@@ -108,7 +108,7 @@ class Job(Work):
         self.results: list[Result] = []
         self.fetch: FetchAll | None = None
         self._script = script
-        self._session = workspace.session(write=write, allow_shrink=allow_shrink, mapped=bool(query))
+        self._session = workspace.script_session(write=write, allow_shrink=allow_shrink, mapped=bool(query))
         self._history = History(workspace.project())
         self._history.save(self.entry)
         super().__init__(self._session.cancel, write and not explain)

@@ -1,0 +1,669 @@
+"""The Python API. The command line and the pages are built on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from dataclasses import asdict, replace
+from decimal import Decimal
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.engines import Engine, connect
+from sqlkit.errors import EngineError, InputError, RunError
+from sqlkit.project import Project
+from sqlkit.project.access import User
+from sqlkit.project.config_files import read_text, unknown_name
+from sqlkit.project.redaction import redacting_all
+from sqlkit.sql.sources import table_names
+from sqlkit.sql.tables import FILE_COLUMN
+
+# Each method imports what it needs, so that a command loads only the packages that it uses.
+if TYPE_CHECKING:
+    from sqlkit.diff.comparison import Comparison
+    from sqlkit.diff.connections import Connections
+    from sqlkit.diff.request import Request
+    from sqlkit.diff.result import TableDiff
+    from sqlkit.interpreter import Result, Session
+    from sqlkit.qa.signoff import SignoffManager
+    from sqlkit.qa.table_range import TableRange
+    from sqlkit.runs.ledger import Ledger
+    from sqlkit.runs.records import Run, Step
+    from sqlkit.runs.report import Report
+    from sqlkit.runs.runner import Runner
+    from sqlkit.runs.signoff import SignOff
+    from sqlkit.scheduler import Firing
+    from sqlkit.tasks.base import Task, When
+
+
+class Workspace:
+    """A workspace folder, opened on one of its connections. Each call sees the latest edits to its files.
+
+    This is the one entry point to the core: Python programs, the commands and the pages all call it.
+    A method that starts a run waits for it and raises `RunError` if it fails. With `wait=False` it returns
+    the run at once, for the caller to follow with `wait`. docs/cli.md lists the methods that are public.
+    """
+
+    _visitor: User | None = None
+
+    def __init__(self, path: str | PathLike[str] = ".", connection: str | None = None) -> None:
+        self.root = Path(path).expanduser().resolve()
+        project = Project(self.root, connection)
+        self.connection = project.connection_name
+        project.connection(self.connection)
+
+    # Starting runs
+
+    def load(
+        self,
+        table: str,
+        *files: str | PathLike[str],
+        partition: Mapping[str, object] | None = None,
+        append: bool = False,
+        encoding: str = "utf-8",
+        header: bool = True,
+        day_first: bool | None = None,
+        decimal: str | None = None,
+        sheet: str | None = None,
+        header_line: int | None = None,
+        skip_footer: int | None = None,
+        null: str | Sequence[str] | None = None,
+        quotes: bool | None = None,
+        time_zone: str | None = None,
+        dry_run: bool = False,
+        allow_shrink: bool = False,
+        wait: bool = True,
+    ) -> Run:
+        """Replace the partitions that the files have rows for, or add to them."""
+        from sqlkit.readers import ReadOptions
+
+        given = {name: str(value) for name, value in (partition or {}).items()}
+        options = ReadOptions(
+            encoding,
+            header,
+            given,
+            day_first,
+            decimal,
+            sheet,
+            header_line=header_line,
+            null=(null,) if isinstance(null, str) else None if null is None else tuple(null),
+            quotes=quotes,
+            skip_footer=skip_footer,
+            time_zone=time_zone,
+        )
+        paths = [Path(file) for file in files]
+        return self._result(
+            self.runner().start_load(
+                table, paths, options, append=append, dry_run=dry_run, allow_shrink=allow_shrink
+            ),
+            wait,
+        )
+
+    def run(
+        self,
+        task: str,
+        value: When | None = None,
+        *,
+        start: When | None = None,
+        end: When | None = None,
+        dry_run: bool = False,
+        allow_shrink: bool = False,
+        rebuild: bool = False,
+        downstream: bool = False,
+        only: str | Iterable[str] = (),
+        wait: bool = True,
+    ) -> Run:
+        """Run a task for one partition, or from `start` to `end`, both included.
+
+        `only` keeps to partitions in these states, and `downstream` also rebuilds what depends on them.
+        """
+        flags = {
+            "dry_run": dry_run,
+            "allow_shrink": allow_shrink,
+            "rebuild": rebuild,
+            "downstream": downstream,
+        }
+        states = only.split(",") if isinstance(only, str) else list(only)
+        return self._result(self.runner().start_run(task, value, start, end, only=states, **flags), wait)
+
+    def resume(self, run: int, *, wait: bool = True) -> Run:
+        """Build what a failed or cancelled run left undone."""
+        return self._result(self.runner().start_resume(run), wait)
+
+    def confirm(self, run: int, *, wait: bool = True) -> Run:
+        """Publish the rows of a dry run, unless its sources or its target have changed since."""
+        return self._result(self.runner().start_confirm(run), wait)
+
+    def undo(self, run: int | None = None, *, wait: bool = True) -> Run:
+        """Put back what a run replaced; by default, the latest write that still stands."""
+        return self._result(self.runner().start_undo(run), wait)
+
+    def shadow(
+        self,
+        task: str,
+        value: When | None = None,
+        *,
+        start: When | None = None,
+        end: When | None = None,
+        wait: bool = True,
+    ) -> Run:
+        """Build partitions beside production, and compare the two. `comparison` has the figures."""
+        return self._result(self.runner().start_shadow(task, value, start, end), wait)
+
+    def adopt(
+        self, task: str, through: When | None = None, *, dry_run: bool = False, wait: bool = True
+    ) -> Run:
+        """Record what another job has built, up to a partition. No row of the target changes."""
+        return self._result(self.runner().start_adopt(task, through, dry_run=dry_run), wait)
+
+    def repair(
+        self,
+        task: str,
+        keys: Iterable[object] = (),
+        *,
+        dry_run: bool = False,
+        allow_shrink: bool = False,
+        wait: bool = True,
+    ) -> Run:
+        """Mend a zipper's damaged keys, or only `keys`. A key of several columns is a tuple."""
+        return self._result(
+            self.runner().start_repair(task, _keys(keys), dry_run=dry_run, allow_shrink=allow_shrink), wait
+        )
+
+    # Following runs
+
+    def runs(self, limit: int | None = None) -> list[Run]:
+        """Runs, loads and undos on every connection, the newest first."""
+        from sqlkit.runs.undo import with_undo_refusals
+
+        self.runner().recover()
+        return with_undo_refusals(self.ledger.newest(limit), self.ledger)
+
+    def get_run(self, run: int) -> Run:
+        """A run's record as it stands now."""
+        from sqlkit.runs.undo import with_undo_refusals
+
+        return with_undo_refusals([self.ledger.get(run)], self.ledger)[0]
+
+    def wait(self, run: int, seconds: float | None = None) -> Run:
+        """The run once it has ended, or as it stands after `seconds`."""
+        return self.runner().wait(run, seconds)
+
+    def cancel(self, run: int) -> None:
+        """Ask a run to stop, whichever process started it. This does not wait."""
+        self.runner().cancel(run)
+
+    def discard(self, run: int) -> None:
+        """Give up a preview, and drop its staged rows."""
+        self.runner().discard(run)
+
+    def report(self, run: int) -> Report:
+        from sqlkit.runs.report import Report
+        from sqlkit.runs.undo import with_undo_refusals
+
+        ledger = self.ledger
+        found, *parts = with_undo_refusals([ledger.get(run), *ledger.parts(run)], ledger)
+        return Report(found, self._steps(found), [Report(part, self._steps(part)) for part in parts])
+
+    def comparison(self, run: int) -> pa.Table:
+        """A shadow's row counts and totals beside production's, by partition and group."""
+        from sqlkit.runs.report import COMPARISON
+
+        if (report := self.report(run)).run.action != "shadow":
+            raise InputError(f"Run {run} is no shadow.")
+        found = report.comparison()
+        return pa.table({name: [getattr(each, name) for each in found] for name in COMPARISON})
+
+    def pin(self, run: int, pinned: bool = True) -> Run:
+        """Keep a run's rows for good, or let them expire again."""
+        from sqlkit.runs.retention import pin
+
+        self.project().require_operator()
+        return pin(self.ledger, run, pinned)
+
+    def restore_sql(self, run: int) -> str:
+        """Statements that put back a run's old rows from any client."""
+        from sqlkit.runs.restore_script import restore_script
+
+        report = self.report(run)
+        return restore_script(report, Workspace(self.root, report.run.connection).engine())
+
+    # Tasks and schedules
+
+    def tasks(self) -> list[dict[str, Any]]:
+        """A summary of each task; one whose files are wrong has an `error`."""
+        from sqlkit.tasks import read_tasks
+
+        blank = dict.fromkeys(("kind", "target", "partition", "format", "description", "error"))
+        return [
+            {"name": name, **blank, "error": str(task)}
+            if isinstance(task, InputError)
+            else {
+                "name": name,
+                **blank,
+                "kind": task.kind,
+                "target": task.stored_target.short_name,
+                "partition": task.partition_column,
+                "format": task.period.pattern if task.period else None,
+                "description": task.spec.description,
+            }
+            for name, task in read_tasks(self.project()).items()
+        ]
+
+    def task(self, name: str) -> Task:
+        from sqlkit.tasks import read_task
+
+        return read_task(self.project(), name)
+
+    def status(
+        self, task: str, *, start: When | None = None, end: When | None = None
+    ) -> list[dict[str, Any]]:
+        """Each partition with its `state`, the `reason` for it, its `rows`, and `dimension_changed`."""
+        from sqlkit.runs.freshness.status import stored_states, with_running
+        from sqlkit.tasks import read_task
+
+        found = read_task(self.project(), task)
+        asked = None if start is None and end is None else found.partitions(None, start, end)
+        self.runner().recover()
+        with redacting_all(found.project):
+            states = stored_states(found, self.engine(), self.ledger, asked)
+        return list(map(asdict, with_running(found, self.ledger, states)))
+
+    def damage(self, task: str, keys: Iterable[object] = ()) -> pa.Table:
+        """A zipper's damaged keys, each with a count of each kind of fault. It only reads."""
+        from sqlkit.masking.columns import sensitive_in
+        from sqlkit.masking.sources import require_visible
+        from sqlkit.masking.values import masked
+        from sqlkit.tasks import read_zipper
+        from sqlkit.tasks.zipper.repair import damaged_keys, require_known
+
+        zipper, chosen = read_zipper(self.project(), task), _keys(keys)
+        require_visible(zipper.project, zipper.target, zipper.key if chosen else ())
+        require_known(zipper, chosen, self._fetch_unmasked)
+        rows = self._fetch_unmasked(damaged_keys(zipper, chosen))
+        return masked(rows, set(sensitive_in(zipper.project, zipper.target)) & set(zipper.key))
+
+    def new(self, name: str, kind: str = "partition") -> list[str]:
+        """Make a small task that runs as it is. Gives the files that were written."""
+        from sqlkit.authoring import new_task
+
+        return list(new_task(self.project(), name, kind).files)
+
+    def import_script(
+        self,
+        name: str,
+        file: str | PathLike[str],
+        variables: Mapping[str, str] | None = None,
+        partition_format: str | None = None,
+    ) -> list[str]:
+        """Make a task of an INSERT OVERWRITE script. Gives the files that were written."""
+        from sqlkit.authoring import import_script
+
+        return list(import_script(self.project(), name, Path(file), variables, partition_format).files)
+
+    def validate(self) -> list[dict[str, Any]]:
+        """The workspace's faults, each with its `file`, `line` and `message`."""
+        from sqlkit.authoring import validate
+
+        return list(map(asdict, validate(self.root, self.connection)))
+
+    def schedules(self) -> list[dict[str, Any]]:
+        from sqlkit.scheduler import schedules
+
+        return schedules(self.project())
+
+    def firings(self) -> list[Firing]:
+        """The schedules' latest firings on this connection."""
+        from sqlkit.scheduler import firings
+
+        return firings(self.project())
+
+    def pause(self, *tasks: str, paused: bool = True) -> list[str]:
+        """Pause or unpause these tasks' schedules, or else all. Gives their names."""
+        from sqlkit.scheduler import set_paused
+
+        return set_paused(self.project(), tasks, paused)
+
+    # Queries and scripts
+
+    def query(self, name: str, parameters: Mapping[str, object] | None = None, /, **more: object) -> pa.Table:
+        """The rows of a saved query, which only reads."""
+        project, values = self.project(), {**(parameters or {}), **more}
+        if not (path := project.query_paths().get(name.lower())):
+            raise unknown_name("saved query", name, project.query_paths())
+        from sqlkit.interpreter import read_script
+
+        script = read_script(read_text(path, project.origin(path)), project.origin(path))
+        return _last_rows(self.script_session(mapped=True, any_function=True).run(script, values))
+
+    def sql(
+        self,
+        text: str,
+        parameters: Mapping[str, object] | None = None,
+        /,
+        *,
+        write: bool = False,
+        allow_shrink: bool = False,
+        **more: object,
+    ) -> pa.Table:
+        """Run a HiveQL script over the tables as they are stored, and give the rows of its last query."""
+        from sqlkit.interpreter import read_script
+
+        session = self.script_session(write=write, allow_shrink=allow_shrink, any_function=True)
+        return _last_rows(session.run(read_script(text), {**(parameters or {}), **more}))
+
+    def script_session(
+        self,
+        write: bool = False,
+        allow_shrink: bool = False,
+        mapped: bool = False,
+        any_file: bool = False,
+        any_function: bool = False,
+    ) -> Session:
+        """Runs scripts a statement at a time, for callers that show each result."""
+        from sqlkit.interpreter.context import SessionOptions
+        from sqlkit.interpreter.session import Session
+
+        return Session(
+            self.project,
+            SessionOptions(lambda: self.ledger, write, allow_shrink, any_file, mapped, any_function),
+        )
+
+    def fetch(self, query: exp.Query) -> pa.Table:
+        """The rows of a query that speaks of the tables as tables/ defines them. A viewer's are masked."""
+        project = self.project()
+        if project.role_refusal():
+            from sqlkit.masking.sources import masked_sources
+
+            query, _ = masked_sources(project, query, self._fetch_unmasked, self.engine())
+        return self._fetch_unmasked(query)
+
+    def _fetch_unmasked(self, query: exp.Query) -> pa.Table:
+        """For counts and checks, which need the true values. The caller masks what it shows."""
+        return self.read(self.project().resolve(query))
+
+    def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table:
+        """The unmasked rows of a bound query. An engine that is held shares one link among several."""
+        with redacting_all(project := self.project()):
+            return self._read(project, query, engine or self.engine())
+
+    def _read(self, project: Project, query: exp.Query, engine: Engine) -> pa.Table:
+        tables = [project.tables[name] for name in table_names(query) & project.tables.keys()]
+        if not engine.embedded:
+            return engine.query(query)
+        if not any(table.external for table in tables):
+            return _query_defined(project, engine, query)
+        from sqlkit.engines.external_tables import external_tables
+
+        names_files = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
+        with external_tables(engine, project, tables, with_file_names=names_files):
+            return _query_defined(project, engine, query)
+
+    # QA, diffs and sign-off
+
+    def profile(
+        self, table: str, *, start: When | None = None, end: When | None = None
+    ) -> list[dict[str, Any]]:
+        """Each column's shares, distinct count, range, histogram or top values, and flags."""
+        from sqlkit.qa.profile import profile
+
+        # DuckDB forgets what it has read when the file is let go.
+        with self.engine().session():
+            return [column.record() for column in profile(self.table_range(table, start, end)).columns]
+
+    def check(
+        self,
+        table: str,
+        value: When | None = None,
+        *,
+        start: When | None = None,
+        end: When | None = None,
+        report: str | PathLike[str] | None = None,
+    ) -> list[dict[str, Any]]:
+        """Each check of a table or of a task's target, the worst first. `report` is an HTML file to write."""
+        from sqlkit.qa.report import report_html
+        from sqlkit.qa.review import review, status
+
+        subject, signatures = self.signoff_manager(table, value, start, end)
+        found = review(subject, signatures)
+        if report is not None:
+            Path(report).write_text(report_html(subject, signatures, found), encoding="utf-8")
+        return [
+            {
+                "check": each.check,
+                "status": status(each.severity, each.count),
+                "message": each.message,
+                "count": each.count,
+                "columns": list(each.columns),
+                "partitions": list(each.partitions),
+            }
+            for each in found.results
+        ]
+
+    def diff(
+        self,
+        table: str | None = None,
+        other: str | None = None,
+        *,
+        partition: When | None = None,
+        other_partition: When | None = None,
+        other_connection: str | None = None,
+        start: When | None = None,
+        end: When | None = None,
+        run: int | None = None,
+        key: str | Iterable[str] | None = None,
+        ignore: str | Iterable[str] = (),
+        tolerance: str | float | Decimal = 0,
+        limit: int = 100,
+    ) -> TableDiff:
+        """What differs from `table` to the other side, or from before a run to after it.
+
+        The other side is like the first in whatever is not given. `limit` caps the rows, never the counts.
+        """
+        from sqlkit.diff.comparison import MOST_ROWS
+        from sqlkit.diff.connections import Connections
+        from sqlkit.diff.request import Request, column_names
+        from sqlkit.diff.tolerance import Tolerance
+
+        if not 0 <= limit <= MOST_ROWS:
+            raise InputError(f"A diff lists from 0 to {MOST_ROWS:,} rows, not {limit:,}.")
+        how = None if key is None else column_names(key), column_names(ignore), Tolerance.read(tolerance)
+        request = Request(table, other, partition, other_partition, other_connection, start, end, run, *how)
+        links = Connections()
+        comparison = self.compare(request, links)
+        return replace(comparison.found, rows=comparison.rows(links, limit))
+
+    def sign(
+        self,
+        table: str,
+        value: When | None = None,
+        *,
+        start: When | None = None,
+        end: When | None = None,
+        waive: Mapping[str, str] | None = None,
+        note: str = "",
+    ) -> dict[str, Any]:
+        """Check a range and close it to writes. `waive` gives a reason for each blocking check that fails."""
+        from sqlkit.qa.review import review
+
+        self.runner().recover()
+        subject, signatures = self.signoff_manager(table, value, start, end)
+        before = signatures.fingerprints()
+        return _described(signatures.sign(before, review(subject, signatures).results, waive or {}, note), [])
+
+    def reopen(
+        self,
+        table: str,
+        value: When | None = None,
+        *,
+        start: When | None = None,
+        end: When | None = None,
+        reason: str,
+    ) -> list[int]:
+        """Open a range to writes again. Gives the ids of the sign-offs that held it."""
+        return [each.id for each in self.signoff_manager(table, value, start, end)[1].reopen(reason)]
+
+    def signoffs(self, table: str) -> list[dict[str, Any]]:
+        """A table's sign-offs, the newest first. `changed` lists the partitions that differ by now."""
+        signatures = self.signoff_manager(table, None, None, None)[1]
+        drift = signatures.drift()
+        return [_described(each, drift.get(each.id, [])) for each in signatures.signoffs()]
+
+    def table_range(self, table: str, start: When | None = None, end: When | None = None) -> TableRange:
+        """A table, or a task's target, to be looked at."""
+        from sqlkit.qa.table_lookup import described
+        from sqlkit.qa.table_range import find_table_range
+
+        describe = partial(described, project := self.project(), self.engine())
+        return find_table_range(project, table, self._fetch_unmasked, describe).between(start, end)
+
+    def compare(self, request: Request, links: Connections) -> Comparison:
+        """For the page, which asks for rows later."""
+        with redacting_all(self.project()):
+            return request.answer(self, lambda name: Workspace(self.root, name), self.report, links)
+
+    def signoff_manager(
+        self, table: str, value: When | None, start: When | None, end: When | None
+    ) -> tuple[TableRange, SignoffManager]:
+        from sqlkit.qa.signoff import SignoffManager
+
+        if value is not None and (start, end) != (None, None):
+            raise InputError("Give either one partition, or the ends of a range.")
+        subject = (
+            self.table_range(table, start, end) if value is None else self.table_range(table, value, value)
+        )
+        return subject, SignoffManager(subject, self.engine(), self.ledger)
+
+    # Administration
+
+    def doctor(self) -> list[dict[str, Any]]:
+        """Try the connection. Each remark has a `subject`, a `status` and a `message`.
+
+        Where a mapping would help, it also has a `proposal`: TOML for the task file that `file` names.
+        """
+        from sqlkit.admin.doctor import diagnose
+
+        return list(map(asdict, diagnose(self.project(), self.connection)))
+
+    def setup(self) -> list[dict[str, Any]]:
+        """Create the missing tables, with a remark on each as `doctor` gives them."""
+        from sqlkit.admin.setup import set_up
+
+        return list(map(asdict, set_up(self.project(), self.connection)))
+
+    def backup(self, file: str | PathLike[str]) -> list[str]:
+        """Copy the workspace into a new file. Gives the links and other files that it leaves out."""
+        from sqlkit.admin.backup import back_up
+
+        self.project().require_operator()
+        return back_up(self.root, Path(file).expanduser())
+
+    def restore(self, file: str | PathLike[str]) -> Path | None:
+        """Put a backup in the workspace's place. Gives the folder with what it replaced."""
+        from sqlkit.admin.restore import restore
+
+        self.project().require_operator()
+        return restore(Path(file).expanduser(), self.root)
+
+    # What the methods above are built from
+
+    def for_user(self, visitor: User | None) -> Self:
+        """The same workspace, with that person's name and rights."""
+        seen = copy(self)
+        seen._visitor, seen.ledger = visitor, self.ledger
+        return seen
+
+    def project(self) -> Project:
+        return Project(self.root, self.connection, self._visitor)
+
+    def engine(self, writing: bool = False) -> Engine:
+        return connect(self.project(), self.connection, writing)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        from sqlkit.runs.ledger import Ledger
+
+        return Ledger(self.project().state_folder)
+
+    def runner(self) -> Runner:
+        from sqlkit.runs.runner import Runner
+
+        return Runner(self.project(), self.ledger, self.connection)
+
+    def _steps(self, run: Run) -> list[Step]:
+        """A viewer's lack the totals of sensitive measures: those of a one-row change give its value away."""
+        steps = self.ledger.steps(run.id)
+        diffs = [d for s in steps for c in (*s.changes, *s.withheld) for d in c.diffs]
+        totalled = [diff for diff in (*diffs, *(d for step in steps for d in step.compared)) if diff.totals]
+        if totalled and self._visitor and self.project().role_refusal():
+            from sqlkit.masking.columns import SensitiveMarks, among
+
+            marks = SensitiveMarks(Project(self.root, run.connection)).of(run.target)
+            marks |= {name.lower() for step in steps for name in step.sensitive}
+            for diff in totalled:
+                for name in among(diff.totals, marks):
+                    del diff.totals[name]
+        return steps
+
+    def _result(self, run_id: int, wait: bool) -> Run:
+        if not wait:
+            return self.ledger.get(run_id)
+        runner = self.runner()
+        try:
+            run = runner.wait(run_id)
+        except KeyboardInterrupt:
+            runner.cancel(run_id)
+            raise
+        if not run.ok:
+            raise RunError(run.message, run)
+        return run
+
+
+def _query_defined(project: Project, engine: Engine, query: exp.Query) -> pa.Table:
+    """The embedded warehouse follows tables/, but looks at it only when a query misses something."""
+    with engine.session():
+        try:
+            return engine.query(query)
+        except (EngineError, InputError):
+            from sqlkit.tasks import defined_tables
+
+            named = table_names(query)
+            for table in map(project.stored, defined_tables(project)):
+                if table.name in named and not table.external:
+                    engine.prepare(table)
+        return engine.query(query)
+
+
+def _keys(given: Iterable[object]) -> list[list[str]]:
+    keys = [given] if isinstance(given, str) else given
+    return [list(map(str, key)) if isinstance(key, tuple | list) else [str(key)] for key in keys]
+
+
+def _described(signoff: SignOff, changed: list[str]) -> dict[str, Any]:
+    import msgspec
+
+    return {
+        "id": signoff.id,
+        "state": "changed" if changed else signoff.state,
+        "start": signoff.first,
+        "end": signoff.last,
+        **{
+            name: getattr(signoff, name)
+            for name in ("user", "time", "rows", "fingerprint", "note", "waivers")
+        },
+        "changed": changed,
+        "results": list(map(msgspec.structs.asdict, signoff.results)),
+        "reopenings": list(map(msgspec.structs.asdict, signoff.reopenings)),
+    }
+
+
+def _last_rows(results: Iterable[Result]) -> pa.Table:
+    last = pa.table({})
+    for result in results:
+        last = last if result.rows is None else result.rows
+    return last
