@@ -1,10 +1,34 @@
-"""The errors that sqlkit words for people. Any other exception is a fault in sqlkit."""
+"""The errors that sqlkit raises for users. Any other exception is a bug in sqlkit."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from typing import Any, Self
 
 
 class Error(Exception):
-    """A refusal or failure. Its text names the cause and the place."""
+    """A refusal or a failure. `message` gives the cause, and `file`, `line` and `column` the place, if any.
+
+    As text it reads "tasks/a/select.sql, line 3, column 7: message". Code uses the fields, never that text.
+    """
+
+    def __init__(
+        self, message: str = "", *, file: str = "", line: int | None = None, column: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message, self.file, self.line, self.column = message, file, line, column
+
+    def __str__(self) -> str:
+        parts = (self.file, self.line and f"line {self.line}", self.column and f"column {self.column}")
+        place = ", ".join(part for part in parts if part)
+        return f"{place}: {self.message}" if place else self.message
+
+    def at(self, file: str, line: int | None = None, column: int | None = None) -> Self:
+        """A copy of this error at the given place. An earlier place becomes part of the message."""
+        placed = copy(self)
+        placed.args = (str(self),)
+        placed.message, placed.file, placed.line, placed.column = str(self), file, line, column
+        return placed
 
 
 class InputError(Error):
@@ -26,6 +50,15 @@ class CancelledError(Error):
 class RunError(Error):
     """A run did not do all that was asked. `run` is its record."""
 
-    def __init__(self, message: str, run: Any) -> None:
+    def __init__(self, message: str, run: Any = None) -> None:
         super().__init__(message)
         self.run = run
+
+
+@contextmanager
+def located(file: str, line: int | None = None, only: type[Error] = InputError) -> Iterator[None]:
+    """Give this place to the errors of type `only` that the block raises."""
+    try:
+        yield
+    except only as error:
+        raise error.at(file, line) from error

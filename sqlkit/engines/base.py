@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from sqlkit.errors import CancelledError, EngineError
 from sqlkit.sql import build
+from sqlkit.sql.capabilities import CAPABILITIES, Capabilities
 from sqlkit.sql.slices import Partition, Slice
 from sqlkit.sql.tables import Column, Table, short_name
 
@@ -209,6 +210,10 @@ class Engine(ABC):
     def register_table(self, table: Table, rows: pa.Table) -> AbstractContextManager[None]:
         """Let an external table stand for local rows. Only an embedded engine needs this."""
         raise NotImplementedError
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return CAPABILITIES[self.dialect]
 
     @property
     def cancelled(self) -> bool:

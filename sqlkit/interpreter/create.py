@@ -83,7 +83,7 @@ def _table(context: Context, statement: CreateTable) -> None:
         insert(context, Insert(name, [], [], statement.query, overwrite=False))
     except Error as error:
         if not context.embedded:
-            error.args = (f"{error} {new.short_name} was created, and stays empty.",)
+            error.message += f" {new.short_name} was created, and stays empty."
         else:
             with suppress(Error), context.uncancelled():
                 drop.remove(context, name)

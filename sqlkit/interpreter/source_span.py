@@ -49,7 +49,7 @@ class SourceStatement:
         except CancelledError:
             raise
         except Error as error:
-            if hasattr(error, "line"):
+            if hasattr(error, "cause"):
                 raise
             start = re.match(rf"{re.escape(self.origin)}(?:, line (\d+), column (\d+))?: ", str(error))
             cause = str(error)[start.end() if start else 0 :]
@@ -69,6 +69,5 @@ class SourceStatement:
 
     def _put(self, error: E, cause: str, place: tuple[int, int]) -> E:
         line, column = place
-        error.args = (f"{self.origin}, line {line}, column {column}: {cause}",)
-        vars(error).update(line=line, column=column, cause=cause)
+        vars(error).update(message=cause, file=self.origin, line=line, column=column, cause=cause)
         return error

@@ -61,8 +61,8 @@ class TomlFile:
         for pattern in (rf"^\s*{re.escape(word)}\s*=", rf"(?<!\w){re.escape(word)}(?!\w)"):
             for number, line in lines:
                 if re.search(pattern, line):
-                    return InputError(f"{self.origin}, line {number}: {cause}")
-        return InputError(f"{self.origin}: {cause}")
+                    return InputError(str(cause), file=self.origin, line=number)
+        return InputError(str(cause), file=self.origin)
 
     def _numbered_lines(self) -> list[tuple[int, str]]:
         return list(enumerate((line.partition("#")[0] for line in self.text.splitlines()), 1))

@@ -15,6 +15,7 @@ from sqlkit.project.partition_folders import found_partitions
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
 from sqlkit.project.task_files import TaskFile, mapped_tables, maps_tables
+from sqlkit.sql.capabilities import Capabilities
 from sqlkit.sql.dialects import HIVE
 from sqlkit.sql.mapping import TableMapping, resolve
 from sqlkit.sql.overlays import Overlay, lay_over
@@ -54,6 +55,14 @@ class Project:
         if name not in self.connections:
             raise unknown_name("connection", name, self.connections)
         return self.connections[name]
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.connection(self.connection_name).capabilities
+
+    def is_folder_table(self, table: Table) -> bool:
+        """Whether this connection reads `table` from a folder of the workspace, and stores no rows for it."""
+        return table.external and self.capabilities.landing_folders
 
     @property
     def embedded(self) -> bool:

@@ -6,7 +6,7 @@ so the value is gone before the text can reach the ledger, a log, a webhook or a
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, wraps
 from typing import ParamSpec, TypeVar
@@ -14,6 +14,7 @@ from typing import ParamSpec, TypeVar
 from sqlglot import TokenType, tokenize
 from sqlglot.errors import TokenError
 
+from sqlkit.errors import Error
 from sqlkit.project.project import Project
 from sqlkit.sql.tables import sensitive_columns
 
@@ -99,6 +100,18 @@ def redact_message(message: str, whole: str = "") -> str:
     return "".join([*pieces, text[at:]]).partition("\n")[0] + ending[0]
 
 
+def redact_causes(error: BaseException) -> None:
+    """Keep a traceback from printing the raw message of a library's exception behind one of ours."""
+    while isinstance(cause := error.__cause__, Error):
+        error = cause
+    if cause is None:
+        return
+    with suppress(Error):
+        if not is_redacting():
+            return
+    error.__cause__ = Error(f"{type(cause).__name__}: {MASK}").with_traceback(cause.__traceback__)
+
+
 def without_literals(sql: str, dialect: str) -> str:
     """A statement for the record, with its strings and its longer numbers masked."""
     try:
@@ -118,5 +131,8 @@ def _using(names: _Names) -> Iterator[None]:
     token = _hidden.set(names)
     try:
         yield
+    except Error as error:
+        redact_causes(error)
+        raise
     finally:
         _hidden.reset(token)

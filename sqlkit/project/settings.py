@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from sqlkit.project.access import Sharing
+from sqlkit.sql.capabilities import CAPABILITIES, Capabilities
 from sqlkit.sql.tables import full_name
 from sqlkit.sql.zones import is_timezone
 
@@ -82,6 +83,10 @@ class Connection(Account, frozen=True):
         }
         if fault := next((text for text, found in faults.items() if found), None):
             raise ValueError(fault)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return CAPABILITIES[self.engine]
 
     @property
     def embedded(self) -> bool:
