@@ -44,7 +44,7 @@ def parse_native_query(text: str, origin: str, dialect: str) -> exp.Query:
     tokens = [token for token in tokenize(text, dialect) if token.token_type != TokenType.SEMICOLON]
     for table in query.find_all(exp.Table):
         if not isinstance(table.this, exp.Identifier) or table.catalog:
-            raise InputError(f"{origin}: name each table as DATABASE.TABLE; no function can stand for one.")
+            raise InputError("name each table as DATABASE.TABLE; no function can stand for one.", file=origin)
     for table in table_references(query):
         # Kept by the parent, which stays when the table is replaced by a mapping or by staged rows.
         assert table.parent
@@ -73,8 +73,9 @@ def with_native_text(tree: exp.Expr, dialect: str, render: Callable[[exp.Expr], 
 def require_engine(query: exp.Expr, dialect: str) -> None:
     if (native := query.meta_get(NATIVE)) and native.dialect != dialect:
         raise InputError(
-            f"{native.origin}: its dialect is {native.dialect}, so it runs only on a connection to "
-            f"{native.dialect.title()}. Choose one, or write it in HiveQL and name no dialect."
+            f"its dialect is {native.dialect}, so it runs only on a connection to "
+            f"{native.dialect.title()}. Choose one, or write it in HiveQL and name no dialect.",
+            file=native.origin,
         )
 
 

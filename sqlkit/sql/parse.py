@@ -23,15 +23,15 @@ def parse_script(
 ) -> list[exp.Expr]:
     """Every statement of `text`. `origin` names the file in errors."""
     if len(text) > MAX_SQL_CHARACTERS:
-        raise InputError(f"{origin}: the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.")
+        raise InputError(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.", file=origin)
     try:
         trees = parser(dialect=dialect).parse(tokenize(text, dialect), text)
     except TokenError as error:
-        raise InputError(f"{origin}: a quote or a comment is never closed. {error}") from None
+        raise InputError(f"a quote or a comment is never closed. {error}", file=origin) from error
     except ParseError as error:
-        raise InputError(_describe(error, origin)) from None
-    except RecursionError:
-        raise InputError(f"{origin}: the SQL is nested too deeply.") from None
+        raise _input_error(error, origin) from error
+    except RecursionError as error:
+        raise InputError("the SQL is nested too deeply.", file=origin) from error
     return [tree for tree in trees if tree is not None and not isinstance(tree, exp.Semicolon)]
 
 
@@ -40,10 +40,10 @@ def parse_query(
 ) -> exp.Query:
     trees = parse_script(text, origin, parser, dialect)
     if len(trees) != 1:
-        raise InputError(f"{origin}: expected one SELECT, found {len(trees)} statements.")
+        raise InputError(f"expected one SELECT, found {len(trees)} statements.", file=origin)
     query = trees[0]
     if not isinstance(query, exp.Query) or query.find(exp.DML, exp.DDL, exp.Into):
-        raise InputError(f"{origin}: only a SELECT can run here; it reads and never writes.")
+        raise InputError("only a SELECT can run here; it reads and never writes.", file=origin)
     for node in query.walk():
         node.comments = None
     return cast(exp.Query, query.unnest()) if isinstance(query, exp.Subquery) else query
@@ -52,7 +52,7 @@ def parse_query(
 def parse_expression(text: str, origin: str, parser: type[Parser] = HiveQLParser) -> exp.Expr:
     trees = parse_script(text, origin, parser)
     if len(trees) != 1 or not isinstance(trees[0], exp.Condition):
-        raise InputError(f"{origin}: '{text}' is not an SQL expression.")
+        raise InputError(f"'{text}' is not an SQL expression.", file=origin)
     return trees[0]
 
 
@@ -73,9 +73,9 @@ def tokenize(text: str, dialect: str) -> list[Token]:
     return joined
 
 
-def _describe(error: ParseError, origin: str) -> str:
+def _input_error(error: ParseError, origin: str) -> InputError:
     if not error.errors:
-        return f"{origin}: {error}"
+        return InputError(str(error), file=origin)
     first = error.errors[0]
     near = first["highlight"] or ""
     cause = first["description"]
@@ -85,4 +85,4 @@ def _describe(error: ParseError, origin: str) -> str:
     elif "<" in cause:
         cause = "the SQL is incomplete or out of order"
     column = max(first["col"] - len(near) + 1, 1)
-    return f"{origin}, line {first['line']}, column {column}: {cause} near '{near}'."
+    return InputError(f"{cause} near '{near}'.", file=origin, line=first["line"], column=column)

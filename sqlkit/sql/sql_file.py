@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from sqlkit.errors import InputError
+from sqlkit.errors import InputError, located
 from sqlkit.sql import build
 from sqlkit.sql.bind import bind, parameter_names
 from sqlkit.sql.determinism import unrepeatable
@@ -50,7 +50,7 @@ class SqlFile:
 
     def require_repeatable(self) -> None:
         for line, cause in self.unrepeatable:
-            raise InputError(f"{self.origin}{f', line {line}' if line else ''}: {cause}")
+            raise InputError(cause, file=self.origin, line=line)
 
     def read_values(self, given: Mapping[str, object]) -> dict[str, Value]:
         """Check what a user gave against the declarations."""
@@ -70,10 +70,8 @@ class SqlFile:
         self, values: Mapping[str, object], tables: Mapping[str, build.Source] | None = None
     ) -> exp.Query:
         defaults = {p.name: p.read(p.default) for p in self.parameters.values() if p.default is not None}
-        try:
+        with located(self.origin):
             return bind(self.query, {**defaults, **values}, tables)
-        except InputError as error:
-            raise InputError(f"{self.origin}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,7 @@ def read_header(text: str, origin: str) -> Header:
         if line.strip() and not line.lstrip().startswith("--"):
             break
         comment = line.strip().removeprefix("--").strip()
-        try:
+        with located(origin, number):
             if named := _DIALECT.fullmatch(comment):
                 dialect = read_dialect(named[1])
             elif comment.lower().startswith("param "):
@@ -106,8 +104,6 @@ def read_header(text: str, origin: str) -> Header:
                 parameters[parameter.name] = parameter
             else:
                 description.append(comment)
-        except InputError as error:
-            raise InputError(f"{origin}, line {number}: {error}") from None
     return Header(" ".join(filter(None, description)), parameters, dialect)
 
 

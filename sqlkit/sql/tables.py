@@ -229,14 +229,14 @@ def parse_tables(text: str, origin: str) -> list[Table]:
             continue
         if not (isinstance(tree, exp.Create) and tree.kind == "TABLE" and isinstance(tree.this, exp.Schema)):
             start = " ".join(tree.sql("hive").split()[:6])
-            raise InputError(f"{origin}: '{start} …' is not a CREATE TABLE with a list of columns.")
+            raise InputError(f"'{start} …' is not a CREATE TABLE with a list of columns.", file=origin)
         # A task may well read such a table on a cluster, where only its columns matter.
         for handler in list(tree.find_all(exp.StorageHandlerProperty)):
             handler.pop()
         try:
             tables.append(table_of(tree))
         except InputError as error:
-            raise InputError(f"{origin}, table {tree.this.this.name}: {error}") from None
+            raise InputError(f"table {tree.this.this.name}: {error}", file=origin) from error
     return tables
 
 

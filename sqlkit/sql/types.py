@@ -34,6 +34,11 @@ _ARROW_TYPES = {
 }
 
 
+def is_number(arrow: pa.DataType) -> bool:
+    """Return whether the type is an integer, a floating-point number or a decimal."""
+    return bool(pa.types.is_integer(arrow) or pa.types.is_floating(arrow) or pa.types.is_decimal(arrow))
+
+
 def union_of(members: list[pa.DataType]) -> pa.DataType:
     return pa.struct([(UNION_TAG, pa.int8()), *((f"field{n}", kind) for n, kind in enumerate(members))])
 

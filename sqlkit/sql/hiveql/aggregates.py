@@ -23,11 +23,11 @@ from sqlkit.sql.hiveql.values import (
     family,
     in_duckdb,
     in_hive,
-    is_number,
     null,
     number,
     text,
 )
+from sqlkit.sql.types import is_number
 
 _ONE, _NULL, _BINS = number(1), null(), number(10_000)
 

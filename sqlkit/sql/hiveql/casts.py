@@ -23,10 +23,10 @@ from sqlkit.sql.hiveql.values import (
     family,
     in_duckdb,
     in_hive,
-    is_number,
     number,
     typed_null,
 )
+from sqlkit.sql.types import is_number
 
 _WIDENING = ("tinyint", "smallint", "int", "bigint", "decimal", "float", "double")
 _DIGITS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19}

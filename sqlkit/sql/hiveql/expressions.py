@@ -24,12 +24,11 @@ from sqlkit.sql.hiveql.values import (
     Refusal,
     Value,
     in_hive,
-    is_number,
     null,
     number,
     text,
 )
-from sqlkit.sql.types import arrow_type, length_of
+from sqlkit.sql.types import arrow_type, is_number, length_of
 from sqlkit.sql.user_sql import USER_SQL
 
 _ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}

@@ -18,10 +18,10 @@ from sqlkit.sql.hiveql.values import (
     Value,
     family,
     in_hive,
-    is_number,
     number,
     text,
 )
+from sqlkit.sql.types import is_number
 
 _SPECIFIER = re.compile(
     r"(?s)%(?:(?P<place>[1-9]\d*)\$)?(?P<flags>[-#+ 0,(<]*)"

@@ -21,10 +21,9 @@ from sqlkit.sql.hiveql.values import (
     Refusal,
     Value,
     in_hive,
-    is_number,
     null,
 )
-from sqlkit.sql.types import hive_type, parse_type
+from sqlkit.sql.types import hive_type, is_number, parse_type
 
 
 def scalar_names() -> set[str]:

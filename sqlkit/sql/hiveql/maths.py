@@ -14,10 +14,10 @@ from sqlkit.sql.hiveql.values import (
     Refusal,
     Value,
     in_duckdb,
-    is_number,
     number,
     text,
 )
+from sqlkit.sql.types import is_number
 
 _ZERO = number(0)
 

@@ -20,12 +20,11 @@ def blamed(node: exp.Expr) -> Iterator[None]:
             around.append(around[-1].parent)
         origin = next((each.meta[USER_SQL] for each in around if is_user_query(each)), "The SQL")
         near = (part.meta for each in around for part in each.dfs() if part.meta_get("line"))
-        where = ""
+        line = column = None
         if found := next(near, None):
-            where = f", line {found['line']}, column {max(found['col'] - found['end'] + found['start'], 1)}"
-        raise NotAsHiveError(
-            f"{origin}{where}: {refusal}{'' if str(refusal).endswith('?') else '.'}"
-        ) from None
+            line, column = found["line"], max(found["col"] - found["end"] + found["start"], 1)
+        message = f"{refusal}{'' if str(refusal).endswith('?') else '.'}"
+        raise NotAsHiveError(message, file=origin, line=line, column=column) from refusal
 
 
 def only(node: exp.Expr, *known: str) -> None:

@@ -90,10 +90,6 @@ def typed_null(value: Value, kind: pa.DataType) -> Value:
     return null(kind) if value.sql == "NULL" else Value(f"CAST({value.sql} AS {in_duckdb(kind)})", kind)
 
 
-def is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
-
-
 def family(kind: pa.DataType) -> str:
     """A type's name without its digits or its members."""
     tests = {"decimal": pa.types.is_decimal, "map": pa.types.is_map, "array": pa.types.is_list}

@@ -7,7 +7,8 @@ from sqlglot import exp
 
 from sqlkit.sql.hiveql.refusals import only, uncompared
 from sqlkit.sql.hiveql.templates import helper
-from sqlkit.sql.hiveql.values import DATE, TIMESTAMP, Refusal, Value, in_hive, is_number
+from sqlkit.sql.hiveql.values import DATE, TIMESTAMP, Refusal, Value, in_hive
+from sqlkit.sql.types import is_number
 
 WHOLE_PARTITION = "BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
 _TOKEN = r"""'[^']*'|"[^"]*"|\b(?:random|uuid)\(\)|\berror\(|[()]"""

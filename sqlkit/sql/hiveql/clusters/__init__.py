@@ -36,7 +36,9 @@ def translate(tree: exp.Expr, catalog: Catalog, dialect: str) -> exp.Expr:
             if " Hive" not in str(error) or "dialect = " in str(error):
                 raise
             way_out = f'For {target.title}\'s own SQL and its answers, set dialect = "{dialect}".'
-            raise NotAsHiveError(f"{error} {way_out}") from None
+            raise NotAsHiveError(
+                f"{error.message} {way_out}", file=error.file, line=error.line, column=error.column
+            ) from error
         if node is tree:
             return exp.Var(this=sql)
         replace_by_text(node, sql)

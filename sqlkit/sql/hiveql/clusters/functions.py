@@ -25,9 +25,8 @@ from sqlkit.sql.hiveql.values import (
     VOID,
     Value,
     in_hive,
-    is_number,
 )
-from sqlkit.sql.types import hive_type, parse_type
+from sqlkit.sql.types import hive_type, is_number, parse_type
 
 
 @dataclass(frozen=True)

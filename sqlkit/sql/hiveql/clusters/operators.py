@@ -22,9 +22,9 @@ from sqlkit.sql.hiveql.values import (
     Value,
     family,
     in_hive,
-    is_number,
     number,
 )
+from sqlkit.sql.types import is_number
 
 _NUMBER = re.compile(r"\s*[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?[dDfF]?|NaN|Infinity)\s*", re.ASCII)
 
