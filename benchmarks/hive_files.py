@@ -11,7 +11,7 @@ import pyarrow.csv
 import pyarrow.json
 
 from sqlkit.readers import read_hive_files
-from sqlkit.sql.tables import parse_tables
+from sqlkit.sql.ddl import parse_tables
 
 ROWS, TURNS = 500_000, 3
 COLUMNS = "id int, name string, price decimal(9,2), seen timestamp, tags array<string>, marks map<string,int>"

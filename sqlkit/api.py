@@ -20,7 +20,7 @@ from sqlkit.project import Project
 from sqlkit.project.access import User
 from sqlkit.project.config_files import read_text, unknown_name
 from sqlkit.project.redaction import redacting_all
-from sqlkit.sql.sources import table_names
+from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.tables import FILE_COLUMN
 
 # Each method imports what it needs, so that a command loads only the packages that it uses.

@@ -17,7 +17,8 @@ from sqlkit.project import Project
 from sqlkit.project.access import local_user
 from sqlkit.readers.databases import AbsentSourceError, open_database
 from sqlkit.sql import build
-from sqlkit.sql.tables import Table, full_name, type_name
+from sqlkit.sql.tables import Table, full_name
+from sqlkit.sql.types import type_name
 from sqlkit.staging.mapped_writes import written_table
 from sqlkit.tasks import ExtractTask, PartitionTask, Task, defined_tables, read_tasks
 from sqlkit.tasks.extract.source_table import SourceTable

@@ -17,8 +17,8 @@ from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
 from sqlkit.sql import build
-from sqlkit.sql.mapping import MappingSpec, TableMapping
 from sqlkit.sql.periods import Period
+from sqlkit.sql.rewriting.mapping import MappingSpec, TableMapping
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import RollupTask, Task, ZipperTask, defined_tables

@@ -19,13 +19,13 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import read_text
 from sqlkit.sql import build
+from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.analysis.sources import table_references
 from sqlkit.sql.ddl import hive_create
-from sqlkit.sql.determinism import unrepeatable
-from sqlkit.sql.parse import MAX_SQL_CHARACTERS
+from sqlkit.sql.parsing.parse import MAX_SQL_CHARACTERS
+from sqlkit.sql.parsing.user_sql import parse_user_query
 from sqlkit.sql.periods import Period
-from sqlkit.sql.sources import table_references
 from sqlkit.sql.tables import Table, full_name, short_name
-from sqlkit.sql.user_sql import parse_user_query
 from sqlkit.tasks import Task, ViewTask, read_tasks
 
 _SPELT = f"${{{PARTITION}}}"

@@ -8,12 +8,12 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.sql.dialects import HIVE
+from sqlkit.sql.files.dialects import HIVE
+from sqlkit.sql.files.parameters import ANY, Parameter
+from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.hiveql import clusters
-from sqlkit.sql.params import ANY, Parameter
-from sqlkit.sql.sql_file import SqlFile
+from sqlkit.sql.parsing.user_sql import NotAsHiveError, is_native
 from sqlkit.sql.tables import Table
-from sqlkit.sql.user_sql import NotAsHiveError, is_native
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.definitions import (
     ANY_DAY,

@@ -11,7 +11,8 @@ from pathlib import Path
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.config_files import read_text, unknown_name
-from sqlkit.sql.tables import full_name, parse_tables
+from sqlkit.sql.ddl import parse_tables
+from sqlkit.sql.tables import full_name
 from sqlkit.tasks import Task, read_task, read_tasks
 
 KINDS = ("partition", "rollup", "zipper", "view", "extract")

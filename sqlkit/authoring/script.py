@@ -10,10 +10,11 @@ from sqlglot import exp
 from sqlkit.authoring.statements import Statement, line_of, split
 from sqlkit.authoring.variables import VARIABLE, Variables, fill_in
 from sqlkit.errors import InputError
-from sqlkit.sql.parse import parse_script
-from sqlkit.sql.sources import table_references
-from sqlkit.sql.tables import DEFAULT_DATABASE, Table, parse_tables
-from sqlkit.sql.user_sql import parse_user_sql
+from sqlkit.sql.analysis.sources import table_references
+from sqlkit.sql.ddl import parse_tables
+from sqlkit.sql.parsing.parse import parse_script
+from sqlkit.sql.parsing.user_sql import parse_user_sql
+from sqlkit.sql.tables import DEFAULT_DATABASE, Table
 
 PARTITION = "sqlkit_partition"
 """The name of the partition's variable, until the target's column is known."""

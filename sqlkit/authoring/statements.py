@@ -11,7 +11,7 @@ from sqlglot.errors import TokenError
 from sqlglot.tokens import Token, TokenType
 
 from sqlkit.errors import InputError
-from sqlkit.sql.parse import MAX_SQL_CHARACTERS
+from sqlkit.sql.parsing.parse import MAX_SQL_CHARACTERS
 
 MOST_STATEMENTS = 5_000
 

@@ -19,11 +19,12 @@ from sqlkit.checks.declared import declarations, declared_for, unused_files
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, read_text, unknown_name
-from sqlkit.sql.determinism import unrepeatable
-from sqlkit.sql.dialects import DIALECTS, HIVE
-from sqlkit.sql.parse import parse_expression
-from sqlkit.sql.sql_file import SqlFile, parse_sql_file, read_header
-from sqlkit.sql.tables import Table, full_name, parse_tables
+from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.ddl import parse_tables
+from sqlkit.sql.files.dialects import DIALECTS, HIVE
+from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file, read_header
+from sqlkit.sql.parsing.parse import parse_expression
+from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_task
 from sqlkit.tasks.lineage import Lineage
 from sqlkit.tasks.schedule import Schedule, require_fitting_rule

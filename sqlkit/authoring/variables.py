@@ -7,7 +7,7 @@ from sqlglot.tokens import TokenType
 
 from sqlkit.authoring.statements import line_at, tokens_of
 from sqlkit.errors import InputError
-from sqlkit.sql.parse import MAX_SQL_CHARACTERS
+from sqlkit.sql.parsing.parse import MAX_SQL_CHARACTERS
 from sqlkit.sql.periods import Period
 
 VARIABLE = re.compile(r"\$\{([^{}$\n]+)\}")

@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import SqlFile
+from sqlkit.sql.files.sql_file import SqlFile
 
 Severity = Literal["block", "shrink", "warn"]
 SAMPLE_ROWS = 20

@@ -20,9 +20,10 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql import build
+from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.periods import Period
-from sqlkit.sql.sql_file import SqlFile
-from sqlkit.sql.tables import Column, Table, full_name, short_name, type_name
+from sqlkit.sql.tables import Column, Table, full_name, short_name
+from sqlkit.sql.types import type_name
 
 FOLDER = "checks"
 _ISO_DAY = Period("yyyy-MM-dd")

@@ -5,8 +5,8 @@ from pyarrow import types
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.tables import sql_type
-from sqlkit.sql.wide_decimals import whole_cast
+from sqlkit.sql.rewriting.for_hive import whole_cast
+from sqlkit.sql.types import sql_type
 
 _MOST_DIGITS = 38
 _DIGITS_OF_BIGINT = 19

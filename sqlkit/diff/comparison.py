@@ -17,7 +17,7 @@ from sqlkit.engines import connect
 from sqlkit.errors import EngineError, InputError
 from sqlkit.masking.values import masked
 from sqlkit.project import Connection
-from sqlkit.sql.render import abridged, indented
+from sqlkit.sql.rewriting.render import abridged, indented
 from sqlkit.sql.tables import Column, Table
 
 MOST_ROWS = 10_000

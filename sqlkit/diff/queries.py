@@ -13,7 +13,7 @@ from sqlkit.diff.result import Effect
 from sqlkit.diff.tolerance import gap
 from sqlkit.engines import Engine
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.tables import Column
 
 ALIKE = "alike"

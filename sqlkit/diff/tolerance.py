@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.tables import sql_type
-from sqlkit.sql.wide_decimals import whole_cast
+from sqlkit.sql.rewriting.for_hive import whole_cast
+from sqlkit.sql.types import sql_type
 
 _SPELLING = re.compile(r"±?\s*((?:[0-9]{1,30}\.?[0-9]{0,38}|\.[0-9]{1,38})(?:[eE][+-]?[0-9]{1,2})?)\s*(%?)")
 # In doubles, 1.01 - 1.00 is a little more than 0.01.

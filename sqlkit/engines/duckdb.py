@@ -15,13 +15,14 @@ from sqlkit.errors import CancelledError, EngineError, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.redaction import redact_message
 from sqlkit.sql import build
-from sqlkit.sql.dialects import require_engine
-from sqlkit.sql.for_duckdb import rewrite_for_duckdb
-from sqlkit.sql.render import qualify, render
+from sqlkit.sql.analysis.sources import table_names, table_references
+from sqlkit.sql.files.dialects import require_engine
+from sqlkit.sql.parsing.user_sql import NotAsHiveError, is_user_query
+from sqlkit.sql.rewriting.for_duckdb import rewrite_for_duckdb
+from sqlkit.sql.rewriting.render import qualify, render
 from sqlkit.sql.slices import Partition
-from sqlkit.sql.sources import table_names, table_references
-from sqlkit.sql.tables import DEFAULT_DATABASE, FILE_COLUMN, Column, Table, full_name, sql_type, type_name
-from sqlkit.sql.user_sql import NotAsHiveError, is_user_query
+from sqlkit.sql.tables import DEFAULT_DATABASE, FILE_COLUMN, Column, Table, full_name
+from sqlkit.sql.types import sql_type, type_name
 
 # DuckDB names a file's catalog after it.
 _CATALOG = "sqlkit_warehouse"

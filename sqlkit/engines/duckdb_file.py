@@ -16,7 +16,7 @@ from sqlkit.engines.locks import file_lock, wait_for
 from sqlkit.project.config_files import require_known_format
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import named_statements
+from sqlkit.sql.files.sql_file import named_statements
 
 WAREHOUSE_FORMAT = 1
 FILE_NAME = "sqlkit_warehouse.duckdb"

@@ -21,17 +21,10 @@ from sqlkit.interpreter.token_reader import out_of_reach
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import TableEntry, View
 from sqlkit.sql import build
-from sqlkit.sql.tables import (
-    SENSITIVE,
-    Column,
-    Table,
-    sensitive_columns,
-    short_name,
-    type_name,
-    with_nanoseconds,
-)
-from sqlkit.sql.user_sql import mark_user_sql
-from sqlkit.sql.views import expand_views
+from sqlkit.sql.parsing.user_sql import mark_user_sql
+from sqlkit.sql.rewriting.substitution import expand_views
+from sqlkit.sql.tables import SENSITIVE, Column, Table, sensitive_columns, short_name, with_nanoseconds
+from sqlkit.sql.types import type_name
 
 MOST_COLUMNS = 2_000
 # DuckDB's own.

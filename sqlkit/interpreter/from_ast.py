@@ -9,8 +9,9 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.interpreter import statements as s
 from sqlkit.interpreter.token_reader import constant
-from sqlkit.sql.sources import table_names
-from sqlkit.sql.tables import full_name, short_name, table_of
+from sqlkit.sql.analysis.sources import table_names
+from sqlkit.sql.ddl import table_of
+from sqlkit.sql.tables import full_name, short_name
 
 _FORMATS = (
     exp.FileFormatProperty,

@@ -17,10 +17,10 @@ from sqlkit.interpreter.storable import require_storable
 from sqlkit.masking.columns import SensitiveMarks, sensitive_in
 from sqlkit.project.sensitive_columns import note_copied
 from sqlkit.sql import build
+from sqlkit.sql.analysis.sources import table_names
+from sqlkit.sql.parsing.user_sql import mark_user_sql
 from sqlkit.sql.slices import Partition, partition_value
-from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import mark_user_sql
 from sqlkit.staging.stage import Staged, Staging
 
 MOST_PARTITIONS = 1_000

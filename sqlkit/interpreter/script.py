@@ -13,11 +13,11 @@ from sqlkit.interpreter.source_span import QUOTED, ScriptError, SourceStatement
 from sqlkit.interpreter.splitting import pieces, uncommented
 from sqlkit.interpreter.statements import Select, Statement, Use
 from sqlkit.interpreter.token_reader import TokenReader
-from sqlkit.sql.dialects import HIVE
-from sqlkit.sql.params import Parameter
-from sqlkit.sql.parse import MAX_SQL_CHARACTERS, PARAMETER
-from sqlkit.sql.render import qualify
-from sqlkit.sql.sql_file import SqlFile, parse_sql_file, read_header
+from sqlkit.sql.files.dialects import HIVE
+from sqlkit.sql.files.parameters import Parameter
+from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file, read_header
+from sqlkit.sql.parsing.parse import MAX_SQL_CHARACTERS, PARAMETER
+from sqlkit.sql.rewriting.render import qualify
 from sqlkit.sql.tables import DEFAULT_DATABASE
 
 # A value's shape, and what stands before its parameter: in quotes, a list, or a column's name.

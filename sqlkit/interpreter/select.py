@@ -16,9 +16,9 @@ from sqlkit.interpreter.context import Context, Result
 from sqlkit.interpreter.statements import Select
 from sqlkit.project.redaction import MASK, is_redacting, redacting
 from sqlkit.sql import build
-from sqlkit.sql.sources import table_names
+from sqlkit.sql.analysis.sources import table_names
+from sqlkit.sql.parsing.user_sql import is_native
 from sqlkit.sql.tables import FILE_COLUMN, sensitive_columns
-from sqlkit.sql.user_sql import is_native
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from sqlkit.interpreter.source_span import COMMENT, QUOTED, SourceStatement
-from sqlkit.sql.parse import MAX_SQL_CHARACTERS
+from sqlkit.sql.parsing.parse import MAX_SQL_CHARACTERS
 
 MOST_STATEMENTS = 1_000
 MOST_BRACKETS = 60

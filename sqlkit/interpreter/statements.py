@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from sqlglot import exp
 
-from sqlkit.sql.sources import table_names
+from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.tables import Table
 
 Kind = Literal["rows", "write", "ddl", "setting"]

@@ -8,10 +8,10 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.interpreter.source_span import COMMENT, QUOTED, ScriptError, SourceStatement
-from sqlkit.sql.bind import bind
-from sqlkit.sql.parse import PARAMETER, parse_expression
-from sqlkit.sql.sources import table_references
-from sqlkit.sql.user_sql import parse_user_sql
+from sqlkit.sql.analysis.sources import table_references
+from sqlkit.sql.files.parameters import bind
+from sqlkit.sql.parsing.parse import PARAMETER, parse_expression
+from sqlkit.sql.parsing.user_sql import parse_user_sql
 
 T = TypeVar("T")
 _WORD = re.compile(

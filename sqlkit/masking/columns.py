@@ -17,8 +17,8 @@ from sqlkit.masking.values import masked
 from sqlkit.project import Project
 from sqlkit.project.redaction import EVERY_COLUMN, MASK, redacting
 from sqlkit.project.sensitive_columns import Origin, copied_into, note_copied
-from sqlkit.sql.parse import parse_expression, parse_query
-from sqlkit.sql.sources import table_names
+from sqlkit.sql.analysis.sources import table_names
+from sqlkit.sql.parsing.parse import parse_expression, parse_query
 from sqlkit.sql.tables import Table, full_name, sensitive_columns
 from sqlkit.tasks import ExtractTask, RollupTask, Task, read_tasks
 

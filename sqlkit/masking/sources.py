@@ -15,9 +15,9 @@ from sqlkit.masking.columns import SensitiveMarks, among, is_work_table, sensiti
 from sqlkit.project import Project
 from sqlkit.project.redaction import MASK
 from sqlkit.sql import build
-from sqlkit.sql.sources import table_names, table_references
+from sqlkit.sql.analysis.sources import table_names, table_references
+from sqlkit.sql.parsing.user_sql import NATIVE, USER_SQL, mark_user_sql
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name, short_name
-from sqlkit.sql.user_sql import NATIVE, USER_SQL, mark_user_sql
 
 Fetch = Callable[[exp.Query], pa.Table]
 _BEYOND_TABLES = ("reflect", "reflect2", "try_reflect", "java_method", "in_file", "identifier")

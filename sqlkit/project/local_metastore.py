@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from sqlkit.errors import InputError
 from sqlkit.project.config_files import require_known_format
+from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.slices import Partition
-from sqlkit.sql.tables import Table, parse_tables
+from sqlkit.sql.tables import Table
 
 MADE_FORMAT = 1
 _FILE = "made.json"

@@ -16,13 +16,13 @@ from sqlkit.project.restore_swap import await_restore
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
 from sqlkit.project.task_files import TaskFile, mapped_tables, maps_tables
 from sqlkit.sql.capabilities import Capabilities
-from sqlkit.sql.dialects import HIVE
-from sqlkit.sql.mapping import TableMapping, resolve
-from sqlkit.sql.overlays import Overlay, lay_over
+from sqlkit.sql.ddl import parse_tables
+from sqlkit.sql.files.dialects import HIVE
+from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
+from sqlkit.sql.rewriting.mapping import TableMapping, resolve
+from sqlkit.sql.rewriting.substitution import Overlay, expand_views, lay_over
 from sqlkit.sql.slices import Partition
-from sqlkit.sql.sql_file import SqlFile, parse_sql_file
-from sqlkit.sql.tables import Table, full_name, parse_tables, short_name
-from sqlkit.sql.views import expand_views
+from sqlkit.sql.tables import Table, full_name, short_name
 
 _parse_tables = lru_cache(maxsize=256)(parse_tables)
 

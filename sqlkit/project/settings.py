@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 
 from sqlkit.project.access import Sharing
 from sqlkit.sql.capabilities import CAPABILITIES, Capabilities
+from sqlkit.sql.periods import is_timezone
 from sqlkit.sql.tables import full_name
-from sqlkit.sql.zones import is_timezone
 
 WORKSPACE_FORMAT = 1
 EMBEDDED = "local"

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlkit.errors import InputError
 from sqlkit.project.config_files import TomlFile, unknown_name
-from sqlkit.sql.mapping import MappingSpec
+from sqlkit.sql.rewriting.mapping import MappingSpec
 from sqlkit.sql.tables import full_name
 
 _MAPS_TABLES = re.compile(rb"^[^#\n]*\btables\s*[.=\]]", re.MULTILINE)

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.tables import Column
 
 # Trino takes no more than 254 arguments.

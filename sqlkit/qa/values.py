@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlkit.qa.cells import cell_counts
 from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.tables import Column
 
 LONGEST = 200

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.readers.cells import BadValue, Style, blanked, first_true, refuse, shown
-from sqlkit.sql.tables import type_name
+from sqlkit.sql.types import type_name
 
 _SPACES = " '’\u00a0\u202f\u2009"
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"

@@ -16,8 +16,8 @@ from sqlkit.readers import numbers, times
 from sqlkit.readers.cells import BadValue, Number, Style, blanked, first_true, merged, refuse, shown
 from sqlkit.readers.column_matching import Names
 from sqlkit.readers.json_rows import DECODER, Clash
-from sqlkit.sql.tables import TextFormat, type_name
-from sqlkit.sql.types import is_union
+from sqlkit.sql.tables import TextFormat
+from sqlkit.sql.types import is_union, type_name
 
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1", "是"], ["false", "f", "no", "n", "0", "否"]
 _NOTHING = ["", "NULL", "null", "\\N"]

@@ -22,8 +22,9 @@ from sqlkit.runs.reruns import Reruns
 from sqlkit.runs.retention import kept_folder, require_undoable, work_prefix
 from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.runs.table_checks import check_changes
-from sqlkit.sql.overlays import Overlay
-from sqlkit.sql.tables import Table, short_name, type_name
+from sqlkit.sql.rewriting.substitution import Overlay
+from sqlkit.sql.tables import Table, short_name
+from sqlkit.sql.types import type_name
 from sqlkit.staging.changes import Change, Status
 from sqlkit.staging.mapped_writes import written_table
 from sqlkit.staging.stage import Staged, Staging, has_changed

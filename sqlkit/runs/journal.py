@@ -21,7 +21,7 @@ from sqlkit.runs.records import (
     now,
 )
 from sqlkit.runs.signoff import SIGNED_OFF
-from sqlkit.sql.render import abridged
+from sqlkit.sql.rewriting.render import abridged
 from sqlkit.staging.changes import Outcome, Status
 
 _PROGRESS_SECONDS = 0.2

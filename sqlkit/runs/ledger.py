@@ -15,7 +15,7 @@ from sqlkit.errors import Error, InputError
 from sqlkit.project.config_files import require_known_format
 from sqlkit.runs.records import Build, Failure, Run, Statement, Step
 from sqlkit.runs.signoff import SignOff
-from sqlkit.sql.sql_file import named_statements
+from sqlkit.sql.files.sql_file import named_statements
 
 LEDGER_FORMAT = 3
 _SQL = named_statements(Path(__file__).with_name("ledger.sql"))

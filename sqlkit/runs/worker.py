@@ -22,7 +22,7 @@ from sqlkit.runs.journal import Journal
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, State
 from sqlkit.runs.retention import sweep
-from sqlkit.sql.render import abridged
+from sqlkit.sql.rewriting.render import abridged
 from sqlkit.tasks import read_task
 
 Work = Callable[[Execution], None]

@@ -12,7 +12,7 @@ import msgspec
 from sqlkit.errors import Error
 from sqlkit.project import Project
 from sqlkit.project.config_files import require_known_format
-from sqlkit.sql.sql_file import named_statements
+from sqlkit.sql.files.sql_file import named_statements
 
 SCHEDULES_FORMAT = 2
 _SQL = named_statements(Path(__file__).with_name("store.sql"))

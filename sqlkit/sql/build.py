@@ -10,7 +10,8 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql.periods import Period
-from sqlkit.sql.tables import Column, full_name, sql_type
+from sqlkit.sql.tables import Column, full_name
+from sqlkit.sql.types import sql_type
 
 Source = str | exp.Table | exp.Query
 EXACT = "sqlkit_exact"

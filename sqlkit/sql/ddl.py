@@ -2,12 +2,28 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
+import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.tables import JSON_SERDE, LAZY_SERDE, TEXT_PROPERTIES, Buckets, Column, Table, TextFormat
+from sqlkit.sql.parsing.parse import parse_script
+from sqlkit.sql.tables import (
+    JSON_SERDE,
+    LAZY_SERDE,
+    MAX_BUCKETS,
+    TEXT_PROPERTIES,
+    Buckets,
+    Column,
+    Table,
+    TextFormat,
+    column_of,
+    full_name,
+    text_format_fields,
+    with_properties,
+)
 from sqlkit.sql.types import spelling
 
 _TEXT_OUTPUT = "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat"
@@ -120,3 +136,139 @@ def _file_format(stored_as: str) -> exp.Expr:
         formats = {"input_format": stored_as, "output_format": _TEXT_OUTPUT}
         name = exp.InputOutputFormat(**{part: build.literal(text) for part, text in formats.items()})
     return exp.FileFormatProperty(this=name, hive_format=True)
+
+
+_FORMAT_CLASSES = {
+    "json": "json",
+    "orc": "orc",
+    "parquet": "parquet",
+    "avro": "avro",
+    "rcfile": "rcfile",
+    "columnarserde": "rcfile",
+    "sequencefile": "sequencefile",
+}
+
+
+def parse_tables(text: str, origin: str) -> list[Table]:
+    tables = []
+    for tree in parse_script(text, origin):
+        if isinstance(tree, exp.Create) and tree.kind in ("DATABASE", "SCHEMA"):
+            continue
+        if not (isinstance(tree, exp.Create) and tree.kind == "TABLE" and isinstance(tree.this, exp.Schema)):
+            start = " ".join(tree.sql("hive").split()[:6])
+            raise InputError(f"'{start} …' is not a CREATE TABLE with a list of columns.", file=origin)
+        # A task may well read such a table on a cluster, where only its columns matter.
+        for handler in list(tree.find_all(exp.StorageHandlerProperty)):
+            handler.pop()
+        try:
+            tables.append(table_of(tree))
+        except InputError as error:
+            raise InputError(f"table {tree.this.this.name}: {error}", file=origin) from error
+    return tables
+
+
+def table_of(create: exp.Create, columns: Iterable[Column] | None = None) -> Table:
+    """What a CREATE TABLE defines. `columns` are for one that lists none, having AS SELECT or LIKE."""
+    clauses = create.args.get("properties") or exp.Properties()
+
+    def text_of(kind: type[exp.Expr]) -> str:
+        found = clauses.find(kind)
+        return found.this.name if found else ""
+
+    partitioned = clauses.find(exp.PartitionedByProperty)
+    partition_columns = _columns(partitioned.this.expressions) if partitioned else []
+    own = list(_columns(create.this.expressions) if columns is None else columns)
+    names = [column.name.lower() for column in own + partition_columns]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise InputError(f"the column {repeated} is defined twice.")
+    if nested := next((c for c in partition_columns if pa.types.is_nested(c.type)), None):
+        raise InputError(f"the partition column {nested.name} must have a primitive type.")
+    if clauses.find(exp.StorageHandlerProperty):
+        raise InputError("STORED BY is not supported: such a table lives in another system.")
+    serde = text_of(exp.RowFormatSerdeProperty)
+    stored_as = _stored_as(serde, clauses.find(exp.FileFormatProperty))
+    settings = _pairs(clauses.find(exp.SerdeProperties))
+    if serde == JSON_SERDE or serde.endswith(".LazySimpleSerDe") or stored_as not in ("textfile", "json"):
+        serde = ""
+    is_lazy = not serde and stored_as != "json"
+    parts = text_format_fields(settings) if is_lazy else {}
+    held = {*TEXT_PROPERTIES.values(), "serialization.format", "line.delim"} if is_lazy else set()
+    _require_newline(settings.get("line.delim"))
+    table = Table(
+        name=full_name(create.this.this if isinstance(create.this, exp.Schema) else create.this),
+        columns=(*own, *partition_columns),
+        partition_by=tuple(column.name for column in partition_columns),
+        comment=text_of(exp.SchemaCommentProperty),
+        stored_as=stored_as,
+        text_format=TextFormat(**parts, **_delimited(clauses.find(exp.RowFormatDelimitedProperty))),
+        external=clauses.find(exp.ExternalProperty) is not None,
+        location=text_of(exp.LocationProperty) or None,
+        serde=serde,
+        serde_properties={name: value for name, value in settings.items() if name not in held},
+    )
+    if clustered := clauses.find(exp.ClusteredByProperty):
+        table = replace(table, buckets=_buckets(clustered, table))
+    table = with_properties(table, _pairs(clauses))
+    if table.period and not table.partition_by:
+        raise InputError("it has a partition format, but no PARTITIONED BY.")
+    return table
+
+
+def _columns(definitions: Iterable[exp.Expr]) -> list[Column]:
+    columns = []
+    for definition in definitions:
+        if not isinstance(definition, exp.ColumnDef) or definition.kind is None:
+            raise InputError(f"the column {definition.name} has no type.")
+        notes = [
+            c.kind.name for c in definition.constraints if isinstance(c.kind, exp.CommentColumnConstraint)
+        ]
+        columns.append(column_of(definition.name, definition.kind, "".join(notes)))
+    return columns
+
+
+def _pairs(clause: exp.Expr | None) -> dict[str, str]:
+    return {
+        p.name: p.text("value") for p in (clause.expressions if clause else ()) if type(p) is exp.Property
+    }
+
+
+def _stored_as(serde: str, clause: exp.FileFormatProperty | None) -> str:
+    given = clause.this if clause else exp.var("textfile")
+    name = given.text("input_format") if isinstance(given, exp.InputOutputFormat) else given.name
+    classes = f"{serde.rpartition('.')[2]} {name.rpartition('.')[2]}".lower()
+    other = "textfile" if name.endswith(".TextInputFormat") else name.lower() if name.isalpha() else name
+    found = next((kind for mark, kind in _FORMAT_CLASSES.items() if mark in classes), other)
+    is_hives = clause and clause.args.get("hive_format") and "." not in found
+    if is_hives and found not in ("textfile", "iceberg", *_FORMAT_CLASSES.values()):
+        raise InputError(f"STORED AS takes TEXTFILE, ORC, PARQUET, AVRO, SEQUENCEFILE or RCFILE, not {name}.")
+    return found
+
+
+def _delimited(clause: exp.RowFormatDelimitedProperty | None) -> dict[str, str]:
+    renamed = {"collection_items": "items", "escaped": "escape"}
+    given = {renamed.get(k, k): v.name for k, v in (clause.args if clause else {}).items() if v is not None}
+    _require_newline(given.pop("lines", None))
+    # Hive takes an empty delimiter for none.
+    return {part: text for part, text in given.items() if text or part in ("null", "escape")}
+
+
+def _require_newline(terminator: str | None) -> None:
+    if terminator not in (None, "\n", "10"):
+        raise InputError("Hive's lines can only be terminated by '\\n'.")
+
+
+def _buckets(clause: exp.ClusteredByProperty, table: Table) -> Buckets:
+    def known(name: str) -> str:
+        if (found := table.column(name).name) in table.partition_by:
+            raise InputError(f"the partition column {found} cannot be one to cluster or sort by.")
+        return found
+
+    count = clause.text("buckets")
+    if not count.isdecimal() or not 0 < int(count) <= MAX_BUCKETS:
+        raise InputError(f"a table has 1 to {MAX_BUCKETS:,} buckets, not {count or 'none'}.")
+    order = clause.args.get("sorted_by") or ()
+    return Buckets(
+        tuple(known(column.name) for column in clause.expressions),
+        int(count),
+        tuple((known(item.this.name), bool(item.args.get("desc"))) for item in order),
+    )

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
+from zoneinfo import ZoneInfo, available_timezones
 
 from sqlkit.errors import InputError
 
@@ -126,3 +127,21 @@ def likely_period(labels: Sequence[str]) -> Period | None:
         if fitting > len(labels) * 0.8:
             return period
     return None
+
+
+@cache
+def is_timezone(name: str) -> bool:
+    """Abbreviations such as EST are left out: their rules differ between versions of the tz database."""
+    return name in ("UTC", "GMT", "PRC", "Japan", "Singapore", "Hongkong") or (
+        "/" in name and name in available_timezones()
+    )
+
+
+@cache
+def standard_offset(name: str) -> int:
+    """Seconds ahead of UTC in winter, which is what Java takes for all times before 1900."""
+    return int(
+        min(
+            datetime(2037, month, 1, tzinfo=ZoneInfo(name)).utcoffset() or timedelta() for month in (1, 7)
+        ).total_seconds()
+    )

@@ -9,7 +9,8 @@ from msgspec import Struct
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.tables import Table, sql_type
+from sqlkit.sql.tables import Table
+from sqlkit.sql.types import sql_type
 
 Partition = tuple[str, ...]
 

@@ -8,7 +8,7 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
 
 from sqlkit.errors import InputError
-from sqlkit.sql.grammar import HiveQLParser
+from sqlkit.sql.parsing.grammar import HiveQLParser
 
 UNION_TAG = "sqlkit_tag"
 """A union is held as a struct of this field and one for each member: field0, field1 and so on."""

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from sqlkit.engines import Replacement
+from sqlkit.sql.files.sql_file import parse_sql_file
 from sqlkit.sql.slices import Partition, Slice, partition_label
-from sqlkit.sql.sql_file import parse_sql_file
-from sqlkit.sql.tables import Table, parse_columns, type_name
+from sqlkit.sql.tables import Table, parse_columns
+from sqlkit.sql.types import type_name
 from sqlkit.staging.diff import Diff
 
 Status = Literal[

@@ -5,7 +5,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.conversions import engines_differ
+from sqlkit.sql.rewriting.conversions import engines_differ
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import length_of
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.tables import Table
 
 _PARTITION, _GROUP, _SIDE, _HASH = "sqlkit_partition", "sqlkit_group", "sqlkit_side", "sqlkit_hash"

@@ -8,10 +8,10 @@ from sqlglot import exp
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
-from sqlkit.sql.mapping import TableMapping
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
+from sqlkit.sql.parsing.user_sql import as_user_sql
+from sqlkit.sql.rewriting.mapping import TableMapping
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import as_user_sql
 
 _ROW, _KEY, _FILL = "sqlkit_row", "sqlkit_key", "sqlkit_fill_"
 

@@ -14,13 +14,14 @@ from sqlkit.engines import Engine, Replacement
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
-from sqlkit.sql import build, conversions
-from sqlkit.sql.mapping import TableMapping
+from sqlkit.sql import build
+from sqlkit.sql.analysis.sources import partition_filter, table_names, table_references
+from sqlkit.sql.files.sql_file import SqlFile, packaged_query
+from sqlkit.sql.parsing.user_sql import as_user_sql, parse_user_expression, parse_user_query
+from sqlkit.sql.rewriting import conversions
+from sqlkit.sql.rewriting.mapping import TableMapping
 from sqlkit.sql.slices import Partition, Slice, partition_label
-from sqlkit.sql.sources import partition_filter, table_names, table_references
-from sqlkit.sql.sql_file import SqlFile, packaged_query
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.sql.user_sql import as_user_sql, parse_user_expression, parse_user_query
 from sqlkit.staging.changes import Change, Outcome, Source, ViewChange
 from sqlkit.staging.column_limits import overlong_rows, require_same_parts
 from sqlkit.staging.diff import Diff, compare, noise_only

@@ -17,11 +17,11 @@ from sqlkit.checks.check import Check
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
-from sqlkit.sql.dialects import HIVE, read_dialect
-from sqlkit.sql.overlays import Overlay
-from sqlkit.sql.partition_dependencies import SAME
+from sqlkit.sql.analysis.partition_dependencies import SAME
+from sqlkit.sql.files.dialects import HIVE, read_dialect
+from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.periods import Period
-from sqlkit.sql.sql_file import SqlFile
+from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.tables import Table
 from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.schedule import Schedule

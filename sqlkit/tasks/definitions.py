@@ -14,8 +14,8 @@ from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.offline import Offline
 from sqlkit.sql.hiveql.scope import Rows
+from sqlkit.sql.parsing.user_sql import as_user_sql, is_native, parse_user_query
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table, full_name
-from sqlkit.sql.user_sql import as_user_sql, is_native, parse_user_query
 from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_tasks
 from sqlkit.tasks.select_task import SelectTask
 

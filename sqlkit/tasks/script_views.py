@@ -1,7 +1,7 @@
 """The views made by scripts that a task's SELECT reads. The engine sees only their SELECTs."""
 
 from sqlkit.project import Project
-from sqlkit.sql.sql_file import SqlFile, parse_sql_file
+from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.tables import short_name
 
 

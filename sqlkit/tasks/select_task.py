@@ -14,11 +14,11 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
-from sqlkit.sql.batching import is_filtered_by, keeps_partitions_apart
-from sqlkit.sql.overlays import Overlay, lay_over
-from sqlkit.sql.partition_dependencies import ANY_PARTITION, reach
+from sqlkit.sql.analysis.batching import is_filtered_by, keeps_partitions_apart
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, reach
+from sqlkit.sql.files.sql_file import SqlFile
+from sqlkit.sql.rewriting.substitution import Overlay, lay_over
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import SqlFile
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staged, Staging, blame, built_in_check

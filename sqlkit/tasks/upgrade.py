@@ -12,11 +12,11 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.readers.times import time_columns
-from sqlkit.sql.conversions import engines_differ
+from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.hiveql.expressions import call_of
 from sqlkit.sql.hiveql.values import TYPE, VOID
-from sqlkit.sql.parse import parse_expression, parse_query
-from sqlkit.sql.sql_file import SqlFile
+from sqlkit.sql.parsing.parse import parse_expression, parse_query
+from sqlkit.sql.rewriting.conversions import engines_differ
 from sqlkit.sql.types import is_number
 from sqlkit.tasks import RollupTask, Task, ZipperTask
 from sqlkit.tasks.base import TextOf

@@ -16,7 +16,7 @@ from sqlkit.engines import Engine, MissingError
 from sqlkit.masking.sources import masked_sources, must_mask
 from sqlkit.project import Connection, Project
 from sqlkit.project.redaction import redacting_all, with_redaction
-from sqlkit.sql.sources import table_names
+from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.tables import Table
 from sqlkit.starter import create_workspace
 from sqlkit.ui import current_user, formatting, middleware, waiting

@@ -3,7 +3,7 @@ import pytest
 from sqlkit.authoring import new_task, validate
 from sqlkit.authoring.names import Resolver
 from sqlkit.errors import InputError
-from sqlkit.sql.parse import parse_query
+from sqlkit.sql.parsing.parse import parse_query
 
 TABLES = {"default.t": ["a", "b", "s"], "d.u": ["a", "c"], "default.unread": None}
 

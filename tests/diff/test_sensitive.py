@@ -6,7 +6,7 @@ from sqlkit.diff.row_changes import row_changes
 from sqlkit.errors import InputError
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.masking.values import MASK
-from sqlkit.sql.parse import parse_query
+from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.tables import Column, Table
 from sqlkit.ui.catalog.data.sample import Filter, sample
 from sqlkit.ui.catalog.data.table_details import details_of

@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from sqlkit.errors import Error, InputError
 from sqlkit.sql import build
-from sqlkit.sql.hashing import hive_hash
-from sqlkit.sql.parse import parse_expression
+from sqlkit.sql.parsing.parse import parse_expression
+from sqlkit.sql.rewriting.hashing import hive_hash
 from sqlkit.sql.types import parse_type
 from tests.engines.support import DAILY, PLAIN
 from tests.support import bag

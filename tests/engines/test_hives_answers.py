@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.sql.user_sql import parse_user_query
+from sqlkit.sql.parsing.user_sql import parse_user_query
 from tests.sql.hiveql import differential, on_clusters
 from tests.support import CASES, bag, refusal
 

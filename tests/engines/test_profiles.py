@@ -9,7 +9,7 @@ import pytest
 from sqlkit.masking.values import MASK
 from sqlkit.qa import profile as profiling
 from sqlkit.qa.findings import findings
-from sqlkit.sql.sources import table_references
+from sqlkit.sql.analysis.sources import table_references
 from tests.engines.support import CLUSTERS
 from tests.qa.shop import rewrite
 

@@ -8,8 +8,7 @@ import pyarrow as pa
 import pytest
 
 from sqlkit.readers import read_hive_files
-from sqlkit.sql.ddl import create_text
-from sqlkit.sql.tables import parse_tables
+from sqlkit.sql.ddl import create_text, parse_tables
 from tests.hive_files import alike, printed
 
 pytestmark = pytest.mark.only("hive2")

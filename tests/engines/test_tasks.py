@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import pytest
 
 from sqlkit import Error
-from sqlkit.sql.tables import sql_type
+from sqlkit.sql.types import sql_type
 from tests.engines import pages
 from tests.engines.support import CLUSTERS
 from tests.support import (

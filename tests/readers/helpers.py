@@ -2,7 +2,8 @@ from pathlib import Path
 from typing import Any
 
 from sqlkit.readers import FileRows, ReadOptions, read_file
-from sqlkit.sql.tables import Table, parse_tables
+from sqlkit.sql.ddl import parse_tables
+from sqlkit.sql.tables import Table
 
 
 def table(ddl: str) -> Table:

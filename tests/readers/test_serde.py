@@ -8,7 +8,7 @@ import pytest
 from sqlkit.errors import InputError
 from sqlkit.readers import read_hive_files
 from sqlkit.readers.serde import reader
-from sqlkit.sql.tables import parse_tables
+from sqlkit.sql.ddl import parse_tables
 from tests.hive_files import APACHE, OWN_CASES, assert_prints, expected_lines, needs_apache_files, printed
 
 COMMAS = "row format delimited fields terminated by ','"

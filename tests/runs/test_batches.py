@@ -5,9 +5,9 @@ import random
 import duckdb
 import pytest
 
-from sqlkit.sql.batching import keeps_partitions_apart
-from sqlkit.sql.parse import parse_query
-from sqlkit.sql.user_sql import parse_user_query
+from sqlkit.sql.analysis.batching import keeps_partitions_apart
+from sqlkit.sql.parsing.parse import parse_query
+from sqlkit.sql.parsing.user_sql import parse_user_query
 from sqlkit.tasks import read_tasks
 from sqlkit.tasks.select_task import SelectTask
 from tests.runs.support import define

@@ -2,10 +2,10 @@ import pytest
 from sqlglot import parse_one
 
 from sqlkit.errors import InputError
-from sqlkit.sql.determinism import unrepeatable
-from sqlkit.sql.parse import parse_query
-from sqlkit.sql.sql_file import parse_sql_file
-from sqlkit.sql.user_sql import parse_user_query
+from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.files.sql_file import parse_sql_file
+from sqlkit.sql.parsing.parse import parse_query
+from sqlkit.sql.parsing.user_sql import parse_user_query
 
 CLOCK = "current_date CURRENT_TIMESTAMP current_date() NOW() unix_timestamp() to_unix_timestamp() curdate()"
 CHANCE = "rand() rand(7) random() randn() uuid() shuffle(a) `rand`() monotonically_increasing_id()"

@@ -4,9 +4,9 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.interpreter.select import limited
 from sqlkit.sql import build
-from sqlkit.sql.dialects import with_native_text
-from sqlkit.sql.overlays import Overlay, lay_over
-from sqlkit.sql.sql_file import parse_sql_file
+from sqlkit.sql.files.dialects import with_native_text
+from sqlkit.sql.files.sql_file import parse_sql_file
+from sqlkit.sql.rewriting.substitution import Overlay, lay_over
 
 
 def sent(query, dialect="trino"):

@@ -3,8 +3,9 @@
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.sql.ddl import create_text, hive_create
-from sqlkit.sql.tables import Buckets, TextFormat, parse_columns, parse_tables, type_name, with_properties
+from sqlkit.sql.ddl import create_text, hive_create, parse_tables
+from sqlkit.sql.tables import Buckets, TextFormat, parse_columns, with_properties
+from sqlkit.sql.types import type_name
 
 EVERYTHING = r"""
 (a int comment 'a;${x}\'\n', u uniontype<int,array<char(3)>>, ts array<timestamp>,

@@ -4,7 +4,7 @@ import pytest
 
 from sqlkit.engines.external_tables import external_tables, landing_of
 from sqlkit.errors import Error
-from sqlkit.sql.parse import parse_query
+from sqlkit.sql.parsing.parse import parse_query
 
 DDL = """
 create external table visits (id int, tags array<string>) partitioned by (dt string, hour int)

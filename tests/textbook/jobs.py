@@ -10,9 +10,10 @@ from sqlglot import exp
 
 from sqlkit.engines import Replacement
 from sqlkit.sql import build
+from sqlkit.sql.ddl import parse_tables
+from sqlkit.sql.files.sql_file import parse_sql_file
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import parse_sql_file
-from sqlkit.sql.tables import Column, parse_tables
+from sqlkit.sql.tables import Column
 from tests.support import DWS, GOODS, ORDERS, SHOPS, bag, change, line
 
 SOURCE, THEIR_ZIPPER, FULL_EXTRACT = "ods.biz_emp", "dw.emp_zipper", "20190725"

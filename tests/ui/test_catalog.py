@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.sql.tables import parse_tables
+from sqlkit.sql.ddl import parse_tables
 from sqlkit.ui.catalog.data.databases import layer_of, list_tables, parts_of, search
 from sqlkit.ui.catalog.data.sample import Filter, sample
 from sqlkit.ui.catalog.data.table_details import (

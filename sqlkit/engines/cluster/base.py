@@ -24,12 +24,12 @@ from sqlkit.engines.cluster.upload_encoding import leaves
 from sqlkit.errors import EngineError, Error, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.sql import build
-from sqlkit.sql.buckets import sample_buckets
-from sqlkit.sql.dialects import with_native_text
-from sqlkit.sql.render import qualify, render
+from sqlkit.sql.analysis.sources import table_names, table_references
+from sqlkit.sql.files.dialects import with_native_text
+from sqlkit.sql.files.sql_file import named_statements
+from sqlkit.sql.rewriting.render import qualify, render
+from sqlkit.sql.rewriting.sampling import sample_buckets
 from sqlkit.sql.slices import Partition, partition_label
-from sqlkit.sql.sources import table_names, table_references
-from sqlkit.sql.sql_file import named_statements
 from sqlkit.sql.tables import FILE_COLUMN, LANDED_NAME, Column, Table, full_name
 
 Nodes = exp.Expr | Sequence[exp.Expr]

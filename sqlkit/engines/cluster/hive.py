@@ -19,9 +19,8 @@ from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
-from sqlkit.sql.for_hive import escaped, rewrite_for_hive, spare_the_metastore
+from sqlkit.sql.rewriting.for_hive import escaped, keep_digits_on_hive, rewrite_for_hive, spare_the_metastore
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table
-from sqlkit.sql.wide_decimals import keep_digits_on_hive
 
 # The plan's last file is the result; only it has this setting.
 _RESULT_TYPES = re.compile(r"columns\.types (\S.*)\n(?:(?!.*columns\.types).*\n){0,3}?.*nesting\.levels")

@@ -14,8 +14,8 @@ from sqlglot import exp
 from sqlkit.engines.cluster import upload_encoding
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
-from sqlkit.sql.tables import sql_type, type_name
-from sqlkit.sql.wide_decimals import whole_cast
+from sqlkit.sql.rewriting.for_hive import whole_cast
+from sqlkit.sql.types import sql_type, type_name
 
 MOST_VALUES = 2048
 # Stored fingerprints depend on it.

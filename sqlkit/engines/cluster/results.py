@@ -15,7 +15,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from sqlkit.errors import EngineError, InputError
-from sqlkit.sql.tables import arrow_type
+from sqlkit.sql.types import arrow_type
 
 _FIELD_NAME = re.compile(r"(?<=[<,])\s*([^\s<>,:`()]+):")
 # Hive leaves a map's keys unquoted unless they are text.

@@ -19,9 +19,10 @@ from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import definition
-from sqlkit.sql.for_hive import escaped, part_steps_of_one_name, spare_the_metastore
 from sqlkit.sql.hiveql.clusters import UserFunction
-from sqlkit.sql.tables import Column, Table, sql_type, type_name
+from sqlkit.sql.rewriting.for_hive import escaped, part_steps_of_one_name, spare_the_metastore
+from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.types import sql_type, type_name
 
 
 class Spark(TranslatingCluster, HiveServer):

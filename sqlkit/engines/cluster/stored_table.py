@@ -8,7 +8,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.tables import Table, type_name
+from sqlkit.sql.tables import Table
+from sqlkit.sql.types import type_name
 
 # The formats that give back what was put in, apart from the limits in `unstorable`.
 _WRITTEN_FORMATS = ("orc", "parquet", "textfile", "sequencefile", "rcfile", "avro", "json")

@@ -9,12 +9,12 @@ from sqlglot import exp
 
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.sql import build
-from sqlkit.sql.buckets import sample_buckets
-from sqlkit.sql.dialects import with_native_text
+from sqlkit.sql.files.dialects import with_native_text
 from sqlkit.sql.hiveql.clusters import UserFunction, translate
-from sqlkit.sql.render import qualify
+from sqlkit.sql.parsing.user_sql import is_user_query
+from sqlkit.sql.rewriting.render import qualify
+from sqlkit.sql.rewriting.sampling import sample_buckets
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table
-from sqlkit.sql.user_sql import is_user_query
 
 
 class TranslatingCluster(Cluster):

@@ -23,12 +23,13 @@ from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.sql import build
+from sqlkit.sql.analysis.sources import partition_filter, table_names, table_references
 from sqlkit.sql.ddl import definition
-from sqlkit.sql.for_trino import convert_compared_values, rewrite_for_trino
+from sqlkit.sql.parsing.user_sql import as_user_sql, is_native, is_user_query
+from sqlkit.sql.rewriting.for_trino import convert_compared_values, rewrite_for_trino
 from sqlkit.sql.slices import Partition
-from sqlkit.sql.sources import partition_filter, table_names, table_references
-from sqlkit.sql.tables import Buckets, Column, Table, TextFormat, full_name, sql_type
-from sqlkit.sql.user_sql import as_user_sql, is_native, is_user_query
+from sqlkit.sql.tables import Buckets, Column, Table, TextFormat, full_name
+from sqlkit.sql.types import sql_type
 
 # A statement may have a million.
 _MOST_CHARACTERS = 900_000

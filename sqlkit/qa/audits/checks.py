@@ -13,7 +13,7 @@ from sqlkit.qa.audits.locations import on
 from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
-from sqlkit.sql.user_sql import NotAsHiveError
+from sqlkit.sql.parsing.user_sql import NotAsHiveError
 from sqlkit.tasks import Task
 
 _WEIGHT = 50

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.render import render
+from sqlkit.sql.rewriting.render import render
 
 Kind = Literal["time", "float", "bits", "other"]
 # What MySQL gives as the decimals of a column that declares none.

@@ -16,7 +16,7 @@ from sqlkit.errors import CancelledError, EngineError, InputError
 from sqlkit.project.secrets import read_secret
 from sqlkit.project.settings import Source
 from sqlkit.readers.databases.base import Database, Kind
-from sqlkit.sql.sql_file import named_statements
+from sqlkit.sql.files.sql_file import named_statements
 
 _STATEMENTS = named_statements(Path(__file__).with_suffix(".sql"))
 _KINDS: dict[int, Kind] = {

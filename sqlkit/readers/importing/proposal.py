@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
 from sqlkit.readers.importing.parsed import Parsed
+from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.periods import Period
-from sqlkit.sql.tables import Buckets, Column, Table, full_name, parse_tables
+from sqlkit.sql.tables import Buckets, Column, Table, full_name
 
 MOST_PARTITIONS = 1_000
 """Hive's own limit for the partitions that one statement may make."""

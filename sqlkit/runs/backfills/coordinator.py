@@ -17,7 +17,7 @@ from sqlkit.runs.publish import Publisher
 from sqlkit.runs.records import Run, Step
 from sqlkit.runs.retention import require_undoable
 from sqlkit.runs.signoff_guard import SignoffGuard
-from sqlkit.sql.overlays import Overlay
+from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
 from sqlkit.tasks import Task, ViewTask

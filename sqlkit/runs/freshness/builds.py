@@ -13,7 +13,7 @@ from sqlkit.runs.freshness.fingerprints import ALL, TableFingerprints, rows_of
 from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, product_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, Reading, Run
-from sqlkit.sql.overlays import Overlay
+from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.staging.stage import Staged
 from sqlkit.tasks import Task, ZipperTask, read_task

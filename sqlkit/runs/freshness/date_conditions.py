@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.partition_dependencies import ANY_PARTITION, conditions_on, relations_of
-from sqlkit.sql.sources import table_references
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, conditions_on, relations_of
+from sqlkit.sql.analysis.sources import table_references
+from sqlkit.sql.parsing.user_sql import USER_SQL
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.sql.user_sql import USER_SQL
 from sqlkit.tasks import ZipperTask
 
 _COMPARISONS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.EQ, exp.In, exp.Like, exp.Between)

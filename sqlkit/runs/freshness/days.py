@@ -19,7 +19,7 @@ from sqlkit.errors import EngineError, InputError
 from sqlkit.runs.freshness.date_conditions import VALUE, ByDate, Moment, day_probes
 from sqlkit.runs.freshness.inputs import Input, periods_in, span_of, spelt_out, tables_of
 from sqlkit.sql import build
-from sqlkit.sql.partition_dependencies import ANY_PARTITION, general, pairs
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, general, pairs
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.fingerprint import NO_ROWS

@@ -16,9 +16,9 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.runs.freshness.date_conditions import ByDate, by_date
 from sqlkit.sql import build
-from sqlkit.sql.overlays import Overlay, lay_over
-from sqlkit.sql.partition_dependencies import ANY_PARTITION, SAME, SOURCE, pairs
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, SAME, SOURCE, pairs
 from sqlkit.sql.periods import MAX_RANGE, Period
+from sqlkit.sql.rewriting.substitution import Overlay, lay_over
 from sqlkit.sql.tables import Column, Table
 from sqlkit.tasks import Task, ViewTask, ZipperTask, read_zipper
 from sqlkit.tasks.lineage import Lineage

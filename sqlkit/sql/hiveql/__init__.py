@@ -3,11 +3,11 @@
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.sql.buckets import sample_buckets
 from sqlkit.sql.hiveql.expressions import function_names
 from sqlkit.sql.hiveql.queries import Translator, Warehouse, padded
 from sqlkit.sql.hiveql.values import UNSURE
-from sqlkit.sql.user_sql import NotAsHiveError, is_user_query, mark_user_sql, replace_by_text
+from sqlkit.sql.parsing.user_sql import NotAsHiveError, is_user_query, mark_user_sql, replace_by_text
+from sqlkit.sql.rewriting.sampling import sample_buckets
 
 __all__ = ["Warehouse", "declared_types", "function_names", "translate"]
 

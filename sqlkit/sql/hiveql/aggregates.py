@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from sqlkit.sql.hiveql.casts import cast, digits, unified
-from sqlkit.sql.hiveql.json_paths import document
 from sqlkit.sql.hiveql.nested import member
 from sqlkit.sql.hiveql.operators import divided
 from sqlkit.sql.hiveql.registry import checked, constant, listed, whole_constant
-from sqlkit.sql.hiveql.strings import parse_url
+from sqlkit.sql.hiveql.strings import document, parse_url
 from sqlkit.sql.hiveql.templates import call, helper, require, templates
 from sqlkit.sql.hiveql.values import (
     BIGINT,

@@ -28,8 +28,8 @@ from sqlkit.sql.hiveql.values import (
     number,
     text,
 )
+from sqlkit.sql.parsing.user_sql import USER_SQL
 from sqlkit.sql.types import arrow_type, is_number, length_of
-from sqlkit.sql.user_sql import USER_SQL
 
 _ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
 _OF_INTEGERS = {exp.IntDiv: "DIV", exp.BitwiseAnd: "&", exp.BitwiseOr: "|", exp.BitwiseXor: "^"}

@@ -7,8 +7,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.sql.hashing import hive_hash
-from sqlkit.sql.hiveql import formats, json_paths, maths, nested, operators, strings, times  # noqa: F401
+from sqlkit.sql.hiveql import formats, maths, nested, operators, strings, times  # noqa: F401
 from sqlkit.sql.hiveql.casts import cast, compared_type, unified
 from sqlkit.sql.hiveql.registry import FUNCTIONS, checked, listed, named
 from sqlkit.sql.hiveql.templates import call, helper, require, templates, zone
@@ -23,6 +22,7 @@ from sqlkit.sql.hiveql.values import (
     in_hive,
     null,
 )
+from sqlkit.sql.rewriting.hashing import hive_hash
 from sqlkit.sql.types import hive_type, is_number, parse_type
 
 

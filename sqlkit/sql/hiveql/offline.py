@@ -9,9 +9,9 @@ from sqlglot import exp
 
 from sqlkit.sql.hiveql.queries import Translator
 from sqlkit.sql.hiveql.scope import Rows
-from sqlkit.sql.render import qualify, render
+from sqlkit.sql.parsing.user_sql import USER_SQL, mark_user_sql
+from sqlkit.sql.rewriting.render import qualify, render
 from sqlkit.sql.tables import Table
-from sqlkit.sql.user_sql import USER_SQL, mark_user_sql
 
 
 class Offline:

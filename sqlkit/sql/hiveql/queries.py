@@ -19,8 +19,8 @@ from sqlkit.sql.hiveql.refusals import blamed, only, uncompared
 from sqlkit.sql.hiveql.scope import Field, Rows, Scope
 from sqlkit.sql.hiveql.templates import helper, in_zone
 from sqlkit.sql.hiveql.values import UNSURE, Refusal, Value, quoted
+from sqlkit.sql.parsing.user_sql import is_user_query
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name
-from sqlkit.sql.user_sql import is_user_query
 
 _ENDINGS = ("order", "sort", "cluster", "distribute", "limit", "offset")
 _CLAUSES = (

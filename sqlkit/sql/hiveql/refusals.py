@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from sqlkit.sql.hiveql.values import Refusal
-from sqlkit.sql.user_sql import USER_SQL, NotAsHiveError, is_user_query
+from sqlkit.sql.parsing.user_sql import USER_SQL, NotAsHiveError, is_user_query
 
 
 @contextmanager

@@ -26,7 +26,7 @@ from sqlkit.sql.hiveql.values import (
     text,
     typed_null,
 )
-from sqlkit.sql.zones import standard_offset
+from sqlkit.sql.periods import standard_offset
 
 _HEADER = re.compile(r"^-- name: ([\w, ]+) \((.*)\) ?(\S*)\n", re.MULTILINE)
 _PIECE = re.compile(r"'[^']*'|@\w+\(|\{[a-z_]+\}|[\w ]+|.")

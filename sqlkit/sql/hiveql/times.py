@@ -18,7 +18,7 @@ from sqlkit.sql.hiveql.values import (
     number,
     text,
 )
-from sqlkit.sql.zones import is_timezone
+from sqlkit.sql.periods import is_timezone
 
 _USUAL = text("yyyy-MM-dd HH:mm:ss")
 _MONTHS = {"YEAR": 12, "MONTH": 1}

@@ -6,7 +6,7 @@ from contextlib import closing
 from datetime import datetime, time, timedelta
 from pathlib import Path
 
-from sqlkit.sql.sql_file import named_statements
+from sqlkit.sql.files.sql_file import named_statements
 from sqlkit.starter.demo.employees import LAST_DAY, EmployeeRow
 from sqlkit.starter.demo.swipes import Swipe
 

@@ -14,7 +14,7 @@ from sqlglot import exp
 from sqlkit.checks.check import Check, Finding
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.staging.stage import Staging, built_in_query
 from sqlkit.tasks.extract.source_table import SourceTable, preference
 from sqlkit.tasks.extract.spool import Spool

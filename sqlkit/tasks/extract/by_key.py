@@ -6,8 +6,8 @@ from sqlglot import exp
 
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import packaged_query
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.stage import Staged
 from sqlkit.tasks.extract.audit import Audit

@@ -18,9 +18,9 @@ from sqlkit.engines import MissingError
 from sqlkit.errors import RefusedError
 from sqlkit.readers.cells import listed
 from sqlkit.sql import build
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import packaged_query
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.stage import Staged
 from sqlkit.tasks.extract.source_table import MARK

@@ -14,8 +14,9 @@ from sqlglot import exp
 
 from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import EngineError, InputError
-from sqlkit.sql import build, conversions
-from sqlkit.sql.user_sql import as_user_sql
+from sqlkit.sql import build
+from sqlkit.sql.parsing.user_sql import as_user_sql
+from sqlkit.sql.rewriting import conversions
 from sqlkit.tasks.extract.state import Fetch, Recorded
 
 if TYPE_CHECKING:

@@ -14,9 +14,9 @@ from sqlkit.errors import RefusedError
 from sqlkit.readers.cells import listed
 from sqlkit.readers.databases import open_database
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
+from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.tables import Column
-from sqlkit.sql.user_sql import as_user_sql
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.extract.outdated import Edits

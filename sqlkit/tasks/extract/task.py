@@ -14,10 +14,11 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql import build
-from sqlkit.sql.determinism import unrepeatable
-from sqlkit.sql.parse import parse_expression
-from sqlkit.sql.tables import Column, Table, type_name
-from sqlkit.sql.user_sql import parse_user_expression, placed
+from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.parsing.parse import parse_expression
+from sqlkit.sql.parsing.user_sql import parse_user_expression, placed
+from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.types import type_name
 from sqlkit.staging.stage import Staged, Staging
 from sqlkit.tasks.base import Task, TaskSpec, When
 from sqlkit.tasks.extract.state import StateTable

@@ -10,9 +10,9 @@ from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.project import Project
 from sqlkit.sql import build
+from sqlkit.sql.files.sql_file import SqlFile, packaged_query
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import SqlFile, packaged_query
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Change
 from sqlkit.staging.fingerprint import partition_fingerprints

@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
-from sqlkit.sql.mapping import TableName
+from sqlkit.sql.rewriting.mapping import TableName
 from sqlkit.sql.tables import FILE_COLUMN, full_name
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query

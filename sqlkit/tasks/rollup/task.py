@@ -12,9 +12,9 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql import build
-from sqlkit.sql.determinism import unrepeatable
-from sqlkit.sql.sql_file import packaged_query
-from sqlkit.sql.user_sql import as_user_sql, parse_user_expression, placed
+from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.files.sql_file import packaged_query
+from sqlkit.sql.parsing.user_sql import as_user_sql, parse_user_expression, placed
 from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging

@@ -11,9 +11,9 @@ from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
-from sqlkit.sql.dialects import HIVE, with_native_text
-from sqlkit.sql.mapping import TableName
-from sqlkit.sql.sql_file import SqlFile
+from sqlkit.sql.files.dialects import HIVE, with_native_text
+from sqlkit.sql.files.sql_file import SqlFile
+from sqlkit.sql.rewriting.mapping import TableName
 from sqlkit.sql.tables import Column, Table, full_name
 from sqlkit.staging.changes import VIEW_MARK, ViewChange, view_mark
 from sqlkit.staging.diff import Diff, compare

@@ -3,8 +3,8 @@
 from sqlglot import exp
 
 from sqlkit.sql import build
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.periods import Period
-from sqlkit.sql.sql_file import packaged_query
 
 
 def dashed(day: exp.Expr, period: Period) -> exp.Expr:

@@ -10,8 +10,8 @@ from sqlkit.checks.check import Check
 from sqlkit.errors import InputError
 from sqlkit.project.redaction import redacted, redacting_only
 from sqlkit.sql import build
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import packaged_query
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
 from sqlkit.staging.stage import Staged, Staging

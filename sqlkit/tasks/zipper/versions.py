@@ -13,9 +13,10 @@ from sqlglot import exp
 from sqlkit.checks.check import Check
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
-from sqlkit.sql import build, conversions
+from sqlkit.sql import build
+from sqlkit.sql.files.sql_file import SqlFile, packaged_query
+from sqlkit.sql.rewriting import conversions
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.sql_file import SqlFile, packaged_query
 from sqlkit.staging.stage import Staging
 from sqlkit.tasks.zipper import days
 from sqlkit.tasks.zipper.state import ZipperState

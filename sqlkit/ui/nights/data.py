@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks.view.night_page import NightPage
 from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui.queries import Fetch, equals, text_of

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlkit.runs.ledger import Ledger
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks import PartitionTask
 from sqlkit.tasks.partition.task import Candles
 from sqlkit.ui.queries import Fetch, between, equals, text_of

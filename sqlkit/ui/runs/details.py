@@ -6,7 +6,7 @@ import streamlit as st
 from sqlkit.errors import RefusedError
 from sqlkit.output.exports import as_text
 from sqlkit.runs.records import PHASES, Run
-from sqlkit.sql.render import indented
+from sqlkit.sql.rewriting.render import indented
 from sqlkit.ui import charts, formatting, grids, page_context, url_widgets
 from sqlkit.ui.runs import changes, checks, panel, parts
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from sqlkit.errors import InputError
 from sqlkit.interpreter import Script, read_script
-from sqlkit.sql.params import Parameter
+from sqlkit.sql.files.parameters import Parameter
 from sqlkit.ui import colours, editor, formatting, layout, page_context, url_widgets
 from sqlkit.ui.workbench import fields, saving
 from sqlkit.ui.workbench.data import form

@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 
 from sqlkit.errors import InputError
-from sqlkit.sql.params import Parameter, declare
+from sqlkit.sql.files.parameters import Parameter, declare
 from sqlkit.ui import editor, formatting, url_state
 from sqlkit.ui.workbench.data.form import ANY, type_text, with_declarations
 from sqlkit.ui.workbench.state import WorkbenchState

@@ -6,7 +6,7 @@ import streamlit as st
 from sqlkit.errors import CancelledError
 from sqlkit.interpreter import Result
 from sqlkit.output.exports import distinct
-from sqlkit.sql.render import abridged
+from sqlkit.sql.rewriting.render import abridged
 from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
 from sqlkit.ui.runs import panel
 from sqlkit.ui.workbench import chart, downloads, progress

@@ -7,7 +7,7 @@ import streamlit as st
 
 from sqlkit.errors import Error
 from sqlkit.interpreter import read_script
-from sqlkit.sql.params import Parameter
+from sqlkit.sql.files.parameters import Parameter
 from sqlkit.ui import editor, formatting, page_context, write_buttons
 from sqlkit.ui.workbench.data.form import as_saved, first_comment, with_description
 from sqlkit.ui.workbench.data.saved import save_query

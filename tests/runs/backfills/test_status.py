@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 from sqlkit.runs.freshness.builds import Recorder
-from sqlkit.sql.partition_dependencies import ANY_PARTITION, pairs, reach
-from sqlkit.sql.sql_file import parse_sql_file
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, pairs, reach
+from sqlkit.sql.files.sql_file import parse_sql_file
 from tests.runs.backfills.support import CLEAN, DAYS, NAMES, RAW, correct, states, task
 from tests.support import ORDERS, SHOPS, change, line, quote, refusal
 

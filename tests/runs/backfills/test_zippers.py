@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from sqlkit.runs.freshness.date_conditions import by_date
-from sqlkit.sql.partition_dependencies import ANY_PARTITION
-from sqlkit.sql.sql_file import parse_sql_file
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION
+from sqlkit.sql.files.sql_file import parse_sql_file
 from sqlkit.tasks import read_task
 from tests.runs.backfills.shop import AS_OF, DAYS, FACTS, deliver, open_shop, sell, wanted
 from tests.runs.backfills.support import built, states, task

@@ -22,7 +22,7 @@ from sqlkit.engines.cluster.results import as_arrow, type_of
 from sqlkit.errors import EngineError, Error, InputError
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.values import family
-from sqlkit.sql.user_sql import NotAsHiveError, parse_user_query
+from sqlkit.sql.parsing.user_sql import NotAsHiveError, parse_user_query
 from tests.sql.hiveql.tables import EDGE_ROWS, TABLES
 
 HERE = Path(__file__).parent

@@ -13,7 +13,7 @@ from sqlkit.sql import build
 from sqlkit.sql.hiveql.clusters.queries import Queries
 from sqlkit.sql.hiveql.clusters.target import Target
 from sqlkit.sql.hiveql.templates import Template
-from sqlkit.sql.user_sql import parse_user_query
+from sqlkit.sql.parsing.user_sql import parse_user_query
 from tests.sql.hiveql import differential
 from tests.sql.hiveql.tables import EDGE_ROWS, TABLES
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from sqlkit.sql.for_hive import rewrite_for_hive
 from sqlkit.sql.hiveql.clusters import check
-from sqlkit.sql.render import render
+from sqlkit.sql.parsing.user_sql import NotAsHiveError, parse_user_query
+from sqlkit.sql.rewriting.for_hive import rewrite_for_hive
+from sqlkit.sql.rewriting.render import render
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import NotAsHiveError, parse_user_query
 from tests.sql.hiveql.tables import orders
 
 ORDERS = Table("default.orders", tuple(Column(field.name, field.type) for field in orders().schema))

@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from sqlkit.sql.sql_file import named_statements
+from sqlkit.sql.files.sql_file import named_statements
 from sqlkit.starter.demo import source_database
 
 ACCESS, EMPLOYEES = "access_extract", "employee_extract"

@@ -12,7 +12,7 @@ from sqlkit.engines.base import ConnectError
 from sqlkit.errors import EngineError, Error, RefusedError
 from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
-from sqlkit.sql.user_sql import NotAsHiveError
+from sqlkit.sql.parsing.user_sql import NotAsHiveError
 from sqlkit.tasks import RollupTask
 
 _DOUBLE_ERROR, _FLOAT_ERROR = Decimal("1e-9"), Decimal("1e-5")

@@ -14,9 +14,9 @@ from sqlkit.errors import InputError
 from sqlkit.sql.hiveql.clusters.analysis import Analysis, Catalog, UserFunction
 from sqlkit.sql.hiveql.clusters.queries import Queries
 from sqlkit.sql.hiveql.clusters.target import Target
-from sqlkit.sql.render import qualify
+from sqlkit.sql.parsing.user_sql import NotAsHiveError, is_user_query, replace_by_text
+from sqlkit.sql.rewriting.render import qualify
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import NotAsHiveError, is_user_query, replace_by_text
 
 __all__ = ["Catalog", "UserFunction", "check", "translate"]
 

@@ -13,8 +13,8 @@ from sqlkit.sql.hiveql.offline import Offline
 from sqlkit.sql.hiveql.queries import Steps, Translator
 from sqlkit.sql.hiveql.scope import Field, Rows, Scope
 from sqlkit.sql.hiveql.values import TIMESTAMP, TYPE, Value, in_duckdb
+from sqlkit.sql.parsing.user_sql import is_user_query
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import is_user_query
 
 
 @dataclass(frozen=True)

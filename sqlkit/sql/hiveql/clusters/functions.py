@@ -10,7 +10,6 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.sql.hashing import hive_hash
 from sqlkit.sql.hiveql.clusters import operators, patterns, times
 from sqlkit.sql.hiveql.clusters.operators import cast
 from sqlkit.sql.hiveql.clusters.patterns import constant
@@ -26,6 +25,7 @@ from sqlkit.sql.hiveql.values import (
     Value,
     in_hive,
 )
+from sqlkit.sql.rewriting.hashing import hive_hash
 from sqlkit.sql.types import hive_type, is_number, parse_type
 
 

@@ -19,8 +19,8 @@ from sqlkit.sql.hiveql.expressions import call_of, direction
 from sqlkit.sql.hiveql.refusals import blamed
 from sqlkit.sql.hiveql.scope import Field, Scope
 from sqlkit.sql.hiveql.values import INT, STRING, Value
+from sqlkit.sql.parsing.user_sql import is_user_query
 from sqlkit.sql.tables import FILE_COLUMN, full_name
-from sqlkit.sql.user_sql import is_user_query
 
 _ORDERS = ("order", "sort", "cluster")
 _ENDINGS = (*_ORDERS, "distribute", "limit", "offset")

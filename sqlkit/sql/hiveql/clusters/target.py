@@ -10,9 +10,9 @@ from functools import cache
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.sql.for_hive import escaped
 from sqlkit.sql.hiveql.templates import Call, Template, parsed_template, templates
 from sqlkit.sql.hiveql.values import INT, PLAIN_TYPES, STRING, VOID, Refusal, Value, family, in_hive
+from sqlkit.sql.rewriting.for_hive import escaped
 
 _FILES = {"spark": ("spark",), "trino": ("trino",), "presto": ("trino", "presto")}
 _INTEGERS = ("tinyint", "smallint", "int", "bigint")

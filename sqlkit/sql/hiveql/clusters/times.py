@@ -7,7 +7,7 @@ from sqlkit.sql.hiveql.clusters.patterns import constant, literally
 from sqlkit.sql.hiveql.clusters.target import Target
 from sqlkit.sql.hiveql.date_patterns import pieces_of
 from sqlkit.sql.hiveql.values import BIGINT, DATE, STRING, TIMESTAMP, Value
-from sqlkit.sql.zones import is_timezone
+from sqlkit.sql.periods import is_timezone
 
 # These mean the same to Hive's SimpleDateFormat, to Spark's java.time and to Trino's Joda-Time.
 _SHARED = re.compile(r"yyyy|yy|M{1,4}|dd?|HH?|hh?|kk?|KK?|mm?|ss?|SSS|a|E{1,4}")

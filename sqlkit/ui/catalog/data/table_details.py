@@ -12,12 +12,12 @@ from sqlkit.interpreter import catalog
 from sqlkit.project import Project
 from sqlkit.qa.table_lookup import hidden_columns, stored_table_range
 from sqlkit.sql import build
+from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.ddl import create_text
-from sqlkit.sql.parse import parse_query
+from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.periods import Period
-from sqlkit.sql.render import indented
+from sqlkit.sql.rewriting.render import indented
 from sqlkit.sql.slices import Partition
-from sqlkit.sql.sources import table_names
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.ui.queries import Fetch, text_of

@@ -11,9 +11,9 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.interpreter import Script
 from sqlkit.readers.values import is_number
-from sqlkit.sql.params import ANY as ANY
-from sqlkit.sql.params import Parameter, declare
-from sqlkit.sql.parse import PARAMETER, parse_script
+from sqlkit.sql.files.parameters import ANY as ANY
+from sqlkit.sql.files.parameters import Parameter, declare
+from sqlkit.sql.parsing.parse import PARAMETER, parse_script
 from sqlkit.sql.tables import Table, full_name
 
 MOST_FIELDS = 60

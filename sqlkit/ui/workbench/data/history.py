@@ -11,7 +11,7 @@ import msgspec
 from sqlkit.errors import Error
 from sqlkit.project import Project
 from sqlkit.project.project import require_known_format
-from sqlkit.sql.sql_file import named_statements
+from sqlkit.sql.files.sql_file import named_statements
 
 HISTORY_FORMAT = 1
 KEPT_ENTRIES = 2_000

@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.versions import first_day_after
 from sqlkit.ui.queries import Fetch, count_rows, equals, shown, text_of

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.sql_file import packaged_query
+from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.tasks.zipper.versions import history_of, is_witness, sql_values

@@ -9,8 +9,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.tables import sql_type
-from sqlkit.sql.user_sql import is_user_query
+from sqlkit.sql.parsing.user_sql import is_user_query
+from sqlkit.sql.types import sql_type
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
 

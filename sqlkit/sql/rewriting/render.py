@@ -6,7 +6,7 @@ from sqlglot import ErrorLevel, exp, parse_one
 from sqlglot.errors import SqlglotError, UnsupportedError
 
 from sqlkit.errors import InputError
-from sqlkit.sql.sources import table_references
+from sqlkit.sql.analysis.sources import table_references
 from sqlkit.sql.tables import DEFAULT_DATABASE
 
 _LONGEST_RECORD = 100_000

@@ -8,9 +8,9 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.sources import table_references
+from sqlkit.sql.analysis.sources import table_references
+from sqlkit.sql.parsing.user_sql import is_native, parse_user_expression
 from sqlkit.sql.tables import Column, Table, full_name
-from sqlkit.sql.user_sql import is_native, parse_user_expression
 
 # Bound in place of the partition that is built, since a parameter may stand inside a string.
 ANY_PARTITION = "\x01"

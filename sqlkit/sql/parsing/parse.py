@@ -10,7 +10,7 @@ from sqlglot.parser import Parser
 from sqlglot.tokens import Token, TokenType
 
 from sqlkit.errors import InputError
-from sqlkit.sql.grammar import HiveQLParser
+from sqlkit.sql.parsing.grammar import HiveQLParser
 
 PARAMETER = re.compile(r"\$\{(?:(?:hivevar|hiveconf):)?([A-Za-z_][\w.]*)\}")
 MAX_SQL_CHARACTERS = 1_000_000

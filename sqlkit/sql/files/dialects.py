@@ -10,9 +10,9 @@ from sqlglot.parser import Parser
 from sqlglot.tokens import Token, TokenType
 
 from sqlkit.errors import InputError
-from sqlkit.sql.parse import parse_query, tokenize
-from sqlkit.sql.sources import table_references
-from sqlkit.sql.user_sql import NATIVE, SPAN, replace_by_text
+from sqlkit.sql.analysis.sources import table_references
+from sqlkit.sql.parsing.parse import parse_query, tokenize
+from sqlkit.sql.parsing.user_sql import NATIVE, SPAN, replace_by_text
 
 HIVE = "hive"
 DIALECTS = (HIVE, "presto", "spark", "trino")

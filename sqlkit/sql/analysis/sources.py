@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+from sqlkit.sql.parsing.user_sql import is_native
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.sql.user_sql import is_native
 
 _FILTERS = (exp.EQ, exp.In, exp.Between, exp.GT, exp.GTE, exp.LT, exp.LTE)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqlkit.sql.sources import table_references
+from sqlkit.sql.analysis.sources import table_references
 from sqlkit.sql.tables import full_name
 
 _PARAMETER = "partitions"

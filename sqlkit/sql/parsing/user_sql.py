@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.sql.grammar import HiveQLParser
-from sqlkit.sql.parse import parse_expression, parse_query, parse_script
+from sqlkit.sql.parsing.grammar import HiveQLParser
+from sqlkit.sql.parsing.parse import parse_expression, parse_query, parse_script
 
 USER_SQL = "sqlkit_written"
 """Marks a user's SELECT with the name of its file, and a call with the name that was used."""

@@ -10,13 +10,12 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError, located
 from sqlkit.sql import build
-from sqlkit.sql.bind import bind, parameter_names
-from sqlkit.sql.determinism import unrepeatable
-from sqlkit.sql.dialects import HIVE, parse_native_query, read_dialect
-from sqlkit.sql.params import Parameter, Value, declare, undeclared
-from sqlkit.sql.parse import parse_query, tokenize
-from sqlkit.sql.sources import table_names
-from sqlkit.sql.user_sql import parse_user_query
+from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.analysis.sources import table_names
+from sqlkit.sql.files.dialects import HIVE, parse_native_query, read_dialect
+from sqlkit.sql.files.parameters import Parameter, Value, bind, declare, parameter_names, undeclared
+from sqlkit.sql.parsing.parse import parse_query, tokenize
+from sqlkit.sql.parsing.user_sql import parse_user_query
 
 _DIALECT = re.compile(r"dialect\s*[:=]\s*[\"']?(\w*)[\"']?", re.IGNORECASE)
 

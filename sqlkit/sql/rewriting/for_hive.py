@@ -2,12 +2,13 @@
 
 import re
 
+import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.grammar import SUFFIX
-from sqlkit.sql.render import render
+from sqlkit.sql.parsing.grammar import SUFFIX
+from sqlkit.sql.rewriting.render import render
 
 _NEEDS_ESCAPE = re.compile(r"[\x00-\x1f\x7f\\';]|(?<=\$)\{")
 _PLAIN_HINT = re.compile(r"/\*\+[\w\s(),.`]+\*/")
@@ -99,3 +100,19 @@ def _inline_steps(tree: exp.Expr) -> None:
                     inlined = build.relation(step.this, table.alias_or_name)
                     inlined.set("joins", table.args.get("joins"))
                     table.replace(inlined)
+
+
+_WIDE = "sqlkit_wide_decimal"
+
+
+def whole_cast(value: exp.Expr, kind: pa.DataType, to: exp.DType) -> exp.Expr:
+    """A cast of a value of `kind` that sees all its digits, on any engine."""
+    cast = exp.Cast(this=value.copy(), to=exp.DataType(this=to))
+    if pa.types.is_decimal(kind) and (kind.scale > 18 or kind.precision - kind.scale > 20):
+        cast.meta[_WIDE] = True
+    return cast
+
+
+def keep_digits_on_hive(tree: exp.Expr) -> None:
+    for cast in [cast for cast in tree.find_all(exp.Cast) if cast.meta.get(_WIDE)]:
+        cast.set("this", build.call("concat", cast.this, build.literal("")))

@@ -10,9 +10,9 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.sources import table_references
+from sqlkit.sql.analysis.sources import table_references
+from sqlkit.sql.parsing.user_sql import parse_user_expression, placed
 from sqlkit.sql.tables import Column, Table, full_name
-from sqlkit.sql.user_sql import parse_user_expression, placed
 
 TableName = Annotated[str, Meta(pattern=r"^(\w+\.)?\w+$")]
 

@@ -4,8 +4,8 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.sql import build
+from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.user_sql import as_user_sql
 
 
 def engines_differ(given: pa.DataType, wanted: pa.DataType) -> bool:

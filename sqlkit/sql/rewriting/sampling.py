@@ -6,8 +6,8 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.hashing import hive_hash
-from sqlkit.sql.sources import table_references
+from sqlkit.sql.analysis.sources import table_references
+from sqlkit.sql.rewriting.hashing import hive_hash
 from sqlkit.sql.tables import Table, full_name
 
 _LARGEST_INT = 2**31 - 1

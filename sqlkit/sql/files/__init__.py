@@ -1,0 +1,1 @@
+"""Read `.sql` files: their header, their `${name}` parameters and their dialect."""

@@ -1,0 +1,1 @@
+"""Parse HiveQL text into sqlglot trees."""
