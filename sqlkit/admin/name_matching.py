@@ -42,7 +42,7 @@ def labels(ours: Sequence[str], theirs: Iterable[str]) -> dict[str, list[str]]:
 def spelling(values: Sequence[str | None]) -> Period | None:
     """The pattern that spells most of these values."""
     given = [value for value in values if value and not is_far(value)]
-    fits = ((sum(map(period.spells, given)), period) for period in map(Period, _PATTERNS))
+    fits = ((sum(map(period.matches, given)), period) for period in map(Period, _PATTERNS))
     count, period = max(fits, key=lambda fit: fit[0])
     return period if count * 2 > len(given) else None
 
@@ -61,7 +61,7 @@ def start_column(sample: Sample, end: str) -> str | None:
         pairs = [(start, own_end) for start, own_end in zip(sample[name], ends, strict=True) if own_end]
         starts, period = set(sample[name]), spelling(sample[name])
         assert period
-        days = [period.start(day) for day in starts if day and period.spells(day)]
+        days = [period.start(day) for day in starts if day and period.matches(day)]
         eves = {period.format(day - timedelta(1)) for day in days}
         return max(
             sum((own_end in starts) - (start is None or start >= own_end) for start, own_end in pairs),

@@ -154,7 +154,7 @@ class Proposer:
         if not period or set(draft.table.partition_by) & set(draft.missing):
             return None
         values = [first for first, *_ in self._engine.partitions(draft.mapping.stored)]
-        if any(map(period.spells, values)) or not (found := name_matching.spelling(values)):
+        if any(map(period.matches, values)) or not (found := name_matching.spelling(values)):
             return None
         return (
             f"Its partitions are spelt {found.pattern}, not {period.pattern}. "
@@ -169,7 +169,7 @@ class Proposer:
         sample = self._sample(draft, [start, end])
         if not (period := name_matching.spelling(sample[start])) or period.unit != "day":
             odd = next(filter(None, sample[start]), None)
-            return f"{start} holds '{odd}'. {_DAYS_ONLY}" if odd and not task.dates.spells(odd) else None
+            return f"{start} holds '{odd}'. {_DAYS_ONLY}" if odd and not task.dates.matches(odd) else None
         marks = Counter(filter(name_matching.is_far, sample[end]))
         usual = next((mark for mark, _ in marks.most_common() if mark), None)
         if period != task.dates:

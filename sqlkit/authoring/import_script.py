@@ -19,7 +19,7 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import read_text
 from sqlkit.sql import build
-from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.analysis.determinism import find_nondeterminism
 from sqlkit.sql.analysis.sources import table_references
 from sqlkit.sql.ddl import hive_create
 from sqlkit.sql.parsing.parse import MAX_SQL_CHARACTERS
@@ -66,7 +66,7 @@ class _Import:
     def write(self, name: str, given: Period | None) -> NewTask:
         script = self._script
         drop_layout(self._query)
-        for line, cause in unrepeatable(self._query, self._text):
+        for line, cause in find_nondeterminism(self._query, self._text):
             raise script.error(line or script.line, cause)
         for parameter in script.insert.find_all(exp.Parameter):
             if isinstance(parameter.parent, exp.Table | exp.TableAlias):

@@ -12,7 +12,7 @@ from sqlkit.sql.files.dialects import HIVE
 from sqlkit.sql.files.parameters import ANY, Parameter
 from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.hiveql import clusters
-from sqlkit.sql.parsing.user_sql import NotAsHiveError, is_native
+from sqlkit.sql.parsing.user_sql import TranslationError, is_native
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.definitions import (
@@ -74,7 +74,7 @@ class Refusals:
                 definitions.rows(query, "")
             elif not any(map(is_native, query.find_all(exp.Select))):
                 clusters.check(query, definitions.table, self._engine)
-        except NotAsHiveError as refusal:
+        except TranslationError as refusal:
             yield refusal
         except UnknownTypesError:
             return

@@ -19,7 +19,7 @@ from sqlkit.checks.declared import declarations, declared_for, unused_files
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, read_text, unknown_name
-from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.analysis.determinism import find_nondeterminism
 from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.files.dialects import DIALECTS, HIVE
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file, read_header
@@ -172,7 +172,7 @@ class _Validation:
                 cause = f"{_SETTINGS} has no [sources.{task.spec.source}]."
                 self._note(file.error("source", cause), file.origin)
         for setting, text in expressions:
-            for _, cause in unrepeatable(parse_expression(text, file.origin)) if text else ():
+            for _, cause in find_nondeterminism(parse_expression(text, file.origin)) if text else ():
                 self._note(file.error(setting, cause), file.origin)
         require_fitting_rule(task.spec.schedule, task.period, file)
 
@@ -235,7 +235,7 @@ class _Validation:
 
     def _repeatable(self, origin: str) -> SqlFile:
         file = self._parsed(origin)
-        self.faults |= {ValidationIssue(origin, line or 1, cause) for line, cause in file.unrepeatable}
+        self.faults |= {ValidationIssue(origin, line or 1, cause) for line, cause in file.nondeterminism}
         return file
 
     def _resolve(self, file: SqlFile, steps: Mapping[str, Names]) -> Names:

@@ -21,7 +21,7 @@ def bare(name: str) -> str:
 
 
 def period_spelling(value: str) -> Period | None:
-    return next((period for period in map(Period, _USUAL_FORMATS) if period.spells(value)), None)
+    return next((period for period in map(Period, _USUAL_FORMATS) if period.matches(value)), None)
 
 
 class Variables:

@@ -5,7 +5,7 @@ from pyarrow import types
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.rewriting.for_hive import whole_cast
+from sqlkit.sql.rewriting.for_hive import lossless_cast
 from sqlkit.sql.types import sql_type
 
 _MOST_DIGITS = 38
@@ -54,7 +54,7 @@ def converted(value: exp.Expr, kind: pa.DataType, common: pa.DataType, depth: in
     if types.is_floating(common):
         if not types.is_floating(kind):
             # By way of its digits, every engine finds the same nearest float.
-            near = _try(whole_cast(value, kind, exp.DType.TEXT), common)
+            near = _try(lossless_cast(value, kind, exp.DType.TEXT), common)
             exact = _try(near, pa.int64()).eq(value)
             value = build.when(exact, near) if types.is_integer(kind) else near
         elif kind != common:
@@ -121,17 +121,19 @@ def _rebuilt(value: exp.Expr, kind: pa.DataType, common: pa.DataType, depth: int
         return build.when(value.is_(exp.null()).not_(), build.call("row", *parts))
     item = build.column(f"sqlkit_item{depth}")
     if types.is_list(kind):
-        each_item = build.function_of([item], part(item, kind.value_type, common.value_type))
+        each_item = build.lambda_function([item], part(item, kind.value_type, common.value_type))
         return build.call("list_transform", value, each_item)
     key = part(field(item, "key"), kind.key_type, common.key_type)
     entry = build.call("row", key, part(field(item, "value"), kind.item_type, common.item_type))
-    entries = build.call("list_transform", build.call("map_entries", value), build.function_of([item], entry))
+    entries = build.call(
+        "list_transform", build.call("map_entries", value), build.lambda_function([item], entry)
+    )
     return build.call("list_sort", entries)
 
 
 def stray_text(value: exp.Expr, kind: pa.DataType, new: exp.Expr) -> exp.Expr:
     """The text of a value that was lost on its way to `new`, so that it does not pass for NULL."""
-    return build.when(exp.paren(new).is_(exp.null()), whole_cast(value, kind, exp.DType.TEXT))
+    return build.when(exp.paren(new).is_(exp.null()), lossless_cast(value, kind, exp.DType.TEXT))
 
 
 def _read(text: exp.Expr, common: pa.DataType) -> exp.Expr:

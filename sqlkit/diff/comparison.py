@@ -17,7 +17,7 @@ from sqlkit.engines import connect
 from sqlkit.errors import EngineError, InputError
 from sqlkit.masking.values import masked
 from sqlkit.project import Connection
-from sqlkit.sql.rewriting.render import abridged, indented
+from sqlkit.sql.rewriting.render import abridge, indent_sql
 from sqlkit.sql.tables import Column, Table
 
 MOST_ROWS = 10_000
@@ -37,7 +37,7 @@ class Comparison:
 
     @property
     def statements(self) -> list[str]:
-        return [indented(abridged(sql), self.dialect) for sql in self.sent]
+        return [indent_sql(abridge(sql), self.dialect) for sql in self.sent]
 
     def rows(
         self, links: Connections, limit: int, effect: Effect | None = None, column: str | None = None
@@ -141,7 +141,7 @@ def _schema(plan: Plan, side: int) -> pa.Schema:
 
 
 def _spelt(column: Column | None) -> str | None:
-    return column.spelling.lower() if column else None
+    return column.formatted_type.lower() if column else None
 
 
 def _notes(plan: Plan, totals: Mapping[str, int]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.rewriting.for_hive import whole_cast
+from sqlkit.sql.rewriting.for_hive import lossless_cast
 from sqlkit.sql.types import sql_type
 
 _SPELLING = re.compile(r"±?\s*((?:[0-9]{1,30}\.?[0-9]{0,38}|\.[0-9]{1,38})(?:[eE][+-]?[0-9]{1,2})?)\s*(%?)")
@@ -39,7 +39,7 @@ class Tolerance:
     def covers(self, before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
         allowed = _double(self.amount * _SLACK)
         if self.relative:
-            allowed = allowed * exp.Abs(this=whole_cast(before, kind, exp.DType.DOUBLE))
+            allowed = allowed * exp.Abs(this=lossless_cast(before, kind, exp.DType.DOUBLE))
         if self.relative or pa.types.is_floating(kind):
             return exp.paren(gap(before, after, kind)) <= allowed
         scale = kind.scale if pa.types.is_decimal(kind) else 0
@@ -55,7 +55,7 @@ def gap(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
     rough = _rough_gap(before, after, kind)
     if pa.types.is_floating(kind):
         return build.when(rough <= _double(Decimal("1.7e308")), rough)
-    exact = whole_cast(_exact_gap(before, after, kind), kind, exp.DType.DOUBLE)
+    exact = lossless_cast(_exact_gap(before, after, kind), kind, exp.DType.DOUBLE)
     return build.when(_near(before, after, kind), exact, rough)
 
 
@@ -72,7 +72,7 @@ def _exact_gap(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr
 
 def _rough_gap(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
     return exp.Abs(
-        this=whole_cast(after, kind, exp.DType.DOUBLE) - whole_cast(before, kind, exp.DType.DOUBLE)
+        this=lossless_cast(after, kind, exp.DType.DOUBLE) - lossless_cast(before, kind, exp.DType.DOUBLE)
     )
 
 

@@ -17,7 +17,7 @@ from sqlkit.project.redaction import redact_message
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names, table_references
 from sqlkit.sql.files.dialects import require_engine
-from sqlkit.sql.parsing.user_sql import NotAsHiveError, is_user_query
+from sqlkit.sql.parsing.user_sql import TranslationError, is_user_query
 from sqlkit.sql.rewriting.for_duckdb import rewrite_for_duckdb
 from sqlkit.sql.rewriting.render import qualify, render
 from sqlkit.sql.slices import Partition
@@ -35,7 +35,7 @@ _UNKNOWN = re.compile(
 _NARROW_DIGITS = 18
 
 
-class UnknownAnswerError(NotAsHiveError, DataError):
+class UnknownAnswerError(TranslationError, DataError):
     """Hive's answer is not known for one value, so other partitions may work."""
 
 

@@ -16,7 +16,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.project.config_files import require_known_format
 from sqlkit.readers import LandingFile
 from sqlkit.sql import build
-from sqlkit.sql.tables import LANDED_NAME, Column, Table
+from sqlkit.sql.tables import LANDED_FILE_COLUMN, Column, Table
 
 LANDED_FORMAT = 1
 PARTITION, _SUMMARY = "sqlkit_part", "sqlkit_summary"
@@ -38,7 +38,7 @@ def is_landing(table: Table) -> bool:
 
 def landed_table(table: Table) -> Table:
     own = (
-        Column(LANDED_NAME, pa.string(), "The name of the file"),
+        Column(LANDED_FILE_COLUMN, pa.string(), "The name of the file"),
         Column(_SUMMARY, pa.string(), "What the file holds, as JSON"),
         Column(PARTITION, pa.string(), "The name of the file, as a folder can be named"),
     )
@@ -80,7 +80,11 @@ def landed_rows(path: Path, table: Table, rows: pa.Table) -> pa.Table:
     summary = msgspec.json.encode(_Summary(LANDED_FORMAT, described, digest), order="sorted").decode()
     if steps and pa.types.is_list(rows[steps[0]].type):
         rows = _spread(rows, steps[0])
-    for name, value in ((LANDED_NAME, path.name), (_SUMMARY, summary), (PARTITION, partition_of(path.name))):
+    for name, value in (
+        (LANDED_FILE_COLUMN, path.name),
+        (_SUMMARY, summary),
+        (PARTITION, partition_of(path.name)),
+    ):
         rows = rows.append_column(name, pa.repeat(value, rows.num_rows))
     return rows
 

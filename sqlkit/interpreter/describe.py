@@ -47,7 +47,7 @@ def properties_of(entry: Entry) -> dict[str, str]:
 
 
 def _columns(columns: Iterable[Column]) -> list[Row]:
-    return [(column.name.lower(), column.spelling, column.comment) for column in columns]
+    return [(column.name.lower(), column.formatted_type, column.comment) for column in columns]
 
 
 def _section(title: str) -> list[Row]:

@@ -10,7 +10,7 @@ from sqlkit.errors import InputError
 from sqlkit.interpreter import statements as s
 from sqlkit.interpreter.token_reader import constant
 from sqlkit.sql.analysis.sources import table_names
-from sqlkit.sql.ddl import table_of
+from sqlkit.sql.ddl import table_from_create
 from sqlkit.sql.tables import full_name, short_name
 
 _FORMATS = (
@@ -115,7 +115,7 @@ def _create_table(tree: exp.Create) -> s.CreateTable:
     for rule in tree.this.find_all(exp.ColumnConstraint):
         if not isinstance(rule.kind, exp.CommentColumnConstraint):
             raise InputError(f"Hive 2 has no {rule.sql('hive')} for a column; leave it out.")
-    table = table_of(tree, [] if like or query else None)
+    table = table_from_create(tree, [] if like or query else None)
     if query and table.external:
         raise InputError("Hive cannot create an external table AS SELECT.")
     if like:

@@ -24,10 +24,10 @@ def fitted(value: exp.Expr, kind: pa.DataType | None, column: Column) -> exp.Exp
             f"TBLPROPERTIES ('{NANOSECONDS}'='{column.name}')."
         )
     if pa.types.is_nested(kind) or pa.types.is_nested(column.type):
-        given = Column("", kind).spelling
-        if given.lower() != Column("", column.type).spelling.lower():
+        given = Column("", kind).formatted_type
+        if given.lower() != Column("", column.type).formatted_type.lower():
             raise InputError(
-                f"{column.name} is {column.spelling}, and Hive does not convert {given} to that."
+                f"{column.name} is {column.formatted_type}, and Hive does not convert {given} to that."
             )
         return value
     if kind != column.type:

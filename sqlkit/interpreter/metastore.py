@@ -140,5 +140,5 @@ def take_back(context: Context, made: LocalMetastore, table: Table) -> None:
 
 
 def _layout(table: Table) -> object:
-    columns = [(column.name.lower(), column.spelling) for column in table.columns]
+    columns = [(column.name.lower(), column.formatted_type) for column in table.columns]
     return columns, len(table.partition_by), table.stored_as, table.text_format

@@ -71,7 +71,7 @@ def spelt(column: Column, text: str) -> str:
     if not text:
         raise InputError(f"a partition's {column.name} cannot be empty.")
     if len(text) > (length_of(column.hive_type) or len(text)):
-        raise InputError(f"'{text}' is too long for {column.name}, which is {column.spelling}.")
+        raise InputError(f"'{text}' is too long for {column.name}, which is {column.formatted_type}.")
     return str(_typed(column, text).cast(pa.string()).as_py())
 
 
@@ -79,11 +79,15 @@ def _typed(column: Column, text: str) -> pa.Scalar:
     kind = column.type
     # Engines spell these differently, and Hive 2 reads a partition's false back as true.
     if kind in (pa.bool_(), pa.binary()) or pa.types.is_floating(kind) or pa.types.is_timestamp(kind):
-        raise InputError(f"sqlkit writes no partitions by a {column.spelling}; make {column.name} a string.")
+        raise InputError(
+            f"sqlkit writes no partitions by a {column.formatted_type}; make {column.name} a string."
+        )
     try:
         return pa.scalar(text).cast(kind)
     except pa.ArrowInvalid:
-        raise InputError(f"'{text}' is no value of {column.name}, which is {column.spelling}.") from None
+        raise InputError(
+            f"'{text}' is no value of {column.name}, which is {column.formatted_type}."
+        ) from None
 
 
 def _column(table: Table, name: str) -> Column:

@@ -20,7 +20,7 @@ from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.files.dialects import HIVE
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.rewriting.mapping import TableMapping, resolve
-from sqlkit.sql.rewriting.substitution import Overlay, expand_views, lay_over
+from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays, expand_views
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, full_name, short_name
 
@@ -219,7 +219,7 @@ class Project:
 
     def overlaid(self, query: exp.Query) -> exp.Query:
         """A query of stored tables, with the rows of `overlays` in their place."""
-        return lay_over(query, self.overlays)
+        return apply_overlays(query, self.overlays)
 
     def with_overlays(self, overlays: Mapping[str, Overlay]) -> "Project":
         seen = copy(self)

@@ -84,8 +84,8 @@ def missing_partitions(subject: TableRange, series: Series) -> list[str]:
         return period.start(label).weekday() if period.unit == "day" else 0
 
     spanned, filled = Counter(map(kind, period.between(first, last))), Counter(map(kind, present))
-    low = subject.first if subject.first and not series.cut and period.spells(subject.first) else first
-    high = subject.last if subject.last and period.spells(subject.last) else last
+    low = subject.first if subject.first and not series.cut and period.matches(subject.first) else first
+    high = subject.last if subject.last and period.matches(subject.last) else last
     absent = (label for label in (period.between(low, high) if low <= high else ()) if label not in present)
     return [label for label in absent if subject.covers(label) and _is_expected(filled, spanned, kind(label))]
 

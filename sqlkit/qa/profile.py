@@ -79,7 +79,7 @@ class ColumnProfile:
     def record(self) -> dict[str, Any]:
         return {
             "column": self.name,
-            "type": self.column.spelling,
+            "type": self.column.formatted_type,
             "rows": self.rows,
             "null_share": self.share(self.nulls),
             "empty_share": self.share(self.empties),

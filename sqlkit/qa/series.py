@@ -16,7 +16,7 @@ from sqlkit.errors import InputError
 from sqlkit.qa.cells import count_filled, count_if, double, finite, is_number, is_text, numbered
 from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
-from sqlkit.sql.periods import Period, likely_period
+from sqlkit.sql.periods import Period, guess_period
 from sqlkit.sql.tables import Column
 from sqlkit.tasks.select_task import SelectTask
 
@@ -79,13 +79,13 @@ def read_series(subject: TableRange) -> Series:
         if line.metric in ("nulls", "empties", "repeats"):
             share = values[:, place] / values[:, 0]
             values[:, place] = share if line.metric == "empties" else 1 - share
-    period = subject.period or likely_period(labels)
+    period = subject.period or guess_period(labels)
     fitting = (
-        place for place, label in enumerate(labels[:MOST_PARTITIONS]) if not period or period.spells(label)
+        place for place, label in enumerate(labels[:MOST_PARTITIONS]) if not period or period.matches(label)
     )
     kept = sorted(fitting, key=lambda place: subject.rank(labels[place]))
     strays = sorted(
-        label for label in labels if period and not period.spells(label) and subject.covers(label)
+        label for label in labels if period and not period.matches(label) and subject.covers(label)
     )
     partitions = [labels[place] for place in kept]
     counting = {column.name for column in subject.table.columns if pa.types.is_integer(column.type)}
@@ -142,7 +142,7 @@ def _distinct_rows(subject: TableRange, labels: Sequence[str]) -> Numbers:
 
 def _widened(subject: TableRange) -> TableRange:
     """One day cannot say what is usual, so the weeks around it are read too."""
-    period = subject.period or likely_period([end for end in (subject.first, subject.last) if end])
+    period = subject.period or guess_period([end for end in (subject.first, subject.last) if end])
     if not period:
         return subject
     reach = timedelta(_CONTEXT_DAYS[period.unit])

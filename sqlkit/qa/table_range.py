@@ -15,8 +15,8 @@ from sqlkit.masking.columns import masked_rows, sensitive_in
 from sqlkit.masking.values import masked
 from sqlkit.project import Project
 from sqlkit.sql import build
-from sqlkit.sql.periods import Period, likely_period
-from sqlkit.sql.slices import rank
+from sqlkit.sql.periods import Period, guess_period
+from sqlkit.sql.slices import partition_sort_key
 from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.base import When
@@ -89,7 +89,7 @@ class TableRange:
         return name is not None and pa.types.is_integer(self.table.column(name).type)
 
     def rank(self, partition: str) -> tuple[float, str]:
-        return rank(partition, self.numeric)
+        return partition_sort_key(partition, self.numeric)
 
     def covers(self, partition: str) -> bool:
         place = self.rank(partition)
@@ -109,7 +109,7 @@ class TableRange:
         if not any(re.match(r"[12][0-9]{3}.", end) for end in ends):
             return None
         some = self.fetch(build.select([self.label], self.table.name).distinct().limit(_SAMPLED))[0]
-        return likely_period(some.drop_null().to_pylist())
+        return guess_period(some.drop_null().to_pylist())
 
     def _as_value(self, end: When) -> str:
         if not self.numeric:

@@ -29,7 +29,7 @@ from sqlkit.readers.cells import BadValue, Cells, Style, listed, refuse, shown
 from sqlkit.readers.column_matching import Names
 from sqlkit.readers.options import FileRows, ReadOptions, given_partition
 from sqlkit.sql.tables import Column, Table, TextFormat
-from sqlkit.sql.types import length_of, spelling
+from sqlkit.sql.types import format_type, length_of
 
 _JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*("[^\n]*?"\s*:|\})|(?<=\[)\s*\]\s*\Z)')
 _MARKUP = re.compile(rb"\s*(<!doctype html|<html|<table|<meta|<\?xml|MIME-Version:)", re.IGNORECASE)
@@ -240,7 +240,7 @@ def _column(content: Any, column: Column, table: Table, style: Style, given: dic
 def _check_lengths(array: pa.Array, kind: exp.DataType) -> None:
     """Hive would cut the text without a word."""
     if length := length_of(kind):
-        refuse(pc.greater(pc.utf8_length(array), length), array, f"is too long for {spelling(kind)}.")
+        refuse(pc.greater(pc.utf8_length(array), length), array, f"is too long for {format_type(kind)}.")
     elif pa.types.is_nested(array.type):
         inner = [part.kind if isinstance(part, exp.ColumnDef) else part for part in kind.expressions]
         if pa.types.is_struct(array.type):

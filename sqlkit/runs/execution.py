@@ -312,7 +312,7 @@ class Execution:
             if change.slice.keys:
                 change.rest = self._work_name(f"rest{step.number}_{number}")
                 with self.journal.phase("keep"):
-                    self.engine.stage(change.rest, change.slice.others(change.table))
+                    self.engine.stage(change.rest, change.slice.other_rows(change.table))
 
     def _publish(self, step: Step, if_changed: str | None) -> None:
         """`if_changed` refuses targets that no longer hold their old rows, which it names at `{}`."""

@@ -21,7 +21,7 @@ from sqlkit.runs.records import (
     now,
 )
 from sqlkit.runs.signoff import SIGNED_OFF
-from sqlkit.sql.rewriting.render import abridged
+from sqlkit.sql.rewriting.render import abridge
 from sqlkit.staging.changes import Outcome, Status
 
 _PROGRESS_SECONDS = 0.2
@@ -47,7 +47,7 @@ class Journal:
 
     def note_statement(self, sql: str, seconds: float) -> None:
         if self.run.phase:
-            self._statements.append(Statement(self.run.phase, abridged(sql), seconds))
+            self._statements.append(Statement(self.run.phase, abridge(sql), seconds))
 
     def advance(self, partitions: int = 1) -> None:
         self.run.done += partitions

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from sqlkit.sql.slices import rank
+from sqlkit.sql.slices import partition_sort_key
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.fingerprint import row_count
 
@@ -57,7 +57,9 @@ class SignOff(Struct):
 
     def holds(self, span: "SignOff | Reopening", first: str, last: str) -> bool:
         """Whether its own range, or that of a reopening, has all from `first` to `last`."""
-        start, low, high, end = (rank(each, self.numeric) for each in (span.first, first, last, span.last))
+        start, low, high, end = (
+            partition_sort_key(each, self.numeric) for each in (span.first, first, last, span.last)
+        )
         return start <= low and high <= end
 
     def covers(self, partition: str) -> bool:

@@ -22,7 +22,7 @@ from sqlkit.runs.journal import Journal
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, State
 from sqlkit.runs.retention import sweep
-from sqlkit.sql.rewriting.render import abridged
+from sqlkit.sql.rewriting.render import abridge
 from sqlkit.tasks import read_task
 
 Work = Callable[[Execution], None]
@@ -77,7 +77,7 @@ class Worker(threading.Thread):
         # A script's values and a repair's keys are literals, and so are the rows that are sent to a cluster.
         holds_rows = self._journal.run.action in ("write", "repair") or _UNPACKS.search(sql)
         if holds_rows and is_redacting():
-            sql = without_literals(abridged(sql), self._engine.dialect)
+            sql = without_literals(abridge(sql), self._engine.dialect)
         self._journal.note_statement(sql, seconds)
 
     def _execute(self, engine: Engine) -> None:

@@ -110,7 +110,7 @@ def call(function: str, *arguments: exp.Expr) -> exp.Expr:
     return exp.Anonymous(this=function, expressions=[argument.copy() for argument in arguments])
 
 
-def function_of(arguments: Sequence[exp.Column], body: exp.Expr) -> exp.Expr:
+def lambda_function(arguments: Sequence[exp.Column], body: exp.Expr) -> exp.Expr:
     return exp.Lambda(this=body, expressions=[argument.this.copy() for argument in arguments])
 
 
@@ -127,7 +127,7 @@ def text(expression: exp.Expr) -> exp.Expr:
     return exp.cast(expression, exp.DType.TEXT)
 
 
-def spelt(day: exp.Expr, period: Period) -> exp.Expr:
+def format_day(day: exp.Expr, period: Period) -> exp.Expr:
     """Text that starts like 2019-07-26, as `period` spells it."""
     parts = {"yyyy": (1, 4), "MM": (6, 2), "dd": (9, 2)}
     pieces = [

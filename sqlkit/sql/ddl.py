@@ -24,7 +24,7 @@ from sqlkit.sql.tables import (
     text_format_fields,
     with_properties,
 )
-from sqlkit.sql.types import spelling
+from sqlkit.sql.types import format_type
 
 _TEXT_OUTPUT = "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat"
 _ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r", "\\": "\\\\", "'": "\\'"}
@@ -32,7 +32,7 @@ _ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r", "\\": "\\\\", "'": "\\'"}
 _AWKWARD = re.compile(r"[\x00-\x1f\x7f\\';]|(?<=\$)\{")
 
 
-def definition(column: Column) -> exp.ColumnDef:
+def column_definition(column: Column) -> exp.ColumnDef:
     comment = exp.ColumnConstraint(kind=exp.CommentColumnConstraint(this=build.literal(column.comment)))
     kind = column.hive_type
     for part in kind.find_all(exp.DataType):
@@ -45,7 +45,7 @@ def definition(column: Column) -> exp.ColumnDef:
 
 def hive_create(table: Table) -> exp.Create:
     """CREATE TABLE IF NOT EXISTS. It always says the format, since Spark's usual one is not Hive's."""
-    partitions = [definition(table.column(name)) for name in table.partition_by]
+    partitions = [column_definition(table.column(name)) for name in table.partition_by]
     clauses: list[exp.Expr] = [exp.ExternalProperty()] if table.external else []
     if table.comment:
         clauses.append(exp.SchemaCommentProperty(this=build.literal(table.comment)))
@@ -57,7 +57,9 @@ def hive_create(table: Table) -> exp.Create:
     if table.location:
         clauses.append(exp.LocationProperty(this=build.literal(table.location)))
     return exp.Create(
-        this=exp.Schema(this=build.table(table.name), expressions=list(map(definition, table.file_columns))),
+        this=exp.Schema(
+            this=build.table(table.name), expressions=list(map(column_definition, table.file_columns))
+        ),
         kind="TABLE",
         exists=True,
         properties=exp.Properties(expressions=[*clauses, *_properties(table.properties)]),
@@ -75,7 +77,7 @@ def create_text(table: Table) -> str:
 
     def line(column: Column) -> str:
         comment = f" COMMENT {sql(build.literal(column.comment))}" * bool(column.comment)
-        return f"{sql(build.column(column.name))} {spelling(column.hive_type, quoted=True)}{comment}"
+        return f"{sql(build.column(column.name))} {format_type(column.hive_type, quoted=True)}{comment}"
 
     start = f"CREATE {'EXTERNAL ' * table.external}TABLE {sql(build.table(table.name))}"
     lines = [f"{start} {listed(map(line, table.file_columns))}"]
@@ -161,13 +163,13 @@ def parse_tables(text: str, origin: str) -> list[Table]:
         for handler in list(tree.find_all(exp.StorageHandlerProperty)):
             handler.pop()
         try:
-            tables.append(table_of(tree))
+            tables.append(table_from_create(tree))
         except InputError as error:
             raise InputError(f"table {tree.this.this.name}: {error}", file=origin) from error
     return tables
 
 
-def table_of(create: exp.Create, columns: Iterable[Column] | None = None) -> Table:
+def table_from_create(create: exp.Create, columns: Iterable[Column] | None = None) -> Table:
     """What a CREATE TABLE defines. `columns` are for one that lists none, having AS SELECT or LIKE."""
     clauses = create.args.get("properties") or exp.Properties()
 

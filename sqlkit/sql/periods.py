@@ -94,7 +94,7 @@ class Period:
     def normalize(self, value: str | int | date) -> str:
         return self.format(self.start(value))
 
-    def spells(self, value: str) -> bool:
+    def matches(self, value: str) -> bool:
         """Whether `value` is a period in exactly this spelling."""
         try:
             return self.normalize(value) == value
@@ -120,10 +120,10 @@ class Period:
         return [date(step // 12, step % 12 + 1, 1).strftime(spelling) for step in steps]
 
 
-def likely_period(labels: Sequence[str]) -> Period | None:
+def guess_period(labels: Sequence[str]) -> Period | None:
     """For a table that tables/ says nothing about: the spelling that most of its partitions have."""
     for period in map(Period, _USUAL_SPELLINGS):
-        fitting = sum(period.spells(label) and period.start(label).year in _LIKELY_YEARS for label in labels)
+        fitting = sum(period.matches(label) and period.start(label).year in _LIKELY_YEARS for label in labels)
         if fitting > len(labels) * 0.8:
             return period
     return None

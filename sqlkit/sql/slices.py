@@ -19,7 +19,7 @@ def partition_label(values: Iterable[object]) -> str:
     return "/".join(map(str, values))
 
 
-def rank(value: str, numeric: bool) -> tuple[float, str]:
+def partition_sort_key(value: str, numeric: bool) -> tuple[float, str]:
     """Where a partition's value sorts. In a column of integers, 9 comes before 10."""
     return int(value) if numeric and re.fullmatch(r"-?[0-9]+", value) else -math.inf, value
 
@@ -72,7 +72,7 @@ class Slice(Struct, frozen=True, omit_defaults=True):
         where = None if copy and self.keys else self.condition(table)
         return build.select(build.columns(table.names), copy or table.name, where)
 
-    def others(self, table: Table) -> exp.Select:
+    def other_rows(self, table: Table) -> exp.Select:
         """For a slice of keys, the table's rows outside it."""
         assert self.keys
         unlisted = build.column(self.columns[0], "k").is_(exp.null())
@@ -80,7 +80,7 @@ class Slice(Struct, frozen=True, omit_defaults=True):
         same = build.all_equal(self.columns, "k", "t")
         return query.join(build.relation(self.keys, "k"), on=same, join_type="left")
 
-    def whole(self, table: Table, copy: str, rest: str | None) -> exp.Query:
+    def all_rows(self, table: Table, copy: str, rest: str | None) -> exp.Query:
         """The rows of a work table, and with them those of `rest`, which was staged from `others`."""
         rows = self.rows(table, copy)
         return build.union_all([build.select(build.columns(table.names), rest), rows]) if rest else rows

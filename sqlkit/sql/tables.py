@@ -13,17 +13,17 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.types import (
     SIZED_TEXT,
     arrow_type,
+    format_type,
     hive_type,
     in_nanoseconds,
     parse_type,
-    spelling,
 )
 
 DEFAULT_DATABASE = "default"
 # Hive's virtual column: the file that a row was read from.
 FILE_COLUMN = "input__file__name"
 # On a cluster, a table stands in for a landing folder, and this column for the one above.
-LANDED_NAME = "sqlkit_file"
+LANDED_FILE_COLUMN = "sqlkit_file"
 
 SENSITIVE = "sqlkit.sensitive.columns"
 NANOSECONDS = "sqlkit.nanoseconds"
@@ -55,9 +55,9 @@ class Column:
         return parse_type(self.declared) if self.declared else hive_type(self.type)
 
     @property
-    def spelling(self) -> str:
+    def formatted_type(self) -> str:
         """The type as DESCRIBE gives it."""
-        return spelling(self.hive_type)
+        return format_type(self.hive_type)
 
     @property
     def label(self) -> str:
@@ -213,7 +213,7 @@ def parse_columns(pairs: tuple[tuple[str, str], ...]) -> tuple[Column, ...]:
 def column_of(name: str, kind: exp.DataType, comment: str = "") -> Column:
     sized = any(part.this in SIZED_TEXT and part.expressions for part in kind.find_all(exp.DataType))
     arrow = arrow_type(kind)
-    return Column(name, arrow, comment, spelling(kind, quoted=True) if sized else "")
+    return Column(name, arrow, comment, format_type(kind, quoted=True) if sized else "")
 
 
 def text_format_fields(properties: Mapping[str, str]) -> dict[str, str]:

@@ -128,18 +128,18 @@ def type_name(arrow: pa.DataType) -> str:
     return kind.sql("hive", identify=True) if pa.types.is_nested(arrow) else kind.sql("hive").lower()
 
 
-def spelling(kind: exp.DataType, quoted: bool = False) -> str:
+def format_type(kind: exp.DataType, quoted: bool = False) -> str:
     """A type as DESCRIBE gives it; `quoted` keeps it readable by `parse_type` whatever its fields' names."""
     if kind.this == exp.DType.STRUCT:
         names = [
             f.name if not quoted or re.fullmatch(r"\w+", f.name) else f.this.sql("hive", identify=True)
             for f in kind.expressions
         ]
-        inner = [f"{n}:{spelling(f.kind, quoted)}" for n, f in zip(names, kind.expressions, strict=True)]
+        inner = [f"{n}:{format_type(f.kind, quoted)}" for n, f in zip(names, kind.expressions, strict=True)]
         return f"struct<{','.join(inner)}>"
     if kind.args.get("nested"):
         name = "uniontype" if kind.this == exp.DType.UNION else kind.this.value.lower()
-        return f"{name}<{','.join(spelling(part, quoted) for part in kind.expressions)}>"
+        return f"{name}<{','.join(format_type(part, quoted) for part in kind.expressions)}>"
     if length := length_of(kind):
         return f"{kind.this.value.lower()}({length})"
     return type_name(arrow_type(kind)).replace(" ", "")

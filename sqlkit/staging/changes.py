@@ -99,7 +99,7 @@ class Change(Struct, omit_defaults=True):
 
     def kept(self, side: Side) -> exp.Query:
         """What `stored` gives before the write, or after it."""
-        return self.slice.whole(self.table, self.old if side == "old" else self.new, self.rest)
+        return self.slice.all_rows(self.table, self.old if side == "old" else self.new, self.rest)
 
     def replacement(self) -> Replacement:
         filled = {diff.partition for diff in self.diffs if diff.after}

@@ -27,8 +27,8 @@ def require_same_parts(given: pa.Schema, table: Table) -> None:
         column = table.find(field.name)
         if column and pa.types.is_nested(field.type) and _parts_differ(field.type, column.type):
             raise InputError(
-                f"{column.name} of {table.short_name} is {column.spelling}, and Hive does not convert "
-                f"{Column('', field.type).spelling} to that. Cast each part."
+                f"{column.name} of {table.short_name} is {column.formatted_type}, and Hive does not convert "
+                f"{Column('', field.type).formatted_type} to that. Cast each part."
             )
 
 

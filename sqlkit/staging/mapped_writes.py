@@ -40,7 +40,9 @@ class MappedWriter:
     def rows(self, new: build.Source, old: str | None) -> exp.Query:
         """`new` has our columns, and `old` the stored ones. With no `old`, every row is a new one."""
         mapping, new = self._mapping, self._filled(new)
-        outputs = {mapping.stored_name(column.name): mapping.written(column) for column in mapping.present}
+        outputs = {
+            mapping.stored_name(column.name): mapping.stored_value(column) for column in mapping.present
+        }
         outputs |= {name: self._fill(name) or exp.null() for name in mapping.extra}
         if old is None or not mapping.extra:
             return build.select([build.typed(outputs[c.name], c) for c in self.table.columns], new)

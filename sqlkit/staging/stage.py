@@ -189,7 +189,7 @@ class Staging:
         check = built_in_check("unfit_values")
         given, quiet = self._schema(rows), self.engine.casts_quietly
         require_same_parts(given, table)
-        if unfit := conversions.unfit_rows(rows, given, table, quiet, check.file.origin):
+        if unfit := conversions.lossy_rows(rows, given, table, quiet, check.file.origin):
             self.check([check], {}, {"unfit_rows": unfit}, partition_column, partitions)
         if long := overlong_rows(rows, given, table):
             self.check(
@@ -198,7 +198,7 @@ class Staging:
 
     def converted(self, rows: exp.Query, table: Table, origin: str) -> exp.Query:
         """`rows`, ready for an engine's own cast to the types of `table`. `check_casts` must come first."""
-        return conversions.converted(rows, self._schema(rows), table, origin)
+        return conversions.convert_rows(rows, self._schema(rows), table, origin)
 
     def watch(self, table: Table, condition: exp.Expr | None) -> None:
         """In a preview, note what these rows are now, so that a later change is seen."""

@@ -73,7 +73,7 @@ class Task(ABC):
         self.checks = [Check.read(self._sql_file(path)) for path in project.sql_paths(folder / "checks")]
         for check in self.checks:
             require_parameters(check.file, ["partitions"])
-            check.file.require_repeatable()
+            check.file.require_deterministic()
 
     @property
     def digest(self) -> str:

@@ -12,8 +12,8 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.sql import build
-from sqlkit.sql.hiveql.offline import Offline
-from sqlkit.sql.hiveql.scope import Rows
+from sqlkit.sql.hiveql.offline import OfflineWarehouse
+from sqlkit.sql.hiveql.scope import TranslatedQuery
 from sqlkit.sql.parsing.user_sql import as_user_sql, is_native, parse_user_query
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table, full_name
 from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_tasks
@@ -40,11 +40,11 @@ class Definitions:
         seen._more = {full_name(name): table for name, table in tables.items()}
         return seen
 
-    def rows(self, query: exp.Query, origin: str, timezone: str = "UTC") -> Rows:
+    def rows(self, query: exp.Query, origin: str, timezone: str = "UTC") -> TranslatedQuery:
         """Translate `query`, whose nodes get their types."""
         if any(map(is_native, query.find_all(exp.Select))):
             raise UnknownTypesError
-        return Offline(self.table, timezone).rows(query, origin)
+        return OfflineWarehouse(self.table, timezone).translate(query, origin)
 
     def table(self, name: str) -> Table:
         if table := self._more.get(name) or self._project.tables.get(name) or self._kept.get(name):
@@ -76,7 +76,7 @@ class Definitions:
             return None
 
 
-def table_of(name: str, rows: Rows) -> Table:
+def table_of(name: str, rows: TranslatedQuery) -> Table:
     return Table(name, tuple(Column(each.name, each.value.type) for each in rows.outputs))
 
 

@@ -15,9 +15,9 @@ from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.analysis.batching import is_filtered_by, keeps_partitions_apart
-from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, reach
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, dependency_condition
 from sqlkit.sql.files.sql_file import SqlFile
-from sqlkit.sql.rewriting.substitution import Overlay, lay_over
+from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.diff import Diff
@@ -38,7 +38,7 @@ class SelectTask(Task):
     def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
         super().__init__(project, folder, file)
         self.select = self._sql_file(folder / "select.sql")
-        self.select.require_repeatable()
+        self.select.require_deterministic()
         if self.target.partition_by:
             self._partition_like(self.target, "target")
         self._takes_list = "partitions" in self.select.uses
@@ -50,7 +50,7 @@ class SelectTask(Task):
                 "so every partition would get the same rows."
             )
         for view in views_read(project, self.select).values():
-            view.require_repeatable()
+            view.require_deterministic()
         self.reads_target = self.target.name in self.source_names
 
     @cached_property
@@ -115,7 +115,9 @@ class SelectTask(Task):
 
     def reach(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
         values = {"partitions": [ANY_PARTITION], str(self.partition_column).lower(): ANY_PARTITION}
-        return reach(lay_over(self.project.with_views(self.select.bind(values)), views), source, column)
+        return dependency_condition(
+            apply_overlays(self.project.with_views(self.select.bind(values)), views), source, column
+        )
 
     @abstractmethod
     def needed_columns(self) -> list[str]:
@@ -151,7 +153,7 @@ class SelectTask(Task):
         with staging.phase("plan"):
             counts = staging.fetch(build.select(outputs, self.target.name, where, [label] if column else []))
         found = [Diff(name, n, n) for name, n in sorted(tuple(r.values()) for r in counts.to_pylist()) if n]
-        found = [diff for diff in found if not period or period.spells(diff.partition)]
+        found = [diff for diff in found if not period or period.matches(diff.partition)]
         if not found:
             until = f" through {through}" if column else ""
             raise RefusedError(

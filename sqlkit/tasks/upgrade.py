@@ -13,7 +13,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.readers.times import time_columns
 from sqlkit.sql.files.sql_file import SqlFile
-from sqlkit.sql.hiveql.expressions import call_of
+from sqlkit.sql.hiveql.expressions import name_and_arguments
 from sqlkit.sql.hiveql.values import TYPE, VOID
 from sqlkit.sql.parsing.parse import parse_expression, parse_query
 from sqlkit.sql.rewriting.conversions import engines_differ
@@ -173,7 +173,7 @@ def _compares_alike(nodes: Sequence[exp.Expr], times: Set[str]) -> bool:
 
 
 def _calls_alike(call: exp.Expr, times: Set[str]) -> bool:
-    name, arguments = call_of(call) or ("", [])
+    name, arguments = name_and_arguments(call) or ("", [])
     operands = _types(part for each in arguments for part in _unless_distinct(each))
     if name in _OF_TEXTS:
         plain = not any(engines_differ(kind, pa.string()) or pa.types.is_nested(kind) for kind in operands)

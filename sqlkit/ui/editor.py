@@ -57,7 +57,7 @@ def show(
         "turn": turn,
         "height": height,
         "placeholder": placeholder,
-        "tables": {t.short_name: [(c.name, c.spelling[:24]) for c in t.columns] for t in tables},
+        "tables": {t.short_name: [(c.name, c.formatted_type[:24]) for c in t.columns] for t in tables},
         "fault": fault and {"line": fault[0], "column": fault[1]},
     }
     component = st.components.v2.component("sqlkit_editor", js=_SOURCES["js"], css=_SOURCES["css"])

@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlkit.diff.cells import visible
 from sqlkit.output import exports
 from sqlkit.output.cells import cell_texts, shortest_floats
-from sqlkit.sql.types import hive_type, spelling
+from sqlkit.sql.types import format_type, hive_type
 from sqlkit.ui import colours, download, page_context
 from sqlkit.ui.queries import count_rows
 
@@ -134,6 +134,6 @@ def _displayed(column: pa.ChunkedArray, label: str, is_amount: bool) -> tuple[An
     cells = pa.array(cell_texts(column, spaced=True), pa.string())
     if pa.types.is_nested(kind):
         return cells, st.column_config.TextColumn(
-            label, help=f"`{spelling(hive_type(kind)).replace('`', '')}`"
+            label, help=f"`{format_type(hive_type(kind)).replace('`', '')}`"
         )
     return cells, st.column_config.TextColumn(label)

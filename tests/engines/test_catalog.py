@@ -41,7 +41,7 @@ def test_a_table_of_others(own):
     table = details.table
     assert (details.kind, table.stored_as, table.comment) == ("Managed", "orc", "Of another team")
     assert table.buckets == Buckets(("id",), 4, (("id", False),))
-    assert [(c.spelling, c.comment) for c in table.columns] == [
+    assert [(c.formatted_type, c.comment) for c in table.columns] == [
         ("int", "Pupil number"),
         ("char(3)", ""),
         ("map<string,array<int>>", ""),

@@ -169,7 +169,7 @@ def test_a_long_statement_can_be_cancelled_or_time_out(own, monkeypatch):
         own.through("hasty", query_timeout=1).sql(dialect + slow)
 
     # Tasks may not call reflect(), which is HiveQL's only way to sleep.
-    monkeypatch.setattr("sqlkit.sql.files.sql_file.SqlFile.require_repeatable", lambda _: None)
+    monkeypatch.setattr("sqlkit.sql.files.sql_file.SqlFile.require_deterministic", lambda _: None)
     own.write("tasks/slow/task.toml", f'kind = "partition"\ntarget = "{DAILY}"\nformat = "yyyy"')
     select = f"select 1 as id, concat(cast(s as varchar(20)), '${{dt}}') as note from ({slow}) t"
     own.write("tasks/slow/select.sql", dialect + select)

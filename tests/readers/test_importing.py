@@ -36,7 +36,7 @@ def imported(path, edit=lambda ddl: ddl, **options):
 
 
 def types(table):
-    return {column.name: column.spelling for column in table.columns}
+    return {column.name: column.formatted_type for column in table.columns}
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from sqlglot import parse_one
 
 from sqlkit.errors import InputError
-from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.analysis.determinism import find_nondeterminism
 from sqlkit.sql.files.sql_file import parse_sql_file
 from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.parsing.user_sql import parse_user_query
@@ -26,18 +26,18 @@ def test_the_clock_and_chance_are_refused_at_their_line(part):
     text = f"select a\nfrom t\n{part}"
     file = parse_sql_file(text, "select.sql")
     with pytest.raises(InputError, match=r"^select\.sql"):
-        file.require_repeatable()
+        file.require_deterministic()
     for parse in (parse_query, parse_user_query):
-        assert [line for line, _ in unrepeatable(parse(text, "select.sql"), text)] == [3]
+        assert [line for line, _ in find_nondeterminism(parse(text, "select.sql"), text)] == [3]
 
 
 @pytest.mark.parametrize("call", ["now()", "current_timestamp", "localtimestamp", "random(5)", "uuid()"])
 def test_they_are_known_in_trinos_dialect_too(call):
     text = f"select '\\', {call} from t"
-    assert len(list(unrepeatable(parse_one(text, "trino"), text, "trino"))) == 1
+    assert len(list(find_nondeterminism(parse_one(text, "trino"), text, "trino"))) == 1
 
 
 def test_what_only_looks_like_them_passes():
     text = """select unix_timestamp(a), 'now()', `current_date`, t.uuid, rand, 'today' -- now()
         from t tablesample (bucket 1 out of 3 on id)"""
-    assert list(unrepeatable(parse_sql_file(text, "select.sql").query, text)) == []
+    assert list(find_nondeterminism(parse_sql_file(text, "select.sql").query, text)) == []

@@ -6,7 +6,7 @@ from sqlkit.interpreter.select import limited
 from sqlkit.sql import build
 from sqlkit.sql.files.dialects import with_native_text
 from sqlkit.sql.files.sql_file import parse_sql_file
-from sqlkit.sql.rewriting.substitution import Overlay, lay_over
+from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 
 
 def sent(query, dialect="trino"):
@@ -41,7 +41,9 @@ def test_values_stay_values_and_comments_go():
 
 def test_tables_are_replaced_with_their_aliases():
     staged = {"d.t": Overlay(build.select([exp.Star()], "w.new", alias="n"))}
-    query = lay_over(bound("select t.a from d.t join (d.t x join d.u on x.a = ${n}) on true", n=1), staged)
+    query = apply_overlays(
+        bound("select t.a from d.t join (d.t x join d.u on x.a = ${n}) on true", n=1), staged
+    )
     rows = '(SELECT * FROM "w"."new" AS "n")'
     assert sent(query) == f'select t.a from {rows} AS "t" join ({rows} AS "x" join d.u on x.a = 1) on true'
 

@@ -23,7 +23,7 @@ def table(ddl):
 
 def test_a_definition_holds_all_that_the_ddl_says():
     found = table(EVERYTHING)
-    assert [column.spelling for column in found.file_columns] == [
+    assert [column.formatted_type for column in found.file_columns] == [
         "int",
         "uniontype<int,array<char(3)>>",
         "array<timestamp>",

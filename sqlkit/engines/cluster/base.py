@@ -30,7 +30,7 @@ from sqlkit.sql.files.sql_file import named_statements
 from sqlkit.sql.rewriting.render import qualify, render
 from sqlkit.sql.rewriting.sampling import sample_buckets
 from sqlkit.sql.slices import Partition, partition_label
-from sqlkit.sql.tables import FILE_COLUMN, LANDED_NAME, Column, Table, full_name
+from sqlkit.sql.tables import FILE_COLUMN, LANDED_FILE_COLUMN, Column, Table, full_name
 
 Nodes = exp.Expr | Sequence[exp.Expr]
 # What Hive allows a node, and Trino a statement, unless told otherwise.
@@ -274,7 +274,7 @@ class Cluster(Engine):
                 for each in replacements:
                     rest = f"{each.rows}_others" if each.slice.keys else None
                     if rest:
-                        self._write("stage", table=build.table(rest), rows=each.slice.others(each.table))
+                        self._write("stage", table=build.table(rest), rows=each.slice.other_rows(each.table))
                     self._replace(replace(each, rest=rest), self.describe(each.table.name))
                     self.drop([rest] if rest else [])
         finally:
@@ -348,7 +348,7 @@ class Cluster(Engine):
         """The rows to insert, in the stored table's order of columns, a statement's worth at a time."""
         outputs = build.columns(stored.names)
         if each.slice.partitions is None:
-            yield build.select(outputs, each.slice.whole(each.table, each.rows, each.rest))
+            yield build.select(outputs, each.slice.all_rows(each.table, each.rows, each.rest))
             return
         empty = set(map(partition_label, [*each.emptied, *each.dropped]))
         filled = [p for p in each.slice.partitions if partition_label(p) not in empty]
@@ -405,8 +405,8 @@ class Cluster(Engine):
             table = next((t for t in tables if column.table.lower() in ("", t.alias_or_name.lower())), None)
             if table is None:
                 continue
-            value: exp.Expr = build.column(LANDED_NAME, table.alias_or_name)
-            if not self._stored(full_name(table)).find(LANDED_NAME):
+            value: exp.Expr = build.column(LANDED_FILE_COLUMN, table.alias_or_name)
+            if not self._stored(full_name(table)).find(LANDED_FILE_COLUMN):
                 path = self._file_path(table.alias_or_name)
                 value = build.call("regexp_extract", path, build.literal("([^/]*)$"), build.literal(1))
             column.replace(build.named(value, FILE_COLUMN) if column.parent is select else value)

@@ -18,8 +18,13 @@ from sqlkit.engines.cluster.results import as_arrow, type_of
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build
-from sqlkit.sql.ddl import definition
-from sqlkit.sql.rewriting.for_hive import escaped, keep_digits_on_hive, rewrite_for_hive, spare_the_metastore
+from sqlkit.sql.ddl import column_definition
+from sqlkit.sql.rewriting.for_hive import (
+    escape_strings,
+    hide_long_in_lists,
+    keep_digits_on_hive,
+    rewrite_for_hive,
+)
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table
 
 # The plan's last file is the result; only it has this setting.
@@ -95,8 +100,8 @@ class Hive(HiveServer):
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
         rewrite_for_hive(tree)
         keep_digits_on_hive(tree)
-        spare_the_metastore(tree)
-        return escaped(tree)
+        hide_long_in_lists(tree)
+        return escape_strings(tree)
 
     def _rows(self, query: exp.Query) -> pa.Table:
         reply = self._send(Statement(self.render(query)))
@@ -143,7 +148,9 @@ class Hive(HiveServer):
         for batch in upload_encoding.batches(_lines(rows, doubled), MOST_CHARACTERS):
             self._write("append_lines", table=lines, lines=build.literal(batch))
         marks = {column: Column(f"sqlkit_doubled_{n}", pa.bool_()) for n, column in enumerate(doubled)}
-        self._write("add_columns", table=lines, columns=list(map(definition, [*columns, *marks.values()])))
+        self._write(
+            "add_columns", table=lines, columns=list(map(column_definition, [*columns, *marks.values()]))
+        )
         self._write("escape_by_backslash", table=lines)
         if doubled:
             outputs = []

@@ -14,7 +14,8 @@ from sqlglot import exp
 from sqlkit.engines.cluster import upload_encoding
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
-from sqlkit.sql.rewriting.for_hive import whole_cast
+from sqlkit.sql.analysis.sources import refers_to
+from sqlkit.sql.rewriting.for_hive import lossless_cast
 from sqlkit.sql.types import sql_type, type_name
 
 MOST_VALUES = 2048
@@ -165,7 +166,7 @@ def _steps_read(rows: exp.Query, clause: exp.With | None) -> list[exp.Expr]:
     steps: list[exp.Expr] = []
     for step in reversed(clause.expressions if clause else ()):
         tables = (table for reader in (rows, *steps) for table in reader.find_all(exp.Table))
-        if any(not table.db and table.name.lower() == step.alias.lower() for table in tables):
+        if any(refers_to(table, step) for table in tables):
             steps.insert(0, step.copy())
     return steps
 
@@ -239,7 +240,9 @@ def _fields(value: exp.Expr, kind: pa.DataType) -> list[tuple[exp.Expr, pa.DataT
 
 
 def _simple_text(value: exp.Expr, kind: pa.DataType) -> exp.Expr:
-    return build.call("hex", value) if pa.types.is_binary(kind) else whole_cast(value, kind, exp.DType.TEXT)
+    return (
+        build.call("hex", value) if pa.types.is_binary(kind) else lossless_cast(value, kind, exp.DType.TEXT)
+    )
 
 
 def _delimited(text: exp.Expr) -> exp.Expr:

@@ -18,9 +18,9 @@ from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError
 from sqlkit.sql import build
-from sqlkit.sql.ddl import definition
+from sqlkit.sql.ddl import column_definition
 from sqlkit.sql.hiveql.clusters import UserFunction
-from sqlkit.sql.rewriting.for_hive import escaped, part_steps_of_one_name, spare_the_metastore
+from sqlkit.sql.rewriting.for_hive import escape_strings, hide_long_in_lists, inline_duplicate_ctes
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import sql_type, type_name
 
@@ -90,9 +90,9 @@ class Spark(TranslatingCluster, HiveServer):
         return UserFunction(type_of(spelt, "hive"), aggregates=bool(self._send_named("call", **nodes).rows))
 
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
-        part_steps_of_one_name(tree)
-        spare_the_metastore(tree)
-        return escaped(tree)
+        inline_duplicate_ctes(tree)
+        hide_long_in_lists(tree)
+        return escape_strings(tree)
 
     def _rows(self, query: exp.Query) -> pa.Table:
         rows = exp.Var(this=self.render(query))
@@ -118,7 +118,7 @@ class Spark(TranslatingCluster, HiveServer):
 
     def _upload(self, name: str, rows: pa.Table) -> None:
         kind = pa.struct(rows.schema)
-        columns = [definition(Column(field.name, field.type)) for field in kind]
+        columns = [column_definition(Column(field.name, field.type)) for field in kind]
         self._in_database(name, lambda: self._write("create_work", table=build.table(name), columns=columns))
         outputs = [
             _typed(build.column(f"c{number}", "sent"), field.type) for number, field in enumerate(kind)
@@ -148,7 +148,7 @@ class Spark(TranslatingCluster, HiveServer):
             # The order of a map's entries means nothing, and formats do not keep it.
             keys = build.call("sort_array", build.call("map_keys", value))
             key = build.column("sqlkit_key")
-            item = build.function_of([key], build.call("element_at", value, key))
+            item = build.lambda_function([key], build.call("element_at", value, key))
             return [_json(keys), _json(build.call("transform", keys, item))]
         if pa.types.is_nested(kind):
             # JSON has the names of fields, whose case a metastore may change.
@@ -164,11 +164,11 @@ def _typed(text: exp.Expr, kind: pa.DataType, depth: int = 0) -> exp.Expr:
             ("transform_keys", key, kind.key_type),
             ("transform_values", item, kind.item_type),
         ):
-            text = build.call(function, text, build.function_of([key, item], _typed(part, of, depth + 1)))
+            text = build.call(function, text, build.lambda_function([key, item], _typed(part, of, depth + 1)))
         return text
     if pa.types.is_list(kind):
         return build.call(
-            "transform", text, build.function_of([item], _typed(item, kind.value_type, depth + 1))
+            "transform", text, build.lambda_function([item], _typed(item, kind.value_type, depth + 1))
         )
     if pa.types.is_struct(kind):
         parts = []

@@ -24,7 +24,7 @@ from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import partition_filter, table_names, table_references
-from sqlkit.sql.ddl import definition
+from sqlkit.sql.ddl import column_definition
 from sqlkit.sql.parsing.user_sql import as_user_sql, is_native, is_user_query
 from sqlkit.sql.rewriting.for_trino import convert_compared_values, rewrite_for_trino
 from sqlkit.sql.slices import Partition
@@ -164,7 +164,7 @@ class Trino(TranslatingCluster):
         self._write(
             "create",
             table=build.table(table.name),
-            columns=list(map(definition, table.columns)),
+            columns=list(map(column_definition, table.columns)),
             comment=build.literal(table.comment),
             properties=[exp.Var(this=name).eq(value) for name, value in properties.items()],
         )

@@ -13,7 +13,7 @@ from sqlkit.qa.audits.locations import on
 from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
-from sqlkit.sql.parsing.user_sql import NotAsHiveError
+from sqlkit.sql.parsing.user_sql import TranslationError
 from sqlkit.tasks import Task
 
 _WEIGHT = 50
@@ -45,7 +45,7 @@ def audit_checks(subject: TableRange, checks: Sequence[Check], task: Task | None
             problems.append(_problem(check, finding, query))
         except ConnectError:
             raise
-        except (EngineError, NotAsHiveError) as error:
+        except (EngineError, TranslationError) as error:
             problems.append(
                 Problem(check.name, _severity(check), f"{check.file.origin} could not be run: {error}", 1)
             )

@@ -15,7 +15,7 @@ def price_checks(subject: TableRange, task: PartitionTask) -> list[Check]:
     high, low, close, day, traded = (build.column(subject.table.column(name).name) for name in names)
     # A suspended stock keeps its close, and has zero for the other prices.
     outside = exp.and_(exp.or_(close < low, close > high), high >= low, traded.neq(0))
-    year = build.spelt(build.text(day), task.period)
+    year = build.format_day(build.text(day), task.period)
     rules = {
         "high_below_low": (
             f"Quotes whose {high.name} is below their {low.name}",

@@ -111,7 +111,7 @@ class Proposal:
         if not _TIME_NAME.search(name) and not _TIME_NAME.search(column.comment):
             return None
         found = [str(value).removesuffix(".0") for value in self._distinct[name].to_pylist()]
-        return next((period for period in _PERIODS if all(map(period.spells, found))), None)
+        return next((period for period in _PERIODS if all(map(period.matches, found))), None)
 
 
 def read_ddl(text: str) -> Table:

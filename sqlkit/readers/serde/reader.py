@@ -54,7 +54,9 @@ def name_from(base: Path, file: Path) -> str:
 
 
 def _reader(table: Table, settings: Mapping[str, str]) -> _Reader:
-    if table.setting("timestamp.formats") and any("timestamp" in c.spelling for c in table.file_columns):
+    if table.setting("timestamp.formats") and any(
+        "timestamp" in c.formatted_type for c in table.file_columns
+    ):
         raise InputError(
             f"{table.short_name}: timestamp.formats is not supported. Read such times as strings."
         )
@@ -71,7 +73,7 @@ def _reader(table: Table, settings: Mapping[str, str]) -> _Reader:
 
 def _read(files: Sequence[Path], table: Table, reader: _Reader, base: Path | None) -> HiveRows:
     columns, tally = table.file_columns, Tally()
-    schema, spellings = pa.schema((c.name, c.type) for c in columns), [c.spelling for c in columns]
+    schema, spellings = pa.schema((c.name, c.type) for c in columns), [c.formatted_type for c in columns]
     batches, counts, sensitive = [], {}, sensitive_columns(table)
     for file in files:
         name = name_from(base, file) if base else file.name

@@ -152,7 +152,7 @@ class Plan:
 
     def _built(self, task: Task) -> set[str]:
         period = task.period
-        return set(filter(period.spells, self._contents.labels(product_of(task)))) if period else {""}
+        return set(filter(period.matches, self._contents.labels(product_of(task)))) if period else {""}
 
     def _input(self, task: Task, name: str) -> Input:
         if task.name not in self._inputs:

@@ -19,7 +19,7 @@ from sqlkit.errors import EngineError, InputError
 from sqlkit.runs.freshness.date_conditions import VALUE, ByDate, Moment, day_probes
 from sqlkit.runs.freshness.inputs import Input, periods_in, span_of, spelt_out, tables_of
 from sqlkit.sql import build
-from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, general, pairs
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, generalize, sources_by_target
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.fingerprint import NO_ROWS
@@ -209,7 +209,7 @@ def _days_by_label(value: exp.Expr, labels: Collection[str]) -> dict[str, list[s
         return {}
     digits = build.call("regexp_replace", build.text(value.copy()), *map(build.literal, ("[^0-9]", "")))
     day = build.call("substr", digits, build.literal(1), build.literal(8))
-    found = pairs(general(build.column(VALUE).eq(day)), labels, _around(_DAY, span))
+    found = sources_by_target(generalize(build.column(VALUE).eq(day)), labels, _around(_DAY, span))
     return {label: days for label, days in found.items() if len(days) == 1}
 
 
@@ -234,7 +234,7 @@ def _periods_of(
     if test is None or not (span := span_of(own.values()) or sources):
         return set(own.values())
     candidates, passed = _around(period, span), dict[str, list[str]]()
-    for partition, matches in pairs(general(test), candidates, values).items():
+    for partition, matches in sources_by_target(generalize(test), candidates, values).items():
         for value in matches:
             passed.setdefault(value, []).append(partition)
     found, last = set[str](), period.format(max(span[1], (sources or span)[1]))

@@ -16,9 +16,9 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.runs.freshness.date_conditions import ByDate, by_date
 from sqlkit.sql import build
-from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, SAME, SOURCE, pairs
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, SAME, SOURCE, sources_by_target
 from sqlkit.sql.periods import MAX_RANGE, Period
-from sqlkit.sql.rewriting.substitution import Overlay, lay_over
+from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.sql.tables import Column, Table
 from sqlkit.tasks import Task, ViewTask, ZipperTask, read_zipper
 from sqlkit.tasks.lineage import Lineage
@@ -47,7 +47,7 @@ class Input:
     timezone: str = "UTC"
 
     def read_for(self, targets: Collection[str], sources: Collection[str]) -> dict[str, list[str]]:
-        found = pairs(self.condition, targets, sources, self.timezone)
+        found = sources_by_target(self.condition, targets, sources, self.timezone)
         return {t: [s for s in read if s != t] for t, read in found.items()} if self.own else found
 
 
@@ -64,7 +64,7 @@ def inputs_of(task: Task, engine: Engine) -> list[Input]:
 
 def spelt_out(task: SelectTask) -> exp.Query:
     """Its SELECT for any partition, with the views that it reads in their place."""
-    return lay_over(
+    return apply_overlays(
         task.project.with_views(task.select_for([ANY_PARTITION])[0]), _selects_of(views_under(task))
     )
 
@@ -134,7 +134,7 @@ def periods_in(period: Period, first: date, last: date) -> list[str]:
 def _selects_of(views: Mapping[str, ViewTask]) -> dict[str, Overlay]:
     selects: dict[str, Overlay] = {}
     for name, view in views.items():
-        selects[name] = Overlay(lay_over(view.select.bind({}), selects))
+        selects[name] = Overlay(apply_overlays(view.select.bind({}), selects))
     return selects
 
 

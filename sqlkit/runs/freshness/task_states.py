@@ -159,7 +159,7 @@ class TaskStates:
         if period is None:
             return [""]
         present = set(self._contents.labels(self._product))
-        found = {p for p in (*present, *self._failures) if period.spells(p)} | self._in_folders
+        found = {p for p in (*present, *self._failures) if period.matches(p)} | self._in_folders
         inputs = [each for each in self.inputs if not each.own]
         for each in inputs:
             if each.role == "partitions":

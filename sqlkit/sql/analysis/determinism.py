@@ -28,7 +28,9 @@ _CASTS_TO_TIME = ("date", "timestamp", "to_date", "to_timestamp")
 _KEYWORDS = {TokenType.CURRENT_DATE: exp.CurrentDate, TokenType.CURRENT_TIMESTAMP: exp.CurrentTimestamp}
 
 
-def unrepeatable(query: exp.Expr, text: str = "", dialect: str = "hive") -> Iterator[tuple[int | None, str]]:
+def find_nondeterminism(
+    query: exp.Expr, text: str = "", dialect: str = "hive"
+) -> Iterator[tuple[int | None, str]]:
     """Each use of the clock or of chance, with its line. Only `text` has that of a bare current_date."""
     for node in query.dfs():
         if found := _fault(node):

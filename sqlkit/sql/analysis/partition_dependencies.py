@@ -31,7 +31,7 @@ _NULL_TOLERANT_CALLS = (
 )
 
 
-def reach(query: exp.Query, table: str, column: str) -> exp.Expr | None:
+def dependency_condition(query: exp.Query, table: str, column: str) -> exp.Expr | None:
     """A condition on SOURCE and TARGET, from the filters beside each use of `table`. None is every one."""
     found = [_filters(r, column, set()) for r in table_references(query) if full_name(r) == table]
     if not found or not all(found):
@@ -39,7 +39,7 @@ def reach(query: exp.Query, table: str, column: str) -> exp.Expr | None:
     return exp.or_(*dict.fromkeys(exp.and_(*filters) for filters in found))
 
 
-def pairs(
+def sources_by_target(
     condition: exp.Expr | None, targets: Collection[str], sources: Collection[str], timezone: str = "UTC"
 ) -> dict[str, list[str]]:
     """The sources of each target. A condition that cannot be worked out here stands for all of them."""
@@ -61,7 +61,7 @@ def _meeting(
         return [(label, [label]) for label in set(targets).intersection(sources)]
     import duckdb
 
-    from sqlkit.sql.hiveql.offline import Offline, scratch
+    from sqlkit.sql.hiveql.offline import OfflineWarehouse, scratch
 
     sides = {"targets": pa.table({TARGET.name: targets}), "sources": pa.table({SOURCE.name: sources})}
     tables = {full_name(n): Table(n, (Column(t.column_names[0], pa.string()),)) for n, t in sides.items()}
@@ -70,7 +70,9 @@ def _meeting(
         for name, rows in sides.items():
             cursor.register(name, rows)
         query = query.join(build.relation("sources", "s"), join_type="cross")
-        return cursor.execute(Offline(tables.__getitem__, timezone).rows(query, "A filter").sql).fetchall()
+        return cursor.execute(
+            OfflineWarehouse(tables.__getitem__, timezone).translate(query, "A filter").sql
+        ).fetchall()
     return None
 
 
@@ -84,7 +86,7 @@ def _filters(reference: exp.Expr, column: str, seen: set[str]) -> list[exp.Expr]
         if not ours or condition.find(exp.Query, *_NULL_TOLERANT) or set(calls) & set(_NULL_TOLERANT_CALLS):
             continue
         if len(ours) == len(used):
-            found.append(general(condition))
+            found.append(generalize(condition))
         elif isinstance(condition, exp.EQ) and all(
             isinstance(c, exp.Column) for c in condition.iter_expressions()
         ):
@@ -148,7 +150,7 @@ def conditions_on(select: exp.Select, reference: exp.Expr) -> Iterator[exp.Expr]
             yield clause
 
 
-def general(condition: exp.Expr) -> exp.Expr:
+def generalize(condition: exp.Expr) -> exp.Expr:
     def generic(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Column):
             return SOURCE.copy()

@@ -13,7 +13,7 @@ _FILTERS = (exp.EQ, exp.In, exp.Between, exp.GT, exp.GTE, exp.LT, exp.LTE)
 def table_references(query: exp.Expr) -> Iterator[exp.Table]:
     """The references to stored tables, without those to the query's own WITH steps."""
     for table in query.find_all(exp.Table):
-        if isinstance(table.this, exp.Identifier) and (table.db or not _names_a_step(table)):
+        if isinstance(table.this, exp.Identifier) and not _is_cte_reference(table):
             yield table
 
 
@@ -47,7 +47,12 @@ def partition_filter(reference: exp.Table, table: Table) -> exp.Expr | None:
     return exp.and_(*filters, copy=False) if filters else None
 
 
-def _names_a_step(table: exp.Table) -> bool:
+def refers_to(table: exp.Table, cte: exp.Expr) -> bool:
+    """Return whether `table` has the bare name of this CTE. The caller knows whether it is in scope."""
+    return not table.db and table.name.lower() == cte.alias.lower()
+
+
+def _is_cte_reference(table: exp.Table) -> bool:
     inner: exp.Expr = table
     while outer := inner.parent:
         if isinstance(outer, exp.With):
@@ -55,7 +60,7 @@ def _names_a_step(table: exp.Table) -> bool:
             steps = outer.expressions if outer.recursive else outer.expressions[: inner.index]
         else:
             steps = outer.ctes if isinstance(outer, exp.Query) and not isinstance(inner, exp.With) else []
-        if any(step.alias.lower() == table.name.lower() for step in steps):
+        if any(refers_to(table, step) for step in steps):
             return True
         inner = outer
     return False

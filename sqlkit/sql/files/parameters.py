@@ -13,7 +13,7 @@ from sqlkit.sql.parsing.parse import PARAMETER
 from sqlkit.sql.parsing.user_sql import SPAN
 from sqlkit.sql.periods import Period
 
-Value = str | int | Decimal
+ParameterValue = str | int | Decimal
 ANY = "any"
 """The type that an undeclared parameter has too. Its value is a number if it is spelt as one."""
 
@@ -34,13 +34,13 @@ class Parameter:
     period: Period | None = None
     default: str | None = None
 
-    def read(self, given: object) -> Value:
+    def read(self, given: object) -> ParameterValue:
         try:
             return self._read(given)
         except InputError as error:
             raise InputError(f"Parameter {self.name}: {error}") from None
 
-    def _read(self, given: object) -> Value:
+    def _read(self, given: object) -> ParameterValue:
         text = format(given, "f") if isinstance(given, Decimal) else str(given)
         if self.period:
             return self.period.normalize(given if hasattr(given, "strftime") else text)  # type: ignore[arg-type]
@@ -57,7 +57,7 @@ class Parameter:
         return undeclared(self.name, text) if self.type == ANY else text
 
 
-def declare(text: str) -> Parameter:
+def parse_declaration(text: str) -> Parameter:
     """Read a declaration such as `day: day(yyyyMMdd) = 20190725`."""
     match = _DECLARATION.fullmatch(text.strip())
     if not match:
@@ -79,7 +79,7 @@ def declare(text: str) -> Parameter:
     return parameter
 
 
-def undeclared(name: str, given: object) -> Value:
+def undeclared(name: str, given: object) -> ParameterValue:
     """A value with no declared type is a number only if it is spelt as one, so 000001 stays text."""
     text = Parameter(name, "string").read(given)
     if number := re.fullmatch(r"(0|-?[1-9][0-9]{0,17})|-?(0|[1-9][0-9]{0,17})\.[0-9]{1,18}", str(text)):

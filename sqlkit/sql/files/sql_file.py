@@ -10,10 +10,17 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError, located
 from sqlkit.sql import build
-from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.analysis.determinism import find_nondeterminism
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.files.dialects import HIVE, parse_native_query, read_dialect
-from sqlkit.sql.files.parameters import Parameter, Value, bind, declare, parameter_names, undeclared
+from sqlkit.sql.files.parameters import (
+    Parameter,
+    ParameterValue,
+    bind,
+    parameter_names,
+    parse_declaration,
+    undeclared,
+)
 from sqlkit.sql.parsing.parse import parse_query, tokenize
 from sqlkit.sql.parsing.user_sql import parse_user_query
 
@@ -39,19 +46,19 @@ class SqlFile:
         return frozenset(table_names(self.query))
 
     @cached_property
-    def unrepeatable(self) -> list[tuple[int | None, str]]:
-        return list(unrepeatable(self.query, self.text, self.dialect))
+    def nondeterminism(self) -> list[tuple[int | None, str]]:
+        return list(find_nondeterminism(self.query, self.text, self.dialect))
 
     @cached_property
     def native_text(self) -> str:
         """Of a file in another dialect: its SQL without its comments and layout."""
         return " ".join(self.text[token.start : token.end + 1] for token in tokenize(self.text, self.dialect))
 
-    def require_repeatable(self) -> None:
-        for line, cause in self.unrepeatable:
+    def require_deterministic(self) -> None:
+        for line, cause in self.nondeterminism:
             raise InputError(cause, file=self.origin, line=line)
 
-    def read_values(self, given: Mapping[str, object]) -> dict[str, Value]:
+    def read_values(self, given: Mapping[str, object]) -> dict[str, ParameterValue]:
         """Check what a user gave against the declarations."""
         known = self.uses
         values = {}
@@ -99,7 +106,7 @@ def read_header(text: str, origin: str) -> Header:
             if named := _DIALECT.fullmatch(comment):
                 dialect = read_dialect(named[1])
             elif comment.lower().startswith("param "):
-                parameter = declare(comment[len("param ") :])
+                parameter = parse_declaration(comment[len("param ") :])
                 parameters[parameter.name] = parameter
             else:
                 description.append(comment)

@@ -6,7 +6,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.hiveql.expressions import function_names
 from sqlkit.sql.hiveql.queries import Translator, Warehouse, padded
 from sqlkit.sql.hiveql.values import UNSURE
-from sqlkit.sql.parsing.user_sql import NotAsHiveError, is_user_query, mark_user_sql, replace_by_text
+from sqlkit.sql.parsing.user_sql import TranslationError, is_user_query, mark_user_sql, replace_by_text
 from sqlkit.sql.rewriting.sampling import sample_buckets
 
 __all__ = ["Warehouse", "declared_types", "function_names", "translate"]
@@ -33,7 +33,7 @@ def declared_types(query: exp.Query, warehouse: Warehouse) -> list[str]:
     outputs = Translator(warehouse).rows(query, steps={}).outputs
     for output in outputs:
         if output.value.declared == UNSURE:
-            raise NotAsHiveError(
+            raise TranslationError(
                 f"'{output.name}' is made of a char or a varchar, and the type that Hive gives it is not "
                 "known. Give it one, as in CAST(... AS string)."
             )

@@ -47,7 +47,7 @@ def function_names() -> list[str]:
     return sorted(functions.scalar_names() | aggregates.aggregate_names() | special)
 
 
-def call_of(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
+def name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]] | None:
     """The name and the arguments, also of the few calls that have a grammar of their own."""
     if isinstance(node, exp.Anonymous):
         return node.name.lower(), node.expressions
@@ -199,7 +199,7 @@ class Expressions:
                 return self._window(node)
             case exp.Anonymous(this="murmur_hash") if not node.meta_get(USER_SQL):
                 return functions.murmur_hash([self.value(each) for each in node.expressions])
-        if called := call_of(node):
+        if called := name_and_arguments(node):
             return self._call(*called)
         raise uncompared(node)
 
@@ -329,7 +329,7 @@ class Expressions:
         only(node, "this", "partition_by", "order", "spec", "alias", "over")
         if not self._takes_windows:
             raise Refusal(f"a window function cannot stand in {self._clause}")
-        name, arguments = call_of(node.this) or ("", [])
+        name, arguments = name_and_arguments(node.this) or ("", [])
         inner = Expressions(self._scope, "a window", self._takes_aggregates)
         if name not in aggregates.aggregate_names() | aggregates.WINDOW_FUNCTIONS.keys():
             inner.value(node.this)
@@ -374,7 +374,7 @@ def _negated(node: exp.Expr, sql: str) -> Value:
 def _is_steady(node: exp.Expr) -> bool:
     if isinstance(node, exp.Column | exp.Query | exp.Window | exp.CurrentDate | exp.CurrentTimestamp):
         return False
-    name, arguments = call_of(node) or ("", [node])
+    name, arguments = name_and_arguments(node) or ("", [node])
     return bool(arguments) and name not in aggregates.aggregate_names()
 
 

@@ -8,17 +8,17 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.sql.hiveql.queries import Translator
-from sqlkit.sql.hiveql.scope import Rows
+from sqlkit.sql.hiveql.scope import TranslatedQuery
 from sqlkit.sql.parsing.user_sql import USER_SQL, mark_user_sql
 from sqlkit.sql.rewriting.render import qualify, render
 from sqlkit.sql.tables import Table
 
 
-class Offline:
+class OfflineWarehouse:
     def __init__(self, table_of: Callable[[str], Table], timezone: str = "UTC") -> None:
         self._table_of, self.timezone = table_of, timezone
 
-    def rows(self, query: exp.Query, origin: str) -> Rows:
+    def translate(self, query: exp.Query, origin: str) -> TranslatedQuery:
         """The translation of `query`, whose nodes get their types. A sample has the same ones."""
         for sample in list(query.find_all(exp.TableSample)):
             sample.pop()

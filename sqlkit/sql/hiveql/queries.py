@@ -11,12 +11,12 @@ from sqlglot import exp
 from sqlkit.sql import build
 from sqlkit.sql.hiveql import aggregates
 from sqlkit.sql.hiveql.casts import cast, union_type
-from sqlkit.sql.hiveql.expressions import Expressions, call_of, direction
+from sqlkit.sql.hiveql.expressions import Expressions, direction, name_and_arguments
 from sqlkit.sql.hiveql.grouping import group_by, require_grouped
 from sqlkit.sql.hiveql.nested import member
 from sqlkit.sql.hiveql.operators import comparison
 from sqlkit.sql.hiveql.refusals import blamed, only, uncompared
-from sqlkit.sql.hiveql.scope import Field, Rows, Scope
+from sqlkit.sql.hiveql.scope import Field, Scope, TranslatedQuery
 from sqlkit.sql.hiveql.templates import helper, in_zone
 from sqlkit.sql.hiveql.values import UNSURE, Refusal, Value, quoted
 from sqlkit.sql.parsing.user_sql import is_user_query
@@ -62,7 +62,7 @@ class Translator:
     def __init__(self, warehouse: Warehouse) -> None:
         self._warehouse, self._table = warehouse, cache(warehouse.table)
 
-    def rows(self, node: exp.Expr, outer: Scope | None = None, *, steps: Steps) -> Rows:
+    def rows(self, node: exp.Expr, outer: Scope | None = None, *, steps: Steps) -> TranslatedQuery:
         if isinstance(node, exp.Subquery):
             only(node, "this", "alias", "laterals", "joins")
             return self.rows(node.this, outer, steps=steps)
@@ -72,11 +72,11 @@ class Translator:
             if not is_user_query(node):
                 sql = self._warehouse.render(node)
                 schema = self._warehouse.probe(f"SELECT * FROM ({sql}) LIMIT 0").schema
-                return Rows(sql, [Field("", each.name, Value("", each.type)) for each in schema])
+                return TranslatedQuery(sql, [Field("", each.name, Value("", each.type)) for each in schema])
             start, steps = self._steps(node, steps)
             scope = self._scope(node, outer, steps)
             rows = (self._select if isinstance(node, exp.Select) else self._combined)(node, scope, steps)
-            return Rows(start + rows.sql + _ending(node, scope, rows), rows.outputs)
+            return TranslatedQuery(start + rows.sql + _ending(node, scope, rows), rows.outputs)
 
     def _scope(self, node: exp.Expr, outer: Scope | None, steps: Steps) -> Scope:
         evaluate = lambda sql: self._warehouse.probe(f"SELECT {sql}")[0][0].as_py()  # noqa: E731
@@ -93,7 +93,7 @@ class Translator:
             spelt.append(f"{quoted(step.alias)} AS ({rows.sql})")
         return f"WITH {', '.join(spelt)} " if spelt else "", steps
 
-    def _combined(self, node: exp.Expr, scope: Scope, steps: Steps) -> Rows:
+    def _combined(self, node: exp.Expr, scope: Scope, steps: Steps) -> TranslatedQuery:
         only(node, "with_", "this", "expression", "distinct", *_ENDINGS)
         # A long chain is read as a list, which spares the stack.
         parts, first = [node.expression], node.this
@@ -117,9 +117,9 @@ class Translator:
             value = Value("", kind, declared=declared.pop() if len(declared) == 1 else UNSURE)
             outputs.append(replace(column[0], value=value))
         scope.fields = _fields("_u1", outputs)
-        return Rows(f'SELECT * FROM ({sql}) AS "_u1"', scope.fields)
+        return TranslatedQuery(f'SELECT * FROM ({sql}) AS "_u1"', scope.fields)
 
-    def _select(self, node: exp.Expr, scope: Scope, steps: Steps) -> Rows:
+    def _select(self, node: exp.Expr, scope: Scope, steps: Steps) -> TranslatedQuery:
         only(node, "hint", *_CLAUSES, *_ENDINGS)
         clauses = [self._from(node, scope, steps)]
         scope.windows = {window.name.lower(): window for window in node.args.get("windows") or ()}
@@ -156,7 +156,7 @@ class Translator:
             clauses.append(f"{'AND' if having else 'HAVING'} count(*) > 0")
         if scope.has_extra_set:
             clauses.append(f"AND grouping({', '.join(scope.keys)}) > 0")
-        return Rows(
+        return TranslatedQuery(
             " ".join(filter(None, ["SELECT DISTINCT" if distinct else "SELECT", listed, *clauses])), outputs
         )
 
@@ -231,7 +231,7 @@ class Translator:
             return f"{sql} AS {quoted(node.alias_or_name)}"
 
 
-def padded(rows: Rows) -> str:
+def padded(rows: TranslatedQuery) -> str:
     """A char is shown with its padding."""
     if not any(each.value.padded for each in rows.outputs):
         return rows.sql
@@ -270,7 +270,7 @@ def _continues(left: exp.Expr, node: exp.Expr) -> bool:
     return same and not any(left.args.get(key) for key in ("with_", "by_name", *_ENDINGS))
 
 
-def _converted(rows: Rows, kinds: Sequence[pa.DataType]) -> str:
+def _converted(rows: TranslatedQuery, kinds: Sequence[pa.DataType]) -> str:
     if [each.value.type for each in rows.outputs] == kinds:
         return rows.sql
     outputs = (
@@ -283,7 +283,10 @@ def _converted(rows: Rows, kinds: Sequence[pa.DataType]) -> str:
 def _stored(table: Table) -> list[Field]:
     return [
         Field(
-            "", c.name, Value("", c.type, declared=c.declared and c.spelling), c.name.lower() != FILE_COLUMN
+            "",
+            c.name,
+            Value("", c.type, declared=c.declared and c.formatted_type),
+            c.name.lower() != FILE_COLUMN,
         )
         for c in table.columns
     ]
@@ -324,7 +327,7 @@ def _lateral(
     node: exp.Expr, alias: str, names: Sequence[str], outer: object, scope: Scope
 ) -> tuple[str, list[Field]]:
     with blamed(node):
-        name, arguments = call_of(node) or ("", [])
+        name, arguments = name_and_arguments(node) or ("", [])
         if name not in aggregates.GENERATORS:
             raise Refusal(
                 f"a LATERAL VIEW takes {', '.join(aggregates.GENERATORS)} here, not {name or node.sql()}"
@@ -356,7 +359,7 @@ def _outputs(nodes: Sequence[exp.Expr], scope: Scope) -> list[Field]:
     return outputs
 
 
-def _ending(node: exp.Expr, scope: Scope, rows: Rows) -> str:
+def _ending(node: exp.Expr, scope: Scope, rows: TranslatedQuery) -> str:
     """With one reducer, SORT BY and CLUSTER BY order all rows, and DISTRIBUTE BY does nothing."""
     scope.aliases, sql = rows.outputs, ""
     expressions = Expressions(

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from sqlkit.sql.hiveql.values import Refusal
-from sqlkit.sql.parsing.user_sql import USER_SQL, NotAsHiveError, is_user_query
+from sqlkit.sql.parsing.user_sql import USER_SQL, TranslationError, is_user_query
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def blamed(node: exp.Expr) -> Iterator[None]:
         if found := next(near, None):
             line, column = found["line"], max(found["col"] - found["end"] + found["start"], 1)
         message = f"{refusal}{'' if str(refusal).endswith('?') else '.'}"
-        raise NotAsHiveError(message, file=origin, line=line, column=column) from refusal
+        raise TranslationError(message, file=origin, line=line, column=column) from refusal
 
 
 def only(node: exp.Expr, *known: str) -> None:

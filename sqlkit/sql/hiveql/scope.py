@@ -20,7 +20,7 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Rows:
+class TranslatedQuery:
     """A translated query."""
 
     sql: str
@@ -29,7 +29,7 @@ class Rows:
 
 @dataclass
 class Scope:
-    subquery: Callable[[exp.Expr, "Scope"], Rows]
+    subquery: Callable[[exp.Expr, "Scope"], TranslatedQuery]
     evaluate: Callable[[str], object]
     outer: "Scope | None" = None
     fields: list[Field] = field(default_factory=list)

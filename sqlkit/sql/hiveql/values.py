@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 from sqlglot import Dialect, exp
 
-from sqlkit.sql.types import hive_type, spelling
+from sqlkit.sql.types import format_type, hive_type
 
 VOID, BOOLEAN, STRING, BINARY = pa.null(), pa.bool_(), pa.string(), pa.binary()
 INT, BIGINT, FLOAT, DOUBLE = pa.int32(), pa.int64(), pa.float32(), pa.float64()
@@ -98,7 +98,7 @@ def family(kind: pa.DataType) -> str:
 
 
 def in_hive(kind: pa.DataType) -> str:
-    return family(kind) if kind in _NAMES or "null" in str(kind) else spelling(hive_type(kind))
+    return family(kind) if kind in _NAMES or "null" in str(kind) else format_type(hive_type(kind))
 
 
 def in_duckdb(kind: pa.DataType) -> str:

@@ -20,7 +20,7 @@ SPAN = "sqlkit_span"
 """In such a query: the first and the last character of the text that a value takes the place of."""
 
 
-class NotAsHiveError(InputError):
+class TranslationError(InputError):
     """Hive would reject a SELECT, or the embedded engine does not know Hive's answer."""
 
 
@@ -62,7 +62,7 @@ def parse_user_expression(text: str, origin: str) -> exp.Expr:
     return parse_expression(text, origin, _WrittenParser)
 
 
-def placed(expression: exp.Expr, text: str, file_text: str) -> exp.Expr:
+def with_file_positions(expression: exp.Expr, text: str, file_text: str) -> exp.Expr:
     """A copy of `text`'s tree, whose refusals point into the file of settings that holds it."""
     before, expression = file_text[: max(file_text.find(text), 0)], expression.copy()
     for node in (node for node in expression.walk() if node.meta_get("line")):

@@ -20,7 +20,7 @@ def engines_differ(given: pa.DataType, wanted: pa.DataType) -> bool:
     return bool(types.is_string(given) or (types.is_floating(given) and types.is_decimal(wanted)))
 
 
-def converted(rows: exp.Query, given: pa.Schema, table: Table, origin: str) -> exp.Query:
+def convert_rows(rows: exp.Query, given: pa.Schema, table: Table, origin: str) -> exp.Query:
     """`rows`, with Hive's cast on each column for which an engine's own would give another value."""
     casts = {
         field.name: build.typed(build.column(field.name), column)
@@ -31,7 +31,7 @@ def converted(rows: exp.Query, given: pa.Schema, table: Table, origin: str) -> e
     return as_user_sql(build.select(outputs, rows), origin) if casts else rows
 
 
-def unfit_rows(rows: exp.Query, given: pa.Schema, table: Table, quiet: bool, origin: str) -> exp.Query | None:
+def lossy_rows(rows: exp.Query, given: pa.Schema, table: Table, quiet: bool, origin: str) -> exp.Query | None:
     """Those with a value that a cast would lose. Unless it is `quiet`, an engine's own cast fails instead."""
     tests = [
         _is_lost(column)

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
+from sqlkit.sql.analysis.sources import refers_to
 from sqlkit.sql.parsing.grammar import SUFFIX
 from sqlkit.sql.rewriting.render import render
 
@@ -31,7 +32,7 @@ def rewrite_for_hive(tree: exp.Expr) -> None:
             node.replace(exp.Var(this=f"{node.this.sql()}{suffix}"))
         elif isinstance(node, exp.Anonymous) and node.name.lower() == "grouping":
             # Hive 2.3 knows this one name only in lower case.
-            keys = (render(escaped(key.copy()), "hive") for key in node.expressions)
+            keys = (render(escape_strings(key.copy()), "hive") for key in node.expressions)
             node.replace(exp.Var(this=f"grouping({', '.join(keys)})"))
         elif isinstance(node, exp.Hint):
             # sqlglot writes hints only for Spark, whose spelling is Hive's.
@@ -39,14 +40,14 @@ def rewrite_for_hive(tree: exp.Expr) -> None:
             node.replace(exp.Var(this=f" {text}") if _PLAIN_HINT.fullmatch(text) else None)
 
 
-def part_steps_of_one_name(tree: exp.Expr) -> None:
+def inline_duplicate_ctes(tree: exp.Expr) -> None:
     """For Spark, sqlglot joins all WITH clauses into one, where no name may come twice."""
     names = [step.alias.lower() for step in tree.find_all(exp.CTE)]
     if len(set(names)) < len(names):
         _inline_steps(tree)
 
 
-def spare_the_metastore(tree: exp.Expr) -> None:
+def hide_long_in_lists(tree: exp.Expr) -> None:
     """A metastore makes a chain of ORs of a list of partitions, and a long one overflows its stack.
 
     Behind a CASE, the list is left for the engine to prune by. The metastore gets just the range.
@@ -64,7 +65,7 @@ def spare_the_metastore(tree: exp.Expr) -> None:
                 node.replace(hidden)
 
 
-def escaped(tree: exp.Expr) -> exp.Expr:
+def escape_strings(tree: exp.Expr) -> exp.Expr:
     """Spell awkward characters by their codes.
 
     The server replaces `${x}` and strips comments before it parses, and neither step knows strings well.
@@ -96,7 +97,7 @@ def _inline_steps(tree: exp.Expr) -> None:
                 raise InputError(f"Hive takes no list of columns after WITH {step.alias}; name them with AS.")
             users = [table for scope in (*steps[number:], query) for table in scope.find_all(exp.Table)]
             for table in users:
-                if not table.db and table.name.lower() == step.alias.lower():
+                if refers_to(table, step):
                     inlined = build.relation(step.this, table.alias_or_name)
                     inlined.set("joins", table.args.get("joins"))
                     table.replace(inlined)
@@ -105,7 +106,7 @@ def _inline_steps(tree: exp.Expr) -> None:
 _WIDE = "sqlkit_wide_decimal"
 
 
-def whole_cast(value: exp.Expr, kind: pa.DataType, to: exp.DType) -> exp.Expr:
+def lossless_cast(value: exp.Expr, kind: pa.DataType, to: exp.DType) -> exp.Expr:
     """A cast of a value of `kind` that sees all its digits, on any engine."""
     cast = exp.Cast(this=value.copy(), to=exp.DataType(this=to))
     if pa.types.is_decimal(kind) and (kind.scale > 18 or kind.precision - kind.scale > 20):

@@ -24,7 +24,7 @@ def rewrite_for_trino(tree: exp.Expr, time_digits: int | None) -> None:
         ):
             # UNNEST would spread a struct over several columns.
             item = build.column("sqlkit_item")
-            wrap = build.function_of([item], build.call("row", item))
+            wrap = build.lambda_function([item], build.call("row", item))
             node.this.set("this", build.call("transform", node.this.this, wrap))
         elif isinstance(node, exp.Bracket) and len(node.expressions) == 1:
             node.replace(_element(node.this, node.expressions[0]))

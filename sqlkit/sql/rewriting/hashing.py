@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.types import UNION_TAG, spelling
+from sqlkit.sql.types import UNION_TAG, format_type
 
 _SEED = 104_729
 _SMALL = (exp.DType.TINYINT, exp.DType.SMALLINT, exp.DType.INT)
@@ -49,7 +49,7 @@ class _Hasher:
         else:
             raise InputError(
                 f"Hive's hash for bucketing_version 2 is known here for int, bigint and string, "
-                f"not for {spelling(kind)}."
+                f"not for {format_type(kind)}."
             )
         return _call("coalesce", self._let(digits, self._murmur3), 0)
 
@@ -76,7 +76,7 @@ class _Hasher:
             return self._polynomial(self._map(pairs, self._byte), int(this != exp.DType.TEXT))
         if self._dialect == "duckdb" and (found := self._only_on_duckdb(value, kind)):
             return found
-        raise InputError(f"Hive's hash of a {spelling(kind)} cannot be worked out on {self._dialect}.")
+        raise InputError(f"Hive's hash of a {format_type(kind)} cannot be worked out on {self._dialect}.")
 
     def _only_on_duckdb(self, value: exp.Expr, kind: exp.DataType) -> exp.Expr | None:
         this, inner = kind.this, kind.expressions
@@ -180,7 +180,7 @@ class _Hasher:
 
     def _function(self, body: Callable[..., exp.Expr], arity: int = 1) -> exp.Expr:
         names = [build.column(f"sqlkit_{next(self._numbers)}") for _ in range(arity)]
-        function = build.function_of(names, body(*names))
+        function = build.lambda_function(names, body(*names))
         function.set("colon", self._dialect == "duckdb")
         return function
 

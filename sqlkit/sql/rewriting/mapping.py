@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_references
-from sqlkit.sql.parsing.user_sql import parse_user_expression, placed
+from sqlkit.sql.parsing.user_sql import parse_user_expression, with_file_positions
 from sqlkit.sql.tables import Column, Table, full_name
 
 TableName = Annotated[str, Meta(pattern=r"^(\w+\.)?\w+$")]
@@ -48,7 +48,7 @@ class TableMapping:
         }
         self._nulls = {table.column(name).name: value for name, value in spec.null_means.items()}
         self.fills = {
-            name.lower(): placed(parse_user_expression(sql, name), sql, text)
+            name.lower(): with_file_positions(parse_user_expression(sql, name), sql, text)
             for name, sql in spec.fill.items()
         }
         self.extra = [name.lower() for name in (*spec.keep, *spec.fill)]
@@ -85,7 +85,7 @@ class TableMapping:
             value = exp.Coalesce(this=value, expressions=[meant])
         return value
 
-    def written(self, column: Column) -> exp.Expr:
+    def stored_value(self, column: Column) -> exp.Expr:
         """A stored column, from our row."""
         ours = build.column(column.name)
         value: exp.Expr = ours

@@ -33,14 +33,14 @@ def render(tree: exp.Expr, dialect: str, pretty: bool = False) -> str:
         raise InputError("The SQL is nested too deeply.") from None
 
 
-def abridged(sql: str) -> str:
+def abridge(sql: str) -> str:
     """A statement for the record: long lists of values lose their middle, and uploaded rows are left out."""
     sql = _UPLOADED_ROWS.sub("'…'", sql)
     sql = _LONG_LIST.sub(lambda run: f"{run[1]}/* {run[2].count(',')} more */ ", sql)
     return sql if len(sql) <= _LONGEST_RECORD else f"{sql[:_LONGEST_RECORD]} … (cut)"
 
 
-def indented(sql: str, dialect: str) -> str:
+def indent_sql(sql: str, dialect: str) -> str:
     """A recorded statement, laid out for reading; one that was cut short stays as it is."""
     try:
         return parse_one(sql, dialect).sql(dialect, pretty=True)

@@ -26,14 +26,14 @@ class Overlay:
         """Each write is a slice, and the work table of its new rows. Slices do not overlap."""
         first, new = writes[0][0], [slice.rows(table, rows) for slice, rows in writes]
         if first.partitions is None:
-            return cls(build.union_all([first.others(table), *new] if first.keys else new))
+            return cls(build.union_all([first.other_rows(table), *new] if first.keys else new))
         written = first.only(p for slice, _ in writes for p in slice.partitions or ())
         outside = exp.not_(written.condition(table) or exp.false())
         others = build.select(build.columns(table.names), table.name, outside)
         return cls(build.union_all([others, *new]), written.partitions or ())
 
 
-def lay_over(query: exp.Query, overlays: Mapping[str, Overlay]) -> exp.Query:
+def apply_overlays(query: exp.Query, overlays: Mapping[str, Overlay]) -> exp.Query:
     if not overlays or not overlays.keys() & table_names(query):
         return query
     query = query.copy()

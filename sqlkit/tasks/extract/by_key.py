@@ -85,7 +85,7 @@ class ByKey(Copying):
         if window.stop is not None:
             fresh = self._unless_newer(fresh, slice, task.scale.ceiling(window.stop, SECOND))
         if living or recomputes:
-            others = slice.others(target)
+            others = slice.other_rows(target)
             if living:
                 others = self._without_dead(
                     others, living, None if window.first is None else task.within(window)

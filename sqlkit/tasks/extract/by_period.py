@@ -81,7 +81,7 @@ class ByPeriod(Copying):
     def _present(self) -> set[str]:
         with suppress(MissingError), self._staging.phase("plan"):
             return {
-                day for day, *_ in self._staging.partitions(self._task.target) if self._period.spells(day)
+                day for day, *_ in self._staging.partitions(self._task.target) if self._period.matches(day)
             }
         return set()
 

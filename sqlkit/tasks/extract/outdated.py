@@ -107,7 +107,7 @@ class Edits:
         ]
         rows = as_user_sql(build.select(outputs, task.target.name), task.file.origin)
         types = fetch(build.select([exp.Star()], rows).limit(0)).schema
-        rows = conversions.converted(rows, types, task.target, task.file.origin)
+        rows = conversions.convert_rows(rows, types, task.target, task.file.origin)
         typed = [build.typed(build.column(column.name), column) for column in (*derived, *stored)]
         rows = build.select([build.column(_PARTITION), *typed], rows)
         differs = engine.row_hash(derived).neq(engine.row_hash(stored))

@@ -14,9 +14,9 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql import build
-from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.analysis.determinism import find_nondeterminism
 from sqlkit.sql.parsing.parse import parse_expression
-from sqlkit.sql.parsing.user_sql import parse_user_expression, placed
+from sqlkit.sql.parsing.user_sql import parse_user_expression, with_file_positions
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import type_name
 from sqlkit.staging.stage import Staged, Staging
@@ -192,7 +192,9 @@ class ExtractTask(Task):
             name = self.target.column(setting).name
         if name == self.partition_column:
             raise self.file.error(setting, f"{name} comes from the watermark; it cannot be derived.")
-        tree = placed(self._expression(setting, text, parse_user_expression), text, self.file.text)
+        tree = with_file_positions(
+            self._expression(setting, text, parse_user_expression), text, self.file.text
+        )
         self.derived[name] = tree.transform(spelt_out)
 
     def _scale(self) -> Scale:
@@ -211,7 +213,7 @@ class ExtractTask(Task):
             tree = parse(text, setting)
             if parse_expression(text, setting).find(exp.Query, exp.Parameter, exp.AggFunc, exp.Window):
                 raise InputError(f"{setting} can only use the columns of one row.")
-            for _, cause in unrepeatable(tree):
+            for _, cause in find_nondeterminism(tree):
                 raise InputError(cause)
         return tree
 

@@ -93,7 +93,7 @@ class MirrorTable:
 
     @property
     def _partition(self) -> exp.Expr:
-        return build.spelt(build.text(build.column(self.day)), self.period)
+        return build.format_day(build.text(build.column(self.day)), self.period)
 
     def table(self, project: Project, engine: Engine) -> Table:
         table = project.tables.get(self.name) or engine.describe(self.name)

@@ -12,9 +12,9 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql import build
-from sqlkit.sql.analysis.determinism import unrepeatable
+from sqlkit.sql.analysis.determinism import find_nondeterminism
 from sqlkit.sql.files.sql_file import packaged_query
-from sqlkit.sql.parsing.user_sql import as_user_sql, parse_user_expression, placed
+from sqlkit.sql.parsing.user_sql import as_user_sql, parse_user_expression, with_file_positions
 from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging
@@ -128,7 +128,7 @@ class RollupTask(SelectTask):
         return build.when(counted, build.literal(1), build.literal(0))
 
     def _term(self, text: str, setting: str) -> exp.Expr:
-        return placed(_parsed_term(text, setting), text, self.file.text)
+        return with_file_positions(_parsed_term(text, setting), text, self.file.text)
 
     def _require_every_column(self) -> None:
         filled = {self.group_column, self.partition_column, *self.terms, *self.group_columns(*self.groups)}
@@ -195,6 +195,6 @@ class RollupTask(SelectTask):
 def _parsed_term(text: str, setting: str) -> exp.Expr:
     """Shared, so it must be copied."""
     term = parse_user_expression(text, setting)
-    for _, cause in unrepeatable(term):
+    for _, cause in find_nondeterminism(term):
         raise InputError(cause)
     return term

@@ -36,7 +36,7 @@ class ViewTask(Task):
         self.spec = file.convert(ViewSpec)
         super().__init__(project, folder, file)
         self.select = self._sql_file(folder / "select.sql")
-        self.select.require_repeatable()
+        self.select.require_deterministic()
         require_parameters(self.select, [])
         if self.target.name in self.source_names:
             raise InputError(f"{self.select.origin}: a view cannot read itself.")

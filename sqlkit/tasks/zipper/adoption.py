@@ -113,7 +113,7 @@ def has_inclusive_ends(
         "snapshots": task.snapshots,
     }
     found = engine.query(versions.query(task, "successions").bind(values, {"versions": rows}).limit(_SAMPLE))
-    pairs = [row.values() for row in found.to_pylist() if all(dates.spells(v or "") for v in row.values())]
+    pairs = [row.values() for row in found.to_pylist() if all(dates.matches(v or "") for v in row.values())]
     steps = Counter((dates.start(start) - dates.start(end)).days for end, start in pairs)
     return None if steps[0] == steps[1] else steps[1] > steps[0]
 

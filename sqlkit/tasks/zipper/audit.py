@@ -39,7 +39,7 @@ def sides(task: ZipperTask, stored: build.Source, recorded: build.Source) -> dic
     mapping = task.project.mapping(task.target)
     if mapping.reshapes:
         # A mapping may give a value back in another spelling.
-        written = (build.named(mapping.written(c), mapping.stored_name(c.name)) for c in mapping.present)
+        written = (build.named(mapping.stored_value(c), mapping.stored_name(c.name)) for c in mapping.present)
         recorded = mapping.view(build.select(written, recorded))
     return {"stored_rows": versions.dated(task, stored), "recorded_rows": versions.dated(task, recorded)}
 

@@ -20,4 +20,4 @@ def moved(end: exp.Expr, by: int, period: Period, open_end: str) -> exp.Expr:
     """An end, some days later. The open end stays as it is, and so does what is no day."""
     values = {"text": end, "day": dashed(end, period), "by": by, "regex": period.regex, "open_end": open_end}
     can_move, later = packaged_query(__file__, "moved_end").bind(values).selects
-    return build.when(can_move.unalias(), build.spelt(later.unalias(), period), end.copy())
+    return build.when(can_move.unalias(), build.format_day(later.unalias(), period), end.copy())

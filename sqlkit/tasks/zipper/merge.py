@@ -87,7 +87,7 @@ class Merge:
         task, notes = self._task, self._staging.notes
         source = task.project.stored(task.source)
         found = [day for day, *_ in self._staging.partitions(task.source)]
-        if odd := [day for day in found if not task.period.spells(day)]:
+        if odd := [day for day in found if not task.period.matches(day)]:
             notes.append(
                 f"Not read, since they are not spelt {task.period.pattern}: {len(odd):,} partitions "
                 f"of {source.short_name}, such as '{odd[0]}'."

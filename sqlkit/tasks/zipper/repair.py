@@ -90,7 +90,7 @@ class Repair:
             if stored == state.fingerprint:
                 state = replace(state, fingerprint=audit.fingerprint_after(task, staging, stored, rows))
             records.append(stage_state(task, staging, state, count))
-        after = build.union_all([touched.others(task.target), touched.rows(task.target, new)])
+        after = build.union_all([touched.other_rows(task.target), touched.rows(task.target, new)])
         self._list_the_rest(chosen_rows(task, keys, after))
         return Staged([""], [rows, *records], settled=[] if rows.diffs else [Outcome("", "unchanged")])
 

@@ -81,8 +81,8 @@ def sql_values(task: ZipperTask, state: ZipperState) -> dict[str, Any]:
         "previous": lags("start_day"),
         "previous_point": lags(FROM, task.own("kind")),
         "same_as_previous": exp.and_(*(exp.NullSafeEQ(this=c, expression=build.column(n)) for c, n in pairs)),
-        "spelt_start_day": build.spelt(build.column("start_day"), task.dates),
-        "spelt_change_day": build.spelt(build.call("coalesce", *times), task.dates),
+        "spelt_start_day": build.format_day(build.column("start_day"), task.dates),
+        "spelt_change_day": build.format_day(build.call("coalesce", *times), task.dates),
         "witness": WITNESS,
         "open_end": task.open_end,
         "keyed": keyed,
@@ -145,7 +145,7 @@ def change_rows(task: ZipperTask, slice: Slice) -> exp.Select:
         return read_as(typed)
     names = [each.alias for each in times]
     schema = pa.schema(given | dict.fromkeys(names, pa.null()))
-    rows = conversions.converted(read_as([*build.columns(given)]), schema, task.events, task.file.origin)
+    rows = conversions.convert_rows(read_as([*build.columns(given)]), schema, task.events, task.file.origin)
     return build.select([*typed, *build.columns(names)], rows)
 
 

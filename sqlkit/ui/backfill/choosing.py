@@ -40,7 +40,7 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
         if task.period:
             needed = any(each.is_among(_TO_DO) for each in states)
             given = (url_widgets.given().get(name, "") for name in ("from", "to"))
-            known = sorted({*chosen, *filter(task.period.spells, given)})
+            known = sorted({*chosen, *filter(task.period.matches, given)})
             options, usual = {p: p for p in known}, known[0 if needed else -1]
             first = url_widgets.select("From", "from", options, usual, resets="run", width=140)
             last = url_widgets.select(

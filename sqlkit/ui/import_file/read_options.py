@@ -122,7 +122,7 @@ def _show_rows(parsed: Parsed) -> None:
         st.caption(worded(note))
     texts = [pa.array(list(map(_as_written, column)), pa.string()) for column in parsed.top(_SHOWN_ROWS)]
     names = distinct(parsed.headings)
-    kinds = [Column("", guess.type).spelling.partition("<")[0] for guess in parsed.guesses]
+    kinds = [Column("", guess.type).formatted_type.partition("<")[0] for guess in parsed.guesses]
     labels = {n: f"{h} · {kind}" for n, h, kind in zip(names, parsed.headings, kinds, strict=True)}
     grids.grid(pa.table(texts, names), labels, most_rows=6)
 

@@ -21,7 +21,7 @@ def show(task: PartitionTask, quotes: Quotes, files: list[LandingFile] | None) -
         if file.error:
             st.error(formatting.plain(f"{file.error} No year reloads until it is replaced or removed."))
     assert task.period
-    loaded = {year: counts for year, counts in quotes.years().items() if task.period.spells(year)}
+    loaded = {year: counts for year, counts in quotes.years().items() if task.period.matches(year)}
     in_files = {task.period.normalize(year) for file in files or () for year in file.years if year >= 1000}
     known = sorted({*loaded, *in_files})
     if not known and files is not None:

@@ -65,7 +65,7 @@ def _range(subject: TableRange) -> tuple[str | None, str | None]:
         ].to_pylist()
     period = subject.period
     listed = sorted(
-        {each for each in known if each and (not period or period.spells(each))}, key=subject.rank
+        {each for each in known if each and (not period or period.matches(each))}, key=subject.rank
     )
     if not subject.project.embedded and len(listed) > _USUAL_PARTITIONS:
         usual = listed[-_USUAL_PARTITIONS]

@@ -55,7 +55,7 @@ def finder() -> Callable[[str], bool]:
 def _row(column: ColumnProfile) -> str:
     tags = [_tag(flag, colours.NEUTRAL if flag == "constant" else colours.CAUTION) for flag in column.flags]
     tags += [_tag("masked", colours.NEUTRAL)] * column.masked
-    about = " · ".join(filter(None, [column.column.spelling, column.column.comment]))
+    about = " · ".join(filter(None, [column.column.formatted_type, column.column.comment]))
     blanks, blank = (column.empties, "empty") if column.zeros is None else (column.zeros, "zero")
     cells = [
         f"<b>{escape(column.name)}</b> {' '.join(tags)}<small>{_text(about, 52)}</small>",

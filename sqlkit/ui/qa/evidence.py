@@ -101,7 +101,7 @@ def _versions(task: ZipperTask, rows: pa.Table) -> None:
     spans: list[tuple[str, date, date]] = []
     for row in rows.to_pylist():
         ends = [str(row[name]) for name in (task.start, task.end)]
-        if all(map(task.dates.spells, ends)):
+        if all(map(task.dates.matches, ends)):
             start, end = map(task.dates.start, ends)
             spans.append((", ".join(str(row[name]) for name in task.key), start, end))
     if not (spans := spans[:_MOST_VERSIONS]):

@@ -32,7 +32,7 @@ def offer(subject: TableRange, found: Survey, problem: Problem) -> None:
     partitions, what = [""], "the table"
     if task.period and (series := found.series):
         in_range = (each for each, inside in zip(series.partitions, series.inside, strict=True) if inside)
-        partitions = list(filter(task.period.spells, problem.partitions or in_range))
+        partitions = list(filter(task.period.matches, problem.partitions or in_range))
         what = (
             partitions[0] if len(partitions) == 1 else formatting.counted(len(partitions), task.period.unit)
         )

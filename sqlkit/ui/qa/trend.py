@@ -37,7 +37,7 @@ def draw(
     layout.section(title(line), f"by {period.unit if period else subject.partition_column}")
     values = dict(zip(series.partitions, np.nan_to_num(series.values[:, place]).tolist(), strict=True))
     usual = dict(zip(series.partitions, outliers.usual[:, place].tolist(), strict=True))
-    labels = sorted({*values, *(each for each in marked if not period or period.spells(each))})
+    labels = sorted({*values, *(each for each in marked if not period or period.matches(each))})
     by_day = period is not None and period.unit == "day"
     spots = {
         each: period.start(each).isoformat() if period and by_day else charts.text(each) for each in labels

@@ -6,7 +6,7 @@ import streamlit as st
 from sqlkit.errors import RefusedError
 from sqlkit.output.exports import as_text
 from sqlkit.runs.records import PHASES, Run
-from sqlkit.sql.rewriting.render import indented
+from sqlkit.sql.rewriting.render import indent_sql
 from sqlkit.ui import charts, formatting, grids, page_context, url_widgets
 from sqlkit.ui.runs import changes, checks, panel, parts
 
@@ -74,7 +74,7 @@ def _show_sql(run: Run) -> None:
     usual = str(next(staging, 1))
     number = url_widgets.select(f"Statement, of {len(statements):,}", "statement", options, usual)
     st.code(
-        indented(statements[int(number) - 1].sql, workspace.engine().dialect),
+        indent_sql(statements[int(number) - 1].sql, workspace.engine().dialect),
         "sql",
         wrap_lines=True,
         height=420,

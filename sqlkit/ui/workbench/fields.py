@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 
 from sqlkit.errors import InputError
-from sqlkit.sql.files.parameters import Parameter, declare
+from sqlkit.sql.files.parameters import Parameter, parse_declaration
 from sqlkit.ui import editor, formatting, url_state
 from sqlkit.ui.workbench.data.form import ANY, type_text, with_declarations
 from sqlkit.ui.workbench.state import WorkbenchState
@@ -76,7 +76,7 @@ def _widget(desk: WorkbenchState, field: Parameter, text: str) -> None:
 
 def _type_choice(desk: WorkbenchState, field: Parameter) -> None:
     def change(kind: str) -> None:
-        new = Parameter(field.name, ANY) if kind == ANY else declare(f"{field.name}: {kind}")
+        new = Parameter(field.name, ANY) if kind == ANY else parse_declaration(f"{field.name}: {kind}")
         with suppress(InputError):
             new = replace(new, default=field.default and str(new.read(field.default)))
         desk.draft = editor.Draft(with_declarations(desk.draft.text, [new]))

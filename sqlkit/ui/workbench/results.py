@@ -6,7 +6,7 @@ import streamlit as st
 from sqlkit.errors import CancelledError
 from sqlkit.interpreter import Result
 from sqlkit.output.exports import distinct
-from sqlkit.sql.rewriting.render import abridged
+from sqlkit.sql.rewriting.render import abridge
 from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
 from sqlkit.ui.runs import panel
 from sqlkit.ui.workbench import chart, downloads, progress
@@ -168,6 +168,6 @@ def _show_sent(result: Result) -> None:
     if not result.sent:
         st.caption("Nothing was sent to the engine.")
     for sql in result.sent[:_MOST_SENT]:
-        st.code(abridged(sql), "sql", wrap_lines=True)
+        st.code(abridge(sql), "sql", wrap_lines=True)
     if len(result.sent) > _MOST_SENT:
         st.caption(f"The first {_MOST_SENT} of {len(result.sent):,} statements.")

@@ -23,7 +23,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
     days = (
         list(merging.delivered(task, page_context.fetch))
         if listed is None
-        else list(filter(task.period.spells, listed))
+        else list(filter(task.period.matches, listed))
     )
     if not days and not state.through:
         command = f"sqlkit load {source} FILE"

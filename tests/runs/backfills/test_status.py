@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from sqlkit.runs.freshness.builds import Recorder
-from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, pairs, reach
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, dependency_condition, sources_by_target
 from sqlkit.sql.files.sql_file import parse_sql_file
 from tests.runs.backfills.support import CLEAN, DAYS, NAMES, RAW, correct, states, task
 from tests.support import ORDERS, SHOPS, change, line, quote, refusal
@@ -142,8 +142,10 @@ def test_a_preview_warns_of_a_store_that_would_move(ws):
     ],
 )
 def test_which_partitions_a_select_reads(sql, read):
-    condition = reach(parse_sql_file(f"select 1 {sql}", "test").bind({"p": ANY_PARTITION}), "default.s", "dt")
-    found = pairs(condition, ["2021-03-02"], [f"2021-03-0{day}" for day in "1234"])
+    condition = dependency_condition(
+        parse_sql_file(f"select 1 {sql}", "test").bind({"p": ANY_PARTITION}), "default.s", "dt"
+    )
+    found = sources_by_target(condition, ["2021-03-02"], [f"2021-03-0{day}" for day in "1234"])
     assert "".join(day[-1] for day in found["2021-03-02"]) == read
 
 

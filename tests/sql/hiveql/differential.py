@@ -22,7 +22,7 @@ from sqlkit.engines.cluster.results import as_arrow, type_of
 from sqlkit.errors import EngineError, Error, InputError
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.values import family
-from sqlkit.sql.parsing.user_sql import NotAsHiveError, parse_user_query
+from sqlkit.sql.parsing.user_sql import TranslationError, parse_user_query
 from tests.sql.hiveql.tables import EDGE_ROWS, TABLES
 
 HERE = Path(__file__).parent
@@ -193,7 +193,7 @@ def _by_rows(engine, sql, first, end):
         table = engine.render(build.table("v"))
         some = f"(SELECT * FROM {table} WHERE id BETWEEN {first} AND {end - 1})"
         return [(first, engine.probe(sql.replace(table, some)))]
-    except (NotAsHiveError, EngineError) as error:
+    except (TranslationError, EngineError) as error:
         if "Binder Error" in str(error):
             raise
         if end - first == 1:

@@ -3,7 +3,7 @@
 import pytest
 
 from sqlkit.sql.hiveql.clusters import check
-from sqlkit.sql.parsing.user_sql import NotAsHiveError, parse_user_query
+from sqlkit.sql.parsing.user_sql import TranslationError, parse_user_query
 from sqlkit.sql.rewriting.for_hive import rewrite_for_hive
 from sqlkit.sql.rewriting.render import render
 from sqlkit.sql.tables import Column, Table
@@ -19,14 +19,14 @@ def checked(sql, dialect):
 
 @pytest.mark.parametrize("dialect", ["spark", "trino", "presto"])
 def test_a_refusal_has_the_name_the_place_and_the_way_out(dialect):
-    with pytest.raises(NotAsHiveError) as refused:
+    with pytest.raises(TranslationError) as refused:
         checked("select id,\n  1 + hash(rate) from orders", dialect)
     assert str(refused.value).startswith("select.sql, line 2, column 7: hash(double) is not known")
     assert str(refused.value).endswith(f'set dialect = "{dialect}".')
 
 
 def test_a_mistake_is_not_blamed_on_the_dialect():
-    with pytest.raises(NotAsHiveError, match=r"there is no column cty here; did you mean city\?$"):
+    with pytest.raises(TranslationError, match=r"there is no column cty here; did you mean city\?$"):
         checked("select cty from orders", "trino")
 
 
@@ -39,19 +39,19 @@ def test_a_mistake_is_not_blamed_on_the_dialect():
 )
 def test_trino_would_drop_the_order_of_a_subquery(sql):
     checked(sql, "spark")
-    with pytest.raises(NotAsHiveError, match="of rows that a subquery has sorted"):
+    with pytest.raises(TranslationError, match="of rows that a subquery has sorted"):
         checked(sql, "trino")
 
 
 def test_only_the_server_knows_a_users_function():
     checked("select mine(city) from orders", "spark")
-    with pytest.raises(NotAsHiveError, match=r"mine\(\)"):
+    with pytest.raises(TranslationError, match=r"mine\(\)"):
         checked("select mine(city) from orders", "trino")
 
 
 def test_presto_is_refused_what_it_lacks():
     checked("select translate(city, 'a', 'b') from orders", "trino")
-    with pytest.raises(NotAsHiveError, match=r"translate\(\)"):
+    with pytest.raises(TranslationError, match=r"translate\(\)"):
         checked("select translate(city, 'a', 'b') from orders", "presto")
 
 

@@ -12,7 +12,7 @@ from sqlkit.engines.base import ConnectError
 from sqlkit.errors import EngineError, Error, RefusedError
 from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
-from sqlkit.sql.parsing.user_sql import NotAsHiveError
+from sqlkit.sql.parsing.user_sql import TranslationError
 from sqlkit.tasks import RollupTask
 
 _DOUBLE_ERROR, _FLOAT_ERROR = Decimal("1e-9"), Decimal("1e-5")
@@ -58,7 +58,7 @@ class Summary:
             self._read_lines()
         except ConnectError:
             raise
-        except (EngineError, NotAsHiveError, RefusedError) as error:
+        except (EngineError, TranslationError, RefusedError) as error:
             self.lines, self.source_error = {}, error
 
     @cached_property
@@ -101,7 +101,7 @@ class Summary:
     def _read_lines(self) -> None:
         subject, period = self.subject, self.task.period
         assert period
-        held = [partition for partition in self.stored if period.spells(partition)]
+        held = [partition for partition in self.stored if period.matches(partition)]
         ends = [*held, *filter(None, (subject.first, subject.last))]
         partitions = period.between(min(ends), max(ends)) if ends else []
         size = self.task.batch or len(partitions)

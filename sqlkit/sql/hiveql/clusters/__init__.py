@@ -14,7 +14,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.hiveql.clusters.analysis import Analysis, Catalog, UserFunction
 from sqlkit.sql.hiveql.clusters.queries import Queries
 from sqlkit.sql.hiveql.clusters.target import Target
-from sqlkit.sql.parsing.user_sql import NotAsHiveError, is_user_query, replace_by_text
+from sqlkit.sql.parsing.user_sql import TranslationError, is_user_query, replace_by_text
 from sqlkit.sql.rewriting.render import qualify
 from sqlkit.sql.tables import Column, Table
 
@@ -32,11 +32,11 @@ def translate(tree: exp.Expr, catalog: Catalog, dialect: str) -> exp.Expr:
             sql = Queries(analysis, target).whole(node, is_shown=node is tree)
         except RecursionError:
             raise InputError("The SQL is nested too deeply.") from None
-        except NotAsHiveError as error:
+        except TranslationError as error:
             if " Hive" not in str(error) or "dialect = " in str(error):
                 raise
             way_out = f'For {target.title}\'s own SQL and its answers, set dialect = "{dialect}".'
-            raise NotAsHiveError(
+            raise TranslationError(
                 f"{error.message} {way_out}", file=error.file, line=error.line, column=error.column
             ) from error
         if node is tree:

@@ -9,9 +9,9 @@ from sqlglot import exp
 
 from sqlkit.sql.hiveql.clusters.target import Target
 from sqlkit.sql.hiveql.expressions import function_names
-from sqlkit.sql.hiveql.offline import Offline
+from sqlkit.sql.hiveql.offline import OfflineWarehouse
 from sqlkit.sql.hiveql.queries import Steps, Translator
-from sqlkit.sql.hiveql.scope import Field, Rows, Scope
+from sqlkit.sql.hiveql.scope import Field, Scope, TranslatedQuery
 from sqlkit.sql.hiveql.values import TIMESTAMP, TYPE, Value, in_duckdb
 from sqlkit.sql.parsing.user_sql import is_user_query
 from sqlkit.sql.tables import Column, Table
@@ -43,7 +43,7 @@ class Analysis(Translator):
     """Nodes are known by their id, and a column by its SQL for DuckDB, which is never run."""
 
     def __init__(self, catalog: Catalog, target: Target) -> None:
-        super().__init__(Offline(catalog.table))
+        super().__init__(OfflineWarehouse(catalog.table))
         self.catalog, self.target = catalog, target
         self.values: dict[int, Value] = {}
         self.columns: dict[int, tuple[str, list[str]]] = {}
@@ -55,11 +55,11 @@ class Analysis(Translator):
         """The engine's SQL for the queries that are not a user's."""
         self.relations: dict[int, Sequence[Field]] = {}
 
-    def rows(self, node: exp.Expr, outer: Scope | None = None, *, steps: Steps) -> Rows:
+    def rows(self, node: exp.Expr, outer: Scope | None = None, *, steps: Steps) -> TranslatedQuery:
         if isinstance(node, exp.Select | exp.SetOperation) and not is_user_query(node):
             self.texts[id(node)] = self.catalog.render(node)
             columns = self.catalog.output_columns(self.texts[id(node)])
-            rows = Rows("", [Field("", column.name, Value("", column.type)) for column in columns])
+            rows = TranslatedQuery("", [Field("", column.name, Value("", column.type)) for column in columns])
         else:
             rows = super().rows(node, outer, steps=steps)
         self.outputs[id(node)] = rows.outputs

@@ -11,7 +11,7 @@ from sqlkit.sql.hiveql.clusters import aggregates, functions, operators, pattern
 from sqlkit.sql.hiveql.clusters.analysis import Analysis, user_call
 from sqlkit.sql.hiveql.clusters.functions import Use
 from sqlkit.sql.hiveql.clusters.operators import cast
-from sqlkit.sql.hiveql.expressions import call_of, direction
+from sqlkit.sql.hiveql.expressions import direction, name_and_arguments
 from sqlkit.sql.hiveql.refusals import blamed
 from sqlkit.sql.hiveql.scope import Scope
 from sqlkit.sql.hiveql.values import BIGINT, BOOLEAN, DATE, INT, STRING, Value, in_hive
@@ -147,7 +147,7 @@ class Expressions:
                 return Value(f"({self._subquery(node)})", kind)
             case exp.Window():
                 return self._window(node, kind)
-        if called := call_of(node):
+        if called := name_and_arguments(node):
             return self._call(Use(target, called[0], kind), called[1])
         raise self._unknown(node)
 
@@ -259,7 +259,7 @@ class Expressions:
         return functions.apply(use, [self.value(argument) for argument in arguments])
 
     def _window(self, node: exp.Window, kind: pa.DataType) -> Value:
-        name, arguments = call_of(node.this) or ("", [])
+        name, arguments = name_and_arguments(node.this) or ("", [])
         parts = parts_of(node, self._scope.windows)
         keys = ", ".join(map(self.key, parts.get("partition_by", ())))
         order = parts["order"].expressions if "order" in parts else []

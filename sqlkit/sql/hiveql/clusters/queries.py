@@ -15,7 +15,7 @@ from sqlkit.sql.hiveql.clusters.functions import json_key, member
 from sqlkit.sql.hiveql.clusters.operators import cast, comparison
 from sqlkit.sql.hiveql.clusters.patterns import constant
 from sqlkit.sql.hiveql.clusters.target import Target
-from sqlkit.sql.hiveql.expressions import call_of, direction
+from sqlkit.sql.hiveql.expressions import direction, name_and_arguments
 from sqlkit.sql.hiveql.refusals import blamed
 from sqlkit.sql.hiveql.scope import Field, Scope
 from sqlkit.sql.hiveql.values import INT, STRING, Value
@@ -245,7 +245,7 @@ class Queries:
     ) -> str:
         target = self._target
         with blamed(node):
-            name, nodes = call_of(node) or ("", [])
+            name, nodes = name_and_arguments(node) or ("", [])
             (first, *more), sql = map(expressions.value, nodes), ""
             own = [
                 Value(f"{self._name(alias)}.{self._name(f'_{n}')}", f.value.type, is_column=True)
@@ -368,7 +368,7 @@ class Queries:
             if node.parent_select is ordered:
                 continue
             in_window = isinstance(node.parent, exp.Window)
-            name = (call_of(node.this if isinstance(node, exp.Window) else node) or ("",))[0]
+            name = (name_and_arguments(node.this if isinstance(node, exp.Window) else node) or ("",))[0]
             unordered = (
                 not (node.args.get("order") or node.alias) if isinstance(node, exp.Window) else not in_window
             )

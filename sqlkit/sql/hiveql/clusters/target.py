@@ -12,7 +12,7 @@ from sqlglot import exp
 
 from sqlkit.sql.hiveql.templates import Call, Template, parsed_template, templates
 from sqlkit.sql.hiveql.values import INT, PLAIN_TYPES, STRING, VOID, Refusal, Value, family, in_hive
-from sqlkit.sql.rewriting.for_hive import escaped
+from sqlkit.sql.rewriting.for_hive import escape_strings
 
 _FILES = {"spark": ("spark",), "trino": ("trino",), "presto": ("trino", "presto")}
 _INTEGERS = ("tinyint", "smallint", "int", "bigint")
@@ -48,7 +48,7 @@ class Target:
 
     def text(self, value: str) -> Value:
         literal = exp.Literal.string(value)
-        return Value((escaped(literal) if self.is_spark else literal).sql(self.dialect), STRING, value)
+        return Value((escape_strings(literal) if self.is_spark else literal).sql(self.dialect), STRING, value)
 
     def number(self, value: int | Decimal | float, kind: pa.DataType = INT) -> Value:
         if kind == INT and value >= 0:

@@ -13,7 +13,7 @@ from sqlkit.errors import EngineError
 from sqlkit.project import Project
 from sqlkit.qa.table_lookup import described
 from sqlkit.sql.tables import Column, Table, short_name
-from sqlkit.sql.types import spelling
+from sqlkit.sql.types import format_type
 from sqlkit.tasks import Task, read_tasks
 
 MOST_DATABASES = 200
@@ -146,7 +146,7 @@ def search(entries: Iterable[Entry], text: str) -> list[Hit]:
 
 def parts_of(table: Table) -> Iterator[Part]:
     for column in table.columns:
-        yield Part(column.name, column.spelling, column)
+        yield Part(column.name, column.formatted_type, column)
         if pa.types.is_nested(column.type):
             yield from _fields(column.name, column.hive_type, column, 1)
 
@@ -156,7 +156,7 @@ def _fields(path: str, kind: exp.DataType, column: Column, depth: int) -> Iterat
     if kind.this == exp.DType.STRUCT:
         inside = {f"{path}.{field.name}": field.kind for field in kind.expressions}
         for inner, part in inside.items():
-            yield Part(inner, spelling(part), column, depth)
+            yield Part(inner, format_type(part), column, depth)
             yield from _fields(inner, part, column, depth + 1)
     elif kind.this in (exp.DType.ARRAY, exp.DType.MAP):
         yield from _fields(f"{path}[]", kind.expressions[-1], column, depth)

@@ -71,7 +71,7 @@ class Filter:
             return cell.is_(exp.null()) if self.test == "null" else cell.is_(exp.null()).not_()
         if self.test not in tests_for(details, column):
             # Which rows a guess brings would tell what the mask hides.
-            why = "sensitive" if column.name in details.sensitive else f"of type {column.spelling}"
+            why = "sensitive" if column.name in details.sensitive else f"of type {column.formatted_type}"
             allowed = ", ".join(f"'{TESTS[test]}'" for test in tests_for(details, column))
             raise InputError(f"{column.name} is {why}, so it can only be filtered by {allowed}.")
         if self.test == "has":

@@ -16,7 +16,7 @@ from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.periods import Period
-from sqlkit.sql.rewriting.render import indented
+from sqlkit.sql.rewriting.render import indent_sql
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.tasks import Task, read_tasks
@@ -90,8 +90,8 @@ def definition_of(project: Project, engine: Engine, details: Details) -> str:
     if details.kind != "View":
         return create_text(replace(details.table, external=details.kind == "External"))
     if view := project.views.get(name):
-        return f"CREATE VIEW {build.table(name).sql('hive')} AS\n{indented(view.sql, 'hive')}"
-    return indented(engine.view_text(name) or "", engine.dialect)
+        return f"CREATE VIEW {build.table(name).sql('hive')} AS\n{indent_sql(view.sql, 'hive')}"
+    return indent_sql(engine.view_text(name) or "", engine.dialect)
 
 
 def row_counts(fetch: Fetch, details: Details, partitions: Sequence[Partition]) -> dict[Partition, int]:

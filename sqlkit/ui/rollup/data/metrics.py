@@ -104,7 +104,7 @@ class Metrics:
         return {
             self._period.start(row.pop(self._day)): {name: _or_zero(value) for name, value in row.items()}
             for row in self._fetch(query).to_pylist()
-            if self._period.spells(str(row[self._day]))
+            if self._period.matches(str(row[self._day]))
         }
 
     def damage(self, span: Span) -> Damage:
@@ -167,7 +167,7 @@ def extent_of(
     """The days from a table's first partition to its last. With a metastore's list, no row is read."""
     period, day = period or table.period, text_of(table, table.partition_by[0])
     if period and partitions is not None:
-        days = [value for value in partitions if period.spells(value)]
+        days = [value for value in partitions if period.matches(value)]
         return Span(period.start(min(days)), period.end(max(days))) if days else None
     ends = [build.named(exp.Min(this=day), "lowest"), build.named(exp.Max(this=day.copy()), "highest")]
     [row] = fetch(build.select(ends, table.name)).to_pylist()

@@ -12,7 +12,7 @@ from sqlkit.errors import InputError
 from sqlkit.interpreter import Script
 from sqlkit.readers.values import is_number
 from sqlkit.sql.files.parameters import ANY as ANY
-from sqlkit.sql.files.parameters import Parameter, declare
+from sqlkit.sql.files.parameters import Parameter, parse_declaration
 from sqlkit.sql.parsing.parse import PARAMETER, parse_script
 from sqlkit.sql.tables import Table, full_name
 
@@ -35,7 +35,7 @@ def fields(script: Script, tables: Mapping[str, Table]) -> list[Parameter]:
 
     def field(name: str) -> Parameter:
         kinds = implied.get(name, set())
-        return declare(f"{name}: {kinds.pop()}") if len(kinds) == 1 else Parameter(name, ANY)
+        return parse_declaration(f"{name}: {kinds.pop()}") if len(kinds) == 1 else Parameter(name, ANY)
 
     return [script.parameters.get(name) or field(name) for name in script.uses]
 

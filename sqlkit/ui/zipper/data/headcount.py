@@ -70,7 +70,7 @@ class Headcount:
         for step in self._fetch(self._query("headcount_steps", member_number=number)).to_pylist():
             level[step["member_number"]] += step["move"]
             by_day[step["move_day"]] = list(level)
-        days = list(filter(self._task.dates.spells, by_day))
+        days = list(filter(self._task.dates.matches, by_day))
         days = days[:: -(len(days) // _MOST_POINTS + 1)][::-1]
         names = [*map(shown, members), OTHERS]
         curves = {name: [by_day[day][n] for day in days] for n, name in enumerate(names)}

@@ -117,7 +117,7 @@ class History:
 
     def _is_readable(self, row: dict[str, Any]) -> bool:
         task, end = self.task, str(row[self.task.end])
-        return task.dates.spells(str(row[task.start])) and (end == task.open_end or task.dates.spells(end))
+        return task.dates.matches(str(row[task.start])) and (end == task.open_end or task.dates.matches(end))
 
     def has_left(self, version: Version) -> bool:
         return any(self.means_left(column, value) for column, value in version.values.items())
@@ -184,7 +184,7 @@ def day_of(task: ZipperTask, value: object) -> object:
     """A start or an end as pages spell days; a value that is no day stays as it is."""
     if str(value) == task.open_end:
         return "open"
-    return str(task.dates.start(str(value))) if task.dates.spells(str(value)) else value
+    return str(task.dates.start(str(value))) if task.dates.matches(str(value)) else value
 
 
 def spells(versions: list[Version], column: str) -> list[Spell]:

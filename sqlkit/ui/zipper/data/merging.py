@@ -47,7 +47,7 @@ def progress(task: ZipperTask, fetch: Fetch) -> Progress:
     days = [task.period.end(state.through)] if state.through else []
     if latest:
         # February 30 passes for a day in SQL.
-        days.append(task.dates.start(latest) if task.dates.spells(latest) else date(int(latest[:4]), 1, 1))
+        days.append(task.dates.start(latest) if task.dates.matches(latest) else date(int(latest[:4]), 1, 1))
     is_own = not state.adopted_through and count == state.versions
     return Progress(state, max(days) if latest else None, count > 0, is_own)
 
@@ -67,7 +67,7 @@ def delivered(task: ZipperTask, fetch: Fetch, since: str = "") -> dict[str, int]
     day = text_of(task.source, task.partition_column)
     counts = fetch(build.select([day, build.count()], task.source.name, day >= build.literal(since), [day]))
     pairs = zip(counts[0].to_pylist(), counts[1].to_pylist(), strict=True)
-    return dict(sorted(pair for pair in pairs if pair[0] and task.period.spells(pair[0])))
+    return dict(sorted(pair for pair in pairs if pair[0] and task.period.matches(pair[0])))
 
 
 def due(task: ZipperTask, engine: Engine, ledger: Ledger) -> list[PartitionStatus]:
