@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from sqlkit.diff.connections import Connections
     from sqlkit.diff.request import Request
     from sqlkit.diff.result import TableDiff
-    from sqlkit.interpreter import Result, Session
+    from sqlkit.interpreter import Session, StatementResult
     from sqlkit.qa.signoff import SignoffManager
     from sqlkit.qa.table_range import TableRange
     from sqlkit.runs.ledger import Ledger
@@ -662,7 +662,7 @@ def _described(signoff: SignOff, changed: list[str]) -> dict[str, Any]:
     }
 
 
-def _last_rows(results: Iterable[Result]) -> pa.Table:
+def _last_rows(results: Iterable[StatementResult]) -> pa.Table:
     last = pa.table({})
     for result in results:
         last = last if result.rows is None else result.rows

@@ -19,14 +19,14 @@ class Entry:
     """As Hive means it. On the embedded engine `table.external` says more: that its rows are in a folder."""
 
 
-def look_up(project: Project, engine: Engine, name: str) -> Entry:
+def require_table(project: Project, engine: Engine, name: str) -> Entry:
     """A table or a view, by its stored name."""
-    if entry := find(project, engine, name):
+    if entry := find_table(project, engine, name):
         return entry
     raise missing(engine, full_name(name))
 
 
-def find(project: Project, engine: Engine, name: str) -> Entry | None:
+def find_table(project: Project, engine: Engine, name: str) -> Entry | None:
     name = full_name(name)
     if engine.embedded and (entry := _defined(project.as_stored(), name)):
         return entry
@@ -39,7 +39,7 @@ def find(project: Project, engine: Engine, name: str) -> Entry | None:
     return Entry(table, engine.view_text(name) or None)
 
 
-def partitions(project: Project, engine: Engine, table: Table) -> list[Partition]:
+def list_partitions(project: Project, engine: Engine, table: Table) -> list[Partition]:
     if not table.partition_by:
         return []
     if engine.embedded and table.external:

@@ -39,12 +39,12 @@ class SessionOptions:
 
 
 @dataclass
-class Result:
+class StatementResult:
     text: str
     line: int
     kind: Kind
     rows: pa.Table | None = None
-    cut: bool = False
+    truncated: bool = False
     """There are more rows than the cap let through."""
     sent: list[str] = field(default_factory=list)
     seconds: float = 0.0
@@ -58,7 +58,7 @@ class Result:
         """All rows, up to `cap`. If some were cut, this statement alone is sent again."""
         if self.rows is None:
             raise InputError("This statement gives no rows.")
-        return (self.refetch(cap) if self.cut and self.refetch else self.rows).slice(0, cap)
+        return (self.refetch(cap) if self.truncated and self.refetch else self.rows).slice(0, cap)
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Context:
     shared: SessionOptions
     settings: dict[str, str]
     piece: SourceStatement
-    result: Result
+    result: StatementResult
     cap: int | None
 
     @cached_property

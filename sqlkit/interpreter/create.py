@@ -15,7 +15,7 @@ from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.insert import insert
 from sqlkit.interpreter.insert_casts import has_nanoseconds
 from sqlkit.interpreter.outputs import named_outputs, untyped
-from sqlkit.interpreter.select import fetch, limited
+from sqlkit.interpreter.select import fetch, with_limit
 from sqlkit.interpreter.statements import CreateDatabase, CreateTable, CreateView, Insert
 from sqlkit.interpreter.token_reader import out_of_reach
 from sqlkit.masking.columns import sensitive_in
@@ -93,7 +93,9 @@ def view(context: Context, statement: CreateView) -> None:
     if mode in ("refuse", "keep") and _is_there(context, name, mode == "keep"):
         return
     with context.unrecorded():
-        old = (catalog.look_up if mode == "alter" else catalog.find)(context.opened, context.engine, name)
+        old = (catalog.require_table if mode == "alter" else catalog.find_table)(
+            context.opened, context.engine, name
+        )
         catalog.require_database(context.engine, name.split(".")[0])
     metastore.require_users(context.opened, name)
     if old and not old.view:
@@ -128,7 +130,7 @@ def view(context: Context, statement: CreateView) -> None:
 def _is_there(context: Context, name: str, may_be: bool) -> bool:
     with context.engine.session(), context.unrecorded():
         catalog.require_database(context.engine, name.split(".")[0])
-        if not catalog.find(context.opened, context.engine, name):
+        if not catalog.find_table(context.opened, context.engine, name):
             metastore.require_users(context.opened, name)
             return False
     if not may_be:
@@ -147,7 +149,7 @@ def _completed(context: Context, statement: CreateTable) -> Table:
     if not statement.like:
         return new
     with context.unrecorded():
-        model = catalog.look_up(context.opened, context.engine, statement.like)
+        model = catalog.require_table(context.opened, context.engine, statement.like)
     like = model.table
     keeps_format = not (statement.has_format or model.view)
     formats = {part: getattr(like, part) for part in _FORMAT if keeps_format}
@@ -163,7 +165,7 @@ def _completed(context: Context, statement: CreateTable) -> Table:
 
 
 def _columns_of(context: Context, query: exp.Query) -> list[Column]:
-    engine, no_rows = context.engine, limited(named_outputs(query, keep_repeats=True), 0)
+    engine, no_rows = context.engine, with_limit(named_outputs(query, keep_repeats=True), 0)
     with context.unrecorded():
         columns = fetch(context, engine, no_rows, engine.columns_of)
     schema = pa.schema((column.name, column.type) for column in columns)
@@ -232,7 +234,7 @@ def _create_on_cluster(context: Context, table: Table, like: str | None) -> None
     if own in (table.location or "").lower():
         raise out_of_reach(own)
     with context.unrecorded():
-        model = catalog.look_up(context.opened, context.engine, like) if like else None
+        model = catalog.require_table(context.opened, context.engine, like) if like else None
     # The server's own copy is the exact one, but Trino's would share an external table's folder.
     if model and not (model.view or model.external or table.external or table.comment or table.properties):
         context.writer.create_like(table.name, model.table)

@@ -32,7 +32,7 @@ _OF_READING = ("skip.", "serialization.", "timestamp.formats", "bucketing_versio
 def table_or_view(context: Context, statement: Drop) -> None:
     name = short_name(statement.table)
     with context.unrecorded():
-        entry = catalog.find(context.opened, context.engine, statement.table)
+        entry = catalog.find_table(context.opened, context.engine, statement.table)
     if entry and bool(entry.view) == statement.view:
         context.result.message = remove(context, statement.table)
     elif entry and not statement.if_present:
@@ -70,7 +70,7 @@ def remove(context: Context, name: str) -> str:
     with metastore.changing(context, name) as made:
         _require_changeable(context, name)
         with context.unrecorded():
-            entry = catalog.look_up(context.opened, context.engine, name)
+            entry = catalog.require_table(context.opened, context.engine, name)
         table = entry.table
         if entry.view:
             if not made.views.pop(name, None):
@@ -99,7 +99,7 @@ def set_properties(context: Context, statement: SetProperties) -> None:
         raise InputError(f"EXTERNAL is 'TRUE' or 'FALSE', not '{given['EXTERNAL']}'.")
     with metastore.changing(context, name) as made:
         with context.unrecorded():
-            entry = catalog.look_up(context.opened, context.engine, name)
+            entry = catalog.require_table(context.opened, context.engine, name)
         if entry.view:
             raise InputError(f"'{short_name(name)}' is a view, which has no properties here.")
         _require_changeable(context, name)
@@ -152,7 +152,7 @@ def _take_in(context: Context, made: LocalMetastore, table: Table) -> None:
             f"an earlier external table {table.short_name} has left its rows in the warehouse."
         )
     rows = fetch(context, engine, build.select(build.columns(table.names), table.name), engine.query)
-    partitions = catalog.partitions(context.opened, engine, table)
+    partitions = catalog.list_partitions(context.opened, engine, table)
     slice = Slice(table.partition_by, tuple(partitions)) if table.partition_by else Slice()
     local = Table(f"{engine.work_database}.taken_in", ())
     engine.drop([table.name])

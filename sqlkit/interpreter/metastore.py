@@ -116,7 +116,7 @@ def left_partitions(context: Context, table: Table) -> list[Partition]:
     """Those that have rows set aside, and are not among the table's."""
     if table.name not in context.opened.metastore.left or not table.partition_by:
         return []
-    present = set(catalog.partitions(context.opened, context.engine, table))
+    present = set(catalog.list_partitions(context.opened, context.engine, table))
     return [each for each in context.engine.partitions(left_table(table)) if each not in present]
 
 

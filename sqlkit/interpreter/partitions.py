@@ -20,7 +20,7 @@ from sqlkit.staging.stage import Staged, Staging
 def show(context: Context, statement: ShowPartitions) -> None:
     with context.engine.session():
         with context.unrecorded():
-            table = catalog.look_up(context.opened, context.engine, statement.table).table
+            table = catalog.require_table(context.opened, context.engine, statement.table).table
         partition_spec.require_partitioned(table)
         require_visible(context.opened, table, table.partition_by)
         found = partition_spec.matching(table, statement.spec, _present(context, table))
@@ -128,7 +128,7 @@ def _add(context: Context, table: Table, new: dict[Partition, str | None], trust
 
 
 def _present(context: Context, table: Table) -> list[Partition]:
-    return catalog.partitions(context.opened, context.engine, table)
+    return catalog.list_partitions(context.opened, context.engine, table)
 
 
 def _require_registered(context: Context, table: Table) -> None:

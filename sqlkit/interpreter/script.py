@@ -32,7 +32,7 @@ _LIKE_SQL = (
 class Script:
     text: str
     origin: str
-    uses: list[str]
+    parameter_names: list[str]
     """The names of the parameters, in order."""
     description: str
     parameters: Mapping[str, Parameter]
@@ -47,7 +47,9 @@ class Script:
         if not cut:
             raise InputError(f"{self.origin} has no statement.")
         defaults = {p.name: p.read(p.default) for p in self.parameters.values() if p.default is not None}
-        taking = exp.Select(expressions=[exp.Parameter(this=exp.Var(this=name)) for name in self.uses])
+        taking = exp.Select(
+            expressions=[exp.Parameter(this=exp.Var(this=name)) for name in self.parameter_names]
+        )
         values = {**defaults, **SqlFile(self.origin, "", self.parameters, taking).read_values(given)}
         database, found = DEFAULT_DATABASE, []
         for piece in cut:

@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import EngineError, InputError
 from sqlkit.interpreter import catalog
-from sqlkit.interpreter.context import Context, Result
+from sqlkit.interpreter.context import Context, StatementResult
 from sqlkit.interpreter.statements import Select
 from sqlkit.project.redaction import MASK, is_redacting, redacting
 from sqlkit.sql import build
@@ -30,7 +30,7 @@ def select(context: Context, statement: Select) -> None:
         result.rows = pa.table({"plan": pa.array(plan, pa.string())})
         return
     # One more than the cap, to know whether there are more.
-    result.rows = _rows(context, query if context.cap is None else limited(query, context.cap + 1))
+    result.rows = _rows(context, query if context.cap is None else with_limit(query, context.cap + 1))
     result.refetch = partial(_again, context, query)
 
 
@@ -74,16 +74,16 @@ def _send(context: Context, engine: Engine, query: exp.Query, send: Callable[[ex
                 return send(query)
         except MissingError:
             for name in sorted(table_names(query)):
-                catalog.look_up(context.opened, engine, name)
+                catalog.require_table(context.opened, engine, name)
             raise
 
 
 def shape(context: Context, engine: Engine, query: exp.Query) -> pa.Schema:
     with context.unrecorded():
-        return fetch(context, engine, limited(query, 0), engine.query).schema
+        return fetch(context, engine, with_limit(query, 0), engine.query).schema
 
 
-def limited(query: exp.Query, most: int) -> exp.Query:
+def with_limit(query: exp.Query, most: int) -> exp.Query:
     if limit := query.args.get("limit"):
         given = limit.args.get("expression")
         if not (given and given.unnest().is_int) or int(given.unnest().name) <= most:
@@ -100,7 +100,8 @@ def _rows(context: Context, query: exp.Query) -> pa.Table:
 def _again(context: Context, query: exp.Query, cap: int | None) -> pa.Table:
     with context.piece.placing():
         return _rows(
-            replace(context, result=Result("", 0, "rows")), query if cap is None else limited(query, cap)
+            replace(context, result=StatementResult("", 0, "rows")),
+            query if cap is None else with_limit(query, cap),
         )
 
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import ddl_recovery, select, settings
 from sqlkit.interpreter import statements as s
-from sqlkit.interpreter.context import Context, Result, SessionOptions
+from sqlkit.interpreter.context import Context, SessionOptions, StatementResult
 from sqlkit.interpreter.script import Script
 from sqlkit.interpreter.token_reader import out_of_reach
 from sqlkit.project import Project
@@ -28,7 +28,7 @@ class Session:
         values: Mapping[str, object] | None = None,
         cap: int | None = None,
         explain: bool = False,
-    ) -> Iterator[Result]:
+    ) -> Iterator[StatementResult]:
         """Each statement's result, as it ends. None runs unless all can be read and are allowed."""
         statements, project = script.statements(values or {}), self._project()
         if explain:
@@ -38,7 +38,7 @@ class Session:
                 self._admit(project, statement)
         given: dict[str, str] = {}
         for piece, statement in statements:
-            result, start = Result(piece.text, piece.line, statement.kind), time.perf_counter()
+            result, start = StatementResult(piece.text, piece.line, statement.kind), time.perf_counter()
             project = settings.applied(self._project(), given)
             context = Context(project, self._shared, given, piece, result, cap)
             with piece.placing():
@@ -47,7 +47,7 @@ class Session:
                 ddl_recovery.settle(context)
                 _carry_out(context, statement)
             if (rows := result.rows) is not None and cap is not None and rows.num_rows > cap:
-                result.rows, result.cut = rows.slice(0, cap), True
+                result.rows, result.truncated = rows.slice(0, cap), True
                 result.refetch = result.refetch or partial(rows.slice, 0)
             result.seconds = time.perf_counter() - start
             yield result
@@ -58,7 +58,7 @@ class Session:
         for engine in list(self._shared.engines):
             engine.cancel()
 
-    def go_on(self) -> None:
+    def clear_cancel(self) -> None:
         """After a cancel, let the rows of earlier statements be fetched."""
         self._shared.cancelled.clear()
 

@@ -39,7 +39,7 @@ def table(context: Context, statement: ShowTable) -> None:
     engine = context.engine
     with engine.session():
         with context.unrecorded():
-            entry = catalog.look_up(context.opened, engine, statement.table)
+            entry = catalog.require_table(context.opened, engine, statement.table)
         context.result.rows = _shown(context, statement, entry)
 
 

@@ -30,7 +30,7 @@ class _Existence(Diff):
 
 def target(context: Context, name: str) -> catalog.Entry:
     with context.unrecorded():
-        entry = catalog.look_up(context.opened, context.engine, name)
+        entry = catalog.require_table(context.opened, context.engine, name)
     if entry.view:
         raise RefusedError(f"'{entry.table.short_name}' is a view, which cannot be written.")
     metastore.require_users(context.opened, name)

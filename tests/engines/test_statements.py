@@ -108,14 +108,14 @@ def test_values_stay_values_and_rows_are_capped(own):
     own.sql(f"insert into {PLAIN} values {listing}", texts, write=True)
     script = read_script(f"select note, id from {PLAIN} order by id")
     [capped] = own.script_session().run(script, cap=2)
-    assert (capped.rows[0].to_pylist(), capped.cut) == (AWKWARD_TEXTS[:2], True)
+    assert (capped.rows[0].to_pylist(), capped.truncated) == (AWKWARD_TEXTS[:2], True)
     assert "LIMIT 3" in capped.sent[-1]
     assert capped.fetch_all()[0].to_pylist() == AWKWARD_TEXTS
     [plan] = own.script_session().run(script, explain=True)
     assert "plain" in " ".join(plan.rows["plan"].to_pylist()).lower()
     with pytest.raises(Error, match="line 2, column 7") as caught:
         own.sql(f"select id,\n      nothing from {PLAIN}")
-    assert "nothing" in caught.value.cause
+    assert "nothing" in caught.value.message
 
 
 @pytest.mark.only(*CLUSTERS)

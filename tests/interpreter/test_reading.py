@@ -18,7 +18,7 @@ def test_parameters_are_those_that_the_script_neither_sets_nor_comments_out():
         select '${day}', '-- ${quoted}' from ${t} /* ${no} */ limit ${hiveconf:top}; -- ${never}
         select 'it is not closed ${last}"""
     )
-    assert script.uses == ["n", "day", "quoted", "last"]
+    assert script.parameter_names == ["n", "day", "quoted", "last"]
     assert (script.description, script.parameters["day"].default) == ("Visits.", "20190725")
 
 
@@ -75,4 +75,4 @@ def test_a_fault_is_named_with_its_place(text, place, cause):
     with pytest.raises(ScriptError, match=cause) as caught:
         statements(text)
     assert (caught.value.line, caught.value.column) == place
-    assert str(caught.value) == f"The SQL, line {place[0]}, column {place[1]}: {caught.value.cause}"
+    assert str(caught.value) == f"The SQL, line {place[0]}, column {place[1]}: {caught.value.message}"

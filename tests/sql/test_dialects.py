@@ -2,7 +2,7 @@ import pytest
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter.select import limited
+from sqlkit.interpreter.select import with_limit
 from sqlkit.sql import build
 from sqlkit.sql.files.dialects import with_native_text
 from sqlkit.sql.files.sql_file import parse_sql_file
@@ -49,10 +49,10 @@ def test_tables_are_replaced_with_their_aliases():
 
 
 def test_a_cap_on_rows_keeps_the_order():
-    assert sent(limited(bound("select a from t order by a"), 5)) == "select a from t order by a LIMIT 5"
-    assert sent(limited(bound("select a from t limit 3"), 5)) == "select a from t limit 3"
-    assert sent(limited(bound("select 1 limit 9"), 5)) == "SELECT * FROM (select 1 limit 9) AS t LIMIT 5"
-    assert sent(limited(bound("select 1 limit ${n}", n=3), 5)) == "select 1 limit 3"
+    assert sent(with_limit(bound("select a from t order by a"), 5)) == "select a from t order by a LIMIT 5"
+    assert sent(with_limit(bound("select a from t limit 3"), 5)) == "select a from t limit 3"
+    assert sent(with_limit(bound("select 1 limit 9"), 5)) == "SELECT * FROM (select 1 limit 9) AS t LIMIT 5"
+    assert sent(with_limit(bound("select 1 limit ${n}", n=3), 5)) == "select 1 limit 3"
 
 
 @pytest.mark.parametrize(

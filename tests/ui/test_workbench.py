@@ -132,7 +132,7 @@ def test_the_history_is_by_connection_searchable_bounded_and_versioned(ws, prod,
 def test_a_job_keeps_the_results_before_an_error_and_fetches_past_the_cap(ws):
     job = finished(ws, f"{NUMBERS};\n\nselect * from no_such_table")
     [result] = job.results
-    assert (result.rows["n"].to_pylist(), result.cut, job.place[0]) == ([1, 2, 3], True, 3)
+    assert (result.rows["n"].to_pylist(), result.truncated, job.place[0]) == ([1, 2, 3], True, 3)
     assert History(ws.project()).get(job.entry.id).state == "failed"
     job.fetch_all(0, 5)
     assert job.fetch.wait(60) and job.fetch.rows.num_rows == 5

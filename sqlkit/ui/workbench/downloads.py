@@ -14,7 +14,7 @@ _WRITERS = {"CSV": exports.csv_download, "xlsx": exports.xlsx_download, "Parquet
 
 def show(job: Job, number: int) -> None:
     rows, fetch = job.results[number].rows, job.fetch if job.fetch and job.fetch.number == number else None
-    if job.results[number].cut:
+    if job.results[number].truncated:
         if fetch and not fetch.wait(0.5):
             progress.show(fetch, lambda: "Fetching all rows")
             return

@@ -4,7 +4,7 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.errors import CancelledError
-from sqlkit.interpreter import Result
+from sqlkit.interpreter import StatementResult
 from sqlkit.output.exports import distinct
 from sqlkit.sql.rewriting.render import abridge
 from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
@@ -129,12 +129,12 @@ def _show_statements(job: Job) -> None:
     elif _is_text(result):
         st.code("\n".join(map(str, result.rows[0].to_pylist())), None)
     elif view == "chart":
-        chart.show(result.rows, result.cut)
+        chart.show(result.rows, result.truncated)
     else:
         _show_rows(result.rows)
 
 
-def _is_text(result: Result) -> bool:
+def _is_text(result: StatementResult) -> bool:
     """A plan or a definition, whose lines a grid would lose."""
     return (
         result.rows is not None
@@ -154,17 +154,17 @@ def _show_rows(rows: pa.Table) -> None:
     grids.rows_grid(rows, labels, width=rows.num_columns * _COLUMN_PIXELS)
 
 
-def _show_summary(job: Job, result: Result) -> None:
+def _show_summary(job: Job, result: StatementResult) -> None:
     time = f"{result.seconds:,.2f} s"
     if result.rows is None or job.explain:
         layout.header("Plan" if job.explain else "Done", time, 3)
-    elif result.cut:
+    elif result.truncated:
         layout.header(f"The first {job.cap:,} rows", time, 3, "There are more", colours.CAUTION)
     else:
         layout.section(formatting.counted(result.rows.num_rows, "row"), time)
 
 
-def _show_sent(result: Result) -> None:
+def _show_sent(result: StatementResult) -> None:
     if not result.sent:
         st.caption("Nothing was sent to the engine.")
     for sql in result.sent[:_MOST_SENT]:

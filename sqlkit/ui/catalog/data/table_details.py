@@ -61,11 +61,11 @@ class Use:
 def details_of(project: Project, engine: Engine, name: str) -> Details:
     subject = stored_table_range(project, engine, name)
     table, stored_name = subject.table, project.stored_name(subject.table.name)
-    stored = catalog.find(project, engine, stored_name)
+    stored = catalog.find_table(project, engine, stored_name)
     kind, partitions, differences = "Not created", [], []
     if stored:
         kind = "View" if stored.view else "External" if stored.external else "Managed"
-        partitions = [] if stored.view else catalog.partitions(project.as_stored(), engine, stored.table)
+        partitions = [] if stored.view else catalog.list_partitions(project.as_stored(), engine, stored.table)
     if stored and table.name in project.tables and not engine.embedded:
         differences = engine.differences(project.stored(table), written=False)
         table = _merged(project, table, stored.table)

@@ -24,10 +24,12 @@ _DECLARED = re.compile(r"(?i)\s*--\s*param\s+([\w.]+)")
 
 def fields(script: Script, tables: Mapping[str, Table]) -> list[Parameter]:
     """A field has its declared type, or else that of the column that it is compared with."""
-    if len(script.uses) > MOST_FIELDS:
-        raise InputError(f"The script has {len(script.uses):,} parameters; a form takes {MOST_FIELDS}.")
+    if len(script.parameter_names) > MOST_FIELDS:
+        raise InputError(
+            f"The script has {len(script.parameter_names):,} parameters; a form takes {MOST_FIELDS}."
+        )
     implied: dict[str, set[str]] = {}
-    if set(script.uses) - set(script.parameters):
+    if set(script.parameter_names) - set(script.parameters):
         with suppress(InputError):
             for statement in parse_script(script.text, "The SQL"):
                 for name, kind in _implied_types(statement, tables):
@@ -37,7 +39,7 @@ def fields(script: Script, tables: Mapping[str, Table]) -> list[Parameter]:
         kinds = implied.get(name, set())
         return parse_declaration(f"{name}: {kinds.pop()}") if len(kinds) == 1 else Parameter(name, ANY)
 
-    return [script.parameters.get(name) or field(name) for name in script.uses]
+    return [script.parameters.get(name) or field(name) for name in script.parameter_names]
 
 
 def typed(script: Script, form: Iterable[Parameter]) -> Script:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from sqlkit.api import Workspace
 from sqlkit.errors import CancelledError, Error, InputError, RunError
-from sqlkit.interpreter import Result, Script
+from sqlkit.interpreter import Script, StatementResult
 from sqlkit.runs.records import now
 from sqlkit.ui.workbench.data.history import Entry, History
 
@@ -75,7 +75,7 @@ class Work(ABC):
 class FetchAll(Work):
     """All rows of the statement at place `number`, for a download."""
 
-    def __init__(self, result: Result, number: int, limit: int, stop: Callable[[], None]) -> None:
+    def __init__(self, result: StatementResult, number: int, limit: int, stop: Callable[[], None]) -> None:
         self.number, self.rows = number, pa.table({})
         self._result, self._limit = result, limit
         super().__init__(stop)
@@ -105,7 +105,7 @@ class Job(Work):
         """`query` names the saved query that it came from. Those speak of the tables as tables/ does."""
         self.connection, self.cap, self.explain = workspace.connection, cap, explain
         self.entry = Entry(script.text, now(), values, query)
-        self.results: list[Result] = []
+        self.results: list[StatementResult] = []
         self.fetch: FetchAll | None = None
         self._script = script
         self._session = workspace.script_session(write=write, allow_shrink=allow_shrink, mapped=bool(query))
@@ -120,7 +120,7 @@ class Job(Work):
         return (line, getattr(self.error, "column", None)) if line else None
 
     def fetch_all(self, number: int, limit: int) -> None:
-        self._session.go_on()
+        self._session.clear_cancel()
         self.fetch = FetchAll(self.results[number], number, limit, self._session.cancel)
 
     def _work(self) -> None:
