@@ -8,10 +8,10 @@ from pathlib import Path
 from sqlglot import ErrorLevel, exp
 from sqlglot.errors import UnsupportedError
 
+from sqlkit.authoring.insert_script import PARTITION, Script, read_script
 from sqlkit.authoring.names import Names, Resolver, lower_names
 from sqlkit.authoring.positions import around, drop_layout, identifier, named_by_position
 from sqlkit.authoring.scaffold import NewTask, free_name, write_task
-from sqlkit.authoring.script import PARTITION, Script, read_script
 from sqlkit.authoring.statements import line_of
 from sqlkit.authoring.variables import period_spelling
 from sqlkit.engines import MissingError, connect

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlglot import exp
 from sqlglot.dialects.hive import Hive
 
+from sqlkit.authoring.insert_script import Script
 from sqlkit.authoring.names import Resolver
-from sqlkit.authoring.script import Script
 
 _LAYOUT = ("order", "sort", "distribute", "cluster")
 _SEE_ALIASES = ("where", "group", "having", "qualify", *_LAYOUT)

@@ -1,7 +1,7 @@
 """Run people's HiveQL scripts, a statement at a time."""
 
 from sqlkit.interpreter.context import StatementResult
-from sqlkit.interpreter.script import Script, read_script
+from sqlkit.interpreter.parse.script import Script, read_script
 from sqlkit.interpreter.session import Session
 from sqlkit.interpreter.source_span import ScriptError
 

@@ -12,8 +12,8 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, connect
 from sqlkit.errors import CancelledError, InputError
+from sqlkit.interpreter.parse.statements import Kind
 from sqlkit.interpreter.source_span import SourceStatement
-from sqlkit.interpreter.statements import Kind
 from sqlkit.project import Project
 from sqlkit.project.local_metastore import LocalMetastore
 

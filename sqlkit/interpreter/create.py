@@ -15,9 +15,9 @@ from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.insert import insert
 from sqlkit.interpreter.insert_casts import has_nanoseconds
 from sqlkit.interpreter.outputs import named_outputs, untyped
+from sqlkit.interpreter.parse.statements import CreateDatabase, CreateTable, CreateView, Insert
+from sqlkit.interpreter.parse.token_reader import out_of_reach
 from sqlkit.interpreter.select import fetch, with_limit
-from sqlkit.interpreter.statements import CreateDatabase, CreateTable, CreateView, Insert
-from sqlkit.interpreter.token_reader import out_of_reach
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import TableEntry, View
 from sqlkit.sql import build

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from sqlkit.interpreter import create, drop, insert, load_data, partitions, settings, show
-from sqlkit.interpreter import statements as s
 from sqlkit.interpreter.context import Context
+from sqlkit.interpreter.parse import statements as s
 
 WORK: dict[type[s.Statement], Callable[[Context, Any], None]] = {
     s.Use: show.use,

@@ -8,8 +8,8 @@ from sqlkit.engines import Replacement
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import catalog, ddl_recovery, metastore
 from sqlkit.interpreter.context import Context
+from sqlkit.interpreter.parse.statements import Drop, DropDatabase, SetProperties
 from sqlkit.interpreter.select import fetch
-from sqlkit.interpreter.statements import Drop, DropDatabase, SetProperties
 from sqlkit.project.local_metastore import LocalMetastore, TableEntry
 from sqlkit.project.sensitive_columns import forget_copied
 from sqlkit.runs.retention import end_undo

@@ -11,8 +11,8 @@ from sqlkit.interpreter import partition_spec, settings, writes
 from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.insert_casts import as_partition, fitted
 from sqlkit.interpreter.outputs import named_outputs, untyped
+from sqlkit.interpreter.parse.statements import Insert
 from sqlkit.interpreter.select import fetch, shape
-from sqlkit.interpreter.statements import Insert
 from sqlkit.interpreter.storable import require_storable
 from sqlkit.masking.columns import SensitiveMarks, sensitive_in
 from sqlkit.project.sensitive_columns import note_copied

@@ -7,7 +7,7 @@ from sqlkit import readers
 from sqlkit.errors import RefusedError
 from sqlkit.interpreter import local_paths, metastore, partition_spec, writes
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.statements import LoadData
+from sqlkit.interpreter.parse.statements import LoadData
 from sqlkit.sql import build
 from sqlkit.sql.tables import NANOSECONDS, Table
 from sqlkit.staging.stage import Staged, Staging

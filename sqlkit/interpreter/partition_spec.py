@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter.statements import Spec
+from sqlkit.interpreter.parse.statements import Spec
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import length_of

@@ -6,8 +6,14 @@ from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import catalog, local_paths, metastore, partition_spec, writes
 from sqlkit.interpreter.context import Context
+from sqlkit.interpreter.parse.statements import (
+    AddPartitions,
+    DropPartitions,
+    Repair,
+    ShowPartitions,
+    Truncate,
+)
 from sqlkit.interpreter.show import texts
-from sqlkit.interpreter.statements import AddPartitions, DropPartitions, Repair, ShowPartitions, Truncate
 from sqlkit.masking.sources import require_visible
 from sqlkit.project.local_metastore import AddedPartition
 from sqlkit.project.partition_folders import found_partitions, partition_path

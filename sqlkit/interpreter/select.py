@@ -13,7 +13,7 @@ from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import EngineError, InputError
 from sqlkit.interpreter import catalog
 from sqlkit.interpreter.context import Context, StatementResult
-from sqlkit.interpreter.statements import Select
+from sqlkit.interpreter.parse.statements import Select
 from sqlkit.project.redaction import MASK, is_redacting, redacting
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names

@@ -8,10 +8,10 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import ddl_recovery, select, settings
-from sqlkit.interpreter import statements as s
 from sqlkit.interpreter.context import Context, SessionOptions, StatementResult
-from sqlkit.interpreter.script import Script
-from sqlkit.interpreter.token_reader import out_of_reach
+from sqlkit.interpreter.parse import statements as s
+from sqlkit.interpreter.parse.script import Script
+from sqlkit.interpreter.parse.token_reader import out_of_reach
 from sqlkit.project import Project
 
 _NOT_ON_CLUSTERS = (s.Drop, s.DropDatabase, s.SetProperties)

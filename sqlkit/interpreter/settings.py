@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.statements import AddJar, Set
+from sqlkit.interpreter.parse.statements import AddJar, Set
 from sqlkit.project import Project
 
 DYNAMIC, MODE = "hive.exec.dynamic.partition", "hive.exec.dynamic.partition.mode"

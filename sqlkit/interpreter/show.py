@@ -10,7 +10,7 @@ from sqlkit.engines.cluster.base import Cluster
 from sqlkit.interpreter import catalog
 from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.describe import described, properties_of
-from sqlkit.interpreter.statements import ShowNames, ShowTable, Use
+from sqlkit.interpreter.parse.statements import ShowNames, ShowTable, Use
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
 

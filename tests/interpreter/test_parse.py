@@ -3,7 +3,7 @@
 import pytest
 
 from sqlkit.interpreter import ScriptError, read_script
-from sqlkit.interpreter.statements import Term
+from sqlkit.interpreter.parse.statements import Term
 
 
 def statements(text, **values):

@@ -7,8 +7,8 @@ from typing import cast
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter import statements as s
-from sqlkit.interpreter.token_reader import constant
+from sqlkit.interpreter.parse import statements as s
+from sqlkit.interpreter.parse.token_reader import constant
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.ddl import table_from_create
 from sqlkit.sql.tables import full_name, short_name

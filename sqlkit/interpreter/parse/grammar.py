@@ -5,10 +5,10 @@ from functools import partial
 from typing import Literal
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter import statements as s
-from sqlkit.interpreter.from_ast import statements_of
+from sqlkit.interpreter.parse import statements as s
+from sqlkit.interpreter.parse.from_ast import statements_of
+from sqlkit.interpreter.parse.token_reader import TokenReader
 from sqlkit.interpreter.splitting import SETTING, uncommented
-from sqlkit.interpreter.token_reader import TokenReader
 
 _AS_TREES = ("SELECT", "WITH", "FROM", "(", "INSERT", "CREATE", "ALTER")
 _COMPARISONS = ("=", "<", "<=", ">", ">=", "<>", "!=")

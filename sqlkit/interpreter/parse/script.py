@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter.grammar import read_statements
+from sqlkit.interpreter.parse.grammar import read_statements
+from sqlkit.interpreter.parse.statements import Select, Statement, Use
+from sqlkit.interpreter.parse.token_reader import TokenReader
 from sqlkit.interpreter.source_span import QUOTED, ScriptError, SourceStatement
 from sqlkit.interpreter.splitting import pieces, uncommented
-from sqlkit.interpreter.statements import Select, Statement, Use
-from sqlkit.interpreter.token_reader import TokenReader
 from sqlkit.sql.files.dialects import HIVE
 from sqlkit.sql.files.parameters import Parameter
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file, read_header
