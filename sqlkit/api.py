@@ -212,12 +212,12 @@ class Workspace:
 
     def comparison(self, run: int) -> pa.Table:
         """A shadow's row counts and totals beside production's, by partition and group."""
-        from sqlkit.runs.report import COMPARISON
+        from sqlkit.runs.report import COMPARISON_COLUMNS
 
         if (report := self.report(run)).run.action != "shadow":
             raise InputError(f"Run {run} is no shadow.")
         found = report.comparison()
-        return pa.table({name: [getattr(each, name) for each in found] for name in COMPARISON})
+        return pa.table({name: [getattr(each, name) for each in found] for name in COMPARISON_COLUMNS})
 
     def pin(self, run: int, pinned: bool = True) -> Run:
         """Keep a run's rows for good, or let them expire again."""
@@ -228,7 +228,7 @@ class Workspace:
 
     def restore_sql(self, run: int) -> str:
         """Statements that put back a run's old rows from any client."""
-        from sqlkit.runs.restore_script import restore_script
+        from sqlkit.runs.undo import restore_script
 
         report = self.report(run)
         return restore_script(report, Workspace(self.root, report.run.connection).engine())

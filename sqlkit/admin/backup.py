@@ -17,7 +17,7 @@ from sqlkit.project import Project
 from sqlkit.project.backup_manifest import STATE, belongs, copy_database, entries, is_database, is_link
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.worker import recover
+from sqlkit.runs.recovery import recover
 
 _LEDGER = PurePath(STATE, "ledger.sqlite")
 _TURN_SECONDS = 5.0

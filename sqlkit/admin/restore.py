@@ -33,7 +33,7 @@ def restore(file: Path, root: Path, on_wait: Callable[[], None] = lambda: None) 
         require_not_newer(root)
         with file_lock(root / STATE, _OURS), _drafted(file, root, on_wait) as new, _quiet(root, new, on_wait):
             with closing(Ledger(new / STATE)) as ledger:
-                ledger.follow(*_counters(root))
+                ledger.continue_from(*_counters(root))
             return swap(root)
 
 

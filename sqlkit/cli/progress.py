@@ -34,7 +34,7 @@ def follow(workspace: Workspace, run_id: int, style: str) -> None:
 
 def print_report(workspace: Workspace, run_id: int, style: str, every_partition: bool = False) -> None:
     report = workspace.report(run_id)
-    if report.run.leads:
+    if report.run.is_parent:
         _print_parts(report, style, every_partition)
     elif report.run.action == "shadow":
         _print_comparison(workspace, report, style, every_partition)
@@ -54,7 +54,7 @@ def print_report(workspace: Workspace, run_id: int, style: str, every_partition:
         say(f"Until {run.undo_until:%Y-%m-%d} it can be undone with: sqlkit undo {run.id}")
     elif run.can_undo:
         say(f"It is pinned, and can be undone at any time with: sqlkit undo {run.id}")
-    if run.can_resume and (run.leads or run.total > 1):
+    if run.can_resume and (run.is_parent or run.total > 1):
         say(f"Carry on from here with: sqlkit resume {run.id}")
 
 
@@ -174,7 +174,7 @@ def _draw_progress(runner: Runner, run_id: int) -> None:
         while (run := runner.wait(run_id, 0.1)).active:
             progress.update(
                 bar,
-                description=run.activity if run.leads else f"{run.name}: {run.activity}",
+                description=run.activity if run.is_parent else f"{run.name}: {run.activity}",
                 completed=run.done,
                 total=run.total,
             )

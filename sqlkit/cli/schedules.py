@@ -27,7 +27,7 @@ _FIRING = ("connection", "task", "due", "partition", "times", "status", "run", "
 @click.pass_obj
 def scheduler(place: Place, once: bool, style: str) -> None:
     """Fire the schedules until stopped: those of every connection, unless -c names one."""
-    from sqlkit.scheduler import Scheduler, Service, scheduled_connections
+    from sqlkit.scheduler import Scheduler, SchedulerService, scheduled_connections
 
     root = place.open().root
     names = scheduled_connections(root, place.connection)
@@ -40,7 +40,7 @@ def scheduler(place: Place, once: bool, style: str) -> None:
             fired = [_row(name, firing) for name, each in schedulers.items() for firing in each.fire_due()]
             print_rows(as_rows(_FIRING, fired), style)
             raise SystemExit(0 if all(row["status"] == "done" for row in fired) else 1)
-        service = Service(root, place.connection, on_change=_tell)
+        service = SchedulerService(root, place.connection, on_change=_tell)
         service.start()
         with suppress(KeyboardInterrupt):
             say("The scheduler is running. Ctrl-C stops it.")

@@ -12,8 +12,8 @@ from sqlkit.interpreter.parse.statements import Drop, DropDatabase, SetPropertie
 from sqlkit.interpreter.select import fetch
 from sqlkit.project.local_metastore import LocalMetastore, TableEntry
 from sqlkit.project.sensitive_columns import forget_copied
-from sqlkit.runs.retention import end_undo
-from sqlkit.runs.signoff_guard import require_open
+from sqlkit.runs.retention import expire_undo
+from sqlkit.runs.signoff_guard import require_not_signed_off
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import (
@@ -88,7 +88,7 @@ def remove(context: Context, name: str) -> str:
         ddl_recovery.end(made, name)
     if entry.external:
         return f"Dropped {table.short_name}. It was external, so its rows stay for a table of that name."
-    end_undo(context.shared.ledger(), context.connection, name)
+    expire_undo(context.shared.ledger(), context.connection, name)
     forget_copied(context.opened, name)
     return f"Dropped {table.short_name} and its rows."
 
@@ -134,7 +134,7 @@ def _require_changeable(context: Context, name: str) -> None:
     project.require_writable(context.connection, name)
     metastore.require_undefined(project, name)
     metastore.require_users(project, name)
-    require_open(project, context.connection, name)
+    require_not_signed_off(project, context.connection, name)
 
 
 def _has_rows(context: Context, made: LocalMetastore, table: Table) -> bool:

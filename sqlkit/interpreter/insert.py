@@ -21,7 +21,7 @@ from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.parsing.user_sql import mark_user_sql
 from sqlkit.sql.slices import Partition, partition_value
 from sqlkit.sql.tables import Column, Table
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 
 MOST_PARTITIONS = 1_000
 MOST_COMPUTED_ROWS = 100
@@ -47,7 +47,7 @@ def insert(context: Context, statement: Insert) -> None:
     bare = set() if isinstance(source, pa.Table) else untyped(source, schema)
     _outputs(table, values, filled, schema, bare)
 
-    def stage(staging: Staging) -> Staged:
+    def stage(staging: Staging) -> StagingResult:
         staging.begin()
         engine, names = staging.engine, schema
         given: build.Source = staging.upload("values", source) if isinstance(source, pa.Table) else source

@@ -10,7 +10,7 @@ from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.parse.statements import LoadData
 from sqlkit.sql import build
 from sqlkit.sql.tables import NANOSECONDS, Table
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 
 
 def load(context: Context, statement: LoadData) -> None:
@@ -28,7 +28,7 @@ def load(context: Context, statement: LoadData) -> None:
     for name, text in zip(table.partition_by, partition, strict=True):
         rows = rows.append_column(name, pa.repeat(pa.scalar(text).cast(table.column(name).type), len(rows)))
 
-    def stage(staging: Staging) -> Staged:
+    def stage(staging: Staging) -> StagingResult:
         staging.notes += read.notes
         staging.begin()
         new = staging.upload("file", rows)

@@ -12,7 +12,7 @@ from sqlkit.interpreter.context import Context
 from sqlkit.project import Project
 from sqlkit.project.local_metastore import LocalMetastore, TableEntry, read_metastore, write_metastore
 from sqlkit.runs.records import table_lock_name
-from sqlkit.runs.worker import recover
+from sqlkit.runs.recovery import recover
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.slices import Partition, Slice
@@ -48,7 +48,7 @@ def note_change(context: Context, name: str) -> None:
     """Whatever remembers the table's rows must look again."""
     ledger = context.shared.ledger()
     with ledger.transaction():
-        ledger.forget_contents(context.connection, name, [None])
+        ledger.forget_fingerprints(context.connection, name, [None])
         ledger.count_write(context.connection, [name])
 
 

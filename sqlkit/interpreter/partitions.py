@@ -17,10 +17,10 @@ from sqlkit.interpreter.show import texts
 from sqlkit.masking.sources import require_visible
 from sqlkit.project.local_metastore import AddedPartition
 from sqlkit.project.partition_folders import found_partitions, partition_path
-from sqlkit.runs.signoff_guard import require_open
+from sqlkit.runs.signoff_guard import require_not_signed_off
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 
 
 def show(context: Context, statement: ShowPartitions) -> None:
@@ -107,11 +107,11 @@ def drop(context: Context, statement: DropPartitions) -> None:
 def _add(context: Context, table: Table, new: dict[Partition, str | None], trusted: bool = False) -> None:
     """`trusted` folders were found inside the table's own."""
 
-    def stage(staging: Staging) -> Staged:
+    def stage(staging: Staging) -> StagingResult:
         return writes.replacing(context, staging, table, writes.no_rows(staging, table), list(new), True)
 
     if new and isinstance(engine := context.writer, Cluster):
-        require_open(context.opened, context.connection, table.name)
+        require_not_signed_off(context.opened, context.connection, table.name)
         with engine.session():
             for partition in new:
                 engine.add_partition(table, partition)
@@ -140,7 +140,7 @@ def _present(context: Context, table: Table) -> list[Partition]:
 def _require_registered(context: Context, table: Table) -> None:
     if table.name in context.opened.defined:
         raise RefusedError(f"{table.short_name} is defined in tables/, so its partitions are its folders.")
-    require_open(context.opened, context.connection, table.name)
+    require_not_signed_off(context.opened, context.connection, table.name)
 
 
 def _told(verb: str, table: Table, partitions: list[Partition]) -> str:

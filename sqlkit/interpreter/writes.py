@@ -15,7 +15,7 @@ from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 
 _POLL_SECONDS = 0.1
 
@@ -48,8 +48,8 @@ def rows_target(context: Context, name: str) -> Table:
     return table
 
 
-def write(context: Context, table: Table, stage: Callable[[Staging], Staged]) -> None:
-    def staged(staging: Staging) -> Staged:
+def write(context: Context, table: Table, stage: Callable[[Staging], StagingResult]) -> None:
+    def staged(staging: Staging) -> StagingResult:
         if context.embedded and not _is_as_read(context, table):
             raise RefusedError(f"another script has changed {table.short_name} meanwhile. Run this again.")
         return stage(staging)
@@ -85,29 +85,29 @@ def replacing(
     rows: str,
     partitions: Sequence[Partition],
     append: bool,
-) -> Staged:
+) -> StagingResult:
     """Put the rows of a work table into these partitions, which exist afterwards."""
     if table.partition_by and not partitions:
-        return Staged([""])
+        return StagingResult([""])
     slice = Slice(table.partition_by, tuple(partitions)) if table.partition_by else Slice()
     if append and table.name in context.opened.metastore.left and table.partition_by:
         # Hive adds to the files that are in the partition's folder.
         absent = set(partitions).difference(staging.engine.partitions(table))
         left = slice.only(sorted(absent)).rows(metastore.left_table(table))
         rows = staging.stage("with_left", build.union_all([left, slice.rows(table, rows)]))
-    change = staging.change(table, slice, rows, append=append)
+    change = staging.prepare_change(table, slice, rows, append=append)
     _count_in(change, change.absent_before)
-    return Staged([partition_label(each) for each in slice.partitions or [()]], [change])
+    return StagingResult([partition_label(each) for each in slice.partitions or [()]], [change])
 
 
-def removing(staging: Staging, table: Table, partitions: Sequence[Partition], drop: bool) -> Staged:
+def removing(staging: Staging, table: Table, partitions: Sequence[Partition], drop: bool) -> StagingResult:
     """Empty these partitions, or else the table; or drop them."""
     slice = Slice(table.partition_by, tuple(partitions)) if table.partition_by else Slice()
-    change = staging.change(table, slice, no_rows(staging, table))
+    change = staging.prepare_change(table, slice, no_rows(staging, table))
     if drop:
         change.absent_after = list(partitions)
         _count_in(change, partitions)
-    return Staged([partition_label(each) for each in slice.partitions or [()]], [change])
+    return StagingResult([partition_label(each) for each in slice.partitions or [()]], [change])
 
 
 def no_rows(staging: Staging, table: Table) -> str:

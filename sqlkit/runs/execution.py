@@ -27,7 +27,7 @@ from sqlkit.sql.tables import Table, short_name
 from sqlkit.sql.types import type_name
 from sqlkit.staging.changes import Change, Status
 from sqlkit.staging.mapped_writes import written_table
-from sqlkit.staging.stage import Staged, Staging, has_changed
+from sqlkit.staging.stage import Staging, StagingResult, has_changed
 from sqlkit.tasks import Task, ZipperTask, defined_tables, read_task
 from sqlkit.tasks.zipper.repair import Key, Repair
 
@@ -95,7 +95,7 @@ class Execution:
     def adopt(self, task: Task, through: str) -> None:
         read = [task.target, *(task.read_tables if task.cumulative else ())]
 
-        def stage(staging: Staging, step: Step) -> Staged:
+        def stage(staging: Staging, step: Step) -> StagingResult:
             # A zipper's own state says what it has adopted.
             if task.cumulative:
                 return task.adopt(staging, through)
@@ -115,7 +115,7 @@ class Execution:
         else:
             self._step(lambda staging, step: load.stage_rows(staging, advance), [load.table])
 
-    def write(self, table: Table, stage: Callable[[Staging], Staged]) -> None:
+    def write(self, table: Table, stage: Callable[[Staging], StagingResult]) -> None:
         self._step(lambda staging, step: stage(staging), [table])
 
     def confirm(self) -> None:
@@ -133,7 +133,7 @@ class Execution:
 
     def require_current(self, steps: Sequence[Step] | None = None) -> None:
         """Refuse a preview whose task or sources have changed, or the targets of `steps`, by default all."""
-        self._signoff_guard.require_open(self.run.target, self.journal.steps)
+        self._signoff_guard.require_not_signed_off(self.run.target, self.journal.steps)
         with self.engine.session():
             targets = self.journal.steps if steps is None else steps
             if not (changed := self._changed_task() or self._changed_definitions()):
@@ -179,7 +179,7 @@ class Execution:
 
     def _stage_task(
         self, task: Task, partitions: Sequence[str], rebuild: bool, staging: Staging, step: Step
-    ) -> Staged:
+    ) -> StagingResult:
         if self._shadowing or self._preview:
             step.sensitive = list(copied_by(task))
         if self._shadowing:
@@ -189,8 +189,13 @@ class Execution:
         )
 
     def _recorded(
-        self, task: Task, partitions: Sequence[str], staging: Staging, step: Step, stage: Callable[[], Staged]
-    ) -> Staged:
+        self,
+        task: Task,
+        partitions: Sequence[str],
+        staging: Staging,
+        step: Step,
+        stage: Callable[[], StagingResult],
+    ) -> StagingResult:
         with self.journal.phase("record"):
             recorder = Recorder(task, self.engine, self._project, self.journal.ledger, partitions)
         reruns = Reruns(task, recorder, self.journal.ledger)
@@ -203,7 +208,7 @@ class Execution:
 
     def _step(
         self,
-        stage: Callable[[Staging, Step], Staged],
+        stage: Callable[[Staging, Step], StagingResult],
         written: Sequence[Table] = (),
         read: Sequence[Table] = (),
     ) -> None:
@@ -246,7 +251,7 @@ class Execution:
             finally:
                 self._drop([name for name in staging.created if name not in step.kept_tables])
 
-    def _check_tables(self, staged: Staged) -> list[Finding]:
+    def _check_tables(self, staged: StagingResult) -> list[Finding]:
         def would_be() -> Project:
             pending = Step(0, state="staged", changes=staged.changes)
             return project_after(self._project, [*self.journal.steps, pending])
@@ -258,7 +263,7 @@ class Execution:
         would_be = partial(project_after, self._project, steps)
         for step in steps:
             written = {diff.partition for change in step.changes for diff in change.diffs}
-            staged = Staged(sorted(written), step.changes, divisible=True)
+            staged = StagingResult(sorted(written), step.changes, divisible=True)
             for found in check_changes(self._project, self.engine, staged, would_be, self.journal.phase):
                 if found.blocks(allow_shrink=True) and written.intersection(found.partitions or written):
                     raise RefusedError(
@@ -317,7 +322,7 @@ class Execution:
     def _publish(self, step: Step, if_changed: str | None) -> None:
         """`if_changed` refuses targets that no longer hold their old rows, which it names at `{}`."""
         try:
-            self._signoff_guard.require_open(self.run.target, [step])
+            self._signoff_guard.require_not_signed_off(self.run.target, [step])
             for change in step.changes:
                 if not change.bookkeeping:
                     self._project.require_writable(self.run.connection, change.name)
@@ -362,7 +367,7 @@ class Execution:
 
     def _suspect(self, undone: Run) -> str:
         """Who may have changed what an undo found changed, where the ledger saw no run in its way."""
-        later = self.journal.ledger.standing_writes(undone.connection, undone.target, undone.write_order, 1)
+        later = self.journal.ledger.writes_in_effect(undone.connection, undone.target, undone.write_order, 1)
         if not later:
             return "No run of this workspace made it."
         return f"If run {later[0].id}, the latest to write there, made it, undo that run first."

@@ -8,17 +8,17 @@ from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
 from sqlkit.runs.records import Step
 from sqlkit.sql.slices import partition_label
 from sqlkit.staging.changes import Change, Outcome, Status
-from sqlkit.staging.stage import Staged
+from sqlkit.staging.stage import StagingResult
 
 _SHRINKS = "Partitions or tables that would be emptied, or cut by more than half: {count}."
 
 
-def judge(step: Step, staged: Staged, allow_shrink: bool) -> None:
+def judge(step: Step, staged: StagingResult, allow_shrink: bool) -> None:
     """Give each partition its outcome, and leave in `step.changes` only what may be written."""
     step.compared = staged.compared
     if staged.changes:
         step.findings.append(_shrinkage(staged.changes))
-    settled = {outcome.partition: outcome for outcome in staged.settled}
+    settled = {outcome.partition: outcome for outcome in staged.known_outcomes}
     open_partitions = [partition for partition in staged.partitions if partition not in settled]
     blocked = dict(_blocked(step.findings, open_partitions, allow_shrink))
     diffs = [diff for change in staged.changes for diff in change.diffs]
@@ -54,7 +54,7 @@ def judge(step: Step, staged: Staged, allow_shrink: bool) -> None:
         step.state = "staged"
 
 
-def judge_shadow(step: Step, staged: Staged) -> None:
+def judge_shadow(step: Step, staged: StagingResult) -> None:
     """Nothing is published, so nothing is withheld: a blocked partition is compared too."""
     blocked = dict(_blocked(step.findings, staged.partitions, allow_shrink=True))
     found: dict[str, Status] = {
@@ -62,7 +62,7 @@ def judge_shadow(step: Step, staged: Staged) -> None:
         for change in staged.changes
         for diff in change.diffs
     }
-    step.outcomes = staged.settled or [
+    step.outcomes = staged.known_outcomes or [
         Outcome(p, "blocked", blocked[p]) if p in blocked else Outcome(p, found.get(p, "no data"))
         for p in staged.partitions
     ]
@@ -86,7 +86,7 @@ def _shrinkage(changes: Sequence[Change]) -> Finding:
     shrunk = [
         {"partition": diff.partition or change.table.short_name, "rows_before": before, "rows_after": after}
         for change in changes
-        if change.counts or change.copy
+        if change.is_user_data or change.copy
         for diff in change.diffs
         if (after := diff.after + change.other_rows) * 2 < (before := diff.before + change.other_rows)
     ]

@@ -11,12 +11,12 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import (
     NOT_REPEATABLE,
     PROBLEMS,
-    SETTLED,
+    SUCCEEDED,
     UNWRITTEN,
     Failure,
     Run,
-    State,
-    Statement,
+    RunState,
+    SentStatement,
     Step,
     now,
 )
@@ -31,7 +31,7 @@ class Journal:
     def __init__(self, ledger: Ledger, run: Run, settings: Settings) -> None:
         self.ledger, self.run, self.settings = ledger, run, settings
         self.steps = ledger.steps(run.id)
-        self._statements: list[Statement] = []
+        self._statements: list[SentStatement] = []
         self._saved_at = 0.0
 
     @contextmanager
@@ -47,7 +47,7 @@ class Journal:
 
     def note_statement(self, sql: str, seconds: float) -> None:
         if self.run.phase:
-            self._statements.append(Statement(self.run.phase, abridge(sql), seconds))
+            self._statements.append(SentStatement(self.run.phase, abridge(sql), seconds))
 
     def advance(self, partitions: int = 1) -> None:
         self.run.done += partitions
@@ -82,14 +82,16 @@ class Journal:
         step.state = "published"
         with self.ledger.transaction():
             self.run.write_order = self._count_write(step)
-            self.note_builds(step, SETTLED)
+            self.note_builds(step, SUCCEEDED)
             if self.run.undoes:
                 for change in step.changes:
                     self.ledger.note_withdrawn(
                         self.run.connection, change.name, (p[0] for p in change.absent_after)
                     )
                 undone = self._mark_undone(self.run.undoes, self.run.id)
-                if undone.part_of and not any(part.stands for part in self.ledger.parts(undone.part_of)):
+                if undone.part_of and not any(
+                    part.is_in_effect for part in self.ledger.parts(undone.part_of)
+                ):
                     self._mark_undone(undone.part_of, self.run.part_of or self.run.id)
             self.save(step)
 
@@ -106,7 +108,7 @@ class Journal:
             self._count_write(step)
             self.save(step)
 
-    def finish(self, state: State, cause: str = "") -> None:
+    def finish(self, state: RunState, cause: str = "") -> None:
         """End the run. `done` becomes `failed` if any partition has a problem."""
         run = self.run
         for step in self.steps:
@@ -114,7 +116,9 @@ class Journal:
                 self.mark_unwritten(step, "skipped", cause)
         counted = [step for step in self.steps if step.writes]
         counted = [step for step in counted if step.state in ("staged", "published", "shadow")]
-        diffs = [d for step in counted for change in step.changes if change.counts for d in change.diffs]
+        diffs = [
+            d for step in counted for change in step.changes if change.is_user_data for d in change.diffs
+        ]
         diffs += [diff for step in counted if step.views for diff in step.compared]
         run.added, run.changed, run.removed = (
             sum(getattr(d, n) for d in diffs) for n in ("added", "changed", "removed")
@@ -156,13 +160,13 @@ class Journal:
             for o in outcomes
             if o.status in ("blocked", "failed") and o.reason not in sealed
         }
-        self.ledger.note_failures(self.run, failed, [o.partition for o in outcomes if o.status in SETTLED])
+        self.ledger.note_failures(self.run, failed, [o.partition for o in outcomes if o.status in SUCCEEDED])
 
     def _count_write(self, step: Step) -> int:
         tables = {self.run.target, *(change.name for change in step.changes)}
         for change in step.changes:
             written = {partition[0] for partition in change.slice.partitions or ()}
-            self.ledger.forget_contents(self.run.connection, change.name, written or [None])
+            self.ledger.forget_fingerprints(self.run.connection, change.name, written or [None])
         return self.ledger.count_write(self.run.connection, tables)
 
     def _first_problem(self) -> str:

@@ -13,7 +13,7 @@ import msgspec
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import Error, InputError
 from sqlkit.project.config_files import require_known_format
-from sqlkit.runs.records import Build, Failure, Run, Statement, Step
+from sqlkit.runs.records import Build, Failure, Run, SentStatement, Step
 from sqlkit.runs.signoff import SignOff
 from sqlkit.sql.files.sql_file import named_statements
 
@@ -72,7 +72,7 @@ class Ledger:
         """The last run's id, `writes`, and the connections and tables that were ever written."""
         return self._rows("last_run")[0][0], self.writes, self._rows("written")
 
-    def follow(self, last_run: int, writes: int, written: Sequence[tuple[str, str]]) -> None:
+    def continue_from(self, last_run: int, writes: int, written: Sequence[tuple[str, str]]) -> None:
         """Count on from a ledger that this one replaces, so that no id or cache key is used twice."""
         with self.transaction():
             last_run = max(last_run, self.counters()[0])
@@ -101,7 +101,7 @@ class Ledger:
             self.save(run)
         return run
 
-    def save(self, run: Run, step: Step | None = None, statements: Sequence[Statement] = ()) -> None:
+    def save(self, run: Run, step: Step | None = None, statements: Sequence[SentStatement] = ()) -> None:
         with self.transaction():
             self._rows("save_run", (_encode(run), run.id))
             if step:
@@ -127,16 +127,16 @@ class Ledger:
     def active(self) -> list[Run]:
         return [run for run in self.unfinished() if run.active]
 
-    def with_rows(self) -> list[Run]:
+    def runs_with_rows(self) -> list[Run]:
         """The runs that may still own staged or kept rows."""
         return self._runs("runs_with_rows")
 
-    def standing_writes(
+    def writes_in_effect(
         self, connection: str, target: str | None = None, after: int = 0, limit: int = _NO_LIMIT
     ) -> list[Run]:
         """Runs that wrote and are neither undos nor undone, the latest write first."""
         return self._runs(
-            "standing_writes", {"connection": connection, "target": target, "after": after, "limit": limit}
+            "writes_in_effect", {"connection": connection, "target": target, "after": after, "limit": limit}
         )
 
     def parts(self, run_id: int) -> list[Run]:
@@ -163,33 +163,34 @@ class Ledger:
         self._each("clear_failure", [{**place, "name": partition} for partition in passed])
         self._each("add_failure", [(*place.values(), p, _encode(f)) for p, f in failed.items()])
 
-    def contents(self, connection: str, table: str, shape: str) -> dict[str, tuple[str, str]]:
+    def cached_fingerprints(self, connection: str, table: str, shape: str) -> dict[str, tuple[str, str]]:
         """The stamp and the fingerprint that each partition or file was last seen with."""
         return {
             name: (stamp, value) for name, stamp, value in self._rows("contents", (connection, table, shape))
         }
 
-    def remember_contents(
+    def cache_fingerprints(
         self, connection: str, table: str, shape: str, seen: Mapping[str, tuple[str, str]]
     ) -> None:
         # Only to save time, so a ledger that cannot be written is no reason to fail.
         with suppress(Error):
             self._each(
-                "remember_contents", [(connection, table, shape, n, *pair) for n, pair in seen.items()]
+                "cache_fingerprints", [(connection, table, shape, n, *pair) for n, pair in seen.items()]
             )
 
-    def forget_contents(self, connection: str, table: str, partitions: Iterable[str | None]) -> None:
+    def forget_fingerprints(self, connection: str, table: str, partitions: Iterable[str | None]) -> None:
         """None stands for every partition."""
         self._each(
-            "forget_contents", [{"connection": connection, "source": table, "name": p} for p in partitions]
+            "forget_fingerprints",
+            [{"connection": connection, "source": table, "name": p} for p in partitions],
         )
 
     def withdrawn(self, connection: str, table: str) -> Collection[str]:
         """The partitions that an undo took out, until they are written again."""
-        return self.contents(connection, table, _WITHDRAWN).keys()
+        return self.cached_fingerprints(connection, table, _WITHDRAWN).keys()
 
     def note_withdrawn(self, connection: str, table: str, partitions: Iterable[str]) -> None:
-        self.remember_contents(connection, table, _WITHDRAWN, dict.fromkeys(partitions, ("", "")))
+        self.cache_fingerprints(connection, table, _WITHDRAWN, dict.fromkeys(partitions, ("", "")))
 
     def signoffs(self, connection: str, table: str | None = None) -> list[SignOff]:
         """Of a stored table, or of all; the newest first."""
@@ -205,8 +206,8 @@ class Ledger:
     def steps(self, run_id: int) -> list[Step]:
         return [msgspec.json.decode(record, type=Step) for (record,) in self._rows("steps", (run_id,))]
 
-    def statements(self, run_id: int) -> list[Statement]:
-        return [Statement(*row) for row in self._rows("statements", (run_id,))]
+    def statements(self, run_id: int) -> list[SentStatement]:
+        return [SentStatement(*row) for row in self._rows("statements", (run_id,))]
 
     def request_cancel(self, run_id: int) -> None:
         self._rows("request_cancel", (run_id,))

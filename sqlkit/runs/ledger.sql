@@ -118,7 +118,7 @@ select record from runs where state in ('waiting', 'running', 'unknown');
 -- name: runs_with_rows
 select record from runs where keeps_rows or state in ('waiting', 'running', 'unknown');
 
--- name: standing_writes
+-- name: writes_in_effect
 select record from runs
 where write_order > :after
     and connection = :connection
@@ -175,10 +175,10 @@ select task, name, record from failures where connection = ? and target = ? orde
 -- name: contents
 select name, stamp, fingerprint from contents where connection = ? and source = ? and shape = ?;
 
--- name: remember_contents
+-- name: cache_fingerprints
 insert or replace into contents (connection, source, shape, name, stamp, fingerprint) values (?, ?, ?, ?, ?, ?);
 
--- name: forget_contents
+-- name: forget_fingerprints
 delete from contents where connection = :connection and source = :source and coalesce(name = :name, true);
 
 -- name: revision

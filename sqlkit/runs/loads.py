@@ -16,7 +16,7 @@ from sqlkit.runs.records import FileChange, Step
 from sqlkit.sql.slices import Slice, partition_label
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Outcome
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Load:
     options: ReadOptions
     append: bool
 
-    def stage_rows(self, staging: Staging, on_file: Callable[[], None]) -> Staged:
+    def stage_rows(self, staging: Staging, on_file: Callable[[], None]) -> StagingResult:
         table = self.table
         parts = []
         for path in self.paths:
@@ -38,13 +38,13 @@ class Load:
         rows = pa.concat_tables(parts)
         slice = self._slice(rows)
         if slice.partitions == ():
-            return Staged([""])
+            return StagingResult([""])
         staging.begin()
         new = staging.upload("file", rows)
         labels = [partition_label(partition) for partition in slice.partitions or [()]]
-        return Staged(labels, [staging.change(table, slice, new, append=self.append)])
+        return StagingResult(labels, [staging.prepare_change(table, slice, new, append=self.append)])
 
-    def stage_landed(self, staging: Staging, on_file: Callable[[], None]) -> Staged:
+    def stage_landed(self, staging: Staging, on_file: Callable[[], None]) -> StagingResult:
         """Files for the table that stands in for a landing folder on a cluster."""
         staging.begin()
         self._require_names()
@@ -58,11 +58,14 @@ class Load:
             on_file()
         labels = sorted(partition_of(path.name) for path in self.paths)
         new = staging.upload("file", pa.concat_tables(parts))
-        return Staged(
-            labels, [staging.change(table, Slice.of_partitions(PARTITION, labels), new, of_files=True)]
+        return StagingResult(
+            labels,
+            [staging.prepare_change(table, Slice.of_partitions(PARTITION, labels), new, of_files=True)],
         )
 
-    def stage_files(self, staging: Staging, step: Step, kept: Path, on_file: Callable[[], None]) -> Staged:
+    def stage_files(
+        self, staging: Staging, step: Step, kept: Path, on_file: Callable[[], None]
+    ) -> StagingResult:
         project = staging.project
         as_hive = is_read_as_hive(project, self.table)
         names = self._require_names()
@@ -82,7 +85,7 @@ class Load:
             outcomes.append(Outcome(path.name, "changed", "replaces a file of that name" if old else ""))
         # So that a backup sees the files and the ledger agree.
         staging.begin()
-        return Staged(names, settled=outcomes)
+        return StagingResult(names, known_outcomes=outcomes)
 
     def _require_names(self) -> list[str]:
         if self.options.partition:

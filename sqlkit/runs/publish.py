@@ -17,7 +17,7 @@ from sqlkit.errors import EngineError, RefusedError
 from sqlkit.runs.records import Step, reversal
 from sqlkit.sql import build
 from sqlkit.sql.tables import short_name
-from sqlkit.staging.changes import Change, Side, view_mark
+from sqlkit.staging.changes import Change, Version, view_mark
 from sqlkit.staging.fingerprint import fingerprints, has_other_rows
 
 _CALM_SECONDS = 1.0
@@ -39,7 +39,7 @@ class Publisher:
         for view in step.views:
             self._engine.replace_view(view.name, view.query)
 
-    def not_holding(self, side: Side, steps: Sequence[Step]) -> list[str]:
+    def not_holding(self, side: Version, steps: Sequence[Step]) -> list[str]:
         """The tables and files that do not hold exactly their old, or their new, content."""
         changes = [change for step in steps for change in step.changes]
         if reshaped := [change.table.short_name for change in changes if not self._fits(change)]:
@@ -58,7 +58,7 @@ class Publisher:
         ]
         return list(dict.fromkeys([*tables, *files, *views]))
 
-    def settle(self, step: Step, cut_short: bool) -> Side | Literal["restored", "disturbed"]:
+    def settle(self, step: Step, cut_short: bool) -> Version | Literal["restored", "disturbed"]:
         """What the step's targets hold. A half-made write is put back, unless another has written too."""
         if cut_short and step.changes and not self._engine.embedded:
             self._wait_for_calm(step)

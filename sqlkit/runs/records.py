@@ -6,22 +6,22 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from sqlkit.checks.check import Finding
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import short_name
-from sqlkit.staging.changes import Change, Outcome, Source, ViewChange
+from sqlkit.staging.changes import Change, Outcome, TrackedSource, ViewChange
 from sqlkit.staging.diff import Diff
 
-State = Literal["waiting", "running", "preview", "done", "failed", "cancelled", "discarded", "unknown"]
-Action = Literal["run", "load", "undo", "shadow", "adopt", "repair", "backfill", "write"]
-ACTIVE: tuple[State, ...] = ("waiting", "running")
+RunState = Literal["waiting", "running", "preview", "done", "failed", "cancelled", "discarded", "unknown"]
+RunAction = Literal["run", "load", "undo", "shadow", "adopt", "repair", "backfill", "write"]
+ACTIVE: tuple[RunState, ...] = ("waiting", "running")
 PROBLEMS = ("blocked", "failed", "skipped")
 UNWRITTEN = ("unchanged", "no data")
-SETTLED = ("changed", "adopted", *UNWRITTEN)
+SUCCEEDED = ("changed", "adopted", *UNWRITTEN)
 NOT_REPEATABLE = "not_repeatable"
-Reading = dict[str, dict[str, str]]
+InputFingerprints = dict[str, dict[str, str]]
 """Per source: the fingerprint of each partition or file that is read."""
 _SUMMARY = re.compile(r" (Nothing was written|(Wrote|Would write) \S+: [^.]* removed)\.$")
 PHASES = {
@@ -64,14 +64,14 @@ class Build(Struct, array_like=True):
 
     partition: str
     recipe: str
-    inputs: Reading
+    inputs: InputFingerprints
     output: str
 
 
 class Failure(Struct):
     run: int
     reason: str
-    inputs: Reading | None
+    inputs: InputFingerprints | None
 
 
 class Step(Struct, omit_defaults=True):
@@ -92,7 +92,7 @@ class Step(Struct, omit_defaults=True):
     views: list[ViewChange] = []
     findings: list[Finding] = []
     notes: list[str] = []
-    sources: list[Source] = []
+    sources: list[TrackedSource] = []
     builds: list[Build] = []
     added_columns: dict[str, list[str]] = {}
     """Per table, those that the write adds, and its undo takes back."""
@@ -124,7 +124,7 @@ def reversal(number: int, steps: Sequence[Step]) -> Step:
     )
 
 
-class Statement(Struct):
+class SentStatement(Struct):
     phase: str
     sql: str
     seconds: float
@@ -132,7 +132,7 @@ class Statement(Struct):
 
 class Run(Struct, omit_defaults=True):
     id: int
-    action: Action
+    action: RunAction
     name: str
     """The task, or the table that a load or a script wrote."""
     target: str
@@ -140,7 +140,7 @@ class Run(Struct, omit_defaults=True):
     user: str
     parameters: dict[str, Any]
     started: datetime
-    state: State
+    state: RunState
     message: str = ""
     resumed: datetime | None = None
     """When a preview was confirmed."""
@@ -167,7 +167,7 @@ class Run(Struct, omit_defaults=True):
     """A digest of the task's files."""
     undoes: int | None = None
     undone_by: int | None = None
-    leads: bool = False
+    is_parent: bool = field(default=False, name="leads")
     """It writes nothing itself, but starts other runs in order: a backfill, or the undo of one."""
     part_of: int | None = None
     undo_refusal: str = ""
@@ -183,12 +183,12 @@ class Run(Struct, omit_defaults=True):
     @property
     def lock_name(self) -> str:
         """Runs with the same one wait for each other."""
-        return f"backfill.{self.id}" if self.leads else table_lock_name(self.connection, self.target)
+        return f"backfill.{self.id}" if self.is_parent else table_lock_name(self.connection, self.target)
 
     @property
     def seconds_left(self) -> float | None:
         return (
-            self.seconds_at_work * (self.total - self.done) / self.done
+            self.elapsed_seconds * (self.total - self.done) / self.done
             if 0 < self.done < self.total
             else None
         )
@@ -230,7 +230,7 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def activity(self) -> str:
-        if self.leads and self.phase:
+        if self.is_parent and self.phase:
             return self.phase
         return "waiting for its turn" if self.state == "waiting" else PHASES.get(self.phase, "working")
 
@@ -239,7 +239,7 @@ class Run(Struct, omit_defaults=True):
         return sum(self.timings.values())
 
     @property
-    def seconds_at_work(self) -> float:
+    def elapsed_seconds(self) -> float:
         return (now() - (self.resumed or self.started)).total_seconds()
 
     @property
@@ -251,14 +251,14 @@ class Run(Struct, omit_defaults=True):
         return self.expires is not None and (self.pinned or now() < self.expires)
 
     @property
-    def stands(self) -> bool:
+    def is_in_effect(self) -> bool:
         """It wrote something, which has not been undone."""
         return bool(self.write_order) and self.action != "undo" and not self.undone_by
 
     @property
     def can_undo(self) -> bool:
         ended = not self.active and self.state != "unknown"
-        return self.stands and ended and self.keeps_rows and not self.undo_refusal
+        return self.is_in_effect and ended and self.keeps_rows and not self.undo_refusal
 
     @property
     def who(self) -> str:

@@ -14,7 +14,7 @@ from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff, differing_rows
 
 ROWS = "rows"
-COMPARISON = ("partition", "group", "measure", "production", "shadow", "difference")
+COMPARISON_COLUMNS = ("partition", "group", "measure", "production", "shadow", "difference")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class PartitionReport:
 
 
 @dataclass(frozen=True)
-class Compared:
+class ComparisonRow:
     partition: str
     group: str
     measure: str
@@ -99,7 +99,7 @@ class Report:
         same = {name: sum(step.untouched.get(name, 0) for step in self.steps) for name in totals}
         return {name: (before + same[name], after + same[name]) for name, (before, after) in totals.items()}
 
-    def comparison(self, by_partition: bool = True) -> list[Compared]:
+    def comparison(self, by_partition: bool = True) -> list[ComparisonRow]:
         """A shadow's row counts and totals beside production's, for each group."""
         sums: dict[tuple[str, str, str], tuple[Decimal, Decimal]] = {}
         for diff in (diff for step in self.steps if step.state == "shadow" for diff in step.compared):
@@ -107,7 +107,7 @@ class Report:
                 place = (diff.partition if by_partition else "", diff.group, measure)
                 production, shadow = sums.get(place, (Decimal(0), Decimal(0)))
                 sums[place] = (production + pair[0], shadow + pair[1])
-        return [Compared(*place, *pair) for place, pair in sums.items()]
+        return [ComparisonRow(*place, *pair) for place, pair in sums.items()]
 
     @property
     def key(self) -> list[str]:
@@ -149,4 +149,4 @@ class Report:
     @property
     def changes(self) -> list[Change]:
         """Those of the user's rows that are, or would be, published."""
-        return [change for step in self._effective_steps for change in step.changes if change.counts]
+        return [change for step in self._effective_steps for change in step.changes if change.is_user_data]

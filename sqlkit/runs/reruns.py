@@ -12,7 +12,7 @@ from sqlkit.runs.freshness.builds import Recorder, builds_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import NOT_REPEATABLE, Build
 from sqlkit.staging.changes import Change
-from sqlkit.staging.stage import Staged
+from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks import Task
 from sqlkit.tasks.select_task import SelectTask
 
@@ -39,14 +39,14 @@ class Reruns:
         if not (built := [d.partition for d in change.diffs if d.differs and d.partition in earlier]):
             return set()
         # The record that today's sources and the stored rows would make.
-        standing = self._recorder.builds(Staged(built, [change.reversed()]))
+        standing = self._recorder.builds(StagingResult(built, [change.reversed()]))
         same = [build for build in standing if any(self._is(build, e) for e in earlier[build.partition])]
         adopted = self._adopted() if same else []
         self._found = {b.partition for b in same if not any(self._is(b, each) for each in adopted)}
         return self._found
 
     def findings(self, changes: Sequence[Change]) -> list[Finding]:
-        diffs = (diff for change in changes if change.counts for diff in change.diffs)
+        diffs = (diff for change in changes if change.is_user_data for diff in change.diffs)
         partitions = [diff.partition for diff in diffs if diff.differs and diff.partition in self._found]
         if not partitions:
             return []

@@ -39,15 +39,15 @@ def require_undoable(run: Run, ledger: Ledger, along: Collection[int] = ()) -> N
         raise RefusedError(f"Run {run.id} is too old to undo: its old rows are no longer kept.")
     if run.part_of and ledger.get(run.part_of).active:
         raise RefusedError(f"Run {run.id} is part of run {run.part_of}, which has not ended yet.")
-    standing = ledger.standing_writes(run.connection, run.target, run.write_order) if run.cumulative else []
+    standing = ledger.writes_in_effect(run.connection, run.target, run.write_order) if run.cumulative else []
     if later := [each for each in standing if each.id not in along]:
         raise RefusedError(f"Run {later[0].id} builds on run {run.id}. Undo run {later[0].id} first.")
 
 
-def end_undo(ledger: Ledger, connection: str, table: str) -> None:
+def expire_undo(ledger: Ledger, connection: str, table: str) -> None:
     """The table is dropped, and its old rows must not turn up in a new one of its name."""
     with ledger.transaction():
-        for run in ledger.standing_writes(connection, table):
+        for run in ledger.writes_in_effect(connection, table):
             run.expires, run.pinned = None, False
             ledger.save(run)
 
@@ -80,8 +80,8 @@ def _needed_runs(ledger: Ledger, most_reruns: int) -> set[str]:
     needed: set[int | None] = set()
     reruns: Counter[tuple[str, str, str]] = Counter()
     with ledger.transaction():
-        for run in sorted(ledger.with_rows(), key=lambda run: -run.write_order):
-            is_rerun = run.action == "run" and run.stands and not run.part_of
+        for run in sorted(ledger.runs_with_rows(), key=lambda run: -run.write_order):
+            is_rerun = run.action == "run" and run.is_in_effect and not run.part_of
             reruns[same := (run.connection, run.name, repr(run.partitions(None)) + run.scope)] += is_rerun
             crowded_out = is_rerun and reruns[same] > most_reruns and not run.pinned
             if run.active or run.state == "unknown" or (run.keeps_rows and not crowded_out):

@@ -22,16 +22,17 @@ from sqlkit.project.restore_swap import between_restores
 from sqlkit.readers import ReadOptions
 from sqlkit.runs.backfills.coordinator import BackfillCoordinator
 from sqlkit.runs.backfills.journal import journal_of
-from sqlkit.runs.backfills.plan import chain
+from sqlkit.runs.backfills.plan import backfill_tasks
 from sqlkit.runs.execution import Execution
 from sqlkit.runs.freshness.status import CHOICES
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.loads import Load
 from sqlkit.runs.preconditions import admit_confirm, admit_resume, require_runnable, scope_of
-from sqlkit.runs.records import Action, Run, now
+from sqlkit.runs.records import Run, RunAction, now
+from sqlkit.runs.recovery import liveness_lock, recover, tidy_up
 from sqlkit.runs.retention import kept_folder, require_undoable
 from sqlkit.runs.undo import UndoObstacles, with_undo_refusals
-from sqlkit.runs.worker import Work, Worker, liveness_lock, recover, tidy_up, workers
+from sqlkit.runs.worker import RunWork, Worker, workers
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import Task, ViewTask, read_task, read_zipper
 from sqlkit.tasks.base import When
@@ -86,14 +87,14 @@ class Runner:
         only = [choice.strip().lower() for choice in only]
         for choice in set(only).difference(CHOICES):
             raise InputError(f"'{choice}' is no state to choose by; there are {', '.join(CHOICES)}.")
-        task, *others = chain(self.project, task_name, bool(flags.get("downstream")))
+        task, *others = backfill_tasks(self.project, task_name, bool(flags.get("downstream")))
         require_runnable(task, [] if only else partitions or [], flags)
         for other in (other for other in others if not isinstance(other, ViewTask)):
             for table in (other.stored_target.name, *other.copies):
                 self.project.require_writable(self._connection, table)
         parameters = {**scope_of(task, partitions or []), **flags, "only": only}
         return self._start(
-            "backfill", task.name, task.stored_target.name, parameters, self._build, leads=True
+            "backfill", task.name, task.stored_target.name, parameters, self._build, is_parent=True
         )
 
     def start_resume(self, run_id: int) -> int:
@@ -101,7 +102,7 @@ class Runner:
         self.project.require_operator()
         recover(self.project, self._ledger)
         run = self._own(run_id)
-        if run.part_of or run.leads:
+        if run.part_of or run.is_parent:
             return self._reopen(run.part_of or run.id, admit_resume, self._build)
         admit_resume(run)
 
@@ -113,7 +114,7 @@ class Runner:
             self._ledger.save(again)
 
         return self._start(
-            "backfill", run.name, run.target, run.parameters, self._build, also=take_in, leads=True
+            "backfill", run.name, run.target, run.parameters, self._build, also=take_in, is_parent=True
         )
 
     def with_project(self, project: Project) -> "Runner":
@@ -181,7 +182,7 @@ class Runner:
             total=len(paths),
         )
 
-    def start_write(self, table: Table, work: Work, parameters: Mapping[str, Any]) -> int:
+    def start_write(self, table: Table, work: RunWork, parameters: Mapping[str, Any]) -> int:
         """For a statement of a script."""
         return self._start("write", table.short_name, table.name, parameters, work)
 
@@ -224,7 +225,7 @@ class Runner:
             run = self._own(run_id)
         elif not self.project.connection(self._connection).embedded:
             raise InputError("On a cluster, say which run to undo; `sqlkit runs` lists them.")
-        elif standing := self._ledger.standing_writes(self._connection, limit=1):
+        elif standing := self._ledger.writes_in_effect(self._connection, limit=1):
             run = standing[0]
         else:
             raise RefusedError("There is nothing to undo.")
@@ -234,9 +235,9 @@ class Runner:
         def work(execution: Execution) -> None:
             # Looked for only now, in the table's turn.
             UndoObstacles(self._ledger).require_none(self._ledger.get(run.id))
-            (BackfillCoordinator(self, execution) if run.leads else execution).undo()
+            (BackfillCoordinator(self, execution) if run.is_parent else execution).undo()
 
-        facts = {"undoes": run.id, "leads": run.leads, "part_of": part_of}
+        facts = {"undoes": run.id, "is_parent": run.is_parent, "part_of": part_of}
         return self._start("undo", run.name, run.target, parameters, work, None, None, **facts)
 
     def start_confirm(self, run_id: int, part_of: int | None = None) -> int:
@@ -244,9 +245,9 @@ class Runner:
         run = self._own(run_id)
         if run.part_of != part_of:
             raise RefusedError(f"Run {run_id} is part of run {run.part_of}; confirm that one.")
-        work: Work = (
+        work: RunWork = (
             (lambda execution: BackfillCoordinator(self, execution).confirm())
-            if run.leads
+            if run.is_parent
             else Execution.confirm
         )
         return self._reopen(run_id, admit_confirm, work)
@@ -269,7 +270,7 @@ class Runner:
     def recover(self) -> None:
         recover(self.project, self._ledger)
 
-    def recover_soon(self) -> None:
+    def recover_in_background(self) -> None:
         """For a page, which cannot wait for a cluster's repair, nor for one that is down."""
         if self._ledger.unfinished():
             thread = threading.Thread(target=self.recover, name="sqlkit recovery", daemon=False)
@@ -290,7 +291,7 @@ class Runner:
     def _build(self, execution: Execution) -> None:
         BackfillCoordinator(self, execution).build()
 
-    def _reopen(self, run_id: int, admit: Callable[[Run], bool], work: Work) -> int:
+    def _reopen(self, run_id: int, admit: Callable[[Run], bool], work: RunWork) -> int:
         """Set an ended run to work again, unless `admit` finds that this was done already."""
         engine = self._writer(self._own(run_id).target)
         alive = liveness_lock(self.project, run_id)
@@ -355,18 +356,18 @@ class Runner:
         return run
 
     def _start_task(
-        self, action: Action, task: Task, parameters: Mapping[str, Any], work: Work, **more: Any
+        self, action: RunAction, task: Task, parameters: Mapping[str, Any], work: RunWork, **more: Any
     ) -> int:
         facts = {"cumulative": task.cumulative, "definition": task.digest, **more}
         return self._start(action, task.name, task.stored_target.name, parameters, work, **facts)
 
     def _start(
         self,
-        action: Action,
+        action: RunAction,
         name: str,
         target: str,
         parameters: Mapping[str, Any],
-        work: Work,
+        work: RunWork,
         engine: Engine | None = None,
         also: Callable[[Run], None] | None = None,
         **fields: Any,

@@ -10,7 +10,7 @@ from sqlkit.runs.records import Step
 from sqlkit.runs.signoff import SIGNED_OFF, SignOff
 from sqlkit.sql.slices import partition_label
 from sqlkit.staging.changes import Change
-from sqlkit.staging.stage import Staged
+from sqlkit.staging.stage import StagingResult
 
 
 class SignoffGuard:
@@ -22,7 +22,7 @@ class SignoffGuard:
     def standing(self, table: str) -> list[SignOff]:
         return [each for each in self._ledger.signoffs(self._connection, table) if each.stands]
 
-    def findings(self, target: str, staged: Staged, lands_files: bool) -> list[Finding]:
+    def findings(self, target: str, staged: StagingResult, lands_files: bool) -> list[Finding]:
         """For the gate. Where partitions can be published apart, only the signed ones are held back."""
         whole = self.standing(target) if staged.views or lands_files else []
         hits = [(signoff, [""]) for signoff in whole]
@@ -39,7 +39,7 @@ class SignoffGuard:
         message, apart = _refusal(hits[0][0]), staged.divisible and "" not in labels
         return [Finding(SIGNED_OFF, "block", message, len(labels), labels * apart, wording=message)]
 
-    def require_open(self, target: str, steps: Iterable[Step]) -> None:
+    def require_not_signed_off(self, target: str, steps: Iterable[Step]) -> None:
         for step in steps:
             hit = [signoff for change in step.changes for signoff, _ in self._hits(change)]
             _refuse(hit + (self.standing(target) if step.files or step.views else []))
@@ -56,7 +56,7 @@ class SignoffGuard:
         return [(signoff, labels) for signoff, labels in found if labels]
 
 
-def require_open(project: Project, connection: str, table: str) -> None:
+def require_not_signed_off(project: Project, connection: str, table: str) -> None:
     """For what would change a stored table without a run, such as dropping it."""
     _refuse(SignoffGuard(Ledger(project.state_folder), connection).standing(table))
 

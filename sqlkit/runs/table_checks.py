@@ -11,12 +11,12 @@ from sqlglot import exp
 from sqlkit.checks.check import SAMPLE_ROWS, Check, Finding, evaluate, evaluate_together
 from sqlkit.checks.declared import declared_for, has_declared, task_targets, unused_files
 from sqlkit.engines import Engine
-from sqlkit.errors import InputError
+from sqlkit.errors import EngineError, InputError, located
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Change
-from sqlkit.staging.stage import Staged, blame
+from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks import defined_tables
 
 _MOST_SAMPLED = 5
@@ -25,7 +25,7 @@ _MOST_SAMPLED = 5
 def check_changes(
     project: Project,
     engine: Engine,
-    staged: Staged,
+    staged: StagingResult,
     would_be: Callable[[], Project],
     phase: Callable[[str], AbstractContextManager[None]],
 ) -> list[Finding]:
@@ -35,7 +35,7 @@ def check_changes(
         return []
     defined = {project.stored_name(name): table for name, table in project.tables.items()}
     findings = []
-    for change in (change for change in staged.changes if change.counts or change.copy):
+    for change in (change for change in staged.changes if change.is_user_data or change.copy):
         table = defined.get(change.name, change.table)
         if checks := declared_for(project, table).checks:
             with phase("check"):
@@ -78,6 +78,6 @@ def _evaluated(
         sample = fetch(offenders(check).limit(SAMPLE_ROWS)).to_pylist()
         finding.sample = msgspec.to_builtins(sample, str_keys=True, enc_hook=str)
     for check in (check for check in checks if not check.condition):
-        with blame(check.file.origin):
+        with located(check.file.origin, only=EngineError):
             findings.append(evaluate(check, offenders(check), fetch, column, partitions))
     return findings

@@ -1,12 +1,16 @@
 """What stands in the way of a run's undo, as far as the ledger knows."""
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sqlkit.engines import Engine
+from sqlkit.engines.base import view_statement
 from sqlkit.errors import RefusedError
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, Step
+from sqlkit.runs.report import Report
 from sqlkit.runs.retention import require_undoable
 from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.sql.slices import Slice
@@ -37,11 +41,13 @@ class UndoObstacles:
         return ""
 
     def require_none(self, run: Run) -> None:
-        parts = [part for part in self._ledger.parts(run.id) if part.stands] if run.leads else [run]
+        parts = [part for part in self._ledger.parts(run.id) if part.is_in_effect] if run.is_parent else [run]
         along = {part.id for part in parts}
         for part in reversed(parts):
             require_undoable(part, self._ledger, along)
-            SignoffGuard(self._ledger, part.connection).require_open(part.target, self._published(part))
+            SignoffGuard(self._ledger, part.connection).require_not_signed_off(
+                part.target, self._published(part)
+            )
             for later in (later for later in self._later(part) if later.id not in along):
                 for name in _written_over(self._published(part), self._published(later)):
                     whole = f", a part of run {later.part_of}" if later.part_of else ""
@@ -53,8 +59,10 @@ class UndoObstacles:
     def _later(self, run: Run) -> list[Run]:
         """The latest first. A run can write a table that is not its target: a copy."""
         if self._keeping is None:
-            self._keeping = [each for each in self._ledger.with_rows() if each.stands and not each.leads]
-        same = self._ledger.standing_writes(run.connection, run.target, run.write_order)
+            self._keeping = [
+                each for each in self._ledger.runs_with_rows() if each.is_in_effect and not each.is_parent
+            ]
+        same = self._ledger.writes_in_effect(run.connection, run.target, run.write_order)
         others = (
             each
             for each in self._keeping
@@ -99,3 +107,28 @@ def _overlap(earlier: Slice, later: Slice) -> bool:
         return False
     depth = min(len(earlier.columns), len(later.columns))
     return not {p[:depth] for p in earlier.partitions}.isdisjoint(p[:depth] for p in later.partitions)
+
+
+_WARNING = "Unlike `sqlkit undo`, this does not look for later changes: it erases them."
+
+
+def restore_script(report: Report, engine: Engine) -> str:
+    if parts := [part for part in reversed(report.parts) if part.run.write_order]:
+        return "\n".join(restore_script(part, engine) for part in parts if not part.run.undone_by)
+    run, steps = report.run, [step for step in report.steps if step.state in ("published", "disturbed")]
+    if not steps:
+        raise RefusedError(f"Run {run.id} wrote nothing, so there is nothing to restore.")
+    if not run.keeps_rows:
+        raise RefusedError(f"The old rows of run {run.id} are no longer kept.")
+    notes = [f"Puts back what {run.short_target} held before run {run.id}.", _WARNING]
+    if not run.pinned:
+        notes.append(f"The old rows are kept until {run.expires:%Y-%m-%d}; `sqlkit pin {run.id}` keeps them.")
+    if files := [file for step in steps for file in step.files]:
+        commands = (["cp", file.old, file.path] if file.old else ["rm", file.path] for file in files)
+        notes += ["In the workspace's folder:", *map(shlex.join, commands)]
+    replacements = [change.reversed().replacement() for step in reversed(steps) for change in step.changes]
+    statements = engine.replace_sql(replacements) if replacements else []
+    views = (view.reversed() for step in steps for view in step.views)
+    statements += [engine.render(view_statement(view.name, view.query)) for view in views]
+    comments = (f"-- {line}" for note in notes for line in note.splitlines())
+    return "\n".join([*comments, *(f"{statement};" for statement in statements), ""])

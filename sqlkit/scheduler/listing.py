@@ -9,12 +9,12 @@ from sqlkit.project import Project
 from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.records import now
 from sqlkit.scheduler.renames import active_tasks, follow_renames
-from sqlkit.scheduler.store import Firing, opened, span
+from sqlkit.scheduler.store import Firing, open_store, span
 from sqlkit.scheduler.timetable import partitions, read_schedule, scheduled_task
 
 
 @dataclass(frozen=True)
-class Upcoming:
+class UpcomingFiring:
     task: str
     cron: str
     timezone: str
@@ -29,9 +29,9 @@ class Upcoming:
     webhook: bool
 
 
-def upcoming(project: Project, at: datetime | None = None) -> list[Upcoming]:
+def upcoming(project: Project, at: datetime | None = None) -> list[UpcomingFiring]:
     """The schedules of the tasks whose files are right, the soonest first."""
-    found = (each for each in _read(project, at).values() if isinstance(each, Upcoming))
+    found = (each for each in _read(project, at).values() if isinstance(each, UpcomingFiring))
     return sorted(found, key=lambda each: each.next.timestamp())
 
 
@@ -39,7 +39,7 @@ def schedules(project: Project, at: datetime | None = None) -> list[dict[str, ob
     """A summary of each schedule, with its last firing; one whose files are wrong has an `error`."""
     facts = ("cron", "timezone", "rule", "downstream", "next", "partition")
     found = _read(project, at)
-    with opened(project) as store:
+    with open_store(project) as store:
         active = active_tasks(project, store)
         newest = {name: store.newest(1, active.get(name, name)) for name in found}
     return [
@@ -57,7 +57,7 @@ def schedules(project: Project, at: datetime | None = None) -> list[dict[str, ob
 
 def firings(project: Project, limit: int = 50) -> list[Firing]:
     """The newest first."""
-    with opened(project) as store:
+    with open_store(project) as store:
         return store.newest(limit)
 
 
@@ -66,7 +66,7 @@ def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetim
     project.require_operator()
     found = _read(project, at)
     names = [name.lower() for name in tasks] or list(found)
-    with opened(project, writing=True) as store:
+    with open_store(project, writing=True) as store:
         follow_renames(project, store)
         active = store.active()
         for name in names:
@@ -84,18 +84,18 @@ def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetim
     return names
 
 
-def _read(project: Project, at: datetime | None) -> dict[str, Upcoming | InputError]:
+def _read(project: Project, at: datetime | None) -> dict[str, UpcomingFiring | InputError]:
     moment = at or now()
-    with opened(project) as store:
+    with open_store(project) as store:
         through = store.active()
         active = {name: through[stored] for name, stored in active_tasks(project, store).items()}
-    found: dict[str, Upcoming | InputError] = {}
+    found: dict[str, UpcomingFiring | InputError] = {}
     for name in project.task_folders():
         try:
             if schedule := read_schedule(project, name):
                 period = scheduled_task(project, name).period
                 due = next(schedule.times_after(max(moment, active.get(name, moment))))
-                found[name] = Upcoming(
+                found[name] = UpcomingFiring(
                     name,
                     schedule.cron,
                     schedule.timezone,

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.scheduler.store import Identity, Store
+from sqlkit.scheduler.store import Identity, ScheduleStore
 
 
-def renames(project: Project, store: Store) -> dict[str, str]:
+def renames(project: Project, store: ScheduleStore) -> dict[str, str]:
     """The new name of each active schedule whose task is gone.
 
     Only a task that was not there before counts, so deleting a task never unpauses another.
@@ -31,7 +31,7 @@ def renames(project: Project, store: Store) -> dict[str, str]:
     return found
 
 
-def follow_renames(project: Project, store: Store) -> None:
+def follow_renames(project: Project, store: ScheduleStore) -> None:
     """Move renamed schedules, and note which tasks there are now. `store` must be open for writing."""
     for old, new in renames(project, store).items():
         store.rename(old, new)
@@ -40,7 +40,7 @@ def follow_renames(project: Project, store: Store) -> None:
     store.set_identities(earlier | _identities(project))
 
 
-def active_tasks(project: Project, store: Store) -> dict[str, str]:
+def active_tasks(project: Project, store: ScheduleStore) -> dict[str, str]:
     """For readers: each task with an active schedule, and the name that it is stored under."""
     renamed = renames(project, store)
     return {renamed.get(name, name): name for name in store.active()}

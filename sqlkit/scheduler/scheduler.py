@@ -19,7 +19,7 @@ from sqlkit.runs.records import now
 from sqlkit.runs.runner import Runner
 from sqlkit.scheduler import webhook
 from sqlkit.scheduler.renames import follow_renames, renames
-from sqlkit.scheduler.store import Firing, opened, span
+from sqlkit.scheduler.store import Firing, open_store, span
 from sqlkit.scheduler.timetable import due_firings, read_schedule, scheduled_task
 from sqlkit.scheduler.upstream import held_back
 from sqlkit.tasks import read_task
@@ -48,11 +48,11 @@ class Scheduler:
         """Fire what is due, and wait for it, even if another process is the one that runs it."""
         try:
             waited = {firing.id for firing in self.claim()}
-            with opened(self._project()) as store:
+            with open_store(self._project()) as store:
                 waited |= {firing.id for firing in store.open_firings()}
             while True:
                 self.advance()
-                with opened(self._project()) as store:
+                with open_store(self._project()) as store:
                     found = list(map(store.get, sorted(waited)))
                 if not self._started and not any(firing.open for firing in found):
                     return found
@@ -63,11 +63,11 @@ class Scheduler:
     def claim(self) -> list[Firing]:
         """Record the firings that have come due."""
         project, moment = self._project(), self._clock().replace(second=0, microsecond=0)
-        with opened(project) as store:
+        with open_store(project) as store:
             if all(through >= moment for through in store.active().values()):
                 return []
         claimed: list[Firing] = []
-        with opened(project, writing=True) as store:
+        with open_store(project, writing=True) as store:
             follow_renames(project, store)
             for name, through in store.active().items():
                 # A file that cannot be read keeps its place in time, and catches up once it is mended.
@@ -84,11 +84,11 @@ class Scheduler:
     def advance(self) -> None:
         """Note the runs that have ended, and start those whose turn it is. It waits for none."""
         project = self._project()
-        with opened(project) as store:
+        with open_store(project) as store:
             if not store.open_firings() or not (self._lock.is_locked or try_lock(self._lock)):
                 return
             renamed = renames(project, store)
-        with opened(project, writing=bool(renamed)) as store:
+        with open_store(project, writing=bool(renamed)) as store:
             if renamed:
                 follow_renames(project, store)
             firings, active = store.open_firings(), store.active()
@@ -113,7 +113,7 @@ class Scheduler:
         try:
             # Not read anew: a half-saved sqlkit.toml must not cost these firings.
             project = self._last_read
-            with opened(project, writing=True) as store:
+            with open_store(project, writing=True) as store:
                 firings = list(map(store.get, self._started))
                 # Recorded first: after a crash, a cancelled run would pass for someone's wish.
                 for firing in firings:
@@ -176,7 +176,7 @@ class Scheduler:
             with suppress(InputError):
                 if (schedule := read_schedule(project, firing.task)) and schedule.webhook_secret:
                     firing.webhook = webhook.call(project, schedule.webhook_secret, firing)
-        with opened(project, writing=True) as store:
+        with open_store(project, writing=True) as store:
             store.save(firing)
         self._on_change(firing)
 

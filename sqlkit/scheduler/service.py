@@ -11,7 +11,7 @@ from sqlkit.errors import Error
 from sqlkit.project import Project
 from sqlkit.runs.records import now
 from sqlkit.scheduler.scheduler import Clock, Scheduler
-from sqlkit.scheduler.store import Firing, opened, store_path
+from sqlkit.scheduler.store import Firing, open_store, store_path
 
 LOOK_SECONDS = 1.0
 _log = logging.getLogger("sqlkit")
@@ -21,11 +21,11 @@ def scheduled_connections(root: Path, only: str | None = None) -> list[str]:
     """The connections on which something may have to fire. The workspace need not exist yet."""
     if not store_path(root).exists():
         return []
-    with opened(project := Project(root)) as store:
+    with open_store(project := Project(root)) as store:
         return [name for name in store.connections() if name in project.connections and only in (None, name)]
 
 
-class Service(threading.Thread):
+class SchedulerService(threading.Thread):
     """Serves every connection, unless one is named."""
 
     def __init__(

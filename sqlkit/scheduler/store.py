@@ -60,7 +60,7 @@ def span(first: str | None, last: str | None) -> str:
     return first or "" if first == last else f"{first} to {last}"
 
 
-class Store:
+class ScheduleStore:
     """The part that belongs to one connection."""
 
     def __init__(self, database: sqlite3.Connection, connection: str) -> None:
@@ -122,7 +122,7 @@ def store_path(root: Path) -> Path:
 
 
 @contextmanager
-def opened(project: Project, writing: bool = False) -> Iterator[Store]:
+def open_store(project: Project, writing: bool = False) -> Iterator[ScheduleStore]:
     """With `writing`, all that is done inside is one transaction. Reading makes no file."""
     path = store_path(project.root)
     if writing:
@@ -136,6 +136,6 @@ def opened(project: Project, writing: bool = False) -> Iterator[Store]:
                 database.executescript(_SQL["create"])
             if writing:
                 database.execute(_SQL["begin"])
-            yield Store(database, project.connection_name)
+            yield ScheduleStore(database, project.connection_name)
     except sqlite3.Error as error:
         raise Error(f"The record of schedules, {path}, cannot be used: {error}.") from None

@@ -8,10 +8,10 @@ from itertools import takewhile
 from sqlkit.engines import connect
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.runs.backfills.plan import Plan
+from sqlkit.runs.backfills.plan import BackfillPlan
 from sqlkit.runs.freshness.status import own_states
 from sqlkit.runs.ledger import Ledger
-from sqlkit.scheduler.store import Firing, opened
+from sqlkit.scheduler.store import Firing, open_store
 from sqlkit.scheduler.timetable import CATCH_UP, read_schedule
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.lineage import Lineage
@@ -20,7 +20,7 @@ from sqlkit.tasks.lineage import Lineage
 def held_back(task: Task, partitions: Sequence[str], firing: Firing, ledger: Ledger) -> dict[str, str]:
     """Those of `partitions` that read such a one, each with the name of the task that failed."""
     project = task.project
-    with opened(project) as store:
+    with open_store(project) as store:
         failed = [each for each in store.failed(firing.due - CATCH_UP) if each.task != task.name]
     if not failed or (lineage := Lineage(project)).cycle():
         return {}
@@ -36,7 +36,9 @@ def held_back(task: Task, partitions: Sequence[str], firing: Firing, ledger: Led
     engine, found = connect(project, project.connection_name), dict[str, str]()
 
     def reached(name: str, start: Sequence[str]) -> dict[str, list[str]]:
-        return Plan([each for each in paths[name] if each.name in paths], start, True, engine, ledger).ahead()
+        return BackfillPlan(
+            [each for each in paths[name] if each.name in paths], start, True, engine, ledger
+        ).remaining()
 
     with engine.session():
         for name in sorted({each.task for each in failed}):

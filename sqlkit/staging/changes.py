@@ -27,7 +27,7 @@ Status = Literal[
     "differs",
     "same",
 ]
-Side = Literal["old", "new"]
+Version = Literal["old", "new"]
 VIEW_MARK = "sqlkit_view_"
 
 
@@ -37,7 +37,7 @@ class Outcome(Struct, omit_defaults=True):
     reason: str = ""
 
 
-class Source(Struct, frozen=True):
+class TrackedSource(Struct, frozen=True):
     """Rows that a preview read, and their fingerprint at the time."""
 
     table: str
@@ -85,7 +85,7 @@ class Change(Struct, omit_defaults=True):
         return Table(self.name, columns, self.partition_by, overwritable=self.overwritable)
 
     @property
-    def counts(self) -> bool:
+    def is_user_data(self) -> bool:
         """Whether these are the user's rows, which a run guards, counts and shows."""
         return not (self.bookkeeping or self.of_files or self.copy)
 
@@ -97,7 +97,7 @@ class Change(Struct, omit_defaults=True):
         """The rows of the table that a write of this change touches."""
         return (Slice() if self.rest else self.slice).rows(self.table)
 
-    def kept(self, side: Side) -> exp.Query:
+    def kept(self, side: Version) -> exp.Query:
         """What `stored` gives before the write, or after it."""
         return self.slice.all_rows(self.table, self.old if side == "old" else self.new, self.rest)
 

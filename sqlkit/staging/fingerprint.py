@@ -65,7 +65,7 @@ def partition_fingerprints(
     return found
 
 
-def lasting_hash(engine: Engine, columns: Sequence[Column]) -> exp.Expr:
+def stable_row_hash(engine: Engine, columns: Sequence[Column]) -> exp.Expr:
     """A row's hash that an upgrade of the engine does not change, as it may DuckDB's own."""
     if not engine.embedded:
         return engine.row_hash(columns)

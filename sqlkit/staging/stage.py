@@ -1,8 +1,8 @@
 """The tools with which a task or a load stages one step."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlkit.checks.check import Check, Finding, evaluate
 from sqlkit.engines import Engine, Replacement
 from sqlkit.engines.external_tables import landing_of
-from sqlkit.errors import EngineError
+from sqlkit.errors import EngineError, located
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import partition_filter, table_names, table_references
@@ -22,7 +22,7 @@ from sqlkit.sql.rewriting import conversions
 from sqlkit.sql.rewriting.mapping import TableMapping
 from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.staging.changes import Change, Outcome, Source, ViewChange
+from sqlkit.staging.changes import Change, Outcome, TrackedSource, ViewChange
 from sqlkit.staging.column_limits import overlong_rows, require_same_parts
 from sqlkit.staging.diff import Diff, compare, noise_only
 from sqlkit.staging.fingerprint import fingerprints
@@ -32,12 +32,12 @@ _VIEW = "view:"
 
 
 @dataclass
-class Staged:
+class StagingResult:
     partitions: Sequence[str]
     changes: list[Change] = field(default_factory=list)
     divisible: bool = False
     """Partitions that pass may be published without those that do not."""
-    settled: list[Outcome] = field(default_factory=list)
+    known_outcomes: list[Outcome] = field(default_factory=list)
     """Partitions that the task left out of `changes`, and why."""
     compared: list[Diff] = field(default_factory=list)
     """What a shadow or an adoption found, which no write follows."""
@@ -68,7 +68,7 @@ class Staging:
         self.offenders: dict[str, list[exp.Query]] = {}
         """By the name of a check: its queries, which tell what its rows' columns are made of."""
         self.notes: list[str] = []
-        self.sources: dict[tuple[str, str | None], Source] = {}
+        self.sources: dict[tuple[str, str | None], TrackedSource] = {}
         self.reruns: Callable[[Change], set[str]] = lambda change: set()
         """The partitions of a change whose SQL, sources and stored rows are as an earlier run left them."""
 
@@ -82,7 +82,7 @@ class Staging:
     def stage(self, label: str, query: exp.Query, origin: str = "", scratch: bool = False) -> str:
         """Store a query's rows in a work table, and give its name. No change may keep a `scratch` one."""
         name = self._name(label)
-        with self.phase("stage"), blame(origin):
+        with self.phase("stage"), located(origin, only=EngineError):
             self._watch_sources(query)
             (self.engine.stage_scratch if scratch else self.engine.stage)(name, self.project.resolve(query))
         return name
@@ -105,13 +105,13 @@ class Staging:
         for check in checks:
             offenders = check.file.bind(values, tables)
             self.offenders.setdefault(check.name, []).append(offenders)
-            with self.phase("check"), blame(check.file.origin):
+            with self.phase("check"), located(check.file.origin, only=EngineError):
                 self._watch_sources(offenders)
                 found.append(evaluate(check, offenders, self.fetch, partition_column, partitions))
         self.findings += found
         return found
 
-    def change(
+    def prepare_change(
         self,
         table: Table,
         slice: Slice,
@@ -156,7 +156,7 @@ class Staging:
     def new_rows(self, table: Table, change: Change) -> build.Source:
         return self.old_rows(table, change.reversed())
 
-    def beside(
+    def shadow_change(
         self,
         table: Table,
         slice: Slice,
@@ -196,11 +196,11 @@ class Staging:
                 [built_in_check("overlong_text")], {}, {"long_rows": long}, partition_column, partitions
             )
 
-    def converted(self, rows: exp.Query, table: Table, origin: str) -> exp.Query:
+    def convert(self, rows: exp.Query, table: Table, origin: str) -> exp.Query:
         """`rows`, ready for an engine's own cast to the types of `table`. `check_casts` must come first."""
         return conversions.convert_rows(rows, self._schema(rows), table, origin)
 
-    def watch(self, table: Table, condition: exp.Expr | None) -> None:
+    def track_source(self, table: Table, condition: exp.Expr | None) -> None:
         """In a preview, note what these rows are now, so that a later change is seen."""
         if not self._watching:
             return
@@ -210,7 +210,7 @@ class Staging:
         text = condition.sql("hive", identify=True) if condition else None
         if (table.name, text) not in self.sources and (table.name, None) not in self.sources:
             found = source_fingerprint(self.engine, self.project, table, condition)
-            self.sources[table.name, text] = Source(table.name, text, found)
+            self.sources[table.name, text] = TrackedSource(table.name, text, found)
 
     def _schema(self, rows: exp.Query) -> pa.Schema:
         with self.phase("check"):
@@ -259,7 +259,7 @@ class Staging:
 
     def _look_at_target(self, change: Change) -> None:
         table = change.table
-        column = table.partition_by[0] if len(table.partition_by) == 1 and change.counts else None
+        column = table.partition_by[0] if len(table.partition_by) == 1 and change.is_user_data else None
         rows = {"new_rows": change.slice.rows(table, change.new)}
         if unstorable := self.engine.unstorable(table):
             self.check([built_in_check("unstorable_text")], {"unstorable": unstorable}, rows, column, None)
@@ -277,7 +277,7 @@ class Staging:
                 column,
                 None,
             )
-        if change.slice.partitions is None and (change.counts or change.copy):
+        if change.slice.partitions is None and (change.is_user_data or change.copy):
             why = " has no partitions, so the whole table" if change.slice.keys else ""
             self.notes.append(
                 f"{table.short_name}{why} will be rewritten. {self.engine.atomicity_note(table)}"
@@ -293,12 +293,12 @@ class Staging:
                 self._watch_view(name)
             elif not name.startswith(f"{self.engine.work_database}."):
                 table = self.project.tables.get(name) or self.engine.describe(name)
-                self.watch(table, partition_filter(reference, table))
+                self.track_source(table, partition_filter(reference, table))
 
     def _watch_view(self, name: str) -> None:
         """A script's view is known by its text. Its SELECT calls tables by their stored names."""
         if (name, None) not in self.sources:
-            self.sources[name, None] = Source(name, None, view_fingerprint(self.project, name))
+            self.sources[name, None] = TrackedSource(name, None, view_fingerprint(self.project, name))
             for under in sorted(table_names(parse_user_query(self.project.views[name].sql, name))):
                 self._watch_sources(build.select([exp.Star()], under))
 
@@ -328,7 +328,7 @@ def view_fingerprint(project: Project, name: str) -> str:
     return _VIEW + hashlib.sha256(view.sql.encode()).hexdigest()[:16] if view else ""
 
 
-def has_changed(engine: Engine, project: Project, source: Source) -> bool:
+def has_changed(engine: Engine, project: Project, source: TrackedSource) -> bool:
     """Whether what a preview read is different by now."""
     if source.fingerprint.startswith(_VIEW):
         return view_fingerprint(project, source.table) != source.fingerprint
@@ -348,12 +348,3 @@ def built_in_query(name: str) -> SqlFile:
 
 def built_in_check(name: str) -> Check:
     return Check.read(built_in_query(name))
-
-
-@contextmanager
-def blame(origin: str) -> Iterator[None]:
-    """Name the file whose SQL the engine rejects."""
-    try:
-        yield
-    except EngineError as error:
-        raise type(error)(f"{origin}: {error}" if origin else str(error)) from None

@@ -23,7 +23,7 @@ from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.tables import Table
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.schedule import Schedule
 
 When = str | int | date
@@ -148,15 +148,15 @@ class Task(ABC):
         return [self.project.tables[name] for name in sorted(names & self.project.tables.keys())]
 
     @abstractmethod
-    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> Staged:
+    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         """Stage and check the new rows of `partitions`."""
 
     @abstractmethod
-    def shadow(self, staging: Staging, partitions: Sequence[str]) -> Staged:
+    def shadow(self, staging: Staging, partitions: Sequence[str]) -> StagingResult:
         """Build `partitions` beside the target, and compare the two."""
 
     @abstractmethod
-    def adopt(self, staging: Staging, through: str) -> Staged:
+    def adopt(self, staging: Staging, through: str) -> StagingResult:
         """Take what the target holds as built, up to this partition."""
 
     def partitions(self, value: When | None, first: When | None, last: When | None) -> list[str]:

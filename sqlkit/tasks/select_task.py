@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from sqlkit.engines.external_tables import external_tables
-from sqlkit.errors import InputError, RefusedError
+from sqlkit.errors import EngineError, InputError, RefusedError, located
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
@@ -21,7 +21,7 @@ from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.diff import Diff
-from sqlkit.staging.stage import Staged, Staging, blame, built_in_check
+from sqlkit.staging.stage import Staging, StagingResult, built_in_check
 from sqlkit.tasks.base import Task, require_parameters
 from sqlkit.tasks.script_views import tables_read, views_read
 
@@ -127,24 +127,28 @@ class SelectTask(Task):
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
         """The target's columns, in their order and with their types."""
 
-    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> Staged:
+    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         with self._new_rows(staging, partitions) as (inputs, new):
-            change = staging.change(self.target, self._slice(partitions), new, self.key, self.measures)
+            change = staging.prepare_change(
+                self.target, self._slice(partitions), new, self.key, self.measures
+            )
             self._check(staging, partitions, inputs, new, staging.old_rows(self.target, change))
             if any(diff.before and diff.differs for diff in change.diffs):
                 self._check_rebuild(staging, staging.old_rows(self.target, change), new)
             copies = self._stage_copies(staging, partitions, change, new)
-        return Staged(partitions, [change, *copies], divisible=bool(self.partition_column) and not copies)
+        return StagingResult(
+            partitions, [change, *copies], divisible=bool(self.partition_column) and not copies
+        )
 
-    def shadow(self, staging: Staging, partitions: Sequence[str]) -> Staged:
+    def shadow(self, staging: Staging, partitions: Sequence[str]) -> StagingResult:
         slice = self._slice(partitions)
         with self._new_rows(staging, partitions) as (inputs, new):
             old = staging.stage("production", slice.rows(self.target))
-            change = staging.beside(self.target, slice, old, new, self.key, self.measures)
+            change = staging.shadow_change(self.target, slice, old, new, self.key, self.measures)
             self._check(staging, partitions, inputs, new, old)
-        return Staged(partitions, [change], divisible=True, compared=self._compared(staging, change))
+        return StagingResult(partitions, [change], divisible=True, compared=self._compared(staging, change))
 
-    def adopt(self, staging: Staging, through: str) -> Staged:
+    def adopt(self, staging: Staging, through: str) -> StagingResult:
         staging.begin()
         column, period = self.partition_column, self.period
         label = build.text(build.column(column)) if column else build.literal("")
@@ -165,7 +169,9 @@ class SelectTask(Task):
             rows = {"input_rows": build.select([exp.Star()], self.target.name, where)}
             key = build.columns([*self.target.partition_by, *self.key])
             staging.check([check], {"key": key}, rows, column, partitions)
-        return Staged(partitions, settled=[Outcome(p, "adopted") for p in partitions], compared=found)
+        return StagingResult(
+            partitions, known_outcomes=[Outcome(p, "adopted") for p in partitions], compared=found
+        )
 
     def _compared(self, staging: Staging, change: Change) -> list[Diff]:
         return change.diffs
@@ -189,7 +195,7 @@ class SelectTask(Task):
         for table in self.read_tables:
             # Noted before the files are read, so that one that arrives meanwhile counts as a change.
             if table.external and engine.embedded:
-                staging.watch(table, None)
+                staging.track_source(table, None)
         with external_tables(engine, self.project, self.read_tables, *span) as notes:
             staging.begin()
             staging.notes += notes
@@ -243,7 +249,7 @@ class SelectTask(Task):
     def _returned_columns(self, staging: Staging, select: exp.Query) -> list[str]:
         names = select.named_selects
         if select.is_star:
-            with blame(self.select.origin):
+            with located(self.select.origin, only=EngineError):
                 names = staging.fetch(build.select([exp.Star()], select).limit(0)).column_names
         returned = [name.lower() for name in names if name]
         needed = [*self.needed_columns(), *(self.target.partition_by if self._takes_list else ())]

@@ -13,7 +13,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from sqlkit.errors import CancelledError, Error, RefusedError
 from sqlkit.runs.worker import stop_workers
-from sqlkit.scheduler import Service
+from sqlkit.scheduler import SchedulerService
 from sqlkit.ui import connection, middleware, page_context, sign_in, url_state, waiting, write_buttons
 from sqlkit.ui.formatting import for_page, plain
 
@@ -29,7 +29,7 @@ async def lifespan(app: object) -> AsyncIterator[None]:
     if middleware.read_only():
         yield
         return
-    schedules = Service(middleware.folder().expanduser().resolve())
+    schedules = SchedulerService(middleware.folder().expanduser().resolve())
     schedules.start()
     yield
     # First, so that it knows its cancelled runs from those that someone cancelled on purpose.
@@ -57,7 +57,7 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
             connection.choose()
         connection.show_badge()
         workspace = page_context.workspace()
-        workspace.runner().recover_soon()
+        workspace.runner().recover_in_background()
         with st.sidebar:
             st.caption(f"Workspace **{plain(workspace.root.name)}**")
             if not page_context.connection().embedded:

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from sqlkit.runs.records import now
-from sqlkit.scheduler.listing import firings, set_paused
+from sqlkit.scheduler import firings, set_paused
 from tests.browser import harness
 from tests.runs.backfills import support as chain
 from tests.runs.backfills.support import CLEAN, DAYS, RAW

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from sqlkit.runs.records import now
 from sqlkit.scheduler import set_paused, upcoming
-from sqlkit.scheduler.store import Firing, opened
+from sqlkit.scheduler.store import Firing, open_store
 from tests.browser import harness
 from tests.browser.test_runs import deliver, sales, table_taken
 from tests.browser.workbench import run
@@ -97,7 +97,7 @@ def test_times_are_on_the_browsers_clock_and_name_its_zone(browser, address, wor
 def test_an_undone_run_can_be_unpinned_and_its_firing_says_so(app, workspace):
     deliver(workspace, "2021-02-01", 7)
     written = workspace.pin(workspace.run("sale_daycount", "2021-02-01").id)
-    with opened(workspace.project(), writing=True) as store:
+    with open_store(workspace.project(), writing=True) as store:
         store.save(Firing("sale_daycount", now(), state="done", message=written.message, run=written.id))
     undo = workspace.undo(written.id)
     app.go("schedules")

@@ -146,7 +146,7 @@ class Warehouse(Bench):
 
     def unneeded_work_tables(self):
         """Those that no undo and no open preview can use."""
-        runs = [run for run in self.ledger.with_rows() if run.keeps_rows]
+        runs = [run for run in self.ledger.runs_with_rows() if run.keeps_rows]
         needed = {name for run in runs for step in self.ledger.steps(run.id) for name in step.kept_tables}
         return set(self.engine(writing=True).work_tables()) - needed
 

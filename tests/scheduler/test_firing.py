@@ -16,7 +16,7 @@ import pytest
 from sqlkit import cli
 from sqlkit.engines.locks import file_lock
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.scheduler import Scheduler, Service, firings, set_paused, upcoming, webhook
+from sqlkit.scheduler import Scheduler, SchedulerService, firings, set_paused, upcoming, webhook
 from tests.support import Bench
 
 TASK = "tasks/clean/task.toml"
@@ -222,7 +222,7 @@ def test_the_service_outlives_a_broken_file(ws, clock, scheduler, monkeypatch):
     monkeypatch.setattr(logging.getLogger("sqlkit"), "error", lambda *_, **__: events.put("fault"))
     ws.write("sqlkit.toml", "half saved")
     clock.set("2024-03-02 02:00")
-    service = Service(ws.root, clock=clock, on_change=lambda _, firing: events.put(firing.state))
+    service = SchedulerService(ws.root, clock=clock, on_change=lambda _, firing: events.put(firing.state))
     service.start()
     try:
         assert events.get(timeout=60) == "fault"

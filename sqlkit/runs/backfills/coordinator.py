@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from sqlkit.errors import CancelledError, EngineError, RefusedError
 from sqlkit.project import Project
-from sqlkit.runs.backfills.plan import Plan, chain
+from sqlkit.runs.backfills.plan import BackfillPlan, backfill_tasks
 from sqlkit.runs.execution import Execution, project_after
 from sqlkit.runs.freshness.builds import name_now
 from sqlkit.runs.freshness.inputs import lineage_of, views_under
@@ -40,7 +40,7 @@ class BackfillCoordinator:
         run = self._run
         tasks = self._tasks()
         with self._journal.phase("planning"):
-            plan = Plan(tasks, self._asked(tasks[0]), self._downstream, self._engine, self._ledger)
+            plan = BackfillPlan(tasks, self._asked(tasks[0]), self._downstream, self._engine, self._ledger)
             self._require_current_views(tasks)
             for part in filter(_counts, self._ledger.parts(run.id)):
                 for task in (task for task in tasks if task.name == part.name):
@@ -48,12 +48,12 @@ class BackfillCoordinator:
         for task in tasks:
             with self._engine.session():
                 plan.note_versions(task)
-                ready, ahead = plan.ready(task), plan.ahead()
+                ready, ahead = plan.ready(task), plan.remaining()
                 plan.notes += self._lagging(task, ready, tasks) if ready and task is not tasks[0] else []
             if ready:
                 run.total = run.done + sum(map(len, ahead.values()))
                 self._settle(plan, task, self._start(task, ready, tasks))
-        waiting = [f"{len(left):,} of {name}" for name, left in plan.ahead().items() if name != run.name]
+        waiting = [f"{len(left):,} of {name}" for name, left in plan.remaining().items() if name != run.name]
         notes = [
             *plan.notes,
             *([f"Partitions that are still to do: {', '.join(waiting)}."] if waiting else []),
@@ -84,7 +84,7 @@ class BackfillCoordinator:
 
     def undo(self) -> None:
         """Nothing is put back unless all of it can be."""
-        parts = [part for part in reversed(self._ledger.parts(self._run.undoes or 0)) if part.stands]
+        parts = [part for part in reversed(self._ledger.parts(self._run.undoes or 0)) if part.is_in_effect]
         with self._journal.phase("looking for later changes"), self._engine.session():
             if changed := self._changed_since(parts):
                 raise RefusedError(
@@ -102,7 +102,7 @@ class BackfillCoordinator:
             if (name := name_now(self._project, run)) != run.name:
                 run.name = name
                 self._ledger.save(run)
-        return chain(self._project, self._run.name, self._downstream)
+        return backfill_tasks(self._project, self._run.name, self._downstream)
 
     def _asked(self, task: Task) -> list[str]:
         given, asked = self._run.parameters, self._run.partitions(task.period)
@@ -136,7 +136,7 @@ class BackfillCoordinator:
             raise EngineError(f"{part.name}: {part.message}")
         return part
 
-    def _settle(self, plan: Plan, task: Task, part: Run) -> None:
+    def _settle(self, plan: BackfillPlan, task: Task, part: Run) -> None:
         with self._engine.session():
             outcomes = (outcome for step in self._ledger.steps(part.id) for outcome in step.outcomes)
             plan.settle(task, outcomes, self._after(self._ledger.parts(self._run.id), plan.tasks))
@@ -185,7 +185,7 @@ class BackfillCoordinator:
         for part in parts:
             require_undoable(part, self._ledger, along=ids)
             published = [step for step in self._ledger.steps(part.id) if step.state == "published"]
-            SignoffGuard(self._ledger, part.connection).require_open(part.target, published)
+            SignoffGuard(self._ledger, part.connection).require_not_signed_off(part.target, published)
             changed = (o.partition for step in published for o in step.outcomes if o.status == "changed")
             written = {(part.target, "" if part.cumulative else partition) for partition in changed}
             steps += published if covered.isdisjoint(written) else []

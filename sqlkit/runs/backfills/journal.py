@@ -5,15 +5,15 @@ from collections import Counter
 from sqlkit.project import Settings
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import PROBLEMS, Run, State, now
+from sqlkit.runs.records import PROBLEMS, Run, RunState, now
 
 
 def journal_of(ledger: Ledger, run: Run, settings: Settings) -> Journal:
-    return (BackfillJournal if run.leads else Journal)(ledger, run, settings)
+    return (BackfillJournal if run.is_parent else Journal)(ledger, run, settings)
 
 
 class BackfillJournal(Journal):
-    def finish(self, state: State, cause: str = "") -> None:
+    def finish(self, state: RunState, cause: str = "") -> None:
         run, ledger = self.run, self.ledger
         for part in ledger.parts(run.id) if state != "preview" else ():
             if part.state == "preview":

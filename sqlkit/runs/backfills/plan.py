@@ -10,14 +10,14 @@ from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, product_of, sources_of
 from sqlkit.runs.freshness.task_states import TaskStates
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import SETTLED
+from sqlkit.runs.records import SUCCEEDED
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Outcome
 from sqlkit.tasks import Task, ViewTask, ZipperTask, read_task
 from sqlkit.tasks.lineage import Lineage
 
 
-def chain(project: Project, name: str, downstream: bool) -> list[Task]:
+def backfill_tasks(project: Project, name: str, downstream: bool) -> list[Task]:
     """A task, and with `downstream` all that build on it, in order."""
     task = read_task(project, name)
     if not downstream:
@@ -38,7 +38,7 @@ def chain(project: Project, name: str, downstream: bool) -> list[Task]:
     return tasks
 
 
-class Plan:
+class BackfillPlan:
     def __init__(
         self, tasks: Sequence[Task], asked: Iterable[str], downstream: bool, engine: Engine, ledger: Ledger
     ) -> None:
@@ -64,7 +64,7 @@ class Plan:
         filled = [p for p, status in statuses.items() if status in ("changed", "unchanged")]
         empty = [p for p, status in statuses.items() if status == "no data"]
         self._pending[task.name] -= {
-            p for p, status in statuses.items() if status in (*SETTLED, "left alone")
+            p for p, status in statuses.items() if status in (*SUCCEEDED, "left alone")
         }
         contents = self._contents_of(after)
         readers = self.tasks if filled or empty else ()
@@ -84,7 +84,7 @@ class Plan:
             if emptied := self._touched(reader, task, empty):
                 self._pending[reader.name] |= emptied & self._built(reader)
 
-    def ahead(self) -> dict[str, list[str]]:
+    def remaining(self) -> dict[str, list[str]]:
         """All that is left, if every partition passes."""
         left = self._left()
         return {task.name: sorted(left[task.name]) for task in self.tasks if left[task.name]}

@@ -12,10 +12,10 @@ from sqlkit.project import Project
 from sqlkit.runs.freshness.fingerprints import ALL, TableFingerprints, rows_of
 from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, product_of
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import Build, Failure, Reading, Run
+from sqlkit.runs.records import Build, Failure, InputFingerprints, Run
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
-from sqlkit.staging.stage import Staged
+from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks import Task, ZipperTask, read_task
 from sqlkit.tasks.select_task import SelectTask
 
@@ -50,7 +50,7 @@ def failures_of(task: Task, ledger: Ledger) -> dict[str, Failure]:
 def written_by(task: Task, ledger: Ledger, partitions: Collection[str]) -> set[str]:
     """Those that a run of this task has written without leaving a record of their sources."""
     found, wanted = set[str](), set(partitions)
-    runs = ledger.standing_writes(task.project.connection_name, task.stored_target.name) if wanted else []
+    runs = ledger.writes_in_effect(task.project.connection_name, task.stored_target.name) if wanted else []
     runs = [run for run in runs if run.action == "run"]
     others = _other_writers(task, {run.name for run in runs})
     for run in (run for run in runs if run.name not in others):
@@ -89,12 +89,12 @@ class Recorder:
         self._signatures = self._landing_signatures()
         self._contents = TableFingerprints(engine, project, ledger, trusting=False)
         self._inputs: list[Input] = []
-        self._readings: dict[str, Reading] = {}
+        self._readings: dict[str, InputFingerprints] = {}
         # The embedded warehouse will be ours alone from staging on, so it can be asked afterwards.
         if not engine.embedded:
             self._read(partitions)
 
-    def builds(self, staged: Staged) -> list[Build]:
+    def builds(self, staged: StagingResult) -> list[Build]:
         self._read([partition for partition in staged.partitions if partition not in self._readings])
         if not self._tracked:
             return []

@@ -21,7 +21,7 @@ from sqlkit.readers.landing import stamp_of
 from sqlkit.runs.freshness.days import GUESSED, Timeline, days_read, held_on, history, timeline
 from sqlkit.runs.freshness.inputs import FILE_DATE, Input
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import Reading
+from sqlkit.runs.records import InputFingerprints
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
@@ -88,9 +88,9 @@ class TableFingerprints:
 
     def readings(
         self, task: Task, inputs: Sequence[Input], partitions: Collection[str]
-    ) -> dict[str, Reading]:
+    ) -> dict[str, InputFingerprints]:
         """What each of a task's partitions would be built from now."""
-        found: dict[str, Reading] = {partition: {} for partition in partitions}
+        found: dict[str, InputFingerprints] = {partition: {} for partition in partitions}
         tables = [each for each in inputs if each.role not in ("files", "view")]
         reads = [each.read_for(partitions, self.labels(each.stored)) for each in tables]
         wanted = [
@@ -140,13 +140,15 @@ class TableFingerprints:
 
     def first_timeline(self, zipper: ZipperTask) -> Timeline | None:
         """The zipper before its first noted merge, for builds that are too old to say what they saw of it."""
-        noted = self.ledger.contents(self.project.connection_name, _FIRST_TIMELINE, zipper.stored_target.name)
+        noted = self.ledger.cached_fingerprints(
+            self.project.connection_name, _FIRST_TIMELINE, zipper.stored_target.name
+        )
         return list(map(tuple, json.loads(noted[""][1]))) if noted else None
 
     def note_first_timeline(self, zipper: ZipperTask) -> None:
         if self.first_timeline(zipper) is None:
             place = (self.project.connection_name, _FIRST_TIMELINE, zipper.stored_target.name)
-            self.ledger.remember_contents(*place, {"": ("", json.dumps(timeline(self, zipper)))})
+            self.ledger.cache_fingerprints(*place, {"": ("", json.dumps(timeline(self, zipper)))})
 
     def digest_of(self, inputs: Sequence[Input]) -> str:
         """Moves with any row, file or view among them."""
@@ -166,11 +168,13 @@ class TableFingerprints:
     ) -> dict[str, str]:
         """What `work` finds for each label. The ledger keeps it for as long as the label's stamp holds."""
         place = (self.project.connection_name, table, digest(question))
-        known = self.ledger.contents(*place) if stamps else {}
+        known = self.ledger.cached_fingerprints(*place) if stamps else {}
         found = {label: value for label, (stamp, value) in known.items() if stamps.get(label) == stamp}
         if unknown := stamps.keys() - found.keys():
             found |= work(unknown)
-            self.ledger.remember_contents(*place, {label: (stamps[label], found[label]) for label in unknown})
+            self.ledger.cache_fingerprints(
+                *place, {label: (stamps[label], found[label]) for label in unknown}
+            )
         return found
 
     def fingerprints(self, wanted: Sequence[Wanted], hashed: bool = True) -> list[dict[str, str]]:
@@ -196,7 +200,9 @@ class TableFingerprints:
         if table.name not in self._stamps:
             self._stamps[table.name] = self.engine.partition_versions(table)
         stamps = self._stamps[table.name] or {}
-        known = self.ledger.contents(self.project.connection_name, table.name, _shape(table, hashed))
+        known = self.ledger.cached_fingerprints(
+            self.project.connection_name, table.name, _shape(table, hashed)
+        )
         return found | {
             label: known[label][1]
             for label in labels
@@ -206,19 +212,21 @@ class TableFingerprints:
     def _remember(self, table: Table, found: dict[str, str], hashed: bool) -> None:
         place = (self.project.connection_name, table.name, _shape(table, hashed))
         if stamps := self._stamps.get(table.name):
-            self.ledger.remember_contents(
+            self.ledger.cache_fingerprints(
                 *place, {p: (stamps[p], v) for p, v in found.items() if p in stamps}
             )
         elif not self.engine.embedded:
             # What was just read overrules a stamp that missed a write.
             wrong = [
-                p for p, (_, value) in self.ledger.contents(*place).items() if found.get(p, value) != value
+                p
+                for p, (_, value) in self.ledger.cached_fingerprints(*place).items()
+                if found.get(p, value) != value
             ]
-            self.ledger.forget_contents(*place[:2], wrong)
+            self.ledger.forget_fingerprints(*place[:2], wrong)
 
     def _local_files(self, table: Table) -> dict[LandingFile, str]:
         landing, place = landing_of(self.project, table), (self.project.connection_name, table.name, "file")
-        known, new = self.ledger.contents(*place), {}
+        known, new = self.ledger.cached_fingerprints(*place), {}
 
         def digest_of(file: LandingFile) -> str | None:
             path, name = landing.folder / file.name, ascii(file.name)
@@ -232,7 +240,7 @@ class TableFingerprints:
         with ThreadPoolExecutor() as pool:
             digests = zip(files := landing.describe(), pool.map(digest_of, files), strict=True)
             found = {file: each for file, each in digests if each}
-        self.ledger.remember_contents(*place, new)
+        self.ledger.cache_fingerprints(*place, new)
         return found
 
 

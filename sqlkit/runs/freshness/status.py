@@ -11,7 +11,7 @@ from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.inputs import Input, lineage_of, periods_fed
 from sqlkit.runs.freshness.task_states import CHOICES, PartitionStatus, TaskStates, view_state
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import SETTLED
+from sqlkit.runs.records import SUCCEEDED
 from sqlkit.tasks import Task, ViewTask
 
 __all__ = ["CHOICES", "PartitionStatus", "States", "own_states", "stored_states", "with_running"]
@@ -185,6 +185,6 @@ def with_running(task: Task, ledger: Ledger, states: Sequence[PartitionStatus]) 
                 found[partition] = PartitionStatus(
                     partition, "failed", f"Run {run.id}: {outcome.reason}", rows
                 )
-            elif outcome.status in SETTLED and found[partition].state not in ("done", "waiting"):
+            elif outcome.status in SUCCEEDED and found[partition].state not in ("done", "waiting"):
                 found[partition] = PartitionStatus(partition, "done", f"Just built by run {run.id}.", None)
     return list(found.values())

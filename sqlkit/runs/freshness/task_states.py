@@ -12,7 +12,7 @@ from sqlkit.runs.freshness.builds import builds_of, failures_of, written_by
 from sqlkit.runs.freshness.days import GUESSED, UP_TO, Timeline, changed_days, derived_periods, timeline
 from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, TableFingerprints, digest
 from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, periods_in, product_of, span_of
-from sqlkit.runs.records import Build, Failure, Reading
+from sqlkit.runs.records import Build, Failure, InputFingerprints
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, row_count
@@ -173,7 +173,7 @@ class TaskStates:
         earliest = max(task.cutover or "", (self._zipper and self._zipper.full_extract) or "")
         return sorted(p for p in found | self._derived if p >= earliest or p in present)
 
-    def _state(self, partition: str, output: str, now: Reading, unmerged: bool) -> PartitionStatus:
+    def _state(self, partition: str, output: str, now: InputFingerprints, unmerged: bool) -> PartitionStatus:
         rows, failure = row_count(output), self._failures.get(partition)
         builds = [build for build in self._builds.get(partition, ()) if build.output == output]
         reasons, mild = min((self._changes(build, now) for build in builds), key=_gravity, default=([], []))
@@ -311,7 +311,7 @@ class TaskStates:
             None if day in self._builds or self._is_snapshot(day) else PartitionStatus(day, "done", "", rows)
         )
 
-    def _changes(self, build: Build, now: Reading) -> tuple[list[str], list[str]]:
+    def _changes(self, build: Build, now: InputFingerprints) -> tuple[list[str], list[str]]:
         """What makes a build stale, and what is only worth a mark."""
         reasons = [] if self._has_recipe(build.recipe) else [_OTHER_RECIPE]
         mild: list[str] = []

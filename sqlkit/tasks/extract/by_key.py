@@ -9,7 +9,7 @@ from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
-from sqlkit.staging.stage import Staged
+from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks.extract.audit import Audit
 from sqlkit.tasks.extract.source_table import MARK
 from sqlkit.tasks.extract.spool import spool_for
@@ -18,7 +18,7 @@ from sqlkit.tasks.extract.watermarks import SECOND, Mark, Window
 
 
 class ByKey(Copying):
-    def stage(self, asked: Window) -> Staged:
+    def stage(self, asked: Window) -> StagingResult:
         task, staging, state = self._task, self._staging, self._state
         if self._edits.to_reread and self._edits.same_rule and not (self._rebuild and asked.first is None):
             raise RefusedError(
@@ -30,7 +30,7 @@ class ByKey(Copying):
         window = replace(asked, first=self._watermark - task.look_back) if resumes else asked
         if resumes and window.stop is not None and window.stop <= window.first:
             reason = f"the watermark, {self._watermark}, is past it; --from and --to to read old rows again"
-            return Staged([""], settled=[Outcome("", "unchanged", reason)])
+            return StagingResult([""], known_outcomes=[Outcome("", "unchanged", reason)])
         with spool_for(staging) as spool, spool_for(staging, "other") as other:
             audit = Audit(task, staging, other)
             with self._source() as source:
@@ -49,13 +49,15 @@ class ByKey(Copying):
         with staging.phase("check"):
             recomputes = bool(self._edits.miscomputed(staging.engine, staging.fetch))
         if inputs is None and not (living or recomputes):
-            return Staged([""])
+            return StagingResult([""])
         inputs = inputs or staging.stage("inputs", self._no_inputs())
         rows, new = self._change(inputs, window, living, recomputes)
         self._check(inputs, new, rows, [""])
-        return Staged([""], [rows, *self._state_after(asked, spool.greatest, rows.differs, bool(living))])
+        return StagingResult(
+            [""], [rows, *self._state_after(asked, spool.greatest, rows.differs, bool(living))]
+        )
 
-    def adopt(self, through: Window) -> Staged:
+    def adopt(self, through: Window) -> StagingResult:
         task, staging = self._task, self._staging
         staging.begin()
         staging.engine.prepare(task.state.table, written=True)
@@ -72,7 +74,7 @@ class ByKey(Copying):
                 f"{task.stored_target.short_name} has no such rows, so there is nothing to adopt."
             )
         self._watermark = None
-        return Staged([""], self._moved(replace(self._state, start=None), greatest, writes=True))
+        return StagingResult([""], self._moved(replace(self._state, start=None), greatest, writes=True))
 
     def _change(
         self, inputs: str, window: Window, living: str | None, recomputes: bool
@@ -98,7 +100,7 @@ class ByKey(Copying):
             )
             fresh = self._derived(fresh)
         new = staging.stage("new", fresh, task.file.origin)
-        rows = staging.change(target, slice, new, task.key)
+        rows = staging.prepare_change(target, slice, new, task.key)
         if slice.keys:
             with staging.phase("check"):
                 count = staging.fetch(build.select([build.count()], target.name))[0][0].as_py()

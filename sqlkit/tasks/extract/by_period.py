@@ -22,7 +22,7 @@ from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
-from sqlkit.staging.stage import Staged
+from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks.extract.source_table import MARK
 from sqlkit.tasks.extract.spool import spool_for
 from sqlkit.tasks.extract.steps import Copying
@@ -35,7 +35,7 @@ _CHANGED_SINCE = (
 
 
 class ByPeriod(Copying):
-    def stage(self, partitions: Sequence[str], column: str, period: Period) -> Staged:
+    def stage(self, partitions: Sequence[str], column: str, period: Period) -> StagingResult:
         task, staging = self._task, self._staging
         self._column, self._period = column, period
         present = self._present()
@@ -45,7 +45,7 @@ class ByPeriod(Copying):
         self._closed |= {day: f"it is before the full extract, {full}" for day in partitions if day < full}
         settled = [Outcome(day, "left alone", self._closed[day]) for day in partitions if day in self._closed]
         if not (asked := [day for day in partitions if day not in self._closed]):
-            return Staged(partitions, settled=settled)
+            return StagingResult(partitions, known_outcomes=settled)
         earlier = {day: digest for day, digest in self._edits.to_reread.items() if day in present}
         if not self._rebuild and (behind := [day for day in asked if day in earlier]):
             raise RefusedError(
@@ -69,14 +69,20 @@ class ByPeriod(Copying):
             staging.notes.append("Rows that were delivered before stay, even if the source has moved on.")
         covered = sorted({*partitions, *read})
         if inputs is None and not (present & read and (self._rebuild or task.derived)):
-            return Staged(covered, settled=settled + [Outcome(day, "unchanged") for day in present & read])
+            return StagingResult(
+                covered, known_outcomes=settled + [Outcome(day, "unchanged") for day in present & read]
+            )
         rows = self._added(inputs or staging.stage("inputs", self._no_inputs()), sorted(read), window, living)
         state = replace(self._state, earlier={day: earlier[day] for day in earlier.keys() - read})
         if not rows.differs and self._edits.same_rule:
-            return Staged(covered, [rows, *self._moved(state, None, writes=False)], settled=settled)
+            return StagingResult(
+                covered, [rows, *self._moved(state, None, writes=False)], known_outcomes=settled
+            )
         filled = self._filled.union(diff.partition for diff in rows.diffs if diff.after)
         state = replace(state, full_extract=full, filled=frozenset(filled))
-        return Staged(covered, [rows, *self._moved(state, spool.greatest, writes=True)], settled=settled)
+        return StagingResult(
+            covered, [rows, *self._moved(state, spool.greatest, writes=True)], known_outcomes=settled
+        )
 
     def _present(self) -> set[str]:
         with suppress(MissingError), self._staging.phase("plan"):
@@ -155,7 +161,7 @@ class ByPeriod(Copying):
         new = staging.stage(
             "new", packaged_query(__file__, "extract_added").bind(values, sides), task.file.origin
         )
-        change = staging.change(target, slice, new, version)
+        change = staging.prepare_change(target, slice, new, version)
         self._check(inputs, new, change, partitions)
         return change
 

@@ -85,7 +85,7 @@ class StateTable:
         rows = [row for row in rows if row["task"] not in forgotten]
         rows += [{"task": self._task.name, "fact": fact, "value": value} for fact, value in facts if value]
         new = staging.upload("state", pa.Table.from_pylist(rows))
-        return staging.change(self.table, Slice(), new, bookkeeping=True)
+        return staging.prepare_change(self.table, Slice(), new, bookkeeping=True)
 
     def _recorded(self, rows: _Rows) -> Recorded:
         states = {

@@ -96,7 +96,7 @@ class Copying:
         given: exp.Query = build.select(outputs, rows)
         if task.derived:
             staging.check_casts(as_user_sql(given, task.file.origin), task.target, None, [""])
-            given = staging.converted(given, task.target, task.file.origin)
+            given = staging.convert(given, task.target, task.file.origin)
         return build.select([build.typed(build.column(c.name), c) for c in task.target.columns], given)
 
     def _no_inputs(self) -> exp.Query:

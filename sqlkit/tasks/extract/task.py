@@ -19,7 +19,7 @@ from sqlkit.sql.parsing.parse import parse_expression
 from sqlkit.sql.parsing.user_sql import parse_user_expression, with_file_positions
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import type_name
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.base import Task, TaskSpec, When
 from sqlkit.tasks.extract.state import StateTable
 from sqlkit.tasks.extract.watermarks import Numbers, Scale, Times, Window
@@ -142,7 +142,7 @@ class ExtractTask(Task):
             raise InputError(f"Nothing is after {first} and up to {last}.")
         return [f"{first}{_TO}{last}" if first is not None else f"{_UP_TO}{value}" if spans else ""]
 
-    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> Staged:
+    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         # Imported late: most commands read this file and no source.
         from sqlkit.tasks.extract.by_key import ByKey
         from sqlkit.tasks.extract.by_period import ByPeriod
@@ -151,12 +151,12 @@ class ExtractTask(Task):
             return ByPeriod(self, staging, rebuild).stage(partitions, self.partition_column, self.period)
         return ByKey(self, staging, rebuild).stage(self._window(partitions[0]))
 
-    def shadow(self, staging: Staging, partitions: Sequence[str]) -> Staged:
+    def shadow(self, staging: Staging, partitions: Sequence[str]) -> StagingResult:
         raise InputError(
             f"An extract has no shadow. A preview of {self.name} (--dry-run) shows what differs."
         )
 
-    def adopt(self, staging: Staging, through: str) -> Staged:
+    def adopt(self, staging: Staging, through: str) -> StagingResult:
         from sqlkit.tasks.extract.by_key import ByKey
 
         if self.period:

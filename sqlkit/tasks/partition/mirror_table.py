@@ -61,7 +61,7 @@ class MirrorTable:
         rows = staging.stage(
             "copy", build.select([build.typed(build.column(c.name), c) for c in table.columns], new)
         )
-        change = staging.change(table, slice, rows, list(filter(table.find, key)), copy=True)
+        change = staging.prepare_change(table, slice, rows, list(filter(table.find, key)), copy=True)
         sides = {"old_rows": staging.old_rows(table, change), "new_rows": rows}
         staging.check(
             [Check.read(packaged_query(__file__, "lost_from_copy"))],

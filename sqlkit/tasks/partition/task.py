@@ -113,7 +113,7 @@ class PartitionTask(SelectTask):
         return [*names, self._latest] if self._latest else names
 
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
-        inputs = staging.converted(inputs, self.target, self.select.origin)
+        inputs = staging.convert(inputs, self.target, self.select.origin)
         if self.key:
             inputs = self._one_row_per_key(staging, inputs, partitions)
         return build.select([build.typed(build.column(c.name), c) for c in self.target.columns], inputs)

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlglot import exp
 
 from sqlkit.engines import ConnectError, Engine
-from sqlkit.errors import EngineError, InputError, RefusedError
+from sqlkit.errors import EngineError, InputError, RefusedError, located
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
@@ -17,7 +17,7 @@ from sqlkit.sql.rewriting.mapping import TableName
 from sqlkit.sql.tables import Column, Table, full_name
 from sqlkit.staging.changes import VIEW_MARK, ViewChange, view_mark
 from sqlkit.staging.diff import Diff, compare
-from sqlkit.staging.stage import Staged, Staging, blame
+from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.base import Task, TaskSpec, TextOf, hashed, require_parameters
 from sqlkit.tasks.script_views import tables_read, views_read
 from sqlkit.tasks.view.night_page import NightPage
@@ -78,25 +78,25 @@ class ViewTask(Task):
         query = replace(self.select, query=released_query(self.select)).bind({})
         return hashed(self.project.mapped_query(query).sql("hive"))
 
-    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> Staged:
+    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         staging.begin()
         with staging.phase("plan"):
             old, new = self._stored_definition(staging.engine), self.definition
         rows = self.select.bind({})
         before = build.select([exp.Star()], self.target.name) if old and self._answers(staging) else None
         tables = {"input_rows": rows, "new_rows": rows, "old_rows": before or rows.limit(0)}
-        with staging.phase("diff"), blame(self.select.origin):
+        with staging.phase("diff"), located(self.select.origin, only=EngineError):
             diff = _difference(staging, self.target.name, before, rows, same=old == new)
         staging.check(self.checks, {"partitions": list(partitions)}, tables, None, None)
         self._known(view_mark(new)).parent.mkdir(exist_ok=True)
         self._known(view_mark(new)).write_text(new, encoding="utf-8")
         views = [ViewChange(self.target.name, old, new)] if old != new else []
-        return Staged(partitions, compared=[diff], views=views)
+        return StagingResult(partitions, compared=[diff], views=views)
 
-    def shadow(self, staging: Staging, partitions: Sequence[str]) -> Staged:
+    def shadow(self, staging: Staging, partitions: Sequence[str]) -> StagingResult:
         raise InputError(f"{self.name} is a view, which has no shadow. A dry run shows how its rows change.")
 
-    def adopt(self, staging: Staging, through: str) -> Staged:
+    def adopt(self, staging: Staging, through: str) -> StagingResult:
         raise InputError(f"{self.name} is a view, which has no rows to adopt.")
 
     def _read_target(self) -> Table:

@@ -15,7 +15,7 @@ from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import audit, versions
 from sqlkit.tasks.zipper.merge import Merge, stage_state
 from sqlkit.tasks.zipper.state import ZipperState, read_state
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _SAMPLE = 1_000
 
 
-def stage(task: ZipperTask, staging: Staging, through: str) -> Staged:
+def stage(task: ZipperTask, staging: Staging, through: str) -> StagingResult:
     versions.require_every_column(task)
     if task.period.start(through) > date.today() + timedelta(1):
         raise RefusedError(f"{through} has not come yet. Name the last partition that the old job merged.")
@@ -45,7 +45,7 @@ def stage(task: ZipperTask, staging: Staging, through: str) -> Staged:
         state = replace(state, fingerprint=audit.fingerprint(task, staging))
     copy = staging.stage("versions", Slice().rows(task.target))
     require_our_kind_of_dates(task, staging, state)
-    adopted = staging.change(task.adopted, Slice(), copy, bookkeeping=True)
+    adopted = staging.prepare_change(task.adopted, Slice(), copy, bookkeeping=True)
     count = adopted.diffs[0].after
     versions.check_faults(task, staging, copy)
     days = [day for day in present if day <= through]
@@ -60,7 +60,7 @@ def stage(task: ZipperTask, staging: Staging, through: str) -> Staged:
     staging.notes.append(
         f"Its {count:,} versions are the history; merges read only the days after {through}."
     )
-    return Staged([""], [adopted, *witnesses, kept])
+    return StagingResult([""], [adopted, *witnesses, kept])
 
 
 def require_our_kind_of_dates(task: ZipperTask, staging: Staging, state: ZipperState) -> None:
@@ -147,4 +147,4 @@ def _stage_witnesses(task: ZipperTask, staging: Staging, copy: str, days: list[s
         known.append(Slice().rows(task.events, inputs))
     found = versions.query(task, "witnesses").bind(values, {**tables, "events": build.union_all(known)})
     slice = Slice.of_partitions(column, [versions.WITNESS])
-    return staging.change(task.events, slice, staging.stage("witnesses", found), bookkeeping=True)
+    return staging.prepare_change(task.events, slice, staging.stage("witnesses", found), bookkeeping=True)

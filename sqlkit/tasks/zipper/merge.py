@@ -14,7 +14,7 @@ from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import audit, versions
 from sqlkit.tasks.zipper.snapshots import Snapshots
 from sqlkit.tasks.zipper.state import ZipperState, read_state
@@ -27,7 +27,7 @@ class Merge:
     def __init__(self, task: ZipperTask, staging: Staging) -> None:
         self._task, self._staging = task, staging
 
-    def stage(self, partitions: Sequence[str], rebuild: bool) -> Staged:
+    def stage(self, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         task, staging = self._task, self._staging
         versions.require_every_column(task)
         staging.begin()
@@ -35,14 +35,14 @@ class Merge:
             state = read_state(staging.fetch, task.state)
             stored = audit.fingerprint(task, staging)
             self._require_own_versions(state, row_count(stored), rebuild)
-            staging.watch(task.source, self._could_be_read(state, partitions[-1], rebuild))
+            staging.track_source(task.source, self._could_be_read(state, partitions[-1], rebuild))
             present = self.source_days()
         settled = [
             Outcome(day, "left alone", "it was adopted") for day in partitions if state.is_adopted(day)
         ]
         if not state.adopted_through:
             if not (full := self._choose_full_extract(state, present, partitions, rebuild)):
-                return Staged(partitions)
+                return StagingResult(partitions)
             state = replace(state, full_extract=full)
             first = "first snapshot" if task.snapshots else "full extract"
             staging.notes.append(f"The {first} is {task.partition_column}={full}.")
@@ -56,9 +56,9 @@ class Merge:
         settled += [Outcome(day, "unchanged", "its source is gone; its changes are kept") for day in gone]
         covered = sorted({*partitions, *days})
         if not days and not rebuild:
-            return Staged(covered, settled=settled)
+            return StagingResult(covered, known_outcomes=settled)
         if state.rule and stored != state.fingerprint and not rebuild and self._is_edited(state):
-            return Staged(covered, settled=settled)
+            return StagingResult(covered, known_outcomes=settled)
         inputs = self.stage_inputs(days)
         days, stopped = self.days_before_first_block(inputs, days, state)
         deltas = None
@@ -72,7 +72,7 @@ class Merge:
                 deltas = self._stage_deltas(inputs, days, state) if days and not rebuild else None
         if stopped and (rebuild or not days):
             unapplied = [Outcome(day, "skipped", "a rebuild is all or nothing") for day in days]
-            return Staged(covered, settled=settled + stopped + unapplied)
+            return StagingResult(covered, known_outcomes=settled + stopped + unapplied)
         events, rows = self._merge(inputs, deltas, days, state, rebuild)
         if task.snapshots:
             settled += self._quiet_days(days, events)
@@ -81,7 +81,7 @@ class Merge:
         if rows.differs:
             state = replace(state, fingerprint=audit.fingerprint_after(task, staging, stored, rows))
         kept = stage_state(task, staging, state, count)
-        return Staged(covered, [rows, events, kept], settled=settled + stopped)
+        return StagingResult(covered, [rows, events, kept], known_outcomes=settled + stopped)
 
     def source_days(self) -> list[str]:
         task, notes = self._task, self._staging.notes
@@ -227,7 +227,7 @@ class Merge:
         written = Snapshots(task, staging, state, days).written if deltas else days
         read, key = Slice.of_partitions(task.partition_column, written), build.columns(task.key)
         new_events = deltas or staging.stage("events", read.rows(task.events, inputs if days else None))
-        events = staging.change(task.events, read, new_events, bookkeeping=True)
+        events = staging.prepare_change(task.events, read, new_events, bookkeeping=True)
         touched = Slice()
         if not rebuild:
             both = build.union_all(build.select(key, side) for side in (events.old, events.new))
@@ -239,7 +239,7 @@ class Merge:
         all_events = build.union_all([kept, read.rows(task.events, new_events)])
         history = versions.stage_history(task, staging, state, all_events)
         new = staging.stage("new", versions.made_from(task, staging, history, adopted))
-        rows = staging.change(task.target, touched, new, [*task.key, task.start])
+        rows = staging.prepare_change(task.target, touched, new, [*task.key, task.start])
         old = staging.old_rows(task.target, rows)
         merged: build.Source = history
         if adopted:
@@ -289,7 +289,7 @@ def count_after(rows: Change, stored: int) -> int:
 
 def stage_state(task: ZipperTask, staging: Staging, state: ZipperState, count: int) -> Change:
     rows = staging.upload("state", replace(state, versions=count).rows())
-    return staging.change(task.state, Slice(), rows, bookkeeping=True)
+    return staging.prepare_change(task.state, Slice(), rows, bookkeeping=True)
 
 
 def check_against_records(task: ZipperTask, staging: Staging, state: ZipperState, keys: Slice) -> Finding:

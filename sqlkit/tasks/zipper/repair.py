@@ -14,7 +14,7 @@ from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import ZipperTask, audit, days, versions
 from sqlkit.tasks.zipper.adoption import require_our_kind_of_dates
 from sqlkit.tasks.zipper.merge import check_against_records, count_after, stage_state
@@ -61,7 +61,7 @@ class Repair:
         self._task, self._staging = task, staging
         self._key = build.columns(task.key)
 
-    def stage(self, keys: Sequence[Key]) -> Staged:
+    def stage(self, keys: Sequence[Key]) -> StagingResult:
         task, staging = self._task, self._staging
         versions.require_every_column(task)
         staging.begin()
@@ -73,7 +73,7 @@ class Repair:
             require_our_kind_of_dates(task, staging, state)
         faults = staging.stage("faults", versions.faults(task, chosen))
         if not staging.fetch(build.select(self._key, faults).limit(1)).num_rows:
-            return Staged([""], settled=[Outcome("", "unchanged")])
+            return StagingResult([""], known_outcomes=[Outcome("", "unchanged")])
         doubled, empty, overlapping = build.columns(["doubled", "empty_versions", "overlapping"])
         mendable = (doubled + empty + overlapping > 0).and_(build.column("unreadable").eq(0))
         damaged = self._slice("damaged", build.select(self._key, faults, mendable))
@@ -83,8 +83,8 @@ class Repair:
         if adopted:
             history = versions.stage_history(task, staging, state, touched.rows(task.events))
             new = staging.stage("new", versions.made_from(task, staging, history, mended))
-            records.append(staging.change(task.adopted, touched, mended, bookkeeping=True))
-        rows = staging.change(task.target, touched, new, [*task.key, task.start])
+            records.append(staging.prepare_change(task.adopted, touched, mended, bookkeeping=True))
+        rows = staging.prepare_change(task.target, touched, new, [*task.key, task.start])
         count = count_after(rows, row_count(stored))
         if adopted:
             if stored == state.fingerprint:
@@ -92,7 +92,9 @@ class Repair:
             records.append(stage_state(task, staging, state, count))
         after = build.union_all([touched.other_rows(task.target), touched.rows(task.target, new)])
         self._list_the_rest(chosen_rows(task, keys, after))
-        return Staged([""], [rows, *records], settled=[] if rows.diffs else [Outcome("", "unchanged")])
+        return StagingResult(
+            [""], [rows, *records], known_outcomes=[] if rows.diffs else [Outcome("", "unchanged")]
+        )
 
     def _slice(self, label: str, keys: exp.Query) -> Slice:
         return Slice(tuple(self._task.key), keys=self._staging.stage(label, keys))

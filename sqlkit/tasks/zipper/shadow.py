@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.merge import Merge
 from sqlkit.tasks.zipper.snapshots import Snapshots
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sqlkit.tasks.zipper.task import ZipperTask
 
 
-def stage(task: ZipperTask, staging: Staging, partitions: Sequence[str]) -> Staged:
+def stage(task: ZipperTask, staging: Staging, partitions: Sequence[str]) -> StagingResult:
     versions.require_every_column(task)
     staging.begin()
     merge = Merge(task, staging)
@@ -29,11 +29,11 @@ def stage(task: ZipperTask, staging: Staging, partitions: Sequence[str]) -> Stag
         days = sorted(day for day in set(merge.source_days()).intersection(partitions) if day >= (full or ""))
     if not days:
         staging.notes.append("The source has no change rows for these days any more.")
-        return Staged([""])
+        return StagingResult([""])
     state, inputs = ZipperState(full), merge.stage_inputs(days)
     _, stopped = merge.days_before_first_block(inputs, days, state)
     if stopped:
-        return Staged([outcome.partition for outcome in stopped], settled=stopped)
+        return StagingResult([outcome.partition for outcome in stopped], known_outcomes=stopped)
     eve, last = task.period.start(days[0]) - timedelta(1), task.period.end(days[-1])
     earlier = None if days[0] == full else staging.stage("earlier", _as_on(task, task.target.name, eve))
     events = inputs
@@ -44,7 +44,7 @@ def stage(task: ZipperTask, staging: Staging, partitions: Sequence[str]) -> Stag
     history = versions.stage_history(task, staging, state, Slice().rows(task.events, events))
     new = staging.stage("new", _as_on(task, versions.made_from(task, staging, history, earlier), last))
     old = staging.stage("production", _as_on(task, task.target.name, last))
-    change = staging.beside(
+    change = staging.shadow_change(
         task.target, Slice(), *_comparable(task, staging, old, new), [*task.key, task.start], {}
     )
     merge.check_result(
@@ -56,7 +56,7 @@ def stage(task: ZipperTask, staging: Staging, partitions: Sequence[str]) -> Stag
             f"The rest run from {days[0]} to {days[-1]}."
         )
     staging.notes.append(f"Both sides are the versions as they stood on {last}.")
-    return Staged([""], [change], compared=change.diffs)
+    return StagingResult([""], [change], compared=change.diffs)
 
 
 def _comparable(task: ZipperTask, staging: Staging, old: str, new: str) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column, Table
-from sqlkit.staging.stage import Staged, Staging
+from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.base import Task, TaskSpec
 from sqlkit.tasks.zipper import adoption, merge, shadow
 from sqlkit.tasks.zipper.state import state_table
@@ -100,13 +100,13 @@ class ZipperTask(Task):
     def read_tables(self) -> list[Table]:
         return [self.source, *super().read_tables]
 
-    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> Staged:
+    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         return merge.Merge(self, staging).stage(partitions, rebuild)
 
-    def shadow(self, staging: Staging, partitions: Sequence[str]) -> Staged:
+    def shadow(self, staging: Staging, partitions: Sequence[str]) -> StagingResult:
         return shadow.stage(self, staging, partitions)
 
-    def adopt(self, staging: Staging, through: str) -> Staged:
+    def adopt(self, staging: Staging, through: str) -> StagingResult:
         return adoption.stage(self, staging, through)
 
     @property

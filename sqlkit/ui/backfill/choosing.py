@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.runs.backfills.plan import Plan, chain
+from sqlkit.runs.backfills.plan import BackfillPlan, backfill_tasks
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.select_task import SelectTask
@@ -79,12 +79,15 @@ def show_first(task: Task) -> None:
 def show_plan(task: Task, choice: Choice) -> None:
     if not choice.partitions:
         return
-    ledger, tasks = page_context.workspace().ledger, chain(task.project, task.name, choice.downstream)
+    ledger, tasks = (
+        page_context.workspace().ledger,
+        backfill_tasks(task.project, task.name, choice.downstream),
+    )
     ahead = {task.name: choice.partitions}
     if choice.downstream:
         ahead = page_context.worked_out(
             ("plan", *choice.partitions, version(tasks, ledger)),
-            lambda engine: Plan(tasks, choice.partitions, True, engine, ledger).ahead(),
+            lambda engine: BackfillPlan(tasks, choice.partitions, True, engine, ledger).remaining(),
         )
     planned = [each for each in tasks if each.name in ahead]
     layout.section("What it covers", "A preview builds these beside the tables, and writes nothing.")

@@ -69,7 +69,7 @@ def _runs() -> list[Run]:
     runs = workspace.ledger.newest(_MOST_RUNS, connection=workspace.connection)
     differing = (run for run in runs if run.added or run.changed or run.removed)
     return [
-        run for run in differing if run.keeps_rows and not run.leads and workspace.report(run.id).has_rows
+        run for run in differing if run.keeps_rows and not run.is_parent and workspace.report(run.id).has_rows
     ]
 
 

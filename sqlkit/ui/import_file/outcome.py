@@ -11,7 +11,7 @@ def show(upload: Upload | None) -> bool:
         return False
     panel.show_refusal("run")
     panel.show_run(run, None, "run")
-    if run.stands and run.action == "load":
+    if run.is_in_effect and run.action == "load":
         label = formatting.plain(f"Query {run.short_target} in the Workbench")
         links.page("workbench", label, {"table": run.target}, icon=":material/code:")
     elif (

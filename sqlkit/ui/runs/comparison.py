@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.output import exports
-from sqlkit.runs.report import ROWS, Compared, Report
+from sqlkit.runs.report import ROWS, ComparisonRow, Report
 from sqlkit.tasks import RollupTask, Task
 from sqlkit.ui import charts, colours, download, formatting, grids, layout, page_context, url_widgets
 
@@ -59,8 +59,8 @@ def show(report: Report, task: Task | None, label: Mapping[str, str]) -> None:
     _show_figures("Measure", [(names[c.measure], c) for c in overall if c.group == group], most_rows=17)
 
 
-def _show_figures(title: str, rows: Sequence[tuple[str, Compared]], most_rows: int = 8) -> None:
-    def figures(each: Compared) -> list[str]:
+def _show_figures(title: str, rows: Sequence[tuple[str, ComparisonRow]], most_rows: int = 8) -> None:
+    def figures(each: ComparisonRow) -> list[str]:
         difference = f"{each.difference:+,f}" if each.difference else ""
         return [f"{each.production:,f}", f"{each.shadow:,f}", difference, each.change]
 
@@ -73,7 +73,7 @@ def _show_figures(title: str, rows: Sequence[tuple[str, Compared]], most_rows: i
     )
 
 
-def _side_by_side(rows: Sequence[Compared]) -> go.Figure:
+def _side_by_side(rows: Sequence[ComparisonRow]) -> go.Figure:
     figure, partitions = go.Figure(), [charts.text(each.partition) for each in rows]
     for name, tone in (("production", colours.NEUTRAL), ("shadow", colours.MAIN)):
         values = [getattr(each, name) for each in rows]

@@ -40,4 +40,4 @@ def resumable(task: Task, ledger: Ledger, connection: str) -> Run | None:
 
 
 def is_worth_resuming(run: Run) -> bool:
-    return run.can_resume and (run.leads or run.total > 1)
+    return run.can_resume and (run.is_parent or run.total > 1)

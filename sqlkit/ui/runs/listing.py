@@ -4,14 +4,14 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from sqlkit.runs.records import Run, State
+from sqlkit.runs.records import Run, RunState
 from sqlkit.runs.undo import with_undo_refusals
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_state, url_widgets
 from sqlkit.ui.runs.data import names_of, runs_of
 
 _MOST_RUNS = 500
-_STATUSES = {*get_args(State), "blocked", "undone"}
+_STATUSES = {*get_args(RunState), "blocked", "undone"}
 
 
 def show() -> int | None:

@@ -80,7 +80,7 @@ def show_run(run: Run, task: Task | None, slot: str) -> None:
                 write_buttons.button("Close", f"close_{slot}", lambda: {slot: None}, slot, type="tertiary")
         if (report := outcome(run, slot)) and (shown := parts.choose(report)):
             checks.show(shown, with_passed=False)
-            changes.show(shown, parts.task_of(shown) if run.leads else task)
+            changes.show(shown, parts.task_of(shown) if run.is_parent else task)
 
 
 def named_run(slot: str) -> Run | None:
@@ -188,7 +188,7 @@ def _find(table: Table, slot: str) -> Run | None:
         run = named_run(slot)
         return run if run and (run.connection, run.target) == here else None
     at_work = (r for r in ledger.active() if (r.connection, r.target) == here)
-    active = min(at_work, key=lambda run: not run.leads, default=None)
+    active = min(at_work, key=lambda run: not run.is_parent, default=None)
     if active:
         url_widgets.put(**{slot: active.id})
     return active
@@ -215,11 +215,11 @@ def _starting(
 def _progress(run_id: int, slot: str) -> None:
     workspace = page_context.workspace()
     runner = workspace.runner()
-    runner.recover_soon()
+    runner.recover_in_background()
     if not (run := workspace.ledger.get(run_id)).active or write_buttons.await_drawing():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
-        tally = f"{run.done:,} of {run.total:,}, {run.seconds_at_work:,.0f} s"
+        tally = f"{run.done:,} of {run.total:,}, {run.elapsed_seconds:,.0f} s"
         left = f", about {formatting.duration(run.seconds_left)} left" if run.seconds_left else ""
         doing = formatting.plain(run.activity if ":" in run.activity else run.activity.capitalize())
         text = f"{doing}: {tally}{left}. It goes on if you close this tab."
@@ -256,13 +256,13 @@ def _shrink_button(run: Run, slot: str) -> None:
         kept = {name: bool(run.parameters.get(name)) for name in ("rebuild", "downstream")}
         flags = {**kept, "dry_run": True, "allow_shrink": True}
         asked = run.partitions(read_task(workspace.project(), run.name).period)
-        return (runner.start_backfill if run.leads else runner.start_partitions)(run.name, asked, flags)
+        return (runner.start_backfill if run.is_parent else runner.start_partitions)(run.name, asked, flags)
 
     _run_button("Preview again, and allow shrinking", f"shrink_{run.id}", start, slot)
 
 
 def _tables(report: Report) -> str:
-    names = {part.run.short_target for part in report.parts if part.run.can_confirm or part.run.stands}
+    names = {part.run.short_target for part in report.parts if part.run.can_confirm or part.run.is_in_effect}
     return f"{len(names)} tables" if len(names) > 1 else next(iter(names), report.run.short_target)
 
 

@@ -11,7 +11,7 @@ _COUNTS = ("added", "changed", "removed")
 
 def choose(report: Report) -> Report | None:
     """List a backfill's runs, and give the one to show in full. Any other run stands for itself."""
-    if not report.run.leads:
+    if not report.run.is_parent:
         return report
     if report.notes:
         st.caption(formatting.plain("\n".join(report.notes)))

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from sqlkit.project import Project
-from sqlkit.scheduler import Upcoming, schedules, set_paused, upcoming
+from sqlkit.scheduler import UpcomingFiring, schedules, set_paused, upcoming
 from sqlkit.ui import colours, layout, page_context, write_buttons
 from sqlkit.ui.formatting import plain
 
@@ -59,17 +59,17 @@ def _switch(project: Project, name: str, paused: bool) -> None:
     )
 
 
-def _what(each: Upcoming) -> str:
+def _what(each: UpcomingFiring) -> str:
     parts = [f"For {each.rule}" if each.rule else "No partitions"]
     parts += ["then what depends on it"] * each.downstream + ["webhook on failure"] * each.webhook
     return ", ".join(parts)
 
 
-def _spelt(each: Upcoming) -> str:
+def _spelt(each: UpcomingFiring) -> str:
     return f"{each.cron} · {each.timezone}"
 
 
-def _next(each: Upcoming) -> str:
+def _next(each: UpcomingFiring) -> str:
     time = f"{each.next:%Y-%m-%d %H:%M}"
     lead = f":gray[If unpaused: {time}]" if each.paused else f"Next: **{time}**"
     return f"{lead}  \n:small[:gray[{plain(f'for {each.partition}')}]]" if each.partition else lead

@@ -136,7 +136,7 @@ class Player:
             self.run(dry_run=True)
 
     def undo(self):
-        if standing := self.ws.ledger.standing_writes(self.ws.project().connection_name, limit=3):
+        if standing := self.ws.ledger.writes_in_effect(self.ws.project().connection_name, limit=3):
             [chosen] = self.tell("undo", self.dice.choice([standing[0], *standing]).id)
             foreseen, refused = self.ws.report(chosen).run.can_undo, ""
             try:

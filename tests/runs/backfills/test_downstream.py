@@ -149,7 +149,7 @@ def test_a_resume_trusts_no_refused_preview_and_keeps_the_pin(chain):
     correct(chain, DAYS[1], 2)
     chain.resume(preview.id)
     assert months(chain)["2021-02"] == 3
-    assert [part.pinned for part in chain.ledger.parts(preview.id) if part.stands] == [True] * 3
+    assert [part.pinned for part in chain.ledger.parts(preview.id) if part.is_in_effect] == [True] * 3
 
 
 def test_a_source_that_lags_beside_the_backfill_is_noted(chain):

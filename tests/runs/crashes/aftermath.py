@@ -61,7 +61,9 @@ class Rehearsal:
         elif found != self.new:
             self.scene.act(ws)
         assert contents(ws) == self.new
-        while self.scene.undoable and any(run.stands and run.id not in self.earlier for run in ws.runs()):
+        while self.scene.undoable and any(
+            run.is_in_effect and run.id not in self.earlier for run in ws.runs()
+        ):
             ws.undo()
         if self.scene.undoable:
             assert contents(ws) == self.old
@@ -81,7 +83,7 @@ class Rehearsal:
             told |= {(file.path, "") for step in published for file in step.files}
             for change in (change for step in published for change in step.changes):
                 told |= {place for place in changing if place[0] == change.name and _covers(change, place)}
-            if not run.leads:
+            if not run.is_parent:
                 assert bool(run.write_order) == bool(published) == ("changed" in outcomes.values()), run
             if run.action == "run":
                 assert len(outcomes) == run.total, (run, outcomes)
@@ -103,7 +105,7 @@ def require_unlocked(root):
 
 
 def _require_swept(ws):
-    runs = ws.ledger.with_rows()
+    runs = ws.ledger.runs_with_rows()
     needed = {name for run in runs for step in ws.ledger.steps(run.id) for name in step.kept_tables}
     assert set(ws.engine().work_tables()) <= needed
     assert {path.name for path in ws.root.glob(".sqlkit/kept/*")} <= {str(run.id) for run in runs}

@@ -87,7 +87,7 @@ def _preview(ws):
 
 def _confirm(ws):
     """A preview that was cut off before it was confirmed is still open."""
-    ws.confirm(next(run.id for run in ws.runs() if run.leads))
+    ws.confirm(next(run.id for run in ws.runs() if run.is_parent))
 
 
 def _undo(ws):

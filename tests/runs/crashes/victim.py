@@ -94,7 +94,7 @@ def _watch(root, moment):
 
     def phase():
         journal = getattr(threading.current_thread(), "_journal", None)
-        return journal.run.phase if journal and not journal.run.leads else ""
+        return journal.run.phase if journal and not journal.run.is_parent else ""
 
     def on_statement(engine, sql):
         moment(f"{phase()} {sql.split()[0].lower()}".strip(), EngineError("Injected."))
