@@ -27,7 +27,7 @@ with picture:
                 f"Each {period.unit} shows its rows. Click one to choose it, and another to make a range."
             )
 
-        at_work = (run for run in ledger.active() if not run.parameters.get("dry_run"))
+        at_work = (run for run in ledger.active() if not run.options.dry_run)
 
         @st.fragment(run_every=2 if any(at_work) else None)
         def draw() -> None:

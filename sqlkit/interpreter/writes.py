@@ -9,6 +9,7 @@ from sqlkit.errors import CancelledError, RefusedError, RunError
 from sqlkit.interpreter import catalog, metastore
 from sqlkit.interpreter.context import Context
 from sqlkit.project.local_metastore import read_metastore
+from sqlkit.runs.records import RunOptions
 from sqlkit.runs.runner import Runner
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, Slice, partition_label
@@ -56,8 +57,8 @@ def write(context: Context, table: Table, stage: Callable[[Staging], StagingResu
 
     ledger, result = context.shared.ledger(), context.result
     runner = Runner(context.project, ledger, context.connection)
-    parameters = {"allow_shrink": context.embedded or context.shared.allow_shrink, "script": True}
-    result.run = runner.start_write(table, lambda execution: execution.write(table, staged), parameters)
+    options = RunOptions(allow_shrink=context.embedded or context.shared.allow_shrink, script=True)
+    result.run = runner.start_write(table, lambda execution: execution.write(table, staged), options)
     try:
         while (run := runner.wait(result.run, _POLL_SECONDS)).active:
             if context.shared.cancelled.is_set():

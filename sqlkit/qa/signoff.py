@@ -103,7 +103,7 @@ class SignoffManager:
         with self._ledger.transaction():
             # A run that starts after this sees the sign-off before it writes.
             for run in self._ledger.unfinished():
-                if self._is_written_by(run) and not run.parameters.get("dry_run"):
+                if self._is_written_by(run) and not run.options.dry_run:
                     raise RefusedError(
                         f"Run {run.id} may be writing {subject.table.short_name}. Sign when it has ended."
                     )

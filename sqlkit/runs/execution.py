@@ -42,7 +42,7 @@ class Execution:
     def __init__(self, project: Project, engine: Engine, journal: Journal) -> None:
         self._project, self.engine, self.journal = project, engine, journal
         self.run = journal.run
-        self._preview = bool(self.run.parameters.get("dry_run"))
+        self._preview = self.run.options.dry_run
         self._publisher = Publisher(engine, project.root, self.run.target)
         self._signoff_guard = SignoffGuard(journal.ledger, self.run.connection)
         self._prepared: set[str] = set()
@@ -52,7 +52,7 @@ class Execution:
 
     def run_task(self, task: Task, partitions: Sequence[str]) -> None:
         self._task = task
-        rebuild = bool(self.run.parameters.get("rebuild"))
+        rebuild = self.run.options.rebuild
         most = task.batch or len(partitions)
         paced = self.engine.embedded and task.batch is not None and task.period is not None
         size = min(_FIRST_BATCH[task.period.unit], most) if paced and task.period else most
@@ -221,7 +221,7 @@ class Execution:
                 held.enter_context(self.engine.session())
                 self._prepare(written, read)
 
-            may_shrink = bool(self.run.parameters.get("allow_shrink"))
+            may_shrink = self.run.options.allow_shrink
             staging = Staging(
                 self.engine, self._project, prefix, journal.phase, begin, self._preview, may_shrink
             )

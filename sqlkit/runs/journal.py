@@ -151,7 +151,7 @@ class Journal:
     def _note_failures(self) -> None:
         inputs = {build.partition: build.inputs for step in self.steps for build in step.builds}
         outcomes = [outcome for step in self.steps for outcome in step.outcomes]
-        if self.run.parameters.get("dry_run"):
+        if self.run.options.dry_run:
             outcomes = [outcome for outcome in outcomes if outcome.status in UNWRITTEN]
         # Nothing is wrong with a partition that was refused for being signed off.
         sealed = {f.message for step in self.steps for f in step.findings if f.check == SIGNED_OFF}

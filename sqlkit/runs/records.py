@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, convert, field, to_builtins
+from msgspec.structs import replace
 
 from sqlkit.checks.check import Finding
 from sqlkit.sql.periods import Period
@@ -130,6 +131,37 @@ class SentStatement(Struct):
     seconds: float
 
 
+class RunOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The typed form of `Run.parameters`: what a run was asked to do."""
+
+    first: str = field(default="", name="from")
+    last: str = field(default="", name="to")
+    partitions: list[str] | None = None
+    """Set when the run covers only some of the partitions from `first` to `last`."""
+    through: str = ""
+    """The last partition to adopt."""
+    keys: list[list[str]] = []
+    """The keys to repair, with sensitive values masked."""
+    files: list[str] = []
+    partition: dict[str, str] = {}
+    """The partition values that a load was given."""
+    append: bool = False
+    dry_run: bool = False
+    allow_shrink: bool = False
+    rebuild: bool = False
+    downstream: bool = False
+    only: list[str] = []
+    """A backfill builds only the partitions that are in one of these states."""
+    script: bool = False
+    confirmed: bool = False
+    """The run was a preview, and has been confirmed."""
+    continued_by: str = ""
+    """The user who confirmed or resumed the run, if someone else started it."""
+
+    def as_parameters(self) -> dict[str, Any]:
+        return dict(to_builtins(self))
+
+
 class Run(Struct, omit_defaults=True):
     id: int
     action: RunAction
@@ -173,12 +205,21 @@ class Run(Struct, omit_defaults=True):
     undo_refusal: str = ""
     """Why later runs or a sign-off forbid its undo. It is worked out for readers: see `runs.undoing`."""
 
+    @property
+    def options(self) -> RunOptions:
+        return convert(self.parameters, RunOptions)
+
+    def update_options(self, **changes: Any) -> None:
+        self.parameters = replace(self.options, **changes).as_parameters()
+
     def partitions(self, period: Period | None) -> list[str]:
-        """Those that were asked for."""
-        given = self.parameters
-        if period is None or "partitions" in given:
-            return list(given.get("partitions", [given.get("from", "")]))
-        return period.between(given["from"], given["to"]) if "from" in given else []
+        """Return the partitions that the run was asked to build."""
+        options = self.options
+        if options.partitions is not None:
+            return options.partitions
+        if period is None:
+            return [options.first]
+        return period.between(options.first, options.last) if options.first else []
 
     @property
     def lock_name(self) -> str:
@@ -217,14 +258,14 @@ class Run(Struct, omit_defaults=True):
     @property
     def scope(self) -> str:
         """The partitions or files that were asked for."""
-        if files := self.parameters.get("files"):
+        if files := self.options.files:
             return files[0] if len(files) == 1 else f"{files[0]} and {len(files) - 1:,} more"
-        if keys := self.parameters.get("keys"):
+        if keys := self.options.keys:
             return "/".join(keys[0]) + (f" and {len(keys) - 1:,} more" if len(keys) > 1 else "")
-        if through := self.parameters.get("through"):
+        if through := self.options.through:
             return f"through {through}"
-        first, last = self.parameters.get("from", ""), self.parameters.get("to", "")
-        if first != last and (chosen := self.parameters.get("partitions")):
+        first, last = self.options.first, self.options.last
+        if first != last and (chosen := self.options.partitions):
             return f"{len(chosen):,} of {first} to {last}"
         return first if first == last else f"{first} to {last}"
 
@@ -263,12 +304,12 @@ class Run(Struct, omit_defaults=True):
     @property
     def who(self) -> str:
         """Who published or resumed it, or else who started it."""
-        return str(self.parameters.get("continued_by", self.user))
+        return self.options.continued_by or self.user
 
     @property
     def can_resume(self) -> bool:
         stopped = self.state in ("failed", "cancelled") and not self.undone_by
-        return stopped and self.action in ("run", "backfill") and not self.parameters.get("dry_run")
+        return stopped and self.action in ("run", "backfill") and not self.options.dry_run
 
     @property
     def undo_until(self) -> datetime | None:

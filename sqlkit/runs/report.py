@@ -73,7 +73,7 @@ class Report:
 
     @property
     def allows_shrink(self) -> bool:
-        return self.run.action == "shadow" or bool(self.run.parameters.get("allow_shrink"))
+        return self.run.action == "shadow" or self.run.options.allow_shrink
 
     @property
     def needs_allow_shrink(self) -> bool:

@@ -4,11 +4,13 @@ import shutil
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO
+
+from msgspec.structs import replace
 
 from sqlkit.engines import Engine, MissingError, connect
 from sqlkit.engines.duckdb_file import FILE_NAME, shared_file
@@ -27,8 +29,8 @@ from sqlkit.runs.execution import Execution
 from sqlkit.runs.freshness.status import CHOICES
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.loads import Load
-from sqlkit.runs.preconditions import admit_confirm, admit_resume, require_runnable, scope_of
-from sqlkit.runs.records import Run, RunAction, now
+from sqlkit.runs.preconditions import admit_confirm, admit_resume, require_runnable, with_range
+from sqlkit.runs.records import Run, RunAction, RunOptions, now
 from sqlkit.runs.recovery import liveness_lock, recover, tidy_up
 from sqlkit.runs.retention import kept_folder, require_undoable
 from sqlkit.runs.undo import UndoObstacles, with_undo_refusals
@@ -39,7 +41,7 @@ from sqlkit.tasks.base import When
 from sqlkit.tasks.zipper.repair import Key, chosen_rows
 
 _RECOVERY_SECONDS = 1.0
-_SCOPE = ("from", "to", "files", "keys", "through", "partitions")
+_SCOPE = ("first", "last", "files", "keys", "through", "partitions")
 
 
 class Runner:
@@ -60,39 +62,39 @@ class Runner:
         only: Collection[str] = (),
     ) -> int:
         task = read_task(self.project, task_name)
-        flags = {"dry_run": dry_run, "allow_shrink": allow_shrink, "rebuild": rebuild}
+        flags = RunOptions(dry_run=dry_run, allow_shrink=allow_shrink, rebuild=rebuild)
         whole = only and (value, first, last) == (None, None, None)
         partitions = None if whole else task.partitions(value, first, last)
         if partitions and not (downstream or only):
             return self.start_partitions(task.name, partitions, flags)
-        return self.start_backfill(task.name, partitions, {**flags, "downstream": downstream}, only)
+        return self.start_backfill(task.name, partitions, replace(flags, downstream=downstream), only)
 
     def start_partitions(
-        self, task_name: str, partitions: Sequence[str], flags: Mapping[str, bool], part_of: int | None = None
+        self, task_name: str, partitions: Sequence[str], flags: RunOptions, part_of: int | None = None
     ) -> int:
         task = read_task(self.project, task_name)
         require_runnable(task, partitions, flags)
         work = partial(Execution.run_task, task=task, partitions=partitions)
-        parameters = {**scope_of(task, partitions), **flags}
+        parameters = with_range(flags, task, partitions)
         return self._start_task("run", task, parameters, work, total=len(partitions), part_of=part_of)
 
     def start_backfill(
         self,
         task_name: str,
         partitions: Sequence[str] | None,
-        flags: Mapping[str, bool],
+        flags: RunOptions,
         only: Collection[str] = (),
     ) -> int:
         """With `only`, of `partitions` or else of all, just those in one of these states."""
         only = [choice.strip().lower() for choice in only]
         for choice in set(only).difference(CHOICES):
             raise InputError(f"'{choice}' is no state to choose by; there are {', '.join(CHOICES)}.")
-        task, *others = backfill_tasks(self.project, task_name, bool(flags.get("downstream")))
+        task, *others = backfill_tasks(self.project, task_name, flags.downstream)
         require_runnable(task, [] if only else partitions or [], flags)
         for other in (other for other in others if not isinstance(other, ViewTask)):
             for table in (other.stored_target.name, *other.copies):
                 self.project.require_writable(self._connection, table)
-        parameters = {**scope_of(task, partitions or []), **flags, "only": only}
+        parameters = with_range(replace(flags, only=only), task, partitions or [])
         return self._start(
             "backfill", task.name, task.stored_target.name, parameters, self._build, is_parent=True
         )
@@ -114,7 +116,7 @@ class Runner:
             self._ledger.save(again)
 
         return self._start(
-            "backfill", run.name, run.target, run.parameters, self._build, also=take_in, is_parent=True
+            "backfill", run.name, run.target, run.options, self._build, also=take_in, is_parent=True
         )
 
     def with_project(self, project: Project) -> "Runner":
@@ -128,7 +130,7 @@ class Runner:
         self.project.require_work_database()
         work = partial(Execution.run_task, task=task, partitions=partitions)
         engine = connect(self.project, self._connection, writing=True)
-        parameters = {"from": partitions[0], "to": partitions[-1]}
+        parameters = RunOptions(first=partitions[0], last=partitions[-1])
         return self._start_task("shadow", task, parameters, work, engine=engine, total=len(partitions))
 
     def start_adopt(self, task_name: str, through: When | None = None, *, dry_run: bool = False) -> int:
@@ -138,7 +140,7 @@ class Runner:
         [last] = task.partitions(through, None, None)
         # For the other kinds only the ledger is written.
         engine = None if task.cumulative else connect(self.project, self._connection)
-        parameters = {"through": last, "dry_run": dry_run}
+        parameters = RunOptions(through=last, dry_run=dry_run)
         return self._start_task("adopt", task, parameters, lambda e: e.adopt(task, last), engine=engine)
 
     def start_repair(
@@ -148,7 +150,7 @@ class Runner:
         chosen_rows(task, keys)
         hidden = sensitive_in(self.project, task.target) if keys else []
         shown = [[MASK if n in hidden else v for n, v in zip(task.key, key, strict=True)] for key in keys]
-        parameters = {"keys": shown, "dry_run": dry_run, "allow_shrink": allow_shrink}
+        parameters = RunOptions(keys=shown, dry_run=dry_run, allow_shrink=allow_shrink)
         return self._start_task("repair", task, parameters, lambda e: e.repair(task, keys))
 
     def start_load(
@@ -170,19 +172,24 @@ class Runner:
         if twice := next((path for path, uses in Counter(places).items() if uses > 1), None):
             raise InputError(f"{twice.name} is named twice, which would double its rows.")
         load = Load(self._loadable(table_name), paths, options or ReadOptions(), append)
-        parameters = {"files": [path.name for path in paths], "partition": dict(load.options.partition)}
-        flags = {"append": append, "dry_run": dry_run, "allow_shrink": allow_shrink}
+        parameters = RunOptions(
+            files=[path.name for path in paths],
+            partition=dict(load.options.partition),
+            append=append,
+            dry_run=dry_run,
+            allow_shrink=allow_shrink,
+        )
         table = self.project.stored(load.table)
         return self._start(
             "load",
             table.short_name,
             table.name,
-            {**parameters, **flags},
+            parameters,
             lambda e: e.load(load),
             total=len(paths),
         )
 
-    def start_write(self, table: Table, work: RunWork, parameters: Mapping[str, Any]) -> int:
+    def start_write(self, table: Table, work: RunWork, parameters: RunOptions) -> int:
         """For a statement of a script."""
         return self._start("write", table.short_name, table.name, parameters, work)
 
@@ -216,7 +223,7 @@ class Runner:
                 shutil.rmtree(folder, ignore_errors=True)
 
         stored = self.project.stored(table)
-        parameters = {"files": names, "append": append, "dry_run": dry_run, "allow_shrink": allow_shrink}
+        parameters = RunOptions(files=names, append=append, dry_run=dry_run, allow_shrink=allow_shrink)
         return self._start("load", stored.short_name, stored.name, parameters, work, total=len(names))
 
     def start_undo(self, run_id: int | None = None, part_of: int | None = None) -> int:
@@ -230,7 +237,7 @@ class Runner:
         else:
             raise RefusedError("There is nothing to undo.")
         require_undoable(run, self._ledger)
-        parameters: dict[str, Any] = {name: run.parameters.get(name) for name in _SCOPE}
+        parameters = RunOptions(**{name: getattr(run.options, name) for name in _SCOPE})
 
         def work(execution: Execution) -> None:
             # Looked for only now, in the table's turn.
@@ -305,9 +312,7 @@ class Runner:
                     return run_id
                 run.state, run.message, run.finished, run.done = "waiting", "", None, 0
                 run.resumed = now()
-                run.parameters.pop("continued_by", None)
-                if self.project.user != run.user:
-                    run.parameters["continued_by"] = self.project.user
+                run.update_options(continued_by="" if self.project.user == run.user else self.project.user)
                 self._ledger.clear_cancel(run_id)
                 self._ledger.save(run)
         except BaseException:
@@ -356,7 +361,7 @@ class Runner:
         return run
 
     def _start_task(
-        self, action: RunAction, task: Task, parameters: Mapping[str, Any], work: RunWork, **more: Any
+        self, action: RunAction, task: Task, parameters: RunOptions, work: RunWork, **more: Any
     ) -> int:
         facts = {"cumulative": task.cumulative, "definition": task.digest, **more}
         return self._start(action, task.name, task.stored_target.name, parameters, work, **facts)
@@ -366,7 +371,7 @@ class Runner:
         action: RunAction,
         name: str,
         target: str,
-        parameters: Mapping[str, Any],
+        parameters: RunOptions,
         work: RunWork,
         engine: Engine | None = None,
         also: Callable[[Run], None] | None = None,
@@ -376,7 +381,7 @@ class Runner:
         engine = engine or self._writer(target)
         if engine.embedded:
             shared_file(self.project.warehouse_folder(self._connection) / FILE_NAME).require_not_newer()
-        given = {name: value for name, value in parameters.items() if value}
+        given = parameters.as_parameters()
         with _freed_on_failure() as locks, between_restores(self.project.root), self._ledger.transaction():
             run = self._ledger.add(
                 lambda run_id: Run(

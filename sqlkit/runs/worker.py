@@ -72,7 +72,7 @@ class Worker(threading.Thread):
     def _execute(self, engine: Engine) -> None:
         journal, run = self._journal, self._journal.run
         turn = _target_lock(self._project, run)
-        state: RunState = "preview" if run.parameters.get("dry_run") else "done"
+        state: RunState = "preview" if run.options.dry_run else "done"
         cause = ""
         try:
             wait_for(turn, engine.stop_if_cancelled)

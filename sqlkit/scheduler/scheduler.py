@@ -15,7 +15,7 @@ from sqlkit.engines.locks import file_lock, try_lock
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import now
+from sqlkit.runs.records import RunOptions, now
 from sqlkit.runs.runner import Runner
 from sqlkit.scheduler import webhook
 from sqlkit.scheduler.renames import follow_renames, renames
@@ -141,7 +141,7 @@ class Scheduler:
             runner, downstream = self._runner(project), bool(schedule and schedule.downstream)
             if held:
                 rest = [partition for partition in partitions if partition not in held]
-                firing.run = runner.start_backfill(task.name, rest, {"downstream": downstream})
+                firing.run = runner.start_backfill(task.name, rest, RunOptions(downstream=downstream))
             else:
                 firing.run = runner.start_run(
                     task.name, None, firing.first, firing.last, downstream=downstream

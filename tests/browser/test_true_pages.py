@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
-from sqlkit.runs.records import now
+from sqlkit.runs.records import RunOptions, now
 from sqlkit.scheduler import set_paused, upcoming
 from sqlkit.scheduler.store import Firing, open_store
 from tests.browser import harness
@@ -112,7 +112,7 @@ def test_a_cancelled_backfill_is_resumed_from_its_page(app, workspace):
     deliver(workspace, "2021-03-01", 8)
     runner = workspace.runner()
     with table_taken(workspace):
-        stopped = runner.start_backfill("sale_daycount", ["2021-03-01"], {})
+        stopped = runner.start_backfill("sale_daycount", ["2021-03-01"], RunOptions())
         runner.cancel(stopped)
         assert runner.wait(stopped).state == "cancelled"
     app.go("backfill", task="sale_daycount")

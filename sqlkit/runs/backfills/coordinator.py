@@ -14,7 +14,7 @@ from sqlkit.runs.freshness.inputs import lineage_of, views_under
 from sqlkit.runs.freshness.status import own_states
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.publish import Publisher
-from sqlkit.runs.records import Run, Step
+from sqlkit.runs.records import Run, RunOptions, Step
 from sqlkit.runs.retention import require_undoable
 from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.sql.rewriting.substitution import Overlay
@@ -33,7 +33,7 @@ class BackfillCoordinator:
         self._runner, self._project = runner, runner.project
         self._engine, self._journal, self._run = execution.engine, execution.journal, execution.run
         self._ledger = self._journal.ledger
-        self._downstream = bool(self._run.parameters.get("downstream"))
+        self._downstream = self._run.options.downstream
 
     def build(self) -> None:
         """Run or preview all that is left; the runs that it has led before count as done."""
@@ -73,7 +73,7 @@ class BackfillCoordinator:
         self._run.total = sum(part.total for part in parts)
         for part in parts:
             if not part.can_confirm:
-                del part.parameters["dry_run"]
+                part.update_options(dry_run=False)
                 self._journal_of(part).finish("done")
                 self._journal.advance(part.total)
                 continue
@@ -105,19 +105,21 @@ class BackfillCoordinator:
         return backfill_tasks(self._project, self._run.name, self._downstream)
 
     def _asked(self, task: Task) -> list[str]:
-        given, asked = self._run.parameters, self._run.partitions(task.period)
-        if given.get("only") and "partitions" not in given:
+        options, asked = self._run.options, self._run.partitions(task.period)
+        if options.only and options.partitions is None:
             states = own_states(task, self._engine, self._ledger, asked)
-            given["partitions"] = asked = [each.partition for each in states if each.is_among(given["only"])]
-            given |= {"from": asked[0], "to": asked[-1]} if asked else {}
+            asked = [each.partition for each in states if each.is_among(options.only)]
+            self._run.update_options(partitions=asked)
+            if asked:
+                self._run.update_options(first=asked[0], last=asked[-1])
             self._journal.save()
         return asked
 
     def _start(self, task: Task, partitions: Sequence[str], tasks: Sequence[Task]) -> Run:
         self._engine.stop_if_cancelled()
-        given = self._run.parameters
-        flags = {name: bool(given.get(name)) for name in ("dry_run", "allow_shrink")}
-        flags["rebuild"] = bool(given.get("rebuild")) and task is tasks[0]
+        given = self._run.options
+        rebuild = given.rebuild and task is tasks[0]
+        flags = RunOptions(dry_run=given.dry_run, allow_shrink=given.allow_shrink, rebuild=rebuild)
         runner = self._runner.with_project(self._after(self._ledger.parts(self._run.id), tasks))
         return self._follow(runner.start_partitions(task.name, partitions, flags, self._run.id))
 
@@ -145,7 +147,7 @@ class BackfillCoordinator:
         """Their SQL decides which partitions are touched, and what a preview shows."""
         for name, view in (item for task in tasks[1:] for item in views_under(task).items()):
             stored = view_mark(self._engine.view_text(name))
-            unknown = stored == "" and not self._run.parameters.get("dry_run")
+            unknown = stored == "" and not self._run.options.dry_run
             if view.name != self._run.name and not view.has_mark(stored or "") and not unknown:
                 raise RefusedError(
                     f"The view {short_name(name)} is not as its task has it. Run {view.name} first."
@@ -198,5 +200,5 @@ class BackfillCoordinator:
 
 def _counts(part: Run) -> bool:
     """What a preview found holds only if it was published."""
-    was_preview = part.parameters.get("dry_run") or part.parameters.get("confirmed")
+    was_preview = part.options.dry_run or part.options.confirmed
     return not part.undone_by and (bool(part.write_order) or not was_preview)

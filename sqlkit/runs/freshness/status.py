@@ -173,7 +173,7 @@ def with_running(task: Task, ledger: Ledger, states: Sequence[PartitionStatus]) 
     found = {each.partition: each for each in states}
     for run in ledger.active():
         ours = (run.action, run.name, run.connection) == ("run", task.name, task.project.connection_name)
-        if not ours or run.parameters.get("dry_run"):
+        if not ours or run.options.dry_run:
             continue
         steps = (step for step in ledger.steps(run.id) if step.state not in ("staged", "publishing"))
         through = {outcome.partition: outcome for step in steps for outcome in step.outcomes}

@@ -9,6 +9,7 @@ import streamlit as st
 
 from sqlkit.runs.backfills.plan import BackfillPlan, backfill_tasks
 from sqlkit.runs.freshness.status import PartitionStatus
+from sqlkit.runs.records import RunOptions
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
@@ -52,10 +53,10 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
             chosen = [p for p in (known if only == "all" else among) if first <= p <= last]
         hint = "Also rebuild the partitions of other tasks that are made from these, in order."
         choice = Choice(chosen, url_widgets.toggle("Downstream too", "downstream", help=hint))
-        flags = {"dry_run": True, "downstream": choice.downstream}
+        run_options = RunOptions(dry_run=True, downstream=choice.downstream)
         panel.start_button(
             f"Preview {formatting.counted(len(chosen), task.period.unit)}" if task.period else "Preview",
-            lambda runner: runner.start_backfill(task.name, chosen, flags),
+            lambda runner: runner.start_backfill(task.name, chosen, run_options),
             panel.write_refusal(task.target) if chosen else "No partition is chosen.",
             covers=chosen,
         )

@@ -94,7 +94,7 @@ def last_loads(task: PartitionTask, ledger: Ledger, connection: str) -> dict[str
     """When a run that still stands last wrote each partition, found it up to date or adopted it."""
     found: dict[str, datetime] = {}
     for run in ledger.newest(_RUNS_SEARCHED, task.stored_target.name, connection):
-        stands = run.action != "undo" and not run.undone_by and not run.parameters.get("dry_run")
+        stands = run.action != "undo" and not run.undone_by and not run.options.dry_run
         if stands and run.finished:
             for outcome in (outcome for step in ledger.steps(run.id) for outcome in step.outcomes):
                 if outcome.status in ("changed", "unchanged", "adopted"):

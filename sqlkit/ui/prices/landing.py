@@ -97,7 +97,7 @@ def uploaded_years(task: Task, files: list[LandingFile] | None) -> tuple[str, st
     """The first and the last year in the files of the upload on show."""
     if not (task.period and (run := panel.named_run("upload")) and run.status == "done" and not run.undoes):
         return None
-    names = run.parameters.get("files", ())
+    names = run.options.files
     years = [year for file in files or () if file.name in names for year in file.years if year >= 1000]
     return (task.period.normalize(min(years)), task.period.normalize(max(years))) if years else None
 

@@ -5,6 +5,7 @@ import streamlit as st
 from sqlkit.qa.findings import Survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.table_range import TableRange
+from sqlkit.runs.records import RunOptions
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.ui import formatting, page_context
@@ -38,11 +39,11 @@ def offer(subject: TableRange, found: Survey, problem: Problem) -> None:
         )
     if not partitions:
         return
-    flags = {"dry_run": True, "downstream": True}
+    options = RunOptions(dry_run=True, downstream=True)
     with st.container(horizontal=True, vertical_alignment="center"):
         panel.start_button(
             formatting.plain(f"Preview rebuilding {what}"),
-            lambda runner: runner.start_backfill(task.name, partitions, flags),
+            lambda runner: runner.start_backfill(task.name, partitions, options),
             panel.write_refusal(task.target),
             covers=partitions,
         )

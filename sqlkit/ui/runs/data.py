@@ -34,7 +34,7 @@ def runs_of(name: str, tasks: Collection[Task], ledger: Ledger, connection: str,
 def resumable(task: Task, ledger: Ledger, connection: str) -> Run | None:
     """The task's last run or backfill, if it stopped part way."""
     for run in ledger.newest(_RUNS_SEARCHED, connection=connection):
-        if run.name == task.name and run.action in ("run", "backfill") and not run.parameters.get("dry_run"):
+        if run.name == task.name and run.action in ("run", "backfill") and not run.options.dry_run:
             return run if is_worth_resuming(run) else None
     return None
 

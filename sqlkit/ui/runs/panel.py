@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.runs.records import Run
+from sqlkit.runs.records import Run, RunOptions
 from sqlkit.runs.report import Report
 from sqlkit.runs.runner import Runner
 from sqlkit.runs.undo import with_undo_refusals
@@ -251,12 +251,12 @@ def _shrink_button(run: Run, slot: str) -> None:
 
     def start(runner: Runner) -> int:
         if run.action == "repair":
-            keys = run.parameters.get("keys", ())
+            keys = run.options.keys
             return runner.start_repair(run.name, keys, dry_run=True, allow_shrink=True)
-        kept = {name: bool(run.parameters.get(name)) for name in ("rebuild", "downstream")}
-        flags = {**kept, "dry_run": True, "allow_shrink": True}
+        rebuild, downstream = run.options.rebuild, run.options.downstream
+        options = RunOptions(dry_run=True, allow_shrink=True, rebuild=rebuild, downstream=downstream)
         asked = run.partitions(read_task(workspace.project(), run.name).period)
-        return (runner.start_backfill if run.is_parent else runner.start_partitions)(run.name, asked, flags)
+        return (runner.start_backfill if run.is_parent else runner.start_partitions)(run.name, asked, options)
 
     _run_button("Preview again, and allow shrinking", f"shrink_{run.id}", start, slot)
 

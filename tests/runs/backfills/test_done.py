@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 
 from sqlkit.errors import Error
+from sqlkit.runs.records import RunOptions
 from sqlkit.tasks import read_tasks
 from tests.runs.backfills.shop import BY_DAY, DAYS, open_shop
 from tests.runs.backfills.support import task
@@ -205,7 +206,9 @@ class Player:
             # On a copy, since a preview teaches the ledger.
             copy = copy or Bench(shutil.copytree(self.ws.root, self.scratch / str(len(self.tried))))
             runner = copy.runner()
-            run = runner.wait(runner.start_partitions(name, done, {"dry_run": True, "allow_shrink": True}))
+            run = runner.wait(
+                runner.start_partitions(name, done, RunOptions(dry_run=True, allow_shrink=True))
+            )
             assert run.ok and not run.can_confirm, (name, run.message, states, self.told)
             self.checked += len(done)
 
