@@ -2,9 +2,10 @@
 
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.runs.freshness.status import with_running
 from sqlkit.tasks.lineage import Lineage
-from sqlkit.ui import formatting, layout, page_context
+from sqlkit.ui import layout, page_context
 from sqlkit.ui.backfill import attention, graph
 from sqlkit.ui.backfill.data import all_states, laid_out, tally, version
 
@@ -14,7 +15,7 @@ workspace = page_context.workspace()
 project, ledger = workspace.project(), workspace.ledger
 lineage = Lineage(project)
 tasks = list(lineage.tasks.values())
-layout.header("Overview", f"{formatting.counted(len(tasks), 'task')}, and the state of their partitions.")
+layout.header("Overview", f"{pluralize(len(tasks), 'task')}, and the state of their partitions.")
 found = page_context.worked_out(
     ("all", version(tasks, ledger)), lambda engine: all_states(tasks, engine, ledger)
 )
@@ -30,7 +31,7 @@ tallies = {name: tally(each) for name, each in states.items()}
 def card(state: str) -> layout.Card:
     counts = [each[state] for each in tallies.values() if state in each]
     return layout.Card(
-        state.capitalize(), f"{sum(counts):,}", f"in {formatting.counted(len(counts), 'task')}" * bool(counts)
+        state.capitalize(), f"{sum(counts):,}", f"in {pluralize(len(counts), 'task')}" * bool(counts)
     )
 
 

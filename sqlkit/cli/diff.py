@@ -53,7 +53,7 @@ def diff(
 ) -> None:
     """Compare two tables, two partitions, or before and after a run. Exits with 1 if they differ."""
     from sqlkit.diff.cells import cell_lines, text_rows
-    from sqlkit.output.exports import plain
+    from sqlkit.output.exports import json_value
 
     if len(partitions) > 2:
         raise click.UsageError("Give --partition once or twice. For more, use --from and --to.")
@@ -63,7 +63,7 @@ def diff(
     found = place.open().diff(table, other, start=first, end=last, key=key or None, **more)
     if style == "json":
         facts = {name: value for name, value in asdict(found).items() if name != "schemas"}
-        print(json.dumps(plain({"same": found.same, **facts}), ensure_ascii=False))
+        print(json.dumps(json_value({"same": found.same, **facts}), ensure_ascii=False))
     elif style == "csv":
         print_rows(cell_lines(text_rows(found, found.rows)), style)
     else:

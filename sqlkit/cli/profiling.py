@@ -21,7 +21,7 @@ _SHOWN_VALUES = 3
 def profile(place: Place, table: str, first: str | None, last: str | None, style: str) -> None:
     """Describe each column of a table, or of a task's target."""
     from sqlkit.output.exports import as_text
-    from sqlkit.output.text import counted
+    from sqlkit.output.text import pluralize
 
     found = place.open().profile(table, start=first, end=last)
     for column in found:
@@ -30,23 +30,21 @@ def profile(place: Place, table: str, first: str | None, last: str | None, style
     print_rows(as_rows(list(records[0]), records), style)
     if style == "table":
         rough = any(column["distinct_is"] not in ("exact", None) for column in found)
-        say(f"{counted(found[0]['rows'], 'row')}.{' ≈ is an estimate, and ≥ a count in a sample.' * rough}")
+        say(f"{pluralize(found[0]['rows'], 'row')}.{' ≈ is an estimate, and ≥ a count in a sample.' * rough}")
 
 
 def _for_people(column: dict[str, Any]) -> dict[str, str]:
-    from sqlkit.output.text import distinct_count, percent, shortened, sparkline
+    from sqlkit.output.text import format_distinct_count, format_percent, shorten, sparkline
 
     shares = {name: column[f"{name}_share"] for name in ("null", "empty", "zero")}
-    top = (
-        f"{shortened(each['value'], _WIDEST)!r} {each['rows']:,}" for each in column["top"][:_SHOWN_VALUES]
-    )
+    top = (f"{shorten(each['value'], _WIDEST)!r} {each['rows']:,}" for each in column["top"][:_SHOWN_VALUES])
     sample = "in a sample: " if column["top"] and column["top_sample"] < 1 else ""
     return {
         "column": column["column"],
-        "type": shortened(column["type"], _WIDEST),
-        **{name: percent(share) if share else "" for name, share in shares.items()},
-        "distinct": distinct_count(column["distinct"], column["distinct_is"]),
-        **{end: shortened(column[end] or "", _WIDEST) for end in ("min", "max")},
+        "type": shorten(column["type"], _WIDEST),
+        **{name: format_percent(share) if share else "" for name, share in shares.items()},
+        "distinct": format_distinct_count(column["distinct"], column["distinct_is"]),
+        **{end: shorten(column[end] or "", _WIDEST) for end in ("min", "max")},
         "flags": ", ".join(column["flags"]),
         "values": sparkline(column["histogram"]) or sample + ", ".join(top),
     }

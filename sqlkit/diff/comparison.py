@@ -16,6 +16,7 @@ from sqlkit.diff.result import ColumnDiff, Effect, RowDiff, TableDiff
 from sqlkit.engines import connect
 from sqlkit.errors import EngineError, InputError
 from sqlkit.masking.values import masked
+from sqlkit.output.text import join_names
 from sqlkit.project import Connection
 from sqlkit.sql.rewriting.render import abridge, indent_sql
 from sqlkit.sql.tables import Column, Table
@@ -151,7 +152,7 @@ def _notes(plan: Plan, totals: Mapping[str, int]) -> Iterator[str]:
         if side.narrowed and not totals[f"rows_{when}"]:
             yield f"{side.label} has no rows."
         if own := [pair.name for pair in plan.pairs if not getattr(pair, other)]:
-            yield f"Only {side.label} has {_listed(own)}; not compared."
+            yield f"Only {side.label} has {join_names(own, _MOST_NAMED)}; not compared."
         if plan.key is not None and (count := totals[f"repeated_{when}"]):
             yield (
                 f"{count:,} {'key has' if count == 1 else 'keys have'} several rows in {side.label}. "
@@ -165,9 +166,4 @@ def _notes(plan: Plan, totals: Mapping[str, int]) -> Iterator[str]:
             if (pair.common is not None) == comparable
         ]
         if retyped:
-            yield f"The type changes for {_listed(retyped)}{ending}."
-
-
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+            yield f"The type changes for {join_names(retyped, _MOST_NAMED)}{ending}."

@@ -20,11 +20,6 @@ def cell_texts(column: pa.Array | pa.ChunkedArray, spaced: bool = False) -> list
     return [None if value is None else spell(value) for value in column.to_pylist()]
 
 
-def shortest_floats(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """A float's 0.3 as the double 0.3, and not as 0.30000001192092896."""
-    return column.cast(pa.string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
-
-
 def _plain(kind: pa.DataType) -> _Speller:
     if pa.types.is_float32(kind):
         return lambda value: as_text(float(pa.scalar(value, kind).cast(pa.string()).as_py()))

@@ -32,7 +32,7 @@ def shortest_floats(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.Chunked
     return column.cast(pa.string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
 
 
-def plain(value: Any) -> Any:
+def json_value(value: Any) -> Any:
     """A value in JSON's own types."""
     if value is None or isinstance(value, str | int):
         return value
@@ -48,23 +48,23 @@ def plain(value: Any) -> Any:
         return value.decode(errors="backslashreplace")
     if isinstance(value, dict) and next(iter(value), None) == UNION_TAG:
         tag = value[UNION_TAG]
-        return None if tag is None else {str(tag): plain(value.get(f"field{tag}"))}
+        return None if tag is None else {str(tag): json_value(value.get(f"field{tag}"))}
     if isinstance(value, dict):
-        return {as_text(key): plain(item) for key, item in value.items()}
-    return [plain(item) for item in value] if isinstance(value, list | tuple) else str(value)
+        return {as_text(key): json_value(item) for key, item in value.items()}
+    return [json_value(item) for item in value] if isinstance(value, list | tuple) else str(value)
 
 
 def as_text(value: Any) -> str:
-    value = plain(value)
+    value = json_value(value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def json_lines(rows: pa.Table) -> Iterator[str]:
     """One array of objects, an object to a line."""
-    names = distinct(rows.column_names)
+    names = unique_names(rows.column_names)
     yield "["
     for number, record in enumerate(records(rows), 1):
-        text = json.dumps(dict(zip(names, map(plain, record), strict=True)), ensure_ascii=False)
+        text = json.dumps(dict(zip(names, map(json_value, record), strict=True)), ensure_ascii=False)
         yield text if number == rows.num_rows else f"{text},"
     yield "]"
 
@@ -119,7 +119,7 @@ def parquet_download(rows: pa.Table) -> bytes:
     import pyarrow.parquet as pq
 
     content = io.BytesIO()
-    pq.write_table(rows.rename_columns(distinct(rows.column_names)), content)
+    pq.write_table(rows.rename_columns(unique_names(rows.column_names)), content)
     return content.getvalue()
 
 
@@ -131,7 +131,7 @@ def _fits_a_cell(value: Any) -> bool:
     return exact and len(Decimal(value).as_tuple().digits) <= _SHEET_DIGITS
 
 
-def distinct(names: Sequence[str]) -> list[str]:
+def unique_names(names: Sequence[str]) -> list[str]:
     found: list[str] = []
     for name in names:
         while name in found:

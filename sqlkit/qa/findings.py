@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from sqlkit.output.text import counted
+from sqlkit.output.text import pluralize
 from sqlkit.qa.audits import audit
 from sqlkit.qa.cells import is_number
 from sqlkit.qa.incidents import gaps, incidents
@@ -85,6 +85,6 @@ def _gathered(subject: TableRange, alike: list[Problem]) -> Problem:
     others = {partition for each in rest for partition in each.partitions}
     unit = subject.period.unit if subject.period else "partition"
     verb = "are" if len(others) > 1 else "is"
-    message = f"{head.message} {counted(len(others), f'other {unit}')} {verb} like it."
+    message = f"{head.message} {pluralize(len(others), f'other {unit}')} {verb} like it."
     related = tuple(problem for each in rest for problem in (replace(each, related=()), *each.related))
     return replace(head, message=message, related=(*head.related, *related))

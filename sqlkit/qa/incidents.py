@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 from sqlglot import exp
 
-from sqlkit.output.text import about, counted, figure, listed, percent
+from sqlkit.output.text import format_estimate, format_number, format_percent, join_with_and, pluralize
 from sqlkit.qa.cells import is_scalar
 from sqlkit.qa.outliers import Outliers, missing_partitions
 from sqlkit.qa.problem import Problem, Severity
@@ -67,7 +67,7 @@ def gaps(subject: TableRange, series: Series) -> Iterator[Problem]:
     if missing := missing_partitions(subject, series):
         message = f"{missing[0]} has no rows."
         if missing[1:]:
-            message = f"{counted(len(missing), unit)} have no rows: {listed(missing)}."
+            message = f"{pluralize(len(missing), unit)} have no rows: {join_with_and(missing)}."
         # Where a day often has just a row or two, one with none is no surprise.
         thin = (
             np.quantile(series.rows, 0.05) <= _FEW_ROWS and np.ptp(np.quantile(series.rows, [0.25, 0.75])) > 0
@@ -77,9 +77,8 @@ def gaps(subject: TableRange, series: Series) -> Iterator[Problem]:
             "missing_partitions", severity, message, len(missing), (), tuple(missing), None, 85, "rows"
         )
     if (strays := series.strays) and series.period:
-        message = (
-            f"Not a {unit} spelt {series.period.pattern}: the partition {listed(list(map(repr, strays)))}."
-        )
+        quoted = join_with_and(list(map(repr, strays)))
+        message = f"Not a {unit} spelt {series.period.pattern}: the partition {quoted}."
         rows = subject.rows(strays)
         yield Problem("stray_partitions", "warn", message, len(strays), rows=rows, weight=70)
 
@@ -131,7 +130,7 @@ def _incident(subject: TableRange, series: Series, outliers: Outliers, cause: Se
     columns = [name for name in dict.fromkeys(series.lines[each.line].column for each in cause) if name]
     message = _message(series, outliers, head)
     if line.column and (others := columns[1:]):
-        message += f" Also off: {listed(others)}."
+        message += f" Also off: {join_with_and(others)}."
     weight = _WEIGHTS[head.check] + _GROSS_WEIGHT * (head.gross and head.check != "repeated_rows")
     return Problem(
         _GROSS_NAMES.get(head.check, head.check) if head.gross else head.check,
@@ -153,7 +152,7 @@ def _message(series: Series, outliers: Outliers, spell: _Spell) -> str:
     first, last = series.partitions[spell.places[0]], series.partitions[spell.places[-1]]
     when, lasting = f"{on} {series.partitions[spell.worst]}", ""
     if first != last and len(np.unique(values)) == 1:
-        when = f"{on} {counted(len(values), unit)} from {first} to {last}"
+        when = f"{on} {pluralize(len(values), unit)} from {first} to {last}"
     elif first != last:
         lasting = f" It lasts from {first} to {last}."
     tell = _of_amount if line.metric in ("rows", "sum") else _of_share
@@ -161,23 +160,23 @@ def _message(series: Series, outliers: Outliers, spell: _Spell) -> str:
 
 
 def _of_share(line: Line, value: float, usual: float, when: str) -> str:
-    share = "every row" if value == 1 else f"{percent(value)} of the rows" if value else "no row"
-    usually = "all are" if usual == 1 else f"about {percent(usual)} are" if usual else "none is"
+    share = "every row" if value == 1 else f"{format_percent(value)} of the rows" if value else "no row"
+    usually = "all are" if usual == 1 else f"about {format_percent(usual)} are" if usual else "none is"
     if line.metric == "repeats":
-        return f"{percent(value)} of the rows {when} are copies of another; usually {usually}."
+        return f"{format_percent(value)} of the rows {when} are copies of another; usually {usually}."
     state = "NULL" if line.metric == "nulls" else "empty"
     return f"{line.column} is {state} in {share} {when}; usually {usually}."
 
 
 def _of_amount(line: Line, value: float, usual: float, when: str) -> str:
     if line.metric == "rows":
-        found, usually = f"There {'is' if value == 1 else 'are'} {counted(int(value), 'row')}", "there are"
+        found, usually = f"There {'is' if value == 1 else 'are'} {pluralize(int(value), 'row')}", "there are"
     else:
-        amount = "is NULL" if np.isnan(value) else f"adds up to {figure(value)}" if value else "is 0"
+        amount = "is NULL" if np.isnan(value) else f"adds up to {format_number(value)}" if value else "is 0"
         found, usually = f"{line.column} {amount}", "it is"
     if usual and value / usual >= 2:
-        return f"{found} {when}, {about(value / usual)} times the usual {about(usual)}."
-    return f"{found} {when}; {usually} usually about {about(usual)}."
+        return f"{found} {when}, {format_estimate(value / usual)} times the usual {format_estimate(usual)}."
+    return f"{found} {when}; {usually} usually about {format_estimate(usual)}."
 
 
 def _rows(subject: TableRange, line: Line, check: str, partitions: Sequence[str], rising: bool) -> exp.Query:

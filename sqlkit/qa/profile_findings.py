@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from sqlkit.output.text import counted, listed
+from sqlkit.output.text import join_with_and, pluralize
 from sqlkit.qa.cells import count_if, finite, numbered
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile, Profile
@@ -18,7 +18,7 @@ def oddities(subject: TableRange, profile: Profile) -> Iterator[Problem]:
         where = " in this range" if subject.first or subject.last else ""
         yield Problem("no_rows", "warn", f"{subject.table.short_name} has no rows{where}.", 1, weight=100)
     if blank := [each.name for each in profile.columns if each.all_null]:
-        message = f"{listed(blank)} {'are' if blank[1:] else 'is'} NULL in every row."
+        message = f"{join_with_and(blank)} {'are' if blank[1:] else 'is'} NULL in every row."
         yield Problem("all_null", "warn", message, profile.rows, tuple(blank), rows=subject.rows(), weight=60)
     misspelt = [each for each in profile.columns if each.misspelt_rows]
     places = _misspelt_partitions(subject, misspelt)
@@ -29,7 +29,7 @@ def oddities(subject: TableRange, profile: Profile) -> Iterator[Problem]:
     if same := [each for each in profile.columns if each.constant]:
         names = [each.name for each in same]
         value = "has one value" if same[0].masked else f"is {_spelt(same[0].least)}"
-        message = f"{listed(names)} each have one value" if same[1:] else f"{names[0]} {value}"
+        message = f"{join_with_and(names)} each have one value" if same[1:] else f"{names[0]} {value}"
         yield Problem(
             "constant", "note", f"{message} in every row.", profile.rows, tuple(names), rows=subject.rows()
         )
@@ -42,7 +42,7 @@ def _spelt(value: object) -> str:
 def _spellings(subject: TableRange, column: ColumnProfile, partitions: tuple[str, ...]) -> Problem:
     first, more = column.spellings[0], " and others like it" * bool(column.spellings[1:])
     what = "values" if column.masked else f"{first.value!r} beside {first.usual!r}{more}: values"
-    rows = counted(column.misspelt_rows, "row") + " of a sample" * (column.sample < 1)
+    rows = pluralize(column.misspelt_rows, "row") + " of a sample" * (column.sample < 1)
     message = f"{column.name} has {what} that differ only by spaces or case, in {rows}."
     offending = misspelt_rows(subject, column.name)
     return Problem(
@@ -79,6 +79,7 @@ def _not_finite(subject: TableRange, columns: Sequence[ColumnProfile]) -> Proble
         )
         for each in columns
     ]
-    message = f"{listed(names)} {'are' if names[1:] else 'is'} NaN or infinite in {counted(count, 'cell')}."
+    cells = pluralize(count, "cell")
+    message = f"{join_with_and(names)} {'are' if names[1:] else 'is'} NaN or infinite in {cells}."
     rows = subject.rows().where(build.any_of(tests))
     return Problem("not_finite", "warn", message, count, tuple(names), rows=rows, weight=55)

@@ -1,6 +1,6 @@
 """What every format is read into, before the values get their types."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from typing import Any
@@ -92,12 +92,6 @@ def shown(value: object) -> str:
     """Every value in a message passes through this or `redacted`, since it may be a sensitive one."""
     text = str(value)
     return redacted(repr(text if len(text) <= 60 else text[:60] + "…"))
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(name[:60] for name in names[:most]) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
-    )
 
 
 def first_true(mask: pa.Array) -> int | None:

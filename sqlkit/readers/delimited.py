@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
+from sqlkit.output.text import join_names, pluralize
 from sqlkit.readers import null_markers, total_rows
-from sqlkit.readers.cells import Cells, blanked, listed, shown
+from sqlkit.readers.cells import Cells, blanked, shown
 from sqlkit.readers.column_matching import (
     HEADER_ROWS,
     Names,
@@ -20,7 +21,7 @@ from sqlkit.readers.column_matching import (
     skipped_notes,
     title_notes,
 )
-from sqlkit.readers.fields import QUOTED, Text, counted_fields
+from sqlkit.readers.fields import QUOTED, Text
 from sqlkit.readers.options import ReadOptions
 from sqlkit.readers.source import MB
 from sqlkit.sql.tables import Table
@@ -103,7 +104,7 @@ def _by_header(data: bytes, name: str, table: Table, options: ReadOptions) -> Ce
                 best, found = score, (text, rows, number)
     if not found and told:
         raise InputError(
-            f"{name}: line {told} does not name the columns of {table.short_name} ({listed(table.names)})."
+            f"{name}: line {told} does not name the columns of {table.short_name} ({join_names(table.names)})."
         )
     if not found:
         return None
@@ -199,7 +200,7 @@ def _with_nulls(
 def _without_guards(cells: Cells) -> Cells:
     bare = [(heading, _unguarded(column)) for heading, column in cells.columns]
     if guarded := [h for (h, one), (_, other) in zip(cells.columns, bare, strict=True) if one is not other]:
-        note = f"""in {listed(guarded)}, left out the ="…", ' or tab that keeps a cell text in Excel."""
+        note = f"""in {join_names(guarded)}, left out the ="…", ' or tab that keeps a cell text in Excel."""
         return replace(cells, columns=bare, notes=[*cells.notes, f"{cells.name}: {note}"])
     return cells
 
@@ -249,9 +250,12 @@ def _by_row_format(data: bytes, name: str, table: Table, options: ReadOptions) -
     while width > stored and not first[width - 1].strip():
         width -= 1
     if width > len(table.columns) or (width == 1 < stored):
-        why = f"no row names the columns of {table.short_name} ({listed(table.names)}), and " * sought_header
+        why = (
+            f"no row names the columns of {table.short_name} ({join_names(table.names)}), and "
+            * sought_header
+        )
         raise InputError(
-            f"{name}: {why}line {line}, {shown(text.delimiter.join(first))}, has {counted_fields(width)} by "
+            f"{name}: {why}line {line}, {shown(text.delimiter.join(first))}, has {pluralize(width, 'field')} by "
             f"the table's delimiter {text.delimiter!r}, not {stored}. Start the file with a header row."
         )
     columns, uneven = text.columns(width, f"line {line} has {width}", _footer_rows(options))

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from sqlkit.errors import InputError
+from sqlkit.output.text import pluralize
 from sqlkit.readers.cells import first_true, shown
 from sqlkit.readers.null_markers import WORDS
 from sqlkit.readers.source import MAX_VALUES, MB, check_count
@@ -188,14 +189,10 @@ class Text:
                 hint = f" Quote a value that holds {self.delimiter!r}." if self.quoted and row[width:] else ""
                 uneven[index] = (
                     f"{self.name}, line {line}: {shown(self.delimiter.join(row).replace(QUOTED, ''))} has "
-                    f"{counted_fields(len(row))}, but {expected}.{f' {_AS_TEXT}' if end > line else hint}"
+                    f"{pluralize(len(row), 'field')}, but {expected}.{f' {_AS_TEXT}' if end > line else hint}"
                 )
                 first = index if first is None else first
                 row += [""] * width
             if first is not None and index >= first + footer:
                 raise InputError(uneven[first])
             yield row[:width]
-
-
-def counted_fields(count: int) -> str:
-    return f"{count} field{'s' * (count != 1)}"

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
+from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting
 from sqlkit.readers import json_arrow, json_rows, source, values
-from sqlkit.readers.cells import BadValue, Style, first_true, listed
+from sqlkit.readers.cells import BadValue, Style, first_true
 from sqlkit.readers.column_matching import Names
 from sqlkit.readers.options import FileRows, ReadOptions
 from sqlkit.sql.tables import Table, sensitive_columns
@@ -31,9 +32,9 @@ def check(path: Path, table: Table, options: ReadOptions) -> FileRows:
         raise InputError(f"{path.name}: --encoding cannot apply. {_AS_IT_IS}")
     (rows,), unknown = read([path], table)
     if all(column.null_count == len(rows) for column in rows.flatten()):
-        found = f"has {listed(sorted(unknown))}" if unknown else "has no values"
+        found = f"has {join_names(sorted(unknown))}" if unknown else "has no values"
         raise InputError(
-            f"{path.name} {found}, but {table.short_name} expects the keys {listed(table.names)}."
+            f"{path.name} {found}, but {table.short_name} expects the keys {join_names(table.names)}."
         )
     try:
         for field in filter(None, table.properties.get("sqlkit.file.required", "").split(",")):
@@ -44,7 +45,9 @@ def check(path: Path, table: Table, options: ReadOptions) -> FileRows:
 
 
 def unknown_notes(where: str, table: Table, keys: set[str]) -> list[str]:
-    return [f"{where}: left out keys that {table.short_name} lacks: {listed(sorted(keys))}."] if keys else []
+    return (
+        [f"{where}: left out keys that {table.short_name} lacks: {join_names(sorted(keys))}."] if keys else []
+    )
 
 
 def read(paths: Sequence[Path], table: Table) -> tuple[list[pa.Array], set[str]]:

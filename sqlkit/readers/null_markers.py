@@ -6,9 +6,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting_only
 from sqlkit.readers import times, values
-from sqlkit.readers.cells import BadValue, Cells, blanked, first_true, listed, shown
+from sqlkit.readers.cells import BadValue, Cells, blanked, first_true, shown
 from sqlkit.sql.tables import Column, Table
 
 WORDS = (
@@ -39,7 +40,7 @@ def read_as_null(
                 raise bad.at(f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
             for marker in seen:
                 proven.setdefault(marker, []).append(column.name)
-    notes += [f"read {m!r} as NULL in {listed(names)}." for m, names in proven.items() if m]
+    notes += [f"read {m!r} as NULL in {join_names(names)}." for m, names in proven.items() if m]
     everywhere = [m for m in proven if m not in _ZERO_DATES] if named is None else named
     for column in columns:
         if named is None and column.name in table.partition_by:
@@ -48,7 +49,7 @@ def read_as_null(
             found[column.name], seen = _blank(found[column.name], everywhere)
             if named is None and (words := [repr(marker) for marker in seen if marker]):
                 notes.append(
-                    f"in {column.name}, read {listed(words)} as NULL too. If that is text, give --null ''."
+                    f"in {column.name}, read {join_names(words)} as NULL too. If that is text, give --null ''."
                 )
         if named is None and not cells.typed and pa.types.is_string(column.type):
             text = values.texts_among(found[column.name])

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlkit.errors import InputError
+from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacted, redacting_only
 from sqlkit.readers import (
     delimited,
@@ -25,7 +26,7 @@ from sqlkit.readers import (
     total_rows,
     values,
 )
-from sqlkit.readers.cells import BadValue, Cells, Style, listed, refuse, shown
+from sqlkit.readers.cells import BadValue, Cells, Style, refuse, shown
 from sqlkit.readers.column_matching import Names
 from sqlkit.readers.options import FileRows, ReadOptions, given_partition
 from sqlkit.sql.tables import Column, Table, TextFormat
@@ -61,7 +62,9 @@ def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
     if options.skip_footer != 0:
         style.notes += total_rows.check(cells, arrays)
     if style.unknown:
-        style.notes.append(f"left out keys that {table.short_name} lacks: {listed(sorted(style.unknown))}.")
+        style.notes.append(
+            f"left out keys that {table.short_name} lacks: {join_names(sorted(style.unknown))}."
+        )
     notes += [f"{cells.name}: {note}" for note in dict.fromkeys(style.notes)]
     return FileRows(pa.Table.from_arrays(arrays, schema=table.schema), cells.notes + notes)
 
@@ -117,7 +120,7 @@ def _renamed(cells: Cells, names: tuple[str, ...]) -> Cells:
     if not any(names):
         raise InputError(f"No column of {cells.name} is matched with one of the table.")
     left_out = [heading or "one with no heading" for name, (heading, _) in pairs if not name]
-    notes = [f"{cells.name}: left out {listed(left_out)}."] if left_out else []
+    notes = [f"{cells.name}: left out {join_names(left_out)}."] if left_out else []
     return replace(
         cells, columns=[(name, content) for name, (_, content) in pairs if name], notes=cells.notes + notes
     )
@@ -158,20 +161,20 @@ def _match(cells: Cells, table: Table, given: dict[str, str]) -> tuple[dict[str,
     absent = [column for column in table.names if column not in found and column not in table.partition_by]
     if not found:
         # Its first row may well be data.
-        has = redacted(listed(unknown)) if unknown else "no columns"
-        raise InputError(f"{name} has {has}, but {table.short_name} has {listed(table.names)}.")
+        has = redacted(join_names(unknown)) if unknown else "no columns"
+        raise InputError(f"{name} has {has}, but {table.short_name} has {join_names(table.names)}.")
     if absent and unknown:
         raise InputError(
-            f"{name} lacks {listed(absent)} and has {listed(unknown)}, which {table.short_name} does not. "
+            f"{name} lacks {join_names(absent)} and has {join_names(unknown)}, which {table.short_name} does not. "
             "That looks like a misspelling: rename the file's columns, or remove the extra ones."
         )
     for column in table.partition_by:
         if column not in found and column not in given:
             raise InputError(f"{name} has no column {column}. Add it, or give --partition {column}=VALUE.")
     if absent:
-        notes.append(f"{name}: it lacks {listed(absent)}, loaded as NULL.")
+        notes.append(f"{name}: it lacks {join_names(absent)}, loaded as NULL.")
     if unknown:
-        notes.append(f"{name}: left out columns that {table.short_name} lacks: {listed(unknown)}.")
+        notes.append(f"{name}: left out columns that {table.short_name} lacks: {join_names(unknown)}.")
     return found, notes
 
 

@@ -12,8 +12,9 @@ from xml.etree import ElementTree
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from sqlkit.errors import InputError
+from sqlkit.output.text import join_names
 from sqlkit.readers import total_rows
-from sqlkit.readers.cells import Cells, listed
+from sqlkit.readers.cells import Cells
 from sqlkit.readers.column_matching import (
     HEADER_ROWS,
     Names,
@@ -75,7 +76,9 @@ def _read(
     if options.sheet is None:
         wanted = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     elif not (wanted := [s.name for s in sheets if s.name.strip().lower() == options.sheet.strip().lower()]):
-        raise InputError(f"{name} has no sheet '{options.sheet}'; it has {listed([s.name for s in sheets])}.")
+        raise InputError(
+            f"{name} has no sheet '{options.sheet}'; it has {join_names([s.name for s in sheets])}."
+        )
     if table is None:
         cells = _alone(_opened(book, archive, name, wanted), name, options)
         cells.notes += [f"{name}: read only the sheet {cells.sheet}."] * (len(wanted) > 1)
@@ -90,12 +93,12 @@ def _read(
             found.append((max(scores), sheet, top[: scores.index(max(scores)) + 1], xml))
     if not found:
         which = f"row {told} does not name" if told else "no row names"
-        raise InputError(f"{name}: {which} the columns of {table.short_name} ({listed(table.names)}).")
+        raise InputError(f"{name}: {which} the columns of {table.short_name} ({join_names(table.names)}).")
     # A cover or a glossary may name a column or two; a second sheet of rows names most.
     most = max(score for score, *_ in found)
     found = [candidate for candidate in found if 2 * candidate[0] > most]
     if len(found) > 1:
-        titles = listed([sheet.name for _, sheet, *_ in found])
+        titles = join_names([sheet.name for _, sheet, *_ in found])
         raise InputError(f"{name}: the sheets {titles} all fit {table.short_name}. Choose one with --sheet.")
     _, sheet, (*above, headings), xml = found[0]
     start = len(above) + 1
@@ -191,7 +194,9 @@ def _cells(
             if bottom > top_row and type(grid[top_row][left]) in (int, float):
                 repeated.add(headings[left])
     if repeated:
-        notes.append(f"{name}: a merged number in {listed(sorted(repeated))} is loaded for each of its rows.")
+        notes.append(
+            f"{name}: a merged number in {join_names(sorted(repeated))} is loaded for each of its rows."
+        )
     if xml.hides_rows:
         notes.append(f"{name}: rows that are hidden or filtered out are loaded too.")
     kept = [n for n in range(start, len(grid)) if any(type(c) is not str or c.strip() for c in grid[n])]

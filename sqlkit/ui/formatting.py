@@ -61,10 +61,6 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def local(moment: datetime) -> datetime:
     """A time on the browser's clock."""
     offset = st.context.timezone_offset

@@ -11,7 +11,8 @@ from sqlglot import exp
 
 from sqlkit.diff.cells import visible
 from sqlkit.output import exports
-from sqlkit.output.cells import cell_texts, shortest_floats
+from sqlkit.output.cells import cell_texts
+from sqlkit.output.exports import shortest_floats
 from sqlkit.sql.types import format_type, hive_type
 from sqlkit.ui import colours, download, page_context
 from sqlkit.ui.queries import count_rows

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from sqlkit.output.text import listed
+from sqlkit.output.text import join_with_and
 
 
 def some(names: Iterable[str]) -> str:
-    return listed(list(dict.fromkeys(names)))
+    return join_with_and(list(dict.fromkeys(names)))
 
 
 def on(partitions: Iterable[str]) -> str:

@@ -10,8 +10,9 @@ from typing import Any
 import pyarrow as pa
 
 from sqlkit.errors import InputError
+from sqlkit.output.text import join_names
 from sqlkit.readers import reader, source
-from sqlkit.readers.cells import Cells, listed, shown
+from sqlkit.readers.cells import Cells, shown
 from sqlkit.readers.importing.infer_types import Guess, guess, may_be_lists
 from sqlkit.readers.options import FileRows, ReadOptions
 from sqlkit.sql.tables import Column, Table
@@ -64,7 +65,9 @@ class Parsed:
         ]
         values = [shown(heading) for heading in self.headings if _VALUE.fullmatch(heading)]
         if values and (self.cells.delimiter or self.cells.workbook):
-            doubts.insert(0, f"The header has {listed(values, 3)}. If that row is data, give --no-header.")
+            doubts.insert(
+                0, f"The header has {join_names(values, 3)}. If that row is data, give --no-header."
+            )
         return doubts
 
     def top(self, count: int) -> list[list[Any]]:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import RefusedError
+from sqlkit.output.text import join_names
 from sqlkit.runs.freshness.builds import builds_of, failures_of, written_by
 from sqlkit.runs.freshness.days import GUESSED, UP_TO, Timeline, changed_days, derived_periods, timeline
 from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, TableFingerprints, digest
@@ -322,7 +323,11 @@ class TaskStates:
             if source.by_date and (days := self.changed_versions(source, build, after)):
                 table = source.stored.short_name
                 spelt = [f"{d[:4]}-{d[4:6]}-{d[6:]}" for d in days if not d.startswith(UP_TO)]
-                named = "its days" if ALL in days else _listed(spelt) or "earlier days, which it may read"
+                named = (
+                    "its days"
+                    if ALL in days
+                    else join_names(spelt, _NAMED) or "earlier days, which it may read"
+                )
                 reasons.append(f"The versions of {table} changed for {named}.")
             elif source.by_date and source.by_date.exact and before.keys() - {""} and GUESSED not in before:
                 continue
@@ -387,10 +392,10 @@ class TaskStates:
             return f"The source {table} changed."
         if source.role == "files":
             if files := [label for label in labels if label != LAYOUT]:
-                return f"Landing files of {table} changed: {_listed(files)}."
+                return f"Landing files of {table} changed: {join_names(files, _NAMED)}."
             return f"The definition of {table} changed." * (LAYOUT in before)
         labels = sorted(set(labels).difference(self._contents.expired(source.stored, labels)))
-        return f"The source {table} changed in {_listed(labels)}." if labels else ""
+        return f"The source {table} changed in {join_names(labels, _NAMED)}." if labels else ""
 
 
 def _gravity(changes: tuple[list[str], list[str]]) -> tuple[bool, bool]:
@@ -399,8 +404,3 @@ def _gravity(changes: tuple[list[str], list[str]]) -> tuple[bool, bool]:
 
 def _worded(failure: Failure) -> str:
     return f"Run {failure.run}: {failure.reason}"
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more

@@ -16,7 +16,7 @@ from sqlglot import exp
 from sqlkit.checks.check import Check
 from sqlkit.engines import MissingError
 from sqlkit.errors import RefusedError
-from sqlkit.readers.cells import listed
+from sqlkit.output.text import join_names
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.periods import Period
@@ -49,7 +49,7 @@ class ByPeriod(Copying):
         earlier = {day: digest for day, digest in self._edits.to_reread.items() if day in present}
         if not self._rebuild and (behind := [day for day in asked if day in earlier]):
             raise RefusedError(
-                f"The rows of {listed(behind)} were read with other settings than {task.file.origin} has "
+                f"The rows of {join_names(behind)} were read with other settings than {task.file.origin} has "
                 "now. Read them again with --rebuild."
             )
         window, read = self._window(asked), set(asked)

@@ -13,8 +13,9 @@ from sqlglot import exp
 
 from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
 from sqlkit.errors import InputError
+from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting_only
-from sqlkit.readers.cells import BadValue, listed, shown
+from sqlkit.readers.cells import BadValue, shown
 from sqlkit.readers.databases import Database, Field, exact
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
@@ -39,7 +40,7 @@ class SourceTable:
         wanted = {column.name: task.source_name(column.name) for column in task.copied}
         if missing := [name for name in wanted.values() if name.lower() not in found]:
             raise InputError(
-                f"{self.name} has no column {listed(missing)}. In {task.file.origin}, give the source's "
+                f"{self.name} has no column {join_names(missing)}. In {task.file.origin}, give the source's "
                 "name under [columns], or a value under [derived]."
             )
         self._fields = {ours: found[theirs.lower()] for ours, theirs in wanted.items()}

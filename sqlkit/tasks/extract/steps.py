@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from sqlkit.checks.check import Check
 from sqlkit.errors import RefusedError
-from sqlkit.readers.cells import listed
+from sqlkit.output.text import join_names
 from sqlkit.readers.databases import open_database
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
@@ -59,7 +59,7 @@ class Copying:
         ):
             source = SourceTable(task, database)
             if source.unread:
-                staging.notes.append(f"Not copied: {listed(source.unread)} of {source.name}.")
+                staging.notes.append(f"Not copied: {join_names(source.unread)} of {source.name}.")
             staging.findings.append(source.unmarked())
             yield source
         staging.begin()
@@ -110,7 +110,9 @@ class Copying:
         """Spool the keys of every source that fills the target. False if they cannot be compared."""
         task, staging, siblings = self._task, self._staging, self._edits.siblings
         if unlike := [other.name for other in siblings if set(other.key) != set(task.key)]:
-            staging.notes.append(f"No row is removed, since {listed(unlike)} fills the table by another key.")
+            staging.notes.append(
+                f"No row is removed, since {join_names(unlike)} fills the table by another key."
+            )
             return False
         for rows in source.key_batches():
             spool.add(rows)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.project import Project
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.scheduler import upcoming
@@ -32,12 +33,10 @@ def show_tasks(states: Mapping[str, Sequence[PartitionStatus]], problems: Mappin
             reason = formatting.for_page(last.reason)[:200]
             st.caption(formatting.plain(f"{last.partition}{': ' * bool(last.partition)}{reason}"))
     if len(listed) > _MOST_LISTED:
-        st.caption(
-            f"And {formatting.counted(len(listed) - _MOST_LISTED, 'more task')}; the graph shows them all."
-        )
+        st.caption(f"And {pluralize(len(listed) - _MOST_LISTED, 'more task')}; the graph shows them all.")
     if problems:
         with st.expander(
-            f"{formatting.counted(len(problems), 'task')} could not be looked at", icon=":material/warning:"
+            f"{pluralize(len(problems), 'task')} could not be looked at", icon=":material/warning:"
         ):
             lines = (f"{name}: {formatting.for_page(problem)}" for name, problem in problems.items())
             st.markdown(formatting.plain("\n".join(lines)))

@@ -8,6 +8,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from sqlkit.output.text import pluralize
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.sql.periods import Period
 from sqlkit.ui import charts, colours, formatting, url_widgets
@@ -112,6 +113,6 @@ def _label(period: Period, each: PartitionStatus) -> str:
 
 
 def _hover(each: PartitionStatus) -> str:
-    rows = "" if each.rows is None else f", {formatting.counted(each.rows, 'row')}"
+    rows = "" if each.rows is None else f", {pluralize(each.rows, 'row')}"
     lines = map(charts.text, textwrap.wrap(each.reason, 60, max_lines=6))
     return "<br>".join([f"<b>{each.partition}</b>: {each.state}{rows}", *lines])

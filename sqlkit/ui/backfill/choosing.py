@@ -7,6 +7,7 @@ from datetime import date, timedelta
 import pyarrow as pa
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.runs.backfills.plan import BackfillPlan, backfill_tasks
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.runs.records import RunOptions
@@ -55,7 +56,7 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
         choice = Choice(chosen, url_widgets.toggle("Downstream too", "downstream", help=hint))
         run_options = RunOptions(dry_run=True, downstream=choice.downstream)
         panel.start_button(
-            f"Preview {formatting.counted(len(chosen), task.period.unit)}" if task.period else "Preview",
+            f"Preview {pluralize(len(chosen), task.period.unit)}" if task.period else "Preview",
             lambda runner: runner.start_backfill(task.name, chosen, run_options),
             panel.write_refusal(task.target) if chosen else "No partition is chosen.",
             covers=chosen,

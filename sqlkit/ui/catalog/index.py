@@ -6,6 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.project.config_files import unknown_name
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, layout, links, url_widgets
@@ -27,7 +28,7 @@ def show(listing: Listing, text: str) -> None:
         listing = replace(listing, entries=listing.in_database(database))
         with st.container(horizontal=True, vertical_alignment="center"):
             links.page("catalog", "All databases", {"q": text}, icon=":material/arrow_back:")
-            layout.header(database, formatting.counted(len(listing.entries), "table"), 2)
+            layout.header(database, pluralize(len(listing.entries), "table"), 2)
     if text.strip():
         listing = metadata.found_out(
             ("columns", database), lambda p, engine: with_columns(listing, p, engine)
@@ -53,7 +54,7 @@ def _show_layers(listing: Listing) -> None:
         ):
             entries = listing.in_database(database)
             with place.container(border=True, gap="xsmall", height="stretch"):
-                count = formatting.counted(len(entries), "table")
+                count = pluralize(len(entries), "table")
                 layout.header(database, count, 3, f"{layer} layer" if layer != OTHER_LAYER else "")
                 for entry in entries[:room]:
                     _link(entry, entry.name.partition(".")[2])
@@ -81,7 +82,7 @@ def _show_hits(hits: Sequence[Hit], text: str) -> None:
         )
         return
     cut = f"The first {_MOST_HITS}." if len(hits) > _MOST_HITS else ""
-    layout.section(formatting.counted(len(hits), "table"), cut)
+    layout.section(pluralize(len(hits), "table"), cut)
     for hit in hits[:_MOST_HITS]:
         with st.container(gap=None):
             _link(hit.entry, short_name(hit.entry.name), text if hit.parts else "")

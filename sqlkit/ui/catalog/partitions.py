@@ -5,8 +5,9 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.masking.values import masked
+from sqlkit.output.text import pluralize
 from sqlkit.sql.slices import partition_label
-from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui import charts, colours, grids, layout, page_context, url_widgets
 from sqlkit.ui.catalog.data.table_details import Details, row_counts
 
 _COUNTED_UNASKED = 60
@@ -35,15 +36,13 @@ def show(details: Details) -> None:
         page_context.fetch_unmasked, details, listed if counts_all() else listed[-_COUNTED_UNASKED:]
     )
     strays = counts.pop((), 0)
-    facts = [
-        f"{formatting.counted(sum(counts.values()), 'row')} in {formatting.counted(len(counts), 'partition')}"
-    ]
+    facts = [f"{pluralize(sum(counts.values()), 'row')} in {pluralize(len(counts), 'partition')}"]
     if len(counts) < len(listed):
         facts[0] += f", the last of {len(listed):,}; the others are not counted"
     if empty := sum(not count for count in counts.values()):
         facts.append(f"{empty:,} empty")
     if strays:
-        facts.append(f"{formatting.counted(strays, 'more row')} with NULL in a partition column")
+        facts.append(f"{pluralize(strays, 'more row')} with NULL in a partition column")
     st.caption(" · ".join(facts))
     left, right = st.columns([2, 1])
     if not set(table.partition_by) & set(details.sensitive):

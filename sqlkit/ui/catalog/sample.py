@@ -3,6 +3,7 @@
 import streamlit as st
 
 from sqlkit.errors import InputError
+from sqlkit.output.text import pluralize
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.catalog.data.sample import SAMPLE_ROWS, TESTS, WITHOUT_VALUE, Filter, sample, tests_for
 from sqlkit.ui.catalog.data.table_details import Details
@@ -28,7 +29,7 @@ def show(details: Details) -> None:
         return
     note = f"The first {SAMPLE_ROWS} rows that the engine found; not a random choice."
     if rows.num_rows <= SAMPLE_ROWS:
-        note = f"All {formatting.counted(rows.num_rows, 'matching row' if filters else 'row')}."
+        note = f"All {pluralize(rows.num_rows, 'matching row' if filters else 'row')}."
     if hidden := [name for name in details.sensitive if name in rows.column_names]:
         note += f" Masked as sensitive: {', '.join(hidden)}."
     layout.header("Rows", note, 3, "Sample", colours.CAUTION)

@@ -12,6 +12,7 @@ from sqlkit.diff.connections import Connections
 from sqlkit.diff.request import Request
 from sqlkit.diff.result import Effect, TableDiff
 from sqlkit.output import exports
+from sqlkit.output.text import pluralize
 from sqlkit.ui import charts, colours, download, formatting, grids, layout, page_context, url_widgets, waiting
 from sqlkit.ui.catalog import metadata
 from sqlkit.ui.query_cache import QueryCache
@@ -110,9 +111,7 @@ def _show_columns(found: TableDiff) -> None:
         return
     notable.sort(key=lambda column: -(column.changed or 0))
     changing = [column for column in notable if column.changed]
-    layout.section(
-        "Changes per column", f"{len(changing):,} of {formatting.counted(len(found.columns), 'column')}."
-    )
+    layout.section("Changes per column", f"{len(changing):,} of {pluralize(len(found.columns), 'column')}.")
     left, right = st.columns([2, 3]) if changing else (st.container(), st.container())
     if top := changing[:_MOST_BARS]:
         counts = [column.changed or 0 for column in top]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from sqlkit.errors import Error, InputError
+from sqlkit.output.text import pluralize
 from sqlkit.readers.importing.matching import match_edited
 from sqlkit.readers.importing.parsed import Parsed
 from sqlkit.readers.importing.proposal import Layout, Proposal, read_ddl, require_few_partitions
@@ -60,7 +61,7 @@ def show(upload: Upload, parsed: Parsed) -> None:
         return upload.start(page_context.workspace().runner(), table.name, options, append=False)
 
     panel.show_refusal("run")
-    label = f"Create {table.short_name} and load {formatting.counted(parsed.cells.count, 'row')}"
+    label = f"Create {table.short_name} and load {pluralize(parsed.cells.count, 'row')}"
     # Another file, another way to read it, or DDL without the user's edits is not what they have seen.
     covers = upload.key, parsed.options, upload.lost_edits
     panel.start_button(

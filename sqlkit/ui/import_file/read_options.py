@@ -9,12 +9,13 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.errors import InputError
-from sqlkit.output.exports import as_text, distinct
+from sqlkit.output.exports import as_text, unique_names
+from sqlkit.output.text import pluralize
 from sqlkit.readers import ReadOptions
 from sqlkit.readers.column_matching import HEADER_ROWS
 from sqlkit.readers.importing.parsed import Parsed, parse, sheet_names
 from sqlkit.sql.tables import Column
-from sqlkit.ui import formatting, grids, layout, url_widgets
+from sqlkit.ui import grids, layout, url_widgets
 from sqlkit.ui.import_file.upload import Upload, worded
 
 _SHOWN_ROWS = 100
@@ -109,7 +110,7 @@ def _zones() -> dict[str, str | None]:
 
 def _show_rows(parsed: Parsed) -> None:
     cells = parsed.cells
-    facts = [formatting.counted(cells.count, "row"), formatting.counted(len(parsed.headings), "column")]
+    facts = [pluralize(cells.count, "row"), pluralize(len(parsed.headings), "column")]
     named = next((name for name, mark in _DELIMITERS.items() if mark == cells.delimiter), cells.delimiter)
     facts += [f"delimiter: {named}"] if named else [f"sheet: {cells.sheet}"] * cells.workbook
     facts += [f"the first {_SHOWN_ROWS} are shown"] * (cells.count > _SHOWN_ROWS)
@@ -121,7 +122,7 @@ def _show_rows(parsed: Parsed) -> None:
     for note in cells.notes:
         st.caption(worded(note))
     texts = [pa.array(list(map(_as_written, column)), pa.string()) for column in parsed.top(_SHOWN_ROWS)]
-    names = distinct(parsed.headings)
+    names = unique_names(parsed.headings)
     kinds = [Column("", guess.type).formatted_type.partition("<")[0] for guess in parsed.guesses]
     labels = {n: f"{h} · {kind}" for n, h, kind in zip(names, parsed.headings, kinds, strict=True)}
     grids.grid(pa.table(texts, names), labels, most_rows=6)

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import plotly.graph_objects as go
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.ui import charts, colours, formatting, grids, layout, url_widgets
 from sqlkit.ui.nights.data import Case, Nights, Trend
 from sqlkit.ui.rollup.data.metrics import Span
@@ -49,7 +50,7 @@ def _show_figures(trend: Trend, span: Span, cases: list[Case], repeats: list[Cas
     count, week_before = trend.counts[span.last], trend.counts.get(span.last - timedelta(7))
     change = () if week_before is None else ("on a week earlier", f"{count - week_before:+,}")
     counts = [count for night, count in trend.counts.items() if night in span]
-    over = f"over {formatting.counted(len(counts), 'night')}"
+    over = f"over {pluralize(len(counts), 'night')}"
     layout.cards(
         [
             layout.Card("Stayed out", formatting.number(count), *change),
@@ -93,7 +94,7 @@ def _show_repeats(repeats: list[Case]) -> None:
     cut = f"The first {len(top)} of {len(repeats):,}. " if top != repeats else ""
     layout.section("Repeat cases", f"{cut}Click for the swipes.")
     counts = [case.nights_out for case in top]
-    figures = [formatting.counted(count, "night") for count in counts]
+    figures = [pluralize(count, "night") for count in counts]
     bars = charts.ranking([case.name or case.person for case in top], counts, figures)
     charts.draw(
         bars,

@@ -6,6 +6,7 @@ from itertools import pairwise
 import plotly.graph_objects as go
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.ui import charts, colours, formatting, grids, layout, url_widgets
 from sqlkit.ui.nights.data import Nights, Swipe
 from sqlkit.ui.queries import shown
@@ -31,7 +32,7 @@ def show(nights: Nights, span: Span) -> None:
     count = len({swipe.night for swipe in swipes if swipe.stayed_out})
     layout.header(
         next((swipe.name for swipe in reversed(swipes) if swipe.name and swipe.name.strip()), person),
-        f"{nights.table.column(nights.page.person).label} {person} · {formatting.counted(len(swipes), 'swipe')}",
+        f"{nights.table.column(nights.page.person).label} {person} · {pluralize(len(swipes), 'swipe')}",
         2,
         f"Out on {count} of {span.days} nights",
         colours.CAUTION if count else colours.GOOD,

@@ -4,7 +4,8 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from sqlkit.ui import charts, colours, formatting, layout, url_widgets
+from sqlkit.output.text import pluralize
+from sqlkit.ui import charts, colours, layout, url_widgets
 from sqlkit.ui.prices.data import PRICES, Quotes, candles
 
 _FEWEST_SLOTS = 30
@@ -26,9 +27,9 @@ def show(quotes: Quotes, first: str, last: str) -> None:
     unit, bars = candles(prices)
     notes = [f"A candle is a {unit}; hollow if the price rose, filled if it fell."]
     if suspended := int(prices["suspended"].sum()):
-        notes.append(f"Suspended on {formatting.counted(suspended, 'day')}.")
+        notes.append(f"Suspended on {pluralize(suspended, 'day')}.")
     if adjusted and (unknown := int(prices["factor"].isna().sum())):
-        notes.append(f"No factor on {formatting.counted(unknown, 'day')}.")
+        notes.append(f"No factor on {pluralize(unknown, 'day')}.")
     with heading:
         layout.section(f"Prices in {years}", " ".join(notes))
     if bars["close"].isna().all():

@@ -7,6 +7,7 @@ import streamlit as st
 
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.engines.landing_table import is_landed, landed_files, where_files_go
+from sqlkit.output.text import pluralize
 from sqlkit.readers import LandingFile
 from sqlkit.runs.runner import Runner
 from sqlkit.runs.signoff import span
@@ -41,7 +42,7 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
         return
     stored = task.project.stored(table)
     count, place = (
-        formatting.counted(len(files), "file"),
+        pluralize(len(files), "file"),
         table.location if page_context.connection().embedded else stored.short_name,
     )
     layout.section("Files", f"{count} in {place}. After an upload, reload the years that it holds.")
@@ -58,7 +59,7 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
     )
     if chosen:
         replaced = sum(file.name in {each.name for each in files} for file in chosen)
-        label = f"Check and add {formatting.counted(len(chosen), 'file')} to {place}"
+        label = f"Check and add {pluralize(len(chosen), 'file')} to {place}"
 
         def start(runner: Runner) -> int:
             started = runner.start_upload(table.name, [(file.name, file) for file in chosen])

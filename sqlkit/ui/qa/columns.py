@@ -7,10 +7,10 @@ from html import escape
 import streamlit as st
 
 from sqlkit.output.exports import as_text
-from sqlkit.output.text import distinct_count, percent, shortened
+from sqlkit.output.text import format_distinct_count, format_percent, pluralize, shorten
 from sqlkit.qa.profile import ColumnProfile, profile
 from sqlkit.qa.table_range import TableRange
-from sqlkit.ui import colours, formatting, layout, url_widgets
+from sqlkit.ui import colours, layout, url_widgets
 from sqlkit.ui.qa.findings import show_no_rows
 
 _HEADINGS = ("Column", "NULL", "Empty or zero", "Distinct", "Least, greatest", "Values")
@@ -34,9 +34,7 @@ def show(subject: TableRange) -> None:
         listed = [each for each in found.columns if matches(f"{each.name} {each.column.comment}")]
         rough = any(each.distinct_is != "exact" for each in listed)
         exactness = "≈ is an estimate, and ≥ a count in a sample." if rough else "All counts are exact."
-        st.caption(
-            f"{formatting.counted(len(listed), 'column')}, {formatting.counted(found.rows, 'row')}. {exactness}"
-        )
+        st.caption(f"{pluralize(len(listed), 'column')}, {pluralize(found.rows, 'row')}. {exactness}")
     if not listed:
         layout.empty("No column has that name or comment", "Clear the search to see them all.")
         return
@@ -61,7 +59,7 @@ def _row(column: ColumnProfile) -> str:
         f"<b>{escape(column.name)}</b> {' '.join(tags)}<small>{_text(about, 52)}</small>",
         _share(column.share(column.nulls)),
         _share(column.share(blanks), blank),
-        distinct_count(column.distinct, column.distinct_is),
+        format_distinct_count(column.distinct, column.distinct_is),
         "<br>".join(_text(_spelt(end)) for end in (column.least, column.greatest) if end is not None),
         _histogram(column.histogram) if column.histogram else _top_values(column),
     ]
@@ -74,7 +72,7 @@ def _tag(text: str, tone: str) -> str:
 
 def _text(text: str, longest: int = _LONGEST) -> str:
     whole = f' title="{escape(text)}"' if len(text) > longest else ""
-    return f"<span{whole}>{escape(shortened(text, longest))}</span>"
+    return f"<span{whole}>{escape(shorten(text, longest))}</span>"
 
 
 def _spelt(value: object) -> str:
@@ -89,7 +87,9 @@ def _spelt(value: object) -> str:
 def _share(share: float | None, of: str = "") -> str:
     if not share:
         return "" if share is None else '<span class="sk-none">0%</span>'
-    return f'{escape(percent(share))} {of}<div class="sk-meter"><i style="width: {share:.1%}"></i></div>'
+    return (
+        f'{escape(format_percent(share))} {of}<div class="sk-meter"><i style="width: {share:.1%}"></i></div>'
+    )
 
 
 def _histogram(counts: list[int]) -> str:
@@ -111,7 +111,7 @@ def _top_values(column: ColumnProfile) -> str:
         share = min(rows / (column.rows * column.sample), 1)
         tone = colours.CAUTION if (value, rows) in odd else colours.MAIN
         style = f"--share: {share:.1%}; --tone: {colours.tint(tone, 0.25)}"
-        figure = escape(percent(share))
+        figure = escape(format_percent(share))
         lines.append(
             f'<div class="sk-value" style="{style}">{_text(_spelt(value), 26)}<span>{figure}</span></div>'
         )

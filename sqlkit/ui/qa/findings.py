@@ -6,6 +6,7 @@ from html import escape
 import pyarrow as pa
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.qa.findings import Survey, survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.series import MOST_PARTITIONS
@@ -82,7 +83,7 @@ def _totals(found: Survey) -> None:
     note = ""
     if (series := found.series) and not series.cut:
         unit = series.period.unit if series.period else "partition"
-        note = f"in {formatting.counted(int(series.inside.sum()), unit)}"
+        note = f"in {pluralize(int(series.inside.sum()), unit)}"
     elif series:
         note = f"outliers are of the last {MOST_PARTITIONS:,} partitions"
     layout.cards([*cards, layout.Card("Rows", f"{found.profile.rows:,}", note)])

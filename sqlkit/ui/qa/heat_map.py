@@ -8,10 +8,11 @@ import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.qa.outliers import Outliers, find_outliers, missing_partitions
 from sqlkit.qa.series import MOST_PARTITIONS, Series, read_series
 from sqlkit.qa.table_range import TableRange
-from sqlkit.ui import charts, colours, formatting, layout, url_widgets
+from sqlkit.ui import charts, colours, layout, url_widgets
 from sqlkit.ui.qa import trend
 from sqlkit.ui.qa.columns import finder
 from sqlkit.ui.qa.findings import show_no_rows
@@ -92,9 +93,7 @@ def _choose_lines(series: Series, outliers: Outliers, metric: str) -> list[int]:
     places.sort(key=lambda place: (-oddness[place], not varied[place]))
     if len(places) > _AT_FIRST and not url_widgets.toggle(f"All {len(places):,} columns", "all"):
         places = places[:_AT_FIRST]
-    st.caption(
-        f"{formatting.counted(len(places), 'column')}, the oddest first. Click an outlier for its curve."
-    )
+    st.caption(f"{pluralize(len(places), 'column')}, the oddest first. Click an outlier for its curve.")
     return [0, *places] if places and metric == "sum" else places
 
 
@@ -162,7 +161,7 @@ def _weeks(series: Series, outliers: Outliers, missing: Sequence[str]) -> go.Fig
         return (day - timedelta(day.weekday())).isoformat(), day_abbr[day.weekday()]
 
     spots = {at: spot(series.partitions[at]) for at in inside}
-    texts = [f"{series.partitions[at]}: {formatting.counted(int(series.rows[at]), 'row')}" for at in inside]
+    texts = [f"{series.partitions[at]}: {pluralize(int(series.rows[at]), 'row')}" for at in inside]
     weeks, days = zip(*spots.values(), strict=True)
     cells = {"text": texts, "hoverinfo": "text", "hoverongaps": False, "xgap": 2, "ygap": 2}
     figure = go.Figure(go.Heatmap(x=weeks, y=days, z=ratios[inside].tolist(), **cells, **_RATIOS))

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.qa.findings import Survey
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.table_range import TableRange
@@ -34,9 +35,7 @@ def offer(subject: TableRange, found: Survey, problem: Problem) -> None:
     if task.period and (series := found.series):
         in_range = (each for each, inside in zip(series.partitions, series.inside, strict=True) if inside)
         partitions = list(filter(task.period.matches, problem.partitions or in_range))
-        what = (
-            partitions[0] if len(partitions) == 1 else formatting.counted(len(partitions), task.period.unit)
-        )
+        what = partitions[0] if len(partitions) == 1 else pluralize(len(partitions), task.period.unit)
     if not partitions:
         return
     options = RunOptions(dry_run=True, downstream=True)

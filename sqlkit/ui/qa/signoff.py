@@ -7,7 +7,7 @@ import streamlit as st
 
 from sqlkit.engines import Engine
 from sqlkit.errors import Error
-from sqlkit.output.text import listed
+from sqlkit.output.text import join_with_and, pluralize
 from sqlkit.qa.report import parts_style, report_html, results_html
 from sqlkit.qa.review import review
 from sqlkit.qa.signoff import MOST_CHARACTERS, SignoffManager
@@ -22,7 +22,7 @@ _TONES = {"signed": colours.GOOD, "partly reopened": colours.CAUTION, "reopened"
 def banner(subject: TableRange) -> None:
     standing = [each for each in _signatures(subject).signoffs() if each.stands]
     if changed := sorted({partition for found in _drift(subject).values() for partition in found}):
-        where = f" of {listed(changed)}" if changed[0] else ""
+        where = f" of {join_with_and(changed)}" if changed[0] else ""
         st.error(
             formatting.plain(f"The rows{where} have changed since they were signed off."),
             icon=":material/gpp_bad:",
@@ -141,8 +141,8 @@ def _record(signoff: SignOff, changed: list[str]) -> None:
         )
         lines = [
             f"Signed by {signoff.user}, {formatting.minute(signoff.time)}" if signoff.reopenings else "",
-            f"{formatting.counted(signoff.rows, 'row')}, fingerprint {signoff.fingerprint}",
-            f"Changed: {listed(changed)}" if any(changed) else "",
+            f"{pluralize(signoff.rows, 'row')}, fingerprint {signoff.fingerprint}",
+            f"Changed: {join_with_and(changed)}" if any(changed) else "",
             signoff.note,
             *(f"Waived {check}: {reason}" for check, reason in signoff.waivers.items()),
             *(

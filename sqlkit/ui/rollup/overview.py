@@ -5,6 +5,7 @@ from datetime import date, datetime, time, timedelta
 import plotly.graph_objects as go
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.tasks.rollup.task import Mix
 from sqlkit.ui import charts, colours, formatting, layout, url_state, url_widgets
 from sqlkit.ui.rollup.data.metrics import (
@@ -102,9 +103,7 @@ def _headline(label: str, name: str, days: Days, span: Span) -> layout.Card:
         # Totals over unlike numbers of days would show growth where days are only missing.
         if name not in days.means:
             new, old = new / counted, old / counted_before
-        note = (
-            f"a day: {formatting.counted(counted, 'day')} with rows, against {counted_before:,} in {earlier}"
-        )
+        note = f"a day: {pluralize(counted, 'day')} with rows, against {counted_before:,} in {earlier}"
     change = (new - old) / abs(old)
     # No colour: more refunds is not good news.
     return layout.Card(label, figure, note, _moved(change, f"{abs(change):.1%}"))

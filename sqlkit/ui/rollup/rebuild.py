@@ -2,17 +2,16 @@
 
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.tasks import RollupTask
-from sqlkit.ui import formatting, layout, links, page_context, url_widgets
+from sqlkit.ui import layout, links, page_context, url_widgets
 from sqlkit.ui.rollup.data.metrics import Span, extent_of
 from sqlkit.ui.runs import panel
 
 
 def show(task: RollupTask, span: Span) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        panel.preview_button(
-            f"Preview rebuilding {formatting.counted(span.days, 'day')}", task, span.first, span.last
-        )
+        panel.preview_button(f"Preview rebuilding {pluralize(span.days, 'day')}", task, span.first, span.last)
         st.caption("The days between From and To, for every group. A preview writes nothing.")
     panel.show(task.target, task)
 

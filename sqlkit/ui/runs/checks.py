@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.runs.report import Report
 from sqlkit.ui import formatting, grids
 
@@ -21,7 +22,7 @@ def show(report: Report, with_passed: bool) -> None:
                     formatting.plain(f"Check {finding.check}: {rows.num_rows:,} of {finding.count:,} rows.")
                 )
                 grids.rows_grid(rows, most_rows=6)
-    tally = [f"{formatting.counted(len(passed), 'check')} passed."] if passed and not with_passed else []
+    tally = [f"{pluralize(len(passed), 'check')} passed."] if passed and not with_passed else []
     if lines := [*tally, *report.notes]:
         st.caption(formatting.plain(formatting.for_page("\n".join(lines))))
     if with_passed:

@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.runs.records import Run, RunState
 from sqlkit.runs.undo import with_undo_refusals
 from sqlkit.tasks import Task, read_tasks
@@ -34,7 +35,7 @@ def show() -> int | None:
         status = url_widgets.select("Status", "status", statuses, resets="run", width=160)
         listed = [run for run in runs if status in ("", formatting.status(run))]
         cut = f" among the newest {_MOST_RUNS}; `sqlkit runs` lists all" if len(runs) == _MOST_RUNS else ""
-        st.caption(f"{formatting.counted(len(listed), 'run')}{cut}.")
+        st.caption(f"{pluralize(len(listed), 'run')}{cut}.")
     if not listed:
         layout.empty("No run matches", "Choose another task or status.")
         return None

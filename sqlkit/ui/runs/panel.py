@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.output.text import pluralize
 from sqlkit.runs.records import Run, RunOptions
 from sqlkit.runs.report import Report
 from sqlkit.runs.runner import Runner
@@ -231,9 +232,9 @@ def _progress(run_id: int, slot: str) -> None:
 def _confirm_buttons(report: Report, slot: str) -> None:
     run = report.run
     if report.files:
-        what = formatting.counted(len(report.files), "file")
+        what = pluralize(len(report.files), "file")
     elif run.added or run.changed or run.removed:
-        what = formatting.counted(run.added + run.changed + run.removed, "row change")
+        what = pluralize(run.added + run.changed + run.removed, "row change")
     elif any(step.views for step in report.steps):
         what = "the definition"
     else:

@@ -4,7 +4,7 @@ import plotly.graph_objects as go
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.output.exports import distinct
+from sqlkit.output.exports import unique_names
 from sqlkit.ui import charts, colours, formatting, layout, url_widgets
 from sqlkit.ui.workbench.data.series import MOST_BARS, Axes, Series, is_time, measures, series, suggest
 
@@ -16,7 +16,7 @@ def show(rows: pa.Table, cut: bool) -> None:
     if not rows.num_rows or not (usual := suggest(rows)):
         layout.empty("Nothing to chart", "A chart needs a row, and a column of numbers.")
         return
-    names = distinct(rows.column_names)
+    names = unique_names(rows.column_names)
     left, right = st.columns([1, 5])
 
     def column(label: str, name: str, among: list[str], default: str) -> str:

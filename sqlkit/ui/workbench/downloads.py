@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from sqlkit.output import exports
+from sqlkit.output.text import pluralize
 from sqlkit.ui import download, formatting, grids
 from sqlkit.ui.workbench import progress
 from sqlkit.ui.workbench.data.job import Job
@@ -26,7 +27,7 @@ def show(job: Job, number: int) -> None:
             st.button("Get all rows to download", help=hint, on_click=start, icon=":material/download:")
             return
         rows = fetch.rows
-        st.caption(f"All {formatting.counted(rows.num_rows, 'row')}:", width="content")
+        st.caption(f"All {pluralize(rows.num_rows, 'row')}:", width="content")
     assert rows is not None
     values = (f"{name}={value}" for name, value in job.entry.values.items())
     name = formatting.file_name(

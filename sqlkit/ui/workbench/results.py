@@ -5,7 +5,8 @@ import streamlit as st
 
 from sqlkit.errors import CancelledError
 from sqlkit.interpreter import StatementResult
-from sqlkit.output.exports import distinct
+from sqlkit.output.exports import unique_names
+from sqlkit.output.text import pluralize
 from sqlkit.sql.rewriting.render import abridge
 from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
 from sqlkit.ui.runs import panel
@@ -58,7 +59,7 @@ def show(desk: WorkbenchState) -> None:
 
 
 def _show_error(job: Job) -> None:
-    kept = f" The {formatting.counted(len(job.results), 'statement')} before it ran." if job.results else ""
+    kept = f" The {pluralize(len(job.results), 'statement')} before it ran." if job.results else ""
     if isinstance(job.error, CancelledError):
         st.info(f"Cancelled after {formatting.duration(job.seconds)}.{kept}", icon=":material/cancel:")
     elif job.error:
@@ -83,7 +84,7 @@ def _show_writes(run_ids: list[int]) -> None:
     if not runs:
         return
     latest = st.container()
-    earlier = st.expander(formatting.counted(len(runs) - 1, "earlier write")) if len(runs) > 1 else latest
+    earlier = st.expander(pluralize(len(runs) - 1, "earlier write")) if len(runs) > 1 else latest
     for number, run in enumerate(runs):
         with (earlier if number else latest).container(border=True, gap="xsmall"):
             with st.container(horizontal=True, vertical_alignment="center"):
@@ -144,7 +145,7 @@ def _is_text(result: StatementResult) -> bool:
 
 
 def _show_rows(rows: pa.Table) -> None:
-    names, box = distinct(rows.column_names), st.container()
+    names, box = unique_names(rows.column_names), st.container()
     labels, rows = dict(zip(names, rows.column_names, strict=True)), rows.rename_columns(names)
     filled = [name for name in names if rows[name].null_count < rows.num_rows]
     if filled and len(names) - len(filled) > _FEW_EMPTY:
@@ -161,7 +162,7 @@ def _show_summary(job: Job, result: StatementResult) -> None:
     elif result.truncated:
         layout.header(f"The first {job.cap:,} rows", time, 3, "There are more", colours.CAUTION)
     else:
-        layout.section(formatting.counted(result.rows.num_rows, "row"), time)
+        layout.section(pluralize(result.rows.num_rows, "row"), time)
 
 
 def _show_sent(result: StatementResult) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, page_context, url_widgets
 from sqlkit.ui.warehouse import undefined_tables
@@ -75,7 +76,7 @@ def _history(desk: WorkbenchState, word: str) -> list[_Item]:
         facts = [
             f"{formatting.local(entry.started):%m-%d %H:%M}",
             state,
-            *[formatting.counted(len(entry.runs), "write")] * bool(entry.runs),
+            *[pluralize(len(entry.runs), "write")] * bool(entry.runs),
             *entry.values.values(),
         ]
         items.append(

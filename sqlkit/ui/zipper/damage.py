@@ -6,6 +6,7 @@ import msgspec
 import plotly.graph_objects as go
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.sql import build
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.repair import damaged_keys
@@ -18,7 +19,7 @@ from sqlkit.ui.zipper.data.history import Version, shown_end
 def warn(task: ZipperTask) -> None:
     if count := merging.damage(task, page_context.fetch)[merging.DAMAGED]:
         st.warning(
-            f"The history of {formatting.counted(count, 'key')} is damaged, so a headcount may take someone twice "
+            f"The history of {pluralize(count, 'key')} is damaged, so a headcount may take someone twice "
             "or miss them. **Repair** lists them.",
             icon=":material/warning:",
         )
@@ -35,9 +36,7 @@ def show(task: ZipperTask) -> None:
         return
     names = {**merging.FAULTS, "open_rows": "Several open rows"}
     counts = ((name, found[fault]) for fault, name in names.items())
-    layout.cards(
-        (layout.Card(name, formatting.counted(count, "key")) for name, count in counts if count), small=True
-    )
+    layout.cards((layout.Card(name, pluralize(count, "key")) for name, count in counts if count), small=True)
     query = damaged_keys(task)
     texts = [build.named(build.text(build.column(name)), name) for name in task.key]
     listed = page_context.fetch(build.select(texts, query.limit(grids.SHOWN_ROWS))).to_pylist()

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import plotly.graph_objects as go
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.tasks import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.zipper.data.headcount import OTHERS, Census, Curves, Headcount
@@ -63,7 +64,7 @@ def _show_figures(census: Census, year_before: Census, column_label: str | None)
         name, count = next(iter(census.by_member.items()))
         note = f"{count / census.headcount:.1%} of the headcount"
         if tied := list(census.by_member.values()).count(count) - 1:
-            note += f", tied with {formatting.counted(tied, 'other')}"
+            note += f", tied with {pluralize(tied, 'other')}"
         cards.append(layout.Card(f"Largest {column_label.lower()}", name, note))
     layout.cards(cards)
 

@@ -3,6 +3,7 @@
 import plotly.graph_objects as go
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.tasks import ZipperTask
 from sqlkit.ui import charts, colours, formatting, layout, links, page_context, url_widgets
 from sqlkit.ui.backfill.data import version
@@ -51,7 +52,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
                 str(start(state.full_extract)) if state.full_extract else "Not merged yet",
             ),
             layout.Card("Merged through", str(start(state.through)) if state.through else "Nothing yet"),
-            layout.Card("Waiting", formatting.counted(len(waiting), unit) if waiting else "Nothing"),
+            layout.Card("Waiting", pluralize(len(waiting), unit) if waiting else "Nothing"),
             layout.Card("Versions", formatting.number(state.versions)),
         ],
         small=True,

@@ -7,6 +7,7 @@ import plotly.graph_objects as go
 import pyarrow as pa
 import streamlit as st
 
+from sqlkit.output.text import pluralize
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_state, url_widgets
@@ -102,7 +103,7 @@ def _show_state(
     if any(version.faults for version in versions):
         tag, tone = "Damaged history", colours.BAD
     ids = ", ".join(f"{label[column]} {value}" for column, value in zip(task.key, key, strict=True))
-    note = f"{ids} · {formatting.counted(len(versions), 'version')} since {versions[0].start}"
+    note = f"{ids} · {pluralize(len(versions), 'version')} since {versions[0].start}"
     layout.header(shown((current or versions[-1]).values[history.name_column]), note, 2, tag, tone)
     holding = {
         tuple(version.values[c] for c in task.tracked) for version in versions if version.holds_on(day)
@@ -186,7 +187,7 @@ def _what_changed(task: ZipperTask, version: Version, before: Version | None) ->
         return "First version"
     label, told = formatting.labels(task.target), []
     if task.snapshots and before.end and before.end < version.start:
-        told.append(f"Back after {formatting.counted((version.start - before.end).days, 'day')}")
+        told.append(f"Back after {pluralize((version.start - before.end).days, 'day')}")
     told += [f"{label[c]}: {shown(old)} → {shown(new)}" for c, (old, new) in version.changes.items()]
     return "; ".join(told) or "Nothing"
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlkit.output.text import counted
+from sqlkit.output.text import pluralize
 from sqlkit.qa.audits.locations import on
 from sqlkit.qa.audits.rollup import parents, shape, totals
 from sqlkit.qa.audits.rollup.summary import Summary
@@ -41,7 +41,7 @@ def _matrix(summary: Summary) -> Grid:
 def _cell(cell: shape.Cell) -> Mark:
     if wrong := sum(cell.wrong.values()):
         what = "NULL where a value belongs" if cell.expected else "Filled where NULL belongs"
-        return Mark("bad", f"✕ {wrong:,}", f"{what}: {counted(wrong, 'row')}{on(cell.wrong)}")
+        return Mark("bad", f"✕ {wrong:,}", f"{what}: {pluralize(wrong, 'row')}{on(cell.wrong)}")
     if not cell.rows:
         return Mark("blank", "–", "The group has no rows")
     if not cell.expected:
@@ -49,7 +49,7 @@ def _cell(cell: shape.Cell) -> Mark:
     return Mark(
         "filled",
         "●" if cell.filled == cell.rows else "◐",
-        f"Filled in {cell.filled:,} of {counted(cell.rows, 'row')}",
+        f"Filled in {cell.filled:,} of {pluralize(cell.rows, 'row')}",
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from sqlkit.output.text import counted
+from sqlkit.output.text import pluralize
 from sqlkit.qa.audits.locations import on, some
 from sqlkit.qa.audits.rollup.summary import Figures, Summary, numbered
 from sqlkit.qa.problem import Problem
@@ -74,7 +74,7 @@ def _unknown_groups(summary: Summary) -> Problem:
     close = difflib.get_close_matches((groups[0] or "").strip().lower(), task.groups, n=1)
     hint = f" {spelt[0]} looks like {close[0]!r}." if close else ""
     message = (
-        f"{task.group_column} is {some(spelt)} in {counted(sum(counts), 'row')}"
+        f"{task.group_column} is {some(spelt)} in {pluralize(sum(counts), 'row')}"
         f"{on(partitions)}, and there is no such group.{hint}"
     )
     odd = exp.or_(summary.group.is_(exp.null()), build.is_in(summary.group.copy(), task.groups).not_())
@@ -117,7 +117,7 @@ def _repeated_grain(summary: Summary) -> Iterator[Problem]:
         what = (
             "Every row is there twice"
             if extra * 2 == held
-            else f"The grain is repeated in {counted(extra, 'row')}"
+            else f"The grain is repeated in {pluralize(extra, 'row')}"
         )
         message = f"{what}{on(doubled)}, so sums count those members more than once."
         yield Problem("repeated_grain", "block", message, extra, (), tuple(sorted(doubled)), rows, 96)
@@ -145,7 +145,7 @@ def _wrong_cells(summary: Summary, cells: dict[str, dict[str, Cell]], expected: 
     found.sort(key=lambda each: -sum(each[2].wrong.values()))
     group, column, cell = found[0]
     fault = "NULL in {}, which should have it" if expected else "filled in {}, where it should be NULL"
-    place = f"{counted(sum(cell.wrong.values()), 'row')} of {group!r}{on(cell.wrong)}"
+    place = f"{pluralize(sum(cell.wrong.values()), 'row')} of {group!r}{on(cell.wrong)}"
     others = f" Likewise: {some(f'{c} in {g!r}' for g, c, _ in found[1:])}." if found[1:] else ""
     partitions = sorted({partition for _, _, each in found for partition in each.wrong})
     tests: list[exp.Expr] = [
