@@ -166,6 +166,13 @@ class Engine(ABC):
     @abstractmethod
     def _interrupt(self) -> None: ...
 
+    def stable_row_hash(self, columns: Sequence[Column]) -> exp.Expr:
+        """Return a row hash that an upgrade of the engine does not change. Sign-offs store it."""
+        return self.row_hash(columns)
+
+    def require_known_format(self) -> None:  # noqa: B027
+        """Refuse a warehouse that a newer version has written. It is called before a run is recorded."""
+
     def columns_of(self, query: exp.Query) -> list[Column]:
         """Those of a table that is created as `query`, which gives no rows."""
         return [Column(field.name, field.type) for field in self.query(query).schema]

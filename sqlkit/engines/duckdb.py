@@ -307,6 +307,16 @@ class DuckDB(Engine):
         ]
         return [self.render(statement) for statement in statements]
 
+    def require_known_format(self) -> None:
+        self._file.require_not_newer()
+
+    def stable_row_hash(self, columns: Sequence[Column]) -> exp.Expr:
+        """Use MD5, because DuckDB's own hash can change between its versions."""
+        texts = (build.text(build.column(column.name)) for column in columns)
+        # The length in front keeps a value apart from NULL, and from two shorter values.
+        parts = (part for text in texts for part in (build.call("length", text), build.literal(":"), text))
+        return build.call("md5_number_lower", build.call("concat_ws", build.literal(""), *parts))
+
     def row_hash(self, columns: Sequence[Column]) -> exp.Expr:
         values: list[exp.Expr] = build.columns(column.name for column in columns)
         # DuckDB's hash of an empty list, or of a struct of NULLs, is that of NULL.

@@ -17,7 +17,6 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, now
 from sqlkit.runs.signoff import Reopening, Result, SignOff
 from sqlkit.sql import build
-from sqlkit.staging.fingerprint import stable_row_hash
 from sqlkit.tasks import Task, read_tasks
 
 DRIFT = "signed_rows_unchanged"
@@ -149,7 +148,7 @@ class SignoffManager:
     def _fingerprints(self, subject: TableRange, names: Sequence[str]) -> dict[str, str]:
         """Over the columns that were signed: a new one changes nothing, and a lost one everything."""
         columns = [column for name in names if (column := subject.table.find(name))]
-        parts = map(build.named, (subject.label, stable_row_hash(self._engine, columns)), "ph")
+        parts = map(build.named, (subject.label, self._engine.stable_row_hash(columns)), "ph")
         label = build.column("p")
         sums = [build.named(build.count(), "c"), build.named(exp.Sum(this=build.column("h")), "s")]
         query = build.select([label, *sums], build.select(parts, subject.rows()), group_by=[label])

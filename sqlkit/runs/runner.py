@@ -13,7 +13,6 @@ from typing import Any, BinaryIO
 from msgspec.structs import replace
 
 from sqlkit.engines import Engine, MissingError, connect
-from sqlkit.engines.duckdb_file import FILE_NAME, shared_file
 from sqlkit.engines.landing_table import is_landing, require_landed
 from sqlkit.engines.locks import try_lock
 from sqlkit.errors import InputError, RefusedError
@@ -379,8 +378,7 @@ class Runner:
     ) -> int:
         self.project.require_operator()
         engine = engine or self._writer(target)
-        if engine.embedded:
-            shared_file(self.project.warehouse_folder(self._connection) / FILE_NAME).require_not_newer()
+        engine.require_known_format()
         given = parameters.as_parameters()
         with _freed_on_failure() as locks, between_restores(self.project.root), self._ledger.transaction():
             run = self._ledger.add(

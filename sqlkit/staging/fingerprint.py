@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.sql import build
-from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.tables import Table
 
 NO_ROWS = "0:0"
 
@@ -63,16 +63,6 @@ def partition_fingerprints(
         if row["p"] is not None:
             found[row["n"]][row["p"]] = f"{row['c']}:{row['s']}"
     return found
-
-
-def stable_row_hash(engine: Engine, columns: Sequence[Column]) -> exp.Expr:
-    """A row's hash that an upgrade of the engine does not change, as it may DuckDB's own."""
-    if not engine.embedded:
-        return engine.row_hash(columns)
-    texts = (build.text(build.column(column.name)) for column in columns)
-    # With its length in front, no value can pass for NULL or for two others.
-    pieces = (piece for text in texts for piece in (build.call("length", text), build.literal(":"), text))
-    return build.call("md5_number_lower", build.call("concat_ws", build.literal(""), *pieces))
 
 
 def row_count(fingerprint: str) -> int:
