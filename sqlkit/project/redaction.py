@@ -102,7 +102,7 @@ def redact_message(message: str, whole: str = "") -> str:
 
 def redact_causes(error: BaseException) -> None:
     """Keep a traceback from printing the raw message of a library's exception behind one of ours."""
-    while isinstance(cause := error.__cause__, Error):
+    while isinstance(cause := _printed_cause(error), Error):
         error = cause
     if cause is None:
         return
@@ -110,6 +110,11 @@ def redact_causes(error: BaseException) -> None:
         if not is_redacting():
             return
     error.__cause__ = Error(f"{type(cause).__name__}: {MASK}").with_traceback(cause.__traceback__)
+
+
+def _printed_cause(error: BaseException) -> BaseException | None:
+    """Return the exception that a traceback prints above `error`: its cause, or else its context."""
+    return error.__cause__ if error.__suppress_context__ else error.__context__
 
 
 def without_literals(sql: str, dialect: str) -> str:
