@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import sqlkit
-from sqlkit.qa.findings import findings
+from sqlkit.qa.findings import list_findings
 from tests.qa import wide
 from tests.support import Bench
 
@@ -34,7 +34,7 @@ def measure(ws: Bench) -> None:
     print(f"  SUMMARIZE {theirs[0]:6.1f} s, {theirs[1]:6.1f} s of processor")
     works = {
         "profile": lambda: ws.profile(wide.TABLE),
-        "findings": lambda: findings(ws.table_range(wide.TABLE)),
+        "findings": lambda: list_findings(ws.table_range(wide.TABLE)),
     }
     for name, work in works.items():
         wall, processor = timed(work)

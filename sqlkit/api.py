@@ -25,19 +25,18 @@ from sqlkit.sql.tables import FILE_COLUMN
 
 # Each method imports what it needs, so that a command loads only the packages that it uses.
 if TYPE_CHECKING:
-    from sqlkit.diff.comparison import Comparison
-    from sqlkit.diff.connections import Connections
-    from sqlkit.diff.request import Request
+    from sqlkit.diff.comparison import Comparison, DiffRequest
     from sqlkit.diff.result import TableDiff
+    from sqlkit.diff.sides import DiffEngines
     from sqlkit.interpreter import Session, StatementResult
     from sqlkit.qa.signoff import SignoffManager
-    from sqlkit.qa.table_range import TableRange
     from sqlkit.runs.ledger import Ledger
     from sqlkit.runs.records import Run, Step
     from sqlkit.runs.report import Report
     from sqlkit.runs.runner import Runner
     from sqlkit.runs.signoff import SignOff
     from sqlkit.scheduler import Firing
+    from sqlkit.table_range import TableRange
     from sqlkit.tasks.base import Task, When
 
 
@@ -426,13 +425,13 @@ class Workspace:
         report: str | PathLike[str] | None = None,
     ) -> list[dict[str, Any]]:
         """Each check of a table or of a task's target, the worst first. `report` is an HTML file to write."""
+        from sqlkit.qa.findings import review, status
         from sqlkit.qa.report import report_html
-        from sqlkit.qa.review import review, status
 
-        subject, signatures = self.signoff_manager(table, value, start, end)
-        found = review(subject, signatures)
+        table_range, signatures = self.signoff_manager(table, value, start, end)
+        found = review(table_range, signatures)
         if report is not None:
-            Path(report).write_text(report_html(subject, signatures, found), encoding="utf-8")
+            Path(report).write_text(report_html(table_range, signatures, found), encoding="utf-8")
         return [
             {
                 "check": each.check,
@@ -465,18 +464,19 @@ class Workspace:
 
         The other side is like the first in whatever is not given. `limit` caps the rows, never the counts.
         """
-        from sqlkit.diff.comparison import MOST_ROWS
-        from sqlkit.diff.connections import Connections
-        from sqlkit.diff.request import Request, column_names
+        from sqlkit.diff.comparison import MAX_ROWS, DiffRequest, column_names
+        from sqlkit.diff.sides import DiffEngines
         from sqlkit.diff.tolerance import Tolerance
 
-        if not 0 <= limit <= MOST_ROWS:
-            raise InputError(f"A diff lists from 0 to {MOST_ROWS:,} rows, not {limit:,}.")
-        how = None if key is None else column_names(key), column_names(ignore), Tolerance.read(tolerance)
-        request = Request(table, other, partition, other_partition, other_connection, start, end, run, *how)
-        links = Connections()
-        comparison = self.compare(request, links)
-        return replace(comparison.found, rows=comparison.rows(links, limit))
+        if not 0 <= limit <= MAX_ROWS:
+            raise InputError(f"A diff lists from 0 to {MAX_ROWS:,} rows, not {limit:,}.")
+        how = None if key is None else column_names(key), column_names(ignore), Tolerance.parse(tolerance)
+        request = DiffRequest(
+            table, other, partition, other_partition, other_connection, start, end, run, *how
+        )
+        engines = DiffEngines()
+        comparison = self.compare(request, engines)
+        return replace(comparison.result, rows=comparison.rows(engines, limit))
 
     def sign(
         self,
@@ -489,12 +489,14 @@ class Workspace:
         note: str = "",
     ) -> dict[str, Any]:
         """Check a range and close it to writes. `waive` gives a reason for each blocking check that fails."""
-        from sqlkit.qa.review import review
+        from sqlkit.qa.findings import review
 
         self.runner().recover()
-        subject, signatures = self.signoff_manager(table, value, start, end)
+        table_range, signatures = self.signoff_manager(table, value, start, end)
         before = signatures.fingerprints()
-        return _described(signatures.sign(before, review(subject, signatures).results, waive or {}, note), [])
+        return _described(
+            signatures.sign(before, review(table_range, signatures).results, waive or {}, note), []
+        )
 
     def reopen(
         self,
@@ -516,16 +518,15 @@ class Workspace:
 
     def table_range(self, table: str, start: When | None = None, end: When | None = None) -> TableRange:
         """A table, or a task's target, to be looked at."""
-        from sqlkit.qa.table_lookup import described
-        from sqlkit.qa.table_range import find_table_range
+        from sqlkit.table_range import describe_table, find_table_range
 
-        describe = partial(described, project := self.project(), self.engine())
+        describe = partial(describe_table, project := self.project(), self.engine())
         return find_table_range(project, table, self._fetch_unmasked, describe).between(start, end)
 
-    def compare(self, request: Request, links: Connections) -> Comparison:
+    def compare(self, request: DiffRequest, engines: DiffEngines) -> Comparison:
         """For the page, which asks for rows later."""
         with redacting_all(self.project()):
-            return request.answer(self, lambda name: Workspace(self.root, name), self.report, links)
+            return request.compare(self, lambda name: Workspace(self.root, name), self.report, engines)
 
     def signoff_manager(
         self, table: str, value: When | None, start: When | None, end: When | None
@@ -534,15 +535,15 @@ class Workspace:
 
         if value is not None and (start, end) != (None, None):
             raise InputError("Give either one partition, or the ends of a range.")
-        subject = (
+        table_range = (
             self.table_range(table, start, end) if value is None else self.table_range(table, value, value)
         )
-        return subject, SignoffManager(subject, self.engine(), self.ledger)
+        return table_range, SignoffManager(table_range, self.engine(), self.ledger)
 
     # Administration
 
     def doctor(self) -> list[dict[str, Any]]:
-        """Try the connection. Each remark has a `subject`, a `status` and a `message`.
+        """Try the connection. Each remark has a `table_range`, a `status` and a `message`.
 
         Where a mapping would help, it also has a `proposal`: TOML for the task file that `file` names.
         """

@@ -15,7 +15,7 @@ from sqlkit.authoring.names import Names, Resolver, lower_names
 from sqlkit.authoring.refusals import Refusals
 from sqlkit.authoring.statements import first_line_with, line_of, split, tokens_of
 from sqlkit.checks.check import Check
-from sqlkit.checks.declared import declarations, declared_for, unused_files
+from sqlkit.checks.declared import find_check_files, read_declared_checks, unused_files
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, read_text, unknown_name
@@ -204,11 +204,11 @@ class _Validation:
             self.faults |= {
                 ValidationIssue(origin, 1, why) for origin, why in unused_files(project, may_exist).items()
             }
-        for path, name in declarations(project).items():
+        for path, name in find_check_files(project).items():
             origin, table = project.origin(path), self._tables.get(name)
             with self._noting(origin):
                 if table:
-                    declared_for(project, table)
+                    read_declared_checks(project, table)
             for each in self._sql_files(origin):
                 with self._noting(each):
                     self._resolve(file := self._repeatable(each), {"new_rows": self._columns.get(name)})

@@ -1,7 +1,7 @@
 """A check is a query that returns offending rows."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal, cast
@@ -11,6 +11,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
+from sqlkit.output.text import join_names
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import SqlFile
 
@@ -58,7 +59,7 @@ class Check:
     """What is true when it passes."""
 
     @classmethod
-    def of_rows(
+    def from_condition(
         cls, name: str, severity: Severity, fault: str, holds: str, condition: exp.Expr, origin: str
     ) -> "Check":
         file = SqlFile(origin, "", {}, build.select([exp.Star()], exp.table_("new_rows"), condition))
@@ -126,7 +127,7 @@ def evaluate(
     return Finding(
         check.name,
         check.severity,
-        word(check.message, totals),
+        format_message(check.message, totals),
         totals["count"],
         [] if None in where else sorted(where),
         msgspec.to_builtins(sample, str_keys=True, enc_hook=str),
@@ -154,18 +155,18 @@ def evaluate_together(
     for number, check in enumerate(checks):
         found = {group.get("sqlkit_partition"): n for group in groups if (n := group[f"n{number}"])}
         totals, where = {"count": sum(found.values())}, [] if None in found else sorted(map(str, found))
-        message = word(check.message, totals) if found else ""
+        message = format_message(check.message, totals) if found else ""
         findings.append(
             Finding(check.name, check.severity, message, totals["count"], where, [], totals, check.message)
         )
     return findings
 
 
-def word(message: str, totals: Mapping[str, Any]) -> str:
+def format_message(message: str, totals: Mapping[str, Any]) -> str:
     return _TOTAL.sub(lambda match: f"{totals[match[1]]:,}", message)
 
 
-def merge(findings: Sequence[Finding]) -> list[Finding]:
+def merge_results(findings: Sequence[Finding]) -> list[Finding]:
     """One finding per check, for a run that took several batches."""
     by_check: dict[str, list[Finding]] = {}
     for finding in findings:
@@ -182,7 +183,7 @@ def merge(findings: Sequence[Finding]) -> list[Finding]:
         merged.append(
             msgspec.structs.replace(
                 first,
-                message=word(first.wording, totals),
+                message=format_message(first.wording, totals),
                 count=sum(f.count for f in found),
                 partitions=[p for f in found for p in f.partitions]
                 if all(f.partitions for f in found)
@@ -199,3 +200,13 @@ def _returns(query: exp.Query, column: str, fetch: Callable[[exp.Query], pa.Tabl
     if query.is_star:
         names = fetch(build.select([exp.Star()], query).limit(0)).column_names
     return column.lower() in (name.lower() for name in names)
+
+
+def some(names: Iterable[str]) -> str:
+    return join_names(list(dict.fromkeys(names)))
+
+
+def on(partitions: Iterable[str]) -> str:
+    """Words to follow a clause; none for a table without partitions."""
+    named = some(sorted(filter(None, partitions)))
+    return f" on {named}" if named else ""

@@ -82,7 +82,7 @@ def has_declared(project: Project) -> bool:
     return (project.root / FOLDER).is_dir()
 
 
-def declarations(project: Project) -> dict[Path, str]:
+def find_check_files(project: Project) -> dict[Path, str]:
     """Each file and folder under checks/, and the table that it, or its task, is named after."""
     found = {}
     for path in sorted(project.root.glob(f"{FOLDER}/[!._]*")):
@@ -110,7 +110,7 @@ def unused_files(project: Project, exists: Callable[[str], bool]) -> dict[str, s
     `exists` is asked of the names that the workspace's files do not define.
     """
     found = dict.fromkeys(map(project.origin, _misplaced(project)), _MISPLACED)
-    undefined = {path: name for path, name in declarations(project).items() if name not in project.tables}
+    undefined = {path: name for path, name in find_check_files(project).items() if name not in project.tables}
     known = {*project.tables, *project.views, *task_targets(project)} if undefined else set()
     optional = {name for path, name in undefined.items() if path.is_file() and _read(project, path).optional}
     # Checks speak of a mapped table as tables/ defines it.
@@ -129,7 +129,7 @@ def unused_files(project: Project, exists: Callable[[str], bool]) -> dict[str, s
 def _misplaced(project: Project) -> Iterator[Path]:
     root = project.root
     yield from (path for pattern in _NEVER_READ for path in root.glob(pattern))
-    declared = declarations(project)
+    declared = find_check_files(project)
     tasks = [folder for folder in project.task_folders().values() if (folder / "task.toml").is_file()]
     read = [path for path in declared if path.is_file()]
     for folder in (*declared, *(task / FOLDER for task in tasks)):
@@ -166,9 +166,9 @@ def _read(project: Project, path: Path) -> _File:
     return TomlFile(path, project.origin(path)).convert(_File)
 
 
-def declared_for(project: Project, table: Table) -> Declared:
+def read_declared_checks(project: Project, table: Table) -> Declared:
     declared = Declared()
-    for path in (path for path, name in declarations(project).items() if name == table.name):
+    for path in (path for path, name in find_check_files(project).items() if name == table.name):
         if path.is_dir():
             declared.checks += (_sql_check(project.sql_file(each)) for each in project.sql_paths(path))
             continue
@@ -237,7 +237,7 @@ class _Reader:
 
     def _of_rows(self, kind: str, column: Column, fault: str, holds: str, condition: exp.Expr) -> Check:
         name, whose = f"{kind}:{column.name}", f"Rows whose {column.name} {fault}"
-        return Check.of_rows(
+        return Check.from_condition(
             name, self._severity, whose, f"{column.name} {holds}.", condition, self._file.origin
         )
 

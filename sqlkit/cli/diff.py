@@ -52,7 +52,7 @@ def diff(
     **more: Any,
 ) -> None:
     """Compare two tables, two partitions, or before and after a run. Exits with 1 if they differ."""
-    from sqlkit.diff.cells import cell_lines, text_rows
+    from sqlkit.diff.display import cells_table, format_rows
     from sqlkit.output.exports import json_value
 
     if len(partitions) > 2:
@@ -65,7 +65,7 @@ def diff(
         facts = {name: value for name, value in asdict(found).items() if name != "schemas"}
         print(json.dumps(json_value({"same": found.same, **facts}), ensure_ascii=False))
     elif style == "csv":
-        print_rows(cell_lines(text_rows(found, found.rows)), style)
+        print_rows(cells_table(format_rows(found, found.rows)), style)
     else:
         _print_tables(found)
     by = f", by {', '.join(found.key)}" if found.key else ""
@@ -76,14 +76,14 @@ def diff(
 
 
 def _print_tables(found: TableDiff) -> None:
-    from sqlkit.diff.cells import brief_lines, text_rows
+    from sqlkit.diff.display import format_rows, summary_table
 
     if columns := [asdict(column) for column in found.columns if column.notable]:
         print_rows(as_rows(_COLUMN_FACTS, columns).rename_columns({"name": "column"}), "table")
     if columns and found.rows:
         print()
     if found.rows:
-        print_rows(brief_lines(text_rows(found, found.rows)), "table")
+        print_rows(summary_table(format_rows(found, found.rows)), "table")
 
 
 COMMANDS = (diff,)

@@ -83,7 +83,7 @@ def _print_findings(report: Report) -> None:
         say(note)
     for finding in report.findings:
         if finding.count:
-            blocks = finding.blocks(report.allows_shrink)
+            blocks = finding.stops_run(report.allows_shrink)
             say(f"{'Blocked by' if blocks else 'Warning from'} {finding.check}: {finding.message}")
             sample = finding.sample_rows().slice(0, _SHOWN_OFFENDERS)
             say("\n".join(f"    {line}" for line in table_lines(sample)))

@@ -65,10 +65,10 @@ def sign(
     note: str,
 ) -> None:
     """Check a range, or else all rows, and close it to runs, loads and undo."""
-    from sqlkit.runs.signoff import span
+    from sqlkit.runs.signoff import format_range
 
     signed = place.open().sign(table, value, start=start, end=end, waive=waive, note=note)
-    what = f"{table} {span(signed['start'], signed['end'])}".strip()
+    what = f"{table} {format_range(signed['start'], signed['end'])}".strip()
     say(f"Signed off {what}: {signed['rows']:,} rows, with the fingerprint {signed['fingerprint']}.")
 
 

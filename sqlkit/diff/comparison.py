@@ -1,7 +1,7 @@
 """Carry out a diff: its counts first, and then as many rows as are asked for."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,19 +9,22 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.diff.connections import Connections
-from sqlkit.diff.plan import Pair, Plan
+from sqlkit.diff.plan import Pair, Plan, plan_diff
 from sqlkit.diff.queries import ALIKE, HASHES, Queries, Slot
 from sqlkit.diff.result import ColumnDiff, Effect, RowDiff, TableDiff
+from sqlkit.diff.sides import DiffEngines, Side, Warehouse, run_sides, table_side
+from sqlkit.diff.tolerance import Tolerance
 from sqlkit.engines import connect
 from sqlkit.errors import EngineError, InputError
 from sqlkit.masking.values import masked
 from sqlkit.output.text import join_names
 from sqlkit.project import Connection
+from sqlkit.runs.report import Report
 from sqlkit.sql.rewriting.render import abridge, indent_sql
 from sqlkit.sql.tables import Column, Table
+from sqlkit.tasks.base import When
 
-MOST_ROWS = 10_000
+MAX_ROWS = 10_000
 _MOST_NAMED = 8
 _SCRATCH = "sqlkit_diffs"
 Fetch = Callable[[exp.Query], pa.Table]
@@ -30,7 +33,7 @@ Fetch = Callable[[exp.Query], pa.Table]
 @dataclass(frozen=True)
 class Comparison:
     plan: Plan
-    found: TableDiff
+    result: TableDiff
     repeated: bool
     sent: list[str]
     dialect: str
@@ -41,15 +44,15 @@ class Comparison:
         return [indent_sql(abridge(sql), self.dialect) for sql in self.sent]
 
     def rows(
-        self, links: Connections, limit: int, effect: Effect | None = None, column: str | None = None
+        self, engines: DiffEngines, limit: int, effect: Effect | None = None, column: str | None = None
     ) -> list[RowDiff]:
         """The first rows that differ, or only those with this effect, or with a change in this column."""
-        found = self.found
+        found = self.result
         if not limit or not (
             getattr(found, effect) if effect else found.added + found.removed + found.changed
         ):
             return []
-        with _site(self.plan, links) as (queries, fetch):
+        with _site(self.plan, engines) as (queries, fetch):
             first = fetch(queries.first(self.repeated, effect, column, limit))
             pairs = [pair for pair in first.to_pylist() if not pair[ALIKE]]
             sides = [self._by_hash(queries, fetch, side, pairs) for side in (0, 1)]
@@ -74,10 +77,10 @@ class Comparison:
         return dict(zip(rows[0].to_pylist(), values, strict=True))
 
 
-def compare(plan: Plan, links: Connections) -> Comparison:
+def compare(plan: Plan, engines: DiffEngines) -> Comparison:
     before, after = plan.sides
     sent: list[str] = []
-    with _site(plan, links) as (queries, fetch):
+    with _site(plan, engines) as (queries, fetch):
         queries.engine.on_statement = lambda sql, seconds: sent.append(sql)
         totals = {name: int(count or 0) for name, count in fetch(queries.totals()).to_pylist()[0].items()}
         repeated = bool(totals["repeated_before"] or totals["repeated_after"])
@@ -104,11 +107,11 @@ def compare(plan: Plan, links: Connections) -> Comparison:
 
 
 @contextmanager
-def _site(plan: Plan, links: Connections) -> Iterator[tuple[Queries, Fetch]]:
+def _site(plan: Plan, engines: DiffEngines) -> Iterator[tuple[Queries, Fetch]]:
     """The engine that has both sides. Fetched rows are lent to a DuckDB, which stores none of them."""
     first = plan.sides[0]
     if first.fetched is None:
-        with links.using(first.warehouse.engine(first.kept)) as engine:
+        with engines.using(first.warehouse.engine(first.kept)) as engine:
             yield (
                 Queries(plan, engine, [s.rows for s in plan.sides]),
                 lambda q: first.warehouse.read(q, engine),
@@ -117,7 +120,7 @@ def _site(plan: Plan, links: Connections) -> Iterator[tuple[Queries, Fetch]]:
     project = first.warehouse.project()
     project.connections[_SCRATCH] = Connection()
     names = ["fetched.before", "fetched.after"]
-    with links.using(connect(project, _SCRATCH)) as engine, ExitStack() as lent:
+    with engines.using(connect(project, _SCRATCH)) as engine, ExitStack() as lent:
         for name, side in zip(names, plan.sides, strict=True):
             lent.enter_context(engine.register_table(Table(name, ()), side.fetched))
         yield Queries(plan, engine, names), engine.query
@@ -167,3 +170,57 @@ def _notes(plan: Plan, totals: Mapping[str, int]) -> Iterator[str]:
         ]
         if retyped:
             yield f"The type changes for {join_names(retyped, _MOST_NAMED)}{ending}."
+
+
+@dataclass(frozen=True)
+class DiffRequest:
+    table: str | None = None
+    other: str | None = None
+    partition: When | None = None
+    other_partition: When | None = None
+    other_connection: str | None = None
+    first: When | None = None
+    last: When | None = None
+    run: int | None = None
+    key: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+    tolerance: Tolerance = Tolerance()  # noqa: RUF009
+
+    def compare(
+        self,
+        here: Warehouse,
+        on: Callable[[str], Warehouse],
+        report: Callable[[int], Report],
+        engines: DiffEngines,
+    ) -> Comparison:
+        """`on` opens the workspace on another connection."""
+        if self.run is None:
+            sides = self._table_sides(
+                here, on(self.other_connection) if self.other_connection else here, engines
+            )
+        elif self != DiffRequest(run=self.run, key=self.key, ignore=self.ignore, tolerance=self.tolerance):
+            raise InputError("A run says what is compared; it takes no table, partition or other connection.")
+        else:
+            found = report(self.run)
+            sides = run_sides(on(found.run.connection), found)
+        return compare(plan_diff(*sides, engines, self.key, self.ignore, self.tolerance), engines)
+
+    def _table_sides(self, here: Warehouse, there: Warehouse, engines: DiffEngines) -> tuple[Side, Side]:
+        if not self.table:
+            raise InputError("Say what to compare: a table, or a run.")
+        if self.partition is None and self.other_partition is not None:
+            raise InputError("The other partition needs a first one to be compared with.")
+        if self.partition is not None and (self.first, self.last) != (None, None):
+            raise InputError("Give either partitions or a range.")
+        second = self.partition if self.other_partition is None else self.other_partition
+        before = table_side(here, engines, self.table, self.partition, self.first, self.last)
+        after = table_side(there, engines, self.other or before.table.name, second, self.first, self.last)
+        if (here.connection, before.label) == (there.connection, after.label):
+            raise InputError(f"Both sides are {before.label}. Name another table, partition or connection.")
+        return before, after
+
+
+def column_names(given: str | Iterable[str]) -> tuple[str, ...]:
+    """From a list, or from text with commas."""
+    texts = [given] if isinstance(given, str) else given
+    return tuple(name for text in texts for part in text.split(",") if (name := part.strip(" `")))

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from sqlkit.diff.common_types import common_type, has_inner_map
-from sqlkit.diff.connections import Connections
-from sqlkit.diff.sides import Side
+from sqlkit.diff.sides import DiffEngines, Side
 from sqlkit.diff.tolerance import Tolerance
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
 
-MOST_FETCHED_CELLS = 10_000_000
+MAX_FETCHED_CELLS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Plan:
 def plan_diff(
     before: Side,
     after: Side,
-    links: Connections,
+    engines: DiffEngines,
     key: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     tolerance: Tolerance = Tolerance(),  # noqa: B008
@@ -81,7 +80,7 @@ def plan_diff(
     sensitive = {name.lower() for side in sides for name in side.sensitive}
     chosen = [compared[name] for name in wanted if name in compared] if wanted else None
     plan = Plan(sides, pairs, chosen, tolerance, sensitive)
-    return _with_rows_fetched(plan, links, why) if (why := _why_here(plan)) else plan
+    return _with_rows_fetched(plan, engines, why) if (why := _why_here(plan)) else plan
 
 
 def _placed(side: Side) -> Side:
@@ -113,28 +112,28 @@ def _why_here(plan: Plan) -> str:
     return ""
 
 
-def _with_rows_fetched(plan: Plan, links: Connections, why: str) -> Plan:
+def _with_rows_fetched(plan: Plan, engines: DiffEngines, why: str) -> Plan:
     width = len(plan.compared)
-    most = MOST_FETCHED_CELLS // width
+    most = MAX_FETCHED_CELLS // width
 
     def require_few(side: Side, count: int) -> None:
         if count > most:
             raise InputError(
-                f"{why}, rows are fetched and compared on this machine, up to {MOST_FETCHED_CELLS:,} cells "
+                f"{why}, rows are fetched and compared on this machine, up to {MAX_FETCHED_CELLS:,} cells "
                 f"a side: {most:,} rows of {width:,} columns. {side.label} has {count:,} rows. "
                 "Compare a range of partitions at a time, or ignore some columns."
             )
 
     # Both are counted first, so that a refusal comes before any long fetch.
     for side in plan.sides:
-        with links.using(side.warehouse.engine(side.kept)) as engine:
+        with engines.using(side.warehouse.engine(side.kept)) as engine:
             require_few(
                 side, side.warehouse.read(build.select([build.count()], side.rows), engine)[0][0].as_py()
             )
     fetched = []
     for number, side in enumerate(plan.sides):
         names = [pair.on(number).name for pair in plan.compared]
-        with links.using(side.warehouse.engine(side.kept)) as engine:
+        with engines.using(side.warehouse.engine(side.kept)) as engine:
             rows = side.warehouse.read(build.select(build.columns(names), side.rows).limit(most + 1), engine)
         require_few(side, rows.num_rows)
         fetched.append(replace(side, fetched=rows.rename_columns(names)))

@@ -1,20 +1,22 @@
 """The two sets of rows that a diff compares."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.diff.connections import Connections, Warehouse
-from sqlkit.errors import InputError
+from sqlkit.engines import Engine
+from sqlkit.errors import CancelledError, InputError
 from sqlkit.masking.columns import sensitive_in
-from sqlkit.qa.table_lookup import hidden_columns, known_type, stored_table_range
-from sqlkit.qa.table_range import TableRange
+from sqlkit.project import Project
 from sqlkit.runs.report import Report
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table
-from sqlkit.tasks import Task, ZipperTask
+from sqlkit.table_range import TableRange, stored_table_range, supported_type
 from sqlkit.tasks.base import When
 
 
@@ -41,41 +43,41 @@ class Side:
 
 def table_side(
     warehouse: Warehouse,
-    links: Connections,
+    engines: DiffEngines,
     name: str,
     partition: When | None = None,
     first: When | None = None,
     last: When | None = None,
 ) -> Side:
     project = warehouse.project()
-    with links.using(warehouse.engine()) as engine:
-        subject = stored_table_range(project, engine, name).between(first, last)
-        defined = subject.table
+    with engines.using(warehouse.engine()) as engine:
+        table_range = stored_table_range(project, engine, name).between(first, last)
+        defined = table_range.table
         # The types are the stored ones, whatever tables/ says: a migration may have changed them.
         everything = project.resolve(build.select([exp.Star()], defined.name))
         schema = warehouse.read(everything.limit(0), engine).schema
         table = replace(defined, columns=tuple(_column(each, defined) for each in schema))
-        sensitive = hidden_columns(project, engine, table)
+        sensitive = sensitive_in(project, table, engine=engine)
         stored = None if engine.embedded else engine.describe(project.stored_name(defined.name))
-    subject = replace(subject, table=table)
+    table_range = replace(table_range, table=table)
     outputs = [
         _comparable(found, column, stored) for found, column in zip(schema, table.columns, strict=True)
     ]
-    values = {} if partition is None else _partition(subject, partition)
-    tests = _range(subject)
+    values = {} if partition is None else _partition(table_range, partition)
+    tests = _range(table_range)
     tests += [_as_text(table, column).eq(build.literal(value)) for column, value in values.items()]
     used = (column.name for test in tests for column in test.find_all(exp.Column))
     if secret := next((name for name in used if name in sensitive), None):
         raise InputError(f"{secret} is sensitive, so rows cannot be chosen by it.")
     scope = "/".join(values.values())
-    if subject.first or subject.last:
-        scope = f"{subject.first or 'the start'} to {subject.last or 'the end'}"
+    if table_range.first or table_range.last:
+        scope = f"{table_range.first or 'the start'} to {table_range.last or 'the end'}"
     return Side(
         f"{table.short_name}, {scope}" if scope else table.short_name,
         warehouse,
         project.resolve(build.select(outputs, table.name, exp.and_(*tests) if tests else None)),
         table,
-        usual_key(subject.task),
+        table_range.key,
         sensitive,
         fixed=list(values),
         unions=[c.name.lower() for c in stored.columns if "uniontype<" in c.declared] if stored else [],
@@ -108,15 +110,8 @@ def run_sides(warehouse: Warehouse, report: Report) -> tuple[Side, Side]:
     return side(labels[0], old=True), side(labels[1], old=False)
 
 
-def usual_key(task: Task | None) -> list[str]:
-    if isinstance(task, ZipperTask):
-        return [*task.key, task.start]
-    key = getattr(task, "key", [])
-    return list(dict.fromkeys([*task.target.partition_by, *key])) if task and key else []
-
-
 def _column(found: pa.Field, defined: Table) -> Column:
-    known, kind = defined.find(found.name), known_type(found.type)
+    known, kind = defined.find(found.name), supported_type(found.type)
     return known if known and known.type == kind else Column((known or found).name, kind)
 
 
@@ -128,9 +123,9 @@ def _comparable(found: pa.Field, column: Column, stored: Table | None) -> exp.Ex
     return value if found.type == column.type else build.named(build.text(value), column.name)
 
 
-def _partition(subject: TableRange, given: When) -> dict[str, str]:
+def _partition(table_range: TableRange, given: When) -> dict[str, str]:
     """From `2021-08-14`, `2021-08-14/east` or `dt=2021-08-14/region=east`."""
-    table, text = subject.table, str(given).strip()
+    table, text = table_range.table, str(given).strip()
     by = {name.lower(): name for name in table.partition_by}
     if not by:
         raise InputError(f"{table.short_name} has no partitions.")
@@ -144,19 +139,19 @@ def _partition(subject: TableRange, given: When) -> dict[str, str]:
         values = {by[name]: value for name, value in named.items()}
     else:
         values = dict(zip(by.values(), text.split("/", len(by) - 1), strict=False))
-    if subject.period and (leading := table.partition_by[0]) in values:
-        values[leading] = subject.period.normalize(given if values[leading] == text else values[leading])
+    if table_range.period and (leading := table.partition_by[0]) in values:
+        values[leading] = table_range.period.normalize(given if values[leading] == text else values[leading])
     return values
 
 
-def _range(subject: TableRange) -> list[exp.Expr]:
+def _range(table_range: TableRange) -> list[exp.Expr]:
     tests: list[exp.Expr] = []
-    for test, end in ((exp.GTE, subject.first), (exp.LTE, subject.last)):
+    for test, end in ((exp.GTE, table_range.first), (exp.LTE, table_range.last)):
         if end is None:
             continue
-        column = subject.table.column(subject.table.partition_by[0])
+        column = table_range.table.column(table_range.table.partition_by[0])
         if not pa.types.is_integer(column.type):
-            tests.append(test(this=_as_text(subject.table, column.name), expression=build.literal(end)))
+            tests.append(test(this=_as_text(table_range.table, column.name), expression=build.literal(end)))
         elif re.fullmatch(r"-?[0-9]{1,18}", end):
             tests.append(test(this=build.column(column.name), expression=build.literal(int(end))))
         else:
@@ -167,3 +162,42 @@ def _range(subject: TableRange) -> list[exp.Expr]:
 def _as_text(table: Table, name: str) -> exp.Expr:
     column = build.column(name)
     return column if pa.types.is_string(table.column(name).type) else build.text(column)
+
+
+class Warehouse(Protocol):
+    """A workspace, on one connection."""
+
+    connection: str
+
+    def project(self) -> Project: ...
+
+    def engine(self, writing: bool = False) -> Engine: ...
+
+    def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table: ...
+
+
+class DiffEngines:
+    def __init__(self) -> None:
+        self.cancelled = False
+        self._open: list[Engine] = []
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """Holds nothing: the embedded warehouse stays free for others while a cluster is read."""
+        yield
+
+    @contextmanager
+    def using(self, engine: Engine) -> Iterator[Engine]:
+        self._open.append(engine)
+        try:
+            if self.cancelled:
+                raise CancelledError("Cancelled.")
+            with engine.session():
+                yield engine
+        finally:
+            self._open.remove(engine)
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        for engine in list(self._open):
+            engine.cancel()

@@ -25,7 +25,7 @@ class Tolerance:
     """`amount` is a share of the value before."""
 
     @classmethod
-    def read(cls, given: object) -> "Tolerance":
+    def parse(cls, given: object) -> "Tolerance":
         if not (found := _SPELLING.fullmatch(str(given or 0).strip() or "0")):
             raise InputError(
                 f"The tolerance '{given}' is neither an amount, such as 0.01, nor a share, such as 0.5%. "

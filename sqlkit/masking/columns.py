@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
-from sqlkit.checks.check import Finding, word
-from sqlkit.checks.declared import declared_for
+from sqlkit.checks.check import Finding, format_message
+from sqlkit.checks.declared import read_declared_checks
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
 from sqlkit.masking.values import masked
@@ -72,7 +72,7 @@ def masked_finding(finding: Finding, marks: Collection[str]) -> Finding:
     for name in among(finding.totals.keys() - {"count"}, marks):
         wording = finding.wording.replace(f"{{{name}}}", MASK)
         totals = {other: total for other, total in finding.totals.items() if other != name}
-        finding = replace(finding, wording=wording, totals=totals, message=word(wording, totals))
+        finding = replace(finding, wording=wording, totals=totals, message=format_message(wording, totals))
     return replace(finding, sample=list(map(masked_row, finding.sample)))
 
 
@@ -152,7 +152,9 @@ class SensitiveMarks:
             if self._project.stored_name(table.name) == target:
                 # The run itself says what is wrong with a check's file.
                 with suppress(InputError):
-                    queries += (check.file.query for check in declared_for(self._project, table).checks)
+                    queries += (
+                        check.file.query for check in read_declared_checks(self._project, table).checks
+                    )
         read = read.union(*map(table_names, queries))
         # These stand for rows of the run, and are no copies of other tables.
         read -= set(map(full_name, ("input_rows", "new_rows", "old_rows")))

@@ -5,49 +5,50 @@ from dataclasses import dataclass, replace
 
 from sqlkit.output.text import pluralize
 from sqlkit.qa.audits import audit
-from sqlkit.qa.cells import is_number
-from sqlkit.qa.incidents import gaps, incidents
+from sqlkit.qa.column_sql import is_number
+from sqlkit.qa.outlier_findings import gaps, incidents
 from sqlkit.qa.outliers import Outliers, find_outliers
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import Profile, profile
 from sqlkit.qa.profile_findings import oddities
-from sqlkit.qa.series import Series, read_series
-from sqlkit.qa.table_range import TableRange
+from sqlkit.qa.series import PartitionSeries, read_series
+from sqlkit.qa.signoff import SignoffManager
+from sqlkit.table_range import TableRange
 
 _SEVERITIES = ("block", "warn", "note")
 
 
 @dataclass(frozen=True)
-class Survey:
+class Inspection:
     """The findings, and what they were made from."""
 
     findings: list[Problem]
     profile: Profile
     """Without histograms."""
-    series: Series | None
+    series: PartitionSeries | None
     outliers: Outliers | None
 
 
-def findings(subject: TableRange, audited: Iterable[Problem] | None = None) -> list[Problem]:
+def list_findings(table_range: TableRange, audited: Iterable[Problem] | None = None) -> list[Problem]:
     """Failing ones only. What a finding explains is in its `related`. Pass `audited` if it is at hand."""
-    return survey(subject, audited).findings
+    return inspect_table(table_range, audited).findings
 
 
-def survey(subject: TableRange, audited: Iterable[Problem] | None = None) -> Survey:
-    columns, series, outliers = profile(subject, shapes=False), None, None
-    problems = [*(audit(subject) if audited is None else audited), *oddities(subject, columns)]
-    if subject.partition_column:
-        series = read_series(subject)
+def inspect_table(table_range: TableRange, audited: Iterable[Problem] | None = None) -> Inspection:
+    columns, series, outliers = profile(table_range, shapes=False), None, None
+    problems = [*(audit(table_range) if audited is None else audited), *oddities(table_range, columns)]
+    if table_range.partition_column:
+        series = read_series(table_range)
         outliers = find_outliers(series)
-        problems += [*gaps(subject, series), *incidents(subject, series, outliers)]
-    return Survey(ranked(subject, problems), columns, series, outliers)
+        problems += [*gaps(table_range, series), *incidents(table_range, series, outliers)]
+    return Inspection(rank_findings(table_range, problems), columns, series, outliers)
 
 
-def ranked(subject: TableRange, problems: Iterable[Problem]) -> list[Problem]:
+def rank_findings(table_range: TableRange, problems: Iterable[Problem]) -> list[Problem]:
     failing = (each for each in problems if each.count)
     causes: list[list[Problem]] = []
     for problem in sorted(failing, key=lambda each: (_SEVERITIES.index(each.severity), -each.weight)):
-        if cause := next((each for each in causes if _explains(subject, each[0], problem)), None):
+        if cause := next((each for each in causes if _explains(table_range, each[0], problem)), None):
             cause.append(problem)
         else:
             causes.append([problem])
@@ -56,10 +57,10 @@ def ranked(subject: TableRange, problems: Iterable[Problem]) -> list[Problem]:
     for number, (head, *rest) in enumerate(causes):
         kind = (head.check, head.columns[:1]) if head.figure else number
         kinds.setdefault(kind, []).append(replace(head, related=(*head.related, *rest)))
-    return [_gathered(subject, each) for each in kinds.values()]
+    return [_gathered(table_range, each) for each in kinds.values()]
 
 
-def _explains(subject: TableRange, cause: Problem, effect: Problem) -> bool:
+def _explains(table_range: TableRange, cause: Problem, effect: Problem) -> bool:
     ours, theirs = set(cause.partitions), set(effect.partitions)
     if cause.figure and effect.figure:
         return False
@@ -74,17 +75,41 @@ def _explains(subject: TableRange, cause: Problem, effect: Problem) -> bool:
     if (cause.check, cause.count) == (effect.check, effect.count):
         return True
     # Rows that are repeated, lost or mislabelled move every figure.
-    of_rows = not any(column and is_number(column) for column in map(subject.table.find, cause.columns))
+    of_rows = not any(column and is_number(column) for column in map(table_range.table.find, cause.columns))
     return (of_rows and cause.blocks) or not set(cause.columns).isdisjoint(effect.columns)
 
 
-def _gathered(subject: TableRange, alike: list[Problem]) -> Problem:
+def _gathered(table_range: TableRange, alike: list[Problem]) -> Problem:
     head, *rest = alike
     if not rest:
         return head
     others = {partition for each in rest for partition in each.partitions}
-    unit = subject.period.unit if subject.period else "partition"
+    unit = table_range.period.unit if table_range.period else "partition"
     verb = "are" if len(others) > 1 else "is"
     message = f"{head.message} {pluralize(len(others), f'other {unit}')} {verb} like it."
     related = tuple(problem for each in rest for problem in (replace(each, related=()), *each.related))
     return replace(head, message=message, related=(*head.related, *related))
+
+
+@dataclass(frozen=True)
+class Review:
+    findings: list[Problem]
+    """Ranked, with each cause once."""
+    results: list[Problem]
+    """Each check by itself: those that fail in the findings' order, and then those that pass."""
+
+    @property
+    def blocking(self) -> list[Problem]:
+        return [each for each in self.results if each.blocks]
+
+
+def review(table_range: TableRange, signatures: SignoffManager | None = None) -> Review:
+    audited = [*audit(table_range), *(signatures.drift_problems() if signatures else ())]
+    ranked = list_findings(table_range, audited)
+    failing = [each for finding in ranked for each in (finding, *finding.related)]
+    failing.sort(key=lambda each: not each.blocks)
+    return Review(ranked, [*failing, *(each for each in audited if not each.count)])
+
+
+def status(severity: str, count: int) -> str:
+    return {"block": "blocking", "warn": "warning"}.get(severity, severity) if count else "passed"

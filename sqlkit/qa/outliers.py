@@ -14,11 +14,11 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from sqlkit.qa.series import Numbers, Series
-from sqlkit.qa.table_range import TableRange
+from sqlkit.qa.series import Numbers, PartitionSeries
 from sqlkit.sql.periods import MAX_RANGE
+from sqlkit.table_range import TableRange
 
-SensitiveMarks = NDArray[np.bool_]
+Flags = NDArray[np.bool_]
 PEERS, FEWEST_PEERS = 6, 3
 DEVIATIONS = 4.5
 LEAST_RATIO, GROSS_RATIO = 1.5, 10
@@ -36,12 +36,12 @@ class Outliers:
     usual: Numbers
     score: Numbers
     """In standard deviations, signed."""
-    odd: SensitiveMarks
-    gross: SensitiveMarks
+    is_outlier: Flags
+    is_extreme: Flags
     """Gone to zero or NULL, or off by a factor of ten."""
 
 
-def find_outliers(series: Series) -> Outliers:
+def find_outliers(series: PartitionSeries) -> Outliers:
     values = np.nan_to_num(series.values)
     usual, score = np.full_like(values, np.nan), np.zeros_like(values)
     odd, gross = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
@@ -71,7 +71,7 @@ def find_outliers(series: Series) -> Outliers:
     return Outliers(usual, score, odd, gross)
 
 
-def missing_partitions(subject: TableRange, series: Series) -> list[str]:
+def missing_partitions(table_range: TableRange, series: PartitionSeries) -> list[str]:
     """A weekday that mostly has no rows, such as Sunday at an office, is not missed."""
     period, present = series.period, set(series.partitions)
     if not period or not present:
@@ -84,10 +84,16 @@ def missing_partitions(subject: TableRange, series: Series) -> list[str]:
         return period.start(label).weekday() if period.unit == "day" else 0
 
     spanned, filled = Counter(map(kind, period.between(first, last))), Counter(map(kind, present))
-    low = subject.first if subject.first and not series.cut and period.matches(subject.first) else first
-    high = subject.last if subject.last and period.matches(subject.last) else last
+    low = (
+        table_range.first
+        if table_range.first and not series.truncated and period.matches(table_range.first)
+        else first
+    )
+    high = table_range.last if table_range.last and period.matches(table_range.last) else last
     absent = (label for label in (period.between(low, high) if low <= high else ()) if label not in present)
-    return [label for label in absent if subject.covers(label) and _is_expected(filled, spanned, kind(label))]
+    return [
+        label for label in absent if table_range.covers(label) and _is_expected(filled, spanned, kind(label))
+    ]
 
 
 def _is_expected(filled: Counter[int], spanned: Counter[int], kind: int) -> bool:
@@ -97,9 +103,11 @@ def _is_expected(filled: Counter[int], spanned: Counter[int], kind: int) -> bool
 
 
 class _Rule:
-    def __init__(self, series: Series, values: Numbers, peers: Sequence[tuple[list[int], list[int]]]) -> None:
+    def __init__(
+        self, series: PartitionSeries, values: Numbers, peers: Sequence[tuple[list[int], list[int]]]
+    ) -> None:
         self._values, self._rows = values, series.rows
-        self._is_share = np.array([line.metric not in ("rows", "sum") for line in series.lines])
+        self._is_share = np.array([line.metric not in ("rows", "sum") for line in series.statistics])
         # Partitions that are no periods, such as cities, have no usual size.
         self._judged = self._is_share | bool(series.period)
         size = np.nan_to_num(_quantile(np.where(values != 0, np.abs(values), np.nan), 0.5), nan=1)
@@ -115,12 +123,12 @@ class _Rule:
         tails = np.fmin(_quantile(weekly, 0.9), _quantile(daily, 0.9)) / 1.645 * (len(now) >= _MANY_STEPS)
         self._noise = np.fmax(np.fmax(_quantile(weekly, 0.5) / 0.6745, tails), _LEAST_NOISE)
 
-    def agrees(self, place: int, usual: Numbers, score: Numbers) -> SensitiveMarks:
+    def agrees(self, place: int, usual: Numbers, score: Numbers) -> Flags:
         """Whether a figure is odd by these peers too, and in the same direction."""
         again, odd, _ = self.judge(place, usual)
         return odd & (again * score > 0)
 
-    def judge(self, place: int, usual: Numbers) -> tuple[Numbers, SensitiveMarks, SensitiveMarks]:
+    def judge(self, place: int, usual: Numbers) -> tuple[Numbers, Flags, Flags]:
         value, rows = self._values[place], self._rows[place]
         # The shares and sums of few rows are noisy.
         of_shares = np.where(self._all_or_nothing, 0, 1.3 / np.sqrt(rows))

@@ -8,12 +8,11 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.masking.values import MASK
-from sqlkit.qa.cells import count_filled, count_if, finite, is_number, is_scalar, is_text, numbered
-from sqlkit.qa.histograms import histograms
-from sqlkit.qa.table_range import TableRange
-from sqlkit.qa.values import LONGEST, Spelling, count_distinct, count_values
+from sqlkit.qa.column_sql import count_filled, count_if, finite, is_number, is_scalar, is_text, numbered
+from sqlkit.qa.value_counts import LONGEST, Variant, count_distinct, count_values, histograms
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
+from sqlkit.table_range import TableRange
 
 EXACT_CELLS = 3_000_000
 """Up to this many rows times columns, nothing is estimated."""
@@ -39,15 +38,15 @@ class ColumnProfile:
     """None, here and below, where the type has no such thing."""
     zeros: int | None = None
     not_finite: int = 0
-    least: Any = None
-    greatest: Any = None
+    minimum: Any = None
+    maximum: Any = None
     constant: bool = False
     distinct: int | None = None
     distinct_is: Literal["exact", "estimate", "at least"] = "exact"
     histogram: list[int] = field(default_factory=list)
     top: list[tuple[str, int]] = field(default_factory=list)
-    spellings: list[Spelling] = field(default_factory=list)
-    misspelt_rows: int = 0
+    variants: list[Variant] = field(default_factory=list)
+    variant_rows: int = 0
     sample: float = 1.0
     """The share of the rows that `top` and `spellings` were counted in."""
 
@@ -68,7 +67,7 @@ class ColumnProfile:
         raised = {
             "all NULL": self.all_null,
             "constant": self.constant,
-            "spellings": self.misspelt_rows,
+            "spellings": self.variant_rows,
             "NaN or infinite": self.not_finite,
         }
         return [flag for flag, holds in raised.items() if holds]
@@ -86,8 +85,8 @@ class ColumnProfile:
             "zero_share": self.share(self.zeros),
             "distinct": self.distinct,
             "distinct_is": None if self.distinct is None else self.distinct_is,
-            "min": self.least,
-            "max": self.greatest,
+            "min": self.minimum,
+            "max": self.maximum,
             "histogram": self.histogram,
             "top": [{"value": value, "rows": rows} for value, rows in self.top],
             "top_sample": float(self.sample) if self.top else None,
@@ -102,9 +101,9 @@ class Profile:
     columns: list[ColumnProfile]
 
 
-def profile(subject: TableRange, shapes: bool = True) -> Profile:
+def profile(table_range: TableRange, shapes: bool = True) -> Profile:
     """Without `shapes`, it spares the scans that give histograms and the distinct counts of numbers."""
-    found = _totals(subject)
+    found = _totals(table_range)
     rows = found[0].rows
     varied = [each for each in found if each.filled]
     worded = [each for each in varied if is_text(each.column)]
@@ -112,22 +111,28 @@ def profile(subject: TableRange, shapes: bool = True) -> Profile:
     small = rows * len(found) <= EXACT_CELLS
     share = 1 if small else min(1, SAMPLE_ROWS / rows)
     many = [each for each in worded if share < 1 and (each.distinct is None or each.distinct > FEW_VALUES)]
-    _add_values(subject, many, share)
-    _add_values(subject, [each for each in worded if share == 1 or (each.distinct or 0) <= FEW_VALUES], 1)
+    _add_values(table_range, many, share)
+    _add_values(table_range, [each for each in worded if share == 1 or (each.distinct or 0) <= FEW_VALUES], 1)
     if shapes:
-        _add_distinct(subject, [each for each in measured if share == 1 or each.distinct is None], share)
-        _add_histograms(subject, [each for each in measured if each.least is not None and not each.masked])
+        _add_distinct(table_range, [each for each in measured if share == 1 or each.distinct is None], share)
+        _add_histograms(
+            table_range, [each for each in measured if each.minimum is not None and not each.masked]
+        )
     for each in found:
         if each.masked:
             _mask(each)
     return Profile(rows, found)
 
 
-def _totals(subject: TableRange) -> list[ColumnProfile]:
-    sketch, columns, sensitive = _SKETCHES.get(subject.engine_kind), subject.table.columns, subject.sensitive
+def _totals(table_range: TableRange) -> list[ColumnProfile]:
+    sketch, columns, sensitive = (
+        _SKETCHES.get(table_range.engine_kind),
+        table_range.table.columns,
+        table_range.sensitive,
+    )
     asked = [_aggregates(column, sketch) for column in columns]
     outputs = numbered([build.count(), *(value for each in asked for value in each.values())])
-    answer = subject.fetch(build.select(outputs, subject.table.name, subject.in_range()))
+    answer = table_range.fetch(build.select(outputs, table_range.table.name, table_range.in_range()))
     answers = (cell[0].as_py() for cell in answer.columns)
     rows, found = next(answers), []
     for column, names in zip(columns, asked, strict=True):
@@ -138,7 +143,7 @@ def _totals(subject: TableRange) -> list[ColumnProfile]:
         if is_scalar(column):
             _note_range(each, facts)
         alike = each.distinct == 1 and each.filled == rows > 1
-        each.constant = alike and column.name not in subject.table.partition_by
+        each.constant = alike and column.name not in table_range.table.partition_by
         found.append(each)
     return found
 
@@ -166,27 +171,27 @@ def _note_range(column: ColumnProfile, facts: Mapping[str, Any]) -> None:
         counts = {False: column.filled - facts["true"], True: facts["true"]}
         seen = sorted((value for value, rows in counts.items() if rows), key=lambda value: -counts[value])
         column.top, column.distinct = [(str(value).lower(), counts[value]) for value in seen], len(seen)
-        column.least, column.greatest = min(seen, default=None), max(seen, default=None)
+        column.minimum, column.maximum = min(seen, default=None), max(seen, default=None)
         return
     ends = facts["least"], facts["greatest"]
-    column.least, column.greatest = (end[:LONGEST] if isinstance(end, str) else end for end in ends)
+    column.minimum, column.maximum = (end[:LONGEST] if isinstance(end, str) else end for end in ends)
     if not column.filled or (ends[0] == ends[1] and not column.not_finite):
         column.distinct = min(column.filled, 1)
     elif "distinct" in facts:
         column.distinct, column.distinct_is = min(max(facts["distinct"], 2), column.filled), "estimate"
 
 
-def _add_values(subject: TableRange, columns: Sequence[ColumnProfile], share: float) -> None:
-    counted = count_values(subject, [each.column for each in columns], share)
+def _add_values(table_range: TableRange, columns: Sequence[ColumnProfile], share: float) -> None:
+    counted = count_values(table_range, [each.column for each in columns], share)
     for each in columns:
         values = counted[each.name]
-        each.top, each.spellings, each.misspelt_rows = values.top, values.spellings, values.misspelt_rows
+        each.top, each.variants, each.variant_rows = values.top, values.variants, values.variant_rows
         each.sample = share
         _note_distinct(each, values.distinct, share)
 
 
-def _add_distinct(subject: TableRange, columns: Sequence[ColumnProfile], share: float) -> None:
-    counted = count_distinct(subject, [each.column for each in columns], share)
+def _add_distinct(table_range: TableRange, columns: Sequence[ColumnProfile], share: float) -> None:
+    counted = count_distinct(table_range, [each.column for each in columns], share)
     for each in columns:
         _note_distinct(each, counted.get(each.name, 1), share)
 
@@ -198,15 +203,15 @@ def _note_distinct(column: ColumnProfile, count: int, share: float) -> None:
         column.distinct, column.distinct_is = count, "at least"
 
 
-def _add_histograms(subject: TableRange, columns: Sequence[ColumnProfile]) -> None:
-    bars = histograms(subject, {each.column: (each.least, each.greatest) for each in columns})
+def _add_histograms(table_range: TableRange, columns: Sequence[ColumnProfile]) -> None:
+    bars = histograms(table_range, {each.column: (each.minimum, each.maximum) for each in columns})
     for each in columns:
         each.histogram = bars[each.name]
 
 
 def _mask(column: ColumnProfile) -> None:
-    if column.least is not None:
-        column.least = column.greatest = MASK
+    if column.minimum is not None:
+        column.minimum = column.maximum = MASK
     column.zeros = None
     column.top = [(MASK, rows) for _, rows in column.top]
-    column.spellings = [Spelling(MASK, MASK, each.rows) for each in column.spellings]
+    column.variants = [Variant(MASK, MASK, each.rows) for each in column.variants]

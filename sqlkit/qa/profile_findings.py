@@ -5,33 +5,40 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from sqlkit.output.text import join_with_and, pluralize
-from sqlkit.qa.cells import count_if, finite, numbered
+from sqlkit.qa.column_sql import count_if, finite, numbered
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile, Profile
-from sqlkit.qa.table_range import TableRange
-from sqlkit.qa.values import misspelt_rows
+from sqlkit.qa.value_counts import variant_rows
 from sqlkit.sql import build
+from sqlkit.table_range import TableRange
 
 
-def oddities(subject: TableRange, profile: Profile) -> Iterator[Problem]:
+def oddities(table_range: TableRange, profile: Profile) -> Iterator[Problem]:
     if not profile.rows:
-        where = " in this range" if subject.first or subject.last else ""
-        yield Problem("no_rows", "warn", f"{subject.table.short_name} has no rows{where}.", 1, weight=100)
+        where = " in this range" if table_range.first or table_range.last else ""
+        yield Problem("no_rows", "warn", f"{table_range.table.short_name} has no rows{where}.", 1, weight=100)
     if blank := [each.name for each in profile.columns if each.all_null]:
         message = f"{join_with_and(blank)} {'are' if blank[1:] else 'is'} NULL in every row."
-        yield Problem("all_null", "warn", message, profile.rows, tuple(blank), rows=subject.rows(), weight=60)
-    misspelt = [each for each in profile.columns if each.misspelt_rows]
-    places = _misspelt_partitions(subject, misspelt)
+        yield Problem(
+            "all_null", "warn", message, profile.rows, tuple(blank), rows=table_range.rows(), weight=60
+        )
+    misspelt = [each for each in profile.columns if each.variant_rows]
+    places = _misspelt_partitions(table_range, misspelt)
     for each in misspelt:
-        yield _spellings(subject, each, places.get(each.name, ()))
+        yield _spellings(table_range, each, places.get(each.name, ()))
     if spoilt := [each for each in profile.columns if each.not_finite]:
-        yield _not_finite(subject, spoilt)
+        yield _not_finite(table_range, spoilt)
     if same := [each for each in profile.columns if each.constant]:
         names = [each.name for each in same]
-        value = "has one value" if same[0].masked else f"is {_spelt(same[0].least)}"
+        value = "has one value" if same[0].masked else f"is {_spelt(same[0].minimum)}"
         message = f"{join_with_and(names)} each have one value" if same[1:] else f"{names[0]} {value}"
         yield Problem(
-            "constant", "note", f"{message} in every row.", profile.rows, tuple(names), rows=subject.rows()
+            "constant",
+            "note",
+            f"{message} in every row.",
+            profile.rows,
+            tuple(names),
+            rows=table_range.rows(),
         )
 
 
@@ -39,31 +46,35 @@ def _spelt(value: object) -> str:
     return repr(value) if isinstance(value, str) else str(value)
 
 
-def _spellings(subject: TableRange, column: ColumnProfile, partitions: tuple[str, ...]) -> Problem:
-    first, more = column.spellings[0], " and others like it" * bool(column.spellings[1:])
+def _spellings(table_range: TableRange, column: ColumnProfile, partitions: tuple[str, ...]) -> Problem:
+    first, more = column.variants[0], " and others like it" * bool(column.variants[1:])
     what = "values" if column.masked else f"{first.value!r} beside {first.usual!r}{more}: values"
-    rows = pluralize(column.misspelt_rows, "row") + " of a sample" * (column.sample < 1)
+    rows = pluralize(column.variant_rows, "row") + " of a sample" * (column.sample < 1)
     message = f"{column.name} has {what} that differ only by spaces or case, in {rows}."
-    offending = misspelt_rows(subject, column.name)
+    offending = variant_rows(table_range, column.name)
     return Problem(
-        "spellings", "warn", message, column.misspelt_rows, (column.name,), partitions, offending, 50
+        "spellings", "warn", message, column.variant_rows, (column.name,), partitions, offending, 50
     )
 
 
-def _misspelt_partitions(subject: TableRange, columns: Sequence[ColumnProfile]) -> dict[str, tuple[str, ...]]:
+def _misspelt_partitions(
+    table_range: TableRange, columns: Sequence[ColumnProfile]
+) -> dict[str, tuple[str, ...]]:
     """Only for columns of which every such spelling is known, and may be named."""
     known = [
         each
         for each in columns
-        if each.sample == 1 and not each.masked and sum(s.rows for s in each.spellings) == each.misspelt_rows
+        if each.sample == 1 and not each.masked and sum(s.rows for s in each.variants) == each.variant_rows
     ]
-    if not known or not subject.partition_column:
+    if not known or not table_range.partition_column:
         return {}
-    tests = [build.is_in(build.column(each.name), (s.value for s in each.spellings)) for each in known]
-    outputs = numbered([subject.label, *map(count_if, tests)])
-    where = exp.and_(build.any_of(tests), subject.in_range())
+    tests = [build.is_in(build.column(each.name), (s.value for s in each.variants)) for each in known]
+    outputs = numbered([table_range.partition_label, *map(count_if, tests)])
+    where = exp.and_(build.any_of(tests), table_range.in_range())
     labels, *counts = (
-        subject.fetch(build.select(outputs, subject.table.name, where, [subject.label])).to_pydict().values()
+        table_range.fetch(build.select(outputs, table_range.table.name, where, [table_range.partition_label]))
+        .to_pydict()
+        .values()
     )
     return {
         each.name: tuple(sorted(label for label, count in zip(labels, own, strict=True) if count and label))
@@ -71,7 +82,7 @@ def _misspelt_partitions(subject: TableRange, columns: Sequence[ColumnProfile]) 
     }
 
 
-def _not_finite(subject: TableRange, columns: Sequence[ColumnProfile]) -> Problem:
+def _not_finite(table_range: TableRange, columns: Sequence[ColumnProfile]) -> Problem:
     names, count = [each.name for each in columns], sum(each.not_finite for each in columns)
     tests = [
         exp.and_(
@@ -81,5 +92,5 @@ def _not_finite(subject: TableRange, columns: Sequence[ColumnProfile]) -> Proble
     ]
     cells = pluralize(count, "cell")
     message = f"{join_with_and(names)} {'are' if names[1:] else 'is'} NaN or infinite in {cells}."
-    rows = subject.rows().where(build.any_of(tests))
+    rows = table_range.rows().where(build.any_of(tests))
     return Problem("not_finite", "warn", message, count, tuple(names), rows=rows, weight=55)

@@ -6,28 +6,28 @@ from dataclasses import replace
 import msgspec
 from sqlglot import exp
 
+from sqlkit.checks.check import on
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.config_files import unknown_name
-from sqlkit.qa.audits.locations import on
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.table_range import TableRange
 from sqlkit.runs.freshness.builds import name_now
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, now
 from sqlkit.runs.signoff import Reopening, Result, SignOff
 from sqlkit.sql import build
+from sqlkit.table_range import TableRange
 from sqlkit.tasks import Task, read_tasks
 
 DRIFT = "signed_rows_unchanged"
-MOST_CHARACTERS = 2_000
+MAX_TEXT_LENGTH = 2_000
 
 
 class SignoffManager:
-    def __init__(self, subject: TableRange, engine: Engine, ledger: Ledger) -> None:
-        self._subject, self._engine, self._ledger = subject, engine, ledger
-        self._connection = subject.project.connection_name
-        self._table = subject.project.stored_name(subject.table.name)
+    def __init__(self, table_range: TableRange, engine: Engine, ledger: Ledger) -> None:
+        self._subject, self._engine, self._ledger = table_range, engine, ledger
+        self._connection = table_range.project.connection_name
+        self._table = table_range.project.stored_name(table_range.table.name)
 
     def signoffs(self) -> list[SignOff]:
         """Those that reach into the subject's range, the newest first."""
@@ -41,19 +41,21 @@ class SignoffManager:
 
     def drift(self) -> dict[int, list[str]]:
         """For each sign-off that stands, the partitions of the range whose rows are not the signed ones."""
-        subject, found = self._subject, {}
-        standing = [each for each in self.signoffs() if each.stands]
+        table_range, found = self._subject, {}
+        standing = [each for each in self.signoffs() if each.is_active]
         for columns in dict.fromkeys(tuple(each.columns) for each in standing):
             alike = [each for each in standing if tuple(each.columns) == columns]
-            ends = sorted((end for each in alike for end in (each.first, each.last)), key=subject.rank)
+            ends = sorted((end for each in alike for end in (each.first, each.last)), key=table_range.rank)
             first, last = self._within_range(ends[0], ends[-1])
-            present = self._fingerprints(replace(subject, first=first or None, last=last or None), columns)
+            present = self._fingerprints(
+                replace(table_range, first=first or None, last=last or None), columns
+            )
             for signoff in alike:
                 signed = signoff.fingerprints
                 found[signoff.id] = [
                     partition
-                    for partition in sorted(signed.keys() | present.keys(), key=subject.rank)
-                    if subject.covers(partition)
+                    for partition in sorted(signed.keys() | present.keys(), key=table_range.rank)
+                    if table_range.covers(partition)
                     and signoff.covers(partition)
                     and signed.get(partition) != present.get(partition)
                 ]
@@ -74,29 +76,29 @@ class SignoffManager:
         self, before: Mapping[str, str], problems: Sequence[Problem], waivers: Mapping[str, str], note: str
     ) -> SignOff:
         """`before` are the fingerprints from before `problems` were looked for."""
-        subject, writes = self._subject, self._writes()
-        subject.project.require_operator()
+        table_range, writes = self._subject, self._writes()
+        table_range.project.require_operator()
         if not before:
             raise RefusedError(
-                f"{subject.table.short_name} has no rows in this range, so there is nothing to sign."
+                f"{table_range.table.short_name} has no rows in this range, so there is nothing to sign."
             )
         results = _results(problems, waivers)
         first, last = (
-            subject.first or min(before, key=subject.rank),
-            subject.last or max(before, key=subject.rank),
+            table_range.first or min(before, key=table_range.rank),
+            table_range.last or max(before, key=table_range.rank),
         )
         signoff = SignOff(
             self._connection,
             self._table,
             first,
             last,
-            subject.project.user,
+            table_range.project.user,
             now(),
-            subject.table.names,
+            table_range.table.names,
             dict(before),
             results,
             _text(note, "The note"),
-            numeric=subject.numeric,
+            numeric=table_range.numeric,
         )
         unchanged = self.fingerprints() == before
         with self._ledger.transaction():
@@ -104,11 +106,11 @@ class SignoffManager:
             for run in self._ledger.unfinished():
                 if self._is_written_by(run) and not run.options.dry_run:
                     raise RefusedError(
-                        f"Run {run.id} may be writing {subject.table.short_name}. Sign when it has ended."
+                        f"Run {run.id} may be writing {table_range.table.short_name}. Sign when it has ended."
                     )
             if not unchanged or self._writes() != writes:
                 raise RefusedError(
-                    f"{subject.table.short_name} changed while it was checked. Look again, and then sign."
+                    f"{table_range.table.short_name} changed while it was checked. Look again, and then sign."
                 )
             for known in self.signoffs():
                 if msgspec.structs.replace(signoff, id=known.id, time=known.time) == known:
@@ -118,24 +120,24 @@ class SignoffManager:
 
     def reopen(self, reason: str) -> list[SignOff]:
         """The sign-offs keep their record, and go on holding outside the range."""
-        subject, reopened = self._subject, []
-        subject.project.require_operator()
+        table_range, reopened = self._subject, []
+        table_range.project.require_operator()
         if not (reason := _text(reason, "The reason")):
             raise InputError("Say why it is reopened.")
         with self._ledger.transaction():
-            for signoff in (each for each in self.signoffs() if each.stands):
+            for signoff in (each for each in self.signoffs() if each.is_active):
                 first, last = self._within_range(signoff.first, signoff.last)
-                if not any(signoff.holds(each, first, last) for each in signoff.reopenings):
-                    signoff.reopenings.append(Reopening(first, last, subject.project.user, now(), reason))
+                if not any(signoff.spans(each, first, last) for each in signoff.reopenings):
+                    signoff.reopenings.append(Reopening(first, last, table_range.project.user, now(), reason))
                     self._ledger.save_signoff(signoff)
                     reopened.append(signoff)
         if not reopened:
-            raise RefusedError(f"Nothing of {subject.table.short_name} is signed off in this range.")
+            raise RefusedError(f"Nothing of {table_range.table.short_name} is signed off in this range.")
         return reopened
 
     def _within_range(self, first: str, last: str) -> tuple[str, str]:
-        subject, rank = self._subject, self._subject.rank
-        return max(first, subject.first or "", key=rank), min(last, subject.last or last, key=rank)
+        table_range, rank = self._subject, self._subject.rank
+        return max(first, table_range.first or "", key=rank), min(last, table_range.last or last, key=rank)
 
     def _is_written_by(self, run: Run) -> bool:
         task = read_tasks(self._subject.project).get(name_now(self._subject.project, run))
@@ -145,16 +147,16 @@ class SignoffManager:
     def _writes(self) -> int | None:
         return self._ledger.last_writes(self._connection).get(self._table)
 
-    def _fingerprints(self, subject: TableRange, names: Sequence[str]) -> dict[str, str]:
+    def _fingerprints(self, table_range: TableRange, names: Sequence[str]) -> dict[str, str]:
         """Over the columns that were signed: a new one changes nothing, and a lost one everything."""
-        columns = [column for name in names if (column := subject.table.find(name))]
-        parts = map(build.named, (subject.label, self._engine.stable_row_hash(columns)), "ph")
+        columns = [column for name in names if (column := table_range.table.find(name))]
+        parts = map(build.named, (table_range.partition_label, self._engine.stable_row_hash(columns)), "ph")
         label = build.column("p")
         sums = [build.named(build.count(), "c"), build.named(exp.Sum(this=build.column("h")), "s")]
-        query = build.select([label, *sums], build.select(parts, subject.rows()), group_by=[label])
+        query = build.select([label, *sums], build.select(parts, table_range.rows()), group_by=[label])
         return {
             row["p"]: f"{row['c']}:{row['s']}"
-            for row in subject.fetch(query).to_pylist()
+            for row in table_range.fetch(query).to_pylist()
             if row["p"] is not None
         }
 
@@ -187,6 +189,6 @@ def _results(problems: Sequence[Problem], waivers: Mapping[str, str]) -> list[Re
 
 
 def _text(text: str, what: str) -> str:
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(f"{what} has {len(text):,} characters; the limit is {MOST_CHARACTERS:,}.")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise InputError(f"{what} has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}.")
     return text.strip()

@@ -265,7 +265,7 @@ class Execution:
             written = {diff.partition for change in step.changes for diff in change.diffs}
             staged = StagingResult(sorted(written), step.changes, divisible=True)
             for found in check_changes(self._project, self.engine, staged, would_be, self.journal.phase):
-                if found.blocks(allow_shrink=True) and written.intersection(found.partitions or written):
+                if found.stops_run(allow_shrink=True) and written.intersection(found.partitions or written):
                     raise RefusedError(
                         f"The preview is out of date: {found.check} blocks it now. Preview again."
                     )

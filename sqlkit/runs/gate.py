@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
+from sqlkit.checks.check import SAMPLE_ROWS, Finding, format_message
 from sqlkit.runs.records import Step
 from sqlkit.sql.slices import partition_label
 from sqlkit.staging.changes import Change, Outcome, Status
@@ -74,7 +74,7 @@ def _blocked(
 ) -> Iterator[tuple[str, str]]:
     # In reverse, so that the first finding gives a partition its reason.
     for finding in reversed(findings):
-        if finding.blocks(allow_shrink):
+        if finding.stops_run(allow_shrink):
             hint = (
                 " If that is meant, allow shrinking (--allow-shrink)." if finding.severity == "shrink" else ""
             )
@@ -95,7 +95,7 @@ def _shrinkage(changes: Sequence[Change]) -> Finding:
     by_partition = all(change.slice.partitions is not None for change in changes)
     partitions = [str(row["partition"]) for row in shrunk] if by_partition else []
     totals = {"count": len(shrunk)}
-    message = word(_SHRINKS, totals)
+    message = format_message(_SHRINKS, totals)
     return Finding(
         "shrink_guard", "shrink", message, len(shrunk), partitions, shrunk[:SAMPLE_ROWS], totals, _SHRINKS
     )

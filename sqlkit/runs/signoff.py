@@ -33,7 +33,7 @@ class Reopening(Struct):
 
     @property
     def scope(self) -> str:
-        return span(self.first, self.last)
+        return format_range(self.first, self.last)
 
 
 class SignOff(Struct):
@@ -55,7 +55,7 @@ class SignOff(Struct):
     numeric: bool = False
     """The partition column holds integers."""
 
-    def holds(self, span: "SignOff | Reopening", first: str, last: str) -> bool:
+    def spans(self, span: "SignOff | Reopening", first: str, last: str) -> bool:
         """Whether its own range, or that of a reopening, has all from `first` to `last`."""
         start, low, high, end = (
             partition_sort_key(each, self.numeric) for each in (span.first, first, last, span.last)
@@ -64,20 +64,20 @@ class SignOff(Struct):
 
     def covers(self, partition: str) -> bool:
         """A partition that had no rows is signed off as empty."""
-        reopened = any(self.holds(each, partition, partition) for each in self.reopenings)
-        return self.holds(self, partition, partition) and not reopened
+        reopened = any(self.spans(each, partition, partition) for each in self.reopenings)
+        return self.spans(self, partition, partition) and not reopened
 
     @property
-    def stands(self) -> bool:
+    def is_active(self) -> bool:
         return any(map(self.covers, self.fingerprints))
 
     @property
     def state(self) -> str:
-        return "reopened" if not self.stands else "partly reopened" if self.reopenings else "signed"
+        return "reopened" if not self.is_active else "partly reopened" if self.reopenings else "signed"
 
     @property
     def scope(self) -> str:
-        return span(self.first, self.last)
+        return format_range(self.first, self.last)
 
     @property
     def title(self) -> str:
@@ -96,5 +96,5 @@ class SignOff(Struct):
         return {result.check: result.waiver for result in self.results if result.waiver}
 
 
-def span(first: str, last: str) -> str:
+def format_range(first: str, last: str) -> str:
     return first if first == last else f"{first} to {last}"

@@ -20,7 +20,7 @@ class SignoffGuard:
         self._ledger, self._connection = ledger, connection
 
     def standing(self, table: str) -> list[SignOff]:
-        return [each for each in self._ledger.signoffs(self._connection, table) if each.stands]
+        return [each for each in self._ledger.signoffs(self._connection, table) if each.is_active]
 
     def findings(self, target: str, staged: StagingResult, lands_files: bool) -> list[Finding]:
         """For the gate. Where partitions can be published apart, only the signed ones are held back."""

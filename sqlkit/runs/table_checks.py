@@ -9,7 +9,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.checks.check import SAMPLE_ROWS, Check, Finding, evaluate, evaluate_together
-from sqlkit.checks.declared import declared_for, has_declared, task_targets, unused_files
+from sqlkit.checks.declared import has_declared, read_declared_checks, task_targets, unused_files
 from sqlkit.engines import Engine
 from sqlkit.errors import EngineError, InputError, located
 from sqlkit.project import Project
@@ -37,7 +37,7 @@ def check_changes(
     findings = []
     for change in (change for change in staged.changes if change.is_user_data or change.copy):
         table = defined.get(change.name, change.table)
-        if checks := declared_for(project, table).checks:
+        if checks := read_declared_checks(project, table).checks:
             with phase("check"):
                 findings += _evaluated(checks, table, change, staged.divisible, would_be(), engine)
     return findings

@@ -9,7 +9,7 @@ import pyarrow as pa
 import streamlit as st
 from sqlglot import exp
 
-from sqlkit.diff.cells import visible
+from sqlkit.diff.display import display_text
 from sqlkit.output import exports
 from sqlkit.output.cells import cell_texts
 from sqlkit.output.exports import shortest_floats
@@ -42,7 +42,7 @@ def rows_grid(
     """
     for place, field in enumerate(rows.schema):
         if pa.types.is_string(field.type) or pa.types.is_large_string(field.type):
-            texts = [None if text is None else visible(text) for text in rows[place].to_pylist()]
+            texts = [None if text is None else display_text(text) for text in rows[place].to_pylist()]
             rows = rows.set_column(place, field.name, pa.array(texts, pa.string()))
     _grid(rows, labels or {}, most_rows, amounts, placeholder="NULL", **more)
 

@@ -86,9 +86,9 @@ def test_checks_of_single_rows_share_one_scan(ws):
     def queries(names):
         ws.write("checks/dwb_shop_detail.toml", f"[block]\nnot_null = {names}")
         asked = []
-        subject = ws.table_range(SHOPS)
-        object.__setattr__(subject, "fetch", lambda query: asked.append(query) or ws.fetch(query))
-        assert sum(each.blocks for each in audit(subject)) == len(names)
+        table_range = ws.table_range(SHOPS)
+        object.__setattr__(table_range, "fetch", lambda query: asked.append(query) or ws.fetch(query))
+        assert sum(each.blocks for each in audit(table_range)) == len(names)
         return len(asked)
 
     rewrite(ws, SHOPS, [{}])

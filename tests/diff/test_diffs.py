@@ -7,8 +7,8 @@ import pytest
 
 from sqlkit.cli import main
 from sqlkit.diff import plan
-from sqlkit.diff.connections import Connections
-from sqlkit.diff.request import Request
+from sqlkit.diff.comparison import DiffRequest
+from sqlkit.diff.sides import DiffEngines
 from sqlkit.diff.tolerance import Tolerance
 from sqlkit.errors import CancelledError, InputError
 from tests.diff.support import check_against_model, put
@@ -76,25 +76,27 @@ def test_a_tolerance_includes_its_bound_and_never_overflows(ws):
 @pytest.mark.parametrize("text", ["0,01", "-1", "nan", "1 000", "5%%", "1e999"])
 def test_a_wrong_tolerance(text):
     with pytest.raises(InputError, match="neither an amount"):
-        Tolerance.read(text)
+        Tolerance.parse(text)
 
 
 def test_rows_of_one_effect_or_column(ws):
     before = table(ws, id=[1, 2, 3, 4], a=[0, 0, 0, 0], b=[0, 0, 0, 0])
     after = table(ws, id=[2, 3, 4, 5], a=[1, 9, 9, 0], b=[1, 0, 9, 0])
-    comparison = ws.compare(Request(before, after, key=("id",), tolerance=Tolerance.read(1)), Connections())
+    comparison = ws.compare(
+        DiffRequest(before, after, key=("id",), tolerance=Tolerance.parse(1)), DiffEngines()
+    )
 
     def ids(*choice):
-        return [(row.after or row.before)["id"] for row in comparison.rows(Connections(), *choice)]
+        return [(row.after or row.before)["id"] for row in comparison.rows(DiffEngines(), *choice)]
 
     assert (ids(2), ids(9, "added"), ids(9, "changed"), ids(9, None, "b")) == ([1, 3], [5], [3, 4], [4])
-    (links := Connections()).cancel()
+    (engines := DiffEngines()).cancel()
     with pytest.raises(CancelledError):
-        comparison.rows(links, 1)
+        comparison.rows(engines, 1)
 
 
 def test_the_limit_across_connections(ws, prod, monkeypatch):
-    monkeypatch.setattr(plan, "MOST_FETCHED_CELLS", 5)
+    monkeypatch.setattr(plan, "MAX_FETCHED_CELLS", 5)
     sides = [table(each, id=[1, 2, 3], v=[0, 0, 0]) for each in (ws, prod)]
     with pytest.raises(InputError, match=r"2 rows of 2 columns. side\d+ on local has 3 rows"):
         ws.diff(*sides, other_connection="prod")

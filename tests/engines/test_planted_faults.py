@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from sqlkit.engines import Replacement
-from sqlkit.qa.findings import findings
+from sqlkit.qa.findings import list_findings
 from sqlkit.sql.slices import Slice
 from tests.engines.support import Warehouse
 from tests.qa.faults import FAULTS, LAST_DAYS, LINES
@@ -44,15 +44,15 @@ def copy(server, demo, empty_folder, tmp_path_factory):
     ws.wipe()
     ws.keep_only("sales", "employees", "stocks", "ods").ready()
     for name, ends in RANGES.items():
-        subject = demo.table_range(name, *ends)
-        rows = demo.fetch(subject.rows()).to_pylist()
-        put(ws, name, rows, sorted({row[subject.partition_column] for row in rows if ends}))
+        table_range = demo.table_range(name, *ends)
+        rows = demo.fetch(table_range.rows()).to_pylist()
+        put(ws, name, rows, sorted({row[table_range.partition_column] for row in rows if ends}))
     return ws
 
 
 @cache
 def clean_findings(ws, table):
-    return findings(ws.table_range(table))
+    return list_findings(ws.table_range(table))
 
 
 @pytest.mark.parametrize("table", sorted({fault.table for fault in FAULTS}))
@@ -68,7 +68,7 @@ def test_a_fault_is_one_finding_among_the_first_three(copy, demo, fault):
     spoilt = fault.spoil(sound, lambda name, partitions: rows_of(demo, name, partitions))
     put(copy, fault.table, spoilt, fault.partitions)
     try:
-        found = findings(copy.table_range(fault.table))
+        found = list_findings(copy.table_range(fault.table))
         messages = [each.message for each in found]
         telling = [each for each in found[:3] if all(word in each.message for word in fault.words)]
         assert len(telling) == 1, messages
@@ -86,4 +86,4 @@ def test_a_fault_is_one_finding_among_the_first_three(copy, demo, fault):
 @pytest.mark.only("duckdb")
 def test_no_demo_table_has_a_blocking_finding(copy):
     for name in copy.project().tables:
-        assert [each.message for each in findings(copy.table_range(name)) if each.blocks] == []
+        assert [each.message for each in list_findings(copy.table_range(name)) if each.blocks] == []

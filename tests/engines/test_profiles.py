@@ -8,7 +8,7 @@ import pytest
 
 from sqlkit.masking.values import MASK
 from sqlkit.qa import profile as profiling
-from sqlkit.qa.findings import findings
+from sqlkit.qa.findings import list_findings
 from sqlkit.sql.analysis.sources import table_references
 from tests.engines.support import CLUSTERS
 from tests.qa.shop import rewrite
@@ -84,8 +84,10 @@ def test_the_figures_of_each_type(kinds):
 
 
 def test_findings_name_their_rows_and_no_sensitive_value(kinds):
-    asked, subject = [], kinds.table_range(TABLE)
-    found = findings(replace(subject, fetch=lambda query: asked.append(query.sql()) or kinds.fetch(query)))
+    asked, table_range = [], kinds.table_range(TABLE)
+    found = list_findings(
+        replace(table_range, fetch=lambda query: asked.append(query.sql()) or kinds.fetch(query))
+    )
     by_column = {each.columns[0]: each for each in found}
     assert {name: each.check for name, each in by_column.items()} == {
         "unused": "all_null",
@@ -131,12 +133,12 @@ def test_300_columns_take_no_more_queries_than_three(blank):
         ]
         rewrite(blank.ready(), f"own.w{width}", rows)
         asked = []
-        subject = replace(
+        table_range = replace(
             blank.table_range(f"own.w{width}"), fetch=lambda q, asked=asked: asked.append(q) or blank.fetch(q)
         )
-        columns = profiling.profile(subject).columns[:-1]
+        columns = profiling.profile(table_range).columns[:-1]
         assert [each.distinct for each in columns] == [min(n + 2, 9) for n in range(width)]
-        assert findings(subject) == []
+        assert list_findings(table_range) == []
         counts.append([len(list(table_references(query))) for query in asked])
     assert counts[0] == counts[1]
 
@@ -147,4 +149,4 @@ def test_a_table_that_the_workspace_does_not_define(own):
     rewrite(own, "own.daily", [{"id": n, "note": f"{day} {n}", "dt": day} for day in days for n in range(5)])
     (own.root / "tables/own.sql").unlink()
     assert own.profile("own.daily", start="20210810")[0]["rows"] == 5
-    assert [each.message for each in findings(own.table_range("own.daily"))] == ["20210804 has no rows."]
+    assert [each.message for each in list_findings(own.table_range("own.daily"))] == ["20210804 has no rows."]

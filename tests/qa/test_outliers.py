@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 from sqlkit.api import Workspace
-from sqlkit.qa.findings import ranked
-from sqlkit.qa.incidents import gaps, incidents
+from sqlkit.qa.findings import rank_findings
+from sqlkit.qa.outlier_findings import gaps, incidents
 from sqlkit.qa.outliers import find_outliers
 from sqlkit.qa.series import read_series
 from tests.support import seeds
@@ -59,10 +59,12 @@ def judge(tmp_path_factory):
     engine = ws.engine()
 
     def judge(rows, *ends):
-        subject = replace(ws.table_range("days", *ends), fetch=engine.query)
-        with engine.register_table(subject.table, pa.Table.from_pylist(rows, subject.table.schema)):
-            series = read_series(subject)
-        return ranked(subject, [*gaps(subject, series), *incidents(subject, series, find_outliers(series))])
+        table_range = replace(ws.table_range("days", *ends), fetch=engine.query)
+        with engine.register_table(table_range.table, pa.Table.from_pylist(rows, table_range.table.schema)):
+            series = read_series(table_range)
+        return rank_findings(
+            table_range, [*gaps(table_range, series), *incidents(table_range, series, find_outliers(series))]
+        )
 
     with engine.session():
         yield judge

@@ -4,7 +4,7 @@ import pytest
 
 from sqlkit import cli
 from sqlkit.errors import InputError
-from sqlkit.qa.findings import findings, ranked
+from sqlkit.qa.findings import list_findings, rank_findings
 from sqlkit.qa.problem import Problem
 from tests.qa.shop import DAYS, rewrite, shop_lines
 from tests.real_data import scenarios
@@ -28,7 +28,7 @@ def test_the_command_prints_a_range_for_people_and_for_scripts(ws, capsys):
 
 def test_a_table_with_no_rows(ws):
     assert {(each["rows"], each["null_share"], *each["flags"]) for each in ws.profile(DWS)} == {(0, None)}
-    assert [each.message for each in findings(ws.table_range(DWS))] == [f"{DWS} has no rows."]
+    assert [each.message for each in list_findings(ws.table_range(DWS))] == [f"{DWS} has no rows."]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_problem_is_folded_only_into_what_can_explain_it(ws):
         problem("one rule", "block", 50, "city_id", "b"),
         problem("another rule", "block", 50, "store_id", "b"),
     ]
-    found = ranked(ws.table_range(DWS), problems)
+    found = rank_findings(ws.table_range(DWS), problems)
     assert [(each.check, *(other.check for other in each.related)) for each in found] == [
         ("doubled day", "sum of the doubled day"),
         ("fees of all days",),
@@ -73,6 +73,6 @@ def test_a_problem_is_folded_only_into_what_can_explain_it(ws):
 def test_real_orders_have_no_blocking_finding_and_few_warnings(ws):
     scenarios.olist(ws)
     for table in (ORDERS, SHOPS, GOODS, DWS):
-        found = findings(ws.table_range(table))
+        found = list_findings(ws.table_range(table))
         assert [each.message for each in found if each.blocks] == []
         assert sum(each.severity == "warn" for each in found) <= 5

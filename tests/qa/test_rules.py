@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from sqlkit.qa.audits import audit
-from sqlkit.qa.audits.rollup.grids import grids
+from sqlkit.qa.audits.rollup.grids import build_grids
 from tests.qa.shop import DAYS, rewrite, stock_shop
 from tests.support import DWS, ORDERS, QUOTES, ZIPPER, Bench, quote
 from tests.textbook.jobs import OldJobs, accept_proposals, their_table
@@ -99,10 +99,10 @@ def test_each_fault_of_a_rollup_fails_its_own_rules_on_its_own_day(built, fault)
 def test_the_grids_mark_the_cell_and_the_measure(built):
     ws, rows = built
     rewrite(ws, DWS, changed("brand", city_name="x", sale_amt=Decimal(0))([dict(row) for row in rows]))
-    subject = ws.table_range(DWS)
+    table_range = ws.table_range(DWS)
     bad = [
         (label, column)
-        for grid in grids(subject, subject.task)
+        for grid in build_grids(table_range, table_range.task)
         for label, marks in grid.rows.items()
         for column, mark in zip(grid.columns, marks, strict=True)
         if mark.tone == "bad"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
+from sqlkit.table_range import TableRange
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper import versions
 
@@ -19,24 +19,24 @@ class _Rule:
     condition: exp.Expr
 
 
-def audit_zipper(subject: TableRange, task: ZipperTask) -> list[Problem]:
-    faults, rules = versions.faults(task, subject.rows()), _rules(task)
+def audit_zipper(table_range: TableRange, task: ZipperTask) -> list[Problem]:
+    faults, rules = versions.faults(task, table_range.rows()), _rules(task)
     example = build.text(build.column(task.key[0]))
     outputs = [
         build.named(function(this=build.when(rule.condition, value)), f"{rule.name}_{part}")
         for rule in rules
         for part, function, value in (("count", exp.Count, build.literal(1)), ("example", exp.Min, example))
     ]
-    [found] = subject.fetch(build.select(outputs, faults)).to_pylist()
+    [found] = table_range.fetch(build.select(outputs, faults)).to_pylist()
     problems = []
     for rank, rule in enumerate(rules):
         if not (count := found[f"{rule.name}_count"]):
             problems.append(Problem(rule.name, "block", rule.holds, 0))
             continue
-        key = None if task.key[0] in subject.sensitive else found[f"{rule.name}_example"]
+        key = None if task.key[0] in table_range.sensitive else found[f"{rule.name}_example"]
         which = f"{', such as' if count > 1 else ':'} {task.key[0]} {key}" if key else ""
         message = f"{count:,} {'keys have' if count > 1 else 'key has'} {rule.fault}{which}."
-        rows = _versions_of(subject, task, build.select(build.columns(task.key), faults, rule.condition))
+        rows = _versions_of(table_range, task, build.select(build.columns(task.key), faults, rule.condition))
         problems.append(
             Problem(rule.name, "block", message, count, (task.end, task.start), (), rows, 90 - rank)
         )
@@ -74,8 +74,8 @@ def _rules(task: ZipperTask) -> list[_Rule]:
     return [rule for rule in rules if not (task.snapshots and rule.name == "gaps")]
 
 
-def _versions_of(subject: TableRange, task: ZipperTask, keys: exp.Query) -> exp.Query:
+def _versions_of(table_range: TableRange, task: ZipperTask, keys: exp.Query) -> exp.Query:
     same = (exp.NullSafeEQ(this=build.column(n, "t"), expression=build.column(n, "k")) for n in task.key)
-    joined = build.select(build.columns(subject.table.names, "t"), subject.rows())
+    joined = build.select(build.columns(table_range.table.names, "t"), table_range.rows())
     rows = build.select([exp.Star()], joined.join(build.relation(keys, "k"), on=exp.and_(*same)))
     return rows.order_by(*build.columns([*task.key, task.start, task.end]))

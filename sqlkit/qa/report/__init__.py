@@ -7,32 +7,32 @@ from pathlib import Path
 import pyarrow as pa
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from sqlkit.qa.audits import ruling_task
-from sqlkit.qa.audits.rollup.grids import Grid, grids
+from sqlkit.qa.audits import find_rules_task
+from sqlkit.qa.audits.rollup.grids import Grid, build_grids
+from sqlkit.qa.findings import Review, status
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.review import Review, status
 from sqlkit.qa.signoff import SignoffManager
-from sqlkit.qa.table_range import TableRange
 from sqlkit.runs.records import now
 from sqlkit.runs.signoff import Result
+from sqlkit.table_range import TableRange
 from sqlkit.tasks import RollupTask
 
 _SAMPLED_FINDINGS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 10, 8, 12
 
 
-def report_html(subject: TableRange, signatures: SignoffManager, review: Review) -> str:
-    task = ruling_task(subject)
+def report_html(table_range: TableRange, signatures: SignoffManager, review: Review) -> str:
+    task = find_rules_task(table_range)
     return (
         _templates()
         .get_template("report.html")
         .render(
-            subject=subject,
+            table_range=table_range,
             review=review,
             samples=[
-                _sample(subject, each) if rank < _SAMPLED_FINDINGS else None
+                _sample(table_range, each) if rank < _SAMPLED_FINDINGS else None
                 for rank, each in enumerate(review.findings)
             ],
-            grids=grids(subject, task) if isinstance(task, RollupTask) else [],
+            grids=build_grids(table_range, task) if isinstance(task, RollupTask) else [],
             signoffs=signatures.signoffs(),
             drift=signatures.drift(),
             made=now(),
@@ -45,7 +45,7 @@ def grid_html(grid: Grid) -> str:
     return _templates().get_template("grid.html").render(grid=grid)
 
 
-def parts_style() -> Path:
+def shared_css_path() -> Path:
     return Path(__file__).with_name("parts.css")
 
 
@@ -53,12 +53,12 @@ def results_html(results: Sequence[Problem | Result]) -> str:
     return _templates().get_template("results.html").render(checks=results, status=status)
 
 
-def _sample(subject: TableRange, finding: Problem) -> pa.Table | None:
+def _sample(table_range: TableRange, finding: Problem) -> pa.Table | None:
     if finding.rows is None:
         return None
-    rows = subject.masked_rows(finding.rows.limit(_SAMPLE_ROWS))
+    rows = table_range.masked_rows(finding.rows.limit(_SAMPLE_ROWS))
     first = [
-        name for name in (*subject.table.partition_by, *finding.columns[:4]) if name in rows.column_names
+        name for name in (*table_range.table.partition_by, *finding.columns[:4]) if name in rows.column_names
     ]
     filled = [
         name

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 
-from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
+from sqlkit.checks.check import SAMPLE_ROWS, Finding, format_message
 from sqlkit.engines import ConnectError, Engine
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError, InputError
@@ -129,7 +129,7 @@ class Recorder:
                         {"partition": build.partition, "source": each.stored.short_name, "gone": len(gone)}
                     )
         totals, partitions = {"count": len(lost)}, [str(row["partition"]) for row in lost]
-        found = (word(_LOST, totals), len(lost), partitions, lost[:SAMPLE_ROWS], totals, _LOST)
+        found = (format_message(_LOST, totals), len(lost), partitions, lost[:SAMPLE_ROWS], totals, _LOST)
         return [Finding("expired_sources", "shrink", *found)] if lost else []
 
     def _read(self, partitions: Sequence[str]) -> None:

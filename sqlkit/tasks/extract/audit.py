@@ -81,6 +81,6 @@ class Audit:
             if name not in found:
                 staging.findings.append(Finding(name, "warn"))
                 continue
-            check = Check.of_rows(name, "warn", "", "", exp.true(), task.file.origin)
+            check = Check.from_condition(name, "warn", "", "", exp.true(), task.file.origin)
             keys = build.select(build.columns(task.key), faults, build.column(_FAULT).eq(name))
             staging.check([replace(check, message=message)], {}, {"new_rows": keys}, None, None)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
+from sqlkit.checks.check import SAMPLE_ROWS, Finding, format_message
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting_only
@@ -92,7 +92,14 @@ class SourceTable:
         ]
         totals = {"count": int(count)}
         return Finding(
-            "no_watermark", "warn", word(_UNMARKED, totals), int(count), [], sample, totals, _UNMARKED
+            "no_watermark",
+            "warn",
+            format_message(_UNMARKED, totals),
+            int(count),
+            [],
+            sample,
+            totals,
+            _UNMARKED,
         )
 
     def _require_readable_marks(self) -> None:

@@ -65,7 +65,7 @@ class Merge:
         if task.snapshots and days:
             deltas = self._stage_deltas(inputs, days, state)
             staging.findings.append(small := Snapshots(task, staging, state, days).guard(deltas))
-            if small.blocks(staging.allow_shrink):
+            if small.stops_run(staging.allow_shrink):
                 reason = f"{small.message} If that is meant, allow shrinking (--allow-shrink)."
                 days, too_small = _split_at_block(days, dict.fromkeys(small.partitions, reason))
                 stopped = too_small + stopped
@@ -130,7 +130,7 @@ class Merge:
             checks, values, {"input_rows": inputs}, self._task.partition_column, days
         )
         blocked = {
-            day: f.message for f in findings if f.blocks(allow_shrink=True) for day in f.partitions or days
+            day: f.message for f in findings if f.stops_run(allow_shrink=True) for day in f.partitions or days
         }
         return _split_at_block(days, blocked)
 
@@ -157,7 +157,7 @@ class Merge:
 
     def _quiet_days(self, days: list[str], events: Change) -> list[Outcome]:
         """A snapshot with no delta is not one with no data."""
-        stopping = (f for f in self._staging.findings if f.blocks(self._staging.allow_shrink))
+        stopping = (f for f in self._staging.findings if f.stops_run(self._staging.allow_shrink))
         others = {diff.partition for diff in events.diffs}.union(*(f.partitions or days for f in stopping))
         return [
             Outcome(day, "unchanged", "it equals the snapshot before") for day in days if day not in others

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.checks.check import SAMPLE_ROWS, Finding, word
+from sqlkit.checks.check import SAMPLE_ROWS, Finding, format_message
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.stage import Staging
@@ -93,7 +93,7 @@ class Snapshots:
             if size != former and (size.keys * 2 < most or 1 < size.keys_before == size.keys_gone):
                 shrunk.append({task.partition_column: day, **size._asdict(), "keys_before": most})
         totals, days = {"count": len(shrunk)}, [str(row[task.partition_column]) for row in shrunk]
-        found = (word(_SHRINKS, totals), len(shrunk), days, shrunk[:SAMPLE_ROWS], totals, _SHRINKS)
+        found = (format_message(_SHRINKS, totals), len(shrunk), days, shrunk[:SAMPLE_ROWS], totals, _SHRINKS)
         passed = Finding("small_snapshot", "shrink")
         return Finding(passed.check, passed.severity, *found) if shrunk else passed
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import streamlit as st
 
-from sqlkit.diff.request import Request
+from sqlkit.diff.comparison import DiffRequest
 from sqlkit.diff.tolerance import Tolerance
 from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.records import Run
@@ -23,7 +23,7 @@ _NONE = "-"
 
 @dataclass(frozen=True)
 class Sides:
-    request: Request
+    request: DiffRequest
     columns: list[str]
     key: list[str]
 
@@ -39,7 +39,7 @@ def usual_mode() -> str:
     return "partitions" if len(metadata.details(given["table"]).first_values) > 1 else "tables"
 
 
-def choose(mode: str) -> Request | None:
+def choose(mode: str) -> DiffRequest | None:
     """None, with a word on what to do, until there are two sides."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         sides = {"run": _run, "partitions": _partitions, "tables": _tables}[mode]()
@@ -61,7 +61,7 @@ def choose(mode: str) -> Request | None:
         )
     # Left to the diff, the usual key is taken only if both sides have it.
     chosen = tuple(key) if "key" in url_widgets.given() else None
-    return replace(sides.request, key=chosen, ignore=tuple(ignore), tolerance=Tolerance.read(tolerance))
+    return replace(sides.request, key=chosen, ignore=tuple(ignore), tolerance=Tolerance.parse(tolerance))
 
 
 def _runs() -> list[Run]:
@@ -98,7 +98,7 @@ def _run() -> Sides | tuple[str, str]:
     }
     report = workspace.report(int(url_widgets.select("Run", "run", options, resets=OF_THE_SIDES)))
     names = [c.our_names.get(name, name) for c in report.changes[:1] for name in c.table.names]
-    return Sides(Request(run=report.run.id), names, report.key)
+    return Sides(DiffRequest(run=report.run.id), names, report.key)
 
 
 def _partitions() -> Sides | tuple[str, str]:
@@ -118,7 +118,7 @@ def _partitions() -> Sides | tuple[str, str]:
 
     chosen = one("Before", "partition", values[-2]), one("After", "other_partition", values[-1])
     names = [name for name in details.table.names if name != details.table.partition_by[0]]
-    request = Request(details.table.name, partition=chosen[0], other_partition=chosen[1])
+    request = DiffRequest(details.table.name, partition=chosen[0], other_partition=chosen[1])
     return Sides(request, names, [name for name in details.key if name in names])
 
 
@@ -146,7 +146,7 @@ def _tables() -> Sides | tuple[str, str]:
         return "Choose the second table", f"It is compared with {name}" + (
             ", or choose its connection." if len(known) > 1 else "."
         )
-    request = Request(
+    request = DiffRequest(
         name, other, other_connection=there, first=first.strip() or None, last=last.strip() or None
     )
     return Sides(request, details.table.names, details.key)

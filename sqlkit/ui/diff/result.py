@@ -6,11 +6,10 @@ from typing import cast
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.diff.cells import TextRow, cell_lines, text_rows, visible
-from sqlkit.diff.comparison import MOST_ROWS, Comparison
-from sqlkit.diff.connections import Connections
-from sqlkit.diff.request import Request
+from sqlkit.diff.comparison import MAX_ROWS, Comparison, DiffRequest
+from sqlkit.diff.display import TextRow, cells_table, display_text, format_rows
 from sqlkit.diff.result import Effect, TableDiff
+from sqlkit.diff.sides import DiffEngines
 from sqlkit.output import exports
 from sqlkit.output.text import pluralize
 from sqlkit.ui import charts, colours, download, formatting, grids, layout, page_context, url_widgets, waiting
@@ -28,21 +27,21 @@ _TONES = {"added": colours.GOOD, "removed": colours.BAD, "changed": colours.CAUT
 
 
 @st.cache_resource(show_spinner=False)
-def _answers(of: str) -> QueryCache[Connections]:
+def _answers(of: str) -> QueryCache[DiffEngines]:
     # A comparison may hold both sides' rows, so few are kept.
-    return QueryCache(Connections, most=4 if of == "counts" else 32)
+    return QueryCache(DiffEngines, most=4 if of == "counts" else 32)
 
 
-def show(request: Request) -> None:
+def show(request: DiffRequest) -> None:
     workspace = page_context.workspace()
     key = (workspace.connection, request, metadata.version())
     place = " and ".join(
         dict.fromkeys([workspace.connection, request.other_connection or workspace.connection])
     )
     page_context.let_go()
-    counted = _answers("counts").get(key, lambda links: workspace.compare(request, links), _KEEP_SECONDS)
+    counted = _answers("counts").get(key, lambda engines: workspace.compare(request, engines), _KEEP_SECONDS)
     comparison: Comparison = waiting.result_of(counted, place)
-    found = comparison.found
+    found = comparison.result
     _show_counts(found)
     _show_columns(found)
     if found.added or found.removed or found.changed:
@@ -53,24 +52,24 @@ def show(request: Request) -> None:
 
 
 def _show_differing(comparison: Comparison, key: Hashable, place: str) -> None:
-    found = comparison.found
+    found = comparison.result
     heading = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         effect, column, count = _choose_rows(found)
         download.button(
             "Cells as CSV",
             lambda: exports.csv_download(
-                cell_lines(text_rows(found, comparison.rows(Connections(), MOST_ROWS, effect, column)))
+                cells_table(format_rows(found, comparison.rows(DiffEngines(), MAX_ROWS, effect, column)))
             ),
             f"{formatting.file_name('diff', found.before, found.after, effect, column)}.csv",
-            help=f"Of the first {MOST_ROWS:,} rows." if count > MOST_ROWS else None,
+            help=f"Of the first {MAX_ROWS:,} rows." if count > MAX_ROWS else None,
         )
     listed = _answers("rows").get(
         (key, effect, column),
-        lambda links: comparison.rows(links, _SHOWN_ROWS, effect, column),
+        lambda engines: comparison.rows(engines, _SHOWN_ROWS, effect, column),
         _KEEP_SECONDS,
     )
-    rows = text_rows(found, waiting.result_of(listed, place))
+    rows = format_rows(found, waiting.result_of(listed, place))
     with heading:
         layout.section("Rows", f"The first {len(rows):,} of {count:,}." if count > len(rows) else "")
     if rows:
@@ -167,12 +166,13 @@ def _show_rows(found: TableDiff, rows: Sequence[TextRow], first: str | None) -> 
     lines, marks = [], []
     for number, row in enumerate(rows, 1):
         cells = {
-            name: "" if row.values[name] is None else visible(row.values[name])
+            name: "" if row.values[name] is None else display_text(row.values[name])
             for name in names[:_MOST_COLUMNS]
         }
         changed = [name for name in row.changed if name in cells]
         cells |= {
-            name: f"{visible((row.before or {})[name])} → {visible(row.values[name])}" for name in changed
+            name: f"{visible((row.before or {})[name])} → {display_text(row.values[name])}"
+            for name in changed
         }
         key = {"sqlkit_key": row.key} if folded else {}
         lines.append({"sqlkit_effect": f"{number}. {row.effect.capitalize()}", **key, **cells})
@@ -193,7 +193,9 @@ def _show_side_by_side(found: TableDiff, rows: Sequence[TextRow]) -> None:
         ]
     names = sorted(row.values, key=lambda name: name not in row.changed)
     sides = {"Before": row.before, "After": row.after}
-    lines = [{"Column": n, **{when: visible(v[n]) if v else "" for when, v in sides.items()}} for n in names]
+    lines = [
+        {"Column": n, **{when: display_text(v[n]) if v else "" for when, v in sides.items()}} for n in names
+    ]
     tones = {"Before": colours.BAD, "After": colours.GOOD}
     labels = {"Before": found.before, "After": found.after}
     grids.marked_grid(lines, [tones if name in row.changed else {} for name in names], labels)

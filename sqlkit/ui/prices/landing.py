@@ -10,7 +10,7 @@ from sqlkit.engines.landing_table import is_landed, landed_files, where_files_go
 from sqlkit.output.text import pluralize
 from sqlkit.readers import LandingFile
 from sqlkit.runs.runner import Runner
-from sqlkit.runs.signoff import span
+from sqlkit.runs.signoff import format_range
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task
 from sqlkit.ui import formatting, grids, layout, page_context
@@ -71,7 +71,7 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
     if years := uploaded_years(task, files):
         first, last = years
         panel.start_button(
-            f"Preview reloading {span(first, last)}",
+            f"Preview reloading {format_range(first, last)}",
             lambda runner: runner.start_run(task.name, None, first, last, dry_run=True),
             panel.write_refusal(task.target),
             covers=years,

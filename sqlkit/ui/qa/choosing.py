@@ -6,10 +6,9 @@ from pathlib import Path
 import streamlit as st
 
 from sqlkit.errors import InputError
-from sqlkit.qa.table_lookup import described
-from sqlkit.qa.table_range import TableRange, find_table_range
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table, short_name
+from sqlkit.table_range import TableRange, describe_table, find_table_range
 from sqlkit.tasks import RollupTask, read_tasks
 from sqlkit.ui import layout, page_context, url_widgets
 from sqlkit.ui.catalog import metadata
@@ -44,30 +43,30 @@ def choose() -> TableRange:
     if not names:
         layout.empty("No table yet", "Type the name of one above, or define one in the tables folder.")
         st.stop()
-    subject = find_table_range(project, name, page_context.fetch_unmasked, _describe)
-    if not subject.partition_column:
-        return subject
+    table_range = find_table_range(project, name, page_context.fetch_unmasked, _describe)
+    if not table_range.partition_column:
+        return table_range
     with ends:
-        return subject.between(*_range(subject))
+        return table_range.between(*_range(table_range))
 
 
 def _describe(name: str) -> Table:
     workspace = page_context.workspace()
     project, key = workspace.project(), ("described", name, metadata.version())
-    return page_context.worked_out(key, lambda engine: described(project, engine, name))
+    return page_context.worked_out(key, lambda engine: describe_table(project, engine, name))
 
 
-def _range(subject: TableRange) -> tuple[str | None, str | None]:
-    known, usual = page_context.partitions(subject.table), ""
+def _range(table_range: TableRange) -> tuple[str | None, str | None]:
+    known, usual = page_context.partitions(table_range.table), ""
     if known is None:
-        known = page_context.fetch(build.select([subject.label], subject.table.name).distinct())[
-            0
-        ].to_pylist()
-    period = subject.period
+        known = page_context.fetch(
+            build.select([table_range.partition_label], table_range.table.name).distinct()
+        )[0].to_pylist()
+    period = table_range.period
     listed = sorted(
-        {each for each in known if each and (not period or period.matches(each))}, key=subject.rank
+        {each for each in known if each and (not period or period.matches(each))}, key=table_range.rank
     )
-    if not subject.project.embedded and len(listed) > _USUAL_PARTITIONS:
+    if not table_range.project.embedded and len(listed) > _USUAL_PARTITIONS:
         usual = listed[-_USUAL_PARTITIONS]
 
     def end(label: str, name: str, open_end: str, usual: str) -> str | None:
@@ -75,7 +74,10 @@ def _range(subject: TableRange) -> tuple[str | None, str | None]:
         with suppress(InputError):
             if given and period and period.normalize(given) != given:
                 url_widgets.put(**{name: (given := period.normalize(given))})
-        options = {"": open_end, **{each: each for each in sorted({*listed, given} - {""}, key=subject.rank)}}
+        options = {
+            "": open_end,
+            **{each: each for each in sorted({*listed, given} - {""}, key=table_range.rank)},
+        }
         more = {"accept_new_options": True, "label_visibility": "collapsed", "width": 150}
         return url_widgets.select(label, name, options, usual, _OF_ONE_RANGE, **more) or None
 

@@ -9,7 +9,7 @@ import streamlit as st
 from sqlkit.output.exports import as_text
 from sqlkit.output.text import format_distinct_count, format_percent, pluralize, shorten
 from sqlkit.qa.profile import ColumnProfile, profile
-from sqlkit.qa.table_range import TableRange
+from sqlkit.table_range import TableRange
 from sqlkit.ui import colours, layout, url_widgets
 from sqlkit.ui.qa.findings import show_no_rows
 
@@ -23,10 +23,10 @@ _SHOWN_VALUES = 3
 _LONGEST = 22
 
 
-def show(subject: TableRange) -> None:
-    found = profile(subject)
+def show(table_range: TableRange) -> None:
+    found = profile(table_range)
     if not found.rows:
-        show_no_rows(subject)
+        show_no_rows(table_range)
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         matches = finder()
@@ -60,7 +60,7 @@ def _row(column: ColumnProfile) -> str:
         _share(column.share(column.nulls)),
         _share(column.share(blanks), blank),
         format_distinct_count(column.distinct, column.distinct_is),
-        "<br>".join(_text(_spelt(end)) for end in (column.least, column.greatest) if end is not None),
+        "<br>".join(_text(_spelt(end)) for end in (column.minimum, column.maximum) if end is not None),
         _histogram(column.histogram) if column.histogram else _top_values(column),
     ]
     return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
@@ -102,9 +102,9 @@ def _histogram(counts: list[int]) -> str:
 
 def _top_values(column: ColumnProfile) -> str:
     sampled = "<small>in a sample</small>" * (column.sample < 1)
-    if column.top[1:] and column.top[0][1] == 1 and not column.spellings:
+    if column.top[1:] and column.top[0][1] == 1 and not column.variants:
         return f'<span class="sk-none">No value repeats</span>{sampled}'
-    odd = [(each.value, each.rows) for each in column.spellings[:1]]
+    odd = [(each.value, each.rows) for each in column.variants[:1]]
     pairs = [*(each for each in column.top if each not in odd)][: _SHOWN_VALUES - len(odd)] + odd
     lines = []
     for value, rows in pairs:

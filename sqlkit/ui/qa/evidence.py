@@ -6,14 +6,14 @@ import plotly.graph_objects as go
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.qa.audits import ruling_task
-from sqlkit.qa.cells import numbered
-from sqlkit.qa.findings import Survey
+from sqlkit.qa.audits import find_rules_task
+from sqlkit.qa.column_sql import numbered
+from sqlkit.qa.findings import Inspection
 from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile
-from sqlkit.qa.series import MOST_PARTITIONS, Line
-from sqlkit.qa.table_range import TableRange
+from sqlkit.qa.series import MAX_PARTITIONS, Statistic
 from sqlkit.sql import build
+from sqlkit.table_range import TableRange
 from sqlkit.tasks import RollupTask, ZipperTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.ui import charts, colours, layout
@@ -23,28 +23,30 @@ _HEIGHT = 200
 _MOST_VERSIONS = 12
 
 
-def key_of(subject: TableRange) -> list[str]:
-    task = ruling_task(subject)
+def key_of(table_range: TableRange) -> list[str]:
+    task = find_rules_task(table_range)
     if isinstance(task, RollupTask):
         return [task.group_column]
     return list(task.key) if isinstance(task, SelectTask | ZipperTask) else []
 
 
-def draw(subject: TableRange, found: Survey, problem: Problem, rows: pa.Table | None) -> None:
+def draw(table_range: TableRange, found: Inspection, problem: Problem, rows: pa.Table | None) -> None:
     """`rows` are the first of the offending ones, masked."""
-    task, tone = ruling_task(subject), colours.BAD if problem.blocks else colours.CAUTION
+    task, tone = find_rules_task(table_range), colours.BAD if problem.blocks else colours.CAUTION
     column = next((each for each in found.profile.columns if (each.name,) == problem.columns[:1]), None)
     line = _line(found, problem, isinstance(task, RollupTask))
-    if column and column.spellings and any(each.check == "spellings" for each in (problem, *problem.related)):
+    if column and column.variants and any(each.check == "spellings" for each in (problem, *problem.related)):
         _values(column)
     elif isinstance(task, ZipperTask) and rows and problem.columns == (task.end, task.start):
         _versions(task, rows)
-    elif not line and problem.rows and rows and subject.partition_column in rows.column_names:
-        _places(subject, found, problem.rows, tone)
+    elif not line and problem.rows and rows and table_range.partition_column in rows.column_names:
+        _places(table_range, found, problem.rows, tone)
     elif found.series and found.outliers and found.series.partitions:
         alike = (each for each in (problem, *problem.related) if each.check == problem.check)
         marked = {partition for each in alike for partition in each.partitions}
-        trend.draw(subject, found.series, found.outliers, line or Line("rows"), marked, tone, _HEIGHT)
+        trend.draw(
+            table_range, found.series, found.outliers, line or Statistic("rows"), marked, tone, _HEIGHT
+        )
     elif column and column.top:
         _values(column)
     else:
@@ -54,24 +56,24 @@ def draw(subject: TableRange, found: Survey, problem: Problem, rows: pa.Table | 
         charts.draw(figure.update_yaxes(range=[1.5, -0.5]), "Finding", _HEIGHT // 2)
 
 
-def _line(found: Survey, problem: Problem, of_rollup: bool) -> Line | None:
+def _line(found: Inspection, problem: Problem, of_rollup: bool) -> Statistic | None:
     """The figure in which the problem shows, if there is one."""
     name = "".join(problem.columns[:1])
     usual = {"all_null": "nulls", "constant": "sum", "repeated_grain": "rows"}
     metric = problem.figure or usual.get(problem.check, "sum" * of_rollup)
-    lines = found.series.lines if found.series else []
+    lines = found.series.statistics if found.series else []
     return next((each for each in lines if (each.metric, each.column) == (metric, name)), None)
 
 
-def _places(subject: TableRange, found: Survey, rows: exp.Query, tone: str) -> None:
-    label = build.text(build.column(str(subject.partition_column)))
-    query = build.select(numbered([label, build.count()]), rows, group_by=[label]).limit(MOST_PARTITIONS)
+def _places(table_range: TableRange, found: Inspection, rows: exp.Query, tone: str) -> None:
+    label = build.text(build.column(str(table_range.partition_column)))
+    query = build.select(numbered([label, build.count()]), rows, group_by=[label]).limit(MAX_PARTITIONS)
     counts = {
         partition or "": count
-        for partition, count in zip(*subject.fetch(query).to_pydict().values(), strict=True)
+        for partition, count in zip(*table_range.fetch(query).to_pydict().values(), strict=True)
     }
-    labels = sorted({*counts, *filter(subject.covers, found.series.partitions if found.series else ())})
-    layout.section("Where", f"Rows at fault, by {subject.partition_column}")
+    labels = sorted({*counts, *filter(table_range.covers, found.series.partitions if found.series else ())})
+    layout.section("Where", f"Rows at fault, by {table_range.partition_column}")
     bars = go.Bar(
         x=list(map(charts.text, labels)),
         y=[counts.get(each) for each in labels],
@@ -88,7 +90,7 @@ def _places(subject: TableRange, found: Survey, rows: exp.Query, tone: str) -> N
 
 def _values(column: ColumnProfile) -> None:
     layout.section(f"Values of {column.name}", "Counted in a sample." * (column.sample < 1))
-    odd = [(each.value, each.rows) for each in column.spellings[:5]]
+    odd = [(each.value, each.rows) for each in column.variants[:5]]
     pairs = [*odd, *(each for each in column.top if each not in odd)]
     # A chart would drop a space at the end.
     names, counts = [f"'{value}'".replace(" ", "␣") for value, _ in pairs], [rows for _, rows in pairs]

@@ -7,10 +7,10 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.qa.findings import Survey, survey
+from sqlkit.qa.findings import Inspection, inspect_table
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.series import MOST_PARTITIONS
-from sqlkit.qa.table_range import TableRange
+from sqlkit.qa.series import MAX_PARTITIONS
+from sqlkit.table_range import TableRange
 from sqlkit.ui import formatting, grids, layout, links, url_widgets
 from sqlkit.ui.qa import evidence, repair
 from sqlkit.ui.runs import panel
@@ -23,12 +23,12 @@ _INSIDE_A_DATE = re.compile(r"(?<=[0-9]-)(?=[0-9])")
 _NO_BREAK = "\u2060"
 
 
-def show(subject: TableRange) -> None:
-    if subject.task:
-        panel.show(subject.table, subject.task)
-    found = survey(subject)
+def show(table_range: TableRange) -> None:
+    if table_range.task:
+        panel.show(table_range.table, table_range.task)
+    found = inspect_table(table_range)
     if not found.profile.rows and not any(each.blocks for each in found.findings):
-        show_no_rows(subject)
+        show_no_rows(table_range)
         return
     _totals(found)
     if not found.findings:
@@ -50,16 +50,18 @@ def show(subject: TableRange) -> None:
         if (rest := len(found.findings) - _MOST_FINDINGS) > 0:
             st.caption(f"{rest:,} lesser findings are not listed.")
     with right:
-        _detail(subject, found, listed[chosen])
+        _detail(table_range, found, listed[chosen])
 
 
-def show_no_rows(subject: TableRange) -> None:
-    name = subject.table.short_name
-    if subject.first or subject.last:
+def show_no_rows(table_range: TableRange) -> None:
+    name = table_range.table.short_name
+    if table_range.first or table_range.last:
         layout.empty(f"{name} has no rows in this range", "Choose a wider one above.")
-    elif subject.task:
-        layout.empty(f"{name} has no rows", f"The task {subject.task.name} builds them.")
-        links.page("backfill", "Backfill it", {"task": subject.task.name}, icon=":material/calendar_month:")
+    elif table_range.task:
+        layout.empty(f"{name} has no rows", f"The task {table_range.task.name} builds them.")
+        links.page(
+            "backfill", "Backfill it", {"task": table_range.task.name}, icon=":material/calendar_month:"
+        )
     else:
         layout.empty(f"{name} has no rows", "Load some first.", f"sqlkit load {name} FILE")
         links.importing(name)
@@ -70,7 +72,7 @@ def _name(problem: Problem) -> str:
     return ".".join([problem.check, *problem.columns[:1]])
 
 
-def _totals(found: Survey) -> None:
+def _totals(found: Inspection) -> None:
     severities = [each.severity for each in found.findings]
     blocking, columns = severities.count("block"), found.profile.columns
     cards = [
@@ -81,31 +83,31 @@ def _totals(found: Survey) -> None:
         layout.Card("Columns", f"{len(columns):,}", f"{sum(bool(each.flags) for each in columns):,} flagged"),
     ]
     note = ""
-    if (series := found.series) and not series.cut:
+    if (series := found.series) and not series.truncated:
         unit = series.period.unit if series.period else "partition"
-        note = f"in {pluralize(int(series.inside.sum()), unit)}"
+        note = f"in {pluralize(int(series.in_range.sum()), unit)}"
     elif series:
-        note = f"outliers are of the last {MOST_PARTITIONS:,} partitions"
+        note = f"outliers are of the last {MAX_PARTITIONS:,} partitions"
     layout.cards([*cards, layout.Card("Rows", f"{found.profile.rows:,}", note)])
 
 
-def _detail(subject: TableRange, found: Survey, problem: Problem) -> None:
-    rows = None if problem.rows is None else subject.masked_rows(problem.rows.limit(_MOST_ROWS + 1))
-    evidence.draw(subject, found, problem, rows)
-    repair.offer(subject, found, problem)
+def _detail(table_range: TableRange, found: Inspection, problem: Problem) -> None:
+    rows = None if problem.rows is None else table_range.masked_rows(problem.rows.limit(_MOST_ROWS + 1))
+    evidence.draw(table_range, found, problem, rows)
+    repair.offer(table_range, found, problem)
     if rows is not None:
         cut = f"The first {_MOST_ROWS:,}." if rows.num_rows > _MOST_ROWS else f"All {rows.num_rows:,}."
         layout.section("Rows at fault", cut)
-        grids.rows_grid(_arranged(subject, problem, rows.slice(0, _MOST_ROWS)), most_rows=6)
+        grids.rows_grid(_arranged(table_range, problem, rows.slice(0, _MOST_ROWS)), most_rows=6)
     if problem.related:
         layout.section("Also seen", f"The first {_MOST_RELATED}." * (len(problem.related) > _MOST_RELATED))
         items = "".join(f"<li>{escape(each.message)}</li>" for each in problem.related[:_MOST_RELATED])
         st.html(f'<ul class="sk-related">{items}</ul>')
 
 
-def _arranged(subject: TableRange, problem: Problem, rows: pa.Table) -> pa.Table:
+def _arranged(table_range: TableRange, problem: Problem, rows: pa.Table) -> pa.Table:
     """The columns at fault come early."""
     at_fault = [name for name in rows.column_names if name in problem.columns[:3]]
-    leading = [*subject.table.partition_by, *evidence.key_of(subject)[:2], *at_fault]
+    leading = [*table_range.table.partition_by, *evidence.key_of(table_range)[:2], *at_fault]
     columns = dict(zip(rows.column_names, rows.columns, strict=True))
     return pa.table({name: columns[name] for name in [*leading, *columns] if name in columns})

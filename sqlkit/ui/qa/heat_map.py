@@ -10,8 +10,8 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.qa.outliers import Outliers, find_outliers, missing_partitions
-from sqlkit.qa.series import MOST_PARTITIONS, Series, read_series
-from sqlkit.qa.table_range import TableRange
+from sqlkit.qa.series import MAX_PARTITIONS, PartitionSeries, read_series
+from sqlkit.table_range import TableRange
 from sqlkit.ui import charts, colours, layout, url_widgets
 from sqlkit.ui.qa import trend
 from sqlkit.ui.qa.columns import finder
@@ -43,22 +43,22 @@ _RATIOS = {
 _OUTLIER = {"color": colours.CAUTION, "symbol": "diamond", "size": 8}
 
 
-def show(subject: TableRange) -> None:
-    if not subject.partition_column:
+def show(table_range: TableRange) -> None:
+    if not table_range.partition_column:
         layout.empty(
-            f"{subject.table.short_name} has no partitions", "Columns describes the table as a whole."
+            f"{table_range.table.short_name} has no partitions", "Columns describes the table as a whole."
         )
         return
-    series = read_series(subject)
-    if not series.inside.any():
-        show_no_rows(subject)
+    series = read_series(table_range)
+    if not series.in_range.any():
+        show_no_rows(table_range)
         return
-    outliers, missing = find_outliers(series), missing_partitions(subject, series)
+    outliers, missing = find_outliers(series), missing_partitions(table_range, series)
     controls = st.container(horizontal=True, vertical_alignment="center")
     with controls:
         metric = url_widgets.segments("Figure", "metric", _METRICS)
-    if series.cut:
-        st.caption(f"The last {MOST_PARTITIONS:,} partitions. Choose a range to see earlier ones.")
+    if series.truncated:
+        st.caption(f"The last {MAX_PARTITIONS:,} partitions. Choose a range to see earlier ones.")
     places = [0]
     if metric != "rows":
         with controls:
@@ -72,24 +72,26 @@ def show(subject: TableRange) -> None:
         figure = _columns(series, outliers, places, missing)
         height = max(70 + _ROW_PIXELS * len(places), 190)
         charts.draw(figure, "Heat map", height, lambda name: url_widgets.put(column=name))
-    named = (place for place in places if series.lines[place].column == url_widgets.given().get("column"))
+    named = (
+        place for place in places if series.statistics[place].column == url_widgets.given().get("column")
+    )
     place = next(named, max(places, key=_oddness(series, outliers).__getitem__))
-    marked = {series.partitions[at] for at in np.flatnonzero(outliers.odd[:, place] & series.inside)}
+    marked = {series.partitions[at] for at in np.flatnonzero(outliers.is_outlier[:, place] & series.in_range)}
     marked.update(missing if metric != "nulls" else ())
-    trend.draw(subject, series, outliers, series.lines[place], marked, colours.CAUTION, 200)
+    trend.draw(table_range, series, outliers, series.statistics[place], marked, colours.CAUTION, 200)
 
 
-def _oddness(series: Series, outliers: Outliers) -> list[float]:
+def _oddness(series: PartitionSeries, outliers: Outliers) -> list[float]:
     """A gross fault comes before any number of busy days."""
-    scores = np.abs(outliers.score) * outliers.odd + 1000 * outliers.gross
-    return list(scores[series.inside].max(axis=0))
+    scores = np.abs(outliers.score) * outliers.is_outlier + 1000 * outliers.is_extreme
+    return list(scores[series.in_range].max(axis=0))
 
 
-def _choose_lines(series: Series, outliers: Outliers, metric: str) -> list[int]:
+def _choose_lines(series: PartitionSeries, outliers: Outliers, metric: str) -> list[int]:
     matches, oddness = finder(), _oddness(series, outliers)
-    places = [n for n, line in enumerate(series.lines) if line.metric == metric and matches(line.column)]
+    places = [n for n, line in enumerate(series.statistics) if line.metric == metric and matches(line.column)]
     # A column that is never NULL, or always, has nothing to show.
-    varied = np.ptp(np.nan_to_num(series.values[series.inside]), axis=0) > 0
+    varied = np.ptp(np.nan_to_num(series.values[series.in_range]), axis=0) > 0
     places.sort(key=lambda place: (-oddness[place], not varied[place]))
     if len(places) > _AT_FIRST and not url_widgets.toggle(f"All {len(places):,} columns", "all"):
         places = places[:_AT_FIRST]
@@ -97,7 +99,7 @@ def _choose_lines(series: Series, outliers: Outliers, metric: str) -> list[int]:
     return [0, *places] if places and metric == "sum" else places
 
 
-def _ratios(series: Series, outliers: Outliers) -> np.ndarray:
+def _ratios(series: PartitionSeries, outliers: Outliers) -> np.ndarray:
     """As powers of two. Where there are too few partitions for peers, the median is what is usual."""
     values = np.nan_to_num(series.values)
     usual = np.where(np.isnan(outliers.usual), np.median(values, axis=0), outliers.usual)
@@ -105,11 +107,13 @@ def _ratios(series: Series, outliers: Outliers) -> np.ndarray:
         return np.asarray(np.log2(np.clip(np.where(values == usual, 1, values / usual), 0.25, 4)))
 
 
-def _columns(series: Series, outliers: Outliers, places: Sequence[int], missing: Sequence[str]) -> go.Figure:
-    inside = np.flatnonzero(series.inside)
+def _columns(
+    series: PartitionSeries, outliers: Outliers, places: Sequence[int], missing: Sequence[str]
+) -> go.Figure:
+    inside = np.flatnonzero(series.in_range)
     labels = sorted([*(series.partitions[at] for at in inside), *missing])
     spots = np.searchsorted(labels, [series.partitions[at] for at in inside])
-    shares = series.lines[places[-1]].metric == "nulls"
+    shares = series.statistics[places[-1]].metric == "nulls"
 
     def spread(figures: np.ndarray) -> np.ndarray:
         grid = np.full((len(places), len(labels)), np.nan)
@@ -117,7 +121,7 @@ def _columns(series: Series, outliers: Outliers, places: Sequence[int], missing:
         return grid
 
     across = list(map(charts.text, labels))
-    names = [series.lines[place].column for place in places]
+    names = [series.statistics[place].column for place in places]
     down = [charts.text(name) if name else "(rows)" for name in names]
     values = spread(np.nan_to_num(series.values))
     hover = "%{y}, %{x}: %{customdata:" + (".1%" if shares else ",.2~f") + "}<extra></extra>"
@@ -132,7 +136,7 @@ def _columns(series: Series, outliers: Outliers, places: Sequence[int], missing:
         xgap=int(len(labels) < 100),
         **(_SHARES if shares else _RATIOS),
     )
-    odd = np.argwhere(spread(outliers.odd) == 1)[:_MOST_MARKS].tolist()
+    odd = np.argwhere(spread(outliers.is_outlier) == 1)[:_MOST_MARKS].tolist()
     figure = go.Figure(heat).add_scatter(
         name="Outlier",
         x=[across[spot] for _, spot in odd],
@@ -151,10 +155,10 @@ def _columns(series: Series, outliers: Outliers, places: Sequence[int], missing:
     return figure.update_yaxes(type="category", dtick=1, range=[len(down) - 0.5, -0.5], showgrid=False)
 
 
-def _weeks(series: Series, outliers: Outliers, missing: Sequence[str]) -> go.Figure:
+def _weeks(series: PartitionSeries, outliers: Outliers, missing: Sequence[str]) -> go.Figure:
     """A row for each weekday, so that a day stands beside its peers."""
     assert series.period
-    period, inside, ratios = series.period, np.flatnonzero(series.inside), _ratios(series, outliers)[:, 0]
+    period, inside, ratios = series.period, np.flatnonzero(series.in_range), _ratios(series, outliers)[:, 0]
 
     def spot(partition: str) -> tuple[str, str]:
         day = period.start(partition)
@@ -165,7 +169,7 @@ def _weeks(series: Series, outliers: Outliers, missing: Sequence[str]) -> go.Fig
     weeks, days = zip(*spots.values(), strict=True)
     cells = {"text": texts, "hoverinfo": "text", "hoverongaps": False, "xgap": 2, "ygap": 2}
     figure = go.Figure(go.Heatmap(x=weeks, y=days, z=ratios[inside].tolist(), **cells, **_RATIOS))
-    odd = [spots[at] for at in inside if outliers.odd[at, 0]]
+    odd = [spots[at] for at in inside if outliers.is_outlier[at, 0]]
     marks = {"mode": "markers", "marker": _OUTLIER, "hoverinfo": "skip", "showlegend": True}
     figure.add_scatter(name="Outlier", x=[x for x, _ in odd], y=[y for _, y in odd], **marks)
     _add_missing(figure, list(map(spot, missing)))

@@ -3,18 +3,18 @@
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.qa.findings import Survey
+from sqlkit.qa.findings import Inspection
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.table_range import TableRange
 from sqlkit.runs.records import RunOptions
+from sqlkit.table_range import TableRange
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.ui import formatting, page_context
 from sqlkit.ui.runs import panel
 
 
-def offer(subject: TableRange, found: Survey, problem: Problem) -> None:
-    task = subject.task
+def offer(table_range: TableRange, found: Inspection, problem: Problem) -> None:
+    task = table_range.task
     if problem.severity == "note" and not problem.partitions:
         return
     if task is None:
@@ -33,7 +33,7 @@ def offer(subject: TableRange, found: Survey, problem: Problem) -> None:
         return
     partitions, what = [""], "the table"
     if task.period and (series := found.series):
-        in_range = (each for each, inside in zip(series.partitions, series.inside, strict=True) if inside)
+        in_range = (each for each, inside in zip(series.partitions, series.in_range, strict=True) if inside)
         partitions = list(filter(task.period.matches, problem.partitions or in_range))
         what = partitions[0] if len(partitions) == 1 else pluralize(len(partitions), task.period.unit)
     if not partitions:

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from sqlkit.qa.audits import audit, lookalike, ruling_task
-from sqlkit.qa.audits.rollup.grids import grids
-from sqlkit.qa.report import grid_html, parts_style, results_html
-from sqlkit.qa.table_range import TableRange
+from sqlkit.qa.audits import audit, find_rules_task, find_similar_task
+from sqlkit.qa.audits.rollup.grids import build_grids
+from sqlkit.qa.report import grid_html, results_html, shared_css_path
+from sqlkit.table_range import TableRange
 from sqlkit.tasks import RollupTask
 from sqlkit.ui import formatting, layout
 
@@ -20,19 +20,19 @@ references.store_id = "yp_dwb.dwb_shop_detail.id"
 """
 
 
-def show(subject: TableRange) -> None:
-    st.html(parts_style())
-    task, file = ruling_task(subject), f"checks/{subject.table.short_name}.toml"
-    for grid in grids(subject, task) if isinstance(task, RollupTask) else ():
+def show(table_range: TableRange) -> None:
+    st.html(shared_css_path())
+    task, file = find_rules_task(table_range), f"checks/{table_range.table.short_name}.toml"
+    for grid in build_grids(table_range, task) if isinstance(task, RollupTask) else ():
         layout.section(grid.title, grid.legend)
         st.html(grid_html(grid))
-    if results := audit(subject):
+    if results := audit(table_range):
         passing = sum(not each.count for each in results)
         layout.section("Checks", f"{passing:,} of {len(results):,} pass")
         st.html(
             results_html(sorted(results, key=lambda each: (not each.blocks, not each.count, -each.weight)))
         )
-    elif not task and (similar := lookalike(subject)):
+    elif not task and (similar := find_similar_task(table_range)):
         next_step = (
             f"For the rules of {similar.target.short_name}, which has its columns, put this in {file}."
         )

@@ -8,20 +8,20 @@ import streamlit as st
 from sqlkit.engines import Engine
 from sqlkit.errors import Error
 from sqlkit.output.text import join_with_and, pluralize
-from sqlkit.qa.report import parts_style, report_html, results_html
-from sqlkit.qa.review import review
-from sqlkit.qa.signoff import MOST_CHARACTERS, SignoffManager
-from sqlkit.qa.table_range import TableRange
-from sqlkit.runs.signoff import SignOff, span
+from sqlkit.qa.findings import review
+from sqlkit.qa.report import report_html, results_html, shared_css_path
+from sqlkit.qa.signoff import MAX_TEXT_LENGTH, SignoffManager
+from sqlkit.runs.signoff import SignOff, format_range
+from sqlkit.table_range import TableRange
 from sqlkit.ui import colours, download, formatting, layout, page_context, write_buttons
 
 _MOST_SHOWN = 20
 _TONES = {"signed": colours.GOOD, "partly reopened": colours.CAUTION, "reopened": colours.NEUTRAL}
 
 
-def banner(subject: TableRange) -> None:
-    standing = [each for each in _signatures(subject).signoffs() if each.stands]
-    if changed := sorted({partition for found in _drift(subject).values() for partition in found}):
+def banner(table_range: TableRange) -> None:
+    standing = [each for each in _signatures(table_range).signoffs() if each.is_active]
+    if changed := sorted({partition for found in _drift(table_range).values() for partition in found}):
         where = f" of {join_with_and(changed)}" if changed[0] else ""
         st.error(
             formatting.plain(f"The rows{where} have changed since they were signed off."),
@@ -36,21 +36,21 @@ def banner(subject: TableRange) -> None:
         st.caption(f":green[:material/verified_user:] {formatting.plain(text)}")
 
 
-def show(subject: TableRange) -> None:
-    st.html(parts_style())
-    signoffs, drift = _signatures(subject).signoffs(), _drift(subject)
+def show(table_range: TableRange) -> None:
+    st.html(shared_css_path())
+    signoffs, drift = _signatures(table_range).signoffs(), _drift(table_range)
     form, history = st.columns(2, gap="large")
     with form:
-        if (whole := _covering(subject, signoffs)) and not drift.get(whole.id):
+        if (whole := _covering(table_range, signoffs)) and not drift.get(whole.id):
             layout.empty("This range is signed off", "It refuses runs, loads and undo until it is reopened.")
         else:
-            _form(subject)
+            _form(table_range)
     with history:
         with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
             layout.section(
                 "Sign-offs", f"The newest {_MOST_SHOWN} of {len(signoffs):,}" * (len(signoffs) > _MOST_SHOWN)
             )
-            _download(subject)
+            _download(table_range)
         for signoff in signoffs[:_MOST_SHOWN]:
             _record(signoff, drift.get(signoff.id, []))
         if not signoffs:
@@ -58,21 +58,21 @@ def show(subject: TableRange) -> None:
                 "Nothing in this range is signed off",
                 "A sign-off keeps who, when, the checks and a fingerprint.",
             )
-        if any(each.stands for each in signoffs) and not page_context.role_refusal():
-            _reopening(subject)
+        if any(each.is_active for each in signoffs) and not page_context.role_refusal():
+            _reopening(table_range)
 
 
-def _covering(subject: TableRange, signoffs: list[SignOff]) -> SignOff | None:
+def _covering(table_range: TableRange, signoffs: list[SignOff]) -> SignOff | None:
     """A range with an open end may have grown since it was signed."""
-    first, last = (subject.first, subject.last) if subject.partition_column else ("", "")
+    first, last = (table_range.first, table_range.last) if table_range.partition_column else ("", "")
     if first is None or last is None:
         return None
-    return next((s for s in signoffs if s.holds(s, first, last) and not s.reopenings), None)
+    return next((s for s in signoffs if s.spans(s, first, last) and not s.reopenings), None)
 
 
-def _form(subject: TableRange) -> None:
-    layout.section("Sign off", _range(subject))
-    found = review(subject)
+def _form(table_range: TableRange) -> None:
+    layout.section("Sign off", _range(table_range))
+    found = review(table_range)
     statuses = [each.blocks for each in found.results if each.count]
     counts = {
         "Checks passed": len(found.results) - len(statuses),
@@ -80,15 +80,15 @@ def _form(subject: TableRange) -> None:
         "Checks that block": sum(statuses),
     }
     layout.cards((layout.Card(label, f"{count:,}") for label, count in counts.items()), small=True)
-    with st.form(f"sign_{subject.table.name}_{subject.first}_{subject.last}", border=False):
+    with st.form(f"sign_{table_range.table.name}_{table_range.first}_{table_range.last}", border=False):
         waivers = {}
         for problem in {each.check: each for each in found.blocking}.values():
             st.error(formatting.plain(problem.message), icon=":material/error:")
             label = formatting.plain(f"Why {problem.check} is waived")
-            waivers[problem.check] = st.text_input(label, max_chars=MOST_CHARACTERS)
-        note = st.text_input("Note", placeholder="Optional", max_chars=MOST_CHARACTERS)
+            waivers[problem.check] = st.text_input(label, max_chars=MAX_TEXT_LENGTH)
+        note = st.text_input("Note", placeholder="Optional", max_chars=MAX_TEXT_LENGTH)
         st.caption("Signed partitions refuse runs, backfills, loads and undo until they are reopened.")
-        label = formatting.plain(f"Sign off {subject.table.short_name}, {_range(subject)}")
+        label = formatting.plain(f"Sign off {table_range.table.short_name}, {_range(table_range)}")
         if write_buttons.pressed(
             label,
             "sign",
@@ -99,22 +99,25 @@ def _form(subject: TableRange) -> None:
             disabled=bool(refusal := page_context.role_refusal()),
             help=refusal,
         ):
-            name, opened = subject.table.name, page_context.workspace()
+            name, opened = table_range.table.name, page_context.workspace()
             _act(
                 "Checking again, and signing",
-                lambda: opened.sign(name, start=subject.first, end=subject.last, waive=waivers, note=note),
+                lambda: opened.sign(
+                    name, start=table_range.first, end=table_range.last, waive=waivers, note=note
+                ),
             )
 
 
-def _reopening(subject: TableRange) -> None:
-    with st.form(f"reopen_{subject.table.name}", border=False, clear_on_submit=True):
-        reason = st.text_input("Why it is reopened", max_chars=MOST_CHARACTERS)
-        label = formatting.plain(f"Reopen {_range(subject)}")
-        covers = subject.table.name, label
+def _reopening(table_range: TableRange) -> None:
+    with st.form(f"reopen_{table_range.table.name}", border=False, clear_on_submit=True):
+        reason = st.text_input("Why it is reopened", max_chars=MAX_TEXT_LENGTH)
+        label = formatting.plain(f"Reopen {_range(table_range)}")
+        covers = table_range.table.name, label
         if write_buttons.pressed(label, "reopen", covers, st.form_submit_button, icon=":material/lock_open:"):
-            name, opened = subject.table.name, page_context.workspace()
+            name, opened = table_range.table.name, page_context.workspace()
             _act(
-                "Reopening", lambda: opened.reopen(name, start=subject.first, end=subject.last, reason=reason)
+                "Reopening",
+                lambda: opened.reopen(name, start=table_range.first, end=table_range.last, reason=reason),
             )
 
 
@@ -162,42 +165,48 @@ def _latest_act(signoff: SignOff) -> str:
     return f"{act.user}, {formatting.minute(act.time)}"
 
 
-def _download(subject: TableRange) -> None:
+def _download(table_range: TableRange) -> None:
     opened = page_context.workspace()
 
     def report() -> bytes:
-        fresh, signatures = opened.signoff_manager(subject.table.name, None, subject.first, subject.last)
+        fresh, signatures = opened.signoff_manager(
+            table_range.table.name, None, table_range.first, table_range.last
+        )
         return report_html(fresh, signatures, review(fresh, signatures)).encode()
 
-    name = f"qa-{formatting.file_name(subject.table.short_name, subject.first, subject.last)}.html"
+    name = (
+        f"qa-{formatting.file_name(table_range.table.short_name, table_range.first, table_range.last)}.html"
+    )
     download.button("HTML report", report, name)
 
 
-def _range(subject: TableRange) -> str:
-    if not (subject.first or subject.last):
+def _range(table_range: TableRange) -> str:
+    if not (table_range.first or table_range.last):
         return "all rows"
-    return span(subject.first or "the start", subject.last or "the end")
+    return format_range(table_range.first or "the start", table_range.last or "the end")
 
 
-def _signatures(subject: TableRange) -> SignoffManager:
+def _signatures(table_range: TableRange) -> SignoffManager:
     opened = page_context.workspace()
-    return SignoffManager(subject, opened.engine(), opened.ledger)
+    return SignoffManager(table_range, opened.engine(), opened.ledger)
 
 
-def _drift(subject: TableRange) -> dict[int, list[str]]:
+def _drift(table_range: TableRange) -> dict[int, list[str]]:
     """Not from the page's kept answers, which would hide another program's write for minutes."""
     opened = page_context.workspace()
     if not (
         standing := [
-            (each.id, len(each.reopenings)) for each in _signatures(subject).signoffs() if each.stands
+            (each.id, len(each.reopenings)) for each in _signatures(table_range).signoffs() if each.is_active
         ]
     ):
         return {}
 
     def work(engine: Engine) -> dict[int, list[str]]:
-        fresh = replace(subject, fetch=lambda query: opened.read(subject.project.resolve(query), engine))
+        fresh = replace(
+            table_range, fetch=lambda query: opened.read(table_range.project.resolve(query), engine)
+        )
         return SignoffManager(fresh, engine, opened.ledger).drift()
 
     return page_context.worked_out(
-        ("drift", subject.first, subject.last, tuple(standing), opened.ledger.writes), work
+        ("drift", table_range.first, table_range.last, tuple(standing), opened.ledger.writes), work
     )

@@ -6,8 +6,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from sqlkit.qa.outliers import Outliers
-from sqlkit.qa.series import Line, Series
-from sqlkit.qa.table_range import TableRange
+from sqlkit.qa.series import PartitionSeries, Statistic
+from sqlkit.table_range import TableRange
 from sqlkit.ui import charts, colours, layout
 
 _TITLES = {
@@ -19,22 +19,22 @@ _TITLES = {
 }
 
 
-def title(line: Line) -> str:
+def title(line: Statistic) -> str:
     return _TITLES[line.metric].format(line.column)
 
 
 def draw(
-    subject: TableRange,
-    series: Series,
+    table_range: TableRange,
+    series: PartitionSeries,
     outliers: Outliers,
-    line: Line,
+    line: Statistic,
     marked: Collection[str],
     tone: str,
     height: int,
 ) -> None:
     """A marked partition that has no rows is drawn at zero."""
-    place, period = series.lines.index(line), series.period
-    layout.section(title(line), f"by {period.unit if period else subject.partition_column}")
+    place, period = series.statistics.index(line), series.period
+    layout.section(title(line), f"by {period.unit if period else table_range.partition_column}")
     values = dict(zip(series.partitions, np.nan_to_num(series.values[:, place]).tolist(), strict=True))
     usual = dict(zip(series.partitions, outliers.usual[:, place].tolist(), strict=True))
     labels = sorted({*values, *(each for each in marked if not period or period.matches(each))})

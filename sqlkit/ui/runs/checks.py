@@ -11,7 +11,7 @@ def show(report: Report, with_passed: bool) -> None:
     passed = [finding.check for finding in report.findings if not finding.count]
     for finding in report.findings:
         if finding.count:
-            blocks = finding.blocks(report.allows_shrink)
+            blocks = finding.stops_run(report.allows_shrink)
             kind = ":red[**Blocks:**]" if blocks else ":orange[**Warning:**]"
             icon = ":material/block:" if blocks else ":material/warning:"
             with st.expander(

@@ -3,10 +3,10 @@
 from sqlkit.qa.audits.rollup import parents, shape, totals
 from sqlkit.qa.audits.rollup.summary import Summary
 from sqlkit.qa.problem import Problem
-from sqlkit.qa.table_range import TableRange
+from sqlkit.table_range import TableRange
 from sqlkit.tasks import RollupTask
 
 
-def audit_rollup(subject: TableRange, task: RollupTask) -> list[Problem]:
-    summary = Summary(subject, task)
+def audit_rollup(table_range: TableRange, task: RollupTask) -> list[Problem]:
+    summary = Summary(table_range, task)
     return [*shape.audit(summary), *totals.audit(summary), *parents.audit(summary)]

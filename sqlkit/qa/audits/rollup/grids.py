@@ -4,16 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
+from sqlkit.checks.check import on
 from sqlkit.output.text import pluralize
-from sqlkit.qa.audits.locations import on
 from sqlkit.qa.audits.rollup import parents, shape, totals
 from sqlkit.qa.audits.rollup.summary import Summary
-from sqlkit.qa.table_range import TableRange
+from sqlkit.table_range import TableRange
 from sqlkit.tasks import RollupTask
 
 
 @dataclass(frozen=True)
-class Mark:
+class GridCell:
     tone: Literal["good", "bad", "filled", "blank"]
     sign: str
     meaning: str
@@ -24,11 +24,11 @@ class Grid:
     title: str
     legend: str
     columns: list[str]
-    rows: dict[str, list[Mark]]
+    rows: dict[str, list[GridCell]]
 
 
-def grids(subject: TableRange, task: RollupTask) -> list[Grid]:
-    summary = Summary(subject, task)
+def build_grids(table_range: TableRange, task: RollupTask) -> list[Grid]:
+    summary = Summary(table_range, task)
     return [_matrix(summary), _reconciliation(summary)] if summary.stored else []
 
 
@@ -38,15 +38,15 @@ def _matrix(summary: Summary) -> Grid:
     return Grid(f"Columns by {summary.task.group_column}", legend, summary.dimensions, rows)
 
 
-def _cell(cell: shape.Cell) -> Mark:
+def _cell(cell: shape.Cell) -> GridCell:
     if wrong := sum(cell.wrong.values()):
         what = "NULL where a value belongs" if cell.expected else "Filled where NULL belongs"
-        return Mark("bad", f"✕ {wrong:,}", f"{what}: {pluralize(wrong, 'row')}{on(cell.wrong)}")
+        return GridCell("bad", f"✕ {wrong:,}", f"{what}: {pluralize(wrong, 'row')}{on(cell.wrong)}")
     if not cell.rows:
-        return Mark("blank", "–", "The group has no rows")
+        return GridCell("blank", "–", "The group has no rows")
     if not cell.expected:
-        return Mark("blank", "·", "NULL, as it should be")
-    return Mark(
+        return GridCell("blank", "·", "NULL, as it should be")
+    return GridCell(
         "filled",
         "●" if cell.filled == cell.rows else "◐",
         f"Filled in {cell.filled:,} of {pluralize(cell.rows, 'row')}",
@@ -66,18 +66,18 @@ def _reconciliation(summary: Summary) -> Grid:
         for name in measures:
             off[group, above[group], name].append(partition)
 
-    def mark(group: str, other: str | None, name: str) -> Mark:
+    def mark(group: str, other: str | None, name: str) -> GridCell:
         if wrong := off.get((group, other, name)):
-            return Mark("bad", f"✕ {len(wrong):,}", f"Off{on(wrong)}")
+            return GridCell("bad", f"✕ {len(wrong):,}", f"Off{on(wrong)}")
         held = summary.stored.items()
         if not any(
             group in groups and (other in groups if other else p in summary.lines) for p, groups in held
         ):
-            return Mark("blank", "–", "Nothing to compare")
+            return GridCell("blank", "–", "Nothing to compare")
         return (
-            Mark("good", "≈", "Within bounds")
+            GridCell("good", "≈", "Within bounds")
             if other and name in summary.counts
-            else Mark("good", "✓", "Equal")
+            else GridCell("good", "✓", "Equal")
         )
 
     pairs = [(total, None), *((group, total) for group in task.groups if group != total), *above.items()]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from sqlkit.qa.audits.locations import on, some
+from sqlkit.checks.check import on, some
 from sqlkit.qa.audits.rollup.summary import Summary, numbered
 from sqlkit.qa.problem import Problem
 from sqlkit.sql import build
@@ -26,16 +26,16 @@ def parent_groups(task: RollupTask) -> dict[str, str]:
 
 def gaps_to_parents(summary: Summary) -> dict[tuple[str, str], dict[str, int]]:
     """By partition and group of children: for each measure, the parents that their children do not match."""
-    parents, subject = parent_groups(summary.task), summary.subject
+    parents, table_range = parent_groups(summary.task), summary.table_range
     if not parents:
         return {}
-    by = [subject.label, build.column(_CHILDREN)]
+    by = [table_range.partition_label, build.column(_CHILDREN)]
     counts = (
         exp.Count(this=build.when(_is_off(summary, name), build.literal(1))) for name in summary.measures
     )
     query = build.select(numbered([*by, *counts]), _families(summary), group_by=by)
     gaps = {}
-    for partition, group, *found in map(dict.values, subject.fetch(query).to_pylist()):
+    for partition, group, *found in map(dict.values, table_range.fetch(query).to_pylist()):
         held = summary.stored[partition or ""]
         # A group that is missing altogether has its own finding.
         if any(found) and group in held and parents[group] in held:
@@ -66,13 +66,13 @@ def audit(summary: Summary) -> Iterator[Problem]:
     beside = (
         each
         for name in measures
-        for each in (name, f"{name}_of_children")[: 1 + (name not in summary.subject.sensitive)]
+        for each in (name, f"{name}_of_children")[: 1 + (name not in summary.table_range.sensitive)]
     )
     off = build.any_of([_is_off(summary, name) for name in measures])
     rows = build.select(
         build.columns([*ids, *beside]),
         families,
-        exp.and_(build.is_in(summary.subject.label, partitions), off),
+        exp.and_(build.is_in(summary.table_range.partition_label, partitions), off),
     )
     count = sum(max(found.values()) for found in gaps.values())
     yield Problem(
@@ -92,14 +92,14 @@ def _families(summary: Summary) -> exp.Select:
             build.column(day),
             build.named(build.literal(children), _CHILDREN),
             *(
-                build.column(n) if n in own else build.typed(exp.null(), summary.subject.table.column(n))
+                build.column(n) if n in own else build.typed(exp.null(), summary.table_range.table.column(n))
                 for n in ids
             ),
             build.named(summary.group.eq(build.literal(parent)), _IS_PARENT),
             *build.columns(summary.measures),
         ]
         return build.select(
-            outputs, summary.subject.rows(), build.is_in(summary.group.copy(), [children, parent])
+            outputs, summary.table_range.rows(), build.is_in(summary.group.copy(), [children, parent])
         )
 
     def over(function: type[exp.Func], side: exp.Expr, value: exp.Expr, name: str) -> exp.Expr:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from sqlkit.checks.check import on, some
 from sqlkit.output.text import pluralize
-from sqlkit.qa.audits.locations import on, some
 from sqlkit.qa.audits.rollup.summary import Figures, Summary, numbered
 from sqlkit.qa.problem import Problem
 from sqlkit.sql import build
@@ -96,20 +96,22 @@ def _missing_groups(summary: Summary) -> Problem:
 
 
 def _repeated_grain(summary: Summary) -> Iterator[Problem]:
-    task, subject = summary.task, summary.subject
+    task, table_range = summary.task, summary.table_range
     ids = [str(task.partition_column), *task.key]
     grain = list(dict.fromkeys([*ids, *summary.dimensions]))
     copies, spellings = build.columns(["sqlkit_rows", "sqlkit_spellings"])
     count = build.named(build.count(), copies.name)
-    members = build.select([*build.columns(grain), count], subject.rows(), group_by=build.columns(grain))
+    members = build.select([*build.columns(grain), count], table_range.rows(), group_by=build.columns(grain))
     outputs = [
         build.named(exp.Sum(this=copies.copy()), copies.name),
         build.named(build.count(), spellings.name),
     ]
     by_id = build.select([*build.columns(ids), *outputs], members, group_by=build.columns(ids))
     totals = [exp.Sum(this=copies - spellings), exp.Sum(this=spellings - 1)]
-    query = build.select(numbered([subject.label, *totals]), by_id, copies > 1, [subject.label])
-    found = [tuple(row.values()) for row in subject.fetch(query).to_pylist()]
+    query = build.select(
+        numbered([table_range.partition_label, *totals]), by_id, copies > 1, [table_range.partition_label]
+    )
+    found = [tuple(row.values()) for row in table_range.fetch(query).to_pylist()]
 
     if doubled := {partition or "": int(extra) for partition, extra, _ in found if extra}:
         held = sum(figures.rows for p in doubled for figures in summary.stored[p].values())
@@ -151,7 +153,7 @@ def _wrong_cells(summary: Summary, cells: dict[str, dict[str, Cell]], expected: 
     tests: list[exp.Expr] = [
         exp.and_(
             summary.group.eq(build.literal(g)),
-            build.is_in(summary.subject.label, each.wrong),
+            build.is_in(summary.table_range.partition_label, each.wrong),
             build.column(c).is_(exp.null()) if expected else build.column(c).is_(exp.null()).not_(),
         )
         for g, c, each in found

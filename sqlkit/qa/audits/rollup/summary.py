@@ -10,9 +10,9 @@ from sqlglot import exp
 
 from sqlkit.engines.base import ConnectError
 from sqlkit.errors import EngineError, Error, RefusedError
-from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import TranslationError
+from sqlkit.table_range import TableRange
 from sqlkit.tasks import RollupTask
 
 _DOUBLE_ERROR, _FLOAT_ERROR = Decimal("1e-9"), Decimal("1e-5")
@@ -42,9 +42,9 @@ class Slack:
 
 
 class Summary:
-    def __init__(self, subject: TableRange, task: RollupTask) -> None:
-        self.subject, self.task = subject, task
-        absent = {name.lower() for name in subject.project.mapping(subject.table).spec.absent}
+    def __init__(self, table_range: TableRange, task: RollupTask) -> None:
+        self.table_range, self.task = table_range, task
+        absent = {name.lower() for name in table_range.project.mapping(table_range.table).spec.absent}
         self.dimensions = [name for name in task.group_columns(*task.groups) if name.lower() not in absent]
         self.measures = [name for name in task.terms if name.lower() not in absent]
         self.counts = [name for name in self.measures if name in task.counts]
@@ -66,7 +66,7 @@ class Summary:
         """A sum must be exact, unless its lines have more places than its column."""
         slacks = {}
         for name in self.measures:
-            kind, given = self.subject.table.column(name).type, self._line_types.get(name)
+            kind, given = self.table_range.table.column(name).type, self._line_types.get(name)
             places, line_places = places_of(kind), places_of(given)
             if name in self.counts:
                 slacks[name] = Slack(Decimal(0), Decimal(0))
@@ -80,10 +80,10 @@ class Summary:
         return slacks
 
     def rows_of(self, partitions: Iterable[str], where: exp.Expr) -> exp.Query:
-        return self.subject.rows(sorted(set(partitions))).where(where)
+        return self.table_range.rows(sorted(set(partitions))).where(where)
 
     def _read_stored(self) -> dict[str, dict[str | None, Figures]]:
-        by = [self.subject.label, self.group]
+        by = [self.table_range.partition_label, self.group]
         outputs = [
             *by,
             build.count(),
@@ -92,21 +92,21 @@ class Summary:
             *(exp.Max(this=column) for column in build.columns(self.counts)),
         ]
         found: dict[str, dict[str | None, Figures]] = {}
-        query = build.select(numbered(outputs), self.subject.rows(), group_by=by)
-        for row in self.subject.fetch(query).to_pylist():
+        query = build.select(numbered(outputs), self.table_range.rows(), group_by=by)
+        for row in self.table_range.fetch(query).to_pylist():
             partition, group, *values = row.values()
             found.setdefault(partition or "", {})[group] = self._figures(values, self.counts)
         return dict(sorted(found.items()))
 
     def _read_lines(self) -> None:
-        subject, period = self.subject, self.task.period
+        table_range, period = self.table_range, self.task.period
         assert period
         held = [partition for partition in self.stored if period.matches(partition)]
-        ends = [*held, *filter(None, (subject.first, subject.last))]
+        ends = [*held, *filter(None, (table_range.first, table_range.last))]
         partitions = period.between(min(ends), max(ends)) if ends else []
         size = self.task.batch or len(partitions)
         for start in range(0, len(partitions), size):
-            rows = subject.fetch(self._line_totals(partitions[start : start + size]))
+            rows = table_range.fetch(self._line_totals(partitions[start : start + size]))
             self._line_types = dict(zip(self.measures, rows.schema.types[-len(self.measures) :], strict=True))
             for partition, *values in map(dict.values, rows.to_pylist()):
                 self.lines[partition] = self._figures(values, [])

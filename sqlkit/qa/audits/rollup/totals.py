@@ -6,9 +6,9 @@ from decimal import Decimal
 
 from sqlglot import exp
 
+from sqlkit.checks.check import on, some
 from sqlkit.engines import MissingError
 from sqlkit.masking.values import MASK
-from sqlkit.qa.audits.locations import on, some
 from sqlkit.qa.audits.rollup.summary import Summary, places_of
 from sqlkit.qa.problem import Problem
 from sqlkit.sql import build
@@ -71,7 +71,7 @@ def audit(summary: Summary) -> Iterator[Problem]:
         return
     worst = max(gaps, key=lambda gap: gap.size)
     found, expected = _spelt(summary, worst)
-    subject = f"One {worst.group!r} row has {worst.measure}" if worst.of_one_member else None
+    table_range = f"One {worst.group!r} row has {worst.measure}" if worst.of_one_member else None
     message = (
         f"{subject or f'In the {worst.group!r} rows, {worst.measure} adds up to'} {found}"
         f"{on([worst.partition])}, but {total!r} has {expected}."
@@ -109,8 +109,8 @@ def _against_lines(summary: Summary) -> Iterator[Problem]:
 
 
 def _spelt(summary: Summary, gap: Gap) -> list[str]:
-    places = places_of(summary.subject.table.column(gap.measure).type)
-    hidden = gap.measure in summary.subject.sensitive
+    places = places_of(summary.table_range.table.column(gap.measure).type)
+    hidden = gap.measure in summary.table_range.sensitive
     return [
         MASK if hidden else f"{value:,.{4 if places is None else places}f}"
         for value in (gap.found, gap.expected)
@@ -130,7 +130,10 @@ def _problem(
     tests: list[exp.Expr] = [
         exp.and_(
             build.is_in(summary.group.copy(), [group, summary.task.total_group]),
-            build.is_in(summary.subject.label, sorted({gap.partition for gap in gaps if gap.group == group})),
+            build.is_in(
+                summary.table_range.partition_label,
+                sorted({gap.partition for gap in gaps if gap.group == group}),
+            ),
         )
         for group in dict.fromkeys(gap.group for gap in gaps)
     ]

@@ -11,9 +11,9 @@ from sqlglot import exp
 from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
-from sqlkit.qa.table_lookup import described
 from sqlkit.sql.tables import Column, Table, short_name
 from sqlkit.sql.types import format_type
+from sqlkit.table_range import describe_table
 from sqlkit.tasks import Task, read_tasks
 
 MOST_DATABASES = 200
@@ -123,7 +123,7 @@ def with_columns(listing: Listing, project: Project, engine: Engine) -> Listing:
     tables = {}
     for name in unknown[:MOST_DESCRIBED]:
         with _noting(notes, f"{short_name(name)} cannot be described"):
-            tables[name] = described(project, engine, name)
+            tables[name] = describe_table(project, engine, name)
     if left := len(unknown[MOST_DESCRIBED:]):
         notes.append(f"{left:,} tables are searched by name only. Open a database to search its columns.")
     entries = [replace(entry, table=entry.table or tables.get(entry.name)) for entry in listing.entries]

@@ -11,13 +11,13 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from sqlkit.diff.common_types import is_number
 from sqlkit.errors import InputError
 from sqlkit.masking.values import masked
 from sqlkit.readers.times import time_columns
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.types import is_number
 from sqlkit.ui.catalog.data.table_details import Details
 from sqlkit.ui.queries import Fetch
 

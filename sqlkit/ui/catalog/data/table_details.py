@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from sqlkit.diff.sides import usual_key
 from sqlkit.engines import Engine
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError
 from sqlkit.interpreter import catalog
+from sqlkit.masking.columns import sensitive_in
 from sqlkit.project import Project
-from sqlkit.qa.table_lookup import hidden_columns, stored_table_range
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.ddl import create_text
@@ -19,6 +18,7 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.render import indent_sql
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, short_name
+from sqlkit.table_range import stored_table_range
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.ui.queries import Fetch, text_of
 
@@ -59,8 +59,8 @@ class Use:
 
 
 def details_of(project: Project, engine: Engine, name: str) -> Details:
-    subject = stored_table_range(project, engine, name)
-    table, stored_name = subject.table, project.stored_name(subject.table.name)
+    table_range = stored_table_range(project, engine, name)
+    table, stored_name = table_range.table, project.stored_name(table_range.table.name)
     stored = catalog.find_table(project, engine, stored_name)
     kind, partitions, differences = "Not created", [], []
     if stored:
@@ -74,9 +74,9 @@ def details_of(project: Project, engine: Engine, name: str) -> Details:
         kind,
         stored_name,
         sorted(partitions, key=_natural),
-        subject.period,
-        [name for name in usual_key(subject.task) if table.find(name)],
-        hidden_columns(project, engine, table),
+        table_range.period,
+        [name for name in table_range.key if table.find(name)],
+        sensitive_in(project, table, engine=engine),
         differences,
     )
 

@@ -9,12 +9,12 @@ import numpy as np
 from sqlglot import exp
 
 from sqlkit.output.text import format_estimate, format_number, format_percent, join_with_and, pluralize
-from sqlkit.qa.cells import is_scalar
+from sqlkit.qa.column_sql import is_scalar
 from sqlkit.qa.outliers import Outliers, missing_partitions
 from sqlkit.qa.problem import Problem, Severity
-from sqlkit.qa.series import Line, Series
-from sqlkit.qa.table_range import TableRange
+from sqlkit.qa.series import PartitionSeries, Statistic
 from sqlkit.sql import build
+from sqlkit.table_range import TableRange
 
 # What a cause is called, and its weight. One that comes first can explain those after it.
 _WEIGHTS = {
@@ -48,7 +48,7 @@ class _Spell:
     gross: bool
 
 
-def incidents(subject: TableRange, series: Series, outliers: Outliers) -> Iterator[Problem]:
+def incidents(table_range: TableRange, series: PartitionSeries, outliers: Outliers) -> Iterator[Problem]:
     order = list(_WEIGHTS)
     causes: list[list[_Spell]] = []
     for spell in sorted(
@@ -59,12 +59,12 @@ def incidents(subject: TableRange, series: Series, outliers: Outliers) -> Iterat
         else:
             causes.append([spell])
     for cause in causes:
-        yield _incident(subject, series, outliers, cause)
+        yield _incident(table_range, series, outliers, cause)
 
 
-def gaps(subject: TableRange, series: Series) -> Iterator[Problem]:
+def gaps(table_range: TableRange, series: PartitionSeries) -> Iterator[Problem]:
     unit = series.period.unit if series.period else ""
-    if missing := missing_partitions(subject, series):
+    if missing := missing_partitions(table_range, series):
         message = f"{missing[0]} has no rows."
         if missing[1:]:
             message = f"{pluralize(len(missing), unit)} have no rows: {join_with_and(missing)}."
@@ -79,25 +79,27 @@ def gaps(subject: TableRange, series: Series) -> Iterator[Problem]:
     if (strays := series.strays) and series.period:
         quoted = join_with_and(list(map(repr, strays)))
         message = f"Not a {unit} spelt {series.period.pattern}: the partition {quoted}."
-        rows = subject.rows(strays)
+        rows = table_range.rows(strays)
         yield Problem("stray_partitions", "warn", message, len(strays), rows=rows, weight=70)
 
 
-def _spells(series: Series, outliers: Outliers) -> Iterator[_Spell]:
+def _spells(series: PartitionSeries, outliers: Outliers) -> Iterator[_Spell]:
     marked: dict[tuple[int, str], list[int]] = defaultdict(list)
-    for place, line in np.argwhere(outliers.odd & series.inside[:, None]).tolist():
-        if check := _check(series.lines[line], series.values[place, line], outliers.score[place, line] > 0):
+    for place, line in np.argwhere(outliers.is_outlier & series.in_range[:, None]).tolist():
+        if check := _check(
+            series.statistics[line], series.values[place, line], outliers.score[place, line] > 0
+        ):
             marked[line, check].append(place)
     for (line, check), places in marked.items():
         breaks = np.cumsum(np.diff(places, prepend=places[0]) > _LONGEST_LULL)
         for _, run in groupby(zip(breaks, places, strict=True), key=lambda pair: pair[0]):
             own = [place for _, place in run]
             scores = np.abs(outliers.score[own, line])
-            gross = bool(outliers.gross[own, line].any())
+            gross = bool(outliers.is_extreme[own, line].any())
             yield _Spell(check, line, tuple(own), own[scores.argmax()], float(scores.max()), gross)
 
 
-def _check(line: Line, value: float, high: bool) -> str | None:
+def _check(line: Statistic, value: float, high: bool) -> str | None:
     if line.metric == "rows":
         return "many_rows" if high else "few_rows"
     if line.metric == "sum":
@@ -105,7 +107,7 @@ def _check(line: Line, value: float, high: bool) -> str | None:
     return _SHARES[line.metric] if high or line.metric != "repeats" else None
 
 
-def _explains(series: Series, cause: Sequence[_Spell], spell: _Spell) -> bool:
+def _explains(series: PartitionSeries, cause: Sequence[_Spell], spell: _Spell) -> bool:
     head = cause[0]
     if (
         not (head.gross or spell.gross)
@@ -116,18 +118,20 @@ def _explains(series: Series, cause: Sequence[_Spell], spell: _Spell) -> bool:
     shared = len(set(head.places) & set(spell.places))
     if shared * 2 < len(spell.places):
         return False
-    if not series.lines[head.line].column:
+    if not series.statistics[head.line].column:
         # More rows or fewer move every figure, but none much further than themselves.
         return head.gross or not spell.gross or (head.check, spell.check) == ("few_rows", "zero_sum")
-    if any(series.lines[each.line].column == series.lines[spell.line].column for each in cause):
+    if any(series.statistics[each.line].column == series.statistics[spell.line].column for each in cause):
         return True
     return shared * 2 >= len(head.places) and spell.check == head.check and spell.gross <= head.gross
 
 
-def _incident(subject: TableRange, series: Series, outliers: Outliers, cause: Sequence[_Spell]) -> Problem:
+def _incident(
+    table_range: TableRange, series: PartitionSeries, outliers: Outliers, cause: Sequence[_Spell]
+) -> Problem:
     head = cause[0]
-    line, partitions = series.lines[head.line], tuple(series.partitions[place] for place in head.places)
-    columns = [name for name in dict.fromkeys(series.lines[each.line].column for each in cause) if name]
+    line, partitions = series.statistics[head.line], tuple(series.partitions[place] for place in head.places)
+    columns = [name for name in dict.fromkeys(series.statistics[each.line].column for each in cause) if name]
     message = _message(series, outliers, head)
     if line.column and (others := columns[1:]):
         message += f" Also off: {join_with_and(others)}."
@@ -139,14 +143,14 @@ def _incident(subject: TableRange, series: Series, outliers: Outliers, cause: Se
         len(partitions),
         tuple(columns) if line.column else (),
         partitions,
-        _rows(subject, line, head.check, partitions, rising=outliers.score[head.worst, head.line] > 0),
+        _rows(table_range, line, head.check, partitions, rising=outliers.score[head.worst, head.line] > 0),
         weight + head.score / (head.score + 10) * 4,
         figure=line.metric,
     )
 
 
-def _message(series: Series, outliers: Outliers, spell: _Spell) -> str:
-    line, unit = series.lines[spell.line], series.period.unit if series.period else "partition"
+def _message(series: PartitionSeries, outliers: Outliers, spell: _Spell) -> str:
+    line, unit = series.statistics[spell.line], series.period.unit if series.period else "partition"
     values, on = series.values[list(spell.places), spell.line], "on" if unit == "day" else "in"
     value, usual = series.values[spell.worst, spell.line], outliers.usual[spell.worst, spell.line]
     first, last = series.partitions[spell.places[0]], series.partitions[spell.places[-1]]
@@ -159,7 +163,7 @@ def _message(series: Series, outliers: Outliers, spell: _Spell) -> str:
     return tell(line, value, usual, when) + lasting
 
 
-def _of_share(line: Line, value: float, usual: float, when: str) -> str:
+def _of_share(line: Statistic, value: float, usual: float, when: str) -> str:
     share = "every row" if value == 1 else f"{format_percent(value)} of the rows" if value else "no row"
     usually = "all are" if usual == 1 else f"about {format_percent(usual)} are" if usual else "none is"
     if line.metric == "repeats":
@@ -168,7 +172,7 @@ def _of_share(line: Line, value: float, usual: float, when: str) -> str:
     return f"{line.column} is {state} in {share} {when}; usually {usually}."
 
 
-def _of_amount(line: Line, value: float, usual: float, when: str) -> str:
+def _of_amount(line: Statistic, value: float, usual: float, when: str) -> str:
     if line.metric == "rows":
         found, usually = f"There {'is' if value == 1 else 'are'} {pluralize(int(value), 'row')}", "there are"
     else:
@@ -179,10 +183,12 @@ def _of_amount(line: Line, value: float, usual: float, when: str) -> str:
     return f"{found} {when}; {usually} usually about {format_estimate(usual)}."
 
 
-def _rows(subject: TableRange, line: Line, check: str, partitions: Sequence[str], rising: bool) -> exp.Query:
-    rows, value = subject.rows(partitions), build.column(line.column)
+def _rows(
+    table_range: TableRange, line: Statistic, check: str, partitions: Sequence[str], rising: bool
+) -> exp.Query:
+    rows, value = table_range.rows(partitions), build.column(line.column)
     if check == "repeated_rows":
-        names = build.columns(column.name for column in subject.table.columns if is_scalar(column))
+        names = build.columns(column.name for column in table_range.table.columns if is_scalar(column))
         copies = build.select([*names, build.named(build.count(), "sqlkit_copies")], rows, group_by=names)
         return copies.having(build.count() > 1)
     if check in ("null_share", "empty_share"):

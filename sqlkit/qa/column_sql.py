@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.qa.table_range import TableRange
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.tables import Column
+from sqlkit.table_range import TableRange
 
 # Trino takes no more than 254 arguments.
 _ITEMS_AT_ONCE = 200
@@ -53,19 +53,19 @@ def numbered(values: Sequence[exp.Expr]) -> list[exp.Expr]:
     return [build.named(value, f"c{place}") for place, value in enumerate(values)]
 
 
-def cell_counts(subject: TableRange, values: Sequence[exp.Expr], share: float = 1) -> exp.Query:
+def cell_counts(table_range: TableRange, values: Sequence[exp.Expr], share: float = 1) -> exp.Query:
     """How often each of `values`, all of one type, has each value: rows of `place`, `cell` and `row_count`.
 
     `share` takes a random sample.
     """
-    rows = build.select(numbered(values), subject.table.name, subject.in_range())
+    rows = build.select(numbered(values), table_range.table.name, table_range.in_range())
     if share < 1:
         rows = rows.where(exp.Rand() < exp.Literal.number(f"{share:.6e}"), copy=False)
     items = build.columns(f"c{place}" for place in range(len(values)))
-    if subject.engine_kind == "duckdb":
+    if table_range.engine_kind == "duckdb":
         return _from_histograms(rows, items)
     return packaged_query(__file__, "cell_counts").bind(
-        {}, {"cells": _cells(subject.engine_kind, rows, items)}
+        {}, {"cells": _cells(table_range.engine_kind, rows, items)}
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -9,7 +10,7 @@ from functools import cached_property
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines import MissingError
+from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
 from sqlkit.masking.columns import masked_rows, sensitive_in
 from sqlkit.masking.values import masked
@@ -17,8 +18,9 @@ from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period, guess_period
 from sqlkit.sql.slices import partition_sort_key
-from sqlkit.sql.tables import Table, full_name, short_name
-from sqlkit.tasks import Task, read_tasks
+from sqlkit.sql.tables import SENSITIVE, Table, column_of, full_name, short_name
+from sqlkit.sql.types import parse_type, sql_type
+from sqlkit.tasks import Task, ZipperTask, read_tasks
 from sqlkit.tasks.base import When
 
 _SAMPLED = 50
@@ -52,6 +54,14 @@ class TableRange:
     def engine_kind(self) -> str:
         return self.project.connection(self.project.connection_name).engine
 
+    @property
+    def key(self) -> list[str]:
+        """The columns that identify a row, if the table's task names them."""
+        if isinstance(self.task, ZipperTask):
+            return [*self.task.key, self.task.start]
+        key = getattr(self.task, "key", [])
+        return list(dict.fromkeys([*self.task.target.partition_by, *key])) if self.task and key else []
+
     @cached_property
     def sensitive(self) -> list[str]:
         return sensitive_in(self.project, self.table)
@@ -61,7 +71,7 @@ class TableRange:
         return masked(masked_rows(self.project, query, self.fetch(query)), self.sensitive)
 
     @property
-    def label(self) -> exp.Expr:
+    def partition_label(self) -> exp.Expr:
         """A row's partition as text; '' in a table that has none."""
         if not (name := self.partition_column):
             return build.literal("")
@@ -96,7 +106,7 @@ class TableRange:
         return self.rank(self.first or "") <= place and (self.last is None or place <= self.rank(self.last))
 
     def in_range(self) -> exp.Expr | None:
-        value = build.column(str(self.partition_column)) if self.numeric else self.label
+        value = build.column(str(self.partition_column)) if self.numeric else self.partition_label
         ends = [
             test(this=value.copy(), expression=build.literal(int(end) if self.numeric else end))
             for test, end in ((exp.GTE, self.first), (exp.LTE, self.last))
@@ -108,7 +118,7 @@ class TableRange:
         """How a table that does not say so spells its days or months, if the ends are such."""
         if not any(re.match(r"[12][0-9]{3}.", end) for end in ends):
             return None
-        some = self.fetch(build.select([self.label], self.table.name).distinct().limit(_SAMPLED))[0]
+        some = self.fetch(build.select([self.partition_label], self.table.name).distinct().limit(_SAMPLED))[0]
         return guess_period(some.drop_null().to_pylist())
 
     def _as_value(self, end: When) -> str:
@@ -120,7 +130,7 @@ class TableRange:
 
     def rows(self, partitions: Iterable[str] | None = None) -> exp.Select:
         """The rows of the range, or of these partitions."""
-        where = self.in_range() if partitions is None else build.is_in(self.label, partitions)
+        where = self.in_range() if partitions is None else build.is_in(self.partition_label, partitions)
         return build.select(build.columns(self.table.names), self.table.name, where)
 
 
@@ -143,3 +153,41 @@ def find_table_range(
         hint = get_close_matches(name.lower(), [*map(short_name, project.tables), *tasks], 1)
         guess = "".join(f" Did you mean {each}?" for each in hint)
         raise InputError(f"{project.connection_name} has no table or task '{name}'.{guess}") from None
+
+
+def stored_table_range(project: Project, engine: Engine, name: str) -> TableRange:
+    def describe(wanted: str) -> Table:
+        try:
+            return describe_table(project, engine, wanted)
+        except MissingError:
+            known = {*project.tables, *project.views}
+            with suppress(MissingError):
+                known.update(engine.tables_in(wanted.partition(".")[0]))
+            close = get_close_matches(short_name(wanted), list(map(short_name, known)), n=1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise InputError(f"{project.connection_name} has no table '{name}'.{hint}") from None
+
+    return find_table_range(
+        project, name.strip(), lambda query: engine.query(project.resolve(query)), describe
+    )
+
+
+def describe_table(project: Project, engine: Engine, name: str) -> Table:
+    """A table or a view that tables/ lacks."""
+    if view := project.views.get(name):
+        listed = (column_of(column, parse_type(kind), comment) for column, kind, comment in view.columns)
+        return Table(name, tuple(listed), comment=view.comment)
+    table = engine.describe(name)
+    columns = (replace(column, type=supported_type(column.type)) for column in table.columns)
+    # So that whoever has no engine knows them too.
+    marked = {SENSITIVE: ",".join(hidden)} if (hidden := sensitive_in(project, table, engine=engine)) else {}
+    return replace(table, columns=tuple(columns), properties={**table.properties, **marked})
+
+
+def supported_type(kind: pa.DataType) -> pa.DataType:
+    """Text for one that no table of Hive's has, such as a view's interval."""
+    try:
+        sql_type(kind)
+    except StopIteration:
+        return pa.string()
+    return kind

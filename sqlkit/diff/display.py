@@ -27,7 +27,7 @@ class TextRow:
         return self.after or self.before or {}
 
 
-def text_rows(found: TableDiff, rows: Sequence[RowDiff]) -> list[TextRow]:
+def format_rows(found: TableDiff, rows: Sequence[RowDiff]) -> list[TextRow]:
     def spelt(values: list[dict[str, object] | None], schema: pa.Schema) -> list[Texts | None]:
         table = pa.Table.from_pylist([row or {} for row in values], schema)
         lines = zip(*map(cell_texts, table.columns), strict=True)
@@ -37,7 +37,7 @@ def text_rows(found: TableDiff, rows: Sequence[RowDiff]) -> list[TextRow]:
         ]
 
     def key(values: Texts) -> str:
-        filled = (f"{name}={visible(values[name])}" for name in found.key if values[name] is not None)
+        filled = (f"{name}={display_text(values[name])}" for name in found.key if values[name] is not None)
         return ", ".join(filled) or ("NULL" if found.key else "")
 
     olds, news = (
@@ -50,14 +50,14 @@ def text_rows(found: TableDiff, rows: Sequence[RowDiff]) -> list[TextRow]:
     ]
 
 
-def visible(text: str | None) -> str:
+def display_text(text: str | None) -> str:
     """In quotes where it could be taken for NULL, or where a space or a control character would not show."""
     if text is None:
         return "NULL"
     return repr(text) if text in ("", "NULL") or text != text.strip() or not text.isprintable() else text
 
 
-def cell_lines(rows: Sequence[TextRow]) -> pa.Table:
+def cells_table(rows: Sequence[TextRow]) -> pa.Table:
     """A line for each cell that changes, and for each cell of a row that comes or goes."""
     lines = [
         (number, row.effect, row.key, name, (row.before or {}).get(name), (row.after or {}).get(name))
@@ -67,18 +67,18 @@ def cell_lines(rows: Sequence[TextRow]) -> pa.Table:
     return _table(iter(lines))
 
 
-def brief_lines(rows: Sequence[TextRow]) -> pa.Table:
+def summary_table(rows: Sequence[TextRow]) -> pa.Table:
     """For reading: a row that comes or goes is one line, and a key stands once."""
 
     def lines() -> Iterator[tuple[object, ...]]:
         for number, row in enumerate(rows, 1):
             if not (row.before and row.after):
-                whole = row.key or ", ".join(map(visible, row.values.values()))
+                whole = row.key or ", ".join(map(display_text, row.values.values()))
                 yield number, row.effect, whole, "", "", ""
                 continue
             for place, name in enumerate(row.changed):
                 start = ("", "") if place else (row.effect, row.key)
-                yield number, *start, name, visible(row.before[name]), visible(row.after[name])
+                yield number, *start, name, display_text(row.before[name]), display_text(row.after[name])
 
     return _table(lines())
 
