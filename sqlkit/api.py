@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from sqlkit.runs.records import Run, Step
     from sqlkit.runs.report import Report
     from sqlkit.runs.runner import Runner
-    from sqlkit.runs.signoff import SignOff
     from sqlkit.scheduler import Firing
     from sqlkit.table_range import TableRange
     from sqlkit.tasks.base import Task, When
@@ -413,7 +412,7 @@ class Workspace:
 
         # DuckDB forgets what it has read when the file is let go.
         with self.engine().session():
-            return [column.record() for column in profile(self.table_range(table, start, end)).columns]
+            return [column.to_dict() for column in profile(self.table_range(table, start, end)).columns]
 
     def check(
         self,
@@ -425,24 +424,14 @@ class Workspace:
         report: str | PathLike[str] | None = None,
     ) -> list[dict[str, Any]]:
         """Each check of a table or of a task's target, the worst first. `report` is an HTML file to write."""
-        from sqlkit.qa.findings import review, status
+        from sqlkit.qa.findings import review
         from sqlkit.qa.report import report_html
 
-        table_range, signatures = self.signoff_manager(table, value, start, end)
-        found = review(table_range, signatures)
+        table_range, signoffs = self.signoff_manager(table, value, start, end)
+        found = review(table_range, signoffs)
         if report is not None:
-            Path(report).write_text(report_html(table_range, signatures, found), encoding="utf-8")
-        return [
-            {
-                "check": each.check,
-                "status": status(each.severity, each.count),
-                "message": each.message,
-                "count": each.count,
-                "columns": list(each.columns),
-                "partitions": list(each.partitions),
-            }
-            for each in found.results
-        ]
+            Path(report).write_text(report_html(table_range, signoffs, found), encoding="utf-8")
+        return [result.to_dict() for result in found.results]
 
     def diff(
         self,
@@ -492,11 +481,9 @@ class Workspace:
         from sqlkit.qa.findings import review
 
         self.runner().recover()
-        table_range, signatures = self.signoff_manager(table, value, start, end)
-        before = signatures.fingerprints()
-        return _described(
-            signatures.sign(before, review(table_range, signatures).results, waive or {}, note), []
-        )
+        table_range, signoffs = self.signoff_manager(table, value, start, end)
+        before = signoffs.fingerprints()
+        return signoffs.sign(before, review(table_range, signoffs).results, waive or {}, note).to_dict()
 
     def reopen(
         self,
@@ -512,9 +499,9 @@ class Workspace:
 
     def signoffs(self, table: str) -> list[dict[str, Any]]:
         """A table's sign-offs, the newest first. `changed` lists the partitions that differ by now."""
-        signatures = self.signoff_manager(table, None, None, None)[1]
-        drift = signatures.drift()
-        return [_described(each, drift.get(each.id, [])) for each in signatures.signoffs()]
+        signoffs = self.signoff_manager(table, None, None, None)[1]
+        drift = signoffs.drift()
+        return [each.to_dict(drift.get(each.id, [])) for each in signoffs.signoffs()]
 
     def table_range(self, table: str, start: When | None = None, end: When | None = None) -> TableRange:
         """A table, or a task's target, to be looked at."""
@@ -543,7 +530,7 @@ class Workspace:
     # Administration
 
     def doctor(self) -> list[dict[str, Any]]:
-        """Try the connection. Each remark has a `table_range`, a `status` and a `message`.
+        """Try the connection. Each remark has a `subject`, a `status` and a `message`.
 
         Where a mapping would help, it also has a `proposal`: TOML for the task file that `file` names.
         """
@@ -643,24 +630,6 @@ def _query_defined(project: Project, engine: Engine, query: exp.Query) -> pa.Tab
 def _keys(given: Iterable[object]) -> list[list[str]]:
     keys = [given] if isinstance(given, str) else given
     return [list(map(str, key)) if isinstance(key, tuple | list) else [str(key)] for key in keys]
-
-
-def _described(signoff: SignOff, changed: list[str]) -> dict[str, Any]:
-    import msgspec
-
-    return {
-        "id": signoff.id,
-        "state": "changed" if changed else signoff.state,
-        "start": signoff.first,
-        "end": signoff.last,
-        **{
-            name: getattr(signoff, name)
-            for name in ("user", "time", "rows", "fingerprint", "note", "waivers")
-        },
-        "changed": changed,
-        "results": list(map(msgspec.structs.asdict, signoff.results)),
-        "reopenings": list(map(msgspec.structs.asdict, signoff.reopenings)),
-    }
 
 
 def _last_rows(results: Iterable[StatementResult]) -> pa.Table:

@@ -15,7 +15,8 @@ from sqlkit.authoring.names import Names, Resolver, lower_names
 from sqlkit.authoring.refusals import Refusals
 from sqlkit.authoring.statements import first_line_with, line_of, split, tokens_of
 from sqlkit.checks.check import Check
-from sqlkit.checks.declared import find_check_files, read_declared_checks, unused_files
+from sqlkit.checks.declared import find_check_files, read_declared_checks
+from sqlkit.checks.unused import unused_files
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, read_text, unknown_name

@@ -1,7 +1,7 @@
 """A check is a query that returns offending rows."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal, cast
@@ -11,17 +11,17 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.output.text import join_names
+from sqlkit.output.text import join_with_and
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import SqlFile
 
-Severity = Literal["block", "shrink", "warn"]
+Severity = Literal["block", "shrink", "warn", "note"]
 SAMPLE_ROWS = 20
 _HEADER = re.compile(r"(block|shrink|warn)\s*:\s*(.+)", re.IGNORECASE)
 _TOTAL = re.compile(r"(?<!\$)\{(\w+)\}")
 
 
-class Finding(msgspec.Struct, omit_defaults=True):
+class CheckResult(msgspec.Struct, omit_defaults=True):
     """The result of a check. With a count of 0, the check passed."""
 
     check: str
@@ -33,8 +33,33 @@ class Finding(msgspec.Struct, omit_defaults=True):
     sample: list[dict[str, Any]] = []
     totals: dict[str, Any] = {}
     wording: str = ""
+    waiver: str = ""
+    columns: tuple[str, ...] = ()
+    rows: exp.Query | None = None
+    weight: float = 0.0
+    metric: str = ""
+    related: tuple["CheckResult", ...] = ()
 
-    def blocks(self, allow_shrink: bool) -> bool:
+    @property
+    def blocks(self) -> bool:
+        return self.count > 0 and self.severity == "block"
+
+    @property
+    def status(self) -> str:
+        names = {"block": "blocking", "warn": "warning"}
+        return names.get(self.severity, self.severity) if self.count else "passed"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "check": self.check,
+            "status": self.status,
+            "message": self.message,
+            "count": self.count,
+            "columns": list(self.columns),
+            "partitions": self.partitions,
+        }
+
+    def stops_run(self, allow_shrink: bool) -> bool:
         return self.count > 0 and (
             self.severity == "block" or (self.severity == "shrink" and not allow_shrink)
         )
@@ -98,77 +123,13 @@ class Check:
         return cls(name, cast(Severity, header[1].lower()), header[2], file)
 
 
-def evaluate(
-    check: Check,
-    offenders: exp.Query,
-    fetch: Callable[[exp.Query], pa.Table],
-    partition_column: str | None,
-    partitions: Sequence[str] | None,
-) -> Finding:
-    """Count the offending rows. Those outside `partitions` (None for any) are passed over."""
-    label: exp.Expr | None = None
-    relevant: exp.Expr | None = None
-    if partition_column and _returns(offenders, partition_column, fetch):
-        label = exp.cast(build.column(partition_column), exp.DType.TEXT)
-        if partitions is not None:
-            relevant = exp.or_(build.is_in(label.copy(), partitions), label.is_(exp.null()))
-    summed = [name for name in dict.fromkeys(_TOTAL.findall(check.message)) if name != "count"]
-    outputs = [
-        build.named(build.count(), "count"),
-        *(build.named(exp.Sum(this=build.column(name)), name) for name in summed),
-        *([build.named(label, "sqlkit_partition")] if label else []),
-    ]
-    groups = fetch(build.select(outputs, offenders, relevant, [label] if label else [])).to_pylist()
-    totals = {name: sum(group[name] or 0 for group in groups) for name in ("count", *summed)}
-    if not totals["count"]:
-        return Finding(check.name, check.severity)
-    where = [group.get("sqlkit_partition") for group in groups]
-    sample = fetch(build.select([exp.Star()], offenders, relevant).limit(SAMPLE_ROWS)).to_pylist()
-    return Finding(
-        check.name,
-        check.severity,
-        format_message(check.message, totals),
-        totals["count"],
-        [] if None in where else sorted(where),
-        msgspec.to_builtins(sample, str_keys=True, enc_hook=str),
-        totals,
-        check.message,
-    )
-
-
-def evaluate_together(
-    checks: Sequence[Check],
-    rows: build.Source,
-    fetch: Callable[[exp.Query], pa.Table],
-    label: exp.Expr | None,
-) -> list[Finding]:
-    """Checks that have a condition, in one scan and without samples. `label` is a row's partition."""
-    counts = [
-        build.named(exp.Count(this=build.when(check.condition, build.literal(1))), f"n{number}")
-        for number, check in enumerate(checks)
-        if check.condition
-    ]
-    by = [label] if label else []
-    outputs = [*counts, *(build.named(each, "sqlkit_partition") for each in by)]
-    groups = fetch(build.select(outputs, rows, group_by=by)).to_pylist() if checks else []
-    findings = []
-    for number, check in enumerate(checks):
-        found = {group.get("sqlkit_partition"): n for group in groups if (n := group[f"n{number}"])}
-        totals, where = {"count": sum(found.values())}, [] if None in found else sorted(map(str, found))
-        message = format_message(check.message, totals) if found else ""
-        findings.append(
-            Finding(check.name, check.severity, message, totals["count"], where, [], totals, check.message)
-        )
-    return findings
-
-
 def format_message(message: str, totals: Mapping[str, Any]) -> str:
     return _TOTAL.sub(lambda match: f"{totals[match[1]]:,}", message)
 
 
-def merge_results(findings: Sequence[Finding]) -> list[Finding]:
+def merge_results(findings: Sequence[CheckResult]) -> list[CheckResult]:
     """One finding per check, for a run that took several batches."""
-    by_check: dict[str, list[Finding]] = {}
+    by_check: dict[str, list[CheckResult]] = {}
     for finding in findings:
         by_check.setdefault(finding.check, []).append(finding)
     merged = []
@@ -195,15 +156,8 @@ def merge_results(findings: Sequence[Finding]) -> list[Finding]:
     return merged
 
 
-def _returns(query: exp.Query, column: str, fetch: Callable[[exp.Query], pa.Table]) -> bool:
-    names = query.named_selects
-    if query.is_star:
-        names = fetch(build.select([exp.Star()], query).limit(0)).column_names
-    return column.lower() in (name.lower() for name in names)
-
-
 def some(names: Iterable[str]) -> str:
-    return join_names(list(dict.fromkeys(names)))
+    return join_with_and(list(dict.fromkeys(names)))
 
 
 def on(partitions: Iterable[str]) -> str:

@@ -20,6 +20,45 @@ from sqlkit.table_range import TableRange, stored_table_range, supported_type
 from sqlkit.tasks.base import When
 
 
+class Warehouse(Protocol):
+    """A workspace, on one connection."""
+
+    connection: str
+
+    def project(self) -> Project: ...
+
+    def engine(self, writing: bool = False) -> Engine: ...
+
+    def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table: ...
+
+
+class DiffEngines:
+    def __init__(self) -> None:
+        self.cancelled = False
+        self._open: list[Engine] = []
+
+    @contextmanager
+    def session(self) -> Iterator[None]:
+        """Holds nothing: the embedded warehouse stays free for others while a cluster is read."""
+        yield
+
+    @contextmanager
+    def using(self, engine: Engine) -> Iterator[Engine]:
+        self._open.append(engine)
+        try:
+            if self.cancelled:
+                raise CancelledError("Cancelled.")
+            with engine.session():
+                yield engine
+        finally:
+            self._open.remove(engine)
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        for engine in list(self._open):
+            engine.cancel()
+
+
 @dataclass(frozen=True)
 class Side:
     label: str
@@ -162,42 +201,3 @@ def _range(table_range: TableRange) -> list[exp.Expr]:
 def _as_text(table: Table, name: str) -> exp.Expr:
     column = build.column(name)
     return column if pa.types.is_string(table.column(name).type) else build.text(column)
-
-
-class Warehouse(Protocol):
-    """A workspace, on one connection."""
-
-    connection: str
-
-    def project(self) -> Project: ...
-
-    def engine(self, writing: bool = False) -> Engine: ...
-
-    def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table: ...
-
-
-class DiffEngines:
-    def __init__(self) -> None:
-        self.cancelled = False
-        self._open: list[Engine] = []
-
-    @contextmanager
-    def session(self) -> Iterator[None]:
-        """Holds nothing: the embedded warehouse stays free for others while a cluster is read."""
-        yield
-
-    @contextmanager
-    def using(self, engine: Engine) -> Iterator[Engine]:
-        self._open.append(engine)
-        try:
-            if self.cancelled:
-                raise CancelledError("Cancelled.")
-            with engine.session():
-                yield engine
-        finally:
-            self._open.remove(engine)
-
-    def cancel(self) -> None:
-        self.cancelled = True
-        for engine in list(self._open):
-            engine.cancel()

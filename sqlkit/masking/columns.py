@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlglot import exp, parse_one
 from sqlglot.errors import SqlglotError
 
-from sqlkit.checks.check import Finding, format_message
+from sqlkit.checks.check import CheckResult, format_message
 from sqlkit.checks.declared import read_declared_checks
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
@@ -52,8 +52,8 @@ def masked_rows(project: Project, query: exp.Query, rows: pa.Table) -> pa.Table:
 
 
 def masked_findings(
-    findings: Sequence[Finding], project: Project, target: str, queries: Mapping[str, Sequence[exp.Query]]
-) -> list[Finding]:
+    findings: Sequence[CheckResult], project: Project, target: str, queries: Mapping[str, Sequence[exp.Query]]
+) -> list[CheckResult]:
     """A run's findings, as they may be recorded. Their rows are of its target, or of what its tasks read."""
     if not any(finding.sample for finding in findings):
         return list(findings)
@@ -64,7 +64,7 @@ def masked_findings(
     ]
 
 
-def masked_finding(finding: Finding, marks: Collection[str]) -> Finding:
+def masked_finding(finding: CheckResult, marks: Collection[str]) -> CheckResult:
     def masked_row(row: Mapping[str, object]) -> dict[str, object]:
         return {**row, **{name: MASK for name in among(row, marks) if row[name] is not None}}
 

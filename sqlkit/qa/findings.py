@@ -1,14 +1,16 @@
 """What is wrong with a table, the worst first, and each cause once."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from msgspec.structs import replace
+
+from sqlkit.checks.check import CheckResult
 from sqlkit.output.text import pluralize
 from sqlkit.qa.audits import audit
 from sqlkit.qa.column_sql import is_number
 from sqlkit.qa.outlier_findings import gaps, incidents
 from sqlkit.qa.outliers import Outliers, find_outliers
-from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import Profile, profile
 from sqlkit.qa.profile_findings import oddities
 from sqlkit.qa.series import PartitionSeries, read_series
@@ -22,19 +24,19 @@ _SEVERITIES = ("block", "warn", "note")
 class Inspection:
     """The findings, and what they were made from."""
 
-    findings: list[Problem]
+    findings: list[CheckResult]
     profile: Profile
     """Without histograms."""
     series: PartitionSeries | None
     outliers: Outliers | None
 
 
-def list_findings(table_range: TableRange, audited: Iterable[Problem] | None = None) -> list[Problem]:
+def list_findings(table_range: TableRange, audited: Iterable[CheckResult] | None = None) -> list[CheckResult]:
     """Failing ones only. What a finding explains is in its `related`. Pass `audited` if it is at hand."""
     return inspect_table(table_range, audited).findings
 
 
-def inspect_table(table_range: TableRange, audited: Iterable[Problem] | None = None) -> Inspection:
+def inspect_table(table_range: TableRange, audited: Iterable[CheckResult] | None = None) -> Inspection:
     columns, series, outliers = profile(table_range, shapes=False), None, None
     problems = [*(audit(table_range) if audited is None else audited), *oddities(table_range, columns)]
     if table_range.partition_column:
@@ -44,25 +46,25 @@ def inspect_table(table_range: TableRange, audited: Iterable[Problem] | None = N
     return Inspection(rank_findings(table_range, problems), columns, series, outliers)
 
 
-def rank_findings(table_range: TableRange, problems: Iterable[Problem]) -> list[Problem]:
+def rank_findings(table_range: TableRange, problems: Iterable[CheckResult]) -> list[CheckResult]:
     failing = (each for each in problems if each.count)
-    causes: list[list[Problem]] = []
+    causes: list[list[CheckResult]] = []
     for problem in sorted(failing, key=lambda each: (_SEVERITIES.index(each.severity), -each.weight)):
         if cause := next((each for each in causes if _explains(table_range, each[0], problem)), None):
             cause.append(problem)
         else:
             causes.append([problem])
     # Six busy days are one thing to know.
-    kinds: dict[object, list[Problem]] = {}
+    kinds: dict[object, list[CheckResult]] = {}
     for number, (head, *rest) in enumerate(causes):
-        kind = (head.check, head.columns[:1]) if head.figure else number
+        kind = (head.check, head.columns[:1]) if head.metric else number
         kinds.setdefault(kind, []).append(replace(head, related=(*head.related, *rest)))
     return [_gathered(table_range, each) for each in kinds.values()]
 
 
-def _explains(table_range: TableRange, cause: Problem, effect: Problem) -> bool:
+def _explains(table_range: TableRange, cause: CheckResult, effect: CheckResult) -> bool:
     ours, theirs = set(cause.partitions), set(effect.partitions)
-    if cause.figure and effect.figure:
+    if cause.metric and effect.metric:
         return False
     # Only rules that are ranked as cause and effect hide each other.
     if effect.blocks and (not ours or cause.weight == effect.weight):
@@ -79,7 +81,7 @@ def _explains(table_range: TableRange, cause: Problem, effect: Problem) -> bool:
     return (of_rows and cause.blocks) or not set(cause.columns).isdisjoint(effect.columns)
 
 
-def _gathered(table_range: TableRange, alike: list[Problem]) -> Problem:
+def _gathered(table_range: TableRange, alike: list[CheckResult]) -> CheckResult:
     head, *rest = alike
     if not rest:
         return head
@@ -93,13 +95,13 @@ def _gathered(table_range: TableRange, alike: list[Problem]) -> Problem:
 
 @dataclass(frozen=True)
 class Review:
-    findings: list[Problem]
+    findings: list[CheckResult]
     """Ranked, with each cause once."""
-    results: list[Problem]
+    results: list[CheckResult]
     """Each check by itself: those that fail in the findings' order, and then those that pass."""
 
     @property
-    def blocking(self) -> list[Problem]:
+    def blocking(self) -> list[CheckResult]:
         return [each for each in self.results if each.blocks]
 
 
@@ -109,7 +111,3 @@ def review(table_range: TableRange, signatures: SignoffManager | None = None) ->
     failing = [each for finding in ranked for each in (finding, *finding.related)]
     failing.sort(key=lambda each: not each.blocks)
     return Review(ranked, [*failing, *(each for each in audited if not each.count)])
-
-
-def status(severity: str, count: int) -> str:
-    return {"block": "blocking", "warn": "warning"}.get(severity, severity) if count else "passed"

@@ -8,10 +8,10 @@ from itertools import groupby
 import numpy as np
 from sqlglot import exp
 
+from sqlkit.checks.check import CheckResult, Severity
 from sqlkit.output.text import format_estimate, format_number, format_percent, join_with_and, pluralize
 from sqlkit.qa.column_sql import is_scalar
 from sqlkit.qa.outliers import Outliers, missing_partitions
-from sqlkit.qa.problem import Problem, Severity
 from sqlkit.qa.series import PartitionSeries, Statistic
 from sqlkit.sql import build
 from sqlkit.table_range import TableRange
@@ -48,7 +48,7 @@ class _Spell:
     gross: bool
 
 
-def incidents(table_range: TableRange, series: PartitionSeries, outliers: Outliers) -> Iterator[Problem]:
+def incidents(table_range: TableRange, series: PartitionSeries, outliers: Outliers) -> Iterator[CheckResult]:
     order = list(_WEIGHTS)
     causes: list[list[_Spell]] = []
     for spell in sorted(
@@ -62,7 +62,7 @@ def incidents(table_range: TableRange, series: PartitionSeries, outliers: Outlie
         yield _incident(table_range, series, outliers, cause)
 
 
-def gaps(table_range: TableRange, series: PartitionSeries) -> Iterator[Problem]:
+def gaps(table_range: TableRange, series: PartitionSeries) -> Iterator[CheckResult]:
     unit = series.period.unit if series.period else ""
     if missing := missing_partitions(table_range, series):
         message = f"{missing[0]} has no rows."
@@ -73,14 +73,20 @@ def gaps(table_range: TableRange, series: PartitionSeries) -> Iterator[Problem]:
             np.quantile(series.rows, 0.05) <= _FEW_ROWS and np.ptp(np.quantile(series.rows, [0.25, 0.75])) > 0
         )
         severity: Severity = "note" if thin else "warn"
-        yield Problem(
-            "missing_partitions", severity, message, len(missing), (), tuple(missing), None, 85, "rows"
+        yield CheckResult(
+            "missing_partitions",
+            severity,
+            message,
+            len(missing),
+            partitions=list(missing),
+            weight=85,
+            metric="rows",
         )
     if (strays := series.strays) and series.period:
         quoted = join_with_and(list(map(repr, strays)))
         message = f"Not a {unit} spelt {series.period.pattern}: the partition {quoted}."
         rows = table_range.rows(strays)
-        yield Problem("stray_partitions", "warn", message, len(strays), rows=rows, weight=70)
+        yield CheckResult("stray_partitions", "warn", message, len(strays), rows=rows, weight=70)
 
 
 def _spells(series: PartitionSeries, outliers: Outliers) -> Iterator[_Spell]:
@@ -128,7 +134,7 @@ def _explains(series: PartitionSeries, cause: Sequence[_Spell], spell: _Spell) -
 
 def _incident(
     table_range: TableRange, series: PartitionSeries, outliers: Outliers, cause: Sequence[_Spell]
-) -> Problem:
+) -> CheckResult:
     head = cause[0]
     line, partitions = series.statistics[head.line], tuple(series.partitions[place] for place in head.places)
     columns = [name for name in dict.fromkeys(series.statistics[each.line].column for each in cause) if name]
@@ -136,16 +142,18 @@ def _incident(
     if line.column and (others := columns[1:]):
         message += f" Also off: {join_with_and(others)}."
     weight = _WEIGHTS[head.check] + _GROSS_WEIGHT * (head.gross and head.check != "repeated_rows")
-    return Problem(
+    return CheckResult(
         _GROSS_NAMES.get(head.check, head.check) if head.gross else head.check,
         "warn",
         message,
         len(partitions),
-        tuple(columns) if line.column else (),
-        partitions,
-        _rows(table_range, line, head.check, partitions, rising=outliers.score[head.worst, head.line] > 0),
-        weight + head.score / (head.score + 10) * 4,
-        figure=line.metric,
+        columns=tuple(columns) if line.column else (),
+        partitions=list(partitions),
+        rows=_rows(
+            table_range, line, head.check, partitions, rising=outliers.score[head.worst, head.line] > 0
+        ),
+        weight=weight + head.score / (head.score + 10) * 4,
+        metric=line.metric,
     )
 
 

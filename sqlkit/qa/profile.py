@@ -75,7 +75,7 @@ class ColumnProfile:
     def share(self, count: int | None) -> float | None:
         return count / self.rows if count is not None and self.rows else None
 
-    def record(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return {
             "column": self.name,
             "type": self.column.formatted_type,

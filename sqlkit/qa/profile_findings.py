@@ -4,23 +4,31 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
+from sqlkit.checks.check import CheckResult
 from sqlkit.output.text import join_with_and, pluralize
 from sqlkit.qa.column_sql import count_if, finite, numbered
-from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile, Profile
 from sqlkit.qa.value_counts import variant_rows
 from sqlkit.sql import build
 from sqlkit.table_range import TableRange
 
 
-def oddities(table_range: TableRange, profile: Profile) -> Iterator[Problem]:
+def oddities(table_range: TableRange, profile: Profile) -> Iterator[CheckResult]:
     if not profile.rows:
         where = " in this range" if table_range.first or table_range.last else ""
-        yield Problem("no_rows", "warn", f"{table_range.table.short_name} has no rows{where}.", 1, weight=100)
+        yield CheckResult(
+            "no_rows", "warn", f"{table_range.table.short_name} has no rows{where}.", 1, weight=100
+        )
     if blank := [each.name for each in profile.columns if each.all_null]:
         message = f"{join_with_and(blank)} {'are' if blank[1:] else 'is'} NULL in every row."
-        yield Problem(
-            "all_null", "warn", message, profile.rows, tuple(blank), rows=table_range.rows(), weight=60
+        yield CheckResult(
+            "all_null",
+            "warn",
+            message,
+            profile.rows,
+            columns=tuple(blank),
+            rows=table_range.rows(),
+            weight=60,
         )
     misspelt = [each for each in profile.columns if each.variant_rows]
     places = _misspelt_partitions(table_range, misspelt)
@@ -32,12 +40,12 @@ def oddities(table_range: TableRange, profile: Profile) -> Iterator[Problem]:
         names = [each.name for each in same]
         value = "has one value" if same[0].masked else f"is {_spelt(same[0].minimum)}"
         message = f"{join_with_and(names)} each have one value" if same[1:] else f"{names[0]} {value}"
-        yield Problem(
+        yield CheckResult(
             "constant",
             "note",
             f"{message} in every row.",
             profile.rows,
-            tuple(names),
+            columns=tuple(names),
             rows=table_range.rows(),
         )
 
@@ -46,14 +54,21 @@ def _spelt(value: object) -> str:
     return repr(value) if isinstance(value, str) else str(value)
 
 
-def _spellings(table_range: TableRange, column: ColumnProfile, partitions: tuple[str, ...]) -> Problem:
+def _spellings(table_range: TableRange, column: ColumnProfile, partitions: tuple[str, ...]) -> CheckResult:
     first, more = column.variants[0], " and others like it" * bool(column.variants[1:])
     what = "values" if column.masked else f"{first.value!r} beside {first.usual!r}{more}: values"
     rows = pluralize(column.variant_rows, "row") + " of a sample" * (column.sample < 1)
     message = f"{column.name} has {what} that differ only by spaces or case, in {rows}."
     offending = variant_rows(table_range, column.name)
-    return Problem(
-        "spellings", "warn", message, column.variant_rows, (column.name,), partitions, offending, 50
+    return CheckResult(
+        "spellings",
+        "warn",
+        message,
+        column.variant_rows,
+        columns=(column.name,),
+        partitions=list(partitions),
+        rows=offending,
+        weight=50,
     )
 
 
@@ -82,7 +97,7 @@ def _misspelt_partitions(
     }
 
 
-def _not_finite(table_range: TableRange, columns: Sequence[ColumnProfile]) -> Problem:
+def _not_finite(table_range: TableRange, columns: Sequence[ColumnProfile]) -> CheckResult:
     names, count = [each.name for each in columns], sum(each.not_finite for each in columns)
     tests = [
         exp.and_(
@@ -93,4 +108,4 @@ def _not_finite(table_range: TableRange, columns: Sequence[ColumnProfile]) -> Pr
     cells = pluralize(count, "cell")
     message = f"{join_with_and(names)} {'are' if names[1:] else 'is'} NaN or infinite in {cells}."
     rows = table_range.rows().where(build.any_of(tests))
-    return Problem("not_finite", "warn", message, count, tuple(names), rows=rows, weight=55)
+    return CheckResult("not_finite", "warn", message, count, columns=tuple(names), rows=rows, weight=55)

@@ -6,15 +6,14 @@ from dataclasses import replace
 import msgspec
 from sqlglot import exp
 
-from sqlkit.checks.check import on
+from sqlkit.checks.check import CheckResult, on
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.config_files import unknown_name
-from sqlkit.qa.problem import Problem
 from sqlkit.runs.freshness.builds import name_now
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, now
-from sqlkit.runs.signoff import Reopening, Result, SignOff
+from sqlkit.runs.signoff import Reopening, SignOff
 from sqlkit.sql import build
 from sqlkit.table_range import TableRange
 from sqlkit.tasks import Task, read_tasks
@@ -61,19 +60,27 @@ class SignoffManager:
                 ]
         return found
 
-    def drift_problems(self) -> list[Problem]:
+    def drift_problems(self) -> list[CheckResult]:
         if not (drift := self.drift()):
             return []
         if not (changed := sorted({partition for found in drift.values() for partition in found})):
-            return [Problem(DRIFT, "block", "The signed rows are as they were signed.", 0)]
+            return [CheckResult(DRIFT, "block", "The signed rows are as they were signed.", 0)]
         message = f"The rows{on(changed)} have changed since they were signed off."
-        return [Problem(DRIFT, "block", message, len(changed), (), tuple(filter(None, changed)), None, 99)]
+        return [
+            CheckResult(
+                DRIFT, "block", message, len(changed), partitions=list(filter(None, changed)), weight=99
+            )
+        ]
 
     def fingerprints(self) -> dict[str, str]:
         return self._fingerprints(self._subject, self._subject.table.names)
 
     def sign(
-        self, before: Mapping[str, str], problems: Sequence[Problem], waivers: Mapping[str, str], note: str
+        self,
+        before: Mapping[str, str],
+        problems: Sequence[CheckResult],
+        waivers: Mapping[str, str],
+        note: str,
     ) -> SignOff:
         """`before` are the fingerprints from before `problems` were looked for."""
         table_range, writes = self._subject, self._writes()
@@ -161,7 +168,7 @@ class SignoffManager:
         }
 
 
-def _results(problems: Sequence[Problem], waivers: Mapping[str, str]) -> list[Result]:
+def _results(problems: Sequence[CheckResult], waivers: Mapping[str, str]) -> list[CheckResult]:
     failing = {problem.check.lower(): problem for problem in problems if problem.count}
     reasons = {name.strip().lower(): _text(reason, "A waiver's reason") for name, reason in waivers.items()}
     if DRIFT in failing:
@@ -175,13 +182,13 @@ def _results(problems: Sequence[Problem], waivers: Mapping[str, str]) -> list[Re
         listed = "".join(f"\n{each.check}: {each.message}" for each in open_ones)
         raise RefusedError(f"Blocking checks fail. Mend the rows, or waive each with a reason.{listed}")
     return [
-        Result(
+        CheckResult(
             p.check,
             p.severity,
             p.message,
             p.count,
             list(p.partitions),
-            reasons.get(p.check.lower(), "") * bool(p.count),
+            waiver=reasons.get(p.check.lower(), "") * bool(p.count),
         )
         for p in problems
         if p.check != DRIFT

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 
-from sqlkit.checks.check import Finding
+from sqlkit.checks.check import CheckResult
 from sqlkit.engines import DataError, Engine
 from sqlkit.engines.landing_table import is_landing
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
@@ -251,7 +251,7 @@ class Execution:
             finally:
                 self._drop([name for name in staging.created if name not in step.kept_tables])
 
-    def _check_tables(self, staged: StagingResult) -> list[Finding]:
+    def _check_tables(self, staged: StagingResult) -> list[CheckResult]:
         def would_be() -> Project:
             pending = Step(0, state="staged", changes=staged.changes)
             return project_after(self._project, [*self.journal.steps, pending])

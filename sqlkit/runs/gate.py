@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sqlkit.checks.check import SAMPLE_ROWS, Finding, format_message
+from sqlkit.checks.check import SAMPLE_ROWS, CheckResult, format_message
 from sqlkit.runs.records import Step
 from sqlkit.sql.slices import partition_label
 from sqlkit.staging.changes import Change, Outcome, Status
@@ -70,7 +70,7 @@ def judge_shadow(step: Step, staged: StagingResult) -> None:
 
 
 def _blocked(
-    findings: Sequence[Finding], partitions: Sequence[str], allow_shrink: bool
+    findings: Sequence[CheckResult], partitions: Sequence[str], allow_shrink: bool
 ) -> Iterator[tuple[str, str]]:
     # In reverse, so that the first finding gives a partition its reason.
     for finding in reversed(findings):
@@ -82,7 +82,7 @@ def _blocked(
                 yield partition, finding.message + hint
 
 
-def _shrinkage(changes: Sequence[Change]) -> Finding:
+def _shrinkage(changes: Sequence[Change]) -> CheckResult:
     shrunk = [
         {"partition": diff.partition or change.table.short_name, "rows_before": before, "rows_after": after}
         for change in changes
@@ -91,12 +91,12 @@ def _shrinkage(changes: Sequence[Change]) -> Finding:
         if (after := diff.after + change.other_rows) * 2 < (before := diff.before + change.other_rows)
     ]
     if not shrunk:
-        return Finding("shrink_guard", "shrink")
+        return CheckResult("shrink_guard", "shrink")
     by_partition = all(change.slice.partitions is not None for change in changes)
     partitions = [str(row["partition"]) for row in shrunk] if by_partition else []
     totals = {"count": len(shrunk)}
     message = format_message(_SHRINKS, totals)
-    return Finding(
+    return CheckResult(
         "shrink_guard", "shrink", message, len(shrunk), partitions, shrunk[:SAMPLE_ROWS], totals, _SHRINKS
     )
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct, convert, field, to_builtins
 from msgspec.structs import replace
 
-from sqlkit.checks.check import Finding
+from sqlkit.checks.check import CheckResult
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Change, Outcome, TrackedSource, ViewChange
@@ -91,7 +91,7 @@ class Step(Struct, omit_defaults=True):
     """Each measure's total in the partitions that the step leaves as they are."""
     files: list[FileChange] = []
     views: list[ViewChange] = []
-    findings: list[Finding] = []
+    findings: list[CheckResult] = []
     notes: list[str] = []
     sources: list[TrackedSource] = []
     builds: list[Build] = []

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-from sqlkit.checks.check import Finding, merge_results
+from sqlkit.checks.check import CheckResult, merge_results
 from sqlkit.engines import Engine
 from sqlkit.runs.records import FileChange, Run, Step
 from sqlkit.sql.tables import SENSITIVE, Table
@@ -66,7 +66,7 @@ class Report:
         return reports
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[CheckResult]:
         """Every check's result, those that found something first."""
         merged = merge_results([finding for step in self.steps for finding in step.findings])
         return sorted(merged, key=lambda finding: (not finding.count, finding.severity))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sqlkit.checks.check import Finding
+from sqlkit.checks.check import CheckResult
 from sqlkit.runs.freshness.builds import Recorder, builds_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import NOT_REPEATABLE, Build
@@ -45,13 +45,13 @@ class Reruns:
         self._found = {b.partition for b in same if not any(self._is(b, each) for each in adopted)}
         return self._found
 
-    def findings(self, changes: Sequence[Change]) -> list[Finding]:
+    def findings(self, changes: Sequence[Change]) -> list[CheckResult]:
         diffs = (diff for change in changes if change.is_user_data for diff in change.diffs)
         partitions = [diff.partition for diff in diffs if diff.differs and diff.partition in self._found]
         if not partitions:
             return []
         where = list(filter(None, partitions))
-        return [Finding(NOT_REPEATABLE, "warn", _CAUSE, len(partitions), where, wording=_CAUSE)]
+        return [CheckResult(NOT_REPEATABLE, "warn", _CAUSE, len(partitions), where, wording=_CAUSE)]
 
     def _is(self, standing: Build, earlier: Build) -> bool:
         same = replace(earlier, recipe=standing.recipe) == standing

@@ -1,27 +1,20 @@
 """What the ledger stores of a sign-off."""
 
 import hashlib
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from sqlkit.checks.check import CheckResult
 from sqlkit.sql.slices import partition_sort_key
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.fingerprint import row_count
 
 SIGNED_OFF = "signed_off"
 """The check by which a run is refused."""
-
-
-class Result(Struct, omit_defaults=True):
-    """A check, as it came out. With a count of 0 it passed."""
-
-    check: str
-    severity: str
-    message: str
-    count: int = 0
-    partitions: list[str] = []
-    waiver: str = ""
 
 
 class Reopening(Struct):
@@ -48,7 +41,7 @@ class SignOff(Struct):
     columns: list[str]
     fingerprints: dict[str, str]
     """Of each partition that had rows, over `columns`."""
-    results: list[Result]
+    results: list[CheckResult]
     note: str = ""
     reopenings: list[Reopening] = []
     id: int = 0
@@ -94,6 +87,21 @@ class SignOff(Struct):
     @property
     def waivers(self) -> dict[str, str]:
         return {result.check: result.waiver for result in self.results if result.waiver}
+
+    def to_dict(self, changed: Sequence[str] = ()) -> dict[str, Any]:
+        """Return the sign-off as the API gives it. `changed` are the partitions that differ from it now."""
+        fields = ("user", "time", "rows", "fingerprint", "note", "waivers")
+        result_fields = ("check", "severity", "message", "count", "partitions", "waiver")
+        return {
+            "id": self.id,
+            "state": "changed" if changed else self.state,
+            "start": self.first,
+            "end": self.last,
+            **{name: getattr(self, name) for name in fields},
+            "changed": list(changed),
+            "results": [{name: getattr(result, name) for name in result_fields} for result in self.results],
+            "reopenings": list(map(asdict, self.reopenings)),
+        }
 
 
 def format_range(first: str, last: str) -> str:

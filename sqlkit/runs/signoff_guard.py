@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sqlkit.checks.check import Finding
+from sqlkit.checks.check import CheckResult
 from sqlkit.errors import RefusedError
 from sqlkit.project import Project
 from sqlkit.runs.ledger import Ledger
@@ -22,7 +22,7 @@ class SignoffGuard:
     def standing(self, table: str) -> list[SignOff]:
         return [each for each in self._ledger.signoffs(self._connection, table) if each.is_active]
 
-    def findings(self, target: str, staged: StagingResult, lands_files: bool) -> list[Finding]:
+    def findings(self, target: str, staged: StagingResult, lands_files: bool) -> list[CheckResult]:
         """For the gate. Where partitions can be published apart, only the signed ones are held back."""
         whole = self.standing(target) if staged.views or lands_files else []
         hits = [(signoff, [""]) for signoff in whole]
@@ -37,7 +37,7 @@ class SignoffGuard:
             return []
         labels = sorted({label for _, found in hits for label in found})
         message, apart = _refusal(hits[0][0]), staged.divisible and "" not in labels
-        return [Finding(SIGNED_OFF, "block", message, len(labels), labels * apart, wording=message)]
+        return [CheckResult(SIGNED_OFF, "block", message, len(labels), labels * apart, wording=message)]
 
     def require_not_signed_off(self, target: str, steps: Iterable[Step]) -> None:
         for step in steps:

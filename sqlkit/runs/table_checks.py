@@ -8,8 +8,10 @@ import msgspec
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.checks.check import SAMPLE_ROWS, Check, Finding, evaluate, evaluate_together
-from sqlkit.checks.declared import has_declared, read_declared_checks, task_targets, unused_files
+from sqlkit.checks.check import SAMPLE_ROWS, Check, CheckResult
+from sqlkit.checks.declared import has_declared, read_declared_checks
+from sqlkit.checks.evaluation import evaluate, evaluate_together
+from sqlkit.checks.unused import task_targets, unused_files
 from sqlkit.engines import Engine
 from sqlkit.errors import EngineError, InputError, located
 from sqlkit.project import Project
@@ -28,7 +30,7 @@ def check_changes(
     staged: StagingResult,
     would_be: Callable[[], Project],
     phase: Callable[[str], AbstractContextManager[None]],
-) -> list[Finding]:
+) -> list[CheckResult]:
     """`would_be` gives the workspace as the step would leave it, which is how the checks see its tables."""
     _require_used_files(project, engine, staged.changes)
     if not has_declared(project):
@@ -62,7 +64,7 @@ def _require_used_files(project: Project, engine: Engine, changes: list[Change])
 
 def _evaluated(
     checks: list[Check], table: Table, change: Change, divisible: bool, project: Project, engine: Engine
-) -> list[Finding]:
+) -> list[CheckResult]:
     def fetch(query: exp.Query) -> pa.Table:
         return engine.query(project.resolve(query))
 

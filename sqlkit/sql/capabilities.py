@@ -26,6 +26,16 @@ class Capabilities:
     """It speaks HiveServer2's protocol, and takes Hive's DDL and SET statements."""
     native_hiveql: bool = False
     """Users' HiveQL is sent as written. Other engines get a translation."""
+    approx_distinct: str = ""
+    """The name of its function that estimates a distinct count, if it has one."""
+    fast_histograms: bool = False
+    """Its `histogram` aggregate counts a column's values many times faster than a GROUP BY over cells."""
+    lateral_views: bool = False
+    """It turns an array into rows with LATERAL VIEW. Other engines use UNNEST."""
+    converts_nested_values: bool = False
+    """A query can convert the parts of an array, a map or a struct to other types."""
+    hashes_inner_maps: bool = True
+    """The hash of a map inside another nested value does not depend on the order of its entries."""
 
 
 CAPABILITIES = {
@@ -37,9 +47,14 @@ CAPABILITIES = {
         own_metastore=False,
         landing_folders=True,
         exact_storage=True,
+        approx_distinct="approx_count_distinct",
+        fast_histograms=True,
+        converts_nested_values=True,
     ),
-    "hive": Capabilities(hiveserver=True, native_hiveql=True),
-    "spark": Capabilities(hiveserver=True),
-    "trino": Capabilities(),
-    "presto": Capabilities(),
+    "hive": Capabilities(lateral_views=True, hiveserver=True, native_hiveql=True),
+    "spark": Capabilities(
+        approx_distinct="approx_count_distinct", lateral_views=True, hashes_inner_maps=False, hiveserver=True
+    ),
+    "trino": Capabilities(approx_distinct="approx_distinct"),
+    "presto": Capabilities(approx_distinct="approx_distinct"),
 }

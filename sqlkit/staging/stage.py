@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.checks.check import Check, Finding, evaluate
+from sqlkit.checks.check import Check, CheckResult
+from sqlkit.checks.evaluation import evaluate
 from sqlkit.engines import Engine, Replacement
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError, located
@@ -64,7 +65,7 @@ class Staging:
         self._prefix = prefix
         self._watching = watching
         self.created: list[str] = []
-        self.findings: list[Finding] = []
+        self.findings: list[CheckResult] = []
         self.offenders: dict[str, list[exp.Query]] = {}
         """By the name of a check: its queries, which tell what its rows' columns are made of."""
         self.notes: list[str] = []
@@ -100,7 +101,7 @@ class Staging:
         tables: Mapping[str, build.Source],
         partition_column: str | None,
         partitions: Sequence[str] | None,
-    ) -> list[Finding]:
+    ) -> list[CheckResult]:
         found = []
         for check in checks:
             offenders = check.file.bind(values, tables)

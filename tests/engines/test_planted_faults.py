@@ -74,7 +74,7 @@ def test_a_fault_is_one_finding_among_the_first_three(copy, demo, fault):
         assert len(telling) == 1, messages
         [finding] = telling
         assert finding.message not in [each.message for each in before]
-        assert (finding.severity, finding.partitions) == (fault.severity, fault.partitions)
+        assert (finding.severity, finding.partitions) == (fault.severity, list(fault.partitions))
         assert [each.message for each in found if each.blocks and each is not finding] == []
         assert len(found) <= len(before) + 1, messages
         if "missing" not in fault.name:

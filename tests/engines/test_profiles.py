@@ -97,7 +97,7 @@ def test_findings_name_their_rows_and_no_sensitive_value(kinds):
         "same": "constant",
     }
     assert sorted(kinds.fetch(by_column["city"].rows)["city"].to_pylist()) == ["it's", "北京\u3000"]
-    assert by_column["city"].partitions == (DAYS[1],)
+    assert by_column["city"].partitions == [DAYS[1]]
     assert [kinds.fetch(by_column[name].rows).num_rows for name in ("rate", "phone")] == [2, 1]
     assert "1380" not in repr([asked, [(each.message, each.rows.sql()) for each in found]])
 

@@ -71,7 +71,7 @@ def judge(tmp_path_factory):
 
 
 def told(found):
-    return [(each.check, each.columns, each.partitions) for each in found]
+    return [(each.check, each.columns, tuple(each.partitions)) for each in found]
 
 
 def quiet_weekends(number):
@@ -108,7 +108,7 @@ def test_a_unit_slip_is_found_at_either_end_too(judge, number):
 
 def test_a_sum_that_changes_sign_is_judged_by_differences(judge):
     found = judge(changed(made(), [40], profit=lambda value: value - 100))
-    assert [(each.columns, each.partitions) for each in found] == [(("profit",), (day(40),))]
+    assert [(each.columns, each.partitions) for each in found] == [(("profit",), [day(40)])]
 
 
 def test_a_lasting_fault_never_becomes_usual_and_its_end_is_no_finding(judge):

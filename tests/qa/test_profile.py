@@ -3,9 +3,9 @@ import json
 import pytest
 
 from sqlkit import cli
+from sqlkit.checks.check import CheckResult
 from sqlkit.errors import InputError
 from sqlkit.qa.findings import list_findings, rank_findings
-from sqlkit.qa.problem import Problem
 from tests.qa.shop import DAYS, rewrite, shop_lines
 from tests.real_data import scenarios
 from tests.support import DWS, GOODS, ORDERS, SHOPS, needs_real_data
@@ -47,7 +47,15 @@ def test_bad_input_names_its_cause(ws, table, ends, cause):
 
 def test_a_problem_is_folded_only_into_what_can_explain_it(ws):
     def problem(name, severity, weight, columns, partitions, count=1):
-        return Problem(name, severity, name, count, tuple(columns.split()), tuple(partitions), weight=weight)
+        return CheckResult(
+            name,
+            severity,
+            name,
+            count,
+            columns=tuple(columns.split()),
+            partitions=list(partitions),
+            weight=weight,
+        )
 
     problems = [
         problem("busy day", "warn", 99, "sale_amt", "c"),

@@ -91,7 +91,7 @@ def test_each_fault_of_a_rollup_fails_its_own_rules_on_its_own_day(built, fault)
     found = failing(ws, DWS)
     assert found.keys() == expected
     for problem in found.values():
-        assert problem.blocks and problem.partitions == (DAY,) and DAY in problem.message
+        assert problem.blocks and problem.partitions == [DAY] and DAY in problem.message
         assert problem.rows is None or set(ws.fetch(problem.rows)["dt"].to_pylist()) == {DAY}
     assert failing(ws, DWS, DAYS[2], DAYS[2]) == {}
 
@@ -117,7 +117,7 @@ def test_the_textbook_job_is_found_out_with_and_without_a_mapping(prod):
     accept_proposals(prod)
     found = failing(prod, DWS)
     assert "unknown_groups" not in found
-    assert found["repeated_grain"].partitions == ("2021-08-02",)
+    assert found["repeated_grain"].partitions == ["2021-08-02"]
     assert "plat_amt" in failing(prod, DWS, "2021-08-01", "2021-08-01")["total_matches_source"].columns
 
 
@@ -187,4 +187,4 @@ def test_each_fault_of_prices_is_found_and_a_suspended_stock_is_none(ws):
     assert {name: set(ws.fetch(each.rows)["secID"].to_pylist()) for name, each in found.items()} == {
         name: {name} for name in ("repeated_keys", "high_below_low", "close_out_of_range", "wrong_year")
     }
-    assert all(each.blocks for each in found.values()) and found["wrong_year"].partitions == ("2017",)
+    assert all(each.blocks for each in found.values()) and found["wrong_year"].partitions == ["2017"]

@@ -5,21 +5,21 @@ from functools import cache
 
 from sqlglot import exp
 
-from sqlkit.checks.check import Check, Finding, evaluate, evaluate_together, on
+from sqlkit.checks.check import Check, CheckResult, Severity, on
 from sqlkit.checks.declared import read_declared_checks, unique_check
+from sqlkit.checks.evaluation import evaluate, evaluate_together
 from sqlkit.engines.base import ConnectError
 from sqlkit.errors import EngineError
 from sqlkit.masking.columns import SensitiveMarks, masked_finding
 from sqlkit.qa.audits.rollup import audit_rollup
 from sqlkit.qa.audits.zipper import audit_zipper
-from sqlkit.qa.problem import Problem, Severity
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import TranslationError
 from sqlkit.table_range import TableRange
 from sqlkit.tasks import PartitionTask, RollupTask, Task, ZipperTask, read_task, read_tasks
 
 
-def audit(table_range: TableRange) -> list[Problem]:
+def audit(table_range: TableRange) -> list[CheckResult]:
     """One entry for each rule, whether it holds or not."""
     task, table = find_rules_task(table_range), table_range.table
     checks, problems = read_declared_checks(table_range.project, table).checks, []
@@ -56,7 +56,7 @@ def find_rules_task(table_range: TableRange) -> Task | None:
 _WEIGHT = 50
 
 
-def audit_checks(table_range: TableRange, checks: Sequence[Check], task: Task | None) -> list[Problem]:
+def audit_checks(table_range: TableRange, checks: Sequence[Check], task: Task | None) -> list[CheckResult]:
     checks = [*checks, *(check for check in task.checks if _is_about(task, check))] if task else checks
     rows, column = table_range.rows(), table_range.partition_column
 
@@ -90,7 +90,7 @@ def audit_checks(table_range: TableRange, checks: Sequence[Check], task: Task | 
             raise
         except (EngineError, TranslationError) as error:
             problems.append(
-                Problem(check.name, _severity(check), f"{check.file.origin} could not be run: {error}", 1)
+                CheckResult(check.name, _severity(check), f"{check.file.origin} could not be run: {error}", 1)
             )
     return problems
 
@@ -106,27 +106,27 @@ def _severity(check: Check) -> Severity:
     return "block" if check.severity == "block" else "warn"
 
 
-def _problem(check: Check, finding: Finding, rows: exp.Query) -> Problem:
+def _problem(check: Check, finding: CheckResult, rows: exp.Query) -> CheckResult:
     if not finding.count:
-        return Problem(
+        return CheckResult(
             check.name,
             _severity(check),
             check.holds or f"{check.file.origin} finds no rows.",
             0,
-            check.columns,
+            columns=check.columns,
         )
     where = on(finding.partitions)
     message = f"{finding.message.rstrip('.')}{',' * bool(where)}{where}."
     weight = _WEIGHT if check.severity == "block" else 0
-    return Problem(
+    return CheckResult(
         check.name,
         _severity(check),
         message,
         finding.count,
-        check.columns,
-        tuple(finding.partitions),
-        rows,
-        weight,
+        columns=check.columns,
+        partitions=list(finding.partitions),
+        rows=rows,
+        weight=weight,
     )
 
 

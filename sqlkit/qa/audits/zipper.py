@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqlkit.qa.problem import Problem
+from sqlkit.checks.check import CheckResult
 from sqlkit.sql import build
 from sqlkit.table_range import TableRange
 from sqlkit.tasks import ZipperTask
@@ -19,7 +19,7 @@ class _Rule:
     condition: exp.Expr
 
 
-def audit_zipper(table_range: TableRange, task: ZipperTask) -> list[Problem]:
+def audit_zipper(table_range: TableRange, task: ZipperTask) -> list[CheckResult]:
     faults, rules = versions.faults(task, table_range.rows()), _rules(task)
     example = build.text(build.column(task.key[0]))
     outputs = [
@@ -31,14 +31,22 @@ def audit_zipper(table_range: TableRange, task: ZipperTask) -> list[Problem]:
     problems = []
     for rank, rule in enumerate(rules):
         if not (count := found[f"{rule.name}_count"]):
-            problems.append(Problem(rule.name, "block", rule.holds, 0))
+            problems.append(CheckResult(rule.name, "block", rule.holds, 0))
             continue
         key = None if task.key[0] in table_range.sensitive else found[f"{rule.name}_example"]
         which = f"{', such as' if count > 1 else ':'} {task.key[0]} {key}" if key else ""
         message = f"{count:,} {'keys have' if count > 1 else 'key has'} {rule.fault}{which}."
         rows = _versions_of(table_range, task, build.select(build.columns(task.key), faults, rule.condition))
         problems.append(
-            Problem(rule.name, "block", message, count, (task.end, task.start), (), rows, 90 - rank)
+            CheckResult(
+                rule.name,
+                "block",
+                message,
+                count,
+                columns=(task.end, task.start),
+                rows=rows,
+                weight=90 - rank,
+            )
         )
     return problems
 

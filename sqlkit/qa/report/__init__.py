@@ -7,20 +7,19 @@ from pathlib import Path
 import pyarrow as pa
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from sqlkit.checks.check import CheckResult
 from sqlkit.qa.audits import find_rules_task
 from sqlkit.qa.audits.rollup.grids import Grid, build_grids
-from sqlkit.qa.findings import Review, status
-from sqlkit.qa.problem import Problem
+from sqlkit.qa.findings import Review
 from sqlkit.qa.signoff import SignoffManager
 from sqlkit.runs.records import now
-from sqlkit.runs.signoff import Result
 from sqlkit.table_range import TableRange
 from sqlkit.tasks import RollupTask
 
 _SAMPLED_FINDINGS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 10, 8, 12
 
 
-def report_html(table_range: TableRange, signatures: SignoffManager, review: Review) -> str:
+def report_html(table_range: TableRange, signoffs: SignoffManager, review: Review) -> str:
     task = find_rules_task(table_range)
     return (
         _templates()
@@ -33,10 +32,9 @@ def report_html(table_range: TableRange, signatures: SignoffManager, review: Rev
                 for rank, each in enumerate(review.findings)
             ],
             grids=build_grids(table_range, task) if isinstance(task, RollupTask) else [],
-            signoffs=signatures.signoffs(),
-            drift=signatures.drift(),
+            signoffs=signoffs.signoffs(),
+            drift=signoffs.drift(),
             made=now(),
-            status=status,
         )
     )
 
@@ -49,11 +47,11 @@ def shared_css_path() -> Path:
     return Path(__file__).with_name("parts.css")
 
 
-def results_html(results: Sequence[Problem | Result]) -> str:
-    return _templates().get_template("results.html").render(checks=results, status=status)
+def results_html(results: Sequence[CheckResult]) -> str:
+    return _templates().get_template("results.html").render(checks=results)
 
 
-def _sample(table_range: TableRange, finding: Problem) -> pa.Table | None:
+def _sample(table_range: TableRange, finding: CheckResult) -> pa.Table | None:
     if finding.rows is None:
         return None
     rows = table_range.masked_rows(finding.rows.limit(_SAMPLE_ROWS))

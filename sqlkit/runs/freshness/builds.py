@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 
-from sqlkit.checks.check import SAMPLE_ROWS, Finding, format_message
+from sqlkit.checks.check import SAMPLE_ROWS, CheckResult, format_message
 from sqlkit.engines import ConnectError, Engine
 from sqlkit.engines.external_tables import landing_of
 from sqlkit.errors import EngineError, InputError
@@ -117,7 +117,7 @@ class Recorder:
             return [Build(p, recipe, self._readings[p], outputs.get(p, NO_ROWS)) for p in staged.partitions]
         return []
 
-    def lost_sources(self, builds: Sequence[Build]) -> list[Finding]:
+    def lost_sources(self, builds: Sequence[Build]) -> list[CheckResult]:
         """A total rebuilt after some of its days have expired shrinks, with as many rows as before."""
         earlier, lost = builds_of(self._task, self._ledger), []
         for build in builds if not self._task.cumulative else ():
@@ -130,7 +130,7 @@ class Recorder:
                     )
         totals, partitions = {"count": len(lost)}, [str(row["partition"]) for row in lost]
         found = (format_message(_LOST, totals), len(lost), partitions, lost[:SAMPLE_ROWS], totals, _LOST)
-        return [Finding("expired_sources", "shrink", *found)] if lost else []
+        return [CheckResult("expired_sources", "shrink", *found)] if lost else []
 
     def _read(self, partitions: Sequence[str]) -> None:
         if self._tracked and partitions:

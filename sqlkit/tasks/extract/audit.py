@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from sqlkit.checks.check import Check, Finding
+from sqlkit.checks.check import Check, CheckResult
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
@@ -52,7 +52,7 @@ class Audit:
                 self._spool.add(rows)
         except InputError:
             self._staging.findings.append(
-                Finding("not_compared", "warn", _UNREADABLE, 1, wording=_UNREADABLE)
+                CheckResult("not_compared", "warn", _UNREADABLE, 1, wording=_UNREADABLE)
             )
         else:
             self.has_rows = bool(self._spool.count)
@@ -79,7 +79,7 @@ class Audit:
             found = staging.fetch(build.select([build.column(_FAULT)], faults).distinct())[0].to_pylist()
         for name, message in _MESSAGES.items():
             if name not in found:
-                staging.findings.append(Finding(name, "warn"))
+                staging.findings.append(CheckResult(name, "warn"))
                 continue
             check = Check.from_condition(name, "warn", "", "", exp.true(), task.file.origin)
             keys = build.select(build.columns(task.key), faults, build.column(_FAULT).eq(name))

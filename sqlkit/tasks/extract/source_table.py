@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlglot import exp
 
-from sqlkit.checks.check import SAMPLE_ROWS, Finding, format_message
+from sqlkit.checks.check import SAMPLE_ROWS, CheckResult, format_message
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting_only
@@ -79,11 +79,11 @@ class SourceTable:
         keys = self._select([build.named(build.count(), MARK)], self._near(window)).group_by(*key)
         return int(self._database.fetch(build.select([build.count()], keys))[0][0])
 
-    def unmarked(self) -> Finding:
+    def unmarked(self) -> CheckResult:
         absent = exp.and_(*map(self._is_absent, self._marks))
         [(count,)] = self._database.fetch(self._select([build.count()], absent))
         if not int(count):
-            return Finding("no_watermark", "warn")
+            return CheckResult("no_watermark", "warn")
         names = list(dict.fromkeys([*self._task.key, *self._task.watermark]))
         query = self._select([self._fields[name].column for name in names], absent).limit(SAMPLE_ROWS)
         sample = [
@@ -91,7 +91,7 @@ class SourceTable:
             for row in self._database.fetch(query)
         ]
         totals = {"count": int(count)}
-        return Finding(
+        return CheckResult(
             "no_watermark",
             "warn",
             format_message(_UNMARKED, totals),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from sqlkit.checks.check import Finding
+from sqlkit.checks.check import CheckResult
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
@@ -292,7 +292,7 @@ def stage_state(task: ZipperTask, staging: Staging, state: ZipperState, count: i
     return staging.prepare_change(task.state, Slice(), rows, bookkeeping=True)
 
 
-def check_against_records(task: ZipperTask, staging: Staging, state: ZipperState, keys: Slice) -> Finding:
+def check_against_records(task: ZipperTask, staging: Staging, state: ZipperState, keys: Slice) -> CheckResult:
     """Whether the stored versions of some keys are still what their adopted versions and events make."""
     adopted = None
     if state.adopted_through:

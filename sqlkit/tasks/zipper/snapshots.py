@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.checks.check import SAMPLE_ROWS, Finding, format_message
+from sqlkit.checks.check import SAMPLE_ROWS, CheckResult, format_message
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.stage import Staging
@@ -79,7 +79,7 @@ class Snapshots:
         outputs = [build.typed(build.column(names.get(c.name, c.name)), c) for c in task.events.columns]
         return staging.stage(f"events{len(staging.created)}", build.select(outputs, deltas))
 
-    def guard(self, deltas: str) -> Finding:
+    def guard(self, deltas: str) -> CheckResult:
         """A snapshot that was cut short looks like an exodus. One that is applied as it is passes again."""
         task, staging = self._task, self._staging
         with staging.phase("check"):
@@ -94,8 +94,8 @@ class Snapshots:
                 shrunk.append({task.partition_column: day, **size._asdict(), "keys_before": most})
         totals, days = {"count": len(shrunk)}, [str(row[task.partition_column]) for row in shrunk]
         found = (format_message(_SHRINKS, totals), len(shrunk), days, shrunk[:SAMPLE_ROWS], totals, _SHRINKS)
-        passed = Finding("small_snapshot", "shrink")
-        return Finding(passed.check, passed.severity, *found) if shrunk else passed
+        passed = CheckResult("small_snapshot", "shrink")
+        return CheckResult(passed.check, passed.severity, *found) if shrunk else passed
 
     def _tally(self, deltas: str) -> dict[str, Counter[str]]:
         by = build.columns([self._task.partition_column, CHANGE])

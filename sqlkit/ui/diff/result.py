@@ -171,7 +171,7 @@ def _show_rows(found: TableDiff, rows: Sequence[TextRow], first: str | None) -> 
         }
         changed = [name for name in row.changed if name in cells]
         cells |= {
-            name: f"{visible((row.before or {})[name])} → {display_text(row.values[name])}"
+            name: f"{display_text((row.before or {})[name])} → {display_text(row.values[name])}"
             for name in changed
         }
         key = {"sqlkit_key": row.key} if folded else {}

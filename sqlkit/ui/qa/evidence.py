@@ -6,10 +6,10 @@ import plotly.graph_objects as go
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.checks.check import CheckResult
 from sqlkit.qa.audits import find_rules_task
 from sqlkit.qa.column_sql import numbered
 from sqlkit.qa.findings import Inspection
-from sqlkit.qa.problem import Problem
 from sqlkit.qa.profile import ColumnProfile
 from sqlkit.qa.series import MAX_PARTITIONS, Statistic
 from sqlkit.sql import build
@@ -30,7 +30,7 @@ def key_of(table_range: TableRange) -> list[str]:
     return list(task.key) if isinstance(task, SelectTask | ZipperTask) else []
 
 
-def draw(table_range: TableRange, found: Inspection, problem: Problem, rows: pa.Table | None) -> None:
+def draw(table_range: TableRange, found: Inspection, problem: CheckResult, rows: pa.Table | None) -> None:
     """`rows` are the first of the offending ones, masked."""
     task, tone = find_rules_task(table_range), colours.BAD if problem.blocks else colours.CAUTION
     column = next((each for each in found.profile.columns if (each.name,) == problem.columns[:1]), None)
@@ -56,11 +56,11 @@ def draw(table_range: TableRange, found: Inspection, problem: Problem, rows: pa.
         charts.draw(figure.update_yaxes(range=[1.5, -0.5]), "Finding", _HEIGHT // 2)
 
 
-def _line(found: Inspection, problem: Problem, of_rollup: bool) -> Statistic | None:
+def _line(found: Inspection, problem: CheckResult, of_rollup: bool) -> Statistic | None:
     """The figure in which the problem shows, if there is one."""
     name = "".join(problem.columns[:1])
     usual = {"all_null": "nulls", "constant": "sum", "repeated_grain": "rows"}
-    metric = problem.figure or usual.get(problem.check, "sum" * of_rollup)
+    metric = problem.metric or usual.get(problem.check, "sum" * of_rollup)
     lines = found.series.statistics if found.series else []
     return next((each for each in lines if (each.metric, each.column) == (metric, name)), None)
 

@@ -6,9 +6,9 @@ from html import escape
 import pyarrow as pa
 import streamlit as st
 
+from sqlkit.checks.check import CheckResult
 from sqlkit.output.text import pluralize
 from sqlkit.qa.findings import Inspection, inspect_table
-from sqlkit.qa.problem import Problem
 from sqlkit.qa.series import MAX_PARTITIONS
 from sqlkit.table_range import TableRange
 from sqlkit.ui import formatting, grids, layout, links, url_widgets
@@ -67,7 +67,7 @@ def show_no_rows(table_range: TableRange) -> None:
         links.importing(name)
 
 
-def _name(problem: Problem) -> str:
+def _name(problem: CheckResult) -> str:
     """It stays the same when another finding is mended, so a link keeps its meaning."""
     return ".".join([problem.check, *problem.columns[:1]])
 
@@ -91,7 +91,7 @@ def _totals(found: Inspection) -> None:
     layout.cards([*cards, layout.Card("Rows", f"{found.profile.rows:,}", note)])
 
 
-def _detail(table_range: TableRange, found: Inspection, problem: Problem) -> None:
+def _detail(table_range: TableRange, found: Inspection, problem: CheckResult) -> None:
     rows = None if problem.rows is None else table_range.masked_rows(problem.rows.limit(_MOST_ROWS + 1))
     evidence.draw(table_range, found, problem, rows)
     repair.offer(table_range, found, problem)
@@ -105,7 +105,7 @@ def _detail(table_range: TableRange, found: Inspection, problem: Problem) -> Non
         st.html(f'<ul class="sk-related">{items}</ul>')
 
 
-def _arranged(table_range: TableRange, problem: Problem, rows: pa.Table) -> pa.Table:
+def _arranged(table_range: TableRange, problem: CheckResult, rows: pa.Table) -> pa.Table:
     """The columns at fault come early."""
     at_fault = [name for name in rows.column_names if name in problem.columns[:3]]
     leading = [*table_range.table.partition_by, *evidence.key_of(table_range)[:2], *at_fault]

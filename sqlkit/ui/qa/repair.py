@@ -2,9 +2,9 @@
 
 import streamlit as st
 
+from sqlkit.checks.check import CheckResult
 from sqlkit.output.text import pluralize
 from sqlkit.qa.findings import Inspection
-from sqlkit.qa.problem import Problem
 from sqlkit.runs.records import RunOptions
 from sqlkit.table_range import TableRange
 from sqlkit.tasks import ZipperTask
@@ -13,7 +13,7 @@ from sqlkit.ui import formatting, page_context
 from sqlkit.ui.runs import panel
 
 
-def offer(table_range: TableRange, found: Inspection, problem: Problem) -> None:
+def offer(table_range: TableRange, found: Inspection, problem: CheckResult) -> None:
     task = table_range.task
     if problem.severity == "note" and not problem.partitions:
         return

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from sqlkit.checks.check import on, some
+from sqlkit.checks.check import CheckResult, on, some
 from sqlkit.qa.audits.rollup.summary import Summary, numbered
-from sqlkit.qa.problem import Problem
 from sqlkit.sql import build
 from sqlkit.tasks import RollupTask
 
@@ -45,11 +44,11 @@ def gaps_to_parents(summary: Summary) -> dict[tuple[str, str], dict[str, int]]:
     return dict(sorted(gaps.items()))
 
 
-def audit(summary: Summary) -> Iterator[Problem]:
+def audit(summary: Summary) -> Iterator[CheckResult]:
     if not (parents := parent_groups(summary.task)):
         return
     if not (gaps := gaps_to_parents(summary)):
-        yield Problem("children_match_parent", "block", "Children add up to their parent.", 0)
+        yield CheckResult("children_match_parent", "block", "Children add up to their parent.", 0)
         return
     partitions = sorted({partition for partition, _ in gaps})
     measures = list(dict.fromkeys(name for found in gaps.values() for name in found))
@@ -75,8 +74,15 @@ def audit(summary: Summary) -> Iterator[Problem]:
         exp.and_(build.is_in(summary.table_range.partition_label, partitions), off),
     )
     count = sum(max(found.values()) for found in gaps.values())
-    yield Problem(
-        "children_match_parent", "block", message, count, tuple(measures), tuple(partitions), rows, 75
+    yield CheckResult(
+        "children_match_parent",
+        "block",
+        message,
+        count,
+        columns=tuple(measures),
+        partitions=list(partitions),
+        rows=rows,
+        weight=75,
     )
 
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from sqlkit.checks.check import on, some
+from sqlkit.checks.check import CheckResult, on, some
 from sqlkit.output.text import pluralize
 from sqlkit.qa.audits.rollup.summary import Figures, Summary, numbered
-from sqlkit.qa.problem import Problem
 from sqlkit.sql import build
 
 
@@ -41,7 +40,7 @@ def matrix(summary: Summary) -> dict[str, dict[str, Cell]]:
     return cells
 
 
-def audit(summary: Summary) -> Iterator[Problem]:
+def audit(summary: Summary) -> Iterator[CheckResult]:
     yield _unknown_groups(summary)
     yield _missing_groups(summary)
     yield from _repeated_grain(summary)
@@ -59,7 +58,7 @@ def _wrongly_empty(group: Figures, lines: Figures | None, name: str) -> int:
     return empty if has_values and not group.filled[name] else 0
 
 
-def _unknown_groups(summary: Summary) -> Problem:
+def _unknown_groups(summary: Summary) -> CheckResult:
     task = summary.task
     found = [
         (partition, group, figures.rows)
@@ -68,7 +67,7 @@ def _unknown_groups(summary: Summary) -> Problem:
         if group not in task.groups
     ]
     if not found:
-        return Problem("unknown_groups", "block", f"Every {task.group_column} is a known one.", 0)
+        return CheckResult("unknown_groups", "block", f"Every {task.group_column} is a known one.", 0)
     partitions, groups, counts = zip(*found, strict=True)
     spelt = ["NULL" if group is None else repr(group) for group in groups]
     close = difflib.get_close_matches((groups[0] or "").strip().lower(), task.groups, n=1)
@@ -79,23 +78,40 @@ def _unknown_groups(summary: Summary) -> Problem:
     )
     odd = exp.or_(summary.group.is_(exp.null()), build.is_in(summary.group.copy(), task.groups).not_())
     where, rows = tuple(sorted(set(partitions))), summary.rows_of(partitions, odd)
-    return Problem("unknown_groups", "block", message, sum(counts), (task.group_column,), where, rows, 98)
+    return CheckResult(
+        "unknown_groups",
+        "block",
+        message,
+        sum(counts),
+        columns=(task.group_column,),
+        partitions=list(where),
+        rows=rows,
+        weight=98,
+    )
 
 
-def _missing_groups(summary: Summary) -> Problem:
+def _missing_groups(summary: Summary) -> CheckResult:
     task = summary.task
     found = [
         (p, group) for p, groups in summary.stored.items() for group in task.groups if group not in groups
     ]
     if not found:
-        return Problem("missing_groups", "block", "Each partition has every group.", 0)
+        return CheckResult("missing_groups", "block", "Each partition has every group.", 0)
     partitions, groups = zip(*found, strict=True)
     message = f"There are no rows of {task.group_column} {some(map(repr, groups))}{on(partitions)}."
     where = tuple(sorted(set(partitions)))
-    return Problem("missing_groups", "block", message, len(found), (task.group_column,), where, None, 94)
+    return CheckResult(
+        "missing_groups",
+        "block",
+        message,
+        len(found),
+        columns=(task.group_column,),
+        partitions=list(where),
+        weight=94,
+    )
 
 
-def _repeated_grain(summary: Summary) -> Iterator[Problem]:
+def _repeated_grain(summary: Summary) -> Iterator[CheckResult]:
     task, table_range = summary.task, summary.table_range
     ids = [str(task.partition_column), *task.key]
     grain = list(dict.fromkeys([*ids, *summary.dimensions]))
@@ -122,18 +138,22 @@ def _repeated_grain(summary: Summary) -> Iterator[Problem]:
             else f"The grain is repeated in {pluralize(extra, 'row')}"
         )
         message = f"{what}{on(doubled)}, so sums count those members more than once."
-        yield Problem("repeated_grain", "block", message, extra, (), tuple(sorted(doubled)), rows, 96)
+        yield CheckResult(
+            "repeated_grain", "block", message, extra, partitions=sorted(doubled), rows=rows, weight=96
+        )
     else:
-        yield Problem("repeated_grain", "block", "Each member has one row in a partition.", 0)
+        yield CheckResult("repeated_grain", "block", "Each member has one row in a partition.", 0)
     if split := {partition or "": int(extra) for partition, _, extra in found if extra}:
         message = f"Members are split over rows with one id and different names{on(split)}."
         rows = build.select([exp.Star()], by_id, spellings > 1)
-        yield Problem("split_members", "warn", message, sum(split.values()), (), tuple(sorted(split)), rows)
+        yield CheckResult(
+            "split_members", "warn", message, sum(split.values()), partitions=sorted(split), rows=rows
+        )
     else:
-        yield Problem("split_members", "warn", "Each id has one name in a partition.", 0)
+        yield CheckResult("split_members", "warn", "Each id has one name in a partition.", 0)
 
 
-def _wrong_cells(summary: Summary, cells: dict[str, dict[str, Cell]], expected: bool) -> Problem:
+def _wrong_cells(summary: Summary, cells: dict[str, dict[str, Cell]], expected: bool) -> CheckResult:
     name = "empty_cells" if expected else "stray_cells"
     found = [
         (group, column, cell)
@@ -143,7 +163,7 @@ def _wrong_cells(summary: Summary, cells: dict[str, dict[str, Cell]], expected: 
     ]
     if not found:
         holds = "Each group fills its own columns." if expected else "Columns outside a group are NULL."
-        return Problem(name, "block", holds, 0)
+        return CheckResult(name, "block", holds, 0)
     found.sort(key=lambda each: -sum(each[2].wrong.values()))
     group, column, cell = found[0]
     fault = "NULL in {}, which should have it" if expected else "filled in {}, where it should be NULL"
@@ -158,13 +178,13 @@ def _wrong_cells(summary: Summary, cells: dict[str, dict[str, Cell]], expected: 
         )
         for g, c, each in found
     ]
-    return Problem(
+    return CheckResult(
         name,
         "block",
         f"{column} is {fault.format(place)}.{others}",
         sum(sum(each.wrong.values()) for _, _, each in found),
-        tuple(dict.fromkeys(c for _, c, _ in found)),
-        tuple(partitions),
-        summary.rows_of(partitions, build.any_of(tests)),
-        97 if expected else 92,
+        columns=tuple(dict.fromkeys(c for _, c, _ in found)),
+        partitions=list(partitions),
+        rows=summary.rows_of(partitions, build.any_of(tests)),
+        weight=97 if expected else 92,
     )

@@ -6,11 +6,10 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from sqlkit.checks.check import on, some
+from sqlkit.checks.check import CheckResult, on, some
 from sqlkit.engines import MissingError
 from sqlkit.masking.values import MASK
 from sqlkit.qa.audits.rollup.summary import Summary, places_of
-from sqlkit.qa.problem import Problem
 from sqlkit.sql import build
 
 
@@ -62,16 +61,16 @@ def gaps_to_lines(summary: Summary) -> list[Gap]:
     ]
 
 
-def audit(summary: Summary) -> Iterator[Problem]:
+def audit(summary: Summary) -> Iterator[CheckResult]:
     yield from _against_lines(summary)
     total, gaps = summary.task.total_group, gaps_to_total(summary)
     if not gaps:
         holds = f"Each group's sums equal those of {total!r}, and its counts are within bounds."
-        yield Problem("groups_match_total", "block", holds, 0)
+        yield CheckResult("groups_match_total", "block", holds, 0)
         return
     worst = max(gaps, key=lambda gap: gap.size)
     found, expected = _spelt(summary, worst)
-    table_range = f"One {worst.group!r} row has {worst.measure}" if worst.of_one_member else None
+    subject = f"One {worst.group!r} row has {worst.measure}" if worst.of_one_member else None
     message = (
         f"{subject or f'In the {worst.group!r} rows, {worst.measure} adds up to'} {found}"
         f"{on([worst.partition])}, but {total!r} has {expected}."
@@ -79,23 +78,25 @@ def audit(summary: Summary) -> Iterator[Problem]:
     yield _problem(summary, "groups_match_total", message, worst, gaps, 80)
 
 
-def _against_lines(summary: Summary) -> Iterator[Problem]:
+def _against_lines(summary: Summary) -> Iterator[CheckResult]:
     total = summary.task.total_group
     if error := summary.source_error:
         message = f"{total!r} could not be compared with the source lines: {error}"
-        yield Problem(
+        yield CheckResult(
             "total_matches_source", "warn" if isinstance(error, MissingError) else "block", message, 1
         )
         return
     if unbuilt := sorted(summary.lines.keys() - summary.stored.keys()):
         lines = sum(summary.lines[partition].rows for partition in unbuilt)
         message = f"The table has no rows{on(unbuilt)}, though the source has {lines:,} lines."
-        yield Problem("missing_partitions", "block", message, len(unbuilt), (), tuple(unbuilt), None, 95)
+        yield CheckResult(
+            "missing_partitions", "block", message, len(unbuilt), partitions=list(unbuilt), weight=95
+        )
     else:
-        yield Problem("missing_partitions", "block", "Each partition that has source lines has rows.", 0)
+        yield CheckResult("missing_partitions", "block", "Each partition that has source lines has rows.", 0)
     if unfounded := sorted(summary.stored.keys() - summary.lines.keys()):
         message = f"The source has no lines{on(unfounded)}, so {total!r} cannot be compared with it there."
-        yield Problem("source_is_there", "warn", message, len(unfounded), (), tuple(unfounded))
+        yield CheckResult("source_is_there", "warn", message, len(unfounded), partitions=list(unfounded))
     if gaps := gaps_to_lines(summary):
         worst = max(gaps, key=lambda gap: gap.size)
         found, expected = _spelt(summary, worst)
@@ -105,7 +106,9 @@ def _against_lines(summary: Summary) -> Iterator[Problem]:
         )
         yield _problem(summary, "total_matches_source", message, worst, gaps, 85)
     else:
-        yield Problem("total_matches_source", "block", f"{total!r} equals the sum of the source lines.", 0)
+        yield CheckResult(
+            "total_matches_source", "block", f"{total!r} equals the sum of the source lines.", 0
+        )
 
 
 def _spelt(summary: Summary, gap: Gap) -> list[str]:
@@ -119,7 +122,7 @@ def _spelt(summary: Summary, gap: Gap) -> list[str]:
 
 def _problem(
     summary: Summary, name: str, message: str, worst: Gap, gaps: Sequence[Gap], weight: int
-) -> Problem:
+) -> CheckResult:
     measures = tuple(dict.fromkeys(gap.measure for gap in (worst, *gaps)))
     partitions = sorted({gap.partition for gap in gaps})
     if others := [gap for gap in gaps if gap != worst]:
@@ -138,4 +141,13 @@ def _problem(
         for group in dict.fromkeys(gap.group for gap in gaps)
     ]
     rows = summary.rows_of(partitions, build.any_of(tests))
-    return Problem(name, "block", message, len(partitions), measures, tuple(partitions), rows, weight)
+    return CheckResult(
+        name,
+        "block",
+        message,
+        len(partitions),
+        columns=measures,
+        partitions=list(partitions),
+        rows=rows,
+        weight=weight,
+    )
