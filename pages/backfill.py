@@ -11,7 +11,7 @@ from sqlkit.ui.runs import panel
 
 task = layout.task_header("Backfill", Task, usual=RollupTask)  # type: ignore[type-abstract]
 ledger, period = page_context.workspace().ledger, task.period
-stored = page_context.worked_out(version([task], ledger), lambda engine: stored_states(task, engine, ledger))
+stored = page_context.cached(version([task], ledger), lambda engine: stored_states(task, engine, ledger))
 states = with_running(task, ledger, stored)
 if not states:
     choosing.show_first(task)
@@ -32,7 +32,7 @@ with picture:
         @st.fragment(run_every=2 if any(at_work) else None)
         def draw() -> None:
             assert period
-            if url_state.take_edits():
+            if url_state.apply_edits():
                 # The calendar is a fragment, but a choice on it concerns the whole page.
                 st.rerun()
             calendar.draw(period, with_running(task, ledger, stored), year, set(choice.partitions))
@@ -40,7 +40,7 @@ with picture:
         draw()
     else:
         [whole] = states
-        reason, tone = formatting.for_page(whole.reason), colours.OF_STATUS[whole.state]
+        reason, tone = formatting.page_message(whole.reason), colours.BY_STATUS[whole.state]
         layout.header("The whole table", reason, 3, whole.state.capitalize(), tone)
 
 if not panel.show(task.target, task):

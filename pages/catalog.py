@@ -8,7 +8,7 @@ from sqlkit.ui.catalog import index, metadata, table
 _OF_A_TABLE = "table view find partition columns filter count"
 
 st.html(index.STYLE)
-name = url_widgets.given().get("table", "").strip()
+name = url_widgets.params().get("table", "").strip()
 with st.container(horizontal=True, vertical_alignment="center"):
     heading = st.container(width="content")
     text = url_widgets.text(

@@ -12,6 +12,6 @@ with st.container(horizontal=True, vertical_alignment="center"):
         "Compare", "mode", choosing.MODES, choosing.usual_mode(), choosing.OF_THE_SIDES
     )
 # Choosing a table must not change what the usual mode is.
-url_widgets.put(mode=mode)
+url_widgets.set_params(mode=mode)
 if request := choosing.choose(mode):
     result.show(request)

@@ -17,10 +17,10 @@ with tab:
     if view == "merge":
         merge.show(task, progress)
     elif not progress.has_rows:
-        layout.empty("No versions yet", "Open Merge changes to build them from the source.")
+        layout.empty_state("No versions yet", "Open Merge changes to build them from the source.")
     elif progress.last_day is None:
         spelling = f"No version starts on a day spelt {task.dates.pattern}"
-        layout.empty(spelling, "Take over, under Tables, proposes the settings that suit this table.")
+        layout.empty_state(spelling, "Take over, under Tables, proposes the settings that suit this table.")
     elif view == "repair":
         damage.show(task)
     else:

@@ -10,7 +10,7 @@ upload = read_options.upload()
 if outcome.show(upload):
     st.stop()
 if not upload:
-    layout.empty("No file yet", "Drop one above. You see it parsed before anything is written.")
+    layout.empty_state("No file yet", "Drop one above. You see it parsed before anything is written.")
 elif parsed := read_options.show(upload):
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(width="content"):

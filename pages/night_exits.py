@@ -14,7 +14,7 @@ require_page(task)
 assert task.spec.page
 nights = Nights(task, task.spec.page, page_context.fetch)
 if not (exists := nights.view_exists()):
-    layout.empty(f"The view {task.target.short_name} is not there yet", "A preview writes nothing.")
+    layout.empty_state(f"The view {task.target.short_name} is not there yet", "A preview writes nothing.")
     panel.start_button(
         "Preview creating the view",
         lambda runner: runner.start_run(task.name, None, None, None, dry_run=True),
@@ -31,5 +31,7 @@ if exists and (trend := nights.trend()):
         else:
             person.show(nights, span)
 elif exists:
-    layout.empty("No swipes yet", "Extract or load them.", f"sqlkit load {nights.table.short_name} FILE")
+    layout.empty_state(
+        "No swipes yet", "Extract or load them.", f"sqlkit load {nights.table.short_name} FILE"
+    )
     links.importing(nights.table.short_name)

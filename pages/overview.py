@@ -16,9 +16,7 @@ project, ledger = workspace.project(), workspace.ledger
 lineage = Lineage(project)
 tasks = list(lineage.tasks.values())
 layout.header("Overview", f"{pluralize(len(tasks), 'task')}, and the state of their partitions.")
-found = page_context.worked_out(
-    ("all", version(tasks, ledger)), lambda engine: all_states(tasks, engine, ledger)
-)
+found = page_context.cached(("all", version(tasks, ledger)), lambda engine: all_states(tasks, engine, ledger))
 states = {
     name: with_running(lineage.tasks[name], ledger, each)
     for name, each in found.items()
@@ -45,4 +43,4 @@ if tasks:
     layout.section("Lineage", "Read from the tasks' SQL. Click a table to see its partitions.")
     graph.draw(laid_out(lineage), tallies, lambda task: st.session_state.update(clicked_task=task))
 else:
-    layout.empty("No tasks yet", "Make one, and it appears here.", "sqlkit new --help")
+    layout.empty_state("No tasks yet", "Make one, and it appears here.", "sqlkit new --help")

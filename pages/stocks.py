@@ -11,8 +11,8 @@ require_page(task)
 assert task.spec.candles
 quotes = Quotes(task, task.spec.candles, page_context.fetch)
 landed = landing.landed(task)
-if (uploaded := landing.uploaded_years(task, landed)) and "from" not in url_widgets.given():
-    url_widgets.put(**{"from": uploaded[0], "to": uploaded[1]})
+if (uploaded := landing.uploaded_years(task, landed)) and "from" not in url_widgets.params():
+    url_widgets.set_params(**{"from": uploaded[0], "to": uploaded[1]})
 span = years.show(task, quotes, landed)
 if span:
     candles.show(quotes, *span)

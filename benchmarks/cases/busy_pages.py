@@ -44,6 +44,6 @@ def _all_choose(apps: list[harness.App], option: int) -> float:
     start = time.perf_counter()
     with ExitStack() as drawn:
         for app in apps:
-            drawn.enter_context(app.redrawing())
+            drawn.enter_context(app.expect_rerun())
             app.page.get_by_role("option").nth(option).click()
     return time.perf_counter() - start

@@ -74,6 +74,6 @@ def _pick(label: str) -> Choice:
 
 def _drawing(app: harness.App, act: Callable[[], None]) -> float:
     start = time.perf_counter()
-    with app.redrawing():
+    with app.expect_rerun():
         act()
     return time.perf_counter() - start

@@ -6,7 +6,7 @@ import streamlit as st
 
 choice = st.text_input("Find")
 # What the browser's driver waits for, on sqlkit's pages too.
-st.html(f'<span class="sk-head" data-drawing="{hash(choice)}">A page</span>')
+st.html(f'<span class="sk-head" data-rerun="{hash(choice)}">A page</span>')
 numbers = [len(choice) * n for n in range(20)]
 st.dataframe(pa.table({"n": numbers}))
 st.plotly_chart(go.Figure(go.Scatter(y=numbers, name=choice)))

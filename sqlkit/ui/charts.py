@@ -14,12 +14,12 @@ DAY_MILLISECONDS = 86_400_000
 _FEW_TICKS = 8
 
 
-def text(value: str, longest: int = 200) -> str:
+def label(value: str, longest: int = 200) -> str:
     """Plotly reads tags in any label."""
     return escape(value if len(value) <= longest else f"{value[: longest - 1]}…", quote=False)
 
 
-def ink() -> str:
+def text_colour() -> str:
     """The theme's text colour."""
     return str(st.get_option(f"theme.{st.context.theme.type or 'light'}.textColor"))
 
@@ -94,7 +94,7 @@ def ranking(
         textposition=["none" if value < 0 else "outside" for value in values],
         cliponaxis=False,
         marker_color=tones,
-        customdata=[[place, text(name)] for place, name in enumerate(names)],
+        customdata=[[place, label(name)] for place, name in enumerate(names)],
         hovertemplate="%{customdata[1]}: %{text}<extra></extra>",
     )
     figure = go.Figure(bars)
@@ -106,7 +106,7 @@ def ranking(
     figure.update_xaxes(visible=False, range=[least, most + ((most - least) * 0.42 or 1)])
     figure.update_yaxes(
         tickvals=places,
-        ticktext=[text(name, 26) for name in names],
+        ticktext=[label(name, 26) for name in names],
         range=[max(len(names), 6) - 0.5, -0.5],
         showgrid=False,
         zeroline=False,

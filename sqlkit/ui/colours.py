@@ -8,7 +8,7 @@ NEUTRAL = "#8b93a7"
 # For members of a dimension; none could be taken for the three above.
 SERIES = ("#5b67df", "#2aa7d6", "#a371e0", "#e57fb3", "#27548a", "#6cc5c0", "#b08968", "#9fb4f5")
 
-OF_STATUS = {
+BY_STATUS = {
     "done": GOOD,
     "preview": MAIN,
     "running": MAIN,
@@ -21,8 +21,8 @@ OF_STATUS = {
     "missing": NEUTRAL,
 }
 # So that a colour never carries a state alone.
-SIGN_OF_STATE = {"done": "✓", "missing": "○", "stale": "▲", "failed": "✕", "running": "▶", "waiting": "◔"}
-OF_VERB = {"Adds": GOOD, "Opens": GOOD, "Removes": BAD}
+STATE_SYMBOLS = {"done": "✓", "missing": "○", "stale": "▲", "failed": "✕", "running": "▶", "waiting": "◔"}
+BY_EFFECT = {"Adds": GOOD, "Opens": GOOD, "Removes": BAD}
 
 
 def tint(colour: str, opacity: float = 0.18) -> str:

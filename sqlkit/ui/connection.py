@@ -15,7 +15,7 @@ def choose() -> None:
     first = page_context.first_workspace()
     known = first.project().connections
     # Going to another page empties the URL, so the tab remembers.
-    name = url_widgets.given().get(_NAME) or st.session_state.get(_NAME) or first.connection
+    name = url_widgets.params().get(_NAME) or st.session_state.get(_NAME) or first.connection
     if len(known) > 1 or name not in known:
         key = url_state.bind(_NAME, name if name in known else None, _switch, list(known))
         st.selectbox("Connection", list(known), list(known).index(name) if name in known else None, key=key)
@@ -24,7 +24,7 @@ def choose() -> None:
         raise unknown_name("connection", name, known)
     st.session_state[_NAME] = name
     if len(known) > 1:
-        url_widgets.put(connection=name)
+        url_widgets.set_params(connection=name)
 
 
 def show_badge() -> None:
@@ -42,4 +42,4 @@ def show_badge() -> None:
 def _switch(name: str | None) -> None:
     if name:
         # A run belongs to one connection; the other choices carry over, for comparing.
-        url_widgets.put(connection=name, run=None, upload=None)
+        url_widgets.set_params(connection=name, run=None, upload=None)

@@ -27,13 +27,13 @@ _PLACES = {
 }
 
 
-def plain(text: str) -> str:
+def escape(text: str) -> str:
     """Markdown that shows `text` as it is."""
     escaped = re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", _REWRITTEN.sub(_WORD_JOINER, text.strip()))
     return re.sub(r"\s*\n\s*", "  \n", escaped)
 
 
-def for_page(message: str) -> str:
+def page_message(message: str) -> str:
     """The core's messages name commands. Where the app has the same, a page names that."""
     for command, place in _PLACES.items():
         message = re.sub(command, place, message)
@@ -49,7 +49,7 @@ def number(value: int | float | Decimal) -> str:
     return f"{value:,.2f}" if isinstance(value, float) else f"{value:,}"
 
 
-def brief(count: int) -> str:
+def compact_number(count: int) -> str:
     if count >= 1_000_000:
         return f"{count / 1_000_000:.1f}M"
     return f"{count / 1000:.{0 if count >= 10_000 else 1}f}k" if count >= 1000 else str(count)
@@ -61,23 +61,23 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def local(moment: datetime) -> datetime:
+def local_time(moment: datetime) -> datetime:
     """A time on the browser's clock."""
     offset = st.context.timezone_offset
     return moment.astimezone(UTC if offset is None else timezone(timedelta(minutes=-offset)))
 
 
-def minute(moment: datetime) -> str:
-    return f"{local(moment):%Y-%m-%d %H:%M %Z}"
+def timestamp(moment: datetime) -> str:
+    return f"{local_time(moment):%Y-%m-%d %H:%M %Z}"
 
 
-def status(run: Run) -> str:
+def run_status(run: Run) -> str:
     """A preview that the checks left nothing of must not look like one that awaits a decision."""
     blocked = run.state == "preview" and run.outcomes.get("blocked") and not run.can_confirm
     return "blocked" if blocked else run.status
 
 
-def labels(table: Table) -> dict[str, str]:
+def column_labels(table: Table) -> dict[str, str]:
     return {column.name: column.label for column in table.columns}
 
 

@@ -24,15 +24,15 @@ _SAFE_DIGITS = 15
 _ROW_PIXELS = 33
 
 
-def grid(rows: pa.Table, labels: Mapping[str, str] | None = None, most_rows: int = 12, **more: Any) -> Any:
+def grid(rows: pa.Table, labels: Mapping[str, str] | None = None, max_rows: int = 12, **more: Any) -> Any:
     """The app's own figures."""
-    return _grid(rows, labels or {}, most_rows, rows.column_names, placeholder="", **more)
+    return _grid(rows, labels or {}, max_rows, rows.column_names, placeholder="", **more)
 
 
 def rows_grid(
     rows: pa.Table,
     labels: Mapping[str, str] | None = None,
-    most_rows: int = 12,
+    max_rows: int = 12,
     amounts: Collection[str] = (),
     **more: Any,
 ) -> None:
@@ -44,14 +44,14 @@ def rows_grid(
         if pa.types.is_string(field.type) or pa.types.is_large_string(field.type):
             texts = [None if text is None else display_text(text) for text in rows[place].to_pylist()]
             rows = rows.set_column(place, field.name, pa.array(texts, pa.string()))
-    _grid(rows, labels or {}, most_rows, amounts, placeholder="NULL", **more)
+    _grid(rows, labels or {}, max_rows, amounts, placeholder="NULL", **more)
 
 
 def marked_grid(
     rows: Sequence[Mapping[str, str]],
     marks: Sequence[Mapping[str, str]],
     labels: Mapping[str, str],
-    most_rows: int = 12,
+    max_rows: int = 12,
     **more: Any,
 ) -> None:
     """Rows of text. `marks` gives, for each row, the colours of the cells that stand out."""
@@ -63,14 +63,14 @@ def marked_grid(
     config = {name: st.column_config.TextColumn(labels.get(name, name)) for name in frame.columns}
     styled = frame.style.apply(lambda _: styles, axis=None)
     config.update(more.pop("column_config", {}))
-    st.dataframe(styled, column_config=config, **_size(len(rows), most_rows), **more)
+    st.dataframe(styled, column_config=config, **_size(len(rows), max_rows), **more)
 
 
 def query_grid(
     query: exp.Select,
     labels: Mapping[str, str],
     file_name: str,
-    spellings: Mapping[str, Callable[[object], object]] | None = None,
+    formatters: Mapping[str, Callable[[object], object]] | None = None,
     amounts: Collection[str] = (),
 ) -> None:
     """The first rows of a query, their count, and downloads of all of them."""
@@ -92,24 +92,24 @@ def query_grid(
         st.caption(cut if count > rows.num_rows else f"All {count:,} rows.")
         offer("CSV", exports.csv_download, DOWNLOAD_ROWS)
         offer("xlsx", exports.xlsx_download, exports.SHEET_ROWS)
-    for name, spell in (spellings or {}).items():
+    for name, spell in (formatters or {}).items():
         cells = [None if value is None else str(spell(value)) for value in rows[name].to_pylist()]
         rows = rows.set_column(rows.column_names.index(name), name, pa.array(cells, pa.string()))
     rows_grid(rows, labels, amounts=amounts)
 
 
 def _grid(
-    rows: pa.Table, labels: Mapping[str, str], most_rows: int, amounts: Collection[str], **more: Any
+    rows: pa.Table, labels: Mapping[str, str], max_rows: int, amounts: Collection[str], **more: Any
 ) -> Any:
     columns, config = {}, {}
     for name, column in zip(rows.column_names, rows.columns, strict=True):
         columns[name], config[name] = _displayed(column, labels.get(name, name), name in amounts)
     config.update(more.pop("column_config", {}))
-    return st.dataframe(pa.table(columns), column_config=config, **_size(rows.num_rows, most_rows), **more)
+    return st.dataframe(pa.table(columns), column_config=config, **_size(rows.num_rows, max_rows), **more)
 
 
-def _size(row_count: int, most_rows: int) -> dict[str, Any]:
-    height = "content" if row_count <= most_rows else (most_rows + 1) * _ROW_PIXELS
+def _size(row_count: int, max_rows: int) -> dict[str, Any]:
+    height = "content" if row_count <= max_rows else (max_rows + 1) * _ROW_PIXELS
     return {"hide_index": True, "row_height": _ROW_PIXELS, "height": height}
 
 

@@ -9,8 +9,7 @@ import streamlit as st
 
 from sqlkit.errors import InputError
 from sqlkit.tasks import Task, read_tasks
-from sqlkit.ui import colours, page_context, url_widgets
-from sqlkit.ui.formatting import plain
+from sqlkit.ui import colours, formatting, page_context, url_widgets
 
 T = TypeVar("T", bound=Task)
 
@@ -20,7 +19,7 @@ class Card:
     label: str
     value: str
     note: str = ""
-    lead: str = ""
+    highlight: str = ""
     """Bold words before the note."""
 
 
@@ -37,13 +36,13 @@ def section(title: str, note: str = "") -> None:
 def cards(items: Iterable[Card], small: bool = False) -> None:
     html = "".join(
         f'<div class="sk-card"><dt>{escape(card.label)}</dt><dd>{escape(card.value)} '
-        f"<small><b>{escape(card.lead)}</b> {escape(card.note)}</small></dd></div>"
+        f"<small><b>{escape(card.highlight)}</b> {escape(card.note)}</small></dd></div>"
         for card in items
     )
     st.html(f'<dl class="sk-cards{" sk-small" if small else ""}">{html}</dl>')
 
 
-def empty(title: str, next_step: str, command: str = "") -> None:
+def empty_state(title: str, next_step: str, command: str = "") -> None:
     code = f"<br><code>{escape(command)}</code>" if command else ""
     text = f'<strong>{escape(title)}</strong><span class="sk-muted">{escape(next_step)}</span>'
     st.html(f'<div class="sk-empty">{text}{code}</div>')
@@ -68,12 +67,12 @@ def task_header(
     if not tasks:
         header(title)
         for error in errors:
-            st.error(plain(error), icon=":material/error:")
+            st.error(formatting.escape(error), icon=":material/error:")
         if errors:
             st.button("Try again")
         else:
             of_kind = "" if kind is Task else f" of kind {kind.kind}"
-            empty("No task for this page", f"Add one{of_kind} to the workspace's tasks folder.")
+            empty_state("No task for this page", f"Add one{of_kind} to the workspace's tasks folder.")
         st.stop()
     with st.container(horizontal=True, vertical_alignment="center"):
         # The corner on the right is the connection's.
@@ -82,7 +81,7 @@ def task_header(
         if len(tasks) > 1:
             options = {n: n if task.label == n else f"{task.label} ({n})" for n, task in tasks.items()}
             others = " ".join(
-                choice for choice in url_widgets.given() if choice not in ("task", "connection")
+                choice for choice in url_widgets.params() if choice not in ("task", "connection")
             )
             name = url_widgets.select(
                 "Task", "task", options, name, resets=others, label_visibility="collapsed", width=320
@@ -90,5 +89,5 @@ def task_header(
     with heading:
         header(title, tasks[name].stored_target.short_name)
     for error in errors:
-        st.warning(plain(f"A task is left out. {error}"), icon=":material/warning:")
+        st.warning(formatting.escape(f"A task is left out. {error}"), icon=":material/warning:")
     return tasks[name]

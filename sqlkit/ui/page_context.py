@@ -20,7 +20,7 @@ from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.tables import Table
 from sqlkit.starter import create_workspace
 from sqlkit.ui import current_user, formatting, middleware, waiting
-from sqlkit.ui.catalog.data.facts import Facts, facts_of
+from sqlkit.ui.catalog.data.facts import TableMetadata, read_table_metadata
 from sqlkit.ui.query_cache import QueryCache
 
 T = TypeVar("T")
@@ -74,7 +74,7 @@ def workspace_on(connection: str | None) -> Workspace:
 def role_refusal() -> str | None:
     """Why this person may not write, as Markdown. The core refuses them whatever a page offers."""
     refusal = workspace().project().role_refusal()
-    return refusal and formatting.plain(refusal)
+    return refusal and formatting.escape(refusal)
 
 
 def connection() -> Connection:
@@ -96,11 +96,11 @@ def begin() -> Iterator[PageContext]:
             _current.reset(token)
 
 
-def was_at_work(run_id: int) -> bool:
+def was_active(run_id: int) -> bool:
     return run_id in _current.get().at_work
 
 
-def let_go() -> None:
+def release_warehouse() -> None:
     """Free the embedded warehouse for others before the page waits."""
     visit = _current.get()
     visit.held.close()
@@ -142,30 +142,30 @@ def _version(visit: PageContext, name: str) -> str:
     )
 
 
-def facts(name: str) -> Facts | None:
+def table_metadata(name: str) -> TableMetadata | None:
     """What a cluster has for a table of tables/, if anything."""
     return _stored_facts(_current.get().project.stored_name(name))
 
 
-def _stored_facts(name: str) -> Facts | None:
+def _stored_facts(name: str) -> TableMetadata | None:
     key = (name, _current.get().writes.get(name))
-    return _awaited(key, lambda engine: facts_of(engine, name), _FACTS_SECONDS)
+    return _awaited(key, lambda engine: read_table_metadata(engine, name), _FACTS_SECONDS)
 
 
 def partitions(table: Table) -> list[str] | None:
     """The values of the first partition column, where the metastore knows them."""
-    found = None if _current.get().engine.embedded else facts(table.name)
+    found = None if _current.get().engine.embedded else table_metadata(table.name)
     return [first for first, *_ in found.partitions] if found else None
 
 
-def from_kept_rows(key: Hashable, work: Callable[[Engine], T]) -> T:
+def read_work_tables(key: Hashable, work: Callable[[Engine], T]) -> T:
     """Read a run's work tables. They never change, and only the writing account may see them."""
     if _current.get().engine.embedded:
         return work(_held_engine())
     return _awaited(key, work, _ROWS_SECONDS, writing=True)
 
 
-def worked_out(key: Hashable, work: Callable[[Engine], T]) -> T:
+def cached(key: Hashable, work: Callable[[Engine], T]) -> T:
     """What `work` finds out. `key` must cover sqlkit's own writes; others' show after a short while."""
     with redacting_all(_current.get().project):
         work = with_redaction(work)
@@ -174,9 +174,9 @@ def worked_out(key: Hashable, work: Callable[[Engine], T]) -> T:
     return _awaited(key, work, _SURVEY_SECONDS)
 
 
-def worked_out_on(connection: str, key: Hashable, work: Callable[[Engine], T]) -> T:
+def cached_on(connection: str, key: Hashable, work: Callable[[Engine], T]) -> T:
     """As `worked_out`, on another connection than the page's."""
-    let_go()
+    release_warehouse()
     settings = _current.get().project.connection(connection)
     answer = _answers(connection, False).get((repr(settings), key), work, _FACTS_SECONDS)
     return waiting.result_of(answer, connection)

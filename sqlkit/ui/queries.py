@@ -14,21 +14,21 @@ Fetch = Callable[[exp.Query], pa.Table]
 """Gives a query's rows. The app passes one that caches them, and notes the SQL."""
 
 
-def text_of(table: Table, name: str) -> exp.Expr:
+def column_text(table: Table, name: str) -> exp.Expr:
     column = build.column(name)
     return column if pa.types.is_string(table.column(name).type) else exp.cast(column, exp.DType.TEXT)
 
 
 def equals(table: Table, name: str, text: str | None) -> exp.Expr:
-    column = text_of(table, name)
+    column = column_text(table, name)
     return column.is_(exp.null()) if text is None else column.eq(build.literal(text))
 
 
 def between(table: Table, name: str, first: str, last: str) -> exp.Expr:
-    return exp.Between(this=text_of(table, name), low=build.literal(first), high=build.literal(last))
+    return exp.Between(this=column_text(table, name), low=build.literal(first), high=build.literal(last))
 
 
-def any_accents(word: str) -> str:
+def accent_insensitive_pattern(word: str) -> str:
     """A pattern for a word in lower case, whichever accents its Latin letters have."""
     latin = [chr(code) for code in range(0xE0, 0x180) if chr(code).islower()]
     pieces = []
@@ -45,7 +45,7 @@ def count_rows(fetch: Fetch, query: exp.Select) -> int:
     return int(fetch(build.select([build.count()], unordered))[0][0].as_py())
 
 
-def shown(value: object) -> str:
+def display_value(value: object) -> str:
     """A value in a sentence or a chart, where NULL and the empty string must be seen."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)

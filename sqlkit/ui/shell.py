@@ -14,8 +14,16 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from sqlkit.errors import CancelledError, Error, RefusedError
 from sqlkit.runs.worker import stop_workers
 from sqlkit.scheduler import SchedulerService
-from sqlkit.ui import connection, middleware, page_context, sign_in, url_state, waiting, write_buttons
-from sqlkit.ui.formatting import for_page, plain
+from sqlkit.ui import (
+    connection,
+    formatting,
+    middleware,
+    page_context,
+    sign_in,
+    url_state,
+    waiting,
+    write_buttons,
+)
 
 _HERE = Path(__file__).parent
 _KEYS = (_HERE / "keys.js").read_text(encoding="utf-8")
@@ -42,7 +50,7 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
     st.logo(str(_HERE / "logo.svg"), size="large", icon_image=str(_HERE / "icon.svg"))
     st.html(_HERE / "style.css")
     # Streamlit's own state does not tell a drawing of the page from a fragment's; browser tests need to.
-    st.sidebar.html(f'<span data-drawing="{next(_drawings)}"></span>')
+    st.sidebar.html(f'<span data-rerun="{next(_drawings)}"></span>')
     st.sidebar.html(f"<span data-script></span><script>{_KEYS}</script>", unsafe_allow_javascript=True)
     page = st.navigation(sections, position="hidden" if sign_in.is_awaited() else "sidebar", expanded=True)
     st.set_page_config(page_title=f"{page.title} · sqlkit")
@@ -59,7 +67,7 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
         workspace = page_context.workspace()
         workspace.runner().recover_in_background()
         with st.sidebar:
-            st.caption(f"Workspace **{plain(workspace.root.name)}**")
+            st.caption(f"Workspace **{formatting.escape(workspace.root.name)}**")
             if not page_context.connection().embedded:
                 hint = "Ask the cluster again, to see at once what others have written."
                 st.button("Refresh", help=hint, icon=":material/refresh:", on_click=page_context.refresh)
@@ -69,10 +77,10 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
             page.run()
             _show_sql(drawing)
     except CancelledError as error:
-        st.info(plain(str(error)), icon=":material/cancel:")
+        st.info(formatting.escape(str(error)), icon=":material/cancel:")
         st.button("Try again")
     except (Error, OSError) as error:
-        st.error(plain(for_page(str(error))), icon=":material/error:")
+        st.error(formatting.escape(formatting.page_message(str(error))), icon=":material/error:")
         st.button("Try again", on_click=page_context.refresh)
     except Exception:
         logging.getLogger("sqlkit").exception("The page %s met a fault", page.title)
@@ -93,7 +101,7 @@ def _watch(writes_when_drawn: int) -> None:
     except Error:
         return
     if (context := get_script_run_ctx()) and context.fragment_ids_this_run:
-        if url_state.take_edits() or write_buttons.await_drawing():
+        if url_state.apply_edits() or write_buttons.needs_full_rerun():
             # It came with this request, or in another fragment, which may have ended since.
             st.rerun()
         # A drawing that ends in `st.stop` can say no more.
@@ -101,7 +109,7 @@ def _watch(writes_when_drawn: int) -> None:
     ledger = page_context.workspace().ledger
     active = ledger.active()
     for run in active:
-        st.progress(min(run.done / max(run.total, 1), 1.0), plain(f"Run {run.id}: {run.name}"))
+        st.progress(min(run.done / max(run.total, 1), 1.0), formatting.escape(f"Run {run.id}: {run.name}"))
     if not active and ledger.writes != writes_when_drawn:
         st.rerun()
 

@@ -5,8 +5,7 @@ from streamlit.errors import StreamlitAuthError
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.ui import current_user, layout, middleware, page_context
-from sqlkit.ui.formatting import plain
+from sqlkit.ui import current_user, formatting, layout, middleware, page_context
 
 
 def is_awaited() -> bool:
@@ -35,6 +34,6 @@ def admit() -> None:
         raise RefusedError("sign_in has changed in sqlkit.toml. Start the app again.")
     if visitor := project.visitor:
         role = visitor.role(project.settings.sharing)
-        st.sidebar.caption(f"**{plain(visitor.name)}**, {role}" if visitor.name else "Read-only")
+        st.sidebar.caption(f"**{formatting.escape(visitor.name)}**, {role}" if visitor.name else "Read-only")
     if context := get_script_run_ctx():
         middleware.admitted_sessions.add(context.session_id)

@@ -34,7 +34,7 @@ class Widget:
 
 
 @dataclass
-class Address:
+class UrlState:
     """Changing it calls nothing of Streamlit's, which may stop a script at any call for a newer request."""
 
     page: str | None = None
@@ -58,8 +58,8 @@ class Address:
             self.query = query
 
 
-def current() -> Address:
-    found: Address = st.session_state.setdefault("address", Address())
+def current() -> UrlState:
+    found: UrlState = st.session_state.setdefault("address", UrlState())
     return found
 
 
@@ -72,13 +72,13 @@ def begin(page: str) -> None:
         address.page, address.query, address.widgets = page, query, {}
         address.replaced.clear()
         address.edits += 1
-    take_edits()
+    apply_edits()
     address.drawn = {}
     # Every time, since Streamlit drops the unsent messages of a drawing that was cut short.
-    publish()
+    write_url()
 
 
-def take_edits() -> bool:
+def apply_edits() -> bool:
     """Apply what the user has changed in widgets. Says whether there was anything."""
     address = current()
     before = address.edits
@@ -92,7 +92,7 @@ def take_edits() -> bool:
     return address.edits != before
 
 
-def publish() -> None:
+def write_url() -> None:
     address = current()
     address.known.add(_spelt(address.query))
     st.query_params.from_dict(address.query)

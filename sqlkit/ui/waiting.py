@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from sqlkit.errors import CancelledError
-from sqlkit.ui.formatting import plain
+from sqlkit.ui import formatting
 from sqlkit.ui.query_cache import Answer
 
 _TICK_SECONDS = 0.5
@@ -21,7 +21,7 @@ def result_of(answer: Answer, connection: str) -> Any:
     while not answer.wait(_TICK_SECONDS):
         # Drawing is also what lets Streamlit stop this script for a click.
         clock.markdown(
-            f":material/hourglass_top: Reading from **{plain(connection)}**: {answer.seconds:.0f} s"
+            f":material/hourglass_top: Reading from **{formatting.escape(connection)}**: {answer.seconds:.0f} s"
         )
     st.session_state["waiting_box"].empty()
     return answer.result()

@@ -9,7 +9,5 @@ def undefined_tables() -> list[str]:
     project = workspace.project()
     found = set(project.views)
     if not project.embedded:
-        found.update(
-            page_context.worked_out(("tables", workspace.ledger.writes), lambda engine: engine.tables())
-        )
+        found.update(page_context.cached(("tables", workspace.ledger.writes), lambda engine: engine.tables()))
     return sorted(found - {project.stored_name(name) for name in project.tables})

@@ -13,8 +13,7 @@ from typing import Any
 import streamlit as st
 
 from sqlkit.errors import Error
-from sqlkit.ui import url_state
-from sqlkit.ui.formatting import for_page, plain
+from sqlkit.ui import formatting, url_state
 
 Action = Callable[[], object]
 """Does what a button says. It may give a dict of the choices that show the outcome."""
@@ -27,7 +26,7 @@ class _Click:
     slot: str
     action: Action | None = None
     """None where the button's next drawing has to supply it."""
-    covers: object = None
+    depends_on: object = None
     beside: Mapping[str, url_state.Widget] = field(default_factory=dict)
 
 
@@ -46,23 +45,23 @@ class _Clicks:
 def button(label: str, name: str, action: Action, slot: str = "run", **more: Any) -> None:
     """For an action that no choice bears on, so `name` tells all that it does. It precedes the next drawing.
 
-    `show_refusal(slot)` shows its error.
+    `show_error(slot)` shows its error.
     """
     _draw(st.button, _Click(name, label, slot, action), more)
 
 
-def pressed(
-    label: str, name: str, covers: object = None, draw: Callable[..., bool] = st.button, **more: Any
+def clicked(
+    label: str, name: str, depends_on: object = None, draw: Callable[..., bool] = st.button, **more: Any
 ) -> bool:
     """Whether to act on the choices above this button, which then are those that the user saw at the click.
 
-    `covers` is whatever else the action takes, and must not have changed either.
+    `depends_on` is whatever else the action takes, and must not have changed either.
     """
     clicks, beside = _clicks(), dict(url_state.current().drawn)
-    _draw(draw, _Click(name, label, "", None, covers, beside), more)
+    _draw(draw, _Click(name, label, "", None, depends_on, beside), more)
     if more.get("disabled") or not (click := next((c for c in clicks.waiting if c.name == name), None)):
         return False
-    if click.covers != covers or _values(click.beside) != _values(beside):
+    if click.depends_on != depends_on or _values(click.beside) != _values(beside):
         return False
     clicks.waiting.remove(click)
     return True
@@ -83,10 +82,10 @@ def begin() -> None:
             if click.action:
                 clicks.waiting.remove(click)
                 _perform(clicks, owner, click.action, click.slot)
-    url_state.publish()
+    url_state.write_url()
 
 
-def await_drawing() -> bool:
+def needs_full_rerun() -> bool:
     """Whether a click needs the whole page drawn. A fragment's request can bring any button's click."""
     clicks = _clicks()
     return any(clicks.are_new or click.action for click in clicks.waiting)
@@ -101,10 +100,10 @@ def end() -> None:
         waiting.popleft()
 
 
-def show_refusal(slot: str) -> None:
+def show_error(slot: str) -> None:
     """Why the last click did nothing. It stays until the user does something else."""
     if (refusal := _clicks().refusal) and refusal[:2] == (url_state.current().edits, slot):
-        st.error(plain(for_page(refusal[2])), icon=":material/error:")
+        st.error(formatting.escape(formatting.page_message(refusal[2])), icon=":material/error:")
 
 
 def _clicks() -> _Clicks:
@@ -124,7 +123,7 @@ def _draw(draw: Callable[..., bool], click: _Click, more: Mapping[str, Any]) -> 
             clicks.are_new, clicks.refusal = True, None
 
     # Streamlit keeps one callback for a key, and the browser may still show an earlier button.
-    meaning = repr((click.covers, [widget.key for widget in click.beside.values()], more.get("disabled")))
+    meaning = repr((click.depends_on, [widget.key for widget in click.beside.values()], more.get("disabled")))
     draw(click.label, key=f"{click.name}_{turn}_{hash(meaning)}", on_click=take, **more)
 
 
@@ -132,7 +131,7 @@ def _values(widgets: Mapping[str, url_state.Widget]) -> dict[str, object]:
     return {name: widget.value for name, widget in widgets.items()}
 
 
-def _perform(clicks: _Clicks, owner: url_state.Address, action: Action, slot: str) -> None:
+def _perform(clicks: _Clicks, owner: url_state.UrlState, action: Action, slot: str) -> None:
     with clicks.lock:
         try:
             if isinstance(outcome := action(), dict):

@@ -18,7 +18,7 @@ HOST = "127.0.0.1"
 PATIENCE_SECONDS = 90
 SQLKIT = (sys.executable, "-m", "sqlkit")
 
-_DRAWING = "document.querySelector('[data-drawing]')?.dataset.drawing"
+_DRAWING = "document.querySelector('[data-rerun]')?.dataset.rerun"
 _IS_DRAWN = """() =>
     document.querySelector("[data-test-script-state=notRunning]")
     && document.querySelector(".sk-head, [data-testid=stAlert]")
@@ -130,14 +130,14 @@ class App:
         """`from_` stands for the parameter `from`."""
         query = urlencode({name.rstrip("_"): value for name, value in choices.items()})
         self.page.goto(f"{self.address}/{path}?{query}")
-        self.drawn()
+        self.wait_until_idle()
 
-    def drawn(self):
+    def wait_until_idle(self):
         self.page.wait_for_function(_IS_DRAWN)
         assert not self.page.get_by_text("A fault in sqlkit").count()
         assert not self.page.get_by_test_id("stException").count()
 
-    def drawing(self):
+    def rerun_number(self):
         return self.page.evaluate(_DRAWING)
 
     def lag(self, seconds):
@@ -154,22 +154,22 @@ class App:
             self.page.evaluate("window.release()")
 
     @contextmanager
-    def redrawing(self):
+    def expect_rerun(self):
         """Between a click and the server's answer, the page looks idle too."""
-        before = self.drawing()
+        before = self.rerun_number()
         yield
         self.page.wait_for_function(f"before => {_DRAWING} !== before", arg=before)
-        self.drawn()
+        self.wait_until_idle()
 
     @property
-    def choices(self):
+    def params(self):
         return dict(parse_qsl(urlsplit(self.page.url).query))
 
     def button(self, name):
         return self.page.get_by_role("button", name=name)
 
     def click(self, name, role="button"):
-        with self.redrawing():
+        with self.expect_rerun():
             self.page.get_by_role(role, name=name).click()
 
     def tab(self, name):
@@ -177,7 +177,7 @@ class App:
 
     def type(self, label, text):
         field = self.main.get_by_label(label, exact=True)
-        with self.redrawing():
+        with self.expect_rerun():
             field.fill(text)
             field.press("Enter")
 
@@ -194,7 +194,7 @@ class App:
         self.page.keyboard.type(day.replace("-", ""))
 
     def enter_date(self, label, day):
-        with self.redrawing():
+        with self.expect_rerun():
             self.type_date(label, day)
             self.page.keyboard.press("Enter")
 
@@ -230,7 +230,7 @@ class App:
 
     def click_bar(self, chart, place):
         bar = self.chart(chart).locator(".barlayer .point path").nth(place)
-        with self.redrawing():
+        with self.expect_rerun():
             # Plotly's own layer lies over the bars, and takes a click only for the bar under the pointer.
             bar.hover(force=True)
             expect(self.chart(chart).locator(".hovertext")).to_be_visible()
@@ -255,7 +255,7 @@ class App:
 
     def expect_status(self, status):
         expect(self.main.locator(".sk-tag").first).to_have_text(status)
-        self.drawn()
+        self.wait_until_idle()
 
     def background(self):
         return self.page.get_by_test_id("stApp").evaluate("app => getComputedStyle(app).backgroundColor")

@@ -44,7 +44,7 @@ def test_a_corrected_day_is_repaired_up_to_rpt_and_one_undo_restores_it(app, wor
     app.expect_cells(f"The source {LINES} changed in {DAYS[1]}.")
     assert (cells(app, "Stale"), cells(app, "Done")) == ([DAYS[1]], [DAYS[0], DAYS[2]])
 
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.get_by_text("Downstream too").click()
     app.expect_cells("rpt_store_rank", "2021-01-01, 2021-03-01, 2021-03-08, 2021-03-10")
     app.click("Preview 1 day")
@@ -54,8 +54,7 @@ def test_a_corrected_day_is_repaired_up_to_rpt_and_one_undo_restores_it(app, wor
     layers.assert_holds(workspace, layers.modelled(rows))
     assert cells(app, "Done") == DAYS
     done = {
-        part.run.name: workspace.outcomes(part.run)
-        for part in workspace.report(int(app.choices["run"])).parts
+        part.run.name: workspace.outcomes(part.run) for part in workspace.report(int(app.params["run"])).parts
     }
     assert done[TASK] == done["dwb_order_detail"] == done["sale_daycount"] == {DAYS[1]: "changed"}
     assert [day for day, status in done["rpt_daily_sale"].items() if status == "changed"] == [DAYS[1]]
@@ -72,9 +71,9 @@ def test_choose_by_the_graph_and_the_calendar(app):
     app.click_bar("Lineage", [task for task, _ in tables].index(TASK))
     expect(app.button("Preview 1 day")).to_be_visible()
     app.click_bar("Calendar", 0)
-    assert (app.choices["task"], app.choices["from"], app.choices["to"]) == (TASK, DAYS[0], DAYS[0])
+    assert (app.params["task"], app.params["from"], app.params["to"]) == (TASK, DAYS[0], DAYS[0])
     app.click_bar("Calendar", 2)
-    assert (app.choices["from"], app.choices["to"]) == (DAYS[0], DAYS[2])
+    assert (app.params["from"], app.params["to"]) == (DAYS[0], DAYS[2])
 
 
 def test_a_calendar_of_one_month_keeps_clear_of_its_legend(app):

@@ -40,12 +40,12 @@ def test_from_a_search_to_a_sample_and_a_diff(app):
     app.tab("Sample")
     app.expect_cells("<b>Bo</b>", MASK)
 
-    with app.redrawing():
+    with app.expect_rerun():
         app.button("Add a filter").click()
         app.page.get_by_label("Value", exact=True).fill("3")
         app.page.get_by_role("button", name="Filter", exact=True).click()
     app.expect_text("All 1 matching row")
-    assert app.choices["filter"] == "id:eq:3"
+    assert app.params["filter"] == "id:eq:3"
 
     app.go("catalog", table="people", view="sample", columns="name", filter="phone:has:009")
     app.expect_text("phone is sensitive")
@@ -53,7 +53,7 @@ def test_from_a_search_to_a_sample_and_a_diff(app):
     app.click("phone contains 009")
     app.expect_cells("Cy")
 
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.get_by_role("link", name="Diff").click()
     app.pick("On", "old")
     app.expect_text("With no key, whole rows are matched")

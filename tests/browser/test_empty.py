@@ -24,7 +24,7 @@ def test_each_empty_page_leads_to_its_first_rows(app, workspace, tmp_path):
 
     app.click("Employee history", "link")
     app.click("Import a file into biz_emp", "link")
-    assert app.choices == {"table": "biz_emp"}
+    assert app.params == {"table": "biz_emp"}
     app.click("Employee history", "link")
     small.load(workspace, "biz_emp", small.CHANGES)
     app.click("Preview the merge")

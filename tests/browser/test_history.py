@@ -16,7 +16,7 @@ def test_find_a_person_and_read_their_versions(app):
     app.type("Find", "1")
     app.pick("Matches", "11 · Bob")
     app.expect_card("Position", "(none)")
-    assert app.choices == {"find": "1", "emp_id": "11"}
+    assert app.params == {"find": "1", "emp_id": "11"}
     app.type("Find", "nobody")
     app.expect_text("Nobody matches “nobody”")
 
@@ -33,9 +33,9 @@ def test_everyone_on_a_day(app):
     app.expect_card("Headcount", "2")
     app.click("By organisation", "radio")
     expect(app.chart("Headcount on the day")).to_contain_text("south")
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.get_by_text("With those who have left").click()
-    assert app.choices == {"day": "2021-01-05", "view": "everyone", "by": "org_id", "leavers": "yes"}
+    assert app.params == {"day": "2021-01-05", "view": "everyone", "by": "org_id", "leavers": "yes"}
     assert "2,王芳,north,1.0,离职,20210105,99991231" in app.download("CSV").decode().splitlines()
     app.main.get_by_text("SQL behind this page").click()
     expect(app.main.get_by_test_id("stCode").last).to_contain_text("zipper_biz_emp")
@@ -74,7 +74,7 @@ def test_a_key_of_two_columns_that_snapshots_close_and_reopen(app, workspace):
     ws.run(shelves.TASK, shelves.ds(4))
     app.go("history", task=shelves.TASK, day="2020-02-29")
     app.pick("Matches", "a / 2")
-    assert (app.choices["shop"], app.choices["item"]) == ("a", "2")
+    assert (app.params["shop"], app.params["item"]) == ("a", "2")
     app.expect_status("Gone since 2020-02-28")
     app.expect_cells("Back after 2 days")
     app.tab("Everyone")

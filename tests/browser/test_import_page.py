@@ -25,7 +25,7 @@ def test_the_fields_settle_an_ambiguous_file_and_reach_the_load(app, workspace, 
     drop_file(app, path)
     app.pick("Quotes", "Are text")
     app.expect_text("set Footer to Last 1")
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.get_by_role("combobox", name="Footer").click()
         app.page.get_by_role("option", name="Last 1", exact=True).click()
     app.expect_text("add it under Means NULL")

@@ -25,10 +25,10 @@ def go_late(app, path, **choices):
 def wait_for_echoes(app):
     """Until the answer came, the page went on reporting old values. Wait for what came of those."""
     before = None
-    while before != (now := (app.page.url, app.drawing())):
+    while before != (now := (app.page.url, app.rerun_number())):
         before = now
         app.page.wait_for_timeout((LAG_SECONDS + 0.3) * 1000)
-        app.drawn()
+        app.wait_until_idle()
 
 
 def test_a_backfill_of_the_default_choices_is_undone(app, workspace):
@@ -43,14 +43,14 @@ def test_a_backfill_of_the_default_choices_is_undone(app, workspace):
     assert sales() == [(44,)]
     app.undo()
     assert sales() == [(40,)]
-    assert set(app.choices) == {"task", "run"}
+    assert set(app.params) == {"task", "run"}
     workspace.undo(load.id)
 
 
 def test_a_reload_covers_the_years_that_the_boxes_show(app, workspace):
     runs = len(workspace.runs())
     go_late(app, "stocks")
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.get_by_role("combobox", name="From year").click()
         app.page.get_by_role("option", name="2015").click()
         # To year still shows 2016, and is about to follow From year.
@@ -59,7 +59,7 @@ def test_a_reload_covers_the_years_that_the_boxes_show(app, workspace):
     wait_for_echoes(app)
     assert len(workspace.runs()) == runs
     expect(app.main.get_by_role("combobox", name="To year")).to_have_value("2015")
-    with app.redrawing():
+    with app.expect_rerun():
         app.button("Preview the reload").dblclick(delay=100)
     app.expect_status("Preview")
     assert [run.scope for run in workspace.runs()[:-runs]] == ["2015"]
@@ -70,7 +70,7 @@ def test_a_typed_date_holds_for_a_download_and_a_run(app, workspace):
     app.enter_date("From", "2021-01-03")
     wait_for_echoes(app)
     app.tab("Wide table")
-    assert app.date("From") == app.choices["from"] == "2021-01-03"
+    assert app.date("From") == app.params["from"] == "2021-01-03"
     _, *rows = app.download("CSV").decode("utf-8-sig").splitlines()
     assert [row[:10] for row in rows] == ["2021-01-04", "2021-01-03"]
     app.tab("Rebuild")
@@ -84,23 +84,23 @@ def test_the_link_has_the_chosen_day_and_back_has_the_one_before(app):
     go_late(app, "history", emp_id="1")
     app.enter_date("As of", "2021-01-03")
     wait_for_echoes(app)
-    assert app.choices == {"emp_id": "1", "day": "2021-01-03"}
+    assert app.params == {"emp_id": "1", "day": "2021-01-03"}
     app.expect_card("Name", "Ann Lee")
-    with app.redrawing():
+    with app.expect_rerun():
         app.page.go_back()
-    assert (app.choices, app.date("As of")) == ({"emp_id": "1"}, "2021-01-05")
+    assert (app.params, app.date("As of")) == ({"emp_id": "1"}, "2021-01-05")
 
 
 def test_a_diff_keeps_its_key(app):
     go_late(app, "diff", table=small.ORDERS, partition="2021-01-01", other_partition="2021-01-04", key="")
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.get_by_role("combobox", name="Key").click()
         app.page.get_by_role("option", name="order_id", exact=True).click()
         app.page.keyboard.press("Escape")
         # Before the answer, so this request has the URL without the key.
         app.main.get_by_role("radio", name="Removed").click()
     wait_for_echoes(app)
-    assert (app.choices["key"], app.choices["effect"]) == ("order_id", "removed")
+    assert (app.params["key"], app.params["effect"]) == ("order_id", "removed")
     app.expect_text("by order_id")
     app.expect_cells("1. Removed")
 
@@ -111,7 +111,7 @@ def test_no_table_is_created_from_a_reading_that_nobody_saw(app, workspace, tmp_
     app.go("import")
     drop_file(app, path)
     app.lag(LAG_SECONDS)
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.get_by_role("combobox", name="Header").click()
         app.page.get_by_role("option", name="None").click()
         app.button("Create lamps and load 2 rows").click()
@@ -187,7 +187,7 @@ def test_a_click_that_the_watchs_request_brings_is_acted_on(browser, address):
 
 def test_a_link_to_where_the_tab_has_just_been_is_followed(app):
     app.go("catalog", table=small.ZIPPER)
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.get_by_role("textbox", name="Search").fill(small.ZIPPER)
         app.page.keyboard.press("Enter")
     app.click(f"{small.ZIPPER} Employee", "link")
@@ -258,12 +258,12 @@ def test_after_random_choices_every_link_shows_what_its_screen_does(app, workspa
             go_late(app, path, **choices)
             first_link = app.page.url
             if app.main.locator(_CONTROLS).count():
-                with app.redrawing():
+                with app.expect_rerun():
                     # The later choices come before the answer to the first.
                     assert sum(choose_something(app, chance) for _ in range(3))
                 wait_for_echoes(app)
             changed += app.page.url != first_link
             page.goto(app.page.url)
-            colleague.drawn()
-            assert (colleague.choices, screen_of(colleague)) == (app.choices, screen_of(app)), path
+            colleague.wait_until_idle()
+            assert (colleague.params, screen_of(colleague)) == (app.params, screen_of(app)), path
     assert changed >= 10

@@ -32,7 +32,7 @@ def test_from_no_view_to_one_persons_swipes(app, workspace):
     ws.load_text(SWIPES, LATER, append=True)
     app.expect_card("Repeat cases", "1")
     app.expect_card("Stayed out", "1")
-    app.drawn()
+    app.wait_until_idle()
     assert app.download("CSV").decode("utf-8-sig").splitlines()[1:] == [
         f"stays-out,{NAME},2017-03-02 22:00:00,9,2"
     ]
@@ -40,7 +40,7 @@ def test_from_no_view_to_one_persons_swipes(app, workspace):
     app.click_bar("Repeat cases", 0)
     app.expect_text(NAME)
     app.expect_text("Out on 2 of 30 nights")
-    assert app.choices == {"view": "person", "person": "stays-out"}
+    assert app.params == {"view": "person", "person": "stays-out"}
     app.type("Find", "DAWN")
     app.expect_text("Out on 0 of 30 nights")
     app.expect_cells("2017-03-02 05:59:59")
@@ -50,7 +50,7 @@ def test_from_no_view_to_one_persons_swipes(app, workspace):
     app.tab("Who stayed out")
     app.click_bar("People out by night", 0)
     app.expect_card("Stayed out", "5")
-    assert app.choices["night"] == "2017-03-01"
+    assert app.params["night"] == "2017-03-01"
     app.go("night_exits", night="2017-03-03")
     app.expect_text("The latest swipe is from 2017-03-03 09:00")
     app.go("night_exits", night="<b>", nights="-1", view="?")

@@ -41,9 +41,9 @@ def test_choose_a_run_and_read_its_tabs(app, workspace):
     expect(app.chart("Timings")).to_contain_text("Staging rows")
     app.pick("Task or table", "All")
     # The header is one row high, so this is the second run.
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.get_by_test_id("stDataFrame").first.click(position={"x": 400, "y": 85})
-    assert app.choices["run"] == str(workspace.runs()[1].id)
+    assert app.params["run"] == str(workspace.runs()[1].id)
     app.expect_text(f"run {workspace.runs()[1].id} ·")
 
 

@@ -23,7 +23,7 @@ def test_drill_down_and_back_up(app):
     app.expect_card("Orders", "1")
     app.pick("Drill into", "Pudong")
     app.expect_card("Sales", "20.10")
-    assert (app.choices["group"], app.choices["within"]) == ("store", '["S","Pudong"]')
+    assert (app.params["group"], app.params["within"]) == ("store", '["S","Pudong"]')
     app.click("Shanghai")
     app.expect_card("Sales", "50.10")
     app.click("Everything")
@@ -68,7 +68,7 @@ def test_a_stale_preview_is_not_published(app, workspace):
     app.go("sales", view="rebuild", from_="2021-02-01", to="2021-02-01")
     app.click("Preview rebuilding")
     app.expect_status("Preview")
-    with app.redrawing():
+    with app.expect_rerun():
         small.load(workspace, small.ORDERS, [small.line("2021-02-01", "o6", "s1", "2.00")])
     app.click("Publish")
     app.expect_status("Failed")

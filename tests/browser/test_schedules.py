@@ -12,7 +12,7 @@ def test_unpause_catch_up_and_pause(app, workspace):
         return [each.task for each in upcoming(workspace.project()) if not each.paused]
 
     def click(task, label):
-        with app.redrawing():
+        with app.expect_rerun():
             app.main.locator(f".st-key-schedule_{task}").get_by_role("button", name=label).first.click()
 
     app.go("schedules")

@@ -22,7 +22,7 @@ def test_choose_a_year_a_stock_and_its_prices(app):
     app.click("Adjusted", "radio")
     app.expect_text("No factor on 1 day")
     app.pick("Stock", "南山")
-    assert app.choices["stock"] == "000002.XSHE"
+    assert app.params["stock"] == "000002.XSHE"
     app.click_bar("Rows by year", 0)
     app.expect_text("Prices in 2015")
     app.pick("To year", "2016")

@@ -25,7 +25,7 @@ def test_a_script_from_its_errors_to_its_download_and_its_link(app, workspace):
 
     write(app, f"select n, n * ${{factor}} as product, '*a* $5' as note from {NUMBERS} t order by n")
     app.type("factor", "3")
-    with app.redrawing():
+    with app.expect_rerun():
         editor(app).press("Control+Enter")
     app.expect_text("The first 1,000 rows")
     app.expect_cells("*a* $5")

@@ -8,7 +8,7 @@ def editor(app, label="Script"):
 
 
 def write(app, text, label="Script"):
-    with app.redrawing():
+    with app.expect_rerun():
         editor(app, label).fill(text)
         editor(app, label).blur()
 
@@ -16,12 +16,12 @@ def write(app, text, label="Script"):
 def run(app, text=None):
     if text:
         write(app, text)
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.locator('[class*="st-key-run_"] button:visible').click()
 
 
 def switch_writing(app):
-    with app.redrawing():
+    with app.expect_rerun():
         app.main.get_by_text("Write", exact=True).click()
 
 
@@ -34,4 +34,4 @@ def save(app, name):
 def drop_file(app, path):
     app.main.locator("input[type=file]").set_input_files(path)
     expect(app.main.get_by_role("combobox", name="Encoding")).to_be_visible()
-    app.drawn()
+    app.wait_until_idle()

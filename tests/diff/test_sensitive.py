@@ -8,8 +8,8 @@ from sqlkit.masking.columns import sensitive_in
 from sqlkit.masking.values import MASK
 from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.tables import Column, Table
-from sqlkit.ui.catalog.data.sample import Filter, sample
-from sqlkit.ui.catalog.data.table_details import details_of
+from sqlkit.ui.catalog.data.sample import SampleFilter, sample
+from sqlkit.ui.catalog.data.table_details import table_details
 from tests.support import refusal
 
 TABLES = """
@@ -53,12 +53,12 @@ def test_samples_diffs_previews_and_checks(ws):
     [row] = ws.diff(run=run.id, key="id").rows
     assert (row.changed, row.before, row.after) == (["phone"], *[{"id": 1, "phone": MASK}] * 2)
 
-    details = details_of(ws.project(), ws.engine(), "people")
+    details = table_details(ws.project(), ws.engine(), "people")
     assert sample(ws.fetch, details, ["PHONE"], [])["phone"].to_pylist() == [MASK, None, MASK]
-    assert sample(ws.fetch, details, ["id"], [Filter("phone", "null")]).to_pylist() == [{"id": 2}]
+    assert sample(ws.fetch, details, ["id"], [SampleFilter("phone", "null")]).to_pylist() == [{"id": 2}]
     for test in ("eq", "ne", "has", "lt", "ge"):
         with pytest.raises(InputError, match="phone is sensitive"):
-            sample(ws.fetch, details, ["id"], [Filter("Phone", test, "13800000002")])
+            sample(ws.fetch, details, ["id"], [SampleFilter("Phone", test, "13800000002")])
 
     report = ws.report(ws.run("calls", dry_run=True).id)
     shown = row_changes(report, ws.engine(), None, 9, sensitive_in(ws.project(), report.table))

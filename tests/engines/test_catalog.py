@@ -5,8 +5,8 @@ import pytest
 from sqlkit.masking.values import MASK
 from sqlkit.sql.tables import Buckets
 from sqlkit.ui.catalog.data.databases import list_tables, search, with_columns
-from sqlkit.ui.catalog.data.sample import Filter, sample
-from sqlkit.ui.catalog.data.table_details import definition_of, details_of, row_counts
+from sqlkit.ui.catalog.data.sample import SampleFilter, sample
+from sqlkit.ui.catalog.data.table_details import row_counts, table_ddl, table_details
 from tests.engines.support import CLUSTERS, DAILY, notes
 
 pytestmark = pytest.mark.only(*CLUSTERS)
@@ -35,9 +35,9 @@ def test_a_table_of_others(own):
         assert stored == {DAILY: True, "own.plain": True, "own.planned": False, "own.theirs": True}
         [hit] = search(with_columns(listing, project, engine).entries, "team pupil")
         assert [part.path for part in hit.parts] == ["id"]
-        assert details_of(project, engine, "own.planned").kind == "Not created"
-        details = details_of(project, engine, "own.theirs")
-        assert "bucket" in definition_of(project, engine, details).lower()
+        assert table_details(project, engine, "own.planned").kind == "Not created"
+        details = table_details(project, engine, "own.theirs")
+        assert "bucket" in table_ddl(project, engine, details).lower()
     table = details.table
     assert (details.kind, table.stored_as, table.comment) == ("Managed", "orc", "Of another team")
     assert table.buckets == Buckets(("id",), 4, (("id", False),))
@@ -53,10 +53,10 @@ def test_counts_samples_and_a_view_of_a_sensitive_column(own):
     own.edit("tables/own.sql", "orc;", "orc tblproperties ('sqlkit.sensitive.columns' = 'note');")
     own.load_rows(DAILY, notes((1, "9", "x"), (2, "10", "y"), (3, "10", "z")))
     own.admin("create view own.seen as select id, upper(note) as loud, dt from own.daily")
-    details = details_of(own.project(), own.engine(), DAILY)
+    details = table_details(own.project(), own.engine(), DAILY)
     assert row_counts(own.fetch, details, details.partitions) == {("9",): 1, ("10",): 2}
     assert row_counts(own.fetch, details, details.partitions[-1:]) == {("10",): 2}
-    view = details_of(own.project(), own.engine(), "own.seen")
-    rows = sample(own.fetch, view, [], [Filter("id", "ge", "2.5"), Filter("dt", "has", "0")])
+    view = table_details(own.project(), own.engine(), "own.seen")
+    rows = sample(own.fetch, view, [], [SampleFilter("id", "ge", "2.5"), SampleFilter("dt", "has", "0")])
     assert (view.kind, rows.to_pylist()) == ("View", [{"id": 3, "loud": MASK, "dt": "10"}])
-    assert "upper" in definition_of(own.project(), own.engine(), view).lower()
+    assert "upper" in table_ddl(own.project(), own.engine(), view).lower()

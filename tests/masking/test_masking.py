@@ -14,8 +14,8 @@ from sqlkit.project.access import Sharing, User
 from sqlkit.sql import build
 from sqlkit.tasks import read_task
 from sqlkit.ui.masking import require_page
-from sqlkit.ui.workbench.data.history import History
-from sqlkit.ui.workbench.data.job import Job
+from sqlkit.ui.workbench.data.history import ScriptHistory
+from sqlkit.ui.workbench.data.job import ScriptJob
 from tests.masking.people import DAY, DIGITS, SECRET, VIEWERS, add_task, leaks, people
 from tests.support import Bench
 
@@ -162,7 +162,7 @@ def test_kept_rows_are_out_of_reach(filled, viewer):
 
 
 def test_a_download_is_masked_and_the_result_says_so(viewer):
-    job = Job(viewer, read_script("select * from people order by id"), {}, cap=1)
+    job = ScriptJob(viewer, read_script("select * from people order by id"), {}, cap=1)
     job.wait(None)
     job.fetch_all(0, 100)
     job.fetch.wait(None)
@@ -171,9 +171,9 @@ def test_a_download_is_masked_and_the_result_says_so(viewer):
 
 
 def test_visitors_without_a_name_do_not_get_the_history_of_the_servers_user(ws):
-    Job(ws, read_script(f"select 1 from people where phone = '{SECRET}'"), {}, cap=1).wait(None)
-    assert leaks(History(ws.project()).newest(9))
-    assert History(ws.for_user(VIEWERS[2]).project()).newest(9) == []
+    ScriptJob(ws, read_script(f"select 1 from people where phone = '{SECRET}'"), {}, cap=1).wait(None)
+    assert leaks(ScriptHistory(ws.project()).newest(9))
+    assert ScriptHistory(ws.for_user(VIEWERS[2]).project()).newest(9) == []
 
 
 def test_profiles_of_views_that_others_made_are_masked(viewer):

@@ -23,7 +23,7 @@ import sqlkit
 from sqlkit.runs.worker import workers
 from sqlkit.scheduler import Scheduler, firings, set_paused
 from sqlkit.sql.tables import short_name
-from sqlkit.ui.workbench.data.history import Entry, History
+from sqlkit.ui.workbench.data.history import HistoryEntry, ScriptHistory
 from tests import layers
 from tests.support import Bench, change, quote, refusal
 
@@ -117,7 +117,7 @@ def states(ws, task):
 
 
 def history(ws):
-    return [entry.text for entry in History(ws.project()).newest(10)]
+    return [entry.text for entry in ScriptHistory(ws.project()).newest(10)]
 
 
 def fired(ws):
@@ -168,7 +168,9 @@ def _go_on(ws):
     ws.sql(SCRIPT, write=True)
     ws.sql("insert into notes.remarks partition (dt = '2021-03-02') select 2, '', array('c')", write=True)
     insert = ws.runs(1)[0]
-    History(ws.project()).save(Entry("select * from notes.remarks", datetime.now(UTC), state="done"))
+    ScriptHistory(ws.project()).save(
+        HistoryEntry("select * from notes.remarks", datetime.now(UTC), state="done")
+    )
 
     ws.load_text("shelves", f"item,price,dt\ntea,10,{FIRST}\nrice,4,{FIRST}\ntea,12,{LAST}\nrice,4,{LAST}\n")
     ws.run("shelf_history", FIRST)

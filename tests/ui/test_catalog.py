@@ -7,14 +7,14 @@ import pytest
 
 from sqlkit.errors import InputError
 from sqlkit.sql.ddl import parse_tables
-from sqlkit.ui.catalog.data.databases import layer_of, list_tables, parts_of, search
-from sqlkit.ui.catalog.data.sample import Filter, sample
+from sqlkit.ui.catalog.data.databases import column_paths, layer_of, list_tables, search
+from sqlkit.ui.catalog.data.sample import SampleFilter, sample
 from sqlkit.ui.catalog.data.table_details import (
-    Use,
-    definition_of,
-    details_of,
+    TableReader,
     readers_of,
     sources_of,
+    table_ddl,
+    table_details,
     writers_of,
 )
 from tests.support import DWS, ORDERS, Bench
@@ -66,21 +66,21 @@ def test_search(ws):
 
 def test_a_table_and_its_neighbours(ws):
     project, engine = ws.project(), ws.engine()
-    details = details_of(project, engine, "PUPIL")
-    assert [(part.path, part.spelling) for part in parts_of(details.table)][2::2] == [
+    details = table_details(project, engine, "PUPIL")
+    assert [(part.path, part.spelling) for part in column_paths(details.table)][2::2] == [
         ("visits[].place", "string"),
         ("visits[].marks[].Mark", "int"),
     ]
-    assert parse_tables(definition_of(project, engine, details), "DDL") == [project.table("pupil")]
-    assert list(readers_of(project, "school.pupil")) == [Use("Saved query", "pupils")]
+    assert parse_tables(table_ddl(project, engine, details), "DDL") == [project.table("pupil")]
+    assert list(readers_of(project, "school.pupil")) == [TableReader("Saved query", "pupils")]
     assert [task.name for task in writers_of(project, DWS)] == ["sale_daycount"]
     assert ORDERS in sources_of(project, DWS)
-    assert Use("Task", "sale_daycount", DWS) in readers_of(project, ORDERS)
+    assert TableReader("Task", "sale_daycount", DWS) in readers_of(project, ORDERS)
 
 
 def filtered(ws, text):
-    details = details_of(ws.project(), ws.engine(), "main.others")
-    return sorted(sample(ws.fetch, details, ["id"], [Filter.read(text)])["id"].to_pylist())
+    details = table_details(ws.project(), ws.engine(), "main.others")
+    return sorted(sample(ws.fetch, details, ["id"], [SampleFilter.read(text)])["id"].to_pylist())
 
 
 @pytest.mark.parametrize(
@@ -115,9 +115,9 @@ def test_filters(ws, text, ids):
 
 def test_a_day_finds_the_times_that_a_table_keeps_as_text(ws):
     ws.load_text("access_record", "id,OpDT\n1,2017-03-02 22:00:00\n2,2017-03-03 00:00:00\n")
-    details = details_of(ws.project(), ws.engine(), "access_record")
+    details = table_details(ws.project(), ws.engine(), "access_record")
     for text in ("OpDT:eq:2017/3/2", "OpDT:le:2017-03-02"):
-        assert sample(ws.fetch, details, ["id"], [Filter.read(text)])["id"].to_pylist() == [1]
+        assert sample(ws.fetch, details, ["id"], [SampleFilter.read(text)])["id"].to_pylist() == [1]
 
 
 @pytest.mark.parametrize(

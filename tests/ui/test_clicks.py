@@ -7,15 +7,15 @@ def test_a_click_that_came_with_a_fragments_request_gets_a_whole_drawing(monkeyp
     monkeypatch.setattr(st, "session_state", {})
     callbacks = []
 
-    def pressed(covers):
-        return write_buttons.pressed(
-            "Go", "go", covers, lambda label, key, on_click: callbacks.append(on_click)
+    def pressed(depends_on):
+        return write_buttons.clicked(
+            "Go", "go", depends_on, lambda label, key, on_click: callbacks.append(on_click)
         )
 
     assert not pressed(2013)
     callbacks[0]()
-    assert write_buttons.await_drawing()
+    assert write_buttons.needs_full_rerun()
     write_buttons.begin()
     # A drawing that has no use for it must not be repeated for ever.
-    assert not pressed(2016) and not write_buttons.await_drawing()
+    assert not pressed(2016) and not write_buttons.needs_full_rerun()
     assert pressed(2013)

@@ -21,7 +21,7 @@ def rows(ws, number):
 
 
 def worked_out(ws, number):
-    return page_context.worked_out((ws.root, number), lambda engine: engine.query(query_of(ws, number)))
+    return page_context.cached((ws.root, number), lambda engine: engine.query(query_of(ws, number)))
 
 
 @pytest.mark.parametrize("fetch", [rows, worked_out])

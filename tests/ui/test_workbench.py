@@ -14,8 +14,8 @@ from sqlkit.interpreter import read_script
 from sqlkit.output import exports
 from sqlkit.runs.records import now
 from sqlkit.ui.workbench.data import form, history, series
-from sqlkit.ui.workbench.data.history import Entry, History
-from sqlkit.ui.workbench.data.job import Job
+from sqlkit.ui.workbench.data.history import HistoryEntry, ScriptHistory
+from sqlkit.ui.workbench.data.job import ScriptJob
 from sqlkit.ui.workbench.data.quotes import straightened
 from sqlkit.ui.workbench.data.saved import save_query, saved_queries, saved_query
 
@@ -28,7 +28,7 @@ def fields(ws, text):
 
 def finished(ws, text, values=None, cap=3, **options):
     script = form.typed(read_script(text, "The SQL"), fields(ws, text))
-    job = Job(ws, script, values or {}, cap, **options)
+    job = ScriptJob(ws, script, values or {}, cap, **options)
     assert job.wait(60)
     return job
 
@@ -94,7 +94,7 @@ def test_saving_never_loses_another_query(ws):
         save_query(project, "theirs", "select 3", opened)
     save_query(project, "theirs", "select 3", saved_query(project, "theirs"))
     assert theirs.read_text() == "select 3\n"
-    assert [entry.text for entry in History(project).newest(9)] == ["select 'edited elsewhere'"]
+    assert [entry.text for entry in ScriptHistory(project).newest(9)] == ["select 'edited elsewhere'"]
 
 
 def test_of_several_saves_under_one_name_one_wins(ws):
@@ -118,9 +118,9 @@ def test_a_broken_query_hides_no_other(ws):
 
 def test_the_history_is_by_connection_searchable_bounded_and_versioned(ws, prod, monkeypatch):
     monkeypatch.setattr(history, "KEPT_ENTRIES", 3)
-    here, there = History(ws.project()), History(prod.project())
+    here, there = ScriptHistory(ws.project()), ScriptHistory(prod.project())
     for store, text in ((here, "old"), (here, "100% A"), (there, "a"), (here, "b")):
-        store.save(Entry(text, now()))
+        store.save(HistoryEntry(text, now()))
     assert [entry.text for entry in here.newest(9)] == ["b", "100% A"]
     assert [entry.id for entry in here.newest(9, "% a")] == [2]
     with closing(sqlite3.connect(ws.root / ".sqlkit/history.sqlite")) as database:
@@ -133,7 +133,7 @@ def test_a_job_keeps_the_results_before_an_error_and_fetches_past_the_cap(ws):
     job = finished(ws, f"{NUMBERS};\n\nselect * from no_such_table")
     [result] = job.results
     assert (result.rows["n"].to_pylist(), result.truncated, job.place[0]) == ([1, 2, 3], True, 3)
-    assert History(ws.project()).get(job.entry.id).state == "failed"
+    assert ScriptHistory(ws.project()).get(job.entry.id).state == "failed"
     job.fetch_all(0, 5)
     assert job.fetch.wait(60) and job.fetch.rows.num_rows == 5
     job.fetch_all(0, 4)
@@ -143,7 +143,7 @@ def test_a_job_keeps_the_results_before_an_error_and_fetches_past_the_cap(ws):
 def test_a_cancelled_job_still_gives_all_rows_of_an_earlier_statement(ws):
     many = "(select posexplode(split(space(9999), ' ')) as (n, blank))"
     text = f"{NUMBERS}; select max(a.n * b.n + c.n) from {many} a, {many} b, {many} c"
-    job = Job(ws, read_script(text), {}, 3)
+    job = ScriptJob(ws, read_script(text), {}, 3)
     while not job.results:
         assert not job.wait(0.01)
     job.cancel()

@@ -25,21 +25,21 @@ def show_tasks(states: Mapping[str, Sequence[PartitionStatus]], problems: Mappin
         worst = next(iter(counts[name]))
         last = [each for each in states[name] if each.state == worst][-1]
         badges = (
-            f":{_BADGES[s]}-badge[{colours.SIGN_OF_STATE[s]} {n:,} {s}]" for s, n in counts[name].items()
+            f":{_BADGES[s]}-badge[{colours.STATE_SYMBOLS[s]} {n:,} {s}]" for s, n in counts[name].items()
         )
         with st.container(gap=None):
-            label = f"**{formatting.plain(name)}** {' '.join(badges)}"
+            label = f"**{formatting.escape(name)}** {' '.join(badges)}"
             st.page_link("pages/backfill.py", label=label, query_params=_link(name))
-            reason = formatting.for_page(last.reason)[:200]
-            st.caption(formatting.plain(f"{last.partition}{': ' * bool(last.partition)}{reason}"))
+            reason = formatting.page_message(last.reason)[:200]
+            st.caption(formatting.escape(f"{last.partition}{': ' * bool(last.partition)}{reason}"))
     if len(listed) > _MOST_LISTED:
         st.caption(f"And {pluralize(len(listed) - _MOST_LISTED, 'more task')}; the graph shows them all.")
     if problems:
         with st.expander(
             f"{pluralize(len(problems), 'task')} could not be looked at", icon=":material/warning:"
         ):
-            lines = (f"{name}: {formatting.for_page(problem)}" for name, problem in problems.items())
-            st.markdown(formatting.plain("\n".join(lines)))
+            lines = (f"{name}: {formatting.page_message(problem)}" for name, problem in problems.items())
+            st.markdown(formatting.escape("\n".join(lines)))
     elif not listed:
         st.markdown(":green[:material/check_circle:] Nothing is stale, failed or missing.")
 
@@ -51,10 +51,10 @@ def show_schedules(project: Project) -> None:
         when = (
             ":gray-badge[Paused]"
             if each.paused
-            else f"{formatting.minute(each.next)} {formatting.plain(each.partition or '')}"
+            else f"{formatting.timestamp(each.next)} {formatting.escape(each.partition or '')}"
         )
         st.page_link(
-            "pages/schedules.py", label=f"**{formatting.plain(each.task)}** {when}", query_params=_link()
+            "pages/schedules.py", label=f"**{formatting.escape(each.task)}** {when}", query_params=_link()
         )
     if not coming:
         st.caption("No task has a schedule.")
@@ -65,5 +65,5 @@ def open_task(name: str) -> None:
 
 
 def _link(task: str = "") -> dict[str, str]:
-    given = {"task": task, "connection": url_widgets.given().get("connection", "")}
+    given = {"task": task, "connection": url_widgets.params().get("connection", "")}
     return {name: value for name, value in given.items() if value}

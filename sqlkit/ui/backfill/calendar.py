@@ -48,9 +48,9 @@ def draw(
     figure, first, counts = go.Figure(), cells[0][0], tally(states)
     for state in reversed(STATES):
         own = [(*_place(period, day, first), each) for day, each in cells if each.state == state]
-        tone, picked = colours.OF_STATUS[state], [each.partition in chosen for *_, each in own]
+        tone, picked = colours.BY_STATUS[state], [each.partition in chosen for *_, each in own]
         figure.add_bar(
-            name=f"{colours.SIGN_OF_STATE[state]} {state.capitalize()} {counts.get(state, 0):,}",
+            name=f"{colours.STATE_SYMBOLS[state]} {state.capitalize()} {counts.get(state, 0):,}",
             orientation="h",
             y=[row for row, *_ in own] or _NOTHING,
             base=[column - 0.46 for _, column, _ in own],
@@ -58,7 +58,7 @@ def draw(
             text=[_label(period, each) for *_, each in own],
             customdata=[[each.partition, _hover(each)] for *_, each in own],
             marker_color=colours.tint(tone, 0.2 if state in ("done", "missing") else 0.55),
-            marker_line={"color": charts.ink(), "width": [1.5 * each for each in picked] or 0},
+            marker_line={"color": charts.text_colour(), "width": [1.5 * each for each in picked] or 0},
         )
     if marked := sum(each.dimension_changed for each in states):
         figure.add_bar(
@@ -69,7 +69,7 @@ def draw(
         textposition="inside",
         insidetextanchor="middle",
         textangle=0,
-        textfont={"size": 11, "color": charts.ink()},
+        textfont={"size": 11, "color": charts.text_colour()},
         width=0.88,
     )
     rows = sorted({_place(period, day, first)[0] for day, _ in cells})
@@ -81,9 +81,9 @@ def draw(
 
 def _choose(partition: str) -> None:
     """A click chooses one partition, and the next one all up to another."""
-    first, last = (url_widgets.given().get(name) for name in ("from", "to"))
+    first, last = (url_widgets.params().get(name) for name in ("from", "to"))
     ends = [partition, first] if first and first == last else [partition]
-    url_widgets.put(**{"from": min(ends), "to": max(ends)}, only="all", run=None)
+    url_widgets.set_params(**{"from": min(ends), "to": max(ends)}, only="all", run=None)
 
 
 def _place(period: Period, day: date, first: date) -> tuple[int, int]:
@@ -106,13 +106,13 @@ def _label(period: Period, each: PartitionStatus) -> str:
     sign = (
         _DIMENSION_SIGN * each.dimension_changed
         if each.state == "done"
-        else colours.SIGN_OF_STATE[each.state]
+        else colours.STATE_SYMBOLS[each.state]
     )
-    count = "" if each.rows is None or each.state == "missing" else formatting.brief(each.rows)
+    count = "" if each.rows is None or each.state == "missing" else formatting.compact_number(each.rows)
     return f"<b>{each.partition}</b><br>{sign} {count}" if period.unit == "year" else f"<b>{sign}</b>{count}"
 
 
 def _hover(each: PartitionStatus) -> str:
     rows = "" if each.rows is None else f", {pluralize(each.rows, 'row')}"
-    lines = map(charts.text, textwrap.wrap(each.reason, 60, max_lines=6))
+    lines = map(charts.label, textwrap.wrap(each.reason, 60, max_lines=6))
     return "<br>".join([f"<b>{each.partition}</b>: {each.state}{rows}", *lines])

@@ -41,14 +41,14 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if task.period:
             needed = any(each.is_among(_TO_DO) for each in states)
-            given = (url_widgets.given().get(name, "") for name in ("from", "to"))
+            given = (url_widgets.params().get(name, "") for name in ("from", "to"))
             known = sorted({*chosen, *filter(task.period.matches, given)})
             options, usual = {p: p for p in known}, known[0 if needed else -1]
             first = url_widgets.select("From", "from", options, usual, resets="run", width=140)
             last = url_widgets.select(
                 "To", "to", {p: p for p in known if p >= first}, known[-1], resets="run", width=140
             )
-            usual = "todo" if needed and "from" not in url_widgets.given() else "all"
+            usual = "todo" if needed and "from" not in url_widgets.params() else "all"
             only = url_widgets.select("Of these", "only", _ONLY, usual, resets="run", width=215)
             among = [e.partition for e in states if e.is_among(_TO_DO if only == "todo" else [only])]
             chosen = [p for p in (known if only == "all" else among) if first <= p <= last]
@@ -59,14 +59,14 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
             f"Preview {pluralize(len(chosen), task.period.unit)}" if task.period else "Preview",
             lambda runner: runner.start_backfill(task.name, chosen, run_options),
             panel.write_refusal(task.target) if chosen else "No partition is chosen.",
-            covers=chosen,
+            depends_on=chosen,
         )
     return choice
 
 
 def show_first(task: Task) -> None:
     """With no partition to choose from, as before an extract's first run, any dates can be run."""
-    layout.empty(
+    layout.empty_state(
         "No partitions yet",
         "Neither this task nor its sources have any. Load a source, or choose dates to run.",
     )
@@ -87,7 +87,7 @@ def show_plan(task: Task, choice: Choice) -> None:
     )
     ahead = {task.name: choice.partitions}
     if choice.downstream:
-        ahead = page_context.worked_out(
+        ahead = page_context.cached(
             ("plan", *choice.partitions, version(tasks, ledger)),
             lambda engine: BackfillPlan(tasks, choice.partitions, True, engine, ledger).remaining(),
         )
@@ -105,7 +105,7 @@ def show_plan(task: Task, choice: Choice) -> None:
     grids.grid(pa.Table.from_pylist(rows))
     box = st.expander("SQL of these tasks", icon=":material/code:", on_change="rerun", key="plan_sql")
     for each in planned if box.open else ():
-        box.caption(formatting.plain(each.name))
+        box.caption(formatting.escape(each.name))
         if isinstance(each, SelectTask | ViewTask):
             query = (
                 each.select_for(ahead[each.name])[0] if isinstance(each, SelectTask) else each.select.bind({})
@@ -129,7 +129,7 @@ def show_reasons(states: Sequence[PartitionStatus]) -> None:
             "Partition": each.partition or "The whole table",
             "State": each.state.capitalize(),
             "Rows": "" if each.rows is None else f"{each.rows:,}",
-            "Reason": formatting.for_page(each.reason),
+            "Reason": formatting.page_message(each.reason),
         }
         for each in listed
     ]
@@ -138,7 +138,7 @@ def show_reasons(states: Sequence[PartitionStatus]) -> None:
         "Reason": st.column_config.TextColumn(width="large"),
     }
     grids.marked_grid(
-        rows, [{"State": colours.OF_STATUS[e.state]} for e in listed], {}, 6, column_config=config
+        rows, [{"State": colours.BY_STATUS[e.state]} for e in listed], {}, 6, column_config=config
     )
 
 

@@ -39,12 +39,12 @@ def draw(
         textposition="inside",
         insidetextanchor="middle",
         textangle=0,
-        textfont={"size": 12, "color": charts.ink()},
+        textfont={"size": 12, "color": charts.text_colour()},
         marker={"color": [colours.tint(tone, 0.16) for tone in tones], "line": {"color": tones, "width": 1}},
         customdata=[
             [
                 next(iter(node.tasks), ""),
-                charts.text(f"Built by {', '.join(node.tasks)}" if node.tasks else "Loaded"),
+                charts.label(f"Built by {', '.join(node.tasks)}" if node.tasks else "Loaded"),
             ]
             for node in nodes
         ],
@@ -69,8 +69,8 @@ def _look(node: Node, tallies: Mapping[str, Mapping[str, int]]) -> tuple[str, st
         else "source"
     )
     if worst:
-        said = f"{colours.SIGN_OF_STATE[worst]} {counts[worst]:,} {worst}"
-    note = said if database == DEFAULT_DATABASE else f"{charts.text(database, 14)} · {said}"
-    return colours.OF_STATUS[
+        said = f"{colours.STATE_SYMBOLS[worst]} {counts[worst]:,} {worst}"
+    note = said if database == DEFAULT_DATABASE else f"{charts.label(database, 14)} · {said}"
+    return colours.BY_STATUS[
         worst or "missing"
-    ], f"<b>{charts.text(name, 24)}</b><br><span style='font-size:11px'>{note}</span>"
+    ], f"<b>{charts.label(name, 24)}</b><br><span style='font-size:11px'>{note}</span>"

@@ -11,7 +11,14 @@ from sqlkit.project.config_files import unknown_name
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, layout, links, url_widgets
 from sqlkit.ui.catalog import metadata
-from sqlkit.ui.catalog.data.databases import OTHER_LAYER, Entry, Hit, Listing, search, with_columns
+from sqlkit.ui.catalog.data.databases import (
+    OTHER_LAYER,
+    CatalogEntry,
+    CatalogListing,
+    SearchHit,
+    search,
+    with_columns,
+)
 
 STYLE = Path(__file__).with_name("style.css")
 _ACROSS = 3
@@ -21,8 +28,8 @@ _MOST_HITS = 40
 _MOST_PARTS = 6
 
 
-def show(listing: Listing, text: str) -> None:
-    if database := url_widgets.given().get("database"):
+def show(listing: CatalogListing, text: str) -> None:
+    if database := url_widgets.params().get("database"):
         if database not in listing.databases:
             raise unknown_name("database", database, listing.databases)
         listing = replace(listing, entries=listing.in_database(database))
@@ -39,13 +46,13 @@ def show(listing: Listing, text: str) -> None:
     elif listing.entries:
         _show_layers(listing)
     else:
-        layout.empty("No tables yet", "Define one in the workspace's tables folder, or import a file.")
+        layout.empty_state("No tables yet", "Define one in the workspace's tables folder, or import a file.")
     if listing.notes:
         with st.expander("Some things are not listed", icon=":material/warning:"):
-            st.markdown(formatting.plain("\n".join(listing.notes)))
+            st.markdown(formatting.escape("\n".join(listing.notes)))
 
 
-def _show_layers(listing: Listing) -> None:
+def _show_layers(listing: CatalogListing) -> None:
     boxes = [(layer, database) for layer, databases in listing.by_layer().items() for database in databases]
     room = min(_MOST_IN_A_BOX, _MOST_LINKS // len(boxes))
     for start in range(0, len(boxes), _ACROSS):
@@ -62,9 +69,9 @@ def _show_layers(listing: Listing) -> None:
                     links.page("catalog", f"All {count}", {"database": database}, icon=":material/list:")
 
 
-def _show_database(entries: Sequence[Entry]) -> None:
+def _show_database(entries: Sequence[CatalogEntry]) -> None:
     if not entries:
-        layout.empty("No tables", "This database is empty.")
+        layout.empty_state("No tables", "This database is empty.")
     shown = entries[:_MOST_LINKS]
     height = -(-len(shown) // _ACROSS)
     for number, place in enumerate(st.columns(_ACROSS)):
@@ -75,9 +82,9 @@ def _show_database(entries: Sequence[Entry]) -> None:
         st.caption(f"The first {len(shown):,} of {len(entries):,}. Search for the others.")
 
 
-def _show_hits(hits: Sequence[Hit], text: str) -> None:
+def _show_hits(hits: Sequence[SearchHit], text: str) -> None:
     if not hits:
-        layout.empty(
+        layout.empty_state(
             f"Nothing has '{text.strip()}'", "Names of tables and columns, and comments, were searched."
         )
         return
@@ -89,12 +96,12 @@ def _show_hits(hits: Sequence[Hit], text: str) -> None:
             if hit.parts:
                 parts = [f"{p.path} ({p.comment})" if p.comment else p.path for p in hit.parts[:_MOST_PARTS]]
                 more = f" and {len(hit.parts) - len(parts):,} more" if len(hit.parts) > len(parts) else ""
-                st.caption(formatting.plain(f"Columns: {', '.join(parts)}{more}"))
+                st.caption(formatting.escape(f"Columns: {', '.join(parts)}{more}"))
 
 
-def _link(entry: Entry, name: str, found_by: str = "") -> None:
+def _link(entry: CatalogEntry, name: str, found_by: str = "") -> None:
     note = entry.comment if entry.stored else "not created"
-    label = f"**{formatting.plain(name)}**" + (
-        f" :gray[{formatting.plain(' '.join(note.split()))}]" if note else ""
+    label = f"**{formatting.escape(name)}**" + (
+        f" :gray[{formatting.escape(' '.join(note.split()))}]" if note else ""
     )
     links.page("catalog", label, {"table": short_name(entry.name), "find": found_by})

@@ -6,8 +6,8 @@ from typing import TypeVar
 from sqlkit.engines import Engine
 from sqlkit.project import Project
 from sqlkit.ui import page_context
-from sqlkit.ui.catalog.data.databases import Listing, list_tables
-from sqlkit.ui.catalog.data.table_details import Details, details_of
+from sqlkit.ui.catalog.data.databases import CatalogListing, list_tables
+from sqlkit.ui.catalog.data.table_details import TableDetails, table_details
 
 T = TypeVar("T")
 
@@ -24,17 +24,17 @@ def version() -> Hashable:
 
 def found_out(key: Hashable, work: Callable[[Project, Engine], T]) -> T:
     project = page_context.workspace().project()
-    return page_context.worked_out((key, version()), lambda engine: work(project, engine))
+    return page_context.cached((key, version()), lambda engine: work(project, engine))
 
 
-def listing() -> Listing:
+def listing() -> CatalogListing:
     return found_out("listing", list_tables)
 
 
-def listing_on(connection: str) -> Listing:
+def listing_on(connection: str) -> CatalogListing:
     project = page_context.workspace_on(connection).project()
-    return page_context.worked_out_on(connection, ("listing", version()), lambda e: list_tables(project, e))
+    return page_context.cached_on(connection, ("listing", version()), lambda e: list_tables(project, e))
 
 
-def details(name: str) -> Details:
-    return found_out(("details", name), lambda project, engine: details_of(project, engine, name))
+def details(name: str) -> TableDetails:
+    return found_out(("details", name), lambda project, engine: table_details(project, engine, name))

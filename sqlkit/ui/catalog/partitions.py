@@ -8,7 +8,7 @@ from sqlkit.masking.values import masked
 from sqlkit.output.text import pluralize
 from sqlkit.sql.slices import partition_label
 from sqlkit.ui import charts, colours, grids, layout, page_context, url_widgets
-from sqlkit.ui.catalog.data.table_details import Details, row_counts
+from sqlkit.ui.catalog.data.table_details import TableDetails, row_counts
 
 _COUNTED_UNASKED = 60
 _MOST_BARS = 1_000
@@ -16,10 +16,10 @@ _MOST_BARS = 1_000
 
 def counts_all() -> bool:
     """On a cluster, that scans the table, so someone must ask for it."""
-    return page_context.connection().embedded or url_widgets.given().get("count") == "all"
+    return page_context.connection().embedded or url_widgets.params().get("count") == "all"
 
 
-def total(details: Details) -> int | None:
+def total(details: TableDetails) -> int | None:
     return (
         sum(row_counts(page_context.fetch_unmasked, details, details.partitions).values())
         if counts_all()
@@ -27,10 +27,10 @@ def total(details: Details) -> int | None:
     )
 
 
-def show(details: Details) -> None:
+def show(details: TableDetails) -> None:
     table, listed = details.table, details.partitions
     if not listed:
-        layout.empty("No partitions yet", "They appear once rows are loaded, or a task has run.")
+        layout.empty_state("No partitions yet", "They appear once rows are loaded, or a task has run.")
         return
     counts = row_counts(
         page_context.fetch_unmasked, details, listed if counts_all() else listed[-_COUNTED_UNASKED:]
@@ -48,7 +48,7 @@ def show(details: Details) -> None:
     if not set(table.partition_by) & set(details.sensitive):
         drawn = list(counts)[-_MOST_BARS:]
         bars = go.Bar(
-            x=[charts.text(partition_label(each)) for each in drawn],
+            x=[charts.label(partition_label(each)) for each in drawn],
             y=[counts[each] for each in drawn],
             customdata=[[each[0]] for each in drawn],
             marker_color=colours.MAIN,
@@ -59,11 +59,11 @@ def show(details: Details) -> None:
         )
         with left:
             charts.draw(
-                figure, "Rows by partition", 300, lambda v: url_widgets.put(view="sample", partition=v)
+                figure, "Rows by partition", 300, lambda v: url_widgets.set_params(view="sample", partition=v)
             )
             st.caption("Click a bar for a sample of its rows.")
     newest = listed[::-1]
     values = pa.table({name: [each[n] for each in newest] for n, name in enumerate(table.partition_by)})
     rows = masked(values, details.sensitive).append_column("Rows", [[counts.get(each) for each in newest]])
     with right:
-        grids.grid(rows, most_rows=9)
+        grids.grid(rows, max_rows=9)

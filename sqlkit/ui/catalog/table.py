@@ -6,15 +6,15 @@ import streamlit as st
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
 from sqlkit.ui.catalog import metadata, partitions, sample
-from sqlkit.ui.catalog.data.databases import Part, parts_of
-from sqlkit.ui.catalog.data.table_details import Details, definition_of, readers_of, sources_of, writers_of
+from sqlkit.ui.catalog.data.databases import ColumnPath, column_paths
+from sqlkit.ui.catalog.data.table_details import TableDetails, readers_of, sources_of, table_ddl, writers_of
 
 _TONES = {"Managed": colours.MAIN, "Not created": colours.CAUTION}
 _FORMATS = {"textfile": "Text", "orc": "ORC", "json": "JSON", "rcfile": "RCFile"}
 _FEW_COLUMNS = 20
 
 
-def show(details: Details) -> None:
+def show(details: TableDetails) -> None:
     table, workspace = details.table, page_context.workspace()
     name = table.short_name
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -29,16 +29,16 @@ def show(details: Details) -> None:
             links.page("backfill", "Backfill", {"task": task.name}, icon=":material/calendar_month:")
     if not details.exists:
         message = f"{workspace.connection} does not have this table; this is how tables/ defines it."
-        st.info(f"{formatting.plain(message)} `sqlkit setup` creates it.", icon=":material/info:")
+        st.info(f"{formatting.escape(message)} `sqlkit setup` creates it.", icon=":material/info:")
     if details.differences:
         differences = "; ".join(details.differences)
-        st.warning(formatting.plain(f"It differs from tables/: {differences}."), icon=":material/warning:")
+        st.warning(formatting.escape(f"It differs from tables/: {differences}."), icon=":material/warning:")
     layout.cards(_cards(details), small=True)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(formatting.plain(_whereabouts(details)))
+        st.caption(formatting.escape(_whereabouts(details)))
         if details.exists and not partitions.counts_all():
             hint, asked = "This reads the whole table.", {"count": "all"}
-            st.button("Count all rows", help=hint, on_click=url_widgets.put, kwargs=asked)
+            st.button("Count all rows", help=hint, on_click=url_widgets.set_params, kwargs=asked)
     views = {
         "columns": "Columns",
         "sample": "Sample",
@@ -53,7 +53,7 @@ def show(details: Details) -> None:
         shows.get(view, _show_columns)(details)
 
 
-def _cards(details: Details) -> list[layout.Card]:
+def _cards(details: TableDetails) -> list[layout.Card]:
     table, cards = details.table, []
     if details.exists:
         total = partitions.total(details)
@@ -74,7 +74,7 @@ def _cards(details: Details) -> list[layout.Card]:
     return [*cards, layout.Card("Buckets", f"{buckets.count:,}", note)]
 
 
-def _whereabouts(details: Details) -> str:
+def _whereabouts(details: TableDetails) -> str:
     table, workspace = details.table, page_context.workspace()
     project, facts = workspace.project(), []
     if details.stored_name != table.name:
@@ -88,15 +88,15 @@ def _whereabouts(details: Details) -> str:
     return " · ".join(facts)
 
 
-def _show_columns(details: Details) -> None:
-    table, parts = details.table, list(parts_of(details.table))
-    if len(parts) > _FEW_COLUMNS or "find" in url_widgets.given():
+def _show_columns(details: TableDetails) -> None:
+    table, parts = details.table, list(column_paths(details.table))
+    if len(parts) > _FEW_COLUMNS or "find" in url_widgets.params():
         label = "Find a column"
         text = url_widgets.text(label, "find", placeholder=label, label_visibility="collapsed", width=320)
         if wanted := text.casefold().split():
             parts = [part for part in parts if any(map(part.has, wanted))]
     if not parts:
-        layout.empty("No such column", "Clear the box to see them all.")
+        layout.empty_state("No such column", "Clear the box to see them all.")
         return
     roles = {
         "Partition": table.partition_by,
@@ -105,16 +105,16 @@ def _show_columns(details: Details) -> None:
         "Sensitive": details.sensitive,
     }
 
-    def line(part: Part) -> dict[str, str]:
+    def line(part: ColumnPath) -> dict[str, str]:
         name = part.column.name.lower()
         held = [role for role, names in roles.items() if not part.depth and name in map(str.lower, names)]
         path = f"↳ {part.path}" if part.depth else part.path
         return {"Column": path, "Type": part.spelling, "Comment": part.comment, "Role": ", ".join(held)}
 
-    grids.grid(pa.Table.from_pylist(list(map(line, parts))), most_rows=24)
+    grids.grid(pa.Table.from_pylist(list(map(line, parts))), max_rows=24)
 
 
-def _show_lineage(details: Details) -> None:
+def _show_lineage(details: TableDetails) -> None:
     project, name = page_context.workspace().project(), details.table.name
     left, middle, right = (
         place.container(border=True, gap="xsmall", height="stretch") for place in st.columns(3)
@@ -130,17 +130,17 @@ def _show_lineage(details: Details) -> None:
         for task in (writers := writers_of(project, name)):
             links.page(
                 "backfill",
-                f"**{formatting.plain(task.name)}**",
+                f"**{formatting.escape(task.name)}**",
                 {"task": task.name},
                 icon=":material/calendar_month:",
             )
-            st.caption(formatting.plain(f"{task.kind.capitalize()}. {task.spec.description}"))
+            st.caption(formatting.escape(f"{task.kind.capitalize()}. {task.spec.description}"))
         if not writers:
             st.caption("No task. Its rows come from loads, scripts or other jobs.")
     with right:
         layout.section("Read by")
         for use in (uses := list(readers_of(project, name))):
-            label = f"**{formatting.plain(use.name)}** :gray[{use.kind.lower()}]"
+            label = f"**{formatting.escape(use.name)}** :gray[{use.kind.lower()}]"
             if use.table:
                 links.page(
                     "catalog",
@@ -154,8 +154,6 @@ def _show_lineage(details: Details) -> None:
             st.caption("No task, view or saved query of this workspace.")
 
 
-def _show_ddl(details: Details) -> None:
+def _show_ddl(details: TableDetails) -> None:
     key = ("ddl", details.table.name)
-    st.code(
-        metadata.found_out(key, lambda p, engine: definition_of(p, engine, details)), "sql", wrap_lines=True
-    )
+    st.code(metadata.found_out(key, lambda p, engine: table_ddl(p, engine, details)), "sql", wrap_lines=True)

@@ -11,8 +11,8 @@ from sqlkit.runs.records import Run
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, layout, page_context, url_widgets
 from sqlkit.ui.catalog import metadata
-from sqlkit.ui.catalog.data.databases import Listing
-from sqlkit.ui.catalog.data.table_details import Details
+from sqlkit.ui.catalog.data.databases import CatalogListing
+from sqlkit.ui.catalog.data.table_details import TableDetails
 
 MODES = {"run": "Before and after a run", "partitions": "Two partitions", "tables": "Two tables"}
 OF_THE_RESULT = "effect column row"
@@ -29,7 +29,7 @@ class Sides:
 
 
 def usual_mode() -> str:
-    given = url_widgets.given()
+    given = url_widgets.params()
     if given.get("mode") in MODES:
         return given["mode"]
     if "run" in given or ("table" not in given and _runs()):
@@ -44,13 +44,13 @@ def choose(mode: str) -> DiffRequest | None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         sides = {"run": _run, "partitions": _partitions, "tables": _tables}[mode]()
     if isinstance(sides, tuple):
-        layout.empty(*sides)
+        layout.empty_state(*sides)
         return None
     with st.container(horizontal=True, vertical_alignment="bottom"):
         look = {"resets": OF_THE_RESULT, "placeholder": "None: match whole rows"}
-        key = url_widgets.several("Key", "key", sides.columns, sides.key, **look)
+        key = url_widgets.multiselect("Key", "key", sides.columns, sides.key, **look)
         others = [name for name in sides.columns if name not in key]
-        ignore = url_widgets.several(
+        ignore = url_widgets.multiselect(
             "Ignore", "ignore", others, resets=OF_THE_RESULT, placeholder="No column", width=240
         )
         hint = (
@@ -60,7 +60,7 @@ def choose(mode: str) -> DiffRequest | None:
             "Tolerance", "tolerance", "row", placeholder="0.01 or 0.5%", help=hint, width=130
         )
     # Left to the diff, the usual key is taken only if both sides have it.
-    chosen = tuple(key) if "key" in url_widgets.given() else None
+    chosen = tuple(key) if "key" in url_widgets.params() else None
     return replace(sides.request, key=chosen, ignore=tuple(ignore), tolerance=Tolerance.parse(tolerance))
 
 
@@ -89,8 +89,8 @@ def _run() -> Sides | tuple[str, str]:
                 [
                     f"{run.id}: {run.action} {run.name}",
                     run.scope,
-                    formatting.status(run),
-                    formatting.minute(run.started),
+                    formatting.run_status(run),
+                    formatting.timestamp(run.started),
                 ],
             )
         )
@@ -112,7 +112,7 @@ def _partitions() -> Sides | tuple[str, str]:
         )
 
     def one(label: str, name: str, usual: str) -> str:
-        given = url_widgets.given().get(name, usual)
+        given = url_widgets.params().get(name, usual)
         options = {value: value for value in [*values[::-1], given]}
         return url_widgets.select(label, name, options, usual, resets=OF_THE_RESULT, width=200)
 
@@ -127,7 +127,7 @@ def _tables() -> Sides | tuple[str, str]:
     if not (details := _table("Before", metadata.listing())):
         return "Choose two tables", "They are compared row by row, on this connection or across two."
     name, there, known = details.table.short_name, workspace.connection, workspace.project().connections
-    if (asked := url_widgets.given().get("other_connection", there)) not in known:
+    if (asked := url_widgets.params().get("other_connection", there)) not in known:
         raise unknown_name("connection", asked, known)
     second = st.container(width="stretch")
     if len(known) > 1:
@@ -152,15 +152,15 @@ def _tables() -> Sides | tuple[str, str]:
     return Sides(request, details.table.names, details.key)
 
 
-def _table(label: str, listing: Listing) -> Details | None:
+def _table(label: str, listing: CatalogListing) -> TableDetails | None:
     name = _name(label, "table", listing, _NONE, OF_THE_SIDES)
     return metadata.details(name) if name else None
 
 
-def _name(label: str, choice: str, listing: Listing, usual: str, resets: str) -> str:
+def _name(label: str, choice: str, listing: CatalogListing, usual: str, resets: str) -> str:
     """A name in the link is offered even if it is not listed, so that no other table silently stands in."""
     names = [short_name(entry.name) for entry in listing.entries if entry.stored]
-    options = {name: name for name in [url_widgets.given().get(choice) or usual, *names]} | {
+    options = {name: name for name in [url_widgets.params().get(choice) or usual, *names]} | {
         _NONE: "Choose a table"
     }
     chosen = url_widgets.select(label, choice, options, usual, resets)

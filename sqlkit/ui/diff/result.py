@@ -38,7 +38,7 @@ def show(request: DiffRequest) -> None:
     place = " and ".join(
         dict.fromkeys([workspace.connection, request.other_connection or workspace.connection])
     )
-    page_context.let_go()
+    page_context.release_warehouse()
     counted = _answers("counts").get(key, lambda engines: workspace.compare(request, engines), _KEEP_SECONDS)
     comparison: Comparison = waiting.result_of(counted, place)
     found = comparison.result
@@ -94,7 +94,7 @@ def _show_counts(found: TableDiff) -> None:
     )
     if found.notes:
         (st.warning if found.uncompared else st.info)(
-            formatting.plain("\n".join(found.notes)), icon=":material/info:"
+            formatting.escape("\n".join(found.notes)), icon=":material/info:"
         )
 
 
@@ -121,7 +121,7 @@ def _show_columns(found: TableDiff) -> None:
                 figure,
                 "Changes per column",
                 _BAR_PIXELS * len(top) + 4,
-                lambda n: url_widgets.put(column=top[n].name, effect=None, row=None),
+                lambda n: url_widgets.set_params(column=top[n].name, effect=None, row=None),
             )
     rows = {
         "Column": [c.name for c in notable],
@@ -134,7 +134,7 @@ def _show_columns(found: TableDiff) -> None:
     }
     config = {name: st.column_config.TextColumn(name, alignment="right") for name in list(rows)[2:]}
     with right:
-        grids.grid(pa.table(rows), most_rows=6, column_config=config)
+        grids.grid(pa.table(rows), max_rows=6, column_config=config)
 
 
 def _choose_rows(found: TableDiff) -> tuple[Effect | None, str | None, int]:
@@ -177,7 +177,7 @@ def _show_rows(found: TableDiff, rows: Sequence[TextRow], first: str | None) -> 
         key = {"sqlkit_key": row.key} if folded else {}
         lines.append({"sqlkit_effect": f"{number}. {row.effect.capitalize()}", **key, **cells})
         marks.append(dict.fromkeys(["sqlkit_effect", *changed], _TONES[row.effect]))
-    grids.marked_grid(lines, marks, {"sqlkit_effect": "Row", "sqlkit_key": "Key"}, most_rows=8)
+    grids.marked_grid(lines, marks, {"sqlkit_effect": "Row", "sqlkit_key": "Key"}, max_rows=8)
     if len(names) > _MOST_COLUMNS:
         st.caption(f"{_MOST_COLUMNS} of {len(rows[0].values):,} columns. Below, a row has them all.")
 

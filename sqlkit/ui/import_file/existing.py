@@ -10,7 +10,7 @@ from sqlkit.readers import ReadOptions
 from sqlkit.readers.importing import matching
 from sqlkit.readers.importing.parsed import Parsed
 from sqlkit.sql.tables import Table, full_name, short_name
-from sqlkit.ui import formatting, layout, page_context, url_widgets
+from sqlkit.ui import formatting, layout, page_context, url_widgets, write_buttons
 from sqlkit.ui.import_file.upload import Upload, worded
 from sqlkit.ui.runs import panel
 from sqlkit.ui.warehouse import undefined_tables
@@ -21,7 +21,7 @@ _LEFT_OUT = "(left out)"
 def likeliest_table(parsed: Parsed) -> Table | None:
     """The one that the link names, or else the one that has the file's columns."""
     tables = list(page_context.workspace().project().tables.values())
-    linked = url_widgets.given().get("table", "").lower()
+    linked = url_widgets.params().get("table", "").lower()
     named = (table for table in tables if linked in (table.name, table.short_name))
     return next(named, None) or matching.likeliest(parsed, tables)
 
@@ -40,14 +40,14 @@ def show(upload: Upload, parsed: Parsed, likeliest: Table | None) -> None:
         persist_state="page",
     )
     if not name:
-        layout.empty("No table chosen", "Choose one above, or have a new one proposed.")
+        layout.empty_state("No table chosen", "Choose one above, or have a new one proposed.")
         return
     table = tables.get(name) or _stored_table(full_name(name))
     refusal = panel.write_refusal(table)
     options, append = ReadOptions(), False
     if table.external:
         st.caption(
-            formatting.plain(f"{name} is external: the file is checked, and goes into its folder as it is.")
+            formatting.escape(f"{name} is external: the file is checked, and goes into its folder as it is.")
         )
     else:
         replacing = "Replace the file's partitions" if table.partition_by else "Replace all rows"
@@ -60,7 +60,7 @@ def show(upload: Upload, parsed: Parsed, likeliest: Table | None) -> None:
         columns = _matches(parsed, table, key)
         given = {
             column: fields.text_input(
-                formatting.plain(f"Partition {column}"),
+                formatting.escape(f"Partition {column}"),
                 key=f"import_{column}_{key}",
                 placeholder=table.period.pattern if table.period and column == table.partition_by[0] else "",
                 width=160,
@@ -73,15 +73,15 @@ def show(upload: Upload, parsed: Parsed, likeliest: Table | None) -> None:
         options = replace(parsed.options, columns=columns, partition=partition)
         if not fits(upload, parsed, table, options):
             refusal = refusal or "The file does not fit the table yet."
-    panel.show_refusal("run")
-    label = formatting.plain(f"Preview the load into {name}")
+    write_buttons.show_error("run")
+    label = formatting.escape(f"Preview the load into {name}")
     panel.start_button(
         label, lambda runner: upload.start(runner, table.name, options, append, dry_run=True), refusal
     )
 
 
 def _stored_table(name: str) -> Table:
-    if not (found := page_context.facts(name)):
+    if not (found := page_context.table_metadata(name)):
         raise MissingError.of_table(page_context.workspace().connection, name)
     return found.table
 
@@ -105,7 +105,7 @@ def _matches(parsed: Parsed, table: Table, key: str) -> tuple[str, ...]:
     with st.expander(title, expanded=not all(usual)), st.container(horizontal=True):
         chosen = [
             st.selectbox(
-                formatting.plain(heading or f"Column {number}"),
+                formatting.escape(heading or f"Column {number}"),
                 offered,
                 offered.index(name or _LEFT_OUT),
                 key=f"import_match_{number}_{heading}_{key}",

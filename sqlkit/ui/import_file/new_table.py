@@ -12,7 +12,7 @@ from sqlkit.readers.importing.proposal import Layout, Proposal, read_ddl, requir
 from sqlkit.runs.runner import Runner
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.tables import Buckets, Table
-from sqlkit.ui import editor, formatting, page_context
+from sqlkit.ui import editor, formatting, page_context, write_buttons
 from sqlkit.ui.import_file.existing import fits
 from sqlkit.ui.import_file.upload import Upload, worded
 from sqlkit.ui.runs import panel
@@ -48,7 +48,7 @@ def show(upload: Upload, parsed: Parsed) -> None:
     if renamed := [
         f"{old} → {new}" for old, new in zip(proposal.names, columns, strict=True) if new not in (old, "")
     ]:
-        st.caption(formatting.plain(f"Renamed: {', '.join(renamed)}."))
+        st.caption(formatting.escape(f"Renamed: {', '.join(renamed)}."))
 
     def create_and_load(runner: Runner) -> int:
         # Never IF NOT EXISTS, whatever was typed: the load would replace that table's rows.
@@ -60,12 +60,12 @@ def show(upload: Upload, parsed: Parsed) -> None:
             raise Error(f"{table.short_name} was not created: {getattr(error, 'cause', error)}") from None
         return upload.start(page_context.workspace().runner(), table.name, options, append=False)
 
-    panel.show_refusal("run")
+    write_buttons.show_error("run")
     label = f"Create {table.short_name} and load {pluralize(parsed.cells.count, 'row')}"
     # Another file, another way to read it, or DDL without the user's edits is not what they have seen.
-    covers = upload.key, parsed.options, upload.lost_edits
+    depends_on = upload.key, parsed.options, upload.lost_edits
     panel.start_button(
-        formatting.plain(label), create_and_load, panel.write_refusal(table), ":material/add:", covers
+        formatting.escape(label), create_and_load, panel.write_refusal(table), ":material/add:", depends_on
     )
 
 
@@ -109,7 +109,7 @@ def _chosen_table(proposal: Proposal, file: str) -> Table:
 
 def _explain(parsed: Parsed, proposal: Proposal) -> None:
     reasons = [
-        f"**{formatting.plain(name)}** is a string. {worded(guess.reason)}"
+        f"**{formatting.escape(name)}** is a string. {worded(guess.reason)}"
         for name, guess in zip(proposal.names, parsed.guesses, strict=True)
         if guess.reason and not guess.doubtful
     ]

@@ -1,18 +1,18 @@
 """The load's run: preview, publish and undo."""
 
-from sqlkit.ui import formatting, links, page_context
+from sqlkit.ui import formatting, links, page_context, write_buttons
 from sqlkit.ui.import_file.upload import Upload
 from sqlkit.ui.runs import panel
 
 
 def show(upload: Upload | None) -> bool:
     """Says whether there is one."""
-    if not (run := panel.named_run("run")):
+    if not (run := panel.run_in_url("run")):
         return False
-    panel.show_refusal("run")
+    write_buttons.show_error("run")
     panel.show_run(run, None, "run")
     if run.is_in_effect and run.action == "load":
-        label = formatting.plain(f"Query {run.short_target} in the Workbench")
+        label = formatting.escape(f"Query {run.short_target} in the Workbench")
         links.page("workbench", label, {"table": run.target}, icon=":material/code:")
     elif (
         upload

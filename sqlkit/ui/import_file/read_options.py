@@ -40,7 +40,7 @@ _NULLS = (_EMPTY, "NULL", "NA", "N/A", "#N/A", "None", "-", "--")
 
 def upload() -> Upload | None:
     file = st.file_uploader(
-        "File", label_visibility="collapsed", on_change=url_widgets.put, kwargs={"run": None}
+        "File", label_visibility="collapsed", on_change=url_widgets.set_params, kwargs={"run": None}
     )
     known = st.session_state.get("import")
     st.session_state["import"] = file and (known if known and known.key == file.file_id else Upload(file))
@@ -125,7 +125,7 @@ def _show_rows(parsed: Parsed) -> None:
     names = unique_names(parsed.headings)
     kinds = [Column("", guess.type).formatted_type.partition("<")[0] for guess in parsed.guesses]
     labels = {n: f"{h} · {kind}" for n, h, kind in zip(names, parsed.headings, kinds, strict=True)}
-    grids.grid(pa.table(texts, names), labels, most_rows=6)
+    grids.grid(pa.table(texts, names), labels, max_rows=6)
 
 
 def _as_written(value: object) -> str | None:

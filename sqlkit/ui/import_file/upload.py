@@ -12,8 +12,8 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions
 from sqlkit.runs.runner import Runner
+from sqlkit.ui import formatting
 from sqlkit.ui.editor import Draft
-from sqlkit.ui.formatting import plain
 
 T = TypeVar("T")
 # The loader names the command line's flags.
@@ -82,4 +82,4 @@ def worded(message: object) -> str:
     text = str(message)
     for flag, field in _FIELDS.items():
         text = re.sub(flag, field, text)
-    return plain(text)
+    return formatting.escape(text)

@@ -11,7 +11,7 @@ from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks.view.night_page import NightPage
 from sqlkit.tasks.view.task import ViewTask
-from sqlkit.ui.queries import Fetch, equals, text_of
+from sqlkit.ui.queries import Fetch, column_text, equals
 from sqlkit.ui.rollup.data.metrics import Span
 
 _TIME_LENGTH, _DAY_LENGTH = len("2017-03-01 06:00:00"), len("2017-03-01")
@@ -124,7 +124,7 @@ class Nights:
             "swiped_at": moment,
         }
         going_out = equals(self.table, page.direction, str(page.going_out))
-        of_swipes = {**both, "name": text_of(self.table, page.name), "going_out": going_out}
+        of_swipes = {**both, "name": column_text(self.table, page.name), "going_out": going_out}
         on_nights = in_hours = None
         if span:
             last_second = self.start_of(span.last + timedelta(1)) - timedelta(seconds=1)

@@ -18,7 +18,9 @@ _NIGHTS_AHEAD = 7
 def show(nights: Nights, trend: Trend, span: Span) -> None:
     night, known = span.last, list(trend.counts)
     if night not in trend.counts:
-        layout.empty(f"No swipes on the night of {night}", f"There are some from {known[0]} to {known[-1]}.")
+        layout.empty_state(
+            f"No swipes on the night of {night}", f"There are some from {known[0]} to {known[-1]}."
+        )
         return
     if night == known[-1]:
         st.warning(
@@ -32,7 +34,7 @@ def show(nights: Nights, trend: Trend, span: Span) -> None:
     with left:
         layout.section(f"Out on the night of {night:%A, %Y-%m-%d}")
         if trend.counts[night]:
-            labels = formatting.labels(nights.table) | {
+            labels = formatting.column_labels(nights.table) | {
                 nights.page.time: "Left at",
                 "nights_out": "Nights out",
             }
@@ -42,7 +44,9 @@ def show(nights: Nights, trend: Trend, span: Span) -> None:
             st.caption("Nobody stayed out.")
     with right:
         layout.section("Trend", "People out by night. Click one to see it.")
-        charts.draw(_bars(trend, span), "People out by night", 170, lambda day: url_widgets.put(night=day))
+        charts.draw(
+            _bars(trend, span), "People out by night", 170, lambda day: url_widgets.set_params(night=day)
+        )
         _show_repeats(repeats)
 
 
@@ -100,5 +104,5 @@ def _show_repeats(repeats: list[Case]) -> None:
         bars,
         "Repeat cases",
         250,
-        lambda place: url_widgets.put(view="person", person=top[place].person, find=None),
+        lambda place: url_widgets.set_params(view="person", person=top[place].person, find=None),
     )

@@ -9,7 +9,7 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.ui import charts, colours, formatting, grids, layout, url_widgets
 from sqlkit.ui.nights.data import Nights, Swipe
-from sqlkit.ui.queries import shown
+from sqlkit.ui.queries import display_value
 from sqlkit.ui.rollup.data.metrics import Span
 
 _MOST_MATCHES = 50
@@ -25,9 +25,9 @@ def show(nights: Nights, span: Span) -> None:
     person = _choose(nights, span)
     if person is None:
         return
-    swipes, label = nights.swipes(person, span), formatting.labels(nights.table)
+    swipes, label = nights.swipes(person, span), formatting.column_labels(nights.table)
     if not swipes:
-        layout.empty(f"{person} has no swipes from {span.first} to {span.last}", "Choose other nights.")
+        layout.empty_state(f"{person} has no swipes from {span.first} to {span.last}", "Choose other nights.")
         return
     count = len({swipe.night for swipe in swipes if swipe.stayed_out})
     layout.header(
@@ -45,7 +45,7 @@ def show(nights: Nights, span: Span) -> None:
             "Night": str(swipe.night),
             nights.page.time: str(swipe.time),
             "Direction": "Out for the night" if swipe.stayed_out else _DIRECTIONS[swipe.going_out][0],
-            nights.page.place: shown(swipe.place),
+            nights.page.place: display_value(swipe.place),
         }
         for swipe in swipes[::-1]
     ]
@@ -63,12 +63,12 @@ def _choose(nights: Nights, span: Span) -> str | None:
         if len(found) > _MOST_MATCHES:
             title += f" (the first {_MOST_MATCHES})"
         matches = dict(list(found.items())[:_MOST_MATCHES])
-        if (linked := url_widgets.given().get("person")) and linked not in matches:
+        if (linked := url_widgets.params().get("person")) and linked not in matches:
             matches = {linked: found.get(linked), **matches}
         options = {person: f"{person} · {name}" if name else person for person, name in matches.items()}
         if options:
             return url_widgets.select(title, "person", options)
-    layout.empty(f"Nobody matches “{search}”", "Try an id, or part of a name.")
+    layout.empty_state(f"Nobody matches “{search}”", "Try an id, or part of a name.")
     return None
 
 

@@ -14,7 +14,7 @@ _FEWEST_SLOTS = 30
 def show(quotes: Quotes, first: str, last: str) -> None:
     years = first if first == last else f"{first} to {last}"
     if not (stocks := quotes.stocks(first, last)):
-        layout.empty(f"No quotes in {years}", "Preview the reload to see what the files hold.")
+        layout.empty_state(f"No quotes in {years}", "Preview the reload to see what the files hold.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         heading = st.container()
@@ -33,7 +33,9 @@ def show(quotes: Quotes, first: str, last: str) -> None:
     with heading:
         layout.section(f"Prices in {years}", " ".join(notes))
     if bars["close"].isna().all():
-        layout.empty(f"No price for {options[stock]} in {years}", "Choose another stock, or more years.")
+        layout.empty_state(
+            f"No price for {options[stock]} in {years}", "Choose another stock, or more years."
+        )
     else:
         charts.draw(_candlesticks(bars), "Candles and volume", 340)
 

@@ -13,7 +13,7 @@ from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks import PartitionTask
 from sqlkit.tasks.partition.task import Candles
-from sqlkit.ui.queries import Fetch, between, equals, text_of
+from sqlkit.ui.queries import Fetch, between, column_text, equals
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,7 +70,7 @@ class Quotes:
         plain = {"year": self._year, "day": named.day, "id": named.id, "volume": named.volume}
         values = {key: build.column(column) for key, column in plain.items()}
         return packaged_query(__file__, name).bind(
-            {**values, "name": text_of(self._table, named.name), **more}, {"quotes": self._table.name}
+            {**values, "name": column_text(self._table, named.name), **more}, {"quotes": self._table.name}
         )
 
 

@@ -27,7 +27,7 @@ def landed(task: Task) -> list[LandingFile] | None:
     if page_context.connection().embedded:
         with st.spinner("Looking through new files"):
             return landing_of(task.project, table).describe()
-    found = page_context.facts(table.name)
+    found = page_context.table_metadata(table.name)
     return landed_files(table, page_context.fetch) if found and is_landed(found.table) else None
 
 
@@ -35,10 +35,12 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
     if not (table := _source(task)):
         return
     if files is None:
-        found = page_context.facts(table.name)
+        found = page_context.table_metadata(table.name)
         missing = f"There is no {table.short_name} here; `sqlkit setup` creates it."
         layout.section("Files")
-        st.info(formatting.plain(where_files_go(found.table) if found else missing), icon=":material/folder:")
+        st.info(
+            formatting.escape(where_files_go(found.table) if found else missing), icon=":material/folder:"
+        )
         return
     stored = task.project.stored(table)
     count, place = (
@@ -66,7 +68,7 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
             uploads.append(started)
             return started
 
-        label = formatting.plain(f"{label}, replacing {replaced}" if replaced else label)
+        label = formatting.escape(f"{label}, replacing {replaced}" if replaced else label)
         panel.start_button(label, start, refusal, None, [file.file_id for file in chosen], "upload", _ANEW)
     if years := uploaded_years(task, files):
         first, last = years
@@ -74,8 +76,8 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
             f"Preview reloading {format_range(first, last)}",
             lambda runner: runner.start_run(task.name, None, first, last, dry_run=True),
             panel.write_refusal(task.target),
-            covers=years,
-            puts={"from": first, "to": last, "upload": None},
+            depends_on=years,
+            params={"from": first, "to": last, "upload": None},
         )
     panel.show(table, slot="upload")
     if files:
@@ -91,12 +93,12 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
             }
             for file in sorted(files, key=lambda file: (bool(file.error), file.name), reverse=True)
         ]
-        grids.grid(pa.Table.from_pylist(rows), most_rows=6)
+        grids.grid(pa.Table.from_pylist(rows), max_rows=6)
 
 
 def uploaded_years(task: Task, files: list[LandingFile] | None) -> tuple[str, str] | None:
     """The first and the last year in the files of the upload on show."""
-    if not (task.period and (run := panel.named_run("upload")) and run.status == "done" and not run.undoes):
+    if not (task.period and (run := panel.run_in_url("upload")) and run.status == "done" and not run.undoes):
         return None
     names = run.options.files
     years = [year for file in files or () if file.name in names for year in file.years if year >= 1000]

@@ -19,13 +19,13 @@ def show(task: PartitionTask, quotes: Quotes, files: list[LandingFile] | None) -
     """Gives the first and the last chosen year, unless there is none to choose."""
     for file in files or ():
         if file.error:
-            st.error(formatting.plain(f"{file.error} No year reloads until it is replaced or removed."))
+            st.error(formatting.escape(f"{file.error} No year reloads until it is replaced or removed."))
     assert task.period
     loaded = {year: counts for year, counts in quotes.years().items() if task.period.matches(year)}
     in_files = {task.period.normalize(year) for file in files or () for year in file.years if year >= 1000}
     known = sorted({*loaded, *in_files})
     if not known and files is not None:
-        layout.empty("No quotes yet", "Upload the vendor's JSON files below, then reload their years.")
+        layout.empty_state("No quotes yet", "Upload the vendor's JSON files below, then reload their years.")
         panel.show(task.target, task)
         return None
     strip = st.container()
@@ -55,7 +55,7 @@ def show(task: PartitionTask, quotes: Quotes, files: list[LandingFile] | None) -
 
 
 def _choose(year: str) -> None:
-    url_widgets.put(**{"from": year, "to": year})
+    url_widgets.set_params(**{"from": year, "to": year})
 
 
 def _strip(
@@ -71,19 +71,19 @@ def _strip(
     for year in years:
         counts, load = loaded.get(year, Year()), loads.get(year)
         waits = year in in_files and not counts.rows
-        short_load = _short_day(formatting.local(load)) if load else "–"
+        short_load = _short_day(formatting.local_time(load)) if load else "–"
         ticks.append(f"<b>{year}</b><br>{counts.days or '–'}<br>{counts.stocks or '–'}<br>{short_load}")
         hovers.append(
             f"<b>{year}</b><br>{counts.rows:,} rows, {counts.days} trading days, {counts.stocks:,} stocks<br>"
             + (
-                f"Last load {formatting.minute(load)}"
+                f"Last load {formatting.timestamp(load)}"
                 if load
                 else "In the files, not loaded"
                 if waits
                 else "No load"
             )
         )
-        figures.append("new" if waits else formatting.brief(counts.rows))
+        figures.append("new" if waits else formatting.compact_number(counts.rows))
         tone = colours.CAUTION if waits else colours.MAIN
         tones.append(tone if first <= year <= last else colours.tint(tone, 0.35))
     places = list(range(len(years)))

@@ -25,7 +25,7 @@ def choose() -> TableRange:
         with st.container(width="content"):
             layout.header("Table QA")
         stored = [] if not project.embedded else page_context.workspace().engine().tables()
-        given = url_widgets.given().get("table", "").strip()
+        given = url_widgets.params().get("table", "").strip()
         names = sorted({*map(short_name, [*project.tables, *stored]), given} - {""})
         rollups = (task for task in read_tasks(project).values() if isinstance(task, RollupTask))
         name = url_widgets.select(
@@ -41,7 +41,7 @@ def choose() -> TableRange:
         )
         ends = st.container(horizontal=True, vertical_alignment="center", width="content", gap="xsmall")
     if not names:
-        layout.empty("No table yet", "Type the name of one above, or define one in the tables folder.")
+        layout.empty_state("No table yet", "Type the name of one above, or define one in the tables folder.")
         st.stop()
     table_range = find_table_range(project, name, page_context.fetch_unmasked, _describe)
     if not table_range.partition_column:
@@ -53,7 +53,7 @@ def choose() -> TableRange:
 def _describe(name: str) -> Table:
     workspace = page_context.workspace()
     project, key = workspace.project(), ("described", name, metadata.version())
-    return page_context.worked_out(key, lambda engine: describe_table(project, engine, name))
+    return page_context.cached(key, lambda engine: describe_table(project, engine, name))
 
 
 def _range(table_range: TableRange) -> tuple[str | None, str | None]:
@@ -70,10 +70,10 @@ def _range(table_range: TableRange) -> tuple[str | None, str | None]:
         usual = listed[-_USUAL_PARTITIONS]
 
     def end(label: str, name: str, open_end: str, usual: str) -> str | None:
-        given = url_widgets.given().get(name, "")
+        given = url_widgets.params().get(name, "")
         with suppress(InputError):
             if given and period and period.normalize(given) != given:
-                url_widgets.put(**{name: (given := period.normalize(given))})
+                url_widgets.set_params(**{name: (given := period.normalize(given))})
         options = {
             "": open_end,
             **{each: each for each in sorted({*listed, given} - {""}, key=table_range.rank)},

@@ -36,7 +36,7 @@ def show(table_range: TableRange) -> None:
         exactness = "≈ is an estimate, and ≥ a count in a sample." if rough else "All counts are exact."
         st.caption(f"{pluralize(len(listed), 'column')}, {pluralize(found.rows, 'row')}. {exactness}")
     if not listed:
-        layout.empty("No column has that name or comment", "Clear the search to see them all.")
+        layout.empty_state("No column has that name or comment", "Clear the search to see them all.")
         return
     head = "".join(f"<th>{heading}</th>" for heading in _HEADINGS)
     body = "".join(map(_row, sorted(listed, key=_ORDERS[order][1])))

@@ -72,10 +72,12 @@ def _places(table_range: TableRange, found: Inspection, rows: exp.Query, tone: s
         partition or "": count
         for partition, count in zip(*table_range.fetch(query).to_pydict().values(), strict=True)
     }
-    labels = sorted({*counts, *filter(table_range.covers, found.series.partitions if found.series else ())})
+    labels = sorted(
+        {*counts, *filter(table_range.depends_on, found.series.partitions if found.series else ())}
+    )
     layout.section("Where", f"Rows at fault, by {table_range.partition_column}")
     bars = go.Bar(
-        x=list(map(charts.text, labels)),
+        x=list(map(charts.label, labels)),
         y=[counts.get(each) for each in labels],
         marker={"color": tone, "line": {"color": tone, "width": 2}},
         hovertemplate="%{x}: %{y:,}<extra></extra>",
@@ -124,6 +126,6 @@ def _versions(task: ZipperTask, rows: pa.Table) -> None:
         hoverinfo="text",
     )
     figure = go.Figure(bars).update_xaxes(type="date", showgrid=True)
-    keys = [charts.text(key, 20) for key, *_ in spans]
+    keys = [charts.label(key, 20) for key, *_ in spans]
     figure.update_yaxes(tickvals=list(range(len(spans))), ticktext=keys, autorange="reversed", showgrid=False)
     charts.draw(figure, "Finding", _HEIGHT)

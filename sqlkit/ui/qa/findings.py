@@ -32,18 +32,18 @@ def show(table_range: TableRange) -> None:
         return
     _totals(found)
     if not found.findings:
-        layout.empty("Nothing to report", "Every rule holds, and no column or partition stands out.")
+        layout.empty_state("Nothing to report", "Every rule holds, and no column or partition stands out.")
         return
     listed = {_name(each): each for each in found.findings[:_MOST_FINDINGS]}
-    chosen = url_widgets.given().get("finding", "")
+    chosen = url_widgets.params().get("finding", "")
     chosen = chosen if chosen in listed else next(iter(listed))
     left, right = st.columns([2, 3], gap="medium")
     with left, st.container(key="findings", gap="xsmall"):
         for number, (name, problem) in enumerate(listed.items()):
             st.button(
-                f"{_BADGES[problem.severity]} {formatting.plain(_INSIDE_A_DATE.sub(_NO_BREAK, problem.message))}",
+                f"{_BADGES[problem.severity]} {formatting.escape(_INSIDE_A_DATE.sub(_NO_BREAK, problem.message))}",
                 f"finding_{number}{'_open' * (name == chosen)}",
-                on_click=url_widgets.put,
+                on_click=url_widgets.set_params,
                 kwargs={"finding": name},
                 width="stretch",
             )
@@ -56,14 +56,14 @@ def show(table_range: TableRange) -> None:
 def show_no_rows(table_range: TableRange) -> None:
     name = table_range.table.short_name
     if table_range.first or table_range.last:
-        layout.empty(f"{name} has no rows in this range", "Choose a wider one above.")
+        layout.empty_state(f"{name} has no rows in this range", "Choose a wider one above.")
     elif table_range.task:
-        layout.empty(f"{name} has no rows", f"The task {table_range.task.name} builds them.")
+        layout.empty_state(f"{name} has no rows", f"The task {table_range.task.name} builds them.")
         links.page(
             "backfill", "Backfill it", {"task": table_range.task.name}, icon=":material/calendar_month:"
         )
     else:
-        layout.empty(f"{name} has no rows", "Load some first.", f"sqlkit load {name} FILE")
+        layout.empty_state(f"{name} has no rows", "Load some first.", f"sqlkit load {name} FILE")
         links.importing(name)
 
 
@@ -98,7 +98,7 @@ def _detail(table_range: TableRange, found: Inspection, problem: CheckResult) ->
     if rows is not None:
         cut = f"The first {_MOST_ROWS:,}." if rows.num_rows > _MOST_ROWS else f"All {rows.num_rows:,}."
         layout.section("Rows at fault", cut)
-        grids.rows_grid(_arranged(table_range, problem, rows.slice(0, _MOST_ROWS)), most_rows=6)
+        grids.rows_grid(_arranged(table_range, problem, rows.slice(0, _MOST_ROWS)), max_rows=6)
     if problem.related:
         layout.section("Also seen", f"The first {_MOST_RELATED}." * (len(problem.related) > _MOST_RELATED))
         items = "".join(f"<li>{escape(each.message)}</li>" for each in problem.related[:_MOST_RELATED])

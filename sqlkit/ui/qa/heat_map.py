@@ -45,7 +45,7 @@ _OUTLIER = {"color": colours.CAUTION, "symbol": "diamond", "size": 8}
 
 def show(table_range: TableRange) -> None:
     if not table_range.partition_column:
-        layout.empty(
+        layout.empty_state(
             f"{table_range.table.short_name} has no partitions", "Columns describes the table as a whole."
         )
         return
@@ -64,16 +64,16 @@ def show(table_range: TableRange) -> None:
         with controls:
             places = _choose_lines(series, outliers, metric)
     if not places:
-        layout.empty("No column to show", "None has this figure and suits the search.")
+        layout.empty_state("No column to show", "None has this figure and suits the search.")
         return
     if metric == "rows" and series.period and series.period.unit == "day":
         charts.draw(_weeks(series, outliers, missing), "Heat map", 220)
     else:
         figure = _columns(series, outliers, places, missing)
         height = max(70 + _ROW_PIXELS * len(places), 190)
-        charts.draw(figure, "Heat map", height, lambda name: url_widgets.put(column=name))
+        charts.draw(figure, "Heat map", height, lambda name: url_widgets.set_params(column=name))
     named = (
-        place for place in places if series.statistics[place].column == url_widgets.given().get("column")
+        place for place in places if series.statistics[place].column == url_widgets.params().get("column")
     )
     place = next(named, max(places, key=_oddness(series, outliers).__getitem__))
     marked = {series.partitions[at] for at in np.flatnonzero(outliers.is_outlier[:, place] & series.in_range)}
@@ -120,9 +120,9 @@ def _columns(
         grid[:, spots] = figures[np.ix_(inside, np.array(places, int))].T
         return grid
 
-    across = list(map(charts.text, labels))
+    across = list(map(charts.label, labels))
     names = [series.statistics[place].column for place in places]
-    down = [charts.text(name) if name else "(rows)" for name in names]
+    down = [charts.label(name) if name else "(rows)" for name in names]
     values = spread(np.nan_to_num(series.values))
     hover = "%{y}, %{x}: %{customdata:" + (".1%" if shares else ",.2~f") + "}<extra></extra>"
     heat = go.Heatmap(
@@ -148,7 +148,7 @@ def _columns(
         showlegend=True,
     )
     marked_rows = down if len(missing) <= _FEW_MISSING else down[:1]
-    _add_missing(figure, [(charts.text(each), row) for each in missing for row in marked_rows])
+    _add_missing(figure, [(charts.label(each), row) for each in missing for row in marked_rows])
     figure.update_xaxes(
         type="category", nticks=8, tickangle=0, range=[-0.5, len(labels) - 0.5], showgrid=False
     )
@@ -180,7 +180,7 @@ def _weeks(series: PartitionSeries, outliers: Outliers, missing: Sequence[str]) 
 
 
 def _add_missing(figure: go.Figure, spots: Sequence[tuple[str, str]]) -> None:
-    mark = {"symbol": "circle-open", "size": 6, "color": charts.ink()}
+    mark = {"symbol": "circle-open", "size": 6, "color": charts.text_colour()}
     across, down = [x for x, _ in spots], [y for _, y in spots]
     figure.add_scatter(
         name="No rows", x=across, y=down, mode="markers", marker=mark, hoverinfo="skip", showlegend=True

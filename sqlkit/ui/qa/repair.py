@@ -29,7 +29,7 @@ def offer(table_range: TableRange, found: Inspection, problem: CheckResult) -> N
         )
         return
     if not (task.period or isinstance(task, SelectTask)):
-        st.caption(formatting.plain(f"{task.name} passes on the rows of its source. Correct them there."))
+        st.caption(formatting.escape(f"{task.name} passes on the rows of its source. Correct them there."))
         return
     partitions, what = [""], "the table"
     if task.period and (series := found.series):
@@ -41,13 +41,13 @@ def offer(table_range: TableRange, found: Inspection, problem: CheckResult) -> N
     options = RunOptions(dry_run=True, downstream=True)
     with st.container(horizontal=True, vertical_alignment="center"):
         panel.start_button(
-            formatting.plain(f"Preview rebuilding {what}"),
+            formatting.escape(f"Preview rebuilding {what}"),
             lambda runner: runner.start_backfill(task.name, partitions, options),
             panel.write_refusal(task.target),
-            covers=partitions,
+            depends_on=partitions,
         )
         st.caption(
-            formatting.plain(
+            formatting.escape(
                 f"Runs {task.name} and what depends on it. No change means the cause is in its sources."
             )
         )

@@ -36,15 +36,15 @@ def show(table_range: TableRange) -> None:
         next_step = (
             f"For the rules of {similar.target.short_name}, which has its columns, put this in {file}."
         )
-        layout.empty("This table has no checks", next_step, f'like = "{similar.name}"')
+        layout.empty_state("This table has no checks", next_step, f'like = "{similar.name}"')
     else:
-        layout.empty(
+        layout.empty_state(
             "This table has no checks", "Declare some, a line each. They also guard every write to it."
         )
     with st.expander("Declare a check", expanded=not results):
         folder = file.removesuffix(".toml")
         st.caption(
-            formatting.plain(
+            formatting.escape(
                 f"Put lines like these in {file}, or a SELECT of offending rows in {folder}/NAME.sql."
             )
         )

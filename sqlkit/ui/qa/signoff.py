@@ -24,7 +24,7 @@ def banner(table_range: TableRange) -> None:
     if changed := sorted({partition for found in _drift(table_range).values() for partition in found}):
         where = f" of {join_with_and(changed)}" if changed[0] else ""
         st.error(
-            formatting.plain(f"The rows{where} have changed since they were signed off."),
+            formatting.escape(f"The rows{where} have changed since they were signed off."),
             icon=":material/gpp_bad:",
         )
     elif standing:
@@ -33,7 +33,7 @@ def banner(table_range: TableRange) -> None:
             f" Other sign-offs in this range: {len(standing) - 1:,}." * (len(standing) > 1),
         )
         text = f"{newest.state.capitalize()}: {newest.title}, by {_latest_act(newest)}.{more}"
-        st.caption(f":green[:material/verified_user:] {formatting.plain(text)}")
+        st.caption(f":green[:material/verified_user:] {formatting.escape(text)}")
 
 
 def show(table_range: TableRange) -> None:
@@ -42,7 +42,9 @@ def show(table_range: TableRange) -> None:
     form, history = st.columns(2, gap="large")
     with form:
         if (whole := _covering(table_range, signoffs)) and not drift.get(whole.id):
-            layout.empty("This range is signed off", "It refuses runs, loads and undo until it is reopened.")
+            layout.empty_state(
+                "This range is signed off", "It refuses runs, loads and undo until it is reopened."
+            )
         else:
             _form(table_range)
     with history:
@@ -54,7 +56,7 @@ def show(table_range: TableRange) -> None:
         for signoff in signoffs[:_MOST_SHOWN]:
             _record(signoff, drift.get(signoff.id, []))
         if not signoffs:
-            layout.empty(
+            layout.empty_state(
                 "Nothing in this range is signed off",
                 "A sign-off keeps who, when, the checks and a fingerprint.",
             )
@@ -83,13 +85,13 @@ def _form(table_range: TableRange) -> None:
     with st.form(f"sign_{table_range.table.name}_{table_range.first}_{table_range.last}", border=False):
         waivers = {}
         for problem in {each.check: each for each in found.blocking}.values():
-            st.error(formatting.plain(problem.message), icon=":material/error:")
-            label = formatting.plain(f"Why {problem.check} is waived")
+            st.error(formatting.escape(problem.message), icon=":material/error:")
+            label = formatting.escape(f"Why {problem.check} is waived")
             waivers[problem.check] = st.text_input(label, max_chars=MAX_TEXT_LENGTH)
         note = st.text_input("Note", placeholder="Optional", max_chars=MAX_TEXT_LENGTH)
         st.caption("Signed partitions refuse runs, backfills, loads and undo until they are reopened.")
-        label = formatting.plain(f"Sign off {table_range.table.short_name}, {_range(table_range)}")
-        if write_buttons.pressed(
+        label = formatting.escape(f"Sign off {table_range.table.short_name}, {_range(table_range)}")
+        if write_buttons.clicked(
             label,
             "sign",
             label,
@@ -111,9 +113,11 @@ def _form(table_range: TableRange) -> None:
 def _reopening(table_range: TableRange) -> None:
     with st.form(f"reopen_{table_range.table.name}", border=False, clear_on_submit=True):
         reason = st.text_input("Why it is reopened", max_chars=MAX_TEXT_LENGTH)
-        label = formatting.plain(f"Reopen {_range(table_range)}")
-        covers = table_range.table.name, label
-        if write_buttons.pressed(label, "reopen", covers, st.form_submit_button, icon=":material/lock_open:"):
+        label = formatting.escape(f"Reopen {_range(table_range)}")
+        depends_on = table_range.table.name, label
+        if write_buttons.clicked(
+            label, "reopen", depends_on, st.form_submit_button, icon=":material/lock_open:"
+        ):
             name, opened = table_range.table.name, page_context.workspace()
             _act(
                 "Reopening",
@@ -122,12 +126,12 @@ def _reopening(table_range: TableRange) -> None:
 
 
 def _act(doing: str, action: Callable[[], object]) -> None:
-    page_context.let_go()
+    page_context.release_warehouse()
     try:
         with st.spinner(doing):
             action()
     except Error as error:
-        st.error(formatting.plain(str(error)), icon=":material/error:")
+        st.error(formatting.escape(str(error)), icon=":material/error:")
     else:
         st.rerun()
 
@@ -143,17 +147,17 @@ def _record(signoff: SignOff, changed: list[str]) -> None:
             tone,
         )
         lines = [
-            f"Signed by {signoff.user}, {formatting.minute(signoff.time)}" if signoff.reopenings else "",
+            f"Signed by {signoff.user}, {formatting.timestamp(signoff.time)}" if signoff.reopenings else "",
             f"{pluralize(signoff.rows, 'row')}, fingerprint {signoff.fingerprint}",
             f"Changed: {join_with_and(changed)}" if any(changed) else "",
             signoff.note,
             *(f"Waived {check}: {reason}" for check, reason in signoff.waivers.items()),
             *(
-                f"Reopened {each.scope} by {each.user}, {formatting.minute(each.time)}: {each.reason}"
+                f"Reopened {each.scope} by {each.user}, {formatting.timestamp(each.time)}: {each.reason}"
                 for each in signoff.reopenings
             ),
         ]
-        st.markdown(formatting.plain("\n".join(filter(None, lines))))
+        st.markdown(formatting.escape("\n".join(filter(None, lines))))
         if signoff.results:
             with st.expander("The checks when it was signed"):
                 st.html(results_html(signoff.results))
@@ -162,7 +166,7 @@ def _record(signoff: SignOff, changed: list[str]) -> None:
 def _latest_act(signoff: SignOff) -> str:
     """Who gave it its present state, and when."""
     act = signoff.reopenings[-1] if signoff.reopenings else signoff
-    return f"{act.user}, {formatting.minute(act.time)}"
+    return f"{act.user}, {formatting.timestamp(act.time)}"
 
 
 def _download(table_range: TableRange) -> None:
@@ -207,6 +211,6 @@ def _drift(table_range: TableRange) -> dict[int, list[str]]:
         )
         return SignoffManager(fresh, engine, opened.ledger).drift()
 
-    return page_context.worked_out(
+    return page_context.cached(
         ("drift", table_range.first, table_range.last, tuple(standing), opened.ledger.writes), work
     )

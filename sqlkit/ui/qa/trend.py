@@ -40,7 +40,7 @@ def draw(
     labels = sorted({*values, *(each for each in marked if not period or period.matches(each))})
     by_day = period is not None and period.unit == "day"
     spots = {
-        each: period.start(each).isoformat() if period and by_day else charts.text(each) for each in labels
+        each: period.start(each).isoformat() if period and by_day else charts.label(each) for each in labels
     }
 
     def trace(name: str, shown: list[str], of: dict[str, float], **style: object) -> go.Scatter:

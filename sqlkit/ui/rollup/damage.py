@@ -16,10 +16,10 @@ def show(metrics: Metrics, span: Span) -> None:
             f"Doubled rows on {pluralize(len(days), 'day')}: {join_names(days, _MOST_NAMED)}. "
             "The figures below count them more than once. Rebuilding those days mends that."
         )
-        st.warning(formatting.plain(text), icon=":material/warning:")
+        st.warning(formatting.escape(text), icon=":material/warning:")
     if labels := found.unknown_labels:
         text = (
             f"Rows labelled {join_names(list(map(repr, labels)), _MOST_NAMED)} belong to no group of this task, and are not "
             "shown. Take over, under Tables, proposes a mapping."
         )
-        st.warning(formatting.plain(text), icon=":material/warning:")
+        st.warning(formatting.escape(text), icon=":material/warning:")

@@ -30,12 +30,12 @@ _MOST_TICKS = 5
 
 
 def show(metrics: Metrics, chosen: Selection) -> None:
-    task, span, label = metrics.task, chosen.span, formatting.labels(metrics.task.target)
+    task, span, label = metrics.task, chosen.span, formatting.column_labels(metrics.task.target)
     days = Days.read(metrics, chosen)
     by_day = days.figures
     now, before = total(by_day, span), total(by_day, span.before)
     if now is None:
-        layout.empty(
+        layout.empty_state(
             f"No rows from {span.first} to {span.last}", "Choose other dates, or rebuild these days."
         )
         return
@@ -44,7 +44,7 @@ def show(metrics: Metrics, chosen: Selection) -> None:
     layout.cards(_headline(label[name], name, days, span) for name in headline[:_MOST_HEADLINES])
     if days.means:
         st.caption(
-            formatting.plain(
+            formatting.escape(
                 f"The same {task.counted[0]} may count on several days, so counts are not added over days."
             )
         )
@@ -83,7 +83,9 @@ def show(metrics: Metrics, chosen: Selection) -> None:
             if any(now[part] for part in mix.parts.values()):
                 charts.draw(marked(_mix(mix, periods, now)), "Mix", 290)
             else:
-                layout.empty("Nothing to split", f"No row of these dates counts as {', '.join(mix.parts)}.")
+                layout.empty_state(
+                    "Nothing to split", f"No row of these dates counts as {', '.join(mix.parts)}."
+                )
     if rates := task.spec.page.rates:
         with right:
             charts.draw(marked(_rates(rates, periods, now, before)), "Rates", 210)
@@ -145,7 +147,7 @@ def _trend(periods: list[Bucket], earlier: list[Bucket], measure: str) -> go.Fig
     cut_short = " (pale: cut short by the dates)" if any(period.partial for period in periods) else ""
     figure = go.Figure(go.Bar(**series(periods), name=f"Chosen dates{cut_short}", marker_color=tones))
     if earlier:
-        line = {"color": charts.ink(), "width": 1.3, "dash": "dot"}
+        line = {"color": charts.text_colour(), "width": 1.3, "dash": "dot"}
         figure.add_scatter(**series(earlier), name="The period before", mode="lines", line=line)
     _with_ticks(figure, periods)
     return figure.update_layout(showlegend=True, bargap=0.15).update_yaxes(tickformat=",")
@@ -218,9 +220,9 @@ def _mix(mix: Mix, periods: list[Bucket], now: Figures) -> go.Figure:
             figure.add_bar(
                 x=[period.whole.first for period in periods],
                 y=[each[name] for each in by_period],
-                name=f"{charts.text(name)} {share:.1%}",
+                name=f"{charts.label(name)} {share:.1%}",
                 marker_color=tones.get(name, colours.NEUTRAL),
-                customdata=[[charts.text(name), _name(period)] for period in periods],
+                customdata=[[charts.label(name), _name(period)] for period in periods],
                 hovertemplate="%{customdata[0]}, %{customdata[1]}: %{y:.1%}<extra></extra>",
             )
     _with_ticks(figure, periods)
@@ -240,11 +242,11 @@ def _rates(
             if rate is None or earlier is None
             else _moved(rate - earlier, f"{abs(rate - earlier) * 100:.1f}")
         )
-        cards.append(layout.Card(name, "–" if rate is None else f"{rate:.1%}", lead=moved))
+        cards.append(layout.Card(name, "–" if rate is None else f"{rate:.1%}", highlight=moved))
         figure.add_scatter(
             x=[period.whole.first for period in periods],
             y=[ratio(period.figures, *pair) for period in periods],
-            name=charts.text(name),
+            name=charts.label(name),
             mode="lines+markers",
             marker_size=3,
             line={"color": tone, "width": 1.5},

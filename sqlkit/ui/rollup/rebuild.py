@@ -27,10 +27,12 @@ def show_first(task: RollupTask) -> None:
     )
     if sources and not extent:
         names = ", ".join(table.short_name for table in task.read_tables)
-        layout.empty(title, f"Load its sources first: {names}.", f"sqlkit load {sources[0].short_name} FILE")
+        layout.empty_state(
+            title, f"Load its sources first: {names}.", f"sqlkit load {sources[0].short_name} FILE"
+        )
         links.importing(sources[0].short_name)
         return
-    layout.empty(title, "Choose the days to build.")
+    layout.empty_state(title, "Choose the days to build.")
     usual = extent or Span.today()
     with st.container(horizontal=True):
         span = Span(
@@ -38,5 +40,5 @@ def show_first(task: RollupTask) -> None:
             url_widgets.day("To", "to", usual.last, width=160),
         )
     # Once rows are published the page has tabs, and the run's result is on this one.
-    url_widgets.put(view="rebuild")
+    url_widgets.set_params(view="rebuild")
     show(task, span)

@@ -22,7 +22,7 @@ class Selection:
 
 
 def choose(metrics: Metrics, extent: Span) -> Selection:
-    task, label = metrics.task, formatting.labels(metrics.task.target)
+    task, label = metrics.task, formatting.column_labels(metrics.task.target)
     groups = {name: f"{group_label(metrics, name)} ({name})" for name in task.groups}
     first_split = next((name for name in groups if name != task.total_group), None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -49,7 +49,7 @@ def group_label(metrics: Metrics, group: str) -> str:
 
 
 def go_to(group: str, within: Path) -> None:
-    url_widgets.put(group=group, within=msgspec.json.encode(within).decode() if within else None)
+    url_widgets.set_params(group=group, within=msgspec.json.encode(within).decode() if within else None)
 
 
 def _refuse(reason: str) -> None:
@@ -59,7 +59,7 @@ def _refuse(reason: str) -> None:
 
 def _within(metrics: Metrics, group: str) -> Path:
     try:
-        path = msgspec.json.decode(url_widgets.given().get("within", "[]"), type=tuple[str | None, ...])
+        path = msgspec.json.decode(url_widgets.params().get("within", "[]"), type=tuple[str | None, ...])
     except msgspec.DecodeError:
         return ()
     fits = len(path) <= len(metrics.task.groups[group]) and metrics.ancestor(group, len(path))
@@ -75,9 +75,13 @@ def _show_trail(metrics: Metrics, chosen: Selection) -> None:
                 found = metrics.members(group, path, chosen.span.with_before, chosen.measure, 1)
                 name = found[0].name if found else path[-1] or UNKNOWN
             if depth == len(chosen.within):
-                st.markdown(f"**{formatting.plain(name)}**", width="content")
+                st.markdown(f"**{formatting.escape(name)}**", width="content")
             elif below := metrics.ancestor(chosen.group, depth + 1):
                 st.button(
-                    formatting.plain(name), f"up_{depth}", on_click=go_to, args=(below, path), type="tertiary"
+                    formatting.escape(name),
+                    f"up_{depth}",
+                    on_click=go_to,
+                    args=(below, path),
+                    type="tertiary",
                 )
                 st.markdown(":material/chevron_right:", width="content")

@@ -10,4 +10,4 @@ def show(metrics: Metrics, chosen: Selection) -> None:
     drill = ("unknown" if member is None else member for member in chosen.within)
     file_name = formatting.file_name(table.short_name, chosen.group, *drill, span.first, span.last)
     rows = metrics.wide_rows(chosen.group, chosen.within, span)
-    grids.query_grid(rows, formatting.labels(table), file_name, amounts=metrics.task.measures)
+    grids.query_grid(rows, formatting.column_labels(table), file_name, amounts=metrics.task.measures)

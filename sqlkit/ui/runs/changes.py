@@ -11,7 +11,7 @@ from sqlkit.masking.columns import sensitive_in
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, links, page_context
-from sqlkit.ui.queries import shown
+from sqlkit.ui.queries import display_value
 from sqlkit.ui.runs import comparison
 from sqlkit.ui.zipper.data.history import day_of
 
@@ -23,7 +23,7 @@ _COUNTS = ("before", "after", "added", "changed", "removed")
 def show(report: Report, task: Task | None) -> None:
     run = report.run
     table = task.target if task else page_context.workspace().project().tables.get(run.target)
-    label = formatting.labels(table) if table else {}
+    label = formatting.column_labels(table) if table else {}
     noun = "Versions" if isinstance(task, ZipperTask) else "Rows"
     if run.action == "shadow":
         comparison.show(report, task, label)
@@ -52,13 +52,13 @@ def _show_totals(totals: Mapping[str, tuple[Decimal, Decimal]], label: Mapping[s
         for name, (before, after) in totals.items()
     ]
     config = {name: st.column_config.TextColumn(name, alignment="right") for name in list(rows[0])[1:]}
-    grids.grid(pa.Table.from_pylist(rows), most_rows=16, column_config=config, width="content")
+    grids.grid(pa.Table.from_pylist(rows), max_rows=16, column_config=config, width="content")
 
 
 def _show_rows(report: Report, task: Task | None, label: Mapping[str, str], noun: str) -> None:
     run = report.run
     hidden = sensitive_in(page_context.workspace().project(), report.table)
-    found = page_context.from_kept_rows(
+    found = page_context.read_work_tables(
         (run.id, *hidden), lambda engine: row_changes(report, engine, task, _MOST_ROWS, hidden)
     )
     if not found:
@@ -78,7 +78,7 @@ def _show_rows(report: Report, task: Task | None, label: Mapping[str, str], noun
 
     def spelt(name: str, value: object) -> str:
         is_day = isinstance(task, ZipperTask) and name in (task.start, task.end)
-        return shown(day_of(task, value) if isinstance(task, ZipperTask) and is_day else value)
+        return display_value(day_of(task, value) if isinstance(task, ZipperTask) and is_day else value)
 
     rows, marks = [], []
     for change in found:
@@ -87,9 +87,9 @@ def _show_rows(report: Report, task: Task | None, label: Mapping[str, str], noun
         }
         cells |= {n: f"{spelt(n, old)} → {spelt(n, change.values[n])}" for n, old in change.before.items()}
         rows.append({"Effect": change.verb, **cells})
-        tone = colours.OF_VERB.get(change.verb, colours.CAUTION)
+        tone = colours.BY_EFFECT.get(change.verb, colours.CAUTION)
         marks.append(dict.fromkeys(["Effect", *change.before], tone))
-    grids.marked_grid(rows, marks, label, most_rows=8)
+    grids.marked_grid(rows, marks, label, max_rows=8)
     links.page(
         "diff", "Changes per column, and cells side by side", {"run": run.id}, icon=":material/difference:"
     )
@@ -107,9 +107,9 @@ def _show_partitions(report: Report, of_zipper: bool) -> None:
                 title[:-1]: each.partition,
                 "Outcome": each.status,
                 **{name.capitalize(): getattr(each.diff, name, None) for name in _COUNTS},
-                "Reason": formatting.for_page(each.reason) or None,
+                "Reason": formatting.page_message(each.reason) or None,
             }
             for each in partitions
         ]
         table = pa.Table.from_pylist(rows)
-        grids.grid(table.select([f.name for f in table.schema if not pa.types.is_null(f.type)]), most_rows=8)
+        grids.grid(table.select([f.name for f in table.schema if not pa.types.is_null(f.type)]), max_rows=8)

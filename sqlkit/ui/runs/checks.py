@@ -15,20 +15,22 @@ def show(report: Report, with_passed: bool) -> None:
             kind = ":red[**Blocks:**]" if blocks else ":orange[**Warning:**]"
             icon = ":material/block:" if blocks else ":material/warning:"
             with st.expander(
-                f"{kind} {formatting.plain(formatting.for_page(finding.message))}", expanded=blocks, icon=icon
+                f"{kind} {formatting.escape(formatting.page_message(finding.message))}",
+                expanded=blocks,
+                icon=icon,
             ):
                 rows = finding.sample_rows()
                 st.caption(
-                    formatting.plain(f"Check {finding.check}: {rows.num_rows:,} of {finding.count:,} rows.")
+                    formatting.escape(f"Check {finding.check}: {rows.num_rows:,} of {finding.count:,} rows.")
                 )
-                grids.rows_grid(rows, most_rows=6)
+                grids.rows_grid(rows, max_rows=6)
     tally = [f"{pluralize(len(passed), 'check')} passed."] if passed and not with_passed else []
     if lines := [*tally, *report.notes]:
-        st.caption(formatting.plain(formatting.for_page("\n".join(lines))))
+        st.caption(formatting.escape(formatting.page_message("\n".join(lines))))
     if with_passed:
         for name in passed:
             st.markdown(
-                f":green[:material/check_circle: **Passed**] {formatting.plain(formatting.sentence_case(name))}"
+                f":green[:material/check_circle: **Passed**] {formatting.escape(formatting.sentence_case(name))}"
             )
         if not report.findings:
             st.caption("No check ran.")

@@ -56,10 +56,10 @@ def show(report: Report, task: Task | None, label: Mapping[str, str]) -> None:
         else:
             _show_figures("Partition", [(each.partition, each) for each in by_partition])
     layout.section("Every total", f"In the group {group}." if group else "")
-    _show_figures("Measure", [(names[c.measure], c) for c in overall if c.group == group], most_rows=17)
+    _show_figures("Measure", [(names[c.measure], c) for c in overall if c.group == group], max_rows=17)
 
 
-def _show_figures(title: str, rows: Sequence[tuple[str, ComparisonRow]], most_rows: int = 8) -> None:
+def _show_figures(title: str, rows: Sequence[tuple[str, ComparisonRow]], max_rows: int = 8) -> None:
     def figures(each: ComparisonRow) -> list[str]:
         difference = f"{each.difference:+,f}" if each.difference else ""
         return [f"{each.production:,f}", f"{each.shadow:,f}", difference, each.change]
@@ -68,13 +68,13 @@ def _show_figures(title: str, rows: Sequence[tuple[str, ComparisonRow]], most_ro
         [{title: name, **dict(zip(_FIGURES, figures(each), strict=True))} for name, each in rows],
         [dict.fromkeys(_FIGURES[2:] if each.difference else (), colours.CAUTION) for _, each in rows],
         {},
-        most_rows,
+        max_rows,
         column_config={name: st.column_config.TextColumn(name, alignment="right") for name in _FIGURES},
     )
 
 
 def _side_by_side(rows: Sequence[ComparisonRow]) -> go.Figure:
-    figure, partitions = go.Figure(), [charts.text(each.partition) for each in rows]
+    figure, partitions = go.Figure(), [charts.label(each.partition) for each in rows]
     for name, tone in (("production", colours.NEUTRAL), ("shadow", colours.MAIN)):
         values = [getattr(each, name) for each in rows]
         hovers = list(map(formatting.number, values))

@@ -7,7 +7,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.output.exports import as_text
 from sqlkit.runs.records import PHASES, Run
 from sqlkit.sql.rewriting.render import indent_sql
-from sqlkit.ui import charts, formatting, grids, page_context, url_widgets
+from sqlkit.ui import charts, formatting, grids, page_context, url_widgets, write_buttons
 from sqlkit.ui.runs import changes, checks, panel, parts
 
 _VIEWS = {
@@ -25,11 +25,11 @@ def show(run_id: int) -> None:
     run = workspace.ledger.get(run_id)
     if run.connection != workspace.connection:
         st.info(
-            formatting.plain(f"Run {run.id} was on the connection {run.connection}."), icon=":material/info:"
+            formatting.escape(f"Run {run.id} was on the connection {run.connection}."), icon=":material/info:"
         )
-        st.button("Switch to it", on_click=url_widgets.put, kwargs={"connection": run.connection})
+        st.button("Switch to it", on_click=url_widgets.set_params, kwargs={"connection": run.connection})
         return
-    panel.show_refusal("run")
+    write_buttons.show_error("run")
     with st.container(border=True):
         panel.heading(run)
         if not (whole := panel.outcome(run, "run")) or not (report := parts.choose(whole)):
@@ -85,7 +85,7 @@ def _show_restore(run: Run) -> None:
     try:
         st.code(page_context.workspace().restore_sql(run.id), "sql", wrap_lines=True)
     except RefusedError as error:
-        st.caption(formatting.plain(str(error)))
+        st.caption(formatting.escape(str(error)))
 
 
 def _show_timings(run: Run) -> None:

@@ -20,7 +20,7 @@ def show() -> int | None:
     workspace = page_context.workspace()
     runs = workspace.ledger.newest(_MOST_RUNS, connection=workspace.connection)
     if not runs:
-        layout.empty(
+        layout.empty_state(
             "Nothing has run yet", "Preview a run on another page, or load a file.", "sqlkit load TABLE FILE"
         )
         links.importing()
@@ -30,14 +30,14 @@ def show() -> int | None:
         names = {"": "All", **{name: name for name in names_of(tasks, runs)}}
         if name := url_widgets.select("Task or table", "name", names, resets="run", width=280):
             runs = runs_of(name, tasks, workspace.ledger, workspace.connection, _MOST_RUNS)
-        known = {*map(formatting.status, runs), *{url_widgets.given().get("status", "")} & _STATUSES}
+        known = {*map(formatting.run_status, runs), *{url_widgets.params().get("status", "")} & _STATUSES}
         statuses = {"": "All", **{each: each.capitalize() for each in sorted(known)}}
         status = url_widgets.select("Status", "status", statuses, resets="run", width=160)
-        listed = [run for run in runs if status in ("", formatting.status(run))]
+        listed = [run for run in runs if status in ("", formatting.run_status(run))]
         cut = f" among the newest {_MOST_RUNS}; `sqlkit runs` lists all" if len(runs) == _MOST_RUNS else ""
         st.caption(f"{pluralize(len(listed), 'run')}{cut}.")
     if not listed:
-        layout.empty("No run matches", "Choose another task or status.")
+        layout.empty_state("No run matches", "Choose another task or status.")
         return None
     ids = [run.id for run in listed]
     chosen = url_widgets.run_id("run") or ids[0]
@@ -47,16 +47,16 @@ def show() -> int | None:
         return [*(row for row, _ in state["selection"]["cells"]), *state["selection"]["rows"]][:1]
 
     def choose(places: list[int]) -> None:
-        url_widgets.put(run=ids[places[0]] if places else chosen)
+        url_widgets.set_params(run=ids[places[0]] if places else chosen)
 
     counts = {
         name: st.column_config.TextColumn(name, alignment="right") for name in ("Added", "Changed", "Removed")
     }
     grids.marked_grid(
         [_row(run) for run in with_undo_refusals(listed, workspace.ledger)],
-        [{"Status": colours.OF_STATUS.get(formatting.status(run), colours.NEUTRAL)} for run in listed],
+        [{"Status": colours.BY_STATUS.get(formatting.run_status(run), colours.NEUTRAL)} for run in listed],
         {},
-        most_rows=6,
+        max_rows=6,
         column_config=counts,
         key=url_state.bind("runs", selected, choose, (ids, chosen), place_of),
         on_select="rerun",
@@ -70,13 +70,13 @@ def _row(run: Run) -> dict[str, str]:
     counts = {"Added": run.added, "Changed": run.changed, "Removed": run.removed}
     return {
         "Run": str(run.id),
-        "Started": formatting.minute(run.started),
+        "Started": formatting.timestamp(run.started),
         "Who": run.who,
         "What": f"{run.action.capitalize()} {run.name}" + (f", in run {run.part_of}" if run.part_of else ""),
         "Covering": run.scope,
-        "Status": formatting.status(run).capitalize(),
+        "Status": formatting.run_status(run).capitalize(),
         **{name: f"{count:,}" if any(counts.values()) else "" for name, count in counts.items()},
-        "Undo until": f"{formatting.local(run.undo_until):%Y-%m-%d}"
+        "Undo until": f"{formatting.local_time(run.undo_until):%Y-%m-%d}"
         if run.undo_until
         else ("pinned" if run.can_undo else "rows pinned") * run.pinned,
     }

@@ -22,7 +22,6 @@ from sqlkit.ui.runs.data import is_worth_resuming, resumable
 _POLL_SECONDS = 0.5
 # A quick run ends within this, and the page skips its progress bar.
 _PATIENCE_SECONDS = 0.6
-show_refusal = write_buttons.show_refusal
 
 
 def preview_button(label: str, task: Task, first: When, last: When) -> None:
@@ -38,18 +37,20 @@ def start_button(
     start: Callable[[Runner], int],
     refusal: str | None,
     icon: str | None = ":material/preview:",
-    covers: object = None,
+    depends_on: object = None,
     slot: str = "run",
-    puts: Mapping[str, object] | None = None,
+    params: Mapping[str, object] | None = None,
 ) -> None:
-    """Starts a run on the choices above it and on `covers`, as `clicks.pressed` has them.
+    """Starts a run on the choices above it and on `depends_on`, as `clicks.pressed` has them.
 
-    `slot` is the run's name in the URL, and `puts` are other choices that change with it.
+    `slot` is the run's name in the URL, and `params` are other choices that change with it.
     """
-    perform, action = write_buttons.performer(slot), _starting(start, slot, puts)
+    perform, action = write_buttons.performer(slot), _starting(start, slot, params)
     look = {"type": "primary", "icon": icon, "disabled": bool(refusal), "help": refusal}
-    if write_buttons.pressed(label, f"{start.__module__}.{start.__qualname__}", covers, st.button, **look):
-        page_context.let_go()
+    if write_buttons.clicked(
+        label, f"{start.__module__}.{start.__qualname__}", depends_on, st.button, **look
+    ):
+        page_context.release_warehouse()
         perform(action)
         st.rerun()
 
@@ -60,13 +61,13 @@ def write_refusal(table: Table) -> str | None:
     try:
         project.require_writable(project.connection_name, project.stored_name(table.name))
     except RefusedError as error:
-        return formatting.plain(str(error))
+        return formatting.escape(str(error))
     return None
 
 
 def show(table: Table, task: Task | None = None, slot: str = "run") -> bool:
     """The run that the URL names, or else one that is at work on the table. Says whether there is one."""
-    show_refusal(slot)
+    write_buttons.show_error(slot)
     if not (run := _find(table, slot)):
         return False
     show_run(run, task, slot)
@@ -84,7 +85,7 @@ def show_run(run: Run, task: Task | None, slot: str) -> None:
             changes.show(shown, parts.task_of(shown) if run.is_parent else task)
 
 
-def named_run(slot: str) -> Run | None:
+def run_in_url(slot: str) -> Run | None:
     """The run that the URL names, if it was on this connection."""
     workspace, run_id = page_context.workspace(), url_widgets.run_id(slot)
     try:
@@ -97,9 +98,9 @@ def named_run(slot: str) -> Run | None:
 def heading(run: Run) -> None:
     what = f"Undo of run {run.undoes}" if run.undoes else f"{run.action.capitalize()} {run.name}"
     who = run.who if run.who == run.user else f"{run.who} (begun by {run.user})"
-    note = " · ".join(filter(None, [run.scope, f"run {run.id}", who, formatting.minute(run.started)]))
-    status = formatting.status(run)
-    layout.header(what, note, 3, status.capitalize(), colours.OF_STATUS.get(status, colours.NEUTRAL))
+    note = " · ".join(filter(None, [run.scope, f"run {run.id}", who, formatting.timestamp(run.started)]))
+    status = formatting.run_status(run)
+    layout.header(what, note, 3, status.capitalize(), colours.BY_STATUS.get(status, colours.NEUTRAL))
 
 
 def outcome(run: Run, slot: str) -> Report | None:
@@ -107,12 +108,12 @@ def outcome(run: Run, slot: str) -> Report | None:
     if run.active:
         _progress(run.id, slot)
         return None
-    if page_context.was_at_work(run.id):
+    if page_context.was_active(run.id):
         # It ended during this drawing, so what stands above it may show the tables half way.
         st.rerun()
     report, message = (
         page_context.workspace().report(run.id),
-        formatting.plain(formatting.for_page(run.message)),
+        formatting.escape(formatting.page_message(run.message)),
     )
     if run.undone_by:
         st.info(f"{message} Run {run.undone_by} undid this.", icon=":material/undo:")
@@ -144,15 +145,15 @@ def outcome(run: Run, slot: str) -> Report | None:
                 _undo_button(report, slot)
             if offers_pin:
                 _pin_button(run, slot)
-                st.caption(formatting.plain(_about_undo(run)))
+                st.caption(formatting.escape(_about_undo(run)))
     return report
 
 
 def _about_undo(run: Run) -> str:
     if not run.can_undo:
-        return formatting.for_page(run.undo_refusal) or "Pinned: its rows are kept."
+        return formatting.page_message(run.undo_refusal) or "Pinned: its rows are kept."
     return (
-        f"Possible until {formatting.minute(run.undo_until)}."
+        f"Possible until {formatting.timestamp(run.undo_until)}."
         if run.undo_until
         else "Pinned: possible at any time."
     )
@@ -186,12 +187,12 @@ def _find(table: Table, slot: str) -> Run | None:
     workspace = page_context.workspace()
     ledger, here = workspace.ledger, (workspace.connection, workspace.project().stored_name(table.name))
     if url_widgets.run_id(slot):
-        run = named_run(slot)
+        run = run_in_url(slot)
         return run if run and (run.connection, run.target) == here else None
     at_work = (r for r in ledger.active() if (r.connection, r.target) == here)
     active = min(at_work, key=lambda run: not run.is_parent, default=None)
     if active:
-        url_widgets.put(**{slot: active.id})
+        url_widgets.set_params(**{slot: active.id})
     return active
 
 
@@ -200,14 +201,14 @@ def _run_button(label: str, name: str, start: Callable[[Runner], int], slot: str
 
 
 def _starting(
-    start: Callable[[Runner], int], slot: str, puts: Mapping[str, object] | None = None
+    start: Callable[[Runner], int], slot: str, params: Mapping[str, object] | None = None
 ) -> write_buttons.Action:
     runner = page_context.workspace().runner()
 
     def action() -> dict[str, object]:
         run_id = start(runner)
         runner.wait(run_id, _PATIENCE_SECONDS)
-        return {**(puts or {}), slot: run_id}
+        return {**(params or {}), slot: run_id}
 
     return action
 
@@ -217,12 +218,12 @@ def _progress(run_id: int, slot: str) -> None:
     workspace = page_context.workspace()
     runner = workspace.runner()
     runner.recover_in_background()
-    if not (run := workspace.ledger.get(run_id)).active or write_buttons.await_drawing():
+    if not (run := workspace.ledger.get(run_id)).active or write_buttons.needs_full_rerun():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
         tally = f"{run.done:,} of {run.total:,}, {run.elapsed_seconds:,.0f} s"
         left = f", about {formatting.duration(run.seconds_left)} left" if run.seconds_left else ""
-        doing = formatting.plain(run.activity if ":" in run.activity else run.activity.capitalize())
+        doing = formatting.escape(run.activity if ":" in run.activity else run.activity.capitalize())
         text = f"{doing}: {tally}{left}. It goes on if you close this tab."
         st.progress(min(run.done / max(run.total, 1), 1.0), text)
         if not page_context.role_refusal():
@@ -239,9 +240,9 @@ def _confirm_buttons(report: Report, slot: str) -> None:
         what = "the definition"
     else:
         what = "the record of these days"
-    label = formatting.plain(f"Publish {what} to {_tables(report)}")
+    label = formatting.escape(f"Publish {what} to {_tables(report)}")
     if run.action == "adopt":
-        label = formatting.plain(f"Adopt {run.short_target}")
+        label = formatting.escape(f"Adopt {run.short_target}")
     look, runner = {"type": "primary", "icon": ":material/publish:"}, page_context.workspace().runner()
     _run_button(label, f"confirm_{run.id}", lambda runner: runner.start_confirm(run.id), slot, **look)
     write_buttons.button("Discard", f"discard_{run.id}", lambda: runner.discard(run.id), slot)
@@ -271,6 +272,6 @@ def _undo_button(report: Report, slot: str) -> None:
     run, tables = report.run, _tables(report)
     with st.popover("Undo", icon=":material/undo:", key=f"undo_{run.id}"):
         effect = f"This puts back what {tables} held before run {run.id}."
-        st.markdown("This forgets the adoption." if run.action == "adopt" else formatting.plain(effect))
-        label = formatting.plain(f"Restore {tables}")
+        st.markdown("This forgets the adoption." if run.action == "adopt" else formatting.escape(effect))
+        label = formatting.escape(f"Restore {tables}")
         _run_button(label, f"restore_{run.id}", lambda r: r.start_undo(run.id), slot, type="primary")

@@ -14,7 +14,7 @@ def choose(report: Report) -> Report | None:
     if not report.run.is_parent:
         return report
     if report.notes:
-        st.caption(formatting.plain("\n".join(report.notes)))
+        st.caption(formatting.escape("\n".join(report.notes)))
     if len(report.parts) <= 1:
         return next(iter(report.parts), None)
     runs = [part.run for part in report.parts]
@@ -22,13 +22,13 @@ def choose(report: Report) -> Report | None:
         {
             "Task": run.name,
             "Table": run.short_target,
-            "Status": formatting.status(run).capitalize(),
+            "Status": formatting.run_status(run).capitalize(),
             "Partitions": ", ".join(f"{count:,} {status}" for status, count in run.outcomes.items()),
             **{name.capitalize(): f"{getattr(run, name):,}" for name in _COUNTS},
         }
         for run in runs
     ]
-    marks = [{"Status": colours.OF_STATUS.get(formatting.status(run), colours.NEUTRAL)} for run in runs]
+    marks = [{"Status": colours.BY_STATUS.get(formatting.run_status(run), colours.NEUTRAL)} for run in runs]
     config = {name.capitalize(): st.column_config.TextColumn(alignment="right") for name in _COUNTS}
     grids.marked_grid(rows, marks, {}, column_config=config)
     options = {str(run.id): f"{run.name} (run {run.id})" for run in runs}

@@ -26,17 +26,17 @@ def show() -> None:
     found = firings(workspace.project(), _SHOWN)
     layout.section("Last firings", "The newest first." if found else "")
     if not found:
-        layout.empty("Nothing has fired yet", "Unpause a schedule, and its firings appear here.")
+        layout.empty_state("Nothing has fired yet", "Unpause a schedule, and its firings appear here.")
     for firing in found:
         due, what, state, message, link = st.columns(_WIDTHS)
-        due.markdown(formatting.minute(firing.due))
-        what.markdown(f"**{formatting.plain(firing.task)}** {formatting.plain(firing.partition)}")
+        due.markdown(formatting.timestamp(firing.due))
+        what.markdown(f"**{formatting.escape(firing.task)}** {formatting.escape(firing.partition)}")
         if undo := _undone_by(firing):
             state.badge("Undone", color="gray")
             message.caption(f"Run {undo} undid what it wrote.")
         else:
             state.badge(firing.state.capitalize(), color=_COLOURS.get(firing.state, "primary"))
-            message.caption(formatting.plain(formatting.for_page(_outcome(firing))))
+            message.caption(formatting.escape(formatting.page_message(_outcome(firing))))
         if firing.run:
             choices = {"run": str(firing.run), "connection": workspace.connection}
             link.page_link(

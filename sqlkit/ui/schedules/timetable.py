@@ -4,8 +4,7 @@ import streamlit as st
 
 from sqlkit.project import Project
 from sqlkit.scheduler import UpcomingFiring, schedules, set_paused, upcoming
-from sqlkit.ui import colours, layout, page_context, write_buttons
-from sqlkit.ui.formatting import plain
+from sqlkit.ui import colours, formatting, layout, page_context, write_buttons
 
 _WIDTHS = (4, 4, 4, 2)
 
@@ -15,7 +14,7 @@ def show() -> bool:
     project = page_context.workspace().project()
     listed, coming = schedules(project), {each.task: each for each in upcoming(project)}
     if not listed:
-        layout.empty(
+        layout.empty_state(
             "No task has a schedule", "Add one to a task.toml, under [schedule].", 'cron = "0 2 * * *"'
         )
     for row in listed:
@@ -26,14 +25,16 @@ def show() -> bool:
                 tag, tone = ("Paused", colours.NEUTRAL) if paused else ("Active", colours.GOOD)
                 layout.header(name, level=3, tag=tag, tone=tone)
             if each := coming.get(name):
-                title.caption(plain(_what(each)))
-                when.markdown(f"{plain(each.in_words)}  \n:small[:gray[{plain(_spelt(each))}]]")
+                title.caption(formatting.escape(_what(each)))
+                when.markdown(
+                    f"{formatting.escape(each.in_words)}  \n:small[:gray[{formatting.escape(_spelt(each))}]]"
+                )
                 following.markdown(_next(each))
             else:
-                st.error(plain(f"It cannot run. {row['error']}"), icon=":material/error:")
+                st.error(formatting.escape(f"It cannot run. {row['error']}"), icon=":material/error:")
             with switch:
                 _switch(project, name, paused)
-            write_buttons.show_refusal(f"schedule_{name}")
+            write_buttons.show_error(f"schedule_{name}")
     return bool(listed)
 
 
@@ -52,7 +53,7 @@ def _switch(project: Project, name: str, paused: bool) -> None:
         f"{label}_{name}",
         lambda: set_paused(project, [name], not paused),
         f"schedule_{name}",
-        help=refusal or plain(hint),
+        help=refusal or formatting.escape(hint),
         icon=icon,
         width="stretch",
         disabled=bool(refusal),
@@ -72,4 +73,6 @@ def _spelt(each: UpcomingFiring) -> str:
 def _next(each: UpcomingFiring) -> str:
     time = f"{each.next:%Y-%m-%d %H:%M}"
     lead = f":gray[If unpaused: {time}]" if each.paused else f"Next: **{time}**"
-    return f"{lead}  \n:small[:gray[{plain(f'for {each.partition}')}]]" if each.partition else lead
+    return (
+        f"{lead}  \n:small[:gray[{formatting.escape(f'for {each.partition}')}]]" if each.partition else lead
+    )

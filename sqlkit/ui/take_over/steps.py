@@ -32,7 +32,7 @@ def show_shadow(task: Task) -> None:
     panel.show(task.target, task)
     if not url_widgets.run_id("run"):
         hint = "You get each total beside production's, and the rows that differ."
-        layout.empty("What would sqlkit have built?", hint)
+        layout.empty_state("What would sqlkit have built?", hint)
 
 
 def show_adopt(task: Task) -> None:
@@ -46,10 +46,12 @@ def show_adopt(task: Task) -> None:
         )
         st.caption("Stop the old job first, and give the last partition that it built. No row changes.")
     if task.cutover:
-        st.caption(formatting.plain(f"The cut-over is {task.cutover}: runs leave earlier partitions alone."))
+        st.caption(formatting.escape(f"The cut-over is {task.cutover}: runs leave earlier partitions alone."))
     elif task.period:
         st.caption(
-            formatting.plain(f"To keep runs off the old job's partitions, set cutover in {task.file.origin}.")
+            formatting.escape(
+                f"To keep runs off the old job's partitions, set cutover in {task.file.origin}."
+            )
         )
     panel.show(task.target, task)
 
@@ -85,5 +87,5 @@ def _shadow_refusal(task: Task) -> str | None:
     try:
         task.project.require_work_database()
     except RefusedError as error:
-        return formatting.plain(str(error))
+        return formatting.escape(str(error))
     return None

@@ -11,18 +11,18 @@ def show() -> None:
     workspace = page_context.workspace()
     key = f"remarks_{workspace.connection}"
     with st.container(horizontal=True, vertical_alignment="center"):
-        asked = write_buttons.pressed(
+        asked = write_buttons.clicked(
             "Examine the tables", "examine", type="primary", icon=":material/stethoscope:"
         )
         st.caption("Compares every task's tables with those on this connection. It changes none.")
     if asked:
         with st.spinner("Examining", show_time=True):
             st.session_state[key] = [
-                {**each, "message": formatting.for_page(each["message"])} for each in workspace.doctor()
+                {**each, "message": formatting.page_message(each["message"])} for each in workspace.doctor()
             ]
     if not (remarks := st.session_state.get(key)):
         hint = "Where a name or a label differs, you get a mapping to put in the task's file."
-        layout.empty("Do your tables suit the tasks?", hint)
+        layout.empty_state("Do your tables suit the tasks?", hint)
         return
     if not any(remark["status"] == "problem" or remark["proposal"] for remark in remarks):
         st.success("Every table suits its tasks.", icon=":material/check_circle:")
@@ -31,7 +31,7 @@ def show() -> None:
             layout.section(remark["subject"], remark["message"])
             st.code(remark["proposal"], "toml", wrap_lines=True)
         elif remark["status"] == "problem":
-            st.error(formatting.plain(f"{remark['subject']}: {remark['message']}"), icon=":material/error:")
+            st.error(formatting.escape(f"{remark['subject']}: {remark['message']}"), icon=":material/error:")
     if others := [remark for remark in remarks if remark["status"] != "problem" and not remark["proposal"]]:
         rows = [{name.capitalize(): r[name] for name in ("status", "subject", "message")} for r in others]
-        grids.marked_grid(rows, [{"Status": _TONES[remark["status"]]} for remark in others], {}, most_rows=16)
+        grids.marked_grid(rows, [{"Status": _TONES[remark["status"]]} for remark in others], {}, max_rows=16)

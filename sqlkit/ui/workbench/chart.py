@@ -14,7 +14,7 @@ _NONE = ""
 
 def show(rows: pa.Table, cut: bool) -> None:
     if not rows.num_rows or not (usual := suggest(rows)):
-        layout.empty("Nothing to chart", "A chart needs a row, and a column of numbers.")
+        layout.empty_state("Nothing to chart", "A chart needs a row, and a column of numbers.")
         return
     names = unique_names(rows.column_names)
     left, right = st.columns([1, 5])
@@ -32,20 +32,20 @@ def show(rows: pa.Table, cut: bool) -> None:
     with right:
         notes = [f"Rows with the same {x} are summed."] * found.summed + [found.left_out]
         notes += [f"It covers only the first {rows.num_rows:,} rows."] * cut
-        st.caption(formatting.plain(" ".join(notes)))
+        st.caption(formatting.escape(" ".join(notes)))
         charts.draw(_figure(found, kind, x, y), "Result", 280)
 
 
 def _figure(found: Series, kind: str, x: str, y: str) -> go.Figure:
-    places = list(map(charts.text, found.places))
+    places = list(map(charts.label, found.places))
     figure = go.Figure()
     for colour, (name, values) in zip(colours.SERIES, found.lines.items(), strict=False):
-        shared = {"x": places, "y": values, "name": charts.text(name, 40), "marker_color": colour}
+        shared = {"x": places, "y": values, "name": charts.label(name, 40), "marker_color": colour}
         mode = "lines+markers" if len(places) < MOST_BARS or None in values else "lines"
         figure.add_trace(go.Bar(**shared) if kind == "bars" else go.Scatter(**shared, mode=mode))
     figure.update_layout(hovermode="x unified", showlegend=len(found.lines) > 1)
     # Plotly would take 000001 for a number, and 20190726 for twenty million.
     figure.update_xaxes(
-        type="category", title=charts.text(x), nticks=12 if kind == "line" else 0, automargin=True
+        type="category", title=charts.label(x), nticks=12 if kind == "line" else 0, automargin=True
     )
-    return figure.update_yaxes(title=charts.text(y), rangemode="tozero", hoverformat=",")
+    return figure.update_yaxes(title=charts.label(y), rangemode="tozero", hoverformat=",")

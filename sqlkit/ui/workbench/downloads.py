@@ -8,12 +8,12 @@ from sqlkit.output import exports
 from sqlkit.output.text import pluralize
 from sqlkit.ui import download, formatting, grids
 from sqlkit.ui.workbench import progress
-from sqlkit.ui.workbench.data.job import Job
+from sqlkit.ui.workbench.data.job import ScriptJob
 
 _WRITERS = {"CSV": exports.csv_download, "xlsx": exports.xlsx_download, "Parquet": exports.parquet_download}
 
 
-def show(job: Job, number: int) -> None:
+def show(job: ScriptJob, number: int) -> None:
     rows, fetch = job.results[number].rows, job.fetch if job.fetch and job.fetch.number == number else None
     if job.results[number].truncated:
         if fetch and not fetch.wait(0.5):
@@ -21,7 +21,7 @@ def show(job: Job, number: int) -> None:
             return
         if not fetch or fetch.error:
             if fetch:
-                st.error(formatting.plain(str(fetch.error)), icon=":material/error:")
+                st.error(formatting.escape(str(fetch.error)), icon=":material/error:")
             hint = "Runs this statement again, without the cap."
             start = partial(job.fetch_all, number, grids.DOWNLOAD_ROWS)
             st.button("Get all rows to download", help=hint, on_click=start, icon=":material/download:")

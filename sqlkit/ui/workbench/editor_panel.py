@@ -8,7 +8,7 @@ from sqlkit.sql.files.parameters import Parameter
 from sqlkit.ui import colours, editor, formatting, layout, page_context, url_widgets
 from sqlkit.ui.workbench import fields, saving
 from sqlkit.ui.workbench.data import form
-from sqlkit.ui.workbench.data.job import Job
+from sqlkit.ui.workbench.data.job import ScriptJob
 from sqlkit.ui.workbench.state import WorkbenchState
 
 EDITOR_PIXELS = 222
@@ -25,7 +25,7 @@ def heading(desk: WorkbenchState) -> None:
     else:
         layout.header("Workbench", "Write or paste a HiveQL script.")
     if desk.complaint:
-        st.error(formatting.plain(desk.complaint), icon=":material/error:")
+        st.error(formatting.escape(desk.complaint), icon=":material/error:")
         desk.complaint = ""
 
 
@@ -68,13 +68,13 @@ def show(desk: WorkbenchState) -> None:
     asked = desk.take_ask(("run", *request))
     missing = [field.name for field in declared if field.name not in values]
     for message in faults:
-        st.error(formatting.plain(message), icon=":material/error:")
+        st.error(formatting.escape(message), icon=":material/error:")
     if asked and desk.busy:
         st.toast("**Not done: Run.** The script before it was still running.", duration="infinite")
     elif asked and script and not faults:
         if missing:
             tell = st.caption if asked == "open" else st.warning
-            tell(formatting.plain(f"Fill in {', '.join(missing)}, and press Run."))
+            tell(formatting.escape(f"Fill in {', '.join(missing)}, and press Run."))
         elif desk.draft.text.strip():
             desk.turn, desk.last_started = desk.turn + 1, (asked, *request)
             _start(desk, script, declared, values, cap, asked, write and asked != "open", allow_shrink)
@@ -100,7 +100,7 @@ def _writing_switch() -> tuple[bool, bool]:
     )
     refusal = page_context.role_refusal()
     closed = settings.read_only or bool(refusal)
-    write = st.toggle("Write", key=f"write_{name}", disabled=closed, help=refusal or formatting.plain(hint))
+    write = st.toggle("Write", key=f"write_{name}", disabled=closed, help=refusal or formatting.escape(hint))
     if not write or settings.embedded:
         return write, False
     hint = "Let an overwrite empty a partition, or cut it by more than half."
@@ -117,7 +117,7 @@ def _start(
     write: bool,
     allow_shrink: bool,
 ) -> None:
-    job = Job(
+    job = ScriptJob(
         page_context.workspace(),
         form.typed(script, declared),
         values,
@@ -129,6 +129,6 @@ def _start(
     )
     desk.values = dict(values)
     desk.take(job)
-    page_context.let_go()
+    page_context.release_warehouse()
     job.wait(_PATIENCE_SECONDS)
     st.rerun()

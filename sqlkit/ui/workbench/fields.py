@@ -44,7 +44,7 @@ def show(desk: WorkbenchState, form: Sequence[Parameter]) -> tuple[dict[str, str
 def _widget(desk: WorkbenchState, field: Parameter, text: str) -> None:
     period = field.period
     # A screen reader would speak the escapes.
-    label = field.name if all(map(str.isalnum, field.name.split("_"))) else formatting.plain(field.name)
+    label = field.name if all(map(str.isalnum, field.name.split("_"))) else formatting.escape(field.name)
 
     def change(value: str | date | None) -> None:
         desk.values[field.name] = (
@@ -84,4 +84,4 @@ def _type_choice(desk: WorkbenchState, field: Parameter) -> None:
     now = type_text(field)
     kinds = list(dict.fromkeys([*_TYPES, now]))
     key = url_state.bind(f"type_{field.name}", now, change, kinds)
-    st.selectbox(formatting.plain(f"Type of {field.name}"), kinds, kinds.index(now), key=key)
+    st.selectbox(formatting.escape(f"Type of {field.name}"), kinds, kinds.index(now), key=key)

@@ -15,6 +15,6 @@ def show(work: Work, doing: Callable[[], str]) -> None:
     if work.wait():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center", border=True):
-        text = "Cancelling" if work.cancelling else formatting.plain(doing())
+        text = "Cancelling" if work.cancelling else formatting.escape(doing())
         st.markdown(f":material/hourglass_top: {text}: {work.seconds:,.0f} s", width="stretch")
         st.button("Cancel", "cancel_script", on_click=work.cancel, icon=":material/stop:")

@@ -8,10 +8,10 @@ from sqlkit.interpreter import StatementResult
 from sqlkit.output.exports import unique_names
 from sqlkit.output.text import pluralize
 from sqlkit.sql.rewriting.render import abridge
-from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
+from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets, write_buttons
 from sqlkit.ui.runs import panel
 from sqlkit.ui.workbench import chart, downloads, progress
-from sqlkit.ui.workbench.data.job import Job
+from sqlkit.ui.workbench.data.job import ScriptJob
 from sqlkit.ui.workbench.data.quotes import straightened
 from sqlkit.ui.workbench.state import WorkbenchState
 
@@ -41,44 +41,46 @@ def show(desk: WorkbenchState) -> None:
         _show_writes(job.entry.runs)
         _show_statements(job)
     elif job:
-        layout.empty(f"It last ran on {job.connection}", f"Press Run to see what {here} says.")
+        layout.empty_state(f"It last ran on {job.connection}", f"Press Run to see what {here} says.")
     elif desk.entry and desk.entry.state not in ("not run", "replaced"):
         if desk.entry.message:
-            st.warning(formatting.plain(f"When it last ran: {desk.entry.message}"), icon=":material/history:")
+            st.warning(
+                formatting.escape(f"When it last ran: {desk.entry.message}"), icon=":material/history:"
+            )
         _show_writes(desk.entry.runs)
-        layout.empty(
-            f"It last ran at {formatting.minute(desk.entry.started)}",
+        layout.empty_state(
+            f"It last ran at {formatting.timestamp(desk.entry.started)}",
             "Rows are not kept. Press Run to see them.",
         )
     elif desk.draft.text.strip():
-        layout.empty("No results yet", "Press Run, or Ctrl+Enter in the editor.")
+        layout.empty_state("No results yet", "Press Run, or Ctrl+Enter in the editor.")
     else:
-        layout.empty(
+        layout.empty_state(
             "No results yet", "Write or paste a script, or choose a saved query or a table on the right."
         )
 
 
-def _show_error(job: Job) -> None:
+def _show_error(job: ScriptJob) -> None:
     kept = f" The {pluralize(len(job.results), 'statement')} before it ran." if job.results else ""
     if isinstance(job.error, CancelledError):
         st.info(f"Cancelled after {formatting.duration(job.seconds)}.{kept}", icon=":material/cancel:")
     elif job.error:
-        cause = formatting.for_page(getattr(job.error, "cause", None) or str(job.error))
+        cause = formatting.page_message(getattr(job.error, "cause", None) or str(job.error))
         # The runner names the command line's flags.
         cause = cause.replace("(--write)", "(see the Write switch)").replace(
             "--allow-shrink", "Allow shrinking"
         )
         line, column = job.place or (None, None)
         place = f"**Line {line}{f', column {column}' if column else ''}:** " if line else ""
-        st.error(f"{place}{formatting.plain(cause[:3000])}{kept}", icon=":material/error:")
+        st.error(f"{place}{formatting.escape(cause[:3000])}{kept}", icon=":material/error:")
 
 
 def _show_writes(run_ids: list[int]) -> None:
     """The newest first, which is the order in which they can be undone."""
     workspace = page_context.workspace()
-    panel.show_refusal("run")
+    write_buttons.show_error("run")
     runs = [workspace.ledger.get(run_id) for run_id in reversed(run_ids[-_MOST_WRITES:])]
-    if (undo := panel.named_run("run")) and undo.id not in run_ids:
+    if (undo := panel.run_in_url("run")) and undo.id not in run_ids:
         runs.insert(0, undo)
     runs = [run for run in runs if run.connection == workspace.connection]
     if not runs:
@@ -95,10 +97,10 @@ def _show_writes(run_ids: list[int]) -> None:
         st.caption(f"The last {_MOST_WRITES} of {len(run_ids):,} writes. The Runs page has them all.")
 
 
-def _show_statements(job: Job) -> None:
+def _show_statements(job: ScriptJob) -> None:
     if not (results := job.results):
         if not job.error:
-            layout.empty("Nothing to run", "The script has no statement with a result.")
+            layout.empty_state("Nothing to run", "The script has no statement with a result.")
         return
     bar = st.container(horizontal=True, vertical_alignment="center")
     number = max(range(len(results)), key=lambda index: (results[index].rows is not None, index))
@@ -122,11 +124,11 @@ def _show_statements(job: Job) -> None:
         if "chart" in views:
             downloads.show(job, number)
     for note in result.notes:
-        st.warning(formatting.plain(note), icon=":material/warning:")
+        st.warning(formatting.escape(note), icon=":material/warning:")
     if view == "sql":
         _show_sent(result)
     elif result.rows is None:
-        st.markdown(formatting.plain(result.message or "Done."))
+        st.markdown(formatting.escape(result.message or "Done."))
     elif _is_text(result):
         st.code("\n".join(map(str, result.rows[0].to_pylist())), None)
     elif view == "chart":
@@ -155,7 +157,7 @@ def _show_rows(rows: pa.Table) -> None:
     grids.rows_grid(rows, labels, width=rows.num_columns * _COLUMN_PIXELS)
 
 
-def _show_summary(job: Job, result: StatementResult) -> None:
+def _show_summary(job: ScriptJob, result: StatementResult) -> None:
     time = f"{result.seconds:,.2f} s"
     if result.rows is None or job.explain:
         layout.header("Plan" if job.explain else "Done", time, 3)

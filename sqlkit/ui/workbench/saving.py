@@ -26,15 +26,15 @@ def show(desk: WorkbenchState, form: Sequence[Parameter], values: dict[str, str]
         description = st.text_input("Description", described)
         keep = bool(form) and st.checkbox("Make these values the defaults", not saved)
         if saved:
-            st.caption(formatting.plain(f"The same name replaces {saved.name}; another makes a copy."))
-        if write_buttons.pressed("Save to queries/", "save", None, st.form_submit_button, type="primary"):
+            st.caption(formatting.escape(f"The same name replaces {saved.name}; another makes a copy."))
+        if write_buttons.clicked("Save to queries/", "save", None, st.form_submit_button, type="primary"):
             try:
                 text = as_saved(read_script(desk.draft.text, "The SQL"), form, values if keep else {})
                 if description != described:
                     text = with_description(text, description, described)
                 _save(desk, name, text)
             except (Error, OSError) as error:
-                st.error(formatting.plain(str(error)), icon=":material/error:")
+                st.error(formatting.escape(str(error)), icon=":material/error:")
     if saved and not desk.edited:
         given = {f"{VALUE_PREFIX}{name}": value for name, value in values.items()}
         address = {"connection": page_context.workspace().connection, "query": saved.name, **given}
@@ -47,5 +47,5 @@ def _save(desk: WorkbenchState, name: str, text: str) -> None:
     desk.saved = save_query(page_context.workspace().project(), name, text, desk.saved)
     desk.draft, desk.kept = editor.Draft(desk.saved.text), desk.saved.text
     desk.name_in_url()
-    st.toast(formatting.plain(f"Saved as {desk.saved.name}."), icon=":material/check:")
+    st.toast(formatting.escape(f"Saved as {desk.saved.name}."), icon=":material/check:")
     st.rerun()

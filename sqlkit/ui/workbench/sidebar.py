@@ -36,7 +36,7 @@ def show(desk: WorkbenchState) -> None:
         items = {"saved": _saved, "history": _history, "tables": _tables}[shelf](desk, word.lower())
         with st.container(height=_PIXELS + 14, border=False, gap=None, key="shelf_items"):
             for number, (title, note, icon, act) in enumerate(items[:_MOST_ITEMS]):
-                label = f"**{formatting.plain(title[:60])}**  \n{formatting.plain(note[:80])}"
+                label = f"**{formatting.escape(title[:60])}**  \n{formatting.escape(note[:80])}"
                 st.button(
                     label,
                     f"shelf_{shelf}_{number}_{title[:60]}",
@@ -74,7 +74,7 @@ def _history(desk: WorkbenchState, word: str) -> list[_Item]:
             else entry.state.replace("running", "started")
         )
         facts = [
-            f"{formatting.local(entry.started):%m-%d %H:%M}",
+            f"{formatting.local_time(entry.started):%m-%d %H:%M}",
             state,
             *[pluralize(len(entry.runs), "write")] * bool(entry.runs),
             *entry.values.values(),

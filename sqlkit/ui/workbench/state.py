@@ -13,10 +13,10 @@ from sqlkit.runs.records import now
 from sqlkit.sql import build
 from sqlkit.ui import page_context, url_widgets
 from sqlkit.ui.editor import Draft
-from sqlkit.ui.workbench.data.history import Entry, History
-from sqlkit.ui.workbench.data.job import Job
+from sqlkit.ui.workbench.data.history import HistoryEntry, ScriptHistory
+from sqlkit.ui.workbench.data.job import ScriptJob
 from sqlkit.ui.workbench.data.quotes import straightened
-from sqlkit.ui.workbench.data.saved import Saved, saved_query
+from sqlkit.ui.workbench.data.saved import SavedQuery, saved_query
 
 VALUE_PREFIX = "p."
 _SOURCES = ("script", "query", "table")
@@ -26,11 +26,11 @@ _KEPT_JOBS = 20
 @dataclass
 class WorkbenchState:
     draft: Draft = field(default_factory=Draft)
-    saved: Saved | None = None
+    saved: SavedQuery | None = None
     """The query that the draft was opened from."""
     values: dict[str, str] = field(default_factory=dict)
-    entry: Entry | None = None
-    job: Job | None = None
+    entry: HistoryEntry | None = None
+    job: ScriptJob | None = None
     asked: str = ""
     """`run`, `explain` or `open`, for the drawing that is about to begin. `open` runs it if it only reads."""
     asked_at: int | None = None
@@ -61,9 +61,9 @@ class WorkbenchState:
         asked, turn, self.asked, self.asked_at = self.asked, self.asked_at, "", None
         return "" if turn not in (None, self.turn) and request == self.last_started else asked
 
-    def new(self, text: str = "", saved: Saved | None = None) -> None:
+    def new(self, text: str = "", saved: SavedQuery | None = None) -> None:
         if self.draft.text.strip() not in ("", self.kept.strip()):
-            history().save(Entry(self.draft.text, now(), self.values, state="not run"))
+            history().save(HistoryEntry(self.draft.text, now(), self.values, state="not run"))
         if self.job and not self.job.writes:
             self.job.cancel()
         self.draft, self.saved, self.values, self.entry, self.job = Draft(text), saved, {}, None, None
@@ -104,8 +104,8 @@ class WorkbenchState:
     def straighten_quotes(self) -> None:
         self.draft, self.job, self.entry = Draft(straightened(self.draft.text)), None, None
 
-    def take(self, job: Job) -> None:
-        url_widgets.put(statement=None)
+    def take(self, job: ScriptJob) -> None:
+        url_widgets.set_params(statement=None)
         self.job, self.entry, self.kept = job, job.entry, self.draft.text
         known = jobs()
         known[job.entry.id] = job
@@ -121,7 +121,7 @@ class WorkbenchState:
             address = {"query": self.saved.name, **given}
         else:
             address = {"script": str(self.entry.id)} if self.entry else {}
-        url_widgets.put(**{**dict.fromkeys([*_in_url(), "run"]), **address})
+        url_widgets.set_params(**{**dict.fromkeys([*_in_url(), "run"]), **address})
         self.address = address
 
 
@@ -129,7 +129,7 @@ def open_desk() -> WorkbenchState:
     desk: WorkbenchState = st.session_state.setdefault("desk", WorkbenchState())
     url = _in_url()
     if url and url != desk.address:
-        undo = url_widgets.given().get("run")
+        undo = url_widgets.params().get("run")
         if "script" in url:
             desk.open_entry(url_widgets.run_id("script") or 0)
         elif "query" in url:
@@ -137,23 +137,23 @@ def open_desk() -> WorkbenchState:
             desk.open_query(url["query"], given)
         elif "table" in url:
             desk.open_table(url["table"])
-        url_widgets.put(run=undo)
+        url_widgets.set_params(run=undo)
     elif not url:
         # Going to another page empties the URL.
-        url_widgets.put(**desk.address)
+        url_widgets.set_params(**desk.address)
     desk.busy = bool(desk.job and not desk.job.ended)
     return desk
 
 
-def history() -> History:
-    return History(page_context.workspace().project())
+def history() -> ScriptHistory:
+    return ScriptHistory(page_context.workspace().project())
 
 
 @st.cache_resource(show_spinner=False)
-def jobs() -> OrderedDict[int, Job]:
+def jobs() -> OrderedDict[int, ScriptJob]:
     """By their entries in the history, so that a reload finds its results, or what is still running."""
     return OrderedDict()
 
 
 def _in_url() -> dict[str, str]:
-    return {n: v for n, v in url_widgets.given().items() if n in _SOURCES or n.startswith(VALUE_PREFIX)}
+    return {n: v for n, v in url_widgets.params().items() if n in _SOURCES or n.startswith(VALUE_PREFIX)}

@@ -30,7 +30,7 @@ def show(task: ZipperTask) -> None:
     if not found[merging.DAMAGED]:
         panel.show(task.target, task)
         gaps = "" if task.snapshots else ", gaps"
-        layout.empty(
+        layout.empty_state(
             "No damage", f"No key has doubled rows, empty versions, overlaps{gaps} or several open rows."
         )
         return
@@ -44,7 +44,9 @@ def show(task: ZipperTask) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         by_text = {msgspec.json.encode(key).decode(): key for key in keys}
         options = {text: " / ".join(key) for text, key in by_text.items()}
-        named = url_widgets.repeated("Keys", "keys", options, placeholder="All damaged keys", width=420)
+        named = url_widgets.multiselect_repeated(
+            "Keys", "keys", options, placeholder="All damaged keys", width=420
+        )
         chosen = [by_text[text] for text in named]
         panel.start_button(
             "Preview the repair",
@@ -54,7 +56,7 @@ def show(task: ZipperTask) -> None:
         st.caption("What cannot be decided is left as it is, and stays in this list.")
     panel.show(task.target, task)
     layout.section("Damaged keys", "How many of each; one open row is right.")
-    labels = {**formatting.labels(task.target), **merging.FAULTS}
+    labels = {**formatting.column_labels(task.target), **merging.FAULTS}
     grids.query_grid(query, labels, f"{task.stored_target.short_name}_damage")
 
 

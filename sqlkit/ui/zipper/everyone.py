@@ -15,7 +15,7 @@ _MOST_BARS = 12
 
 
 def show(task: ZipperTask, last_day: date) -> None:
-    label = formatting.labels(task.target)
+    label = formatting.column_labels(task.target)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         day = url_widgets.day("As of", "day", last_day, width=160)
         options = {name: f"By {label[name].lower()}" for name in task.headcount_by}
@@ -75,7 +75,7 @@ def _areas(curves: Curves, tones: dict[str, str], day: date, last_day: date) -> 
         figure.add_scatter(
             x=[*curves.days, last_day],
             y=[*counts, counts[-1]],
-            name=charts.text(name, 30),
+            name=charts.label(name, 30),
             stackgroup="all",
             mode="lines",
             line={"width": 0, "shape": "hv", "color": tones[name]},

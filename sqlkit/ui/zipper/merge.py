@@ -16,7 +16,7 @@ _MOST_DAYS_COUNTED = 90
 def show(task: ZipperTask, progress: merging.Progress) -> None:
     state = progress.state
     if progress.has_rows and not state.rule:
-        layout.empty("Another job built these versions", "Adopt them first; then later days merge on.")
+        layout.empty_state("Another job built these versions", "Adopt them first; then later days merge on.")
         link: dict[str, object] = {"task": task.name, "view": "adopt"}
         links.page("take_over", "Adopt them", link, icon=":material/move_up:")
         return
@@ -29,16 +29,18 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
     if not days and not state.through:
         command = f"sqlkit load {source} FILE"
         if task.snapshots:
-            layout.empty(f"{source} has no snapshots", "Load every key as of a day, for each day.", command)
+            layout.empty_state(
+                f"{source} has no snapshots", "Load every key as of a day, for each day.", command
+            )
         else:
-            layout.empty(
+            layout.empty_state(
                 f"{source} has no change rows", "Load a full extract, then each day's changes.", command
             )
         links.importing(task.source.short_name)
         panel.show(task.target)
         return
     ledger = page_context.workspace().ledger
-    due = page_context.worked_out(
+    due = page_context.cached(
         ("due", version([task], ledger)), lambda engine: merging.due(task, engine, ledger)
     )
     waiting = [each.partition for each in due]
@@ -59,7 +61,9 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
     )
     if told := next((each for each in due if each.state != "missing"), None):
         st.caption(
-            formatting.plain(f"{start(told.partition)} is {told.state}. {formatting.for_page(told.reason)}")
+            formatting.escape(
+                f"{start(told.partition)} is {told.state}. {formatting.page_message(told.reason)}"
+            )
         )
     suggested = waiting or [max([*days, state.through or ""])]
     with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -11,7 +11,7 @@ from sqlkit.output.text import pluralize
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_state, url_widgets
-from sqlkit.ui.queries import shown
+from sqlkit.ui.queries import display_value
 from sqlkit.ui.zipper import damage
 from sqlkit.ui.zipper.data.history import History, Key, Version, shown_end, spells
 
@@ -37,11 +37,11 @@ def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
             "These rows have a start or an end that is no day. They are left out below.",
             icon=":material/error:",
         )
-        grids.rows_grid(pa.Table.from_pylist(unreadable), formatting.labels(task.target))
+        grids.rows_grid(pa.Table.from_pylist(unreadable), formatting.column_labels(task.target))
     if key is None or not versions:
         if not unreadable:
             asked = search if key is None else " / ".join(key)
-            layout.empty(f"Nobody matches “{asked}”", "Try an id, or part of a name.")
+            layout.empty_state(f"Nobody matches “{asked}”", "Try an id, or part of a name.")
         return
     current = next((version for version in reversed(versions) if version.holds_on(day)), None)
     _show_state(history, key, versions, current, day)
@@ -71,14 +71,14 @@ def _choose_key(history: History, search: str) -> Key | None:
     columns = _in_url(history.task)
     found = history.find(search, _MOST_MATCHES + 1)
     matches = dict(list(found.items())[:_MOST_MATCHES])
-    linked = tuple(url_widgets.given()[column] for column in columns if column in url_widgets.given())
+    linked = tuple(url_widgets.params()[column] for column in columns if column in url_widgets.params())
     key = linked if len(linked) == len(columns) else next(iter(matches), None)
     if key and key not in matches:
-        name = [shown(version.values[history.name_column]) for version in history.versions(key)[-1:]]
+        name = [display_value(version.values[history.name_column]) for version in history.versions(key)[-1:]]
         matches = {key: "".join(name), **matches}
 
     def choose(chosen: Key | None) -> None:
-        url_widgets.put(**dict(zip(columns, chosen or (), strict=False)), version=None)
+        url_widgets.set_params(**dict(zip(columns, chosen or (), strict=False)), version=None)
 
     st.selectbox(
         f"Matches (the first {_MOST_MATCHES})" if len(found) > _MOST_MATCHES else f"Matches ({len(found)})",
@@ -94,7 +94,7 @@ def _choose_key(history: History, search: str) -> Key | None:
 def _show_state(
     history: History, key: Key, versions: list[Version], current: Version | None, day: date
 ) -> None:
-    task, label = history.task, formatting.labels(history.task.target)
+    task, label = history.task, formatting.column_labels(history.task.target)
     tag, tone = f"No version on {day}", colours.NEUTRAL
     if current:
         tag, tone = ("Left", colours.NEUTRAL) if history.has_left(current) else ("Active", colours.GOOD)
@@ -104,7 +104,7 @@ def _show_state(
         tag, tone = "Damaged history", colours.BAD
     ids = ", ".join(f"{label[column]} {value}" for column, value in zip(task.key, key, strict=True))
     note = f"{ids} · {pluralize(len(versions), 'version')} since {versions[0].start}"
-    layout.header(shown((current or versions[-1]).values[history.name_column]), note, 2, tag, tone)
+    layout.header(display_value((current or versions[-1]).values[history.name_column]), note, 2, tag, tone)
     holding = {
         tuple(version.values[c] for c in task.tracked) for version in versions if version.holds_on(day)
     }
@@ -116,14 +116,17 @@ def _show_state(
             for c in task.tracked
         }
         cards = [
-            layout.Card(label[c], shown(spell.value), f"since {spell.start}") for c, spell in held.items()
+            layout.Card(label[c], display_value(spell.value), f"since {spell.start}")
+            for c, spell in held.items()
         ]
-        cards += [layout.Card(label[c], shown(current.values[c]), "not tracked") for c in task.untracked]
+        cards += [
+            layout.Card(label[c], display_value(current.values[c]), "not tracked") for c in task.untracked
+        ]
         layout.cards(cards, small=True)
 
 
 def _timeline(history: History, versions: list[Version], day: date, last_day: date) -> go.Figure:
-    task, label = history.task, formatting.labels(history.task.target)
+    task, label = history.task, formatting.column_labels(history.task.target)
     first, latest = versions[0].start, max(last_day, versions[-1].start)
     # Room for the label of a version that has only just opened.
     edge = latest + max((latest - first) / 12, timedelta(1))
@@ -143,31 +146,36 @@ def _timeline(history: History, versions: list[Version], day: date, last_day: da
                 "color": [colours.tint(tone, 0.42 if n % 2 else 0.2) for n, tone in enumerate(tones)],
                 "line": {"color": tones, "width": 1},
             },
-            text=[charts.text(shown(spell.value)) for spell in found],
-            customdata=[[charts.text(shown(s.value)), str(s.start), shown_end(task, s.end)] for s in found],
+            text=[charts.label(display_value(spell.value)) for spell in found],
+            customdata=[
+                [charts.label(display_value(s.value)), str(s.start), shown_end(task, s.end)] for s in found
+            ],
             hovertemplate="<b>%{customdata[0]}</b><br>%{customdata[1]} until %{customdata[2]}<extra></extra>",
         )
     figure.update_traces(
-        textposition="inside", insidetextanchor="middle", textangle=0, insidetextfont_color=charts.ink()
+        textposition="inside",
+        insidetextanchor="middle",
+        textangle=0,
+        insidetextfont_color=charts.text_colour(),
     )
     figure.add_vline(day.isoformat(), line={"color": colours.NEUTRAL, "dash": "dot", "width": 2})
     figure.update_layout(barmode="overlay", showlegend=False, uniformtext={"mode": "hide", "minsize": 11})
     figure.update_xaxes(type="date", range=[first.isoformat(), edge.isoformat()], showgrid=True)
     charts.with_day_ticks(figure, first, edge)
-    names = [charts.text(label[column]) for column in task.tracked]
+    names = [charts.label(label[column]) for column in task.tracked]
     return figure.update_yaxes(
         tickvals=list(range(len(names))), ticktext=names, autorange="reversed", showgrid=False, zeroline=False
     )
 
 
 def _show_versions(task: ZipperTask, versions: list[Version], day: date) -> None:
-    label, is_damaged = formatting.labels(task.target), any(version.faults for version in versions)
+    label, is_damaged = formatting.column_labels(task.target), any(version.faults for version in versions)
     rows = [
         {
             **({"Fault": ", ".join(version.faults)} if is_damaged else {}),
             task.start: str(version.start),
             task.end: shown_end(task, version.end, "open"),
-            **{column: shown(version.values[column]) for column in task.attributes},
+            **{column: display_value(version.values[column]) for column in task.attributes},
             "What changed": _what_changed(task, version, before),
         }
         for version, before in zip_longest(versions, versions[1:])
@@ -185,10 +193,13 @@ def _show_versions(task: ZipperTask, versions: list[Version], day: date) -> None
 def _what_changed(task: ZipperTask, version: Version, before: Version | None) -> str:
     if before is None:
         return "First version"
-    label, told = formatting.labels(task.target), []
+    label, told = formatting.column_labels(task.target), []
     if task.snapshots and before.end and before.end < version.start:
         told.append(f"Back after {pluralize((version.start - before.end).days, 'day')}")
-    told += [f"{label[c]}: {shown(old)} → {shown(new)}" for c, (old, new) in version.changes.items()]
+    told += [
+        f"{label[c]}: {display_value(old)} → {display_value(new)}"
+        for c, (old, new) in version.changes.items()
+    ]
     return "; ".join(told) or "Nothing"
 
 
@@ -210,7 +221,7 @@ def _show_change_rows(
         )
     rows = history.change_rows(key, by_start[start], state)
     if rows.num_rows:
-        grids.rows_grid(rows, {**formatting.labels(task.events), task.own("changed_at"): "Changed at"})
+        grids.rows_grid(rows, {**formatting.column_labels(task.events), task.own("changed_at"): "Changed at"})
     else:
         adopted = " It was adopted as another job had built it." if state.adopted_through else ""
         st.caption(

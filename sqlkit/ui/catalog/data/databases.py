@@ -32,7 +32,7 @@ _LAYERS = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     name: str
     """As tables/ calls it, or else as it is stored."""
     table: Table | None
@@ -51,9 +51,9 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Listing:
+class CatalogListing:
     databases: list[str]
-    entries: list[Entry]
+    entries: list[CatalogEntry]
     notes: list[str]
 
     def by_layer(self) -> dict[str, list[str]]:
@@ -62,12 +62,12 @@ class Listing:
         }
         return {name: databases for name, databases in layers.items() if databases}
 
-    def in_database(self, database: str) -> list[Entry]:
+    def in_database(self, database: str) -> list[CatalogEntry]:
         return [entry for entry in self.entries if entry.database == database]
 
 
 @dataclass(frozen=True)
-class Part:
+class ColumnPath:
     """A column, or a field somewhere inside one."""
 
     path: str
@@ -84,9 +84,9 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Hit:
-    entry: Entry
-    parts: list[Part]
+class SearchHit:
+    entry: CatalogEntry
+    parts: list[ColumnPath]
 
 
 def layer_of(database: str) -> str:
@@ -96,7 +96,7 @@ def layer_of(database: str) -> str:
     )
 
 
-def list_tables(project: Project, engine: Engine) -> Listing:
+def list_tables(project: Project, engine: Engine) -> CatalogListing:
     """On a cluster this takes one statement a database, and describes no table."""
     ours = {project.stored_name(name): name for name in project.tables}
     databases, notes, stored = engine.databases(), list[str](), set[str]()
@@ -110,14 +110,18 @@ def list_tables(project: Project, engine: Engine) -> Listing:
     tasks = [task for task in read_tasks(project).values() if isinstance(task, Task)]
     purposes = {kept.name: f"Kept by {task.name}" for task in tasks for kept in task.written_tables}
     purposes |= {task.target.name: task.spec.label for task in tasks}
-    entries = {name: Entry(name, None, made_for=purposes.get(name, "")) for name in stored - ours.keys()}
-    entries |= {name: Entry(name, project.tables[name], there in stored) for there, name in ours.items()}
+    entries = {
+        name: CatalogEntry(name, None, made_for=purposes.get(name, "")) for name in stored - ours.keys()
+    }
+    entries |= {
+        name: CatalogEntry(name, project.tables[name], there in stored) for there, name in ours.items()
+    }
     named = {entry.database for entry in entries.values()}
-    found = Listing(sorted({*listed, *named}), [entries[name] for name in sorted(entries)], notes)
+    found = CatalogListing(sorted({*listed, *named}), [entries[name] for name in sorted(entries)], notes)
     return with_columns(found, project, engine) if engine.embedded else found
 
 
-def with_columns(listing: Listing, project: Project, engine: Engine) -> Listing:
+def with_columns(listing: CatalogListing, project: Project, engine: Engine) -> CatalogListing:
     """With the tables described that tables/ lacks, as many as can be in a short while."""
     unknown, notes = [entry.name for entry in listing.entries if not entry.table], list(listing.notes)
     tables = {}
@@ -127,36 +131,38 @@ def with_columns(listing: Listing, project: Project, engine: Engine) -> Listing:
     if left := len(unknown[MOST_DESCRIBED:]):
         notes.append(f"{left:,} tables are searched by name only. Open a database to search its columns.")
     entries = [replace(entry, table=entry.table or tables.get(entry.name)) for entry in listing.entries]
-    return Listing(listing.databases, entries, notes)
+    return CatalogListing(listing.databases, entries, notes)
 
 
-def search(entries: Iterable[Entry], text: str) -> list[Hit]:
+def search(entries: Iterable[CatalogEntry], text: str) -> list[SearchHit]:
     """The tables that have every word: first those with all in their name, or else in one column."""
     words, ranked = text.casefold().split(), []
     for entry in entries:
         heading = f"{entry.name} {entry.comment}".casefold()
         rest = [word for word in words if word not in heading]
-        parts = [part for part in parts_of(entry.table) if any(map(part.has, words))] if entry.table else []
+        parts = (
+            [part for part in column_paths(entry.table) if any(map(part.has, words))] if entry.table else []
+        )
         if all(any(part.has(word) for part in parts) for word in rest):
             best = [part for part in parts if all(map(part.has, rest or words))]
             rank = (not all(word in entry.name for word in words), bool(rest), not best)
-            ranked.append((rank, Hit(entry, best if best or not rest else parts)))
+            ranked.append((rank, SearchHit(entry, best if best or not rest else parts)))
     return [hit for _, hit in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def parts_of(table: Table) -> Iterator[Part]:
+def column_paths(table: Table) -> Iterator[ColumnPath]:
     for column in table.columns:
-        yield Part(column.name, column.formatted_type, column)
+        yield ColumnPath(column.name, column.formatted_type, column)
         if pa.types.is_nested(column.type):
             yield from _fields(column.name, column.hive_type, column, 1)
 
 
-def _fields(path: str, kind: exp.DataType, column: Column, depth: int) -> Iterator[Part]:
+def _fields(path: str, kind: exp.DataType, column: Column, depth: int) -> Iterator[ColumnPath]:
     """Paths are as a query spells them: `visits[].place`."""
     if kind.this == exp.DType.STRUCT:
         inside = {f"{path}.{field.name}": field.kind for field in kind.expressions}
         for inner, part in inside.items():
-            yield Part(inner, format_type(part), column, depth)
+            yield ColumnPath(inner, format_type(part), column, depth)
             yield from _fields(inner, part, column, depth + 1)
     elif kind.this in (exp.DType.ARRAY, exp.DType.MAP):
         yield from _fields(f"{path}[]", kind.expressions[-1], column, depth)

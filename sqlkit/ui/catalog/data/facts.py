@@ -8,7 +8,7 @@ from sqlkit.sql.tables import Table
 
 
 @dataclass(frozen=True)
-class Facts:
+class TableMetadata:
     table: Table
     partitions: list[Partition]
 
@@ -18,9 +18,9 @@ class Facts:
         return hash((self.table, *self.table.properties.items(), *self.partitions))
 
 
-def facts_of(engine: Engine, name: str) -> Facts | None:
+def read_table_metadata(engine: Engine, name: str) -> TableMetadata | None:
     try:
         table = engine.describe(name)
     except MissingError:
         return None
-    return Facts(table, engine.partitions(table) if table.partition_by else [])
+    return TableMetadata(table, engine.partitions(table) if table.partition_by else [])

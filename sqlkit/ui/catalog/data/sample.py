@@ -18,7 +18,7 @@ from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import is_number
-from sqlkit.ui.catalog.data.table_details import Details
+from sqlkit.ui.catalog.data.table_details import TableDetails
 from sqlkit.ui.queries import Fetch
 
 SAMPLE_ROWS = 200
@@ -42,13 +42,13 @@ _DAY = Period("yyyy-MM-dd")
 
 
 @dataclass(frozen=True)
-class Filter:
+class SampleFilter:
     column: str
     test: str
     value: str = ""
 
     @classmethod
-    def read(cls, text: str) -> "Filter":
+    def read(cls, text: str) -> "SampleFilter":
         if not (found := re.fullmatch(rf"(.+?):({'|'.join(TESTS)})(?::(.*))?", text, re.DOTALL)):
             raise InputError(
                 f"The filter '{text}' is not COLUMN:TEST:VALUE; the tests are {', '.join(TESTS)}."
@@ -64,7 +64,7 @@ class Filter:
         value = self.value if self.value and self.value == self.value.strip() else f"'{self.value}'"
         return f"{self.column} {TESTS[self.test]}" + ("" if self.test in WITHOUT_VALUE else f" {value}")
 
-    def condition(self, details: Details) -> exp.Expr:
+    def condition(self, details: TableDetails) -> exp.Expr:
         column = details.table.column(self.column)
         cell = build.column(column.name)
         if self.test in WITHOUT_VALUE:
@@ -85,7 +85,7 @@ class Filter:
         return test.or_(cell.is_(exp.null())) if self.test == "ne" else test
 
 
-def tests_for(details: Details, column: Column) -> list[str]:
+def tests_for(details: TableDetails, column: Column) -> list[str]:
     kind = column.type
     if column.name in details.sensitive or types.is_nested(kind) or types.is_binary(kind):
         return list(WITHOUT_VALUE)
@@ -94,7 +94,9 @@ def tests_for(details: Details, column: Column) -> list[str]:
     return [test for test in TESTS if test != "has" or types.is_string(kind)]
 
 
-def sample(fetch: Fetch, details: Details, names: Sequence[str], filters: Sequence[Filter]) -> pa.Table:
+def sample(
+    fetch: Fetch, details: TableDetails, names: Sequence[str], filters: Sequence[SampleFilter]
+) -> pa.Table:
     """The first rows that the engine finds, and one more if there are more. No name means every column."""
     if len(filters) > MOST_FILTERS:
         raise InputError(f"A sample takes up to {MOST_FILTERS} filters, not {len(filters):,}.")

@@ -20,11 +20,11 @@ from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.table_range import stored_table_range
 from sqlkit.tasks import Task, read_tasks
-from sqlkit.ui.queries import Fetch, text_of
+from sqlkit.ui.queries import Fetch, column_text
 
 
 @dataclass(frozen=True)
-class Details:
+class TableDetails:
     table: Table
     """As it is stored, under the names that tables/ gives it."""
     kind: str
@@ -50,7 +50,7 @@ class Details:
 
 
 @dataclass(frozen=True)
-class Use:
+class TableReader:
     kind: str
     """Task, Check, View or Saved query."""
     name: str
@@ -58,7 +58,7 @@ class Use:
     """The table that it makes or guards."""
 
 
-def details_of(project: Project, engine: Engine, name: str) -> Details:
+def table_details(project: Project, engine: Engine, name: str) -> TableDetails:
     table_range = stored_table_range(project, engine, name)
     table, stored_name = table_range.table, project.stored_name(table_range.table.name)
     stored = catalog.find_table(project, engine, stored_name)
@@ -69,7 +69,7 @@ def details_of(project: Project, engine: Engine, name: str) -> Details:
     if stored and table.name in project.tables and not engine.embedded:
         differences = engine.differences(project.stored(table), written=False)
         table = _merged(project, table, stored.table)
-    return Details(
+    return TableDetails(
         table,
         kind,
         stored_name,
@@ -81,7 +81,7 @@ def details_of(project: Project, engine: Engine, name: str) -> Details:
     )
 
 
-def definition_of(project: Project, engine: Engine, details: Details) -> str:
+def table_ddl(project: Project, engine: Engine, details: TableDetails) -> str:
     """In a cluster's own words, or else as HiveQL."""
     name = details.table.name
     if isinstance(engine, Cluster) and details.exists:
@@ -94,10 +94,10 @@ def definition_of(project: Project, engine: Engine, details: Details) -> str:
     return indent_sql(engine.view_text(name) or "", engine.dialect)
 
 
-def row_counts(fetch: Fetch, details: Details, partitions: Sequence[Partition]) -> dict[Partition, int]:
+def row_counts(fetch: Fetch, details: TableDetails, partitions: Sequence[Partition]) -> dict[Partition, int]:
     """In one scan. Rows with NULL in a partition column are in none, and are counted under ()."""
     table = details.table
-    labels = [text_of(table, name) for name in table.partition_by]
+    labels = [column_text(table, name) for name in table.partition_by]
     where = None
     if len(partitions) < len(details.partitions):
         where = build.is_in(labels[0], dict.fromkeys(first for first, *_ in partitions))
@@ -127,21 +127,23 @@ def sources_of(project: Project, name: str) -> list[str]:
     return sorted(read - {name})
 
 
-def readers_of(project: Project, name: str) -> Iterator[Use]:
+def readers_of(project: Project, name: str) -> Iterator[TableReader]:
     for task in (task for task in _tasks(project) if task.target.name != name):
         if name in task.source_names:
-            yield Use("Task", task.name, task.target.name)
+            yield TableReader("Task", task.name, task.target.name)
         else:
             checks = (check for check in task.checks if name in check.file.tables)
-            yield from (Use("Check", f"{check.name}, of {task.name}", task.target.name) for check in checks)
+            yield from (
+                TableReader("Check", f"{check.name}, of {task.name}", task.target.name) for check in checks
+            )
     for view_name, view in project.views.items():
         if name in table_names(parse_query(view.sql, short_name(view_name))):
-            yield Use("View", short_name(view_name), view_name)
+            yield TableReader("View", short_name(view_name), view_name)
     for saved in project.query_paths():
         # `validate` tells of a file that cannot be read.
         with suppress(InputError):
             if name in project.query(saved).tables:
-                yield Use("Saved query", saved)
+                yield TableReader("Saved query", saved)
 
 
 def _tasks(project: Project) -> list[Task]:

@@ -12,7 +12,7 @@ from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import RollupTask
-from sqlkit.ui.queries import Fetch, between, equals, shown, text_of
+from sqlkit.ui.queries import Fetch, between, column_text, display_value, equals
 
 Path = tuple[str | None, ...]
 """A member's ids, from the top level down. None is the member of the lines whose level is unknown."""
@@ -109,20 +109,20 @@ class Metrics:
 
     def damage(self, span: Span) -> Damage:
         table, spell = self._table, self._period.format
-        by = [text_of(table, self._day), text_of(table, self.task.group_column)]
+        by = [column_text(table, self._day), column_text(table, self.task.group_column)]
         outputs = map(build.named, [*by, build.count()], ["day", "label", "row_count"])
         where = between(table, self._day, spell(span.first), spell(span.last))
         rows = self._fetch(build.select(outputs, table.name, where, by)).to_pylist()
         return Damage(
             sorted(r["day"] for r in rows if r["label"] == self.task.total_group and r["row_count"] > 1),
-            sorted({shown(row["label"]) for row in rows if row["label"] not in self.task.groups}),
+            sorted({display_value(row["label"]) for row in rows if row["label"] not in self.task.groups}),
         )
 
     def members(self, group: str, within: Path, span: Span, measure: str, limit: int) -> list[Member]:
         """The greatest first. Members that share a name are told apart by the level above, or by their id."""
         levels = self.task.groups[group]
-        ids = [text_of(self._table, level.id) for level in levels]
-        names = [exp.Max(this=text_of(self._table, level.name or level.id)) for level in levels]
+        ids = [column_text(self._table, level.id) for level in levels]
+        names = [exp.Max(this=column_text(self._table, level.name or level.id)) for level in levels]
         outputs = [
             *(build.named(value, f"id_{n}") for n, value in enumerate(ids)),
             *(build.named(value, f"name_{n}") for n, value in enumerate(names)),
@@ -165,7 +165,7 @@ def extent_of(
     table: Table, fetch: Fetch, partitions: Sequence[str] | None, period: Period | None = None
 ) -> Span | None:
     """The days from a table's first partition to its last. With a metastore's list, no row is read."""
-    period, day = period or table.period, text_of(table, table.partition_by[0])
+    period, day = period or table.period, column_text(table, table.partition_by[0])
     if period and partitions is not None:
         days = [value for value in partitions if period.matches(value)]
         return Span(period.start(min(days)), period.end(max(days))) if days else None

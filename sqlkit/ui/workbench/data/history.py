@@ -18,7 +18,7 @@ KEPT_ENTRIES = 2_000
 _SQL = named_statements(Path(__file__).with_name("history.sql"))
 
 
-class Entry(msgspec.Struct):
+class HistoryEntry(msgspec.Struct):
     text: str
     started: datetime
     values: dict[str, str] = {}
@@ -33,7 +33,7 @@ class Entry(msgspec.Struct):
     id: int = 0
 
 
-class History:
+class ScriptHistory:
     """One user's."""
 
     def __init__(self, project: Project) -> None:
@@ -41,7 +41,7 @@ class History:
         # Where nobody signs in, visitors must not be taken for the server's own user.
         self._user = "" if project.visitor and not project.visitor.name else project.user
 
-    def save(self, entry: Entry) -> None:
+    def save(self, entry: HistoryEntry) -> None:
         entry.user = self._user
         record = msgspec.json.encode(entry).decode()
         if entry.id:
@@ -50,16 +50,19 @@ class History:
             [(entry.id,)] = self._rows("add", record=record)
             self._rows("prune", kept=KEPT_ENTRIES)
 
-    def get(self, entry_id: int) -> Entry | None:
+    def get(self, entry_id: int) -> HistoryEntry | None:
         """Of any connection, so that a script can be tried on one and then on another."""
         return next(iter(self._entries("entry", id=entry_id)), None)
 
-    def newest(self, limit: int, word: str = "") -> list[Entry]:
+    def newest(self, limit: int, word: str = "") -> list[HistoryEntry]:
         return self._entries("newest", limit=limit, word=word)
 
-    def _entries(self, name: str, **values: object) -> list[Entry]:
+    def _entries(self, name: str, **values: object) -> list[HistoryEntry]:
         rows = self._rows(name, **values) if self._path.exists() else []
-        return [msgspec.structs.replace(msgspec.json.decode(record, type=Entry), id=n) for n, record in rows]
+        return [
+            msgspec.structs.replace(msgspec.json.decode(record, type=HistoryEntry), id=n)
+            for n, record in rows
+        ]
 
     def _rows(self, name: str, **values: object) -> list[Any]:
         self._path.parent.mkdir(exist_ok=True)

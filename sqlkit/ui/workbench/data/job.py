@@ -12,7 +12,7 @@ from sqlkit.api import Workspace
 from sqlkit.errors import CancelledError, Error, InputError, RunError
 from sqlkit.interpreter import Script, StatementResult
 from sqlkit.runs.records import now
-from sqlkit.ui.workbench.data.history import Entry, History
+from sqlkit.ui.workbench.data.history import HistoryEntry, ScriptHistory
 
 # A browser lets a tab in the background ask only once a minute.
 _ABANDONED_SECONDS = 300
@@ -89,7 +89,7 @@ class FetchAll(Work):
         self.rows = rows
 
 
-class Job(Work):
+class ScriptJob(Work):
     def __init__(
         self,
         workspace: Workspace,
@@ -104,12 +104,12 @@ class Job(Work):
     ) -> None:
         """`query` names the saved query that it came from. Those speak of the tables as tables/ does."""
         self.connection, self.cap, self.explain = workspace.connection, cap, explain
-        self.entry = Entry(script.text, now(), values, query)
+        self.entry = HistoryEntry(script.text, now(), values, query)
         self.results: list[StatementResult] = []
         self.fetch: FetchAll | None = None
         self._script = script
         self._session = workspace.script_session(write=write, allow_shrink=allow_shrink, mapped=bool(query))
-        self._history = History(workspace.project())
+        self._history = ScriptHistory(workspace.project())
         self._history.save(self.entry)
         super().__init__(self._session.cancel, write and not explain)
 

@@ -10,33 +10,33 @@ from sqlkit.interpreter import read_script
 from sqlkit.project import Project
 from sqlkit.project.config_files import read_text, unknown_name
 from sqlkit.runs.records import now
-from sqlkit.ui.workbench.data.history import Entry, History
+from sqlkit.ui.workbench.data.history import HistoryEntry, ScriptHistory
 
 _LONGEST_NAME = 60
 _DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedQuery:
     name: str
     text: str
     description: str = ""
     fault: str = ""
 
 
-def saved_queries(project: Project) -> list[Saved]:
+def saved_queries(project: Project) -> list[SavedQuery]:
     """One that cannot be read is listed too, with its fault."""
     return [_read(project, name, path) for name, path in project.query_paths().items()]
 
 
-def saved_query(project: Project, name: str) -> Saved:
+def saved_query(project: Project, name: str) -> SavedQuery:
     paths = project.query_paths()
     if name.lower() not in paths:
         raise unknown_name("saved query", name, paths)
     return _read(project, name.lower(), paths[name.lower()])
 
 
-def save_query(project: Project, title: str, text: str, opened: Saved | None = None) -> Saved:
+def save_query(project: Project, title: str, text: str, opened: SavedQuery | None = None) -> SavedQuery:
     """`opened` is the only query that may be replaced, if unchanged. Its old text goes to the history."""
     project.require_operator()
     name = opened.name if opened and title.strip().lower() == opened.name else _file_name(title)
@@ -50,7 +50,7 @@ def save_query(project: Project, title: str, text: str, opened: Saved | None = N
         if path and opened:
             if _read(project, name, path).text != opened.text:
                 raise RefusedError(f"{name} has changed since you opened it. Save yours under another name.")
-            History(project).save(Entry(opened.text, now(), query=name, state="replaced"))
+            ScriptHistory(project).save(HistoryEntry(opened.text, now(), query=name, state="replaced"))
         path = path or project.root / "queries" / f"{name}.sql"
         path.parent.mkdir(exist_ok=True)
         draft = path.with_name(f".{name}.new")
@@ -69,10 +69,10 @@ def _file_name(title: str) -> str:
     return name
 
 
-def _read(project: Project, name: str, path: Path) -> Saved:
+def _read(project: Project, name: str, path: Path) -> SavedQuery:
     text = ""
     try:
         text = read_text(path, project.origin(path))
-        return Saved(name, text, read_script(text, project.origin(path)).description)
+        return SavedQuery(name, text, read_script(text, project.origin(path)).description)
     except InputError as error:
-        return Saved(name, text, fault=str(error))
+        return SavedQuery(name, text, fault=str(error))

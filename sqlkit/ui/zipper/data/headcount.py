@@ -10,7 +10,7 @@ from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.versions import first_day_after
-from sqlkit.ui.queries import Fetch, count_rows, equals, shown, text_of
+from sqlkit.ui.queries import Fetch, column_text, count_rows, display_value, equals
 
 OTHERS = "All others"
 _MOST_POINTS = 500
@@ -39,22 +39,22 @@ class Headcount:
         self._task, self._fetch, self._column = task, fetch, column
         table = task.target
         gone = [
-            exp.Coalesce(this=build.is_in(text_of(table, name), values), expressions=[exp.false()])
+            exp.Coalesce(this=build.is_in(column_text(table, name), values), expressions=[exp.false()])
             for name, values in task.left.items()
         ]
         self._values: dict[str, Any] = {
-            "value": text_of(table, column)
+            "value": column_text(table, column)
             if column
             else exp.cast(build.literal("Everyone"), exp.DType.TEXT),
             "employed": exp.not_(exp.paren(exp.or_(*gone))) if gone else exp.true(),
-            "start": text_of(table, task.start),
-            "end": first_day_after(task) if task.inclusive_end else text_of(table, task.end),
+            "start": column_text(table, task.start),
+            "end": first_day_after(task) if task.inclusive_end else column_text(table, task.end),
             "open_end": task.open_end,
         }
 
     def on(self, day: date) -> Census:
         rows = self._fetch(self._query("people_on_day", holds=self._holds(day))).to_pylist()
-        by_member = {shown(row["member"]): row["headcount"] for row in rows if row["headcount"]}
+        by_member = {display_value(row["member"]): row["headcount"] for row in rows if row["headcount"]}
         vanished = count_rows(self._fetch, self._vanished(day)) if self._task.snapshots else 0
         return Census(by_member, vanished + sum(row["known"] - row["headcount"] for row in rows))
 
@@ -72,7 +72,7 @@ class Headcount:
             by_day[step["move_day"]] = list(level)
         days = list(filter(self._task.dates.matches, by_day))
         days = days[:: -(len(days) // _MOST_POINTS + 1)][::-1]
-        names = [*map(shown, members), OTHERS]
+        names = [*map(display_value, members), OTHERS]
         curves = {name: [by_day[day][n] for day in days] for n, name in enumerate(names)}
         return Curves(list(map(self._task.dates.start, days)), {n: c for n, c in curves.items() if any(c)})
 
@@ -87,7 +87,7 @@ class Headcount:
 
     def _holds(self, day: date) -> exp.Expr:
         task, spelt = self._task, build.literal(self._task.dates.format(day))
-        start, end = (text_of(task.target, name) for name in (task.start, task.end))
+        start, end = (column_text(task.target, name) for name in (task.start, task.end))
         return exp.and_(start <= spelt, end >= spelt if task.inclusive_end else end > spelt)
 
     def _vanished(self, day: date) -> exp.Select:

@@ -14,7 +14,7 @@ from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.tasks.zipper.versions import history_of, is_witness, sql_values
-from sqlkit.ui.queries import Fetch, any_accents, equals, shown, text_of
+from sqlkit.ui.queries import Fetch, accent_insensitive_pattern, column_text, display_value, equals
 
 Key = tuple[str, ...]
 
@@ -58,7 +58,7 @@ class History:
         found = self._find(
             text, limit, words, lambda c, w: exp.StrPosition(this=c, substr=build.literal(w)) > 0
         )
-        patterns = [any_accents(word) for word in words]
+        patterns = [accent_insensitive_pattern(word) for word in words]
         if found or patterns == words:
             return found
         # Patterns are slower, so they come second.
@@ -70,7 +70,7 @@ class History:
         self, text: str, limit: int, words: list[str], holds: Callable[[exp.Expr, str], exp.Expr]
     ) -> dict[Key, str]:
         task, table = self.task, self.task.target
-        name, ids = text_of(table, self.name_column), [text_of(table, column) for column in task.key]
+        name, ids = column_text(table, self.name_column), [column_text(table, column) for column in task.key]
         found_in = [exp.or_(*(holds(exp.Lower(this=c.copy()), w) for c in (name, *ids))) for w in words]
         names = [f"id_{n}" for n in range(len(ids))]
         key = build.columns(names)
@@ -82,7 +82,7 @@ class History:
             "in_order": [part for column in key for part in (exp.Length(this=column.copy()), column)],
             "name": name,
             "text": " ".join(text.replace(" / ", " ").split()) if ids[1:] else text.strip(),
-            "start": text_of(table, task.start),
+            "start": column_text(table, task.start),
             "matches": exp.and_(*found_in) if words else equals(table, task.end, task.open_end),
         }
         query = packaged_query(__file__, "find_people").bind(values, {"versions": table.name}).limit(limit)
@@ -123,7 +123,7 @@ class History:
         return any(self.means_left(column, value) for column, value in version.values.items())
 
     def means_left(self, column: str, value: object) -> bool:
-        return shown(value) in self.task.left.get(column, ())
+        return display_value(value) in self.task.left.get(column, ())
 
     def change_rows(self, key: Key, version: Version, state: ZipperState) -> pa.Table:
         """The events that fall within a version, each with the part that it played."""

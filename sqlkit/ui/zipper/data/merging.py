@@ -13,7 +13,7 @@ from sqlkit.sql import build
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.state import ZipperState, read_state
-from sqlkit.ui.queries import Fetch, text_of
+from sqlkit.ui.queries import Fetch, column_text
 
 DAMAGED = "damaged"
 FAULTS = {
@@ -37,7 +37,7 @@ class Progress:
 
 
 def progress(task: ZipperTask, fetch: Fetch) -> Progress:
-    state, start = read_state(fetch, task.state), text_of(task.target, task.start)
+    state, start = read_state(fetch, task.state), column_text(task.target, task.start)
     is_day = exp.RegexpLike(this=start, expression=build.literal(task.dates.regex))
     ends = [
         build.named(exp.Max(this=build.when(is_day, start)), "latest"),
@@ -64,7 +64,7 @@ def damage(task: ZipperTask, fetch: Fetch) -> dict[str, int]:
 
 def delivered(task: ZipperTask, fetch: Fetch, since: str = "") -> dict[str, int]:
     """The source's partitions in order, each with its number of change rows."""
-    day = text_of(task.source, task.partition_column)
+    day = column_text(task.source, task.partition_column)
     counts = fetch(build.select([day, build.count()], task.source.name, day >= build.literal(since), [day]))
     pairs = zip(counts[0].to_pylist(), counts[1].to_pylist(), strict=True)
     return dict(sorted(pair for pair in pairs if pair[0] and task.period.matches(pair[0])))
