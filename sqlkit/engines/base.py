@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from threading import Event, Thread
+from typing import Literal
 
 import pyarrow as pa
 from sqlglot import exp
@@ -176,6 +177,22 @@ class Engine(ABC):
     def columns_of(self, query: exp.Query) -> list[Column]:
         """Those of a table that is created as `query`, which gives no rows."""
         return [Column(field.name, field.type) for field in self.query(query).schema]
+
+    def describe_with_view(self, name: str) -> tuple[Table, str | None]:
+        """Return a table as it is stored, and its definition if it is a view."""
+        return self.describe(name), self.view_text(name) or None
+
+    def show(self, what: Literal["columns", "describe", "definition", "view"], name: str) -> pa.Table:
+        """Return the server's own DESCRIBE or SHOW CREATE output for a table. Needs `own_metastore`."""
+        raise NotImplementedError
+
+    def create_database(self, name: str) -> None:
+        """Create a database, unless it exists. Needs `own_metastore`."""
+        raise NotImplementedError
+
+    def add_partition(self, table: Table, partition: Partition) -> None:
+        """Add a partition, and keep any files that its folder already has. Needs `own_metastore`."""
+        raise NotImplementedError
 
     def create_own_tables(self) -> None:  # noqa: B027
         """Before a write: create those that `prepare` found missing, unless `replace` will."""

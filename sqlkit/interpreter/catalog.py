@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from sqlkit.engines import Engine, MissingError
-from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.project import Project
 from sqlkit.project.config_files import unknown_name
 from sqlkit.sql.slices import Partition
@@ -31,12 +30,10 @@ def find_table(project: Project, engine: Engine, name: str) -> Entry | None:
     if engine.embedded and (entry := _defined(project.as_stored(), name)):
         return entry
     try:
-        table = engine.describe(name)
+        table, view = engine.describe_with_view(name)
     except MissingError:
         return None
-    if isinstance(table, StoredTable) and not table.view:
-        return Entry(table, external=table.external)
-    return Entry(table, engine.view_text(name) or None)
+    return Entry(table, view, table.external)
 
 
 def list_partitions(project: Project, engine: Engine, table: Table) -> list[Partition]:

@@ -8,7 +8,6 @@ from pathlib import Path
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.interpreter import catalog, ddl_recovery, drop, local_paths, metastore
 from sqlkit.interpreter.context import Context
@@ -43,7 +42,7 @@ def database(context: Context, statement: CreateDatabase) -> None:
     listed = settings.writable if isinstance(settings.writable, list) else []
     if not any(pattern.lower().startswith(f"{name}.") for pattern in listed):
         context.opened.require_writable(context.connection, f"{name}.*")
-    if isinstance(engine := context.writer, Cluster):
+    if (engine := context.writer).capabilities.own_metastore:
         engine.create_database(name)
         metastore.note_change(context, name)
     elif _RESERVED.fullmatch(name):

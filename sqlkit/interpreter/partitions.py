@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import catalog, local_paths, metastore, partition_spec, writes
 from sqlkit.interpreter.context import Context
@@ -110,7 +109,7 @@ def _add(context: Context, table: Table, new: dict[Partition, str | None], trust
     def stage(staging: Staging) -> StagingResult:
         return writes.replacing(context, staging, table, writes.no_rows(staging, table), list(new), True)
 
-    if new and isinstance(engine := context.writer, Cluster):
+    if new and (engine := context.writer).capabilities.own_metastore:
         require_not_signed_off(context.opened, context.connection, table.name)
         with engine.session():
             for partition in new:

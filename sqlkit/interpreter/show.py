@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 
 import pyarrow as pa
 
-from sqlkit.engines.cluster.base import Cluster
 from sqlkit.interpreter import catalog
 from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.describe import described, properties_of
@@ -54,7 +53,7 @@ def _shown(context: Context, statement: ShowTable, entry: catalog.Entry) -> pa.T
     if what == "properties":
         properties = properties_of(entry)
         return texts({"prpt_name": list(properties), "prpt_value": list(properties.values())})
-    if isinstance(engine, Cluster):
+    if engine.capabilities.own_metastore:
         if what == "create":
             return engine.show("view" if entry.view else "definition", name)
         return engine.show("describe" if what == "formatted" else "columns", name)

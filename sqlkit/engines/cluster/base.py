@@ -143,6 +143,10 @@ class Cluster(Engine):
             raise MissingError.of_table(self._door.name, name) from None
         return self._described[name]
 
+    def describe_with_view(self, name: str) -> tuple[Table, str | None]:
+        stored = self.describe(name)
+        return stored, (self.view_text(name) or None) if stored.view else None
+
     def differences(self, table: Table, written: bool) -> list[str]:
         stored = self.describe(table.name)
         return self._hindrances(stored, table) if written else stored.differences(table)

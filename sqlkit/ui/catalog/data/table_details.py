@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from sqlkit.engines import Engine
-from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import InputError
 from sqlkit.interpreter import catalog
 from sqlkit.masking.columns import sensitive_in
@@ -84,7 +83,7 @@ def table_details(project: Project, engine: Engine, name: str) -> TableDetails:
 def table_ddl(project: Project, engine: Engine, details: TableDetails) -> str:
     """In a cluster's own words, or else as HiveQL."""
     name = details.table.name
-    if isinstance(engine, Cluster) and details.exists:
+    if engine.capabilities.own_metastore and details.exists:
         lines = engine.show("view" if details.kind == "View" else "definition", details.stored_name)[0]
         return "\n".join(filter(None, lines.to_pylist()))
     if details.kind != "View":
