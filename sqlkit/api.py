@@ -15,13 +15,13 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine, connect
-from sqlkit.errors import EngineError, InputError, RunError
+from sqlkit.engines.external_tables import send_query
+from sqlkit.errors import InputError, RunError
 from sqlkit.project import Project
 from sqlkit.project.access import User
 from sqlkit.project.config_files import read_text, unknown_name
 from sqlkit.project.redaction import redacting_all
-from sqlkit.sql.analysis.sources import table_names
-from sqlkit.sql.tables import FILE_COLUMN
+from sqlkit.sql.tables import Table
 
 # Each method imports what it needs, so that a command loads only the packages that it uses.
 if TYPE_CHECKING:
@@ -388,19 +388,8 @@ class Workspace:
     def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table:
         """The unmasked rows of a bound query. An engine that is held shares one link among several."""
         with redacting_all(project := self.project()):
-            return self._read(project, query, engine or self.engine())
-
-    def _read(self, project: Project, query: exp.Query, engine: Engine) -> pa.Table:
-        tables = [project.tables[name] for name in table_names(query) & project.tables.keys()]
-        if not engine.embedded:
-            return engine.query(query)
-        if not any(table.external for table in tables):
-            return _query_defined(project, engine, query)
-        from sqlkit.engines.external_tables import external_tables
-
-        names_files = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
-        with external_tables(engine, project, tables, with_file_names=names_files):
-            return _query_defined(project, engine, query)
+            engine = engine or self.engine()
+            return send_query(engine, project, query, engine.query, _defined_tables)
 
     # QA, diffs and sign-off
 
@@ -612,19 +601,10 @@ class Workspace:
         return run
 
 
-def _query_defined(project: Project, engine: Engine, query: exp.Query) -> pa.Table:
-    """The embedded warehouse follows tables/, but looks at it only when a query misses something."""
-    with engine.session():
-        try:
-            return engine.query(query)
-        except (EngineError, InputError):
-            from sqlkit.tasks import defined_tables
+def _defined_tables(project: Project) -> list[Table]:
+    from sqlkit.tasks import defined_tables
 
-            named = table_names(query)
-            for table in map(project.stored, defined_tables(project)):
-                if table.name in named and not table.external:
-                    engine.prepare(table)
-        return engine.query(query)
+    return defined_tables(project)
 
 
 def _keys(given: Iterable[object]) -> list[list[str]]:

@@ -1,7 +1,6 @@
 """A script's SELECTs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -10,15 +9,16 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
-from sqlkit.errors import EngineError, InputError
+from sqlkit.engines.external_tables import send_query
 from sqlkit.interpreter import catalog
 from sqlkit.interpreter.context import Context, StatementResult
 from sqlkit.interpreter.parse.statements import Select
-from sqlkit.project.redaction import MASK, is_redacting, redacting
+from sqlkit.project import Project
+from sqlkit.project.redaction import MASK, redacting
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.parsing.user_sql import is_native
-from sqlkit.sql.tables import FILE_COLUMN, sensitive_columns
+from sqlkit.sql.tables import Table
 
 T = TypeVar("T")
 
@@ -63,19 +63,22 @@ def _masked(context: Context, engine: Engine, query: exp.Query) -> exp.Query:
 
 def _send(context: Context, engine: Engine, query: exp.Query, send: Callable[[exp.Query], T]) -> T:
     query = context.resolved(query)
-    with _readable(context, engine, query), engine.session():
-        try:
-            try:
-                return send(query)
-            except (EngineError, InputError):
-                if not (engine.embedded and _store_defined(context, engine, query)):
-                    raise
-                context.result.sent.clear()
-                return send(query)
-        except MissingError:
+    try:
+        return send_query(
+            engine,
+            context.opened,
+            query,
+            send,
+            _defined_tables,
+            on_warnings=lambda warnings: context.note(*warnings),
+            on_retry=context.result.sent.clear,
+        )
+    except MissingError:
+        # `look_up` raises a better error, which suggests a similar name.
+        with engine.session():
             for name in sorted(table_names(query)):
-                catalog.require_table(context.opened, engine, name)
-            raise
+                catalog.look_up(context.opened, engine, name)
+        raise
 
 
 def shape(context: Context, engine: Engine, query: exp.Query) -> pa.Schema:
@@ -105,29 +108,7 @@ def _again(context: Context, query: exp.Query, cap: int | None) -> pa.Table:
         )
 
 
-@contextmanager
-def _readable(context: Context, engine: Engine, query: exp.Query) -> Iterator[None]:
-    project = context.opened
-    names = table_names(query) & project.tables.keys() if engine.embedded else ()
-    with ExitStack() as lent:
-        if external := [project.tables[name] for name in sorted(names) if project.tables[name].external]:
-            from sqlkit.engines.external_tables import external_tables
-
-            names_files = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
-            files = external_tables(engine, project, external, with_file_names=names_files)
-            notes = lent.enter_context(files)
-            # They name files, whose paths hold the partitions' values.
-            in_paths = any(set(table.partition_by) & set(sensitive_columns(table)) for table in external)
-            context.note(*(() if in_paths and is_redacting() else notes))
-        yield
-
-
-def _store_defined(context: Context, engine: Engine, query: exp.Query) -> bool:
-    """The embedded warehouse follows tables/, but looks at it only when a query misses something."""
+def _defined_tables(project: Project) -> list[Table]:
     from sqlkit.tasks import defined_tables
 
-    project, named = context.opened, table_names(query)
-    tables = [t for t in map(project.stored, defined_tables(project)) if t.name in named and not t.external]
-    for table in tables:
-        engine.prepare(table)
-    return bool(tables)
+    return defined_tables(project)
