@@ -573,18 +573,17 @@ class Workspace:
         return Runner(self.project(), self.ledger, self.connection)
 
     def _steps(self, run: Run) -> list[Step]:
-        """A viewer's lack the totals of sensitive measures: those of a one-row change give its value away."""
+        """Return a run's steps. For a viewer, they lack the totals of sensitive columns."""
         steps = self.ledger.steps(run.id)
-        diffs = [d for s in steps for c in (*s.changes, *s.withheld) for d in c.diffs]
-        totalled = [diff for diff in (*diffs, *(d for step in steps for d in step.compared)) if diff.totals]
-        if totalled and self._visitor and self.project().role_refusal():
-            from sqlkit.masking.columns import SensitiveMarks, among
+        diffs = [
+            diff for step in steps for change in (*step.changes, *step.withheld) for diff in change.diffs
+        ]
+        diffs += [diff for step in steps for diff in step.compared]
+        if self._visitor and (totals := [diff.totals for diff in diffs if diff.totals]):
+            from sqlkit.masking.columns import remove_sensitive_totals
 
-            marks = SensitiveMarks(Project(self.root, run.connection)).of(run.target)
-            marks |= {name.lower() for step in steps for name in step.sensitive}
-            for diff in totalled:
-                for name in among(diff.totals, marks):
-                    del diff.totals[name]
+            recorded = [name for step in steps for name in step.sensitive]
+            remove_sensitive_totals(self.project(), run.connection, run.target, totals, recorded)
         return steps
 
     def _result(self, run_id: int, wait: bool) -> Run:

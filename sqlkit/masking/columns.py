@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from typing import Any
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -74,6 +75,21 @@ def masked_finding(finding: CheckResult, marks: Collection[str]) -> CheckResult:
         totals = {other: total for other, total in finding.totals.items() if other != name}
         finding = replace(finding, wording=wording, totals=totals, message=format_message(wording, totals))
     return replace(finding, sample=list(map(masked_row, finding.sample)))
+
+
+def remove_sensitive_totals(
+    project: Project, connection: str, target: str, totals: Iterable[dict[str, Any]], recorded: Iterable[str]
+) -> None:
+    """If the user is a viewer, delete the sensitive columns from the totals of a run on `target`.
+
+    The total of a one-row change is that row's value. `recorded` are the columns that were sensitive when
+    the run was made.
+    """
+    if project.role_refusal():
+        marks = SensitiveMarks(Project(project.root, connection)).of(target) | set(map(str.lower, recorded))
+        for by_column in totals:
+            for name in among(by_column, marks):
+                del by_column[name]
 
 
 def redacting_run(project: Project, target: str) -> AbstractContextManager[None]:
