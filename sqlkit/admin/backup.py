@@ -11,10 +11,10 @@ from pathlib import Path, PurePath
 from sqlkit.admin.backup_archive import pack
 from sqlkit.admin.stored_formats import require_readable
 from sqlkit.admin.warehouse_locks import closed, require_no_links, warehouse_names
-from sqlkit.engines.locks import file_lock
 from sqlkit.errors import Error, InputError
 from sqlkit.project import Project
 from sqlkit.project.backup_manifest import STATE, belongs, copy_database, entries, is_database, is_link
+from sqlkit.project.locks import BACKUP_LOCK, file_lock
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.recovery import recover
@@ -48,7 +48,7 @@ def copy_workspace(root: Path, folder: Path, on_wait: Callable[[], None]) -> lis
     require_readable(root)
     project = Project(root)
     # A restore takes every lock, so it cannot come in between.
-    with file_lock(project.state_folder, "backup"), closing(Ledger(project.state_folder)) as ledger:
+    with file_lock(project.state_folder, BACKUP_LOCK), closing(Ledger(project.state_folder)) as ledger:
         await_restore(root)
         while True:
             recover(project, ledger)

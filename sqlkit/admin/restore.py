@@ -12,15 +12,14 @@ from sqlkit.admin.backup import copy_workspace
 from sqlkit.admin.backup_archive import unpack
 from sqlkit.admin.stored_formats import require_not_newer, require_readable
 from sqlkit.admin.warehouse_locks import closed, require_no_links, warehouse_names
-from sqlkit.engines.locks import file_lock, hold_all
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project.backup_manifest import SETTINGS, STATE, entries, is_link
-from sqlkit.project.restore_swap import GATE, await_restore, between_restores, draft_folder, swap
+from sqlkit.project.locks import GATE_LOCK, RESTORE_LOCK, acquire_all, file_lock, is_run_lock
+from sqlkit.project.restore_swap import await_restore, between_restores, draft_folder, swap
 from sqlkit.runs.ledger import Ledger
 
 PATIENCE_SECONDS = 30.0
 _TURN_SECONDS = 1.0
-_OURS = "restore"
 
 
 def restore(file: Path, root: Path, on_wait: Callable[[], None] = lambda: None) -> Path | None:
@@ -31,7 +30,11 @@ def restore(file: Path, root: Path, on_wait: Callable[[], None] = lambda: None) 
     with _workspace_or_new(root, file):
         require_no_links(root)
         require_not_newer(root)
-        with file_lock(root / STATE, _OURS), _drafted(file, root, on_wait) as new, _quiet(root, new, on_wait):
+        with (
+            file_lock(root / STATE, RESTORE_LOCK),
+            _drafted(file, root, on_wait) as new,
+            _quiet(root, new, on_wait),
+        ):
             with closing(Ledger(new / STATE)) as ledger:
                 ledger.continue_from(*_counters(root))
             return swap(root)
@@ -102,14 +105,16 @@ def _quiet(root: Path, new: Path, on_wait: Callable[[], None]) -> Iterator[None]
 
 def _hold_every_lock(state_folder: Path, held: ExitStack) -> str | None:
     """Gives the name of one that someone else has."""
-    names = {unquote(path.name) for path in state_folder.glob("locks/*")} - {GATE, _OURS}
-    of_runs = {name for name in names if name.startswith(("run.", "backfill."))}
+    names = {unquote(path.name) for path in state_folder.glob("locks/*")} - {GATE_LOCK, RESTORE_LOCK}
+    of_runs = {name for name in names if is_run_lock(name)}
     # There is one for every run ever made. With the gate shut, one that is free stays so.
     for name in sorted(of_runs, reverse=True):
         with ExitStack() as briefly:
-            if hold_all(briefly, [file_lock(state_folder, name)], 0):
+            if acquire_all(briefly, [file_lock(state_folder, name)], 0):
                 return f"run {name.partition('.')[2]}"
-    busy = hold_all(held, [file_lock(state_folder, name) for name in sorted(names - of_runs)], _TURN_SECONDS)
+    busy = acquire_all(
+        held, [file_lock(state_folder, name) for name in sorted(names - of_runs)], _TURN_SECONDS
+    )
     return f"the lock '{unquote(Path(busy.lock_file).name)}'" if busy else None
 
 

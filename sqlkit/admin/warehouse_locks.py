@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from sqlkit.engines.duckdb_file import file_locks
-from sqlkit.engines.locks import hold_all
 from sqlkit.errors import RefusedError
 from sqlkit.project.backup_manifest import STATE, entries, is_link
+from sqlkit.project.locks import acquire_all
 
 
 def warehouse_names(root: Path) -> set[str]:
@@ -22,7 +22,7 @@ def closed(root: Path, names: Iterable[str], seconds: float) -> Iterator[bool]:
     """
     with ExitStack() as held:
         locks = [lock for name in sorted(names) for lock in file_locks(root / STATE / "warehouses" / name)]
-        yield hold_all(held, locks, seconds) is None
+        yield acquire_all(held, locks, seconds) is None
 
 
 def require_no_links(root: Path) -> None:

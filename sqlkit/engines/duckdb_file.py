@@ -12,8 +12,8 @@ from filelock import FileLock
 from sqlglot import exp
 
 from sqlkit.engines.fair_lock import FairLock
-from sqlkit.engines.locks import file_lock, wait_for
 from sqlkit.project.config_files import require_known_format
+from sqlkit.project.locks import DUCKDB_FILE_LOCKS, file_lock, wait_for
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import named_statements
@@ -132,7 +132,7 @@ def _modified(path: Path) -> int | None:
 
 def file_locks(folder: Path) -> list[FileLock]:
     """The turnstile of a warehouse's folder, and the lock of whoever has its file open."""
-    return [file_lock(folder, f"{Path(FILE_NAME).stem}.{role}") for role in ("turnstile", "owner")]
+    return [file_lock(folder, name) for name in DUCKDB_FILE_LOCKS]
 
 
 @lru_cache(maxsize=2)

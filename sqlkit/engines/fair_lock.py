@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from filelock import FileLock
 
-from sqlkit.engines.locks import PAUSE_SECONDS, wait_for
+from sqlkit.project.locks import PAUSE_SECONDS, wait_for
 
 
 class FairLock:

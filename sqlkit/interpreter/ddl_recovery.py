@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from filelock import FileLock
 from sqlglot import exp
 
-from sqlkit.engines.locks import file_lock, try_lock, wait_for
 from sqlkit.interpreter import metastore
 from sqlkit.interpreter.context import Context
 from sqlkit.project.local_metastore import LocalMetastore
+from sqlkit.project.locks import ddl_lock_name, file_lock, try_lock, wait_for
 from sqlkit.sql import build
 
 
@@ -56,4 +56,4 @@ def _is_wanted(context: Context, made: LocalMetastore, name: str) -> bool:
 
 
 def _lock(context: Context, name: str) -> FileLock:
-    return file_lock(context.opened.state_folder, f"making.{context.connection}.{name}")
+    return file_lock(context.opened.state_folder, ddl_lock_name(context.connection, name))

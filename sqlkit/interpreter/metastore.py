@@ -5,13 +5,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from sqlkit.engines import Replacement
-from sqlkit.engines.locks import file_lock, wait_for
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import catalog
 from sqlkit.interpreter.context import Context
 from sqlkit.project import Project
 from sqlkit.project.local_metastore import LocalMetastore, TableEntry, read_metastore, write_metastore
-from sqlkit.runs.records import table_lock_name
+from sqlkit.project.locks import file_lock, metastore_lock_name, table_lock_name, wait_for
 from sqlkit.runs.recovery import recover
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
@@ -27,7 +26,7 @@ def changing(context: Context, name: str) -> Iterator[LocalMetastore]:
     # A write that was cut off can be settled only while its table is as it was.
     recover(project, context.shared.ledger())
     with ExitStack() as held:
-        for turn in (table_lock_name(context.connection, name), f"made.{context.connection}"):
+        for turn in (table_lock_name(context.connection, name), metastore_lock_name(context.connection)):
             wait_for(lock := file_lock(project.state_folder, turn), context.stop_if_cancelled)
             held.callback(lock.release)
         held.enter_context(context.engine.session())

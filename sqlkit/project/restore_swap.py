@@ -18,9 +18,9 @@ from filelock import FileLock, Timeout
 
 from sqlkit.errors import Error
 from sqlkit.project.backup_manifest import SIDECARS, STATE, copy_database, entries, is_database, is_link
+from sqlkit.project.locks import GATE_LOCK, file_lock
 
 _DAMAGED = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
-GATE = "gate"
 
 
 def draft_folder(root: Path) -> Path:
@@ -29,7 +29,7 @@ def draft_folder(root: Path) -> Path:
 
 def gate(root: Path) -> FileLock:
     """Held while a run is entered in the ledger, and while a restore replaces that."""
-    return FileLock(root / STATE / "locks" / GATE, thread_local=False)
+    return file_lock(root / STATE, GATE_LOCK)
 
 
 @contextmanager

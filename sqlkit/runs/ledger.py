@@ -10,9 +10,9 @@ from typing import Any
 
 import msgspec
 
-from sqlkit.engines.locks import file_lock
 from sqlkit.errors import Error, InputError
 from sqlkit.project.config_files import require_known_format
+from sqlkit.project.locks import LEDGER_LOCK, file_lock
 from sqlkit.runs.records import Build, Failure, Run, SentStatement, Step
 from sqlkit.runs.signoff import SignOff
 from sqlkit.sql.files.sql_file import named_statements
@@ -41,7 +41,7 @@ class Ledger:
             require_known_format("The ledger", found, LEDGER_FORMAT)
             if found < LEDGER_FORMAT:
                 # Switching to WAL does not wait for other connections.
-                with nullcontext() if in_memory else file_lock(state_folder, "ledger"):
+                with nullcontext() if in_memory else file_lock(state_folder, LEDGER_LOCK):
                     self._upgrade()
 
     @property

@@ -10,6 +10,7 @@ from msgspec import Struct, convert, field, to_builtins
 from msgspec.structs import replace
 
 from sqlkit.checks.check import CheckResult
+from sqlkit.project.locks import backfill_lock_name, table_lock_name
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Change, Outcome, TrackedSource, ViewChange
@@ -43,10 +44,6 @@ PHASES = {
 
 def now() -> datetime:
     return datetime.now(UTC)
-
-
-def table_lock_name(connection: str, table: str) -> str:
-    return f"table.{connection}.{table}"
 
 
 class FileChange(Struct):
@@ -224,7 +221,9 @@ class Run(Struct, omit_defaults=True):
     @property
     def lock_name(self) -> str:
         """Runs with the same one wait for each other."""
-        return f"backfill.{self.id}" if self.is_parent else table_lock_name(self.connection, self.target)
+        return (
+            backfill_lock_name(self.id) if self.is_parent else table_lock_name(self.connection, self.target)
+        )
 
     @property
     def seconds_left(self) -> float | None:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from filelock import FileLock
 
 from sqlkit.engines import connect
-from sqlkit.engines.locks import file_lock, try_lock
 from sqlkit.errors import Error, InputError
 from sqlkit.masking.columns import redacting_run
 from sqlkit.project import Project
+from sqlkit.project.locks import file_lock, run_lock_name, try_lock
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.execution import Execution
 from sqlkit.runs.freshness.builds import name_now
@@ -22,7 +22,7 @@ from sqlkit.tasks import read_task
 
 def liveness_lock(project: Project, run_id: int) -> FileLock:
     """Held for as long as a process works on the run. An unfinished run whose lock is free has crashed."""
-    return file_lock(project.state_folder, f"run.{run_id}")
+    return file_lock(project.state_folder, run_lock_name(run_id))
 
 
 def _target_lock(project: Project, run: Run) -> FileLock:

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from sqlkit.engines import Engine, MissingError, connect
 from sqlkit.engines.landing_table import is_landing, require_landed
-from sqlkit.engines.locks import try_lock
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project import Project
+from sqlkit.project.locks import try_lock
 from sqlkit.project.redaction import MASK
 from sqlkit.project.restore_swap import between_restores
 from sqlkit.readers import ReadOptions

@@ -10,10 +10,10 @@ from contextlib import nullcontext, suppress
 from filelock import FileLock
 
 from sqlkit.engines import Engine
-from sqlkit.engines.locks import wait_for
 from sqlkit.errors import CancelledError, Error
 from sqlkit.masking.columns import redacting_run
 from sqlkit.project import Project
+from sqlkit.project.locks import wait_for
 from sqlkit.project.redaction import is_redacting, redact_message, redacting_all, without_literals
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.execution import Execution

@@ -11,9 +11,9 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from sqlkit.engines.locks import file_lock, try_lock
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project import Project
+from sqlkit.project.locks import file_lock, scheduler_lock_name, try_lock
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import RunOptions, now
 from sqlkit.runs.runner import Runner
@@ -40,7 +40,7 @@ class Scheduler:
     ) -> None:
         self._root, self._connection, self._clock, self._on_change = root, connection, clock, on_change
         folder = self._project().state_folder
-        self._ledger, self._lock = Ledger(folder), file_lock(folder, f"schedules.{connection}")
+        self._ledger, self._lock = Ledger(folder), file_lock(folder, scheduler_lock_name(connection))
         self._started: dict[int, int] = {}
         """The firings that this process has started, and their runs."""
 

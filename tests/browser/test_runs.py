@@ -4,7 +4,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from sqlkit.engines.locks import file_lock
+from sqlkit.project.locks import file_lock
 from tests.browser import harness
 from tests.ui import small
 

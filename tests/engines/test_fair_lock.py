@@ -4,8 +4,8 @@ from threading import Event
 import pytest
 
 from sqlkit.engines.fair_lock import FairLock
-from sqlkit.engines.locks import file_lock
 from sqlkit.errors import CancelledError
+from sqlkit.project.locks import file_lock
 
 
 def test_those_in_line_share_a_turn_and_a_latecomer_takes_the_next(tmp_path, monkeypatch):

@@ -14,8 +14,8 @@ from queue import Queue
 import pytest
 
 from sqlkit import cli
-from sqlkit.engines.locks import file_lock
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.project.locks import file_lock
 from sqlkit.scheduler import Scheduler, SchedulerService, firings, set_paused, upcoming, webhook
 from tests.support import Bench
 

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
-from sqlkit.engines.locks import file_lock, hold_all
+from sqlkit.project.locks import acquire_all, file_lock
 from sqlkit.sql import build
 from sqlkit.tasks import defined_tables
 from tests.runs.crashes.scenes import MADE, SCENES, Scene, build_stage
@@ -101,7 +101,7 @@ def _covers(change, place):
 def require_unlocked(root):
     with ExitStack() as held:
         locks = [file_lock(path.parents[1], unquote(path.name)) for path in root.glob(".sqlkit/**/locks/*")]
-        assert hold_all(held, locks, 10) is None
+        assert acquire_all(held, locks, 10) is None
 
 
 def _require_swept(ws):

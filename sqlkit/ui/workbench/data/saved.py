@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlkit.engines.locks import file_lock
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import read_script
 from sqlkit.project import Project
 from sqlkit.project.config_files import read_text, unknown_name
+from sqlkit.project.locks import SAVED_QUERIES_LOCK, file_lock
 from sqlkit.runs.records import now
 from sqlkit.ui.workbench.data.history import HistoryEntry, ScriptHistory
 
@@ -43,7 +43,7 @@ def save_query(project: Project, title: str, text: str, opened: SavedQuery | Non
     if not re.sub(r"--.*|[\s;]", "", text):
         raise InputError("There is no SQL to save.")
     read_script(text, "The SQL")
-    with file_lock(project.state_folder, "saved queries"):
+    with file_lock(project.state_folder, SAVED_QUERIES_LOCK):
         path = project.query_paths().get(name)
         if path and not (opened and opened.name == name):
             raise RefusedError(f"There is a saved query {name} already. Choose another name.")
