@@ -11,7 +11,7 @@ import msgspec
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.backup_manifest import SETTINGS, belongs, entries
-from sqlkit.project.config_files import require_known_format
+from sqlkit.project.stores import require_known_format
 
 BACKUP_FORMAT = 1
 STAMP = "sqlkit-backup.json"

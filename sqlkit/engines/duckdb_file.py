@@ -12,9 +12,9 @@ from filelock import FileLock
 from sqlglot import exp
 
 from sqlkit.engines.fair_lock import FairLock
-from sqlkit.project.config_files import require_known_format
 from sqlkit.project.locks import DUCKDB_FILE_LOCKS, file_lock, wait_for
 from sqlkit.project.restore_swap import await_restore
+from sqlkit.project.stores import require_known_format
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import named_statements
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import RefusedError
-from sqlkit.project.config_files import require_known_format
+from sqlkit.project.stores import require_known_format
 from sqlkit.readers import LandingFile
 from sqlkit.sql import build
 from sqlkit.sql.tables import LANDED_FILE_COLUMN, Column, Table

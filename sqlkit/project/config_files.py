@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from sqlkit.errors import InputError, RefusedError
+from sqlkit.errors import InputError
 
 T = TypeVar("T")
 # msgspec's messages start with a capital and a verb; a shape's own name the setting in backticks.
@@ -66,11 +66,3 @@ class TomlFile:
 
     def _numbered_lines(self) -> list[tuple[int, str]]:
         return list(enumerate((line.partition("#")[0] for line in self.text.splitlines()), 1))
-
-
-def require_known_format(what: str, found: int, known: int) -> None:
-    if found > known:
-        raise RefusedError(
-            f"{what} is in format {found}, from a newer sqlkit; this one reads format {known}. "
-            "Upgrade sqlkit. Nothing was changed."
-        )

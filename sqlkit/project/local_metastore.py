@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from sqlkit.errors import InputError
-from sqlkit.project.config_files import require_known_format
+from sqlkit.project.stores import require_known_format
 from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table

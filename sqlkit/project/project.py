@@ -9,11 +9,12 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.access import User, local_user
-from sqlkit.project.config_files import TomlFile, read_text, require_known_format, unknown_name
+from sqlkit.project.config_files import TomlFile, read_text, unknown_name
 from sqlkit.project.local_metastore import LocalMetastore, View, read_metastore
 from sqlkit.project.partition_folders import found_partitions
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
+from sqlkit.project.stores import require_known_format
 from sqlkit.project.task_files import TaskFile, mapped_tables, maps_tables
 from sqlkit.sql.capabilities import Capabilities
 from sqlkit.sql.ddl import parse_tables

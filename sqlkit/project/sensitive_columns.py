@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from sqlkit.errors import InputError
-from sqlkit.project.config_files import require_known_format
 from sqlkit.project.project import Project
+from sqlkit.project.stores import require_known_format
 
 COPIED_FORMAT = 1
 FOLDER = "sensitive"

@@ -1,18 +1,17 @@
 """The record of runs. It is SQLite, apart from the warehouse, so it answers while the engine is busy."""
 
 import os
-import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from sqlkit.errors import Error, InputError
-from sqlkit.project.config_files import require_known_format
 from sqlkit.project.locks import LEDGER_LOCK, file_lock
+from sqlkit.project.stores import SqliteFile
 from sqlkit.runs.records import Build, Failure, Run, SentStatement, Step
 from sqlkit.runs.signoff import SignOff
 from sqlkit.sql.files.sql_file import named_statements
@@ -27,22 +26,16 @@ class Ledger:
     """Safe to share between threads."""
 
     def __init__(self, state_folder: Path) -> None:
-        self._path = state_folder / "ledger.sqlite"
+        upgrades = {2: _SQL["create"], 3: _SQL["file_by_table"]}
+        self._file = SqliteFile("The ledger", state_folder / "ledger.sqlite", LEDGER_FORMAT, upgrades)
         self._mutex = threading.RLock()
         # Whoever may only read a workspace that has never run anything can still browse.
         home = state_folder if state_folder.exists() else state_folder.parent
-        in_memory = not self._path.exists() and not os.access(home, os.W_OK)
+        in_memory = not self._file.path.exists() and not os.access(home, os.W_OK)
         if not in_memory:
             state_folder.mkdir(exist_ok=True)
-        with self._guarded():
-            place = ":memory:" if in_memory else self._path
-            self._db = sqlite3.connect(place, timeout=60, isolation_level=None, check_same_thread=False)
-            [(found,)] = self._rows("format")
-            require_known_format("The ledger", found, LEDGER_FORMAT)
-            if found < LEDGER_FORMAT:
-                # Switching to WAL does not wait for other connections.
-                with nullcontext() if in_memory else file_lock(state_folder, LEDGER_LOCK):
-                    self._upgrade()
+        # Switching to WAL does not wait for other connections, so an upgrade needs a lock.
+        self._db = self._file.connect(in_memory, None if in_memory else file_lock(state_folder, LEDGER_LOCK))
 
     @property
     def workspace_id(self) -> str:
@@ -218,13 +211,6 @@ class Ledger:
     def cancel_requested(self, run_id: int) -> bool:
         return bool(self._rows("cancel_requested", (run_id,))[0][0])
 
-    def _upgrade(self) -> None:
-        # Another process may have done it while this one waited.
-        [(found,)] = self._rows("format")
-        for version, script in ((2, "create"), (3, "file_by_table")):
-            if found < version:
-                self._db.executescript(_SQL[script])
-
     def _runs(self, name: str, values: Any = ()) -> list[Run]:
         return [msgspec.json.decode(record, type=Run) for (record,) in self._rows(name, values)]
 
@@ -239,11 +225,8 @@ class Ledger:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        try:
-            with self._mutex:
-                yield
-        except sqlite3.Error as error:
-            raise Error(f"The ledger, {self._path}, cannot be used: {error}.") from None
+        with self._file.reporting_errors(), self._mutex:
+            yield
 
 
 def _encode(record: msgspec.Struct) -> str:

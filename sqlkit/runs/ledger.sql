@@ -62,9 +62,6 @@ drop table failures_by_task;
 pragma user_version = 3;
 commit;
 
--- name: format
-pragma user_version;
-
 -- name: begin
 begin immediate;
 

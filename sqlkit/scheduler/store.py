@@ -9,9 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from sqlkit.errors import Error
 from sqlkit.project import Project
-from sqlkit.project.config_files import require_known_format
+from sqlkit.project.stores import SqliteFile
 from sqlkit.sql.files.sql_file import named_statements
 
 SCHEDULES_FORMAT = 2
@@ -127,15 +126,9 @@ def open_store(project: Project, writing: bool = False) -> Iterator[ScheduleStor
     path = store_path(project.root)
     if writing:
         path.parent.mkdir(exist_ok=True)
-    try:
-        place = path if writing or path.exists() else ":memory:"
-        with closing(sqlite3.connect(place, timeout=60, isolation_level=None)) as database, database:
-            [(found,)] = database.execute(_SQL["format"]).fetchall()
-            require_known_format("The record of schedules", found, SCHEDULES_FORMAT)
-            if found < SCHEDULES_FORMAT:
-                database.executescript(_SQL["create"])
-            if writing:
-                database.execute(_SQL["begin"])
-            yield ScheduleStore(database, project.connection_name)
-    except sqlite3.Error as error:
-        raise Error(f"The record of schedules, {path}, cannot be used: {error}.") from None
+    file = SqliteFile("The record of schedules", path, SCHEDULES_FORMAT, {SCHEDULES_FORMAT: _SQL["create"]})
+    in_memory = not (writing or path.exists())
+    with file.reporting_errors(), closing(file.connect(in_memory)) as database, database:
+        if writing:
+            database.execute(_SQL["begin"])
+        yield ScheduleStore(database, project.connection_name)

@@ -16,9 +16,6 @@ create table if not exists identities (connection text, task text, target text, 
 pragma user_version = 2;
 commit;
 
--- name: format
-pragma user_version;
-
 -- name: begin
 begin immediate;
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import MissingError
-from sqlkit.project.config_files import require_known_format
+from sqlkit.project.stores import require_known_format
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Column, Table

@@ -1,6 +1,5 @@
 """The scripts that were run on the page, with their values and how they ended. No rows are kept."""
 
-import sqlite3
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -8,9 +7,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from sqlkit.errors import Error
 from sqlkit.project import Project
-from sqlkit.project.project import require_known_format
+from sqlkit.project.stores import SqliteFile
 from sqlkit.sql.files.sql_file import named_statements
 
 HISTORY_FORMAT = 1
@@ -66,13 +64,7 @@ class ScriptHistory:
 
     def _rows(self, name: str, **values: object) -> list[Any]:
         self._path.parent.mkdir(exist_ok=True)
-        try:
-            with closing(sqlite3.connect(self._path, timeout=60, isolation_level=None)) as database:
-                [(found,)] = database.execute(_SQL["format"]).fetchall()
-                require_known_format("The workbench's history", found, HISTORY_FORMAT)
-                if found < HISTORY_FORMAT:
-                    database.executescript(_SQL["create"])
-                scope = {"connection": self._connection, "user": self._user}
-                return database.execute(_SQL[name], {**scope, **values}).fetchall()
-        except sqlite3.Error as error:
-            raise Error(f"The workbench's history, {self._path}, cannot be used: {error}.") from None
+        file = SqliteFile("The workbench's history", self._path, HISTORY_FORMAT, {1: _SQL["create"]})
+        with file.reporting_errors(), closing(file.connect()) as database:
+            scope = {"connection": self._connection, "user": self._user}
+            return database.execute(_SQL[name], {**scope, **values}).fetchall()

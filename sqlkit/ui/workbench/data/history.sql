@@ -9,9 +9,6 @@ create table if not exists entries (
 pragma user_version = 1;
 commit;
 
--- name: format
-pragma user_version;
-
 -- name: add
 insert into entries (connection, record) values (:connection, :record) returning id;
 
