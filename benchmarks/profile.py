@@ -26,7 +26,7 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
 
 def measure(ws: Bench) -> None:
     def summarize() -> None:
-        with ws.engine()._held() as cursor:
+        with ws.engine()._open_cursor() as cursor:
             cursor.execute(f"summarize {wide.TABLE}").fetchall()
 
     # Each opens the file anew, so none finds the table in DuckDB's memory.

@@ -274,9 +274,9 @@ class Workspace:
 
     def damage(self, task: str, keys: Iterable[object] = ()) -> pa.Table:
         """A zipper's damaged keys, each with a count of each kind of fault. It only reads."""
+        from sqlkit.masking import mask_columns
         from sqlkit.masking.columns import sensitive_in
         from sqlkit.masking.sources import require_visible
-        from sqlkit.masking.values import masked
         from sqlkit.tasks import read_zipper
         from sqlkit.tasks.zipper.repair import damaged_keys, require_known
 
@@ -284,7 +284,7 @@ class Workspace:
         require_visible(zipper.project, zipper.target, zipper.key if chosen else ())
         require_known(zipper, chosen, self._fetch_unmasked)
         rows = self._fetch_unmasked(damaged_keys(zipper, chosen))
-        return masked(rows, set(sensitive_in(zipper.project, zipper.target)) & set(zipper.key))
+        return mask_columns(rows, set(sensitive_in(zipper.project, zipper.target)) & set(zipper.key))
 
     def new(self, name: str, kind: str = "partition") -> list[str]:
         """Make a small task that runs as it is. Gives the files that were written."""
@@ -376,9 +376,9 @@ class Workspace:
         """The rows of a query that speaks of the tables as tables/ defines them. A viewer's are masked."""
         project = self.project()
         if project.role_refusal():
-            from sqlkit.masking.sources import masked_sources
+            from sqlkit.masking.sources import mask_sources
 
-            query, _ = masked_sources(project, query, self._fetch_unmasked, self.engine())
+            query, _ = mask_sources(project, query, self._fetch_unmasked, self.engine())
         return self._fetch_unmasked(query)
 
     def _fetch_unmasked(self, query: exp.Query) -> pa.Table:

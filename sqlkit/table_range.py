@@ -12,8 +12,8 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
-from sqlkit.masking.columns import masked_rows, sensitive_in
-from sqlkit.masking.values import masked
+from sqlkit.masking import mask_columns
+from sqlkit.masking.columns import mask_rows, sensitive_in
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period, guess_period
@@ -68,7 +68,7 @@ class TableRange:
 
     def masked_rows(self, query: exp.Query) -> pa.Table:
         """Rows to show. A check may give a sensitive value any name, or take it from another table."""
-        return masked(masked_rows(self.project, query, self.fetch(query)), self.sensitive)
+        return mask_columns(mask_rows(self.project, query, self.fetch(query)), self.sensitive)
 
     @property
     def partition_label(self) -> exp.Expr:

@@ -13,13 +13,20 @@ from sqlkit.admin.stored_formats import require_readable
 from sqlkit.admin.warehouse_locks import closed, require_no_links, warehouse_names
 from sqlkit.errors import Error, InputError
 from sqlkit.project import Project
-from sqlkit.project.backup_manifest import STATE, belongs, copy_database, entries, is_database, is_link
+from sqlkit.project.backup_manifest import (
+    STATE_FOLDER,
+    belongs_to_workspace,
+    copy_database,
+    is_database,
+    is_link,
+    workspace_entries,
+)
 from sqlkit.project.locks import BACKUP_LOCK, file_lock
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.recovery import recover
 
-_LEDGER = PurePath(STATE, "ledger.sqlite")
+_LEDGER = PurePath(STATE_FOLDER, "ledger.sqlite")
 _TURN_SECONDS = 5.0
 _LOOK_SECONDS = 0.5
 
@@ -38,7 +45,7 @@ def back_up(root: Path, file: Path, on_wait: Callable[[], None] = lambda: None) 
             packed.rename(file)
     except OSError as error:
         raise Error(f"No backup was made: {error}.") from None
-    others = (path for path in root.glob("[!.]*") if not belongs(PurePath(path.name)))
+    others = (path for path in root.glob("[!.]*") if not belongs_to_workspace(PurePath(path.name)))
     return sorted([*links, *(path.name for path in others if path != file.resolve())])
 
 
@@ -69,13 +76,15 @@ def _require_free(root: Path, file: Path) -> None:
         raise InputError(f"{file} is there already, and a backup replaces nothing. Choose another name.")
     if not file.parent.is_dir():
         raise InputError(f"There is no folder {file.parent}.")
-    if (place := file.resolve()).is_relative_to(root) and belongs(PurePath(place.relative_to(root).parts[0])):
+    if (place := file.resolve()).is_relative_to(root) and belongs_to_workspace(
+        PurePath(place.relative_to(root).parts[0])
+    ):
         raise InputError(f"{file} would be part of the workspace that it copies. Choose another folder.")
 
 
 def _copy_databases(root: Path, folder: Path) -> None:
     # The ledger comes last, since the others name its runs.
-    for name in sorted(filter(is_database, entries(root)), key=_LEDGER.__eq__):
+    for name in sorted(filter(is_database, workspace_entries(root)), key=_LEDGER.__eq__):
         if not is_link(root, name):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             try:
@@ -86,13 +95,13 @@ def _copy_databases(root: Path, folder: Path) -> None:
 
 def _is_publishing(copy: Path) -> bool:
     """A cluster goes on without us, and a restore of this moment would try to repair its tables."""
-    with closing(Ledger(copy / STATE)) as ledger:
+    with closing(Ledger(copy / STATE_FOLDER)) as ledger:
         return any(step.state == "publishing" for run in ledger.active() for step in ledger.steps(run.id))
 
 
 def _copy_files(root: Path, folder: Path) -> list[str]:
     links = []
-    for name in entries(root):
+    for name in workspace_entries(root):
         if is_link(root, name):
             links.append(name.as_posix())
         elif (root / name).is_dir():

@@ -10,7 +10,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import msgspec
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.project.backup_manifest import SETTINGS, belongs, entries
+from sqlkit.project.backup_manifest import SETTINGS_FILE, belongs_to_workspace, workspace_entries
 from sqlkit.project.stores import require_known_format
 
 BACKUP_FORMAT = 1
@@ -27,7 +27,7 @@ def pack(folder: Path, file: Path) -> None:
     with file.open("wb") as output:
         with ZipFile(output, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
             archive.writestr(STAMP, msgspec.json.encode({"format": BACKUP_FORMAT, "made": datetime.now(UTC)}))
-            for name in entries(folder):
+            for name in workspace_entries(folder):
                 try:
                     archive.write(folder / name, name)
                 except UnicodeError:
@@ -68,10 +68,10 @@ def _require_stamp(archive: ZipFile, file: Path) -> None:
 
 def _require_fitting(members: list[ZipInfo], file: Path, folder: Path) -> None:
     names = [PurePath(member.filename) for member in members]
-    for name in (name for name in names if not belongs(name)):
+    for name in (name for name in names if not belongs_to_workspace(name)):
         raise InputError(f"{file} holds {name}, which is no part of a workspace. Nothing was changed.")
-    if SETTINGS not in names:
-        raise InputError(f"{file} holds no {SETTINGS}. Nothing was changed.")
+    if SETTINGS_FILE not in names:
+        raise InputError(f"{file} holds no {SETTINGS_FILE}. Nothing was changed.")
     needed, free = sum(member.file_size for member in members), shutil.disk_usage(folder).free
     if needed > free:
         raise RefusedError(

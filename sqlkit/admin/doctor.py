@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlkit.admin.diagnostics import Diagnostic
 from sqlkit.admin.suggest_mapping import Proposer
 from sqlkit.engines import ConnectError, Engine, connect
-from sqlkit.engines.landing_table import is_landed, where_files_go
+from sqlkit.engines.landing_table import advice_on_adding_files, is_landing_table
 from sqlkit.errors import Error, InputError
 from sqlkit.project import Project
 from sqlkit.project.access import local_user
@@ -186,7 +186,7 @@ def _try_table(project: Project, name: str, engine: Engine, defined: Table, is_t
             )
             return Diagnostic(subject, "problem", f"The table is missing. {advice}")
         engine.query(build.select([build.literal(1)], table.name).limit(0))
-        if table.external and is_landed(engine.describe(table.name)):
+        if table.external and is_landing_table(engine.describe(table.name)):
             return Diagnostic(subject, "ok", "It takes files from `sqlkit load`.")
         whole = written_table(engine, project.mapping(defined))
         differences = engine.differences(
@@ -195,7 +195,7 @@ def _try_table(project: Project, name: str, engine: Engine, defined: Table, is_t
         if differences:
             return Diagnostic(subject, "problem", f"It does not suit its tasks: {'; '.join(differences)}.")
         if table.external and not table.overwritable:
-            return Diagnostic(subject, "ok", where_files_go(engine.describe(table.name)))
+            return Diagnostic(subject, "ok", advice_on_adding_files(engine.describe(table.name)))
         if writable and not is_target and (reasons := engine.differences(whole, written=True)):
             limit = f"Tasks can read it, but `sqlkit load` cannot write it: {'; '.join(reasons)}."
             return Diagnostic(subject, "ok", limit)

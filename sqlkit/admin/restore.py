@@ -13,9 +13,9 @@ from sqlkit.admin.backup_archive import unpack
 from sqlkit.admin.stored_formats import require_not_newer, require_readable
 from sqlkit.admin.warehouse_locks import closed, require_no_links, warehouse_names
 from sqlkit.errors import Error, InputError, RefusedError
-from sqlkit.project.backup_manifest import SETTINGS, STATE, entries, is_link
+from sqlkit.project.backup_manifest import SETTINGS_FILE, STATE_FOLDER, is_link, workspace_entries
 from sqlkit.project.locks import GATE_LOCK, RESTORE_LOCK, acquire_all, file_lock, is_run_lock
-from sqlkit.project.restore_swap import await_restore, between_restores, draft_folder, swap
+from sqlkit.project.restore_swap import await_restore, between_restores, draft_folder, swap_in_draft
 from sqlkit.runs.ledger import Ledger
 
 PATIENCE_SECONDS = 30.0
@@ -31,26 +31,26 @@ def restore(file: Path, root: Path, on_wait: Callable[[], None] = lambda: None) 
         require_no_links(root)
         require_not_newer(root)
         with (
-            file_lock(root / STATE, RESTORE_LOCK),
+            file_lock(root / STATE_FOLDER, RESTORE_LOCK),
             _drafted(file, root, on_wait) as new,
             _quiet(root, new, on_wait),
         ):
-            with closing(Ledger(new / STATE)) as ledger:
+            with closing(Ledger(new / STATE_FOLDER)) as ledger:
                 ledger.continue_from(*_counters(root))
-            return swap(root)
+            return swap_in_draft(root)
 
 
 @contextmanager
 def _workspace_or_new(root: Path, file: Path) -> Iterator[None]:
     """A folder that was no workspace is left as it was, unless it becomes one."""
-    is_new = not (root / SETTINGS).exists() and not (root / STATE).exists()
+    is_new = not (root / SETTINGS_FILE).exists() and not (root / STATE_FOLDER).exists()
     if is_new and root.exists() and any(path != file.resolve() for path in root.glob("[!.]*")):
         raise InputError(f"{root} is neither a workspace nor empty. Name one, or a new folder, with -w.")
-    made = root / STATE if root.exists() else root
+    made = root / STATE_FOLDER if root.exists() else root
     try:
         yield
     except BaseException:
-        if is_new and not (root / STATE / "restoring").exists():
+        if is_new and not (root / STATE_FOLDER / "restoring").exists():
             shutil.rmtree(made, ignore_errors=True)
         raise
 
@@ -78,7 +78,7 @@ def _drafted(file: Path, root: Path, on_wait: Callable[[], None]) -> Iterator[Pa
 
 
 def _require_writable(root: Path) -> None:
-    for folder in (root, *(root / name for name in entries(root) if not is_link(root, name))):
+    for folder in (root, *(root / name for name in workspace_entries(root) if not is_link(root, name))):
         if folder.is_dir() and not os.access(folder, os.W_OK):
             raise RefusedError(f"You may not write in {folder}. Nothing was changed.")
 
@@ -89,7 +89,7 @@ def _quiet(root: Path, new: Path, on_wait: Callable[[], None]) -> Iterator[None]
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         with between_restores(root), ExitStack() as held:
-            if not (busy := _hold_every_lock(root / STATE, held)):
+            if not (busy := _hold_every_lock(root / STATE_FOLDER, held)):
                 names = warehouse_names(root) | warehouse_names(new)
                 if held.enter_context(closed(root, names, _TURN_SECONDS)):
                     yield
@@ -119,7 +119,7 @@ def _hold_every_lock(state_folder: Path, held: ExitStack) -> str | None:
 
 
 def _counters(root: Path) -> tuple[int, int, list[tuple[str, str]]]:
-    if (root / STATE / "ledger.sqlite").exists():
-        with suppress(Error), closing(Ledger(root / STATE)) as ledger:
+    if (root / STATE_FOLDER / "ledger.sqlite").exists():
+        with suppress(Error), closing(Ledger(root / STATE_FOLDER)) as ledger:
             return ledger.counters()
     return 0, 0, []

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlkit.admin.diagnostics import Diagnostic
 from sqlkit.engines import ConnectError, Engine, connect
-from sqlkit.engines.landing_table import is_landing, landed_table
+from sqlkit.engines.landing_table import has_landing_folder, landing_table_for
 from sqlkit.errors import Error
 from sqlkit.project import Project
 from sqlkit.sql.tables import Table
@@ -33,8 +33,8 @@ def _set_up_table(project: Project, connection: str, engine: Engine, table: Tabl
     if engine.exists(table.name):
         return Diagnostic(table.short_name, "ok", "It is there, and was left as it is.")
     project.require_writable(connection, table.kept_for or table.name)
-    if is_landing(table):
-        engine.create(landed_table(table))
+    if has_landing_folder(table):
+        engine.create(landing_table_for(table))
         return Diagnostic(
             table.short_name, "created", f"Fill it with: sqlkit load {table.short_name} FILE..."
         )

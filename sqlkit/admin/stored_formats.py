@@ -9,7 +9,7 @@ import duckdb
 from sqlkit.engines.duckdb_file import FILE_NAME, shared_file
 from sqlkit.errors import EngineError, Error, RefusedError
 from sqlkit.project import Project, sensitive_columns
-from sqlkit.project.backup_manifest import STATE
+from sqlkit.project.backup_manifest import STATE_FOLDER
 from sqlkit.project.local_metastore import read_metastore
 from sqlkit.runs.ledger import Ledger
 from sqlkit.scheduler.service import scheduled_connections
@@ -33,12 +33,12 @@ def require_not_newer(root: Path) -> None:
 
 def _looks(root: Path) -> Iterator[Callable[[], object]]:
     yield partial(Project, root)
-    if (root / STATE / "ledger.sqlite").exists():
-        yield lambda: Ledger(root / STATE).close()
+    if (root / STATE_FOLDER / "ledger.sqlite").exists():
+        yield lambda: Ledger(root / STATE_FOLDER).close()
     yield partial(scheduled_connections, root)
-    for path in sorted((root / STATE / sensitive_columns.FOLDER).glob("*/*.json")):
-        yield partial(sensitive_columns.read_copied, path)
-    for folder in sorted((root / STATE / "warehouses").glob("*/")):
+    for path in sorted((root / STATE_FOLDER / sensitive_columns.FOLDER).glob("*/*.json")):
+        yield partial(sensitive_columns.read_copied_file, path)
+    for folder in sorted((root / STATE_FOLDER / "warehouses").glob("*/")):
         yield partial(read_metastore, folder)
         if (folder / FILE_NAME).exists():
             yield partial(_open, folder / FILE_NAME)

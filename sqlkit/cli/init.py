@@ -29,7 +29,7 @@ def init(folder: Path, empty: bool) -> None:
 @click.pass_obj
 def ui(place: Place, port: int, host: str, read_only: bool) -> None:
     """Serve the app."""
-    from sqlkit.project.secrets import secret_files
+    from sqlkit.project.config_files import secret_files
 
     workspace = place.open()
     workspace.project().settings.sharing.require_safe(host, read_only)

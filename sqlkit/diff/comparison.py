@@ -16,7 +16,7 @@ from sqlkit.diff.sides import DiffEngines, Side, Warehouse, run_sides, table_sid
 from sqlkit.diff.tolerance import Tolerance
 from sqlkit.engines import connect
 from sqlkit.errors import EngineError, InputError
-from sqlkit.masking.values import masked
+from sqlkit.masking import mask_columns
 from sqlkit.output.text import join_names
 from sqlkit.project import Connection
 from sqlkit.runs.report import Report
@@ -73,7 +73,7 @@ class Comparison:
         if sorted(rows[0].to_pylist()) != hashes:
             raise EngineError(f"{self.plan.sides[side].label} changed while it was compared. Try again.")
         named = rows.remove_column(0).rename_columns([pair.name for pair in self.plan.compared])
-        values = masked(named, self.plan.sensitive).to_pylist(maps_as_pydicts="lossy")
+        values = mask_columns(named, self.plan.sensitive).to_pylist(maps_as_pydicts="lossy")
         return dict(zip(rows[0].to_pylist(), values, strict=True))
 
 

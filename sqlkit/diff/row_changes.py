@@ -6,7 +6,7 @@ from itertools import groupby, zip_longest
 from typing import Any
 
 from sqlkit.engines import Engine
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, ZipperTask
 

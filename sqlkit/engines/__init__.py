@@ -23,7 +23,7 @@ def connect(project: Project, name: str, writing: bool = False) -> Engine:
 
     from sqlkit.engines.clients.base import Credentials
     from sqlkit.engines.cluster import hive, spark, trino
-    from sqlkit.project.secrets import read_secret
+    from sqlkit.project.config_files import read_secret
 
     account = connection if writing else connection.reader or connection
     password = read_secret(account.password_secret, project.root) if account.password_secret else None

@@ -212,7 +212,7 @@ class Engine(ABC):
         """
         return None
 
-    def unstorable(self, table: Table) -> exp.Expr | None:
+    def unstorable_condition(self, table: Table) -> exp.Expr | None:
         """True for a row that the stored table would give back changed; None if it holds any row."""
         return None
 

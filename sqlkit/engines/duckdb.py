@@ -86,7 +86,7 @@ class DuckDB(Engine):
 
     @contextmanager
     def session(self) -> Iterator[None]:
-        with self._held():
+        with self._open_cursor():
             yield
 
     def render(self, tree: exp.Expr, pretty: bool = False) -> str:
@@ -133,7 +133,7 @@ class DuckDB(Engine):
 
     def probe(self, sql: str) -> pa.Table:
         """What a translation needs to know. It is no statement for the record."""
-        with self._held() as cursor:
+        with self._open_cursor() as cursor:
             return cursor.sql(sql).to_arrow_table()
 
     def table(self, name: str) -> Table:
@@ -153,7 +153,7 @@ class DuckDB(Engine):
         return replace(defined, columns=columns) if defined else Table(name, columns)
 
     def query(self, query: exp.Query) -> pa.Table:
-        with self._held() as cursor, self._statement(sql := self.render(query)):
+        with self._open_cursor() as cursor, self._statement(sql := self.render(query)):
             if [statement.type for statement in cursor.extract_statements(sql)] != [
                 duckdb.StatementType.SELECT
             ]:
@@ -168,7 +168,7 @@ class DuckDB(Engine):
 
     def partitions(self, table: Table) -> list[Partition]:
         values = [exp.cast(column, exp.DType.TEXT) for column in build.columns(table.partition_by)]
-        with self._held() as cursor:
+        with self._open_cursor() as cursor:
             filled = cursor.execute(self.render(build.select(values, table.name).distinct())).fetchall()
             return sorted({row for row in filled if None not in row} | self._empty_partitions(table))
 
@@ -176,7 +176,7 @@ class DuckDB(Engine):
         return full_name(name) in self._tables_in(full_name(name).split(".")[0])
 
     def tables(self) -> list[str]:
-        with self._held() as cursor:
+        with self._open_cursor() as cursor:
             return [name for (name,) in cursor.execute(STATEMENTS["users_tables"]).fetchall()]
 
     def databases(self) -> list[str]:
@@ -188,7 +188,7 @@ class DuckDB(Engine):
 
     def explain(self, query: exp.Query) -> list[str]:
         sql = f"EXPLAIN {self.render(query)}"
-        with self._held() as cursor, self._statement(sql):
+        with self._open_cursor() as cursor, self._statement(sql):
             return [line for _, plan in cursor.execute(sql).fetchall() for line in plan.splitlines()]
 
     def describe(self, name: str) -> Table:
@@ -201,7 +201,7 @@ class DuckDB(Engine):
     def prepare(self, table: Table, written: bool = False) -> None:
         """From now on the table reads as given. No change of the DDL can cost a row."""
         may_write = self._may_write(table.kept_for or table.name)
-        with self._held():
+        with self._open_cursor():
             if not (stored := self._stored(table.name)):
                 if not may_write:
                     raise MissingError.of_table(self._name, table.name)
@@ -219,7 +219,7 @@ class DuckDB(Engine):
         self._complete.discard(table.name)
 
     def columns_to_add(self, names: Collection[str]) -> dict[str, list[str]]:
-        with self._held():
+        with self._open_cursor():
             return {g.table.name: [c.name for c in g.missing] for g in self._gaps(names) if g.stored}
 
     def drop_blank_columns(self, name: str, columns: Sequence[str]) -> None:
@@ -256,7 +256,7 @@ class DuckDB(Engine):
 
     @contextmanager
     def register_table(self, table: Table, rows: pa.Table) -> Iterator[None]:
-        with self._held() as cursor:
+        with self._open_cursor() as cursor:
             cursor.register(table.name.replace(".", "__"), rows)
             self._lent[table.name] = table.name.replace(".", "__")
             try:
@@ -281,7 +281,7 @@ class DuckDB(Engine):
         with self._reshaping({each.table.name for each in replacements}) as cursor:
             for each in replacements:
                 table = each.table
-                for statement in _replacing(each):
+                for statement in _replace_statements(each):
                     self._execute(statement)
                 for partition in self._empty_partitions(table).intersection(each.slice.partitions or ()):
                     cursor.execute(STATEMENTS["forget_empty"], [table.name, list(partition)])
@@ -289,7 +289,7 @@ class DuckDB(Engine):
                     cursor.execute(STATEMENTS["remember_empty"], [table.name, list(partition)])
 
     def view_text(self, name: str) -> str | None:
-        with self._held() as cursor:
+        with self._open_cursor() as cursor:
             found = cursor.execute(STATEMENTS["view"], [full_name(name)]).fetchall()
             return found[0][0] if found else "" if self.exists(name) else None
 
@@ -302,7 +302,7 @@ class DuckDB(Engine):
     def replace_sql(self, replacements: Sequence[Replacement]) -> list[str]:
         statements = [
             exp.Transaction(),
-            *(s for each in replacements for s in _replacing(each)),
+            *(s for each in replacements for s in _replace_statements(each)),
             exp.Commit(),
         ]
         return [self.render(statement) for statement in statements]
@@ -342,7 +342,7 @@ class DuckDB(Engine):
                 cursor.interrupt()
 
     @contextmanager
-    def _held(self) -> Iterator[duckdb.DuckDBPyConnection]:
+    def _open_cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
         try:
             if self._cursor is not None:
                 yield self._cursor
@@ -367,7 +367,7 @@ class DuckDB(Engine):
 
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        with self._held() as cursor:
+        with self._open_cursor() as cursor:
             cursor.begin()
             try:
                 yield cursor
@@ -379,7 +379,7 @@ class DuckDB(Engine):
     @contextmanager
     def _reshaping(self, names: Collection[str]) -> Iterator[duckdb.DuckDBPyConnection]:
         """A transaction that first stores these tables as they are defined."""
-        with self._held():
+        with self._open_cursor():
             gaps = self._gaps(names)
             # Within their transactions, two first writes to one new database would conflict.
             for gap in gaps:
@@ -460,7 +460,7 @@ class DuckDB(Engine):
         return found
 
     def _execute(self, statement: exp.Expr) -> None:
-        with self._held() as cursor, self._statement(sql := self.render(statement)):
+        with self._open_cursor() as cursor, self._statement(sql := self.render(statement)):
             cursor.execute(sql)
 
     def _create_database(self, table: str) -> None:
@@ -475,24 +475,24 @@ class DuckDB(Engine):
     def _listed(self) -> set[str]:
         """A table of tables/ counts before it is stored, since its first write creates it."""
         project = self._project
-        with self._held() as cursor:
+        with self._open_cursor() as cursor:
             views = [name for (name,) in cursor.execute(STATEMENTS["users_views"]).fetchall()]
             defined = filter(self._may_write, map(project.stored_name, project.tables))
             landed = (name for name, table in project.tables.items() if table.external)
             return {*self.tables(), *views, *defined, *landed, *project.views}
 
     def _tables_in(self, database: str) -> list[str]:
-        with self._held() as cursor:
+        with self._open_cursor() as cursor:
             names = cursor.execute(STATEMENTS["tables"], [database]).fetchall()
         return [f"{database}.{name}" for (name,) in names]
 
     def _empty_partitions(self, table: Table) -> set[Partition]:
-        with self._held() as cursor:
+        with self._open_cursor() as cursor:
             rows = cursor.execute(STATEMENTS["empty_partitions"], [table.name]).fetchall()
         return {tuple(values) for (values,) in rows}
 
 
-def _replacing(each: Replacement) -> list[exp.Expr]:
+def _replace_statements(each: Replacement) -> list[exp.Expr]:
     table, condition = each.table, each.slice.condition(each.table)
     into = exp.Schema(this=build.table(table.name), expressions=list(map(exp.to_identifier, table.names)))
     return [

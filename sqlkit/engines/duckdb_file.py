@@ -33,7 +33,7 @@ class SharedFile:
         self._path = path
         self._mutex = threading.Lock()
         self._users = 0
-        turnstile, self._owner = file_locks(path.parent)
+        turnstile, self._owner = duckdb_file_locks(path.parent)
         self._line = FairLock(turnstile)
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._thread = threading.local()
@@ -130,7 +130,7 @@ def _modified(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
-def file_locks(folder: Path) -> list[FileLock]:
+def duckdb_file_locks(folder: Path) -> list[FileLock]:
     """The turnstile of a warehouse's folder, and the lock of whoever has its file open."""
     return [file_lock(folder, name) for name in DUCKDB_FILE_LOCKS]
 

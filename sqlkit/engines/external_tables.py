@@ -72,7 +72,7 @@ def external_tables(
 ) -> Iterator[list[str]]:
     """Make the external tables among `tables` readable, and yield the warnings of the file readers."""
     external = [table for table in tables if table.external and engine.capabilities.landing_folders]
-    contents = {table: landing_of(project, table).read(first, last) for table in external}
+    contents = {table: landing_reader(project, table).read(first, last) for table in external}
     with ExitStack() as stack:
         for table, files in contents.items():
             rows = files.rows if with_file_names else files.rows.drop_columns([FILE_COLUMN])
@@ -80,7 +80,7 @@ def external_tables(
         yield [note for files in contents.values() for note in files.notes]
 
 
-def landing_of(project: Project, table: Table) -> "Landing | HiveFolder":
+def landing_reader(project: Project, table: Table) -> "Landing | HiveFolder":
     """Return the reader of an external table's folder."""
     from sqlkit.readers import Landing
 

@@ -19,7 +19,7 @@ from sqlkit.sql import build
 from sqlkit.sql.tables import LANDED_FILE_COLUMN, Column, Table
 
 LANDED_FORMAT = 1
-PARTITION, _SUMMARY = "sqlkit_part", "sqlkit_summary"
+FILE_PARTITION, _SUMMARY = "sqlkit_part", "sqlkit_summary"
 # Keeps a row well within the size of a statement.
 _ITEMS_PER_ROW = 500
 
@@ -31,35 +31,35 @@ class _Summary(msgspec.Struct):
     """Makes any change of the file show, also where an engine hashes arrays weakly."""
 
 
-def is_landing(table: Table) -> bool:
+def has_landing_folder(table: Table) -> bool:
     """Whether its LOCATION is a folder of the workspace, and not a cluster's path or URI."""
     return table.external and bool(table.location) and not re.match(r"/|\w+:", str(table.location))
 
 
-def landed_table(table: Table) -> Table:
+def landing_table_for(table: Table) -> Table:
     own = (
         Column(LANDED_FILE_COLUMN, pa.string(), "The name of the file"),
         Column(_SUMMARY, pa.string(), "What the file holds, as JSON"),
-        Column(PARTITION, pa.string(), "The name of the file, as a folder can be named"),
+        Column(FILE_PARTITION, pa.string(), "The name of the file, as a folder can be named"),
     )
-    return Table(table.name, (*table.columns, *own), (PARTITION,), table.comment)
+    return Table(table.name, (*table.columns, *own), (FILE_PARTITION,), table.comment)
 
 
-def is_landed(stored: Table) -> bool:
-    return stored.partition_by == (PARTITION,)
+def is_landing_table(stored: Table) -> bool:
+    return stored.partition_by == (FILE_PARTITION,)
 
 
-def where_files_go(stored: Table) -> str:
+def advice_on_adding_files(stored: Table) -> str:
     place = f"Put the files in {stored.location}" if stored.location else "Add the files to it there"
     return f"{stored.short_name} is the cluster's own; sqlkit adds no files to it. {place}, then reload."
 
 
-def require_landed(stored: Table) -> None:
-    if not is_landed(stored):
-        raise RefusedError(where_files_go(stored))
+def require_landing_table(stored: Table) -> None:
+    if not is_landing_table(stored):
+        raise RefusedError(advice_on_adding_files(stored))
 
 
-def partition_of(name: str) -> str:
+def partition_for_file(name: str) -> str:
     """Some metastores take only ASCII, or ignore letter case."""
     if re.fullmatch(r"[a-z0-9._-]{1,100}", name):
         return name
@@ -67,7 +67,7 @@ def partition_of(name: str) -> str:
     return f"{re.sub(r'[^a-z0-9.-]+', '_', name.lower())[:80]}-{digest}"
 
 
-def landed_rows(path: Path, table: Table, rows: pa.Table) -> pa.Table:
+def landing_rows(path: Path, table: Table, rows: pa.Table) -> pa.Table:
     """A file's responses as rows of `landed_table`. A long list is spread over several rows."""
     from sqlkit.readers import json_external
 
@@ -83,17 +83,17 @@ def landed_rows(path: Path, table: Table, rows: pa.Table) -> pa.Table:
     for name, value in (
         (LANDED_FILE_COLUMN, path.name),
         (_SUMMARY, summary),
-        (PARTITION, partition_of(path.name)),
+        (FILE_PARTITION, partition_for_file(path.name)),
     ):
         rows = rows.append_column(name, pa.repeat(value, rows.num_rows))
     return rows
 
 
-def landed_files(table: Table, fetch: Callable[[exp.Query], pa.Table]) -> list[LandingFile]:
-    return list(landed_digests(table, fetch))
+def read_landing_files(table: Table, fetch: Callable[[exp.Query], pa.Table]) -> list[LandingFile]:
+    return list(read_landing_digests(table, fetch))
 
 
-def landed_digests(table: Table, fetch: Callable[[exp.Query], pa.Table]) -> dict[LandingFile, str]:
+def read_landing_digests(table: Table, fetch: Callable[[exp.Query], pa.Table]) -> dict[LandingFile, str]:
     texts = fetch(build.select([build.column(_SUMMARY)], table.name).distinct())[0].to_pylist()
     for text in texts:
         require_known_format(table.short_name, msgspec.json.decode(text)["format"], LANDED_FORMAT)

@@ -18,7 +18,7 @@ from sqlkit.interpreter.parse.statements import CreateDatabase, CreateTable, Cre
 from sqlkit.interpreter.parse.token_reader import out_of_reach
 from sqlkit.interpreter.select import fetch, with_limit
 from sqlkit.masking.columns import sensitive_in
-from sqlkit.project.local_metastore import TableEntry, View
+from sqlkit.project.local_metastore import TableEntry, ViewEntry
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import mark_user_sql
 from sqlkit.sql.rewriting.substitution import expand_views
@@ -119,7 +119,7 @@ def view(context: Context, statement: CreateView) -> None:
         with metastore.changing(context, name) as made:
             views = {**{other: each.sql for other, each in made.views.items()}, name: sql}
             expand_views(build.select([exp.Star()], name), views)
-            made.views[name] = View(sql, typed, statement.comment)
+            made.views[name] = ViewEntry(sql, typed, statement.comment)
     else:
         context.writer.replace_view(name, query)
         metastore.note_change(context, name)

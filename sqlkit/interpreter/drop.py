@@ -11,7 +11,7 @@ from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.parse.statements import Drop, DropDatabase, SetProperties
 from sqlkit.interpreter.select import fetch
 from sqlkit.project.local_metastore import LocalMetastore, TableEntry
-from sqlkit.project.sensitive_columns import forget_copied
+from sqlkit.project.sensitive_columns import forget_copied_columns
 from sqlkit.runs.retention import expire_undo
 from sqlkit.runs.signoff_guard import require_not_signed_off
 from sqlkit.sql import build
@@ -89,7 +89,7 @@ def remove(context: Context, name: str) -> str:
     if entry.external:
         return f"Dropped {table.short_name}. It was external, so its rows stay for a table of that name."
     expire_undo(context.shared.ledger(), context.connection, name)
-    forget_copied(context.opened, name)
+    forget_copied_columns(context.opened, name)
     return f"Dropped {table.short_name} and its rows."
 
 

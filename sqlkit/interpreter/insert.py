@@ -15,7 +15,7 @@ from sqlkit.interpreter.parse.statements import Insert
 from sqlkit.interpreter.select import fetch, shape
 from sqlkit.interpreter.storable import require_storable
 from sqlkit.masking.columns import SensitiveMarks, sensitive_in
-from sqlkit.project.sensitive_columns import note_copied
+from sqlkit.project.sensitive_columns import record_copied_columns
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.parsing.user_sql import mark_user_sql
@@ -78,7 +78,7 @@ def _keep_masked(
     if copied and (bare := copied.keys() - set(map(str.lower, sensitive_in(project, table)))):
         names = ", ".join(sorted(bare))
         context.note(f"Sensitive values go into {names}, which {table.short_name} masks from now on.")
-    note_copied(project, table.name, copied)
+    record_copied_columns(project, table.name, copied)
 
 
 def _require_dynamic_allowed(context: Context, statement: Insert, values: Values) -> None:

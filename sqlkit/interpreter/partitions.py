@@ -14,8 +14,7 @@ from sqlkit.interpreter.parse.statements import (
 )
 from sqlkit.interpreter.show import texts
 from sqlkit.masking.sources import require_visible
-from sqlkit.project.local_metastore import AddedPartition
-from sqlkit.project.partition_folders import found_partitions, partition_path
+from sqlkit.project.local_metastore import AddedPartition, find_partition_folders, partition_path
 from sqlkit.runs.signoff_guard import require_not_signed_off
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
@@ -72,7 +71,7 @@ def repair(context: Context, statement: Repair) -> None:
     folders: dict[Partition, str | None] = dict.fromkeys(found)
     if table.external and table.partition_by:
         present, columns = set(_present(context, table)), list(map(table.column, table.partition_by))
-        for values, folder in found_partitions(context.opened.landing_folder(table), table).items():
+        for values, folder in find_partition_folders(context.opened.landing_folder(table), table).items():
             if (partition := tuple(map(partition_spec.spelt, columns, values))) not in present:
                 folders[partition] = str(folder)
     _add(context, table, folders, trusted=True)

@@ -43,19 +43,19 @@ def fetch(context: Context, engine: Engine, query: exp.Query, send: Callable[[ex
     from sqlkit.masking.columns import SensitiveMarks
 
     # A view that a viewer reads still works on the true values, and a write's error is recorded.
-    with redacting(lambda: SensitiveMarks(project).of_all(table_names(query))), engine.session():
+    with redacting(lambda: SensitiveMarks(project).in_tables(table_names(query))), engine.session():
         return _send(context, engine, _masked(context, engine, query) if is_viewer else query, send)
 
 
 def _masked(context: Context, engine: Engine, query: exp.Query) -> exp.Query:
-    from sqlkit.masking.sources import masked_sources, require_nothing_sensitive
+    from sqlkit.masking.sources import mask_sources, require_nothing_sensitive
 
     probe = partial(_send, context, engine, send=engine.query)
     with context.unrecorded():
         if any(map(is_native, query.find_all(exp.Query))):
             require_nothing_sensitive(context.opened, query, probe, engine)
             return query
-        query, masked = masked_sources(context.opened, query, probe, engine)
+        query, masked = mask_sources(context.opened, query, probe, engine)
     if masked:
         context.note(f"Masked as sensitive: {', '.join(masked)}. Filters, joins and counts see only {MASK}.")
     return query

@@ -14,10 +14,10 @@ from sqlkit.checks.check import CheckResult, format_message
 from sqlkit.checks.declared import read_declared_checks
 from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import InputError
-from sqlkit.masking.values import masked
+from sqlkit.masking import mask_columns
 from sqlkit.project import Project
 from sqlkit.project.redaction import EVERY_COLUMN, MASK, redacting
-from sqlkit.project.sensitive_columns import Origin, copied_into, note_copied
+from sqlkit.project.sensitive_columns import SourceColumn, read_copied_columns, record_copied_columns
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.parsing.parse import parse_expression, parse_query
 from sqlkit.sql.tables import Table, full_name, sensitive_columns
@@ -34,11 +34,11 @@ def sensitive_in(
 ) -> list[str]:
     """`table` is as tables/ defines it, or as it is stored. `view` is its SQL, if no task made it."""
     marks = SensitiveMarks(project, engine)
-    names = marks.of(table.name) | {name.lower() for name in sensitive_columns(table)}
-    return among(table.names, names | marks.in_query(view) if view else names)
+    names = marks.in_table(table.name) | {name.lower() for name in sensitive_columns(table)}
+    return marked_columns(table.names, names | marks.in_query(view) if view else names)
 
 
-def among(columns: Iterable[str], marks: Collection[str]) -> list[str]:
+def marked_columns(columns: Iterable[str], marks: Collection[str]) -> list[str]:
     """The marked ones. DuckDB calls a column that has no name after its expression."""
 
     def is_marked(name: str) -> bool:
@@ -47,12 +47,12 @@ def among(columns: Iterable[str], marks: Collection[str]) -> list[str]:
     return [name for name in columns if is_marked(name.lower())]
 
 
-def masked_rows(project: Project, query: exp.Query, rows: pa.Table) -> pa.Table:
+def mask_rows(project: Project, query: exp.Query, rows: pa.Table) -> pa.Table:
     """The rows of `query`, with whatever it makes of a sensitive column masked."""
-    return masked(rows, among(rows.column_names, SensitiveMarks(project).in_query(query)))
+    return mask_columns(rows, marked_columns(rows.column_names, SensitiveMarks(project).in_query(query)))
 
 
-def masked_findings(
+def mask_findings(
     findings: Sequence[CheckResult], project: Project, target: str, queries: Mapping[str, Sequence[exp.Query]]
 ) -> list[CheckResult]:
     """A run's findings, as they may be recorded. Their rows are of its target, or of what its tasks read."""
@@ -60,17 +60,17 @@ def masked_findings(
         return list(findings)
     hidden = SensitiveMarks(project).in_run(target)
     return [
-        masked_finding(each, _spread(hidden, queries.get(each.check, ()) if each.sample else ()))
+        mask_finding(each, _spread(hidden, queries.get(each.check, ()) if each.sample else ()))
         for each in findings
     ]
 
 
-def masked_finding(finding: CheckResult, marks: Collection[str]) -> CheckResult:
+def mask_finding(finding: CheckResult, marks: Collection[str]) -> CheckResult:
     def masked_row(row: Mapping[str, object]) -> dict[str, object]:
-        return {**row, **{name: MASK for name in among(row, marks) if row[name] is not None}}
+        return {**row, **{name: MASK for name in marked_columns(row, marks) if row[name] is not None}}
 
     # The total of one row is its value.
-    for name in among(finding.totals.keys() - {"count"}, marks):
+    for name in marked_columns(finding.totals.keys() - {"count"}, marks):
         wording = finding.wording.replace(f"{{{name}}}", MASK)
         totals = {other: total for other, total in finding.totals.items() if other != name}
         finding = replace(finding, wording=wording, totals=totals, message=format_message(wording, totals))
@@ -86,9 +86,11 @@ def remove_sensitive_totals(
     the run was made.
     """
     if project.role_refusal():
-        marks = SensitiveMarks(Project(project.root, connection)).of(target) | set(map(str.lower, recorded))
+        marks = SensitiveMarks(Project(project.root, connection)).in_table(target) | set(
+            map(str.lower, recorded)
+        )
         for by_column in totals:
-            for name in among(by_column, marks):
+            for name in marked_columns(by_column, marks):
                 del by_column[name]
 
 
@@ -97,7 +99,7 @@ def redacting_run(project: Project, target: str) -> AbstractContextManager[None]
     return redacting(lambda: SensitiveMarks(project).in_run(target))
 
 
-def copied_by(task: Task) -> dict[str, set[Origin]]:
+def sensitive_copies(task: Task) -> dict[str, set[SourceColumn]]:
     """The columns of its target that a task makes of sensitive ones, each with those."""
     project = task.project
     # Parsing every task would slow each run down. Those that have published have noted their own copies.
@@ -107,19 +109,19 @@ def copied_by(task: Task) -> dict[str, set[Origin]]:
     return marks.origins(sources, _making(task), task.target.names)
 
 
-def note_sensitive(project: Project, written: Iterable[Table], task: Task | None) -> None:
+def record_sensitive_columns(project: Project, written: Iterable[Table], task: Task | None) -> None:
     """Keep masked what is about to go into these stored tables, whatever becomes of the SQL and the DDL."""
     copied = {}
     if task:
         mapping = project.mapping(task.target)
-        copied = {mapping.stored_name(name).lower(): each for name, each in copied_by(task).items()}
+        copied = {mapping.stored_name(name).lower(): each for name, each in sensitive_copies(task).items()}
     for table in written:
         found = {name: set(origins) for name, origins in copied.items() if table.find(name)}
         for defined in (t for t in project.tables.values() if project.stored_name(t.name) == table.name):
             for name in sensitive_columns(defined):
                 stored = project.mapping(defined).stored_name(name).lower()
                 found.setdefault(stored, set()).add((defined.name, name.lower()))
-        note_copied(project, table.name, found)
+        record_copied_columns(project, table.name, found)
 
 
 class SensitiveMarks:
@@ -141,21 +143,23 @@ class SensitiveMarks:
         self._own = {*project.defined, *map(project.stored_name, project.defined), *targets}
         self._known: dict[str, set[str]] = {}
 
-    def of_all(self, tables: Iterable[str]) -> set[str]:
-        return {name for table in tables for name in self.of(table)}
+    def in_tables(self, tables: Iterable[str]) -> set[str]:
+        return {name for table in tables for name in self.in_table(table)}
 
     def in_query(self, query: exp.Expr) -> set[str]:
-        return _spread(self.of_all(table_names(query)), [query])
+        return _spread(self.in_tables(table_names(query)), [query])
 
     def origins(
         self, tables: Iterable[str], trees: Sequence[exp.Expr], outputs: Sequence[str]
-    ) -> dict[str, set[Origin]]:
+    ) -> dict[str, set[SourceColumn]]:
         """The outputs that these trees make of sensitive columns of these tables, each with those columns."""
-        found: dict[str, set[Origin]] = {}
+        found: dict[str, set[SourceColumn]] = {}
         for table in tables:
-            names, known = self.of(table), self._project.tables.get(table)
-            for column in map(str.lower, among(known.names, names)) if known else names - {EVERY_COLUMN}:
-                for output in among(outputs, _spread({column}, trees)):
+            names, known = self.in_table(table), self._project.tables.get(table)
+            for column in (
+                map(str.lower, marked_columns(known.names, names)) if known else names - {EVERY_COLUMN}
+            ):
+                for output in marked_columns(outputs, _spread({column}, trees)):
                     found.setdefault(output, set()).add((table, column))
         return found
 
@@ -174,9 +178,9 @@ class SensitiveMarks:
         read = read.union(*map(table_names, queries))
         # These stand for rows of the run, and are no copies of other tables.
         read -= set(map(full_name, ("input_rows", "new_rows", "old_rows")))
-        return _spread(self.of_all(read), queries)
+        return _spread(self.in_tables(read), queries)
 
-    def of(self, table: str) -> set[str]:
+    def in_table(self, table: str) -> set[str]:
         if table in self._known:
             return self._known[table]
         # Noted first, since a task may read its own target.
@@ -184,7 +188,7 @@ class SensitiveMarks:
         project = self._project
         defined = [t for t in project.tables.values() if table in (t.name, project.stored_name(t.name))]
         names |= {name.lower() for each in defined for name in sensitive_columns(each)}
-        copied = copied_into(project, project.stored_name(table))
+        copied = read_copied_columns(project, project.stored_name(table))
         names |= {name for name, origins in copied.items() if any(map(self._is_still_marked, origins))}
         if table not in self._own:
             # Nothing says where its rows are from, and it may well be a copy.
@@ -197,9 +201,9 @@ class SensitiveMarks:
             names |= self._stored(self._engine, table)
         for task in self._tasks:
             if table in (task.target.name, task.stored_target.name):
-                names |= _spread(names | self.of_all(task.source_names), _making(task))
+                names |= _spread(names | self.in_tables(task.source_names), _making(task))
             elif table in (*task.copies, *(kept.name for kept in task.written_tables)):
-                names |= self.of(task.target.name)
+                names |= self.in_table(task.target.name)
         for text in map(self._files_of, self._broken):
             if {table, *(each.name for each in defined)} & set(map(full_name, _TARGETS.findall(text))):
                 names |= self._unread(text)
@@ -211,11 +215,11 @@ class SensitiveMarks:
                     names |= both
         return names
 
-    def _is_still_marked(self, origin: Origin) -> bool:
+    def _is_still_marked(self, origin: SourceColumn) -> bool:
         """Taking a column's mark off frees its copies. Dropping the column does not."""
         table, column = origin
         known = self._project.tables.get(table)
-        return not (known and known.find(column)) or bool(among([column], self.of(table)))
+        return not (known and known.find(column)) or bool(marked_columns([column], self.in_table(table)))
 
     def _stored(self, engine: Engine, table: str) -> set[str]:
         try:
@@ -248,7 +252,7 @@ class SensitiveMarks:
         """Text that cannot be parsed may have put a sensitive value into any column."""
         words = set(re.findall(r"\w+", text.lower()))
         named = (name for name in {*self._own, *self._project.tables} if name.rpartition(".")[2] in words)
-        return {EVERY_COLUMN} if self.of_all(named) else set()
+        return {EVERY_COLUMN} if self.in_tables(named) else set()
 
 
 def is_work_table(project: Project, table: str) -> bool:

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
-from sqlkit.masking.columns import SensitiveMarks, among, is_work_table, sensitive_in
+from sqlkit.masking.columns import SensitiveMarks, is_work_table, marked_columns, sensitive_in
 from sqlkit.project import Project
 from sqlkit.project.redaction import MASK
 from sqlkit.sql import build
@@ -28,7 +28,7 @@ def must_mask(project: Project) -> bool:
     return project.role_refusal() is not None
 
 
-def masked_sources(
+def mask_sources(
     project: Project, query: exp.Query, fetch: Fetch, engine: Engine | None = None
 ) -> tuple[exp.Query, list[str]]:
     """`query` over masked tables, and the names of the masked columns. `fetch` sees tables as `query` does."""
@@ -60,7 +60,9 @@ def require_nothing_sensitive(project: Project, query: exp.Query, fetch: Fetch, 
     text = " ".join(each.text[start : end + 1] for each in natives for start, end in each.tokens)
     marks, words = SensitiveMarks(project), set(re.findall(r"\w+", text.lower()))
     for table in project.as_stored().tables.values():
-        if table.name.rpartition(".")[2] in words and (masked := among(table.names, marks.of(table.name))):
+        if table.name.rpartition(".")[2] in words and (
+            masked := marked_columns(table.names, marks.in_table(table.name))
+        ):
             found[table.name] = masked
     for name, masked in found.items():
         raise RefusedError(
@@ -85,9 +87,9 @@ def _hidden(
     _require_only_tables(project, query)
     marks, found = SensitiveMarks(project, engine), {}
     for name in sorted(table_names(query)):
-        if marked := marks.of(name):
+        if marked := marks.in_table(name):
             columns = fetch(build.select([exp.Star()], name).limit(0)).column_names
-            if masked := among(columns, marked):
+            if masked := marked_columns(columns, marked):
                 found[name] = (columns, masked)
     return found
 
@@ -122,9 +124,9 @@ def _require_fair_sample(reference: exp.Table, table: Table | None, masked: Sequ
         return
     if key := sample.args.get("bucket_field"):
         used = [name.name.lower() for name in key.find_all(exp.Identifier)]
-        fair = not key.find(exp.Star, exp.Query) and not among(masked, used)
+        fair = not key.find(exp.Star, exp.Query) and not marked_columns(masked, used)
     else:
-        fair = table is not None and not among(masked, [c.lower() for c in _bucketed_by(table)])
+        fair = table is not None and not marked_columns(masked, [c.lower() for c in _bucketed_by(table)])
     if not fair:
         raise RefusedError(
             f"{reference.name} has sensitive columns. A viewer samples it ON other columns, or ON rand()."

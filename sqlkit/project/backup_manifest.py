@@ -6,22 +6,22 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path, PurePath
 
-STATE = ".sqlkit"
-SETTINGS = PurePath("sqlkit.toml")
+STATE_FOLDER = ".sqlkit"
+SETTINGS_FILE = PurePath("sqlkit.toml")
 SIDECARS = ("-wal", "-shm", "-journal")
 _OWN = ("sqlkit.toml", "tables", "tasks", "checks", "queries", "sources", "landing")
 # Any other store in .sqlkit belongs, whoever adds it.
 _PASSING = ("locks", "cache", "sessions", "restoring", "restoring.draft", "replaced")
 
 
-def belongs(name: PurePath) -> bool:
+def belongs_to_workspace(name: PurePath) -> bool:
     """`name` starts at the workspace."""
     if not name.parts or ".." in name.parts:
         return False
     if any(name.name.endswith(f".sqlite{end}") for end in SIDECARS) and _may_be_database(name):
         return False
     first, *rest = name.parts
-    if first != STATE:
+    if first != STATE_FOLDER:
         return first in _OWN and not any(part.startswith(".") or part == "secrets.toml" for part in rest)
     match rest:
         case [top, *_] if top in _PASSING or top.startswith("secret"):
@@ -38,20 +38,20 @@ def is_database(name: PurePath) -> bool:
 
 def is_link(root: Path, name: PurePath) -> bool:
     """Whether it leads out of the workspace. Without these two there would be no workspace to speak of."""
-    return name not in (SETTINGS, PurePath(STATE)) and (root / name).is_symlink()
+    return name not in (SETTINGS_FILE, PurePath(STATE_FOLDER)) and (root / name).is_symlink()
 
 
-def entries(root: Path, folder: str | PurePath = "") -> Iterator[PurePath]:
+def workspace_entries(root: Path, folder: str | PurePath = "") -> Iterator[PurePath]:
     """The files, folders and links that belong, each folder before its content. No link is followed."""
     try:
         with os.scandir(root / folder) as found:
             names = sorted(PurePath(folder, entry.name) for entry in found)
     except FileNotFoundError:
         return
-    for name in filter(belongs, names):
+    for name in filter(belongs_to_workspace, names):
         yield name
         if (root / name).is_dir() and not is_link(root, name):
-            yield from entries(root, name)
+            yield from workspace_entries(root, name)
 
 
 def copy_database(source: Path, target: Path) -> None:
@@ -64,4 +64,4 @@ def copy_database(source: Path, target: Path) -> None:
 
 
 def _may_be_database(name: PurePath) -> bool:
-    return name.parts[0] in (STATE, "sources") and name.parts[:2] != (STATE, "kept")
+    return name.parts[0] in (STATE_FOLDER, "sources") and name.parts[:2] != (STATE_FOLDER, "kept")

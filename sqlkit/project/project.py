@@ -10,8 +10,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.access import User, local_user
 from sqlkit.project.config_files import TomlFile, read_text, unknown_name
-from sqlkit.project.local_metastore import LocalMetastore, View, read_metastore
-from sqlkit.project.partition_folders import found_partitions
+from sqlkit.project.local_metastore import LocalMetastore, ViewEntry, find_partition_folders, read_metastore
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
 from sqlkit.project.stores import require_known_format
@@ -141,7 +140,7 @@ class Project:
         return self.defined | made
 
     @property
-    def views(self) -> dict[str, View]:
+    def views(self) -> dict[str, ViewEntry]:
         """Those that scripts have made. The engine never sees one, only its SELECT."""
         return {name: view for name, view in self.metastore.views.items() if name not in self.tables}
 
@@ -205,7 +204,7 @@ class Project:
 
     def resolve(self, query: exp.Query) -> exp.Query:
         """A query that speaks of tables/, as the engine must be asked it."""
-        return self.overlaid(self.with_views(self.mapped_query(query)))
+        return self.apply_overlays(self.with_views(self.apply_mappings(query)))
 
     def with_views(self, query: exp.Query) -> exp.Query:
         """A query of stored tables, with the SELECT of each view that a script has made in its place."""
@@ -218,7 +217,7 @@ class Project:
         seen.mapped, seen._mappings = {}, {}
         return seen
 
-    def overlaid(self, query: exp.Query) -> exp.Query:
+    def apply_overlays(self, query: exp.Query) -> exp.Query:
         """A query of stored tables, with the rows of `overlays` in their place."""
         return apply_overlays(query, self.overlays)
 
@@ -227,7 +226,7 @@ class Project:
         seen.overlays = overlays
         return seen
 
-    def mapped_query(self, query: exp.Query) -> exp.Query:
+    def apply_mappings(self, query: exp.Query) -> exp.Query:
         """A query that speaks of tables/, as one of the stored tables."""
         return resolve(query, lambda name: self.mapping(self.tables[name]) if name in self.mapped else None)
 
@@ -247,7 +246,7 @@ class Project:
     def partition_folders(self, table: Table) -> dict[Partition, Path]:
         """An external table's partitions: those that scripts have added, or for one of tables/, all."""
         if table.name in self.defined or table.name not in self.metastore.tables:
-            return found_partitions(self.landing_folder(table), table)
+            return find_partition_folders(self.landing_folder(table), table)
         added = self.metastore.tables[table.name].partitions
         return {each.values: self._folder(table, each.location) for each in added}
 

@@ -66,7 +66,7 @@ def is_redacting() -> bool:
     return bool(_hidden.get()())
 
 
-def redacted(value: str) -> str:
+def redact_value(value: str) -> str:
     return MASK if is_redacting() else value
 
 

@@ -17,19 +17,26 @@ from pathlib import Path, PurePath
 from filelock import FileLock, Timeout
 
 from sqlkit.errors import Error
-from sqlkit.project.backup_manifest import SIDECARS, STATE, copy_database, entries, is_database, is_link
+from sqlkit.project.backup_manifest import (
+    SIDECARS,
+    STATE_FOLDER,
+    copy_database,
+    is_database,
+    is_link,
+    workspace_entries,
+)
 from sqlkit.project.locks import GATE_LOCK, file_lock
 
 _DAMAGED = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT)
 
 
 def draft_folder(root: Path) -> Path:
-    return root / STATE / "restoring.draft"
+    return root / STATE_FOLDER / "restoring.draft"
 
 
 def gate(root: Path) -> FileLock:
     """Held while a run is entered in the ledger, and while a restore replaces that."""
-    return file_lock(root / STATE, GATE_LOCK)
+    return file_lock(root / STATE_FOLDER, GATE_LOCK)
 
 
 @contextmanager
@@ -48,7 +55,7 @@ def await_restore(root: Path) -> None:
                 _carry_out(root)
 
 
-def swap(root: Path) -> Path | None:
+def swap_in_draft(root: Path) -> Path | None:
     """Gives the folder that has what was replaced. The caller holds the gate, and nobody is at work."""
     (draft_folder(root) / "old").mkdir()
     draft_folder(root).rename(_decided(root))
@@ -56,20 +63,20 @@ def swap(root: Path) -> Path | None:
 
 
 def _decided(root: Path) -> Path:
-    return root / STATE / "restoring"
+    return root / STATE_FOLDER / "restoring"
 
 
 def _carry_out(root: Path) -> Path | None:
     new, old, replaced = _decided(root) / "new", _decided(root) / "old", None
     try:
         if old.exists():
-            for name in entries(root):
+            for name in workspace_entries(root):
                 _set_aside(root, name, new, old)
             replaced = _keep(root, old)
-        for name in entries(new):
+        for name in workspace_entries(new):
             _move_in(root, name, new)
         # All that is left of it goes at one stroke.
-        shutil.rmtree(spent := root / STATE / "cache" / "restored", ignore_errors=True)
+        shutil.rmtree(spent := root / STATE_FOLDER / "cache" / "restored", ignore_errors=True)
         spent.parent.mkdir(exist_ok=True)
         _decided(root).rename(spent)
     except (OSError, sqlite3.Error) as error:
@@ -82,7 +89,7 @@ def _carry_out(root: Path) -> Path | None:
 
 
 def _set_aside(root: Path, name: PurePath, new: Path, old: Path) -> None:
-    present, aside, in_state = root / name, old / name, name.parts[0] == STATE
+    present, aside, in_state = root / name, old / name, name.parts[0] == STATE_FOLDER
     if is_link(root, name):
         if not (new / name).exists():
             return
@@ -113,7 +120,7 @@ def _keep(root: Path, old: Path) -> Path | None:
     if not any(old.iterdir()):
         old.rmdir()
         return None
-    (shelf := root / STATE / "replaced").mkdir(exist_ok=True)
+    (shelf := root / STATE_FOLDER / "replaced").mkdir(exist_ok=True)
     names = (f"{datetime.now(UTC):%Y%m%d-%H%M%S}{f'-{n}' * (n > 1)}" for n in count(1))
     return old.rename(next(shelf / name for name in names if not (shelf / name).exists()))
 
@@ -121,7 +128,7 @@ def _keep(root: Path, old: Path) -> Path | None:
 def _move_in(root: Path, name: PurePath, new: Path) -> None:
     if (new / name).is_dir():
         (root / name).mkdir(exist_ok=True)
-    elif is_database(name) and name.parts[0] == STATE:
+    elif is_database(name) and name.parts[0] == STATE_FOLDER:
         copy_database(new / name, root / name)
     else:
         shutil.move(new / name, root / name)

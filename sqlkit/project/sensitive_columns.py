@@ -16,7 +16,7 @@ from sqlkit.project.stores import require_known_format
 
 COPIED_FORMAT = 1
 FOLDER = "sensitive"
-Origin = tuple[str, str]
+SourceColumn = tuple[str, str]
 """A table, and a sensitive column of it."""
 
 
@@ -25,15 +25,15 @@ class _Stamp(Struct):
 
 
 class _Copied(_Stamp):
-    columns: dict[str, set[Origin]]
+    columns: dict[str, set[SourceColumn]]
 
 
-def copied_into(project: Project, table: str) -> dict[str, set[Origin]]:
+def read_copied_columns(project: Project, table: str) -> dict[str, set[SourceColumn]]:
     """Of a stored table: such columns, each with where its values came from."""
-    return read_copied(_path(project, table))
+    return read_copied_file(_path(project, table))
 
 
-def read_copied(path: Path) -> dict[str, set[Origin]]:
+def read_copied_file(path: Path) -> dict[str, set[SourceColumn]]:
     try:
         content = path.read_bytes()
         require_known_format(str(path), msgspec.json.decode(content, type=_Stamp).format, COPIED_FORMAT)
@@ -44,9 +44,9 @@ def read_copied(path: Path) -> dict[str, set[Origin]]:
         raise InputError(f"{path}, a list of sensitive columns, is damaged: {error}.") from None
 
 
-def note_copied(project: Project, table: str, columns: Mapping[str, Set[Origin]]) -> None:
+def record_copied_columns(project: Project, table: str, columns: Mapping[str, Set[SourceColumn]]) -> None:
     """Call it before the write, in the table's turn."""
-    known = copied_into(project, table)
+    known = read_copied_columns(project, table)
     both = known | {name: known.get(name, set()) | origins for name, origins in columns.items()}
     if both != known:
         path = _path(project, table)
@@ -56,7 +56,7 @@ def note_copied(project: Project, table: str, columns: Mapping[str, Set[Origin]]
         draft.replace(path)
 
 
-def forget_copied(project: Project, table: str) -> None:
+def forget_copied_columns(project: Project, table: str) -> None:
     _path(project, table).unlink(missing_ok=True)
 
 

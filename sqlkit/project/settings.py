@@ -121,7 +121,7 @@ class Connection(Account, frozen=True):
         return not self.read_only
 
 
-class Source(Account, frozen=True, kw_only=True):
+class SourceSettings(Account, frozen=True, kw_only=True):
     """A database that extracts read."""
 
     engine: Literal["mysql", "mariadb", "sqlite"]
@@ -165,7 +165,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     format: int = WORKSPACE_FORMAT
     default_connection: str = EMBEDDED
     connections: dict[Heading, Connection] = {}
-    sources: dict[Heading, Source] = {}
+    sources: dict[Heading, SourceSettings] = {}
     limits: Limits = Limits()
     sharing: Sharing = Sharing()
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from sqlkit.qa.column_sql import count_filled, count_if, finite, is_number, is_scalar, is_text, numbered
 from sqlkit.qa.value_counts import LONGEST, Variant, count_distinct, count_values, histograms
 from sqlkit.sql import build

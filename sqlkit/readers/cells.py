@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
-from sqlkit.project.redaction import redacted
+from sqlkit.project.redaction import redact_value
 from sqlkit.sql.tables import TextFormat
 
 
@@ -91,7 +91,7 @@ class BadValue(Exception):
 def shown(value: object) -> str:
     """Every value in a message passes through this or `redacted`, since it may be a sensitive one."""
     text = str(value)
-    return redacted(repr(text if len(text) <= 60 else text[:60] + "…"))
+    return redact_value(repr(text if len(text) <= 60 else text[:60] + "…"))
 
 
 def first_true(mask: pa.Array) -> int | None:

@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
-from sqlkit.project.redaction import redacted, redacting_only
+from sqlkit.project.redaction import redact_value, redacting_only
 from sqlkit.readers import (
     delimited,
     json_rows,
@@ -161,7 +161,7 @@ def _match(cells: Cells, table: Table, given: dict[str, str]) -> tuple[dict[str,
     absent = [column for column in table.names if column not in found and column not in table.partition_by]
     if not found:
         # Its first row may well be data.
-        has = redacted(join_names(unknown)) if unknown else "no columns"
+        has = redact_value(join_names(unknown)) if unknown else "no columns"
         raise InputError(f"{name} has {has}, but {table.short_name} has {join_names(table.names)}.")
     if absent and unknown:
         raise InputError(

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlkit.project.redaction import redacted
+from sqlkit.project.redaction import redact_value
 from sqlkit.readers.cells import BadValue, Style, blanked, first_true, refuse, shown
 from sqlkit.sql.tables import Table
 
@@ -77,7 +77,7 @@ def respell(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Array:
     epoch = datetime(1904, 1, 1) if style.from_1904 else datetime(1899, 12, 30)
     if serials := set(text.filter(counted).unique().to_pylist()):
         example = min(serials)
-        read = redacted(f"{example} is {_from_serial(example, epoch)}")
+        read = redact_value(f"{example} is {_from_serial(example, epoch)}")
         style.notes.append(f"read numbers as Excel's dates: {read}.")
     if pc.any(pc.match_substring_regex(text, _SHORT_YEAR)).as_py():
         style.notes.append("read years of two digits as 1969 to 2068.")

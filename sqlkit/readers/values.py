@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlkit.project.redaction import redacted
+from sqlkit.project.redaction import redact_value
 from sqlkit.readers import numbers, times
 from sqlkit.readers.cells import BadValue, Number, Style, blanked, first_true, merged, refuse, shown
 from sqlkit.readers.column_matching import Names
@@ -110,7 +110,7 @@ def _spell(index: int, value: object, kind: pa.DataType, style: Style) -> str | 
         if value != value:
             return None
         if abs(value) >= (1e15 if style.workbook else 2**53):
-            digits = redacted(f"{value:.0f}")
+            digits = redact_value(f"{value:.0f}")
             raise BadValue(
                 index, f"{digits} is stored as a float and may have lost digits. Store the column as text."
             )

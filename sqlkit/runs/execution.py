@@ -7,9 +7,9 @@ from functools import cached_property, partial
 
 from sqlkit.checks.check import CheckResult
 from sqlkit.engines import DataError, Engine
-from sqlkit.engines.landing_table import is_landing
+from sqlkit.engines.landing_table import has_landing_folder
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
-from sqlkit.masking.columns import copied_by, masked_findings, note_sensitive
+from sqlkit.masking.columns import mask_findings, record_sensitive_columns, sensitive_copies
 from sqlkit.project import Project
 from sqlkit.runs.cluster_lock import claim, claim_names
 from sqlkit.runs.freshness.builds import Recorder, name_now
@@ -110,7 +110,7 @@ class Execution:
         advance, kept = self.journal.advance, kept_folder(self._project, self.run.id)
         if load.table.external and self.engine.embedded:
             self._step(lambda staging, step: load.stage_files(staging, step, kept, advance))
-        elif is_landing(load.table):
+        elif has_landing_folder(load.table):
             self._step(lambda staging, step: load.stage_landed(staging, advance))
         else:
             self._step(lambda staging, step: load.stage_rows(staging, advance), [load.table])
@@ -181,7 +181,7 @@ class Execution:
         self, task: Task, partitions: Sequence[str], rebuild: bool, staging: Staging, step: Step
     ) -> StagingResult:
         if self._shadowing or self._preview:
-            step.sensitive = list(copied_by(task))
+            step.sensitive = list(sensitive_copies(task))
         if self._shadowing:
             return task.shadow(staging, partitions)
         return self._recorded(
@@ -234,7 +234,7 @@ class Execution:
                     )
                 found = staging.findings + step.findings
                 step.findings, step.notes = (
-                    masked_findings(found, self._project, self.run.target, staging.offenders),
+                    mask_findings(found, self._project, self.run.target, staging.offenders),
                     staging.notes,
                 )
                 step.sources = list(staging.sources.values())
@@ -328,7 +328,7 @@ class Execution:
                     self._project.require_writable(self.run.connection, change.name)
             if step.changes and self.run.action != "undo":
                 task = self._task if self.run.action == "run" else None
-                note_sensitive(self._project, [change.table for change in step.changes], task)
+                record_sensitive_columns(self._project, [change.table for change in step.changes], task)
             for table, name in self._claims(step).items():
                 with self.journal.phase("claim"):
                     claim(self.engine, table, name)

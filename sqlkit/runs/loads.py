@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from sqlkit.engines.external_tables import is_read_as_hive
-from sqlkit.engines.landing_table import PARTITION, landed_rows, landed_table, partition_of
+from sqlkit.engines.landing_table import FILE_PARTITION, landing_rows, landing_table_for, partition_for_file
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions, check_landing_file, given_partition, read_file
 from sqlkit.runs.publish import same_content
@@ -48,19 +48,19 @@ class Load:
         """Files for the table that stands in for a landing folder on a cluster."""
         staging.begin()
         self._require_names()
-        table, parts = landed_table(self.table), []
+        table, parts = landing_table_for(self.table), []
         staging.engine.prepare(staging.project.stored(table), written=True)
         for path in self.paths:
             with staging.phase("read"):
                 file = check_landing_file(path, self.table, self.options)
-                parts.append(landed_rows(path, self.table, file.rows))
+                parts.append(landing_rows(path, self.table, file.rows))
             staging.notes += file.notes
             on_file()
-        labels = sorted(partition_of(path.name) for path in self.paths)
+        labels = sorted(partition_for_file(path.name) for path in self.paths)
         new = staging.upload("file", pa.concat_tables(parts))
         return StagingResult(
             labels,
-            [staging.prepare_change(table, Slice.of_partitions(PARTITION, labels), new, of_files=True)],
+            [staging.prepare_change(table, Slice.of_partitions(FILE_PARTITION, labels), new, of_files=True)],
         )
 
     def stage_files(

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from msgspec.structs import replace
 
 from sqlkit.engines import Engine, MissingError, connect
-from sqlkit.engines.landing_table import is_landing, require_landed
+from sqlkit.engines.landing_table import has_landing_folder, require_landing_table
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project import Project
@@ -329,8 +329,8 @@ class Runner:
         if table.external and not (engine := connect(self.project, self._connection)).embedded:
             with engine.session():
                 engine.prepare(stored := self.project.stored(table))
-                if is_landing(table) or not stored.overwritable:
-                    require_landed(engine.describe(stored.name))
+                if has_landing_folder(table) or not stored.overwritable:
+                    require_landing_table(engine.describe(stored.name))
         return table
 
     def _known(self, name: str) -> Table:

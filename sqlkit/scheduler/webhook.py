@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.secrets import read_secret
+from sqlkit.project.config_files import read_secret
 from sqlkit.scheduler.store import Firing
 
 PATIENCE_SECONDS = 10.0

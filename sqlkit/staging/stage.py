@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlkit.checks.check import Check, CheckResult
 from sqlkit.checks.evaluation import evaluate
 from sqlkit.engines import Engine, Replacement
-from sqlkit.engines.external_tables import landing_of
+from sqlkit.engines.external_tables import landing_reader
 from sqlkit.errors import EngineError, located
 from sqlkit.project import Project
 from sqlkit.sql import build
@@ -262,7 +262,7 @@ class Staging:
         table = change.table
         column = table.partition_by[0] if len(table.partition_by) == 1 and change.is_user_data else None
         rows = {"new_rows": change.slice.rows(table, change.new)}
-        if unstorable := self.engine.unstorable(table):
+        if unstorable := self.engine.unstorable_condition(table):
             self.check([built_in_check("unstorable_text")], {"unstorable": unstorable}, rows, column, None)
         if self.engine.needs_trial(table):
             trial = replace(table, name=self._name(f"trial{len(self.created)}"))
@@ -317,9 +317,9 @@ def source_table(engine: Engine, project: Project, name: str) -> Table:
 
 def source_fingerprint(engine: Engine, project: Project, table: Table, condition: exp.Expr | None) -> str:
     if table.external and engine.embedded:
-        return landing_of(project, table).signature()
+        return landing_reader(project, table).signature()
     rows: exp.Query = build.select([exp.Star()], table.name, condition)
-    rows = project.overlaid(as_user_sql(rows, f"A filter on {table.short_name}") if condition else rows)
+    rows = project.apply_overlays(as_user_sql(rows, f"A filter on {table.short_name}") if condition else rows)
     return fingerprints(engine, [(table, rows)])[0]
 
 

@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from sqlkit.api import Workspace
 from sqlkit.engines import Engine, MissingError
-from sqlkit.masking.sources import masked_sources, must_mask
+from sqlkit.masking.sources import mask_sources, must_mask
 from sqlkit.project import Connection, Project
 from sqlkit.project.redaction import redacting_all, with_redaction
 from sqlkit.sql.analysis.sources import table_names
@@ -110,7 +110,7 @@ def release_warehouse() -> None:
 def fetch(query: exp.Query) -> pa.Table:
     """A query's rows. For a viewer, it reads its tables with their sensitive columns masked."""
     project = _current.get().project
-    return fetch_unmasked(masked_sources(project, query, fetch_unmasked)[0] if must_mask(project) else query)
+    return fetch_unmasked(mask_sources(project, query, fetch_unmasked)[0] if must_mask(project) else query)
 
 
 def fetch_unmasked(query: exp.Query) -> pa.Table:

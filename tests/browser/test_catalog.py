@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 import sqlkit
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from tests.ui import small
 
 pytestmark = pytest.mark.browser

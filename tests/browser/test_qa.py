@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 import sqlkit
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from tests.qa import wide
 from tests.qa.shop import rewrite, shop_lines, stock_shop
 from tests.support import DWS, ORDERS, Bench

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from tests.browser import harness
 from tests.browser.harness import HOST
 from tests.browser.provider import LAPSED, UNVERIFIED, openid_provider

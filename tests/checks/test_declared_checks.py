@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from sqlkit.qa.audits import audit
 from tests.qa.shop import DAYS, rewrite
 from tests.support import ORDERS, SHOPS, line, refusal

@@ -4,8 +4,8 @@ import pytest
 
 from sqlkit.diff.row_changes import row_changes
 from sqlkit.errors import InputError
+from sqlkit.masking import MASK
 from sqlkit.masking.columns import sensitive_in
-from sqlkit.masking.values import MASK
 from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.tables import Column, Table
 from sqlkit.ui.catalog.data.sample import SampleFilter, sample

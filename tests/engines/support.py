@@ -11,7 +11,7 @@ import trino
 from pyhive import presto
 
 from sqlkit.engines import MissingError
-from sqlkit.engines.clients.base import Statement
+from sqlkit.engines.clients.base import ClientRequest
 from sqlkit.engines.cluster.base import Cluster
 from sqlkit.errors import EngineError
 from sqlkit.sql import build
@@ -78,7 +78,7 @@ class Warehouse(Bench):
         """Send a script as a client of the engine's own would."""
         statements = [line for line in script.splitlines() if not line.startswith("--")]
         if self.server.engine == "duckdb":
-            with self.engine()._held() as cursor:
+            with self.engine()._open_cursor() as cursor:
                 cursor.execute("\n".join(statements))
         elif self.server.speaks_hiveql:
             self.admin(*(statement.rstrip(";") for statement in statements))
@@ -111,7 +111,7 @@ class Warehouse(Bench):
         with engine.session():
             for sql in statements:
                 asks = re.match(r"(?i)show|describe|select|set [^=]*$", sql)
-                rows = engine._send(Statement(sql, "rows" if asks else "a write")).rows
+                rows = engine._send(ClientRequest(sql, "query" if asks else "write")).rows
         return rows
 
     def wipe(self):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from sqlkit.sql.tables import Buckets
 from sqlkit.ui.catalog.data.databases import list_tables, search, with_columns
 from sqlkit.ui.catalog.data.sample import SampleFilter, sample

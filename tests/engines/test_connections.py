@@ -108,15 +108,15 @@ def test_a_secret_comes_from_the_environment_or_from_streamlits_file(ws, web_ser
     )
     assert "names neither an environment variable" in problem(opened)
     ws.write(".streamlit/secrets.toml", '[prod]\npw = "s3cret!"')
-    assert opened.engine()._door.password == "s3cret!"
-    assert "s3cret" not in problem(opened) + repr(opened.engine()._door)
+    assert opened.engine()._credentials.password == "s3cret!"
+    assert "s3cret" not in problem(opened) + repr(opened.engine()._credentials)
     monkeypatch.setenv("prod.pw", "other")
-    assert opened.engine()._door.password == "other"
+    assert opened.engine()._credentials.password == "other"
 
 
 def test_reading_uses_the_readers_account(ws):
     opened = connect(ws, 'user = "etl"', 'reader = { user = "analyst" }')
-    assert [opened.engine(writing)._door.user for writing in (True, False)] == ["etl", "analyst"]
+    assert [opened.engine(writing)._credentials.user for writing in (True, False)] == ["etl", "analyst"]
 
 
 def test_a_read_only_cluster_is_refused_before_any_link_is_made(ws, closed_port):

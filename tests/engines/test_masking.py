@@ -1,7 +1,7 @@
 import pytest
 
 from sqlkit.errors import Error
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from sqlkit.project.access import User
 from tests.masking.people import DIGITS, SECRET, leaks
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from sqlkit.qa import profile as profiling
 from sqlkit.qa.findings import list_findings
 from sqlkit.sql.analysis.sources import table_references

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from sqlkit.engines.clients.base import Statement
+from sqlkit.engines.clients.base import ClientRequest
 from sqlkit.errors import CancelledError, Error, RefusedError
 from sqlkit.interpreter import read_script
 from tests.engines.support import CLUSTERS, DAILY, PLAIN, Warehouse
@@ -33,7 +33,7 @@ def test_the_recorded_answers_are_hives(blank, tmp_path):
 
     def send(sql):
         asks = re.match(r"show|desc|select|set [^=]*$", sql)
-        return engine._send(Statement(sql, "rows" if asks else "a write")).rows
+        return engine._send(ClientRequest(sql, "query" if asks else "write")).rows
 
     with engine.session():
         send("drop database if exists cmp cascade")

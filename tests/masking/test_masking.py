@@ -9,7 +9,7 @@ from sqlglot import parse_one
 import sqlkit
 from sqlkit.errors import Error, RefusedError
 from sqlkit.interpreter import read_script
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from sqlkit.project.access import Sharing, User
 from sqlkit.sql import build
 from sqlkit.tasks import read_task

@@ -31,5 +31,5 @@ def create(ws, columns, rows, kinds=KINDS):
     day = f"(date '2021-01-01' + (i * 365 // {rows})::int)::varchar"
     engine = ws.engine(writing=True)
     engine.create(ws.project().table(TABLE))
-    with engine._held() as cursor:
+    with engine._open_cursor() as cursor:
         cursor.execute(f"insert into {TABLE} select {values}, {day} from range({rows}) numbers (i)")

@@ -164,6 +164,6 @@ def test_a_write_that_fails_leaves_no_table_or_column(loaded, monkeypatch, was_b
         loaded.run("t", DAY)
     define(loaded, NOTED, "id int, v int, note string")
     before = stored(loaded)
-    monkeypatch.setattr(duckdb, "_replacing", fail)
+    monkeypatch.setattr(duckdb, "_replace_statements", fail)
     assert "the old rows are in place" in refusal(loaded.run, "t", DAY).message
     assert stored(loaded) == before

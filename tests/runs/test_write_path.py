@@ -188,7 +188,7 @@ def test_totals_cover_the_unchanged_days_of_the_range_too(sales):
 
 def test_the_memory_limit_reaches_the_engine(ws):
     def megabytes():
-        with ws.engine()._held() as cursor:
+        with ws.engine()._open_cursor() as cursor:
             return (
                 cursor.sql("select parse_formatted_bytes(current_setting('memory_limit'))").fetchall()[0][0]
                 / 1e6

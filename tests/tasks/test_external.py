@@ -2,7 +2,7 @@
 
 import pytest
 
-from sqlkit.engines.external_tables import external_tables, landing_of
+from sqlkit.engines.external_tables import external_tables, landing_reader
 from sqlkit.errors import Error
 from sqlkit.sql.parsing.parse import parse_query
 
@@ -26,7 +26,7 @@ def rows(ws, sql):
 
 def test_a_file_put_in_a_partitions_folder_shows_up(ws):
     def signature():
-        return landing_of(ws.project(), ws.project().table("visits")).signature()
+        return landing_reader(ws.project(), ws.project().table("visits")).signature()
 
     assert rows(ws, "select * from visits") == []
     before = signature()

@@ -27,7 +27,7 @@ def worked_out(ws, number):
 @pytest.mark.parametrize("fetch", [rows, worked_out])
 def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeypatch, fetch):
     monkeypatch.setattr(page_context, "workspace", lambda: ws)
-    turnstile, _ = duckdb_file.file_locks(ws.project().warehouse_folder(ws.connection))
+    turnstile, _ = duckdb_file.duckdb_file_locks(ws.project().warehouse_folder(ws.connection))
     wait_for, queues, has_file, may_go_on = fair_lock.wait_for, Event(), Event(), Event()
 
     def queue(lock, while_waiting):

@@ -20,9 +20,9 @@ class Credentials:
 
 
 @dataclass(frozen=True)
-class Statement:
+class ClientRequest:
     sql: str
-    gives: Literal["rows", "nothing", "a write"] = "rows"
+    kind: Literal["query", "command", "write"] = "query"
     settings: Mapping[str, str] = field(default_factory=dict)
     """For this statement alone; Trino and Presto only."""
     source: str = "sqlkit"
@@ -30,7 +30,7 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Reply:
+class ClientReply:
     names: Sequence[str] = ()
     types: Sequence[str] = ()
     """As the engine spells them."""
@@ -41,7 +41,7 @@ class Client(ABC):
     """For one thread. It raises the client library's own errors; `failures.worded` explains them."""
 
     @abstractmethod
-    def run(self, statement: Statement, watch: Callable[[], None]) -> Reply:
+    def run(self, statement: ClientRequest, watch: Callable[[], None]) -> ClientReply:
         """Calls `watch` while it waits. If that raises, the statement is cancelled on the server."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ from typing import Any
 from pyhive import exc, hive
 from TCLIService import ttypes
 
-from sqlkit.engines.clients.base import Client, Credentials, Reply, Statement
+from sqlkit.engines.clients.base import Client, ClientReply, ClientRequest, Credentials
 from sqlkit.engines.clients.errors import Rejected
 from sqlkit.engines.clients.transports import BinaryTransport, HttpTransport
 from sqlkit.errors import Error
@@ -29,7 +29,7 @@ class HiveServerClient(Client):
                 thrift_transport=self._transport, username=credentials.user, configuration=dict(settings)
             )
         self._transport.wait_at_most(connection.reply_timeout)
-        self._door, self._in_step = credentials, True
+        self._credentials, self._in_step = credentials, True
 
     @property
     def session_id(self) -> bytes:
@@ -41,14 +41,14 @@ class HiveServerClient(Client):
         handle = ttypes.TSessionHandle(ttypes.THandleIdentifier(session_id[:16], session_id[16:]))
         self._session.client.CloseSession(ttypes.TCloseSessionReq(handle))
 
-    def run(self, statement: Statement, watch: Callable[[], None]) -> Reply:
+    def run(self, statement: ClientRequest, watch: Callable[[], None]) -> ClientReply:
         cursor = self._session.cursor(arraysize=_FETCH_ROWS)
         try:
             with _answers():
                 # With no parameters, PyHive leaves a % alone.
                 cursor.execute(statement.sql, async_=True)
                 _wait(cursor, watch)
-                return self._fetch(cursor, watch) if statement.gives == "rows" else Reply()
+                return self._fetch(cursor, watch) if statement.kind == "query" else ClientReply()
         except (Rejected, Error):
             raise
         except BaseException:
@@ -63,12 +63,12 @@ class HiveServerClient(Client):
     def close(self) -> None:
         try:
             if self._in_step:
-                self._transport.wait_at_most(self._door.connection.connect_timeout)
+                self._transport.wait_at_most(self._credentials.connection.connect_timeout)
                 self._session.close()
         finally:
             self._transport.close()
 
-    def _fetch(self, cursor: hive.Cursor, watch: Callable[[], None]) -> Reply:
+    def _fetch(self, cursor: hive.Cursor, watch: Callable[[], None]) -> ClientReply:
         # PyHive's description leaves out a decimal's digits.
         request = ttypes.TGetResultSetMetadataReq(cursor._operationHandle)
         columns = self._session.client.GetResultSetMetadata(request).schema.columns
@@ -76,7 +76,7 @@ class HiveServerClient(Client):
         while more := cursor.fetchmany(_FETCH_ROWS):
             rows += more
             watch()
-        return Reply([column.columnName for column in columns], [_type_of(c) for c in columns], rows)
+        return ClientReply([column.columnName for column in columns], [_type_of(c) for c in columns], rows)
 
 
 def _wait(cursor: hive.Cursor, watch: Callable[[], None]) -> None:

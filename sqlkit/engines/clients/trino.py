@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from urllib.parse import quote
 
-from sqlkit.engines.clients.base import Client, Credentials, Reply, Statement
+from sqlkit.engines.clients.base import Client, ClientReply, ClientRequest, Credentials
 from sqlkit.engines.clients.errors import Rejected
 from sqlkit.engines.clients.http import scheme, web_session
 from sqlkit.errors import Error
@@ -12,11 +12,11 @@ from sqlkit.errors import Error
 
 class _CoordinatorClient(Client):
     def __init__(self, credentials: Credentials, settings: Mapping[str, str]) -> None:
-        self._door, self._settings = credentials, settings
+        self._credentials, self._settings = credentials, settings
         self._session = web_session(credentials)
         # Nothing else tells a server that is not there from one that went away.
         self._seconds = credentials.connection.connect_timeout
-        self.run(Statement("SELECT 1"), lambda: None)
+        self.run(ClientRequest("SELECT 1"), lambda: None)
         self._seconds = credentials.connection.reply_timeout
 
     def close(self) -> None:
@@ -24,15 +24,15 @@ class _CoordinatorClient(Client):
 
 
 class TrinoClient(_CoordinatorClient):
-    def run(self, statement: Statement, watch: Callable[[], None]) -> Reply:
+    def run(self, statement: ClientRequest, watch: Callable[[], None]) -> ClientReply:
         from trino import dbapi, exceptions
 
-        connection = self._door.connection
+        connection = self._credentials.connection
         # The client keeps a statement's settings among the session's headers.
         self._session.headers.pop("X-Trino-Session", None)
         client = dbapi.Connection(
-            f"{scheme(self._door)}://{connection.address}",
-            user=self._door.user,
+            f"{scheme(self._credentials)}://{connection.address}",
+            user=self._credentials.user,
             source=statement.source,
             catalog=connection.catalog,
             session_properties={**self._settings, **statement.settings},
@@ -53,25 +53,27 @@ class TrinoClient(_CoordinatorClient):
                 cursor.cancel()
             raise
         columns = cursor.description or []
-        return Reply([column.name for column in columns], [column.type_code for column in columns], rows)
+        return ClientReply(
+            [column.name for column in columns], [column.type_code for column in columns], rows
+        )
 
 
 class PrestoClient(_CoordinatorClient):
-    def run(self, statement: Statement, watch: Callable[[], None]) -> Reply:
+    def run(self, statement: ClientRequest, watch: Callable[[], None]) -> ClientReply:
         from pyhive import exc, presto
 
-        connection = self._door.connection
+        connection = self._credentials.connection
         host, _, port = connection.address.rpartition(":")
         settings = {name: quote(value) for name, value in {**self._settings, **statement.settings}.items()}
         cursor = presto.Cursor(
             host,
             port,
-            self._door.user,
+            self._credentials.user,
             catalog=connection.catalog,
             poll_interval=0,
             source=statement.source,
             session_props=settings,
-            protocol=scheme(self._door),
+            protocol=scheme(self._credentials),
             requests_session=self._session,
             requests_kwargs={"timeout": (connection.connect_timeout, self._seconds)},
         )
@@ -91,4 +93,4 @@ class PrestoClient(_CoordinatorClient):
                     cursor.cancel()
                 raise
             columns = cursor.description or []
-            return Reply([c[0] for c in columns], [c[1] for c in columns], cursor.fetchall())
+            return ClientReply([c[0] for c in columns], [c[1] for c in columns], cursor.fetchall())

@@ -16,9 +16,9 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import ConnectError, Engine, MissingError, Replacement, view_statement
-from sqlkit.engines.clients.base import Client, Credentials, Reply, Statement
+from sqlkit.engines.clients.base import Client, ClientReply, ClientRequest, Credentials
 from sqlkit.engines.clients.errors import worded
-from sqlkit.engines.cluster.results import as_arrow
+from sqlkit.engines.cluster.results import to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.engines.cluster.upload_encoding import leaves
 from sqlkit.errors import EngineError, Error, InputError, RefusedError
@@ -52,7 +52,7 @@ class Cluster(Engine):
     def __init__(self, project: Project, credentials: Credentials, writing: bool) -> None:
         super().__init__()
         self.work_database = credentials.connection.work_database.lower()
-        self._project, self._door = project, credentials
+        self._project, self._credentials = project, credentials
         self._writing = writing and not credentials.connection.read_only
         self._link: Client | None = None
         self._holds = 0
@@ -140,7 +140,7 @@ class Cluster(Engine):
             with self.session():
                 self._described[name] = self._describe(name)
         except MissingError:
-            raise MissingError.of_table(self._door.name, name) from None
+            raise MissingError.of_table(self._credentials.name, name) from None
         return self._described[name]
 
     def describe_with_view(self, name: str) -> tuple[Table, str | None]:
@@ -160,7 +160,7 @@ class Cluster(Engine):
             stored = self.describe(table.name)
         if written and (reasons := self._hindrances(stored, table)):
             raise RefusedError(
-                f"{table.short_name} on {self._door.name} cannot be written: {'; '.join(reasons)}. "
+                f"{table.short_name} on {self._credentials.name} cannot be written: {'; '.join(reasons)}. "
                 "`sqlkit doctor` proposes a mapping where one would help."
             )
 
@@ -220,7 +220,7 @@ class Cluster(Engine):
         """What the server says of a table, in its own words."""
         reply = self._send_named(what, table=build.table(name))
         cells = [[None if cell is None else str(cell).rstrip() for cell in row] for row in reply.rows]
-        return as_arrow(reply.names, [pa.string()] * len(reply.names), cells)
+        return to_arrow(reply.names, [pa.string()] * len(reply.names), cells)
 
     def create_database(self, name: str) -> None:
         self._write("create_database", database=exp.to_identifier(name))
@@ -265,7 +265,7 @@ class Cluster(Engine):
 
     def replace_view(self, name: str, query: exp.Query | None) -> None:
         def send(rows: exp.Query | None) -> None:
-            statement = Statement(self.render(view_statement(name, rows)), "a write")
+            statement = ClientRequest(self.render(view_statement(name, rows)), "write")
             self._in_database(name, lambda: self._send(statement))
 
         with self.session():
@@ -320,8 +320,8 @@ class Cluster(Engine):
             p: hashlib.sha256(repr(sorted(map(repr, rows))).encode()).hexdigest() for p, rows in found.items()
         }
 
-    def unstorable(self, table: Table) -> exp.Expr | None:
-        return self._stored(table.name).unstorable()
+    def unstorable_condition(self, table: Table) -> exp.Expr | None:
+        return self._stored(table.name).unstorable_condition()
 
     def needs_trial(self, table: Table) -> bool:
         stored = self._stored(table.name)
@@ -423,19 +423,19 @@ class Cluster(Engine):
         }
         return Template(self._STATEMENTS[name]).substitute(rendered).rstrip(";")
 
-    def _send_named(self, name: str, /, **nodes: Nodes) -> Reply:
-        return self._send(Statement(self._sql(name, **nodes)))
+    def _send_named(self, name: str, /, **nodes: Nodes) -> ClientReply:
+        return self._send(ClientRequest(self._sql(name, **nodes)))
 
     def _write(self, name: str, /, **nodes: Nodes) -> None:
         if self._noted is None:
-            self._send(Statement(self._sql(name, **nodes), "a write"))
+            self._send(ClientRequest(self._sql(name, **nodes), "write"))
         else:
             self._noted.append(self._sql(name, **nodes))
 
-    def _send(self, statement: Statement) -> Reply:
-        if statement.gives == "a write" and not self._writing:
-            raise RefusedError(f"The connection {self._door.name} is read-only.")
-        start, limit = time.monotonic(), self._door.connection.query_timeout
+    def _send(self, statement: ClientRequest) -> ClientReply:
+        if statement.kind == "write" and not self._writing:
+            raise RefusedError(f"The connection {self._credentials.name} is read-only.")
+        start, limit = time.monotonic(), self._credentials.connection.query_timeout
 
         def watch() -> None:
             self.stop_if_cancelled()
@@ -448,10 +448,10 @@ class Cluster(Engine):
     @contextmanager
     def _linked(self) -> Iterator[Any]:
         """The link, opened if need be. One that fails is given up, so that the next call opens another."""
-        with worded(self._door, opening=True):
+        with worded(self._credentials, opening=True):
             link = self._link = self._link or self._connect()
         try:
-            with worded(self._door, opening=False):
+            with worded(self._credentials, opening=False):
                 yield link
         except ConnectError:
             self._hang_up()
@@ -460,7 +460,7 @@ class Cluster(Engine):
     def _reconnect(self) -> None:
         """After a lost link, try for as long as a connection may take."""
         self._hang_up()
-        deadline = time.monotonic() + self._door.connection.connect_timeout
+        deadline = time.monotonic() + self._credentials.connection.connect_timeout
         while True:
             try:
                 with self._linked():
@@ -473,7 +473,7 @@ class Cluster(Engine):
 
     def _hang_up(self) -> None:
         link, self._link = self._link, None
-        with suppress(Error), worded(self._door, opening=False):
+        with suppress(Error), worded(self._credentials, opening=False):
             if link:
                 link.close()
 

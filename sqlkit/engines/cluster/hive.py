@@ -9,12 +9,12 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import Replacement
-from sqlkit.engines.clients.base import Statement
+from sqlkit.engines.clients.base import ClientRequest
 from sqlkit.engines.cluster import hive_row_text, upload_encoding
 from sqlkit.engines.cluster.base import statements
 from sqlkit.engines.cluster.describe_output import read_description
 from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
-from sqlkit.engines.cluster.results import as_arrow, type_of
+from sqlkit.engines.cluster.results import parse_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build
@@ -104,13 +104,13 @@ class Hive(HiveServer):
         return escape_strings(tree)
 
     def _rows(self, query: exp.Query) -> pa.Table:
-        reply = self._send(Statement(self.render(query)))
+        reply = self._send(ClientRequest(self.render(query)))
         types = reply.types
         if _NESTED.intersection(types):
             # With no plan, the nested values stay the text that Hive sent.
             full = self._full_types(query, len(types)) or ["string"] * len(types)
             types = [whole if sent in _NESTED else sent for sent, whole in zip(types, full, strict=True)]
-        return as_arrow(reply.names, [type_of(spelt, "hive") for spelt in types], reply.rows)
+        return to_arrow(reply.names, [parse_type(spelt, "hive") for spelt in types], reply.rows)
 
     def _full_types(self, query: exp.Query, count: int) -> list[str]:
         """A result says `array` and no more. The plan says of what."""

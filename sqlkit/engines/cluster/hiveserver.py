@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from sqlglot import exp
 
 from sqlkit.engines.base import Replacement
-from sqlkit.engines.clients.base import Client, Statement
+from sqlkit.engines.clients.base import Client, ClientRequest
 from sqlkit.engines.cluster.base import Cluster, partition_spec
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.sql import build
@@ -53,11 +53,11 @@ class HiveServer(Cluster):
     def _connect(self) -> Client:
         from sqlkit.engines.clients.hiveserver import HiveServerClient
 
-        settings = {**self._SETTINGS, **self._door.connection.engine_settings}
-        return HiveServerClient(self._door, {self._SETTING_PREFIX + k: v for k, v in settings.items()})
+        settings = {**self._SETTINGS, **self._credentials.connection.engine_settings}
+        return HiveServerClient(self._credentials, {self._SETTING_PREFIX + k: v for k, v in settings.items()})
 
     def _create(self, table: Table) -> None:
-        self._send(Statement(self.render(hive_create(table)), "a write"))
+        self._send(ClientRequest(self.render(hive_create(table)), "write"))
 
     def _replace(self, replacement: Replacement, stored: StoredTable) -> None:
         table = build.table(stored.name)

@@ -8,12 +8,12 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import ConnectError, Replacement
-from sqlkit.engines.clients.base import Statement
+from sqlkit.engines.clients.base import ClientRequest
 from sqlkit.engines.cluster import upload_encoding
 from sqlkit.engines.cluster.base import statements
 from sqlkit.engines.cluster.describe_output import read_description
 from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
-from sqlkit.engines.cluster.results import as_arrow, type_of
+from sqlkit.engines.cluster.results import parse_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError
@@ -64,7 +64,7 @@ class Spark(TranslatingCluster, HiveServer):
 
     def output_columns(self, sql: str) -> Sequence[Column]:
         rows = self._send_named("describe_query", rows=exp.Var(this=sql)).rows
-        return [Column(name, type_of(spelt, "hive")) for name, spelt, _ in rows]
+        return [Column(name, parse_type(spelt, "hive")) for name, spelt, _ in rows]
 
     def user_function(self, name: str, arguments: Sequence[str]) -> UserFunction | None:
         *database, short = map(exp.to_identifier, name.split("."))
@@ -85,9 +85,11 @@ class Spark(TranslatingCluster, HiveServer):
             for n, sql in enumerate(arguments)
         ]
         nodes = {"function": function, "arguments": values, "columns": columns}
-        [(_, spelt, _)] = self._send(Statement(f"DESCRIBE QUERY {self._sql('call', **nodes)}")).rows
+        [(_, spelt, _)] = self._send(ClientRequest(f"DESCRIBE QUERY {self._sql('call', **nodes)}")).rows
         # Of no rows, only an aggregate gives one.
-        return UserFunction(type_of(spelt, "hive"), aggregates=bool(self._send_named("call", **nodes).rows))
+        return UserFunction(
+            parse_type(spelt, "hive"), aggregates=bool(self._send_named("call", **nodes).rows)
+        )
 
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
         inline_duplicate_ctes(tree)
@@ -96,24 +98,26 @@ class Spark(TranslatingCluster, HiveServer):
 
     def _rows(self, query: exp.Query) -> pa.Table:
         rows = exp.Var(this=self.render(query))
-        reply = self._send(Statement(rows.this))
+        reply = self._send(ClientRequest(rows.this))
         if not {"array", "map", "struct"}.intersection(reply.types):
-            return as_arrow(reply.names, [type_of(spelt, "hive") for spelt in reply.types], reply.rows)
+            return to_arrow(reply.names, [parse_type(spelt, "hive") for spelt in reply.types], reply.rows)
         # Spark sends nested values with their quotes unescaped, so they are asked for again as JSON.
-        types = [type_of(spelt, "hive") for _, spelt, _ in self._send_named("describe_query", rows=rows).rows]
+        types = [
+            parse_type(spelt, "hive") for _, spelt, _ in self._send_named("describe_query", rows=rows).rows
+        ]
         columns = build.columns(f"c{number}" for number in range(len(types)))
         outputs = [
             _json(c) if pa.types.is_nested(kind) else c for c, kind in zip(columns, types, strict=True)
         ]
         again = self._send_named("select_by_place", outputs=outputs, rows=rows, columns=columns)
-        return as_arrow(reply.names, types, again.rows)
+        return to_arrow(reply.names, types, again.rows)
 
     def _describe(self, name: str) -> StoredTable:
         table = build.table(name)
         stored = read_description(name, self._send_named("describe", table=table).rows)
         if stored.native or stored.stored_as in ("orc", "parquet"):
             # A session remembers such a table's files, and would miss another's write.
-            self._send(Statement(self._sql("refresh", table=table), "nothing"))
+            self._send(ClientRequest(self._sql("refresh", table=table), "command"))
         return stored
 
     def _upload(self, name: str, rows: pa.Table) -> None:
@@ -187,4 +191,4 @@ def _json(value: exp.Expr) -> exp.Expr:
 
 
 def _lower_names(kind: pa.DataType) -> pa.DataType:
-    return type_of(type_name(kind).lower(), "hive")
+    return parse_type(type_name(kind).lower(), "hive")

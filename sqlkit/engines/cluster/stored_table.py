@@ -57,7 +57,7 @@ class StoredTable(Table):
         }
         return [*(reason for reason, holds in reasons.items() if holds), *self.differences(defined)]
 
-    def unstorable(self) -> exp.Expr | None:
+    def unstorable_condition(self) -> exp.Expr | None:
         """True for a row that this table would give back changed."""
         tests: list[exp.Expr] = []
         marks = self.text_format

@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 from sqlglot import exp, parse_one
 
 from sqlkit.engines.base import ConnectError, MissingError, Replacement
-from sqlkit.engines.clients.base import Client, Statement
+from sqlkit.engines.clients.base import Client, ClientRequest
 from sqlkit.engines.clients.trino import PrestoClient, TrinoClient
 from sqlkit.engines.cluster import upload_encoding
 from sqlkit.engines.cluster.base import Nodes, statements
 from sqlkit.engines.cluster.describe_output import described_column
-from sqlkit.engines.cluster.results import as_arrow, type_of
+from sqlkit.engines.cluster.results import parse_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError, InputError, RefusedError
@@ -52,7 +52,7 @@ class Trino(TranslatingCluster):
 
     def partitions(self, table: Table) -> list[Partition]:
         values = [exp.cast(column, exp.DType.TEXT) for column in build.columns(table.partition_by)]
-        rows = self._send(Statement(self.render(build.select(values, f"{table.name}$partitions")))).rows
+        rows = self._send(ClientRequest(self.render(build.select(values, f"{table.name}$partitions")))).rows
         return sorted(tuple(row) for row in rows if None not in row)
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
@@ -60,7 +60,7 @@ class Trino(TranslatingCluster):
         super().replace(replacements)
 
     def replace_sql(self, replacements: Sequence[Replacement]) -> list[str]:
-        catalog, database = map(exp.to_identifier, (self._door.connection.catalog, self.work_database))
+        catalog, database = map(exp.to_identifier, (self._credentials.connection.catalog, self.work_database))
         return [self._sql("use", catalog=catalog, database=database), *super().replace_sql(replacements)]
 
     def stop_writing(self, rows: str) -> None:
@@ -76,7 +76,7 @@ class Trino(TranslatingCluster):
     def output_columns(self, sql: str) -> Sequence[Column]:
         reply = self._send_named("no_rows", rows=exp.Var(this=sql))
         return [
-            Column(name, type_of(spelt, self.dialect))
+            Column(name, parse_type(spelt, self.dialect))
             for name, spelt in zip(reply.names, reply.types, strict=True)
         ]
 
@@ -85,10 +85,10 @@ class Trino(TranslatingCluster):
         return never if stored.external else stored.hindrances(table)
 
     def _connect(self) -> Client:
-        return TrinoClient(self._door, self._settings({"timestamp_precision": "MICROSECONDS"}))
+        return TrinoClient(self._credentials, self._settings({"timestamp_precision": "MICROSECONDS"}))
 
     def _settings(self, of_catalog: Mapping[str, str]) -> dict[str, str]:
-        connection = self._door.connection
+        connection = self._credentials.connection
         return {
             **{f"{connection.catalog}.{k}": v for k, v in of_catalog.items()},
             **connection.engine_settings,
@@ -99,8 +99,8 @@ class Trino(TranslatingCluster):
         return tree
 
     def _rows(self, query: exp.Query) -> pa.Table:
-        reply = self._send(Statement(self.render(query)))
-        return as_arrow(reply.names, [type_of(spelt, self.dialect) for spelt in reply.types], reply.rows)
+        reply = self._send(ClientRequest(self.render(query)))
+        return to_arrow(reply.names, [parse_type(spelt, self.dialect) for spelt in reply.types], reply.rows)
 
     def _mend(self, query: exp.Query, complaint: str) -> bool:
         if not _MISMATCH.search(complaint):
@@ -210,9 +210,9 @@ class Trino(TranslatingCluster):
             self._publish("add_partition", {}, database=database, name=name, columns=columns, values=values)
 
     def _publish(self, statement: str, settings: Mapping[str, str], /, **nodes: Nodes) -> None:
-        sql, catalog = self._sql(statement, **nodes), exp.to_identifier(self._door.connection.catalog)
+        sql, catalog = self._sql(statement, **nodes), exp.to_identifier(self._credentials.connection.catalog)
         if self._noted is None:
-            self._send(Statement(sql, "a write", settings, self._source))
+            self._send(ClientRequest(sql, "write", settings, self._source))
         else:
             mode = "overwrite_from_now_on" if settings else "append_from_now_on"
             self._noted += [self._sql(mode, catalog=catalog), sql]
@@ -258,7 +258,7 @@ class Presto(Trino):
     _TIME_DIGITS = None
 
     def _connect(self) -> Client:
-        return PrestoClient(self._door, self._settings({}))
+        return PrestoClient(self._credentials, self._settings({}))
 
     def _upload(self, name: str, rows: pa.Table) -> None:
         for field in rows.schema:
@@ -293,7 +293,7 @@ class Presto(Trino):
         return {path.name for path in folder.iterdir()}
 
     def _require_whole_times(self, reference: exp.Table, query: exp.Query) -> None:
-        name, vouched = full_name(reference), self._door.connection.millisecond_tables
+        name, vouched = full_name(reference), self._credentials.connection.millisecond_tables
         if name.startswith(f"{self.work_database}.") or any(
             fnmatchcase(name, full_name(each)) for each in vouched
         ):
@@ -311,7 +311,7 @@ class Presto(Trino):
                 f"{stored.short_name} has times in {', '.join(timed)} that Presto may not have written. It "
                 "reads only their milliseconds, so a copy, or the rows kept for an undo, could lose the "
                 f'rest. Run this on Trino, Spark or Hive; or, if they are no finer, add "{name}" to '
-                f"millisecond_tables in [connections.{self._door.name}]."
+                f"millisecond_tables in [connections.{self._credentials.name}]."
             )
 
     def _others_wrote(self, reference: exp.Table, stored: StoredTable, timed: Sequence[str]) -> bool:

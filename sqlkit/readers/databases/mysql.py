@@ -13,8 +13,8 @@ import pymysql
 from pymysql.constants import FIELD_TYPE
 
 from sqlkit.errors import CancelledError, EngineError, InputError
-from sqlkit.project.secrets import read_secret
-from sqlkit.project.settings import Source
+from sqlkit.project.config_files import read_secret
+from sqlkit.project.settings import SourceSettings
 from sqlkit.readers.databases.base import Database, Kind
 from sqlkit.sql.files.sql_file import named_statements
 
@@ -31,7 +31,9 @@ _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def opened(name: str, source: Source, root: Path, cancelled: Callable[[], bool]) -> Iterator[Database]:
+def opened(
+    name: str, source: SourceSettings, root: Path, cancelled: Callable[[], bool]
+) -> Iterator[Database]:
     link, where = _link(source, root), f"The source {name} ({source.address})"
     signed_in, deadline = False, time.monotonic() + source.connect_timeout
 
@@ -65,7 +67,7 @@ def opened(name: str, source: Source, root: Path, cancelled: Callable[[], bool])
         raise EngineError(f"{where} {_explain(cause, source, signed_in)}") from None
 
 
-def _link(source: Source, root: Path) -> Any:
+def _link(source: SourceSettings, root: Path) -> Any:
     try:
         trusted = source.ca_file and root / Path(source.ca_file).expanduser()
         context = ssl.create_default_context(cafile=trusted) if source.tls else None
@@ -116,7 +118,7 @@ def _hang_up(link: Any) -> None:
     link.close()
 
 
-def _explain(error: Exception, source: Source, signed_in: bool) -> str:
+def _explain(error: Exception, source: SourceSettings, signed_in: bool) -> str:
     cause = error.__context__ if isinstance(error.__context__, OSError) else error
     if isinstance(cause, ssl.SSLCertVerificationError):
         return f"has a certificate that is not trusted ({cause.verify_message}). Check host and ca_file."

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from sqlkit.errors import CancelledError, EngineError
 from sqlkit.project.redaction import redact_message
-from sqlkit.project.settings import Source
+from sqlkit.project.settings import SourceSettings
 from sqlkit.readers.databases.base import AbsentSourceError, Database
 
 _STEPS_BETWEEN_LOOKS = 100_000
 
 
 @contextmanager
-def opened(name: str, source: Source, root: Path, cancelled: Callable[[], bool]) -> Iterator[Database]:
+def opened(
+    name: str, source: SourceSettings, root: Path, cancelled: Callable[[], bool]
+) -> Iterator[Database]:
     path = root / Path(str(source.path)).expanduser()
     if not path.is_file():
         raise AbsentSourceError(

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.project.redaction import redacted
+from sqlkit.project.redaction import redact_value
 from sqlkit.readers.serde.read_warnings import Place, ReadWarning
 from sqlkit.sql.types import length_of
 
@@ -182,6 +182,6 @@ def _timestamps(texts: pa.Array, kind: pa.DataType, place: Place) -> pa.Array:
     index = pc.index(outside, True).as_py()
     raise InputError(
         f"{place.file}, line {place.lines[index]}: {place.column} has times with nanoseconds, so its years "
-        f"must be from 1678 to 2261, unlike {redacted(str(texts[index]))}. Cut the times to six decimal "
+        f"must be from 1678 to 2261, unlike {redact_value(str(texts[index]))}. Cut the times to six decimal "
         "places, or make the column a string."
     )

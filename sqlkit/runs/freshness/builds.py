@@ -6,7 +6,7 @@ from functools import cache
 
 from sqlkit.checks.check import SAMPLE_ROWS, CheckResult, format_message
 from sqlkit.engines import ConnectError, Engine
-from sqlkit.engines.external_tables import landing_of
+from sqlkit.engines.external_tables import landing_reader
 from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
 from sqlkit.runs.freshness.fingerprints import ALL, TableFingerprints, rows_of
@@ -140,7 +140,7 @@ class Recorder:
 
     def _landing_signatures(self) -> list[str]:
         tables = (table for table in self._task.read_tables if table.external and self._engine.embedded)
-        return [landing_of(self._project, table).signature() for table in tables]
+        return [landing_reader(self._project, table).signature() for table in tables]
 
     @contextmanager
     def _unless_rejected(self) -> Iterator[None]:

@@ -13,8 +13,8 @@ from pyarrow.types import is_string
 from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
-from sqlkit.engines.external_tables import landing_of
-from sqlkit.engines.landing_table import landed_digests
+from sqlkit.engines.external_tables import landing_reader
+from sqlkit.engines.landing_table import read_landing_digests
 from sqlkit.project import Project
 from sqlkit.readers import LandingFile
 from sqlkit.readers.landing import stamp_of
@@ -82,7 +82,9 @@ class TableFingerprints:
         if source.name not in self._files:
             table = source.stored
             self._files[source.name] = (
-                self._local_files(table) if self.engine.embedded else landed_digests(table, self.engine.query)
+                self._local_files(table)
+                if self.engine.embedded
+                else read_landing_digests(table, self.engine.query)
             )
         return self._files[source.name]
 
@@ -182,7 +184,7 @@ class TableFingerprints:
         kept = [self._remembered(table, labels, hashed) for table, labels in wanted]
         unread = [(n, t, set(labels) - kept[n].keys()) for n, (t, labels) in enumerate(wanted)]
         unread = [(n, table, labels) for n, table, labels in unread if labels]
-        asked = [(table, self.project.overlaid(rows_of(table, labels))) for _, table, labels in unread]
+        asked = [(table, self.project.apply_overlays(rows_of(table, labels))) for _, table, labels in unread]
         for (n, table, labels), found in zip(
             unread, partition_fingerprints(self.engine, asked, hashed), strict=True
         ):
@@ -225,7 +227,10 @@ class TableFingerprints:
             self.ledger.forget_fingerprints(*place[:2], wrong)
 
     def _local_files(self, table: Table) -> dict[LandingFile, str]:
-        landing, place = landing_of(self.project, table), (self.project.connection_name, table.name, "file")
+        landing, place = (
+            landing_reader(self.project, table),
+            (self.project.connection_name, table.name, "file"),
+        )
         known, new = self.ledger.cached_fingerprints(*place), {}
 
         def digest_of(file: LandingFile) -> str | None:

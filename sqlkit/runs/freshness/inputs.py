@@ -11,7 +11,7 @@ from pyarrow.types import is_string
 from sqlglot import exp
 
 from sqlkit.engines import Engine
-from sqlkit.engines.landing_table import is_landed
+from sqlkit.engines.landing_table import is_landing_table
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.runs.freshness.date_conditions import ByDate, by_date
@@ -169,7 +169,7 @@ def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) 
         if defined and not defined.external
         else engine.describe(project.stored_name(name))
     )
-    if is_landed(stored):
+    if is_landing_table(stored):
         return Input(name, stored, "files", has_dated_files=FILE_DATE in (defined or stored).properties)
     if not stored.partition_by:
         return Input(name, stored, "whole", own=own)

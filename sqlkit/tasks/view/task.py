@@ -60,7 +60,7 @@ class ViewTask(Task):
     @property
     def definition(self) -> str:
         """The view's SQL. Engines respell it, so an alias in it says which one they hold."""
-        query = self.project.with_views(self.project.mapped_query(self.select.bind({})))
+        query = self.project.with_views(self.project.apply_mappings(self.select.bind({})))
         dialect = self.select.dialect
         rows = build.select([exp.Star()], query)
         marked = with_native_text(rows, dialect, lambda part: part.sql(dialect, identify=True))
@@ -76,7 +76,7 @@ class ViewTask(Task):
         from sqlkit.tasks.upgrade import released_query
 
         query = replace(self.select, query=released_query(self.select)).bind({})
-        return hashed(self.project.mapped_query(query).sql("hive"))
+        return hashed(self.project.apply_mappings(query).sql("hive"))
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         staging.begin()

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def fingerprint(task: ZipperTask, staging: Staging) -> str:
     """Of the whole target, as it is stored."""
     table = task.stored_target
-    return fingerprints(staging.engine, [(table, staging.project.overlaid(Slice().rows(table)))])[0]
+    return fingerprints(staging.engine, [(table, staging.project.apply_overlays(Slice().rows(table)))])[0]
 
 
 def fingerprint_after(task: ZipperTask, staging: Staging, before: str, change: Change) -> str:

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.checks.check import Check
 from sqlkit.errors import InputError
-from sqlkit.project.redaction import redacted, redacting_only
+from sqlkit.project.redaction import redact_value, redacting_only
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.slices import Slice
@@ -47,7 +47,7 @@ def require_known(task: ZipperTask, keys: Sequence[Key], fetch: Callable[[exp.Qu
         known = set(zip(*(column.to_pylist() for column in found.columns), strict=True))
         if unknown := [", ".join(key) for key in keys if tuple(key) not in known]:
             with redacting_only(*task.key):
-                raise InputError(f"{task.stored_target.short_name} has no key '{redacted(unknown[0])}'.")
+                raise InputError(f"{task.stored_target.short_name} has no key '{redact_value(unknown[0])}'.")
 
 
 def damaged_keys(task: ZipperTask, keys: Sequence[Key] = ()) -> exp.Select:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlkit.engines import ConnectError, Engine
-from sqlkit.engines.external_tables import landing_of
+from sqlkit.engines.external_tables import landing_reader
 from sqlkit.errors import CancelledError, Error
 from sqlkit.runs.freshness.inputs import lineage_of
 from sqlkit.runs.freshness.status import PartitionStatus, States
@@ -52,7 +52,11 @@ def version(tasks: Iterable[Task], ledger: Ledger) -> tuple[object, ...]:
     parts: list[object] = [ledger.revision, *asked]
     for task in _with_upstream(asked):
         folders = (table for table in task.read_tables if table.external and task.project.embedded)
-        parts += [task.name, task.digest, *(landing_of(task.project, table).signature() for table in folders)]
+        parts += [
+            task.name,
+            task.digest,
+            *(landing_reader(task.project, table).signature() for table in folders),
+        ]
     return tuple(parts)
 
 

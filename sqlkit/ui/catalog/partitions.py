@@ -4,7 +4,7 @@ import plotly.graph_objects as go
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.masking.values import masked
+from sqlkit.masking import mask_columns
 from sqlkit.output.text import pluralize
 from sqlkit.sql.slices import partition_label
 from sqlkit.ui import charts, colours, grids, layout, page_context, url_widgets
@@ -64,6 +64,8 @@ def show(details: TableDetails) -> None:
             st.caption("Click a bar for a sample of its rows.")
     newest = listed[::-1]
     values = pa.table({name: [each[n] for each in newest] for n, name in enumerate(table.partition_by)})
-    rows = masked(values, details.sensitive).append_column("Rows", [[counts.get(each) for each in newest]])
+    rows = mask_columns(values, details.sensitive).append_column(
+        "Rows", [[counts.get(each) for each in newest]]
+    )
     with right:
         grids.grid(rows, max_rows=9)

@@ -123,7 +123,7 @@ def test_a_running_total_is_carried_forward_and_stops_at_a_blocked_day(chain):
 
 
 def test_a_total_is_not_rebuilt_without_days_that_have_expired(chain):
-    with chain.engine()._held() as cursor:
+    with chain.engine()._open_cursor() as cursor:
         cursor.execute(f"delete from {CLEAN} where dt = '{DAYS[0]}'")
     assert "have been dropped since" in refusal(chain.run, "monthly", "2021-02").message
     chain.run("monthly", "2021-02", allow_shrink=True)
@@ -131,7 +131,7 @@ def test_a_total_is_not_rebuilt_without_days_that_have_expired(chain):
 
 
 def test_a_day_that_was_emptied_reaches_its_readers(chain):
-    with chain.engine()._held() as cursor:
+    with chain.engine()._open_cursor() as cursor:
         cursor.execute(f"delete from {RAW} where dt = '{DAYS[1]}'")
     chain.run("clean", DAYS[1], allow_shrink=True)
     chain.run("clean", DAYS[1], downstream=True)

@@ -60,7 +60,7 @@ def test_missing_failed_and_written_by_others(chain):
     refusal(chain.run, "clean", only="missing")
     assert states(chain, "clean")[3:] == ["done", "failed"]
     assert "Negative: 1." in chain.status("clean")[-1]["reason"]
-    with chain.engine()._held() as cursor:
+    with chain.engine()._open_cursor() as cursor:
         cursor.execute(f"update {RAW} set amount = 5 where dt = '{DAYS[0]}'")
         cursor.execute(f"update {CLEAN} set amount = 5 where dt = '{DAYS[1]}'")
     assert states(chain, "clean")[:3] == ["stale", "stale", "done"]
@@ -69,7 +69,7 @@ def test_missing_failed_and_written_by_others(chain):
 
 def test_a_source_that_expires_makes_nothing_stale_but_one_that_is_taken_out_does(chain):
     for day, expected in ((DAYS[1], ["done", "stale", "done"]), (DAYS[0], ["done"] * 3)):
-        with chain.engine()._held() as cursor:
+        with chain.engine()._open_cursor() as cursor:
             cursor.execute(f"delete from {RAW} where dt = '{day}'")
         assert states(chain, "clean") == expected
 
@@ -96,7 +96,7 @@ def test_a_zippers_days(ws):
     assert (run.outcomes, states(ws, task)) == ({"changed": 2}, ["done"] * 4)
     ws.undo()
     assert states(ws, task) == ["done", "done", "stale", "missing"]
-    with ws.engine()._held() as cursor:
+    with ws.engine()._open_cursor() as cursor:
         cursor.execute('delete from "default".zipper_biz_emp')
     refusal(ws.run, task, days[0])
     assert states(ws, task) == ["failed", "stale", "stale", "missing"]

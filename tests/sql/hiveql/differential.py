@@ -17,8 +17,8 @@ from pyhive import hive
 from sqlglot import exp
 from TCLIService import ttypes
 
-from sqlkit.engines.clients.base import Statement
-from sqlkit.engines.cluster.results import as_arrow, type_of
+from sqlkit.engines.clients.base import ClientRequest
+from sqlkit.engines.cluster.results import parse_type, to_arrow
 from sqlkit.errors import EngineError, Error, InputError
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.values import family
@@ -72,7 +72,7 @@ def fill(engine):
             engine.replace_view(f"default.{name}", build.select([exp.Star()], uploaded))
         else:
             select = engine.render(build.select(build.columns(rows().column_names), uploaded))
-            engine._send(Statement(f"create table default.{name} stored as orc as {select}", "a write"))
+            engine._send(ClientRequest(f"create table default.{name} stored as orc as {select}", "write"))
 
 
 def recorded():
@@ -88,7 +88,7 @@ def record(answers):
 
 def ask_hive(engine, cases):
     """By each case's text: its columns, or None if Hive rejects it. `engine` gives only the address."""
-    server = engine._door.connection
+    server = engine._credentials.connection
     with closing(hive.connect(server.host, server.server_port, configuration=_SESSION)) as session:
         return _answers(partial(hives_columns, session), cases)
 
@@ -208,7 +208,7 @@ def _differences(case, columns, first, rows):
         return
     for (name, spelt, _), field in zip(columns, rows.schema, strict=True):
         kind = family(field.type) if pa.types.is_nested(field.type) or spelt == "void" else field.type
-        if kind not in (spelt, type_of(spelt, "hive")):
+        if kind not in (spelt, parse_type(spelt, "hive")):
             yield f"{field.type}, not {spelt}"
             return
         if name and name != field.name.lower() and case.text == case.for_hive:
@@ -218,7 +218,7 @@ def _differences(case, columns, first, rows):
         sent = sent[first : first + rows.num_rows]
     ours, hives = (
         _rows(rows),
-        _rows(as_arrow(rows.column_names, rows.schema.types, _unplain(sent, rows.schema))),
+        _rows(to_arrow(rows.column_names, rows.schema.types, _unplain(sent, rows.schema))),
     )
     if first is None and not parse_user_query(case.sql, "case").args.get("order"):
         ours, hives = (sorted(side, key=_sort_key) for side in (ours, hives))

@@ -228,7 +228,7 @@ def test_a_renamed_extract_still_knows_its_full_extract(ws, source):
 def test_a_state_without_its_settings_is_judged_by_the_rows(by_key):
     """Format 1 has none."""
     ws, table = by_key, '"own".rows_watermark'
-    with ws.engine(writing=True)._held() as cursor:
+    with ws.engine(writing=True)._open_cursor() as cursor:
         cursor.execute(f"delete from {table} where fact in ('selection', 'formula', 'derived')")
     assert (stale(ws), ws.run("own").can_undo) == ([], False)
     ws.edit(TASK, "amt * 2", "amt * 3")

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.checks.check import CheckResult, on, some
 from sqlkit.engines import MissingError
-from sqlkit.masking.values import MASK
+from sqlkit.masking import MASK
 from sqlkit.qa.audits.rollup.summary import Summary, places_of
 from sqlkit.sql import build
 

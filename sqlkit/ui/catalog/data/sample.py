@@ -12,7 +12,7 @@ from pyarrow import types
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.masking.values import masked
+from sqlkit.masking import mask_columns
 from sqlkit.readers.times import time_columns
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
@@ -103,7 +103,7 @@ def sample(
     table, tests = details.table, [each.condition(details) for each in filters]
     names = [table.column(name).name for name in names] or table.names
     query = build.select(build.columns(names), table.name, exp.and_(*tests) if tests else None)
-    return masked(fetch(query.limit(SAMPLE_ROWS + 1)), details.sensitive)
+    return mask_columns(fetch(query.limit(SAMPLE_ROWS + 1)), details.sensitive)
 
 
 def _whole_day(table: Table, column: Column, given: str) -> tuple[exp.Expr, exp.Expr] | None:
