@@ -36,6 +36,10 @@ class Capabilities:
     """A query can convert the parts of an array, a map or a struct to other types."""
     hashes_inner_maps: bool = True
     """The hash of a map inside another nested value does not depend on the order of its entries."""
+    session_timezone: bool = False
+    """A connection can choose its `timezone`. Other engines use their server's."""
+    millisecond_times: bool = False
+    """It reads a timestamp only to the millisecond."""
 
 
 CAPABILITIES = {
@@ -50,11 +54,12 @@ CAPABILITIES = {
         approx_distinct="approx_count_distinct",
         fast_histograms=True,
         converts_nested_values=True,
+        session_timezone=True,
     ),
     "hive": Capabilities(lateral_views=True, hiveserver=True, native_hiveql=True),
     "spark": Capabilities(
         approx_distinct="approx_count_distinct", lateral_views=True, hashes_inner_maps=False, hiveserver=True
     ),
-    "trino": Capabilities(approx_distinct="approx_distinct"),
-    "presto": Capabilities(approx_distinct="approx_distinct"),
+    "trino": Capabilities(approx_distinct="approx_distinct", session_timezone=True),
+    "presto": Capabilities(approx_distinct="approx_distinct", millisecond_times=True),
 }
