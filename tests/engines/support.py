@@ -120,7 +120,7 @@ class Warehouse(Bench):
 
         def names(database):
             try:
-                rows = engine._fetch("tables", database=build.column(database)).rows
+                rows = engine._send_named("tables", database=build.column(database)).rows
             except MissingError:
                 return []
             return [f"{database}.{row[min(1, len(row) - 1)]}" for row in rows]
