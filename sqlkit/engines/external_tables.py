@@ -14,7 +14,7 @@ from sqlkit.engines.base import Engine
 from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
 from sqlkit.project.redaction import is_redacting
-from sqlkit.sql.sources import table_names
+from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.tables import FILE_COLUMN, Table, sensitive_columns
 
 # The readers are imported late: they are slow to import, and most queries need none.

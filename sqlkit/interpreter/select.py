@@ -74,10 +74,10 @@ def _send(context: Context, engine: Engine, query: exp.Query, send: Callable[[ex
             on_retry=context.result.sent.clear,
         )
     except MissingError:
-        # `look_up` raises a better error, which suggests a similar name.
+        # `require_table` raises a better error, which suggests a similar name.
         with engine.session():
             for name in sorted(table_names(query)):
-                catalog.look_up(context.opened, engine, name)
+                catalog.require_table(context.opened, engine, name)
         raise
 
 
