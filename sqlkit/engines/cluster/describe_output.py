@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from sqlkit.engines.cluster.results import parse_type
+from sqlkit.engines.cluster.results import parse_result_type
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.sql.tables import Buckets, Column, TextFormat
 from sqlkit.sql.types import SIZED_TEXT
@@ -70,10 +70,10 @@ def described_column(name: str, spelt: str, comment: str, dialect: str) -> Colum
     """Trino's text may have any length, and Hive's types only some."""
     if "uniontype<" in spelt:
         # Hive sends a union as text.
-        return Column(name, parse_type(spelt, dialect), comment, spelt)
+        return Column(name, parse_result_type(spelt, dialect), comment, spelt)
     sized = re.fullmatch(r"(?i)(var)?char\((\d+)\)", spelt)
     known = sized and 0 < int(sized[2]) <= SIZED_TEXT[exp.DType.VARCHAR if sized[1] else exp.DType.CHAR]
-    return Column(name, parse_type(spelt, dialect), comment, spelt.lower() if known else "")
+    return Column(name, parse_result_type(spelt, dialect), comment, spelt.lower() if known else "")
 
 
 def _buckets(facts: dict[str, str]) -> Buckets | None:

@@ -14,7 +14,7 @@ from sqlkit.engines.cluster import hive_row_text, upload_encoding
 from sqlkit.engines.cluster.base import statements
 from sqlkit.engines.cluster.describe_output import read_description
 from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
-from sqlkit.engines.cluster.results import parse_type, to_arrow
+from sqlkit.engines.cluster.results import parse_result_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build
@@ -110,7 +110,7 @@ class Hive(HiveServer):
             # With no plan, the nested values stay the text that Hive sent.
             full = self._full_types(query, len(types)) or ["string"] * len(types)
             types = [whole if sent in _NESTED else sent for sent, whole in zip(types, full, strict=True)]
-        return to_arrow(reply.names, [parse_type(spelt, "hive") for spelt in types], reply.rows)
+        return to_arrow(reply.names, [parse_result_type(spelt, "hive") for spelt in types], reply.rows)
 
     def _full_types(self, query: exp.Query, count: int) -> list[str]:
         """A result says `array` and no more. The plan says of what."""

@@ -23,7 +23,7 @@ _TEXT_OR_BARE_KEY = re.compile(r'("(?:[^"\\]|\\.)*")|([\w.+-]+)(?=:)')
 
 
 @lru_cache(maxsize=1024)
-def parse_type(spelt: str, dialect: str) -> pa.DataType:
+def parse_result_type(spelt: str, dialect: str) -> pa.DataType:
     """A type that sqlkit has no other for, such as an interval, is text."""
     if re.search(r"\.\.\. \d+ more fields", spelt):
         raise EngineError("Spark shortened a struct's type. Raise spark.sql.debug.maxToStringFields.")

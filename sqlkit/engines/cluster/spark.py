@@ -13,7 +13,7 @@ from sqlkit.engines.cluster import upload_encoding
 from sqlkit.engines.cluster.base import statements
 from sqlkit.engines.cluster.describe_output import read_description
 from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
-from sqlkit.engines.cluster.results import parse_type, to_arrow
+from sqlkit.engines.cluster.results import parse_result_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError
@@ -64,7 +64,7 @@ class Spark(TranslatingCluster, HiveServer):
 
     def output_columns(self, sql: str) -> Sequence[Column]:
         rows = self._send_named("describe_query", rows=exp.Var(this=sql)).rows
-        return [Column(name, parse_type(spelt, "hive")) for name, spelt, _ in rows]
+        return [Column(name, parse_result_type(spelt, "hive")) for name, spelt, _ in rows]
 
     def user_function(self, name: str, arguments: Sequence[str]) -> UserFunction | None:
         *database, short = map(exp.to_identifier, name.split("."))
@@ -88,7 +88,7 @@ class Spark(TranslatingCluster, HiveServer):
         [(_, spelt, _)] = self._send(ClientRequest(f"DESCRIBE QUERY {self._sql('call', **nodes)}")).rows
         # Of no rows, only an aggregate gives one.
         return UserFunction(
-            parse_type(spelt, "hive"), aggregates=bool(self._send_named("call", **nodes).rows)
+            parse_result_type(spelt, "hive"), aggregates=bool(self._send_named("call", **nodes).rows)
         )
 
     def _rewritten(self, tree: exp.Expr) -> exp.Expr:
@@ -100,10 +100,13 @@ class Spark(TranslatingCluster, HiveServer):
         rows = exp.Var(this=self.render(query))
         reply = self._send(ClientRequest(rows.this))
         if not {"array", "map", "struct"}.intersection(reply.types):
-            return to_arrow(reply.names, [parse_type(spelt, "hive") for spelt in reply.types], reply.rows)
+            return to_arrow(
+                reply.names, [parse_result_type(spelt, "hive") for spelt in reply.types], reply.rows
+            )
         # Spark sends nested values with their quotes unescaped, so they are asked for again as JSON.
         types = [
-            parse_type(spelt, "hive") for _, spelt, _ in self._send_named("describe_query", rows=rows).rows
+            parse_result_type(spelt, "hive")
+            for _, spelt, _ in self._send_named("describe_query", rows=rows).rows
         ]
         columns = build.columns(f"c{number}" for number in range(len(types)))
         outputs = [
@@ -191,4 +194,4 @@ def _json(value: exp.Expr) -> exp.Expr:
 
 
 def _lower_names(kind: pa.DataType) -> pa.DataType:
-    return parse_type(type_name(kind).lower(), "hive")
+    return parse_result_type(type_name(kind).lower(), "hive")

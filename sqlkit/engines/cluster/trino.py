@@ -18,7 +18,7 @@ from sqlkit.engines.clients.trino import PrestoClient, TrinoClient
 from sqlkit.engines.cluster import upload_encoding
 from sqlkit.engines.cluster.base import Nodes, statements
 from sqlkit.engines.cluster.describe_output import described_column
-from sqlkit.engines.cluster.results import parse_type, to_arrow
+from sqlkit.engines.cluster.results import parse_result_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError, InputError, RefusedError
@@ -76,7 +76,7 @@ class Trino(TranslatingCluster):
     def output_columns(self, sql: str) -> Sequence[Column]:
         reply = self._send_named("no_rows", rows=exp.Var(this=sql))
         return [
-            Column(name, parse_type(spelt, self.dialect))
+            Column(name, parse_result_type(spelt, self.dialect))
             for name, spelt in zip(reply.names, reply.types, strict=True)
         ]
 
@@ -100,7 +100,9 @@ class Trino(TranslatingCluster):
 
     def _rows(self, query: exp.Query) -> pa.Table:
         reply = self._send(ClientRequest(self.render(query)))
-        return to_arrow(reply.names, [parse_type(spelt, self.dialect) for spelt in reply.types], reply.rows)
+        return to_arrow(
+            reply.names, [parse_result_type(spelt, self.dialect) for spelt in reply.types], reply.rows
+        )
 
     def _mend(self, query: exp.Query, complaint: str) -> bool:
         if not _MISMATCH.search(complaint):

@@ -10,7 +10,7 @@ from sqlkit.checks.declared import read_declared_checks, unique_check
 from sqlkit.checks.evaluation import evaluate, evaluate_together
 from sqlkit.engines.base import ConnectError
 from sqlkit.errors import EngineError
-from sqlkit.masking.columns import SensitiveMarks, masked_finding
+from sqlkit.masking.columns import SensitiveMarks, mask_finding
 from sqlkit.qa.audits.rollup import audit_rollup
 from sqlkit.qa.audits.zipper import audit_zipper
 from sqlkit.sql import build
@@ -84,7 +84,7 @@ def audit_checks(table_range: TableRange, checks: Sequence[Check], task: Task | 
             within = partitions() if table_range.in_range() and not check.reads_result else None
             finding = evaluate(check, query := offenders(check), table_range.fetch, column, within)
             if finding.totals.keys() - {"count"}:
-                finding = masked_finding(finding, SensitiveMarks(table_range.project).in_query(query))
+                finding = mask_finding(finding, SensitiveMarks(table_range.project).in_query(query))
             problems.append(_problem(check, finding, query))
         except ConnectError:
             raise

@@ -5,8 +5,8 @@ import math
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.engines.external_tables import landing_of
-from sqlkit.engines.landing_table import is_landed, landed_files, where_files_go
+from sqlkit.engines.external_tables import landing_reader
+from sqlkit.engines.landing_table import advice_on_adding_files, is_landing_table, read_landing_files
 from sqlkit.output.text import pluralize
 from sqlkit.readers import LandingFile
 from sqlkit.runs.runner import Runner
@@ -26,9 +26,9 @@ def landed(task: Task) -> list[LandingFile] | None:
         return None
     if page_context.connection().embedded:
         with st.spinner("Looking through new files"):
-            return landing_of(task.project, table).describe()
+            return landing_reader(task.project, table).describe()
     found = page_context.table_metadata(table.name)
-    return landed_files(table, page_context.fetch) if found and is_landed(found.table) else None
+    return read_landing_files(table, page_context.fetch) if found and is_landing_table(found.table) else None
 
 
 def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
@@ -39,7 +39,8 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
         missing = f"There is no {table.short_name} here; `sqlkit setup` creates it."
         layout.section("Files")
         st.info(
-            formatting.escape(where_files_go(found.table) if found else missing), icon=":material/folder:"
+            formatting.escape(advice_on_adding_files(found.table) if found else missing),
+            icon=":material/folder:",
         )
         return
     stored = task.project.stored(table)

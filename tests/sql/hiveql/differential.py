@@ -18,7 +18,7 @@ from sqlglot import exp
 from TCLIService import ttypes
 
 from sqlkit.engines.clients.base import ClientRequest
-from sqlkit.engines.cluster.results import parse_type, to_arrow
+from sqlkit.engines.cluster.results import parse_result_type, to_arrow
 from sqlkit.errors import EngineError, Error, InputError
 from sqlkit.sql import build
 from sqlkit.sql.hiveql.values import family
@@ -208,7 +208,7 @@ def _differences(case, columns, first, rows):
         return
     for (name, spelt, _), field in zip(columns, rows.schema, strict=True):
         kind = family(field.type) if pa.types.is_nested(field.type) or spelt == "void" else field.type
-        if kind not in (spelt, parse_type(spelt, "hive")):
+        if kind not in (spelt, parse_result_type(spelt, "hive")):
             yield f"{field.type}, not {spelt}"
             return
         if name and name != field.name.lower() and case.text == case.for_hive:
