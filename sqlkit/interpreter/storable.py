@@ -25,7 +25,7 @@ def require_storable(engine: Engine, table: Table, rows: str) -> None:
     text = table.text_format
     for name in names:
         for chunk in found[name].chunks:
-            for values, marks in _texts(chunk, text, text.fields[:1], 0):
+            for values, marks in _texts(chunk, text, chr(text.separators[0]), 0):
                 breaking = "\n\r" + ("" if text.escape else marks)
                 pattern = "[" + "".join(f"\\x{{{ord(mark):x}}}" for mark in breaking) + "]"
                 pattern += "" if text.escape else f"|^{re.escape(text.null)}$"
