@@ -30,6 +30,7 @@ from sqlkit.readers.cells import BadValue, Cells, Style, refuse, shown
 from sqlkit.readers.column_matching import Names
 from sqlkit.readers.options import FileRows, ReadOptions, given_partition
 from sqlkit.sql.tables import Column, Table, TextFormat
+from sqlkit.sql.text_rule import TextRule
 from sqlkit.sql.types import format_type, length_of
 
 _JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*("[^\n]*?"\s*:|\})|(?<=\[)\s*\]\s*\Z)')
@@ -236,7 +237,7 @@ def _column(content: Any, column: Column, table: Table, style: Style, given: dic
     if column.declared:
         _check_lengths(array, column.hive_type)
     if table.stored_as == "textfile":
-        _check_storable(array, table.text_format, "\r\n" + chr(table.text_format.separators[0]))
+        _check_storable(array, table.text_format)
     return array
 
 
@@ -257,20 +258,12 @@ def _check_lengths(array: pa.Array, kind: exp.DataType) -> None:
                 _check_lengths(child, cast(exp.DataType, each))
 
 
-def _check_storable(array: pa.Array, form: TextFormat, marks: str, depth: int = 0) -> None:
-    """Refuse text that would fall apart when Hive reads the table's file."""
-    kind, here = array.type, marks + values.separator(form, depth)
-    if pa.types.is_string(kind):
-        pattern = "[" + "".join(rf"\x{{{ord(mark):x}}}" for mark in marks) + "]"
+def _check_storable(array: pa.Array, text_format: TextFormat) -> None:
+    """Refuse text that would split its row when Hive reads the table's file."""
+    # The embedded engine keeps text that equals the NULL marker. On a cluster, staging refuses it.
+    if unstorable := TextRule(text_format, null_marker=False).find(array):
+        text, (row, *positions) = unstorable
         problem = "holds a line break or one of the table's delimiters, which a text table cannot store."
-        refuse(pc.match_substring_regex(array, pattern), array, problem)
-    elif pa.types.is_struct(kind):
-        for child in array.flatten():
-            _check_storable(child, form, here, depth + 1)
-    elif pa.types.is_nested(kind):
-        with values.within(array.offsets.to_pylist()):
-            if pa.types.is_map(kind):
-                _check_storable(array.keys, form, here + values.separator(form, depth + 1), depth + 2)
-                _check_storable(array.items, form, here, depth + 2)
-            else:
-                _check_storable(array.values, form, here, depth + 1)
+        bad = BadValue(row, f"{shown(text)} {problem}")
+        bad.path = tuple(positions)
+        raise bad

@@ -16,7 +16,7 @@ from sqlkit.readers import numbers, times
 from sqlkit.readers.cells import BadValue, Number, Style, blanked, first_true, merged, refuse, shown
 from sqlkit.readers.column_matching import Names
 from sqlkit.readers.json_rows import DECODER, Clash
-from sqlkit.sql.tables import TextFormat
+from sqlkit.sql.text_rule import item_separator
 from sqlkit.sql.types import is_union, type_name
 
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1", "是"], ["false", "f", "no", "n", "0", "否"]
@@ -188,7 +188,9 @@ def _split(index: int, text: str, kind: pa.DataType, style: Style, depth: int) -
         return text or None
     form = style.text_format
     parts = (
-        [None if part == form.null else part for part in text.split(separator(form, depth))] if text else []
+        [None if part == form.null else part for part in text.split(item_separator(form, depth))]
+        if text
+        else []
     )
     if pa.types.is_list(kind):
         return parts
@@ -196,13 +198,8 @@ def _split(index: int, text: str, kind: pa.DataType, style: Style, depth: int) -
         if len(parts) > kind.num_fields:
             raise BadValue(index, f"{shown(text)} has more parts than {', '.join(kind.names)}.")
         return dict(zip(kind.names, parts, strict=False)) or None
-    pairs = [(part or "").partition(separator(form, depth + 1)) for part in parts]
+    pairs = [(part or "").partition(item_separator(form, depth + 1)) for part in parts]
     return [(key, value if mark and value != form.null else None) for key, mark, value in pairs]
-
-
-def separator(form: TextFormat, depth: int) -> str:
-    """What parts the items of a collection `depth` levels down."""
-    return chr(form.separators[min(depth + 1, len(form.separators) - 1)])
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table
+from sqlkit.sql.text_rule import TextRule
 from sqlkit.sql.types import type_name
 
 # The formats that give back what was put in, apart from the limits in `unstorable`.
@@ -60,7 +61,10 @@ class StoredTable(Table):
     def unstorable_condition(self) -> exp.Expr | None:
         """True for a row that this table would give back changed."""
         tests: list[exp.Expr] = []
-        marks = self.text_format
+        # A sequence file stores each row with its length, so a line break does no harm there.
+        rule = TextRule(
+            self.text_format, line_breaks=self.stored_as == "textfile", delimiters=not self.escapes
+        )
         for column in self.columns:
             if not pa.types.is_string(column.type):
                 continue
@@ -68,10 +72,7 @@ class StoredTable(Table):
             if longest := re.fullmatch(r"varchar\((\d+)\)", self.spellings[column.name.lower()], re.I):
                 tests.append(exp.Length(this=value.copy()) > int(longest[1]))
             if self.stored_as in ("textfile", "sequencefile") and column.name not in self.partition_by:
-                breaking = ["\n", "\r"] if self.stored_as == "textfile" else []
-                for mark in breaking if self.escapes else [*breaking, marks.fields]:
-                    tests.append(exp.StrPosition(this=value.copy(), substr=build.literal(mark)) > 0)
-                tests.append(value.eq(build.literal(marks.null)))
+                tests += rule.conditions(value)
         return build.any_of(tests) if tests else None
 
 
