@@ -16,7 +16,7 @@ _IMPORTED = (
     "pyarrow.dataset",
     "sqlkit.runs.runner",
     "sqlkit.engines.duckdb",
-    "sqlkit.readers.json_external",
+    "sqlkit.readers.landing.json_files",
 )
 
 

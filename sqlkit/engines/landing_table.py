@@ -69,11 +69,11 @@ def partition_for_file(name: str) -> str:
 
 def landing_rows(path: Path, table: Table, rows: pa.Table) -> pa.Table:
     """A file's responses as rows of `landed_table`. A long list is spread over several rows."""
-    from sqlkit.readers import json_external
+    from sqlkit.readers.landing import json_files
 
     field = table.properties.get("sqlkit.file.date")
-    steps = json_external.steps(table, field) if field else []
-    count, spans, _ = json_external.dates(rows.to_struct_array().combine_chunks(), steps)
+    steps = json_files.steps(table, field) if field else []
+    count, spans, _ = json_files.dates(rows.to_struct_array().combine_chunks(), steps)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     described = LandingFile.of(path.name, path.stat().st_size, count, spans)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sqlkit.readers.landing import Landing, LandingFile
+from sqlkit.readers.landing.folder import Landing, LandingFile
 from sqlkit.readers.options import FileRows, ReadOptions, given_partition
 from sqlkit.readers.serde.data_files import HiveRows, data_files
 from sqlkit.sql.tables import Table
@@ -25,17 +25,17 @@ __all__ = [
 
 def read_file(path: Path, table: Table, options: ReadOptions) -> FileRows:
     """A file's rows, with exactly the table's schema."""
-    from sqlkit.readers import reader
+    from sqlkit.readers import loader
 
-    return reader.read(path, table, options)
+    return loader.read(path, table, options)
 
 
 def check_landing_file(path: Path, table: Table, options: ReadOptions, as_hive: bool = False) -> FileRows:
     """Refuse a file that the external table's folder should not get; else give its rows."""
-    from sqlkit.readers import json_external
+    from sqlkit.readers.landing import json_files
     from sqlkit.readers.serde import hive_folder
 
-    return (hive_folder.check if as_hive or not holds_responses(table) else json_external.check)(
+    return (hive_folder.check if as_hive or not holds_responses(table) else json_files.check)(
         path, table, options
     )
 

@@ -84,7 +84,7 @@ def given_partition(table: Table, options: ReadOptions) -> dict[str, str]:
             raise InputError(f"--partition names {column.name} twice.")
         if not str(value).strip():
             raise InputError(f"--partition: {column.name} needs a value.")
-        from sqlkit.readers.partitions import given_value
+        from sqlkit.readers.values.partitions import given_value
 
         given[column.name] = given_value(table, column, str(value), options)
     return {name: given[name] for name in table.partition_by if name in given}

@@ -11,7 +11,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.readers.times import time_columns
+from sqlkit.readers.values.times import time_columns
 from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.hiveql.expressions import name_and_arguments
 from sqlkit.sql.hiveql.values import TYPE, VOID

@@ -10,9 +10,9 @@ import pytest
 
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions, read_file
-from sqlkit.readers.importing import matching
-from sqlkit.readers.importing.parsed import parse
-from sqlkit.readers.importing.proposal import Layout, Proposal, read_ddl, require_few_partitions
+from sqlkit.readers.proposals import matching
+from sqlkit.readers.proposals.parsed_file import parse
+from sqlkit.readers.proposals.table_proposal import Layout, Proposal, read_ddl, require_few_partitions
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.tables import Buckets
 

@@ -7,7 +7,8 @@ from decimal import Decimal
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.readers import Landing, LandingFile, ReadOptions, check_landing_file, json_arrow, json_external
+from sqlkit.readers import Landing, LandingFile, ReadOptions, check_landing_file
+from sqlkit.readers.landing import json_arrow, json_files
 from sqlkit.sql.tables import FILE_COLUMN
 from tests.readers.helpers import save, table, tuples
 
@@ -88,8 +89,8 @@ def test_only_files_known_to_be_out_of_range_are_skipped(landing, monkeypatch):
         save(landing.folder, content, name)
     expected = ["edge", "failed", "half failed", "half failed", "undated"]
     assert names(landing.read(*YEAR)) == expected
-    opened, read = [], json_external.read
-    monkeypatch.setattr(json_external, "read", lambda paths, t: opened.extend(paths) or read(paths, t))
+    opened, read = [], json_files.read
+    monkeypatch.setattr(json_files, "read", lambda paths, t: opened.extend(paths) or read(paths, t))
     assert names(landing.read(*YEAR)) == expected
     assert {path.name for path in opened} == set(expected)
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.readers import ReadOptions, given_partition, read_file, source
+from sqlkit.readers import ReadOptions, file_bytes, given_partition, read_file
 from tests.readers.helpers import ORDERS, STAFF, STUDENTS, load, table, tuples
 
 CLEAN = "id,name,score,seen,ds\n000001,张三,1234.5,2019-07-26 10:00:00,20190726\n2,,,,20190727\n"
@@ -101,8 +101,8 @@ def test_a_missing_file_or_a_folder(tmp_path):
 
 
 def test_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "MAX_BYTES", source.MB)
-    big = b"id\n" + b"1\n" * source.MB
+    monkeypatch.setattr(file_bytes, "MAX_BYTES", file_bytes.MB)
+    big = b"id\n" + b"1\n" * file_bytes.MB
     for content in (big, gzip.compress(big)):
         with pytest.raises(InputError, match="more than 1 MB"):
             load(tmp_path, content, ORDERS)

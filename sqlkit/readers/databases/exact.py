@@ -6,9 +6,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlkit.readers import numbers, times, values
 from sqlkit.readers.cells import BadValue, Style, blanked, refuse
 from sqlkit.readers.databases.base import Field
+from sqlkit.readers.values import convert, numbers, times
 
 _TIME = r"^[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
 _ZERO_DATE = r"^(0000-\d\d-\d\d|\d{4}-00-\d\d|\d{4}-\d\d-00)"
@@ -35,9 +35,9 @@ def convert(cells: Sequence[Any], field: Field, kind: pa.DataType, null_zero_dat
         unlike = pc.invert(pc.match_substring_regex(text, _TIME))
         refuse(unlike, text, "is not a time like 2019-07-26 10:00:00.")
         return times.convert(pc.replace_substring(text, "T", " "), kind, Style(), None)
-    if values.is_number(kind):
+    if convert.is_number(kind):
         return numbers.convert(text, kind, Style(), text.is_valid())
-    return values.convert(text, kind, Style())
+    return convert.to_type(text, kind, Style())
 
 
 def _text(cells: Sequence[Any]) -> pa.Array:

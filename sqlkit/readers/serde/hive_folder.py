@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from sqlkit.errors import InputError
-from sqlkit.readers.landing import LandingFile, stamp_of
+from sqlkit.readers.landing.folder import LandingFile, stamp_of
 from sqlkit.readers.options import FileRows, ReadOptions
-from sqlkit.readers.serde import primitives, reader
+from sqlkit.readers.serde import hive_values, reader
 from sqlkit.readers.serde.data_files import data_files
 from sqlkit.readers.serde.read_warnings import Place, Tally
 from sqlkit.sql.slices import Partition
@@ -47,7 +47,7 @@ class HiveFolder:
         for position, column in enumerate(map(self.table.column, self.table.partition_by)):
             texts = pa.array([partition[position] for partition, _ in files], pa.binary())
             unreported = Place(Tally(), "", pa.repeat(0, len(files)))
-            values = primitives.convert(texts, column.hive_type, column.type, unreported)
+            values = hive_values.convert(texts, column.hive_type, column.type, unreported)
             rows = rows.append_column(column.name, values.take(origins))
         names = [self._name(file).encode(errors="backslashreplace") for _, file in files]
         rows = rows.append_column(FILE_COLUMN, pa.array(names, pa.string()).take(origins))

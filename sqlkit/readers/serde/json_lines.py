@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.readers.cells import shown
-from sqlkit.readers.serde import nesting, primitives
+from sqlkit.readers.serde import hive_values, nesting
 from sqlkit.readers.serde.read_warnings import Place, ReadWarning
 from sqlkit.sql.tables import Column, Table
 
@@ -92,7 +92,7 @@ def _read(values: list[Any], declared: exp.DataType, kind: pa.DataType, place: P
     place, parts = place.within(shapes), [part for value in values if value for part in value]
     if pa.types.is_list(kind):
         return nesting.lists_like(shapes, _read(parts, inner[0], kind.value_type, place), kind)
-    keys = primitives.convert(_texts(parts), inner[0], kind.key_type, place.of_keys())
+    keys = hive_values.convert(_texts(parts), inner[0], kind.key_type, place.of_keys())
     items = [item for value in values if value for item in value.values()]
     return nesting.maps_like(shapes, keys, _read(items, inner[1], kind.item_type, place), kind)
 
@@ -133,7 +133,7 @@ def _primitive(values: list[Any], declared: exp.DataType, kind: pa.DataType, pla
             ReadWarning.FALSE, pa.array([w not in (None, b"true", b"false") for w in words], kind), texts
         )
         return pa.array([None if word is None else word == b"true" for word in words], kind)
-    read = primitives.convert(texts, declared, kind, place)
+    read = hive_values.convert(texts, declared, kind, place)
     if (pa.types.is_integer(kind) or pa.types.is_floating(kind)) and str in set(map(type, values)):
         quoted = [
             type(v) is str and is_read for v, is_read in zip(values, read.is_valid().to_pylist(), strict=True)

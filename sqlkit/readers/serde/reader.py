@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
 from sqlkit.project.redaction import redacting, redacting_only
+from sqlkit.readers.file_bytes import MB, read_bytes
 from sqlkit.readers.serde.data_files import HiveRows, data_files
+from sqlkit.readers.serde.hive_values import NeedsNanoseconds
 from sqlkit.readers.serde.json_lines import JsonReader
-from sqlkit.readers.serde.primitives import NeedsNanoseconds
 from sqlkit.readers.serde.read_warnings import Place, Tally
-from sqlkit.readers.serde.text import TextReader
-from sqlkit.readers.source import MB, read_bytes
+from sqlkit.readers.serde.text_lines import TextReader
 from sqlkit.sql.tables import Column, Table, sensitive_columns, with_nanoseconds
 
 _BLOCK = MB

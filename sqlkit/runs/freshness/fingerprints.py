@@ -17,7 +17,7 @@ from sqlkit.engines.external_tables import landing_reader
 from sqlkit.engines.landing_table import read_landing_digests
 from sqlkit.project import Project
 from sqlkit.readers import LandingFile
-from sqlkit.readers.landing import stamp_of
+from sqlkit.readers.landing.folder import stamp_of
 from sqlkit.runs.freshness.days import GUESSED, Timeline, days_read, held_on, history, timeline
 from sqlkit.runs.freshness.inputs import FILE_DATE, Input
 from sqlkit.runs.ledger import Ledger

@@ -7,8 +7,8 @@ import streamlit as st
 from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions
-from sqlkit.readers.importing import matching
-from sqlkit.readers.importing.parsed import Parsed
+from sqlkit.readers.proposals import matching
+from sqlkit.readers.proposals.parsed_file import Parsed
 from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.ui import formatting, layout, page_context, url_widgets, write_buttons
 from sqlkit.ui.import_file.upload import Upload, worded

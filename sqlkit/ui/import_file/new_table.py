@@ -6,9 +6,9 @@ import streamlit as st
 
 from sqlkit.errors import Error, InputError
 from sqlkit.output.text import pluralize
-from sqlkit.readers.importing.matching import match_edited
-from sqlkit.readers.importing.parsed import Parsed
-from sqlkit.readers.importing.proposal import Layout, Proposal, read_ddl, require_few_partitions
+from sqlkit.readers.proposals.matching import match_edited
+from sqlkit.readers.proposals.parsed_file import Parsed
+from sqlkit.readers.proposals.table_proposal import Layout, Proposal, read_ddl, require_few_partitions
 from sqlkit.runs.runner import Runner
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.tables import Buckets, Table

@@ -12,8 +12,8 @@ from sqlkit.errors import InputError
 from sqlkit.output.exports import as_text, unique_names
 from sqlkit.output.text import pluralize
 from sqlkit.readers import ReadOptions
-from sqlkit.readers.column_matching import HEADER_ROWS
-from sqlkit.readers.importing.parsed import Parsed, parse, sheet_names
+from sqlkit.readers.headers import HEADER_ROWS
+from sqlkit.readers.proposals.parsed_file import Parsed, parse, sheet_names
 from sqlkit.sql.tables import Column
 from sqlkit.ui import grids, layout, url_widgets
 from sqlkit.ui.import_file.upload import Upload, worded

@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.masking import mask_columns
-from sqlkit.readers.times import time_columns
+from sqlkit.readers.values.times import time_columns
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column, Table

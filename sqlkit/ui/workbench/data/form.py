@@ -10,11 +10,11 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.interpreter import Script
-from sqlkit.readers.values import is_number
 from sqlkit.sql.files.parameters import ANY as ANY
 from sqlkit.sql.files.parameters import Parameter, parse_declaration
 from sqlkit.sql.parsing.parse import PARAMETER, parse_script
 from sqlkit.sql.tables import Table, full_name
+from sqlkit.sql.types import is_number
 
 MOST_FIELDS = 60
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)

@@ -10,7 +10,7 @@ from decimal import Decimal
 import pyarrow as pa
 
 from sqlkit.output.exports import as_text
-from sqlkit.readers.values import is_number
+from sqlkit.sql.types import is_number
 
 MOST_BARS = 50
 MOST_SERIES = 8

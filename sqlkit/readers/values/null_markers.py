@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting_only
-from sqlkit.readers import times, values
 from sqlkit.readers.cells import BadValue, Cells, blanked, first_true, shown
+from sqlkit.readers.values import convert, times
 from sqlkit.sql.tables import Column, Table
 
 WORDS = (
@@ -52,7 +52,7 @@ def read_as_null(
                     f"in {column.name}, read {join_names(words)} as NULL too. If that is text, give --null ''."
                 )
         if named is None and not cells.typed and pa.types.is_string(column.type):
-            text = values.texts_among(found[column.name])
+            text = convert.texts_among(found[column.name])
             if (index := first_true(pc.is_in(text, pa.array(WORDS)))) is not None:
                 with redacting_only(column.name):
                     word = shown(text[index].as_py())
@@ -65,8 +65,8 @@ def without_markers(
 ) -> tuple[Any, list[str]]:
     """A column that is not text, with NULL for the markers in it, and which those were."""
     blank, seen = _blank(content, [*markers, *named])
-    if "-" in seen and "-" not in named and values.is_number(kind):
-        _refuse_accounting_zero(values.texts_among(content))
+    if "-" in seen and "-" not in named and convert.is_number(kind):
+        _refuse_accounting_zero(convert.texts_among(content))
     return blank, seen
 
 
@@ -76,7 +76,7 @@ def markers_for(kind: pa.DataType) -> list[str]:
     if pa.types.is_nested(kind):
         # Any other could be an item.
         return ["NULL", "null"]
-    return list(MARKERS) if values.is_number(kind) or pa.types.is_boolean(kind) else [*MARKERS, *_ZERO_DATES]
+    return list(MARKERS) if convert.is_number(kind) or pa.types.is_boolean(kind) else [*MARKERS, *_ZERO_DATES]
 
 
 def _own_markers(column: Column, table: Table, cells: Cells) -> list[str]:

@@ -13,10 +13,13 @@ import pyarrow.compute as pc
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting
-from sqlkit.readers import json_arrow, json_rows, source, values
+from sqlkit.readers import file_bytes
 from sqlkit.readers.cells import BadValue, Style, first_true
-from sqlkit.readers.column_matching import Names
+from sqlkit.readers.formats import json_rows
+from sqlkit.readers.headers import Names
+from sqlkit.readers.landing import json_arrow
 from sqlkit.readers.options import FileRows, ReadOptions
+from sqlkit.readers.values import convert
 from sqlkit.sql.tables import Table, sensitive_columns
 
 _SPLITTER = msgspec.json.Decoder(msgspec.Raw)
@@ -93,19 +96,19 @@ def steps(table: Table, field: str) -> list[str]:
 
 def _require(array: pa.Array, path: Sequence[str]) -> None:
     if path and pa.types.is_list(array.type):
-        with values.within(array.offsets.to_pylist()):
+        with convert.within(array.offsets.to_pylist()):
             _require(array.values, path)
     elif path:
-        with values.under(path[0]):
+        with convert.under(path[0]):
             _require(pc.struct_field(array, path[0]), path[1:])
     else:
-        missing = (values.trimmed(array) if pa.types.is_string(array.type) else array).is_null()
+        missing = (convert.trimmed(array) if pa.types.is_string(array.type) else array).is_null()
         if (index := first_true(missing)) is not None:
             raise BadValue(index, "it is missing, and every row needs one.")
 
 
 def _text(path: Path) -> bytes:
-    return source.to_utf8(source.read_bytes(path), path.name, "utf-8", _AS_IT_IS)
+    return file_bytes.to_utf8(file_bytes.read_bytes(path), path.name, "utf-8", _AS_IT_IS)
 
 
 def _split(path: Path) -> Sequence[json_arrow.Json]:
@@ -149,7 +152,9 @@ def dates(rows: pa.Array, path: Sequence[str]) -> tuple[int, tuple[tuple[date, d
     days = rows.unique()
     if not pa.types.is_date(days.type):
         try:
-            days = values.convert(days, pa.timestamp("us"), Style(infers=False)).cast(pa.date32(), safe=False)
+            days = convert.to_type(days, pa.timestamp("us"), Style(infers=False)).cast(
+                pa.date32(), safe=False
+            )
         except BadValue:
             return len(rows), (), True
     years: dict[int, tuple[date, date]] = {}

@@ -13,19 +13,12 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
-from sqlkit.readers import total_rows
 from sqlkit.readers.cells import Cells
-from sqlkit.readers.column_matching import (
-    HEADER_ROWS,
-    Names,
-    header_index,
-    numbered,
-    skipped_notes,
-    title_notes,
-)
+from sqlkit.readers.file_bytes import check_size
+from sqlkit.readers.formats import total_rows
+from sqlkit.readers.formats.sheet_xml import MAX_UNPACKED, SheetXml
+from sqlkit.readers.headers import HEADER_ROWS, Names, header_index, numbered, skipped_notes, title_notes
 from sqlkit.readers.options import ReadOptions
-from sqlkit.readers.sheet_xml import MAX_UNPACKED, SheetXml
-from sqlkit.readers.source import check_size
 from sqlkit.sql.tables import Table
 
 

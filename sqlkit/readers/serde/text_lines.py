@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.readers.serde import nesting, primitives
+from sqlkit.readers.serde import hive_values, nesting
 from sqlkit.readers.serde.read_warnings import Place, ReadWarning
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import is_union
@@ -56,7 +56,7 @@ class TextReader:
         texts = pc.if_else(pc.equal(texts, self._null), None, texts)
         if not pa.types.is_nested(kind):
             plain = self._unescaped(texts) if pa.types.is_string(kind) else texts
-            return primitives.convert(plain, declared, kind, place, self._short_booleans)
+            return hive_values.convert(plain, declared, kind, place, self._short_booleans)
         if is_union(kind):
             return self._union(texts, declared, kind, level, place)
         inner = declared.expressions

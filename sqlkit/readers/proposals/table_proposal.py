@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
-from sqlkit.readers.importing.parsed import Parsed
+from sqlkit.readers.proposals.parsed_file import Parsed
 from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Buckets, Column, Table, full_name

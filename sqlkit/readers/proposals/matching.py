@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from sqlkit.readers.column_matching import Names
-from sqlkit.readers.importing.parsed import Parsed
+from sqlkit.readers.headers import Names
+from sqlkit.readers.proposals.parsed_file import Parsed
 from sqlkit.sql.tables import Table
 
 

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from sqlkit.project.redaction import with_redaction
-from sqlkit.readers import values
 from sqlkit.readers.cells import BadValue, Style
-from sqlkit.readers.column_matching import Names
-from sqlkit.readers.json_rows import DECODER
-from sqlkit.readers.source import MB, THREADS
+from sqlkit.readers.file_bytes import MB, THREADS
+from sqlkit.readers.formats.json_rows import DECODER
+from sqlkit.readers.headers import Names
+from sqlkit.readers.values import convert
 
 BATCH_BYTES = 4 * MB
 Json = bytes | msgspec.Raw
@@ -72,7 +72,7 @@ def _cut_up(text: Json, kind: pa.DataType, style: Style, path: str) -> pa.Array:
                 and len(members[key]) > 4
             ):
                 items = msgspec.json.decode(members.pop(key), type=list[msgspec.Raw])
-                with values.under(name), values.within([0, len(items)]):
+                with convert.under(name), convert.within([0, len(items)]):
                     rows = read(items, inner.value_type, style, f"{path}.{name}")
                 lists[name] = pa.ListArray.from_arrays([0, len(rows)], rows, inner)
     except msgspec.DecodeError:
@@ -99,7 +99,7 @@ def _batch(texts: Sequence[Json], kind: pa.DataType, style: Style, path: str) ->
                 ),
             )
             return _fit(parsed.to_struct_array().combine_chunks(), kind, style, path)
-    return values.convert([DECODER.decode(bytes(text).decode()) for text in texts], kind, style, path)
+    return convert.to_type([DECODER.decode(bytes(text).decode()) for text in texts], kind, style, path)
 
 
 def _sample(text: Json, kind: pa.DataType) -> Any:
@@ -146,4 +146,4 @@ def _fit(array: pa.Array, kind: pa.DataType, style: Style, path: str) -> pa.Arra
         return pa.ListArray.from_arrays(array.offsets, items, kind, mask=array.is_null())
     if pa.types.is_floating(array.type) and not pc.all(pc.is_finite(array), min_count=0).as_py():
         raise _Irregular
-    return values.convert(array, kind, style, path)
+    return convert.to_type(array, kind, style, path)

@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlkit.readers import null_markers, numbers, times, values
 from sqlkit.readers.cells import BadValue, Cells, Style, blanked, first_true, refuse, shown
-from sqlkit.readers.column_matching import fold
+from sqlkit.readers.headers import fold
+from sqlkit.readers.values import convert, null_markers, numbers, times
 
 # Spreadsheets and browsers round a longer number, and none that long is a quantity.
 _QUANTITY_DIGITS = 15
@@ -47,7 +47,7 @@ def guess(content: Any, style: Style, cells: Cells, nulls: Sequence[str]) -> Gue
         dated, more = null_markers.without_markers(
             known, pa.null(), null_markers.markers_for(pa.date32()), ()
         )
-        if more and _share(values.texts_among(dated), _DATE) > 0.5:
+        if more and _share(convert.texts_among(dated), _DATE) > 0.5:
             known = dated
         kind = _type(known, replace(style, notes=[]), cells.typed, 0)
         if "-" in seen:
@@ -61,8 +61,8 @@ def guess(content: Any, style: Style, cells: Cells, nulls: Sequence[str]) -> Gue
 
 def may_be_lists(content: Any, delimiter: str) -> bool:
     """Whether a column has values such as 1,2 or 192.168.100.200, and none that can only be a number."""
-    text = values.texts_among(content)
-    text = values.trimmed(
+    text = convert.texts_among(content)
+    text = convert.trimmed(
         text.filter(pc.or_(pc.match_substring(text, ","), pc.greater(pc.count_substring(text, "."), 1)))
     )
     if not _share(text, _LIST) or _share(text, _DECIMAL_COMMA):
@@ -77,12 +77,12 @@ def _type(content: Any, style: Style, typed: bool, depth: int) -> pa.DataType:
     if isinstance(content, pa.Array):
         if not pa.types.is_string(content.type):
             own = _stored_type(content.type)
-            values.convert(content, own, style)
+            convert.to_type(content, own, style)
             return own
     elif any(isinstance(value, list | dict) for value in content):
         return _nested_type(content, style, depth)
-    written, stored = values.as_text(content, pa.string() if style.workbook else pa.float64(), style)
-    text = values.trimmed(written)
+    written, stored = convert.as_text(content, pa.string() if style.workbook else pa.float64(), style)
+    text = convert.trimmed(written)
     if text.null_count == len(text):
         return pa.string()
     if _share(text, r"(?i)^(true|false)$") == 1:

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
-from sqlkit.readers import null_markers, values
 from sqlkit.readers.cells import BadValue, Cells, Style, shown
 from sqlkit.readers.options import ReadOptions
+from sqlkit.readers.values import convert, null_markers
 
 FOOTER_ROWS = 50
 """The longest footer that is found without being told."""
@@ -168,7 +168,7 @@ def _numbers(cells: Cells, column: int, options: ReadOptions) -> pa.Array | None
         content, _ = null_markers.without_markers(
             cells.columns[column][1], pa.null(), null_markers.MARKERS, ()
         )
-        return values.convert(content, pa.float64(), style)
+        return convert.to_type(content, pa.float64(), style)
     return None
 
 
@@ -176,13 +176,13 @@ def check(cells: Cells, arrays: list[pa.Array]) -> list[str]:
     """Refuse a row that could well be no data, and give notes on a less likely one. `arrays` are typed."""
     if cells.count < 2 or not (cells.delimiter or cells.workbook):
         return []
-    numbers = [array for array in arrays if values.is_number(array.type)]
+    numbers = [array for array in arrays if convert.is_number(array.type)]
     return _totals(cells, arrays, numbers) or _last_row(cells, numbers)
 
 
 def _totals(cells: Cells, arrays: list[pa.Array], numbers: list[pa.Array]) -> list[str]:
     # A label may stand in a column that the table lacks, such as the rows' numbers.
-    texts = [values.texts_among(cells.columns[0][1]), *(a for a in arrays if pa.types.is_string(a.type))]
+    texts = [convert.texts_among(cells.columns[0][1]), *(a for a in arrays if pa.types.is_string(a.type))]
     labels = {
         index: text[index].as_py()
         for text in texts

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sqlkit.errors import InputError
-from sqlkit.readers import source
+from sqlkit.readers import file_bytes
 from sqlkit.readers.cells import Cells
 
 
@@ -16,10 +16,10 @@ def read(data: bytes, name: str) -> Cells:
         file, size = pq.ParquetFile(pa.BufferReader(data)), 0
         _check_metadata(file, name)
         for more in _repeated_text_sizes(data, file):
-            source.check_size(name, size := size + more, source.MAX_BYTES, "an unpacked file")
+            file_bytes.check_size(name, size := size + more, file_bytes.MAX_BYTES, "an unpacked file")
         batches, size = [], 0
         for batch in file.iter_batches(batch_size=2048):
-            source.check_size(name, size := size + batch.nbytes, source.MAX_BYTES, "an unpacked file")
+            file_bytes.check_size(name, size := size + batch.nbytes, file_bytes.MAX_BYTES, "an unpacked file")
             batches.append(batch)
         rows = pa.Table.from_batches(batches, file.schema_arrow)
         rows.validate(full=True)
@@ -41,13 +41,13 @@ def _chunks(file: pq.ParquetFile) -> Iterator[tuple[pq.ColumnSchema, pq.ColumnCh
 
 
 def _check_metadata(file: pq.ParquetFile, name: str) -> None:
-    source.check_count(name, sum(chunk.num_values for _, chunk in _chunks(file)))
+    file_bytes.check_count(name, sum(chunk.num_values for _, chunk in _chunks(file)))
     widths = {"INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8}
     size = sum(
         max(chunk.total_uncompressed_size, chunk.num_values * widths.get(leaf.physical_type, leaf.length))
         for leaf, chunk in _chunks(file)
     )
-    source.check_size(name, size, source.MAX_BYTES, "an unpacked file")
+    file_bytes.check_size(name, size, file_bytes.MAX_BYTES, "an unpacked file")
 
 
 def _repeated_text_sizes(data: bytes, file: pq.ParquetFile) -> Iterator[int]:

@@ -16,8 +16,8 @@ import pyarrow.csv
 from sqlkit.errors import InputError
 from sqlkit.output.text import pluralize
 from sqlkit.readers.cells import first_true, shown
-from sqlkit.readers.null_markers import WORDS
-from sqlkit.readers.source import MAX_VALUES, MB, check_count
+from sqlkit.readers.file_bytes import MAX_VALUES, MB, check_count
+from sqlkit.readers.values.null_markers import WORDS
 
 MAX_COLUMNS = 16_384
 QUOTED = "\0"

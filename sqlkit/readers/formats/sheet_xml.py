@@ -7,7 +7,7 @@ from itertools import pairwise
 from xml.etree import ElementTree
 
 from sqlkit.errors import InputError
-from sqlkit.readers.source import MB, check_size
+from sqlkit.readers.file_bytes import MB, check_size
 
 MAX_AREA = 30_000_000
 MAX_UNPACKED = 512 * MB

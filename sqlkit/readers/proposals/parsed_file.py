@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
-from sqlkit.readers import reader, source
+from sqlkit.readers import file_bytes, loader
 from sqlkit.readers.cells import Cells, shown
-from sqlkit.readers.importing.infer_types import Guess, guess, may_be_lists
 from sqlkit.readers.options import FileRows, ReadOptions
+from sqlkit.readers.proposals.infer_types import Guess, guess, may_be_lists
 from sqlkit.sql.tables import Column, Table
 
 MAX_COLUMNS = 1_000
@@ -30,7 +30,7 @@ class Parsed:
 
     @cached_property
     def columns(self) -> list[tuple[str, Any]]:
-        return reader.filled_columns(self.cells)
+        return loader.filled_columns(self.cells)
 
     @property
     def headings(self) -> list[str]:
@@ -44,7 +44,7 @@ class Parsed:
             n: content for n, content in found.items() if not may_be_lists(content, self.cells.delimiter)
         }
         as_numbers, as_dates = (
-            reader.style_of(self.cells, some, Table("", tuple(Column(n, kind) for n in some)), self.options)
+            loader.style_of(self.cells, some, Table("", tuple(Column(n, kind) for n in some)), self.options)
             for kind, some in ((pa.float64(), plain), (pa.date32(), found))
         )
         style = replace(as_numbers, day_first_elsewhere=as_dates.day_first_elsewhere)
@@ -76,21 +76,21 @@ class Parsed:
 
     def fit(self, table: Table, options: ReadOptions) -> FileRows:
         """The rows that a load with these options would write."""
-        return reader.fit(self.cells, table, options)
+        return loader.fit(self.cells, table, options)
 
 
 def sheet_names(path: Path) -> list[str]:
     """A workbook's sheets, even if one cannot be read. `parse` says what is wrong with a file."""
     with suppress(InputError):
-        if (data := source.read_bytes(path)).startswith(b"PK"):
-            from sqlkit.readers import workbook
+        if (data := file_bytes.read_bytes(path)).startswith(b"PK"):
+            from sqlkit.readers.formats import workbook
 
             return workbook.sheet_names(data, path.name)
     return []
 
 
 def parse(path: Path, options: ReadOptions) -> Parsed:
-    parsed = Parsed(reader.read_cells(path, None, options), options)
+    parsed = Parsed(loader.read_cells(path, None, options), options)
     if not parsed.columns:
         raise InputError(f"{path.name} has no columns.")
     if len(parsed.columns) > MAX_COLUMNS:

@@ -11,19 +11,13 @@ import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names, pluralize
-from sqlkit.readers import null_markers, total_rows
 from sqlkit.readers.cells import Cells, blanked, shown
-from sqlkit.readers.column_matching import (
-    HEADER_ROWS,
-    Names,
-    header_index,
-    numbered,
-    skipped_notes,
-    title_notes,
-)
-from sqlkit.readers.fields import QUOTED, Text
+from sqlkit.readers.file_bytes import MB
+from sqlkit.readers.formats import total_rows
+from sqlkit.readers.formats.delimited_text import QUOTED, Text
+from sqlkit.readers.headers import HEADER_ROWS, Names, header_index, numbered, skipped_notes, title_notes
 from sqlkit.readers.options import ReadOptions
-from sqlkit.readers.source import MB
+from sqlkit.readers.values import null_markers
 from sqlkit.sql.tables import Table
 
 # Of two that fit equally, the earlier is less likely to be part of a value.

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.project.redaction import redact_value
-from sqlkit.readers import numbers, times
 from sqlkit.readers.cells import BadValue, Number, Style, blanked, first_true, merged, refuse, shown
-from sqlkit.readers.column_matching import Names
-from sqlkit.readers.json_rows import DECODER, Clash
+from sqlkit.readers.formats.json_rows import DECODER, Clash
+from sqlkit.readers.headers import Names
+from sqlkit.readers.values import numbers, times
 from sqlkit.sql.text_rule import item_separator
 from sqlkit.sql.types import is_union, type_name
 
@@ -29,7 +29,7 @@ def is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
-def convert(values: Any, kind: pa.DataType, style: Style, path: str = "", depth: int = 0) -> pa.Array:
+def to_type(values: Any, kind: pa.DataType, style: Style, path: str = "", depth: int = 0) -> pa.Array:
     """`values`, an Arrow array or a list, as `kind`. `path` names the column in reports."""
     if isinstance(values, pa.Array) and values.type == kind:
         return values
@@ -140,19 +140,19 @@ def _nested(values: list[Any], kind: pa.DataType, style: Style, path: str, depth
     items = [item for value in values for item in (value.items() if isinstance(value, dict) else value or ())]
     with within(offsets):
         if pa.types.is_list(kind):
-            inner = convert(items, kind.value_type, style, path, depth + 1)
+            inner = to_type(items, kind.value_type, style, path, depth + 1)
             return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), inner, kind, mask=mask)
         for index, item in enumerate(items):
             if not isinstance(item, tuple):
                 raise BadValue(index, f"{shown(item)} is not a key with a value.")
-        keys = convert([key for key, _ in items], kind.key_type, style, path, depth + 2)
+        keys = to_type([key for key, _ in items], kind.key_type, style, path, depth + 2)
         refuse(keys.is_null(), keys, "cannot be a map's key.")
         seen = set()
         for index, key in enumerate(keys.to_pylist()):
             if (entry := (bisect_right(offsets, index), str(key))) in seen:
                 raise BadValue(index, f"the key {shown(key)} has two values.")
             seen.add(entry)
-        inner = convert([item for _, item in items], kind.item_type, style, path, depth + 2)
+        inner = to_type([item for _, item in items], kind.item_type, style, path, depth + 2)
         return pa.MapArray.from_arrays(pa.array(offsets, pa.int32()), keys, inner, kind, mask=mask)
 
 
@@ -169,7 +169,7 @@ def _struct(
     for field in kind:
         with under(field.name):
             values = columns.get(field.name) or pa.nulls(len(rows), field.type)
-            children.append(convert(values, field.type, style, f"{path}.{field.name}", depth + 1))
+            children.append(to_type(values, field.type, style, f"{path}.{field.name}", depth + 1))
     return pa.StructArray.from_arrays(children, fields=list(kind), mask=mask)
 
 

@@ -15,20 +15,12 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redact_value, redacting_only
-from sqlkit.readers import (
-    delimited,
-    json_rows,
-    null_markers,
-    numbers,
-    partitions,
-    source,
-    times,
-    total_rows,
-    values,
-)
+from sqlkit.readers import file_bytes
 from sqlkit.readers.cells import BadValue, Cells, Style, refuse, shown
-from sqlkit.readers.column_matching import Names
+from sqlkit.readers.formats import delimited, json_rows, total_rows
+from sqlkit.readers.headers import Names
 from sqlkit.readers.options import FileRows, ReadOptions, given_partition
+from sqlkit.readers.values import convert, null_markers, numbers, partitions, times
 from sqlkit.sql.tables import Column, Table, TextFormat
 from sqlkit.sql.text_rule import TextRule
 from sqlkit.sql.types import format_type, length_of
@@ -72,7 +64,7 @@ def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
 
 def _advice(bad: BadValue, content: Any, cells: Cells) -> str:
     """Words where a number or a date belongs may be a marker or a footer that is not known."""
-    value = None if bad.path else values.texts_among(content[bad.index : bad.index + 1])[0].as_py()
+    value = None if bad.path else convert.texts_among(content[bad.index : bad.index + 1])[0].as_py()
     if not value or " is not " not in bad.problem:
         return ""
     below = cells.count - bad.index
@@ -87,10 +79,10 @@ def _advice(bad: BadValue, content: Any, cells: Cells) -> str:
 
 
 def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
-    data, name = source.read_bytes(path), path.name
+    data, name = file_bytes.read_bytes(path), path.name
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     if data.startswith(b"PK\x03\x04"):
-        from sqlkit.readers import workbook
+        from sqlkit.readers.formats import workbook
 
         return workbook.read(data, name, table, options)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -98,7 +90,7 @@ def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
     if options.sheet is not None:
         raise InputError(f"{name} is not an xlsx workbook; leave out --sheet.")
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or suffix == ".parquet"):
-        from sqlkit.readers import parquet
+        from sqlkit.readers.formats import parquet
 
         return parquet.read(data, name)
     if suffix in (".xlsx", ".parquet"):
@@ -108,7 +100,7 @@ def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
     if options.header and _MARKUP.match(data[:4096].removeprefix(codecs.BOM_UTF8)):
         raise InputError(f"{name} is a web page or XML. Open it in Excel, and save it as xlsx or CSV.")
     # `copy` on Windows ends the files that it joins with Ctrl-Z.
-    data = source.to_utf8(data, name, options.encoding).removesuffix(b"\x1a")
+    data = file_bytes.to_utf8(data, name, options.encoding).removesuffix(b"\x1a")
     if not data or data.isspace():
         raise InputError(f"{name} is empty.")
     if suffix in (".json", ".jsonl", ".ndjson") or (options.header and _JSON_START.match(data[:4096])):
@@ -185,12 +177,12 @@ def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOpt
         for column in table.columns:
             content = found.get(column.name)
             if content is not None and wanted(column):
-                answers.update(prove(values.trimmed(values.texts_among(content))))
+                answers.update(prove(convert.trimmed(convert.texts_among(content))))
         return answers
 
     @cache
     def decimal() -> str | None:
-        marks = proven(numbers.proven_marks, lambda column: values.is_number(column.type))
+        marks = proven(numbers.proven_marks, lambda column: convert.is_number(column.type))
         # Semicolons are what spreadsheets write where the decimal mark is a comma.
         return marks.pop() if len(marks) == 1 else "?" if marks or cells.delimiter == ";" else None
 
@@ -218,16 +210,16 @@ def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOpt
 
 def _column(content: Any, column: Column, table: Table, style: Style, given: dict[str, str]) -> pa.Array:
     if column.name in table.partition_by:
-        return partitions.convert(table, column, content, style, given.get(column.name))
+        return partitions.to_partition_values(table, column, content, style, given.get(column.name))
     if pa.types.is_string(column.type) and column.name.lower() in times.time_columns(table):
-        text, stored = values.as_text(content, column.type, style)
-        spelt = times.respell(filled := values.trimmed(text), style, stored)
+        text, stored = convert.as_text(content, column.type, style)
+        spelt = times.respell(filled := convert.trimmed(text), style, stored)
         if odd := text.filter(pc.and_(spelt.is_null(), filled.is_valid())):
             count = f"{len(odd):,} of {len(text):,}"
             style.notes.append(f"in {column.name}, kept {count} that are not times, such as {shown(odd[0])}.")
         array = pc.coalesce(spelt, text)
     else:
-        array = values.convert(content, column.type, style, column.name)
+        array = convert.to_type(content, column.type, style, column.name)
         if style.workbook and pa.types.is_string(column.type) and float in map(type, content):
             style.notes.append(f"{column.name} is text, but has number cells, which keep no leading zeros.")
         if not style.workbook and pa.types.is_string(column.type) and (lost := numbers.rounded_ids(array)):
@@ -253,7 +245,7 @@ def _check_lengths(array: pa.Array, kind: exp.DataType) -> None:
                 _check_lengths(child, cast(exp.DataType, each))
             return
         children = [array.keys, array.items] if pa.types.is_map(array.type) else [array.values]
-        with values.within(array.offsets.to_pylist()):
+        with convert.within(array.offsets.to_pylist()):
             for child, each in zip(children, inner, strict=True):
                 _check_lengths(child, cast(exp.DataType, each))
 

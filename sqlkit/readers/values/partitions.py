@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
-from sqlkit.readers import times, values
 from sqlkit.readers.cells import BadValue, Style, blanked, refuse, shown
 from sqlkit.readers.options import ReadOptions
+from sqlkit.readers.values import convert, times
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column, Table
 
@@ -20,7 +20,9 @@ _DAY = Period("yyyyMMdd")
 def given_value(table: Table, column: Column, value: str, options: ReadOptions) -> str:
     try:
         return (
-            convert(table, column, [value], Style(options.decimal, options.day_first, zone=options.zone))
+            to_partition_values(
+                table, column, [value], Style(options.decimal, options.day_first, zone=options.zone)
+            )
             .cast(pa.string())[0]
             .as_py()
         )
@@ -28,9 +30,11 @@ def given_value(table: Table, column: Column, value: str, options: ReadOptions) 
         raise bad.at(f"--partition {column.name}") from None
 
 
-def convert(table: Table, column: Column, cells: Any, style: Style, given: str | None = None) -> pa.Array:
+def to_partition_values(
+    table: Table, column: Column, cells: Any, style: Style, given: str | None = None
+) -> pa.Array:
     """A partition column of a file. `given` fills its gaps, and must agree with the rest."""
-    text, stored = values.as_text(cells, column.type, style)
+    text, stored = convert.as_text(cells, column.type, style)
     text = pc.utf8_trim_whitespace(text)
     text = blanked(pc.equal(text, ""), text)
     refuse(
@@ -42,7 +46,7 @@ def convert(table: Table, column: Column, cells: Any, style: Style, given: str |
         text = _periods(text, table.period, style, stored)
     elif pa.types.is_string(column.type):
         text = _days_alike(text, column, style, given)
-    found = values.convert(text, column.type, style)
+    found = convert.to_type(text, column.type, style)
     if given is not None:
         spelt = found.cast(pa.string())
         refuse(pc.not_equal(spelt, given), spelt, f"disagrees with --partition {column.name}={given}.")

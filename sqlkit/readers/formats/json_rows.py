@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlkit.errors import InputError
 from sqlkit.readers.cells import BadValue, Cells, Number, merged, shown
-from sqlkit.readers.column_matching import Names
-from sqlkit.readers.source import MB, check_count, check_size
+from sqlkit.readers.file_bytes import MB, check_count, check_size
+from sqlkit.readers.headers import Names
 from sqlkit.sql.tables import Table
 
 MAX_BYTES = 256 * MB

@@ -15,8 +15,8 @@ import msgspec
 import pyarrow as pa
 
 from sqlkit.errors import InputError
+from sqlkit.readers.file_bytes import MB, THREADS
 from sqlkit.readers.options import FileRows
-from sqlkit.readers.source import MB, THREADS
 from sqlkit.sql.tables import FILE_COLUMN, Table
 
 _FORMAT = 2
@@ -82,7 +82,7 @@ class Landing:
 
     def read(self, first: date | None = None, last: date | None = None) -> FileRows:
         """The responses of every file that may have rows from `first` to `last`."""
-        from sqlkit.readers import json_external
+        from sqlkit.readers.landing import json_files
 
         stamps = self._stamps()
         index = self._load(stamps)
@@ -100,7 +100,7 @@ class Landing:
         schema = self.table.schema.append(pa.field(FILE_COLUMN, pa.string()))
         return FileRows(
             pa.Table.from_arrays([*columns, pa.array(names, pa.string())], schema=schema),
-            json_external.unknown_notes(self.table.location or self.folder.name, self.table, unknown),
+            json_files.unknown_notes(self.table.location or self.folder.name, self.table, unknown),
         )
 
     def describe(self) -> list[LandingFile]:
@@ -142,17 +142,17 @@ class Landing:
                 self._save(index)
 
     def _read_group(self, stamps: _Stamps) -> list[tuple[str, _Entry, pa.Array, set[str]]]:
-        from sqlkit.readers import json_external
+        from sqlkit.readers.landing import json_files
 
-        path = json_external.steps(self.table, self._date) if self._date else []
+        path = json_files.steps(self.table, self._date) if self._date else []
         try:
-            parts, unknown = json_external.read([self.folder / name for name in stamps], self.table)
+            parts, unknown = json_files.read([self.folder / name for name in stamps], self.table)
         except InputError as error:
             if len(stamps) > 1:
                 return [found for name in stamps for found in self._read_group({name: stamps[name]})]
             return [(name, _Entry(stamp, error=str(error)), None, set()) for name, stamp in stamps.items()]
         return [
-            (name, _Entry(stamp, *json_external.dates(rows, path)), rows, unknown)
+            (name, _Entry(stamp, *json_files.dates(rows, path)), rows, unknown)
             for (name, stamp), rows in zip(stamps.items(), parts, strict=True)
         ]
 

@@ -1,0 +1,1 @@
+"""Convert a file's values to the types of a table's columns. A value that is bad or ambiguous is refused."""
