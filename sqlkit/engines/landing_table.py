@@ -72,8 +72,8 @@ def landing_rows(path: Path, table: Table, rows: pa.Table) -> pa.Table:
     from sqlkit.readers.landing import json_files
 
     field = table.properties.get("sqlkit.file.date")
-    steps = json_files.steps(table, field) if field else []
-    count, spans, _ = json_files.dates(rows.to_struct_array().combine_chunks(), steps)
+    steps = json_files.field_path(table, field) if field else []
+    count, spans, _ = json_files.date_spans(rows.to_struct_array().combine_chunks(), steps)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     described = LandingFile.of(path.name, path.stat().st_size, count, spans)

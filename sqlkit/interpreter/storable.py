@@ -3,7 +3,7 @@
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.project.redaction import redacting_only
-from sqlkit.readers.cells import shown
+from sqlkit.readers.cells import quote_value
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table
 from sqlkit.sql.text_rule import TextRule
@@ -24,7 +24,7 @@ def require_storable(engine: Engine, table: Table, rows: str) -> None:
     for name in names:
         for text, _ in filter(None, map(rule.find, strings[name].chunks)):
             with redacting_only(name):
-                value = shown(text)
+                value = quote_value(text)
             raise RefusedError(
                 f"{value} in {name} has a line break or a delimiter, or is the NULL marker, "
                 f"so Hive's text file would give it back changed. Store {table.short_name} as ORC."

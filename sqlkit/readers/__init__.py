@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sqlkit.readers.landing.folder import Landing, LandingFile
-from sqlkit.readers.options import FileRows, ReadOptions, given_partition
+from sqlkit.readers.options import FileRows, ReadOptions, partition_from_options
 from sqlkit.readers.serde.data_files import HiveRows, data_files
 from sqlkit.sql.tables import Table
 
@@ -16,8 +16,8 @@ __all__ = [
     "ReadOptions",
     "check_landing_file",
     "data_files",
-    "given_partition",
-    "holds_responses",
+    "is_json_landing",
+    "partition_from_options",
     "read_file",
     "read_hive_files",
 ]
@@ -35,12 +35,12 @@ def check_landing_file(path: Path, table: Table, options: ReadOptions, as_hive: 
     from sqlkit.readers.landing import json_files
     from sqlkit.readers.serde import hive_folder
 
-    return (hive_folder.check if as_hive or not holds_responses(table) else json_files.check)(
+    return (hive_folder.check if as_hive or not is_json_landing(table) else json_files.check)(
         path, table, options
     )
 
 
-def holds_responses(table: Table) -> bool:
+def is_json_landing(table: Table) -> bool:
     """Whether an external table of tables/ is a `Landing`, which stops at a bad value and knows its dates."""
     return table.stored_as == "json" and not table.partition_by
 

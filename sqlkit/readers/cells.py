@@ -88,7 +88,7 @@ class BadValue(Exception):
         )
 
 
-def shown(value: object) -> str:
+def quote_value(value: object) -> str:
     """Every value in a message passes through this or `redacted`, since it may be a sensitive one."""
     text = str(value)
     return redact_value(repr(text if len(text) <= 60 else text[:60] + "…"))
@@ -101,7 +101,7 @@ def first_true(mask: pa.Array) -> int | None:
 def refuse(mask: pa.Array, values: pa.Array, problem: str, option: str = "") -> None:
     """Refuse the first value that `mask` marks."""
     if (index := first_true(mask)) is not None:
-        raise BadValue(index, f"{shown(values[index].as_py())} {problem}", option)
+        raise BadValue(index, f"{quote_value(values[index].as_py())} {problem}", option)
 
 
 def blanked(mask: pa.Array, values: pa.Array) -> pa.Array:

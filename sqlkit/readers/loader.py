@@ -16,10 +16,10 @@ from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redact_value, redacting_only
 from sqlkit.readers import file_bytes
-from sqlkit.readers.cells import BadValue, Cells, Style, refuse, shown
+from sqlkit.readers.cells import BadValue, Cells, Style, quote_value, refuse
 from sqlkit.readers.formats import delimited, json_rows, total_rows
 from sqlkit.readers.headers import Names
-from sqlkit.readers.options import FileRows, ReadOptions, given_partition
+from sqlkit.readers.options import FileRows, ReadOptions, partition_from_options
 from sqlkit.readers.values import convert, null_markers, numbers, partitions, times
 from sqlkit.sql.tables import Column, Table, TextFormat
 from sqlkit.sql.text_rule import TextRule
@@ -34,7 +34,7 @@ def read(path: Path, table: Table, options: ReadOptions) -> FileRows:
 
 
 def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
-    given = given_partition(table, options)
+    given = partition_from_options(table, options)
     if cells.typed and (options.skip_footer or options.header_line):
         raise InputError(f"{cells.name} is JSON or Parquet, which has no header line and no footer.")
     if options.columns is not None:
@@ -144,7 +144,7 @@ def _match(cells: Cells, table: Table, given: dict[str, str]) -> tuple[dict[str,
         if column := names.find(heading):
             if column in found:
                 raise InputError(
-                    f"{name}: {shown(headings[column])} and {shown(heading)} both name {column}. Remove one."
+                    f"{name}: {quote_value(headings[column])} and {quote_value(heading)} both name {column}. Remove one."
                 )
             found[column], headings[column] = content, heading
         elif heading.strip():
@@ -216,14 +216,18 @@ def _column(content: Any, column: Column, table: Table, style: Style, given: dic
         spelt = times.respell(filled := convert.trimmed(text), style, stored)
         if odd := text.filter(pc.and_(spelt.is_null(), filled.is_valid())):
             count = f"{len(odd):,} of {len(text):,}"
-            style.notes.append(f"in {column.name}, kept {count} that are not times, such as {shown(odd[0])}.")
+            style.notes.append(
+                f"in {column.name}, kept {count} that are not times, such as {quote_value(odd[0])}."
+            )
         array = pc.coalesce(spelt, text)
     else:
         array = convert.to_type(content, column.type, style, column.name)
         if style.workbook and pa.types.is_string(column.type) and float in map(type, content):
             style.notes.append(f"{column.name} is text, but has number cells, which keep no leading zeros.")
         if not style.workbook and pa.types.is_string(column.type) and (lost := numbers.rounded_ids(array)):
-            style.notes.append(f"{column.name} has {shown(lost[0])}: a spreadsheet may have cut its digits.")
+            style.notes.append(
+                f"{column.name} has {quote_value(lost[0])}: a spreadsheet may have cut its digits."
+            )
     if column.declared and column.hive_type.is_type("char"):
         array = pc.utf8_rtrim(array, " ")
     if column.declared:
@@ -256,6 +260,6 @@ def _check_storable(array: pa.Array, text_format: TextFormat) -> None:
     if unstorable := TextRule(text_format, null_marker=False).find(array):
         text, (row, *positions) = unstorable
         problem = "holds a line break or one of the table's delimiters, which a text table cannot store."
-        bad = BadValue(row, f"{shown(text)} {problem}")
+        bad = BadValue(row, f"{quote_value(text)} {problem}")
         bad.path = tuple(positions)
         raise bad

@@ -70,7 +70,7 @@ class FileRows:
     notes: list[str] = field(default_factory=list)
 
 
-def given_partition(table: Table, options: ReadOptions) -> dict[str, str]:
+def partition_from_options(table: Table, options: ReadOptions) -> dict[str, str]:
     """`options.partition` in the table's own spelling of names and values."""
     given: dict[str, str] = {}
     for spelt, value in options.partition.items():

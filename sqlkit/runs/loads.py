@@ -10,7 +10,7 @@ import pyarrow as pa
 from sqlkit.engines.external_tables import is_read_as_hive
 from sqlkit.engines.landing_table import FILE_PARTITION, landing_rows, landing_table_for, partition_for_file
 from sqlkit.errors import InputError
-from sqlkit.readers import ReadOptions, check_landing_file, given_partition, read_file
+from sqlkit.readers import ReadOptions, check_landing_file, partition_from_options, read_file
 from sqlkit.runs.publish import same_content
 from sqlkit.runs.records import FileChange, Step
 from sqlkit.sql.slices import Slice, partition_label
@@ -101,7 +101,7 @@ class Load:
             return Slice()
         distinct = rows.select(columns).group_by(list(columns)).aggregate([])
         found = set(zip(*(distinct[name].cast(pa.string()).to_pylist() for name in columns), strict=True))
-        given = given_partition(self.table, self.options)
+        given = partition_from_options(self.table, self.options)
         if not found and len(given) == len(columns):
             found = {tuple(given[name] for name in columns)}
         return Slice(columns, tuple(sorted(found)))

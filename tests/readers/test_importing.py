@@ -10,9 +10,13 @@ import pytest
 
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions, read_file
-from sqlkit.readers.proposals import matching
-from sqlkit.readers.proposals.parsed_file import parse
-from sqlkit.readers.proposals.table_proposal import Layout, Proposal, read_ddl, require_few_partitions
+from sqlkit.readers.proposals.parsed_file import best_table, match_columns, match_edited_columns, parse
+from sqlkit.readers.proposals.table_proposal import (
+    TableLayout,
+    TableProposal,
+    read_ddl,
+    require_few_partitions,
+)
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.tables import Buckets
 
@@ -29,9 +33,9 @@ def file(tmp_path):
 def imported(path, edit=lambda ddl: ddl, **options):
     """The proposed table, by way of its DDL, and the rows that a load gives it."""
     parsed = parse(path, ReadOptions(**options))
-    proposal = Proposal(parsed)
+    proposal = TableProposal(parsed)
     table = read_ddl(edit(create_text(proposal.table(proposal.table_name, proposal.layout))))
-    columns = matching.match_edited(proposal.names, parsed.headings, table)
+    columns = match_edited_columns(proposal.names, parsed.headings, table)
     return table, read_file(path, table, ReadOptions(**options, columns=columns)).rows.to_pylist()
 
 
@@ -221,11 +225,11 @@ def test_a_workbook_is_read_from_its_largest_sheet(file):
 def test_partitions_and_buckets_are_proposed_where_they_pay(file):
     def layout(count):
         lines = (f"{n},{n % 7},2019/7/{n % 2 + 1}\n" for n in range(count))
-        return Proposal(parse(file("user_id,score,day\n" + "".join(lines)), ReadOptions())).layout
+        return TableProposal(parse(file("user_id,score,day\n" + "".join(lines)), ReadOptions())).layout
 
-    assert layout(10) == Layout()
-    assert layout(100) == Layout(("day",))
-    assert layout(200_000) == Layout(("day",), Buckets(("user_id",), 2))
+    assert layout(10) == TableLayout()
+    assert layout(100) == TableLayout(("day",))
+    assert layout(200_000) == TableLayout(("day",), Buckets(("user_id",), 2))
     table, rows = imported(file("ds,n\n20190726,1\n"))
     assert (table.period.pattern, rows) == ("yyyyMMdd", [{"n": 1, "ds": "20190726"}])
 
@@ -259,8 +263,8 @@ def test_a_file_is_matched_with_the_table_that_has_its_columns(file):
     narrow = read_ddl("create table narrow (id int, emp_name string comment '姓名')")
     other = read_ddl("create table other (id int, city string)")
     parsed = parse(file("姓名,ID\nx,1\n"), ReadOptions())
-    assert matching.likeliest(parsed, [other, narrow]) == narrow
-    assert (matching.match(parsed, narrow), matching.match(parsed, other)) == (("emp_name", "id"), ("", "id"))
+    assert best_table(parsed, [other, narrow]) == narrow
+    assert (match_columns(parsed, narrow), match_columns(parsed, other)) == (("emp_name", "id"), ("", "id"))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.readers import ReadOptions, file_bytes, given_partition, read_file
+from sqlkit.readers import ReadOptions, file_bytes, partition_from_options, read_file
 from tests.readers.helpers import ORDERS, STAFF, STUDENTS, load, table, tuples
 
 CLEAN = "id,name,score,seen,ds\n000001,张三,1234.5,2019-07-26 10:00:00,20190726\n2,,,,20190727\n"
@@ -177,7 +177,7 @@ def test_data_that_spells_a_column_is_not_taken_for_a_header(tmp_path):
 
 def test_partition_from_the_option(tmp_path):
     given = {"DS": "2019-07-26"}
-    assert given_partition(STAFF, ReadOptions(partition=given)) == {"ds": "20190726"}
+    assert partition_from_options(STAFF, ReadOptions(partition=given)) == {"ds": "20190726"}
     for content in ("id\n1\n2\n", "id,ds\n1,2019/7/26\n2,\n"):
         assert load(tmp_path, content, STAFF, partition=given).rows["ds"].to_pylist() == ["20190726"] * 2
 

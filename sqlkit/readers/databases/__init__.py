@@ -4,14 +4,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from sqlkit.project import Project
-from sqlkit.readers.databases.base import AbsentSourceError, Database, Field
+from sqlkit.readers.databases.base import AbsentSourceError, SourceColumn, SourceDatabase
 
-__all__ = ["AbsentSourceError", "Database", "Field", "open_database"]
+__all__ = ["AbsentSourceError", "SourceColumn", "SourceDatabase", "open_database"]
 
 
 def open_database(
     project: Project, name: str, cancelled: Callable[[], bool] = lambda: False
-) -> AbstractContextManager[Database]:
+) -> AbstractContextManager[SourceDatabase]:
     """All queries see one snapshot. `cancelled` is asked while they run, maybe from another thread."""
     if not (source := project.settings.sources.get(name)):
         raise AbsentSourceError(f"sqlkit.toml has no [sources.{name}]. Add it, to say where the rows are.")

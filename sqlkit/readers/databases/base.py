@@ -20,7 +20,7 @@ class AbsentSourceError(InputError):
 
 
 @dataclass(frozen=True)
-class Field:
+class SourceColumn:
     name: str
     kind: Kind = "other"
 
@@ -36,17 +36,17 @@ class Field:
         return self.column + exp.Literal(this=zero, is_string=False) if zero else self.column
 
 
-class Database:
+class SourceDatabase:
     def __init__(self, cursor: Any, dialect: str, kinds: dict[int, Kind]) -> None:
         self._cursor, self._dialect, self._kinds = cursor, dialect, kinds
 
-    def fields(self, table: exp.Table) -> list[Field]:
+    def fields(self, table: exp.Table) -> list[SourceColumn]:
         self.fetch(build.select([exp.Star()], table).limit(0))
         fields = []
         for name, code, _, _, _, scale, _ in self._cursor.description:
             kind = self._kinds.get(code, "other")
             # A FLOAT(M, D) is sent with its D decimals, as the source's own users see it.
-            fields.append(Field(name, "other" if kind == "float" and scale < _NO_SCALE else kind))
+            fields.append(SourceColumn(name, "other" if kind == "float" and scale < _NO_SCALE else kind))
         return fields
 
     def fetch(self, query: exp.Query) -> Sequence[tuple[Any, ...]]:

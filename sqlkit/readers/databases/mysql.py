@@ -15,7 +15,7 @@ from pymysql.constants import FIELD_TYPE
 from sqlkit.errors import CancelledError, EngineError, InputError
 from sqlkit.project.config_files import read_secret
 from sqlkit.project.settings import SourceSettings
-from sqlkit.readers.databases.base import Database, Kind
+from sqlkit.readers.databases.base import Kind, SourceDatabase
 from sqlkit.sql.files.sql_file import named_statements
 
 _STATEMENTS = named_statements(Path(__file__).with_suffix(".sql"))
@@ -33,7 +33,7 @@ _POLL_SECONDS = 0.1
 @contextmanager
 def opened(
     name: str, source: SourceSettings, root: Path, cancelled: Callable[[], bool]
-) -> Iterator[Database]:
+) -> Iterator[SourceDatabase]:
     link, where = _link(source, root), f"The source {name} ({source.address})"
     signed_in, deadline = False, time.monotonic() + source.connect_timeout
 
@@ -56,7 +56,7 @@ def opened(
                 cursor.execute(_STATEMENTS["time_zone"], [source.time_zone])
             for statement in ("configure", "isolate", "begin"):
                 cursor.execute(_STATEMENTS[statement])
-            yield Database(cursor, "mysql", _KINDS)
+            yield SourceDatabase(cursor, "mysql", _KINDS)
     except Exception as error:
         # Once signed in, any other error is the caller's own.
         if signed_in and not isinstance(error, pymysql.MySQLError):

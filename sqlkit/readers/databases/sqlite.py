@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlkit.errors import CancelledError, EngineError
 from sqlkit.project.redaction import redact_message
 from sqlkit.project.settings import SourceSettings
-from sqlkit.readers.databases.base import AbsentSourceError, Database
+from sqlkit.readers.databases.base import AbsentSourceError, SourceDatabase
 
 _STEPS_BETWEEN_LOOKS = 100_000
 
@@ -16,7 +16,7 @@ _STEPS_BETWEEN_LOOKS = 100_000
 @contextmanager
 def opened(
     name: str, source: SourceSettings, root: Path, cancelled: Callable[[], bool]
-) -> Iterator[Database]:
+) -> Iterator[SourceDatabase]:
     path = root / Path(str(source.path)).expanduser()
     if not path.is_file():
         raise AbsentSourceError(
@@ -30,7 +30,7 @@ def opened(
             link.execute("begin")
             # Only a read shows whether the file is a database.
             link.execute("pragma schema_version")
-            yield Database(link.cursor(), "sqlite", {})
+            yield SourceDatabase(link.cursor(), "sqlite", {})
     except sqlite3.Error as error:
         if cancelled():
             raise CancelledError("Cancelled.") from None

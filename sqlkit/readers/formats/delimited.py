@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names, pluralize
-from sqlkit.readers.cells import Cells, blanked, shown
+from sqlkit.readers.cells import Cells, blanked, quote_value
 from sqlkit.readers.file_bytes import MB
 from sqlkit.readers.formats import total_rows
 from sqlkit.readers.formats.delimited_text import QUOTED, Text
@@ -249,7 +249,7 @@ def _by_row_format(data: bytes, name: str, table: Table, options: ReadOptions) -
             * sought_header
         )
         raise InputError(
-            f"{name}: {why}line {line}, {shown(text.delimiter.join(first))}, has {pluralize(width, 'field')} by "
+            f"{name}: {why}line {line}, {quote_value(text.delimiter.join(first))}, has {pluralize(width, 'field')} by "
             f"the table's delimiter {text.delimiter!r}, not {stored}. Start the file with a header row."
         )
     columns, uneven = text.columns(width, f"line {line} has {width}", _footer_rows(options))

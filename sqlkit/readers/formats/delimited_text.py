@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from sqlkit.errors import InputError
 from sqlkit.output.text import pluralize
-from sqlkit.readers.cells import first_true, shown
+from sqlkit.readers.cells import first_true, quote_value
 from sqlkit.readers.file_bytes import MAX_VALUES, MB, check_count
 from sqlkit.readers.values.null_markers import WORDS
 
@@ -188,7 +188,7 @@ class Text:
             if len(row) < width or "".join(row[width:]).replace(QUOTED, "").strip():
                 hint = f" Quote a value that holds {self.delimiter!r}." if self.quoted and row[width:] else ""
                 uneven[index] = (
-                    f"{self.name}, line {line}: {shown(self.delimiter.join(row).replace(QUOTED, ''))} has "
+                    f"{self.name}, line {line}: {quote_value(self.delimiter.join(row).replace(QUOTED, ''))} has "
                     f"{pluralize(len(row), 'field')}, but {expected}.{f' {_AS_TEXT}' if end > line else hint}"
                 )
                 first = index if first is None else first

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from sqlkit.errors import InputError
-from sqlkit.readers.cells import BadValue, Cells, Number, merged, shown
+from sqlkit.readers.cells import BadValue, Cells, Number, merged, quote_value
 from sqlkit.readers.file_bytes import MB, check_count, check_size
 from sqlkit.readers.headers import Names
 from sqlkit.sql.tables import Table
@@ -49,7 +49,7 @@ def parse(text: str, name: str) -> Iterator[tuple[int, int, Any]]:
             value, end = DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
             cut = not text[error.pos :].strip() or error.msg.startswith("Unterminated")
-            near = shown(text[error.pos : error.pos + 30])
+            near = quote_value(text[error.pos : error.pos + 30])
             problem = (
                 "it stops in mid-value, so the file may be cut short"
                 if cut
@@ -114,10 +114,10 @@ def read(data: bytes, name: str, table: Table | None) -> Cells:
     keys: dict[str, Any] = {}
     for index, row in enumerate(rows):
         if isinstance(row, Clash):
-            raise InputError(f"{name}, {place(index)}: the key {shown(row.key)} has two values.")
+            raise InputError(f"{name}, {place(index)}: the key {quote_value(row.key)} has two values.")
         if not isinstance(row, dict):
             raise InputError(
-                f"{name}, {place(index)}: expected an object with columns as keys, not {shown(row)}."
+                f"{name}, {place(index)}: expected an object with columns as keys, not {quote_value(row)}."
             )
         keys |= row
     check_count(name, len(rows) * (len(table.columns) if table else len(keys)))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
-from sqlkit.readers.cells import BadValue, Cells, Style, shown
+from sqlkit.readers.cells import BadValue, Cells, Style, quote_value
 from sqlkit.readers.options import ReadOptions
 from sqlkit.readers.values import convert, null_markers
 
@@ -195,7 +195,7 @@ def _totals(cells: Cells, arrays: list[pa.Array], numbers: list[pa.Array]) -> li
     spans = [slice(first), slice(first + 1, later[0] if later else None)]
     if any(_adds_up(array, first, span) for array in numbers for span in spans):
         raise InputError(f"{cells.name}, {cells.place(first)}: this is a row of totals. Remove it. {_KEEP}")
-    return [f"{cells.place(first)} has {shown(labels[first])} and is loaded like any other row."]
+    return [f"{cells.place(first)} has {quote_value(labels[first])} and is loaded like any other row."]
 
 
 def _last_row(cells: Cells, numbers: list[pa.Array]) -> list[str]:
@@ -203,7 +203,9 @@ def _last_row(cells: Cells, numbers: list[pa.Array]) -> list[str]:
     before, filled = (list(_filled(cells, n).values()) for n in (last - 1, last))
     settle = f"To leave it out, give {cells.skip_from(last)}. {_KEEP}"
     if len(filled) == 1 < len(before) and isinstance(filled[0], str) and _CAPTION.search(filled[0]):
-        raise InputError(f"{cells.name}, {cells.place(last)}: {shown(filled[0])} could be a footer. {settle}")
+        raise InputError(
+            f"{cells.name}, {cells.place(last)}: {quote_value(filled[0])} could be a footer. {settle}"
+        )
     apart = len(filled) < len(before) or any(_LOOSE_TOTAL.match(str(label)) for label in filled[:1])
     sums = [a for a in numbers if apart and last > 1 and _adds_up(a, last, slice(last))]
     # Two or three small numbers add up by chance.
@@ -212,7 +214,7 @@ def _last_row(cells: Cells, numbers: list[pa.Array]) -> list[str]:
     if sums:
         return [f"{cells.place(last)} adds up the rows above, and is loaded like any other row."]
     if len(filled) == 1 and len(before) > 2:
-        return [f"{cells.place(last)} has only {shown(filled[0])}, and is loaded like any other row."]
+        return [f"{cells.place(last)} has only {quote_value(filled[0])}, and is loaded like any other row."]
     return []
 
 

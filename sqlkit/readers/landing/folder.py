@@ -25,7 +25,7 @@ Stamp = tuple[int, int, int, int]
 _Stamps = dict[str, Stamp]
 
 
-def stamp_of(facts: os.stat_result) -> Stamp:
+def file_stamp(facts: os.stat_result) -> Stamp:
     """It starts with a file's size. `cp -p`, tar and rsync can keep that and its time, but not the rest."""
     return facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino
 
@@ -119,7 +119,7 @@ class Landing:
                 for entry in entries:
                     with suppress(FileNotFoundError):
                         if not entry.name.startswith((".", "_")) and entry.is_file():
-                            stamps[entry.name] = stamp_of(entry.stat())
+                            stamps[entry.name] = file_stamp(entry.stat())
         except FileNotFoundError:
             pass
         except OSError as error:
@@ -144,7 +144,7 @@ class Landing:
     def _read_group(self, stamps: _Stamps) -> list[tuple[str, _Entry, pa.Array, set[str]]]:
         from sqlkit.readers.landing import json_files
 
-        path = json_files.steps(self.table, self._date) if self._date else []
+        path = json_files.field_path(self.table, self._date) if self._date else []
         try:
             parts, unknown = json_files.read([self.folder / name for name in stamps], self.table)
         except InputError as error:
@@ -152,7 +152,7 @@ class Landing:
                 return [found for name in stamps for found in self._read_group({name: stamps[name]})]
             return [(name, _Entry(stamp, error=str(error)), None, set()) for name, stamp in stamps.items()]
         return [
-            (name, _Entry(stamp, *json_files.dates(rows, path)), rows, unknown)
+            (name, _Entry(stamp, *json_files.date_spans(rows, path)), rows, unknown)
             for (name, stamp), rows in zip(stamps.items(), parts, strict=True)
         ]
 

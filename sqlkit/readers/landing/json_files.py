@@ -41,7 +41,7 @@ def check(path: Path, table: Table, options: ReadOptions) -> FileRows:
         )
     try:
         for field in filter(None, table.properties.get("sqlkit.file.required", "").split(",")):
-            _require(rows, steps(table, field))
+            _require(rows, field_path(table, field))
     except BadValue as bad:
         raise _placed(bad, path) from None
     return FileRows(pa.Table.from_struct_array(rows), unknown_notes(path.name, table, unknown))
@@ -79,7 +79,7 @@ def _read(paths: Sequence[Path], table: Table) -> tuple[list[pa.Array], set[str]
     return parts, style.unknown
 
 
-def steps(table: Table, field: str) -> list[str]:
+def field_path(table: Table, field: str) -> list[str]:
     """A property's `data.tradeDate` as the names that lead to it."""
     kind, found = pa.struct(table.schema), []
     for part in field.split("."):
@@ -139,7 +139,7 @@ def _placed(bad: BadValue, path: Path) -> InputError:
     )
 
 
-def dates(rows: pa.Array, path: Sequence[str]) -> tuple[int, tuple[tuple[date, date], ...], bool]:
+def date_spans(rows: pa.Array, path: Sequence[str]) -> tuple[int, tuple[tuple[date, date], ...], bool]:
     """How many values `path` leads to, each year's first and last, and whether anything is undated."""
     if not path:
         return len(rows), (), True

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlkit.readers.cells import BadValue, Cells, Style, blanked, first_true, refuse, shown
+from sqlkit.readers.cells import BadValue, Cells, Style, blanked, first_true, quote_value, refuse
 from sqlkit.readers.headers import fold
 from sqlkit.readers.values import convert, null_markers, numbers, times
 
@@ -129,7 +129,7 @@ def _number_type(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Da
         for spelt in plain.drop_null().unique().to_pylist():
             if spelt != "NaN" and Decimal(repr(float(spelt))) != Decimal(spelt):
                 raise BadValue(
-                    pc.index(plain, spelt).as_py(), f"{shown(spelt)} has more digits than a double."
+                    pc.index(plain, spelt).as_py(), f"{quote_value(spelt)} has more digits than a double."
                 )
         return pa.float64()
     if style.workbook:

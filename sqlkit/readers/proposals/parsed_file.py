@@ -1,6 +1,7 @@
 """A file as it reads with no table to go by."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,8 @@ import pyarrow as pa
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
 from sqlkit.readers import file_bytes, loader
-from sqlkit.readers.cells import Cells, shown
+from sqlkit.readers.cells import Cells, quote_value
+from sqlkit.readers.headers import Names
 from sqlkit.readers.options import FileRows, ReadOptions
 from sqlkit.readers.proposals.infer_types import Guess, guess, may_be_lists
 from sqlkit.sql.tables import Column, Table
@@ -24,7 +26,7 @@ _SERIAL = re.compile(r"[34]\d{4}(\.\d+)?")
 
 
 @dataclass(frozen=True)
-class Parsed:
+class ParsedFile:
     cells: Cells
     options: ReadOptions
 
@@ -63,7 +65,7 @@ class Parsed:
             for heading, top in zip(self.headings, self.top(20), strict=True)
             if _TIME_NAME.search(heading) and top and all(_SERIAL.fullmatch(str(value)) for value in top)
         ]
-        values = [shown(heading) for heading in self.headings if _VALUE.fullmatch(heading)]
+        values = [quote_value(heading) for heading in self.headings if _VALUE.fullmatch(heading)]
         if values and (self.cells.delimiter or self.cells.workbook):
             doubts.insert(
                 0, f"The header has {join_names(values, 3)}. If that row is data, give --no-header."
@@ -89,10 +91,46 @@ def sheet_names(path: Path) -> list[str]:
     return []
 
 
-def parse(path: Path, options: ReadOptions) -> Parsed:
-    parsed = Parsed(loader.read_cells(path, None, options), options)
+def parse(path: Path, options: ReadOptions) -> ParsedFile:
+    parsed = ParsedFile(loader.read_cells(path, None, options), options)
     if not parsed.columns:
         raise InputError(f"{path.name} has no columns.")
     if len(parsed.columns) > MAX_COLUMNS:
         raise InputError(f"{path.name} has {len(parsed.columns):,} columns; an import takes {MAX_COLUMNS:,}.")
     return parsed
+
+
+def match_columns(parsed: ParsedFile, table: Table) -> tuple[str, ...]:
+    """By name or comment, or by position if there is no header. '' where nothing fits."""
+    count = len(parsed.headings)
+    if not parsed.options.header and (parsed.cells.delimiter or parsed.cells.workbook):
+        return (*table.names, *[""] * count)[:count]
+    return _once([Names.of(table).find(heading) or "" for heading in parsed.headings])
+
+
+def match_edited_columns(proposed: Sequence[str], headings: Sequence[str], table: Table) -> tuple[str, ...]:
+    """For a proposal that was edited. If as many names came as went, they were renamed in place."""
+    names = Names.of(table)
+    found = [names.exact(name) or "" for name in proposed]
+    for index, heading in enumerate(headings):
+        if not found[index] and (name := names.find(heading)) and name not in found:
+            found[index] = name
+    new = [name for name in table.names if name not in found]
+    if len(new) == found.count(""):
+        return tuple(name or new.pop(0) for name in found)
+    return tuple(found)
+
+
+def best_table(parsed: ParsedFile, tables: Sequence[Table]) -> Table | None:
+    """The table that has all the file's columns, and few others."""
+    if not parsed.options.header:
+        return None
+    fitting = [
+        t for t in tables if len(t.columns) < 2 * len(parsed.headings) and all(match_columns(parsed, t))
+    ]
+    return min(fitting, key=lambda table: len(table.columns), default=None)
+
+
+def _once(names: list[str]) -> tuple[str, ...]:
+    """Where two columns claim one name, the user must choose."""
+    return tuple(name if names.count(name) == 1 else "" for name in names)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
-from sqlkit.readers.proposals.parsed_file import Parsed
+from sqlkit.readers.proposals.parsed_file import ParsedFile
 from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Buckets, Column, Table, full_name
@@ -27,14 +27,14 @@ _TIME_NAME = re.compile(r"(^|_)(dt|ds|pt|date|day|month|year)$|日期|月份|年
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     partition_by: tuple[str, ...] = ()
     buckets: Buckets | None = None
     stored_as: str = "orc"
 
 
-class Proposal:
-    def __init__(self, parsed: Parsed) -> None:
+class TableProposal:
+    def __init__(self, parsed: ParsedFile) -> None:
         self._parsed = parsed
         self.names = _column_names(parsed.headings)
         self.columns = {
@@ -64,7 +64,7 @@ class Proposal:
         }
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> TableLayout:
         """Partitions by a period that many rows share, and if they are large, buckets by an id."""
         rows = self._parsed.cells.count
         periods = [
@@ -77,9 +77,9 @@ class Proposal:
         key = max(keys, key=lambda name: (name.endswith("id"), len(self._distinct[name])), default="")
         wanted = min(rows // count // _ROWS_A_BUCKET, len(self._distinct[key]) // 10) if key else 0
         buckets = Buckets((key,), 2 ** wanted.bit_length()) if wanted else None
-        return Layout((by,) if by else (), buckets)
+        return TableLayout((by,) if by else (), buckets)
 
-    def table(self, name: str, layout: Layout) -> Table:
+    def table(self, name: str, layout: TableLayout) -> Table:
         if not re.fullmatch(r"(\w+\.)?[A-Za-z]\w*", name.strip(), re.ASCII):
             raise InputError(f"'{name}' cannot name a table. Use letters, digits and _, as in sales.orders.")
         period = self._period(layout.partition_by[0]) if layout.partition_by else None

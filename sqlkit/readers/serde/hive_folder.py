@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from sqlkit.errors import InputError
-from sqlkit.readers.landing.folder import LandingFile, stamp_of
+from sqlkit.readers.landing.folder import LandingFile, file_stamp
 from sqlkit.readers.options import FileRows, ReadOptions
 from sqlkit.readers.serde import hive_values, reader
 from sqlkit.readers.serde.data_files import data_files
@@ -30,7 +30,7 @@ class HiveFolder:
         stamps = []
         for partition, file in self._files():
             with suppress(FileNotFoundError):
-                stamps.append((partition, self._name(file), stamp_of(file.stat())))
+                stamps.append((partition, self._name(file), file_stamp(file.stat())))
         return hashlib.sha256(ascii(stamps).encode()).hexdigest()[:32]
 
     def describe(self) -> list[LandingFile]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.readers.cells import shown
+from sqlkit.readers.cells import quote_value
 from sqlkit.readers.serde import hive_values, nesting
 from sqlkit.readers.serde.read_warnings import Place, ReadWarning
 from sqlkit.sql.tables import Column, Table
@@ -43,7 +43,7 @@ class JsonReader:
             except (ValueError, RecursionError) as error:
                 if not self._lenient:
                     raise InputError(
-                        f"{place.file}, line {place.lines[index]}: {shown(line.decode(errors='replace'))} "
+                        f"{place.file}, line {place.lines[index]}: {quote_value(line.decode(errors='replace'))} "
                         f"{_cause(error)}. A JSON table has one whole object on each line."
                     ) from None
                 records.append({})

@@ -7,7 +7,7 @@ from enum import Enum
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlkit.readers.cells import shown
+from sqlkit.readers.cells import quote_value
 
 _EXAMPLES = 3
 _MOST_NOTES = 20
@@ -57,7 +57,7 @@ class Tally:
         for index in found[: _EXAMPLES - len(count.examples)].to_pylist():
             text = texts[index].as_py()
             text = text.decode(errors="replace") if isinstance(text, bytes) else text
-            value = f" ({shown(text)})" if text and not place.sensitive else ""
+            value = f" ({quote_value(text)})" if text and not place.sensitive else ""
             count.examples.append(f"{place.file}, line {place.lines[index]}{value}")
 
     def notes(self) -> list[str]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.project.redaction import redact_value
-from sqlkit.readers.cells import BadValue, Number, Style, blanked, first_true, merged, refuse, shown
+from sqlkit.readers.cells import BadValue, Number, Style, blanked, first_true, merged, quote_value, refuse
 from sqlkit.readers.formats.json_rows import DECODER, Clash
 from sqlkit.readers.headers import Names
 from sqlkit.readers.values import numbers, times
@@ -98,7 +98,7 @@ def as_text(values: Any, kind: pa.DataType, style: Style) -> tuple[pa.Array, pa.
         index = next(
             i for i, text in enumerate(values) if text and text.encode(errors="replace").decode() != text
         )
-        raise BadValue(index, f"{shown(values[index])} holds half of a Unicode character.") from None
+        raise BadValue(index, f"{quote_value(values[index])} holds half of a Unicode character.") from None
 
 
 def _spell(index: int, value: object, kind: pa.DataType, style: Style) -> str | None:
@@ -117,7 +117,7 @@ def _spell(index: int, value: object, kind: pa.DataType, style: Style) -> str | 
         # Excel keeps 15 digits; what its sums leave beyond them is noise.
         return format(Decimal(f"{value:.15g}" if style.workbook else repr(value).removesuffix(".0")), "f")
     if isinstance(value, list | dict | tuple | bytes):
-        raise BadValue(index, f"{shown(value)} does not fit the type {type_name(kind)}.")
+        raise BadValue(index, f"{quote_value(value)} does not fit the type {type_name(kind)}.")
     return str(value)
 
 
@@ -128,9 +128,11 @@ def _nested(values: list[Any], kind: pa.DataType, style: Style, path: str, depth
     shapes = (list,) if pa.types.is_list(kind) else (dict, list) if pa.types.is_map(kind) else (dict,)
     for index, value in enumerate(values):
         if isinstance(value, Clash):
-            raise BadValue(index, f"the key {shown(value.key)} has two values.")
+            raise BadValue(index, f"the key {quote_value(value.key)} has two values.")
         if value is not None and not isinstance(value, shapes):
-            raise BadValue(index, f"{shown(value)} is not {'a list' if shapes == (list,) else 'an object'}.")
+            raise BadValue(
+                index, f"{quote_value(value)} is not {'a list' if shapes == (list,) else 'an object'}."
+            )
     mask = pa.array([value is None for value in values], pa.bool_())
     if is_union(kind) and (filled := first_true(pc.invert(mask))) is not None:
         raise BadValue(filled, "a uniontype is read only as Hive writes it. Use LOAD DATA in `sqlkit sql`.")
@@ -144,13 +146,13 @@ def _nested(values: list[Any], kind: pa.DataType, style: Style, path: str, depth
             return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), inner, kind, mask=mask)
         for index, item in enumerate(items):
             if not isinstance(item, tuple):
-                raise BadValue(index, f"{shown(item)} is not a key with a value.")
+                raise BadValue(index, f"{quote_value(item)} is not a key with a value.")
         keys = to_type([key for key, _ in items], kind.key_type, style, path, depth + 2)
         refuse(keys.is_null(), keys, "cannot be a map's key.")
         seen = set()
         for index, key in enumerate(keys.to_pylist()):
             if (entry := (bisect_right(offsets, index), str(key))) in seen:
-                raise BadValue(index, f"the key {shown(key)} has two values.")
+                raise BadValue(index, f"the key {quote_value(key)} has two values.")
             seen.add(entry)
         inner = to_type([item for _, item in items], kind.item_type, style, path, depth + 2)
         return pa.MapArray.from_arrays(pa.array(offsets, pa.int32()), keys, inner, kind, mask=mask)
@@ -183,7 +185,7 @@ def _split(index: int, text: str, kind: pa.DataType, style: Style, depth: int) -
         try:
             return DECODER.decode(text)
         except (ValueError, RecursionError):
-            raise BadValue(index, f"{shown(text)} is not valid JSON.") from None
+            raise BadValue(index, f"{quote_value(text)} is not valid JSON.") from None
     if not style.splits:
         return text or None
     form = style.text_format
@@ -196,7 +198,7 @@ def _split(index: int, text: str, kind: pa.DataType, style: Style, depth: int) -
         return parts
     if pa.types.is_struct(kind):
         if len(parts) > kind.num_fields:
-            raise BadValue(index, f"{shown(text)} has more parts than {', '.join(kind.names)}.")
+            raise BadValue(index, f"{quote_value(text)} has more parts than {', '.join(kind.names)}.")
         return dict(zip(kind.names, parts, strict=False)) or None
     pairs = [(part or "").partition(item_separator(form, depth + 1)) for part in parts]
     return [(key, value if mark and value != form.null else None) for key, mark, value in pairs]

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting_only
-from sqlkit.readers.cells import BadValue, Cells, blanked, first_true, shown
+from sqlkit.readers.cells import BadValue, Cells, blanked, first_true, quote_value
 from sqlkit.readers.values import convert, times
 from sqlkit.sql.tables import Column, Table
 
@@ -55,7 +55,7 @@ def read_as_null(
             text = convert.texts_among(found[column.name])
             if (index := first_true(pc.is_in(text, pa.array(WORDS)))) is not None:
                 with redacting_only(column.name):
-                    word = shown(text[index].as_py())
+                    word = quote_value(text[index].as_py())
                 notes.append(f"in {column.name}, {word} is text. If it means NULL, name it with --null.")
     return found, notes
 

@@ -7,7 +7,7 @@ from decimal import Context, Decimal, InvalidOperation
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sqlkit.readers.cells import BadValue, Style, blanked, first_true, refuse, shown
+from sqlkit.readers.cells import BadValue, Style, blanked, first_true, quote_value, refuse
 from sqlkit.sql.types import type_name
 
 _SPACES = " '’\u00a0\u202f\u2009"
@@ -81,7 +81,7 @@ def _mark(text: pa.Array, kind: pa.DataType, style: Style) -> str:
     proven = proven_marks(text)
     if len(proven) == 2:
         earlier, later = sorted(proven.values())
-        one, other = shown(text[later].as_py()), shown(text[earlier].as_py())
+        one, other = quote_value(text[later].as_py()), quote_value(text[earlier].as_py())
         raise BadValue(
             later, f"{one} and the earlier {other} have different decimal marks. Write them alike."
         )
@@ -131,7 +131,7 @@ def _cast(plain: pa.Array, written: pa.Array, kind: pa.DataType, style: Style) -
                     rounded = True
                     continue
             index = pc.index(plain, text).as_py()
-            raise BadValue(index, f"{shown(written[index].as_py())} {error}") from None
+            raise BadValue(index, f"{quote_value(written[index].as_py())} {error}") from None
     style.notes += ["rounded off the noise of floats, as in 0.0999999999999943 for 0.1."] * rounded
     return pa.array(exact, kind).take(pc.index_in(plain, distinct))
 

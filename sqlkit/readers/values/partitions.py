@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
-from sqlkit.readers.cells import BadValue, Style, blanked, refuse, shown
+from sqlkit.readers.cells import BadValue, Style, blanked, quote_value, refuse
 from sqlkit.readers.options import ReadOptions
 from sqlkit.readers.values import convert, times
 from sqlkit.sql.periods import Period
@@ -72,9 +72,11 @@ def _days_alike(text: pa.Array, column: Column, style: Style, given: str | None)
             text = pc.if_else(pc.equal(text, value), given, text)
         elif first != value:
             index = pc.index(text, value).as_py()
-            raise BadValue(index, f"{shown(value)} and the earlier {shown(first)} name one day. {advice}")
+            raise BadValue(
+                index, f"{quote_value(value)} and the earlier {quote_value(first)} name one day. {advice}"
+            )
     if odd := [value for day, value in spellings.items() if value not in (str(day), _DAY.format(day))]:
-        style.notes.append(f"{column.name} keeps the spelling {shown(odd[0])}. {advice}")
+        style.notes.append(f"{column.name} keeps the spelling {quote_value(odd[0])}. {advice}")
     return text
 
 

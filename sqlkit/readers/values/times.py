@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.project.redaction import redact_value
-from sqlkit.readers.cells import BadValue, Style, blanked, first_true, refuse, shown
+from sqlkit.readers.cells import BadValue, Style, blanked, first_true, quote_value, refuse
 from sqlkit.sql.tables import Table
 
 _ISO = r"^[1-9]\d{3}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?)?$"
@@ -103,7 +103,9 @@ def respell(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Array:
             all_midnights &= not moment[10:].strip(" 0:.")
     # A local midnight is its date, in summer as in winter.
     if len(offsets := [value for zone, value in zones.items() if _is_offset(zone)]) > 1 and not all_midnights:
-        problem = f"{shown(offsets[1])} and the earlier {shown(offsets[0])} have different offsets."
+        problem = (
+            f"{quote_value(offsets[1])} and the earlier {quote_value(offsets[0])} have different offsets."
+        )
         raise BadValue(pc.index(text, offsets[1]).as_py(), problem, ZONE_OPTION)
     style.notes += [f"times marked {zone} keep their clock time, without the offset." for zone in zones]
     return pa.array(spelt, pa.string()).take(pc.index_in(text, distinct))
@@ -147,7 +149,7 @@ def _order(text: pa.Array, style: Style) -> bool:
     proven = proven_orders(text)
     if len(proven) == 2:
         earlier, later = sorted(proven.values())
-        one, other = shown(text[later].as_py()), shown(text[earlier].as_py())
+        one, other = quote_value(text[later].as_py()), quote_value(text[earlier].as_py())
         raise BadValue(
             later, f"{one} and the earlier {other} put day and month in different orders. Write them alike."
         )

@@ -17,7 +17,7 @@ from sqlkit.engines.external_tables import landing_reader
 from sqlkit.engines.landing_table import read_landing_digests
 from sqlkit.project import Project
 from sqlkit.readers import LandingFile
-from sqlkit.readers.landing.folder import stamp_of
+from sqlkit.readers.landing.folder import file_stamp
 from sqlkit.runs.freshness.days import GUESSED, Timeline, days_read, held_on, history, timeline
 from sqlkit.runs.freshness.inputs import FILE_DATE, Input
 from sqlkit.runs.ledger import Ledger
@@ -236,7 +236,7 @@ class TableFingerprints:
         def digest_of(file: LandingFile) -> str | None:
             path, name = landing.folder / file.name, ascii(file.name)
             with suppress(OSError), path.open("rb") as content:
-                stamp = str(stamp_of(path.stat()))
+                stamp = str(file_stamp(path.stat()))
                 if known.get(name, ("", ""))[0] != stamp:
                     known[name] = new[name] = (stamp, hashlib.file_digest(content, "sha256").hexdigest()[:16])
                 return known[name][1]

@@ -15,8 +15,8 @@ from sqlkit.checks.check import SAMPLE_ROWS, CheckResult, format_message
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting_only
-from sqlkit.readers.cells import BadValue, shown
-from sqlkit.readers.databases import Database, Field, exact
+from sqlkit.readers.cells import BadValue, quote_value
+from sqlkit.readers.databases import SourceColumn, SourceDatabase, exact_values
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
 from sqlkit.tasks.extract.watermarks import DAY, SECOND, Times, Window
@@ -31,7 +31,7 @@ _UNMARKED = "Rows of the source with no watermark, which no run copies: {count}.
 
 
 class SourceTable:
-    def __init__(self, task: ExtractTask, database: Database) -> None:
+    def __init__(self, task: ExtractTask, database: SourceDatabase) -> None:
         self._task, self._database = task, database
         self.name = f"{task.spec.table} of the source {task.spec.source}"
         *schema, name = task.spec.table.split(".")
@@ -59,7 +59,7 @@ class SourceTable:
         self._require_readable_marks()
         for rows in self._fetched(self._select([*self._outputs(columns), self._mark()], self._near(window))):
             with self._placed(rows, columns, " or ".join(task.watermark)):
-                marks = exact.convert([row[-1] for row in rows], Field(MARK), task.scale.type)
+                marks = exact_values.convert([row[-1] for row in rows], SourceColumn(MARK), task.scale.type)
             inside = marks.is_valid()
             for test, bound in ((pc.greater_equal, window.first), (pc.less, window.stop)):
                 inside = inside if bound is None else pc.and_(inside, test(marks, bound))
@@ -109,7 +109,7 @@ class SourceTable:
             outputs = [*self._outputs(self._task.copied), self._mark()]
             if rows := self._database.fetch(self._select(outputs, unlike).limit(1)):
                 with self._placed(rows, self._task.copied, " or ".join(self._task.watermark)):
-                    raise BadValue(0, f"{shown(rows[0][-1])} is not a time like 2019-07-26 10:00:00.")
+                    raise BadValue(0, f"{quote_value(rows[0][-1])} is not a time like 2019-07-26 10:00:00.")
 
     def _outputs(self, columns: Sequence[Column]) -> list[exp.Expr]:
         return [self._fields[column.name].output for column in columns]
@@ -126,7 +126,9 @@ class SourceTable:
         by_column = zip(*rows, strict=True) if rows else [()] * len(columns)
         for column, cells in zip(columns, by_column, strict=False):
             with self._placed(rows, columns, column.name):
-                arrays[column.name] = exact.convert(cells, self._fields[column.name], column.type, as_null)
+                arrays[column.name] = exact_values.convert(
+                    cells, self._fields[column.name], column.type, as_null
+                )
         return arrays
 
     @contextmanager
@@ -149,7 +151,7 @@ class SourceTable:
         present = [exp.If(this=self._is_absent(field).not_(), true=field.column) for field in self._marks]
         return exp.Case(ifs=present)
 
-    def _is_absent(self, field: Field) -> exp.Expr:
+    def _is_absent(self, field: SourceColumn) -> exp.Expr:
         column, absent = field.column, field.column.is_(exp.null())
         if not isinstance(self._task.scale, Times):
             return absent
@@ -172,7 +174,7 @@ class SourceTable:
 
 def _key_part(name: str, value: object) -> str:
     with redacting_only(name):
-        return f"{name} {shown(value)}"
+        return f"{name} {quote_value(value)}"
 
 
 def _width(rows: Sequence[tuple[Any, ...]]) -> int:

@@ -7,8 +7,7 @@ import streamlit as st
 from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions
-from sqlkit.readers.proposals import matching
-from sqlkit.readers.proposals.parsed_file import Parsed
+from sqlkit.readers.proposals.parsed_file import ParsedFile, best_table, match_columns
 from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.ui import formatting, layout, page_context, url_widgets, write_buttons
 from sqlkit.ui.import_file.upload import Upload, worded
@@ -18,15 +17,15 @@ from sqlkit.ui.warehouse import undefined_tables
 _LEFT_OUT = "(left out)"
 
 
-def likeliest_table(parsed: Parsed) -> Table | None:
+def likeliest_table(parsed: ParsedFile) -> Table | None:
     """The one that the link names, or else the one that has the file's columns."""
     tables = list(page_context.workspace().project().tables.values())
     linked = url_widgets.params().get("table", "").lower()
     named = (table for table in tables if linked in (table.name, table.short_name))
-    return next(named, None) or matching.likeliest(parsed, tables)
+    return next(named, None) or best_table(parsed, tables)
 
 
-def show(upload: Upload, parsed: Parsed, likeliest: Table | None) -> None:
+def show(upload: Upload, parsed: ParsedFile, likeliest: Table | None) -> None:
     tables = {table.short_name: table for table in page_context.workspace().project().tables.values()}
     settings = page_context.connection()
     stored = [] if settings.embedded else [short_name(n) for n in undefined_tables() if settings.may_write(n)]
@@ -86,7 +85,7 @@ def _stored_table(name: str) -> Table:
     return found.table
 
 
-def fits(upload: Upload, parsed: Parsed, table: Table, options: ReadOptions) -> bool:
+def fits(upload: Upload, parsed: ParsedFile, table: Table, options: ReadOptions) -> bool:
     """Try every row, and show what a load would remark on or refuse."""
     try:
         notes = upload.remembered("fit", (table, options), lambda: parsed.fit(table, options).notes)
@@ -99,8 +98,8 @@ def fits(upload: Upload, parsed: Parsed, table: Table, options: ReadOptions) -> 
     return True
 
 
-def _matches(parsed: Parsed, table: Table, key: str) -> tuple[str, ...]:
-    usual, offered = matching.match(parsed, table), [_LEFT_OUT, *table.names]
+def _matches(parsed: ParsedFile, table: Table, key: str) -> tuple[str, ...]:
+    usual, offered = match_columns(parsed, table), [_LEFT_OUT, *table.names]
     title = f"Columns: {sum(map(bool, usual))} of {len(usual)} matched by themselves"
     with st.expander(title, expanded=not all(usual)), st.container(horizontal=True):
         chosen = [

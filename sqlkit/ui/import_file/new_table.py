@@ -6,9 +6,13 @@ import streamlit as st
 
 from sqlkit.errors import Error, InputError
 from sqlkit.output.text import pluralize
-from sqlkit.readers.proposals.matching import match_edited
-from sqlkit.readers.proposals.parsed_file import Parsed
-from sqlkit.readers.proposals.table_proposal import Layout, Proposal, read_ddl, require_few_partitions
+from sqlkit.readers.proposals.parsed_file import ParsedFile, match_edited_columns
+from sqlkit.readers.proposals.table_proposal import (
+    TableLayout,
+    TableProposal,
+    read_ddl,
+    require_few_partitions,
+)
 from sqlkit.runs.runner import Runner
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.tables import Buckets, Table
@@ -22,8 +26,8 @@ _FORMATS = {"orc": "ORC", "parquet": "Parquet", "textfile": "Text"}
 _MOST_BUCKETS = 1024
 
 
-def show(upload: Upload, parsed: Parsed) -> None:
-    proposal = upload.remembered("proposal", parsed.options, lambda: Proposal(parsed))
+def show(upload: Upload, parsed: ParsedFile) -> None:
+    proposal = upload.remembered("proposal", parsed.options, lambda: TableProposal(parsed))
     try:
         proposed = create_text(_chosen_table(proposal, upload.key))
         draft = upload.ddl(proposed)
@@ -32,7 +36,7 @@ def show(upload: Upload, parsed: Parsed) -> None:
         table = read_ddl(draft.text)
         if table.name in (*page_context.workspace().project().tables, *undefined_tables()):
             raise InputError(f"{table.short_name} exists already. Choose another name, or load into it.")
-        columns = match_edited(proposal.names, parsed.headings, table)
+        columns = match_edited_columns(proposal.names, parsed.headings, table)
         options = replace(parsed.options, columns=columns)
         if not fits(upload, parsed, table, options):
             return
@@ -69,7 +73,7 @@ def show(upload: Upload, parsed: Parsed) -> None:
     )
 
 
-def _chosen_table(proposal: Proposal, file: str) -> Table:
+def _chosen_table(proposal: TableProposal, file: str) -> Table:
     key = f"{file}_{hash(tuple(proposal.columns.values()))}"
     usual, counts = proposal.layout, proposal.partitionable
     with st.container(horizontal=True):
@@ -104,10 +108,10 @@ def _chosen_table(proposal: Proposal, file: str) -> Table:
             "Stored as", list(_FORMATS), 0, _FORMATS.__getitem__, f"format_{key}", width=120
         )
     buckets = Buckets(tuple(bucket_by), count) if bucket_by else None
-    return proposal.table(name, Layout(tuple(partition_by), buckets, stored_as))
+    return proposal.table(name, TableLayout(tuple(partition_by), buckets, stored_as))
 
 
-def _explain(parsed: Parsed, proposal: Proposal) -> None:
+def _explain(parsed: ParsedFile, proposal: TableProposal) -> None:
     reasons = [
         f"**{formatting.escape(name)}** is a string. {worded(guess.reason)}"
         for name, guess in zip(proposal.names, parsed.guesses, strict=True)

@@ -13,7 +13,7 @@ from sqlkit.output.exports import as_text, unique_names
 from sqlkit.output.text import pluralize
 from sqlkit.readers import ReadOptions
 from sqlkit.readers.headers import HEADER_ROWS
-from sqlkit.readers.proposals.parsed_file import Parsed, parse, sheet_names
+from sqlkit.readers.proposals.parsed_file import ParsedFile, parse, sheet_names
 from sqlkit.sql.tables import Column
 from sqlkit.ui import grids, layout, url_widgets
 from sqlkit.ui.import_file.upload import Upload, worded
@@ -47,7 +47,7 @@ def upload() -> Upload | None:
     return st.session_state["import"]
 
 
-def show(upload: Upload) -> Parsed | None:
+def show(upload: Upload) -> ParsedFile | None:
     fields = st.container(horizontal=True)
 
     def choose(label: str, options: Mapping[str, Any], **more: Any) -> Any:
@@ -108,7 +108,7 @@ def _zones() -> dict[str, str | None]:
     return {"As written": None, **{name: name for name in sorted(available_timezones())}}
 
 
-def _show_rows(parsed: Parsed) -> None:
+def _show_rows(parsed: ParsedFile) -> None:
     cells = parsed.cells
     facts = [pluralize(cells.count, "row"), pluralize(len(parsed.headings), "column")]
     named = next((name for name, mark in _DELIMITERS.items() if mark == cells.delimiter), cells.delimiter)

@@ -7,14 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.readers.cells import BadValue, Style, blanked, refuse
-from sqlkit.readers.databases.base import Field
+from sqlkit.readers.databases.base import SourceColumn
 from sqlkit.readers.values import convert, numbers, times
 
 _TIME = r"^[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
 _ZERO_DATE = r"^(0000-\d\d-\d\d|\d{4}-00-\d\d|\d{4}-\d\d-00)"
 
 
-def convert(cells: Sequence[Any], field: Field, kind: pa.DataType, null_zero_dates: bool = False) -> pa.Array:
+def convert(
+    cells: Sequence[Any], field: SourceColumn, kind: pa.DataType, null_zero_dates: bool = False
+) -> pa.Array:
     """Raises BadValue for the first one that the type cannot hold."""
     if pa.types.is_binary(kind):
         return pa.array([c if c is None or isinstance(c, bytes) else str(c).encode() for c in cells], kind)
