@@ -10,17 +10,24 @@ class Error(Exception):
     """A refusal or a failure. `message` gives the cause, and `file`, `line` and `column` the place, if any.
 
     As text it reads "tasks/a/select.sql, line 3, column 7: message". Code uses the fields, never that text.
+    `part` is the rest of a place in a data file, in words, such as "sheet Sales, row 4, column amount".
     """
 
     def __init__(
-        self, message: str = "", *, file: str = "", line: int | None = None, column: int | None = None
+        self,
+        message: str = "",
+        *,
+        file: str = "",
+        line: int | None = None,
+        column: int | None = None,
+        part: str = "",
     ) -> None:
         super().__init__(message)
-        self.message, self.file, self.line, self.column = message, file, line, column
+        self.message, self.file, self.line, self.column, self.part = message, file, line, column, part
 
     def __str__(self) -> str:
         parts = (self.file, self.line and f"line {self.line}", self.column and f"column {self.column}")
-        place = ", ".join(part for part in parts if part)
+        place = ", ".join(part for part in (*parts, self.part) if part)
         return f"{place}: {self.message}" if place else self.message
 
     def at(self, file: str, line: int | None = None, column: int | None = None) -> Self:
@@ -28,6 +35,7 @@ class Error(Exception):
         placed = copy(self)
         placed.args = (str(self),)
         placed.message, placed.file, placed.line, placed.column = str(self), file, line, column
+        placed.part = ""
         return placed
 
 

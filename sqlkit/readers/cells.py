@@ -82,10 +82,9 @@ class BadValue(Exception):
         """`path` for people, such as `data, item 3, tradeDate`."""
         return ", ".join(step if isinstance(step, str) else f"item {step + 1}" for step in self.path)
 
-    def at(self, place: str) -> InputError:
-        return InputError(
-            f"{', '.join(filter(None, [place, self.inside]))}: {self.problem} {self.option}".strip()
-        )
+    def to_error(self, file: str = "", line: int | None = None, part: str = "") -> InputError:
+        part = ", ".join(filter(None, [part, self.inside]))
+        return InputError(f"{self.problem} {self.option}".strip(), file=file, line=line, part=part)
 
 
 def quote_value(value: object) -> str:

@@ -51,7 +51,7 @@ def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
                 arrays.append(_column(content, column, table, style, given))
         except BadValue as bad:
             bad.option = bad.option or _advice(bad, content, cells)
-            raise bad.at(f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
+            raise bad.to_error(part=f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
     if options.skip_footer != 0:
         style.notes += total_rows.check(cells, arrays)
     if style.unknown:

@@ -129,7 +129,7 @@ def read(data: bytes, name: str, table: Table | None) -> Cells:
         try:
             columns[column] = merged([row.get(key) for row in rows], columns.get(column, []), column)
         except BadValue as bad:
-            raise bad.at(f"{name}, {place(bad.index)}") from None
+            raise bad.to_error(part=f"{name}, {place(bad.index)}") from None
     if table and not rows:
         columns = {column: [] for column in table.names}
     notes = [f"{name}: read the rows under '{key}'." for key in sorted(wrappers)]

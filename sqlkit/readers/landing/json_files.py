@@ -134,8 +134,8 @@ def _split(path: Path) -> Sequence[json_arrow.Json]:
 def _placed(bad: BadValue, path: Path) -> InputError:
     # Options are not kept with a landed file, so they are no remedy.
     bad.option = bad.option and "Write dates year first, and numbers as JSON numbers."
-    return bad.at(
-        f"{path.name}, line {json_rows.line_of(_text(path).decode(), path.name, bad.index, bad.path)}"
+    return bad.to_error(
+        part=f"{path.name}, line {json_rows.line_of(_text(path).decode(), path.name, bad.index, bad.path)}"
     )
 
 

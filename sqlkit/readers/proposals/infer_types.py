@@ -56,7 +56,7 @@ def guess(content: Any, style: Style, cells: Cells, nulls: Sequence[str]) -> Gue
         return Guess(kind)
     except BadValue as bad:
         where = cells.place(bad.index)
-        return Guess(pa.string(), str(bad.at(where[0].upper() + where[1:])), bool(bad.option))
+        return Guess(pa.string(), str(bad.to_error(part=where[0].upper() + where[1:])), bool(bad.option))
 
 
 def may_be_lists(content: Any, delimiter: str) -> bool:

@@ -37,7 +37,9 @@ def read_as_null(
             try:
                 found[column.name], seen = without_markers(found[column.name], column.type, own, named or ())
             except BadValue as bad:
-                raise bad.at(f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
+                raise bad.to_error(
+                    part=f"{cells.name}, {cells.place(bad.index)}, column {column.name}"
+                ) from None
             for marker in seen:
                 proven.setdefault(marker, []).append(column.name)
     notes += [f"read {m!r} as NULL in {join_names(names)}." for m, names in proven.items() if m]

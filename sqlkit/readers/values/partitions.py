@@ -27,7 +27,7 @@ def given_value(table: Table, column: Column, value: str, options: ReadOptions) 
             .as_py()
         )
     except BadValue as bad:
-        raise bad.at(f"--partition {column.name}") from None
+        raise bad.to_error(part=f"--partition {column.name}") from None
 
 
 def to_partition_values(

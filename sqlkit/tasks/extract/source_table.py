@@ -141,7 +141,7 @@ class SourceTable:
         except BadValue as bad:
             row = dict(zip((each.name for each in columns), rows[bad.index], strict=False))
             key = ", ".join(_key_part(name, row[name]) for name in self._task.key)
-            raise bad.at(f"{self.name}, the row with {key}, column {column}") from None
+            raise bad.to_error(part=f"{self.name}, the row with {key}, column {column}") from None
 
     def _select(self, outputs: Sequence[exp.Expr], condition: exp.Expr) -> exp.Select:
         where = self._task.where
