@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from sqlkit.project import Project
-from sqlkit.readers.databases.base import AbsentSourceError, SourceColumn, SourceDatabase
+from sqlkit.readers.databases.base import AbsentSourceError, SourceColumn, SourceDatabase, convert_exactly
 
-__all__ = ["AbsentSourceError", "SourceColumn", "SourceDatabase", "open_database"]
+__all__ = ["AbsentSourceError", "SourceColumn", "SourceDatabase", "convert_exactly", "open_database"]
 
 
 def open_database(

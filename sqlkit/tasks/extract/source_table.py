@@ -16,7 +16,7 @@ from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting_only
 from sqlkit.readers.cells import BadValue, quote_value
-from sqlkit.readers.databases import SourceColumn, SourceDatabase, exact_values
+from sqlkit.readers.databases import SourceColumn, SourceDatabase, convert_exactly
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
 from sqlkit.tasks.extract.watermarks import DAY, SECOND, Times, Window
@@ -59,7 +59,7 @@ class SourceTable:
         self._require_readable_marks()
         for rows in self._fetched(self._select([*self._outputs(columns), self._mark()], self._near(window))):
             with self._placed(rows, columns, " or ".join(task.watermark)):
-                marks = exact_values.convert([row[-1] for row in rows], SourceColumn(MARK), task.scale.type)
+                marks = convert_exactly([row[-1] for row in rows], SourceColumn(MARK), task.scale.type)
             inside = marks.is_valid()
             for test, bound in ((pc.greater_equal, window.first), (pc.less, window.stop)):
                 inside = inside if bound is None else pc.and_(inside, test(marks, bound))
@@ -126,9 +126,7 @@ class SourceTable:
         by_column = zip(*rows, strict=True) if rows else [()] * len(columns)
         for column, cells in zip(columns, by_column, strict=False):
             with self._placed(rows, columns, column.name):
-                arrays[column.name] = exact_values.convert(
-                    cells, self._fields[column.name], column.type, as_null
-                )
+                arrays[column.name] = convert_exactly(cells, self._fields[column.name], column.type, as_null)
         return arrays
 
     @contextmanager
