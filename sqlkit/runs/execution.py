@@ -27,7 +27,8 @@ from sqlkit.sql.tables import Table, short_name
 from sqlkit.sql.types import type_name
 from sqlkit.staging.changes import Change, Status
 from sqlkit.staging.mapped_writes import written_table
-from sqlkit.staging.stage import Staging, StagingResult, has_changed
+from sqlkit.staging.sources import has_changed
+from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks import Task, ZipperTask, defined_tables, read_task
 from sqlkit.tasks.zipper.repair import Key, Repair
 
@@ -199,7 +200,7 @@ class Execution:
         with self.journal.phase("record"):
             recorder = Recorder(task, self.engine, self._project, self.journal.ledger, partitions)
         reruns = Reruns(task, recorder, self.journal.ledger)
-        staging.reruns = reruns.among
+        staging.find_reruns = reruns.among
         staged = stage()
         with self.journal.phase("record"):
             step.builds = recorder.builds(staged)
@@ -237,7 +238,7 @@ class Execution:
                     mask_findings(found, self._project, self.run.target, staging.offenders),
                     staging.notes,
                 )
-                step.sources = list(staging.sources.values())
+                step.sources = list(staging.sources.tracked.values())
                 if self._shadowing:
                     judge_shadow(step, staged)
                 else:

@@ -45,7 +45,8 @@ class Publisher:
         if reshaped := [change.table.short_name for change in changes if not self._fits(change)]:
             return [f"the columns of {name}" for name in dict.fromkeys(reshaped)]
         found = fingerprints(
-            self._engine, [(c.table, rows) for c in changes for rows in (c.stored(), c.kept(side))]
+            self._engine,
+            [(c.table, rows) for c in changes for rows in (c.current_rows(), c.expected_rows(side))],
         )
         pairs = zip(changes, found[::2], found[1::2], strict=True)
         tables = [change.table.short_name for change, stored, expected in pairs if stored != expected]
@@ -68,9 +69,11 @@ class Publisher:
             if not self.not_holding(side, [step]):
                 return side
         for change in step.changes:
-            known = [change.kept("old"), change.kept("new")]
+            known = [change.expected_rows("old"), change.expected_rows("new")]
             # An embedded write is one transaction, so a mixture is never its doing.
-            if self._engine.embedded or has_other_rows(self._engine, change.table, change.stored(), known):
+            if self._engine.embedded or has_other_rows(
+                self._engine, change.table, change.current_rows(), known
+            ):
                 return "disturbed"
         if step.views or not all(
             self._holds(f.path, f.old) or self._holds(f.path, f.new) for f in step.files
@@ -113,7 +116,7 @@ class Publisher:
         # The repair may be what was cut short.
         for rows in (step.changes[0].new, step.changes[0].old):
             self._engine.stop_writing(rows)
-        targets, before = [(change.table, change.stored()) for change in step.changes], None
+        targets, before = [(change.table, change.current_rows()) for change in step.changes], None
         for _ in range(_MOST_LOOKS):
             if before == (before := fingerprints(self._engine, targets)):
                 return

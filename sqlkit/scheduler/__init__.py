@@ -1,9 +1,13 @@
-"""Fire tasks by the `[schedule]` of their files."""
+"""Run tasks at the times that the `[schedule]` in their task.toml gives.
 
-from sqlkit.scheduler.listing import UpcomingFiring, firings, schedules, set_paused, upcoming
+A *firing* is one due time of a schedule. `timetable.py` works out the firings, `store.py` records them,
+`scheduler.py` starts their runs, and `service.py` keeps it going on a thread.
+"""
+
 from sqlkit.scheduler.scheduler import Scheduler
 from sqlkit.scheduler.service import SchedulerService, scheduled_connections
 from sqlkit.scheduler.store import Firing
+from sqlkit.scheduler.timetable import UpcomingFiring, firings, schedules, set_paused, upcoming
 
 __all__ = [
     "Firing",

@@ -1,8 +1,8 @@
-"""Fire one connection's schedules.
+"""Fire the schedules of one connection.
 
-A firing is first claimed, in the transaction that moves its schedule on, so it exists once whoever looks.
-Whoever holds the connection's lock then starts its run, and keeps the lock until that has ended. So a
-firing that is `running` while the lock is free was cut off, and is started again.
+A firing is recorded in the same transaction that moves its schedule forward, so it exists exactly once,
+however many schedulers run. The process that holds the connection's lock starts its run, and keeps the lock
+until the run ends. So a firing that is `running` while the lock is free has crashed, and is started again.
 """
 
 import time
@@ -18,19 +18,22 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import RunOptions, now
 from sqlkit.runs.runner import Runner
 from sqlkit.scheduler import webhook
-from sqlkit.scheduler.renames import follow_renames, renames
-from sqlkit.scheduler.store import Firing, open_store, span
+from sqlkit.scheduler.store import Firing, find_renames, follow_renames, format_range, open_store
 from sqlkit.scheduler.timetable import due_firings, read_schedule, scheduled_task
 from sqlkit.scheduler.upstream import held_back
 from sqlkit.tasks import read_task
 from sqlkit.tasks.lineage import Lineage
 
 Clock = Callable[[], datetime]
-MOST_CRASHES = 3
+_MAX_CRASHES = 3
 _POLL_SECONDS = 0.05
 
 
 class Scheduler:
+    """Turns due schedules into runs. `SchedulerService` calls `enqueue_due` and `advance` every second,
+    and `sqlkit scheduler --once` calls `fire_due`.
+    """
+
     def __init__(
         self,
         root: Path,
@@ -42,52 +45,52 @@ class Scheduler:
         folder = self._project().state_folder
         self._ledger, self._lock = Ledger(folder), file_lock(folder, scheduler_lock_name(connection))
         self._started: dict[int, int] = {}
-        """The firings that this process has started, and their runs."""
+        """The run id of each firing that this process has started, by firing id."""
 
     def fire_due(self) -> list[Firing]:
-        """Fire what is due, and wait for it, even if another process is the one that runs it."""
+        """Fire the schedules that are due, and wait for their runs, even those of another process."""
         try:
-            waited = {firing.id for firing in self.claim()}
+            awaited_ids = {firing.id for firing in self.enqueue_due()}
             with open_store(self._project()) as store:
-                waited |= {firing.id for firing in store.open_firings()}
+                awaited_ids |= {firing.id for firing in store.open_firings()}
             while True:
                 self.advance()
                 with open_store(self._project()) as store:
-                    found = list(map(store.get, sorted(waited)))
-                if not self._started and not any(firing.open for firing in found):
-                    return found
+                    awaited = list(map(store.get, sorted(awaited_ids)))
+                if not self._started and not any(firing.open for firing in awaited):
+                    return awaited
                 time.sleep(_POLL_SECONDS)
         finally:
             self.stop()
 
-    def claim(self) -> list[Firing]:
+    def enqueue_due(self) -> list[Firing]:
         """Record the firings that have come due."""
         project, moment = self._project(), self._clock().replace(second=0, microsecond=0)
         with open_store(project) as store:
             if all(through >= moment for through in store.active().values()):
                 return []
-        claimed: list[Firing] = []
+        due: list[Firing] = []
         with open_store(project, writing=True) as store:
             follow_renames(project, store)
             for name, through in store.active().items():
-                # A file that cannot be read keeps its place in time, and catches up once it is mended.
+                # A schedule whose file cannot be read is not moved forward, and catches up once it is fixed.
                 with suppress(InputError):
-                    claimed += _due(project, name, through, moment)
+                    due += _due_for_task(project, name, through, moment)
                     store.set_through(name, max(moment, through))
-            for firing in sorted(claimed, key=lambda firing: firing.due.timestamp()):
+            for firing in sorted(due, key=lambda firing: firing.due.timestamp()):
                 store.save(firing)
-        for firing in claimed:
+        for firing in due:
             if not firing.open:
                 self._record(project, firing)
-        return claimed
+        return due
 
     def advance(self) -> None:
-        """Note the runs that have ended, and start those whose turn it is. It waits for none."""
+        """Record the runs that have ended, and start those that are ready. This does not wait."""
         project = self._project()
         with open_store(project) as store:
             if not store.open_firings() or not (self._lock.is_locked or try_lock(self._lock)):
                 return
-            renamed = renames(project, store)
+            renamed = find_renames(project, store)
         with open_store(project, writing=bool(renamed)) as store:
             if renamed:
                 follow_renames(project, store)
@@ -95,12 +98,12 @@ class Scheduler:
         try:
             for firing in firings:
                 if firing.state == "running":
-                    self._look_after(project, firing)
+                    self._check_run(project, firing)
             for firing in firings:
                 if firing.state == "waiting" and firing.task not in active:
                     firing.state, firing.message = "cancelled", "The schedule was paused before it began."
                     self._record(project, firing)
-            for firing in _ready(project, [firing for firing in firings if firing.open]):
+            for firing in _ready_to_start(project, [firing for firing in firings if firing.open]):
                 self._start(project, firing)
         finally:
             if not self._started:
@@ -111,13 +114,13 @@ class Scheduler:
         if not self._started:
             return
         try:
-            # Not read anew: a half-saved sqlkit.toml must not cost these firings.
-            project = self._last_read
+            # Do not read the project again: a half-saved sqlkit.toml must not lose these firings.
+            project = self._last_project
             with open_store(project, writing=True) as store:
                 firings = list(map(store.get, self._started))
-                # Recorded first: after a crash, a cancelled run would pass for someone's wish.
+                # Save before cancelling, or after a crash it would look as if a user had cancelled.
                 for firing in firings:
-                    firing.state, firing.message = "waiting", "The scheduler stopped; the next one goes on."
+                    firing.state, firing.message = "waiting", "The scheduler stopped; the next one continues."
                     store.save(firing)
             for run_id in self._started.values():
                 self._ledger.request_cancel(run_id)
@@ -125,7 +128,7 @@ class Scheduler:
                 if self._runner(project).wait(self._started[firing.id]).state == "cancelled":
                     self._on_change(firing)
                 else:
-                    self._look_after(project, firing)
+                    self._check_run(project, firing)
         finally:
             self._started.clear()
             self._lock.release(force=True)
@@ -135,13 +138,13 @@ class Scheduler:
             schedule, task = read_schedule(project, firing.task), read_task(project, firing.task)
             partitions = task.partitions(None, firing.first, firing.last)
             held = held_back(task, partitions, firing, self._ledger)
-            firing.held = _why_held(held)
+            firing.held = _held_message(held)
             if len(held) == len(partitions):
                 raise RefusedError(firing.held)
             runner, downstream = self._runner(project), bool(schedule and schedule.downstream)
             if held:
-                rest = [partition for partition in partitions if partition not in held]
-                firing.run = runner.start_backfill(task.name, rest, RunOptions(downstream=downstream))
+                runnable = [partition for partition in partitions if partition not in held]
+                firing.run = runner.start_backfill(task.name, runnable, RunOptions(downstream=downstream))
             else:
                 firing.run = runner.start_run(
                     task.name, None, firing.first, firing.last, downstream=downstream
@@ -152,26 +155,27 @@ class Scheduler:
             firing.state, firing.message = "failed", str(error)
         self._record(project, firing)
 
-    def _look_after(self, project: Project, firing: Firing) -> None:
-        ours = firing.id in self._started
-        if not ours:
+    def _check_run(self, project: Project, firing: Firing) -> None:
+        """Record the result of a firing's run if it has ended, or queue the firing again after a crash."""
+        started_here = firing.id in self._started
+        if not started_here:
             self._runner(project).recover()
         if (run := self._runner(project).wait(firing.run or 0, 0)).active:
             return
-        if ours or run.ok or run.state == "cancelled":
+        if started_here or run.ok or run.state == "cancelled":
             firing.state = "done" if run.ok else "cancelled" if run.state == "cancelled" else "failed"
             firing.message = f"{firing.held} {run.message}".strip()
             if firing.held and run.ok:
                 firing.state = "failed"
         else:
             firing.crashes += 1
-            firing.state = "waiting" if firing.crashes < MOST_CRASHES else "failed"
-            firing.message = f"Its scheduler died during {firing.crashes} of {MOST_CRASHES} tries."
+            firing.state = "waiting" if firing.crashes < _MAX_CRASHES else "failed"
+            firing.message = f"Its scheduler died during {firing.crashes} of {_MAX_CRASHES} tries."
         self._record(project, firing)
         self._started.pop(firing.id, None)
 
     def _record(self, project: Project, firing: Firing) -> None:
-        """The webhook comes first: after a crash, a failed run is told twice rather than never."""
+        """Save a firing. The webhook is called first, so a crash may repeat an alert but never loses one."""
         if firing.state in ("failed", "missed"):
             with suppress(InputError):
                 if (schedule := read_schedule(project, firing.task)) and schedule.webhook_secret:
@@ -181,14 +185,14 @@ class Scheduler:
         self._on_change(firing)
 
     def _project(self) -> Project:
-        self._last_read = Project(self._root, self._connection)
-        return self._last_read
+        self._last_project = Project(self._root, self._connection)
+        return self._last_project
 
     def _runner(self, project: Project) -> Runner:
         return Runner(project, self._ledger, self._connection)
 
 
-def _due(project: Project, name: str, through: datetime, moment: datetime) -> list[Firing]:
+def _due_for_task(project: Project, name: str, through: datetime, moment: datetime) -> list[Firing]:
     schedule = read_schedule(project, name)
     if not schedule or next(schedule.times_after(through)) > moment:
         return []
@@ -200,24 +204,24 @@ def _due(project: Project, name: str, through: datetime, moment: datetime) -> li
         return [firing]
 
 
-def _why_held(held: dict[str, str]) -> str:
+def _held_message(held: dict[str, str]) -> str:
     if not held:
         return ""
-    names, days = ", ".join(sorted(set(held.values()))), span(min(held), max(held))
+    names, days = ", ".join(sorted(set(held.values()))), format_range(min(held), max(held))
     return (
         f"Not run{f' for {days}' if days else ''}: it reads what a failed firing has left incomplete "
         f"in {names}. Repair that, and run it with --downstream."
     )
 
 
-def _ready(project: Project, firings: list[Firing]) -> list[Firing]:
-    """Each task's oldest firing, unless it runs already, or one of a task that it depends on is open."""
+def _ready_to_start(project: Project, firings: list[Firing]) -> list[Firing]:
+    """Return each task's oldest firing, unless it is running or an upstream task has an open firing."""
     oldest = {firing.task: firing for firing in reversed(firings)}
     waiting = [firing for firing in reversed(oldest.values()) if firing.state == "waiting"]
     if not waiting or len(oldest) == 1:
         return waiting
     lineage = Lineage(project)
-    # Tasks in a cycle would wait for each other for good.
+    # Tasks in a cycle would wait for each other forever.
     if lineage.cycle():
         return waiting
     later = {task.name for name in oldest for task in lineage.downstream([name]) if task.name != name}

@@ -1,14 +1,19 @@
-"""Which schedules are active, and what they have fired. It is SQLite, shared by every process."""
+"""Record which schedules are active and what they have fired, in a SQLite file that all processes share.
 
+Schedules are stored by task name. When a task's folder is renamed, its schedule is moved to the new name.
+"""
+
+import hashlib
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.stores import SqliteFile
 from sqlkit.sql.files.sql_file import named_statements
@@ -18,25 +23,25 @@ _SQL = named_statements(Path(__file__).with_name("store.sql"))
 
 
 class Firing(msgspec.Struct):
-    """One time of a schedule, or several that were missed and share a run."""
+    """One due time of a schedule, or several missed ones that share a run."""
 
     task: str
     due: datetime
-    """On the clock of the schedule's zone."""
+    """The due time, in the schedule's time zone."""
     first: str | None = None
     last: str | None = None
     """The range of partitions; None for a table that has none."""
     times: int = 1
-    """How many times it stands for; `due` is the last of them."""
+    """How many due times it covers; `due` is the last of them."""
     state: Literal["waiting", "running", "done", "failed", "cancelled", "missed"] = "waiting"
     message: str = ""
     run: int | None = None
     crashes: int = 0
     webhook: str = ""
-    """What came of calling it."""
+    """The result of calling the webhook."""
     id: int = 0
     held: str = ""
-    """Why some of its partitions are not run, which fails it."""
+    """Why some of its partitions were held back. If it is set, the firing fails."""
 
     @property
     def open(self) -> bool:
@@ -44,33 +49,33 @@ class Firing(msgspec.Struct):
 
     @property
     def partition(self) -> str:
-        return span(self.first, self.last)
+        return format_range(self.first, self.last)
 
 
-class Identity(NamedTuple):
-    """What stays the same when a task's folder is renamed."""
+class TaskIdentity(NamedTuple):
+    """The facts that identify a task after its folder is renamed."""
 
     target: str
     digest: str
-    """Of its settings."""
+    """A digest of the task's settings."""
 
 
-def span(first: str | None, last: str | None) -> str:
+def format_range(first: str | None, last: str | None) -> str:
     return first or "" if first == last else f"{first} to {last}"
 
 
 class ScheduleStore:
-    """The part that belongs to one connection."""
+    """The schedules and firings of one connection. `open_store` creates it."""
 
     def __init__(self, database: sqlite3.Connection, connection: str) -> None:
         self._db, self._connection = database, connection
 
     def connections(self) -> list[str]:
-        """Every connection on which something may have to fire."""
+        """Return every connection that has an active schedule or an open firing."""
         return [name for (name,) in self._rows("connections")]
 
     def active(self) -> dict[str, datetime]:
-        """The tasks that are not paused, each with the time through which its firings are claimed."""
+        """Return the tasks that are not paused, each with the time up to which its firings are recorded."""
         return {task: datetime.fromisoformat(through) for task, through in self._rows("active")}
 
     def set_through(self, task: str, moment: datetime) -> None:
@@ -79,10 +84,10 @@ class ScheduleStore:
     def pause(self, task: str) -> None:
         self._rows("pause", task=task)
 
-    def identities(self) -> dict[str, Identity]:
-        return {task: Identity(*rest) for task, *rest in self._rows("identities")}
+    def identities(self) -> dict[str, TaskIdentity]:
+        return {task: TaskIdentity(*rest) for task, *rest in self._rows("identities")}
 
-    def set_identities(self, identities: dict[str, Identity]) -> None:
+    def set_identities(self, identities: dict[str, TaskIdentity]) -> None:
         if identities != self.identities():
             self._rows("forget_identities")
             for task, identity in identities.items():
@@ -103,7 +108,7 @@ class ScheduleStore:
         return self._firings("open_firings")
 
     def failed(self, since: datetime) -> list[Firing]:
-        """Those that failed, or whose run was cancelled."""
+        """Return the firings that failed, or whose run was cancelled."""
         return [firing for firing in self._firings("failed_firings") if firing.due >= since]
 
     def newest(self, limit: int, task: str | None = None) -> list[Firing]:
@@ -122,7 +127,7 @@ def store_path(root: Path) -> Path:
 
 @contextmanager
 def open_store(project: Project, writing: bool = False) -> Iterator[ScheduleStore]:
-    """With `writing`, all that is done inside is one transaction. Reading makes no file."""
+    """Open the store. With `writing`, the block is one transaction. Reading does not create the file."""
     path = store_path(project.root)
     if writing:
         path.parent.mkdir(exist_ok=True)
@@ -132,3 +137,51 @@ def open_store(project: Project, writing: bool = False) -> Iterator[ScheduleStor
         if writing:
             database.execute(_SQL["begin"])
         yield ScheduleStore(database, project.connection_name)
+
+
+def find_renames(project: Project, store: ScheduleStore) -> dict[str, str]:
+    """Return the new name of each active schedule whose task folder was renamed.
+
+    Only a task that did not exist before counts, so deleting a task never unpauses another.
+    """
+    if not (missing := store.active().keys() - project.task_folders().keys()):
+        return {}
+    known = store.identities()
+    old = {name: known[name] for name in missing & known.keys()}
+    new = {name: identity for name, identity in _identities(project).items() if name not in known}
+    new_names: dict[str, str] = {}
+    # Match by target and settings first, since tasks can share a target; then by the target alone.
+    for parts in (2, 1):
+        for identity in {each[:parts] for each in old.values()}:
+            before, after = (
+                [n for n, each in side.items() if each[:parts] == identity] for side in (old, new)
+            )
+            if len(before) == len(after) == 1:
+                new_names[before[0]] = after[0]
+                del old[before[0]], new[after[0]]
+    return new_names
+
+
+def follow_renames(project: Project, store: ScheduleStore) -> None:
+    """Move renamed schedules, and record the current tasks. `store` must be open for writing."""
+    for old, new in find_renames(project, store).items():
+        store.rename(old, new)
+    kept = {*store.active(), *project.task_folders()}
+    earlier = {name: identity for name, identity in store.identities().items() if name in kept}
+    store.set_identities(earlier | _identities(project))
+
+
+def active_tasks(project: Project, store: ScheduleStore) -> dict[str, str]:
+    """Map each task that has an active schedule to the name that it is stored under. Nothing is written."""
+    renamed = find_renames(project, store)
+    return {renamed.get(name, name): name for name in store.active()}
+
+
+def _identities(project: Project) -> dict[str, TaskIdentity]:
+    identities = {}
+    for name, folder in project.task_folders().items():
+        with suppress(InputError):
+            settings = project.task_file(folder).data
+            digest = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
+            identities[name] = TaskIdentity(str(settings.get("target")).lower(), digest)
+    return identities

@@ -1,6 +1,6 @@
 -- name: create
 begin immediate;
--- A schedule that has no row here is paused. Its times up to `through` have been claimed.
+-- A schedule that has no row here is paused. Its firings are recorded up to `through`.
 create table if not exists active (connection text, task text, through text not null, primary key (connection, task));
 create table if not exists firings (
     id integer primary key autoincrement,
@@ -11,7 +11,7 @@ create table if not exists firings (
 );
 create index if not exists firings_by_state on firings (state);
 create index if not exists firings_by_task on firings (connection, task);
--- The tasks that were last seen, by which a renamed one is recognized.
+-- The tasks as they were last seen. They are used to recognize a renamed task.
 create table if not exists identities (connection text, task text, target text, digest text, primary key (connection, task));
 pragma user_version = 2;
 commit;

@@ -1,10 +1,15 @@
-"""From a task's schedule to firings and their partitions."""
+"""Read, list and pause schedules, and work out when they fire and for which partitions."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import takewhile
 
+from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.scheduler.store import Firing
+from sqlkit.project.config_files import unknown_name
+from sqlkit.runs.records import now
+from sqlkit.scheduler.store import Firing, active_tasks, follow_renames, format_range, open_store
 from sqlkit.sql.periods import Period
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.schedule import Schedule, require_fitting_rule
@@ -13,7 +18,7 @@ CATCH_UP = timedelta(days=90)
 
 
 def read_schedule(project: Project, name: str) -> Schedule | None:
-    """From the task's file alone, so that a task whose SQL is broken still fires, fails and says so."""
+    """Read only task.toml, so that a task with broken SQL still fires and reports its failure."""
     if not (folder := project.task_folders().get(name)):
         return None
     file = project.task_file(folder)
@@ -26,30 +31,136 @@ def scheduled_task(project: Project, name: str) -> Task:
     return task
 
 
-def partitions(schedule: Schedule, period: Period | None, due: datetime) -> tuple[str | None, str | None]:
+def partition_range(
+    schedule: Schedule, period: Period | None, due: datetime
+) -> tuple[str | None, str | None]:
+    """Return the first and the last partition that a firing at `due` runs."""
     first, last = schedule.days(due)
     return (period.format(first), period.format(last)) if period else (None, None)
 
 
 def due_firings(
-    name: str, schedule: Schedule, period: Period | None, after: datetime, now: datetime
+    name: str, schedule: Schedule, period: Period | None, after: datetime, until: datetime
 ) -> list[Firing]:
-    """The firings later than `after`, up to `now`. Those whose partitions touch or overlap become one."""
-    earliest = max(after, now - CATCH_UP)
-    found: list[Firing] = []
-    reach = date.min
-    for due in takewhile(lambda time: time <= now, schedule.times_after(earliest)):
+    """Return the firings after `after`, up to `until`. Those whose partitions touch are merged."""
+    earliest = max(after, until - CATCH_UP)
+    merged: list[Firing] = []
+    covered_through = date.min
+    for due in takewhile(lambda time: time <= until, schedule.times_after(earliest)):
         first, last = schedule.days(due)
-        if found and (not period or period.start(first) <= reach + timedelta(days=1)):
-            found[-1].due, found[-1].times = schedule.local(due), found[-1].times + 1
+        if merged and (not period or period.start(first) <= covered_through + timedelta(days=1)):
+            merged[-1].due, merged[-1].times = schedule.local(due), merged[-1].times + 1
         else:
-            found.append(Firing(name, schedule.local(due), period.format(first) if period else None))
-        if period and last > reach:
-            reach = period.end(last)
-        found[-1].last = period.format(last) if period else None
-    if (lost := next(schedule.times_after(after), now)) <= earliest and (period or not found):
-        since, _ = partitions(schedule, period, lost)
+            merged.append(Firing(name, schedule.local(due), period.format(first) if period else None))
+        if period and last > covered_through:
+            covered_through = period.end(last)
+        merged[-1].last = period.format(last) if period else None
+    if (first_missed := next(schedule.times_after(after), until)) <= earliest and (period or not merged):
+        since, _ = partition_range(schedule, period, first_missed)
         cause = f"Firings more than {CATCH_UP.days} days old are not caught up."
         advice = f"Backfill from {since}." if period else "Run it by hand."
-        found.insert(0, Firing(name, schedule.local(lost), state="missed", message=f"{cause} {advice}"))
-    return found
+        merged.insert(
+            0, Firing(name, schedule.local(first_missed), state="missed", message=f"{cause} {advice}")
+        )
+    return merged
+
+
+@dataclass(frozen=True)
+class UpcomingFiring:
+    """A schedule and its next firing, as the Schedules page shows them."""
+
+    task: str
+    cron: str
+    timezone: str
+    paused: bool
+    next: datetime
+    """When it fires, or would fire if it were not paused, in the schedule's time zone."""
+    partition: str
+    """The partitions that the firing will run; '' for a table with no partitions."""
+    in_words: str
+    rule: str
+    downstream: bool
+    webhook: bool
+
+
+def upcoming(project: Project, at: datetime | None = None) -> list[UpcomingFiring]:
+    """Return the next firing of each valid schedule, the soonest first."""
+    valid = (entry for entry in _next_firings(project, at).values() if isinstance(entry, UpcomingFiring))
+    return sorted(valid, key=lambda entry: entry.next.timestamp())
+
+
+def schedules(project: Project, at: datetime | None = None) -> list[dict[str, object]]:
+    """Return a summary of each schedule and its last firing. An invalid one has an `error`."""
+    fields = ("cron", "timezone", "rule", "downstream", "next", "partition")
+    by_task = _next_firings(project, at)
+    with open_store(project) as store:
+        active = active_tasks(project, store)
+        newest = {name: store.newest(1, active.get(name, name)) for name in by_task}
+    return [
+        {
+            "task": name,
+            "paused": name not in active,
+            **{field: getattr(entry, field, None) for field in fields},
+            "last_status": newest[name][0].state if newest[name] else None,
+            "last_run": newest[name][0].run if newest[name] else None,
+            "error": str(entry) if isinstance(entry, InputError) else None,
+        }
+        for name, entry in by_task.items()
+    ]
+
+
+def firings(project: Project, limit: int = 50) -> list[Firing]:
+    """Return the latest firings, the newest first."""
+    with open_store(project) as store:
+        return store.newest(limit)
+
+
+def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetime | None = None) -> list[str]:
+    """Pause or unpause `tasks`, or every schedule if none is given. Return their names."""
+    project.require_operator()
+    by_task = _next_firings(project, at)
+    names = [name.lower() for name in tasks] or list(by_task)
+    with open_store(project, writing=True) as store:
+        follow_renames(project, store)
+        active = store.active()
+        for name in names:
+            if name not in project.task_folders() and name not in active:
+                raise unknown_name("task", name, project.task_folders())
+            if name not in by_task and name not in active:
+                raise InputError(f"{name} has no [schedule] in its task.toml.")
+            if paused:
+                store.pause(name)
+            elif name not in active:
+                project.require_writable(
+                    project.connection_name, scheduled_task(project, name).stored_target.name
+                )
+                store.set_through(name, at or now())
+    return names
+
+
+def _next_firings(project: Project, at: datetime | None) -> dict[str, UpcomingFiring | InputError]:
+    moment = at or now()
+    with open_store(project) as store:
+        through = store.active()
+        active = {name: through[stored] for name, stored in active_tasks(project, store).items()}
+    by_task: dict[str, UpcomingFiring | InputError] = {}
+    for name in project.task_folders():
+        try:
+            if schedule := read_schedule(project, name):
+                period = scheduled_task(project, name).period
+                due = next(schedule.times_after(max(moment, active.get(name, moment))))
+                by_task[name] = UpcomingFiring(
+                    name,
+                    schedule.cron,
+                    schedule.timezone,
+                    name not in active,
+                    schedule.local(due),
+                    format_range(*partition_range(schedule, period, due)),
+                    schedule.in_words,
+                    schedule.rule if period else "",
+                    schedule.downstream,
+                    schedule.webhook_secret is not None,
+                )
+        except InputError as error:
+            by_task[name] = error
+    return by_task

@@ -1,4 +1,4 @@
-"""Tell of a failure by HTTP. The URL is a secret, so no message here quotes it, or an error that might."""
+"""Report a failed firing by HTTP. The URL is a secret, so no message quotes it, or any error's text."""
 
 import json
 import threading
@@ -12,11 +12,11 @@ from sqlkit.project import Project
 from sqlkit.project.config_files import read_secret
 from sqlkit.scheduler.store import Firing
 
-PATIENCE_SECONDS = 10.0
+TIMEOUT_SECONDS = 10.0
 
 
 def call(project: Project, secret: str, firing: Firing) -> str:
-    """Gives what came of it."""
+    """Post the firing to the webhook, and return a short description of the result."""
     try:
         url = read_secret(secret, project.root).strip()
     except InputError:
@@ -34,27 +34,28 @@ def call(project: Project, secret: str, firing: Firing) -> str:
         "run": firing.run,
         "message": firing.message,
     }
-    outcomes = [f"no answer within {PATIENCE_SECONDS:g} s"]
-    # A socket's timeout holds for each read, so it does not bound a slow answer or a name's lookup.
+    outcomes = [f"no answer within {TIMEOUT_SECONDS:g} s"]
+    # A socket's timeout applies to each read, so it does not limit a slow answer or a DNS lookup.
     thread = threading.Thread(target=lambda: outcomes.append(_post(url, json.dumps(body))), daemon=True)
     thread.start()
-    thread.join(PATIENCE_SECONDS)
+    thread.join(TIMEOUT_SECONDS)
     return outcomes[-1]
 
 
 def _post(url: str, body: str) -> str:
-    """With http.client, which follows no redirect and, unlike urllib3, logs no URL."""
+    """Post with http.client, which follows no redirect and, unlike urllib3, logs no URL."""
     try:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
             return "not called: the secret must be an http or https URL with no user name"
         kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
         path = parts._replace(scheme="", netloc="", fragment="").geturl()
-        with closing(kind(parts.hostname, parts.port or kind.default_port, timeout=PATIENCE_SECONDS)) as link:
-            link.request("POST", path or "/", body, {"Content-Type": "application/json"})
-            status = link.getresponse().status
+        client = kind(parts.hostname, parts.port or kind.default_port, timeout=TIMEOUT_SECONDS)
+        with closing(client):
+            client.request("POST", path or "/", body, {"Content-Type": "application/json"})
+            status = client.getresponse().status
     except TimeoutError:
-        return f"no answer within {PATIENCE_SECONDS:g} s"
+        return f"no answer within {TIMEOUT_SECONDS:g} s"
     except (OSError, HTTPException, ValueError) as error:
         return f"not reached: {type(error).__name__}"
     return "called" if 200 <= status < 300 else f"refused with status {status}"

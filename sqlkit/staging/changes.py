@@ -1,4 +1,4 @@
-"""What a step would write. The ledger stores these."""
+"""The records of what a step would write. The ledger stores them, so their field names are fixed."""
 
 import re
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class Outcome(Struct, omit_defaults=True):
 
 
 class TrackedSource(Struct, frozen=True):
-    """Rows that a preview read, and their fingerprint at the time."""
+    """Rows that a preview read, with their fingerprint at that time."""
 
     table: str
     condition: str | None
@@ -46,11 +46,14 @@ class TrackedSource(Struct, frozen=True):
 
 
 class Change(Struct, omit_defaults=True):
-    """A slice of a table, with a copy of its old rows and of its new ones."""
+    """A slice of a table, with the work tables that hold its `old` and its `new` rows.
+
+    `Staging` builds it, and `Publisher` writes it. An undo publishes the same change, reversed.
+    """
 
     name: str
     columns: list[tuple[str, str]]
-    """Names and types as they were, since a table's definition can change."""
+    """The names and types at the time of the run, since a table's definition can change."""
     partition_by: tuple[str, ...]
     slice: Slice
     old: str
@@ -58,26 +61,28 @@ class Change(Struct, omit_defaults=True):
     key: list[str] = []
     diffs: list[Diff] = []
     other_rows: int = 0
-    """For a slice of keys: the table's rows outside it."""
+    """How many rows the table has outside the slice, if that is a slice of keys."""
     bookkeeping: bool = False
     """The table is sqlkit's own, so the change is neither guarded nor counted."""
     absent_before: list[Partition] = []
     absent_after: list[Partition] = []
     of_files: bool = False
-    """Each partition stands for a landing file, which any other of its name may replace."""
+    """Each partition holds one landing file, and a new file of the same name may replace it."""
     copy: bool = False
-    """The table is kept filled with the target's rows, which are not counted twice."""
+    """The table is a mirror of the target, so its rows are not counted again."""
     overwritable: bool = False
     our_names: dict[str, str] = {}
-    """The stored columns that tables/ calls otherwise."""
+    """The name in tables/ of each column that is stored under another name."""
     rest: str | None = None
-    """While a cluster rewrites a whole table for a slice of keys: the copy of its other rows."""
+    """The work table with the rows outside a slice of keys, while a cluster rewrites the whole table."""
 
     @classmethod
-    def of(cls, table: Table, slice: Slice, old: str, new: str, key: Sequence[str], **marks: Any) -> "Change":
+    def of(
+        cls, table: Table, slice: Slice, old: str, new: str, key: Sequence[str], **fields: Any
+    ) -> "Change":
         columns = [(column.name, type_name(column.type)) for column in table.columns]
-        marks["overwritable"] = table.overwritable
-        return cls(table.name, columns, table.partition_by, slice, old, new, list(key), **marks)
+        fields["overwritable"] = table.overwritable
+        return cls(table.name, columns, table.partition_by, slice, old, new, list(key), **fields)
 
     @property
     def table(self) -> Table:
@@ -86,20 +91,20 @@ class Change(Struct, omit_defaults=True):
 
     @property
     def is_user_data(self) -> bool:
-        """Whether these are the user's rows, which a run guards, counts and shows."""
+        """Whether these are the target's own rows, which a run guards, counts and shows."""
         return not (self.bookkeeping or self.of_files or self.copy)
 
     @property
     def differs(self) -> bool:
         return any(diff.differs for diff in self.diffs)
 
-    def stored(self) -> exp.Query:
-        """The rows of the table that a write of this change touches."""
+    def current_rows(self) -> exp.Query:
+        """Select the rows that are now in the part of the table that this change overwrites."""
         return (Slice() if self.rest else self.slice).rows(self.table)
 
-    def kept(self, side: Version) -> exp.Query:
-        """What `stored` gives before the write, or after it."""
-        return self.slice.all_rows(self.table, self.old if side == "old" else self.new, self.rest)
+    def expected_rows(self, version: Version) -> exp.Query:
+        """Select what `current_rows` should return before the write ('old') or after it ('new')."""
+        return self.slice.all_rows(self.table, self.old if version == "old" else self.new, self.rest)
 
     def replacement(self) -> Replacement:
         filled = {diff.partition for diff in self.diffs if diff.after}
@@ -123,7 +128,7 @@ class Change(Struct, omit_defaults=True):
 
 
 class ViewChange(Struct):
-    """A view's old and new HiveQL; None where there is no view."""
+    """A view's old and new HiveQL. None means that the view does not exist."""
 
     name: str
     old: str | None
@@ -138,6 +143,6 @@ class ViewChange(Struct):
 
 
 def view_mark(text: str | None) -> str | None:
-    """Which of sqlkit's definitions a view has: '' for someone else's, and None for no view."""
+    """Return the digest that sqlkit put in a view's text: '' if it has none, and None if there is no view."""
     # The outermost alias comes last.
     return None if text is None else ["", *re.findall(VIEW_MARK + "([0-9a-f]{16})", text)][-1]

@@ -1,4 +1,4 @@
-"""What differs between the old and the new rows of a slice."""
+"""Count and list the differences between the old and the new rows of a slice."""
 
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
@@ -13,11 +13,13 @@ from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.tables import Table
 
 _PARTITION, _GROUP, _SIDE, _HASH = "sqlkit_partition", "sqlkit_group", "sqlkit_side", "sqlkit_hash"
-# Where a sum's terms cancel, its noise is in proportion to them and not to it.
+# An absolute tolerance: when the terms of a sum cancel out, its rounding error is large beside the sum.
 _NEAR_ZERO = 1e-6
 
 
 class Diff(Struct, omit_defaults=True):
+    """The row counts of one partition, or of one group in it, before and after a change."""
+
     partition: str
     before: int = 0
     after: int = 0
@@ -43,19 +45,24 @@ def compare(
     measures: Mapping[str, exp.Expr],
     group: exp.Expr | None = None,
 ) -> list[Diff]:
-    """A diff per partition, and per `group` in it, that has rows on either side.
+    """Return a diff for each partition, and each `group` in it, that has old or new rows.
 
-    With no `partition_by`, the one partition is ''.
+    Without `partition_by` there is one partition, labelled ''.
     """
-    labels = [build.named(_label(partition_by), _PARTITION), *([build.named(group, _GROUP)] if group else [])]
+    labels = [
+        build.named(_partition_label(partition_by), _PARTITION),
+        *([build.named(group, _GROUP)] if group else []),
+    ]
     parts = build.columns(label.alias for label in labels)
     hashed = [*labels, build.named(engine.row_hash(table.columns), _HASH), *build.columns(key)]
     values = {"parts": parts, "key": build.columns(key or [_HASH])}
-    tables = {"both_sides": _sides(hashed, old, new)}
-    # On a cluster, looking would be one more job.
-    is_first = engine.embedded and not engine.query(build.select([build.literal(1)], old).limit(1))
-    counting = packaged_query(__file__, "diff_from_nothing" if is_first else "diff")
-    counts = engine.query(counting.bind(values, tables)).to_pylist()
+    tables = {"both_sides": _both_sides(hashed, old, new)}
+    # On a cluster, asking whether there are old rows would cost one more job.
+    no_old_rows = engine.capabilities.cheap_queries and not engine.query(
+        build.select([build.literal(1)], old).limit(1)
+    )
+    count_query = packaged_query(__file__, "diff_from_nothing" if no_old_rows else "diff")
+    counts = engine.query(count_query.bind(values, tables)).to_pylist()
     if sum(row.pop("unsure") for row in counts):
         counts = engine.query(
             packaged_query(__file__, "diff_of_repeated_keys").bind(values, tables)
@@ -64,12 +71,16 @@ def compare(
     if measures and diffs:
         by = [*parts, build.column(_SIDE)]
         sums = [build.named(exp.Sum(this=build.column(name)), name) for name in measures]
-        sides = _sides([*labels, *(build.named(value, name) for name, value in measures.items())], old, new)
+        sides = _both_sides(
+            [*labels, *(build.named(value, name) for name, value in measures.items())], old, new
+        )
         rows = engine.query(build.select([*by, *sums], sides, group_by=by)).to_pylist()
         by_side = {(row[_PARTITION], row.get(_GROUP, ""), row[_SIDE]): row for row in rows}
         for diff in diffs:
             before, after = (by_side.get((diff.partition, diff.group, side), {}) for side in (0, 1))
-            diff.totals = {name: (_exact(before.get(name)), _exact(after.get(name))) for name in measures}
+            diff.totals = {
+                name: (_to_decimal(before.get(name)), _to_decimal(after.get(name))) for name in measures
+            }
     return sorted(diffs, key=lambda diff: (diff.partition, diff.group))
 
 
@@ -82,20 +93,22 @@ def noise_only(
     key: Sequence[str],
     partitions: Collection[str],
 ) -> set[str]:
-    """Those of `partitions` whose rows differ only as sums of doubles do when their terms change places."""
-    inexact = [column for column in table.columns if _precision(column.type) and column.name not in key]
+    """Return the `partitions` whose rows differ only by rounding, as sums of doubles can."""
+    inexact = [
+        column for column in table.columns if _relative_tolerance(column.type) and column.name not in key
+    ]
     if not inexact:
         return set()
     exact = [column for column in table.columns if column not in inexact]
     outputs = [
-        build.named(_label(partition_by), _PARTITION),
+        build.named(_partition_label(partition_by), _PARTITION),
         build.named(engine.row_hash(exact) if exact else build.literal(0), _HASH),
         *(
             build.named(exp.cast(build.column(c.name), exp.DType.DOUBLE), f"v{n}")
             for n, c in enumerate(inexact)
         ),
     ]
-    summaries, apart = [], []
+    summaries, differences = [], []
     for number, column in enumerate(inexact):
         for summary in (exp.Count, exp.Min, exp.Max, exp.Avg):
             names = [f"{summary.key}{number}_{side}" for side in (0, 1)]
@@ -103,17 +116,21 @@ def noise_only(
                 value = build.when(build.column(_SIDE).eq(side), build.column(f"v{number}"))
                 summaries.append(build.named(summary(this=value), name))
             before, after = build.columns(names)
-            apart.append(before.neq(after) if summary is exp.Count else _apart(before, after, column.type))
-    values = {"summaries": summaries, "apart": exp.paren(build.any_of(apart))}
-    query = packaged_query(__file__, "beyond_noise").bind(values, {"both_sides": _sides(outputs, old, new)})
+            differences.append(
+                before.neq(after) if summary is exp.Count else _beyond_tolerance(before, after, column.type)
+            )
+    values = {"summaries": summaries, "apart": exp.paren(build.any_of(differences))}
+    query = packaged_query(__file__, "beyond_noise").bind(
+        values, {"both_sides": _both_sides(outputs, old, new)}
+    )
     return set(partitions).difference(engine.query(query)[0].to_pylist())
 
 
 def differing_rows(
     engine: Engine, table: Table, old: exp.Query, new: exp.Query, key: Sequence[str], limit: int
 ) -> pa.Table:
-    """The first rows that only one side has, in key order, each marked 'before' or 'after'."""
-    sides = _sides(
+    """Return the first rows that only one side has, in key order, each marked 'before' or 'after'."""
+    sides = _both_sides(
         [*build.columns(table.names), build.named(engine.row_hash(table.columns), _HASH)], old, new
     )
     balance = exp.Window(
@@ -128,7 +145,7 @@ def differing_rows(
     named = map(build.named, (balance, copy), ("sqlkit_balance", "sqlkit_copy"))
     counted = build.select([exp.Star(), *named], sides)
     is_new = build.column(_SIDE).eq(1)
-    # Of a row's copies, only those that the other side lacks.
+    # If a row is repeated, list only the copies that the other side lacks.
     surplus = build.when(is_new, build.column("sqlkit_balance"), -build.column("sqlkit_balance"))
     outputs = [
         build.named(build.when(is_new, build.literal("after"), build.literal("before")), "sqlkit_when"),
@@ -142,26 +159,29 @@ def differing_rows(
     return engine.query(query.limit(limit)).rename_columns([_SIDE, *table.names])
 
 
-def _sides(outputs: Sequence[exp.Expr], old: exp.Query, new: exp.Query) -> exp.Query:
+def _both_sides(outputs: Sequence[exp.Expr], old: exp.Query, new: exp.Query) -> exp.Query:
+    """Select `outputs` from the old rows, as side 0, and from the new rows, as side 1."""
     return build.union_all(
         build.select([*outputs, build.named(build.literal(side), _SIDE)], rows)
         for side, rows in enumerate((old, new))
     )
 
 
-def _precision(kind: pa.DataType) -> float:
-    """The share of a value of this type that may be noise. A decimal may hold a double's digits."""
+def _relative_tolerance(kind: pa.DataType) -> float:
+    """Return the relative error to allow for this type. A decimal may hold the digits of a double."""
     if pa.types.is_float32(kind):
         return 1e-6
     return 1e-9 if pa.types.is_floating(kind) or (pa.types.is_decimal(kind) and kind.scale) else 0
 
 
-def _apart(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
-    allowed = exp.Abs(this=before.copy()) * build.literal(_precision(kind)) + build.literal(_NEAR_ZERO)
+def _beyond_tolerance(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> exp.Expr:
+    allowed = exp.Abs(this=before.copy()) * build.literal(_relative_tolerance(kind)) + build.literal(
+        _NEAR_ZERO
+    )
     return before.neq(after).and_(exp.Abs(this=before - after) > allowed)
 
 
-def _label(partition_by: Sequence[str]) -> exp.Expr:
+def _partition_label(partition_by: Sequence[str]) -> exp.Expr:
     parts: list[exp.Expr] = []
     for column in build.columns(partition_by):
         parts += [build.literal("/"), exp.cast(column, exp.DType.TEXT)]
@@ -170,6 +190,6 @@ def _label(partition_by: Sequence[str]) -> exp.Expr:
     return parts[1] if parts else build.literal("")
 
 
-def _exact(total: object) -> Decimal:
+def _to_decimal(total: object) -> Decimal:
     # A sum of doubles depends on the order of its terms in the last digits.
     return Decimal(f"{total:.13g}" if isinstance(total, float) else str(total or 0))

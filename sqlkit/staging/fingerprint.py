@@ -1,4 +1,4 @@
-"""Tell whether two sets of rows are equal without fetching them."""
+"""Compare sets of rows without fetching them. A fingerprint is "row count:sum of the row hashes"."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ NO_ROWS = "0:0"
 
 
 def fingerprints(engine: Engine, row_sets: Sequence[tuple[Table, exp.Query]]) -> list[str]:
-    """One text per query, whatever the order of its rows, in one statement."""
+    """Return the fingerprint of each query, using one statement. The order of rows does not matter."""
     if not row_sets:
         return []
     hashed = build.union_all(
@@ -24,12 +24,12 @@ def fingerprints(engine: Engine, row_sets: Sequence[tuple[Table, exp.Query]]) ->
     number = build.column("n")
     outputs = [number, build.named(build.count(), "c"), build.named(exp.Sum(this=build.column("h")), "s")]
     sums = engine.query(build.select(outputs, hashed, group_by=[number])).to_pylist()
-    found = {row["n"]: f"{row['c']}:{row['s']}" for row in sums}
-    return [found.get(number, NO_ROWS) for number in range(len(row_sets))]
+    by_query = {row["n"]: f"{row['c']}:{row['s']}" for row in sums}
+    return [by_query.get(number, NO_ROWS) for number in range(len(row_sets))]
 
 
 def has_other_rows(engine: Engine, table: Table, rows: exp.Query, known: Sequence[exp.Query]) -> bool:
-    """Whether any of `rows` is in none of the `known` queries."""
+    """Return whether `rows` has a row that is in none of the `known` queries."""
     hashed = build.union_all(
         build.select(
             [build.named(engine.row_hash(table.columns), "h"), build.named(build.literal(number), "n")], query
@@ -44,7 +44,7 @@ def has_other_rows(engine: Engine, table: Table, rows: exp.Query, known: Sequenc
 def partition_fingerprints(
     engine: Engine, row_sets: Sequence[tuple[Table, exp.Query]], hashed: bool = True
 ) -> list[dict[str, str]]:
-    """As `fingerprints`, for each value of the first partition column that has rows, or for ''."""
+    """Return each query's fingerprints by value of the first partition column, or under '' if it has none."""
     if not row_sets:
         return []
 
@@ -58,11 +58,11 @@ def partition_fingerprints(
     )
     by = build.columns("np")
     sums = [build.named(build.count(), "c"), build.named(exp.Sum(this=build.column("h")), "s")]
-    found: list[dict[str, str]] = [{} for _ in row_sets]
+    by_query: list[dict[str, str]] = [{} for _ in row_sets]
     for row in engine.query(build.select([*by, *sums], rows, group_by=by)).to_pylist():
         if row["p"] is not None:
-            found[row["n"]][row["p"]] = f"{row['c']}:{row['s']}"
-    return found
+            by_query[row["n"]][row["p"]] = f"{row['c']}:{row['s']}"
+    return by_query
 
 
 def row_count(fingerprint: str) -> int:

@@ -1,6 +1,5 @@
-"""The tools with which a task or a load stages one step."""
+"""Stage one step of a run: build its new rows in work tables, check them, and diff them with the old rows."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -12,41 +11,41 @@ from sqlglot import exp
 from sqlkit.checks.check import Check, CheckResult
 from sqlkit.checks.evaluation import evaluate
 from sqlkit.engines import Engine, Replacement
-from sqlkit.engines.external_tables import landing_reader
-from sqlkit.errors import EngineError, located
+from sqlkit.errors import EngineError, InputError, located
 from sqlkit.project import Project
 from sqlkit.sql import build
-from sqlkit.sql.analysis.sources import partition_filter, table_names, table_references
 from sqlkit.sql.files.sql_file import SqlFile, packaged_query
-from sqlkit.sql.parsing.user_sql import as_user_sql, parse_user_expression, parse_user_query
 from sqlkit.sql.rewriting import conversions
 from sqlkit.sql.rewriting.mapping import TableMapping
 from sqlkit.sql.slices import Partition, Slice, partition_label
-from sqlkit.sql.tables import Table, full_name
-from sqlkit.staging.changes import Change, Outcome, TrackedSource, ViewChange
-from sqlkit.staging.column_limits import overlong_rows, require_same_parts
+from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.types import length_of
+from sqlkit.staging.changes import Change, Outcome, ViewChange
 from sqlkit.staging.diff import Diff, compare, noise_only
-from sqlkit.staging.fingerprint import fingerprints
 from sqlkit.staging.mapped_writes import MappedWriter
-
-_VIEW = "view:"
+from sqlkit.staging.sources import SourceTracker
 
 
 @dataclass
 class StagingResult:
+    """The changes that a task, a load or a statement has staged. The gate decides which are published."""
+
     partitions: Sequence[str]
     changes: list[Change] = field(default_factory=list)
     divisible: bool = False
-    """Partitions that pass may be published without those that do not."""
+    """Whether the partitions that pass their checks may be published without the others."""
     known_outcomes: list[Outcome] = field(default_factory=list)
-    """Partitions that the task left out of `changes`, and why."""
+    """The outcomes that the task decided by itself, for the partitions that it left out of `changes`."""
     compared: list[Diff] = field(default_factory=list)
-    """What a shadow or an adoption found, which no write follows."""
+    """The counts of a shadow or an adoption. They are only reported."""
     views: list[ViewChange] = field(default_factory=list)
 
 
 class Staging:
-    """Its callers speak of tables as tables/ defines them. The changes that it gives are of stored tables."""
+    """The staging area of one step. `Execution` creates it, and a task, a load or a statement fills it.
+
+    Callers name tables and columns as tables/ defines them. The changes that it returns use the stored names.
+    """
 
     def __init__(
         self,
@@ -55,41 +54,40 @@ class Staging:
         prefix: str,
         phase: Callable[[str], AbstractContextManager[None]],
         begin: Callable[[], None],
-        watching: bool,
+        preview: bool,
         allow_shrink: bool = False,
     ) -> None:
         self.engine, self.project, self.phase = engine, project, phase
         self.begin = begin
-        """Keeps the engine until the step ends. Call it after slow local work, so nobody waits for that."""
+        """Opens the step's engine session. Call it after slow local work: a session can block others."""
         self.allow_shrink = allow_shrink
         self._prefix = prefix
-        self._watching = watching
         self.created: list[str] = []
         self.findings: list[CheckResult] = []
         self.offenders: dict[str, list[exp.Query]] = {}
-        """By the name of a check: its queries, which tell what its rows' columns are made of."""
+        """The queries of each check, by its name. Masking uses them to trace the columns of sample rows."""
         self.notes: list[str] = []
-        self.sources: dict[tuple[str, str | None], TrackedSource] = {}
-        self.reruns: Callable[[Change], set[str]] = lambda change: set()
-        """The partitions of a change whose SQL, sources and stored rows are as an earlier run left them."""
+        self.sources = SourceTracker(engine, project, enabled=preview)
+        self.find_reruns: Callable[[Change], set[str]] = lambda change: set()
+        """Returns the partitions whose SQL, sources and stored rows are the same as in an earlier run."""
 
     def fetch(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))
 
     def partitions(self, table: Table) -> list[Partition]:
-        """The partitions of a source that exist, in order."""
+        """Return the partitions of a source table, in order."""
         return source_partitions(self.engine, self.project, self.project.stored(table))
 
     def stage(self, label: str, query: exp.Query, origin: str = "", scratch: bool = False) -> str:
-        """Store a query's rows in a work table, and give its name. No change may keep a `scratch` one."""
-        name = self._name(label)
+        """Store a query's rows in a work table, and return its name. A `Change` needs a non-scratch one."""
+        name = self._new_work_table(label)
         with self.phase("stage"), located(origin, only=EngineError):
-            self._watch_sources(query)
+            self.sources.track_query(query)
             (self.engine.stage_scratch if scratch else self.engine.stage)(name, self.project.resolve(query))
         return name
 
     def upload(self, label: str, rows: pa.Table) -> str:
-        name = self._name(label)
+        name = self._new_work_table(label)
         with self.phase("stage"):
             self.engine.upload(name, rows)
         return name
@@ -102,15 +100,16 @@ class Staging:
         partition_column: str | None,
         partitions: Sequence[str] | None,
     ) -> list[CheckResult]:
-        found = []
+        """Run the checks, add their findings to the step, and return them."""
+        findings = []
         for check in checks:
             offenders = check.file.bind(values, tables)
             self.offenders.setdefault(check.name, []).append(offenders)
             with self.phase("check"), located(check.file.origin, only=EngineError):
-                self._watch_sources(offenders)
-                found.append(evaluate(check, offenders, self.fetch, partition_column, partitions))
-        self.findings += found
-        return found
+                self.sources.track_query(offenders)
+                findings.append(evaluate(check, offenders, self.fetch, partition_column, partitions))
+        self.findings += findings
+        return findings
 
     def prepare_change(
         self,
@@ -120,34 +119,36 @@ class Staging:
         key: Sequence[str] = (),
         measures: Mapping[str, exp.Expr] | None = None,
         append: bool = False,
-        **marks: Any,
+        **fields: Any,
     ) -> Change:
-        """Keep the slice's present rows, and compare them with those in the work table `new`."""
+        """Copy the slice's current rows for undo, and compare them with those in the work table `new`."""
         mapping = self.project.mapping(table)
-        storing = MappedWriter(self.engine, mapping, key)
-        table, slice, key = storing.table, self._stored_slice(mapping, slice), mapping.stored_names(key)
-        old = self._name(f"old{len(self.created)}")
+        writer = MappedWriter(self.engine, mapping, key)
+        table, slice, key = writer.table, self._stored_slice(mapping, slice), mapping.stored_names(key)
+        old = self._new_work_table(f"old{len(self.created)}")
         with self.phase("keep"):
             self.engine.stage(old, slice.rows(table))
         if append or mapping.reshapes or mapping.extra:
-            rows = storing.rows(new, None if append else old)
+            rows = writer.rows(new, None if append else old)
             rows = build.union_all([slice.rows(table, old), rows]) if append else rows
             new = self.stage(f"stored{len(self.created)}", rows)
-            self._tell_losses(mapping, storing, old, new)
-        change = Change.of(table, slice, old, new, key, our_names=mapping.our_names, **marks)
+            self._report_lost_values(mapping, writer, old, new)
+        change = Change.of(table, slice, old, new, key, our_names=mapping.our_names, **fields)
         measures = {name: mapping.translate(value) for name, value in (measures or {}).items()}
-        by = () if slice.partitions is None else slice.columns
+        partition_by = () if slice.partitions is None else slice.columns
         with self.phase("diff"):
             sides = slice.rows(table, old), slice.rows(table, new)
-            change.diffs = compare(self.engine, table, *sides, by, key, measures)
+            change.diffs = compare(self.engine, table, *sides, partition_by, key, measures)
             filled = {diff.partition for diff in change.diffs if diff.before}
             if unfilled := [p for p in slice.partitions or () if partition_label(p) not in filled]:
                 existing = set(self.engine.partitions(table))
                 change.absent_before = [p for p in unfilled if p not in existing]
         if change.differs:
-            self._discount_noise(change)
-        if change.differs and not self.engine.embedded:
-            self._look_at_target(change)
+            self._ignore_rounding_noise(change)
+        if change.differs and not self.engine.capabilities.exact_storage:
+            self._check_storable(change)
+        if change.differs and not self.engine.capabilities.transactions:
+            self._note_rewrite(change)
         return change
 
     def old_rows(self, table: Table, change: Change) -> build.Source:
@@ -166,7 +167,7 @@ class Staging:
         key: Sequence[str],
         measures: Mapping[str, exp.Expr],
     ) -> Change:
-        """Compare two work tables in our own terms, in the columns that production has."""
+        """Compare two work tables that use the names of tables/, in the columns that production has."""
         mapping = self.project.mapping(table)
         table = replace(table, name=mapping.stored.name, columns=tuple(mapping.present))
         change = Change.of(table, slice, production, shadow, list(filter(table.find, key)))
@@ -186,32 +187,24 @@ class Staging:
     def check_casts(
         self, rows: exp.Query, table: Table, partition_column: str | None, partitions: Sequence[str]
     ) -> None:
-        """Block the values of `rows` that an engine would quietly lose on their way into `table`."""
+        """Block the values of `rows` that an engine would silently lose when it writes them to `table`."""
         check = built_in_check("unfit_values")
-        given, quiet = self._schema(rows), self.engine.casts_quietly
-        require_same_parts(given, table)
-        if unfit := conversions.lossy_rows(rows, given, table, quiet, check.file.origin):
+        schema, casts_quietly = self._schema(rows), self.engine.casts_quietly
+        _require_same_parts(schema, table)
+        if unfit := conversions.lossy_rows(rows, schema, table, casts_quietly, check.file.origin):
             self.check([check], {}, {"unfit_rows": unfit}, partition_column, partitions)
-        if long := overlong_rows(rows, given, table):
+        if overlong := _overlong_rows(rows, schema, table):
             self.check(
-                [built_in_check("overlong_text")], {}, {"long_rows": long}, partition_column, partitions
+                [built_in_check("overlong_text")], {}, {"long_rows": overlong}, partition_column, partitions
             )
 
     def convert(self, rows: exp.Query, table: Table, origin: str) -> exp.Query:
-        """`rows`, ready for an engine's own cast to the types of `table`. `check_casts` must come first."""
+        """Return `rows`, ready for the engine's cast to the types of `table`. Call `check_casts` first."""
         return conversions.convert_rows(rows, self._schema(rows), table, origin)
 
     def track_source(self, table: Table, condition: exp.Expr | None) -> None:
-        """In a preview, note what these rows are now, so that a later change is seen."""
-        if not self._watching:
-            return
-        mapping = self.project.mapping(table)
-        table = source_table(self.engine, self.project, mapping.stored.name)
-        condition = condition and mapping.translate(condition)
-        text = condition.sql("hive", identify=True) if condition else None
-        if (table.name, text) not in self.sources and (table.name, None) not in self.sources:
-            found = source_fingerprint(self.engine, self.project, table, condition)
-            self.sources[table.name, text] = TrackedSource(table.name, text, found)
+        """Track rows that the step depends on, but that none of its staged queries reads."""
+        self.sources.track_table(table, condition)
 
     def _schema(self, rows: exp.Query) -> pa.Schema:
         with self.phase("check"):
@@ -224,121 +217,73 @@ class Staging:
             keys = self.stage(f"keys{len(self.created)}", build.select(outputs, keys))
         return Slice(names, slice.partitions, keys)
 
-    def _tell_losses(self, mapping: TableMapping, storing: MappedWriter, old: str, new: str) -> None:
-        name = storing.table.short_name
+    def _report_lost_values(self, mapping: TableMapping, writer: MappedWriter, old: str, new: str) -> None:
+        name = writer.table.short_name
         if mapping.spec.absent:
             self.notes.append(f"Not written, since {name} lacks them: {', '.join(mapping.spec.absent)}.")
-        if storing.kept:
-            kept = ", ".join(column.name for column in storing.kept)
+        if writer.kept:
+            kept = ", ".join(column.name for column in writer.kept)
             self.notes.append(f"In {name}, rows that stay keep their {kept}; new rows have NULL there.")
-            sides = {"old_values": storing.with_kept_values(old), "new_values": storing.with_kept_values(new)}
-            values = {"shown": build.columns(storing.telling_columns, "o")}
+            sides = {"old_values": writer.with_kept_values(old), "new_values": writer.with_kept_values(new)}
+            values = {"shown": build.columns(writer.sample_columns, "o")}
             self.check([built_in_check("lost_kept_values")], values, sides, None, None)
 
-    def _discount_noise(self, change: Change) -> None:
-        """Where a rerun differs only in the last digits of its numbers, the stored rows are the new ones."""
+    def _ignore_rounding_noise(self, change: Change) -> None:
+        """Keep the stored rows of the rerun partitions that differ only in the last digits of numbers."""
         table, slice = change.table, change.slice
         with self.phase("diff"):
             sides = slice.rows(table, change.old), slice.rows(table, change.new)
-            reruns = self.reruns(change)
-            steady = reruns and noise_only(self.engine, table, *sides, slice.columns, change.key, reruns)
-        if not steady:
+            reruns = self.find_reruns(change)
+            unchanged = reruns and noise_only(self.engine, table, *sides, slice.columns, change.key, reruns)
+        if not unchanged:
             return
         change.diffs = [
             Diff(d.partition, d.before, d.before, totals={n: (t[0], t[0]) for n, t in d.totals.items()})
-            if d.partition in steady
+            if d.partition in unchanged
             else d
             for d in change.diffs
         ]
         if not change.differs:
             change.new = change.old
             return
-        kept = [partition for partition in slice.partitions or () if partition_label(partition) in steady]
+        kept = [partition for partition in slice.partitions or () if partition_label(partition) in unchanged]
         others = [partition for partition in slice.partitions or () if partition not in kept]
         parts = slice.only(kept).rows(table, change.old), slice.only(others).rows(table, change.new)
         change.new = self.stage(f"steady{len(self.created)}", build.union_all(parts))
 
-    def _look_at_target(self, change: Change) -> None:
+    def _check_storable(self, change: Change) -> None:
+        """Block the rows that the target's storage format would change."""
         table = change.table
         column = table.partition_by[0] if len(table.partition_by) == 1 and change.is_user_data else None
         rows = {"new_rows": change.slice.rows(table, change.new)}
         if unstorable := self.engine.unstorable_condition(table):
             self.check([built_in_check("unstorable_text")], {"unstorable": unstorable}, rows, column, None)
         if self.engine.needs_trial(table):
-            trial = replace(table, name=self._name(f"trial{len(self.created)}"))
+            trial = replace(table, name=self._new_work_table(f"trial{len(self.created)}"))
             with self.phase("check"):
                 self.engine.create_like(trial.name, table)
                 slice = Slice() if change.slice.keys else change.slice
                 self.engine.replace([Replacement(trial, slice, change.new)])
             values = {"row_hash": self.engine.row_hash(table.columns)}
-            self.check(
-                [built_in_check("changed_by_format")],
-                values,
-                {**rows, "trial_rows": trial.name},
-                column,
-                None,
-            )
+            rows_and_trial = {**rows, "trial_rows": trial.name}
+            self.check([built_in_check("changed_by_format")], values, rows_and_trial, column, None)
+
+    def _note_rewrite(self, change: Change) -> None:
+        table = change.table
         if change.slice.partitions is None and (change.is_user_data or change.copy):
             why = " has no partitions, so the whole table" if change.slice.keys else ""
             self.notes.append(
                 f"{table.short_name}{why} will be rewritten. {self.engine.atomicity_note(table)}"
             )
 
-    def _watch_sources(self, query: exp.Query) -> None:
-        for reference in table_references(query) if self._watching else ():
-            name = full_name(reference)
-            if name in self.project.overlays and self.project.overlays[name].view:
-                # A view, which may not be there yet.
-                self._watch_sources(self.project.overlays[name].rows)
-            elif name in self.project.views:
-                self._watch_view(name)
-            elif not name.startswith(f"{self.engine.work_database}."):
-                table = self.project.tables.get(name) or self.engine.describe(name)
-                self.track_source(table, partition_filter(reference, table))
-
-    def _watch_view(self, name: str) -> None:
-        """A script's view is known by its text. Its SELECT calls tables by their stored names."""
-        if (name, None) not in self.sources:
-            self.sources[name, None] = TrackedSource(name, None, view_fingerprint(self.project, name))
-            for under in sorted(table_names(parse_user_query(self.project.views[name].sql, name))):
-                self._watch_sources(build.select([exp.Star()], under))
-
-    def _name(self, label: str) -> str:
-        # Noted before it is made, so that a half-made table is cleaned up too.
+    def _new_work_table(self, label: str) -> str:
+        # Listed before the table is created, so that a half-made table is dropped too.
         self.created.append(f"{self._prefix}_{label}")
         return self.created[-1]
 
 
-def source_table(engine: Engine, project: Project, name: str) -> Table:
-    """A stored table, or else a landing folder of the embedded warehouse."""
-    defined = project.tables.get(name)
-    return defined if defined and defined.external and engine.embedded else engine.describe(name)
-
-
-def source_fingerprint(engine: Engine, project: Project, table: Table, condition: exp.Expr | None) -> str:
-    if table.external and engine.embedded:
-        return landing_reader(project, table).signature()
-    rows: exp.Query = build.select([exp.Star()], table.name, condition)
-    rows = project.apply_overlays(as_user_sql(rows, f"A filter on {table.short_name}") if condition else rows)
-    return fingerprints(engine, [(table, rows)])[0]
-
-
-def view_fingerprint(project: Project, name: str) -> str:
-    """Of a script's view; '' once it is dropped."""
-    view = project.views.get(name)
-    return _VIEW + hashlib.sha256(view.sql.encode()).hexdigest()[:16] if view else ""
-
-
-def has_changed(engine: Engine, project: Project, source: TrackedSource) -> bool:
-    """Whether what a preview read is different by now."""
-    if source.fingerprint.startswith(_VIEW):
-        return view_fingerprint(project, source.table) != source.fingerprint
-    table = source_table(engine, project, source.table)
-    condition = parse_user_expression(source.condition, "the ledger") if source.condition else None
-    return source_fingerprint(engine, project, table, condition) != source.fingerprint
-
-
 def source_partitions(engine: Engine, project: Project, stored: Table) -> list[Partition]:
+    """Return a table's partitions, including those that earlier previews would write."""
     overlay = project.overlays.get(stored.name)
     return sorted({*engine.partitions(stored), *(overlay.partitions if overlay else ())})
 
@@ -349,3 +294,41 @@ def built_in_query(name: str) -> SqlFile:
 
 def built_in_check(name: str) -> Check:
     return Check.read(built_in_query(name))
+
+
+def _overlong_rows(rows: exp.Query, schema: pa.Schema, table: Table) -> exp.Query | None:
+    """Select the rows with text too long for its char or varchar. Hive would cut it, and DuckDB keep it."""
+    tests = []
+    for column in filter(None, map(table.find, schema.names)):
+        if length := column.declared and length_of(column.hive_type):
+            text = build.text(build.column(column.name))
+            text = build.call("rtrim", text) if column.hive_type.is_type(exp.DType.CHAR) else text
+            tests.append(build.call("length", text) > length)
+    return build.select([exp.Star()], rows, build.any_of(tests)) if tests else None
+
+
+def _require_same_parts(schema: pa.Schema, table: Table) -> None:
+    """Refuse a nested value whose parts need a cast. Hive has no such cast, and other engines differ."""
+    for staged in schema:
+        column = table.find(staged.name)
+        if column and pa.types.is_nested(staged.type) and _parts_differ(staged.type, column.type):
+            raise InputError(
+                f"{column.name} of {table.short_name} is {column.formatted_type}, and Hive does not convert "
+                f"{Column('', staged.type).formatted_type} to that. Cast each part."
+            )
+
+
+def _parts_differ(source: pa.DataType, target: pa.DataType) -> bool:
+    if not (pa.types.is_nested(source) and pa.types.is_nested(target)):
+        return conversions.engines_differ(source, target)
+    source_parts, target_parts = (
+        {kind.field(n).name.lower(): kind.field(n).type for n in range(kind.num_fields)}
+        for kind in (source, target)
+    )
+    by_name = source_parts.keys() == target_parts.keys()
+    pairs = zip(
+        source_parts.values(),
+        [target_parts[name] for name in source_parts] if by_name else target_parts.values(),
+        strict=False,
+    )
+    return any(_parts_differ(*pair) for pair in pairs)

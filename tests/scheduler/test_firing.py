@@ -132,7 +132,7 @@ def test_several_schedulers_fire_once(ws, clock, scheduler):
 
 def test_unpausing_does_not_replay_the_pause(ws, clock, scheduler):
     clock.set("2024-03-02 02:00")
-    scheduler.claim()
+    scheduler.enqueue_due()
     set_paused(ws.project(), ["Clean"], True)
     clock.set("2024-03-04 12:00")
     assert told(scheduler.fire_due()) == [("clean", "2024-03-01", "cancelled")]
@@ -184,7 +184,7 @@ def test_downstream_rebuilds_what_depends_on_the_firing(ws, clock, scheduler):
 
 def test_a_firing_outlives_a_crash_after_its_claim_and_a_stop_during_its_run(ws, clock, scheduler):
     clock.set("2024-03-02 02:00")
-    scheduler.claim()
+    scheduler.enqueue_due()
     second = Scheduler(ws.root, "local", clock)
     with file_lock(ws.root / ".sqlkit", "table.local.default.clean"):
         second.advance()
@@ -197,7 +197,7 @@ def test_a_firing_outlives_a_crash_after_its_claim_and_a_stop_during_its_run(ws,
 
 def test_a_run_that_someone_cancels_is_not_started_again(ws, clock, scheduler):
     clock.set("2024-03-02 02:00")
-    scheduler.claim()
+    scheduler.enqueue_due()
     with file_lock(ws.root / ".sqlkit", "table.local.default.clean"):
         scheduler.advance()
         ws.runner().cancel(run := ws.runs()[0].id)
@@ -209,7 +209,7 @@ def test_a_run_that_someone_cancels_is_not_started_again(ws, clock, scheduler):
 @pytest.mark.parametrize(("deaths", "state", "rows"), [(1, "done", [1]), (3, "failed", [])])
 def test_a_firing_outlives_its_process(ws, clock, scheduler, deaths, state, rows):
     clock.set("2024-03-02 02:00")
-    scheduler.claim()
+    scheduler.enqueue_due()
     for _ in range(deaths):
         assert subprocess.run([sys.executable, "-c", DYING, ws.root]).returncode == 9
     assert told(scheduler.fire_due()) == [("clean", "2024-03-01", state)]
@@ -217,7 +217,7 @@ def test_a_firing_outlives_its_process(ws, clock, scheduler, deaths, state, rows
 
 
 def test_the_service_outlives_a_broken_file(ws, clock, scheduler, monkeypatch):
-    monkeypatch.setattr("sqlkit.scheduler.service.LOOK_SECONDS", 0.02)
+    monkeypatch.setattr("sqlkit.scheduler.service.POLL_SECONDS", 0.02)
     events = Queue()
     monkeypatch.setattr(logging.getLogger("sqlkit"), "error", lambda *_, **__: events.put("fault"))
     ws.write("sqlkit.toml", "half saved")
@@ -298,7 +298,7 @@ def test_only_a_failure_calls_the_webhook(ws, clock, scheduler, hook, caplog):
 def test_a_broken_task_tells_a_broken_webhook(ws, clock, scheduler, hook, monkeypatch, status, url, outcome):
     hook.status = status
     if status is None:
-        monkeypatch.setattr(webhook, "PATIENCE_SECONDS", 0.5)
+        monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.5)
     if url is not None:
         monkeypatch.setenv("ALERTS", url)
     ws.write("tasks/clean/select.sql", "select from from")

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sqlkit.errors import InputError
-from sqlkit.scheduler.timetable import due_firings, partitions, scheduled_task
+from sqlkit.scheduler.timetable import due_firings, partition_range, scheduled_task
 from sqlkit.sql.periods import Period
 from sqlkit.tasks.schedule import Schedule
 
@@ -35,7 +35,8 @@ def fired(schedule, period, after, until):
 )
 def test_a_rule_reads_the_day_in_the_schedules_own_zone(rule, period, expected):
     assert (
-        partitions(Schedule("0 2 * * *", "Asia/Shanghai", rule), period, utc("2023-12-31 18:00")) == expected
+        partition_range(Schedule("0 2 * * *", "Asia/Shanghai", rule), period, utc("2023-12-31 18:00"))
+        == expected
     )
 
 

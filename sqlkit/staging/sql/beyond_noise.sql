@@ -1,5 +1,5 @@
--- The partitions whose two sides differ by more than the last digits of their numbers. Rows that are equal in
--- all else form a group: one row a side, where the table has a key.
+-- Select the partitions whose old and new rows differ by more than the last digits of their numbers.
+-- Rows are grouped by their other columns. If the table has a key, a group has one row on each side.
 with by_group as (
     select sqlkit_partition, sum(2 * sqlkit_side - 1) as surplus, ${summaries}
     from both_sides

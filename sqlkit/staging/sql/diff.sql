@@ -1,5 +1,5 @@
--- Rows added, changed and removed per partition. A table with no key is keyed by its whole row.
--- Where a key is repeated with different values, it cannot tell which of its rows stay.
+-- Count the rows added, changed and removed per partition. A table with no key is keyed by its whole row.
+-- `unsure` counts the keys that are repeated with different values. They need diff_of_repeated_keys.sql.
 with by_key as (
     select
         ${parts},

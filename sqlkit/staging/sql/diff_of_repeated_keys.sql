@@ -1,4 +1,4 @@
--- As diff.sql, but exact for repeated keys too, for one more pass: equal rows cancel first.
+-- Like diff.sql, but also exact for repeated keys. An extra pass first matches the rows that are equal.
 with by_row as (
     select ${parts}, ${key}, sum(1 - sqlkit_side) as old_count, sum(sqlkit_side) as new_count
     from both_sides

@@ -1,4 +1,4 @@
--- block: Keys that stand on more than one row: {count}.
+-- block: Keys that appear on more than one row: {count}.
 select ${key}, count(*) as row_count
 from input_rows
 group by ${key}
