@@ -11,7 +11,7 @@ from sqlglot.errors import UnsupportedError
 from sqlkit.authoring.insert_script import PARTITION, Script, read_script
 from sqlkit.authoring.names import Names, Resolver, lower_names
 from sqlkit.authoring.positions import around, drop_layout, identifier, named_by_position
-from sqlkit.authoring.scaffold import NewTask, free_name, write_task
+from sqlkit.authoring.scaffold import NewTask, require_free_name, write_task
 from sqlkit.authoring.statements import line_of
 from sqlkit.authoring.variables import period_spelling
 from sqlkit.engines import MissingError, connect
@@ -41,7 +41,10 @@ def import_script(
     partition_format: str | None = None,
 ) -> NewTask:
     """`variables` fix the script's variables, apart from the partition's."""
-    name, settings = free_name(project, name), project.connection(project.connection_name).engine_settings
+    name, settings = (
+        require_free_name(project, name),
+        project.connection(project.connection_name).engine_settings,
+    )
     if path.is_file() and path.stat().st_size > 4 * MAX_SQL_CHARACTERS:
         raise InputError(f"{path}: the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.")
     text = read_text(path, str(path))

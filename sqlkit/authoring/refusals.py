@@ -16,7 +16,7 @@ from sqlkit.sql.parsing.user_sql import TranslationError, is_native
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.definitions import (
-    ANY_DAY,
+    EXAMPLE_DAY,
     Definitions,
     UnknownTypesError,
     any_partitions,
@@ -95,6 +95,6 @@ class Refusals:
 
 def _examples(parameter: Parameter | None) -> list[object]:
     if parameter is None or parameter.type == ANY:
-        return [1, ANY_DAY.isoformat()]
-    text = parameter.period.format(ANY_DAY) if parameter.period else next(iter(parameter.choices), "1")
+        return [1, EXAMPLE_DAY.isoformat()]
+    text = parameter.period.format(EXAMPLE_DAY) if parameter.period else next(iter(parameter.choices), "1")
     return [parameter.read(text if parameter.default is None else parameter.default)]

@@ -30,7 +30,7 @@ class NewTask:
 
 def new_task(project: Project, name: str, kind: str = "partition") -> NewTask:
     """A small task that runs as it is, with its own tables."""
-    name, kind = free_name(project, name), kind.lower()
+    name, kind = require_free_name(project, name), kind.lower()
     if kind not in KINDS:
         raise unknown_name("kind", kind, KINDS)
     template = _TASKS / kind / "template"
@@ -49,7 +49,7 @@ def new_task(project: Project, name: str, kind: str = "partition") -> NewTask:
     return NewTask(name, write_task(project, name, texts, tables), [first])
 
 
-def free_name(project: Project, name: str) -> str:
+def require_free_name(project: Project, name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,79}", name):
         raise InputError(f"'{name}' cannot name a task: use a letter, then up to 79 letters, digits or _.")
     if folder := project.task_folders().get(name.lower()):

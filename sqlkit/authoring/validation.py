@@ -28,7 +28,7 @@ from sqlkit.sql.parsing.parse import parse_expression
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_task
 from sqlkit.tasks.lineage import Lineage
-from sqlkit.tasks.schedule import Schedule, require_fitting_rule
+from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule
 from sqlkit.tasks.select_task import SelectTask
 
 _SETTINGS = "sqlkit.toml"
@@ -175,7 +175,7 @@ class _Validation:
         for setting, text in expressions:
             for _, cause in find_nondeterminism(parse_expression(text, file.origin)) if text else ():
                 self._note(file.error(setting, cause), file.origin)
-        require_fitting_rule(task.spec.schedule, task.period, file)
+        require_valid_partition_rule(task.spec.schedule, task.period, file)
 
     def _read_task_sql(self, folder: Path, task: Task | None) -> None:
         """`task` is None if it could not be read."""

@@ -10,7 +10,7 @@ from sqlkit.checks.check import CheckResult, on
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.config_files import unknown_name
-from sqlkit.runs.freshness.builds import name_now
+from sqlkit.runs.freshness.builds import current_task_name
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, now
 from sqlkit.runs.signoff import Reopening, SignOff
@@ -147,7 +147,7 @@ class SignoffManager:
         return max(first, table_range.first or "", key=rank), min(last, table_range.last or last, key=rank)
 
     def _is_written_by(self, run: Run) -> bool:
-        task = read_tasks(self._subject.project).get(name_now(self._subject.project, run))
+        task = read_tasks(self._subject.project).get(current_task_name(self._subject.project, run))
         copies = task.copies if isinstance(task, Task) else []
         return run.connection == self._connection and self._table in (run.target, *copies)
 

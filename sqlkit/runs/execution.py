@@ -12,7 +12,7 @@ from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
 from sqlkit.masking.columns import mask_findings, record_sensitive_columns, sensitive_copies
 from sqlkit.project import Project
 from sqlkit.runs.cluster_lock import claim, claim_names
-from sqlkit.runs.freshness.builds import Recorder, name_now
+from sqlkit.runs.freshness.builds import BuildRecorder, current_task_name
 from sqlkit.runs.gate import judge, judge_shadow
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.loads import Load
@@ -198,13 +198,13 @@ class Execution:
         stage: Callable[[], StagingResult],
     ) -> StagingResult:
         with self.journal.phase("record"):
-            recorder = Recorder(task, self.engine, self._project, self.journal.ledger, partitions)
+            recorder = BuildRecorder(task, self.engine, self._project, self.journal.ledger, partitions)
         reruns = Reruns(task, recorder, self.journal.ledger)
         staging.find_reruns = reruns.among
         staged = stage()
         with self.journal.phase("record"):
             step.builds = recorder.builds(staged)
-            step.findings = recorder.lost_sources(step.builds) + reruns.findings(staged.changes)
+            step.findings = recorder.check_expired_sources(step.builds) + reruns.findings(staged.changes)
         return staged
 
     def _step(
@@ -290,7 +290,7 @@ class Execution:
 
     @cached_property
     def _task(self) -> Task:
-        return read_task(self._project, name_now(self._project, self.run))
+        return read_task(self._project, current_task_name(self._project, self.run))
 
     def _own_tables(self) -> list[Table]:
         """Those that the run's task keeps beside its target. A preview has not created them."""

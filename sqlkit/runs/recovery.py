@@ -12,7 +12,7 @@ from sqlkit.project import Project
 from sqlkit.project.locks import file_lock, run_lock_name, try_lock
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.execution import Execution
-from sqlkit.runs.freshness.builds import name_now
+from sqlkit.runs.freshness.builds import current_task_name
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run
@@ -48,7 +48,7 @@ def _skip_the_rest(project: Project, journal: Journal) -> None:
         return
     # The task's files may have been changed since.
     with suppress(InputError):
-        task = read_task(seen := Project(project.root, run.connection), name_now(seen, run))
+        task = read_task(seen := Project(project.root, run.connection), current_task_name(seen, run))
         rest = [partition for partition in run.partitions(task.period) if partition not in told]
         journal.leave_out(rest, "skipped", "the run stopped before it")
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sqlkit.checks.check import CheckResult
-from sqlkit.runs.freshness.builds import Recorder, builds_of
+from sqlkit.runs.freshness.builds import BuildRecorder, builds_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import NOT_REPEATABLE, Build
 from sqlkit.staging.changes import Change
@@ -26,7 +26,7 @@ _CAUSE = (
 class Reruns:
     """Those of one step. `Staging` asks for them, and keeps the stored rows where only noise differs."""
 
-    def __init__(self, task: Task, recorder: Recorder, ledger: Ledger) -> None:
+    def __init__(self, task: Task, recorder: BuildRecorder, ledger: Ledger) -> None:
         self._task, self._recorder, self._ledger = task, recorder, ledger
         self._found: set[str] = set()
 

@@ -25,7 +25,7 @@ from sqlkit.runs.backfills.coordinator import BackfillCoordinator
 from sqlkit.runs.backfills.journal import journal_of
 from sqlkit.runs.backfills.plan import backfill_tasks
 from sqlkit.runs.execution import Execution
-from sqlkit.runs.freshness.status import CHOICES
+from sqlkit.runs.freshness.status import STATE_FILTERS
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.loads import Load
 from sqlkit.runs.preconditions import admit_confirm, admit_resume, require_runnable, with_range
@@ -86,8 +86,8 @@ class Runner:
     ) -> int:
         """With `only`, of `partitions` or else of all, just those in one of these states."""
         only = [choice.strip().lower() for choice in only]
-        for choice in set(only).difference(CHOICES):
-            raise InputError(f"'{choice}' is no state to choose by; there are {', '.join(CHOICES)}.")
+        for choice in set(only).difference(STATE_FILTERS):
+            raise InputError(f"'{choice}' is no state to choose by; there are {', '.join(STATE_FILTERS)}.")
         task, *others = backfill_tasks(self.project, task_name, flags.downstream)
         require_runnable(task, [] if only else partitions or [], flags)
         for other in (other for other in others if not isinstance(other, ViewTask)):

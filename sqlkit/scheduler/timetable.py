@@ -12,7 +12,7 @@ from sqlkit.runs.records import now
 from sqlkit.scheduler.store import Firing, active_tasks, follow_renames, format_range, open_store
 from sqlkit.sql.periods import Period
 from sqlkit.tasks import Task, read_task
-from sqlkit.tasks.schedule import Schedule, require_fitting_rule
+from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule
 
 CATCH_UP = timedelta(days=90)
 
@@ -27,7 +27,7 @@ def read_schedule(project: Project, name: str) -> Schedule | None:
 
 def scheduled_task(project: Project, name: str) -> Task:
     task = read_task(project, name)
-    require_fitting_rule(task.spec.schedule, task.period, task.file)
+    require_valid_partition_rule(task.spec.schedule, task.period, task.file)
     return task
 
 
@@ -156,7 +156,7 @@ def _next_firings(project: Project, at: datetime | None) -> dict[str, UpcomingFi
                     name not in active,
                     schedule.local(due),
                     format_range(*partition_range(schedule, period, due)),
-                    schedule.in_words,
+                    schedule.description,
                     schedule.rule if period else "",
                     schedule.downstream,
                     schedule.webhook_secret is not None,

@@ -9,7 +9,7 @@ from sqlkit.engines import connect
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.runs.backfills.plan import BackfillPlan
-from sqlkit.runs.freshness.status import own_states
+from sqlkit.runs.freshness.status import states_without_upstream
 from sqlkit.runs.ledger import Ledger
 from sqlkit.scheduler.store import Firing, open_store
 from sqlkit.scheduler.timetable import CATCH_UP, read_schedule
@@ -49,7 +49,9 @@ def held_back(task: Task, partitions: Sequence[str], firing: Firing, ledger: Led
             expected = affected(name, due) if schedule and schedule.downstream else {name: due}
             for other, to_build in expected.items():
                 if other != task.name and to_build and not isinstance(lineage.tasks[other], ViewTask):
-                    states = own_states(lineage.tasks[other], engine, ledger, to_build, counting=False)
+                    states = states_without_upstream(
+                        lineage.tasks[other], engine, ledger, to_build, count_rows=False
+                    )
                     incomplete = [status.partition for status in states if status.state != "done"]
                     held = dict.fromkeys(affected(other, incomplete).get(task.name, ()), other) | held
     return {partition: held[partition] for partition in partitions if partition in held}

@@ -103,7 +103,7 @@ class Task(ABC):
 
         return zone if follows_timezone(self, zone) else "UTC"
 
-    def reach(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
+    def partition_dependency(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
         """Which partitions of a source each of ours is made from, as `sql.reach` puts it."""
         return SAME
 

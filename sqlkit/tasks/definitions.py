@@ -19,7 +19,7 @@ from sqlkit.sql.tables import FILE_COLUMN, Column, Table, full_name
 from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_tasks
 from sqlkit.tasks.select_task import SelectTask
 
-ANY_DAY = date(2021, 3, 1)
+EXAMPLE_DAY = date(2021, 3, 1)
 
 
 class UnknownTypesError(Exception):
@@ -81,7 +81,7 @@ def table_of(name: str, rows: TranslatedQuery) -> Table:
 
 
 def any_partitions(task: Task) -> list[str]:
-    return [task.period.format(ANY_DAY) if task.period else ""]
+    return [task.period.format(EXAMPLE_DAY) if task.period else ""]
 
 
 def row_queries(task: Task) -> Iterator[exp.Query]:

@@ -64,7 +64,7 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         return " ".join(given.lower().replace("_", " ").split())
 
     @property
-    def in_words(self) -> str:
+    def description(self) -> str:
         return CronSim(self._cron, datetime.min).explain()
 
     def local(self, moment: datetime) -> datetime:
@@ -100,6 +100,6 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         return min(at.date(), next(CronSim(self._cron, before.replace(tzinfo=None))).date())
 
 
-def require_fitting_rule(schedule: Schedule | None, period: Period | None, file: TomlFile) -> None:
+def require_valid_partition_rule(schedule: Schedule | None, period: Period | None, file: TomlFile) -> None:
     if schedule and schedule.partition and not period:
         raise file.error("partition", "this task has no partitions, so its schedule takes no rule for them.")

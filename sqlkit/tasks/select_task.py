@@ -113,7 +113,7 @@ class SelectTask(Task):
             for partition, select in zip(partitions, selects, strict=True)
         )
 
-    def reach(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
+    def partition_dependency(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
         values = {"partitions": [ANY_PARTITION], str(self.partition_column).lower(): ANY_PARTITION}
         return dependency_condition(
             apply_overlays(self.project.with_views(self.select.bind(values)), views), source, column

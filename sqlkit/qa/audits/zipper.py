@@ -20,7 +20,7 @@ class _Rule:
 
 
 def audit_zipper(table_range: TableRange, task: ZipperTask) -> list[CheckResult]:
-    faults, rules = versions.faults(task, table_range.rows()), _rules(task)
+    faults, rules = versions.damage_counts(task, table_range.rows()), _rules(task)
     example = build.text(build.column(task.key[0]))
     outputs = [
         build.named(function(this=build.when(rule.condition, value)), f"{rule.name}_{part}")

@@ -9,9 +9,9 @@ from sqlkit.errors import CancelledError, EngineError, RefusedError
 from sqlkit.project import Project
 from sqlkit.runs.backfills.plan import BackfillPlan, backfill_tasks
 from sqlkit.runs.execution import Execution, project_after
-from sqlkit.runs.freshness.builds import name_now
-from sqlkit.runs.freshness.inputs import lineage_of, views_under
-from sqlkit.runs.freshness.status import own_states
+from sqlkit.runs.freshness.builds import current_task_name
+from sqlkit.runs.freshness.inputs import lineage_of, view_tasks_read_by
+from sqlkit.runs.freshness.status import states_without_upstream
 from sqlkit.runs.journal import Journal
 from sqlkit.runs.publish import Publisher
 from sqlkit.runs.records import Run, RunOptions, Step
@@ -99,7 +99,7 @@ class BackfillCoordinator:
     def _tasks(self) -> list[Task]:
         """Its runs carry on under the names that their tasks have now."""
         for run in (self._run, *self._ledger.parts(self._run.id)):
-            if (name := name_now(self._project, run)) != run.name:
+            if (name := current_task_name(self._project, run)) != run.name:
                 run.name = name
                 self._ledger.save(run)
         return backfill_tasks(self._project, self._run.name, self._downstream)
@@ -107,8 +107,8 @@ class BackfillCoordinator:
     def _asked(self, task: Task) -> list[str]:
         options, asked = self._run.options, self._run.partitions(task.period)
         if options.only and options.partitions is None:
-            states = own_states(task, self._engine, self._ledger, asked)
-            asked = [each.partition for each in states if each.is_among(options.only)]
+            states = states_without_upstream(task, self._engine, self._ledger, asked)
+            asked = [each.partition for each in states if each.matches_filter(options.only)]
             self._run.update_options(partitions=asked)
             if asked:
                 self._run.update_options(first=asked[0], last=asked[-1])
@@ -145,10 +145,10 @@ class BackfillCoordinator:
 
     def _require_current_views(self, tasks: Sequence[Task]) -> None:
         """Their SQL decides which partitions are touched, and what a preview shows."""
-        for name, view in (item for task in tasks[1:] for item in views_under(task).items()):
+        for name, view in (item for task in tasks[1:] for item in view_tasks_read_by(task).items()):
             stored = view_mark(self._engine.view_text(name))
             unknown = stored == "" and not self._run.options.dry_run
-            if view.name != self._run.name and not view.has_mark(stored or "") and not unknown:
+            if view.name != self._run.name and not view.has_view_mark(stored or "") and not unknown:
                 raise RefusedError(
                     f"The view {short_name(name)} is not as its task has it. Run {view.name} first."
                 )
@@ -158,8 +158,8 @@ class BackfillCoordinator:
         lineage, notes = lineage_of(task.project), []
         for name in sorted(set(lineage.upstream[task.name]).difference(each.name for each in tasks)):
             if task.period and lineage.tasks[name].period == task.period:
-                states = own_states(
-                    lineage.tasks[name], self._engine, self._ledger, partitions, counting=False
+                states = states_without_upstream(
+                    lineage.tasks[name], self._engine, self._ledger, partitions, count_rows=False
                 )
                 if behind := [each for each in states if each.state != "done"]:
                     more = f" and {len(behind) - 1:,} more" * (len(behind) > 1)

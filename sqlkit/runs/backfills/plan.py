@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 
 from sqlkit.engines import Engine
 from sqlkit.project import Project
-from sqlkit.runs.freshness.days import Timeline, derived_periods, timeline, within_reach
+from sqlkit.runs.freshness.days import Timeline, likely_affected, partitions_in_source_rows, timeline
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
-from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, product_of, sources_of
+from sqlkit.runs.freshness.inputs import Input, inputs_of, partitions_fed_by, product_of, sources_of
 from sqlkit.runs.freshness.task_states import TaskStates
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SUCCEEDED
@@ -43,7 +43,7 @@ class BackfillPlan:
         self, tasks: Sequence[Task], asked: Iterable[str], downstream: bool, engine: Engine, ledger: Ledger
     ) -> None:
         self.tasks, self._downstream, self._engine = tasks, downstream, engine
-        self._contents = TableFingerprints(engine, tasks[0].project, ledger, trusting=False)
+        self._contents = TableFingerprints(engine, tasks[0].project, ledger, trust_metadata=False)
         self._inputs: dict[str, dict[str, Input]] = {}
         self._known: dict[tuple[str, str, frozenset[str]], set[str]] = {}
         self._timelines: dict[str, Timeline] = {}
@@ -55,7 +55,7 @@ class BackfillPlan:
         """Call it before a task runs. What a zipper's run changes is told from its versions."""
         if isinstance(task, ZipperTask) and self._engine.exists(task.stored_target.name):
             sources = (source for reader in self.tasks for source in self._sources(reader, task))
-            if any(source.by_date for source in sources):
+            if any(source.as_of_join for source in sources):
                 self._timelines[task.name] = timeline(self._contents_of(task.project), task)
 
     def settle(self, task: Task, outcomes: Iterable[Outcome], after: Project) -> None:
@@ -69,7 +69,7 @@ class BackfillPlan:
         contents = self._contents_of(after)
         readers = self.tasks if filled or empty else ()
         for reader, source in ((each, source) for each in readers for source in self._sources(each, task)):
-            if source.by_date:
+            if source.as_of_join:
                 earlier = self._timelines.get(task.name)
                 changed = TaskStates(reader, contents).with_other_versions(
                     source, self._built(reader), earlier
@@ -77,7 +77,9 @@ class BackfillPlan:
                 self._pending[reader.name] |= self._to_build(reader, changed)
                 continue
             if filled and source.role != "dimension":
-                derived = derived_periods(contents, reader, list(self._inputs[reader.name].values()))
+                derived = partitions_in_source_rows(
+                    contents, reader, list(self._inputs[reader.name].values())
+                )
                 self._pending[reader.name] |= self._to_build(reader, derived - self._built(reader))
             self._pending[reader.name] |= self._touched(reader, task, filled)
             # It may have had rows when its readers were built.
@@ -103,7 +105,7 @@ class BackfillPlan:
         return left
 
     def _contents_of(self, project: Project) -> TableFingerprints:
-        return TableFingerprints(self._engine, project, self._contents.ledger, trusting=True)
+        return TableFingerprints(self._engine, project, self._contents.ledger, trust_metadata=True)
 
     def _sources(self, task: Task, writer: Task) -> list[Input]:
         """Those of a task's inputs that `writer` fills."""
@@ -122,8 +124,10 @@ class BackfillPlan:
         return self._known[key]
 
     def _readers(self, task: Task, writer: Task, source: Input, written: Collection[str]) -> set[str]:
-        if source.by_date:
-            return self._to_build(task, set(within_reach(task, source.by_date, self._built(task), written)))
+        if source.as_of_join:
+            return self._to_build(
+                task, set(likely_affected(task, source.as_of_join, self._built(task), written))
+            )
         if source.role == "dimension":
             note = (
                 f"{task.name} is left as it is: {short_name(source.stored.name)} is only a dimension of it."
@@ -132,8 +136,8 @@ class BackfillPlan:
             return set()
         touched = built = self._built(task)
         if source.role == "partitions" and writer.target.partition_by:
-            known = {*written, *(self._contents.labels(source.stored) if source.condition else ())}
-            read = source.read_for({*built, *periods_fed(task, source, known)}, written)
+            known = {*written, *(self._contents.partition_values(source.stored) if source.condition else ())}
+            read = source.partitions_read({*built, *partitions_fed_by(task, source, known)}, written)
             touched = {partition for partition, labels in read.items() if labels}
         return self._to_build(task, touched)
 
@@ -145,14 +149,18 @@ class BackfillPlan:
         if not (self._downstream and task.reads_target and task.period and partitions):
             return partitions
         found, known = set(partitions), self._built(task) | partitions
-        for partition, read in sorted(self._input(task, task.target.name).read_for(known, known).items()):
+        for partition, read in sorted(
+            self._input(task, task.target.name).partitions_read(known, known).items()
+        ):
             if found.intersection(label for label in read if label < partition):
                 found.add(partition)
         return found
 
     def _built(self, task: Task) -> set[str]:
         period = task.period
-        return set(filter(period.matches, self._contents.labels(product_of(task)))) if period else {""}
+        return (
+            set(filter(period.matches, self._contents.partition_values(product_of(task)))) if period else {""}
+        )
 
     def _input(self, task: Task, name: str) -> Input:
         if task.name not in self._inputs:

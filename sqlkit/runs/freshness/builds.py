@@ -62,7 +62,7 @@ def written_by(task: Task, ledger: Ledger, partitions: Collection[str]) -> set[s
     return found & wanted
 
 
-def name_now(project: Project, run: Run) -> str:
+def current_task_name(project: Project, run: Run) -> str:
     """The name of a run's task, whose folder may have been renamed since."""
     with suppress(InputError):
         if read_task(project, run.name).stored_target.name == run.target:
@@ -78,7 +78,7 @@ def _other_writers(task: Task, names: set[str]) -> dict[str, Task]:
     return {name: t for name, t in tasks.items() if name != task.name and t.stored_target.name == target}
 
 
-class Recorder:
+class BuildRecorder:
     """Make it before the rows are staged: a source that changes meanwhile must not pass for the one read."""
 
     def __init__(
@@ -87,7 +87,7 @@ class Recorder:
         self._task, self._engine, self._project, self._ledger = task, engine, project, ledger
         self._tracked = isinstance(task, SelectTask) or task.period is not None
         self._signatures = self._landing_signatures()
-        self._contents = TableFingerprints(engine, project, ledger, trusting=False)
+        self._contents = TableFingerprints(engine, project, ledger, trust_metadata=False)
         self._inputs: list[Input] = []
         self._readings: dict[str, InputFingerprints] = {}
         # The embedded warehouse will be ours alone from staging on, so it can be asked afterwards.
@@ -117,7 +117,7 @@ class Recorder:
             return [Build(p, recipe, self._readings[p], outputs.get(p, NO_ROWS)) for p in staged.partitions]
         return []
 
-    def lost_sources(self, builds: Sequence[Build]) -> list[CheckResult]:
+    def check_expired_sources(self, builds: Sequence[Build]) -> list[CheckResult]:
         """A total rebuilt after some of its days have expired shrinks, with as many rows as before."""
         earlier, lost = builds_of(self._task, self._ledger), []
         for build in builds if not self._task.cumulative else ():

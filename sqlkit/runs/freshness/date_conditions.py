@@ -41,7 +41,7 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class ByDate:
+class AsOfJoin:
     """How a task joins a zipper by date."""
 
     zipper: ZipperTask
@@ -52,7 +52,7 @@ class ByDate:
     """It sees only the keys and the tracked values that held at those moments."""
 
 
-def by_date(query: exp.Query, zipper: ZipperTask, tables: Mapping[str, Table]) -> ByDate | None:
+def find_as_of_join(query: exp.Query, zipper: ZipperTask, tables: Mapping[str, Table]) -> AsOfJoin | None:
     """None if the query never compares the versions' days with one that varies."""
     ends = {zipper.start.lower(), zipper.end.lower()}
     for _ in query.find_all(exp.Select):
@@ -78,7 +78,7 @@ def by_date(query: exp.Query, zipper: ZipperTask, tables: Mapping[str, Table]) -
     tested = {id(c) for each in tests for side in each for c in side.find_all(exp.Column)}
     telling = ours(query, ends | {name.lower() for name in zipper.untracked})
     exact = all(tests) and all(id(column) in tested for column in telling)
-    return ByDate(zipper, tuple(dict.fromkeys(moments)), all(tests), exact)
+    return AsOfJoin(zipper, tuple(dict.fromkeys(moments)), all(tests), exact)
 
 
 def day_probes(query: exp.Query, tables: Mapping[str, Table]) -> list[tuple[exp.Select, exp.Expr | None]]:

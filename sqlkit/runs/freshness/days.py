@@ -16,8 +16,8 @@ from sqlglot import exp
 from sqlkit.engines import ConnectError
 from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import EngineError, InputError
-from sqlkit.runs.freshness.date_conditions import VALUE, ByDate, Moment, day_probes
-from sqlkit.runs.freshness.inputs import Input, periods_in, span_of, spelt_out, tables_of
+from sqlkit.runs.freshness.date_conditions import VALUE, AsOfJoin, Moment, day_probes
+from sqlkit.runs.freshness.inputs import Input, expanded_select, periods_in, span_of, tables_of
 from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, generalize, sources_by_target
 from sqlkit.sql.periods import Period
@@ -60,7 +60,7 @@ def timeline(contents: TableFingerprints, zipper: ZipperTask) -> Timeline:
         return {"": json.dumps(list(found.items()))}
 
     [whole] = contents.fingerprints([(table, [""])])
-    found = contents.worked_out(table.name, ("timeline", zipper.recipe), whole, work_out)
+    found = contents.cached(table.name, ("timeline", zipper.recipe), whole, work_out)
     return list(map(tuple, json.loads(found.get("", "[]"))))
 
 
@@ -91,7 +91,9 @@ def changed_days(before: Mapping[str, str], after: Mapping[str, str]) -> list[st
     return sorted(day for day in before.keys() & after.keys() if day and before[day] != after[day])
 
 
-def within_reach(task: Task, use: ByDate, partitions: Iterable[str], unmerged: Collection[str]) -> list[str]:
+def likely_affected(
+    task: Task, use: AsOfJoin, partitions: Iterable[str], unmerged: Collection[str]
+) -> list[str]:
     """The partitions that a merge of these days is likely to change. Only the merge itself can tell."""
     if not (unmerged and (period := task.period)):
         return []
@@ -100,12 +102,16 @@ def within_reach(task: Task, use: ByDate, partitions: Iterable[str], unmerged: C
 
 
 def days_read(
-    contents: TableFingerprints, task: Task, inputs: Sequence[Input], use: ByDate, partitions: Collection[str]
+    contents: TableFingerprints,
+    task: Task,
+    inputs: Sequence[Input],
+    use: AsOfJoin,
+    partitions: Collection[str],
 ) -> dict[str, set[str]]:
     """The days, as yyyyMMdd, on which each partition looks at the zipper."""
     sources = {each.name: each for each in inputs if each.role == "partitions" and each.condition}
-    labels = {name: contents.labels(each.stored) for name, each in sources.items()}
-    reads = {name: each.read_for(partitions, labels[name]) for name, each in sources.items()}
+    labels = {name: contents.partition_values(each.stored) for name, each in sources.items()}
+    reads = {name: each.partitions_read(partitions, labels[name]) for name, each in sources.items()}
     found: dict[str, set[str]] = {partition: set() for partition in partitions}
     untold = set() if use.plain else set(partitions)
     for moment in use.moments:
@@ -130,18 +136,20 @@ def days_read(
     }
 
 
-def derived_periods(contents: TableFingerprints, task: Task, inputs: Sequence[Input]) -> set[str]:
+def partitions_in_source_rows(contents: TableFingerprints, task: Task, inputs: Sequence[Input]) -> set[str]:
     """For a task that takes its partition from a column: those that its sources have rows for."""
     period, project = task.period, task.project
     if not (period and isinstance(task, SelectTask)) or any(each.has_dated_files for each in inputs):
         return set()
-    if not (probes := day_probes(spelt_out(task), tables_of(task, inputs))):
+    if not (probes := day_probes(expanded_select(task), tables_of(task, inputs))):
         return set()
     some = period.format(date(2000, 1, 1))
 
     def work_out(_: Collection[str]) -> dict[str, str]:
         found = set[str]()
-        labels = [label for e in inputs if e.role == "partitions" for label in contents.labels(e.stored)]
+        labels = [
+            label for e in inputs if e.role == "partitions" for label in contents.partition_values(e.stored)
+        ]
         with external_tables(contents.engine, project, task.read_tables):
             for probe, test in probes:
                 for text in (each for each in probe.find_all(exp.Literal) if each.is_string):
@@ -154,7 +162,7 @@ def derived_periods(contents: TableFingerprints, task: Task, inputs: Sequence[In
 
     try:
         stamp = {"": contents.digest_of(inputs)}
-        found = contents.worked_out(task.stored_target.name, ("days built", task.recipe), stamp, work_out)
+        found = contents.cached(task.stored_target.name, ("days built", task.recipe), stamp, work_out)
     except ConnectError:
         raise
     except (EngineError, InputError):
@@ -193,7 +201,7 @@ def _days_at(
     [stamps] = contents.fingerprints([(source.stored, labels)])
     shape = ("days", value.sql("hive"), contents.project.mapping(table).spec)
     try:
-        found = contents.worked_out(source.stored.name, shape, stamps, work_out)
+        found = contents.cached(source.stored.name, shape, stamps, work_out)
     except ConnectError:
         raise
     except (EngineError, InputError):

@@ -45,10 +45,10 @@ Wanted = tuple[Table, Collection[str]]
 
 
 class TableFingerprints:
-    """It reads a partition once. With `trusting`, not even that if its metadata has not moved."""
+    """It reads a partition once. With `trust_metadata`, not even that if its metadata has not moved."""
 
-    def __init__(self, engine: Engine, project: Project, ledger: Ledger, trusting: bool) -> None:
-        self.engine, self.project, self.ledger, self._trusting = engine, project, ledger, trusting
+    def __init__(self, engine: Engine, project: Project, ledger: Ledger, trust_metadata: bool) -> None:
+        self.engine, self.project, self.ledger, self._trusting = engine, project, ledger, trust_metadata
         self._labels: dict[str, list[str]] = {}
         self._files: dict[str, dict[LandingFile, str]] = {}
         self._stamps: dict[str, dict[str, str] | None] = {}
@@ -57,7 +57,7 @@ class TableFingerprints:
     def fetch(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))
 
-    def labels(self, table: Table) -> list[str]:
+    def partition_values(self, table: Table) -> list[str]:
         """The values of its first partition column, or ['']."""
         if table.name not in self._labels:
             found = [""]
@@ -73,7 +73,7 @@ class TableFingerprints:
 
     def expired(self, table: Table, labels: Iterable[str]) -> list[str]:
         """Periods that were dropped from the table's old end, and not by the undo of their load."""
-        oldest = min(self.labels(table), default="")
+        oldest = min(self.partition_values(table), default="")
         older = [label for label in labels if label < oldest and _TIME.match(label)]
         undone = self.ledger.withdrawn(self.project.connection_name, table.name) if older else ()
         return [label for label in older if label not in undone]
@@ -94,7 +94,7 @@ class TableFingerprints:
         """What each of a task's partitions would be built from now."""
         found: dict[str, InputFingerprints] = {partition: {} for partition in partitions}
         tables = [each for each in inputs if each.role not in ("files", "view")]
-        reads = [each.read_for(partitions, self.labels(each.stored)) for each in tables]
+        reads = [each.partitions_read(partitions, self.partition_values(each.stored)) for each in tables]
         wanted = [
             (each.stored, set().union(*read.values())) for each, read in zip(tables, reads, strict=True)
         ]
@@ -105,8 +105,8 @@ class TableFingerprints:
                     made[id(labels)] = _brief({label: known[label] for label in labels if label in known})
                 found[partition][each.name] = made[id(labels)]
         for each in inputs:
-            if each.by_date:
-                line = timeline(self, each.by_date.zipper)
+            if each.as_of_join:
+                line = timeline(self, each.as_of_join.zipper)
                 for partition, held in self.versions_read(task, inputs, each, partitions, line).items():
                     found[partition][each.name] = {**found[partition][each.name], **held}
         for view in (each.view for each in inputs if each.view):
@@ -133,8 +133,8 @@ class TableFingerprints:
         self, task: Task, inputs: Sequence[Input], source: Input, partitions: Collection[str], line: Timeline
     ) -> dict[str, dict[str, str]]:
         """For a zipper that is joined by date: what held on each of each partition's days."""
-        assert source.by_date
-        found, past = days_read(self, task, inputs, source.by_date, partitions), history(line)
+        assert source.as_of_join
+        found, past = days_read(self, task, inputs, source.as_of_join, partitions), history(line)
         return {
             partition: _brief(held_on(line, past, days)) | held_on([], [], days & {GUESSED})
             for partition, days in found.items()
@@ -155,13 +155,13 @@ class TableFingerprints:
     def digest_of(self, inputs: Sequence[Input]) -> str:
         """Moves with any row, file or view among them."""
         tables = [each.stored for each in inputs if each.role not in ("files", "view")]
-        rows = self.fingerprints([(table, self.labels(table)) for table in tables])
+        rows = self.fingerprints([(table, self.partition_values(table)) for table in tables])
         landing = [each for each in inputs if each.role == "files"]
         files = [{f.name: d for f, d in self.files(e).items()} | {LAYOUT: _layout(e.stored)} for e in landing]
         views = [each.view.definition for each in inputs if each.view]
         return digest([[sorted(each.items()) for each in (*rows, *files)], views])
 
-    def worked_out(
+    def cached(
         self,
         table: str,
         question: object,

@@ -14,7 +14,7 @@ from sqlkit.engines import Engine
 from sqlkit.engines.landing_table import is_landing_table
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.runs.freshness.date_conditions import ByDate, by_date
+from sqlkit.runs.freshness.date_conditions import AsOfJoin, find_as_of_join
 from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, SAME, SOURCE, sources_by_target
 from sqlkit.sql.periods import MAX_RANGE, Period
@@ -41,31 +41,31 @@ class Input:
     """Of a view, only the definition counts: its tables are inputs too."""
     own: bool = False
     """It is the task's target, of which a partition may read others."""
-    by_date: ByDate | None = None
+    as_of_join: AsOfJoin | None = None
     """It is a zipper, of which each partition reads the versions of some days."""
     has_dated_files: bool = False
     timezone: str = "UTC"
 
-    def read_for(self, targets: Collection[str], sources: Collection[str]) -> dict[str, list[str]]:
+    def partitions_read(self, targets: Collection[str], sources: Collection[str]) -> dict[str, list[str]]:
         found = sources_by_target(self.condition, targets, sources, self.timezone)
         return {t: [s for s in read if s != t] for t, read in found.items()} if self.own else found
 
 
 def inputs_of(task: Task, engine: Engine) -> list[Input]:
-    views = views_under(task)
+    views = view_tasks_read_by(task)
     selects = _selects_of(views)
     found = [_input(task, engine, name, selects) for name in sorted(sources_of(task) - views.keys())]
     found = [each for each in found if not each.own or each.role == "partitions"]
     if task.period and any(each.role != "whole" and not each.own for each in found):
         found = [replace(each, role="dimension") if each.role == "whole" else each for each in found]
-    found = [replace(each, by_date=_by_date(task, each, found)) for each in found]
+    found = [replace(each, as_of_join=_by_date(task, each, found)) for each in found]
     return [*found, *(Input(name, view.target, "view", view=view) for name, view in views.items())]
 
 
-def spelt_out(task: SelectTask) -> exp.Query:
+def expanded_select(task: SelectTask) -> exp.Query:
     """Its SELECT for any partition, with the views that it reads in their place."""
     return apply_overlays(
-        task.project.with_views(task.select_for([ANY_PARTITION])[0]), _selects_of(views_under(task))
+        task.project.with_views(task.select_for([ANY_PARTITION])[0]), _selects_of(view_tasks_read_by(task))
     )
 
 
@@ -74,7 +74,7 @@ def tables_of(task: Task, inputs: Iterable[Input]) -> dict[str, Table]:
     return {each.name: task.project.tables.get(each.name, each.stored) for each in inputs if not each.view}
 
 
-def views_under(task: Task) -> dict[str, ViewTask]:
+def view_tasks_read_by(task: Task) -> dict[str, ViewTask]:
     """The workspace's views that a task reads, each after those that it reads in turn."""
     if task.source_names <= task.project.tables.keys():
         return {}
@@ -87,7 +87,7 @@ def views_under(task: Task) -> dict[str, ViewTask]:
 
 
 def sources_of(task: Task) -> set[str]:
-    return task.source_names.union(*(view.source_names for view in views_under(task).values()))
+    return task.source_names.union(*(view.source_names for view in view_tasks_read_by(task).values()))
 
 
 @lru_cache(maxsize=4)
@@ -108,7 +108,7 @@ def span_of(labels: Iterable[str]) -> tuple[date, date] | None:
     return (min(days), max(days)) if days else None
 
 
-def periods_fed(task: Task, source: Input, existing: Collection[str]) -> list[str]:
+def partitions_fed_by(task: Task, source: Input, existing: Collection[str]) -> list[str]:
     """The task's partitions that a source with these partitions calls for."""
     if not task.period or not (span := span_of(existing)):
         return []
@@ -117,7 +117,7 @@ def periods_fed(task: Task, source: Input, existing: Collection[str]) -> list[st
         return within
     # A week, month or year that is filed under its first day can start before its first source.
     start = max(span[0].replace(month=1, day=1) - timedelta(days=6), date(1000, 1, 1))
-    read = source.read_for(periods_in(task.period, start, span[1]), existing)
+    read = source.partitions_read(periods_in(task.period, start, span[1]), existing)
     fed = [partition for partition, labels in read.items() if labels]
     if not fed or _has_own_gaps(task.project, source.name):
         return fed
@@ -138,11 +138,11 @@ def _selects_of(views: Mapping[str, ViewTask]) -> dict[str, Overlay]:
     return selects
 
 
-def _by_date(task: Task, source: Input, inputs: Iterable[Input]) -> ByDate | None:
+def _by_date(task: Task, source: Input, inputs: Iterable[Input]) -> AsOfJoin | None:
     if not (task.period and isinstance(task, SelectTask) and source.role in ("whole", "dimension")):
         return None
     zipper = _zippers(task.project).get(source.name)
-    use = by_date(spelt_out(task), zipper, tables_of(task, inputs)) if zipper else None
+    use = find_as_of_join(expanded_select(task), zipper, tables_of(task, inputs)) if zipper else None
     # Where the zipper is all that a task reads, no change that may show in its rows is mild.
     return use if use and (use.exact or source.role == "dimension") else None
 
@@ -175,7 +175,7 @@ def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) 
         return Input(name, stored, "whole", own=own)
     known = defined if defined and defined.partition_by else stored
     column = known.column(known.partition_by[0])
-    condition = _typed(task.reach(name, column.name, views), column)
+    condition = _typed(task.partition_dependency(name, column.name, views), column)
     return Input(name, stored, "partitions", condition, own=own, timezone=task.timezone)
 
 
@@ -203,6 +203,9 @@ def _has_own_gaps(project: Project, table: str) -> bool:
         sources = (
             each for each in writer.read_tables if each.partition_by and each.name in writer.source_names
         )
-        if any(writer.reach(each.name, each.partition_by[0], {}) not in (None, SAME) for each in sources):
+        if any(
+            writer.partition_dependency(each.name, each.partition_by[0], {}) not in (None, SAME)
+            for each in sources
+        ):
             return True
     return False

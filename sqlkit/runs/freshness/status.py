@@ -6,15 +6,22 @@ from dataclasses import replace
 from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import CancelledError, Error
 from sqlkit.project import Project
-from sqlkit.runs.freshness.days import within_reach
+from sqlkit.runs.freshness.days import likely_affected
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
-from sqlkit.runs.freshness.inputs import Input, lineage_of, periods_fed
-from sqlkit.runs.freshness.task_states import CHOICES, PartitionStatus, TaskStates, view_state
+from sqlkit.runs.freshness.inputs import Input, lineage_of, partitions_fed_by
+from sqlkit.runs.freshness.task_states import STATE_FILTERS, PartitionStatus, TaskStates, view_state
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SUCCEEDED
 from sqlkit.tasks import Task, ViewTask
 
-__all__ = ["CHOICES", "PartitionStatus", "States", "own_states", "stored_states", "with_running"]
+__all__ = [
+    "STATE_FILTERS",
+    "PartitionStatus",
+    "WorkspaceStates",
+    "states_without_upstream",
+    "stored_states",
+    "with_running",
+]
 
 
 def stored_states(
@@ -22,39 +29,41 @@ def stored_states(
 ) -> list[PartitionStatus]:
     """From the tables and the ledger's records. By default, every partition that is or should be there."""
     with engine.session():
-        return States(task.project, engine, ledger, counting=False).of(task, asked, counting=True)
+        return WorkspaceStates(task.project, engine, ledger, count_rows=False).of(
+            task, asked, count_rows=True
+        )
 
 
-def own_states(
-    task: Task, engine: Engine, ledger: Ledger, asked: Sequence[str] | None = None, counting: bool = True
+def states_without_upstream(
+    task: Task, engine: Engine, ledger: Ledger, asked: Sequence[str] | None = None, count_rows: bool = True
 ) -> list[PartitionStatus]:
     """As `stored_states`, with no look upstream: none is waiting."""
     with engine.session():
         if isinstance(task, ViewTask):
             return [view_state(task, engine)]
-        survey = TaskStates(task, TableFingerprints(engine, task.project, ledger, trusting=True))
-        return survey.states(asked or survey.expected, counting)
+        survey = TaskStates(task, TableFingerprints(engine, task.project, ledger, trust_metadata=True))
+        return survey.states(asked or survey.expected, count_rows)
 
 
-class States:
+class WorkspaceStates:
     """The states of any of a workspace's tasks at one moment; each table is read once. Hold the engine.
 
-    Without `counting`, partitions that a task never built are not read: they are taken to have rows.
+    Without `count_rows`, partitions that a task never built are not read: they are taken to have rows.
     """
 
-    def __init__(self, project: Project, engine: Engine, ledger: Ledger, counting: bool) -> None:
-        self._project, self._engine, self._counting = project, engine, counting
-        self._contents = TableFingerprints(engine, project, ledger, trusting=True)
+    def __init__(self, project: Project, engine: Engine, ledger: Ledger, count_rows: bool) -> None:
+        self._project, self._engine, self._counting = project, engine, count_rows
+        self._contents = TableFingerprints(engine, project, ledger, trust_metadata=True)
         self._surveys: dict[str, TaskStates] = {}
         self._own: dict[str, dict[str, PartitionStatus]] = {}
         self._causes: dict[str, dict[str, str]] = {}
         self._to_come: dict[str, set[str]] = {}
 
     def of(
-        self, task: Task, asked: Sequence[str] | None = None, counting: bool = False
+        self, task: Task, asked: Sequence[str] | None = None, count_rows: bool = False
     ) -> list[PartitionStatus]:
         partitions = asked or ([""] if task.period is None else self._survey(task).expected)
-        states = self._own_states(task, partitions, counting)
+        states = self._own_states(task, partitions, count_rows)
         causes = self._behind(task, [each.partition for each in states if each.state == "done"])
         return [
             replace(
@@ -71,14 +80,14 @@ class States:
         return self._surveys[task.name]
 
     def _own_states(
-        self, task: Task, partitions: Sequence[str], counting: bool = False
+        self, task: Task, partitions: Sequence[str], count_rows: bool = False
     ) -> list[PartitionStatus]:
         known = self._own.setdefault(task.name, {})
         if unknown := [partition for partition in partitions if partition not in known]:
             found = (
                 [view_state(task, self._engine)]
                 if isinstance(task, ViewTask)
-                else self._survey(task).states(unknown, counting or self._counting)
+                else self._survey(task).states(unknown, count_rows or self._counting)
             )
             known |= {each.partition: each for each in found}
         return [known[partition] for partition in partitions]
@@ -93,8 +102,10 @@ class States:
             self._to_come[task.name] = found = set(self._survey(task).expected if task.period else [""])
             for source in self._survey(task).inputs if task.period else ():
                 for writer in self._writers(task, source.name) if source.role == "partitions" else ():
-                    if new := self._told(writer).difference(self._contents.labels(source.stored)):
-                        found.update(p for p in periods_fed(task, source, new) if p >= (task.cutover or ""))
+                    if new := self._told(writer).difference(self._contents.partition_values(source.stored)):
+                        found.update(
+                            p for p in partitions_fed_by(task, source, new) if p >= (task.cutover or "")
+                        )
         return self._to_come[task.name]
 
     def _told(self, task: Task) -> set[str]:
@@ -126,7 +137,9 @@ class States:
                     known[""] = known[""] or next(
                         iter(self._upstream(writer, self._told(writer)).values()), ""
                     )
-            for partition, read in own.read_for(rest, known).items() if own and any(known.values()) else ():
+            for partition, read in (
+                own.partitions_read(rest, known).items() if own and any(known.values()) else ()
+            ):
                 known[partition] = known[partition] or next(filter(None, map(known.get, read)), "")
         return {partition: known[partition] for partition in sorted(partitions) if known[partition]}
 
@@ -149,20 +162,24 @@ class States:
             return dict.fromkeys(partitions, self._cause(source.view, self._own_states(source.view, [""])[0]))
         found: dict[str, str] = {}
         for writer in (
-            self._writers(task, source.name) if source.role != "dimension" or source.by_date else ()
+            self._writers(task, source.name) if source.role != "dimension" or source.as_of_join else ()
         ):
             labels = self._told(writer) if partitions else set()
             if source.role == "partitions":
-                labels = set().union(*source.read_for(partitions, labels).values())
+                labels = set().union(*source.partitions_read(partitions, labels).values())
             if not (causes := self._upstream(writer, labels)):
                 continue
             if source.role == "partitions":
                 found |= {
-                    p: causes[read[0]] for p, read in source.read_for(partitions, causes).items() if read
+                    p: causes[read[0]]
+                    for p, read in source.partitions_read(partitions, causes).items()
+                    if read
                 }
             else:
                 reached = (
-                    within_reach(task, source.by_date, partitions, causes) if source.by_date else partitions
+                    likely_affected(task, source.as_of_join, partitions, causes)
+                    if source.as_of_join
+                    else partitions
                 )
                 found |= dict.fromkeys(reached, causes[min(causes)])
         return found

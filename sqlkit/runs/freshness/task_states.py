@@ -10,9 +10,16 @@ from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import RefusedError
 from sqlkit.output.text import join_names
 from sqlkit.runs.freshness.builds import builds_of, failures_of, written_by
-from sqlkit.runs.freshness.days import GUESSED, UP_TO, Timeline, changed_days, derived_periods, timeline
+from sqlkit.runs.freshness.days import (
+    GUESSED,
+    UP_TO,
+    Timeline,
+    changed_days,
+    partitions_in_source_rows,
+    timeline,
+)
 from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, TableFingerprints, digest
-from sqlkit.runs.freshness.inputs import Input, inputs_of, periods_fed, periods_in, product_of, span_of
+from sqlkit.runs.freshness.inputs import Input, inputs_of, partitions_fed_by, periods_in, product_of, span_of
 from sqlkit.runs.records import Build, Failure, InputFingerprints
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
@@ -27,7 +34,7 @@ from sqlkit.tasks.zipper.state import ZipperState, read_state
 State = Literal["done", "missing", "stale", "failed", "running", "waiting"]
 DIMENSION = "dimension"
 # What a backfill can be asked to keep to.
-CHOICES = ("missing", "stale", "failed", DIMENSION)
+STATE_FILTERS = ("missing", "stale", "failed", DIMENSION)
 _NAMED = 3
 _OTHER_RECIPE = "The task's SQL or settings changed."
 _NO_RECORD = "The run that built it left no record of its sources."
@@ -41,7 +48,7 @@ class PartitionStatus:
     rows: int | None = 0
     dimension_changed: bool = False
 
-    def is_among(self, choices: Collection[str]) -> bool:
+    def matches_filter(self, choices: Collection[str]) -> bool:
         return self.state in choices or (self.dimension_changed and DIMENSION in choices)
 
 
@@ -49,7 +56,7 @@ def view_state(task: ViewTask, engine: Engine) -> PartitionStatus:
     mark = view_mark(engine.view_text(task.target.name))
     if mark is None:
         return PartitionStatus("", "missing", "The view is not there.", None)
-    if mark and not task.has_mark(mark):
+    if mark and not task.has_view_mark(mark):
         return PartitionStatus("", "stale", "The task's SQL changed.", None)
     return PartitionStatus("", "done", "" if mark else "Not made by this task.", None)
 
@@ -74,15 +81,15 @@ class TaskStates:
         self._failures = failures_of(task, ledger)
         self._zipper = read_state(engine.query, task.state) if isinstance(task, ZipperTask) else None
 
-    def states(self, partitions: Sequence[str], counting: bool) -> list[PartitionStatus]:
-        """Without `counting`, those that this task never built are not read: they are taken to have rows."""
+    def states(self, partitions: Sequence[str], count_rows: bool) -> list[PartitionStatus]:
+        """Without `count_rows`, partitions that this task never built are taken to have rows."""
         contents, product = self._contents, self._product
-        present = set(contents.labels(product))
+        present = set(contents.partition_values(product))
         recorded = [p for p in partitions if p in self._builds or p in self._failures]
         [outputs] = contents.fingerprints([(product, present.intersection(recorded))])
         others = present.intersection(partitions).difference(recorded)
         [counts] = (
-            contents.fingerprints([(product, others)], False) if counting else [dict.fromkeys(others, "1:")]
+            contents.fingerprints([(product, others)], False) if count_rows else [dict.fromkeys(others, "1:")]
         )
         readings = contents.readings(self._task, self.inputs, recorded)
         unmerged = self._changed_snapshots(partitions)
@@ -127,8 +134,10 @@ class TaskStates:
         task, found = self._task, set(self._derived)
         for each in (each for each in self.inputs if not each.own):
             if each.role == "partitions":
-                labels = self._contents.labels(each.stored)
-                read = each.read_for(self.expected, labels) if each.condition or not self._derived else {}
+                labels = self._contents.partition_values(each.stored)
+                read = (
+                    each.partitions_read(self.expected, labels) if each.condition or not self._derived else {}
+                )
                 found.update(partition for partition in read if read[partition])
             elif each.role == "whole" and not self._derived:
                 found.update(self.expected)
@@ -144,14 +153,16 @@ class TaskStates:
         for each in self.inputs if task.period and self._contents.engine.embedded else ():
             if each.role == "files" and each.stored.partition_by:
                 labels = {partition[0] for partition in task.project.partition_folders(each.stored)}
-                source = replace(each, condition=task.reach(each.name, each.stored.partition_by[0], {}))
-                read = source.read_for(periods_fed(task, source, labels), labels)
+                source = replace(
+                    each, condition=task.partition_dependency(each.name, each.stored.partition_by[0], {})
+                )
+                read = source.partitions_read(partitions_fed_by(task, source, labels), labels)
                 found.update(partition for partition in read if read[partition])
         return found
 
     @cached_property
     def _derived(self) -> set[str]:
-        return derived_periods(self._contents, self._task, self.inputs)
+        return partitions_in_source_rows(self._contents, self._task, self.inputs)
 
     @cached_property
     def expected(self) -> list[str]:
@@ -159,12 +170,12 @@ class TaskStates:
         task, period = self._task, self._task.period
         if period is None:
             return [""]
-        present = set(self._contents.labels(self._product))
+        present = set(self._contents.partition_values(self._product))
         found = {p for p in (*present, *self._failures) if period.matches(p)} | self._in_folders
         inputs = [each for each in self.inputs if not each.own]
         for each in inputs:
             if each.role == "partitions":
-                found.update(periods_fed(task, each, self._contents.labels(each.stored)))
+                found.update(partitions_fed_by(task, each, self._contents.partition_values(each.stored)))
             elif each.role == "files":
                 files = (file for file in self._contents.files(each) if file.first != date.min)
                 days = [day for file in files for day in (file.first, file.last) if day]
@@ -194,7 +205,7 @@ class TaskStates:
         if (
             not rows
             and isinstance(self._task, ExtractTask)
-            and partition < max(self._contents.labels(self._product), default="")
+            and partition < max(self._contents.partition_values(self._product), default="")
         ):
             return PartitionStatus(partition, "done", "No rows came for it.")
         if not rows:
@@ -229,7 +240,7 @@ class TaskStates:
             [(self._product, partitions), (copy, partitions if copy.partition_by else [""])]
         )
         stamps = {p: f"{ours.get(p)} {theirs.get(p if copy.partition_by else '')}" for p in partitions}
-        found = contents.worked_out(copy.name, ("copy", self._recipe), stamps, compare)
+        found = contents.cached(copy.name, ("copy", self._recipe), stamps, compare)
         return {partition: reason for partition, reason in found.items() if reason}
 
     def _is_snapshot(self, day: str) -> bool:
@@ -245,13 +256,13 @@ class TaskStates:
         ):
             return set()
         source, engine = self.inputs[0].stored, contents.engine
-        [stamps] = contents.fingerprints([(source, days.intersection(contents.labels(source)))])
+        [stamps] = contents.fingerprints([(source, days.intersection(contents.partition_values(source)))])
         question = ("snapshot", self._recipe, task.events.columns)
-        delivered = contents.worked_out(
+        delivered = contents.cached(
             source.name, question, stamps, lambda days: audit.delivered_snapshots(task, engine, days)
         )
         stamps = dict.fromkeys(stamps, self._records_digest(task))
-        merged = contents.worked_out(
+        merged = contents.cached(
             task.events.name, question, stamps, lambda _: audit.merged_snapshots(task, engine, state)
         )
         return {day for day in stamps if delivered[day] != merged[day]}
@@ -259,7 +270,7 @@ class TaskStates:
     def _records_digest(self, task: ZipperTask) -> str:
         """Moves with all that the versions are made from."""
         state, contents = self._zipper, self._contents
-        wanted = [(task.events, contents.labels(task.events)), (task.state, [""])]
+        wanted = [(task.events, contents.partition_values(task.events)), (task.state, [""])]
         wanted += [(task.adopted, [""])] if state and state.adopted_through else []
         return digest([sorted(each.items()) for each in contents.fingerprints(wanted)])
 
@@ -292,12 +303,12 @@ class TaskStates:
             return {"": f"{outside}: some of its versions were edited." * edited}
 
         stamp = {"": f"{stored} {self._records_digest(task)}"}
-        return contents.worked_out(target.name, ("edited", self._recipe), stamp, compare)[""]
+        return contents.cached(target.name, ("edited", self._recipe), stamp, compare)[""]
 
     def _zipper_day(self, state: ZipperState, day: str, rows: int) -> PartitionStatus | None:
         """A zipper keeps its own record of days, and loses nothing when a source partition is dropped."""
         [source] = self.inputs
-        has_source = day in self._contents.labels(source.stored)
+        has_source = day in self._contents.partition_values(source.stored)
         if state.is_adopted(day):
             return PartitionStatus(day, "done", "Adopted.", None)
         if day < (state.full_extract or ""):
@@ -318,9 +329,9 @@ class TaskStates:
         mild: list[str] = []
         for source in self.inputs:
             before, after = build.inputs.get(source.name, {}), now.get(source.name, {})
-            if source.by_date and before.get("") == after.get(""):
+            if source.as_of_join and before.get("") == after.get(""):
                 continue
-            if source.by_date and (days := self.changed_versions(source, build, after)):
+            if source.as_of_join and (days := self.changed_versions(source, build, after)):
                 table = source.stored.short_name
                 spelt = [f"{d[:4]}-{d[4:6]}-{d[6:]}" for d in days if not d.startswith(UP_TO)]
                 named = (
@@ -329,7 +340,12 @@ class TaskStates:
                     else join_names(spelt, _NAMED) or "earlier days, which it may read"
                 )
                 reasons.append(f"The versions of {table} changed for {named}.")
-            elif source.by_date and source.by_date.exact and before.keys() - {""} and GUESSED not in before:
+            elif (
+                source.as_of_join
+                and source.as_of_join.exact
+                and before.keys() - {""}
+                and GUESSED not in before
+            ):
                 continue
             elif before != after and (said := self._difference(source, before, after)):
                 (mild if source.role == "dimension" else reasons).append(said)
@@ -346,8 +362,8 @@ class TaskStates:
         self, source: Input, partitions: Collection[str], earlier: Timeline | None
     ) -> set[str]:
         """Those that saw other versions of a zipper than it has now, or would see others than `earlier`."""
-        assert source.by_date
-        contents, zipper = self._contents, source.by_date.zipper
+        assert source.as_of_join
+        contents, zipper = self._contents, source.as_of_join.zipper
         read = partial(contents.versions_read, self._task, self.inputs, source, partitions)
         [whole] = contents.fingerprints([(source.stored, [""])])
         now = {partition: whole | held for partition, held in read(timeline(contents, zipper)).items()}
@@ -373,7 +389,7 @@ class TaskStates:
     def _first_readings(self) -> dict[str, dict[str, dict[str, str]]]:
         contents, found = self._contents, {}
         for source in self.inputs:
-            line = contents.first_timeline(source.by_date.zipper) if source.by_date else None
+            line = contents.first_timeline(source.as_of_join.zipper) if source.as_of_join else None
             found[source.name] = (
                 {}
                 if line is None

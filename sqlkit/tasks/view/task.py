@@ -68,7 +68,7 @@ class ViewTask(Task):
         marked.args["from_"].this.set("alias", exp.TableAlias(this=exp.to_identifier(VIEW_MARK + digest)))
         return ("" if dialect == HIVE else f"-- dialect: {dialect}\n") + marked.sql(dialect, identify=True)
 
-    def has_mark(self, mark: str) -> bool:
+    def has_view_mark(self, mark: str) -> bool:
         """Whether a stored view with this mark gives the rows of `definition`."""
         return mark == view_mark(self.definition) or self._was_released(mark, self._released_mark)
 
@@ -124,7 +124,7 @@ class ViewTask(Task):
         mark = view_mark(engine.view_text(self.target.name))
         if mark is None:
             return None
-        if mark and self.has_mark(mark):
+        if mark and self.has_view_mark(mark):
             return self.definition
         if not mark or not self._known(mark).is_file():
             raise RefusedError(

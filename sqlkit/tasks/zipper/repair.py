@@ -51,7 +51,7 @@ def require_known(task: ZipperTask, keys: Sequence[Key], fetch: Callable[[exp.Qu
 
 
 def damaged_keys(task: ZipperTask, keys: Sequence[Key] = ()) -> exp.Select:
-    return build.select([exp.Star()], versions.faults(task, chosen_rows(task, keys))).order_by(
+    return build.select([exp.Star()], versions.damage_counts(task, chosen_rows(task, keys))).order_by(
         *build.columns(task.key)
     )
 
@@ -71,7 +71,7 @@ class Repair:
             require_known(task, keys, staging.fetch)
         if not state.rule:
             require_our_kind_of_dates(task, staging, state)
-        faults = staging.stage("faults", versions.faults(task, chosen))
+        faults = staging.stage("faults", versions.damage_counts(task, chosen))
         if not staging.fetch(build.select(self._key, faults).limit(1)).num_rows:
             return StagingResult([""], known_outcomes=[Outcome("", "unchanged")])
         doubled, empty, overlapping = build.columns(["doubled", "empty_versions", "overlapping"])

@@ -224,7 +224,7 @@ def _with_untracked(
     return as_target(task, query(task, "zipper_untracked").bind(values, tables))
 
 
-def faults(task: ZipperTask, rows: build.Source) -> exp.Query:
+def damage_counts(task: ZipperTask, rows: build.Source) -> exp.Query:
     """A row per damaged key, with a count of each kind of fault."""
     return packaged_query(__file__, "damaged_keys").bind(
         sql_values(task, ZipperState()), {"versions": dated(task, rows)}

@@ -40,7 +40,7 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
     chosen = [each.partition for each in states]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if task.period:
-            needed = any(each.is_among(_TO_DO) for each in states)
+            needed = any(each.matches_filter(_TO_DO) for each in states)
             given = (url_widgets.params().get(name, "") for name in ("from", "to"))
             known = sorted({*chosen, *filter(task.period.matches, given)})
             options, usual = {p: p for p in known}, known[0 if needed else -1]
@@ -50,7 +50,7 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
             )
             usual = "todo" if needed and "from" not in url_widgets.params() else "all"
             only = url_widgets.select("Of these", "only", _ONLY, usual, resets="run", width=215)
-            among = [e.partition for e in states if e.is_among(_TO_DO if only == "todo" else [only])]
+            among = [e.partition for e in states if e.matches_filter(_TO_DO if only == "todo" else [only])]
             chosen = [p for p in (known if only == "all" else among) if first <= p <= last]
         hint = "Also rebuild the partitions of other tasks that are made from these, in order."
         choice = Choice(chosen, url_widgets.toggle("Downstream too", "downstream", help=hint))

@@ -8,7 +8,7 @@ from sqlkit.engines import ConnectError, Engine
 from sqlkit.engines.external_tables import landing_reader
 from sqlkit.errors import CancelledError, Error
 from sqlkit.runs.freshness.inputs import lineage_of
-from sqlkit.runs.freshness.status import PartitionStatus, States
+from sqlkit.runs.freshness.status import PartitionStatus, WorkspaceStates
 from sqlkit.runs.ledger import Ledger
 from sqlkit.tasks import Task
 from sqlkit.tasks.lineage import Lineage
@@ -33,11 +33,11 @@ def all_states(
 ) -> dict[str, list[PartitionStatus] | str]:
     """Each task's partitions, or why they cannot be told. On a cluster, others' partitions are not read."""
     found: dict[str, list[PartitionStatus] | str] = {}
-    states: States | None = None
+    states: WorkspaceStates | None = None
     with engine.session():
         for task in tasks:
             try:
-                states = states or States(task.project, engine, ledger, counting=engine.embedded)
+                states = states or WorkspaceStates(task.project, engine, ledger, count_rows=engine.embedded)
                 found[task.name] = states.of(task)
             except (ConnectError, CancelledError):
                 raise

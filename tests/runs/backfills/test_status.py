@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from sqlkit.runs.freshness.builds import Recorder
+from sqlkit.runs.freshness.builds import BuildRecorder
 from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, dependency_condition, sources_by_target
 from sqlkit.sql.files.sql_file import parse_sql_file
 from tests.runs.backfills.support import CLEAN, DAYS, NAMES, RAW, correct, states, task
@@ -161,7 +161,7 @@ def test_rows_that_a_run_left_no_record_of_are_not_taken_for_another_jobs(chain,
     correct(chain, "2021-03-02", 5)
     chain.load_rows(CLEAN, [{"id": 1, "name": "one", "amount": 1, "dt": "2021-03-03"}])
     with monkeypatch.context() as patched:
-        patched.setattr(Recorder, "builds", lambda *_: [])
+        patched.setattr(BuildRecorder, "builds", lambda *_: [])
         chain.run("clean", "2021-03-02")
     assert states(chain, "clean")[3:] == ["stale", "done"]
     assert chain.run("clean", only="stale", dry_run=True).outcomes == {"unchanged": 1}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sqlkit.runs.freshness.builds import Recorder
+from sqlkit.runs.freshness.builds import BuildRecorder
 from sqlkit.tasks import read_task
 from sqlkit.tasks.lineage import Lineage
 from sqlkit.ui.backfill.data import all_states, version
@@ -151,14 +151,14 @@ def test_how_files_are_read_counts_and_so_does_one_that_arrives_during_a_run(cha
     )
     task(chain, "got", "own.got", f"select a from own.sent where ${{dt}} = '{DAYS[0]}'")
     chain.write("landing/sent/a.csv", "1,2\n")
-    builds = Recorder.builds
+    builds = BuildRecorder.builds
 
     def late(recorder, staged):
         chain.write("landing/sent/b.csv", "3,4\n")
         return builds(recorder, staged)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Recorder, "builds", late)
+        patch.setattr(BuildRecorder, "builds", late)
         chain.run("got", DAYS[0])
     assert states(chain, "got") == ["stale"]
     chain.run("got", DAYS[0])

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from sqlkit.runs.freshness.date_conditions import by_date
+from sqlkit.runs.freshness.date_conditions import find_as_of_join
 from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION
 from sqlkit.sql.files.sql_file import parse_sql_file
 from sqlkit.tasks import read_task
@@ -130,7 +130,7 @@ def test_facts_whose_builds_name_no_days_go_stale_too(shop):
 def test_which_selects_join_by_date(shop_folder, sql, exact):
     project = Bench(shop_folder).project()
     query = parse_sql_file(f"select {sql}", "test").bind({"dt": ANY_PARTITION})
-    found = by_date(query, read_task(project, "tiers"), project.tables)
+    found = find_as_of_join(query, read_task(project, "tiers"), project.tables)
     assert (found and found.exact) is exact
 
 

@@ -59,7 +59,7 @@ def damage(task: ZipperTask, fetch: Fetch) -> dict[str, int]:
         exp.Count(this=build.when(build.column(name) >= n, build.literal(1))) for name, n in least.items()
     ]
     outputs = map(build.named, [build.count(), *keys], [DAMAGED, *FAULTS])
-    return dict(fetch(build.select(outputs, versions.faults(task, task.target.name))).to_pylist()[0])
+    return dict(fetch(build.select(outputs, versions.damage_counts(task, task.target.name))).to_pylist()[0])
 
 
 def delivered(task: ZipperTask, fetch: Fetch, since: str = "") -> dict[str, int]:
@@ -73,6 +73,6 @@ def delivered(task: ZipperTask, fetch: Fetch, since: str = "") -> dict[str, int]
 def due(task: ZipperTask, engine: Engine, ledger: Ledger) -> list[PartitionStatus]:
     """The days that a merge has work for, as `status` has them: never merged, corrected since, or failed."""
     with engine.session():
-        survey = TaskStates(task, TableFingerprints(engine, task.project, ledger, trusting=True))
-        states = survey.states(survey.expected, counting=False)
+        survey = TaskStates(task, TableFingerprints(engine, task.project, ledger, trust_metadata=True))
+        states = survey.states(survey.expected, count_rows=False)
         return [each for each in states if survey.has_work(each)]
