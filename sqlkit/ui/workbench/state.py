@@ -79,7 +79,9 @@ class WorkbenchState:
         self.new(saved.text, saved)
         if values is None:
             values = next((entry.values for entry in history().newest(200) if entry.query == saved.name), {})
-        elif not saved.fault and (stray := sorted(values.keys() - set(read_script(saved.text).uses))):
+        elif not saved.fault and (
+            stray := sorted(values.keys() - set(read_script(saved.text).parameter_names))
+        ):
             # Running it on its defaults would answer another question than the link's.
             self.complaint = f"The link gives {', '.join(stray)}, which {saved.name} does not take."
         self.complaint = self.complaint or ("" if saved.text else saved.fault)
