@@ -8,12 +8,10 @@ from pathlib import Path
 from sqlglot import ErrorLevel, exp
 from sqlglot.errors import UnsupportedError
 
-from sqlkit.authoring.insert_script import PARTITION, Script, read_script
-from sqlkit.authoring.names import Names, Resolver, lower_names
-from sqlkit.authoring.positions import around, drop_layout, identifier, named_by_position
+from sqlkit.authoring.column_positions import drop_file_layout, identifier, rename_by_position, wrap_in_select
+from sqlkit.authoring.insert_script import PARTITION_VARIABLE, InsertScript, guess_period, read_insert_script
+from sqlkit.authoring.name_resolution import ColumnNames, NameResolver, line_of, lower_names
 from sqlkit.authoring.scaffold import NewTask, require_free_name, write_task
-from sqlkit.authoring.statements import line_of
-from sqlkit.authoring.variables import period_spelling
 from sqlkit.engines import MissingError, connect
 from sqlkit.errors import InputError
 from sqlkit.project import Project
@@ -28,9 +26,9 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.tasks import Task, ViewTask, read_tasks
 
-_SPELT = f"${{{PARTITION}}}"
+_PARTITION_TEXT = f"${{{PARTITION_VARIABLE}}}"
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
-_FORMAT = "sqlkit.partition.format"
+_FORMAT_PROPERTY = "sqlkit.partition.format"
 
 
 def import_script(
@@ -40,69 +38,80 @@ def import_script(
     variables: Mapping[str, str] | None = None,
     partition_format: str | None = None,
 ) -> NewTask:
-    """`variables` fix the script's variables, apart from the partition's."""
+    """Write the files of the task `name`. `variables` gives fixed values to the script's variables."""
     name, settings = (
         require_free_name(project, name),
         project.connection(project.connection_name).engine_settings,
     )
+    # A character takes at most four bytes, so a larger file need not be read.
     if path.is_file() and path.stat().st_size > 4 * MAX_SQL_CHARACTERS:
-        raise InputError(f"{path}: the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.")
+        raise InputError(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.", file=str(path))
     text = read_text(path, str(path))
-    script = read_script(text, str(path), variables or {}, settings)
+    script = read_insert_script(text, str(path), variables or {}, settings)
     try:
-        return _Import(project, script, text).write(
+        return _Importer(project, script, text).write(
             name, Period(partition_format) if partition_format else None
         )
-    except RecursionError:
-        raise script.error(script.line, "the SQL is nested too deeply.") from None
+    except RecursionError as error:
+        raise script.error(script.line, "the SQL is nested too deeply.") from error
 
 
-class _Import:
-    def __init__(self, project: Project, script: Script, text: str) -> None:
+class _Importer:
+    """Checks one script against the workspace and the connection, and writes the files of its task."""
+
+    def __init__(self, project: Project, script: InsertScript, text: str) -> None:
         self._project, self._script, self._text = project, script, text
         self._engine = connect(project, project.connection_name)
         self._tasks = [task for task in read_tasks(project).values() if isinstance(task, Task)]
         self._query: exp.Query = script.insert.expression
-        self._new: dict[str, Table] = {}
-        """The tables that tables/ lacks."""
+        self._new_tables: dict[str, Table] = {}
+        """The tables that the script uses and tables/ does not define yet."""
 
-    def write(self, name: str, given: Period | None) -> NewTask:
+    def write(self, name: str, requested: Period | None) -> NewTask:
         script = self._script
-        drop_layout(self._query)
-        for line, cause in find_nondeterminism(self._query, self._text):
-            raise script.error(line or script.line, cause)
+        drop_file_layout(self._query)
+        for line, message in find_nondeterminism(self._query, self._text):
+            raise script.error(line or script.line, message)
         for parameter in script.insert.find_all(exp.Parameter):
             if isinstance(parameter.parent, exp.Table | exp.TableAlias):
                 raise script.error(parameter, "the partition is a value; it cannot name a table.")
         with self._engine.session():
-            target = self._table(script.insert.this)
-            sources = {full_name(each): self._table(each) for each in table_references(self._query)}
+            target = self._find_table(script.insert.this)
+            sources = {
+                full_name(reference): self._find_table(reference)
+                for reference in table_references(self._query)
+            }
             static = self._is_static(target)
-            period = self._period(target, list(sources.values()), given) if target.partition_by else None
+            period = (
+                self._choose_period(target, list(sources.values()), requested)
+                if target.partition_by
+                else None
+            )
         if period:
-            self._type_parameters(period)
-        select = self._select(target, sources, static)
+            self._cast_bare_parameters(period)
+        select = self._select_sql(target, sources, static)
         settings = {"kind": "partition", "description": script.description, "target": target.short_name}
-        if period and target.name in self._new:
-            self._new[target.name] = replace(
-                self._new[target.name],
-                properties={**self._new[target.name].properties, _FORMAT: period.pattern},
+        if period and target.name in self._new_tables:
+            self._new_tables[target.name] = replace(
+                self._new_tables[target.name],
+                properties={**self._new_tables[target.name].properties, _FORMAT_PROPERTY: period.pattern},
             )
         elif period and not self._project.tables[target.name].period:
             settings["format"] = period.pattern
-        own = {"task.toml": _toml(settings), "select.sql": select}
+        files = {"task.toml": _task_toml(settings), "select.sql": select}
         tables = "\n".join(
-            f"{hive_create(table).sql('hive', pretty=True, identify=True)};\n" for table in self._new.values()
+            f"{hive_create(table).sql('hive', pretty=True, identify=True)};\n"
+            for table in self._new_tables.values()
         )
         script.notes += [
             f"The task {task.name} writes {target.short_name} too."
             for task in self._tasks
             if task.target.name == target.name
         ]
-        return NewTask(name, write_task(self._project, name, own, tables), script.notes)
+        return NewTask(name, write_task(self._project, name, files, tables), script.notes)
 
-    def _table(self, reference: exp.Table) -> Table:
-        """A table with its columns in the order in which the script has met them."""
+    def _find_table(self, reference: exp.Table) -> Table:
+        """Return a table with its columns in the order that the script relies on: the stored order."""
         script, project, name = self._script, self._project, full_name(reference)
         if name in project.mapped or name in map(project.stored_name, project.mapped):
             raise script.error(
@@ -110,40 +119,44 @@ class _Import:
                 f"{short_name(name)} has a mapping on this connection, so a task knows it by other names "
                 "than a script does. Write this task by hand.",
             )
-        kept = {table.name: table for task in self._tasks for table in task.written_tables}
-        defined = project.tables.get(name) or kept.get(name)
-        created, line = script.created.get(name, (None, 0))
-        stored = None if defined and project.embedded else self._stored(name)
-        if not (found := stored or defined or created):
+        task_tables = {table.name: table for task in self._tasks for table in task.written_tables}
+        defined = project.tables.get(name) or task_tables.get(name)
+        created, line = script.created_tables.get(name, (None, 0))
+        has_metastore = project.capabilities.own_metastore
+        stored = None if defined and not has_metastore else self._describe(name)
+        if not (table := stored or defined or created):
             raise script.error(
                 reference,
                 f"{short_name(name)} is not in tables/, nor on the connection {project.connection_name}, and "
                 "the script does not create it. Add its CREATE TABLE, or choose a connection with -c.",
             )
-        if created and lower_names(created) != lower_names(found):
-            raise script.error(line, f"{short_name(name)} has other columns: {', '.join(found.names)}.")
+        if created and lower_names(created) != lower_names(table):
+            raise script.error(line, f"{short_name(name)} has other columns: {', '.join(table.names)}.")
         if (
             defined
             and reference is script.insert.this
-            and set(lower_names(defined)) != set(lower_names(found))
+            and set(lower_names(defined)) != set(lower_names(table))
         ):
             raise script.error(reference, f"{short_name(name)} differs from tables/; see `sqlkit doctor`.")
-        # The embedded warehouse keeps no partitioning of its own.
-        found = created if created and project.embedded and not defined else found
+        # An engine without a metastore does not know the partition columns.
+        table = created if created and not has_metastore and not defined else table
         is_view = any(isinstance(task, ViewTask) and task.target.name == name for task in self._tasks)
-        if not defined and not is_view and name not in self._new:
-            self._new[name] = _definition(created or found, keeps_properties=created is not None)
-            if found.external:
+        if not defined and not is_view and name not in self._new_tables:
+            self._new_tables[name] = _portable_definition(
+                created or table, keeps_properties=created is not None
+            )
+            if table.external:
                 script.notes.append(f"{short_name(name)} is defined without EXTERNAL and its LOCATION.")
-        return replace(found, properties=(defined or created or found).properties)
+        return replace(table, properties=(defined or created or table).properties)
 
-    def _stored(self, name: str) -> Table | None:
+    def _describe(self, name: str) -> Table | None:
         try:
             return self._engine.describe(name)
         except MissingError:
             return None
 
     def _is_static(self, target: Table) -> bool:
+        """Check the PARTITION clause, and return whether it gives the partition a value."""
         script = self._script
         clause = script.insert.this.args.get("partition")
         parts = clause.expressions if clause else []
@@ -167,39 +180,40 @@ class _Import:
             )
         return True
 
-    def _period(self, target: Table, sources: list[Table], given: Period | None) -> Period:
+    def _choose_period(self, target: Table, sources: list[Table], requested: Period | None) -> Period:
+        """Return the format of the target's partitions. Everything that implies a format must agree."""
         script = self._script
         compared = list(self._compared_periods(sources))
         writers = (task.period for task in self._tasks if task.target.name == target.name)
-        own = target.period or next(writers, None) or self._stored_period(target)
-        example = period_spelling(script.example) if script.example else None
-        period = own or given or example or next((period for _, period in compared), None)
+        known = target.period or next(writers, None) or self._stored_period(target)
+        example = guess_period(script.partition_example) if script.partition_example else None
+        period = known or requested or example or next((period for _, period in compared), None)
         if not period:
             raise script.error(
                 script.line,
-                f"nothing says how {target.partition_by[0]} is spelt. Give it, as in: "
+                f"the format of {target.partition_by[0]} is unknown. Give it, as in: "
                 "--partition-format yyyy-MM-dd.",
             )
-        for line, other in [(script.line, given), (script.line, example), *compared]:
+        for line, other in [(script.line, requested), (script.line, example), *compared]:
             if other and other != period:
                 raise script.error(
                     line,
-                    f"here the partition is spelt {other.pattern}, but a run gives it as "
+                    f"here the partition is formatted as {other.pattern}, but a run gives it as "
                     f"{target.short_name} does, {period.pattern}. Convert it in the SQL.",
                 )
         return period
 
     def _stored_period(self, target: Table) -> Period | None:
-        if not self._stored(target.name):
+        if not self._describe(target.name):
             return None
-        found = {period_spelling(value) for value, *_ in self._engine.partitions(target)[-10:]} - {None}
-        return found.pop() if len(found) == 1 else None
+        periods = {guess_period(value) for value, *_ in self._engine.partitions(target)[-10:]} - {None}
+        return periods.pop() if len(periods) == 1 else None
 
     def _compared_periods(self, sources: list[Table]) -> Iterator[tuple[int, Period]]:
-        """Where the variable is compared with a source's partitions, and how that source spells them."""
+        """Yield the line and the format of each source partition that the variable is compared with."""
         for node in filter(_is_partition, self._query.walk()):
             if (column := _compared_column(node)) and (select := column.parent_select):
-                near = {
+                tables_in_scope = {
                     full_name(table)
                     for table in table_references(select)
                     if table.parent_select is select
@@ -207,59 +221,65 @@ class _Import:
                 }
                 for table in sources:
                     if (
-                        table.name in near
+                        table.name in tables_in_scope
                         and table.period
                         and table.partition_by[0].lower() == column.name.lower()
                     ):
                         yield line_of(column), table.period
 
-    def _type_parameters(self, period: Period) -> None:
-        """Outside quotes Hive reads 20190725 as a number, but a run binds the partition as text."""
+    def _cast_bare_parameters(self, period: Period) -> None:
+        """Cast the variable outside quotes: Hive reads 20190725 as a number, but a run binds it as text."""
         for parameter in list(self._query.find_all(exp.Parameter)):
-            if not period.pattern.isalpha() and self._script.in_quotes:
+            if not period.pattern.isalpha() and self._script.partition_in_quotes:
                 raise self._script.error(
-                    parameter, f"outside quotes, Hive reads a date spelt {period.pattern} as arithmetic."
+                    parameter,
+                    f"outside quotes, Hive reads a date formatted as {period.pattern} as arithmetic.",
                 )
             if period.pattern.isalpha() and not _compared_column(parameter):
                 parameter.replace(exp.cast(parameter.copy(), exp.DType.INT))
 
-    def _select(self, target: Table, sources: Mapping[str, Table], static: bool) -> str:
+    def _select_sql(self, target: Table, sources: Mapping[str, Table], static: bool) -> str:
+        """Return the text of select.sql."""
         script, query = self._script, self._query
-        columns: dict[str, Names] = {name: lower_names(table) for name, table in sources.items()}
-        resolver = Resolver(columns)
-        resolver.outputs(query, {})
-        for line, cause in resolver.faults:
-            raise script.error(line, cause)
+        columns: dict[str, ColumnNames] = {name: lower_names(table) for name, table in sources.items()}
+        resolver = NameResolver(columns)
+        resolver.resolve(query, {})
+        for line, message in resolver.problems:
+            raise script.error(line, message)
         column = "".join(target.partition_by)
         names = [name for name in target.names if not static or name != column]
-        uses_variable = PARTITION in query.sql("hive", comments=False)
-        query = named_by_position(script, query, resolver, names)
+        uses_variable = PARTITION_VARIABLE in query.sql("hive", comments=False)
+        query = rename_by_position(script, query, resolver, names)
         outputs = [exp.Column(this=identifier(name)) for name in names]
         if static and not uses_variable:
             script.notes.append(
                 "The SELECT does not use the partition, so a backfill gives each the same rows."
             )
-            query = around(query, [*outputs, exp.Alias(this=build.literal(_SPELT), alias=identifier(column))])
+            query = wrap_in_select(
+                query, [*outputs, exp.Alias(this=build.literal(_PARTITION_TEXT), alias=identifier(column))]
+            )
         elif column and not uses_variable:
-            asked = exp.Parameter(this=exp.var("partitions"))
+            partitions = exp.Parameter(this=exp.var("partitions"))
             label = exp.cast(exp.Column(this=identifier(column)), exp.DType.TEXT)
-            query = around(query, outputs).where(exp.In(this=label, expressions=[asked]), copy=False)
+            query = wrap_in_select(query, outputs).where(
+                exp.In(this=label, expressions=[partitions]), copy=False
+            )
             script.notes.append("The script writes every partition; a run writes those that it is asked for.")
         elif column and not static:
             script.notes.append(f"A run is blocked if the SELECT gives a {column} other than its own.")
         try:
             text = query.sql("hive", pretty=True, unsupported_level=ErrorLevel.RAISE)
         except UnsupportedError as error:
-            raise script.error(script.line, f"this SQL cannot be written back as it is: {error}") from None
-        if parse_user_query(text, script.origin).sql("hive") != query.sql("hive", comments=False):
+            raise script.error(script.line, f"this SQL cannot be written back as it is: {error}") from error
+        if parse_user_query(text, script.file).sql("hive") != query.sql("hive", comments=False):
             raise script.error(
                 script.line, "this SQL cannot be written back as it is. Write the task by hand."
             )
-        return text.replace(_SPELT, f"${{{column.lower()}}}") + "\n"
+        return text.replace(_PARTITION_TEXT, f"${{{column.lower()}}}") + "\n"
 
 
 def _is_partition(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Parameter) or (node.is_string and node.name == _SPELT)
+    return isinstance(node, exp.Parameter) or (node.is_string and node.name == _PARTITION_TEXT)
 
 
 def _compared_column(value: exp.Expr) -> exp.Column | None:
@@ -267,8 +287,11 @@ def _compared_column(value: exp.Expr) -> exp.Column | None:
     return next((side for side in sides if isinstance(side, exp.Column)), None)
 
 
-def _definition(table: Table, keeps_properties: bool) -> Table:
-    """An external table of tables/ would be a landing folder, and stored properties are statistics."""
+def _portable_definition(table: Table, keeps_properties: bool) -> Table:
+    """Return the table's definition for tables/.
+
+    EXTERNAL is left out, since there it means a landing folder. A stored table's properties are statistics.
+    """
     properties = table.properties if keeps_properties else {}
     return Table(
         table.name,
@@ -281,7 +304,7 @@ def _definition(table: Table, keeps_properties: bool) -> Table:
     )
 
 
-def _toml(settings: Mapping[str, str]) -> str:
+def _task_toml(settings: Mapping[str, str]) -> str:
     lines = [
         f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in settings.items() if value
     ]

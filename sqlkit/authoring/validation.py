@@ -11,9 +11,8 @@ from typing import Any
 from msgspec import Struct
 from sqlglot import exp
 
-from sqlkit.authoring.names import Names, Resolver, lower_names
-from sqlkit.authoring.refusals import Refusals
-from sqlkit.authoring.statements import first_line_with, line_of, split, tokens_of
+from sqlkit.authoring.name_resolution import ColumnNames, NameResolver, line_of, lower_names
+from sqlkit.authoring.translation_checks import TranslationChecker
 from sqlkit.checks.check import Check
 from sqlkit.checks.declared import find_check_files, read_declared_checks
 from sqlkit.checks.unused import unused_files
@@ -25,6 +24,7 @@ from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.files.dialects import DIALECTS, HIVE
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file, read_header
 from sqlkit.sql.parsing.parse import parse_expression
+from sqlkit.sql.parsing.script_reader import split_script
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_task
 from sqlkit.tasks.lineage import Lineage
@@ -64,19 +64,19 @@ class _Validation:
     def __init__(self, root: Path) -> None:
         self.root, self.faults = root, set[ValidationIssue]()
         self._tables: dict[str, Table] = {}
-        self._columns: dict[str, Names] = {}
+        self._columns: dict[str, ColumnNames] = {}
         """Of all that SQL may read. A table whose definition is at fault is here, with None."""
         self._places: dict[str, tuple[str, int]] = {}
-        self._refusals: Refusals | None = None
+        self._refusals: TranslationChecker | None = None
 
     def read_tables(self) -> None:
         for origin in self._sql_files("tables"):
             with self._noting(origin):
-                for statement in split(self._text(origin), origin):
+                for statement in split_script(self._text(origin), origin, checks="quotes"):
                     if created := _CREATED.match(statement.code):
                         self._columns.setdefault(full_name(created[1].replace("`", "")), None)
                     with self._noting(origin, statement.line):
-                        for table in parse_tables(statement.text, origin):
+                        for table in parse_tables(statement.padded_text, origin):
                             if first := self._places.get(table.name):
                                 raise InputError(f"{table.short_name} is defined in {first[0]} already.")
                             self._tables[table.name], self._columns[table.name] = table, lower_names(table)
@@ -89,7 +89,7 @@ class _Validation:
                 with self._noting(*self._places[table.name]):
                     if table.external and project.embedded:
                         project.landing_folder(table)
-            self._refusals = Refusals(project)
+            self._refusals = TranslationChecker(project)
             tasks = self._read_on(project, list(project.task_folders()))
             overrides = {
                 name: self._settings(path).get("on") for name, path in project.task_folders().items()
@@ -108,12 +108,12 @@ class _Validation:
             for name, folder in views.items():
                 with suppress(InputError):
                     select = self._parsed(f"tasks/{folder.name}/select.sql")
-                    self._columns[name] = Resolver(self._columns).outputs(select.query, {})
+                    self._columns[name] = NameResolver(self._columns).resolve(select.query, {})
         for folder in folders:
             self._read_task_sql(folder, tasks.get(folder.name.lower()))
         if project and self._refusals:
             for task in tasks.values():
-                self._note_refusals(self._refusals.of_task(task), task.file.origin)
+                self._note_refusals(self._refusals.check_task(task), task.file.origin)
             self._read_checks(project)
 
     def read_queries(self) -> None:
@@ -121,7 +121,7 @@ class _Validation:
             with self._noting(origin):
                 self._resolve(file := self._parsed(origin), {})
                 if self._refusals:
-                    self._note_refusals(self._refusals.of_saved_query(file), origin)
+                    self._note_refusals(self._refusals.check_saved_query(file), origin)
 
     def _project(self, connection: str | None) -> Project | None:
         if not (self.root / _SETTINGS).is_file():
@@ -214,7 +214,9 @@ class _Validation:
                 with self._noting(each):
                     self._resolve(file := self._repeatable(each), {"new_rows": self._columns.get(name)})
                     if table and self._refusals:
-                        self._note_refusals(self._refusals.of_check(file, {"new_rows": table}, [""]), each)
+                        self._note_refusals(
+                            self._refusals.check_sql_check(file, {"new_rows": table}, [""]), each
+                        )
 
     def _note_refusals(self, refusals: Iterable[InputError], origin: str) -> None:
         """Only in a file with no other fault, which would be told twice."""
@@ -239,14 +241,14 @@ class _Validation:
         self.faults |= {ValidationIssue(origin, line or 1, cause) for line, cause in file.nondeterminism}
         return file
 
-    def _resolve(self, file: SqlFile, steps: Mapping[str, Names]) -> Names:
-        resolver = Resolver(self._columns)
-        returned = resolver.outputs(file.query, steps)
+    def _resolve(self, file: SqlFile, steps: Mapping[str, ColumnNames]) -> ColumnNames:
+        resolver = NameResolver(self._columns)
+        returned = resolver.resolve(file.query, steps)
         for parameter in file.query.find_all(exp.Parameter):
             if isinstance(parameter.parent, exp.Table | exp.Column | exp.TableAlias):
                 cause = f"${{{parameter.name}}} stands for a value; it cannot name a table or a column."
                 self.faults.add(ValidationIssue(file.origin, line_of(parameter), cause))
-        self.faults |= {ValidationIssue(file.origin, *fault) for fault in resolver.faults}
+        self.faults |= {ValidationIssue(file.origin, *fault) for fault in resolver.problems}
         return returned
 
     def _parsed(self, origin: str) -> SqlFile:
@@ -254,7 +256,7 @@ class _Validation:
         dialect = read_header(text, origin).dialect or self._dialect(origin)
         if dialect == HIVE:
             # First, since it knows the line of a quote that is never closed.
-            tokens_of(text, origin)
+            split_script(text, origin, checks="quotes")
         return parse_sql_file(text, origin, dialect)
 
     def _dialect(self, origin: str) -> str:
@@ -317,3 +319,9 @@ class _Validation:
             if parameter := re.match(r"\$\{([\w.]+\})", message):
                 return first_line_with(self._text(origin), parameter[1])
         return 1
+
+
+def first_line_with(text: str, word: str) -> int:
+    """Return the first line that has `word` outside a comment, or else 1."""
+    match = re.search(rf"(?im)^(?:(?!--).)*?(?<!\w){re.escape(word)}(?!\w)", text)
+    return text.count("\n", 0, match.start()) + 1 if match else 1

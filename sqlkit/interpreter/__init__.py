@@ -3,6 +3,5 @@
 from sqlkit.interpreter.context import StatementResult
 from sqlkit.interpreter.parse.script import Script, read_script
 from sqlkit.interpreter.session import Session
-from sqlkit.interpreter.source_span import ScriptError
 
-__all__ = ["Script", "ScriptError", "Session", "StatementResult", "read_script"]
+__all__ = ["Script", "Session", "StatementResult", "read_script"]

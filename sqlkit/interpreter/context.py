@@ -12,10 +12,10 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, connect
 from sqlkit.errors import CancelledError, InputError
-from sqlkit.interpreter.parse.statements import Kind
-from sqlkit.interpreter.source_span import SourceStatement
+from sqlkit.interpreter.parse.statements import StatementKind
 from sqlkit.project import Project
 from sqlkit.project.local_metastore import LocalMetastore
+from sqlkit.sql.parsing.script_reader import SourceStatement
 
 if TYPE_CHECKING:
     from sqlkit.runs.ledger import Ledger
@@ -42,7 +42,7 @@ class SessionOptions:
 class StatementResult:
     text: str
     line: int
-    kind: Kind
+    kind: StatementKind
     rows: pa.Table | None = None
     truncated: bool = False
     """There are more rows than the cap let through."""
@@ -66,7 +66,7 @@ class Context:
     opened: Project
     shared: SessionOptions
     settings: dict[str, str]
-    piece: SourceStatement
+    source: SourceStatement
     result: StatementResult
     cap: int | None
 

@@ -15,7 +15,7 @@ from sqlkit.interpreter.insert import insert
 from sqlkit.interpreter.insert_casts import has_nanoseconds
 from sqlkit.interpreter.outputs import named_outputs, untyped
 from sqlkit.interpreter.parse.statements import CreateDatabase, CreateTable, CreateView, Insert
-from sqlkit.interpreter.parse.token_reader import out_of_reach
+from sqlkit.interpreter.parse.token_reader import internal_database_error
 from sqlkit.interpreter.select import fetch, with_limit
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import TableEntry, ViewEntry
@@ -35,7 +35,7 @@ _FORMAT = ("stored_as", "text_format", "serde", "serde_properties")
 def database(context: Context, statement: CreateDatabase) -> None:
     name, settings = statement.database, context.opened.connection(context.connection)
     if name in context.engine.databases():
-        if not statement.if_absent:
+        if not statement.if_not_exists:
             raise InputError(f"the database '{name}' is there already.")
         context.result.message = f"The database {name} is there already."
         return
@@ -60,7 +60,7 @@ def table(context: Context, statement: CreateTable) -> None:
 
 def _table(context: Context, statement: CreateTable) -> None:
     name = statement.table.name
-    if _is_there(context, name, statement.if_absent):
+    if _is_there(context, name, statement.if_not_exists):
         return
     new = _in_lower_case(_completed(context, statement))
     sensitive_columns(new)
@@ -88,7 +88,7 @@ def _table(context: Context, statement: CreateTable) -> None:
 
 
 def view(context: Context, statement: CreateView) -> None:
-    name, mode = statement.table, statement.if_there
+    name, mode = statement.table, statement.on_existing
     if mode in ("refuse", "keep") and _is_there(context, name, mode == "keep"):
         return
     with context.unrecorded():
@@ -109,7 +109,7 @@ def view(context: Context, statement: CreateView) -> None:
     # As in Hive, a * stands for the columns of today.
     outputs = map(build.named, build.columns(column.name for column in columns), names)
     query = build.select(outputs, named_outputs(statement.query))
-    mark_user_sql(query, context.piece.origin, deep=False)
+    mark_user_sql(query, context.source.file, deep=False)
     if context.embedded:
         sql = query.sql("hive", identify=True)
         typed = [
@@ -231,7 +231,7 @@ def _create_on_cluster(context: Context, table: Table, like: str | None) -> None
     _require_external(table)
     own = context.engine.work_database
     if own in (table.location or "").lower():
-        raise out_of_reach(own)
+        raise internal_database_error(own)
     with context.unrecorded():
         model = catalog.require_table(context.opened, context.engine, like) if like else None
     # The server's own copy is the exact one, but Trino's would share an external table's folder.

@@ -25,5 +25,5 @@ WORK: dict[type[s.Statement], Callable[[Context, Any], None]] = {
     s.Truncate: partitions.truncate,
     s.AddPartitions: partitions.add,
     s.DropPartitions: partitions.drop,
-    s.Repair: partitions.repair,
+    s.RepairTable: partitions.repair,
 }

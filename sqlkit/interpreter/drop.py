@@ -35,7 +35,7 @@ def table_or_view(context: Context, statement: Drop) -> None:
         entry = catalog.find_table(context.opened, context.engine, statement.table)
     if entry and bool(entry.view) == statement.view:
         context.result.message = remove(context, statement.table)
-    elif entry and not statement.if_present:
+    elif entry and not statement.if_exists:
         kind = "view" if entry.view else "table"
         raise InputError(f"'{name}' is a {kind}; DROP {kind.upper()} drops it.")
     else:
@@ -44,7 +44,7 @@ def table_or_view(context: Context, statement: Drop) -> None:
 
 def database(context: Context, statement: DropDatabase) -> None:
     name, engine = statement.database, context.engine
-    if statement.if_present and name not in engine.databases():
+    if statement.if_exists and name not in engine.databases():
         context.result.message = f"There is no database {name} to drop."
         return
     catalog.require_database(engine, name)

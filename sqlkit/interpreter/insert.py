@@ -56,7 +56,7 @@ def insert(context: Context, statement: Insert) -> None:
             given = fetch(context, engine, given, partial(staging.stage, "given"))
             names = engine.describe(given).schema
         query = build.select(_outputs(table, values, filled, names, bare), given)
-        mark_user_sql(query, context.piece.origin, deep=False)
+        mark_user_sql(query, context.source.file, deep=False)
         new = fetch(context, engine, query, partial(staging.stage, "new"))
         if engine.embedded:
             require_storable(engine, table, new)
@@ -152,7 +152,7 @@ def _listed(context: Context, rows: exp.Values, filled: list[Column]) -> pa.Tabl
     for row in cells:
         outputs = (_computed(cell, column) for cell, column in zip(row, filled, strict=True))
         selects.append(exp.Select(expressions=[build.named(o, f"c{n}") for n, o in enumerate(outputs)]))
-    mark_user_sql(query := build.union_all(selects), context.piece.origin)
+    mark_user_sql(query := build.union_all(selects), context.source.file)
     return query
 
 

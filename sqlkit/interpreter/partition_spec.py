@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter.parse.statements import Spec
+from sqlkit.interpreter.parse.statements import PartitionSpec
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import length_of
@@ -25,7 +25,7 @@ _TESTS: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-def given_values(table: Table, spec: Spec) -> dict[str, str | None]:
+def given_values(table: Table, spec: PartitionSpec) -> dict[str, str | None]:
     """Each partition column in order, with its value; None where the rows give it."""
     given = {_column(table, term.column).name: term.value for term in spec}
     if len(given) < len(spec):
@@ -37,11 +37,11 @@ def given_values(table: Table, spec: Spec) -> dict[str, str | None]:
     return {name: None if text is None else spelt(table.column(name), text) for name, text in values}
 
 
-def one_partition(table: Table, spec: Spec) -> Partition:
+def one_partition(table: Table, spec: PartitionSpec) -> Partition:
     return tuple(value or "" for value in given_values(table, spec).values())
 
 
-def matching(table: Table, spec: Spec, partitions: list[Partition]) -> list[Partition]:
+def matching(table: Table, spec: PartitionSpec, partitions: list[Partition]) -> list[Partition]:
     for term in spec:
         column = _column(table, term.column)
         place, wanted = table.partition_by.index(column.name), _typed(column, term.value or "").as_py()

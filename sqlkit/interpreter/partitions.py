@@ -8,7 +8,7 @@ from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.parse.statements import (
     AddPartitions,
     DropPartitions,
-    Repair,
+    RepairTable,
     ShowPartitions,
     Truncate,
 )
@@ -54,7 +54,7 @@ def add(context: Context, statement: AddPartitions) -> None:
         if partition not in present:
             present.add(partition)
             new[partition] = location
-        elif not statement.if_absent:
+        elif not statement.if_not_exists:
             raise InputError(
                 f"{table.short_name} has the partition {partition_path(table, partition)} already."
             )
@@ -63,7 +63,7 @@ def add(context: Context, statement: AddPartitions) -> None:
     _add(context, table, new)
 
 
-def repair(context: Context, statement: Repair) -> None:
+def repair(context: Context, statement: RepairTable) -> None:
     if not context.embedded:
         raise RefusedError("on a cluster, add the partitions by name with ALTER TABLE ... ADD PARTITION.")
     table = writes.target(context, statement.table).table

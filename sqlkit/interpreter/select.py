@@ -101,7 +101,7 @@ def _rows(context: Context, query: exp.Query) -> pa.Table:
 
 
 def _again(context: Context, query: exp.Query, cap: int | None) -> pa.Table:
-    with context.piece.placing():
+    with context.source.locate_errors():
         return _rows(
             replace(context, result=StatementResult("", 0, "rows")),
             query if cap is None else with_limit(query, cap),

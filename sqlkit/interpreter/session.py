@@ -11,7 +11,7 @@ from sqlkit.interpreter import ddl_recovery, select, settings
 from sqlkit.interpreter.context import Context, SessionOptions, StatementResult
 from sqlkit.interpreter.parse import statements as s
 from sqlkit.interpreter.parse.script import Script
-from sqlkit.interpreter.parse.token_reader import out_of_reach
+from sqlkit.interpreter.parse.token_reader import internal_database_error
 from sqlkit.project import Project
 
 _NOT_ON_CLUSTERS = (s.Drop, s.DropDatabase, s.SetProperties)
@@ -30,20 +30,20 @@ class Session:
         explain: bool = False,
     ) -> Iterator[StatementResult]:
         """Each statement's result, as it ends. None runs unless all can be read and are allowed."""
-        statements, project = script.statements(values or {}), self._project()
+        statements, project = script.parse(values or {}), self._project()
         if explain:
-            statements = [(piece, plan) for piece, each in statements if (plan := _explained(each))]
-        for piece, statement in statements:
-            with piece.placing():
+            statements = [(source, plan) for source, each in statements if (plan := _explained(each))]
+        for source, statement in statements:
+            with source.locate_errors():
                 self._admit(project, statement)
         given: dict[str, str] = {}
-        for piece, statement in statements:
-            result, start = StatementResult(piece.text, piece.line, statement.kind), time.perf_counter()
+        for source, statement in statements:
+            result, start = StatementResult(source.text, source.line, statement.kind), time.perf_counter()
             project = settings.applied(self._project(), given)
-            context = Context(project, self._shared, given, piece, result, cap)
-            with piece.placing():
+            context = Context(project, self._shared, given, source, result, cap)
+            with source.locate_errors():
                 context.stop_if_cancelled()
-                context.note(*script.doubts(piece, values or {}))
+                context.note(*script.value_warnings(source, values or {}))
                 ddl_recovery.settle(context)
                 _carry_out(context, statement)
             if (rows := result.rows) is not None and cap is not None and rows.num_rows > cap:
@@ -65,7 +65,7 @@ class Session:
     def _admit(self, project: Project, statement: s.Statement) -> None:
         own = {connection.work_database.lower() for connection in project.connections.values()}
         for database in own & statement.databases:
-            raise out_of_reach(database)
+            raise internal_database_error(database)
         if not self._shared.any_function:
             _require_only_tables(statement)
         if isinstance(statement, s.Set):
@@ -103,6 +103,6 @@ def _carry_out(context: Context, statement: s.Statement) -> None:
 
 
 def _explained(statement: s.Statement) -> s.Statement | None:
-    if query := statement.selection:
+    if query := statement.select_query:
         return s.Select(query, explain=True)
     return statement if statement.kind == "setting" else None

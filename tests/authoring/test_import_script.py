@@ -146,7 +146,7 @@ def test_a_table_with_no_partitions(ws):
         (INSERT.replace("${d}", DAY) + "select shop, n from own.sales", 1, "must be one variable"),
         (INSERT.replace("${d}", "${d}-01") + SELECT, 1, "must be one variable"),
         (INSERT.replace("dt", "ds") + SELECT, 1, "partitioned by dt"),
-        (f"set hivevar:d=20240302;\n{INSERT}{SELECT}", 2, "spelt yyyyMMdd"),
+        (f"set hivevar:d=20240302;\n{INSERT}{SELECT}", 2, "formatted as yyyyMMdd"),
         (
             f"create table own.totals (n int, shop string) partitioned by (dt string);{INSERT}{SELECT}",
             1,

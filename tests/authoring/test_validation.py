@@ -1,7 +1,7 @@
 import pytest
 
 from sqlkit.authoring import new_task, validate
-from sqlkit.authoring.names import Resolver
+from sqlkit.authoring.name_resolution import NameResolver
 from sqlkit.errors import InputError
 from sqlkit.sql.parsing.parse import parse_query
 
@@ -146,6 +146,6 @@ def test_wrong_settings_do_not_hide_wrong_sql(ws, tmp_path):
     ],
 )
 def test_names_are_resolved_as_an_engine_would(sql, fault):
-    resolver = Resolver(TABLES)
-    resolver.outputs(parse_query(sql, "q"), {})
-    assert [cause.partition(" Did")[0] for _, cause in resolver.faults] == ([fault] if fault else [])
+    resolver = NameResolver(TABLES)
+    resolver.resolve(parse_query(sql, "q"), {})
+    assert [cause.partition(" Did")[0] for _, cause in resolver.problems] == ([fault] if fault else [])

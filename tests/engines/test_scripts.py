@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from sqlkit.authoring import import_script, validate
-from sqlkit.authoring.statements import split
+from sqlkit.sql.parsing.script_reader import split_script
 from tests.authoring.scripts import DAY, SALES, SCRIPTS, SHOPS, TABLES
 from tests.engines.support import CLUSTERS
 from tests.support import bag
@@ -34,7 +34,7 @@ def test_a_task_finds_nothing_to_change_in_what_its_script_wrote(shops):
         text, rows = SCRIPTS[name]
         imported(shops, f"job{number}", text, "yyyy-MM-dd")
         filled = re.sub(r"\$\{(?!least)[^}]*\}", DAY, text)
-        shops.admin(*(statement.code for statement in split(filled, name)))
+        shops.admin(*(statement.code for statement in split_script(filled, name)))
         assert bag(row for row in shops.rows(TOTALS) if row[-1] == DAY) == bag((*row, DAY) for row in rows)
         assert shops.run(f"job{number}", DAY, dry_run=True).outcomes == {"unchanged": 1}
 

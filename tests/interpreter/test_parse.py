@@ -1,13 +1,14 @@
-"""Reading a script, which takes no engine."""
+"""Parse scripts. No engine is needed."""
 
 import pytest
 
-from sqlkit.interpreter import ScriptError, read_script
-from sqlkit.interpreter.parse.statements import Term
+from sqlkit.errors import InputError
+from sqlkit.interpreter import read_script
+from sqlkit.interpreter.parse.statements import PartitionTerm
 
 
 def statements(text, **values):
-    return [statement for _, statement in read_script(text).statements(values)]
+    return [statement for _, statement in read_script(text).parse(values)]
 
 
 def test_parameters_are_those_that_the_script_neither_sets_nor_comments_out():
@@ -25,16 +26,16 @@ def test_parameters_are_those_that_the_script_neither_sets_nor_comments_out():
 def test_only_a_semicolon_outside_quotes_and_comments_ends_a_statement():
     text = "\ufeff;; select ';', \"\\\";\", `;` -- it's; \r\n from t /* ; */;\r\n"
     text += "\n  USE\u00a0`Db`; select * from t;-- end"
-    found = read_script(text).statements({})
-    assert [(piece.line, piece.column) for piece, _ in found] == [(1, 4), (4, 3), (4, 13)]
-    assert found[-1][1].query.sql("hive") == "SELECT * FROM db.t"
+    parsed = read_script(text).parse({})
+    assert [(source.line, source.column) for source, _ in parsed] == [(1, 4), (4, 3), (4, 13)]
+    assert parsed[-1][1].query.sql("hive") == "SELECT * FROM db.t"
 
 
 def test_a_given_value_is_never_read_as_sql():
     value = "x'); drop table t; --"
     text = "set hivevar:v='${p}'; alter table t drop partition (a=${v}, b>${n}, c='${p}!')"
     assert statements(text, p=value, n=-1)[-1].specs == [
-        [Term("a", value), Term("b", "-1", ">"), Term("c", f"{value}!")]
+        [PartitionTerm("a", value), PartitionTerm("b", "-1", ">"), PartitionTerm("c", f"{value}!")]
     ]
 
 
@@ -51,6 +52,9 @@ def test_a_given_value_is_never_read_as_sql():
         ("use a;  select 1 from from", (1, 23), "near 'from'"),
         ("use a;\n\nexplain select 1,\n 2 from from", (4, 9), "near 'from'"),
         ("use a\nselect 1", (2, 1), "is a ; missing"),
+        ("use a; drop table t select 1", (1, 21), "is a ; missing"),
+        ("truncate t", (1, 1), "write TRUNCATE TABLE"),
+        ("set x=5; select ${x}", (1, 10), "No value was given"),
         ("load data inpath 'a' into t", (1, 22), "expected INTO TABLE"),
         ("alter table t rename to u", (1, 15), "can only ADD PARTITION"),
         ("describe database a", (1, 10), "DESCRIBE takes a table"),
@@ -71,8 +75,8 @@ def test_a_given_value_is_never_read_as_sql():
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
-def test_a_fault_is_named_with_its_place(text, place, cause):
-    with pytest.raises(ScriptError, match=cause) as caught:
+def test_an_error_has_its_line_and_column(text, place, message):
+    with pytest.raises(InputError, match=message) as caught:
         statements(text)
     assert (caught.value.line, caught.value.column) == place
     assert str(caught.value) == f"The SQL, line {place[0]}, column {place[1]}: {caught.value.message}"

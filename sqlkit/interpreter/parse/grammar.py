@@ -1,176 +1,188 @@
-"""Which statement a text is. Those that sqlglot does not know are read here, word by word."""
+"""Recognise a statement by its first keywords, and parse it.
 
+sqlglot parses SELECT, INSERT, CREATE TABLE and views (see `from_ast.py`). The short statements are parsed
+here, because sqlglot's grammar for them is not Hive's:
+
+- It has no tree for SHOW, MSCK, ADD JAR, `WITH DBPROPERTIES`, `RECOVER PARTITIONS`, or an ALTER TABLE that
+  adds several partitions. It fails on `DESCRIBE history`.
+- It accepts what Hive refuses, and leaves no trace in the tree: `TRUNCATE t`, `LOAD DATA 'a' INTO t`.
+- It cannot say that a semicolon is missing after USE or DROP.
+"""
+
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
 from sqlkit.errors import InputError
 from sqlkit.interpreter.parse import statements as s
-from sqlkit.interpreter.parse.from_ast import statements_of
+from sqlkit.interpreter.parse.from_ast import statements_from_ast
 from sqlkit.interpreter.parse.token_reader import TokenReader
-from sqlkit.interpreter.splitting import SETTING, uncommented
 
-_AS_TREES = ("SELECT", "WITH", "FROM", "(", "INSERT", "CREATE", "ALTER")
+_PARSED_BY_SQLGLOT = ("SELECT", "WITH", "FROM", "(", "INSERT", "CREATE", "ALTER")
 _COMPARISONS = ("=", "<", "<=", ">", ">=", "<>", "!=")
 _SUPPORTED = (
     "A script can SELECT, INSERT, LOAD DATA, CREATE, DROP, TRUNCATE, ALTER, SHOW, DESCRIBE, USE and SET."
 )
 
 
-def read_statements(words: TokenReader) -> list[s.Statement]:
-    """Several only for an INSERT into several tables."""
-    for start, read in _READERS.items():
-        if words.take(start):
-            statement = read(words)
+def parse_statement(tokens: TokenReader) -> list[s.Statement]:
+    """Return one statement, or one for each target of `FROM ... INSERT ... INSERT ...`."""
+    for keywords, parse in _RULES.items():
+        if tokens.accept(keywords):
+            statement = parse(tokens)
             if not isinstance(statement, s.Set | s.AddJar):
-                words.finish()
+                tokens.expect_end()
             return [statement]
-    if words.next.upper() not in _AS_TREES:
-        raise InputError(f"'{words.next[:40]}' starts no statement that sqlkit runs. {_SUPPORTED}")
-    return statements_of(words.tree())
+    if tokens.next.upper() not in _PARSED_BY_SQLGLOT:
+        raise InputError(f"'{tokens.next[:40]}' starts no statement that sqlkit runs. {_SUPPORTED}")
+    return statements_from_ast(tokens.parse_rest())
 
 
-def _explain(words: TokenReader) -> s.Statement:
-    words.take("EXTENDED")
-    [statement, *more] = statements_of(words.tree()) if words.next else [s.Statement()]
-    if more or (query := statement.selection) is None:
+def _parse_explain(tokens: TokenReader) -> s.Statement:
+    tokens.accept("EXTENDED")
+    statements = statements_from_ast(tokens.parse_rest()) if tokens.next else []
+    if len(statements) != 1 or (query := statements[0].select_query) is None:
         raise InputError("EXPLAIN takes one SELECT, or one statement that has a SELECT.")
     return s.Select(query, explain=True)
 
 
-def _set(words: TokenReader) -> s.Statement:
-    if not (found := SETTING.fullmatch(uncommented(words.piece.text))):
+def _parse_set(tokens: TokenReader) -> s.Statement:
+    if not (setting := tokens.source.setting) or not re.fullmatch(r"[\w.:-]+", setting.name):
         raise InputError("write SET name=value, or SET name to see a value.")
-    name = f"hivevar:{found[2]}" if (found[1] or "").lower() == "hivevar" else found[2]
-    return s.Set(name, None if found[3] is None else words.filled(found[3].strip()))
+    return s.Set(setting.name, None if setting.value is None else tokens.bind_text(setting.value))
 
 
-def _show_names(what: Literal["databases", "tables", "views"], words: TokenReader) -> s.Statement:
-    elsewhere = what != "databases" and (words.take("IN") or words.take("FROM"))
-    database = words.database_name() if elsewhere else words.database
-    return s.ShowNames(what, database, words.text() if words.take("LIKE") or words.next else "*")
+def _parse_show_names(what: Literal["databases", "tables", "views"], tokens: TokenReader) -> s.Statement:
+    names_database = what != "databases" and (tokens.accept("IN") or tokens.accept("FROM"))
+    database = tokens.read_database() if names_database else tokens.database
+    return s.ShowNames(what, database, tokens.read_string() if tokens.accept("LIKE") or tokens.next else "*")
 
 
-def _show_columns(words: TokenReader) -> s.Statement:
-    if not words.take("FROM"):
-        words.expect("IN")
-    return s.ShowTable("columns", words.table())
+def _parse_show_columns(tokens: TokenReader) -> s.Statement:
+    if not tokens.accept("FROM"):
+        tokens.expect("IN")
+    return s.ShowTable("columns", tokens.read_table())
 
 
-def _describe(words: TokenReader) -> s.Statement:
-    in_full = words.take("FORMATTED") or words.take("EXTENDED")
-    start, table = words.offset, words.table()
-    if words.next and table.rpartition(".")[2] in ("database", "schema", "function"):
-        raise words.piece.error("DESCRIBE takes a table or a view here.", start)
-    if words.next:
-        raise words.piece.error("DESCRIBE takes no partition or column here; leave it out.", words.offset)
-    return s.ShowTable("formatted" if in_full else "describe", table)
+def _parse_describe(tokens: TokenReader) -> s.Statement:
+    formatted = tokens.accept("FORMATTED") or tokens.accept("EXTENDED")
+    start, table = tokens.offset, tokens.read_table()
+    if tokens.next and table.rpartition(".")[2] in ("database", "schema", "function"):
+        raise tokens.error("DESCRIBE takes a table or a view here.", start)
+    if tokens.next:
+        raise tokens.error("DESCRIBE takes no partition or column here; leave it out.")
+    return s.ShowTable("formatted" if formatted else "describe", table)
 
 
-def _create_database(words: TokenReader) -> s.Statement:
-    if_absent, name = words.take("IF NOT EXISTS"), words.database_name()
-    comment = words.text() if words.take("COMMENT") else ""
-    if words.next.upper() == "LOCATION":
-        raise words.piece.error("a database takes no LOCATION here; leave it out.", words.offset)
-    if words.take("WITH DBPROPERTIES"):
-        _properties(words)
-    return s.CreateDatabase(name, if_absent, comment)
+def _parse_create_database(tokens: TokenReader) -> s.Statement:
+    if_not_exists, name = tokens.accept("IF NOT EXISTS"), tokens.read_database()
+    comment = tokens.read_string() if tokens.accept("COMMENT") else ""
+    if tokens.next.upper() == "LOCATION":
+        raise tokens.error("a database takes no LOCATION here; leave it out.")
+    if tokens.accept("WITH DBPROPERTIES"):
+        _parse_properties(tokens)
+    return s.CreateDatabase(name, if_not_exists, comment)
 
 
-def _drop_database(words: TokenReader) -> s.Statement:
-    if_present, name = words.take("IF EXISTS"), words.database_name()
-    return s.DropDatabase(name, if_present, not words.take("RESTRICT") and words.take("CASCADE"))
+def _parse_drop_database(tokens: TokenReader) -> s.Statement:
+    if_exists, name = tokens.accept("IF EXISTS"), tokens.read_database()
+    return s.DropDatabase(name, if_exists, not tokens.accept("RESTRICT") and tokens.accept("CASCADE"))
 
 
-def _drop(view: bool, words: TokenReader) -> s.Statement:
-    if_present, name = words.take("IF EXISTS"), words.table()
-    words.take("PURGE")
-    return s.Drop(name, view, if_present)
+def _parse_drop(tokens: TokenReader, view: bool) -> s.Statement:
+    if_exists, name = tokens.accept("IF EXISTS"), tokens.read_table()
+    tokens.accept("PURGE")
+    return s.Drop(name, view, if_exists)
 
 
-def _load(words: TokenReader) -> s.Statement:
-    local = words.take("LOCAL")
-    words.expect("INPATH")
-    path, overwrite = words.text(), words.take("OVERWRITE")
-    words.expect("INTO TABLE")
-    return s.LoadData(words.table(), _spec(words), path, local, overwrite)
+def _parse_load_data(tokens: TokenReader) -> s.Statement:
+    local = tokens.accept("LOCAL")
+    tokens.expect("INPATH")
+    path, overwrite = tokens.read_string(), tokens.accept("OVERWRITE")
+    tokens.expect("INTO TABLE")
+    return s.LoadData(tokens.read_table(), _parse_partition(tokens), path, local, overwrite)
 
 
-def _alter_table(words: TokenReader) -> s.Statement:
-    table, start = words.table(), words.offset
-    if words.take("SET TBLPROPERTIES"):
-        return s.SetProperties(table, _properties(words))
-    if words.take("RECOVER PARTITIONS"):
-        return s.Repair(table)
-    if words.take("ADD"):
-        if_absent, added = words.take("IF NOT EXISTS"), []
-        while spec := _spec(words):
-            added.append((spec, words.text() if words.take("LOCATION") else None))
+def _parse_alter_table(tokens: TokenReader) -> s.Statement:
+    table, start = tokens.read_table(), tokens.offset
+    if tokens.accept("SET TBLPROPERTIES"):
+        return s.SetProperties(table, _parse_properties(tokens))
+    if tokens.accept("RECOVER PARTITIONS"):
+        return s.RepairTable(table)
+    if tokens.accept("ADD"):
+        if_not_exists, added = tokens.accept("IF NOT EXISTS"), []
+        while spec := _parse_partition(tokens):
+            added.append((spec, tokens.read_string() if tokens.accept("LOCATION") else None))
         if added:
-            return s.AddPartitions(table, added, if_absent)
-    elif words.take("DROP"):
-        words.take("IF EXISTS")
+            return s.AddPartitions(table, added, if_not_exists)
+    elif tokens.accept("DROP"):
+        tokens.accept("IF EXISTS")
         dropped = []
-        while spec := _spec(words, _COMPARISONS):
+        while spec := _parse_partition(tokens, _COMPARISONS):
             dropped.append(spec)
-            if not words.take(","):
-                words.take("PURGE")
+            if not tokens.accept(","):
+                tokens.accept("PURGE")
                 return s.DropPartitions(table, dropped)
-    cause = "ALTER TABLE can only ADD PARTITION, DROP PARTITION and SET TBLPROPERTIES here."
-    raise words.piece.error(cause, start)
+    raise tokens.error(
+        "ALTER TABLE can only ADD PARTITION, DROP PARTITION and SET TBLPROPERTIES here.", start
+    )
 
 
-def _spec(words: TokenReader, operators: tuple[str, ...] = ("=",)) -> s.Spec:
-    def term() -> s.Term:
-        column = words.name()
-        if not (operator := next(filter(words.take, operators), None)):
-            raise words.unexpected(f"= and a value of {column}")
-        return s.Term(column, words.value(), operator)
+def _parse_partition(tokens: TokenReader, operators: tuple[str, ...] = ("=",)) -> s.PartitionSpec:
+    """Parse `PARTITION (...)`, or return an empty list if that does not come next."""
 
-    return words.listed(term) if words.take("PARTITION") else []
+    def read_term() -> s.PartitionTerm:
+        column = tokens.read_name()
+        if not (operator := next(filter(tokens.accept, operators), None)):
+            raise tokens.unexpected(f"= and a value of {column}")
+        return s.PartitionTerm(column, tokens.read_constant(), operator)
 
-
-def _properties(words: TokenReader) -> dict[str, str]:
-    def pair() -> tuple[str, str]:
-        name = words.text()
-        words.expect("=")
-        return name, words.text()
-
-    return dict(words.listed(pair))
+    return tokens.read_list(read_term) if tokens.accept("PARTITION") else []
 
 
-def _refuse(cause: str, words: TokenReader) -> s.Statement:
-    raise InputError(cause)
+def _parse_properties(tokens: TokenReader) -> dict[str, str]:
+    def read_pair() -> tuple[str, str]:
+        name = tokens.read_string()
+        tokens.expect("=")
+        return name, tokens.read_string()
+
+    return dict(tokens.read_list(read_pair))
 
 
-_READERS: dict[str, Callable[[TokenReader], s.Statement]] = {
-    "EXPLAIN": _explain,
-    "USE": lambda words: s.Use(words.database_name()),
-    "SET": _set,
-    "ADD JAR": lambda words: s.AddJar(),
-    "SHOW DATABASES": partial(_show_names, "databases"),
-    "SHOW SCHEMAS": partial(_show_names, "databases"),
-    "SHOW TABLES": partial(_show_names, "tables"),
-    "SHOW VIEWS": partial(_show_names, "views"),
-    "SHOW PARTITIONS": lambda words: s.ShowPartitions(words.table(), _spec(words)),
-    "SHOW CREATE TABLE": lambda words: s.ShowTable("create", words.table()),
-    "SHOW TBLPROPERTIES": lambda words: s.ShowTable("properties", words.table()),
-    "SHOW COLUMNS": _show_columns,
+def _refuse(message: str, tokens: TokenReader) -> s.Statement:
+    raise InputError(message)
+
+
+# The first rule whose keywords match is used, so "SHOW" must come after "SHOW TABLES".
+_RULES: dict[str, Callable[[TokenReader], s.Statement]] = {
+    "EXPLAIN": _parse_explain,
+    "USE": lambda tokens: s.Use(tokens.read_database()),
+    "SET": _parse_set,
+    "ADD JAR": lambda tokens: s.AddJar(),
+    "SHOW DATABASES": partial(_parse_show_names, "databases"),
+    "SHOW SCHEMAS": partial(_parse_show_names, "databases"),
+    "SHOW TABLES": partial(_parse_show_names, "tables"),
+    "SHOW VIEWS": partial(_parse_show_names, "views"),
+    "SHOW PARTITIONS": lambda tokens: s.ShowPartitions(tokens.read_table(), _parse_partition(tokens)),
+    "SHOW CREATE TABLE": lambda tokens: s.ShowTable("create", tokens.read_table()),
+    "SHOW TBLPROPERTIES": lambda tokens: s.ShowTable("properties", tokens.read_table()),
+    "SHOW COLUMNS": _parse_show_columns,
     "SHOW": partial(
         _refuse, "SHOW takes DATABASES, TABLES, VIEWS, PARTITIONS, COLUMNS, TBLPROPERTIES or CREATE TABLE."
     ),
-    "DESCRIBE": _describe,
-    "DESC": _describe,
-    "CREATE DATABASE": _create_database,
-    "CREATE SCHEMA": _create_database,
-    "DROP DATABASE": _drop_database,
-    "DROP SCHEMA": _drop_database,
-    "DROP TABLE": partial(_drop, False),
-    "DROP VIEW": partial(_drop, True),
+    "DESCRIBE": _parse_describe,
+    "DESC": _parse_describe,
+    "CREATE DATABASE": _parse_create_database,
+    "CREATE SCHEMA": _parse_create_database,
+    "DROP DATABASE": _parse_drop_database,
+    "DROP SCHEMA": _parse_drop_database,
+    "DROP TABLE": partial(_parse_drop, view=False),
+    "DROP VIEW": partial(_parse_drop, view=True),
     "DROP": partial(_refuse, "DROP takes DATABASE, TABLE or VIEW."),
-    "TRUNCATE TABLE": lambda words: s.Truncate(words.table(), _spec(words)),
+    "TRUNCATE TABLE": lambda tokens: s.Truncate(tokens.read_table(), _parse_partition(tokens)),
     "TRUNCATE": partial(_refuse, "write TRUNCATE TABLE and its name."),
-    "LOAD DATA": _load,
-    "ALTER TABLE": _alter_table,
-    "MSCK REPAIR TABLE": lambda words: s.Repair(words.table()),
+    "LOAD DATA": _parse_load_data,
+    "ALTER TABLE": _parse_alter_table,
+    "MSCK REPAIR TABLE": lambda tokens: s.RepairTable(tokens.read_table()),
 }

@@ -1,4 +1,4 @@
-"""A script: a header of comments as in a saved query, then statements."""
+"""A script: a header of comments, as in a saved query, followed by statements."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,20 +8,26 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter.parse.grammar import read_statements
+from sqlkit.interpreter.parse.grammar import parse_statement
 from sqlkit.interpreter.parse.statements import Select, Statement, Use
 from sqlkit.interpreter.parse.token_reader import TokenReader
-from sqlkit.interpreter.source_span import QUOTED, ScriptError, SourceStatement
-from sqlkit.interpreter.splitting import pieces, uncommented
 from sqlkit.sql.files.dialects import HIVE
 from sqlkit.sql.files.parameters import Parameter
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file, read_header
-from sqlkit.sql.parsing.parse import MAX_SQL_CHARACTERS, PARAMETER
+from sqlkit.sql.parsing.parse import PARAMETER
+from sqlkit.sql.parsing.script_reader import (
+    QUOTED,
+    SourceStatement,
+    read_statements,
+    require_allowed_length,
+    strip_comments,
+)
 from sqlkit.sql.rewriting.render import qualify
 from sqlkit.sql.tables import DEFAULT_DATABASE
 
-# A value's shape, and what stands before its parameter: in quotes, a list, or a column's name.
-_LIKE_SQL = (
+# Values that look like SQL: a quoted string, a list after IN, and a column name after BY or in an aggregate.
+# Each pair is a pattern for the value, and a pattern for the SQL just before its parameter.
+_SQL_LIKE_VALUES = (
     (r"'.*'", ""),
     (r".*,.*", r"\bin\s*\("),
     (r"[A-Za-z_].*", r"\b(by|(sum|avg|min|max|count)\s*\()"),
@@ -30,58 +36,71 @@ _LIKE_SQL = (
 
 @dataclass(frozen=True)
 class Script:
+    """A user's script, before its parameters have values.
+
+    `read_script` creates it, the Workbench builds a form from its parameters, and `Session.run` runs it.
+    """
+
     text: str
-    origin: str
+    file: str
     parameter_names: list[str]
-    """The names of the parameters, in order."""
+    """All parameters, in the order of their first use."""
     description: str
     parameters: Mapping[str, Parameter]
-    """Those that have a declared type."""
+    """The parameters that have a declared type."""
     dialect: str = HIVE
 
-    def statements(self, given: Mapping[str, object]) -> list[tuple[SourceStatement, Statement]]:
-        """Each statement, with its values bound and its tables named in full."""
+    def parse(self, values: Mapping[str, object]) -> list[tuple[SourceStatement, Statement]]:
+        """Return each statement, with `values` bound and with a database in every table name."""
         if self.dialect != HIVE:
-            return [self._native_select(given)]
-        cut = list(pieces(self.text, self.origin))
-        if not cut:
-            raise InputError(f"{self.origin} has no statement.")
-        defaults = {p.name: p.read(p.default) for p in self.parameters.values() if p.default is not None}
-        taking = exp.Select(
-            expressions=[exp.Parameter(this=exp.Var(this=name)) for name in self.parameter_names]
-        )
-        values = {**defaults, **SqlFile(self.origin, "", self.parameters, taking).read_values(given)}
-        database, found = DEFAULT_DATABASE, []
-        for piece in cut:
-            with piece.placing():
-                for statement in read_statements(TokenReader(piece, values, database)):
-                    found.append((piece, statement))
+            return [self._parse_native_select(values)]
+        sources = list(read_statements(self.text, self.file))
+        if not sources:
+            raise InputError(f"{self.file} has no statement.")
+        values = self._typed_values(values)
+        database, statements = DEFAULT_DATABASE, []
+        for source in sources:
+            with source.locate_errors():
+                for statement in parse_statement(TokenReader(source, values, database)):
+                    statements.append((source, statement))
                     database = statement.database if isinstance(statement, Use) else database
-        return found
+        return statements
 
-    def _native_select(self, given: Mapping[str, object]) -> tuple[SourceStatement, Statement]:
-        file = parse_sql_file(self.text, self.origin)
-        qualify(query := file.bind(file.read_values(given)))
-        return SourceStatement(self.origin, self.text), Select(query)
-
-    def doubts(self, piece: SourceStatement, given: Mapping[str, object]) -> Iterator[str]:
-        """Where a value looks like SQL, which Hive would paste in, and sqlkit never does."""
-        bare = re.sub(QUOTED, "''", uncommented(piece.text))
-        for name, value in given.items():
+    def value_warnings(self, source: SourceStatement, values: Mapping[str, object]) -> Iterator[str]:
+        """Warn about each value that looks like SQL. Hive would paste it in, but sqlkit never does."""
+        code = re.sub(QUOTED, "''", strip_comments(source.text))
+        for name, value in values.items():
             if isinstance(value, str) and name.lower() not in self.parameters:
-                used = rf"\s*\$\{{(\w+:)?{re.escape(name)}\}}"
-                if any(re.fullmatch(v, value) and re.search(at + used, bare, re.I) for v, at in _LIKE_SQL):
+                parameter = rf"\s*\$\{{(\w+:)?{re.escape(name)}\}}"
+                if any(
+                    re.fullmatch(shape, value) and re.search(before + parameter, code, re.IGNORECASE)
+                    for shape, before in _SQL_LIKE_VALUES
+                ):
                     yield f"${{{name}}} is one value, never SQL. Its quotes, commas and names are just text."
 
+    def _typed_values(self, values: Mapping[str, object]) -> dict[str, object]:
+        """Check the values as those of a saved query with the same parameters, and add the defaults."""
+        defaults = {p.name: p.read(p.default) for p in self.parameters.values() if p.default is not None}
+        parameters = [exp.Parameter(this=exp.Var(this=name)) for name in self.parameter_names]
+        query = SqlFile(self.file, "", self.parameters, exp.Select(expressions=parameters))
+        return {**defaults, **query.read_values(values)}
 
-def read_script(text: str, origin: str = "The SQL") -> Script:
-    """Faults in the statements wait until they are asked for, so that a form can be shown meanwhile."""
-    if len(text) > MAX_SQL_CHARACTERS:
-        raise InputError(f"{origin}: the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.")
+    def _parse_native_select(self, values: Mapping[str, object]) -> tuple[SourceStatement, Statement]:
+        file = parse_sql_file(self.text, self.file)
+        qualify(query := file.bind(file.read_values(values)))
+        return SourceStatement(self.file, self.text), Select(query)
+
+
+def read_script(text: str, file: str = "The SQL") -> Script:
+    """Read a script's header and find its parameters.
+
+    Errors in the statements are raised later, by `Script.parse`, so that a form can be shown meanwhile.
+    """
+    require_allowed_length(text, file)
     text = text.removeprefix("\ufeff")
     names: dict[str, None] = {}
-    with suppress(ScriptError):
-        for piece in pieces(text, origin, careful=False):
-            names |= dict.fromkeys(name.lower() for name in PARAMETER.findall(uncommented(piece.text)))
-    header = read_header(text, origin)
-    return Script(text, origin, list(names), header.description, header.parameters, header.dialect or HIVE)
+    with suppress(InputError):
+        for source in read_statements(text, file, checks="none"):
+            names |= dict.fromkeys(name.lower() for name in PARAMETER.findall(strip_comments(source.text)))
+    header = read_header(text, file)
+    return Script(text, file, list(names), header.description, header.parameters, header.dialect or HIVE)

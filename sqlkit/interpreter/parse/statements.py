@@ -1,4 +1,4 @@
-"""What a statement asks for. Tables are named in full, and values are bound."""
+"""One class for each kind of statement. Table names include their database, and parameters are bound."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,44 +9,46 @@ from sqlglot import exp
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.tables import Table
 
-Kind = Literal["rows", "write", "ddl", "setting"]
+StatementKind = Literal["rows", "write", "ddl", "setting"]
 
 
 @dataclass(frozen=True)
-class Term:
-    """One part of PARTITION (...). With no value, the rows give it."""
+class PartitionTerm:
+    """One item of PARTITION (...). A term without a value is dynamic: the rows give the value."""
 
     column: str
     value: str | None = None
     operator: str = "="
 
 
-Spec = Sequence[Term]
+PartitionSpec = Sequence[PartitionTerm]
 
 
 class Statement:
-    kind: ClassVar[Kind] = "ddl"
+    """A parsed statement. `Session` checks that it is allowed, and passes it to the handler for its class."""
+
+    kind: ClassVar[StatementKind] = "ddl"
 
     @property
     def writes(self) -> bool:
         return self.kind in ("write", "ddl")
 
     @property
-    def selection(self) -> exp.Query | None:
-        """The SELECT in it."""
+    def select_query(self) -> exp.Query | None:
+        """The SELECT that the statement contains, if any."""
         return next((part for part in vars(self).values() if isinstance(part, exp.Query)), None)
 
     @property
     def target(self) -> str | None:
-        """The table or view that it is about."""
+        """The table or view that the statement acts on, if any."""
         table = vars(self).get("table")
         return table.name if isinstance(table, Table) else table
 
     @property
     def databases(self) -> set[str]:
-        """Those that it names."""
+        """The databases that the statement names."""
         names = {name for name in (self.target, vars(self).get("database"), vars(self).get("like")) if name}
-        names |= table_names(query) if (query := self.selection) else set()
+        names |= table_names(query) if (query := self.select_query) else set()
         return {name.split(".")[0] for name in names}
 
 
@@ -94,28 +96,28 @@ class ShowTable(Statement):
 class ShowPartitions(Statement):
     kind = "rows"
     table: str
-    spec: Spec
+    spec: PartitionSpec
 
 
 @dataclass(frozen=True)
 class CreateDatabase(Statement):
     database: str
-    if_absent: bool
+    if_not_exists: bool
     comment: str
 
 
 @dataclass(frozen=True)
 class DropDatabase(Statement):
     database: str
-    if_present: bool
+    if_exists: bool
     cascade: bool
 
 
 @dataclass(frozen=True)
 class CreateTable(Statement):
     table: Table
-    """With LIKE or AS SELECT, it has no columns yet."""
-    if_absent: bool
+    """With LIKE or AS SELECT, the table has no columns yet."""
+    if_not_exists: bool
     like: str | None = None
     query: exp.Query | None = None
     has_format: bool = False
@@ -126,16 +128,16 @@ class CreateView(Statement):
     table: str
     query: exp.Query
     columns: Sequence[tuple[str, str]]
-    """Names and comments, if they are listed."""
+    """The name and the comment of each column, if the statement lists them."""
     comment: str
-    if_there: Literal["refuse", "keep", "replace", "alter"]
+    on_existing: Literal["refuse", "keep", "replace", "alter"]
 
 
 @dataclass(frozen=True)
 class Drop(Statement):
     table: str
     view: bool
-    if_present: bool
+    if_exists: bool
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ class SetProperties(Statement):
 class Insert(Statement):
     kind = "write"
     table: str
-    spec: Spec
+    spec: PartitionSpec
     columns: Sequence[str]
     rows: exp.Query | exp.Values
     overwrite: bool
@@ -158,7 +160,7 @@ class Insert(Statement):
 class LoadData(Statement):
     kind = "write"
     table: str
-    spec: Spec
+    spec: PartitionSpec
     path: str
     local: bool
     overwrite: bool
@@ -168,26 +170,26 @@ class LoadData(Statement):
 class Truncate(Statement):
     kind = "write"
     table: str
-    spec: Spec
+    spec: PartitionSpec
 
 
 @dataclass(frozen=True)
 class AddPartitions(Statement):
     kind = "write"
     table: str
-    partitions: Sequence[tuple[Spec, str | None]]
-    """Each with its LOCATION."""
-    if_absent: bool
+    partitions: Sequence[tuple[PartitionSpec, str | None]]
+    """Each partition, with its LOCATION if it has one."""
+    if_not_exists: bool
 
 
 @dataclass(frozen=True)
 class DropPartitions(Statement):
     kind = "write"
     table: str
-    specs: Sequence[Spec]
+    specs: Sequence[PartitionSpec]
 
 
 @dataclass(frozen=True)
-class Repair(Statement):
+class RepairTable(Statement):
     kind = "write"
     table: str

@@ -1,4 +1,4 @@
-"""The SQL that a connection's engine would refuse, found without asking it."""
+"""Find the SQL that cannot be translated for a connection's engine, without connecting to it."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -25,64 +25,66 @@ from sqlkit.tasks.definitions import (
 )
 from sqlkit.tasks.select_task import SelectTask
 
-_MOST_UNTYPED = 4
+_MAX_UNTYPED_PARAMETERS = 4
 
 
-class Refusals:
+class TranslationChecker:
+    """Translates queries as a run would, and yields the errors. `validate` calls it."""
+
     def __init__(self, project: Project) -> None:
         self._project, self._definitions = project, Definitions(project)
-        self._engine = project.connection(project.connection_name).engine
+        self._connection = project.connection(project.connection_name)
 
-    def of_task(self, task: Task) -> Iterator[InputError]:
+    def check_task(self, task: Task) -> Iterator[InputError]:
         for query in row_queries(task):
-            yield from self._of_query(query, {})
+            yield from self._check_query(query, {})
         run_tables: dict[str, Table] = {}
         with suppress(InputError, UnknownTypesError):
             rows = self._definitions.table(task.target.name)
             run_tables = dict.fromkeys(("new_rows", "old_rows"), rows)
             run_tables["input_rows"] = rows if isinstance(task, ViewTask) else self._input_rows(task)
         for check in task.checks:
-            yield from self.of_check(check.file, run_tables, any_partitions(task))
+            yield from self.check_sql_check(check.file, run_tables, any_partitions(task))
         for file in task.sql_files:
-            yield from self._of_dialect(file)
+            yield from self._check_dialect(file)
 
-    def of_check(
+    def check_sql_check(
         self, file: SqlFile, run_tables: Mapping[str, Table], partitions: list[str]
     ) -> Iterator[InputError]:
-        yield from self._of_query(file.bind({"partitions": partitions}), run_tables)
+        yield from self._check_query(file.bind({"partitions": partitions}), run_tables)
 
-    def of_saved_query(self, file: SqlFile) -> Iterator[InputError]:
-        """A parameter with no type may be a number or a text, so only what fails with both is refused."""
-        yield from self._of_dialect(file)
-        examples = [_examples(file.parameters.get(name)) for name in file.uses]
-        if sum(len(each) > 1 for each in examples) > _MOST_UNTYPED:
+    def check_saved_query(self, file: SqlFile) -> Iterator[InputError]:
+        """Yield an error only if no example values work: an untyped parameter may be a number or a text."""
+        yield from self._check_dialect(file)
+        examples = [_example_values(file.parameters.get(name)) for name in file.uses]
+        if sum(len(values) > 1 for values in examples) > _MAX_UNTYPED_PARAMETERS:
             return
-        first = None
+        first_error = None
         for values in product(*examples):
             query = file.bind(dict(zip(file.uses, values, strict=True)))
-            if not (refusal := next(self._of_query(query, {}), None)):
+            if not (error := next(self._check_query(query, {}), None)):
                 return
-            first = first or refusal
-        yield from filter(None, [first])
+            first_error = first_error or error
+        yield from filter(None, [first_error])
 
-    def _of_query(self, query: exp.Query, run_tables: Mapping[str, Table]) -> Iterator[InputError]:
-        if self._engine == HIVE:
+    def _check_query(self, query: exp.Query, run_tables: Mapping[str, Table]) -> Iterator[InputError]:
+        if self._project.capabilities.native_hiveql:
             return
         definitions = self._definitions.with_tables(run_tables)
         try:
-            if self._engine == "duckdb":
+            if not self._project.capabilities.remote:
                 definitions.rows(query, "")
             elif not any(map(is_native, query.find_all(exp.Select))):
-                clusters.check(query, definitions.table, self._engine)
-        except TranslationError as refusal:
-            yield refusal
+                clusters.check(query, definitions.table, self._connection.engine)
+        except TranslationError as error:
+            yield error
         except UnknownTypesError:
             return
 
-    def _of_dialect(self, file: SqlFile) -> Iterator[InputError]:
-        if file.dialect not in (HIVE, *(each.engine for each in self._project.connections.values())):
+    def _check_dialect(self, file: SqlFile) -> Iterator[InputError]:
+        if file.dialect not in (HIVE, *(other.engine for other in self._project.connections.values())):
             yield InputError(
-                f"{file.origin}: its dialect is {file.dialect}, and no connection has that engine."
+                f"its dialect is {file.dialect}, and no connection has that engine.", file=file.origin
             )
 
     def _input_rows(self, task: Task) -> Table:
@@ -93,7 +95,7 @@ class Refusals:
         return Table(rows.name, (*rows.columns, *added))
 
 
-def _examples(parameter: Parameter | None) -> list[object]:
+def _example_values(parameter: Parameter | None) -> list[object]:
     if parameter is None or parameter.type == ANY:
         return [1, EXAMPLE_DAY.isoformat()]
     text = parameter.period.format(EXAMPLE_DAY) if parameter.period else next(iter(parameter.choices), "1")
