@@ -9,14 +9,12 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import Error, InputError, RefusedError
-from sqlkit.interpreter import catalog, ddl_recovery, drop, local_paths, metastore
+from sqlkit.interpreter import catalog, drop, local_paths, metastore
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.insert import insert
-from sqlkit.interpreter.insert_casts import has_nanoseconds
-from sqlkit.interpreter.outputs import named_outputs, untyped
+from sqlkit.interpreter.insert import has_nanoseconds, insert
 from sqlkit.interpreter.parse.statements import CreateDatabase, CreateTable, CreateView, Insert
 from sqlkit.interpreter.parse.token_reader import internal_database_error
-from sqlkit.interpreter.select import fetch, with_limit
+from sqlkit.interpreter.select import fetch, named_outputs, untyped, with_limit
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import TableEntry, ViewEntry
 from sqlkit.sql import build
@@ -54,7 +52,7 @@ def database(context: Context, statement: CreateDatabase) -> None:
 
 
 def table(context: Context, statement: CreateTable) -> None:
-    with ddl_recovery.making(context, statement.table.name):
+    with metastore.making(context, statement.table.name):
         _table(context, statement)
 
 
@@ -82,7 +80,7 @@ def _table(context: Context, statement: CreateTable) -> None:
         raise
     if context.embedded:
         with metastore.changing(context, name) as made:
-            ddl_recovery.end(made, name)
+            metastore.end(made, name)
     context.result.kind = "write"
     context.result.message = f"Created {new.short_name}. {context.result.message}"
 
@@ -212,11 +210,11 @@ def _create_here(context: Context, table: Table, is_filled: bool) -> None:
         # Whatever could not be read back must not be kept.
         table = metastore.entered(table, entry).table
         if not folder:
-            ddl_recovery.begin(context, made, table.name)
+            metastore.begin(context, made, table.name)
             metastore.take_back(context, made, table)
             context.engine.create(table)
         if not is_filled:
-            ddl_recovery.end(made, table.name)
+            metastore.end(made, table.name)
         made.tables[table.name] = entry
         made.databases.setdefault(table.name.split(".")[0], "")
     if folder and table.partition_by:

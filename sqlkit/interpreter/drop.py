@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Replacement
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.interpreter import catalog, ddl_recovery, metastore
+from sqlkit.interpreter import catalog, metastore
 from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.parse.statements import Drop, DropDatabase, SetProperties
 from sqlkit.interpreter.select import fetch
@@ -83,9 +83,9 @@ def remove(context: Context, name: str) -> str:
             metastore.leave(context, made, table)
         else:
             metastore.forget_left(context, made, table)
-        ddl_recovery.begin(context, made, name)
+        metastore.begin(context, made, name)
         context.engine.drop([name])
-        ddl_recovery.end(made, name)
+        metastore.end(made, name)
     if entry.external:
         return f"Dropped {table.short_name}. It was external, so its rows stay for a table of that name."
     expire_undo(context.shared.ledger(), context.connection, name)

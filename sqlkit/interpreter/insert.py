@@ -6,21 +6,23 @@ from functools import partial
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.engines import Engine
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import partition_spec, settings, writes
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.insert_casts import as_partition, fitted
-from sqlkit.interpreter.outputs import named_outputs, untyped
 from sqlkit.interpreter.parse.statements import Insert
-from sqlkit.interpreter.select import fetch, shape
-from sqlkit.interpreter.storable import require_storable
+from sqlkit.interpreter.select import fetch, named_outputs, shape, untyped
 from sqlkit.masking.columns import SensitiveMarks, sensitive_in
+from sqlkit.project.redaction import redacting_only
 from sqlkit.project.sensitive_columns import record_copied_columns
+from sqlkit.readers.cells import quote_value
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.parsing.user_sql import mark_user_sql
 from sqlkit.sql.slices import Partition, partition_value
-from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.tables import NANOSECONDS, Column, Table
+from sqlkit.sql.text_rule import TextRule
+from sqlkit.sql.types import length_of
 from sqlkit.staging.stage import Staging, StagingResult
 
 MOST_PARTITIONS = 1_000
@@ -216,3 +218,60 @@ def _partitions(
             [partition_spec.spelt(table.column(name), text) for text in column.cast(pa.string()).to_pylist()]
         )
     return sorted(zip(*spelt, strict=True))
+
+
+def has_nanoseconds(kind: pa.DataType) -> bool:
+    return str(pa.timestamp("ns")) in str(kind)
+
+
+def fitted(value: exp.Expr, kind: pa.DataType | None, column: Column) -> exp.Expr:
+    """`kind` is the value's type; None for a bare NULL."""
+    if kind is None:
+        return build.typed(exp.null(), column).unalias()
+    if has_nanoseconds(kind) and "timestamp" in str(column.type) and not has_nanoseconds(column.type):
+        raise InputError(
+            f"{column.name} holds microseconds, and would lose nanoseconds. Create its table with "
+            f"TBLPROPERTIES ('{NANOSECONDS}'='{column.name}')."
+        )
+    if pa.types.is_nested(kind) or pa.types.is_nested(column.type):
+        given = Column("", kind).formatted_type
+        if given.lower() != Column("", column.type).formatted_type.lower():
+            raise InputError(
+                f"{column.name} is {column.formatted_type}, and Hive does not convert {given} to that."
+            )
+        return value
+    if kind != column.type:
+        value = build.typed(value, column).unalias()
+    if length := length_of(column.hive_type):
+        value = exp.Anonymous(this="substr", expressions=[value, build.literal(1), build.literal(length)])
+        return build.call("rtrim", value) if column.hive_type.is_type(exp.DType.CHAR) else value
+    return value
+
+
+def as_partition(value: exp.Expr, column: Column) -> exp.Expr:
+    """Hive files NULL and the empty string under a name of its own, and gives that name back."""
+    if not pa.types.is_string(column.type):
+        return value
+    return build.when(value.neq(build.literal("")), value, build.literal(partition_spec.DEFAULT_PARTITION))
+
+
+def require_storable(engine: Engine, table: Table, rows: str) -> None:
+    if table.stored_as != "textfile" or table.serde:
+        return
+    if any(int(table.setting(f"skip.{end}.line.count", "0")) for end in ("header", "footer")):
+        raise RefusedError(f"{table.short_name} skips lines of each file, so Hive would lose inserted rows.")
+    names = [column.name for column in table.file_columns if "string" in str(column.type)]
+    if not names:
+        return
+    strings = engine.query(build.select(build.columns(names), rows))
+    # With ESCAPED BY, Hive escapes the delimiters in the values that it writes.
+    unescaped = not table.text_format.escape
+    rule = TextRule(table.text_format, delimiters=unescaped, null_marker=unescaped)
+    for name in names:
+        for text, _ in filter(None, map(rule.find, strings[name].chunks)):
+            with redacting_only(name):
+                value = quote_value(text)
+            raise RefusedError(
+                f"{value} in {name} has a line break or a delimiter, or is the NULL marker, "
+                f"so Hive's text file would give it back changed. Store {table.short_name} as ORC."
+            )

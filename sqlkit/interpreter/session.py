@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import Any
 
 from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.interpreter import ddl_recovery, select, settings
+from sqlkit.interpreter import metastore, select, settings
 from sqlkit.interpreter.context import Context, SessionOptions, StatementResult
 from sqlkit.interpreter.parse import statements as s
 from sqlkit.interpreter.parse.script import Script
@@ -44,7 +45,7 @@ class Session:
             with source.locate_errors():
                 context.stop_if_cancelled()
                 context.note(*script.value_warnings(source, values or {}))
-                ddl_recovery.settle(context)
+                metastore.settle(context)
                 _carry_out(context, statement)
             if (rows := result.rows) is not None and cap is not None and rows.num_rows > cap:
                 result.rows, result.truncated = rows.slice(0, cap), True
@@ -97,9 +98,29 @@ def _carry_out(context: Context, statement: s.Statement) -> None:
         select.select(context, statement)
         return
     # Imported late: the write path would double the time that a small query takes from the command line.
-    from sqlkit.interpreter.dispatch import WORK
+    from sqlkit.interpreter import create, drop, insert, load_data, partitions, show
 
-    WORK[type(statement)](context, statement)
+    handlers: dict[type[s.Statement], Callable[[Context, Any], None]] = {
+        s.Use: show.use,
+        s.Set: settings.set_value,
+        s.AddJar: settings.add_jar,
+        s.ShowNames: show.names,
+        s.ShowTable: show.table,
+        s.ShowPartitions: partitions.show,
+        s.CreateDatabase: create.database,
+        s.CreateTable: create.table,
+        s.CreateView: create.view,
+        s.DropDatabase: drop.database,
+        s.Drop: drop.table_or_view,
+        s.SetProperties: drop.set_properties,
+        s.Insert: insert.insert,
+        s.LoadData: load_data.load,
+        s.Truncate: partitions.truncate,
+        s.AddPartitions: partitions.add,
+        s.DropPartitions: partitions.drop,
+        s.RepairTable: partitions.repair,
+    }
+    handlers[type(statement)](context, statement)
 
 
 def _explained(statement: s.Statement) -> s.Statement | None:
