@@ -1,4 +1,4 @@
-"""Users' own tasks: scaffold one, make one from a script, and validate a workspace."""
+"""Help users write their own tasks: start from a template, import a Hive script, validate a workspace."""
 
 from sqlkit.authoring.import_script import import_script
 from sqlkit.authoring.scaffold import KINDS, NewTask, new_task

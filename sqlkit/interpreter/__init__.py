@@ -1,4 +1,9 @@
-"""Run people's HiveQL scripts, a statement at a time."""
+"""Run users' HiveQL scripts, one statement at a time.
+
+`parse/` turns a script into typed statements. `session.py` checks them all, and then passes each one, with
+its `Context`, to the module for its family: `select`, `insert`, `load_data`, `create`, `drop`, `partitions`,
+`show` or `settings`. Those that change rows take the write path through `writes.py`.
+"""
 
 from sqlkit.interpreter.context import StatementResult
 from sqlkit.interpreter.parse.script import Script, read_script

@@ -1,4 +1,4 @@
-"""What a warehouse has, on any engine."""
+"""Look up databases, tables, views and partitions, on any engine."""
 
 from dataclasses import dataclass, replace
 
@@ -10,42 +10,42 @@ from sqlkit.sql.tables import Table, full_name, parse_columns, short_name
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogEntry:
     table: Table
     view: str | None = None
-    """A view's definition."""
+    """The definition of a view, or None for a table."""
     external: bool = False
-    """As Hive means it. On the embedded engine `table.external` says more: that its rows are in a folder."""
+    """EXTERNAL in Hive's sense. On the embedded engine, `table.external` also needs a folder of files."""
 
 
-def require_table(project: Project, engine: Engine, name: str) -> Entry:
-    """A table or a view, by its stored name."""
+def require_table(project: Project, engine: Engine, name: str) -> CatalogEntry:
+    """Return the table or view with this stored name, or raise an error that suggests a similar name."""
     if entry := find_table(project, engine, name):
         return entry
-    raise missing(engine, full_name(name))
+    raise missing_table_error(engine, full_name(name))
 
 
-def find_table(project: Project, engine: Engine, name: str) -> Entry | None:
+def find_table(project: Project, engine: Engine, name: str) -> CatalogEntry | None:
     name = full_name(name)
-    if engine.embedded and (entry := _defined(project.as_stored(), name)):
+    if not engine.capabilities.own_metastore and (entry := _find_in_project(project.as_stored(), name)):
         return entry
     try:
         table, view = engine.describe_with_view(name)
     except MissingError:
         return None
-    return Entry(table, view, table.external)
+    return CatalogEntry(table, view, table.external)
 
 
 def list_partitions(project: Project, engine: Engine, table: Table) -> list[Partition]:
     if not table.partition_by:
         return []
-    if engine.embedded and table.external:
+    if engine.capabilities.landing_folders and table.external:
         return sorted(project.partition_folders(table))
     try:
         return engine.partitions(table)
     except MissingError:
-        # A table of tables/ is stored when it is first used.
-        if engine.embedded:
+        # Without a metastore, a table of tables/ is created only when it is first used.
+        if not engine.capabilities.own_metastore:
             return []
         raise
 
@@ -55,20 +55,21 @@ def require_database(engine: Engine, database: str) -> None:
         raise MissingError(str(unknown_name("database", database, known)))
 
 
-def missing(engine: Engine, name: str) -> MissingError:
+def missing_table_error(engine: Engine, name: str) -> MissingError:
     require_database(engine, database := name.split(".")[0])
     return MissingError(
         str(unknown_name("table", short_name(name), map(short_name, engine.tables_in(database))))
     )
 
 
-def _defined(project: Project, name: str) -> Entry | None:
+def _find_in_project(project: Project, name: str) -> CatalogEntry | None:
     if table := project.tables.get(name):
-        return Entry(table, external=table.external or project.keeps_rows_on_drop(name))
+        return CatalogEntry(table, external=table.external or project.keeps_rows_on_drop(name))
     if view := project.views.get(name):
         columns = parse_columns(tuple((column, kind) for column, kind, _ in view.columns))
-        noted = (
-            replace(column, comment=note) for column, (*_, note) in zip(columns, view.columns, strict=True)
+        commented = (
+            replace(column, comment=comment)
+            for column, (*_, comment) in zip(columns, view.columns, strict=True)
         )
-        return Entry(Table(name, tuple(noted), comment=view.comment), view.sql)
+        return CatalogEntry(Table(name, tuple(commented), comment=view.comment), view.sql)
     return None

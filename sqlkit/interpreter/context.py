@@ -1,4 +1,4 @@
-"""What a statement runs with, and what it gives."""
+"""The context that a statement runs in, and the result that it produces."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +14,7 @@ from sqlkit.engines import Engine, connect
 from sqlkit.errors import CancelledError, InputError
 from sqlkit.interpreter.parse.statements import StatementKind
 from sqlkit.project import Project
-from sqlkit.project.local_metastore import LocalMetastore
+from sqlkit.sql.capabilities import Capabilities
 from sqlkit.sql.parsing.script_reader import SourceStatement
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SessionOptions:
-    """What holds for all statements of a session."""
+    """The permissions and the state that all statements of a session share."""
 
     ledger: Callable[[], "Ledger"]
     write: bool = False
@@ -31,7 +31,7 @@ class SessionOptions:
     any_file: bool = False
     """LOCATION and LOAD DATA may read outside landing/. Only the command line grants this."""
     mapped: bool = False
-    """Queries speak of tables as tables/ defines them, and not as they are stored."""
+    """Queries use the names of tables/, which the connection's mappings translate to the stored ones."""
     any_function: bool = False
     """Queries may call code on the server. The app does not grant this to its visitors."""
     cancelled: Event = field(default_factory=Event)
@@ -40,22 +40,25 @@ class SessionOptions:
 
 @dataclass
 class StatementResult:
+    """The rows or the message of one statement. `Session.run` yields it to the command or the page."""
+
     text: str
     line: int
     kind: StatementKind
     rows: pa.Table | None = None
     truncated: bool = False
-    """There are more rows than the cap let through."""
+    """Whether the query has more rows than the row cap."""
     sent: list[str] = field(default_factory=list)
+    """The SQL that was sent to the engine."""
     seconds: float = 0.0
     message: str = ""
     notes: list[str] = field(default_factory=list)
     run: int | None = None
-    """The run that wrote its rows, which can be undone."""
+    """The id of the run that wrote the rows, if it can be undone."""
     refetch: Callable[[int | None], pa.Table] | None = field(default=None, repr=False)
 
     def fetch_all(self, cap: int | None = None) -> pa.Table:
-        """All rows, up to `cap`. If some were cut, this statement alone is sent again."""
+        """Return all rows, up to `cap`. If they were truncated, this statement alone is sent again."""
         if self.rows is None:
             raise InputError("This statement gives no rows.")
         return (self.refetch(cap) if self.truncated and self.refetch else self.rows).slice(0, cap)
@@ -63,70 +66,65 @@ class StatementResult:
 
 @dataclass
 class Context:
-    opened: Project
-    shared: SessionOptions
+    """Everything that one statement needs. `Session` creates it, and the handler fills in its `result`."""
+
+    project: Project
+    options: SessionOptions
     settings: dict[str, str]
+    """The values that the script has SET so far."""
     source: SourceStatement
     result: StatementResult
     cap: int | None
 
-    @cached_property
-    def project(self) -> Project:
-        return self.opened.as_stored()
-
     @property
     def connection(self) -> str:
-        return self.opened.connection_name
+        return self.project.connection_name
 
     @property
-    def embedded(self) -> bool:
-        return self.opened.embedded
+    def capabilities(self) -> Capabilities:
+        return self.project.capabilities
 
     @cached_property
     def engine(self) -> Engine:
-        """On a cluster it signs in as the reader."""
+        """The engine for reading. On a cluster it signs in with the read-only account."""
         return self._connect(writing=False)
 
     @cached_property
     def writer(self) -> Engine:
-        assert self.shared.write
-        return self.engine if self.embedded else self._connect(writing=True)
-
-    def reopen(self, made: LocalMetastore) -> None:
-        """See the embedded warehouse as it is now."""
-        self.opened.set_metastore(made)
-        vars(self).pop("project", None)
+        assert self.options.write
+        return self._connect(writing=True) if self.capabilities.remote else self.engine
 
     @contextmanager
-    def uncancelled(self) -> Iterator[None]:
-        """For cleaning up."""
-        before, self.shared = self.shared, replace(self.shared, cancelled=Event())
+    def ignore_cancel(self) -> Iterator[None]:
+        """Let the block clean up, even if the user has cancelled."""
+        before, self.options = self.options, replace(self.options, cancelled=Event())
         try:
             with self.engine.shielded():
                 yield
         finally:
-            self.shared = before
+            self.options = before
 
     def stop_if_cancelled(self) -> None:
-        if self.shared.cancelled.is_set():
+        if self.options.cancelled.is_set():
             raise CancelledError("Cancelled.")
 
-    def resolved(self, query: exp.Query) -> exp.Query:
-        return self.opened.resolve(query) if self.shared.mapped else self.opened.with_views(query)
+    def resolve(self, query: exp.Query) -> exp.Query:
+        """Return the query with its views expanded and, for a saved query, its mappings applied."""
+        return self.project.resolve(query) if self.options.mapped else self.project.with_views(query)
 
     def note(self, *notes: str) -> None:
         self.result.notes += [note for note in dict.fromkeys(notes) if note not in self.result.notes]
 
     @contextmanager
-    def unrecorded(self) -> Iterator[None]:
-        """For what sqlkit asks on its own account."""
+    def hide_sql(self) -> Iterator[None]:
+        """Leave the block's SQL out of `result.sent`. It is for lookups that the user did not ask for."""
         before = len(self.result.sent)
         yield
         del self.result.sent[before:]
 
     def _connect(self, writing: bool) -> Engine:
-        engine = connect(self.opened, self.connection, writing)
+        engine = connect(self.project, self.connection, writing)
         engine.on_statement = lambda sql, seconds: self.result.sent.append(sql)
-        self.shared.engines.append(engine)
+        self.options.engines.append(engine)
         self.stop_if_cancelled()
         return engine

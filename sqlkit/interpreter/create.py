@@ -14,7 +14,7 @@ from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.insert import has_nanoseconds, insert
 from sqlkit.interpreter.parse.statements import CreateDatabase, CreateTable, CreateView, Insert
 from sqlkit.interpreter.parse.token_reader import internal_database_error
-from sqlkit.interpreter.select import fetch, named_outputs, untyped, with_limit
+from sqlkit.interpreter.select import fetch, untyped_columns, with_limit, with_output_names
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import TableEntry, ViewEntry
 from sqlkit.sql import build
@@ -23,47 +23,47 @@ from sqlkit.sql.rewriting.substitution import expand_views
 from sqlkit.sql.tables import SENSITIVE, Column, Table, sensitive_columns, short_name, with_nanoseconds
 from sqlkit.sql.types import type_name
 
-MOST_COLUMNS = 2_000
-# DuckDB's own.
-_RESERVED = re.compile(r"main|temp|system|memory|information_schema|pg_catalog|sqlkit_warehouse")
-_FORMATS = ("textfile", "json", "orc", "parquet", "avro", "rcfile", "sequencefile")
-_FORMAT = ("stored_as", "text_format", "serde", "serde_properties")
+_MAX_COLUMNS = 2_000
+_DUCKDB_DATABASES = re.compile(r"main|temp|system|memory|information_schema|pg_catalog|sqlkit_warehouse")
+_FILE_FORMATS = ("textfile", "json", "orc", "parquet", "avro", "rcfile", "sequencefile")
+_FORMAT_FIELDS = ("stored_as", "text_format", "serde", "serde_properties")
 
 
-def database(context: Context, statement: CreateDatabase) -> None:
-    name, settings = statement.database, context.opened.connection(context.connection)
+def create_database(context: Context, statement: CreateDatabase) -> None:
+    name, settings = statement.database, context.project.connection(context.connection)
     if name in context.engine.databases():
         if not statement.if_not_exists:
-            raise InputError(f"the database '{name}' is there already.")
-        context.result.message = f"The database {name} is there already."
+            raise InputError(f"the database '{name}' already exists.")
+        context.result.message = f"The database {name} already exists."
         return
-    listed = settings.writable if isinstance(settings.writable, list) else []
-    if not any(pattern.lower().startswith(f"{name}.") for pattern in listed):
-        context.opened.require_writable(context.connection, f"{name}.*")
+    patterns = settings.writable if isinstance(settings.writable, list) else []
+    if not any(pattern.lower().startswith(f"{name}.") for pattern in patterns):
+        context.project.require_writable(context.connection, f"{name}.*")
     if (engine := context.writer).capabilities.own_metastore:
         engine.create_database(name)
-        metastore.note_change(context, name)
-    elif _RESERVED.fullmatch(name):
-        raise InputError(f"the embedded engine keeps the name '{name}' for itself; choose another.")
+        metastore.record_change(context, name)
+    elif _DUCKDB_DATABASES.fullmatch(name):
+        raise InputError(f"the embedded engine reserves the name '{name}'; choose another.")
     else:
-        with metastore.changing(context, name) as made:
-            made.databases[name] = statement.comment
+        with metastore.edit(context, name) as store:
+            store.databases[name] = statement.comment
     context.result.message = f"Created the database {name}."
 
 
-def table(context: Context, statement: CreateTable) -> None:
-    with metastore.making(context, statement.table.name):
-        _table(context, statement)
+def create_table(context: Context, statement: CreateTable) -> None:
+    with metastore.ddl_lock(context, statement.table.name):
+        _create_table(context, statement)
 
 
-def _table(context: Context, statement: CreateTable) -> None:
+def _create_table(context: Context, statement: CreateTable) -> None:
     name = statement.table.name
-    if _is_there(context, name, statement.if_not_exists):
+    if _check_exists(context, name, statement.if_not_exists):
         return
-    new = _in_lower_case(_completed(context, statement))
-    sensitive_columns(new)
-    if context.embedded:
-        _create_here(context, new, is_filled=statement.query is not None)
+    new = _with_lower_case_names(_complete_definition(context, statement))
+    sensitive_columns(new)  # Raises if the property names an unknown column.
+    is_local = not context.capabilities.own_metastore
+    if is_local:
+        _create_locally(context, new, has_select=statement.query is not None)
     else:
         _create_on_cluster(context, new, None if statement.has_format else statement.like)
     if statement.query is None:
@@ -72,102 +72,108 @@ def _table(context: Context, statement: CreateTable) -> None:
     try:
         insert(context, Insert(name, [], [], statement.query, overwrite=False))
     except Error as error:
-        if not context.embedded:
+        if not is_local:
             error.message += f" {new.short_name} was created, and stays empty."
         else:
-            with suppress(Error), context.uncancelled():
+            with suppress(Error), context.ignore_cancel():
                 drop.remove(context, name)
         raise
-    if context.embedded:
-        with metastore.changing(context, name) as made:
-            metastore.end(made, name)
+    if is_local:
+        with metastore.edit(context, name) as store:
+            metastore.end_ddl(store, name)
     context.result.kind = "write"
     context.result.message = f"Created {new.short_name}. {context.result.message}"
 
 
-def view(context: Context, statement: CreateView) -> None:
+def create_view(context: Context, statement: CreateView) -> None:
     name, mode = statement.table, statement.on_existing
-    if mode in ("refuse", "keep") and _is_there(context, name, mode == "keep"):
+    if mode in ("refuse", "keep") and _check_exists(context, name, mode == "keep"):
         return
-    with context.unrecorded():
-        old = (catalog.require_table if mode == "alter" else catalog.find_table)(
-            context.opened, context.engine, name
-        )
+    with context.hide_sql():
+        find = catalog.require_table if mode == "alter" else catalog.find_table
+        old = find(context.project, context.engine, name)
         catalog.require_database(context.engine, name.split(".")[0])
-    metastore.require_users(context.opened, name)
+    metastore.require_not_task_owned(context.project, name)
     if old and not old.view:
         raise InputError(f"'{short_name(name)}' is a table, which a view cannot replace.")
-    if old and name not in context.opened.views:
-        raise RefusedError(f"the view {short_name(name)} is there, and sqlkit could not put it back.")
-    columns = _columns_of(context, statement.query)
+    if old and name not in context.project.views:
+        raise RefusedError(
+            f"the view {short_name(name)} already exists, and sqlkit could not restore it after replacing it."
+        )
+    columns = _query_columns(context, statement.query)
     listed = statement.columns or [(column.name, "") for column in columns]
     if len(listed) != len(columns):
         raise InputError(f"the view lists {len(listed)} columns, but its SELECT gives {len(columns)}.")
     _require_distinct(names := [column.lower() for column, _ in listed])
-    # As in Hive, a * stands for the columns of today.
+    # As in Hive, a * is expanded now, so the view does not get columns that are added later.
     outputs = map(build.named, build.columns(column.name for column in columns), names)
-    query = build.select(outputs, named_outputs(statement.query))
+    query = build.select(outputs, with_output_names(statement.query))
     mark_user_sql(query, context.source.file, deep=False)
-    if context.embedded:
+    if not context.capabilities.own_metastore:
         sql = query.sql("hive", identify=True)
         typed = [
-            (n, c.declared or type_name(c.type), note)
-            for n, c, (_, note) in zip(names, columns, listed, strict=True)
+            (n, c.declared or type_name(c.type), comment)
+            for n, c, (_, comment) in zip(names, columns, listed, strict=True)
         ]
-        with metastore.changing(context, name) as made:
-            views = {**{other: each.sql for other, each in made.views.items()}, name: sql}
+        with metastore.edit(context, name) as store:
+            views = {**{other: view.sql for other, view in store.views.items()}, name: sql}
+            # This raises if the views would form a cycle or nest too deeply.
             expand_views(build.select([exp.Star()], name), views)
-            made.views[name] = ViewEntry(sql, typed, statement.comment)
+            store.views[name] = ViewEntry(sql, typed, statement.comment)
     else:
         context.writer.replace_view(name, query)
-        metastore.note_change(context, name)
+        metastore.record_change(context, name)
     context.result.message = f"{'Replaced' if old else 'Created'} the view {short_name(name)}."
 
 
-def _is_there(context: Context, name: str, may_be: bool) -> bool:
-    with context.engine.session(), context.unrecorded():
+def _check_exists(context: Context, name: str, if_not_exists: bool) -> bool:
+    """Return whether the table or view exists. Without `if_not_exists`, that is an error."""
+    with context.engine.session(), context.hide_sql():
         catalog.require_database(context.engine, name.split(".")[0])
-        if not catalog.find_table(context.opened, context.engine, name):
-            metastore.require_users(context.opened, name)
+        if not catalog.find_table(context.project, context.engine, name):
+            metastore.require_not_task_owned(context.project, name)
             return False
-    if not may_be:
-        raise InputError(f"'{short_name(name)}' is there already.")
-    context.result.message = f"{short_name(name)} is there already, and stays as it is."
+    if not if_not_exists:
+        raise InputError(f"'{short_name(name)}' already exists.")
+    context.result.message = f"{short_name(name)} already exists, and stays as it is."
     return True
 
 
-def _completed(context: Context, statement: CreateTable) -> Table:
+def _complete_definition(context: Context, statement: CreateTable) -> Table:
+    """Return the new table, with the columns of its AS SELECT or of its LIKE."""
     new = statement.table
     if statement.query is not None:
-        new = replace(new, columns=tuple(_columns_of(context, statement.query)))
-        if hidden := sensitive_in(context.opened, new, statement.query):
-            new = replace(new, properties={SENSITIVE: ",".join(hidden), **new.properties})
+        new = replace(new, columns=tuple(_query_columns(context, statement.query)))
+        if sensitive := sensitive_in(context.project, new, statement.query):
+            new = replace(new, properties={SENSITIVE: ",".join(sensitive), **new.properties})
         return with_nanoseconds(new, (c.name for c in new.columns if has_nanoseconds(c.type)))
     if not statement.like:
         return new
-    with context.unrecorded():
-        model = catalog.require_table(context.opened, context.engine, statement.like)
+    with context.hide_sql():
+        model = catalog.require_table(context.project, context.engine, statement.like)
     like = model.table
     keeps_format = not (statement.has_format or model.view)
-    formats = {part: getattr(like, part) for part in _FORMAT if keeps_format}
-    own = {k: v for k, v in like.properties.items() if k.startswith("sqlkit.") or k == "bucketing_version"}
+    formats = {part: getattr(like, part) for part in _FORMAT_FIELDS if keeps_format}
+    inherited = {
+        k: v for k, v in like.properties.items() if k.startswith("sqlkit.") or k == "bucketing_version"
+    }
     return replace(
         new,
         columns=like.columns,
         partition_by=like.partition_by,
         buckets=like.buckets,
-        properties={**own, **new.properties},
+        properties={**inherited, **new.properties},
         **formats,
     )
 
 
-def _columns_of(context: Context, query: exp.Query) -> list[Column]:
-    engine, no_rows = context.engine, with_limit(named_outputs(query, keep_repeats=True), 0)
-    with context.unrecorded():
+def _query_columns(context: Context, query: exp.Query) -> list[Column]:
+    engine, no_rows = context.engine, with_limit(with_output_names(query, keep_repeats=True), 0)
+    with context.hide_sql():
         columns = fetch(context, engine, no_rows, engine.columns_of)
     schema = pa.schema((column.name, column.type) for column in columns)
     _require_distinct([name.lower() for name in schema.names])
-    for name in sorted(untyped(named_outputs(query), schema)):
+    for name in sorted(untyped_columns(with_output_names(query), schema)):
         raise InputError(f"'{name}' is NULL and has no type. Give it one, as in CAST(NULL AS string).")
     return columns
 
@@ -178,12 +184,12 @@ def _require_distinct(names: list[str]) -> None:
         raise InputError(f"two columns are called '{repeated}'. Give each a name of its own with AS.")
 
 
-def _in_lower_case(table: Table) -> Table:
-    """As Hive's metastore keeps it."""
-    if len(table.columns) > MOST_COLUMNS:
-        raise InputError(f"a table may have {MOST_COLUMNS:,} columns.")
+def _with_lower_case_names(table: Table) -> Table:
+    """Return the table as Hive's metastore stores it."""
+    if len(table.columns) > _MAX_COLUMNS:
+        raise InputError(f"a table may have {_MAX_COLUMNS:,} columns.")
     if buckets := table.buckets:
-        order = tuple((name.lower(), descends) for name, descends in buckets.sorted_by)
+        order = tuple((name.lower(), descending) for name, descending in buckets.sorted_by)
         buckets = replace(buckets, columns=tuple(map(str.lower, buckets.columns)), sorted_by=order)
     return replace(
         table,
@@ -193,54 +199,54 @@ def _in_lower_case(table: Table) -> Table:
     )
 
 
-def _create_here(context: Context, table: Table, is_filled: bool) -> None:
-    if table.stored_as not in _FORMATS and table.stored_as.isalpha():
-        raise InputError(f"'{table.stored_as}' is no file format; Hive has {', '.join(_FORMATS)}.")
-    _require_external(table)
+def _create_locally(context: Context, table: Table, has_select: bool) -> None:
+    if table.stored_as not in _FILE_FORMATS and table.stored_as.isalpha():
+        raise InputError(f"'{table.stored_as}' is not a file format; Hive has {', '.join(_FILE_FORMATS)}.")
+    _require_external_for_location(table)
     entry = TableEntry("", outlives=table.external and not table.location)
-    folder = local_paths.location(context, table.location) if table.location else None
+    folder = local_paths.resolve_location(context, table.location) if table.location else None
     if folder and table.stored_as not in ("textfile", "json"):
         raise InputError(f"the embedded engine reads text and JSON files, and not {table.stored_as}.")
     entry.named = [folder] if folder and Path(folder).is_absolute() else []
     table = replace(table, external=bool(folder), location=folder)
-    with metastore.changing(context, table.name) as made:
-        _is_there(context, table.name, may_be=False)
-        if is_filled and table.name in made.left:
+    with metastore.edit(context, table.name) as store:
+        _check_exists(context, table.name, if_not_exists=False)
+        if has_select and table.name in store.left:
             raise InputError(f"an external table {table.short_name} has left its rows; choose another name.")
-        # Whatever could not be read back must not be kept.
-        table = metastore.entered(table, entry).table
+        # Parse the DDL again now, so that one which cannot be read back is never saved.
+        table = metastore.entry_with_ddl(table, entry).table
         if not folder:
-            metastore.begin(context, made, table.name)
-            metastore.take_back(context, made, table)
+            metastore.begin_ddl(context, store, table.name)
+            metastore.adopt_orphan_rows(context, store, table)
             context.engine.create(table)
-        if not is_filled:
-            metastore.end(made, table.name)
-        made.tables[table.name] = entry
-        made.databases.setdefault(table.name.split(".")[0], "")
+        if not has_select:
+            metastore.end_ddl(store, table.name)
+        store.tables[table.name] = entry
+        store.databases.setdefault(table.name.split(".")[0], "")
     if folder and table.partition_by:
         context.note(
             "It has no partitions yet. ALTER TABLE ... ADD PARTITION or MSCK REPAIR TABLE adds them."
         )
-    elif folder and not (context.opened.root / folder).exists():
+    elif folder and not (context.project.root / folder).exists():
         context.note(f"There is no folder {folder} yet, so it has no rows.")
 
 
 def _create_on_cluster(context: Context, table: Table, like: str | None) -> None:
-    _require_external(table)
-    own = context.engine.work_database
-    if own in (table.location or "").lower():
-        raise internal_database_error(own)
-    with context.unrecorded():
-        model = catalog.require_table(context.opened, context.engine, like) if like else None
-    # The server's own copy is the exact one, but Trino's would share an external table's folder.
+    _require_external_for_location(table)
+    work_database = context.engine.work_database
+    if work_database in (table.location or "").lower():
+        raise internal_database_error(work_database)
+    with context.hide_sql():
+        model = catalog.require_table(context.project, context.engine, like) if like else None
+    # The server's own LIKE copies a table exactly, but on Trino the copy would share an external folder.
     if model and not (model.view or model.external or table.external or table.comment or table.properties):
         context.writer.create_like(table.name, model.table)
     else:
         context.writer.create(table)
-    metastore.note_change(context, table.name)
+    metastore.record_change(context, table.name)
 
 
-def _require_external(table: Table) -> None:
+def _require_external_for_location(table: Table) -> None:
     if table.location and not table.external:
         raise RefusedError(
             "a table with a LOCATION must be EXTERNAL here, since Hive would overwrite and delete the files "

@@ -1,4 +1,4 @@
-"""DROP, and SET TBLPROPERTIES, which decides what a DROP deletes. Only on the embedded engine."""
+"""DROP, and SET TBLPROPERTIES, which decides what a DROP deletes. Both run only on the embedded engine."""
 
 from dataclasses import replace
 
@@ -25,14 +25,21 @@ from sqlkit.sql.tables import (
     with_properties,
 )
 
-# Hive would read the files that are there in another way.
-_OF_READING = ("skip.", "serialization.", "timestamp.formats", "bucketing_version", "hive.", NANOSECONDS)
+# These properties change how Hive reads a table's existing files.
+_PARSING_PROPERTIES = (
+    "skip.",
+    "serialization.",
+    "timestamp.formats",
+    "bucketing_version",
+    "hive.",
+    NANOSECONDS,
+)
 
 
-def table_or_view(context: Context, statement: Drop) -> None:
+def drop_table_or_view(context: Context, statement: Drop) -> None:
     name = short_name(statement.table)
-    with context.unrecorded():
-        entry = catalog.find_table(context.opened, context.engine, statement.table)
+    with context.hide_sql():
+        entry = catalog.find_table(context.project, context.engine, statement.table)
     if entry and bool(entry.view) == statement.view:
         context.result.message = remove(context, statement.table)
     elif entry and not statement.if_exists:
@@ -42,7 +49,7 @@ def table_or_view(context: Context, statement: Drop) -> None:
         context.result.message = f"There is no {'view' if statement.view else 'table'} {name} to drop."
 
 
-def database(context: Context, statement: DropDatabase) -> None:
+def drop_database(context: Context, statement: DropDatabase) -> None:
     name, engine = statement.database, context.engine
     if statement.if_exists and name not in engine.databases():
         context.result.message = f"There is no database {name} to drop."
@@ -56,72 +63,74 @@ def database(context: Context, statement: DropDatabase) -> None:
     for table in tables or [f"{name}.*"]:
         _require_changeable(context, table)
     context.note(*(remove(context, table) for table in tables))
-    with metastore.changing(context, name) as made:
-        made.databases.pop(name, None)
+    with metastore.edit(context, name) as store:
+        store.databases.pop(name, None)
         # Hive deletes the database's folder, and with it what external tables have left there.
-        for left in [
-            TableEntry(ddl).table for table, ddl in made.left.items() if table.startswith(f"{name}.")
+        for orphaned in [
+            TableEntry(ddl).table for table, ddl in store.left.items() if table.startswith(f"{name}.")
         ]:
-            metastore.forget_left(context, made, left)
+            metastore.delete_orphan_rows(context, store, orphaned)
     context.result.message = f"Dropped the database {name}."
 
 
 def remove(context: Context, name: str) -> str:
-    with metastore.changing(context, name) as made:
+    """Drop a table or a view, and return the message for the user."""
+    with metastore.edit(context, name) as store:
         _require_changeable(context, name)
-        with context.unrecorded():
-            entry = catalog.require_table(context.opened, context.engine, name)
+        with context.hide_sql():
+            entry = catalog.require_table(context.project, context.engine, name)
         table = entry.table
         if entry.view:
-            if not made.views.pop(name, None):
+            if not store.views.pop(name, None):
                 context.engine.replace_view(name, None)
             return f"Dropped the view {table.short_name}."
-        made.tables.pop(name, None)
+        store.tables.pop(name, None)
         if table.external:
             return f"Dropped {table.short_name}. Its files stay in {table.location}."
         if entry.external:
-            metastore.leave(context, made, table)
+            metastore.keep_orphan_rows(context, store, table)
         else:
-            metastore.forget_left(context, made, table)
-        metastore.begin(context, made, name)
+            metastore.delete_orphan_rows(context, store, table)
+        metastore.begin_ddl(context, store, name)
         context.engine.drop([name])
-        metastore.end(made, name)
+        metastore.end_ddl(store, name)
     if entry.external:
         return f"Dropped {table.short_name}. It was external, so its rows stay for a table of that name."
-    expire_undo(context.shared.ledger(), context.connection, name)
-    forget_copied_columns(context.opened, name)
+    expire_undo(context.options.ledger(), context.connection, name)
+    forget_copied_columns(context.project, name)
     return f"Dropped {table.short_name} and its rows."
 
 
 def set_properties(context: Context, statement: SetProperties) -> None:
-    name, given = statement.table, dict(statement.properties)
-    if given.get("EXTERNAL", "true").lower() not in ("true", "false"):
-        raise InputError(f"EXTERNAL is 'TRUE' or 'FALSE', not '{given['EXTERNAL']}'.")
-    with metastore.changing(context, name) as made:
-        with context.unrecorded():
-            entry = catalog.require_table(context.opened, context.engine, name)
+    name, properties = statement.table, dict(statement.properties)
+    if properties.get("EXTERNAL", "true").lower() not in ("true", "false"):
+        raise InputError(f"EXTERNAL is 'TRUE' or 'FALSE', not '{properties['EXTERNAL']}'.")
+    with metastore.edit(context, name) as store:
+        with context.hide_sql():
+            entry = catalog.require_table(context.project, context.engine, name)
         if entry.view:
             raise InputError(f"'{short_name(name)}' is a view, which has no properties here.")
         _require_changeable(context, name)
         old = replace(entry.table, external=entry.external)
-        new = with_properties(replace(old, comment=given.pop("comment", old.comment)), given)
-        sensitive_columns(new)
-        rereads = new.text_format != old.text_format or any(
-            key.startswith(_OF_READING) and old.properties.get(key) != value for key, value in given.items()
+        new = with_properties(replace(old, comment=properties.pop("comment", old.comment)), properties)
+        sensitive_columns(new)  # Raises if the property names an unknown column.
+        changes_parsing = new.text_format != old.text_format or any(
+            key.startswith(_PARSING_PROPERTIES) and old.properties.get(key) != value
+            for key, value in properties.items()
         )
-        if rereads and not entry.table.external and _has_rows(context, made, entry.table):
+        if changes_parsing and not entry.table.external and _has_rows(context, store, entry.table):
             raise RefusedError(
-                f"Hive would read the files of {old.short_name} anew, and here its rows are read already. "
-                "Set this before the rows are loaded."
+                f"Hive would read the files of {old.short_name} differently, and here its rows are read "
+                "already. Set this before the rows are loaded."
             )
-        kept = made.tables.setdefault(name, TableEntry(""))
+        stored = store.tables.setdefault(name, TableEntry(""))
         if entry.table.external and not new.external:
-            _take_in(context, made, entry.table)
-            new, kept.partitions, kept.named = replace(new, location=None), [], []
-        kept.outlives = new.external and not new.location
-        metastore.entered(replace(new, external=bool(new.location)), kept)
-    if any(key.upper() == "EXTERNAL" != key for key in given):
-        context.note("Only 'EXTERNAL', in capitals, converts a table; Hive ignores any other spelling.")
+            _copy_files_into_warehouse(context, store, entry.table)
+            new, stored.partitions, stored.named = replace(new, location=None), [], []
+        stored.outlives = new.external and not new.location
+        metastore.entry_with_ddl(replace(new, external=bool(new.location)), stored)
+    if any(key.upper() == "EXTERNAL" != key for key in properties):
+        context.note("Only 'EXTERNAL', in capitals, converts a table; Hive ignores it in any other case.")
     state = "external: a DROP leaves its rows" if new.external else "managed: a DROP deletes its rows"
     converted = new.external != old.external
     context.result.message = (
@@ -130,35 +139,35 @@ def set_properties(context: Context, statement: SetProperties) -> None:
 
 
 def _require_changeable(context: Context, name: str) -> None:
-    project = context.opened
+    project = context.project
     project.require_writable(context.connection, name)
-    metastore.require_undefined(project, name)
-    metastore.require_users(project, name)
+    metastore.require_not_in_tables_folder(project, name)
+    metastore.require_not_task_owned(project, name)
     require_not_signed_off(project, context.connection, name)
 
 
-def _has_rows(context: Context, made: LocalMetastore, table: Table) -> bool:
-    first = build.select([exp.Star()], table.name).limit(1)
-    return table.name in made.left or bool(
-        fetch(context, context.engine, first, context.engine.query).num_rows
+def _has_rows(context: Context, store: LocalMetastore, table: Table) -> bool:
+    first_row = build.select([exp.Star()], table.name).limit(1)
+    return table.name in store.left or bool(
+        fetch(context, context.engine, first_row, context.engine.query).num_rows
     )
 
 
-def _take_in(context: Context, made: LocalMetastore, table: Table) -> None:
-    """A managed table owns its rows. Since no SQL deletes a file, it gets a copy of them."""
+def _copy_files_into_warehouse(context: Context, store: LocalMetastore, table: Table) -> None:
+    """Make an external table managed. It gets a copy of its files' rows, since no SQL deletes a file."""
     engine = context.engine
-    if table.name in made.left:
+    if table.name in store.left:
         raise RefusedError(
             f"an earlier external table {table.short_name} has left its rows in the warehouse."
         )
     rows = fetch(context, engine, build.select(build.columns(table.names), table.name), engine.query)
-    partitions = catalog.list_partitions(context.opened, engine, table)
+    partitions = catalog.list_partitions(context.project, engine, table)
     slice = Slice(table.partition_by, tuple(partitions)) if table.partition_by else Slice()
-    local = Table(f"{engine.work_database}.taken_in", ())
+    file_rows = Table(f"{engine.work_database}.taken_in", ())
     engine.drop([table.name])
     engine.create(table)
-    with engine.register_table(local, rows):
-        engine.replace([Replacement(table, slice, local.name, emptied=partitions)])
+    with engine.register_table(file_rows, rows):
+        engine.replace([Replacement(table, slice, file_rows.name, emptied=partitions)])
     context.note(
         f"Its {rows.num_rows:,} rows are now in the warehouse. The files in {table.location} are no longer "
         "read, and unlike in Hive, a DROP will leave them."

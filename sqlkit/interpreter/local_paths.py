@@ -1,4 +1,4 @@
-"""The files and folders that LOAD DATA and LOCATION may name."""
+"""Resolve the paths of LOAD DATA and LOCATION, and refuse those that a script may not read."""
 
 import re
 from pathlib import Path
@@ -6,35 +6,35 @@ from pathlib import Path
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter.context import Context
 
-_NOT_LOCAL = re.compile(r"[A-Za-z][\w+.-]+://")
+_URL = re.compile(r"[A-Za-z][\w+.-]+://")
 
 
-def data_files(context: Context, text: str) -> list[Path]:
-    """A file, those of a folder, or those that a pattern matches. Hive skips names that start with . or _."""
-    path = _reached(context, text)
+def find_data_files(context: Context, text: str) -> list[Path]:
+    """Return the files of a path, a folder or a glob. Like Hive, skip names that start with . or _."""
+    path = _resolve(context, text)
     if path.exists():
-        found = [path]
+        files = [path]
     else:
         start = next(parent for parent in path.parents if parent.exists())
         matches = start.glob(str(path.relative_to(start)).replace("**", "*"))
-        found = [_allowed(context, each, text) for each in sorted(matches)]
-    if len(found) == 1 and found[0].is_dir():
-        found = sorted(found[0].iterdir())
-    if found != [path]:
-        found = [each for each in found if not each.name.startswith((".", "_"))]
-    if not found:
+        files = [_require_allowed(context, file, text) for file in sorted(matches)]
+    if len(files) == 1 and files[0].is_dir():
+        files = sorted(files[0].iterdir())
+    if files != [path]:
+        files = [file for file in files if not file.name.startswith((".", "_"))]
+    if not files:
         raise InputError(f"no file matches '{text}'.")
-    for each in found:
-        if not _allowed(context, each, text).is_file():
+    for file in files:
+        if not _require_allowed(context, file, text).is_file():
             raise InputError(
-                f"'{text}' has {each.name}, which is not a file. Hive loads no folder in a folder."
+                f"'{text}' has {file.name}, which is not a file. Hive loads no folder in a folder."
             )
-    return found
+    return files
 
 
-def location(context: Context, text: str) -> str:
-    """A folder as it is stored: from the workspace, so that it can move, or in full if it is outside."""
-    folder, project = _reached(context, text), context.opened
+def resolve_location(context: Context, text: str) -> str:
+    """Return the folder to store. Under landing/ it is relative, so that the workspace can be moved."""
+    folder, project = _resolve(context, text), context.project
     if folder.exists() and not folder.is_dir():
         raise InputError(f"a LOCATION is a folder, and '{text}' is a file.")
     if folder == (project.root / "landing").resolve():
@@ -44,26 +44,27 @@ def location(context: Context, text: str) -> str:
     return str(folder)
 
 
-def _reached(context: Context, text: str) -> Path:
-    plain = re.sub(r"^file:(//)?", "", text)
-    if _NOT_LOCAL.match(plain) or "\0" in plain or not plain.strip():
+def _resolve(context: Context, text: str) -> Path:
+    without_scheme = re.sub(r"^file:(//)?", "", text)
+    if _URL.match(without_scheme) or "\0" in without_scheme or not without_scheme.strip():
         raise InputError(f"'{text}' is not a path on this machine; name one under landing/.")
-    path = Path(plain)
-    from_here = context.shared.any_file and path.parts[:1] != ("landing",)
+    path = Path(without_scheme)
+    from_current_folder = context.options.any_file and path.parts[:1] != ("landing",)
     try:
-        return _allowed(context, path if from_here else context.opened.root / path, text)
+        return _require_allowed(context, path if from_current_folder else context.project.root / path, text)
     except (OSError, RuntimeError) as error:
-        raise InputError(f"'{text[:200]}' cannot be read: {getattr(error, 'strerror', error)}.") from None
+        raise InputError(f"'{text[:200]}' cannot be read: {getattr(error, 'strerror', error)}.") from error
 
 
-def _allowed(context: Context, path: Path, text: str) -> Path:
-    path, project = path.resolve(), context.opened
+def _require_allowed(context: Context, path: Path, text: str) -> Path:
+    path, project = path.resolve(), context.project
     if path.is_relative_to(project.state_folder.resolve()):
         raise RefusedError(f"'{text}' is among sqlkit's own files, which no script can reach.")
-    if not (context.shared.any_file or path.is_relative_to((project.root / "landing").resolve())):
+    if not (context.options.any_file or path.is_relative_to((project.root / "landing").resolve())):
         raise RefusedError(
             f"'{text}' is outside landing/. Put the file there and name it as 'landing/...', "
             "or run the script with `sqlkit sql`."
         )
+    # This raises OSError now for a name that is too long, or a folder that may not be read.
     path.exists()
     return path

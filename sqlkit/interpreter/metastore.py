@@ -1,4 +1,11 @@
-"""Change what the embedded warehouse has, one statement at a time."""
+"""Change the embedded warehouse's `LocalMetastore`, one statement at a time.
+
+Orphan rows: when Hive drops an external table or one of its partitions, the files stay, and a new table of
+that name finds them. The embedded engine imitates this by keeping such rows in a table of their own.
+
+Recovery: a CREATE or a DROP changes both the warehouse and the metastore. It lists its table in `half_made`
+meanwhile, so that the next script can finish the job after a crash.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -30,48 +37,48 @@ from sqlkit.tasks import Task, ViewTask, read_tasks
 
 
 @contextmanager
-def changing(context: Context, name: str) -> Iterator[LocalMetastore]:
-    """Wait for the runs on a table and for other scripts. What is changed in `LocalMetastore` is saved at the end."""
-    project, folder = context.opened, context.opened.warehouse_folder(context.connection)
-    # A write that was cut off can be settled only while its table is as it was.
-    recover(project, context.shared.ledger())
-    with ExitStack() as held:
-        for turn in (table_lock_name(context.connection, name), metastore_lock_name(context.connection)):
-            wait_for(lock := file_lock(project.state_folder, turn), context.stop_if_cancelled)
-            held.callback(lock.release)
-        held.enter_context(context.engine.session())
-        # Before as well as after, in case the process dies in between.
-        note_change(context, name)
-        context.reopen(made := read_metastore(folder))
-        yield made
-        save(context, made)
-    note_change(context, name)
+def edit(context: Context, name: str) -> Iterator[LocalMetastore]:
+    """Lock the table and the metastore, yield the metastore, and save it if the block succeeds."""
+    project, folder = context.project, context.project.warehouse_folder(context.connection)
+    # An interrupted write can be recovered only while its table is unchanged.
+    recover(project, context.options.ledger())
+    with ExitStack() as stack:
+        for lock_name in (table_lock_name(context.connection, name), metastore_lock_name(context.connection)):
+            wait_for(lock := file_lock(project.state_folder, lock_name), context.stop_if_cancelled)
+            stack.callback(lock.release)
+        stack.enter_context(context.engine.session())
+        # Record the change before as well as after, in case the process dies in between.
+        record_change(context, name)
+        context.project.set_metastore(store := read_metastore(folder))
+        yield store
+        save(context, store)
+    record_change(context, name)
 
 
-def save(context: Context, made: LocalMetastore) -> None:
-    write_metastore(context.opened.warehouse_folder(context.connection), made)
-    context.reopen(made)
+def save(context: Context, store: LocalMetastore) -> None:
+    write_metastore(context.project.warehouse_folder(context.connection), store)
+    context.project.set_metastore(store)
 
 
-def note_change(context: Context, name: str) -> None:
-    """Whatever remembers the table's rows must look again."""
-    ledger = context.shared.ledger()
+def record_change(context: Context, name: str) -> None:
+    """Invalidate the fingerprints and the cached results of a table."""
+    ledger = context.options.ledger()
     with ledger.transaction():
         ledger.forget_fingerprints(context.connection, name, [None])
         ledger.count_write(context.connection, [name])
 
 
-def require_users(project: Project, name: str) -> None:
-    """Refuse the tables and views that tasks keep for themselves."""
+def require_not_task_owned(project: Project, name: str) -> None:
+    """Refuse a task's view, and the internal tables that a task maintains."""
     for task in read_tasks(project).values():
         if isinstance(task, ViewTask) and task.stored_target.name == name:
             raise RefusedError(f"{short_name(name)} is the view of the task {task.name}; change that task.")
-        own = (t for t in task.written_tables if t.kept_for) if isinstance(task, Task) else ()
-        if name in (project.stored(table).name for table in own):
+        internal = (t for t in task.written_tables if t.kept_for) if isinstance(task, Task) else ()
+        if name in (project.stored(table).name for table in internal):
             raise RefusedError(f"{short_name(name)} is sqlkit's own, and no script may change it.")
 
 
-def require_undefined(project: Project, name: str) -> None:
+def require_not_in_tables_folder(project: Project, name: str) -> None:
     if name in project.defined or name in map(project.stored_name, project.defined):
         raise RefusedError(
             f"{short_name(name)} is defined in tables/, and would come back as it is there. "
@@ -79,71 +86,74 @@ def require_undefined(project: Project, name: str) -> None:
         )
 
 
-def entered(table: Table, like: TableEntry | None = None) -> TableEntry:
-    entry = like or TableEntry("")
+def entry_with_ddl(table: Table, existing: TableEntry | None = None) -> TableEntry:
+    """Set the DDL of `existing`, or of a new entry, to that of `table`, and return the entry."""
+    entry = existing or TableEntry("")
     entry.ddl = create_text(table)
     return entry
 
 
-def left_table(table: Table) -> Table:
-    """Where an external table with no folder has the rows that Hive would leave in its files."""
+def orphan_table(table: Table) -> Table:
+    """Return the table that holds the orphan rows of `table`."""
     return replace(table, name=f"sqlkit_meta.{table.name}")
 
 
-def leave(
-    context: Context, made: LocalMetastore, table: Table, partitions: list[Partition] | None = None
+def keep_orphan_rows(
+    context: Context, store: LocalMetastore, table: Table, partitions: list[Partition] | None = None
 ) -> None:
-    """Set the rows of some partitions aside, or else all."""
-    engine, left = context.engine, left_table(table)
+    """Copy the rows of these partitions, or by default all rows, to the orphan table."""
+    engine, orphans = context.engine, orphan_table(table)
     engine.prepare(table)
     if table.partition_by:
         partitions = engine.partitions(table) if partitions is None else partitions
     slice = Slice(table.partition_by, tuple(partitions)) if partitions is not None else Slice()
-    if partitions or table.name in made.left or engine.query(slice.rows(table).limit(1)).num_rows:
-        if table.name not in made.left:
-            engine.drop([left.name])
-        engine.create(left)
-        engine.replace([Replacement(left, slice, table.name, emptied=partitions or ())])
-        made.left[table.name] = create_text(table)
+    if partitions or table.name in store.left or engine.query(slice.rows(table).limit(1)).num_rows:
+        if table.name not in store.left:
+            engine.drop([orphans.name])
+        engine.create(orphans)
+        engine.replace([Replacement(orphans, slice, table.name, emptied=partitions or ())])
+        store.left[table.name] = create_text(table)
 
 
-def forget_left(
-    context: Context, made: LocalMetastore, table: Table, partitions: list[Partition] | None = None
+def delete_orphan_rows(
+    context: Context, store: LocalMetastore, table: Table, partitions: list[Partition] | None = None
 ) -> None:
-    if table.name not in made.left:
+    if table.name not in store.left:
         return
-    engine, left = context.engine, left_table(table)
+    engine, orphans = context.engine, orphan_table(table)
     if partitions is None:
-        engine.drop([left.name])
-        del made.left[table.name]
+        engine.drop([orphans.name])
+        del store.left[table.name]
     else:
-        # The table has just lost these partitions, so it has no rows to put in their place.
-        engine.replace([Replacement(left, Slice(table.partition_by, tuple(partitions)), table.name)])
+        # These partitions were just dropped from the table, so copying them from it deletes their rows.
+        engine.replace([Replacement(orphans, Slice(table.partition_by, tuple(partitions)), table.name)])
 
 
-def left_partitions(context: Context, table: Table) -> list[Partition]:
-    """Those that have rows set aside, and are not among the table's."""
-    if table.name not in context.opened.metastore.left or not table.partition_by:
+def orphan_partitions(context: Context, table: Table) -> list[Partition]:
+    """Return the partitions that have orphan rows, and that the table does not have."""
+    if table.name not in context.project.metastore.left or not table.partition_by:
         return []
-    present = set(catalog.list_partitions(context.opened, context.engine, table))
-    return [each for each in context.engine.partitions(left_table(table)) if each not in present]
+    present = set(catalog.list_partitions(context.project, context.engine, table))
+    return [
+        partition for partition in context.engine.partitions(orphan_table(table)) if partition not in present
+    ]
 
 
-def take_back(context: Context, made: LocalMetastore, table: Table) -> None:
-    """A new table finds the files that an external one of its name has left."""
-    if not (ddl := made.left.get(table.name)):
+def adopt_orphan_rows(context: Context, store: LocalMetastore, table: Table) -> None:
+    """Give a new table the orphan rows of a dropped external table of the same name."""
+    if not (ddl := store.left.get(table.name)):
         return
     earlier, engine = TableEntry(ddl).table, context.engine
     if _layout(earlier) != _layout(table):
         raise InputError(
-            f"an external table {table.short_name} has left its rows, which Hive would read anew by these "
+            f"an external table {table.short_name} has left its rows, which Hive would read again with these "
             "columns. Choose another name; or create it as it was, but not EXTERNAL, and drop it:\n" + ddl
         )
     engine.prepare(table)
     if table.partition_by:
         context.note("A dropped external table has left partitions here. MSCK REPAIR TABLE adds them.")
         return
-    engine.replace([Replacement(table, Slice(), left_table(table).name)])
+    engine.replace([Replacement(table, Slice(), orphan_table(table).name)])
     count = engine.query(build.select([build.count()], table.name))[0][0].as_py()
     context.note(f"It has the rows that a dropped external table left here: {count:,}.")
 
@@ -154,46 +164,46 @@ def _layout(table: Table) -> object:
 
 
 @contextmanager
-def making(context: Context, name: str) -> Iterator[None]:
-    """Tells other scripts that this table is half made only because its statement is still at work."""
-    wait_for(lock := _lock(context, name), context.stop_if_cancelled)
+def ddl_lock(context: Context, name: str) -> Iterator[None]:
+    """Hold a lock while a table is created, so that `recover_ddl` does not take this for a crash."""
+    wait_for(lock := _ddl_file_lock(context, name), context.stop_if_cancelled)
     try:
         yield
     finally:
         lock.release()
 
 
-def begin(context: Context, made: LocalMetastore, name: str) -> None:
-    made.half_made.append(name)
-    save(context, made)
+def begin_ddl(context: Context, store: LocalMetastore, name: str) -> None:
+    store.half_made.append(name)
+    save(context, store)
 
 
-def end(made: LocalMetastore, name: str) -> None:
-    made.half_made = [other for other in made.half_made if other != name]
+def end_ddl(store: LocalMetastore, name: str) -> None:
+    store.half_made = [other for other in store.half_made if other != name]
 
 
-def settle(context: Context) -> None:
-    """A table that has its entry and its rows stays, and any other goes."""
-    for name in context.opened.metastore.half_made:
-        if not try_lock(lock := _lock(context, name)):
+def recover_ddl(context: Context) -> None:
+    """Finish each interrupted CREATE or DROP: keep a table that has an entry and rows, and drop others."""
+    for name in context.project.metastore.half_made:
+        if not try_lock(lock := _ddl_file_lock(context, name)):
             continue
         try:
-            with changing(context, name) as made, context.unrecorded():
-                if name in made.half_made and not _is_wanted(context, made, name):
+            with edit(context, name) as store, context.hide_sql():
+                if name in store.half_made and not _should_keep(context, store, name):
                     context.engine.drop([name])
-                    made.tables.pop(name, None)
-                end(made, name)
+                    store.tables.pop(name, None)
+                end_ddl(store, name)
         finally:
             lock.release()
 
 
-def _is_wanted(context: Context, made: LocalMetastore, name: str) -> bool:
-    project, engine = context.opened, context.engine
+def _should_keep(context: Context, store: LocalMetastore, name: str) -> bool:
+    project, engine = context.project, context.engine
     if name in map(project.stored_name, project.defined):
         return True
     first_row = build.select([exp.Star()], name).limit(1)
-    return name in made.tables and engine.exists(name) and bool(engine.query(first_row).num_rows)
+    return name in store.tables and engine.exists(name) and bool(engine.query(first_row).num_rows)
 
 
-def _lock(context: Context, name: str) -> FileLock:
-    return file_lock(context.opened.state_folder, ddl_lock_name(context.connection, name))
+def _ddl_file_lock(context: Context, name: str) -> FileLock:
+    return file_lock(context.project.state_folder, ddl_lock_name(context.connection, name))

@@ -1,4 +1,4 @@
-"""SET. Most of Hive's settings only tune it; the few that change answers are followed or refused."""
+"""SET and ADD JAR. Most Hive settings only tune it. Those that change results are implemented or refused."""
 
 import re
 
@@ -10,11 +10,11 @@ from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.parse.statements import AddJar, Set
 from sqlkit.project import Project
 
-DYNAMIC, MODE = "hive.exec.dynamic.partition", "hive.exec.dynamic.partition.mode"
-MOST_DYNAMIC = "hive.exec.max.dynamic.partitions"
-_SWITCHES = (DYNAMIC, "hive.lazysimple.extended_boolean_literal")
-_FOLLOWED = (*_SWITCHES, MODE, MOST_DYNAMIC)
-# Each with the one value that sqlkit's answers hold for.
+DYNAMIC_PARTITION, DYNAMIC_PARTITION_MODE = "hive.exec.dynamic.partition", "hive.exec.dynamic.partition.mode"
+MAX_DYNAMIC_PARTITIONS = "hive.exec.max.dynamic.partitions"
+_BOOLEAN = (DYNAMIC_PARTITION, "hive.lazysimple.extended_boolean_literal")
+_IMPLEMENTED = (*_BOOLEAN, DYNAMIC_PARTITION_MODE, MAX_DYNAMIC_PARTITIONS)
+# sqlkit's results match Hive's only when these settings have these values.
 _FIXED = {
     "hive.mapred.mode": "nonstrict",
     "hive.support.quoted.identifiers": "column",
@@ -37,8 +37,8 @@ _FIXED = {
     "mapreduce.input.fileinputformat.input.dir.recursive": "false",
     "textinputformat.record.delimiter": "\\n",
 }
-# Others could run a program, or undo the care that the write path takes.
-_TUNING = re.compile(
+# Only tuning settings are sent to a cluster. Others could run a program, or make the write path unsafe.
+_SAFE_TO_SEND = re.compile(
     r"(mapred|mapreduce)\.(job\.(queuename|queue\.name|name|priority|reduces)|reduce\.tasks"
     r"|(map|reduce)\.memory\.mb|(input\.fileinputformat\.)?(m..\.)?split\.\w*size)"
     r"|tez\.(queue\.name|grouping\..*)|hive\.(execution\.engine|tez\.container\.size|map\.aggr"
@@ -48,11 +48,11 @@ _TUNING = re.compile(
 )
 
 
-def admit(project: Project, setting: Set) -> None:
+def require_supported(project: Project, setting: Set) -> None:
     name, value = setting.name, setting.value
     if value is None:
         return
-    if name in _SWITCHES and value.lower() not in ("true", "false"):
+    if name in _BOOLEAN and value.lower() not in ("true", "false"):
         raise InputError(f"{name} is true or false, not '{value}'.")
     if value.lower() != _FIXED.get(name, value).lower():
         raise RefusedError(f"sqlkit answers as Hive does with {name}={_FIXED[name]}, and cannot change it.")
@@ -61,24 +61,26 @@ def admit(project: Project, setting: Set) -> None:
 def set_value(context: Context, setting: Set) -> None:
     name, result = setting.name, context.result
     if setting.value is None:
-        known = context.settings.get(name, _FIXED.get(name))
+        value = context.settings.get(name, _FIXED.get(name))
         result.kind = "rows"
-        result.rows = pa.table({"set": [f"{name} is undefined" if known is None else f"{name}={known}"]})
+        result.rows = pa.table({"set": [f"{name} is undefined" if value is None else f"{name}={value}"]})
         return
     context.settings[name] = setting.value
-    is_engines = re.match(r"(hive|mapred|mapreduce|tez|spark|dfs|fs|yarn|io|orc|parquet)\.", name)
-    if is_engines and name not in (*_FOLLOWED, *_FIXED) and not _is_sent(context.opened, name):
-        result.message = f"{name} has no effect here." if context.embedded else f"{name} is not sent."
+    is_engine_setting = re.match(r"(hive|mapred|mapreduce|tez|spark|dfs|fs|yarn|io|orc|parquet)\.", name)
+    if is_engine_setting and name not in (*_IMPLEMENTED, *_FIXED) and not _is_sent(context.project, name):
+        result.message = (
+            f"{name} is not sent." if context.capabilities.remote else f"{name} has no effect here."
+        )
     else:
         result.message = f"Set {name}."
 
 
 def add_jar(context: Context, statement: AddJar) -> None:
-    context.result.message = "ADD JAR is passed over: sqlkit loads no code."
+    context.result.message = "ADD JAR is ignored: sqlkit loads no code."
 
 
-def applied(project: Project, settings: dict[str, str]) -> Project:
-    """`project`, whose cluster gets the script's tuning."""
+def apply_to(project: Project, settings: dict[str, str]) -> Project:
+    """Add the script's tuning settings to the project's connection, and return the project."""
     if sent := {name: value for name, value in settings.items() if _is_sent(project, name)}:
         connection = project.connection(project.connection_name)
         merged = {**connection.engine_settings, **sent}
@@ -87,5 +89,4 @@ def applied(project: Project, settings: dict[str, str]) -> Project:
 
 
 def _is_sent(project: Project, name: str) -> bool:
-    speaks_hiveql = project.connection(project.connection_name).engine in ("hive", "spark")
-    return speaks_hiveql and bool(_TUNING.fullmatch(name))
+    return project.capabilities.hiveserver and bool(_SAFE_TO_SEND.fullmatch(name))

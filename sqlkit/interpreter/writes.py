@@ -1,15 +1,15 @@
-"""A statement's rows on the one write path, where they are checked, kept and can be undone."""
+"""Write a statement's rows through the write path, which checks them and keeps the old rows for undo."""
 
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import astuple
 from sqlglot import exp
 
-from sqlkit.errors import CancelledError, RefusedError, RunError
+from sqlkit.errors import CancelledError, Error, RefusedError, RunError
 from sqlkit.interpreter import catalog, metastore
 from sqlkit.interpreter.context import Context
 from sqlkit.project.local_metastore import read_metastore
-from sqlkit.runs.records import RunOptions
+from sqlkit.runs.records import Run, RunOptions
 from sqlkit.runs.runner import Runner
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, Slice, partition_label
@@ -21,27 +21,28 @@ from sqlkit.staging.stage import Staging, StagingResult
 _POLL_SECONDS = 0.1
 
 
-class _Existence(Diff):
-    """A partition that comes or goes. That is a change even where it has no rows."""
+class _PartitionExistenceDiff(Diff):
+    """The diff of a partition that is added or dropped. That is a change even if it has no rows."""
 
     @property
     def differs(self) -> bool:
         return True
 
 
-def target(context: Context, name: str) -> catalog.Entry:
-    with context.unrecorded():
-        entry = catalog.require_table(context.opened, context.engine, name)
+def require_writable_table(context: Context, name: str) -> catalog.CatalogEntry:
+    """Return the entry of a table that a script may change."""
+    with context.hide_sql():
+        entry = catalog.require_table(context.project, context.engine, name)
     if entry.view:
         raise RefusedError(f"'{entry.table.short_name}' is a view, which cannot be written.")
-    metastore.require_users(context.opened, name)
+    metastore.require_not_task_owned(context.project, name)
     return entry
 
 
-def rows_target(context: Context, name: str) -> Table:
-    """A table that rows can be put into."""
-    table = target(context, name).table
-    if context.embedded and table.external:
+def require_insertable_table(context: Context, name: str) -> Table:
+    """Return a table that a script may put rows into."""
+    table = require_writable_table(context, name).table
+    if context.project.is_folder_table(table):
         raise RefusedError(
             f"the rows of '{table.short_name}' are the files in {table.location}, and no SQL writes a file. "
             "Put the file into that folder, and it shows up."
@@ -50,18 +51,28 @@ def rows_target(context: Context, name: str) -> Table:
 
 
 def write(context: Context, table: Table, stage: Callable[[Staging], StagingResult]) -> None:
-    def staged(staging: Staging) -> StagingResult:
-        if context.embedded and not _is_as_read(context, table):
-            raise RefusedError(f"another script has changed {table.short_name} meanwhile. Run this again.")
-        return stage(staging)
+    """Start a run that publishes what `stage` stages, wait for it, and fill in the statement's result."""
+    stage_errors: list[Error] = []
 
-    ledger, result = context.shared.ledger(), context.result
-    runner = Runner(context.project, ledger, context.connection)
-    options = RunOptions(allow_shrink=context.embedded or context.shared.allow_shrink, script=True)
-    result.run = runner.start_write(table, lambda execution: execution.write(table, staged), options)
+    def checked_stage(staging: Staging) -> StagingResult:
+        if not context.capabilities.own_metastore and not _definition_is_unchanged(context, table):
+            raise RefusedError(f"another script has changed {table.short_name} meanwhile. Run this again.")
+        try:
+            return stage(staging)
+        except Error as error:
+            stage_errors.append(error)
+            raise
+
+    ledger, result = context.options.ledger(), context.result
+    runner = Runner(context.project.as_stored(), ledger, context.connection)
+    # Only a shared server is protected against a write that leaves far fewer rows.
+    options = RunOptions(
+        allow_shrink=context.options.allow_shrink or not context.capabilities.remote, script=True
+    )
+    result.run = runner.start_write(table, lambda execution: execution.write(table, checked_stage), options)
     try:
         while (run := runner.wait(result.run, _POLL_SECONDS)).active:
-            if context.shared.cancelled.is_set():
+            if context.options.cancelled.is_set():
                 runner.cancel(result.run)
     except KeyboardInterrupt:
         runner.cancel(result.run)
@@ -75,11 +86,11 @@ def write(context: Context, table: Table, stage: Callable[[Staging], StagingResu
     if run.state == "cancelled":
         raise CancelledError(run.message)
     if not run.ok:
-        raise RunError(run.message, run)
+        raise _run_error(run, stage_errors)
     result.message, result.run = run.message, run.id if run.can_undo else None
 
 
-def replacing(
+def stage_replacement(
     context: Context,
     staging: Staging,
     table: Table,
@@ -87,42 +98,55 @@ def replacing(
     partitions: Sequence[Partition],
     append: bool,
 ) -> StagingResult:
-    """Put the rows of a work table into these partitions, which exist afterwards."""
+    """Stage the rows of the work table `rows` for these partitions. Missing partitions are created."""
     if table.partition_by and not partitions:
         return StagingResult([""])
     slice = Slice(table.partition_by, tuple(partitions)) if table.partition_by else Slice()
-    if append and table.name in context.opened.metastore.left and table.partition_by:
-        # Hive adds to the files that are in the partition's folder.
+    if append and table.name in context.project.metastore.left and table.partition_by:
+        # Hive appends to the files that a dropped partition has left in its folder.
         absent = set(partitions).difference(staging.engine.partitions(table))
-        left = slice.only(sorted(absent)).rows(metastore.left_table(table))
-        rows = staging.stage("with_left", build.union_all([left, slice.rows(table, rows)]))
+        orphans = slice.only(sorted(absent)).rows(metastore.orphan_table(table))
+        rows = staging.stage("with_left", build.union_all([orphans, slice.rows(table, rows)]))
     change = staging.prepare_change(table, slice, rows, append=append)
-    _count_in(change, change.absent_before)
-    return StagingResult([partition_label(each) for each in slice.partitions or [()]], [change])
+    _mark_as_changed(change, change.absent_before)
+    return StagingResult([partition_label(partition) for partition in slice.partitions or [()]], [change])
 
 
-def removing(staging: Staging, table: Table, partitions: Sequence[Partition], drop: bool) -> StagingResult:
-    """Empty these partitions, or else the table; or drop them."""
+def stage_removal(
+    staging: Staging, table: Table, partitions: Sequence[Partition], drop: bool
+) -> StagingResult:
+    """Stage the removal of all rows of these partitions, or of an unpartitioned table."""
     slice = Slice(table.partition_by, tuple(partitions)) if table.partition_by else Slice()
-    change = staging.prepare_change(table, slice, no_rows(staging, table))
+    change = staging.prepare_change(table, slice, stage_no_rows(staging, table))
     if drop:
         change.absent_after = list(partitions)
-        _count_in(change, partitions)
-    return StagingResult([partition_label(each) for each in slice.partitions or [()]], [change])
+        _mark_as_changed(change, partitions)
+    return StagingResult([partition_label(partition) for partition in slice.partitions or [()]], [change])
 
 
-def no_rows(staging: Staging, table: Table) -> str:
+def stage_no_rows(staging: Staging, table: Table) -> str:
     staging.begin()
     return staging.stage("none", build.select(build.columns(table.names), table.name, exp.false()))
 
 
-def _count_in(change: Change, partitions: Sequence[Partition]) -> None:
+def _run_error(run: Run, stage_errors: Sequence[Error]) -> RunError:
+    """Return the error of a failed run. The run keeps only text, so the place comes from the first error."""
+    error = RunError(run.message, run)
+    for cause in stage_errors[:1]:
+        if run.message.startswith(str(cause)):
+            error.message = cause.message + run.message.removeprefix(str(cause))
+            error.file, error.line = cause.file, cause.line
+            error.column, error.part = cause.column, cause.part
+    return error
+
+
+def _mark_as_changed(change: Change, partitions: Sequence[Partition]) -> None:
     diffs = {diff.partition: diff for diff in change.diffs}
     for label in map(partition_label, partitions):
-        diffs[label] = _Existence(*astuple(diffs.get(label, Diff(label))))
+        diffs[label] = _PartitionExistenceDiff(*astuple(diffs.get(label, Diff(label))))
     change.diffs = list(diffs.values())
 
 
-def _is_as_read(context: Context, table: Table) -> bool:
-    now = read_metastore(context.opened.warehouse_folder(context.connection))
-    return now.tables.get(table.name) == context.opened.metastore.tables.get(table.name)
+def _definition_is_unchanged(context: Context, table: Table) -> bool:
+    current = read_metastore(context.project.warehouse_folder(context.connection))
+    return current.tables.get(table.name) == context.project.metastore.tables.get(table.name)

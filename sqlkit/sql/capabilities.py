@@ -26,6 +26,8 @@ class Capabilities:
     """It speaks HiveServer2's protocol, and takes Hive's DDL and SET statements."""
     native_hiveql: bool = False
     """Users' HiveQL is sent as written. Other engines get a translation."""
+    default_partition: bool = False
+    """It reads `__HIVE_DEFAULT_PARTITION__` back as that text. Other engines read it as NULL."""
     approx_distinct: str = ""
     """The name of its function that estimates a distinct count, if it has one."""
     fast_histograms: bool = False
@@ -51,12 +53,13 @@ CAPABILITIES = {
         own_metastore=False,
         landing_folders=True,
         exact_storage=True,
+        default_partition=True,
         approx_distinct="approx_count_distinct",
         fast_histograms=True,
         converts_nested_values=True,
         session_timezone=True,
     ),
-    "hive": Capabilities(lateral_views=True, hiveserver=True, native_hiveql=True),
+    "hive": Capabilities(lateral_views=True, hiveserver=True, native_hiveql=True, default_partition=True),
     "spark": Capabilities(
         approx_distinct="approx_count_distinct", lateral_views=True, hashes_inner_maps=False, hiveserver=True
     ),

@@ -1,4 +1,4 @@
-"""Scripts as people have them, each with the rows that it writes for 2024-03-02."""
+"""Typical Hive scripts, each with the rows that it writes for 2024-03-02."""
 
 TABLES = """
 create table own.sales (shop string, item string, n int) partitioned by (dt string) stored as orc

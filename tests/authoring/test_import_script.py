@@ -13,7 +13,7 @@ SELECT = "select shop, n from own.sales where dt = '${d}'"
 
 
 @pytest.fixture(scope="module")
-def filled(tmp_path_factory):
+def loaded_root(tmp_path_factory):
     root = tmp_path_factory.mktemp("scripts")
     (root / "sqlkit.toml").touch()
     ws = Bench(root)
@@ -24,36 +24,43 @@ def filled(tmp_path_factory):
 
 
 @pytest.fixture
-def ws(filled, tmp_path):
-    return Bench(shutil.copytree(filled, tmp_path / "own"))
+def ws(loaded_root, tmp_path):
+    return Bench(shutil.copytree(loaded_root, tmp_path / "own"))
 
 
-def imported(ws, text, spelling=None, **variables):
-    return import_script(ws.project(), "job", ws.write("job.hql", text), variables, spelling)
+def import_text(ws, text, partition_format=None, **variables):
+    return import_script(ws.project(), "job", ws.write("job.hql", text), variables, partition_format)
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_the_task_gives_the_scripts_rows(ws, name):
     text, rows = SCRIPTS[name]
-    imported(ws, text, "yyyy-MM-dd")
+    import_text(ws, text, "yyyy-MM-dd")
     assert validate(ws.root) == []
     ws.run("job", DAY)
     assert ws.rows("own.totals") == bag((*row, DAY) for row in rows)
 
 
-def test_calls_keep_their_spelling(ws):
+def test_function_calls_are_kept_as_written(ws):
     calls = "named_struct('a', shop).a, floor(log10(1000)) + 0 * date_format(dt, 'YYYY')"
-    imported(ws, INSERT + SELECT.replace("shop, n", calls), "yyyy-MM-dd")
+    import_text(ws, INSERT + SELECT.replace("shop, n", calls), "yyyy-MM-dd")
     written = (ws.root / "tasks/job/select.sql").read_text().lower()
     assert "named_struct('a', shop).a" in written and "log10(1000)" in written
     assert "'YYYY'" in (ws.root / "tasks/job/select.sql").read_text()
 
 
+def test_a_plain_setting_is_a_variable_and_a_leading_comment_is_kept(ws):
+    big = f"-- Big sales.\nwith big as ({SELECT} and n > ${{least}})"
+    import_text(ws, f"set least=5;\n{big} {INSERT}select * from big")
+    written = (ws.root / "tasks/job/select.sql").read_text()
+    assert "n > 5" in written and "Big sales." in written
+
+
 def test_it_previews_backfills_checks_and_undoes(ws):
-    made = imported(ws, "\ufeff" + SCRIPTS["usual"][0].replace("\n", "\r\n"))
+    task = import_text(ws, "\ufeff" + SCRIPTS["usual"][0].replace("\n", "\r\n"))
     assert (
-        "no; returns" in (ws.root / "tasks/job/select.sql").read_text() and "SET hive.exec" in made.notes[0]
+        "no; returns" in (ws.root / "tasks/job/select.sql").read_text() and "SET hive.exec" in task.notes[0]
     )
     assert ws.tasks()[0]["description"].startswith("Sales by city")
     preview = ws.run("job", start="2024-03-01", end="2024-03-03", dry_run=True)
@@ -74,8 +81,8 @@ def test_a_new_target_comes_from_the_script_and_a_bare_variable_is_a_number(ws):
         insert overwrite table yearly partition (year=${y})
         select max(dt), ${y}-1, 0.5 from sales where substr(dt, 1, 4) = '${y}' and n < ${most};
         analyze table yearly partition (year=${y}) compute statistics;"""
-    made = imported(ws, text, "yyyy", db="own", most="9")
-    assert "tables/job.sql" in made.files and validate(ws.root) == []
+    task = import_text(ws, text, "yyyy", db="own", most="9")
+    assert "tables/job.sql" in task.files and validate(ws.root) == []
     table = ws.project().table("own.yearly")
     assert (table.text_format.fields, table.columns[0].comment, table.external) == ("\t", "日期", False)
     ws.run("job", 2024)
@@ -91,7 +98,7 @@ def test_a_new_target_comes_from_the_script_and_a_bare_variable_is_a_number(ws):
     ids=["orc", "text"],
 )
 def test_a_format_that_is_given_as_classes_is_kept(ws, classes, stored):
-    imported(ws, f"create table t (a int) row format serde {classes}; insert overwrite table t select 1")
+    import_text(ws, f"create table t (a int) row format serde {classes}; insert overwrite table t select 1")
     table = ws.project().table("t")
     assert (table.stored_as, table.text_format.fields) == stored
 
@@ -100,22 +107,22 @@ def test_a_range_of_a_dynamic_script_becomes_the_partition_and_a_wider_one_is_bl
     text = "insert overwrite table own.totals partition (dt) select shop, n, dt from own.sales\n"
     text += "where dt between '${first}' and '${last}'"
     with pytest.raises(InputError, match=r"line 2: .*--var 'last=\$\{first\}'"):
-        imported(ws, text)
-    imported(ws, text, last="${first}")
+        import_text(ws, text)
+    import_text(ws, text, last="${first}")
     assert ws.run("job", DAY).added == 3
     ws.edit("tasks/job/select.sql", "AND '${dt}'", "AND '9'")
     assert "not asked for" in refusal(ws.run, "job", DAY).message
 
 
 def test_a_table_with_no_partitions(ws):
-    made = imported(ws, "insert overwrite table own.shops select city, id from own.shops")
-    assert "city goes into id, by its position" in made.notes[0]
+    task = import_text(ws, "insert overwrite table own.shops select city, id from own.shops")
+    assert "city goes into id, by its position" in task.notes[0]
     ws.run("job")
     assert ws.rows("own.shops") == bag([("上海", "a"), ("Oslo", "b")])
 
 
 @pytest.mark.parametrize(
-    ("text", "line", "cause"),
+    ("text", "line", "message"),
     [
         ("-- nothing", 1, "no INSERT OVERWRITE"),
         ("#!/bin/bash\nhive -e 'x'", 1, "shell script"),
@@ -161,7 +168,7 @@ def test_a_table_with_no_partitions(ws):
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 25 else "",
 )
-def test_what_cannot_be_converted_is_refused_at_its_line(filled, text, line, cause):
+def test_what_cannot_be_converted_is_refused_at_its_line(loaded_root, text, line, message):
     with pytest.raises(InputError, match=rf"job\.hql, line {line}\b") as caught:
-        imported(Bench(filled), text, "yyyy-MM-dd")
-    assert cause in str(caught.value) and not (filled / "tasks").exists()
+        import_text(Bench(loaded_root), text, "yyyy-MM-dd")
+    assert message in str(caught.value) and not (loaded_root / "tasks").exists()

@@ -50,7 +50,7 @@ def test_each_kind_validates_and_runs(bare, kind, rows, value, count):
 
 
 @pytest.mark.parametrize(
-    ("name", "kind", "cause"),
+    ("name", "kind", "message"),
     [
         ("Stock_Reload", "view", "tasks/stock_reload is there"),
         ("biz_emp", "zipper", "table default.biz_emp already"),
@@ -60,14 +60,14 @@ def test_each_kind_validates_and_runs(bare, kind, rows, value, count):
         ("x", "cube", "no kind 'cube'"),
     ],
 )
-def test_nothing_is_overwritten_or_left_behind(ws, name, kind, cause):
+def test_nothing_is_overwritten_or_left_behind(ws, name, kind, message):
     before, tasks = files(ws), ws.project().task_folders()
-    with pytest.raises((InputError, RefusedError), match=cause):
+    with pytest.raises((InputError, RefusedError), match=message):
         new_task(ws.project(), name, kind)
     assert (files(ws), ws.project().task_folders()) == (before, tasks)
 
 
-def test_the_commands(bare, capsys):
+def test_the_new_and_validate_commands(bare, capsys):
     ws = bare
 
     def call(*arguments):

@@ -8,22 +8,22 @@ from sqlkit.sql.parsing.parse import parse_query
 TABLES = {"default.t": ["a", "b", "s"], "d.u": ["a", "c"], "default.unread": None}
 
 
-def require(ws, *expected):
-    found = validate(ws.root)
-    assert [(fault.file, fault.line) for fault in found] == [each[:2] for each in expected], found
-    for fault, (*_, words) in zip(found, expected, strict=True):
-        assert words in fault.message
+def assert_issues(ws, *expected):
+    issues = validate(ws.root)
+    assert [(issue.file, issue.line) for issue in issues] == [each[:2] for each in expected], issues
+    for issue, (*_, words) in zip(issues, expected, strict=True):
+        assert words in issue.message
 
 
-def test_the_built_in_workspace_has_no_fault(ws):
-    require(ws)
+def test_the_built_in_workspace_is_valid(ws):
+    assert_issues(ws)
 
 
 def test_a_run_refuses_the_clock_too(ws):
     ws.edit("tasks/stock_reload/select.sql", "retCode = 1", "retCode = 1 and q.tradeDate < now()")
     with pytest.raises(InputError, match=r"select\.sql, line 11: now\(\) reads the clock"):
         ws.run("stock_reload", 2016)
-    require(ws, ("tasks/stock_reload/select.sql", 11, "reads the clock"))
+    assert_issues(ws, ("tasks/stock_reload/select.sql", 11, "reads the clock"))
 
 
 def test_what_the_engine_would_refuse_is_listed(ws):
@@ -35,7 +35,7 @@ def test_what_the_engine_would_refuse_is_listed(ws):
     ws.write("queries/fine.sql", "select date_add(${day}, 1) from biz_emp limit 3")
     ws.write("queries/other.sql", "-- dialect: trino\nselect '\\' from biz_emp")
     ws.write("queries/q.sql", "select 1,\nstring_split(${text}, ',')")
-    require(
+    assert_issues(
         ws,
         ("checks/biz_emp/a.sql", 2, "LIKE"),
         ("queries/other.sql", 1, "no connection has that engine"),
@@ -50,13 +50,13 @@ def test_what_a_cluster_would_refuse_is_listed(ws):
     settings = (ws.root / "sqlkit.toml").read_text()
     ws.write("sqlkit.toml", f'{settings}\n[connections.far]\nengine = "trino"\nhost = "127.0.0.1"\n')
     ws.write("queries/q.sql", "select 1,\npercentile_approx(length(emp_id), 0.5) from biz_emp")
-    require(ws)
-    [fault] = validate(ws.root, "far")
-    assert (fault.file, fault.line) == ("queries/q.sql", 2)
-    assert "percentile_approx() is not known to give Hive's answer on Trino" in fault.message
+    assert_issues(ws)
+    [issue] = validate(ws.root, "far")
+    assert (issue.file, issue.line) == ("queries/q.sql", 2)
+    assert "percentile_approx() is not known to give Hive's answer on Trino" in issue.message
 
 
-def test_every_fault_is_listed_with_its_line(ws):
+def test_every_problem_is_listed_with_its_line(ws):
     new_task(ws.project(), "mine")
     ws.write("queries/q.sql", "select emp_id,\n  emp_nmae\nfrom biz_emp e\njoin nowhere n on e.nope = n.x")
     ws.write("queries/r.sql", "select current_date,\n 'open")
@@ -68,7 +68,7 @@ def test_every_fault_is_listed_with_its_line(ws):
     ws.write("tasks/mine/checks/b.sql", "select 1")
     ws.write("tasks/toml/task.toml", 'kind = "view"\ntarget = ')
     ws.write("tasks/two/task.toml", 'kind = "partition"\ntarget = "zz"\n[schedule]\ncron = "daily"')
-    require(
+    assert_issues(
         ws,
         ("queries/q.sql", 4, "e has no column nope"),
         ("queries/q.sql", 4, "no table nowhere"),
@@ -86,7 +86,7 @@ def test_every_fault_is_listed_with_its_line(ws):
     )
 
 
-def test_faults_between_files(ws):
+def test_problems_that_involve_several_files(ws):
     for name, other in (("v1", "v2"), ("v2", "v1")):
         ws.write(f"tasks/{name}/task.toml", f'kind = "view"\ntarget = "{name}"')
         ws.write(f"tasks/{name}/select.sql", f"select a from {other}")
@@ -100,7 +100,7 @@ def test_faults_between_files(ws):
     ws.write("tasks/far/select.sql", "select region, amount from mine_source where dt = ${dt}")
     ws.write("tasks/unset/task.toml", 'kind = "partition"\ntarget = "mine"')
     ws.write("tasks/unset/select.sql", "-- ${day}\nselect region, amount from mine_source\nwhere dt = ${day}")
-    require(
+    assert_issues(
         ws,
         ("queries/q.sql", 1, "no column b"),
         ("tasks/far/task.toml", 4, "no column 'nope'"),
@@ -114,13 +114,13 @@ def test_faults_between_files(ws):
 def test_wrong_settings_do_not_hide_wrong_sql(ws, tmp_path):
     ws.write("sqlkit.toml", "[limits]\nundo_days = 0")
     ws.write("queries/q.sql", "select nope from biz_emp")
-    require(ws, ("queries/q.sql", 1, "no column nope"), ("sqlkit.toml", 2, "undo_days"))
+    assert_issues(ws, ("queries/q.sql", 1, "no column nope"), ("sqlkit.toml", 2, "undo_days"))
     with pytest.raises(InputError, match="is not a workspace"):
         validate(tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("sql", "fault"),
+    ("sql", "issue"),
     [
         ("select s.field, t.s.field, d.u.c, input__file__name from t join d.u on t.a = u.a", None),
         ("select a, sum(b) as n, grouping__id from t group by a with rollup having n > 1 order by n", None),
@@ -145,7 +145,7 @@ def test_wrong_settings_do_not_hide_wrong_sql(ws, tmp_path):
         ("select a from u", "tables/ defines no table u."),
     ],
 )
-def test_names_are_resolved_as_an_engine_would(sql, fault):
+def test_names_are_resolved_as_an_engine_would(sql, issue):
     resolver = NameResolver(TABLES)
     resolver.resolve(parse_query(sql, "q"), {})
-    assert [cause.partition(" Did")[0] for _, cause in resolver.problems] == ([fault] if fault else [])
+    assert [message.partition(" Did")[0] for _, message in resolver.problems] == ([issue] if issue else [])

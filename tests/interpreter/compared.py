@@ -1,4 +1,4 @@
-"""compared.sql on any engine, and what Hive 2.3 answered to it."""
+"""Run compared.sql on any engine, and read or write the answers that Hive 2.3 gave to it."""
 
 import json
 from datetime import datetime
@@ -23,27 +23,27 @@ FILES = {
 
 
 def answers(workspace, send):
-    """Each statement with its rows, in order, or with 'refused'."""
+    """Return each statement with its rows, or with 'refused'."""
     for name, text in FILES.items():
         workspace.write(f"landing/{name}", text)
-    found = []
+    results = []
     for sql in STATEMENTS:
         try:
             rows = [
                 list(map(_plain, row)) for row in send(sql.replace("LANDING", f"{workspace.root}/landing"))
             ]
-            found.append([sql, rows if sql.startswith("desc") else sorted(rows, key=repr)])
+            results.append([sql, rows if sql.startswith("desc") else sorted(rows, key=repr)])
         except Error:
-            found.append([sql, "refused"])
-    return found
+            results.append([sql, "refused"])
+    return results
 
 
 def recorded():
     return json.loads(RECORD.read_text("utf-8"))
 
 
-def record(found):
-    lines = (json.dumps(each, ensure_ascii=False) for each in found)
+def record(results):
+    lines = (json.dumps(result, ensure_ascii=False) for result in results)
     RECORD.write_text("[\n" + ",\n".join(lines) + "\n]\n", "utf-8")
 
 
@@ -52,5 +52,5 @@ def _plain(value):
         return format(value.normalize(), "f")
     if isinstance(value, datetime):
         return value.isoformat(" ")
-    # Hive pads what it describes.
+    # Hive pads the output of DESCRIBE with spaces.
     return None if value is None else str(value).rstrip(" ")

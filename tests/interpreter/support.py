@@ -1,8 +1,8 @@
 from sqlkit.interpreter import read_script
 
 
-def results(ws, text, values=None, cap=None, **rights):
-    return list(ws.script_session(**{"write": True, **rights}).run(read_script(text), values, cap))
+def results(ws, text, values=None, cap=None, **options):
+    return list(ws.script_session(**{"write": True, **options}).run(read_script(text), values, cap))
 
 
 def column(ws, sql):

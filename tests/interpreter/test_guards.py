@@ -1,4 +1,4 @@
-"""What a script may not do."""
+"""The statements, tables and files that a script is not allowed to use."""
 
 import pytest
 
@@ -23,13 +23,13 @@ WRITES = [
 ]
 
 
-def test_nothing_runs_unless_writing_is_on_and_the_whole_script_is_sound(ws):
+def test_nothing_runs_unless_writing_is_on_and_the_whole_script_is_valid(ws):
     for sql in WRITES:
         with pytest.raises(RefusedError, match=r"line 2, column 1: .* writing is off"):
             ws.sql(f"select 1;\n{sql}")
-    for fault in ("select from from", "set hive.groupby.position.alias=true", "select ${unset}"):
+    for mistake in ("select from from", "set hive.groupby.position.alias=true", "select ${unset}"):
         with pytest.raises(Error, match="line 2"):
-            ws.sql(f"create table t (a int);\n{fault}", write=True)
+            ws.sql(f"create table t (a int);\n{mistake}", write=True)
     assert "t" not in column(ws, "show tables")
 
 
@@ -62,7 +62,7 @@ def test_sqlkits_own_databases_are_out_of_reach(ws, sql):
         ws.sql(sql, write=True)
 
 
-def test_what_the_workspace_defines_stays(ws):
+def test_tables_that_the_workspace_defines_cannot_be_dropped_or_changed(ws):
     for sql, reason in {
         "drop table biz_emp": "defined in tables/",
         "alter table biz_emp set tblproperties ('EXTERNAL'='TRUE')": "defined in tables/",
@@ -131,7 +131,7 @@ def test_signed_rows_are_neither_written_nor_dropped(ws):
     assert column(ws, "select a from t") == [1]
 
 
-def test_sensitive_values_are_not_let_out_unnoticed(ws):
+def test_sensitive_values_are_redacted_and_a_copy_of_them_is_reported(ws):
     marked = "tblproperties ('sqlkit.sensitive.columns'='{}')".format
     with pytest.raises(Error, match="no column 'tell', which its sqlkit"):
         results(ws, f"create table t (tel bigint) {marked('tell')}")
@@ -156,13 +156,13 @@ def test_a_dropped_tables_rows_do_not_come_back(ws):
     assert column(ws, "select a from t") == []
 
 
-def test_a_day_gets_no_second_spelling(ws):
-    with pytest.raises(Error, match="spells '2019-07-26' as '20190726'"):
+def test_a_day_in_another_format_is_refused(ws):
+    with pytest.raises(Error, match="formats '2019-07-26' as '20190726'"):
         results(ws, "insert into biz_emp partition (ds='2019-07-26') (emp_id) values ('1')")
 
 
 @pytest.mark.parametrize(
-    ("sql", "value", "doubted"),
+    ("sql", "value", "warns"),
     [
         ("select 1 in (${v})", "1,2", True),
         ("select ${v}", "'a'", True),
@@ -171,8 +171,8 @@ def test_a_day_gets_no_second_spelling(ws):
         ("select ${v}", "a, b", False),
     ],
 )
-def test_a_value_that_looks_like_sql_is_pointed_out(ws, sql, value, doubted):
-    assert ("never SQL" in repr(results(ws, sql, {"v": value})[0].notes)) == doubted
+def test_a_value_that_looks_like_sql_gets_a_warning(ws, sql, value, warns):
+    assert ("never SQL" in repr(results(ws, sql, {"v": value})[0].notes)) == warns
 
 
 @pytest.mark.parametrize(
@@ -189,6 +189,6 @@ def test_the_app_sends_no_call_of_code_on_the_server(ws, sql):
     assert "t" not in column(ws, "show tables")
 
 
-def test_a_refused_call_is_pointed_at(ws):
+def test_a_refused_call_has_its_line_and_column(ws):
     with pytest.raises(Error, match="line 1, column 11: 'Reflect' runs code"):
         results(ws, "select 1, Reflect('a.B', 'c')")

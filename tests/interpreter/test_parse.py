@@ -40,7 +40,7 @@ def test_a_given_value_is_never_read_as_sql():
 
 
 @pytest.mark.parametrize(
-    ("text", "place", "cause"),
+    ("text", "place", "message"),
     [
         ("select 1;\nselect \u2018a\u2019", (2, 8), "curly quote"),
         ("select 'a\u2019 from t", (1, 10), "curly quote"),

@@ -1,4 +1,4 @@
-"""What sqlkit adds to Hive's tables, or does otherwise. test_as_hive.py has what is the same."""
+"""Where sqlkit's tables add to Hive's or differ from them. test_as_hive.py covers what is the same."""
 
 import json
 import threading
@@ -6,13 +6,13 @@ import threading
 import pytest
 
 from sqlkit import cli
-from sqlkit.errors import Error, RefusedError
+from sqlkit.errors import Error, RefusedError, RunError
 from sqlkit.interpreter import read_script
 from tests.interpreter.support import column, results
 from tests.support import Bench
 
 
-def test_a_scripts_tables_last_and_are_known_to_the_rest(ws, prod):
+def test_a_scripts_tables_persist_and_work_in_loads_and_saved_queries(ws, prod):
     script = (
         "create table t (Id int, note string) partitioned by (d string); create view v as select id from t"
     )
@@ -37,9 +37,9 @@ def test_the_command_prints_each_result_and_reads_what_its_user_names(ws, tmp_pa
     )
     with pytest.raises(SystemExit) as exit:
         cli.main(["-w", str(ws.root), "sql", "-f", "job.sql", "--write", "--format", "csv"])
-    printed, said = capsys.readouterr()
+    printed, messages = capsys.readouterr()
     assert (exit.value.code, printed.split()) == (1, ["top", "1", "n", "2"])
-    assert all(part in said for part in ("sqlkit undo 1", "ids.txt, line 2", "job.sql, line 4, column 8"))
+    assert all(part in messages for part in ("sqlkit undo 1", "ids.txt, line 2", "job.sql, line 4, column 8"))
 
 
 def test_explaining_a_script_writes_nothing(ws):
@@ -94,7 +94,7 @@ def test_an_external_table_follows_its_folder_until_it_is_converted(ws):
 
 
 @pytest.mark.large
-def test_what_hive_would_garble_or_sqlkit_cannot_follow_is_refused(ws):
+def test_writes_that_hive_would_corrupt_or_sqlkit_cannot_imitate_are_refused(ws):
     script = """create table t (s string, a array<string>) partitioned by (n int)
             row format delimited fields terminated by ',' collection items terminated by '|';
         insert into t partition (n=1) select 'a|b', array('c');
@@ -150,3 +150,11 @@ def test_a_negative_partition_needs_quotes_unless_it_is_a_parameter(ws):
         ws.sql("alter table t add partition (n=-1)", write=True)
     results(ws, "alter table t add partition (n='-1') partition (n=${n})", {"n": -2})
     assert sorted(column(ws, "show partitions t")) == ["n=-1", "n=-2"]
+
+
+def test_an_error_inside_a_run_has_one_place(ws):
+    with pytest.raises(RunError) as caught:
+        ws.sql("create table t (b binary);\n  insert into t select 1", write=True)
+    error = caught.value
+    assert (error.file, error.line, error.column) == ("The SQL", 2, 24)
+    assert error.message == "int cannot be cast to binary here. Nothing was written."

@@ -102,7 +102,7 @@ class SourceStatement:
             raise
         except Error as error:
             if error.file != self.file:
-                error.message, error.file, error.line = str(error), self.file, None
+                error.message, error.file, error.line, error.part = str(error), self.file, None, ""
             if error.line:
                 line, column = error.line, error.column or 1
             else:
