@@ -1,4 +1,4 @@
-"""Short ways to build sqlglot trees. Names become identifiers and values literals, never SQL text."""
+"""Build sqlglot trees. Names become identifiers and values become literals, never SQL text."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ from sqlkit.sql.types import sql_type
 
 Source = str | exp.Table | exp.Query
 EXACT = "sqlkit_exact"
-"""Marks a number that must not be read as a double."""
+"""The `meta` key that marks a number which must not be read as a double."""
 
 
 def column(name: str, table: str | None = None) -> exp.Column:
@@ -46,11 +46,12 @@ def literal(value: object) -> exp.Expr:
 
 
 def named(expression: exp.Expr, name: str) -> exp.Expr:
+    """Return `expression AS name`."""
     return exp.Alias(this=expression, alias=exp.to_identifier(name, quoted=True))
 
 
 def typed(expression: exp.Expr, like: Column) -> exp.Expr:
-    """`expression` with the type and the name of a column."""
+    """Return `expression`, cast to the type of the column `like` and given its name."""
     return named(exp.Cast(this=expression, to=sql_type(like.type)), like.name)
 
 
@@ -60,13 +61,22 @@ def table(name: str) -> exp.Table:
 
 
 def relation(source: Source, alias: str) -> exp.Expr:
-    """A table or a query, as it stands after FROM."""
+    """Return a table or a query with an alias, for use after FROM or JOIN."""
     name = exp.TableAlias(this=exp.to_identifier(alias, quoted=True))
     if isinstance(source, exp.Query):
         return exp.Subquery(this=source.copy(), alias=name)
-    found = table(source) if isinstance(source, str) else source.copy()
-    found.set("alias", name)
-    return found
+    reference = table(source) if isinstance(source, str) else source.copy()
+    reference.set("alias", name)
+    return reference
+
+
+def replace_table(reference: exp.Table, source: Source) -> exp.Expr:
+    """Put `source` in the place of a table in a query, with the same alias, joins and sample. Return it."""
+    replacement = relation(source, reference.alias_or_name)
+    for part in ("joins", "laterals", "sample"):
+        if clause := reference.args.get(part):
+            replacement.set(part, clause)
+    return reference.replace(replacement)
 
 
 def select(
@@ -89,8 +99,8 @@ def union_all(queries: Iterable[exp.Query]) -> exp.Query:
 
 
 def is_in(expression: exp.Expr, values: Iterable[object]) -> exp.Expr:
-    listed = [literal(value) for value in values]
-    return exp.In(this=expression, expressions=listed) if listed else exp.false()
+    literals = [literal(value) for value in values]
+    return exp.In(this=expression, expressions=literals) if literals else exp.false()
 
 
 def when(condition: exp.Expr, then: exp.Expr, otherwise: exp.Expr | None = None) -> exp.Case:
@@ -98,7 +108,7 @@ def when(condition: exp.Expr, then: exp.Expr, otherwise: exp.Expr | None = None)
 
 
 def any_of(conditions: Sequence[exp.Expr]) -> exp.Expr:
-    """Nested by halves, since parsers run out of stack on a long chain."""
+    """Join conditions with OR as a balanced tree, because parsers run out of stack on a long chain."""
     if len(conditions) == 1:
         return conditions[0]
     half = len(conditions) // 2
@@ -106,7 +116,7 @@ def any_of(conditions: Sequence[exp.Expr]) -> exp.Expr:
 
 
 def call(function: str, *arguments: exp.Expr) -> exp.Expr:
-    """One of an engine's own functions, which is not translated."""
+    """Call one of an engine's own functions. The call is not translated."""
     return exp.Anonymous(this=function, expressions=[argument.copy() for argument in arguments])
 
 
@@ -119,7 +129,7 @@ def count() -> exp.Expr:
 
 
 def descending(expressions: Iterable[exp.Expr]) -> list[exp.Expr]:
-    """Greatest first and NULL last, which is the only descending order that Hive 1 has."""
+    """Order with the greatest first and NULL last, which is the only descending order that Hive 1 has."""
     return [exp.Ordered(this=expression, desc=True, nulls_first=False) for expression in expressions]
 
 
@@ -128,7 +138,7 @@ def text(expression: exp.Expr) -> exp.Expr:
 
 
 def format_day(day: exp.Expr, period: Period) -> exp.Expr:
-    """Text that starts like 2019-07-26, as `period` spells it."""
+    """Convert text that starts like 2019-07-26 to the format of `period`."""
     parts = {"yyyy": (1, 4), "MM": (6, 2), "dd": (9, 2)}
     pieces = [
         exp.func("substring", day.copy(), *map(literal, parts[piece])) if piece in parts else literal(piece)
@@ -138,4 +148,5 @@ def format_day(day: exp.Expr, period: Period) -> exp.Expr:
 
 
 def all_equal(names: Iterable[str], left: str, right: str) -> exp.Expr:
+    """Return the condition that these columns are equal under the aliases `left` and `right`."""
     return exp.and_(*(column(name, left).eq(column(name, right)) for name in names))

@@ -1,4 +1,4 @@
-"""A table's definition as DDL."""
+"""Convert between a `Table` and Hive's CREATE TABLE, in both directions."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -28,8 +28,10 @@ from sqlkit.sql.types import format_type
 
 _TEXT_OUTPUT = "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat"
 _ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r", "\\": "\\\\", "'": "\\'"}
-# A client would substitute `${x}`, and some cut a script at any semicolon.
-_AWKWARD = re.compile(r"[\x00-\x1f\x7f\\';]|(?<=\$)\{")
+_CLAUSE_KEYS = {"items": "collection_items", "escape": "escaped"}
+"""sqlglot's names for the fields of `TextFormat`, where they differ."""
+# Clients and servers substitute `${x}` inside strings, and some split a script at any semicolon.
+NEEDS_ESCAPE = re.compile(r"[\x00-\x1f\x7f\\';]|(?<=\$)\{")
 
 
 def column_definition(column: Column) -> exp.ColumnDef:
@@ -44,7 +46,7 @@ def column_definition(column: Column) -> exp.ColumnDef:
 
 
 def hive_create(table: Table) -> exp.Create:
-    """CREATE TABLE IF NOT EXISTS. It always says the format, since Spark's usual one is not Hive's."""
+    """Build CREATE TABLE IF NOT EXISTS. It always names the format, because Spark's default is not Hive's."""
     partitions = [column_definition(table.column(name)) for name in table.partition_by]
     clauses: list[exp.Expr] = [exp.ExternalProperty()] if table.external else []
     if table.comment:
@@ -52,7 +54,7 @@ def hive_create(table: Table) -> exp.Create:
     if partitions:
         clauses.append(exp.PartitionedByProperty(this=exp.Schema(expressions=partitions)))
     if table.buckets:
-        clauses.append(_clustered(table.buckets))
+        clauses.append(_clustered_by(table.buckets))
     clauses += [*filter(None, [_row_format(table)]), _file_format(table.stored_as)]
     if table.location:
         clauses.append(exp.LocationProperty(this=build.literal(table.location)))
@@ -62,17 +64,17 @@ def hive_create(table: Table) -> exp.Create:
         ),
         kind="TABLE",
         exists=True,
-        properties=exp.Properties(expressions=[*clauses, *_properties(table.properties)]),
+        properties=exp.Properties(expressions=[*clauses, *_property_nodes(table.properties)]),
     )
 
 
 def create_text(table: Table) -> str:
-    """CREATE TABLE, laid out for people and without a semicolon. `parse_tables` gives the table back."""
+    """Return CREATE TABLE as readable text without a semicolon. `parse_tables` reads it back."""
 
     def sql(node: exp.Expr) -> str:
-        return node.transform(_spelt_out).sql("hive", identify=True)
+        return node.transform(_escape_literal).sql("hive", identify=True)
 
-    def listed(lines: Iterable[str]) -> str:
+    def bracket(lines: Iterable[str]) -> str:
         return "(\n  " + ",\n  ".join(lines) + "\n)"
 
     def line(column: Column) -> str:
@@ -80,31 +82,31 @@ def create_text(table: Table) -> str:
         return f"{sql(build.column(column.name))} {format_type(column.hive_type, quoted=True)}{comment}"
 
     start = f"CREATE {'EXTERNAL ' * table.external}TABLE {sql(build.table(table.name))}"
-    lines = [f"{start} {listed(map(line, table.file_columns))}"]
+    lines = [f"{start} {bracket(map(line, table.file_columns))}"]
     for clause in hive_create(table).args["properties"].expressions:
         if isinstance(clause, exp.PartitionedByProperty):
-            lines.append(f"PARTITIONED BY {listed(line(table.column(n)) for n in table.partition_by)}")
+            lines.append(f"PARTITIONED BY {bracket(line(table.column(n)) for n in table.partition_by)}")
         elif type(clause) not in (exp.ExternalProperty, exp.Property):
             lines.append(sql(clause))
     if table.properties:
-        lines.append(f"TBLPROPERTIES {listed(map(sql, _properties(table.properties)))}")
+        lines.append(f"TBLPROPERTIES {bracket(map(sql, _property_nodes(table.properties)))}")
     return "\n".join(lines)
 
 
-def _spelt_out(node: exp.Expr) -> exp.Expr:
+def _escape_literal(node: exp.Expr) -> exp.Expr:
     if type(node) is exp.Property:
-        return exp.Var(this=f"{_spelt_out(node.this).name}={_spelt_out(node.args['value']).name}")
+        return exp.Var(this=f"{_escape_literal(node.this).name}={_escape_literal(node.args['value']).name}")
     if not (isinstance(node, exp.Literal) and node.is_string):
         return node
-    text = _AWKWARD.sub(lambda found: _ESCAPES.get(found[0], f"\\{ord(found[0]):03o}"), node.this)
+    text = NEEDS_ESCAPE.sub(lambda match: _ESCAPES.get(match[0], f"\\{ord(match[0]):03o}"), node.this)
     return exp.Var(this=f"'{text}'")
 
 
-def _properties(pairs: Mapping[str, str]) -> list[exp.Expr]:
+def _property_nodes(pairs: Mapping[str, str]) -> list[exp.Expr]:
     return [exp.Property(this=build.literal(k), value=build.literal(v)) for k, v in pairs.items()]
 
 
-def _clustered(buckets: Buckets) -> exp.Expr:
+def _clustered_by(buckets: Buckets) -> exp.Expr:
     order = [
         exp.Ordered(this=build.column(name), desc=descends or None, nulls_first=not descends)
         for name, descends in buckets.sorted_by
@@ -115,21 +117,22 @@ def _clustered(buckets: Buckets) -> exp.Expr:
 
 
 def _row_format(table: Table) -> exp.Expr | None:
-    usual = asdict(TextFormat())
+    defaults = asdict(TextFormat())
     is_text = table.stored_as not in ("json", "orc", "parquet", "avro") and not table.serde
-    marks = {k: v for k, v in asdict(table.text_format).items() if is_text and v != usual[k]}
+    delimiters = {k: v for k, v in asdict(table.text_format).items() if is_text and v != defaults[k]}
     serde = table.serde or (JSON_SERDE if table.stored_as == "json" else "")
     if is_text and table.serde_properties and table.stored_as != "rcfile":
         serde = LAZY_SERDE
     if serde:
-        pairs = _properties({**{TEXT_PROPERTIES[k]: v for k, v in marks.items()}, **table.serde_properties})
+        pairs = _property_nodes(
+            {**{TEXT_PROPERTIES[k]: v for k, v in delimiters.items()}, **table.serde_properties}
+        )
         settings = exp.SerdeProperties(expressions=pairs, with_=True) if pairs else None
         return exp.RowFormatSerdeProperty(this=build.literal(serde), serde_properties=settings)
-    if "escape" in marks:
-        marks["fields"] = table.text_format.fields
-    renamed = {"items": "collection_items", "escape": "escaped"}
-    given = {renamed.get(part, part): build.literal(text) for part, text in marks.items()}
-    return exp.RowFormatDelimitedProperty(**given) if given else None
+    if "escape" in delimiters:
+        delimiters["fields"] = table.text_format.fields
+    arguments = {_CLAUSE_KEYS.get(part, part): build.literal(text) for part, text in delimiters.items()}
+    return exp.RowFormatDelimitedProperty(**arguments) if arguments else None
 
 
 def _file_format(stored_as: str) -> exp.Expr:
@@ -152,6 +155,7 @@ _FORMAT_CLASSES = {
 
 
 def parse_tables(text: str, origin: str) -> list[Table]:
+    """Return the tables that a file of CREATE TABLE statements defines. `origin` names the file in errors."""
     tables = []
     for tree in parse_script(text, origin):
         if isinstance(tree, exp.Create) and tree.kind in ("DATABASE", "SCHEMA"):
@@ -170,17 +174,17 @@ def parse_tables(text: str, origin: str) -> list[Table]:
 
 
 def table_from_create(create: exp.Create, columns: Iterable[Column] | None = None) -> Table:
-    """What a CREATE TABLE defines. `columns` are for one that lists none, having AS SELECT or LIKE."""
+    """Return the table that a CREATE TABLE defines. Pass `columns` for one with AS SELECT or LIKE."""
     clauses = create.args.get("properties") or exp.Properties()
 
     def text_of(kind: type[exp.Expr]) -> str:
-        found = clauses.find(kind)
-        return found.this.name if found else ""
+        clause = clauses.find(kind)
+        return clause.this.name if clause else ""
 
     partitioned = clauses.find(exp.PartitionedByProperty)
-    partition_columns = _columns(partitioned.this.expressions) if partitioned else []
-    own = list(_columns(create.this.expressions) if columns is None else columns)
-    names = [column.name.lower() for column in own + partition_columns]
+    partition_columns = _read_columns(partitioned.this.expressions) if partitioned else []
+    data_columns = list(_read_columns(create.this.expressions) if columns is None else columns)
+    names = [column.name.lower() for column in data_columns + partition_columns]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"the column {repeated} is defined twice.")
     if nested := next((c for c in partition_columns if pa.types.is_nested(c.type)), None):
@@ -188,35 +192,35 @@ def table_from_create(create: exp.Create, columns: Iterable[Column] | None = Non
     if clauses.find(exp.StorageHandlerProperty):
         raise InputError("STORED BY is not supported: such a table lives in another system.")
     serde = text_of(exp.RowFormatSerdeProperty)
-    stored_as = _stored_as(serde, clauses.find(exp.FileFormatProperty))
-    settings = _pairs(clauses.find(exp.SerdeProperties))
+    stored_as = _read_stored_as(serde, clauses.find(exp.FileFormatProperty))
+    settings = _read_properties(clauses.find(exp.SerdeProperties))
     if serde == JSON_SERDE or serde.endswith(".LazySimpleSerDe") or stored_as not in ("textfile", "json"):
         serde = ""
     is_lazy = not serde and stored_as != "json"
     parts = text_format_fields(settings) if is_lazy else {}
-    held = {*TEXT_PROPERTIES.values(), "serialization.format", "line.delim"} if is_lazy else set()
+    consumed = {*TEXT_PROPERTIES.values(), "serialization.format", "line.delim"} if is_lazy else set()
     _require_newline(settings.get("line.delim"))
     table = Table(
         name=full_name(create.this.this if isinstance(create.this, exp.Schema) else create.this),
-        columns=(*own, *partition_columns),
+        columns=(*data_columns, *partition_columns),
         partition_by=tuple(column.name for column in partition_columns),
         comment=text_of(exp.SchemaCommentProperty),
         stored_as=stored_as,
-        text_format=TextFormat(**parts, **_delimited(clauses.find(exp.RowFormatDelimitedProperty))),
+        text_format=TextFormat(**parts, **_read_delimiters(clauses.find(exp.RowFormatDelimitedProperty))),
         external=clauses.find(exp.ExternalProperty) is not None,
         location=text_of(exp.LocationProperty) or None,
         serde=serde,
-        serde_properties={name: value for name, value in settings.items() if name not in held},
+        serde_properties={name: value for name, value in settings.items() if name not in consumed},
     )
     if clustered := clauses.find(exp.ClusteredByProperty):
-        table = replace(table, buckets=_buckets(clustered, table))
-    table = with_properties(table, _pairs(clauses))
+        table = replace(table, buckets=_read_buckets(clustered, table))
+    table = with_properties(table, _read_properties(clauses))
     if table.period and not table.partition_by:
         raise InputError("it has a partition format, but no PARTITIONED BY.")
     return table
 
 
-def _columns(definitions: Iterable[exp.Expr]) -> list[Column]:
+def _read_columns(definitions: Iterable[exp.Expr]) -> list[Column]:
     columns = []
     for definition in definitions:
         if not isinstance(definition, exp.ColumnDef) or definition.kind is None:
@@ -228,30 +232,36 @@ def _columns(definitions: Iterable[exp.Expr]) -> list[Column]:
     return columns
 
 
-def _pairs(clause: exp.Expr | None) -> dict[str, str]:
+def _read_properties(clause: exp.Expr | None) -> dict[str, str]:
     return {
         p.name: p.text("value") for p in (clause.expressions if clause else ()) if type(p) is exp.Property
     }
 
 
-def _stored_as(serde: str, clause: exp.FileFormatProperty | None) -> str:
-    given = clause.this if clause else exp.var("textfile")
-    name = given.text("input_format") if isinstance(given, exp.InputOutputFormat) else given.name
+def _read_stored_as(serde: str, clause: exp.FileFormatProperty | None) -> str:
+    file_format = clause.this if clause else exp.var("textfile")
+    name = (
+        file_format.text("input_format")
+        if isinstance(file_format, exp.InputOutputFormat)
+        else file_format.name
+    )
     classes = f"{serde.rpartition('.')[2]} {name.rpartition('.')[2]}".lower()
-    other = "textfile" if name.endswith(".TextInputFormat") else name.lower() if name.isalpha() else name
-    found = next((kind for mark, kind in _FORMAT_CLASSES.items() if mark in classes), other)
-    is_hives = clause and clause.args.get("hive_format") and "." not in found
-    if is_hives and found not in ("textfile", "iceberg", *_FORMAT_CLASSES.values()):
+    fallback = "textfile" if name.endswith(".TextInputFormat") else name.lower() if name.isalpha() else name
+    stored_as = next((kind for mark, kind in _FORMAT_CLASSES.items() if mark in classes), fallback)
+    is_hive_syntax = clause and clause.args.get("hive_format") and "." not in stored_as
+    if is_hive_syntax and stored_as not in ("textfile", "iceberg", *_FORMAT_CLASSES.values()):
         raise InputError(f"STORED AS takes TEXTFILE, ORC, PARQUET, AVRO, SEQUENCEFILE or RCFILE, not {name}.")
-    return found
+    return stored_as
 
 
-def _delimited(clause: exp.RowFormatDelimitedProperty | None) -> dict[str, str]:
-    renamed = {"collection_items": "items", "escaped": "escape"}
-    given = {renamed.get(k, k): v.name for k, v in (clause.args if clause else {}).items() if v is not None}
-    _require_newline(given.pop("lines", None))
-    # Hive takes an empty delimiter for none.
-    return {part: text for part, text in given.items() if text or part in ("null", "escape")}
+def _read_delimiters(clause: exp.RowFormatDelimitedProperty | None) -> dict[str, str]:
+    fields = {key: field for field, key in _CLAUSE_KEYS.items()}
+    delimiters = {
+        fields.get(k, k): v.name for k, v in (clause.args if clause else {}).items() if v is not None
+    }
+    _require_newline(delimiters.pop("lines", None))
+    # Hive treats an empty delimiter as not set.
+    return {part: text for part, text in delimiters.items() if text or part in ("null", "escape")}
 
 
 def _require_newline(terminator: str | None) -> None:
@@ -259,11 +269,11 @@ def _require_newline(terminator: str | None) -> None:
         raise InputError("Hive's lines can only be terminated by '\\n'.")
 
 
-def _buckets(clause: exp.ClusteredByProperty, table: Table) -> Buckets:
+def _read_buckets(clause: exp.ClusteredByProperty, table: Table) -> Buckets:
     def known(name: str) -> str:
-        if (found := table.column(name).name) in table.partition_by:
-            raise InputError(f"the partition column {found} cannot be one to cluster or sort by.")
-        return found
+        if (column_name := table.column(name).name) in table.partition_by:
+            raise InputError(f"the partition column {column_name} cannot be one to cluster or sort by.")
+        return column_name
 
     count = clause.text("buckets")
     if not count.isdecimal() or not 0 < int(count) <= MAX_BUCKETS:

@@ -1,4 +1,4 @@
-"""Days, months and years as partition values."""
+"""Days, months and years as partition values, and the time zones that sqlkit accepts."""
 
 import re
 from collections.abc import Sequence
@@ -20,21 +20,24 @@ _UNITS: dict[tuple[str, ...], Unit] = {
     ("yyyy", "MM"): "month",
     ("yyyy", "MM", "dd"): "day",
 }
-# Only year-first spellings: the others are ambiguous.
-_SPELLINGS: dict[Unit, tuple[str, ...]] = {
+# Only year-first formats: the others are ambiguous.
+_ACCEPTED_FORMATS: dict[Unit, tuple[str, ...]] = {
     "day": ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日"),
     "month": ("%Y-%m", "%Y%m", "%Y/%m", "%Y.%m", "%Y年%m月"),
     "year": ("%Y", "%Y年"),
 }
 _DIGITS: dict[Unit, int] = {"day": 8, "month": 6, "year": 4}
-_USUAL_SPELLINGS = ("yyyy-MM-dd", "yyyyMMdd", "yyyy/MM/dd", "yyyy-MM", "yyyyMM", "yyyy")
+_COMMON_PATTERNS = ("yyyy-MM-dd", "yyyyMMdd", "yyyy/MM/dd", "yyyy-MM", "yyyyMM", "yyyy")
 _LIKELY_YEARS = range(1900, 2101)
 _EXAMPLE = date(2019, 7, 26)
 
 
 @dataclass(frozen=True)
 class Period:
-    """How a table spells its periods, as a Hive pattern such as `yyyyMMdd`."""
+    """The date format of a table's partitions, as a Hive pattern such as `yyyyMMdd`.
+
+    Tasks and pages use it to read the dates that users type, and to list the partitions of a range.
+    """
 
     pattern: str
 
@@ -60,7 +63,7 @@ class Period:
 
     @property
     def regex(self) -> str:
-        """Matches this spelling on any engine. It does not know how long a month is."""
+        """A regular expression for this format, valid on every engine. It ignores month lengths."""
         fields = {"yyyy": "[1-9][0-9]{3}", "MM": "(0[1-9]|1[0-2])", "dd": "(0[1-9]|[12][0-9]|3[01])"}
         return f"^{''.join(fields.get(p) or ''.join(f'[{c}]' for c in p) for p in self.pieces)}$"
 
@@ -72,18 +75,18 @@ class Period:
         return day.strftime(self._strftime)
 
     def start(self, value: str | int | date) -> date:
-        """The first day of the period that `value` names, in any year-first spelling."""
+        """Return the first day of the period that `value` names, in any year-first format."""
         text = self.format(value) if isinstance(value, date) else str(value).strip()
         # strptime would read 2019111 as the first of November.
         if not text.isdigit() or len(text) == _DIGITS[self.unit]:
-            for spelling in (self._strftime, *_SPELLINGS[self.unit]):
+            for layout in (self._strftime, *_ACCEPTED_FORMATS[self.unit]):
                 with suppress(ValueError):
-                    if (day := datetime.strptime(text, spelling).date()).year >= 1000:
+                    if (day := datetime.strptime(text, layout).date()).year >= 1000:
                         return day
         raise InputError(f"'{text}' is not a {self.unit}; write it like {self.format(_EXAMPLE)}.")
 
     def end(self, value: str | int | date) -> date:
-        """The last day of the period that `value` names."""
+        """Return the last day of the period that `value` names."""
         first = self.start(value)
         if self.unit == "day":
             return first
@@ -95,34 +98,32 @@ class Period:
         return self.format(self.start(value))
 
     def matches(self, value: str) -> bool:
-        """Whether `value` is a period in exactly this spelling."""
+        """Return whether `value` is a period in exactly this format."""
         try:
             return self.normalize(value) == value
         except InputError:
             return False
 
     def between(self, first: str | int | date, last: str | int | date) -> list[str]:
-        """Every period from `first` to `last`, both included."""
+        """Return every period from `first` to `last`, both included."""
         start, end = self.start(first), self.start(last)
         if start > end:
             raise InputError(f"The range starts at {self.format(start)}, after its end, {self.format(end)}.")
         months = range(start.year * 12 + start.month - 1, end.year * 12 + end.month)
-        steps = {
-            "day": range(start.toordinal(), end.toordinal() + 1),
-            "month": months,
-            "year": months[::12],
-        }[self.unit]
+        steps = {"day": range(start.toordinal(), end.toordinal() + 1), "month": months, "year": months[::12]}[
+            self.unit
+        ]
         if len(steps) > MAX_RANGE:
             raise InputError(f"The range holds {len(steps):,} {self.unit}s; the limit is {MAX_RANGE:,}.")
-        spelling = self._strftime
+        layout = self._strftime
         if self.unit == "day":
-            return [date.fromordinal(step).strftime(spelling) for step in steps]
-        return [date(step // 12, step % 12 + 1, 1).strftime(spelling) for step in steps]
+            return [date.fromordinal(step).strftime(layout) for step in steps]
+        return [date(step // 12, step % 12 + 1, 1).strftime(layout) for step in steps]
 
 
 def guess_period(labels: Sequence[str]) -> Period | None:
-    """For a table that tables/ says nothing about: the spelling that most of its partitions have."""
-    for period in map(Period, _USUAL_SPELLINGS):
+    """Return the format that most of these partitions have, for a table that tables/ does not define."""
+    for period in map(Period, _COMMON_PATTERNS):
         fitting = sum(period.matches(label) and period.start(label).year in _LIKELY_YEARS for label in labels)
         if fitting > len(labels) * 0.8:
             return period
@@ -131,7 +132,10 @@ def guess_period(labels: Sequence[str]) -> Period | None:
 
 @cache
 def is_timezone(name: str) -> bool:
-    """Abbreviations such as EST are left out: their rules differ between versions of the tz database."""
+    """Return whether Java and DuckDB agree on this zone.
+
+    Abbreviations such as EST are left out: their rules differ between versions of the tz database.
+    """
     return name in ("UTC", "GMT", "PRC", "Japan", "Singapore", "Hongkong") or (
         "/" in name and name in available_timezones()
     )
@@ -139,7 +143,7 @@ def is_timezone(name: str) -> bool:
 
 @cache
 def standard_offset(name: str) -> int:
-    """Seconds ahead of UTC in winter, which is what Java takes for all times before 1900."""
+    """Return the zone's seconds ahead of UTC in winter, which Java uses for all times before 1900."""
     return int(
         min(
             datetime(2037, month, 1, tzinfo=ZoneInfo(name)).utcoffset() or timedelta() for month in (1, 7)

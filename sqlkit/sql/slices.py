@@ -1,4 +1,4 @@
-"""A slice of a table: some partitions, some keys, or all of it."""
+"""The part of a table that a write replaces."""
 
 import math
 import re
@@ -20,11 +20,17 @@ def partition_label(values: Iterable[object]) -> str:
 
 
 def partition_sort_key(value: str, numeric: bool) -> tuple[float, str]:
-    """Where a partition's value sorts. In a column of integers, 9 comes before 10."""
+    """Return the sort key of a partition value. In a column of integers, 9 comes before 10."""
     return int(value) if numeric and re.fullmatch(r"-?[0-9]+", value) else -math.inf, value
 
 
 class Slice(Struct, frozen=True, omit_defaults=True):
+    """Some partitions of a table, the rows with some keys, or (with neither set) the whole table.
+
+    Every write stages the new rows of one slice and then has the engine replace that slice, so it is
+    idempotent.
+    """
+
     columns: tuple[str, ...] = ()
     partitions: tuple[Partition, ...] | None = None
     """Values of `columns`, as text."""
@@ -39,7 +45,7 @@ class Slice(Struct, frozen=True, omit_defaults=True):
         return Slice(self.columns, tuple(partitions))
 
     def condition(self, table: Table, alias: str = "t") -> exp.Expr | None:
-        """True for the rows of the slice; None when that is every row."""
+        """Return the condition for the slice's rows, or None if the slice is the whole table."""
         if self.keys is not None:
             return self._has_key(self.keys, alias)
         if self.partitions is None:
@@ -64,7 +70,7 @@ class Slice(Struct, frozen=True, omit_defaults=True):
         )
 
     def rows(self, table: Table, copy: str | None = None) -> exp.Select:
-        """The slice's rows in `table`, or in a work table that was staged for this slice."""
+        """Select the slice's rows from `table`, or from `copy`, a work table staged for this slice."""
         if self.keys and not copy and len(self.columns) > 1:
             # Hive 2.3 fails on an EXISTS that compares several columns.
             query = build.select(build.columns(table.names, "t"), table.name)
@@ -73,7 +79,7 @@ class Slice(Struct, frozen=True, omit_defaults=True):
         return build.select(build.columns(table.names), copy or table.name, where)
 
     def other_rows(self, table: Table) -> exp.Select:
-        """For a slice of keys, the table's rows outside it."""
+        """Select the table's rows outside a slice of keys."""
         assert self.keys
         unlisted = build.column(self.columns[0], "k").is_(exp.null())
         query = build.select(build.columns(table.names, "t"), table.name, unlisted)
@@ -81,7 +87,7 @@ class Slice(Struct, frozen=True, omit_defaults=True):
         return query.join(build.relation(self.keys, "k"), on=same, join_type="left")
 
     def all_rows(self, table: Table, copy: str, rest: str | None) -> exp.Query:
-        """The rows of a work table, and with them those of `rest`, which was staged from `others`."""
+        """Select the rows of the work table `copy`, plus those of `rest`, staged from `other_rows`."""
         rows = self.rows(table, copy)
         return build.union_all([build.select(build.columns(table.names), rest), rows]) if rest else rows
 
@@ -94,6 +100,7 @@ class Slice(Struct, frozen=True, omit_defaults=True):
 
 
 def partition_value(table: Table, column: str, text: str) -> exp.Expr:
+    """Return a partition's value as a literal of its column's type."""
     kind = table.column(column).type
     value = build.literal(text)
     return value if pa.types.is_string(kind) else exp.Cast(this=value, to=sql_type(kind))

@@ -1,4 +1,4 @@
-"""Tables as Hive DDL defines them."""
+"""The definition of a table: its columns, partitions, storage format and properties."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,19 +10,12 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql.periods import Period
-from sqlkit.sql.types import (
-    SIZED_TEXT,
-    arrow_type,
-    format_type,
-    hive_type,
-    in_nanoseconds,
-    parse_type,
-)
+from sqlkit.sql.types import SIZED_TEXT, arrow_type, format_type, hive_type, in_nanoseconds, parse_type
 
 DEFAULT_DATABASE = "default"
 # Hive's virtual column: the file that a row was read from.
 FILE_COLUMN = "input__file__name"
-# On a cluster, a table stands in for a landing folder, and this column for the one above.
+# On a cluster, a table replaces the landing folder, and this column replaces FILE_COLUMN.
 LANDED_FILE_COLUMN = "sqlkit_file"
 
 SENSITIVE = "sqlkit.sensitive.columns"
@@ -31,7 +24,7 @@ NANOSECONDS = "sqlkit.nanoseconds"
 MAX_BUCKETS = 100_000
 LAZY_SERDE = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"
 JSON_SERDE = "org.apache.hive.hcatalog.data.JsonSerDe"
-# The SerDe property behind each part of ROW FORMAT DELIMITED. The missing letter is Hive 2's own.
+# The SerDe property behind each part of ROW FORMAT DELIMITED. "colelction" is Hive 2's own typo.
 TEXT_PROPERTIES = {
     "fields": "field.delim",
     "items": "colelction.delim",
@@ -48,7 +41,7 @@ class Column:
     type: pa.DataType
     comment: str = ""
     declared: str = ""
-    """The type in Hive's words, where `type` does not tell it: it has a char or a varchar in it."""
+    """The type as the DDL gives it, if it contains a char or a varchar. Arrow cannot express those."""
 
     @property
     def hive_type(self) -> exp.DataType:
@@ -56,7 +49,7 @@ class Column:
 
     @property
     def formatted_type(self) -> str:
-        """The type as DESCRIBE gives it."""
+        """The type as DESCRIBE shows it."""
         return format_type(self.hive_type)
 
     @property
@@ -76,7 +69,7 @@ class TextFormat:
 
     @property
     def separators(self) -> list[int]:
-        """The byte that parts values at each level of nesting, the fields' first."""
+        """The byte that separates values at each level of nesting, starting with that between fields."""
         return [_byte(self.fields, 1), _byte(self.items, 2), _byte(self.map_keys, 3), *_DEEP_SEPARATORS]
 
     @property
@@ -91,11 +84,17 @@ class Buckets:
     columns: tuple[str, ...]
     count: int
     sorted_by: tuple[tuple[str, bool], ...] = ()
-    """Each column, and whether it descends."""
+    """Each column's name, and whether its order is descending."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table's definition, whether it comes from tables/, from a script or from an engine's DESCRIBE.
+
+    Tasks, readers and engines all describe tables to each other with it. `ddl` parses and generates its
+    DDL.
+    """
+
     name: str
     """`database.table`, in lower case."""
     columns: tuple[Column, ...]
@@ -109,14 +108,14 @@ class Table:
     location: str | None = None
     properties: Mapping[str, str] = field(default_factory=dict, hash=False)
     kept_for: str | None = None
-    """For one of sqlkit's own tables: the target that it is kept beside."""
+    """For one of sqlkit's own tables: the name of the target table that it belongs to."""
     overwritable: bool = False
     """It may be written even if the stored table is external."""
     buckets: Buckets | None = None
     serde: str = ""
     """The class after ROW FORMAT SERDE, unless `stored_as` implies it."""
     serde_properties: Mapping[str, str] = field(default_factory=dict, hash=False)
-    """Those that `text_format` does not hold."""
+    """The SerDe properties that are not part of `text_format`."""
 
     @property
     def file_columns(self) -> tuple[Column, ...]:
@@ -128,7 +127,7 @@ class Table:
         return 2 if self.properties.get("bucketing_version") == "2" else 1
 
     def setting(self, name: str, default: str = "") -> str:
-        """A SerDe's setting, which Hive takes from the table's properties first."""
+        """Return a SerDe setting. As in Hive, a table property takes precedence over a SerDe property."""
         return self.properties.get(name, self.serde_properties.get(name, default))
 
     @property
@@ -145,7 +144,7 @@ class Table:
 
     @property
     def period(self) -> Period | None:
-        """How the first partition column spells its periods, if the DDL says."""
+        """The date format of the first partition column, if the DDL declares one."""
         pattern = self.properties.get("sqlkit.partition.format")
         return Period(pattern) if pattern else None
 
@@ -159,7 +158,7 @@ class Table:
 
 
 def full_name(name: str | exp.Table) -> str:
-    """A table's name as `database.table`, in lower case."""
+    """Return a table's name as `database.table`, in lower case."""
     text = name.strip() if isinstance(name, str) else ".".join(part.name for part in name.parts)
     return (text if "." in text else f"{DEFAULT_DATABASE}.{text}").lower()
 
@@ -169,7 +168,7 @@ def short_name(name: str) -> str:
 
 
 def with_properties(table: Table, properties: Mapping[str, str]) -> Table:
-    """The table as `SET TBLPROPERTIES` leaves it. Some properties say how files are read."""
+    """Return the table as it is after `SET TBLPROPERTIES`. Some properties change how files are read."""
     merged = {**table.properties, **properties}
     external = merged.pop("EXTERNAL", str(table.external)).lower() == "true"
     if merged.get("bucketing_version", "1") not in ("1", "2"):
@@ -177,11 +176,11 @@ def with_properties(table: Table, properties: Mapping[str, str]) -> Table:
     for name in ("skip.header.line.count", "skip.footer.line.count"):
         if not re.fullmatch("[0-9]{1,9}", merged.get(name, "0")):
             raise InputError(f"{name} is a number of lines, not '{merged[name]}'.")
-    fine = {table.column(name.strip()).name for name in merged.get(NANOSECONDS, "").split(",") if name}
+    in_nanos = {table.column(name.strip()).name for name in merged.get(NANOSECONDS, "").split(",") if name}
     return replace(
         table,
         columns=tuple(
-            replace(c, type=in_nanoseconds(c.type)) if c.name in fine else c for c in table.columns
+            replace(c, type=in_nanoseconds(c.type)) if c.name in in_nanos else c for c in table.columns
         ),
         text_format=replace(table.text_format, **text_format_fields(merged)),
         external=external,
@@ -190,23 +189,23 @@ def with_properties(table: Table, properties: Mapping[str, str]) -> Table:
 
 
 def sensitive_columns(table: Table) -> list[str]:
-    """A misspelt name is an error: it would leave the column bare."""
-    listed = [name.strip() for name in table.properties.get(SENSITIVE, "").split(",")]
-    for name in (name for name in listed if name and not table.find(name)):
+    """Return the columns marked sensitive. An unknown name is an error, as a typo would unmask data."""
+    names = [name.strip() for name in table.properties.get(SENSITIVE, "").split(",")]
+    for name in (name for name in names if name and not table.find(name)):
         raise InputError(f"{table.short_name} has no column '{name}', which its {SENSITIVE} names.")
-    return [table.column(name).name for name in listed if name]
+    return [table.column(name).name for name in names if name]
 
 
 def with_nanoseconds(table: Table, names: Iterable[str]) -> Table:
-    """The table, with room for nine decimal places in the timestamps of these columns."""
-    known = filter(None, table.properties.get(NANOSECONDS, "").split(","))
-    listed = ",".join(dict.fromkeys([*known, *names]))
-    return with_properties(table, {NANOSECONDS: listed}) if listed else table
+    """Return the table with nine decimal places in the timestamps of these columns."""
+    current = filter(None, table.properties.get(NANOSECONDS, "").split(","))
+    updated = ",".join(dict.fromkeys([*current, *names]))
+    return with_properties(table, {NANOSECONDS: updated}) if updated else table
 
 
 @lru_cache(maxsize=256)
 def parse_columns(pairs: tuple[tuple[str, str], ...]) -> tuple[Column, ...]:
-    """Columns from their names and `type_name`s."""
+    """Build columns from pairs of a name and a `type_name`."""
     return tuple(column_of(name, parse_type(kind)) for name, kind in pairs)
 
 
@@ -217,14 +216,15 @@ def column_of(name: str, kind: exp.DataType, comment: str = "") -> Column:
 
 
 def text_format_fields(properties: Mapping[str, str]) -> dict[str, str]:
+    """Return the fields of `TextFormat` that these SerDe or table properties set."""
     parts = {part: properties[name] for part, name in TEXT_PROPERTIES.items() if name in properties}
     if "fields" not in parts and properties.get("serialization.format", "1") != "1":
         parts["fields"] = properties["serialization.format"]
     return parts
 
 
-def _byte(delimiter: str, usual: int) -> int:
-    """A delimiter is one byte: the number that it spells, or else the low byte of its first character."""
+def _byte(delimiter: str, default: int) -> int:
+    """Return a delimiter's byte: its value if it is a number, or else the low byte of its first character."""
     if re.fullmatch("[+-]?[0-9]{1,9}", delimiter) and -128 <= int(delimiter) < 128:
         return int(delimiter) % 256
-    return delimiter.encode("utf-16-le")[0] if delimiter else usual
+    return delimiter.encode("utf-16-le")[0] if delimiter else default

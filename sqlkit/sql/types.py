@@ -1,4 +1,4 @@
-"""Hive's types, as Arrow and as SQL."""
+"""Convert Hive's types between text, sqlglot's `DataType` and Arrow."""
 
 import re
 from functools import lru_cache
@@ -11,9 +11,9 @@ from sqlkit.errors import InputError
 from sqlkit.sql.parsing.grammar import HiveQLParser
 
 UNION_TAG = "sqlkit_tag"
-"""A union is held as a struct of this field and one for each member: field0, field1 and so on."""
+"""A union is stored as a struct with this field and one for each member: field0, field1 and so on."""
 SIZED_TEXT = {exp.DType.CHAR: 255, exp.DType.VARCHAR: 65_535}
-"""The types that have a length, and the greatest that Hive allows."""
+"""The types that have a length, each with the maximum that Hive allows."""
 
 _ARROW_TYPES = {
     exp.DType.TEXT: pa.string(),
@@ -48,7 +48,7 @@ def is_union(arrow: pa.DataType) -> bool:
 
 
 def in_nanoseconds(arrow: pa.DataType) -> pa.DataType:
-    """The same type, with nine decimal places in each of its timestamps."""
+    """Return the same type, with nine decimal places in each of its timestamps."""
     kind = sql_type(arrow)
     for part in kind.find_all(exp.DataType):
         if part.this == exp.DType.TIMESTAMP:
@@ -57,7 +57,7 @@ def in_nanoseconds(arrow: pa.DataType) -> pa.DataType:
 
 
 def parse_type(text: str) -> exp.DataType:
-    return _parsed(text).copy()
+    return _parse_cached(text).copy()
 
 
 def arrow_type(sql: exp.DataType) -> pa.DataType:
@@ -65,7 +65,7 @@ def arrow_type(sql: exp.DataType) -> pa.DataType:
     if sql.this == exp.DType.DECIMAL:
         precision, scale, *_ = [*map(_size, inner), 0] if inner else [10, 0]
         if not 0 <= scale <= precision <= 38 or not precision:
-            raise InputError(f"decimal({precision},{scale}) is not a valid type; the most digits are 38.")
+            raise InputError(f"decimal({precision},{scale}) is not a valid type; the maximum is 38 digits.")
         return pa.decimal128(precision, scale)
     if sql.this == exp.DType.ARRAY and len(inner) == 1:
         return pa.list_(arrow_type(inner[0]))
@@ -83,7 +83,7 @@ def arrow_type(sql: exp.DataType) -> pa.DataType:
 
 
 def length_of(sql: exp.DataType) -> int | None:
-    """That of a char or a varchar."""
+    """Return the length of a char or a varchar, or None for any other type."""
     if sql.this not in SIZED_TEXT or not sql.expressions:
         return None
     if not 0 < (length := _size(sql.expressions[0])) <= SIZED_TEXT[sql.this]:
@@ -93,7 +93,7 @@ def length_of(sql: exp.DataType) -> int | None:
 
 
 def sql_type(arrow: pa.DataType) -> exp.DataType:
-    """The type that an engine holds such values in."""
+    """Return the type in which an engine stores such values."""
     inner: list[exp.Expr]
     if pa.types.is_decimal(arrow):
         inner = [exp.DataTypeParam(this=exp.Literal.number(n)) for n in (arrow.precision, arrow.scale)]
@@ -111,7 +111,7 @@ def sql_type(arrow: pa.DataType) -> exp.DataType:
 
 
 def hive_type(arrow: pa.DataType) -> exp.DataType:
-    """The type that Hive's DDL gives such values: unlike `sql_type`, it has unions and one timestamp."""
+    """Return the type for Hive's DDL. Unlike `sql_type`, it has unions and only one kind of timestamp."""
     kind = sql_type(arrow)
     for part in list(kind.find_all(exp.DataType)):
         if part.this == exp.DType.TIMESTAMP_NS:
@@ -123,13 +123,13 @@ def hive_type(arrow: pa.DataType) -> exp.DataType:
 
 
 def type_name(arrow: pa.DataType) -> str:
-    """A type in words that `parse_type` reads back."""
+    """Return the type as text that `parse_type` can read back."""
     kind = sql_type(arrow)
     return kind.sql("hive", identify=True) if pa.types.is_nested(arrow) else kind.sql("hive").lower()
 
 
 def format_type(kind: exp.DataType, quoted: bool = False) -> str:
-    """A type as DESCRIBE gives it; `quoted` keeps it readable by `parse_type` whatever its fields' names."""
+    """Format a type as DESCRIBE does. `quoted` quotes unusual field names, so `parse_type` can read them."""
     if kind.this == exp.DType.STRUCT:
         names = [
             f.name if not quoted or re.fullmatch(r"\w+", f.name) else f.this.sql("hive", identify=True)
@@ -146,7 +146,7 @@ def format_type(kind: exp.DataType, quoted: bool = False) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _parsed(text: str) -> exp.DataType:
+def _parse_cached(text: str) -> exp.DataType:
     hive = Dialect.get_or_raise("hive")
     try:
         (kind,) = HiveQLParser(dialect=hive).parse_into(exp.DataType, hive.tokenize(text), text)

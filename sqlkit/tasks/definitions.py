@@ -12,7 +12,7 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.sql import build
-from sqlkit.sql.hiveql.offline import OfflineWarehouse
+from sqlkit.sql.hiveql.offline import OfflineCatalog
 from sqlkit.sql.hiveql.scope import TranslatedQuery
 from sqlkit.sql.parsing.user_sql import as_user_sql, is_native, parse_user_query
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table, full_name
@@ -44,7 +44,7 @@ class Definitions:
         """Translate `query`, whose nodes get their types."""
         if any(map(is_native, query.find_all(exp.Select))):
             raise UnknownTypesError
-        return OfflineWarehouse(self.table, timezone).translate(query, origin)
+        return OfflineCatalog(self.table, timezone).translate(query, origin)
 
     def table(self, name: str) -> Table:
         if table := self._more.get(name) or self._project.tables.get(name) or self._kept.get(name):

@@ -17,10 +17,10 @@ def test_hive_and_the_embedded_engine_agree(blank, empty_folder, tmp_path):
     with hive.session(), embedded.session():
         differential.fill(hive)
         differential.fill(embedded)
-        answers = differential.ask_hive(hive, differential.CASES)
+        answers = differential.query_hive(hive, differential.CASES)
         if os.environ.get("SQLKIT_RECORD"):
             differential.record(answers)
-        assert differential.faults(embedded, answers) == {}
+        assert differential.mismatches(embedded, answers) == {}
     # <=> is spelt out, since Hive's optimizer gets it wrong; so it never gives NULL, as Hive's own can.
-    changed = differential.changed_on_the_way(blank.sql, answers)
+    changed = differential.changed_by_sqlkit(blank.sql, answers)
     assert list(changed) == ["n <=> 1"], "\n".join(f"{case}: {found}" for case, found in changed.items())

@@ -8,13 +8,13 @@ from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.parsing.user_sql import parse_user_query
 
 CLOCK = "current_date CURRENT_TIMESTAMP current_date() NOW() unix_timestamp() to_unix_timestamp() curdate()"
-CHANCE = "rand() rand(7) random() randn() uuid() shuffle(a) `rand`() monotonically_increasing_id()"
+RANDOM = "rand() rand(7) random() randn() uuid() shuffle(a) `rand`() monotonically_increasing_id()"
 
 
 @pytest.mark.parametrize(
     "part",
     [
-        *(f"where concat({call}) > a" for call in [*CLOCK.split(), *CHANCE.split()]),
+        *(f"where concat({call}) > a" for call in [*CLOCK.split(), *RANDOM.split()]),
         "where reflect('java.lang.Math', 'random') > 0",
         "where a > cast('Now' as timestamp)",
         "tablesample (bucket 1 out of 3 on rand())",
@@ -22,7 +22,7 @@ CHANCE = "rand() rand(7) random() randn() uuid() shuffle(a) `rand`() monotonical
         "where a in (select a from u order by rand() limit 1)",
     ],
 )
-def test_the_clock_and_chance_are_refused_at_their_line(part):
+def test_clock_and_random_functions_are_refused_at_their_line(part):
     text = f"select a\nfrom t\n{part}"
     file = parse_sql_file(text, "select.sql")
     with pytest.raises(InputError, match=r"^select\.sql"):
@@ -32,12 +32,12 @@ def test_the_clock_and_chance_are_refused_at_their_line(part):
 
 
 @pytest.mark.parametrize("call", ["now()", "current_timestamp", "localtimestamp", "random(5)", "uuid()"])
-def test_they_are_known_in_trinos_dialect_too(call):
+def test_they_are_found_in_trinos_dialect_too(call):
     text = f"select '\\', {call} from t"
     assert len(list(find_nondeterminism(parse_one(text, "trino"), text, "trino"))) == 1
 
 
-def test_what_only_looks_like_them_passes():
+def test_similar_names_strings_and_comments_are_allowed():
     text = """select unix_timestamp(a), 'now()', `current_date`, t.uuid, rand, 'today' -- now()
         from t tablesample (bucket 1 out of 3 on id)"""
     assert list(find_nondeterminism(parse_sql_file(text, "select.sql").query, text)) == []

@@ -9,11 +9,11 @@ from sqlkit.sql.files.sql_file import parse_sql_file
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 
 
-def sent(query, dialect="trino"):
+def render_native(query, dialect="trino"):
     return with_native_text(query, dialect, lambda part: part.sql(dialect)).sql(dialect)
 
 
-def bound(text, dialect="trino", **values):
+def bind_file(text, dialect="trino", **values):
     return parse_sql_file(text, "q.sql", dialect).bind(values)
 
 
@@ -30,29 +30,38 @@ def bound(text, dialect="trino", **values):
     ],
 )
 def test_the_text_is_kept(dialect, text):
-    assert sent(bound(text, dialect), dialect) == text
+    assert render_native(bind_file(text, dialect), dialect) == text
 
 
-def test_values_stay_values_and_comments_go():
+def test_values_are_bound_as_literals_and_comments_are_dropped():
     text = "-- Any ${day}.\nselect 'to ${who}', ${n}-${n} /* c */ from t where dt in (${days}, '1') ;"
-    query = bound(text, who="o'x", n=-1, days=["a", "${n}"])
-    assert sent(query) == "select 'to o''x', (-1)-(-1) from t where dt in ('a', '${n}', '1')"
+    query = bind_file(text, who="o'x", n=-1, days=["a", "${n}"])
+    assert render_native(query) == "select 'to o''x', (-1)-(-1) from t where dt in ('a', '${n}', '1')"
 
 
 def test_tables_are_replaced_with_their_aliases():
     staged = {"d.t": Overlay(build.select([exp.Star()], "w.new", alias="n"))}
     query = apply_overlays(
-        bound("select t.a from d.t join (d.t x join d.u on x.a = ${n}) on true", n=1), staged
+        bind_file("select t.a from d.t join (d.t x join d.u on x.a = ${n}) on true", n=1), staged
     )
     rows = '(SELECT * FROM "w"."new" AS "n")'
-    assert sent(query) == f'select t.a from {rows} AS "t" join ({rows} AS "x" join d.u on x.a = 1) on true'
+    assert (
+        render_native(query)
+        == f'select t.a from {rows} AS "t" join ({rows} AS "x" join d.u on x.a = 1) on true'
+    )
 
 
 def test_a_cap_on_rows_keeps_the_order():
-    assert sent(with_limit(bound("select a from t order by a"), 5)) == "select a from t order by a LIMIT 5"
-    assert sent(with_limit(bound("select a from t limit 3"), 5)) == "select a from t limit 3"
-    assert sent(with_limit(bound("select 1 limit 9"), 5)) == "SELECT * FROM (select 1 limit 9) AS t LIMIT 5"
-    assert sent(with_limit(bound("select 1 limit ${n}", n=3), 5)) == "select 1 limit 3"
+    assert (
+        render_native(with_limit(bind_file("select a from t order by a"), 5))
+        == "select a from t order by a LIMIT 5"
+    )
+    assert render_native(with_limit(bind_file("select a from t limit 3"), 5)) == "select a from t limit 3"
+    assert (
+        render_native(with_limit(bind_file("select 1 limit 9"), 5))
+        == "SELECT * FROM (select 1 limit 9) AS t LIMIT 5"
+    )
+    assert render_native(with_limit(bind_file("select 1 limit ${n}", n=3), 5)) == "select 1 limit 3"
 
 
 @pytest.mark.parametrize(
@@ -62,7 +71,7 @@ def test_a_cap_on_rows_keeps_the_order():
         ("-- dialect: trino\ndelete from t", "only a SELECT"),
         ("-- dialect: trino\nselect 1; select 2", "expected one SELECT"),
         ("-- dialect: trino\nselect * from other.d.t", "DATABASE.TABLE"),
-        ("-- Dialect = 'spark'\nselect * from range(3)", "no function can stand for one"),
+        ("-- Dialect = 'spark'\nselect * from range(3)", "table functions are not allowed"),
     ],
 )
 def test_refusals(text, cause):

@@ -1,3 +1,5 @@
+"""Parameters and read-only queries, through `Workspace.sql`."""
+
 import os
 import subprocess
 import sys
@@ -69,7 +71,7 @@ def test_sql_only_reads_the_warehouse(ws, sql):
     assert not (ws.root / "out.csv").exists()
 
 
-def test_days_and_substrings_are_hives(ws):
+def test_date_functions_and_substrings_behave_as_on_hive(ws):
     texts = [
         "date_sub(d, 1)",
         "add_months(d, 1)",

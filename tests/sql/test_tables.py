@@ -1,4 +1,4 @@
-"""Hive's DDL, read and written."""
+"""Parsing and generating Hive's DDL."""
 
 import pytest
 
@@ -21,19 +21,19 @@ def table(ddl):
     return parse_tables(f"create table t {ddl}", "t.sql")[0]
 
 
-def test_a_definition_holds_all_that_the_ddl_says():
-    found = table(EVERYTHING)
-    assert [column.formatted_type for column in found.file_columns] == [
+def test_every_clause_of_the_ddl_is_parsed():
+    parsed = table(EVERYTHING)
+    assert [column.formatted_type for column in parsed.file_columns] == [
         "int",
         "uniontype<int,array<char(3)>>",
         "array<timestamp>",
         "struct<a b:varchar(3),date:date,order:map<int,decimal(10,0)>>",
     ]
-    assert found.buckets == Buckets(("a",), 3, (("a", True), ("ts", False)))
-    assert found.text_format == TextFormat(map_keys="\t", null="", escape="\\")
-    assert found.column("ts").type.value_type.unit == "ns"
-    kept = parse_columns(tuple((column.name, type_name(column.type)) for column in found.columns))
-    assert [column.type for column in kept] == found.schema.types
+    assert parsed.buckets == Buckets(("a",), 3, (("a", True), ("ts", False)))
+    assert parsed.text_format == TextFormat(map_keys="\t", null="", escape="\\")
+    assert parsed.column("ts").type.value_type.unit == "ns"
+    kept = parse_columns(tuple((column.name, type_name(column.type)) for column in parsed.columns))
+    assert [column.type for column in kept] == parsed.schema.types
 
 
 @pytest.mark.parametrize(
@@ -50,9 +50,9 @@ def test_a_definition_holds_all_that_the_ddl_says():
     ids=range(7),
 )
 def test_ddl_reads_back_as_the_same_table(ddl):
-    found = table(ddl)
-    assert parse_tables(create_text(found), "text") == [found]
-    assert parse_tables(hive_create(found).sql("hive", identify=True), "tree") == [found]
+    parsed = table(ddl)
+    assert parse_tables(create_text(parsed), "text") == [parsed]
+    assert parse_tables(hive_create(parsed).sql("hive", identify=True), "tree") == [parsed]
 
 
 def test_properties_change_how_files_are_read():

@@ -1,9 +1,12 @@
-"""Whether a SELECT with ${partitions} gives each partition the rows that it would give it alone.
+"""Decide whether a SELECT with ${partitions} can build many partitions in one query.
 
-A *label* is an expression whose value, in every row, is the partition that let the row in. A filter
-`x in (${partitions})` makes x one. Rows of several partitions stay apart for as long as every join and window
-goes by a label, and each SELECT passes one on. A GROUP BY or a DISTINCT cannot pass on a label that it does
-not group by, so it needs no rule, and aggregates need not be known by name. All else counts as mixing.
+It can if each partition gets the same rows as it would get in a query of its own.
+
+A *label* is an expression whose value, in every row, is the partition that the row belongs to. The filter
+`x in (${partitions})` makes x a label. Rows of different partitions stay apart as long as every join and
+window is keyed by a label, and every SELECT outputs one. A GROUP BY or a DISTINCT cannot output a label
+that it does not group by, so they need no rule, and aggregates need not be known by name. Any other use of
+the rows is assumed to mix partitions.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -11,7 +14,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqlkit.sql.analysis.sources import table_references
+from sqlkit.sql.analysis.sources import split_conjuncts, table_references
 from sqlkit.sql.tables import full_name
 
 _PARAMETER = "partitions"
@@ -19,104 +22,111 @@ _SINGLE_COLUMN = "\0"
 
 
 class _MixedError(Exception):
-    pass
+    """The query may mix the rows of different partitions."""
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _LabelledRows:
     """A relation that depends on ${partitions}, and keeps their rows apart."""
 
     labels: frozenset[str]
     """The names of the columns that are labels."""
     names: tuple[str, ...] = ()
-    """Those of its columns whose places are known: the ones before any star."""
-    places: frozenset[int] = frozenset()
-    """The labels among those."""
+    """The names of the columns whose positions are known: those before any star."""
+    positions: frozenset[int] = frozenset()
+    """The positions of the labels among `names`."""
 
 
-Steps = Mapping[str, _Rows | None]
+_Ctes = Mapping[str, _LabelledRows | None]
 
 
 def keeps_partitions_apart(query: exp.Query, column: str, trusting: bool = False) -> bool:
-    """Whether the shape of `query` proves it. `column` is the output that names a row's partition.
+    """Return whether the shape of `query` proves it. `column` is the output that names a row's partition.
 
-    With `trusting`, whichever column becomes that output is taken for a label, as its author surely meant.
+    With `trusting`, any column that becomes that output is assumed to be a label, as the author surely
+    meant.
     """
     try:
-        rows = _Analysis(_renamed_to(query, column) if trusting else ()).rows(query, {})
+        rows = _LabelAnalysis(_renamed_to(query, column) if trusting else ()).rows(query, {})
     except _MixedError:
         return False
     return rows is not None and column.lower() in rows.labels
 
 
 def is_filtered_by(query: exp.Query, table: str, field: str) -> bool:
-    """Whether each use of `table` is filtered by ${partitions} on a column or field of this name."""
+    """Return whether each use of `table` is filtered by ${partitions} on a column or field of this name."""
 
     def has_filter(reference: exp.Table) -> bool:
         where = reference.parent_select.args.get("where") if reference.parent_select else None
-        filters = [each.this for each in _conjuncts(where and where.this) if _is_filter(each)]
+        filters = [
+            condition.this for condition in split_conjuncts(where and where.this) if _is_filter(condition)
+        ]
         return any(name.name.lower() == field.lower() for f in filters for name in f.find_all(exp.Identifier))
 
     return all(has_filter(each) for each in table_references(query) if full_name(each) == table)
 
 
-class _Analysis:
+class _LabelAnalysis:
     def __init__(self, trusted: Collection[str]) -> None:
         self._trusted = trusted
 
-    def rows(self, node: exp.Expr, steps: Steps) -> _Rows | None:
-        """None for a relation that is the same whichever partitions are run."""
-        if not _varies(node, steps):
+    def rows(self, node: exp.Expr, ctes: _Ctes) -> _LabelledRows | None:
+        """Analyze a relation. Return None if it is the same whichever partitions are run."""
+        if not _varies(node, ctes):
             return None
         if (clause := node.args.get("with_")) and clause.recursive:
             raise _MixedError
-        steps = dict(steps)
-        for step in clause.expressions if clause else ():
-            steps[step.alias.lower()] = self.rows(step, steps)
+        ctes = dict(ctes)
+        for cte in clause.expressions if clause else ():
+            ctes[cte.alias.lower()] = self.rows(cte, ctes)
         alias = node.args.get("alias")
         if any(map(node.args.get, ("limit", "offset", "pivots"))) or (alias and alias.args.get("columns")):
             raise _MixedError
         if isinstance(node, exp.Select):
-            return self._select(node, steps)
-        if node.args.get("joins") or any(_varies(each, steps) for each in node.args.get("laterals") or ()):
+            return self._select(node, ctes)
+        if node.args.get("joins") or any(_varies(each, ctes) for each in node.args.get("laterals") or ()):
             raise _MixedError
         if isinstance(node, exp.SetOperation):
-            return self._combined(node, steps)
+            return self._set_operation(node, ctes)
         if isinstance(node, exp.Subquery | exp.CTE):
-            return self.rows(node.this, steps)
-        if isinstance(node, exp.Table) and not node.db and node.name.lower() in steps:
-            return steps[node.name.lower()]
+            return self.rows(node.this, ctes)
+        if isinstance(node, exp.Table) and not node.db and node.name.lower() in ctes:
+            return ctes[node.name.lower()]
         raise _MixedError
 
-    def _combined(self, node: exp.SetOperation, steps: Steps) -> _Rows | None:
-        left, right = self.rows(node.left, steps), self.rows(node.right, steps)
+    def _set_operation(self, node: exp.SetOperation, ctes: _Ctes) -> _LabelledRows | None:
+        left, right = self.rows(node.left, ctes), self.rows(node.right, ctes)
         if left is None and right is None:
             return None
-        if not (left and right and (places := left.places & right.places)) or node.args.get("by_name"):
+        if not (left and right and (positions := left.positions & right.positions)) or node.args.get(
+            "by_name"
+        ):
             raise _MixedError
-        return _Rows(frozenset(left.names[place] for place in places), left.names, places)
+        return _LabelledRows(frozenset(left.names[place] for place in positions), left.names, positions)
 
-    def _select(self, select: exp.Select, steps: Steps) -> _Rows | None:
+    def _select(self, select: exp.Select, ctes: _Ctes) -> _LabelledRows | None:
         joins: list[exp.Join] = select.args.get("joins") or []
         relations = [clause.this for clause in (select.args.get("from_"), *joins) if clause]
-        for part in _own_parts(select):
-            if _varies(part, steps):
+        for part in _fixed_clauses(select):
+            if _varies(part, ctes):
                 raise _MixedError
-        scope = _Scope(select, [(each.alias_or_name.lower(), self.rows(each, steps)) for each in relations])
-        labels = scope.labels(joins, steps)
+        scope = _LabelScope(
+            select, [(each.alias_or_name.lower(), self.rows(each, ctes)) for each in relations]
+        )
+        labels = scope.labels(joins, ctes)
         if labels is None:
             return None
         labels |= {scope.key(c) for c in select.find_all(exp.Column) if c.name.lower() in self._trusted}
         _require_kept_apart(select, scope, labels)
-        if not (rows := _outputs(select, scope, labels)).labels:
+        if not (rows := _label_outputs(select, scope, labels)).labels:
             raise _MixedError
         return rows
 
 
-class _Scope:
-    """The relations of one SELECT. An expression is known by a key: its text, with its columns qualified."""
+class _LabelScope:
+    """The relations of one SELECT. An expression's *key* is its text, with all its columns qualified."""
 
-    def __init__(self, select: exp.Select, relations: list[tuple[str, _Rows | None]]) -> None:
+    def __init__(self, select: exp.Select, relations: list[tuple[str, _LabelledRows | None]]) -> None:
         self._select, self.relations = select, relations
         aliases = {alias for alias, _ in relations}
         self._owners: dict[str, set[str]] = {}
@@ -132,49 +142,49 @@ class _Scope:
         if isinstance(node, exp.Cast) and node.to.is_type("text", "varchar") and not node.to.expressions:
             return self.key(node.this)
         if isinstance(node, exp.Column):
-            return _SINGLE_COLUMN + self._full(node)
-        return node.transform(lambda n: exp.var(self._full(n)) if isinstance(n, exp.Column) else n).sql(
+            return _SINGLE_COLUMN + self._qualify(node)
+        return node.transform(lambda n: exp.var(self._qualify(n)) if isinstance(n, exp.Column) else n).sql(
             "hive", comments=False
         )
 
-    def labels(self, joins: list[exp.Join], steps: Steps) -> set[str] | None:
-        """The keys of the labels, once joins and WHERE are through; None if no row depends on the run."""
+    def labels(self, joins: list[exp.Join], ctes: _Ctes) -> set[str] | None:
+        """Return the keys of the labels after the joins and WHERE, or None if no row depends on the run."""
         where = self._select.args.get("where")
-        conditions = list(_conjuncts(where and where.this))
+        conditions = list(split_conjuncts(where and where.this))
         sources = [self._labels_of(0)] if self.relations else []
         optional: list[tuple[int, list[exp.Expr]]] = []
         keeps_right = any(join.side in ("RIGHT", "FULL") for join in joins)
         for number, join in enumerate(joins, 1):
-            on = [*_conjuncts(join.args.get("on")), *self._using(join, number)]
+            on = [*split_conjuncts(join.args.get("on")), *self._using(join, number)]
             if keeps_right or join.method:
-                if any(rows for _, rows in self.relations) or any(_varies(each, steps) for each in on):
+                if any(rows for _, rows in self.relations) or any(_varies(each, ctes) for each in on):
                     raise _MixedError
             elif join.side or join.kind in ("SEMI", "ANTI"):
                 optional.append((number, on))
             else:
                 conditions += on
                 sources.append(self._labels_of(number))
-        sources = [*filter(None, sources), *self._filtered(conditions, steps)]
-        labels = self._linked(sources[0], sources, conditions) if sources else set()
-        # What an outer join brings is a label or NULL: good enough for a later join, and for nothing else.
+        sources = [*filter(None, sources), *self._filter_keys(conditions, ctes)]
+        labels = self._equal_keys(sources[0], sources, conditions) if sources else set()
+        # A column from an outer join is a label or NULL. It is safe only as the key of a later join.
         joinable = set(labels)
         for number, on in optional:
-            if needed := [*filter(None, [self._labels_of(number)]), *self._filtered(on, steps)]:
+            if needed := [*filter(None, [self._labels_of(number)]), *self._filter_keys(on, ctes)]:
                 alias = self.relations[number][0]
                 anchors = {key for key in joinable if f"<{alias}." not in key and "<?." not in key}
-                linked = self._linked(anchors, needed, on)
+                linked = self._equal_keys(anchors, needed, on)
                 joinable |= {key for key in linked if key.startswith(f"{_SINGLE_COLUMN}<{alias}.")}
         return labels or None
 
-    def passed_on(self, star: exp.Expr, labels: set[str]) -> set[str]:
-        """The names of the labels among a star's columns."""
+    def star_labels(self, star: exp.Expr, labels: set[str]) -> set[str]:
+        """Return the names of the labels among a star's columns."""
         alias = star.text("table").lower() or (self.relations[0][0] if len(self.relations) == 1 else None)
         plain = star if isinstance(star, exp.Star) else star.this
-        start = f"{_SINGLE_COLUMN}<{alias}."
-        found = {key.removeprefix(start).removesuffix(">") for key in labels if key.startswith(start)}
-        return set() if alias is None or any(plain.args.values()) else found
+        prefix = f"{_SINGLE_COLUMN}<{alias}."
+        names = {key.removeprefix(prefix).removesuffix(">") for key in labels if key.startswith(prefix)}
+        return set() if alias is None or any(plain.args.values()) else names
 
-    def _full(self, column: exp.Column) -> str:
+    def _qualify(self, column: exp.Column) -> str:
         name, alias = column.name.lower(), column.table.lower()
         if not alias:
             owners = self._owners.get(name, set()) if len(self.relations) != 1 else {self.relations[0][0]}
@@ -186,29 +196,30 @@ class _Scope:
         return {self.key(exp.column(name, alias or None)) for name in rows.labels} if rows else set()
 
     def _using(self, join: exp.Join, number: int) -> list[exp.Expr]:
-        """Only with one relation before it is it known whose columns they are."""
+        """Return USING as equalities. The columns' tables are known only in the first join."""
         names = [each.name for each in join.args.get("using") or ()] if number == 1 else []
         return [exp.column(n, self.relations[0][0]).eq(exp.column(n, self.relations[1][0])) for n in names]
 
-    def _filtered(self, conditions: Iterable[exp.Expr], steps: Steps) -> Iterator[set[str]]:
+    def _filter_keys(self, conditions: Iterable[exp.Expr], ctes: _Ctes) -> Iterator[set[str]]:
+        """Yield the key of each expression that is filtered by ${partitions}."""
         for condition in conditions:
-            if _is_filter(condition) and not _varies(condition.this, steps):
+            if _is_filter(condition) and not _varies(condition.this, ctes):
                 yield {self.key(condition.this)}
-            elif _varies(condition, steps):
+            elif _varies(condition, ctes):
                 raise _MixedError
 
-    def _linked(self, start: set[str], needed: list[set[str]], conditions: list[exp.Expr]) -> set[str]:
-        """`start` and all that the conditions make equal to it, which must take in each set of `needed`."""
+    def _equal_keys(self, start: set[str], needed: list[set[str]], conditions: list[exp.Expr]) -> set[str]:
+        """Return `start` and the keys that the conditions make equal to it. These must cover `needed`."""
         equal = [{self.key(c.left), self.key(c.right)} for c in conditions if isinstance(c, exp.EQ)]
-        found = set(start)
-        while more := [each for each in (*equal, *needed) if each & found and each - found]:
-            found.update(*more)
-        if not all(each <= found for each in needed):
+        keys = set(start)
+        while groups := [group for group in (*equal, *needed) if group & keys and group - keys]:
+            keys.update(*groups)
+        if not all(group <= keys for group in needed):
             raise _MixedError
-        return found
+        return keys
 
 
-def _require_kept_apart(select: exp.Select, scope: _Scope, labels: set[str]) -> None:
+def _require_kept_apart(select: exp.Select, scope: _LabelScope, labels: set[str]) -> None:
     def has_label(nodes: Iterable[exp.Expr]) -> bool:
         return any(scope.key(node) in labels for node in nodes)
 
@@ -221,64 +232,57 @@ def _require_kept_apart(select: exp.Select, scope: _Scope, labels: set[str]) -> 
         raise _MixedError
     # A total over all partitions has no label.
     if group := select.args.get("group"):
-        sets = [each for found in group.find_all(exp.GroupingSets) for each in found.expressions]
+        sets = [keys for clause in group.find_all(exp.GroupingSets) for keys in clause.expressions]
         totals = group.find(exp.Rollup, exp.Cube) or group.args.get("totals")
         if totals or not all(
-            has_label(each.expressions if isinstance(each, exp.Tuple) else [each]) for each in sets
+            has_label(keys.expressions if isinstance(keys, exp.Tuple) else [keys]) for keys in sets
         ):
             raise _MixedError
 
 
-def _outputs(select: exp.Select, scope: _Scope, labels: set[str]) -> _Rows:
-    found, others, names, places = set[str](), set[str](), list[str](), set[int]()
-    for place, output in enumerate(select.expressions):
+def _label_outputs(select: exp.Select, scope: _LabelScope, labels: set[str]) -> _LabelledRows:
+    label_names, other_names, names, positions = set[str](), set[str](), list[str](), set[int]()
+    for position, output in enumerate(select.expressions):
         if isinstance(output, exp.Star) or (isinstance(output, exp.Column) and output.is_star):
-            found |= scope.passed_on(output, labels)
+            label_names |= scope.star_labels(output, labels)
             continue
         name, is_label = output.alias_or_name.lower(), scope.key(output.unalias()) in labels
-        (found if is_label else others).add(name)
-        # A star before it, or a function that gives several columns, hides its place.
-        if place == len(names) and not isinstance(output, exp.Aliases):
+        (label_names if is_label else other_names).add(name)
+        # A star before it, or a function that returns several columns, hides its position.
+        if position == len(names) and not isinstance(output, exp.Aliases):
             names.append(name)
-            places |= {place} if is_label else set()
-    return _Rows(frozenset(found - others), tuple(names), frozenset(places))
+            positions |= {position} if is_label else set()
+    return _LabelledRows(frozenset(label_names - other_names), tuple(names), frozenset(positions))
 
 
-def _own_parts(select: exp.Select) -> Iterator[exp.Expr]:
-    """Those that must not depend on the run at all."""
+def _fixed_clauses(select: exp.Select) -> Iterator[exp.Expr]:
+    """Return the clauses of a SELECT that must not depend on the partitions at all."""
     return (
         part for part in select.iter_expressions() if part.arg_key not in ("with_", "from_", "joins", "where")
     )
 
 
-def _varies(node: exp.Expr, steps: Steps) -> bool:
+def _varies(node: exp.Expr, ctes: _Ctes) -> bool:
+    """Return whether `node` uses ${partitions}, directly or through a CTE."""
     return any(
         part.name.lower() == _PARAMETER
         if isinstance(part, exp.Parameter)
-        else not part.text("db") and bool(steps.get(part.name.lower()))
+        else not part.text("db") and bool(ctes.get(part.name.lower()))
         for part in node.find_all(exp.Parameter, exp.Table)
     )
 
 
 def _is_filter(condition: exp.Expr) -> bool:
-    listed = condition.expressions if isinstance(condition, exp.In) else []
-    return len(listed) == 1 and isinstance(listed[0], exp.Parameter) and listed[0].name.lower() == _PARAMETER
-
-
-def _conjuncts(condition: exp.Expr | None) -> Iterator[exp.Expr]:
-    waiting = [condition] if condition else []
-    while waiting:
-        part = waiting.pop()
-        if isinstance(part, exp.Paren | exp.And):
-            waiting += part.iter_expressions()
-        else:
-            yield part
+    members = condition.expressions if isinstance(condition, exp.In) else []
+    return (
+        len(members) == 1 and isinstance(members[0], exp.Parameter) and members[0].name.lower() == _PARAMETER
+    )
 
 
 def _renamed_to(query: exp.Query, column: str) -> set[str]:
-    """The names of the columns that become `column`, by way of aliases."""
+    """Return the names of the columns that become `column` through aliases."""
     names = {column.lower()}
-    aliases = [each for each in query.find_all(exp.Alias) if isinstance(each.this, exp.Column)]
-    while more := {each.this.name.lower() for each in aliases if each.alias.lower() in names} - names:
-        names |= more
+    aliases = [alias for alias in query.find_all(exp.Alias) if isinstance(alias.this, exp.Column)]
+    while sources := {alias.this.name.lower() for alias in aliases if alias.alias.lower() in names} - names:
+        names |= sources
     return names

@@ -1,4 +1,8 @@
-"""A task must give the same rows whenever it runs, or no preview, backfill or check could be trusted."""
+"""Find uses of the clock and of random numbers in a query.
+
+A task must return the same rows whenever it runs. Otherwise no preview, backfill or check could be
+trusted.
+"""
 
 from collections.abc import Iterator
 
@@ -6,7 +10,7 @@ from sqlglot import exp, tokenize
 from sqlglot.tokens import TokenType
 
 _CLOCK = "reads the clock, so a backfill would differ from the day's own run. Use the partition's parameter."
-_CHANCE = "gives other rows on every run. Use a hash of the row's key."
+_RANDOM = "gives other rows on every run. Use a hash of the row's key."
 _CALLS = {
     name: cause
     for cause, names in {
@@ -14,7 +18,7 @@ _CALLS = {
         "getdate sysdate systimestamp localtime localtimestamp utc_date utc_time utc_timestamp "
         "get_current_time get_current_timestamp current_localtime current_localtimestamp "
         "transaction_timestamp current_timezone",
-        _CHANCE: "rand randn random randstr secure_rand secure_random uniform uuid uuidv4 uuidv7 shuffle "
+        _RANDOM: "rand randn random randstr secure_rand secure_random uniform uuid uuidv4 uuidv7 shuffle "
         "monotonically_increasing_id spark_partition_id surrogate_key",
         "can call any Java method, the clock and random numbers too. Use an SQL function.": "reflect "
         "reflect2 try_reflect java_method",
@@ -31,21 +35,21 @@ _KEYWORDS = {TokenType.CURRENT_DATE: exp.CurrentDate, TokenType.CURRENT_TIMESTAM
 def find_nondeterminism(
     query: exp.Expr, text: str = "", dialect: str = "hive"
 ) -> Iterator[tuple[int | None, str]]:
-    """Each use of the clock or of chance, with its line. Only `text` has that of a bare current_date."""
+    """Yield each use's line and description. `text` is needed for the line of a bare current_date."""
     for node in query.dfs():
-        if found := _fault(node):
+        if problem := _describe_problem(node):
             tokens = tokenize(text, dialect)
             keywords = [token.line for token in tokens if _KEYWORDS.get(token.token_type) is type(node)]
-            yield from ((line, found) for line in keywords)
+            yield from ((line, problem) for line in keywords)
             if not keywords:
-                yield _line(node), found
+                yield _line(node), problem
 
 
-def _fault(node: exp.Expr) -> str | None:
+def _describe_problem(node: exp.Expr) -> str | None:
     if isinstance(node, exp.TableSample):
-        by_chance = any(_CALLS.get(_name(call)) == _CHANCE for call in node.find_all(exp.Func))
-        by_column = node.args.get("bucket_numerator") and not by_chance
-        return None if by_column else f"this TABLESAMPLE {_CHANCE}"
+        is_random = any(_CALLS.get(_name(call)) == _RANDOM for call in node.find_all(exp.Func))
+        by_column = node.args.get("bucket_numerator") and not is_random
+        return None if by_column else f"this TABLESAMPLE {_RANDOM}"
     if isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.TEMPORAL_TYPES):
         return _clock_word(node.this)
     if not isinstance(node, exp.Func) or isinstance(node.parent, exp.TableSample):

@@ -1,4 +1,4 @@
-"""Which partitions of a source a SELECT reads for each partition that it builds."""
+"""Partition-level lineage: which partitions of a source a SELECT reads for each partition that it builds."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -8,17 +8,17 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.analysis.sources import table_references
+from sqlkit.sql.analysis.sources import split_conjuncts, table_references
 from sqlkit.sql.parsing.user_sql import is_native, parse_user_expression
 from sqlkit.sql.tables import Column, Table, full_name
 
-# Bound in place of the partition that is built, since a parameter may stand inside a string.
+# A placeholder for the partition being built. It is text, because a parameter may be inside a string.
 ANY_PARTITION = "\x01"
 SOURCE, TARGET = build.column("source"), build.column("target")
 SAME = SOURCE.eq(TARGET)
-# These can be true of the NULLs of an outer join, and then depend on every row.
+# A condition with one of these can be true for the NULLs of an outer join, and then depends on every row.
 _NULL_TOLERANT = (exp.Is, exp.Coalesce, exp.Case, exp.If, exp.NullSafeEQ, exp.NullSafeNEQ)
-_NULL_TOLERANT_CALLS = (
+_NULL_TOLERANT_CALLS = {
     "coalesce",
     "nvl",
     "nvl2",
@@ -28,89 +28,94 @@ _NULL_TOLERANT_CALLS = (
     "concat_ws",
     "size",
     "hash",
-)
+}
 
 
 def dependency_condition(query: exp.Query, table: str, column: str) -> exp.Expr | None:
-    """A condition on SOURCE and TARGET, from the filters beside each use of `table`. None is every one."""
-    found = [_filters(r, column, set()) for r in table_references(query) if full_name(r) == table]
-    if not found or not all(found):
+    """Return the condition under which partition TARGET reads partition SOURCE of `table`.
+
+    It comes from the filters on each use of the table. None means that every partition is read.
+    """
+    per_reference = [_filters(r, column, set()) for r in table_references(query) if full_name(r) == table]
+    if not per_reference or not all(per_reference):
         return None
-    return exp.or_(*dict.fromkeys(exp.and_(*filters) for filters in found))
+    return exp.or_(*dict.fromkeys(exp.and_(*filters) for filters in per_reference))
 
 
 def sources_by_target(
     condition: exp.Expr | None, targets: Collection[str], sources: Collection[str], timezone: str = "UTC"
 ) -> dict[str, list[str]]:
-    """The sources of each target. A condition that cannot be worked out here stands for all of them."""
-    found: dict[str, set[str]] = {target: set() for target in targets}
-    # Apart, each side of an OR is a join that takes no longer than its rows.
+    """Return the sources of each target. A condition that cannot be evaluated matches all sources."""
+    matched: dict[str, set[str]] = {target: set() for target in targets}
+    # Each side of an OR is evaluated separately, so that DuckDB need not compare every pair.
     for part in condition.flatten() if isinstance(condition, exp.Or) else [condition]:
-        met = _meeting(part, list(targets), list(sources), timezone) if part else None
-        if met is None:
+        matches = _evaluate(part, list(targets), list(sources), timezone) if part else None
+        if matches is None:
             return dict.fromkeys(targets, sorted(sources))
-        for target, labels in met:
-            found[target].update(labels)
-    return {target: sorted(labels) for target, labels in found.items()}
+        for target, labels in matches:
+            matched[target].update(labels)
+    return {target: sorted(labels) for target, labels in matched.items()}
 
 
-def _meeting(
+def _evaluate(
     condition: exp.Expr, targets: Sequence[str], sources: Sequence[str], timezone: str
 ) -> list[tuple[str, list[str]]] | None:
+    """Return each target with the sources that meet the condition, or None if it cannot be evaluated."""
     if condition == SAME or not (targets and sources):
         return [(label, [label]) for label in set(targets).intersection(sources)]
     import duckdb
 
-    from sqlkit.sql.hiveql.offline import OfflineWarehouse, scratch
+    from sqlkit.sql.hiveql.offline import OfflineCatalog, scratch_cursor
 
     sides = {"targets": pa.table({TARGET.name: targets}), "sources": pa.table({SOURCE.name: sources})}
     tables = {full_name(n): Table(n, (Column(t.column_names[0], pa.string()),)) for n, t in sides.items()}
     query = build.select([TARGET, build.call("collect_list", SOURCE)], "targets", condition, [TARGET])
-    with scratch() as cursor, suppress(duckdb.Error, InputError):
+    with scratch_cursor() as cursor, suppress(duckdb.Error, InputError):
         for name, rows in sides.items():
             cursor.register(name, rows)
         query = query.join(build.relation("sources", "s"), join_type="cross")
         return cursor.execute(
-            OfflineWarehouse(tables.__getitem__, timezone).translate(query, "A filter").sql
+            OfflineCatalog(tables.__getitem__, timezone).translate(query, "A filter").sql
         ).fetchall()
     return None
 
 
-def _filters(reference: exp.Expr, column: str, seen: set[str]) -> list[exp.Expr]:
+def _filters(reference: exp.Expr, column: str, visited: set[str]) -> list[exp.Expr]:
+    """Return the generalized conditions that limit `column` of this table reference."""
     select, alias = reference.parent_select, reference.alias_or_name.lower()
-    found = []
-    for condition in conditions_on(select, reference) if select and alias not in seen else ():
+    filters = []
+    for condition in conditions_on(select, reference) if select and alias not in visited else ():
         used = list(condition.find_all(exp.Column))
-        ours = [c for c in used if c.name.lower() == column.lower() and c.table.lower() in ("", alias)]
+        on_column = [c for c in used if c.name.lower() == column.lower() and c.table.lower() in ("", alias)]
         calls = (call.name.lower() for call in condition.find_all(exp.Anonymous))
-        if not ours or condition.find(exp.Query, *_NULL_TOLERANT) or set(calls) & set(_NULL_TOLERANT_CALLS):
+        if not on_column or condition.find(exp.Query, *_NULL_TOLERANT) or set(calls) & _NULL_TOLERANT_CALLS:
             continue
-        if len(ours) == len(used):
-            found.append(generalize(condition))
+        if len(on_column) == len(used):
+            filters.append(generalize(condition))
         elif isinstance(condition, exp.EQ) and all(
             isinstance(c, exp.Column) for c in condition.iter_expressions()
         ):
-            # Joined on its partition column, a table is read as far as the other one is.
-            other = next(c for c in used if c is not ours[0])
+            # A table that is joined on its partition column inherits the other table's filters.
+            other = next(c for c in used if c is not on_column[0])
             for joined in relations_of(select):
                 if joined.alias_or_name.lower() == other.table.lower():
-                    found += _filters(joined, other.name, seen | {alias})
+                    filters += _filters(joined, other.name, visited | {alias})
     if (
         select
-        and not seen
+        and not visited
         and isinstance(select.parent, exp.Subquery)
-        and (name := _passed_on(select, alias, column))
+        and (name := _outer_name(select, alias, column))
     ):
-        found += (
+        filters += (
             _filters(select.parent, name, set())
             if select.parent in relations_of(select.parent_select)
             else []
         )
-    return found
+    return filters
 
 
-def _passed_on(select: exp.Select, alias: str, column: str) -> str | None:
-    """The name under which a subquery gives the column, if a filter on that is as good as one within."""
+def _outer_name(select: exp.Select, alias: str, column: str) -> str | None:
+    """Return the column's name outside the subquery, if a filter there has the same effect as one inside."""
     joins = select.args.get("joins") or ()
     if select.args.get("limit") or select.find(exp.Window, exp.GroupingSets, exp.Rollup, exp.Cube):
         return None
@@ -131,27 +136,26 @@ def _passed_on(select: exp.Select, alias: str, column: str) -> str | None:
 
 
 def relations_of(select: exp.Expr | None) -> list[exp.Expr]:
+    """Return the tables and subqueries after FROM and JOIN."""
     clauses = [select.args.get("from_"), *(select.args.get("joins") or ())] if select else []
     return [clause.this for clause in clauses if clause]
 
 
 def conditions_on(select: exp.Select, reference: exp.Expr) -> Iterator[exp.Expr]:
-    """Those that every row of `reference` must meet to count."""
+    """Yield the conditions that a row of `reference` must meet to affect the result."""
     where = select.args.get("where")
     clauses = [where.this] if where else []
     for join in select.args.get("joins") or ():
         if join.args.get("on") and (not join.side or (join.side == "LEFT" and join.this is reference)):
             clauses.append(join.args["on"])
-    while clauses:
-        clause = clauses.pop().unnest()
-        if isinstance(clause, exp.And):
-            clauses += [clause.left, clause.right]
-        else:
-            yield clause
+    for clause in reversed(clauses):
+        yield from split_conjuncts(clause)
 
 
 def generalize(condition: exp.Expr) -> exp.Expr:
-    def generic(node: exp.Expr) -> exp.Expr:
+    """Rewrite a condition on a partition column and ANY_PARTITION as one on SOURCE and TARGET."""
+
+    def substitute(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Column):
             return SOURCE.copy()
         if not (isinstance(node, exp.Literal) and node.is_string and ANY_PARTITION in node.this):
@@ -162,9 +166,9 @@ def generalize(condition: exp.Expr) -> exp.Expr:
 
     if is_native(condition):
         condition = parse_user_expression(condition.sql("hive"), "A filter")
-    found = condition.transform(generic)
+    general = condition.transform(substitute)
     return (
         SAME
-        if found in (SAME, TARGET.eq(SOURCE), exp.In(this=SOURCE.copy(), expressions=[TARGET.copy()]))
-        else found
+        if general in (SAME, TARGET.eq(SOURCE), exp.In(this=SOURCE.copy(), expressions=[TARGET.copy()]))
+        else general
     )

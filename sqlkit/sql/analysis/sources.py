@@ -1,4 +1,4 @@
-"""Which tables a query reads, and which of their partitions."""
+"""Find which tables a query reads, and which of their partitions."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ _FILTERS = (exp.EQ, exp.In, exp.Between, exp.GT, exp.GTE, exp.LT, exp.LTE)
 
 
 def table_references(query: exp.Expr) -> Iterator[exp.Table]:
-    """The references to stored tables, without those to the query's own WITH steps."""
+    """Yield the references to stored tables, leaving out those to the query's own CTEs."""
     for table in query.find_all(exp.Table):
         if isinstance(table.this, exp.Identifier) and not _is_cte_reference(table):
             yield table
@@ -22,22 +22,22 @@ def table_names(query: exp.Expr) -> set[str]:
 
 
 def partition_filter(reference: exp.Table, table: Table) -> exp.Expr | None:
-    """The conditions beside `reference` that use partition columns alone; None means any row."""
+    """Return the WHERE conditions on `reference` that use only partition columns, if there are any."""
     select = reference.parent_select
     where = select.args.get("where") if select else None
     if not where:
         return None
     partition_columns = {name.lower() for name in table.partition_by}
     qualifiers = ("", reference.alias_or_name.lower())
-    # The filter is kept as HiveQL, in which another dialect's calls could mean something else.
-    unsure = (exp.Query, exp.Func, exp.Div) if is_native(reference) else (exp.Query,)
+    # The filter is stored as HiveQL, in which another dialect's calls could mean something else.
+    unsafe = (exp.Query, exp.Func, exp.Div) if is_native(reference) else (exp.Query,)
     filters = []
     for condition in where.this.flatten() if isinstance(where.this, exp.And) else [where.this]:
         used = list(condition.find_all(exp.Column))
         if (
             isinstance(condition, _FILTERS)
             and used
-            and not condition.find(*unsure)
+            and not condition.find(*unsafe)
             and all(c.name.lower() in partition_columns and c.table.lower() in qualifiers for c in used)
         ):
             filters.append(condition.copy())
@@ -45,6 +45,17 @@ def partition_filter(reference: exp.Table, table: Table) -> exp.Expr | None:
                 column.set("table", None)
                 column.set("db", None)
     return exp.and_(*filters, copy=False) if filters else None
+
+
+def split_conjuncts(condition: exp.Expr | None) -> Iterator[exp.Expr]:
+    """Yield the conditions that AND joins, through any brackets."""
+    pending = [condition] if condition else []
+    while pending:
+        part = pending.pop()
+        if isinstance(part, exp.Paren | exp.And):
+            pending += part.iter_expressions()
+        else:
+            yield part
 
 
 def refers_to(table: exp.Table, cte: exp.Expr) -> bool:
@@ -56,11 +67,11 @@ def _is_cte_reference(table: exp.Table) -> bool:
     inner: exp.Expr = table
     while outer := inner.parent:
         if isinstance(outer, exp.With):
-            # A step sees only the steps above it.
-            steps = outer.expressions if outer.recursive else outer.expressions[: inner.index]
+            # A CTE sees only the CTEs before it.
+            ctes = outer.expressions if outer.recursive else outer.expressions[: inner.index]
         else:
-            steps = outer.ctes if isinstance(outer, exp.Query) and not isinstance(inner, exp.With) else []
-        if any(refers_to(table, step) for step in steps):
+            ctes = outer.ctes if isinstance(outer, exp.Query) and not isinstance(inner, exp.With) else []
+        if any(refers_to(table, cte) for cte in ctes):
             return True
         inner = outer
     return False

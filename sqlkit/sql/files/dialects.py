@@ -1,4 +1,4 @@
-"""SQL in an engine's own dialect. It is parsed to learn what it reads, and sent as its author wrote it."""
+"""Queries in an engine's own dialect. They are parsed to find their tables, but sent as written."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ _TABLE_SPAN, _IN_TEXT = "sqlkit_table_span", "sqlkit_in_text"
 
 
 @dataclass(frozen=True)
-class Native:
-    """What the root of such a query keeps of its file."""
+class NativeSource:
+    """The source text of such a query, kept in the `meta` of its root."""
 
     dialect: str
     origin: str
@@ -29,11 +29,12 @@ class Native:
     tokens: tuple[tuple[int, int], ...]
     has_limit: bool
 
-    def __deepcopy__(self, memo: object) -> "Native":
+    def __deepcopy__(self, memo: object) -> "NativeSource":
         return self
 
 
 def read_dialect(name: str) -> str:
+    """Validate the name of a dialect, and return it in lower case."""
     if (dialect := name.strip().lower()) not in DIALECTS:
         raise InputError(f"the dialect is one of {', '.join(DIALECTS)}, not '{name.strip()}'.")
     return dialect
@@ -44,9 +45,11 @@ def parse_native_query(text: str, origin: str, dialect: str) -> exp.Query:
     tokens = [token for token in tokenize(text, dialect) if token.token_type != TokenType.SEMICOLON]
     for table in query.find_all(exp.Table):
         if not isinstance(table.this, exp.Identifier) or table.catalog:
-            raise InputError("name each table as DATABASE.TABLE; no function can stand for one.", file=origin)
+            raise InputError(
+                "name each table as DATABASE.TABLE; table functions are not allowed.", file=origin
+            )
     for table in table_references(query):
-        # Kept by the parent, which stays when the table is replaced by a mapping or by staged rows.
+        # Stored on the parent, which survives when the table is replaced by a mapping or by staged rows.
         assert table.parent
         table.parent.meta[_TABLE_SPAN] = _span_of(table, tokens)
     for literal in query.find_all(exp.Literal):
@@ -55,12 +58,12 @@ def parse_native_query(text: str, origin: str, dialect: str) -> exp.Query:
     spans = tuple(dict.fromkeys((token.start, token.end) for token in tokens))
     if limit := query.args.get("limit"):
         limit.meta[_IN_TEXT] = True
-    query.meta[NATIVE] = Native(dialect, origin, text, spans, bool(limit))
+    query.meta[NATIVE] = NativeSource(dialect, origin, text, spans, bool(limit))
     return query
 
 
 def with_native_text(tree: exp.Expr, dialect: str, render: Callable[[exp.Expr], str]) -> exp.Expr:
-    """`tree`, changed in place, with text where such queries were. `render` spells values and tables."""
+    """Replace each native query in `tree` with its text, in place. `render` formats values and tables."""
     for root in [node for node in tree.dfs(prune=_is_root) if _is_root(node)]:
         require_engine(root, dialect)
         sql = native_text(root, render)
@@ -71,6 +74,7 @@ def with_native_text(tree: exp.Expr, dialect: str, render: Callable[[exp.Expr], 
 
 
 def require_engine(query: exp.Expr, dialect: str) -> None:
+    """Refuse a native query on an engine of another dialect."""
     if (native := query.meta_get(NATIVE)) and native.dialect != dialect:
         raise InputError(
             f"its dialect is {native.dialect}, so it runs only on a connection to "
@@ -80,30 +84,33 @@ def require_engine(query: exp.Expr, dialect: str) -> None:
 
 
 def native_text(root: exp.Expr, render: Callable[[exp.Expr], str]) -> str:
-    native: Native = root.meta[NATIVE]
-    fills: dict[tuple[int, int], list[str]] = {}
-    for span, node in _fills(root):
-        fills.setdefault(span, []).append(render(node))
-    starts = {start: (end, ", ".join(texts)) for (start, end), texts in fills.items()}
-    sql, passed = "", -1
+    """Return the query as it was written, with its bound values and replaced tables filled in."""
+    native: NativeSource = root.meta[NATIVE]
+    replacements: dict[tuple[int, int], list[str]] = {}
+    for span, node in _replacements(root):
+        replacements.setdefault(span, []).append(render(node))
+    starts = {start: (end, ", ".join(texts)) for (start, end), texts in replacements.items()}
+    sql, copied_to = "", -1
     # Token by token, which leaves the comments out.
     for start, end in native.tokens:
-        if start > passed:
-            gap = native.text[passed + 1 : start]
-            passed, text = starts.get(start) or (end, native.text[start : end + 1])
+        if start > copied_to:
+            gap = native.text[copied_to + 1 : start]
+            copied_to, text = starts.get(start) or (end, native.text[start : end + 1])
             sql += ("\n" if "\n" in gap else " " * bool(gap)) + text
     if not (limit := root.args.get("limit")) or limit.meta_get(_IN_TEXT):
         return sql.strip()
-    # sqlkit has capped the rows.
+    # This LIMIT is not in the text: sqlkit added it to cap the rows.
     return f"{f'SELECT * FROM ({sql}) AS t' if native.has_limit else sql.strip()} {limit.sql().strip()}"
 
 
-def _fills(root: exp.Expr) -> Iterator[tuple[tuple[int, int], exp.Expr]]:
-    def is_filled(node: exp.Expr) -> bool:
+def _replacements(root: exp.Expr) -> Iterator[tuple[tuple[int, int], exp.Expr]]:
+    """Yield each span of the text that must be replaced, with the node that replaces it."""
+
+    def is_replaced(node: exp.Expr) -> bool:
         is_table = node.arg_key == "this" and node.parent and node.parent.meta_get(_TABLE_SPAN)
         return node is not root and bool(is_table or node.meta_get(SPAN))
 
-    for node in filter(is_filled, root.dfs(prune=is_filled)):
+    for node in filter(is_replaced, root.dfs(prune=is_replaced)):
         if span := node.meta_get(SPAN):
             yield span, node.copy()
             continue
@@ -118,11 +125,14 @@ def _fills(root: exp.Expr) -> Iterator[tuple[tuple[int, int], exp.Expr]]:
         yield (start, end), bare
         for key in ("joins", "laterals", "pivots"):
             for part in node.args.get(key) or ():
-                yield from _fills(part)
+                yield from _replacements(part)
 
 
 def _span_of(table: exp.Table, tokens: list[Token]) -> tuple[int, int, bool]:
-    """From its name's start to its alias's end. False if something stands between the two."""
+    """Return a table's first and last offset, and whether they include its alias.
+
+    They do not if another clause comes between the name and the alias.
+    """
     start, end = table.parts[0].meta["start"], table.this.meta["end"]
     if not (alias := table.args.get("alias")):
         return start, end, True

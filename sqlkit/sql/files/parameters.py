@@ -1,4 +1,4 @@
-"""The types of `${name}` parameters."""
+"""`${name}` parameters: their declarations, their types, and how values are bound into a query."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ from sqlkit.sql.periods import Period
 
 ParameterValue = str | int | Decimal
 ANY = "any"
-"""The type that an undeclared parameter has too. Its value is a number if it is spelt as one."""
+"""The type of an undeclared parameter. Its value is a number if it is written like one."""
 
 _DECLARATION = re.compile(r"([\w.]+)\s*:\s*(\w+)\s*(?:\((.*?)\))?\s*(?:=\s*(.*))?")
 _PATTERNS = {"day": "yyyy-MM-dd", "month": "yyyy-MM", "year": "yyyy"}
@@ -28,22 +28,25 @@ _NUMBERS = {
 
 @dataclass(frozen=True)
 class Parameter:
+    """A parameter that a `-- param` line declares."""
+
     name: str
     type: str
     choices: tuple[str, ...] = ()
     period: Period | None = None
     default: str | None = None
 
-    def read(self, given: object) -> ParameterValue:
+    def read(self, raw_value: object) -> ParameterValue:
+        """Validate a value, and convert it to this parameter's type."""
         try:
-            return self._read(given)
+            return self._read(raw_value)
         except InputError as error:
-            raise InputError(f"Parameter {self.name}: {error}") from None
+            raise InputError(f"Parameter {self.name}: {error}") from error
 
-    def _read(self, given: object) -> ParameterValue:
-        text = format(given, "f") if isinstance(given, Decimal) else str(given)
+    def _read(self, raw_value: object) -> ParameterValue:
+        text = format(raw_value, "f") if isinstance(raw_value, Decimal) else str(raw_value)
         if self.period:
-            return self.period.normalize(given if hasattr(given, "strftime") else text)  # type: ignore[arg-type]
+            return self.period.normalize(raw_value if hasattr(raw_value, "strftime") else text)  # type: ignore[arg-type]
         if self.type in _NUMBERS:
             pattern, expected = _NUMBERS[self.type]
             if not re.fullmatch(pattern, text.strip()):
@@ -54,11 +57,11 @@ class Parameter:
                 if choice.lower() == text.strip().lower():
                     return choice
             raise InputError(f"'{text}' is not one of {', '.join(self.choices)}.")
-        return undeclared(self.name, text) if self.type == ANY else text
+        return infer_value(self.name, text) if self.type == ANY else text
 
 
 def parse_declaration(text: str) -> Parameter:
-    """Read a declaration such as `day: day(yyyyMMdd) = 20190725`."""
+    """Parse a declaration such as `day: day(yyyyMMdd) = 20190725`."""
     match = _DECLARATION.fullmatch(text.strip())
     if not match:
         raise InputError("declare a parameter as '-- param NAME: TYPE', and '= DEFAULT' if it has one.")
@@ -79,9 +82,9 @@ def parse_declaration(text: str) -> Parameter:
     return parameter
 
 
-def undeclared(name: str, given: object) -> ParameterValue:
-    """A value with no declared type is a number only if it is spelt as one, so 000001 stays text."""
-    text = Parameter(name, "string").read(given)
+def infer_value(name: str, raw_value: object) -> ParameterValue:
+    """Convert an undeclared value. It becomes a number only if written like one: 000001 stays text."""
+    text = Parameter(name, "string").read(raw_value)
     if number := re.fullmatch(r"(0|-?[1-9][0-9]{0,17})|-?(0|[1-9][0-9]{0,17})\.[0-9]{1,18}", str(text)):
         return int(text) if number[1] else Decimal(text)
     return text
@@ -100,9 +103,9 @@ def parameter_names(query: exp.Expr) -> list[str]:
 def bind(
     query: exp.Query, values: Mapping[str, object], tables: Mapping[str, build.Source] | None = None
 ) -> exp.Query:
-    """A copy of `query` with each `${name}` bound, and each bare table name in `tables` replaced.
+    """Return a copy of `query` with each `${name}` bound, and each bare table name in `tables` replaced.
 
-    A value may be a list, which fills the list that the parameter stands in, or a tree.
+    A value may also be a tree, or a list, whose members are spliced into the list around the parameter.
     """
     if unset := [name for name in parameter_names(query) if name not in values]:
         raise InputError(f"No value was given for {', '.join('${' + name + '}' for name in unset)}.")
@@ -115,10 +118,7 @@ def bind(
             text = PARAMETER.sub(lambda match: _as_text(match[1], values[match[1].lower()]), node.this)
             node.set("this", build.literal(text).this)
         elif isinstance(node, exp.Table) and tables and not node.db and node.name.lower() in tables:
-            replacement = build.relation(tables[node.name.lower()], node.alias_or_name)
-            for part in ("joins", "laterals", "sample"):
-                replacement.set(part, node.args.get(part))
-            node.replace(replacement)
+            build.replace_table(node, tables[node.name.lower()])
     return bound
 
 

@@ -1,4 +1,4 @@
-"""`.sql` files: a header of comments, then one SELECT."""
+"""Read a `.sql` file: a header of comments, then one SELECT."""
 
 import re
 from collections.abc import Mapping
@@ -17,9 +17,9 @@ from sqlkit.sql.files.parameters import (
     Parameter,
     ParameterValue,
     bind,
+    infer_value,
     parameter_names,
     parse_declaration,
-    undeclared,
 )
 from sqlkit.sql.parsing.parse import parse_query, tokenize
 from sqlkit.sql.parsing.user_sql import parse_user_query
@@ -29,6 +29,11 @@ _DIALECT = re.compile(r"dialect\s*[:=]\s*[\"']?(\w*)[\"']?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class SqlFile:
+    """A parsed `.sql` file, with the description and the parameters that its header declares.
+
+    Tasks, checks and pages keep their SQL in such files, and call `bind` to get a query that can run.
+    """
+
     origin: str
     description: str
     parameters: Mapping[str, Parameter]
@@ -36,9 +41,10 @@ class SqlFile:
     text: str = ""
     dialect: str = HIVE
 
-    # Files are parsed once, and a page reads every task each time that it is drawn.
+    # These are cached because a page reads every task each time that it is drawn.
     @cached_property
     def uses(self) -> list[str]:
+        """The names of the parameters that the query uses."""
         return parameter_names(self.query)
 
     @cached_property
@@ -51,30 +57,31 @@ class SqlFile:
 
     @cached_property
     def native_text(self) -> str:
-        """Of a file in another dialect: its SQL without its comments and layout."""
+        """The SQL of a file in an engine's own dialect, without its comments and layout."""
         return " ".join(self.text[token.start : token.end + 1] for token in tokenize(self.text, self.dialect))
 
     def require_deterministic(self) -> None:
         for line, cause in self.nondeterminism:
             raise InputError(cause, file=self.origin, line=line)
 
-    def read_values(self, given: Mapping[str, object]) -> dict[str, ParameterValue]:
-        """Check what a user gave against the declarations."""
+    def read_values(self, raw_values: Mapping[str, object]) -> dict[str, ParameterValue]:
+        """Validate a user's values against the declarations, and convert them to the declared types."""
         known = self.uses
         values = {}
-        for spelt, value in given.items():
-            name = spelt.lower()
+        for typed_name, value in raw_values.items():
+            name = typed_name.lower()
             if name not in known:
                 takes = f"it takes {', '.join(known)}" if known else "it takes none"
-                raise InputError(f"{self.origin} has no parameter '{spelt}'; {takes}.")
+                raise InputError(f"{self.origin} has no parameter '{typed_name}'; {takes}.")
             if value is not None:
                 declared = self.parameters.get(name)
-                values[name] = declared.read(value) if declared else undeclared(name, value)
+                values[name] = declared.read(value) if declared else infer_value(name, value)
         return values
 
     def bind(
         self, values: Mapping[str, object], tables: Mapping[str, build.Source] | None = None
     ) -> exp.Query:
+        """Return a copy of the query with these values, or the defaults, and with `tables` replaced."""
         defaults = {p.name: p.read(p.default) for p in self.parameters.values() if p.default is not None}
         with located(self.origin):
             return bind(self.query, {**defaults, **values}, tables)
@@ -89,7 +96,7 @@ class Header:
 
 @lru_cache(maxsize=256)
 def parse_sql_file(text: str, origin: str, dialect: str = HIVE) -> SqlFile:
-    """A user's file. It is in `dialect`, unless its header names another."""
+    """Parse a user's file. It is in `dialect`, unless its header names another."""
     header = read_header(text, origin)
     dialect = header.dialect or dialect
     query = parse_user_query(text, origin) if dialect == HIVE else parse_native_query(text, origin, dialect)
@@ -103,8 +110,8 @@ def read_header(text: str, origin: str) -> Header:
             break
         comment = line.strip().removeprefix("--").strip()
         with located(origin, number):
-            if named := _DIALECT.fullmatch(comment):
-                dialect = read_dialect(named[1])
+            if match := _DIALECT.fullmatch(comment):
+                dialect = read_dialect(match[1])
             elif comment.lower().startswith("param "):
                 parameter = parse_declaration(comment[len("param ") :])
                 parameters[parameter.name] = parameter
@@ -115,7 +122,7 @@ def read_header(text: str, origin: str) -> Header:
 
 @cache
 def packaged_query(module_file: str, name: str) -> SqlFile:
-    """One of sqlkit's own queries, from the `sql` folder beside a module."""
+    """Load one of sqlkit's own queries from the `sql` folder beside a module."""
     path = Path(module_file).parent / "sql" / f"{name}.sql"
     text = path.read_text(encoding="utf-8")
     header = read_header(text, path.name)
@@ -123,6 +130,6 @@ def packaged_query(module_file: str, name: str) -> SqlFile:
 
 
 def named_statements(path: Path) -> dict[str, str]:
-    """The statements of a file in an engine's own SQL, each under a `-- name:` line."""
+    """Load a file of statements in an engine's own SQL, each under a `-- name:` line."""
     _, *parts = re.split(r"^-- name: (\w+)\n", path.read_text(encoding="utf-8"), flags=re.MULTILINE)
     return {name: text.strip() for name, text in zip(parts[::2], parts[1::2], strict=True)}

@@ -1,8 +1,8 @@
--- Aggregates. {over} is the window, if there is one; {distinct} is DISTINCT, if it was asked for.
+-- Aggregates. {over} is the window, if there is one; {distinct} is DISTINCT, if the call has it.
 
 -- name: sum (x bigint) bigint
 CAST(sum({distinct}{x}){over} AS BIGINT)
--- Text that is no number counts as 0 here, but is left out of an average.
+-- Text that is not a number counts as 0 here, but is left out of an average.
 -- name: sum (x string) double
 CASE WHEN count({x}){over} > 0 THEN coalesce(sum({distinct}@parse_number({x}, DOUBLE)){over}, 0) END
 -- name: sum (x number) double

@@ -1,4 +1,4 @@
-"""CAST, and the types that Hive picks where two meet."""
+"""Translate CAST, and find the common type that Hive picks for values of different types."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,8 @@ from functools import reduce
 
 import pyarrow as pa
 
-from sqlkit.sql.hiveql.templates import call, helper, templates
+from sqlkit.sql.hiveql.refusals import DialectRefusal, Refusal
+from sqlkit.sql.hiveql.templates import call_template, helper, load_templates
 from sqlkit.sql.hiveql.values import (
     BIGINT,
     BOOLEAN,
@@ -18,11 +19,10 @@ from sqlkit.sql.hiveql.values import (
     STRING,
     TIMESTAMP,
     VOID,
-    Refusal,
     Value,
+    duckdb_name,
     family,
-    in_duckdb,
-    in_hive,
+    hive_name,
     number,
     typed_null,
 )
@@ -49,32 +49,32 @@ def cast(value: Value, to: pa.DataType) -> Value:
         sql = _to_decimal(value, to)
     elif to == NANOSECONDS and value.type in (*_TIMES, STRING):
         sql = _plain_cast(cast(value, TIMESTAMP), to)
-    elif f"cast_{family(to)}" in templates("casts"):
+    elif f"cast_{family(to)}" in load_templates("casts"):
         try:
-            sql = call("casts", f"cast_{family(to)}", [value]).sql
+            sql = call_template("casts", f"cast_{family(to)}", [value]).sql
         except Refusal:
             sql = None
     elif _differ_by_nulls(value.type, to):
         sql = _plain_cast(value, to)
     if sql is None:
-        raise Refusal(f"{in_hive(value.type)} cannot be cast to {in_hive(to)} here")
+        raise Refusal(f"{hive_name(value.type)} cannot be cast to {hive_name(to)} here")
     return Value(sql, to)
 
 
-def wrapped(sql: str, to: pa.DataType) -> str:
-    """Java drops the bits that do not fit."""
-    return helper("wrap", sql, 2 ** (to.bit_width - 1), in_duckdb(to))
+def wrap_integer(sql: str, to: pa.DataType) -> str:
+    """Narrow an integer as Java does, by dropping the bits that do not fit."""
+    return helper("wrap", sql, 2 ** (to.bit_width - 1), duckdb_name(to))
 
 
 def digits(kind: pa.DataType) -> tuple[int, int]:
-    """Those of a decimal or an integer, before and after the point."""
+    """Return the number of digits of a decimal or an integer type, before and after the point."""
     return (
         (kind.precision - kind.scale, kind.scale) if pa.types.is_decimal(kind) else (_DIGITS[family(kind)], 0)
     )
 
 
-def wider(left: pa.DataType, right: pa.DataType) -> pa.DataType:
-    """Of two numeric types."""
+def wider_type(left: pa.DataType, right: pa.DataType) -> pa.DataType:
+    """Return the numeric type that holds the values of both types."""
     kind = max(left, right, key=lambda each: _WIDENING.index(family(each)))
     if not pa.types.is_decimal(kind):
         return kind
@@ -82,71 +82,73 @@ def wider(left: pa.DataType, right: pa.DataType) -> pa.DataType:
     return pa.decimal128(min(whole + scale, 38), min(scale, 38 - whole))
 
 
-def unified(values: Sequence[Value], user: str) -> list[Value]:
-    """As the results of one CASE, or the items of one array: a number beside text becomes text."""
+def unify(values: Sequence[Value], context: str) -> list[Value]:
+    """Cast values to one type, as for a CASE or an array. A number mixed with text becomes text."""
 
     def common(left: pa.DataType, right: pa.DataType) -> pa.DataType:
-        if kind := _alike(left, right):
+        if kind := _common_type(left, right):
             return kind
         if STRING in (left, right) and any(is_number(k) or k in _TIMES for k in (left, right)):
             return STRING
-        raise Refusal(f"{user} cannot mix {in_hive(left)} and {in_hive(right)}")
+        raise Refusal(f"{context} cannot mix {hive_name(left)} and {hive_name(right)}")
 
     kind = reduce(common, (value.type for value in values), VOID)
-    lengths = {value.padded for value in values if value.type != VOID}
+    lengths = {value.char_length for value in values if value.type != VOID}
     if len(lengths) > 1 and all(lengths):
-        raise Refusal(f"{user} has not been compared with Hive for chars of different lengths")
+        raise DialectRefusal(f"{context} has not been compared with Hive for chars of different lengths")
     declared = f"char({max(lengths)})" if any(lengths) and all(lengths) else ""
     return [replace(cast(value, kind), declared=declared) for value in values]
 
 
 def union_type(left: pa.DataType, right: pa.DataType) -> pa.DataType:
+    """Return the type of a UNION's column."""
     for one, other in ((left, right), (right, left)):
         # An integer that is too long for the decimal becomes NULL.
         if pa.types.is_decimal(one) and pa.types.is_integer(other):
             return one
         if one in _TIMES and other == DATE:
             return one
-    if kind := _alike(left, right):
+    if kind := _common_type(left, right):
         return kind
-    raise Refusal(f"a column cannot be {in_hive(left)} on one side and {in_hive(right)} on the other")
+    raise Refusal(f"a column cannot be {hive_name(left)} on one side and {hive_name(right)} on the other")
 
 
 def compared_type(left: pa.DataType, right: pa.DataType) -> pa.DataType:
-    """In a comparison it is text that gives way."""
+    """Return the type in which two values are compared. Here text is converted to the other type."""
     if not (pa.types.is_nested(left) or pa.types.is_nested(right)):
-        if kind := _alike(left, right):
+        if kind := _common_type(left, right):
             return kind
         for one, other in ((left, right), (right, left)):
             if one in _TIMES and other in (STRING, DATE):
                 return one
             if is_number(one) and other in (STRING, BOOLEAN):
                 return DOUBLE
-    raise Refusal(f"{in_hive(left)} cannot be compared with {in_hive(right)}")
+    raise Refusal(f"{hive_name(left)} cannot be compared with {hive_name(right)}")
 
 
-def _alike(left: pa.DataType, right: pa.DataType) -> pa.DataType | None:
+def _common_type(left: pa.DataType, right: pa.DataType) -> pa.DataType | None:
     if _differ_by_nulls(right, left):
         return left
     if _differ_by_nulls(left, right):
         return right
     if {left, right} == {TIMESTAMP, NANOSECONDS}:
         return NANOSECONDS
-    return wider(left, right) if is_number(left) and is_number(right) else None
+    return wider_type(left, right) if is_number(left) and is_number(right) else None
 
 
 def _differ_by_nulls(vague: pa.DataType, kind: pa.DataType) -> bool:
+    """Return whether `vague` is `kind`, perhaps with void in place of its type or of its items' type."""
     if pa.types.is_list(vague) and pa.types.is_list(kind):
         return _differ_by_nulls(vague.value_type, kind.value_type)
     return vague in (kind, VOID)
 
 
 def _plain_cast(value: Value, to: pa.DataType) -> str:
-    return f"CAST({value.sql} AS {in_duckdb(to)})"
+    return f"CAST({value.sql} AS {duckdb_name(to)})"
 
 
 def _to_integer(value: Value, to: pa.DataType) -> str | None:
-    name = in_duckdb(to)
+    name = duckdb_name(to)
     match family(value.type):
         case "string":
             return helper("parse_integer", value.sql, name)
@@ -154,17 +156,19 @@ def _to_integer(value: Value, to: pa.DataType) -> str | None:
             return f"TRY_CAST(trunc({value.sql}) AS {name})"
         case "float" | "double":
             first = BIGINT if to == BIGINT else INT
-            sql = helper("saturate", value.sql, f"{2 ** (first.bit_width - 1)}::HUGEINT", in_duckdb(first))
+            sql = helper("saturate", value.sql, f"{2 ** (first.bit_width - 1)}::HUGEINT", duckdb_name(first))
             return cast(Value(sql, first), to).sql
         case "timestamp" | "timestamp_ns":
             return cast(Value(helper("epoch_seconds", value.sql), BIGINT), to).sql
         case "boolean" | "tinyint" | "smallint" | "int" | "bigint":
-            return wrapped(value.sql, to) if value.type.bit_width > to.bit_width else _plain_cast(value, to)
+            return (
+                wrap_integer(value.sql, to) if value.type.bit_width > to.bit_width else _plain_cast(value, to)
+            )
     return None
 
 
 def _to_decimal(value: Value, to: pa.DataType) -> str | None:
-    name = in_duckdb(to)
+    name = duckdb_name(to)
     if value.type == STRING:
         return helper("parse_decimal", value.sql, name)
     if value.type == TIMESTAMP:

@@ -1,4 +1,4 @@
--- Hive's conversions. cast_TYPE is what CAST does; as_READING is how a function reads an argument.
+-- Hive's conversions. cast_TYPE is what CAST does; as_KIND converts an argument for a parameter of that kind.
 
 -- name: as_text, cast_string (x string) string
 {x}
@@ -78,7 +78,7 @@ CAST({x} AS DATE)
 CAST({x} AS TIMESTAMP)
 -- name: cast_timestamp (x bigint) timestamp
 @gregorian(@local(epoch_ms(CAST({x} AS BIGINT))))
--- Unlike a whole number, these count seconds.
+-- An integer is read as milliseconds, but a decimal or a double as seconds.
 -- name: cast_timestamp (x decimal) timestamp
 @time_of_seconds(CAST({x} AS VARCHAR))
 -- name: cast_timestamp (x double) timestamp

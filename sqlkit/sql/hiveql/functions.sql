@@ -1,4 +1,4 @@
--- The functions that need nothing but a template; templates.py says how to read one.
+-- The functions that need nothing but a template; templates.py explains the format.
 
 -- Maths
 

@@ -1,9 +1,9 @@
--- Parts of other templates. Where only a value can show that Hive's answer is unknown, they raise an error.
+-- Helpers that other templates call. They raise an error at run time for a value whose result on Hive is unknown.
 
 -- name: unknown (what, x)
 error('Hive''s answer is not known for ' || {what} || ': ' || left(CAST({x} AS VARCHAR), 80))
 
--- Hive 2.3 without its cost-based optimiser keeps such a row, which SQL would drop.
+-- For NULL NOT IN (SELECT ...), Hive 2.3 without its cost-based optimizer keeps the row. Standard SQL drops it.
 -- name: present (x)
 CASE WHEN {x} IS NULL THEN @unknown('NULL before NOT IN (SELECT …)', 'filter such rows out first') ELSE {x} END
 
@@ -27,7 +27,7 @@ WHEN regexp_full_match({x}, '\s*[+-]?(\d*\.?\d*)([eE][+-]?\d*)?\s*') AND regexp_
 THEN @unknown('this text as a decimal', {x}) END
 -- name: decimal_text (x)
 regexp_replace(regexp_replace({x}, '^(-?)\.', '\10.'), '\.0*$|(\.\d*[1-9])0*$', '\1')
--- From `most` on, Java 8 prints more digits than a number needs.
+-- For values of `most` and above, Java 8 prints more digits than a number needs.
 -- name: java_number (x, most)
 CASE WHEN {x} = 0 OR abs({x}) >= 1e-3 AND abs({x}) < 1e7 THEN CAST({x} AS VARCHAR)
 WHEN isnan({x}) THEN 'NaN' WHEN isinf({x}) THEN if({x} < 0, '-Infinity', 'Infinity')
@@ -39,7 +39,7 @@ ELSE if({x} < 0, '-', '') || @scientific(CAST(abs({x}) AS VARCHAR)) END
 WHEN starts_with({x}, '0') THEN length(ltrim({x}, '0.')) - length({x}) + 1 ELSE strpos({x}, '.') - 2 END)
 -- name: unscaled (x)
 CAST(replace(CAST({x} AS VARCHAR), '.', '') AS HUGEINT)
--- Halves go away from zero, which DuckDB's decimal_division would round to even.
+-- Rounds half away from zero. DuckDB's decimal_division would round half to even.
 -- name: quotient (a, b)
 CAST(sign({a}) * sign({b}) * ((2 * abs({a}) + abs({b})) // nullif(2 * abs({b}), 0)) AS DECIMAL(38, 0))
 -- Java rounds the digits that it would print.
@@ -67,7 +67,7 @@ ELSE CAST(CAST(trunc(CAST({x} AS DECIMAL(38, 18)), {places}) AS VARCHAR) AS DOUB
 (({x} - ({x} & ((1::HUGEINT << {bits}) - 1))) // (1::HUGEINT << {bits}))
 -- name: shiftrightunsigned (x, bits, half)
 @signed(({x} & (2 * {half} - 1)) >> {bits}, {half})
--- Hive counts in 64 bits, and sees an overflow only while the top bit is clear. Then all bits are set.
+-- Hive computes in 64 bits, and detects an overflow only while the top bit is clear. It then sets all bits.
 -- name: conv_value (s, symbols, base)
 CASE WHEN strlen({s}) NOT BETWEEN 1 AND 64 THEN @unknown('conv() of no digits, or of more than 64', {s})
 ELSE list_reduce(list_transform(regexp_extract_all(upper(regexp_extract({s}, '^-?([' || {symbols} || lower({symbols}) || ']*)', 1)), '.'),
@@ -87,20 +87,20 @@ CASE WHEN NOT {negative} THEN {x} WHEN {x} > 9223372036854775807 THEN 1844674407
 CASE WHEN {x} = 0 THEN '0' WHEN {x} > 9223372036854775807 AND 2 * (9223372036854775807 % {base}) + 2 % {base} < {base} - 1
 THEN @unknown('conv() of so great a number to this base', {x}) WHEN {x} > 0 THEN ltrim(@join(list_transform({powers},
 lambda _power: '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ'[CAST({x} // _power % {base} AS INT) + 1]), ''), '0') END
--- Unlike an AND, it is NULL whenever the lower bound is.
+-- Unlike two comparisons with AND, Hive's BETWEEN is NULL whenever the lower bound is NULL.
 -- name: between (x, low, high)
 CASE WHEN {x} >= {low} THEN {x} <= {high} WHEN {x} < {low} THEN FALSE END
 -- name: positive_remainder (a, b)
 (({a} % nullif({b}, 0) + {b}) % nullif({b}, 0))
 
--- Numbers laid out as text
+-- Numbers formatted as text
 
 -- name: decimal_digits (x)
 regexp_replace(CAST(abs({x}) AS VARCHAR), '^\.', '0.')
 -- name: fixed (x, like)
 CASE WHEN NOT isfinite({x}) THEN @java_number({x}, 0) WHEN abs({x}) >= 9e15 THEN @unknown('so great a number as text', {x})
 ELSE if(signbit({x}), '-', '') || @decimal_digits(cast_to_type(CAST({x} AS VARCHAR), {like})) END
--- Java rounds the half in 0.0005, and in the like with more zeros, down.
+-- Java rounds 0.0005, 0.00005 and so on down.
 -- name: format_double (x, pattern, places)
 CASE WHEN NOT isfinite({x}) OR abs({x}) >= 9e15 THEN @unknown('format_number() of this number', {x})
 WHEN regexp_full_match(CAST({x} AS VARCHAR), '-?\d+(\.\d{0,' || {places} || '})?') AND {places} > 0
@@ -127,16 +127,16 @@ CASE WHEN regexp_matches({s}, 'NaN|Infinity') THEN {s} ELSE @after_sign({s}, rep
 
 -- Days and times
 
--- The time in UTC for one on the server's clock, and back. zones.sql has these four for other zones than UTC.
+-- Convert the server's local time to UTC, and back. Outside UTC, zones.sql replaces these four helpers.
 -- name: instant, local (t)
 {t}
--- A time that the clocks skipped moves on.
+-- A local time that daylight saving skipped is moved forward.
 -- name: existing (t)
 {t}
 -- name: instant_ms (ms)
 {ms}
 
--- What follows the day is passed over.
+-- Text after the date is ignored.
 -- name: parse_day (x)
 CASE WHEN regexp_full_match({x}, '(?s) *\d{4}-\d\d?-\d\d?(\D.*)?')
 THEN @lenient_day(regexp_extract({x}, '\d+-\d+-\d+'))
@@ -147,7 +147,7 @@ CASE WHEN regexp_full_match({x}, ' *\d{4}-\d\d?-\d\d?( ([01]?\d|2[0-3]):[0-5]?\d
 THEN @cast_day(regexp_extract({x}, '\d+-\d+-\d+'))
 WHEN regexp_full_match({x}, '\s*-?\d+-\s*-?\d+-\s*-?\d+(\s+\d+:\d+:\d+(\.\d*)?)?\s*')
 THEN @unknown('this text as a date', {x}) END
--- Java rolls 30 February over into March, and so MySQL's zero date into a year that it prints as 2.
+-- Java rolls 30 February over into March. It also rolls MySQL's zero date into a year that it prints as 2.
 -- name: lenient_day (x)
 coalesce(TRY_CAST(if({x} >= '0001', {x}, NULL) AS DATE), CASE WHEN {x} = '0000-00-00' THEN DATE '0002-11-30'
 WHEN {x} < '1584' OR {x} >= '9990' THEN @unknown('this text as a date', {x})
@@ -168,7 +168,7 @@ THEN @existing(@lenient_day(@field(regexp_extract({x}, '^ *(\d+-\d+-\d+)', 1), '
 + CAST(regexp_extract({x}, '\d+:\d+:\d+') AS TIME))
 WHEN regexp_matches({x}, '^\s*(-?\d+-\s*-?\d+-\s*-?\d+ )?\s*-?\d+:\s*-?\d+:\s*-?\d')
 THEN @unknown('this text as a time', {x}) END
--- Before then, Java counts by the Julian calendar.
+-- Before 1583, Java uses the Julian calendar.
 -- name: gregorian (x)
 CASE WHEN year({x}) < 1583 OR year({x}) > 9999 THEN @unknown('a year outside 1583 to 9999', {x}) ELSE {x} END
 -- name: printable (t)
@@ -177,7 +177,7 @@ CASE WHEN year({t}) < 1583 THEN @unknown('a year before 1583', {t}) ELSE {t} END
 timezone({zone}, CAST(@zoned({t}) AS TIMESTAMPTZ))
 -- name: to_utc (t, zone)
 CAST(timezone({zone}, @zoned({t})) AS TIMESTAMP)
--- Java's rules for earlier years are not those of the tz database.
+-- Java's zone rules before 1900 differ from the tz database.
 -- name: zoned (t)
 CASE WHEN {t} < TIMESTAMP '1900-01-02' THEN @unknown('a time zone before 2 January 1900', {t}) ELSE {t} END
 -- name: zone_name (name)
@@ -218,7 +218,7 @@ ELSE (153 * ({months} % 12) + 2) // 5 + 365 * ({months} // 12) + {months} // 48 
 CASE WHEN {n} < 0 THEN @unknown('a negative week', {n}) ELSE {first} + ({weekday} + 10 - {first} % 7) % 7 + 7 * ({n} - 1) END
 -- name: weekday (n)
 CASE WHEN {n} NOT BETWEEN 1 AND 7 THEN @unknown('this day of the week', {n}) ELSE {n} END
--- Two digits are a year from 80 before today to 20 after.
+-- A two-digit year is between 80 years ago and 20 years from now.
 -- name: short_year (s)
 CASE WHEN NOT regexp_full_match({s}, '\d\d') THEN CAST({s} AS BIGINT)
 WHEN CAST({s} AS BIGINT) = (year(current_date) + 20) % 100 THEN @unknown('a year that may be 80 years back or 20 ahead', {s})
@@ -257,7 +257,7 @@ CASE WHEN {count} < 0 THEN @unknown('a negative length', {count}) ELSE {count} E
 -- name: like (s, pattern)
 CASE WHEN contains({pattern}, '\') OR regexp_matches({s} || {pattern}, '[\n\r\x{85}\x{2028}\x{2029}]')
 THEN @unknown('LIKE with a line break or a backslash, unless its pattern is constant', {s}) ELSE {s} LIKE {pattern} END
--- Of patterns that are not constant, these parts mean the same to Java and to RE2.
+-- A pattern that is not constant may use only these parts, which mean the same to Java and to RE2.
 -- name: rlike (s, pattern)
 CASE WHEN {pattern} = '' THEN {s} <> {s}
 WHEN NOT regexp_full_match({pattern}, '([^\\\[{]|\\[dDwW!-/:-@\[-`{-~]|\[\^?([^\\\[\]&^]|\\[dw.-])+\]|\{\d+(,\d*)?\})*')
@@ -276,7 +276,7 @@ CASE WHEN len({letters}) > 127 THEN @unknown('levenshtein() of so many different
 ELSE levenshtein(@in_ascii({a}, {letters}), @in_ascii({b}, {letters})) END
 -- name: in_ascii (s, letters)
 CASE WHEN {s} IS NOT NULL THEN @join(list_transform(regexp_extract_all({s}, '(?s).'), lambda _letter: chr(list_position({letters}, _letter))), '') END
--- A code counts once in a row, also across an H or a W.
+-- Equal codes in a row count once, even with an H or a W between them.
 -- name: soundex (s)
 CASE WHEN {s} <> '' THEN left({s}, 1) || rpad(replace(regexp_replace(regexp_replace(translate(left({s}, 1)
 || regexp_replace(substring({s}, 2), '[HW]', '', 'g'), 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', '01230120022455012623010202'),
@@ -309,12 +309,12 @@ WHEN regexp_matches({url}, '(?i)^(https?|ftp|file|jar|mailto|netdoc|url|hdfs):')
 
 -- name: item (items, number)
 CASE WHEN {number} >= 0 THEN {items}[CAST({number} AS BIGINT) + 1] END
--- A key that comes twice keeps its first place and its last value.
+-- A repeated key keeps its first place and its last value.
 -- name: map (keys, items)
 CASE WHEN list_unique({keys}) = list_count({keys}) THEN map({keys}, {items})
 ELSE map(@first_of_each({keys}), list_transform(@first_of_each({keys}),
 lambda _key: list_reverse({items})[list_position(list_reverse({keys}), _key)])) END
--- Among many values the order would be costly to keep, and on a cluster it is chance.
+-- With many values, keeping the order would be slow, and a cluster does not guarantee it anyway.
 -- name: first_of_each (items)
 CASE WHEN len({items}) > 2000 THEN list_distinct({items})
 ELSE list_filter({items}, lambda _item, _n: list_position({items}, _item) = _n) END
@@ -331,7 +331,7 @@ CASE WHEN len({items}) > 0 THEN {items} ELSE [NULL] END
 list_transform({items}, lambda _item, _n: {'pos': CAST(_n - 1 AS INT), 'val': _item})
 -- name: place (item, items)
 CASE WHEN {item} IS NULL THEN 0 ELSE coalesce(list_position({items}, {item}), 0) END
--- Up to so many different values, Hive's histogram has a bin for each. It interpolates from the bin before.
+-- With at most `bins` different values, Hive's histogram has a bin for each. It interpolates from the bin before.
 -- name: approximate (sorted, share, bins)
 CASE WHEN NOT ({share} > 0 AND {share} < 1) THEN @unknown('percentile_approx() of a share that is not between 0 and 1', {share})
 WHEN isnan({sorted}[-1]) THEN @unknown('percentile_approx()', 'NaN')
@@ -352,34 +352,34 @@ coalesce({item} IS NOT NULL AND list_contains({items}, {item}), FALSE)
 
 -- JSON
 
--- Hive's reader takes a tab or a line break within a string, and a backslash before any character.
+-- Hive's JSON reader accepts a tab or a line break within a string, and a backslash before any character.
 -- name: json (s)
 @checked_json(@first_json(CASE WHEN NOT regexp_matches({s}, '[\t\n\r]|\\[^"\\/bfnrtu]') THEN {s}
 WHEN {s} IS NOT NULL THEN @join(list_transform(regexp_extract_all({s}, '(?s)"(\\.|[^"\\])*"?|[^"]+'), lambda _token:
 if(starts_with(_token, '"'), replace(replace(replace(regexp_replace(_token, '(?s)(\\["\\/bfnrtu])|\\(.)', '\1\2', 'g'),
 chr(9), '\t'), chr(10), '\n'), chr(13), '\r'), _token)), '') END))
--- It stops at the end of the first value. Only it takes other control characters, and half of a surrogate pair.
+-- Hive stops after the first value. Unlike DuckDB, it accepts other control characters and half of a surrogate pair.
 -- name: first_json (s)
 CASE WHEN json_valid({s}) THEN {s}
 WHEN regexp_matches({s}, '^\s*[\[{]') THEN CASE WHEN regexp_matches({s}, '[\x00-\x08\x0b\x0c\x0e-\x1f]|\\u[dD][89a-fA-F]|\d[eE]\+?\d{3}')
 THEN @unknown('JSON with a control character or half of an emoji in it', {s})
 ELSE list_reduce(regexp_extract_all({s}, '[^\]}]*[\]}]'), lambda _start, _more: if(json_valid(_start), _start, _start || _more), '') END END
--- It takes no NaN and no last comma.
+-- Hive rejects NaN and a trailing comma.
 -- name: checked_json (s)
 CASE WHEN json_valid({s}) THEN CASE WHEN NOT regexp_matches({s}, '(?i),\s*[\]}]|nan|inf')
 OR NOT regexp_matches(regexp_replace({s}, '"(\\.|[^"\\])*"', '""', 'g'), '(?i),\s*[\]}]|nan|inf') THEN @container(CAST({s} AS JSON)) END END
 -- name: container (j)
 CASE WHEN json_type({j}) IN ('OBJECT', 'ARRAY') THEN {j} END
--- Of a key that comes twice, the last counts.
+-- If a key is repeated, the last value is used.
 -- name: json_member (j, name)
 CASE WHEN json_type({j}) = 'OBJECT'
 THEN nullif(json_extract({j}, '$.*')[-list_position(list_reverse(json_keys({j})), {name})]::VARCHAR, 'null')::JSON END
--- Of an array, Hive takes the member of each object.
+-- For an array, Hive returns that member of each object.
 -- name: json_members (j, name)
 CASE WHEN json_type({j}) = 'ARRAY'
 THEN @json_array(flatten(list_transform(json_extract({j}, '$[*]'), lambda _each: @json_items(@json_member(_each, {name})))))
 ELSE @json_member({j}, {name}) END
--- A path that is not constant.
+-- Follows a path that is not constant.
 -- name: json_at (j, path)
 CASE WHEN regexp_full_match({path}, '\$(\.[\w: -]+|\[\d{1,9}\])*')
 THEN list_reduce(regexp_extract_all({path}, '^\$\.[^.\[]+|\.[^.\[]+|\[\d+\]'), lambda _found, _step: CAST(CASE left(_step, 1)

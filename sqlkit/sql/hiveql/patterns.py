@@ -1,15 +1,17 @@
-"""Java's regular expressions and LIKE, in the terms of DuckDB's RE2."""
+"""Translate Java's regular expressions and LIKE patterns for DuckDB, which uses RE2."""
 
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from re import _parser  # type: ignore[attr-defined]
 
+from sqlkit.sql.hiveql.refusals import DialectRefusal, Refusal
 from sqlkit.sql.hiveql.templates import helper
-from sqlkit.sql.hiveql.values import Refusal, Value, text
+from sqlkit.sql.hiveql.values import Value, text
 
-_BREAKS = r"\n\r\x{85}\x{2028}\x{2029}"
-_CLASSES = {
+LINE_BREAKS = r"\n\r\x{85}\x{2028}\x{2029}"
+ASCII_CLASSES = {
     r"\s": r"\t-\r ",
     r"\p{Alpha}": "A-Za-z",
     r"\p{Alnum}": "0-9A-Za-z",
@@ -27,14 +29,17 @@ _SAME_ESCAPE = re.compile(r"\\([dDwWtnrf]|x..|0.+|[ -/:-@\[-`{-~])")
 
 @dataclass(frozen=True)
 class Regex:
+    """A Java regular expression, translated to RE2."""
+
     sql: str
     groups: int
-    matches_nothing: bool
-    """It can match an empty stretch of text, past which Java and RE2 go on in different ways."""
+    can_be_empty: bool
+    """Whether it can match empty text. Java and RE2 continue differently after such a match."""
     doubts: tuple[tuple[str, str], ...]
-    """Patterns of texts on which the two disagree, each with its reason."""
+    """Patterns for the texts on which Java and RE2 disagree, each with the reason."""
 
     def subject(self, value: Value) -> str:
+        """Return the SQL of the text to search. It raises an error for a text that matches a doubt."""
         sql = value.sql
         for pattern, reason in self.doubts:
             sql = helper("unless_matching", sql, text(pattern).sql, text(reason).sql)
@@ -42,7 +47,7 @@ class Regex:
 
 
 def regex_of(pattern: Value) -> Regex:
-    """One that is not constant is checked for each row, and must be plain text."""
+    """Translate a pattern. One that is not constant is checked in each row, and must be plain text."""
     if isinstance(pattern.literal, str):
         return regex(pattern.literal)
     return Regex(helper("plain_pattern", pattern.sql), 0, False, ())
@@ -54,8 +59,8 @@ def regex(java: str) -> Regex:
     if "i" in flags:
         doubts["[ſK]" if java.isascii() else ""] = "(?i) beyond ASCII"
     for piece in _PIECE.findall(java[len(flags) :]):
-        if piece in _CLASSES:
-            piece = _CLASSES[piece] if in_class else f"[{_CLASSES[piece]}]"
+        if piece in ASCII_CLASSES:
+            piece = ASCII_CLASSES[piece] if in_class else f"[{ASCII_CLASSES[piece]}]"
         elif re.fullmatch(r"\\u....", piece):
             piece = rf"\x{{{piece[2:]}}}"
         elif piece[0] == "\\" and not piece.isascii():
@@ -66,33 +71,35 @@ def regex(java: str) -> Regex:
             piece = r"\x00-\x08\x0e-\x1f!-\x{10FFFF}"
         elif in_class:
             if piece[0] in "\\[" or piece == "&&":
-                raise Refusal(f"{piece} within [ ] has not been compared with Hive")
+                raise DialectRefusal(f"{piece} within [ ] has not been compared with Hive")
             in_class = piece != "]" and not piece.endswith("]")
         elif piece[0] == "[":
             in_class = True
         elif piece in (".", r"\S"):
-            piece = r"[^\t-\r ]" if piece != "." else "." if "s" in flags else f"[^{_BREAKS}]"
+            piece = r"[^\t-\r ]" if piece != "." else "." if "s" in flags else f"[^{LINE_BREAKS}]"
         elif piece == "$":
-            doubts[f"[{_BREAKS}]$"] = "$ before a last line break"
+            doubts[f"[{LINE_BREAKS}]$"] = "$ before a last line break"
         elif piece in (r"\b", r"\B"):
             doubts[r"[^\x00-\x7f]"] = f"{piece} beyond ASCII"
         elif len(piece) > 1 and piece not in ("(?:", "&&"):
-            raise Refusal(f"{piece} in a regular expression has not been compared with Hive")
+            raise DialectRefusal(f"{piece} in a regular expression has not been compared with Hive")
         pieces.append(piece)
-    spelt = "".join(pieces)
+    translated = "".join(pieces)
     try:
         with warnings.catch_warnings(action="ignore"):
-            parsed = _parser.parse(re.sub(r"\\x\{(\w+)\}", lambda code: rf"\U{code[1]:0>8}", spelt))
+            parsed = _parser.parse(re.sub(r"\\x\{(\w+)\}", lambda code: rf"\U{code[1]:0>8}", translated))
     except (re.error, OverflowError) as error:
-        raise Refusal(f"'{java}' is no regular expression: {getattr(error, 'msg', error)}") from None
-    return Regex(text(spelt).sql, parsed.state.groups - 1, not parsed.getwidth()[0], tuple(doubts.items()))
+        raise Refusal(f"'{java}' is not a regular expression: {getattr(error, 'msg', error)}") from error
+    return Regex(
+        text(translated).sql, parsed.state.groups - 1, not parsed.getwidth()[0], tuple(doubts.items())
+    )
 
 
 def replacement(java: str, groups: int) -> str:
-    def piece(found: re.Match[str]) -> str:
-        if found[0] in ("$", "\\") or (found[1] and (int(found[1][0]) > groups or groups > 9)):
-            raise Refusal(f"the replacement '{java}' has a {found[0]} that stands for nothing")
-        return rf"\{found[1]}" if found[1] else found[2].replace("\\", r"\\")
+    def piece(match: re.Match[str]) -> str:
+        if match[0] in ("$", "\\") or (match[1] and (int(match[1][0]) > groups or groups > 9)):
+            raise Refusal(f"the replacement '{java}' has a {match[0]} that refers to nothing")
+        return rf"\{match[1]}" if match[1] else match[2].replace("\\", r"\\")
 
     return text(re.sub(r"(?s)\$([0-9])|\\(.)|[$\\]", piece, java)).sql
 
@@ -100,10 +107,16 @@ def replacement(java: str, groups: int) -> str:
 def like(value: Value, pattern: Value) -> str:
     if not isinstance(pattern.literal, str):
         return helper("like", value.sql, pattern.sql)
-    if re.fullmatch(r"%?[^%_\\]*%?", pattern.literal):
+    if not (translated := like_to_regex(pattern.literal, "(?s:.)", lambda letter: rf"\x{{{ord(letter):x}}}")):
         return f"({value.sql} LIKE {pattern.sql})"
-    pieces = re.findall(r"(?s)\\[%_]|.", pattern.literal)
-    # Only at the ends of a pattern without other wildcards does Hive let % pass a line break.
-    one = "(?s:.)" if "_" not in pieces and "%" not in pieces[1:-1] else f"[^{_BREAKS}]"
-    spelt = ({"%": f"{one}*", "_": one}.get(piece) or rf"\x{{{ord(piece[-1]):x}}}" for piece in pieces)
-    return f"regexp_full_match({value.sql}, {text(''.join(spelt)).sql})"
+    return f"regexp_full_match({value.sql}, {text(translated).sql})"
+
+
+def like_to_regex(pattern: str, any_character: str, escape: Callable[[str], str]) -> str | None:
+    """Convert a LIKE pattern, or return None if the engine's own LIKE already gives Hive's result."""
+    if re.fullmatch(r"%?[^%_\\]*%?", pattern):
+        return None
+    pieces = re.findall(r"(?s)\\[%_]|.", pattern)
+    # Hive lets % match a line break only at the ends of a pattern with no other wildcards.
+    one = any_character if "_" not in pieces and "%" not in pieces[1:-1] else f"[^{LINE_BREAKS}]"
+    return "".join({"%": f"{one}*", "_": one}.get(piece) or escape(piece[-1]) for piece in pieces)

@@ -1,4 +1,4 @@
-"""Translate a SELECT, clause by clause. A clause that is not named here is refused."""
+"""Translate a SELECT for DuckDB, clause by clause. A clause that is not handled here is refused."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,20 +11,19 @@ from sqlglot import exp
 from sqlkit.sql import build
 from sqlkit.sql.hiveql import aggregates
 from sqlkit.sql.hiveql.casts import cast, union_type
-from sqlkit.sql.hiveql.expressions import Expressions, direction, name_and_arguments
+from sqlkit.sql.hiveql.expressions import ExpressionTranslator, direction, name_and_arguments
 from sqlkit.sql.hiveql.grouping import group_by, require_grouped
 from sqlkit.sql.hiveql.nested import member
 from sqlkit.sql.hiveql.operators import comparison
-from sqlkit.sql.hiveql.refusals import blamed, only, uncompared
-from sqlkit.sql.hiveql.scope import Field, Scope, TranslatedQuery
+from sqlkit.sql.hiveql.refusals import DialectRefusal, Refusal, allow_only, not_compared, refusals_at
+from sqlkit.sql.hiveql.scope import QueryColumn, Scope, TranslatedQuery
 from sqlkit.sql.hiveql.templates import helper, in_zone
-from sqlkit.sql.hiveql.values import UNSURE, Refusal, Value, quoted
+from sqlkit.sql.hiveql.values import UNKNOWN_TYPE, Value, quote
 from sqlkit.sql.parsing.user_sql import is_user_query
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name
 
-_ENDINGS = ("order", "sort", "cluster", "distribute", "limit", "offset")
-_CLAUSES = (
-    "with_",
+ENDING_CLAUSES = ("order", "sort", "cluster", "distribute", "limit", "offset")
+SELECT_CLAUSES = (
     "expressions",
     "distinct",
     "from_",
@@ -34,255 +33,277 @@ _CLAUSES = (
     "group",
     "having",
     "windows",
+    "with_",
+    "hint",
+    *ENDING_CLAUSES,
 )
-_JOINS = {
+JOINS = {
     ("", ""): "JOIN",
     ("", "INNER"): "JOIN",
     ("", "CROSS"): "JOIN",
     ("LEFT", "SEMI"): "SEMI JOIN",
     **{(side, kind): f"{side} JOIN" for side in ("LEFT", "RIGHT", "FULL") for kind in ("", "OUTER")},
 }
-Steps = Mapping[str, Sequence[Field]]
+Ctes = Mapping[str, Sequence[QueryColumn]]
 
 
-class Warehouse(Protocol):
+class DuckDBCatalog(Protocol):
+    """What the translator needs from the DuckDB engine."""
+
     timezone: str
-    """That of the Hive server whose answers are wanted."""
+    """The time zone of the Hive server whose results must be matched."""
 
     def render(self, tree: exp.Expr) -> str:
-        """A table's name, or a query that is not a user's."""
+        """Render a table's name, or one of sqlkit's own queries."""
 
     def probe(self, sql: str) -> pa.Table:
-        """The rows of a query that reads none."""
+        """Run a query that reads no stored rows, to get a constant or a schema."""
 
     def table(self, name: str) -> Table: ...
 
 
-class Translator:
-    def __init__(self, warehouse: Warehouse) -> None:
-        self._warehouse, self._table = warehouse, cache(warehouse.table)
+class QueryTranslator:
+    """Translates a user's query, and its subqueries, to a `TranslatedQuery`.
 
-    def rows(self, node: exp.Expr, outer: Scope | None = None, *, steps: Steps) -> TranslatedQuery:
+    `hiveql.translate` calls it for the DuckDB engine, and `clusters.analysis` extends it for the others.
+    """
+
+    def __init__(self, catalog: DuckDBCatalog) -> None:
+        self._catalog, self._table = catalog, cache(catalog.table)
+
+    def translate(self, node: exp.Expr, outer: Scope | None = None, *, ctes: Ctes) -> TranslatedQuery:
         if isinstance(node, exp.Subquery):
-            only(node, "this", "alias", "laterals", "joins")
-            return self.rows(node.this, outer, steps=steps)
-        with blamed(node), in_zone(self._warehouse.timezone):
+            allow_only(node, "this", "alias", "laterals", "joins")
+            return self.translate(node.this, outer, ctes=ctes)
+        with refusals_at(node), in_zone(self._catalog.timezone):
             if not isinstance(node, exp.Query):
-                raise uncompared(node)
+                raise not_compared(node)
             if not is_user_query(node):
-                sql = self._warehouse.render(node)
-                schema = self._warehouse.probe(f"SELECT * FROM ({sql}) LIMIT 0").schema
-                return TranslatedQuery(sql, [Field("", each.name, Value("", each.type)) for each in schema])
-            start, steps = self._steps(node, steps)
-            scope = self._scope(node, outer, steps)
-            rows = (self._select if isinstance(node, exp.Select) else self._combined)(node, scope, steps)
-            return TranslatedQuery(start + rows.sql + _ending(node, scope, rows), rows.outputs)
+                sql = self._catalog.render(node)
+                schema = self._catalog.probe(f"SELECT * FROM ({sql}) LIMIT 0").schema
+                return TranslatedQuery(
+                    sql, [QueryColumn("", field.name, Value("", field.type)) for field in schema]
+                )
+            with_clause, ctes = self._with_clause(node, ctes)
+            scope = self._scope(node, outer, ctes)
+            rows = (self._select if isinstance(node, exp.Select) else self._set_operation)(node, scope, ctes)
+            return TranslatedQuery(with_clause + rows.sql + _order_and_limit(node, scope, rows), rows.outputs)
 
-    def _scope(self, node: exp.Expr, outer: Scope | None, steps: Steps) -> Scope:
-        evaluate = lambda sql: self._warehouse.probe(f"SELECT {sql}")[0][0].as_py()  # noqa: E731
-        return Scope(partial(self.rows, steps=steps), evaluate, outer)
+    def _scope(self, node: exp.Expr, outer: Scope | None, ctes: Ctes) -> Scope:
+        evaluate = lambda sql: self._catalog.probe(f"SELECT {sql}")[0][0].as_py()  # noqa: E731
+        return Scope(partial(self.translate, ctes=ctes), evaluate, outer)
 
-    def _steps(self, node: exp.Query, steps: Steps) -> tuple[str, Steps]:
-        spelt = []
-        for step in node.ctes:
-            only(step.parent or step, "expressions")
-            only(step, "this", "alias")
-            only(step.args["alias"], "this")
-            rows = self.rows(step.this, steps=steps)
-            steps = {**steps, step.alias.lower(): rows.outputs}
-            spelt.append(f"{quoted(step.alias)} AS ({rows.sql})")
-        return f"WITH {', '.join(spelt)} " if spelt else "", steps
+    def _with_clause(self, node: exp.Query, ctes: Ctes) -> tuple[str, Ctes]:
+        """Return the WITH clause, and the CTEs that are visible after it."""
+        definitions = []
+        for cte in node.ctes:
+            allow_only(cte.parent or cte, "expressions")
+            allow_only(cte, "this", "alias")
+            allow_only(cte.args["alias"], "this")
+            rows = self.translate(cte.this, ctes=ctes)
+            ctes = {**ctes, cte.alias.lower(): rows.outputs}
+            definitions.append(f"{quote(cte.alias)} AS ({rows.sql})")
+        return f"WITH {', '.join(definitions)} " if definitions else "", ctes
 
-    def _combined(self, node: exp.Expr, scope: Scope, steps: Steps) -> TranslatedQuery:
-        only(node, "with_", "this", "expression", "distinct", *_ENDINGS)
-        # A long chain is read as a list, which spares the stack.
+    def _set_operation(self, node: exp.Expr, scope: Scope, ctes: Ctes) -> TranslatedQuery:
+        allow_only(node, "with_", "this", "expression", "distinct", *ENDING_CLAUSES)
+        # A long chain is flattened, because recursion would overflow the stack.
         parts, first = [node.expression], node.this
-        while _continues(first, node):
+        while _continues_chain(first, node):
             parts, first = [first.expression, *parts], first.this
-        sides = [self.rows(part, scope.outer, steps=steps) for part in (first, *parts)]
+        sides = [self.translate(part, scope.outer, ctes=ctes) for part in (first, *parts)]
         if len(widths := {len(side.outputs) for side in sides}) > 1:
             raise Refusal(
                 f"the sides of {node.key.upper()} have {' and '.join(map(str, sorted(widths)))} columns"
             )
-        kinds = [each.value.type for each in sides[0].outputs]
+        kinds = [field.value.type for field in sides[0].outputs]
         for side in sides[1:]:
             kinds = [
-                union_type(kind, each.value.type) for kind, each in zip(kinds, side.outputs, strict=True)
+                union_type(kind, field.value.type) for kind, field in zip(kinds, side.outputs, strict=True)
             ]
         operator = f" {node.key.upper()}{'' if node.args.get('distinct') else ' ALL'} "
-        sql = operator.join(f"({_converted(side, kinds)})" for side in sides)
+        sql = operator.join(f"({_cast_outputs(side, kinds)})" for side in sides)
         outputs = []
         for kind, *column in zip(kinds, *(side.outputs for side in sides), strict=True):
-            declared = {each.value.declared for each in column}
-            value = Value("", kind, declared=declared.pop() if len(declared) == 1 else UNSURE)
+            declared = {field.value.declared for field in column}
+            value = Value("", kind, declared=declared.pop() if len(declared) == 1 else UNKNOWN_TYPE)
             outputs.append(replace(column[0], value=value))
-        scope.fields = _fields("_u1", outputs)
+        scope.fields = _qualify_fields("_u1", outputs)
         return TranslatedQuery(f'SELECT * FROM ({sql}) AS "_u1"', scope.fields)
 
-    def _select(self, node: exp.Expr, scope: Scope, steps: Steps) -> TranslatedQuery:
-        only(node, "hint", *_CLAUSES, *_ENDINGS)
-        clauses = [self._from(node, scope, steps)]
+    def _select(self, node: exp.Expr, scope: Scope, ctes: Ctes) -> TranslatedQuery:
+        allow_only(node, *SELECT_CLAUSES)
+        clauses = [self._from(node, scope, ctes)]
         scope.windows = {window.name.lower(): window for window in node.args.get("windows") or ()}
         if where := node.args.get("where"):
-            clauses.append(f"WHERE {Expressions(scope, 'WHERE').condition(where.this)}")
+            clauses.append(f"WHERE {ExpressionTranslator(scope, 'WHERE').condition(where.this)}")
         group, having, distinct = (node.args.get(key) for key in ("group", "having", "distinct"))
         if distinct:
-            only(distinct)
+            allow_only(distinct)
         if group and distinct:
-            raise Refusal("Hive 2.3 takes SELECT DISTINCT or GROUP BY, but not both")
+            raise DialectRefusal("Hive 2.3 takes SELECT DISTINCT or GROUP BY, but not both")
         if group:
             clauses.append(group_by(group, scope))
         scope.ungrouped.clear()
         if generator := _generator(node):
-            alone, names = generator
-            join, outputs = _lateral(alone, "_generated", names, False, scope)
+            call, names = generator
+            join, outputs = _lateral(call, "_generated", names, False, scope)
             if group:
-                raise Refusal("Hive takes no GROUP BY beside a function that gives rows")
+                raise DialectRefusal("Hive takes no GROUP BY beside a function that gives rows")
             clauses[0] += join
         else:
             outputs = _outputs(node.expressions, scope)
         if having:
             if not group:
-                with blamed(having):
-                    raise Refusal("Hive takes HAVING only after GROUP BY")
-            # An output's name counts, unless a key has that name too.
-            keys = {each.name.lower() for each in scope.fields if each.value.sql in scope.keys}
-            scope.aliases = [each for each in outputs if each.name.lower() not in keys]
-            clauses.append(f"HAVING {Expressions(scope, 'HAVING', aggregates=True).condition(having.this)}")
+                with refusals_at(having):
+                    raise DialectRefusal("Hive takes HAVING only after GROUP BY")
+            # HAVING can use an output's name, unless a key has that name too.
+            keys = {field.name.lower() for field in scope.fields if field.value.sql in scope.keys}
+            scope.aliases = [field for field in outputs if field.name.lower() not in keys]
+            clauses.append(
+                f"HAVING {ExpressionTranslator(scope, 'HAVING', aggregates=True).condition(having.this)}"
+            )
         require_grouped(scope)
-        listed = ", ".join(f"{each.value.sql} AS {quoted(each.name)}" for each in outputs)
+        columns = ", ".join(f"{field.value.sql} AS {quote(field.name)}" for field in outputs)
         if scope.has_sets:
-            # Of no rows at all, Hive makes no total.
+            # Hive returns no total row for an empty input.
             clauses.append(f"{'AND' if having else 'HAVING'} count(*) > 0")
         if scope.has_extra_set:
             clauses.append(f"AND grouping({', '.join(scope.keys)}) > 0")
         return TranslatedQuery(
-            " ".join(filter(None, ["SELECT DISTINCT" if distinct else "SELECT", listed, *clauses])), outputs
+            " ".join(filter(None, ["SELECT DISTINCT" if distinct else "SELECT", columns, *clauses])), outputs
         )
 
-    def _from(self, node: exp.Expr, scope: Scope, steps: Steps) -> str:
+    def _from(self, node: exp.Expr, scope: Scope, ctes: Ctes) -> str:
         if not (first := node.args.get("from_")):
             return "FROM (SELECT 1)"
         joins = node.args.get("joins") or []
         laterals = [*first.this.args.get("laterals", ()), *(node.args.get("laterals") or ())]
         if laterals and (joins or _is_bracketed_join(first.this)):
-            with blamed(laterals[0]):
-                raise Refusal("Hive takes no LATERAL VIEW beside a JOIN: put one of them in a subquery")
-        sql = f"FROM {self._joined(first.this, joins, scope, steps)}"
+            with refusals_at(laterals[0]):
+                raise DialectRefusal(
+                    "Hive takes no LATERAL VIEW beside a JOIN: put one of them in a subquery"
+                )
+        sql = f"FROM {self._join_chain(first.this, joins, scope, ctes)}"
         for part in laterals:
-            with blamed(part):
-                only(part, "this", "view", "outer", "alias")
+            with refusals_at(part):
+                allow_only(part, "this", "view", "outer", "alias")
                 if not part.args.get("view") or not part.alias:
                     raise Refusal("write LATERAL VIEW function(…) alias AS column")
                 joined, fields = _lateral(
                     part.this, part.alias, part.alias_column_names, part.args.get("outer"), scope
                 )
                 sql += joined
-                _add(scope, fields)
+                _add_fields(scope, fields)
         return sql
 
-    def _joined(self, first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope, steps: Steps) -> str:
+    def _join_chain(self, first: exp.Expr, joins: Sequence[exp.Expr], scope: Scope, ctes: Ctes) -> str:
         start = len(scope.fields)
-        sql = self._relation(first, scope, steps)
+        sql = self._relation(first, scope, ctes)
         for join in joins:
-            with blamed(join):
-                sql += self._join(join, start, scope, steps)
+            with refusals_at(join):
+                sql += self._join(join, start, scope, ctes)
         return sql
 
-    def _join(self, join: exp.Expr, start: int, scope: Scope, steps: Steps) -> str:
-        """The fields from `start` on are those of its left side."""
-        only(join, "this", "on", "using", "side", "kind")
-        if not (words := _JOINS.get((join.text("side").upper(), join.text("kind").upper()))):
-            raise uncompared(join)
+    def _join(self, join: exp.Expr, start: int, scope: Scope, ctes: Ctes) -> str:
+        """Translate one join. Its left side has the fields of `scope` from position `start` on."""
+        allow_only(join, "this", "on", "using", "side", "kind")
+        if not (keyword := JOINS.get((join.text("side").upper(), join.text("kind").upper()))):
+            raise not_compared(join)
         before = len(scope.fields)
-        relation = self._relation(join.this, scope, steps)
+        relation = self._relation(join.this, scope, ctes)
         if names := [key.name.lower() for key in join.args.get("using") or ()]:
-            condition = _using(names, scope.fields[start:before], scope.fields[before:], words, scope)
+            condition = _using(names, scope.fields[start:before], scope.fields[before:], keyword, scope)
         else:
-            condition = Expressions(scope, "ON").condition(join.args.get("on") or exp.true())
-        if words == "SEMI JOIN":
+            condition = ExpressionTranslator(scope, "ON").condition(join.args.get("on") or exp.true())
+        if keyword == "SEMI JOIN":
             del scope.fields[before:]
-        return f" {words} {relation} ON {condition}"
+        return f" {keyword} {relation} ON {condition}"
 
-    def _relation(self, node: exp.Expr, scope: Scope, steps: Steps) -> str:
-        with blamed(node):
+    def _relation(self, node: exp.Expr, scope: Scope, ctes: Ctes) -> str:
+        with refusals_at(node):
             if _is_bracketed_join(node):
-                only(node, "this", "joins")
-                return f"({self._joined(node.this, node.this.args['joins'], scope, steps)})"
+                allow_only(node, "this", "joins")
+                return f"({self._join_chain(node.this, node.this.args['joins'], scope, ctes)})"
             if alias := node.args.get("alias"):
-                only(alias, "this")
+                allow_only(alias, "this")
             if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
-                only(node, "this", "db", "alias", "laterals", "joins")
+                allow_only(node, "this", "db", "alias", "laterals", "joins")
                 if node.db:
-                    sql = self._warehouse.render(build.table(name := full_name(node)))
-                    outputs: Sequence[Field] = _stored(self._table(name))
-                elif node.name.lower() in steps:
-                    sql, outputs = quoted(node.name), steps[node.name.lower()]
+                    sql = self._catalog.render(build.table(name := full_name(node)))
+                    outputs: Sequence[QueryColumn] = _table_fields(self._table(name))
+                elif node.name.lower() in ctes:
+                    sql, outputs = quote(node.name), ctes[node.name.lower()]
                 else:
-                    raise Refusal(f"the WITH step {node.name} cannot be read here")
+                    raise Refusal(f"the CTE {node.name} cannot be read here")
             elif isinstance(node, exp.Subquery):
                 if not node.alias:
-                    raise Refusal("Hive needs a name after the brackets of a subquery in FROM")
-                rows = self.rows(node, steps=steps)
+                    raise DialectRefusal("Hive needs a name after the brackets of a subquery in FROM")
+                rows = self.translate(node, ctes=ctes)
                 sql, outputs = f"({rows.sql})", rows.outputs
             else:
-                raise uncompared(node)
-            _add(scope, _fields(node.alias_or_name, outputs))
-            return f"{sql} AS {quoted(node.alias_or_name)}"
+                raise not_compared(node)
+            _add_fields(scope, _qualify_fields(node.alias_or_name, outputs))
+            return f"{sql} AS {quote(node.alias_or_name)}"
 
 
-def padded(rows: TranslatedQuery) -> str:
-    """A char is shown with its padding."""
-    if not any(each.value.padded for each in rows.outputs):
+def pad_chars(rows: TranslatedQuery) -> str:
+    """Return the query's SQL with each char padded to its length, as Hive shows it."""
+    if not any(field.value.char_length for field in rows.outputs):
         return rows.sql
     outputs = (
-        (f"rpad(#{n}, {each.value.padded}, chr(32))" if each.value.padded else f"#{n}")
-        + f" AS {quoted(each.name)}"
-        for n, each in enumerate(rows.outputs, 1)
+        (f"rpad(#{n}, {field.value.char_length}, chr(32))" if field.value.char_length else f"#{n}")
+        + f" AS {quote(field.name)}"
+        for n, field in enumerate(rows.outputs, 1)
     )
     return f"SELECT {', '.join(outputs)} FROM ({rows.sql})"
 
 
 def _is_bracketed_join(node: exp.Expr) -> bool:
-    """As in `FROM (a JOIN b ON …) JOIN c`. sqlglot hangs the inner joins on their first table."""
+    """Detect `FROM (a JOIN b ON …) JOIN c`. sqlglot attaches the inner joins to their first table."""
     inner = node.this if isinstance(node, exp.Subquery) else None
     return isinstance(inner, exp.Table | exp.Subquery) and bool(inner.args.get("joins"))
 
 
-def _using(names: list[str], left: Sequence[Field], right: Sequence[Field], words: str, scope: Scope) -> str:
-    """The bare name of a key stands for the left column, where the join keeps that equal to either."""
-    if words == "SEMI JOIN":
-        raise Refusal("Hive takes no USING in a LEFT SEMI JOIN: write ON a.x = b.x")
+def _using(
+    names: list[str], left: Sequence[QueryColumn], right: Sequence[QueryColumn], keyword: str, scope: Scope
+) -> str:
+    """Return USING as a condition. After an inner or a left join, a key's bare name means the left column."""
+    if keyword == "SEMI JOIN":
+        raise DialectRefusal("Hive takes no USING in a LEFT SEMI JOIN: write ON a.x = b.x")
     conditions = []
     for name in names:
-        ours, theirs = ([each for each in side if each.name.lower() == name] for side in (left, right))
-        if (known := scope.joined_by_name.get(name)) in ours and known:
-            ours = [known]
-        if len(ours) != 1 or len(theirs) != 1:
+        on_left, on_right = (
+            [field for field in side if field.name.lower() == name] for side in (left, right)
+        )
+        if (earlier := scope.joined_by_name.get(name)) in on_left and earlier:
+            on_left = [earlier]
+        if len(on_left) != 1 or len(on_right) != 1:
             raise Refusal(f"each side of USING needs exactly one column {name}: write ON a.{name} = b.{name}")
-        conditions.append(comparison("=", ours[0].value, theirs[0].value).sql)
-        scope.joined_by_name[name] = ours[0] if words in ("JOIN", "LEFT JOIN") else None
+        conditions.append(comparison("=", on_left[0].value, on_right[0].value).sql)
+        scope.joined_by_name[name] = on_left[0] if keyword in ("JOIN", "LEFT JOIN") else None
     return " AND ".join(conditions)
 
 
-def _continues(left: exp.Expr, node: exp.Expr) -> bool:
+def _continues_chain(left: exp.Expr, node: exp.Expr) -> bool:
+    """Return whether `left` is part of the same chain of set operations as `node`."""
     same = type(left) is type(node) and left.args.get("distinct") == node.args.get("distinct")
-    return same and not any(left.args.get(key) for key in ("with_", "by_name", *_ENDINGS))
+    return same and not any(left.args.get(key) for key in ("with_", "by_name", *ENDING_CLAUSES))
 
 
-def _converted(rows: TranslatedQuery, kinds: Sequence[pa.DataType]) -> str:
-    if [each.value.type for each in rows.outputs] == kinds:
+def _cast_outputs(rows: TranslatedQuery, kinds: Sequence[pa.DataType]) -> str:
+    if [field.value.type for field in rows.outputs] == kinds:
         return rows.sql
     outputs = (
-        f"{cast(Value(f'#{n}', each.value.type), kind).sql} AS {quoted(each.name)}"
-        for n, (each, kind) in enumerate(zip(rows.outputs, kinds, strict=True), 1)
+        f"{cast(Value(f'#{n}', field.value.type), kind).sql} AS {quote(field.name)}"
+        for n, (field, kind) in enumerate(zip(rows.outputs, kinds, strict=True), 1)
     )
     return f"SELECT {', '.join(outputs)} FROM ({rows.sql})"
 
 
-def _stored(table: Table) -> list[Field]:
+def _table_fields(table: Table) -> list[QueryColumn]:
     return [
-        Field(
+        QueryColumn(
             "",
             c.name,
             Value("", c.type, declared=c.declared and c.formatted_type),
@@ -292,30 +313,30 @@ def _stored(table: Table) -> list[Field]:
     ]
 
 
-def _fields(table: str, outputs: Sequence[Field]) -> list[Field]:
+def _qualify_fields(table: str, outputs: Sequence[QueryColumn]) -> list[QueryColumn]:
     names = [each.name.lower() for each in outputs]
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise Refusal(f"{table} has two columns named {twice}; give one another name with AS")
     return [
-        Field(
+        QueryColumn(
             table,
             f.name,
-            Value(f"{quoted(table)}.{quoted(f.name)}", f.value.type, None, True, f.value.declared),
-            f.starred,
+            Value(f"{quote(table)}.{quote(f.name)}", f.value.type, None, True, f.value.declared),
+            f.in_star,
         )
         for f in outputs
     ]
 
 
-def _add(scope: Scope, fields: Sequence[Field]) -> None:
+def _add_fields(scope: Scope, fields: Sequence[QueryColumn]) -> None:
     if fields[0].table.lower() in {each.table.lower() for each in scope.fields}:
         raise Refusal(f"two tables are called {fields[0].table}; give one another name")
     scope.fields += fields
 
 
 def _generator(node: exp.Expr) -> tuple[exp.Expr, list[str]] | None:
-    """The function that gives rows, if that is all a SELECT has, and the names for its columns."""
+    """Return the table-generating function that is a SELECT's only output, if any, and its column names."""
     (first, *others), names = node.expressions, []
     if isinstance(first, exp.Alias | exp.Aliases):
         first, names = first.this, [name.name for name in first.expressions or [first.args["alias"]]]
@@ -325,63 +346,71 @@ def _generator(node: exp.Expr) -> tuple[exp.Expr, list[str]] | None:
 
 def _lateral(
     node: exp.Expr, alias: str, names: Sequence[str], outer: object, scope: Scope
-) -> tuple[str, list[Field]]:
-    with blamed(node):
+) -> tuple[str, list[QueryColumn]]:
+    """Return the join for a table-generating function, and the columns that it adds."""
+    with refusals_at(node):
         name, arguments = name_and_arguments(node) or ("", [])
         if name not in aggregates.GENERATORS:
             raise Refusal(
                 f"a LATERAL VIEW takes {', '.join(aggregates.GENERATORS)} here, not {name or node.sql()}"
             )
-        rows = aggregates.generated(name, [Expressions(scope, f"{name}()").value(each) for each in arguments])
-        row = Value(f'{quoted(alias)}."_row"', rows.type.value_type)
+        rows = aggregates.generate_rows(
+            name, [ExpressionTranslator(scope, f"{name}()").value(argument) for argument in arguments]
+        )
+        row = Value(f'{quote(alias)}."_row"', rows.type.value_type)
         if names and len(names) != row.type.num_fields:
             raise Refusal(f"{name}() gives {row.type.num_fields} columns here, but AS names {len(names)}")
         fields = [
-            Field(alias, given, replace(member(row, own), is_column=True))
-            for given, own in zip(names or row.type.names, row.type.names, strict=True)
+            QueryColumn(alias, column, replace(member(row, struct_field), is_column=True))
+            for column, struct_field in zip(names or row.type.names, row.type.names, strict=True)
         ]
         items = helper("or_null", rows.sql) if outer else rows.sql
-        return f' CROSS JOIN unnest({items}) AS {quoted(alias)}("_row")', fields
+        return f' CROSS JOIN unnest({items}) AS {quote(alias)}("_row")', fields
 
 
-def _outputs(nodes: Sequence[exp.Expr], scope: Scope) -> list[Field]:
-    outputs: list[Field] = []
-    expressions = Expressions(scope, "SELECT", aggregates=True, windows=True)
-    for place, node in enumerate(nodes):
+def _outputs(nodes: Sequence[exp.Expr], scope: Scope) -> list[QueryColumn]:
+    outputs: list[QueryColumn] = []
+    expressions = ExpressionTranslator(scope, "SELECT", aggregates=True, windows=True)
+    for position, node in enumerate(nodes):
         if not isinstance(node, exp.Star) and not (isinstance(node, exp.Column) and node.is_star):
-            value, named = expressions.value(node.unalias()), node.unnest()
-            name = named.output_name if isinstance(named, exp.Alias | exp.Column | exp.Dot) else f"_c{place}"
-            outputs.append(Field("", name, value))
+            value, inner = expressions.value(node.unalias()), node.unnest()
+            name = (
+                inner.output_name if isinstance(inner, exp.Alias | exp.Column | exp.Dot) else f"_c{position}"
+            )
+            outputs.append(QueryColumn("", name, value))
             continue
-        with blamed(node):
-            only(node if isinstance(node, exp.Star) else node.this)
+        with refusals_at(node):
+            allow_only(node if isinstance(node, exp.Star) else node.this)
             outputs += [replace(each, table="") for each in scope.star(node.text("table"))]
     return outputs
 
 
-def _ending(node: exp.Expr, scope: Scope, rows: TranslatedQuery) -> str:
-    """With one reducer, SORT BY and CLUSTER BY order all rows, and DISTRIBUTE BY does nothing."""
+def _order_and_limit(node: exp.Expr, scope: Scope, rows: TranslatedQuery) -> str:
+    """Translate the ordering and the limit, as if Hive had one reducer.
+
+    SORT BY and CLUSTER BY then order all rows, and DISTRIBUTE BY does nothing.
+    """
     scope.aliases, sql = rows.outputs, ""
-    expressions = Expressions(
-        scope, "ORDER BY", aggregates=bool(scope.keys or scope.aggregates), windows=True
+    expressions = ExpressionTranslator(
+        scope, "ORDER BY", aggregates=bool(scope.keys or scope.has_aggregates), windows=True
     )
     for key in node.args["distribute"].expressions if node.args.get("distribute") else ():
         expressions.value(key.this if isinstance(key, exp.Ordered) else key)
     if order := node.args.get("order") or node.args.get("sort") or node.args.get("cluster"):
-        spelt = []
+        sort_keys = []
         for key in order.expressions:
             if isinstance(key, exp.Ordered) and key.this.is_int:
-                with blamed(key):
+                with refusals_at(key):
                     if not isinstance(order, exp.Order) or type(order) is not exp.Order:
                         raise Refusal("only ORDER BY takes a column's number")
                     if not 0 < int(key.this.to_py()) <= len(rows.outputs):
                         raise Refusal(f"there is no column number {key.this.sql()} to order by")
-                spelt.append(f"{key.this.to_py()} {direction(key)}")
+                sort_keys.append(f"{key.this.to_py()} {direction(key)}")
                 continue
-            spelt.append(expressions.ordering([key]))
-            selected = [each.value.sql for each in rows.outputs]
+            sort_keys.append(expressions.ordering([key]))
+            selected = [field.value.sql for field in rows.outputs]
             if node.args.get("distinct") and isinstance(node, exp.Select):
-                with blamed(key):
+                with refusals_at(key):
                     for column in key.find_all(exp.Column):
                         if (
                             scope.column(column).sql not in selected
@@ -389,11 +418,11 @@ def _ending(node: exp.Expr, scope: Scope, rows: TranslatedQuery) -> str:
                         ):
                             raise Refusal("after SELECT DISTINCT, only what is selected can be ordered by")
         require_grouped(scope)
-        sql = f" ORDER BY {', '.join(spelt)}"
+        sql = f" ORDER BY {', '.join(sort_keys)}"
     for word in ("limit", "offset"):
         if clause := node.args.get(word):
-            only(clause, "expression")
-            with blamed(clause):
+            allow_only(clause, "expression")
+            with refusals_at(clause):
                 if not (isinstance(clause.expression, exp.Literal) and clause.expression.is_int):
                     raise Refusal(f"{word.upper()} takes a whole number")
             sql += f" {word.upper()} {clause.expression.to_py()}"

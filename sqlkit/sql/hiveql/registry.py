@@ -1,27 +1,31 @@
-"""The functions that are written in Python, by name. Each topic's module adds its own."""
+"""The registry of the functions that are translated in Python, and checks for their arguments."""
 
 import inspect
 from collections.abc import Callable, Sequence
 
-from sqlkit.sql.hiveql.values import Refusal, Value
+from sqlkit.sql.hiveql.refusals import Refusal
+from sqlkit.sql.hiveql.values import Value
 
 Function = Callable[..., Value]
 FUNCTIONS: dict[str, Function] = {}
 CONSTANTS_FROM: dict[str, int] = {}
-"""From this place on, a function's constant arguments are evaluated before it is translated."""
+"""Per function: the position from which constant arguments are evaluated before it is translated."""
 
 
-def named(*names: str, constants_from: int | None = None) -> Callable[[Function], Function]:
-    def register(function: Function) -> Function:
+def register(*names: str, constants_from: int | None = None) -> Callable[[Function], Function]:
+    """Return a decorator that registers a function's translation under these names."""
+
+    def decorate(function: Function) -> Function:
         FUNCTIONS.update(dict.fromkeys(names, function))
         if constants_from is not None:
             CONSTANTS_FROM.update(dict.fromkeys(names, constants_from))
         return function
 
-    return register
+    return decorate
 
 
-def checked(name: str, function: Callable, *arguments: object) -> Value:
+def call_checked(name: str, function: Callable, *arguments: object) -> Value:
+    """Call a translation, or refuse if the number of arguments is wrong."""
     try:
         inspect.signature(function).bind(*arguments)
     except TypeError:
@@ -29,17 +33,17 @@ def checked(name: str, function: Callable, *arguments: object) -> Value:
     return function(*arguments)
 
 
-def constant(value: Value, what: str) -> str:
+def string_constant(value: Value, what: str) -> str:
     if not isinstance(value.literal, str):
         raise Refusal(f"{what} must be a constant string here")
     return value.literal
 
 
-def listed(values: Sequence[Value]) -> str:
+def join_sql(values: Sequence[Value]) -> str:
     return ", ".join(value.sql for value in values)
 
 
-def whole_constant(value: Value, what: str, least: int, most: int) -> int:
-    if not isinstance(value.literal, int) or not least <= value.literal <= most:
-        raise Refusal(f"{what} must be a constant from {least} to {most} here")
+def int_constant(value: Value, what: str, minimum: int, maximum: int) -> int:
+    if not isinstance(value.literal, int) or not minimum <= value.literal <= maximum:
+        raise Refusal(f"{what} must be a constant from {minimum} to {maximum} here")
     return value.literal

@@ -1,4 +1,4 @@
-"""An expression on its way to DuckDB, with the type that Hive gives it."""
+"""`Value`, a translated expression with its Hive type, and the helpers that make literals and name types."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -6,12 +6,13 @@ from decimal import Decimal
 import pyarrow as pa
 from sqlglot import Dialect, exp
 
+from sqlkit.sql.hiveql.refusals import Refusal
 from sqlkit.sql.types import format_type, hive_type
 
 VOID, BOOLEAN, STRING, BINARY = pa.null(), pa.bool_(), pa.string(), pa.binary()
 INT, BIGINT, FLOAT, DOUBLE = pa.int32(), pa.int64(), pa.float32(), pa.float64()
 DATE, TIMESTAMP, NANOSECONDS = pa.date32(), pa.timestamp("us"), pa.timestamp("ns")
-PLAIN_TYPES = {
+PRIMITIVE_TYPES = {
     "void": VOID,
     "boolean": BOOLEAN,
     "tinyint": pa.int8(),
@@ -25,47 +26,45 @@ PLAIN_TYPES = {
     "date": DATE,
     "timestamp": TIMESTAMP,
 }
-_NAMES = {kind: name for name, kind in PLAIN_TYPES.items()} | {NANOSECONDS: "timestamp_ns"}
-UNSURE = "?"
+_NAMES = {kind: name for name, kind in PRIMITIVE_TYPES.items()} | {NANOSECONDS: "timestamp_ns"}
+UNKNOWN_TYPE = "?"
 TYPE = "sqlkit_type"
 """The key in a node's `meta` for the type that Hive gives it, once it is translated."""
 # Names and strings are quoted by sqlglot, as in every other statement.
-_SPELLING = Dialect.get_or_raise("duckdb").generator()
-_IN_DUCKDB = {VOID: '"NULL"', STRING: "VARCHAR", BINARY: "BLOB"}
-
-
-class Refusal(Exception):
-    """Hive would reject this, or its answer is not known. Whoever knows the place adds it."""
+_GENERATOR = Dialect.get_or_raise("duckdb").generator()
+_DUCKDB_NAMES = {VOID: '"NULL"', STRING: "VARCHAR", BINARY: "BLOB"}
 
 
 @dataclass(frozen=True)
 class Value:
+    """An expression in the engine's SQL, with its Hive type. Every translation step returns one."""
+
     sql: str
-    """It can stand beside any operator without brackets."""
+    """Bracketed where needed, so it is safe as the operand of any operator."""
     type: pa.DataType
     literal: str | int | Decimal | float | None = None
     is_column: bool = False
     declared: str = ""
-    """The type in Hive's words if it has a char or a varchar in it, or UNSURE if it may have."""
+    """The Hive type if it contains a char or a varchar, or UNKNOWN_TYPE if it may contain one."""
 
     @property
-    def padded(self) -> int:
-        """The length of a char, which is held without its padding."""
+    def char_length(self) -> int:
+        """The length of a char, or 0 for another type. A char is stored without its padding."""
         return int(self.declared[5:-1]) if self.declared.startswith("char(") else 0
 
 
-def quoted(name: str) -> str:
-    return _SPELLING.sql(exp.Identifier(this=name, quoted=True))
+def quote(name: str) -> str:
+    return _GENERATOR.sql(exp.Identifier(this=name, quoted=True))
 
 
 def text(value: str) -> Value:
     if "\0" in value:
         raise Refusal("a string holds a NUL character, which SQL cannot carry")
-    return Value(_SPELLING.sql(exp.Literal.string(value)), STRING, value)
+    return Value(_GENERATOR.sql(exp.Literal.string(value)), STRING, value)
 
 
 def number(value: int | Decimal | float, kind: pa.DataType | None = None) -> Value:
-    """With no `kind`, the narrowest type that Hive has for such a literal."""
+    """Return a numeric literal. Without `kind`, it has the narrowest type that Hive allows for it."""
     if isinstance(value, int) and not -(2**63) <= value < 2**63:
         value = Decimal(value)
     if isinstance(value, Decimal):
@@ -77,38 +76,38 @@ def number(value: int | Decimal | float, kind: pa.DataType | None = None) -> Val
     kind = kind or (DOUBLE if isinstance(value, float) else INT if -(2**31) <= value < 2**31 else BIGINT)
     if kind == INT and value >= 0:
         return Value(str(value), kind, value)
-    spelt = format(value, "f") if isinstance(value, Decimal) else str(value)
-    return Value(f"'{spelt}'::{in_duckdb(kind)}", kind, value)
+    formatted = format(value, "f") if isinstance(value, Decimal) else str(value)
+    return Value(f"'{formatted}'::{duckdb_name(kind)}", kind, value)
 
 
 def null(kind: pa.DataType = VOID) -> Value:
-    return Value("NULL" if kind == VOID else f"NULL::{in_duckdb(kind)}", kind)
+    return Value("NULL" if kind == VOID else f"NULL::{duckdb_name(kind)}", kind)
 
 
 def typed_null(value: Value, kind: pa.DataType) -> Value:
-    """A value of no type as one of `kind`. It is still evaluated, since assert_true() has no type."""
-    return null(kind) if value.sql == "NULL" else Value(f"CAST({value.sql} AS {in_duckdb(kind)})", kind)
+    """Give a void value the type `kind`. It is still evaluated, because assert_true() is void too."""
+    return null(kind) if value.sql == "NULL" else Value(f"CAST({value.sql} AS {duckdb_name(kind)})", kind)
 
 
 def family(kind: pa.DataType) -> str:
-    """A type's name without its digits or its members."""
+    """Return a type's name without its digits or its members, such as "decimal" or "map"."""
     tests = {"decimal": pa.types.is_decimal, "map": pa.types.is_map, "array": pa.types.is_list}
-    found = (name for name, test in tests.items() if test(kind))
-    return _NAMES.get(kind) or next(found, "struct" if pa.types.is_struct(kind) else str(kind))
+    matching = (name for name, test in tests.items() if test(kind))
+    return _NAMES.get(kind) or next(matching, "struct" if pa.types.is_struct(kind) else str(kind))
 
 
-def in_hive(kind: pa.DataType) -> str:
+def hive_name(kind: pa.DataType) -> str:
     return family(kind) if kind in _NAMES or "null" in str(kind) else format_type(hive_type(kind))
 
 
-def in_duckdb(kind: pa.DataType) -> str:
+def duckdb_name(kind: pa.DataType) -> str:
     match family(kind):
         case "decimal":
             return f"DECIMAL({kind.precision}, {kind.scale})"
         case "array":
-            return f"{in_duckdb(kind.value_type)}[]"
+            return f"{duckdb_name(kind.value_type)}[]"
         case "map":
-            return f"MAP({in_duckdb(kind.key_type)}, {in_duckdb(kind.item_type)})"
+            return f"MAP({duckdb_name(kind.key_type)}, {duckdb_name(kind.item_type)})"
         case "struct":
-            return f"STRUCT({', '.join(f'{quoted(field.name)} {in_duckdb(field.type)}' for field in kind)})"
-    return _IN_DUCKDB.get(kind) or _NAMES[kind].upper()
+            return f"STRUCT({', '.join(f'{quote(field.name)} {duckdb_name(field.type)}' for field in kind)})"
+    return _DUCKDB_NAMES.get(kind) or _NAMES[kind].upper()

@@ -1,4 +1,4 @@
--- The helpers for a server that is not in UTC. A timestamp is always held as its clock shows it.
+-- The helpers for a server that is not in UTC. A timestamp is always stored as local time.
 
 -- name: instant (t, zone, standard)
 CASE WHEN {t} - to_seconds({standard}) < TIMESTAMP '1900-01-01' THEN {t} - to_seconds({standard})

@@ -9,11 +9,11 @@ from sqlglot.tokens import TokenType
 _UNITS = {unit + end for unit in ("YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND") for end in ("", "S")}
 _SUFFIXES = ("Y", "S", "L", "D")
 SUFFIX = "sqlkit_suffix"
-"""Marks the cast that a number such as 0.1D is read as, with its letters."""
+"""sqlglot parses a number such as 0.1D as a cast. This `meta` key of the cast holds the suffix."""
 
 
 class HiveQLParser(HiveParser):
-    # Or `d - interval 1 day + 2 hours` would subtract both.
+    # Otherwise `d - interval 1 day + 2 hours` would subtract both.
     SUPPORTS_MULTI_PART_INTERVAL_ADD = False
 
     def build_cast(self, strict: bool, **parts: Any) -> exp.Expr:
@@ -25,7 +25,7 @@ class HiveQLParser(HiveParser):
     def _parse_type(
         self, parse_interval: bool = True, fallback_to_identifier: bool = False
     ) -> exp.Expr | None:
-        """`30 days` is an interval without that word."""
+        """Read `30 days` as an interval, even without the word INTERVAL."""
         if (
             parse_interval
             and self._curr
@@ -46,7 +46,7 @@ class HiveQLParser(HiveParser):
         return [kind for kind in before if kind not in signs][-1:] == [TokenType.INTERVAL]
 
     def _parse_partition_and_order(self) -> tuple[list[exp.Expr], exp.Expr | None]:
-        """A window's CLUSTER BY is both."""
+        """Read a window's CLUSTER BY as both PARTITION BY and ORDER BY."""
         if not self._match(TokenType.CLUSTER_BY):
             return super()._parse_partition_and_order()
         keys = self._parse_csv(self._parse_assignment)
@@ -66,11 +66,11 @@ class HiveQLParser(HiveParser):
             return exp.DataType(this=exp.DType.UNION, expressions=members, nested=True)
         if not check_func and self._match_text_seq("TIMESTAMP_NS"):
             return exp.DataType(this=exp.DType.TIMESTAMP_NS)
-        # As if in a schema everywhere, or a char and a varchar would lose their length.
+        # Always pass schema=True. Otherwise a char or a varchar would lose its length.
         return super()._parse_types(check_func, True, allow_identifiers, with_collation)
 
     def _parse_struct_types(self, type_required: bool = False) -> exp.Expr | None:
-        """A field may be called `date` or `order`."""
+        """Allow a keyword such as `date` or `order` as a field's name."""
         if not self._next or self._next.token_type != TokenType.COLON:
             return super()._parse_struct_types(type_required)
         name = self._parse_id_var(any_token=True)
@@ -78,7 +78,7 @@ class HiveQLParser(HiveParser):
         return self._parse_column_def(name)
 
     def _parse_table_sample(self, as_modifier: bool = False) -> exp.TableSample | None:
-        """Buckets may be made on several expressions, which then stand in a Tuple."""
+        """Allow several expressions after ON. They are returned as a Tuple."""
         if not self._match_text_seq("TABLESAMPLE", "(", "BUCKET"):
             return super()._parse_table_sample(as_modifier)
         bucket = self._parse_number()

@@ -1,4 +1,4 @@
-"""HiveQL text to sqlglot trees, with errors that point into the file."""
+"""Parse SQL text into sqlglot trees. Errors carry the file, line and column."""
 
 import logging
 import re
@@ -14,14 +14,14 @@ from sqlkit.sql.parsing.grammar import HiveQLParser
 
 PARAMETER = re.compile(r"\$\{(?:(?:hivevar|hiveconf):)?([A-Za-z_][\w.]*)\}")
 MAX_SQL_CHARACTERS = 1_000_000
-# sqlglot warns of each statement that it does not know; ours is the error that users need.
+# sqlglot logs a warning for each statement that it does not know. Users get our error instead.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
 def parse_script(
     text: str, origin: str, parser: type[Parser] = HiveQLParser, dialect: str = "hive"
 ) -> list[exp.Expr]:
-    """Every statement of `text`. `origin` names the file in errors."""
+    """Parse every statement of `text`. `origin` names the file in errors."""
     if len(text) > MAX_SQL_CHARACTERS:
         raise InputError(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.", file=origin)
     try:
@@ -38,6 +38,7 @@ def parse_script(
 def parse_query(
     text: str, origin: str, parser: type[Parser] = HiveQLParser, dialect: str = "hive"
 ) -> exp.Query:
+    """Parse exactly one SELECT, and drop its comments."""
     trees = parse_script(text, origin, parser, dialect)
     if len(trees) != 1:
         raise InputError(f"expected one SELECT, found {len(trees)} statements.", file=origin)
@@ -57,7 +58,7 @@ def parse_expression(text: str, origin: str, parser: type[Parser] = HiveQLParser
 
 
 def tokenize(text: str, dialect: str) -> list[Token]:
-    """Make the name in `${a.b}` one token; sqlglot would stop at the dot or at a keyword."""
+    """Tokenize `text`, with the name in `${a.b}` as one token. sqlglot would split it at a dot or keyword."""
     joined: list[Token] = []
     skip_before = 0
     for token in Dialect.get_or_raise(dialect).tokenize(text):
@@ -79,7 +80,7 @@ def _input_error(error: ParseError, origin: str) -> InputError:
     first = error.errors[0]
     near = first["highlight"] or ""
     cause = first["description"]
-    # These descriptions speak of sqlglot's own workings.
+    # These descriptions are about sqlglot's internals, and would not help a user.
     if "recursion" in cause:
         cause = "the SQL is nested too deeply"
     elif "<" in cause:

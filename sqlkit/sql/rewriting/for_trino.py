@@ -1,6 +1,6 @@
-"""Rewrite sqlkit's own SQL for Trino and Presto, where sqlglot's translation would not do.
+"""Rewrite sqlkit's own SQL for Trino and Presto, where sqlglot's translation is not enough.
 
-Users' SQL takes another way: see `hiveql.clusters`.
+Users' SQL is translated by `hiveql.clusters` instead.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ def rewrite_for_trino(tree: exp.Expr, time_digits: int | None) -> None:
             node.replace(_element(node.this, node.expressions[0]))
         elif isinstance(node, exp.ConcatWs):
             separator, *parts = node.expressions
-            # Hive takes one array, or several texts; array_join passes over NULL as it does.
+            # Hive takes one array, or several texts; array_join skips NULL, as Hive does.
             node.replace(
                 build.call("array_join", parts[0] if len(parts) == 1 else exp.array(*parts), separator)
             )
@@ -43,8 +43,8 @@ def rewrite_for_trino(tree: exp.Expr, time_digits: int | None) -> None:
 
 
 def convert_compared_values(tree: exp.Expr, types: Mapping[str, pa.DataType]) -> bool:
-    """Convert where a column meets a value of another type, as Hive does. Says if there was any."""
-    found = False
+    """Add Hive's implicit cast where a column is compared with another type. Return whether any was added."""
+    changed = False
     for node in list(tree.find_all(*_COMPARISONS)):
         if node.parent_select and is_user_query(node.parent_select):
             continue
@@ -54,22 +54,22 @@ def convert_compared_values(tree: exp.Expr, types: Mapping[str, pa.DataType]) ->
         if len(columns) != 1 or not values:
             continue
         kind = types[columns[0].name.lower()]
-        converted: Sequence[exp.Expr]
+        to_cast: Sequence[exp.Expr]
         if pa.types.is_string(kind):
-            converted = [] if any(value.is_string for value in values) else columns
+            to_cast = [] if any(value.is_string for value in values) else columns
         else:
-            converted = [value for value in values if value.is_string]
-        for side in converted:
+            to_cast = [value for value in values if value.is_string]
+        for side in to_cast:
             to = sql_type(kind if pa.types.is_temporal(kind) else pa.float64())
             side.replace(exp.TryCast(this=side.copy(), to=to))
-            found = True
-    return found
+            changed = True
+    return changed
 
 
 def _element(collection: exp.Expr, index: exp.Expr) -> exp.Expr:
     if index.is_string:
         return build.call("element_at", collection, index)
-    # Hive counts from 0. A slice takes only arrays, so a map with numbers for keys is refused, not misread.
+    # Hive counts from 0. slice() takes only arrays, so a map with numeric keys is refused, not misread.
     one = build.literal(1)
     item = build.call("element_at", build.call("slice", collection, exp.paren(index) + 1, one), one)
     return build.when(exp.paren(index) >= 0, item)

@@ -1,6 +1,6 @@
-"""Hive's hash of values, as SQL for the engines that have another or none.
+"""Compute Hive's hash function in SQL, for the engines that have a different one or none.
 
-Every step is done in bigints and cut to 32 bits, so that nothing overflows. Text is split as hex digits.
+Every step uses bigints and is cut to 32 bits, so that nothing overflows. Text is split as hex digits.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,19 +14,19 @@ from sqlkit.sql import build
 from sqlkit.sql.types import UNION_TAG, format_type
 
 _SEED = 104_729
-_SMALL = (exp.DType.TINYINT, exp.DType.SMALLINT, exp.DType.INT)
+_SMALL_INTEGERS = (exp.DType.TINYINT, exp.DType.SMALLINT, exp.DType.INT)
 _SAME_WIDTH = {exp.DType.FLOAT: exp.DType.INT, exp.DType.DOUBLE: exp.DType.BIGINT}
-_TIMES = (exp.DType.TIMESTAMP, exp.DType.TIMESTAMP_NS)
+_TIMESTAMPS = (exp.DType.TIMESTAMP, exp.DType.TIMESTAMP_NS)
 
 _Operand = exp.Expr | int | str
 
 
 def hive_hash(arguments: Sequence[tuple[exp.Expr, exp.DataType]], dialect: str, version: int = 1) -> exp.Expr:
-    """`hash(...)`, or with version 2 `murmur_hash(...)`, as an int. Each argument has its Hive type."""
+    """Return `hash(...)`, or for version 2 `murmur_hash(...)`, of values paired with their Hive types."""
     hasher = _Hasher(dialect)
-    one = hasher.murmur if version == 2 else hasher.java
-    whole = _combined([one(value, kind) for value, kind in arguments])
-    return exp.cast(_signed(whole, 32), exp.DType.INT)
+    hash_one = hasher.murmur if version == 2 else hasher.java
+    combined = _combine([hash_one(value, kind) for value, kind in arguments])
+    return exp.cast(_signed(combined, 32), exp.DType.INT)
 
 
 class _Hasher:
@@ -35,16 +35,16 @@ class _Hasher:
         self._numbers = count()
 
     def java(self, value: exp.Expr, kind: exp.DataType) -> exp.Expr:
-        """Version 1: mostly Java's hashCode, and 0 for NULL."""
+        """Hash a value by version 1: mostly Java's hashCode, and 0 for NULL."""
         return _call("coalesce", self._java(value, kind), 0)
 
     def murmur(self, value: exp.Expr, kind: exp.DataType) -> exp.Expr:
         if kind.this == exp.DType.TEXT:
             digits = self._hex(value, text=True)
         elif kind.this == exp.DType.INT:
-            digits = self._hex_of_word(_big(value))
+            digits = self._hex_of_word(_bigint(value))
         elif kind.this == exp.DType.BIGINT:
-            halves = self._hex_of_word(self._shifted(value, 32)), self._hex_of_word(value)
+            halves = self._hex_of_word(self._shift_right(value, 32)), self._hex_of_word(value)
             digits = exp.DPipe(this=halves[0], expression=halves[1])
         else:
             raise InputError(
@@ -56,41 +56,43 @@ class _Hasher:
     def _java(self, value: exp.Expr, kind: exp.DataType) -> exp.Expr:
         this = kind.this
         if this == exp.DType.NULL:
-            return _big(0)
-        if this in _SMALL:
-            return _low(_big(value))
+            return _bigint(0)
+        if this in _SMALL_INTEGERS:
+            return _low_bits(_bigint(value))
         if this == exp.DType.BOOLEAN:
-            return _big(exp.cast(value, exp.DType.INT))
+            return _bigint(exp.cast(value, exp.DType.INT))
         if this == exp.DType.BIGINT:
-            return self._let(_big(value), self._halves_mixed)
+            return self._let(_bigint(value), self._mix_halves)
         if this == exp.DType.DATE:
             first = exp.cast(build.literal("1970-01-01"), exp.DType.DATE)
             spark = self._dialect == "spark"
-            return _low(
-                _big(_call("datediff", value, first) if spark else _call("date_diff", "day", first, value))
+            return _low_bits(
+                _bigint(_call("datediff", value, first) if spark else _call("date_diff", "day", first, value))
             )
         if this in (exp.DType.TEXT, exp.DType.VARCHAR, exp.DType.CHAR, exp.DType.BINARY):
             text = _call("rtrim", value) if this == exp.DType.CHAR else value
-            pairs = self._pieces(self._hex(text, text=this != exp.DType.BINARY), 2)
+            pairs = self._split(self._hex(text, text=this != exp.DType.BINARY), 2)
             # All but a string start from 1, as Hadoop's own types do.
             return self._polynomial(self._map(pairs, self._byte), int(this != exp.DType.TEXT))
-        if self._dialect == "duckdb" and (found := self._only_on_duckdb(value, kind)):
-            return found
-        raise InputError(f"Hive's hash of a {format_type(kind)} cannot be worked out on {self._dialect}.")
+        if self._dialect == "duckdb" and (hashed := self._only_on_duckdb(value, kind)):
+            return hashed
+        raise InputError(f"Hive's hash of a {format_type(kind)} cannot be computed on {self._dialect}.")
 
     def _only_on_duckdb(self, value: exp.Expr, kind: exp.DataType) -> exp.Expr | None:
         this, inner = kind.this, kind.expressions
         if this in _SAME_WIDTH:
             bits = exp.cast(exp.cast(exp.cast(value, this), exp.DType.BIT), _SAME_WIDTH[this])
             return self._java(bits, exp.DataType(this=_SAME_WIDTH[this]))
-        if this in _TIMES:
+        if this in _TIMESTAMPS:
             return self._let(value, self._time)
         if this == exp.DType.ARRAY:
             return self._polynomial(self._map(value, lambda item: self.java(item, inner[0])), 0)
         if this == exp.DType.MAP:
-            return _low(_big(_call("list_sum", self._map(_call("map_entries", value), self._entry(*inner)))))
+            return _low_bits(
+                _bigint(_call("list_sum", self._map(_call("map_entries", value), self._entry(*inner))))
+            )
         if this == exp.DType.STRUCT and inner[0].name != UNION_TAG:
-            return self._let(value, lambda row: _combined([self._field(row, f.name, f.kind) for f in inner]))
+            return self._let(value, lambda row: _combine([self._field(row, f.name, f.kind) for f in inner]))
         return None
 
     def _field(self, row: exp.Expr, name: str, kind: exp.DataType) -> exp.Expr:
@@ -100,50 +102,52 @@ class _Hasher:
         return lambda entry: _xor(self._field(entry, "key", key), self._field(entry, "value", item))
 
     def _time(self, time: exp.Expr) -> exp.Expr:
-        """Hive packs the seconds above 30 bits of nanoseconds."""
+        """Hash a timestamp. Hive packs the seconds above 30 bits of nanoseconds."""
         plain = exp.cast(time.copy(), exp.DType.TEXT)
-        nanos = _big(_call("rpad", _call("split_part", plain, ".", 2), 9, "0"))
-        seconds = _big(_call("epoch", exp.cast(_call("split_part", plain, ".", 1), exp.DType.TIMESTAMP)))
+        nanos = _bigint(_call("rpad", _call("split_part", plain, ".", 2), 9, "0"))
+        seconds = _bigint(_call("epoch", exp.cast(_call("split_part", plain, ".", 1), exp.DType.TIMESTAMP)))
         low = _op(exp.BitwiseOr, _op(exp.Mul, _op(exp.BitwiseAnd, seconds, 3), 2**30), nanos)
-        return _low(_xor(self._shifted(seconds, 2), low))
+        return _low_bits(_xor(self._shift_right(seconds, 2), low))
 
-    def _halves_mixed(self, number: exp.Expr) -> exp.Expr:
-        return _low(_xor(number, self._shifted(number, 32)))
+    def _mix_halves(self, number: exp.Expr) -> exp.Expr:
+        return _low_bits(_xor(number, self._shift_right(number, 32)))
 
     def _polynomial(self, numbers: exp.Expr, start: int) -> exp.Expr:
-        return self._fold(numbers, start, lambda so_far, number: _combined([so_far, number]))
+        return self._fold(numbers, start, lambda so_far, number: _combine([so_far, number]))
 
     def _murmur3(self, digits: exp.Expr) -> exp.Expr:
-        """Unlike the standard one, Hive's takes the bytes after the last whole word as signed."""
-        length = _big(_call("length", digits))
-        words = self._map(self._pieces(digits, 8), lambda word: self._scrambled(self._little_endian(word)))
+        """Apply Hive's Murmur3, which reads the bytes after the last full word as signed."""
+        length = _bigint(_call("length", digits))
+        words = self._map(self._split(digits, 8), lambda word: self._scramble(self._little_endian(word)))
         body = self._fold(
             words,
             _SEED,
-            lambda so_far, word: _low(
-                _op(exp.Add, _times(self._rotated(_xor(so_far, word), 13), 5), 0xE6546B64)
+            lambda so_far, word: _low_bits(
+                _op(exp.Add, _multiply(self._rotate_left(_xor(so_far, word), 13), 5), 0xE6546B64)
             ),
         )
         rest = _call("substr", digits, _op(exp.Add, _op(exp.BitwiseAnd, length, -8), 1))
         tail = self._let(
             _call("rpad", rest, 6, "0"),
             lambda padded: reduce(
-                _xor, (_times(self._byte(_call("substr", padded, 2 * n + 1, 2)), 256**n) for n in range(3))
+                _xor, (_multiply(self._byte(_call("substr", padded, 2 * n + 1, 2)), 256**n) for n in range(3))
             ),
         )
-        state = _xor(_xor(body, self._scrambled(tail)), self._shifted(length, 1))
+        state = _xor(_xor(body, self._scramble(tail)), self._shift_right(length, 1))
         for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
-            state = _times(self._stirred(state, shift), factor)
+            state = _multiply(self._xor_shift(state, shift), factor)
         return state
 
-    def _stirred(self, word: exp.Expr, shift: int) -> exp.Expr:
-        return self._let(word, lambda x: _xor(x, self._shifted(x, shift)))
+    def _xor_shift(self, word: exp.Expr, shift: int) -> exp.Expr:
+        return self._let(word, lambda x: _xor(x, self._shift_right(x, shift)))
 
-    def _scrambled(self, word: exp.Expr) -> exp.Expr:
-        return _times(self._rotated(_times(word, 0xCC9E2D51), 15), 0x1B873593)
+    def _scramble(self, word: exp.Expr) -> exp.Expr:
+        return _multiply(self._rotate_left(_multiply(word, 0xCC9E2D51), 15), 0x1B873593)
 
-    def _rotated(self, word: exp.Expr, bits: int) -> exp.Expr:
-        return self._let(word, lambda x: _op(exp.BitwiseOr, _times(x, 2**bits), self._shifted(x, 32 - bits)))
+    def _rotate_left(self, word: exp.Expr, bits: int) -> exp.Expr:
+        return self._let(
+            word, lambda x: _op(exp.BitwiseOr, _multiply(x, 2**bits), self._shift_right(x, 32 - bits))
+        )
 
     def _little_endian(self, digits: exp.Expr) -> exp.Expr:
         return self._number(_call("concat", *(_call("substr", digits, start, 2) for start in (7, 5, 3, 1))))
@@ -151,7 +155,7 @@ class _Hasher:
     def _byte(self, digits: exp.Expr) -> exp.Expr:
         return _signed(self._number(digits), 8)
 
-    def _pick(self, duckdb: exp.Expr, spark: exp.Expr, trino: exp.Expr) -> exp.Expr:
+    def _for_dialect(self, duckdb: exp.Expr, spark: exp.Expr, trino: exp.Expr) -> exp.Expr:
         return {"duckdb": duckdb, "spark": spark}.get(self._dialect, trino)
 
     def _hex(self, value: exp.Expr, text: bool) -> exp.Expr:
@@ -160,25 +164,27 @@ class _Hasher:
         return _call("to_hex", _call("to_utf8", exp.cast(value, exp.DType.TEXT)) if text else value)
 
     def _hex_of_word(self, number: exp.Expr) -> exp.Expr:
-        low = _low(number)
+        low = _low_bits(number)
         return _call(
-            "lpad", self._pick(_call("hex", low), _call("hex", low), _call("to_base", low, 16)), 8, "0"
+            "lpad", self._for_dialect(_call("hex", low), _call("hex", low), _call("to_base", low, 16)), 8, "0"
         )
 
     def _number(self, digits: exp.Expr) -> exp.Expr:
         prefixed = _op(exp.DPipe, "0x", digits)
-        return _big(self._pick(prefixed, _call("conv", digits, 16, 10), _call("from_base", digits, 16)))
+        return _bigint(
+            self._for_dialect(prefixed, _call("conv", digits, 16, 10), _call("from_base", digits, 16))
+        )
 
-    def _pieces(self, digits: exp.Expr, size: int) -> exp.Expr:
+    def _split(self, digits: exp.Expr, size: int) -> exp.Expr:
         return _call("regexp_extract_all", digits, "." * size, 0)
 
-    def _shifted(self, number: exp.Expr, bits: int) -> exp.Expr:
+    def _shift_right(self, number: exp.Expr, bits: int) -> exp.Expr:
         shifted = _op(exp.BitwiseRightShift, number, bits)
-        return self._pick(
+        return self._for_dialect(
             shifted, _call("shiftright", number, bits), _call("bitwise_right_shift", number, bits)
         )
 
-    def _function(self, body: Callable[..., exp.Expr], arity: int = 1) -> exp.Expr:
+    def _lambda(self, body: Callable[..., exp.Expr], arity: int = 1) -> exp.Expr:
         names = [build.column(f"sqlkit_{next(self._numbers)}") for _ in range(arity)]
         function = build.lambda_function(names, body(*names))
         function.set("colon", self._dialect == "duckdb")
@@ -186,20 +192,20 @@ class _Hasher:
 
     def _map(self, items: exp.Expr, change: Callable[[exp.Expr], exp.Expr]) -> exp.Expr:
         return _call(
-            "list_transform" if self._dialect == "duckdb" else "transform", items, self._function(change)
+            "list_transform" if self._dialect == "duckdb" else "transform", items, self._lambda(change)
         )
 
     def _let(self, value: exp.Expr, use: Callable[[exp.Expr], exp.Expr]) -> exp.Expr:
-        """Names a value, which would otherwise be spelt out, and worked out, at each use."""
+        """Bind a value to a name, so that it is not repeated and evaluated at each use."""
         first = "list_extract" if self._dialect == "duckdb" else "element_at"
         return _call(first, self._map(exp.Array(expressions=[value.copy()]), use), 1)
 
     def _fold(self, items: exp.Expr, start: int, step: Callable[[exp.Expr, exp.Expr], exp.Expr]) -> exp.Expr:
-        function, first = self._function(step, 2), _big(start)
-        return self._pick(
+        function, first = self._lambda(step, 2), _bigint(start)
+        return self._for_dialect(
             _call("list_reduce", items, function, first),
             _call("aggregate", items, first, function),
-            _call("reduce", items, first, function, self._function(lambda result: result)),
+            _call("reduce", items, first, function, self._lambda(lambda result: result)),
         )
 
 
@@ -215,11 +221,11 @@ def _op(operator: type[exp.Expr], left: _Operand, right: _Operand) -> exp.Expr:
     return exp.Paren(this=operator(this=_node(left), expression=_node(right)))
 
 
-def _big(value: _Operand) -> exp.Expr:
+def _bigint(value: _Operand) -> exp.Expr:
     return exp.Cast(this=_node(value), to=exp.DataType(this=exp.DType.BIGINT))
 
 
-def _low(number: exp.Expr) -> exp.Expr:
+def _low_bits(number: exp.Expr) -> exp.Expr:
     return _op(exp.BitwiseAnd, number, 2**32 - 1)
 
 
@@ -227,16 +233,16 @@ def _xor(left: _Operand, right: _Operand) -> exp.Expr:
     return _op(exp.BitwiseXor, left, right)
 
 
-def _times(word: exp.Expr, factor: int) -> exp.Expr:
-    """As a signed int, the factor is small enough for the product to fit a bigint."""
-    return _low(_op(exp.Mul, word, factor if factor < 2**31 else factor - 2**32))
+def _multiply(word: exp.Expr, factor: int) -> exp.Expr:
+    """Multiply in 32 bits. As a signed int, the factor is small enough for the product to fit a bigint."""
+    return _low_bits(_op(exp.Mul, word, factor if factor < 2**31 else factor - 2**32))
 
 
 def _signed(number: exp.Expr, bits: int) -> exp.Expr:
     return _op(exp.Sub, _xor(number, 2 ** (bits - 1)), 2 ** (bits - 1))
 
 
-def _combined(hashes: Sequence[exp.Expr]) -> exp.Expr:
+def _combine(hashes: Sequence[exp.Expr]) -> exp.Expr:
     if not hashes:
-        return _big(0)
-    return reduce(lambda so_far, one: _low(_op(exp.Add, _op(exp.Mul, so_far, 31), one)), hashes)
+        return _bigint(0)
+    return reduce(lambda so_far, one: _low_bits(_op(exp.Add, _op(exp.Mul, so_far, 31), one)), hashes)

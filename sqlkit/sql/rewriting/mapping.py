@@ -1,4 +1,4 @@
-"""Between a table as tables/ defines it, which tasks and pages speak of, and as a warehouse stores it."""
+"""Map a table as tables/ defines it to the table that a warehouse really stores."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -18,28 +18,35 @@ TableName = Annotated[str, Meta(pattern=r"^(\w+\.)?\w+$")]
 
 
 class MappingSpec(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The settings of a mapping, as its TOML file gives them."""
+
     name: TableName | None = None
     columns: dict[str, str] = {}
-    """Our names, and the stored ones."""
+    """The stored name for each column's name in tables/."""
     absent: list[str] = []
     labels: dict[str, dict[str, str | Annotated[list[str], Meta(min_length=1)]]] = {}
-    """Per column: our values, and their stored spellings."""
+    """Per column: the stored forms of each value."""
     keep_labels: bool = True
     null_means: dict[str, str] = {}
     keep: list[str] = []
-    """Stored columns that tables/ lacks. A row has its old value for as long as its key stays."""
+    """Stored columns that tables/ lacks. A row keeps its old value as long as its key exists."""
     fill: dict[str, str] = {}
-    """More such columns, each with the SQL for its value in a new or changed row."""
+    """Other columns that tables/ lacks, each with the SQL for its value in a new or changed row."""
     overwrite_external: bool = False
 
 
 class TableMapping:
+    """Translates names and values between the defined table ("ours") and the stored one.
+
+    Tasks and pages use only the defined table. `resolve` rewrites their queries, and staging their writes.
+    """
+
     def __init__(
         self, table: Table, spec: MappingSpec | None = None, origin: str = "", text: str = ""
     ) -> None:
-        """`origin` and `text` are those of the file that holds `spec`."""
+        """`origin` and `text` are the name and the content of the file that holds `spec`."""
         self.table, self.spec, self.origin = table, (spec := spec or MappingSpec()), origin
-        self._names = {table.column(ours).name: theirs for ours, theirs in spec.columns.items()}
+        self._names = {table.column(ours).name: stored for ours, stored in spec.columns.items()}
         self._absent = {table.column(name).name for name in spec.absent}
         self._labels = {
             self._text_column(name): {ours: [s] if isinstance(s, str) else s for ours, s in labels.items()}
@@ -61,7 +68,7 @@ class TableMapping:
             partition_by=tuple(map(self.stored_name, table.partition_by)),
             overwritable=spec.overwrite_external,
         )
-        self._require_sound()
+        self._validate()
 
     def stored_name(self, column: str) -> str:
         return self._names.get(column, column)
@@ -74,34 +81,36 @@ class TableMapping:
         return {theirs: ours for ours, theirs in self._names.items()}
 
     def read(self, column: Column) -> exp.Expr:
-        """Our column, from a stored row."""
+        """Return the expression for a defined column, over a stored row."""
         if column.name in self._absent:
             return build.typed(exp.null(), column).unalias()
         value: exp.Expr = build.column(self.stored_name(column.name))
         if labels := self._labels.get(column.name):
             value = _cases(((build.is_in(value.copy(), s), ours) for ours, s in labels.items()), value)
         if column.name in self._nulls:
-            meant = build.typed(build.literal(self._nulls[column.name]), column).unalias()
-            value = exp.Coalesce(this=value, expressions=[meant])
+            default = build.typed(build.literal(self._nulls[column.name]), column).unalias()
+            value = exp.Coalesce(this=value, expressions=[default])
         return value
 
     def stored_value(self, column: Column) -> exp.Expr:
-        """A stored column, from our row."""
-        ours = build.column(column.name)
-        value: exp.Expr = ours
+        """Return the expression for a stored column, over a row of the defined table."""
+        defined = build.column(column.name)
+        value: exp.Expr = defined
         if self.spec.keep_labels and (labels := self._labels.get(column.name)):
-            value = _cases(((ours.eq(build.literal(name)), s[0]) for name, s in labels.items()), ours)
+            value = _cases(((defined.eq(build.literal(name)), s[0]) for name, s in labels.items()), defined)
         if column.name in self._nulls:
-            meant = build.typed(build.literal(self._nulls[column.name]), column).unalias()
-            value = build.when(ours.neq(meant), value)
+            default = build.typed(build.literal(self._nulls[column.name]), column).unalias()
+            value = build.when(defined.neq(default), value)
         return value
 
-    def view(self, source: build.Source, more: Iterable[exp.Expr] = ()) -> exp.Select:
-        """Our columns, from rows that are shaped like the stored table's."""
-        return build.select([*(build.named(self.read(c), c.name) for c in self.table.columns), *more], source)
+    def view(self, source: build.Source, extra_outputs: Iterable[exp.Expr] = ()) -> exp.Select:
+        """Select the defined columns from rows that are shaped like the stored table's."""
+        return build.select(
+            [*(build.named(self.read(c), c.name) for c in self.table.columns), *extra_outputs], source
+        )
 
     def translate(self, expression: exp.Expr) -> exp.Expr:
-        """An expression of our columns, as one of the stored columns."""
+        """Rewrite an expression over the defined columns as one over the stored columns."""
 
         def stored(node: exp.Expr) -> exp.Expr:
             column = self.table.find(node.name) if isinstance(node, exp.Column) else None
@@ -112,24 +121,24 @@ class TableMapping:
     def _text_column(self, name: str) -> str:
         column = self.table.column(name)
         if not pa.types.is_string(column.type):
-            raise InputError(f"labels are for string columns, and {column.name} is none.")
+            raise InputError(f"labels are for string columns, and {column.name} is not one.")
         return column.name
 
-    def _require_sound(self) -> None:
+    def _validate(self) -> None:
         if self.table.stored_as == "json" and self.table.external and (self.reshapes or self.extra):
             raise InputError("a table of JSON files can only be given another name.")
         changed = self._absent.union(self._labels, self._nulls)
         if column := next(iter(changed.intersection(self.table.partition_by)), None):
             raise InputError(f"the partition column {column} can only be given another name.")
         if column := next(iter(self._absent & {*self._names, *self._labels, *self._nulls}), None):
-            raise InputError(f"{column} is absent, so nothing else can be said of it.")
+            raise InputError(f"{column} is absent, so it can have no other setting.")
         names = [*(name.lower() for name in self.stored.names), *self.extra]
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise InputError(f"the stored column {twice} is used twice.")
         for column, labels in self._labels.items():
-            spellings = [spelling for each in labels.values() for spelling in set(each)]
-            if len(set(spellings)) < len(spellings):
-                raise InputError(f"one stored label of {column} stands for two of ours.")
+            stored_labels = [label for forms in labels.values() for label in set(forms)]
+            if len(set(stored_labels)) < len(stored_labels):
+                raise InputError(f"one stored label of {column} is mapped to two values.")
         for name, value in self.fills.items():
             if value.find(exp.Query):
                 raise InputError(f"the value of {name} can use only the row's own columns.")
@@ -138,7 +147,7 @@ class TableMapping:
 
 
 def resolve(query: exp.Query, mapping_of: Callable[[str], TableMapping | None]) -> exp.Query:
-    """`query` over the stored tables. It is copied only if that changes it."""
+    """Rewrite `query` to read the stored tables. It is copied only if something changes."""
     if not any(mapping_of(full_name(table)) for table in table_references(query)):
         return query
     query = query.copy()
@@ -146,13 +155,8 @@ def resolve(query: exp.Query, mapping_of: Callable[[str], TableMapping | None]) 
         if mapping := mapping_of(full_name(reference)):
             stored = build.table(mapping.stored.name)
             if sample := reference.args.get("sample"):
-                stored.set("sample", sample)
-            relation = build.relation(
-                mapping.view(stored) if mapping.reshapes else stored, reference.alias_or_name
-            )
-            for part in ("joins", "laterals"):
-                relation.set(part, reference.args.get(part))
-            reference.replace(relation)
+                stored.set("sample", sample.pop())
+            build.replace_table(reference, mapping.view(stored) if mapping.reshapes else stored)
     return query
 
 

@@ -1,4 +1,4 @@
-"""TABLESAMPLE (BUCKET x OUT OF y), as a filter that gives Hive's very rows."""
+"""Rewrite TABLESAMPLE (BUCKET x OUT OF y) as a filter that selects exactly the rows that Hive would."""
 
 from collections.abc import Callable
 
@@ -10,13 +10,13 @@ from sqlkit.sql.analysis.sources import table_references
 from sqlkit.sql.rewriting.hashing import hive_hash
 from sqlkit.sql.tables import Table, full_name
 
-_LARGEST_INT = 2**31 - 1
+_MAX_INT = 2**31 - 1
 
 
 def sample_buckets(tree: exp.Expr, table_of: Callable[[str], Table], dialect: str) -> None:
-    """Replace each sampled table by a query of it.
+    """Replace each sampled table with a filtered subquery, in place.
 
-    For DuckDB the filter is HiveQL, still to be translated. Hive needs none of this.
+    For DuckDB the filter is HiveQL, and must still be translated. Hive itself does not need this rewrite.
     """
     stored = {id(table) for table in table_references(tree)}
     for sample in list(tree.find_all(exp.TableSample)):
@@ -37,18 +37,15 @@ def sample_buckets(tree: exp.Expr, table_of: Callable[[str], Table], dialect: st
                 column.set("table", None)
                 column.set("db", None)
         source = exp.Table(**{part: reference.args.get(part) for part in ("this", "db", "catalog")})
-        rows = build.relation(build.select([exp.Star()], source, condition, alias=alias), alias)
-        for part in ("joins", "laterals"):
-            rows.set(part, reference.args.get(part))
-        reference.replace(rows)
+        build.replace_table(reference, build.select([exp.Star()], source, condition, alias=alias))
 
 
 def _in_bucket(sample: exp.Expr, table: Table, dialect: str) -> exp.Expr:
-    bucket, count = (_whole(sample.args[part]) for part in ("bucket_numerator", "bucket_denominator"))
+    bucket, count = (_bucket_number(sample.args[part]) for part in ("bucket_numerator", "bucket_denominator"))
     if bucket > count:
         raise InputError(f"There is no BUCKET {bucket} OUT OF {count}: they are counted from 1 to {count}.")
-    if given := sample.args.get("bucket_field"):
-        keys = given.expressions if isinstance(given, exp.Tuple) else [given]
+    if on := sample.args.get("bucket_field"):
+        keys = on.expressions if isinstance(on, exp.Tuple) else [on]
         if len(keys) > 2:
             raise InputError("Hive samples ON at most two columns.")
     elif table.buckets:
@@ -67,7 +64,7 @@ def _in_bucket(sample: exp.Expr, table: Table, dialect: str) -> exp.Expr:
         hashed = hive_hash(typed, dialect, table.bucketing_version)
     else:
         raise InputError(f"On {dialect}, TABLESAMPLE can give Hive's rows only ON columns, or ON rand().")
-    positive = exp.paren(exp.BitwiseAnd(this=hashed, expression=build.literal(_LARGEST_INT)))
+    positive = exp.paren(exp.BitwiseAnd(this=hashed, expression=build.literal(_MAX_INT)))
     return exp.Mod(this=positive, expression=build.literal(count)).eq(bucket - 1)
 
 
@@ -76,7 +73,7 @@ def _is_random(key: exp.Expr) -> bool:
     return is_rand and not any(key.iter_expressions())
 
 
-def _whole(number: exp.Expr) -> int:
-    if not (number.is_int and 0 < number.to_py() <= _LARGEST_INT):
+def _bucket_number(number: exp.Expr) -> int:
+    if not (number.is_int and 0 < number.to_py() <= _MAX_INT):
         raise InputError(f"Buckets are counted in whole numbers from 1, unlike {number.sql('hive')}.")
     return int(number.name)

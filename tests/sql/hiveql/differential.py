@@ -1,6 +1,7 @@
-"""Ask Hive and the embedded engine the same things, and tell where they differ.
+"""Run the same cases on Hive and on DuckDB, and report where the results differ.
 
-A case that starts with `!` must be refused, and one with `?` is for some rows. All others must be answered.
+A case that starts with `!` must be refused. One with `?` is refused for some rows. All others must
+succeed.
 """
 
 import json
@@ -27,8 +28,8 @@ from tests.sql.hiveql.tables import EDGE_ROWS, TABLES
 
 HERE = Path(__file__).parent
 ANSWERS = HERE / "answers.jsonl"
-_BATCH = 40
-# These change how rows are handed over and which queries are allowed, and no value.
+_BATCH_SIZE = 40
+# These change how rows are returned and which queries are allowed. They change no value.
 _SESSION = {
     "hive.resultset.use.unique.column.names": "false",
     "hive.query.result.fileformat": "SequenceFile",
@@ -42,7 +43,7 @@ class Case:
     mark: str
     is_expression: bool
     for_hive: str
-    """Another spelling, where the test server has no such construct."""
+    """The SQL that Hive is sent. It differs from `text` where the test server lacks a construct."""
 
     @property
     def sql(self):
@@ -68,7 +69,7 @@ def fill(engine):
     for name, rows in TABLES.items():
         uploaded = f"{engine.work_database}.{name}"
         engine.upload(uploaded, rows())
-        if engine.embedded:
+        if not engine.capabilities.remote:
             engine.replace_view(f"default.{name}", build.select([exp.Star()], uploaded))
         else:
             select = engine.render(build.select(build.columns(rows().column_names), uploaded))
@@ -86,15 +87,15 @@ def record(answers):
     ANSWERS.write_text("\n".join(dict.fromkeys(lines)) + "\n", encoding="utf-8")
 
 
-def ask_hive(engine, cases):
-    """By each case's text: its columns, or None if Hive rejects it. `engine` gives only the address."""
+def query_hive(engine, cases):
+    """Return each case's columns by its text, or None if Hive rejects it. `engine` gives only the address."""
     server = engine._credentials.connection
     with closing(hive.connect(server.host, server.server_port, configuration=_SESSION)) as session:
-        return _answers(partial(hives_columns, session), cases)
+        return _answers(partial(_hive_columns, session), cases)
 
 
-def hives_columns(session, sql):
-    """Through PyHive alone, so that nothing of sqlkit's comes between a case and its answer."""
+def _hive_columns(session, sql):
+    """Query through PyHive alone, so that no code of sqlkit's can change the result."""
     with closing(session.cursor()) as cursor:
         try:
             cursor.execute(sql)
@@ -104,7 +105,7 @@ def hives_columns(session, sql):
             rows = cursor.fetchall()
         except hive.OperationalError:
             return None
-    return [[c.columnName, _type_name(c), [_plain(row[n]) for row in rows]] for n, c in enumerate(columns)]
+    return [[c.columnName, _type_name(c), [_to_json(row[n]) for row in rows]] for n, c in enumerate(columns)]
 
 
 def _type_name(column):
@@ -118,9 +119,9 @@ def _type_name(column):
 
 def _answers(columns, cases):
     def batch(texts):
-        found = columns(f"select {', '.join(texts)} from v")
-        if found or len(texts) == 1:
-            return {text: found and [["", *found[n][1:]]] for n, text in enumerate(texts)}
+        result = columns(f"select {', '.join(texts)} from v")
+        if result or len(texts) == 1:
+            return {text: result and [["", *result[n][1:]]] for n, text in enumerate(texts)}
         return batch(texts[: len(texts) // 2]) | batch(texts[len(texts) // 2 :])
 
     answers = {case.for_hive: columns(case.for_hive) for case in cases if not case.is_expression}
@@ -132,11 +133,11 @@ def _answers(columns, cases):
 def _batches(cases):
     """Hive's sort_array() sorts its column in place, so it must come after all other readers."""
     expressions = sorted((c for c in cases if c.is_expression), key=lambda c: "sort_array" in c.text)
-    return [expressions[start : start + _BATCH] for start in range(0, len(expressions), _BATCH)]
+    return [expressions[start : start + _BATCH_SIZE] for start in range(0, len(expressions), _BATCH_SIZE)]
 
 
 def outcome(engine, case, columns):
-    """`same`, `refused`, `partly refused`, or else what differs."""
+    """Return `same`, `refused`, `partly refused`, or else a description of the difference."""
     try:
         sql = engine.render(parse_user_query(case.sql, "case"))
         parts = _by_rows(engine, sql, 0, EDGE_ROWS) if case.is_expression else [(None, engine.probe(sql))]
@@ -149,50 +150,54 @@ def outcome(engine, case, columns):
         return "refused"
     if columns is None:
         return "partly refused" if case.is_expression and answered < EDGE_ROWS else "Hive rejects it"
-    differences = [found for first, rows in parts for found in _differences(case, columns, first, rows)]
+    differences = [
+        difference for first, rows in parts for difference in _differences(case, columns, first, rows)
+    ]
     if differences:
         return "; ".join(dict.fromkeys(differences))
     return "partly refused" if case.is_expression and answered < EDGE_ROWS else "same"
 
 
-def faults(engine, answers, cases=CASES):
+def mismatches(engine, answers, cases=CASES):
     expected = {"": "same", "!": "refused", "?": "partly refused"}
-    found = {case: outcome(engine, case, answers.get(case.for_hive)) for case in cases}
-    return {case.text: result for case, result in found.items() if result != expected[case.mark]}
+    outcomes = {case: outcome(engine, case, answers.get(case.for_hive)) for case in cases}
+    return {case.text: result for case, result in outcomes.items() if result != expected[case.mark]}
 
 
-def changed_on_the_way(fetch, answers, cases=CASES):
-    """The cases that Hive answers otherwise when `fetch` sends them through sqlkit, each with what differs."""
+def changed_by_sqlkit(fetch, answers, cases=CASES):
+    """Return the cases whose result on Hive changes when `fetch` sends them through sqlkit, and how."""
 
-    def compared(some):
-        first, *_ = some
+    def compared(group):
+        first, *_ = group
         sql = (
-            f"select {', '.join(c.for_hive for c in some)} from v" if first.is_expression else first.for_hive
+            f"select {', '.join(c.for_hive for c in group)} from v" if first.is_expression else first.for_hive
         )
         try:
             rows = fetch(sql)
         except Error as error:
-            if len(some) == 1:
+            if len(group) == 1:
                 return {first.text: str(error)}
-            return compared(some[: len(some) // 2]) | compared(some[len(some) // 2 :])
+            return compared(group[: len(group) // 2]) | compared(group[len(group) // 2 :])
         if not first.is_expression:
             return {first.text: "; ".join(_differences(first, answers[first.for_hive], None, rows))}
         return {
             case.text: "; ".join(_differences(case, answers[case.for_hive], 0, rows.select([place])))
-            for place, case in enumerate(some)
+            for place, case in enumerate(group)
         }
 
     answered = [case for case in cases if answers[case.for_hive] and "rand()" not in case.text]
     batches = _batches(answered) + [[case] for case in answered if not case.is_expression]
-    return {text: found for batch in batches for text, found in compared(batch).items() if found}
+    return {
+        text: difference for batch in batches for text, difference in compared(batch).items() if difference
+    }
 
 
 def _by_rows(engine, sql, first, end):
-    """A refusal of one row must not hide a wrong answer for another."""
+    """Run on smaller and smaller ranges, so that the refusal of one row hides no wrong result in another."""
     try:
         table = engine.render(build.table("v"))
-        some = f"(SELECT * FROM {table} WHERE id BETWEEN {first} AND {end - 1})"
-        return [(first, engine.probe(sql.replace(table, some)))]
+        subset = f"(SELECT * FROM {table} WHERE id BETWEEN {first} AND {end - 1})"
+        return [(first, engine.probe(sql.replace(table, subset)))]
     except (TranslationError, EngineError) as error:
         if "Binder Error" in str(error):
             raise
@@ -206,10 +211,10 @@ def _differences(case, columns, first, rows):
     if len(columns) != rows.num_columns:
         yield f"{rows.num_columns} columns, not {len(columns)}"
         return
-    for (name, spelt, _), field in zip(columns, rows.schema, strict=True):
-        kind = family(field.type) if pa.types.is_nested(field.type) or spelt == "void" else field.type
-        if kind not in (spelt, parse_result_type(spelt, "hive")):
-            yield f"{field.type}, not {spelt}"
+    for (name, type_name, _), field in zip(columns, rows.schema, strict=True):
+        kind = family(field.type) if pa.types.is_nested(field.type) or type_name == "void" else field.type
+        if kind not in (type_name, parse_result_type(type_name, "hive")):
+            yield f"{field.type}, not {type_name}"
             return
         if name and name != field.name.lower() and case.text == case.for_hive:
             yield f"named {field.name}, not {name}"
@@ -218,7 +223,7 @@ def _differences(case, columns, first, rows):
         sent = sent[first : first + rows.num_rows]
     ours, hives = (
         _rows(rows),
-        _rows(to_arrow(rows.column_names, rows.schema.types, _unplain(sent, rows.schema))),
+        _rows(to_arrow(rows.column_names, rows.schema.types, _decode_binary(sent, rows.schema))),
     )
     if first is None and not parse_user_query(case.sql, "case").args.get("order"):
         ours, hives = (sorted(side, key=_sort_key) for side in (ours, hives))
@@ -230,13 +235,13 @@ def _differences(case, columns, first, rows):
             yield f"row {number}: {our!r}, not {theirs!r}"
 
 
-def _plain(value):
+def _to_json(value):
     if isinstance(value, bytes):
         return value.hex()
     return str(value) if isinstance(value, Decimal | datetime) else value
 
 
-def _unplain(rows, schema):
+def _decode_binary(rows, schema):
     binary = [pa.types.is_binary(kind) for kind in schema.types]
     return [
         [bytes.fromhex(v) if b and v is not None else v for v, b in zip(row, binary, strict=True)]

@@ -1,4 +1,4 @@
-"""The rows that Hive and the embedded engine are both asked about."""
+"""The tables on which Hive and the other engines are compared."""
 
 import random
 from datetime import date, datetime, timedelta
@@ -10,7 +10,7 @@ import pyarrow as pa
 EDGE_ROWS = 36
 
 
-def _each(read, texts):
+def _parse(read, texts):
     return [None if text == "-" else read(text) for text in texts.split()]
 
 
@@ -24,11 +24,11 @@ _EDGES = {
     "x": (pa.float64(), [0.1, 1.0, None, -2.5, 2.5, 0.0, 1.005, 2.675, 1e7, 1234567.891, 0.001, 9.9e-4,
                          -1e-7, 1 / 3, 7.0, 12345678901.5, -0.4, 0.5, 100.0]),
     "odd": (pa.float64(), [float("nan"), float("inf"), 1.0, -float("inf"), -0.0, None, 1e300, 0.0]),
-    "d": (pa.decimal128(10, 2), _each(Decimal, "1.50 0 - -2.50 0.05 99999999.99 7 -0.45 100 12.35 0.10 "
+    "d": (pa.decimal128(10, 2), _parse(Decimal, "1.50 0 - -2.50 0.05 99999999.99 7 -0.45 100 12.35 0.10 "
                                       "1.25 -1 2.50")),
-    "e": (pa.decimal128(20, 6), _each(Decimal, "3 0.000001 -7.125 - 0 12345678901234.567891 1.5 "
+    "e": (pa.decimal128(20, 6), _parse(Decimal, "3 0.000001 -7.125 - 0 12345678901234.567891 1.5 "
                                       "0.333333 8")),
-    "w": (pa.decimal128(38, 18), _each(Decimal, "0.1 - 1.000000000000000005 -12.5 7")),
+    "w": (pa.decimal128(38, 18), _parse(Decimal, "0.1 - 1.000000000000000005 -12.5 7")),
     "t": (pa.bool_(), [True, False, None, True, False]),
     "s": (pa.string(), [
         "abc", "", None, "Hello World", "  a b  ", "a,b,,c,", "深发展A", "a😀b", "a_c", "50%", "a\\b",
@@ -52,9 +52,9 @@ _EDGES = {
         "2019-02-28 12:00:00", "2019-07-25 10:11:12 UTC", "2019年07月25日", "2019-07-25T10:11:12Z",
         "201907", "2019-07-25 10:11:12.0",
     ]),
-    "dt": (pa.date32(), _each(date.fromisoformat, "2019-07-25 2020-02-29 - 2019-12-31 2021-01-03 1969-12-31 "
+    "dt": (pa.date32(), _parse(date.fromisoformat, "2019-07-25 2020-02-29 - 2019-12-31 2021-01-03 1969-12-31 "
                               "2019-01-31 2018-12-30 2019-02-28 2024-12-30 1900-01-01")),
-    "ts": (pa.timestamp("us"), _each(datetime.fromisoformat, "2019-07-25T10:11:12 2019-07-25T00:00:00 "
+    "ts": (pa.timestamp("us"), _parse(datetime.fromisoformat, "2019-07-25T10:11:12 2019-07-25T00:00:00 "
                                      "2020-02-29T23:59:59.999 - 1969-12-31T23:59:59 "
                                      "2019-12-31T12:00:00.000123 2021-03-14T02:30:00 2021-11-07T01:30:00")),
     "js": (pa.string(), [
@@ -84,7 +84,7 @@ _EDGES = {
 
 
 def edges():
-    """Each column goes round its values. Their counts differ, so that many pairs meet."""
+    """Each column cycles through its values. The cycles differ in length, so many combinations occur."""
     columns = {
         n: pa.array(list(islice(cycle(values), EDGE_ROWS)), kind) for n, (kind, values) in _EDGES.items()
     }
@@ -92,25 +92,25 @@ def edges():
 
 
 def orders():
-    chance, count = random.Random(7), 40
+    generator, count = random.Random(7), 40
 
-    def some(kind, *choices):
-        return pa.array([chance.choice(choices) for _ in range(count)], kind)
+    def random_column(kind, *choices):
+        return pa.array([generator.choice(choices) for _ in range(count)], kind)
 
-    times = [datetime(2019, 12, 27) + timedelta(minutes=chance.randrange(12_000)) for _ in range(count)]
-    amounts = [None, Decimal(0), *(Decimal(chance.randrange(-500, 90_000)) / 100 for _ in range(12))]
+    times = [datetime(2019, 12, 27) + timedelta(minutes=generator.randrange(12_000)) for _ in range(count)]
+    amounts = [None, Decimal(0), *(Decimal(generator.randrange(-500, 90_000)) / 100 for _ in range(12))]
     return pa.table(
         {
             "id": pa.array(range(1, count + 1), pa.int32()),
-            "uid": some(pa.int64(), 1, 1, 2, 3, 4, 5, 9, None),
-            "city": some(pa.string(), "Oslo", "Oslo", "Lima", "北京", "", None),
-            "channel": some(pa.string(), "ios", "web", "android"),
-            "amount": some(pa.decimal128(10, 2), *amounts),
-            "qty": some(pa.int32(), 1, 1, 2, 3, 10, 0, None),
-            "rate": some(pa.float64(), 0.5, 0.25, 1.0, 0.075, None),
-            "code": some(pa.string(), "1", "02", "3.5", "x", None),
-            "tags": some(pa.string(), "a,b", "b", "", "c,a,a", None),
-            "paid": some(pa.bool_(), True, True, False, None),
+            "uid": random_column(pa.int64(), 1, 1, 2, 3, 4, 5, 9, None),
+            "city": random_column(pa.string(), "Oslo", "Oslo", "Lima", "北京", "", None),
+            "channel": random_column(pa.string(), "ios", "web", "android"),
+            "amount": random_column(pa.decimal128(10, 2), *amounts),
+            "qty": random_column(pa.int32(), 1, 1, 2, 3, 10, 0, None),
+            "rate": random_column(pa.float64(), 0.5, 0.25, 1.0, 0.075, None),
+            "code": random_column(pa.string(), "1", "02", "3.5", "x", None),
+            "tags": random_column(pa.string(), "a,b", "b", "", "c,a,a", None),
+            "paid": random_column(pa.bool_(), True, True, False, None),
             "at": pa.array(times, pa.timestamp("us")),
             "dt": [time.date().isoformat() for time in times],
         }
@@ -124,7 +124,7 @@ def users():
             "name": ["Ann", "bob", "张三", None, "Eve ", "Fay", "Nobody"],
             "city": ["Oslo", "Lima", "北京", "Oslo", None, "Rome", "Lima"],
             "born": pa.array(
-                _each(date.fromisoformat, "1990-02-28 2000-02-29 - 1985-12-31 1999-01-01 1970-01-01 -")
+                _parse(date.fromisoformat, "1990-02-28 2000-02-29 - 1985-12-31 1999-01-01 1970-01-01 -")
             ),
             "profile": [
                 '{"age":29,"vip":true}',

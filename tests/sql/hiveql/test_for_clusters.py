@@ -1,4 +1,4 @@
-"""What Spark, Trino and Presto are refused, as far as it takes no server. tests/engines asks them."""
+"""Refusals for Spark, Trino and Presto that need no server. tests/engines runs on the servers."""
 
 import pytest
 
@@ -13,21 +13,22 @@ ORDERS = Table("default.orders", tuple(Column(field.name, field.type) for field 
 SORTED = "(select * from orders distribute by city sort by city, id) t"
 
 
-def checked(sql, dialect):
+def check_query(sql, dialect):
     check(parse_user_query(sql, "select.sql"), {ORDERS.name: ORDERS}.__getitem__, dialect)
 
 
 @pytest.mark.parametrize("dialect", ["spark", "trino", "presto"])
-def test_a_refusal_has_the_name_the_place_and_the_way_out(dialect):
+def test_a_refusal_names_the_function_its_position_and_the_dialect_setting(dialect):
     with pytest.raises(TranslationError) as refused:
-        checked("select id,\n  1 + hash(rate) from orders", dialect)
+        check_query("select id,\n  1 + hash(rate) from orders", dialect)
     assert str(refused.value).startswith("select.sql, line 2, column 7: hash(double) is not known")
+    assert (refused.value.file, refused.value.line, refused.value.column) == ("select.sql", 2, 7)
     assert str(refused.value).endswith(f'set dialect = "{dialect}".')
 
 
-def test_a_mistake_is_not_blamed_on_the_dialect():
+def test_a_typo_does_not_suggest_another_dialect():
     with pytest.raises(TranslationError, match=r"there is no column cty here; did you mean city\?$"):
-        checked("select cty from orders", "trino")
+        check_query("select cty from orders", "trino")
 
 
 @pytest.mark.parametrize(
@@ -38,21 +39,21 @@ def test_a_mistake_is_not_blamed_on_the_dialect():
     ],
 )
 def test_trino_would_drop_the_order_of_a_subquery(sql):
-    checked(sql, "spark")
+    check_query(sql, "spark")
     with pytest.raises(TranslationError, match="of rows that a subquery has sorted"):
-        checked(sql, "trino")
+        check_query(sql, "trino")
 
 
 def test_only_the_server_knows_a_users_function():
-    checked("select mine(city) from orders", "spark")
+    check_query("select mine(city) from orders", "spark")
     with pytest.raises(TranslationError, match=r"mine\(\)"):
-        checked("select mine(city) from orders", "trino")
+        check_query("select mine(city) from orders", "trino")
 
 
-def test_presto_is_refused_what_it_lacks():
-    checked("select translate(city, 'a', 'b') from orders", "trino")
+def test_a_function_that_presto_lacks_is_refused():
+    check_query("select translate(city, 'a', 'b') from orders", "trino")
     with pytest.raises(TranslationError, match=r"translate\(\)"):
-        checked("select translate(city, 'a', 'b') from orders", "presto")
+        check_query("select translate(city, 'a', 'b') from orders", "presto")
 
 
 def test_hive_is_sent_hints_typed_numbers_and_grouping_as_it_reads_them():

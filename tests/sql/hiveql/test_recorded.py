@@ -1,4 +1,4 @@
-"""The embedded engine gives Hive's recorded answer or a refusal. tests/engines asks Hive itself."""
+"""DuckDB returns Hive's recorded result, or refuses the query. tests/engines compares with a real Hive."""
 
 import re
 from pathlib import Path
@@ -8,16 +8,18 @@ import pytest
 from sqlkit.sql.hiveql import function_names
 from tests.sql.hiveql import differential
 
-_SHARES = 4
+_SHARDS = 4
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("share", range(_SHARES))
+@pytest.mark.parametrize("share", range(_SHARDS))
 def test_no_answer_differs(ws, share):
     engine = ws.engine()
     with engine.session():
         differential.fill(engine)
-        assert differential.faults(engine, differential.recorded(), differential.CASES[share::_SHARES]) == {}
+        assert (
+            differential.mismatches(engine, differential.recorded(), differential.CASES[share::_SHARDS]) == {}
+        )
 
 
 def test_each_function_that_runs_was_compared_and_is_in_the_manual():

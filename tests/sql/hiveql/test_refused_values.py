@@ -1,4 +1,4 @@
-"""What only a value can show stops the query, wherever the expression stands."""
+"""A value whose result on Hive is unknown stops the query, in any part of the SELECT."""
 
 import pytest
 
@@ -17,7 +17,7 @@ ROWS = "(select explode(array('2019-07-25', '25-07-2019')) as s) t"
         ("if(assert_true(s like '2019%') is null, 1, 0)", r"assert_true\(\) failed"),
     ],
 )
-def test_it_is_raised_for_that_row_alone(ws, expression, message):
+def test_only_the_offending_row_raises_an_error(ws, expression, message):
     assert ws.sql(f"select {expression} from {ROWS} where s = '2019-07-25'").num_rows == 1
     with pytest.raises(Error, match=rf"{message}\.?$"):
         ws.sql(f"select {expression} from {ROWS}")

@@ -1,4 +1,4 @@
-"""The embedded connection's `timezone`. The answers are those of Hive 2.3.7 started in each zone."""
+"""The `timezone` of a DuckDB connection. The expected results are from Hive 2.3.7, started in each zone."""
 
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -39,22 +39,22 @@ ANSWERS = {
 }
 
 
-def move(ws, zone):
+def set_zone(ws, zone):
     ws.edit("sqlkit.toml", "[connections.local]", f'[connections.local]\ntimezone = "{zone}"')
 
 
 @pytest.mark.parametrize("zone", ZONES)
 def test_answers_are_those_of_a_hive_in_that_zone(ws, zone):
-    move(ws, zone)
+    set_zone(ws, zone)
     rows = ws.sql("select " + ", ".join(f"cast({sql} as string)" for sql in ANSWERS))
-    found = {sql: column[0].as_py() for sql, column in zip(ANSWERS, rows.columns, strict=True)}
-    assert found == {sql: answers[ZONES.index(zone)] for sql, answers in ANSWERS.items()}
+    results = {sql: column[0].as_py() for sql, column in zip(ANSWERS, rows.columns, strict=True)}
+    assert results == {sql: answers[ZONES.index(zone)] for sql, answers in ANSWERS.items()}
 
 
 @pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "Pacific/Pago_Pago"])
 def test_the_clock_is_that_of_the_zone(ws, zone):
     """At any moment, one of these two has another date than UTC."""
-    move(ws, zone)
+    set_zone(ws, zone)
     before = datetime.now(UTC) - timedelta(seconds=1)
     [row] = ws.sql("select current_timestamp t, current_date d, unix_timestamp() n").to_pylist()
     after = datetime.now(UTC)
@@ -65,13 +65,13 @@ def test_the_clock_is_that_of_the_zone(ws, zone):
 
 def test_stored_times_do_not_shift(ws):
     ws.sql("create table t (seen timestamp); insert into t values ('2021-03-14 02:30:00')", write=True)
-    move(ws, "America/New_York")
+    set_zone(ws, "America/New_York")
     assert ws.sql("select seen from t").to_pylist() == [{"seen": datetime(2021, 3, 14, 2, 30)}]
 
 
 @pytest.mark.parametrize("zone", ["Asia/Shangai", "asia/shanghai", "CST", "+08:00", ""])
 def test_an_unknown_zone_is_refused(ws, zone):
-    move(ws, zone)
+    set_zone(ws, zone)
     with pytest.raises(InputError, match=r"sqlkit\.toml.*`timezone`.*Asia/Shanghai"):
         ws.project()
 
@@ -86,5 +86,5 @@ def test_a_hive_server_has_its_own_zone(ws):
 def test_a_view_follows_the_zone(ws):
     ws.sql("create view epoch as select from_unixtime(0) as t", write=True)
     assert ws.sql("select t from epoch").to_pylist() == [{"t": "1970-01-01 00:00:00"}]
-    move(ws, "Asia/Shanghai")
+    set_zone(ws, "Asia/Shanghai")
     assert ws.sql("select t from epoch").to_pylist() == [{"t": "1970-01-01 08:00:00"}]

@@ -1,9 +1,11 @@
-"""A user's SELECT in the SQL of Spark, Trino or Presto, so that it gives Hive's answer; or else a refusal.
+"""Translate a user's SELECT for Spark, Trino or Presto so that it returns Hive's result, or refuse it.
 
-The embedded engine's translator goes first: it resolves the names, rejects what Hive would, and gives each
-expression Hive's type. The query is then written anew, and what has no template here is refused.
+There are two passes. `analysis` runs the DuckDB translator, which resolves the names, rejects what Hive
+would and gives each expression its Hive type. `queries` and `expressions` then generate the engine's SQL
+from the templates here. Anything without a template is refused.
 """
 
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,33 +13,34 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.sql.hiveql.clusters.analysis import Analysis, Catalog, UserFunction
-from sqlkit.sql.hiveql.clusters.queries import Queries
-from sqlkit.sql.hiveql.clusters.target import Target
+from sqlkit.sql.hiveql.clusters.analysis import ClusterCatalog, QueryAnalysis, UserFunction
+from sqlkit.sql.hiveql.clusters.queries import QueryGenerator
+from sqlkit.sql.hiveql.clusters.target import TargetEngine
+from sqlkit.sql.hiveql.refusals import DialectRefusal
 from sqlkit.sql.parsing.user_sql import TranslationError, is_user_query, replace_by_text
 from sqlkit.sql.rewriting.render import qualify
 from sqlkit.sql.tables import Column, Table
 
-__all__ = ["Catalog", "UserFunction", "check", "translate"]
+__all__ = ["ClusterCatalog", "UserFunction", "check", "translate"]
 
 
-def translate(tree: exp.Expr, catalog: Catalog, dialect: str) -> exp.Expr:
-    """`tree`, changed in place, with the engine's text where users' SELECTs were."""
-    target = Target.of(dialect)
+def translate(tree: exp.Expr, catalog: ClusterCatalog, dialect: str) -> exp.Expr:
+    """Replace each user's SELECT in `tree` with its text for the engine, in place. Return the tree."""
+    target = TargetEngine.of(dialect)
     for node in [node for node in tree.dfs(prune=is_user_query) if is_user_query(node)]:
-        _give_directions(node)
-        analysis = Analysis(catalog, target)
+        _add_sort_directions(node)
+        analysis = QueryAnalysis(catalog, target)
         try:
-            analysis.rows(node, steps={})
-            sql = Queries(analysis, target).whole(node, is_shown=node is tree)
-        except RecursionError:
-            raise InputError("The SQL is nested too deeply.") from None
+            analysis.translate(node, ctes={})
+            sql = QueryGenerator(analysis, shown=node if node is tree else None).generate(node, ChainMap())
+        except RecursionError as error:
+            raise InputError("The SQL is nested too deeply.") from error
         except TranslationError as error:
-            if " Hive" not in str(error) or "dialect = " in str(error):
+            if not isinstance(error.__cause__, DialectRefusal):
                 raise
-            way_out = f'For {target.title}\'s own SQL and its answers, set dialect = "{dialect}".'
+            advice = f'For {target.title}\'s own SQL and its answers, set dialect = "{dialect}".'
             raise TranslationError(
-                f"{error.message} {way_out}", file=error.file, line=error.line, column=error.column
+                f"{error.message} {advice}", file=error.file, line=error.line, column=error.column
             ) from error
         if node is tree:
             return exp.Var(this=sql)
@@ -46,17 +49,17 @@ def translate(tree: exp.Expr, catalog: Catalog, dialect: str) -> exp.Expr:
 
 
 def check(query: exp.Query, table_of: Callable[[str], Table], dialect: str) -> None:
-    """Raise what `translate` would, as far as the tables' definitions tell."""
+    """Raise the errors that `translate` would, as far as they can be found without a server."""
     query = query.copy()
     for sample in list(query.find_all(exp.TableSample)):
         sample.pop()
     qualify(query)
     with suppress(_NeedsServerError):
-        translate(query, _Definitions(table_of), dialect)
+        translate(query, _DefinitionsOnly(table_of), dialect)
 
 
-def _give_directions(query: exp.Expr) -> None:
-    """The analysis would look at a copy of a key that has none."""
+def _add_sort_directions(query: exp.Expr) -> None:
+    """Give each sort key a direction. Otherwise the analysis would record a copy of the key, not the key."""
     for clause in list(query.find_all(exp.Order, exp.Cluster)):
         keys = (
             key if isinstance(key, exp.Ordered) else exp.Ordered(this=key, nulls_first=True)
@@ -66,12 +69,12 @@ def _give_directions(query: exp.Expr) -> None:
 
 
 class _NeedsServerError(Exception):
-    pass
+    """The rest of the query cannot be checked without a server."""
 
 
 @dataclass(frozen=True)
-class _Definitions:
-    """A Catalog with no server behind it."""
+class _DefinitionsOnly:
+    """A `ClusterCatalog` with only the tables' definitions, and no server."""
 
     table_of: Callable[[str], Table]
 

@@ -1,16 +1,16 @@
--- Hive's functions in the SQL that Spark, Trino and Presto share; ../templates.py says how to read one.
--- An engine's own file has the helpers that are missing here, and replaces all forms of any name that it repeats.
--- Where only a value can show that Hive's answer is unknown, the query fails.
+-- Hive's functions in the SQL that Spark, Trino and Presto share; ../templates.py explains the format.
+-- An engine's own file has the helpers that are missing here, and replaces every overload of a name that it repeats.
+-- The query fails at run time on a value whose result on Hive is unknown.
 
 -- name: unknown (what, x)
 @fail('Hive''s answer is not known for ' || {what} || ': ' || coalesce(substr(@text({x}), 1, 80), 'NULL'))
--- Hive 2.3 without its cost-based optimiser keeps such a row, which SQL would drop.
+-- For NULL NOT IN (SELECT ...), Hive 2.3 without its cost-based optimizer keeps the row. Standard SQL drops it.
 -- name: present (x)
 CASE WHEN {x} IS NULL THEN @unknown('NULL before NOT IN (SELECT ...)', 'filter such rows out first') ELSE {x} END
 -- name: unless_matching (s, pattern, what)
 CASE WHEN @matches({s}, {pattern}) THEN @unknown({what}, {s}) ELSE {s} END
 
--- Conversions. cast_TYPE is what CAST does; as_READING is how a function reads an argument.
+-- Conversions. cast_TYPE is what CAST does; as_KIND converts an argument for a parameter of that kind.
 
 -- name: as_text, cast_string (x string) string
 {x}
@@ -101,14 +101,14 @@ CASE WHEN @matches({x}, '\A *[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9][0-9]
 WHEN @matches({x}, '\A\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d*)?\s*\z') THEN @unknown('this text as a decimal', {x}) END
 -- name: without_last_zeros (x)
 regexp_replace({x}, '\.0*\z|(\.[0-9]*[1-9])0*\z', '$1')
--- From `most` on, Java 8 prints more digits than a number needs.
+-- For values of `most` and above, Java 8 prints more digits than a number needs.
 -- name: java_number (x, most)
 CASE WHEN abs({x}) BETWEEN {most} AND 1.7976931348623157e308 THEN @unknown('so great a number as text', {x})
 ELSE @double_text({x}) END
--- Unlike an AND, it is NULL whenever the lower bound is.
+-- Unlike two comparisons with AND, Hive's BETWEEN is NULL whenever the lower bound is NULL.
 -- name: between (x, low, high)
 CASE WHEN {x} >= {low} THEN {x} <= {high} WHEN {x} < {low} THEN FALSE WHEN {x} IS NOT NULL AND {low} IS NOT NULL THEN FALSE END
--- Hive fails too.
+-- Hive also fails on DIV by zero.
 -- name: whole_quotient (a, b)
 CASE WHEN {b} = 0 AND {a} IS NOT NULL THEN @unknown('DIV by zero', {a}) ELSE @quotient({a}, {b}) END
 -- name: conv (s, source, target, pattern)
@@ -234,7 +234,7 @@ CASE WHEN @matches({s}, {pattern}) THEN regexp_extract({s}, {pattern}, 1) END
 
 -- Days and times
 
--- What follows the day is passed over.
+-- Text after the date is ignored.
 -- name: parse_day (x)
 CASE WHEN @matches({x}, '\A *[0-9]{4}-[0-9][0-9]?-[0-9][0-9]?(?![0-9])')
 THEN @lenient_day(regexp_extract({x}, '[0-9]+-[0-9]+-[0-9]+', 0))
@@ -243,7 +243,7 @@ WHEN @matches({x}, '\A\s*-?\d+-\s*-?\d+-\s*-?\d') THEN @unknown('this text as a 
 CASE WHEN @matches({x}, '\A *[0-9]{4}-[0-9][0-9]?-[0-9][0-9]?( ([01]?[0-9]|2[0-3]):[0-5]?[0-9]:[0-5]?[0-9](\.[0-9]{1,9})?)? *\z')
 THEN @cast_day({x})
 WHEN @matches({x}, '\A\s*-?\d+-\s*-?\d+-\s*-?\d+(\s+\d+:\d+:\d+(\.\d*)?)?\s*\z') THEN @unknown('this text as a date', {x}) END
--- Java rolls 30 February over into March, and so MySQL's zero date into a year that it prints as 2.
+-- Java rolls 30 February over into March. It also rolls MySQL's zero date into a year that it prints as 2.
 -- name: lenient_day (x)
 coalesce(@try(if({x} >= '0001', {x}, NULL), DATE), CASE WHEN {x} = '0000-00-00' THEN DATE '0002-11-30'
 WHEN {x} < '1584' OR {x} >= '9990' THEN @unknown('this text as a date', {x})
@@ -264,14 +264,14 @@ WHEN @matches({x}, '\A\s*\d{4}-\d\d?-\d\d?( +\d+:\d+:\d+(\.\d*)?)?\s*\z') THEN @
 CASE WHEN @matches({x}, '\A *([0-9]{4}-[0-9][0-9]?-[0-9][0-9]? )?([01]?[0-9]|2[0-3]):[0-5]?[0-9]:[0-5]?[0-9](?![0-9])')
 THEN @timestamp('2000-01-01 ' || regexp_extract({x}, '[0-9]+:[0-9]+:[0-9]+', 0))
 WHEN @matches({x}, '\A\s*(-?\d+-\s*-?\d+-\s*-?\d+ )?\s*-?\d+:\s*-?\d+:\s*-?\d') THEN @unknown('this text as a time', {x}) END
--- Before then, Java counts by the Julian calendar.
+-- Before 1583, Java uses the Julian calendar.
 -- name: gregorian (x)
 CASE WHEN year({x}) NOT BETWEEN 1583 AND 9999 THEN @unknown('a year outside 1583 to 9999', {x}) ELSE {x} END
--- Java's rules for the years before 1902 are not those of today's tz database.
+-- Java's zone rules before 1902 differ from today's tz database.
 -- name: zoned (t)
 CASE WHEN year({t}) NOT BETWEEN 1902 AND 9999 THEN @unknown('a time zone before 1902', {t}) ELSE {t} END
 
--- Of an hour that the clocks repeat, Hive takes the second, and the engines the first.
+-- When daylight saving repeats an hour, Hive picks the second one, and these engines the first.
 -- name: from_wall_clock (seconds)
 greatest(@instant({seconds}), @instant({seconds} + 3600) - 3600)
 -- name: to_utc_timestamp (t, zone)
@@ -355,9 +355,9 @@ ELSE @split(regexp_replace({s}, '(?:' || {between} || ')+\z', ''), {between}) EN
 @map(transform({pairs}, _pair -> element_at(@split(_pair, {within}), 1)), transform({pairs},
 _pair -> CASE WHEN @matches(_pair, {within}) THEN regexp_replace(_pair, '\A(?s:.*?)(?:' || {within} || ')', '') END))
 
--- JSON. Each step gives JSON as text, and NULL for JSON's null.
+-- JSON. Each helper returns JSON as text, and NULL for JSON's null.
 
--- Hive's reader takes no NaN, no single quotes and no last comma, but it stops at the end of the first value.
+-- Hive rejects NaN, single quotes and a trailing comma, but ignores text after the first value.
 -- name: json (s)
 CASE WHEN @matches({s}, '\A\s*(\{\s*["}]|\[)') THEN
 CASE WHEN @matches({s}, '[\x00-\x1f]') AND @matches(regexp_replace({s}, '("(?:[^"\\]++|\\.)*+")|[^"]+', '$1'), '[\x00-\x1f]')
@@ -368,10 +368,10 @@ WHEN @matches(@flatter(@flatter(@flatter(@flatter(regexp_replace(@without_string
 THEN @unknown('JSON with text after it', {s}) END END
 -- name: without_strings (s)
 regexp_replace({s}, '"(?:[^"\\]++|\\.)*+"', '""')
--- Without its innermost arrays and objects, but for the outermost one.
+-- Replaces the innermost arrays and objects with 0, except the outermost one.
 -- name: flatter (s)
 regexp_replace({s}, '(?!\A)[\[{][^\[\]{}]*+[\]}]', '0')
--- Of an array, Hive takes the member of each object.
+-- For an array, Hive returns that member of each object.
 -- name: json_members (j, name, path)
 CASE WHEN @matches({j}, '\A\s*\[.*\{') THEN @unknown('a key of an array in JSON; give an index', {j})
 ELSE @json_member({j}, {name}, {path}) END
@@ -383,11 +383,11 @@ WHEN @matches({j}, '\A-?[0-9]+[.eE]') THEN @java_number(CAST({j} AS DOUBLE), 9e1
 WHEN @matches({j}, '\A\s*[\[{]') THEN @json_container(@unless_matching({j},
 '("[^"]*")\s*:[^{}]*(?:\{[^{}]*\}[^{}]*)*,\s*\1\s*:', 'JSON with a repeated key')) ELSE {j} END
 
--- Aggregates. {over} is the window, if there is one; {distinct} is DISTINCT, if it was asked for.
+-- Aggregates. {over} is the window, if there is one; {distinct} is DISTINCT, if the call has it.
 
 -- name: sum (x bigint) bigint
 sum({distinct}CAST({x} AS BIGINT)){over}
--- Text that is no number counts as 0 here, but is left out of an average.
+-- Text that is not a number counts as 0 here, but is left out of an average.
 -- name: sum (x string) double
 CASE WHEN count({x}){over} > 0 THEN coalesce(sum({distinct}@parse_number({x}, DOUBLE)){over}, 0e0) END
 -- name: sum (x number) double

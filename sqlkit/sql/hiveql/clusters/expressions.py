@@ -1,4 +1,4 @@
-"""Write one expression for Spark or Trino. A node that is not named here is refused."""
+"""Generate one expression for Spark, Trino or Presto. A node that is not handled here is refused."""
 
 from collections.abc import Callable, MutableMapping
 from dataclasses import replace
@@ -8,84 +8,93 @@ from sqlglot import exp
 
 from sqlkit.sql.hiveql.aggregates import FRAMELESS
 from sqlkit.sql.hiveql.clusters import aggregates, functions, operators, patterns, times  # noqa: F401
-from sqlkit.sql.hiveql.clusters.analysis import Analysis, user_call
-from sqlkit.sql.hiveql.clusters.functions import Use
+from sqlkit.sql.hiveql.clusters.analysis import QueryAnalysis, user_call
+from sqlkit.sql.hiveql.clusters.functions import FunctionCall
 from sqlkit.sql.hiveql.clusters.operators import cast
-from sqlkit.sql.hiveql.expressions import direction, name_and_arguments
-from sqlkit.sql.hiveql.refusals import blamed
+from sqlkit.sql.hiveql.expressions import (
+    ARITHMETIC,
+    COMPARISONS,
+    apply_negation,
+    direction,
+    name_and_arguments,
+)
+from sqlkit.sql.hiveql.refusals import refusals_at
 from sqlkit.sql.hiveql.scope import Scope
-from sqlkit.sql.hiveql.values import BIGINT, BOOLEAN, DATE, INT, STRING, Value, in_hive
-from sqlkit.sql.hiveql.windows import frame_of, measures_distance, parts_of
+from sqlkit.sql.hiveql.values import BIGINT, BOOLEAN, DATE, INT, STRING, Value, hive_name
+from sqlkit.sql.hiveql.windows import frame_sql, measures_distance, window_clauses
 from sqlkit.sql.types import length_of
 
-_ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
-_OF_INTEGERS = {
+_INTEGER_HELPERS = {
     exp.IntDiv: "whole_quotient",
     exp.BitwiseAnd: "bit_and",
     exp.BitwiseOr: "bit_or",
     exp.BitwiseXor: "bit_xor",
 }
-_COMPARISONS = {exp.EQ: "=", exp.NEQ: "<>", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_COMPARISONS[exp.NullSafeEQ] = "<=>"
+_COMPARISONS = COMPARISONS | {exp.NullSafeEQ: "<=>"}
 
 
-class Expressions:
-    """Those of one SELECT."""
+class ExpressionGenerator:
+    """Generates the expressions of one SELECT, with the types that `QueryAnalysis` found."""
 
     def __init__(
         self,
-        analysis: Analysis,
+        analysis: QueryAnalysis,
         scope: Scope,
         known: MutableMapping[str, Value],
         subquery: Callable[[exp.Expr], str],
     ) -> None:
         self._analysis, self._target, self._scope, self._subquery = analysis, analysis.target, scope, subquery
         self.known = known
-        """The columns, keys and outputs, by their SQL for DuckDB."""
+        """The engine's SQL for each column, key and output, keyed by its SQL for DuckDB."""
         self.key_columns: dict[str, str] = {}
-        """Likewise, what stands for a key of GROUPING SETS, where the engine does not take the key."""
+        """On Trino: the joined column that replaces each computed key of GROUPING SETS, keyed likewise."""
+        self._having_keys: dict[str, str] = {}
+        """On Spark, during `having`: the aggregate that replaces each key of GROUPING SETS."""
 
     def value(self, node: exp.Expr) -> Value:
-        with blamed(node):
-            if not (hives := self._analysis.values.get(id(node))):
-                raise self._unknown(node)
-            value = self._target.constant(hives) or self._written(node, hives.type)
-            if value.type != hives.type:
-                raise self._unknown(node)
-            return replace(hives, sql=self.key_columns.get(hives.sql, value.sql))
+        with refusals_at(node):
+            if not (analyzed := self._analysis.values.get(id(node))):
+                raise self._refusal(node)
+            value = self._target.constant(analyzed) or self._generate(node, analyzed.type)
+            if value.type != analyzed.type:
+                raise self._refusal(node)
+            sql = self._having_keys.get(analyzed.sql) or self.key_columns.get(analyzed.sql, value.sql)
+            return replace(analyzed, sql=sql)
 
     def condition(self, node: exp.Expr) -> str:
-        return self._target.read("boolean", self.value(node)).sql
+        return self._target.coerce("boolean", self.value(node)).sql
 
     def key(self, node: exp.Expr) -> str:
-        """To group or order by: a bare number would be taken for a column's place."""
+        """Generate a key to group or order by. A bare number is cast, or it would be read as a position."""
         value = self.value(node)
         return f"CAST({value.sql} AS INT)" if value.sql.isdecimal() else value.sql
 
     def ordering(self, key: exp.Expr) -> str:
         if not isinstance(key, exp.Ordered):
-            raise self._unknown(key)
+            raise self._refusal(key)
         return f"{self.key(key.this)} {direction(key)}"
 
-    def _unknown(self, node: exp.Expr) -> Exception:
-        return self._target.unknown(f"`{' '.join(node.sql('hive').split())[:60]}`")
+    def _refusal(self, node: exp.Expr) -> Exception:
+        return self._target.refusal(f"`{' '.join(node.sql('hive').split())[:60]}`")
 
-    def _written(self, node: exp.Expr, kind: pa.DataType) -> Value:
+    def _generate(self, node: exp.Expr, kind: pa.DataType) -> Value:
         target, operator = self._target, type(node)
         if id(node) in self._analysis.user_functions:
             name, call = user_call(node)
             assert call
             arguments = ", ".join(self.value(argument).sql for argument in call.expressions)
             return Value(f"{'.'.join(map(target.name, name.split('.')))}({arguments})", kind)
-        if operator in _ARITHMETIC:
-            return self._arithmetic(_ARITHMETIC[operator], node.this, node.expression, kind)
-        if operator in _OF_INTEGERS:
+        if operator in ARITHMETIC:
+            return self._arithmetic(ARITHMETIC[operator], node.this, node.expression, kind)
+        if operator in _INTEGER_HELPERS:
             sides = (
-                cast(target, target.read("bigint", self.value(side)), BIGINT)
+                cast(target, target.coerce("bigint", self.value(side)), BIGINT)
                 for side in (node.this, node.expression)
             )
             return cast(
-                target, Value(target.helper(_OF_INTEGERS[operator], *(s.sql for s in sides)), BIGINT), kind
+                target,
+                Value(target.helper(_INTEGER_HELPERS[operator], *(s.sql for s in sides)), BIGINT),
+                kind,
             )
         if operator in _COMPARISONS:
             return operators.comparison(
@@ -112,12 +121,12 @@ class Expressions:
             case exp.Not():
                 return Value(f"(NOT {self.condition(node.this)})", BOOLEAN)
             case exp.Is(expression=exp.Null()):
-                return _negated(node, f"({self.value(node.this).sql} IS NULL)")
+                return apply_negation(node, f"({self.value(node.this).sql} IS NULL)")
             case exp.Like():
-                sides = (target.read("text", self.value(side)) for side in (node.this, node.expression))
-                return _negated(node, patterns.like(target, *sides))
+                sides = (target.coerce("text", self.value(side)) for side in (node.this, node.expression))
+                return apply_negation(node, patterns.like(target, *sides))
             case exp.RegexpLike():
-                return self._call(Use(target, "rlike", kind), [node.this, node.expression])
+                return self._call(FunctionCall(target, "rlike", kind), [node.this, node.expression])
             case exp.Between():
                 return operators.between(
                     target, *(self.value(node.args[key]) for key in ("this", "low", "high"))
@@ -129,16 +138,16 @@ class Expressions:
             case exp.Cast():
                 return self._cast(node, kind)
             case exp.DPipe():
-                return self._call(Use(target, "concat", kind), [node.this, node.expression])
+                return self._call(FunctionCall(target, "concat", kind), [node.this, node.expression])
             case exp.Bracket(expressions=[index]):
                 return functions.item(target, self.value(node.this), self.value(index))
             case exp.Dot(expression=exp.Identifier()):
                 return functions.member(target, self.value(node.this), node.name)
             case exp.Extract():
                 name = {"week": "weekofyear"}.get(node.name.lower(), node.name.lower())
-                return self._call(Use(target, name, kind), [node.expression])
+                return self._call(FunctionCall(target, name, kind), [node.expression])
             case exp.Floor() if node.args.get("to"):
-                return self._call(Use(target, f"floor_{node.text('to').lower()}", kind), [node.this])
+                return self._call(FunctionCall(target, f"floor_{node.text('to').lower()}", kind), [node.this])
             case exp.CurrentDate() | exp.CurrentTimestamp():
                 return target.call(node.sql_name().lower(), [])
             case exp.Exists():
@@ -148,12 +157,12 @@ class Expressions:
             case exp.Window():
                 return self._window(node, kind)
         if called := name_and_arguments(node):
-            return self._call(Use(target, called[0], kind), called[1])
-        raise self._unknown(node)
+            return self._call(FunctionCall(target, called[0], kind), called[1])
+        raise self._refusal(node)
 
     def _column(self, node: exp.Column) -> Value:
         if id(node) not in self._analysis.columns:
-            # It is grouping__id.
+            # Only grouping__id is not recorded as a column.
             return self.grouping(self._scope.keys)
         start, fields = self._analysis.columns[id(node)]
         value = self.known[start]
@@ -175,30 +184,30 @@ class Expressions:
         return f"(shiftright(grouping_id(), {last_first.index(self.known[key].sql)}) % 2)"
 
     def having(self, node: exp.Expr) -> str:
-        """Nor does Spark find a key of GROUPING SETS there, unless it is in an aggregate."""
+        """Generate HAVING. There Spark finds a key of GROUPING SETS only inside an aggregate."""
         if not (self._target.is_spark and self._scope.has_sets):
             return self.condition(node)
         for key in self._scope.keys:
-            self.key_columns[key] = f"if({self._grouping_bit(key)} = 0, first({self.known[key].sql}), NULL)"
+            self._having_keys[key] = f"if({self._grouping_bit(key)} = 0, first({self.known[key].sql}), NULL)"
         sql = self.condition(node)
-        self.key_columns.clear()
+        self._having_keys.clear()
         return sql
 
     def _arithmetic(self, operator: str, left: exp.Expr, right: exp.Expr, kind: pa.DataType) -> Value:
         if operator == "+" and isinstance(left, exp.Interval):
             left, right = right, left
         if isinstance(right, exp.Interval):
-            return times.shifted(
+            return times.add_interval(
                 self._target, self.value(left), operator, self.value(right.this), right.text("unit")
             )
         return operators.arithmetic(self._target, operator, self.value(left), self.value(right), kind)
 
     def _in(self, node: exp.In) -> Value:
         if isinstance(node.this, exp.Tuple):
-            return self._among_tuples(node.this, node.expressions)
+            return self._in_tuples(node.this, node.expressions)
         target, value = self._target, self.value(node.this)
         if not (query := node.args.get("query")):
-            value, *members = operators.unified(target, [value, *map(self.value, node.expressions)])
+            value, *members = operators.unify(target, [value, *map(self.value, node.expressions)])
             return Value(f"({value.sql} IN ({', '.join(member.sql for member in members)}))", BOOLEAN)
         rows, (output,) = self._subquery(query), self._analysis.outputs[id(query)]
         value, member = operators.comparable(target, value, Value("_member", output.value.type))
@@ -209,21 +218,21 @@ class Expressions:
             f"({target.helper('present', value.sql) if is_negated else value.sql} IN ({rows}))", BOOLEAN
         )
 
-    def _among_tuples(self, own: exp.Expr, tuples: list[exp.Expr]) -> Value:
-        """Hive compares structs, so a NULL equals a NULL."""
+    def _in_tuples(self, subject: exp.Expr, tuples: list[exp.Expr]) -> Value:
+        """Generate `(a, b) IN (…)`. Hive compares structs, so a NULL equals a NULL."""
         tests = (
             " AND ".join(
                 self._target.helper("same", self.value(a).sql, self.value(b).sql)
-                for a, b in zip(own.expressions, each.expressions, strict=True)
+                for a, b in zip(subject.expressions, candidate.expressions, strict=True)
             )
-            for each in tuples
+            for candidate in tuples
         )
         return Value(f"({' OR '.join(tests)})", BOOLEAN)
 
     def _case(self, node: exp.Case, kind: pa.DataType) -> Value:
         target, branches, default = self._target, node.args["ifs"], node.args.get("default")
         if node.this:
-            first, *others = operators.unified(
+            first, *others = operators.unify(
                 target, [self.value(each) for each in (node.this, *(b.this for b in branches))]
             )
             start, tests = f"CASE {first.sql}", [each.sql for each in others]
@@ -244,45 +253,41 @@ class Expressions:
             else value
         )
 
-    def _call(self, use: Use, arguments: list[exp.Expr]) -> Value:
-        if use.name == "grouping":
+    def _call(self, call: FunctionCall, arguments: list[exp.Expr]) -> Value:
+        if call.name == "grouping":
             keys = [self._analysis.values[id(argument)].sql for argument in arguments]
-            return Value(f"CAST({self.grouping(keys).sql} AS {self._target.type(use.kind)})", use.kind)
-        if use.name not in functions.FUNCTIONS and not self._target.has(use.name):
-            raise self._target.unknown(f"{use.name}()")
+            return Value(f"CAST({self.grouping(keys).sql} AS {self._target.type(call.kind)})", call.kind)
+        if call.name not in functions.FUNCTIONS and not self._target.has(call.name):
+            raise self._target.refusal(f"{call.name}()")
         if arguments and isinstance(arguments[0], exp.Distinct):
-            use, arguments = replace(use, distinct=True), [*arguments[0].expressions, *arguments[1:]]
-            if use.over and use.name != "count":
-                raise self._target.unknown(f"{use.name}(DISTINCT …) over a window")
-        if use.name == "count" and [type(argument) for argument in arguments] == [exp.Star]:
+            call, arguments = replace(call, distinct=True), [*arguments[0].expressions, *arguments[1:]]
+            if call.over and call.name != "count":
+                raise self._target.refusal(f"{call.name}(DISTINCT …) over a window")
+        if call.name == "count" and [type(argument) for argument in arguments] == [exp.Star]:
             arguments = []
-        return functions.apply(use, [self.value(argument) for argument in arguments])
+        return functions.apply(call, [self.value(argument) for argument in arguments])
 
     def _window(self, node: exp.Window, kind: pa.DataType) -> Value:
         name, arguments = name_and_arguments(node.this) or ("", [])
-        parts = parts_of(node, self._scope.windows)
+        parts = window_clauses(node, self._scope.windows)
         keys = ", ".join(map(self.key, parts.get("partition_by", ())))
         order = parts["order"].expressions if "order" in parts else []
-        frame = frame_of(parts["spec"]) if "spec" in parts and name not in FRAMELESS else ""
+        frame = frame_sql(parts["spec"]) if "spec" in parts and name not in FRAMELESS else ""
         ordering = ", ".join(map(self.ordering, order))
         if measures_distance(frame):
-            ordering = f"{self._distance(self.value(order[0].this))} {direction(order[0])}"
+            ordering = f"{self._range_key(self.value(order[0].this))} {direction(order[0])}"
         elif not order and (frame or name in FRAMELESS):
-            # Hive then orders by the keys. The engines want an order.
+            # Hive then orders by the keys. The other engines need an explicit order.
             ordering = keys or "CAST(0 AS INT)"
         clauses = [keys and f"PARTITION BY {keys}", ordering and f"ORDER BY {ordering}", frame]
         return self._call(
-            Use(self._target, name, kind, f" OVER ({' '.join(filter(None, clauses))})"), arguments
+            FunctionCall(self._target, name, kind, f" OVER ({' '.join(filter(None, clauses))})"), arguments
         )
 
-    def _distance(self, key: Value) -> str:
-        """What a RANGE measures by."""
+    def _range_key(self, key: Value) -> str:
+        """Return the number that a RANGE frame measures."""
         if key.type == DATE:
             return self._target.helper("days_from", "DATE '1970-01-01'", key.sql)
         if not pa.types.is_integer(key.type):
-            raise self._target.unknown(f"a RANGE over {in_hive(key.type)}")
+            raise self._target.refusal(f"a RANGE over {hive_name(key.type)}")
         return cast(self._target, key, BIGINT).sql
-
-
-def _negated(node: exp.Expr, sql: str) -> Value:
-    return Value(f"(NOT {sql})" if node.args.get("negate") else sql, BOOLEAN)

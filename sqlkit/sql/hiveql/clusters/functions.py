@@ -1,4 +1,4 @@
-"""The functions whose SQL depends on their arguments. The others are in the `.sql` files."""
+"""Generate the scalar functions whose SQL depends on their arguments. The others are in the `.sql` files."""
 
 import inspect
 import math
@@ -12,407 +12,403 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.sql.hiveql.clusters import operators, patterns, times
 from sqlkit.sql.hiveql.clusters.operators import cast
-from sqlkit.sql.hiveql.clusters.patterns import constant
-from sqlkit.sql.hiveql.clusters.target import Target, is_random
+from sqlkit.sql.hiveql.clusters.patterns import string_constant
+from sqlkit.sql.hiveql.clusters.target import TargetEngine, is_random
+from sqlkit.sql.hiveql.strings import URL_PARTS
+from sqlkit.sql.hiveql.times import DEFAULT_PATTERN, UNITS
 from sqlkit.sql.hiveql.values import (
     BIGINT,
     BINARY,
     DOUBLE,
     INT,
+    PRIMITIVE_TYPES,
     STRING,
     TIMESTAMP,
     VOID,
     Value,
-    in_hive,
+    hive_name,
 )
 from sqlkit.sql.rewriting.hashing import hive_hash
 from sqlkit.sql.types import hive_type, is_number, parse_type
 
 
 @dataclass(frozen=True)
-class Use:
-    """One call of a function."""
+class FunctionCall:
+    """One call of a function, with shorthands for generating its SQL."""
 
-    target: Target
+    target: TargetEngine
     name: str
     kind: pa.DataType
-    """The type of Hive's answer."""
+    """The type of Hive's result."""
     over: str = ""
     distinct: bool = False
 
     def helper(self, name: str, /, *arguments: Value | str) -> str:
-        spelt = (each.sql if isinstance(each, Value) else each for each in arguments)
-        return self.target.helper(name, *spelt, over=self.over, distinct=self.distinct)
+        sql = (argument.sql if isinstance(argument, Value) else argument for argument in arguments)
+        return self.target.helper(name, *sql, over=self.over, distinct=self.distinct)
 
     def cast(self, value: Value, to: pa.DataType | None = None) -> str:
         return cast(self.target, value, to or self.kind).sql
 
-    def read(self, kind: str, value: Value) -> str:
-        return self.target.read(kind, value).sql
+    def coerce(self, kind: str, value: Value) -> str:
+        return self.target.coerce(kind, value).sql
 
     def text(self, value: str) -> str:
         return self.target.text(value).sql
 
-    def of(self, function: str, *arguments: str) -> str:
+    def render(self, function: str, *arguments: str) -> str:
+        """Return a call of the engine's function, with this call's DISTINCT and OVER."""
         return f"{function}({'DISTINCT ' * self.distinct}{', '.join(arguments)}){self.over}"
 
 
 Function = Callable[..., str]
 FUNCTIONS: dict[str, Function] = {}
-_USUAL_PATTERN = "yyyy-MM-dd HH:mm:ss"
-_AFTER_HOST = r"\A[^/]*//[^/?#]*"
-_URL_PARTS = {
-    "PROTOCOL": r"\A([^:]*)",
-    "AUTHORITY": "//([^/?#]*)",
-    "USERINFO": r"\A[^/]*//([^/?#@]*)@",
-    "HOST": "//(?:[^/?#@]*@)?([^/?#:]*)",
-    "PATH": f"{_AFTER_HOST}([^?#]*)",
-    "FILE": f"{_AFTER_HOST}([^#]*)",
-    "QUERY": r"\A[^?#]*\?([^#]*)",
-    "REF": "#(.*)",
-}
+# The same patterns as for DuckDB, with the anchor that `patterns.prepare_match` uses and without flags.
+_URL_PARTS = {part: re.sub(r"^\^", r"\\A", regex.removeprefix("(?s)")) for part, regex in URL_PARTS.items()}
 
 
-def apply(use: Use, arguments: Sequence[Value]) -> Value:
-    if not (function := FUNCTIONS.get(use.name)):
-        return use.target.call(use.name, arguments, use.over, use.distinct)
+def apply(call: FunctionCall, arguments: Sequence[Value]) -> Value:
+    if not (function := FUNCTIONS.get(call.name)):
+        return call.target.call(call.name, arguments, call.over, call.distinct)
     try:
-        inspect.signature(function).bind(use, *arguments)
-    except TypeError:
-        raise use.target.unknown(f"{use.name}() with {len(arguments)} arguments") from None
-    return Value(function(use, *arguments), use.kind)
+        inspect.signature(function).bind(call, *arguments)
+    except TypeError as error:
+        raise call.target.refusal(f"{call.name}() with {len(arguments)} arguments") from error
+    return Value(function(call, *arguments), call.kind)
 
 
-def named(*names: str) -> Callable[[Function], Function]:
-    def register(function: Function) -> Function:
+def register(*names: str) -> Callable[[Function], Function]:
+    def decorate(function: Function) -> Function:
         FUNCTIONS.update(dict.fromkeys(names, function))
         return function
 
-    return register
+    return decorate
 
 
-FUNCTIONS["mod"] = lambda use, a, b: operators.arithmetic(use.target, "%", a, b, use.kind).sql
-FUNCTIONS["pmod"] = lambda use, a, b: operators.arithmetic(use.target, "pmod", a, b, use.kind).sql
-FUNCTIONS["negative"] = lambda use, x: operators.negative(use.target, x, use.kind).sql
-FUNCTIONS["from_utc_timestamp"] = lambda use, time, zone: (
-    times.in_zone(use.target, "from_utc_timestamp", time, zone).sql
+FUNCTIONS["mod"] = lambda call, a, b: operators.arithmetic(call.target, "%", a, b, call.kind).sql
+FUNCTIONS["pmod"] = lambda call, a, b: operators.arithmetic(call.target, "pmod", a, b, call.kind).sql
+FUNCTIONS["negative"] = lambda call, x: operators.negative(call.target, x, call.kind).sql
+FUNCTIONS["from_utc_timestamp"] = lambda call, time, zone: (
+    times.convert_zone(call.target, "from_utc_timestamp", time, zone).sql
 )
-FUNCTIONS["to_utc_timestamp"] = lambda use, time, zone: (
-    times.in_zone(use.target, "to_utc_timestamp", time, zone).sql
+FUNCTIONS["to_utc_timestamp"] = lambda call, time, zone: (
+    times.convert_zone(call.target, "to_utc_timestamp", time, zone).sql
 )
-FUNCTIONS["date_format"] = lambda use, time, form: (
-    times.formatted(use.target, use.read("moment", time), form).sql
+FUNCTIONS["date_format"] = lambda call, time, form: (
+    times.format_time(call.target, call.coerce("moment", time), form).sql
 )
-FUNCTIONS["struct"] = lambda use, *items: _struct(use, items)
-FUNCTIONS["named_struct"] = lambda use, *pairs: _struct(use, pairs[1::2])
+FUNCTIONS["struct"] = lambda call, *items: _struct(call, items)
+FUNCTIONS["named_struct"] = lambda call, *pairs: _struct(call, pairs[1::2])
 
 
-FUNCTIONS["index"] = lambda use, collection, index: item(use.target, collection, index).sql
-FUNCTIONS["mask_hash"] = lambda use, x: use.target.call("md5", [use.target.read("string", x)]).sql
+FUNCTIONS["index"] = lambda call, collection, index: item(call.target, collection, index).sql
+FUNCTIONS["mask_hash"] = lambda call, x: call.target.call("md5", [call.target.coerce("string", x)]).sql
 
 
-@named(
-    "boolean",
-    "tinyint",
-    "smallint",
-    "int",
-    "bigint",
-    "float",
-    "double",
-    "string",
-    "binary",
-    "date",
-    "timestamp",
-)
-def _converted(use: Use, value: Value) -> str:
-    return use.cast(value)
+@register(*(name for name, kind in PRIMITIVE_TYPES.items() if kind != VOID))
+def _cast(call: FunctionCall, value: Value) -> str:
+    return call.cast(value)
 
 
-@named("conv")
-def _conv(use: Use, value: Value, source: Value, target: Value) -> str:
+@register("conv")
+def _conv(call: FunctionCall, value: Value, source: Value, target: Value) -> str:
     base = source.literal
     if not (isinstance(base, int) and 2 <= base <= 36 and target.literal in range(2, 37)):
-        raise use.target.unknown("conv() with bases that are not constants from 2 to 36")
-    known = "0123456789abcdefghijklmnopqrstuvwxyz"[:base]
-    pattern = rf"\A[{known}{known[10:].upper()}]{{1,{int(63 / math.log2(base))}}}\z"
-    return use.helper("conv", use.read("text", value), source, target, use.text(pattern))
+        raise call.target.refusal("conv() with bases that are not constants from 2 to 36")
+    symbols = "0123456789abcdefghijklmnopqrstuvwxyz"[:base]
+    pattern = rf"\A[{symbols}{symbols[10:].upper()}]{{1,{int(63 / math.log2(base))}}}\z"
+    return call.helper("conv", call.coerce("text", value), source, target, call.text(pattern))
 
 
-@named("if")
-def _if(use: Use, condition: Value, then: Value, otherwise: Value) -> str:
-    return f"CASE WHEN {use.read('boolean', condition)} THEN {use.cast(then)} ELSE {use.cast(otherwise)} END"
+@register("if")
+def _if(call: FunctionCall, condition: Value, then: Value, otherwise: Value) -> str:
+    test = call.coerce("boolean", condition)
+    return f"CASE WHEN {test} THEN {call.cast(then)} ELSE {call.cast(otherwise)} END"
 
 
-@named("coalesce", "nvl")
-def _coalesce(use: Use, *values: Value) -> str:
-    return f"coalesce({', '.join(map(use.cast, values))})" if values[1:] else use.cast(values[0])
+@register("coalesce", "nvl")
+def _coalesce(call: FunctionCall, *values: Value) -> str:
+    return f"coalesce({', '.join(map(call.cast, values))})" if values[1:] else call.cast(values[0])
 
 
-@named("nullif")
-def _nullif(use: Use, value: Value, other: Value) -> str:
-    same = operators.comparison(use.target, "=", value, other)
+@register("nullif")
+def _nullif(call: FunctionCall, value: Value, other: Value) -> str:
+    same = operators.comparison(call.target, "=", value, other)
     if is_random(value.sql):
-        raise use.target.unknown("nullif() of a random value")
+        raise call.target.refusal("nullif() of a random value")
     return f"CASE WHEN {same.sql} THEN NULL ELSE {value.sql} END"
 
 
-@named("greatest", "least")
-def _extreme(use: Use, *values: Value) -> str:
-    listed = [use.cast(value) for value in values]
-    if not use.target.is_spark and not pa.types.is_floating(use.kind):
-        return f"{use.name}({', '.join(listed)})"
-    # Spark would pass over NULL. Sorted, NaN is the greatest, as it is to Hive.
-    place = -1 if use.name == "greatest" else 1
+@register("greatest", "least")
+def _extreme(call: FunctionCall, *values: Value) -> str:
+    operands = [call.cast(value) for value in values]
+    if not call.target.is_spark and not pa.types.is_floating(call.kind):
+        return f"{call.name}({', '.join(operands)})"
+    # Spark would skip NULL. Sorted, NaN is the greatest, as it is to Hive.
+    place = -1 if call.name == "greatest" else 1
     body = "CASE WHEN cardinality(filter({x}, _item -> _item IS NULL)) = 0 "
     body += f"THEN element_at(array_sort({{x}}), {place}) END"
-    return use.target.fill(body, x=use.target.array(listed))
+    return call.target.fill(body, x=call.target.array(operands))
 
 
-@named("floor", "ceil", "ceiling")
-def _whole(use: Use, value: Value) -> str:
+@register("floor", "ceil", "ceiling")
+def _floor_or_ceil(call: FunctionCall, value: Value) -> str:
     if pa.types.is_decimal(value.type):
-        return f"CAST({use.name}({value.sql}) AS {use.target.type(use.kind)})"
-    return use.cast(Value(f"{use.name}({use.read('number', value)})", DOUBLE))
+        return f"CAST({call.name}({value.sql}) AS {call.target.type(call.kind)})"
+    return call.cast(Value(f"{call.name}({call.coerce('number', value)})", DOUBLE))
 
 
-@named("round")
-def _round(use: Use, value: Value, given: Value | None = None) -> str:
-    places = given.literal if given else 0
+@register("round")
+def _round(call: FunctionCall, value: Value, place_count: Value | None = None) -> str:
+    places = place_count.literal if place_count else 0
     if not isinstance(places, int) or abs(places) > 18:
-        raise use.target.unknown("round() to places that are not a constant from -18 to 18")
+        raise call.target.refusal("round() to places that are not a constant from -18 to 18")
     if pa.types.is_integer(value.type):
         rounded = Value(f"CAST(round(CAST({value.sql} AS DECIMAL(38, 0)), {places}) AS BIGINT)", BIGINT)
-        return value.sql if places >= 0 else use.cast(rounded)
+        return value.sql if places >= 0 else call.cast(rounded)
     if pa.types.is_decimal(value.type):
-        return use.helper("try", f"round({value.sql}, {places})", use.target.type(use.kind))
+        return call.helper("try", f"round({value.sql}, {places})", call.target.type(call.kind))
     exact = f"DECIMAL(38, {places if places >= 0 else 18})"
-    return use.cast(Value(use.helper("round_double", use.read("number", value), str(places), exact), DOUBLE))
+    return call.cast(
+        Value(call.helper("round_double", call.coerce("number", value), str(places), exact), DOUBLE)
+    )
 
 
-@named("concat")
-def _concat(use: Use, *parts: Value) -> str:
-    return f"({' || '.join(use.read('printed', part) for part in parts)})"
+@register("concat")
+def _concat(call: FunctionCall, *parts: Value) -> str:
+    return f"({' || '.join(call.coerce('printed', part) for part in parts)})"
 
 
-@named("concat_ws")
-def _concat_ws(use: Use, separator: Value, *parts: Value) -> str:
-    between = use.read("string", separator)
+@register("concat_ws")
+def _concat_ws(call: FunctionCall, separator: Value, *parts: Value) -> str:
+    between = call.coerce("string", separator)
     texts = [
-        use.helper("joined", part, between) if part.type == pa.list_(STRING) else use.read("string", part)
+        call.helper("joined", part, between) if part.type == pa.list_(STRING) else call.coerce("string", part)
         for part in parts
     ]
-    return f"array_join({use.target.array(texts)}, {between})"
+    return f"array_join({call.target.array(texts)}, {between})"
 
 
-@named("sha2")
-def _sha2(use: Use, value: Value, bits: Value) -> str:
+@register("sha2")
+def _sha2(call: FunctionCall, value: Value, bits: Value) -> str:
     if bits.literal not in (0, 256):
-        raise use.target.unknown("sha2() of other than 256 bits")
-    return use.helper("sha256", use.read("bytes", value))
+        raise call.target.refusal("sha2() of other than 256 bits")
+    return call.helper("sha256", call.coerce("bytes", value))
 
 
-@named("hash")
-def _hash(use: Use, *values: Value) -> str:
-    typed = [use.target.null(INT) if value.type == VOID else value for value in values]
+@register("hash")
+def _hash(call: FunctionCall, *values: Value) -> str:
+    typed = [call.target.null(INT) if value.type == VOID else value for value in values]
     kinds = [parse_type(value.declared) if value.declared else hive_type(value.type) for value in typed]
-    dialect = use.target.dialect
+    dialect = call.target.dialect
     try:
         return hive_hash([(exp.Var(this=v.sql), k) for v, k in zip(typed, kinds, strict=True)], dialect).sql(
             dialect
         )
-    except InputError:
-        raise use.target.unknown(f"hash({', '.join(in_hive(value.type) for value in values)})") from None
+    except InputError as error:
+        raise call.target.refusal(f"hash({', '.join(hive_name(value.type) for value in values)})") from error
 
 
-@named("encode", "decode")
-def _recode(use: Use, value: Value, charset: Value) -> str:
-    if constant(use.target, charset, "a character set").upper() not in ("UTF-8", "UTF8"):
-        raise use.target.unknown(f"{use.name}() in another character set than UTF-8")
-    return use.cast(use.target.read("string" if use.kind == BINARY else "binary", value))
+@register("encode", "decode")
+def _recode(call: FunctionCall, value: Value, charset: Value) -> str:
+    if string_constant(call.target, charset, "a character set").upper() not in ("UTF-8", "UTF8"):
+        raise call.target.refusal(f"{call.name}() in another character set than UTF-8")
+    return call.cast(call.target.coerce("string" if call.kind == BINARY else "binary", value))
 
 
-@named("format_number")
-def _format_number(use: Use, value: Value, places: Value) -> str:
+@register("format_number")
+def _format_number(call: FunctionCall, value: Value, places: Value) -> str:
     if not (is_number(value.type) and isinstance(count := places.literal, int) and 0 <= count <= 9):
-        raise use.target.unknown("format_number() of these arguments")
-    exact = use.target.is_spark and not pa.types.is_floating(value.type)
-    layout, half = use.text(f"%,.{count}f"), use.text(rf"\.[0-9]{{{count}}}50*\z")
-    return use.helper("format_number", value if exact else use.cast(value, DOUBLE), places, layout, half)
+        raise call.target.refusal("format_number() of these arguments")
+    exact = call.target.is_spark and not pa.types.is_floating(value.type)
+    layout, half = call.text(f"%,.{count}f"), call.text(rf"\.[0-9]{{{count}}}50*\z")
+    return call.helper("format_number", value if exact else call.cast(value, DOUBLE), places, layout, half)
 
 
-@named("printf")
-def _printf(use: Use, layout: Value, *values: Value) -> str:
-    """All three use Java's Formatter, but they hand it other classes for the other types."""
-    codes = re.findall(r"%[-+ 0,(]*\d*(?:\.\d+)?(.)", constant(use.target, layout, "a format"))
+@register("printf")
+def _printf(call: FunctionCall, layout: Value, *values: Value) -> str:
+    """Generate printf(). Every engine uses Java's Formatter, but passes it other classes for other types."""
+    codes = re.findall(r"%[-+ 0,(]*\d*(?:\.\d+)?(.)", string_constant(call.target, layout, "a format"))
     codes = [code for code in codes if code != "%"]
-    takes = {"d": (INT, BIGINT), "s": (STRING, INT, BIGINT, DOUBLE), "f": (DOUBLE,), "e": (DOUBLE,)}
+    accepted = {"d": (INT, BIGINT), "s": (STRING, INT, BIGINT, DOUBLE), "f": (DOUBLE,), "e": (DOUBLE,)}
     if (
         len(codes) != len(values)
-        or any(v.type not in takes.get(c, ()) for c, v in zip(codes, values, strict=True))
+        or any(v.type not in accepted.get(c, ()) for c, v in zip(codes, values, strict=True))
         or not values
     ):
-        raise use.target.unknown("printf() of other than numbers and strings by %d, %s, %f or %e")
-    return use.helper("printf", ", ".join(value.sql for value in (layout, *values)))
+        raise call.target.refusal("printf() of other than numbers and strings by %d, %s, %f or %e")
+    return call.helper("printf", ", ".join(value.sql for value in (layout, *values)))
 
 
-@named("rlike")
-def _rlike(use: Use, value: Value, pattern: Value) -> str:
-    java = constant(use.target, pattern, "a regular expression")
-    return use.helper(
-        "matches", *patterns.prepared(use.target, use.target.read("string", value), java or "a^")
+@register("rlike")
+def _rlike(call: FunctionCall, value: Value, pattern: Value) -> str:
+    java = string_constant(call.target, pattern, "a regular expression")
+    return call.helper(
+        "matches", *patterns.prepare_match(call.target, call.target.coerce("string", value), java or "a^")
     )
 
 
-@named("regexp_extract")
-def _regexp_extract(use: Use, value: Value, pattern: Value, given: Value | None = None) -> str:
-    java, group = constant(use.target, pattern, "a regular expression"), given.literal if given else 1
+@register("regexp_extract")
+def _regexp_extract(
+    call: FunctionCall, value: Value, pattern: Value, group_number: Value | None = None
+) -> str:
+    java, group = (
+        string_constant(call.target, pattern, "a regular expression"),
+        group_number.literal if group_number else 1,
+    )
     if not isinstance(group, int):
-        raise use.target.unknown("regexp_extract() of a group that is not a constant")
+        raise call.target.refusal("regexp_extract() of a group that is not a constant")
     may_be_empty = patterns.may_be_empty(java, group)
-    if use.target.is_spark and group and may_be_empty and re.search(r"\||\)[?*{]", java):
-        raise use.target.unknown("regexp_extract() of a group that can both be empty and be left out")
-    subject, spelt = patterns.prepared(use.target, use.target.read("text", value), java)
-    return use.helper("extract", subject, spelt, str(group), "''" if may_be_empty else "NULL")
+    if call.target.is_spark and group and may_be_empty and re.search(r"\||\)[?*{]", java):
+        raise call.target.refusal("regexp_extract() of a group that can both be empty and be left out")
+    subject, regex = patterns.prepare_match(call.target, call.target.coerce("text", value), java)
+    return call.helper("extract", subject, regex, str(group), "''" if may_be_empty else "NULL")
 
 
-@named("regexp_replace")
-def _regexp_replace(use: Use, value: Value, pattern: Value, new: Value) -> str:
-    java = constant(use.target, pattern, "a regular expression")
-    subject, spelt = patterns.prepared(use.target, use.target.read("text", value), java)
-    return f"regexp_replace({subject}, {spelt}, {use.read('text', new)})"
+@register("regexp_replace")
+def _regexp_replace(call: FunctionCall, value: Value, pattern: Value, new: Value) -> str:
+    java = string_constant(call.target, pattern, "a regular expression")
+    subject, regex = patterns.prepare_match(call.target, call.target.coerce("text", value), java)
+    return f"regexp_replace({subject}, {regex}, {call.coerce('text', new)})"
 
 
-@named("split")
-def _split(use: Use, value: Value, separator: Value) -> str:
-    return use.helper("split", *_separated(use, use.target.read("printed", value), separator))
+@register("split")
+def _split(call: FunctionCall, value: Value, separator: Value) -> str:
+    return call.helper("split", *_prepare_separator(call, call.target.coerce("printed", value), separator))
 
 
-@named("str_to_map")
-def _str_to_map(use: Use, value: Value, between: Value | None = None, within: Value | None = None) -> str:
-    subject, outer = _separated(use, use.target.read("string", value), between or use.target.text(","))
-    subject, inner = _separated(use, Value(subject, STRING), within or use.target.text(":"))
-    return use.helper("text_to_map", subject, outer, inner)
+@register("str_to_map")
+def _str_to_map(
+    call: FunctionCall, value: Value, between: Value | None = None, within: Value | None = None
+) -> str:
+    subject, outer = _prepare_separator(
+        call, call.target.coerce("string", value), between or call.target.text(",")
+    )
+    subject, inner = _prepare_separator(call, Value(subject, STRING), within or call.target.text(":"))
+    return call.helper("text_to_map", subject, outer, inner)
 
 
-def _separated(use: Use, value: Value, separator: Value) -> tuple[str, str]:
-    java = constant(use.target, separator, "a separator")
+def _prepare_separator(call: FunctionCall, value: Value, separator: Value) -> tuple[str, str]:
+    java = string_constant(call.target, separator, "a separator")
     if patterns.may_be_empty(java):
-        raise use.target.unknown(f"{use.name}() by '{java}', which matches between characters,")
-    return patterns.prepared(use.target, value, java)
+        raise call.target.refusal(f"{call.name}() by '{java}', which matches between characters,")
+    return patterns.prepare_match(call.target, value, java)
 
 
-@named("parse_url")
-def _parse_url(use: Use, url: Value, part: Value, key: Value | None = None) -> str:
-    name = constant(use.target, part, "the part of a URL")
+@register("parse_url")
+def _parse_url(call: FunctionCall, url: Value, part: Value, key: Value | None = None) -> str:
+    name = string_constant(call.target, part, "the part of a URL")
     if name not in _URL_PARTS or (key and name != "QUERY"):
-        return use.target.null(STRING).sql
-    found = use.helper("url_part", use.read("string", url), use.text(_URL_PARTS[name]))
+        return call.target.null(STRING).sql
+    sql = call.helper("url_part", call.coerce("string", url), call.text(_URL_PARTS[name]))
     if key is None:
-        return found
-    java = f"(?:&|^){constant(use.target, key, 'a key')}=([^&]*)"
-    return use.helper("first_group", *patterns.prepared(use.target, Value(found, STRING), java))
+        return sql
+    java = f"(?:&|^){string_constant(call.target, key, 'a key')}=([^&]*)"
+    return call.helper("first_group", *patterns.prepare_match(call.target, Value(sql, STRING), java))
 
 
-@named("get_json_object")
-def _get_json_object(use: Use, value: Value, path: Value) -> str:
-    spelt = constant(use.target, path, "a JSON path")
-    if not re.fullmatch(r"\$(\.?\[\d{1,9}\])?(\[\d{1,9}\]|\.[\w:-][\w: -]*)*", spelt, re.ASCII):
-        raise use.target.unknown(f"the JSON path '{spelt}'")
-    found = use.helper("json", use.read("string", value))
-    for place, (name, index) in enumerate(re.findall(r"\.([\w: -]+)|\[(\d+)\]", spelt)):
+@register("get_json_object")
+def _get_json_object(call: FunctionCall, value: Value, path: Value) -> str:
+    path_text = string_constant(call.target, path, "a JSON path")
+    if not re.fullmatch(r"\$(\.?\[\d{1,9}\])?(\[\d{1,9}\]|\.[\w:-][\w: -]*)*", path_text, re.ASCII):
+        raise call.target.refusal(f"the JSON path '{path_text}'")
+    sql = call.helper("json", call.coerce("string", value))
+    for place, (name, index) in enumerate(re.findall(r"\.([\w: -]+)|\[(\d+)\]", path_text)):
         if name:
-            found = use.helper("json_members" if place else "json_member", found, *json_key(use.target, name))
+            sql = call.helper("json_members" if place else "json_member", sql, *json_key(call.target, name))
         else:
-            found = use.helper("json_index", found, use.text(f"$[{int(index)}]"))
-    return use.helper("json_text", found)
+            sql = call.helper("json_index", sql, call.text(f"$[{int(index)}]"))
+    return call.helper("json_text", sql)
 
 
-def json_key(target: Target, name: str) -> tuple[str, str]:
-    """The SQL of a member's name, and of its path."""
+def json_key(target: TargetEngine, name: str) -> tuple[str, str]:
+    """Return the SQL of a JSON member's name, and of its path."""
     if re.search(r"""['"\\?*]""", name) or not name:
-        raise target.unknown(f"the JSON key '{name}'")
+        raise target.refusal(f"the JSON key '{name}'")
     return target.text(name).sql, target.text(f"$['{name}']" if target.is_spark else f'$["{name}"]').sql
 
 
-@named(*(f"floor_{unit}" for unit in ("year", "quarter", "month", "week", "day", "hour", "minute", "second")))
-def _floored(use: Use, time: Value) -> str:
-    moment = use.helper("gregorian", use.read("timestamp", time))
-    return f"date_trunc('{use.name.removeprefix('floor_')}', {moment})"
+@register(*(f"floor_{unit}" for unit in UNITS))
+def _floor_time(call: FunctionCall, time: Value) -> str:
+    moment = call.helper("gregorian", call.coerce("timestamp", time))
+    return f"date_trunc('{call.name.removeprefix('floor_')}', {moment})"
 
 
-@named("from_unixtime")
-def _from_unixtime(use: Use, seconds: Value, pattern: Value | None = None) -> str:
-    time = use.helper("from_milliseconds", f"({use.cast(use.target.read('bigint', seconds), BIGINT)} * 1000)")
-    return times.formatted(use.target, time, pattern or use.target.text(_USUAL_PATTERN)).sql
-
-
-@named("unix_timestamp", "to_unix_timestamp")
-def _unix_timestamp(use: Use, time: Value | None = None, pattern: Value | None = None) -> str:
-    time = time or use.target.call("current_timestamp", [])
-    if time.type in (STRING, VOID):
-        text = use.target.read("string", time)
-        return times.parsed(use.target, text, pattern or use.target.text(_USUAL_PATTERN)).sql
-    return use.cast(Value(use.read("moment", time), TIMESTAMP))
-
-
-@named("array")
-def _array(use: Use, *items: Value) -> str:
-    return _array_of(use, items, use.kind.value_type)
-
-
-def _array_of(use: Use, items: Sequence[Value], kind: pa.DataType) -> str:
-    sql = use.target.array([use.cast(item, kind) for item in items])
-    return sql if items else f"CAST({sql} AS {use.target.type(pa.list_(kind))})"
-
-
-@named("map")
-def _map(use: Use, *pairs: Value) -> str:
-    keys, items = (
-        _array_of(use, pairs[::2], use.kind.key_type),
-        _array_of(use, pairs[1::2], use.kind.item_type),
+@register("from_unixtime")
+def _from_unixtime(call: FunctionCall, seconds: Value, pattern: Value | None = None) -> str:
+    time = call.helper(
+        "from_milliseconds", f"({call.cast(call.target.coerce('bigint', seconds), BIGINT)} * 1000)"
     )
-    return use.helper("map", keys, items)
+    return times.format_time(call.target, time, pattern or call.target.text(DEFAULT_PATTERN)).sql
 
 
-def _struct(use: Use, items: Sequence[Value]) -> str:
-    if not use.target.is_spark:
-        return f"CAST(ROW({', '.join(item.sql for item in items)}) AS {use.target.type(use.kind)})"
-    pairs = (f"{use.text(name)}, {item.sql}" for name, item in zip(use.kind.names, items, strict=True))
+@register("unix_timestamp", "to_unix_timestamp")
+def _unix_timestamp(call: FunctionCall, time: Value | None = None, pattern: Value | None = None) -> str:
+    time = time or call.target.call("current_timestamp", [])
+    if time.type in (STRING, VOID):
+        text = call.target.coerce("string", time)
+        return times.parse_time(call.target, text, pattern or call.target.text(DEFAULT_PATTERN)).sql
+    return call.cast(Value(call.coerce("moment", time), TIMESTAMP))
+
+
+@register("array")
+def _array(call: FunctionCall, *items: Value) -> str:
+    return _array_of(call, items, call.kind.value_type)
+
+
+def _array_of(call: FunctionCall, items: Sequence[Value], kind: pa.DataType) -> str:
+    sql = call.target.array([call.cast(item, kind) for item in items])
+    return sql if items else f"CAST({sql} AS {call.target.type(pa.list_(kind))})"
+
+
+@register("map")
+def _map(call: FunctionCall, *pairs: Value) -> str:
+    keys, items = (
+        _array_of(call, pairs[::2], call.kind.key_type),
+        _array_of(call, pairs[1::2], call.kind.item_type),
+    )
+    return call.helper("map", keys, items)
+
+
+def _struct(call: FunctionCall, items: Sequence[Value]) -> str:
+    if not call.target.is_spark:
+        return f"CAST(ROW({', '.join(item.sql for item in items)}) AS {call.target.type(call.kind)})"
+    pairs = (f"{call.text(name)}, {item.sql}" for name, item in zip(call.kind.names, items, strict=True))
     return f"named_struct({', '.join(pairs)})"
 
 
-@named("map_keys", "map_values")
-def _map_part(use: Use, pairs: Value) -> str:
-    return f"coalesce({use.name}({pairs.sql}), {_array(use)})"
+@register("map_keys", "map_values")
+def _map_part(call: FunctionCall, pairs: Value) -> str:
+    return f"coalesce({call.name}({pairs.sql}), {_array(call)})"
 
 
-@named("array_contains")
-def _array_contains(use: Use, items: Value, item: Value) -> str:
-    return use.helper("contains", items, item)
+@register("array_contains")
+def _array_contains(call: FunctionCall, items: Value, item: Value) -> str:
+    return call.helper("contains", items, item)
 
 
-@named("sort_array")
-def _sort_array(use: Use, items: Value) -> str:
+@register("sort_array")
+def _sort_array(call: FunctionCall, items: Value) -> str:
     if pa.types.is_nested(items.type.value_type):
-        raise use.target.unknown("sort_array() of nested values")
-    return use.helper("sorted", items)
+        raise call.target.refusal("sort_array() of nested values")
+    return call.helper("sorted", items)
 
 
-def item(target: Target, collection: Value, index: Value) -> Value:
-    """`collection[index]`."""
+def item(target: TargetEngine, collection: Value, index: Value) -> Value:
+    """Generate `collection[index]`."""
     kind = collection.type
     if pa.types.is_map(kind):
         return Value(
             f"element_at({collection.sql}, {cast(target, index, kind.key_type).sql})", kind.item_type
         )
-    return Value(target.helper("item", collection.sql, target.read("int", index).sql), kind.value_type)
+    return Value(target.helper("item", collection.sql, target.coerce("int", index).sql), kind.value_type)
 
 
-def member(target: Target, value: Value, name: str) -> Value:
-    """`value.name`: of an array of structs, that field of each."""
+def member(target: TargetEngine, value: Value, name: str) -> Value:
+    """Generate `value.name`. For an array of structs, it is the array of that field."""
     if pa.types.is_list(value.type):
-        each = member(target, Value("_struct", value.type.value_type), name)
-        return Value(f"transform({value.sql}, _struct -> {each.sql})", pa.list_(each.type))
+        element = member(target, Value("_struct", value.type.value_type), name)
+        return Value(f"transform({value.sql}, _struct -> {element.sql})", pa.list_(element.type))
     field = next(field for field in value.type if field.name.lower() == name.lower())
     return Value(
         f"{value.sql if value.is_column else f'({value.sql})'}.{target.name(field.name)}", field.type

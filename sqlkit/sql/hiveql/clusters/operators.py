@@ -1,4 +1,4 @@
-"""Casts, arithmetic and comparisons. The rules for the types are those of the modules above."""
+"""Generate casts, arithmetic and comparisons. The result types come from the DuckDB translator."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from sqlkit.sql.hiveql import casts
 from sqlkit.sql.hiveql.casts import compared_type, digits
-from sqlkit.sql.hiveql.clusters.target import Target, plain_day
+from sqlkit.sql.hiveql.clusters.target import TargetEngine, date_literal
+from sqlkit.sql.hiveql.operators import JAVA_NUMBER, mixes_text
 from sqlkit.sql.hiveql.values import (
     BIGINT,
     BOOLEAN,
@@ -21,15 +22,13 @@ from sqlkit.sql.hiveql.values import (
     VOID,
     Value,
     family,
-    in_hive,
+    hive_name,
     number,
 )
 from sqlkit.sql.types import is_number
 
-_NUMBER = re.compile(r"\s*[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?[dDfF]?|NaN|Infinity)\s*", re.ASCII)
 
-
-def cast(target: Target, value: Value, to: pa.DataType) -> Value:
+def cast(target: TargetEngine, value: Value, to: pa.DataType) -> Value:
     if value.type == to:
         return value
     if value.type == VOID:
@@ -38,7 +37,7 @@ def cast(target: Target, value: Value, to: pa.DataType) -> Value:
         return target.number(float(value.literal), to)
     if isinstance(value.literal, int) and to == BIGINT:
         return target.number(value.literal, to)
-    if to in (DATE, TIMESTAMP) and (day := plain_day(value)):
+    if to in (DATE, TIMESTAMP) and (day := date_literal(value)):
         return cast(target, day, to)
     sql = None
     if pa.types.is_integer(to):
@@ -57,34 +56,36 @@ def cast(target: Target, value: Value, to: pa.DataType) -> Value:
     elif target.has(f"cast_{family(to)}"):
         sql = target.call(f"cast_{family(to)}", [value]).sql
     if sql is None:
-        raise target.unknown(f"a cast of {in_hive(value.type)} to {in_hive(to)}")
+        raise target.refusal(f"a cast of {hive_name(value.type)} to {hive_name(to)}")
     return Value(sql, to)
 
 
-def unified(target: Target, values: Sequence[Value]) -> list[Value]:
-    kind = casts.unified([Value("NULL", value.type) for value in values], "this")[0].type
+def unify(target: TargetEngine, values: Sequence[Value]) -> list[Value]:
+    kind = casts.unify([Value("NULL", value.type) for value in values], "this")[0].type
     return [cast(target, value, kind) for value in values]
 
 
-def arithmetic(target: Target, operator: str, left: Value, right: Value, kind: pa.DataType) -> Value:
-    """`operator` is +, -, *, /, % or pmod, and `kind` the type of Hive's answer."""
+def arithmetic(target: TargetEngine, operator: str, left: Value, right: Value, kind: pa.DataType) -> Value:
+    """Generate +, -, *, /, % or pmod. `kind` is the type of Hive's result."""
     if pa.types.is_decimal(kind):
-        return _of_decimals(target, operator, _as_decimal(target, left), _as_decimal(target, right), kind)
+        return _decimal_arithmetic(
+            target, operator, _as_decimal(target, left), _as_decimal(target, right), kind
+        )
     if not pa.types.is_integer(kind):
         return Value(
-            _spelt(target, operator, *(cast(target, side, kind).sql for side in (left, right))), kind
+            _operation_sql(target, operator, *(cast(target, side, kind).sql for side in (left, right))), kind
         )
-    sql = _spelt(target, operator, *(cast(target, side, BIGINT).sql for side in (left, right)))
+    sql = _operation_sql(target, operator, *(cast(target, side, BIGINT).sql for side in (left, right)))
     return cast(target, Value(sql, BIGINT), kind)
 
 
-def negative(target: Target, value: Value, kind: pa.DataType) -> Value:
+def negative(target: TargetEngine, value: Value, kind: pa.DataType) -> Value:
     wide = BIGINT if pa.types.is_integer(kind) else kind
     return cast(target, Value(f"(- {cast(target, value, wide).sql})", wide), kind)
 
 
-def divided(target: Target, dividend: Value, divisor: Value, kind: pa.DataType) -> Value:
-    """Decimals. Spark's quotient has Hive's scale, and Trino's the greater of its operands'."""
+def divide(target: TargetEngine, dividend: Value, divisor: Value, kind: pa.DataType) -> Value:
+    """Divide decimals. Spark's quotient has Hive's scale; Trino's has its operands' larger scale."""
     a, b = dividend.sql, divisor.sql
     if target.is_spark:
         return Value(f"CAST({a} / {b} AS {target.type(kind)})", kind)
@@ -98,25 +99,25 @@ def divided(target: Target, dividend: Value, divisor: Value, kind: pa.DataType) 
             f"(CAST({{a}} AS {wide}) - {{a}} % (nullif({{b}}, 0) * {unit})) / nullif({{b}}, 0)", a=a, b=b
         )
     else:
-        raise target.unknown(f"dividing {in_hive(dividend.type)} by {in_hive(divisor.type)}")
+        raise target.refusal(f"dividing {hive_name(dividend.type)} by {hive_name(divisor.type)}")
     return Value(f"TRY_CAST({sql} AS {target.type(kind)})", kind)
 
 
-def comparison(target: Target, operator: str, left: Value, right: Value) -> Value:
+def comparison(target: TargetEngine, operator: str, left: Value, right: Value) -> Value:
     for column, constant in ((left, right), (right, left)):
-        # Hive reads a constant in the type of the column that it meets.
+        # Hive converts a constant to the type of the column that it is compared with.
         if column.is_column and is_number(column.type) and not pa.types.is_decimal(column.type):
-            given = constant.literal
-            if isinstance(given, str) and operator == "=" and not _NUMBER.fullmatch(given):
+            literal = constant.literal
+            if isinstance(literal, str) and operator == "=" and not JAVA_NUMBER.fullmatch(literal):
                 return Value("FALSE", BOOLEAN)
-            if isinstance(given, str) and _is_whole(given, 18 if column.type == BIGINT else 15):
-                exact = target.number(int(given), BIGINT)
+            if isinstance(literal, str) and _is_integer_text(literal, 18 if column.type == BIGINT else 15):
+                exact = target.number(int(literal), BIGINT)
                 if pa.types.is_integer(column.type):
                     left, right = (exact if side is constant else side for side in (left, right))
-            elif isinstance(given, str) and column.type == BIGINT and _is_whole(given, 19):
-                exact = target.number(Decimal(given), pa.decimal128(19, 0))
+            elif isinstance(literal, str) and column.type == BIGINT and _is_integer_text(literal, 19):
+                exact = target.number(Decimal(literal), pa.decimal128(19, 0))
                 left, right = (exact if side is constant else side for side in (left, right))
-            if isinstance(given, str | float) and column.type == FLOAT:
+            if isinstance(literal, str | float) and column.type == FLOAT:
                 left, right = cast(target, left, FLOAT), cast(target, right, FLOAT)
     may_be_nan = [_may_be_nan(left), _may_be_nan(right)]
     left, right = comparable(target, left, right)
@@ -130,26 +131,26 @@ def comparison(target: Target, operator: str, left: Value, right: Value) -> Valu
     return Value(f"({a} {operator} {b})", BOOLEAN)
 
 
-def comparable(target: Target, left: Value, right: Value) -> tuple[Value, Value]:
+def comparable(target: TargetEngine, left: Value, right: Value) -> tuple[Value, Value]:
     kind = compared_type(left.type, right.type)
     if VOID not in (left.type, right.type) and (pa.types.is_integer(kind) or pa.types.is_decimal(kind)):
         return left, right
     return cast(target, left, kind), cast(target, right, kind)
 
 
-def between(target: Target, value: Value, low: Value, high: Value) -> Value:
-    if STRING in (bounds := {low.type, high.type} - {VOID}) and len(bounds) > 1:
+def between(target: TargetEngine, value: Value, low: Value, high: Value) -> Value:
+    if mixes_text(low, high):
         above, below = comparison(target, ">=", value, low).sql, comparison(target, "<=", value, high).sql
         return Value(f"CASE {above} WHEN TRUE THEN {below} WHEN FALSE THEN FALSE END", BOOLEAN)
     kind = compared_type(compared_type(value.type, low.type), high.type)
     sides = [cast(target, side, kind) for side in (value, low, high)]
-    if sides[1].literal is None and not plain_day(low):
+    if sides[1].literal is None and not date_literal(low):
         return Value(target.helper("between", *(side.sql for side in sides)), BOOLEAN)
     return Value("({} BETWEEN {} AND {})".format(*(side.sql for side in sides)), BOOLEAN)
 
 
-def _is_whole(text: str, most_digits: int) -> bool:
-    return bool(re.fullmatch(rf"[+-]?[0-9]{{1,{most_digits}}}", text))
+def _is_integer_text(text: str, max_digits: int) -> bool:
+    return bool(re.fullmatch(rf"[+-]?[0-9]{{1,{max_digits}}}", text))
 
 
 def _may_be_nan(value: Value) -> bool:
@@ -158,7 +159,7 @@ def _may_be_nan(value: Value) -> bool:
     return value.type in (STRING, FLOAT, DOUBLE)
 
 
-def _spelt(target: Target, operator: str, left: str, right: str) -> str:
+def _operation_sql(target: TargetEngine, operator: str, left: str, right: str) -> str:
     if operator == "pmod":
         return target.helper("positive_remainder", left, right)
     if operator in "/%" and not target.is_spark:
@@ -166,26 +167,28 @@ def _spelt(target: Target, operator: str, left: str, right: str) -> str:
     return f"({left} {operator} {right})"
 
 
-def _as_decimal(target: Target, value: Value) -> Value:
-    """A constant counts with the digits that it has."""
+def _as_decimal(target: TargetEngine, value: Value) -> Value:
+    """Cast a value to a decimal. A constant gets just the digits that it has."""
     if value.literal is not None:
         return target.number(Decimal(value.literal), number(Decimal(value.literal)).type)
     whole, scale = digits(value.type)
     return cast(target, value, pa.decimal128(whole + scale, scale))
 
 
-def _of_decimals(target: Target, operator: str, left: Value, right: Value, kind: pa.DataType) -> Value:
+def _decimal_arithmetic(
+    target: TargetEngine, operator: str, left: Value, right: Value, kind: pa.DataType
+) -> Value:
     if operator == "/":
-        return divided(target, left, right, kind)
+        return divide(target, left, right, kind)
     if operator == "*" and left.type.scale + right.type.scale > 37:
-        raise target.unknown(f"multiplying {in_hive(left.type)} by {in_hive(right.type)}")
-    sql = target.helper("try", _spelt(target, operator, left.sql, right.sql), target.type(kind))
+        raise target.refusal(f"multiplying {hive_name(left.type)} by {hive_name(right.type)}")
+    sql = target.helper("try", _operation_sql(target, operator, left.sql, right.sql), target.type(kind))
     if operator == "*" and target.is_spark and left.type.precision + right.type.precision > 38:
         sql = target.helper("exact_product", sql, f"1e{38 - left.type.scale - right.type.scale}")
     return Value(sql, kind)
 
 
-def _to_integer(target: Target, value: Value, to: pa.DataType) -> str | None:
+def _to_integer(target: TargetEngine, value: Value, to: pa.DataType) -> str | None:
     name = target.type(to)
     match family(value.type):
         case "string":

@@ -1,38 +1,27 @@
-"""Java's regular expressions and LIKE. Spark runs Java's own; Trino's library differs in a few ways."""
+"""Translate Java's regular expressions and LIKE. Spark uses Java's own; Trino's library differs a little."""
 
 import re
 import warnings
 from re import _parser  # type: ignore[attr-defined]
 
-from sqlkit.sql.hiveql.clusters.target import Target
+from sqlkit.sql.hiveql.clusters.target import TargetEngine
+from sqlkit.sql.hiveql.patterns import ASCII_CLASSES, LINE_BREAKS, like_to_regex
 from sqlkit.sql.hiveql.values import Value
 
-_BREAKS = r"\n\r\x{85}\x{2028}\x{2029}"
-# To Java these are ASCII.
-_CLASSES = {
-    r"\d": "0-9",
-    r"\w": "0-9A-Z_a-z",
-    r"\s": r"\t-\r ",
-    r"\p{Alpha}": "A-Za-z",
-    r"\p{Alnum}": "0-9A-Za-z",
-    r"\p{Digit}": "0-9",
-    r"\p{Lower}": "a-z",
-    r"\p{Upper}": "A-Z",
-    r"\p{Punct}": r"!-/:-@\[-`{-~",
-    r"\p{Space}": r"\t-\r ",
-}
+# In Java these classes match only ASCII.
+_CLASSES = {r"\d": "0-9", r"\w": "0-9A-Z_a-z", **ASCII_CLASSES}
 _PIECE = re.compile(r"(?s)\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}|\\p\{\w+\}|\\.|\(\?<?.|\[\^?\]?|&&|.")
-_SAME = re.compile(r"\\([tnrf]|[ -/:-@\[-`{-~])|\(\?(?:[:=!]|<[=!])")
+_SAME_SYNTAX = re.compile(r"\\([tnrf]|[ -/:-@\[-`{-~])|\(\?(?:[:=!]|<[=!])")
 
 
-def constant(target: Target, value: Value, what: str) -> str:
+def string_constant(target: TargetEngine, value: Value, what: str) -> str:
     if not isinstance(value.literal, str):
-        raise target.unknown(f"{what} that is not a constant")
+        raise target.refusal(f"{what} that is not a constant")
     return value.literal
 
 
-def prepared(target: Target, subject: Value, java: str) -> tuple[str, str]:
-    """The SQL of a text and of a regular expression, with which the engine matches as Java does."""
+def prepare_match(target: TargetEngine, subject: Value, java: str) -> tuple[str, str]:
+    """Return the SQL of the text and of the regular expression with which the engine matches as Java does."""
     if target.is_spark:
         return subject.sql, target.text(java).sql
     flags = re.match(r"(\(\?[is]+\))?", java)[0]  # type: ignore[index]
@@ -48,20 +37,20 @@ def prepared(target: Target, subject: Value, java: str) -> tuple[str, str]:
             piece = rf"\x{{{piece[2:]}}}"
         elif piece[0] == "\\" and not piece.isascii():
             piece = piece[1]
-        elif _SAME.fullmatch(piece):
+        elif _SAME_SYNTAX.fullmatch(piece):
             pass
         elif in_class and piece[0] not in "\\[" and piece != "&&":
             in_class = not piece.endswith("]")
         elif piece[0] == "[" and not in_class:
             in_class = True
         elif piece == ".":
-            piece = r"[\s\S]" if "s" in flags else f"[^{_BREAKS}]"
+            piece = r"[\s\S]" if "s" in flags else f"[^{LINE_BREAKS}]"
         elif piece in ("^", "$"):
-            piece = r"\A" if piece == "^" else rf"(?=(?:\r\n|(?<!\r)\n|[{_BREAKS[2:]}])?\z)"
+            piece = r"\A" if piece == "^" else rf"(?=(?:\r\n|(?<!\r)\n|[{LINE_BREAKS[2:]}])?\z)"
         elif piece in (r"\b", r"\B"):
             doubts[r"[^\x00-\x7f]"] = f"{piece} beyond ASCII"
         elif (len(piece) > 1 and (in_class or piece != "&&")) or piece == "[":
-            raise target.unknown(f"{piece} in a regular expression")
+            raise target.refusal(f"{piece} in a regular expression")
         pieces.append(piece)
     sql = subject.sql
     for pattern, reason in doubts.items():
@@ -70,7 +59,7 @@ def prepared(target: Target, subject: Value, java: str) -> tuple[str, str]:
 
 
 def may_be_empty(java: str, group: int = 0) -> bool:
-    """Whether the whole, or a group, can match no text at all. Where that is not known, it can."""
+    """Return whether the pattern, or one of its groups, can match empty text. True if that is not known."""
     try:
         with warnings.catch_warnings(action="ignore"):
             parsed = _parser.parse(re.sub(r"\\p\{\w+\}", "a", java))
@@ -79,17 +68,13 @@ def may_be_empty(java: str, group: int = 0) -> bool:
         return True
 
 
-def like(target: Target, value: Value, pattern: Value) -> str:
+def like(target: TargetEngine, value: Value, pattern: Value) -> str:
     if not isinstance(pattern.literal, str):
         return target.helper("like", value.sql, pattern.sql)
-    if re.fullmatch(r"%?[^%_\\]*%?", pattern.literal):
+    if not (regex := like_to_regex(pattern.literal, r"[\s\S]", escape_regex)):
         return f"({value.sql} LIKE {pattern.sql})"
-    pieces = re.findall(r"(?s)\\[%_]|.", pattern.literal)
-    # Only at the ends of a pattern without other wildcards does Hive let % pass a line break.
-    one = r"[\s\S]" if "_" not in pieces and "%" not in pieces[1:-1] else f"[^{_BREAKS}]"
-    spelt = ({"%": f"{one}*", "_": one}.get(piece) or literally(piece[-1]) for piece in pieces)
-    return target.helper("matches", value.sql, target.text(rf"\A{''.join(spelt)}\z").sql)
+    return target.helper("matches", value.sql, target.text(rf"\A{regex}\z").sql)
 
 
-def literally(text: str) -> str:
+def escape_regex(text: str) -> str:
     return "".join(each if each.isalnum() else rf"\x{{{ord(each):x}}}" for each in text)

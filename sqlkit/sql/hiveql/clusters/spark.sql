@@ -1,4 +1,4 @@
--- What common.sql needs to know of Spark, with spark.sql.ansi.enabled off.
+-- Spark's helpers and functions for common.sql. They assume spark.sql.ansi.enabled off.
 
 -- name: fail (message)
 raise_error({message})
@@ -133,7 +133,7 @@ hex({s})
 hex(CAST({x} AS BIGINT))
 -- name: bin (x bigint) string
 bin(CAST({x} AS BIGINT))
--- Spark breaks the lines.
+-- Spark inserts line breaks.
 -- name: base64 (s binary) string
 regexp_replace(base64({s}), '[\r\n]', '')
 -- name: unbase64 (s string) binary
@@ -165,7 +165,7 @@ datediff({end}, {start})
 timestamp_millis({x})
 -- name: epoch_seconds (t)
 CAST({t} AS BIGINT)
--- `seconds` are counted on the wall clock.
+-- `seconds` counts local time since 1970, not UTC.
 -- name: instant (seconds)
 CAST(to_utc_timestamp(timestamp_seconds({seconds}), current_timezone()) AS BIGINT)
 -- name: format_time (t, pattern)
@@ -190,10 +190,10 @@ percentile({distinct}{x}, {share}){over}
 
 -- JSON
 
--- Only within an array does Spark read on after the first value.
+-- Spark checks the text after the first value only inside an array.
 -- name: is_json (s)
 (json_array_length('[' || {s} || ']') <=> 1)
--- Spark takes the quotes off a string, which would then pass for a number or an object. Those of [*] stay.
+-- Spark strips a string's quotes, so it could be mistaken for a number or an object. A path with [*] keeps them.
 -- name: json_member (j, name, path)
 CASE WHEN size(filter(json_object_keys({j}), _key -> _key = {name})) > 1 THEN @unknown('JSON with a repeated key', {j})
 WHEN {j} RLIKE '\A\s*\{' THEN @json_item({j}, {path}) END

@@ -1,4 +1,4 @@
-"""One engine's spelling of names, literals, types and templates."""
+"""How one engine writes names, literals and types, and its templates."""
 
 import re
 from collections.abc import Sequence
@@ -10,35 +10,44 @@ from functools import cache
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.sql.hiveql.templates import Call, Template, parsed_template, templates
-from sqlkit.sql.hiveql.values import INT, PLAIN_TYPES, STRING, VOID, Refusal, Value, family, in_hive
+from sqlkit.sql.hiveql.refusals import DialectRefusal, Refusal
+from sqlkit.sql.hiveql.templates import (
+    ACCEPTED_INTEGERS,
+    HelperCall,
+    Template,
+    expand,
+    load_templates,
+    parse_template,
+)
+from sqlkit.sql.hiveql.values import INT, PRIMITIVE_TYPES, STRING, VOID, Value, family, hive_name
 from sqlkit.sql.rewriting.for_hive import escape_strings
 
 _FILES = {"spark": ("spark",), "trino": ("trino",), "presto": ("trino", "presto")}
-_INTEGERS = ("tinyint", "smallint", "int", "bigint")
-_ACCEPTS = {"int": _INTEGERS[:3], "bigint": _INTEGERS}
 _STRING = re.compile(r"'(?:[^']|'')*'")
 # A column, a lambda's variable or a literal, which costs nothing to repeat.
 _SIMPLE = re.compile(r"""(?:[\w.]|"[^"]*"|`[^`]*`|'[^']*')+""")
-_MOST_REPEATED = 240
+_MAX_REPEATED_CHARACTERS = 240
 
 
-class Target:
-    """Spark, Trino or Presto. A Value that passes through here holds that engine's SQL."""
+class TargetEngine:
+    """Spark, Trino or Presto. The second pass makes every piece of SQL through it.
+
+    A `Value` that it takes or returns holds that engine's SQL, not DuckDB's.
+    """
 
     def __init__(self, dialect: str) -> None:
         self.dialect, self.is_spark, self.title = dialect, dialect == "spark", dialect.capitalize()
-        files = (templates(f"clusters/{file}") for file in ("common", *_FILES[dialect]))
+        files = (load_templates(f"clusters/{file}") for file in ("common", *_FILES[dialect]))
         self._templates = {name: forms for file in files for name, forms in file.items()}
-        self._parsed = cache(self._parse)
+        self._parse_cached = cache(self._parse)
 
     @staticmethod
     @cache
-    def of(dialect: str) -> "Target":
-        return Target(dialect)
+    def of(dialect: str) -> "TargetEngine":
+        return TargetEngine(dialect)
 
-    def unknown(self, what: str) -> Refusal:
-        return Refusal(f"{what} is not known to give Hive's answer on {self.title}")
+    def refusal(self, what: str) -> Refusal:
+        return DialectRefusal(f"{what} is not known to give Hive's answer on {self.title}")
 
     def name(self, name: str) -> str:
         return exp.Identifier(this=name, quoted=True).sql(self.dialect)
@@ -53,10 +62,13 @@ class Target:
     def number(self, value: int | Decimal | float, kind: pa.DataType = INT) -> Value:
         if kind == INT and value >= 0:
             return Value(str(value), kind, value)
-        spelt = format(value, "f") if isinstance(value, Decimal) else str(value).replace("inf", "Infinity")
-        return Value(f"CAST('{spelt}' AS {self.type(kind)})", kind, value)
+        formatted = (
+            format(value, "f") if isinstance(value, Decimal) else str(value).replace("inf", "Infinity")
+        )
+        return Value(f"CAST('{formatted}' AS {self.type(kind)})", kind, value)
 
     def constant(self, value: Value) -> Value | None:
+        """Return `value` as this engine's literal, or None if it is not a constant."""
         if value.literal is None:
             return None
         return (
@@ -88,105 +100,101 @@ class Target:
                 return "REAL"
             case "timestamp":
                 return "TIMESTAMP(6)" if self.dialect == "trino" else "TIMESTAMP"
-        if name not in PLAIN_TYPES:
-            raise self.unknown(f"the type {name}")
+        if name not in PRIMITIVE_TYPES:
+            raise self.refusal(f"the type {name}")
         return name.upper()
 
     def array(self, items: Sequence[str]) -> str:
         return ("array({})" if self.is_spark else "ARRAY[{}]").format(", ".join(items))
 
     def has(self, name: str) -> bool:
-        """Whether there is a template of one of Hive's functions, and not just a helper of that name."""
-        return any(form.result and form.text for form in self._templates.get(name, ()))
+        """Return whether one of Hive's functions has a template. A helper of that name does not count."""
+        return any(template.result and template.text for template in self._templates.get(name, ()))
 
     def helper(self, name: str, /, *arguments: object, over: str = "", distinct: bool = False) -> str:
-        (form,) = self._templates[name]
-        return self._fill(form, list(map(str, arguments)), over, distinct)
+        (template,) = self._templates[name]
+        return self._fill(template, list(map(str, arguments)), over, distinct)
 
     def fill(self, text: str, /, **arguments: str) -> str:
-        """A template that depends on a pattern, and so is in no file."""
-        form = Template("given", dict.fromkeys(arguments, ""), "", text)
-        return self._fill(form, list(arguments.values()))
+        """Fill a template that is built at run time, for example from a date pattern."""
+        template = Template("given", dict.fromkeys(arguments, ""), "", text)
+        return self._fill(template, list(arguments.values()))
 
     def call(self, name: str, arguments: Sequence[Value], over: str = "", distinct: bool = False) -> Value:
-        """The first of a function's templates that takes these arguments."""
+        """Fill the first of a function's templates that accepts these arguments."""
         if not self.has(name):
-            raise self.unknown(f"{name}()")
-        for form in self._templates[name]:
-            if len(form.parameters) != len(arguments):
+            raise self.refusal(f"{name}()")
+        for template in self._templates[name]:
+            if len(template.parameters) != len(arguments):
                 continue
-            taken = [self._read_as(*pair) for pair in zip(form.parameters.values(), arguments, strict=True)]
-            if len(ready := [value for value in taken if value]) == len(taken):
-                sql = self._fill(form, [value.sql for value in ready], over, distinct)
-                return Value(sql, ready[0].type if form.result == "same" else PLAIN_TYPES[form.result])
-        raise self.unknown(f"{name}({', '.join(in_hive(value.type) for value in arguments)})")
+            coerced = [
+                self._try_coerce(*pair) for pair in zip(template.parameters.values(), arguments, strict=True)
+            ]
+            if len(accepted := [value for value in coerced if value]) == len(coerced):
+                sql = self._fill(template, [value.sql for value in accepted], over, distinct)
+                return Value(
+                    sql, accepted[0].type if template.result == "same" else PRIMITIVE_TYPES[template.result]
+                )
+        raise self.refusal(f"{name}({', '.join(hive_name(value.type) for value in arguments)})")
 
-    def read(self, kind: str, value: Value) -> Value:
-        """`value` for a parameter of that type or reading."""
-        if taken := self._read_as(kind, value):
-            return taken
-        raise self.unknown(f"reading {in_hive(value.type)} as {kind}")
+    def coerce(self, kind: str, value: Value) -> Value:
+        """Convert `value` for a parameter of type `kind`, or refuse it."""
+        if coerced := self._try_coerce(kind, value):
+            return coerced
+        raise self.refusal(f"reading {hive_name(value.type)} as {kind}")
 
-    def _read_as(self, kind: str, value: Value) -> Value | None:
-        if kind == "day" and (day := plain_day(value)):
+    def _try_coerce(self, kind: str, value: Value) -> Value | None:
+        if kind == "day" and (day := date_literal(value)):
             return day
-        if readings := self._templates.get(f"as_{kind}"):
-            for form in readings:
-                if taken := self._read_as(form.parameters["x"], value):
-                    changed = Value(self._fill(form, [taken.sql]), PLAIN_TYPES[form.result])
-                    return taken if form.text == "{x}" else changed
+        if coercions := self._templates.get(f"as_{kind}"):
+            for template in coercions:
+                if coerced := self._try_coerce(template.parameters["x"], value):
+                    changed = Value(self._fill(template, [coerced.sql]), PRIMITIVE_TYPES[template.result])
+                    return coerced if template.text == "{x}" else changed
             return None
-        if value.type == VOID and kind in (*PLAIN_TYPES, "any"):
-            return self.null(PLAIN_TYPES.get(kind, STRING))
-        return value if kind == "any" or family(value.type) in _ACCEPTS.get(kind, (kind,)) else None
+        if value.type == VOID and kind in (*PRIMITIVE_TYPES, "any"):
+            return self.null(PRIMITIVE_TYPES.get(kind, STRING))
+        return value if kind == "any" or family(value.type) in ACCEPTED_INTEGERS.get(kind, (kind,)) else None
 
-    def _parse(self, text: str) -> tuple[list[str | Call], dict[str, int]]:
-        return parsed_template(
-            _STRING.sub(lambda found: self.text(found[0][1:-1].replace("''", "'")).sql, text)
+    def _parse(self, text: str) -> tuple[list[str | HelperCall], dict[str, int]]:
+        return parse_template(
+            _STRING.sub(lambda match: self.text(match[0][1:-1].replace("''", "'")).sql, text)
         )
 
-    def _fill(self, form: Template, arguments: Sequence[str], over: str = "", distinct: bool = False) -> str:
-        """A long argument that is needed twice is worked out once, or nested calls would double the SQL."""
-        if not form.text:
-            raise self.unknown(f"{form.name}()")
-        body, uses = self._parsed(form.text)
-        given = dict(zip(form.parameters, arguments, strict=True))
-        costly = [name for name, sql in given.items() if name != "type" and not _SIMPLE.fullmatch(sql)]
-        repeated = "".join(given[name] * (uses[name] - 1) for name in costly)
-        # No aggregate, window or subquery may stand in a lambda.
-        is_bound = "->" in form.text or len(repeated) > _MOST_REPEATED or is_random(repeated)
+    def _fill(
+        self, template: Template, arguments: Sequence[str], over: str = "", distinct: bool = False
+    ) -> str:
+        """Return the SQL. A long, repeated argument is evaluated once, or nesting would double it."""
+        if not template.text:
+            raise self.refusal(f"{template.name}()")
+        body, uses = self._parse_cached(template.text)
+        sql_of = dict(zip(template.parameters, arguments, strict=True))
+        costly = [name for name, sql in sql_of.items() if name != "type" and not _SIMPLE.fullmatch(sql)]
+        repeated = "".join(sql_of[name] * (uses[name] - 1) for name in costly)
+        # No aggregate, window or subquery is allowed inside a lambda.
+        is_bound = "->" in template.text or len(repeated) > _MAX_REPEATED_CHARACTERS or is_random(repeated)
         if uses["over"] or not costly or not is_bound:
-            return self._filled(body, {**given, "over": over, "distinct": "DISTINCT " * distinct})
-        variable, values = f"_{form.name}", ", ".join(given[name] for name in costly)
+            return expand(body, {**sql_of, "over": over, "distinct": "DISTINCT " * distinct}, self.helper)
+        variable, values = f"_{template.name}", ", ".join(sql_of[name] for name in costly)
         names = {costly[0]: variable}
         if len(costly) > 1:
-            pairs = ", ".join(f"'{name}', {given[name]}" for name in costly)
+            pairs = ", ".join(f"'{name}', {sql_of[name]}" for name in costly)
             values = f"named_struct({pairs})" if self.is_spark else f"ROW({values})"
             names = {
                 name: f"{variable}.`{name}`" if self.is_spark else f"{variable}[{place}]"
                 for place, name in enumerate(costly, 1)
             }
-        function = f"{variable} -> {self._filled(body, given | names)}"
+        function = f"{variable} -> {expand(body, sql_of | names, self.helper)}"
         return f"element_at(transform({self.array([values])}, {function}), 1)"
-
-    def _filled(self, body: list[str | Call], given: dict[str, str]) -> str:
-        return "".join(
-            self.helper(piece.name, *(self._filled(each, given).strip() for each in piece.arguments if each))
-            if isinstance(piece, Call)
-            else given[piece[1:-1]]
-            if piece[0] == "{" and piece[-1] == "}"
-            else piece
-            for piece in body
-        )
 
 
 def is_random(sql: str) -> bool:
     return "rand()" in sql or "uuid()" in sql
 
 
-def plain_day(value: Value) -> Value | None:
-    """A constant such as '2019-07-25' needs no parsing, and lets the engine prune partitions."""
+def date_literal(value: Value) -> Value | None:
+    """Return a constant such as '2019-07-25' as a DATE literal, which lets the engine prune partitions."""
     if isinstance(value.literal, str) and re.fullmatch(r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}", value.literal):
         with suppress(ValueError):
-            return Value(f"DATE '{date.fromisoformat(value.literal)}'", PLAIN_TYPES["date"])
+            return Value(f"DATE '{date.fromisoformat(value.literal)}'", PRIMITIVE_TYPES["date"])
     return None

@@ -1,11 +1,12 @@
-"""Java's date patterns, time zones, and days plus intervals."""
+"""Generate date formatting and parsing, time zone conversions, and interval arithmetic."""
 
 import re
 
 from sqlkit.sql.hiveql.clusters.operators import cast
-from sqlkit.sql.hiveql.clusters.patterns import constant, literally
-from sqlkit.sql.hiveql.clusters.target import Target
-from sqlkit.sql.hiveql.date_patterns import pieces_of
+from sqlkit.sql.hiveql.clusters.patterns import escape_regex, string_constant
+from sqlkit.sql.hiveql.clusters.target import TargetEngine
+from sqlkit.sql.hiveql.date_patterns import split_pattern
+from sqlkit.sql.hiveql.times import MONTHS_PER_UNIT, SECONDS_PER_UNIT
 from sqlkit.sql.hiveql.values import BIGINT, DATE, STRING, TIMESTAMP, Value
 from sqlkit.sql.periods import is_timezone
 
@@ -24,14 +25,13 @@ _NUMBERS = {
 _FIELDS = {"y": "year", "M": "month", "d": "day", "H": "hour", "h": "hour", "m": "minute", "s": "second"}
 _FIELDS["S"] = "fraction"
 _MONTH_NAMES = "janfebmaraprmayjunjulaugsepoctnovdec"
-_MONTHS = {"YEAR": 12, "MONTH": 1}
-_SECONDS = {"DAY": 86_400, "HOUR": 3600, "MINUTE": 60, "SECOND": 1}
+_UNIT_SIZES = MONTHS_PER_UNIT | SECONDS_PER_UNIT
 
 
-def formatted(target: Target, time: str, pattern: Value) -> Value:
-    """`time` is the SQL of a timestamp."""
+def format_time(target: TargetEngine, time: str, pattern: Value) -> Value:
+    """Format a time by a Java pattern. `time` is the SQL of a timestamp."""
     parts, shared = [], ""
-    for letters, plain in pieces_of(constant(target, pattern, "a date pattern")):
+    for letters, plain in split_pattern(string_constant(target, pattern, "a date pattern")):
         if _SHARED.fullmatch(letters) or (plain and plain in "-/:. "):
             shared += letters or plain
             continue
@@ -45,15 +45,15 @@ def formatted(target: Target, time: str, pattern: Value) -> Value:
                 f"lpad({number}, greatest(length({number}), {len(letters)}), '0')" if letters[1:] else number
             )
         else:
-            raise target.unknown(f"{letters} in a date pattern")
+            raise target.refusal(f"{letters} in a date pattern")
     parts += [f"@format_time({{t}}, '{shared}')"] * bool(shared)
     if not any("{t}" in part for part in parts):
-        raise target.unknown("a date pattern without a letter")
+        raise target.refusal("a date pattern without a letter")
     return Value(target.fill(f"({' || '.join(parts)})", t=target.helper("gregorian", time)), STRING)
 
 
-def parsed(target: Target, value: Value, pattern: Value) -> Value:
-    """Seconds since 1970. Java passes over whatever follows the pattern."""
+def parse_time(target: TargetEngine, value: Value, pattern: Value) -> Value:
+    """Parse text to seconds since 1970. Java ignores text after the pattern."""
     exact, loose = r"\A *", r"\A"
     fields = {
         "year": "'1970'",
@@ -61,32 +61,32 @@ def parsed(target: Target, value: Value, pattern: Value) -> Value:
         "day": "'1'",
         **dict.fromkeys(("hour", "minute", "second", "fraction"), "0"),
     }
-    pieces, seen = list(pieces_of(constant(target, pattern, "a date pattern"))), []
+    pieces, names = list(split_pattern(string_constant(target, pattern, "a date pattern"))), []
     for (letters, plain), (following, _) in zip(pieces, [*pieces[1:], ("", "")], strict=True):
         if not letters:
-            exact, loose = exact + literally(plain), loose + literally(plain)
+            exact, loose = exact + escape_regex(plain), loose + escape_regex(plain)
             continue
         name = _FIELDS.get(letters[0])
-        if not name or name in seen or letters in ("yy", "y") or letters.startswith("MMMM"):
-            raise target.unknown(f"{letters} in a pattern to read a time by")
-        seen.append(name)
-        found = f"regexp_extract({{x}}, {{exact}}, {len(seen)})"
+        if not name or name in names or letters in ("yy", "y") or letters.startswith("MMMM"):
+            raise target.refusal(f"{letters} in a pattern to read a time by")
+        names.append(name)
+        group = f"regexp_extract({{x}}, {{exact}}, {len(names)})"
         if letters == "MMM":
             exact += f"((?i:{'|'.join(re.findall('...', _MONTH_NAMES))}))(?![A-Za-z])"
             loose += r"\s*[A-Za-z]+"
-            fields[name] = f"@text(@quotient(@position('{_MONTH_NAMES}', lower({found})) + 2, 3))"
+            fields[name] = f"@text(@quotient(@position('{_MONTH_NAMES}', lower({group})) + 2, 3))"
             continue
-        most = {"year": "4", "fraction": "1,3"}.get(name, "1,2")
-        exact += f"([0-9]{{{len(letters) if following else most}}})"
+        width = {"year": "4", "fraction": "1,3"}.get(name, "1,2")
+        exact += f"([0-9]{{{len(letters) if following else width}}})"
         loose += r"\s*-?[\p{Nd}∞\x{FFFD}]+(?:E-?\p{Nd}+)?"
-        fields[name] = found if name in ("year", "month", "day") else f"CAST({found} AS BIGINT)"
+        fields[name] = group if name in ("year", "month", "day") else f"CAST({group} AS BIGINT)"
         if letters[0] == "h":
             fields[name] = f"coalesce(nullif({fields[name]}, 12), 0)"
     exact += r"(?![\p{Nd}]|E[\p{Nd}-])" if pieces and pieces[-1][0] else ""
     day = "@gregorian(@rolled_over({year}, {month}, {day}))".format(**fields)
     clock = "{hour} * 3600 + {minute} * 60 + {second}".format(**fields)
     seconds = f"@from_wall_clock(CAST(@days_from(DATE '1970-01-01', {day}) AS BIGINT) * 86400 + {clock})"
-    if "fraction" in seen:
+    if "fraction" in names:
         # Java drops the milliseconds towards zero.
         seconds = f"@quotient(1000 * {seconds} + {fields['fraction']}, 1000)"
     body = f"CASE WHEN @matches({{x}}, {{exact}}) THEN {seconds} "
@@ -96,28 +96,28 @@ def parsed(target: Target, value: Value, pattern: Value) -> Value:
     )
 
 
-def in_zone(target: Target, direction: str, time: Value, given: Value) -> Value:
-    """`direction` is from_utc_timestamp or to_utc_timestamp."""
-    zone = constant(target, given, "a time zone")
+def convert_zone(target: TargetEngine, direction: str, time: Value, zone_name: Value) -> Value:
+    """Convert a time between zones. `direction` is from_utc_timestamp or to_utc_timestamp."""
+    zone = string_constant(target, zone_name, "a time zone")
     if offset := re.fullmatch(r"GMT([+-])0?(\d|1[0-3])(?::?([0-5]\d))?", zone, re.ASCII):
         zone = f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
     elif not is_timezone(zone):
-        raise target.unknown(f"the time zone '{zone}'")
+        raise target.refusal(f"the time zone '{zone}'")
     moment = target.helper("zoned", cast(target, time, TIMESTAMP).sql)
     return Value(target.helper(direction, moment, target.text(zone).sql), TIMESTAMP)
 
 
-def shifted(target: Target, time: Value, sign: str, count: Value, unit: str) -> Value:
-    """A day or a time, plus or minus an interval."""
+def add_interval(target: TargetEngine, time: Value, sign: str, count: Value, unit: str) -> Value:
+    """Add an interval to a date or a timestamp, or subtract it."""
     unit = unit.upper().removesuffix("S")
-    if time.type not in (DATE, TIMESTAMP) or unit not in _MONTHS | _SECONDS:
-        raise target.unknown("this interval")
+    if time.type not in (DATE, TIMESTAMP) or unit not in _UNIT_SIZES:
+        raise target.refusal("this interval")
     if isinstance(count.literal, str) and re.fullmatch(r"[+-]?[0-9]{1,9}", count.literal):
         count = target.number(int(count.literal), BIGINT)
-    steps = (
-        f"({sign} {cast(target, target.read('bigint', count), BIGINT).sql} * {(_MONTHS | _SECONDS)[unit]})"
-    )
+    amount = f"({sign} {cast(target, target.coerce('bigint', count), BIGINT).sql} * {_UNIT_SIZES[unit]})"
     start = target.helper("gregorian", cast(target, time, TIMESTAMP).sql)
-    moved = target.helper("time_plus_months" if unit in _MONTHS else "time_plus_seconds", start, steps)
-    checked = Value(target.helper("gregorian", moved), TIMESTAMP)
-    return cast(target, checked, time.type) if unit in _MONTHS else checked
+    moved = target.helper(
+        "time_plus_months" if unit in MONTHS_PER_UNIT else "time_plus_seconds", start, amount
+    )
+    result = Value(target.helper("gregorian", moved), TIMESTAMP)
+    return cast(target, result, time.type) if unit in MONTHS_PER_UNIT else result

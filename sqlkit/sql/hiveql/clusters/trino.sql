@@ -1,4 +1,4 @@
--- What common.sql needs to know of Trino.
+-- Trino's helpers and functions for common.sql.
 
 -- name: fail (message)
 fail({message})
@@ -175,7 +175,7 @@ CASE WHEN {x} NOT BETWEEN -3e14 AND 3e14 THEN @unknown('a year outside 1583 to 9
 ELSE @timestamp(from_unixtime({x} / 1e3)) END
 -- name: epoch_seconds (t)
 @from_wall_clock(date_diff('second', TIMESTAMP '1970-01-01 00:00:00', date_trunc('second', {t})))
--- `seconds` are counted on the wall clock.
+-- `seconds` counts local time since 1970, not UTC.
 -- name: instant (seconds)
 CAST(to_unixtime(date_add('second', {seconds}, TIMESTAMP '1970-01-01 00:00:00')) AS BIGINT)
 -- name: format_time (t, pattern)
@@ -187,7 +187,7 @@ format_datetime(date_trunc('millisecond', {t}), {pattern})
 
 -- Collections
 
--- A key that comes twice keeps its last value.
+-- A repeated key keeps its last value.
 -- name: map (keys, items)
 transform_values(multimap_from_entries(zip({keys}, {items})), (_key, _items) -> element_at(_items, -1))
 -- name: contains (items, item)
@@ -210,7 +210,7 @@ ELSE (ceil({place}) - {place}) * {items}[CAST(floor({place}) AS INT) + 1]
 
 -- name: is_json (s)
 (try(json_parse({s})) IS NOT NULL)
--- Of a repeated key, json_extract() reads the first and json_parse() keeps the last.
+-- For a repeated key, json_extract() reads the first and json_parse() keeps the last.
 -- name: json_member (j, name, path)
 CASE WHEN regexp_like({j}, '\A\s*\{') THEN
 CASE WHEN json_parse(json_format(json_extract({j}, {path}))) <> json_extract(json_parse({j}), {path})
