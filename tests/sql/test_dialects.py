@@ -77,3 +77,11 @@ def test_a_cap_on_rows_keeps_the_order():
 def test_refusals(text, cause):
     with pytest.raises(InputError, match=cause):
         parse_sql_file(text, "q.sql")
+
+
+def test_a_replaced_table_keeps_its_lateral_view():
+    staged = {"d.t": Overlay(build.select([exp.Star()], "w.new", alias="n"))}
+    query = bind_file("select x from (d.t lateral view explode(xs) e as x)", "hive")
+    assert apply_overlays(query, staged).sql("hive") == (
+        "SELECT x FROM ((SELECT * FROM `w`.`new` AS `n`) AS `t` LATERAL VIEW EXPLODE(xs) e AS x)"
+    )
