@@ -1,7 +1,7 @@
 """Make a task of kind `partition` from an INSERT OVERWRITE script."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,10 +39,8 @@ def import_script(
     partition_format: str | None = None,
 ) -> NewTask:
     """Write the files of the task `name`. `variables` gives fixed values to the script's variables."""
-    name, settings = (
-        require_free_name(project, name),
-        project.connection(project.connection_name).engine_settings,
-    )
+    name = require_free_name(project, name)
+    settings = project.connection(project.connection_name).engine_settings
     # A character takes at most four bytes, so a larger file need not be read.
     if path.is_file() and path.stat().st_size > 4 * MAX_SQL_CHARACTERS:
         raise InputError(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.", file=str(path))
@@ -77,16 +75,9 @@ class _Importer:
                 raise script.error(parameter, "the partition is a value; it cannot name a table.")
         with self._engine.session():
             target = self._find_table(script.insert.this)
-            sources = {
-                full_name(reference): self._find_table(reference)
-                for reference in table_references(self._query)
-            }
+            sources = {full_name(table): self._find_table(table) for table in table_references(self._query)}
             static = self._is_static(target)
-            period = (
-                self._choose_period(target, list(sources.values()), requested)
-                if target.partition_by
-                else None
-            )
+            period = self._choose_period(target, sources.values(), requested) if target.partition_by else None
         if period:
             self._cast_bare_parameters(period)
         select = self._select_sql(target, sources, static)
@@ -180,7 +171,7 @@ class _Importer:
             )
         return True
 
-    def _choose_period(self, target: Table, sources: list[Table], requested: Period | None) -> Period:
+    def _choose_period(self, target: Table, sources: Iterable[Table], requested: Period | None) -> Period:
         """Return the format of the target's partitions. Everything that implies a format must agree."""
         script = self._script
         compared = list(self._compared_periods(sources))
@@ -209,7 +200,7 @@ class _Importer:
         periods = {guess_period(value) for value, *_ in self._engine.partitions(target)[-10:]} - {None}
         return periods.pop() if len(periods) == 1 else None
 
-    def _compared_periods(self, sources: list[Table]) -> Iterator[tuple[int, Period]]:
+    def _compared_periods(self, sources: Iterable[Table]) -> Iterator[tuple[int, Period]]:
         """Yield the line and the format of each source partition that the variable is compared with."""
         for node in filter(_is_partition, self._query.walk()):
             if (column := _compared_column(node)) and (select := column.parent_select):
@@ -259,11 +250,9 @@ class _Importer:
                 query, [*outputs, exp.Alias(this=build.literal(_PARTITION_TEXT), alias=identifier(column))]
             )
         elif column and not uses_variable:
-            partitions = exp.Parameter(this=exp.var("partitions"))
             label = exp.cast(exp.Column(this=identifier(column)), exp.DType.TEXT)
-            query = wrap_in_select(query, outputs).where(
-                exp.In(this=label, expressions=[partitions]), copy=False
-            )
+            is_requested = exp.In(this=label, expressions=[exp.Parameter(this=exp.var("partitions"))])
+            query = wrap_in_select(query, outputs).where(is_requested, copy=False)
             script.notes.append("The script writes every partition; a run writes those that it is asked for.")
         elif column and not static:
             script.notes.append(f"A run is blocked if the SELECT gives a {column} other than its own.")

@@ -68,9 +68,8 @@ class NameResolver:
         visible = {alias: names for alias, names in sources.items() if alias not in semi_joined}
         outputs = [self._resolve_output(output, visible, merges_columns) for output in select.selects]
         known = [name for names in outputs for name in names or ()]
-        already_resolved = {id(r.this) for r in relations if isinstance(r, exp.Subquery)} | set(
-            map(id, select.ctes)
-        )
+        subqueries = [relation.this for relation in relations if isinstance(relation, exp.Subquery)]
+        already_resolved = set(map(id, [*subqueries, *select.ctes]))
 
         def is_outside_scope(node: exp.Expr) -> bool:
             is_query = isinstance(node, exp.Select | exp.SetOperation) and node is not select
@@ -81,11 +80,8 @@ class NameResolver:
                 self.resolve(node, ctes, [sources, *outer])
             elif isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
                 clause = _enclosing_clause(node, select)
-                if (
-                    clause.arg_key in _CLAUSES_THAT_SEE_OUTPUTS
-                    and not node.table
-                    and node.name.lower() in known
-                ):
+                names_an_output = not node.table and node.name.lower() in known
+                if names_an_output and clause.arg_key in _CLAUSES_THAT_SEE_OUTPUTS:
                     continue
                 earlier = select.selects[: clause.index] if clause.arg_key == "expressions" else []
                 aliases = [output.alias.lower() for output in earlier]
@@ -115,19 +111,13 @@ class NameResolver:
             is_named = isinstance(output, exp.Alias | exp.Column | exp.Dot) or output.alias
             return [output.output_name.lower() if is_named else ""]
         qualifier = output.text("table").lower()
-        if (
-            qualifier
-            and qualifier not in sources
-            and not any(n is None or qualifier in n for n in sources.values())
-        ):
+        may_be_struct = any(names is None or qualifier in names for names in sources.values())
+        if qualifier and qualifier not in sources and not may_be_struct:
             self._report(output, f"nothing here is called {qualifier}.")
         chosen = {qualifier: sources.get(qualifier)} if qualifier else sources
         star = output.find(exp.Star)
-        if (
-            None in chosen.values()
-            or (merges_columns and not qualifier)
-            or (star and any(star.args.values()))
-        ):
+        has_modifiers = star and any(star.args.values())
+        if None in chosen.values() or (merges_columns and not qualifier) or has_modifiers:
             self.stars[id(output)] = None
             return None
         pairs = [(alias, name) for alias, names in chosen.items() for name in names or ()]
