@@ -10,7 +10,7 @@ from sqlkit.sql.tables import Table, full_name, parse_columns, short_name
 
 
 @dataclass(frozen=True)
-class CatalogEntry:
+class TableOrView:
     table: Table
     view: str | None = None
     """The definition of a view, or None for a table."""
@@ -18,14 +18,14 @@ class CatalogEntry:
     """EXTERNAL in Hive's sense. On the embedded engine, `table.external` also needs a folder of files."""
 
 
-def require_table(project: Project, engine: Engine, name: str) -> CatalogEntry:
+def require_table(project: Project, engine: Engine, name: str) -> TableOrView:
     """Return the table or view with this stored name, or raise an error that suggests a similar name."""
     if entry := find_table(project, engine, name):
         return entry
     raise missing_table_error(engine, full_name(name))
 
 
-def find_table(project: Project, engine: Engine, name: str) -> CatalogEntry | None:
+def find_table(project: Project, engine: Engine, name: str) -> TableOrView | None:
     name = full_name(name)
     if not engine.capabilities.own_metastore and (entry := _find_in_project(project.as_stored(), name)):
         return entry
@@ -33,7 +33,7 @@ def find_table(project: Project, engine: Engine, name: str) -> CatalogEntry | No
         table, view = engine.describe_with_view(name)
     except MissingError:
         return None
-    return CatalogEntry(table, view, table.external)
+    return TableOrView(table, view, table.external)
 
 
 def list_partitions(project: Project, engine: Engine, table: Table) -> list[Partition]:
@@ -62,14 +62,14 @@ def missing_table_error(engine: Engine, name: str) -> MissingError:
     )
 
 
-def _find_in_project(project: Project, name: str) -> CatalogEntry | None:
+def _find_in_project(project: Project, name: str) -> TableOrView | None:
     if table := project.tables.get(name):
-        return CatalogEntry(table, external=table.external or project.keeps_rows_on_drop(name))
+        return TableOrView(table, external=table.external or project.keeps_rows_on_drop(name))
     if view := project.views.get(name):
         columns = parse_columns(tuple((column, kind) for column, kind, _ in view.columns))
         commented = (
             replace(column, comment=comment)
             for column, (*_, comment) in zip(columns, view.columns, strict=True)
         )
-        return CatalogEntry(Table(name, tuple(commented), comment=view.comment), view.sql)
+        return TableOrView(Table(name, tuple(commented), comment=view.comment), view.sql)
     return None

@@ -68,7 +68,7 @@ def string_table(columns: dict[str, list[str]]) -> pa.Table:
     return pa.table({name: pa.array(values, pa.string()) for name, values in columns.items()})
 
 
-def _table_rows(context: Context, statement: ShowTable, entry: catalog.CatalogEntry) -> pa.Table:
+def _table_rows(context: Context, statement: ShowTable, entry: catalog.TableOrView) -> pa.Table:
     engine, what, name = context.engine, statement.what, statement.table
     if what == "columns":
         return string_table({"field": [name.lower() for name in entry.table.names]})
@@ -96,7 +96,7 @@ def _matches(name: str, pattern: str) -> bool:
     return any(fnmatchcase(name, alternative.strip()) for alternative in alternatives)
 
 
-def _describe(entry: catalog.CatalogEntry, formatted: bool) -> pa.Table:
+def _describe(entry: catalog.TableOrView, formatted: bool) -> pa.Table:
     """Return the rows of DESCRIBE, in the layout of Hive 2."""
     table = entry.table
     rows = [*_HEADINGS, *_column_rows(table.file_columns)] if formatted else _column_rows(table.columns)
@@ -108,7 +108,7 @@ def _describe(entry: catalog.CatalogEntry, formatted: bool) -> pa.Table:
     return pa.table(cells, names=["col_name", "data_type", "comment"])
 
 
-def _properties(entry: catalog.CatalogEntry) -> dict[str, str]:
+def _properties(entry: catalog.TableOrView) -> dict[str, str]:
     implied = {"EXTERNAL": "TRUE" * entry.external, "comment": entry.table.comment}
     return dict(sorted({**{k: v for k, v in implied.items() if v}, **entry.table.properties}.items()))
 
@@ -121,7 +121,7 @@ def _section_rows(title: str) -> list[Row]:
     return [_BLANK_ROW, (f"# {title}", None, None)]
 
 
-def _detail_rows(entry: catalog.CatalogEntry) -> Iterator[Row]:
+def _detail_rows(entry: catalog.TableOrView) -> Iterator[Row]:
     table = entry.table
     yield from _section_rows("Detailed Table Information")
     yield "Database:", table.name.split(".")[0], None

@@ -29,7 +29,7 @@ class _PartitionExistenceDiff(Diff):
         return True
 
 
-def require_writable_table(context: Context, name: str) -> catalog.CatalogEntry:
+def require_writable_table(context: Context, name: str) -> catalog.TableOrView:
     """Return the entry of a table that a script may change."""
     with context.hide_sql():
         entry = catalog.require_table(context.project, context.engine, name)
