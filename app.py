@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from sqlkit.ui import middleware, shell
+from sqlkit.ui import auth, shell
 
 
 def main() -> None:
@@ -35,4 +35,4 @@ def main() -> None:
 
 
 # With a callable, no page can be reached except through `main`.
-app = st.App(main, lifespan=shell.lifespan, middleware=middleware.middleware())
+app = st.App(main, lifespan=shell.lifespan, middleware=auth.middleware())

@@ -2,17 +2,16 @@
 
 import streamlit as st
 
-from sqlkit.runs.freshness.status import stored_states, with_running
 from sqlkit.tasks import RollupTask, Task
-from sqlkit.ui import colours, formatting, layout, page_context, url_state
+from sqlkit.ui import colours, formatting, layout, page_context, task_pages, url_state
 from sqlkit.ui.backfill import calendar, choosing
-from sqlkit.ui.backfill.data import version
+from sqlkit.ui.backfill.data import task_states, version, with_active_runs
 from sqlkit.ui.runs import panel
 
-task = layout.task_header("Backfill", Task, usual=RollupTask)  # type: ignore[type-abstract]
-ledger, period = page_context.workspace().ledger, task.period
-stored = page_context.cached(version([task], ledger), lambda engine: stored_states(task, engine, ledger))
-states = with_running(task, ledger, stored)
+task = task_pages.choose_task("Backfill", Task, default_kind=RollupTask)  # type: ignore[type-abstract]
+workspace, period = page_context.workspace(), task.period
+stored = page_context.cached(version([task], workspace), lambda engine: task_states(task, engine, workspace))
+states = with_active_runs(task, workspace, stored)
 if not states:
     choosing.show_first(task)
     st.stop()
@@ -27,7 +26,7 @@ with picture:
                 f"Each {period.unit} shows its rows. Click one to choose it, and another to make a range."
             )
 
-        at_work = (run for run in ledger.active() if not run.options.dry_run)
+        at_work = (run for run in workspace.active_runs() if not run.options.dry_run)
 
         @st.fragment(run_every=2 if any(at_work) else None)
         def draw() -> None:
@@ -35,7 +34,7 @@ with picture:
             if url_state.apply_edits():
                 # The calendar is a fragment, but a choice on it concerns the whole page.
                 st.rerun()
-            calendar.draw(period, with_running(task, ledger, stored), year, set(choice.partitions))
+            calendar.draw(period, with_active_runs(task, workspace, stored), year, set(choice.partitions))
 
         draw()
     else:

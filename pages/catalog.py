@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from sqlkit.ui import layout, links, url_widgets
+from sqlkit.ui import layout, url_widgets
 from sqlkit.ui.catalog import index, metadata, table
 
 _OF_A_TABLE = "table view find partition columns filter count"
@@ -21,7 +21,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
         icon=":material/search:",
     )
     if name:
-        links.page("catalog", "All tables", icon=":material/arrow_back:")
+        layout.page_link("catalog", "All tables", icon=":material/arrow_back:")
 with heading:
     layout.header("Catalog")
 if name:

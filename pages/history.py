@@ -1,13 +1,12 @@
 """A zipper: one person's versions, everyone on a day, merging changes, and repair."""
 
 from sqlkit.tasks import ZipperTask
-from sqlkit.ui import layout, page_context, url_widgets
-from sqlkit.ui.masking import require_page
+from sqlkit.ui import layout, page_context, task_pages, url_widgets
 from sqlkit.ui.zipper import damage, everyone, merge, person
 from sqlkit.ui.zipper.data import merging
 
-task = layout.task_header("Employee history", ZipperTask)
-require_page(task)
+task = task_pages.choose_task("Employee history", ZipperTask)
+task_pages.require_visible_columns(task)
 progress = merging.progress(task, page_context.fetch)
 views = {"person": "One person", "everyone": "Everyone", "merge": "Merge changes", "repair": "Repair"}
 # The result of the very first merge must stay in sight, though there are people to show by then.

@@ -3,21 +3,20 @@
 import streamlit as st
 
 from sqlkit.tasks.view.task import ViewTask
-from sqlkit.ui import layout, links, page_context, url_widgets
-from sqlkit.ui.masking import require_page
+from sqlkit.ui import layout, page_context, task_pages, url_widgets
 from sqlkit.ui.nights import everyone, person, selection
 from sqlkit.ui.nights.data import Nights
 from sqlkit.ui.runs import panel
 
-task = layout.task_header("Night exits", ViewTask, lambda task: task.spec.page is not None)
-require_page(task)
+task = task_pages.choose_task("Night exits", ViewTask, lambda task: task.spec.page is not None)
+task_pages.require_visible_columns(task)
 assert task.spec.page
 nights = Nights(task, task.spec.page, page_context.fetch)
 if not (exists := nights.view_exists()):
     layout.empty_state(f"The view {task.target.short_name} is not there yet", "A preview writes nothing.")
     panel.start_button(
         "Preview creating the view",
-        lambda runner: runner.start_run(task.name, None, None, None, dry_run=True),
+        lambda workspace: workspace.run(task.name, dry_run=True, wait=False),
         panel.write_refusal(task.target),
     )
 panel.show(task.target, task)
@@ -34,4 +33,4 @@ elif exists:
     layout.empty_state(
         "No swipes yet", "Extract or load them.", f"sqlkit load {nights.table.short_name} FILE"
     )
-    links.importing(nights.table.short_name)
+    layout.import_link(nights.table.short_name)

@@ -3,22 +3,22 @@
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.runs.freshness.status import with_running
 from sqlkit.tasks.lineage import Lineage
 from sqlkit.ui import layout, page_context
 from sqlkit.ui.backfill import attention, graph
-from sqlkit.ui.backfill.data import all_states, laid_out, tally, version
+from sqlkit.ui.backfill.data import all_states, laid_out, tally, version, with_active_runs
 
 if chosen := st.session_state.pop("clicked_task", ""):
     attention.open_task(chosen)
-workspace = page_context.workspace()
-project, ledger = workspace.project(), workspace.ledger
+workspace, project = page_context.workspace(), page_context.project()
 lineage = Lineage(project)
 tasks = list(lineage.tasks.values())
 layout.header("Overview", f"{pluralize(len(tasks), 'task')}, and the state of their partitions.")
-found = page_context.cached(("all", version(tasks, ledger)), lambda engine: all_states(tasks, engine, ledger))
+found = page_context.cached(
+    ("all", version(tasks, workspace)), lambda engine: all_states(tasks, engine, workspace)
+)
 states = {
-    name: with_running(lineage.tasks[name], ledger, each)
+    name: with_active_runs(lineage.tasks[name], workspace, each)
     for name, each in found.items()
     if not isinstance(each, str)
 }

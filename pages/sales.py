@@ -1,13 +1,12 @@
 """A rollup: its measures by group and date, its wide table, and rebuilding days."""
 
 from sqlkit.tasks import RollupTask
-from sqlkit.ui import layout, page_context, url_widgets
-from sqlkit.ui.masking import require_page
+from sqlkit.ui import page_context, task_pages, url_widgets
 from sqlkit.ui.rollup import damage, overview, rebuild, selection, wide_table
 from sqlkit.ui.rollup.data.metrics import Metrics
 
-task = layout.task_header("Sales metrics", RollupTask)
-require_page(task)
+task = task_pages.choose_task("Sales metrics", RollupTask)
+task_pages.require_visible_columns(task)
 metrics = Metrics(task, page_context.fetch)
 if extent := metrics.extent(page_context.partitions(task.target)):
     chosen = selection.choose(metrics, extent)

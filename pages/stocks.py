@@ -1,13 +1,12 @@
 """Daily prices by year: what is loaded, reloading, and one stock's candles."""
 
 from sqlkit.tasks import PartitionTask
-from sqlkit.ui import layout, page_context, url_widgets
-from sqlkit.ui.masking import require_page
+from sqlkit.ui import page_context, task_pages, url_widgets
 from sqlkit.ui.prices import candles, landing, years
 from sqlkit.ui.prices.data import Quotes
 
-task = layout.task_header("Stock reload", PartitionTask, lambda task: task.spec.candles is not None)
-require_page(task)
+task = task_pages.choose_task("Stock reload", PartitionTask, lambda task: task.spec.candles is not None)
+task_pages.require_visible_columns(task)
 assert task.spec.candles
 quotes = Quotes(task, task.spec.candles, page_context.fetch)
 landed = landing.landed(task)

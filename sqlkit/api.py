@@ -9,7 +9,7 @@ from decimal import Decimal
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 import pyarrow as pa
 from sqlglot import exp
@@ -30,11 +30,12 @@ if TYPE_CHECKING:
     from sqlkit.diff.sides import DiffEngines
     from sqlkit.interpreter import Session, StatementResult
     from sqlkit.qa.signoff import SignoffManager
+    from sqlkit.readers import ReadOptions
     from sqlkit.runs.ledger import Ledger
-    from sqlkit.runs.records import Run, Step
+    from sqlkit.runs.records import Run, SentStatement, Step
     from sqlkit.runs.report import Report
     from sqlkit.runs.runner import Runner
-    from sqlkit.scheduler import Firing
+    from sqlkit.scheduler import Firing, UpcomingFiring
     from sqlkit.table_range import TableRange
     from sqlkit.tasks.base import Task, When
 
@@ -48,6 +49,7 @@ class Workspace:
     """
 
     _visitor: User | None = None
+    _snapshot: Project | None = None
 
     def __init__(self, path: str | PathLike[str] = ".", connection: str | None = None) -> None:
         self.root = Path(path).expanduser().resolve()
@@ -102,6 +104,23 @@ class Workspace:
             wait,
         )
 
+    def upload(
+        self,
+        table: str,
+        files: Sequence[tuple[str, BinaryIO]],
+        options: ReadOptions | None = None,
+        *,
+        append: bool = False,
+        dry_run: bool = False,
+        allow_shrink: bool = False,
+        wait: bool = True,
+    ) -> Run:
+        """Do the same as `load`, for files that are in memory. Each is a name and its content."""
+        run = self.runner().start_upload(
+            table, files, options, append=append, dry_run=dry_run, allow_shrink=allow_shrink
+        )
+        return self._result(run, wait)
+
     def run(
         self,
         task: str,
@@ -128,6 +147,34 @@ class Workspace:
         }
         states = only.split(",") if isinstance(only, str) else list(only)
         return self._result(self.runner().start_run(task, value, start, end, only=states, **flags), wait)
+
+    def backfill(
+        self,
+        task: str,
+        partitions: Sequence[str],
+        *,
+        dry_run: bool = False,
+        downstream: bool = False,
+        wait: bool = True,
+    ) -> Run:
+        """Backfill a task for a list of partitions, which may have gaps."""
+        from sqlkit.runs.records import RunOptions
+
+        options = RunOptions(dry_run=dry_run, downstream=downstream)
+        return self._result(self.runner().start_backfill(task, partitions, options), wait)
+
+    def preview_allowing_shrink(self, run: int, *, wait: bool = True) -> Run:
+        """Repeat a run, a backfill or a repair as a dry run with `allow_shrink`."""
+        from sqlkit.runs.records import RunOptions
+
+        blocked, runner = self.ledger.get(run), self.runner()
+        if blocked.action == "repair":
+            return self.repair(blocked.name, blocked.options.keys, dry_run=True, allow_shrink=True, wait=wait)
+        rebuild, downstream = blocked.options.rebuild, blocked.options.downstream
+        options = RunOptions(dry_run=True, allow_shrink=True, rebuild=rebuild, downstream=downstream)
+        start = runner.start_backfill if blocked.is_parent else runner.start_partitions
+        partitions = blocked.partitions(self.task(blocked.name).period)
+        return self._result(start(blocked.name, partitions, options), wait)
 
     def resume(self, run: int, *, wait: bool = True) -> Run:
         """Build what a failed or cancelled run left undone."""
@@ -182,6 +229,19 @@ class Workspace:
         self.runner().recover()
         return with_undo_refusals(self.ledger.newest(limit), self.ledger)
 
+    def active_runs(self) -> list[Run]:
+        """Return the runs that are waiting or running, on every connection."""
+        return self.ledger.active()
+
+    def write_count(self) -> int:
+        """Return a counter that grows before and after every write by any sqlkit process."""
+        return self.ledger.writes
+
+    def recover_in_background(self) -> None:
+        """Start to recover crashed runs, for a caller that cannot wait for a slow or stopped cluster."""
+        if self.ledger.unfinished():
+            self.runner().recover_in_background()
+
     def get_run(self, run: int) -> Run:
         """A run's record as it stands now."""
         from sqlkit.runs.undo import with_undo_refusals
@@ -207,6 +267,10 @@ class Workspace:
         ledger = self.ledger
         found, *parts = with_undo_refusals([ledger.get(run), *ledger.parts(run)], ledger)
         return Report(found, self._steps(found), [Report(part, self._steps(part)) for part in parts])
+
+    def statements(self, run: int) -> list[SentStatement]:
+        """Return the SQL statements that a run sent, in order."""
+        return self.ledger.statements(run)
 
     def comparison(self, run: int) -> pa.Table:
         """A shadow's row counts and totals beside production's, by partition and group."""
@@ -315,11 +379,17 @@ class Workspace:
 
         return schedules(self.project())
 
-    def firings(self) -> list[Firing]:
+    def upcoming(self) -> list[UpcomingFiring]:
+        """Return the next firing of each schedule, the soonest first."""
+        from sqlkit.scheduler import upcoming
+
+        return upcoming(self.project())
+
+    def firings(self, limit: int = 50) -> list[Firing]:
         """The schedules' latest firings on this connection."""
         from sqlkit.scheduler import firings
 
-        return firings(self.project())
+        return firings(self.project(), limit)
 
     def pause(self, *tasks: str, paused: bool = True) -> list[str]:
         """Pause or unpause these tasks' schedules, or else all. Gives their names."""
@@ -552,11 +622,21 @@ class Workspace:
     def for_user(self, visitor: User | None) -> Self:
         """The same workspace, with that person's name and rights."""
         seen = copy(self)
-        seen._visitor, seen.ledger = visitor, self.ledger
+        seen._visitor, seen._snapshot, seen.ledger = visitor, None, self.ledger
         return seen
 
+    def snapshot(self) -> Self:
+        """Return a copy that reads each of the workspace's files once, for many reads in a row.
+
+        It does not see later edits or new tables, so do not write through it. Roles are still read each time.
+        """
+        snapshot = self.for_user(self._visitor)
+        snapshot._snapshot = snapshot.project()
+        snapshot._snapshot.task_cache = {}
+        return snapshot
+
     def project(self) -> Project:
-        return Project(self.root, self.connection, self._visitor)
+        return self._snapshot or Project(self.root, self.connection, self._visitor)
 
     def engine(self, writing: bool = False) -> Engine:
         return connect(self.project(), self.connection, writing)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from copy import copy
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from sqlglot import exp
 
@@ -48,6 +49,8 @@ class Project:
         self.connections = {EMBEDDED: Connection(), **self.settings.connections}
         self.connection_name = connection or self.settings.default_connection
         self._mappings: dict[Table, TableMapping] = {}
+        self.task_cache: dict[tuple[Project, str], Any] | None = None
+        """If set, `read_task` reads each task only once. Copies share it, so the project is in the key."""
         self.overlays: Mapping[str, Overlay] = {}
         """In a preview of several tasks: the stored tables, as the tasks before would leave them."""
 

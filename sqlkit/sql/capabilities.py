@@ -44,6 +44,7 @@ class Capabilities:
     """It reads a timestamp only to the millisecond."""
 
 
+ENGINE_TITLES = {"duckdb": "DuckDB", "hive": "Hive", "spark": "Spark", "trino": "Trino", "presto": "Presto"}
 CAPABILITIES = {
     "duckdb": Capabilities(
         remote=False,

@@ -30,6 +30,14 @@ _KINDS: dict[str, type[Task]] = {
 
 
 def read_task(project: Project, name: str) -> Task:
+    if (cache := project.task_cache) is None:
+        return _read_task(project, name)
+    if (project, name) not in cache:
+        cache[project, name] = _read_task(project, name)
+    return cache[project, name]
+
+
+def _read_task(project: Project, name: str) -> Task:
     folders = project.task_folders()
     if name.lower() not in folders:
         raise unknown_name("task", name, folders)

@@ -6,7 +6,6 @@ from decimal import Decimal
 
 import streamlit as st
 
-from sqlkit.runs.records import Run
 from sqlkit.sql.tables import Table
 
 # Streamlit makes emoji, arrows and links of these even when they are escaped.
@@ -69,12 +68,6 @@ def local_time(moment: datetime) -> datetime:
 
 def timestamp(moment: datetime) -> str:
     return f"{local_time(moment):%Y-%m-%d %H:%M %Z}"
-
-
-def run_status(run: Run) -> str:
-    """A preview that the checks left nothing of must not look like one that awaits a decision."""
-    blocked = run.state == "preview" and run.outcomes.get("blocked") and not run.can_confirm
-    return "blocked" if blocked else run.status
 
 
 def column_labels(table: Table) -> dict[str, str]:

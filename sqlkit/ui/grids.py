@@ -14,7 +14,7 @@ from sqlkit.output import exports
 from sqlkit.output.cells import cell_texts
 from sqlkit.output.exports import shortest_floats
 from sqlkit.sql.types import format_type, hive_type
-from sqlkit.ui import colours, download, page_context
+from sqlkit.ui import colours, layout, page_context
 from sqlkit.ui.queries import count_rows
 
 SHOWN_ROWS = 1_000
@@ -79,7 +79,7 @@ def query_grid(
     workspace = page_context.workspace()
 
     def offer(kind: str, write: Callable[[pa.Table], bytes], limit: int) -> None:
-        download.button(
+        layout.download_button(
             kind,
             lambda: write(workspace.fetch(query)),
             f"{file_name}.{kind.lower()}",

@@ -1,17 +1,23 @@
-"""Headings, cards and empty states. They are HTML, in which escaped text cannot turn into anything else."""
+"""The building blocks of a page: headings, cards, messages, links and download buttons.
 
+Headings and cards are HTML, because Markdown can turn even escaped text into links or emoji.
+"""
+
+import mimetypes
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from html import escape
-from typing import TypeVar
+from threading import Timer
+from typing import Any
+from uuid import uuid4
 
 import streamlit as st
+from streamlit import runtime
 
-from sqlkit.errors import InputError
-from sqlkit.tasks import Task, read_tasks
-from sqlkit.ui import colours, formatting, page_context, url_widgets
+from sqlkit.ui import colours, formatting, url_state, url_widgets
 
-T = TypeVar("T", bound=Task)
+_KEEP_DOWNLOAD_SECONDS = 120
+_DEFAULT_MIME_TYPE = "application/octet-stream"
 
 
 @dataclass(frozen=True)
@@ -20,11 +26,11 @@ class Card:
     value: str
     note: str = ""
     highlight: str = ""
-    """Bold words before the note."""
+    """Bold text before the note."""
 
 
-def header(title: str, note: str = "", level: int = 1, tag: str = "", tone: str = colours.NEUTRAL) -> None:
-    badge = f'<span class="sk-tag" style="--tone: {tone}">{escape(tag)}</span>' if tag else ""
+def header(title: str, note: str = "", level: int = 1, tag: str = "", colour: str = colours.NEUTRAL) -> None:
+    badge = f'<span class="sk-tag" style="--tone: {colour}">{escape(tag)}</span>' if tag else ""
     heading = f"<h{level}>{escape(title)}</h{level}>"
     st.html(f'<div class="sk-head">{heading}{badge}<span class="sk-muted">{escape(note)}</span></div>')
 
@@ -48,46 +54,52 @@ def empty_state(title: str, next_step: str, command: str = "") -> None:
     st.html(f'<div class="sk-empty">{text}{code}</div>')
 
 
-def scroll_to_top(occasion: int) -> None:
-    """Once for each occasion, however often the page is drawn."""
-    script = f"""if (window.sqlkitScrolled !== {occasion:d}) {{
-        window.sqlkitScrolled = {occasion:d};
+def error(text: str) -> None:
+    """Show an error. `text` is plain text, not Markdown."""
+    st.error(formatting.escape(text), icon=":material/error:")
+
+
+def warning(text: str) -> None:
+    """Show a warning. `text` is plain text, not Markdown."""
+    st.warning(formatting.escape(text), icon=":material/warning:")
+
+
+def scroll_to_top(event_id: int) -> None:
+    """Scroll to the top of the page once for each `event_id`, however often the page reruns."""
+    script = f"""if (window.sqlkitScrolled !== {event_id:d}) {{
+        window.sqlkitScrolled = {event_id:d};
         document.querySelector("[data-testid=stMain]").scrollTo(0, 0);
     }}"""
     st.html(f"<span data-script></span><script>{script}</script>", unsafe_allow_javascript=True)
 
 
-def task_header(
-    title: str, kind: type[T], suits: Callable[[T], bool] = lambda task: True, usual: type[Task] | None = None
-) -> T:
-    """The page's heading and its task, with a choice if the workspace has several of this kind."""
-    found = read_tasks(page_context.workspace().project())
-    tasks = {name: task for name, task in found.items() if isinstance(task, kind) and suits(task)}
-    errors = list(dict.fromkeys(str(error) for error in found.values() if isinstance(error, InputError)))
-    if not tasks:
-        header(title)
-        for error in errors:
-            st.error(formatting.escape(error), icon=":material/error:")
-        if errors:
-            st.button("Try again")
-        else:
-            of_kind = "" if kind is Task else f" of kind {kind.kind}"
-            empty_state("No task for this page", f"Add one{of_kind} to the workspace's tasks folder.")
-        st.stop()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        # The corner on the right is the connection's.
-        heading = st.container(width="content")
-        name = min(tasks, key=lambda each: not isinstance(tasks[each], usual or kind))
-        if len(tasks) > 1:
-            options = {n: n if task.label == n else f"{task.label} ({n})" for n, task in tasks.items()}
-            others = " ".join(
-                choice for choice in url_widgets.params() if choice not in ("task", "connection")
-            )
-            name = url_widgets.select(
-                "Task", "task", options, name, resets=others, label_visibility="collapsed", width=320
-            )
-    with heading:
-        header(title, tasks[name].stored_target.short_name)
-    for error in errors:
-        st.warning(formatting.escape(f"A task is left out. {error}"), icon=":material/warning:")
-    return tasks[name]
+def page_link(page: str, label: str, params: dict[str, object] | None = None, **options: Any) -> None:
+    """Link to pages/PAGE.py on the same connection. `label` is Markdown."""
+    params = {**(params or {}), "connection": url_widgets.params().get("connection")}
+    query = {name: str(value) for name, value in params.items() if value}
+    st.page_link(f"pages/{page}.py", label=label, query_params=url_state.link_params(page, query), **options)
+
+
+def import_link(table: str = "") -> None:
+    """Link to the Import page, from a page that has no rows to show."""
+    label = formatting.escape(f"Import a file into {table}" if table else "Import a file")
+    page_link("import_file", label, {"table": table}, icon=":material/upload_file:")
+
+
+def download_button(label: str, make_file: Callable[[], bytes], file_name: str, **options: Any) -> None:
+    """Show a download button. `make_file` runs only at the click, in another thread."""
+    mime_type = mimetypes.guess_type(file_name)[0] or _DEFAULT_MIME_TYPE
+
+    def make_and_keep() -> bytes:
+        # Streamlit deletes such a file once any two scripts have ended. On a busy server, that is before the
+        # browser requests it. Streamlit names files by their content, so our own reference keeps this one.
+        content, files, reference = make_file(), runtime.get_instance().media_file_mgr, uuid4().hex
+        files.add(content, mime_type, reference, file_name, is_for_static_download=True)
+        release = Timer(_KEEP_DOWNLOAD_SECONDS, files.add, (b"", _DEFAULT_MIME_TYPE, reference))
+        release.daemon = True
+        release.start()
+        return content
+
+    st.download_button(
+        label, make_and_keep, file_name, mime_type, icon=":material/download:", on_click="ignore", **options
+    )

@@ -1,10 +1,16 @@
-"""One drawing of a page: its workspace, its link to the engine, and the SQL that it asked."""
+"""A page's access to the workspace and the warehouse during one Streamlit rerun.
+
+Pages call the functions of this module, and never hold an engine themselves. Results are cached for all tabs.
+A cluster is queried in a background job, with a clock and a Cancel button on the page. The embedded warehouse
+is queried in the page's own thread, which then keeps it open until the rerun ends.
+"""
 
 import os
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from typing import TypeVar, cast
 
 import pyarrow as pa
@@ -13,225 +19,333 @@ from sqlglot import exp
 
 from sqlkit.api import Workspace
 from sqlkit.engines import Engine, MissingError
+from sqlkit.errors import CancelledError
 from sqlkit.masking.sources import mask_sources, must_mask
 from sqlkit.project import Connection, Project
 from sqlkit.project.redaction import redacting_all, with_redaction
 from sqlkit.sql.analysis.sources import table_names
+from sqlkit.sql.capabilities import Capabilities
 from sqlkit.sql.tables import Table
 from sqlkit.starter import create_workspace
-from sqlkit.ui import current_user, formatting, middleware, waiting
-from sqlkit.ui.catalog.data.facts import TableMetadata, read_table_metadata
-from sqlkit.ui.query_cache import QueryCache
+from sqlkit.ui import auth, formatting
+from sqlkit.ui.jobs import Job, QueryCache
+from sqlkit.ui.queries import TableMetadata, read_table_metadata
 
 T = TypeVar("T")
+_MAX_CACHED_RESULTS = 320
+# How long results are kept. This limits how long a write by another program can stay unseen.
 _ROWS_SECONDS = 600
-_FACTS_SECONDS = 30
-_SURVEY_SECONDS = 120
+_METADATA_SECONDS = 30
+_SLOW_RESULT_SECONDS = 120
+_POLL_SECONDS = 0.5
+_CANCELLED_AFTER = "cancelled_query_seconds"
 
 
-@dataclass
 class PageContext:
-    project: Project
-    engine: Engine
-    held: ExitStack
-    at_work: set[int]
-    """The runs that were active when the drawing began."""
-    writes: dict[str, int]
-    """Each table's count of sqlkit's own writes, whichever process made them."""
-    queries: list[exp.Query] = field(default_factory=list)
-    has_file: bool = False
+    """The state of one rerun. `shell.show` opens it with `begin`, around the page's script.
+
+    The versions that go into cache keys are taken first, before the page reads any table or task. A change
+    during the rerun then gives the next rerun a new key.
+    """
+
+    def __init__(self, snapshot: Workspace) -> None:
+        self.snapshot, ledger = snapshot, snapshot.ledger
+        self.active_runs = {run.id for run in snapshot.active_runs()}
+        self.table_writes = ledger.last_writes(snapshot.connection)
+        """For each table, a counter that grows when any sqlkit process writes it."""
+        self.metadata_version = ledger.writes, _definitions_version(snapshot.root)
+        self.engine = snapshot.engine()
+        self.open_session: ExitStack | None = None
+        """The session that keeps the embedded warehouse open, once the page has needed it."""
+        self.queries: list[exp.Query] = []
+        """The queries so far, for "SQL behind this page"."""
+        self.clock_box = st.container(key="waiting").empty()
 
 
-class _NoFileError(Exception):
-    """The answer is not cached, and this drawing does not have the embedded warehouse open."""
-
-
-_current: ContextVar[PageContext] = ContextVar("visit")
-
-
-@st.cache_resource(show_spinner="Opening the workspace. The first time, this makes the demo rows.")
-def _opened(connection: str | None) -> Workspace:
-    if middleware.folder() is middleware.DEMO and not middleware.DEMO.exists():
-        create_workspace(middleware.DEMO, empty=False)
-    return Workspace(middleware.folder(), connection)
-
-
-def first_workspace() -> Workspace:
-    """On the connection that the app was started with."""
-    return workspace_on(os.environ.get("SQLKIT_CONNECTION"))
-
-
-def workspace() -> Workspace:
-    """On the connection that this tab has chosen."""
-    first, chosen = first_workspace(), st.session_state.get("connection")
-    return first if chosen in (None, first.connection) else workspace_on(chosen)
-
-
-def workspace_on(connection: str | None) -> Workspace:
-    return _opened(connection).for_user(current_user.visitor())
-
-
-def role_refusal() -> str | None:
-    """Why this person may not write, as Markdown. The core refuses them whatever a page offers."""
-    refusal = workspace().project().role_refusal()
-    return refusal and formatting.escape(refusal)
-
-
-def connection() -> Connection:
-    opened = workspace()
-    return opened.project().connection(opened.connection)
+_context: ContextVar[PageContext] = ContextVar("page_context")
 
 
 @contextmanager
-def begin() -> Iterator[PageContext]:
-    opened = workspace()
-    with ExitStack() as held:
-        at_work = {run.id for run in opened.ledger.active()}
-        writes = opened.ledger.last_writes(opened.connection)
-        visit = PageContext(opened.project(), opened.engine(), held, at_work, writes)
-        token = _current.set(visit)
-        try:
-            yield visit
-        finally:
-            _current.reset(token)
+def begin(snapshot: Workspace) -> Iterator[PageContext]:
+    # After a click on Cancel, the page must not send the same query again by itself.
+    if seconds := st.session_state.pop(_CANCELLED_AFTER, None):
+        raise CancelledError(f"The query was cancelled after {seconds:.0f} s.")
+    token = _context.set(context := PageContext(snapshot))
+    try:
+        yield context
+    finally:
+        release_warehouse()
+        _context.reset(token)
+
+
+# The workspace
+
+
+def workspace() -> Workspace:
+    """Return the workspace for this tab's user and connection. Each call on it sees the latest files.
+
+    Use it for every write, because a button's action may run long after the rerun that showed the button.
+    """
+    default, chosen = default_workspace(), st.session_state.get("connection")
+    return default if chosen in (None, default.connection) else workspace_on(chosen)
+
+
+def default_workspace() -> Workspace:
+    """Return the workspace on the connection that the app was started with."""
+    return workspace_on(os.environ.get("SQLKIT_CONNECTION"))
+
+
+def workspace_on(connection: str | None) -> Workspace:
+    return _open_workspace(connection).for_user(auth.current_user())
+
+
+def snapshot() -> Workspace:
+    """Return the workspace for reading. Its files are read once in a rerun of the whole page.
+
+    A callback or a fragment's rerun has no page context, and gets a new snapshot.
+    """
+    context = _context.get(None)
+    return context.snapshot if context else workspace().snapshot()
+
+
+def project() -> Project:
+    return snapshot().project()
+
+
+def connection() -> Connection:
+    """Return the settings of this tab's connection."""
+    current = project()
+    return current.connection(current.connection_name)
+
+
+def capabilities() -> Capabilities:
+    return project().capabilities
+
+
+def role_refusal() -> str | None:
+    """Return why this user may not write, as Markdown. The core checks the role again at each write."""
+    refusal = project().role_refusal()
+    return refusal and formatting.escape(refusal)
 
 
 def was_active(run_id: int) -> bool:
-    return run_id in _current.get().at_work
+    """Return whether a run was active when this rerun began."""
+    return run_id in _context.get().active_runs
 
 
-def release_warehouse() -> None:
-    """Free the embedded warehouse for others before the page waits."""
-    visit = _current.get()
-    visit.held.close()
-    visit.has_file = False
+@st.cache_resource(show_spinner="Opening the workspace. The first time, this makes the demo rows.")
+def _open_workspace(connection: str | None) -> Workspace:
+    if auth.workspace_folder() is auth.DEMO and not auth.DEMO.exists():
+        create_workspace(auth.DEMO, empty=False)
+    return Workspace(auth.workspace_folder(), connection)
+
+
+# Rows
 
 
 def fetch(query: exp.Query) -> pa.Table:
-    """A query's rows. For a viewer, it reads its tables with their sensitive columns masked."""
-    project = _current.get().project
-    return fetch_unmasked(mask_sources(project, query, fetch_unmasked)[0] if must_mask(project) else query)
+    """Return a query's rows. For a viewer, sensitive columns are masked.
+
+    The masks become part of the SQL, which is part of the cache key. So a viewer never gets cached rows
+    that were read for an operator.
+    """
+    if must_mask(project()):
+        query, _ = mask_sources(project(), query, fetch_unmasked)
+    return fetch_unmasked(query)
 
 
 def fetch_unmasked(query: exp.Query) -> pa.Table:
-    """The true rows, which are kept for as long as the tables keep their versions. Mask what is shown."""
-    visit, opened = _current.get(), workspace()
-    query = visit.project.resolve(query)
-    visit.queries.append(query)
-    names, sql = sorted(table_names(query)), query.sql("hive")
-    if visit.engine.embedded:
-        stamps = tuple(_version(visit, name) for name in names)
-        return _cached(lambda: _rows(opened.connection, stamps, sql, query))
-    versions = []
-    for name in names:
-        if not (found := _stored_facts(name)):
-            raise MissingError.of_table(opened.connection, name)
-        versions.append((visit.writes.get(name), found.version))
-    return _awaited((sql, *versions), lambda engine: opened.read(query, engine), _ROWS_SECONDS)
-
-
-def _version(visit: PageContext, name: str) -> str:
-    """Moves when an embedded table's rows do. A view's move with any write, an external's with its files."""
-    table, files = visit.project.tables.get(name), []
-    if table and table.external and table.location:
-        folders = visit.project.partition_folders(table).values()
-        found = ((path, path.stat()) for folder in folders for path in folder.rglob("*") if path.is_file())
-        files = sorted((path, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size) for path, facts in found)
-    return repr(
-        (visit.writes.get(name) if table else max(visit.writes.values(), default=0), hash(tuple(files)))
-    )
-
-
-def table_metadata(name: str) -> TableMetadata | None:
-    """What a cluster has for a table of tables/, if anything."""
-    return _stored_facts(_current.get().project.stored_name(name))
-
-
-def _stored_facts(name: str) -> TableMetadata | None:
-    key = (name, _current.get().writes.get(name))
-    return _awaited(key, lambda engine: read_table_metadata(engine, name), _FACTS_SECONDS)
-
-
-def partitions(table: Table) -> list[str] | None:
-    """The values of the first partition column, where the metastore knows them."""
-    found = None if _current.get().engine.embedded else table_metadata(table.name)
-    return [first for first, *_ in found.partitions] if found else None
+    """Return a query's true rows, cached until one of its tables changes. The caller masks what it shows."""
+    context = _context.get()
+    query = project().resolve(query)
+    context.queries.append(query)
+    versions = [(name, _table_version(name)) for name in sorted(table_names(query))]
+    key = ("rows", query.sql("hive"), *versions)
+    return _cached(key, lambda engine: context.snapshot.read(query, engine), _ROWS_SECONDS)
 
 
 def read_work_tables(key: Hashable, work: Callable[[Engine], T]) -> T:
-    """Read a run's work tables. They never change, and only the writing account may see them."""
-    if _current.get().engine.embedded:
-        return work(_held_engine())
-    return _awaited(key, work, _ROWS_SECONDS, writing=True)
+    """Call `work` on an engine that can read a run's work tables, which only the writing account may see."""
+    if capabilities().exclusive_sessions:
+        return work(_hold_warehouse())
+    return _run_in_background(snapshot().connection, key, work, _ROWS_SECONDS, writing=True)
+
+
+def render_sql(query: exp.Query) -> str:
+    """Return the SQL that the engine is sent for a resolved query."""
+    return _context.get().engine.render(query, pretty=True)
+
+
+def _table_version(stored_name: str) -> Hashable:
+    """Return a value that changes when a table's rows change."""
+    writes = _context.get().table_writes
+    if capabilities().own_metastore:
+        return writes.get(stored_name), require_table_metadata(stored_name).version
+    if not (table := project().tables.get(stored_name)):
+        # It may be a view, which any write can change.
+        return max(writes.values(), default=0)
+    folders = project().partition_folders(table).values() if table.external and table.location else ()
+    files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
+    return writes.get(stored_name), _files_version(files)
+
+
+def _definitions_version(root: Path) -> int:
+    patterns = ("sqlkit.toml", "tables/*", "tasks/*/*")
+    return _files_version(path for pattern in patterns for path in root.glob(pattern))
+
+
+def _files_version(paths: Iterator[Path]) -> int:
+    stamps = set()
+    for path in paths:
+        # An editor's temporary file can vanish, and its lock file may be a link to nothing.
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            stamps.add((path, status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+    return hash(frozenset(stamps))
+
+
+# Metadata
+
+
+def table_metadata(name: str) -> TableMetadata | None:
+    """Return the metastore's record of a table of tables/, or None if the cluster has no such table."""
+    return _stored_table_metadata(project().stored_name(name))
+
+
+def require_table_metadata(stored_name: str) -> TableMetadata:
+    if not (metadata := _stored_table_metadata(stored_name)):
+        raise MissingError.of_table(snapshot().connection, stored_name)
+    return metadata
+
+
+def partitions(table: Table) -> list[str] | None:
+    """Return the values of the first partition column, or None if no metastore knows them."""
+    metadata = table_metadata(table.name) if capabilities().own_metastore else None
+    return [first for first, *_ in metadata.partitions] if metadata else None
+
+
+def stored_tables() -> list[str]:
+    """Return the names of all tables that the engine lists."""
+    return cached(("tables", metadata_version()), lambda engine: engine.tables())
+
+
+def undefined_tables() -> list[str]:
+    """Return the views and cluster tables that the workspace does not define."""
+    current = project()
+    names = {*current.views, *(stored_tables() if capabilities().own_metastore else ())}
+    return sorted(names - {current.stored_name(name) for name in current.tables})
+
+
+def metadata_version() -> Hashable:
+    """Return a value that changes when sqlkit writes, or when someone edits the settings, tables or tasks."""
+    return _context.get().metadata_version
+
+
+def cached_metadata(key: Hashable, work: Callable[[Project, Engine], T]) -> T:
+    """Return `work(project, engine)`, cached until `metadata_version` changes."""
+    return cached((key, metadata_version()), partial(work, project()))
+
+
+def _stored_table_metadata(stored_name: str) -> TableMetadata | None:
+    key = ("metadata", stored_name, _context.get().table_writes.get(stored_name))
+    return _cached(key, lambda engine: read_table_metadata(engine, stored_name), _METADATA_SECONDS)
+
+
+# The cache
 
 
 def cached(key: Hashable, work: Callable[[Engine], T]) -> T:
-    """What `work` finds out. `key` must cover sqlkit's own writes; others' show after a short while."""
-    with redacting_all(_current.get().project):
+    """Return `work(engine)`, cached for a short time. `work` may run in another thread.
+
+    `key` must change when sqlkit writes. All users share the result, so it must not depend on their role.
+    """
+    with redacting_all(project()):
         work = with_redaction(work)
-    if _current.get().engine.embedded:
-        return cast(T, _cached(lambda: _worked_out(workspace().connection, repr(key), work)))
-    return _awaited(key, work, _SURVEY_SECONDS)
+    return _cached(key, work, _METADATA_SECONDS if capabilities().cheap_queries else _SLOW_RESULT_SECONDS)
 
 
 def cached_on(connection: str, key: Hashable, work: Callable[[Engine], T]) -> T:
-    """As `worked_out`, on another connection than the page's."""
+    """Do the same as `cached`, on a connection other than this tab's."""
     release_warehouse()
-    settings = _current.get().project.connection(connection)
-    answer = _answers(connection, False).get((repr(settings), key), work, _FACTS_SECONDS)
-    return waiting.result_of(answer, connection)
+    return _run_in_background(connection, key, work, _METADATA_SECONDS)
 
 
 def refresh() -> None:
+    """Forget the cached results of this tab's connection."""
     if name := st.session_state.get("connection"):
-        _answers(name, False).forget()
+        _cache(name).clear()
 
 
-def _awaited(key: Hashable, work: Callable[[Engine], T], keep_seconds: float, writing: bool = False) -> T:
-    name = workspace().connection
-    # With other settings, the name may stand for another server.
-    answer = _answers(name, writing).get((repr(connection()), key), work, keep_seconds)
-    return waiting.result_of(answer, name)
+def release_warehouse() -> None:
+    """Let other processes use the embedded warehouse. Call this before the page waits for anything."""
+    context = _context.get()
+    if session := context.open_session:
+        context.open_session = None
+        session.close()
+
+
+def wait_for(job: Job[T], connection: str) -> T:
+    """Return a background job's result. If it takes long, show a clock and a Cancel button meanwhile."""
+    if job.wait(_POLL_SECONDS):
+        return job.result()
+    clock_box = _context.get().clock_box
+    row = clock_box.container(horizontal=True, vertical_alignment="center", border=True)
+    clock, name = row.empty(), formatting.escape(connection)
+    row.button("Cancel", f"cancel_query_{id(job)}", on_click=_cancel, args=(job,))
+    while not job.wait(_POLL_SECONDS):
+        # Streamlit can stop this script for a click only inside one of its own calls, such as this one.
+        clock.markdown(f":material/hourglass_top: Reading from **{name}**: {job.seconds:.0f} s")
+    clock_box.empty()
+    return job.result()
+
+
+def _cancel(job: Job[T]) -> None:
+    job.cancel()
+    st.session_state[_CANCELLED_AFTER] = job.seconds
 
 
 @st.cache_resource(show_spinner=False)
-def _answers(name: str, writing: bool) -> QueryCache[Engine]:
-    opened = _opened(name)
-    return QueryCache(lambda: opened.engine(writing))
+def _cache(connection: str) -> QueryCache:
+    return QueryCache(_MAX_CACHED_RESULTS)
 
 
-def _held_engine() -> Engine:
-    """The embedded engine, kept open until the page is drawn."""
-    visit = _current.get()
-    visit.held.enter_context(visit.engine.session())
-    visit.has_file = True
-    return visit.engine
+def _cached(key: Hashable, work: Callable[[Engine], T], keep_seconds: float) -> T:
+    if capabilities().exclusive_sessions:
+        return _run_in_this_thread(key, work, keep_seconds)
+    return _run_in_background(snapshot().connection, key, work, keep_seconds)
 
 
-def _cached(look_up: Callable[[], T]) -> T:
-    """Queue for the file outside the cache.
+def _run_in_this_thread(key: Hashable, work: Callable[[Engine], T], keep_seconds: float) -> T:
+    """Open the warehouse first, and only then add a job to the cache. The other order can deadlock.
 
-    Streamlit locks an entry while it is worked out. A tab that queued with that lock would stop the tab that
-    has the file and wants the same entry, and with it any process that is ahead in the queue.
+    Say that tab A has the warehouse open, and a command waits for it. Tab B queues behind the command. If B's
+    job were in the cache already and A needed the same result, A would wait for B, and B for A. For the same
+    reason, these keys never match those of background jobs, which do queue while they are in the cache.
     """
-    with suppress(_NoFileError):
-        return look_up()
-    with st.spinner("Waiting for the warehouse"):
-        _held_engine()
-    return look_up()
+    cache, key = _cache(snapshot().connection), ("this thread", key)
+    if (job := cache.get(key)) and job.ended:
+        return cast(T, job.result())
+    engine = _hold_warehouse()
+    with st.spinner("Reading"):
+        return cache.run(key, lambda: work(engine), keep_seconds)
 
 
-def _engine_if_held() -> Engine:
-    if not (visit := _current.get()).has_file:
-        raise _NoFileError
-    return visit.engine
+def _run_in_background(
+    connection: str, key: Hashable, work: Callable[[Engine], T], keep_seconds: float, writing: bool = False
+) -> T:
+    # After an edit of the settings, the same name may mean another server.
+    key = ("background", repr(project().connection(connection)), writing, key)
+    # All users share the job, so its engine belongs to none of them.
+    connect = partial(_open_workspace(connection).engine, writing)
+    return wait_for(_cache(connection).start(key, connect, work, keep_seconds), connection)
 
 
-@st.cache_resource(max_entries=256, ttl=_ROWS_SECONDS, show_spinner="Reading")
-def _rows(connection: str, versions: tuple[str, ...], sql: str, _query: exp.Query) -> pa.Table:
-    return workspace().read(_query, _engine_if_held())
-
-
-@st.cache_resource(max_entries=64, ttl=_FACTS_SECONDS, show_spinner="Looking at the partitions")
-def _worked_out(connection: str, key: str, _work: Callable[[Engine], object]) -> object:
-    return _work(_engine_if_held())
+def _hold_warehouse() -> Engine:
+    """Return the embedded engine, and keep its file open until the rerun ends or releases it."""
+    context = _context.get()
+    if not context.open_session:
+        with st.spinner("Waiting for the warehouse"):
+            session = ExitStack()
+            session.enter_context(context.engine.session())
+            context.open_session = session
+    return context.engine

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from unicodedata import normalize
 
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.engines import Engine, MissingError
 from sqlkit.sql import build
+from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
 
 Fetch = Callable[[exp.Query], pa.Table]
@@ -50,3 +53,22 @@ def display_value(value: object) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)
     return "(none)" if value is None else str(value) or "(empty)"
+
+
+@dataclass(frozen=True)
+class TableMetadata:
+    table: Table
+    partitions: list[Partition]
+
+    @property
+    def version(self) -> int:
+        """Moves when anyone adds or drops a partition, or the metastore notes a write to the table."""
+        return hash((self.table, *self.table.properties.items(), *self.partitions))
+
+
+def read_table_metadata(engine: Engine, name: str) -> TableMetadata | None:
+    try:
+        table = engine.describe(name)
+    except MissingError:
+        return None
+    return TableMetadata(table, engine.partitions(table) if table.partition_by else [])

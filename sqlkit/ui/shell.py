@@ -1,121 +1,192 @@
-"""What surrounds every page: navigation, the connection, errors, and the SQL behind the page."""
+"""The frame around every page: sign-in, navigation, the connection, error messages and the page's SQL."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from html import escape
 from itertools import count
 from pathlib import Path
 
 import streamlit as st
+from streamlit.errors import StreamlitAuthError
 from streamlit.navigation.page import StreamlitPage
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from sqlkit.errors import CancelledError, Error, RefusedError
+from sqlkit.errors import CancelledError, Error, InputError, RefusedError
+from sqlkit.project import Project
+from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.worker import stop_workers
 from sqlkit.scheduler import SchedulerService
-from sqlkit.ui import (
-    connection,
-    formatting,
-    middleware,
-    page_context,
-    sign_in,
-    url_state,
-    waiting,
-    write_buttons,
-)
+from sqlkit.sql.capabilities import ENGINE_TITLES
+from sqlkit.ui import auth, colours, formatting, layout, page_context, url_state, url_widgets, write_buttons
 
-_HERE = Path(__file__).parent
-_KEYS = (_HERE / "keys.js").read_text(encoding="utf-8")
+_FOLDER = Path(__file__).parent
+_KEYS_SCRIPT = (_FOLDER / "keys.js").read_text(encoding="utf-8")
 _WATCH_SECONDS = 2
-_drawings = count()
+_rerun_numbers = count()
 
 
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
-    middleware.require_safe()
-    if middleware.read_only():
+    """Run the scheduler for as long as the server runs."""
+    auth.require_safe()
+    if auth.read_only():
         yield
         return
-    schedules = SchedulerService(middleware.folder().expanduser().resolve())
-    schedules.start()
+    scheduler = SchedulerService(auth.workspace_folder().expanduser().resolve())
+    scheduler.start()
     yield
-    # First, so that it knows its cancelled runs from those that someone cancelled on purpose.
-    await asyncio.to_thread(schedules.stop)
+    # The scheduler stops first, so that it does not take the shutdown of its runs for a user's cancel.
+    await asyncio.to_thread(scheduler.stop)
     await asyncio.to_thread(stop_workers)
 
 
 def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
-    st.set_page_config(page_icon=str(_HERE / "icon.svg"), layout="wide", initial_sidebar_state=220)
-    st.logo(str(_HERE / "logo.svg"), size="large", icon_image=str(_HERE / "icon.svg"))
-    st.html(_HERE / "style.css")
-    # Streamlit's own state does not tell a drawing of the page from a fragment's; browser tests need to.
-    st.sidebar.html(f'<span data-rerun="{next(_drawings)}"></span>')
-    st.sidebar.html(f"<span data-script></span><script>{_KEYS}</script>", unsafe_allow_javascript=True)
-    page = st.navigation(sections, position="hidden" if sign_in.is_awaited() else "sidebar", expanded=True)
+    """Show the navigation and the open page. app.py calls this at each rerun."""
+    st.set_page_config(page_icon=str(_FOLDER / "icon.svg"), layout="wide", initial_sidebar_state=220)
+    st.logo(str(_FOLDER / "logo.svg"), size="large", icon_image=str(_FOLDER / "icon.svg"))
+    st.html(_FOLDER / "style.css")
+    # The browser tests wait for this number to change. Streamlit's own state also changes for fragments.
+    st.sidebar.html(f'<span data-rerun="{next(_rerun_numbers)}"></span>')
+    st.sidebar.html(f"<span data-script></span><script>{_KEYS_SCRIPT}</script>", unsafe_allow_javascript=True)
+    page = st.navigation(sections, position="hidden" if auth.needs_sign_in() else "sidebar", expanded=True)
     st.set_page_config(page_title=f"{page.title} · sqlkit")
     try:
-        if sign_in.is_awaited():
-            sign_in.prompt()
+        if auth.needs_sign_in():
+            _show_sign_in()
             return
-        sign_in.admit()
-        url_state.begin(page.url_path)
-        write_buttons.begin()
-        with st.sidebar:
-            connection.choose()
-        connection.show_badge()
-        workspace = page_context.workspace()
-        workspace.runner().recover_in_background()
-        with st.sidebar:
-            st.caption(f"Workspace **{formatting.escape(workspace.root.name)}**")
-            if not page_context.connection().embedded:
-                hint = "Ask the cluster again, to see at once what others have written."
-                st.button("Refresh", help=hint, icon=":material/refresh:", on_click=page_context.refresh)
-            _watch(workspace.ledger.writes)
-        waiting.begin()
-        with page_context.begin() as drawing:
-            page.run()
-            _show_sql(drawing)
+        _run_page(page)
     except CancelledError as error:
         st.info(formatting.escape(str(error)), icon=":material/cancel:")
         st.button("Try again")
     except (Error, OSError) as error:
-        st.error(formatting.escape(formatting.page_message(str(error))), icon=":material/error:")
+        layout.error(formatting.page_message(str(error)))
         st.button("Try again", on_click=page_context.refresh)
     except Exception:
-        logging.getLogger("sqlkit").exception("The page %s met a fault", page.title)
-        st.error(
-            "A fault in sqlkit stopped this page. The server's log has the details.", icon=":material/error:"
-        )
-    write_buttons.end()
+        logging.getLogger("sqlkit").exception("Unexpected error on the page %s", page.title)
+        layout.error("A bug in sqlkit stopped this page. The server's log has the details.")
+    write_buttons.report_unused_clicks()
+
+
+def _run_page(page: StreamlitPage) -> None:
+    _show_sign_out()
+    # A snapshot reads tables and tasks at their first use. That is in the page, after the writes below.
+    snapshot = page_context.snapshot()
+    _admit(snapshot.project())
+    url_state.begin(page.url_path)
+    write_buttons.run_pending_actions()
+    with st.sidebar:
+        connection = _choose_connection(snapshot.project())
+    if connection != snapshot.connection:
+        snapshot = page_context.snapshot()
+    _show_connection_badge(snapshot.project())
+    page_context.workspace().recover_in_background()
+    with st.sidebar:
+        st.caption(f"Workspace **{formatting.escape(snapshot.root.name)}**")
+        if snapshot.project().capabilities.remote:
+            hint = "Query the cluster again, to see at once what others have written."
+            st.button("Refresh", help=hint, icon=":material/refresh:", on_click=page_context.refresh)
+        _watch_runs(snapshot.write_count())
+    with page_context.begin(snapshot) as context:
+        page.run()
+        if context.queries:
+            _show_sql(context)
+
+
+def _show_sign_in() -> None:
+    if context := get_script_run_ctx():
+        auth.admitted_sessions.discard(context.session_id)
+    expired = "Your sign-in has ended. " if st.user.get("is_logged_in") else ""
+    with st.container(horizontal_alignment="center"), st.container(width=420, border=True):
+        layout.header("Sign in to sqlkit", f"{expired}Use your organisation's account.")
+        if st.button("Sign in", type="primary", icon=":material/login:"):
+            try:
+                st.login()
+            except StreamlitAuthError:
+                # Streamlit's message could quote secrets.toml.
+                raise InputError("Sign-in needs [auth] in the workspace's .streamlit/secrets.toml.") from None
+
+
+def _show_sign_out() -> None:
+    if auth.is_signed_in():
+        st.sidebar.button("Sign out", on_click=st.logout, icon=":material/logout:", type="tertiary")
+
+
+def _admit(project: Project) -> None:
+    """Show the user's role, and let the session upload files. A user with no role gets no `Project`."""
+    if project.settings.sharing.sign_in != auth.sharing().sign_in:
+        raise RefusedError("sign_in has changed in sqlkit.toml. Start the app again.")
+    if user := project.visitor:
+        role = user.role(project.settings.sharing)
+        st.sidebar.caption(f"**{formatting.escape(user.name)}**, {role}" if user.name else "Read-only")
+    if context := get_script_run_ctx():
+        auth.admitted_sessions.add(context.session_id)
+
+
+def _choose_connection(project: Project) -> str:
+    names = list(project.connections)
+    # Going to another page empties the URL, so the session state keeps the connection too.
+    chosen = url_widgets.params().get("connection") or st.session_state.get("connection")
+    name = chosen or page_context.default_workspace().connection
+    if len(names) > 1 or name not in names:
+        key = url_state.bind("connection", name if name in names else None, _switch_connection, names)
+        st.selectbox("Connection", names, names.index(name) if name in names else None, key=key)
+    if name not in names:
+        # Falling back to another connection could send a run to the wrong warehouse.
+        raise unknown_name("connection", name, names)
+    st.session_state["connection"] = name
+    if len(names) > 1:
+        url_widgets.set_params(connection=name)
+    return name
+
+
+def _switch_connection(name: str | None) -> None:
+    if name:
+        # A run belongs to one connection. The other parameters stay, so that warehouses can be compared.
+        url_widgets.set_params(connection=name, run=None, upload=None)
+
+
+def _show_connection_badge(project: Project) -> None:
+    """Show the connection in a corner of the window, where no scrolling or closed sidebar hides it."""
+    name = project.connection_name
+    settings = project.connection(name)
+    details = ENGINE_TITLES[settings.engine] + (" · read-only" if settings.read_only else "")
+    colour, address = colours.NEUTRAL, "embedded"
+    if settings.capabilities.remote:
+        colour, address = colours.MAIN if settings.read_only else colours.CAUTION, settings.address
+    st.html(
+        f'<div class="sk-connection" style="--tone: {colour}" title="{escape(address)}">'
+        f"<b>{escape(name)}</b> · {details}</div>"
+    )
 
 
 @st.fragment(run_every=_WATCH_SECONDS)
-def _watch(writes_when_drawn: int) -> None:
-    """Show what is running, and draw the page again once someone has written."""
-    try:
-        page_context.role_refusal()
-    except RefusedError:
-        # Whoever has lost their role or their sign-in loses the page too.
-        st.rerun()
-    except Error:
-        return
+def _watch_runs(write_count_at_rerun: int) -> None:
+    """Show the active runs, and rerun the whole page after anyone has written."""
     if (context := get_script_run_ctx()) and context.fragment_ids_this_run:
-        if url_state.apply_edits() or write_buttons.needs_full_rerun():
-            # It came with this request, or in another fragment, which may have ended since.
+        try:
+            page_context.role_refusal()
+        except RefusedError:
+            # A user who has lost their role or their sign-in must lose the page too.
             st.rerun()
-        # A drawing that ends in `st.stop` can say no more.
-        write_buttons.end()
-    ledger = page_context.workspace().ledger
-    active = ledger.active()
+        except Error:
+            return
+        if url_state.apply_edits() or write_buttons.needs_full_rerun():
+            # The edit or click came with this request, or with another fragment's, which may be gone by now.
+            st.rerun()
+        # A rerun that ended in `st.stop` could not report them.
+        write_buttons.report_unused_clicks()
+    workspace = page_context.workspace()
+    active = workspace.active_runs()
     for run in active:
         st.progress(min(run.done / max(run.total, 1), 1.0), formatting.escape(f"Run {run.id}: {run.name}"))
-    if not active and ledger.writes != writes_when_drawn:
+    if not active and workspace.write_count() != write_count_at_rerun:
         st.rerun()
 
 
-def _show_sql(drawing: page_context.PageContext) -> None:
-    if drawing.queries:
-        box = st.expander("SQL behind this page", icon=":material/code:", on_change="rerun", key="page_sql")
-        for sql in dict.fromkeys(drawing.engine.render(q, pretty=True) for q in drawing.queries if box.open):
+def _show_sql(context: page_context.PageContext) -> None:
+    box = st.expander("SQL behind this page", icon=":material/code:", on_change="rerun", key="page_sql")
+    if box.open:
+        for sql in dict.fromkeys(map(page_context.render_sql, context.queries)):
             box.code(sql, "sql")

@@ -119,7 +119,7 @@ def bind(
     return widget.key
 
 
-def link_to(page: str, choices: Mapping[str, str]) -> dict[str, str]:
+def link_params(page: str, choices: Mapping[str, str]) -> dict[str, str]:
     """The parameters of a link, such that following it is not taken for an old URL."""
     address = current()
     if page == address.page and _spelt({name: [text] for name, text in choices.items()}) in address.known:

@@ -67,13 +67,13 @@ def clicked(
     return True
 
 
-def performer(slot: str) -> Callable[[Action], None]:
+def action_runner(slot: str) -> Callable[[Action], None]:
     """What runs an action and notes its outcome, with no call in between at which Streamlit could stop."""
     clicks, owner = _clicks(), url_state.current()
     return lambda action: _perform(clicks, owner, action, slot)
 
 
-def begin() -> None:
+def run_pending_actions() -> None:
     """Before each drawing."""
     clicks, owner = _clicks(), url_state.current()
     with clicks.lock:
@@ -91,7 +91,7 @@ def needs_full_rerun() -> bool:
     return any(clicks.are_new or click.action for click in clicks.waiting)
 
 
-def end() -> None:
+def report_unused_clicks() -> None:
     """After each drawing: own up to the clicks that it had no use for."""
     waiting = _clicks().waiting
     while waiting:

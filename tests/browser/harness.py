@@ -134,7 +134,7 @@ class App:
 
     def wait_until_idle(self):
         self.page.wait_for_function(_IS_DRAWN)
-        assert not self.page.get_by_text("A fault in sqlkit").count()
+        assert not self.page.get_by_text(re.compile("A (bug|fault) in sqlkit")).count()
         assert not self.page.get_by_test_id("stException").count()
 
     def rerun_number(self):

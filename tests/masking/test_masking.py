@@ -13,7 +13,7 @@ from sqlkit.masking import MASK
 from sqlkit.project.access import Sharing, User
 from sqlkit.sql import build
 from sqlkit.tasks import read_task
-from sqlkit.ui.masking import require_page
+from sqlkit.ui.task_pages import require_visible_columns
 from sqlkit.ui.workbench.data.history import ScriptHistory
 from sqlkit.ui.workbench.data.job import ScriptJob
 from tests.masking.people import DAY, DIGITS, SECRET, VIEWERS, add_task, leaks, people
@@ -164,9 +164,7 @@ def test_kept_rows_are_out_of_reach(filled, viewer):
 def test_a_download_is_masked_and_the_result_says_so(viewer):
     job = ScriptJob(viewer, read_script("select * from people order by id"), {}, cap=1)
     job.wait(None)
-    job.fetch_all(0, 100)
-    job.fetch.wait(None)
-    assert job.fetch.rows["phone"].to_pylist() == [MASK, MASK, None]
+    assert job.fetch_all(0, 100).result()["phone"].to_pylist() == [MASK, MASK, None]
     assert "Masked as sensitive: phone, salary." in job.results[0].notes[0]
 
 
@@ -227,9 +225,9 @@ def test_a_sum_is_sensitive_and_a_page_that_needs_it_is_refused(ws):
     run, seen = ws.run("pay", DAY), ws.for_user(VIEWERS[0])
     assert not leaks(rows(seen, "select * from pay"))
     assert ws.report(run.id).totals and not seen.report(run.id).totals
-    require_page(read_task(ws.project(), "pay"))
+    require_visible_columns(read_task(ws.project(), "pay"))
     with pytest.raises(RefusedError, match="total of pay, which is sensitive"):
-        require_page(read_task(seen.project(), "pay"))
+        require_visible_columns(read_task(seen.project(), "pay"))
 
 
 def test_checks_count_the_true_values_and_show_none(ws, tmp_path):

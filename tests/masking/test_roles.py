@@ -1,5 +1,6 @@
 """The core refuses a viewer, whatever a page offers."""
 
+import io
 import shutil
 
 import pytest
@@ -18,6 +19,9 @@ ROLES = '[sharing]\nsign_in = "oidc"\noperators = ["operator@example.test"]\nvie
 WRITES = {
     "load": lambda ws: ws.load(SHOPS, ws.root / "shops.csv"),
     "run": lambda ws: ws.run(TASK, DAY, dry_run=True),
+    "upload": lambda ws: ws.upload(SHOPS, [("shops.csv", io.BytesIO(b"id\ns9\n"))]),
+    "backfill": lambda ws: ws.backfill(TASK, [DAY], dry_run=True),
+    "preview_allowing_shrink": lambda ws: ws.preview_allowing_shrink(2),
     "resume": lambda ws: ws.resume(2),
     "confirm": lambda ws: ws.confirm(2),
     "undo": lambda ws: ws.undo(1),
@@ -40,6 +44,7 @@ WRITES = {
 }
 READS = {"query", "status", "comparison", "damage", "restore_sql", "tasks", "runs", "doctor", "validate"}
 READS |= {"schedules", "profile", "check", "signoffs", "diff", "get_run", "wait", "task", "firings"}
+READS |= {"active_runs", "write_count", "statements", "upcoming"}
 INNER = {
     "project",
     "engine",
@@ -52,7 +57,7 @@ INNER = {
     "table_range",
     "signoff_manager",
 }
-INNER |= {"script_session", "compare"}
+INNER |= {"script_session", "compare", "snapshot", "recover_in_background"}
 
 
 @pytest.fixture(scope="module")

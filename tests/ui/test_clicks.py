@@ -15,7 +15,7 @@ def test_a_click_that_came_with_a_fragments_request_gets_a_whole_drawing(monkeyp
     assert not pressed(2013)
     callbacks[0]()
     assert write_buttons.needs_full_rerun()
-    write_buttons.begin()
+    write_buttons.run_pending_actions()
     # A drawing that has no use for it must not be repeated for ever.
     assert not pressed(2016) and not write_buttons.needs_full_rerun()
     assert pressed(2013)

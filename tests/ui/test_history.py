@@ -100,10 +100,10 @@ def test_a_delivered_day_waits_until_it_is_merged(task, own_copy):
     progress, days = merging.progress(task, own_copy.read), merging.delivered(task, own_copy.read)
     assert progress.last_day == jan(5)
     assert days == {"20210101": 3, "20210103": 2, "20210104": 1, "20210105": 2, "20210109": 1}
-    assert [each.partition for each in merging.due(task, own_copy.engine(), own_copy.ledger)] == ["20210109"]
+    assert [each.partition for each in merging.due(task, own_copy.engine(), own_copy)] == ["20210109"]
 
 
 def test_a_corrected_day_waits_too(task, own_copy):
     small.load(own_copy, "biz_emp", [small.change("2021-01-04", "11", "Bob", "director")])
-    [due] = merging.due(task, own_copy.engine(), own_copy.ledger)
+    [due] = merging.due(task, own_copy.engine(), own_copy)
     assert (due.partition, due.state) == ("20210104", "stale")

@@ -42,7 +42,7 @@ def test_many_days_fold_into_weeks():
 
 def test_a_preview_or_an_undone_run_is_no_load(task, own_copy, tmp_path):
     def loaded():
-        return set(last_loads(task, own_copy.ledger, own_copy.connection))
+        return set(last_loads(task, own_copy))
 
     new = small.response(tmp_path / "new.json", [small.quote("2017-01-03", 9)])
     own_copy.load("sensitop.equd_json_tmp", new)

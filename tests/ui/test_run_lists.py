@@ -1,5 +1,5 @@
 from sqlkit.tasks import read_tasks
-from sqlkit.ui.runs.data import names_of, resumable, runs_of
+from sqlkit.ui.runs.data import filter_names, run_to_resume, runs_for
 from tests.runs.backfills import support as chain
 from tests.runs.backfills.support import CLEAN, DAYS, MONTHLY, RAW
 from tests.support import refusal
@@ -12,12 +12,12 @@ def test_a_task_and_its_table_list_what_another_tasks_backfill_wrote(ws):
     tasks = list(read_tasks(ws.project()).values())
 
     def listed(name):
-        return [run.id for run in runs_of(name, tasks, ws.ledger, ws.connection, 10)]
+        return [run.id for run in runs_for(ws, name, tasks, 10)]
 
     assert listed("monthly") == listed(MONTHLY) == [own.id, monthly]
     assert listed("clean") == listed(CLEAN) == [backfill.id]
     assert [ws.ledger.get(run).action for run in listed(RAW)] == ["load"]
-    assert {"clean", "monthly", CLEAN, MONTHLY, RAW} <= set(names_of(tasks, ws.runs()))
+    assert {"clean", "monthly", CLEAN, MONTHLY, RAW} <= set(filter_names(tasks, ws.runs()))
 
 
 def test_a_backfill_that_stopped_is_offered_until_a_later_one_ends(ws):
@@ -26,6 +26,6 @@ def test_a_backfill_that_stopped_is_offered_until_a_later_one_ends(ws):
     task = read_tasks(ws.project())["clean"]
     chain.correct(ws, DAYS[1], 1)
     ws.run("clean", DAYS[1], dry_run=True)
-    assert resumable(task, ws.ledger, ws.connection).id == stopped.id
+    assert run_to_resume(ws, task).id == stopped.id
     ws.run("clean", start=DAYS[0], end=DAYS[2])
-    assert resumable(task, ws.ledger, ws.connection) is None
+    assert run_to_resume(ws, task) is None

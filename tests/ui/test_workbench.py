@@ -132,12 +132,12 @@ def test_the_history_is_by_connection_searchable_bounded_and_versioned(ws, prod,
 def test_a_job_keeps_the_results_before_an_error_and_fetches_past_the_cap(ws):
     job = finished(ws, f"{NUMBERS};\n\nselect * from no_such_table")
     [result] = job.results
-    assert (result.rows["n"].to_pylist(), result.truncated, job.place[0]) == ([1, 2, 3], True, 3)
+    assert (result.rows["n"].to_pylist(), result.truncated, job.error_position[0]) == ([1, 2, 3], True, 3)
     assert ScriptHistory(ws.project()).get(job.entry.id).state == "failed"
-    job.fetch_all(0, 5)
-    assert job.fetch.wait(60) and job.fetch.rows.num_rows == 5
-    job.fetch_all(0, 4)
-    assert job.fetch.wait(60) and "takes 4 rows" in str(job.fetch.error)
+    download = job.fetch_all(0, 5)
+    assert download.wait(60) and download.result().num_rows == 5
+    download = job.fetch_all(0, 4)
+    assert download.wait(60) and "takes 4 rows" in str(download.error)
 
 
 def test_a_cancelled_job_still_gives_all_rows_of_an_earlier_statement(ws):
@@ -148,8 +148,8 @@ def test_a_cancelled_job_still_gives_all_rows_of_an_earlier_statement(ws):
         assert not job.wait(0.01)
     job.cancel()
     assert job.wait(60) and job.entry.state == "cancelled"
-    job.fetch_all(0, 9)
-    assert job.fetch.wait(60) and job.fetch.rows.num_rows == 5
+    download = job.fetch_all(0, 9)
+    assert download.wait(60) and download.result().num_rows == 5
 
 
 def test_a_value_has_the_type_of_its_field(ws):

@@ -8,13 +8,12 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.runs.backfills.plan import BackfillPlan, backfill_tasks
+from sqlkit.runs.backfills.plan import backfill_tasks
 from sqlkit.runs.freshness.status import PartitionStatus
-from sqlkit.runs.records import RunOptions
 from sqlkit.tasks import Task, ViewTask
 from sqlkit.tasks.select_task import SelectTask
-from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
-from sqlkit.ui.backfill.data import version
+from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui.backfill.data import planned_partitions, version
 from sqlkit.ui.runs import panel
 
 _TO_DO = ("missing", "stale", "failed")
@@ -54,10 +53,11 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
             chosen = [p for p in (known if only == "all" else among) if first <= p <= last]
         hint = "Also rebuild the partitions of other tasks that are made from these, in order."
         choice = Choice(chosen, url_widgets.toggle("Downstream too", "downstream", help=hint))
-        run_options = RunOptions(dry_run=True, downstream=choice.downstream)
         panel.start_button(
             f"Preview {pluralize(len(chosen), task.period.unit)}" if task.period else "Preview",
-            lambda runner: runner.start_backfill(task.name, chosen, run_options),
+            lambda workspace: workspace.backfill(
+                task.name, chosen, dry_run=True, downstream=choice.downstream, wait=False
+            ),
             panel.write_refusal(task.target) if chosen else "No partition is chosen.",
             depends_on=chosen,
         )
@@ -74,22 +74,19 @@ def show_first(task: Task) -> None:
         first = url_widgets.day("From", "from", date.today() - timedelta(1), resets="run", width=160)
         last = url_widgets.day("To", "to", first, resets="run", width=160)
         panel.preview_button("Preview the run", task, first, last)
-        links.importing()
+        layout.import_link()
     panel.show(task.target, task)
 
 
 def show_plan(task: Task, choice: Choice) -> None:
     if not choice.partitions:
         return
-    ledger, tasks = (
-        page_context.workspace().ledger,
-        backfill_tasks(task.project, task.name, choice.downstream),
-    )
+    workspace, tasks = page_context.workspace(), backfill_tasks(task.project, task.name, choice.downstream)
     ahead = {task.name: choice.partitions}
     if choice.downstream:
         ahead = page_context.cached(
-            ("plan", *choice.partitions, version(tasks, ledger)),
-            lambda engine: BackfillPlan(tasks, choice.partitions, True, engine, ledger).remaining(),
+            ("plan", *choice.partitions, version(tasks, workspace)),
+            lambda engine: planned_partitions(tasks, choice.partitions, engine, workspace),
         )
     planned = [each for each in tasks if each.name in ahead]
     layout.section("What it covers", "A preview builds these beside the tables, and writes nothing.")
@@ -110,9 +107,7 @@ def show_plan(task: Task, choice: Choice) -> None:
             query = (
                 each.select_for(ahead[each.name])[0] if isinstance(each, SelectTask) else each.select.bind({})
             )
-            box.code(
-                page_context.workspace().engine().render(each.project.resolve(query), pretty=True), "sql"
-            )
+            box.code(page_context.render_sql(each.project.resolve(query)), "sql")
         else:
             box.markdown(f"The SQL of a {each.kind} is generated; its preview lists every statement.")
 

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from sqlkit.api import Workspace
 from sqlkit.engines import ConnectError, Engine
 from sqlkit.engines.external_tables import landing_reader
 from sqlkit.errors import CancelledError, Error
+from sqlkit.runs.backfills.plan import BackfillPlan
 from sqlkit.runs.freshness.inputs import lineage_of
-from sqlkit.runs.freshness.status import PartitionStatus, WorkspaceStates
-from sqlkit.runs.ledger import Ledger
+from sqlkit.runs.freshness.status import PartitionStatus, WorkspaceStates, stored_states, with_running
 from sqlkit.tasks import Task
 from sqlkit.tasks.lineage import Lineage
 
@@ -29,7 +30,7 @@ class Node:
 
 
 def all_states(
-    tasks: Iterable[Task], engine: Engine, ledger: Ledger
+    tasks: Iterable[Task], engine: Engine, workspace: Workspace
 ) -> dict[str, list[PartitionStatus] | str]:
     """Each task's partitions, or why they cannot be told. On a cluster, others' partitions are not read."""
     found: dict[str, list[PartitionStatus] | str] = {}
@@ -37,7 +38,9 @@ def all_states(
     with engine.session():
         for task in tasks:
             try:
-                states = states or WorkspaceStates(task.project, engine, ledger, count_rows=engine.embedded)
+                states = states or WorkspaceStates(
+                    task.project, engine, workspace.ledger, count_rows=engine.embedded
+                )
                 found[task.name] = states.of(task)
             except (ConnectError, CancelledError):
                 raise
@@ -46,10 +49,28 @@ def all_states(
     return found
 
 
-def version(tasks: Iterable[Task], ledger: Ledger) -> tuple[object, ...]:
+def task_states(task: Task, engine: Engine, workspace: Workspace) -> list[PartitionStatus]:
+    return stored_states(task, engine, workspace.ledger)
+
+
+def with_active_runs(
+    task: Task, workspace: Workspace, states: Sequence[PartitionStatus]
+) -> list[PartitionStatus]:
+    """Return cached states, updated with the progress of the active runs. This does not query the engine."""
+    return with_running(task, workspace.ledger, states)
+
+
+def planned_partitions(
+    tasks: Sequence[Task], partitions: Sequence[str], engine: Engine, workspace: Workspace
+) -> dict[str, list[str]]:
+    """Return each task's partitions in a backfill of the first task's `partitions`, with its downstream."""
+    return BackfillPlan(tasks, partitions, True, engine, workspace.ledger).remaining()
+
+
+def version(tasks: Iterable[Task], workspace: Workspace) -> tuple[object, ...]:
     """Moves with all that bears on these tasks' states and can be seen without the engine."""
     asked = {task.name: task for task in tasks}
-    parts: list[object] = [ledger.revision, *asked]
+    parts: list[object] = [workspace.ledger.revision, *asked]
     for task in _with_upstream(asked):
         folders = (table for table in task.read_tables if table.external and task.project.embedded)
         parts += [

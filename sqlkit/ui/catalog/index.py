@@ -9,8 +9,7 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.project.config_files import unknown_name
 from sqlkit.sql.tables import short_name
-from sqlkit.ui import formatting, layout, links, url_widgets
-from sqlkit.ui.catalog import metadata
+from sqlkit.ui import formatting, layout, page_context, url_widgets
 from sqlkit.ui.catalog.data.databases import (
     OTHER_LAYER,
     CatalogEntry,
@@ -34,10 +33,10 @@ def show(listing: CatalogListing, text: str) -> None:
             raise unknown_name("database", database, listing.databases)
         listing = replace(listing, entries=listing.in_database(database))
         with st.container(horizontal=True, vertical_alignment="center"):
-            links.page("catalog", "All databases", {"q": text}, icon=":material/arrow_back:")
+            layout.page_link("catalog", "All databases", {"q": text}, icon=":material/arrow_back:")
             layout.header(database, pluralize(len(listing.entries), "table"), 2)
     if text.strip():
-        listing = metadata.found_out(
+        listing = page_context.cached_metadata(
             ("columns", database), lambda p, engine: with_columns(listing, p, engine)
         )
         _show_hits(search(listing.entries, text), text)
@@ -66,7 +65,9 @@ def _show_layers(listing: CatalogListing) -> None:
                 for entry in entries[:room]:
                     _link(entry, entry.name.partition(".")[2])
                 if len(entries) > room:
-                    links.page("catalog", f"All {count}", {"database": database}, icon=":material/list:")
+                    layout.page_link(
+                        "catalog", f"All {count}", {"database": database}, icon=":material/list:"
+                    )
 
 
 def _show_database(entries: Sequence[CatalogEntry]) -> None:
@@ -104,4 +105,4 @@ def _link(entry: CatalogEntry, name: str, found_by: str = "") -> None:
     label = f"**{formatting.escape(name)}**" + (
         f" :gray[{formatting.escape(' '.join(note.split()))}]" if note else ""
     )
-    links.page("catalog", label, {"table": short_name(entry.name), "find": found_by})
+    layout.page_link("catalog", label, {"table": short_name(entry.name), "find": found_by})

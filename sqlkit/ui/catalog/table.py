@@ -4,8 +4,8 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.sql.tables import short_name
-from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets
-from sqlkit.ui.catalog import metadata, partitions, sample
+from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui.catalog import partitions, sample
 from sqlkit.ui.catalog.data.databases import ColumnPath, column_paths
 from sqlkit.ui.catalog.data.table_details import TableDetails, readers_of, sources_of, table_ddl, writers_of
 
@@ -20,13 +20,13 @@ def show(details: TableDetails) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         layout.header(name, table.comment, 2, details.kind, _TONES.get(details.kind, colours.NEUTRAL))
         if details.exists:
-            links.page("qa", "Table QA", {"table": name}, icon=":material/fact_check:")
-            links.page(
+            layout.page_link("qa", "Table QA", {"table": name}, icon=":material/fact_check:")
+            layout.page_link(
                 "workbench", "Query", {"table": short_name(details.stored_name)}, icon=":material/code:"
             )
-            links.page("diff", "Diff", {"table": name}, icon=":material/difference:")
-        for task in writers_of(workspace.project(), table.name)[:1]:
-            links.page("backfill", "Backfill", {"task": task.name}, icon=":material/calendar_month:")
+            layout.page_link("diff", "Diff", {"table": name}, icon=":material/difference:")
+        for task in writers_of(page_context.project(), table.name)[:1]:
+            layout.page_link("backfill", "Backfill", {"task": task.name}, icon=":material/calendar_month:")
     if not details.exists:
         message = f"{workspace.connection} does not have this table; this is how tables/ defines it."
         st.info(f"{formatting.escape(message)} `sqlkit setup` creates it.", icon=":material/info:")
@@ -75,8 +75,8 @@ def _cards(details: TableDetails) -> list[layout.Card]:
 
 
 def _whereabouts(details: TableDetails) -> str:
-    table, workspace = details.table, page_context.workspace()
-    project, facts = workspace.project(), []
+    table = details.table
+    project, facts = page_context.project(), []
     if details.stored_name != table.name:
         facts.append(f"Stored as {short_name(details.stored_name)}")
     if project.embedded and details.kind != "View" and not (table.external and table.location):
@@ -115,20 +115,21 @@ def _show_columns(details: TableDetails) -> None:
 
 
 def _show_lineage(details: TableDetails) -> None:
-    project, name = page_context.workspace().project(), details.table.name
+    project, name = page_context.project(), details.table.name
     left, middle, right = (
         place.container(border=True, gap="xsmall", height="stretch") for place in st.columns(3)
     )
     with left:
         layout.section("Made from")
         for source in (sources := sources_of(project, name)):
-            links.table(source)
+            label = f"**{formatting.escape(short_name(source))}**"
+            layout.page_link("catalog", label, {"table": short_name(source)}, icon=":material/table:")
         if not sources:
             st.caption("No table that this workspace knows of.")
     with middle:
         layout.section("Written by")
         for task in (writers := writers_of(project, name)):
-            links.page(
+            layout.page_link(
                 "backfill",
                 f"**{formatting.escape(task.name)}**",
                 {"task": task.name},
@@ -142,18 +143,22 @@ def _show_lineage(details: TableDetails) -> None:
         for use in (uses := list(readers_of(project, name))):
             label = f"**{formatting.escape(use.name)}** :gray[{use.kind.lower()}]"
             if use.table:
-                links.page(
+                layout.page_link(
                     "catalog",
                     label,
                     {"table": short_name(use.table), "view": "lineage"},
                     icon=":material/table:",
                 )
             else:
-                links.page("workbench", label, {"query": use.name}, icon=":material/code:")
+                layout.page_link("workbench", label, {"query": use.name}, icon=":material/code:")
         if not uses:
             st.caption("No task, view or saved query of this workspace.")
 
 
 def _show_ddl(details: TableDetails) -> None:
     key = ("ddl", details.table.name)
-    st.code(metadata.found_out(key, lambda p, engine: table_ddl(p, engine, details)), "sql", wrap_lines=True)
+    st.code(
+        page_context.cached_metadata(key, lambda p, engine: table_ddl(p, engine, details)),
+        "sql",
+        wrap_lines=True,
+    )

@@ -13,11 +13,12 @@ from sqlkit.ui import formatting, layout, page_context, url_widgets
 from sqlkit.ui.catalog import metadata
 from sqlkit.ui.catalog.data.databases import CatalogListing
 from sqlkit.ui.catalog.data.table_details import TableDetails
+from sqlkit.ui.diff.data import comparable_runs
+from sqlkit.ui.runs.data import display_status
 
 MODES = {"run": "Before and after a run", "partitions": "Two partitions", "tables": "Two tables"}
 OF_THE_RESULT = "effect column row"
 OF_THE_SIDES = f"key ignore partition other_partition from to {OF_THE_RESULT}"
-_MOST_RUNS = 200
 _NONE = "-"
 
 
@@ -65,18 +66,13 @@ def choose(mode: str) -> DiffRequest | None:
 
 
 def _runs() -> list[Run]:
-    workspace = page_context.workspace()
-    runs = workspace.ledger.newest(_MOST_RUNS, connection=workspace.connection)
-    differing = (run for run in runs if run.added or run.changed or run.removed)
-    return [
-        run for run in differing if run.keeps_rows and not run.is_parent and workspace.report(run.id).has_rows
-    ]
+    return comparable_runs(page_context.snapshot())
 
 
 def _run() -> Sides | tuple[str, str]:
-    workspace, runs = page_context.workspace(), _runs()
+    workspace, runs = page_context.snapshot(), _runs()
     if (asked := url_widgets.run_id("run")) and asked not in (run.id for run in runs):
-        runs.append(workspace.ledger.get(asked))
+        runs.append(workspace.get_run(asked))
     if not runs:
         return (
             "No run to compare",
@@ -89,7 +85,7 @@ def _run() -> Sides | tuple[str, str]:
                 [
                     f"{run.id}: {run.action} {run.name}",
                     run.scope,
-                    formatting.run_status(run),
+                    display_status(run),
                     formatting.timestamp(run.started),
                 ],
             )
@@ -123,7 +119,7 @@ def _partitions() -> Sides | tuple[str, str]:
 
 
 def _tables() -> Sides | tuple[str, str]:
-    workspace = page_context.workspace()
+    workspace = page_context.snapshot()
     if not (details := _table("Before", metadata.listing())):
         return "Choose two tables", "They are compared row by row, on this connection or across two."
     name, there, known = details.table.short_name, workspace.connection, workspace.project().connections

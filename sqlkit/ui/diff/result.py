@@ -7,45 +7,34 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.diff.comparison import MAX_ROWS, Comparison, DiffRequest
-from sqlkit.diff.display import TextRow, cells_table, display_text, format_rows
+from sqlkit.diff.display import TextRow, display_text, format_rows
 from sqlkit.diff.result import Effect, TableDiff
-from sqlkit.diff.sides import DiffEngines
 from sqlkit.output import exports
 from sqlkit.output.text import pluralize
-from sqlkit.ui import charts, colours, download, formatting, grids, layout, page_context, url_widgets, waiting
-from sqlkit.ui.catalog import metadata
-from sqlkit.ui.query_cache import QueryCache
+from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui.diff import data
 
-_SHOWN_ROWS = 100
 _MOST_BARS = 7
 _BAR_PIXELS = 32
 _MOST_COLUMNS = 40
 _MOST_KEY_COLUMNS = 3
-_KEEP_SECONDS = 600
 _ANY = "*"
 _TONES = {"added": colours.GOOD, "removed": colours.BAD, "changed": colours.CAUTION}
 
 
-@st.cache_resource(show_spinner=False)
-def _answers(of: str) -> QueryCache[DiffEngines]:
-    # A comparison may hold both sides' rows, so few are kept.
-    return QueryCache(DiffEngines, most=4 if of == "counts" else 32)
-
-
 def show(request: DiffRequest) -> None:
     workspace = page_context.workspace()
-    key = (workspace.connection, request, metadata.version())
+    key = (workspace.connection, request, page_context.metadata_version())
     place = " and ".join(
         dict.fromkeys([workspace.connection, request.other_connection or workspace.connection])
     )
     page_context.release_warehouse()
-    counted = _answers("counts").get(key, lambda engines: workspace.compare(request, engines), _KEEP_SECONDS)
-    comparison: Comparison = waiting.result_of(counted, place)
+    comparison = page_context.wait_for(data.start_comparison(workspace, request, key), place)
     found = comparison.result
     _show_counts(found)
     _show_columns(found)
     if found.added or found.removed or found.changed:
-        _show_differing(comparison, (key, comparison.made_at), place)
+        _show_differing(comparison, key, place)
     box = st.expander("SQL behind these counts", icon=":material/code:", on_change="rerun", key="diff_sql")
     for sql in comparison.statements if box.open else ():
         box.code(sql, "sql", height=320)
@@ -56,20 +45,14 @@ def _show_differing(comparison: Comparison, key: Hashable, place: str) -> None:
     heading = st.container()
     with st.container(horizontal=True, vertical_alignment="center"):
         effect, column, count = _choose_rows(found)
-        download.button(
+        layout.download_button(
             "Cells as CSV",
-            lambda: exports.csv_download(
-                cells_table(format_rows(found, comparison.rows(DiffEngines(), MAX_ROWS, effect, column)))
-            ),
+            lambda: exports.csv_download(data.differing_cells(comparison, effect, column)),
             f"{formatting.file_name('diff', found.before, found.after, effect, column)}.csv",
             help=f"Of the first {MAX_ROWS:,} rows." if count > MAX_ROWS else None,
         )
-    listed = _answers("rows").get(
-        (key, effect, column),
-        lambda engines: comparison.rows(engines, _SHOWN_ROWS, effect, column),
-        _KEEP_SECONDS,
-    )
-    rows = format_rows(found, waiting.result_of(listed, place))
+    listed = data.start_row_list(comparison, key, effect, column)
+    rows = format_rows(found, page_context.wait_for(listed, place))
     with heading:
         layout.section("Rows", f"The first {len(rows):,} of {count:,}." if count > len(rows) else "")
     if rows:
@@ -99,8 +82,7 @@ def _show_counts(found: TableDiff) -> None:
 
 
 def _again() -> None:
-    _answers("counts").forget()
-    _answers("rows").forget()
+    data.clear_cache()
     page_context.refresh()
 
 

@@ -12,23 +12,26 @@ from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.ui import formatting, layout, page_context, url_widgets, write_buttons
 from sqlkit.ui.import_file.upload import Upload, worded
 from sqlkit.ui.runs import panel
-from sqlkit.ui.warehouse import undefined_tables
 
 _LEFT_OUT = "(left out)"
 
 
 def likeliest_table(parsed: ParsedFile) -> Table | None:
     """The one that the link names, or else the one that has the file's columns."""
-    tables = list(page_context.workspace().project().tables.values())
+    tables = list(page_context.project().tables.values())
     linked = url_widgets.params().get("table", "").lower()
     named = (table for table in tables if linked in (table.name, table.short_name))
     return next(named, None) or best_table(parsed, tables)
 
 
 def show(upload: Upload, parsed: ParsedFile, likeliest: Table | None) -> None:
-    tables = {table.short_name: table for table in page_context.workspace().project().tables.values()}
+    tables = {table.short_name: table for table in page_context.project().tables.values()}
     settings = page_context.connection()
-    stored = [] if settings.embedded else [short_name(n) for n in undefined_tables() if settings.may_write(n)]
+    stored = (
+        []
+        if settings.embedded
+        else [short_name(n) for n in page_context.undefined_tables() if settings.may_write(n)]
+    )
     names, fields = sorted([*tables, *stored]), st.container(horizontal=True, vertical_alignment="bottom")
     name = fields.selectbox(
         "Table",
@@ -75,7 +78,7 @@ def show(upload: Upload, parsed: ParsedFile, likeliest: Table | None) -> None:
     write_buttons.show_error("run")
     label = formatting.escape(f"Preview the load into {name}")
     panel.start_button(
-        label, lambda runner: upload.start(runner, table.name, options, append, dry_run=True), refusal
+        label, lambda workspace: upload.start(workspace, table.name, options, append, dry_run=True), refusal
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from sqlkit.api import Workspace
 from sqlkit.errors import Error, InputError
 from sqlkit.output.text import pluralize
 from sqlkit.readers.proposals.parsed_file import ParsedFile, match_edited_columns
@@ -13,14 +14,13 @@ from sqlkit.readers.proposals.table_proposal import (
     read_ddl,
     require_few_partitions,
 )
-from sqlkit.runs.runner import Runner
+from sqlkit.runs.records import Run
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.tables import Buckets, Table
 from sqlkit.ui import editor, formatting, page_context, write_buttons
 from sqlkit.ui.import_file.existing import fits
 from sqlkit.ui.import_file.upload import Upload, worded
 from sqlkit.ui.runs import panel
-from sqlkit.ui.warehouse import undefined_tables
 
 _FORMATS = {"orc": "ORC", "parquet": "Parquet", "textfile": "Text"}
 _MOST_BUCKETS = 1024
@@ -34,7 +34,7 @@ def show(upload: Upload, parsed: ParsedFile) -> None:
         editor.show("DDL", draft, min(20 * proposed.count("\n") + 60, 380))
         _explain(parsed, proposal)
         table = read_ddl(draft.text)
-        if table.name in (*page_context.workspace().project().tables, *undefined_tables()):
+        if table.name in (*page_context.project().tables, *page_context.undefined_tables()):
             raise InputError(f"{table.short_name} exists already. Choose another name, or load into it.")
         columns = match_edited_columns(proposal.names, parsed.headings, table)
         options = replace(parsed.options, columns=columns)
@@ -54,15 +54,15 @@ def show(upload: Upload, parsed: ParsedFile) -> None:
     ]:
         st.caption(formatting.escape(f"Renamed: {', '.join(renamed)}."))
 
-    def create_and_load(runner: Runner) -> int:
+    def create_and_load(workspace: Workspace) -> Run:
         # Never IF NOT EXISTS, whatever was typed: the load would replace that table's rows.
         script = f"CREATE DATABASE IF NOT EXISTS `{table.name.split('.')[0]}`;\n{create_text(table)}"
         try:
             with st.spinner("Creating the table"):
-                page_context.workspace().sql(script, write=True)
+                workspace.sql(script, write=True)
         except Error as error:
             raise Error(f"{table.short_name} was not created: {getattr(error, 'cause', error)}") from None
-        return upload.start(page_context.workspace().runner(), table.name, options, append=False)
+        return upload.start(workspace, table.name, options, append=False)
 
     write_buttons.show_error("run")
     label = f"Create {table.short_name} and load {pluralize(parsed.cells.count, 'row')}"

@@ -1,6 +1,6 @@
 """The load's run: preview, publish and undo."""
 
-from sqlkit.ui import formatting, links, page_context, write_buttons
+from sqlkit.ui import formatting, layout, page_context, write_buttons
 from sqlkit.ui.import_file.upload import Upload
 from sqlkit.ui.runs import panel
 
@@ -13,16 +13,16 @@ def show(upload: Upload | None) -> bool:
     panel.show_run(run, None, "run")
     if run.is_in_effect and run.action == "load":
         label = formatting.escape(f"Query {run.short_target} in the Workbench")
-        links.page("workbench", label, {"table": run.target}, icon=":material/code:")
+        layout.page_link("workbench", label, {"table": run.target}, icon=":material/code:")
     elif (
         upload
         and (last := upload.last_load)
         and not run.active
-        and page_context.workspace().report(run.id).needs_allow_shrink
+        and page_context.snapshot().report(run.id).needs_allow_shrink
     ):
         panel.start_button(
             "Preview again, and allow shrinking",
-            lambda runner: upload.start(runner, *last, dry_run=True, allow_shrink=True),
+            lambda workspace: upload.start(workspace, *last, dry_run=True, allow_shrink=True),
             None,
         )
     return True

@@ -9,9 +9,10 @@ from typing import Any, TypeVar, cast
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from sqlkit.api import Workspace
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions
-from sqlkit.runs.runner import Runner
+from sqlkit.runs.records import Run
 from sqlkit.ui import formatting
 from sqlkit.ui.editor import Draft
 
@@ -72,9 +73,13 @@ class Upload:
             raise answer
         return cast(T, answer)
 
-    def start(self, runner: Runner, table: str, options: ReadOptions, append: bool, **flags: bool) -> int:
+    def start(
+        self, workspace: Workspace, table: str, options: ReadOptions, append: bool, **flags: bool
+    ) -> Run:
         self.last_load = table, options, append
-        return runner.start_upload(table, [(self._file.name, self._file)], options, append=append, **flags)
+        return workspace.upload(
+            table, [(self._file.name, self._file)], options, append=append, wait=False, **flags
+        )
 
 
 def worded(message: object) -> str:

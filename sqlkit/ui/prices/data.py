@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from sqlkit.runs.ledger import Ledger
+from sqlkit.api import Workspace
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks import PartitionTask
@@ -90,13 +90,13 @@ def candles(prices: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     return unit, prices.groupby(prices.index.to_period(code).start_time).agg(folds)
 
 
-def last_loads(task: PartitionTask, ledger: Ledger, connection: str) -> dict[str, datetime]:
+def last_loads(task: PartitionTask, workspace: Workspace) -> dict[str, datetime]:
     """When a run that still stands last wrote each partition, found it up to date or adopted it."""
     found: dict[str, datetime] = {}
-    for run in ledger.newest(_RUNS_SEARCHED, task.stored_target.name, connection):
+    for run in workspace.ledger.newest(_RUNS_SEARCHED, task.stored_target.name, workspace.connection):
         stands = run.action != "undo" and not run.undone_by and not run.options.dry_run
         if stands and run.finished:
-            for outcome in (outcome for step in ledger.steps(run.id) for outcome in step.outcomes):
+            for outcome in (outcome for step in workspace.ledger.steps(run.id) for outcome in step.outcomes):
                 if outcome.status in ("changed", "unchanged", "adopted"):
                     found[outcome.partition] = max(run.finished, found.get(outcome.partition, run.finished))
     return found

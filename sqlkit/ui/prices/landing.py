@@ -5,11 +5,12 @@ import math
 import pyarrow as pa
 import streamlit as st
 
+from sqlkit.api import Workspace
 from sqlkit.engines.external_tables import landing_reader
 from sqlkit.engines.landing_table import advice_on_adding_files, is_landing_table, read_landing_files
 from sqlkit.output.text import pluralize
 from sqlkit.readers import LandingFile
-from sqlkit.runs.runner import Runner
+from sqlkit.runs.records import Run
 from sqlkit.runs.signoff import format_range
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task
@@ -64,9 +65,9 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
         replaced = sum(file.name in {each.name for each in files} for file in chosen)
         label = f"Check and add {pluralize(len(chosen), 'file')} to {place}"
 
-        def start(runner: Runner) -> int:
-            started = runner.start_upload(table.name, [(file.name, file) for file in chosen])
-            uploads.append(started)
+        def start(workspace: Workspace) -> Run:
+            started = workspace.upload(table.name, [(file.name, file) for file in chosen], wait=False)
+            uploads.append(started.id)
             return started
 
         label = formatting.escape(f"{label}, replacing {replaced}" if replaced else label)
@@ -75,7 +76,7 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
         first, last = years
         panel.start_button(
             f"Preview reloading {format_range(first, last)}",
-            lambda runner: runner.start_run(task.name, None, first, last, dry_run=True),
+            lambda workspace: workspace.run(task.name, start=first, end=last, dry_run=True, wait=False),
             panel.write_refusal(task.target),
             depends_on=years,
             params={"from": first, "to": last, "upload": None},

@@ -40,8 +40,7 @@ def show(task: PartitionTask, quotes: Quotes, files: list[LandingFile] | None) -
         last = url_widgets.select("To year", "to", {y: y for y in options if y >= first}, first, width=130)
         panel.preview_button("Preview the reload", task, first, last)
         st.caption("Click a year to choose it. A preview writes nothing.")
-    workspace = page_context.workspace()
-    loads = last_loads(task, workspace.ledger, workspace.connection)
+    loads = last_loads(task, page_context.workspace())
     if years:
         with strip:
             figure = _strip(years, loaded, in_files, loads, first, last)

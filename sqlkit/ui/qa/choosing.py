@@ -11,7 +11,6 @@ from sqlkit.sql.tables import Table, short_name
 from sqlkit.table_range import TableRange, describe_table, find_table_range
 from sqlkit.tasks import RollupTask, read_tasks
 from sqlkit.ui import layout, page_context, url_widgets
-from sqlkit.ui.catalog import metadata
 
 # A cluster's table may hold years, and a scan of them all is not for a first look.
 _USUAL_PARTITIONS = 92
@@ -20,11 +19,11 @@ _OF_ONE_RANGE = "finding run column"
 
 def choose() -> TableRange:
     st.html(Path(__file__).with_name("style.css"))
-    project = page_context.workspace().project()
+    project = page_context.project()
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(width="content"):
             layout.header("Table QA")
-        stored = [] if not project.embedded else page_context.workspace().engine().tables()
+        stored = page_context.stored_tables() if project.capabilities.cheap_queries else []
         given = url_widgets.params().get("table", "").strip()
         names = sorted({*map(short_name, [*project.tables, *stored]), given} - {""})
         rollups = (task for task in read_tasks(project).values() if isinstance(task, RollupTask))
@@ -51,9 +50,9 @@ def choose() -> TableRange:
 
 
 def _describe(name: str) -> Table:
-    workspace = page_context.workspace()
-    project, key = workspace.project(), ("described", name, metadata.version())
-    return page_context.cached(key, lambda engine: describe_table(project, engine, name))
+    return page_context.cached_metadata(
+        ("described", name), lambda project, engine: describe_table(project, engine, name)
+    )
 
 
 def _range(table_range: TableRange) -> tuple[str | None, str | None]:

@@ -72,9 +72,7 @@ def _places(table_range: TableRange, found: Inspection, rows: exp.Query, tone: s
         partition or "": count
         for partition, count in zip(*table_range.fetch(query).to_pydict().values(), strict=True)
     }
-    labels = sorted(
-        {*counts, *filter(table_range.depends_on, found.series.partitions if found.series else ())}
-    )
+    labels = sorted({*counts, *filter(table_range.covers, found.series.partitions if found.series else ())})
     layout.section("Where", f"Rows at fault, by {table_range.partition_column}")
     bars = go.Bar(
         x=list(map(charts.label, labels)),

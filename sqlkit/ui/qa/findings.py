@@ -11,7 +11,7 @@ from sqlkit.output.text import pluralize
 from sqlkit.qa.findings import Inspection, inspect_table
 from sqlkit.qa.series import MAX_PARTITIONS
 from sqlkit.table_range import TableRange
-from sqlkit.ui import formatting, grids, layout, links, url_widgets
+from sqlkit.ui import formatting, grids, layout, url_widgets
 from sqlkit.ui.qa import evidence, repair
 from sqlkit.ui.runs import panel
 
@@ -59,12 +59,12 @@ def show_no_rows(table_range: TableRange) -> None:
         layout.empty_state(f"{name} has no rows in this range", "Choose a wider one above.")
     elif table_range.task:
         layout.empty_state(f"{name} has no rows", f"The task {table_range.task.name} builds them.")
-        links.page(
+        layout.page_link(
             "backfill", "Backfill it", {"task": table_range.task.name}, icon=":material/calendar_month:"
         )
     else:
         layout.empty_state(f"{name} has no rows", "Load some first.", f"sqlkit load {name} FILE")
-        links.importing(name)
+        layout.import_link(name)
 
 
 def _name(problem: CheckResult) -> str:

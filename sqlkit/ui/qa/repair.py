@@ -5,7 +5,6 @@ import streamlit as st
 from sqlkit.checks.check import CheckResult
 from sqlkit.output.text import pluralize
 from sqlkit.qa.findings import Inspection
-from sqlkit.runs.records import RunOptions
 from sqlkit.table_range import TableRange
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.select_task import SelectTask
@@ -38,11 +37,12 @@ def offer(table_range: TableRange, found: Inspection, problem: CheckResult) -> N
         what = partitions[0] if len(partitions) == 1 else pluralize(len(partitions), task.period.unit)
     if not partitions:
         return
-    options = RunOptions(dry_run=True, downstream=True)
     with st.container(horizontal=True, vertical_alignment="center"):
         panel.start_button(
             formatting.escape(f"Preview rebuilding {what}"),
-            lambda runner: runner.start_backfill(task.name, partitions, options),
+            lambda workspace: workspace.backfill(
+                task.name, partitions, dry_run=True, downstream=True, wait=False
+            ),
             panel.write_refusal(task.target),
             depends_on=partitions,
         )

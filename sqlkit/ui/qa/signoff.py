@@ -1,26 +1,25 @@
 """The tab in which a range is signed off and reopened, and the line that says so on the other tabs."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import streamlit as st
 
-from sqlkit.engines import Engine
 from sqlkit.errors import Error
 from sqlkit.output.text import join_with_and, pluralize
 from sqlkit.qa.findings import review
 from sqlkit.qa.report import report_html, results_html, shared_css_path
-from sqlkit.qa.signoff import MAX_TEXT_LENGTH, SignoffManager
+from sqlkit.qa.signoff import MAX_TEXT_LENGTH
 from sqlkit.runs.signoff import SignOff, format_range
 from sqlkit.table_range import TableRange
-from sqlkit.ui import colours, download, formatting, layout, page_context, write_buttons
+from sqlkit.ui import colours, formatting, layout, page_context, write_buttons
+from sqlkit.ui.qa.data import find_drift, list_signoffs
 
 _MOST_SHOWN = 20
 _TONES = {"signed": colours.GOOD, "partly reopened": colours.CAUTION, "reopened": colours.NEUTRAL}
 
 
 def banner(table_range: TableRange) -> None:
-    standing = [each for each in _signatures(table_range).signoffs() if each.is_active]
+    standing = [each for each in list_signoffs(page_context.snapshot(), table_range) if each.is_active]
     if changed := sorted({partition for found in _drift(table_range).values() for partition in found}):
         where = f" of {join_with_and(changed)}" if changed[0] else ""
         st.error(
@@ -38,7 +37,7 @@ def banner(table_range: TableRange) -> None:
 
 def show(table_range: TableRange) -> None:
     st.html(shared_css_path())
-    signoffs, drift = _signatures(table_range).signoffs(), _drift(table_range)
+    signoffs, drift = list_signoffs(page_context.snapshot(), table_range), _drift(table_range)
     form, history = st.columns(2, gap="large")
     with form:
         if (whole := _covering(table_range, signoffs)) and not drift.get(whole.id):
@@ -181,7 +180,7 @@ def _download(table_range: TableRange) -> None:
     name = (
         f"qa-{formatting.file_name(table_range.table.short_name, table_range.first, table_range.last)}.html"
     )
-    download.button("HTML report", report, name)
+    layout.download_button("HTML report", report, name)
 
 
 def _range(table_range: TableRange) -> str:
@@ -190,27 +189,10 @@ def _range(table_range: TableRange) -> str:
     return format_range(table_range.first or "the start", table_range.last or "the end")
 
 
-def _signatures(table_range: TableRange) -> SignoffManager:
-    opened = page_context.workspace()
-    return SignoffManager(table_range, opened.engine(), opened.ledger)
-
-
 def _drift(table_range: TableRange) -> dict[int, list[str]]:
-    """Not from the page's kept answers, which would hide another program's write for minutes."""
-    opened = page_context.workspace()
-    if not (
-        standing := [
-            (each.id, len(each.reopenings)) for each in _signatures(table_range).signoffs() if each.is_active
-        ]
-    ):
+    workspace = page_context.snapshot()
+    signoffs = list_signoffs(workspace, table_range)
+    if not (active := tuple((each.id, len(each.reopenings)) for each in signoffs if each.is_active)):
         return {}
-
-    def work(engine: Engine) -> dict[int, list[str]]:
-        fresh = replace(
-            table_range, fetch=lambda query: opened.read(table_range.project.resolve(query), engine)
-        )
-        return SignoffManager(fresh, engine, opened.ledger).drift()
-
-    return page_context.cached(
-        ("drift", table_range.first, table_range.last, tuple(standing), opened.ledger.writes), work
-    )
+    key = ("drift", table_range.first, table_range.last, active, workspace.write_count())
+    return page_context.cached(key, lambda engine: find_drift(workspace, table_range, engine))

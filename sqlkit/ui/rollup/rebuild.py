@@ -4,7 +4,7 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.tasks import RollupTask
-from sqlkit.ui import layout, links, page_context, url_widgets
+from sqlkit.ui import layout, page_context, url_widgets
 from sqlkit.ui.rollup.data.metrics import Span, extent_of
 from sqlkit.ui.runs import panel
 
@@ -30,7 +30,7 @@ def show_first(task: RollupTask) -> None:
         layout.empty_state(
             title, f"Load its sources first: {names}.", f"sqlkit load {sources[0].short_name} FILE"
         )
-        links.importing(sources[0].short_name)
+        layout.import_link(sources[0].short_name)
         return
     layout.empty_state(title, "Choose the days to build.")
     usual = extent or Span.today()

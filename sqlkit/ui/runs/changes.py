@@ -10,7 +10,7 @@ from sqlkit.diff.row_changes import row_changes
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, ZipperTask
-from sqlkit.ui import colours, formatting, grids, layout, links, page_context
+from sqlkit.ui import colours, formatting, grids, layout, page_context
 from sqlkit.ui.queries import display_value
 from sqlkit.ui.runs import comparison
 from sqlkit.ui.zipper.data.history import day_of
@@ -22,7 +22,7 @@ _COUNTS = ("before", "after", "added", "changed", "removed")
 
 def show(report: Report, task: Task | None) -> None:
     run = report.run
-    table = task.target if task else page_context.workspace().project().tables.get(run.target)
+    table = task.target if task else page_context.project().tables.get(run.target)
     label = formatting.column_labels(table) if table else {}
     noun = "Versions" if isinstance(task, ZipperTask) else "Rows"
     if run.action == "shadow":
@@ -57,7 +57,7 @@ def _show_totals(totals: Mapping[str, tuple[Decimal, Decimal]], label: Mapping[s
 
 def _show_rows(report: Report, task: Task | None, label: Mapping[str, str], noun: str) -> None:
     run = report.run
-    hidden = sensitive_in(page_context.workspace().project(), report.table)
+    hidden = sensitive_in(page_context.project(), report.table)
     found = page_context.read_work_tables(
         (run.id, *hidden), lambda engine: row_changes(report, engine, task, _MOST_ROWS, hidden)
     )
@@ -90,7 +90,7 @@ def _show_rows(report: Report, task: Task | None, label: Mapping[str, str], noun
         tone = colours.BY_EFFECT.get(change.verb, colours.CAUTION)
         marks.append(dict.fromkeys(["Effect", *change.before], tone))
     grids.marked_grid(rows, marks, label, max_rows=8)
-    links.page(
+    layout.page_link(
         "diff", "Changes per column, and cells side by side", {"run": run.id}, icon=":material/difference:"
     )
 

@@ -8,7 +8,7 @@ import streamlit as st
 from sqlkit.output import exports
 from sqlkit.runs.report import ROWS, ComparisonRow, Report
 from sqlkit.tasks import RollupTask, Task
-from sqlkit.ui import charts, colours, download, formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
 
 _MOST_CARDS = 4
 _FIGURES = ("Production", "Shadow", "Difference", "Change")
@@ -39,7 +39,7 @@ def show(report: Report, task: Task | None, label: Mapping[str, str]) -> None:
             else ""
         )
         workspace, run = page_context.workspace(), report.run.id
-        download.button(
+        layout.download_button(
             "All totals",
             lambda: exports.csv_download(workspace.comparison(run)),
             f"shadow_{run}.csv",

@@ -6,9 +6,9 @@ import streamlit as st
 from sqlkit.errors import RefusedError
 from sqlkit.output.exports import as_text
 from sqlkit.runs.records import PHASES, Run
-from sqlkit.sql.rewriting.render import indent_sql
 from sqlkit.ui import charts, formatting, grids, page_context, url_widgets, write_buttons
 from sqlkit.ui.runs import changes, checks, panel, parts
+from sqlkit.ui.runs.data import format_statement
 
 _VIEWS = {
     "changes": "Changes",
@@ -22,7 +22,7 @@ _VIEWS = {
 
 def show(run_id: int) -> None:
     workspace = page_context.workspace()
-    run = workspace.ledger.get(run_id)
+    run = workspace.get_run(run_id)
     if run.connection != workspace.connection:
         st.info(
             formatting.escape(f"Run {run.id} was on the connection {run.connection}."), icon=":material/info:"
@@ -31,8 +31,8 @@ def show(run_id: int) -> None:
         return
     write_buttons.show_error("run")
     with st.container(border=True):
-        panel.heading(run)
-        if not (whole := panel.outcome(run, "run")) or not (report := parts.choose(whole)):
+        panel.show_heading(run)
+        if not (whole := panel.show_outcome(run, "run")) or not (report := parts.choose(whole)):
             return
         run = report.run
         view, tab = url_widgets.tabs("view", _VIEWS, "changes" if run.ok else "checks")
@@ -59,7 +59,7 @@ def _show_parameters(run: Run) -> None:
 
 def _show_sql(run: Run) -> None:
     workspace = page_context.workspace()
-    statements = workspace.ledger.statements(run.id)
+    statements = workspace.statements(run.id)
     if not statements:
         st.caption("This run sent no SQL.")
         return
@@ -74,7 +74,7 @@ def _show_sql(run: Run) -> None:
     usual = str(next(staging, 1))
     number = url_widgets.select(f"Statement, of {len(statements):,}", "statement", options, usual)
     st.code(
-        indent_sql(statements[int(number) - 1].sql, workspace.engine().dialect),
+        format_statement(page_context.snapshot(), statements[int(number) - 1].sql),
         "sql",
         wrap_lines=True,
         height=420,

@@ -6,10 +6,9 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.runs.records import Run, RunState
-from sqlkit.runs.undo import with_undo_refusals
 from sqlkit.tasks import Task, read_tasks
-from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_state, url_widgets
-from sqlkit.ui.runs.data import names_of, runs_of
+from sqlkit.ui import colours, formatting, grids, layout, page_context, url_state, url_widgets
+from sqlkit.ui.runs.data import display_status, filter_by_status, filter_names, recent_runs, runs_for
 
 _MOST_RUNS = 500
 _STATUSES = {*get_args(RunState), "blocked", "undone"}
@@ -17,23 +16,23 @@ _STATUSES = {*get_args(RunState), "blocked", "undone"}
 
 def show() -> int | None:
     """Gives the chosen run."""
-    workspace = page_context.workspace()
-    runs = workspace.ledger.newest(_MOST_RUNS, connection=workspace.connection)
+    workspace = page_context.snapshot()
+    runs = recent_runs(workspace, _MOST_RUNS)
     if not runs:
         layout.empty_state(
             "Nothing has run yet", "Preview a run on another page, or load a file.", "sqlkit load TABLE FILE"
         )
-        links.importing()
+        layout.import_link()
         return url_widgets.run_id("run")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         tasks = [task for task in read_tasks(workspace.project()).values() if isinstance(task, Task)]
-        names = {"": "All", **{name: name for name in names_of(tasks, runs)}}
+        names = {"": "All", **{name: name for name in filter_names(tasks, runs)}}
         if name := url_widgets.select("Task or table", "name", names, resets="run", width=280):
-            runs = runs_of(name, tasks, workspace.ledger, workspace.connection, _MOST_RUNS)
-        known = {*map(formatting.run_status, runs), *{url_widgets.params().get("status", "")} & _STATUSES}
+            runs = runs_for(workspace, name, tasks, _MOST_RUNS)
+        known = {*map(display_status, runs), *{url_widgets.params().get("status", "")} & _STATUSES}
         statuses = {"": "All", **{each: each.capitalize() for each in sorted(known)}}
         status = url_widgets.select("Status", "status", statuses, resets="run", width=160)
-        listed = [run for run in runs if status in ("", formatting.run_status(run))]
+        listed = filter_by_status(workspace, runs, status)
         cut = f" among the newest {_MOST_RUNS}; `sqlkit runs` lists all" if len(runs) == _MOST_RUNS else ""
         st.caption(f"{pluralize(len(listed), 'run')}{cut}.")
     if not listed:
@@ -53,8 +52,8 @@ def show() -> int | None:
         name: st.column_config.TextColumn(name, alignment="right") for name in ("Added", "Changed", "Removed")
     }
     grids.marked_grid(
-        [_row(run) for run in with_undo_refusals(listed, workspace.ledger)],
-        [{"Status": colours.BY_STATUS.get(formatting.run_status(run), colours.NEUTRAL)} for run in listed],
+        [_row(run) for run in listed],
+        [{"Status": colours.BY_STATUS.get(display_status(run), colours.NEUTRAL)} for run in listed],
         {},
         max_rows=6,
         column_config=counts,
@@ -74,7 +73,7 @@ def _row(run: Run) -> dict[str, str]:
         "Who": run.who,
         "What": f"{run.action.capitalize()} {run.name}" + (f", in run {run.part_of}" if run.part_of else ""),
         "Covering": run.scope,
-        "Status": formatting.run_status(run).capitalize(),
+        "Status": display_status(run).capitalize(),
         **{name: f"{count:,}" if any(counts.values()) else "" for name, count in counts.items()},
         "Undo until": f"{formatting.local_time(run.undo_until):%Y-%m-%d}"
         if run.undo_until

@@ -1,4 +1,8 @@
-"""A run from preview to undo. The page starts it and reads the ledger, so closing the tab stops nothing."""
+"""The run panel, which takes a run from preview to publish and undo on any page.
+
+A page only starts a run and then reads its record, so closing the tab does not stop it. `slot` is always
+the URL parameter that holds the run's id. A page with two panels gives them different slots.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -6,58 +10,59 @@ from typing import Any
 
 import streamlit as st
 
+from sqlkit.api import Workspace
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.output.text import pluralize
-from sqlkit.runs.records import Run, RunOptions
+from sqlkit.runs.records import Run
 from sqlkit.runs.report import Report
-from sqlkit.runs.runner import Runner
-from sqlkit.runs.undo import with_undo_refusals
 from sqlkit.sql.tables import Table
-from sqlkit.tasks import Task, read_task
+from sqlkit.tasks import Task
 from sqlkit.tasks.base import When
-from sqlkit.ui import colours, formatting, layout, links, page_context, url_widgets, write_buttons
+from sqlkit.ui import colours, formatting, layout, page_context, url_widgets, write_buttons
 from sqlkit.ui.runs import changes, checks, parts
-from sqlkit.ui.runs.data import is_worth_resuming, resumable
+from sqlkit.ui.runs.data import display_status, is_worth_resuming, run_to_resume
+
+StartRun = Callable[[Workspace], Run]
+"""A function that starts a run with `wait=False`, and returns it."""
 
 _POLL_SECONDS = 0.5
-# A quick run ends within this, and the page skips its progress bar.
-_PATIENCE_SECONDS = 0.6
+# If a run ends within this time, the page never shows its progress bar.
+_QUICK_RUN_SECONDS = 0.6
 
 
 def preview_button(label: str, task: Task, first: When, last: When) -> None:
     start_button(
         label,
-        lambda runner: runner.start_run(task.name, None, first, last, dry_run=True),
+        lambda workspace: workspace.run(task.name, start=first, end=last, dry_run=True, wait=False),
         write_refusal(task.target),
     )
 
 
 def start_button(
     label: str,
-    start: Callable[[Runner], int],
+    start: StartRun,
     refusal: str | None,
     icon: str | None = ":material/preview:",
     depends_on: object = None,
     slot: str = "run",
     params: Mapping[str, object] | None = None,
 ) -> None:
-    """Starts a run on the choices above it and on `depends_on`, as `clicks.pressed` has them.
+    """Show a button that starts a run from the widgets above it. A `refusal` disables it, and says why.
 
-    `slot` is the run's name in the URL, and `params` are other choices that change with it.
+    `write_buttons.clicked` explains `depends_on`. `params` are other URL parameters to set with the run's id.
     """
-    perform, action = write_buttons.performer(slot), _starting(start, slot, params)
-    look = {"type": "primary", "icon": icon, "disabled": bool(refusal), "help": refusal}
-    if write_buttons.clicked(
-        label, f"{start.__module__}.{start.__qualname__}", depends_on, st.button, **look
-    ):
+    run_action, action = write_buttons.action_runner(slot), _start_action(start, slot, params)
+    style = {"type": "primary", "icon": icon, "disabled": bool(refusal), "help": refusal}
+    name = f"{start.__module__}.{start.__qualname__}"
+    if write_buttons.clicked(label, name, depends_on, st.button, **style):
         page_context.release_warehouse()
-        perform(action)
+        run_action(action)
         st.rerun()
 
 
 def write_refusal(table: Table) -> str | None:
-    """Why this connection may not write a table, as Markdown."""
-    project = page_context.workspace().project()
+    """Return why this user may not write a table on this connection, as Markdown."""
+    project = page_context.project()
     try:
         project.require_writable(project.connection_name, project.stored_name(table.name))
     except RefusedError as error:
@@ -66,9 +71,9 @@ def write_refusal(table: Table) -> str | None:
 
 
 def show(table: Table, task: Task | None = None, slot: str = "run") -> bool:
-    """The run that the URL names, or else one that is at work on the table. Says whether there is one."""
+    """Show the run in the URL, or else an active run on the table. Return whether there was one."""
     write_buttons.show_error(slot)
-    if not (run := _find(table, slot)):
+    if not (run := _find_run(table, slot)):
         return False
     show_run(run, task, slot)
     return True
@@ -77,63 +82,53 @@ def show(table: Table, task: Task | None = None, slot: str = "run") -> bool:
 def show_run(run: Run, task: Task | None, slot: str) -> None:
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
-            heading(run)
+            show_heading(run)
             if not run.active:
                 write_buttons.button("Close", f"close_{slot}", lambda: {slot: None}, slot, type="tertiary")
-        if (report := outcome(run, slot)) and (shown := parts.choose(report)):
-            checks.show(shown, with_passed=False)
-            changes.show(shown, parts.task_of(shown) if run.is_parent else task)
+        if (whole := show_outcome(run, slot)) and (part := parts.choose(whole)):
+            checks.show(part, with_passed=False)
+            changes.show(part, parts.task_of(part) if run.is_parent else task)
 
 
 def run_in_url(slot: str) -> Run | None:
-    """The run that the URL names, if it was on this connection."""
+    """Return the run that the URL names, if it was on this connection."""
     workspace, run_id = page_context.workspace(), url_widgets.run_id(slot)
     try:
-        run = workspace.ledger.get(run_id) if run_id else None
+        run = workspace.get_run(run_id) if run_id else None
     except InputError:
         return None
     return run if run and run.connection == workspace.connection else None
 
 
-def heading(run: Run) -> None:
-    what = f"Undo of run {run.undoes}" if run.undoes else f"{run.action.capitalize()} {run.name}"
+def show_heading(run: Run) -> None:
+    title = f"Undo of run {run.undoes}" if run.undoes else f"{run.action.capitalize()} {run.name}"
     who = run.who if run.who == run.user else f"{run.who} (begun by {run.user})"
     note = " · ".join(filter(None, [run.scope, f"run {run.id}", who, formatting.timestamp(run.started)]))
-    status = formatting.run_status(run)
-    layout.header(what, note, 3, status.capitalize(), colours.BY_STATUS.get(status, colours.NEUTRAL))
+    status = display_status(run)
+    layout.header(title, note, 3, status.capitalize(), colours.BY_STATUS.get(status, colours.NEUTRAL))
 
 
-def outcome(run: Run, slot: str) -> Report | None:
-    """The run's progress, or else how it ended and what can be done about it."""
+def show_outcome(run: Run, slot: str) -> Report | None:
+    """Show an active run's progress. For an ended run, show its message and buttons, and return its report.
+
+    `run` must come from `Workspace.get_run`, which fills in `undo_refusal`.
+    """
     if run.active:
-        _progress(run.id, slot)
+        _show_progress(run.id, slot)
         return None
     if page_context.was_active(run.id):
-        # It ended during this drawing, so what stands above it may show the tables half way.
+        # It ended during this rerun, so the page above may show the tables as they were before its end.
         st.rerun()
-    report, message = (
-        page_context.workspace().report(run.id),
-        formatting.escape(formatting.page_message(run.message)),
-    )
-    if run.undone_by:
-        st.info(f"{message} Run {run.undone_by} undid this.", icon=":material/undo:")
-    elif run.state == "done" and run.action != "shadow":
-        st.success(message, icon=":material/check_circle:")
-    elif run.ok or run.state == "discarded":
-        st.info(message, icon=":material/info:")
-    elif run.state in ("cancelled", "unknown"):
-        st.warning(message, icon=":material/warning:")
-    else:
-        st.error(message, icon=":material/error:")
+    report = page_context.snapshot().report(run.id)
+    _show_message(run)
     offers_shrink = report.needs_allow_shrink and run.action in ("run", "repair", "backfill")
-    offers_resume, offers_pin = is_worth_resuming(run), run.can_undo or run.pinned
-    [run] = with_undo_refusals([run], page_context.workspace().ledger)
+    offers_resume = is_worth_resuming(run)
+    offers_pin = run.can_undo or bool(run.undo_refusal) or run.pinned
+    has_buttons = run.can_confirm or offers_pin or offers_shrink or offers_resume
     if run.part_of:
         label = f"This is part of run {run.part_of}"
-        links.page("runs", label, {"run": run.part_of}, icon=":material/account_tree:")
-    elif (
-        run.can_confirm or offers_pin or offers_shrink or offers_resume
-    ) and not page_context.role_refusal():
+        layout.page_link("runs", label, {"run": run.part_of}, icon=":material/account_tree:")
+    elif has_buttons and not page_context.role_refusal():
         with st.container(horizontal=True, vertical_alignment="center"):
             if run.can_confirm:
                 _confirm_buttons(report, slot)
@@ -145,89 +140,61 @@ def outcome(run: Run, slot: str) -> Report | None:
                 _undo_button(report, slot)
             if offers_pin:
                 _pin_button(run, slot)
-                st.caption(formatting.escape(_about_undo(run)))
+                st.caption(formatting.escape(_undo_note(run)))
     return report
 
 
-def _about_undo(run: Run) -> str:
-    if not run.can_undo:
-        return formatting.page_message(run.undo_refusal) or "Pinned: its rows are kept."
-    return (
-        f"Possible until {formatting.timestamp(run.undo_until)}."
-        if run.undo_until
-        else "Pinned: possible at any time."
-    )
-
-
 def offer_resume(task: Task, slot: str = "run") -> None:
-    """For a page that shows no run."""
-    workspace = page_context.workspace()
-    if not (run := resumable(task, workspace.ledger, workspace.connection)):
+    """Offer to resume the task's last run if it stopped early. This is for a page that shows no run."""
+    if not (run := run_to_resume(page_context.workspace(), task)):
         return
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        heading(run)
+        show_heading(run)
         if not page_context.role_refusal():
             _resume_button(run, slot)
         write_buttons.button("Show it", f"show_{run.id}", lambda: {slot: run.id}, slot, type="tertiary")
 
 
-def _resume_button(run: Run, slot: str) -> None:
-    look = {"help": "Build and publish what is left.", "icon": ":material/resume:"}
-    _run_button("Resume", f"resume_{run.id}", lambda runner: runner.start_resume(run.id), slot, **look)
-
-
-def _pin_button(run: Run, slot: str) -> None:
-    workspace, label = page_context.workspace(), "Unpin" if run.pinned else "Pin"
-    hint = "Let its kept rows expire again." if run.pinned else "Keep its old rows for good."
-    pin = partial(workspace.pin, run.id, not run.pinned)
-    write_buttons.button(label, f"{label}_{run.id}", pin, slot, help=hint, icon=":material/keep:")
-
-
-def _find(table: Table, slot: str) -> Run | None:
+def _find_run(table: Table, slot: str) -> Run | None:
     workspace = page_context.workspace()
-    ledger, here = workspace.ledger, (workspace.connection, workspace.project().stored_name(table.name))
+    target = (workspace.connection, page_context.project().stored_name(table.name))
     if url_widgets.run_id(slot):
         run = run_in_url(slot)
-        return run if run and (run.connection, run.target) == here else None
-    at_work = (r for r in ledger.active() if (r.connection, r.target) == here)
-    active = min(at_work, key=lambda run: not run.is_parent, default=None)
-    if active:
-        url_widgets.set_params(**{slot: active.id})
-    return active
+        return run if run and (run.connection, run.target) == target else None
+    active = (run for run in workspace.active_runs() if (run.connection, run.target) == target)
+    if run := min(active, key=lambda run: not run.is_parent, default=None):
+        url_widgets.set_params(**{slot: run.id})
+    return run
 
 
-def _run_button(label: str, name: str, start: Callable[[Runner], int], slot: str, **more: Any) -> None:
-    write_buttons.button(label, name, _starting(start, slot), slot, **more)
-
-
-def _starting(
-    start: Callable[[Runner], int], slot: str, params: Mapping[str, object] | None = None
-) -> write_buttons.Action:
-    runner = page_context.workspace().runner()
-
-    def action() -> dict[str, object]:
-        run_id = start(runner)
-        runner.wait(run_id, _PATIENCE_SECONDS)
-        return {**(params or {}), slot: run_id}
-
-    return action
+def _show_message(run: Run) -> None:
+    message = formatting.escape(formatting.page_message(run.message))
+    if run.undone_by:
+        st.info(f"{message} Run {run.undone_by} undid this.", icon=":material/undo:")
+    elif run.state == "done" and run.action != "shadow":
+        st.success(message, icon=":material/check_circle:")
+    elif run.ok or run.state == "discarded":
+        st.info(message, icon=":material/info:")
+    elif run.state in ("cancelled", "unknown"):
+        st.warning(message, icon=":material/warning:")
+    else:
+        st.error(message, icon=":material/error:")
 
 
 @st.fragment(run_every=_POLL_SECONDS)
-def _progress(run_id: int, slot: str) -> None:
+def _show_progress(run_id: int, slot: str) -> None:
     workspace = page_context.workspace()
-    runner = workspace.runner()
-    runner.recover_in_background()
-    if not (run := workspace.ledger.get(run_id)).active or write_buttons.needs_full_rerun():
+    workspace.recover_in_background()
+    if not (run := workspace.get_run(run_id)).active or write_buttons.needs_full_rerun():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
-        tally = f"{run.done:,} of {run.total:,}, {run.elapsed_seconds:,.0f} s"
+        so_far = f"{run.done:,} of {run.total:,}, {run.elapsed_seconds:,.0f} s"
         left = f", about {formatting.duration(run.seconds_left)} left" if run.seconds_left else ""
-        doing = formatting.escape(run.activity if ":" in run.activity else run.activity.capitalize())
-        text = f"{doing}: {tally}{left}. It goes on if you close this tab."
+        activity = formatting.escape(run.activity if ":" in run.activity else run.activity.capitalize())
+        text = f"{activity}: {so_far}{left}. It continues if you close this tab."
         st.progress(min(run.done / max(run.total, 1), 1.0), text)
         if not page_context.role_refusal():
-            write_buttons.button("Cancel", f"cancel_{run_id}", lambda: runner.cancel(run_id), slot)
+            write_buttons.button("Cancel", f"cancel_{run_id}", partial(workspace.cancel, run_id), slot)
 
 
 def _confirm_buttons(report: Report, slot: str) -> None:
@@ -240,38 +207,74 @@ def _confirm_buttons(report: Report, slot: str) -> None:
         what = "the definition"
     else:
         what = "the record of these days"
-    label = formatting.escape(f"Publish {what} to {_tables(report)}")
-    if run.action == "adopt":
-        label = formatting.escape(f"Adopt {run.short_target}")
-    look, runner = {"type": "primary", "icon": ":material/publish:"}, page_context.workspace().runner()
-    _run_button(label, f"confirm_{run.id}", lambda runner: runner.start_confirm(run.id), slot, **look)
-    write_buttons.button("Discard", f"discard_{run.id}", lambda: runner.discard(run.id), slot)
+    label = f"Adopt {run.short_target}" if run.action == "adopt" else f"Publish {what} to {_targets(report)}"
+    _run_button(
+        formatting.escape(label),
+        f"confirm_{run.id}",
+        lambda workspace: workspace.confirm(run.id, wait=False),
+        slot,
+        type="primary",
+        icon=":material/publish:",
+    )
+    write_buttons.button(
+        "Discard", f"discard_{run.id}", partial(page_context.workspace().discard, run.id), slot
+    )
+
+
+def _resume_button(run: Run, slot: str) -> None:
+    style = {"help": "Build and publish what is left.", "icon": ":material/resume:"}
+    _run_button(
+        "Resume", f"resume_{run.id}", partial(Workspace.resume, run=run.id, wait=False), slot, **style
+    )
 
 
 def _shrink_button(run: Run, slot: str) -> None:
-    workspace = page_context.workspace()
-
-    def start(runner: Runner) -> int:
-        if run.action == "repair":
-            keys = run.options.keys
-            return runner.start_repair(run.name, keys, dry_run=True, allow_shrink=True)
-        rebuild, downstream = run.options.rebuild, run.options.downstream
-        options = RunOptions(dry_run=True, allow_shrink=True, rebuild=rebuild, downstream=downstream)
-        asked = run.partitions(read_task(workspace.project(), run.name).period)
-        return (runner.start_backfill if run.is_parent else runner.start_partitions)(run.name, asked, options)
-
+    start = partial(Workspace.preview_allowing_shrink, run=run.id, wait=False)
     _run_button("Preview again, and allow shrinking", f"shrink_{run.id}", start, slot)
 
 
-def _tables(report: Report) -> str:
+def _undo_button(report: Report, slot: str) -> None:
+    run, targets = report.run, _targets(report)
+    with st.popover("Undo", icon=":material/undo:", key=f"undo_{run.id}"):
+        effect = f"This puts back what {targets} held before run {run.id}."
+        st.markdown("This forgets the adoption." if run.action == "adopt" else formatting.escape(effect))
+        start = partial(Workspace.undo, run=run.id, wait=False)
+        _run_button(formatting.escape(f"Restore {targets}"), f"restore_{run.id}", start, slot, type="primary")
+
+
+def _pin_button(run: Run, slot: str) -> None:
+    label = "Unpin" if run.pinned else "Pin"
+    hint = "Let its old rows expire again." if run.pinned else "Keep its old rows with no time limit."
+    pin = partial(page_context.workspace().pin, run.id, not run.pinned)
+    write_buttons.button(label, f"{label}_{run.id}", pin, slot, help=hint, icon=":material/keep:")
+
+
+def _undo_note(run: Run) -> str:
+    if not run.can_undo:
+        return formatting.page_message(run.undo_refusal) or "Pinned: its rows are kept."
+    if run.undo_until:
+        return f"Possible until {formatting.timestamp(run.undo_until)}."
+    return "Pinned: possible at any time."
+
+
+def _targets(report: Report) -> str:
+    """Return the name of the table that a run writes, or the number of tables if there are several."""
     names = {part.run.short_target for part in report.parts if part.run.can_confirm or part.run.is_in_effect}
     return f"{len(names)} tables" if len(names) > 1 else next(iter(names), report.run.short_target)
 
 
-def _undo_button(report: Report, slot: str) -> None:
-    run, tables = report.run, _tables(report)
-    with st.popover("Undo", icon=":material/undo:", key=f"undo_{run.id}"):
-        effect = f"This puts back what {tables} held before run {run.id}."
-        st.markdown("This forgets the adoption." if run.action == "adopt" else formatting.escape(effect))
-        label = formatting.escape(f"Restore {tables}")
-        _run_button(label, f"restore_{run.id}", lambda r: r.start_undo(run.id), slot, type="primary")
+def _run_button(label: str, name: str, start: StartRun, slot: str, **options: Any) -> None:
+    write_buttons.button(label, name, _start_action(start, slot), slot, **options)
+
+
+def _start_action(
+    start: StartRun, slot: str, params: Mapping[str, object] | None = None
+) -> write_buttons.Action:
+    workspace = page_context.workspace()
+
+    def action() -> dict[str, object]:
+        run = start(workspace)
+        workspace.wait(run.id, _QUICK_RUN_SECONDS)
+        return {**(params or {}), slot: run.id}
+
+    return action

@@ -5,6 +5,7 @@ import streamlit as st
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.ui import colours, formatting, grids, page_context, url_widgets
+from sqlkit.ui.runs.data import display_status
 
 _COUNTS = ("added", "changed", "removed")
 
@@ -22,13 +23,13 @@ def choose(report: Report) -> Report | None:
         {
             "Task": run.name,
             "Table": run.short_target,
-            "Status": formatting.run_status(run).capitalize(),
+            "Status": display_status(run).capitalize(),
             "Partitions": ", ".join(f"{count:,} {status}" for status, count in run.outcomes.items()),
             **{name.capitalize(): f"{getattr(run, name):,}" for name in _COUNTS},
         }
         for run in runs
     ]
-    marks = [{"Status": colours.BY_STATUS.get(formatting.run_status(run), colours.NEUTRAL)} for run in runs]
+    marks = [{"Status": colours.BY_STATUS.get(display_status(run), colours.NEUTRAL)} for run in runs]
     config = {name.capitalize(): st.column_config.TextColumn(alignment="right") for name in _COUNTS}
     grids.marked_grid(rows, marks, {}, column_config=config)
     options = {str(run.id): f"{run.name} (run {run.id})" for run in runs}
@@ -38,5 +39,5 @@ def choose(report: Report) -> Report | None:
 
 
 def task_of(report: Report) -> Task | None:
-    task = read_tasks(page_context.workspace().project()).get(report.run.name)
+    task = read_tasks(page_context.project()).get(report.run.name)
     return task if isinstance(task, Task) else None

@@ -22,7 +22,7 @@ def show_shadow(task: Task) -> None:
             last = _choose(task, "To", "to", built.last)
         panel.start_button(
             "Run the shadow",
-            lambda runner: runner.start_shadow(task.name, None, first, last),
+            lambda workspace: workspace.shadow(task.name, start=first, end=last, wait=False),
             _shadow_refusal(task),
             ":material/compare:",
         )
@@ -40,7 +40,7 @@ def show_adopt(task: Task) -> None:
         through = _choose(task, "Built through", "through", _built(task).last) if task.period else None
         panel.start_button(
             "Preview adopting" if task.cumulative else "Adopt",
-            lambda runner: runner.start_adopt(task.name, through, dry_run=task.cumulative),
+            lambda workspace: workspace.adopt(task.name, through, dry_run=task.cumulative, wait=False),
             panel.write_refusal(task.target) if task.cumulative else None,
             ":material/move_up:",
         )

@@ -18,10 +18,10 @@ _PLACEHOLDER = "select … where dt = ${day}\n\nEach ${name} becomes a field. Ct
 _PATIENCE_SECONDS = 0.8
 
 
-def heading(desk: WorkbenchState) -> None:
+def show_heading(desk: WorkbenchState) -> None:
     if desk.saved:
         tag = f"{desk.saved.name}{', edited' * desk.edited}"
-        layout.header("Workbench", desk.saved.description[:110], tag=tag, tone=colours.MAIN)
+        layout.header("Workbench", desk.saved.description[:110], tag=tag, colour=colours.MAIN)
     else:
         layout.header("Workbench", "Write or paste a HiveQL script.")
     if desk.complaint:
@@ -31,7 +31,7 @@ def heading(desk: WorkbenchState) -> None:
 
 def show(desk: WorkbenchState) -> None:
     bar, page = st.container(horizontal=True, vertical_alignment="center"), st.container()
-    tables = page_context.workspace().project().tables
+    tables = page_context.project().tables
     script, declared, fault = None, [], None
     try:
         script = read_script(desk.draft.text, "The SQL")
@@ -78,7 +78,7 @@ def show(desk: WorkbenchState) -> None:
         elif desk.draft.text.strip():
             desk.turn, desk.last_started = desk.turn + 1, (asked, *request)
             _start(desk, script, declared, values, cap, asked, write and asked != "open", allow_shrink)
-    place = desk.job.place if desk.job and desk.job.entry.text == desk.draft.text else None
+    place = desk.job.error_position if desk.job and desk.job.entry.text == desk.draft.text else None
     with page:
         editor.show(
             "Script",

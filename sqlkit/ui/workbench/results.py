@@ -8,7 +8,7 @@ from sqlkit.interpreter import StatementResult
 from sqlkit.output.exports import unique_names
 from sqlkit.output.text import pluralize
 from sqlkit.sql.rewriting.render import abridge
-from sqlkit.ui import colours, formatting, grids, layout, links, page_context, url_widgets, write_buttons
+from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets, write_buttons
 from sqlkit.ui.runs import panel
 from sqlkit.ui.workbench import chart, downloads, progress
 from sqlkit.ui.workbench.data.job import ScriptJob
@@ -70,7 +70,7 @@ def _show_error(job: ScriptJob) -> None:
         cause = cause.replace("(--write)", "(see the Write switch)").replace(
             "--allow-shrink", "Allow shrinking"
         )
-        line, column = job.place or (None, None)
+        line, column = job.error_position or (None, None)
         place = f"**Line {line}{f', column {column}' if column else ''}:** " if line else ""
         st.error(f"{place}{formatting.escape(cause[:3000])}{kept}", icon=":material/error:")
 
@@ -79,7 +79,7 @@ def _show_writes(run_ids: list[int]) -> None:
     """The newest first, which is the order in which they can be undone."""
     workspace = page_context.workspace()
     write_buttons.show_error("run")
-    runs = [workspace.ledger.get(run_id) for run_id in reversed(run_ids[-_MOST_WRITES:])]
+    runs = [workspace.get_run(run_id) for run_id in reversed(run_ids[-_MOST_WRITES:])]
     if (undo := panel.run_in_url("run")) and undo.id not in run_ids:
         runs.insert(0, undo)
     runs = [run for run in runs if run.connection == workspace.connection]
@@ -90,9 +90,9 @@ def _show_writes(run_ids: list[int]) -> None:
     for number, run in enumerate(runs):
         with (earlier if number else latest).container(border=True, gap="xsmall"):
             with st.container(horizontal=True, vertical_alignment="center"):
-                panel.heading(run)
-                links.page("runs", "Changes", {"run": run.id}, icon=":material/difference:")
-            panel.outcome(run, "run")
+                panel.show_heading(run)
+                layout.page_link("runs", "Changes", {"run": run.id}, icon=":material/difference:")
+            panel.show_outcome(run, "run")
     if len(run_ids) > _MOST_WRITES:
         st.caption(f"The last {_MOST_WRITES} of {len(run_ids):,} writes. The Runs page has them all.")
 

@@ -10,7 +10,6 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, page_context, url_widgets
-from sqlkit.ui.warehouse import undefined_tables
 from sqlkit.ui.workbench.data.saved import saved_queries
 from sqlkit.ui.workbench.state import WorkbenchState, history
 
@@ -59,7 +58,7 @@ def _saved(desk: WorkbenchState, word: str) -> list[_Item]:
             "error" if each.fault else "bookmark",
             partial(desk.open_query, each.name),
         )
-        for each in saved_queries(page_context.workspace().project())
+        for each in saved_queries(page_context.project())
         if word in f"{each.name} {each.text}".lower()
     ]
 
@@ -91,10 +90,10 @@ def _history(desk: WorkbenchState, word: str) -> list[_Item]:
 
 
 def _tables(desk: WorkbenchState, word: str) -> list[_Item]:
-    project = page_context.workspace().project()
+    project = page_context.project()
     others: list[_Item] = [
         (short_name(name), "", "table", partial(desk.open_table, name))
-        for name in undefined_tables()
+        for name in page_context.undefined_tables()
         if word in name
     ]
     known: list[_Item] = [

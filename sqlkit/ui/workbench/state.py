@@ -72,7 +72,7 @@ class WorkbenchState:
 
     def open_query(self, name: str, values: dict[str, str] | None = None) -> None:
         try:
-            saved = saved_query(page_context.workspace().project(), name)
+            saved = saved_query(page_context.project(), name)
         except InputError as error:
             self.complaint = str(error)
             return
@@ -94,7 +94,7 @@ class WorkbenchState:
             return
         saved = None
         with suppress(InputError):
-            saved = saved_query(page_context.workspace().project(), entry.query)
+            saved = saved_query(page_context.project(), entry.query)
         self.new(entry.text, saved)
         self.values, self.entry, self.job = dict(entry.values), entry, jobs().get(entry_id)
         self.name_in_url()
@@ -148,7 +148,7 @@ def open_desk() -> WorkbenchState:
 
 
 def history() -> ScriptHistory:
-    return ScriptHistory(page_context.workspace().project())
+    return ScriptHistory(page_context.project())
 
 
 @st.cache_resource(show_spinner=False)

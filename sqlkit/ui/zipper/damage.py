@@ -50,7 +50,7 @@ def show(task: ZipperTask) -> None:
         chosen = [by_text[text] for text in named]
         panel.start_button(
             "Preview the repair",
-            lambda runner: runner.start_repair(task.name, chosen, dry_run=True),
+            lambda workspace: workspace.repair(task.name, chosen, dry_run=True, wait=False),
             panel.write_refusal(task.target),
         )
         st.caption("What cannot be decided is left as it is, and stays in this list.")

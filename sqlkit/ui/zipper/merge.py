@@ -5,7 +5,7 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.tasks import ZipperTask
-from sqlkit.ui import charts, colours, formatting, layout, links, page_context, url_widgets
+from sqlkit.ui import charts, colours, formatting, layout, page_context, url_widgets
 from sqlkit.ui.backfill.data import version
 from sqlkit.ui.runs import panel
 from sqlkit.ui.zipper.data import merging
@@ -18,7 +18,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
     if progress.has_rows and not state.rule:
         layout.empty_state("Another job built these versions", "Adopt them first; then later days merge on.")
         link: dict[str, object] = {"task": task.name, "view": "adopt"}
-        links.page("take_over", "Adopt them", link, icon=":material/move_up:")
+        layout.page_link("take_over", "Adopt them", link, icon=":material/move_up:")
         return
     listed, source = page_context.partitions(task.source), task.project.stored(task.source).short_name
     days = (
@@ -36,12 +36,12 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
             layout.empty_state(
                 f"{source} has no change rows", "Load a full extract, then each day's changes.", command
             )
-        links.importing(task.source.short_name)
+        layout.import_link(task.source.short_name)
         panel.show(task.target)
         return
-    ledger = page_context.workspace().ledger
+    workspace = page_context.workspace()
     due = page_context.cached(
-        ("due", version([task], ledger)), lambda engine: merging.due(task, engine, ledger)
+        ("due", version([task], workspace)), lambda engine: merging.due(task, engine, workspace)
     )
     waiting = [each.partition for each in due]
     start, unit = task.period.start, task.period.unit

@@ -27,7 +27,7 @@ def test_what_is_built_on_a_stale_day_waits_all_the_way_down(chain):
     reason = f"It waits on clean, which is stale in {DAYS[2]}."
     assert (wanted(chain, "monthly"), wanted(chain, "top")) == ({"2021-03": reason}, {"": reason})
     assert chain.status("monthly", start="2021-03", end="2021-03")[0]["state"] == "waiting"
-    overview = all_states(Lineage(chain.project()).tasks.values(), chain.engine(), chain.ledger)
+    overview = all_states(Lineage(chain.project()).tasks.values(), chain.engine(), chain)
     assert {name: [each.state for each in found] for name, found in overview.items()} == {
         name: states(chain, name) for name in ("clean", "monthly", "top")
     }
@@ -40,9 +40,9 @@ def test_what_is_built_on_a_stale_day_waits_all_the_way_down(chain):
 
 
 def test_a_page_sees_an_edit_upstream(chain):
-    before = version([read_task(chain.project(), "monthly")], chain.ledger)
+    before = version([read_task(chain.project(), "monthly")], chain)
     chain.edit("tasks/clean/select.sql", "where", "where amount > 0 and")
-    assert version([read_task(chain.project(), "monthly")], chain.ledger) != before
+    assert version([read_task(chain.project(), "monthly")], chain) != before
 
 
 @pytest.fixture

@@ -1,10 +1,8 @@
-"""One press of Run. It works in a thread of its own, so that a click or a reload does not touch it."""
+"""The background job for one click on Run or Explain."""
 
 import logging
-import threading
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 
@@ -12,84 +10,19 @@ from sqlkit.api import Workspace
 from sqlkit.errors import CancelledError, Error, InputError, RunError
 from sqlkit.interpreter import Script, StatementResult
 from sqlkit.runs.records import now
+from sqlkit.ui.jobs import Job
 from sqlkit.ui.workbench.data.history import HistoryEntry, ScriptHistory
 
-# A browser lets a tab in the background ask only once a minute.
+# A browser lets a background tab send a request only once a minute.
 _ABANDONED_SECONDS = 300
 
 
-class Work(ABC):
-    def __init__(self, stop: Callable[[], None], writes: bool = False) -> None:
-        self.error: Error | None = None
-        self.writes, self.cancelling = writes, False
-        self._stop, self._ended, self._ended_at = stop, threading.Event(), 0.0
-        self._started = self._wanted_at = time.monotonic()
-        threading.Thread(target=self._attempt, daemon=True).start()
-        threading.Thread(target=self._cancel_if_abandoned, daemon=True).start()
+class ScriptJob(Job[None]):
+    """Runs a script in the background, collects each statement's result, and records it in the history.
 
-    @property
-    def ended(self) -> bool:
-        return self._ended.is_set()
+    It starts at once. `editor_panel` creates it, and `results` shows it.
+    """
 
-    @property
-    def seconds(self) -> float:
-        return (self._ended_at or time.monotonic()) - self._started
-
-    def wait(self, seconds: float | None = 0) -> bool:
-        """Says whether it has ended."""
-        self._wanted_at = time.monotonic()
-        return self._ended.wait(seconds)
-
-    def cancel(self) -> None:
-        if not self.ended:
-            self.cancelling = True
-            self._stop()
-
-    @abstractmethod
-    def _work(self) -> None: ...
-
-    def _finish(self) -> None:  # noqa: B027
-        """Called however the work ended."""
-
-    def _attempt(self) -> None:
-        try:
-            self._work()
-        except (Error, OSError) as error:
-            self.error = error if isinstance(error, Error) else Error(str(error))
-        except Exception:
-            logging.getLogger("sqlkit").exception("A script met a fault")
-            self.error = Error("A fault in sqlkit stopped this script. The server's log has the details.")
-        self._ended_at = time.monotonic()
-        try:
-            self._finish()
-        finally:
-            self._ended.set()
-
-    def _cancel_if_abandoned(self) -> None:
-        """Nobody would see a read's rows. A script that writes goes on, as a run does."""
-        while not self.writes and not self._ended.wait(1):
-            if time.monotonic() - self._wanted_at > _ABANDONED_SECONDS:
-                self.cancel()
-
-
-class FetchAll(Work):
-    """All rows of the statement at place `number`, for a download."""
-
-    def __init__(self, result: StatementResult, number: int, limit: int, stop: Callable[[], None]) -> None:
-        self.number, self.rows = number, pa.table({})
-        self._result, self._limit = result, limit
-        super().__init__(stop)
-
-    def _work(self) -> None:
-        rows = self._result.fetch_all(self._limit + 1)
-        if rows.num_rows > self._limit:
-            raise InputError(
-                f"A download takes {self._limit:,} rows. For more, use `sqlkit sql --format csv`."
-            )
-        self.rows = rows
-
-
-class ScriptJob(Work):
     def __init__(
         self,
         workspace: Workspace,
@@ -102,37 +35,75 @@ class ScriptJob(Work):
         allow_shrink: bool = False,
         explain: bool = False,
     ) -> None:
-        """`query` names the saved query that it came from. Those speak of the tables as tables/ does."""
+        """`query` is the name of the saved query, if it is one. A saved query uses the names of tables/."""
         self.connection, self.cap, self.explain = workspace.connection, cap, explain
+        self.writes = write and not explain
         self.entry = HistoryEntry(script.text, now(), values, query)
         self.results: list[StatementResult] = []
-        self.fetch: FetchAll | None = None
+        self.downloads: dict[int, Job[pa.Table]] = {}
+        """The latest job of `fetch_all`, under the index of its statement."""
         self._script = script
         self._session = workspace.script_session(write=write, allow_shrink=allow_shrink, mapped=bool(query))
         self._history = ScriptHistory(workspace.project())
         self._history.save(self.entry)
-        super().__init__(self._session.cancel, write and not explain)
+        super().__init__(self._run_script, self._session.cancel)
+        # A script that only reads is cancelled when its tab has gone. One that writes continues, like a run.
+        self.start(None if self.writes else _ABANDONED_SECONDS)
 
     @property
-    def place(self) -> tuple[int, int | None] | None:
-        """The line and the column of the error."""
-        line = None if isinstance(self.error, CancelledError) else getattr(self.error, "line", None)
-        return (line, getattr(self.error, "column", None)) if line else None
+    def error_position(self) -> tuple[int, int | None] | None:
+        """The line and the column of the error in the script."""
+        error = self.error
+        if isinstance(error, Error) and not isinstance(error, CancelledError) and error.line:
+            return error.line, error.column
+        return None
 
-    def fetch_all(self, number: int, limit: int) -> None:
+    def fetch_all(self, index: int, limit: int) -> Job[pa.Table]:
+        """Start to fetch all rows of the statement at `index`, for a download."""
+
+        def fetch() -> pa.Table:
+            with _errors_for_users():
+                rows = self.results[index].fetch_all(limit + 1)
+            if rows.num_rows > limit:
+                raise InputError(f"A download takes {limit:,} rows. For more, use `sqlkit sql --format csv`.")
+            return rows
+
         self._session.clear_cancel()
-        self.fetch = FetchAll(self.results[number], number, limit, self._session.cancel)
+        self.downloads = {index: Job(fetch, self._session.cancel).start(_ABANDONED_SECONDS)}
+        return self.downloads[index]
 
-    def _work(self) -> None:
-        for result in self._session.run(self._script, self.entry.values, cap=self.cap, explain=self.explain):
-            self.results.append(result)
-            if result.run:
-                self.entry.runs.append(result.run)
-                self._history.save(self.entry)
+    def _run_script(self) -> None:
+        entry = self.entry
+        try:
+            with _errors_for_users():
+                for result in self._session.run(
+                    self._script, entry.values, cap=self.cap, explain=self.explain
+                ):
+                    self.results.append(result)
+                    if result.run:
+                        entry.runs.append(result.run)
+                        self._history.save(entry)
+            entry.state = "done"
+        except Error as error:
+            entry.state = "cancelled" if isinstance(error, CancelledError) else "failed"
+            entry.message = str(error)
+            if isinstance(error, RunError):
+                entry.runs.append(error.run.id)
+            raise
+        finally:
+            entry.seconds = self.seconds
+            self._history.save(entry)
 
-    def _finish(self) -> None:
-        entry, error = self.entry, self.error
-        entry.runs += [error.run.id] if isinstance(error, RunError) else []
-        entry.state = "cancelled" if isinstance(error, CancelledError) else "failed" if error else "done"
-        entry.seconds, entry.message = self.seconds, str(error or "")
-        self._history.save(entry)
+
+@contextmanager
+def _errors_for_users() -> Iterator[None]:
+    """Turn any exception into an `Error` whose message a page can show."""
+    try:
+        yield
+    except Error:
+        raise
+    except OSError as error:
+        raise Error(str(error)) from error
+    except Exception as error:
+        logging.getLogger("sqlkit").exception("Unexpected error in a script")
+        raise Error("A bug in sqlkit stopped this script. The server's log has the details.") from error

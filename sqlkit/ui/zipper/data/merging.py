@@ -5,10 +5,10 @@ from datetime import date
 
 from sqlglot import exp
 
+from sqlkit.api import Workspace
 from sqlkit.engines import Engine
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.task_states import PartitionStatus, TaskStates
-from sqlkit.runs.ledger import Ledger
 from sqlkit.sql import build
 from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper import versions
@@ -70,9 +70,11 @@ def delivered(task: ZipperTask, fetch: Fetch, since: str = "") -> dict[str, int]
     return dict(sorted(pair for pair in pairs if pair[0] and task.period.matches(pair[0])))
 
 
-def due(task: ZipperTask, engine: Engine, ledger: Ledger) -> list[PartitionStatus]:
+def due(task: ZipperTask, engine: Engine, workspace: Workspace) -> list[PartitionStatus]:
     """The days that a merge has work for, as `status` has them: never merged, corrected since, or failed."""
     with engine.session():
-        survey = TaskStates(task, TableFingerprints(engine, task.project, ledger, trust_metadata=True))
+        survey = TaskStates(
+            task, TableFingerprints(engine, task.project, workspace.ledger, trust_metadata=True)
+        )
         states = survey.states(survey.expected, count_rows=False)
         return [each for each in states if survey.has_work(each)]

@@ -26,7 +26,6 @@ def worked_out(ws, number):
 
 @pytest.mark.parametrize("fetch", [rows, worked_out])
 def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeypatch, fetch):
-    monkeypatch.setattr(page_context, "workspace", lambda: ws)
     turnstile, _ = duckdb_file.duckdb_file_locks(ws.project().warehouse_folder(ws.connection))
     wait_for, queues, has_file, may_go_on = fair_lock.wait_for, Event(), Event(), Event()
 
@@ -34,14 +33,14 @@ def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeyp
         wait_for(lock, lambda: (queues.set(), while_waiting()))
 
     def first_tab():
-        with page_context.begin():
+        with page_context.begin(ws.snapshot()):
             fetch(ws, 1)
             has_file.set()
             may_go_on.wait()
             return fetch(ws, 2)
 
     def second_tab():
-        with page_context.begin():
+        with page_context.begin(ws.snapshot()):
             return fetch(ws, 2)
 
     monkeypatch.setattr(fair_lock, "wait_for", queue)

@@ -1,0 +1,69 @@
+"""The start of a page about one task: its heading, the choice of the task, and the check of a viewer."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import streamlit as st
+from msgspec.structs import astuple
+
+from sqlkit.errors import InputError
+from sqlkit.masking.sources import require_visible
+from sqlkit.tasks import PartitionTask, RollupTask, Task, ViewTask, ZipperTask, read_tasks
+from sqlkit.ui import layout, page_context, url_widgets
+
+T = TypeVar("T", bound=Task)
+
+
+def choose_task(
+    title: str,
+    kind: type[T],
+    suits: Callable[[T], bool] = lambda task: True,
+    default_kind: type[Task] | None = None,
+) -> T:
+    """Show the page's heading, and return its task. If there is no suitable task, stop the page.
+
+    If there are several, the user chooses one. The default is the first task of `default_kind`.
+    """
+    all_tasks = read_tasks(page_context.project())
+    tasks = {name: task for name, task in all_tasks.items() if isinstance(task, kind) and suits(task)}
+    errors = list(dict.fromkeys(str(error) for error in all_tasks.values() if isinstance(error, InputError)))
+    if not tasks:
+        layout.header(title)
+        for error in errors:
+            layout.error(error)
+        if errors:
+            st.button("Try again")
+        else:
+            of_kind = "" if kind is Task else f" of kind {kind.kind}"
+            layout.empty_state("No task for this page", f"Add one{of_kind} to the workspace's tasks folder.")
+        st.stop()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        # The top right corner is left free for the connection's badge.
+        heading = st.container(width="content")
+        name = min(tasks, key=lambda name: not isinstance(tasks[name], default_kind or kind))
+        if len(tasks) > 1:
+            options = {n: n if task.label == n else f"{task.label} ({n})" for n, task in tasks.items()}
+            resets = " ".join(param for param in url_widgets.params() if param not in ("task", "connection"))
+            name = url_widgets.select(
+                "Task", "task", options, name, resets, label_visibility="collapsed", width=320
+            )
+    with heading:
+        layout.header(title, tasks[name].stored_target.short_name)
+    for error in errors:
+        layout.warning(f"A task is left out. {error}")
+    return tasks[name]
+
+
+def require_visible_columns(task: Task) -> None:
+    """Refuse the page to a viewer if it is built on a sensitive column. Other such columns are masked."""
+    project, table = task.project, task.target
+    if isinstance(task, ZipperTask):
+        require_visible(project, table, [*task.key, task.start, task.end, *task.left])
+    elif isinstance(task, RollupTask):
+        require_visible(project, table, [*table.partition_by, *task.key, *task.spec.measures])
+    elif isinstance(task, PartitionTask) and (candles := task.spec.candles):
+        require_visible(project, table, [name for name in astuple(candles) if name != candles.name])
+    elif isinstance(task, ViewTask) and (page := task.spec.page):
+        with suppress(InputError):  # The page itself says where the name is wrong.
+            require_visible(project, project.table(page.swipes), [page.person, page.time, page.direction])

@@ -1,0 +1,72 @@
+"""Run whole pages through the shell, without a browser."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+import streamlit as st
+from streamlit.testing.v1 import AppTest
+
+from sqlkit.project import Project
+from sqlkit.tasks import Task
+from sqlkit.ui import auth
+
+CHECKOUT = Path(__file__).parents[2]
+PAGES = sorted(path.stem for path in (CHECKOUT / "pages").glob("*.py"))
+
+
+def clear_caches():
+    auth.workspace_folder.cache_clear()
+    auth.sharing.cache_clear()
+    st.cache_resource.clear()
+
+
+@pytest.fixture
+def open_page(own_copy, tmp_path, monkeypatch):
+    shutil.copytree(CHECKOUT / "pages", tmp_path / "pages")
+    script = tmp_path / "main.py"
+    script.write_text((CHECKOUT / "app.py").read_text("utf-8") + "\nmain()\n", "utf-8")
+    monkeypatch.setenv("SQLKIT_WORKSPACE", str(own_copy.root))
+    clear_caches()
+
+    def open_page(name, **params):
+        app = AppTest.from_file(str(script), default_timeout=60).run().switch_page(f"pages/{name}.py")
+        app.query_params.update(params)
+        return app.run()
+
+    yield open_page
+    clear_caches()
+
+
+def errors(app):
+    return [element.value.replace("\\", "") for element in [*app.exception, *app.error]]
+
+
+def test_a_rerun_of_any_page_reads_the_project_and_each_task_once(open_page, monkeypatch):
+    reads = Counter()
+
+    def count(cls, name_of):
+        def init(self, *arguments, original=cls.__init__):
+            original(self, *arguments)
+            reads[name_of(self)] += 1
+
+        monkeypatch.setattr(cls, "__init__", init)
+
+    count(Project, lambda project: "the project")
+    count(Task, lambda task: task.name)
+    app = open_page("runs")
+    for page in PAGES:
+        app.switch_page(f"pages/{page}.py").run()
+        reads.clear()
+        assert errors(app.run()) == [], page
+        assert reads["the project"] == 1 and set(reads.values()) == {1}, (page, reads)
+
+
+def test_the_next_rerun_sees_an_edit(open_page, own_copy):
+    app = open_page("history")
+    assert errors(app) == []
+    path = own_copy.root / "tasks/employee_zipper/task.toml"
+    path.write_bytes(path.read_bytes().replace(b'"emp_score"', b'"emp_scor"'))
+    [error] = errors(app.run())
+    assert "emp_scor" in error
