@@ -1,278 +1,220 @@
-"""The path that every write takes, from staging to verifying."""
+"""The write path of one step: stage, check, gate, record the intent, publish, verify."""
 
-import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 
-from sqlkit.checks.check import CheckResult
-from sqlkit.engines import DataError, Engine
-from sqlkit.engines.landing_table import has_landing_folder
+from sqlkit.engines import Engine
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
-from sqlkit.masking.columns import mask_findings, record_sensitive_columns, sensitive_copies
+from sqlkit.masking.columns import mask_findings, record_sensitive_columns
 from sqlkit.project import Project
-from sqlkit.runs.cluster_lock import claim, claim_names
-from sqlkit.runs.freshness.builds import BuildRecorder, current_task_name
-from sqlkit.runs.gate import judge, judge_shadow
+from sqlkit.runs.freshness.builds import current_task_name
+from sqlkit.runs.gate import apply_gate, record_shadow
 from sqlkit.runs.journal import Journal
-from sqlkit.runs.loads import Load
-from sqlkit.runs.publish import Publisher
-from sqlkit.runs.records import PROBLEMS, UNWRITTEN, Run, Step, reversal
-from sqlkit.runs.reruns import Reruns
-from sqlkit.runs.retention import kept_folder, require_undoable, work_prefix
+from sqlkit.runs.publish import Publisher, acquire_cluster_lock, cluster_lock_names
+from sqlkit.runs.records import UNWRITTEN, Step
+from sqlkit.runs.retention import work_prefix
 from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.runs.table_checks import check_changes
 from sqlkit.sql.rewriting.substitution import Overlay
-from sqlkit.sql.tables import Table, short_name
-from sqlkit.sql.types import type_name
-from sqlkit.staging.changes import Change, Status
+from sqlkit.sql.tables import Table
+from sqlkit.staging.changes import Change
 from sqlkit.staging.mapped_writes import written_table
-from sqlkit.staging.sources import has_changed
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks import Task, ZipperTask, defined_tables, read_task
-from sqlkit.tasks.zipper.repair import Key, Repair
+from sqlkit.tasks import Task, read_task
 
-# Between batches the embedded warehouse is free for others.
-_BATCH_SECONDS = 5.0
-_FIRST_BATCH = {"day": 7, "month": 1, "year": 1}
-_OUT_OF_DATE = "The preview is out of date: {} changed since. Preview again."
-_OVERTAKEN = "Someone else wrote to {} during the run. Run it again."
+StageFunction = Callable[[Staging, Step], StagingResult]
+WRITTEN_MEANWHILE = "Someone else wrote to {} during the run. Run it again."
+_WHY_NOT_PUBLISHED = {
+    "new": "",
+    "old": "The write did not take effect; the old rows are in place.",
+    "restored": "The write was cut short; the old rows were put back.",
+    "disturbed": "The target holds neither the old rows nor the new ones, as if someone else had written "
+    "to it; it was left as it is. The old content is in {}.",
+}
 
 
 class Execution:
+    """Takes the steps of one run through the write path. The run's `Worker` creates it.
+
+    New rows enter at `run_step`. A confirmed preview and an undo already have their rows, and enter at
+    `publish_step`. Crash recovery enters at `verify`. The order of the calls is what makes a crash safe.
+    """
+
     def __init__(self, project: Project, engine: Engine, journal: Journal) -> None:
-        self._project, self.engine, self.journal = project, engine, journal
-        self.run = journal.run
-        self._preview = self.run.options.dry_run
-        self._publisher = Publisher(engine, project.root, self.run.target)
-        self._signoff_guard = SignoffGuard(journal.ledger, self.run.connection)
+        self.project, self.engine, self.journal, self.run = project, engine, journal, journal.run
+        self.is_preview, self.is_shadow = self.run.options.dry_run, self.run.action == "shadow"
+        self.publisher = Publisher(engine, project.root, self.run.target)
+        self.signoff_guard = SignoffGuard(journal.ledger, self.run.connection)
         self._prepared: set[str] = set()
         self._attempts = 0
-        self._shadowing = self.run.action == "shadow"
         engine.work_prefix = self._work_name("")
 
-    def run_task(self, task: Task, partitions: Sequence[str]) -> None:
-        self._task = task
-        rebuild = self.run.options.rebuild
-        most = task.batch or len(partitions)
-        paced = self.engine.embedded and task.batch is not None and task.period is not None
-        size = min(_FIRST_BATCH[task.period.unit], most) if paced and task.period else most
-        rest = [each for each in partitions if self._shadowing or each >= (task.cutover or "")]
-        if earlier := partitions[: len(partitions) - len(rest)]:
-            self.journal.leave_out(earlier, "left alone", f"it is before the cut-over, {task.cutover}")
-            self.journal.advance(len(earlier))
-        written, read, before = task.written_tables, task.read_tables, self._project
-        self._prepare([], self._overlaid_own_tables())
-        if self._shadowing:
-            written, read = [], [task.target, *read]
-        while rest:
-            batch, start, engine_start = rest[:size], time.monotonic(), self.engine.seconds
-            steps_before = len(self.journal.steps)
-            try:
-                self._step(partial(self._stage_task, task, batch, rebuild), written, read)
-            except Error as error:
-                recorded = len(self.journal.steps) > steps_before
-                if isinstance(error, DataError) and task.batch and not recorded:
-                    # One bad value should cost one partition, not its whole batch.
-                    if len(batch) > 1:
-                        size = len(batch) // 2
-                        continue
-                    self.journal.leave_out(batch, "failed", str(error))
-                else:
-                    if not recorded:
-                        self.journal.leave_out(batch, *_why_not_written(error))
-                    self.journal.leave_out(rest[len(batch) :], "skipped", "the run stopped before it")
-                    raise
-            rest = rest[len(batch) :]
-            self.journal.advance(len(batch))
-            if task.reads_target and not self._shadowing:
-                if rest and any(o.status in PROBLEMS for o in self.journal.steps[-1].outcomes):
-                    self.journal.leave_out(rest, "skipped", f"it may build on {batch[0]}")
-                    return
-                self._project = project_after(before, self.journal.steps)
-            growth = _growth(time.monotonic() - start, self.engine.seconds - engine_start) if paced else 2
-            size = max(1, min(int(size * growth), most))
+    def run_step(
+        self, stage: StageFunction, written: Sequence[Table] = (), read: Sequence[Table] = ()
+    ) -> None:
+        """Stage, check and publish one step, which writes the tables `written` and reads those in `read`."""
+        step = self.journal.new_step()
+        with self._staging_area(step, written, read) as staging:
+            # 1. Stage the new rows in work tables, and copy the old ones. A task runs its own checks here.
+            staged = stage(staging, step)
 
-    def adopt(self, task: Task, through: str) -> None:
-        read = [task.target, *(task.read_tables if task.cumulative else ())]
+            # 2. Check the staged rows against the table's checks and its sign-offs.
+            self._check(step, staging, staged)
 
-        def stage(staging: Staging, step: Step) -> StagingResult:
-            # A zipper's own state says what it has adopted.
-            if task.cumulative:
-                return task.adopt(staging, through)
-            return self._recorded(task, [], staging, step, lambda: task.adopt(staging, through))
+            # 3. Gate: give each partition its outcome, and withhold those that a check blocks.
+            if self.is_shadow:
+                record_shadow(step, staged)
+            else:
+                apply_gate(step, staged, staging.allow_shrink)
+            self.journal.save(step)
+            # A partition that needs no write is up to date, whether or not the step is published.
+            self.journal.record_builds(step, UNWRITTEN if self.is_preview else (*UNWRITTEN, "adopted"))
 
-        self._step(stage, read=read)
+            if step.state == "staged" and not self.is_preview:
+                # In an exclusive session, nobody can have written since the old rows were copied.
+                exclusive = self.engine.capabilities.exclusive_sessions
+                self.publish_step(step, None if exclusive else WRITTEN_MEANWHILE)
 
-    def repair(self, task: ZipperTask, keys: Sequence[Key]) -> None:
-        self._step(lambda staging, step: Repair(task, staging).stage(keys), [task.target], [task.source])
+    def publish_step(self, step: Step, if_changed: str | None) -> None:
+        """Publish a step that has passed the gate.
 
-    def load(self, load: Load) -> None:
-        advance, kept = self.journal.advance, kept_folder(self._project, self.run.id)
-        if load.table.external and self.engine.embedded:
-            self._step(lambda staging, step: load.stage_files(staging, step, kept, advance))
-        elif has_landing_folder(load.table):
-            self._step(lambda staging, step: load.stage_landed(staging, advance))
-        else:
-            self._step(lambda staging, step: load.stage_rows(staging, advance), [load.table])
+        If a target no longer holds its old rows, refuse with the message `if_changed`, naming it at `{}`.
+        """
+        self._prepare_to_publish(step, if_changed)
 
-    def write(self, table: Table, stage: Callable[[Staging], StagingResult]) -> None:
-        self._step(lambda staging, step: stage(staging), [table])
+        # 4. Record the intent. If the process dies from here on, recovery verifies this step.
+        self.journal.record_intent(step)
 
-    def confirm(self) -> None:
-        """Publish the very rows that the preview showed."""
-        steps = [step for step in self.journal.steps if step.state == "staged"]
-        with self.journal.phase("compare"):
-            # The first step's turn comes at once.
-            self.require_current(steps[1:])
-        self._require_no_new_block(steps)
-        self.run.done, self.run.total = 0, sum(len(step.outcomes) for step in steps)
-        for step in steps:
-            with self.engine.session():
-                self._publish(step, _OUT_OF_DATE if step is steps[0] else _OVERTAKEN)
-            self.journal.advance(len(step.outcomes))
+        # 5. Publish. An error does not prove that nothing was written, so it waits for the verification.
+        failure: Exception | None = None
+        try:
+            with self.journal.phase("publish"):
+                self.publisher.write(step)
+        except (Error, OSError) as error:
+            failure = error
 
-    def require_current(self, steps: Sequence[Step] | None = None) -> None:
-        """Refuse a preview whose task or sources have changed, or the targets of `steps`, by default all."""
-        self._signoff_guard.require_not_signed_off(self.run.target, self.journal.steps)
-        with self.engine.session():
-            targets = self.journal.steps if steps is None else steps
-            if not (changed := self._changed_task() or self._changed_definitions()):
-                self._prepare([], [*self._own_tables(), *self._overlaid_own_tables()])
-                changed = self._changed_sources() + self._publisher.not_holding("old", targets)
-        if changed:
-            raise RefusedError(_OUT_OF_DATE.format(", ".join(changed)))
+        # 6. Verify what the target holds now, and record that.
+        failure_text = f"{str(failure).rstrip('.')}. " if failure else ""
+        try:
+            problem = self.verify(step, interrupted=failure is not None)
+        except Error as error:
+            raise EngineError(f"{failure_text}{error}") from error
+        if problem:
+            kind = CancelledError if isinstance(failure, CancelledError) else EngineError
+            raise kind(failure_text + problem) from failure
+        if failure:
+            step.notes.append(f"{failure_text}The write took effect all the same.")
+            self.journal.save(step)
 
-    def undo(self) -> None:
-        ledger = self.journal.ledger
-        original = ledger.get(self.run.undoes or 0)
-        require_undoable(original, ledger)
-        published = [step for step in ledger.steps(original.id) if step.state == "published"]
-        step = reversal(self.journal.new_step().number, published)
-        with self.engine.session():
-            self._publish(
-                step,
-                f"Run {original.id} cannot be undone: {{}} changed since, and that change would be erased. "
-                + self._suspect(original),
-            )
-            with self.engine.shielded():
-                for name, columns in (item for each in published for item in each.added_columns.items()):
-                    self.engine.drop_blank_columns(name, columns)
-
-    def settle(self, step: Step, cut_short: bool = True) -> str:
-        """Record what became of a write. Gives what to tell the user, or '' if the new rows are in place."""
+    def verify(self, step: Step, interrupted: bool) -> str:
+        """Record whether a write took effect. Return '' if it did, or else the reason for the user."""
         with self.engine.shielded(), self.engine.session(), self.journal.phase("verify"):
-            found = self._publisher.settle(step, cut_short)
-        reason = {
-            "new": "",
-            "old": "The write did not take effect; the old rows are in place.",
-            "restored": "The write was cut short; the old rows were put back.",
-            "disturbed": "The target holds neither the old rows nor the new ones, as if someone else had "
-            f"written to it; it was left as it is. The old content is in {', '.join(step.old_copies)}.",
-        }[found]
-        copies = [] if found == "disturbed" else _forget_rests(step)
-        if found == "new":
+            content = self.publisher.verify(step, interrupted)
+        reason = _WHY_NOT_PUBLISHED[content].format(", ".join(step.old_copies))
+        copies = [] if content == "disturbed" else _detach_rest_copies(step)
+        if content == "new":
             self.journal.mark_published(step)
         else:
-            self.journal.mark_unwritten(step, "failed", reason, disturbed=found == "disturbed")
-        self._drop([*copies, *self._claims(step).values()])
+            self.journal.mark_unwritten(step, "failed", reason, disturbed=content == "disturbed")
+        self._drop([*copies, *self._cluster_locks(step).values()])
         return reason
 
-    def _stage_task(
-        self, task: Task, partitions: Sequence[str], rebuild: bool, staging: Staging, step: Step
-    ) -> StagingResult:
-        if self._shadowing or self._preview:
-            step.sensitive = list(sensitive_copies(task))
-        if self._shadowing:
-            return task.shadow(staging, partitions)
-        return self._recorded(
-            task, partitions, staging, step, lambda: task.stage(staging, partitions, rebuild)
-        )
+    def write(self, table: Table, stage: Callable[[Staging], StagingResult]) -> None:
+        """Run a script's statement, as a single step."""
+        self.run_step(lambda staging, step: stage(staging), [table])
 
-    def _recorded(
-        self,
-        task: Task,
-        partitions: Sequence[str],
-        staging: Staging,
-        step: Step,
-        stage: Callable[[], StagingResult],
-    ) -> StagingResult:
-        with self.journal.phase("record"):
-            recorder = BuildRecorder(task, self.engine, self._project, self.journal.ledger, partitions)
-        reruns = Reruns(task, recorder, self.journal.ledger)
-        staging.find_reruns = reruns.among
-        staged = stage()
-        with self.journal.phase("record"):
-            step.builds = recorder.builds(staged)
-            step.findings = recorder.check_expired_sources(step.builds) + reruns.findings(staged.changes)
-        return staged
+    @cached_property
+    def task(self) -> Task:
+        """The run's task. `run_task` sets it; otherwise it is read under its current name."""
+        return read_task(self.project, current_task_name(self.project, self.run))
 
-    def _step(
-        self,
-        stage: Callable[[Staging, Step], StagingResult],
-        written: Sequence[Table] = (),
-        read: Sequence[Table] = (),
-    ) -> None:
-        journal, step = self.journal, self.journal.new_step()
+    def prepare_tables(self, written: Sequence[Table], read: Sequence[Table]) -> None:
+        """Have the engine check, once per run, that the stored tables fit their definitions."""
+        for table in (*written, *read):
+            mapping = self.project.mapping(table)
+            if mapping.stored.name not in self._prepared and not self.project.is_folder_table(table):
+                stored = written_table(self.engine, mapping) if table in written else mapping.stored
+                self.engine.prepare(stored, table in written)
+                self._prepared.add(stored.name)
+
+    @contextmanager
+    def _staging_area(self, step: Step, written: Sequence[Table], read: Sequence[Table]) -> Iterator[Staging]:
+        """Create a step's `Staging`, and afterwards drop the work tables that the step does not keep."""
         self._attempts += 1
-        prefix = self._work_name(self._attempts)
-        with ExitStack() as held:
+        prefix, allow_shrink = self._work_name(self._attempts), self.run.options.allow_shrink
+        with ExitStack() as session:
 
             def begin() -> None:
-                held.enter_context(self.engine.session())
-                self._prepare(written, read)
+                session.enter_context(self.engine.session())
+                self.prepare_tables(written, read)
 
-            may_shrink = self.run.options.allow_shrink
-            staging = Staging(
-                self.engine, self._project, prefix, journal.phase, begin, self._preview, may_shrink
-            )
+            phase = self.journal.phase
+            staging = Staging(self.engine, self.project, prefix, phase, begin, self.is_preview, allow_shrink)
             try:
-                staged = stage(staging, step)
-                if not self._shadowing:
-                    step.findings += self._check_tables(staged)
-                    staging.findings[:0] = self._signoff_guard.findings(
-                        self.run.target, staged, bool(step.files)
-                    )
-                found = staging.findings + step.findings
-                step.findings, step.notes = (
-                    mask_findings(found, self._project, self.run.target, staging.offenders),
-                    staging.notes,
-                )
-                step.sources = list(staging.sources.tracked.values())
-                if self._shadowing:
-                    judge_shadow(step, staged)
-                else:
-                    judge(step, staged, may_shrink)
-                journal.save(step)
-                # What is right as it stands is so whether or not anything is published.
-                journal.note_builds(step, UNWRITTEN if self._preview else (*UNWRITTEN, "adopted"))
-                if step.state == "staged" and not self._preview:
-                    # The embedded warehouse has been ours alone since its old rows were kept.
-                    self._publish(step, None if self.engine.embedded else _OVERTAKEN)
+                yield staging
             finally:
                 self._drop([name for name in staging.created if name not in step.kept_tables])
 
-    def _check_tables(self, staged: StagingResult) -> list[CheckResult]:
+    def _check(self, step: Step, staging: Staging, staged: StagingResult) -> None:
+        """Run the remaining checks, and put all findings on the step, with sensitive values masked."""
+
         def would_be() -> Project:
             pending = Step(0, state="staged", changes=staged.changes)
-            return project_after(self._project, [*self.journal.steps, pending])
+            return project_after(self.project, [*self.journal.steps, pending])
 
-        return check_changes(self._project, self.engine, staged, would_be, self.journal.phase)
+        if not self.is_shadow:
+            step.findings += check_changes(self.project, self.engine, staged, would_be, self.journal.phase)
+            staging.findings[:0] = self.signoff_guard.findings(self.run.target, staged, bool(step.files))
+        findings = staging.findings + step.findings
+        step.findings = mask_findings(findings, self.project, self.run.target, staging.offenders)
+        step.notes, step.sources = staging.notes, list(staging.sources.tracked.values())
 
-    def _require_no_new_block(self, steps: Sequence[Step]) -> None:
-        """A table's checks may have been edited since the preview."""
-        would_be = partial(project_after, self._project, steps)
-        for step in steps:
-            written = {diff.partition for change in step.changes for diff in change.diffs}
-            staged = StagingResult(sorted(written), step.changes, divisible=True)
-            for found in check_changes(self._project, self.engine, staged, would_be, self.journal.phase):
-                if found.stops_run(allow_shrink=True) and written.intersection(found.partitions or written):
-                    raise RefusedError(
-                        f"The preview is out of date: {found.check} blocks it now. Preview again."
-                    )
+    def _prepare_to_publish(self, step: Step, if_changed: str | None) -> None:
+        """Check permissions, lock out other workspaces, and make sure that the targets have not changed."""
+        try:
+            self.signoff_guard.require_not_signed_off(self.run.target, [step])
+            for change in step.changes:
+                if not change.bookkeeping:
+                    self.project.require_writable(self.run.connection, change.name)
+            if step.changes and self.run.action != "undo":
+                task = self.task if self.run.action == "run" else None
+                record_sensitive_columns(self.project, [change.table for change in step.changes], task)
+            for table, lock_name in self._cluster_locks(step).items():
+                with self.journal.phase("claim"):
+                    acquire_cluster_lock(self.engine, table, lock_name)
+            if not self.engine.capabilities.transactions:
+                # This comes before the comparison, since another workspace may have created these tables.
+                self.engine.create_own_tables()
+                for change in step.changes:
+                    self.engine.prepare(change.table, written=True)
+                self._copy_rest_of_tables(step)
+            with self.journal.phase("compare"):
+                if if_changed and (changed := self.publisher.find_mismatches("old", [step])):
+                    raise RefusedError(if_changed.format(", ".join(changed)))
+            if step.changes:
+                step.added_columns = self.engine.columns_to_add([change.name for change in step.changes])
+            self.engine.stop_if_cancelled()
+        except Error:
+            self._drop([*_detach_rest_copies(step), *self._cluster_locks(step).values()])
+            raise
+
+    def _cluster_locks(self, step: Step) -> dict[str, str]:
+        if self.engine.capabilities.exclusive_sessions:
+            return {}
+        tables = {self.run.target, *(change.name for change in step.changes if change.copy)}
+        return cluster_lock_names(self._work_name(""), tables)
+
+    def _copy_rest_of_tables(self, step: Step) -> None:
+        """Copy the rows outside each slice of keys, since a cluster rewrites the whole table for one."""
+        for number, change in enumerate(step.changes):
+            if change.slice.keys:
+                change.rest = self._work_name(f"rest{step.number}_{number}")
+                with self.journal.phase("keep"):
+                    self.engine.stage(change.rest, change.slice.others(change.table))
 
     def _drop(self, names: Sequence[str]) -> None:
-        # What cannot be dropped now is swept up later.
+        # If this fails, `drop_expired` removes the tables later.
         with suppress(Error), self.engine.shielded():
             if names:
                 self.engine.drop(names)
@@ -280,132 +222,9 @@ class Execution:
     def _work_name(self, label: object) -> str:
         return f"{work_prefix(self.engine, self.journal.ledger, self.run)}{label}"
 
-    def _prepare(self, written: Sequence[Table], read: Sequence[Table]) -> None:
-        for table in (*written, *read):
-            mapping = self._project.mapping(table)
-            if mapping.stored.name not in self._prepared and not (table.external and self.engine.embedded):
-                stored = written_table(self.engine, mapping) if table in written else mapping.stored
-                self.engine.prepare(stored, table in written)
-                self._prepared.add(stored.name)
-
-    @cached_property
-    def _task(self) -> Task:
-        return read_task(self._project, current_task_name(self._project, self.run))
-
-    def _own_tables(self) -> list[Table]:
-        """Those that the run's task keeps beside its target. A preview has not created them."""
-        if not self.run.definition:
-            return []
-        task = self._task
-        adopted = [task.adopted] if isinstance(task, ZipperTask) and self.run.action == "adopt" else []
-        return [table for table in (*task.written_tables, *adopted) if table.kept_for]
-
-    def _overlaid_own_tables(self) -> list[Table]:
-        """Those of other tasks, which the previews before this one in a backfill would write."""
-        project = self._project
-        staged = {name for name, overlay in project.overlays.items() if not overlay.view}
-        if staged <= set(map(project.stored_name, project.tables)):
-            return []
-        return [table for table in defined_tables(project) if table.kept_for and table.name in staged]
-
-    def _claims(self, step: Step) -> dict[str, str]:
-        tables = {self.run.target, *(change.name for change in step.changes if change.copy)}
-        return {} if self.engine.embedded else claim_names(self._work_name(""), tables)
-
-    def _keep_other_rows(self, step: Step) -> None:
-        """A cluster rewrites a whole table to replace some keys, so a repair needs all the other rows."""
-        for number, change in enumerate(step.changes):
-            if change.slice.keys:
-                change.rest = self._work_name(f"rest{step.number}_{number}")
-                with self.journal.phase("keep"):
-                    self.engine.stage(change.rest, change.slice.other_rows(change.table))
-
-    def _publish(self, step: Step, if_changed: str | None) -> None:
-        """`if_changed` refuses targets that no longer hold their old rows, which it names at `{}`."""
-        try:
-            self._signoff_guard.require_not_signed_off(self.run.target, [step])
-            for change in step.changes:
-                if not change.bookkeeping:
-                    self._project.require_writable(self.run.connection, change.name)
-            if step.changes and self.run.action != "undo":
-                task = self._task if self.run.action == "run" else None
-                record_sensitive_columns(self._project, [change.table for change in step.changes], task)
-            for table, name in self._claims(step).items():
-                with self.journal.phase("claim"):
-                    claim(self.engine, table, name)
-            if not self.engine.embedded:
-                # Before the comparison, which must see them as another workspace may have made them.
-                self.engine.create_own_tables()
-                for change in step.changes:
-                    self.engine.prepare(change.table, written=True)
-                self._keep_other_rows(step)
-            with self.journal.phase("compare"):
-                if if_changed and (changed := self._publisher.not_holding("old", [step])):
-                    raise RefusedError(if_changed.format(", ".join(changed)))
-            if step.changes:
-                step.added_columns = self.engine.columns_to_add([change.name for change in step.changes])
-            self.engine.stop_if_cancelled()
-        except Error:
-            self._drop([*_forget_rests(step), *self._claims(step).values()])
-            raise
-        self.journal.announce(step)
-        failure: Exception | None = None
-        try:
-            with self.journal.phase("publish"):
-                self._publisher.write(step)
-        except (Error, OSError) as error:
-            failure = error
-        try:
-            problem = self.settle(step, cut_short=failure is not None)
-        except Error as error:
-            raise EngineError(f"{str(failure).rstrip('.')}. {error}" if failure else str(error)) from None
-        if problem:
-            kind = CancelledError if isinstance(failure, CancelledError) else EngineError
-            raise kind(f"{str(failure).rstrip('.')}. {problem}" if failure else problem)
-        if failure:
-            step.notes.append(f"{str(failure).rstrip('.')}. The write took effect all the same.")
-            self.journal.save(step)
-
-    def _suspect(self, undone: Run) -> str:
-        """Who may have changed what an undo found changed, where the ledger saw no run in its way."""
-        later = self.journal.ledger.writes_in_effect(undone.connection, undone.target, undone.write_order, 1)
-        if not later:
-            return "No run of this workspace made it."
-        return f"If run {later[0].id}, the latest to write there, made it, undo that run first."
-
-    def _changed_definitions(self) -> list[str]:
-        """A confirm stores tables as its preview defined them, so tables/ must still say the same."""
-        if not self.engine.embedded:
-            return []
-        project, changed = self._project, []
-        defined = {project.stored_name(name): table for name, table in project.tables.items()}
-        for change in (c for step in self.journal.steps for c in step.changes if c.name in defined):
-            now = written_table(self.engine, project.mapping(defined[change.name]))
-            if {(c.name.lower(), type_name(c.type)) for c in now.columns} != {
-                (name.lower(), kind) for name, kind in change.columns
-            }:
-                changed.append(f"the columns of {change.table.short_name}")
-        return list(dict.fromkeys(changed))
-
-    def _changed_task(self) -> list[str]:
-        definition = self.run.definition
-        same = not definition or self._task.has_digest(definition)
-        return [] if same else [f"the files of {self.run.name}"]
-
-    def _changed_sources(self) -> list[str]:
-        steps = self.journal.steps
-        in_turn = self.run.action == "run" and self._task.reads_target
-        seen = {(source, n * in_turn): None for n, step in enumerate(steps) for source in step.sources}
-        changed = (
-            short_name(source.table)
-            for source, earlier in seen
-            if has_changed(self.engine, project_after(self._project, steps[:earlier]), source)
-        )
-        return list(dict.fromkeys(changed))
-
 
 def project_after(project: Project, steps: Sequence[Step]) -> Project:
-    """The workspace, with its tables as the steps that are only staged would leave them."""
+    """Return the project with its tables as they would be if the staged steps were published."""
     staged: dict[str, list[Change]] = {}
     for change in (change for step in steps if step.state == "staged" for change in step.changes):
         staged.setdefault(change.name, []).append(change)
@@ -413,18 +232,9 @@ def project_after(project: Project, steps: Sequence[Step]) -> Project:
     return project.with_overlays({**project.overlays, **overlays})
 
 
-def _growth(seconds: float, in_engine: float) -> float:
-    """Planning costs as much for one day as for many, so it may take only a quarter of a batch."""
-    planning = min(seconds - in_engine, _BATCH_SECONDS)
-    return min(max(_BATCH_SECONDS, 4 * planning) / max(seconds, 0.01), 8)
-
-
-def _forget_rests(step: Step) -> list[str]:
+def _detach_rest_copies(step: Step) -> list[str]:
+    """Clear `rest` in the step's changes, and return those work tables for the caller to drop."""
     names = [change.rest for change in step.changes if change.rest]
     for change in step.changes:
         change.rest = None
     return names
-
-
-def _why_not_written(error: Error) -> tuple[Status, str]:
-    return ("skipped", "cancelled") if isinstance(error, CancelledError) else ("failed", str(error))

@@ -1,4 +1,4 @@
-"""Decide which staged partitions may be published."""
+"""The gate between checking and publishing: decide which staged partitions may be published."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,14 +13,14 @@ from sqlkit.staging.stage import StagingResult
 _SHRINKS = "Partitions or tables that would be emptied, or cut by more than half: {count}."
 
 
-def judge(step: Step, staged: StagingResult, allow_shrink: bool) -> None:
+def apply_gate(step: Step, staged: StagingResult, allow_shrink: bool) -> None:
     """Give each partition its outcome, and leave in `step.changes` only what may be written."""
     step.compared = staged.compared
     if staged.changes:
-        step.findings.append(_shrinkage(staged.changes))
-    settled = {outcome.partition: outcome for outcome in staged.known_outcomes}
-    open_partitions = [partition for partition in staged.partitions if partition not in settled]
-    blocked = dict(_blocked(step.findings, open_partitions, allow_shrink))
+        step.findings.append(_shrink_guard(staged.changes))
+    known = {outcome.partition: outcome for outcome in staged.known_outcomes}
+    undecided = [partition for partition in staged.partitions if partition not in known]
+    blocked = dict(_blocked_partitions(step.findings, undecided, allow_shrink))
     diffs = [diff for change in staged.changes for diff in change.diffs]
     differing, filled = {diff.partition for diff in diffs if diff.differs}, {diff.partition for diff in diffs}
     filled |= {diff.partition for diff in staged.compared}
@@ -37,42 +37,44 @@ def judge(step: Step, staged: StagingResult, allow_shrink: bool) -> None:
             return Outcome(partition, "changed")
         return Outcome(partition, "unchanged" if partition in filled else "no data")
 
-    step.outcomes = [settled.get(partition) or outcome(partition) for partition in staged.partitions]
+    step.outcomes = [known.get(partition) or outcome(partition) for partition in staged.partitions]
     if staged.divisible:
-        passed = [_only(change, differing.difference(blocked)) for change in staged.changes]
-        withheld = [_only(change, differing.intersection(blocked)) for change in staged.changes]
+        passed = [_limited_to(change, differing.difference(blocked)) for change in staged.changes]
+        withheld = [_limited_to(change, differing.intersection(blocked)) for change in staged.changes]
     else:
-        everything = [_only(change, differing) for change in staged.changes]
+        everything = [_limited_to(change, differing) for change in staged.changes]
         passed, withheld = ([], everything) if blocked else (everything, [])
     step.changes = [change for change in passed if change.differs]
     step.withheld = [change for change in withheld if change.differs]
     written = {diff.partition for change in step.changes for diff in change.diffs}
     for diff in diffs:
-        for name, (before, _) in diff.totals.items() if diff.partition not in written else ():
-            step.untouched[name] = step.untouched.get(name, 0) + before
+        if diff.partition not in written:
+            for name, (before, _) in diff.totals.items():
+                step.untouched[name] = step.untouched.get(name, 0) + before
     if step.writes:
         step.state = "staged"
 
 
-def judge_shadow(step: Step, staged: StagingResult) -> None:
-    """Nothing is published, so nothing is withheld: a blocked partition is compared too."""
-    blocked = dict(_blocked(step.findings, staged.partitions, allow_shrink=True))
-    found: dict[str, Status] = {
+def record_shadow(step: Step, staged: StagingResult) -> None:
+    """Give a shadow's partitions their outcomes. Nothing is published, so blocked ones are compared too."""
+    blocked = dict(_blocked_partitions(step.findings, staged.partitions, allow_shrink=True))
+    statuses: dict[str, Status] = {
         diff.partition: "differs" if diff.differs else "same"
         for change in staged.changes
         for diff in change.diffs
     }
     step.outcomes = staged.known_outcomes or [
-        Outcome(p, "blocked", blocked[p]) if p in blocked else Outcome(p, found.get(p, "no data"))
+        Outcome(p, "blocked", blocked[p]) if p in blocked else Outcome(p, statuses.get(p, "no data"))
         for p in staged.partitions
     ]
     step.changes, step.compared, step.state = staged.changes, staged.compared, "shadow"
 
 
-def _blocked(
+def _blocked_partitions(
     findings: Sequence[CheckResult], partitions: Sequence[str], allow_shrink: bool
 ) -> Iterator[tuple[str, str]]:
-    # In reverse, so that the first finding gives a partition its reason.
+    """Yield each blocked partition with a reason."""
+    # In reverse, so that a dict of the pairs keeps the reason of the first finding.
     for finding in reversed(findings):
         if finding.stops_run(allow_shrink):
             hint = (
@@ -82,7 +84,8 @@ def _blocked(
                 yield partition, finding.message + hint
 
 
-def _shrinkage(changes: Sequence[Change]) -> CheckResult:
+def _shrink_guard(changes: Sequence[Change]) -> CheckResult:
+    """Find the partitions and tables that would lose more than half of their rows."""
     shrunk = [
         {"partition": diff.partition or change.table.short_name, "rows_before": before, "rows_after": after}
         for change in changes
@@ -101,8 +104,8 @@ def _shrinkage(changes: Sequence[Change]) -> CheckResult:
     )
 
 
-def _only(change: Change, labels: set[str]) -> Change:
-    """The part of a change that concerns these partitions."""
+def _limited_to(change: Change, labels: set[str]) -> Change:
+    """Return the part of a change that covers the partitions with these labels."""
     if change.slice.partitions is None:
         return change if "" in labels else replace(change, diffs=[])
     partitions = tuple(p for p in change.slice.partitions if partition_label(p) in labels)

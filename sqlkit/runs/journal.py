@@ -1,5 +1,6 @@
-"""Keep one run's record in the ledger up to date."""
+"""Keep one run's record in the ledger up to date, and write the message that sums it up."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from sqlkit.project import Settings
+from sqlkit.project.redaction import redact_causes
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import (
     NOT_REPEATABLE,
@@ -25,9 +27,15 @@ from sqlkit.sql.rewriting.render import abridge
 from sqlkit.staging.changes import Outcome, Status
 
 _PROGRESS_SECONDS = 0.2
+_log = logging.getLogger("sqlkit")
 
 
 class Journal:
+    """Records one run's progress, steps and result. The `Ledger` only stores; the rules are here.
+
+    The `Worker` opens it, and `Execution` reports every stage of a step to it.
+    """
+
     def __init__(self, ledger: Ledger, run: Run, settings: Settings) -> None:
         self.ledger, self.run, self.settings = ledger, run, settings
         self.steps = ledger.steps(run.id)
@@ -36,6 +44,7 @@ class Journal:
 
     @contextmanager
     def phase(self, name: str) -> Iterator[None]:
+        """Show `name` as the run's activity during the block, and add the block's time to its timings."""
         self.run.phase = name
         self.show_progress()
         start = time.perf_counter()
@@ -45,7 +54,7 @@ class Journal:
             self.run.timings[name] = self.run.timings.get(name, 0) + time.perf_counter() - start
             self.run.phase = ""
 
-    def note_statement(self, sql: str, seconds: float) -> None:
+    def record_statement(self, sql: str, seconds: float) -> None:
         if self.run.phase:
             self._statements.append(SentStatement(self.run.phase, abridge(sql), seconds))
 
@@ -67,12 +76,13 @@ class Journal:
         self._statements, self._saved_at = [], time.monotonic()
 
     def leave_out(self, partitions: Sequence[str], status: Status, reason: str) -> None:
+        """Record an outcome for partitions that were not staged."""
         step = self.new_step()
         step.outcomes = [Outcome(partition, status, reason) for partition in partitions]
         self.save(step)
 
-    def announce(self, step: Step) -> None:
-        """Record the intent to write, before the write."""
+    def record_intent(self, step: Step) -> None:
+        """Record that the step is about to be published. This must be committed before the write."""
         step.state = "publishing"
         with self.ledger.transaction():
             self._count_write(step)
@@ -82,10 +92,10 @@ class Journal:
         step.state = "published"
         with self.ledger.transaction():
             self.run.write_order = self._count_write(step)
-            self.note_builds(step, SUCCEEDED)
+            self.record_builds(step, SUCCEEDED)
             if self.run.undoes:
                 for change in step.changes:
-                    self.ledger.note_withdrawn(
+                    self.ledger.record_withdrawn(
                         self.run.connection, change.name, (p[0] for p in change.absent_after)
                     )
                 undone = self._mark_undone(self.run.undoes, self.run.id)
@@ -95,7 +105,8 @@ class Journal:
                     self._mark_undone(undone.part_of, self.run.part_of or self.run.id)
             self.save(step)
 
-    def note_builds(self, step: Step, statuses: Sequence[str]) -> None:
+    def record_builds(self, step: Step, statuses: Sequence[str]) -> None:
+        """Store the step's builds for the partitions that have one of these statuses."""
         partitions = {outcome.partition for outcome in step.outcomes if outcome.status in statuses}
         self.ledger.add_builds(self.run, (build for build in step.builds if build.partition in partitions))
 
@@ -114,33 +125,38 @@ class Journal:
         for step in self.steps:
             if step.state == "staged" and state != "preview":
                 self.mark_unwritten(step, "skipped", cause)
-        counted = [step for step in self.steps if step.writes]
-        counted = [step for step in counted if step.state in ("staged", "published", "shadow")]
+        effective = [step for step in self.steps if step.writes]
+        effective = [step for step in effective if step.state in ("staged", "published", "shadow")]
         diffs = [
-            d for step in counted for change in step.changes if change.is_user_data for d in change.diffs
+            d for step in effective for change in step.changes if change.is_user_data for d in change.diffs
         ]
-        diffs += [diff for step in counted if step.views for diff in step.compared]
+        diffs += [diff for step in effective if step.views for diff in step.compared]
         run.added, run.changed, run.removed = (
             sum(getattr(d, n) for d in diffs) for n in ("added", "changed", "removed")
         )
         run.outcomes = dict(Counter(outcome.status for step in self.steps for outcome in step.outcomes))
-        troubled = any(status in run.outcomes for status in PROBLEMS)
-        run.state = "failed" if state == "done" and troubled else state
+        has_problems = any(status in run.outcomes for status in PROBLEMS)
+        run.state = "failed" if state == "done" and has_problems else state
         run.finished, run.phase, run.expires = now(), "", None
-        if counted and (state == "preview" or run.action == "shadow"):
+        if effective and (state == "preview" or run.action == "shadow"):
             run.expires = now() + timedelta(hours=self.settings.limits.preview_hours)
-        elif (counted and not run.undoes) or any(step.state == "disturbed" for step in self.steps):
+        elif (effective and not run.undoes) or any(step.state == "disturbed" for step in self.steps):
             run.expires = now() + timedelta(days=self.settings.limits.undo_days)
-        run.message = " ".join(
-            filter(
-                None,
-                [cause or self._first_problem() or self._unrepeatable(), self._summary(counted, bool(cause))],
-            )
-        )
+        run.cause = cause or self._first_problem() or self._not_repeatable_warning()
+        run.message = " ".join(filter(None, [run.cause, self._summary(effective, bool(cause))]))
         with self.ledger.transaction():
             if run.action == "run":
-                self._note_failures()
+                self._record_failures()
             self.save()
+
+    def discard(self) -> None:
+        self.finish("discarded", "The preview was discarded.")
+
+    def log_failure(self, error: Exception) -> None:
+        """Log a traceback with its causes at DEBUG. Call this under `redacting`, which masks the causes."""
+        if _log.isEnabledFor(logging.DEBUG):
+            redact_causes(error)
+            _log.debug("Run %s failed", self.run.id, exc_info=error)
 
     def _mark_undone(self, run_id: int, by: int) -> Run:
         undone = self.ledger.get(run_id)
@@ -148,21 +164,24 @@ class Journal:
         self.ledger.save(undone)
         return undone
 
-    def _note_failures(self) -> None:
+    def _record_failures(self) -> None:
         inputs = {build.partition: build.inputs for step in self.steps for build in step.builds}
         outcomes = [outcome for step in self.steps for outcome in step.outcomes]
         if self.run.options.dry_run:
             outcomes = [outcome for outcome in outcomes if outcome.status in UNWRITTEN]
-        # Nothing is wrong with a partition that was refused for being signed off.
-        sealed = {f.message for step in self.steps for f in step.findings if f.check == SIGNED_OFF}
+        # A partition that was refused only because it is signed off has not failed.
+        signoff_messages = {f.message for step in self.steps for f in step.findings if f.check == SIGNED_OFF}
         failed = {
             o.partition: Failure(self.run.id, o.reason, inputs.get(o.partition))
             for o in outcomes
-            if o.status in ("blocked", "failed") and o.reason not in sealed
+            if o.status in ("blocked", "failed") and o.reason not in signoff_messages
         }
-        self.ledger.note_failures(self.run, failed, [o.partition for o in outcomes if o.status in SUCCEEDED])
+        self.ledger.record_failures(
+            self.run, failed, [o.partition for o in outcomes if o.status in SUCCEEDED]
+        )
 
     def _count_write(self, step: Step) -> int:
+        """Invalidate what is cached about the step's tables, and return the new write counter."""
         tables = {self.run.target, *(change.name for change in step.changes)}
         for change in step.changes:
             written = {partition[0] for partition in change.slice.partitions or ()}
@@ -178,38 +197,98 @@ class Journal:
         subject = f"{first.status.capitalize()} {first.partition}".strip()
         return f"{subject}{more}: {first.reason}"
 
-    def _unrepeatable(self) -> str:
+    def _not_repeatable_warning(self) -> str:
         findings = (finding for step in self.steps for finding in step.findings)
         return next((finding.message for finding in findings if finding.check == NOT_REPEATABLE), "")
 
-    def _summary(self, counted: Sequence[Step], has_cause: bool) -> str:
+    def _summary(self, effective: Sequence[Step], has_cause: bool) -> str:
         run = self.run
         target = run.short_target
         if any(step.state in ("publishing", "disturbed") for step in self.steps):
             return ""
-        if not counted and (has_cause or any(status in run.outcomes for status in PROBLEMS)):
+        if not effective and (has_cause or any(status in run.outcomes for status in PROBLEMS)):
             return "Nothing was written."
         if run.action == "adopt":
             verb = "Would adopt" if run.state == "preview" else "Adopted"
             return f"{f'{verb} {target} {run.scope}'.strip()}. Its rows stay as they are."
-        if run.action == "shadow" and counted:
+        if run.action == "shadow" and effective:
             if not (run.added or run.changed or run.removed):
                 return f"The shadow equals {target}."
             counts = f"{run.added:,} added, {run.changed:,} changed, {run.removed:,} removed"
             return f"From {target} to the shadow: {counts}. Production was not touched."
-        if not counted:
+        if not effective:
             if run.action == "repair":
-                return f"No change: {target} has no fault that a repair can mend."
+                return f"No change: {target} has no damage that a repair can fix."
             if set(run.outcomes) == {"left alone"}:
                 return f"No change: {target} is left alone for these days."
             if set(run.outcomes) <= {"no data"}:
                 return "No data."
-            # Other partitions may well be stale.
+            # Name the range, since other partitions may be stale.
             return f"No change: {target} is up to date{f' for {run.scope}' * bool(run.scope)}."
         verb = "Would write" if run.state == "preview" else "Restored" if run.undoes else "Wrote"
-        if run.undoes and any(step.views for step in counted):
+        if run.undoes and any(step.views for step in effective):
             return f"Put back the view {target} as it was."
-        landed = sum(len(c.diffs) for step in counted for c in step.changes if c.of_files)
-        if files := landed + sum(len(step.files) for step in counted):
+        landed = sum(len(c.diffs) for step in effective for c in step.changes if c.of_files)
+        if files := landed + sum(len(step.files) for step in effective):
             return f"{verb} {files:,} {'file' if files == 1 else 'files'} of {target}."
         return f"{verb} {target}: {run.added:,} added, {run.changed:,} changed, {run.removed:,} removed."
+
+
+class BackfillJournal(Journal):
+    """The journal of a parent run, whose result is the sum of its parts' results."""
+
+    def finish(self, state: RunState, cause: str = "") -> None:
+        run, ledger = self.run, self.ledger
+        for part in ledger.parts(run.id) if state != "preview" else ():
+            if part.state == "preview":
+                Journal(ledger, part, self.settings).discard()
+        parts = ledger.parts(run.id)
+        # After a resume, a partition's last outcome counts.
+        last_status = {
+            (p.name, o.partition): o.status for p in parts for s in ledger.steps(p.id) for o in s.outcomes
+        }
+        run.outcomes = dict(Counter(last_status.values()))
+        failed = [part for part in {p.name: p for p in parts}.values() if not part.ok]
+        effective = [part for part in parts if part.write_order or part.can_confirm]
+        run.added, run.changed, run.removed = (
+            sum(getattr(part, name) for part in effective) for name in ("added", "changed", "removed")
+        )
+        has_problems = failed or any(status in run.outcomes for status in PROBLEMS)
+        only_failures = not effective and any(part.state == "failed" for part in parts)
+        if any(part.active or part.state == "unknown" for part in parts):
+            state = "unknown"
+        elif (state == "done" and has_problems) or (state == "preview" and only_failures):
+            state = "failed"
+        run.state, run.finished, run.phase = state, now(), ""
+        run.timings = dict(sum((Counter(part.timings) for part in parts), Counter()))
+        run.expires = min((part.expires for part in effective if part.expires), default=None)
+        if not cause and failed:
+            cause = failed[0].problem
+        run.cause, run.message = (
+            cause,
+            f"{cause} {self._backfill_summary(parts, effective, bool(cause))}".strip(),
+        )
+        with ledger.transaction():
+            # `sqlkit undo` takes the latest write, which must be the backfill and not its last part.
+            if any(part.write_order > run.write_order for part in parts):
+                run.write_order = ledger.count_write(run.connection, [])
+            self.save()
+
+    def _backfill_summary(self, parts: list[Run], effective: list[Run], has_cause: bool) -> str:
+        run = self.run
+        if run.state == "unknown":
+            return ""
+        if not effective:
+            if has_cause:
+                return "Nothing was written."
+            return (
+                "No change: these partitions are up to date." if parts else "No partition is in that state."
+            )
+        verb = "Would write" if run.state == "preview" else "Restored" if run.undoes else "Wrote"
+        tables = list(dict.fromkeys(part.short_target for part in effective))
+        subject = tables[0] if len(tables) == 1 else f"{len(tables)} tables"
+        return f"{verb} {subject}: {run.added:,} added, {run.changed:,} changed, {run.removed:,} removed."
+
+
+def open_journal(ledger: Ledger, run: Run, settings: Settings) -> Journal:
+    return (BackfillJournal if run.is_parent else Journal)(ledger, run, settings)

@@ -1,4 +1,4 @@
-"""The record of runs. It is SQLite, apart from the warehouse, so it answers while the engine is busy."""
+"""Store the records of runs in SQLite, outside the warehouse, so that they can be read while it is busy."""
 
 import os
 import threading
@@ -23,15 +23,19 @@ _WITHDRAWN = "withdrawn"
 
 
 class Ledger:
-    """Safe to share between threads."""
+    """The workspace's runs, steps, builds, sign-offs and cached fingerprints. Threads can share one.
+
+    A run writes to it through its `Journal`; the API, the pages and freshness/ read it. Its SQL is in
+    ledger.sql.
+    """
 
     def __init__(self, state_folder: Path) -> None:
         upgrades = {2: _SQL["create"], 3: _SQL["file_by_table"]}
         self._file = SqliteFile("The ledger", state_folder / "ledger.sqlite", LEDGER_FORMAT, upgrades)
         self._mutex = threading.RLock()
-        # Whoever may only read a workspace that has never run anything can still browse.
-        home = state_folder if state_folder.exists() else state_folder.parent
-        in_memory = not self._file.path.exists() and not os.access(home, os.W_OK)
+        # A user without write access can still browse a workspace that has no ledger yet.
+        nearest_folder = state_folder if state_folder.exists() else state_folder.parent
+        in_memory = not self._file.path.exists() and not os.access(nearest_folder, os.W_OK)
         if not in_memory:
             state_folder.mkdir(exist_ok=True)
         # Switching to WAL does not wait for other connections, so an upgrade needs a lock.
@@ -43,16 +47,16 @@ class Ledger:
 
     @property
     def writes(self) -> int:
-        """Grows before and after every write, so a cache that is keyed by it is never stale."""
+        """A counter that grows before and after every write, so a cache keyed by it is never stale."""
         return self._rows("workspace")[0][1]
 
     @property
     def revision(self) -> tuple[object, ...]:
-        """Moves with every write, and with every record that bears on a partition's state."""
+        """A value that changes with every write, and with every record that affects a partition's state."""
         return tuple(self._rows("revision")[0])
 
     def last_writes(self, connection: str) -> dict[str, int]:
-        """For each table, `writes` as it stood when that table was last written."""
+        """Return the value that `writes` had when each table was last written."""
         return dict(self._rows("last_writes", (connection,)))
 
     def count_write(self, connection: str, tables: Iterable[str]) -> int:
@@ -62,24 +66,24 @@ class Ledger:
             return self.writes
 
     def counters(self) -> tuple[int, int, list[tuple[str, str]]]:
-        """The last run's id, `writes`, and the connections and tables that were ever written."""
+        """Return the last run's id, `writes`, and every (connection, table) that was ever written."""
         return self._rows("last_run")[0][0], self.writes, self._rows("written")
 
     def continue_from(self, last_run: int, writes: int, written: Sequence[tuple[str, str]]) -> None:
-        """Count on from a ledger that this one replaces, so that no id or cache key is used twice."""
+        """Continue the `counters` of the replaced ledger, so that no id or cache key is used twice."""
         with self.transaction():
             last_run = max(last_run, self.counters()[0])
             self._rows("forget_last_run")
             self._rows("set_last_run", (last_run,))
             self._rows("pass_writes", (writes,))
-            self._each("note_write", [*written, *self._rows("written")])
+            self._execute_many("note_write", [*written, *self._rows("written")])
 
     def close(self) -> None:
         self._db.close()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._guarded():
+        with self._locked():
             if self._db.in_transaction:
                 yield
                 return
@@ -104,89 +108,91 @@ class Ledger:
             )
 
     def get(self, run_id: int) -> Run:
-        if 0 < run_id < 2**63 and (found := self._runs("run", (run_id,))):
-            return found[0]
+        if 0 < run_id < 2**63 and (runs := self._runs("run", (run_id,))):
+            return runs[0]
         raise InputError(f"There is no run {run_id}; `sqlkit runs` lists them.")
 
     def newest(
         self, limit: int | None = None, target: str | None = None, connection: str | None = None
     ) -> list[Run]:
-        most = _NO_LIMIT if limit is None else limit
-        return self._runs("newest_runs", {"target": target, "connection": connection, "limit": most})
+        max_rows = _NO_LIMIT if limit is None else limit
+        return self._runs("newest_runs", {"target": target, "connection": connection, "limit": max_rows})
 
     def unfinished(self) -> list[Run]:
+        """Return the runs that are active, or whose outcome is unknown."""
         return self._runs("unfinished_runs")
 
     def active(self) -> list[Run]:
         return [run for run in self.unfinished() if run.active]
 
     def runs_with_rows(self) -> list[Run]:
-        """The runs that may still own staged or kept rows."""
+        """Return the runs that may still own staged or kept rows."""
         return self._runs("runs_with_rows")
 
     def writes_in_effect(
         self, connection: str, target: str | None = None, after: int = 0, limit: int = _NO_LIMIT
     ) -> list[Run]:
-        """Runs that wrote and are neither undos nor undone, the latest write first."""
+        """Return the runs that wrote and are neither undos nor undone, the latest write first."""
         return self._runs(
             "writes_in_effect", {"connection": connection, "target": target, "after": after, "limit": limit}
         )
 
     def parts(self, run_id: int) -> list[Run]:
-        """The runs that a backfill has started, in order."""
+        """Return the runs that a parent run has started, in order."""
         return self._runs("parts", (run_id,))
 
     def builds(self, connection: str, target: str) -> list[tuple[str, Build]]:
-        """Those of a stored table, the newest first, each with the name that its task had."""
+        """Return the builds of a stored table, the newest first, each with its task's name at that time."""
         rows = self._rows("builds", (connection, target))
         return [(task, msgspec.json.decode(record, type=Build)) for task, record in rows]
 
     def add_builds(self, run: Run, builds: Iterable[Build]) -> None:
-        self._each("add_build", [(run.connection, run.target, run.name, _encode(b)) for b in builds])
+        self._execute_many("add_build", [(run.connection, run.target, run.name, _encode(b)) for b in builds])
 
     def failures(self, connection: str, target: str) -> list[tuple[str, str, Failure | None]]:
-        """A task's name, a partition, and its failure or None for a pass after one; the oldest first."""
+        """Return (task, partition, failure), the oldest first. None means that it has succeeded since."""
         return [
             (task, partition, msgspec.json.decode(record, type=Failure) if record else None)
             for task, partition, record in self._rows("failures", (connection, target))
         ]
 
-    def note_failures(self, run: Run, failed: Mapping[str, Failure], passed: Iterable[str]) -> None:
+    def record_failures(self, run: Run, failed: Mapping[str, Failure], passed: Iterable[str]) -> None:
         place = {"connection": run.connection, "target": run.target, "task": run.name}
-        self._each("clear_failure", [{**place, "name": partition} for partition in passed])
-        self._each("add_failure", [(*place.values(), p, _encode(f)) for p, f in failed.items()])
+        self._execute_many("clear_failure", [{**place, "name": partition} for partition in passed])
+        self._execute_many("add_failure", [(*place.values(), p, _encode(f)) for p, f in failed.items()])
 
     def cached_fingerprints(self, connection: str, table: str, shape: str) -> dict[str, tuple[str, str]]:
-        """The stamp and the fingerprint that each partition or file was last seen with."""
+        """Return the version stamp and the fingerprint that each partition or file had when last read."""
         return {
             name: (stamp, value) for name, stamp, value in self._rows("contents", (connection, table, shape))
         }
 
     def cache_fingerprints(
-        self, connection: str, table: str, shape: str, seen: Mapping[str, tuple[str, str]]
+        self, connection: str, table: str, shape: str, fingerprints: Mapping[str, tuple[str, str]]
     ) -> None:
-        # Only to save time, so a ledger that cannot be written is no reason to fail.
+        # This is only a cache, so a ledger that cannot be written is no reason to fail.
         with suppress(Error):
-            self._each(
-                "cache_fingerprints", [(connection, table, shape, n, *pair) for n, pair in seen.items()]
+            self._execute_many(
+                "cache_fingerprints",
+                [(connection, table, shape, n, *pair) for n, pair in fingerprints.items()],
             )
 
     def forget_fingerprints(self, connection: str, table: str, partitions: Iterable[str | None]) -> None:
-        """None stands for every partition."""
-        self._each(
+        """Drop the cached fingerprints of these partitions. None means every partition."""
+        self._execute_many(
             "forget_fingerprints",
             [{"connection": connection, "source": table, "name": p} for p in partitions],
         )
 
     def withdrawn(self, connection: str, table: str) -> Collection[str]:
-        """The partitions that an undo took out, until they are written again."""
+        """Return the partitions that an undo removed, and that have not been written since."""
         return self.cached_fingerprints(connection, table, _WITHDRAWN).keys()
 
-    def note_withdrawn(self, connection: str, table: str, partitions: Iterable[str]) -> None:
+    def record_withdrawn(self, connection: str, table: str, partitions: Iterable[str]) -> None:
         self.cache_fingerprints(connection, table, _WITHDRAWN, dict.fromkeys(partitions, ("", "")))
 
     def signoffs(self, connection: str, table: str | None = None) -> list[SignOff]:
-        """Of a stored table, or of all; the newest first."""
+        """Return the sign-offs of a stored table, or of all tables, the newest first."""
         rows = self._rows("signoffs", {"connection": connection, "name": table})
         return [msgspec.json.decode(record, type=SignOff) for (record,) in rows]
 
@@ -198,6 +204,9 @@ class Ledger:
 
     def steps(self, run_id: int) -> list[Step]:
         return [msgspec.json.decode(record, type=Step) for (record,) in self._rows("steps", (run_id,))]
+
+    def published_steps(self, run_id: int) -> list[Step]:
+        return [step for step in self.steps(run_id) if step.state == "published"]
 
     def statements(self, run_id: int) -> list[SentStatement]:
         return [SentStatement(*row) for row in self._rows("statements", (run_id,))]
@@ -214,17 +223,17 @@ class Ledger:
     def _runs(self, name: str, values: Any = ()) -> list[Run]:
         return [msgspec.json.decode(record, type=Run) for (record,) in self._rows(name, values)]
 
-    def _each(self, name: str, rows: Sequence[Any]) -> None:
+    def _execute_many(self, name: str, rows: Sequence[Any]) -> None:
         if rows:
             with self.transaction():
                 self._db.executemany(_SQL[name], rows)
 
     def _rows(self, name: str, values: Any = ()) -> list[Any]:
-        with self._guarded():
+        with self._locked():
             return self._db.execute(_SQL[name], values).fetchall()
 
     @contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         with self._file.reporting_errors(), self._mutex:
             yield
 

@@ -35,7 +35,7 @@ pragma user_version = 2;
 commit;
 
 -- name: file_by_table
--- Version 3 files builds and failures under their table, so that a task's folder can be renamed.
+-- Version 3 stores builds and failures by table instead of by task, so that a task's folder can be renamed.
 begin immediate;
 alter table builds rename to builds_by_task;
 alter table failures rename to failures_by_task;
@@ -104,7 +104,7 @@ select record from runs where id = ?;
 -- name: newest_runs
 select record from runs
 where coalesce(target = :target, true) and coalesce(connection = :connection, true)
-    -- A table's own history has the runs that wrote it, and the whole history the backfills that led them.
+    -- For one table, list the runs that wrote it. For all tables, list the parent runs instead of their parts.
     and iif(:target is null, part_of, json_extract(record, '$.leads')) is null
 order by id desc
 limit :limit;
@@ -160,7 +160,7 @@ select task, record from builds where connection = ? and target = ? order by row
 insert or replace into failures values (?, ?, ?, ?, ?);
 
 -- name: clear_failure
--- A row with no record, which also overrules a failure under the task's former name.
+-- A row with no record marks a success. It also overrides a failure under the task's former name.
 insert or replace into failures
 select connection, target, :task, name, null from failures
 where connection = :connection and target = :target and name = :name and record is not null

@@ -1,4 +1,4 @@
-"""Stage users' files: as rows for a managed table, or as they are for a landing folder."""
+"""Load users' files: as rows into a managed table, or unchanged into a landing folder."""
 
 import shutil
 from collections.abc import Callable, Sequence
@@ -8,11 +8,19 @@ from pathlib import Path
 import pyarrow as pa
 
 from sqlkit.engines.external_tables import is_read_as_hive
-from sqlkit.engines.landing_table import FILE_PARTITION, landing_rows, landing_table_for, partition_for_file
+from sqlkit.engines.landing_table import (
+    FILE_PARTITION,
+    has_landing_folder,
+    landing_rows,
+    landing_table_for,
+    partition_for_file,
+)
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions, check_landing_file, partition_from_options, read_file
+from sqlkit.runs.execution import Execution
 from sqlkit.runs.publish import same_content
 from sqlkit.runs.records import FileChange, Step
+from sqlkit.runs.retention import kept_folder
 from sqlkit.sql.slices import Slice, partition_label
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Outcome
@@ -21,12 +29,23 @@ from sqlkit.staging.stage import Staging, StagingResult
 
 @dataclass(frozen=True)
 class Load:
+    """Files to load into one table. All of them form a single step, so a load is all or nothing."""
+
     table: Table
     paths: Sequence[Path]
     options: ReadOptions
     append: bool
 
-    def stage_rows(self, staging: Staging, on_file: Callable[[], None]) -> StagingResult:
+    def run(self, execution: Execution) -> None:
+        on_file, kept = execution.journal.advance, kept_folder(execution.project, execution.run.id)
+        if execution.project.is_folder_table(self.table):
+            execution.run_step(lambda staging, step: self._stage_files(staging, step, kept, on_file))
+        elif has_landing_folder(self.table):
+            execution.run_step(lambda staging, step: self._stage_landing_table(staging, on_file))
+        else:
+            execution.run_step(lambda staging, step: self._stage_rows(staging, on_file), [self.table])
+
+    def _stage_rows(self, staging: Staging, on_file: Callable[[], None]) -> StagingResult:
         table = self.table
         parts = []
         for path in self.paths:
@@ -44,10 +63,10 @@ class Load:
         labels = [partition_label(partition) for partition in slice.partitions or [()]]
         return StagingResult(labels, [staging.prepare_change(table, slice, new, append=self.append)])
 
-    def stage_landed(self, staging: Staging, on_file: Callable[[], None]) -> StagingResult:
-        """Files for the table that stands in for a landing folder on a cluster."""
+    def _stage_landing_table(self, staging: Staging, on_file: Callable[[], None]) -> StagingResult:
+        """Stage the files' rows for the table that replaces a landing folder on a cluster."""
         staging.begin()
-        self._require_names()
+        self._file_names()
         table, parts = landing_table_for(self.table), []
         staging.engine.prepare(staging.project.stored(table), written=True)
         for path in self.paths:
@@ -63,12 +82,13 @@ class Load:
             [staging.prepare_change(table, Slice.of_partitions(FILE_PARTITION, labels), new, of_files=True)],
         )
 
-    def stage_files(
+    def _stage_files(
         self, staging: Staging, step: Step, kept: Path, on_file: Callable[[], None]
     ) -> StagingResult:
+        """Copy the new files, and those that they replace, into the run's `kept` folder."""
         project = staging.project
         as_hive = is_read_as_hive(project, self.table)
-        names = self._require_names()
+        names = self._file_names()
         outcomes = []
         for number, path in enumerate(self.paths):
             target = project.landing_folder(self.table) / path.name
@@ -83,11 +103,12 @@ class Load:
             old = project.origin(_copy(target, kept / "old" / str(number))) if target.exists() else None
             step.files.append(FileChange(f"{self.table.location}/{path.name}", old, project.origin(new)))
             outcomes.append(Outcome(path.name, "changed", "replaces a file of that name" if old else ""))
-        # So that a backup sees the files and the ledger agree.
+        # The session keeps a backup out, which could otherwise see files and a ledger that disagree.
         staging.begin()
         return StagingResult(names, known_outcomes=outcomes)
 
-    def _require_names(self) -> list[str]:
+    def _file_names(self) -> list[str]:
+        """Return the names for the landing folder, refusing repeated names and --partition."""
         if self.options.partition:
             raise InputError(f"{self.table.short_name} has no partitions; leave out --partition.")
         names = [path.name for path in self.paths]
@@ -100,11 +121,13 @@ class Load:
         if not columns:
             return Slice()
         distinct = rows.select(columns).group_by(list(columns)).aggregate([])
-        found = set(zip(*(distinct[name].cast(pa.string()).to_pylist() for name in columns), strict=True))
-        given = partition_from_options(self.table, self.options)
-        if not found and len(given) == len(columns):
-            found = {tuple(given[name] for name in columns)}
-        return Slice(columns, tuple(sorted(found)))
+        partitions = set(
+            zip(*(distinct[name].cast(pa.string()).to_pylist() for name in columns), strict=True)
+        )
+        from_options = partition_from_options(self.table, self.options)
+        if not partitions and len(from_options) == len(columns):
+            partitions = {tuple(from_options[name] for name in columns)}
+        return Slice(columns, tuple(sorted(partitions)))
 
 
 def _copy(path: Path, folder: Path) -> Path:

@@ -1,100 +1,114 @@
-"""Write a staged step, and find out what a table holds after a write that may have been cut short."""
+"""Publish a staged step, verify what its targets hold afterwards, and lock them against other workspaces."""
 
 import filecmp
+import hashlib
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import EngineError, RefusedError
-from sqlkit.runs.records import Step, reversal
+from sqlkit.runs.records import Step, reverse_steps
+from sqlkit.runs.retention import LOCK_MARK
 from sqlkit.sql import build
-from sqlkit.sql.tables import short_name
+from sqlkit.sql.tables import Column, Table, short_name
 from sqlkit.staging.changes import Change, Version, view_mark
 from sqlkit.staging.fingerprint import fingerprints, has_other_rows
 
-_CALM_SECONDS = 1.0
-_MOST_LOOKS = 30
-# Readers skip hidden files, so none sees half of this one.
+_POLL_SECONDS = 1.0
+_MAX_POLLS = 30
+LOCK_TIMEOUT_SECONDS = 60.0
+# Readers skip hidden files, so they never see a half-written one.
 _INCOMING = ".sqlkit-incoming"
 
 
 class Publisher:
+    """Writes a step's rows, files and views, and compares the targets with their old and new content.
+
+    `Execution` calls it. It records nothing in the ledger.
+    """
+
     def __init__(self, engine: Engine, root: Path, target: str | None = None) -> None:
-        """`target` is the table whose permission covers sqlkit's own tables beside it."""
+        """`target` is the table whose write permission also covers its helper tables."""
         self._engine, self._root, self._target = engine, root, target
 
     def write(self, step: Step) -> None:
         if step.changes:
             self._engine.replace([change.replacement() for change in step.changes])
         for file in step.files:
-            self._put(self._root / file.path, file.new)
+            self._write_file(self._root / file.path, file.new)
         for view in step.views:
             self._engine.replace_view(view.name, view.query)
 
-    def not_holding(self, side: Version, steps: Sequence[Step]) -> list[str]:
-        """The tables and files that do not hold exactly their old, or their new, content."""
+    def find_mismatches(self, version: Version, steps: Sequence[Step]) -> list[str]:
+        """Return the tables, files and views that do not hold exactly their old, or their new, content."""
         changes = [change for step in steps for change in step.changes]
-        if reshaped := [change.table.short_name for change in changes if not self._fits(change)]:
+        if reshaped := [change.table.short_name for change in changes if not self._columns_fit(change)]:
             return [f"the columns of {name}" for name in dict.fromkeys(reshaped)]
-        found = fingerprints(
+        values = fingerprints(
             self._engine,
-            [(c.table, rows) for c in changes for rows in (c.current_rows(), c.expected_rows(side))],
+            [(c.table, rows) for c in changes for rows in (c.current_rows(), c.expected_rows(version))],
         )
-        pairs = zip(changes, found[::2], found[1::2], strict=True)
+        pairs = zip(changes, values[::2], values[1::2], strict=True)
         tables = [change.table.short_name for change, stored, expected in pairs if stored != expected]
-        files = [f.path for step in steps for f in step.files if not self._holds(f.path, getattr(f, side))]
+        files = [
+            f.path
+            for step in steps
+            for f in step.files
+            if not self._file_matches(f.path, getattr(f, version))
+        ]
         views = [
             short_name(view.name)
             for step in steps
             for view in step.views
-            if view_mark(self._engine.view_text(view.name)) != view_mark(getattr(view, side))
+            if view_mark(self._engine.view_text(view.name)) != view_mark(getattr(view, version))
         ]
         return list(dict.fromkeys([*tables, *files, *views]))
 
-    def settle(self, step: Step, cut_short: bool) -> Version | Literal["restored", "disturbed"]:
-        """What the step's targets hold. A half-made write is put back, unless another has written too."""
-        if cut_short and step.changes and not self._engine.embedded:
-            self._wait_for_calm(step)
+    def verify(self, step: Step, interrupted: bool) -> Version | Literal["restored", "disturbed"]:
+        """Return what the step's targets hold after a write.
+
+        A partial write is rolled back ('restored'), unless someone else has written too ('disturbed').
+        """
+        transactions = self._engine.capabilities.transactions
+        if interrupted and step.changes and not transactions:
+            self._wait_until_stable(step)
         for file in step.files:
             (self._root / file.path).with_name(_INCOMING).unlink(missing_ok=True)
-        for side in ("new", "old"):
-            if not self.not_holding(side, [step]):
-                return side
+        for version in ("new", "old"):
+            if not self.find_mismatches(version, [step]):
+                return version
         for change in step.changes:
             known = [change.expected_rows("old"), change.expected_rows("new")]
-            # An embedded write is one transaction, so a mixture is never its doing.
-            if self._engine.embedded or has_other_rows(
-                self._engine, change.table, change.current_rows(), known
-            ):
+            # A transaction cannot leave a mixture of old and new rows, so someone else made it.
+            if transactions or has_other_rows(self._engine, change.table, change.current_rows(), known):
                 return "disturbed"
         if step.views or not all(
-            self._holds(f.path, f.old) or self._holds(f.path, f.new) for f in step.files
+            self._file_matches(f.path, f.old) or self._file_matches(f.path, f.new) for f in step.files
         ):
             return "disturbed"
         try:
-            self.write(reversal(step.number, [step]))
+            self.write(reverse_steps(step.number, [step]))
         except EngineError as error:
             raise EngineError(
                 f"The write was cut short, and rows may be missing. Putting the old ones back failed too: "
                 f"{str(error).rstrip('.')}. They are safe in {', '.join(step.old_copies)}."
-            ) from None
-        return "disturbed" if self.not_holding("old", [step]) else "restored"
+            ) from error
+        return "disturbed" if self.find_mismatches("old", [step]) else "restored"
 
-    def _fits(self, change: Change) -> bool:
-        """Whether the kept rows can stand for the stored ones, and be written in their place exactly."""
-        engine, table = (
-            self._engine,
-            replace(change.table, kept_for=self._target if change.bookkeeping else None),
-        )
-        if not engine.embedded:
+    def _columns_fit(self, change: Change) -> bool:
+        """Return whether the kept rows can be compared with the stored ones, and can replace them exactly."""
+        engine = self._engine
+        table = replace(change.table, kept_for=self._target if change.bookkeeping else None)
+        if engine.capabilities.own_metastore:
             return set(map(str.lower, engine.describe(table.name).names)) == set(map(str.lower, table.names))
         with suppress(RefusedError):
             engine.prepare(table, written=True)
@@ -103,7 +117,7 @@ class Publisher:
             engine.prepare(table)
         except RefusedError:
             return False
-        # A column that was added since is no obstacle while it is blank in the slice.
+        # A column that was added since does not matter, if it is NULL throughout the slice.
         stored = engine.describe(table.name)
         if not (extra := [name for name in stored.names if not table.find(name)]):
             return False
@@ -111,25 +125,25 @@ class Publisher:
         rows = build.select([build.literal(1)], change.slice.rows(stored), filled)
         return not engine.query(rows.limit(1)).num_rows
 
-    def _wait_for_calm(self, step: Step) -> None:
-        """A statement can outlive its link or its cancel, and land after we have looked."""
-        # The repair may be what was cut short.
+    def _wait_until_stable(self, step: Step) -> None:
+        """Wait until the targets stop changing. A statement can outlive its connection or a cancel."""
+        # The interrupted statement may be the write, or the rollback that followed it.
         for rows in (step.changes[0].new, step.changes[0].old):
             self._engine.stop_writing(rows)
         targets, before = [(change.table, change.current_rows()) for change in step.changes], None
-        for _ in range(_MOST_LOOKS):
+        for _ in range(_MAX_POLLS):
             if before == (before := fingerprints(self._engine, targets)):
                 return
-            time.sleep(_CALM_SECONDS)
+            time.sleep(_POLL_SECONDS)
         raise EngineError("The table is still being written.")
 
-    def _holds(self, path: str, copy: str | None) -> bool:
+    def _file_matches(self, path: str, copy: str | None) -> bool:
         target = self._root / path
         if copy is None or not target.exists():
             return copy is None and not target.exists()
         return same_content(target, self._root / copy)
 
-    def _put(self, target: Path, copy: str | None) -> None:
+    def _write_file(self, target: Path, copy: str | None) -> None:
         if copy is None:
             target.unlink(missing_ok=True)
             return
@@ -145,3 +159,31 @@ def same_content(one: Path, other: Path) -> bool:
     # filecmp remembers answers by size and time, which a quick rewrite can leave unchanged.
     filecmp.clear_cache()
     return filecmp.cmp(one, other, shallow=False)
+
+
+def cluster_lock_names(prefix: str, tables: Iterable[str]) -> dict[str, str]:
+    """Return the name of each table's lock, in locking order. `prefix` starts the run's work tables."""
+    digests = {table: hashlib.sha256(table.encode()).hexdigest()[:12] for table in sorted(tables)}
+    return {table: f"{prefix.rstrip('_')}{LOCK_MARK}{digest}" for table, digest in digests.items()}
+
+
+def acquire_cluster_lock(engine: Engine, table: str, lock_name: str) -> None:
+    """Keep other workspaces from publishing to `table`. The lock is an empty table in the work database.
+
+    It is created before other locks are looked for, so if two runs arrive together, at least one sees the
+    other. Dropping it releases the lock.
+    """
+    deadline, suffix = time.monotonic() + LOCK_TIMEOUT_SECONDS, lock_name[lock_name.rindex(LOCK_MARK) :]
+    while True:
+        engine.create(Table(lock_name, (Column("claim", pa.string()),), comment=f"sqlkit is writing {table}"))
+        others = sorted(name for name in engine.work_tables() if name.endswith(suffix) and name != lock_name)
+        if not others:
+            return
+        if time.monotonic() > deadline:
+            raise RefusedError(
+                f"Another workspace is writing {short_name(table)}, or crashed while it did. Try again "
+                f"later, or run `sqlkit runs` there to recover. If it is gone for good, drop {others[0]}."
+            )
+        if others[0] < lock_name:
+            engine.drop([lock_name])
+        time.sleep(_POLL_SECONDS)

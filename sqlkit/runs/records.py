@@ -1,13 +1,12 @@
-"""What the ledger knows of a run."""
+"""The records that the ledger stores as JSON. Their field names are a stored format."""
 
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, Literal
 
 from msgspec import Struct, convert, field, to_builtins
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from sqlkit.checks.check import CheckResult
 from sqlkit.project.locks import backfill_lock_name, table_lock_name
@@ -24,19 +23,18 @@ UNWRITTEN = ("unchanged", "no data")
 SUCCEEDED = ("changed", "adopted", *UNWRITTEN)
 NOT_REPEATABLE = "not_repeatable"
 InputFingerprints = dict[str, dict[str, str]]
-"""Per source: the fingerprint of each partition or file that is read."""
-_SUMMARY = re.compile(r" (Nothing was written|(Wrote|Would write) \S+: [^.]* removed)\.$")
+"""The fingerprint of each partition or file that is read, by source table."""
 PHASES = {
     "read": "reading files",
     "extract": "reading the source",
     "plan": "planning",
     "stage": "staging rows",
     "check": "checking",
-    "record": "noting the sources",
+    "record": "recording the sources",
     "keep": "keeping the old rows",
     "diff": "finding differences",
     "claim": "waiting for other workspaces",
-    "compare": "looking for later changes",
+    "compare": "checking for later changes",
     "publish": "publishing",
     "verify": "verifying",
 }
@@ -47,7 +45,7 @@ def now() -> datetime:
 
 
 class FileChange(Struct):
-    """A landing file, with copies of its old and new content. Paths start at the workspace."""
+    """A landing file, with copies of its old and new content. Paths are relative to the workspace."""
 
     path: str
     old: str | None
@@ -58,7 +56,10 @@ class FileChange(Struct):
 
 
 class Build(Struct, array_like=True):
-    """That a task makes these rows of those inputs. It stays true whatever is written or undone later."""
+    """The fact that a task's SQL (`recipe`) turns these `inputs` into this `output`, all as fingerprints.
+
+    It stays true whatever is written or undone later. freshness/ compares it with the present state.
+    """
 
     partition: str
     recipe: str
@@ -67,23 +68,29 @@ class Build(Struct, array_like=True):
 
 
 class Failure(Struct):
+    """The last failure of a partition, with the inputs that it had then."""
+
     run: int
     reason: str
     inputs: InputFingerprints | None
 
 
 class Step(Struct, omit_defaults=True):
-    """One batch of a run. It is published whole or not at all."""
+    """One batch of a run, which is published as a whole or not at all.
+
+    Its state goes from 'staged' through 'publishing' to 'published'. It is 'disturbed' if the target ended
+    up with neither the old rows nor the new ones.
+    """
 
     number: int
     state: Literal["no write", "staged", "publishing", "published", "disturbed", "shadow"] = "no write"
     outcomes: list[Outcome] = []
     changes: list[Change] = []
-    """What is published; in a shadow, what is only compared."""
+    """The changes to publish. A shadow only compares them."""
     compared: list[Diff] = []
     """A shadow's differences by partition and group, or the row counts that were adopted."""
     withheld: list[Change] = []
-    """What would have been published but for a check; only the diffs remain."""
+    """The changes that a check blocked. Their rows are dropped, and only their diffs remain."""
     untouched: dict[str, Decimal] = {}
     """Each measure's total in the partitions that the step leaves as they are."""
     files: list[FileChange] = []
@@ -93,9 +100,9 @@ class Step(Struct, omit_defaults=True):
     sources: list[TrackedSource] = []
     builds: list[Build] = []
     added_columns: dict[str, list[str]] = {}
-    """Per table, those that the write adds, and its undo takes back."""
+    """The columns that the write adds to each table. Its undo drops them."""
     sensitive: list[str] = []
-    """The columns of a preview or a shadow that its task, as it was then, made of sensitive ones."""
+    """The columns of a preview or a shadow that the task derived from sensitive columns at that time."""
 
     @property
     def writes(self) -> bool:
@@ -111,8 +118,8 @@ class Step(Struct, omit_defaults=True):
         return {name for c in self.changes for name in (c.old, c.new, c.slice.keys, c.rest) if name}
 
 
-def reversal(number: int, steps: Sequence[Step]) -> Step:
-    """One step that puts back what `steps` replaced."""
+def reverse_steps(number: int, steps: Sequence[Step]) -> Step:
+    """Return one step that puts back what `steps` replaced."""
     return Step(
         number,
         outcomes=[Outcome(o.partition, o.status) for s in steps for o in s.outcomes if o.status == "changed"],
@@ -156,10 +163,15 @@ class RunOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The user who confirmed or resumed the run, if someone else started it."""
 
     def as_parameters(self) -> dict[str, Any]:
-        return dict(to_builtins(self))
+        """Return the options that are set. A flag is stored as True, whichever true value a caller gave."""
+        flags = {option.name for option in fields(self) if option.type is bool}
+        options = {name: value for name, value in to_builtins(self).items() if value or name == "partitions"}
+        return {name: True if name in flags else value for name, value in options.items()}
 
 
 class Run(Struct, omit_defaults=True):
+    """The record of one run, load, undo or backfill. `Journal` updates it, and the Python API returns it."""
+
     id: int
     action: RunAction
     name: str
@@ -168,16 +180,19 @@ class Run(Struct, omit_defaults=True):
     connection: str
     user: str
     parameters: dict[str, Any]
+    """What was asked, as it is stored and as the Python API shows it. Code reads `options`."""
     started: datetime
     state: RunState
     message: str = ""
+    cause: str = ""
+    """The first part of `message`, which says what went wrong. The rest says what was written."""
     resumed: datetime | None = None
-    """When a preview was confirmed."""
+    """When the run was last confirmed or resumed."""
     finished: datetime | None = None
     phase: str = ""
     done: int = 0
     total: int = 1
-    """`done` of `total` partitions are through."""
+    """The progress: `done` of `total` partitions or files are finished."""
     outcomes: dict[str, int] = {}
     """How many partitions have each status."""
     added: int = 0
@@ -197,14 +212,15 @@ class Run(Struct, omit_defaults=True):
     undoes: int | None = None
     undone_by: int | None = None
     is_parent: bool = field(default=False, name="leads")
-    """It writes nothing itself, but starts other runs in order: a backfill, or the undo of one."""
+    """A backfill, or the undo of one. It writes nothing itself, but starts other runs, its *parts*."""
     part_of: int | None = None
+    """The id of the parent run."""
     undo_refusal: str = ""
-    """Why later runs or a sign-off forbid its undo. It is worked out for readers: see `runs.undoing`."""
+    """Why a later run or a sign-off forbids the undo. Only `undo.with_undo_refusals` sets it."""
 
     @property
     def options(self) -> RunOptions:
-        return convert(self.parameters, RunOptions)
+        return convert(self.parameters, RunOptions, strict=False)
 
     def update_options(self, **changes: Any) -> None:
         self.parameters = replace(self.options, **changes).as_parameters()
@@ -220,18 +236,16 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def lock_name(self) -> str:
-        """Runs with the same one wait for each other."""
+        """The name of the run's table lock. Runs with the same name wait for each other."""
         return (
             backfill_lock_name(self.id) if self.is_parent else table_lock_name(self.connection, self.target)
         )
 
     @property
     def seconds_left(self) -> float | None:
-        return (
-            self.elapsed_seconds * (self.total - self.done) / self.done
-            if 0 < self.done < self.total
-            else None
-        )
+        if not 0 < self.done < self.total:
+            return None
+        return self.elapsed_seconds * (self.total - self.done) / self.done
 
     @property
     def active(self) -> bool:
@@ -247,8 +261,11 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def problem(self) -> str:
-        """What went wrong, as the backfill that it is part of tells it."""
-        return f"{self.name}: {_SUMMARY.sub('', self.message)}"
+        """What went wrong, worded for the message of the parent run."""
+        if self.message and not self.cause:
+            # Older records have only the whole message. The quotes keep its summary apart from the parent's.
+            return f'{self.name} ended with "{self.message}"'
+        return f"{self.name}: {self.cause}"
 
     @property
     def short_target(self) -> str:
@@ -256,7 +273,7 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def scope(self) -> str:
-        """The partitions or files that were asked for."""
+        """The partitions, keys or files that were asked for, as text."""
         if files := self.options.files:
             return files[0] if len(files) == 1 else f"{files[0]} and {len(files) - 1:,} more"
         if keys := self.options.keys:
@@ -272,7 +289,7 @@ class Run(Struct, omit_defaults=True):
     def activity(self) -> str:
         if self.is_parent and self.phase:
             return self.phase
-        return "waiting for its turn" if self.state == "waiting" else PHASES.get(self.phase, "working")
+        return "waiting for another run" if self.state == "waiting" else PHASES.get(self.phase, "working")
 
     @property
     def seconds(self) -> float:
@@ -292,7 +309,7 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def is_in_effect(self) -> bool:
-        """It wrote something, which has not been undone."""
+        """Whether the run wrote something that has not been undone."""
         return bool(self.write_order) and self.action != "undo" and not self.undone_by
 
     @property
@@ -302,7 +319,7 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def who(self) -> str:
-        """Who published or resumed it, or else who started it."""
+        """The user who confirmed or resumed the run, or else the one who started it."""
         return self.options.continued_by or self.user
 
     @property
@@ -312,5 +329,5 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def undo_until(self) -> datetime | None:
-        """None for a pinned run too, which has no such day."""
+        """The last moment for an undo. It is None if there can be no undo, or if the run is pinned."""
         return self.expires if self.can_undo and not self.pinned else None

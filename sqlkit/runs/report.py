@@ -1,4 +1,4 @@
-"""A run's steps, added up for people."""
+"""Sum up a run's steps for the commands and the pages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +28,8 @@ class PartitionReport:
 
 @dataclass(frozen=True)
 class ComparisonRow:
+    """One measure of one partition and group, in production and in a shadow."""
+
     partition: str
     group: str
     measure: str
@@ -45,6 +47,11 @@ class ComparisonRow:
 
 @dataclass(frozen=True)
 class Report:
+    """A run with its steps, and the outcomes, findings and totals that they add up to.
+
+    `Workspace.report` builds it from the ledger.
+    """
+
     run: Run
     steps: list[Step]
     parts: Sequence["Report"] = ()
@@ -54,7 +61,7 @@ class Report:
     def partitions(self) -> list[PartitionReport]:
         reports = []
         for step in self.steps:
-            # Reversed, so that the run's own target has the last word.
+            # Reversed, so that the diff of the run's own target takes precedence.
             diffs = {
                 d.partition: d for change in reversed(step.changes + step.withheld) for d in change.diffs
             }
@@ -67,7 +74,7 @@ class Report:
 
     @property
     def findings(self) -> list[CheckResult]:
-        """Every check's result, those that found something first."""
+        """The result of every check, the failed ones first."""
         merged = merge_results([finding for step in self.steps for finding in step.findings])
         return sorted(merged, key=lambda finding: (not finding.count, finding.severity))
 
@@ -78,7 +85,7 @@ class Report:
     @property
     def needs_allow_shrink(self) -> bool:
         findings = (finding for report in (self, *self.parts) for finding in report.findings)
-        return not self.allows_shrink and any(each.count and each.severity == "shrink" for each in findings)
+        return not self.allows_shrink and any(f.count and f.severity == "shrink" for f in findings)
 
     @property
     def notes(self) -> list[str]:
@@ -90,24 +97,27 @@ class Report:
 
     @property
     def totals(self) -> dict[str, tuple[Decimal, Decimal]]:
-        """Each measure before and after, over all partitions of a run that changes any."""
+        """Each measure's total before and after, over all of the run's partitions. Empty if none changes."""
         totals: dict[str, tuple[Decimal, Decimal]] = {}
         for diff in (diff for change in self.changes for diff in change.diffs):
             for name, (before, after) in diff.totals.items():
                 so_far = totals.get(name, (Decimal(0), Decimal(0)))
                 totals[name] = (so_far[0] + before, so_far[1] + after)
-        same = {name: sum(step.untouched.get(name, 0) for step in self.steps) for name in totals}
-        return {name: (before + same[name], after + same[name]) for name, (before, after) in totals.items()}
+        untouched = {name: sum(step.untouched.get(name, 0) for step in self.steps) for name in totals}
+        return {
+            name: (before + untouched[name], after + untouched[name])
+            for name, (before, after) in totals.items()
+        }
 
     def comparison(self, by_partition: bool = True) -> list[ComparisonRow]:
-        """A shadow's row counts and totals beside production's, for each group."""
+        """Return a shadow's row counts and totals beside production's, for each group."""
         sums: dict[tuple[str, str, str], tuple[Decimal, Decimal]] = {}
         for diff in (diff for step in self.steps if step.state == "shadow" for diff in step.compared):
             for measure, pair in {ROWS: (Decimal(diff.before), Decimal(diff.after)), **diff.totals}.items():
-                place = (diff.partition if by_partition else "", diff.group, measure)
-                production, shadow = sums.get(place, (Decimal(0), Decimal(0)))
-                sums[place] = (production + pair[0], shadow + pair[1])
-        return [ComparisonRow(*place, *pair) for place, pair in sums.items()]
+                key = (diff.partition if by_partition else "", diff.group, measure)
+                production, shadow = sums.get(key, (Decimal(0), Decimal(0)))
+                sums[key] = (production + pair[0], shadow + pair[1])
+        return [ComparisonRow(*key, *pair) for key, pair in sums.items()]
 
     @property
     def key(self) -> list[str]:
@@ -119,7 +129,7 @@ class Report:
 
     @property
     def table(self) -> Table:
-        """The columns of its kept rows, as tables/ calls them."""
+        """The columns of the kept rows, under their names in tables/."""
         first = self.changes[0]
         columns = (replace(c, name=first.our_names.get(c.name, c.name)) for c in first.table.columns)
         table = Table(self.run.target, tuple(columns))
@@ -132,13 +142,13 @@ class Report:
         return bool(self.changes) and self.run.keeps_rows
 
     def differing_rows(self, engine: Engine, limit: int = 200) -> pa.Table | None:
-        """The first rows that the run takes out (`sqlkit_side` is 'before') and puts in ('after')."""
+        """Return the first rows that the run removes (`sqlkit_side` is 'before') and adds ('after')."""
         parts: list[pa.Table] = []
         with engine.session():
             for change in self.changes if self.has_rows else ():
-                if (room := limit - sum(part.num_rows for part in parts)) > 0:
+                if (rows_left := limit - sum(part.num_rows for part in parts)) > 0:
                     old, new = (change.slice.rows(change.table, copy) for copy in (change.old, change.new))
-                    rows = differing_rows(engine, change.table, old, new, change.key, room)
+                    rows = differing_rows(engine, change.table, old, new, change.key, rows_left)
                     parts.append(rows.rename_columns(change.our_names))
         return pa.concat_tables(parts) if parts else None
 
@@ -148,5 +158,5 @@ class Report:
 
     @property
     def changes(self) -> list[Change]:
-        """Those of the user's rows that are, or would be, published."""
+        """The changes to the target's own rows that are, or would be, published."""
         return [change for step in self._effective_steps for change in step.changes if change.is_user_data]

@@ -1,4 +1,4 @@
-"""Keep writes out of what is signed off."""
+"""Refuse writes to partitions that are signed off."""
 
 from collections.abc import Iterable, Sequence
 
@@ -14,51 +14,56 @@ from sqlkit.staging.stage import StagingResult
 
 
 class SignoffGuard:
-    """Asks the ledger each time, since someone may sign between a preview and its confirmation."""
+    """Compares changes with the sign-offs: once for the gate, and again just before publishing.
+
+    It reads the ledger each time, since someone may sign between a preview and its confirmation.
+    """
 
     def __init__(self, ledger: Ledger, connection: str) -> None:
         self._ledger, self._connection = ledger, connection
 
-    def standing(self, table: str) -> list[SignOff]:
-        return [each for each in self._ledger.signoffs(self._connection, table) if each.is_active]
+    def active_signoffs(self, table: str) -> list[SignOff]:
+        return [signoff for signoff in self._ledger.signoffs(self._connection, table) if signoff.is_active]
 
     def findings(self, target: str, staged: StagingResult, lands_files: bool) -> list[CheckResult]:
-        """For the gate. Where partitions can be published apart, only the signed ones are held back."""
-        whole = self.standing(target) if staged.views or lands_files else []
-        hits = [(signoff, [""]) for signoff in whole]
+        """Return a blocking result for the gate. In a divisible step it blocks only the signed partitions."""
+        table_signoffs = self.active_signoffs(target) if staged.views or lands_files else []
+        overlaps = [(signoff, [""]) for signoff in table_signoffs]
         for change in staged.changes:
             # An extract reads its last days again each time, which matters only if they would change.
-            looks_back = not staged.divisible and change.slice.partitions is not None
+            only_if_changed = not staged.divisible and change.slice.partitions is not None
             differing = {diff.partition for diff in change.diffs if diff.differs}
-            for signoff, labels in self._hits(change):
-                if labels := [label for label in labels if label in differing or not looks_back]:
-                    hits.append((signoff, labels))
-        if not hits:
+            for signoff, labels in self._overlaps(change):
+                if labels := [label for label in labels if label in differing or not only_if_changed]:
+                    overlaps.append((signoff, labels))
+        if not overlaps:
             return []
-        labels = sorted({label for _, found in hits for label in found})
-        message, apart = _refusal(hits[0][0]), staged.divisible and "" not in labels
-        return [CheckResult(SIGNED_OFF, "block", message, len(labels), labels * apart, wording=message)]
+        labels = sorted({label for _, covered in overlaps for label in covered})
+        message, by_partition = _refusal(overlaps[0][0]), staged.divisible and "" not in labels
+        return [
+            CheckResult(SIGNED_OFF, "block", message, len(labels), labels * by_partition, wording=message)
+        ]
 
     def require_not_signed_off(self, target: str, steps: Iterable[Step]) -> None:
         for step in steps:
-            hit = [signoff for change in step.changes for signoff, _ in self._hits(change)]
-            _refuse(hit + (self.standing(target) if step.files or step.views else []))
+            signed = [signoff for change in step.changes for signoff, _ in self._overlaps(change)]
+            _refuse(signed + (self.active_signoffs(target) if step.files or step.views else []))
 
-    def _hits(self, change: Change) -> list[tuple[SignOff, list[str]]]:
-        signed = [] if change.bookkeeping else self.standing(change.name)
+    def _overlaps(self, change: Change) -> list[tuple[SignOff, list[str]]]:
+        signed = [] if change.bookkeeping else self.active_signoffs(change.name)
         if (partitions := change.slice.partitions) is None:
             return [(signoff, [""]) for signoff in signed]
-        # A table that stands for a landing folder has partitions that its users do not see.
-        found = (
-            (each, [partition_label(p) for p in partitions if change.of_files or each.covers(p[0])])
-            for each in signed
+        # The partitions of a landing table are files, which a sign-off's range does not name.
+        covered = (
+            (signoff, [partition_label(p) for p in partitions if change.of_files or signoff.covers(p[0])])
+            for signoff in signed
         )
-        return [(signoff, labels) for signoff, labels in found if labels]
+        return [(signoff, labels) for signoff, labels in covered if labels]
 
 
 def require_not_signed_off(project: Project, connection: str, table: str) -> None:
-    """For what would change a stored table without a run, such as dropping it."""
-    _refuse(SignoffGuard(Ledger(project.state_folder), connection).standing(table))
+    """Refuse a change that is made without a run, such as dropping the table."""
+    _refuse(SignoffGuard(Ledger(project.state_folder), connection).active_signoffs(table))
 
 
 def _refuse(signed: Sequence[SignOff]) -> None:

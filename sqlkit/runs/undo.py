@@ -1,36 +1,84 @@
-"""What stands in the way of a run's undo, as far as the ledger knows."""
+"""Undo a run, say in advance why an undo would be refused, or write a script that restores the old rows."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from sqlkit.engines import Engine
 from sqlkit.engines.base import view_statement
 from sqlkit.errors import RefusedError
+from sqlkit.runs.execution import Execution
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import Run, Step
+from sqlkit.runs.records import Run, Step, reverse_steps
 from sqlkit.runs.report import Report
-from sqlkit.runs.retention import require_undoable
 from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Change
 
+_WARNING = "Unlike `sqlkit undo`, this does not look for later changes: it erases them."
+
+
+def undo_run(execution: Execution) -> None:
+    """Publish the reverse of all that a run published, as one step."""
+    ledger, engine = execution.journal.ledger, execution.engine
+    original = ledger.get(execution.run.undoes or 0)
+    require_undoable(original, ledger)
+    published = ledger.published_steps(original.id)
+    step = reverse_steps(execution.journal.new_step().number, published)
+    refusal = f"Run {original.id} cannot be undone: {{}} changed since, and that change would be erased. "
+    with engine.session():
+        execution.publish_step(step, refusal + _likely_writer(original, ledger))
+        with engine.shielded():
+            for name, columns in (item for done in published for item in done.added_columns.items()):
+                engine.drop_blank_columns(name, columns)
+
+
+def _likely_writer(run: Run, ledger: Ledger) -> str:
+    """Say who may have changed a run's rows, for the case that `UndoObstacles` found no later write."""
+    if later := ledger.writes_in_effect(run.connection, run.target, run.write_order, 1):
+        return f"If run {later[0].id}, the latest to write there, made it, undo that run first."
+    return "No run of this workspace made it."
+
+
+def require_undoable(run: Run, ledger: Ledger, undone_together: Collection[int] = ()) -> None:
+    """Refuse a run that cannot be undone. The runs in `undone_together` do not count as later writes."""
+    if run.active or run.state == "unknown":
+        raise RefusedError(f"Run {run.id} has not ended yet.")
+    if run.action == "undo":
+        raise RefusedError(f"Run {run.id} is itself an undo. To get those rows back, run or load them again.")
+    if run.undone_by:
+        raise RefusedError(f"Run {run.id} was already undone, by run {run.undone_by}.")
+    if not run.write_order:
+        raise RefusedError(f"Run {run.id} wrote nothing, so there is nothing to undo.")
+    if not run.keeps_rows:
+        raise RefusedError(f"Run {run.id} is too old to undo: its old rows are no longer kept.")
+    if run.part_of and ledger.get(run.part_of).active:
+        raise RefusedError(f"Run {run.id} is part of run {run.part_of}, which has not ended yet.")
+    later_runs = (
+        ledger.writes_in_effect(run.connection, run.target, run.write_order) if run.cumulative else []
+    )
+    if later := [other for other in later_runs if other.id not in undone_together]:
+        raise RefusedError(f"Run {later[0].id} builds on run {run.id}. Undo run {later[0].id} first.")
+
 
 def with_undo_refusals(runs: Iterable[Run], ledger: Ledger) -> list[Run]:
-    """Copies for readers, in which `can_undo` also knows of later runs and of sign-offs."""
+    """Return the runs for display, with `undo_refusal` set where a later run or a sign-off forbids undo."""
     obstacles = UndoObstacles(ledger)
     return [replace(run, undo_refusal=obstacles.refusal(run)) if run.can_undo else run for run in runs]
 
 
 class UndoObstacles:
-    """Reads each run's steps once. A write from outside sqlkit is seen only by the undo itself."""
+    """Finds the later runs and the sign-offs that forbid an undo, reading each run's steps only once.
+
+    It reads only the ledger. A write from outside sqlkit is detected when the undo publishes.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._steps: dict[int, list[Step]] = {}
-        self._keeping: list[Run] | None = None
+        self._undoable: list[Run] | None = None
 
     def refusal(self, run: Run) -> str:
         try:
@@ -42,65 +90,67 @@ class UndoObstacles:
 
     def require_none(self, run: Run) -> None:
         parts = [part for part in self._ledger.parts(run.id) if part.is_in_effect] if run.is_parent else [run]
-        along = {part.id for part in parts}
+        undone_together = {part.id for part in parts}
         for part in reversed(parts):
-            require_undoable(part, self._ledger, along)
+            require_undoable(part, self._ledger, undone_together)
             SignoffGuard(self._ledger, part.connection).require_not_signed_off(
                 part.target, self._published(part)
             )
-            for later in (later for later in self._later(part) if later.id not in along):
-                for name in _written_over(self._published(part), self._published(later)):
-                    whole = f", a part of run {later.part_of}" if later.part_of else ""
+            for later in (later for later in self._later_writes(part) if later.id not in undone_together):
+                for name in _overwritten(self._published(part), self._published(later)):
+                    parent = f", a part of run {later.part_of}" if later.part_of else ""
                     raise RefusedError(
-                        f"Run {run.id} cannot be undone: {name} changed since, in run {later.id}{whole}, "
+                        f"Run {run.id} cannot be undone: {name} changed since, in run {later.id}{parent}, "
                         f"and that change would be erased. Undo run {later.id} first."
                     )
 
-    def _later(self, run: Run) -> list[Run]:
-        """The latest first. A run can write a table that is not its target: a copy."""
-        if self._keeping is None:
-            self._keeping = [
-                each for each in self._ledger.runs_with_rows() if each.is_in_effect and not each.is_parent
+    def _later_writes(self, run: Run) -> list[Run]:
+        """Return the later writes, the latest first. Another run may write this table as its mirror."""
+        if self._undoable is None:
+            self._undoable = [
+                other for other in self._ledger.runs_with_rows() if other.is_in_effect and not other.is_parent
             ]
         same = self._ledger.writes_in_effect(run.connection, run.target, run.write_order)
         others = (
-            each
-            for each in self._keeping
-            if each.connection == run.connection
-            and each.write_order > run.write_order
-            and each.target != run.target
+            other
+            for other in self._undoable
+            if other.connection == run.connection
+            and other.write_order > run.write_order
+            and other.target != run.target
         )
-        return sorted([*same, *others], key=lambda each: -each.write_order)
+        return sorted([*same, *others], key=lambda other: -other.write_order)
 
     def _published(self, run: Run) -> list[Step]:
         if run.id not in self._steps:
-            self._steps[run.id] = [step for step in self._ledger.steps(run.id) if step.state == "published"]
+            self._steps[run.id] = self._ledger.published_steps(run.id)
         return self._steps[run.id]
 
 
-def _written_over(earlier: Sequence[Step], later: Sequence[Step]) -> Iterator[str]:
-    """The tables, files and views in which `later` replaced some of what `earlier` wrote."""
-    for ours in earlier:
-        for theirs in later:
-            for change in ours.changes:
-                for other in (other for other in theirs.changes if other.name == change.name):
+def _overwritten(earlier: Sequence[Step], later: Sequence[Step]) -> Iterator[str]:
+    """Yield the tables, files and views in which `later` replaced some of what `earlier` wrote."""
+    for step in earlier:
+        for later_step in later:
+            for change in step.changes:
+                for other in (other for other in later_step.changes if other.name == change.name):
                     if _overlap(change.slice, other.slice):
                         yield short_name(change.name)
-                    elif not _keeps_columns(change, other):
+                    elif not _columns_compatible(change, other):
                         yield f"the columns of {short_name(change.name)}"
-            if ours.files and theirs.files:
-                yield from sorted({f.path for f in ours.files} & {f.path for f in theirs.files})
-            yield from (short_name(v.name) for v in ours.views if any(v.name == o.name for o in theirs.views))
+            if step.files and later_step.files:
+                yield from sorted({f.path for f in step.files} & {f.path for f in later_step.files})
+            yield from (
+                short_name(v.name) for v in step.views if any(v.name == o.name for o in later_step.views)
+            )
 
 
-def _keeps_columns(earlier: Change, later: Change) -> bool:
-    """Whether the later rows have the earlier ones' types, with at most some columns more or fewer."""
-    ours, theirs = ({(name.lower(), kind) for name, kind in each.columns} for each in (earlier, later))
-    return ours <= theirs or theirs <= ours
+def _columns_compatible(earlier: Change, later: Change) -> bool:
+    """Return whether the two changes have the same columns and types, apart from added or dropped ones."""
+    first, second = ({(name.lower(), kind) for name, kind in other.columns} for other in (earlier, later))
+    return first <= second or second <= first
 
 
 def _overlap(earlier: Slice, later: Slice) -> bool:
-    """Keys are listed in the warehouse, so only the undo itself can tell whether they were touched."""
+    """Return whether two slices are known to overlap. Only the undo itself can compare slices of keys."""
     if not earlier.columns or (not later.columns and not earlier.keys):
         return True
     if earlier.partitions is None or later.partitions is None:
@@ -109,10 +159,8 @@ def _overlap(earlier: Slice, later: Slice) -> bool:
     return not {p[:depth] for p in earlier.partitions}.isdisjoint(p[:depth] for p in later.partitions)
 
 
-_WARNING = "Unlike `sqlkit undo`, this does not look for later changes: it erases them."
-
-
 def restore_script(report: Report, engine: Engine) -> str:
+    """Return the statements that put back a run's old rows from any client, without sqlkit."""
     if parts := [part for part in reversed(report.parts) if part.run.write_order]:
         return "\n".join(restore_script(part, engine) for part in parts if not part.run.undone_by)
     run, steps = report.run, [step for step in report.steps if step.state in ("published", "disturbed")]

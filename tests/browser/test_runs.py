@@ -66,7 +66,7 @@ def test_a_run_goes_on_when_its_tab_is_closed(browser, address, workspace):
     with table_taken(workspace), harness.open_app(browser, address) as app:
         app.go("runs", run=preview.id)
         app.click("Publish")
-        app.expect_text("Waiting for its turn")
+        app.expect_text("Waiting for another run")
     assert workspace.runner().wait(preview.id, harness.PATIENCE_SECONDS).state == "done"
     assert sales(workspace, "2021-03-01") == [(8,)]
 

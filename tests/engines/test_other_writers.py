@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from sqlkit.runs import cluster_lock
+from sqlkit.runs import publish
 from sqlkit.runs.publish import Publisher
 from tests.engines.support import CLUSTERS, DAILY, PLAIN, Warehouse, notes
 from tests.support import QUOTES, bag, quote, refusal
@@ -18,7 +18,7 @@ COPY = "sensitop.equd_h"
 def test_two_workspaces_take_turns(own, tmp_path, monkeypatch):
     root = shutil.copytree(own.root, tmp_path / "other", ignore=shutil.ignore_patterns(".sqlkit"))
     other, write, meanwhile = Warehouse(root, own.connection), Publisher.write, []
-    monkeypatch.setattr(cluster_lock, "PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(publish, "LOCK_TIMEOUT_SECONDS", 1)
 
     def write_after_the_other_has_tried(publisher, *arguments):
         monkeypatch.setattr(Publisher, "write", write)

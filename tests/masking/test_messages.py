@@ -79,7 +79,7 @@ def test_an_error_in_a_view_that_a_viewer_reads(ws):
 
 
 def test_a_fault_in_sqlkit(ws, monkeypatch):
-    monkeypatch.setattr(Execution, "run_task", lambda *_, **__: int(SECRET))
+    monkeypatch.setattr(Execution, "run_step", lambda *_, **__: int(SECRET))
     assert "ValueError: invalid literal for int()" in refusal(ws.run, "contacts", DAY).message
 
 

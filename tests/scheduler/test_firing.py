@@ -25,7 +25,7 @@ import os, pathlib, sys, threading
 from sqlkit.runs.execution import Execution
 from sqlkit.scheduler import Scheduler
 
-Execution.run_task = lambda *_, **__: threading.Event().wait()
+Execution.run_step = lambda *_, **__: threading.Event().wait()
 Scheduler(pathlib.Path(sys.argv[1]), "local").advance()
 os._exit(9)
 """

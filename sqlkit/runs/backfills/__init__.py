@@ -1,1 +1,1 @@
-"""A backfill leads one run per task, and is previewed, confirmed, resumed and undone as a whole."""
+"""A backfill is a parent run with one part per task. It is previewed, confirmed and undone as a whole."""

@@ -76,7 +76,7 @@ class Rehearsal:
         written = {place for place in changing if found.get(place) == self.new.get(place)}
         told = set()
         for run in [*runs, *(part for lead in runs for part in ws.ledger.parts(lead.id))]:
-            assert "A fault in sqlkit" not in run.message
+            assert "A bug in sqlkit" not in run.message
             steps, outcomes = ws.ledger.steps(run.id), ws.outcomes(run)
             assert not {step.state for step in steps} & {"staged", "publishing", "disturbed"}, run
             published = [step for step in steps if step.state == "published"]

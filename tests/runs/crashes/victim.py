@@ -132,6 +132,6 @@ def _watch(root, moment):
 
 def _caller():
     frame = sys._getframe(2)
-    while frame.f_code.co_name in ("__exit__", "save", "_each"):
+    while frame.f_code.co_name in ("__exit__", "save", "_execute_many"):
         frame = frame.f_back
     return frame.f_code.co_name
