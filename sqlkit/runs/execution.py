@@ -211,7 +211,7 @@ class Execution:
             if change.slice.keys:
                 change.rest = self._work_name(f"rest{step.number}_{number}")
                 with self.journal.phase("keep"):
-                    self.engine.stage(change.rest, change.slice.others(change.table))
+                    self.engine.stage(change.rest, change.slice.other_rows(change.table))
 
     def _drop(self, names: Sequence[str]) -> None:
         # If this fails, `drop_expired` removes the tables later.

@@ -17,8 +17,9 @@ from sqlkit.project.locks import file_lock, scheduler_lock_name, try_lock
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import RunOptions, now
 from sqlkit.runs.runner import Runner
+from sqlkit.runs.signoff import format_range
 from sqlkit.scheduler import webhook
-from sqlkit.scheduler.store import Firing, find_renames, follow_renames, format_range, open_store
+from sqlkit.scheduler.store import Firing, find_renames, follow_renames, open_store
 from sqlkit.scheduler.timetable import due_firings, read_schedule, scheduled_task
 from sqlkit.scheduler.upstream import held_back
 from sqlkit.tasks import read_task

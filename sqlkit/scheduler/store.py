@@ -16,6 +16,7 @@ import msgspec
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.stores import SqliteFile
+from sqlkit.runs.signoff import format_range
 from sqlkit.sql.files.sql_file import named_statements
 
 SCHEDULES_FORMAT = 2
@@ -49,7 +50,7 @@ class Firing(msgspec.Struct):
 
     @property
     def partition(self) -> str:
-        return format_range(self.first, self.last)
+        return format_range(self.first or "", self.last or "")
 
 
 class TaskIdentity(NamedTuple):
@@ -58,10 +59,6 @@ class TaskIdentity(NamedTuple):
     target: str
     digest: str
     """A digest of the task's settings."""
-
-
-def format_range(first: str | None, last: str | None) -> str:
-    return first or "" if first == last else f"{first} to {last}"
 
 
 class ScheduleStore:

@@ -9,7 +9,8 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.records import now
-from sqlkit.scheduler.store import Firing, active_tasks, follow_renames, format_range, open_store
+from sqlkit.runs.signoff import format_range
+from sqlkit.scheduler.store import Firing, active_tasks, follow_renames, open_store
 from sqlkit.sql.periods import Period
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule
@@ -149,13 +150,14 @@ def _next_firings(project: Project, at: datetime | None) -> dict[str, UpcomingFi
             if schedule := read_schedule(project, name):
                 period = scheduled_task(project, name).period
                 due = next(schedule.times_after(max(moment, active.get(name, moment))))
+                first, last = partition_range(schedule, period, due)
                 by_task[name] = UpcomingFiring(
                     name,
                     schedule.cron,
                     schedule.timezone,
                     name not in active,
                     schedule.local(due),
-                    format_range(*partition_range(schedule, period, due)),
+                    format_range(first or "", last or ""),
                     schedule.description,
                     schedule.rule if period else "",
                     schedule.downstream,

@@ -255,7 +255,7 @@ class Staging:
         """Block the rows that the target's storage format would change."""
         table = change.table
         column = table.partition_by[0] if len(table.partition_by) == 1 and change.is_user_data else None
-        rows = {"new_rows": change.slice.rows(table, change.new)}
+        rows: dict[str, build.Source] = {"new_rows": change.slice.rows(table, change.new)}
         if unstorable := self.engine.unstorable_condition(table):
             self.check([built_in_check("unstorable_text")], {"unstorable": unstorable}, rows, column, None)
         if self.engine.needs_trial(table):
@@ -265,8 +265,8 @@ class Staging:
                 slice = Slice() if change.slice.keys else change.slice
                 self.engine.replace([Replacement(trial, slice, change.new)])
             values = {"row_hash": self.engine.row_hash(table.columns)}
-            rows_and_trial = {**rows, "trial_rows": trial.name}
-            self.check([built_in_check("changed_by_format")], values, rows_and_trial, column, None)
+            rows["trial_rows"] = trial.name
+            self.check([built_in_check("changed_by_format")], values, rows, column, None)
 
     def _note_rewrite(self, change: Change) -> None:
         table = change.table

@@ -29,7 +29,10 @@ def fingerprint(task: ZipperTask, staging: Staging) -> str:
 def fingerprint_after(task: ZipperTask, staging: Staging, before: str, change: Change) -> str:
     """A fingerprint is a sum, so the rows outside the change need not be read again."""
     with staging.phase("diff"):
-        sets = [(task.stored_target, change.kept("old")), (task.stored_target, change.kept("new"))]
+        sets = [
+            (task.stored_target, change.expected_rows("old")),
+            (task.stored_target, change.expected_rows("new")),
+        ]
         parts = (map(int, each.split(":")) for each in (before, *fingerprints(staging.engine, sets)))
     return ":".join(str(whole - old + new) for whole, old, new in zip(*parts, strict=True))
 
