@@ -1,3 +1,3 @@
-from tests.runs.backfills.conftest import built_folder, chain
+from tests.runs.conftest import built_folder, chain
 
 __all__ = ["built_folder", "chain"]

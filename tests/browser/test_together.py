@@ -12,7 +12,7 @@ from sqlkit.scheduler import firings, set_paused
 from tests.browser import harness
 from tests.runs.backfills import support as chain
 from tests.runs.backfills.support import CLEAN, DAYS, RAW
-from tests.runs.crashes.aftermath import require_unlocked
+from tests.runs.crashes.invariants import require_unlocked
 from tests.support import bag
 
 pytestmark = pytest.mark.browser

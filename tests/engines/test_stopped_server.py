@@ -12,7 +12,7 @@ from tests.engines.support import Server, Warehouse
 from tests.engines.test_writes import meddling
 from tests.runs.backfills import support as chain
 from tests.runs.backfills.support import CLEAN, DAYS, MONTHLY, RAW
-from tests.runs.crashes.aftermath import require_unlocked
+from tests.runs.crashes.invariants import require_unlocked
 from tests.servers.running import free_port, running
 from tests.support import bag, refusal
 

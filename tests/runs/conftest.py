@@ -1,6 +1,9 @@
+import shutil
+
 import pytest
 
-from tests.support import ORDERS, line
+from tests.runs.backfills.support import define
+from tests.support import ORDERS, Bench, line
 
 
 @pytest.fixture
@@ -10,3 +13,19 @@ def sales(ws):
     ws.run("sale_daycount", start="2021-08-01", end="2021-08-03")
     ws.load_rows(ORDERS, [line("o1", 99, "2021-08-02")])
     return ws
+
+
+@pytest.fixture(scope="session")
+def built_folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("chain")
+    for name in ("tables", "tasks"):
+        (root / name).mkdir()
+    (root / "sqlkit.toml").touch()
+    define(Bench(root)).run("clean", only="missing", downstream=True)
+    return root
+
+
+@pytest.fixture
+def chain(built_folder, tmp_path):
+    """The three tables, all built."""
+    return Bench(shutil.copytree(built_folder, tmp_path / "chain"))

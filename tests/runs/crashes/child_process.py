@@ -25,14 +25,14 @@ from sqlkit.engines.duckdb_file import SharedFile
 from sqlkit.errors import EngineError
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.worker import workers
-from tests.runs.crashes.mishaps import Kill, Mishap
+from tests.runs.crashes.faults import Kill, Mishap
 
 PATIENCE_SECONDS = 180
 _FILE_EVENTS = ("open", "os.rename", "os.remove", "os.rmdir", "sqlite3.connect")
 # Each child is forked from one process that has done the imports, and has no threads or locks.
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["pandas", "pyarrow.dataset", "sqlglot.dialects.duckdb", "tests.runs.crashes.scenes", __name__]
+    ["pandas", "pyarrow.dataset", "sqlglot.dialects.duckdb", "tests.runs.crashes.scenarios", __name__]
 )
 
 

@@ -9,10 +9,10 @@ import re
 
 import pytest
 
-from tests.runs.crashes.aftermath import rehearse
-from tests.runs.crashes.mishaps import Fail, FullDisk, Kill, can_mount
-from tests.runs.crashes.scenes import SCENES
-from tests.runs.crashes.victim import suffer
+from tests.runs.crashes.child_process import suffer
+from tests.runs.crashes.faults import Fail, FullDisk, Kill, can_mount
+from tests.runs.crashes.invariants import rehearse
+from tests.runs.crashes.scenarios import SCENES
 
 pytestmark = pytest.mark.large
 ALL = os.environ.get("SQLKIT_MISHAPS") == "all"

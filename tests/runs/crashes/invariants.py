@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from sqlkit.project.locks import acquire_all, file_lock
 from sqlkit.sql import build
 from sqlkit.tasks import defined_tables
-from tests.runs.crashes.scenes import MADE, SCENES, Scene, build_stage
-from tests.runs.crashes.victim import suffer
+from tests.runs.crashes.child_process import suffer
+from tests.runs.crashes.scenarios import MADE, SCENES, Scene, build_stage
 from tests.support import Bench
 
 
