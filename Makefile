@@ -23,7 +23,7 @@ test-large: .venv/.installed-dev
 	$(BIN)/pytest -q -n auto -m "large and not engine and not mariadb and not browser"
 
 test-crashes: .venv/.installed-dev
-	SQLKIT_MISHAPS=all $(BIN)/pytest -q -m large tests/runs/crashes $(ARGS)
+	SQLKIT_FAULTS=all $(BIN)/pytest -q -m large tests/runs/crashes $(ARGS)
 
 test-browser: .venv/.installed-dev
 	$(BIN)/pytest -q -m browser -n 2 --dist loadfile

@@ -63,8 +63,8 @@ MIXING = [
 
 @pytest.fixture(scope="module")
 def db():
-    dice, db = random.Random(3), duckdb.connect()
-    rows = [(dice.choice(DAYS), dice.randint(1, 9), dice.randint(1, 9), dice.choice(DAYS)) for _ in range(30)]
+    rng, db = random.Random(3), duckdb.connect()
+    rows = [(rng.choice(DAYS), rng.randint(1, 9), rng.randint(1, 9), rng.choice(DAYS)) for _ in range(30)]
     db.execute("create table src (dt text, id int, v int, t text)").executemany(
         "insert into src values (?, ?, ?, ?)", rows
     )

@@ -58,7 +58,7 @@ def test_whichever_statement_fails_the_ledger_says_what_the_table_holds(sales, m
 
 @pytest.mark.parametrize(("moment", "state", "amount"), [("before", "failed", 10), ("after", "done", 99)])
 @pytest.mark.large
-def test_a_process_that_dies_around_its_write_is_settled(sales, moment, state, amount):
+def test_a_process_that_dies_around_its_write_is_recovered(sales, moment, state, amount):
     assert subprocess.run([sys.executable, "-c", DIE, sales.root, moment], check=False).returncode == 9
     assert (sales.runs()[0].state, daily_sales(sales)[1]) == (state, amount)
     assert sales.run(TASK, "2021-08-02").changed == (0 if state == "done" else 8)

@@ -20,7 +20,7 @@ def loaded(ws):
 
 
 def stored(ws):
-    """Each table's columns and types, asked past sqlkit."""
+    """Return each table's columns and types, straight from DuckDB."""
     engine = ws.engine()
     found = engine.probe("select table_name, column_name, data_type from duckdb_columns() where not internal")
     ours = {name.split(".")[1] for name in engine.tables()}

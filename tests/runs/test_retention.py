@@ -12,7 +12,7 @@ def load(ws, name):
     return ws.load_rows(SHOPS, [{"id": "s1", "store_name": name}])
 
 
-def test_a_pinned_run_outlives_its_days(ws, monkeypatch):
+def test_a_pinned_run_keeps_its_rows_past_their_expiry(ws, monkeypatch):
     first, second = load(ws, "first"), load(ws, "second")
     ws.pin(second.id)
     later = records.now() + timedelta(days=400)

@@ -63,7 +63,7 @@ def test_emptying_a_partition_needs_allow_shrink(sales):
 
 
 @pytest.mark.parametrize(("kept", "allowed"), [(2, True), (1, False)])
-def test_half_may_go_but_no_more(ws, kept, allowed):
+def test_a_load_may_remove_half_of_the_rows_but_no_more(ws, kept, allowed):
     ws.load_text(SHOPS, "id\na\nb\nc\nd")
     ws.runner().wait(ws.runner().start_load(SHOPS, [ws.write("in.csv", "id" + "\nx" * kept)]))
     assert ws.rows(SHOPS).total() == (kept if allowed else 4)
@@ -87,7 +87,7 @@ def test_append_keeps_rows_and_its_undo_takes_out_only_its_own(ws):
 
 
 @pytest.mark.large
-def test_a_bare_undo_walks_back_to_the_start(sales):
+def test_repeated_undo_walks_back_to_the_start(sales):
     sales.run(TASK, **DAYS)
     sales.run(TASK, **DAYS)
     assert [sales.undo().undoes for _ in range(4)] == [4, 3, 2, 1]
@@ -153,7 +153,7 @@ def test_a_new_check_makes_a_preview_out_of_date(sales):
     assert daily_sales(sales) == [10, 10, 10]
 
 
-def test_a_table_check_that_came_after_the_preview_is_tried_too(sales):
+def test_a_table_check_added_after_the_preview_blocks_its_confirm(sales):
     preview = sales.run(TASK, "2021-08-02", dry_run=True)
     sales.write(f"checks/{DWS}.toml", "[block]\nrange.sale_amt = { max = 50 }")
     assert "blocks it now" in refusal(sales.confirm, preview.id).message
@@ -194,7 +194,7 @@ def test_the_memory_limit_reaches_the_engine(ws):
                 / 1e6
             )
 
-    # Past a gibibyte, DuckDB tells its limit in tenths of one.
+    # Past a gibibyte, DuckDB reports its limit in tenths of one.
     ws.edit("sqlkit.toml", "[limits]", "[limits]\nmemory_gb = 1")
     assert 100 < (small := megabytes()) < 1_000
     ws.edit("sqlkit.toml", "memory_gb = 1\n", "memory_gb = 2\n")

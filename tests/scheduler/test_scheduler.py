@@ -84,7 +84,7 @@ def scheduler(ws, clock):
     return Scheduler(ws.root, "local", clock)
 
 
-def told(found):
+def summaries(found):
     return [(firing.task, firing.partition, firing.state) for firing in found]
 
 
@@ -111,7 +111,7 @@ def test_it_fires_when_due_and_catches_up_in_one_run(ws, clock, scheduler):
     clock.set("2024-03-02 01:59")
     assert scheduler.fire_due() == []
     clock.set("2024-03-02 02:00")
-    assert told(scheduler.fire_due()) == [("clean", "2024-03-01", "done")]
+    assert summaries(scheduler.fire_due()) == [("clean", "2024-03-01", "done")]
     for again in ("2024-03-02 02:00", "2024-03-01 13:00", "2024-03-02 02:01"):
         clock.set(again)
         assert scheduler.fire_due() == []
@@ -126,7 +126,7 @@ def test_several_schedulers_fire_once(ws, clock, scheduler):
     others = [Scheduler(ws.root, "local", clock) for _ in range(3)]
     with ThreadPoolExecutor() as pool:
         list(pool.map(Scheduler.fire_due, [scheduler, *others]))
-    assert told(firings(ws.project())) == [("clean", "2024-03-01", "done")]
+    assert summaries(firings(ws.project())) == [("clean", "2024-03-01", "done")]
     assert [run.action for run in ws.runs()] == ["run", "load"]
 
 
@@ -135,11 +135,11 @@ def test_unpausing_does_not_replay_the_pause(ws, clock, scheduler):
     scheduler.enqueue_due()
     set_paused(ws.project(), ["Clean"], True)
     clock.set("2024-03-04 12:00")
-    assert told(scheduler.fire_due()) == [("clean", "2024-03-01", "cancelled")]
+    assert summaries(scheduler.fire_due()) == [("clean", "2024-03-01", "cancelled")]
     set_paused(ws.project(), ["clean"], False, clock())
     clock.set("2024-03-05 12:00")
     set_paused(ws.project(), ["clean"], False, clock())
-    assert told(scheduler.fire_due()) == [("clean", "2024-03-04", "done")]
+    assert summaries(scheduler.fire_due()) == [("clean", "2024-03-04", "done")]
 
 
 def test_schedules_belong_to_a_connection(ws, clock, scheduler):
@@ -182,7 +182,7 @@ def test_downstream_rebuilds_what_depends_on_the_firing(ws, clock, scheduler):
     assert (scheduler.fire_due()[0].state, ws.one("select n from total")) == ("done", 3)
 
 
-def test_a_firing_outlives_a_crash_after_its_claim_and_a_stop_during_its_run(ws, clock, scheduler):
+def test_a_firing_survives_a_crash_before_its_run_and_a_stop_during_it(ws, clock, scheduler):
     clock.set("2024-03-02 02:00")
     scheduler.enqueue_due()
     second = Scheduler(ws.root, "local", clock)
@@ -192,7 +192,7 @@ def test_a_firing_outlives_a_crash_after_its_claim_and_a_stop_during_its_run(ws,
         second.stop()
     ws.write("sqlkit.toml", "")
     assert (ws.runs()[0].state, days(ws)) == ("cancelled", [])
-    assert told(Scheduler(ws.root, "local", clock).fire_due()) == [("clean", "2024-03-01", "done")]
+    assert summaries(Scheduler(ws.root, "local", clock).fire_due()) == [("clean", "2024-03-01", "done")]
 
 
 def test_a_run_that_someone_cancels_is_not_started_again(ws, clock, scheduler):
@@ -202,7 +202,7 @@ def test_a_run_that_someone_cancels_is_not_started_again(ws, clock, scheduler):
         scheduler.advance()
         ws.runner().cancel(run := ws.runs()[0].id)
         ws.runner().wait(run)
-    assert told(scheduler.fire_due()) == [("clean", "2024-03-01", "cancelled")]
+    assert summaries(scheduler.fire_due()) == [("clean", "2024-03-01", "cancelled")]
 
 
 @pytest.mark.large
@@ -212,20 +212,20 @@ def test_a_firing_outlives_its_process(ws, clock, scheduler, deaths, state, rows
     scheduler.enqueue_due()
     for _ in range(deaths):
         assert subprocess.run([sys.executable, "-c", DYING, ws.root]).returncode == 9
-    assert told(scheduler.fire_due()) == [("clean", "2024-03-01", state)]
+    assert summaries(scheduler.fire_due()) == [("clean", "2024-03-01", state)]
     assert days(ws) == rows
 
 
 def test_the_service_outlives_a_broken_file(ws, clock, scheduler, monkeypatch):
     monkeypatch.setattr("sqlkit.scheduler.service.POLL_SECONDS", 0.02)
     events = Queue()
-    monkeypatch.setattr(logging.getLogger("sqlkit"), "error", lambda *_, **__: events.put("fault"))
+    monkeypatch.setattr(logging.getLogger("sqlkit"), "error", lambda *_, **__: events.put("error"))
     ws.write("sqlkit.toml", "half saved")
     clock.set("2024-03-02 02:00")
     service = SchedulerService(ws.root, clock=clock, on_change=lambda _, firing: events.put(firing.state))
     service.start()
     try:
-        assert events.get(timeout=60) == "fault"
+        assert events.get(timeout=60) == "error"
         ws.write("sqlkit.toml", "")
         assert [events.get(timeout=60) for _ in range(2)] == ["running", "done"]
     finally:
@@ -233,12 +233,12 @@ def test_the_service_outlives_a_broken_file(ws, clock, scheduler, monkeypatch):
     assert days(ws) == [1]
 
 
-def test_a_task_file_that_cannot_be_read_catches_up_once_it_is_mended(ws, clock, scheduler):
+def test_a_task_file_that_cannot_be_read_catches_up_once_it_is_fixed(ws, clock, scheduler):
     ws.edit(TASK, "[schedule]", "[schedule")
     clock.set("2024-03-03 12:00")
     assert scheduler.fire_due() == []
     ws.edit(TASK, "[schedule", "[schedule]")
-    assert told(scheduler.fire_due()) == [("clean", "2024-03-01 to 2024-03-02", "done")]
+    assert summaries(scheduler.fire_due()) == [("clean", "2024-03-01 to 2024-03-02", "done")]
 
 
 @pytest.fixture
@@ -282,7 +282,7 @@ def test_only_a_failure_calls_the_webhook(ws, clock, scheduler, hook, caplog):
     assert (body["partition"], body["status"], body["run"]) == ("2024-03-02", "failed", firing.run)
     assert "<!all> two" in body["message"] and "<" not in body["text"]
     assert "s3cret" not in caplog.text
-    # Reading a warehouse or a lock would drop this process's hold on it.
+    # Reading a warehouse or a lock would drop this process's lock on it.
     assert not any(b"s3cret" in path.read_bytes() for path in (ws.root / ".sqlkit").glob("*.sqlite*"))
 
 
@@ -295,7 +295,9 @@ def test_only_a_failure_calls_the_webhook(ws, clock, scheduler, hook, caplog):
         (200, "", "not called: webhook_secret names no environment variable"),
     ],
 )
-def test_a_broken_task_tells_a_broken_webhook(ws, clock, scheduler, hook, monkeypatch, status, url, outcome):
+def test_a_failed_firing_records_why_its_webhook_failed(
+    ws, clock, scheduler, hook, monkeypatch, status, url, outcome
+):
     hook.status = status
     if status is None:
         monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.5)
@@ -309,11 +311,11 @@ def test_a_broken_task_tells_a_broken_webhook(ws, clock, scheduler, hook, monkey
     assert len(hook.calls) <= (url is None)
 
 
-@pytest.mark.parametrize("fault", ["blocked", "broken"])
-def test_no_total_is_published_from_a_day_whose_firing_failed(ws, clock, scheduler, fault):
+@pytest.mark.parametrize("problem", ["blocked", "broken"])
+def test_no_total_is_published_from_a_day_whose_firing_failed(ws, clock, scheduler, problem):
     set_paused(ws.project(), ["a_total"], False, clock())
     name, text = ("checks/clean.toml", "[block]\nrange.n = { min = 2 }")
-    if fault == "broken":
+    if problem == "broken":
         name, text = "tasks/clean/checks/a.sql", "select from from"
     path = ws.write(name, text)
     clock.set("2024-03-02 03:00")
@@ -377,8 +379,8 @@ def test_the_commands(ws, clock, scheduler, capsys):
     def call(*arguments):
         with pytest.raises(SystemExit) as exit:
             cli.main(["-w", str(ws.root), *arguments])
-        printed, said = capsys.readouterr()
-        return exit.value.code, json.loads(printed) if "json" in arguments else said
+        printed, errors = capsys.readouterr()
+        return exit.value.code, json.loads(printed) if "json" in arguments else errors
 
     def active():
         return {row["task"] for row in call("schedules", "--format", "json")[1] if not row["paused"]}

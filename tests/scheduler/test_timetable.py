@@ -52,8 +52,8 @@ def test_a_rule_reads_the_day_in_the_schedules_own_zone(rule, period, expected):
 )
 def test_each_day_fires_once_when_its_time_is_skipped_or_repeated(zone, cron, start, days):
     schedule, step = Schedule(cron, zone, "today"), timedelta(minutes=20)
-    looks = [utc(start) + step * number for number in range(3 * 72)]
-    found = [firing for look in looks for firing in due_firings("t", schedule, DAY, look, look + step)]
+    polls = [utc(start) + step * number for number in range(3 * 72)]
+    found = [firing for poll in polls for firing in due_firings("t", schedule, DAY, poll, poll + step)]
     assert [(firing.partition, firing.times) for firing in found] == [(day, 1) for day in days]
 
 

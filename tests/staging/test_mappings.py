@@ -18,7 +18,7 @@ STOCKS, ZIPPER_TASK, COPY = "stock_reload", "employee_zipper", "sensitop.equd_h"
     ("start", "open_end"),
     [("2019-07-01", "9999-99-99"), ("2019/07/01", None), ("20190701", "29991231")],
 )
-def test_doctor_proposes_how_a_zipper_spells_its_dates(prod, start, open_end):
+def test_doctor_proposes_a_zippers_date_format(prod, start, open_end):
     ws = prod
     later = start[:-1] + "9"
     row = {"empid": "1", "emp_name": "name 1", "org_id": "o1", "emp_score": 80.0, "loaded": later}
@@ -70,7 +70,7 @@ def test_an_extra_column_is_refused_then_kept_or_filled(prod):
 
 
 @pytest.mark.parametrize(("keep", "stored"), [("true", "city "), ("false", "city")])
-def test_labels_are_read_in_every_spelling_and_written_in_one(ws, keep, stored):
+def test_labels_are_read_in_every_variant_and_written_in_one(ws, keep, stored):
     ws.load_rows(DWS, [{"group_type": "City", "dt": "2021-08-01"}])
     ws.configure(
         "sale_daycount", f'[tables."{DWS}"]\nlabels.group_type.city = ["city ", "City"]\nkeep_labels = {keep}'
@@ -97,7 +97,7 @@ def test_labels_are_read_in_every_spelling_and_written_in_one(ws, keep, stored):
         ("cutover = 'soon'", "'soon' is not a day"),
     ],
 )
-def test_a_wrong_mapping_is_placed(ws, text, cause):
+def test_a_wrong_mapping_is_reported_with_its_line(ws, text, cause):
     ws.configure(ZIPPER_TASK, text)
     with pytest.raises(Error, match=rf"(?i)tasks/{ZIPPER_TASK}/task.toml, line \d+: .*{re.escape(cause)}"):
         ws.run(ZIPPER_TASK, "20190101")
@@ -141,7 +141,7 @@ def test_stocks_reload_from_an_older_jobs_table(ws, partitioned):
         assert check in ws.findings(refusal(ws.run, STOCKS, 1991))
 
 
-def test_doctor_looks_past_an_empty_table_of_our_name(prod):
+def test_doctor_ignores_an_empty_table_of_our_name(prod):
     OldJobs(prod).build_zipper()
     prod.setup()
     assert accept_proposals(prod) == {"biz_emp", ZIPPER}

@@ -59,5 +59,5 @@ def sell(ws, days, member=1):
 
 
 def wanted(ws, name):
-    """The partitions that are not done, with their reasons."""
+    """Return the partitions that are not done, with their reasons."""
     return {each["partition"]: each["reason"] for each in ws.status(name) if each["state"] != "done"}

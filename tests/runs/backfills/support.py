@@ -59,5 +59,5 @@ def months(ws):
 
 
 def built(ws, run):
-    """What each of a backfill's runs did, in order."""
+    """Return the name and the outcomes of each of a backfill's parts, in order."""
     return [(part.run.name, ws.outcomes(part.run)) for part in ws.report(run.id).parts]

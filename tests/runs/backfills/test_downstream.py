@@ -93,7 +93,7 @@ def test_a_backfill_is_resumed_after_its_process_died(chain):
 
 
 @pytest.mark.large
-def test_a_view_is_seen_through_and_must_be_up_to_date(chain):
+def test_a_backfill_passes_through_a_view_which_must_be_up_to_date(chain):
     task(chain, "seen", "own.seen", f"select amount, dt from {CLEAN}", "view")
     chain.edit("tasks/monthly/select.sql", CLEAN, "own.seen")
     assert "Run seen first" in refusal(chain.run, "clean", DAYS[0], downstream=True).message
@@ -152,7 +152,7 @@ def test_a_resume_trusts_no_refused_preview_and_keeps_the_pin(chain):
     assert [part.pinned for part in chain.ledger.parts(preview.id) if part.is_in_effect] == [True] * 3
 
 
-def test_a_source_that_lags_beside_the_backfill_is_noted(chain):
+def test_an_unfinished_source_outside_the_backfill_is_noted(chain):
     chain.write(
         "tables/more.sql",
         "create table own.more (amount int) partitioned by (dt string);"

@@ -1,6 +1,6 @@
-"""Do some work in a process of its own, and bring a mishap on it at a chosen moment.
+"""Do some work in a child process, and inject a fault at a chosen moment.
 
-A moment lies just before a statement on the warehouse, a write to the ledger or a change to a file.
+A *moment* is the point just before a statement on the warehouse, a write to the ledger or a change to a file.
 """
 
 import errno
@@ -25,9 +25,9 @@ from sqlkit.engines.duckdb_file import SharedFile
 from sqlkit.errors import EngineError
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.worker import workers
-from tests.runs.crashes.faults import Kill, Mishap
+from tests.runs.crashes.faults import Fault, Kill
 
-PATIENCE_SECONDS = 180
+TIMEOUT_SECONDS = 180
 _FILE_EVENTS = ("open", "os.rename", "os.remove", "os.rmdir", "sqlite3.connect")
 # Each child is forked from one process that has done the imports, and has no threads or locks.
 _FORKS = multiprocessing.get_context("forkserver")
@@ -37,56 +37,56 @@ _FORKS.set_forkserver_preload(
 
 
 @dataclass(frozen=True)
-class Ending:
+class ChildResult:
     killed: bool
     moments: list[str]
     error: str = ""
-    found: object = None
-    """What `then` gave."""
+    checked: object = None
+    """What `then` returned."""
 
 
-def suffer(root, work, mishap=None, then=None):
-    """Call `work(root)`, and `then(root)` once the mishap is over. Only worded errors of `work` pass."""
+def run_in_child(root, work, fault=None, then=None):
+    """Call `work(root)`, and `then(root)` after the fault. `work` may raise only sqlkit's and OS errors."""
     ours, theirs = _FORKS.Pipe(duplex=False)
-    child = _FORKS.Process(target=_in_child, args=(root, work, mishap or Mishap(-1), then, theirs))
+    child = _FORKS.Process(target=_in_child, args=(root, work, fault or Fault(-1), then, theirs))
     child.start()
     theirs.close()
     try:
-        assert ours.poll(PATIENCE_SECONDS), f"It hangs after {mishap}."
-        ending = ours.recv()
+        assert ours.poll(TIMEOUT_SECONDS), f"It hangs after {fault}."
+        result = ours.recv()
     except EOFError:
-        ending = Ending(True, [])
+        result = ChildResult(True, [])
     finally:
         child.join(5)
         child.kill()
         child.join()
         ours.close()
-    assert not ending.killed or (child.exitcode == -signal.SIGKILL and isinstance(mishap, Kill)), mishap
-    return ending
+    assert not result.killed or (child.exitcode == -signal.SIGKILL and isinstance(fault, Kill)), fault
+    return result
 
 
-def _in_child(root, work, mishap, then, pipe):
+def _in_child(root, work, fault, then, pipe):
     moments, mutex, message = [], threading.Lock(), ""
 
     def moment(label, error=None):
         with mutex:
             moments.append(label)
             number = len(moments) - 1
-        mishap.meet(root, number, label, error)
+        fault.on_moment(root, number, label, error)
 
-    mishap.prepare(root)
-    _watch(Path(root), moment)
+    fault.prepare(root)
+    _patch_moments(Path(root), moment)
     try:
         work(root)
     except (sqlkit.Error, OSError) as error:
         message = str(error)
     for worker in workers():
         worker.join()
-    mishap.end(root)
-    pipe.send(Ending(False, moments.copy(), message, then and then(root)))
+    fault.end(root)
+    pipe.send(ChildResult(False, moments.copy(), message, then and then(root)))
 
 
-def _watch(root, moment):
+def _patch_moments(root, moment):
     # Progress is saved by the clock, and the moments must be the same each time.
     sqlkit.runs.journal._PROGRESS_SECONDS = float("inf")
     statement, transaction, recording = Engine._statement, DuckDB._transaction, Ledger.transaction

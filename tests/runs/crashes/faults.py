@@ -1,4 +1,4 @@
-"""What can befall a process at one of its moments."""
+"""The faults that can be injected into a process, at one of its moments (see child_process.py)."""
 
 import ctypes
 import errno
@@ -15,20 +15,20 @@ _DISK = "size=32m"
 
 
 @dataclass
-class Mishap:
+class Fault:
     moment: int | str
-    """Its number, or its label for the first of a kind."""
-    begun = False
+    """The moment's number, or a label, which means the first moment with that label."""
+    injected = False
 
     def prepare(self, root):
         pass
 
-    def meet(self, root, number, label, error):
-        if self.moment in (number, label) and not self.begun:
-            self.begun = True
-            self.strike(root, error)
+    def on_moment(self, root, number, label, error):
+        if self.moment in (number, label) and not self.injected:
+            self.injected = True
+            self.inject(root, error)
 
-    def strike(self, root, error):
+    def inject(self, root, error):
         pass
 
     def end(self, root):
@@ -36,32 +36,32 @@ class Mishap:
 
 
 @dataclass
-class Kill(Mishap):
+class Kill(Fault):
     delay: float = 0.0
-    """Seconds by which it comes later, and so inside the statement, the commit or the checkpoint."""
+    """Seconds to wait, so that the kill falls inside the statement, the commit or the checkpoint."""
 
-    def strike(self, root, error):
+    def inject(self, root, error):
         if not self.delay:
             os.kill(os.getpid(), signal.SIGKILL)
         threading.Timer(self.delay, os.kill, (os.getpid(), signal.SIGKILL)).start()
 
     def end(self, root):
-        if self.begun:
+        if self.injected:
             signal.pause()
 
 
 @dataclass
-class Fail(Mishap):
+class Fail(Fault):
     lasting: bool = False
     """Every later step fails too."""
 
-    def meet(self, root, number, label, error):
+    def on_moment(self, root, number, label, error):
         if error and (number == self.moment or (self.lasting and number > self.moment)):
             raise error
 
 
 @dataclass
-class FullDisk(Mishap):
+class FullDisk(Fault):
     """The workspace lies on a small tmpfs that only this process sees, and another file fills the rest."""
 
     spare: int = 0
@@ -77,7 +77,7 @@ class FullDisk(Mishap):
         shutil.copytree(files, root, dirs_exist_ok=True)
         self._filler = (root / "filler").open("wb", buffering=0)
 
-    def strike(self, root, error):
+    def inject(self, root, error):
         try:
             while True:
                 self._filler.write(bytes(1 << 20))
@@ -86,7 +86,7 @@ class FullDisk(Mishap):
         self._filler.truncate(self._filler.tell() - self.spare)
 
     def end(self, root):
-        assert self.begun
+        assert self.injected
         self._filler.truncate(0)
 
 

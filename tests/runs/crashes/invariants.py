@@ -1,4 +1,4 @@
-"""What must hold after any mishap."""
+"""The invariants that must hold after any injected fault."""
 
 import shutil
 from contextlib import ExitStack
@@ -10,30 +10,30 @@ from urllib.parse import unquote
 from sqlkit.project.locks import acquire_all, file_lock
 from sqlkit.sql import build
 from sqlkit.tasks import defined_tables
-from tests.runs.crashes.child_process import suffer
-from tests.runs.crashes.scenarios import MADE, SCENES, Scene, build_stage
+from tests.runs.crashes.child_process import run_in_child
+from tests.runs.crashes.scenarios import MADE, SCENARIOS, Scenario, build_workspace
 from tests.support import Bench
 
 
 def contents(ws):
-    """The rows of each table's partitions, and the bytes of each landing file."""
-    found, engine = {}, ws.engine()
+    """Return the rows of each table's partitions, and the bytes of each landing file."""
+    actual, engine = {}, ws.engine()
     if ws.sql("show tables in own like 'made'").num_rows:
-        found[MADE, "exists"] = sorted(map(repr, ws.sql(f"select * from {MADE}").to_pylist()))
+        actual[MADE, "exists"] = sorted(map(repr, ws.sql(f"select * from {MADE}").to_pylist()))
     with engine.session():
         for table in (t for t in defined_tables(ws.project()) if not t.external and t.name != MADE):
             for row in ws.read(build.select(build.columns(table.names), table.name), engine).to_pylist():
                 place = (table.name, "/".join(row[name] for name in table.partition_by))
-                found[place] = sorted([*found.get(place, []), repr(row)])
+                actual[place] = sorted([*actual.get(place, []), repr(row)])
     files = (path for path in ws.root.glob("landing/**/*") if path.is_file())
-    return found | {(path.relative_to(ws.root).as_posix(), ""): path.read_bytes() for path in files}
+    return actual | {(path.relative_to(ws.root).as_posix(), ""): path.read_bytes() for path in files}
 
 
 @dataclass(frozen=True)
-class Rehearsal:
-    """A scene, as it goes when nothing happens to it."""
+class Baseline:
+    """The rows before and after a scenario, and its moments, when no fault is injected."""
 
-    scene: Scene
+    scenario: Scenario
     folder: Path
     old: dict
     new: dict
@@ -46,43 +46,45 @@ class Rehearsal:
         return shutil.copytree(self.folder, root)
 
     def check(self, root):
-        """Gives whether the work had left the old rows, the new ones, or some of each."""
+        """Assert the invariants. Return whether the work left old rows, new rows, or some of each."""
         ws = Bench(root)
         runs = [run for run in ws.runs() if run.id not in self.earlier and run.state != "preview"]
         assert ws.ledger.unfinished() == []
         require_unlocked(root)
-        found = contents(ws)
-        for place in found.keys() | self.old.keys() | self.new.keys():
-            assert found.get(place) in (self.old.get(place), self.new.get(place)), place
-        self._check_ledger(ws, runs, found)
+        actual = contents(ws)
+        for place in actual.keys() | self.old.keys() | self.new.keys():
+            assert actual.get(place) in (self.old.get(place), self.new.get(place)), place
+        self._check_ledger(ws, runs, actual)
 
         if runs and runs[0].can_resume:
             ws.resume(runs[0].id)
-        elif found != self.new:
-            self.scene.act(ws)
+        elif actual != self.new:
+            self.scenario.act(ws)
         assert contents(ws) == self.new
-        while self.scene.undoable and any(
+        while self.scenario.undoable and any(
             run.is_in_effect and run.id not in self.earlier for run in ws.runs()
         ):
             ws.undo()
-        if self.scene.undoable:
+        if self.scenario.undoable:
             assert contents(ws) == self.old
-            _require_swept(ws)
+            _require_cleaned_up(ws)
         ws.ledger.close()
-        return "old" if found == self.old else "new" if found == self.new else "some of each"
+        return "old" if actual == self.old else "new" if actual == self.new else "some of each"
 
-    def _check_ledger(self, ws, runs, found):
+    def _check_ledger(self, ws, runs, actual):
         changing = {place for place in {*self.old, *self.new} if self.old.get(place) != self.new.get(place)}
-        written = {place for place in changing if found.get(place) == self.new.get(place)}
-        told = set()
-        for run in [*runs, *(part for lead in runs for part in ws.ledger.parts(lead.id))]:
+        written = {place for place in changing if actual.get(place) == self.new.get(place)}
+        recorded = set()
+        for run in [*runs, *(part for parent in runs for part in ws.ledger.parts(parent.id))]:
             assert "A bug in sqlkit" not in run.message
             steps, outcomes = ws.ledger.steps(run.id), ws.outcomes(run)
             assert not {step.state for step in steps} & {"staged", "publishing", "disturbed"}, run
             published = [step for step in steps if step.state == "published"]
-            told |= {(file.path, "") for step in published for file in step.files}
+            recorded |= {(file.path, "") for step in published for file in step.files}
             for change in (change for step in published for change in step.changes):
-                told |= {place for place in changing if place[0] == change.name and _covers(change, place)}
+                recorded |= {
+                    place for place in changing if place[0] == change.name and _covers(change, place)
+                }
             if not run.is_parent:
                 assert bool(run.write_order) == bool(published) == ("changed" in outcomes.values()), run
             if run.action == "run":
@@ -90,7 +92,7 @@ class Rehearsal:
                 for label in (label for label in outcomes if (run.target, label) in changing):
                     assert (outcomes[label] == "changed") == ((run.target, label) in written), (run, label)
         if not any(place[1] == "exists" for place in changing):
-            assert told == written
+            assert recorded == written
             assert not (runs and runs[0].ok) or written == changing
 
 
@@ -104,7 +106,7 @@ def require_unlocked(root):
         assert acquire_all(held, locks, 10) is None
 
 
-def _require_swept(ws):
+def _require_cleaned_up(ws):
     runs = ws.ledger.runs_with_rows()
     needed = {name for run in runs for step in ws.ledger.steps(run.id) for name in step.kept_tables}
     assert set(ws.engine().work_tables()) <= needed
@@ -112,19 +114,19 @@ def _require_swept(ws):
 
 
 @cache
-def _stage(folder):
-    build_stage(folder / "stage").ledger.close()
+def _base_workspace(folder):
+    build_workspace(folder / "stage").ledger.close()
     return folder / "stage"
 
 
 @cache
-def rehearse(name, folder):
-    scene, ws = SCENES[name], Bench(shutil.copytree(_stage(folder), folder / name))
-    if scene.prepare:
-        scene.prepare(ws)
+def record_baseline(name, folder):
+    scenario, ws = SCENARIOS[name], Bench(shutil.copytree(_base_workspace(folder), folder / name))
+    if scenario.prepare:
+        scenario.prepare(ws)
     old, earlier = contents(ws), {run.id for run in ws.runs() if run.state != "preview"}
     ws.ledger.close()
-    ending = suffer(done := shutil.copytree(ws.root, folder / f"{name}-done"), scene)
+    result = run_in_child(done := shutil.copytree(ws.root, folder / f"{name}-done"), scenario)
     new = contents(Bench(done))
-    assert (ending.error, old != new) == ("", True)
-    return Rehearsal(scene, ws.root, old, new, ending.moments, earlier)
+    assert (result.error, old != new) == ("", True)
+    return Baseline(scenario, ws.root, old, new, result.moments, earlier)

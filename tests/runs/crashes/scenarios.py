@@ -1,4 +1,4 @@
-"""The kinds of work that a mishap can cut short, each on a small workspace."""
+"""The kinds of work that a fault can interrupt, each on a small workspace."""
 
 import shutil
 from collections.abc import Callable
@@ -14,7 +14,7 @@ row format serde 'org.apache.hive.hcatalog.data.JsonSerDe' location 'landing/fil
 
 
 @dataclass(frozen=True)
-class Scene:
+class Scenario:
     act: Callable[[Bench], object]
     prepare: Callable[[Bench], object] | None = None
     undoable: bool = True
@@ -23,8 +23,8 @@ class Scene:
         self.act(Bench(root))
 
 
-def build_stage(root):
-    """raw -> clean -> monthly, all built, and then corrected in raw."""
+def build_workspace(root):
+    """Build raw -> clean -> monthly, and then correct the rows in raw."""
     for name in ("tables", "tasks"):
         (root / name).mkdir(parents=True)
     (root / "sqlkit.toml").write_text("format = 1\n")
@@ -73,12 +73,12 @@ def _zipper_source(ws):
     ws.load_text("people_source", f"{header}1,a,gone,{made},2021-03-02 09:00:00,2021-03-02")
 
 
-def _zip(ws):
+def _merge_zipper(ws):
     ws.run("people", "2021-03-02")
 
 
-def _backfill(ws, **more):
-    return ws.run("clean", start=DAYS[1], end=DAYS[2], downstream=True, **more)
+def _backfill(ws, **options):
+    return ws.run("clean", start=DAYS[1], end=DAYS[2], downstream=True, **options)
 
 
 def _preview(ws):
@@ -111,18 +111,18 @@ def _drop(ws):
     ws.sql(f"drop table {MADE}", write=True)
 
 
-SCENES = {
-    "load": Scene(_load, _rows_file),
-    "append": Scene(_append, _rows_file),
-    "landing": Scene(_land, _landing_files),
-    "run": Scene(_run),
-    "zipper": Scene(_zip, _zipper_source),
-    "backfill": Scene(_backfill),
-    "confirm": Scene(_confirm, _preview),
-    "undo": Scene(_undo, _run, undoable=False),
-    "undo-backfill": Scene(_undo, _backfill, undoable=False),
-    "undo-landing": Scene(_undo, _landed, undoable=False),
-    "insert": Scene(_insert),
-    "create": Scene(_create, undoable=False),
-    "drop": Scene(_drop, _create, undoable=False),
+SCENARIOS = {
+    "load": Scenario(_load, _rows_file),
+    "append": Scenario(_append, _rows_file),
+    "landing": Scenario(_land, _landing_files),
+    "run": Scenario(_run),
+    "zipper": Scenario(_merge_zipper, _zipper_source),
+    "backfill": Scenario(_backfill),
+    "confirm": Scenario(_confirm, _preview),
+    "undo": Scenario(_undo, _run, undoable=False),
+    "undo-backfill": Scenario(_undo, _backfill, undoable=False),
+    "undo-landing": Scenario(_undo, _landed, undoable=False),
+    "insert": Scenario(_insert),
+    "create": Scenario(_create, undoable=False),
+    "drop": Scenario(_drop, _create, undoable=False),
 }

@@ -1,6 +1,6 @@
-"""Kill or fail the work, and then look at the tables, the ledger and the locks, resume, and undo.
+"""Kill or fail the work, check the tables, the ledger and the locks, and then resume and undo.
 
-A few of the cases run among the large tests. SQLKIT_MISHAPS=all runs every one.
+A few of the cases run among the large tests. SQLKIT_FAULTS=all runs every one.
 """
 
 import os
@@ -9,67 +9,67 @@ import re
 
 import pytest
 
-from tests.runs.crashes.child_process import suffer
+from tests.runs.crashes.child_process import run_in_child
 from tests.runs.crashes.faults import Fail, FullDisk, Kill, can_mount
-from tests.runs.crashes.invariants import rehearse
-from tests.runs.crashes.scenarios import SCENES
+from tests.runs.crashes.invariants import record_baseline
+from tests.runs.crashes.scenarios import SCENARIOS
 
 pytestmark = pytest.mark.large
-ALL = os.environ.get("SQLKIT_MISHAPS") == "all"
+ALL = os.environ.get("SQLKIT_FAULTS") == "all"
 KILLS, FULL_DISKS = 200, 65
-_NAMES = list(SCENES)
+_NAMES = list(SCENARIOS)
 
 
-def steps_of(moments):
-    """One moment of each kind. The middle one, so that some batches are through and others are not."""
+def one_moment_per_kind(moments):
+    """Pick the middle moment of each kind, so that some batches are finished and others are not."""
     numbers = {label: [n for n, other in enumerate(moments) if other == label] for label in moments}
     return {label: found[len(found) // 2] for label, found in numbers.items()}
 
 
-def moment_of(rehearsal, seed, dice):
-    """Kinds take turns, or most mishaps would fall on the many reads."""
-    kinds = sorted(set(rehearsal.moments))
+def pick_moment(baseline, seed, rng):
+    """Pick the kinds in rotation, or most faults would hit the many reads."""
+    kinds = sorted(set(baseline.moments))
     random.Random(_NAMES[seed % len(_NAMES)]).shuffle(kinds)
     kind = kinds[seed // len(_NAMES) % len(kinds)]
-    return kind, dice.choice([n for n, label in enumerate(rehearsal.moments) if label == kind])
+    return kind, rng.choice([n for n, label in enumerate(baseline.moments) if label == kind])
 
 
 @pytest.mark.parametrize("seed", range(KILLS) if ALL else range(0, KILLS, 25))
-def test_a_kill(seed, rehearsals, tmp_path, record_property):
-    rehearsal, dice = rehearse(_NAMES[seed % len(_NAMES)], rehearsals), random.Random(seed)
-    kind, moment = moment_of(rehearsal, seed, dice)
-    kill = Kill(moment, dice.choice([0, dice.uniform(0, 0.002), dice.uniform(0, 0.02)]))
+def test_a_kill(seed, baselines, tmp_path, record_property):
+    baseline, rng = record_baseline(_NAMES[seed % len(_NAMES)], baselines), random.Random(seed)
+    kind, moment = pick_moment(baseline, seed, rng)
+    kill = Kill(moment, rng.choice([0, rng.uniform(0, 0.002), rng.uniform(0, 0.02)]))
 
-    assert suffer(rehearsal.copy(tmp_path), rehearsal.scene, kill).killed
+    assert run_in_child(baseline.copy(tmp_path), baseline.scenario, kill).killed
     print(kind, kill)
-    record_property("left", rehearsal.check(tmp_path))
+    record_property("left", baseline.check(tmp_path))
 
 
 @pytest.mark.parametrize("name", _NAMES if ALL else ["landing"])
-def test_each_step_fails_in_turn(name, rehearsals, tmp_path, record_property):
-    rehearsal = rehearse(name, rehearsals)
-    steps = {label: n for label, n in steps_of(rehearsal.moments).items() if label != "checkpoint"}
+def test_a_failure_at_each_kind_of_moment(name, baselines, tmp_path, record_property):
+    baseline = record_baseline(name, baselines)
+    steps = {label: n for label, n in one_moment_per_kind(baseline.moments).items() if label != "checkpoint"}
     failures = [Fail(n) for n in steps.values()]
     failures += [
         Fail(n, lasting=True) for label, n in steps.items() if label.startswith(("publish", "verify"))
     ]
     for failure in failures:
-        ending = suffer(rehearsal.copy(tmp_path), rehearsal.scene, failure)
-        print(ending.moments[failure.moment], failure, ending.error)
-        left = rehearsal.check(tmp_path)
-        assert ending.error or left == "new"
+        result = run_in_child(baseline.copy(tmp_path), baseline.scenario, failure)
+        print(result.moments[failure.moment], failure, result.error)
+        left = baseline.check(tmp_path)
+        assert result.error or left == "new"
         record_property("left", left)
 
 
 @pytest.mark.skipif(not can_mount(), reason="a small disk needs Linux's user namespaces")
 @pytest.mark.parametrize("seed", range(FULL_DISKS) if ALL else [3])
-def test_a_full_disk(seed, rehearsals, tmp_path, record_property):
+def test_a_full_disk(seed, baselines, tmp_path, record_property):
     """The same process carries on once there is room, as the app does."""
-    rehearsal, dice = rehearse(_NAMES[seed % len(_NAMES)], rehearsals), random.Random(seed)
-    kind, moment = moment_of(rehearsal, seed, dice)
-    disk = FullDisk(moment, spare=dice.choice([0, 0, 4096 * dice.randrange(100)]))
+    baseline, rng = record_baseline(_NAMES[seed % len(_NAMES)], baselines), random.Random(seed)
+    kind, moment = pick_moment(baseline, seed, rng)
+    disk = FullDisk(moment, spare=rng.choice([0, 0, 4096 * rng.randrange(100)]))
 
-    ending = suffer(rehearsal.copy(tmp_path), rehearsal.scene, disk, then=rehearsal.check)
-    print(kind, disk, ending.error)
-    assert ending.found == "new" or re.search("No space left|disk is full|disk I/O error", ending.error)
-    record_property("left", ending.found)
+    result = run_in_child(baseline.copy(tmp_path), baseline.scenario, disk, then=baseline.check)
+    print(kind, disk, result.error)
+    assert result.checked == "new" or re.search("No space left|disk is full|disk I/O error", result.error)
+    record_property("left", result.checked)

@@ -1,4 +1,4 @@
-"""Whatever has happened, running a partition that is done would change nothing."""
+"""After any random history of loads, runs, edits and undos, running a done partition changes nothing."""
 
 import os
 import random
@@ -17,7 +17,7 @@ from tests.support import Bench
 ORDER = ("tiers", "ranks", "facts", "buyers", "best", "totals", "sold", "running", "got")
 TO_DO = "missing,stale,failed"
 TIERS = ["plain", "gold"]
-# Each goes one way or back: in a task's file, named by its target, and in the DDL.
+# Each edit is applied or reverted. It changes the DDL, or a file of the task with that target.
 EDITS = [
     [("facts/select.sql", "left join", "inner join")],
     [("totals/select.sql", "count(*)", "count(tier)")],
@@ -33,7 +33,7 @@ EDITS = [
         ("facts/select.sql", "z.tier from", "z.tier, 1 as till from"),
     ],
 ]
-APART = ("Not built by this task.", "Adopted.", "Before the full extract.")
+NOT_BUILT_BY_A_RUN = ("Not built by this task.", "Adopted.", "Before the full extract.")
 
 
 def open_all(root):
@@ -68,11 +68,11 @@ def open_all(root):
     return ws
 
 
-class Player:
+class RandomHistory:
     def __init__(self, ws, seed, scratch):
-        self.ws, self.dice, self.scratch = ws, random.Random(seed), scratch
+        self.ws, self.rng, self.scratch = ws, random.Random(seed), scratch
         self.names = {name: name for name in sorted(ws.project().task_folders())}
-        self.told, self.tried, self.checked = [], set(), 0
+        self.log, self.tried, self.checked = [], set(), 0
 
     def start(self):
         self.ws.setup()
@@ -82,25 +82,25 @@ class Player:
         self.catch_up()
 
     def catch_up(self):
-        """Or soon nothing would be done."""
-        self.tell("catch up")
+        """Build what is missing, or soon no partition would be done."""
+        self.log_move("catch up")
         for target in (target for target in ORDER if target in self.names):
-            rebuild = target in ("tiers", "ranks") and self.dice.random() < 0.5
+            rebuild = target in ("tiers", "ranks") and self.rng.random() < 0.5
             with suppress(Error):
                 self.ws.run(self.names[target], only=TO_DO, allow_shrink=True, rebuild=rebuild)
 
     def play(self, steps):
         moves = [self.load, self.run, self.undo, self.catch_up] * 2 + [self.load, self.run]
-        moves += [self.preview, self.rename, self.edit, self.meddle]
+        moves += [self.preview, self.rename, self.edit, self.write_outside_tasks]
         for _ in range(steps):
-            move = self.dice.choice(moves)
-            # A refusal is a move like any other.
+            move = self.rng.choice(moves)
+            # A move may be refused, and the property must still hold.
             with suppress(Error):
                 move()
             self.check()
 
     def deliver(self, table, days):
-        pick = self.dice.choice
+        pick = self.rng.choice
         if table == "sent":
             text = "".join(f'{{"d": "{day}", "v": {pick([1, 2])}}}\n' for day in days)
             return os.utime(self.ws.write(f"landing/sent/{days[0]}.json", text), (1e9, 1e9))
@@ -116,46 +116,46 @@ class Player:
         tables = [
             t for t in ("members", "sales", "moves", "sent") if f"default.{t}" in self.ws.project().tables
         ]
-        self.deliver(*self.tell("load", self.dice.choice(tables), [self.dice.choice(DAYS[:4])]))
+        self.deliver(*self.log_move("load", self.rng.choice(tables), [self.rng.choice(DAYS[:4])]))
 
     def run(self, dry_run=False):
-        name = self.names[self.dice.choice(sorted(self.names))]
-        found = read_tasks(self.ws.project())[name]
-        options = {"dry_run": dry_run, "allow_shrink": True, "downstream": self.dice.random() < 0.4}
-        if getattr(found, "period", None) and self.dice.random() < 0.5:
-            options |= {"value": self.dice.choice(DAYS[:4])[: len(found.period.pattern)]}
-            options |= {"rebuild": found.cumulative and self.dice.random() < 0.4}
+        name = self.names[self.rng.choice(sorted(self.names))]
+        definition = read_tasks(self.ws.project())[name]
+        options = {"dry_run": dry_run, "allow_shrink": True, "downstream": self.rng.random() < 0.4}
+        if getattr(definition, "period", None) and self.rng.random() < 0.5:
+            options |= {"value": self.rng.choice(DAYS[:4])[: len(definition.period.pattern)]}
+            options |= {"rebuild": definition.cumulative and self.rng.random() < 0.4}
         else:
             options["only"] = TO_DO
-        self.tell("run", name, options)
+        self.log_move("run", name, options)
         self.ws.run(name, **options)
 
     def preview(self):
-        if (open_ones := [run for run in self.ws.runs() if run.can_confirm]) and self.dice.random() < 0.7:
-            self.ws.confirm(*self.tell("confirm", self.dice.choice(open_ones).id))
+        if (previews := [run for run in self.ws.runs() if run.can_confirm]) and self.rng.random() < 0.7:
+            self.ws.confirm(*self.log_move("confirm", self.rng.choice(previews).id))
         else:
             self.run(dry_run=True)
 
     def undo(self):
-        if standing := self.ws.ledger.writes_in_effect(self.ws.project().connection_name, limit=3):
-            [chosen] = self.tell("undo", self.dice.choice([standing[0], *standing]).id)
-            foreseen, refused = self.ws.report(chosen).run.can_undo, ""
+        if writes := self.ws.ledger.writes_in_effect(self.ws.project().connection_name, limit=3):
+            [chosen] = self.log_move("undo", self.rng.choice([writes[0], *writes]).id)
+            expected, refused = self.ws.report(chosen).run.can_undo, ""
             try:
                 self.ws.undo(chosen)
             except Error as error:
                 refused = str(error)
-            assert foreseen == (not refused), (refused, self.told)
+            assert expected == (not refused), (refused, self.log)
 
     def rename(self):
-        target = self.dice.choice(sorted(self.names))
-        before, old, new = self.states(target), self.names[target], f"{target}_{len(self.told)}"
-        self.tell("rename", old, new)
+        target = self.rng.choice(sorted(self.names))
+        before, old, new = self.states(target), self.names[target], f"{target}_{len(self.log)}"
+        self.log_move("rename", old, new)
         (self.ws.root / "tasks" / old).rename(self.ws.root / "tasks" / new)
         self.names[target] = new
-        assert [e["state"] for e in self.states(target)] == [e["state"] for e in before], self.told
+        assert [e["state"] for e in self.states(target)] == [e["state"] for e in before], self.log
 
     def edit(self):
-        for place, one, other in self.tell("edit", *self.dice.choice(EDITS)):
+        for place, one, other in self.log_move("edit", *self.rng.choice(EDITS)):
             target, _, file = place.partition("/")
             path = self.ws.root / (
                 "tasks/" + self.names.get(target, "") + "/" + file if file else "tables/shop.sql"
@@ -164,17 +164,17 @@ class Player:
             if text:
                 path.write_text(text.replace(other, one) if other in text else text.replace(one, other))
 
-    def meddle(self):
-        sql = self.dice.choice(
+    def write_outside_tasks(self):
+        sql = self.rng.choice(
             [
                 "insert overwrite table tiers select id, 'gold', note, start_date, end_date from tiers",
-                f"insert overwrite table facts partition (dt = '{self.dice.choice(DAYS[:4])}') select 1, '2'",
+                f"insert overwrite table facts partition (dt = '{self.rng.choice(DAYS[:4])}') select 1, '2'",
             ]
         )
-        self.ws.sql(*self.tell("sql", sql), write=True)
+        self.ws.sql(*self.log_move("sql", sql), write=True)
 
-    def tell(self, move, *details):
-        self.told.append((move, *details))
+    def log_move(self, move, *details):
+        self.log.append((move, *details))
         return details
 
     def states(self, target):
@@ -186,44 +186,48 @@ class Player:
     def check(self):
         copy = None
         for target, name in self.names.items():
-            found = read_tasks(self.ws.project())[name]
+            definition = read_tasks(self.ws.project())[name]
             states = self.states(target)
             # Running a zipper's day also merges the earlier ones that never were.
             stop = next(
-                (e["partition"] for e in states if found.cumulative and e["state"] in ("missing", "failed")),
+                (
+                    e["partition"]
+                    for e in states
+                    if definition.cumulative and e["state"] in ("missing", "failed")
+                ),
                 "9",
             )
             done = [
                 each["partition"]
                 for each in states
                 if each["state"] in ("done", "waiting")
-                and not (each["dimension_changed"] or each["reason"].endswith(APART))
+                and not (each["dimension_changed"] or each["reason"].endswith(NOT_BUILT_BY_A_RUN))
                 and each["partition"] < stop
             ]
-            if not done or (situation := self.situation(found, done)) in self.tried:
+            if not done or (run_inputs := self.run_inputs(definition, done)) in self.tried:
                 continue
-            self.tried.add(situation)
-            # On a copy, since a preview teaches the ledger.
+            self.tried.add(run_inputs)
+            # Use a copy, since a preview records builds in the ledger.
             copy = copy or Bench(shutil.copytree(self.ws.root, self.scratch / str(len(self.tried))))
             runner = copy.runner()
             run = runner.wait(
                 runner.start_partitions(name, done, RunOptions(dry_run=True, allow_shrink=True))
             )
-            assert run.ok and not run.can_confirm, (name, run.message, states, self.told)
+            assert run.ok and not run.can_confirm, (name, run.message, states, self.log)
             self.checked += len(done)
 
-    def situation(self, found, done):
-        """All that a run's result can depend on."""
+    def run_inputs(self, definition, done):
+        """Return all that a run's result can depend on."""
         root = self.ws.root
-        files = [*found.folder.glob("*.*"), *root.glob("tables/*"), *root.glob("landing/*/*")]
+        files = [*definition.folder.glob("*.*"), *root.glob("tables/*"), *root.glob("landing/*/*")]
         tables = {
-            found.target.name,
-            *found.source_names,
-            *["default.facts"] * (found.target.name == "default.best"),
+            definition.target.name,
+            *definition.source_names,
+            *["default.facts"] * (definition.target.name == "default.best"),
         }
         writes = self.ws.ledger.last_writes(self.ws.project().connection_name)
         return (
-            found.target.name,
+            definition.target.name,
             tuple(done),
             *(path.read_text() for path in sorted(files)),
             *map(writes.get, sorted(tables)),
@@ -233,17 +237,17 @@ class Player:
 @pytest.mark.large
 def test_done_means_that_a_run_would_change_nothing(tmp_path):
     (tmp_path / "shop").mkdir()
-    player = Player(open_shop(tmp_path / "shop"), 0, tmp_path)
-    player.start()
-    player.play(8)
-    assert player.checked > 10
+    history = RandomHistory(open_shop(tmp_path / "shop"), 0, tmp_path)
+    history.start()
+    history.play(8)
+    assert history.checked > 10
 
 
 @pytest.mark.large
 @pytest.mark.parametrize("seed", [1, 2])
-def test_so_it_does_with_every_kind_of_source(tmp_path, seed):
+def test_done_means_no_change_with_every_kind_of_source(tmp_path, seed):
     (tmp_path / "shop").mkdir()
-    player = Player(open_all(tmp_path / "shop"), seed, tmp_path)
-    player.start()
-    player.play(20)
-    assert player.checked > 40
+    history = RandomHistory(open_all(tmp_path / "shop"), seed, tmp_path)
+    history.start()
+    history.play(20)
+    assert history.checked > 40

@@ -1,4 +1,4 @@
-"""What waits on other tasks, what only the rows call for, and what outlives a task's name."""
+"""States that depend on upstream tasks, on the values in source rows, and on renamed tasks."""
 
 import json
 import os
@@ -99,7 +99,7 @@ def test_a_partition_that_comes_from_a_column_is_missing_wherever_rows_have_it(l
         ("where month(lit_at) = month(${dt})", []),
     ],
 )
-def test_so_it_is_however_the_day_is_told(tmp_path, rest, days):
+def test_missing_days_are_found_for_each_form_of_date_filter(tmp_path, rest, days):
     (tmp_path / "sqlkit.toml").touch()
     ws = Bench(tmp_path)
     ws.write(
@@ -188,7 +188,7 @@ def test_states_resume_and_undo_outlive_a_renaming(chain):
     assert states(chain, "neat") == ["stale", "done", "stale"]
 
 
-def test_a_ledger_that_knew_tasks_by_name_is_filed_by_table(tmp_path):
+def test_an_old_ledger_is_migrated_from_task_names_to_tables(tmp_path):
     with tarfile.open(Path(releases.__file__).with_name("61782f1.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     ws = Bench(tmp_path / "workspace")

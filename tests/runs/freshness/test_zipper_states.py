@@ -84,7 +84,7 @@ def test_the_days_are_those_of_the_join_and_not_of_the_partition(shop, select, s
     ids=["with the end day", "through a step"],
 )
 @pytest.mark.large
-def test_a_join_whose_days_cannot_be_told_is_rebuilt_from_the_change_on(shop, select):
+def test_a_join_with_unknown_days_is_rebuilt_from_the_change_on(shop, select):
     task(shop, "facts", "facts", select)
     shop.run("facts", start=DAYS[0], end=DAYS[3], allow_shrink=True)
     deliver(shop, {DAYS[4]: "black"})
