@@ -128,6 +128,14 @@ def test_kept_rows_expire_and_are_dropped(sales, monkeypatch):
     assert sales.engine().work_tables() == []
 
 
+def test_a_flag_may_be_any_true_or_false_value(sales):
+    run = sales.run(TASK, "2021-08-02", dry_run="yes", allow_shrink=None)
+    assert (run.state, run.parameters) == (
+        "preview",
+        {"from": "2021-08-02", "to": "2021-08-02", "dry_run": True},
+    )
+
+
 def test_the_ledger_has_who_what_and_the_sql(sales):
     run = sales.run(TASK, **DAYS)
     assert (run.parameters, run.scope) == (

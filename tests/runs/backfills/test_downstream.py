@@ -184,3 +184,13 @@ def test_a_task_with_a_wrong_file_stops_only_the_backfills_that_it_may_belong_to
     chain.edit("tasks/other/select.sql", RAW, CLEAN)
     with pytest.raises(InputError, match="tasks/other"):
         chain.run("clean", DAYS[0], downstream=True)
+
+
+def test_a_backfill_repeats_the_cause_of_its_failed_part_but_not_its_summary(chain):
+    correct(chain, DAYS[0], -1)
+    run = refusal(chain.run, "clean", DAYS[0], downstream=True)
+    cause = f"Blocked {DAYS[0]}: Negative: 1."
+    assert run.message == f"clean: {cause} Nothing was written."
+    [part] = chain.ledger.parts(run.id)
+    part.cause = ""  # As in a record from before causes were stored.
+    assert part.problem == f'clean ended with "{cause} Nothing was written."'
