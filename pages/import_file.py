@@ -3,7 +3,7 @@
 import streamlit as st
 
 from sqlkit.ui import layout
-from sqlkit.ui.import_file import existing, new_table, outcome, read_options
+from sqlkit.ui.import_file import existing_table, new_table, outcome, read_options
 
 layout.header("Import", "CSV and other delimited text, xlsx, JSON or Parquet, gzipped or not.")
 upload = read_options.upload()
@@ -15,7 +15,7 @@ elif parsed := read_options.show(upload):
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(width="content"):
             layout.section("Where it goes")
-        likeliest = existing.likeliest_table(parsed)
+        likeliest = existing_table.likeliest_table(parsed)
         places = ["A new table", "An existing table"]
         place = st.segmented_control(
             "Where it goes",
@@ -28,4 +28,4 @@ elif parsed := read_options.show(upload):
     if place == places[0]:
         new_table.show(upload, parsed)
     else:
-        existing.show(upload, parsed, likeliest)
+        existing_table.show(upload, parsed, likeliest)

@@ -18,7 +18,7 @@ from sqlkit.runs.records import Run
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.tables import Buckets, Table
 from sqlkit.ui import editor, formatting, page_context, write_buttons
-from sqlkit.ui.import_file.existing import fits
+from sqlkit.ui.import_file.existing_table import fits
 from sqlkit.ui.import_file.upload import Upload, worded
 from sqlkit.ui.runs import panel
 

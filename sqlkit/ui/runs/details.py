@@ -7,7 +7,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.output.exports import as_text
 from sqlkit.runs.records import PHASES, Run
 from sqlkit.ui import charts, formatting, grids, page_context, url_widgets, write_buttons
-from sqlkit.ui.runs import changes, checks, panel, parts
+from sqlkit.ui.runs import checks, panel, parts, run_report
 from sqlkit.ui.runs.data import format_statement
 
 _VIEWS = {
@@ -39,7 +39,7 @@ def show(run_id: int) -> None:
         with tab:
             if view == "changes":
                 checks.show(report, with_passed=False)
-                changes.show(report, parts.task_of(report))
+                run_report.show(report, parts.task_of(report))
             elif view == "checks":
                 checks.show(report, with_passed=True)
             elif view == "parameters":

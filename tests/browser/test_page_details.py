@@ -12,7 +12,7 @@ from tests.browser import harness
 from tests.browser.test_runs import deliver, sales, table_taken
 from tests.browser.workbench import run
 from tests.ui import small
-from tests.ui.test_counts import counting
+from tests.ui.test_rollup_counts import counting
 
 pytestmark = pytest.mark.browser
 

@@ -12,7 +12,7 @@ from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context
 from sqlkit.ui.queries import display_value
-from sqlkit.ui.runs import comparison
+from sqlkit.ui.runs import shadow
 from sqlkit.ui.zipper.data.history import day_of
 
 _MOST_ROWS = 200
@@ -26,7 +26,7 @@ def show(report: Report, task: Task | None) -> None:
     label = formatting.column_labels(table) if table else {}
     noun = "Versions" if isinstance(task, ZipperTask) else "Rows"
     if run.action == "shadow":
-        comparison.show(report, task, label)
+        shadow.show(report, task, label)
     elif run.added or run.changed or run.removed:
         names = ("opened", "closed or corrected") if isinstance(task, ZipperTask) else ("added", "changed")
         counts = zip((*names, "removed"), (run.added, run.changed, run.removed), strict=True)
