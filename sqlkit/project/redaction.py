@@ -117,18 +117,22 @@ def _printed_cause(error: BaseException) -> BaseException | None:
     return error.__cause__ if error.__suppress_context__ else error.__context__
 
 
-def without_literals(sql: str, dialect: str) -> str:
-    """A statement for the record, with its strings and its longer numbers masked."""
+def without_literals(sql: str, dialect: str, keep_short_numbers: bool = True) -> str:
+    """Return a statement with its strings and numbers masked. A short number has one or two characters."""
+    # sqlglot takes all that follows a leading CALL, EXPLAIN or SHOW as one token, unless something precedes it.
+    padded = f"({sql}"
     try:
-        tokens = tokenize(sql, dialect)
+        tokens = tokenize(padded, dialect)
     except TokenError:
-        # It was cut short within a string.
-        return sql.partition("'")[0] + MASK
-    for token in reversed(tokens):
-        is_number = token.token_type is TokenType.NUMBER and len(token.text) > 2
+        # The statement was cut short inside a string.
+        return re.sub(r"\b\d[\w.]*", MASK, sql.partition("'")[0]) + MASK
+    pieces, position = [], 1
+    for token in tokens:
+        is_number = token.token_type is TokenType.NUMBER and not (keep_short_numbers and len(token.text) <= 2)
         if is_number or token.token_type.name.endswith("STRING"):
-            sql = f"{sql[: token.start]}'{MASK}'{sql[token.end + 1 :]}"
-    return sql
+            pieces += [padded[position : token.start], f"'{MASK}'"]
+            position = token.end + 1
+    return "".join([*pieces, padded[position:]])
 
 
 @contextmanager

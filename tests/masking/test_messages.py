@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 from sqlkit.errors import Error
-from sqlkit.project.redaction import MASK, redact_message, redacting
+from sqlkit.project.redaction import MASK, redact_message, redacting, without_literals
 from sqlkit.runs.execution import Execution
 from sqlkit.scheduler import Scheduler, set_paused
 from tests.masking.people import BY_DAY, DAY, DIGITS, PEOPLE, SECRET, VIEWERS, add_task, leaks, people
@@ -218,3 +218,19 @@ def test_an_engines_words_lose_their_values(said, kept):
     assert redact_message(said) == said
     with redacting(lambda: ["phone"]):
         assert redact_message(said) == kept.replace("#", MASK)
+
+
+@pytest.mark.parametrize(
+    ("sql", "recorded"),
+    [
+        ("SELECT 'Zq7', 987654, 12 FROM t", "SELECT '#', '#', 12 FROM t"),
+        (
+            "CALL system.create_empty_partition('t', ARRAY['Zq7'])",
+            "CALL system.create_empty_partition('#', ARRAY['#'])",
+        ),
+        ("EXPLAIN SELECT 'Zq7' FROM t", "EXPLAIN SELECT '#' FROM t"),
+        ("SELECT 987654, 'Zq7 … (cut)", "SELECT #, #"),
+    ],
+)
+def test_a_recorded_statement_loses_its_literals(sql, recorded):
+    assert without_literals(sql, "trino") == recorded.replace("#", MASK)
