@@ -1,4 +1,4 @@
-"""Who may read and who may write, when the app is shared."""
+"""The roles of a shared app: a viewer may read, and an operator may also write."""
 
 import getpass
 import time
@@ -17,6 +17,8 @@ Role = Literal["viewer", "operator"]
 
 
 class Sharing(Struct, frozen=True, forbid_unknown_fields=True):
+    """The [sharing] section of sqlkit.toml."""
+
     sign_in: Literal["oidc", "header"] | None = None
     hosts: list[Annotated[str, Meta(pattern=r"^(\*\.)?[A-Za-z0-9][A-Za-z0-9.-]*$")]] = []
     operators: list[str] = []
@@ -36,25 +38,26 @@ class Sharing(Struct, frozen=True, forbid_unknown_fields=True):
                 raise ValueError(f"`proxies` lists addresses or networks, and '{proxy}' is neither") from None
 
     def role(self, name: str) -> Role | None:
-        def among(patterns: list[str]) -> bool:
+        def matches(patterns: list[str]) -> bool:
             return any(fnmatchcase(name.lower(), pattern.strip().lower()) for pattern in patterns)
 
-        # Lowering makes plain letters of some others, such as the Kelvin sign.
+        # lower() turns a few other letters, such as the Kelvin sign, into ASCII: a way to pose as someone.
         if any(not letter.isascii() and letter.lower().isascii() for letter in name):
             return None
-        return "operator" if among(self.operators) else "viewer" if among(self.viewers) else None
+        return "operator" if matches(self.operators) else "viewer" if matches(self.viewers) else None
 
     def is_recent(self, signed_in_at: object) -> bool:
-        """Whether a sign-in at that Unix time still holds. One that names no time never does."""
+        """Return whether a sign-in at that Unix time is still valid. One with no time is never valid."""
         return (
             isinstance(signed_in_at, int | float) and time.time() - signed_in_at < self.sign_in_hours * 3600
         )
 
     def trusts(self, address: str) -> bool:
+        """Return whether `address` belongs to one of the proxies."""
         return any(ip_address(address) in ip_network(proxy) for proxy in self.proxies)
 
     def require_safe(self, address: str, read_only: bool) -> None:
-        """Refuse to let others reach an app in which anyone may write."""
+        """Refuse to serve the app to other machines if anyone could write in it."""
         others = [name for name in (address, *self.hosts) if name.lower() not in LOOPBACK_NAMES]
         if others and not (self.sign_in or read_only):
             raise RefusedError(
@@ -65,10 +68,10 @@ class Sharing(Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class User:
-    """Someone who comes through a shared app. Whoever has the workspace's files needs no role."""
+    """A person who uses a shared app. Someone who has the workspace's files is no `User`, and needs no role."""
 
     name: str | None
-    """None where nobody signs in."""
+    """None if the app has no sign-in."""
     read_only: bool = False
 
     def role(self, sharing: Sharing) -> Role:
@@ -81,6 +84,7 @@ class User:
         return "viewer" if self.read_only else role
 
     def refusal(self, sharing: Sharing) -> str | None:
+        """Return why this person may not write, or None for an operator."""
         if self.role(sharing) == "operator":
             return None
         viewer = f"{self.name} is a viewer. Only operators can run, load, undo and write."
@@ -88,6 +92,7 @@ class User:
 
 
 def local_user() -> str:
+    """Return the login name of this process."""
     # A container may run under an id that has no name.
     with suppress(KeyError, OSError):
         return getpass.getuser()

@@ -1,4 +1,4 @@
-"""The embedded warehouse's metastore: the databases, tables and views that scripts have made."""
+"""The embedded warehouse's metastore: the databases, tables, views and partitions that scripts have created."""
 
 import os
 import re
@@ -9,14 +9,14 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import Struct
 
-from sqlkit.errors import InputError
-from sqlkit.project.stores import require_known_format
+from sqlkit.project.stores import read_json_file
 from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
 
 METASTORE_FORMAT = 1
 _FILE = "made.json"
+_ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
 _parse_tables = lru_cache(maxsize=1024)(parse_tables)
 
 
@@ -28,11 +28,11 @@ class AddedPartition(Struct, frozen=True):
 class TableEntry(Struct, omit_defaults=True):
     ddl: str
     outlives: bool = False
-    """It is external, but has no folder: its rows are in the warehouse, and a DROP leaves them there."""
+    """The table is external but has no folder. Its rows are in the warehouse, and a DROP leaves them there."""
     partitions: list[AddedPartition] = []
-    """Those of an external table that has a folder."""
+    """The partitions that were added to an external table that has a folder."""
     named: list[str] = []
-    """The folders outside landing/ that someone named for it at the command line."""
+    """The folders outside landing/ that it may read, because a user named them at the command line."""
 
     @property
     def table(self) -> Table:
@@ -41,65 +41,55 @@ class TableEntry(Struct, omit_defaults=True):
 
 class ViewEntry(Struct, omit_defaults=True):
     sql: str
-    """Its SELECT, which names each table in full and each of its columns."""
+    """The SELECT, with full table names and with no *."""
     columns: list[tuple[str, str, str]]
-    """Names, types and comments."""
+    """The name, type and comment of each column."""
     comment: str = ""
 
 
-class _Stamp(Struct):
-    format: int
-
-
 class LocalMetastore(Struct):
+    """The content of made.json. The interpreter changes it, and `Project` adds its tables to those of tables/."""
+
     format: int = METASTORE_FORMAT
     databases: dict[str, str] = {}
-    """With their comments."""
+    """The comment of each database."""
     tables: dict[str, TableEntry] = {}
     views: dict[str, ViewEntry] = {}
     left: dict[str, str] = {}
-    """Tables whose rows have outlived a DROP, with the DDL that they were written by."""
+    """The dropped external tables whose rows are still stored, each with its last DDL."""
     half_made: list[str] = []
-    """Tables that a statement is creating or dropping, or was when it was cut off."""
+    """The tables that a statement is creating or dropping, or was when its process died."""
 
 
 def read_metastore(folder: Path) -> LocalMetastore:
-    try:
-        content = (folder / _FILE).read_bytes()
-        require_known_format(
-            str(folder / _FILE), msgspec.json.decode(content, type=_Stamp).format, METASTORE_FORMAT
-        )
-        return msgspec.json.decode(content, type=LocalMetastore)
-    except FileNotFoundError:
-        return LocalMetastore()
-    except msgspec.DecodeError as error:
-        raise InputError(f"{folder / _FILE}, the list of scripts' tables, is damaged: {error}.") from None
+    stored = read_json_file(folder / _FILE, LocalMetastore, METASTORE_FORMAT, "the list of scripts' tables")
+    return stored or LocalMetastore()
 
 
-def write_metastore(folder: Path, made: LocalMetastore) -> None:
+def write_metastore(folder: Path, metastore: LocalMetastore) -> None:
+    """Replace made.json atomically."""
     draft = folder / f"{_FILE}.new"
     with draft.open("wb") as file:
-        file.write(msgspec.json.format(msgspec.json.encode(made)))
+        file.write(msgspec.json.format(msgspec.json.encode(metastore)))
         file.flush()
         os.fsync(file.fileno())
     draft.replace(folder / _FILE)
 
 
-_ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
-
-
 def partition_path(table: Table, partition: Partition) -> str:
-    values = (_ESCAPED.sub(lambda found: f"%{ord(found[0]):02X}", value) for value in partition)
+    """Return a partition's folder as Hive names it: dt=2019-07-25/city=bj."""
+    values = (_ESCAPED.sub(lambda match: f"%{ord(match[0]):02X}", value) for value in partition)
     return "/".join(f"{name.lower()}={value}" for name, value in zip(table.partition_by, values, strict=True))
 
 
 def find_partition_folders(folder: Path, table: Table) -> dict[Partition, Path]:
-    found: dict[Partition, Path] = {(): folder}
+    """Return the partitions that have a folder under `folder`, each with that folder."""
+    folders: dict[Partition, Path] = {(): folder}
     for column in table.partition_by:
-        found = {
+        folders = {
             (*values, unquote(path.name.partition("=")[2])): path
-            for values, parent in found.items()
+            for values, parent in folders.items()
             for path in sorted(parent.glob("*=?*"))
             if path.name.lower().startswith(f"{column.lower()}=") and path.is_dir() and not path.is_symlink()
         }
-    return found
+    return folders

@@ -1,4 +1,4 @@
-"""One reading of a workspace folder."""
+"""A workspace's settings, table definitions, mappings and saved queries, read from its folder."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -29,7 +29,11 @@ _parse_tables = lru_cache(maxsize=256)(parse_tables)
 
 
 class Project:
-    """Reads each file once; make a new one to see edits. Tasks and mappings are those of one connection."""
+    """The files of a workspace, as one connection sees them. `Workspace` creates one for each call.
+
+    It reads each file once, so create a new one to see edits. A table has two names: the one in tables/, which
+    tasks use, and the stored one, which differs if a task.toml maps the table for this connection.
+    """
 
     def __init__(self, root: Path, connection: str | None = None, visitor: User | None = None) -> None:
         self.root, self.visitor = root, visitor
@@ -41,8 +45,8 @@ class Project:
                 "Name one with -w, or make one with `sqlkit init DIR`."
             )
         file = TomlFile(root / "sqlkit.toml", "sqlkit.toml")
-        if isinstance(found := file.data.get("format"), int):
-            require_known_format("sqlkit.toml", found, WORKSPACE_FORMAT)
+        if isinstance(version := file.data.get("format"), int):
+            require_known_format("sqlkit.toml", version, WORKSPACE_FORMAT)
         self.settings = file.convert(Settings)
         if visitor:
             visitor.role(self.settings.sharing)
@@ -52,7 +56,7 @@ class Project:
         self.task_cache: dict[tuple[Project, str], Any] | None = None
         """If set, `read_task` reads each task only once. Copies share it, so the project is in the key."""
         self.overlays: Mapping[str, Overlay] = {}
-        """In a preview of several tasks: the stored tables, as the tasks before would leave them."""
+        """In a preview of several tasks, the stored tables as the earlier tasks would leave them."""
 
     def connection(self, name: str) -> Connection:
         if name not in self.connections:
@@ -64,7 +68,7 @@ class Project:
         return self.connection(self.connection_name).capabilities
 
     def is_folder_table(self, table: Table) -> bool:
-        """Whether this connection reads `table` from a folder of the workspace, and stores no rows for it."""
+        """Return whether this connection reads `table` from a workspace folder, and stores no rows for it."""
         return table.external and self.capabilities.landing_folders
 
     @property
@@ -73,11 +77,11 @@ class Project:
 
     @property
     def user(self) -> str:
-        """Whom records name."""
+        """Return the user's name for run records."""
         return (self.visitor and self.visitor.name) or local_user()
 
     def role_refusal(self) -> str | None:
-        """Why this person may not write. The roles are read anew, since a tab can stay open for days."""
+        """Return why this user may not write, if so. Roles are read again, since a tab can stay open for days."""
         return self.visitor.refusal(Project(self.root).settings.sharing) if self.visitor else None
 
     def require_operator(self) -> None:
@@ -85,7 +89,7 @@ class Project:
             raise RefusedError(refusal)
 
     def require_writable(self, connection: str, table: str) -> None:
-        """`table` is a stored table's name."""
+        """Refuse unless the user and the connection may write `table`, which is a stored name."""
         self.require_operator()
         settings, name = self.connection(connection), short_name(table)
         if not settings.may_write(table):
@@ -96,7 +100,7 @@ class Project:
             )
 
     def require_work_database(self) -> None:
-        """For work that stages rows and publishes none."""
+        """Refuse unless rows can be staged. This is enough for work that publishes nothing."""
         self.require_operator()
         name, settings = self.connection_name, self.connection(self.connection_name)
         if settings.read_only:
@@ -106,6 +110,7 @@ class Project:
             )
 
     def origin(self, path: Path) -> str:
+        """Return a file's path relative to the workspace, as messages show it."""
         return path.relative_to(self.root).as_posix()
 
     def sql_file(self, path: Path, dialect: str = HIVE) -> SqlFile:
@@ -119,17 +124,17 @@ class Project:
 
     @cached_property
     def metastore(self) -> LocalMetastore:
-        """What scripts have made in this embedded warehouse. A cluster has its own metastore."""
-        return (
-            read_metastore(self.warehouse_folder(self.connection_name)) if self.embedded else LocalMetastore()
-        )
+        """Return what scripts have created in the embedded warehouse. It is empty on a cluster."""
+        if self.capabilities.own_metastore:
+            return LocalMetastore()
+        return read_metastore(self.warehouse_folder(self.connection_name))
 
-    def set_metastore(self, made: LocalMetastore) -> None:
-        self.metastore = made
+    def set_metastore(self, metastore: LocalMetastore) -> None:
+        self.metastore = metastore
         vars(self).pop("tables", None)
 
     def keeps_rows_on_drop(self, name: str) -> bool:
-        """Whether a table is external though it has no folder."""
+        """Return whether a script created the table as external, but without a folder."""
         return (
             name not in self.defined
             and name in self.metastore.tables
@@ -138,33 +143,36 @@ class Project:
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        """Those of tables/, and those that scripts have made. Of two with one name, tables/ has the word."""
-        made = {name: each.table for name, each in self.metastore.tables.items() if name not in self.defined}
-        return self.defined | made
+        """Return all known tables. One defined in tables/ takes precedence over one that a script created."""
+        created = {
+            name: entry.table for name, entry in self.metastore.tables.items() if name not in self.defined
+        }
+        return self.defined | created
 
     @property
     def views(self) -> dict[str, ViewEntry]:
-        """Those that scripts have made. The engine never sees one, only its SELECT."""
+        """Return the views that scripts have created. The engine is sent only their SELECTs."""
         return {name: view for name, view in self.metastore.views.items() if name not in self.tables}
 
     @cached_property
     def defined(self) -> dict[str, Table]:
-        """The tables of tables/."""
+        """Return the tables that tables/ defines."""
         tables: dict[str, Table] = {}
         for path in self.sql_paths(self.root / "tables"):
             origin = self.origin(path)
             for table in _parse_tables(read_text(path, origin), origin):
                 if table.name in tables:
-                    raise InputError(f"{origin}: {table.short_name} is defined a second time.")
+                    raise InputError(f"{table.short_name} is defined a second time.", file=origin)
                 tables[table.name] = table
         return tables
 
     def table(self, name: str) -> Table:
+        """Return a table by its full name, or by its bare name if only one database has it."""
         if table := self.tables.get(full_name(name)):
             return table
-        same = [table for table in self.tables.values() if table.name.endswith(f".{name.lower()}")]
-        if len(same) == 1:
-            return same[0]
+        matches = [table for table in self.tables.values() if table.name.endswith(f".{name.lower()}")]
+        if len(matches) == 1:
+            return matches[0]
         raise unknown_name("table", name, (table.short_name for table in self.tables.values()))
 
     def task_folders(self) -> dict[str, Path]:
@@ -176,17 +184,18 @@ class Project:
 
     @cached_property
     def mapped(self) -> dict[str, TaskFile]:
+        """Return the tables that have a mapping on this connection, each with the file that holds it."""
         paths = (folder / "task.toml" for folder in self.task_folders().values())
-        found = mapped_tables(self.task_file(p.parent) for p in paths if p.is_file() and maps_tables(p))
-        for name in found.keys() - self.tables.keys() if found else ():
+        files = mapped_tables(self.task_file(p.parent) for p in paths if p.is_file() and maps_tables(p))
+        for name in files.keys() - self.tables.keys() if files else ():
             known = (table.short_name for table in self.tables.values())
-            raise found[name].error(name.rpartition(".")[2], unknown_name("table", short_name(name), known))
-        return found
+            raise files[name].error(name.rpartition(".")[2], unknown_name("table", short_name(name), known))
+        return files
 
     def mapping(self, table: Table) -> TableMapping:
         if table not in self._mappings:
-            # The embedded warehouse's external tables are the workspace's own folders.
-            file = None if table.external and self.embedded else self.mapped.get(table.name)
+            # A table that is a folder of the workspace needs no mapping.
+            file = None if self.is_folder_table(table) else self.mapped.get(table.name)
             spec = file.mapping(table.name) if file else None
             try:
                 self._mappings[table] = TableMapping(
@@ -194,43 +203,43 @@ class Project:
                 )
             except InputError as error:
                 assert file
-                place = table.name.rpartition(".")[2]
-                raise file.error(place, f"in the mapping of {table.short_name}, {error}") from None
+                bare_name = table.name.rpartition(".")[2]
+                raise file.error(bare_name, f"in the mapping of {table.short_name}, {error}") from error
         return self._mappings[table]
 
     def stored_name(self, name: str) -> str:
         return self.stored(self.tables[name]).name if name in self.tables else name
 
     def stored(self, table: Table) -> Table:
-        """A table's definition, with the names that it has on this connection."""
+        """Return a table's definition with the names that it has on this connection."""
         return self.mapping(table).stored
 
     def resolve(self, query: exp.Query) -> exp.Query:
-        """A query that speaks of tables/, as the engine must be asked it."""
+        """Rewrite a query on the tables of tables/ for the engine: apply the mappings, views and overlays."""
         return self.apply_overlays(self.with_views(self.apply_mappings(query)))
 
     def with_views(self, query: exp.Query) -> exp.Query:
-        """A query of stored tables, with the SELECT of each view that a script has made in its place."""
+        """Replace each view that a script created by its SELECT, in a query on stored tables."""
         return expand_views(query, {name: view.sql for name, view in self.views.items()})
 
     def as_stored(self) -> "Project":
-        """The workspace for those who call tables by their stored names."""
-        seen = copy(self)
-        seen.tables = {table.name: table for table in map(self.stored, self.tables.values())}
-        seen.mapped, seen._mappings = {}, {}
-        return seen
+        """Return a copy in which tables have their stored names, and no mappings."""
+        project = copy(self)
+        project.tables = {table.name: table for table in map(self.stored, self.tables.values())}
+        project.mapped, project._mappings = {}, {}
+        return project
 
     def apply_overlays(self, query: exp.Query) -> exp.Query:
-        """A query of stored tables, with the rows of `overlays` in their place."""
+        """Replace each table that has an overlay by the overlay's rows, in a query on stored tables."""
         return apply_overlays(query, self.overlays)
 
     def with_overlays(self, overlays: Mapping[str, Overlay]) -> "Project":
-        seen = copy(self)
-        seen.overlays = overlays
-        return seen
+        project = copy(self)
+        project.overlays = overlays
+        return project
 
     def apply_mappings(self, query: exp.Query) -> exp.Query:
-        """A query that speaks of tables/, as one of the stored tables."""
+        """Rewrite a query on the tables of tables/ as a query on the stored tables."""
         return resolve(query, lambda name: self.mapping(self.tables[name]) if name in self.mapped else None)
 
     def query_paths(self) -> dict[str, Path]:
@@ -243,22 +252,25 @@ class Project:
         return self.sql_file(paths[name.lower()])
 
     def landing_folder(self, table: Table) -> Path:
-        """An external table's folder. Only someone at the command line can have put it outside landing/."""
+        """Return an external table's folder. It is outside landing/ only if the command line put it there."""
         return self._folder(table, table.location or ".")
 
     def partition_folders(self, table: Table) -> dict[Partition, Path]:
-        """An external table's partitions: those that scripts have added, or for one of tables/, all."""
+        """Return the folder of each partition of an external table.
+
+        A table that a script created has only the partitions that were added. One in tables/ has all its folders.
+        """
         if table.name in self.defined or table.name not in self.metastore.tables:
             return find_partition_folders(self.landing_folder(table), table)
         added = self.metastore.tables[table.name].partitions
-        return {each.values: self._folder(table, each.location) for each in added}
+        return {partition.values: self._folder(table, partition.location) for partition in added}
 
     def in_landing(self, path: Path) -> bool:
         return (self.root / "landing").resolve() in path.resolve().parents
 
     def _folder(self, table: Table, location: str) -> Path:
         folder = (self.root / location).resolve()
-        made = None if table.name in self.defined else self.metastore.tables.get(table.name)
-        if not self.in_landing(folder) and not any(map(folder.is_relative_to, made.named if made else ())):
+        entry = None if table.name in self.defined else self.metastore.tables.get(table.name)
+        if not self.in_landing(folder) and not any(map(folder.is_relative_to, entry.named if entry else ())):
             raise InputError(f"The LOCATION of {table.short_name} must be a folder under landing/.")
         return folder

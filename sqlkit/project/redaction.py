@@ -1,7 +1,7 @@
 """Keep sensitive values out of messages.
 
-Work on a sensitive table runs under `redacting`. Code that quotes a value in a message asks `is_redacting` first,
-so the value is gone before the text can reach the ledger, a log, a webhook or a page.
+Work on a sensitive table runs under `redacting`. Code that quotes a value in a message calls `is_redacting`
+first, so the value is gone before the text can reach the ledger, a log, a webhook or a page.
 """
 
 import re
@@ -20,13 +20,14 @@ from sqlkit.sql.tables import sensitive_columns
 
 MASK = "••••••"
 EVERY_COLUMN = "*"
+"""In a set of sensitive column names, it means that any column may be sensitive."""
 P = ParamSpec("P")
 T = TypeVar("T")
-_Names = Callable[[], frozenset[str]]
-_hidden: ContextVar[_Names] = ContextVar("hidden", default=frozenset)
+_ColumnNames = Callable[[], frozenset[str]]
+_hidden_columns: ContextVar[_ColumnNames] = ContextVar("hidden", default=frozenset)
 
-# These come of the SQL, the account or the machine, and quote no row.
-_NOT_OF_A_ROW = re.compile(
+# These errors are about the SQL, the account or the machine, and quote no row.
+_QUOTES_NO_ROW = re.compile(
     r"^(Binder|Catalog|Parser|IO|Out of Memory|Permission|TransactionContext) Error: |^line \d+:\d+: "
     r"|Error while compiling statement|\b(Analysis|ExtendedAnalysis|Semantic|AccessControl)Exception"
     r"|^(Access Denied|Permission denied)|\[PARSE_SYNTAX_ERROR\]"
@@ -46,24 +47,25 @@ _VALUE = re.compile(
 
 
 def redacting(columns: Callable[[], Iterable[str]]) -> AbstractContextManager[None]:
-    """`columns` gives the sensitive ones among those at hand. It is only called for a message."""
-    outer = _hidden.get()
-    return _using(cache(lambda: outer() | {name.lower() for name in columns()}))
+    """Hide the values of sensitive columns in the block. `columns` is called only if a message needs it."""
+    outer = _hidden_columns.get()
+    return _hiding(cache(lambda: outer() | {name.lower() for name in columns()}))
 
 
 def redacting_all(project: Project) -> AbstractContextManager[None]:
-    """For work that may read any table."""
+    """Hide values if any table has a sensitive column. Use it for work that may read any table."""
     return redacting(lambda: (name for table in project.tables.values() for name in sensitive_columns(table)))
 
 
 def redacting_only(*names: str) -> AbstractContextManager[None]:
-    """Only values of these columns are at hand, so they are hidden only if one of these is sensitive."""
-    outer = _hidden.get()
-    return _using(lambda: outer() & {EVERY_COLUMN, *map(str.lower, names)})
+    """Narrow an outer `redacting` to these columns, for a block that handles no other column's values."""
+    outer = _hidden_columns.get()
+    return _hiding(lambda: outer() & {EVERY_COLUMN, *map(str.lower, names)})
 
 
 def is_redacting() -> bool:
-    return bool(_hidden.get()())
+    """Return whether a message must leave out values here."""
+    return bool(_hidden_columns.get()())
 
 
 def redact_value(value: str) -> str:
@@ -71,37 +73,37 @@ def redact_value(value: str) -> str:
 
 
 def with_redaction(work: Callable[P, T]) -> Callable[P, T]:
-    """`work` for another thread, hiding what this one does."""
-    names = _hidden.get()
+    """Wrap `work` for another thread, so that it hides the same columns as this thread."""
+    names = _hidden_columns.get()
 
     @wraps(work)
-    def hidden(*arguments: P.args, **options: P.kwargs) -> T:
-        with _using(names):
+    def wrapper(*arguments: P.args, **options: P.kwargs) -> T:
+        with _hiding(names):
             return work(*arguments, **options)
 
-    return hidden
+    return wrapper
 
 
 def redact_message(message: str, whole: str = "") -> str:
-    """An engine's or a library's message, without what could be a value. It may be a part of `whole`.
+    """Return an engine's or a library's message, with everything masked that could be a value.
 
-    Nothing says which column a value is from, so all go: quoted text, numbers, a row in braces, and
-    what follows a colon.
+    The message does not say which column a value is from, so all of these are masked: quoted text, numbers,
+    a row in braces, and what follows a colon. If `message` is an excerpt, `whole` is the full text.
     """
-    if _NOT_OF_A_ROW.search(whole or message) or not is_redacting():
+    if _QUOTES_NO_ROW.search(whole or message) or not is_redacting():
         return message
     ending = _ENDING.search(message)
     assert ending
-    text, pieces, at = message[: ending.start()], [], 0
-    while found := _VALUE.search(text, at):
-        pieces += [text[at : found.start()], found["kept"] or (f": {MASK}" if found["colon"] else MASK)]
-        at = len(text) if found["colon"] else found.end()
+    text, pieces, position = message[: ending.start()], [], 0
+    while match := _VALUE.search(text, position):
+        pieces += [text[position : match.start()], match["kept"] or (f": {MASK}" if match["colon"] else MASK)]
+        position = len(text) if match["colon"] else match.end()
     # DuckDB repeats a value on a line of its own.
-    return "".join([*pieces, text[at:]]).partition("\n")[0] + ending[0]
+    return "".join([*pieces, text[position:]]).partition("\n")[0] + ending[0]
 
 
 def redact_causes(error: BaseException) -> None:
-    """Keep a traceback from printing the raw message of a library's exception behind one of ours."""
+    """Mask the library's exception that caused `error`, so that a traceback does not print its message."""
     while isinstance(cause := _printed_cause(error), Error):
         error = cause
     if cause is None:
@@ -136,12 +138,12 @@ def without_literals(sql: str, dialect: str, keep_short_numbers: bool = True) ->
 
 
 @contextmanager
-def _using(names: _Names) -> Iterator[None]:
-    token = _hidden.set(names)
+def _hiding(names: _ColumnNames) -> Iterator[None]:
+    token = _hidden_columns.set(names)
     try:
         yield
     except Error as error:
         redact_causes(error)
         raise
     finally:
-        _hidden.reset(token)
+        _hidden_columns.reset(token)

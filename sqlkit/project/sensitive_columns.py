@@ -1,6 +1,6 @@
-"""The columns into which a write has put sensitive values.
+"""A record of the columns into which a write has put sensitive values.
 
-The rows outlive the SQL and the DDL that made them, so today's files alone cannot tell what to mask.
+Rows outlive the SQL and the DDL that produced them, so the current files alone do not show what to mask.
 """
 
 from collections.abc import Mapping, Set
@@ -10,49 +10,39 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
-from sqlkit.errors import InputError
 from sqlkit.project.project import Project
-from sqlkit.project.stores import require_known_format
+from sqlkit.project.stores import read_json_file
 
 COPIED_FORMAT = 1
 FOLDER = "sensitive"
 SourceColumn = tuple[str, str]
-"""A table, and a sensitive column of it."""
+"""The names of a table and of one of its sensitive columns."""
 
 
-class _Stamp(Struct):
+class _CopiedColumns(Struct):
     format: int
-
-
-class _Copied(_Stamp):
     columns: dict[str, set[SourceColumn]]
 
 
 def read_copied_columns(project: Project, table: str) -> dict[str, set[SourceColumn]]:
-    """Of a stored table: such columns, each with where its values came from."""
+    """Return the recorded columns of a stored table, each with the columns that its values came from."""
     return read_copied_file(_path(project, table))
 
 
 def read_copied_file(path: Path) -> dict[str, set[SourceColumn]]:
-    try:
-        content = path.read_bytes()
-        require_known_format(str(path), msgspec.json.decode(content, type=_Stamp).format, COPIED_FORMAT)
-        return msgspec.json.decode(content, type=_Copied).columns
-    except FileNotFoundError:
-        return {}
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path}, a list of sensitive columns, is damaged: {error}.") from None
+    record = read_json_file(path, _CopiedColumns, COPIED_FORMAT, "a list of sensitive columns")
+    return record.columns if record else {}
 
 
 def record_copied_columns(project: Project, table: str, columns: Mapping[str, Set[SourceColumn]]) -> None:
-    """Call it before the write, in the table's turn."""
+    """Add columns to the record. Call it before the write, while holding the table's lock."""
     known = read_copied_columns(project, table)
-    both = known | {name: known.get(name, set()) | origins for name, origins in columns.items()}
-    if both != known:
+    merged = known | {name: known.get(name, set()) | sources for name, sources in columns.items()}
+    if merged != known:
         path = _path(project, table)
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(".new")
-        draft.write_bytes(msgspec.json.encode(_Copied(COPIED_FORMAT, both), order="sorted"))
+        draft.write_bytes(msgspec.json.encode(_CopiedColumns(COPIED_FORMAT, merged), order="sorted"))
         draft.replace(path)
 
 

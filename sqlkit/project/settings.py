@@ -1,7 +1,7 @@
-"""The shape of `sqlkit.toml`."""
+"""The settings of `sqlkit.toml`, and their validation."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -12,12 +12,17 @@ from sqlkit.sql.tables import full_name
 
 WORKSPACE_FORMAT = 1
 EMBEDDED = "local"
+"""The name of the connection that every workspace has."""
 
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$")]
 Seconds = Annotated[float, Meta(gt=0, le=1_000_000)]
 Host = Annotated[str, Meta(pattern=r"^[\w.-]+$|^[0-9a-fA-F:]+$")]
 Port = Annotated[int, Meta(ge=1, le=65_535)]
 Heading = Annotated[str, Meta(pattern=r"^[\w-]+$")]
+if TYPE_CHECKING:
+    EngineName = str
+else:
+    EngineName = Literal[tuple(CAPABILITIES)]
 
 
 class Account(Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,7 +30,7 @@ class Account(Struct, frozen=True, forbid_unknown_fields=True):
     password_secret: str | None = None
     """The name of an environment variable, or of one of Streamlit's secrets."""
     password: str | None = None
-    """Known only so that it can be refused with advice."""
+    """Declared only so that it can be refused with advice."""
 
     def __post_init__(self) -> None:
         if self.password is not None:
@@ -36,12 +41,15 @@ class Account(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Connection(Account, frozen=True):
-    engine: Literal["duckdb", "hive", "spark", "trino", "presto"] = "duckdb"
+    """A [connections.NAME] section: the engine, how to reach it, and which tables may be written."""
+
+    engine: EngineName = "duckdb"
     host: Host | None = None
     port: Port | None = None
     auth: Annotated[str, Meta(pattern=r"(?i)^(none|ldap|kerberos)$")] = "none"
     kerberos_service: str | None = None
     reader: Account | None = None
+    """The account for queries. Only runs and writes then use the main one."""
     transport: Literal["binary", "http"] | None = None
     http_path: str = "cliservice"
     tls: bool = False
@@ -56,33 +64,52 @@ class Connection(Account, frozen=True):
     millisecond_tables: list[str] = []
     """For Presto: tables whose times are known to be no finer than a millisecond. `*` matches any text."""
     timezone: str = "UTC"
-    """The embedded engine and Trino answer as a Hive server in this zone would."""
+    """The embedded engine and Trino give the results of a Hive server in this time zone."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         accounts = [self, self.reader] if self.reader else [self]
         has_password = [account.password_secret is not None for account in accounts]
-        is_thrift = self.engine in ("hive", "spark")
-        faults = {
-            "say which `engine` runs on that host: hive, spark, trino or presto": self.embedded and self.host,
-            "missing setting `host`": not self.embedded and not self.host,
-            "LDAP needs a `password_secret` for each account": self.sign_in == "ldap"
-            and not all(has_password),
-            '`password_secret` needs auth = "ldap"': self.sign_in != "ldap" and any(has_password),
-            "`ca_file` needs tls = true": self.ca_file and not self.tls,
-            f"{self.engine} has no binary `transport`": not is_thrift and self.transport == "binary",
-            f"{self.engine} takes this `auth` only with tls = true": not is_thrift
-            and self.sign_in != "none"
-            and not self.tls,
-            "`work_database` must be a database of sqlkit's own": self.work_database.lower() == "default",
-            "`millisecond_tables` is only for Presto": self.millisecond_tables and self.engine != "presto",
-            f"{self.engine} takes no `timezone`: it uses its server's": self.engine not in ("duckdb", "trino")
-            and self.timezone != "UTC",
-            f"the `timezone` '{self.timezone}' is not known. Write a name of the tz database, "
-            'such as "Asia/Shanghai"': self.timezone != "UTC" and not is_timezone(self.timezone),
-        }
-        if fault := next((text for text, found in faults.items() if found), None):
-            raise ValueError(fault)
+        capabilities = self.capabilities
+        *others, last = (name for name, engine in CAPABILITIES.items() if engine.remote)
+        rules = [
+            (
+                self.host and not capabilities.remote,
+                f"say which `engine` runs on that host: {', '.join(others)} or {last}",
+            ),
+            (capabilities.remote and not self.host, "missing setting `host`"),
+            (
+                self.sign_in == "ldap" and not all(has_password),
+                "LDAP needs a `password_secret` for each account",
+            ),
+            (self.sign_in != "ldap" and any(has_password), '`password_secret` needs auth = "ldap"'),
+            (self.ca_file and not self.tls, "`ca_file` needs tls = true"),
+            (
+                self.transport == "binary" and not capabilities.hiveserver,
+                f"{self.engine} has no binary `transport`",
+            ),
+            (
+                self.sign_in != "none" and not self.tls and not capabilities.hiveserver,
+                f"{self.engine} takes this `auth` only with tls = true",
+            ),
+            (self.work_database.lower() == "default", "`work_database` must be a database of sqlkit's own"),
+            (
+                self.millisecond_tables and not capabilities.millisecond_times,
+                "`millisecond_tables` is only for Presto",
+            ),
+            (
+                self.timezone != "UTC" and not capabilities.session_timezone,
+                f"{self.engine} takes no `timezone`: it uses its server's",
+            ),
+            (
+                self.timezone != "UTC" and not is_timezone(self.timezone),
+                f"the `timezone` '{self.timezone}' is not known. Write a name of the tz database, "
+                'such as "Asia/Shanghai"',
+            ),
+        ]
+        for is_broken, message in rules:
+            if is_broken:
+                raise ValueError(message)
 
     @property
     def capabilities(self) -> Capabilities:
@@ -98,22 +125,22 @@ class Connection(Account, frozen=True):
 
     @property
     def server_port(self) -> int:
-        if self.engine in ("hive", "spark"):
+        if self.capabilities.hiveserver:
             return self.port or (10001 if self.transport == "http" else 10000)
         return self.port or (8443 if self.tls else 8080)
 
     @property
     def address(self) -> str:
-        host = str(self.host)
-        return f"[{host}]:{self.server_port}" if ":" in host else f"{host}:{self.server_port}"
+        return _format_address(str(self.host), self.server_port)
 
     @property
     def read_only(self) -> bool:
-        return not (self.embedded if self.writable is None else self.writable)
+        return self.capabilities.remote if self.writable is None else not self.writable
 
     @property
     def engine_settings(self) -> dict[str, str]:
-        return _flattened(self.settings)
+        """Return the `settings` that are sent to the server, as flat names and texts."""
+        return _flatten(self.settings)
 
     def may_write(self, table: str) -> bool:
         if isinstance(self.writable, list):
@@ -122,7 +149,7 @@ class Connection(Account, frozen=True):
 
 
 class SourceSettings(Account, frozen=True, kw_only=True):
-    """A database that extracts read."""
+    """A [sources.NAME] section: a database that extract tasks read."""
 
     engine: Literal["mysql", "mariadb", "sqlite"]
     path: str | None = None
@@ -138,8 +165,8 @@ class SourceSettings(Account, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         super().__post_init__()
         needed = ["path"] if self.engine == "sqlite" else ["host", "database", "user"]
-        of_servers = ["host", "database", "user", "password_secret", "tls", "time_zone"]
-        for name in of_servers if self.engine == "sqlite" else ["path"]:
+        server_settings = ["host", "database", "user", "password_secret", "tls", "time_zone"]
+        for name in server_settings if self.engine == "sqlite" else ["path"]:
             if getattr(self, name):
                 raise ValueError(f"{self.engine} takes no `{name}`")
         for name in needed:
@@ -150,8 +177,7 @@ class SourceSettings(Account, frozen=True, kw_only=True):
 
     @property
     def address(self) -> str:
-        host = str(self.host)
-        return self.path or (f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}")
+        return self.path or _format_address(str(self.host), self.port)
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
@@ -170,12 +196,16 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     sharing: Sharing = Sharing()
 
 
-def _flattened(settings: dict[str, object], prefix: str = "") -> dict[str, str]:
-    """TOML reads a name such as tez.queue.name as tables within tables, unless it is quoted."""
+def _format_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _flatten(settings: dict[str, object], prefix: str = "") -> dict[str, str]:
+    """Return nested tables as dotted names. TOML reads an unquoted tez.queue.name as tables within tables."""
     flat: dict[str, str] = {}
     for name, value in settings.items():
         if isinstance(value, dict):
-            flat |= _flattened(value, f"{prefix}{name}.")
+            flat |= _flatten(value, f"{prefix}{name}.")
         else:
             flat[f"{prefix}{name}"] = str(value).lower() if isinstance(value, bool) else str(value)
     return flat

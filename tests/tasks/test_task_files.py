@@ -14,7 +14,7 @@ ZIPPER, SALES = "tasks/employee_zipper/task.toml", "tasks/sale_daycount/task.tom
         (ZIPPER, "tracked =", "trackd =", r"task.toml, line 8: unknown setting `trackd`"),
         (ZIPPER, '"biz_emp"', '"biz_em"', r"line 4: There is no table 'biz_em'. Did you mean biz_emp"),
         (ZIPPER, ', "emp_posi"]', "]", "emp_posi of zipper_biz_emp would stay empty"),
-        (ZIPPER, 'label = "', "label = ", r"not valid TOML.*line 2"),
+        (ZIPPER, 'label = "', "label = ", r"line 2.*not valid TOML"),
         (SALES, 'store = ["city"', 'store = ["town"', r"line \d+: There is no level .*'town'"),
         ("tasks/sale_daycount/select.sql", "${partitions}", "${day}", r"select.sql: \$\{day\} has no value"),
         (
