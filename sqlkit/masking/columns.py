@@ -1,4 +1,7 @@
-"""Which columns are sensitive: those that a table marks, and those that tasks and views make of them."""
+"""Find the sensitive columns: those that a table marks, and those that tasks and views derive from them.
+
+This is column lineage by name. It errs on the safe side: a column that may hold a sensitive value is marked.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -24,22 +27,34 @@ from sqlkit.sql.tables import Table, full_name, sensitive_columns
 from sqlkit.tasks import ExtractTask, RollupTask, Task, read_tasks
 
 _TARGETS = re.compile(r"""\b(?:target|copy_to)\s*=\s*["']?([\w.]+)""")
-# What Hive calls the columns of explode() and its kin, unless they are given names.
-_GENERATED = ("col", "key", "val", "value", *(f"{start}{n}" for start in ("c", "col") for n in range(20)))
+# Hive's default names for the columns of explode() and the other table-generating functions.
+_GENERATED_NAMES = (
+    "col",
+    "key",
+    "val",
+    "value",
+    *(f"{start}{n}" for start in ("c", "col") for n in range(20)),
+)
 _GENERATORS = ("explode", "posexplode", "inline", "stack", "json_tuple", "parse_url_tuple")
 
 
 def sensitive_in(
     project: Project, table: Table, view: exp.Expr | None = None, engine: Engine | None = None
 ) -> list[str]:
-    """`table` is as tables/ defines it, or as it is stored. `view` is its SQL, if no task made it."""
+    """Return the sensitive columns of a table, given as tables/ defines it or as it is stored.
+
+    `view` is the query that produces the table, if no task does.
+    """
     marks = SensitiveMarks(project, engine)
     names = marks.in_table(table.name) | {name.lower() for name in sensitive_columns(table)}
     return marked_columns(table.names, names | marks.in_query(view) if view else names)
 
 
 def marked_columns(columns: Iterable[str], marks: Collection[str]) -> list[str]:
-    """The marked ones. DuckDB calls a column that has no name after its expression."""
+    """Return the columns that `marks` covers.
+
+    A mark inside a name counts too, because DuckDB names a column without an alias after its expression.
+    """
 
     def is_marked(name: str) -> bool:
         return not {EVERY_COLUMN, name, *re.findall(r"\w+", name)}.isdisjoint(marks)
@@ -48,25 +63,27 @@ def marked_columns(columns: Iterable[str], marks: Collection[str]) -> list[str]:
 
 
 def mask_rows(project: Project, query: exp.Query, rows: pa.Table) -> pa.Table:
-    """The rows of `query`, with whatever it makes of a sensitive column masked."""
+    """Return the result of `query`, with every column masked that derives from a sensitive one."""
     return mask_columns(rows, marked_columns(rows.column_names, SensitiveMarks(project).in_query(query)))
 
 
 def mask_findings(
     findings: Sequence[CheckResult], project: Project, target: str, queries: Mapping[str, Sequence[exp.Query]]
 ) -> list[CheckResult]:
-    """A run's findings, as they may be recorded. Their rows are of its target, or of what its tasks read."""
+    """Mask a run's check results for its record. Their rows come from its target or from its tasks' sources."""
     if not any(finding.sample for finding in findings):
         return list(findings)
-    hidden = SensitiveMarks(project).in_run(target)
+    marks = SensitiveMarks(project).in_run(target)
     return [
-        mask_finding(each, _spread(hidden, queries.get(each.check, ()) if each.sample else ()))
-        for each in findings
+        mask_finding(finding, _propagate(marks, queries.get(finding.check, ()) if finding.sample else ()))
+        for finding in findings
     ]
 
 
 def mask_finding(finding: CheckResult, marks: Collection[str]) -> CheckResult:
-    def masked_row(row: Mapping[str, object]) -> dict[str, object]:
+    """Return a check result without the values and the totals of the marked columns."""
+
+    def mask_row(row: Mapping[str, object]) -> dict[str, object]:
         return {**row, **{name: MASK for name in marked_columns(row, marks) if row[name] is not None}}
 
     # The total of one row is its value.
@@ -74,7 +91,7 @@ def mask_finding(finding: CheckResult, marks: Collection[str]) -> CheckResult:
         wording = finding.wording.replace(f"{{{name}}}", MASK)
         totals = {other: total for other, total in finding.totals.items() if other != name}
         finding = replace(finding, wording=wording, totals=totals, message=format_message(wording, totals))
-    return replace(finding, sample=list(map(masked_row, finding.sample)))
+    return replace(finding, sample=list(map(mask_row, finding.sample)))
 
 
 def remove_sensitive_totals(
@@ -86,9 +103,8 @@ def remove_sensitive_totals(
     the run was made.
     """
     if project.role_refusal():
-        marks = SensitiveMarks(Project(project.root, connection)).in_table(target) | set(
-            map(str.lower, recorded)
-        )
+        marks = SensitiveMarks(Project(project.root, connection)).in_table(target)
+        marks |= set(map(str.lower, recorded))
         for by_column in totals:
             for name in marked_columns(by_column, marks):
                 del by_column[name]
@@ -100,128 +116,138 @@ def redacting_run(project: Project, target: str) -> AbstractContextManager[None]
 
 
 def sensitive_copies(task: Task) -> dict[str, set[SourceColumn]]:
-    """The columns of its target that a task makes of sensitive ones, each with those."""
+    """Return the target's columns that a task derives from sensitive ones, each with those source columns."""
     project = task.project
-    # Parsing every task would slow each run down. Those that have published have noted their own copies.
-    is_enough = task.source_names <= project.tables.keys() and not project.overlays
-    marks = SensitiveMarks(project, tasks=[task] if is_enough else None)
+    # Parsing every task would slow each run down. The others recorded their copies when they published.
+    needs_no_other_task = task.source_names <= project.tables.keys() and not project.overlays
+    marks = SensitiveMarks(project, tasks=[task] if needs_no_other_task else None)
     sources = task.source_names | ({task.target.name} if isinstance(task, ExtractTask) else set())
-    return marks.origins(sources, _making(task), task.target.names)
+    return marks.source_columns(sources, _column_sql(task), task.target.names)
 
 
 def record_sensitive_columns(project: Project, written: Iterable[Table], task: Task | None) -> None:
-    """Keep masked what is about to go into these stored tables, whatever becomes of the SQL and the DDL."""
+    """Record which columns of these stored tables are about to get sensitive values.
+
+    They then stay masked, however the SQL and the DDL change later.
+    """
     copied = {}
     if task:
         mapping = project.mapping(task.target)
-        copied = {mapping.stored_name(name).lower(): each for name, each in sensitive_copies(task).items()}
+        copied = {
+            mapping.stored_name(name).lower(): sources for name, sources in sensitive_copies(task).items()
+        }
     for table in written:
-        found = {name: set(origins) for name, origins in copied.items() if table.find(name)}
+        columns = {name: set(sources) for name, sources in copied.items() if table.find(name)}
         for defined in (t for t in project.tables.values() if project.stored_name(t.name) == table.name):
             for name in sensitive_columns(defined):
                 stored = project.mapping(defined).stored_name(name).lower()
-                found.setdefault(stored, set()).add((defined.name, name.lower()))
-        record_copied_columns(project, table.name, found)
+                columns.setdefault(stored, set()).add((defined.name, name.lower()))
+        record_copied_columns(project, table.name, columns)
 
 
 class SensitiveMarks:
-    """The names of sensitive columns, in lower case. Give them to `among`, since they may hold more.
+    """Finds the marks of a table, a query or a run: the names of its sensitive columns, in lower case.
 
-    A column of a mapped table is known by both of its names. With an engine, the tables and views that the
-    workspace did not make are looked at too.
+    Marks can include `EVERY_COLUMN` and other tables' names, so test them with `marked_columns`. A column of a
+    mapped table is marked under both its names. With an engine, other people's tables and views are inspected too.
     """
 
     def __init__(
         self, project: Project, engine: Engine | None = None, tasks: Sequence[Task] | None = None
     ) -> None:
         self._project, self._engine = project, engine
-        found = read_tasks(project) if tasks is None else {task.name: task for task in tasks}
-        self._tasks = [task for task in found.values() if isinstance(task, Task)]
-        self._broken = [name for name, task in found.items() if not isinstance(task, Task)]
-        self._marked = {name.lower() for each in project.defined.values() for name in sensitive_columns(each)}
+        by_name = read_tasks(project) if tasks is None else {task.name: task for task in tasks}
+        self._tasks = [task for task in by_name.values() if isinstance(task, Task)]
+        self._broken_tasks = [name for name, task in by_name.items() if not isinstance(task, Task)]
+        self._declared_marks = {
+            name.lower() for table in project.defined.values() for name in sensitive_columns(table)
+        }
         targets = (task.target.name for task in self._tasks)
-        self._own = {*project.defined, *map(project.stored_name, project.defined), *targets}
-        self._known: dict[str, set[str]] = {}
+        self._workspace_tables = {*project.defined, *map(project.stored_name, project.defined), *targets}
+        self._marks_by_table: dict[str, set[str]] = {}
 
     def in_tables(self, tables: Iterable[str]) -> set[str]:
         return {name for table in tables for name in self.in_table(table)}
 
     def in_query(self, query: exp.Expr) -> set[str]:
-        return _spread(self.in_tables(table_names(query)), [query])
+        return _propagate(self.in_tables(table_names(query)), [query])
 
-    def origins(
+    def source_columns(
         self, tables: Iterable[str], trees: Sequence[exp.Expr], outputs: Sequence[str]
     ) -> dict[str, set[SourceColumn]]:
-        """The outputs that these trees make of sensitive columns of these tables, each with those columns."""
-        found: dict[str, set[SourceColumn]] = {}
+        """Return the outputs that `trees` derive from sensitive columns of `tables`, each with those columns."""
+        sources: dict[str, set[SourceColumn]] = {}
         for table in tables:
             names, known = self.in_table(table), self._project.tables.get(table)
             for column in (
                 map(str.lower, marked_columns(known.names, names)) if known else names - {EVERY_COLUMN}
             ):
-                for output in marked_columns(outputs, _spread({column}, trees)):
-                    found.setdefault(output, set()).add((table, column))
-        return found
+                for output in marked_columns(outputs, _propagate({column}, trees)):
+                    sources.setdefault(output, set()).add((table, column))
+        return sources
 
     def in_run(self, target: str) -> set[str]:
-        """In all that a run on this stored table reads, checks and writes."""
+        """Return the marks of everything that a run on this stored table reads, checks and writes."""
         tasks = [task for task in self._tasks if task.stored_target.name == target]
         queries: list[exp.Expr] = [file.query for task in tasks for file in task.sql_files]
         read = {target}.union(*(task.source_names for task in tasks))
         for table in self._project.tables.values():
             if self._project.stored_name(table.name) == target:
-                # The run itself says what is wrong with a check's file.
+                # The run itself reports an error in a check's file.
                 with suppress(InputError):
                     queries += (
                         check.file.query for check in read_declared_checks(self._project, table).checks
                     )
         read = read.union(*map(table_names, queries))
-        # These stand for rows of the run, and are no copies of other tables.
+        # In a check, these names mean the run's own rows. They are not unknown tables.
         read -= set(map(full_name, ("input_rows", "new_rows", "old_rows")))
-        return _spread(self.in_tables(read), queries)
+        return _propagate(self.in_tables(read), queries)
 
     def in_table(self, table: str) -> set[str]:
-        if table in self._known:
-            return self._known[table]
-        # Noted first, since a task may read its own target.
-        names = self._known[table] = set[str]()
+        if table in self._marks_by_table:
+            return self._marks_by_table[table]
+        # Cached before it is complete, since a task may read its own target.
+        names = self._marks_by_table[table] = set[str]()
         project = self._project
         defined = [t for t in project.tables.values() if table in (t.name, project.stored_name(t.name))]
-        names |= {name.lower() for each in defined for name in sensitive_columns(each)}
+        names |= {name.lower() for definition in defined for name in sensitive_columns(definition)}
         copied = read_copied_columns(project, project.stored_name(table))
-        names |= {name for name, origins in copied.items() if any(map(self._is_still_marked, origins))}
-        if table not in self._own:
-            # Nothing says where its rows are from, and it may well be a copy.
-            names |= self._marked
-            if self._marked and is_work_table(project, table):
+        names |= {name for name, sources in copied.items() if any(map(self._is_still_marked, sources))}
+        if table not in self._workspace_tables:
+            # The source of its rows is unknown, so it may be a copy of any table.
+            names |= self._declared_marks
+            if self._declared_marks and is_work_table(project, table):
                 names.add(EVERY_COLUMN)
         if view := project.views.get(table):
             names |= self.in_query(parse_query(view.sql, table))
-        elif self._engine and not defined and table not in self._own:
-            names |= self._stored(self._engine, table)
+        elif self._engine and not defined and table not in self._workspace_tables:
+            names |= self._in_engine(self._engine, table)
         for task in self._tasks:
             if table in (task.target.name, task.stored_target.name):
-                names |= _spread(names | self.in_tables(task.source_names), _making(task))
+                names |= _propagate(names | self.in_tables(task.source_names), _column_sql(task))
             elif table in (*task.copies, *(kept.name for kept in task.written_tables)):
                 names |= self.in_table(task.target.name)
-        for text in map(self._files_of, self._broken):
-            if {table, *(each.name for each in defined)} & set(map(full_name, _TARGETS.findall(text))):
-                names |= self._unread(text)
-        for each in defined:
-            mapping = project.mapping(each)
-            names |= _spread(names, [exp.alias_(value, name) for name, value in mapping.fills.items()])
-            for ours in each.names:
+        for text in map(self._task_text, self._broken_tasks):
+            if {table, *(definition.name for definition in defined)} & set(
+                map(full_name, _TARGETS.findall(text))
+            ):
+                names |= self._in_unparsed(text)
+        for definition in defined:
+            mapping = project.mapping(definition)
+            names |= _propagate(names, [exp.alias_(value, name) for name, value in mapping.fills.items()])
+            for ours in definition.names:
                 if names & (both := {ours.lower(), mapping.stored_name(ours).lower()}):
                     names |= both
         return names
 
-    def _is_still_marked(self, origin: SourceColumn) -> bool:
-        """Taking a column's mark off frees its copies. Dropping the column does not."""
-        table, column = origin
+    def _is_still_marked(self, source: SourceColumn) -> bool:
+        """Return whether copies of a column are still sensitive. Unmarking it frees them; dropping it does not."""
+        table, column = source
         known = self._project.tables.get(table)
         return not (known and known.find(column)) or bool(marked_columns([column], self.in_table(table)))
 
-    def _stored(self, engine: Engine, table: str) -> set[str]:
+    def _in_engine(self, engine: Engine, table: str) -> set[str]:
+        """Return the marks of a table or a view that only the engine knows."""
         try:
             described = engine.describe(table)
         except MissingError:
@@ -230,37 +256,45 @@ class SensitiveMarks:
         if not (text := engine.view_text(table)):
             return names
         try:
-            # Trino says who a view runs as, which sqlglot does not always read.
+            # sqlglot cannot always parse the SECURITY clause of Trino's views.
             view = parse_one(re.sub(r"\bSECURITY (DEFINER|INVOKER)\b", "", text, count=1), engine.dialect)
         except SqlglotError:
-            return names | self._unread(text)
+            return names | self._in_unparsed(text)
         query = view.expression if isinstance(view, exp.Create) else view
         if not isinstance(query, exp.Query):
-            return names | self._unread(text)
+            return names | self._in_unparsed(text)
         for reference in query.find_all(exp.Table):
             reference.set("catalog", None)
         marks = self.in_query(query)
         # The view may list other names than its SELECT has.
-        renamed = () if query.is_star and not view.find(exp.Schema) else _by_place(described.names, query)
-        return names | marks | {name for name, used in renamed if _meet(used, marks)}
+        renamed = (
+            () if query.is_star and not view.find(exp.Schema) else _flows_by_position(described.names, query)
+        )
+        return names | marks | {name for name, used in renamed if _uses_marked(used, marks)}
 
-    def _files_of(self, task: str) -> str:
+    def _task_text(self, task: str) -> str:
         paths = self._project.task_folders()[task].glob("*.*")
         return "\n".join(path.read_text("utf-8", "replace") for path in paths if path.is_file())
 
-    def _unread(self, text: str) -> set[str]:
-        """Text that cannot be parsed may have put a sensitive value into any column."""
+    def _in_unparsed(self, text: str) -> set[str]:
+        """Return the marks for SQL that cannot be parsed: every column, if it names a sensitive table."""
         words = set(re.findall(r"\w+", text.lower()))
-        named = (name for name in {*self._own, *self._project.tables} if name.rpartition(".")[2] in words)
+        named = (
+            name
+            for name in {*self._workspace_tables, *self._project.tables}
+            if name.rpartition(".")[2] in words
+        )
         return {EVERY_COLUMN} if self.in_tables(named) else set()
 
 
 def is_work_table(project: Project, table: str) -> bool:
-    return table.partition(".")[0] in {each.work_database.lower() for each in project.connections.values()}
+    return table.partition(".")[0] in {
+        connection.work_database.lower() for connection in project.connections.values()
+    }
 
 
-def _making(task: Task) -> list[exp.Expr]:
-    """The SQL that gives a task's columns."""
+def _column_sql(task: Task) -> list[exp.Expr]:
+    """Return the SQL that computes a task's columns."""
     if isinstance(task, ExtractTask):
         return [exp.alias_(value, name) for name, value in task.derived.items()]
     checks = [check.file for check in task.checks]
@@ -271,57 +305,59 @@ def _making(task: Task) -> list[exp.Expr]:
     return trees
 
 
-def _spread(names: set[str], trees: Iterable[exp.Expr]) -> set[str]:
-    """`names`, and every name that these trees give to something made of them."""
+def _propagate(names: set[str], trees: Iterable[exp.Expr]) -> set[str]:
+    """Return `names`, and every name that these trees give to a value derived from them."""
     flows = [flow for tree in trees for flow in _flows(tree)] if names else []
     names = set(names)
-    while more := {name for name, used in flows if _meet(used, names)} - names:
-        names |= more
+    while derived := {name for name, used in flows if _uses_marked(used, names)} - names:
+        names |= derived
     return names
 
 
-def _meet(used: set[str], marks: set[str]) -> bool:
+def _uses_marked(used: set[str], marks: set[str]) -> bool:
+    """Return whether any of the `used` columns is marked."""
     return bool(used and marks and (used & marks or EVERY_COLUMN in used | marks))
 
 
 def _flows(tree: exp.Expr) -> Iterator[tuple[str, set[str]]]:
+    """Yield each name that `tree` defines, with the columns whose values can appear under that name."""
     for alias in tree.find_all(exp.Alias):
-        yield alias.alias.lower(), _shown_by(alias)
+        yield alias.alias.lower(), _revealed_columns(alias)
     for aliases in tree.find_all(exp.Aliases):
-        yield from ((name.name.lower(), _shown_by(aliases.this)) for name in aliases.aliases)
-    for named in tree.find_all(exp.TableAlias):
-        relation, columns = named.parent, [column.name for column in named.columns]
+        yield from ((name.name.lower(), _revealed_columns(aliases.this)) for name in aliases.aliases)
+    for table_alias in tree.find_all(exp.TableAlias):
+        relation, columns = table_alias.parent, [column.name for column in table_alias.columns]
         if relation and isinstance(relation.this, exp.Query):
-            yield from _by_place(columns, relation.this)
+            yield from _flows_by_position(columns, relation.this)
         elif relation:
-            used = {EVERY_COLUMN} if isinstance(relation, exp.Table) else _shown_by(relation)
-            generated = _GENERATED if isinstance(relation, exp.Lateral) else ()
+            used = {EVERY_COLUMN} if isinstance(relation, exp.Table) else _revealed_columns(relation)
+            generated = _GENERATED_NAMES if isinstance(relation, exp.Lateral) else ()
             yield from ((name.lower(), used) for name in columns or generated)
     for union in tree.find_all(exp.SetOperation):
         if not union.left.is_star:
-            yield from _by_place(union.named_selects, union.right)
+            yield from _flows_by_position(union.named_selects, union.right)
         elif not union.right.is_star:
             # Which of the left side's columns a value lands in is not known.
-            yield EVERY_COLUMN, set[str]().union(*map(_shown_by, union.right.selects))
+            yield EVERY_COLUMN, set[str]().union(*map(_revealed_columns, union.right.selects))
     for select in tree.find_all(exp.Select):
         for number, output in enumerate(select.expressions):
             if not output.is_star and not isinstance(output, exp.Alias | exp.Aliases):
                 names = [output.output_name.lower()]
                 names += [] if isinstance(output, exp.Column) else [f"_c{number}", f"_col{number}"]
                 gives_rows = isinstance(output, exp.UDTF) or _is_call(output, *_GENERATORS)
-                names += _GENERATED if gives_rows else ()
-                yield from ((name, _shown_by(output)) for name in names if name)
+                names += _GENERATED_NAMES if gives_rows else ()
+                yield from ((name, _revealed_columns(output)) for name in names if name)
 
 
-def _by_place(names: Sequence[str], query: exp.Query) -> Iterator[tuple[str, set[str]]]:
-    """Names for a query's columns in their order. After a *, any may be meant."""
+def _flows_by_position(names: Sequence[str], query: exp.Query) -> Iterator[tuple[str, set[str]]]:
+    """Pair `names` with a query's outputs by position, as in `_flows`. After a *, any column may be meant."""
     if isinstance(query, exp.SetOperation):
-        yield from (*_by_place(names, query.left), *_by_place(names, query.right))
+        yield from (*_flows_by_position(names, query.left), *_flows_by_position(names, query.right))
         return
     outputs = query.selects
     for number, name in enumerate(names):
         if not any(output.is_star for output in outputs[: number + 1]):
-            yield name.lower(), set[str]().union(*map(_shown_by, outputs[number : number + 1]))
+            yield name.lower(), set[str]().union(*map(_revealed_columns, outputs[number : number + 1]))
         else:
             yield name.lower(), {EVERY_COLUMN}
 
@@ -335,16 +371,16 @@ def _hides_values(node: exp.Expr) -> bool:
     return is_test or isinstance(node, exp.Count | exp.Window) or _is_call(node, "count")
 
 
-def _shown_by(value: exp.Expr) -> set[str]:
-    """The columns whose values can show in `value`. They do not in a count, a rank or a test."""
+def _revealed_columns(value: exp.Expr) -> set[str]:
+    """Return the columns whose values can appear in `value`. A count, a rank or a condition reveals none."""
     nodes = value.walk(prune=_hides_values)
-    found = set()
+    columns = set()
     for node in nodes:
         if isinstance(node, exp.Column):
             # What looks like a table may be a struct.
-            found |= {part.name.lower() for part in node.parts}
+            columns |= {part.name.lower() for part in node.parts}
         elif isinstance(node, exp.Star) and not isinstance(node.parent, exp.Select):
-            found.add(EVERY_COLUMN)
+            columns.add(EVERY_COLUMN)
         elif isinstance(node, exp.Window):
-            found |= _shown_by(node.this)
-    return found
+            columns |= _revealed_columns(node.this)
+    return columns
