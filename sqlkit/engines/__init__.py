@@ -1,42 +1,28 @@
-"""The engines behind one small interface."""
+"""The engines, behind one interface: `Engine`, in base.py.
 
-from collections.abc import Callable
+To add an engine, write its class, add it to `_ENGINES`, and add its entry in sql/capabilities.py.
+"""
+
+from pkgutil import resolve_name
 
 from sqlkit.engines.base import ConnectError, DataError, Engine, MissingError, Replacement
-from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.project.access import local_user
 
 __all__ = ["ConnectError", "DataError", "Engine", "MissingError", "Replacement", "connect"]
 
+# A class is imported on first use, so that a command loads only its own engine's libraries.
+_ENGINES = {
+    "duckdb": "sqlkit.engines.duckdb:DuckDB",
+    "hive": "sqlkit.engines.cluster.hive:Hive",
+    "spark": "sqlkit.engines.cluster.spark:Spark",
+    "trino": "sqlkit.engines.cluster.trino:Trino",
+    "presto": "sqlkit.engines.cluster.trino:Presto",
+}
+
 
 def connect(project: Project, name: str, writing: bool = False) -> Engine:
-    """An engine for one thread. It touches nothing until it is used.
+    """Return the engine of a connection, for use by one thread. It connects when it is first used.
 
-    On a cluster, only one that is `writing` can stage or write; any other signs in as the reader.
+    On a cluster, only an engine that is `writing` can stage or write. Any other signs in as the reader.
     """
-    connection = project.connection(name)
-    if connection.embedded:
-        from sqlkit.engines.duckdb import DuckDB
-
-        return DuckDB(project, name)
-
-    from sqlkit.engines.clients.base import Credentials
-    from sqlkit.engines.cluster import hive, spark, trino
-    from sqlkit.project.config_files import read_secret
-
-    account = connection if writing else connection.reader or connection
-    password = read_secret(account.password_secret, project.root) if account.password_secret else None
-    ca_file = project.root / connection.ca_file if connection.ca_file else None
-    if ca_file and not ca_file.is_file():
-        raise InputError(f"sqlkit.toml: the ca_file of {name}, {ca_file}, is not there.")
-    credentials = Credentials(
-        name, connection, account.user or local_user(), str(ca_file) if ca_file else None, password
-    )
-    kinds: dict[str, Callable[..., Engine]] = {
-        "hive": hive.Hive,
-        "spark": spark.Spark,
-        "trino": trino.Trino,
-        "presto": trino.Presto,
-    }
-    return kinds[connection.engine](project, credentials, writing)
+    return resolve_name(_ENGINES[project.connection(name).engine])(project, name, writing)

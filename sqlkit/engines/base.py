@@ -12,6 +12,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import CancelledError, EngineError
+from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.capabilities import CAPABILITIES, Capabilities
 from sqlkit.sql.slices import Partition, Slice
@@ -63,7 +64,8 @@ class Engine(ABC):
     work_database = "sqlkit_work"
     """Where staged and kept rows live."""
 
-    def __init__(self) -> None:
+    def __init__(self, project: Project, name: str, writing: bool) -> None:
+        self._project, self._name = project, name
         self.on_statement: Callable[[str, float], None] = lambda sql, seconds: None
         self.seconds = 0.0
         """How long its statements have taken."""

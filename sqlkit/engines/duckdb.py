@@ -68,11 +68,11 @@ class DuckDB(Engine):
     dialect = "duckdb"
     embedded = True
 
-    def __init__(self, project: Project, name: str) -> None:
-        super().__init__()
+    def __init__(self, project: Project, name: str, writing: bool) -> None:
+        super().__init__(project, name, writing)
         folder = project.warehouse_folder(name)
         folder.mkdir(parents=True, exist_ok=True)
-        self._project, self._name, self._may_write = project, name, project.connection(name).may_write
+        self._may_write = project.connection(name).may_write
         self._file = shared_file(folder / f"{_CATALOG}.duckdb")
         self._file.memory_gb = project.settings.limits.memory_gb
         self.timezone = project.connection(name).timezone

@@ -5,7 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sqlkit.project import Connection
+from sqlkit.errors import InputError
+from sqlkit.project import Connection, Project
+from sqlkit.project.access import local_user
+from sqlkit.project.config_files import read_secret
 
 
 @dataclass(frozen=True)
@@ -46,3 +49,15 @@ class Client(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def read_credentials(project: Project, name: str, writing: bool) -> Credentials:
+    """Return a connection's main account if `writing`, and else its reader's."""
+    connection = project.connection(name)
+    account = connection if writing else connection.reader or connection
+    password = read_secret(account.password_secret, project.root) if account.password_secret else None
+    ca_file = project.root / connection.ca_file if connection.ca_file else None
+    if ca_file and not ca_file.is_file():
+        raise InputError(f"the ca_file of {name}, {ca_file}, is not there.", file="sqlkit.toml")
+    user = account.user or local_user()
+    return Credentials(name, connection, user, str(ca_file) if ca_file else None, password)

@@ -9,8 +9,6 @@ import requests
 from sqlkit.engines.clients.base import Credentials
 from sqlkit.errors import InputError
 
-_USUAL_SERVICES = {"hive": "hive", "spark": "hive", "trino": "trino", "presto": "HTTP"}
-
 
 def web_session(credentials: Credentials) -> requests.Session:
     connection, session = credentials.connection, requests.Session()
@@ -22,7 +20,7 @@ def web_session(credentials: Credentials) -> requests.Session:
         session.auth = library.HTTPKerberosAuth(
             library.DISABLED, service=kerberos_service(credentials), force_preemptive=True, send_cbt=False
         )
-    elif credentials.password or connection.engine in ("hive", "spark"):
+    elif credentials.password or connection.capabilities.hiveserver:
         # HiveServer2 wants some password even where it checks none.
         session.auth = (credentials.user.encode(), (credentials.password or "none").encode())  # type: ignore[assignment]
     return session
@@ -33,9 +31,13 @@ def scheme(credentials: Credentials) -> str:
 
 
 def kerberos_service(credentials: Credentials) -> str:
+    """Return the configured service name, or else the one that such a server usually has."""
     connection = credentials.connection
-    over_http = connection.engine in ("hive", "spark") and connection.transport == "http"
-    return connection.kerberos_service or ("HTTP" if over_http else _USUAL_SERVICES[connection.engine])
+    if connection.capabilities.hiveserver:
+        usual = "HTTP" if connection.transport == "http" else "hive"
+    else:
+        usual = "HTTP" if connection.engine == "presto" else connection.engine
+    return connection.kerberos_service or usual
 
 
 def kerberos_library(name: str) -> ModuleType:

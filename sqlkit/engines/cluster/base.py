@@ -16,7 +16,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines.base import ConnectError, Engine, MissingError, Replacement, view_statement
-from sqlkit.engines.clients.base import Client, ClientReply, ClientRequest, Credentials
+from sqlkit.engines.clients.base import Client, ClientReply, ClientRequest, read_credentials
 from sqlkit.engines.clients.errors import worded
 from sqlkit.engines.cluster.results import to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
@@ -49,10 +49,10 @@ def statements(*names: str) -> dict[str, str]:
 class Cluster(Engine):
     _STATEMENTS: ClassVar[Mapping[str, str]]
 
-    def __init__(self, project: Project, credentials: Credentials, writing: bool) -> None:
-        super().__init__()
+    def __init__(self, project: Project, name: str, writing: bool) -> None:
+        super().__init__(project, name, writing)
+        self._credentials = credentials = read_credentials(project, name, writing)
         self.work_database = credentials.connection.work_database.lower()
-        self._project, self._credentials = project, credentials
         self._writing = writing and not credentials.connection.read_only
         self._link: Client | None = None
         self._holds = 0
