@@ -1,9 +1,11 @@
 """What sqlkit asks of an engine."""
 
+import logging
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from threading import Event, Thread
 from typing import Literal
@@ -11,14 +13,19 @@ from typing import Literal
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.errors import CancelledError, EngineError
+from sqlkit.errors import CancelledError, EngineError, Error
 from sqlkit.project import Project
+from sqlkit.project.redaction import is_redacting, without_literals
+from sqlkit.project.sensitive_columns import has_sensitive_columns
 from sqlkit.sql import build
 from sqlkit.sql.capabilities import CAPABILITIES, Capabilities
+from sqlkit.sql.rewriting.render import abridge
 from sqlkit.sql.slices import Partition, Slice
 from sqlkit.sql.tables import Column, Table, short_name
 
 _INSIST_SECONDS = 0.2
+_UPLOADS_ROWS = re.compile(r"base64\(", re.IGNORECASE)
+_log = logging.getLogger("sqlkit.engines")
 
 
 class DataError(EngineError):
@@ -272,17 +279,40 @@ class Engine(ABC):
 
     @contextmanager
     def _statement(self, sql: str) -> Iterator[None]:
+        """Wrap the sending of a statement: make it cancellable, time it, log it and report it."""
         self._statement_ended = ended = Event()
         try:
             self.stop_if_cancelled()
-            start = time.perf_counter()
-            try:
-                yield
-            finally:
-                self.seconds += (seconds := time.perf_counter() - start)
-                self.on_statement(sql, seconds)
+            with self._logged(sql):
+                start = time.perf_counter()
+                try:
+                    yield
+                finally:
+                    self.seconds += (seconds := time.perf_counter() - start)
+                    self.on_statement(sql, seconds)
         finally:
             ended.set()
+
+    @contextmanager
+    def _logged(self, sql: str) -> Iterator[None]:
+        """Log a statement with its duration, at DEBUG. Its parameters and settings are never logged."""
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            if _log.isEnabledFor(logging.DEBUG):
+                _log.debug("%s, %.3f s: %s", self._name, time.perf_counter() - start, self._redact(sql))
+
+    def _redact(self, sql: str) -> str:
+        """Return a statement for the log, without literals if it uploads rows or could hold a sensitive value.
+
+        Nothing shows which column a literal is meant for, so one sensitive column anywhere masks them all.
+        """
+        # If a broken file hides which columns are sensitive, any may be.
+        with suppress(Error, OSError):
+            if not (_UPLOADS_ROWS.search(sql) or has_sensitive_columns(self._project) or is_redacting()):
+                return abridge(sql)
+        return without_literals(abridge(sql), self.dialect, keep_short_numbers=False)
 
 
 def view_statement(name: str, query: exp.Query | None) -> exp.Expr:

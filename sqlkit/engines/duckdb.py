@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -133,7 +134,7 @@ class DuckDB(Engine):
 
     def probe(self, sql: str) -> pa.Table:
         """What a translation needs to know. It is no statement for the record."""
-        with self._open_cursor() as cursor:
+        with self._open_cursor() as cursor, self._logged(sql):
             return cursor.sql(sql).to_arrow_table()
 
     def table(self, name: str) -> Table:
@@ -168,16 +169,15 @@ class DuckDB(Engine):
 
     def partitions(self, table: Table) -> list[Partition]:
         values = [exp.cast(column, exp.DType.TEXT) for column in build.columns(table.partition_by)]
-        with self._open_cursor() as cursor:
-            filled = cursor.execute(self.render(build.select(values, table.name).distinct())).fetchall()
+        with self.session():
+            filled = self._run_unrecorded(self.render(build.select(values, table.name).distinct()))
             return sorted({row for row in filled if None not in row} | self._empty_partitions(table))
 
     def exists(self, name: str) -> bool:
         return full_name(name) in self._tables_in(full_name(name).split(".")[0])
 
     def tables(self) -> list[str]:
-        with self._open_cursor() as cursor:
-            return [name for (name,) in cursor.execute(STATEMENTS["users_tables"]).fetchall()]
+        return [name for (name,) in self._run_unrecorded(STATEMENTS["users_tables"])]
 
     def databases(self) -> list[str]:
         named = {name.split(".")[0] for name in self._listed()}
@@ -268,29 +268,29 @@ class DuckDB(Engine):
         return self._tables_in(self.work_database)
 
     def drop(self, names: Sequence[str]) -> None:
-        with self._transaction() as cursor:
+        with self._transaction():
             for name in names:
                 table = _temporary(self._scratch.pop(name)) if name in self._scratch else build.table(name)
                 self._execute(exp.Drop(tables=[table], kind="TABLE", exists=True))
                 if not name.startswith(f"{self.work_database}."):
                     self._prepared.pop(name, None)
                     self._complete.discard(name)
-                    cursor.execute(STATEMENTS["forget_all_empty"], [name])
+                    self._run_unrecorded(STATEMENTS["forget_all_empty"], name)
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
-        with self._reshaping({each.table.name for each in replacements}) as cursor:
+        with self._reshaping({each.table.name for each in replacements}):
             for each in replacements:
                 table = each.table
                 for statement in _replace_statements(each):
                     self._execute(statement)
                 for partition in self._empty_partitions(table).intersection(each.slice.partitions or ()):
-                    cursor.execute(STATEMENTS["forget_empty"], [table.name, list(partition)])
+                    self._run_unrecorded(STATEMENTS["forget_empty"], table.name, list(partition))
                 for partition in each.emptied:
-                    cursor.execute(STATEMENTS["remember_empty"], [table.name, list(partition)])
+                    self._run_unrecorded(STATEMENTS["remember_empty"], table.name, list(partition))
 
     def view_text(self, name: str) -> str | None:
-        with self._open_cursor() as cursor:
-            found = cursor.execute(STATEMENTS["view"], [full_name(name)]).fetchall()
+        with self.session():
+            found = self._run_unrecorded(STATEMENTS["view"], full_name(name))
             return found[0][0] if found else "" if self.exists(name) else None
 
     def replace_view(self, name: str, query: exp.Query | None) -> None:
@@ -368,13 +368,16 @@ class DuckDB(Engine):
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
         with self._open_cursor() as cursor:
-            cursor.begin()
+            with self._logged("BEGIN"):
+                cursor.begin()
             try:
                 yield cursor
             except BaseException:
-                cursor.rollback()
+                with self._logged("ROLLBACK"):
+                    cursor.rollback()
                 raise
-            cursor.commit()
+            with self._logged("COMMIT"):
+                cursor.commit()
 
     @contextmanager
     def _reshaping(self, names: Collection[str]) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -463,6 +466,11 @@ class DuckDB(Engine):
         with self._open_cursor() as cursor, self._statement(sql := self.render(statement)):
             cursor.execute(sql)
 
+    def _run_unrecorded(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        """Run a statement of the engine's own bookkeeping. It is logged, but is not in a run's record."""
+        with self._open_cursor() as cursor, self._logged(sql):
+            return cursor.execute(sql, parameters).fetchall()
+
     def _create_database(self, table: str) -> None:
         database = exp.Table(db=exp.to_identifier(table.split(".")[0]), catalog=exp.to_identifier(_CATALOG))
         self._execute(exp.Create(this=database, kind="SCHEMA", exists=True))
@@ -475,20 +483,18 @@ class DuckDB(Engine):
     def _listed(self) -> set[str]:
         """A table of tables/ counts before it is stored, since its first write creates it."""
         project = self._project
-        with self._open_cursor() as cursor:
-            views = [name for (name,) in cursor.execute(STATEMENTS["users_views"]).fetchall()]
+        with self.session():
+            views = [name for (name,) in self._run_unrecorded(STATEMENTS["users_views"])]
             defined = filter(self._may_write, map(project.stored_name, project.tables))
             landed = (name for name, table in project.tables.items() if table.external)
             return {*self.tables(), *views, *defined, *landed, *project.views}
 
     def _tables_in(self, database: str) -> list[str]:
-        with self._open_cursor() as cursor:
-            names = cursor.execute(STATEMENTS["tables"], [database]).fetchall()
+        names = self._run_unrecorded(STATEMENTS["tables"], database)
         return [f"{database}.{name}" for (name,) in names]
 
     def _empty_partitions(self, table: Table) -> set[Partition]:
-        with self._open_cursor() as cursor:
-            rows = cursor.execute(STATEMENTS["empty_partitions"], [table.name]).fetchall()
+        rows = self._run_unrecorded(STATEMENTS["empty_partitions"], table.name)
         return {tuple(values) for (values,) in rows}
 
 

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from sqlkit.project.project import Project
 from sqlkit.project.stores import read_json_file
+from sqlkit.sql.tables import sensitive_columns
 
 COPIED_FORMAT = 1
 FOLDER = "sensitive"
@@ -22,6 +23,11 @@ SourceColumn = tuple[str, str]
 class _CopiedColumns(Struct):
     format: int
     columns: dict[str, set[SourceColumn]]
+
+
+def has_sensitive_columns(project: Project) -> bool:
+    """Return whether any table of this connection is marked as sensitive, or is recorded here."""
+    return any(map(sensitive_columns, project.tables.values())) or any(_folder(project).glob("*.json"))
 
 
 def read_copied_columns(project: Project, table: str) -> dict[str, set[SourceColumn]]:
@@ -50,5 +56,9 @@ def forget_copied_columns(project: Project, table: str) -> None:
     _path(project, table).unlink(missing_ok=True)
 
 
+def _folder(project: Project) -> Path:
+    return project.state_folder / FOLDER / project.connection_name
+
+
 def _path(project: Project, table: str) -> Path:
-    return project.state_folder / FOLDER / project.connection_name / f"{quote(table, safe='')}.json"
+    return _folder(project) / f"{quote(table, safe='')}.json"
