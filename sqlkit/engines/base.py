@@ -1,4 +1,4 @@
-"""What sqlkit asks of an engine."""
+"""The interface that every engine implements, with the cancelling and the logging that all of them share."""
 
 import logging
 import re
@@ -23,7 +23,7 @@ from sqlkit.sql.rewriting.render import abridge
 from sqlkit.sql.slices import Partition, Slice
 from sqlkit.sql.tables import Column, Table, short_name
 
-_INSIST_SECONDS = 0.2
+_INTERRUPT_SECONDS = 0.2
 _UPLOADS_ROWS = re.compile(r"base64\(", re.IGNORECASE)
 _log = logging.getLogger("sqlkit.engines")
 
@@ -33,7 +33,7 @@ class DataError(EngineError):
 
 
 class MissingError(EngineError):
-    """A table or a database is not there."""
+    """A table or a database does not exist."""
 
     @classmethod
     def of_table(cls, connection: str, name: str) -> "MissingError":
@@ -44,40 +44,52 @@ class MissingError(EngineError):
 
 
 class ConnectError(EngineError):
-    """The server could not be reached, refused the sign-in, or went away."""
+    """The server could not be reached, refused the sign-in, or dropped the connection."""
+
+
+class SignInError(ConnectError):
+    """The server refused the user or the password."""
 
 
 @dataclass(frozen=True)
 class Replacement:
+    """One write: replace a slice of a table by the rows of a work table. `Engine.replace` carries it out."""
+
     table: Table
     slice: Slice
     rows: str
     """The work table that holds the slice's new rows."""
     emptied: Sequence[Partition] = ()
-    """Partitions of the slice that get no rows, yet go on existing."""
+    """The partitions of the slice that get no rows and remain, empty."""
     dropped: Sequence[Partition] = ()
-    """Partitions of the slice that get no rows, and cease to exist."""
+    """The partitions of the slice that get no rows and are dropped."""
     rest: str | None = None
-    """Where a slice of keys cannot be replaced by itself: the work table with all the other rows."""
+    """The work table with all other rows, if the engine cannot replace a slice of keys by itself."""
 
 
 class Engine(ABC):
+    """One thread's connection to a warehouse. `connect` creates it.
+
+    Runs use it for write-audit-publish: `stage` and `upload` fill work tables, `query` checks them, and
+    `replace` publishes them. Callers pass sqlglot trees, and test `capabilities` where engines differ.
+    """
+
     dialect: str
-    """sqlglot's name for its SQL."""
+    """sqlglot's name for the engine's SQL, and its key in `CAPABILITIES`."""
     embedded = False
-    """Runs in this process: statements are cheap, and external tables are the workspace's landing folders."""
     casts_quietly = False
-    """A value that does not fit a type becomes NULL, and is no error."""
+    """A cast of a value that does not fit gives NULL, not an error."""
     work_database = "sqlkit_work"
-    """Where staged and kept rows live."""
+    """The database of the work tables, which hold staged rows and the old rows for an undo."""
 
     def __init__(self, project: Project, name: str, writing: bool) -> None:
         self._project, self._name = project, name
         self.on_statement: Callable[[str, float], None] = lambda sql, seconds: None
+        """Called after each statement with its SQL and its seconds, for a run's record."""
         self.seconds = 0.0
-        """How long its statements have taken."""
+        """The total time of its statements."""
         self.work_prefix = f"{self.work_database}."
-        """The start of the work tables of the run that it serves."""
+        """The name prefix of the current run's work tables."""
         self._cancelled = Event()
         self._shielded = False
         self._statement_ended = Event()
@@ -85,61 +97,61 @@ class Engine(ABC):
 
     @abstractmethod
     def session(self) -> AbstractContextManager[None]:
-        """Keep the link open across several calls. Calls work without it, and it nests."""
+        """Keep the connection open across several calls. It is optional, and can be nested."""
 
     @abstractmethod
     def render(self, tree: exp.Expr, pretty: bool = False) -> str:
-        """The SQL that this engine is sent for `tree`."""
+        """Return the SQL that this engine is sent for `tree`."""
 
     @abstractmethod
     def query(self, query: exp.Query) -> pa.Table:
-        """All rows of a SELECT, which can write nothing."""
+        """Run a SELECT and return all its rows. It cannot write."""
 
     @abstractmethod
     def partitions(self, table: Table) -> list[Partition]:
-        """The partitions that exist, empty ones too, in order."""
+        """Return a table's partitions in order, the empty ones too."""
 
     @abstractmethod
     def exists(self, name: str) -> bool: ...
 
     @abstractmethod
     def tables(self) -> list[str]:
-        """The names of the user's tables, in every database that can be listed."""
+        """Return the names of the user's tables, in every database that can be listed."""
 
     @abstractmethod
     def databases(self) -> list[str]:
-        """The user's databases, in order."""
+        """Return the user's databases, in order."""
 
     @abstractmethod
     def tables_in(self, database: str) -> list[str]:
-        """The full names of a database's tables and views, in order."""
+        """Return the full names of a database's tables and views, in order."""
 
     @abstractmethod
     def explain(self, query: exp.Query) -> list[str]:
-        """The lines of the engine's plan for a SELECT, which is not run."""
+        """Return the lines of the engine's plan for a SELECT, without running it."""
 
     @abstractmethod
     def describe(self, name: str) -> Table:
-        """A table as it is stored."""
+        """Return a table as it is stored, or raise `MissingError`."""
 
     @abstractmethod
     def differences(self, table: Table, written: bool) -> list[str]:
-        """How the stored table differs from its definition, and what else forbids a write."""
+        """List how the stored table differs from its definition and, if `written`, what forbids a write."""
 
     @abstractmethod
     def prepare(self, table: Table, written: bool = False) -> None:
-        """Make sure that a run can use the stored table, or say why not. The table is not changed."""
+        """Check that a run can use the stored table, and raise if it cannot. The table is not changed."""
 
     @abstractmethod
     def create(self, table: Table) -> None:
-        """Create a table and its database, unless they are there."""
+        """Create a table and its database, unless they exist."""
 
     @abstractmethod
     def stage(self, name: str, query: exp.Query) -> None:
         """Create a work table from a SELECT."""
 
     def stage_scratch(self, name: str, query: exp.Query) -> None:
-        """A work table that need not outlive the present `session`."""
+        """Create a work table that is needed only during the current `session`."""
         self.stage(name, query)
 
     @abstractmethod
@@ -151,30 +163,34 @@ class Engine(ABC):
 
     @abstractmethod
     def drop(self, names: Sequence[str]) -> None:
-        """Drop work tables; on the embedded engine, any."""
+        """Drop work tables. The embedded engine also drops users' tables."""
 
     @abstractmethod
     def replace(self, replacements: Sequence[Replacement]) -> None:
-        """The only call that changes a user's table."""
+        """Publish staged rows. This is the only call that changes the rows of a user's table."""
 
     @abstractmethod
     def view_text(self, name: str) -> str | None:
-        """A view's definition in the engine's words; '' for a table, and None if there is neither."""
+        """Return a view's definition in the engine's SQL: '' for a table, and None if neither exists."""
 
     @abstractmethod
     def replace_view(self, name: str, query: exp.Query | None) -> None:
-        """With no query, the view is dropped."""
+        """Create or replace a view. With no query, drop it."""
 
     @abstractmethod
     def replace_sql(self, replacements: Sequence[Replacement]) -> list[str]:
-        """Statements that do what `replace` would, from any client. None is sent."""
+        """Return statements that do the same as `replace`, for a user to run in any client. None is sent."""
 
     @abstractmethod
     def row_hash(self, columns: Sequence[Column]) -> exp.Expr:
-        """A whole number that differs between unequal rows and can be summed. It is never stored for long."""
+        """Return an integer expression that differs between unequal rows and can be summed.
+
+        It may change with the engine's version, so it is never stored for long.
+        """
 
     @abstractmethod
-    def _interrupt(self) -> None: ...
+    def _interrupt(self) -> None:
+        """Stop the running statement. It is called from another thread."""
 
     def stable_row_hash(self, columns: Sequence[Column]) -> exp.Expr:
         """Return a row hash that an upgrade of the engine does not change. Sign-offs store it."""
@@ -184,7 +200,7 @@ class Engine(ABC):
         """Refuse a warehouse that a newer version has written. It is called before a run is recorded."""
 
     def columns_of(self, query: exp.Query) -> list[Column]:
-        """Those of a table that is created as `query`, which gives no rows."""
+        """Return the columns that a table created from `query` would have. `query` must return no rows."""
         return [Column(field.name, field.type) for field in self.query(query).schema]
 
     def describe_with_view(self, name: str) -> tuple[Table, str | None]:
@@ -204,44 +220,45 @@ class Engine(ABC):
         raise NotImplementedError
 
     def create_own_tables(self) -> None:  # noqa: B027
-        """Before a write: create those that `prepare` found missing, unless `replace` will."""
+        """Before a write, create sqlkit's own tables that `prepare` found missing, unless `replace` will."""
 
     def columns_to_add(self, names: Collection[str]) -> dict[str, list[str]]:
-        """Per stored table, those that a `replace` in these tables would add. A cluster adds none."""
+        """Return the columns that a `replace` would add to each of these tables. A cluster adds none."""
         return {}
 
     def drop_blank_columns(self, name: str, columns: Sequence[str]) -> None:
-        """Take back those of these added columns that hold no value."""
+        """Drop the columns among `columns` that hold only NULLs. An undo calls it for `columns_to_add`."""
         raise NotImplementedError
 
     def partition_versions(self, table: Table) -> dict[str, str] | None:
-        """Per value of the first partition column, or for '': a text that moves when anyone writes there.
+        """Return a text that changes with every write, for each value of the first partition column.
 
-        It comes from metadata, and is None where only the rows themselves can tell.
+        An unpartitioned table has the key ''. Versions come from metadata. If only the rows can show a
+        change, the result is None.
         """
         return None
 
     def unstorable_condition(self, table: Table) -> exp.Expr | None:
-        """True for a row that the stored table would give back changed; None if it holds any row."""
+        """Return a condition for the rows that the stored table cannot hold exactly, if there can be any."""
         return None
 
     def needs_trial(self, table: Table) -> bool:
-        """Whether only a write to a table like it can show that the stored table holds some rows exactly."""
+        """Return whether only a trial write to a similar table can show that `table` holds rows exactly."""
         return False
 
     def create_like(self, name: str, table: Table) -> None:
-        """Create an empty work table in a stored table's format. Only needed for a trial."""
+        """Create an empty table in a stored table's format. Needs `own_metastore`."""
         raise NotImplementedError
 
     def atomicity_note(self, table: Table) -> str:
-        """What readers may see while all of a table is replaced; '' if only the old rows or the new."""
+        """Describe what readers may see while a whole table is replaced. Return '' if that is atomic."""
         return ""
 
     def stop_writing(self, rows: str) -> None:  # noqa: B027
-        """End what is left on the server of a `replace` that was cut short. `rows` are its first one's."""
+        """Stop what the server still runs of an interrupted `replace`. `rows` is its first work table."""
 
     def register_table(self, table: Table, rows: pa.Table) -> AbstractContextManager[None]:
-        """Let an external table stand for local rows. Only an embedded engine needs this."""
+        """Make local rows readable as an external table during the block. Needs `landing_folders`."""
         raise NotImplementedError
 
     @property
@@ -253,20 +270,20 @@ class Engine(ABC):
         return self._cancelled.is_set()
 
     def cancel(self) -> None:
-        """From any thread: stop the running statement, and refuse the following ones."""
+        """Stop the running statement and refuse all later ones. Any thread may call it."""
         self._cancelled.set()
         if not self._shielded:
             self._interrupt()
-            Thread(target=self._insist, args=(self._statement_ended,), daemon=True).start()
+            Thread(target=self._keep_interrupting, args=(self._statement_ended,), daemon=True).start()
 
-    def _insist(self, ended: Event) -> None:
-        """An interrupt is lost if it comes while the statement is on its way to the engine."""
-        while not ended.wait(_INSIST_SECONDS) and not self._shielded:
+    def _keep_interrupting(self, ended: Event) -> None:
+        """Repeat the interrupt, which is lost if it comes while the statement is on its way to the engine."""
+        while not ended.wait(_INTERRUPT_SECONDS) and not self._shielded:
             self._interrupt()
 
     @contextmanager
     def shielded(self) -> Iterator[None]:
-        """For work that must go on after a cancel: finding out what was written, and cleaning up."""
+        """Ignore a cancel during the block, for work such as cleaning up or checking what was written."""
         before, self._shielded = self._shielded, True
         try:
             yield
@@ -304,7 +321,7 @@ class Engine(ABC):
                 _log.debug("%s, %.3f s: %s", self._name, time.perf_counter() - start, self._redact(sql))
 
     def _redact(self, sql: str) -> str:
-        """Return a statement for the log, without literals if it uploads rows or could hold a sensitive value.
+        """Return a statement for the log, without literals if it uploads rows or may hold sensitive ones.
 
         Nothing shows which column a literal is meant for, so one sensitive column anywhere masks them all.
         """
@@ -316,6 +333,7 @@ class Engine(ABC):
 
 
 def view_statement(name: str, query: exp.Query | None) -> exp.Expr:
+    """Return CREATE OR REPLACE VIEW, or DROP VIEW if there is no query."""
     if query is None:
         return exp.Drop(tables=[build.table(name)], kind="VIEW", exists=True)
     return exp.Create(this=build.table(name), kind="VIEW", replace=True, expression=query.copy())

@@ -1,9 +1,9 @@
-"""The embedded engine. A Hive database is a schema, and a partition column an ordinary one."""
+"""The embedded engine. A Hive database is a DuckDB schema, and a partition column is an ordinary column."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import duckdb
@@ -12,7 +12,8 @@ from sqlglot import exp
 
 from sqlkit.engines.base import DataError, Engine, MissingError, Replacement, view_statement
 from sqlkit.engines.duckdb_file import STATEMENTS, shared_file
-from sqlkit.errors import CancelledError, EngineError, InputError, RefusedError
+from sqlkit.engines.duckdb_schema import SchemaGap, SchemaTracker
+from sqlkit.errors import CancelledError, EngineError, Error, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.redaction import redact_message
 from sqlkit.sql import build
@@ -23,7 +24,7 @@ from sqlkit.sql.rewriting.for_duckdb import rewrite_for_duckdb
 from sqlkit.sql.rewriting.render import qualify, render
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import DEFAULT_DATABASE, FILE_COLUMN, Column, Table, full_name
-from sqlkit.sql.types import sql_type, type_name
+from sqlkit.sql.types import sql_type
 
 # DuckDB names a file's catalog after it.
 _CATALOG = "sqlkit_warehouse"
@@ -33,38 +34,19 @@ _UNKNOWN = re.compile(
     r"Hive's answer is not known for .*?(?=' to BOOL|\Z)",
     re.DOTALL,
 )
+# DuckDB stores a decimal of more digits in 128 bits.
 _NARROW_DIGITS = 18
 
 
 class UnknownAnswerError(TranslationError, DataError):
-    """Hive's answer is not known for one value, so other partitions may work."""
-
-
-@dataclass(frozen=True)
-class _Gap:
-    """What a stored table lacks of its definition."""
-
-    table: Table
-    stored: Table | None = None
-    """None where the table is not there, or has no rows and must be created anew."""
-
-    @property
-    def missing(self) -> list[Column]:
-        return [
-            column for column in self.table.columns if not (self.stored and self.stored.find(column.name))
-        ]
-
-    @property
-    def rows(self) -> exp.Query:
-        """What the table would give with the gap closed."""
-        blanks = [build.typed(exp.null(), column) for column in self.missing]
-        if self.stored:
-            return build.select([*build.columns(self.stored.names), *blanks], self.table.name)
-        return exp.Select(expressions=blanks).where(exp.false())
+    """Hive's result is not known for one value, so other partitions may work."""
 
 
 class DuckDB(Engine):
-    """A table reads as tables/ defines it, but is created or altered only together with a write to it."""
+    """The engine that needs no server: one file in the workspace. Users' HiveQL is translated for it.
+
+    Each write is one transaction. A session locks other processes out of the file, so keep it short.
+    """
 
     dialect = "duckdb"
     embedded = True
@@ -78,12 +60,11 @@ class DuckDB(Engine):
         self._file.memory_gb = project.settings.limits.memory_gb
         self.timezone = project.connection(name).timezone
         self._cursor: duckdb.DuckDBPyConnection | None = None
-        self._lent: dict[str, str] = {}
+        self._registered: dict[str, str] = {}
+        """The tables that are local Arrow rows, each with its temporary name."""
         self._scratch: dict[str, str] = {}
-        self._prepared: dict[str, tuple[Table, bool]] = {}
-        """Each with whether it is to be written."""
-        self._complete: set[str] = set()
-        """The tables that were found to have no gap, during the present `session`."""
+        """The scratch tables of the current session, each with its temporary name."""
+        self._schema = SchemaTracker(project, self._may_write, self._read_stored, self.exists, self._has_rows)
 
     @contextmanager
     def session(self) -> Iterator[None]:
@@ -104,17 +85,17 @@ class DuckDB(Engine):
         for table in list(table_references(tree)) if self._cursor else ():
             if (table is tree or _is_read(table)) and (gap := self._gap(full_name(table))):
                 if table is tree:
-                    return f"({self._spelt(gap.rows)})"
+                    return f"({self._render_stored(gap.rows)})"
                 relation = build.relation(gap.rows, table.alias_or_name)
                 for part in ("joins", "laterals", "sample"):
                     relation.set(part, table.args.get(part))
                 table.replace(relation)
-        return self._spelt(tree, pretty)
+        return self._render_stored(tree, pretty)
 
-    def _spelt(self, tree: exp.Expr, pretty: bool = False) -> str:
-        """Consumes `tree`, whose tables are read as they are stored."""
+    def _render_stored(self, tree: exp.Expr, pretty: bool = False) -> str:
+        """Render `tree` for the tables as they are stored, with no gap filled. `tree` is modified."""
         for table in list(table_references(tree)):
-            if view := self._lent.get(name := full_name(table)) or self._scratch.get(name):
+            if view := self._registered.get(name := full_name(table)) or self._scratch.get(name):
                 if table is not tree:
                     table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
                 for part, text in (("catalog", "temp"), ("db", "main"), ("this", view)):
@@ -133,13 +114,13 @@ class DuckDB(Engine):
         return [replace(column, declared=kind) for column, kind in zip(columns, declared, strict=True)]
 
     def probe(self, sql: str) -> pa.Table:
-        """What a translation needs to know. It is no statement for the record."""
+        """Run a query for metadata, as the translator needs. It is not in a run's record."""
         with self._open_cursor() as cursor, self._logged(sql):
             return cursor.sql(sql).to_arrow_table()
 
     def table(self, name: str) -> Table:
-        """The stored columns, with what only their definition tells; or just that, if none are stored yet."""
-        defined = self._definition(name)
+        """Return the stored columns with their declared types, or the definition if nothing is stored yet."""
+        defined = self._schema.definition(name)
         try:
             schema = self.probe(self.render(build.select([exp.Star()], name).limit(0))).schema
         except MissingError:
@@ -147,17 +128,16 @@ class DuckDB(Engine):
                 raise
             files = [Column(FILE_COLUMN, pa.string())] * defined.external
             return replace(defined, columns=(*defined.columns, *files))
-        known = {(c.name.lower(), c.type): c.declared for c in (defined.columns if defined else ())}
+        declared_types = {(c.name.lower(), c.type): c.declared for c in (defined.columns if defined else ())}
         columns = tuple(
-            Column(f.name, f.type, declared=known.get((f.name.lower(), f.type), "")) for f in schema
+            Column(f.name, f.type, declared=declared_types.get((f.name.lower(), f.type), "")) for f in schema
         )
         return replace(defined, columns=columns) if defined else Table(name, columns)
 
     def query(self, query: exp.Query) -> pa.Table:
         with self._open_cursor() as cursor, self._statement(sql := self.render(query)):
-            if [statement.type for statement in cursor.extract_statements(sql)] != [
-                duckdb.StatementType.SELECT
-            ]:
+            kinds = [statement.type for statement in cursor.extract_statements(sql)]
+            if kinds != [duckdb.StatementType.SELECT]:
                 raise InputError("Only a SELECT can run here; it reads and never writes.")
             cursor.execute(STATEMENTS["read_only"])
             try:
@@ -180,11 +160,11 @@ class DuckDB(Engine):
         return [name for (name,) in self._run_unrecorded(STATEMENTS["users_tables"])]
 
     def databases(self) -> list[str]:
-        named = {name.split(".")[0] for name in self._listed()}
+        named = {name.split(".")[0] for name in self._all_names()}
         return sorted({DEFAULT_DATABASE, *named, *self._project.metastore.databases})
 
     def tables_in(self, database: str) -> list[str]:
-        return sorted(name for name in self._listed() if name.startswith(f"{database.lower()}."))
+        return sorted(name for name in self._all_names() if name.startswith(f"{database.lower()}."))
 
     def explain(self, query: exp.Query) -> list[str]:
         sql = f"EXPLAIN {self.render(query)}"
@@ -196,18 +176,19 @@ class DuckDB(Engine):
         return Table(full_name(name), tuple(Column(field.name, field.type) for field in schema))
 
     def differences(self, table: Table, written: bool) -> list[str]:
-        return self._differences(self._stored(table.name) or self.describe(table.name), table, written)
+        stored = self._read_stored(table.name) or self.describe(table.name)
+        return self._schema.differences(stored, table, written)
 
     def prepare(self, table: Table, written: bool = False) -> None:
-        """From now on the table reads as given. No change of the DDL can cost a row."""
+        """Make the table read as `table` defines it. A definition that would cost rows is refused."""
         may_write = self._may_write(table.kept_for or table.name)
-        with self._open_cursor():
-            if not (stored := self._stored(table.name)):
+        with self.session():
+            if not (stored := self._read_stored(table.name)):
                 if not may_write:
                     raise MissingError.of_table(self._name, table.name)
             elif written and not self.exists(table.name):
                 raise RefusedError(f"{table.short_name} cannot be written: it is a view.")
-            elif (differences := self._differences(stored, table, written)) and (
+            elif (differences := self._schema.differences(stored, table, written)) and (
                 not may_write or self._has_rows(table.name)
             ):
                 raise RefusedError(
@@ -215,21 +196,21 @@ class DuckDB(Engine):
                     "Types must be as in tables/. For other names or columns, "
                     "`sqlkit doctor` proposes a mapping."
                 )
-        self._prepared[table.name] = table, written
-        self._complete.discard(table.name)
+        self._schema.prepared[table.name] = table, written
+        self._schema.complete.discard(table.name)
 
     def columns_to_add(self, names: Collection[str]) -> dict[str, list[str]]:
-        with self._open_cursor():
+        with self.session():
             return {g.table.name: [c.name for c in g.missing] for g in self._gaps(names) if g.stored}
 
     def drop_blank_columns(self, name: str, columns: Sequence[str]) -> None:
         with self._transaction():
-            stored = self._stored(name)
+            stored = self._read_stored(name)
             for column in (column for column in columns if stored and stored.find(column)):
                 if not self._has_rows(name, build.column(column).is_(exp.null()).not_()):
                     drop = exp.Drop(tables=[build.column(column)], kind="COLUMN")
                     self._execute(exp.Alter(this=build.table(name), kind="TABLE", actions=[drop]))
-            self._complete.discard(name)
+            self._schema.complete.discard(name)
 
     def create(self, table: Table) -> None:
         self._create(table)
@@ -238,14 +219,14 @@ class DuckDB(Engine):
         self._execute(exp.Create(this=build.table(name), kind="TABLE", expression=query.copy()))
 
     def stage_scratch(self, name: str, query: exp.Query) -> None:
-        """A temporary table is neither compressed nor written to the file."""
+        """Use a temporary table, which is neither compressed nor written to the file."""
         if self._cursor is None:
             self.stage(name, query)
             return
         temporary = exp.Properties(expressions=[exp.TemporaryProperty()])
         local = name.replace(".", "__")
         self._execute(
-            exp.Create(this=_temporary(local), kind="TABLE", properties=temporary, expression=query.copy())
+            exp.Create(this=_temp_table(local), kind="TABLE", properties=temporary, expression=query.copy())
         )
         self._scratch[name] = local
 
@@ -258,11 +239,11 @@ class DuckDB(Engine):
     def register_table(self, table: Table, rows: pa.Table) -> Iterator[None]:
         with self._open_cursor() as cursor:
             cursor.register(table.name.replace(".", "__"), rows)
-            self._lent[table.name] = table.name.replace(".", "__")
+            self._registered[table.name] = table.name.replace(".", "__")
             try:
                 yield
             finally:
-                cursor.unregister(self._lent.pop(table.name))
+                cursor.unregister(self._registered.pop(table.name))
 
     def work_tables(self) -> list[str]:
         return self._tables_in(self.work_database)
@@ -270,39 +251,39 @@ class DuckDB(Engine):
     def drop(self, names: Sequence[str]) -> None:
         with self._transaction():
             for name in names:
-                table = _temporary(self._scratch.pop(name)) if name in self._scratch else build.table(name)
+                table = _temp_table(self._scratch.pop(name)) if name in self._scratch else build.table(name)
                 self._execute(exp.Drop(tables=[table], kind="TABLE", exists=True))
                 if not name.startswith(f"{self.work_database}."):
-                    self._prepared.pop(name, None)
-                    self._complete.discard(name)
+                    self._schema.prepared.pop(name, None)
+                    self._schema.complete.discard(name)
                     self._run_unrecorded(STATEMENTS["forget_all_empty"], name)
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
-        with self._reshaping({each.table.name for each in replacements}):
-            for each in replacements:
-                table = each.table
-                for statement in _replace_statements(each):
+        with self._transaction_with_schema({replacement.table.name for replacement in replacements}):
+            for replacement in replacements:
+                table = replacement.table
+                for statement in _replace_statements(replacement):
                     self._execute(statement)
-                for partition in self._empty_partitions(table).intersection(each.slice.partitions or ()):
+                for partition in self._empty_partitions(table) & set(replacement.slice.partitions or ()):
                     self._run_unrecorded(STATEMENTS["forget_empty"], table.name, list(partition))
-                for partition in each.emptied:
+                for partition in replacement.emptied:
                     self._run_unrecorded(STATEMENTS["remember_empty"], table.name, list(partition))
 
     def view_text(self, name: str) -> str | None:
         with self.session():
-            found = self._run_unrecorded(STATEMENTS["view"], full_name(name))
-            return found[0][0] if found else "" if self.exists(name) else None
+            rows = self._run_unrecorded(STATEMENTS["view"], full_name(name))
+            return rows[0][0] if rows else "" if self.exists(name) else None
 
     def replace_view(self, name: str, query: exp.Query | None) -> None:
-        # DuckDB makes a view only of tables and columns that are stored.
-        with self._reshaping(table_names(query) if query else set()):
+        # A DuckDB view can read only tables and columns that are stored.
+        with self._transaction_with_schema(table_names(query) if query else set()):
             self._create_database(name)
             self._execute(view_statement(name, query))
 
     def replace_sql(self, replacements: Sequence[Replacement]) -> list[str]:
         statements = [
             exp.Transaction(),
-            *(s for each in replacements for s in _replace_statements(each)),
+            *(statement for replacement in replacements for statement in _replace_statements(replacement)),
             exp.Commit(),
         ]
         return [self.render(statement) for statement in statements]
@@ -323,7 +304,7 @@ class DuckDB(Engine):
         nested = [value for value, c in zip(values, columns, strict=True) if pa.types.is_nested(c.type)]
         hashed = build.call("hash", *values, *(exp.cast(value, exp.DType.TEXT) for value in nested))
         # A wide decimal's halves are XORed, so its negative value nearest to zero has the hash of zero.
-        marks = [
+        corrections = [
             build.when(
                 value.eq(build.typed(build.literal(f"-1e-{column.type.scale}"), column).unalias()),
                 build.call("hash", build.literal(number)),
@@ -331,9 +312,9 @@ class DuckDB(Engine):
             for number, (value, column) in enumerate(zip(values, columns, strict=True), 1)
             if pa.types.is_decimal(column.type) and column.type.precision > _NARROW_DIGITS
         ]
-        for mark in marks:
-            mark.set("default", exp.cast(build.literal(0), exp.DType.UBIGINT))
-            hashed = exp.Anonymous(this="xor", expressions=[hashed, mark])
+        for correction in corrections:
+            correction.set("default", exp.cast(build.literal(0), exp.DType.UBIGINT))
+            hashed = exp.Anonymous(this="xor", expressions=[hashed, correction])
         return hashed
 
     def _interrupt(self) -> None:
@@ -343,6 +324,7 @@ class DuckDB(Engine):
 
     @contextmanager
     def _open_cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """Yield the session's cursor, waiting for the file if needed. DuckDB's errors become sqlkit's."""
         try:
             if self._cursor is not None:
                 yield self._cursor
@@ -351,19 +333,10 @@ class DuckDB(Engine):
                 try:
                     yield self._cursor
                 finally:
-                    self._cursor, self._scratch, self._complete = None, {}, set()
-        except duckdb.InterruptException:
-            raise CancelledError("Cancelled.") from None
+                    self._cursor, self._scratch = None, {}
+                    self._schema.complete.clear()
         except duckdb.Error as error:
-            # What follows LINE is the translated SQL, which the user never wrote.
-            message = re.split(r"\n+LINE \d+:", str(error))[0].replace(f"{_CATALOG}.", "")
-            if unknown := _UNKNOWN.search(message):
-                raise UnknownAnswerError(redact_message(unknown[0])) from None
-            if _NO_TABLE.search(message):
-                raise MissingError(message) from None
-            of_a_value = isinstance(error, duckdb.DataError) or message.endswith("assert_true() failed")
-            kind = DataError if of_a_value else EngineError
-            raise kind(redact_message(message)) from None
+            raise _convert_error(error) from error
 
     @contextmanager
     def _transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -380,87 +353,47 @@ class DuckDB(Engine):
                 cursor.commit()
 
     @contextmanager
-    def _reshaping(self, names: Collection[str]) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A transaction that first stores these tables as they are defined."""
-        with self._open_cursor():
+    def _transaction_with_schema(self, names: Collection[str]) -> Iterator[None]:
+        """Open a transaction that first creates or alters these tables to match their definitions."""
+        with self.session():
             gaps = self._gaps(names)
             # Within their transactions, two first writes to one new database would conflict.
             for gap in gaps:
                 self._create_database(gap.table.name)
             try:
-                with self._transaction() as cursor:
+                with self._transaction():
                     for gap in gaps:
-                        self._close(gap)
-                    yield cursor
+                        self._close_gap(gap)
+                    yield
             finally:
                 # The transaction may have been rolled back.
-                self._complete -= {gap.table.name for gap in gaps}
+                self._schema.complete -= {gap.table.name for gap in gaps}
 
-    def _gaps(self, names: Collection[str]) -> list[_Gap]:
-        """Those of these tables, and of the ones that sqlkit keeps beside a target."""
-        own = [name for name, (table, _) in self._prepared.items() if table.kept_for]
-        return list(filter(None, map(self._gap, sorted({*names, *own}))))
+    def _gaps(self, names: Collection[str]) -> list[SchemaGap]:
+        """Return the gaps of these tables, and of the tables that sqlkit keeps beside a target."""
+        kept = [name for name, (table, _) in self._schema.prepared.items() if table.kept_for]
+        return list(filter(None, map(self._gap, sorted({*names, *kept}))))
 
-    def _close(self, gap: _Gap) -> None:
+    def _gap(self, name: str) -> SchemaGap | None:
+        is_temporary = name in self._registered or name.startswith(f"{self.work_database}.")
+        return None if is_temporary else self._schema.gap(name)
+
+    def _close_gap(self, gap: SchemaGap) -> None:
         name = gap.table.name
         if not gap.stored:
             self._create(gap.table, replace=self.exists(name))
         for column in gap.missing if gap.stored else ():
-            self._execute(exp.Alter(this=build.table(name), kind="TABLE", actions=[_define(column)]))
+            self._execute(exp.Alter(this=build.table(name), kind="TABLE", actions=[_column_def(column)]))
 
-    def _gap(self, name: str) -> _Gap | None:
-        """Looked for anew each time while there is one, since another run may close it."""
-        if name in self._complete or name in self._lent or name.startswith(f"{self.work_database}."):
-            return None
-        table, written = self._prepared.get(name) or (self._declared(name), False)
-        if table and not table.external and self._may_write(table.kept_for or name):
-            if not (stored := self._stored(name)):
-                return _Gap(table)
-            if self._differences(stored, table, written):
-                if name in self._prepared and self.exists(name) and not self._has_rows(name):
-                    return _Gap(table)
-            elif (gap := _Gap(table, stored)).missing and self.exists(name):
-                return gap
-        self._complete.add(name)
-        return None
-
-    def _definition(self, name: str) -> Table | None:
-        project = self._project
-        mapped = (project.stored(project.tables[ours]) for ours in project.mapped)
-        return next((table for table in mapped if table.name == name), None) or project.tables.get(name)
-
-    def _declared(self, name: str) -> Table | None:
-        """A table of tables/. An undo needs none, so a broken file there must not stop it."""
-        with suppress(InputError):
-            project = self._project
-            if name in map(project.stored_name, project.defined):
-                return self._definition(name)
-        return None
-
-    def _stored(self, name: str) -> Table | None:
+    def _read_stored(self, name: str) -> Table | None:
         with suppress(MissingError):
-            schema = self.probe(self._spelt(build.select([exp.Star()], name).limit(0))).schema
+            schema = self.probe(self._render_stored(build.select([exp.Star()], name).limit(0))).schema
             return Table(name, tuple(Column(field.name, field.type) for field in schema))
         return None
 
     def _has_rows(self, name: str, where: exp.Expr | None = None) -> bool:
-        return bool(self.probe(self._spelt(build.select([build.literal(1)], name, where).limit(1))).num_rows)
-
-    def _differences(self, stored: Table, table: Table, written: bool) -> list[str]:
-        missing = [name for name in table.names if not stored.find(name)]
-        extra = [name for name in stored.names if not table.find(name)]
-        found = [
-            f"{ours.name.lower()} is stored as {type_name(column.type)}, "
-            f"but defined as {type_name(ours.type)}"
-            for column in stored.columns
-            if (ours := table.find(column.name)) and ours.type != column.type
-        ]
-        if extra and written:
-            found.append(f"a write would blank {', '.join(extra)}, which tables/ does not define")
-        # A new column is simply added, unless it may be an old one under another name.
-        if extra or not self._may_write(table.kept_for or table.name):
-            found += [f"it has no column {name}" for name in missing]
-        return found
+        any_row = build.select([build.literal(1)], name, where).limit(1)
+        return bool(self.probe(self._render_stored(any_row)).num_rows)
 
     def _execute(self, statement: exp.Expr) -> None:
         with self._open_cursor() as cursor, self._statement(sql := self.render(statement)):
@@ -477,17 +410,17 @@ class DuckDB(Engine):
 
     def _create(self, table: Table, replace: bool = False) -> None:
         self._create_database(table.name)
-        schema = exp.Schema(this=build.table(table.name), expressions=[_define(c) for c in table.columns])
+        schema = exp.Schema(this=build.table(table.name), expressions=[_column_def(c) for c in table.columns])
         self._execute(exp.Create(this=schema, kind="TABLE", exists=not replace, replace=replace))
 
-    def _listed(self) -> set[str]:
-        """A table of tables/ counts before it is stored, since its first write creates it."""
+    def _all_names(self) -> set[str]:
+        """Return all table and view names. A table of tables/ is listed before its first write creates it."""
         project = self._project
         with self.session():
             views = [name for (name,) in self._run_unrecorded(STATEMENTS["users_views"])]
             defined = filter(self._may_write, map(project.stored_name, project.tables))
-            landed = (name for name, table in project.tables.items() if table.external)
-            return {*self.tables(), *views, *defined, *landed, *project.views}
+            external = (name for name, table in project.tables.items() if table.external)
+            return {*self.tables(), *views, *defined, *external, *project.views}
 
     def _tables_in(self, database: str) -> list[str]:
         names = self._run_unrecorded(STATEMENTS["tables"], database)
@@ -498,12 +431,25 @@ class DuckDB(Engine):
         return {tuple(values) for (values,) in rows}
 
 
-def _replace_statements(each: Replacement) -> list[exp.Expr]:
-    table, condition = each.table, each.slice.condition(each.table)
+def _convert_error(error: duckdb.Error) -> Error:
+    if isinstance(error, duckdb.InterruptException):
+        return CancelledError("Cancelled.")
+    # What follows LINE is the translated SQL, which the user never wrote.
+    message = re.split(r"\n+LINE \d+:", str(error))[0].replace(f"{_CATALOG}.", "")
+    if unknown := _UNKNOWN.search(message):
+        return UnknownAnswerError(redact_message(unknown[0]))
+    if _NO_TABLE.search(message):
+        return MissingError(message)
+    is_bad_value = isinstance(error, duckdb.DataError) or message.endswith("assert_true() failed")
+    return (DataError if is_bad_value else EngineError)(redact_message(message))
+
+
+def _replace_statements(replacement: Replacement) -> list[exp.Expr]:
+    table, condition = replacement.table, replacement.slice.condition(replacement.table)
     into = exp.Schema(this=build.table(table.name), expressions=list(map(exp.to_identifier, table.names)))
     return [
         exp.Delete(this=build.relation(table.name, "t"), where=condition and exp.Where(this=condition)),
-        exp.Insert(this=into, expression=each.slice.rows(table, each.rows)),
+        exp.Insert(this=into, expression=replacement.slice.rows(table, replacement.rows)),
     ]
 
 
@@ -511,16 +457,16 @@ def _is_read(table: exp.Table) -> bool:
     return isinstance(table.parent, exp.From | exp.Join | exp.Subquery)
 
 
-def _temporary(name: str) -> exp.Table:
+def _temp_table(name: str) -> exp.Table:
     return exp.table_(name, db="main", catalog="temp", quoted=True)
 
 
-def _define(column: Column) -> exp.ColumnDef:
+def _column_def(column: Column) -> exp.ColumnDef:
     return exp.ColumnDef(this=exp.to_identifier(column.name), kind=sql_type(column.type))
 
 
 def _narrow_sums(rows: pa.Table, types: list[str]) -> pa.Table:
-    """A sum of integers is a bigint in Hive; DuckDB hands it over as a decimal."""
+    """Cast sums of integers to bigint, as in Hive. DuckDB returns them as decimals."""
     for index, kind in enumerate(types):
         if kind == "HUGEINT":
             with suppress(pa.ArrowInvalid):

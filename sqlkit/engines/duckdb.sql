@@ -17,7 +17,7 @@ begin;
 create schema sqlkit_work;
 create schema sqlkit_meta;
 create table sqlkit_meta.format as select 1 as version;
--- A partition with rows is known by its rows.
+-- Only empty partitions are listed here. The others are found from their rows.
 create table sqlkit_meta.empty_partitions (table_name varchar, partition_values varchar[]);
 commit;
 

@@ -1,4 +1,4 @@
-"""Take turns with other processes on a DuckDB file, which only one of them can have open."""
+"""Share a DuckDB file between processes, although only one at a time can have it open."""
 
 import os
 import threading
@@ -23,34 +23,35 @@ FILE_NAME = "sqlkit_warehouse.duckdb"
 STATEMENTS = named_statements(Path(__file__).with_name("duckdb.sql"))
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # The rest is for Python, for files that are being read, and for what DuckDB does not count.
-_ENGINES_SHARE = 0.4
+_ENGINE_MEMORY_SHARE = 0.4
 
 
 class SharedFile:
-    """One counted handle per process, open only while a thread uses it."""
+    """One process's handle on a DuckDB file. The file is open only while some thread has a cursor."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._mutex = threading.Lock()
         self._users = 0
-        turnstile, self._owner = duckdb_file_locks(path.parent)
-        self._line = FairLock(turnstile)
+        queue_lock, self._owner_lock = duckdb_file_locks(path.parent)
+        self._queue_lock = FairLock(queue_lock)
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._thread = threading.local()
-        self._left_at: int | None = None
+        self._modified_at_close: int | None = None
         self.memory_gb: float | None = None
-        """For the whole process. It applies from the next time that the file is opened."""
+        """The memory limit of the whole process. It applies from the next time that the file is opened."""
 
     def require_not_newer(self) -> None:
-        """Look before anything else is changed, unless that means waiting, or we were its last user."""
-        if not self._users and _modified(self._path) not in (None, self._left_at):
+        """Refuse a file in a newer format. Skip the check if it would wait, or if we were the last user."""
+        if not self._users and _modified_time(self._path) not in (None, self._modified_at_close):
             with suppress(_BusyError, duckdb.Error), self.cursor(_give_up):
                 pass
 
     @contextmanager
     def cursor(self, while_waiting: Callable[[], None]) -> Iterator[duckdb.DuckDBPyConnection]:
+        """Yield a cursor on the file. `while_waiting` is polled, and may raise to give up."""
         depth = getattr(self._thread, "depth", 0)
-        cursor = self._join(while_waiting) if depth else self._queue(while_waiting)
+        cursor = self._join(while_waiting) if depth else self._queue_and_join(while_waiting)
         self._thread.depth = depth + 1
         try:
             with closing(cursor):
@@ -59,19 +60,19 @@ class SharedFile:
             self._thread.depth = depth
             self._leave()
 
-    def _queue(self, while_waiting: Callable[[], None]) -> duckdb.DuckDBPyConnection:
-        # Whoever waits for the file holds the turnstile, so its owner cannot keep it busy for ever.
-        with self._line.passing(while_waiting):
+    def _queue_and_join(self, while_waiting: Callable[[], None]) -> duckdb.DuckDBPyConnection:
+        # A process that waits for the file holds the queue lock, so the owner cannot keep the file for ever.
+        with self._queue_lock.acquire(while_waiting):
             return self._join(while_waiting)
 
     def _join(self, while_waiting: Callable[[], None]) -> duckdb.DuckDBPyConnection:
         with self._mutex:
             if self._connection is None:
-                wait_for(self._owner, while_waiting)
+                wait_for(self._owner_lock, while_waiting)
                 try:
                     self._connection = self._open()
                 except BaseException:
-                    self._owner.release()
+                    self._owner_lock.release()
                     raise
             cursor = self._connection.cursor().execute(STATEMENTS["use"])
             self._users += 1
@@ -84,9 +85,9 @@ class SharedFile:
                 connection, self._connection = self._connection, None
                 try:
                     self._detach(connection)
-                    self._left_at = _modified(self._path)
+                    self._modified_at_close = _modified_time(self._path)
                 finally:
-                    self._owner.release()
+                    self._owner_lock.release()
 
     def _open(self) -> duckdb.DuckDBPyConnection:
         # We may have been waiting for a restore that was then killed.
@@ -96,8 +97,8 @@ class SharedFile:
             connection.execute(exp.Attach(this=build.literal(str(self._path))).sql("duckdb"))
             with connection.cursor().execute(STATEMENTS["use"]) as cursor:
                 try:
-                    [(found,)] = cursor.execute(STATEMENTS["format"]).fetchall()
-                    require_known_format("The embedded warehouse", found, WAREHOUSE_FORMAT)
+                    [(version,)] = cursor.execute(STATEMENTS["format"]).fetchall()
+                    require_known_format("The embedded warehouse", version, WAREHOUSE_FORMAT)
                 except duckdb.CatalogException:
                     cursor.execute(STATEMENTS["create_meta"])
         except BaseException:
@@ -108,10 +109,11 @@ class SharedFile:
     def _detach(self, connection: duckdb.DuckDBPyConnection) -> None:
         reusable = False
         try:
-            # Closing lets go of the file as well, even after a fatal error.
+            # If detaching fails, closing releases the file too, even after a fatal error.
             with suppress(duckdb.Error):
                 connection.execute(STATEMENTS["detach"])
-                # An instance that has spilled clears that folder when it ends, so it must end in its turn.
+                # An instance that has spilled deletes that folder when it closes. So it must close now,
+                # while this process still holds the lock.
                 reusable = not _spill_folder(self._path).exists()
         finally:
             if not reusable:
@@ -126,25 +128,26 @@ def _give_up() -> None:
     raise _BusyError
 
 
-def _modified(path: Path) -> int | None:
+def _modified_time(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
 def duckdb_file_locks(folder: Path) -> list[FileLock]:
-    """The turnstile of a warehouse's folder, and the lock of whoever has its file open."""
+    """Return a warehouse folder's queue lock, and the lock of the process that has its file open."""
     return [file_lock(folder, name) for name in DUCKDB_FILE_LOCKS]
 
 
 @lru_cache(maxsize=2)
 def _instance(path: Path, process: int, memory_gb: float | None) -> duckdb.DuckDBPyConnection:
-    """A DuckDB that can reach this file alone. Starting one takes far longer than attaching the file.
+    """Return a DuckDB instance that can access only this file's folder.
 
-    A forked `process` needs its own, as it inherits no threads.
+    It is cached, since starting one takes far longer than attaching the file. A forked `process` needs its
+    own instance, because it inherits no threads.
     """
-    spilling = {"temp_directory": str(_spill_folder(path))}
+    options = {"temp_directory": str(_spill_folder(path))}
     if memory_gb:
-        spilling["memory_limit"] = f"{memory_gb * _ENGINES_SHARE * 1000:.0f}MB"
-    connection = duckdb.connect(config={**_OFFLINE, "python_enable_replacements": False, **spilling})
+        options["memory_limit"] = f"{memory_gb * _ENGINE_MEMORY_SHARE * 1000:.0f}MB"
+    connection = duckdb.connect(config={**_OFFLINE, "python_enable_replacements": False, **options})
     connection.execute(STATEMENTS["allow"], [[str(path.parent)]])
     return connection.execute(STATEMENTS["configure"])
 

@@ -93,7 +93,7 @@ def landing_reader(project: Project, table: Table) -> "Landing | HiveFolder":
 
 
 def is_read_as_hive(project: Project, table: Table) -> bool:
-    """Return whether the table's files are read by Hive's lenient rules, and not by the strict JSON reader."""
+    """Return whether the table's files are read by Hive's lenient rules, and not as strict JSON."""
     from sqlkit.readers import is_json_landing
 
     return table.name not in project.defined or not is_json_landing(table)

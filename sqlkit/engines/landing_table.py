@@ -1,6 +1,6 @@
-"""On a cluster, which cannot read the workspace's folders, a table stands in for a landing folder.
+"""A landing table takes the place of a landing folder on a cluster, which cannot read the workspace.
 
-It has a partition per file, so a file is replaced and undone as any partition is.
+It has one partition for each file, so a file is replaced and undone like any other partition.
 """
 
 import hashlib
@@ -18,40 +18,42 @@ from sqlkit.readers import LandingFile
 from sqlkit.sql import build
 from sqlkit.sql.tables import LANDED_FILE_COLUMN, Column, Table
 
-LANDED_FORMAT = 1
+LANDING_FORMAT = 1
 FILE_PARTITION, _SUMMARY = "sqlkit_part", "sqlkit_summary"
 # Keeps a row well within the size of a statement.
 _ITEMS_PER_ROW = 500
 
 
-class _Summary(msgspec.Struct):
+class _FileSummary(msgspec.Struct):
     format: int
     file: LandingFile
     digest: str
-    """Makes any change of the file show, also where an engine hashes arrays weakly."""
+    """It reveals any change of the file, even on an engine whose hash of arrays is weak."""
 
 
 def has_landing_folder(table: Table) -> bool:
-    """Whether its LOCATION is a folder of the workspace, and not a cluster's path or URI."""
+    """Return whether a table's LOCATION is a folder of the workspace, and not a cluster's path or URI."""
     return table.external and bool(table.location) and not re.match(r"/|\w+:", str(table.location))
 
 
 def landing_table_for(table: Table) -> Table:
-    own = (
+    """Return the definition of the landing table for an external table."""
+    added = (
         Column(LANDED_FILE_COLUMN, pa.string(), "The name of the file"),
         Column(_SUMMARY, pa.string(), "What the file holds, as JSON"),
         Column(FILE_PARTITION, pa.string(), "The name of the file, as a folder can be named"),
     )
-    return Table(table.name, (*table.columns, *own), (FILE_PARTITION,), table.comment)
+    return Table(table.name, (*table.columns, *added), (FILE_PARTITION,), table.comment)
 
 
 def is_landing_table(stored: Table) -> bool:
+    """Return whether sqlkit created this stored table as a landing table."""
     return stored.partition_by == (FILE_PARTITION,)
 
 
 def advice_on_adding_files(stored: Table) -> str:
-    place = f"Put the files in {stored.location}" if stored.location else "Add the files to it there"
-    return f"{stored.short_name} is the cluster's own; sqlkit adds no files to it. {place}, then reload."
+    advice = f"Put the files in {stored.location}" if stored.location else "Add the files to it there"
+    return f"{stored.short_name} is the cluster's own; sqlkit adds no files to it. {advice}, then reload."
 
 
 def require_landing_table(stored: Table) -> None:
@@ -60,7 +62,7 @@ def require_landing_table(stored: Table) -> None:
 
 
 def partition_for_file(name: str) -> str:
-    """Some metastores take only ASCII, or ignore letter case."""
+    """Return a file's partition value. Some metastores accept only ASCII, or ignore letter case."""
     if re.fullmatch(r"[a-z0-9._-]{1,100}", name):
         return name
     digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:12]
@@ -68,18 +70,18 @@ def partition_for_file(name: str) -> str:
 
 
 def landing_rows(path: Path, table: Table, rows: pa.Table) -> pa.Table:
-    """A file's responses as rows of `landed_table`. A long list is spread over several rows."""
+    """Return a file's JSON documents as rows of a landing table."""
     from sqlkit.readers.landing import json_files
 
     field = table.properties.get("sqlkit.file.date")
-    steps = json_files.field_path(table, field) if field else []
-    count, spans, _ = json_files.date_spans(rows.to_struct_array().combine_chunks(), steps)
+    date_path = json_files.field_path(table, field) if field else []
+    count, spans, _ = json_files.date_spans(rows.to_struct_array().combine_chunks(), date_path)
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    described = LandingFile.of(path.name, path.stat().st_size, count, spans)
-    summary = msgspec.json.encode(_Summary(LANDED_FORMAT, described, digest), order="sorted").decode()
-    if steps and pa.types.is_list(rows[steps[0]].type):
-        rows = _spread(rows, steps[0])
+    landing_file = LandingFile.of(path.name, path.stat().st_size, count, spans)
+    summary = msgspec.json.encode(_FileSummary(LANDING_FORMAT, landing_file, digest), order="sorted").decode()
+    if date_path and pa.types.is_list(rows[date_path[0]].type):
+        rows = _split_lists(rows, date_path[0])
     for name, value in (
         (LANDED_FILE_COLUMN, path.name),
         (_SUMMARY, summary),
@@ -94,14 +96,16 @@ def read_landing_files(table: Table, fetch: Callable[[exp.Query], pa.Table]) -> 
 
 
 def read_landing_digests(table: Table, fetch: Callable[[exp.Query], pa.Table]) -> dict[LandingFile, str]:
+    """Return the files in a landing table, each with the SHA-256 of its content."""
     texts = fetch(build.select([build.column(_SUMMARY)], table.name).distinct())[0].to_pylist()
     for text in texts:
-        require_known_format(table.short_name, msgspec.json.decode(text)["format"], LANDED_FORMAT)
-    summaries = (msgspec.json.decode(text, type=_Summary) for text in texts)
+        require_known_format(table.short_name, msgspec.json.decode(text)["format"], LANDING_FORMAT)
+    summaries = (msgspec.json.decode(text, type=_FileSummary) for text in texts)
     return {summary.file: summary.digest for summary in summaries}
 
 
-def _spread(rows: pa.Table, name: str) -> pa.Table:
+def _split_lists(rows: pa.Table, name: str) -> pa.Table:
+    """Split each long list in the column `name` over several rows."""
     lists = rows[name].combine_chunks()
     sources, ends = [], [0]
     for number, length in enumerate(lists.value_lengths().fill_null(0).to_pylist()):

@@ -70,7 +70,7 @@ def mask_rows(project: Project, query: exp.Query, rows: pa.Table) -> pa.Table:
 def mask_findings(
     findings: Sequence[CheckResult], project: Project, target: str, queries: Mapping[str, Sequence[exp.Query]]
 ) -> list[CheckResult]:
-    """Mask a run's check results for its record. Their rows come from its target or from its tasks' sources."""
+    """Mask a run's check results for its record. Their rows are from its target or its tasks' sources."""
     if not any(finding.sample for finding in findings):
         return list(findings)
     marks = SensitiveMarks(project).in_run(target)
@@ -148,8 +148,8 @@ def record_sensitive_columns(project: Project, written: Iterable[Table], task: T
 class SensitiveMarks:
     """Finds the marks of a table, a query or a run: the names of its sensitive columns, in lower case.
 
-    Marks can include `EVERY_COLUMN` and other tables' names, so test them with `marked_columns`. A column of a
-    mapped table is marked under both its names. With an engine, other people's tables and views are inspected too.
+    Marks can include `EVERY_COLUMN` and other tables' columns, so test them with `marked_columns`. A mapped
+    column is marked under both its names. With an engine, other people's tables and views are inspected too.
     """
 
     def __init__(
@@ -175,7 +175,7 @@ class SensitiveMarks:
     def source_columns(
         self, tables: Iterable[str], trees: Sequence[exp.Expr], outputs: Sequence[str]
     ) -> dict[str, set[SourceColumn]]:
-        """Return the outputs that `trees` derive from sensitive columns of `tables`, each with those columns."""
+        """Return each output that `trees` derive from sensitive columns of `tables`, with those columns."""
         sources: dict[str, set[SourceColumn]] = {}
         for table in tables:
             names, known = self.in_table(table), self._project.tables.get(table)
@@ -241,7 +241,7 @@ class SensitiveMarks:
         return names
 
     def _is_still_marked(self, source: SourceColumn) -> bool:
-        """Return whether copies of a column are still sensitive. Unmarking it frees them; dropping it does not."""
+        """Return whether a column's copies are sensitive. Unmarking it frees them; dropping it does not."""
         table, column = source
         known = self._project.tables.get(table)
         return not (known and known.find(column)) or bool(marked_columns([column], self.in_table(table)))

@@ -68,7 +68,7 @@ class Sharing(Struct, frozen=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True)
 class User:
-    """A person who uses a shared app. Someone who has the workspace's files is no `User`, and needs no role."""
+    """A person who uses a shared app. Someone with access to the workspace's files needs no role."""
 
     name: str | None
     """None if the app has no sign-in."""

@@ -30,7 +30,7 @@ def read_text(path: Path, origin: str) -> str:
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
-    """Return the error for a name that does not exist. It suggests a similar name, or lists the known ones."""
+    """Return the error for an unknown name. It suggests a similar name, or lists the known ones."""
     names = sorted(known)
     close = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f"Did you mean {close[0]}?" if close else f"The choices are: {', '.join(names) or 'none yet'}."

@@ -1,4 +1,4 @@
-"""The embedded warehouse's metastore: the databases, tables, views and partitions that scripts have created."""
+"""The embedded warehouse's metastore: the databases, tables, views and partitions that scripts created."""
 
 import os
 import re
@@ -28,7 +28,7 @@ class AddedPartition(Struct, frozen=True):
 class TableEntry(Struct, omit_defaults=True):
     ddl: str
     outlives: bool = False
-    """The table is external but has no folder. Its rows are in the warehouse, and a DROP leaves them there."""
+    """The table is external but has no folder. Its rows are in the warehouse, and survive a DROP."""
     partitions: list[AddedPartition] = []
     """The partitions that were added to an external table that has a folder."""
     named: list[str] = []
@@ -48,7 +48,7 @@ class ViewEntry(Struct, omit_defaults=True):
 
 
 class LocalMetastore(Struct):
-    """The content of made.json. The interpreter changes it, and `Project` adds its tables to those of tables/."""
+    """The content of made.json. The interpreter changes it, and `Project` reads tables and views from it."""
 
     format: int = METASTORE_FORMAT
     databases: dict[str, str] = {}

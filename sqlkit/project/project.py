@@ -31,8 +31,8 @@ _parse_tables = lru_cache(maxsize=256)(parse_tables)
 class Project:
     """The files of a workspace, as one connection sees them. `Workspace` creates one for each call.
 
-    It reads each file once, so create a new one to see edits. A table has two names: the one in tables/, which
-    tasks use, and the stored one, which differs if a task.toml maps the table for this connection.
+    It reads each file once, so create a new one to see edits. A table has two names: the one in tables/,
+    which tasks use, and the stored one, which differs if a task.toml maps the table for this connection.
     """
 
     def __init__(self, root: Path, connection: str | None = None, visitor: User | None = None) -> None:
@@ -81,7 +81,7 @@ class Project:
         return (self.visitor and self.visitor.name) or local_user()
 
     def role_refusal(self) -> str | None:
-        """Return why this user may not write, if so. Roles are read again, since a tab can stay open for days."""
+        """Return why this user may not write, or None. Roles are read again: a tab can stay open for days."""
         return self.visitor.refusal(Project(self.root).settings.sharing) if self.visitor else None
 
     def require_operator(self) -> None:
@@ -252,13 +252,13 @@ class Project:
         return self.sql_file(paths[name.lower()])
 
     def landing_folder(self, table: Table) -> Path:
-        """Return an external table's folder. It is outside landing/ only if the command line put it there."""
+        """Return an external table's folder. Only the command line can have put it outside landing/."""
         return self._folder(table, table.location or ".")
 
     def partition_folders(self, table: Table) -> dict[Partition, Path]:
         """Return the folder of each partition of an external table.
 
-        A table that a script created has only the partitions that were added. One in tables/ has all its folders.
+        A script's table has only the partitions that were added. One in tables/ has all its folders.
         """
         if table.name in self.defined or table.name not in self.metastore.tables:
             return find_partition_folders(self.landing_folder(table), table)

@@ -121,7 +121,7 @@ def _printed_cause(error: BaseException) -> BaseException | None:
 
 def without_literals(sql: str, dialect: str, keep_short_numbers: bool = True) -> str:
     """Return a statement with its strings and numbers masked. A short number has one or two characters."""
-    # sqlglot takes all that follows a leading CALL, EXPLAIN or SHOW as one token, unless something precedes it.
+    # Without the bracket, sqlglot would take all that follows a CALL, EXPLAIN or SHOW as one token.
     padded = f"({sql}"
     try:
         tokens = tokenize(padded, dialect)

@@ -14,7 +14,7 @@ def test_those_in_line_share_a_turn_and_a_latecomer_takes_the_next(tmp_path, mon
     monkeypatch.setattr(ours, "acquire", lambda **options: turns.append(acquire(**options)))
 
     def join(name, waits, inside=lambda: None):
-        with line.passing(waits.set):
+        with line.acquire(waits.set):
             through.append((name, len(turns)))
             inside()
 
@@ -29,7 +29,7 @@ def test_those_in_line_share_a_turn_and_a_latecomer_takes_the_next(tmp_path, mon
     with ThreadPoolExecutor(4) as pool:
         with theirs:
             joins = [come("a"), come("b", lambda: come("late")), come("c")]
-            with pytest.raises(CancelledError), line.passing(give_up):
+            with pytest.raises(CancelledError), line.acquire(give_up):
                 pass
         for each in joins:
             each.result()

@@ -92,7 +92,7 @@ def test_a_change_late_in_an_array_is_published_and_longer_neighbours_change_no_
 
 @pytest.mark.only("hive")
 def test_hive_refuses_an_array_that_it_cannot_compare(arrays):
-    run = refusal(arrays.load_rows, "own.t", [{"a": [0] * (hive_row_text.MOST_VALUES + 1)}])
+    run = refusal(arrays.load_rows, "own.t", [{"a": [0] * (hive_row_text.MAX_VALUES + 1)}])
     assert "cannot tell whether a has changed" in run.message
     assert not arrays.rows("own.t")
 

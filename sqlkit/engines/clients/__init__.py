@@ -1,1 +1,1 @@
-"""Links to a cluster: send a statement, wait for it, fetch its rows, and say in plain words what failed."""
+"""Clients for cluster servers: they send a statement, wait for it, fetch its rows, and explain failures."""

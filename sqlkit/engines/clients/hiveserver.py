@@ -1,4 +1,4 @@
-"""HiveServer2 and the Spark Thrift Server, through PyHive."""
+"""The client for HiveServer2 and the Spark Thrift Server, built on PyHive."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -9,27 +9,29 @@ from pyhive import exc, hive
 from TCLIService import ttypes
 
 from sqlkit.engines.clients.base import Client, ClientReply, ClientRequest, Credentials
-from sqlkit.engines.clients.errors import Rejected
+from sqlkit.engines.clients.errors import RejectedError
 from sqlkit.engines.clients.transports import BinaryTransport, HttpTransport
 from sqlkit.errors import Error
 
 _STATE = ttypes.TOperationState
-_AT_WORK = (_STATE.INITIALIZED_STATE, _STATE.PENDING_STATE, _STATE.RUNNING_STATE)
+_UNFINISHED_STATES = (_STATE.INITIALIZED_STATE, _STATE.PENDING_STATE, _STATE.RUNNING_STATE)
 _FETCH_ROWS = 10_000
-_LONGEST_PAUSE = 0.5
+_MAX_POLL_SECONDS = 0.5
 
 
 class HiveServerClient(Client):
     def __init__(self, credentials: Credentials, settings: Mapping[str, str]) -> None:
         connection = credentials.connection
         self._transport = (HttpTransport if connection.transport == "http" else BinaryTransport)(credentials)
-        self._transport.wait_at_most(connection.connect_timeout)
-        with _answers():
+        self._transport.set_timeout(connection.connect_timeout)
+        with _server_errors():
             self._session = hive.Connection(
                 thrift_transport=self._transport, username=credentials.user, configuration=dict(settings)
             )
-        self._transport.wait_at_most(connection.reply_timeout)
-        self._credentials, self._in_step = credentials, True
+        self._transport.set_timeout(connection.reply_timeout)
+        self._credentials = credentials
+        self._is_usable = True
+        """False after an interrupted request, whose reply could be taken for that of the next."""
 
     @property
     def session_id(self) -> bytes:
@@ -37,33 +39,33 @@ class HiveServerClient(Client):
         return handle.guid + handle.secret
 
     def end_session(self, session_id: bytes) -> None:
-        """Stop whatever another link's session still runs. One that has ended already is no error."""
+        """Stop whatever another client's session still runs. A session that has ended is not an error."""
         handle = ttypes.TSessionHandle(ttypes.THandleIdentifier(session_id[:16], session_id[16:]))
         self._session.client.CloseSession(ttypes.TCloseSessionReq(handle))
 
-    def run(self, statement: ClientRequest, watch: Callable[[], None]) -> ClientReply:
+    def run(self, request: ClientRequest, watch: Callable[[], None]) -> ClientReply:
         cursor = self._session.cursor(arraysize=_FETCH_ROWS)
         try:
-            with _answers():
+            with _server_errors():
                 # With no parameters, PyHive leaves a % alone.
-                cursor.execute(statement.sql, async_=True)
+                cursor.execute(request.sql, async_=True)
                 _wait(cursor, watch)
-                return self._fetch(cursor, watch) if statement.kind == "query" else ClientReply()
-        except (Rejected, Error):
+                return self._fetch(cursor, watch) if request.kind == "query" else ClientReply()
+        except (RejectedError, Error):
             raise
         except BaseException:
-            self._in_step = False
+            self._is_usable = False
             raise
         finally:
             # Closing a statement cancels it, if it still runs.
-            if self._in_step:
+            if self._is_usable:
                 with suppress(exc.Error):
                     cursor.close()
 
     def close(self) -> None:
         try:
-            if self._in_step:
-                self._transport.wait_at_most(self._credentials.connection.connect_timeout)
+            if self._is_usable:
+                self._transport.set_timeout(self._credentials.connection.connect_timeout)
                 self._session.close()
         finally:
             self._transport.close()
@@ -73,22 +75,22 @@ class HiveServerClient(Client):
         request = ttypes.TGetResultSetMetadataReq(cursor._operationHandle)
         columns = self._session.client.GetResultSetMetadata(request).schema.columns
         rows: list[Any] = []
-        while more := cursor.fetchmany(_FETCH_ROWS):
-            rows += more
+        while batch := cursor.fetchmany(_FETCH_ROWS):
+            rows += batch
             watch()
-        return ClientReply([column.columnName for column in columns], [_type_of(c) for c in columns], rows)
+        return ClientReply([column.columnName for column in columns], [_type_name(c) for c in columns], rows)
 
 
 def _wait(cursor: hive.Cursor, watch: Callable[[], None]) -> None:
     start = time.monotonic()
-    while (status := cursor.poll(get_progress_update=False)).operationState in _AT_WORK:
+    while (status := cursor.poll(get_progress_update=False)).operationState in _UNFINISHED_STATES:
         watch()
-        time.sleep(min((time.monotonic() - start) / 20, _LONGEST_PAUSE))
+        time.sleep(min((time.monotonic() - start) / 20, _MAX_POLL_SECONDS))
     if status.operationState != _STATE.FINISHED_STATE:
-        raise Rejected(status.errorMessage or "The statement was stopped on the server.")
+        raise RejectedError(status.errorMessage or "The statement was stopped on the server.")
 
 
-def _type_of(column: Any) -> str:
+def _type_name(column: Any) -> str:
     entry = column.typeDesc.types[0].primitiveEntry
     name = ttypes.TTypeId._VALUES_TO_NAMES.get(entry.type, "") if entry else ""
     if name == "DECIMAL_TYPE":
@@ -98,9 +100,10 @@ def _type_of(column: Any) -> str:
 
 
 @contextmanager
-def _answers() -> Iterator[None]:
+def _server_errors() -> Iterator[None]:
+    """Raise `RejectedError` for an error that the server reports."""
     try:
         yield
     except exc.OperationalError as error:
         status = error.args[0].status
-        raise Rejected(status.errorMessage or "".join((status.infoMessages or [])[:1])) from None
+        raise RejectedError(status.errorMessage or "".join((status.infoMessages or [])[:1])) from error

@@ -1,4 +1,4 @@
-"""Thrift transports for PyHive, whose own have no timeout and check no certificate."""
+"""Thrift transports for PyHive. Its own have no timeout, and check no certificate."""
 
 import io
 import logging
@@ -11,8 +11,13 @@ from thrift.transport.TSSLSocket import TSSLSocket
 from thrift.transport.TTransport import TTransportBase
 from thrift_sasl import TSaslClientTransport
 
-from sqlkit.engines.clients.base import Credentials
-from sqlkit.engines.clients.http import kerberos_library, kerberos_service, scheme, web_session
+from sqlkit.engines.clients.base import (
+    Credentials,
+    http_session,
+    import_kerberos,
+    kerberos_service,
+    url_scheme,
+)
 
 # Thrift logs, with a traceback, each failure that it also raises.
 logging.getLogger("thrift").setLevel(logging.CRITICAL)
@@ -21,14 +26,14 @@ logging.getLogger("thrift").setLevel(logging.CRITICAL)
 class BinaryTransport(TSaslClientTransport):
     def __init__(self, credentials: Credentials) -> None:
         connection = credentials.connection
-        place = (connection.host, connection.server_port)
+        address = (connection.host, connection.server_port)
         if connection.tls:
             context = ssl.create_default_context(cafile=credentials.ca_file)
-            self._socket = TSSLSocket(*place, ssl_context=context, socket_keepalive=True)
+            self._socket = TSSLSocket(*address, ssl_context=context, socket_keepalive=True)
         else:
-            self._socket = TSocket(*place, socket_keepalive=True)
+            self._socket = TSocket(*address, socket_keepalive=True)
         if connection.sign_in == "kerberos":
-            kerberos_library("kerberos")
+            import_kerberos("kerberos")
             mechanism, options = "GSSAPI", {"service": kerberos_service(credentials)}
         else:
             mechanism, options = (
@@ -36,9 +41,9 @@ class BinaryTransport(TSaslClientTransport):
                 {"username": credentials.user, "password": credentials.password or "none"},
             )
         client = SASLClient(connection.host, mechanism=mechanism, **options)
-        super().__init__(lambda: _Sasl(client), mechanism, self._socket)
+        super().__init__(lambda: _SaslAdapter(client), mechanism, self._socket)
 
-    def wait_at_most(self, seconds: float) -> None:
+    def set_timeout(self, seconds: float) -> None:
         self._socket.setTimeout(seconds * 1000)
 
     def close(self) -> None:
@@ -46,8 +51,8 @@ class BinaryTransport(TSaslClientTransport):
             self._socket.handle.close()
 
 
-class _Sasl:
-    """pure-sasl, as thrift_sasl expects a client. PyHive's own adapter mixes up encrypting and decrypting."""
+class _SaslAdapter:
+    """Adapts pure-sasl to thrift_sasl. PyHive's own adapter mixes up encrypting and decrypting."""
 
     def __init__(self, client: SASLClient) -> None:
         self._client = client
@@ -59,8 +64,8 @@ class _Sasl:
         return True, self._client.process(challenge or b"") or b""
 
     def encode(self, plain: bytes) -> tuple[bool, bytes]:
-        sealed = self._client.wrap(plain)
-        return True, plain if sealed == plain else struct.pack(">I", len(sealed)) + sealed
+        wrapped = self._client.wrap(plain)
+        return True, plain if wrapped == plain else struct.pack(">I", len(wrapped)) + wrapped
 
     def decode(self, frame: bytes) -> tuple[bool, bytes]:
         return True, self._client.unwrap(frame[4:])
@@ -69,17 +74,17 @@ class _Sasl:
 class HttpTransport(TTransportBase):
     def __init__(self, credentials: Credentials) -> None:
         connection = credentials.connection
-        self._url = f"{scheme(credentials)}://{connection.address}/{connection.http_path.strip('/')}"
-        self._session = web_session(credentials)
+        self._url = f"{url_scheme(credentials)}://{connection.address}/{connection.http_path.strip('/')}"
+        self._session = http_session(credentials)
         self._session.headers["Content-Type"] = "application/x-thrift"
         self._request, self._reply = io.BytesIO(), io.BytesIO()
         self._seconds = connection.connect_timeout
 
-    def wait_at_most(self, seconds: float) -> None:
+    def set_timeout(self, seconds: float) -> None:
         self._seconds = seconds
 
     def open(self) -> None:
-        """Each request connects by itself."""
+        """Do nothing: each request connects by itself."""
 
     def close(self) -> None:
         self._session.close()

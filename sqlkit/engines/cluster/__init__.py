@@ -1,1 +1,1 @@
-"""Hive, Spark, Trino and Presto, over tables in a Hive metastore."""
+"""The engines for Hive, Spark, Trino and Presto, over tables in a Hive metastore."""

@@ -1,77 +1,64 @@
-"""What all clusters share: one link, statements from `.sql` files, and the care before a write."""
+"""The behaviour that Hive, Spark, Trino and Presto share."""
 
 import hashlib
 import re
-import time
 import zlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from string import Template
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines.base import ConnectError, Engine, MissingError, Replacement, view_statement
-from sqlkit.engines.clients.base import Client, ClientReply, ClientRequest, read_credentials
-from sqlkit.engines.clients.errors import worded
+from sqlkit.engines.base import ConnectError, MissingError, Replacement, view_statement
+from sqlkit.engines.clients.base import ClientRequest
+from sqlkit.engines.cluster.remote import RemoteEngine
 from sqlkit.engines.cluster.results import to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.engines.cluster.upload_encoding import leaves
-from sqlkit.errors import EngineError, Error, InputError, RefusedError
+from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names, table_references
 from sqlkit.sql.files.dialects import with_native_text
-from sqlkit.sql.files.sql_file import named_statements
+from sqlkit.sql.hiveql.clusters import UserFunction, translate
+from sqlkit.sql.parsing.user_sql import is_user_query
 from sqlkit.sql.rewriting.render import qualify, render
 from sqlkit.sql.rewriting.sampling import sample_buckets
 from sqlkit.sql.slices import Partition, partition_label
 from sqlkit.sql.tables import FILE_COLUMN, LANDED_FILE_COLUMN, Column, Table, full_name
 
-Nodes = exp.Expr | Sequence[exp.Expr]
-# What Hive allows a node, and Trino a statement, unless told otherwise.
+# The default limit of written partitions, per node on Hive and per statement on Trino.
 PARTITIONS_AT_ONCE = 100
-_ARGUMENTS_AT_ONCE = 100
-_MOST_DATABASES = 200
+_MAX_ARGUMENTS = 100
+_MAX_DATABASES = 200
 # No file format has a type for a bare NULL, nor Trino's for an empty string.
 _NO_TYPE = re.compile(r"(?i)\bvoid\b|type is unknown|varchar\(0\)|varchar length 0")
 T = TypeVar("T")
 
 
-def statements(*names: str) -> dict[str, str]:
-    return {k: v for name in names for k, v in named_statements(Path(__file__).with_name(name)).items()}
+class Cluster(RemoteEngine):
+    """An engine on a server with a Hive metastore. A subclass adds a `.sql` file and the abstract methods.
 
-
-class Cluster(Engine):
-    _STATEMENTS: ClassVar[Mapping[str, str]]
+    A cluster has no transactions, so a `replace` can stop half way. The run then restores the table.
+    """
 
     def __init__(self, project: Project, name: str, writing: bool) -> None:
         super().__init__(project, name, writing)
-        self._credentials = credentials = read_credentials(project, name, writing)
-        self.work_database = credentials.connection.work_database.lower()
-        self._writing = writing and not credentials.connection.read_only
-        self._link: Client | None = None
-        self._holds = 0
+        self.work_database = project.connection(name).work_database.lower()
         self.work_prefix = f"{self.work_database}."
-        self._described: dict[str, StoredTable] = {}
-        self._stand_ins: dict[str, tuple[Table, str]] = {}
-        """sqlkit's own tables that are not there yet, each with the empty work table that is read for it."""
-        self._noted: list[str] | None = None
-        """While a script is made, writes go here and not to the server."""
+        self._descriptions: dict[str, StoredTable] = {}
+        self._placeholders: dict[str, tuple[Table, str]] = {}
+        """sqlkit's own tables that do not exist yet, each with the empty work table that is read instead."""
 
     @abstractmethod
-    def _connect(self) -> Client: ...
+    def _rewrite(self, tree: exp.Expr) -> exp.Expr:
+        """Change `tree` in place where this engine needs it, and return it."""
 
     @abstractmethod
-    def _rewritten(self, tree: exp.Expr) -> exp.Expr:
-        """`tree`, changed in place where this engine needs it."""
-
-    @abstractmethod
-    def _rows(self, query: exp.Query) -> pa.Table: ...
+    def _fetch_rows(self, query: exp.Query) -> pa.Table: ...
 
     @abstractmethod
     def _describe(self, name: str) -> StoredTable: ...
@@ -87,46 +74,36 @@ class Cluster(Engine):
 
     @abstractmethod
     def _file_path(self, table: str) -> exp.Expr:
-        """The file that a row of `table`, an alias, was read from."""
+        """Return an expression for the path of a row's file. `table` is an alias."""
 
     @abstractmethod
     def _texts(self, value: exp.Expr, kind: pa.DataType) -> list[exp.Expr]:
-        """Texts that together tell a value from any other."""
+        """Return text expressions that together distinguish a value from any other. Row hashes use them."""
 
     @abstractmethod
     def _hash(self, text: exp.Expr) -> exp.Expr:
-        """A bigint, or the digits of one."""
-
-    @contextmanager
-    def session(self) -> Iterator[None]:
-        self._holds += 1
-        try:
-            yield
-        finally:
-            self._holds -= 1
-            if not self._holds:
-                self._hang_up()
+        """Return an expression that hashes `text` to a bigint, or to the digits of one."""
 
     def render(self, tree: exp.Expr, pretty: bool = False) -> str:
         if tree.find(exp.QueryTransform):
             raise InputError("TRANSFORM runs a program on the cluster; sqlkit does not send it.")
         tree = with_native_text(tree.copy(), self.dialect, self.render)
-        self._name_files(tree)
-        self._use_stand_ins(tree)
-        if self.dialect != "hive":
+        self._rewrite_file_names(tree)
+        self._use_placeholders(tree)
+        if not self.capabilities.native_hiveql:
             sample_buckets(tree, self.describe, self.dialect)
         qualify(tree)
-        return render(self._rewritten(tree), self.dialect, pretty)
+        return render(self._rewrite(tree), self.dialect, pretty)
 
     def query(self, query: exp.Query) -> pa.Table:
         with self.session():
-            rows = self._with_mending(query, self._rows)
-        # A metastore keeps names in lower case.
+            rows = self._send_with_repair(query, self._fetch_rows)
+        # A metastore keeps names in lower case, so restore the case that the query or tables/ has.
         defined = self._project.tables.keys() & table_names(query) if query.is_star else ()
         names = [name for table in defined for name in self._project.tables[table].names]
         names += [alias.alias for alias in query.find_all(exp.Alias)] + query.named_selects
-        spelt = {name.lower(): name for name in names}
-        return rows.rename_columns([spelt.get(name.lower(), name) for name in rows.column_names])
+        by_lower_name = {name.lower(): name for name in names}
+        return rows.rename_columns([by_lower_name.get(name.lower(), name) for name in rows.column_names])
 
     def exists(self, name: str) -> bool:
         try:
@@ -138,10 +115,10 @@ class Cluster(Engine):
         name = full_name(name)
         try:
             with self.session():
-                self._described[name] = self._describe(name)
-        except MissingError:
-            raise MissingError.of_table(self._credentials.name, name) from None
-        return self._described[name]
+                self._descriptions[name] = self._describe(name)
+        except MissingError as error:
+            raise MissingError.of_table(self._name, name) from error
+        return self._descriptions[name]
 
     def describe_with_view(self, name: str) -> tuple[Table, str | None]:
         stored = self.describe(name)
@@ -149,39 +126,39 @@ class Cluster(Engine):
 
     def differences(self, table: Table, written: bool) -> list[str]:
         stored = self.describe(table.name)
-        return self._hindrances(stored, table) if written else stored.differences(table)
+        return self._write_problems(stored, table) if written else stored.differences(table)
 
     def prepare(self, table: Table, written: bool = False) -> None:
         with self.session():
             if table.kept_for and not self.exists(table.name):
                 empty = f"{self.work_prefix}empty{zlib.crc32(repr(table).encode()):08x}"
                 self.create(replace(table, name=empty))
-                self._stand_ins[table.name] = table, empty
+                self._placeholders[table.name] = table, empty
             stored = self.describe(table.name)
-        if written and (reasons := self._hindrances(stored, table)):
+        if written and (reasons := self._write_problems(stored, table)):
             raise RefusedError(
-                f"{table.short_name} on {self._credentials.name} cannot be written: {'; '.join(reasons)}. "
+                f"{table.short_name} on {self._name} cannot be written: {'; '.join(reasons)}. "
                 "`sqlkit doctor` proposes a mapping where one would help."
             )
 
     def create_own_tables(self) -> None:
-        stand_ins, self._stand_ins = self._stand_ins, {}
+        placeholders, self._placeholders = self._placeholders, {}
         with self.session():
-            for table, empty in stand_ins.values():
+            for table, empty in placeholders.values():
                 self.create(table)
                 self.describe(table.name)
                 self.drop([empty])
 
     def create(self, table: Table) -> None:
         with self.session():
-            self._in_database(table.name, lambda: self._create(table))
+            self._create_in_database(table.name, lambda: self._create(table))
 
     def stage(self, name: str, query: exp.Query) -> None:
         def create(rows: exp.Query) -> None:
-            self._in_database(name, lambda: self._write("stage", table=build.table(name), rows=rows))
+            self._create_in_database(name, lambda: self._write("stage", table=build.table(name), rows=rows))
 
         with self.session():
-            self._with_mending(query, create)
+            self._send_with_repair(query, create)
 
     def upload(self, name: str, rows: pa.Table) -> None:
         for field in rows.schema:
@@ -195,7 +172,7 @@ class Cluster(Engine):
     def tables(self) -> list[str]:
         names = []
         with self.session():
-            for database, *_ in self._send_named("databases").rows[:_MOST_DATABASES]:
+            for database, *_ in self._send_named("databases").rows[:_MAX_DATABASES]:
                 try:
                     names += self._tables_in(database) if database != self.work_database else []
                 except ConnectError:
@@ -213,11 +190,10 @@ class Cluster(Engine):
 
     def explain(self, query: exp.Query) -> list[str]:
         with self.session():
-            plan = self._with_mending(query, lambda rows: self._send_named("explain", rows=rows))
+            plan = self._send_with_repair(query, lambda rows: self._send_named("explain", rows=rows))
         return [line for (text,) in plan.rows for line in (text or "").splitlines()]
 
     def show(self, what: Literal["columns", "describe", "definition", "view"], name: str) -> pa.Table:
-        """What the server says of a table, in its own words."""
         reply = self._send_named(what, table=build.table(name))
         cells = [[None if cell is None else str(cell).rstrip() for cell in row] for row in reply.rows]
         return to_arrow(reply.names, [pa.string()] * len(reply.names), cells)
@@ -226,7 +202,6 @@ class Cluster(Engine):
         self._write("create_database", database=exp.to_identifier(name))
 
     def add_partition(self, table: Table, partition: Partition) -> None:
-        """Unlike a replacement, this leaves alone any files that the partition's folder has."""
         database, name = map(build.literal, table.name.split("."))
         self._write(
             "add_partition",
@@ -253,8 +228,8 @@ class Cluster(Engine):
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
         with self.session():
-            for each in replacements:
-                self._replace(each, self._stored(each.table.name))
+            for replacement in replacements:
+                self._replace(replacement, self._stored(replacement.table.name))
 
     def view_text(self, name: str) -> str | None:
         with self.session():
@@ -266,58 +241,56 @@ class Cluster(Engine):
     def replace_view(self, name: str, query: exp.Query | None) -> None:
         def send(rows: exp.Query | None) -> None:
             statement = ClientRequest(self.render(view_statement(name, rows)), "write")
-            self._in_database(name, lambda: self._send(statement))
+            self._create_in_database(name, lambda: self._send(statement))
 
         with self.session():
-            return self._with_mending(query, send) if query else send(None)
+            return self._send_with_repair(query, send) if query else send(None)
 
     def replace_sql(self, replacements: Sequence[Replacement]) -> list[str]:
-        self._noted = noted = [line.rstrip(";") for line in self._STATEMENTS.get("by_hand", "").splitlines()]
+        self._script = script = [
+            line.rstrip(";") for line in self._STATEMENTS.get("script_settings", "").splitlines()
+        ]
         try:
             with self.session():
-                for each in replacements:
-                    rest = f"{each.rows}_others" if each.slice.keys else None
+                for replacement in replacements:
+                    rest = f"{replacement.rows}_others" if replacement.slice.keys else None
                     if rest:
-                        self._write("stage", table=build.table(rest), rows=each.slice.other_rows(each.table))
-                    self._replace(replace(each, rest=rest), self.describe(each.table.name))
+                        self._write(
+                            "stage",
+                            table=build.table(rest),
+                            rows=replacement.slice.other_rows(replacement.table),
+                        )
+                    self._replace(replace(replacement, rest=rest), self.describe(replacement.table.name))
                     self.drop([rest] if rest else [])
         finally:
-            self._noted = None
-        return noted
+            self._script = None
+        return script
 
     def row_hash(self, columns: Sequence[Column]) -> exp.Expr:
-        pieces: list[exp.Expr] = []
-        for column in columns:
-            for text in self._texts(build.column(column.name), column.type):
-                # With its length in front, no value can pass for NULL or for two others.
-                length = exp.cast(build.call("length", text), exp.DType.TEXT)
-                marked = build.call("concat", length, build.literal(":"), text)
-                pieces.append(build.call("coalesce", marked, build.literal("N")))
-        pieces = self._in_parts(pieces)
-        while len(pieces) > 1:
-            groups = (pieces[n : n + _ARGUMENTS_AT_ONCE] for n in range(0, len(pieces), _ARGUMENTS_AT_ONCE))
-            pieces = [build.call("concat", *group, build.literal("")) for group in groups]
+        texts = (text for c in columns for text in self._texts(build.column(c.name), c.type))
+        row = concat_all(self._group_texts(list(map(with_length, texts))))
         # A sum of bigints would overflow.
-        return exp.cast(self._hash(pieces[0]), exp.DataType.build("decimal(20, 0)"))
+        return exp.cast(self._hash(row), exp.DataType.build("decimal(20, 0)"))
 
-    def _in_parts(self, texts: list[exp.Expr]) -> list[exp.Expr]:
-        """Texts that give the same when joined, in a shape that the engine can compile."""
+    def _group_texts(self, texts: list[exp.Expr]) -> list[exp.Expr]:
+        """Regroup texts so that the engine can compile them. Their concatenation stays the same."""
         return texts
 
     def partition_versions(self, table: Table) -> dict[str, str] | None:
-        """From the files that the rows are in, which reads no column."""
+        """Derive versions from the paths and row counts of the files, which reads no column."""
         if (stored := self.describe(table.name)).view:
             return None
         label = build.text(build.column(stored.partition_by[0]) if stored.partition_by else build.literal(""))
+        # p, f and v: the partition, the file and the file's version.
         facts = [label, self._file_path("t"), build.text(self._file_version("t"))]
         files = build.select(map(build.named, facts, "pfv"), table.name)
-        by, found = build.columns("pfv"), dict[str, list[object]]()
-        for row in self.query(
-            build.select([*by, build.named(build.count(), "n")], files, group_by=by)
-        ).to_pylist():
-            found.setdefault(row["p"], []).append(row)
+        keys, by_partition = build.columns("pfv"), dict[str, list[object]]()
+        counts = build.select([*keys, build.named(build.count(), "n")], files, group_by=keys)
+        for row in self.query(counts).to_pylist():
+            by_partition.setdefault(row["p"], []).append(row)
         return {
-            p: hashlib.sha256(repr(sorted(map(repr, rows))).encode()).hexdigest() for p, rows in found.items()
+            partition: hashlib.sha256(repr(sorted(map(repr, rows))).encode()).hexdigest()
+            for partition, rows in by_partition.items()
         }
 
     def unstorable_condition(self, table: Table) -> exp.Expr | None:
@@ -330,15 +303,12 @@ class Cluster(Engine):
     def create_like(self, name: str, table: Table) -> None:
         self._write("create_like", table=build.table(name), model=build.table(table.name))
 
-    def _interrupt(self) -> None:
-        """The waiting statement sees the cancel by itself."""
-
     def _file_version(self, table: str) -> exp.Expr:
-        """What tells a file from an earlier one at its path."""
+        """Return an expression that distinguishes a file from an earlier one at the same path."""
         return exp.null()
 
-    def _hindrances(self, stored: StoredTable, table: Table) -> list[str]:
-        return stored.hindrances(table)
+    def _write_problems(self, stored: StoredTable, table: Table) -> list[str]:
+        return stored.write_problems(table)
 
     def _tables_in(self, database: str) -> list[str]:
         rows = self._send_named("tables", database=exp.to_identifier(database)).rows
@@ -346,40 +316,44 @@ class Cluster(Engine):
         return [f"{database}.{row[min(1, len(row) - 1)]}" for row in rows]
 
     def _stored(self, name: str) -> StoredTable:
-        return self._described.get(name) or self.describe(name)
+        """Return a table's description, from the cache if possible."""
+        return self._descriptions.get(name) or self.describe(name)
 
-    def _new_rows(self, each: Replacement, stored: StoredTable) -> Iterator[exp.Select]:
-        """The rows to insert, in the stored table's order of columns, a statement's worth at a time."""
+    def _new_rows(self, replacement: Replacement, stored: StoredTable) -> Iterator[exp.Select]:
+        """Yield one SELECT for each INSERT, with the columns in the stored table's order."""
         outputs = build.columns(stored.names)
-        if each.slice.partitions is None:
-            yield build.select(outputs, each.slice.all_rows(each.table, each.rows, each.rest))
+        if replacement.slice.partitions is None:
+            yield build.select(
+                outputs, replacement.slice.all_rows(replacement.table, replacement.rows, replacement.rest)
+            )
             return
-        empty = set(map(partition_label, [*each.emptied, *each.dropped]))
-        filled = [p for p in each.slice.partitions if partition_label(p) not in empty]
+        empty = set(map(partition_label, [*replacement.emptied, *replacement.dropped]))
+        filled = [p for p in replacement.slice.partitions if partition_label(p) not in empty]
         for start in range(0, len(filled), PARTITIONS_AT_ONCE):
-            part = each.slice.only(filled[start : start + PARTITIONS_AT_ONCE])
-            yield build.select(outputs, each.rows, part.condition(each.table))
+            part = replacement.slice.only(filled[start : start + PARTITIONS_AT_ONCE])
+            yield build.select(outputs, replacement.rows, part.condition(replacement.table))
 
-    def _with_mending(self, query: exp.Query, send: Callable[[exp.Query], T]) -> T:
-        """Send `query` as it is, and only if that is rejected in a known way, a mended copy."""
+    def _send_with_repair(self, query: exp.Query, send: Callable[[exp.Query], T]) -> T:
+        """Send `query` unchanged. If the engine rejects it in a known way, send a repaired copy."""
         query = query.copy()
         while True:
             try:
                 return send(query)
             except EngineError as error:
-                if not self._mend(query, str(error)):
+                if not self._repair(query, str(error)):
                     raise
 
-    def _mend(self, query: exp.Query, complaint: str) -> bool:
-        """Change `query` in place, and say whether there was anything to change."""
-        outputs = query.find_all(exp.Alias) if _NO_TYPE.search(complaint) else ()
+    def _repair(self, query: exp.Query, error_text: str) -> bool:
+        """Repair `query` in place for the engine's error. Return whether anything was changed."""
+        outputs = query.find_all(exp.Alias) if _NO_TYPE.search(error_text) else ()
         untyped = [o for o in outputs if isinstance(o.this, exp.Null) or o.this == build.literal("")]
         for output in untyped:
             output.set("this", exp.cast(output.this, exp.DType.TEXT))
         return bool(untyped)
 
-    def _in_database(self, table: str, create: Callable[[], object]) -> None:
-        # Not the other way round: whoever may create tables may still lack the right to create databases.
+    def _create_in_database(self, table: str, create: Callable[[], object]) -> None:
+        """Call `create`. If the table's database is missing, create that and try again."""
+        # The table is tried first: a user who may create tables may lack the right to create databases.
         try:
             create()
         except MissingError:
@@ -390,19 +364,19 @@ class Cluster(Engine):
                 self._write("create_database", database=database)
             create()
 
-    def _use_stand_ins(self, tree: exp.Expr) -> None:
-        for table in list(table_references(tree)) if self._stand_ins else ():
+    def _use_placeholders(self, tree: exp.Expr) -> None:
+        for table in list(table_references(tree)) if self._placeholders else ():
             # Trino lists a table's partitions in TABLE$partitions.
             name, dollar, suffix = full_name(table).partition("$")
-            if name in self._stand_ins:
+            if name in self._placeholders:
                 if isinstance(table.parent, exp.From | exp.Join):
                     table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
-                empty = build.table(self._stand_ins[name][1] + dollar + suffix)
+                empty = build.table(self._placeholders[name][1] + dollar + suffix)
                 for part in ("db", "this"):
                     table.set(part, empty.args[part])
 
-    def _name_files(self, tree: exp.Expr) -> None:
-        """Give Hive's virtual column the value that it has on the embedded engine: the file's bare name."""
+    def _rewrite_file_names(self, tree: exp.Expr) -> None:
+        """Make input__file__name the file's bare name, as it is on the embedded engine."""
         for column in [c for c in tree.find_all(exp.Column) if c.name.lower() == FILE_COLUMN]:
             select = column.parent_select
             tables = [t for t in table_references(tree) if t.parent_select is select]
@@ -415,68 +389,56 @@ class Cluster(Engine):
                 value = build.call("regexp_extract", path, build.literal("([^/]*)$"), build.literal(1))
             column.replace(build.named(value, FILE_COLUMN) if column.parent is select else value)
 
-    def _sql(self, name: str, /, **nodes: Nodes) -> str:
-        """A statement of this engine's file, with a rendered tree for each `$name`."""
-        rendered = {
-            key: ", ".join(map(self.render, [value] if isinstance(value, exp.Expr) else value))
-            for key, value in nodes.items()
-        }
-        return Template(self._STATEMENTS[name]).substitute(rendered).rstrip(";")
 
-    def _send_named(self, name: str, /, **nodes: Nodes) -> ClientReply:
-        return self._send(ClientRequest(self._sql(name, **nodes)))
+class TranslatingCluster(Cluster):
+    """A cluster that is not Hive: users' HiveQL is translated for it, using the types of its tables.
 
-    def _write(self, name: str, /, **nodes: Nodes) -> None:
-        if self._noted is None:
-            self._send(ClientRequest(self._sql(name, **nodes), "write"))
-        else:
-            self._noted.append(self._sql(name, **nodes))
+    It implements the translator's `Catalog`.
+    """
 
-    def _send(self, statement: ClientRequest) -> ClientReply:
-        if statement.kind == "write" and not self._writing:
-            raise RefusedError(f"The connection {self._credentials.name} is read-only.")
-        start, limit = time.monotonic(), self._credentials.connection.query_timeout
+    def render(self, tree: exp.Expr, pretty: bool = False) -> str:
+        has_user_sql = any(map(is_user_query, tree.find_all(exp.Select, exp.SetOperation)))
+        # The base class refuses TRANSFORM with a better message.
+        if has_user_sql and not tree.find(exp.QueryTransform):
+            tree = with_native_text(tree.copy(), self.dialect, self.render)
+            with self.session():
+                sample_buckets(tree, self.describe, self.dialect)
+                qualify(tree)
+                tree = translate(tree, self, self.dialect)
+        return super().render(tree, pretty)
 
-        def watch() -> None:
-            self.stop_if_cancelled()
-            if limit and not self._shielded and time.monotonic() - start > limit:
-                raise EngineError(f"A statement was cancelled after {limit:g} s (query_timeout).")
+    def table(self, name: str) -> Table:
+        # Never cached: if a column's type has changed, the old translation could give a wrong result.
+        stored = self.describe(name)
+        files = [Column(FILE_COLUMN, pa.string())] * (not stored.view and not stored.find(FILE_COLUMN))
+        return replace(stored, columns=(*stored.columns, *files))
 
-        with self.session(), self._statement(statement.sql), self._linked() as link:
-            return link.run(statement, watch)
+    @abstractmethod
+    def output_columns(self, sql: str) -> Sequence[Column]: ...
 
-    @contextmanager
-    def _linked(self) -> Iterator[Any]:
-        """The link, opened if need be. One that fails is given up, so that the next call opens another."""
-        with worded(self._credentials, opening=True):
-            link = self._link = self._link or self._connect()
-        try:
-            with worded(self._credentials, opening=False):
-                yield link
-        except ConnectError:
-            self._hang_up()
-            raise
+    def file_name(self, table: str, alias: str) -> str:
+        select = build.select([build.column(FILE_COLUMN)], table, alias=alias)
+        self._rewrite_file_names(select)
+        return self.render(select.selects[0].unalias())
 
-    def _reconnect(self) -> None:
-        """After a lost link, try for as long as a connection may take."""
-        self._hang_up()
-        deadline = time.monotonic() + self._credentials.connection.connect_timeout
-        while True:
-            try:
-                with self._linked():
-                    return
-            except ConnectError as error:
-                # Trying a wrong password again and again could lock the account.
-                if time.monotonic() > deadline or "sign-in" in str(error):
-                    raise
-                time.sleep(1)
-
-    def _hang_up(self) -> None:
-        link, self._link = self._link, None
-        with suppress(Error), worded(self._credentials, opening=False):
-            if link:
-                link.close()
+    def user_function(self, name: str, arguments: Sequence[str]) -> UserFunction | None:
+        return None
 
 
 def partition_spec(table: Table, partition: Partition) -> list[exp.Expr]:
     return [build.column(c).eq(build.literal(v)) for c, v in zip(table.partition_by, partition, strict=True)]
+
+
+def with_length(text: exp.Expr) -> exp.Expr:
+    """Put a text's length in front, and turn NULL into 'N'. No two lists of values then join alike."""
+    prefixed = build.call("concat", build.text(build.call("length", text)), build.literal(":"), text)
+    return build.call("coalesce", prefixed, build.literal("N"))
+
+
+def concat_all(parts: list[exp.Expr]) -> exp.Expr:
+    """Concatenate any number of texts, in nested calls with few enough arguments for every engine."""
+    while len(parts) > 1:
+        starts = range(0, len(parts), _MAX_ARGUMENTS)
+        groups = ([*parts[n : n + _MAX_ARGUMENTS], build.literal("")] for n in starts)
+        parts = [exp.Anonymous(this="concat", expressions=group) for group in groups]
+    return parts[0]

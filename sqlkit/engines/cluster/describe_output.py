@@ -1,4 +1,4 @@
-"""Read what DESCRIBE FORMATTED says of a table, on Hive and on Spark."""
+"""Parse the output of DESCRIBE FORMATTED, on Hive and on Spark."""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ _FORMATS = {
 
 
 def read_description(name: str, rows: Sequence[Sequence[Any]]) -> StoredTable:
-    spellings: dict[str, str] = {}
+    type_names: dict[str, str] = {}
     comments: dict[str, str] = {}
     partition_by: list[str] = []
     facts: dict[str, str] = {}
@@ -34,46 +34,46 @@ def read_description(name: str, rows: Sequence[Sequence[Any]]) -> StoredTable:
         if first.startswith("#"):
             section = section if first == "# col_name" else first.lower()
         elif first and section in ("columns", "# partition information"):
-            spellings[first.lower()] = second
+            type_names[first.lower()] = second
             comments[first.lower()] = "" if third in _NO_COMMENT else third
             partition_by += [first.lower()] if section != "columns" else []
         elif first:
             facts[first.rstrip(":").lower()] = second
         elif second:
-            # Hive pads its values and spells them as Java does.
+            # Hive pads its values, and escapes them as Java does.
             properties[second] = third.encode("ascii", "backslashreplace").decode("unicode_escape")
-    for listed in (facts.get("table properties", ""), facts.get("storage properties", "")):
-        properties |= dict(re.findall(r"([\w.]+)=(.*?)(?=, [\w.]+=|\]\Z)", listed, re.DOTALL))
+    for text in (facts.get("table properties", ""), facts.get("storage properties", "")):
+        properties |= dict(re.findall(r"([\w.]+)=(.*?)(?=, [\w.]+=|\]\Z)", text, re.DOTALL))
     kind, provider = facts.get("table type") or facts.get("type", ""), facts.get("provider", "hive").lower()
-    names = [*(column for column in spellings if column not in partition_by), *partition_by]
+    names = [*(column for column in type_names if column not in partition_by), *partition_by]
     return StoredTable(
         name,
-        tuple(described_column(column, spellings[column], comments[column], "hive") for column in names),
+        tuple(parse_column(column, type_names[column], comments[column], "hive") for column in names),
         tuple(partition_by),
         comment=properties.get("comment") or facts.get("comment", ""),
         buckets=_buckets(facts),
-        stored_as=_format(facts) if provider == "hive" else provider,
+        stored_as=_file_format(facts) if provider == "hive" else provider,
         text_format=TextFormat(
             fields=_delimiter(properties), null=properties.get("serialization.null.format", TextFormat.null)
         ),
         external="EXTERNAL" in kind,
         location=facts.get("location"),
         properties=properties,
-        spellings=spellings,
+        type_names=type_names,
         view="VIEW" in kind,
         escapes="escape.delim" in properties,
         native=provider != "hive",
     )
 
 
-def described_column(name: str, spelt: str, comment: str, dialect: str) -> Column:
-    """Trino's text may have any length, and Hive's types only some."""
-    if "uniontype<" in spelt:
+def parse_column(name: str, type_text: str, comment: str, dialect: str) -> Column:
+    """Return a column from its described type. A char or varchar keeps a length only if Hive allows it."""
+    if "uniontype<" in type_text:
         # Hive sends a union as text.
-        return Column(name, parse_result_type(spelt, dialect), comment, spelt)
-    sized = re.fullmatch(r"(?i)(var)?char\((\d+)\)", spelt)
+        return Column(name, parse_result_type(type_text, dialect), comment, type_text)
+    sized = re.fullmatch(r"(?i)(var)?char\((\d+)\)", type_text)
     known = sized and 0 < int(sized[2]) <= SIZED_TEXT[exp.DType.VARCHAR if sized[1] else exp.DType.CHAR]
-    return Column(name, parse_result_type(spelt, dialect), comment, spelt.lower() if known else "")
+    return Column(name, parse_result_type(type_text, dialect), comment, type_text.lower() if known else "")
 
 
 def _buckets(facts: dict[str, str]) -> Buckets | None:
@@ -86,13 +86,17 @@ def _buckets(facts: dict[str, str]) -> Buckets | None:
     return Buckets(tuple(re.findall(r"\w+", facts.get("bucket columns", ""))), int(count), tuple(sorted_by))
 
 
-def _format(facts: dict[str, str]) -> str:
+def _file_format(facts: dict[str, str]) -> str:
     serde = facts.get("serde library", "").rpartition(".")[2].lower()
-    found = next((name for mark, name in _FORMATS.items() if mark in serde), serde)
-    return "sequencefile" if found == "textfile" and "SequenceFile" in facts.get("inputformat", "") else found
+    stored_as = next((name for keyword, name in _FORMATS.items() if keyword in serde), serde)
+    return (
+        "sequencefile"
+        if stored_as == "textfile" and "SequenceFile" in facts.get("inputformat", "")
+        else stored_as
+    )
 
 
 def _delimiter(properties: dict[str, str]) -> str:
-    given = properties.get("field.delim", properties.get("serialization.format", "1"))
+    delimiter = properties.get("field.delim", properties.get("serialization.format", "1"))
     # A number is a character's code, and a space is lost in the padding.
-    return chr(int(given)) if given.isdecimal() else given[:1] or " "
+    return chr(int(delimiter)) if delimiter.isdecimal() else delimiter[:1] or " "

@@ -1,4 +1,4 @@
-"""Hive, with no SQL that Hive 1.1 lacks."""
+"""The Hive engine. It uses no SQL that Hive 1.1 lacks."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -11,9 +11,9 @@ from sqlglot import exp
 from sqlkit.engines.base import Replacement
 from sqlkit.engines.clients.base import ClientRequest
 from sqlkit.engines.cluster import hive_row_text, upload_encoding
-from sqlkit.engines.cluster.base import statements
 from sqlkit.engines.cluster.describe_output import read_description
-from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
+from sqlkit.engines.cluster.hiveserver import MAX_CHARACTERS, HiveServer
+from sqlkit.engines.cluster.remote import read_statements
 from sqlkit.engines.cluster.results import parse_result_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.errors import EngineError, InputError
@@ -30,17 +30,17 @@ from sqlkit.sql.tables import FILE_COLUMN, Column, Table
 # The plan's last file is the result; only it has this setting.
 _RESULT_TYPES = re.compile(r"columns\.types (\S.*)\n(?:(?!.*columns\.types).*\n){0,3}?.*nesting\.levels")
 _PARTITION = re.compile(r"partition values:\n(.*?)\n *properties:\n(.*?)\n *serde:", re.DOTALL)
-_WRITE_MARKS = ("transient_lastDdlTime", "totalSize", "numFiles", "location")
+_WRITE_PROPERTIES = ("transient_lastDdlTime", "totalSize", "numFiles", "location")
 _FILE_FACTS = ("totalNumberFiles", "totalFileSize", "lastUpdateTime")
 # Hive removes its staging folder after it has told the metastore of a write.
-_TIDYING_SECONDS = 5
+_CLEANUP_SECONDS = 5
 _NESTED = frozenset(("array", "map", "struct"))
 _MERGE_SETTINGS = ("hive.merge.mapfiles", "hive.merge.mapredfiles", "hive.merge.tezfiles")
 
 
 class Hive(HiveServer):
     dialect = "hive"
-    _STATEMENTS = statements("hiveserver.sql", "hive.sql")
+    _STATEMENTS = read_statements("hiveserver.sql", "hive.sql")
     _SETTINGS: ClassVar[Mapping[str, str]] = {
         "hive.exec.dynamic.partition": "true",
         "hive.exec.dynamic.partition.mode": "nonstrict",
@@ -50,7 +50,7 @@ class Hive(HiveServer):
         "hive.resultset.use.unique.column.names": "false",
         # In a text file, a result's newline would start another row.
         "hive.query.result.fileformat": "SequenceFile",
-        # Answers from the metastore are stale after a write from outside, and count empty partitions.
+        # The metastore's statistics are stale after an outside write, and count empty partitions.
         "hive.compute.query.using.stats": "false",
         "hive.optimize.metadataonly": "false",
     }
@@ -68,65 +68,66 @@ class Hive(HiveServer):
 
     def partition_versions(self, table: Table) -> dict[str, str] | None:
         stored = self.describe(table.name)
-        # Files come and go in an external table's folder, and the metastore never hears of it.
+        # The metastore does not know when the files of an external table change.
         if stored.external or stored.view:
             return None
-        files = self._files(table)
+        files = self._file_totals(table)
         if not stored.partition_by:
-            return {"": repr([*(stored.properties.get(name) for name in _WRITE_MARKS), files])}
-        # The plan is the one answer that lists every partition's properties.
+            return {"": repr([*(stored.properties.get(name) for name in _WRITE_PROPERTIES), files])}
+        # Only the plan lists the properties of all partitions in one statement.
         plan = "\n".join(
             line for (line,) in self._send_named("partitions_in_full", table=build.table(table.name)).rows
         )
-        found: dict[str, list[str]] = {}
+        by_partition: dict[str, list[str]] = {}
         for values, properties in _PARTITION.findall(plan):
-            marks = re.findall(rf"(?m)^ *(?:{'|'.join(_WRITE_MARKS)}) .*", properties)
+            write_facts = re.findall(rf"(?m)^ *(?:{'|'.join(_WRITE_PROPERTIES)}) .*", properties)
             for first in re.findall(rf"(?m)^ *{re.escape(stored.partition_by[0])} (.*)", values)[:1]:
-                found.setdefault(first, []).extend(mark.strip() for mark in marks)
+                by_partition.setdefault(first, []).extend(fact.strip() for fact in write_facts)
         # Files that were put straight into a folder could be in any partition.
-        unknown = (
-            [] if _accounts_for([mark for marks in found.values() for mark in marks], files) else [files]
-        )
-        return {first: repr([*marks, *unknown]) for first, marks in found.items() if marks}
+        all_facts = [fact for facts in by_partition.values() for fact in facts]
+        unknown = [] if _agrees_with_files(all_facts, files) else [files]
+        return {first: repr([*facts, *unknown]) for first, facts in by_partition.items() if facts}
 
-    def _files(self, table: Table) -> dict[str, int]:
-        """What the file system says of all the table's folders together. It takes no job."""
+    def _file_totals(self, table: Table) -> dict[str, int]:
+        """Return the file system's totals for all the table's folders. This starts no job."""
         database, name = (exp.to_identifier(part, quoted=True) for part in table.name.split("."))
         facts = (
             line.partition(":") for (line,) in self._send_named("files", database=database, name=name).rows
         )
         return {fact: int(value) for fact, _, value in facts if fact in _FILE_FACTS and value.isdigit()}
 
-    def _rewritten(self, tree: exp.Expr) -> exp.Expr:
+    def _rewrite(self, tree: exp.Expr) -> exp.Expr:
         rewrite_for_hive(tree)
         keep_digits_on_hive(tree)
         hide_long_in_lists(tree)
         return escape_strings(tree)
 
-    def _rows(self, query: exp.Query) -> pa.Table:
+    def _fetch_rows(self, query: exp.Query) -> pa.Table:
         reply = self._send(ClientRequest(self.render(query)))
         types = reply.types
         if _NESTED.intersection(types):
             # With no plan, the nested values stay the text that Hive sent.
             full = self._full_types(query, len(types)) or ["string"] * len(types)
             types = [whole if sent in _NESTED else sent for sent, whole in zip(types, full, strict=True)]
-        return to_arrow(reply.names, [parse_result_type(spelt, "hive") for spelt in types], reply.rows)
+        return to_arrow(
+            reply.names, [parse_result_type(type_text, "hive") for type_text in types], reply.rows
+        )
 
     def _full_types(self, query: exp.Query, count: int) -> list[str]:
-        """A result says `array` and no more. The plan says of what."""
+        """Return a query's full column types from its plan. A result says only `array`, with no item type."""
         try:
             plan = "\n".join(line for (line,) in self._send_named("plan", rows=_for_planning(query)).rows)
         except EngineError:
             return []
-        found = _RESULT_TYPES.search(plan)
+        match = _RESULT_TYPES.search(plan)
         types, depth = [""], 0
-        for character in found[1] if found else "":
+        for character in match[1] if match else "":
             depth += (character == "<") - (character == ">")
             if character == ":" and not depth:
                 types.append("")
             else:
                 types[-1] += character
-        return types if found and len(types) == count else []
+        return types if match and len(types) == count else []
 
     def _describe(self, name: str) -> StoredTable:
         return read_description(name, self._send_named("describe", table=build.table(name)).rows)
@@ -138,29 +139,29 @@ class Hive(HiveServer):
         super()._replace(replacement, stored)
 
     def _upload(self, name: str, rows: pa.Table) -> None:
-        """Write each row into one column, as a text table would hold it; then name its fields as columns."""
+        """Write each row into one column as delimited text, then add the columns that read its fields."""
         columns = [Column(field.name, field.type) for field in rows.schema]
-        # A text table cannot tell [''] from [], nor [NULL] from NULL. Those go doubled, and are cut after.
+        # In a text table [''] looks like [], and [NULL] like NULL. So the item is sent twice, and cut later.
         doubled = [column for column in columns if _has_lone_blank(rows[column.name])]
         lines = build.table(f"{name}_lines" if doubled else name)
-        self._in_database(name, lambda: self._write("create_lines", table=lines))
+        self._create_in_database(name, lambda: self._write("create_lines", table=lines))
         # That statement's inner explode keeps Hive from splitting the text in its plan, which is slow.
-        for batch in upload_encoding.batches(_lines(rows, doubled), MOST_CHARACTERS):
+        for batch in upload_encoding.batches(_lines(rows, doubled), MAX_CHARACTERS):
             self._write("append_lines", table=lines, lines=build.literal(batch))
-        marks = {column: Column(f"sqlkit_doubled_{n}", pa.bool_()) for n, column in enumerate(doubled)}
+        flags = {column: Column(f"sqlkit_doubled_{n}", pa.bool_()) for n, column in enumerate(doubled)}
         self._write(
-            "add_columns", table=lines, columns=list(map(column_definition, [*columns, *marks.values()]))
+            "add_columns", table=lines, columns=list(map(column_definition, [*columns, *flags.values()]))
         )
         self._write("escape_by_backslash", table=lines)
         if doubled:
             outputs = []
             for column in columns:
                 value: exp.Expr = build.column(column.name)
-                if column in marks:
+                if column in flags:
                     first = build.call(
                         "array", exp.Bracket(this=value.copy(), expressions=[build.literal(0)])
                     )
-                    value = build.when(build.column(marks[column].name), first, value)
+                    value = build.when(build.column(flags[column].name), first, value)
                 outputs.append(build.named(value, column.name))
             self.stage(name, build.select(outputs, lines))
             self.drop([f"{name}_lines"])
@@ -179,23 +180,23 @@ class Hive(HiveServer):
 
     @cached_property
     def _has_md5(self) -> bool:
-        """It came with Hive 1.3. Clusters that have it often forbid `reflect`."""
+        """Return whether md5() exists. It came with Hive 1.3, and such clusters often forbid reflect()."""
         return "does not exist" not in self._send_named("function", name=exp.Var(this="md5")).rows[0][0]
 
 
-def _accounts_for(marks: list[str], files: Mapping[str, int]) -> bool:
-    """Whether the metastore's `marks` of all partitions agree with the file system."""
+def _agrees_with_files(write_facts: list[str], files: Mapping[str, int]) -> bool:
+    """Return whether the metastore's properties of all partitions agree with the file system's totals."""
 
     def numbers(name: str) -> list[int]:
-        return [int(mark.partition(" ")[2]) for mark in marks if mark.startswith(f"{name} ")]
+        return [int(fact.partition(" ")[2]) for fact in write_facts if fact.startswith(f"{name} ")]
 
     count, size, changed = (files.get(fact, 0) for fact in _FILE_FACTS)
-    is_known = changed / 1000 <= max(numbers("transient_lastDdlTime"), default=0) + _TIDYING_SECONDS
+    is_known = changed / 1000 <= max(numbers("transient_lastDdlTime"), default=0) + _CLEANUP_SECONDS
     return is_known and (count, size) == (sum(numbers("numFiles")), sum(numbers("totalSize")))
 
 
 def _for_planning(query: exp.Query) -> exp.Query:
-    """A query with the same types, which Hive can explain."""
+    """Return a query with the same column types that Hive can explain."""
     query, names = query.copy(), set[str]()
     for number, output in enumerate(list(query.selects)):
         # A subquery cannot have two columns of one name.
@@ -204,8 +205,8 @@ def _for_planning(query: exp.Query) -> exp.Query:
         elif output.output_name:
             names.add(output.output_name.lower())
     for node in reversed(list(query.walk())):
-        called = node.name.lower() if isinstance(node, exp.Anonymous) else ""
-        if (isinstance(node, exp.Array | exp.VarMap) or called in ("array", "map")) and not node.find(
+        function = node.name.lower() if isinstance(node, exp.Anonymous) else ""
+        if (isinstance(node, exp.Array | exp.VarMap) or function in ("array", "map")) and not node.find(
             exp.Column
         ):
             # Some builds of Hive 2.3 drop the session when they estimate the size of a constant array.
@@ -214,6 +215,7 @@ def _for_planning(query: exp.Query) -> exp.Query:
 
 
 def _is_lone_blank(value: Any) -> bool:
+    """Return whether an array holds just one empty text or one NULL."""
     return value in ([""], [None])
 
 
@@ -225,16 +227,16 @@ def _has_lone_blank(column: pa.ChunkedArray) -> bool:
 
 def _lines(rows: pa.Table, doubled: list[Column]) -> Iterator[str]:
     fields, names = [(f.name, f.type) for f in rows.schema], {column.name for column in doubled}
-    for number, row in enumerate(upload_encoding.rows_of(rows), 1):
-        cells, marks = [""], []
+    for number, row in enumerate(upload_encoding.iter_rows(rows), 1):
+        cells, flags = [""], []
         for value, (name, kind) in zip(row, fields, strict=True):
             if name in names:
-                marks.append(str(_is_lone_blank(value)))
+                flags.append(str(_is_lone_blank(value)))
                 value = value * 2 if _is_lone_blank(value) else value
             try:
                 cells.append(upload_encoding.hive_cell(value, kind))
             except InputError as error:
                 raise InputError(
                     f"Row {number:,}, column {name} cannot reach Hive exactly: {error}."
-                ) from None
-        yield "\x01".join([*cells, *marks])
+                ) from error
+        yield "\x01".join([*cells, *flags])

@@ -33,7 +33,7 @@ ALTER TABLE $table SET SERDEPROPERTIES ('escape.delim' = '\134');
 -- name: switch_off
 SET $setting=false;
 
--- name: by_hand
+-- name: script_settings
 SET hive.exec.dynamic.partition=true;
 SET hive.exec.dynamic.partition.mode=nonstrict;
 SET hive.mapred.mode=nonstrict;

@@ -1,4 +1,4 @@
-"""What Hive and Spark share: HiveQL, its DDL, and INSERT OVERWRITE."""
+"""The behaviour that Hive and Spark share: Hive's DDL, and writes by INSERT OVERWRITE."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -16,11 +16,13 @@ from sqlkit.sql.ddl import hive_create
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
 
-# Statements have no limit here, but the server copies each several times over.
-MOST_CHARACTERS = 4_000_000
+# A statement's length has no limit here, but the server copies each statement several times.
+MAX_CHARACTERS = 4_000_000
 
 
 class HiveServer(Cluster):
+    """A cluster that speaks HiveServer2's protocol."""
+
     casts_quietly = True
     _SETTINGS: ClassVar[Mapping[str, str]]
     _SETTING_PREFIX = ""
@@ -31,23 +33,24 @@ class HiveServer(Cluster):
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
         with self.session():
-            # A session outlives its link, so whoever settles this write must be able to end it.
-            note = self._session_note(replacements[0].rows)
-            note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with self._linked() as link:
-                note.write_bytes(link.session_id)
+            # A session outlives its connection, so recovery from a crash must be able to end it.
+            file = self._session_file(replacements[0].rows)
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with self._open_client() as client:
+                file.write_bytes(client.session_id)
             super().replace(replacements)
-            note.unlink()
+            file.unlink()
 
     def stop_writing(self, rows: str) -> None:
         with self.session():
             self._reconnect()
-            if (note := self._session_note(rows)).exists():
-                with self._linked() as link:
-                    link.end_session(note.read_bytes())
-                note.unlink()
+            if (file := self._session_file(rows)).exists():
+                with self._open_client() as client:
+                    client.end_session(file.read_bytes())
+                file.unlink()
 
-    def _session_note(self, rows: str) -> Path:
+    def _session_file(self, rows: str) -> Path:
+        """Return the file that holds the session id of a running `replace`."""
         return self._project.state_folder / "sessions" / rows
 
     def _connect(self) -> Client:
@@ -71,8 +74,8 @@ class HiveServer(Cluster):
         # An overwrite leaves alone the partitions that it has no rows for.
         if stored.external:
             # It cannot be truncated, and a dropped partition would leave its files for the next one to find.
-            own = build.columns(name for name in stored.names if name not in stored.partition_by)
-            nothing = build.select(own, replacement.rows, exp.false())
+            data_columns = build.columns(name for name in stored.names if name not in stored.partition_by)
+            nothing = build.select(data_columns, replacement.rows, exp.false())
             for partition in (*replacement.emptied, *replacement.dropped):
                 spec = partition_spec(stored, partition)
                 self._write("overwrite_partitions", table=table, columns=spec, rows=nothing)

@@ -1,4 +1,4 @@
-"""The Spark Thrift Server."""
+"""The Spark engine, through the Spark Thrift Server."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,12 +10,12 @@ from sqlglot import exp
 from sqlkit.engines.base import ConnectError, Replacement
 from sqlkit.engines.clients.base import ClientRequest
 from sqlkit.engines.cluster import upload_encoding
-from sqlkit.engines.cluster.base import statements
+from sqlkit.engines.cluster.base import TranslatingCluster
 from sqlkit.engines.cluster.describe_output import read_description
-from sqlkit.engines.cluster.hiveserver import MOST_CHARACTERS, HiveServer
+from sqlkit.engines.cluster.hiveserver import MAX_CHARACTERS, HiveServer
+from sqlkit.engines.cluster.remote import read_statements
 from sqlkit.engines.cluster.results import parse_result_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
-from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError
 from sqlkit.sql import build
 from sqlkit.sql.ddl import column_definition
@@ -27,20 +27,20 @@ from sqlkit.sql.types import sql_type, type_name
 
 class Spark(TranslatingCluster, HiveServer):
     dialect = "spark"
-    _STATEMENTS = statements("hiveserver.sql", "spark.sql")
+    _STATEMENTS = read_statements("hiveserver.sql", "spark.sql")
     # Without it, Spark takes a session's settings and ignores them.
     _SETTING_PREFIX = "set:hiveconf:"
     _SETTINGS: ClassVar[Mapping[str, str]] = {
         "hive.exec.dynamic.partition": "true",
         "hive.exec.dynamic.partition.mode": "nonstrict",
-        # Or DESCRIBE leaves out the fields of a struct after the 25th.
+        # Otherwise DESCRIBE leaves out the fields of a struct after the 25th.
         "spark.sql.debug.maxToStringFields": "100000",
         # Tasks are written in HiveQL, where x / 0 is NULL.
         "spark.sql.ansi.enabled": "false",
         # As in Hive, a key that comes twice keeps its last value, and a long decimal loses its last digits.
         "spark.sql.mapKeyDedupPolicy": "LAST_WIN",
         "spark.sql.decimalOperations.allowPrecisionLoss": "true",
-        # Or a write to one of Spark's own tables would delete every other partition.
+        # Otherwise a write to one of Spark's own tables would delete every other partition.
         "spark.sql.sources.partitionOverwriteMode": "dynamic",
         # It takes exponential time to plan a SELECT of many expressions, such as a diff's.
         "spark.sql.constraintPropagation.enabled": "false",
@@ -60,11 +60,11 @@ class Spark(TranslatingCluster, HiveServer):
                     self._write(statement)
                 super().replace(replacements)
             finally:
-                self._hang_up()
+                self._disconnect()
 
     def output_columns(self, sql: str) -> Sequence[Column]:
         rows = self._send_named("describe_query", rows=exp.Var(this=sql)).rows
-        return [Column(name, parse_result_type(spelt, "hive")) for name, spelt, _ in rows]
+        return [Column(name, parse_result_type(type_text, "hive")) for name, type_text, _ in rows]
 
     def user_function(self, name: str, arguments: Sequence[str]) -> UserFunction | None:
         *database, short = map(exp.to_identifier, name.split("."))
@@ -78,64 +78,66 @@ class Spark(TranslatingCluster, HiveServer):
         if not any(re.match(r"Class: (?!org\.apache\.spark\.)", line) for line in lines):
             return None
         # A function may need a constant. For a NULL it gets a column, or it would be called.
-        given = [exp.Var(this=sql) for sql in arguments]
-        columns = [build.named(value, f"c{number}") for number, value in enumerate([*given, exp.true()])]
+        constants = [exp.Var(this=sql) for sql in arguments]
+        columns = [build.named(value, f"c{number}") for number, value in enumerate([*constants, exp.true()])]
         values = [
-            build.column(f"c{n}") if re.match(r"(CAST\()?NULL", sql) else given[n]
+            build.column(f"c{n}") if re.match(r"(CAST\()?NULL", sql) else constants[n]
             for n, sql in enumerate(arguments)
         ]
         nodes = {"function": function, "arguments": values, "columns": columns}
-        [(_, spelt, _)] = self._send(ClientRequest(f"DESCRIBE QUERY {self._sql('call', **nodes)}")).rows
-        # Of no rows, only an aggregate gives one.
+        [(_, type_text, _)] = self._send(ClientRequest(f"DESCRIBE QUERY {self._sql('call', **nodes)}")).rows
+        # Only an aggregate returns a row for an empty input.
         return UserFunction(
-            parse_result_type(spelt, "hive"), aggregates=bool(self._send_named("call", **nodes).rows)
+            parse_result_type(type_text, "hive"), aggregates=bool(self._send_named("call", **nodes).rows)
         )
 
-    def _rewritten(self, tree: exp.Expr) -> exp.Expr:
+    def _rewrite(self, tree: exp.Expr) -> exp.Expr:
         inline_duplicate_ctes(tree)
         hide_long_in_lists(tree)
         return escape_strings(tree)
 
-    def _rows(self, query: exp.Query) -> pa.Table:
+    def _fetch_rows(self, query: exp.Query) -> pa.Table:
         rows = exp.Var(this=self.render(query))
         reply = self._send(ClientRequest(rows.this))
         if not {"array", "map", "struct"}.intersection(reply.types):
             return to_arrow(
-                reply.names, [parse_result_type(spelt, "hive") for spelt in reply.types], reply.rows
+                reply.names, [parse_result_type(type_text, "hive") for type_text in reply.types], reply.rows
             )
-        # Spark sends nested values with their quotes unescaped, so they are asked for again as JSON.
+        # Spark sends nested values with their quotes unescaped, so they are queried again as JSON.
         types = [
-            parse_result_type(spelt, "hive")
-            for _, spelt, _ in self._send_named("describe_query", rows=rows).rows
+            parse_result_type(type_text, "hive")
+            for _, type_text, _ in self._send_named("describe_query", rows=rows).rows
         ]
         columns = build.columns(f"c{number}" for number in range(len(types)))
         outputs = [
-            _json(c) if pa.types.is_nested(kind) else c for c, kind in zip(columns, types, strict=True)
+            _to_json(c) if pa.types.is_nested(kind) else c for c, kind in zip(columns, types, strict=True)
         ]
-        again = self._send_named("select_by_place", outputs=outputs, rows=rows, columns=columns)
-        return to_arrow(reply.names, types, again.rows)
+        json_reply = self._send_named("select_by_position", outputs=outputs, rows=rows, columns=columns)
+        return to_arrow(reply.names, types, json_reply.rows)
 
     def _describe(self, name: str) -> StoredTable:
         table = build.table(name)
         stored = read_description(name, self._send_named("describe", table=table).rows)
         if stored.native or stored.stored_as in ("orc", "parquet"):
-            # A session remembers such a table's files, and would miss another's write.
+            # A session caches the file list of such a table, and would miss another session's write.
             self._send(ClientRequest(self._sql("refresh", table=table), "command"))
         return stored
 
     def _upload(self, name: str, rows: pa.Table) -> None:
         kind = pa.struct(rows.schema)
         columns = [column_definition(Column(field.name, field.type)) for field in kind]
-        self._in_database(name, lambda: self._write("create_work", table=build.table(name), columns=columns))
+        self._create_in_database(
+            name, lambda: self._write("create_work", table=build.table(name), columns=columns)
+        )
         outputs = [
-            _typed(build.column(f"c{number}", "sent"), field.type) for number, field in enumerate(kind)
+            _from_text(build.column(f"c{number}", "sent"), field.type) for number, field in enumerate(kind)
         ]
         shape = build.literal(type_name(upload_encoding.all_text(kind)))
         lines = (
             upload_encoding.json_line(row, kind, structs_as_lists=False)
-            for row in upload_encoding.rows_of(rows)
+            for row in upload_encoding.iter_rows(rows)
         )
-        for batch in upload_encoding.batches(lines, MOST_CHARACTERS):
+        for batch in upload_encoding.batches(lines, MAX_CHARACTERS):
             self._write(
                 "append_lines",
                 table=build.table(name),
@@ -156,39 +158,41 @@ class Spark(TranslatingCluster, HiveServer):
             keys = build.call("sort_array", build.call("map_keys", value))
             key = build.column("sqlkit_key")
             item = build.lambda_function([key], build.call("element_at", value, key))
-            return [_json(keys), _json(build.call("transform", keys, item))]
+            return [_to_json(keys), _to_json(build.call("transform", keys, item))]
         if pa.types.is_nested(kind):
             # JSON has the names of fields, whose case a metastore may change.
-            return [_json(build.typed(value, Column("v", _lower_names(kind))).unalias())]
+            return [_to_json(build.typed(value, Column("v", _lower_names(kind))).unalias())]
         return [build.call("hex", value) if pa.types.is_binary(kind) else exp.cast(value, exp.DType.TEXT)]
 
 
-def _typed(text: exp.Expr, kind: pa.DataType, depth: int = 0) -> exp.Expr:
-    """A value of `packing.all_text(kind)` as one of `kind`. A plain cast cannot change a map's keys."""
+def _from_text(text: exp.Expr, kind: pa.DataType, depth: int = 0) -> exp.Expr:
+    """Convert a value of type `all_text(kind)` to `kind`. A plain cast cannot change a map's keys."""
     key, item = build.column(f"key{depth}"), build.column(f"item{depth}")
     if pa.types.is_map(kind):
-        for function, part, of in (
+        for function, part, part_kind in (
             ("transform_keys", key, kind.key_type),
             ("transform_values", item, kind.item_type),
         ):
-            text = build.call(function, text, build.lambda_function([key, item], _typed(part, of, depth + 1)))
+            text = build.call(
+                function, text, build.lambda_function([key, item], _from_text(part, part_kind, depth + 1))
+            )
         return text
     if pa.types.is_list(kind):
         return build.call(
-            "transform", text, build.lambda_function([item], _typed(item, kind.value_type, depth + 1))
+            "transform", text, build.lambda_function([item], _from_text(item, kind.value_type, depth + 1))
         )
     if pa.types.is_struct(kind):
         parts = []
         for number, field in enumerate(kind):
             value = exp.Dot(this=text.copy(), expression=exp.to_identifier(f"c{number}"))
-            parts += [build.literal(field.name), _typed(value, field.type, depth)]
+            parts += [build.literal(field.name), _from_text(value, field.type, depth)]
         return build.when(text.is_(exp.null()).not_(), build.call("named_struct", *parts))
     return (
         build.call("unbase64", text) if pa.types.is_binary(kind) else exp.Cast(this=text, to=sql_type(kind))
     )
 
 
-def _json(value: exp.Expr) -> exp.Expr:
+def _to_json(value: exp.Expr) -> exp.Expr:
     options = build.call("map", build.literal("timestampFormat"), build.literal("yyyy-MM-dd HH:mm:ss.SSSSSS"))
     return build.call("to_json", value, options)
 

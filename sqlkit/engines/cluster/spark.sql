@@ -22,7 +22,7 @@ DESCRIBE FUNCTION $function;
 -- name: call
 SELECT $function($arguments) FROM (SELECT $columns FROM range(0)) t;
 
--- name: select_by_place
+-- name: select_by_position
 SELECT $outputs FROM ($rows) t ($columns);
 
 -- name: append_lines
@@ -33,7 +33,7 @@ FROM (
     FROM (SELECT explode(split($lines, ',')) AS packed) t
 ) t;
 
--- name: by_hand
+-- name: script_settings
 SET hive.exec.dynamic.partition=true;
 SET hive.exec.dynamic.partition.mode=nonstrict;
 SET spark.sql.sources.partitionOverwriteMode=dynamic;

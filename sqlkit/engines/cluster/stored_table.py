@@ -1,4 +1,4 @@
-"""A table as a cluster has it, and whether sqlkit can write it without harm."""
+"""A table as a cluster describes it, and whether sqlkit can write it safely."""
 
 import re
 from collections.abc import Mapping
@@ -12,37 +12,41 @@ from sqlkit.sql.tables import Table
 from sqlkit.sql.text_rule import TextRule
 from sqlkit.sql.types import type_name
 
-# The formats that give back what was put in, apart from the limits in `unstorable`.
+# The formats that give back what was put in, apart from `unstorable_condition`.
 _WRITTEN_FORMATS = ("orc", "parquet", "textfile", "sequencefile", "rcfile", "avro", "json")
 
 
 @dataclass(frozen=True)
 class StoredTable(Table):
-    spellings: Mapping[str, str] = field(default_factory=dict, hash=False)
-    """Each column's type in the engine's words, by its name in lower case."""
+    type_names: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The engine's own name of each column's type, by the column's name in lower case."""
     view: bool = False
     escapes: bool = False
-    """A text table can hold its own delimiter."""
+    """The text format has an escape character, so a value can hold the delimiter."""
     native: bool = False
-    """One of Spark's own tables, which Spark empties before it writes."""
+    """It is a Spark data source table, which Spark empties before it writes."""
 
     def differences(self, defined: Table) -> list[str]:
-        found = []
+        differences = []
         for column in defined.columns:
             if not (stored := self.find(column.name)):
-                found.append(f"it has no column {column.name}")
+                differences.append(f"it has no column {column.name}")
             elif (ours := type_name(column.type).lower()) != type_name(stored.type).lower():
-                spelt = self.spellings[column.name.lower()]
-                found.append(f"{column.name} is {spelt} there, but {ours.replace('`', '')} in tables/")
+                type_text = self.type_names[column.name.lower()]
+                differences.append(
+                    f"{column.name} is {type_text} there, but {ours.replace('`', '')} in tables/"
+                )
         if _lower(self.partition_by) != _lower(defined.partition_by):
             theirs, ours = (", ".join(t.partition_by) or "nothing" for t in (self, defined))
-            found.append(f"it is partitioned by {theirs}, but by {ours} in tables/")
-        return found
+            differences.append(f"it is partitioned by {theirs}, but by {ours} in tables/")
+        return differences
 
-    def hindrances(self, defined: Table) -> list[str]:
-        """Why a write could lose something."""
+    def write_problems(self, defined: Table) -> list[str]:
+        """List the reasons why a write could lose data."""
         extra = [name for name in self.names if not defined.find(name)]
-        padded = [name for name, spelt in self.spellings.items() if spelt.lower().startswith("char(")]
+        padded = [
+            name for name, type_text in self.type_names.items() if type_text.lower().startswith("char(")
+        ]
         reasons = {
             "it is a view": self.view,
             "it is external, so a write would destroy files that someone else put there (to allow that, "
@@ -56,10 +60,10 @@ class StoredTable(Table):
             f"a write would blank {', '.join(extra)}, which tables/ does not define": extra,
             f"{', '.join(padded)} is of type char, which pads values": padded,
         }
-        return [*(reason for reason, holds in reasons.items() if holds), *self.differences(defined)]
+        return [*(reason for reason, applies in reasons.items() if applies), *self.differences(defined)]
 
     def unstorable_condition(self) -> exp.Expr | None:
-        """True for a row that this table would give back changed."""
+        """Return a condition for the rows that this table cannot hold exactly, if there can be any."""
         tests: list[exp.Expr] = []
         # A sequence file stores each row with its length, so a line break does no harm there.
         rule = TextRule(
@@ -69,7 +73,7 @@ class StoredTable(Table):
             if not pa.types.is_string(column.type):
                 continue
             value = build.column(column.name)
-            if longest := re.fullmatch(r"varchar\((\d+)\)", self.spellings[column.name.lower()], re.I):
+            if longest := re.fullmatch(r"varchar\((\d+)\)", self.type_names[column.name.lower()], re.I):
                 tests.append(exp.Length(this=value.copy()) > int(longest[1]))
             if self.stored_as in ("textfile", "sequencefile") and column.name not in self.partition_by:
                 tests += rule.conditions(value)

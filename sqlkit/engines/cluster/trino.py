@@ -1,4 +1,4 @@
-"""Trino and Presto, through their Hive connectors."""
+"""The Trino and Presto engines, through their Hive connectors."""
 
 import re
 import time
@@ -16,11 +16,11 @@ from sqlkit.engines.base import ConnectError, MissingError, Replacement
 from sqlkit.engines.clients.base import Client, ClientRequest
 from sqlkit.engines.clients.trino import PrestoClient, TrinoClient
 from sqlkit.engines.cluster import upload_encoding
-from sqlkit.engines.cluster.base import Nodes, statements
-from sqlkit.engines.cluster.describe_output import described_column
+from sqlkit.engines.cluster.base import TranslatingCluster
+from sqlkit.engines.cluster.describe_output import parse_column
+from sqlkit.engines.cluster.remote import Nodes, read_statements
 from sqlkit.engines.cluster.results import parse_result_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
-from sqlkit.engines.cluster.translating import TranslatingCluster
 from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import partition_filter, table_names, table_references
@@ -31,9 +31,9 @@ from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Buckets, Column, Table, TextFormat, full_name
 from sqlkit.sql.types import sql_type
 
-# A statement may have a million.
-_MOST_CHARACTERS = 900_000
-_TEXTS_IN_A_METHOD = 20
+# The server's limit for a statement is a million.
+_MAX_CHARACTERS = 900_000
+_MAX_TEXTS_PER_METHOD = 20
 _MISMATCH = re.compile(r"Cannot apply operator|cannot be applied to|Cannot check if|must be the same type")
 _PROPERTY = re.compile(r"^ +(\w+) = ((?:U&)?'(?:[^']|'')*'|\w+),?$", re.MULTILINE)
 _COMMENT = re.compile(r"^\)\nCOMMENT ((?:U&)?'(?:[^']|'')*')", re.MULTILINE)
@@ -44,8 +44,12 @@ _FORMATS = {"rcbinary": "rcfile", "rctext": "textfile"}
 
 class Trino(TranslatingCluster):
     dialect = "trino"
-    _STATEMENTS = statements("trino.sql")
+    _STATEMENTS = read_statements("trino.sql")
     _TIME_DIGITS: ClassVar[int | None] = 6
+    _ROUNDS_FLOATS_IN_TEXT = True
+    """A cast of a float to text keeps only six digits."""
+    _CREATES_BUCKETS = True
+    _SETS_DELIMITER = True
 
     def atomicity_note(self, table: Table) -> str:
         return "Readers will see it empty from when its rows are deleted until the new ones are inserted."
@@ -56,7 +60,7 @@ class Trino(TranslatingCluster):
         return sorted(tuple(row) for row in rows if None not in row)
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
-        self._source = _source_of(replacements[0].rows)
+        self._label = _query_label(replacements[0].rows)
         super().replace(replacements)
 
     def replace_sql(self, replacements: Sequence[Replacement]) -> list[str]:
@@ -66,7 +70,7 @@ class Trino(TranslatingCluster):
     def stop_writing(self, rows: str) -> None:
         with self.session():
             self._reconnect()
-            while running := self._send_named("running", source=build.literal(_source_of(rows))).rows:
+            while running := self._send_named("running", source=build.literal(_query_label(rows))).rows:
                 for (query,) in running:
                     # It may have ended meanwhile, and without the right to kill it we can still wait.
                     with suppress(EngineError):
@@ -76,37 +80,37 @@ class Trino(TranslatingCluster):
     def output_columns(self, sql: str) -> Sequence[Column]:
         reply = self._send_named("no_rows", rows=exp.Var(this=sql))
         return [
-            Column(name, parse_result_type(spelt, self.dialect))
-            for name, spelt in zip(reply.names, reply.types, strict=True)
+            Column(name, parse_result_type(type_text, self.dialect))
+            for name, type_text in zip(reply.names, reply.types, strict=True)
         ]
 
-    def _hindrances(self, stored: StoredTable, table: Table) -> list[str]:
-        never = [f"it is external, and {self.dialect.capitalize()} cannot overwrite such a table"]
-        return never if stored.external else stored.hindrances(table)
+    def _write_problems(self, stored: StoredTable, table: Table) -> list[str]:
+        refusal = [f"it is external, and {self.dialect.capitalize()} cannot overwrite such a table"]
+        return refusal if stored.external else stored.write_problems(table)
 
     def _connect(self) -> Client:
         return TrinoClient(self._credentials, self._settings({"timestamp_precision": "MICROSECONDS"}))
 
-    def _settings(self, of_catalog: Mapping[str, str]) -> dict[str, str]:
+    def _settings(self, catalog_settings: Mapping[str, str]) -> dict[str, str]:
         connection = self._credentials.connection
         return {
-            **{f"{connection.catalog}.{k}": v for k, v in of_catalog.items()},
+            **{f"{connection.catalog}.{k}": v for k, v in catalog_settings.items()},
             **connection.engine_settings,
         }
 
-    def _rewritten(self, tree: exp.Expr) -> exp.Expr:
+    def _rewrite(self, tree: exp.Expr) -> exp.Expr:
         rewrite_for_trino(tree, self._TIME_DIGITS)
         return tree
 
-    def _rows(self, query: exp.Query) -> pa.Table:
+    def _fetch_rows(self, query: exp.Query) -> pa.Table:
         reply = self._send(ClientRequest(self.render(query)))
         return to_arrow(
-            reply.names, [parse_result_type(spelt, self.dialect) for spelt in reply.types], reply.rows
+            reply.names, [parse_result_type(type_text, self.dialect) for type_text in reply.types], reply.rows
         )
 
-    def _mend(self, query: exp.Query, complaint: str) -> bool:
-        if not _MISMATCH.search(complaint):
-            return super()._mend(query, complaint)
+    def _repair(self, query: exp.Query, error_text: str) -> bool:
+        if not _MISMATCH.search(error_text):
+            return super()._repair(query, error_text)
         types = {c.name.lower(): c.type for name in table_names(query) for c in self._stored(name).columns}
         return convert_compared_values(query, types)
 
@@ -121,12 +125,15 @@ class Trino(TranslatingCluster):
             if "is a view" not in str(error):
                 raise
             text = ""
-        found = _PROPERTY.findall(text.rpartition("\nWITH (")[2])
-        properties = {key: _property_value(value) for key, value in found}
+        pairs = _PROPERTY.findall(text.rpartition("\nWITH (")[2])
+        properties = {key: _property_value(value) for key, value in pairs}
         stored_as = properties.get("format", "").lower()
         return StoredTable(
             name,
-            tuple(described_column(c, spelt, note or "", self.dialect) for c, spelt, _, note, *_ in columns),
+            tuple(
+                parse_column(c, type_text, comment_text or "", self.dialect)
+                for c, type_text, _, comment_text, *_ in columns
+            ),
             tuple(column for column, _, extra, *_ in columns if extra == "partition key"),
             comment=_property_value(comment[1]) if (comment := _COMMENT.search(text)) else "",
             buckets=_buckets(text, properties),
@@ -138,7 +145,7 @@ class Trino(TranslatingCluster):
             external="external_location" in properties,
             location=properties.get("external_location"),
             properties=properties,
-            spellings={column: spelt for column, spelt, *_ in columns},
+            type_names={column: type_text for column, type_text, *_ in columns},
             view=not text,
             escapes="textfile_field_separator_escape" in properties,
         )
@@ -148,18 +155,12 @@ class Trino(TranslatingCluster):
         properties: dict[str, exp.Expr] = {"format": build.literal(stored_as.upper())}
         if table.partition_by:
             properties["partitioned_by"] = exp.array(*(build.literal(n.lower()) for n in table.partition_by))
-        # Writes to bucketed tables are not tested on Presto.
-        if (buckets := table.buckets) and self.dialect == "trino":
+        if (buckets := table.buckets) and self._CREATES_BUCKETS:
             properties["bucketed_by"] = exp.array(*(build.literal(n.lower()) for n in buckets.columns))
             properties["bucket_count"] = build.literal(buckets.count)
             order = [f"{name.lower()}{' DESC' * descends}" for name, descends in buckets.sorted_by]
             properties |= {"sorted_by": exp.array(*map(build.literal, order))} if order else {}
-        # Presto cannot give a text table a delimiter.
-        if (
-            stored_as == "textfile"
-            and table.text_format.fields != TextFormat.fields
-            and self.dialect == "trino"
-        ):
+        if stored_as == "textfile" and table.text_format.fields != TextFormat.fields and self._SETS_DELIMITER:
             properties["textfile_field_separator"] = build.literal(table.text_format.fields)
         if table.external and table.location:
             properties["external_location"] = build.literal(table.location)
@@ -182,9 +183,9 @@ class Trino(TranslatingCluster):
         shape = sql_type(upload_encoding.all_text(kind))
         lines = (
             upload_encoding.json_line(row, kind, structs_as_lists=True)
-            for row in upload_encoding.rows_of(rows)
+            for row in upload_encoding.iter_rows(rows)
         )
-        for batch in upload_encoding.batches(lines, _MOST_CHARACTERS):
+        for batch in upload_encoding.batches(lines, _MAX_CHARACTERS):
             self._write(
                 "append_lines",
                 table=build.table(name),
@@ -212,12 +213,13 @@ class Trino(TranslatingCluster):
             self._publish("add_partition", {}, database=database, name=name, columns=columns, values=values)
 
     def _publish(self, statement: str, settings: Mapping[str, str], /, **nodes: Nodes) -> None:
+        """Send one statement of a `replace`, labelled so that `stop_writing` can find it."""
         sql, catalog = self._sql(statement, **nodes), exp.to_identifier(self._credentials.connection.catalog)
-        if self._noted is None:
-            self._send(ClientRequest(sql, "write", settings, self._source))
+        if self._script is None:
+            self._send(ClientRequest(sql, "write", settings, self._label))
         else:
             mode = "overwrite_from_now_on" if settings else "append_from_now_on"
-            self._noted += [self._sql(mode, catalog=catalog), sql]
+            self._script += [self._sql(mode, catalog=catalog), sql]
 
     def _file_path(self, table: str) -> exp.Expr:
         return build.column("$path", table)
@@ -226,8 +228,8 @@ class Trino(TranslatingCluster):
         return build.column("$file_modified_time", table)
 
     def _texts(self, value: exp.Expr, kind: pa.DataType) -> list[exp.Expr]:
-        if self.dialect == "trino" and pa.float32() in upload_encoding.leaves(kind):
-            # Trino prints six digits of a float. Where they are enough they stay, for stored fingerprints.
+        if self._ROUNDS_FLOATS_IN_TEXT and pa.float32() in upload_encoding.leaves(kind):
+            # Where six digits are exact they are still used, because stored fingerprints depend on them.
             wide = upload_encoding.with_doubles(kind)
             [exact] = self._texts(exp.Cast(this=value.copy(), to=sql_type(wide)), wide)
             if pa.types.is_nested(kind):
@@ -239,16 +241,16 @@ class Trino(TranslatingCluster):
             return [build.call("json_format", exp.Cast(this=as_text, to=exp.DataType(this=exp.DType.JSON)))]
         return [build.call("to_hex", value) if pa.types.is_binary(kind) else exp.cast(value, exp.DType.TEXT)]
 
-    def _in_parts(self, texts: list[exp.Expr]) -> list[exp.Expr]:
-        """An expression becomes one Java method, which a wide row overfills. A lambda gets its own."""
-        if len(texts) <= _TEXTS_IN_A_METHOD:
+    def _group_texts(self, texts: list[exp.Expr]) -> list[exp.Expr]:
+        """Wrap groups of texts in lambdas. Each compiles to its own Java method; a wide row overfills one."""
+        if len(texts) <= _MAX_TEXTS_PER_METHOD:
             return texts
         parts = []
-        for n in range(0, len(texts), _TEXTS_IN_A_METHOD):
-            joined = build.call("concat", *texts[n : n + _TEXTS_IN_A_METHOD], build.literal(""))
+        for n in range(0, len(texts), _MAX_TEXTS_PER_METHOD):
+            joined = build.call("concat", *texts[n : n + _MAX_TEXTS_PER_METHOD], build.literal(""))
             once = exp.Lambda(this=joined, expressions=[exp.to_identifier("sqlkit_unused")])
-            listed = build.call("transform", exp.Array(expressions=[build.literal(0)]), once)
-            parts.append(build.call("element_at", listed, build.literal(1)))
+            array = build.call("transform", exp.Array(expressions=[build.literal(0)]), once)
+            parts.append(build.call("element_at", array, build.literal(1)))
         return parts
 
     def _hash(self, text: exp.Expr) -> exp.Expr:
@@ -258,6 +260,11 @@ class Trino(TranslatingCluster):
 class Presto(Trino):
     dialect = "presto"
     _TIME_DIGITS = None
+    _ROUNDS_FLOATS_IN_TEXT = False
+    # Writes to bucketed tables are not tested on Presto.
+    _CREATES_BUCKETS = False
+    # Presto cannot give a text table a delimiter.
+    _SETS_DELIMITER = False
 
     def _connect(self) -> Client:
         return PrestoClient(self._credentials, self._settings({}))
@@ -271,9 +278,10 @@ class Presto(Trino):
         super()._upload(name, rows)
 
     def stage(self, name: str, query: exp.Query) -> None:
-        """Presto reads a time to the millisecond, and cannot see whether it has cut anything off.
+        """Refuse to copy timestamps that Presto could truncate.
 
-        So it copies times only out of files that it wrote itself, whose names have its coordinator's id.
+        Presto reads them to the millisecond, and cannot see whether it cut anything off. So it copies them
+        only from files that it wrote itself, whose names contain its coordinator's id.
         """
         with self.session():
             for reference in table_references(query):
@@ -287,7 +295,7 @@ class Presto(Trino):
             super().replace(replacements)
 
     def _coordinators(self) -> set[str]:
-        """The id of the one that is running, and of those that have written for this workspace before."""
+        """Record the running coordinator's id, and return all ids that this workspace has recorded."""
         [(query,)] = self._send_named("some_query").rows
         folder = self._project.state_folder / "presto"
         folder.mkdir(parents=True, exist_ok=True)
@@ -295,30 +303,33 @@ class Presto(Trino):
         return {path.name for path in folder.iterdir()}
 
     def _require_whole_times(self, reference: exp.Table, query: exp.Query) -> None:
-        name, vouched = full_name(reference), self._credentials.connection.millisecond_tables
+        name, exempt = full_name(reference), self._credentials.connection.millisecond_tables
         if name.startswith(f"{self.work_database}.") or any(
-            fnmatchcase(name, full_name(each)) for each in vouched
+            fnmatchcase(name, full_name(pattern)) for pattern in exempt
         ):
             return
         stored, named = self.describe(name), {column.name.lower() for column in query.find_all(exp.Column)}
-        has_star = any(each.is_star for select in query.find_all(exp.Select) for each in select.expressions)
-        timed = [
+        has_star = any(
+            output.is_star for select in query.find_all(exp.Select) for output in select.expressions
+        )
+        time_columns = [
             column.name
             for column in stored.columns
             if any(map(pa.types.is_timestamp, upload_encoding.leaves(column.type)))
             and (has_star or column.name.lower() in named)
         ]
-        if timed and (stored.view or self._others_wrote(reference, stored, timed)):
+        if time_columns and (stored.view or self._others_wrote(reference, stored, time_columns)):
             raise RefusedError(
-                f"{stored.short_name} has times in {', '.join(timed)} that Presto may not have written. It "
-                "reads only their milliseconds, so a copy, or the rows kept for an undo, could lose the "
-                f'rest. Run this on Trino, Spark or Hive; or, if they are no finer, add "{name}" to '
+                f"{stored.short_name} has times in {', '.join(time_columns)} that Presto may not have "
+                "written. It reads only their milliseconds, so a copy, or the rows kept for an undo, could "
+                f'lose the rest. Run this on Trino, Spark or Hive; or, if they are no finer, add "{name}" to '
                 f"millisecond_tables in [connections.{self._credentials.name}]."
             )
 
-    def _others_wrote(self, reference: exp.Table, stored: StoredTable, timed: Sequence[str]) -> bool:
+    def _others_wrote(self, reference: exp.Table, stored: StoredTable, time_columns: Sequence[str]) -> bool:
+        """Return whether any timestamp that the query reads is in a file that Presto did not write."""
         path = build.named(self._file_path("t"), "path")
-        filled = build.any_of([column.is_(exp.null()).not_() for column in build.columns(timed)])
+        filled = build.any_of([column.is_(exp.null()).not_() for column in build.columns(time_columns)])
         files = build.select([path, *build.columns(stored.partition_by)], stored.name, filled).distinct()
         rows = build.select(build.columns(["path"]), files, partition_filter(reference, stored))
         if reference.parent_select and is_user_query(reference.parent_select):
@@ -336,18 +347,18 @@ def _has_microseconds(values: pa.Array) -> bool:
     return pa.types.is_timestamp(values.type) and bool(pc.max(pc.microsecond(values)).as_py())
 
 
-def _source_of(rows: str) -> str:
+def _query_label(rows: str) -> str:
     return f"sqlkit {rows}"
 
 
 def _buckets(definition: str, properties: Mapping[str, str]) -> Buckets | None:
-    def listed(name: str) -> list[str]:
-        found = re.search(rf"(?m)^ +{name} = ARRAY\[(.*)\]", definition.rpartition("\nWITH (")[2])
-        return re.findall("'([^']*)'", found[1]) if found else []
+    def array_property(name: str) -> list[str]:
+        match = re.search(rf"(?m)^ +{name} = ARRAY\[(.*)\]", definition.rpartition("\nWITH (")[2])
+        return re.findall("'([^']*)'", match[1]) if match else []
 
-    if not (columns := listed("bucketed_by")):
+    if not (columns := array_property("bucketed_by")):
         return None
-    order = tuple((each.split()[0], each.upper().endswith(" DESC")) for each in listed("sorted_by"))
+    order = tuple((key.split()[0], key.upper().endswith(" DESC")) for key in array_property("sorted_by"))
     return Buckets(tuple(columns), int(properties["bucket_count"]), order)
 
 
