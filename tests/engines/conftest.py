@@ -1,6 +1,6 @@
-"""One contract for every engine. `make test` runs it on DuckDB, and `make test-engines` on clusters.
+"""The contract suite: the same tests for every engine. `make test` uses DuckDB, `make test-engines` clusters.
 
-SQLKIT_ENGINES names the servers, as in `hive2,trino`. `NAME:PORT:FOLDER` uses one that is up already.
+SQLKIT_ENGINES names the servers, as in `hive2,trino`. `NAME:PORT:FOLDER` uses one that is already running.
 """
 
 import os
@@ -31,7 +31,7 @@ def server(request, tmp_path_factory):
 
 
 def pytest_collection_modifyitems(items):
-    """Leave out, and do not skip, what a test says is not for an engine."""
+    """Deselect a test on the engines that its `only` mark leaves out, so it does not show as skipped."""
 
     def applies(item):
         only = item.get_closest_marker("only")
@@ -51,7 +51,7 @@ def blank(server, empty_folder, tmp_path):
 
 @pytest.fixture
 def own(blank):
-    """Two small tables, and no task."""
+    """A workspace with two small tables in the database `own`, and no task."""
     blank.keep_only()
     blank.write(
         "tables/own.sql",

@@ -1,4 +1,4 @@
-"""What the pages would show of the stories in test_tasks.py. Each of their queries runs on each engine."""
+"""Check the pages' queries against the scenarios of test_tasks.py, so that they run on every engine."""
 
 from datetime import date
 

@@ -1,4 +1,4 @@
-"""A loopback proxy in front of a test server, which can drop its links."""
+"""A loopback proxy in front of a test server, which can drop its connections."""
 
 import socket
 import threading
@@ -26,7 +26,7 @@ class Proxy:
         self._drop()
 
     def drop_after(self, *texts, stay_down=False):
-        """Once requests with these texts have reached the server, drop every link before it can answer."""
+        """Once requests with these texts have reached the server, drop all connections before it replies."""
         self._awaited, self._stay_down = [text.encode() for text in texts], stay_down
 
     def _accept(self):
@@ -39,13 +39,13 @@ class Proxy:
                 server = socket.create_connection(self._target)
                 self._sockets += [client, server]
                 for ends in ((client, server, True), (server, client, False)):
-                    threading.Thread(target=self._pass_on, args=ends, daemon=True).start()
+                    threading.Thread(target=self._forward, args=ends, daemon=True).start()
 
-    def _pass_on(self, source, sink, is_request):
+    def _forward(self, source, sink, is_request):
         with suppress(OSError):
             while data := source.recv(1 << 20):
-                met = is_request and self._awaited and self._awaited[0] in data and self._awaited.pop(0)
-                if met and not self._awaited:
+                matched = is_request and self._awaited and self._awaited[0] in data and self._awaited.pop(0)
+                if matched and not self._awaited:
                     self.down, self.dropped_at = self._stay_down, time.monotonic()
                     # The server's side stays open, as after a pulled cable, so the statement runs on.
                     self._sockets.remove(sink)
@@ -58,5 +58,5 @@ class Proxy:
 
     def _drop(self):
         while self._sockets:
-            with suppress(OSError), self._sockets.pop() as each:
-                each.shutdown(socket.SHUT_RDWR)
+            with suppress(OSError), self._sockets.pop() as open_socket:
+                open_socket.shutdown(socket.SHUT_RDWR)

@@ -21,7 +21,7 @@ from tests.support import Bench, bag
 
 CLUSTERS = ("hive", "spark", "trino", "presto")
 DAILY, PLAIN = "own.daily", "own.plain"
-# Those that tests make, beside the ones in tables/.
+# The databases that tests create, beside those in tables/.
 _DATABASES = {"default", "own", "ods", "dw", "sqlkit_work"}
 _TASKS = {"employees": "employee_zipper", "sales": "sale_daycount", "stocks": "stock_reload"}
 
@@ -41,6 +41,7 @@ class Server:
         return self.engine in ("hive", "spark")
 
     def jobs(self):
+        """Count the jobs in the server's log."""
         line = JOB_LINES.get(self.engine)
         return (self.folder / "server.log").read_bytes().count(line) if line else 0
 
@@ -64,18 +65,19 @@ class Warehouse(Bench):
         return opened
 
     def through(self, name, **settings):
+        """Add a second connection to the same server, and open the workspace on it."""
         return self.on(self.server, self.root, name, **settings)
 
     def allow(self, writable):
         """Change what this connection may write."""
-        head, heading, own = (
+        head, heading, section = (
             (self.root / "sqlkit.toml").read_text().partition(f"[connections.{self.connection}]")
         )
-        own = re.sub(r"writable = .*", f"writable = {json.dumps(writable)}", own, count=1)
-        self.write("sqlkit.toml", head + heading + own)
+        section = re.sub(r"writable = .*", f"writable = {json.dumps(writable)}", section, count=1)
+        self.write("sqlkit.toml", head + heading + section)
 
     def by_hand(self, script):
-        """Send a script as a client of the engine's own would."""
+        """Run a script as a user would in the engine's own client."""
         statements = [line for line in script.splitlines() if not line.startswith("--")]
         if self.server.engine == "duckdb":
             with self.engine()._open_cursor() as cursor:
@@ -83,7 +85,7 @@ class Warehouse(Bench):
         elif self.server.speaks_hiveql:
             self.admin(*(statement.rstrip(";") for statement in statements))
         else:
-            # sqlkit's own link forgets SET SESSION, as it sends its settings with each statement.
+            # sqlkit's own client forgets SET SESSION, as it sends its settings with each statement.
             client = trino.dbapi if self.server.engine == "trino" else presto
             cursor = client.connect(HOST, self.server.port, "etl", catalog="hive").cursor()
             for statement in statements:
@@ -91,7 +93,7 @@ class Warehouse(Bench):
                 cursor.fetchall()
 
     def keep_only(self, *subjects, tasks=()):
-        """Fewer tables to create: these files of tables/, their usual tasks, and the tasks named."""
+        """Delete all but these files of tables/, their usual tasks and the named tasks, to save time."""
         kept = {f"tables/{subject}.sql" for subject in subjects}
         kept |= {f"tasks/{task}" for task in [*tasks, *(_TASKS[s] for s in subjects if s in _TASKS)]}
         present = {*self.root.glob("tables/*"), *self.root.glob("tasks/*")}
@@ -101,20 +103,22 @@ class Warehouse(Bench):
         return self
 
     def ready(self):
+        """Create the tables."""
         problems = [remark for remark in self.setup() if remark["status"] == "problem"]
         assert not problems, problems
         return self
 
     def admin(self, *statements):
-        """Send the engine's own SQL, behind sqlkit's back. Gives the last statement's rows."""
+        """Send SQL in the engine's dialect, bypassing the write path. Return the last statement's rows."""
         engine = self.engine(writing=True)
         with engine.session():
             for sql in statements:
-                asks = re.match(r"(?i)show|describe|select|set [^=]*$", sql)
-                rows = engine._send(ClientRequest(sql, "query" if asks else "write")).rows
+                is_query = re.match(r"(?i)show|describe|select|set [^=]*$", sql)
+                rows = engine._send(ClientRequest(sql, "query" if is_query else "write")).rows
         return rows
 
     def wipe(self):
+        """Drop every table and view that a test may have left on the server."""
         engine = self.engine(writing=True)
         databases = _DATABASES | {name.partition(".")[0] for name in self.project().tables}
 
@@ -126,26 +130,26 @@ class Warehouse(Bench):
             return [f"{database}.{row[min(1, len(row) - 1)]}" for row in rows]
 
         with engine.session():
-            for database in sorted(databases) if not engine.embedded else ():
-                found = names(database)
-                for name in found:
-                    # Engines refuse to drop a view so, or pass over it.
+            for database in sorted(databases) if engine.capabilities.remote else ():
+                tables = names(database)
+                for name in tables:
+                    # DROP TABLE on a view fails on some engines, and does nothing on others.
                     with suppress(EngineError):
                         engine._write("drop", table=build.table(name))
-                for name in names(database) if found else ():
+                for name in names(database) if tables else ():
                     engine.replace_view(name, None)
 
     def partitions(self, table):
         return [value for (value,) in self.engine().partitions(self.project().table(table))]
 
     def everything(self, *names):
-        """The rows of these tables, sqlkit's own too."""
+        """Return the rows of these tables, which may be sqlkit's own."""
         tables = [table for table in defined_tables(self.project()) if table.short_name in names]
         assert len(tables) == len(names)
         return [bag(self.read(build.select(build.columns(t.names), t.name)).to_pylist()) for t in tables]
 
     def unneeded_work_tables(self):
-        """Those that no undo and no open preview can use."""
+        """Return the work tables that no undo and no open preview can use."""
         runs = [run for run in self.ledger.runs_with_rows() if run.keeps_rows]
         needed = {name for run in runs for step in self.ledger.steps(run.id) for name in step.kept_tables}
         return set(self.engine(writing=True).work_tables()) - needed
@@ -163,5 +167,5 @@ def spoil_first_insert(monkeypatch, condition):
 
 
 def notes(*pairs):
-    """Rows of own.daily from (id, dt) or (id, dt, note)."""
+    """Return rows of own.daily from (id, dt) or (id, dt, note)."""
     return [{"id": id, "dt": dt, "note": "".join(note)} for id, dt, *note in pairs]

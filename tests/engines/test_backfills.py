@@ -1,4 +1,4 @@
-"""A corrected ODS day, from the calendar's states to RPT and back, by commands."""
+"""Backfill a corrected ODS day up to RPT and undo it, through the command line."""
 
 import json
 import shutil
@@ -21,8 +21,8 @@ def test_one_backfill_repairs_a_day_up_to_rpt_and_one_undo_restores_it(blank, ca
     def call(*arguments):
         with pytest.raises(SystemExit) as exit:
             cli.main(["-w", str(ws.root), "-c", ws.connection, *map(str, arguments), "--format", "json"])
-        printed, said = capsys.readouterr()
-        assert exit.value.code == 0, said
+        printed, errors = capsys.readouterr()
+        assert exit.value.code == 0, errors
         return json.loads(printed)
 
     def states():
@@ -65,14 +65,14 @@ def test_a_write_by_another_is_noticed_and_a_preview_reaches_downstream(blank, m
     ws, day = support.define(blank), support.DAYS[1]
     ws.run("clean", only="missing", downstream=True)
     assert support.states(ws, "clean") == ["done"] * 3
-    asked = []
+    queries = []
     with monkeypatch.context() as patched:
         patched.setattr(
             "sqlkit.runs.freshness.fingerprints.partition_fingerprints",
-            lambda _, sets, __: asked.extend(sets) or [],
+            lambda _, sets, __: queries.extend(sets) or [],
         )
         ws.status("clean")
-    assert not asked
+    assert not queries
     # As many rows as before, written by a workspace with a ledger of its own.
     other = ws.root.with_name("other")
     shutil.copytree(ws.root, other, ignore=shutil.ignore_patterns(".sqlkit"))

@@ -74,7 +74,7 @@ def test_the_known_hashes_are_hives(blank):
 
 @pytest.mark.only(*OTHERS)
 def test_the_first_hash(blank):
-    cases = EVERYWHERE + EMBEDDED * blank.engine().embedded
+    cases = EVERYWHERE + EMBEDDED * (blank.server.engine == "duckdb")
     assert hashes(blank, cases, 1) == cases
     with pytest.raises(InputError, match=r"hash of a decimal\(5,2\) cannot"):
         hashes(blank, [("decimal(5,2)", "1", 0)], 1)

@@ -1,4 +1,4 @@
-"""What can be told of a connection with no engine behind it."""
+"""Connection settings and connection errors. These tests need no real server."""
 
 import socket
 import threading

@@ -10,15 +10,15 @@ from sqlkit.project.locks import file_lock
 
 def test_those_in_line_share_a_turn_and_a_latecomer_takes_the_next(tmp_path, monkeypatch):
     ours, theirs = file_lock(tmp_path, "turnstile"), file_lock(tmp_path, "turnstile")
-    line, turns, through, acquire = FairLock(ours), [], [], ours.acquire
-    monkeypatch.setattr(ours, "acquire", lambda **options: turns.append(acquire(**options)))
+    fair_lock, acquisitions, passed, acquire = FairLock(ours), [], [], ours.acquire
+    monkeypatch.setattr(ours, "acquire", lambda **options: acquisitions.append(acquire(**options)))
 
     def join(name, waits, inside=lambda: None):
-        with line.acquire(waits.set):
-            through.append((name, len(turns)))
+        with fair_lock.acquire(waits.set):
+            passed.append((name, len(acquisitions)))
             inside()
 
-    def come(name, *more):
+    def arrive(name, *more):
         joined = pool.submit(join, name, waits := Event(), *more)
         assert waits.wait(30)
         return joined
@@ -28,10 +28,10 @@ def test_those_in_line_share_a_turn_and_a_latecomer_takes_the_next(tmp_path, mon
 
     with ThreadPoolExecutor(4) as pool:
         with theirs:
-            joins = [come("a"), come("b", lambda: come("late")), come("c")]
-            with pytest.raises(CancelledError), line.acquire(give_up):
+            joins = [arrive("a"), arrive("b", lambda: arrive("late")), arrive("c")]
+            with pytest.raises(CancelledError), fair_lock.acquire(give_up):
                 pass
         for each in joins:
             each.result()
-    assert through == [("a", 1), ("b", 1), ("c", 1), ("late", 2)]
+    assert passed == [("a", 1), ("b", 1), ("c", 1), ("late", 2)]
     assert not ours.is_locked

@@ -1,4 +1,4 @@
-"""The embedded engine's SELECTs beside a running Hive's."""
+"""Compare the embedded engine's results with those of a running Hive."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ from tests.support import Bench
 
 @pytest.mark.only("hive2")
 def test_hive_and_the_embedded_engine_agree(blank, empty_folder, tmp_path):
-    """SQLKIT_RECORD=1 keeps Hive's answers for tests/hiveql."""
+    """SQLKIT_RECORD=1 keeps Hive's answers for tests/sql/hiveql."""
     ws = Bench(shutil.copytree(empty_folder, tmp_path / "embedded"))
     hive, embedded = blank.engine(writing=True), ws.engine()
     with hive.session(), embedded.session():
@@ -21,6 +21,6 @@ def test_hive_and_the_embedded_engine_agree(blank, empty_folder, tmp_path):
         if os.environ.get("SQLKIT_RECORD"):
             differential.record(answers)
         assert differential.mismatches(embedded, answers) == {}
-    # <=> is spelt out, since Hive's optimizer gets it wrong; so it never gives NULL, as Hive's own can.
+    # <=> is rewritten, since Hive's optimizer gets it wrong; so it never gives NULL, as Hive's own can.
     changed = differential.changed_by_sqlkit(blank.sql, answers)
     assert list(changed) == ["n <=> 1"], "\n".join(f"{case}: {found}" for case, found in changed.items())

@@ -1,4 +1,4 @@
-"""Wherever a user's SQL stands, it has Hive's meaning. SQL in another dialect is sent as it is."""
+"""A user's SQL has Hive's meaning wherever it is used. SQL in another dialect is sent unchanged."""
 
 import json
 from contextlib import closing
@@ -59,8 +59,8 @@ def test_hive_is_sent_the_authors_calls(shop):
     select = f"select 1 as n, concat_ws('|', {texts}) as note from own.lines where dt = '${{dt}}'"
     shop.write("tasks/out/select.sql", select)
     shop.run("out", DAY)
-    with closing(hive.connect(HOST, shop.server.port, username="etl")) as link:
-        cursor = link.cursor()
+    with closing(hive.connect(HOST, shop.server.port, username="etl")) as connection:
+        cursor = connection.cursor()
         cursor.execute(select.replace("${dt}", DAY))
         assert shop.rows("own.out") == bag((*row, DAY) for row in cursor.fetchall())
 

@@ -1,4 +1,4 @@
-"""From a warehouse that textbook jobs built to one that sqlkit carries on."""
+"""Take over a warehouse that hand-written jobs built, and continue it with sqlkit."""
 
 from datetime import date
 from decimal import Decimal

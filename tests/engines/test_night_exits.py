@@ -1,4 +1,4 @@
-"""The view of night exits, and what its page would show, on every engine."""
+"""The view of night exits and its page's queries, on every engine."""
 
 from datetime import date, datetime
 

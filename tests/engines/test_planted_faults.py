@@ -1,4 +1,4 @@
-"""Each fault is planted alone in a copy of the demo's tables, and must be among the first three findings."""
+"""Each data error is planted alone in a copy of the demo, and must be among the first three findings."""
 
 import shutil
 from functools import cache

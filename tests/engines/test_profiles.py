@@ -84,9 +84,9 @@ def test_the_figures_of_each_type(kinds):
 
 
 def test_findings_name_their_rows_and_no_sensitive_value(kinds):
-    asked, table_range = [], kinds.table_range(TABLE)
+    queries, table_range = [], kinds.table_range(TABLE)
     found = list_findings(
-        replace(table_range, fetch=lambda query: asked.append(query.sql()) or kinds.fetch(query))
+        replace(table_range, fetch=lambda query: queries.append(query.sql()) or kinds.fetch(query))
     )
     by_column = {each.columns[0]: each for each in found}
     assert {name: each.check for name, each in by_column.items()} == {
@@ -99,7 +99,7 @@ def test_findings_name_their_rows_and_no_sensitive_value(kinds):
     assert sorted(kinds.fetch(by_column["city"].rows)["city"].to_pylist()) == ["it's", "北京\u3000"]
     assert by_column["city"].partitions == [DAYS[1]]
     assert [kinds.fetch(by_column[name].rows).num_rows for name in ("rate", "phone")] == [2, 1]
-    assert "1380" not in repr([asked, [(each.message, each.rows.sql()) for each in found]])
+    assert "1380" not in repr([queries, [(each.message, each.rows.sql()) for each in found]])
 
 
 def test_a_large_table_says_what_is_estimated_or_sampled(own, monkeypatch):
@@ -132,14 +132,15 @@ def test_300_columns_take_no_more_queries_than_three(blank):
             for n in range(9)
         ]
         rewrite(blank.ready(), f"own.w{width}", rows)
-        asked = []
+        queries = []
         table_range = replace(
-            blank.table_range(f"own.w{width}"), fetch=lambda q, asked=asked: asked.append(q) or blank.fetch(q)
+            blank.table_range(f"own.w{width}"),
+            fetch=lambda q, queries=queries: queries.append(q) or blank.fetch(q),
         )
         columns = profiling.profile(table_range).columns[:-1]
         assert [each.distinct for each in columns] == [min(n + 2, 9) for n in range(width)]
         assert list_findings(table_range) == []
-        counts.append([len(list(table_references(query))) for query in asked])
+        counts.append([len(list(table_references(query))) for query in queries])
     assert counts[0] == counts[1]
 
 

@@ -1,4 +1,4 @@
-"""A task that was made from a script, beside the script itself."""
+"""Compare a task that was imported from a script with the script itself."""
 
 import re
 import shutil
@@ -24,8 +24,8 @@ def shops(blank):
     return blank
 
 
-def imported(ws, name, text, spelling=None):
-    return import_script(ws.project(), name, ws.write("job.hql", text), None, spelling)
+def imported(ws, name, text, partition_format=None):
+    return import_script(ws.project(), name, ws.write("job.hql", text), None, partition_format)
 
 
 @pytest.mark.only("hive", "spark")

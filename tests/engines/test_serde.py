@@ -1,4 +1,4 @@
-"""Edge files, read by a real Hive and by sqlkit's readers."""
+"""Files with edge cases give the same rows on a real Hive and in sqlkit's readers."""
 
 import random
 import re
@@ -20,8 +20,8 @@ MARKS = "fields terminated by '|' {} collection items terminated by ',' map keys
 NESTED = "a array<string>, m map<string,int>, s struct<x:int,y:array<string>>, k map<int,array<string>>"
 
 
-def jumble(pieces, most):
-    return lambda rng: "".join(rng.choices(pieces, k=rng.randint(0, most)))
+def jumble(pieces, max_pieces):
+    return lambda rng: "".join(rng.choices(pieces, k=rng.randint(0, max_pieces)))
 
 
 def repeated(make, times):
@@ -120,8 +120,8 @@ def test_a_file_gives_hives_rows(blank, tmp_path, name):
     ddl = re.sub(r"(?= tblproperties|\Z)", f" location '{folder.as_uri()}'", ddl, count=1)
     (table,) = parse_tables(f"create external table t {ddl}", name)
     # The client would cut a timestamp to microseconds.
-    asked = "cast(t as string)" if name == "times" else "*"
-    theirs = blank.admin(create_text(table), f"select {asked} from t")
+    outputs = "cast(t as string)" if name == "times" else "*"
+    theirs = blank.admin(create_text(table), f"select {outputs} from t")
     rows = read_hive_files([folder], table).rows
     kinds, ours = rows.schema.types, printed(rows, table)
     assert len(ours) == len(theirs) > 300

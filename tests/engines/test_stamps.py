@@ -1,4 +1,4 @@
-"""A partition's stamp must move whenever its rows may have changed."""
+"""A partition's version must change whenever its rows may have changed."""
 
 import os
 import shutil

@@ -24,7 +24,7 @@ def listed(warehouse, sql):
 
 @pytest.mark.only("hive2")
 def test_the_recorded_answers_are_hives(blank, tmp_path):
-    """SQLKIT_RECORD=1 writes them anew."""
+    """SQLKIT_RECORD=1 records them again."""
     # Hive would take the space in the usual folder's name for the end of a path.
     (plain := tmp_path / "plain").mkdir()
     (plain / "sqlkit.toml").touch()
@@ -32,8 +32,8 @@ def test_the_recorded_answers_are_hives(blank, tmp_path):
     engine = warehouse.engine(writing=True)
 
     def send(sql):
-        asks = re.match(r"show|desc|select|set [^=]*$", sql)
-        return engine._send(ClientRequest(sql, "query" if asks else "write")).rows
+        is_query = re.match(r"show|desc|select|set [^=]*$", sql)
+        return engine._send(ClientRequest(sql, "query" if is_query else "write")).rows
 
     with engine.session():
         send("drop database if exists cmp cascade")

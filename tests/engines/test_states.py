@@ -1,4 +1,4 @@
-"""The queries behind the states of zippers, of what joins them by date, and of derived partitions."""
+"""The queries that find the states of zippers, of tasks that join them by date, and of derived partitions."""
 
 import pytest
 

@@ -9,7 +9,7 @@ import pytest
 
 from sqlkit.engines import Engine
 from tests.engines.support import Server, Warehouse
-from tests.engines.test_writes import meddling
+from tests.engines.test_writes import inject_at_write
 from tests.runs.backfills import support as chain
 from tests.runs.backfills.support import CLEAN, DAYS, MONTHLY, RAW
 from tests.runs.crashes.invariants import require_unlocked
@@ -24,7 +24,7 @@ pytestmark = [
 
 
 class Hive:
-    """One of its own, since the shared server keeps its metastore in memory."""
+    """A server for one test, with its metastore on disk. The shared server keeps it in memory."""
 
     def __init__(self, folder):
         self.server, self._up = Server("hive2", free_port(), folder), ExitStack()
@@ -66,7 +66,7 @@ def test_a_backfill_is_resumed_and_undone(hive, ws, monkeypatch):
     ws.load_rows(RAW, [{"id": 1, "amount": 20, "dt": day} for day in DAYS])
 
     # The first day is published, and the second is being written by a job.
-    with monkeypatch.context() as patch, meddling(monkeypatch, 2, lambda _: _kill_in_job(hive, patch)):
+    with monkeypatch.context() as patch, inject_at_write(monkeypatch, 2, lambda _: _kill_in_job(hive, patch)):
         run = refusal(ws.run, "clean", start=DAYS[0], end=DAYS[1], downstream=True)
     assert run.state == ws.runs()[0].state == "unknown"
     require_unlocked(ws.root)
@@ -89,7 +89,7 @@ def test_a_load_is_put_back_or_found_done(hive, ws, monkeypatch):
     rows = [{"id": 2, "amount": 20, "dt": day} for day in DAYS]
 
     # Between its two statements, the table has some of each.
-    with meddling(monkeypatch, 2, hive.kill):
+    with inject_at_write(monkeypatch, 2, hive.kill):
         assert refusal(ws.load_rows, RAW, rows).state == "unknown"
     hive.start()
     assert ws.rows(RAW) not in (old, bag(rows))
@@ -97,7 +97,7 @@ def test_a_load_is_put_back_or_found_done(hive, ws, monkeypatch):
     assert (run.state, "the old rows were put back" in run.message, ws.rows(RAW)) == ("failed", True, old)
 
     # After the last, only the verifying is missing.
-    with meddling(monkeypatch, 2, hive.kill, after=True):
+    with inject_at_write(monkeypatch, 2, hive.kill, after=True):
         assert refusal(ws.load_rows, RAW, rows).state == "unknown"
     hive.start()
     run = ws.runs()[0]
@@ -108,13 +108,13 @@ def test_a_load_is_put_back_or_found_done(hive, ws, monkeypatch):
 
 
 def _kill_in_job(hive, patch):
-    """At the first look at the next statement after the server has submitted its job."""
-    jobs, look = hive.server.jobs(), Engine.stop_if_cancelled
+    """Kill the server at the writer's first check for a cancel after a new job was submitted."""
+    jobs, check_cancel = hive.server.jobs(), Engine.stop_if_cancelled
 
     def watch(engine):
         if threading.current_thread() is writer and hive.server.jobs() > jobs:
             hive.kill()
-        look(engine)
+        check_cancel(engine)
 
     writer = threading.current_thread()
     patch.setattr(Engine, "stop_if_cancelled", watch)

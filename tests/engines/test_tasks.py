@@ -1,4 +1,4 @@
-"""The built-in tasks give the same rows on every engine. Jobs are slow, so each test tells a whole story."""
+"""The built-in tasks give the same rows on every engine. Jobs are slow, so each test is a whole scenario."""
 
 import json
 from collections import Counter
@@ -30,7 +30,7 @@ from tests.support import (
 
 
 def joined(texts):
-    """CSV texts as one, under the first one's header."""
+    """Join CSV texts under the first one's header."""
     parts = [text.strip().splitlines() for text in texts]
     return "\n".join([parts[0][0], *(row for part in parts for row in part[1:])])
 
@@ -187,7 +187,7 @@ def test_30_days_take_no_more_than_twice_the_jobs_of_one(blank, subject, task):
         ws.load_rows("biz_emp", [change("1", str(day), f"{day} 09:00:00", f"{day:%Y%m%d}") for day in days])
 
     def work(first, last):
-        """Statements, and the jobs that the server's log tells of. On Trino a statement is a job."""
+        """Count the statements, and the jobs in the server's log. On Trino a statement is a job."""
         before = ws.server.jobs()
         run = ws.run(task, start=first, end=last)
         assert run.outcomes == {"changed": (last - first).days + 1}

@@ -22,15 +22,15 @@ SLOW_SECONDS = 10
 
 
 @contextmanager
-def meddling(monkeypatch, number, action, after=False):
+def inject_at_write(monkeypatch, number, action, after=False):
     """Do `action` before, or after, the statement with this number among those that change a user's table."""
-    statement, sent, met = Engine._statement, count(1), []
+    statement, sent, reached = Engine._statement, count(1), []
 
     @contextmanager
     def watched(engine, sql):
         target = sql.partition("SELECT")[0]
         due = sql.startswith(WRITES) and "sqlkit_work" not in target and next(sent) == number
-        met.extend([sql] * due)
+        reached.extend([sql] * due)
         if due and not after:
             action(engine)
         with statement(engine, sql):
@@ -40,7 +40,7 @@ def meddling(monkeypatch, number, action, after=False):
 
     with monkeypatch.context() as patch:
         patch.setattr(Engine, "_statement", watched)
-        yield met
+        yield reached
 
 
 def fail(engine):
@@ -68,11 +68,11 @@ def test_a_failure_at_each_step_of_publishing_a_zipper(blank, monkeypatch):
     second, endings = ws.everything(*tables), set()
     # An undo publishes as any run does, and can be tried again without staging.
     for number in count(1):
-        with meddling(monkeypatch, number, fail) as met:
+        with inject_at_write(monkeypatch, number, fail) as reached:
             undo = ws.runner().wait(ws.runner().start_undo(run.id))
-        assert ws.everything(*tables) == (second if met else first), met
-        assert undo.ok != bool(met)
-        if not met:
+        assert ws.everything(*tables) == (second if reached else first), reached
+        assert undo.ok != bool(reached)
+        if not reached:
             break
         endings |= {
             text for text in ("old rows are in place", "old rows were put back") if text in undo.message
@@ -83,7 +83,7 @@ def test_a_failure_at_each_step_of_publishing_a_zipper(blank, monkeypatch):
 
 @pytest.mark.only(*CLUSTERS)
 def test_a_write_that_fails_only_in_its_answer_is_done(own, monkeypatch):
-    with meddling(monkeypatch, 1, fail, after=True):
+    with inject_at_write(monkeypatch, 1, fail, after=True):
         run = own.load_rows(DAILY, notes((1, "a")))
     assert own.report(run.id).notes == ["Injected. The write took effect all the same."]
     assert own.rows(DAILY) == bag([(1, "", "a")])
@@ -93,7 +93,7 @@ def test_a_write_that_fails_only_in_its_answer_is_done(own, monkeypatch):
 @pytest.mark.essential
 def test_a_cancel_half_way_puts_the_old_rows_back(own, monkeypatch):
     own.load_rows(DAILY, notes((0, "p000", "old")))
-    with meddling(monkeypatch, 2, lambda engine: engine.cancel()):
+    with inject_at_write(monkeypatch, 2, lambda engine: engine.cancel()):
         run = refusal(own.load_rows, DAILY, notes(*((n, f"p{n:03}") for n in range(101))))
     assert (run.state, "the old rows were put back" in run.message) == ("cancelled", True)
     assert (own.rows(DAILY), own.partitions(DAILY)) == (bag([(0, "old", "p000")]), ["p000"])
@@ -102,7 +102,7 @@ def test_a_cancel_half_way_puts_the_old_rows_back(own, monkeypatch):
 @pytest.mark.only(*CLUSTERS)
 @pytest.mark.parametrize("stay_down", [False, True])
 def test_a_dropped_link(own, stay_down, monkeypatch):
-    """The link drops while a slow write runs. That write must not land after the run has been settled."""
+    """The connection drops during a slow write, which must not take effect after the run is recovered."""
     own.load_rows(PLAIN, [{"id": 1, "note": "old"}])
     if own.server.speaks_hiveql:
         steps = ["INSERT OVERWRITE TABLE `own`"]
@@ -136,7 +136,7 @@ def test_a_dropped_link(own, stay_down, monkeypatch):
 @pytest.mark.only("trino", "presto")
 def test_a_repair_that_fails_names_the_old_rows_and_is_tried_again(own, monkeypatch):
     own.load_rows(PLAIN, [{"id": 1, "note": "old"}])
-    with meddling(monkeypatch, 2, fail), meddling(monkeypatch, 3, fail):
+    with inject_at_write(monkeypatch, 2, fail), inject_at_write(monkeypatch, 3, fail):
         run = refusal(own.load_rows, PLAIN, [{"id": 2, "note": "new"}])
     assert run.state == "unknown"
     assert re.search(r"^Injected\..*back failed too: Injected\. They are safe in sqlkit_work\.", run.message)

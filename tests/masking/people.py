@@ -19,6 +19,7 @@ PEOPLE += f"3,south,,,{DAY}\n"
 
 
 def people(root):
+    """Create the workspace in `root`, and return it."""
     root.mkdir(exist_ok=True)
     (root / "sqlkit.toml").write_text(ROLES, encoding="utf-8")
     ws = Bench(root)
@@ -36,4 +37,5 @@ def add_task(ws, name, select, settings=""):
 
 
 def leaks(text):
+    """Return whether the text of any object holds a sensitive value."""
     return SECRET.lower() in str(text).lower() or DIGITS in str(text)

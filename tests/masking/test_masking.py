@@ -19,7 +19,7 @@ from sqlkit.ui.workbench.data.job import ScriptJob
 from tests.masking.people import DAY, DIGITS, SECRET, VIEWERS, add_task, leaks, people
 from tests.support import Bench
 
-MADE = """
+SETUP_SQL = """
 create view renamed (id, number) as select id, phone from people;
 create view unnamed as select id, concat(phone, '') from people;
 create view stacked as select city from cities union all select phone from people;
@@ -56,7 +56,7 @@ REVEALING = [
 @pytest.fixture(scope="module")
 def filled(tmp_path_factory):
     ws = people(tmp_path_factory.mktemp("people"))
-    ws.sql(MADE, write=True)
+    ws.sql(SETUP_SQL, write=True)
     ws.write("tasks/listed/task.toml", 'kind = "view"\ntarget = "listed"\n')
     ws.write("tasks/listed/select.sql", "select id, reverse(reverse(phone)) as line from people")
     ws.run("listed")
@@ -88,20 +88,20 @@ def rows(ws, sql):
 @pytest.mark.parametrize("sql", REVEALING)
 def test_no_query_shows_a_viewer_what_it_shows_an_operator(filled, viewer, sql):
     assert leaks(rows(filled.for_user(User("operator")), sql))
-    assert (seen := rows(viewer, sql)) and not leaks(seen)
+    assert (as_viewer := rows(viewer, sql)) and not leaks(as_viewer)
 
 
 @pytest.mark.parametrize("visitor", VIEWERS)
 def test_other_columns_and_nulls_stay_as_they_are(filled, visitor):
-    seen = filled.for_user(visitor)
-    assert rows(seen, "select * from people order by id") == [
+    as_viewer = filled.for_user(visitor)
+    assert rows(as_viewer, "select * from people order by id") == [
         (1, "north", MASK, MASK, DAY),
         (2, "south", MASK, MASK, DAY),
         (3, "south", None, None, DAY),
     ]
-    assert seen.query("everyone")["phone"].to_pylist() == [MASK, MASK, None]
-    assert set(seen.query("plain")["phone"].to_pylist()) == {MASK, None}
-    assert not leaks(seen.fetch(build.select(build.columns(["mobile"]), "contacts")).to_pylist())
+    assert as_viewer.query("everyone")["phone"].to_pylist() == [MASK, MASK, None]
+    assert set(as_viewer.query("plain")["phone"].to_pylist()) == {MASK, None}
+    assert not leaks(as_viewer.fetch(build.select(build.columns(["mobile"]), "contacts")).to_pylist())
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_sql_that_is_sent_as_written_may_read_nothing_sensitive(viewer, sql):
         viewer.sql(f"-- dialect: trino\n{sql}")
 
 
-def test_kept_rows_are_out_of_reach(filled, viewer):
+def test_a_viewer_cannot_read_work_tables(filled, viewer):
     kept = filled.report(filled.runs()[-3].id).changes[0].new
     everything = build.select(build.columns(["mobile"]), kept)
     assert leaks(filled.read(everything).to_pylist())
@@ -178,7 +178,7 @@ def test_profiles_of_views_that_others_made_are_masked(viewer):
     assert not leaks([viewer.profile(name) for name in ("by_hand", "over_by_hand", "unnamed", "owners")])
 
 
-def test_a_fault_in_a_task_does_not_unmask_its_target(ws):
+def test_an_error_in_a_task_does_not_unmask_its_target(ws):
     ws.write("tasks/contacts/select.sql", "select upper(phone) as mobile from people where (")
     assert not leaks(rows(ws.for_user(VIEWERS[0]), "select * from contacts"))
 
@@ -190,9 +190,9 @@ def test_a_mapped_table_is_masked_under_both_its_names(ws):
     )
     ws.configure("contacts", '[tables.team]\nname = "staff"\ncolumns = { secret = "phone" }')
     ws.write("queries/team.sql", "select upper(secret) as x from team")
-    seen = ws.for_user(VIEWERS[0])
+    as_viewer = ws.for_user(VIEWERS[0])
     assert leaks(ws.query("team").to_pylist())
-    assert not leaks([seen.query("team").to_pylist(), rows(seen, "select * from staff")])
+    assert not leaks([as_viewer.query("team").to_pylist(), rows(as_viewer, "select * from staff")])
 
 
 def test_files_are_masked_with_their_partitions(ws):
@@ -203,12 +203,12 @@ def test_files_are_masked_with_their_partitions(ws):
         "tblproperties ('sqlkit.sensitive.columns'='caller,pin')",
     )
     ws.write(f"landing/calls/caller={SECRET}/a.txt", f"1,{DIGITS}\n2,{SECRET}\n")
-    seen = ws.for_user(VIEWERS[0])
+    as_viewer = ws.for_user(VIEWERS[0])
     script = read_script("select n, pin, caller, input__file__name from calls order by n")
-    [result] = seen.script_session().run(script)
+    [result] = as_viewer.script_session().run(script)
     assert list(result.rows.to_pylist()[0].values()) == [1, MASK, MASK, MASK] and not leaks(result.notes)
     with pytest.raises(RefusedError, match="sensitive"):
-        seen.sql("show partitions calls")
+        as_viewer.sql("show partitions calls")
 
 
 def test_a_sum_is_sensitive_and_a_page_that_needs_it_is_refused(ws):
@@ -222,12 +222,12 @@ def test_a_sum_is_sensitive_and_a_page_that_needs_it_is_refused(ws):
         'kind = "rollup"\ntarget = "pay"\nformat = "yyyy-MM-dd"\nlevels.city.id = "city"\n'
         'groups = { all = [], city = ["city"] }\nmeasures.total.sum = "salary"\n',
     )
-    run, seen = ws.run("pay", DAY), ws.for_user(VIEWERS[0])
-    assert not leaks(rows(seen, "select * from pay"))
-    assert ws.report(run.id).totals and not seen.report(run.id).totals
+    run, as_viewer = ws.run("pay", DAY), ws.for_user(VIEWERS[0])
+    assert not leaks(rows(as_viewer, "select * from pay"))
+    assert ws.report(run.id).totals and not as_viewer.report(run.id).totals
     require_visible_columns(read_task(ws.project(), "pay"))
     with pytest.raises(RefusedError, match="total of pay, which is sensitive"):
-        require_visible_columns(read_task(seen.project(), "pay"))
+        require_visible_columns(read_task(as_viewer.project(), "pay"))
 
 
 def test_checks_count_the_true_values_and_show_none(ws, tmp_path):
@@ -267,17 +267,17 @@ def test_rows_stay_masked_when_the_sql_that_copied_them_is_gone(ws):
         "select p.phone, p.id from people p join cities c on c.city = p.city",
     ],
 )
-def test_a_scripts_insert_takes_the_mark_along(ws, select):
+def test_a_scripts_insert_copies_the_mark(ws, select):
     viewer = ws.for_user(VIEWERS[0])
     ws.sql(f"create table spare (text string, n int); insert into spare {select}", write=True)
     assert leaks(rows(ws, "select * from spare"))
-    seen = rows(viewer, "select * from spare")
-    assert not leaks(seen) and {n for _, n in seen} >= {1, 2}
+    as_viewer = rows(viewer, "select * from spare")
+    assert not leaks(as_viewer) and {n for _, n in as_viewer} >= {1, 2}
 
 
 def test_a_dropped_table_leaves_no_mark_to_the_next_of_its_name(ws):
-    made = "create table spare (text string); insert into spare select {} from people where id = 1"
-    ws.sql(f"{made.format('phone')}; drop table spare; {made.format('city')}", write=True)
+    script = "create table spare (text string); insert into spare select {} from people where id = 1"
+    ws.sql(f"{script.format('phone')}; drop table spare; {script.format('city')}", write=True)
     assert rows(ws.for_user(VIEWERS[0]), "select * from spare") == [("north",)]
 
 
@@ -287,7 +287,7 @@ def test_unpublished_rows_stay_masked_when_their_sql_is_edited(ws, shadow):
     ws.edit("tasks/contacts/select.sql", "city as town", "phone as town")
     run = ws.shadow("contacts", DAY) if shadow else ws.run("contacts", DAY, dry_run=True)
     ws.edit("tasks/contacts/select.sql", "phone as town", "city as town")
-    assert (seen := viewer.diff(None, run=run.id).rows) and not leaks(seen)
+    assert (as_viewer := viewer.diff(None, run=run.id).rows) and not leaks(as_viewer)
     assert rows(viewer, "select town from contacts where id = 1") == [("north",)]
 
 

@@ -45,7 +45,7 @@ WRITES = {
 READS = {"query", "status", "comparison", "damage", "restore_sql", "tasks", "runs", "doctor", "validate"}
 READS |= {"schedules", "profile", "check", "signoffs", "diff", "get_run", "wait", "task", "firings"}
 READS |= {"active_runs", "write_count", "statements", "upcoming"}
-INNER = {
+INTERNAL = {
     "project",
     "engine",
     "ledger",
@@ -57,7 +57,7 @@ INNER = {
     "table_range",
     "signoff_manager",
 }
-INNER |= {"script_session", "compare", "snapshot", "recover_in_background"}
+INTERNAL |= {"script_session", "compare", "snapshot", "recover_in_background"}
 
 
 @pytest.fixture(scope="module")
@@ -72,15 +72,15 @@ def shared(empty_folder, tmp_path_factory):
     return ws
 
 
-def test_every_verb_is_known_to_read_or_to_write():
-    assert {name for name in dir(Workspace) if not name.startswith("_")} - WRITES.keys() == READS | INNER
+def test_every_method_is_listed_as_a_read_or_a_write():
+    assert {name for name in dir(Workspace) if not name.startswith("_")} - WRITES.keys() == READS | INTERNAL
 
 
-@pytest.mark.parametrize("verb", WRITES)
+@pytest.mark.parametrize("method", WRITES)
 @pytest.mark.parametrize("visitor", [User(VIEWER), User(OPERATOR, read_only=True), User(None, True)])
-def test_only_an_operator_writes(shared, visitor, verb):
+def test_only_an_operator_writes(shared, visitor, method):
     with pytest.raises(RefusedError, match="read-only" if visitor.read_only else "is a viewer"):
-        WRITES[verb](shared.for_user(visitor))
+        WRITES[method](shared.for_user(visitor))
     assert [(run.status, run.pinned) for run in shared.runs()] == [("preview", False), ("done", False)]
 
 
@@ -109,12 +109,12 @@ def test_records_name_the_person_and_a_lost_role_holds_for_an_open_tab(shared, t
 )
 def test_an_app_that_others_could_write_in_is_not_served(ws, capsys, monkeypatch, settings, flags):
     started = []
-    monkeypatch.setattr("os.execve", lambda *given: started.append(given))
+    monkeypatch.setattr("os.execve", lambda *arguments: started.append(arguments))
     ws.write("sqlkit.toml", f"[sharing]\n{settings}")
 
-    def serve(*more):
+    def serve(*extra):
         with pytest.raises(SystemExit) as exit:
-            cli.main(["-w", str(ws.root), "ui", *flags, *more])
+            cli.main(["-w", str(ws.root), "ui", *flags, *extra])
         return exit.value.code
 
     assert (serve(), started) == (1, []) and "could write" in capsys.readouterr().err

@@ -3,14 +3,17 @@
 import json
 import shutil
 import sqlite3
+import traceback
 from contextlib import closing
 from datetime import UTC, datetime
 
 import duckdb
 import pytest
+from sqlglot import parse_one
 
-from sqlkit.errors import Error
-from sqlkit.project.redaction import MASK, redact_message, redacting, without_literals
+from sqlkit.errors import EngineError, Error, InputError, RunError, located
+from sqlkit.project.redaction import MASK, redact_message, redacting, redacting_all, without_literals
+from sqlkit.readers import ReadOptions, read_file
 from sqlkit.runs.execution import Execution
 from sqlkit.scheduler import Scheduler, set_paused
 from tests.masking.people import BY_DAY, DAY, DIGITS, PEOPLE, SECRET, VIEWERS, add_task, leaks, people
@@ -31,7 +34,7 @@ def ws(filled, tmp_path, caplog):
     assert not leaks([record.getMessage() for record in caplog.get_records("call")])
     for path in ws.root.glob(".sqlkit/*.sqlite"):
         with closing(sqlite3.connect(path)) as database:
-            # Fingerprints are digits too, so only the text is sought.
+            # Fingerprints are digits too, so only the text is searched for.
             assert not [line for line in database.iterdump() if SECRET.lower() in line.lower()]
 
 
@@ -50,16 +53,16 @@ def test_an_engines_error_in_a_run_and_its_firing(ws):
 
 
 @pytest.mark.parametrize(
-    ("value", "said"),
+    ("value", "expected"),
     [
         ("mobile", "does not fit"),
         ("cast(concat('0x', mobile, 'p') as double)", f"a hexadecimal fraction: {MASK}"),
     ],
 )
-def test_a_value_that_a_task_cannot_convert(ws, value, said):
+def test_a_value_that_a_task_cannot_convert(ws, value, expected):
     ws.write("tables/more.sql", f"create table numbers (number bigint) {BY_DAY})")
     add_task(ws, "numbers", f"select {value} as number, dt from contacts")
-    assert said in refusal(ws.run, "numbers", DAY).message
+    assert expected in refusal(ws.run, "numbers", DAY).message
     assert not leaks(ws.status("numbers"))
 
 
@@ -78,13 +81,13 @@ def test_an_error_in_a_view_that_a_viewer_reads(ws):
         assert leaks(caught.value) is expected
 
 
-def test_a_fault_in_sqlkit(ws, monkeypatch):
+def test_a_bug_in_sqlkit(ws, monkeypatch):
     monkeypatch.setattr(Execution, "run_step", lambda *_, **__: int(SECRET))
     assert "ValueError: invalid literal for int()" in refusal(ws.run, "contacts", DAY).message
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "said"),
+    ("name", "text", "expected"),
     [
         ("a.csv", f"{HEADER}1,a,b,{SECRET},{DAY}\n", f"line 2, column salary: {MASK} is not"),
         ("a.csv", f"{HEADER}1,a,b,{DIGITS * 5},{DAY}\n", f"line 2, column salary: {MASK}"),
@@ -96,9 +99,56 @@ def test_a_fault_in_sqlkit(ws, monkeypatch):
         ("a.csv", f"{HEADER}one,a,{SECRET},1,{DAY}\n", "line 2, column id: 'one' is not"),
     ],
 )
-def test_a_loads_error(ws, name, text, said):
+def test_a_loads_error(ws, name, text, expected):
     message = refusal(ws.load, "people", ws.write(f"in/{name}", text)).message
-    assert said in message and not leaks(message)
+    assert expected in message and not leaks(message)
+
+
+def printed(error):
+    return "".join(traceback.format_exception(error))
+
+
+def test_the_traceback_of_an_engines_error_shows_its_cause_without_the_value(ws):
+    query = parse_one("select cast(phone as date) from people", "duckdb")
+    with pytest.raises(EngineError) as unredacted:
+        ws.engine().query(query)
+    assert isinstance(unredacted.value.__cause__, duckdb.ConversionException)
+    assert leaks(printed(unredacted.value))
+    with pytest.raises(EngineError) as caught:
+        ws.read(query)
+    assert f"ConversionException: {MASK}" in printed(caught.value)
+    assert not leaks(printed(caught.value))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", f"{HEADER}1,a,b,{SECRET},{DAY}\n"),
+        ("a.csv", f"{PEOPLE}1,a,{SECRET},1,{DAY},more\n"),
+        ("a.json", f'[{{"id": 1, "phone": {SECRET}}}]'),
+        ("a.json", json.dumps([{"id": 1, "salary": SECRET, "dt": DAY}])),
+    ],
+)
+def test_the_traceback_of_a_loads_error_shows_no_value(ws, name, text):
+    path, project = ws.write(f"in/{name}", text), ws.project()
+    with pytest.raises(RunError) as of_the_run:
+        ws.load("people", path)
+    # A run's error has no cause, so also take the reader's error as the run's thread sees it.
+    with pytest.raises(InputError) as of_the_reader, redacting_all(project):
+        read_file(path, project.table("people"), ReadOptions())
+    assert not leaks([printed(of_the_run.value), printed(of_the_reader.value)])
+
+
+@pytest.mark.parametrize("chained", [True, False], ids=["cause", "context"])
+def test_a_librarys_error_is_masked_behind_several_of_ours(chained):
+    with pytest.raises(InputError) as caught, redacting(lambda: ["phone"]), located("a.csv", 2):
+        try:
+            int(SECRET)
+        except ValueError as error:
+            if chained:
+                raise InputError("not a number.") from error
+            raise InputError("not a number.")  # noqa: B904
+    assert f"ValueError: {MASK}" in printed(caught.value) and not leaks(printed(caught.value))
 
 
 def test_a_table_with_nothing_sensitive_keeps_its_values(ws):
@@ -118,14 +168,14 @@ def test_a_landing_files_error(ws):
 
 
 @pytest.mark.parametrize(
-    ("row", "said"),
+    ("row", "expected"),
     [
         (f"'{SECRET}', 'x', 1", f"the row with phone {MASK}, column id: 'x'"),
         (f"'a', 1, '{SECRET}'", f"column salary: {MASK}"),
         (f"cast(x'ff' || '{SECRET}' as text), 1, 1", "UTF-8"),
     ],
 )
-def test_an_extracts_error(ws, row, said):
+def test_an_extracts_error(ws, row, expected):
     with closing(sqlite3.connect(ws.root / "hr.sqlite")) as source, source:
         source.execute("create table staff (phone, id, salary, n default 1)")
         source.execute(f"insert into staff (phone, id, salary) values ({row})")
@@ -139,7 +189,7 @@ def test_an_extracts_error(ws, row, said):
         'kind = "extract"\nsource = "hr"\ntable = "staff"\ntarget = "staff"\nwatermark = "n"\nkey = ["phone"]'
     )
     ws.write("tasks/staff/task.toml", settings)
-    assert said in refusal(ws.run, "staff").message
+    assert expected in refusal(ws.run, "staff").message
 
 
 def test_a_checks_rows_and_totals(ws):
@@ -177,7 +227,7 @@ def test_damaged_keys_and_their_repair(ws):
 
 
 @pytest.mark.parametrize(
-    ("said", "kept"),
+    ("message", "masked"),
     [
         (
             "Conversion Error: Could not convert string 'O'Zq7' to INT when casting from source column phone",
@@ -214,10 +264,10 @@ def test_damaged_keys_and_their_repair(ws):
         ),
     ],
 )
-def test_an_engines_words_lose_their_values(said, kept):
-    assert redact_message(said) == said
+def test_an_engines_messages_lose_their_values(message, masked):
+    assert redact_message(message) == message
     with redacting(lambda: ["phone"]):
-        assert redact_message(said) == kept.replace("#", MASK)
+        assert redact_message(message) == masked.replace("#", MASK)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import org.apache.hive.service.cli.session.HiveSession;
 import org.apache.hive.service.cli.session.SessionManager;
 import org.apache.hive.service.server.HiveServer2;
 
-/** Hive 2.3 behind the Thrift layer of Spark 3.1, which needs one method mended to serve Hive. */
+/** Hive 2.3 behind the Thrift layer of Spark 3.1, which needs one method fixed to serve Hive. */
 public class StartHive {
   /** The original of this overload calls itself, and its sibling cannot take null settings. */
   static class Operations extends OperationManager {

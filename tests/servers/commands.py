@@ -115,7 +115,7 @@ def presto(folder, port, settings):
     return _coordinator("presto-server", "0.284", main, catalog, folder, port, settings)
 
 
-# By name: the engine that sqlkit is told it is, and its command.
+# For each server: its `engine` setting, and the function that returns its command.
 SERVERS = {
     "hive2": ("hive", partial(hive, "3.1.3")),
     "hive1": ("hive", partial(hive, "2.4.8")),
@@ -125,7 +125,7 @@ SERVERS = {
     "presto": ("presto", presto),
 }
 
-# What each needs, for fetching it before the network is sealed off.
+# The programs that each server needs, so that they can be fetched before the network is cut off.
 _JAVA_8, _JAVA_17 = partial(conda, "openjdk", "8"), partial(conda, "openjdk", "17")
 PROGRAMS = {
     "hive2": [partial(pyspark, "3.1.3"), _JAVA_8],
@@ -150,7 +150,7 @@ def _coordinator(package, version, main, catalog, folder, port, settings):
             "http-server.http.port": port,
             "http-server.log.enabled": "false",
             "task.concurrency": 1,
-            # It goes through all that it remembers several times a second, which would take a core.
+            # The server scans its query history several times a second. A long history would take a core.
             "task.info.max-age": "30s",
             "query.min-expire-age": "30s",
             "query.max-history": 10,
@@ -196,7 +196,7 @@ def require_only_loopback():
 
 
 def write_pairs(path, pairs):
-    """As Hadoop's XML, or as Java's properties."""
+    """Write settings as Hadoop's XML or as Java's properties, by the file's suffix."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix != ".xml":
         path.write_text("".join(f"{name}={value}\n" for name, value in pairs.items()))

@@ -12,7 +12,7 @@ CACHE = Path(os.environ.get("SQLKIT_ENGINE_CACHE", "~/.cache/sqlkit-engines")).e
 
 
 def pyspark(version):
-    """Spark's own package, which also holds the jars of the Hive that it was built with."""
+    """Install Spark's Python package, which also holds the jars of the Hive that it was built with."""
     # The setup script of 2.4 calls a function that later pypandoc lacks, but only if pypandoc is there.
     bare = ["--no-build-isolation"] if version.startswith("2.") else []
     command = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-compile", *bare]

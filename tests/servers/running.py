@@ -21,7 +21,7 @@ def free_port():
 
 @contextmanager
 def running(name, folder, port, settings=None):
-    """Gives the server's process. Its output is in server.log."""
+    """Yield the server's process. Its output is in server.log."""
     engine, make_command = SERVERS[name]
     folder.mkdir(parents=True, exist_ok=True)
     command, environment = make_command(folder, port, settings or {})
@@ -47,7 +47,7 @@ def listens(port):
 
 
 def _has_started(port):
-    with suppress(OSError, ValueError), closing(HTTPConnection(HOST, port, timeout=5)) as link:
-        link.request("GET", "/v1/info")
-        return not json.load(link.getresponse())["starting"]
+    with suppress(OSError, ValueError), closing(HTTPConnection(HOST, port, timeout=5)) as connection:
+        connection.request("GET", "/v1/info")
+        return not json.load(connection.getresponse())["starting"]
     return False

@@ -19,19 +19,19 @@ from tests.servers.running import free_port, listens
 PASSWORD, REALM = "pa55w@rd%", "SQLKIT.TEST"
 
 
-def run(*command):
+def find_program(*command):
     program = shutil.which(command[0], path=f"{os.environ['PATH']}:/usr/sbin")
     assert program, f"{command[0]} is not installed; docs/development.md lists the packages."
     return [program, *map(str, command[1:])]
 
 
-def do(*command):
-    subprocess.run(run(*command), check=True, capture_output=True)
+def run(*command):
+    subprocess.run(find_program(*command), check=True, capture_output=True)
 
 
 @contextmanager
 def serving(port, *command):
-    with subprocess.Popen(run(*command)) as server:
+    with subprocess.Popen(find_program(*command)) as server:
         try:
             while not listens(port):
                 assert server.poll() is None
@@ -52,8 +52,8 @@ def certificate(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")
     key, pem, store = folder / "key.pem", folder / "cert.pem", folder / "store.p12"
     name = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
-    do("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", pem, *name)
-    do("openssl", "pkcs12", "-export", "-inkey", key, "-in", pem, "-out", store, "-passout", "pass:changeit")
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", pem, *name)
+    run("openssl", "pkcs12", "-export", "-inkey", key, "-in", pem, "-out", store, "-passout", "pass:changeit")
     return SimpleNamespace(pem=str(pem), store=store, password="changeit")
 
 
@@ -90,14 +90,14 @@ def realm(tmp_path_factory):
         patch.setenv("KRB5_KDC_PROFILE", str(settings))
         patch.setenv("KRB5CCNAME", str(folder / "tickets"))
         patch.setenv("JAVA_TOOL_OPTIONS", f"-Djava.security.krb5.conf={settings}")
-        do("kdb5_util", "create", "-s", "-P", "master")
+        run("kdb5_util", "create", "-s", "-P", "master")
         for name in ("etl", "hive/localhost", "HTTP/localhost", "trino/localhost"):
-            do("kadmin.local", "addprinc", "-randkey", name)
-            do("kadmin.local", "ktadd", "-k", keytab, name)
+            run("kadmin.local", "addprinc", "-randkey", name)
+            run("kadmin.local", "ktadd", "-k", keytab, name)
         with serving(port, "krb5kdc", "-n"):
             yield SimpleNamespace(
                 settings=settings,
                 keytab=keytab,
-                get_ticket=lambda: do("kinit", "-kt", keytab, "etl"),
+                get_ticket=lambda: run("kinit", "-kt", keytab, "etl"),
                 drop_ticket=lambda: (folder / "tickets").unlink(missing_ok=True),
             )

@@ -17,8 +17,8 @@ def started(name, folder, settings, port=None):
         yield Server(name, port, folder)
 
 
-def verdict(ws, server, name, **settings):
-    """What doctor says of the sign-in, having staged rows if that worked."""
+def diagnose(ws, server, name, **settings):
+    """Run `doctor` on a new connection. Return 'ok' if it staged rows, and else its first remarks."""
     remarks = Warehouse.on(server, ws.root, name, **{"host": "localhost", **settings}).doctor()
     found = {remark["subject"]: remark for remark in reversed(remarks)}
     return "ok" if found.get("staging", {}).get("status") == "ok" else str(remarks[:3])
@@ -28,28 +28,28 @@ def try_passwords(ws, server, certificate, monkeypatch, **settings):
     monkeypatch.setenv("RIGHT", PASSWORD)
     monkeypatch.setenv("WRONG", "not the password")
     right = {"auth": "LDAP", "password_secret": "RIGHT", "tls": True, "ca_file": certificate.pem, **settings}
-    assert verdict(ws, server, "right", **right) == "ok"
-    refused = verdict(ws, server, "wrong", **{**right, "password_secret": "WRONG"})
+    assert diagnose(ws, server, "right", **right) == "ok"
+    refused = diagnose(ws, server, "wrong", **{**right, "password_secret": "WRONG"})
     assert "refused the sign-in of etl" in refused and "not the password" not in refused
-    assert "is not trusted" in verdict(ws, server, "unknown_issuer", **{**right, "ca_file": None})
-    assert "is not trusted" in verdict(ws, server, "other_name", **{**right, "host": "127.0.0.1"})
+    assert "is not trusted" in diagnose(ws, server, "unknown_issuer", **{**right, "ca_file": None})
+    assert "is not trusted" in diagnose(ws, server, "other_name", **{**right, "host": "127.0.0.1"})
 
 
 def try_tickets(ws, server, realm, **settings):
     realm.drop_ticket()
-    assert "Run kinit" in verdict(ws, server, "no_ticket", auth="KERBEROS", **settings)
+    assert "Run kinit" in diagnose(ws, server, "no_ticket", auth="KERBEROS", **settings)
     realm.get_ticket()
-    assert verdict(ws, server, "ticket", auth="KERBEROS", **settings) == "ok"
+    assert diagnose(ws, server, "ticket", auth="KERBEROS", **settings) == "ok"
 
 
-def over(transport, port):
+def transport_settings(transport, port):
     return {"hive.server2.transport.mode": transport, "hive.server2.thrift.http.port": port}
 
 
 @pytest.mark.parametrize("transport", ["binary", "http"])
 def test_hive_with_ldap_and_tls(ws, tmp_path, transport, certificate, directory, monkeypatch):
     settings = {
-        **over(transport, port := free_port()),
+        **transport_settings(transport, port := free_port()),
         "hive.server2.authentication": "LDAP",
         "hive.server2.authentication.ldap.url": directory,
         "hive.server2.authentication.ldap.baseDN": "dc=test",
@@ -66,7 +66,7 @@ def test_hive_with_ldap_and_tls(ws, tmp_path, transport, certificate, directory,
 )
 def test_hive_with_kerberos(ws, tmp_path, transport, protection, realm):
     settings = {
-        **over(transport, port := free_port()),
+        **transport_settings(transport, port := free_port()),
         "hadoop.security.authentication": "kerberos",
         "hive.server2.authentication": "KERBEROS",
         "hive.server2.thrift.sasl.qop": protection,
