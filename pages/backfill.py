@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from sqlkit.tasks import RollupTask, Task
+from sqlkit.tasks import Task
+from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import colours, formatting, layout, page_context, task_pages, url_state
 from sqlkit.ui.backfill import calendar, choosing
 from sqlkit.ui.backfill.data import task_states, version, with_active_runs

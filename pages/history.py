@@ -1,6 +1,6 @@
 """A zipper: one person's versions, everyone on a day, merging changes, and repair."""
 
-from sqlkit.tasks import ZipperTask
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import layout, page_context, task_pages, url_widgets
 from sqlkit.ui.zipper import damage, everyone, merge, person
 from sqlkit.ui.zipper.data import merging

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from sqlkit.tasks.page_settings import read_night_page
 from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui import layout, page_context, task_pages, url_widgets
 from sqlkit.ui.nights import everyone, person, selection
@@ -10,8 +11,9 @@ from sqlkit.ui.runs import panel
 
 task = task_pages.choose_task("Night exits", ViewTask, lambda task: task.spec.page is not None)
 task_pages.require_visible_columns(task)
-assert task.spec.page
-nights = Nights(task, task.spec.page, page_context.fetch)
+settings = read_night_page(task)
+assert settings
+nights = Nights(task, settings, page_context.fetch)
 if not (exists := nights.view_exists()):
     layout.empty_state(f"The view {task.target.short_name} is not there yet", "A preview writes nothing.")
     panel.start_button(

@@ -1,6 +1,6 @@
 """A rollup: its measures by group and date, its wide table, and rebuilding days."""
 
-from sqlkit.tasks import RollupTask
+from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import page_context, task_pages, url_widgets
 from sqlkit.ui.rollup import damage, overview, rebuild, selection, wide_table
 from sqlkit.ui.rollup.data.metrics import Metrics

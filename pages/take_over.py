@@ -1,6 +1,7 @@
 """Move in on tables that another job built: map them, shadow that job, and adopt its work."""
 
-from sqlkit.tasks import Task, ZipperTask
+from sqlkit.tasks import Task
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import task_pages, url_widgets
 from sqlkit.ui.take_over import steps, tables
 

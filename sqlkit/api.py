@@ -341,13 +341,11 @@ class Workspace:
         from sqlkit.masking import mask_columns
         from sqlkit.masking.columns import sensitive_in
         from sqlkit.masking.sources import require_visible
-        from sqlkit.tasks import read_zipper
-        from sqlkit.tasks.zipper.repair import damaged_keys, require_known
 
-        zipper, chosen = read_zipper(self.project(), task), _keys(keys)
+        zipper, chosen = self.task(task), _keys(keys)
+        zipper.require_repairable()
         require_visible(zipper.project, zipper.target, zipper.key if chosen else ())
-        require_known(zipper, chosen, self._fetch_unmasked)
-        rows = self._fetch_unmasked(damaged_keys(zipper, chosen))
+        rows = zipper.find_damage(chosen, self._fetch_unmasked)
         return mask_columns(rows, set(sensitive_in(zipper.project, zipper.target)) & set(zipper.key))
 
     def new(self, name: str, kind: str = "partition") -> list[str]:

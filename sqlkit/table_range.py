@@ -20,7 +20,7 @@ from sqlkit.sql.periods import Period, guess_period
 from sqlkit.sql.slices import partition_sort_key
 from sqlkit.sql.tables import SENSITIVE, Table, column_of, full_name, short_name
 from sqlkit.sql.types import parse_type, sql_type
-from sqlkit.tasks import Task, ZipperTask, read_tasks
+from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.base import When
 
 _SAMPLED = 50
@@ -57,9 +57,9 @@ class TableRange:
     @property
     def key(self) -> list[str]:
         """The columns that identify a row, if the table's task names them."""
-        if isinstance(self.task, ZipperTask):
-            return [*self.task.key, self.task.start]
-        key = getattr(self.task, "key", [])
+        if self.task and self.task.history:
+            return [*self.task.key, self.task.history.start]
+        key = self.task.key if self.task else ()
         return list(dict.fromkeys([*self.task.target.partition_by, *key])) if self.task and key else []
 
     @cached_property

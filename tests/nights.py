@@ -3,6 +3,7 @@
 import tomllib
 
 from sqlkit.tasks import read_task
+from sqlkit.tasks.page_settings import read_night_page
 from sqlkit.ui.nights.data import Nights
 from tests.support import CASES
 
@@ -12,4 +13,4 @@ SWIPES, VIEW = "access_record", "view_access_record_out"
 
 def nights_of(ws):
     task = read_task(ws.project(), VIEW)
-    return Nights(task, task.spec.page, ws.fetch)
+    return Nights(task, read_night_page(task), ws.fetch)

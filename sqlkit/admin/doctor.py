@@ -20,8 +20,7 @@ from sqlkit.sql import build
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.sql.types import type_name
 from sqlkit.staging.mapped_writes import written_table
-from sqlkit.tasks import ExtractTask, PartitionTask, Task, defined_tables, read_tasks
-from sqlkit.tasks.extract.source_table import SourceTable
+from sqlkit.tasks import Task, defined_tables, read_tasks
 
 _ONE_ROW = exp.select(build.named(build.literal(1), "one"))
 _DENIED = re.compile(r"(?i)denied|permission|privilege|authoriz|AccessControl")
@@ -50,7 +49,7 @@ def diagnose(project: Project, name: str) -> Iterator[Diagnostic]:
         Diagnostic(n, "problem", str(task)) for n, task in tasks.items() if isinstance(task, InputError)
     )
     sound = [task for task in tasks.values() if isinstance(task, Task)]
-    yield from _try_sources(project, name, [task for task in sound if isinstance(task, ExtractTask)])
+    yield from _try_sources(project, name, [task for task in sound if task.source_database])
     writer, reader = connect(project, name, writing=True), connect(project, name)
     with writer.session(), reader.session():
         try:
@@ -92,14 +91,14 @@ def _try_account(project: Project, name: str, subject: str, writing: bool) -> Di
     )
 
 
-def _try_sources(project: Project, connection: str, extracts: list[ExtractTask]) -> Iterator[Diagnostic]:
+def _try_sources(project: Project, connection: str, extracts: list[Task]) -> Iterator[Diagnostic]:
     """A source's fault is a problem only for someone who has set it up, and may run an extract of it."""
-    for name in dict.fromkeys([*project.settings.sources, *(task.spec.source for task in extracts)]):
-        subject, readers = f"source {name}", [task for task in extracts if task.spec.source == name]
+    for name in dict.fromkeys([*project.settings.sources, *(str(task.source_database) for task in extracts)]):
+        subject, readers = f"source {name}", [task for task in extracts if task.source_database == name]
         try:
             with open_database(project, name) as database:
                 for task in readers:
-                    SourceTable(task, database).try_reading()
+                    task.try_source(database)
         except Error as error:
             if isinstance(error, AbsentSourceError) and not readers:
                 continue
@@ -140,9 +139,9 @@ def _try_staging(project: Project, name: str, engine: Engine) -> Diagnostic:
 
 
 def _missing_twins(project: Project, engine: Engine, tasks: list[Task]) -> Iterator[Diagnostic]:
-    for task in tasks:
-        name = (task.spec.source or task.spec.copy_to) if isinstance(task, PartitionTask) else None
-        if name and full_name(name) not in project.tables:
+    named = [(task, name) for task in tasks for name in task.foreign_tables]
+    for task, name in named:
+        if full_name(name) not in project.tables:
             try:
                 engine.describe(name)
             except ConnectError:

@@ -21,8 +21,8 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.mapping import MappingSpec, TableMapping
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table
-from sqlkit.tasks import RollupTask, Task, ZipperTask, defined_tables
-from sqlkit.tasks.zipper.adoption import has_inclusive_ends
+from sqlkit.tasks import Task, defined_tables
+from sqlkit.tasks.hooks import HistoryTable
 
 _SAMPLE_ROWS = 2_000
 _CANDIDATES = 5
@@ -73,10 +73,11 @@ class Proposer:
             self._match_columns(draft, writer)
             if odd := self._odd_partitions(draft):
                 return Diagnostic(draft.found.short_name, "problem", odd)
-        if isinstance(writer, ZipperTask) and (odd := self._match_dates(draft, writer)):
+        if writer and writer.history and (odd := self._match_dates(draft, writer.history)):
             return Diagnostic(draft.found.short_name, "problem", odd)
-        if isinstance(writer, RollupTask) and writer.group_column not in draft.missing:
-            self._match_labels(draft, writer)
+        for column, labels in writer.label_columns.items() if writer else ():
+            if {column, *table.partition_by}.isdisjoint(draft.missing):
+                self._match_labels(draft, column, labels)
         self._settle_the_rest(draft, writer)
         if not draft.reasons:
             return None
@@ -134,15 +135,16 @@ class Proposer:
             {ours: theirs for ours, theirs in pairs if ours in draft.missing and theirs in draft.extra}
         )
         if (
-            isinstance(writer, ZipperTask)
-            and {writer.start, writer.end} <= set(draft.missing)
+            writer
+            and (history := writer.history)
+            and {history.start, history.end} <= set(draft.missing)
             and draft.extra
         ):
             sample = self._sample(draft, draft.extra)
             if (end := name_matching.end_column(sample)) and (
                 start := name_matching.start_column(sample, end)
             ):
-                draft.rename({writer.start: start, writer.end: end})
+                draft.rename({history.start: start, history.end: end})
         for kind in dict.fromkeys(column.type for column in draft.table.columns):
             ours = [name for name in draft.missing if draft.table.column(name).type == kind]
             draft.rename(
@@ -161,47 +163,51 @@ class Proposer:
             f"Change 'sqlkit.partition.format' of {draft.table.short_name} in tables/."
         )
 
-    def _match_dates(self, draft: _Draft, task: ZipperTask) -> str | None:
+    def _match_dates(self, draft: _Draft, history: HistoryTable) -> str | None:
         """Says so if no mapping can give the versions their days."""
-        start, end = (draft.mapping.stored_name(name) for name in (task.start, task.end))
+        start, end = (draft.mapping.stored_name(name) for name in (history.start, history.end))
         if not (draft.found.find(start) and draft.found.find(end)):
-            return f"No columns seem to be {task.start} and {task.end}. Name them under columns. {_DAYS_ONLY}"
+            names = f"{history.start} and {history.end}"
+            return f"No columns seem to be {names}. Name them under columns. {_DAYS_ONLY}"
         sample = self._sample(draft, [start, end])
         if not (period := name_matching.spelling(sample[start])) or period.unit != "day":
             odd = next(filter(None, sample[start]), None)
-            return f"{start} holds '{odd}'. {_DAYS_ONLY}" if odd and not task.dates.matches(odd) else None
+            return f"{start} holds '{odd}'. {_DAYS_ONLY}" if odd and not history.dates.matches(odd) else None
         marks = Counter(filter(name_matching.is_far, sample[end]))
         usual = next((mark for mark, _ in marks.most_common() if mark), None)
-        if period != task.dates:
+        if period != history.dates:
             usual = usual or period.normalize("9999-12-31")
             draft.settings["date_format"] = period.pattern
             draft.reasons.append(f"its days are spelt {period.pattern}")
-        if usual and usual != task.open_end:
+        if usual and usual != history.open_end:
             draft.settings["open_end"] = usual
             draft.reasons.append(f"open versions end {usual}")
-        if set(marks) == {None} and task.end not in draft.spec.get("null_means", {}):
-            draft.spec["null_means"] = {**draft.spec.get("null_means", {}), task.end: usual or task.open_end}
+        if set(marks) == {None} and history.end not in draft.spec.get("null_means", {}):
+            draft.spec["null_means"] = {
+                **draft.spec.get("null_means", {}),
+                history.end: usual or history.open_end,
+            }
             draft.reasons.append("an open version has NULL for its end")
-        if not marks and "" in sample[end] and task.end not in (labels := draft.spec.get("labels", {})):
-            draft.spec["labels"] = {**labels, task.end: {usual or task.open_end: ""}}
+        if not marks and "" in sample[end] and history.end not in (labels := draft.spec.get("labels", {})):
+            draft.spec["labels"] = {**labels, history.end: {usual or history.open_end: ""}}
             draft.reasons.append("an open version has an empty end")
-        self._match_ends(draft, task, period, usual)
+        self._match_ends(draft, history, period, usual)
         return None
 
-    def _match_ends(self, draft: _Draft, task: ZipperTask, period: Period, open_end: str | None) -> None:
+    def _match_ends(self, draft: _Draft, history: HistoryTable, period: Period, open_end: str | None) -> None:
         mapping = draft.mapping
-        found = {name: draft.found.find(mapping.stored_name(name)) for name in task.tracked}
-        if draft.missing or any(not c or c.type != task.target.column(n).type for n, c in found.items()):
+        found = {name: draft.found.find(mapping.stored_name(name)) for name in history.tracked}
+        if draft.missing or any(not c or c.type != history.target.column(n).type for n, c in found.items()):
             return
-        inclusive = has_inclusive_ends(task, self._engine, mapping.view(draft.found.name), period, open_end)
-        if inclusive not in (None, task.inclusive_end):
-            draft.settings["inclusive_end"] = not task.inclusive_end
+        inclusive = history.has_inclusive_ends(self._engine, mapping.view(draft.found.name), period, open_end)
+        if inclusive not in (None, history.inclusive_end):
+            draft.settings["inclusive_end"] = not history.inclusive_end
             when = "the day before" if inclusive else "on the day that"
             draft.reasons.append(f"a version ends {when} the next one starts")
 
-    def _match_labels(self, draft: _Draft, task: RollupTask) -> None:
-        mapping, column = draft.mapping, task.group_column
-        if task.partition_column in draft.missing or not pa.types.is_string(draft.table.column(column).type):
+    def _match_labels(self, draft: _Draft, column: str, our_labels: Sequence[str]) -> None:
+        mapping = draft.mapping
+        if not pa.types.is_string(draft.table.column(column).type):
             return
         found, count = self._engine.partitions(mapping.stored), _PARTITIONS_AT_EACH_END
         ends = Slice(mapping.stored.partition_by, tuple(sorted({*found[:count], *found[-count:]})))
@@ -209,7 +215,7 @@ class Proposer:
         query = build.select([label], mapping.stored.name, ends.condition(mapping.stored)).distinct()
         labels = draft.spec.get("labels", {}).get(column, {})
         for ours, theirs in name_matching.labels(
-            list(task.groups), self._engine.query(query)[0].drop_null().to_pylist()
+            list(our_labels), self._engine.query(query)[0].drop_null().to_pylist()
         ).items():
             known = labels.get(ours, [])
             spellings = [*([known] if isinstance(known, str) else known), *theirs]

@@ -24,7 +24,7 @@ from sqlkit.sql.parsing.parse import MAX_SQL_CHARACTERS
 from sqlkit.sql.parsing.user_sql import parse_user_query
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Table, full_name, short_name
-from sqlkit.tasks import Task, ViewTask, read_tasks
+from sqlkit.tasks import Task, read_tasks
 
 _PARTITION_TEXT = f"${{{PARTITION_VARIABLE}}}"
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
@@ -131,7 +131,7 @@ class _Importer:
             raise script.error(reference, f"{short_name(name)} differs from tables/; see `sqlkit doctor`.")
         # An engine without a metastore does not know the partition columns.
         table = created if created and not has_metastore and not defined else table
-        is_view = any(isinstance(task, ViewTask) and task.target.name == name for task in self._tasks)
+        is_view = any(task.is_view and task.target.name == name for task in self._tasks)
         if not defined and not is_view and name not in self._new_tables:
             self._new_tables[name] = _portable_definition(
                 created or table, keeps_properties=created is not None

@@ -14,16 +14,8 @@ from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.hiveql import clusters
 from sqlkit.sql.parsing.user_sql import TranslationError, is_native
 from sqlkit.sql.tables import Table
-from sqlkit.tasks import Task, ViewTask
-from sqlkit.tasks.definitions import (
-    EXAMPLE_DAY,
-    Definitions,
-    UnknownTypesError,
-    any_partitions,
-    row_queries,
-    table_of,
-)
-from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks import Task, read_definitions
+from sqlkit.tasks.definitions import EXAMPLE_DAY, UnknownTypesError, table_of
 
 _MAX_UNTYPED_PARAMETERS = 4
 
@@ -32,19 +24,19 @@ class TranslationChecker:
     """Translates queries as a run would, and yields the errors. `validate` calls it."""
 
     def __init__(self, project: Project) -> None:
-        self._project, self._definitions = project, Definitions(project)
+        self._project, self._definitions = project, read_definitions(project)
         self._connection = project.connection(project.connection_name)
 
     def check_task(self, task: Task) -> Iterator[InputError]:
-        for query in row_queries(task):
+        for query in task.row_queries():
             yield from self._check_query(query, {})
         run_tables: dict[str, Table] = {}
         with suppress(InputError, UnknownTypesError):
             rows = self._definitions.table(task.target.name)
             run_tables = dict.fromkeys(("new_rows", "old_rows"), rows)
-            run_tables["input_rows"] = rows if isinstance(task, ViewTask) else self._input_rows(task)
+            run_tables["input_rows"] = rows if task.is_view else self._input_rows(task)
         for check in task.checks:
-            yield from self.check_sql_check(check.file, run_tables, any_partitions(task))
+            yield from self.check_sql_check(check.file, run_tables, task.example_partitions)
         for file in task.sql_files:
             yield from self._check_dialect(file)
 
@@ -88,9 +80,9 @@ class TranslationChecker:
             )
 
     def _input_rows(self, task: Task) -> Table:
-        if not isinstance(task, SelectTask):
+        if not task.select:
             raise UnknownTypesError
-        rows = table_of("input_rows", self._definitions.rows(task.select_for(any_partitions(task))[0], ""))
+        rows = table_of("input_rows", self._definitions.rows(task.select_for(task.example_partitions)[0], ""))
         added = (task.target.column(name) for name in task.target.partition_by if not rows.find(name))
         return Table(rows.name, (*rows.columns, *added))
 

@@ -19,17 +19,15 @@ from sqlkit.checks.unused import unused_files
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, read_text, unknown_name
-from sqlkit.sql.analysis.determinism import find_nondeterminism
 from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.files.dialects import DIALECTS, HIVE
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file, read_header
-from sqlkit.sql.parsing.parse import parse_expression
 from sqlkit.sql.parsing.script_reader import split_script
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_task
+from sqlkit.tasks import Task, kinds_by_name, read_task
 from sqlkit.tasks.lineage import Lineage
+from sqlkit.tasks.page_settings import validate_page_settings
 from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule
-from sqlkit.tasks.select_task import SelectTask
 
 _SETTINGS_FILE = "sqlkit.toml"
 _PLACE = re.compile(
@@ -164,19 +162,11 @@ class _Validator:
 
     def _check_task_settings(self, task: Task) -> None:
         file = task.file
-        expressions: list[tuple[str, str | None]] = []
-        if isinstance(task, RollupTask):
-            expressions = [
-                (name, text) for name, m in task.spec.measures.items() for text in (m.sum, m.where)
-            ]
-        if isinstance(task, ExtractTask):
-            expressions = [*task.spec.derived.items(), ("where", task.spec.where)]
-            if task.spec.source not in task.project.settings.sources:
-                message = f"{_SETTINGS_FILE} has no [sources.{task.spec.source}]."
-                self._report(file.error("source", message), file.origin)
-        for setting, text in expressions:
-            for _, message in find_nondeterminism(parse_expression(text, file.origin)) if text else ():
-                self._report(file.error(setting, message), file.origin)
+        if task.source_database and task.source_database not in task.project.settings.sources:
+            message = f"{_SETTINGS_FILE} has no [sources.{task.source_database}]."
+            self._report(file.error("source", message), file.origin)
+        with self._collect_errors(file.origin):
+            validate_page_settings(task)
         require_valid_partition_rule(task.spec.schedule, task.period, file)
 
     def _check_task_sql(self, folder: Path, task: Task | None) -> None:
@@ -186,7 +176,8 @@ class _Validator:
         if (self.root / (origin := f"tasks/{folder.name}/select.sql")).is_file():
             with self._collect_errors(origin):
                 returned = self._resolve(select := self._parse_deterministic(origin), {})
-                if isinstance(task, SelectTask) and task.select.origin == origin and returned is not None:
+                is_used = task and task.select and task.select.origin == origin
+                if task and is_used and not task.is_view and returned is not None:
                     run_tables["input_rows"] = [*returned, *map(str.lower, task.target.partition_by)]
                     self._check_returned_columns(task, select, list(returned))
         for origin in self._sql_files(f"tasks/{folder.name}/checks"):
@@ -231,7 +222,7 @@ class _Validator:
                 if not ((place := _PLACE.fullmatch(str(error))) and place[1] in files_with_issues):
                     self._report(error, origin)
 
-    def _check_returned_columns(self, task: SelectTask, select: SqlFile, returned: list[str]) -> None:
+    def _check_returned_columns(self, task: Task, select: SqlFile, returned: list[str]) -> None:
         partition_columns = task.target.partition_by if "partitions" in select.uses else ()
         needed = dict.fromkeys([*task.needed_columns(), *partition_columns])
         line = line_of(select.query.selects[0])
@@ -289,7 +280,8 @@ class _Validator:
         return full_name(str(self._raw_settings(folder).get("target")))
 
     def _is_view(self, folder: Path) -> bool:
-        return str(self._raw_settings(folder).get("kind")).lower() == ViewTask.kind
+        kind = kinds_by_name().get(str(self._raw_settings(folder).get("kind")).lower())
+        return bool(kind and kind.is_view)
 
     @contextmanager
     def _collect_errors(self, origin: str, line: int | None = None) -> Iterator[None]:

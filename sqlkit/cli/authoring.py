@@ -1,6 +1,7 @@
 """`new` and `validate`."""
 
 from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 
 import click
@@ -16,11 +17,24 @@ def _variables(context: click.Context, option: click.Parameter, given: tuple[str
     return {name.strip(): value for name, _, value in (text.partition("=") for text in given)}
 
 
+class _KindChoice(click.Choice[str]):
+    """The kinds of task. They are imported on first use, so that `sqlkit --help` does not wait for them."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = False
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        from sqlkit.tasks import kinds_by_name
+
+        return tuple(kinds_by_name())
+
+
 @click.command()
 @click.argument("name")
 @click.option(
     "--kind",
-    type=click.Choice(["partition", "rollup", "zipper", "view", "extract"], case_sensitive=False),
+    type=_KindChoice(),
     default="partition",
     show_default=True,
 )

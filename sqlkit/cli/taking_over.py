@@ -56,10 +56,9 @@ def repair(
     style: str,
 ) -> None:
     """Mend a zipper's doubled rows, empty versions, overlaps and extra open rows."""
-    from sqlkit.tasks import read_zipper
-
     workspace = place.open()
-    width = len(read_zipper(workspace.project(), task).key)
+    (zipper := workspace.task(task)).require_repairable()
+    width = len(zipper.key)
     keys = [values[start : start + width] for start in range(0, len(values), width)]
     if only_list:
         print_rows(workspace.damage(task, keys), style)

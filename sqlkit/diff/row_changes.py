@@ -8,7 +8,8 @@ from typing import Any
 from sqlkit.engines import Engine
 from sqlkit.masking import MASK
 from sqlkit.runs.report import Report
-from sqlkit.tasks import Task, ZipperTask
+from sqlkit.tasks import Task
+from sqlkit.tasks.hooks import HistoryTable
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def row_changes(
             before = {name: value for name, value in old.items() if value != new[name]} if old and new else {}
             verb = "Changes" if old and new else "Adds" if new else "Removes"
             change = RowChange(verb, new or old, before)
-            found.append(_of_version(change, task) if isinstance(task, ZipperTask) else change)
+            found.append(_of_version(change, task.history) if task and task.history else change)
     return [
         RowChange(c.verb, _masked(c.values, sensitive), _masked(c.before, sensitive)) for c in found[:limit]
     ]
@@ -48,11 +49,11 @@ def _masked(values: dict[str, Any], sensitive: Collection[str]) -> dict[str, Any
     return {name: MASK if name in sensitive and v is not None else v for name, v in values.items()}
 
 
-def _of_version(change: RowChange, task: ZipperTask) -> RowChange:
+def _of_version(change: RowChange, history: HistoryTable) -> RowChange:
     verb = {"Adds": "Opens", "Changes": "Corrects"}.get(change.verb, change.verb)
-    if list(change.before) == [task.end]:
-        if str(change.before[task.end] or task.open_end) == task.open_end:
+    if list(change.before) == [history.end]:
+        if str(change.before[history.end] or history.open_end) == history.open_end:
             verb = "Closes"
-        elif str(change.values[task.end] or task.open_end) == task.open_end:
+        elif str(change.values[history.end] or history.open_end) == history.open_end:
             verb = "Reopens"
     return RowChange(verb, change.values, change.before)

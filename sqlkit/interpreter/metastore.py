@@ -33,7 +33,7 @@ from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.slices import Partition, Slice
 from sqlkit.sql.tables import Table, short_name
-from sqlkit.tasks import Task, ViewTask, read_tasks
+from sqlkit.tasks import Task, read_tasks
 
 
 @contextmanager
@@ -71,7 +71,7 @@ def record_change(context: Context, name: str) -> None:
 def require_not_task_owned(project: Project, name: str) -> None:
     """Refuse a task's view, and the internal tables that a task maintains."""
     for task in read_tasks(project).values():
-        if isinstance(task, ViewTask) and task.stored_target.name == name:
+        if isinstance(task, Task) and task.is_view and task.stored_target.name == name:
             raise RefusedError(f"{short_name(name)} is the view of the task {task.name}; change that task.")
         internal = (t for t in task.written_tables if t.kept_for) if isinstance(task, Task) else ()
         if name in (project.stored(table).name for table in internal):

@@ -22,9 +22,9 @@ from sqlkit.project import Project
 from sqlkit.project.redaction import EVERY_COLUMN, MASK, redacting
 from sqlkit.project.sensitive_columns import SourceColumn, read_copied_columns, record_copied_columns
 from sqlkit.sql.analysis.sources import table_names
-from sqlkit.sql.parsing.parse import parse_expression, parse_query
+from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.tables import Table, full_name, sensitive_columns
-from sqlkit.tasks import ExtractTask, RollupTask, Task, read_tasks
+from sqlkit.tasks import Task, read_tasks
 
 _TARGETS = re.compile(r"""\b(?:target|copy_to)\s*=\s*["']?([\w.]+)""")
 # Hive's default names for the columns of explode() and the other table-generating functions.
@@ -121,7 +121,7 @@ def sensitive_copies(task: Task) -> dict[str, set[SourceColumn]]:
     # Parsing every task would slow each run down. The others recorded their copies when they published.
     needs_no_other_task = task.source_names <= project.tables.keys() and not project.overlays
     marks = SensitiveMarks(project, tasks=[task] if needs_no_other_task else None)
-    sources = task.source_names | ({task.target.name} if isinstance(task, ExtractTask) else set())
+    sources = task.source_names | ({task.target.name} if task.source_database else set())
     return marks.source_columns(sources, _column_sql(task), task.target.names)
 
 
@@ -295,14 +295,9 @@ def is_work_table(project: Project, table: str) -> bool:
 
 def _column_sql(task: Task) -> list[exp.Expr]:
     """Return the SQL that computes a task's columns."""
-    if isinstance(task, ExtractTask):
-        return [exp.alias_(value, name) for name, value in task.derived.items()]
     checks = [check.file for check in task.checks]
     trees: list[exp.Expr] = [file.query for file in task.sql_files if file not in checks]
-    if isinstance(task, RollupTask):
-        sums = {name: measure.sum for name, measure in task.spec.measures.items() if measure.sum}
-        trees += (exp.alias_(parse_expression(sql, name), name) for name, sql in sums.items())
-    return trees
+    return [*trees, *(exp.alias_(value, name) for name, value in task.column_formulas.items())]
 
 
 def _propagate(names: set[str], trees: Iterable[exp.Expr]) -> set[str]:

@@ -13,7 +13,8 @@ from sqlkit.sql.types import type_name
 from sqlkit.staging.mapped_writes import written_table
 from sqlkit.staging.sources import has_changed
 from sqlkit.staging.stage import StagingResult
-from sqlkit.tasks import ZipperTask, defined_tables
+from sqlkit.tasks import defined_tables
+from sqlkit.tasks.stored_hashes import has_digest
 
 _OUT_OF_DATE = "The preview is out of date: {} changed since. Preview again."
 
@@ -74,7 +75,7 @@ def _helper_tables(execution: Execution) -> list[Table]:
     if not execution.run.definition:
         return []
     task = execution.task
-    adopted = [task.adopted] if isinstance(task, ZipperTask) and execution.run.action == "adopt" else []
+    adopted = task.adoption_tables if execution.run.action == "adopt" else []
     return [table for table in (*task.written_tables, *adopted) if table.kept_for]
 
 
@@ -94,7 +95,7 @@ def _require_checks_pass(execution: Execution, steps: Sequence[Step]) -> None:
 
 def _changed_task(execution: Execution) -> list[str]:
     run = execution.run
-    same = not run.definition or execution.task.has_digest(run.definition)
+    same = not run.definition or has_digest(execution.task, run.definition)
     return [] if same else [f"the files of {run.name}"]
 
 

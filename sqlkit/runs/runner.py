@@ -30,13 +30,13 @@ from sqlkit.runs.previews import confirm_preview, mark_confirmed
 from sqlkit.runs.records import Run, RunOptions
 from sqlkit.runs.recovery import recover
 from sqlkit.runs.retention import drop_expired_in_background, kept_folder
-from sqlkit.runs.task_runs import adopt_task, repair_zipper, run_task
+from sqlkit.runs.task_runs import adopt_task, repair_task, run_task
 from sqlkit.runs.undo import undo_run
 from sqlkit.runs.worker import RunWork
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.tasks import ViewTask, read_task, read_zipper
+from sqlkit.tasks import read_task
 from sqlkit.tasks.base import When
-from sqlkit.tasks.zipper.repair import Key, chosen_rows
+from sqlkit.tasks.hooks import Key
 
 _RECOVERY_SECONDS = 1.0
 
@@ -90,7 +90,7 @@ class Runner:
             )
         task, *others = backfill_tasks(self.project, task_name, options.downstream)
         require_runnable(task, [] if only else partitions or [], options)
-        for other in (other for other in others if not isinstance(other, ViewTask)):
+        for other in (other for other in others if not other.is_view):
             for table in (other.stored_target.name, *other.copies):
                 self.project.require_writable(self._connection, table)
         options = with_range(replace(options, only=only), task, partitions or [])
@@ -144,14 +144,14 @@ class Runner:
     def start_repair(
         self, task_name: str, keys: Sequence[Key] = (), *, dry_run: bool = False, allow_shrink: bool = False
     ) -> int:
-        task = read_zipper(self.project, task_name)
-        chosen_rows(task, keys)
+        task = read_task(self.project, task_name)
+        task.require_repairable(keys)
         sensitive = sensitive_in(self.project, task.target) if keys else []
         masked_keys = [
             [MASK if n in sensitive else v for n, v in zip(task.key, key, strict=True)] for key in keys
         ]
         options = RunOptions(keys=masked_keys, dry_run=dry_run, allow_shrink=allow_shrink)
-        work = partial(repair_zipper, task=task, keys=keys)
+        work = partial(repair_task, task=task, keys=keys)
         return self._launcher.start_task("repair", task, options, work)
 
     def start_load(

@@ -17,9 +17,9 @@ from sqlkit.runs.previews import overlaid_helper_tables
 from sqlkit.runs.records import NOT_REPEATABLE, PROBLEMS, Build, Step
 from sqlkit.staging.changes import Change, Status
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks import Task, ZipperTask
-from sqlkit.tasks.select_task import SelectTask
-from sqlkit.tasks.zipper.repair import Key, Repair
+from sqlkit.tasks import Task
+from sqlkit.tasks.hooks import Key
+from sqlkit.tasks.stored_hashes import has_recipe
 
 # Where a session locks others out, batches are sized to take about this long, so that others get in between.
 _BATCH_SECONDS = 5.0
@@ -87,8 +87,9 @@ def adopt_task(execution: Execution, task: Task, through: str) -> None:
     execution.run_step(stage, read=[task.target, *(task.read_tables if task.cumulative else ())])
 
 
-def repair_zipper(execution: Execution, task: ZipperTask, keys: Sequence[Key]) -> None:
-    execution.run_step(lambda staging, step: Repair(task, staging).stage(keys), [task.target], [task.source])
+def repair_task(execution: Execution, task: Task, keys: Sequence[Key]) -> None:
+    sources = [table for table in task.read_tables if table.name in task.source_names]
+    execution.run_step(lambda staging, step: task.repair(staging, keys), [task.target], sources)
 
 
 def _stage_batch(
@@ -149,7 +150,7 @@ class _RerunDetector:
     def find(self, change: Change) -> set[str]:
         """Return the reruns among the partitions that `change` would change."""
         task = self._task
-        if not isinstance(task, SelectTask) or change.name != task.stored_target.name:
+        if not task.is_idempotent or change.name != task.stored_target.name:
             return set()
         earlier = builds_of(task, self._ledger)
         if not (built := [d.partition for d in change.diffs if d.differs and d.partition in earlier]):
@@ -174,7 +175,7 @@ class _RerunDetector:
 
     def _same_build(self, current: Build, earlier: Build) -> bool:
         same = replace(earlier, recipe=current.recipe) == current
-        return same and (earlier.recipe == current.recipe or self._task.has_recipe(earlier.recipe))
+        return same and (earlier.recipe == current.recipe or has_recipe(self._task, earlier.recipe))
 
     def _adopted_builds(self) -> list[Build]:
         """Return the builds of adoptions. Their rows did not come from the SELECT."""

@@ -13,7 +13,7 @@ from sqlkit.runs.freshness.status import states_without_upstream
 from sqlkit.runs.ledger import Ledger
 from sqlkit.scheduler.store import Firing, open_store
 from sqlkit.scheduler.timetable import CATCH_UP, read_schedule
-from sqlkit.tasks import Task, ViewTask
+from sqlkit.tasks import Task
 from sqlkit.tasks.lineage import Lineage
 
 
@@ -48,7 +48,7 @@ def held_back(task: Task, partitions: Sequence[str], firing: Firing, ledger: Led
             schedule = read_schedule(project, name)
             expected = affected(name, due) if schedule and schedule.downstream else {name: due}
             for other, to_build in expected.items():
-                if other != task.name and to_build and not isinstance(lineage.tasks[other], ViewTask):
+                if other != task.name and to_build and not lineage.tasks[other].is_view:
                     states = states_without_upstream(
                         lineage.tasks[other], engine, ledger, to_build, count_rows=False
                     )

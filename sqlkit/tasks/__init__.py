@@ -1,64 +1,47 @@
-"""Task files, and one module per kind. A task stages rows; it never publishes them."""
+"""Read a workspace's tasks. A task stages new rows and checks them; `runs/` publishes them.
+
+To add a kind, make a package here with a subclass of `Task` (see base.py) and a template/ folder, and add
+the class to `KINDS`.
+"""
+
+from functools import partial
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import unknown_name
+from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.base import Task
-from sqlkit.tasks.extract import ExtractTask
+from sqlkit.tasks.definitions import Definitions
+from sqlkit.tasks.extract.task import ExtractTask
 from sqlkit.tasks.partition.task import PartitionTask
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.tasks.view.task import ViewTask
-from sqlkit.tasks.zipper import ZipperTask
+from sqlkit.tasks.zipper.task import ZipperTask
 
-__all__ = [
-    "ExtractTask",
-    "PartitionTask",
-    "RollupTask",
-    "Task",
-    "ViewTask",
-    "ZipperTask",
-    "defined_tables",
-    "read_task",
-    "read_tasks",
-    "read_zipper",
-]
+__all__ = ["Task", "defined_tables", "kinds_by_name", "read_definitions", "read_task", "read_tasks"]
 
-_KINDS: dict[str, type[Task]] = {
-    kind.kind: kind for kind in (PartitionTask, RollupTask, ZipperTask, ViewTask, ExtractTask)
-}
+KINDS: list[type[Task]] = [PartitionTask, RollupTask, ZipperTask, ViewTask, ExtractTask]
+
+
+def kinds_by_name() -> dict[str, type[Task]]:
+    return {kind.kind: kind for kind in KINDS}
 
 
 def read_task(project: Project, name: str) -> Task:
-    if (cache := project.task_cache) is None:
-        return _read_task(project, name)
-    if (project, name) not in cache:
-        cache[project, name] = _read_task(project, name)
-    return cache[project, name]
-
-
-def _read_task(project: Project, name: str) -> Task:
-    folders = project.task_folders()
+    folders, kinds = project.task_folders(), kinds_by_name()
     if name.lower() not in folders:
         raise unknown_name("task", name, folders)
     folder = folders[name.lower()]
     file = project.task_file(folder)
     kind = str(file.data.get("kind", "")).lower()
-    if kind not in _KINDS:
-        raise file.error("kind", f"kind must be one of {', '.join(_KINDS)}.")
-    task = _KINDS[kind](project, folder, file)
-    task.cutover  # noqa: B018  A wrong one is a fault of the file.
-    return task
-
-
-def read_zipper(project: Project, name: str) -> ZipperTask:
-    if not isinstance(task := read_task(project, name), ZipperTask):
-        raise InputError(f"{task.name} is no zipper. To mend its partitions, run them again.")
-    return task
+    if kind not in kinds:
+        raise file.error("kind", f"kind must be one of {', '.join(kinds)}.")
+    return kinds[kind](project, folder, file, read_definitions(project))
 
 
 def read_tasks(project: Project) -> dict[str, Task | InputError]:
-    """Every task, or what is wrong with it: one bad file does not hide the others."""
+    """Return every task, or the error in its files, so that one bad file does not hide the other tasks."""
     tasks: dict[str, Task | InputError] = {}
     for name in project.task_folders():
         try:
@@ -69,7 +52,18 @@ def read_tasks(project: Project) -> dict[str, Task | InputError]:
 
 
 def defined_tables(project: Project) -> list[Table]:
-    """The tables of tables/, and those that tasks keep beside their targets."""
+    """Return the tables of tables/, and the bookkeeping tables that tasks keep beside their targets."""
     tasks = (task for task in read_tasks(project).values() if isinstance(task, Task))
-    kept = {table.name: table for task in tasks for table in task.written_tables}
-    return list({**kept, **project.tables}.values())
+    written = {table.name: table for task in tasks for table in task.written_tables}
+    return list({**written, **project.tables}.values())
+
+
+def read_definitions(project: Project) -> Definitions:
+    """Return the workspace's tables and views. The tasks are read only if a query needs them."""
+    return Definitions(project, partial(_task_outputs, project))
+
+
+def _task_outputs(project: Project) -> dict[str, Table | SqlFile]:
+    tasks = [task for task in read_tasks(project).values() if isinstance(task, Task)]
+    views = {task.target.name: task.select for task in reversed(tasks) if task.is_view and task.select}
+    return {**views, **{table.name: table for task in tasks for table in task.written_tables}}

@@ -1,15 +1,17 @@
 """What every kind of task has."""
 
 import hashlib
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import msgspec
+import pyarrow as pa
 from msgspec import Meta, Struct
 from sqlglot import exp
 
@@ -17,14 +19,23 @@ from sqlkit.checks.check import Check
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
+from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import SAME
 from sqlkit.sql.files.dialects import HIVE, read_dialect
 from sqlkit.sql.files.sql_file import SqlFile
+from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.substitution import Overlay
+from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table
 from sqlkit.staging.stage import Staging, StagingResult
+from sqlkit.tasks.definitions import EXAMPLE_DAY, Definitions
+from sqlkit.tasks.hooks import Fetch, Fingerprints, FreshnessRules, HistoryTable, Key, Template
 from sqlkit.tasks.schedule import Schedule
+from sqlkit.tasks.script_views import tables_read, views_read
+
+if TYPE_CHECKING:
+    from sqlkit.readers.databases import SourceDatabase
 
 When = str | int | date
 TextOf = Callable[[SqlFile], str]
@@ -49,24 +60,42 @@ class TaskSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Task(ABC):
+    """A folder under tasks/, which says how to build one table. `read_task` makes it from the files.
+
+    `runs.Execution` calls `stage` for each batch of partitions, and then publishes what passed the checks.
+    A new kind sets `kind` and implements `stage`; all else has a default. The core never asks which kind
+    a task is. It uses the attributes and hooks below.
+    """
+
     kind: ClassVar[str]
-    spec: TaskSpec
+    spec_type: ClassVar[type[TaskSpec]] = TaskSpec
+    """The settings that the kind's task.toml may have. They are read into `spec`."""
+    cumulative: ClassVar[bool] = False
+    """Each run is incremental: it builds on the runs before it, so runs are undone newest first."""
+    is_view: ClassVar[bool] = False
+    """The target is a view of `select`, and stores no rows."""
+    keeps_history: ClassVar[bool] = False
+    """The target is an SCD2 table, which `history` describes."""
+
+    # A kind may set these in `configure`.
     partition_column: str | None = None
     period: Period | None = None
     batch: int | None = None
     """The most partitions to stage at once; None takes a whole range in one step."""
-    cumulative = False
-    """Each run builds on the runs before it, so they are undone newest first."""
-    reads_target = False
+    key: Sequence[str] = ()
+    select: SqlFile | None = None
+    """The user's select.sql, if the kind has one."""
+    source_database: str | None = None
+    """The name under [sources] in sqlkit.toml, if the rows come from outside the warehouse."""
 
-    def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
+    def __init__(self, project: Project, folder: Path, file: TomlFile, definitions: Definitions) -> None:
+        self.spec = file.convert(self.spec_type)
         self.name = folder.name.lower()
-        self.project, self.folder, self.file = project, folder, file
-        self._released: dict[str, bool] = {}
+        self.project, self.folder, self.file, self.definitions = project, folder, file, definitions
         self.label = self.spec.label or self.name
         self.target = self._read_target()
         self.stored_target = project.stored(self.target)
-        if self.target.external and project.embedded:
+        if project.is_folder_table(self.target):
             raise file.error(
                 "target", f"{self.target.short_name} stands for a landing folder; tasks do not write those."
             )
@@ -74,90 +103,148 @@ class Task(ABC):
         for check in self.checks:
             require_parameters(check.file, ["partitions"])
             check.file.require_deterministic()
+        self.configure()
+        self.cutover = self._read_cutover()
 
-    @property
-    def digest(self) -> str:
-        """Changes with the task's settings, its SQL, its checks and its tables' mappings."""
-        checks = [(c.name, c.file.description, _written_text(c.file)) for c in self.checks]
-        defaults = [(p.name, p.default) for file in self.sql_files for p in file.parameters.values()]
-        mappings = [self.project.mapping(table).spec for table in self.read_tables]
-        return self._stamped(hashed(repr([self.recipe, self.file.data, checks, defaults, mappings])))
+    # The hooks that most kinds implement
 
-    @property
-    def recipe(self) -> str:
-        """Changes only with what decides the rows: not with labels, comments, checks or the schedule."""
-        return self._stamped(self._recipe(_written_text))
-
-    def has_digest(self, stored: str) -> bool:
-        return stored == self.digest or self._was_released(stored, self._released_digest)
-
-    def has_recipe(self, stored: str) -> bool:
-        return stored == self.recipe or self._was_released(stored, self._recipe)
-
-    @cached_property
-    def timezone(self) -> str:
-        """The connection's zone, if the rows depend on it, and otherwise UTC."""
-        if (zone := self.project.connection(self.project.connection_name).timezone) == "UTC":
-            return zone
-        from sqlkit.tasks.definitions import follows_timezone
-
-        return zone if follows_timezone(self, zone) else "UTC"
-
-    def partition_dependency(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
-        """Which partitions of a source each of ours is made from, as `sql.reach` puts it."""
-        return SAME
-
-    @property
-    def cutover(self) -> str | None:
-        if self.spec.cutover is None:
-            return None
-        if self.period is None:
-            raise self.file.error("cutover", "a table with no partitions has no cut-over.")
-        with self._at("cutover"):
-            return self.period.normalize(self.spec.cutover)
-
-    @property
-    def copies(self) -> list[str]:
-        """The stored tables of others that a run writes too."""
-        return []
-
-    @property
-    def written_tables(self) -> list[Table]:
-        return [self.target]
-
-    @cached_property
-    def written_names(self) -> set[str]:
-        """Every name under which another task's SQL may read what this one writes."""
-        project = self.project
-        stored = {self.stored_target.name, *self.copies, *(t.name for t in self.written_tables if t.kept_for)}
-        return {self.target.name, *stored, *(n for n in project.mapped if project.stored_name(n) in stored)}
-
-    @property
-    def sql_files(self) -> list[SqlFile]:
-        return [check.file for check in self.checks]
+    def configure(self) -> None:
+        """Read and check the kind's own settings. By default the task has the partitions of its target."""
+        if self.target.partition_by:
+            self._partition_like(self.target, "target")
 
     @property
     def source_names(self) -> set[str]:
-        """The tables that its rows are made from. What only a check reads is not among them."""
-        return set()
-
-    @property
-    def read_tables(self) -> list[Table]:
-        """The workspace's tables among those that the task's SQL names."""
-        names = {name for file in self.sql_files for name in file.tables}
-        return [self.project.tables[name] for name in sorted(names & self.project.tables.keys())]
+        """The tables that the rows are made from, for lineage and freshness. Checks do not count."""
+        return tables_read(self.project, self.select) if self.select else set()
 
     @abstractmethod
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
-        """Stage and check the new rows of `partitions`."""
+        """Put the new rows of `partitions` in work tables and check them. Never write to the target.
 
-    @abstractmethod
+        Call `staging.begin`, then `staging.stage`, `staging.prepare_change` and `run_checks`.
+        """
+
+    # Optional commands
+
     def shadow(self, staging: Staging, partitions: Sequence[str]) -> StagingResult:
         """Build `partitions` beside the target, and compare the two."""
+        raise InputError(
+            f"A task of kind {self.kind} has no shadow. "
+            f"A preview of {self.name} (--dry-run) shows what differs."
+        )
 
-    @abstractmethod
     def adopt(self, staging: Staging, through: str) -> StagingResult:
-        """Take what the target holds as built, up to this partition."""
+        """Record the target's present rows as built, up to the partition `through`."""
+        raise InputError(
+            f"{self.name} is a task of kind {self.kind}, which cannot adopt rows. Run it instead."
+        )
+
+    def repair(self, staging: Staging, keys: Sequence[Key]) -> StagingResult:
+        """Stage corrected rows for these damaged keys, or for all of them."""
+        raise self._no_repair()
+
+    def find_damage(self, keys: Sequence[Key], fetch: Fetch) -> pa.Table:
+        """Return a row for each damaged key among `keys`, or among all keys."""
+        raise self._no_repair()
+
+    def require_repairable(self, keys: Sequence[Key] = ()) -> None:
+        """Refuse a repair before it starts, if the kind has none or a key has the wrong form."""
+        raise self._no_repair()
+
+    # Optional hooks for a kind that writes more than its target
+
+    @property
+    def written_tables(self) -> list[Table]:
+        """The target, and the bookkeeping tables that each run writes beside it."""
+        return [] if self.is_view else [self.target]
+
+    @property
+    def adoption_tables(self) -> list[Table]:
+        """The bookkeeping tables that only `adopt` creates."""
+        return []
+
+    @property
+    def copies(self) -> list[str]:
+        """The stored names of other jobs' tables that a run also writes."""
+        return []
+
+    # Optional hooks for `sqlkit status` and for backfills
+
+    @property
+    def partition_table(self) -> Table:
+        """The stored table that has a partition for each of the task's partitions."""
+        return self.stored_target
+
+    @property
+    def history(self) -> HistoryTable | None:
+        return None
+
+    def partition_dependency(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
+        """Return the condition that pairs a source's partitions with the task's. None means all of them."""
+        return SAME
+
+    def freshness_rules(self, tables: Fingerprints, sources: Mapping[str, Table]) -> FreshnessRules:
+        """Return the kind's own rules for stale partitions. `sources` has each source as it is stored."""
+        return FreshnessRules()
+
+    @property
+    def view_definition(self) -> str:
+        """The SQL that a view should have in the warehouse."""
+        return ""
+
+    def has_view_mark(self, mark: str) -> bool:
+        """Return whether a stored view with this mark returns the rows of `view_definition`."""
+        return False
+
+    # Optional hooks for masking, and for `validate`, `doctor` and `new`
+
+    def select_for(self, partitions: Sequence[str]) -> list[exp.Query]:
+        """Return `select` bound to these partitions: one query for all of them, or one for each."""
+        return [self.select.bind({"partitions": list(partitions)})] if self.select else []
+
+    def needed_columns(self) -> list[str]:
+        """Return the columns that `select` must return, apart from the partition column."""
+        return []
+
+    def user_queries(self) -> Iterator[exp.Query]:
+        """Yield the SQL that the task's author wrote to make the rows, as queries for one partition."""
+        if self.select and self.select.text:
+            yield self.select_for(self.example_partitions)[0]
+
+    @property
+    def column_formulas(self) -> Mapping[str, exp.Expr]:
+        """The expressions in task.toml that compute target columns. Masking follows values through them."""
+        return {}
+
+    @property
+    def label_columns(self) -> Mapping[str, Sequence[str]]:
+        """The target columns that only hold labels from task.toml, each with its labels."""
+        return {}
+
+    @property
+    def foreign_tables(self) -> list[str]:
+        """The tables of other jobs that task.toml names. They need no definition in tables/."""
+        return []
+
+    def try_source(self, database: "SourceDatabase") -> None:  # noqa: B027
+        """Raise an error unless the task can read what it needs from its `source_database`."""
+
+    @classmethod
+    def template(cls, name: str) -> Template:
+        """Return an example task: the files in the kind's template/ folder, with `name` for NEW_TASK."""
+        folder = Path(inspect.getfile(cls)).with_name("template")
+        if not folder.is_dir():
+            raise InputError(f"The kind {cls.kind} has no example. Write tasks/{name}/task.toml yourself.")
+        texts = {
+            path.relative_to(folder).as_posix(): path.read_text("utf-8").replace("NEW_TASK", name)
+            for path in sorted(folder.rglob("*.*"))
+        }
+        tables = texts.pop("tables.sql", "")
+        hint = f"Its first rows come with: sqlkit load {name}_source FILE"
+        return Template(texts, tables, notes=[hint] if f"{name}_source" in tables else [])
+
+    # What follows from the above
 
     def partitions(self, value: When | None, first: When | None, last: When | None) -> list[str]:
         """The partitions that a user asked for; a table that has none is the one partition ''."""
@@ -171,21 +258,65 @@ class Task(ABC):
             return self.period.between(first, last)
         raise InputError(f"{self.name} takes one {self.period.unit}, or the two ends of a range.")
 
-    @contextmanager
-    def _at(self, word: str) -> Iterator[None]:
-        """Place an error at the line of the task file that has `word`."""
-        try:
-            yield
-        except InputError as error:
-            raise self.file.error(word, error) from None
+    @property
+    def example_partitions(self) -> list[str]:
+        return [self.period.format(EXAMPLE_DAY) if self.period else ""]
 
-    def _released_digest(self, text_of: TextOf) -> str:
-        texts = [self.file.data, *((f.origin, f.description, text_of(f)) for f in self.sql_files)]
+    @property
+    def is_idempotent(self) -> bool:
+        """Whether a run computes each partition from its sources alone, so that a rerun changes nothing."""
+        return not (self.cumulative or self.is_view)
+
+    @cached_property
+    def reads_target(self) -> bool:
+        return self.target.name in self.source_names
+
+    @cached_property
+    def written_names(self) -> set[str]:
+        """Every name under which another task's SQL may read what this one writes."""
+        project = self.project
+        stored = {self.stored_target.name, *self.copies, *(t.name for t in self.written_tables if t.kept_for)}
+        return {self.target.name, *stored, *(n for n in project.mapped if project.stored_name(n) in stored)}
+
+    @property
+    def sql_files(self) -> list[SqlFile]:
+        selects = [self.select, *views_read(self.project, self.select).values()] if self.select else []
+        return [*selects, *(check.file for check in self.checks)]
+
+    @property
+    def read_tables(self) -> list[Table]:
+        """The tables of tables/ that the task reads, in its checks too."""
+        names = {name for file in self.sql_files for name in file.tables}
+        names |= set() if self.select else self.source_names
+        return [self.project.tables[name] for name in sorted(names & self.project.tables.keys())]
+
+    def row_queries(self) -> Iterator[exp.Query]:
+        """Yield the `user_queries`, and then the expressions of the target's mapping."""
+        yield from self.user_queries()
+        mapping = self.project.mapping(self.target)
+        yield from self._formula_queries(mapping.fills, mapping.origin)
+
+    @cached_property
+    def timezone(self) -> str:
+        """The connection's time zone if the rows depend on it, and otherwise UTC."""
+        zone = self.project.connection(self.project.connection_name).timezone
+        matters = zone != "UTC" and self.definitions.depends_on_timezone(self.row_queries(), zone)
+        return zone if matters else "UTC"
+
+    @property
+    def digest(self) -> str:
+        """Changes with the task's settings, its SQL, its checks and its tables' mappings."""
+        checks = [(c.name, c.file.description, _written_text(c.file)) for c in self.checks]
         defaults = [(p.name, p.default) for file in self.sql_files for p in file.parameters.values()]
-        mappings = [self.project.mapping(table).spec for table in (self.target, *self.read_tables)]
-        return hashed(repr([texts, defaults, mappings]))
+        mappings = [self.project.mapping(table).spec for table in self.read_tables]
+        return self._stamped(hashed(repr([self.recipe, self.file.data, checks, defaults, mappings])))
 
-    def _recipe(self, text_of: TextOf) -> str:
+    @property
+    def recipe(self) -> str:
+        """Changes only with what decides the rows: not with labels, comments, checks or the schedule."""
+        return self._stamped(self.hash_recipe(_written_text))
+
+    def hash_recipe(self, text_of: TextOf) -> str:
         settings = sorted((k, repr(v)) for k, v in self.file.data.items() if k not in _BESIDE_THE_ROWS)
         checks = [check.file for check in self.checks]
         files = [file for file in self.sql_files if file not in checks]
@@ -194,18 +325,30 @@ class Task(ABC):
         mappings = [msgspec.to_builtins(self.project.mapping(table).spec) for table in tables]
         return hashed(repr([settings, list(map(text_of, files)), defaults, mappings]))
 
+    # Helpers for the kinds
+
+    def slice_of(self, partitions: Sequence[str]) -> Slice:
+        return Slice.of_partitions(self.partition_column, partitions) if self.partition_column else Slice()
+
+    def run_checks(
+        self, staging: Staging, partitions: Sequence[str], inputs: build.Source, new: str, old: build.Source
+    ) -> None:
+        """Run the task's checks/, in which these three tables are input_rows, new_rows and old_rows."""
+        tables = {"input_rows": inputs, "new_rows": new, "old_rows": old}
+        staging.check(
+            self.checks, {"partitions": list(partitions)}, tables, self.partition_column, partitions
+        )
+
+    @contextmanager
+    def _at(self, word: str) -> Iterator[None]:
+        """Place an error at the line of the task file that has `word`."""
+        try:
+            yield
+        except InputError as error:
+            raise self.file.error(word, error) from None
+
     def _stamped(self, digest: str) -> str:
         return f"{_MEANING}:{digest}" + (f":{self.timezone}" if self.timezone != "UTC" else "")
-
-    def _was_released(self, stored: str, hash_of: Callable[[TextOf], str]) -> bool:
-        """Whether `stored` is release 61782f1's hash of this very task, which then meant the same."""
-        if ":" in stored or self.timezone != "UTC":
-            return False
-        if stored not in self._released:
-            from sqlkit.tasks.upgrade import was_released
-
-            self._released[stored] = was_released(self, stored, hash_of)
-        return self._released[stored]
 
     def _sql_file(self, path: Path) -> SqlFile:
         with self._at("dialect"):
@@ -213,14 +356,14 @@ class Task(ABC):
         return self.project.sql_file(path, dialect)
 
     def _read_target(self) -> Table:
-        return self._table("target", self.spec.target)
+        return self.table_named("target", self.spec.target)
 
-    def _table(self, setting: str, name: str) -> Table:
+    def table_named(self, setting: str, name: str) -> Table:
         self.project.tables  # noqa: B018  A fault in a table's own file keeps its own place.
         with self._at(setting):
             return self.project.table(name)
 
-    def _columns(self, table: Table, names: Iterable[str | None]) -> list[str]:
+    def columns_of(self, table: Table, names: Iterable[str | None]) -> list[str]:
         """`names` as the table spells them."""
         spelt = []
         for name in filter(None, names):
@@ -240,6 +383,21 @@ class Task(ABC):
             )
         if table.period not in (None, self.period):
             raise self.file.error("format", f"the DDL of {table.short_name} gives another partition format.")
+
+    def _read_cutover(self) -> str | None:
+        if self.spec.cutover is None:
+            return None
+        if self.period is None:
+            raise self.file.error("cutover", "a table with no partitions has no cut-over.")
+        with self._at("cutover"):
+            return self.period.normalize(self.spec.cutover)
+
+    def _formula_queries(self, formulas: Mapping[str, exp.Expr], origin: str) -> Iterator[exp.Query]:
+        if outputs := [build.named(value, name) for name, value in formulas.items()]:
+            yield as_user_sql(build.select(outputs, self.target.name), origin)
+
+    def _no_repair(self) -> InputError:
+        return InputError(f"{self.name} is not a zipper task. To repair its partitions, run them again.")
 
 
 def _written_text(file: SqlFile) -> str:

@@ -1,23 +1,21 @@
 """What a task's HiveQL means, told from the workspace's files alone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from datetime import date
-from functools import cached_property
+from functools import cache
 
 import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.sql import build
+from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.hiveql.offline import OfflineCatalog
 from sqlkit.sql.hiveql.scope import TranslatedQuery
-from sqlkit.sql.parsing.user_sql import as_user_sql, is_native, parse_user_query
+from sqlkit.sql.parsing.user_sql import is_native, parse_user_query
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table, full_name
-from sqlkit.tasks import ExtractTask, RollupTask, Task, ViewTask, read_tasks
-from sqlkit.tasks.select_task import SelectTask
 
 EXAMPLE_DAY = date(2021, 3, 1)
 
@@ -29,8 +27,12 @@ class UnknownTypesError(Exception):
 class Definitions:
     """The tables that a workspace's files define, views among them."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(
+        self, project: Project, read_task_outputs: Callable[[], Mapping[str, Table | SqlFile]]
+    ) -> None:
         self._project = project
+        self._task_outputs = cache(read_task_outputs)
+        """The tables that tasks write, and the SELECT of each view that a task makes."""
         self._more: Mapping[str, Table] = {}
         self._views: dict[str, Table | None] = {}
 
@@ -47,30 +49,29 @@ class Definitions:
         return OfflineCatalog(self.table, timezone).translate(query, origin)
 
     def table(self, name: str) -> Table:
-        if table := self._more.get(name) or self._project.tables.get(name) or self._kept.get(name):
+        table = self._more.get(name) or self._project.tables.get(name) or self._task_outputs().get(name)
+        if isinstance(table, Table):
             files = [] if table.find(FILE_COLUMN) else [Column(FILE_COLUMN, pa.string())]
             return replace(table, columns=(*table.columns, *files))
         if name not in self._views:
             # Noted first, since views may read one another in a circle.
             self._views[name] = None
-            self._views[name] = self._view(name)
+            self._views[name] = self._view(name, table)
         if not (view := self._views[name]):
             raise UnknownTypesError
         return view
 
-    @cached_property
-    def _tasks(self) -> list[Task]:
-        return [task for task in read_tasks(self._project).values() if isinstance(task, Task)]
+    def depends_on_timezone(self, queries: Iterable[exp.Query], timezone: str) -> bool:
+        """Return whether a query means something else in `timezone` than in UTC. True if that is unknown."""
+        try:
+            return any(self.rows(q.copy(), "").sql != self.rows(q, "", timezone).sql for q in queries)
+        except (InputError, UnknownTypesError):
+            return True
 
-    @cached_property
-    def _kept(self) -> dict[str, Table]:
-        return {table.name: table for task in self._tasks for table in task.written_tables}
-
-    def _view(self, name: str) -> Table | None:
-        tasks = [task for task in self._tasks if isinstance(task, ViewTask) and task.target.name == name]
+    def _view(self, name: str, select: SqlFile | None) -> Table | None:
         made = self._project.views.get(name)
         try:
-            query = tasks[0].select.bind({}) if tasks else made and parse_user_query(made.sql, name)
+            query = select.bind({}) if select else made and parse_user_query(made.sql, name)
             return table_of(name, self.rows(query, name)) if query else None
         except InputError:
             return None
@@ -78,34 +79,3 @@ class Definitions:
 
 def table_of(name: str, rows: TranslatedQuery) -> Table:
     return Table(name, tuple(Column(each.name, each.value.type) for each in rows.outputs))
-
-
-def any_partitions(task: Task) -> list[str]:
-    return [task.period.format(EXAMPLE_DAY) if task.period else ""]
-
-
-def row_queries(task: Task) -> Iterator[exp.Query]:
-    """All that its author wrote to make its rows, as queries for one partition."""
-    partitions = any_partitions(task)
-    if isinstance(task, RollupTask):
-        yield task.with_terms(task.lines(partitions))
-    elif isinstance(task, SelectTask) and task.select.text:
-        yield task.select_for(partitions)[0]
-    elif isinstance(task, ViewTask):
-        yield task.select.bind({})
-    mapping = task.project.mapping(task.target)
-    derived = task.derived if isinstance(task, ExtractTask) else {}
-    for formulas, origin in ((derived, task.file.origin), (mapping.fills, mapping.origin)):
-        if outputs := [build.named(value, name) for name, value in formulas.items()]:
-            yield as_user_sql(build.select(outputs, task.target.name), origin)
-
-
-def follows_timezone(task: Task, timezone: str) -> bool:
-    definitions = Definitions(task.project)
-    try:
-        return any(
-            definitions.rows(query.copy(), "").sql != definitions.rows(query, "", timezone).sql
-            for query in row_queries(task)
-        )
-    except (InputError, UnknownTypesError):
-        return True

@@ -5,25 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 from sqlglot import exp
 
 from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import EngineError, InputError, RefusedError, located
-from sqlkit.project import Project
-from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.analysis.batching import is_filtered_by, keeps_partitions_apart
 from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, dependency_condition
 from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
-from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging, StagingResult, built_in_check
 from sqlkit.tasks.base import Task, require_parameters
-from sqlkit.tasks.script_views import tables_read, views_read
+from sqlkit.tasks.script_views import views_read
 
 _LIST_BATCH = 400
 # Each partition repeats the whole SELECT in the statement.
@@ -32,15 +28,14 @@ _ASKED = "sqlkit_asked"
 
 
 class SelectTask(Task):
+    select: SqlFile
     key: list[str]
     measures: Mapping[str, exp.Expr]
 
-    def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
-        super().__init__(project, folder, file)
-        self.select = self._sql_file(folder / "select.sql")
+    def configure(self) -> None:
+        self.select = self._sql_file(self.folder / "select.sql")
         self.select.require_deterministic()
-        if self.target.partition_by:
-            self._partition_like(self.target, "target")
+        super().configure()
         self._takes_list = "partitions" in self.select.uses
         one = [self.partition_column.lower()] if self.partition_column else []
         require_parameters(self.select, ["partitions"] if self._takes_list and one else one)
@@ -49,9 +44,8 @@ class SelectTask(Task):
                 f"{self.select.origin} uses neither ${{{one[0]}}} nor ${{partitions}}, "
                 "so every partition would get the same rows."
             )
-        for view in views_read(project, self.select).values():
+        for view in views_read(self.project, self.select).values():
             view.require_deterministic()
-        self.reads_target = self.target.name in self.source_names
 
     @cached_property
     def batch(self) -> int | None:  # type: ignore[override]
@@ -79,14 +73,6 @@ class SelectTask(Task):
             if table.name in self.source_names
             and (field := table.properties.get("sqlkit.file.date", "").rpartition(".")[2])
         )
-
-    @property
-    def sql_files(self) -> list[SqlFile]:
-        return [self.select, *views_read(self.project, self.select).values(), *super().sql_files]
-
-    @property
-    def source_names(self) -> set[str]:
-        return tables_read(self.project, self.select)
 
     def select_for(self, partitions: Sequence[str]) -> list[exp.Query]:
         """One query for them all, or else one for each."""
@@ -120,19 +106,15 @@ class SelectTask(Task):
         )
 
     @abstractmethod
-    def needed_columns(self) -> list[str]:
-        """What the SELECT must return, apart from the partition column."""
-
-    @abstractmethod
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
         """The target's columns, in their order and with their types."""
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         with self._new_rows(staging, partitions) as (inputs, new):
             change = staging.prepare_change(
-                self.target, self._slice(partitions), new, self.key, self.measures
+                self.target, self.slice_of(partitions), new, self.key, self.measures
             )
-            self._check(staging, partitions, inputs, new, staging.old_rows(self.target, change))
+            self.run_checks(staging, partitions, inputs, new, staging.old_rows(self.target, change))
             if any(diff.before and diff.differs for diff in change.diffs):
                 self._check_rebuild(staging, staging.old_rows(self.target, change), new)
             copies = self._stage_copies(staging, partitions, change, new)
@@ -141,11 +123,11 @@ class SelectTask(Task):
         )
 
     def shadow(self, staging: Staging, partitions: Sequence[str]) -> StagingResult:
-        slice = self._slice(partitions)
+        slice = self.slice_of(partitions)
         with self._new_rows(staging, partitions) as (inputs, new):
             old = staging.stage("production", slice.rows(self.target))
             change = staging.shadow_change(self.target, slice, old, new, self.key, self.measures)
-            self._check(staging, partitions, inputs, new, old)
+            self.run_checks(staging, partitions, inputs, new, old)
         return StagingResult(partitions, [change], divisible=True, compared=self._compared(staging, change))
 
     def adopt(self, staging: Staging, through: str) -> StagingResult:
@@ -184,9 +166,6 @@ class SelectTask(Task):
     ) -> list[Change]:
         return []
 
-    def _slice(self, partitions: Sequence[str]) -> Slice:
-        return Slice.of_partitions(self.partition_column, partitions) if self.partition_column else Slice()
-
     @contextmanager
     def _new_rows(self, staging: Staging, partitions: Sequence[str]) -> Iterator[tuple[exp.Query, str]]:
         """The SELECT's rows and the target's. Until the end, checks can read the landing folders."""
@@ -205,14 +184,6 @@ class SelectTask(Task):
                 inputs,
                 staging.stage("new", self._target_rows(staging, inputs, partitions), self.file.origin),
             )
-
-    def _check(
-        self, staging: Staging, partitions: Sequence[str], inputs: exp.Query, new: str, old: build.Source
-    ) -> None:
-        tables: dict[str, build.Source] = {"input_rows": inputs, "new_rows": new, "old_rows": old}
-        staging.check(
-            self.checks, {"partitions": list(partitions)}, tables, self.partition_column, partitions
-        )
 
     def _stage_inputs(self, staging: Staging, partitions: Sequence[str]) -> exp.Query:
         column = self.partition_column

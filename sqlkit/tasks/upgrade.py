@@ -6,6 +6,8 @@ What is not listed here counts as changed: a partition that is stale for nothing
 
 import re
 from collections.abc import Callable, Iterable, Sequence, Set
+from dataclasses import replace
+from functools import lru_cache
 
 import pyarrow as pa
 from sqlglot import exp
@@ -18,10 +20,11 @@ from sqlkit.sql.hiveql.values import TYPE, VOID
 from sqlkit.sql.parsing.parse import parse_expression, parse_query
 from sqlkit.sql.rewriting.conversions import engines_differ
 from sqlkit.sql.types import is_number
-from sqlkit.tasks import RollupTask, Task, ZipperTask
-from sqlkit.tasks.base import TextOf
-from sqlkit.tasks.definitions import Definitions, UnknownTypesError, row_queries
+from sqlkit.tasks.base import Task, hashed
+from sqlkit.tasks.definitions import UnknownTypesError
+from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks.zipper.task import ZipperTask
 
 _DATES = "year month day dayofmonth hour minute second weekofyear to_date date_add date_sub datediff"
 _OF_DATES = set(_DATES.split())
@@ -42,20 +45,45 @@ _TIME = re.compile(r"\d{4}(-\d\d-\d\d( \d\d:\d\d:\d\d)?|\d{4})")
 _PLAIN_PATTERN = re.compile(r"%?[^%_\\]*%?")
 
 
-def was_released(task: Task, stored: str, hash_of: Callable[[TextOf], str]) -> bool:
+@lru_cache(maxsize=64)
+def is_released_hash(task: Task, stored: str, released_hash: Callable[[Task], str]) -> bool:
+    """Return whether `stored` is that release's hash of this task, and the task's SQL meant the same then."""
+    if task.timezone != "UTC":
+        return False
     if isinstance(task, SelectTask) and task.mixes_partitions:
         # Its rows depended on which partitions ran together.
         return False
     try:
-        same_files = hash_of(lambda file: released_query(file).sql("hive")) == stored
+        same_files = released_hash(task) == stored
         if not (same_files and (_is_on_hive(task) or _is_stored_alike(task, _zipper_types(task)))):
             return False
-        return all(_keeps_meaning(task, query) for query in row_queries(task))
+        return all(_keeps_meaning(task, query) for query in task.row_queries())
     except (InputError, UnknownTypesError):
         return False
 
 
-def released_query(file: SqlFile) -> exp.Query:
+def released_recipe(task: Task) -> str:
+    return task.hash_recipe(_released_text)
+
+
+def released_digest(task: Task) -> str:
+    texts = [task.file.data, *((f.origin, f.description, _released_text(f)) for f in task.sql_files)]
+    defaults = [(p.name, p.default) for file in task.sql_files for p in file.parameters.values()]
+    mappings = [task.project.mapping(table).spec for table in (task.target, *task.read_tables)]
+    return hashed(repr([texts, defaults, mappings]))
+
+
+def released_view_mark(task: Task) -> str:
+    assert task.select
+    query = replace(task.select, query=_released_query(task.select)).bind({})
+    return hashed(task.project.apply_mappings(query).sql("hive"))
+
+
+def _released_text(file: SqlFile) -> str:
+    return _released_query(file).sql("hive")
+
+
+def _released_query(file: SqlFile) -> exp.Query:
     """The tree whose text that release hashed."""
     return parse_query(file.text, file.origin) if file.text else file.query
 
@@ -67,7 +95,7 @@ def _is_on_hive(task: Task) -> bool:
 def _keeps_meaning(task: Task, query: exp.Query) -> bool:
     if _is_on_hive(task):
         return all(map(_was_sent_alike, query.walk()))
-    given = {each.name: each.value.type for each in Definitions(task.project).rows(query, "").outputs}
+    given = {each.name: each.value.type for each in task.definitions.rows(query, "").outputs}
     times = _times_as_text(task, query)
     return all(_is_alike(node, times) for node in query.walk()) and _is_stored_alike(task, given)
 

@@ -9,7 +9,10 @@ from msgspec.structs import astuple
 
 from sqlkit.errors import InputError
 from sqlkit.masking.sources import require_visible
-from sqlkit.tasks import PartitionTask, RollupTask, Task, ViewTask, ZipperTask, read_tasks
+from sqlkit.tasks import Task, read_tasks
+from sqlkit.tasks.page_settings import read_candles, read_night_page
+from sqlkit.tasks.rollup.task import RollupTask
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import layout, page_context, url_widgets
 
 T = TypeVar("T", bound=Task)
@@ -62,8 +65,8 @@ def require_visible_columns(task: Task) -> None:
         require_visible(project, table, [*task.key, task.start, task.end, *task.left])
     elif isinstance(task, RollupTask):
         require_visible(project, table, [*table.partition_by, *task.key, *task.spec.measures])
-    elif isinstance(task, PartitionTask) and (candles := task.spec.candles):
+    elif candles := read_candles(task):
         require_visible(project, table, [name for name in astuple(candles) if name != candles.name])
-    elif isinstance(task, ViewTask) and (page := task.spec.page):
+    elif page := read_night_page(task):
         with suppress(InputError):  # The page itself says where the name is wrong.
             require_visible(project, project.table(page.swipes), [page.person, page.time, page.direction])

@@ -4,6 +4,7 @@ from datetime import date
 
 from sqlkit.diff.row_changes import row_changes
 from sqlkit.tasks import read_task
+from sqlkit.tasks.page_settings import read_candles
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.ui.prices.data import Quotes, Year
 from sqlkit.ui.queries import count_rows
@@ -42,7 +43,7 @@ def check_sales(ws):
 
 def check_stocks(ws):
     task = read_task(ws.project(), "stock_reload")
-    quotes = Quotes(task, task.spec.candles, ws.read)
+    quotes = Quotes(task, read_candles(task), ws.read)
     assert quotes.years() == {"1991": Year(1, 1, 1), "1992": Year(1201, 1, 1201)}
     assert next(iter(quotes.stocks("1991", "1992"))) == "x"
     assert quotes.prices("x", "1991", "1992", adjusted=False)["close"].tolist() == [1.5, 3.5]

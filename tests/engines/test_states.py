@@ -5,7 +5,7 @@ import pytest
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.fingerprint import fingerprints
 from sqlkit.tasks import read_task
-from sqlkit.tasks.zipper import audit
+from sqlkit.tasks.zipper.freshness import is_edited
 from sqlkit.tasks.zipper.state import read_state
 from tests.runs.backfills.shop import AS_OF, DAYS, FACTS, define_shop, deliver, sell, wanted
 from tests.runs.backfills.support import task
@@ -30,7 +30,7 @@ def test_a_late_snapshot_an_edit_and_a_partition_from_a_column(blank):
     zipper, engine = read_task(ws.project(), "tiers"), ws.engine()
     with engine.session():
         state = read_state(engine.query, zipper.state)
-        assert not audit.is_edited(zipper, engine, state)
+        assert not is_edited(zipper, engine, state)
         assert [state.fingerprint] == fingerprints(engine, [(zipper.target, Slice().rows(zipper.target))])
     ws.sql("insert overwrite table tiers select id, 'x', note, start_date, end_date from tiers", write=True)
     assert list(wanted(ws, "tiers")) == DAYS[:3]

@@ -3,7 +3,8 @@
 import pytest
 
 from sqlkit.tasks import read_task, read_tasks
-from sqlkit.tasks.upgrade import released_query
+from sqlkit.tasks.stored_hashes import has_recipe
+from sqlkit.tasks.upgrade import released_recipe
 from tests.support import Bench
 
 TABLES = (
@@ -23,7 +24,7 @@ def stays_done(tmp_path, target, select, settings=""):
 
 
 def is_as_released(task):
-    return task.has_recipe(task._recipe(lambda file: released_query(file).sql("hive")))
+    return has_recipe(task, released_recipe(task))
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,7 @@ def test_a_time_zone_changes_only_the_tasks_that_follow_it(ws):
         ws.write(f"tasks/{name}/select.sql", f"select {value} as v from t")
     before = {name: read_task(ws.project(), name).recipe for name in ("plain", "zoned")}
     ws.write("sqlkit.toml", "[connections.local]\ntimezone = 'Asia/Shanghai'")
-    assert [read_task(ws.project(), name).has_recipe(was) for name, was in before.items()] == [True, False]
+    assert [has_recipe(read_task(ws.project(), name), was) for name, was in before.items()] == [True, False]
 
 
 def test_the_built_in_tasks_stay_done(ws):

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+from sqlkit.tasks.page_settings import read_candles
 from sqlkit.ui.prices.data import Quotes, Year, candles, last_loads
 from tests.ui import small
 
@@ -12,7 +13,7 @@ def task(task_named):
 
 @pytest.fixture
 def quotes(task, filled):
-    return Quotes(task, task.spec.candles, filled.read)
+    return Quotes(task, read_candles(task), filled.read)
 
 
 def test_years(quotes):

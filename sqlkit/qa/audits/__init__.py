@@ -16,7 +16,11 @@ from sqlkit.qa.audits.zipper import audit_zipper
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import TranslationError
 from sqlkit.table_range import TableRange
-from sqlkit.tasks import PartitionTask, RollupTask, Task, ZipperTask, read_task, read_tasks
+from sqlkit.tasks import Task, read_task, read_tasks
+from sqlkit.tasks.page_settings import read_candles
+from sqlkit.tasks.partition.task import PartitionTask
+from sqlkit.tasks.rollup.task import RollupTask
+from sqlkit.tasks.zipper.task import ZipperTask
 
 
 def audit(table_range: TableRange) -> list[CheckResult]:
@@ -131,7 +135,7 @@ def _problem(check: Check, finding: CheckResult, rows: exp.Query) -> CheckResult
 
 
 def price_checks(table_range: TableRange, task: PartitionTask) -> list[Check]:
-    if not (candles := task.spec.candles) or not task.period:
+    if not (candles := read_candles(task)) or not task.period:
         return []
     names = (candles.high, candles.low, candles.close, candles.day, candles.traded or candles.volume)
     high, low, close, day, traded = (build.column(table_range.table.column(name).name) for name in names)

@@ -7,8 +7,8 @@ from sqlglot import exp
 from sqlkit.checks.check import CheckResult
 from sqlkit.sql import build
 from sqlkit.table_range import TableRange
-from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper import versions
+from sqlkit.tasks.zipper.task import ZipperTask
 
 
 @dataclass(frozen=True)

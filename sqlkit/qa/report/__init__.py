@@ -14,7 +14,7 @@ from sqlkit.qa.findings import Review
 from sqlkit.qa.signoff import SignoffManager
 from sqlkit.runs.records import now
 from sqlkit.table_range import TableRange
-from sqlkit.tasks import RollupTask
+from sqlkit.tasks.rollup.task import RollupTask
 
 _SAMPLED_FINDINGS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 10, 8, 12
 

@@ -20,7 +20,7 @@ from sqlkit.runs.undo import require_undoable, undo_run
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
-from sqlkit.tasks import Task, ViewTask
+from sqlkit.tasks import Task
 
 _POLL_SECONDS = 0.1
 
@@ -186,8 +186,8 @@ class BackfillCoordinator:
         steps = [step for part in parts if part.state == "preview" for step in self._ledger.steps(part.id)]
         project = project_after(self._project, steps)
         for task in tasks if steps else ():
-            if isinstance(task, ViewTask):
-                view = Overlay(project.resolve(task.select.bind({})), view=True)
+            if task.is_view:
+                view = Overlay(project.resolve(task.select_for([""])[0]), view=True)
                 project = project.with_overlays({**project.overlays, task.target.name: view})
         return project
 

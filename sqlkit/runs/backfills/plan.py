@@ -5,15 +5,16 @@ from collections.abc import Collection, Iterable, Sequence
 
 from sqlkit.engines import Engine
 from sqlkit.project import Project
-from sqlkit.runs.freshness.days import Timeline, likely_affected, partitions_in_source_rows, timeline
+from sqlkit.runs.freshness.days import likely_affected, partitions_in_source_rows
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
-from sqlkit.runs.freshness.inputs import Input, inputs_of, partitions_fed_by, product_of, sources_of
+from sqlkit.runs.freshness.inputs import Input, inputs_of, partitions_fed_by, sources_of
 from sqlkit.runs.freshness.task_states import TaskStates
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SUCCEEDED
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Outcome
-from sqlkit.tasks import Task, ViewTask, ZipperTask, read_task
+from sqlkit.tasks import Task, read_task
+from sqlkit.tasks.hooks import Timeline
 from sqlkit.tasks.lineage import Lineage
 
 
@@ -63,10 +64,10 @@ class BackfillPlan:
 
     def record_versions(self, task: Task) -> None:
         """Remember a zipper's versions before it runs, to find out afterwards which days have changed."""
-        if isinstance(task, ZipperTask) and self._engine.exists(task.stored_target.name):
+        if task.history and self._engine.exists(task.stored_target.name):
             sources = (source for reader in self.tasks for source in self._inputs_from(reader, task))
             if any(source.as_of_join for source in sources):
-                self._timelines[task.name] = timeline(self._fingerprints_of(task.project), task)
+                self._timelines[task.name] = task.history.timeline(self._fingerprints_of(task.project))
 
     def record_outcomes(self, task: Task, outcomes: Iterable[Outcome], after: Project) -> None:
         """Remove a task's finished partitions, and add those that read them. `after` has its new rows."""
@@ -124,7 +125,7 @@ class BackfillPlan:
     def _inputs_from(self, task: Task, writer: Task) -> list[Input]:
         """Return the task's inputs that `writer` fills."""
         # A view is never rebuilt. Its readers depend directly on the tables under it.
-        if task is writer or isinstance(task, ViewTask):
+        if task is writer or task.is_view:
             return []
         return [self._input(task, name) for name in sorted(writer.written_names & sources_of(task))]
 
@@ -183,7 +184,7 @@ class BackfillPlan:
     def _built(self, task: Task) -> set[str]:
         period = task.period
         return (
-            set(filter(period.matches, self._fingerprints.partition_values(product_of(task))))
+            set(filter(period.matches, self._fingerprints.partition_values(task.partition_table)))
             if period
             else {""}
         )

@@ -9,15 +9,26 @@ from sqlkit.engines import ConnectError, Engine
 from sqlkit.engines.external_tables import landing_reader
 from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
-from sqlkit.runs.freshness.fingerprints import ALL, TableFingerprints, rows_of
-from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, product_of
+from sqlkit.readers import LandingFile
+from sqlkit.runs.freshness.days import note_first_timeline, versions_read
+from sqlkit.runs.freshness.fingerprints import (
+    ALL,
+    LAYOUT,
+    TableFingerprints,
+    condense,
+    layout_digest,
+    rows_of,
+)
+from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, InputFingerprints, Run
+from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.substitution import Overlay
+from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.staging.stage import StagingResult
-from sqlkit.tasks import Task, ZipperTask, read_task
-from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks import Task, read_task
+from sqlkit.tasks.stored_hashes import has_recipe
 
 _LOST = "Partitions that would be rebuilt without source partitions which have been dropped since: {count}."
 
@@ -30,9 +41,9 @@ def builds_of(task: Task, ledger: Ledger) -> dict[str, list[Build]]:
 
     @cache
     def is_ours(name: str, recipe: str) -> bool:
-        if name == task.name or task.has_recipe(recipe):
+        if name == task.name or has_recipe(task, recipe):
             return True
-        return name not in others and not any(other.has_recipe(recipe) for other in others.values())
+        return name not in others and not any(has_recipe(other, recipe) for other in others.values())
 
     for name, build in noted:
         if is_ours(name, build.recipe):
@@ -85,7 +96,7 @@ class BuildRecorder:
         self, task: Task, engine: Engine, project: Project, ledger: Ledger, partitions: Sequence[str]
     ) -> None:
         self._task, self._engine, self._project, self._ledger = task, engine, project, ledger
-        self._tracked = isinstance(task, SelectTask) or task.period is not None
+        self._tracked = task.is_idempotent or task.period is not None
         self._signatures = self._landing_signatures()
         self._contents = TableFingerprints(engine, project, ledger, trust_metadata=False)
         self._inputs: list[Input] = []
@@ -102,7 +113,7 @@ class BuildRecorder:
             # Which files were read is unknown. With no record, the rows would pass for another job's.
             unknown = {each.name: {ALL: "unknown"} for each in self._inputs if each.role == "files"}
             self._readings = {partition: read | unknown for partition, read in self._readings.items()}
-        product, recipe = product_of(self._task), self._task.recipe
+        product, recipe = self._task.partition_table, self._task.recipe
         rows = rows_of(product, staged.partitions)
         for change in (change for change in staged.changes if change.name == product.name):
             slice, after = change.slice, Overlay.of(change.table, [(change.slice, change.new)]).rows
@@ -111,8 +122,8 @@ class BuildRecorder:
             )
             rows = rows_of(product, staged.partitions, change.new if covers else after)
         with self._unless_rejected():
-            if isinstance(self._task, ZipperTask) and staged.changes:
-                self._contents.note_first_timeline(self._task)
+            if self._task.history and staged.changes:
+                note_first_timeline(self._contents, self._task.history)
             [outputs] = partition_fingerprints(self._engine, [(product, rows)])
             return [Build(p, recipe, self._readings[p], outputs.get(p, NO_ROWS)) for p in staged.partitions]
         return []
@@ -136,7 +147,7 @@ class BuildRecorder:
         if self._tracked and partitions:
             with self._unless_rejected():
                 self._inputs = inputs_of(self._task, self._engine)
-                self._readings |= self._contents.readings(self._task, self._inputs, partitions)
+                self._readings |= input_fingerprints(self._contents, self._task, self._inputs, partitions)
 
     def _landing_signatures(self) -> list[str]:
         tables = (table for table in self._task.read_tables if table.external and self._engine.embedded)
@@ -151,3 +162,52 @@ class BuildRecorder:
             raise
         except EngineError:
             self._tracked = False
+
+
+def input_fingerprints(
+    contents: TableFingerprints, task: Task, inputs: Sequence[Input], partitions: Collection[str]
+) -> dict[str, InputFingerprints]:
+    """What each of a task's partitions would be built from now."""
+    found: dict[str, InputFingerprints] = {partition: {} for partition in partitions}
+    tables = [each for each in inputs if each.role not in ("files", "view")]
+    reads = [each.partitions_read(partitions, contents.partition_values(each.stored)) for each in tables]
+    wanted = [(each.stored, set().union(*read.values())) for each, read in zip(tables, reads, strict=True)]
+    for each, read, known in zip(tables, reads, contents.fingerprints(wanted), strict=True):
+        made: dict[int, dict[str, str]] = {}
+        for partition, labels in read.items():
+            if id(labels) not in made:
+                made[id(labels)] = condense({label: known[label] for label in labels if label in known})
+            found[partition][each.name] = made[id(labels)]
+    for each in inputs:
+        if each.as_of_join:
+            line = each.as_of_join.history.timeline(contents)
+            for partition, held in versions_read(contents, task, inputs, each, partitions, line).items():
+                found[partition][each.name] = {**found[partition][each.name], **held}
+    for view in (each.view for each in inputs if each.view):
+        staged = view.target.name in contents.project.overlays
+        mark = view_mark(view.view_definition if staged else contents.engine.view_text(view.target.name))
+        for reading in found.values():
+            reading[view.target.name] = {"": mark or ""}
+    for each in (each for each in inputs if each.role == "files"):
+        for partition in partitions:
+            files = contents.files(each).items()
+            found[partition][each.name] = condense(
+                {
+                    f.name: digest
+                    for f, digest in files
+                    if _feeds(f, task.period if each.has_dated_files else None, partition)
+                }
+            )
+        layout = {LAYOUT: layout_digest(each.stored)} if contents.engine.embedded else {}
+        for read_files in (reading[each.name] for reading in found.values() if reading[each.name]):
+            read_files.update(layout)
+    return {partition: {n: read for n, read in each.items() if read} for partition, each in found.items()}
+
+
+def _feeds(file: LandingFile, period: Period | None, partition: str) -> bool:
+    if period is None or file.error:
+        return True
+    first, last = period.start(partition), period.end(partition)
+    return bool(
+        file.first and file.last and first.year in file.years and file.first <= last and file.last >= first
+    )

@@ -13,7 +13,7 @@ from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, conditions
 from sqlkit.sql.analysis.sources import table_references
 from sqlkit.sql.parsing.user_sql import USER_SQL
 from sqlkit.sql.tables import Table, full_name
-from sqlkit.tasks import ZipperTask
+from sqlkit.tasks.hooks import HistoryTable
 
 _COMPARISONS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.EQ, exp.In, exp.Like, exp.Between)
 _MATCHES = (exp.EQ, exp.NullSafeEQ, exp.In, exp.Between, exp.Like, exp.RegexpLike)
@@ -44,7 +44,7 @@ class Moment:
 class AsOfJoin:
     """How a task joins a zipper by date."""
 
-    zipper: ZipperTask
+    history: HistoryTable
     moments: tuple[Moment, ...]
     plain: bool
     """Its conditions keep just the versions that held at those moments."""
@@ -52,15 +52,15 @@ class AsOfJoin:
     """It sees only the keys and the tracked values that held at those moments."""
 
 
-def find_as_of_join(query: exp.Query, zipper: ZipperTask, tables: Mapping[str, Table]) -> AsOfJoin | None:
+def find_as_of_join(query: exp.Query, history: HistoryTable, tables: Mapping[str, Table]) -> AsOfJoin | None:
     """None if the query never compares the versions' days with one that varies."""
-    ends = {zipper.start.lower(), zipper.end.lower()}
+    ends = {history.start.lower(), history.end.lower()}
     for _ in query.find_all(exp.Select):
         ends |= {a.alias.lower() for a in query.find_all(exp.Alias) if _names(a) and _names(a) <= ends}
 
     def ours(node: exp.Expr, names: set[str]) -> list[exp.Column]:
         named = (column for column in node.find_all(exp.Column) if column.name.lower() in names)
-        return [c for c in named if _table_of(_owner([c], tables), tables) in (None, zipper.target.name)]
+        return [c for c in named if _table_of(_owner([c], tables), tables) in (None, history.target.name)]
 
     moments = []
     for low, high, _strict in (pair for node in query.find_all(*_COMPARISONS) for pair in _pairs(node)):
@@ -73,12 +73,12 @@ def find_as_of_join(query: exp.Query, zipper: ZipperTask, tables: Mapping[str, T
                 moments.append(_moment(other, tables))
     if not moments:
         return None
-    references = [r for r in table_references(query) if full_name(r) == zipper.target.name]
-    tests = [_as_of(reference, zipper) for reference in references]
+    references = [r for r in table_references(query) if full_name(r) == history.target.name]
+    tests = [_as_of(reference, history) for reference in references]
     tested = {id(c) for each in tests for side in each for c in side.find_all(exp.Column)}
-    telling = ours(query, ends | {name.lower() for name in zipper.untracked})
+    telling = ours(query, ends | {name.lower() for name in history.untracked})
     exact = all(tests) and all(id(column) in tested for column in telling)
-    return AsOfJoin(zipper, tuple(dict.fromkeys(moments)), all(tests), exact)
+    return AsOfJoin(history, tuple(dict.fromkeys(moments)), all(tests), exact)
 
 
 def day_probes(query: exp.Query, tables: Mapping[str, Table]) -> list[tuple[exp.Select, exp.Expr | None]]:
@@ -165,7 +165,7 @@ def _written(select: exp.Select, origin: str | None) -> exp.Select:
     return select
 
 
-def _as_of(reference: exp.Table, zipper: ZipperTask) -> list[exp.Expr]:
+def _as_of(reference: exp.Table, history: HistoryTable) -> list[exp.Expr]:
     """The start and the end, if conditions on them keep just the versions that held at one moment."""
     select, alias = reference.parent_select, reference.alias_or_name.lower()
     if not select or any(o.is_star and o.text("table").lower() in ("", alias) for o in select.expressions):
@@ -178,9 +178,9 @@ def _as_of(reference: exp.Table, zipper: ZipperTask) -> list[exp.Expr]:
         respelt = all(call.lower() in _RESPELLINGS for call in calls) and not side.find(exp.Add, exp.Sub)
         return respelt and columns == [(alias, name.lower())]
 
-    starts = [(low, high) for low, high, strict in pairs if strict is False and is_only(low, zipper.start)]
-    strictly = not zipper.inclusive_end
-    ends = [(high, low) for low, high, strict in pairs if strict is strictly and is_only(high, zipper.end)]
+    starts = [(low, high) for low, high, strict in pairs if strict is False and is_only(low, history.start)]
+    strictly = not history.inclusive_end
+    ends = [(high, low) for low, high, strict in pairs if strict is strictly and is_only(high, history.end)]
     return next(([start, end] for start, moment in starts for end, same in ends if moment == same), [])
 
 

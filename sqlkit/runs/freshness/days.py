@@ -1,7 +1,5 @@
 """Days that only the rows can tell: those on which a partition reads a zipper, and those to be built."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -9,7 +7,6 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -17,54 +14,60 @@ from sqlkit.engines import ConnectError
 from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import EngineError, InputError
 from sqlkit.runs.freshness.date_conditions import VALUE, AsOfJoin, Moment, day_probes
+from sqlkit.runs.freshness.fingerprints import TableFingerprints, condense
 from sqlkit.runs.freshness.inputs import Input, expanded_select, periods_in, span_of, tables_of
 from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, generalize, sources_by_target
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.fingerprint import NO_ROWS
-from sqlkit.tasks import Task, ZipperTask
-from sqlkit.tasks.select_task import SelectTask
-from sqlkit.tasks.zipper import versions
-from sqlkit.tasks.zipper.state import ZipperState
-
-if TYPE_CHECKING:
-    from sqlkit.runs.freshness.fingerprints import TableFingerprints
+from sqlkit.tasks import Task
+from sqlkit.tasks.hooks import HistoryTable, Timeline
 
 GUESSED = "?"
 """Among a partition's days: the SQL did not tell them, so they are those of its own period."""
 UP_TO = "<"
 """Before a day: the partition may read the versions of any day up to that one."""
-Timeline = list[tuple[str, str]]
-"""Each day on which a zipper's versions change, and a fingerprint of those that hold from then on."""
 _DAY = Period("yyyyMMdd")
+_FIRST_TIMELINE = "first timeline"
 _DAY_TEXT = "sqlkit_day"
 _MARGIN = timedelta(days=400)
 _PARTITION = build.literal(ANY_PARTITION)
 
 
-def timeline(contents: TableFingerprints, zipper: ZipperTask) -> Timeline:
-    """A version's own dates and untracked values are left out, since an ordinary merge rewrites those."""
-    table = zipper.stored_target
-
-    def work_out(_: Collection[str]) -> dict[str, str]:
-        values = {**versions.sql_values(zipper, ZipperState()), **versions.hashes(zipper, contents.engine)}
-        tables = {"versions": versions.dated(zipper, zipper.target.name)}
-        steps = contents.fetch(versions.query(zipper, "version_steps").bind(values, tables)).to_pylist()
-        found, count, total = {}, 0, 0
-        for day, sign, more, more_total in sorted(
-            (_digits(day), sign, more, more_total) for day, sign, more, more_total in map(dict.values, steps)
-        ):
-            count, total = count + sign * more, total + sign * int(more_total)
-            found[day] = f"{count}:{total}"
-        return {"": json.dumps(list(found.items()))}
-
-    [whole] = contents.fingerprints([(table, [""])])
-    found = contents.cached(table.name, ("timeline", zipper.recipe), whole, work_out)
-    return list(map(tuple, json.loads(found.get("", "[]"))))
+def versions_read(
+    contents: TableFingerprints,
+    task: Task,
+    inputs: Sequence[Input],
+    source: Input,
+    partitions: Collection[str],
+    line: Timeline,
+) -> dict[str, dict[str, str]]:
+    """Return, for each partition, a fingerprint of the versions that are valid on each day that it reads."""
+    assert source.as_of_join
+    days_by_partition = days_read(contents, task, inputs, source.as_of_join, partitions)
+    valid = _valid_on(line, set().union(*days_by_partition.values()))
+    return {
+        partition: condense({day: valid[day] for day in days}) | dict.fromkeys(days & {GUESSED}, NO_ROWS)
+        for partition, days in days_by_partition.items()
+    }
 
 
-def history(line: Timeline) -> Timeline:
+def first_timeline(contents: TableFingerprints, history: HistoryTable) -> Timeline | None:
+    """The zipper before its first noted merge, for builds that are too old to say what they saw of it."""
+    noted = contents.ledger.cached_fingerprints(
+        contents.project.connection_name, _FIRST_TIMELINE, history.stored_target.name
+    )
+    return list(map(tuple, json.loads(noted[""][1]))) if noted else None
+
+
+def note_first_timeline(contents: TableFingerprints, history: HistoryTable) -> None:
+    if first_timeline(contents, history) is None:
+        place = (contents.project.connection_name, _FIRST_TIMELINE, history.stored_target.name)
+        contents.ledger.cache_fingerprints(*place, {"": ("", json.dumps(history.timeline(contents)))})
+
+
+def _cumulative(line: Timeline) -> Timeline:
     """As `line`, but each fingerprint covers the earlier days too."""
     found, running, last = [], hashlib.sha256(), NO_ROWS
     for day, held in line:
@@ -75,15 +78,16 @@ def history(line: Timeline) -> Timeline:
     return found
 
 
-def held_on(line: Timeline, past: Timeline, days: Iterable[str]) -> dict[str, str]:
-    """`past` is the `history` of `line`."""
+def _valid_on(line: Timeline, days: Iterable[str]) -> dict[str, str]:
+    """Return a fingerprint of the versions that are valid on each day, or on all days `UP_TO` it."""
+    cumulative = _cumulative(line)
 
-    def held(day: str) -> str:
-        steps = past if day.startswith(UP_TO) else line
-        place = bisect_right(steps, day.removeprefix(UP_TO), key=lambda step: step[0])
-        return steps[place - 1][1] if place and day != GUESSED else NO_ROWS
+    def fingerprint(day: str) -> str:
+        steps = cumulative if day.startswith(UP_TO) else line
+        position = bisect_right(steps, day.removeprefix(UP_TO), key=lambda step: step[0])
+        return steps[position - 1][1] if position and day != GUESSED else NO_ROWS
 
-    return {day: held(day) for day in days}
+    return {day: fingerprint(day) for day in days}
 
 
 def changed_days(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
@@ -97,7 +101,7 @@ def likely_affected(
     """The partitions that a merge of these days is likely to change. Only the merge itself can tell."""
     if not (unmerged and (period := task.period)):
         return []
-    first = period.format(use.zipper.period.start(min(unmerged)))
+    first = period.format(use.history.period.start(min(unmerged)))
     return [partition for partition in partitions if partition >= first]
 
 
@@ -117,7 +121,7 @@ def days_read(
     for moment in use.moments:
         read = reads.get(moment.source or "") or {partition: [partition] for partition in partitions}
         wanted = set().union(*read.values())
-        days = _days_at(contents, moment, sources.get(moment.source or ""), wanted, use.zipper.inclusive_end)
+        days = _days_at(contents, moment, sources.get(moment.source or ""), wanted, use.history.inclusive_end)
         for partition in partitions:
             if days.keys() >= set(read[partition]):
                 found[partition].update(*(days[label] for label in read[partition]))
@@ -139,7 +143,7 @@ def days_read(
 def partitions_in_source_rows(contents: TableFingerprints, task: Task, inputs: Sequence[Input]) -> set[str]:
     """For a task that takes its partition from a column: those that its sources have rows for."""
     period, project = task.period, task.project
-    if not (period and isinstance(task, SelectTask)) or any(each.has_dated_files for each in inputs):
+    if not (period and task.select) or any(each.has_dated_files for each in inputs):
         return set()
     if not (probes := day_probes(expanded_select(task), tables_of(task, inputs))):
         return set()

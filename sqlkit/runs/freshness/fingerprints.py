@@ -1,7 +1,6 @@
 """Fingerprints of what tables and landing files hold now."""
 
 import hashlib
-import json
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,18 +17,13 @@ from sqlkit.engines.landing_table import read_landing_digests
 from sqlkit.project import Project
 from sqlkit.readers import LandingFile
 from sqlkit.readers.landing.folder import file_stamp
-from sqlkit.runs.freshness.days import GUESSED, Timeline, days_read, held_on, history, timeline
 from sqlkit.runs.freshness.inputs import FILE_DATE, Input
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import InputFingerprints
 from sqlkit.sql import build
-from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table
-from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.staging.stage import source_partitions
-from sqlkit.tasks import Task, ZipperTask
 
 ALL = "*"
 LAYOUT = ""
@@ -38,7 +32,7 @@ LAYOUT = ""
 _MOST_NAMED = 400
 # Hive takes minutes to plan a list of many thousands.
 _MOST_LISTED = 1_000
-_FIRST_TIMELINE = "first timeline"
+
 # A year, or what starts with a year and a month, as an hour does. A city or a store does not grow old.
 _TIME = re.compile(r"(19|20)\d\d($|\D?(0[1-9]|1[0-2]))")
 Wanted = tuple[Table, Collection[str]]
@@ -88,92 +82,30 @@ class TableFingerprints:
             )
         return self._files[source.name]
 
-    def readings(
-        self, task: Task, inputs: Sequence[Input], partitions: Collection[str]
-    ) -> dict[str, InputFingerprints]:
-        """What each of a task's partitions would be built from now."""
-        found: dict[str, InputFingerprints] = {partition: {} for partition in partitions}
-        tables = [each for each in inputs if each.role not in ("files", "view")]
-        reads = [each.partitions_read(partitions, self.partition_values(each.stored)) for each in tables]
-        wanted = [
-            (each.stored, set().union(*read.values())) for each, read in zip(tables, reads, strict=True)
-        ]
-        for each, read, known in zip(tables, reads, self.fingerprints(wanted), strict=True):
-            made: dict[int, dict[str, str]] = {}
-            for partition, labels in read.items():
-                if id(labels) not in made:
-                    made[id(labels)] = _brief({label: known[label] for label in labels if label in known})
-                found[partition][each.name] = made[id(labels)]
-        for each in inputs:
-            if each.as_of_join:
-                line = timeline(self, each.as_of_join.zipper)
-                for partition, held in self.versions_read(task, inputs, each, partitions, line).items():
-                    found[partition][each.name] = {**found[partition][each.name], **held}
-        for view in (each.view for each in inputs if each.view):
-            staged = view.target.name in self.project.overlays
-            mark = view_mark(view.definition if staged else self.engine.view_text(view.target.name))
-            for reading in found.values():
-                reading[view.target.name] = {"": mark or ""}
-        for each in (each for each in inputs if each.role == "files"):
-            for partition in partitions:
-                files = self.files(each).items()
-                found[partition][each.name] = _brief(
-                    {
-                        f.name: digest
-                        for f, digest in files
-                        if _feeds(f, task.period if each.has_dated_files else None, partition)
-                    }
-                )
-            layout = {LAYOUT: _layout(each.stored)} if self.engine.embedded else {}
-            for read_files in (reading[each.name] for reading in found.values() if reading[each.name]):
-                read_files.update(layout)
-        return {partition: {n: read for n, read in each.items() if read} for partition, each in found.items()}
-
-    def versions_read(
-        self, task: Task, inputs: Sequence[Input], source: Input, partitions: Collection[str], line: Timeline
-    ) -> dict[str, dict[str, str]]:
-        """For a zipper that is joined by date: what held on each of each partition's days."""
-        assert source.as_of_join
-        found, past = days_read(self, task, inputs, source.as_of_join, partitions), history(line)
-        return {
-            partition: _brief(held_on(line, past, days)) | held_on([], [], days & {GUESSED})
-            for partition, days in found.items()
-        }
-
-    def first_timeline(self, zipper: ZipperTask) -> Timeline | None:
-        """The zipper before its first noted merge, for builds that are too old to say what they saw of it."""
-        noted = self.ledger.cached_fingerprints(
-            self.project.connection_name, _FIRST_TIMELINE, zipper.stored_target.name
-        )
-        return list(map(tuple, json.loads(noted[""][1]))) if noted else None
-
-    def note_first_timeline(self, zipper: ZipperTask) -> None:
-        if self.first_timeline(zipper) is None:
-            place = (self.project.connection_name, _FIRST_TIMELINE, zipper.stored_target.name)
-            self.ledger.cache_fingerprints(*place, {"": ("", json.dumps(timeline(self, zipper)))})
-
     def digest_of(self, inputs: Sequence[Input]) -> str:
         """Moves with any row, file or view among them."""
         tables = [each.stored for each in inputs if each.role not in ("files", "view")]
         rows = self.fingerprints([(table, self.partition_values(table)) for table in tables])
         landing = [each for each in inputs if each.role == "files"]
-        files = [{f.name: d for f, d in self.files(e).items()} | {LAYOUT: _layout(e.stored)} for e in landing]
-        views = [each.view.definition for each in inputs if each.view]
+        files = [
+            {f.name: d for f, d in self.files(e).items()} | {LAYOUT: layout_digest(e.stored)} for e in landing
+        ]
+        views = [each.view.view_definition for each in inputs if each.view]
         return digest([[sorted(each.items()) for each in (*rows, *files)], views])
 
     def cached(
         self,
         table: str,
-        question: object,
+        cache_key: object,
         stamps: Mapping[str, str],
-        work: Callable[[Collection[str]], Mapping[str, str]],
+        compute: Callable[[Collection[str]], Mapping[str, str]],
     ) -> dict[str, str]:
-        """What `work` finds for each label. The ledger keeps it for as long as the label's stamp holds."""
-        place = (self.project.connection_name, table, digest(question))
+        """What `compute` finds for each label. The ledger keeps it for as long as the label's stamp holds."""
+        place = (self.project.connection_name, table, digest(cache_key))
         known = self.ledger.cached_fingerprints(*place) if stamps else {}
         found = {label: value for label, (stamp, value) in known.items() if stamps.get(label) == stamp}
         if unknown := stamps.keys() - found.keys():
-            found |= work(unknown)
+            found |= compute(unknown)
             self.ledger.cache_fingerprints(
                 *place, {label: (stamps[label], found[label]) for label in unknown}
             )
@@ -259,22 +191,13 @@ def rows_of(table: Table, labels: Collection[str], source: build.Source | None =
     return build.select(build.columns(table.names), source or table.name, slice.condition(table))
 
 
-def _feeds(file: LandingFile, period: Period | None, partition: str) -> bool:
-    if period is None or file.error:
-        return True
-    first, last = period.start(partition), period.end(partition)
-    return bool(
-        file.first and file.last and first.year in file.years and file.first <= last and file.last >= first
-    )
-
-
-def _brief(found: dict[str, str]) -> dict[str, str]:
+def condense(found: dict[str, str]) -> dict[str, str]:
     # A file's name may hold bytes that are no text.
     named = {name.encode(errors="backslashreplace").decode(): value for name, value in found.items()}
     return named if len(named) <= _MOST_NAMED else {ALL: digest(sorted(named.items()))}
 
 
-def _layout(table: Table) -> str:
+def layout_digest(table: Table) -> str:
     columns = [(column.name.lower(), str(column.type), column.declared) for column in table.columns]
     # Of sqlkit's own properties, only this one bears on the rows.
     kept = {k: v for k, v in table.properties.items() if k == FILE_DATE or not k.startswith("sqlkit.")}

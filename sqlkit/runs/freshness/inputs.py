@@ -20,9 +20,9 @@ from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, SAME, SOUR
 from sqlkit.sql.periods import MAX_RANGE, Period
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.sql.tables import Column, Table
-from sqlkit.tasks import Task, ViewTask, ZipperTask, read_zipper
+from sqlkit.tasks import Task, kinds_by_name, read_task
+from sqlkit.tasks.hooks import HistoryTable
 from sqlkit.tasks.lineage import Lineage
-from sqlkit.tasks.select_task import SelectTask
 
 Role = Literal["partitions", "files", "whole", "dimension", "view"]
 FILE_DATE = "sqlkit.file.date"
@@ -37,7 +37,7 @@ class Input:
     role: Role
     """A `dimension` is a table with no partitions beside one that has them; a change in it is mild."""
     condition: exp.Expr | None = None
-    view: ViewTask | None = None
+    view: Task | None = None
     """Of a view, only the definition counts: its tables are inputs too."""
     own: bool = False
     """It is the task's target, of which a partition may read others."""
@@ -62,7 +62,7 @@ def inputs_of(task: Task, engine: Engine) -> list[Input]:
     return [*found, *(Input(name, view.target, "view", view=view) for name, view in views.items())]
 
 
-def expanded_select(task: SelectTask) -> exp.Query:
+def expanded_select(task: Task) -> exp.Query:
     """Its SELECT for any partition, with the views that it reads in their place."""
     return apply_overlays(
         task.project.with_views(task.select_for([ANY_PARTITION])[0]), _selects_of(view_tasks_read_by(task))
@@ -74,13 +74,13 @@ def tables_of(task: Task, inputs: Iterable[Input]) -> dict[str, Table]:
     return {each.name: task.project.tables.get(each.name, each.stored) for each in inputs if not each.view}
 
 
-def view_tasks_read_by(task: Task) -> dict[str, ViewTask]:
+def view_tasks_read_by(task: Task) -> dict[str, Task]:
     """The workspace's views that a task reads, each after those that it reads in turn."""
     if task.source_names <= task.project.tables.keys():
         return {}
-    names, found = set(task.source_names), dict[str, ViewTask]()
+    names, found = set(task.source_names), dict[str, Task]()
     for view in reversed(lineage_of(task.project).ordered()):
-        if isinstance(view, ViewTask) and view.target.name in names:
+        if view.is_view and view.target.name in names:
             names |= view.source_names
             found = {view.target.name: view, **found}
     return found
@@ -93,11 +93,6 @@ def sources_of(task: Task) -> set[str]:
 @lru_cache(maxsize=4)
 def lineage_of(project: Project) -> Lineage:
     return Lineage(project)
-
-
-def product_of(task: Task) -> Table:
-    """The stored table whose partitions are the task's."""
-    return task.events if isinstance(task, ZipperTask) else task.stored_target
 
 
 def span_of(labels: Iterable[str]) -> tuple[date, date] | None:
@@ -131,32 +126,32 @@ def periods_in(period: Period, first: date, last: date) -> list[str]:
     )
 
 
-def _selects_of(views: Mapping[str, ViewTask]) -> dict[str, Overlay]:
+def _selects_of(views: Mapping[str, Task]) -> dict[str, Overlay]:
     selects: dict[str, Overlay] = {}
     for name, view in views.items():
-        selects[name] = Overlay(apply_overlays(view.select.bind({}), selects))
+        selects[name] = Overlay(apply_overlays(view.select_for([""])[0], selects))
     return selects
 
 
 def _by_date(task: Task, source: Input, inputs: Iterable[Input]) -> AsOfJoin | None:
-    if not (task.period and isinstance(task, SelectTask) and source.role in ("whole", "dimension")):
+    if not (task.period and task.select and source.role in ("whole", "dimension")):
         return None
-    zipper = _zippers(task.project).get(source.name)
-    use = find_as_of_join(expanded_select(task), zipper, tables_of(task, inputs)) if zipper else None
+    history = _history_tables(task.project).get(source.name)
+    use = find_as_of_join(expanded_select(task), history, tables_of(task, inputs)) if history else None
     # Where the zipper is all that a task reads, no change that may show in its rows is mild.
     return use if use and (use.exact or source.role == "dimension") else None
 
 
 @lru_cache(maxsize=4)
-def _zippers(project: Project) -> dict[str, ZipperTask]:
-    """By their targets. Unlike the lineage, this parses no other task's SQL, which a run would wait for."""
-    found = {}
+def _history_tables(project: Project) -> dict[str, HistoryTable]:
+    """Return the SCD2 tables by name. Unlike `lineage_of`, this parses no other SQL, which saves time."""
+    tables, kinds = {}, kinds_by_name()
     for name, folder in project.task_folders().items():
         with suppress(InputError):
-            if str(project.task_file(folder).data.get("kind")).lower() == ZipperTask.kind:
-                zipper = read_zipper(project, name)
-                found[zipper.target.name] = zipper
-    return found
+            kind = kinds.get(str(project.task_file(folder).data.get("kind")).lower())
+            if kind and kind.keeps_history and (history := read_task(project, name).history):
+                tables[history.target.name] = history
+    return tables
 
 
 def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) -> Input:

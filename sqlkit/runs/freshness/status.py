@@ -9,10 +9,11 @@ from sqlkit.project import Project
 from sqlkit.runs.freshness.days import likely_affected
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.inputs import Input, lineage_of, partitions_fed_by
-from sqlkit.runs.freshness.task_states import STATE_FILTERS, PartitionStatus, TaskStates, view_state
+from sqlkit.runs.freshness.task_states import STATE_FILTERS, TaskStates, view_state
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SUCCEEDED
-from sqlkit.tasks import Task, ViewTask
+from sqlkit.tasks import Task
+from sqlkit.tasks.hooks import PartitionStatus
 
 __all__ = [
     "STATE_FILTERS",
@@ -39,7 +40,7 @@ def states_without_upstream(
 ) -> list[PartitionStatus]:
     """As `stored_states`, with no look upstream: none is waiting."""
     with engine.session():
-        if isinstance(task, ViewTask):
+        if task.is_view:
             return [view_state(task, engine)]
         survey = TaskStates(task, TableFingerprints(engine, task.project, ledger, trust_metadata=True))
         return survey.states(asked or survey.expected, count_rows)
@@ -86,7 +87,7 @@ class WorkspaceStates:
         if unknown := [partition for partition in partitions if partition not in known]:
             found = (
                 [view_state(task, self._engine)]
-                if isinstance(task, ViewTask)
+                if task.is_view
                 else self._survey(task).states(unknown, count_rows or self._counting)
             )
             known |= {each.partition: each for each in found}
@@ -120,7 +121,7 @@ class WorkspaceStates:
     def _behind(self, task: Task, partitions: Collection[str]) -> dict[str, str]:
         """Those with work left, in themselves or upstream, each with where that work starts."""
         known = self._causes.setdefault(task.name, {})
-        inputs = [] if isinstance(task, ViewTask) else self._survey(task).inputs
+        inputs = [] if task.is_view else self._survey(task).inputs
         unknown = set(partitions) - known.keys()
         own = next((each for each in inputs if each.own), None)
         if own and unknown:
@@ -132,7 +133,7 @@ class WorkspaceStates:
             rest = [p for p in sorted(unknown) if not known[p] and p >= (task.cutover or "")]
             for source in (each for each in inputs if rest and not each.own):
                 known |= self._waiting_on(task, source, [p for p in rest if not known[p]])
-            for name in sorted(task.source_names) if rest and isinstance(task, ViewTask) else ():
+            for name in sorted(task.source_names) if rest and task.is_view else ():
                 for writer in self._writers(task, name):
                     known[""] = known[""] or next(
                         iter(self._upstream(writer, self._told(writer)).values()), ""
@@ -152,7 +153,7 @@ class WorkspaceStates:
             return {}
 
     def _cause(self, task: Task, found: PartitionStatus) -> str:
-        if not (found.state != "done" if isinstance(task, ViewTask) else self._survey(task).has_work(found)):
+        if not (found.state != "done" if task.is_view else self._survey(task).has_work(found)):
             return ""
         where = f" in {found.partition}" if found.partition else ""
         return f"{task.name}, which {'failed' if found.state == 'failed' else f'is {found.state}'}{where}"

@@ -1,58 +1,40 @@
 """Whether each partition of one task is what a run would make of its sources now, and if not, why."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property, partial
-from typing import Literal
 
-from sqlkit.engines import Engine, MissingError
+from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.output.text import join_names
-from sqlkit.runs.freshness.builds import builds_of, failures_of, written_by
+from sqlkit.runs.freshness.builds import builds_of, failures_of, input_fingerprints, written_by
 from sqlkit.runs.freshness.days import (
     GUESSED,
     UP_TO,
-    Timeline,
     changed_days,
+    first_timeline,
     partitions_in_source_rows,
-    timeline,
+    versions_read,
 )
-from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, TableFingerprints, digest
-from sqlkit.runs.freshness.inputs import Input, inputs_of, partitions_fed_by, periods_in, product_of, span_of
+from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, TableFingerprints
+from sqlkit.runs.freshness.inputs import Input, inputs_of, partitions_fed_by, periods_in, span_of
 from sqlkit.runs.records import Build, Failure, InputFingerprints
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, row_count
-from sqlkit.tasks import ExtractTask, Task, ViewTask, ZipperTask
-from sqlkit.tasks.extract.outdated import outdated
-from sqlkit.tasks.partition.task import PartitionTask
-from sqlkit.tasks.select_task import SelectTask
-from sqlkit.tasks.zipper import audit
-from sqlkit.tasks.zipper.state import ZipperState, read_state
+from sqlkit.tasks import Task
+from sqlkit.tasks.hooks import DIMENSION, RECIPE_CHANGED, PartitionStatus, State, Timeline
+from sqlkit.tasks.stored_hashes import has_recipe
 
-State = Literal["done", "missing", "stale", "failed", "running", "waiting"]
-DIMENSION = "dimension"
 # What a backfill can be asked to keep to.
 STATE_FILTERS = ("missing", "stale", "failed", DIMENSION)
 _NAMED = 3
-_OTHER_RECIPE = "The task's SQL or settings changed."
+
 _NO_RECORD = "The run that built it left no record of its sources."
 
 
-@dataclass(frozen=True)
-class PartitionStatus:
-    partition: str
-    state: State
-    reason: str = ""
-    rows: int | None = 0
-    dimension_changed: bool = False
-
-    def matches_filter(self, choices: Collection[str]) -> bool:
-        return self.state in choices or (self.dimension_changed and DIMENSION in choices)
-
-
-def view_state(task: ViewTask, engine: Engine) -> PartitionStatus:
+def view_state(task: Task, engine: Engine) -> PartitionStatus:
     mark = view_mark(engine.view_text(task.target.name))
     if mark is None:
         return PartitionStatus("", "missing", "The view is not there.", None)
@@ -75,11 +57,11 @@ class TaskStates:
             except RefusedError as error:
                 self._misfit = str(error)
         self.inputs = inputs_of(task, engine)
-        self._product, self._recipe = product_of(task), task.recipe
-        self._has_recipe = cache(task.has_recipe)
+        self._product, self._recipe = task.partition_table, task.recipe
+        self._has_recipe = cache(partial(has_recipe, task))
         self._builds = builds_of(task, ledger)
         self._failures = failures_of(task, ledger)
-        self._zipper = read_state(engine.query, task.state) if isinstance(task, ZipperTask) else None
+        self._rules = task.freshness_rules(contents, {source.name: source.stored for source in self.inputs})
 
     def states(self, partitions: Sequence[str], count_rows: bool) -> list[PartitionStatus]:
         """Without `count_rows`, partitions that this task never built are taken to have rows."""
@@ -91,27 +73,28 @@ class TaskStates:
         [counts] = (
             contents.fingerprints([(product, others)], False) if count_rows else [dict.fromkeys(others, "1:")]
         )
-        readings = contents.readings(self._task, self.inputs, recorded)
-        unmerged = self._changed_snapshots(partitions)
+        readings = input_fingerprints(contents, self._task, self.inputs, recorded)
+        source_changes = self._rules.source_changes(partitions)
         found = [
-            self._state(p, outputs.get(p) or counts.get(p, NO_ROWS), readings.get(p, {}), p in unmerged)
+            self._state(
+                p, outputs.get(p) or counts.get(p, NO_ROWS), readings.get(p, {}), source_changes.get(p)
+            )
             for p in partitions
         ]
-        edited = outdated(self._task, contents.engine) if isinstance(self._task, ExtractTask) else {}
-        if isinstance(self._task, SelectTask):
+        built = [each.partition for each in found if each.state == "done" and each.partition in self._builds]
+        edited = self._rules.stale_reasons(built)
+        if self._task.is_idempotent:
             unrecorded = [
                 each.partition for each in found if each.rows and each.partition not in self._builds
             ]
-            edited = dict.fromkeys(written_by(self._task, contents.ledger, unrecorded), _NO_RECORD)
-            built = [e.partition for e in found if e.state == "done" and e.partition in self._builds]
-            edited |= self._changed_copies(built)
+            edited |= dict.fromkeys(written_by(self._task, contents.ledger, unrecorded), _NO_RECORD)
         found = [
             replace(each, state="stale", reason=edited[each.partition])
             if each.state in ("done", "stale") and each.partition in edited
             else each
             for each in found
         ]
-        if problem := self._misfit or self._zipper_damage:
+        if problem := self._misfit or self._rules.table_problem():
             found = [
                 replace(each, state="stale", reason=problem) if each.state == "done" else each
                 for each in found
@@ -182,35 +165,31 @@ class TaskStates:
                 found.update(periods_in(period, min(days), max(days)) if days else ())
         if not any(each.role == "partitions" for each in inputs) and (span := span_of(found)):
             found.update(periods_in(period, *span))
-        earliest = max(task.cutover or "", (self._zipper and self._zipper.full_extract) or "")
+        earliest = max(task.cutover or "", self._rules.first_partition)
         return sorted(p for p in found | self._derived if p >= earliest or p in present)
 
-    def _state(self, partition: str, output: str, now: InputFingerprints, unmerged: bool) -> PartitionStatus:
+    def _state(
+        self, partition: str, output: str, now: InputFingerprints, source_change: str | None
+    ) -> PartitionStatus:
         rows, failure = row_count(output), self._failures.get(partition)
         builds = [build for build in self._builds.get(partition, ()) if build.output == output]
         reasons, mild = min((self._changes(build, now) for build in builds), key=_gravity, default=([], []))
-        if self._zipper and self._is_snapshot(partition):
-            # A delta depends on the snapshot before it too, so no build can vouch for it.
-            changed = f"The source {self.inputs[0].stored.short_name} changed in {partition}."
-            builds, reasons = [Build(partition, self._recipe, now, output)], [changed] * unmerged
+        if source_change is not None:
+            builds = [Build(partition, self._recipe, now, output)]
+            reasons = [source_change] if source_change else []
         if failure and (not builds or reasons or failure.inputs in (None, now)):
             return PartitionStatus(partition, "failed", _worded(failure), rows)
-        if self._zipper and (settled := self._zipper_day(self._zipper, partition, rows)):
-            return settled
+        outputs = {build.output for build in self._builds.get(partition, ())}
+        if known := self._rules.known_status(partition, rows, outputs):
+            return known
         if reasons and not rows and not any(build.inputs for build in builds) and now:
             return PartitionStatus(partition, "missing", "Its source has rows now.")
         if builds:
             state: State = "stale" if reasons else "done"
             return PartitionStatus(partition, state, " ".join([*reasons, *mild]), rows, bool(mild))
-        if (
-            not rows
-            and isinstance(self._task, ExtractTask)
-            and partition < max(self._contents.partition_values(self._product), default="")
-        ):
-            return PartitionStatus(partition, "done", "No rows came for it.")
         if not rows:
             return PartitionStatus(partition, "missing", "It has not been built.")
-        if any(build.output != NO_ROWS for build in self._builds.get(partition, ())):
+        if outputs - {NO_ROWS}:
             reason = (
                 f"{self._product.short_name} was written outside this task, an undo put back such rows, "
                 "or its columns changed."
@@ -220,112 +199,9 @@ class TaskStates:
             partition, "done", "Not built by this task." if self._task.period else "", rows
         )
 
-    def _changed_copies(self, partitions: Sequence[str]) -> dict[str, str]:
-        """Those that a run would write to the task's `copy_to` again, each with the reason."""
-        task, contents = self._task, self._contents
-        if not (isinstance(task, PartitionTask) and task.copies and partitions):
-            return {}
-        project, engine = task.project, contents.engine
-        try:
-            copy = project.stored(task.twin.table(project, engine))
-            engine.prepare(copy)
-        except (MissingError, RefusedError) as error:
-            return dict.fromkeys(partitions, str(error))
-
-        def compare(unknown: Collection[str]) -> dict[str, str]:
-            differing = task.twin.differing(project, engine, sorted(unknown))
-            return {p: f"Its copy, {copy.short_name}, has other rows." * (p in differing) for p in unknown}
-
-        ours, theirs = contents.fingerprints(
-            [(self._product, partitions), (copy, partitions if copy.partition_by else [""])]
-        )
-        stamps = {p: f"{ours.get(p)} {theirs.get(p if copy.partition_by else '')}" for p in partitions}
-        found = contents.cached(copy.name, ("copy", self._recipe), stamps, compare)
-        return {partition: reason for partition, reason in found.items() if reason}
-
-    def _is_snapshot(self, day: str) -> bool:
-        task, state = self._task, self._zipper
-        applied = state is not None and day in state.applied and not state.is_adopted(day)
-        return applied and isinstance(task, ZipperTask) and task.snapshots and not self._other_rule
-
-    def _changed_snapshots(self, partitions: Sequence[str]) -> set[str]:
-        """Those that the source has otherwise than the deltas give them back."""
-        task, state, contents = self._task, self._zipper, self._contents
-        if not (
-            isinstance(task, ZipperTask) and state and (days := set(filter(self._is_snapshot, partitions)))
-        ):
-            return set()
-        source, engine = self.inputs[0].stored, contents.engine
-        [stamps] = contents.fingerprints([(source, days.intersection(contents.partition_values(source)))])
-        question = ("snapshot", self._recipe, task.events.columns)
-        delivered = contents.cached(
-            source.name, question, stamps, lambda days: audit.delivered_snapshots(task, engine, days)
-        )
-        stamps = dict.fromkeys(stamps, self._records_digest(task))
-        merged = contents.cached(
-            task.events.name, question, stamps, lambda _: audit.merged_snapshots(task, engine, state)
-        )
-        return {day for day in stamps if delivered[day] != merged[day]}
-
-    def _records_digest(self, task: ZipperTask) -> str:
-        """Moves with all that the versions are made from."""
-        state, contents = self._zipper, self._contents
-        wanted = [(task.events, contents.partition_values(task.events)), (task.state, [""])]
-        wanted += [(task.adopted, [""])] if state and state.adopted_through else []
-        return digest([sorted(each.items()) for each in contents.fingerprints(wanted)])
-
-    @cached_property
-    def _other_rule(self) -> bool:
-        """By the zipper's own state, which an undo puts back."""
-        task, state = self._task, self._zipper
-        if not (isinstance(task, ZipperTask) and state and state.rule):
-            return False
-        moved = task.full_extract and state.full_extract and task.full_extract != state.full_extract
-        return state.rule.lower() != task.rule.lower() or bool(moved and not state.adopted_through)
-
-    @cached_property
-    def _zipper_damage(self) -> str:
-        task, state, contents = self._task, self._zipper, self._contents
-        if not (isinstance(task, ZipperTask) and state and state.rule):
-            return ""
-        target = task.stored_target
-        stored = contents.fingerprints([(target, [""])])[0].get("", NO_ROWS)
-        outside = f"{target.short_name} was written outside this task"
-        if row_count(stored) != state.versions:
-            return f"{outside}: it has {row_count(stored):,} rows, not {state.versions:,}."
-        if self._other_rule:
-            return _OTHER_RECIPE
-        if stored == state.fingerprint:
-            return ""
-
-        def compare(_: Collection[str]) -> dict[str, str]:
-            edited = audit.is_edited(task, contents.engine, state)
-            return {"": f"{outside}: some of its versions were edited." * edited}
-
-        stamp = {"": f"{stored} {self._records_digest(task)}"}
-        return contents.cached(target.name, ("edited", self._recipe), stamp, compare)[""]
-
-    def _zipper_day(self, state: ZipperState, day: str, rows: int) -> PartitionStatus | None:
-        """A zipper keeps its own record of days, and loses nothing when a source partition is dropped."""
-        [source] = self.inputs
-        has_source = day in self._contents.partition_values(source.stored)
-        if state.is_adopted(day):
-            return PartitionStatus(day, "done", "Adopted.", None)
-        if day < (state.full_extract or ""):
-            return PartitionStatus(day, "done", "Before the full extract.", None)
-        if day not in state.applied:
-            if not has_source and day <= (state.through or ""):
-                return PartitionStatus(day, "done", "No changes came that day.")
-            return PartitionStatus(day, "missing", "It has not been merged.")
-        if not has_source:
-            return PartitionStatus(day, "done", "Its source is gone; its changes are kept.", rows)
-        return (
-            None if day in self._builds or self._is_snapshot(day) else PartitionStatus(day, "done", "", rows)
-        )
-
     def _changes(self, build: Build, now: InputFingerprints) -> tuple[list[str], list[str]]:
         """What makes a build stale, and what is only worth a mark."""
-        reasons = [] if self._has_recipe(build.recipe) else [_OTHER_RECIPE]
+        reasons = [] if self._has_recipe(build.recipe) else [RECIPE_CHANGED]
         mild: list[str] = []
         for source in self.inputs:
             before, after = build.inputs.get(source.name, {}), now.get(source.name, {})
@@ -363,10 +239,10 @@ class TaskStates:
     ) -> set[str]:
         """Those that saw other versions of a zipper than it has now, or would see others than `earlier`."""
         assert source.as_of_join
-        contents, zipper = self._contents, source.as_of_join.zipper
-        read = partial(contents.versions_read, self._task, self.inputs, source, partitions)
+        contents, history = self._contents, source.as_of_join.history
+        read = partial(versions_read, contents, self._task, self.inputs, source, partitions)
         [whole] = contents.fingerprints([(source.stored, [""])])
-        now = {partition: whole | held for partition, held in read(timeline(contents, zipper)).items()}
+        now = {partition: whole | held for partition, held in read(history.timeline(contents)).items()}
         found = (
             {p for p, held in read(earlier).items() if changed_days(held, now[p])}
             if earlier is not None
@@ -389,11 +265,11 @@ class TaskStates:
     def _first_readings(self) -> dict[str, dict[str, dict[str, str]]]:
         contents, found = self._contents, {}
         for source in self.inputs:
-            line = contents.first_timeline(source.as_of_join.zipper) if source.as_of_join else None
+            line = first_timeline(contents, source.as_of_join.history) if source.as_of_join else None
             found[source.name] = (
                 {}
                 if line is None
-                else contents.versions_read(self._task, self.inputs, source, self._builds, line)
+                else versions_read(contents, self._task, self.inputs, source, self._builds, line)
             )
         return found
 

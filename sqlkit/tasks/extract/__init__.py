@@ -1,5 +1,1 @@
-"""Kind `extract`: rows of a source database, copied by a watermark."""
-
-from sqlkit.tasks.extract.task import ExtractTask
-
-__all__ = ["ExtractTask"]
+"""Kind `extract`: an incremental copy of a table in a source database, driven by a watermark."""

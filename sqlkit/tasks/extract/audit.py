@@ -4,10 +4,7 @@ That finds rows which came late, were changed with no new watermark or were dele
 wrong clock has pushed ahead.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -16,12 +13,10 @@ from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.staging.stage import Staging, built_in_query
+from sqlkit.tasks.extract.config import ExtractConfig
 from sqlkit.tasks.extract.source_table import SourceTable, preference
 from sqlkit.tasks.extract.spool import Spool
 from sqlkit.tasks.extract.watermarks import SECOND, Mark, Window
-
-if TYPE_CHECKING:
-    from sqlkit.tasks.extract.task import ExtractTask
 
 _FAULT = "sqlkit_fault"
 _MESSAGES = {
@@ -38,7 +33,7 @@ _UNREADABLE = (
 
 
 class Audit:
-    def __init__(self, task: ExtractTask, staging: Staging, spool: Spool) -> None:
+    def __init__(self, task: ExtractConfig, staging: Staging, spool: Spool) -> None:
         self._task, self._staging, self._spool = task, staging, spool
         named = (*task.key, *task.watermark)
         present = [column for column in task.copied if column in task.present or column.name in named]

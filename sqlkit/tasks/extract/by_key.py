@@ -52,7 +52,7 @@ class ByKey(Copying):
             return StagingResult([""])
         inputs = inputs or staging.stage("inputs", self._no_inputs())
         rows, new = self._change(inputs, window, living, recomputes)
-        self._check(inputs, new, rows, [""])
+        task.run_checks(staging, [""], inputs, new, staging.old_rows(task.target, rows))
         return StagingResult(
             [""], [rows, *self._state_after(asked, spool.greatest, rows.differs, bool(living))]
         )
@@ -60,7 +60,7 @@ class ByKey(Copying):
     def adopt(self, through: Window) -> StagingResult:
         task, staging = self._task, self._staging
         staging.begin()
-        staging.engine.prepare(task.state.table, written=True)
+        staging.engine.prepare(task.state_table, written=True)
         where = (
             None
             if through.stop is None

@@ -162,7 +162,7 @@ class ByPeriod(Copying):
             "new", packaged_query(__file__, "extract_added").bind(values, sides), task.file.origin
         )
         change = staging.prepare_change(target, slice, new, version)
-        self._check(inputs, new, change, partitions)
+        task.run_checks(staging, partitions, inputs, new, staging.old_rows(target, change))
         return change
 
     def _refreshed(self, old: exp.Query, read: exp.Query) -> exp.Query:

@@ -1,11 +1,9 @@
 """The table that an extract reads, and the questions that it asks of it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,10 +17,8 @@ from sqlkit.readers.cells import BadValue, quote_value
 from sqlkit.readers.databases import SourceColumn, SourceDatabase, convert_exactly
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
+from sqlkit.tasks.extract.config import ExtractConfig
 from sqlkit.tasks.extract.watermarks import DAY, SECOND, Times, Window
-
-if TYPE_CHECKING:
-    from sqlkit.tasks.extract.task import ExtractTask
 
 MARK = "sqlkit_mark"
 # The first batch is small, in case its rows are huge.
@@ -31,7 +27,7 @@ _UNMARKED = "Rows of the source with no watermark, which no run copies: {count}.
 
 
 class SourceTable:
-    def __init__(self, task: ExtractTask, database: SourceDatabase) -> None:
+    def __init__(self, task: ExtractConfig, database: SourceDatabase) -> None:
         self._task, self._database = task, database
         self.name = f"{task.spec.table} of the source {task.spec.source}"
         *schema, name = task.spec.table.split(".")

@@ -1,28 +1,22 @@
 """What an extract remembers between runs. It is a table, published and undone with the rows."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
-from sqlglot import exp
 
 from sqlkit.engines import MissingError
 from sqlkit.project.stores import require_known_format
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.tables import Column, Table
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging
-
-if TYPE_CHECKING:
-    from sqlkit.tasks.extract.task import ExtractTask
+from sqlkit.tasks.extract.config import ExtractConfig
+from sqlkit.tasks.hooks import Fetch
 
 EXTRACT_FORMAT = 2
 _SINGLE_FACTS = ("watermark", "rule", "start", "full_extract", "selection", "formula")
-Fetch = Callable[[exp.Query], pa.Table]
+
 _Rows = Sequence[dict[str, str]]
 
 
@@ -59,14 +53,8 @@ class Recorded:
 class StateTable:
     """Several extracts may fill one target, so each row names its task."""
 
-    def __init__(self, task: ExtractTask) -> None:
-        columns, target = (
-            tuple(Column(name, pa.string()) for name in ("task", "fact", "value")),
-            task.stored_target,
-        )
-        comment = f"How far {target.short_name} has been extracted"
-        self.table = Table(f"{target.name}_watermark", columns, comment=comment, kept_for=target.name)
-        self._task = task
+    def __init__(self, task: ExtractConfig) -> None:
+        self._task, self.table = task, task.state_table
 
     def read(self, fetch: Fetch) -> Recorded:
         return self._recorded(self._rows(fetch))
@@ -133,6 +121,6 @@ class StateTable:
             return []
 
 
-def _fits(task: ExtractTask, state: ExtractState, exactly: bool) -> bool:
+def _fits(task: ExtractConfig, state: ExtractState, exactly: bool) -> bool:
     same_rule = (state.rule or "").lower() == task.rule.lower()
     return same_rule and (not exactly or state.selection in (None, task.selection))

@@ -1,11 +1,8 @@
 """The steps that every extract takes, whether its target has partitions or not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -19,18 +16,16 @@ from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.tables import Column
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query
-from sqlkit.tasks.extract.outdated import Edits
+from sqlkit.tasks.extract.config import ExtractConfig
+from sqlkit.tasks.extract.freshness import Edits
 from sqlkit.tasks.extract.source_table import MARK, SourceTable, preference
 from sqlkit.tasks.extract.spool import Spool
-from sqlkit.tasks.extract.state import ExtractState, Recorded
+from sqlkit.tasks.extract.state import ExtractState, Recorded, StateTable
 from sqlkit.tasks.extract.watermarks import Mark
-
-if TYPE_CHECKING:
-    from sqlkit.tasks.extract.task import ExtractTask
 
 
 class Copying:
-    def __init__(self, task: ExtractTask, staging: Staging, rebuild: bool) -> None:
+    def __init__(self, task: ExtractConfig, staging: Staging, rebuild: bool) -> None:
         self._task, self._staging, self._rebuild = task, staging, rebuild
         if not staging.engine.embedded:
             # Nobody waits for a cluster, and a missing table shows before the source is read.
@@ -47,7 +42,7 @@ class Copying:
 
     def _recorded(self) -> Recorded:
         with self._staging.phase("plan"):
-            return self._task.state.read(self._staging.fetch)
+            return StateTable(self._task).read(self._staging.fetch)
 
     @contextmanager
     def _source(self) -> Iterator[SourceTable]:
@@ -135,13 +130,6 @@ class Copying:
         query = build.select(build.columns(names, "t"), marked, stays)
         return query.join(build.relation(living, "k"), on=build.all_equal(key, "k", "t"), join_type="left")
 
-    def _check(self, inputs: str, new: str, change: Change, partitions: Sequence[str]) -> None:
-        task, staging = self._task, self._staging
-        tables = {"input_rows": inputs, "new_rows": new, "old_rows": staging.old_rows(task.target, change)}
-        staging.check(
-            task.checks, {"partitions": list(partitions)}, tables, task.partition_column, partitions
-        )
-
     def _moved(
         self, state: ExtractState, greatest: Mark, writes: bool, forgotten: Sequence[str] = ()
     ) -> list[Change]:
@@ -167,4 +155,4 @@ class Copying:
         is_blank = not (before.rule or state.watermark)
         if (state == before or is_blank) and not forgotten:
             return []
-        return [task.state.stage(self._staging, state, forgotten)]
+        return [StateTable(task).stage(self._staging, state, forgotten)]

@@ -1,135 +1,31 @@
-"""An extract's task file."""
+"""The extract's hooks. The modules that read a source are imported late, since most commands read none."""
 
-import hashlib
-import re
-from collections.abc import Callable, Collection, Iterable, Sequence
-from pathlib import Path
-from typing import Annotated, Literal
-
-import pyarrow as pa
-from msgspec import Meta, field
-from sqlglot import exp
+import sqlite3
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING
 
 from sqlkit.errors import InputError
-from sqlkit.project import Project
-from sqlkit.project.config_files import TomlFile, unknown_name
-from sqlkit.sql import build
-from sqlkit.sql.analysis.determinism import find_nondeterminism
-from sqlkit.sql.parsing.parse import parse_expression
-from sqlkit.sql.parsing.user_sql import parse_user_expression, with_file_positions
-from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.types import type_name
+from sqlkit.sql.tables import Table
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks.base import Task, TaskSpec, When
-from sqlkit.tasks.extract.state import StateTable
-from sqlkit.tasks.extract.watermarks import Numbers, Scale, Times, Window
+from sqlkit.tasks.base import When
+from sqlkit.tasks.extract.config import ExtractConfig
+from sqlkit.tasks.extract.freshness import ExtractFreshness
+from sqlkit.tasks.extract.watermarks import Window
+from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, Template
 
-Names = Annotated[list[str], Meta(min_length=1)]
+if TYPE_CHECKING:
+    from sqlkit.readers.databases import SourceDatabase
+
 _UP_TO, _TO = "up to ", " to "
-_TOKEN = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\w+|\S""", re.DOTALL)
 
 
-class ExtractSpec(TaskSpec, frozen=True, kw_only=True):
-    source: str
-    table: Annotated[str, Meta(pattern=r"^[^.\x00]+(\.[^.\x00]+)?$")]
-    key: Names
-    watermark: str | Names
-    """Of several columns, the first that has a value counts."""
-    look_back: str | int = 0
-    where: str | None = None
-    columns: dict[str, str] = field(default_factory=dict)
-    """The target's names, and the source's where they differ."""
-    derived: dict[str, str] = field(default_factory=dict)
-    zero_dates: Literal["refuse", "null"] = "refuse"
-    audit: bool | Literal["keys"] = True
-
-
-class ExtractTask(Task):
-    kind = "extract"
-    cumulative = True
-    spec: ExtractSpec
-
-    def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
-        self.spec = spec = file.convert(ExtractSpec)
-        super().__init__(project, folder, file)
-        target, sources = self.target, project.settings.sources
-        if sources and spec.source not in sources:
-            raise file.error("source", unknown_name("source", spec.source, sources))
-        if target.partition_by:
-            self._partition_like(target, "target")
-        derived = self._columns(target, spec.derived)
-        self.copied = [c for c in target.columns if c.name not in (*derived, *target.partition_by)]
-        self.derived: dict[str, exp.Expr] = {}
-        for name, text in spec.derived.items():
-            self._derive(name, text)
-        self._renamed = dict(zip(self._copied("columns", spec.columns), spec.columns.values(), strict=True))
-        self.key = self._copied("key", spec.key)
-        marks = [spec.watermark] if isinstance(spec.watermark, str) else spec.watermark
-        self.watermark = self._copied("watermark", marks)
-        self.scale = self._scale()
-        with self._at("look_back"):
-            self.look_back = self.scale.distance(spec.look_back)
-        self.where = self._expression("where", spec.where) if spec.where else None
-        for column in self.where.find_all(exp.Column) if self.where else ():
-            column.set("table", exp.to_identifier("t"))
-        self.state = StateTable(self)
+class ExtractTask(ExtractConfig):
+    """Copies the new and changed rows of a source database's table, by key or into daily partitions."""
 
     @property
     def written_tables(self) -> list[Table]:
-        return [self.target, self.state.table]
-
-    @property
-    def rule(self) -> str:
-        marks = "+".join(map(self.source_name, self.watermark))
-        return f"source {self.spec.source}, table {self.spec.table}, watermark {marks}"
-
-    @property
-    def selection(self) -> str:
-        """A digest of the settings that decide which rows and values are read. `rule` has the others."""
-        renamed = {(ours.lower(), theirs.lower()) for ours, theirs in self._renamed.items()}
-        renamed = {pair for pair in renamed if pair[0] != pair[1]}
-        return _digest([_words(self.spec.where or ""), sorted(map(str.lower, self.key)), sorted(renamed)])
-
-    @property
-    def formula(self) -> str:
-        """A digest of `[derived]`, as it is written, the types that it reads and gives, and its zone."""
-        used = {column.name for value in self.derived.values() for column in value.find_all(exp.Column)}
-        types = [(name.lower(), type_name(self.target.column(name).type)) for name in (*used, *self.derived)]
-        texts = [(name.lower(), _words(text)) for name, text in self.spec.derived.items()]
-        return _digest([sorted(texts), sorted(types), self.timezone])
-
-    @property
-    def present(self) -> list[Column]:
-        """The target's columns that the stored table has."""
-        return list(self.project.mapping(self.target).present)
-
-    def siblings(self, recorded: Collection[str]) -> list["ExtractTask"]:
-        """The other extracts into this target. A fault in the files of one that is `recorded` is raised."""
-        found = []
-        for name, folder in self.project.task_folders().items():
-            try:
-                file = self.project.task_file(folder)
-                if name != self.name and str(file.data.get("kind")).lower() == self.kind:
-                    found += [ExtractTask(self.project, folder, file)]
-            except InputError:
-                if name in recorded:
-                    raise
-        return [other for other in found if other.stored_target.name == self.stored_target.name]
-
-    def stored_mark(self) -> exp.Expr:
-        first, *others = (self.scale.of_column(self.target.column(name)) for name in self.watermark)
-        return exp.Coalesce(this=first, expressions=others) if others else first
-
-    def within(self, window: Window) -> exp.Expr:
-        """True for the target's rows whose watermark is in `window`, which must have an end."""
-        ends = ((exp.GTE, window.first), (exp.LT, window.stop))
-        value = self.scale.in_warehouse
-        return exp.and_(
-            *(test(this=self.stored_mark(), expression=value(end)) for test, end in ends if end is not None)
-        )
-
-    def source_name(self, column: str) -> str:
-        return self._renamed.get(column, column)
+        return [self.target, self.state_table]
 
     def partitions(self, value: When | None, first: When | None, last: When | None) -> list[str]:
         """For a target with no partitions, one text that gives the run's bounds."""
@@ -143,18 +39,12 @@ class ExtractTask(Task):
         return [f"{first}{_TO}{last}" if first is not None else f"{_UP_TO}{value}" if spans else ""]
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
-        # Imported late: most commands read this file and no source.
         from sqlkit.tasks.extract.by_key import ByKey
         from sqlkit.tasks.extract.by_period import ByPeriod
 
         if self.period and self.partition_column:
             return ByPeriod(self, staging, rebuild).stage(partitions, self.partition_column, self.period)
         return ByKey(self, staging, rebuild).stage(self._window(partitions[0]))
-
-    def shadow(self, staging: Staging, partitions: Sequence[str]) -> StagingResult:
-        raise InputError(
-            f"An extract has no shadow. A preview of {self.name} (--dry-run) shows what differs."
-        )
 
     def adopt(self, staging: Staging, through: str) -> StagingResult:
         from sqlkit.tasks.extract.by_key import ByKey
@@ -171,57 +61,22 @@ class ExtractTask(Task):
         first, last = map(self.scale.span, bounds.split(_TO))
         return Window(first.first, last.stop)
 
-    def _copied(self, setting: str, names: Iterable[str]) -> list[str]:
-        spelt = self._columns(self.target, [name or "''" for name in names])
-        if others := [name for name in spelt if self.target.column(name) not in self.copied]:
-            raise self.file.error(setting, f"{others[0]} must be a column that is copied from the source.")
-        return spelt
+    def freshness_rules(self, tables: Fingerprints, sources: Mapping[str, Table]) -> FreshnessRules:
+        return ExtractFreshness(self, tables)
 
-    def _derive(self, setting: str, text: str) -> None:
-        """It may use the copied columns, and those derived above it."""
+    def try_source(self, database: "SourceDatabase") -> None:
+        from sqlkit.tasks.extract.source_table import SourceTable
 
-        def spelt_out(node: exp.Expr) -> exp.Expr:
-            if not isinstance(node, exp.Column):
-                return node
-            [used] = self._columns(self.target, [node.name])
-            if used in self.derived:
-                return build.typed(self.derived[used].copy(), self.target.column(used)).unalias()
-            return build.column(self._copied(setting, [used])[0])
+        SourceTable(self, database).try_reading()
 
-        with self._at(setting):
-            name = self.target.column(setting).name
-        if name == self.partition_column:
-            raise self.file.error(setting, f"{name} comes from the watermark; it cannot be derived.")
-        tree = with_file_positions(
-            self._expression(setting, text, parse_user_expression), text, self.file.text
-        )
-        self.derived[name] = tree.transform(spelt_out)
-
-    def _scale(self) -> Scale:
-        kinds = [self.target.column(name).type for name in self.watermark]
-        if all(pa.types.is_temporal(kind) or pa.types.is_string(kind) for kind in kinds):
-            return Times()
-        if all(map(pa.types.is_integer, kinds)) and not self.period:
-            return Numbers()
-        allowed = "a time, since it gives a row its partition" if self.period else "a time or a whole number"
-        raise self.file.error("watermark", f"the watermark must be {allowed}.")
-
-    def _expression(
-        self, setting: str, text: str, parse: Callable[[str, str], exp.Expr] = parse_expression
-    ) -> exp.Expr:
-        with self._at(setting):
-            tree = parse(text, setting)
-            if parse_expression(text, setting).find(exp.Query, exp.Parameter, exp.AggFunc, exp.Window):
-                raise InputError(f"{setting} can only use the columns of one row.")
-            for _, cause in find_nondeterminism(tree):
-                raise InputError(cause)
-        return tree
-
-
-def _words(text: str) -> list[str]:
-    """SQL apart from its spacing and case. No parser has a part in it, so no upgrade changes it."""
-    return [token[1] or token[0].lower() for token in _TOKEN.finditer(text)]
-
-
-def _digest(parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    @classmethod
+    def template(cls, name: str) -> Template:
+        """An extract needs a source, so the example adds an empty SQLite file and a section for it."""
+        template = super().template(name)
+        task_files = dict(template.task_files)
+        ddl, section = task_files.pop("source.sql"), task_files.pop("source.toml")
+        with closing(sqlite3.connect(":memory:")) as source:
+            source.executescript(ddl)
+            other_files = {f"sources/{name}.sqlite": source.serialize()}
+        note = f"Added [sources.{name}] to sqlkit.toml. Point it at your database."
+        return Template(task_files, template.tables, other_files, section, [note])

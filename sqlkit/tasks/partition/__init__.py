@@ -1,5 +1,1 @@
-"""Kind `partition`: a SELECT gives each partition's rows."""
-
-from sqlkit.tasks.partition.task import PartitionTask
-
-__all__ = ["PartitionTask"]
+"""Kind `partition`: an idempotent task, whose SELECT returns the rows of each partition."""

@@ -1,12 +1,12 @@
 """A table shaped like a task's target, which older jobs pass the rows through. It may have no partitions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from sqlkit.checks.check import Check
-from sqlkit.engines import Engine
+from sqlkit.engines import Engine, MissingError
 from sqlkit.errors import RefusedError
 from sqlkit.project import Project
 from sqlkit.sql import build
@@ -18,6 +18,8 @@ from sqlkit.staging.changes import Change
 from sqlkit.staging.fingerprint import partition_fingerprints
 from sqlkit.staging.mapped_writes import written_table
 from sqlkit.staging.stage import Staging
+from sqlkit.tasks.base import Task
+from sqlkit.tasks.hooks import Fingerprints, FreshnessRules
 
 _ASKED = exp.Parameter(this=exp.Var(this="partitions"))
 _COUNTS = ("added", "changed", "removed")
@@ -107,3 +109,31 @@ class MirrorTable:
         columns = tuple(self.target.column(name) for name in table.names)
         by = self.target.partition_by if table.partition_by else ()
         return replace(self.target, name=self.name, columns=columns, partition_by=by)
+
+
+class CopyFreshness(FreshnessRules):
+    """A partition is also stale if a run would write it to the task's `copy_to` table again."""
+
+    def __init__(self, task: Task, mirror: MirrorTable, tables: Fingerprints) -> None:
+        self._task, self._mirror, self._tables = task, mirror, tables
+
+    def stale_reasons(self, done: Sequence[str]) -> dict[str, str]:
+        if not done:
+            return {}
+        task, project, engine = self._task, self._task.project, self._tables.engine
+        try:
+            copy = project.stored(self._mirror.table(project, engine))
+            engine.prepare(copy)
+        except (MissingError, RefusedError) as error:
+            return dict.fromkeys(done, str(error))
+
+        def compare(partitions: Collection[str]) -> dict[str, str]:
+            differing = self._mirror.differing(project, engine, sorted(partitions))
+            return {p: f"Its copy, {copy.short_name}, has other rows." * (p in differing) for p in partitions}
+
+        ours, theirs = self._tables.fingerprints(
+            [(task.stored_target, done), (copy, done if copy.partition_by else [""])]
+        )
+        stamps = {p: f"{ours.get(p)} {theirs.get(p if copy.partition_by else '')}" for p in done}
+        reasons = self._tables.cached(copy.name, ("copy", task.recipe), stamps, compare)
+        return {partition: reason for partition, reason in reasons.items() if reason}

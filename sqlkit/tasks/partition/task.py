@@ -1,39 +1,21 @@
 """Kind `partition`: a SELECT gives each partition's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-from msgspec import Struct
-from msgspec.structs import astuple
 from sqlglot import exp
 
-from sqlkit.project import Project
-from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.rewriting.mapping import TableName
-from sqlkit.sql.tables import FILE_COLUMN, full_name
+from sqlkit.sql.tables import FILE_COLUMN, Table, full_name
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.base import TaskSpec
-from sqlkit.tasks.partition.mirror_table import MirrorTable
+from sqlkit.tasks.hooks import Fingerprints, FreshnessRules
+from sqlkit.tasks.partition.mirror_table import CopyFreshness, MirrorTable
 from sqlkit.tasks.select_task import SelectTask
-
-
-class Candles(Struct, frozen=True, forbid_unknown_fields=True):
-    """The columns of a table of daily prices."""
-
-    id: str
-    name: str
-    day: str
-    open: str
-    high: str
-    low: str
-    close: str
-    volume: str
-    factor: str | None = None
-    traded: str | None = None
 
 
 class PartitionSpec(TaskSpec, frozen=True, kw_only=True):
@@ -41,7 +23,8 @@ class PartitionSpec(TaskSpec, frozen=True, kw_only=True):
     latest: str | None = None
     """Of the rows with one key, the one that is greatest in this column of the SELECT wins."""
     measures: list[str] = []
-    candles: Candles | None = None
+    candles: dict[str, Any] | None = None
+    """A page's own settings; see page_settings.py."""
     source: TableName | None = None
     """A table shaped like the target, to read in place of the SELECT."""
     copy_to: TableName | None = None
@@ -52,21 +35,20 @@ class PartitionSpec(TaskSpec, frozen=True, kw_only=True):
 
 class PartitionTask(SelectTask):
     kind = "partition"
+    spec_type = PartitionSpec
     spec: PartitionSpec
 
-    def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
-        self.spec = file.convert(PartitionSpec)
-        super().__init__(project, folder, file)
+    def configure(self) -> None:
+        super().configure()
+        file = self.file
         self.key = [
-            name for name in self._columns(self.target, self.spec.key) if name != self.partition_column
+            name for name in self.columns_of(self.target, self.spec.key) if name != self.partition_column
         ]
-        self.measures = {name: build.column(name) for name in self._columns(self.target, self.spec.measures)}
+        self.measures = {
+            name: build.column(name) for name in self.columns_of(self.target, self.spec.measures)
+        }
         if self.spec.latest and not self.key:
             raise file.error("latest", "latest chooses among rows with the same key, so it needs a key.")
-        if self.spec.candles:
-            self._columns(self.target, astuple(self.spec.candles))
-            if not self.period or self.period.unit != "year":
-                raise file.error("candles", "a table of prices must be partitioned by year.")
         self._latest = self.spec.latest
         if self.spec.source or self.spec.copy_to:
             self._take_twin()
@@ -74,6 +56,13 @@ class PartitionTask(SelectTask):
     @property
     def copies(self) -> list[str]:
         return [self.project.stored_name(self.twin.name)] if self.spec.copy_to else []
+
+    @property
+    def foreign_tables(self) -> list[str]:
+        return list(filter(None, [self.spec.source, self.spec.copy_to]))
+
+    def freshness_rules(self, tables: Fingerprints, sources: Mapping[str, Table]) -> FreshnessRules:
+        return CopyFreshness(self, self.twin, tables) if self.spec.copy_to else FreshnessRules()
 
     def _take_twin(self) -> None:
         spec, setting = self.spec, "source" if self.spec.source else "copy_to"
@@ -86,7 +75,7 @@ class PartitionTask(SelectTask):
             )
         if self.project.stored_name(name) == self.stored_target.name:
             raise self.file.error(setting, f"{setting} must be another table than the target.")
-        [day] = self._columns(self.target, [spec.dated_by])
+        [day] = self.columns_of(self.target, [spec.dated_by])
         self.twin = MirrorTable(name, self.target, self.period, day)
         if spec.copy_to:
             # A copy with no partitions is rewritten whole, and that can be undone only once per run.

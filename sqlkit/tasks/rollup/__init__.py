@@ -1,5 +1,1 @@
-"""Kind `rollup`: a SELECT gives lines, which are summed once per group into one wide table."""
-
-from sqlkit.tasks.rollup.task import RollupTask
-
-__all__ = ["RollupTask"]
+"""Kind `rollup`: a SELECT returns detail lines, which are summed once per group into one wide table."""

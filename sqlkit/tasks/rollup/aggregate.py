@@ -3,11 +3,8 @@
 Lines are folded to one row per member and order, and those are added up: far cheaper than count(distinct).
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from sqlglot import exp
@@ -15,22 +12,20 @@ from sqlglot import exp
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.staging.stage import Staging
-
-if TYPE_CHECKING:
-    from sqlkit.tasks.rollup.task import RollupTask
+from sqlkit.tasks.rollup.config import RollupConfig
 
 _ORDER, _MEMBER, _BITS = "sqlkit_counted", "sqlkit_member", "sqlkit_bits"
 _MOST_BITS = 63
 
 
-def summed(task: RollupTask, staging: Staging, lines: exp.Query) -> exp.Query:
-    """`lines` have their terms, as `RollupTask.with_terms` gives them."""
+def summed(task: RollupConfig, staging: Staging, lines: exp.Query) -> exp.Query:
+    """`lines` have their terms, as `RollupConfig.with_terms` gives them."""
     if staging.engine.embedded and len(task.counts) <= _MOST_BITS:
         return build.union_all(_from_finest_groups(task, staging, lines))
     return in_one_scan(task, lines)
 
 
-def in_one_scan(task: RollupTask, lines: exp.Query) -> exp.Query:
+def in_one_scan(task: RollupConfig, lines: exp.Query) -> exp.Query:
     """For a cluster, where each scan is a job."""
     groups, group = list(task.groups), build.column("sqlkit_group")
     lines = packaged_query(__file__, "lines_by_group").bind({"groups": groups}, {"input_rows": lines})
@@ -51,7 +46,7 @@ def in_one_scan(task: RollupTask, lines: exp.Query) -> exp.Query:
     return build.select(_typed(task, outputs), folded, group_by=by)
 
 
-def _from_finest_groups(task: RollupTask, staging: Staging, lines: exp.Query) -> list[exp.Query]:
+def _from_finest_groups(task: RollupConfig, staging: Staging, lines: exp.Query) -> list[exp.Query]:
     """Only the groups that no other divides further read the lines. The others are made from those."""
     columns = {name: [str(task.partition_column), *task.group_columns(name)] for name in task.groups}
     finest: dict[str, _Finest] = {}
@@ -70,7 +65,7 @@ class _Finest:
     A member is known by its hash there, as a row is in a diff: grouping by its texts takes thrice as long.
     """
 
-    def __init__(self, task: RollupTask, staging: Staging, lines: exp.Query, columns: list[str]) -> None:
+    def __init__(self, task: RollupConfig, staging: Staging, lines: exp.Query, columns: list[str]) -> None:
         self._task, self._columns = task, columns
         self._summed = [name for name in task.terms if name not in task.counts]
 
@@ -132,7 +127,7 @@ def _any_bits(bits: exp.Expr) -> exp.Expr:
     return build.named(build.call("bit_or", bits), _BITS)
 
 
-def _typed(task: RollupTask, outputs: Mapping[str, exp.Expr]) -> list[exp.Expr]:
+def _typed(task: RollupConfig, outputs: Mapping[str, exp.Expr]) -> list[exp.Expr]:
     zeroed: dict[str, exp.Expr] = {}
     for name in task.terms:
         total = zeroed[name] = exp.Coalesce(this=outputs[name], expressions=[build.literal(0)])

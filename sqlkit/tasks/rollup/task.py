@@ -1,146 +1,24 @@
-"""Kind `rollup`: a SELECT gives lines, which are summed once per group into one wide table."""
+"""Build a rollup's rows, and compare them with the stored ones."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from pathlib import Path
 
-from msgspec import Struct
 from sqlglot import exp
 
 from sqlkit.checks.check import Check
-from sqlkit.errors import InputError
-from sqlkit.project import Project
-from sqlkit.project.config_files import TomlFile, unknown_name
 from sqlkit.sql import build
-from sqlkit.sql.analysis.determinism import find_nondeterminism
 from sqlkit.sql.files.sql_file import packaged_query
-from sqlkit.sql.parsing.user_sql import as_user_sql, parse_user_expression, with_file_positions
 from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging
-from sqlkit.tasks.base import TaskSpec
 from sqlkit.tasks.rollup.aggregate import summed
-from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks.rollup.config import Level, RollupConfig
 
 
-class Level(Struct, frozen=True, forbid_unknown_fields=True):
-    id: str
-    name: str | None = None
+class RollupTask(RollupConfig):
+    """Sums the lines of select.sql once per group. `SelectTask` does the staging, and calls these methods."""
 
-    @property
-    def columns(self) -> list[str]:
-        return [self.id, self.name] if self.name else [self.id]
-
-
-class Measure(Struct, frozen=True, forbid_unknown_fields=True):
-    sum: str | None = None
-    count: str | None = None
-    """The column whose distinct values are counted."""
-    where: str | None = None
-
-
-class Mix(Struct, frozen=True, forbid_unknown_fields=True):
-    total: str
-    parts: dict[str, str]
-    """Labels, and the measures that are parts of `total`."""
-
-
-class RollupPage(Struct, frozen=True, forbid_unknown_fields=True):
-    headline: list[str] = []
-    mixes: dict[str, Mix] = {}
-    rates: dict[str, tuple[str, str]] = {}
-    """Labels, and the measures to divide."""
-    counts_add_up: bool = False
-    """Each counted value belongs to one day, so the page checks only the latest lines."""
-
-
-class RollupSpec(TaskSpec, frozen=True, kw_only=True):
-    group_column: str = "group_type"
-    levels: dict[str, Level]
-    groups: dict[str, list[str]]
-    measures: dict[str, Measure]
-    page: RollupPage = RollupPage()
-
-
-class RollupTask(SelectTask):
-    kind = "rollup"
-    spec: RollupSpec
-
-    def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
-        self.spec = spec = file.convert(RollupSpec)
-        super().__init__(project, folder, file)
-        self._partition_like(self.target, "target")
-        [self.group_column] = self._columns(self.target, [spec.group_column])
-        self.levels = {
-            name: Level(*self._columns(self.target, lv.columns)) for name, lv in spec.levels.items()
-        }
-        self.groups = {name: self._read_group(name, levels) for name, levels in spec.groups.items()}
-        total = [name for name, levels in self.groups.items() if not levels]
-        if len(total) != 1:
-            raise file.error("groups", "one group must be the grand total, as in: all = [].")
-        self.total_group = total[0]
-        self.key = [self.group_column, *(level.id for level in self.levels.values())]
-        self._formulas = {
-            name: self._read_measure(name, measure)
-            for name, measure in zip(
-                self._columns(self.target, spec.measures), spec.measures.values(), strict=True
-            )
-        }
-        self.terms = {name: build.column(f"sqlkit_term_{n}") for n, name in enumerate(self._formulas)}
-        """The columns of `with_terms` that hold what a line adds to each measure."""
-        self.counts = self._columns(self.target, [name for name, m in spec.measures.items() if m.count])
-        self.counted = sorted({m.count.lower() for m in spec.measures.values() if m.count})
-        if len(self.counted) > 1:
-            raise file.error("count", f"all counts must count one column, not {' and '.join(self.counted)}.")
-        # Every group holds all the money once, so a total over all rows would multiply it.
-        is_total = build.column(self.group_column).eq(build.literal(self.total_group))
-        self.measures = {name: build.when(is_total, build.column(name)) for name in self.terms}
-        self._require_every_column()
-        self._require_page_measures()
-
-    def group_columns(self, *groups: str) -> list[str]:
-        return list(
-            dict.fromkeys(c for group in groups for level in self.groups[group] for c in level.columns)
-        )
-
-    def with_terms(self, lines: build.Source) -> exp.Query:
-        carried = {str(self.partition_column), *self.group_columns(*self.groups), *self.counted}
-        terms = (build.named(self._formulas[name], term.name) for name, term in self.terms.items())
-        outputs = [*build.columns(sorted({name.lower() for name in carried})), *terms]
-        return as_user_sql(build.select(outputs, lines), self.file.origin)
-
-    def _read_group(self, name: str, levels: list[str]) -> list[Level]:
-        for level in levels:
-            if level not in self.levels:
-                raise self.file.error(level, unknown_name(f"level (in the group {name})", level, self.levels))
-        return [self.levels[level] for level in levels]
-
-    def _read_measure(self, name: str, measure: Measure) -> exp.Expr:
-        """What one line adds to a sum, or 1 if it makes its order count."""
-        with self._at(name):
-            condition = self._term(measure.where, "where") if measure.where else None
-            amount = self._term(measure.sum, "sum") if measure.sum else None
-            if amount and not measure.count:
-                return build.when(condition, amount) if condition else amount
-        if measure.sum or not measure.count:
-            raise self.file.error(name, f"{name} needs either sum or count.")
-        counted = exp.and_(build.column(measure.count).is_(exp.null()).not_(), condition)
-        return build.when(counted, build.literal(1), build.literal(0))
-
-    def _term(self, text: str, setting: str) -> exp.Expr:
-        return with_file_positions(_parsed_term(text, setting), text, self.file.text)
-
-    def _require_every_column(self) -> None:
-        filled = {self.group_column, self.partition_column, *self.terms, *self.group_columns(*self.groups)}
-        if unfilled := [name for name in self.target.names if name not in filled]:
-            raise self.file.error("target", f"no group or measure fills {', '.join(unfilled)}.")
-
-    def _require_page_measures(self) -> None:
-        page = self.spec.page
-        mixed = [name for mix in page.mixes.values() for name in (mix.total, *mix.parts.values())]
-        for name in (*page.headline, *mixed, *(name for pair in page.rates.values() for name in pair)):
-            if name not in self.measures:
-                raise self.file.error(name, unknown_name("measure", name, self.measures))
+    def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
+        return summed(self, staging, self.with_terms(inputs))
 
     def _compared(self, staging: Staging, change: Change) -> list[Diff]:
         group = exp.Coalesce(this=build.column(self.group_column), expressions=[build.literal("(none)")])
@@ -182,19 +60,3 @@ class RollupTask(SelectTask):
             [*names, build.named(parents, "parents")], build.select(placed, rows), group_by=names
         )
         return query.having(build.count().eq(1))
-
-    def needed_columns(self) -> list[str]:
-        used = [column.name for term in self._formulas.values() for column in term.find_all(exp.Column)]
-        return [*self.group_columns(*self.groups), *used]
-
-    def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
-        return summed(self, staging, self.with_terms(inputs))
-
-
-@lru_cache(maxsize=1024)
-def _parsed_term(text: str, setting: str) -> exp.Expr:
-    """Shared, so it must be copied."""
-    term = parse_user_expression(text, setting)
-    for _, cause in find_nondeterminism(term):
-        raise InputError(cause)
-    return term

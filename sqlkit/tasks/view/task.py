@@ -1,15 +1,13 @@
 """Kind `view`: a SELECT becomes a real view in the warehouse."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from sqlglot import exp
 
 from sqlkit.engines import ConnectError, Engine
 from sqlkit.errors import EngineError, InputError, RefusedError, located
-from sqlkit.project import Project
-from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.files.dialects import HIVE, with_native_text
 from sqlkit.sql.files.sql_file import SqlFile
@@ -18,47 +16,36 @@ from sqlkit.sql.tables import Column, Table, full_name
 from sqlkit.staging.changes import VIEW_MARK, ViewChange, view_mark
 from sqlkit.staging.diff import Diff, compare
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks.base import Task, TaskSpec, TextOf, hashed, require_parameters
-from sqlkit.tasks.script_views import tables_read, views_read
-from sqlkit.tasks.view.night_page import NightPage
+from sqlkit.tasks.base import Task, TaskSpec, hashed, require_parameters
 
 
 class ViewSpec(TaskSpec, frozen=True, kw_only=True):
     target: TableName
-    page: NightPage | None = None
+    page: dict[str, Any] | None = None
+    """A page's own settings; see page_settings.py."""
 
 
 class ViewTask(Task):
     kind = "view"
+    is_view = True
+    select: SqlFile
+    spec_type = ViewSpec
     spec: ViewSpec
 
-    def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
-        self.spec = file.convert(ViewSpec)
-        super().__init__(project, folder, file)
-        self.select = self._sql_file(folder / "select.sql")
+    def configure(self) -> None:
+
+        self.select = self._sql_file(self.folder / "select.sql")
         self.select.require_deterministic()
         require_parameters(self.select, [])
         if self.target.name in self.source_names:
             raise InputError(f"{self.select.origin}: a view cannot read itself.")
-        if project.embedded and (landing := next((t for t in self.read_tables if t.external), None)):
+        if landing := next(filter(self.project.is_folder_table, self.read_tables), None):
             raise InputError(
                 f"{self.select.origin}: a view cannot read the landing folder {landing.short_name}."
             )
 
     @property
-    def written_tables(self) -> list[Table]:
-        return []
-
-    @property
-    def sql_files(self) -> list[SqlFile]:
-        return [self.select, *views_read(self.project, self.select).values(), *super().sql_files]
-
-    @property
-    def source_names(self) -> set[str]:
-        return tables_read(self.project, self.select)
-
-    @property
-    def definition(self) -> str:
+    def view_definition(self) -> str:
         """The view's SQL. Engines respell it, so an alias in it says which one they hold."""
         query = self.project.with_views(self.project.apply_mappings(self.select.bind({})))
         dialect = self.select.dialect
@@ -69,19 +56,16 @@ class ViewTask(Task):
         return ("" if dialect == HIVE else f"-- dialect: {dialect}\n") + marked.sql(dialect, identify=True)
 
     def has_view_mark(self, mark: str) -> bool:
-        """Whether a stored view with this mark gives the rows of `definition`."""
-        return mark == view_mark(self.definition) or self._was_released(mark, self._released_mark)
+        if mark == view_mark(self.view_definition):
+            return True
+        from sqlkit.tasks import upgrade
 
-    def _released_mark(self, _: TextOf) -> str:
-        from sqlkit.tasks.upgrade import released_query
-
-        query = replace(self.select, query=released_query(self.select)).bind({})
-        return hashed(self.project.apply_mappings(query).sql("hive"))
+        return upgrade.is_released_hash(self, mark, upgrade.released_view_mark)
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         staging.begin()
         with staging.phase("plan"):
-            old, new = self._stored_definition(staging.engine), self.definition
+            old, new = self._stored_definition(staging.engine), self.view_definition
         rows = self.select.bind({})
         before = build.select([exp.Star()], self.target.name) if old and self._answers(staging) else None
         tables = {"input_rows": rows, "new_rows": rows, "old_rows": before or rows.limit(0)}
@@ -125,7 +109,7 @@ class ViewTask(Task):
         if mark is None:
             return None
         if mark and self.has_view_mark(mark):
-            return self.definition
+            return self.view_definition
         if not mark or not self._known(mark).is_file():
             raise RefusedError(
                 f"{self.target.short_name} is there, and this workspace did not make it, so an undo "

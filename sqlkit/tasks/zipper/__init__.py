@@ -1,5 +1,1 @@
-"""Kind `zipper`: a key's versions are a function of its change rows, and of any adopted versions."""
-
-from sqlkit.tasks.zipper.task import ZipperTask
-
-__all__ = ["ZipperTask"]
+"""Kind `zipper`: an SCD2 history table. A key's versions are computed from its change rows."""

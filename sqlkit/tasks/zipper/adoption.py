@@ -1,11 +1,8 @@
 """Take over a zipper that another job built. A copy of its versions stands in for the lost change rows."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -17,16 +14,14 @@ from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import audit, versions
+from sqlkit.tasks.zipper.config import BEFORE, WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.merge import Merge, stage_state
 from sqlkit.tasks.zipper.state import ZipperState, read_state
-
-if TYPE_CHECKING:
-    from sqlkit.tasks.zipper.task import ZipperTask
 
 _SAMPLE = 1_000
 
 
-def stage(task: ZipperTask, staging: Staging, through: str) -> StagingResult:
+def stage(task: ZipperConfig, staging: Staging, through: str) -> StagingResult:
     versions.require_every_column(task)
     if task.period.start(through) > date.today() + timedelta(1):
         raise RefusedError(f"{through} has not come yet. Name the last partition that the old job merged.")
@@ -63,12 +58,12 @@ def stage(task: ZipperTask, staging: Staging, through: str) -> StagingResult:
     return StagingResult([""], [adopted, *witnesses, kept])
 
 
-def require_our_kind_of_dates(task: ZipperTask, staging: Staging, state: ZipperState) -> None:
+def require_our_kind_of_dates(task: ZipperConfig, staging: Staging, state: ZipperState) -> None:
     """With a wrong setting, every sound version would look damaged, or no open one would ever be closed."""
     name, values = task.stored_target.short_name, versions.sql_values(task, ZipperState())
     dated, is_open = (
         versions.dated(task, task.target.name),
-        build.column(versions.BEFORE).eq(build.literal(task.open_end)),
+        build.column(BEFORE).eq(build.literal(task.open_end)),
     )
     with staging.phase("check"):
         if not staging.fetch(dated.limit(1)).num_rows:
@@ -96,7 +91,7 @@ def require_our_kind_of_dates(task: ZipperTask, staging: Staging, state: ZipperS
 
 
 def has_inclusive_ends(
-    task: ZipperTask,
+    task: ZipperConfig,
     engine: Engine,
     rows: exp.Query,
     dates: Period | None = None,
@@ -118,7 +113,7 @@ def has_inclusive_ends(
     return None if steps[0] == steps[1] else steps[1] > steps[0]
 
 
-def _check_last_snapshot(task: ZipperTask, staging: Staging, copy: str, day: str) -> None:
+def _check_last_snapshot(task: ZipperConfig, staging: Staging, copy: str, day: str) -> None:
     values = {**versions.sql_values(task, ZipperState()), **versions.hashes(task, staging.engine)}
     values["through"] = task.dates.format(task.period.start(day))
     rows = versions.change_rows(task, Slice.of_partitions(task.partition_column, [day]))
@@ -129,13 +124,13 @@ def _check_last_snapshot(task: ZipperTask, staging: Staging, copy: str, day: str
     staging.check([versions.check(task, "unmerged_snapshot")], values, tables, None, None)
 
 
-def _stage_witnesses(task: ZipperTask, staging: Staging, copy: str, days: list[str]) -> Change:
+def _stage_witnesses(task: ZipperConfig, staging: Staging, copy: str, days: list[str]) -> Change:
     """Keep the change rows that the versions bear out, so that no late, older row can overrule them."""
     column, known = task.partition_column, [Slice().rows(task.events)]
     values = {
         **versions.sql_values(task, ZipperState()),
         **versions.hashes(task, staging.engine),
-        "witness_day": [build.named(build.text(build.literal(versions.WITNESS)), column)],
+        "witness_day": [build.named(build.text(build.literal(WITNESS)), column)],
     }
     tables: dict[str, build.Source] = {"versions": versions.dated(task, copy)}
     if days:
@@ -146,5 +141,5 @@ def _stage_witnesses(task: ZipperTask, staging: Staging, copy: str, days: list[s
         )
         known.append(Slice().rows(task.events, inputs))
     found = versions.query(task, "witnesses").bind(values, {**tables, "events": build.union_all(known)})
-    slice = Slice.of_partitions(column, [versions.WITNESS])
+    slice = Slice.of_partitions(column, [WITNESS])
     return staging.prepare_change(task.events, slice, staging.stage("witnesses", found), bookkeeping=True)

@@ -1,10 +1,7 @@
 """Merge days of change rows: they become events, and the keys that they touch are made anew."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -16,15 +13,13 @@ from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import audit, versions
+from sqlkit.tasks.zipper.config import ZipperConfig
 from sqlkit.tasks.zipper.snapshots import Snapshots
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
-if TYPE_CHECKING:
-    from sqlkit.tasks.zipper.task import ZipperTask
-
 
 class Merge:
-    def __init__(self, task: ZipperTask, staging: Staging) -> None:
+    def __init__(self, task: ZipperConfig, staging: Staging) -> None:
         self._task, self._staging = task, staging
 
     def stage(self, partitions: Sequence[str], rebuild: bool) -> StagingResult:
@@ -287,12 +282,14 @@ def count_after(rows: Change, stored: int) -> int:
     return rows.other_rows + sum(diff.after for diff in rows.diffs)
 
 
-def stage_state(task: ZipperTask, staging: Staging, state: ZipperState, count: int) -> Change:
+def stage_state(task: ZipperConfig, staging: Staging, state: ZipperState, count: int) -> Change:
     rows = staging.upload("state", replace(state, versions=count).rows())
     return staging.prepare_change(task.state, Slice(), rows, bookkeeping=True)
 
 
-def check_against_records(task: ZipperTask, staging: Staging, state: ZipperState, keys: Slice) -> CheckResult:
+def check_against_records(
+    task: ZipperConfig, staging: Staging, state: ZipperState, keys: Slice
+) -> CheckResult:
     """Whether the stored versions of some keys are still what their adopted versions and events make."""
     adopted = None
     if state.adopted_through:

@@ -1,9 +1,8 @@
 """Mend a zipper's damaged keys. Starts are trusted, and ends follow from them; no value is made up."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.checks.check import Check
@@ -15,22 +14,22 @@ from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks.zipper import ZipperTask, audit, days, versions
+from sqlkit.tasks.hooks import Fetch, Key
+from sqlkit.tasks.zipper import audit, days, versions
 from sqlkit.tasks.zipper.adoption import require_our_kind_of_dates
+from sqlkit.tasks.zipper.config import BEFORE, CHANGE, CREATED, FROM, MODIFIED, ZipperConfig
 from sqlkit.tasks.zipper.merge import check_against_records, count_after, stage_state
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
-Key = Sequence[str]
 _UNDECIDED = (
     "Keys that are still damaged, since neither the change rows nor the versions say what is right: {count}. "
     "`sqlkit repair TASK --list` lists them all."
 )
 
 
-def chosen_rows(task: ZipperTask, keys: Sequence[Key], rows: build.Source | None = None) -> exp.Select:
+def chosen_rows(task: ZipperConfig, keys: Sequence[Key], rows: build.Source | None = None) -> exp.Select:
     """The versions of these keys, or of all."""
-    if odd := next((key for key in keys if len(key) != len(task.key)), None):
-        raise InputError(f"A key of {task.name} is {', '.join(task.key)}; '{', '.join(odd)}' is not one.")
+    task.require_repairable(keys)
     texts = list(map(build.text, build.columns(task.key)))
     tests = [
         exp.and_(*(text.eq(build.literal(v)) for text, v in zip(texts, key, strict=True))) for key in keys
@@ -39,7 +38,7 @@ def chosen_rows(task: ZipperTask, keys: Sequence[Key], rows: build.Source | None
     return build.select(build.columns(task.target.names), rows or task.target.name, where)
 
 
-def require_known(task: ZipperTask, keys: Sequence[Key], fetch: Callable[[exp.Query], pa.Table]) -> None:
+def require_known(task: ZipperConfig, keys: Sequence[Key], fetch: Fetch) -> None:
     if keys:
         found = fetch(
             build.select(map(build.text, build.columns(task.key)), chosen_rows(task, keys)).distinct()
@@ -50,14 +49,14 @@ def require_known(task: ZipperTask, keys: Sequence[Key], fetch: Callable[[exp.Qu
                 raise InputError(f"{task.stored_target.short_name} has no key '{redact_value(unknown[0])}'.")
 
 
-def damaged_keys(task: ZipperTask, keys: Sequence[Key] = ()) -> exp.Select:
+def damaged_keys(task: ZipperConfig, keys: Sequence[Key] = ()) -> exp.Select:
     return build.select([exp.Star()], versions.damage_counts(task, chosen_rows(task, keys))).order_by(
         *build.columns(task.key)
     )
 
 
 class Repair:
-    def __init__(self, task: ZipperTask, staging: Staging) -> None:
+    def __init__(self, task: ZipperConfig, staging: Staging) -> None:
         self._task, self._staging = task, staging
         self._key = build.columns(task.key)
 
@@ -127,10 +126,10 @@ class Repair:
         sure = build.column("key_in_doubt").eq(0)
         outputs = [
             *(build.typed(exp.null(), task.target.column(name)) for name in task.untracked),
-            *build.columns([*task.key, *task.tracked, versions.FROM], "c"),
-            build.column(versions.BEFORE),
+            *build.columns([*task.key, *task.tracked, FROM], "c"),
+            build.column(BEFORE),
         ]
-        same = build.all_equal([*task.key, versions.FROM], "c", "s")
+        same = build.all_equal([*task.key, FROM], "c", "s")
         joined = build.select(outputs, choices, sure, alias="c").join(build.relation(spans, "s"), on=same)
         sightings = versions.query(task, "repair_sightings").bind(values, tables)
         mended = staging.stage("mended", versions.with_untracked(task, staging, joined, sightings))
@@ -146,8 +145,8 @@ class Repair:
         # A snapshot speaks for its own day, whatever times its rows have.
         copied = build.columns([*task.key, *task.attributes, task.partition_column])
         day = days.dashed(build.column(task.partition_column), task.period)
-        times = [build.named(day, task.own(name)) for name in (versions.CREATED, versions.MODIFIED)]
-        is_there = build.column(versions.CHANGE).neq(build.literal("gone"))
+        times = [build.named(day, task.own(name)) for name in (CREATED, MODIFIED)]
+        is_there = build.column(CHANGE).neq(build.literal("gone"))
         sides: list[build.Source] = [found, *(rows.where(is_there) for rows in applied)]
         return build.union_all(build.select([*copied, *times], rows) for rows in sides)
 

@@ -1,10 +1,7 @@
 """Merge a range into production as it stood before it, and compare with what production made of it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
@@ -12,15 +9,13 @@ from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import versions
+from sqlkit.tasks.zipper.config import ZipperConfig
 from sqlkit.tasks.zipper.merge import Merge
 from sqlkit.tasks.zipper.snapshots import Snapshots
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
-if TYPE_CHECKING:
-    from sqlkit.tasks.zipper.task import ZipperTask
 
-
-def stage(task: ZipperTask, staging: Staging, partitions: Sequence[str]) -> StagingResult:
+def stage(task: ZipperConfig, staging: Staging, partitions: Sequence[str]) -> StagingResult:
     versions.require_every_column(task)
     staging.begin()
     merge = Merge(task, staging)
@@ -59,7 +54,7 @@ def stage(task: ZipperTask, staging: Staging, partitions: Sequence[str]) -> Stag
     return StagingResult([""], [change], compared=change.diffs)
 
 
-def _comparable(task: ZipperTask, staging: Staging, old: str, new: str) -> tuple[str, str]:
+def _comparable(task: ZipperConfig, staging: Staging, old: str, new: str) -> tuple[str, str]:
     if not task.untracked:
         return old, new
     staging.notes.append(f"Not compared, since later days overwrite them: {', '.join(task.untracked)}.")
@@ -73,7 +68,7 @@ def _comparable(task: ZipperTask, staging: Staging, old: str, new: str) -> tuple
     )
 
 
-def _as_on(task: ZipperTask, rows: build.Source, day: date) -> exp.Query:
+def _as_on(task: ZipperConfig, rows: build.Source, day: date) -> exp.Query:
     """Later versions are left out, and those that they ended are open again."""
     spelt = build.literal(task.dates.format(day))
     start, end = map(build.text, build.columns([task.start, task.end]))

@@ -1,12 +1,10 @@
 """Daily full snapshots. Only a snapshot's delta is kept: how it differs from the one before."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 from sqlglot import exp
@@ -16,11 +14,8 @@ from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.stage import Staging
 from sqlkit.tasks.zipper import versions
+from sqlkit.tasks.zipper.config import CHANGE, WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.state import ZipperState
-from sqlkit.tasks.zipper.versions import CHANGE, WITNESS
-
-if TYPE_CHECKING:
-    from sqlkit.tasks.zipper.task import ZipperTask
 
 _SHRINKS = "Snapshots that are cut by more than half, or would close every key: {count}."
 
@@ -34,7 +29,7 @@ class _Size(NamedTuple):
 class Snapshots:
     """Fits the snapshots of `days` in among those that were applied."""
 
-    def __init__(self, task: ZipperTask, staging: Staging, state: ZipperState, days: Sequence[str]) -> None:
+    def __init__(self, task: ZipperConfig, staging: Staging, state: ZipperState, days: Sequence[str]) -> None:
         self._task, self._staging, self._read = task, staging, set(days)
         self._values = {**versions.sql_values(task, state), **versions.hashes(task, staging.engine)}
         self._applied = sorted(day for day in state.applied if not state.is_adopted(day))

@@ -1,104 +1,26 @@
-"""A zipper's task file, and the tables that it keeps beside its target."""
+"""The zipper's hooks. Each one calls the module that does the work."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
-from msgspec import Struct
 from sqlglot import exp
 
-from sqlkit.project import Project
-from sqlkit.project.config_files import TomlFile
-from sqlkit.sql import build
+from sqlkit.engines import Engine
+from sqlkit.errors import InputError
 from sqlkit.sql.periods import Period
-from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.tables import Table
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks.base import Task, TaskSpec
-from sqlkit.tasks.zipper import adoption, merge, shadow
-from sqlkit.tasks.zipper.state import state_table
-from sqlkit.tasks.zipper.versions import BEFORE, CHANGE, CREATED, FROM, MODIFIED
+from sqlkit.tasks.hooks import Fetch, Fingerprints, FreshnessRules, HistoryTable, Key, Timeline
+from sqlkit.tasks.zipper import adoption, freshness, merge, repair, shadow
+from sqlkit.tasks.zipper.config import ZipperConfig
 
 
-class ZipperPage(Struct, frozen=True, forbid_unknown_fields=True):
-    name: str | None = None
-    headcount_by: list[str] = []
-    left: dict[str, list[str]] = {}
-    """Columns, and their values that mean someone has left."""
-
-
-class ZipperSpec(TaskSpec, frozen=True, kw_only=True):
-    source: str
-    key: list[str]
-    tracked: list[str]
-    untracked: tuple[str, ...] = ()
-    created: str | None = None
-    modified: str | None = None
-    snapshots: bool = False
-    inclusive_end: bool = False
-    start: str = "start_date"
-    end: str = "end_date"
-    date_format: str = "yyyyMMdd"
-    open_end: str | int = "99991231"
-    full_extract: str | int | None = None
-    page: ZipperPage = ZipperPage()
-
-
-class ZipperTask(Task):
-    kind = "zipper"
-    cumulative = True
-    spec: ZipperSpec
-    partition_column: str
-    period: Period
-
-    def __init__(self, project: Project, folder: Path, file: TomlFile) -> None:
-        self.spec = spec = file.convert(ZipperSpec)
-        super().__init__(project, folder, file)
-        self.source = self._table("source", spec.source)
-        self._partition_like(self.source, "source")
-        self._columns(self.source, [*spec.key, *spec.tracked, *spec.untracked])
-        self.snapshots, self.inclusive_end = spec.snapshots, spec.inclusive_end
-        self.created, self.modified = (
-            next(iter(self._columns(self.source, [name])), None) for name in (spec.created, spec.modified)
-        )
-        self.key, self.tracked, self.untracked = (
-            self._columns(self.target, names) for names in (spec.key, spec.tracked, spec.untracked)
-        )
-        self.attributes = [*self.tracked, *self.untracked]
-        self.start, self.end = self._columns(self.target, [spec.start, spec.end])
-        self._columns(self.target, [spec.page.name])
-        self.headcount_by = self._columns(self.target, spec.page.headcount_by)
-        self.left = dict(
-            zip(self._columns(self.target, spec.page.left), spec.page.left.values(), strict=True)
-        )
-        with self._at("date_format"):
-            self.dates = Period(spec.date_format)
-        with self._at("open_end"):
-            nines = "".join("9" * len(p) if p in ("yyyy", "MM", "dd") else p for p in self.dates.pieces)
-            self.open_end = nines if str(spec.open_end) == nines else self.dates.normalize(spec.open_end)
-        with self._at("full_extract"):
-            self.full_extract = self.period.normalize(spec.full_extract) if spec.full_extract else None
-        self._require_sound_source()
-        self._require_sound_target()
-        stored = self.stored_target
-        self.events = self._events_table()
-        self.state = state_table(stored)
-        comment = f"The versions that {stored.short_name} had when it was adopted"
-        self.adopted = replace(
-            self.state, name=f"{stored.name}_adopted", columns=self.target.columns, comment=comment
-        )
+class ZipperTask(ZipperConfig):
+    """Merges each day's change rows, or each day's snapshot, into an SCD2 history table."""
 
     @property
     def written_tables(self) -> list[Table]:
         return [self.target, self.events, self.state]
-
-    @property
-    def source_names(self) -> set[str]:
-        return {self.source.name}
-
-    @property
-    def read_tables(self) -> list[Table]:
-        return [self.source, *super().read_tables]
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         return merge.Merge(self, staging).stage(partitions, rebuild)
@@ -109,73 +31,38 @@ class ZipperTask(Task):
     def adopt(self, staging: Staging, through: str) -> StagingResult:
         return adoption.stage(self, staging, through)
 
+    def repair(self, staging: Staging, keys: Sequence[Key]) -> StagingResult:
+        return repair.Repair(self, staging).stage(keys)
+
+    def find_damage(self, keys: Sequence[Key], fetch: Fetch) -> pa.Table:
+        repair.require_known(self, keys, fetch)
+        return fetch(repair.damaged_keys(self, keys))
+
+    def require_repairable(self, keys: Sequence[Key] = ()) -> None:
+        if wrong := next((key for key in keys if len(key) != len(self.key)), None):
+            raise InputError(
+                f"A key of {self.name} is {', '.join(self.key)}; '{', '.join(wrong)}' is not one."
+            )
+
     @property
-    def rule(self) -> str:
-        parts = {
-            "key": "+".join(sorted(self.key)),
-            "tracked": "+".join(sorted(self.tracked)),
-            "created": self.created,
-            "modified": self.modified,
-            "date_format": self.dates.pattern,
-            "open_end": self.open_end,
-            "untracked": "+".join(sorted(self.untracked)),
-            "inclusive_end": self.inclusive_end,
-            "snapshots": self.snapshots,
-        }
-        return ", ".join(f"{name} {value}" for name, value in parts.items() if value)
+    def adoption_tables(self) -> list[Table]:
+        return [self.adopted]
 
-    def own(self, name: str) -> str:
-        """A working column's name, which gives way to a column of the user's."""
-        taken = {each.lower() for each in (*self.key, *self.attributes, self.partition_column)}
-        return f"sqlkit_{name}" if name.lower() in taken else name
+    @property
+    def partition_table(self) -> Table:
+        return self.events
 
-    def _events_table(self) -> Table:
-        stored, day = self.stored_target, self.partition_column
-        if self.snapshots:
-            suffix, comment = "deltas", "How each snapshot differs from the one before, for"
-            marks = [Column(CHANGE, pa.string(), "New, changed or gone")]
-        else:
-            suffix, comment = "events", "Every change row applied to"
-            times = ((CREATED, self.created), (MODIFIED, self.modified))
-            marks = [Column(self.own(n), pa.string(), self.source.column(c).label) for n, c in times if c]
-        copied = map(self.target.column, [*self.key, *self.attributes])
-        return Table(
-            f"{stored.name}_{suffix}",
-            (*copied, *marks, Column(day, pa.string(), self.source.column(day).label)),
-            (day,),
-            f"{comment} {stored.short_name}",
-            kept_for=stored.name,
-        )
+    def freshness_rules(self, tables: Fingerprints, sources: Mapping[str, Table]) -> FreshnessRules:
+        return freshness.ZipperFreshness(self, tables, sources[self.source.name])
 
-    def _require_sound_source(self) -> None:
-        if self.snapshots and self.period.unit != "day":
-            raise self.file.error("snapshots", f"{self.source.short_name} must be partitioned by day.")
-        if not self.snapshots and not (self.created and self.modified):
-            raise self.file.error(
-                "source",
-                "name its time columns with created and modified. "
-                "If each partition holds every key, say snapshots = true instead.",
-            )
+    @property
+    def history(self) -> HistoryTable:
+        return self
 
-    def _require_sound_target(self) -> None:
-        filled = [*self.key, *self.attributes, self.start, self.end]
-        if not self.key or not self.tracked or len(set(filled)) < len(filled):
-            raise self.file.error(
-                "tracked", "key, tracked, untracked, start and end must each name their own columns."
-            )
-        for name in (*self.key, *self.attributes):
-            if name.lower() in (FROM, BEFORE, CHANGE, "start_day", self.partition_column.lower()):
-                raise self.file.error(
-                    name, f"a zipper needs the name {name} itself. Rename the column in tables/, and map it."
-                )
-        if blank := [name for name in self.target.names if name not in filled]:
-            raise self.file.error(
-                "tracked", f"{', '.join(blank)} of {self.target.short_name} would stay empty."
-            )
-        if self.target.partition_by:
-            raise self.file.error("target", "a zipper table cannot be partitioned.")
-        if self.dates.unit != "day":
-            raise self.file.error("date_format", "versions start and end on days.")
-        mapping = self.project.mapping(self.target)
-        if not all(isinstance(mapping.translate(c), exp.Column) for c in build.columns(self.key)):
-            raise self.file.error("key", "a mapping can only give a column of the key another name.")
+    def timeline(self, tables: Fingerprints) -> Timeline:
+        return freshness.timeline(self, tables)
+
+    def has_inclusive_ends(
+        self, engine: Engine, rows: exp.Query, dates: Period, open_end: str | None
+    ) -> bool | None:
+        return adoption.has_inclusive_ends(self, engine, rows, dates, open_end)

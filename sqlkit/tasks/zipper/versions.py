@@ -1,11 +1,9 @@
 """The queries that make a zipper's versions, and those that find their faults."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
@@ -19,21 +17,13 @@ from sqlkit.sql.rewriting import conversions
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.stage import Staging
 from sqlkit.tasks.zipper import days
+from sqlkit.tasks.zipper.config import BEFORE, CREATED, FROM, MODIFIED, WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.state import ZipperState
 
-if TYPE_CHECKING:
-    from sqlkit.tasks.zipper.task import ZipperTask
-
-CREATED, MODIFIED = "created_at", "modified_at"
-FROM, BEFORE = "valid_from", "valid_before"
-# The events' partition for change rows that were merged before an adoption. It sorts before every day.
-WITNESS = "0"
-# Among the deltas of snapshots: whether a key is new, changed or gone.
-CHANGE = "snapshot_change"
 _Keep = Callable[[exp.Query], build.Source]
 
 
-def query(task: ZipperTask, name: str) -> SqlFile:
+def query(task: ZipperConfig, name: str) -> SqlFile:
     """One of the zipper's SQL files, with no working column named like one of the user's."""
     file = packaged_query(__file__, name)
     tree = file.query.copy()
@@ -47,11 +37,11 @@ def _names_column(name: exp.Identifier) -> bool:
     return isinstance(name.parent, exp.Column) and name.arg_key == "this"
 
 
-def check(task: ZipperTask, name: str) -> Check:
+def check(task: ZipperConfig, name: str) -> Check:
     return Check.read(query(task, name))
 
 
-def sql_values(task: ZipperTask, state: ZipperState) -> dict[str, Any]:
+def sql_values(task: ZipperConfig, state: ZipperState) -> dict[str, Any]:
     """The parameters of the zipper's own SQL files."""
     previous = [f"previous_{n}" for n in range(len(task.tracked))]
     pairs = list(zip(build.columns(task.tracked), previous, strict=True))
@@ -90,7 +80,7 @@ def sql_values(task: ZipperTask, state: ZipperState) -> dict[str, Any]:
     }
 
 
-def hashes(task: ZipperTask, engine: Engine) -> dict[str, exp.Expr]:
+def hashes(task: ZipperConfig, engine: Engine) -> dict[str, exp.Expr]:
     """More parameters: a hash of what tells versions apart, and one with the untracked columns too."""
     return {
         name: engine.row_hash([task.target.column(each) for each in (*task.key, *columns)])
@@ -98,19 +88,19 @@ def hashes(task: ZipperTask, engine: Engine) -> dict[str, exp.Expr]:
     }
 
 
-def first_day_after(task: ZipperTask) -> exp.Expr:
+def first_day_after(task: ZipperConfig) -> exp.Expr:
     """The first day on which a stored version no longer holds. The SQL files know no other kind of end."""
     end = build.text(build.column(task.end))
     return days.moved(end, 1, task.dates, task.open_end) if task.inclusive_end else end
 
 
-def dated(task: ZipperTask, rows: build.Source) -> exp.Select:
+def dated(task: ZipperConfig, rows: build.Source) -> exp.Select:
     """Rows shaped like the target's, with their dates as text under the names that the SQL files use."""
     ends = map(build.named, (build.text(build.column(task.start)), first_day_after(task)), (FROM, BEFORE))
     return build.select([*build.columns([*task.key, *task.attributes]), *ends], rows)
 
 
-def as_target(task: ZipperTask, rows: build.Source) -> exp.Select:
+def as_target(task: ZipperConfig, rows: build.Source) -> exp.Select:
     start, end = build.columns([FROM, BEFORE])
     if task.inclusive_end:
         end = days.moved(end, -1, task.dates, task.open_end)
@@ -120,7 +110,7 @@ def as_target(task: ZipperTask, rows: build.Source) -> exp.Select:
     )
 
 
-def change_rows(task: ZipperTask, slice: Slice) -> exp.Select:
+def change_rows(task: ZipperConfig, slice: Slice) -> exp.Select:
     """Rows of the source, with their times both as given and as read."""
     copied = [task.events.column(name) for name in (*task.key, *task.attributes, task.partition_column)]
     times = []
@@ -149,11 +139,11 @@ def change_rows(task: ZipperTask, slice: Slice) -> exp.Select:
     return build.select([*typed, *build.columns(names)], rows)
 
 
-def is_witness(task: ZipperTask) -> exp.Expr:
+def is_witness(task: ZipperConfig) -> exp.Expr:
     return build.column(task.partition_column).eq(build.literal(WITNESS))
 
 
-def history_of(task: ZipperTask, state: ZipperState, events: exp.Query) -> exp.Query:
+def history_of(task: ZipperConfig, state: ZipperState, events: exp.Query) -> exp.Query:
     values = sql_values(task, state)
     if not task.snapshots:
         return query(task, "zipper_history").bind(values, {"events": events})
@@ -162,24 +152,24 @@ def history_of(task: ZipperTask, state: ZipperState, events: exp.Query) -> exp.Q
     return query(task, "snapshot_history").bind(values, {"events": events})
 
 
-def stage_history(task: ZipperTask, staging: Staging, state: ZipperState, events: exp.Query) -> str:
+def stage_history(task: ZipperConfig, staging: Staging, state: ZipperState, events: exp.Query) -> str:
     history = history_of(task, state, _since_adoption(task, state, events))
     return staging.stage(f"history{len(staging.created)}", history, scratch=True)
 
 
-def _since_adoption(task: ZipperTask, state: ZipperState, events: exp.Query) -> exp.Query:
+def _since_adoption(task: ZipperConfig, state: ZipperState, events: exp.Query) -> exp.Query:
     if not state.adopted_through:
         return events
     later = build.column(task.partition_column) > build.literal(state.adopted_through)
     return build.select(build.columns(task.events.names), events, later.or_(is_witness(task)))
 
 
-def made_from(task: ZipperTask, staging: Staging, history: str, adopted: str | None) -> exp.Select:
+def made_from(task: ZipperConfig, staging: Staging, history: str, adopted: str | None) -> exp.Select:
     """The target's rows. `adopted` is a work table with the versions that the history carries on."""
     return _made_from(task, staging.engine, history, adopted, partial(_staged, staging))
 
 
-def recorded(task: ZipperTask, engine: Engine, state: ZipperState) -> exp.Select:
+def recorded(task: ZipperConfig, engine: Engine, state: ZipperState) -> exp.Select:
     """The whole target as its events and adopted versions make it, with no work table."""
     history = history_of(task, state, _since_adoption(task, state, Slice().rows(task.events)))
     adopted = task.adopted.name if state.adopted_through else None
@@ -191,7 +181,7 @@ def _staged(staging: Staging, rows: exp.Query) -> str:
 
 
 def _made_from(
-    task: ZipperTask, engine: Engine, history: build.Source, adopted: str | None, keep: _Keep
+    task: ZipperConfig, engine: Engine, history: build.Source, adopted: str | None, keep: _Keep
 ) -> exp.Select:
     values = {**sql_values(task, ZipperState()), **hashes(task, engine)}
     tables: dict[str, build.Source] = {"history": history}
@@ -201,13 +191,13 @@ def _made_from(
     return _with_untracked(task, engine, made, query(task, "zipper_sightings").bind(values, tables), keep)
 
 
-def with_untracked(task: ZipperTask, staging: Staging, made: exp.Query, sightings: exp.Query) -> exp.Select:
+def with_untracked(task: ZipperConfig, staging: Staging, made: exp.Query, sightings: exp.Query) -> exp.Select:
     """Versions as the target's rows, each with the untracked values that were last seen while it held."""
     return _with_untracked(task, staging.engine, made, sightings, partial(_staged, staging))
 
 
 def _with_untracked(
-    task: ZipperTask, engine: Engine, made: exp.Query, sightings: exp.Query, keep: _Keep
+    task: ZipperConfig, engine: Engine, made: exp.Query, sightings: exp.Query, keep: _Keep
 ) -> exp.Select:
     if not task.untracked:
         return as_target(task, made)
@@ -224,19 +214,21 @@ def _with_untracked(
     return as_target(task, query(task, "zipper_untracked").bind(values, tables))
 
 
-def damage_counts(task: ZipperTask, rows: build.Source) -> exp.Query:
+def damage_counts(task: ZipperConfig, rows: build.Source) -> exp.Query:
     """A row per damaged key, with a count of each kind of fault."""
     return packaged_query(__file__, "damaged_keys").bind(
         sql_values(task, ZipperState()), {"versions": dated(task, rows)}
     )
 
 
-def check_faults(task: ZipperTask, staging: Staging, rows: build.Source, check: Check | None = None) -> None:
+def check_faults(
+    task: ZipperConfig, staging: Staging, rows: build.Source, check: Check | None = None
+) -> None:
     values, tables = sql_values(task, ZipperState()), {"versions": dated(task, rows)}
     staging.check([check or Check.read(packaged_query(__file__, "damaged_keys"))], values, tables, None, None)
 
 
-def require_every_column(task: ZipperTask) -> None:
+def require_every_column(task: ZipperConfig) -> None:
     if absent := task.project.mapping(task.target).spec.absent:
         raise RefusedError(
             f"{task.stored_target.short_name} lacks {', '.join(absent)}, so its versions cannot be kept "

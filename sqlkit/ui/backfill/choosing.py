@@ -10,8 +10,9 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.runs.backfills.plan import backfill_tasks
 from sqlkit.runs.freshness.status import PartitionStatus
-from sqlkit.tasks import Task, ViewTask
+from sqlkit.tasks import Task
 from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.backfill.data import planned_partitions, version
 from sqlkit.ui.runs import panel

@@ -9,7 +9,7 @@ from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
-from sqlkit.tasks.view.night_page import NightPage
+from sqlkit.tasks.page_settings import NightPage
 from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui.queries import Fetch, column_text, equals
 from sqlkit.ui.rollup.data.metrics import Span

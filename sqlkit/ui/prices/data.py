@@ -11,8 +11,8 @@ from sqlglot import exp
 from sqlkit.api import Workspace
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
-from sqlkit.tasks import PartitionTask
-from sqlkit.tasks.partition.task import Candles
+from sqlkit.tasks.page_settings import Candles
+from sqlkit.tasks.partition.task import PartitionTask
 from sqlkit.ui.queries import Fetch, between, column_text, equals
 
 if TYPE_CHECKING:

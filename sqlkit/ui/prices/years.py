@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.readers import LandingFile
-from sqlkit.tasks import PartitionTask
+from sqlkit.tasks.partition.task import PartitionTask
 from sqlkit.ui import charts, colours, formatting, layout, page_context, url_widgets
 from sqlkit.ui.prices.data import Quotes, Year, last_loads
 from sqlkit.ui.runs import panel

@@ -9,7 +9,8 @@ from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.table_range import TableRange, describe_table, find_table_range
-from sqlkit.tasks import RollupTask, read_tasks
+from sqlkit.tasks import read_tasks
+from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import layout, page_context, url_widgets
 
 # A cluster's table may hold years, and a scan of them all is not for a first look.

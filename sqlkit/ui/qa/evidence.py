@@ -14,8 +14,9 @@ from sqlkit.qa.profile import ColumnProfile
 from sqlkit.qa.series import MAX_PARTITIONS, Statistic
 from sqlkit.sql import build
 from sqlkit.table_range import TableRange
-from sqlkit.tasks import RollupTask, ZipperTask
+from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, layout
 from sqlkit.ui.qa import trend
 

@@ -6,8 +6,8 @@ from sqlkit.checks.check import CheckResult
 from sqlkit.output.text import pluralize
 from sqlkit.qa.findings import Inspection
 from sqlkit.table_range import TableRange
-from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import formatting, page_context
 from sqlkit.ui.runs import panel
 

@@ -6,7 +6,7 @@ from sqlkit.qa.audits import audit, find_rules_task, find_similar_task
 from sqlkit.qa.audits.rollup.grids import build_grids
 from sqlkit.qa.report import grid_html, results_html, shared_css_path
 from sqlkit.table_range import TableRange
-from sqlkit.tasks import RollupTask
+from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import formatting, layout
 
 _EXAMPLE = """[block]

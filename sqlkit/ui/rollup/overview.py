@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.tasks.rollup.task import Mix
+from sqlkit.tasks.rollup.config import Mix
 from sqlkit.ui import charts, colours, formatting, layout, url_state, url_widgets
 from sqlkit.ui.rollup.data.metrics import (
     GRAINS,

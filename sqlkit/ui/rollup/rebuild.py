@@ -3,7 +3,7 @@
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.tasks import RollupTask
+from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import layout, page_context, url_widgets
 from sqlkit.ui.rollup.data.metrics import Span, extent_of
 from sqlkit.ui.runs import panel

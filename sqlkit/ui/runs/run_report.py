@@ -9,7 +9,8 @@ import streamlit as st
 from sqlkit.diff.row_changes import row_changes
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.runs.report import Report
-from sqlkit.tasks import Task, ZipperTask
+from sqlkit.tasks import Task
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context
 from sqlkit.ui.queries import display_value
 from sqlkit.ui.runs import shadow

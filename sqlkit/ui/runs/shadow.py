@@ -7,7 +7,8 @@ import streamlit as st
 
 from sqlkit.output import exports
 from sqlkit.runs.report import ROWS, ComparisonRow, Report
-from sqlkit.tasks import RollupTask, Task
+from sqlkit.tasks import Task
+from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
 
 _MOST_CARDS = 4

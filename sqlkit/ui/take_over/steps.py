@@ -5,7 +5,8 @@ from datetime import date, timedelta
 import streamlit as st
 
 from sqlkit.errors import RefusedError
-from sqlkit.tasks import Task, ZipperTask
+from sqlkit.tasks import Task
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import formatting, layout, page_context, url_widgets
 from sqlkit.ui.rollup.data.metrics import Span, extent_of
 from sqlkit.ui.runs import panel

@@ -8,8 +8,8 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.sql import build
-from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.repair import damaged_keys
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.runs import panel
 from sqlkit.ui.zipper.data import merging

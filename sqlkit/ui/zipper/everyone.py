@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.tasks import ZipperTask
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.zipper.data.headcount import OTHERS, Census, Curves, Headcount
 from sqlkit.ui.zipper.data.history import day_of

@@ -4,7 +4,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.tasks import ZipperTask
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, layout, page_context, url_widgets
 from sqlkit.ui.backfill.data import version
 from sqlkit.ui.runs import panel

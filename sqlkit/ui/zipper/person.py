@@ -8,8 +8,8 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.state import ZipperState
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_state, url_widgets
 from sqlkit.ui.queries import display_value
 from sqlkit.ui.zipper import damage

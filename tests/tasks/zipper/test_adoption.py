@@ -120,7 +120,7 @@ def test_repair_of_chosen_keys_and_of_a_table_that_changed_since_its_preview(ws)
     preview = ws.repair(TASK, dry_run=True)
     store(ws, *doubled[:3], ("B", 5, OPEN))
     assert "out of date" in refusal(ws.confirm, preview.id).message
-    with pytest.raises(Error, match="is no zipper"):
+    with pytest.raises(Error, match="is not a zipper task"):
         ws.repair("sale_daycount")
 
 

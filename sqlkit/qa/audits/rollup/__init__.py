@@ -4,7 +4,7 @@ from sqlkit.checks.check import CheckResult
 from sqlkit.qa.audits.rollup import parents, shape, totals
 from sqlkit.qa.audits.rollup.summary import Summary
 from sqlkit.table_range import TableRange
-from sqlkit.tasks import RollupTask
+from sqlkit.tasks.rollup.task import RollupTask
 
 
 def audit_rollup(table_range: TableRange, task: RollupTask) -> list[CheckResult]:

@@ -9,7 +9,7 @@ from sqlkit.output.text import pluralize
 from sqlkit.qa.audits.rollup import parents, shape, totals
 from sqlkit.qa.audits.rollup.summary import Summary
 from sqlkit.table_range import TableRange
-from sqlkit.tasks import RollupTask
+from sqlkit.tasks.rollup.task import RollupTask
 
 
 @dataclass(frozen=True)

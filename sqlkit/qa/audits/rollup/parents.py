@@ -7,7 +7,7 @@ from sqlglot import exp
 from sqlkit.checks.check import CheckResult, on, some
 from sqlkit.qa.audits.rollup.summary import Summary, numbered
 from sqlkit.sql import build
-from sqlkit.tasks import RollupTask
+from sqlkit.tasks.rollup.task import RollupTask
 
 _CHILDREN, _IS_PARENT = "children", "sqlkit_is_parent"
 _CHILD_ROWS = "child_rows"

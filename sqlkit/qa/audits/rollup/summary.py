@@ -13,7 +13,7 @@ from sqlkit.errors import EngineError, Error, RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import TranslationError
 from sqlkit.table_range import TableRange
-from sqlkit.tasks import RollupTask
+from sqlkit.tasks.rollup.task import RollupTask
 
 _DOUBLE_ERROR, _FLOAT_ERROR = Decimal("1e-9"), Decimal("1e-5")
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.errors import CancelledError, Error
 from sqlkit.sql import build
-from sqlkit.tasks import RollupTask
+from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui.queries import Fetch
 from sqlkit.ui.rollup.data.metrics import Figures, Number
 

@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Table
-from sqlkit.tasks import RollupTask
+from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui.queries import Fetch, between, column_text, display_value, equals
 
 Path = tuple[str | None, ...]

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
-from sqlkit.tasks import ZipperTask
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.tasks.zipper.versions import first_day_after
 from sqlkit.ui.queries import Fetch, column_text, count_rows, display_value, equals
 

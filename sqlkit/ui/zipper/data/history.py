@@ -11,8 +11,8 @@ from sqlglot import exp
 
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
-from sqlkit.tasks import ZipperTask
 from sqlkit.tasks.zipper.state import ZipperState
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.tasks.zipper.versions import history_of, is_witness, sql_values
 from sqlkit.ui.queries import Fetch, accent_insensitive_pattern, column_text, display_value, equals
 

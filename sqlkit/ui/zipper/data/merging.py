@@ -8,11 +8,12 @@ from sqlglot import exp
 from sqlkit.api import Workspace
 from sqlkit.engines import Engine
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
-from sqlkit.runs.freshness.task_states import PartitionStatus, TaskStates
+from sqlkit.runs.freshness.task_states import TaskStates
 from sqlkit.sql import build
-from sqlkit.tasks import ZipperTask
+from sqlkit.tasks.hooks import PartitionStatus
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.state import ZipperState, read_state
+from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui.queries import Fetch, column_text
 
 DAMAGED = "damaged"

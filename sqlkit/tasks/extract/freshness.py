@@ -3,11 +3,9 @@
 Derived columns can be computed again from the target's own rows. Any other edit takes the source.
 """
 
-from __future__ import annotations
-
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from sqlglot import exp
@@ -17,10 +15,10 @@ from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.rewriting import conversions
-from sqlkit.tasks.extract.state import Fetch, Recorded
-
-if TYPE_CHECKING:
-    from sqlkit.tasks.extract.task import ExtractTask
+from sqlkit.staging.fingerprint import NO_ROWS
+from sqlkit.tasks.extract.config import ExtractConfig
+from sqlkit.tasks.extract.state import Recorded, StateTable
+from sqlkit.tasks.hooks import Fetch, Fingerprints, FreshnessRules, PartitionStatus
 
 _PARTITION = "sqlkit_partition"
 _UNKNOWN = "-"
@@ -28,34 +26,46 @@ _REREAD = "Its rows were read with other settings. Run it with --rebuild."
 _RECOMPUTE = "Its derived columns were computed by another formula."
 
 
-def outdated(task: ExtractTask, engine: Engine) -> dict[str, str]:
-    """Those partitions, or '' for a target with none, each with the reason."""
+class ExtractFreshness(FreshnessRules):
+    """An extract's source is not read for `sqlkit status`, so only an edit of its settings makes it stale."""
 
-    def fetch(query: exp.Query) -> pa.Table:
-        return engine.query(task.project.resolve(query))
+    def __init__(self, task: ExtractConfig, tables: Fingerprints) -> None:
+        self._task, self._tables = task, tables
 
-    edits = Edits(task, task.state.read(fetch))
-    try:
-        found = dict.fromkeys(edits.miscomputed(engine, fetch), _RECOMPUTE)
-    except ConnectError:
-        raise
-    except (EngineError, InputError):
-        # A run says what is wrong with the formula.
-        found = dict.fromkeys(edits.partitions, _RECOMPUTE)
-    return found | dict.fromkeys(edits.to_reread if edits.same_rule else edits.partitions, _REREAD)
+    def known_status(self, partition: str, rows: int, built: Collection[str]) -> PartitionStatus | None:
+        if rows or NO_ROWS in built:
+            return None
+        latest = max(self._tables.partition_values(self._task.stored_target), default="")
+        return PartitionStatus(partition, "done", "No rows came for it.") if partition < latest else None
+
+    def stale_reasons(self, done: Sequence[str]) -> dict[str, str]:
+        task, engine = self._task, self._tables.engine
+
+        def fetch(query: exp.Query) -> pa.Table:
+            return engine.query(task.project.resolve(query))
+
+        edits = Edits(task, StateTable(task).read(fetch))
+        try:
+            reasons = dict.fromkeys(edits.miscomputed(engine, fetch), _RECOMPUTE)
+        except ConnectError:
+            raise
+        except (EngineError, InputError):
+            # A run reports what is wrong with the formula.
+            reasons = dict.fromkeys(edits.partitions, _RECOMPUTE)
+        return reasons | dict.fromkeys(edits.to_reread if edits.same_rule else edits.partitions, _REREAD)
 
 
 class Edits:
     """A task's settings beside those of its last write."""
 
-    def __init__(self, task: ExtractTask, recorded: Recorded) -> None:
+    def __init__(self, task: ExtractConfig, recorded: Recorded) -> None:
         self._task, self._recorded = task, recorded
         state = self._state = recorded.state
         self.same_rule = (state.rule or task.rule).lower() == task.rule.lower()
         self.partitions = sorted(state.filled) if task.period else [""] * bool(state.rule)
 
     @cached_property
-    def siblings(self) -> list[ExtractTask]:
+    def siblings(self) -> list[ExtractConfig]:
         return self._task.siblings(self._recorded.others)
 
     @cached_property

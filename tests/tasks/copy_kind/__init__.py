@@ -1,0 +1,1 @@
+"""An example of a new kind of task. Its partitions are copies of another table's."""
