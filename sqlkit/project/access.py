@@ -34,8 +34,10 @@ class Sharing(Struct, frozen=True, forbid_unknown_fields=True):
         for proxy in self.proxies:
             try:
                 ip_network(proxy)
-            except ValueError:
-                raise ValueError(f"`proxies` lists addresses or networks, and '{proxy}' is neither") from None
+            except ValueError as error:
+                raise ValueError(
+                    f"`proxies` lists addresses or networks, and '{proxy}' is neither"
+                ) from error
 
     def role(self, name: str) -> Role | None:
         def matches(patterns: list[str]) -> bool:

@@ -14,10 +14,10 @@ from sqlglot import exp
 
 from sqlkit.engines.base import ConnectError, MissingError, Replacement, view_statement
 from sqlkit.engines.clients.base import ClientRequest
-from sqlkit.engines.cluster.remote import RemoteEngine
+from sqlkit.engines.cluster.remote import Nodes, RemoteEngine
 from sqlkit.engines.cluster.results import to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
-from sqlkit.engines.cluster.upload_encoding import leaves
+from sqlkit.engines.cluster.upload_encoding import batches, iter_rows, json_line, leaves
 from sqlkit.errors import EngineError, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.sql import build
@@ -423,6 +423,21 @@ class TranslatingCluster(Cluster):
 
     def user_function(self, name: str, arguments: Sequence[str]) -> UserFunction | None:
         return None
+
+    def _append_json(
+        self,
+        name: str,
+        rows: pa.Table,
+        outputs: Nodes,
+        shape: exp.Expr,
+        max_length: int,
+        structs_as_lists: bool,
+    ) -> None:
+        """Insert local rows, sent as JSON of the type `shape`. `outputs` convert its texts to the columns."""
+        kind = pa.struct(rows.schema)
+        lines = (json_line(row, kind, structs_as_lists) for row in iter_rows(rows))
+        for batch in map(build.literal, batches(lines, max_length)):
+            self._write("append_lines", table=build.table(name), outputs=outputs, shape=shape, lines=batch)
 
 
 def partition_spec(table: Table, partition: Partition) -> list[exp.Expr]:

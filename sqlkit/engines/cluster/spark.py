@@ -133,18 +133,7 @@ class Spark(TranslatingCluster, HiveServer):
             _from_text(build.column(f"c{number}", "sent"), field.type) for number, field in enumerate(kind)
         ]
         shape = build.literal(type_name(upload_encoding.all_text(kind)))
-        lines = (
-            upload_encoding.json_line(row, kind, structs_as_lists=False)
-            for row in upload_encoding.iter_rows(rows)
-        )
-        for batch in upload_encoding.batches(lines, MAX_CHARACTERS):
-            self._write(
-                "append_lines",
-                table=build.table(name),
-                outputs=outputs,
-                shape=shape,
-                lines=build.literal(batch),
-            )
+        self._append_json(name, rows, outputs, shape, MAX_CHARACTERS, structs_as_lists=False)
 
     def _file_path(self, table: str) -> exp.Expr:
         return build.call("input_file_name")

@@ -181,18 +181,7 @@ class Trino(TranslatingCluster):
             value = build.call("from_base64", text) if pa.types.is_binary(field.type) else text
             outputs.append(build.typed(value, Column(field.name, field.type)))
         shape = sql_type(upload_encoding.all_text(kind))
-        lines = (
-            upload_encoding.json_line(row, kind, structs_as_lists=True)
-            for row in upload_encoding.iter_rows(rows)
-        )
-        for batch in upload_encoding.batches(lines, _MAX_CHARACTERS):
-            self._write(
-                "append_lines",
-                table=build.table(name),
-                outputs=outputs,
-                shape=shape,
-                lines=build.literal(batch),
-            )
+        self._append_json(name, rows, outputs, shape, _MAX_CHARACTERS, structs_as_lists=True)
 
     def _replace(self, replacement: Replacement, stored: StoredTable) -> None:
         table, settings = build.table(stored.name), {}
