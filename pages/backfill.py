@@ -5,7 +5,7 @@ import streamlit as st
 from sqlkit.tasks import Task
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import colours, formatting, layout, page_context, task_pages, url_state
-from sqlkit.ui.backfill import calendar, choosing
+from sqlkit.ui.backfill import calendar, form
 from sqlkit.ui.backfill.data import task_states, version, with_active_runs
 from sqlkit.ui.runs import panel
 
@@ -14,11 +14,11 @@ workspace, period = page_context.workspace(), task.period
 stored = page_context.cached(version([task], workspace), lambda engine: task_states(task, engine, workspace))
 states = with_active_runs(task, workspace, stored)
 if not states:
-    choosing.show_first(task)
+    form.show_first(task)
     st.stop()
 
 picture = st.container()
-choice = choosing.choose(task, states)
+choice = form.choose(task, states)
 with picture:
     if period:
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -45,5 +45,5 @@ with picture:
 
 if not panel.show(task.target, task):
     panel.offer_resume(task)
-    choosing.show_plan(task, choice)
-    choosing.show_reasons(states if period else [])
+    form.show_plan(task, choice)
+    form.show_reasons(states if period else [])

@@ -5,8 +5,8 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.tasks.lineage import Lineage
 from sqlkit.ui import layout, page_context
-from sqlkit.ui.backfill import attention, graph
 from sqlkit.ui.backfill.data import all_states, laid_out, tally, version, with_active_runs
+from sqlkit.ui.overview import attention, graph
 
 if chosen := st.session_state.pop("clicked_task", ""):
     attention.open_task(chosen)
