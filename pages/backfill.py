@@ -1,4 +1,4 @@
-"""A task's partitions and their states; choose some, preview them, and publish."""
+"""The Backfill page: see the states of a task's partitions, choose some, preview them, and publish."""
 
 import streamlit as st
 
@@ -6,42 +6,44 @@ from sqlkit.tasks import Task
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import colours, formatting, layout, page_context, task_pages, url_state
 from sqlkit.ui.backfill import calendar, form
-from sqlkit.ui.backfill.data import task_states, version, with_active_runs
+from sqlkit.ui.backfill.data import states_version, task_states, with_active_runs
 from sqlkit.ui.runs import panel
 
 task = task_pages.choose_task("Backfill", Task, default_kind=RollupTask)  # type: ignore[type-abstract]
 workspace, period = page_context.workspace(), task.period
-stored = page_context.cached(version([task], workspace), lambda engine: task_states(task, engine, workspace))
+stored = page_context.cached(
+    states_version([task], workspace), lambda engine: task_states(task, engine, workspace)
+)
 states = with_active_runs(task, workspace, stored)
 if not states:
-    form.show_first(task)
+    form.show_first_run(task)
     st.stop()
 
-picture = st.container()
+# The calendar is above the form, but it needs the form's choice.
+calendar_box = st.container()
 choice = form.choose(task, states)
-with picture:
+with calendar_box:
     if period:
         with st.container(horizontal=True, vertical_alignment="center"):
-            year = calendar.year_choice(period, states)
+            year = calendar.choose_year(period, states)
             st.caption(
                 f"Each {period.unit} shows its rows. Click one to choose it, and another to make a range."
             )
+        is_writing = any(not run.options.dry_run for run in workspace.active_runs())
 
-        at_work = (run for run in workspace.active_runs() if not run.options.dry_run)
-
-        @st.fragment(run_every=2 if any(at_work) else None)
-        def draw() -> None:
+        @st.fragment(run_every=2 if is_writing else None)
+        def draw_calendar() -> None:
             assert period
             if url_state.apply_edits():
-                # The calendar is a fragment, but a choice on it concerns the whole page.
+                # A click reruns only this fragment, but it changes the choice for the whole page.
                 st.rerun()
             calendar.draw(period, with_active_runs(task, workspace, stored), year, set(choice.partitions))
 
-        draw()
+        draw_calendar()
     else:
-        [whole] = states
-        reason, tone = formatting.page_message(whole.reason), colours.BY_STATUS[whole.state]
-        layout.header("The whole table", reason, 3, whole.state.capitalize(), tone)
+        [status] = states
+        reason, colour = formatting.page_message(status.reason), colours.BY_STATUS[status.state]
+        layout.header("The whole table", reason, 3, status.state.capitalize(), colour)
 
 if not panel.show(task.target, task):
     panel.offer_resume(task)

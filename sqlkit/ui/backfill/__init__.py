@@ -1,1 +1,1 @@
-"""The parts of the Backfill and Overview pages."""
+"""The parts of the Backfill page."""

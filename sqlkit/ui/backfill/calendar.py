@@ -1,4 +1,4 @@
-"""A task's partitions as a calendar: a row per month of days, per year of months, or a strip of years."""
+"""A task's partitions as a calendar. A row holds the days of a month, the months of a year, or 15 years."""
 
 import textwrap
 from calendar import month_abbr
@@ -12,58 +12,62 @@ from sqlkit.output.text import pluralize
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.sql.periods import Period
 from sqlkit.ui import charts, colours, formatting, url_widgets
-from sqlkit.ui.backfill.data import STATES, tally
+from sqlkit.ui.backfill.data import STATES, count_states
 
-_YEARS_IN_A_ROW = 15
-_FEW_YEARS = 8
-_DIMENSION_SIGN = "◇"
-# A trace with no points would be left out of the legend.
-_NOTHING: list[Any] = [None]
+_YEARS_PER_ROW = 15
+_MAX_YEAR_BUTTONS = 8
+_DIMENSION_SYMBOL = "◇"
+# Plotly leaves a trace with no points out of the legend, so such a trace gets this one.
+_INVISIBLE_POINT: list[Any] = [None]
 
 
-def year_choice(period: Period, states: Sequence[PartitionStatus]) -> int | None:
-    """Days are shown a year at a time; at first, the last one that needs work."""
+def choose_year(period: Period, states: Sequence[PartitionStatus]) -> int | None:
+    """Return the year to show, or None unless the task is daily. The default is the last year with work."""
     if period.unit != "day":
         return None
-    years: dict[int, list[PartitionStatus]] = {}
-    for each in states:
-        years.setdefault(period.start(each.partition).year, []).append(each)
-    counts = {year: sum(each.state != "done" for each in days) for year, days in years.items()}
+    to_do: dict[int, int] = {}
+    for status in states:
+        year = period.start(status.partition).year
+        to_do[year] = to_do.get(year, 0) + (status.state != "done")
     options = {
-        str(year): f"{year} ({count:,} to do)" if count else str(year) for year, count in counts.items()
+        str(year): f"{year} ({count:,} to do)" if count else str(year) for year, count in to_do.items()
     }
-    usual = str(max(years, key=lambda year: (bool(counts[year]), year)))
-    if len(years) > _FEW_YEARS:
+    default = str(max(to_do, key=lambda year: (bool(to_do[year]), year)))
+    if len(options) > _MAX_YEAR_BUTTONS:
         return int(
-            url_widgets.select("Year", "year", options, usual, label_visibility="collapsed", width=190)
+            url_widgets.select("Year", "year", options, default, label_visibility="collapsed", width=190)
         )
-    return int(url_widgets.segments("Year", "year", options, usual) if len(years) > 1 else usual)
+    return int(url_widgets.segments("Year", "year", options, default) if len(options) > 1 else default)
 
 
 def draw(
     period: Period, states: Sequence[PartitionStatus], year: int | None, chosen: Collection[str]
 ) -> None:
-    cells = [(period.start(each.partition), each) for each in states]
-    cells = [(day, each) for day, each in cells if year in (None, day.year)]
-    figure, first, counts = go.Figure(), cells[0][0], tally(states)
+    """Draw one cell for each partition, with an outline around the `chosen` ones."""
+    days = [(period.start(status.partition), status) for status in states]
+    days = [(day, status) for day, status in days if year in (None, day.year)]
+    figure, first_day, counts = go.Figure(), days[0][0], count_states(states)
     for state in reversed(STATES):
-        own = [(*_place(period, day, first), each) for day, each in cells if each.state == state]
-        tone, picked = colours.BY_STATUS[state], [each.partition in chosen for *_, each in own]
+        cells = [
+            (*_position(period, day, first_day), status) for day, status in days if status.state == state
+        ]
+        outlines = [1.5 * (status.partition in chosen) for *_, status in cells]
         figure.add_bar(
             name=f"{colours.STATE_SYMBOLS[state]} {state.capitalize()} {counts.get(state, 0):,}",
             orientation="h",
-            y=[row for row, *_ in own] or _NOTHING,
-            base=[column - 0.46 for _, column, _ in own],
-            x=[0.92] * len(own) or _NOTHING,
-            text=[_label(period, each) for *_, each in own],
-            customdata=[[each.partition, _hover(each)] for *_, each in own],
-            marker_color=colours.tint(tone, 0.2 if state in ("done", "missing") else 0.55),
-            marker_line={"color": charts.text_colour(), "width": [1.5 * each for each in picked] or 0},
+            y=[row for row, *_ in cells] or _INVISIBLE_POINT,
+            base=[column - 0.46 for _, column, _ in cells],
+            x=[0.92] * len(cells) or _INVISIBLE_POINT,
+            text=[_cell_label(period, status) for *_, status in cells],
+            customdata=[[status.partition, _hover_text(status)] for *_, status in cells],
+            marker_color=colours.tint(
+                colours.BY_STATUS[state], 0.2 if state in ("done", "missing") else 0.55
+            ),
+            marker_line={"color": charts.text_colour(), "width": outlines or 0},
         )
-    if marked := sum(each.dimension_changed for each in states):
-        figure.add_bar(
-            name=f"{_DIMENSION_SIGN} Dimension changed {marked:,}", x=_NOTHING, marker_color="rgba(0,0,0,0)"
-        )
+    if changed := sum(status.dimension_changed for status in states):
+        name = f"{_DIMENSION_SYMBOL} Dimension changed {changed:,}"
+        figure.add_bar(name=name, x=_INVISIBLE_POINT, marker_color="rgba(0,0,0,0)")
     figure.update_traces(
         hovertemplate="%{customdata[1]}<extra></extra>",
         textposition="inside",
@@ -72,47 +76,54 @@ def draw(
         textfont={"size": 11, "color": charts.text_colour()},
         width=0.88,
     )
-    rows = sorted({_place(period, day, first)[0] for day, _ in cells})
+    rows = sorted({_position(period, day, first_day)[0] for day, _ in days})
     _label_axes(figure, period, range(rows[0], rows[-1] + 1))
     figure.update_layout(barmode="overlay", legend_itemclick=False, legend_itemdoubleclick=False)
     height = 62 + (rows[-1] - rows[0] + 1) * (22 if period.unit == "day" else 44)
-    charts.draw(figure, "Calendar", height, _choose, wide=True)
+    charts.draw(figure, "Calendar", height, _on_click, wide=True)
 
 
-def _choose(partition: str) -> None:
-    """A click chooses one partition, and the next one all up to another."""
+def _on_click(partition: str) -> None:
+    """The first click chooses one partition. The second extends the choice to a range."""
     first, last = (url_widgets.params().get(name) for name in ("from", "to"))
     ends = [partition, first] if first and first == last else [partition]
     url_widgets.set_params(**{"from": min(ends), "to": max(ends)}, only="all", run=None)
 
 
-def _place(period: Period, day: date, first: date) -> tuple[int, int]:
+def _position(period: Period, day: date, first_day: date) -> tuple[int, int]:
+    """Return the row and the column of the partition that starts on `day`."""
     if period.unit == "year":
-        return divmod(day.year - first.year, _YEARS_IN_A_ROW)
+        return divmod(day.year - first_day.year, _YEARS_PER_ROW)
     return (day.month, day.day - 1) if period.unit == "day" else (day.year, day.month - 1)
 
 
 def _label_axes(figure: go.Figure, period: Period, rows: range) -> None:
-    across = {"day": list(map(str, range(1, 32))), "month": month_abbr[1:], "year": [""] * _YEARS_IN_A_ROW}
-    down = [month_abbr[row] if period.unit == "day" else str(row) * (period.unit == "month") for row in rows]
-    columns, plain = across[period.unit], {"showgrid": False, "zeroline": False, "tickfont_size": 11}
+    if period.unit == "day":
+        x_labels, y_labels = list(map(str, range(1, 32))), [month_abbr[row] for row in rows]
+    elif period.unit == "month":
+        x_labels, y_labels = month_abbr[1:], list(map(str, rows))
+    else:
+        x_labels, y_labels = [""] * _YEARS_PER_ROW, [""] * len(rows)
+    style = {"showgrid": False, "zeroline": False, "tickfont_size": 11}
     figure.update_xaxes(
-        tickvals=list(range(len(columns))), ticktext=columns, range=[-0.5, len(columns) - 0.5], **plain
+        tickvals=list(range(len(x_labels))), ticktext=x_labels, range=[-0.5, len(x_labels) - 0.5], **style
     )
-    figure.update_yaxes(tickvals=list(rows), ticktext=down, range=[rows[-1] + 0.5, rows[0] - 0.5], **plain)
-
-
-def _label(period: Period, each: PartitionStatus) -> str:
-    sign = (
-        _DIMENSION_SIGN * each.dimension_changed
-        if each.state == "done"
-        else colours.STATE_SYMBOLS[each.state]
+    figure.update_yaxes(
+        tickvals=list(rows), ticktext=y_labels, range=[rows[-1] + 0.5, rows[0] - 0.5], **style
     )
-    count = "" if each.rows is None or each.state == "missing" else formatting.compact_number(each.rows)
-    return f"<b>{each.partition}</b><br>{sign} {count}" if period.unit == "year" else f"<b>{sign}</b>{count}"
 
 
-def _hover(each: PartitionStatus) -> str:
-    rows = "" if each.rows is None else f", {pluralize(each.rows, 'row')}"
-    lines = map(charts.label, textwrap.wrap(each.reason, 60, max_lines=6))
-    return "<br>".join([f"<b>{each.partition}</b>: {each.state}{rows}", *lines])
+def _cell_label(period: Period, status: PartitionStatus) -> str:
+    symbol = colours.STATE_SYMBOLS[status.state]
+    if status.state == "done":
+        symbol = _DIMENSION_SYMBOL if status.dimension_changed else ""
+    rows = "" if status.rows is None or status.state == "missing" else formatting.compact_number(status.rows)
+    if period.unit == "year":
+        return f"<b>{status.partition}</b><br>{symbol} {rows}"
+    return f"<b>{symbol}</b>{rows}"
+
+
+def _hover_text(status: PartitionStatus) -> str:
+    rows = "" if status.rows is None else f", {pluralize(status.rows, 'row')}"
+    lines = map(charts.label, textwrap.wrap(status.reason, 60, max_lines=6))
+    return "<br>".join([f"<b>{status.partition}</b>: {status.state}{rows}", *lines])

@@ -1,4 +1,4 @@
-"""Choose what to backfill, and see what that covers before anything runs."""
+"""The form that chooses what to backfill, and the plan that is shown before anything runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,15 +10,16 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.runs.backfills.plan import backfill_tasks
 from sqlkit.runs.freshness.status import PartitionStatus
+from sqlkit.sql.periods import Period
 from sqlkit.tasks import Task
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
-from sqlkit.ui.backfill.data import planned_partitions, version
+from sqlkit.ui.backfill.data import format_ranges, planned_partitions, states_version
 from sqlkit.ui.runs import panel
 
 _TO_DO = ("missing", "stale", "failed")
-_ONLY = {
+_STATE_FILTERS = {
     "all": "Every partition",
     "todo": "Missing, stale or failed",
     "missing": "Missing",
@@ -26,47 +27,34 @@ _ONLY = {
     "failed": "Failed",
     "dimension": "Dimension changed",
 }
-_MOST_REASONS = 500
+_MAX_REASONS = 500
 
 
 @dataclass(frozen=True)
-class Choice:
+class BackfillChoice:
     partitions: list[str]
     downstream: bool
 
 
-def choose(task: Task, states: Sequence[PartitionStatus]) -> Choice:
-    """At first, all that needs work; if nothing does, the last partition."""
-    chosen = [each.partition for each in states]
+def choose(task: Task, states: Sequence[PartitionStatus]) -> BackfillChoice:
+    """Show the form and its Preview button, and return what the user chose."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        if task.period:
-            needed = any(each.matches_filter(_TO_DO) for each in states)
-            given = (url_widgets.params().get(name, "") for name in ("from", "to"))
-            known = sorted({*chosen, *filter(task.period.matches, given)})
-            options, usual = {p: p for p in known}, known[0 if needed else -1]
-            first = url_widgets.select("From", "from", options, usual, resets="run", width=140)
-            last = url_widgets.select(
-                "To", "to", {p: p for p in known if p >= first}, known[-1], resets="run", width=140
-            )
-            usual = "todo" if needed and "from" not in url_widgets.params() else "all"
-            only = url_widgets.select("Of these", "only", _ONLY, usual, resets="run", width=215)
-            among = [e.partition for e in states if e.matches_filter(_TO_DO if only == "todo" else [only])]
-            chosen = [p for p in (known if only == "all" else among) if first <= p <= last]
+        partitions = _choose_partitions(task.period, states) if task.period else [s.partition for s in states]
         hint = "Also rebuild the partitions of other tasks that are made from these, in order."
-        choice = Choice(chosen, url_widgets.toggle("Downstream too", "downstream", help=hint))
+        downstream = url_widgets.toggle("Downstream too", "downstream", help=hint)
         panel.start_button(
-            f"Preview {pluralize(len(chosen), task.period.unit)}" if task.period else "Preview",
+            f"Preview {pluralize(len(partitions), task.period.unit)}" if task.period else "Preview",
             lambda workspace: workspace.backfill(
-                task.name, chosen, dry_run=True, downstream=choice.downstream, wait=False
+                task.name, partitions, dry_run=True, downstream=downstream, wait=False
             ),
-            panel.write_refusal(task.target) if chosen else "No partition is chosen.",
-            depends_on=chosen,
+            panel.write_refusal(task.target) if partitions else "No partition is chosen.",
+            depends_on=partitions,
         )
-    return choice
+    return BackfillChoice(partitions, downstream)
 
 
-def show_first(task: Task) -> None:
-    """With no partition to choose from, as before an extract's first run, any dates can be run."""
+def show_first_run(task: Task) -> None:
+    """Offer any range of dates when there are no partitions yet, as before an extract's first run."""
     layout.empty_state(
         "No partitions yet",
         "Neither this task nor its sources have any. Load a source, or choose dates to run.",
@@ -79,71 +67,82 @@ def show_first(task: Task) -> None:
     panel.show(task.target, task)
 
 
-def show_plan(task: Task, choice: Choice) -> None:
+def show_plan(task: Task, choice: BackfillChoice) -> None:
+    """Show the tasks and partitions that the backfill would build, and their SQL."""
     if not choice.partitions:
         return
     workspace, tasks = page_context.workspace(), backfill_tasks(task.project, task.name, choice.downstream)
-    ahead = {task.name: choice.partitions}
+    plan = {task.name: choice.partitions}
     if choice.downstream:
-        ahead = page_context.cached(
-            ("plan", *choice.partitions, version(tasks, workspace)),
+        plan = page_context.cached(
+            ("plan", *choice.partitions, states_version(tasks, workspace)),
             lambda engine: planned_partitions(tasks, choice.partitions, engine, workspace),
         )
-    planned = [each for each in tasks if each.name in ahead]
-    layout.section("What it covers", "A preview builds these beside the tables, and writes nothing.")
+    planned_tasks = [planned for planned in tasks if planned.name in plan]
+    layout.section("What it covers", "A preview builds these in work tables, and publishes nothing.")
     rows = [
         {
-            "Task": each.name,
-            "Table": each.stored_target.short_name,
-            "Partitions": len(ahead[each.name]),
-            "Which": _spans(each, ahead[each.name]),
+            "Task": planned.name,
+            "Table": planned.stored_target.short_name,
+            "Partitions": len(plan[planned.name]),
+            "Which": format_ranges(planned, plan[planned.name]),
         }
-        for each in planned
+        for planned in planned_tasks
     ]
     grids.grid(pa.Table.from_pylist(rows))
     box = st.expander("SQL of these tasks", icon=":material/code:", on_change="rerun", key="plan_sql")
-    for each in planned if box.open else ():
-        box.caption(formatting.escape(each.name))
-        if isinstance(each, SelectTask | ViewTask):
-            query = (
-                each.select_for(ahead[each.name])[0] if isinstance(each, SelectTask) else each.select.bind({})
-            )
-            box.code(page_context.render_sql(each.project.resolve(query)), "sql")
-        else:
-            box.markdown(f"The SQL of a {each.kind} is generated; its preview lists every statement.")
+    if box.open:
+        with box:
+            for planned in planned_tasks:
+                _show_sql(planned, plan[planned.name])
 
 
 def show_reasons(states: Sequence[PartitionStatus]) -> None:
-    listed = [each for each in states if each.state != "done" or each.dimension_changed][::-1]
+    """List the partitions that need work or whose dimension changed, the newest first, with the reasons."""
+    listed = [status for status in reversed(states) if status.state != "done" or status.dimension_changed]
     if not listed:
         return
-    cut = f"The last {_MOST_REASONS} of {len(listed):,}." if len(listed) > _MOST_REASONS else ""
-    layout.section("Why", cut)
-    listed = listed[:_MOST_REASONS]
+    note = f"The last {_MAX_REASONS} of {len(listed):,}." if len(listed) > _MAX_REASONS else ""
+    layout.section("Why", note)
+    listed = listed[:_MAX_REASONS]
     rows = [
         {
-            "Partition": each.partition or "The whole table",
-            "State": each.state.capitalize(),
-            "Rows": "" if each.rows is None else f"{each.rows:,}",
-            "Reason": formatting.page_message(each.reason),
+            "Partition": status.partition or "The whole table",
+            "State": status.state.capitalize(),
+            "Rows": "" if status.rows is None else f"{status.rows:,}",
+            "Reason": formatting.page_message(status.reason),
         }
-        for each in listed
+        for status in listed
     ]
     config = {
         "Rows": st.column_config.TextColumn(alignment="right"),
         "Reason": st.column_config.TextColumn(width="large"),
     }
-    grids.marked_grid(
-        rows, [{"State": colours.BY_STATUS[e.state]} for e in listed], {}, 6, column_config=config
+    marks = [{"State": colours.BY_STATUS[status.state]} for status in listed]
+    grids.marked_grid(rows, marks, {}, 6, column_config=config)
+
+
+def _choose_partitions(period: Period, states: Sequence[PartitionStatus]) -> list[str]:
+    """The default is all partitions that need work, or the last partition if none does."""
+    needs_work = any(status.matches_filter(_TO_DO) for status in states)
+    in_url = (url_widgets.params().get(name, "") for name in ("from", "to"))
+    known = sorted({*(status.partition for status in states), *filter(period.matches, in_url)})
+    first = url_widgets.select(
+        "From", "from", {p: p for p in known}, known[0 if needs_work else -1], resets="run", width=140
     )
+    last = url_widgets.select(
+        "To", "to", {p: p for p in known if p >= first}, known[-1], resets="run", width=140
+    )
+    default = "todo" if needs_work and "from" not in url_widgets.params() else "all"
+    only = url_widgets.select("Of these", "only", _STATE_FILTERS, default, resets="run", width=215)
+    matching = [s.partition for s in states if s.matches_filter(_TO_DO if only == "todo" else [only])]
+    return [p for p in (known if only == "all" else matching) if first <= p <= last]
 
 
-def _spans(task: Task, partitions: Sequence[str]) -> str:
-    if not task.period:
-        return "The whole table"
-    places = {p: place for place, p in enumerate(task.period.between(partitions[0], partitions[-1]))}
-    runs: dict[int, list[str]] = {}
-    for number, partition in enumerate(partitions):
-        runs.setdefault(places[partition] - number, []).append(partition)
-    spans = [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs.values()]
-    return ", ".join(spans[:5]) + (", …" if len(spans) > 5 else "")
+def _show_sql(task: Task, partitions: Sequence[str]) -> None:
+    st.caption(formatting.escape(task.name))
+    if isinstance(task, SelectTask | ViewTask):
+        query = task.select_for(partitions)[0] if isinstance(task, SelectTask) else task.select.bind({})
+        st.code(page_context.render_sql(task.project.resolve(query)), "sql")
+    else:
+        st.markdown(f"The SQL of a {task.kind} is generated; its preview lists every statement.")

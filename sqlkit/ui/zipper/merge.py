@@ -6,7 +6,7 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, layout, page_context, url_widgets
-from sqlkit.ui.backfill.data import version
+from sqlkit.ui.backfill.data import states_version
 from sqlkit.ui.runs import panel
 from sqlkit.ui.zipper.data import merging
 
@@ -41,7 +41,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
         return
     workspace = page_context.workspace()
     due = page_context.cached(
-        ("due", version([task], workspace)), lambda engine: merging.due(task, engine, workspace)
+        ("due", states_version([task], workspace)), lambda engine: merging.due(task, engine, workspace)
     )
     waiting = [each.partition for each in due]
     start, unit = task.period.start, task.period.unit

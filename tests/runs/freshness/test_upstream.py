@@ -10,7 +10,8 @@ import pytest
 from sqlkit.runs.freshness.builds import BuildRecorder
 from sqlkit.tasks import read_task
 from sqlkit.tasks.lineage import Lineage
-from sqlkit.ui.backfill.data import all_states, version
+from sqlkit.ui.backfill.data import states_version
+from sqlkit.ui.overview.data import all_states
 from tests import releases
 from tests.runs.backfills.shop import BY_DAY, wanted
 from tests.runs.backfills.support import CLEAN, DAYS, MONTHLY, built, correct, states, task
@@ -40,9 +41,9 @@ def test_what_is_built_on_a_stale_day_waits_all_the_way_down(chain):
 
 
 def test_a_page_sees_an_edit_upstream(chain):
-    before = version([read_task(chain.project(), "monthly")], chain)
+    before = states_version([read_task(chain.project(), "monthly")], chain)
     chain.edit("tasks/clean/select.sql", "where", "where amount > 0 and")
-    assert version([read_task(chain.project(), "monthly")], chain) != before
+    assert states_version([read_task(chain.project(), "monthly")], chain) != before
 
 
 @pytest.fixture
