@@ -1,1 +1,1 @@
-"""Values for people and for other programs: text, CSV, JSON, workbooks and Parquet."""
+"""Format values for people and for other programs: text, CSV, JSON, workbooks and Parquet."""

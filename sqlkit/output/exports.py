@@ -1,4 +1,4 @@
-"""Rows as JSON, CSV, workbooks and Parquet, with every digit kept."""
+"""Write rows as JSON, CSV, xlsx and Parquet, without losing digits."""
 
 import io
 import json
@@ -17,23 +17,23 @@ from sqlkit.sql.types import UNION_TAG
 SHEET_ROWS = 1_048_575
 _SHEET_DIGITS = 15
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-# A diff holds the values of all its columns as text. No spreadsheet takes these for formulas.
+# A diff holds its numbers as text. A negative one needs no guard: no spreadsheet runs it as a formula.
 _NEGATIVE = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
-def records(rows: pa.Table) -> Iterator[tuple[Any, ...]]:
+def _records(rows: pa.Table) -> Iterator[tuple[Any, ...]]:
     for batch in rows.to_batches(10_000):
         columns = map(shortest_floats, batch.columns)
         yield from zip(*(column.to_pylist(maps_as_pydicts="lossy") for column in columns), strict=True)
 
 
 def shortest_floats(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """A float's 0.3 as the double 0.3, and not as 0.30000001192092896."""
+    """Widen floats to doubles by their shortest digits, so that 0.3 does not become 0.30000001192092896."""
     return column.cast(pa.string()).cast(pa.float64()) if pa.types.is_float32(column.type) else column
 
 
 def json_value(value: Any) -> Any:
-    """A value in JSON's own types."""
+    """Convert a value to JSON's types. Decimals, times and non-finite floats become strings."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
@@ -60,17 +60,20 @@ def as_text(value: Any) -> str:
 
 
 def json_lines(rows: pa.Table) -> Iterator[str]:
-    """One array of objects, an object to a line."""
+    """Yield the lines of one JSON array, with one object on each line."""
     names = unique_names(rows.column_names)
     yield "["
-    for number, record in enumerate(records(rows), 1):
+    for number, record in enumerate(_records(rows), 1):
         text = json.dumps(dict(zip(names, map(json_value, record), strict=True)), ensure_ascii=False)
         yield text if number == rows.num_rows else f"{text},"
     yield "]"
 
 
 def csv_lines(rows: pa.Table, for_spreadsheet: bool = False) -> Iterator[str]:
-    """NULL is an empty cell and the empty string is `""`, which Python's csv module cannot tell apart."""
+    """Yield the lines of a CSV file. `for_spreadsheet` puts ' before text that would run as a formula.
+
+    NULL is an empty cell and the empty string is `""`. Python's csv module cannot write that difference.
+    """
 
     def cell(value: Any) -> str:
         if value is None:
@@ -82,7 +85,7 @@ def csv_lines(rows: pa.Table, for_spreadsheet: bool = False) -> Iterator[str]:
         return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
     yield ",".join(map(cell, rows.column_names))
-    for record in records(rows):
+    for record in _records(rows):
         yield ",".join(map(cell, record))
 
 
@@ -104,9 +107,9 @@ def xlsx_download(rows: pa.Table) -> bytes:
         day = book.add_format({"num_format": "yyyy-mm-dd"})
         for column, name in enumerate(rows.column_names):
             sheet.write_string(0, column, name, book.add_format({"bold": True}))
-        for line, record in enumerate(records(rows), 1):
+        for line, record in enumerate(_records(rows), 1):
             for column, value in enumerate(record):
-                if _fits_a_cell(value):
+                if _is_excel_number(value):
                     sheet.write_number(line, column, float(value))
                 elif type(value) is date and value.year > 1900:
                     sheet.write_datetime(line, column, value, day)
@@ -123,8 +126,8 @@ def parquet_download(rows: pa.Table) -> bytes:
     return content.getvalue()
 
 
-def _fits_a_cell(value: Any) -> bool:
-    """Excel rounds a longer number, so that one goes in as text."""
+def _is_excel_number(value: Any) -> bool:
+    """Return whether Excel can hold this value as a number. It would round one with more than 15 digits."""
     if isinstance(value, float):
         return math.isfinite(value)
     exact = isinstance(value, int | Decimal) and not isinstance(value, bool)
@@ -132,9 +135,10 @@ def _fits_a_cell(value: Any) -> bool:
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
-    found: list[str] = []
+    """Make repeated names unique by adding underscores."""
+    unique: list[str] = []
     for name in names:
-        while name in found:
+        while name in unique:
             name += "_"
-        found.append(name)
-    return found
+        unique.append(name)
+    return unique

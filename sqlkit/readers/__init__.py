@@ -1,21 +1,33 @@
-"""Users' files as Arrow tables. The readers are imported on first use, since most commands read no file."""
+"""Read files and source databases as Arrow tables.
+
+loader.py is the strict loader behind `sqlkit load`: it refuses a bad or ambiguous value, and says where it is.
+It reads a file with formats/, and gives the values their types with values/.
+
+landing/    folders of JSON files behind an external table, read as strictly
+serde/      a Hive table's own files, read as leniently as Hive does: a bad value becomes NULL
+databases/  MySQL and SQLite, for extract tasks
+proposals/  a table definition for a file that has no table yet
+
+The functions here import the readers on first use, since most commands read no file.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sqlkit.readers.landing.folder import Landing, LandingFile
-from sqlkit.readers.options import FileRows, ReadOptions, partition_from_options
-from sqlkit.readers.serde.data_files import HiveRows, data_files
+from sqlkit.readers.options import FileRows, ReadOptions
 from sqlkit.sql.tables import Table
+
+if TYPE_CHECKING:
+    from sqlkit.readers.serde.reader import HiveRows
 
 __all__ = [
     "FileRows",
-    "HiveRows",
     "Landing",
     "LandingFile",
     "ReadOptions",
     "check_landing_file",
-    "data_files",
     "is_json_landing",
     "partition_from_options",
     "read_file",
@@ -24,33 +36,39 @@ __all__ = [
 
 
 def read_file(path: Path, table: Table, options: ReadOptions) -> FileRows:
-    """A file's rows, with exactly the table's schema."""
+    """Return a file's rows, with exactly the table's schema."""
     from sqlkit.readers import loader
 
     return loader.read(path, table, options)
 
 
+def partition_from_options(table: Table, options: ReadOptions) -> dict[str, str]:
+    """Return the `--partition` values, with names and values formatted as the table has them."""
+    from sqlkit.readers.values import partitions
+
+    return partitions.from_options(table, options)
+
+
 def check_landing_file(path: Path, table: Table, options: ReadOptions, as_hive: bool = False) -> FileRows:
-    """Refuse a file that the external table's folder should not get; else give its rows."""
+    """Return the rows of a file for an external table's folder, or refuse the file if it does not fit."""
     from sqlkit.readers.landing import json_files
     from sqlkit.readers.serde import hive_folder
 
-    return (hive_folder.check if as_hive or not is_json_landing(table) else json_files.check)(
-        path, table, options
-    )
+    reader = json_files if is_json_landing(table) and not as_hive else hive_folder
+    return reader.check(path, table, options)
 
 
 def is_json_landing(table: Table) -> bool:
-    """Whether an external table of tables/ is a `Landing`, which stops at a bad value and knows its dates."""
+    """Return whether an external table in tables/ is read as a `Landing`, and not by Hive's SerDe."""
     return table.stored_as == "json" and not table.partition_by
 
 
 def read_hive_files(
     paths: Sequence[Path], table: Table, settings: Mapping[str, str] | None = None, base: Path | None = None
-) -> HiveRows:
-    """Files, or folders of files, as Hive reads them for a text or JSON table.
+) -> "HiveRows":
+    """Read files, or folders of files, as Hive reads them for a text or JSON table.
 
-    `settings` are a script's SETs. Notes name a file by its path from `base`.
+    `settings` are the values of a script's SET statements. Notes name a file by its path relative to `base`.
     """
     from sqlkit.readers.serde import reader
 

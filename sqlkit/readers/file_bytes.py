@@ -1,4 +1,4 @@
-"""A file's bytes and text, unpacked and within the limits."""
+"""Read a file's bytes: unpack gzip, enforce the size limits, and convert text to UTF-8."""
 
 import codecs
 import gzip
@@ -10,11 +10,15 @@ from sqlkit.errors import InputError
 
 MB = 2**20
 MAX_BYTES = 1024 * MB
-"""The most that a file may hold, on disk or unpacked."""
+"""The largest size of a file, on disk or unpacked."""
 MAX_VALUES = 200_000_000
 THREADS = min(4, os.cpu_count() or 1)
-_CHUNK = MB // 16
-_SMALL = 16 * MB
+HIDDEN_PREFIXES = (".", "_")
+"""Hive ignores the files whose names start with one of these."""
+_SMALL_BYTES = 16 * MB
+_ENCODING_ADVICE = (
+    "Name its encoding with --encoding, such as gb18030 (Chinese Windows), cp1252 (Western) or utf-16."
+)
 
 
 def check_size(name: str, size: int, limit: int, what: str = "a file") -> None:
@@ -28,6 +32,7 @@ def check_count(name: str, count: int) -> None:
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return a file's content, unpacked if it is gzipped."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path.name} is not a file.")
@@ -36,47 +41,29 @@ def read_bytes(path: Path) -> bytes:
             if not file.peek(2).startswith(b"\x1f\x8b"):
                 return path.read_bytes()
             with gzip.open(file) as unpacked:
-                if len(data := unpacked.read(_SMALL)) < _SMALL:
+                if len(data := unpacked.read(_SMALL_BYTES)) < _SMALL_BYTES:
                     check_size(path.name, len(data), MAX_BYTES, "an unpacked file")
                     return data
-                # Seeking unpacks without keeping, so a refusal takes no memory.
+                # Seeking unpacks the data without keeping it, so a file that is too large uses no memory.
                 check_size(path.name, unpacked.seek(MAX_BYTES + 1), MAX_BYTES, "an unpacked file")
                 unpacked.seek(0)
                 return unpacked.read()
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise InputError(f"{path.name} is a damaged or incomplete gzip file.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path.name} is a damaged or incomplete gzip file.") from error
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def to_utf8(data: bytes, name: str, encoding: str, advice: str = "") -> bytes:
-    """`data` as valid UTF-8, without a byte-order mark."""
-    same = codecs.lookup(encoding).name == "utf-8"
-    starts = range(0, len(data), _CHUNK)
-    # In pieces, since a str can take four times the room of its bytes.
-    pieces = codecs.iterdecode((data[start : start + _CHUNK] for start in starts), encoding)
+def to_utf8(data: bytes, name: str, encoding: str, advice: str = _ENCODING_ADVICE) -> bytes:
+    """Return `data` as valid UTF-8, without a byte-order mark."""
+    problem = f"this is not {encoding.upper()} text"
     try:
-        recoded = [piece.encode() for piece in pieces if not same]
-    except UnicodeError:
-        raise _not_text(name, _bad_line(data, encoding), encoding, advice) from None
-    text = data if same else b"".join(recoded)
-    if (nul := text.find(b"\0")) >= 0:
-        raise _not_text(name, text.count(b"\n", 0, nul) + 1, encoding, advice, ", or has a NUL character")
-    return text.removeprefix(codecs.BOM_UTF8)
-
-
-def _bad_line(data: bytes, encoding: str) -> int:
-    try:
-        data.decode(encoding)
-    except UnicodeDecodeError as error:
-        return data[: error.start].decode(encoding, "replace").count("\n") + 1
-    except UnicodeError:
-        pass
-    return 1
-
-
-def _not_text(name: str, line: int, encoding: str, advice: str, other: str = "") -> InputError:
-    advice = advice or (
-        "Name its encoding with --encoding, such as gb18030 (Chinese Windows), cp1252 (Western) or utf-16."
-    )
-    return InputError(f"{name}, line {line}: this is not {encoding.upper()} text{other}. {advice}")
+        # Unlike bytes.decode, this refuses UTF-16 without a byte-order mark. Almost any bytes would pass as that.
+        data = codecs.getincrementaldecoder(encoding)().decode(data, final=True).encode()
+    except UnicodeError as error:
+        line = data[: getattr(error, "start", 0)].decode(encoding, "replace").count("\n") + 1
+        raise InputError(f"{problem}. {advice}", file=name, line=line) from error
+    if (nul := data.find(b"\0")) >= 0:
+        line = data.count(b"\n", 0, nul) + 1
+        raise InputError(f"{problem}, or has a NUL character. {advice}", file=name, line=line)
+    return data.removeprefix(codecs.BOM_UTF8)

@@ -1,4 +1,7 @@
-"""Read a file of any format as a table's rows."""
+"""The strict loader: read a file of any format as a table's rows, and refuse what does not fit.
+
+`read_cells` detects the format and reads the raw values. `fit_to_table` matches the columns and types them.
+"""
 
 import codecs
 import re
@@ -16,69 +19,68 @@ from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redact_value, redacting_only
 from sqlkit.readers import file_bytes
-from sqlkit.readers.cells import BadValue, Cells, Style, quote_value, refuse
+from sqlkit.readers.cells import BadValue, Cells, ValueStyle, quote_value, refuse_first
 from sqlkit.readers.formats import delimited, json_rows, total_rows
-from sqlkit.readers.headers import Names
-from sqlkit.readers.options import FileRows, ReadOptions, partition_from_options
+from sqlkit.readers.headers import NameMatcher
+from sqlkit.readers.options import FileRows, ReadOptions
 from sqlkit.readers.values import convert, null_markers, numbers, partitions, times
 from sqlkit.sql.tables import Column, Table, TextFormat
 from sqlkit.sql.text_rule import TextRule
-from sqlkit.sql.types import format_type, length_of
+from sqlkit.sql.types import format_type, is_number, length_of
 
 _JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*("[^\n]*?"\s*:|\})|(?<=\[)\s*\]\s*\Z)')
 _MARKUP = re.compile(rb"\s*(<!doctype html|<html|<table|<meta|<\?xml|MIME-Version:)", re.IGNORECASE)
 
 
 def read(path: Path, table: Table, options: ReadOptions) -> FileRows:
-    return fit(read_cells(path, table if options.columns is None else None, options), table, options)
+    return fit_to_table(read_cells(path, table if options.columns is None else None, options), table, options)
 
 
-def fit(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
-    given = partition_from_options(table, options)
+def fit_to_table(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
+    """Match the file's columns to the table's, and convert each to its type."""
+    partition = partitions.from_options(table, options)
     if cells.typed and (options.skip_footer or options.header_line):
         raise InputError(f"{cells.name} is JSON or Parquet, which has no header line and no footer.")
     if options.columns is not None:
-        cells = _renamed(cells, options.columns)
-    found, notes = _match(cells, table, given)
-    found, on_markers = null_markers.read_as_null(found, table, cells, options.null)
-    style = style_of(cells, found, table, options)
-    style.notes += on_markers
+        cells = _rename_columns(cells, options.columns)
+    contents, notes = _match_columns(cells, table, partition)
+    contents, marker_notes = null_markers.replace_null_markers(contents, table, cells, options.null)
+    style = detect_style(cells, contents, table, options)
+    style.notes += marker_notes
     arrays = []
     for column in table.columns:
         try:
-            content = found.get(column.name, pa.nulls(cells.count, column.type))
+            content = contents.get(column.name, pa.nulls(cells.count, column.type))
             with redacting_only(column.name):
-                arrays.append(_column(content, column, table, style, given))
+                arrays.append(_convert_column(content, column, table, style, partition))
         except BadValue as bad:
             bad.option = bad.option or _advice(bad, content, cells)
-            raise bad.to_error(part=f"{cells.name}, {cells.place(bad.index)}, column {column.name}") from None
+            raise cells.value_error(bad, column.name) from bad
     if options.skip_footer != 0:
-        style.notes += total_rows.check(cells, arrays)
-    if style.unknown:
+        style.notes += total_rows.check_totals(cells, arrays)
+    if style.unknown_keys:
         style.notes.append(
-            f"left out keys that {table.short_name} lacks: {join_names(sorted(style.unknown))}."
+            f"left out keys that {table.short_name} lacks: {join_names(sorted(style.unknown_keys))}."
         )
     notes += [f"{cells.name}: {note}" for note in dict.fromkeys(style.notes)]
     return FileRows(pa.Table.from_arrays(arrays, schema=table.schema), cells.notes + notes)
 
 
 def _advice(bad: BadValue, content: Any, cells: Cells) -> str:
-    """Words where a number or a date belongs may be a marker or a footer that is not known."""
-    value = None if bad.path else convert.texts_among(content[bad.index : bad.index + 1])[0].as_py()
+    """Return advice for words in a number or date column: they may be an unknown NULL marker or footer."""
+    value = None if bad.path else convert.text_values(content[bad.index : bad.index + 1])[0].as_py()
     if not value or " is not " not in bad.problem:
         return ""
     below = cells.count - bad.index
     if not cells.typed and bad.index and below <= 3 and content is filled_columns(cells)[0][1]:
-        skip = cells.skip_from(bad.index)
+        skip = cells.skip_footer_option(bad.index)
         return f"If the data ends above it, give {skip}. If it means NULL, name it with --null."
-    return (
-        ""
-        if re.search(r"\d", value) and not value.startswith("#")
-        else "If it means NULL, name it with --null."
-    )
+    looks_numeric = re.search(r"\d", value) and not value.startswith("#")
+    return "" if looks_numeric else "If it means NULL, name it with --null."
 
 
 def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
+    """Detect a file's format and read its raw values. `table` helps to find the header, if it is given."""
     data, name = file_bytes.read_bytes(path), path.name
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     if data.startswith(b"PK\x03\x04"):
@@ -105,10 +107,15 @@ def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
         raise InputError(f"{name} is empty.")
     if suffix in (".json", ".jsonl", ".ndjson") or (options.header and _JSON_START.match(data[:4096])):
         return json_rows.read(data, name, table)
-    return delimited.read(data, name, table, options) if table else delimited.read_alone(data, name, options)
+    return (
+        delimited.read(data, name, table, options)
+        if table
+        else delimited.read_without_table(data, name, options)
+    )
 
 
-def _renamed(cells: Cells, names: tuple[str, ...]) -> Cells:
+def _rename_columns(cells: Cells, names: tuple[str, ...]) -> Cells:
+    """Give the columns these names, and leave out those whose name is empty."""
     pairs = list(zip(names, filled_columns(cells), strict=True))
     if not any(names):
         raise InputError(f"No column of {cells.name} is matched with one of the table.")
@@ -120,15 +127,15 @@ def _renamed(cells: Cells, names: tuple[str, ...]) -> Cells:
 
 
 def filled_columns(cells: Cells) -> list[tuple[str, Any]]:
-    """Without a sheet's margins: the columns that have neither a heading nor a value."""
+    """Return the columns that have a heading or a value, which leaves out a sheet's empty margins."""
     return [
         (heading.strip(), content)
         for heading, content in cells.columns
-        if heading.strip() or _any_value(content)
+        if heading.strip() or _has_values(content)
     ]
 
 
-def _any_value(content: Any) -> bool:
+def _has_values(content: Any) -> bool:
     return (
         any(v is not None for v in content)
         if isinstance(content, list)
@@ -136,65 +143,71 @@ def _any_value(content: Any) -> bool:
     )
 
 
-def _match(cells: Cells, table: Table, given: dict[str, str]) -> tuple[dict[str, Any], list[str]]:
-    """The file's columns under the table's names, and notes on those that either lacks."""
-    names, name = Names.of(table), cells.name
-    found, headings, unknown, notes = {}, dict[str, str](), [], []
+def _match_columns(cells: Cells, table: Table, partition: dict[str, str]) -> tuple[dict[str, Any], list[str]]:
+    """Return the file's columns under the table's names, and notes on the columns that only one side has."""
+    names, name = NameMatcher.of(table), cells.name
+    contents, headings, unknown, notes = {}, dict[str, str](), [], []
     for number, (heading, content) in enumerate(cells.columns, 1):
         if column := names.find(heading):
-            if column in found:
+            if column in contents:
                 raise InputError(
-                    f"{name}: {quote_value(headings[column])} and {quote_value(heading)} both name {column}. Remove one."
+                    f"{quote_value(headings[column])} and {quote_value(heading)} both name {column}. Remove one.",
+                    file=name,
                 )
-            found[column], headings[column] = content, heading
+            contents[column], headings[column] = content, heading
         elif heading.strip():
             unknown.append(heading.strip())
-        elif _any_value(content):
+        elif _has_values(content):
             notes.append(f"{name}: left out column {number}, which has no heading.")
-    absent = [column for column in table.names if column not in found and column not in table.partition_by]
-    if not found:
-        # Its first row may well be data.
+    absent = [column for column in table.names if column not in contents and column not in table.partition_by]
+    if not contents:
+        # The "headings" may be a row of data, so they may be sensitive.
         has = redact_value(join_names(unknown)) if unknown else "no columns"
         raise InputError(f"{name} has {has}, but {table.short_name} has {join_names(table.names)}.")
     if absent and unknown:
         raise InputError(
-            f"{name} lacks {join_names(absent)} and has {join_names(unknown)}, which {table.short_name} does not. "
+            f"{name} lacks {join_names(absent)} and has {join_names(unknown)}, "
+            f"which {table.short_name} does not. "
             "That looks like a misspelling: rename the file's columns, or remove the extra ones."
         )
     for column in table.partition_by:
-        if column not in found and column not in given:
+        if column not in contents and column not in partition:
             raise InputError(f"{name} has no column {column}. Add it, or give --partition {column}=VALUE.")
     if absent:
         notes.append(f"{name}: it lacks {join_names(absent)}, loaded as NULL.")
     if unknown:
         notes.append(f"{name}: left out columns that {table.short_name} lacks: {join_names(unknown)}.")
-    return found, notes
+    return contents, notes
 
 
-def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOptions) -> Style:
-    def proven(prove: Callable[[pa.Array], Iterable[Any]], wanted: Callable[[Column], bool]) -> set[Any]:
-        answers: set[Any] = set()
+def detect_style(cells: Cells, contents: dict[str, Any], table: Table, options: ReadOptions) -> ValueStyle:
+    """Return the file's style. What one column proves about decimal marks or date order holds for all."""
+
+    def collect_evidence(
+        prove: Callable[[pa.Array], Iterable[Any]], wanted: Callable[[Column], bool]
+    ) -> set[Any]:
+        evidence: set[Any] = set()
         for column in table.columns:
-            content = found.get(column.name)
+            content = contents.get(column.name)
             if content is not None and wanted(column):
-                answers.update(prove(convert.trimmed(convert.texts_among(content))))
-        return answers
+                evidence.update(prove(convert.trim(convert.text_values(content))))
+        return evidence
 
     @cache
     def decimal() -> str | None:
-        marks = proven(numbers.proven_marks, lambda column: convert.is_number(column.type))
+        marks = collect_evidence(numbers.proven_decimal_marks, lambda column: is_number(column.type))
         # Semicolons are what spreadsheets write where the decimal mark is a comma.
         return marks.pop() if len(marks) == 1 else "?" if marks or cells.delimiter == ";" else None
 
     @cache
     def day_first() -> bool | None:
         timed = times.time_columns(table) + [n.lower() for n in table.partition_by[: bool(table.period)]]
-        orders = proven(
-            times.proven_orders, lambda c: pa.types.is_temporal(c.type) or c.name.lower() in timed
+        orders = collect_evidence(
+            times.proven_date_orders, lambda c: pa.types.is_temporal(c.type) or c.name.lower() in timed
         )
         return orders.pop() if len(orders) == 1 else None
 
-    return Style(
+    return ValueStyle(
         options.decimal,
         options.day_first,
         decimal,
@@ -208,25 +221,28 @@ def style_of(cells: Cells, found: dict[str, Any], table: Table, options: ReadOpt
     )
 
 
-def _column(content: Any, column: Column, table: Table, style: Style, given: dict[str, str]) -> pa.Array:
+def _convert_column(
+    content: Any, column: Column, table: Table, style: ValueStyle, partition: dict[str, str]
+) -> pa.Array:
+    """Convert one column to its type, and check that the table can store its values."""
     if column.name in table.partition_by:
-        return partitions.to_partition_values(table, column, content, style, given.get(column.name))
+        return partitions.to_partition_values(table, column, content, style, partition.get(column.name))
     if pa.types.is_string(column.type) and column.name.lower() in times.time_columns(table):
-        text, stored = convert.as_text(content, column.type, style)
-        spelt = times.respell(filled := convert.trimmed(text), style, stored)
-        if odd := text.filter(pc.and_(spelt.is_null(), filled.is_valid())):
-            count = f"{len(odd):,} of {len(text):,}"
+        text, numeric = convert.to_text(content, column.type, style)
+        normalized = times.normalize(filled := convert.trim(text), style, numeric)
+        if unreadable := text.filter(pc.and_(normalized.is_null(), filled.is_valid())):
+            count = f"{len(unreadable):,} of {len(text):,}"
             style.notes.append(
-                f"in {column.name}, kept {count} that are not times, such as {quote_value(odd[0])}."
+                f"in {column.name}, kept {count} that are not times, such as {quote_value(unreadable[0])}."
             )
-        array = pc.coalesce(spelt, text)
+        array = pc.coalesce(normalized, text)
     else:
         array = convert.to_type(content, column.type, style, column.name)
         if style.workbook and pa.types.is_string(column.type) and float in map(type, content):
             style.notes.append(f"{column.name} is text, but has number cells, which keep no leading zeros.")
-        if not style.workbook and pa.types.is_string(column.type) and (lost := numbers.rounded_ids(array)):
+        if not style.workbook and pa.types.is_string(column.type) and (rounded := numbers.rounded_ids(array)):
             style.notes.append(
-                f"{column.name} has {quote_value(lost[0])}: a spreadsheet may have cut its digits."
+                f"{column.name} has {quote_value(rounded[0])}: a spreadsheet may have cut its digits."
             )
     if column.declared and column.hive_type.is_type("char"):
         array = pc.utf8_rtrim(array, " ")
@@ -238,20 +254,22 @@ def _column(content: Any, column: Column, table: Table, style: Style, given: dic
 
 
 def _check_lengths(array: pa.Array, kind: exp.DataType) -> None:
-    """Hive would cut the text without a word."""
+    """Refuse text that is too long for its char or varchar. Hive would cut it silently."""
     if length := length_of(kind):
-        refuse(pc.greater(pc.utf8_length(array), length), array, f"is too long for {format_type(kind)}.")
+        refuse_first(
+            pc.greater(pc.utf8_length(array), length), array, f"is too long for {format_type(kind)}."
+        )
     elif pa.types.is_nested(array.type):
         inner = [part.kind if isinstance(part, exp.ColumnDef) else part for part in kind.expressions]
         if pa.types.is_struct(array.type):
             # A union's tag comes before its members.
-            for child, each in zip(array.flatten()[-len(inner) :], inner, strict=True):
-                _check_lengths(child, cast(exp.DataType, each))
+            for child, child_type in zip(array.flatten()[-len(inner) :], inner, strict=True):
+                _check_lengths(child, cast(exp.DataType, child_type))
             return
         children = [array.keys, array.items] if pa.types.is_map(array.type) else [array.values]
-        with convert.within(array.offsets.to_pylist()):
-            for child, each in zip(children, inner, strict=True):
-                _check_lengths(child, cast(exp.DataType, each))
+        with convert.inside_lists(array.offsets.to_pylist()):
+            for child, child_type in zip(children, inner, strict=True):
+                _check_lengths(child, cast(exp.DataType, child_type))
 
 
 def _check_storable(array: pa.Array, text_format: TextFormat) -> None:

@@ -46,7 +46,7 @@ def test_hives_own_test_files(ddl):
 
 @pytest.mark.parametrize("block", [1, 9, 1000])
 def test_bad_values_are_counted_and_placed(read, monkeypatch, block):
-    monkeypatch.setattr(reader, "_BLOCK", block)
+    monkeypatch.setattr(reader, "_BLOCK_BYTES", block)
     found = read(
         f"(id int, marks map<int,date>, name varchar(2)) {COMMAS} collection items terminated by ';' "
         "map keys terminated by ':' "

@@ -1,4 +1,4 @@
-"""Source databases, which are only ever read."""
+"""Read the source databases of extract tasks. sqlkit never writes to them."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -12,11 +12,14 @@ __all__ = ["AbsentSourceError", "SourceColumn", "SourceDatabase", "convert_exact
 def open_database(
     project: Project, name: str, cancelled: Callable[[], bool] = lambda: False
 ) -> AbstractContextManager[SourceDatabase]:
-    """All queries see one snapshot. `cancelled` is asked while they run, maybe from another thread."""
+    """Open a source. All queries see one snapshot.
+
+    `cancelled` is polled while a query runs, possibly from another thread.
+    """
     if not (source := project.settings.sources.get(name)):
         raise AbsentSourceError(f"sqlkit.toml has no [sources.{name}]. Add it, to say where the rows are.")
     if source.engine == "sqlite":
-        from sqlkit.readers.databases.sqlite import opened
+        from sqlkit.readers.databases.sqlite import connect
     else:
-        from sqlkit.readers.databases.mysql import opened
-    return opened(name, source, project.root, cancelled)
+        from sqlkit.readers.databases.mysql import connect
+    return connect(name, source, project.root, cancelled)

@@ -1,4 +1,4 @@
-"""MySQL and MariaDB as a source. Rows arrive one by one, in the server's own spelling."""
+"""MySQL and MariaDB as a source. Rows are streamed, with each value as the text that the server sends."""
 
 import socket
 import ssl
@@ -15,26 +15,26 @@ from pymysql.constants import FIELD_TYPE
 from sqlkit.errors import CancelledError, EngineError, InputError
 from sqlkit.project.config_files import read_secret
 from sqlkit.project.settings import SourceSettings
-from sqlkit.readers.databases.base import Kind, SourceDatabase
+from sqlkit.readers.databases.base import ColumnKind, SourceDatabase
 from sqlkit.sql.files.sql_file import named_statements
 
 _STATEMENTS = named_statements(Path(__file__).with_suffix(".sql"))
-_KINDS: dict[int, Kind] = {
+_KINDS: dict[int, ColumnKind] = {
     FIELD_TYPE.DATE: "time",
     FIELD_TYPE.DATETIME: "time",
     FIELD_TYPE.TIMESTAMP: "time",
     FIELD_TYPE.FLOAT: "float",
     FIELD_TYPE.BIT: "bits",
 }
-_LOST = (pymysql.constants.CR.CR_SERVER_LOST, pymysql.constants.CR.CR_SERVER_GONE_ERROR)
+_CONNECTION_LOST = (pymysql.constants.CR.CR_SERVER_LOST, pymysql.constants.CR.CR_SERVER_GONE_ERROR)
 _POLL_SECONDS = 0.1
 
 
 @contextmanager
-def opened(
+def connect(
     name: str, source: SourceSettings, root: Path, cancelled: Callable[[], bool]
 ) -> Iterator[SourceDatabase]:
-    link, where = _link(source, root), f"The source {name} ({source.address})"
+    connection, where = _new_connection(source, root), f"The source {name} ({source.address})"
     signed_in, deadline = False, time.monotonic() + source.connect_timeout
 
     def overdue() -> bool:
@@ -42,15 +42,15 @@ def opened(
 
     try:
         with ExitStack() as stack:
-            wire = stack.enter_context(
+            sock = stack.enter_context(
                 socket.create_connection((source.host, source.port), source.connect_timeout)
             )
-            stack.enter_context(_cut_when(lambda: cancelled() or overdue(), wire))
-            stack.callback(_hang_up, link)
-            link.connect(wire)
+            stack.enter_context(_disconnect_when(lambda: cancelled() or overdue(), sock))
+            stack.callback(_close, connection)
+            connection.connect(sock)
             signed_in = True
-            cursor = link.cursor(pymysql.cursors.SSCursor)
-            # Left to itself, a cursor reads all its remaining rows before it goes.
+            cursor = connection.cursor(pymysql.cursors.SSCursor)
+            # Otherwise the cursor would read all its remaining rows when it is closed.
             stack.callback(setattr, cursor, "connection", None)
             if source.time_zone:
                 cursor.execute(_STATEMENTS["time_zone"], [source.time_zone])
@@ -58,26 +58,26 @@ def opened(
                 cursor.execute(_STATEMENTS[statement])
             yield SourceDatabase(cursor, "mysql", _KINDS)
     except Exception as error:
-        # Once signed in, any other error is the caller's own.
+        # Once signed in, any other error comes from the caller's block.
         if signed_in and not isinstance(error, pymysql.MySQLError):
             raise
         if cancelled():
-            raise CancelledError("Cancelled.") from None
+            raise CancelledError("Cancelled.") from error
         cause = TimeoutError() if overdue() else error
-        raise EngineError(f"{where} {_explain(cause, source, signed_in)}") from None
+        raise EngineError(f"{where} {_explain(cause, source, signed_in)}") from error
 
 
-def _link(source: SourceSettings, root: Path) -> Any:
+def _new_connection(source: SourceSettings, root: Path) -> Any:
     try:
         trusted = source.ca_file and root / Path(source.ca_file).expanduser()
         context = ssl.create_default_context(cafile=trusted) if source.tls else None
     except OSError as error:
-        raise InputError(f"The ca_file {source.ca_file} cannot be read: {error.strerror}.") from None
+        raise InputError(f"The ca_file {source.ca_file} cannot be read: {error.strerror}.") from error
     return pymysql.Connection(
         host=source.host,
         port=source.port,
         user=source.user,
-        # Given as text, it would be sent in Latin-1.
+        # PyMySQL would send a str in Latin-1.
         password=read_secret(source.password_secret, root).encode() if source.password_secret else b"",
         database=source.database,
         charset="utf8mb4",
@@ -90,18 +90,18 @@ def _link(source: SourceSettings, root: Path) -> Any:
 
 
 @contextmanager
-def _cut_when(due: Callable[[], bool], wire: socket.socket) -> Iterator[None]:
-    """Nothing else wakes a thread that waits for the server."""
+def _disconnect_when(should_disconnect: Callable[[], bool], sock: socket.socket) -> Iterator[None]:
+    """Shut the socket down once `should_disconnect` is true. Nothing else wakes a thread that waits on it."""
     ended = threading.Event()
 
     def watch() -> None:
         while not ended.wait(_POLL_SECONDS):
-            if due():
+            if should_disconnect():
                 with suppress(OSError):
-                    twin.shutdown(socket.SHUT_RDWR)
+                    duplicate.shutdown(socket.SHUT_RDWR)
 
-    # TLS takes the socket over, and leaves this twin usable.
-    with wire.dup() as twin:
+    # TLS takes the socket over, and leaves this duplicate usable.
+    with sock.dup() as duplicate:
         watcher = threading.Thread(target=watch, name="sqlkit source watch", daemon=True)
         watcher.start()
         try:
@@ -111,11 +111,11 @@ def _cut_when(due: Callable[[], bool], wire: socket.socket) -> Iterator[None]:
             watcher.join()
 
 
-def _hang_up(link: Any) -> None:
-    if link._result:
-        # PyMySQL has no other way to give up a result.
-        link._result.unbuffered_active = False
-    link.close()
+def _close(connection: Any) -> None:
+    if connection._result:
+        # PyMySQL has no other way to abandon a result.
+        connection._result.unbuffered_active = False
+    connection.close()
 
 
 def _explain(error: Exception, source: SourceSettings, signed_in: bool) -> str:
@@ -127,9 +127,9 @@ def _explain(error: Exception, source: SourceSettings, signed_in: bool) -> str:
         return f"did not answer within {getattr(source, setting):g} s ({setting})."
     if isinstance(error, OSError):
         return f"is unreachable: {error.strerror}."
-    code, said = error.args if isinstance(error, pymysql.MySQLError) and len(error.args) == 2 else (0, "")
-    if signed_in and (code in _LOST or not said):
+    code, message = error.args if isinstance(error, pymysql.MySQLError) and len(error.args) == 2 else (0, "")
+    if signed_in and (code in _CONNECTION_LOST or not message):
         return "was lost before all rows had come."
-    if said and code not in _LOST:
-        return f"{'stopped the query' if signed_in else 'refused the sign-in'}: {said.rstrip('.')}."
+    if message and code not in _CONNECTION_LOST:
+        return f"{'stopped the query' if signed_in else 'refused the sign-in'}: {message.rstrip('.')}."
     return "does not speak as MySQL. Check host, port and tls."

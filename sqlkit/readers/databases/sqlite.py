@@ -10,11 +10,11 @@ from sqlkit.project.redaction import redact_message
 from sqlkit.project.settings import SourceSettings
 from sqlkit.readers.databases.base import AbsentSourceError, SourceDatabase
 
-_STEPS_BETWEEN_LOOKS = 100_000
+_STEPS_BETWEEN_CANCEL_CHECKS = 100_000
 
 
 @contextmanager
-def opened(
+def connect(
     name: str, source: SourceSettings, root: Path, cancelled: Callable[[], bool]
 ) -> Iterator[SourceDatabase]:
     path = root / Path(str(source.path)).expanduser()
@@ -25,15 +25,15 @@ def opened(
         )
     try:
         address = f"{path.as_uri()}?mode=ro"
-        with closing(sqlite3.connect(address, timeout=source.connect_timeout, uri=True)) as link:
-            link.set_progress_handler(cancelled, _STEPS_BETWEEN_LOOKS)
-            link.execute("begin")
+        with closing(sqlite3.connect(address, timeout=source.connect_timeout, uri=True)) as connection:
+            connection.set_progress_handler(cancelled, _STEPS_BETWEEN_CANCEL_CHECKS)
+            connection.execute("begin")
             # Only a read shows whether the file is a database.
-            link.execute("pragma schema_version")
-            yield SourceDatabase(link.cursor(), "sqlite", {})
+            connection.execute("pragma schema_version")
+            yield SourceDatabase(connection.cursor(), "sqlite", {})
     except sqlite3.Error as error:
         if cancelled():
-            raise CancelledError("Cancelled.") from None
-        # Only this one quotes a row.
-        said = redact_message(str(error)) if "with text" in str(error) else error
-        raise EngineError(f"The source {name} ({source.path}) cannot be read: {said}.") from None
+            raise CancelledError("Cancelled.") from error
+        # Only the error about undecodable text quotes a value.
+        message = redact_message(str(error)) if "with text" in str(error) else error
+        raise EngineError(f"The source {name} ({source.path}) cannot be read: {message}.") from error

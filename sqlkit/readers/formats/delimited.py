@@ -1,4 +1,4 @@
-"""Delimited text: by its header, or by the table's ROW FORMAT."""
+"""Read CSV and other delimited text: by its header row, or else by the table's ROW FORMAT."""
 
 import re
 from collections import Counter
@@ -11,142 +11,180 @@ import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names, pluralize
-from sqlkit.readers.cells import Cells, blanked, quote_value
+from sqlkit.readers.cells import Cells, null_where, quote_value
 from sqlkit.readers.file_bytes import MB
 from sqlkit.readers.formats import total_rows
-from sqlkit.readers.formats.delimited_text import QUOTED, Text
-from sqlkit.readers.headers import HEADER_ROWS, Names, header_index, numbered, skipped_notes, title_notes
+from sqlkit.readers.formats.delimited_text import QUOTED, DelimitedText
+from sqlkit.readers.headers import (
+    HEADER_ROWS,
+    NameMatcher,
+    guess_header_index,
+    numbered_headings,
+    skipped_notes,
+    title_notes,
+)
 from sqlkit.readers.options import ReadOptions
 from sqlkit.readers.values import null_markers
 from sqlkit.sql.tables import Table
 
-# Of two that fit equally, the earlier is less likely to be part of a value.
+# If two fit equally well, the earlier one wins: it is less likely to be part of a value.
 _DELIMITERS = "\x01\t;|,"
+# Ways to make Excel keep a cell as text, each with the replacement that removes the guard.
 _GUARDS = ((r'^="([^"]*)"$', r"\1"), (r"^\t([^\t]*)$|^([^\t]*)\t$", r"\1\2"), (r"^'(\d+)$", r"\1"))
 _FORMULA = r"[-=+@\t\r]"
 _Row = tuple[int, int, list[str]]
+"""A row's first line, last line and cells."""
 
 
 def read(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells:
-    headed = options.header and _by_header(data, name, table, options)
-    return headed or _by_row_format(data, name, table, options)
+    by_header = options.header and _read_by_header(data, name, table, options)
+    return by_header or _read_by_row_format(data, name, table, options)
 
 
-def read_alone(data: bytes, name: str, options: ReadOptions) -> Cells:
-    """With no table to go by."""
+def read_without_table(data: bytes, name: str, options: ReadOptions) -> Cells:
+    """Read a file without a table, guessing its delimiter and its header row."""
     quoted = options.quotes is not False
-    delimiter = options.delimiter or _steadiest_delimiter(Text(name, data, ",", quoted))
-    text = Text(name, data, delimiter, quoted)
+    delimiter = options.delimiter or _guess_delimiter(DelimitedText(name, data, ",", quoted))
+    text = DelimitedText(name, data, delimiter, quoted)
     if not (rows := _top_rows(text)):
         raise InputError(f"{name} is empty.")
     if not options.header:
         # Hive's own files have no quoting.
-        hives = delimiter == "\x01" and not options.quotes
-        text = replace(text, quoted=quoted and not hives, quotes_all=data.startswith(b'"'))
+        is_hive_file = delimiter == "\x01" and not options.quotes
+        text = replace(text, quoted=quoted and not is_hive_file, quotes_all=data.startswith(b'"'))
         line, _, first = next(text.rows(strict=False))
-        nulls = ["\\N", *[""] * (not hives)]
-        return _body(text, numbered(len(first)), f"line {line} has {len(first)}", nulls, [], options)
+        nulls = ["\\N", *[""] * (not is_hive_file)]
+        return _read_rows(
+            text, numbered_headings(len(first)), f"line {line} has {len(first)}", nulls, [], options
+        )
     starts = [line for line, _, _ in rows]
     if options.header_line and options.header_line not in starts:
         raise InputError(
-            f"{name}: line {options.header_line} is not among its first {HEADER_ROWS} filled rows."
+            f"line {options.header_line} is not among its first {HEADER_ROWS} filled rows.", file=name
         )
     cells = [row for _, _, row in rows]
-    index = starts.index(options.header_line) if options.header_line else header_index(cells)
+    index = starts.index(options.header_line) if options.header_line else guess_header_index(cells)
     notes = skipped_notes(name, cells[:index], f"line {starts[index]}")
-    if index and not options.header_line and (own := _header_apart(text, rows[index - 1][0], cells[index])):
-        text, header = own
-        return _under_header(
+    if (
+        index
+        and not options.header_line
+        and (tabbed := _tabbed_header(text, rows[index - 1][0], cells[index]))
+    ):
+        text, header = tabbed
+        return _read_below_header(
             text, header, skipped_notes(name, cells[: index - 1], f"line {header[0]}"), options
         )
-    return _under_header(text, rows[index], notes, options)
+    return _read_below_header(text, rows[index], notes, options)
 
 
-def _header_apart(text: Text, line: int, first: list[str]) -> tuple[Text, _Row] | None:
-    """Some programs put tabs between the headings, whatever parts the values."""
+def _tabbed_header(text: DelimitedText, line: int, first: list[str]) -> tuple[DelimitedText, _Row] | None:
+    """Find a header with tabs above rows that have another delimiter, as some programs write it."""
     tabbed = replace(text, delimiter="\t")
-    found = [row for row in _top_rows(tabbed) if row[0] == line and len(row[2]) == len(first) > 1]
-    return (tabbed, found[0]) if found and text.delimiter != "\t" and first[0].strip()[:1].isdigit() else None
+    headers = [row for row in _top_rows(tabbed) if row[0] == line and len(row[2]) == len(first) > 1]
+    return (
+        (tabbed, headers[0])
+        if headers and text.delimiter != "\t" and first[0].strip()[:1].isdigit()
+        else None
+    )
 
 
-def _top_rows(text: Text) -> list[_Row]:
+def _top_rows(text: DelimitedText) -> list[_Row]:
     top = text.data[: MB // 4].decode(errors="ignore").encode()
     return list(islice(replace(text, data=top).rows(strict=False), HEADER_ROWS))
 
 
-def _steadiest_delimiter(text: Text) -> str:
-    """The one that cuts the most rows into the same number of cells."""
+def _guess_delimiter(text: DelimitedText) -> str:
+    """Return the delimiter that splits the most rows into the same number of cells."""
 
-    def steady_rows(delimiter: str) -> int:
+    def consistent_rows(delimiter: str) -> int:
         rows = _top_rows(replace(text, delimiter=delimiter))
         return max(Counter(len(row) for _, _, row in rows if len(row) > 1).values(), default=0)
 
-    # A tab beside a comma guards a cell for Excel.
+    # A tab next to a comma is a guard for Excel, and not a delimiter.
     guards = not re.search(rb'(?<![,"])\t(?![,"\r\n])|"\t"', top := text.data[: MB // 4]) and b"\t," in top
-    best = max(_DELIMITERS.replace("\t" * guards, ""), key=steady_rows)
-    return best if steady_rows(best) else ","
+    best = max(_DELIMITERS.replace("\t" * guards, ""), key=consistent_rows)
+    return best if consistent_rows(best) else ","
 
 
-def _by_header(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells | None:
-    names, best, found, told = Names.of(table), 0, None, options.header_line
+def _read_by_header(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells | None:
+    """Read the file by the row that names the most columns. Return None if no row names any."""
+    names, best_score, best, header_line = NameMatcher.of(table), 0, None, options.header_line
     for delimiter in dict.fromkeys([",", "\t", ";", "|", chr(table.text_format.separators[0])]):
         if delimiter in '"\r\n':
             continue
-        rows = _top_rows(text := Text(name, data, delimiter, options.quotes is not False))
+        rows = _top_rows(text := DelimitedText(name, data, delimiter, options.quotes is not False))
         for number, (line, _, row) in enumerate(rows):
-            if told in (None, line) and (score := names.score(row, first=number == 0 or bool(told))) > best:
-                best, found = score, (text, rows, number)
-    if not found and told:
+            if (
+                header_line in (None, line)
+                and (score := names.score(row, first=number == 0 or bool(header_line))) > best_score
+            ):
+                best_score, best = score, (text, rows, number)
+    if not best and header_line:
         raise InputError(
-            f"{name}: line {told} does not name the columns of {table.short_name} ({join_names(table.names)})."
+            f"line {header_line} does not name the columns of {table.short_name} ({join_names(table.names)}).",
+            file=name,
         )
-    if not found:
+    if not best:
         return None
-    text, rows, number = found
+    text, rows, number = best
     start, _, headings = header = rows[number]
     above = [row for _, _, row in rows[:number]]
-    notes = skipped_notes(name, above, f"line {start}") if told else title_notes(name, above, headings, start)
+    notes = (
+        skipped_notes(name, above, f"line {start}")
+        if header_line
+        else title_notes(name, above, headings, start)
+    )
     for line, end, row in rows[number + 1 : number + 2]:
-        if names.repeats(headings, row):
+        if names.continues_header(headings, row):
             header = start, end, headings
             notes.append(f"{name}: skipped line {line}, which is part of the header.")
-    return _under_header(text, header, notes, options, table.text_format.null)
+    return _read_below_header(text, header, notes, options, table.text_format.null)
 
 
-def _under_header(whole: Text, header: _Row, notes: list[str], options: ReadOptions, null: str = "") -> Cells:
+def _read_below_header(
+    whole: DelimitedText, header: _Row, notes: list[str], options: ReadOptions, null: str = ""
+) -> Cells:
     start, end, headings = header
     while not headings[-1].strip():
         headings.pop()
-    starts = [0, *(found.end() for found in islice(re.finditer(rb"\r\n?|\n|\Z", whole.data), end))]
-    spelt = whole.data[starts[start - 1] : starts[start]].strip()
+    starts = [0, *(match.end() for match in islice(re.finditer(rb"\r\n?|\n|\Z", whole.data), end))]
+    raw_header = whole.data[starts[start - 1] : starts[start]].strip()
     text = replace(
         whole,
         data=whole.data[starts[end] :],
         spaced=len(headings) > 1 and all(heading.startswith(" ") for heading in headings[1:]),
         skipped=end,
-        quotes_all=spelt.count(b'"') >= 2 * len(headings),
+        quotes_all=raw_header.count(b'"') >= 2 * len(headings),
     )
     if text.delimiter == "\t" and len(headings) > 1 and b"\t" not in text.data:
-        other = replace(text, delimiter=_steadiest_delimiter(text))
+        other = replace(text, delimiter=_guess_delimiter(text))
         text = other if [len(row) for _, _, row in _top_rows(other)[:1]] == [len(headings)] else text
-    return _body(text, headings, f"the header has {len(headings)}", ["", "\\N", null], notes, options)
+    return _read_rows(text, headings, f"the header has {len(headings)}", ["", "\\N", null], notes, options)
 
 
-def _body(
-    text: Text, headings: list[str], expected: str, nulls: list[str], notes: list[str], options: ReadOptions
+def _read_rows(
+    text: DelimitedText,
+    headings: list[str],
+    expected: str,
+    nulls: list[str],
+    notes: list[str],
+    options: ReadOptions,
 ) -> Cells:
-    """The rows of `text`, in which `nulls` are NULL unless they stand in quotes."""
+    """Read the rows of `text`. The texts in `nulls` are NULL unless they are quoted.
+
+    `expected` completes the message for a row with a wrong number of fields, as in "the header has 3".
+    """
     name = text.name
     if options.quotes is None and text.quoted and text.is_unquoted(len(headings)):
         text = replace(text, quoted=False)
         notes.append(f"{name}: its quotes do not enclose cells, so they are part of the values.")
-    text = text.marked(nulls[-1])
+    text = text.mark_quoted_nulls(nulls[-1])
     columns, uneven = text.columns(len(headings), expected, _footer_rows(options))
     if options.quotes is None:
-        notes += text.check_swallowed(columns)
+        notes += text.check_stray_quotes(columns)
     if len(columns) == 1 and re.search(rb"[^\r\n](\r\n|\n|\r(?!\n)){2,}[^\r\n]", text.data):
         notes.append(f"{name}: skipped blank lines. In a file of one column, write \\N for NULL.")
-    columns, kept = _with_nulls(columns, text, nulls, options), None
+    columns, kept = _replace_nulls(columns, text, nulls, options), None
     if len(columns) > 1 and options.header and pc.any(pc.ends_with(columns[0], headings[0])).as_py():
         # Files that were joined end to end repeat their header.
         same = (
@@ -157,50 +195,51 @@ def _body(
         if len(kept) < len(columns[0]):
             notes.append(f"{name}: skipped repeats of the header.")
         columns = [column.take(kept) for column in columns]
-        uneven = {at: fault for index, fault in uneven.items() if (at := pc.index(kept, index).as_py()) >= 0}
+        uneven = {at: error for index, error in uneven.items() if (at := pc.index(kept, index).as_py()) >= 0}
     cells = Cells(
         name,
         list(zip(headings, columns, strict=True)),
         len(columns[0]),
-        lambda index: text.place(index if kept is None else kept[index].as_py()),
+        lambda index: text.locate(index if kept is None else kept[index].as_py()),
         notes,
         text.delimiter,
         quoted=text.quoted,
     )
-    cells = total_rows.rows_only(cells, options, uneven)
-    return _without_guards(cells) if options.header else cells
+    cells = total_rows.drop_non_data_rows(cells, options, uneven)
+    return _remove_guards(cells) if options.header else cells
 
 
 def _footer_rows(options: ReadOptions) -> int:
     return total_rows.FOOTER_ROWS + (options.skip_footer or 0)
 
 
-def _with_nulls(
-    columns: list[pa.Array], text: Text, nulls: list[str], options: ReadOptions
+def _replace_nulls(
+    columns: list[pa.Array], text: DelimitedText, nulls: list[str], options: ReadOptions
 ) -> list[pa.Array]:
-    """A writer that quotes a marker in one place and not in another tells text from NULL that way."""
+    """Replace the NULL markers. If a marker occurs both quoted and bare, the quoted one is text."""
     if QUOTED.encode() not in text.data:
-        return [blanked(pc.is_in(column, pa.array(nulls)), column) for column in columns]
-    markers = {*nulls, *null_markers.WORDS}
-    spellings = pa.array([*markers, *(QUOTED + marker for marker in markers)])
-    seen = {cell for c in columns for cell in c.filter(pc.is_in(c, spellings)).unique().to_pylist()}
-    both_ways = [m for m in markers if {m, QUOTED + m} <= seen and options.null is None]
-    # One that quotes all alike has no way to write the empty string.
-    alike = [QUOTED + null for null in nulls] if text.quotes_all and not seen & markers else []
-    null = pa.array([*nulls, *both_ways, *alike])
-    return [pc.utf8_ltrim(blanked(pc.is_in(column, null), column), QUOTED) for column in columns]
+        return [null_where(pc.is_in(column, pa.array(nulls)), column) for column in columns]
+    markers = {*nulls, *null_markers.NULL_WORDS}
+    candidates = pa.array([*markers, *(QUOTED + marker for marker in markers)])
+    present = {cell for c in columns for cell in c.filter(pc.is_in(c, candidates)).unique().to_pylist()}
+    both_ways = [m for m in markers if {m, QUOTED + m} <= present and options.null is None]
+    # A program that quotes every value also quotes its NULLs.
+    quoted_nulls = [QUOTED + null for null in nulls] if text.quotes_all and not present & markers else []
+    null = pa.array([*nulls, *both_ways, *quoted_nulls])
+    return [pc.utf8_ltrim(null_where(pc.is_in(column, null), column), QUOTED) for column in columns]
 
 
-def _without_guards(cells: Cells) -> Cells:
-    bare = [(heading, _unguarded(column)) for heading, column in cells.columns]
+def _remove_guards(cells: Cells) -> Cells:
+    bare = [(heading, _remove_text_guards(column)) for heading, column in cells.columns]
     if guarded := [h for (h, one), (_, other) in zip(cells.columns, bare, strict=True) if one is not other]:
-        note = f"""in {join_names(guarded)}, left out the ="…", ' or tab that keeps a cell text in Excel."""
+        guard = """the ="…", ' or tab that keeps a cell text in Excel"""
+        note = f"in {join_names(guarded)}, left out {guard}."
         return replace(cells, columns=bare, notes=[*cells.notes, f"{cells.name}: {note}"])
     return cells
 
 
-def _unguarded(column: pa.Array) -> pa.Array:
-    """Exports write ="007", '007, or 007 beside a tab, so that Excel keeps the zeros. Every row has it."""
+def _remove_text_guards(column: pa.Array) -> pa.Array:
+    """Remove the guard that keeps leading zeros in Excel: ="007", '007, or a tab. Every row must have it."""
 
     def fits(part: pa.Array, guard: str) -> bool:
         marker = pc.is_in(part, pa.array(["", *null_markers.MARKERS]))
@@ -208,17 +247,17 @@ def _unguarded(column: pa.Array) -> pa.Array:
 
     for guard, inside in _GUARDS:
         if fits(column[:20], guard) and fits(column, guard):
-            found = pc.match_substring_regex(column, guard).fill_null(False)
-            if pc.any(found).as_py():
+            guarded = pc.match_substring_regex(column, guard).fill_null(False)
+            if pc.any(guarded).as_py():
                 bare = pc.replace_substring_regex(column, guard, inside)
-                return blanked(pc.and_(found, pc.is_in(bare, pa.array(["", "\\N"]))), bare)
-    return _without_formula_guards(column)
+                return null_where(pc.and_(guarded, pc.is_in(bare, pa.array(["", "\\N"]))), bare)
+    return _remove_formula_guards(column)
 
 
-def _without_formula_guards(column: pa.Array) -> pa.Array:
-    """Downloads, the app's among them, put ' before every text that a spreadsheet would run, as in '+86."""
+def _remove_formula_guards(column: pa.Array) -> pa.Array:
+    """Remove the ' that downloads, including sqlkit's, put before text that looks like a formula: '+86."""
     guarded = column.filter(pc.starts_with(column, "'"))
-    # '-' is in quotes.
+    # A value such as '-' is quoted, and not guarded.
     if not pc.any(pc.match_substring_regex(guarded, f"(?s)^'{_FORMULA}(.*[^'])?$")).as_py():
         return column
     bare = column.filter(pc.match_substring_regex(column, f"^{_FORMULA}"))
@@ -227,30 +266,31 @@ def _without_formula_guards(column: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(column, f"^'({_FORMULA})", r"\1")
 
 
-def _by_row_format(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells:
-    form, sought_header = table.text_format, options.header
+def _read_by_row_format(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells:
+    """Read a file without a header: its fields are the table's columns, in order."""
+    text_format, sought_header = table.text_format, options.header
     skips = any(table.properties.get(f"skip.{end}.line.count", "0") != "0" for end in ("header", "footer"))
-    escapes = form.escape is not None and form.escape_byte in data
+    escapes = text_format.escape is not None and text_format.escape_byte in data
     if table.stored_as == "textfile" and (skips or escapes or table.serde):
         raise InputError(
             f"{name} has no header, and {table.short_name} has escapes, skipped lines or a SerDe, which only "
             "LOAD DATA in `sqlkit sql` applies. Use that, or start the file with a header row."
         )
-    text = Text(name, data, chr(form.separators[0]), quoted=bool(options.quotes))
+    text = DelimitedText(name, data, chr(text_format.separators[0]), quoted=bool(options.quotes))
     line, _, first = next(text.rows(), (0, 0, None))
     if first is None:
         raise InputError(f"{name} is empty.")
-    width, stored = len(first), len(table.columns) - len(table.partition_by)
-    while width > stored and not first[width - 1].strip():
+    width, file_width = len(first), len(table.columns) - len(table.partition_by)
+    while width > file_width and not first[width - 1].strip():
         width -= 1
-    if width > len(table.columns) or (width == 1 < stored):
-        why = (
-            f"no row names the columns of {table.short_name} ({join_names(table.names)}), and "
-            * sought_header
-        )
+    if width > len(table.columns) or (width == 1 < file_width):
+        names = join_names(table.names)
+        no_header = f"no row names the columns of {table.short_name} ({names}), and " * sought_header
         raise InputError(
-            f"{name}: {why}line {line}, {quote_value(text.delimiter.join(first))}, has {pluralize(width, 'field')} by "
-            f"the table's delimiter {text.delimiter!r}, not {stored}. Start the file with a header row."
+            f"{no_header}line {line}, {quote_value(text.delimiter.join(first))}, "
+            f"has {pluralize(width, 'field')} by the table's delimiter {text.delimiter!r}, not {file_width}. "
+            "Start the file with a header row.",
+            file=name,
         )
     columns, uneven = text.columns(width, f"line {line} has {width}", _footer_rows(options))
     notes = [f"{name}: no row names the columns, so it was read by the table's ROW FORMAT."] * sought_header
@@ -259,6 +299,6 @@ def _by_row_format(data: bytes, name: str, table: Table, options: ReadOptions) -
             f"{name}: without a header, quotes are part of the values, as in Hive. "
             "If they enclose cells, give --quotes."
         )
-    nulled = [blanked(pc.equal(column, form.null), column) for column in columns]
-    cells = Cells(name, list(zip(table.names, nulled, strict=False)), len(columns[0]), text.place, notes)
-    return total_rows.rows_only(cells, options, uneven)
+    nulled = [null_where(pc.equal(column, text_format.null), column) for column in columns]
+    cells = Cells(name, list(zip(table.names, nulled, strict=False)), len(columns[0]), text.locate, notes)
+    return total_rows.drop_non_data_rows(cells, options, uneven)

@@ -1,4 +1,4 @@
-"""Cut delimited text into fields, and tell whether its quotes are syntax or text."""
+"""Split delimited text into fields, and detect whether its quotes are syntax or part of the values."""
 
 import csv
 import io
@@ -15,23 +15,25 @@ import pyarrow.csv
 
 from sqlkit.errors import InputError
 from sqlkit.output.text import pluralize
-from sqlkit.readers.cells import first_true, quote_value
+from sqlkit.readers.cells import RowLocation, first_true, quote_value
 from sqlkit.readers.file_bytes import MAX_VALUES, MB, check_count
-from sqlkit.readers.values.null_markers import WORDS
+from sqlkit.readers.values.null_markers import NULL_WORDS
 
 MAX_COLUMNS = 16_384
 QUOTED = "\0"
-"""Put before a marker of NULL that stood in quotes, since parsers do not tell. No file has this character."""
-_BATCH = 50_000
-# hive -e, mysql -B and sqlite3 write these with no quoting.
-_OFTEN_BARE = "\t|\x01"
+"""Marks a NULL marker that was quoted, since parsers do not report that. `to_utf8` refuses it in a file."""
+_BATCH_ROWS = 50_000
+# hive -e, mysql -B and sqlite3 use these delimiters, and do not quote.
+_OFTEN_UNQUOTED = "\t|\x01"
 _QUOTED_CELL = r'"(?:[^"]++|"")*+"'
-_AS_TEXT = "If quotes are just text in this file, give --no-quotes."
+_NO_QUOTES_ADVICE = "If quotes are just text in this file, give --no-quotes."
 csv.field_size_limit(max(csv.field_size_limit(), 16 * MB))
 
 
 @dataclass(frozen=True)
-class Text:
+class DelimitedText:
+    """UTF-8 text with its delimiter and its quoting. Arrow splits regular text, and the csv module the rest."""
+
     name: str
     data: bytes
     delimiter: str
@@ -41,10 +43,10 @@ class Text:
     skipped: int = 0
     """How many lines of the file come before `data`."""
     quotes_all: bool = False
-    """Whether its writer quotes every text, so that a row of nothing but "" is blank."""
+    """Whether every text is quoted, so that a row with only "" in it is blank."""
 
     def rows(self, strict: bool = True) -> Iterator[tuple[int, int, list[str]]]:
-        """Each row that is not blank, after its first and last line."""
+        """Yield the first line, the last line and the cells of each row that is not blank."""
         reader = csv.reader(
             io.TextIOWrapper(io.BytesIO(self.data), "utf-8", newline=""),
             delimiter=self.delimiter,
@@ -64,14 +66,14 @@ class Text:
                 if "limit" in str(error)
                 else 'a quoted cell does not end with its quote. Close it, and write a quote inside it as ""'
             )
-            raise InputError(f"{self.name}, line {end + 1}: {problem}. {_AS_TEXT}") from None
+            raise InputError(f"{problem}. {_NO_QUOTES_ADVICE}", file=self.name, line=end + 1) from error
 
-    def place(self, index: int) -> str:
-        return f"line {next(islice(self.rows(), index, None))[0]}"
+    def locate(self, index: int) -> RowLocation:
+        return RowLocation(next(islice(self.rows(), index, None))[0])
 
     def is_unquoted(self, width: int) -> bool:
-        """Whether it has quotes that no quoting program would write, and its rows are whole without them."""
-        if self.delimiter not in _OFTEN_BARE or self.quotes_all or not self._has(rf'(^|[{self._ends}])"'):
+        """Return whether the quotes are text: no CSV writer would place them so, and the rows fit without them."""
+        if self.delimiter not in _OFTEN_UNQUOTED or self.quotes_all or not self._has(rf'(^|[{self._ends}])"'):
             return False
         if self._consists_of(rf'"(?:[^"]|"")*"|="[^"]*"|[^"{self._ends}]*'):
             return False
@@ -80,8 +82,8 @@ class Text:
             len(row) == width for _, _, row in replace(self, quoted=False).rows()
         )
 
-    def marked(self, null: str) -> "Text":
-        """With QUOTED before each marker that stands in quotes, and no padding after a closing quote."""
+    def mark_quoted_nulls(self, null: str) -> "DelimitedText":
+        """Put `QUOTED` before each quoted NULL marker, and remove the padding after closing quotes."""
         if not self.quoted or self.spaced or not self.delimiter.isascii() or b'"' not in self.data:
             return self
         text, ends = self, self._ends
@@ -89,13 +91,13 @@ class Text:
         if self._has(f'"[{padding}]+([{ends}]|$)') and not self._well_quoted():
             padded = rf"(?<![^{ends}])({_QUOTED_CELL})[{padding}]*".encode()
             text = replace(self, data=re.sub(padded, rb"\1", self.data))
-        markers = "|".join("".join(rf"\x{b:02x}" for b in word.encode()) for word in ("", null, *WORDS))
+        markers = "|".join("".join(rf"\x{b:02x}" for b in word.encode()) for word in ("", null, *NULL_WORDS))
         if not text._has(f'(^|[{ends}])"({markers})"([{ends}]|$)'):
             return text
         mark = rf"\x{ord(self.delimiter):02x}"
         bare = rf"(^|[{ends}])({markers.strip('|')})([{ends}]|$)|{mark}([{ends}]|$)|(^|[\r\n]){mark}"
         if self.quotes_all and not text._has(bare):
-            # Its quotes tell nothing, and marking them is slow.
+            # No marker is bare, so the quotes distinguish nothing, and marking is slow.
             return text
         wanted = f'"(?:{markers})"(?![^{ends}])'
         until = f'((?:[^"]++|(?<=[^{ends}])"|(?!{wanted}){_QUOTED_CELL})*+)(?:({wanted})|.*)'
@@ -105,38 +107,44 @@ class Text:
             text, data=pattern.sub(lambda m: m[1] + opening + m[2][1:] if m[2] else m[0], text.data)
         )
 
-    def columns(self, width: int, expected: str, footer: int) -> tuple[list[pa.Array], dict[int, str]]:
-        """The cells of the rows that `rows` gives, and the faults of uneven rows among the last `footer`."""
+    def columns(self, width: int, expected: str, footer: int) -> tuple[list[pa.Array], dict[int, InputError]]:
+        """Return the cells as columns, and an error for each row with a wrong number of fields.
+
+        Such a row is refused at once, unless it is among the last `footer` rows, where it may be part of a
+        footer.
+        """
         if width > MAX_COLUMNS:
             raise InputError(f"{self.name} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
         if self.lines * width > MAX_VALUES:
-            # Blank lines, and those inside a quoted cell, are no rows.
+            # Blank lines, and those inside a quoted cell, are not rows.
             check_count(self.name, self.data.count(self.delimiter.encode()) + self.lines)
         if not self.spaced and self.delimiter.isascii() and self._well_quoted():
             with suppress(pa.ArrowInvalid):
-                return self._regular_columns(width), {}
-        # Arrow cannot say on which line a fault is, nor take rows of uneven length.
-        uneven: dict[int, str] = {}
-        rows, chunks = self._fitted(width, expected, footer, uneven), []
-        while batch := list(islice(rows, _BATCH)):
+                return self._columns_by_arrow(width), {}
+        # Arrow cannot report the line of an error, and cannot read rows of uneven length.
+        uneven: dict[int, InputError] = {}
+        rows, chunks = self._rows_of_width(width, expected, footer, uneven), []
+        while batch := list(islice(rows, _BATCH_ROWS)):
             chunks.append([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)])
         parts = ([chunk[i] for chunk in chunks] for i in range(width))
         return [pa.chunked_array(part, pa.string()).combine_chunks() for part in parts], uneven
 
-    def check_swallowed(self, columns: list[pa.Array]) -> list[str]:
-        """Where a quoted cell's lines are whole rows, a stray quote may have swallowed them."""
+    def check_stray_quotes(self, columns: list[pa.Array]) -> list[str]:
+        """Warn of, or refuse, a quoted cell whose lines look like rows: a stray quote may have joined them."""
         if not self.quoted or self.quotes_all or len(columns[0]) >= self.lines or b'"' not in self.data:
             return []
         for column in columns:
-            cells = column.filter(broken := pc.match_substring_regex(column, r"[\r\n]"))
+            cells = column.filter(multiline := pc.match_substring_regex(column, r"[\r\n]"))
             gaps = pc.multiply(pc.count_substring_regex(cells, r"[\r\n]+"), len(columns) - 1)
-            if (found := first_true(pc.equal(pc.count_substring(cells, self.delimiter), gaps))) is None:
+            if (index := first_true(pc.equal(pc.count_substring(cells, self.delimiter), gaps))) is None:
                 continue
-            place = self.place(pc.indices_nonzero(broken)[found].as_py())
-            problem = f"{self.name}, {place}: a quote makes one cell of several lines that look like rows."
-            if self.delimiter in _OFTEN_BARE or self.name.lower().removesuffix(".gz").endswith(".tsv"):
-                raise InputError(f"{problem} {_AS_TEXT} If it is one cell, give --quotes.")
-            return [f"{problem} {_AS_TEXT}"]
+            row = self.locate(pc.indices_nonzero(multiline)[index].as_py())
+            problem = f"a quote makes one cell of several lines that look like rows. {_NO_QUOTES_ADVICE}"
+            if self.delimiter in _OFTEN_UNQUOTED or self.name.lower().removesuffix(".gz").endswith(".tsv"):
+                raise InputError(
+                    f"{problem} If it is one cell, give --quotes.", file=self.name, line=row.line
+                )
+            return [f"{self.name}, {row}: {problem}"]
         return []
 
     @cached_property
@@ -145,10 +153,11 @@ class Text:
 
     @property
     def _ends(self) -> str:
+        """The characters that end a cell, for use in a regex class."""
         return rf"\x{ord(self.delimiter):02x}\r\n"
 
     def _has(self, pattern: str) -> bool:
-        """Every pattern here is about quotes, and most files have none."""
+        """Search for a pattern about quotes. Most files have no quote, and are not searched."""
         if b'"' not in self.data:
             return False
         return bool(pc.match_substring_regex(pa.array([self.data], pa.large_binary()), pattern)[0].as_py())
@@ -157,12 +166,12 @@ class Text:
         return self._has(rf"\A(?:{cell})(?:[{self._ends}](?:{cell}))*\z")
 
     def _well_quoted(self) -> bool:
-        """Arrow would let an unclosed quote swallow the lines after it."""
+        """Return whether every quoted cell is closed. Arrow would let an open quote take in the next lines."""
         if not self.quoted or b'"' not in self.data:
             return True
         return self._consists_of(f'"(?:[^"]|"")*"|[^"{self._ends}][^{self._ends}]*|')
 
-    def _regular_columns(self, width: int) -> list[pa.Array]:
+    def _columns_by_arrow(self, width: int) -> list[pa.Array]:
         names = [str(number) for number in range(width)]
         read = pyarrow.csv.read_csv(
             pa.BufferReader(self.data),
@@ -182,17 +191,19 @@ class Text:
             read = read.filter(pc.invert(blank))
         return [column.combine_chunks() for column in read.columns]
 
-    def _fitted(self, width: int, expected: str, footer: int, uneven: dict[int, str]) -> Iterator[list[str]]:
+    def _rows_of_width(
+        self, width: int, expected: str, footer: int, uneven: dict[int, InputError]
+    ) -> Iterator[list[str]]:
         first = None
         for index, (line, end, row) in enumerate(self.rows()):
             if len(row) < width or "".join(row[width:]).replace(QUOTED, "").strip():
                 hint = f" Quote a value that holds {self.delimiter!r}." if self.quoted and row[width:] else ""
-                uneven[index] = (
-                    f"{self.name}, line {line}: {quote_value(self.delimiter.join(row).replace(QUOTED, ''))} has "
-                    f"{pluralize(len(row), 'field')}, but {expected}.{f' {_AS_TEXT}' if end > line else hint}"
-                )
+                text = quote_value(self.delimiter.join(row).replace(QUOTED, ""))
+                hint = f" {_NO_QUOTES_ADVICE}" if end > line else hint
+                problem = f"{text} has {pluralize(len(row), 'field')}, but {expected}.{hint}"
+                uneven[index] = InputError(problem, file=self.name, line=line)
                 first = index if first is None else first
                 row += [""] * width
             if first is not None and index >= first + footer:
-                raise InputError(uneven[first])
+                raise uneven[first]
             yield row[:width]

@@ -1,4 +1,4 @@
-"""Parquet files."""
+"""Read Parquet files. Their unpacked size is checked first, since a small file can hold huge data."""
 
 from collections.abc import Iterator
 
@@ -8,15 +8,15 @@ import pyarrow.parquet as pq
 
 from sqlkit.errors import InputError
 from sqlkit.readers import file_bytes
-from sqlkit.readers.cells import Cells
+from sqlkit.readers.cells import Cells, RowLocation
 
 
 def read(data: bytes, name: str) -> Cells:
     try:
         file, size = pq.ParquetFile(pa.BufferReader(data)), 0
         _check_metadata(file, name)
-        for more in _repeated_text_sizes(data, file):
-            file_bytes.check_size(name, size := size + more, file_bytes.MAX_BYTES, "an unpacked file")
+        for text_size in _repeated_text_sizes(data, file):
+            file_bytes.check_size(name, size := size + text_size, file_bytes.MAX_BYTES, "an unpacked file")
         batches, size = [], 0
         for batch in file.iter_batches(batch_size=2048):
             file_bytes.check_size(name, size := size + batch.nbytes, file_bytes.MAX_BYTES, "an unpacked file")
@@ -26,13 +26,13 @@ def read(data: bytes, name: str) -> Cells:
     except MemoryError:
         raise
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{name} is a damaged or incomplete Parquet file: {error}") from None
+        raise InputError(f"{name} is a damaged or incomplete Parquet file: {error}") from error
     columns = [
         (heading, column.combine_chunks())
         for heading, column in zip(rows.column_names, rows.columns, strict=True)
         if not heading.startswith("__index_level_")
     ]
-    return Cells(name, columns, rows.num_rows, lambda index: f"row {index + 1}", typed=True)
+    return Cells(name, columns, rows.num_rows, lambda index: RowLocation(part=f"row {index + 1}"), typed=True)
 
 
 def _chunks(file: pq.ParquetFile) -> Iterator[tuple[pq.ColumnSchema, pq.ColumnChunkMetaData]]:
@@ -51,7 +51,10 @@ def _check_metadata(file: pq.ParquetFile, name: str) -> None:
 
 
 def _repeated_text_sizes(data: bytes, file: pq.ParquetFile) -> Iterator[int]:
-    """A dictionary holds a long text once, however many rows have it. This measures without copying it."""
+    """Yield the decoded sizes of dictionary-encoded text, without decoding it.
+
+    A dictionary stores a long text once, however many rows have it, so the metadata does not show this size.
+    """
     encodings: dict[str, str] = {}
     for leaf, chunk in _chunks(file):
         if leaf.physical_type == "BYTE_ARRAY":

@@ -1,11 +1,13 @@
-"""Excel workbooks."""
+"""Read Excel workbooks (xlsx) with calamine."""
 
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import pairwise
 from typing import Any
 from xml.etree import ElementTree
 
@@ -13,28 +15,127 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names
-from sqlkit.readers.cells import Cells
-from sqlkit.readers.file_bytes import check_size
+from sqlkit.readers.cells import Cells, RowLocation
+from sqlkit.readers.file_bytes import MB, check_size
 from sqlkit.readers.formats import total_rows
-from sqlkit.readers.formats.sheet_xml import MAX_UNPACKED, SheetXml
-from sqlkit.readers.headers import HEADER_ROWS, Names, header_index, numbered, skipped_notes, title_notes
+from sqlkit.readers.headers import (
+    HEADER_ROWS,
+    NameMatcher,
+    guess_header_index,
+    numbered_headings,
+    skipped_notes,
+    title_notes,
+)
 from sqlkit.readers.options import ReadOptions
 from sqlkit.sql.tables import Table
 
+MAX_AREA = 30_000_000
+MAX_UNPACKED = 512 * MB
+_CELL = rb'c r="([A-Z]+)(\d+)"'
+_ERROR = rb'[^>]* t="e"[^>]*>(?:<f\b[^>]*(?:/>|>[^<]*</f>))?(?:<v>([^<]*))?'
+_UNCALCULATED = rb'(?![^>]* t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>%s)?</c>'
+_SHARED = rb' t="s"[^>]*>\s*<(?:\w+:)?v>(\d+)'
+# The first section of a format, with the padding that Excel adds to it.
+_ZEROS = re.compile(r"(00+)(_.|\\ )?(;.*)?")
+
+
+class SheetXml:
+    """Reads from a sheet's XML what calamine does not report. Rows and columns count from 1."""
+
+    def __init__(self, archive: zipfile.ZipFile, title: str) -> None:
+        self._archive, self._title = archive, title
+        sheet = {s.get("name"): s for s in self._find("workbook.xml", "sheet")}[title]
+        key = {attribute.rpartition("}")[2]: value for attribute, value in sheet.items()}["id"]
+        relations = self._find("_rels/workbook.xml.rels", "Relationship")
+        target = {relation.get("Id"): relation.get("Target", "") for relation in relations}[key]
+        self._xml = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+
+    def check_area(self, name: str) -> None:
+        """Refuse a huge sheet. calamine allocates the whole rectangle, and ends the process if it cannot."""
+        height, letters = 0, set()
+        for cell in re.finditer(rb' r="([A-Z]+)(\d+)"[^>/]*>', self._xml):
+            height = max(height, int(cell[2]))
+            letters.add(cell[1])
+        if height * (width := max(map(_column_number, letters), default=0)) > MAX_AREA:
+            raise InputError(
+                f"it spans {height:,} rows by {width:,} columns; the limit is {MAX_AREA:,} cells. "
+                "Delete stray cells, or save it as CSV.",
+                file=name,
+                part=f"sheet {self._title}",
+            )
+
+    def check_text(self, name: str) -> None:
+        """Refuse a sheet with too much text. A workbook stores a text once, but calamine copies it per cell."""
+        if "xl/sharedStrings.xml" not in self._archive.namelist():
+            return
+        starts = re.finditer(rb"<(?:\w+:)?si\b|\Z", self._archive.read("xl/sharedStrings.xml"))
+        sizes = [after.start() - text.start() for text, after in pairwise(starts)]
+        if max(sizes, default=0) * self._xml.count(b' t="s"') > MAX_UNPACKED:
+            used = (int(cell[1]) for cell in re.finditer(_SHARED, self._xml))
+            size = sum(sizes[n] for n in used if n < len(sizes))
+            check_size(f"{name}, sheet {self._title}", size, MAX_UNPACKED, "a sheet's text")
+
+    @property
+    def counts_from_1904(self) -> bool:
+        return any(
+            setting.get("date1904") in ("1", "true") for setting in self._find("workbook.xml", "workbookPr")
+        )
+
+    @property
+    def hides_rows(self) -> bool:
+        return b" hidden=" in self._xml and bool(re.search(rb'row [^>]*hidden="(1|true)"[^>/]*>', self._xml))
+
+    def error_cells(self) -> Iterator[tuple[int, int, str]]:
+        """Yield the row, column and error text of each error or uncalculated formula.
+
+        calamine returns these cells as empty. The text of an uncalculated formula is "".
+        """
+        if b' t="e"' in self._xml or b"<f" in self._xml:
+            # Programs that cannot calculate write 0, and ask Excel to do it on opening.
+            stale = any(
+                c.get("fullCalcOnLoad") in ("1", "true") for c in self._find("workbook.xml", "calcPr")
+            )
+            uncalculated = _UNCALCULATED % (b"|<v>0</v>" * stale)
+            for cell in re.finditer(rb"%s(?:%s|%s)" % (_CELL, _ERROR, uncalculated), self._xml):
+                yield int(cell[2]), _column_number(cell[1]), (cell[3] or b"").decode(errors="replace")
+
+    def zero_padded_cells(self) -> Iterator[tuple[int, int, int]]:
+        """Yield the row, column and number of digits of each cell whose format shows 1 as 000001."""
+        if "xl/styles.xml" not in self._archive.namelist():
+            return
+        codes = {
+            f.get("numFmtId"): f.get("formatCode", "") for f in self._find("styles.xml", "numFmts/{*}numFmt")
+        }
+        digits = {
+            b"%d" % number: len(zeros[1])
+            for number, style in enumerate(self._find("styles.xml", "cellXfs/{*}xf"))
+            if (zeros := _ZEROS.fullmatch(codes.get(style.get("numFmtId"), "")))
+        }
+        if digits:
+            for cell in re.finditer(rb'%s[^>]* s="(%s)"' % (_CELL, b"|".join(digits)), self._xml):
+                yield int(cell[2]), _column_number(cell[1]), digits[cell[3]]
+
+    def _find(self, part: str, path: str) -> list[ElementTree.Element]:
+        return ElementTree.fromstring(self._archive.read(f"xl/{part}")).findall(f".//{{*}}{path}")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+
 
 def read(data: bytes, name: str, table: Table | None, options: ReadOptions) -> Cells:
-    with _workbook(data, name) as (book, archive):
-        cells = _read(book, archive, name, table, options)
-    return total_rows.rows_only(cells, options, {})
+    with _open_workbook(data, name) as (book, archive):
+        cells = _read_best_sheet(book, archive, name, table, options)
+    return total_rows.drop_non_data_rows(cells, options, {})
 
 
 def sheet_names(data: bytes, name: str) -> list[str]:
-    with _workbook(data, name) as (book, _):
+    with _open_workbook(data, name) as (book, _):
         return [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
 
 
 @contextmanager
-def _workbook(data: bytes, name: str) -> Iterator[tuple[CalamineWorkbook, zipfile.ZipFile]]:
+def _open_workbook(data: bytes, name: str) -> Iterator[tuple[CalamineWorkbook, zipfile.ZipFile]]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if "xl/workbook.xml" not in archive.namelist():
@@ -59,12 +160,13 @@ def _workbook(data: bytes, name: str) -> Iterator[tuple[CalamineWorkbook, zipfil
         EOFError,
         ValueError,
     ) as error:
-        raise InputError(f"{name} is a damaged or incomplete workbook: {error}.") from None
+        raise InputError(f"{name} is a damaged or incomplete workbook: {error}.") from error
 
 
-def _read(
+def _read_best_sheet(
     book: CalamineWorkbook, archive: zipfile.ZipFile, name: str, table: Table | None, options: ReadOptions
 ) -> Cells:
+    """Choose the sheet and the header row that name the most of the table's columns, and read the rows."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if options.sheet is None:
         wanted = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -73,48 +175,55 @@ def _read(
             f"{name} has no sheet '{options.sheet}'; it has {join_names([s.name for s in sheets])}."
         )
     if table is None:
-        cells = _alone(_opened(book, archive, name, wanted), name, options)
+        cells = _read_without_table(_open_sheets(book, archive, name, wanted), name, options)
         cells.notes += [f"{name}: read only the sheet {cells.sheet}."] * (len(wanted) > 1)
         return cells
     if not options.header:
-        raise InputError(f"{name}: a workbook needs a header row; leave out --no-header.")
-    names, found, told = Names.of(table), [], options.header_line
-    for sheet, xml in _opened(book, archive, name, wanted):
+        raise InputError("a workbook needs a header row; leave out --no-header.", file=name)
+    names, candidates, header_line = NameMatcher.of(table), [], options.header_line
+    for sheet, xml in _open_sheets(book, archive, name, wanted):
         top = _top_rows(sheet)
-        scores = [names.score(row, n == (told or 1)) * (told in (None, n)) for n, row in enumerate(top, 1)]
+        scores = [
+            names.score(row, n == (header_line or 1)) * (header_line in (None, n))
+            for n, row in enumerate(top, 1)
+        ]
         if any(scores):
-            found.append((max(scores), sheet, top[: scores.index(max(scores)) + 1], xml))
-    if not found:
-        which = f"row {told} does not name" if told else "no row names"
-        raise InputError(f"{name}: {which} the columns of {table.short_name} ({join_names(table.names)}).")
-    # A cover or a glossary may name a column or two; a second sheet of rows names most.
-    most = max(score for score, *_ in found)
-    found = [candidate for candidate in found if 2 * candidate[0] > most]
-    if len(found) > 1:
-        titles = join_names([sheet.name for _, sheet, *_ in found])
-        raise InputError(f"{name}: the sheets {titles} all fit {table.short_name}. Choose one with --sheet.")
-    _, sheet, (*above, headings), xml = found[0]
+            candidates.append((max(scores), sheet, top[: scores.index(max(scores)) + 1], xml))
+    if not candidates:
+        problem = f"row {header_line} does not name" if header_line else "no row names"
+        raise InputError(
+            f"{problem} the columns of {table.short_name} ({join_names(table.names)}).", file=name
+        )
+    # A cover or a glossary may name a column or two; a second sheet of data names most of them.
+    best_score = max(score for score, *_ in candidates)
+    candidates = [candidate for candidate in candidates if 2 * candidate[0] > best_score]
+    if len(candidates) > 1:
+        titles = join_names([sheet.name for _, sheet, *_ in candidates])
+        raise InputError(
+            f"the sheets {titles} all fit {table.short_name}. Choose one with --sheet.", file=name
+        )
+    _, sheet, (*above, headings), xml = candidates[0]
     start = len(above) + 1
     notes = (
         skipped_notes(name, above, f"row {start}")
-        if told
+        if header_line
         else title_notes(name, above, headings, start, "row")
     )
     if len(wanted) > 1:
         notes.append(f"{name}: read only the sheet {sheet.name}.")
-    if (below := _top_rows(sheet)[start : start + 1]) and names.repeats(headings, below[0]):
+    if (below := _top_rows(sheet)[start : start + 1]) and names.continues_header(headings, below[0]):
         start += 1
         notes.append(f"{name}: skipped row {start}, which is part of the header.")
-    return _cells(sheet, xml, name, headings, start, notes, names, options)
+    return _read_rows(sheet, xml, name, headings, start, notes, names, options)
 
 
-def _opened(
+def _open_sheets(
     book: CalamineWorkbook, archive: zipfile.ZipFile, name: str, titles: list[str]
 ) -> Iterator[tuple[CalamineSheet, SheetXml]]:
     for title in titles:
         xml = SheetXml(archive, title)
-        xml.check_area(f"{name}, sheet {title}")
-        xml.check_text(f"{name}, sheet {title}")
+        xml.check_area(name)
+        xml.check_text(name)
         yield book.get_sheet_by_name(title), xml
 
 
@@ -128,39 +237,34 @@ def _top_rows(sheet: CalamineSheet) -> list[list[str]]:
     return [[f"{cell:.15g}" if type(cell) is float else str(cell) for cell in row] for row in rows]
 
 
-def _alone(sheets: Iterator[tuple[CalamineSheet, SheetXml]], name: str, options: ReadOptions) -> Cells:
-    """With no table to go by: the largest sheet, since a cover may come first."""
-    largest = max(sheets, key=lambda each: each[0].height * each[0].width, default=None)
+def _read_without_table(
+    sheets: Iterator[tuple[CalamineSheet, SheetXml]], name: str, options: ReadOptions
+) -> Cells:
+    """Read the largest sheet, since the first may be a cover."""
+    largest = max(sheets, key=lambda pair: pair[0].height * pair[0].width, default=None)
     if not largest or not (top := _top_rows(largest[0])):
         raise InputError(f"{name}{f', sheet {options.sheet},' if options.sheet else ''} is empty.")
     if not options.header:
-        return _cells(*largest, name, numbered(len(top[0])), 0, [], None, options)
-    start = options.header_line or header_index(top) + 1
+        return _read_rows(*largest, name, numbered_headings(len(top[0])), 0, [], None, options)
+    start = options.header_line or guess_header_index(top) + 1
     if start > len(top):
-        raise InputError(f"{name}: row {start} is not among its first {len(top)} rows.")
-    return _cells(
-        *largest,
-        name,
-        top[start - 1],
-        start,
-        skipped_notes(name, top[: start - 1], f"row {start}"),
-        None,
-        options,
-    )
+        raise InputError(f"row {start} is not among its first {len(top)} rows.", file=name)
+    notes = skipped_notes(name, top[: start - 1], f"row {start}")
+    return _read_rows(*largest, name, top[start - 1], start, notes, None, options)
 
 
-def _cells(
+def _read_rows(
     sheet: CalamineSheet,
     xml: SheetXml,
     name: str,
     headings: list[str],
     start: int,
     notes: list[str],
-    names: Names | None,
+    names: NameMatcher | None,
     options: ReadOptions,
 ) -> Cells:
-    """The rows below row `start`. With `names`, faults in the other columns do not count."""
-    for row, column, error in xml.without_value():
+    """Read the rows below row `start`. With `names`, errors in columns that it does not know are ignored."""
+    for row, column, error in xml.error_cells():
         if error and error in (options.null or ()):
             continue
         if row > start and column <= len(headings) and (not names or names.find(headings[column - 1])):
@@ -169,11 +273,10 @@ def _cells(
                 if error
                 else "a formula with no saved result. Open the workbook in Excel, and save it."
             )
-            raise InputError(
-                f"{name}, sheet {sheet.name}, row {row}, column {headings[column - 1]}: it holds {problem}"
-            )
+            cell_name = f"sheet {sheet.name}, row {row}, column {headings[column - 1]}"
+            raise InputError(f"it holds {problem}", file=name, part=cell_name)
     grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for row, column, digits in xml.zero_padded():
+    for row, column, digits in xml.zero_padded_cells():
         if row <= len(grid) and column <= len(headings):
             cell = grid[row - 1][column - 1]
             if type(cell) in (int, float) and 0 <= cell < 1e15 and cell == int(cell):
@@ -193,12 +296,12 @@ def _cells(
     if xml.hides_rows:
         notes.append(f"{name}: rows that are hidden or filtered out are loaded too.")
     kept = [n for n in range(start, len(grid)) if any(type(c) is not str or c.strip() for c in grid[n])]
-    columns = [(heading, [_value(grid[n][i]) for n in kept]) for i, heading in enumerate(headings)]
+    columns = [(heading, [_cell_value(grid[n][i]) for n in kept]) for i, heading in enumerate(headings)]
     return Cells(
         name,
         columns,
         len(kept),
-        lambda i: f"sheet {sheet.name}, row {kept[i] + 1}",
+        lambda index: RowLocation(part=f"sheet {sheet.name}, row {kept[index] + 1}"),
         notes,
         workbook=True,
         sheet=sheet.name,
@@ -206,7 +309,8 @@ def _cells(
     )
 
 
-def _value(cell: object) -> object:
+def _cell_value(cell: object) -> object:
+    """Return None for an empty cell, and a duration as text such as 26:00:00."""
     if isinstance(cell, timedelta):
         hours, rest = divmod(abs(cell), timedelta(hours=1))
         return f"{'-' * (cell.days < 0)}{hours}{str(rest)[1:]}"

@@ -1,4 +1,4 @@
-"""An external table's folder, with an index of the dates in each file."""
+"""A landing folder, with a cached index of the dates in each of its files."""
 
 import hashlib
 import json
@@ -15,27 +15,32 @@ import msgspec
 import pyarrow as pa
 
 from sqlkit.errors import InputError
-from sqlkit.readers.file_bytes import MB, THREADS
+from sqlkit.readers.file_bytes import HIDDEN_PREFIXES, MB, THREADS
 from sqlkit.readers.options import FileRows
 from sqlkit.sql.tables import FILE_COLUMN, Table
 
-_FORMAT = 2
+_INDEX_FORMAT = 2
 _GROUP_BYTES = 2 * MB
 Stamp = tuple[int, int, int, int]
 _Stamps = dict[str, Stamp]
 
 
-def file_stamp(facts: os.stat_result) -> Stamp:
-    """It starts with a file's size. `cp -p`, tar and rsync can keep that and its time, but not the rest."""
-    return facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns, facts.st_ino
+def file_stamp(stat: os.stat_result) -> Stamp:
+    """Return a value that changes whenever the file does. Its first item is the size.
+
+    `cp -p`, tar and rsync can keep the size and the modification time, but not the change time and the inode.
+    """
+    return stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino
 
 
 @dataclass(frozen=True)
 class LandingFile:
+    """A summary of one file in a landing folder: its rows and its dates, or why it cannot be read."""
+
     name: str
     size: int
     rows: int = 0
-    """Rows at the level of the table's `sqlkit.file.date`; responses, if it has none."""
+    """The number of values of the table's `sqlkit.file.date` field, or else of top-level objects."""
     first: date | None = None
     last: date | None = None
     years: frozenset[int] = frozenset()
@@ -50,7 +55,9 @@ class LandingFile:
         return cls(name, size, rows, min(days, default=None), max(days, default=None), years, error)
 
 
-class _Entry(msgspec.Struct, array_like=True):
+class _IndexEntry(msgspec.Struct, array_like=True):
+    """One file in the index."""
+
     stamp: Stamp
     rows: int = 0
     spans: tuple[tuple[date, date], ...] = ()
@@ -58,17 +65,24 @@ class _Entry(msgspec.Struct, array_like=True):
     undated: bool = True
     error: str | None = None
 
-    def touches(self, first: date | None, last: date | None) -> bool:
+    def overlaps(self, first: date | None, last: date | None) -> bool:
+        """Return whether the file may have rows from `first` to `last`."""
         return self.undated or any(a <= (last or a) and b >= (first or b) for a, b in self.spans)
 
 
 class _Index(msgspec.Struct):
     format: int
     table: str
-    files: dict[str, _Entry]
+    files: dict[str, _IndexEntry]
 
 
 class Landing:
+    """The folder of JSON files behind an external table. The embedded engine reads the table through it.
+
+    Each top-level object, such as one API response, is a row. A bad value is an error. The index lets a query
+    for some dates skip the other files.
+    """
+
     def __init__(self, folder: Path, table: Table, index_path: Path) -> None:
         self.folder, self.table, self.index_path = folder, table, index_path
         self._date = table.properties.get("sqlkit.file.date", "")
@@ -78,25 +92,26 @@ class Landing:
         return [self.folder / name for name in self._stamps()]
 
     def signature(self) -> str:
+        """Return a hash that changes whenever a file is added, changed or removed."""
         return _digest(self._stamps())
 
     def read(self, first: date | None = None, last: date | None = None) -> FileRows:
-        """The responses of every file that may have rows from `first` to `last`."""
+        """Return the rows of every file that may have dates from `first` to `last`."""
         from sqlkit.readers.landing import json_files
 
         stamps = self._stamps()
-        index = self._load(stamps)
-        wanted = {n: stamp for n, stamp in stamps.items() if n not in index or index[n].touches(first, last)}
+        index = self._load_index(stamps)
+        wanted = {n: stamp for n, stamp in stamps.items() if n not in index or index[n].overlaps(first, last)}
         parts, names, unknown = [], [], set()
         for name, entry, rows, keys in self._scan(wanted, index):
             if entry.error:
                 raise InputError(entry.error)
-            if entry.touches(first, last):
+            if entry.overlaps(first, last):
                 parts.append(rows)
                 names += [_printable(name)] * len(rows)
                 unknown |= keys
         kind = pa.struct(self.table.schema)
-        columns = pa.chunked_array(_joined(parts), kind).flatten()
+        columns = pa.chunked_array(_combine_chunks(parts), kind).flatten()
         schema = self.table.schema.append(pa.field(FILE_COLUMN, pa.string()))
         return FileRows(
             pa.Table.from_arrays([*columns, pa.array(names, pa.string())], schema=schema),
@@ -105,43 +120,44 @@ class Landing:
 
     def describe(self) -> list[LandingFile]:
         stamps = self._stamps()
-        index = self._load(stamps)
+        index = self._load_index(stamps)
         for _ in self._scan({name: stamp for name, stamp in stamps.items() if name not in index}, index):
             pass
         entries = ((name, size, index[name]) for name, (size, *_) in stamps.items())
         return [LandingFile.of(name, size, e.rows, e.spans, e.error) for name, size, e in entries]
 
     def _stamps(self) -> _Stamps:
-        """Each file's stamp, by name. Hive passes over names that start with . or _ too."""
+        """Return the stamp of each file that is not hidden, by name."""
         stamps = {}
         try:
             with os.scandir(self.folder) as entries:
                 for entry in entries:
                     with suppress(FileNotFoundError):
-                        if not entry.name.startswith((".", "_")) and entry.is_file():
+                        if not entry.name.startswith(HIDDEN_PREFIXES) and entry.is_file():
                             stamps[entry.name] = file_stamp(entry.stat())
         except FileNotFoundError:
             pass
         except OSError as error:
-            raise InputError(f"The folder {self.folder} cannot be read: {error.strerror}.") from None
+            raise InputError(f"The folder {self.folder} cannot be read: {error.strerror}.") from error
         return dict(sorted(stamps.items()))
 
     def _scan(
-        self, stamps: _Stamps, index: dict[str, _Entry]
-    ) -> Iterator[tuple[str, _Entry, pa.Array, set[str]]]:
-        """Read files in order, and add what is learnt to the index, even if the caller stops early."""
+        self, stamps: _Stamps, index: dict[str, _IndexEntry]
+    ) -> Iterator[tuple[str, _IndexEntry, pa.Array, set[str]]]:
+        """Read files in order and add them to the index. The index is saved even if the caller stops early."""
         before = dict(index)
         pool = ThreadPoolExecutor(THREADS)
         try:
-            for found in pool.map(self._read_group, _groups(stamps)):
-                index.update((name, entry) for name, entry, *_ in found)
-                yield from found
+            for results in pool.map(self._read_group, _group_files(stamps)):
+                index.update((name, entry) for name, entry, *_ in results)
+                yield from results
         finally:
             pool.shutdown(cancel_futures=True)
             if index != before:
-                self._save(index)
+                self._save_index(index)
 
-    def _read_group(self, stamps: _Stamps) -> list[tuple[str, _Entry, pa.Array, set[str]]]:
+    def _read_group(self, stamps: _Stamps) -> list[tuple[str, _IndexEntry, pa.Array, set[str]]]:
+        """Read several files in one call. After an error, read them one by one to find the bad file."""
         from sqlkit.readers.landing import json_files
 
         path = json_files.field_path(self.table, self._date) if self._date else []
@@ -149,32 +165,34 @@ class Landing:
             parts, unknown = json_files.read([self.folder / name for name in stamps], self.table)
         except InputError as error:
             if len(stamps) > 1:
-                return [found for name in stamps for found in self._read_group({name: stamps[name]})]
-            return [(name, _Entry(stamp, error=str(error)), None, set()) for name, stamp in stamps.items()]
+                return [result for name in stamps for result in self._read_group({name: stamps[name]})]
+            return [
+                (name, _IndexEntry(stamp, error=str(error)), None, set()) for name, stamp in stamps.items()
+            ]
         return [
-            (name, _Entry(stamp, *json_files.date_spans(rows, path)), rows, unknown)
+            (name, _IndexEntry(stamp, *json_files.date_spans(rows, path)), rows, unknown)
             for (name, stamp), rows in zip(stamps.items(), parts, strict=True)
         ]
 
-    def _load(self, stamps: _Stamps) -> dict[str, _Entry]:
+    def _load_index(self, stamps: _Stamps) -> dict[str, _IndexEntry]:
         with suppress(OSError, ValueError, msgspec.DecodeError):
             index = msgspec.json.decode(self.index_path.read_bytes(), type=_Index)
-            if (index.format, index.table) == (_FORMAT, self._shape):
+            if (index.format, index.table) == (_INDEX_FORMAT, self._shape):
                 return {name: entry for name, entry in index.files.items() if stamps.get(name) == entry.stamp}
         return {}
 
-    def _save(self, files: dict[str, _Entry]) -> None:
+    def _save_index(self, files: dict[str, _IndexEntry]) -> None:
         files = {name: entry for name, entry in files.items() if name == _printable(name)}
         # Only a cache: a read-only or full disk must not fail a read.
         with suppress(OSError, UnicodeError):
             self.index_path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.index_path.parent) as scratch:
                 new = Path(scratch, "index")
-                new.write_bytes(msgspec.json.encode(_Index(_FORMAT, self._shape, files)))
+                new.write_bytes(msgspec.json.encode(_Index(_INDEX_FORMAT, self._shape, files)))
                 new.replace(self.index_path)
 
 
-def _groups(stamps: _Stamps) -> Iterator[_Stamps]:
+def _group_files(stamps: _Stamps) -> Iterator[_Stamps]:
     group: _Stamps = {}
     size = 0
     for name, stamp in stamps.items():
@@ -187,8 +205,8 @@ def _groups(stamps: _Stamps) -> Iterator[_Stamps]:
         yield group
 
 
-def _joined(parts: list[pa.Array]) -> list[pa.Array]:
-    """Thousands of tiny chunks would slow the engine down."""
+def _combine_chunks(parts: list[pa.Array]) -> list[pa.Array]:
+    """Concatenate many small arrays, since thousands of tiny chunks would slow the engine down."""
     return (
         [pa.concat_arrays(parts[i : i + 256]) for i in range(0, len(parts), 256)]
         if len(parts) > 512
@@ -197,7 +215,7 @@ def _joined(parts: list[pa.Array]) -> list[pa.Array]:
 
 
 def _printable(name: str) -> str:
-    """A name that another system wrote may not be Unicode."""
+    """Escape a file name that is not valid Unicode, as one from another system may be."""
     return name.encode(errors="backslashreplace").decode()
 
 

@@ -1,4 +1,7 @@
-"""Large JSON as Arrow structs, without a Python object for each value."""
+"""The fast path for JSON: parse objects straight into Arrow structs, without a Python object per value.
+
+A batch that Arrow cannot read exactly falls back to the standard parser.
+"""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,37 +14,37 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from sqlkit.project.redaction import with_redaction
-from sqlkit.readers.cells import BadValue, Style
+from sqlkit.readers.cells import BadValue, ValueStyle
 from sqlkit.readers.file_bytes import MB, THREADS
-from sqlkit.readers.formats.json_rows import DECODER
-from sqlkit.readers.headers import Names
+from sqlkit.readers.formats.json_rows import JSON_DECODER
+from sqlkit.readers.headers import NameMatcher
 from sqlkit.readers.values import convert
 
 BATCH_BYTES = 4 * MB
 Json = bytes | msgspec.Raw
 
 
-class _Irregular(Exception):
-    """Arrow's reading cannot be used; the exact reader must decide."""
+class _NeedsSlowPath(Exception):
+    """Arrow's result cannot be used, so the batch must be read with the standard parser."""
 
 
-def read(texts: Sequence[Json], kind: pa.DataType, style: Style, path: str = "") -> pa.Array:
-    """Each of `texts`, which is valid JSON, as a struct of type `kind`."""
+def read(texts: Sequence[Json], kind: pa.DataType, style: ValueStyle, path: str = "") -> pa.Array:
+    """Parse each of `texts`, which is valid JSON, as a struct of type `kind`."""
 
-    def part(span: slice) -> pa.Array:
+    def read_span(span: slice) -> pa.Array:
         try:
             if len(texts[span.start]) > BATCH_BYTES:
-                return _cut_up(texts[span.start], kind, style, path)
-            return _batch(texts[span], kind, style, path)
+                return _read_huge_object(texts[span.start], kind, style, path)
+            return _read_batch(texts[span], kind, style, path)
         except BadValue as bad:
             bad.index += span.start
             raise
 
     spans = list(_batches(texts))
     if len(spans) == 1:
-        return part(spans[0])
+        return read_span(spans[0])
     with ThreadPoolExecutor(THREADS) as pool:
-        return pa.chunked_array(list(pool.map(with_redaction(part), spans)), kind).combine_chunks()
+        return pa.chunked_array(list(pool.map(with_redaction(read_span), spans)), kind).combine_chunks()
 
 
 def _batches(texts: Sequence[Json]) -> Iterator[slice]:
@@ -55,9 +58,9 @@ def _batches(texts: Sequence[Json]) -> Iterator[slice]:
         yield slice(start, len(texts))
 
 
-def _cut_up(text: Json, kind: pa.DataType, style: Style, path: str) -> pa.Array:
-    """One huge object: its lists of structs are read in batches, which keeps memory down."""
-    names, lists = Names(kind.names), {}
+def _read_huge_object(text: Json, kind: pa.DataType, style: ValueStyle, path: str) -> pa.Array:
+    """Read one huge object. Its lists of structs are read in batches, to save memory."""
+    names, lists = NameMatcher(kind.names), {}
     try:
         members = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
         known = [name for name in map(names.find, members) if name]
@@ -72,45 +75,48 @@ def _cut_up(text: Json, kind: pa.DataType, style: Style, path: str) -> pa.Array:
                 and len(members[key]) > 4
             ):
                 items = msgspec.json.decode(members.pop(key), type=list[msgspec.Raw])
-                with convert.under(name), convert.within([0, len(items)]):
+                with convert.inside_field(name), convert.inside_lists([0, len(items)]):
                     rows = read(items, inner.value_type, style, f"{path}.{name}")
                 lists[name] = pa.ListArray.from_arrays([0, len(rows)], rows, inner)
     except msgspec.DecodeError:
-        return _batch([text], kind, style, path)
-    rest = _batch([msgspec.json.encode(members)], kind, style, path)
+        return _read_batch([text], kind, style, path)
+    rest = _read_batch([msgspec.json.encode(members)], kind, style, path)
     return pa.StructArray.from_arrays(
         [lists.get(name, rest.field(name)) for name in kind.names], fields=list(kind)
     )
 
 
-def _batch(texts: Sequence[Json], kind: pa.DataType, style: Style, path: str) -> pa.Array:
+def _read_batch(texts: Sequence[Json], kind: pa.DataType, style: ValueStyle, path: str) -> pa.Array:
     data = b"\n".join(texts)
-    # Arrow takes only objects. It tries the table's keys, then the file's.
+    # Arrow reads only objects. Try the table's field names first, and then the keys as the file has them.
     for unexpected in ("error", "infer") if all(memoryview(text)[0] == ord("{") for text in texts) else ():
-        wire = _wire(kind, _sample(texts[0], kind) if unexpected == "infer" else None)
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError, _Irregular, BadValue):
+        parse_type = _type_to_parse(kind, _sample(texts[0], kind) if unexpected == "infer" else None)
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError, _NeedsSlowPath, BadValue):
             parsed = pyarrow.json.read_json(
                 pa.BufferReader(data),
                 pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
                 pyarrow.json.ParseOptions(
-                    explicit_schema=pa.schema(wire),
+                    explicit_schema=pa.schema(parse_type),
                     newlines_in_values=True,
                     unexpected_field_behavior=unexpected,
                 ),
             )
-            return _fit(parsed.to_struct_array().combine_chunks(), kind, style, path)
-    return convert.to_type([DECODER.decode(bytes(text).decode()) for text in texts], kind, style, path)
+            return _convert_parsed(parsed.to_struct_array().combine_chunks(), kind, style, path)
+    return convert.to_type([JSON_DECODER.decode(bytes(text).decode()) for text in texts], kind, style, path)
 
 
 def _sample(text: Json, kind: pa.DataType) -> Any:
-    """The keys of an object and of the first item in each of its lists."""
+    """Describe an object for `_type_to_parse`: its keys as written, and which of its values are strings.
+
+    Only the first item of each list is inspected.
+    """
     with suppress(msgspec.DecodeError):
         if pa.types.is_list(kind):
             return next(
                 (_sample(t, kind.value_type) for t in msgspec.json.decode(text, type=list[msgspec.Raw])), None
             )
         if pa.types.is_struct(kind):
-            names = Names(kind.names)
+            names = NameMatcher(kind.names)
             members = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
             return {
                 name: (key, _sample(raw, kind.field(name).type))
@@ -121,29 +127,32 @@ def _sample(text: Json, kind: pa.DataType) -> Any:
     return None
 
 
-def _wire(kind: pa.DataType, sample: Any) -> pa.DataType:
-    """The type for Arrow to parse: keys as the file spells them, and text where we do the reading."""
+def _type_to_parse(kind: pa.DataType, sample: Any) -> pa.DataType:
+    """Return the type for Arrow to parse: with the file's keys, and with strings where sqlkit converts."""
     if pa.types.is_struct(kind):
-        spelt = [(f.type, *(sample or {}).get(f.name, (f.name, None))) for f in kind]
-        return pa.struct((key, _wire(inner, below)) for inner, key, below in spelt)
+        fields = [(f.type, *(sample or {}).get(f.name, (f.name, None))) for f in kind]
+        return pa.struct((key, _type_to_parse(inner, below)) for inner, key, below in fields)
     if pa.types.is_list(kind):
-        return pa.list_(_wire(kind.value_type, sample))
+        return pa.list_(_type_to_parse(kind.value_type, sample))
     native = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
     return kind if native and not sample else pa.string()
 
 
-def _fit(array: pa.Array, kind: pa.DataType, style: Style, path: str) -> pa.Array:
+def _convert_parsed(array: pa.Array, kind: pa.DataType, style: ValueStyle, path: str) -> pa.Array:
+    """Convert what Arrow parsed to the table's type."""
     if pa.types.is_struct(kind):
-        # Arrow puts the keys that it was not told of last.
-        names, extra = Names(kind.names), array.type.names[kind.num_fields :]
+        # Arrow puts the keys that are not in the schema last.
+        names, extra = NameMatcher(kind.names), array.type.names[kind.num_fields :]
         if any(map(names.find, extra)):
-            raise _Irregular
-        style.unknown.update(f"{path}.{key}".lstrip(".") for key in extra)
-        children = [_fit(array.field(i), f.type, style, f"{path}.{f.name}") for i, f in enumerate(kind)]
+            raise _NeedsSlowPath
+        style.unknown_keys.update(f"{path}.{key}".lstrip(".") for key in extra)
+        children = [
+            _convert_parsed(array.field(i), f.type, style, f"{path}.{f.name}") for i, f in enumerate(kind)
+        ]
         return pa.StructArray.from_arrays(children, fields=list(kind), mask=array.is_null())
     if pa.types.is_list(kind):
-        items = _fit(array.values, kind.value_type, style, path)
+        items = _convert_parsed(array.values, kind.value_type, style, path)
         return pa.ListArray.from_arrays(array.offsets, items, kind, mask=array.is_null())
     if pa.types.is_floating(array.type) and not pc.all(pc.is_finite(array), min_count=0).as_py():
-        raise _Irregular
+        raise _NeedsSlowPath
     return convert.to_type(array, kind, style, path)

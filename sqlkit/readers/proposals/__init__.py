@@ -1,1 +1,1 @@
-"""A file that has no table yet: see it parsed, propose a table for it, or match it with one."""
+"""For the Import page: parse a file without a table, then propose a new table or match an existing one."""

@@ -1,4 +1,4 @@
-"""A table for a file: names, types, partitions and buckets."""
+"""Propose a table for a file: its names, types, partitions and buckets."""
 
 import re
 import unicodedata
@@ -16,11 +16,11 @@ from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Buckets, Column, Table, full_name
 
-MOST_PARTITIONS = 1_000
-"""Hive's own limit for the partitions that one statement may make."""
-_LONGEST_NAME = 100
-_FEWEST_ROWS_A_PARTITION = 20
-_ROWS_A_BUCKET = 100_000
+MAX_PARTITIONS = 1_000
+"""Hive's own limit for the partitions that one statement may create."""
+_MAX_NAME_LENGTH = 100
+_MIN_ROWS_PER_PARTITION = 20
+_ROWS_PER_BUCKET = 100_000
 _PERIOD_NAMES = {"dt", "ds", "pt"}
 _PERIODS = tuple(map(Period, ("yyyy-MM-dd", "yyyyMMdd", "yyyy-MM", "yyyyMM", "yyyy")))
 _TIME_NAME = re.compile(r"(^|_)(dt|ds|pt|date|day|month|year)$|日期|月份|年份")
@@ -34,6 +34,8 @@ class TableLayout:
 
 
 class TableProposal:
+    """A proposed table for a parsed file. The Import page shows it as DDL that the user can edit."""
+
     def __init__(self, parsed: ParsedFile) -> None:
         self._parsed = parsed
         self.names = _column_names(parsed.headings)
@@ -56,42 +58,44 @@ class TableProposal:
 
     @property
     def partitionable(self) -> dict[str, int]:
-        """The columns that every row has a value for, and not too many, each with its count of them."""
+        """The columns that could partition the table, each with its number of distinct values."""
         return {
-            name: len(found)
-            for name, found in self._distinct.items()
-            if len(self.names) > 1 and 0 < len(found) <= MOST_PARTITIONS and _names_partitions(found)
+            name: len(values)
+            for name, values in self._distinct.items()
+            if len(self.names) > 1 and 0 < len(values) <= MAX_PARTITIONS and _are_partition_values(values)
         }
 
     @cached_property
     def layout(self) -> TableLayout:
-        """Partitions by a period that many rows share, and if they are large, buckets by an id."""
+        """Partition by a period that many rows share. If the partitions are large, also bucket by an id."""
         rows = self._parsed.cells.count
         periods = [
             (name, count)
             for name, count in self.partitionable.items()
-            if self._period(name) and (name in _PERIOD_NAMES or 1 < count <= rows / _FEWEST_ROWS_A_PARTITION)
+            if self._period(name) and (name in _PERIOD_NAMES or 1 < count <= rows / _MIN_ROWS_PER_PARTITION)
         ]
-        by, count = min(periods, key=lambda each: each[0] not in _PERIOD_NAMES, default=("", 1))
-        keys = [name for name in self.bucketable if name != by]
+        partition, count = min(periods, key=lambda period: period[0] not in _PERIOD_NAMES, default=("", 1))
+        keys = [name for name in self.bucketable if name != partition]
         key = max(keys, key=lambda name: (name.endswith("id"), len(self._distinct[name])), default="")
-        wanted = min(rows // count // _ROWS_A_BUCKET, len(self._distinct[key]) // 10) if key else 0
-        buckets = Buckets((key,), 2 ** wanted.bit_length()) if wanted else None
-        return TableLayout((by,) if by else (), buckets)
+        bucket_count = min(rows // count // _ROWS_PER_BUCKET, len(self._distinct[key]) // 10) if key else 0
+        buckets = Buckets((key,), 2 ** bucket_count.bit_length()) if bucket_count else None
+        return TableLayout((partition,) if partition else (), buckets)
 
     def table(self, name: str, layout: TableLayout) -> Table:
         if not re.fullmatch(r"(\w+\.)?[A-Za-z]\w*", name.strip(), re.ASCII):
             raise InputError(f"'{name}' cannot name a table. Use letters, digits and _, as in sales.orders.")
         period = self._period(layout.partition_by[0]) if layout.partition_by else None
-        own = [column for column in self.columns.values() if column.name not in layout.partition_by]
-        if not own:
-            raise InputError("A table needs one column that is no partition column.")
-        parts = [self.columns[each] for each in layout.partition_by]
+        data_columns = [column for column in self.columns.values() if column.name not in layout.partition_by]
+        if not data_columns:
+            raise InputError("A table needs one column that is not a partition column.")
+        partition_columns = [self.columns[column_name] for column_name in layout.partition_by]
         if period:
-            parts[0] = Column(parts[0].name, pa.string(), parts[0].comment)
+            partition_columns[0] = Column(
+                partition_columns[0].name, pa.string(), partition_columns[0].comment
+            )
         return Table(
             full_name(name),
-            (*own, *parts),
+            (*data_columns, *partition_columns),
             layout.partition_by,
             stored_as=layout.stored_as,
             properties={"sqlkit.partition.format": period.pattern} if period else {},
@@ -110,12 +114,12 @@ class TableProposal:
             return _PERIODS[0]
         if not _TIME_NAME.search(name) and not _TIME_NAME.search(column.comment):
             return None
-        found = [str(value).removesuffix(".0") for value in self._distinct[name].to_pylist()]
-        return next((period for period in _PERIODS if all(map(period.matches, found))), None)
+        values = [str(value).removesuffix(".0") for value in self._distinct[name].to_pylist()]
+        return next((period for period in _PERIODS if all(map(period.matches, values))), None)
 
 
 def read_ddl(text: str) -> Table:
-    """The table of a proposal that may have been edited."""
+    """Parse the DDL of a proposal, which the user may have edited."""
     tables = parse_tables(text, "The DDL")
     if len(tables) != 1:
         raise InputError(f"The DDL must be one CREATE TABLE, not {len(tables)}.")
@@ -127,11 +131,11 @@ def read_ddl(text: str) -> Table:
 def require_few_partitions(rows: pa.Table, table: Table) -> None:
     if (
         table.partition_by
-        and (count := rows.group_by(list(table.partition_by)).aggregate([]).num_rows) > MOST_PARTITIONS
+        and (count := rows.group_by(list(table.partition_by)).aggregate([]).num_rows) > MAX_PARTITIONS
     ):
         raise InputError(
             f"By {', '.join(table.partition_by)} the file makes {count:,} partitions; "
-            f"the limit for a new table is {MOST_PARTITIONS:,}. Choose a coarser column."
+            f"the limit for a new table is {MAX_PARTITIONS:,}. Choose a coarser column."
         )
 
 
@@ -141,13 +145,13 @@ def _distinct_text(content: Any) -> pa.Array:
         if pa.types.is_string(content.type):
             return content
         content = content.to_pylist()
-    # The load is what refuses half a Unicode character, and says where.
-    found = {None if value is None else str(value).encode(errors="replace") for value in content}
-    return pa.array(found, pa.string())
+    # Replace half a Unicode character here. The load refuses it later, and says where it is.
+    texts = {None if value is None else str(value).encode(errors="replace") for value in content}
+    return pa.array(texts, pa.string())
 
 
-def _names_partitions(text: pa.Array) -> bool:
-    """A partition's name cannot be empty, and would lose the spaces around it."""
+def _are_partition_values(text: pa.Array) -> bool:
+    """Return whether all values can name a partition: none is empty, padded or has a control character."""
     return (
         not text.null_count and not pc.any(pc.match_substring_regex(text, r"^$|^\s|\s$|[\x00-\x1f]")).as_py()
     )
@@ -165,9 +169,9 @@ def _column_names(headings: list[str]) -> list[str]:
 
 
 def _identifier(text: str, before_digit: str) -> str:
-    """What any metastore takes: lower-case ASCII."""
+    """Return a name in lower-case ASCII, which every metastore accepts."""
     unaccented = "".join(
         c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c)
     )
-    name = "_".join(re.findall(r"[a-z0-9]+", unaccented))[:_LONGEST_NAME]
+    name = "_".join(re.findall(r"[a-z0-9]+", unaccented))[:_MAX_NAME_LENGTH]
     return f"{before_digit}{name}" if name[:1].isdigit() else name

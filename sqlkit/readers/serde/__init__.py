@@ -1,1 +1,5 @@
-"""A Hive table's own files, read as Hive reads them: a bad value is NULL, and is counted."""
+"""Read a Hive table's own files as Hive's SerDe (serializer and deserializer) does.
+
+This is the opposite of the strict loader: a bad value becomes NULL, and is counted in a warning. LOAD DATA
+and external tables use it.
+"""

@@ -1,4 +1,4 @@
-"""The folders of an external table that is read as Hive reads it."""
+"""The folders of an external table whose files are read by Hive's SerDe."""
 
 import hashlib
 from collections.abc import Mapping
@@ -9,11 +9,11 @@ from pathlib import Path
 import pyarrow as pa
 
 from sqlkit.errors import InputError
+from sqlkit.readers.file_bytes import HIDDEN_PREFIXES
 from sqlkit.readers.landing.folder import LandingFile, file_stamp
 from sqlkit.readers.options import FileRows, ReadOptions
 from sqlkit.readers.serde import hive_values, reader
-from sqlkit.readers.serde.data_files import data_files
-from sqlkit.readers.serde.read_warnings import Place, Tally
+from sqlkit.readers.serde.read_warnings import ValueSource, WarningCounter
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import FILE_COLUMN, Table
 
@@ -21,7 +21,7 @@ _ANY_YEAR = frozenset(range(date.min.year, date.max.year + 1))
 
 
 class HiveFolder:
-    """It answers as a `Landing` does, but knows nothing of its files' dates."""
+    """An external table's folders. It has the methods of `Landing`, but does not know its files' dates."""
 
     def __init__(self, folder: Path, table: Table, partitions: Mapping[Partition, Path]) -> None:
         self.folder, self.table, self._partitions = folder, table, partitions
@@ -41,41 +41,45 @@ class HiveFolder:
 
     def read(self, first: date | None = None, last: date | None = None) -> FileRows:
         files = self._files()
-        found = reader.read([file for _, file in files], self.table, {}, self.folder)
-        numbers = [pa.repeat(pa.scalar(n, pa.int32()), found.counts[f]) for n, (_, f) in enumerate(files)]
-        rows, origins = found.rows, pa.chunked_array(numbers, pa.int32())
+        result = reader.read([file for _, file in files], self.table, {}, self.folder)
+        numbers = [pa.repeat(pa.scalar(n, pa.int32()), result.counts[f]) for n, (_, f) in enumerate(files)]
+        rows, origins = result.rows, pa.chunked_array(numbers, pa.int32())
         for position, column in enumerate(map(self.table.column, self.table.partition_by)):
             texts = pa.array([partition[position] for partition, _ in files], pa.binary())
-            unreported = Place(Tally(), "", pa.repeat(0, len(files)))
+            unreported = ValueSource(WarningCounter(), "", pa.repeat(0, len(files)))
             values = hive_values.convert(texts, column.hive_type, column.type, unreported)
             rows = rows.append_column(column.name, values.take(origins))
         names = [self._name(file).encode(errors="backslashreplace") for _, file in files]
         rows = rows.append_column(FILE_COLUMN, pa.array(names, pa.string()).take(origins))
-        return FileRows(rows, [f"{self.table.short_name}: {note}" for note in found.notes])
+        return FileRows(rows, [f"{self.table.short_name}: {note}" for note in result.notes])
 
     def _files(self) -> list[tuple[Partition, Path]]:
-        return [(values, file) for values, folder in self._partitions.items() for file in data_files(folder)]
+        return [
+            (values, file)
+            for values, folder in self._partitions.items()
+            for file in reader.data_files(folder)
+        ]
 
     def _name(self, file: Path) -> str:
-        return reader.name_from(self.folder, file)
+        return reader.relative_name(self.folder, file)
 
 
 def check(path: Path, table: Table, options: ReadOptions) -> FileRows:
-    """A load, unlike LOAD DATA, lets no bad value in."""
+    """Return the rows of a file that `sqlkit load` adds to the folder. Unlike LOAD DATA, refuse bad values."""
     if table.partition_by:
         raise InputError(
             f"{table.short_name} has a folder for each partition. Put the file in the right one."
         )
-    if path.name.startswith((".", "_")):
-        raise InputError(f"{path.name}: Hive passes over names that start with . or _. Rename it.")
+    if path.name.startswith(HIDDEN_PREFIXES):
+        raise InputError("Hive ignores names that start with . or _. Rename it.", file=path.name)
     if options != ReadOptions(header=options.header):
         raise InputError(
             f"{table.short_name} keeps files as they are, so no option for reading them applies."
         )
-    found = reader.read([path], table, {}, None)
-    if found.bad_values:
+    result = reader.read([path], table, {}, None)
+    if result.bad_values:
         raise InputError(
             f"{path.name} does not fit the ROW FORMAT of {table.short_name}, which keeps files as they are. "
-            f"Read by it: {' '.join(found.notes[:3])}"
+            f"Read by it: {' '.join(result.notes[:3])}"
         )
-    return FileRows(found.rows, found.notes)
+    return FileRows(result.rows, result.notes)

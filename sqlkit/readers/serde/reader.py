@@ -1,7 +1,8 @@
-"""From files to lines, and from lines to rows by the table's SerDe."""
+"""Find a table's files, split them into lines, and read the lines with the table's SerDe."""
 
 import codecs
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,15 +11,14 @@ import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
 from sqlkit.project.redaction import redacting, redacting_only
-from sqlkit.readers.file_bytes import MB, read_bytes
-from sqlkit.readers.serde.data_files import HiveRows, data_files
+from sqlkit.readers.file_bytes import HIDDEN_PREFIXES, MB, read_bytes
 from sqlkit.readers.serde.hive_values import NeedsNanoseconds
-from sqlkit.readers.serde.json_lines import JsonReader
-from sqlkit.readers.serde.read_warnings import Place, Tally
-from sqlkit.readers.serde.text_lines import TextReader
+from sqlkit.readers.serde.json_lines import JsonSerDe
+from sqlkit.readers.serde.read_warnings import ValueSource, WarningCounter
+from sqlkit.readers.serde.text_lines import TextSerDe
 from sqlkit.sql.tables import Column, Table, sensitive_columns, with_nanoseconds
 
-_BLOCK = MB
+_BLOCK_BYTES = MB
 _COMPRESSED = (".bz2", ".deflate", ".lz4", ".lzo", ".snappy", ".zst", ".zip", ".xz")
 _OTHER_FORMATS = {
     b"PAR1\x15": "a Parquet file",
@@ -30,30 +30,62 @@ _OTHER_FORMATS = {
 }
 
 
-class _Reader(Protocol):
-    def records(self, lines: pa.Array, place: Place) -> Any: ...
+class _SerDe(Protocol):
+    """A SerDe: it splits lines into records, and converts one column of those records at a time."""
 
-    def column(self, records: Any, position: int, column: Column, place: Place) -> pa.Array: ...
+    def records(self, lines: pa.Array, source: ValueSource) -> Any: ...
+
+    def column(self, records: Any, position: int, column: Column, source: ValueSource) -> pa.Array: ...
 
 
-class _Widen(Exception):
-    """Names a column that must hold nanoseconds."""
+class _WidenColumn(Exception):
+    """The column that this names must be widened to nanoseconds, and the files read again."""
+
+
+@dataclass(frozen=True)
+class HiveRows:
+    """The rows that were read from a table's files, with the warnings about them."""
+
+    rows: pa.Table
+    """Has the `file_columns` of `table`."""
+    notes: list[str]
+    table: Table
+    """The requested table, with its timestamps widened to nanoseconds where the files have them."""
+    bad_values: int
+    counts: Mapping[Path, int]
+    """The number of rows of each file, in the order of reading."""
+
+
+def data_files(folder: Path) -> list[Path]:
+    """Return a folder's files by name, without the hidden ones. A missing folder has no files."""
+    try:
+        paths = sorted(path for path in folder.iterdir() if not path.name.startswith(HIDDEN_PREFIXES))
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise InputError(f"The folder {folder} cannot be read: {error.strerror}.") from error
+    for path in paths:
+        if path.is_dir():
+            raise InputError(f"{folder.name} holds the folder {path.name}, but Hive reads only files there.")
+        if path.is_symlink() and folder.resolve() not in path.resolve().parents:
+            raise InputError(f"{path.name} is a link that leads out of {folder.name}. Copy the file there.")
+    return paths
 
 
 def read(paths: Sequence[Path], table: Table, settings: Mapping[str, str], base: Path | None) -> HiveRows:
     files = [file for path in paths for file in (data_files(path) if path.is_dir() else [path])]
     while True:
         try:
-            return _read(files, table, _reader(table, settings), base)
-        except _Widen as widen:
+            return _read(files, table, _choose_serde(table, settings), base)
+        except _WidenColumn as widen:
             table = with_nanoseconds(table, widen.args)
 
 
-def name_from(base: Path, file: Path) -> str:
+def relative_name(base: Path, file: Path) -> str:
     return (file.relative_to(base) if file.is_relative_to(base) else file).as_posix()
 
 
-def _reader(table: Table, settings: Mapping[str, str]) -> _Reader:
+def _choose_serde(table: Table, settings: Mapping[str, str]) -> _SerDe:
     if table.setting("timestamp.formats") and any(
         "timestamp" in c.formatted_type for c in table.file_columns
     ):
@@ -61,41 +93,43 @@ def _reader(table: Table, settings: Mapping[str, str]) -> _Reader:
             f"{table.short_name}: timestamp.formats is not supported. Read such times as strings."
         )
     if table.stored_as == "json":
-        return JsonReader(table)
+        return JsonSerDe(table)
     if table.stored_as != "textfile" or table.serde:
         how = f"has the SerDe {table.serde}" if table.serde else f"is stored as {table.stored_as}"
         raise InputError(
             f"{table.short_name} {how}, and only the files of delimited text tables and JSON tables can be "
             "read here. Load the file into such a table and insert from it, or use `sqlkit load`."
         )
-    return TextReader(table, settings)
+    return TextSerDe(table, settings)
 
 
-def _read(files: Sequence[Path], table: Table, reader: _Reader, base: Path | None) -> HiveRows:
-    columns, tally = table.file_columns, Tally()
-    schema, spellings = pa.schema((c.name, c.type) for c in columns), [c.formatted_type for c in columns]
+def _read(files: Sequence[Path], table: Table, serde: _SerDe, base: Path | None) -> HiveRows:
+    columns, warnings = table.file_columns, WarningCounter()
+    schema, type_names = pa.schema((c.name, c.type) for c in columns), [c.formatted_type for c in columns]
     batches, counts, sensitive = [], {}, sensitive_columns(table)
     for file in files:
-        name = name_from(base, file) if base else file.name
+        name = relative_name(base, file) if base else file.name
         counts[file] = 0
-        for lines, numbers in _lines(_content(file, table), table):
-            place = Place(tally, name, numbers)
+        for lines, numbers in _line_blocks(_read_content(file, table), table):
+            source = ValueSource(warnings, name, numbers)
             with redacting(lambda: sensitive):
-                records, arrays = reader.records(lines, place), []
+                records, arrays = serde.records(lines, source), []
             for n, column in enumerate(columns):
                 try:
-                    within = place.in_column(column.name, spellings[n], column.name in sensitive)
+                    column_source = source.for_column(column.name, type_names[n], column.name in sensitive)
                     with redacting(lambda: sensitive), redacting_only(column.name):
-                        arrays.append(reader.column(records, n, column, within))
-                except NeedsNanoseconds:
-                    raise _Widen(column.name) from None
+                        arrays.append(serde.column(records, n, column, column_source))
+                except NeedsNanoseconds as error:
+                    raise _WidenColumn(column.name) from error
             batches.append(pa.record_batch(arrays, schema=schema))
             counts[file] += len(lines)
-    return HiveRows(pa.Table.from_batches(batches, schema), tally.notes(), table, tally.bad_values, counts)
+    return HiveRows(
+        pa.Table.from_batches(batches, schema), warnings.notes(), table, warnings.bad_values, counts
+    )
 
 
-def _content(file: Path, table: Table) -> bytes:
-    """As UTF-8, with a line feed after each line."""
+def _read_content(file: Path, table: Table) -> bytes:
+    """Return a file's content as UTF-8, with a line feed after each line."""
     if file.suffix in _COMPRESSED:
         raise InputError(
             f"{file.name} is compressed in a way that cannot be read here. Unpack it, or gzip it."
@@ -107,11 +141,11 @@ def _content(file: Path, table: Table) -> bytes:
         raise InputError(f"{file.name} is UTF-16 text, which Hive would garble. Save it as UTF-8.")
     data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if table.stored_as != "json" and (encoding := table.setting("serialization.encoding")):
-        data = _recoded(data, encoding, table)
+        data = _recode(data, encoding, table)
     return data + b"\n" if data and not data.endswith(b"\n") else data
 
 
-def _recoded(data: bytes, encoding: str, table: Table) -> bytes:
+def _recode(data: bytes, encoding: str, table: Table) -> bytes:
     try:
         if "\n".encode(encoding) == b"\n":
             return data.decode(encoding, "replace").encode()
@@ -122,12 +156,12 @@ def _recoded(data: bytes, encoding: str, table: Table) -> bytes:
     )
 
 
-def _lines(data: bytes, table: Table) -> Iterator[tuple[pa.Array, pa.Array]]:
-    """Blocks of lines, with their numbers."""
+def _line_blocks(data: bytes, table: Table) -> Iterator[tuple[pa.Array, pa.Array]]:
+    """Yield blocks of lines with their line numbers, without the header and footer that the table skips."""
     header, footer = (int(table.properties.get(f"skip.{end}.line.count", 0)) for end in ("header", "footer"))
     start, first, last = 0, 1, data.count(b"\n") - footer
     while start < len(data):
-        end = data.index(b"\n", min(start + _BLOCK, len(data) - 1))
+        end = data.index(b"\n", min(start + _BLOCK_BYTES, len(data) - 1))
         lines = pc.split_pattern(pa.array([data[start:end]], pa.binary()), b"\n").flatten()
         numbers = pa.arange(first, first + len(lines))
         start, first = end + 1, first + len(lines)

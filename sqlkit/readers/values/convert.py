@@ -1,4 +1,4 @@
-"""Give a column of any format the type that the table wants."""
+"""Convert a column from any file format to an Arrow type. Nested values are converted part by part."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -12,60 +12,72 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.project.redaction import redact_value
-from sqlkit.readers.cells import BadValue, Number, Style, blanked, first_true, merged, quote_value, refuse
-from sqlkit.readers.formats.json_rows import DECODER, Clash
-from sqlkit.readers.headers import Names
+from sqlkit.readers.cells import (
+    JSON_DECODER,
+    BadValue,
+    DuplicateKeyObject,
+    StoredNumber,
+    ValueStyle,
+    first_true,
+    merge_key_values,
+    null_where,
+    quote_value,
+    refuse_first,
+)
+from sqlkit.readers.headers import NameMatcher
 from sqlkit.readers.values import numbers, times
 from sqlkit.sql.text_rule import item_separator
-from sqlkit.sql.types import is_union, type_name
+from sqlkit.sql.types import is_number, is_union, type_name
 
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1", "是"], ["false", "f", "no", "n", "0", "否"]
-_NOTHING = ["", "NULL", "null", "\\N"]
+_NULL_TEXTS = ["", "NULL", "null", "\\N"]
 # Windows and web pages put these around the dates and numbers that are copied from them.
 _INVISIBLE = r"[\x{200b}\x{200e}\x{200f}\x{202a}-\x{202e}\x{feff}]"
 
 
-def is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+def to_type(values: Any, kind: pa.DataType, style: ValueStyle, path: str = "", depth: int = 0) -> pa.Array:
+    """Convert an Arrow array or a list to the type `kind`, or raise `BadValue`.
 
-
-def to_type(values: Any, kind: pa.DataType, style: Style, path: str = "", depth: int = 0) -> pa.Array:
-    """`values`, an Arrow array or a list, as `kind`. `path` names the column in reports."""
+    `path` names the column in notes, and `depth` is the level of nesting.
+    """
     if isinstance(values, pa.Array) and values.type == kind:
         return values
     if pa.types.is_nested(kind):
-        return _nested(values if isinstance(values, list) else values.to_pylist(), kind, style, path, depth)
-    text, stored = as_text(values, kind, style)
+        return _to_nested(
+            values if isinstance(values, list) else values.to_pylist(), kind, style, path, depth
+        )
+    text, numeric = to_text(values, kind, style)
     if pa.types.is_string(kind) or pa.types.is_binary(kind):
         return text.cast(kind)
-    text = trimmed(text)
+    text = trim(text)
     if pa.types.is_temporal(kind):
-        return times.convert(text, kind, style, stored)
+        return times.convert(text, kind, style, numeric)
     if is_number(kind):
-        return numbers.convert(text, kind, style, stored)
+        return numbers.convert(text, kind, style, numeric)
     lower = pc.utf8_lower(text)
-    refuse(
+    refuse_first(
         pc.and_not(text.is_valid(), pc.is_in(lower, pa.array(_TRUE + _FALSE))), text, "is not true or false."
     )
-    return blanked(text.is_null(), pc.is_in(lower, pa.array(_TRUE)))
+    return null_where(text.is_null(), pc.is_in(lower, pa.array(_TRUE)))
 
 
-def trimmed(text: pa.Array) -> pa.Array:
+def trim(text: pa.Array) -> pa.Array:
+    """Remove invisible characters and surrounding spaces. Empty text and the usual NULL markers become NULL."""
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.replace_substring_regex(text, _INVISIBLE, "")
     text = pc.utf8_trim_whitespace(text)
-    return blanked(pc.is_in(text, pa.array(_NOTHING)), text)
+    return null_where(pc.is_in(text, pa.array(_NULL_TEXTS)), text)
 
 
-def texts_among(values: Any) -> pa.Array:
-    """A column's text, and NULL for what its file stores as anything else."""
+def text_values(values: Any) -> pa.Array:
+    """Return a column's text values, with NULL for each value that the file stores as another type."""
     if isinstance(values, list):
         return pa.array([v if type(v) is str and v.isprintable() else None for v in values], pa.string())
     return values if pa.types.is_string(values.type) else pa.nulls(len(values), pa.string())
 
 
-def as_text(values: Any, kind: pa.DataType, style: Style) -> tuple[pa.Array, pa.Array | None]:
-    """Single values as text, and which of them the file stores as numbers."""
+def to_text(values: Any, kind: pa.DataType, style: ValueStyle) -> tuple[pa.Array, pa.Array | None]:
+    """Return scalar values as text, and a mask of those that the file stores as numbers."""
     if isinstance(values, pa.Array):
         if pa.types.is_dictionary(values.type):
             values = values.dictionary_decode()
@@ -85,23 +97,23 @@ def as_text(values: Any, kind: pa.DataType, style: Style) -> tuple[pa.Array, pa.
             values = values.cast(pa.string()).cast(pa.float64())
         values = values.to_pylist()
     kinds = set(map(type, values)) - {type(None)}
-    stored = (
+    numeric = (
         None
         if kinds <= {str}
-        else pa.array([type(v) in (Number, int, float, Decimal) for v in values], pa.bool_())
+        else pa.array([type(v) in (StoredNumber, int, float, Decimal) for v in values], pa.bool_())
     )
-    if not kinds <= {str, Number}:
-        values = [_spell(index, value, kind, style) for index, value in enumerate(values)]
+    if not kinds <= {str, StoredNumber}:
+        values = [_format_value(index, value, kind, style) for index, value in enumerate(values)]
     try:
-        return pa.array(values, pa.string()), stored
-    except UnicodeError:
+        return pa.array(values, pa.string()), numeric
+    except UnicodeError as error:
         index = next(
             i for i, text in enumerate(values) if text and text.encode(errors="replace").decode() != text
         )
-        raise BadValue(index, f"{quote_value(values[index])} holds half of a Unicode character.") from None
+        raise BadValue(index, f"{quote_value(values[index])} holds half of a Unicode character.") from error
 
 
-def _spell(index: int, value: object, kind: pa.DataType, style: Style) -> str | None:
+def _format_value(index: int, value: object, kind: pa.DataType, style: ValueStyle) -> str | None:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool):
@@ -114,20 +126,22 @@ def _spell(index: int, value: object, kind: pa.DataType, style: Style) -> str | 
             raise BadValue(
                 index, f"{digits} is stored as a float and may have lost digits. Store the column as text."
             )
-        # Excel keeps 15 digits; what its sums leave beyond them is noise.
+        # Excel keeps 15 digits; any further digits are floating-point noise.
         return format(Decimal(f"{value:.15g}" if style.workbook else repr(value).removesuffix(".0")), "f")
     if isinstance(value, list | dict | tuple | bytes):
         raise BadValue(index, f"{quote_value(value)} does not fit the type {type_name(kind)}.")
     return str(value)
 
 
-def _nested(values: list[Any], kind: pa.DataType, style: Style, path: str, depth: int) -> pa.Array:
+def _to_nested(values: list[Any], kind: pa.DataType, style: ValueStyle, path: str, depth: int) -> pa.Array:
     in_json = any(type(value) is str and _is_json(value, kind) for value in values)
-    values = [_split(i, v, kind, style, depth) if type(v) is str else v for i, v in enumerate(values)]
+    values = [
+        _parse_collection(i, v, kind, style, depth) if type(v) is str else v for i, v in enumerate(values)
+    ]
     style = replace(style, splits=False) if in_json else style
     shapes = (list,) if pa.types.is_list(kind) else (dict, list) if pa.types.is_map(kind) else (dict,)
     for index, value in enumerate(values):
-        if isinstance(value, Clash):
+        if isinstance(value, DuplicateKeyObject):
             raise BadValue(index, f"the key {quote_value(value.key)} has two values.")
         if value is not None and not isinstance(value, shapes):
             raise BadValue(
@@ -137,10 +151,10 @@ def _nested(values: list[Any], kind: pa.DataType, style: Style, path: str, depth
     if is_union(kind) and (filled := first_true(pc.invert(mask))) is not None:
         raise BadValue(filled, "a uniontype is read only as Hive writes it. Use LOAD DATA in `sqlkit sql`.")
     if pa.types.is_struct(kind):
-        return _struct([value or {} for value in values], kind, mask, style, path, depth)
+        return _to_struct([value or {} for value in values], kind, mask, style, path, depth)
     offsets = [0, *accumulate(len(value or ()) for value in values)]
     items = [item for value in values for item in (value.items() if isinstance(value, dict) else value or ())]
-    with within(offsets):
+    with inside_lists(offsets):
         if pa.types.is_list(kind):
             inner = to_type(items, kind.value_type, style, path, depth + 1)
             return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), inner, kind, mask=mask)
@@ -148,28 +162,28 @@ def _nested(values: list[Any], kind: pa.DataType, style: Style, path: str, depth
             if not isinstance(item, tuple):
                 raise BadValue(index, f"{quote_value(item)} is not a key with a value.")
         keys = to_type([key for key, _ in items], kind.key_type, style, path, depth + 2)
-        refuse(keys.is_null(), keys, "cannot be a map's key.")
-        seen = set()
+        refuse_first(keys.is_null(), keys, "cannot be a map's key.")
+        entries = set()
         for index, key in enumerate(keys.to_pylist()):
-            if (entry := (bisect_right(offsets, index), str(key))) in seen:
+            if (entry := (bisect_right(offsets, index), str(key))) in entries:
                 raise BadValue(index, f"the key {quote_value(key)} has two values.")
-            seen.add(entry)
+            entries.add(entry)
         inner = to_type([item for _, item in items], kind.item_type, style, path, depth + 2)
         return pa.MapArray.from_arrays(pa.array(offsets, pa.int32()), keys, inner, kind, mask=mask)
 
 
-def _struct(
-    rows: list[dict[str, Any]], kind: pa.DataType, mask: pa.Array, style: Style, path: str, depth: int
+def _to_struct(
+    rows: list[dict[str, Any]], kind: pa.DataType, mask: pa.Array, style: ValueStyle, path: str, depth: int
 ) -> pa.Array:
-    names, columns = Names(kind.names), dict[str, list[Any]]()
+    names, columns = NameMatcher(kind.names), dict[str, list[Any]]()
     for key in sorted(set[str]().union(*rows)):
         if not (name := names.find(key)):
-            style.unknown.add(f"{path}.{key}".lstrip("."))
+            style.unknown_keys.add(f"{path}.{key}".lstrip("."))
             continue
-        columns[name] = merged([row.get(key) for row in rows], columns.get(name, []), name)
+        columns[name] = merge_key_values([row.get(key) for row in rows], columns.get(name, []), name)
     children = []
     for field in kind:
-        with under(field.name):
+        with inside_field(field.name):
             values = columns.get(field.name) or pa.nulls(len(rows), field.type)
             children.append(to_type(values, field.type, style, f"{path}.{field.name}", depth + 1))
     return pa.StructArray.from_arrays(children, fields=list(kind), mask=mask)
@@ -179,18 +193,21 @@ def _is_json(text: str, kind: pa.DataType) -> bool:
     return text.lstrip().startswith("[" if pa.types.is_list(kind) else "{")
 
 
-def _split(index: int, text: str, kind: pa.DataType, style: Style, depth: int) -> Any:
-    """A collection written as JSON, or with the delimiters of the table's ROW FORMAT."""
+def _parse_collection(index: int, text: str, kind: pa.DataType, style: ValueStyle, depth: int) -> Any:
+    """Parse a collection that is written as JSON, or with the delimiters of the table's ROW FORMAT."""
     if _is_json(text, kind):
         try:
-            return DECODER.decode(text)
-        except (ValueError, RecursionError):
-            raise BadValue(index, f"{quote_value(text)} is not valid JSON.") from None
+            return JSON_DECODER.decode(text)
+        except (ValueError, RecursionError) as error:
+            raise BadValue(index, f"{quote_value(text)} is not valid JSON.") from error
     if not style.splits:
         return text or None
-    form = style.text_format
+    text_format = style.text_format
     parts = (
-        [None if part == form.null else part for part in text.split(item_separator(form, depth))]
+        [
+            None if part == text_format.null else part
+            for part in text.split(item_separator(text_format, depth))
+        ]
         if text
         else []
     )
@@ -200,13 +217,15 @@ def _split(index: int, text: str, kind: pa.DataType, style: Style, depth: int) -
         if len(parts) > kind.num_fields:
             raise BadValue(index, f"{quote_value(text)} has more parts than {', '.join(kind.names)}.")
         return dict(zip(kind.names, parts, strict=False)) or None
-    pairs = [(part or "").partition(item_separator(form, depth + 1)) for part in parts]
-    return [(key, value if mark and value != form.null else None) for key, mark, value in pairs]
+    pairs = [(part or "").partition(item_separator(text_format, depth + 1)) for part in parts]
+    return [
+        (key, value if separator and value != text_format.null else None) for key, separator, value in pairs
+    ]
 
 
 @contextmanager
-def within(offsets: Sequence[int]) -> Iterator[None]:
-    """Turn a refused item's index into that of its list."""
+def inside_lists(offsets: Sequence[int]) -> Iterator[None]:
+    """Make a `BadValue` for an item point to the item's list, and to its position in that list."""
     try:
         yield
     except BadValue as bad:
@@ -216,7 +235,8 @@ def within(offsets: Sequence[int]) -> Iterator[None]:
 
 
 @contextmanager
-def under(key: str) -> Iterator[None]:
+def inside_field(key: str) -> Iterator[None]:
+    """Add a struct's field name to the path of a `BadValue`."""
     try:
         yield
     except BadValue as bad:

@@ -1,4 +1,4 @@
-"""How exports spell a missing value."""
+"""Detect the texts that a file uses for a missing value, such as NULL, N/A or a dash."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -8,39 +8,58 @@ import pyarrow.compute as pc
 
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting_only
-from sqlkit.readers.cells import BadValue, Cells, blanked, first_true, quote_value
+from sqlkit.readers.cells import BadValue, Cells, first_true, null_where, quote_value
 from sqlkit.readers.values import convert, times
 from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.types import is_number
 
-WORDS = (
+NULL_WORDS = (
     *("NULL", "null", "Null", "(null)", "(NULL)", "[NULL]", "<null>", "None", "none", "NONE", "nil", "NIL"),
     *("NA", "N/A", "n/a", "N/a", "N.A.", "n.a.", "n.d.", "#N/A", "<NA>", "NaT", "NaN", "nan"),
     *("undefined", "(blank)", "\\N"),
 )
-MARKERS = (*WORDS, "-", "--", "---", "–", "—", "——", "－", ".", "..", "...", "…", ":", "/", "?", "无", "暂无")
+MARKERS = (
+    *NULL_WORDS,
+    "-",
+    "--",
+    "---",
+    "–",
+    "—",
+    "——",
+    "－",
+    ".",
+    "..",
+    "...",
+    "…",
+    ":",
+    "/",
+    "?",
+    "无",
+    "暂无",
+)
 _NOT_A_NUMBER = ("NaN", "nan")
 _ZERO_DATES = ("0000-00-00", "0000-00-00 00:00:00")
 
 
-def read_as_null(
-    found: dict[str, Any], table: Table, cells: Cells, named: Sequence[str] | None
+def replace_null_markers(
+    contents: dict[str, Any], table: Table, cells: Cells, named: Sequence[str] | None
 ) -> tuple[dict[str, Any], list[str]]:
-    """The columns with NULL for their markers, and notes on those.
+    """Replace the NULL markers in the columns. Return the columns, and notes on what was replaced.
 
-    A marker can be no number, date or boolean, so such a column proves what the file means by it. `named`
-    are the user's own markers, which take the place of that proof.
+    A marker in a number, date or boolean column cannot be a value. That proves what the file means by it, so
+    it is NULL in the text columns too. `named` are the markers from --null, which replace that inference.
     """
-    found, proven, notes = dict(found), dict[str, list[str]](), []
-    columns = [column for column in table.columns if column.name in found]
+    contents, proven, notes = dict(contents), dict[str, list[str]](), []
+    columns = [column for column in table.columns if column.name in contents]
     for column in columns:
-        if own := _own_markers(column, table, cells):
+        if markers := _markers_for_column(column, table, cells):
             try:
-                found[column.name], seen = without_markers(found[column.name], column.type, own, named or ())
+                contents[column.name], replaced = replace_markers_for_type(
+                    contents[column.name], column.type, markers, named or ()
+                )
             except BadValue as bad:
-                raise bad.to_error(
-                    part=f"{cells.name}, {cells.place(bad.index)}, column {column.name}"
-                ) from None
-            for marker in seen:
+                raise cells.value_error(bad, column.name) from bad
+            for marker in replaced:
                 proven.setdefault(marker, []).append(column.name)
     notes += [f"read {m!r} as NULL in {join_names(names)}." for m, names in proven.items() if m]
     everywhere = [m for m in proven if m not in _ZERO_DATES] if named is None else named
@@ -48,55 +67,57 @@ def read_as_null(
         if named is None and column.name in table.partition_by:
             continue
         if everywhere:
-            found[column.name], seen = _blank(found[column.name], everywhere)
-            if named is None and (words := [repr(marker) for marker in seen if marker]):
+            contents[column.name], replaced = _replace_markers(contents[column.name], everywhere)
+            if named is None and (words := [repr(marker) for marker in replaced if marker]):
                 notes.append(
-                    f"in {column.name}, read {join_names(words)} as NULL too. If that is text, give --null ''."
+                    f"in {column.name}, read {join_names(words)} as NULL too. "
+                    "If that is text, give --null ''."
                 )
         if named is None and not cells.typed and pa.types.is_string(column.type):
-            text = convert.texts_among(found[column.name])
-            if (index := first_true(pc.is_in(text, pa.array(WORDS)))) is not None:
+            text = convert.text_values(contents[column.name])
+            if (index := first_true(pc.is_in(text, pa.array(NULL_WORDS)))) is not None:
                 with redacting_only(column.name):
                     word = quote_value(text[index].as_py())
                 notes.append(f"in {column.name}, {word} is text. If it means NULL, name it with --null.")
-    return found, notes
+    return contents, notes
 
 
-def without_markers(
+def replace_markers_for_type(
     content: Any, kind: pa.DataType, markers: Collection[str], named: Sequence[str]
 ) -> tuple[Any, list[str]]:
-    """A column that is not text, with NULL for the markers in it, and which those were."""
-    blank, seen = _blank(content, [*markers, *named])
-    if "-" in seen and "-" not in named and convert.is_number(kind):
-        _refuse_accounting_zero(convert.texts_among(content))
-    return blank, seen
+    """Replace the markers in a column that is not text. Return the column and the markers that it had."""
+    cleaned, replaced = _replace_markers(content, [*markers, *named])
+    if "-" in replaced and "-" not in named and is_number(kind):
+        _refuse_accounting_zero(convert.text_values(content))
+    return cleaned, replaced
 
 
 def markers_for(kind: pa.DataType) -> list[str]:
+    """Return the markers that cannot be a value of this type."""
     if pa.types.is_floating(kind):
         return [marker for marker in MARKERS if marker not in _NOT_A_NUMBER]
     if pa.types.is_nested(kind):
-        # Any other could be an item.
+        # Any other marker could be an item of the collection.
         return ["NULL", "null"]
-    return list(MARKERS) if convert.is_number(kind) or pa.types.is_boolean(kind) else [*MARKERS, *_ZERO_DATES]
+    return list(MARKERS) if is_number(kind) or pa.types.is_boolean(kind) else [*MARKERS, *_ZERO_DATES]
 
 
-def _own_markers(column: Column, table: Table, cells: Cells) -> list[str]:
+def _markers_for_column(column: Column, table: Table, cells: Cells) -> list[str]:
     if pa.types.is_string(column.type) and column.name.lower() in times.time_columns(table):
-        # It keeps what cannot be read, zero dates included, and can hold the empty string.
+        # Such a column keeps unreadable text, including zero dates, and can hold the empty string.
         return list(MARKERS)
     if pa.types.is_string(column.type) or pa.types.is_binary(column.type):
         return []
     return markers_for(column.type) + [""] * cells.quoted
 
 
-def _blank(content: Any, markers: Sequence[str]) -> tuple[Any, list[str]]:
+def _replace_markers(content: Any, markers: Sequence[str]) -> tuple[Any, list[str]]:
     if isinstance(content, list):
         wanted = set(markers)
-        keys = [key if (key := _key(value)) in wanted else None for value in content]
-        if not (seen := [key for key in dict.fromkeys(keys) if key is not None]):
+        keys = [key if (key := _marker_text(value)) in wanted else None for value in content]
+        if not (replaced := [key for key in dict.fromkeys(keys) if key is not None]):
             return content, []
-        return [value if key is None else None for value, key in zip(content, keys, strict=True)], seen
+        return [value if key is None else None for value, key in zip(content, keys, strict=True)], replaced
     if pa.types.is_dictionary(content.type):
         content = content.dictionary_decode()
     if pa.types.is_nested(content.type) or not (_is_text(content.type) or _any_number(markers)):
@@ -106,10 +127,10 @@ def _blank(content: Any, markers: Sequence[str]) -> tuple[Any, list[str]]:
     marked = pc.is_in(trimmed, pa.array([marker for marker in markers if marker], pa.string()))
     if "" in markers:
         marked = pc.or_(marked, pc.equal(text, "").fill_null(False))
-    return blanked(marked, content), trimmed.filter(marked).unique().to_pylist()
+    return null_where(marked, content), trimmed.filter(marked).unique().to_pylist()
 
 
-def _key(value: object) -> str | None:
+def _marker_text(value: object) -> str | None:
     if isinstance(value, str):
         return value.strip() or value
     return str(value).removesuffix(".0") if type(value) in (int, float) and value == value else None
@@ -124,7 +145,7 @@ def _any_number(markers: Sequence[str]) -> bool:
 
 
 def _refuse_accounting_zero(text: pa.Array) -> None:
-    """Excel's accounting format shows 0 as a padded dash, and -5 as (5)."""
+    """Refuse a dash that may be 0. Excel's accounting format shows 0 as a padded dash, and -5 as (5)."""
     accounting = pc.any(pc.match_substring_regex(text, r"^ +- +$|^\s*\(\d.*\)\s*$")).as_py()
     if accounting and not pc.any(pc.match_substring_regex(text, r"^\s*0([.,]0+)?\s*$")).as_py():
         raise BadValue(

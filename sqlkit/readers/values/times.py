@@ -1,4 +1,4 @@
-"""Text as dates and times."""
+"""Convert text to dates and timestamps. The order of day and month is detected, and never guessed."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sqlkit.project.redaction import redact_value
-from sqlkit.readers.cells import BadValue, Style, blanked, first_true, quote_value, refuse
+from sqlkit.readers.cells import BadValue, ValueStyle, first_true, null_where, quote_value, refuse_first
 from sqlkit.sql.tables import Table
 
 _ISO = r"^[1-9]\d{3}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?)?$"
@@ -21,7 +21,7 @@ _YEAR_LAST = r"^(?P<a>\d\d?)[-/.] ?(?P<b>\d\d?)[-/.] ?(?P<year>\d{4}|\d\d)(?P<cl
 _SHORT_YEAR = r"^\d\d?([-/.] ?\d\d?[-/.] ?|-[A-Za-z]{3}-)\d\d([ ,T]|$)"
 _WEEKDAY = re.compile(r"\s*\(?(星期|周)[一二三四五六日天]\)?")
 # Excel's days from 1982 to 2091. Smaller numbers could be days since 1970.
-_SERIAL = r"^[3-6]\d{4}([.,]\d+)?$"
+_EXCEL_SERIAL = r"^[3-6]\d{4}([.,]\d+)?$"
 ZONE_NAME = r"[A-Z]{1,2}[SD]T|[CEW]ET|BRT|HKT|ICT|MSK|SGT"
 _REGION = re.compile(r"(.*\d) ([A-Z][a-z]+/[A-Za-z_/-]+)")
 _CLOCK = re.compile(
@@ -30,9 +30,9 @@ _CLOCK = re.compile(
     rf"(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?|{ZONE_NAME})?",
     re.IGNORECASE,
 )
-_EPOCH = re.compile(r"(1\d{9})(\d{3})?|/Date\((\d{9,10})(\d{3})\)/")
-# Other programs' spellings, each with what it is rewritten as.
-_SPELLINGS = tuple(
+_UNIX_TIME = re.compile(r"(1\d{9})(\d{3})?|/Date\((\d{9,10})(\d{3})\)/")
+# Other programs' formats, each with its rewrite to a more usual one.
+_OTHER_FORMATS = tuple(
     (re.compile(pattern), plain)
     for pattern, plain in (
         (r"^(\d{8})\.0$", r"\1"),  # pandas, once a value is missing
@@ -46,17 +46,17 @@ _SPELLINGS = tuple(
     )
 )
 ZONE_OPTION = "To convert such times, name the table's zone with --time-zone."
-_OPTION = "Give the order with --day-first or --month-first."
+_ORDER_OPTION = "Give the order with --day-first or --month-first."
 
 
 def time_columns(table: Table) -> list[str]:
-    """The string columns that hold times, in lower case."""
+    """Return the lower-case names of the string columns that the table declares to hold times."""
     return [name.strip().lower() for name in table.properties.get("sqlkit.time.columns", "").split(",")]
 
 
-def proven_orders(text: pa.Array) -> dict[bool, int]:
-    """Each order (True: day first) that some value can only be read in, and the first such value."""
-    a, b = _leading(text)
+def proven_date_orders(text: pa.Array) -> dict[bool, int]:
+    """Return each order (True is day first) that some value requires, with the index of the first such value."""
+    a, b = _day_and_month(text)
     firsts = {
         order: first_true(pc.and_(pc.and_(pc.greater(day, 12), pc.less(day, 32)), pc.less(month, 13)))
         for order, day, month in ((True, a, b), (False, b, a))
@@ -64,124 +64,134 @@ def proven_orders(text: pa.Array) -> dict[bool, int]:
     return {order: index for order, index in firsts.items() if index is not None}
 
 
-def respell(text: pa.Array, style: Style, stored: pa.Array | None) -> pa.Array:
-    """Each value as `2019-07-26` or `2019-07-26 10:00:00[.5]`, or NULL where it is unreadable."""
+def normalize(text: pa.Array, style: ValueStyle, numeric: pa.Array | None) -> pa.Array:
+    """Rewrite each value as `2019-07-26` or `2019-07-26 10:00:00[.5]`. An unreadable value becomes NULL."""
     if pc.all(pc.match_substring_regex(text, _ISO), min_count=0).as_py():
         with suppress(pa.ArrowInvalid):
             text.cast(pa.timestamp("us"))
             return text
-    day_first = style.day_first if style.day_first is not None else _order(text, style)
-    counted = pc.match_substring_regex(text, _SERIAL)
-    if stored is not None and style.workbook:
-        counted = pc.or_(counted, pc.and_(stored, pc.match_substring_regex(text, r"^\d{5}(\.\d+)?$")))
+    day_first = style.day_first if style.day_first is not None else _detect_day_first(text, style)
+    is_serial = pc.match_substring_regex(text, _EXCEL_SERIAL)
+    if numeric is not None and style.workbook:
+        is_serial = pc.or_(is_serial, pc.and_(numeric, pc.match_substring_regex(text, r"^\d{5}(\.\d+)?$")))
     epoch = datetime(1904, 1, 1) if style.from_1904 else datetime(1899, 12, 30)
-    if serials := set(text.filter(counted).unique().to_pylist()):
+    if serials := set(text.filter(is_serial).unique().to_pylist()):
         example = min(serials)
-        read = redact_value(f"{example} is {_from_serial(example, epoch)}")
-        style.notes.append(f"read numbers as Excel's dates: {read}.")
+        reading = redact_value(f"{example} is {_from_excel_serial(example, epoch)}")
+        style.notes.append(f"read numbers as Excel's dates: {reading}.")
     if pc.any(pc.match_substring_regex(text, _SHORT_YEAR)).as_py():
         style.notes.append("read years of two digits as 1969 to 2068.")
-    distinct, spelt, zones = text.drop_null().unique(), [], dict[str, str]()
+    distinct, normalized, zones = text.drop_null().unique(), [], dict[str, str]()
     all_midnights = True
     moment: str | None
     zone: str | None
     for value in distinct.to_pylist():
         try:
-            if style.zone and (stamp := _EPOCH.fullmatch(value)):
-                moment, zone = _from_epoch(*filter(None, stamp.groups())), "UTC"
+            if style.zone and (stamp := _UNIX_TIME.fullmatch(value)):
+                moment, zone = _from_unix_time(*filter(None, stamp.groups())), "UTC"
             else:
                 moment, zone = (
-                    (_from_serial(value, epoch), None) if value in serials else _read(value, day_first)
+                    (_from_excel_serial(value, epoch), None)
+                    if value in serials
+                    else _parse_time(value, day_first)
                 )
             if style.zone and zone:
-                moment, zone = _converted(moment, zone, style.zone), None
+                moment, zone = _to_zone(moment, zone, style.zone), None
         except (ValueError, OverflowError):
             moment, zone = None, None
-        spelt.append(moment)
+        normalized.append(moment)
         if moment and zone:
             zones.setdefault(zone, value)
             all_midnights &= not moment[10:].strip(" 0:.")
-    # A local midnight is its date, in summer as in winter.
+    # Local midnights are dates, so their offsets may differ, as they do between summer and winter.
     if len(offsets := [value for zone, value in zones.items() if _is_offset(zone)]) > 1 and not all_midnights:
         problem = (
             f"{quote_value(offsets[1])} and the earlier {quote_value(offsets[0])} have different offsets."
         )
         raise BadValue(pc.index(text, offsets[1]).as_py(), problem, ZONE_OPTION)
     style.notes += [f"times marked {zone} keep their clock time, without the offset." for zone in zones]
-    return pa.array(spelt, pa.string()).take(pc.index_in(text, distinct))
+    return pa.array(normalized, pa.string()).take(pc.index_in(text, distinct))
 
 
-def convert(text: pa.Array, kind: pa.DataType, style: Style, stored: pa.Array | None) -> pa.Array:
-    spelt, whole_day = respell(text, style, stored), pa.types.is_date(kind)
+def convert(text: pa.Array, kind: pa.DataType, style: ValueStyle, numeric: pa.Array | None) -> pa.Array:
+    normalized, whole_day = normalize(text, style, numeric), pa.types.is_date(kind)
     example = (
         "a date; write it like 2019-07-26." if whole_day else "a time; write it like 2019-07-26 10:00:00."
     )
-    if pc.any(unread := pc.and_(spelt.is_null(), text.is_valid())).as_py():
-        counted = _EPOCH.fullmatch(text.filter(unread)[0].as_py())
-        refuse(unread, text, *(("could be a Unix time.", ZONE_OPTION) if counted else (f"is not {example}",)))
-    if pc.any(pc.greater(pc.binary_length(spelt), 26)).as_py():
-        refuse(pc.match_substring_regex(spelt, r"\.\d{6}0*[1-9]"), text, "is finer than a microsecond.")
-        spelt = pc.utf8_slice_codeunits(spelt, 0, 26)
-    moments = spelt.cast(pa.timestamp("us"))
+    if pc.any(unread := pc.and_(normalized.is_null(), text.is_valid())).as_py():
+        is_unix_time = _UNIX_TIME.fullmatch(text.filter(unread)[0].as_py())
+        refuse_first(
+            unread,
+            text,
+            *(("could be a Unix time.", ZONE_OPTION) if is_unix_time else (f"is not {example}",)),
+        )
+    if pc.any(pc.greater(pc.binary_length(normalized), 26)).as_py():
+        refuse_first(
+            pc.match_substring_regex(normalized, r"\.\d{6}0*[1-9]"), text, "is finer than a microsecond."
+        )
+        normalized = pc.utf8_slice_codeunits(normalized, 0, 26)
+    moments = normalized.cast(pa.timestamp("us"))
     values = moments.cast(kind, safe=False)
     if whole_day and pc.any(timed := pc.not_equal(values.cast(moments.type), moments)).as_py():
-        # It may be midnight somewhere else.
+        # A time in UTC may be midnight in another zone.
         in_utc = not style.zone and re.search(r"(Z|UTC|GMT|\+00(:?00)?)$", text.filter(timed)[0].as_py())
-        refuse(timed, text, "has a time of day, which a date cannot hold.", ZONE_OPTION if in_utc else "")
+        refuse_first(
+            timed, text, "has a time of day, which a date cannot hold.", ZONE_OPTION if in_utc else ""
+        )
     return values
 
 
-def _leading(text: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """The two numbers that come before the year, where it is last."""
+def _day_and_month(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Return the first two numbers of each date that has its year last."""
     parts = pc.extract_regex(pc.utf8_normalize(text, "NFKC"), _YEAR_LAST)
-    a, b = (blanked(parts.is_null(), parts.field(name)).cast(pa.int8()) for name in "ab")
+    a, b = (null_where(parts.is_null(), parts.field(name)).cast(pa.int8()) for name in "ab")
     return a, b
 
 
-def _order(text: pa.Array, style: Style) -> bool:
-    # 19/07/26 could even have its year first, so no other value settles it.
-    refuse(
+def _detect_day_first(text: pa.Array, style: ValueStyle) -> bool:
+    # 19/07/26 could even have its year first, so other values cannot decide its order.
+    refuse_first(
         pc.match_substring_regex(text, _SHORT_YEAR),
         text,
         "has a year of two digits, which must come last.",
-        _OPTION,
+        _ORDER_OPTION,
     )
-    proven = proven_orders(text)
+    proven = proven_date_orders(text)
     if len(proven) == 2:
         earlier, later = sorted(proven.values())
         one, other = quote_value(text[later].as_py()), quote_value(text[earlier].as_py())
         raise BadValue(
-            later, f"{one} and the earlier {other} put day and month in different orders. Write them alike."
+            later, f"{one} and the earlier {other} put day and month in different orders. Use one format."
         )
     if proven and style.infers:
         return next(iter(proven))
-    a, b = _leading(text)
-    either = pc.and_(
+    a, b = _day_and_month(text)
+    ambiguous = pc.and_(
         pc.not_equal(a, b),
         pc.and_(pc.less(pc.max_element_wise(a, b), 13), pc.greater(pc.min_element_wise(a, b), 0)),
     )
-    if pc.any(either).as_py() and (elsewhere := style.day_first_elsewhere()) is not None:
+    if pc.any(ambiguous).as_py() and (elsewhere := style.day_first_elsewhere()) is not None:
         return elsewhere
-    refuse(either, text, "could have its day or its month first.", _OPTION)
+    refuse_first(ambiguous, text, "could have its day or its month first.", _ORDER_OPTION)
     return next(iter(proven), True)
 
 
-def _from_serial(value: str, epoch: datetime) -> str:
+def _from_excel_serial(value: str, epoch: datetime) -> str:
     moment = epoch + timedelta(seconds=round(float(value.replace(",", ".")) * 86_400))
     return str(moment.date() if value.isdigit() else moment)
 
 
-def _from_epoch(seconds: str, milliseconds: str = "000") -> str:
+def _from_unix_time(seconds: str, milliseconds: str = "000") -> str:
     moment = datetime(1970, 1, 1) + timedelta(seconds=int(seconds))
     return f"{moment}.{milliseconds}".removesuffix(".000")
 
 
 def _is_offset(zone: str) -> bool:
-    """Not so an abbreviation: CST is China's, and Chicago's."""
+    """Return whether a zone is a fixed offset. An abbreviation is not: CST is used in China and in Chicago."""
     return zone == "UTC" or zone[0] in "+-"
 
 
-def _converted(moment: str, zone: str, target: tzinfo) -> str:
+def _to_zone(moment: str, zone: str, target: tzinfo) -> str:
     if not _is_offset(zone):
         raise ValueError(zone)
     marked = datetime.fromisoformat(moment[:19] + zone.replace("UTC", "Z"))
@@ -192,21 +202,23 @@ def _with_century(year: str) -> int:
     return int(year) + (0 if len(year) > 2 else 1900 if int(year) > 68 else 2000)
 
 
-def _read(value: str, day_first: bool) -> tuple[str, str | None]:
-    """A value respelt, and its offset from UTC if it has one."""
+def _parse_time(value: str, day_first: bool) -> tuple[str, str | None]:
+    """Return one value in ISO format, and its zone if it has one. Raise `ValueError` if it is unreadable."""
     text = _WEEKDAY.sub("", unicodedata.normalize("NFKC", value[:100]))
-    for pattern, plain in _SPELLINGS:
+    for pattern, plain in _OTHER_FORMATS:
         text = pattern.sub(plain, text)
-    if found := _REGION.fullmatch(text):
-        return _in_region(_read(found[1], day_first)[0], found[2])
-    if found := _YEAR_FIRST.fullmatch(text):
-        day, rest = date(int(found[1]), int(found[2] or found[4]), int(found[3] or found[5])), found[6]
-    elif found := re.match(_YEAR_LAST, text):
-        a, b, year = int(found["a"]), int(found["b"]), _with_century(found["year"])
-        day, rest = date(year, *((b, a) if day_first else (a, b))), found["clock"]
+    if match := _REGION.fullmatch(text):
+        return _with_region_offset(_parse_time(match[1], day_first)[0], match[2])
+    if match := _YEAR_FIRST.fullmatch(text):
+        day, rest = date(int(match[1]), int(match[2] or match[4]), int(match[3] or match[5])), match[6]
+    elif match := re.match(_YEAR_LAST, text):
+        a, b, year = int(match["a"]), int(match["b"]), _with_century(match["year"])
+        day, rest = date(year, *((b, a) if day_first else (a, b))), match["clock"]
     else:
         short_year = r"^(\d\d?-[A-Za-z]{3}-)(\d\d)\b"
-        return _named_month(re.sub(short_year, lambda found: f"{found[1]}{_with_century(found[2])}", text))
+        return _parse_named_month(
+            re.sub(short_year, lambda match: f"{match[1]}{_with_century(match[2])}", text)
+        )
     if not rest:
         return str(day), None
     if not (clock := _CLOCK.fullmatch(rest)):
@@ -221,26 +233,26 @@ def _read(value: str, day_first: bool) -> tuple[str, str | None]:
             raise ValueError(text)
         hour = hour if hour > 12 else hour % 12 + 12 * afternoon
     fraction = f".{clock['fraction']}" if clock["fraction"] else ""
-    return f"{day} {time(hour, minute, second)}{fraction}", clock["zone"] and _zone(clock["zone"])
+    return f"{day} {time(hour, minute, second)}{fraction}", clock["zone"] and _normalize_zone(clock["zone"])
 
 
-def _in_region(moment: str, region: str) -> tuple[str, str]:
-    """Trino and Presto name a zone, as in Asia/Shanghai."""
+def _with_region_offset(moment: str, region: str) -> tuple[str, str]:
+    """Return a time with its offset in a region such as Asia/Shanghai, which Trino and Presto print."""
     try:
         zone = ZoneInfo(region)
-    except (KeyError, OSError):
-        raise ValueError(region) from None
-    return moment, _zone(f"{datetime.fromisoformat(moment[:19]).replace(tzinfo=zone):%z}"[:5])
+    except (KeyError, OSError) as error:
+        raise ValueError(region) from error
+    return moment, _normalize_zone(f"{datetime.fromisoformat(moment[:19]).replace(tzinfo=zone):%z}"[:5])
 
 
-def _zone(text: str) -> str:
+def _normalize_zone(text: str) -> str:
     if re.fullmatch(ZONE_NAME, text.upper()):
         return text.upper()
     digits = text[1:].replace(":", "").ljust(4, "0")
     return "UTC" if text[0] not in "+-" or digits == "0000" else f"{text[0]}{digits[:2]}:{digits[2:]}"
 
 
-def _named_month(text: str) -> tuple[str, str | None]:
+def _parse_named_month(text: str) -> tuple[str, str | None]:
     from dateutil import parser
 
     words = re.findall("[A-Za-z]{3,}", text)
@@ -256,4 +268,6 @@ def _named_month(text: str) -> tuple[str, str | None]:
     if one.hour != other.hour:
         return str(one.date()), None
     named = re.search(rf"\b({ZONE_NAME})\b", text)
-    return str(one.replace(tzinfo=None)), _zone(one.strftime("%z")) if one.tzinfo else named and named[0]
+    return str(one.replace(tzinfo=None)), _normalize_zone(
+        one.strftime("%z")
+    ) if one.tzinfo else named and named[0]
