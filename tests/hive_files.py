@@ -1,4 +1,4 @@
-"""Hive's files with the rows that Hive read from them, and a way to compare ours."""
+"""Files with the rows that a real Hive read from them, and helpers to compare sqlkit's rows with those."""
 
 import re
 from collections import Counter
@@ -26,7 +26,7 @@ def expected_lines(case):
 
 
 def printed(rows, table=None):
-    """Rows of cells as Hive prints them. With `table`, its chars are padded, as a SELECT would."""
+    """Return the rows as Hive prints them. With `table`, chars are padded as in a SELECT."""
     columns = []
     for number, column in enumerate(rows.columns):
         kind = table.columns[number].hive_type if table else None
@@ -36,7 +36,7 @@ def printed(rows, table=None):
 
 
 def alike(cell, kind):
-    """Java and Python spell floats differently."""
+    """Normalize the floats in a cell, which Java and Python format differently."""
     if "float" not in str(kind) and "double" not in str(kind):
         return cell
     narrow = pa.float32() if "float" in str(kind) else pa.float64()

@@ -1,4 +1,4 @@
-"""The backup file: a ZIP of the workspace's files, with a stamp."""
+"""The backup file: a ZIP of the workspace's files, with a stamp file that gives the format's version."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ from sqlkit.project.stores import require_known_format
 
 BACKUP_FORMAT = 1
 STAMP = "sqlkit-backup.json"
-_MOST_STAMP_BYTES = 100_000
+_MAX_STAMP_BYTES = 100_000
 _UNREADABLE = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, UnicodeError)
 
 
@@ -30,19 +30,19 @@ def pack(folder: Path, file: Path) -> None:
             for name in workspace_entries(folder):
                 try:
                     archive.write(folder / name, name)
-                except UnicodeError:
-                    raise InputError(f"The name of {str(name)!a} is not UTF-8 text. Rename it.") from None
+                except UnicodeError as error:
+                    raise InputError(f"The name of {str(name)!a} is not UTF-8 text. Rename it.") from error
         output.flush()
         os.fsync(output.fileno())
 
 
 def unpack(file: Path, folder: Path) -> None:
-    """Only files and folders are made, and only those that can belong to a workspace."""
+    """Extract a backup. Only files and folders that can belong to a workspace are created, and no links."""
     try:
         with ZipFile(file) as archive:
             _require_stamp(archive, file)
             members = [member for member in archive.infolist() if member.filename != STAMP]
-            _require_fitting(members, file, folder)
+            _check_members(members, file, folder)
             for member in members:
                 path = folder / member.filename
                 (path if member.is_dir() else path.parent).mkdir(parents=True, exist_ok=True)
@@ -53,23 +53,24 @@ def unpack(file: Path, folder: Path) -> None:
                         os.fsync(output.fileno())
     except _UNREADABLE as error:
         raise InputError(
-            f"{file} is damaged, or no backup of sqlkit: {error}. Nothing was changed."
-        ) from None
+            f"{file} is damaged, or is not a sqlkit backup: {error}. Nothing was changed."
+        ) from error
 
 
 def _require_stamp(archive: ZipFile, file: Path) -> None:
     try:
         with archive.open(STAMP) as packed:
-            stamp = msgspec.json.decode(packed.read(_MOST_STAMP_BYTES), type=_Stamp)
-    except (KeyError, msgspec.DecodeError):
-        raise InputError(f"{file} is no backup of sqlkit: it has no {STAMP} with a format in it.") from None
+            stamp = msgspec.json.decode(packed.read(_MAX_STAMP_BYTES), type=_Stamp)
+    except (KeyError, msgspec.DecodeError) as error:
+        raise InputError(f"{file} is not a sqlkit backup: it has no {STAMP} with a format in it.") from error
     require_known_format(str(file), stamp.format, BACKUP_FORMAT)
 
 
-def _require_fitting(members: list[ZipInfo], file: Path, folder: Path) -> None:
+def _check_members(members: list[ZipInfo], file: Path, folder: Path) -> None:
+    """Refuse an archive that is not a workspace, or that does not fit on the disk."""
     names = [PurePath(member.filename) for member in members]
     for name in (name for name in names if not belongs_to_workspace(name)):
-        raise InputError(f"{file} holds {name}, which is no part of a workspace. Nothing was changed.")
+        raise InputError(f"{file} holds {name}, which is not part of a workspace. Nothing was changed.")
     if SETTINGS_FILE not in names:
         raise InputError(f"{file} holds no {SETTINGS_FILE}. Nothing was changed.")
     needed, free = sum(member.file_size for member in members), shutil.disk_usage(folder).free

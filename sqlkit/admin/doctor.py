@@ -1,4 +1,4 @@
-"""Try a connection, and say what is wrong with it."""
+"""`sqlkit doctor`: check a connection's accounts, sources, staging rights and tables."""
 
 import re
 import secrets
@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from sqlkit.admin.diagnostics import Diagnostic
-from sqlkit.admin.suggest_mapping import Proposer
+from sqlkit.admin import Diagnostic
+from sqlkit.admin.suggest_mapping import MappingProposer
 from sqlkit.engines import ConnectError, Engine, connect
 from sqlkit.engines.landing_table import advice_on_adding_files, is_landing_table
 from sqlkit.errors import Error, InputError
@@ -27,12 +27,13 @@ _DENIED = re.compile(r"(?i)denied|permission|privilege|authoriz|AccessControl")
 
 
 def diagnose(project: Project, name: str) -> Iterator[Diagnostic]:
+    """Yield the result of each check of the connection `name`. Stop early if the later checks cannot run."""
     connection = project.connection(name)
     accounts = {"connection": True, **({"reader": False} if connection.reader else {})}
     for subject, writing in accounts.items():
-        remark = _try_account(project, name, subject, writing)
-        yield remark
-        if remark.status == "problem":
+        diagnostic = _check_account(project, name, subject, writing)
+        yield diagnostic
+        if diagnostic.status == "problem":
             return
     if connection.password_secret and not connection.tls:
         yield Diagnostic(
@@ -48,42 +49,46 @@ def diagnose(project: Project, name: str) -> Iterator[Diagnostic]:
     yield from (
         Diagnostic(n, "problem", str(task)) for n, task in tasks.items() if isinstance(task, InputError)
     )
-    sound = [task for task in tasks.values() if isinstance(task, Task)]
-    yield from _try_sources(project, name, [task for task in sound if task.source_database])
+    valid_tasks = [task for task in tasks.values() if isinstance(task, Task)]
+    yield from _check_sources(project, name, [task for task in valid_tasks if task.source_database])
     writer, reader = connect(project, name, writing=True), connect(project, name)
     with writer.session(), reader.session():
         try:
-            yield _try_staging(project, name, writer)
-            proposer, written = (
-                Proposer(project, reader, sound),
-                {t for task in sound for t in task.written_tables},
-            )
+            yield _check_staging(project, name, writer)
+            proposer = MappingProposer(project, reader, valid_tasks)
+            written = {table for task in valid_tasks for table in task.written_tables}
             for table in defined_tables(project):
-                proposed = _try_mapping(proposer, table)
-                # No mapping changes a type, so a proposal must not hide one that differs.
+                proposed = _propose_mapping(proposer, table)
+                # A mapping cannot change a type, so a proposal must not hide a type that differs.
                 if proposed and not _has_other_types(reader, project.stored(table)):
                     yield proposed
                     continue
-                found = _try_table(project, name, reader, table, table in written)
-                yield replace(proposed, message=f"{found.message} {proposed.message}") if proposed else found
-            yield from _missing_twins(project, reader, sound)
+                diagnostic = _check_table(project, name, reader, table, table in written)
+                yield (
+                    replace(proposed, message=f"{diagnostic.message} {proposed.message}")
+                    if proposed
+                    else diagnostic
+                )
+            yield from _check_mirror_tables(project, reader, valid_tasks)
         except ConnectError as error:
             yield Diagnostic("connection", "problem", str(error))
-    listed = connection.writable if isinstance(connection.writable, list) else []
-    copies = [copy for task in sound for copy in task.copies]
+    patterns = connection.writable if isinstance(connection.writable, list) else []
+    copies = [copy for task in valid_tasks for copy in task.copies]
     known = {*map(project.stored_name, project.tables), *copies}
-    for pattern in listed:
+    for pattern in patterns:
         if "*" not in pattern and full_name(pattern) not in known:
-            yield Diagnostic("writable", "note", f"It lists {pattern}, which is no table of this workspace.")
+            yield Diagnostic(
+                "writable", "note", f"It lists {pattern}, which is not a table of this workspace."
+            )
 
 
-def _try_account(project: Project, name: str, subject: str, writing: bool) -> Diagnostic:
+def _check_account(project: Project, name: str, subject: str, writing: bool) -> Diagnostic:
     connection = project.connection(name)
     try:
         connect(project, name, writing).query(_ONE_ROW)
     except Error as error:
         return Diagnostic(subject, "problem", str(error))
-    if connection.embedded:
+    if not connection.capabilities.remote:
         return Diagnostic(subject, "ok", "The embedded warehouse answers.")
     user = (connection if writing else connection.reader or connection).user or local_user()
     return Diagnostic(
@@ -91,31 +96,34 @@ def _try_account(project: Project, name: str, subject: str, writing: bool) -> Di
     )
 
 
-def _try_sources(project: Project, connection: str, extracts: list[Task]) -> Iterator[Diagnostic]:
-    """A source's fault is a problem only for someone who has set it up, and may run an extract of it."""
+def _check_sources(project: Project, connection: str, extracts: list[Task]) -> Iterator[Diagnostic]:
+    """Check each source database.
+
+    An error counts as a problem only if the source is set up and this connection may run one of its extracts.
+    """
     for name in dict.fromkeys([*project.settings.sources, *(str(task.source_database) for task in extracts)]):
-        subject, readers = f"source {name}", [task for task in extracts if task.source_database == name]
+        subject, tasks = f"source {name}", [task for task in extracts if task.source_database == name]
         try:
             with open_database(project, name) as database:
-                for task in readers:
+                for task in tasks:
                     task.try_source(database)
         except Error as error:
-            if isinstance(error, AbsentSourceError) and not readers:
+            if isinstance(error, AbsentSourceError) and not tasks:
                 continue
-            runs = any(project.connection(connection).may_write(task.stored_target.name) for task in readers)
-            blocks = runs and not isinstance(error, AbsentSourceError)
+            may_run = any(project.connection(connection).may_write(task.stored_target.name) for task in tasks)
+            blocks = may_run and not isinstance(error, AbsentSourceError)
             yield Diagnostic(subject, "problem" if blocks else "note", f"{error} Only extracts need it.")
             continue
         source = project.settings.sources[name]
-        suits = f", and has the columns of {', '.join(task.name for task in readers)}" if readers else ""
-        yield Diagnostic(subject, "ok", f"{source.address} answers{suits}.")
+        columns_note = f", and has the columns of {', '.join(task.name for task in tasks)}" if tasks else ""
+        yield Diagnostic(subject, "ok", f"{source.address} answers{columns_note}.")
         if source.host and not source.tls:
             yield Diagnostic(
                 subject, "note", "Its rows may travel unencrypted. Set tls = true if the server can."
             )
 
 
-def _try_staging(project: Project, name: str, engine: Engine) -> Diagnostic:
+def _check_staging(project: Project, name: str, engine: Engine) -> Diagnostic:
     if project.connection(name).read_only:
         return Diagnostic(
             "staging", "note", "The connection is read-only. To write, list tables under writable."
@@ -138,7 +146,8 @@ def _try_staging(project: Project, name: str, engine: Engine) -> Diagnostic:
     return Diagnostic("staging", "ok", f"Rows can be staged in {database}.")
 
 
-def _missing_twins(project: Project, engine: Engine, tasks: list[Task]) -> Iterator[Diagnostic]:
+def _check_mirror_tables(project: Project, engine: Engine, tasks: list[Task]) -> Iterator[Diagnostic]:
+    """Report each `source` or `copy_to` table of a task that is not in tables/ and cannot be read."""
     named = [(task, name) for task in tasks for name in task.foreign_tables]
     for task, name in named:
         if full_name(name) not in project.tables:
@@ -152,13 +161,13 @@ def _missing_twins(project: Project, engine: Engine, tasks: list[Task]) -> Itera
                 )
 
 
-def _try_mapping(proposer: Proposer, table: Table) -> Diagnostic | None:
+def _propose_mapping(proposer: MappingProposer, table: Table) -> Diagnostic | None:
     try:
-        return proposer.remark_on(table)
+        return proposer.propose(table)
     except ConnectError:
         raise
     except Error:
-        # Trying the table itself says why.
+        # `_check_table` reports the cause.
         return None
 
 
@@ -168,15 +177,15 @@ def _has_other_types(engine: Engine, table: Table) -> bool:
     return any(type_name(ours).lower() != type_name(theirs).lower() for ours, theirs in pairs)
 
 
-def _try_table(project: Project, name: str, engine: Engine, defined: Table, is_target: bool) -> Diagnostic:
+def _check_table(project: Project, name: str, engine: Engine, defined: Table, is_target: bool) -> Diagnostic:
     table = project.stored(defined)
     subject = table.short_name
-    if table.external and engine.embedded:
+    if project.is_folder_table(table):
         return Diagnostic(subject, "ok", f"It reads {table.location}.")
     writable = project.connection(name).may_write(table.kept_for or table.name)
     try:
         if not engine.exists(table.name):
-            if table.kept_for or (engine.embedded and writable):
+            if table.kept_for or (writable and not engine.capabilities.own_metastore):
                 return Diagnostic(
                     subject, "note", "It is not there yet; the first run that needs it creates it."
                 )

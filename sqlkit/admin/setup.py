@@ -1,8 +1,8 @@
-"""Create the workspace's missing tables. None that exists is altered or dropped."""
+"""`sqlkit setup`: create the workspace's missing tables. An existing table is never altered or dropped."""
 
 from collections.abc import Iterator
 
-from sqlkit.admin.diagnostics import Diagnostic
+from sqlkit.admin import Diagnostic
 from sqlkit.engines import ConnectError, Engine, connect
 from sqlkit.engines.landing_table import has_landing_folder, landing_table_for
 from sqlkit.errors import Error
@@ -25,11 +25,11 @@ def set_up(project: Project, connection: str) -> Iterator[Diagnostic]:
 
 
 def _set_up_table(project: Project, connection: str, engine: Engine, table: Table) -> Diagnostic:
-    if table.external and engine.embedded:
+    if project.is_folder_table(table):
         folder = project.landing_folder(table)
-        found = folder.is_dir()
+        existed = folder.is_dir()
         folder.mkdir(parents=True, exist_ok=True)
-        return Diagnostic(table.short_name, "ok" if found else "created", f"It reads {table.location}.")
+        return Diagnostic(table.short_name, "ok" if existed else "created", f"It reads {table.location}.")
     if engine.exists(table.name):
         return Diagnostic(table.short_name, "ok", "It is there, and was left as it is.")
     project.require_writable(connection, table.kept_for or table.name)

@@ -1,6 +1,6 @@
 """Read files and source databases as Arrow tables.
 
-loader.py is the strict loader behind `sqlkit load`: it refuses a bad or ambiguous value, and says where it is.
+loader.py is the strict loader behind `sqlkit load`: it refuses a bad or ambiguous value, with its place.
 It reads a file with formats/, and gives the values their types with values/.
 
 landing/    folders of JSON files behind an external table, read as strictly

@@ -15,7 +15,7 @@ from sqlkit.sql.tables import TextFormat
 
 
 class StoredNumber(str):
-    """The digits of a value that the file stores as a number. Decimal marks and grouping do not apply to it."""
+    """The digits of a value that the file stores as a number, so no decimal mark needs to be detected."""
 
     __slots__ = ()
 
@@ -61,7 +61,7 @@ class RowLocation:
 
 @dataclass
 class Cells:
-    """A file's columns with their raw values. Each reader in formats/ returns this, and the loader types it."""
+    """A file's columns with their raw values. The readers in formats/ return this to the loader."""
 
     name: str
     columns: list[tuple[str, Any]]
@@ -78,7 +78,7 @@ class Cells:
     typed: bool = False
     """Whether the format distinguishes numbers and lists from text, as JSON does."""
     quoted: bool = False
-    """Whether the file uses quotes. An empty string was then written as "", which some programs write for NULL."""
+    """Whether the file uses quotes. If so, an empty string was a "", which some programs write for NULL."""
     footer: int = 0
     """How many rows were skipped at the end."""
 

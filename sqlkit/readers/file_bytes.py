@@ -58,7 +58,7 @@ def to_utf8(data: bytes, name: str, encoding: str, advice: str = _ENCODING_ADVIC
     """Return `data` as valid UTF-8, without a byte-order mark."""
     problem = f"this is not {encoding.upper()} text"
     try:
-        # Unlike bytes.decode, this refuses UTF-16 without a byte-order mark. Almost any bytes would pass as that.
+        # Unlike bytes.decode, this refuses UTF-16 without a byte-order mark, which almost any bytes fit.
         data = codecs.getincrementaldecoder(encoding)().decode(data, final=True).encode()
     except UnicodeError as error:
         line = data[: getattr(error, "start", 0)].decode(encoding, "replace").count("\n") + 1

@@ -51,13 +51,13 @@ class NameMatcher:
         )
 
     def _find_name_and_comment(self, heading: str) -> str | None:
-        """Match a heading such as `Full name (name)`. Other brackets may hold a unit, which must not be lost."""
+        """Match a heading such as `Full name (name)`. Other brackets may hold a unit, so do not match."""
         parts = re.fullmatch(r"(.+)\((.+)\)", normalize_name(heading))
         columns = {self._loose.get(part) for part in parts.groups()} if parts else set()
         return columns.pop() if len(columns) == 1 else None
 
     def continues_header(self, header: Sequence[str], row: Sequence[object]) -> bool:
-        """Return whether the row below a header is part of it: other names of the columns, or a line of dashes."""
+        """Return whether the row below a header is part of it: the columns' other names, or dashes."""
         pairs = [(self.find(heading), str(cell)) for heading, cell in zip(header, row, strict=False)]
         known = [self.find(cell) == name or bool(re.fullmatch("--+", cell)) for name, cell in pairs if name]
         return len(known) > 1 and all(known)

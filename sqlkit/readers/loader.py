@@ -151,7 +151,8 @@ def _match_columns(cells: Cells, table: Table, partition: dict[str, str]) -> tup
         if column := names.find(heading):
             if column in contents:
                 raise InputError(
-                    f"{quote_value(headings[column])} and {quote_value(heading)} both name {column}. Remove one.",
+                    f"{quote_value(headings[column])} and {quote_value(heading)} both name {column}. "
+                    "Remove one.",
                     file=name,
                 )
             contents[column], headings[column] = content, heading

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import sqlite3
 import subprocess
@@ -5,15 +6,42 @@ import sys
 import threading
 import zipfile
 from contextlib import closing
+from itertools import count
 
 import duckdb
 import pytest
 
 import sqlkit
 from sqlkit.engines.duckdb import DuckDB
-from tests.admin.support import STAMP, files_of, repacked
 from tests.runs.backfills.support import CLEAN, DAYS, RAW, correct, states
 from tests.support import Bench, bag
+
+STAMP = "sqlkit-backup.json"
+_numbers = count()
+
+
+def files_of(root, folder="."):
+    """Return a hash of each file except the locks. SQLite moves pages between files, so it is dumped."""
+    contents = {}
+    for path in (root / folder).rglob("*"):
+        name = path.relative_to(root)
+        if path.suffix == ".sqlite":
+            with closing(sqlite3.connect(path)) as database:
+                contents[name] = list(database.iterdump())
+        elif path.is_file() and "locks" not in name.parts and not path.suffix.startswith(".sqlite-"):
+            contents[name] = hashlib.sha256(path.read_bytes()).hexdigest()
+    return contents
+
+
+def repacked(file, changes):
+    """Copy a backup with some members changed. None removes a member."""
+    copy = file.with_name(f"repacked {next(_numbers)}.zip")
+    with zipfile.ZipFile(file) as old, zipfile.ZipFile(copy, "w") as new:
+        for name, content in ({name: old.read(name) for name in old.namelist()} | changes).items():
+            if content is not None:
+                new.writestr(name, content)
+    return copy
+
 
 WAREHOUSE = ".sqlkit/warehouses/local/sqlkit_warehouse.duckdb"
 
@@ -27,7 +55,7 @@ def amounts(ws):
     return ws.sql(f"select amount from {RAW} order by dt")[0].to_pylist()
 
 
-def test_a_restore_goes_back_in_time_and_can_itself_be_taken_back(chain, file):
+def test_a_restore_brings_back_the_old_state_and_can_be_reversed(chain, file):
     chain.write(".sqlkit/a new store/notes.txt", "kept")
     chain.configure("clean", '[schedule]\ncron = "0 3 * * *"')
     chain.pause("clean", paused=False)
@@ -92,15 +120,15 @@ def test_a_wrong_backup_is_refused_and_nothing_changes(chain, file, tmp_path):
     (flipped := tmp_path / "flipped.zip").write_bytes(content)
     strays = ["../out.txt", str(tmp_path / "out.txt"), "tasks/../../out.txt", ".streamlit/secrets.toml"]
     cases = [
-        (tmp_path / "absent.zip", "is not there"),
+        (tmp_path / "absent.zip", "does not exist"),
         (cut, "is damaged"),
         (flipped, "is damaged"),
-        (repacked(file, {STAMP: None}), "is no backup"),
+        (repacked(file, {STAMP: None}), "is not a sqlkit backup: it has no"),
         (repacked(file, {STAMP: '{"format": 2}'}), "is in format 2, from a newer sqlkit"),
         (repacked(file, {"sqlkit.toml": "format = 99"}), "sqlkit.toml is in format 99"),
         (repacked(file, {".sqlkit/ledger.sqlite": newer.read_bytes()}), "The ledger is in format 99"),
         (repacked(file, {WAREHOUSE: "no database"}), "The warehouse local cannot be opened"),
-        *((repacked(file, {name: "x"}), "no part of a workspace") for name in strays),
+        *((repacked(file, {name: "x"}), "not part of a workspace") for name in strays),
     ]
     before = files_of(chain.root)
     for wrong, message in cases:
@@ -112,7 +140,7 @@ def test_a_wrong_backup_is_refused_and_nothing_changes(chain, file, tmp_path):
 
     with pytest.raises(sqlkit.Error, match="neither a workspace nor empty"):
         sqlkit.restore(file, tmp_path)
-    for place, message in [(file, "is there already"), (chain.root / "landing", "part of the workspace")]:
+    for place, message in [(file, "already exists"), (chain.root / "landing", "part of the workspace")]:
         with pytest.raises(sqlkit.Error, match=message):
             chain.backup(place)
 

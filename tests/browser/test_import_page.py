@@ -3,7 +3,7 @@
 import pytest
 
 from tests.browser.workbench import drop_file
-from tests.readers.test_formats import workbook
+from tests.readers.support import workbook
 
 pytestmark = pytest.mark.browser
 

@@ -24,10 +24,10 @@ def column(kind, *values):
         ("array<uniontype<int,string>>", [(1, None, "a"), (0, None, None)], '[{1:"a"},{0:null}]'),
     ],
 )
-def test_values_are_spelt_as_hive_prints_them(kind, value, text):
+def test_values_are_formatted_as_hive_prints_them(kind, value, text):
     assert cell_texts(column(kind, value, None)) == [text, None]
 
 
-def test_the_command_line_prints_them_so():
+def test_the_command_line_prints_nested_values_as_hive_does():
     rows = pa.table({"u": column("uniontype<int,array<string>>", (1, None, ["a", "b"]), None)})
     assert list(table_lines(rows))[2:] == ['{1:["a","b"]}', "NULL"]

@@ -29,12 +29,12 @@ def test_json_keeps_every_digit():
     ]
 
 
-def test_json_keeps_columns_of_one_name():
+def test_json_keeps_columns_with_the_same_name():
     rows = pa.table([[1], [2]], names=["a", "a"])
     assert json.loads("".join(exports.json_lines(rows))) == [{"a": 1, "a_": 2}]
 
 
-def test_csv_tells_null_from_the_empty_string():
+def test_csv_distinguishes_null_from_the_empty_string():
     assert list(exports.csv_lines(ROWS)) == [
         "id,score,amount,name,day",
         "9007199254740993,1.00001,12345678901234567.89,=1+1,2021-01-01",
@@ -44,7 +44,7 @@ def test_csv_tells_null_from_the_empty_string():
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1+1", "-1e1+A1", "-007", "-", "@sum(1)", "\t=1"])
-def test_a_csv_download_disarms_formulas_but_not_numbers(text):
+def test_a_csv_download_guards_formulas_but_not_numbers(text):
     content = exports.csv_download(pa.table({"a": [text], "b": [-1]}))
     assert content.decode() == f"\ufeffa,b\r\n'{text},-1\r\n"
 

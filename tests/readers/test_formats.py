@@ -6,12 +6,11 @@ from decimal import Decimal
 
 import openpyxl
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
 from sqlkit.errors import InputError
-from tests.readers.helpers import ORDERS, STAFF, STUDENTS, load, table, tuples
+from tests.readers.support import ORDERS, STAFF, STUDENTS, load, parquet, table, tuples, workbook
 
 ONE = '{"id": "01", "amount": 12345678901234567890.12, "qty": 9007199254740993, "day": "2019/7/26"}'
 TWO = '{"ID": 2.50, "Amount": "1,234.5", "qty": NaN}'
@@ -72,19 +71,6 @@ def test_bad_json(tmp_path, content, message):
         load(tmp_path, content, ORDERS, "f.json")
 
 
-def workbook(merge=None, **sheets):
-    book, out = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-        if merge:
-            sheet.merge_cells(merge)
-    book.save(out)
-    return out.getvalue()
-
-
 def test_excel_dates_and_numbers(tmp_path):
     rows = [
         [],
@@ -114,7 +100,7 @@ def test_excel_shows_leading_zeros_by_a_format(tmp_path):
     assert tuples(load(tmp_path, out.getvalue(), ORDERS))[0][0] == "000001"
 
 
-def written(rows, arrange=lambda sheet: None, **options):
+def xlsxwriter_workbook(rows, arrange=lambda sheet: None, **options):
     out = io.BytesIO()
     with xlsxwriter.Workbook(out, options) as book:
         sheet = book.add_worksheet()
@@ -125,18 +111,20 @@ def written(rows, arrange=lambda sheet: None, **options):
 
 
 def test_a_workbook_that_counts_from_1904(tmp_path):
-    assert tuples(load(tmp_path, written([["day"], [42210]], date_1904=True), ORDERS))[0][3] == date(
-        2019, 7, 26
-    )
+    assert tuples(load(tmp_path, xlsxwriter_workbook([["day"], [42210]], date_1904=True), ORDERS))[0][
+        3
+    ] == date(2019, 7, 26)
 
 
-def test_a_formula_whose_result_is_a_stand_in(tmp_path):
+def test_a_formula_with_a_placeholder_result_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"row 2, column qty: .*no saved result"):
-        load(tmp_path, written([["qty"], ["=1+1"]]), ORDERS)
+        load(tmp_path, xlsxwriter_workbook([["qty"], ["=1+1"]]), ORDERS)
 
 
 def test_hidden_rows_are_loaded_and_reported(tmp_path):
-    content = written([["id"], ["a"], ["b"]], lambda sheet: sheet.set_row(1, options={"hidden": True}))
+    content = xlsxwriter_workbook(
+        [["id"], ["a"], ["b"]], lambda sheet: sheet.set_row(1, options={"hidden": True})
+    )
     file = load(tmp_path, content, ORDERS)
     assert file.rows["id"].to_pylist() == ["a", "b"]
     assert "f.csv: rows that are hidden or filtered out are loaded too." in file.notes
@@ -171,12 +159,6 @@ def test_a_stray_cell_far_away_is_refused_before_it_takes_the_memory(tmp_path):
     book.save(out)
     with pytest.raises(InputError, match="1,048,576 rows by 16,384 columns"):
         load(tmp_path, out.getvalue(), ORDERS)
-
-
-def parquet(**columns):
-    out = io.BytesIO()
-    pq.write_table(pa.table(columns), out)
-    return out.getvalue()
 
 
 def test_parquet(tmp_path):

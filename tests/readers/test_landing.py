@@ -10,7 +10,7 @@ from sqlkit.errors import InputError
 from sqlkit.readers import Landing, LandingFile, ReadOptions, check_landing_file
 from sqlkit.readers.landing import json_arrow, json_files
 from sqlkit.sql.tables import FILE_COLUMN
-from tests.readers.helpers import save, table, tuples
+from tests.readers.support import save, table, tuples
 
 QUOTES = table(
     """(retCode int, data array<struct<secID: string, tradeDate: date, price: double, lots: bigint>>)
@@ -132,7 +132,7 @@ def test_decimals_stay_exact(tmp_path):
     assert landing.read().rows["v"].to_pylist() == [Decimal("12345678901234567890.12"), Decimal("0.1")]
 
 
-def test_one_file_does_not_settle_the_dates_of_another(landing):
+def test_one_file_does_not_decide_the_date_order_of_another(landing):
     save(landing.folder, response("13/01/2015"), "a")
     save(landing.folder, response("01/02/2015"), "b")
     with pytest.raises(InputError, match=r"b, line 1.*day or its month first. Write dates year first"):
@@ -169,7 +169,7 @@ def test_a_bad_file_is_named(landing, content, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("_a.json", TWO, "passes over"),
+        ("_a.json", TWO, "ignores names"),
         ("a.json", '{"id": 1}', "has id, but t expects the keys retCode, data"),
         (
             "a.json",

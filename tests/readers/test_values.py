@@ -4,12 +4,7 @@ from decimal import Decimal
 import pytest
 
 from sqlkit.errors import InputError
-from tests.readers.helpers import STAFF, load, table, tuples
-
-
-def column(folder, kind, cells, delimiter="|", **options):
-    content = "\n".join(f"{key}{delimiter}{cell}" for key, cell in [("k", "v"), *enumerate(cells)])
-    return load(folder, content, table(f"(k int, v {kind}) stored as orc"), **options).rows["v"].to_pylist()
+from tests.readers.support import STAFF, column, load, table, tuples
 
 
 @pytest.mark.parametrize(
@@ -92,7 +87,7 @@ def test_values_that_do_not_fit(tmp_path, kind, cells, problem):
     assert cells[1] in str(refusal.value)
 
 
-def test_options_settle_what_is_ambiguous(tmp_path):
+def test_options_decide_what_is_ambiguous(tmp_path):
     with pytest.raises(InputError, match="--decimal"):
         column(tmp_path, "double", ["1.234"], ";")
     assert column(tmp_path, "double", ["1.234"], ";", decimal=",") == [1234]
@@ -104,20 +99,20 @@ def test_options_settle_what_is_ambiguous(tmp_path):
         column(tmp_path, "double", ["1.5"], decimal=",")
 
 
-def test_other_columns_settle_what_is_ambiguous(tmp_path):
+def test_other_columns_decide_what_is_ambiguous(tmp_path):
     pairs = table("(a double, b double, c date, d date) stored as orc")
     file = load(tmp_path, "a\tb\tc\td\n1.234\t0,5\t1/2/2019\t13/2/2019\n", pairs)
     assert tuples(file) == [(1234, 0.5, date(2019, 2, 1), date(2019, 2, 13))]
 
 
-def seen(folder, cells, **options):
+def time_column(folder, cells, **options):
     content = "id|seen\n" + "".join(f"1|{cell}\n" for cell in cells)
     return load(folder, content, STAFF, partition={"ds": "20190726"}, **options).rows["seen"].to_pylist()
 
 
-def test_time_columns_are_respelt_where_readable(tmp_path):
+def test_time_columns_are_normalized_where_readable(tmp_path):
     unreadable = ["soon", "2019-02-30 10:00:00", "12345", "0000-00-00 00:00:00"]
-    assert seen(tmp_path, ["2019/7/26 9:00:00.120", "2019/7/26", "", *unreadable]) == [
+    assert time_column(tmp_path, ["2019/7/26 9:00:00.120", "2019/7/26", "", *unreadable]) == [
         "2019-07-26 09:00:00.120",
         "2019-07-26",
         None,
@@ -128,5 +123,5 @@ def test_time_columns_are_respelt_where_readable(tmp_path):
 @pytest.mark.parametrize("cell", ["01/02/2019 10:00", "01/02/19 10:00"])
 def test_time_columns_are_not_guessed(tmp_path, cell):
     with pytest.raises(InputError, match=r"line 2, column seen: .*--day-first"):
-        seen(tmp_path, [cell])
-    assert seen(tmp_path, [cell], day_first=True) == ["2019-02-01 10:00:00"]
+        time_column(tmp_path, [cell])
+    assert time_column(tmp_path, [cell], day_first=True) == ["2019-02-01 10:00:00"]

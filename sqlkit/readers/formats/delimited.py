@@ -121,7 +121,8 @@ def _read_by_header(data: bytes, name: str, table: Table, options: ReadOptions) 
                 best_score, best = score, (text, rows, number)
     if not best and header_line:
         raise InputError(
-            f"line {header_line} does not name the columns of {table.short_name} ({join_names(table.names)}).",
+            f"line {header_line} does not name the columns of {table.short_name} "
+            f"({join_names(table.names)}).",
             file=name,
         )
     if not best:

@@ -32,7 +32,7 @@ csv.field_size_limit(max(csv.field_size_limit(), 16 * MB))
 
 @dataclass(frozen=True)
 class DelimitedText:
-    """UTF-8 text with its delimiter and its quoting. Arrow splits regular text, and the csv module the rest."""
+    """UTF-8 text with its delimiter and quoting. Arrow splits regular text, and the csv module the rest."""
 
     name: str
     data: bytes
@@ -72,7 +72,7 @@ class DelimitedText:
         return RowLocation(next(islice(self.rows(), index, None))[0])
 
     def is_unquoted(self, width: int) -> bool:
-        """Return whether the quotes are text: no CSV writer would place them so, and the rows fit without them."""
+        """Return whether the quotes are text: no CSV writer puts them so, and the rows fit without them."""
         if self.delimiter not in _OFTEN_UNQUOTED or self.quotes_all or not self._has(rf'(^|[{self._ends}])"'):
             return False
         if self._consists_of(rf'"(?:[^"]|"")*"|="[^"]*"|[^"{self._ends}]*'):
@@ -130,7 +130,7 @@ class DelimitedText:
         return [pa.chunked_array(part, pa.string()).combine_chunks() for part in parts], uneven
 
     def check_stray_quotes(self, columns: list[pa.Array]) -> list[str]:
-        """Warn of, or refuse, a quoted cell whose lines look like rows: a stray quote may have joined them."""
+        """Note or refuse a quoted cell whose lines look like rows: a stray quote may have joined them."""
         if not self.quoted or self.quotes_all or len(columns[0]) >= self.lines or b'"' not in self.data:
             return []
         for column in columns:
@@ -166,7 +166,7 @@ class DelimitedText:
         return self._has(rf"\A(?:{cell})(?:[{self._ends}](?:{cell}))*\z")
 
     def _well_quoted(self) -> bool:
-        """Return whether every quoted cell is closed. Arrow would let an open quote take in the next lines."""
+        """Return whether every quoted cell is closed. Arrow would read on past an unclosed quote."""
         if not self.quoted or b'"' not in self.data:
             return True
         return self._consists_of(f'"(?:[^"]|"")*"|[^"{self._ends}][^{self._ends}]*|')

@@ -52,7 +52,7 @@ def too_deep_error(name: str) -> InputError:
 
 
 def line_of(text: str, name: str, document: int, path: Sequence[str | int] = ()) -> int:
-    """Return the line on which a value starts. `path` leads to it within top-level value number `document`."""
+    """Return the line on which a value starts. `path` leads to it from top-level value `document`."""
     at = next(islice(parse(text, name), document, None))[0] if document else _skip(_SPACE, text, 0)
     for step in path:
         if text[at] not in "[{":
@@ -73,7 +73,7 @@ def line_of(text: str, name: str, document: int, path: Sequence[str | int] = ())
 
 
 def read(data: bytes, name: str, table: Table | None) -> Cells:
-    """Read objects as rows. They may follow one another, be in an array, or be in an array inside an object."""
+    """Read objects as rows. They follow one another, or are in an array, which may be inside an object."""
     check_size(name, len(data), MAX_BYTES, "JSON that is loaded as rows")
     text, names = data.decode(), NameMatcher.of(table) if table else None
     rows: list[Any] = []

@@ -65,7 +65,7 @@ class SheetXml:
             )
 
     def check_text(self, name: str) -> None:
-        """Refuse a sheet with too much text. A workbook stores a text once, but calamine copies it per cell."""
+        """Refuse a sheet with too much text. The file has a text once, but calamine copies it per cell."""
         if "xl/sharedStrings.xml" not in self._archive.namelist():
             return
         starts = re.finditer(rb"<(?:\w+:)?si\b|\Z", self._archive.read("xl/sharedStrings.xml"))

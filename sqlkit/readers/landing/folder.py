@@ -144,7 +144,7 @@ class Landing:
     def _scan(
         self, stamps: _Stamps, index: dict[str, _IndexEntry]
     ) -> Iterator[tuple[str, _IndexEntry, pa.Array, set[str]]]:
-        """Read files in order and add them to the index. The index is saved even if the caller stops early."""
+        """Read files in order and add them to the index, which is saved even if the caller stops early."""
         before = dict(index)
         pool = ThreadPoolExecutor(THREADS)
         try:

@@ -144,7 +144,7 @@ def _error_in_file(bad: BadValue, path: Path) -> InputError:
 
 
 def date_spans(rows: pa.Array, path: Sequence[str]) -> tuple[int, tuple[tuple[date, date], ...], bool]:
-    """Return the number of values at `path`, each year's first and last date, and whether any row has none."""
+    """Return the number of values at `path`, each year's first and last date, and whether any is missing."""
     if not path:
         return len(rows), (), True
     undated = False

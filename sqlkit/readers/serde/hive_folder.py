@@ -65,7 +65,7 @@ class HiveFolder:
 
 
 def check(path: Path, table: Table, options: ReadOptions) -> FileRows:
-    """Return the rows of a file that `sqlkit load` adds to the folder. Unlike LOAD DATA, refuse bad values."""
+    """Return the rows of a file that `sqlkit load` adds. Unlike LOAD DATA, this refuses bad values."""
     if table.partition_by:
         raise InputError(
             f"{table.short_name} has a folder for each partition. Put the file in the right one."

@@ -62,7 +62,7 @@ def to_type(values: Any, kind: pa.DataType, style: ValueStyle, path: str = "", d
 
 
 def trim(text: pa.Array) -> pa.Array:
-    """Remove invisible characters and surrounding spaces. Empty text and the usual NULL markers become NULL."""
+    """Remove invisible characters and surrounding spaces. Empty text and `_NULL_TEXTS` become NULL."""
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.replace_substring_regex(text, _INVISIBLE, "")
     text = pc.utf8_trim_whitespace(text)

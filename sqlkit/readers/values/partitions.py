@@ -43,7 +43,7 @@ def from_options(table: Table, options: ReadOptions) -> dict[str, str]:
 def to_partition_values(
     table: Table, column: Column, cells: Any, style: ValueStyle, fixed: str | None = None
 ) -> pa.Array:
-    """Convert a partition column. `fixed` is its --partition value: it fills gaps, and must match the rest."""
+    """Convert a partition column. `fixed` is its --partition value: it fills gaps and must match the rest."""
     text, numeric = convert.to_text(cells, column.type, style)
     text = pc.utf8_trim_whitespace(text)
     text = null_where(pc.equal(text, ""), text)

@@ -55,7 +55,7 @@ def time_columns(table: Table) -> list[str]:
 
 
 def proven_date_orders(text: pa.Array) -> dict[bool, int]:
-    """Return each order (True is day first) that some value requires, with the index of the first such value."""
+    """Return each order (True is day first) that a value requires, with the index of the first such value."""
     a, b = _day_and_month(text)
     firsts = {
         order: first_true(pc.and_(pc.and_(pc.greater(day, 12), pc.less(day, 32)), pc.less(month, 13)))
@@ -187,7 +187,7 @@ def _from_unix_time(seconds: str, milliseconds: str = "000") -> str:
 
 
 def _is_offset(zone: str) -> bool:
-    """Return whether a zone is a fixed offset. An abbreviation is not: CST is used in China and in Chicago."""
+    """Return whether a zone is a fixed offset. An abbreviation is not: China and Chicago both use CST."""
     return zone == "UTC" or zone[0] in "+-"
 
 

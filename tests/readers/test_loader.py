@@ -6,7 +6,7 @@ import pytest
 
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions, file_bytes, partition_from_options, read_file
-from tests.readers.helpers import ORDERS, STAFF, STUDENTS, load, table, tuples
+from tests.readers.support import ORDERS, STAFF, STUDENTS, load, table, tuples
 
 CLEAN = "id,name,score,seen,ds\n000001,张三,1234.5,2019-07-26 10:00:00,20190726\n2,,,,20190727\n"
 HEAD, BODY = CLEAN.split("\n", 1)
@@ -64,6 +64,29 @@ def test_other_encodings_must_be_named(tmp_path, encoding):
     assert tuples(load(tmp_path, CLEAN.encode(encoding), STAFF, encoding=encoding)) == ROWS
 
 
+@pytest.mark.parametrize(
+    ("content", "encoding", "line"),
+    [
+        ("id\na\n北\n".encode("gbk"), "utf-8", 3),
+        ("id\n\u010a\n".encode("utf-16") + b"a", "utf-16", 3),
+        (b"id\nab\n", "utf-16", 1),
+        (b"id\na\0\n", "utf-8", 2),
+    ],
+)
+def test_bytes_that_are_not_text_are_refused_with_their_line(tmp_path, content, encoding, line):
+    with pytest.raises(InputError, match=f"this is not {encoding.upper()} text") as refusal:
+        load(tmp_path, content, ORDERS, encoding=encoding)
+    assert (refusal.value.file, refusal.value.line) == ("f.csv", line)
+
+
+def test_a_bad_value_has_its_place_as_fields(tmp_path):
+    with pytest.raises(InputError) as refusal:
+        load(tmp_path, "id,qty\na,1.5\n", ORDERS)
+    error = refusal.value
+    assert (error.file, error.line, error.part) == ("f.csv", 2, "column qty")
+    assert error.message == "'1.5' is not a whole number."
+
+
 @pytest.mark.parametrize("options", [{"encoding": "nope"}, {"encoding": "base64"}, {"decimal": ";"}])
 def test_bad_options(options):
     with pytest.raises(InputError, match=f"--{next(iter(options))}"):
@@ -85,7 +108,7 @@ def test_bad_options(options):
         ("<html><table><tr><td>id", "is a web page"),
         ("id,ID\n", "both name id"),
         ("a,b\n1,2\n", "no row names the columns of t"),
-        ("a,1\nid,qty\nb,2\n", "line 2 names the columns, but a full row stands above"),
+        ("a,1\nid,qty\nb,2\n", "line 2 names the columns, but a full row is above"),
         (gzip.compress(b"id\n1\n", mtime=0)[:-5], "incomplete gzip"),
     ],
 )
@@ -168,7 +191,7 @@ def test_without_a_header_an_empty_string_is_not_null(tmp_path):
     assert [row[:3] for row in tuples(file)] == [("id", "name", None), ('"1"', "", None)]
 
 
-def test_data_that_spells_a_column_is_not_taken_for_a_header(tmp_path):
+def test_data_that_equals_a_column_name_is_not_taken_for_a_header(tmp_path):
     words = table("(name string)")
     with pytest.raises(InputError, match="--no-header"):
         load(tmp_path, "x\nname\n", words)
@@ -176,10 +199,10 @@ def test_data_that_spells_a_column_is_not_taken_for_a_header(tmp_path):
 
 
 def test_partition_from_the_option(tmp_path):
-    given = {"DS": "2019-07-26"}
-    assert partition_from_options(STAFF, ReadOptions(partition=given)) == {"ds": "20190726"}
+    partition = {"DS": "2019-07-26"}
+    assert partition_from_options(STAFF, ReadOptions(partition=partition)) == {"ds": "20190726"}
     for content in ("id\n1\n2\n", "id,ds\n1,2019/7/26\n2,\n"):
-        assert load(tmp_path, content, STAFF, partition=given).rows["ds"].to_pylist() == ["20190726"] * 2
+        assert load(tmp_path, content, STAFF, partition=partition).rows["ds"].to_pylist() == ["20190726"] * 2
 
 
 def test_partitions_without_a_period(tmp_path):
@@ -205,7 +228,7 @@ def test_a_month_that_may_have_lost_its_zero(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "given", "message"),
+    ("content", "partition", "message"),
     [
         ("id\n1\n", {}, "give --partition ds=VALUE"),
         ("id,ds\n1,\n", {}, "line 2, column ds: it is empty"),
@@ -218,6 +241,6 @@ def test_a_month_that_may_have_lost_its_zero(tmp_path):
         ("id\n1\n", {"ds": "soon"}, "--partition ds: 'soon' is not a day"),
     ],
 )
-def test_bad_partitions(tmp_path, content, given, message):
+def test_bad_partitions(tmp_path, content, partition, message):
     with pytest.raises(InputError, match=message):
-        load(tmp_path, content, STAFF, partition=given)
+        load(tmp_path, content, STAFF, partition=partition)

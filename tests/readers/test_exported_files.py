@@ -1,4 +1,4 @@
-"""How exports spell a missing value, quote, close their rows, and stamp a day."""
+"""Files that other programs export: their NULL markers, quotes, footers and date formats."""
 
 import json
 import random
@@ -12,9 +12,7 @@ from sqlkit.cli import main
 from sqlkit.errors import InputError
 from sqlkit.output.exports import csv_download, csv_lines
 from sqlkit.readers import ReadOptions, check_landing_file
-from tests.readers.helpers import ORDERS, STAFF, load, save, table, tuples
-from tests.readers.test_formats import parquet, workbook
-from tests.readers.test_values import column
+from tests.readers.support import ORDERS, STAFF, column, load, parquet, save, table, tuples, workbook
 
 ITEMS = table("(n int, s string) stored as orc")
 NAMED = table("(s string, n int) stored as orc")
@@ -24,7 +22,7 @@ DAY = date(2019, 7, 26)
 @pytest.mark.parametrize(
     "marker", ["None", "--", "-", "NA", "n/a", "#N/A", "NULL", "nan", "..", "—", "无", ":"]
 )
-def test_a_marker_that_a_number_proves_is_null_in_text_too(tmp_path, marker):
+def test_a_null_marker_in_a_number_column_is_null_in_text_too(tmp_path, marker):
     file = load(tmp_path, f"n,s\n1,{marker}\n {marker},a\n", ITEMS)
     assert tuples(file) == [(1, None), (None, "a")]
     assert f"in s, read '{marker}' as NULL too" in file.notes[1]
@@ -73,21 +71,21 @@ def test_the_option_says_what_means_null(tmp_path):
         ('"n","s"\n"NULL","NULL"\n', [None]),
     ],
 )
-def test_quotes_tell_text_from_null_where_the_writer_does(tmp_path, content, texts):
+def test_quotes_distinguish_text_from_null_if_the_file_uses_them_so(tmp_path, content, texts):
     assert load(tmp_path, content, ITEMS).rows["s"].to_pylist() == texts
 
 
 def test_our_own_csv_loads_back(tmp_path):
-    chance = random.Random(3)
+    rng = random.Random(3)
     texts = [None, "", " ", "NULL", "NA", "\\N", '"', '""', ',"",', "a\nb", '"NULL"', "-", "王"]
     kinds = table("(n int, s string, t string, x double, l array<string>) stored as orc")
     for count in (1, 2, 3, 60):
         rows = [
             (
                 n,
-                *chance.choices(texts, k=2),
-                chance.choice([None, 0.1]),
-                chance.choice([None, [], ["", None]]),
+                *rng.choices(texts, k=2),
+                rng.choice([None, 0.1]),
+                rng.choice([None, [], ["", None]]),
             )
             for n in range(count)
         ]
@@ -99,7 +97,7 @@ def test_a_download_loads_back_without_its_guards(tmp_path):
     texts = ["+86 138", "=1+1", "@me", "-x", "-12.50", "'tis", "plain", ""]
     file = load(tmp_path, csv_download(pa.table({"n": range(len(texts)), "s": texts})), ITEMS)
     assert file.rows["s"].to_pylist() == texts and "keeps a cell text" in file.notes[0]
-    # A writer that leaves one formula bare guards none.
+    # If one formula has no guard, then the apostrophes are not guards.
     assert tuples(load(tmp_path, "n,s\n1,'+1\n2,=a\n", ITEMS)) == [(1, "'+1"), (2, "=a")]
     assert tuples(load(tmp_path, "n,s\n1,'+'\n", ITEMS)) == [(1, "'+'")]
 
@@ -117,7 +115,7 @@ def test_the_command_line_and_the_api_take_the_options(ws, tmp_path):
 
 
 @pytest.mark.parametrize("delimiter", "\t|")
-def test_a_quote_swallows_no_rows(tmp_path, delimiter):
+def test_a_stray_quote_does_not_join_rows(tmp_path, delimiter):
     content = 'n,s\n1,"Deluxe lamp\n2,chair\n3,screen 24"\n4,desk\n'.replace(",", delimiter)
     with pytest.raises(InputError, match=r"line 2: a quote makes one cell.*--no-quotes.*--quotes"):
         load(tmp_path, content, ITEMS)
@@ -162,14 +160,14 @@ def test_quotes_are_text_where_no_program_would_quote_so(tmp_path, content, text
         "合计,3\nSource: HR",
     ],
 )
-def test_what_stands_below_the_rows_is_skipped_and_reported(tmp_path, footer):
+def test_a_footer_is_skipped_and_reported(tmp_path, footer):
     file = load(tmp_path, f"s,n\na,1\nb,2\n{footer}\n", NAMED)
     assert tuples(file) == [("a", 1), ("b", 2)]
     assert "skipped the" in file.notes[0]
 
 
 @pytest.mark.parametrize("footer", ["All figures are provisional", "Total,", "人民币合计"])
-def test_words_below_a_column_of_figures_are_no_row(tmp_path, footer):
+def test_words_below_a_column_of_numbers_are_a_footer(tmp_path, footer):
     assert tuples(load(tmp_path, f"n,s\n1,a\n2,b\n{footer}\n", ITEMS)) == [(1, "a"), (2, "b")]
 
 
@@ -200,7 +198,7 @@ def test_what_could_be_a_row_is_never_skipped(tmp_path, rows, message):
 
 
 @pytest.mark.parametrize("below", [",7\nSource: HR", "EOF\nSource: HR\n(3 rows)"])
-def test_the_footer_that_a_refusal_names_is_the_one_that_settles_it(tmp_path, below):
+def test_the_advised_skip_footer_makes_the_file_load(tmp_path, below):
     content = f"s,n\na,1\nb,2\nc,4\n{below}\n"
     with pytest.raises(InputError, match=f"give --skip-footer {(count := len(below.splitlines()))}"):
         load(tmp_path, content, NAMED)
@@ -222,7 +220,7 @@ def test_options_say_where_the_rows_start_and_end(tmp_path):
 @pytest.mark.parametrize(
     "top", ["# made by me, today\nn,s", "Account:,7\nn,s", "# n,s", "n,s\n万元,-", "Title\n  n\t  s"]
 )
-def test_what_stands_above_the_rows(tmp_path, top):
+def test_titles_comments_and_units_are_skipped(tmp_path, top):
     assert tuples(load(tmp_path, f"{top}\n1,a\n", ITEMS)) == [(1, "a")]
 
 
@@ -259,7 +257,7 @@ def test_a_midnight_in_utc_needs_its_zone(tmp_path, stamp):
     assert column(tmp_path, "date", [stamp], time_zone="Asia/Shanghai") == [DAY]
 
 
-def test_a_zone_settles_different_offsets(tmp_path):
+def test_a_time_zone_converts_different_offsets(tmp_path):
     cells = ["2019-07-26T10:00:00.5Z", "Fri Jul 26 2019 10:00:00 GMT+0800 (CST)", "2019-07-26 10:00"]
     assert column(tmp_path, "timestamp", cells, time_zone="Europe/Berlin") == [
         datetime(2019, 7, 26, 12, 0, 0, 500000),
@@ -275,12 +273,12 @@ def test_a_zone_settles_different_offsets(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("value", "meant"),
+    ("value", "expected"),
     [(100.1 - 100, "0.10"), (1e6 + 0.1 - 1e6, "0.10"), (0.1 + 0.2 - 0.3, "0"), (-4.35 * 100, "-435")],
 )
-def test_a_floats_noise_is_rounded_off(tmp_path, value, meant):
+def test_a_floats_noise_is_rounded_off(tmp_path, value, expected):
     for content in (workbook(S=[["amount"], [value]]), f"amount\n{value!r}\n", parquet(amount=[value])):
-        assert tuples(load(tmp_path, content, ORDERS))[0][1] == Decimal(meant)
+        assert tuples(load(tmp_path, content, ORDERS))[0][1] == Decimal(expected)
 
 
 def test_noise_with_an_exponent(tmp_path):

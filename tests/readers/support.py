@@ -1,5 +1,12 @@
+"""Tables and sample files for the tests of the readers."""
+
+import io
 from pathlib import Path
 from typing import Any
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from sqlkit.readers import FileRows, ReadOptions, read_file
 from sqlkit.sql.ddl import parse_tables
@@ -38,3 +45,28 @@ def load(folder: Path, content: str | bytes, target: Table, name: str = "f.csv",
 
 def tuples(file: FileRows) -> list[tuple[Any, ...]]:
     return [tuple(row.values()) for row in file.rows.to_pylist()]
+
+
+def workbook(merge=None, **sheets):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+        if merge:
+            sheet.merge_cells(merge)
+    book.save(out)
+    return out.getvalue()
+
+
+def parquet(**columns):
+    out = io.BytesIO()
+    pq.write_table(pa.table(columns), out)
+    return out.getvalue()
+
+
+def column(folder, kind, cells, delimiter="|", **options):
+    """Load `cells` as one column of the type `kind`, and return its values."""
+    content = "\n".join(f"{key}{delimiter}{cell}" for key, cell in [("k", "v"), *enumerate(cells)])
+    return load(folder, content, table(f"(k int, v {kind}) stored as orc"), **options).rows["v"].to_pylist()

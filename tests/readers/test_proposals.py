@@ -31,7 +31,7 @@ def file(tmp_path):
 
 
 def imported(path, edit=lambda ddl: ddl, **options):
-    """The proposed table, by way of its DDL, and the rows that a load gives it."""
+    """Propose a table, pass it through its DDL, and return it with the rows that a load reads."""
     parsed = parse(path, ReadOptions(**options))
     proposal = TableProposal(parsed)
     table = read_ddl(edit(create_text(proposal.table(proposal.table_name, proposal.layout))))
@@ -116,13 +116,13 @@ def test_a_phone_number_stays_text_whatever_the_decimal_mark(file):
     assert imported(file("tel;x\n612 345 678;0,5\n"), decimal=",")[1][0]["tel"] == "612 345 678"
 
 
-def test_no_spelling_of_a_number_changes_its_value(file):
-    chance = random.Random(7)
+def test_no_format_of_a_number_changes_its_value(file):
+    rng = random.Random(7)
 
     def number():
-        digits = "".join(chance.choices("0123456789", k=chance.choice([1, 1, 2, 5, 16, 19, 39])))
-        fraction = "".join(chance.choices("0123456789", k=chance.choice([1, 2, 20])))
-        return chance.choice(["", "-"]) + digits + chance.choice(["", f".{fraction}", f".{fraction}e-3"])
+        digits = "".join(rng.choices("0123456789", k=rng.choice([1, 1, 2, 5, 16, 19, 39])))
+        fraction = "".join(rng.choices("0123456789", k=rng.choice([1, 2, 20])))
+        return rng.choice(["", "-"]) + digits + rng.choice(["", f".{fraction}", f".{fraction}e-3"])
 
     columns = {f"c{n}": [number(), number()] for n in range(120)}
     lines = [columns, *zip(*columns.values(), strict=True)]
@@ -138,7 +138,7 @@ def test_no_spelling_of_a_number_changes_its_value(file):
             assert value == cell or (Decimal(str(value)) == Decimal(cell) and cell.lstrip("-")[:2] != "00")
 
 
-def test_the_last_row_counts_as_much_as_the_first(file):
+def test_types_are_inferred_from_every_row(file):
     parsed = parse(file("code\n" + "7\n" * 50_000 + "007\n"), ReadOptions())
     assert parsed.guesses[0].reason == "Line 50002: '007' would lose its leading zero."
 
@@ -149,7 +149,7 @@ def test_excels_day_numbers_are_pointed_out_and_can_be_made_dates(file):
     assert imported(path, lambda ddl: ddl.replace("bigint", "date"))[1] == [{"order_date": date(2019, 7, 26)}]
 
 
-def test_an_ambiguous_column_is_a_doubt_until_an_option_settles_it(file):
+def test_an_ambiguous_column_is_reported_until_an_option_decides_it(file):
     path = file("day;amount\n01/02/2019;1.234\n")
     assert [doubt.split()[2] for doubt in parse(path, ReadOptions()).doubts] == ["day", "amount"]
     assert imported(path, day_first=True, decimal=",")[1] == [{"day": date(2019, 2, 1), "amount": 1234}]
@@ -177,7 +177,7 @@ def test_files_as_people_save_them_give_the_same_table(file, content, options):
     assert rows == [{"id": 1, "city": "北京"}, {"id": 2, "city": "a, b"}]
 
 
-def test_a_file_without_a_header_is_doubted_and_loses_no_row(file):
+def test_a_file_without_a_header_is_reported_and_loses_no_row(file):
     path = file('1\x01"a\x01\\N\n2\x01\x015\n')
     assert "If that row is data" in parse(path, ReadOptions()).doubts[0]
     assert imported(path, header=False)[1] == [
@@ -222,7 +222,7 @@ def test_a_workbook_is_read_from_its_largest_sheet(file):
     assert parse(path, ReadOptions(sheet="sheet")).headings == ["Cover"]
 
 
-def test_partitions_and_buckets_are_proposed_where_they_pay(file):
+def test_partitions_and_buckets_are_proposed_for_enough_rows(file):
     def layout(count):
         lines = (f"{n},{n % 7},2019/7/{n % 2 + 1}\n" for n in range(count))
         return TableProposal(parse(file("user_id,score,day\n" + "".join(lines)), ReadOptions())).layout
@@ -279,6 +279,6 @@ def test_a_file_is_matched_with_the_table_that_has_its_columns(file):
     ],
     ids=range(6),
 )
-def test_what_cannot_be_read_is_named(file, content, options, message):
+def test_an_unreadable_file_is_refused_with_the_cause(file, content, options, message):
     with pytest.raises(InputError, match=message):
         parse(file(content), ReadOptions(**options))
