@@ -12,9 +12,8 @@ from sqlkit.authoring.name_resolution import line_of
 from sqlkit.errors import InputError
 from sqlkit.sql.analysis.sources import table_references
 from sqlkit.sql.ddl import parse_tables
-from sqlkit.sql.parsing.parse import parse_script
+from sqlkit.sql.parsing.parse import COMMENT, parse_script
 from sqlkit.sql.parsing.script_reader import (
-    COMMENT,
     QUOTED,
     VARIABLE,
     SourceStatement,

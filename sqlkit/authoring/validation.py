@@ -250,9 +250,6 @@ class _Validator:
     def _parse(self, origin: str) -> SqlFile:
         text = self._read(origin)
         dialect = read_header(text, origin).dialect or self._dialect(origin)
-        if dialect == HIVE:
-            # First, since it knows the line of a quote that is never closed.
-            split_script(text, origin, checks="quotes")
         return parse_sql_file(text, origin, dialect)
 
     def _dialect(self, origin: str) -> str:
@@ -300,9 +297,6 @@ class _Validator:
         if (named := re.match(r"There is no table '(.+?)'", message)) and self._has_invalid_definition(
             named[1]
         ):
-            return
-        # Told with its line when the file itself is read.
-        if "is never closed. " in message and origin.endswith(".sql"):
             return
         self.issues.add(ValidationIssue(origin, line or self._likely_line(origin, message), message))
 

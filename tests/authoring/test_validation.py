@@ -111,6 +111,19 @@ def test_problems_that_involve_several_files(ws):
     )
 
 
+def test_an_unclosed_quote_is_listed_once_in_any_dialect(ws):
+    new_task(ws.project(), "mine")
+    ws.write("queries/q.sql", "-- dialect: trino\nselect 1,\n-- a comment\n'open")
+    ws.write("tables/z.sql", "create table z (a int);\n/* open")
+    ws.write("tasks/mine/select.sql", "select\n'open")
+    assert_issues(
+        ws,
+        ("queries/q.sql", 4, "quote is never closed"),
+        ("tables/z.sql", 2, "comment is never closed"),
+        ("tasks/mine/select.sql", 2, "quote is never closed"),
+    )
+
+
 def test_wrong_settings_do_not_hide_wrong_sql(ws, tmp_path):
     ws.write("sqlkit.toml", "[limits]\nundo_days = 0")
     ws.write("queries/q.sql", "select nope from biz_emp")

@@ -9,8 +9,8 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.sql.analysis.sources import table_references
 from sqlkit.sql.files.parameters import bind
-from sqlkit.sql.parsing.parse import PARAMETER, parse_expression
-from sqlkit.sql.parsing.script_reader import COMMENT, QUOTED, SourceStatement, error_at_offset
+from sqlkit.sql.parsing.parse import COMMENT, PARAMETER, error_at_offset, parse_expression
+from sqlkit.sql.parsing.script_reader import QUOTED, SourceStatement
 from sqlkit.sql.parsing.user_sql import parse_user_sql
 
 T = TypeVar("T")

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import suppress
 from typing import cast
 
 from sqlglot import Dialect, exp
@@ -14,6 +15,8 @@ from sqlkit.sql.parsing.grammar import HiveQLParser
 
 PARAMETER = re.compile(r"\$\{(?:(?:hivevar|hiveconf):)?([A-Za-z_][\w.]*)\}")
 MAX_SQL_CHARACTERS = 1_000_000
+COMMENT = r"--[^\n]*|/\*.*?\*/"
+_SPACE_AND_COMMENTS = re.compile(rf"(?:\s++|{COMMENT})*+", re.DOTALL)
 # sqlglot logs a warning for each statement that it does not know. Users get our error instead.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
@@ -27,7 +30,7 @@ def parse_script(
     try:
         trees = parser(dialect=dialect).parse(tokenize(text, dialect), text)
     except TokenError as error:
-        raise InputError(f"a quote or a comment is never closed. {error}", file=origin) from error
+        raise unclosed_error(text, origin, _unreadable_offset(text, dialect)) from error
     except ParseError as error:
         raise _input_error(error, origin) from error
     except RecursionError as error:
@@ -72,6 +75,30 @@ def tokenize(text: str, dialect: str) -> list[Token]:
         place = token.line, token.col + len(match[0]) - 1, token.start, skip_before - 1
         joined += [Token(*part, *place) for part in zip(kinds, ("$", "{", match[1], "}"), strict=True)]
     return joined
+
+
+def unclosed_error(text: str, origin: str, offset: int) -> InputError:
+    what = "comment" if text.startswith("/*", offset) else "quote"
+    return error_at_offset(f"this {what} is never closed.", origin, text, offset)
+
+
+def error_at_offset(message: str, origin: str, text: str, offset: int) -> InputError:
+    line, column = line_and_column(text, offset)
+    return InputError(message, file=origin, line=line, column=column)
+
+
+def line_and_column(text: str, offset: int) -> tuple[int, int]:
+    return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
+
+
+def _unreadable_offset(text: str, dialect: str) -> int:
+    """Return where the token starts that sqlglot cannot read. Its own error does not say."""
+    tokenizer = Dialect.get_or_raise(dialect).tokenizer()
+    with suppress(TokenError):
+        tokenizer.tokenize(text)
+    skipped = _SPACE_AND_COMMENTS.match(text, tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0)
+    assert skipped
+    return skipped.end()
 
 
 def _input_error(error: ParseError, origin: str) -> InputError:

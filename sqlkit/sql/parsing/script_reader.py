@@ -13,14 +13,19 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from sqlkit.errors import CancelledError, Error, InputError
-from sqlkit.sql.parsing.parse import MAX_SQL_CHARACTERS
+from sqlkit.sql.parsing.parse import (
+    COMMENT,
+    MAX_SQL_CHARACTERS,
+    error_at_offset,
+    line_and_column,
+    unclosed_error,
+)
 
 MAX_STATEMENTS_TO_RUN = 1_000
 MAX_STATEMENTS_TO_READ = 5_000
 MAX_BRACKET_DEPTH = 60
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*`"""
-COMMENT = r"--[^\n]*|/\*.*?\*/"
 VARIABLE = re.compile(r"\$\{([^{}$\n]+)\}")
 
 _CURLY_QUOTE = re.compile("[\u2018\u2019\u201a\u201c\u201d\u201e\u2032\u2033\u00b4]")
@@ -106,7 +111,7 @@ class SourceStatement:
             if error.line:
                 line, column = error.line, error.column or 1
             else:
-                line, column = _line_and_column(self.text, self._offset_of_quoted_name(error.message))
+                line, column = line_and_column(self.text, self._offset_of_quoted_name(error.message))
             error.line = self.line + line - 1
             error.column = column + (self.column - 1 if line == 1 else 0)
             raise
@@ -189,15 +194,6 @@ def strip_comments(text: str) -> str:
     return _COMMENT_OR_QUOTED.sub(lambda match: " " if match[1] else match[0], text)
 
 
-def error_at_offset(message: str, file: str, text: str, offset: int) -> InputError:
-    line, column = _line_and_column(text, offset)
-    return InputError(message, file=file, line=line, column=column)
-
-
-def _line_and_column(text: str, offset: int) -> tuple[int, int]:
-    return text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)
-
-
 def _statement_spans(text: str, file: str, checks: Checks) -> Iterator[tuple[int, int, int]]:
     """Yield the offsets of each statement: where its leading comments start, its start, and its end."""
     comments_start, start, end, depth = 0, None, 0, 0
@@ -217,8 +213,7 @@ def _statement_spans(text: str, file: str, checks: Checks) -> Iterator[tuple[int
             end = len(text)
             break
         if token["unclosed"]:
-            what = "comment" if token[0] == "/*" else "quote"
-            raise error_at_offset(f"this {what} is never closed.", file, text, token.start())
+            raise unclosed_error(text, file, token.start())
     if start is not None:
         yield comments_start, start, end
 
