@@ -43,6 +43,12 @@ class InputError(Error):
     """A file, a parameter or a workspace file is wrong."""
 
 
+class UnknownNameError(InputError):
+    """There is no table, task or other thing of this name. `what` says which of them was looked for."""
+
+    what = name = ""
+
+
 class RefusedError(Error):
     """Going on could harm data, so nothing was written."""
 

@@ -16,7 +16,7 @@ from sqlkit.authoring.translation_checks import TranslationChecker
 from sqlkit.checks.check import Check
 from sqlkit.checks.declared import find_check_files, read_declared_checks
 from sqlkit.checks.unused import unused_files
-from sqlkit.errors import InputError
+from sqlkit.errors import InputError, UnknownNameError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, read_text, unknown_name
 from sqlkit.sql.ddl import parse_tables
@@ -30,9 +30,7 @@ from sqlkit.tasks.page_settings import validate_page_settings
 from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule
 
 _SETTINGS_FILE = "sqlkit.toml"
-_PLACE = re.compile(
-    r"(?is)(sqlkit\.toml|(?:tables|tasks|queries|checks)/.+?\.(?:toml|sql))(?:, line (\d+))?[,:]? (.*)"
-)
+_WORKSPACE_FILES = (_SETTINGS_FILE, "tables", "tasks", "queries", "checks")
 _CREATE_TABLE = re.compile(r"(?i)create (?:\w+ )?table (?:if not exists )?([\w.`]+)")
 
 
@@ -156,8 +154,10 @@ class _Validator:
         lineage = Lineage(project)
         if cycle := lineage.cycle():
             first = lineage.tasks[min(cycle)].file
-            with self._collect_errors(first.origin, _first_line_with(first.text, "target")):
+            try:
                 lineage.require_no_cycle()
+            except InputError as error:
+                self._report(first.error("target", error), first.origin)
         return tasks
 
     def _check_task_settings(self, task: Task) -> None:
@@ -219,7 +219,7 @@ class _Validator:
         files_with_issues = {issue.file for issue in self.issues}
         with suppress(InputError):
             for error in errors:
-                if not ((place := _PLACE.fullmatch(str(error))) and place[1] in files_with_issues):
+                if error.file not in files_with_issues:
                     self._report(error, origin)
 
     def _check_returned_columns(self, task: Task, select: SqlFile, returned: list[str]) -> None:
@@ -291,30 +291,17 @@ class _Validator:
 
     def _report(self, error: InputError, origin: str, line: int | None = None) -> None:
         """Add an issue at the error's own place. `origin` and `line` are used if it has none."""
-        message = str(error)
-        if place := _PLACE.fullmatch(message):
-            origin, line, message = place[1], int(place[2] or 0) or line, place[3]
-        if (named := re.match(r"There is no table '(.+?)'", message)) and self._has_invalid_definition(
-            named[1]
+        if (
+            isinstance(error, UnknownNameError)
+            and error.what == "table"
+            and self._is_invalid_table(error.name)
         ):
+            return  # The error in its definition is reported instead.
+        if error.file.partition("/")[0] not in _WORKSPACE_FILES:
+            self.issues.add(ValidationIssue(origin, line or 1, str(error)))
             return
-        self.issues.add(ValidationIssue(origin, line or self._likely_line(origin, message), message))
+        message = f"column {error.column}: {error.message}" if error.column else error.message
+        self.issues.add(ValidationIssue(error.file, error.line or line or 1, message))
 
-    def _has_invalid_definition(self, table: str) -> bool:
+    def _is_invalid_table(self, table: str) -> bool:
         return full_name(table) in self._columns.keys() - self._tables.keys()
-
-    def _likely_line(self, origin: str, message: str) -> int:
-        if said := re.search(r"\(at line (\d+)", message):
-            return int(said[1])
-        with suppress(InputError):
-            if "(at end of document)" in message:
-                return len(self._read(origin).splitlines())
-            if parameter := re.match(r"\$\{([\w.]+\})", message):
-                return _first_line_with(self._read(origin), parameter[1])
-        return 1
-
-
-def _first_line_with(text: str, word: str) -> int:
-    """Return the first line that has `word` outside a comment, or else 1."""
-    match = re.search(rf"(?im)^(?:(?!--).)*?(?<!\w){re.escape(word)}(?!\w)", text)
-    return text.count("\n", 0, match.start()) + 1 if match else 1

@@ -109,15 +109,18 @@ class Check:
         header = _HEADER.fullmatch(file.description)
         if not header:
             raise InputError(
-                f"{file.origin}, line 1: a check starts with '-- block: MESSAGE', '-- warn: MESSAGE' "
-                "or '-- shrink: MESSAGE'."
+                "a check starts with '-- block: MESSAGE', '-- warn: MESSAGE' or '-- shrink: MESSAGE'.",
+                file=file.origin,
+                line=1,
             )
         returned = {"count", *(name.lower() for name in file.query.named_selects)}
         for total in _TOTAL.findall(header[2]):
             if total.lower() not in returned and not file.query.is_star:
                 raise InputError(
-                    f"{file.origin}, line 1: the message names {{{total}}}, which is neither {{count}} nor "
-                    "a column that the check returns."
+                    f"the message names {{{total}}}, which is neither {{count}} nor "
+                    "a column that the check returns.",
+                    file=file.origin,
+                    line=1,
                 )
         name = file.origin.rpartition("/")[2].rpartition(".")[0]
         return cls(name, cast(Severity, header[1].lower()), header[2], file)

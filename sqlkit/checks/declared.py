@@ -119,7 +119,7 @@ def _sql_check(file: SqlFile) -> Check:
     file.require_deterministic()
     for table in file.query.find_all(exp.Table):
         if not table.db and table.name.lower() in ("input_rows", "old_rows"):
-            raise InputError(f"{file.origin}: only a task's checks can read {table.name}; use new_rows.")
+            raise InputError(f"only a task's checks can read {table.name}; use new_rows.", file=file.origin)
     return Check.read(file)
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from sqlkit.errors import InputError
+from sqlkit.errors import InputError, UnknownNameError
 
 T = TypeVar("T")
 # msgspec's messages start with one of these words. Those of a `__post_init__` name a setting in backticks.
@@ -34,7 +34,9 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> InputError:
     names = sorted(known)
     close = difflib.get_close_matches(name.lower(), names, n=1)
     hint = f"Did you mean {close[0]}?" if close else f"The choices are: {', '.join(names) or 'none yet'}."
-    return InputError(f"There is no {what} '{name}'. {hint}")
+    error = UnknownNameError(f"There is no {what} '{name}'. {hint}")
+    error.what, error.name = what, name
+    return error
 
 
 class TomlFile:
@@ -68,12 +70,13 @@ class TomlFile:
 
     def error(self, word: str, cause: object) -> InputError:
         """Return an error at the first line that sets `word`, or else at the first line that mentions it."""
+        error = cause if isinstance(cause, UnknownNameError) else InputError(str(cause))
         lines = self._numbered_lines() if word else []
         for pattern in (rf"^\s*{re.escape(word)}\s*=", rf"(?<!\w){re.escape(word)}(?!\w)"):
             for number, line in lines:
                 if re.search(pattern, line):
-                    return InputError(str(cause), file=self.origin, line=number)
-        return InputError(str(cause), file=self.origin)
+                    return error.at(self.origin, number)
+        return error.at(self.origin)
 
     def _numbered_lines(self) -> list[tuple[int, str]]:
         return list(enumerate((line.partition("#")[0] for line in self.text.splitlines()), 1))

@@ -63,7 +63,9 @@ def mapped_tables(files: Iterable[TaskFile]) -> dict[str, TaskFile]:
         for name, settings in file.mapped.items():
             first = mapped.setdefault(name, file)
             if first.mapped[name] != settings:
-                raise InputError(f"{first.origin} and {file.origin} map {name} differently. Keep one.")
+                raise InputError(
+                    f"it maps {name} differently from {file.origin}. Keep one.", file=first.origin
+                )
     return mapped
 
 

@@ -414,6 +414,8 @@ def require_parameters(file: SqlFile, given: Sequence[str]) -> None:
         if name not in (*given, *constants):
             offered = " and ".join("${" + known + "}" for known in given) or "none"
             raise InputError(
-                f"{file.origin}: ${{{name}}} has no value; a run sets {offered}. "
-                f"Give it one with '-- param {name}: TYPE = VALUE'."
+                f"${{{name}}} has no value; a run sets {offered}. "
+                f"Give it one with '-- param {name}: TYPE = VALUE'.",
+                file=file.origin,
+                line=file.line_of_parameter(name),
             )

@@ -41,8 +41,9 @@ class SelectTask(Task):
         require_parameters(self.select, ["partitions"] if self._takes_list and one else one)
         if one and not self._takes_list and one[0] not in self.select.uses:
             raise InputError(
-                f"{self.select.origin} uses neither ${{{one[0]}}} nor ${{partitions}}, "
-                "so every partition would get the same rows."
+                f"it uses neither ${{{one[0]}}} nor ${{partitions}}, "
+                "so every partition would get the same rows.",
+                file=self.select.origin,
             )
         for view in views_read(self.project, self.select).values():
             view.require_deterministic()

@@ -21,7 +21,7 @@ from sqlkit.sql.files.parameters import (
     parameter_names,
     parse_declaration,
 )
-from sqlkit.sql.parsing.parse import parse_query, tokenize
+from sqlkit.sql.parsing.parse import PARAMETER, parse_query, tokenize
 from sqlkit.sql.parsing.user_sql import parse_user_query
 
 _DIALECT = re.compile(r"dialect\s*[:=]\s*[\"']?(\w*)[\"']?", re.IGNORECASE)
@@ -63,6 +63,13 @@ class SqlFile:
     def require_deterministic(self) -> None:
         for line, cause in self.nondeterminism:
             raise InputError(cause, file=self.origin, line=line)
+
+    def line_of_parameter(self, name: str) -> int | None:
+        """Return the first line that uses the parameter outside a comment."""
+        for number, line in enumerate(self.text.split("\n"), 1):
+            if name in map(str.lower, PARAMETER.findall(line.partition("--")[0])):
+                return number
+        return None
 
     def read_values(self, raw_values: Mapping[str, object]) -> dict[str, ParameterValue]:
         """Validate a user's values against the declarations, and convert them to the declared types."""

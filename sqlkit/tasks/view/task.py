@@ -38,10 +38,10 @@ class ViewTask(Task):
         self.select.require_deterministic()
         require_parameters(self.select, [])
         if self.target.name in self.source_names:
-            raise InputError(f"{self.select.origin}: a view cannot read itself.")
+            raise InputError("a view cannot read itself.", file=self.select.origin)
         if landing := next(filter(self.project.is_folder_table, self.read_tables), None):
             raise InputError(
-                f"{self.select.origin}: a view cannot read the landing folder {landing.short_name}."
+                f"a view cannot read the landing folder {landing.short_name}.", file=self.select.origin
             )
 
     @property
