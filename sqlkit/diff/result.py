@@ -1,4 +1,4 @@
-"""What a diff finds."""
+"""The result of a diff. `Workspace.diff` returns a `TableDiff`."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -12,12 +12,12 @@ Effect = Literal["added", "removed", "changed"]
 class ColumnDiff:
     name: str
     before: str | None
-    """Its type, or None where that side lacks it."""
+    """The column's type, or None if that side lacks the column."""
     after: str | None
     changed: int | None
-    """In how many rows; None if it could not be compared."""
+    """The number of rows in which it changed, or None if it could not be compared."""
     largest: float | None = None
-    """For a number, the largest difference, tolerated ones too."""
+    """The largest difference of a numeric column, including those within the tolerance."""
 
     @property
     def notable(self) -> bool:
@@ -48,9 +48,9 @@ class TableDiff:
     columns: list[ColumnDiff]
     notes: list[str]
     schemas: tuple[pa.Schema, pa.Schema] = field(repr=False)
-    """Of the values in `rows`, before and after."""
+    """The types of the values in `rows`, before and after."""
     rows: list[RowDiff] = field(default_factory=list)
-    """The first that differ, in key order."""
+    """The first rows that differ, in key order."""
 
     @property
     def unchanged(self) -> int:
@@ -67,8 +67,8 @@ class TableDiff:
     @property
     def verdict(self) -> str:
         counts = {"added": self.added, "removed": self.removed, "changed": self.changed}
-        if found := ", ".join(f"{count:,} {effect}" for effect, count in counts.items() if count):
-            return f"Rows differ: {found}; {self.unchanged:,} unchanged."
+        if summary := ", ".join(f"{count:,} {effect}" for effect, count in counts.items() if count):
+            return f"Rows differ: {summary}; {self.unchanged:,} unchanged."
         within = f", {self.tolerated:,} of them within the tolerance" if self.tolerated else ""
         rows = f"The rows are the same: {self.rows_before:,} on each side{within}."
         return f"The columns differ. {rows}" if self.uncompared else rows

@@ -1,22 +1,25 @@
-"""The rows that a run takes out and puts in, paired by key."""
+"""The first rows that a run adds, changes and removes, as the Runs page lists them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import groupby, zip_longest
 from typing import Any
 
+from sqlkit.diff.comparison import differing_rows
+from sqlkit.diff.plan import ColumnPair, DiffPlan
+from sqlkit.diff.queries import DiffQueries
+from sqlkit.diff.result import RowDiff
+from sqlkit.diff.sides import kept_rows
+from sqlkit.diff.tolerance import Tolerance
 from sqlkit.engines import Engine
-from sqlkit.masking import MASK
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task
-from sqlkit.tasks.hooks import HistoryTable
 
 
 @dataclass(frozen=True)
 class RowChange:
     verb: str
     values: dict[str, Any]
-    """The new row, or the one that is removed."""
+    """The new row, or the row that is removed."""
     before: dict[str, Any]
     """The old values of the cells that change."""
 
@@ -24,36 +27,34 @@ class RowChange:
 def row_changes(
     report: Report, engine: Engine, task: Task | None, limit: int, sensitive: Collection[str] = ()
 ) -> list[RowChange]:
-    """A `sensitive` column is compared like any other, and then masked."""
-    # A pair is two rows; the spare ones keep the last pair whole.
-    rows = report.differing_rows(engine, limit * 2 + 2)
-    if rows is None:
+    """Return up to `limit` rows. A `sensitive` column is compared like any other, and then masked."""
+    if not report.has_rows:
         return []
-    key = report.key or rows.column_names[1:]
-    found = []
-    for _, same_key in groupby(rows.to_pylist(), lambda row: [row[name] for name in key]):
-        sides: dict[str, list[dict[str, Any]]] = {"before": [], "after": []}
-        for row in same_key:
-            sides[row.pop("sqlkit_side")].append(row)
-        for old, new in zip_longest(sides["before"], sides["after"]):
-            before = {name: value for name, value in old.items() if value != new[name]} if old and new else {}
-            verb = "Changes" if old and new else "Adds" if new else "Removes"
-            change = RowChange(verb, new or old, before)
-            found.append(_of_version(change, task.history) if task and task.history else change)
-    return [
-        RowChange(c.verb, _masked(c.values, sensitive), _masked(c.before, sensitive)) for c in found[:limit]
-    ]
+    table, first = report.table, report.changes[0]
+    # Without a key, rows are sorted by all columns, so the partition columns go first.
+    partition_by = {first.our_names.get(name, name) for name in first.table.partition_by}
+    columns = sorted(table.columns, key=lambda column: column.name not in partition_by)
+    pairs = [ColumnPair(column.name, column, column, column.type) for column in columns]
+    labels = (report.run.short_target, report.run.short_target)
+    plan = DiffPlan(labels, pairs, report.key or None, Tolerance(), set(map(str.lower, sensitive)))
+    rows: list[RowDiff] = []
+    with engine.session():
+        # One batch at a time, since the first batch of a long backfill usually has enough rows.
+        for change in report.changes:
+            if len(rows) < limit:
+                queries = DiffQueries(plan, engine, kept_rows([change], table))
+                rows += differing_rows(queries, engine.query, limit - len(rows))
+    return [_row_change(row, table.names, task) for row in rows]
 
 
-def _masked(values: dict[str, Any], sensitive: Collection[str]) -> dict[str, Any]:
-    return {name: MASK if name in sensitive and v is not None else v for name, v in values.items()}
-
-
-def _of_version(change: RowChange, history: HistoryTable) -> RowChange:
-    verb = {"Adds": "Opens", "Changes": "Corrects"}.get(change.verb, change.verb)
-    if list(change.before) == [history.end]:
-        if str(change.before[history.end] or history.open_end) == history.open_end:
-            verb = "Closes"
-        elif str(change.values[history.end] or history.open_end) == history.open_end:
-            verb = "Reopens"
-    return RowChange(verb, change.values, change.before)
+def _row_change(row: RowDiff, names: list[str], task: Task | None) -> RowChange:
+    old, values = row.before or {}, row.after or row.before or {}
+    verbs = {"added": "Adds", "changed": "Changes", "removed": "Removes"}
+    if task and (history := task.history):
+        verbs |= {"added": "Opens", "changed": "Corrects"}
+        if row.changed == [history.end]:
+            if str(old[history.end] or history.open_end) == history.open_end:
+                verbs["changed"] = "Closes"
+            elif str(values[history.end] or history.open_end) == history.open_end:
+                verbs["changed"] = "Reopens"
+    return RowChange(verbs[row.effect], {n: values[n] for n in names}, {n: old[n] for n in row.changed})

@@ -1,7 +1,7 @@
-"""The two sets of rows that a diff compares."""
+"""The two sets of rows that a diff compares, and the engines that read them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Protocol
@@ -16,12 +16,13 @@ from sqlkit.project import Project
 from sqlkit.runs.report import Report
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table
+from sqlkit.staging.changes import Change
 from sqlkit.table_range import TableRange, stored_table_range, supported_type
 from sqlkit.tasks.base import When
 
 
-class Warehouse(Protocol):
-    """A workspace, on one connection."""
+class WorkspaceReader(Protocol):
+    """The part of `api.Workspace` that a diff uses to read from one connection."""
 
     connection: str
 
@@ -33,13 +34,15 @@ class Warehouse(Protocol):
 
 
 class DiffEngines:
+    """Tracks the engines that one diff has open, so that another thread can cancel them together."""
+
     def __init__(self) -> None:
         self.cancelled = False
         self._open: list[Engine] = []
 
     @contextmanager
     def session(self) -> Iterator[None]:
-        """Holds nothing: the embedded warehouse stays free for others while a cluster is read."""
+        """Open nothing, so that the local warehouse stays free for others while a cluster is read."""
         yield
 
     @contextmanager
@@ -60,72 +63,79 @@ class DiffEngines:
 
 
 @dataclass(frozen=True)
-class Side:
+class DiffSide:
+    """The rows on one side of a diff, and where they are."""
+
     label: str
-    warehouse: Warehouse
+    workspace: WorkspaceReader
     rows: exp.Query
-    """Of stored tables."""
+    """A query over stored tables, with all names resolved."""
     table: Table
-    """The columns that `rows` gives."""
+    """The columns that `rows` returns."""
     key: list[str]
-    """The one that its task or its run knows."""
+    """The default key, which comes from the table's task or from the run."""
     sensitive: list[str]
-    fixed: list[str] = field(default_factory=list)
+    fixed_columns: list[str] = field(default_factory=list)
     """The partition columns that have one value here, and so are not compared."""
-    unions: list[str] = field(default_factory=list)
+    union_columns: list[str] = field(default_factory=list)
     """The columns that hold a union on a cluster, in lower case."""
-    narrowed: bool = False
-    kept: bool = False
-    """The rows are a run's copies, which only the writing account may read."""
-    fetched: pa.Table | None = None
+    filtered: bool = False
+    """Only some partitions are selected."""
+    needs_write_account: bool = False
+    """The rows are in a run's work tables, which only the writing account may read."""
+
+    def engine(self) -> Engine:
+        return self.workspace.engine(writing=self.needs_write_account)
 
 
 def table_side(
-    warehouse: Warehouse,
+    workspace: WorkspaceReader,
     engines: DiffEngines,
     name: str,
     partition: When | None = None,
     first: When | None = None,
     last: When | None = None,
-) -> Side:
-    project = warehouse.project()
-    with engines.using(warehouse.engine()) as engine:
+) -> DiffSide:
+    """Return the side for a whole table, for one partition, or for a range of partitions."""
+    project = workspace.project()
+    with engines.using(workspace.engine()) as engine:
         table_range = stored_table_range(project, engine, name).between(first, last)
         defined = table_range.table
-        # The types are the stored ones, whatever tables/ says: a migration may have changed them.
-        everything = project.resolve(build.select([exp.Star()], defined.name))
-        schema = warehouse.read(everything.limit(0), engine).schema
-        table = replace(defined, columns=tuple(_column(each, defined) for each in schema))
+        # Use the stored types, whatever tables/ says: a migration may have changed them.
+        all_rows = project.resolve(build.select([exp.Star()], defined.name))
+        schema = workspace.read(all_rows.limit(0), engine).schema
+        table = replace(defined, columns=tuple(_stored_column(each, defined) for each in schema))
         sensitive = sensitive_in(project, table, engine=engine)
-        stored = None if engine.embedded else engine.describe(project.stored_name(defined.name))
+        has_metastore = engine.capabilities.own_metastore
+        stored = engine.describe(project.stored_name(defined.name)) if has_metastore else None
     table_range = replace(table_range, table=table)
-    outputs = [
-        _comparable(found, column, stored) for found, column in zip(schema, table.columns, strict=True)
-    ]
-    values = {} if partition is None else _partition(table_range, partition)
-    tests = _range(table_range)
-    tests += [_as_text(table, column).eq(build.literal(value)) for column, value in values.items()]
-    used = (column.name for test in tests for column in test.find_all(exp.Column))
-    if secret := next((name for name in used if name in sensitive), None):
-        raise InputError(f"{secret} is sensitive, so rows cannot be chosen by it.")
+    outputs = [_output(each, column, stored) for each, column in zip(schema, table.columns, strict=True)]
+    values = {} if partition is None else _parse_partition(table_range, partition)
+    conditions = _range_conditions(table_range)
+    conditions += [_as_text(table, column).eq(build.literal(value)) for column, value in values.items()]
+    for column in (column for condition in conditions for column in condition.find_all(exp.Column)):
+        if column.name in sensitive:
+            raise InputError(f"{column.name} is sensitive, so rows cannot be chosen by it.")
     scope = "/".join(values.values())
     if table_range.first or table_range.last:
         scope = f"{table_range.first or 'the start'} to {table_range.last or 'the end'}"
-    return Side(
+    return DiffSide(
         f"{table.short_name}, {scope}" if scope else table.short_name,
-        warehouse,
-        project.resolve(build.select(outputs, table.name, exp.and_(*tests) if tests else None)),
+        workspace,
+        project.resolve(build.select(outputs, table.name, exp.and_(*conditions) if conditions else None)),
         table,
         table_range.key,
         sensitive,
-        fixed=list(values),
-        unions=[c.name.lower() for c in stored.columns if "uniontype<" in c.declared] if stored else [],
-        narrowed=bool(tests),
+        fixed_columns=list(values),
+        union_columns=[c.name.lower() for c in stored.columns if "uniontype<" in c.declared]
+        if stored
+        else [],
+        filtered=bool(conditions),
     )
 
 
-def run_sides(warehouse: Warehouse, report: Report) -> tuple[Side, Side]:
-    """What a run replaced, and what it put there. For a shadow: production, and the shadow."""
+def run_sides(workspace: WorkspaceReader, report: Report) -> tuple[DiffSide, DiffSide]:
+    """Return the rows that a run replaced and those that it wrote, or production and a shadow run."""
     run = report.run
     if report.parts:
         parts = ", ".join(f"{part.run.id} ({part.run.short_target})" for part in report.parts)
@@ -136,66 +146,74 @@ def run_sides(warehouse: Warehouse, report: Report) -> tuple[Side, Side]:
         raise InputError(f"Run {run.id} changed no rows of a table, so it has no before and after.")
     if not report.has_rows:
         raise InputError(f"The rows of run {run.id} are no longer kept.")
-    table, sensitive = report.table, sensitive_in(warehouse.project(), report.table)
-    outputs = list(map(build.named, build.columns(report.changes[0].table.names), table.names))
+    table, sensitive = report.table, sensitive_in(workspace.project(), report.table)
     labels = [f"{run.short_target} {when} run {run.id}" for when in ("before", "after")]
     if run.action == "shadow":
         labels = [f"{run.short_target} in production", f"its shadow, run {run.id}"]
-
-    def side(label: str, old: bool) -> Side:
-        copies = build.union_all(c.slice.rows(c.table, c.old if old else c.new) for c in report.changes)
-        return Side(label, warehouse, build.select(outputs, copies), table, report.key, sensitive, kept=True)
-
-    return side(labels[0], old=True), side(labels[1], old=False)
-
-
-def _column(found: pa.Field, defined: Table) -> Column:
-    known, kind = defined.find(found.name), supported_type(found.type)
-    return known if known and known.type == kind else Column((known or found).name, kind)
+    before, after = (
+        DiffSide(label, workspace, rows, table, report.key, sensitive, needs_write_account=True)
+        for label, rows in zip(labels, kept_rows(report.changes, table), strict=True)
+    )
+    return before, after
 
 
-def _comparable(found: pa.Field, column: Column, stored: Table | None) -> exp.Expr:
+def kept_rows(changes: Sequence[Change], table: Table) -> tuple[exp.Query, exp.Query]:
+    """Return queries for the old and the new rows of a run's changes, with the column names of `table`."""
+    outputs = list(map(build.named, build.columns(changes[0].table.names), table.names))
+    old = build.union_all(change.slice.rows(change.table, change.old) for change in changes)
+    new = build.union_all(change.slice.rows(change.table, change.new) for change in changes)
+    return build.select(outputs, old), build.select(outputs, new)
+
+
+def _stored_column(stored: pa.Field, defined: Table) -> Column:
+    column, stored_type = defined.find(stored.name), supported_type(stored.type)
+    return column if column and column.type == stored_type else Column((column or stored).name, stored_type)
+
+
+def _output(arrow_field: pa.Field, column: Column, stored: Table | None) -> exp.Expr:
+    """Select a column in a form that can be compared. An unsupported type becomes text."""
     value = build.column(column.name)
-    if (there := stored and stored.find(column.name)) and there.declared.startswith("char("):
-        # Engines differ on whether they give a char with its padding.
+    if (stored_column := stored and stored.find(column.name)) and stored_column.declared.startswith("char("):
+        # Engines differ on whether they return a char with its padding.
         return build.named(build.call("rtrim", build.text(value)), column.name)
-    return value if found.type == column.type else build.named(build.text(value), column.name)
+    return value if arrow_field.type == column.type else build.named(build.text(value), column.name)
 
 
-def _partition(table_range: TableRange, given: When) -> dict[str, str]:
-    """From `2021-08-14`, `2021-08-14/east` or `dt=2021-08-14/region=east`."""
-    table, text = table_range.table, str(given).strip()
-    by = {name.lower(): name for name in table.partition_by}
-    if not by:
+def _parse_partition(table_range: TableRange, partition: When) -> dict[str, str]:
+    """Return each column's value in `2021-08-14`, `2021-08-14/east` or `dt=2021-08-14/region=east`."""
+    table, text = table_range.table, str(partition).strip()
+    columns = {name.lower(): name for name in table.partition_by}
+    if not columns:
         raise InputError(f"{table.short_name} has no partitions.")
     if re.match(r"\w+\s*=", text):
         pairs = (part.partition("=") for part in re.split(r"\s*[/,]\s*(?=\w+\s*=)", text))
         named = {name.strip().lower(): value.strip().strip("'\"") for name, _, value in pairs}
-        if wrong := next((name for name in named if name not in by), None):
+        if unknown := next((name for name in named if name not in columns), None):
             raise InputError(
-                f"{table.short_name} is partitioned by {', '.join(by.values())}, not by {wrong}."
+                f"{table.short_name} is partitioned by {', '.join(columns.values())}, not by {unknown}."
             )
-        values = {by[name]: value for name, value in named.items()}
+        values = {columns[name]: value for name, value in named.items()}
     else:
-        values = dict(zip(by.values(), text.split("/", len(by) - 1), strict=False))
-    if table_range.period and (leading := table.partition_by[0]) in values:
-        values[leading] = table_range.period.normalize(given if values[leading] == text else values[leading])
+        values = dict(zip(columns.values(), text.split("/", len(columns) - 1), strict=False))
+    if table_range.period and (first := table.partition_by[0]) in values:
+        values[first] = table_range.period.normalize(partition if values[first] == text else values[first])
     return values
 
 
-def _range(table_range: TableRange) -> list[exp.Expr]:
-    tests: list[exp.Expr] = []
-    for test, end in ((exp.GTE, table_range.first), (exp.LTE, table_range.last)):
+def _range_conditions(table_range: TableRange) -> list[exp.Expr]:
+    table = table_range.table
+    conditions: list[exp.Expr] = []
+    for operator, end in ((exp.GTE, table_range.first), (exp.LTE, table_range.last)):
         if end is None:
             continue
-        column = table_range.table.column(table_range.table.partition_by[0])
-        if not pa.types.is_integer(column.type):
-            tests.append(test(this=_as_text(table_range.table, column.name), expression=build.literal(end)))
+        name = table.partition_by[0]
+        if not table_range.numeric:
+            conditions.append(operator(this=_as_text(table, name), expression=build.literal(end)))
         elif re.fullmatch(r"-?[0-9]{1,18}", end):
-            tests.append(test(this=build.column(column.name), expression=build.literal(int(end))))
+            conditions.append(operator(this=build.column(name), expression=build.literal(int(end))))
         else:
-            raise InputError(f"{column.name} holds whole numbers, and '{end}' is none.")
-    return tests
+            raise InputError(f"{name} holds whole numbers, and '{end}' is not one.")
+    return conditions
 
 
 def _as_text(table: Table, name: str) -> exp.Expr:

@@ -4,14 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-import pyarrow as pa
-
 from sqlkit.checks.check import CheckResult, merge_results
-from sqlkit.engines import Engine
 from sqlkit.runs.records import FileChange, Run, Step
 from sqlkit.sql.tables import SENSITIVE, Table
 from sqlkit.staging.changes import Change
-from sqlkit.staging.diff import Diff, differing_rows
+from sqlkit.staging.diff import Diff
 
 ROWS = "rows"
 COMPARISON_COLUMNS = ("partition", "group", "measure", "production", "shadow", "difference")
@@ -140,17 +137,6 @@ class Report:
     def has_rows(self) -> bool:
         """Whether the old and new rows are still kept."""
         return bool(self.changes) and self.run.keeps_rows
-
-    def differing_rows(self, engine: Engine, limit: int = 200) -> pa.Table | None:
-        """Return the first rows that the run removes (`sqlkit_side` is 'before') and adds ('after')."""
-        parts: list[pa.Table] = []
-        with engine.session():
-            for change in self.changes if self.has_rows else ():
-                if (rows_left := limit - sum(part.num_rows for part in parts)) > 0:
-                    old, new = (change.slice.rows(change.table, copy) for copy in (change.old, change.new))
-                    rows = differing_rows(engine, change.table, old, new, change.key, rows_left)
-                    parts.append(rows.rename_columns(change.our_names))
-        return pa.concat_tables(parts) if parts else None
 
     @property
     def _effective_steps(self) -> list[Step]:

@@ -126,39 +126,6 @@ def noise_only(
     return set(partitions).difference(engine.query(query)[0].to_pylist())
 
 
-def differing_rows(
-    engine: Engine, table: Table, old: exp.Query, new: exp.Query, key: Sequence[str], limit: int
-) -> pa.Table:
-    """Return the first rows that only one side has, in key order, each marked 'before' or 'after'."""
-    sides = _both_sides(
-        [*build.columns(table.names), build.named(engine.row_hash(table.columns), _HASH)], old, new
-    )
-    balance = exp.Window(
-        this=exp.Sum(this=build.column(_SIDE) * 2 - 1), partition_by=[build.column(_HASH)], over="OVER"
-    )
-    copy = exp.Window(
-        this=exp.RowNumber(),
-        partition_by=build.columns([_HASH, _SIDE]),
-        order=exp.Order(expressions=[exp.Ordered(this=build.column(_SIDE), nulls_first=True)]),
-        over="OVER",
-    )
-    named = map(build.named, (balance, copy), ("sqlkit_balance", "sqlkit_copy"))
-    counted = build.select([exp.Star(), *named], sides)
-    is_new = build.column(_SIDE).eq(1)
-    # If a row is repeated, list only the copies that the other side lacks.
-    surplus = build.when(is_new, build.column("sqlkit_balance"), -build.column("sqlkit_balance"))
-    outputs = [
-        build.named(build.when(is_new, build.literal("after"), build.literal("before")), "sqlkit_when"),
-        *build.columns(table.names),
-    ]
-    query = build.select(outputs, counted, build.column("sqlkit_copy") <= surplus)
-    order = [*table.partition_by, *(key or [c.name for c in table.columns if not pa.types.is_nested(c.type)])]
-    query = query.order_by(
-        *build.columns(dict.fromkeys(order)), *build.descending([build.column("sqlkit_when")])
-    )
-    return engine.query(query.limit(limit)).rename_columns([_SIDE, *table.names])
-
-
 def _both_sides(outputs: Sequence[exp.Expr], old: exp.Query, new: exp.Query) -> exp.Query:
     """Select `outputs` from the old rows, as side 0, and from the new rows, as side 1."""
     return build.union_all(

@@ -6,7 +6,6 @@ import pyarrow as pa
 import pytest
 
 from sqlkit.cli import main
-from sqlkit.diff import plan
 from sqlkit.diff.comparison import DiffRequest
 from sqlkit.diff.sides import DiffEngines
 from sqlkit.diff.tolerance import Tolerance
@@ -96,7 +95,7 @@ def test_rows_of_one_effect_or_column(ws):
 
 
 def test_the_limit_across_connections(ws, prod, monkeypatch):
-    monkeypatch.setattr(plan, "MAX_FETCHED_CELLS", 5)
+    monkeypatch.setattr("sqlkit.diff.comparison.MAX_FETCHED_CELLS", 5)
     sides = [table(each, id=[1, 2, 3], v=[0, 0, 0]) for each in (ws, prod)]
     with pytest.raises(InputError, match=r"2 rows of 2 columns. side\d+ on local has 3 rows"):
         ws.diff(*sides, other_connection="prod")

@@ -3,9 +3,13 @@
 import pyarrow as pa
 import pytest
 
+from sqlkit.diff.comparison import differing_rows
+from sqlkit.diff.plan import ColumnPair, DiffPlan
+from sqlkit.diff.queries import DiffQueries
+from sqlkit.diff.tolerance import Tolerance
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table
-from sqlkit.staging.diff import differing_rows, noise_only
+from sqlkit.staging.diff import noise_only
 from tests.engines.support import CLUSTERS
 from tests.runs.support import DAY, NEXT_DAY, define
 from tests.support import ZIPPER, bag, change
@@ -38,8 +42,11 @@ def test_noise_is_told_from_a_change_and_only_surplus_copies_are_listed(blank):
             engine.upload(f"sqlkit_work.{side}", pa.table(list(zip(*rows, strict=True)), table.schema))
         old, new = (build.select(build.columns(table.names), f"sqlkit_work.{side}") for side in sides)
         assert noise_only(engine, table, old, new, ["dt"], [], {dt for dt, _ in sides["old"]}) == {"noise"}
-        listed = differing_rows(engine, table, old, new, ["dt"], 20).to_pylist()
-    assert bag(row for row in listed if row["dt"] == "copy") == bag([("before", "copy", 2.0)])
+        pairs = [ColumnPair(column.name, column, column, column.type) for column in table.columns]
+        plan = DiffPlan(("old", "new"), pairs, ["dt"], Tolerance(), set())
+        listed = differing_rows(DiffQueries(plan, engine, [old, new]), engine.query, 20)
+    copies = [(row.effect, row.before) for row in listed if (row.before or row.after)["dt"] == "copy"]
+    assert copies == [("removed", {"dt": "copy", "v": 2.0})]
 
 
 @pytest.mark.only(*CLUSTERS)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sqlkit.diff.row_changes import row_changes
 from sqlkit.engines import duckdb
 from sqlkit.errors import EngineError, Error
 from sqlkit.runs.undo import with_undo_refusals
@@ -142,8 +143,8 @@ def test_a_preview_lists_only_the_copies_of_a_row_that_go_or_come(ws):
     define(ws, PLAIN)
     ws.load_text("src", f"id,dt\n1,{DAY}\n1,{DAY}\n2,{DAY}")
     preview = ws.load_text("src", f"id,dt\n1,{DAY}\n2,{DAY}\n2,{DAY}\n2,{DAY}", dry_run=True)
-    listed = ws.report(preview.id).differing_rows(ws.engine()).select(["sqlkit_side", "id"])
-    assert bag(listed.to_pylist()) == bag([("before", 1), ("after", 2), ("after", 2)])
+    listed = row_changes(ws.report(preview.id), ws.engine(), None, 200)
+    assert [(row.verb, row.values["id"]) for row in listed] == [("Removes", 1), ("Adds", 2), ("Adds", 2)]
 
 
 def test_a_key_conflict_says_what_decided_it(ws):

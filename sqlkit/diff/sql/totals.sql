@@ -1,4 +1,4 @@
--- Equal rows cancel first. Of what is left of a key, as many rows as both sides have are paired.
+-- Equal rows cancel out first. A key's remaining rows are paired, and any left over count as added or removed.
 with by_row as (
     select ${key}, sum(1 - side) as old_count, sum(side) as new_count
     from both_sides
