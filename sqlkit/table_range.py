@@ -1,4 +1,4 @@
-"""A table under QA, and the range of it that is looked at."""
+"""Find a table by any name that a user gives it, and select a range of its partitions."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -23,17 +23,22 @@ from sqlkit.sql.types import parse_type, sql_type
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.base import When
 
-_SAMPLED = 50
+_SAMPLED_PARTITIONS = 50
 Fetch = Callable[[exp.Query], pa.Table]
 
 
 @dataclass(frozen=True)
 class TableRange:
+    """A table, a range of its first partition column, and a way to query it.
+
+    QA, the diff and the catalog work on one of these. If `first` or `last` is None, that end is open.
+    """
+
     project: Project
     table: Table
-    """As tables/ defines it, or else as it is stored."""
+    """The table as tables/ defines it, or else as it is stored."""
     fetch: Fetch
-    """Runs a query that speaks of the tables as tables/ defines them. It masks nothing."""
+    """Runs a query that uses the names in tables/. It masks nothing."""
     task: Task | None = None
     """The task that writes it."""
     first: str | None = None
@@ -45,14 +50,10 @@ class TableRange:
 
     @property
     def period(self) -> Period | None:
-        """None where the partitions are not known to be days, months or years."""
+        """The format of the partitions, or None if they are not known to be days, months or years."""
         if not self.partition_column:
             return None
         return self.table.period or (self.task.period if self.task else None)
-
-    @property
-    def engine_kind(self) -> str:
-        return self.project.connection(self.project.connection_name).engine
 
     @property
     def key(self) -> list[str]:
@@ -67,23 +68,24 @@ class TableRange:
         return sensitive_in(self.project, self.table)
 
     def masked_rows(self, query: exp.Query) -> pa.Table:
-        """Rows to show. A check may give a sensitive value any name, or take it from another table."""
+        """Fetch rows to show. Sensitive values are masked, even if renamed or taken from another table."""
         return mask_columns(mask_rows(self.project, query, self.fetch(query)), self.sensitive)
 
     @property
     def partition_label(self) -> exp.Expr:
-        """A row's partition as text; '' in a table that has none."""
+        """An expression for a row's partition as text. It is '' in a table without partitions."""
         if not (name := self.partition_column):
             return build.literal("")
         column = build.column(name)
         return column if pa.types.is_string(self.table.column(name).type) else build.text(column)
 
     def between(self, first: When | None, last: When | None) -> "TableRange":
+        """Return a copy for this range. Its ends are validated and put into the table's format."""
         if (first, last) != (None, None) and not self.partition_column:
             raise InputError(f"{self.table.short_name} has no partitions, so it takes no range.")
-        period = self.period or self._spelling([str(end) for end in (first, last) if end is not None])
-        spell = period.normalize if period else self._as_value
-        low, high = (None if end is None else spell(end) for end in (first, last))
+        period = self.period or self._guess_period([str(end) for end in (first, last) if end is not None])
+        normalize = period.normalize if period else self._normalize_value
+        low, high = (None if end is None else normalize(end) for end in (first, last))
         if low and high and not self.numeric and (low + high).isdecimal() and len(low) != len(high):
             raise InputError(
                 f"{self.partition_column} is text, where '10' comes before '9', so {low} to {high} "
@@ -95,77 +97,87 @@ class TableRange:
 
     @property
     def numeric(self) -> bool:
+        """Whether the partition column holds integers."""
         name = self.partition_column
         return name is not None and pa.types.is_integer(self.table.column(name).type)
 
     def rank(self, partition: str) -> tuple[float, str]:
+        """Return the key by which partitions are sorted."""
         return partition_sort_key(partition, self.numeric)
 
     def covers(self, partition: str) -> bool:
-        place = self.rank(partition)
-        return self.rank(self.first or "") <= place and (self.last is None or place <= self.rank(self.last))
+        position = self.rank(partition)
+        return self.rank(self.first or "") <= position and (
+            self.last is None or position <= self.rank(self.last)
+        )
 
-    def in_range(self) -> exp.Expr | None:
+    def range_condition(self) -> exp.Expr | None:
         value = build.column(str(self.partition_column)) if self.numeric else self.partition_label
         ends = [
-            test(this=value.copy(), expression=build.literal(int(end) if self.numeric else end))
-            for test, end in ((exp.GTE, self.first), (exp.LTE, self.last))
+            operator(this=value.copy(), expression=build.literal(int(end) if self.numeric else end))
+            for operator, end in ((exp.GTE, self.first), (exp.LTE, self.last))
             if end is not None
         ]
         return exp.and_(*ends) if ends else None
 
-    def _spelling(self, ends: list[str]) -> Period | None:
-        """How a table that does not say so spells its days or months, if the ends are such."""
+    def _guess_period(self, ends: list[str]) -> Period | None:
+        """If the ends look like dates, guess the table's date format from some of its partitions."""
         if not any(re.match(r"[12][0-9]{3}.", end) for end in ends):
             return None
-        some = self.fetch(build.select([self.partition_label], self.table.name).distinct().limit(_SAMPLED))[0]
-        return guess_period(some.drop_null().to_pylist())
+        labels = self.fetch(
+            build.select([self.partition_label], self.table.name).distinct().limit(_SAMPLED_PARTITIONS)
+        )[0]
+        return guess_period(labels.drop_null().to_pylist())
 
-    def _as_value(self, end: When) -> str:
+    def _normalize_value(self, end: When) -> str:
         if not self.numeric:
             return str(end)
         if not re.fullmatch(r"-?[0-9]{1,18}", str(end).strip()):
-            raise InputError(f"'{end}' is no value of {self.partition_column}, which holds whole numbers.")
+            raise InputError(f"'{end}' is not a value of {self.partition_column}, which holds whole numbers.")
         return str(int(str(end)))
 
     def rows(self, partitions: Iterable[str] | None = None) -> exp.Select:
-        """The rows of the range, or of these partitions."""
-        where = self.in_range() if partitions is None else build.is_in(self.partition_label, partitions)
+        """Select the rows of the range, or of these partitions."""
+        where = (
+            self.range_condition() if partitions is None else build.is_in(self.partition_label, partitions)
+        )
         return build.select(build.columns(self.table.names), self.table.name, where)
 
 
 def find_table_range(
     project: Project, name: str, fetch: Fetch, describe: Callable[[str], Table]
 ) -> TableRange:
-    """`name` is a table's or a task's. `describe` is asked only for a table that tables/ lacks."""
+    """Find a table by its own name or its task's. `describe` is called only if tables/ lacks it."""
     tasks = read_tasks(project)
     if isinstance(named := tasks.get(name.lower()), InputError):
         raise named
-    wanted = named.target.name if named and full_name(name) not in project.tables else full_name(name)
+    table_name = named.target.name if named and full_name(name) not in project.tables else full_name(name)
     short = [table for table in project.tables if table.endswith(f".{name.lower()}")]
-    if not named and wanted not in project.tables and len(short) == 1:
-        wanted = short[0]
+    if not named and table_name not in project.tables and len(short) == 1:
+        table_name = short[0]
     writers = (task for task in (named, *tasks.values()) if isinstance(task, Task))
-    task = next((task for task in writers if task.target.name == wanted), None)
+    task = next((task for task in writers if task.target.name == table_name), None)
     try:
-        return TableRange(project, project.tables.get(wanted) or describe(wanted), fetch, task)
-    except MissingError:
+        return TableRange(project, project.tables.get(table_name) or describe(table_name), fetch, task)
+    except MissingError as error:
         hint = get_close_matches(name.lower(), [*map(short_name, project.tables), *tasks], 1)
         guess = "".join(f" Did you mean {each}?" for each in hint)
-        raise InputError(f"{project.connection_name} has no table or task '{name}'.{guess}") from None
+        raise InputError(f"{project.connection_name} has no table or task '{name}'.{guess}") from error
 
 
 def stored_table_range(project: Project, engine: Engine, name: str) -> TableRange:
-    def describe(wanted: str) -> Table:
+    """Find a table as `find_table_range` does, and describe and query it with `engine`."""
+
+    def describe(table_name: str) -> Table:
         try:
-            return describe_table(project, engine, wanted)
-        except MissingError:
+            return describe_table(project, engine, table_name)
+        except MissingError as error:
             known = {*project.tables, *project.views}
             with suppress(MissingError):
-                known.update(engine.tables_in(wanted.partition(".")[0]))
-            close = get_close_matches(short_name(wanted), list(map(short_name, known)), n=1)
+                known.update(engine.tables_in(table_name.partition(".")[0]))
+            close = get_close_matches(short_name(table_name), list(map(short_name, known)), n=1)
             hint = f" Did you mean {close[0]}?" if close else ""
-            raise InputError(f"{project.connection_name} has no table '{name}'.{hint}") from None
+            raise InputError(f"{project.connection_name} has no table '{name}'.{hint}") from error
 
     return find_table_range(
         project, name.strip(), lambda query: engine.query(project.resolve(query)), describe
@@ -173,19 +185,23 @@ def stored_table_range(project: Project, engine: Engine, name: str) -> TableRang
 
 
 def describe_table(project: Project, engine: Engine, name: str) -> Table:
-    """A table or a view that tables/ lacks."""
+    """Return the definition of a table or a view that tables/ lacks."""
     if view := project.views.get(name):
-        listed = (column_of(column, parse_type(kind), comment) for column, kind, comment in view.columns)
-        return Table(name, tuple(listed), comment=view.comment)
+        view_columns = (
+            column_of(column, parse_type(kind), comment) for column, kind, comment in view.columns
+        )
+        return Table(name, tuple(view_columns), comment=view.comment)
     table = engine.describe(name)
     columns = (replace(column, type=supported_type(column.type)) for column in table.columns)
-    # So that whoever has no engine knows them too.
-    marked = {SENSITIVE: ",".join(hidden)} if (hidden := sensitive_in(project, table, engine=engine)) else {}
-    return replace(table, columns=tuple(columns), properties={**table.properties, **marked})
+    # Record the sensitive columns, so that code without an engine can mask them too.
+    properties = (
+        {SENSITIVE: ",".join(sensitive)} if (sensitive := sensitive_in(project, table, engine=engine)) else {}
+    )
+    return replace(table, columns=tuple(columns), properties={**table.properties, **properties})
 
 
 def supported_type(kind: pa.DataType) -> pa.DataType:
-    """Text for one that no table of Hive's has, such as a view's interval."""
+    """Return the type, or string if Hive's tables have no such type, as for an interval in a view."""
     try:
         sql_type(kind)
     except StopIteration:

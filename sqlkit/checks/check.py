@@ -1,4 +1,4 @@
-"""A check is a query that returns offending rows."""
+"""A check, and its result."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,40 +16,64 @@ from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import SqlFile
 
 Severity = Literal["block", "shrink", "warn", "note"]
+"""'shrink' blocks a run unless it has --allow-shrink. Only QA reports a 'note'."""
 SAMPLE_ROWS = 20
 _HEADER = re.compile(r"(block|shrink|warn)\s*:\s*(.+)", re.IGNORECASE)
-_TOTAL = re.compile(r"(?<!\$)\{(\w+)\}")
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 
 
 class CheckResult(msgspec.Struct, omit_defaults=True):
-    """The result of a check. With a count of 0, the check passed."""
+    """The outcome of one check, in a run, in QA or in a sign-off. With a count of 0, the check passed.
+
+    The ledger stores these, so the fields up to `waiver` must keep their names.
+    """
 
     check: str
+    """The check's name, which is also what a waiver names."""
     severity: Severity
     message: str = ""
     count: int = 0
+    """The number of offending rows or partitions."""
     partitions: list[str] = []
-    """Where the rows are; none means that they concern every partition."""
+    """The partitions that have the offending rows. Empty if the result concerns all partitions."""
     sample: list[dict[str, Any]] = []
     totals: dict[str, Any] = {}
     wording: str = ""
+    """The template that `message` was made from, with placeholders for `totals`."""
     waiver: str = ""
+    """In a sign-off, the reason why the failure was accepted."""
+
+    # The fields below are for QA, and are never stored.
     columns: tuple[str, ...] = ()
+    """The columns concerned, the most important first."""
     rows: exp.Query | None = None
+    """A query for the offending rows. Mask them before they are shown."""
     weight: float = 0.0
+    """Among results of one severity, the one with the greater weight is listed first."""
     metric: str = ""
+    """For an outlier, the metric that is unusual. It is that of the first column, or else of the table."""
     related: tuple["CheckResult", ...] = ()
+    """Other failures that have the same cause."""
 
     @property
     def blocks(self) -> bool:
         return self.count > 0 and self.severity == "block"
+
+    def stops_run(self, allow_shrink: bool) -> bool:
+        return self.blocks or (self.count > 0 and self.severity == "shrink" and not allow_shrink)
 
     @property
     def status(self) -> str:
         names = {"block": "blocking", "warn": "warning"}
         return names.get(self.severity, self.severity) if self.count else "passed"
 
+    def sample_rows(self) -> pa.Table:
+        """Return the sample as text, since the ledger's JSON keeps no types."""
+        names = self.sample[0] if self.sample else ()
+        return pa.table({n: [None if row[n] is None else str(row[n]) for row in self.sample] for n in names})
+
     def to_dict(self) -> dict[str, Any]:
+        """Return the result as `Workspace.check` gives it."""
         return {
             "check": self.check,
             "status": self.status,
@@ -59,43 +83,49 @@ class CheckResult(msgspec.Struct, omit_defaults=True):
             "partitions": self.partitions,
         }
 
-    def stops_run(self, allow_shrink: bool) -> bool:
-        return self.count > 0 and (
-            self.severity == "block" or (self.severity == "shrink" and not allow_shrink)
-        )
-
-    def sample_rows(self) -> pa.Table:
-        """The sample as text, since the ledger's JSON keeps no types."""
-        names = self.sample[0] if self.sample else ()
-        return pa.table({n: [None if row[n] is None else str(row[n]) for row in self.sample] for n in names})
-
 
 @dataclass(frozen=True)
 class Check:
+    """A rule about rows, as a query for the rows that break it.
+
+    Tasks and the files under checks/ define them, and `evaluation` runs them.
+    """
+
     name: str
     severity: Severity
     message: str
-    """`{count}` stands for the number of rows, and `{column}` for a column's total."""
+    """`{count}` is replaced by the number of rows, and `{column}` by a column's total."""
     file: SqlFile
     columns: tuple[str, ...] = ()
     condition: exp.Expr | None = None
-    """True of the offending rows, where a row alone tells. Such checks share one scan."""
-    holds: str = ""
-    """What is true when it passes."""
+    """True for an offending row, if each row can be checked alone. Such checks share one scan."""
+    passed_message: str = ""
 
     @classmethod
     def from_condition(
-        cls, name: str, severity: Severity, fault: str, holds: str, condition: exp.Expr, origin: str
+        cls, name: str, severity: Severity, failure: str, passed: str, condition: exp.Expr, path: str
     ) -> "Check":
-        file = SqlFile(origin, "", {}, build.select([exp.Star()], exp.table_("new_rows"), condition))
+        file = SqlFile(path, "", {}, build.select([exp.Star()], exp.table_("new_rows"), condition))
         columns = tuple(dict.fromkeys(column.name for column in condition.find_all(exp.Column, bfs=False)))
-        return cls(name, severity, f"{fault}: {{count}}.", file, columns, condition, holds)
+        return cls(name, severity, f"{failure}: {{count}}.", file, columns, condition, passed)
 
-    def offenders(self, values: Mapping[str, object], tables: Mapping[str, build.Source]) -> exp.Query:
-        if self.condition:
-            # Not bound, since an accepted value may look like a parameter.
-            return build.select([exp.Star()], tables["new_rows"], self.condition)
-        return self.file.bind(values, tables)
+    @classmethod
+    def read(cls, file: SqlFile) -> "Check":
+        """Make a check from a .sql file. Its name is the file's, and its first line gives the severity."""
+        if not (header := _HEADER.fullmatch(file.description)):
+            message = "a check starts with '-- block: MESSAGE', '-- warn: MESSAGE' or '-- shrink: MESSAGE'."
+            raise InputError(message, file=file.origin, line=1)
+        returned = {name.lower() for name in file.query.named_selects}
+        for total in summed_columns(header[2]):
+            if total.lower() not in {"count", *returned} and not file.query.is_star:
+                raise InputError(
+                    f"the message names {{{total}}}, which is neither {{count}} nor a column that the check "
+                    "returns.",
+                    file=file.origin,
+                    line=1,
+                )
+        name = file.origin.rpartition("/")[2].rpartition(".")[0]
+        return cls(name, cast(Severity, header[1].lower()), header[2], file)
 
     @property
     def reads_result(self) -> bool:
@@ -104,66 +134,45 @@ class Check:
             table.name.lower() in ("new_rows", "old_rows") for table in self.file.query.find_all(exp.Table)
         )
 
-    @classmethod
-    def read(cls, file: SqlFile) -> "Check":
-        header = _HEADER.fullmatch(file.description)
-        if not header:
-            raise InputError(
-                "a check starts with '-- block: MESSAGE', '-- warn: MESSAGE' or '-- shrink: MESSAGE'.",
-                file=file.origin,
-                line=1,
-            )
-        returned = {"count", *(name.lower() for name in file.query.named_selects)}
-        for total in _TOTAL.findall(header[2]):
-            if total.lower() not in returned and not file.query.is_star:
-                raise InputError(
-                    f"the message names {{{total}}}, which is neither {{count}} nor "
-                    "a column that the check returns.",
-                    file=file.origin,
-                    line=1,
-                )
-        name = file.origin.rpartition("/")[2].rpartition(".")[0]
-        return cls(name, cast(Severity, header[1].lower()), header[2], file)
+
+def summed_columns(template: str) -> list[str]:
+    """Return the columns whose totals a check's message shows."""
+    return [name for name in dict.fromkeys(_PLACEHOLDER.findall(template)) if name != "count"]
 
 
-def format_message(message: str, totals: Mapping[str, Any]) -> str:
-    return _TOTAL.sub(lambda match: f"{totals[match[1]]:,}", message)
+def format_message(template: str, totals: Mapping[str, Any]) -> str:
+    return _PLACEHOLDER.sub(lambda match: f"{totals[match[1]]:,}", template)
 
 
-def merge_results(findings: Sequence[CheckResult]) -> list[CheckResult]:
-    """One finding per check, for a run that took several batches."""
-    by_check: dict[str, list[CheckResult]] = {}
-    for finding in findings:
-        by_check.setdefault(finding.check, []).append(finding)
-    merged = []
-    for results in by_check.values():
-        # A finding with no partition is the same one, seen by every batch.
-        found = [f for n, f in enumerate(results) if f.count and (f.partitions or f not in results[:n])]
-        if len(found) < 2:
-            merged.append((found or results)[0])
-            continue
-        first = found[0]
-        totals = {name: sum(Decimal(str(f.totals[name])) for f in found) for name in first.totals}
-        merged.append(
-            msgspec.structs.replace(
-                first,
-                message=format_message(first.wording, totals),
-                count=sum(f.count for f in found),
-                partitions=[p for f in found for p in f.partitions]
-                if all(f.partitions for f in found)
-                else [],
-                sample=[row for f in found for row in f.sample][:SAMPLE_ROWS],
-                totals=totals,
-            )
-        )
-    return merged
-
-
-def some(names: Iterable[str]) -> str:
+def join_distinct(names: Iterable[str]) -> str:
     return join_with_and(list(dict.fromkeys(names)))
 
 
-def on(partitions: Iterable[str]) -> str:
-    """Words to follow a clause; none for a table without partitions."""
-    named = some(sorted(filter(None, partitions)))
-    return f" on {named}" if named else ""
+def on_partitions(partitions: Iterable[str]) -> str:
+    """Return " on A and B" for a message, or '' for a table without partitions."""
+    names = join_distinct(sorted(filter(None, partitions)))
+    return f" on {names}" if names else ""
+
+
+def merge_results(results: Sequence[CheckResult]) -> list[CheckResult]:
+    """Combine the results of a run's batches into one result for each check."""
+    by_check: dict[str, list[CheckResult]] = {}
+    for result in results:
+        by_check.setdefault(result.check, []).append(result)
+    return list(map(_merge, by_check.values()))
+
+
+def _merge(results: list[CheckResult]) -> CheckResult:
+    # Equal results without partitions are one failure, which every batch has reported.
+    failed = [r for n, r in enumerate(results) if r.count and (r.partitions or r not in results[:n])]
+    if len(failed) < 2:
+        return (failed or results)[0]
+    totals = {name: sum(Decimal(str(r.totals[name])) for r in failed) for name in failed[0].totals}
+    return msgspec.structs.replace(
+        failed[0],
+        message=format_message(failed[0].wording, totals),
+        count=sum(r.count for r in failed),
+        partitions=[p for r in failed for p in r.partitions] if all(r.partitions for r in failed) else [],
+        sample=[row for r in failed for row in r.sample][:SAMPLE_ROWS],
+        totals=totals,
+    )

@@ -1,82 +1,144 @@
-"""Evaluate checks."""
+"""Run checks on an engine, and count their offending rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.checks.check import _TOTAL, SAMPLE_ROWS, Check, CheckResult, format_message
+from sqlkit.checks.check import SAMPLE_ROWS, Check, CheckResult, format_message, summed_columns
+from sqlkit.engines import ConnectError
+from sqlkit.errors import EngineError, located
 from sqlkit.sql import build
+from sqlkit.sql.parsing.user_sql import TranslationError
+
+Fetch = Callable[[exp.Query], pa.Table]
+_PARTITION = "sqlkit_partition"
+
+
+@dataclass(frozen=True)
+class TableChecker:
+    """Evaluates a table's checks on some rows, which the checks read as `new_rows`.
+
+    A run uses it on the rows that it is about to write, and QA on the stored rows of a range.
+    """
+
+    rows: build.Source
+    fetch: Fetch
+    partition_column: str | None
+    """The column by which results are split. With None, a failure concerns all rows."""
+    partition_label: exp.Expr | None
+    """That column as text."""
+    partitions: Callable[[], Sequence[str]]
+    """Returns the partitions of `rows`. It is called only when needed, since it may run a query."""
+    needs_filter: Callable[[Check], bool] = lambda check: True
+    """Whether a check's rows must be filtered to those partitions."""
+
+    def evaluate(
+        self, checks: Sequence[Check], max_samples: int = 0, keep_going: bool = False
+    ) -> list[tuple[Check, CheckResult]]:
+        """Return each check with its result, whose `rows` is set if there are offending rows.
+
+        Checks with a condition share one scan. The first `max_samples` of them that fail get a sample.
+        With `keep_going`, any other check that the engine rejects counts as failed, and raises no error.
+        """
+        results = self._evaluate_conditions([check for check in checks if check.condition])
+        for result in [result for _, result in results if result.count][:max_samples]:
+            assert result.rows
+            result.sample = _fetch_sample(result.rows, self.fetch)
+        for check in (check for check in checks if not check.condition):
+            if not keep_going:
+                with located(check.file.origin, only=EngineError):
+                    results.append((check, self._evaluate_query(check)))
+                continue
+            try:
+                results.append((check, self._evaluate_query(check)))
+            except ConnectError:
+                raise
+            except (EngineError, TranslationError) as error:
+                message = f"{check.file.origin} could not be run: {error}"
+                results.append((check, CheckResult(check.name, check.severity, message, 1)))
+        return results
+
+    def _evaluate_conditions(self, checks: Sequence[Check]) -> list[tuple[Check, CheckResult]]:
+        outputs = [
+            build.named(exp.Count(this=build.when(check.condition, build.literal(1))), f"n{number}")
+            for number, check in enumerate(checks)
+            if check.condition
+        ]
+        by = [self.partition_label] if self.partition_label else []
+        outputs += [build.named(label, _PARTITION) for label in by]
+        groups = self.fetch(build.select(outputs, self.rows, group_by=by)).to_pylist() if checks else []
+        results = []
+        for number, check in enumerate(checks):
+            counts = {group.get(_PARTITION): count for group in groups if (count := group[f"n{number}"])}
+            totals = {"count": sum(counts.values())}
+            result = CheckResult(check.name, check.severity, totals=totals, wording=check.message)
+            if counts:
+                result.message, result.count = format_message(check.message, totals), totals["count"]
+                result.partitions = [] if None in counts else sorted(map(str, counts))
+                # Not bound as a file is, since an accepted value may look like a parameter.
+                result.rows = build.select([exp.Star()], self.rows, check.condition)
+            results.append((check, result))
+        return results
+
+    def _evaluate_query(self, check: Check) -> CheckResult:
+        partitions = self.partitions() if self.needs_filter(check) else None
+        values = {"partitions": self.partitions()} if "partitions" in check.file.uses else {}
+        offenders = check.file.bind(values, {"new_rows": self.rows})
+        result = evaluate(check, offenders, self.fetch, self.partition_column, partitions)
+        result.rows = offenders if result.count else None
+        return result
 
 
 def evaluate(
     check: Check,
     offenders: exp.Query,
-    fetch: Callable[[exp.Query], pa.Table],
+    fetch: Fetch,
     partition_column: str | None,
     partitions: Sequence[str] | None,
 ) -> CheckResult:
-    """Count the offending rows. Those outside `partitions` (None for any) are passed over."""
+    """Count and sample the rows of `offenders`, the check's bound query.
+
+    Rows outside `partitions` are ignored, unless it is None.
+    """
     label: exp.Expr | None = None
     relevant: exp.Expr | None = None
-    if partition_column and _returns(offenders, partition_column, fetch):
-        label = exp.cast(build.column(partition_column), exp.DType.TEXT)
+    if partition_column and _returns_column(offenders, partition_column, fetch):
+        label = build.text(build.column(partition_column))
         if partitions is not None:
             relevant = exp.or_(build.is_in(label.copy(), partitions), label.is_(exp.null()))
-    summed = [name for name in dict.fromkeys(_TOTAL.findall(check.message)) if name != "count"]
+    summed = summed_columns(check.message)
     outputs = [
         build.named(build.count(), "count"),
         *(build.named(exp.Sum(this=build.column(name)), name) for name in summed),
-        *([build.named(label, "sqlkit_partition")] if label else []),
+        *([build.named(label, _PARTITION)] if label else []),
     ]
     groups = fetch(build.select(outputs, offenders, relevant, [label] if label else [])).to_pylist()
     totals = {name: sum(group[name] or 0 for group in groups) for name in ("count", *summed)}
     if not totals["count"]:
         return CheckResult(check.name, check.severity)
-    where = [group.get("sqlkit_partition") for group in groups]
-    sample = fetch(build.select([exp.Star()], offenders, relevant).limit(SAMPLE_ROWS)).to_pylist()
+    failed_partitions = [group.get(_PARTITION) for group in groups]
     return CheckResult(
         check.name,
         check.severity,
         format_message(check.message, totals),
         totals["count"],
-        [] if None in where else sorted(where),
-        msgspec.to_builtins(sample, str_keys=True, enc_hook=str),
-        totals,
-        check.message,
+        partitions=[] if None in failed_partitions else sorted(failed_partitions),
+        sample=_fetch_sample(build.select([exp.Star()], offenders, relevant), fetch),
+        totals=totals,
+        wording=check.message,
     )
 
 
-def evaluate_together(
-    checks: Sequence[Check],
-    rows: build.Source,
-    fetch: Callable[[exp.Query], pa.Table],
-    label: exp.Expr | None,
-) -> list[CheckResult]:
-    """Checks that have a condition, in one scan and without samples. `label` is a row's partition."""
-    counts = [
-        build.named(exp.Count(this=build.when(check.condition, build.literal(1))), f"n{number}")
-        for number, check in enumerate(checks)
-        if check.condition
-    ]
-    by = [label] if label else []
-    outputs = [*counts, *(build.named(each, "sqlkit_partition") for each in by)]
-    groups = fetch(build.select(outputs, rows, group_by=by)).to_pylist() if checks else []
-    findings = []
-    for number, check in enumerate(checks):
-        found = {group.get("sqlkit_partition"): n for group in groups if (n := group[f"n{number}"])}
-        totals, where = {"count": sum(found.values())}, [] if None in found else sorted(map(str, found))
-        message = format_message(check.message, totals) if found else ""
-        findings.append(
-            CheckResult(
-                check.name, check.severity, message, totals["count"], where, [], totals, check.message
-            )
-        )
-    return findings
+def _fetch_sample(rows: exp.Query, fetch: Fetch) -> list[dict[str, Any]]:
+    """Fetch the first rows, as values that the ledger's JSON can hold."""
+    return msgspec.to_builtins(fetch(rows.limit(SAMPLE_ROWS)).to_pylist(), str_keys=True, enc_hook=str)
 
 
-def _returns(query: exp.Query, column: str, fetch: Callable[[exp.Query], pa.Table]) -> bool:
+def _returns_column(query: exp.Query, column: str, fetch: Fetch) -> bool:
     names = query.named_selects
     if query.is_star:
         names = fetch(build.select([exp.Star()], query).limit(0)).column_names

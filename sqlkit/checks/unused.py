@@ -1,4 +1,7 @@
-"""Find unused check files."""
+"""Find check files that no table uses, because of a wrong name or a wrong place.
+
+Such a file would silently check nothing, so runs refuse to write and `sqlkit validate` reports it.
+"""
 
 import difflib
 import re
@@ -6,12 +9,13 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sqlkit.checks.declared import FOLDER, _read, _table_named, find_check_files
+from sqlkit.checks.declared import FOLDER, find_check_files, is_optional, resolve_table_name
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.sql.tables import short_name
 
-_NEVER_READ = (
+# These are misplaced, whatever they contain.
+_WRONG_PATHS = (
     f"{FOLDER}/[!._]*.sql",
     f"{FOLDER}/[!._]*/[!._]*.toml",
     f"tasks/[!._]*/{FOLDER}.toml",
@@ -19,68 +23,72 @@ _NEVER_READ = (
     f"tasks/[!._]*/{FOLDER}/[!._]*/[!._]*.sql",
     "tasks/[!._]*/check/[!._]*.sql",
     *(
-        f"{folder}/[!._]*.{ending}"
+        f"{folder}/[!._]*.{suffix}"
         for folder in (FOLDER, f"{FOLDER}/[!._]*", f"tasks/[!._]*/{FOLDER}")
-        for ending in ("hql", "yml", "yaml", "toml.txt", "sql.txt")
+        for suffix in ("hql", "yml", "yaml", "toml.txt", "sql.txt")
     ),
 )
-_SEARCHED = ("[Cc]heck/**/*", "[Cc]hecks/**/*", "checks.*", "tasks/**/*")
-_LIKE_A_CHECK = re.compile(rb"^\s*(--\s*(block|warn|shrink)\s*:|\[(block|warn)[].])", re.M | re.I)
-_SET_ASIDE = re.compile(r"(^|/)[._#]|\.(md|rst|sql.+|toml.+)$", re.I)
+# These are misplaced if they start like a check. The name cannot show that: tasks/NAME/tests/a.sql may be
+# a check or a scratch query. So the first bytes of each are read.
+_SEARCHED_PATHS = ("[Cc]heck/**/*", "[Cc]hecks/**/*", "checks.*", "tasks/**/*")
+_CHECK_HEADER = re.compile(rb"^\s*(--\s*(block|warn|shrink)\s*:|\[(block|warn)[].])", re.M | re.I)
 _HEAD_BYTES = 4_096
+# Hidden or disabled files, notes and editors' backups.
+_IGNORED_PATH = re.compile(r"(^|/)[._#]|\.(md|rst|sql.+|toml.+)$", re.I)
 _MISPLACED = (
     f"it guards nothing here. Lines belong in {FOLDER}/TABLE.toml, and SQL in {FOLDER}/TABLE/NAME.sql."
 )
 
 
-def task_targets(project: Project) -> set[str]:
-    """Those of the tasks whose settings can be read. A view is among them."""
-    found = set()
-    for folder in project.task_folders().values():
-        with suppress(InputError):
-            found.add(_table_named(project, str(project.task_file(folder).data.get("target"))))
-    return found
+def unused_files(project: Project, table_exists: Callable[[str], bool]) -> dict[str, str]:
+    """Return the path of each unused file or folder of checks, with a message that says why.
 
-
-def unused_files(project: Project, exists: Callable[[str], bool]) -> dict[str, str]:
-    """The files and folders of checks that guard nothing, each with the reason.
-
-    `exists` is asked of the names that the workspace's files do not define.
+    `table_exists` is called for the names that the workspace's files do not define.
     """
-    found = dict.fromkeys(map(project.origin, _misplaced(project)), _MISPLACED)
-    undefined = {path: name for path, name in find_check_files(project).items() if name not in project.tables}
-    known = {*project.tables, *project.views, *task_targets(project)} if undefined else set()
-    optional = {name for path, name in undefined.items() if path.is_file() and _read(project, path).optional}
-    # Checks speak of a mapped table as tables/ defines it.
-    mapped = {project.stored_name(name): name for name in project.mapped} if undefined else {}
+    check_files = find_check_files(project)
+    unused = dict.fromkeys(map(project.origin, _misplaced_files(project, check_files)), _MISPLACED)
+    if not (undefined := {path: name for path, name in check_files.items() if name not in project.tables}):
+        return unused
+    known = {*project.tables, *project.views, *task_targets(project)}
+    optional = {name for path, name in undefined.items() if is_optional(project, path)}
+    # The checks of a mapped table use its name in tables/, not its stored name.
+    mapped = {project.stored_name(name): name for name in project.mapped}
     for path, name in undefined.items():
         if name in known:
             continue
         if name in mapped:
             cause = f"checks go by a table's name in tables/, which is {short_name(mapped[name])}. Rename it."
-            found[project.origin(path)] = f"it guards nothing, since {cause}"
-        elif name not in optional and not exists(name):
-            found[project.origin(path)] = _why_unused(name, known)
-    return found
+            unused[project.origin(path)] = f"it guards nothing, since {cause}"
+        elif name not in optional and not table_exists(name):
+            unused[project.origin(path)] = _unknown_table_message(name, known)
+    return unused
 
 
-def _misplaced(project: Project) -> Iterator[Path]:
+def task_targets(project: Project) -> set[str]:
+    """Return the tables and views that tasks write. A task whose settings cannot be read is skipped."""
+    targets = set()
+    for folder in project.task_folders().values():
+        with suppress(InputError):
+            targets.add(resolve_table_name(project, str(project.task_file(folder).data.get("target"))))
+    return targets
+
+
+def _misplaced_files(project: Project, check_files: Collection[Path]) -> Iterator[Path]:
     root = project.root
-    yield from (path for pattern in _NEVER_READ for path in root.glob(pattern))
-    declared = find_check_files(project)
+    yield from (path for pattern in _WRONG_PATHS for path in root.glob(pattern))
     tasks = [folder for folder in project.task_folders().values() if (folder / "task.toml").is_file()]
-    read = [path for path in declared if path.is_file()]
-    for folder in (*declared, *(task / FOLDER for task in tasks)):
-        read += project.sql_paths(folder)
-    for path in {path for pattern in _SEARCHED for path in root.glob(pattern)}.difference(read):
-        if path.is_file() and not _SET_ASIDE.search(path.relative_to(root).as_posix()):
+    used = [path for path in check_files if path.is_file()]
+    for folder in (*check_files, *(task / FOLDER for task in tasks)):
+        used += project.sql_paths(folder)
+    for path in {path for pattern in _SEARCHED_PATHS for path in root.glob(pattern)}.difference(used):
+        if path.is_file() and not _IGNORED_PATH.search(path.relative_to(root).as_posix()):
             with suppress(OSError), path.open("rb") as file:
                 # Some file systems read Checks/ as checks/.
-                if _LIKE_A_CHECK.search(file.read(_HEAD_BYTES)) and not any(map(path.samefile, read)):
+                if _CHECK_HEADER.search(file.read(_HEAD_BYTES)) and not any(map(path.samefile, used)):
                     yield path
 
 
-def _why_unused(name: str, tables: Collection[str]) -> str:
+def _unknown_table_message(name: str, tables: Collection[str]) -> str:
     bare = name.partition(".")[2]
     same = sorted(table for table in tables if table.endswith(f".{bare}"))
     if len(same) > 1:

@@ -1,4 +1,4 @@
-"""Outliers as problems: all the figures that one cause moved make one incident."""
+"""Report outliers and missing partitions. All the outliers that have one cause become one finding."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from sqlkit.qa.series import PartitionSeries, Statistic
 from sqlkit.sql import build
 from sqlkit.table_range import TableRange
 
-# What a cause is called, and its weight. One that comes first can explain those after it.
+# The name and the weight of each check. A check can explain those that come after it.
 _WEIGHTS = {
     "repeated_rows": 90,
     "many_rows": 20,
@@ -27,179 +27,182 @@ _WEIGHTS = {
     "high_sum": 25,
     "low_sum": 25,
 }
-_GROSS_WEIGHT = 35
-_GROSS_NAMES = {"many_rows": "flood", "few_rows": "trickle", "high_sum": "huge_sum", "low_sum": "tiny_sum"}
+_EXTREME_WEIGHT = 35
+_EXTREME_NAMES = {"many_rows": "flood", "few_rows": "trickle", "high_sum": "huge_sum", "low_sum": "tiny_sum"}
 _DIRECTIONS = {"many_rows": 1, "high_sum": 1, "few_rows": -1, "low_sum": -1}
-_SHARES = {"nulls": "null_share", "empties": "empty_share", "repeats": "repeated_rows"}
-# In a lasting fault, a noisy figure may pass for sound on a few days.
-_LONGEST_LULL = 3
+_SHARE_CHECKS = {"nulls": "null_share", "empties": "empty_share", "repeats": "repeated_rows"}
+# During a lasting problem, a noisy statistic may look normal for a few days.
+_MAX_GAP = 3
 _FEW_ROWS = 2
 
 
 @dataclass(frozen=True)
-class _Spell:
-    """Partitions in a row in which one figure is off in one way."""
+class _Episode:
+    """Consecutive partitions in which one statistic is unusual in one way. The numbers index the series."""
 
     check: str
-    line: int
-    places: tuple[int, ...]
+    statistic: int
+    partitions: tuple[int, ...]
     worst: int
     score: float
-    gross: bool
+    extreme: bool
 
 
-def incidents(table_range: TableRange, series: PartitionSeries, outliers: Outliers) -> Iterator[CheckResult]:
-    order = list(_WEIGHTS)
-    causes: list[list[_Spell]] = []
-    for spell in sorted(
-        _spells(series, outliers), key=lambda s: (order.index(s.check), not s.gross, -len(s.places), -s.score)
-    ):
-        if cause := next((each for each in causes if _explains(series, each, spell)), None):
-            cause.append(spell)
+def outlier_findings(
+    table_range: TableRange, series: PartitionSeries, outliers: Outliers
+) -> Iterator[CheckResult]:
+    def priority(episode: _Episode) -> tuple[float, ...]:
+        order = list(_WEIGHTS).index(episode.check)
+        return order, not episode.extreme, -len(episode.partitions), -episode.score
+
+    groups: list[list[_Episode]] = []
+    for episode in sorted(_episodes(series, outliers), key=priority):
+        if group := next((group for group in groups if _explains(series, group, episode)), None):
+            group.append(episode)
         else:
-            causes.append([spell])
-    for cause in causes:
-        yield _incident(table_range, series, outliers, cause)
+            groups.append([episode])
+    for group in groups:
+        yield _finding(table_range, series, outliers, group)
 
 
-def gaps(table_range: TableRange, series: PartitionSeries) -> Iterator[CheckResult]:
+def partition_findings(table_range: TableRange, series: PartitionSeries) -> Iterator[CheckResult]:
+    """Report the partitions that are missing, and those that are not in the period's format."""
     unit = series.period.unit if series.period else ""
     if missing := missing_partitions(table_range, series):
         message = f"{missing[0]} has no rows."
-        if missing[1:]:
+        if len(missing) > 1:
             message = f"{pluralize(len(missing), unit)} have no rows: {join_with_and(missing)}."
-        # Where a day often has just a row or two, one with none is no surprise.
-        thin = (
-            np.quantile(series.rows, 0.05) <= _FEW_ROWS and np.ptp(np.quantile(series.rows, [0.25, 0.75])) > 0
-        )
-        severity: Severity = "note" if thin else "warn"
+        # If a day often has just a row or two, a day with none is no surprise.
+        varies = np.ptp(np.quantile(series.rows, [0.25, 0.75])) > 0
+        severity: Severity = "note" if varies and np.quantile(series.rows, 0.05) <= _FEW_ROWS else "warn"
         yield CheckResult(
-            "missing_partitions",
-            severity,
-            message,
-            len(missing),
-            partitions=list(missing),
-            weight=85,
-            metric="rows",
+            "missing_partitions", severity, message, len(missing), missing, weight=85, metric="rows"
         )
-    if (strays := series.strays) and series.period:
-        quoted = join_with_and(list(map(repr, strays)))
-        message = f"Not a {unit} spelt {series.period.pattern}: the partition {quoted}."
-        rows = table_range.rows(strays)
-        yield CheckResult("stray_partitions", "warn", message, len(strays), rows=rows, weight=70)
+    if (malformed := series.malformed) and series.period:
+        names = join_with_and(list(map(repr, malformed)))
+        message = f"Not a {unit} in the format {series.period.pattern}: the partition {names}."
+        rows = table_range.rows(malformed)
+        yield CheckResult("stray_partitions", "warn", message, len(malformed), rows=rows, weight=70)
 
 
-def _spells(series: PartitionSeries, outliers: Outliers) -> Iterator[_Spell]:
-    marked: dict[tuple[int, str], list[int]] = defaultdict(list)
-    for place, line in np.argwhere(outliers.is_outlier & series.in_range[:, None]).tolist():
-        if check := _check(
-            series.statistics[line], series.values[place, line], outliers.score[place, line] > 0
-        ):
-            marked[line, check].append(place)
-    for (line, check), places in marked.items():
-        breaks = np.cumsum(np.diff(places, prepend=places[0]) > _LONGEST_LULL)
-        for _, run in groupby(zip(breaks, places, strict=True), key=lambda pair: pair[0]):
-            own = [place for _, place in run]
-            scores = np.abs(outliers.score[own, line])
-            gross = bool(outliers.is_extreme[own, line].any())
-            yield _Spell(check, line, tuple(own), own[scores.argmax()], float(scores.max()), gross)
+def _episodes(series: PartitionSeries, outliers: Outliers) -> Iterator[_Episode]:
+    flagged: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for partition, statistic in np.argwhere(outliers.is_outlier & series.in_range[:, None]).tolist():
+        value, high = series.values[partition, statistic], outliers.score[partition, statistic] > 0
+        if check := _check_name(series.statistics[statistic], value, high):
+            flagged[statistic, check].append(partition)
+    for (statistic, check), partitions in flagged.items():
+        breaks = np.cumsum(np.diff(partitions, prepend=partitions[0]) > _MAX_GAP)
+        for _, pairs in groupby(zip(breaks, partitions, strict=True), key=lambda pair: pair[0]):
+            indexes = [partition for _, partition in pairs]
+            scores = np.abs(outliers.score[indexes, statistic])
+            worst, extreme = indexes[scores.argmax()], bool(outliers.is_extreme[indexes, statistic].any())
+            yield _Episode(check, statistic, tuple(indexes), worst, float(scores.max()), extreme)
 
 
-def _check(line: Statistic, value: float, high: bool) -> str | None:
-    if line.metric == "rows":
+def _check_name(statistic: Statistic, value: float, high: bool) -> str | None:
+    if statistic.metric == "rows":
         return "many_rows" if high else "few_rows"
-    if line.metric == "sum":
+    if statistic.metric == "sum":
         return "zero_sum" if value == 0 or np.isnan(value) else "high_sum" if high else "low_sum"
-    return _SHARES[line.metric] if high or line.metric != "repeats" else None
+    return _SHARE_CHECKS[statistic.metric] if high or statistic.metric != "repeats" else None
 
 
-def _explains(series: PartitionSeries, cause: Sequence[_Spell], spell: _Spell) -> bool:
-    head = cause[0]
-    if (
-        not (head.gross or spell.gross)
-        and _DIRECTIONS.get(head.check, 0) * _DIRECTIONS.get(spell.check, 0) > 0
-    ):
-        # A holiday shows in one figure a day sooner than in another.
-        return any(abs(ours - theirs) <= 1 for ours in head.places for theirs in spell.places)
-    shared = len(set(head.places) & set(spell.places))
-    if shared * 2 < len(spell.places):
+def _explains(series: PartitionSeries, group: Sequence[_Episode], effect: _Episode) -> bool:
+    cause = group[0]
+    same_direction = _DIRECTIONS.get(cause.check, 0) * _DIRECTIONS.get(effect.check, 0) > 0
+    if same_direction and not (cause.extreme or effect.extreme):
+        # A holiday may show in one statistic a day earlier than in another.
+        return any(abs(one - other) <= 1 for one in cause.partitions for other in effect.partitions)
+    shared = len(set(cause.partitions) & set(effect.partitions))
+    if shared * 2 < len(effect.partitions):
         return False
-    if not series.statistics[head.line].column:
-        # More rows or fewer move every figure, but none much further than themselves.
-        return head.gross or not spell.gross or (head.check, spell.check) == ("few_rows", "zero_sum")
-    if any(series.statistics[each.line].column == series.statistics[spell.line].column for each in cause):
+    if not series.statistics[cause.statistic].column:
+        # A change in the row count moves every statistic, but not by much more than the count itself.
+        return cause.extreme or not effect.extreme or (cause.check, effect.check) == ("few_rows", "zero_sum")
+    if series.statistics[effect.statistic].column in _columns(series, group):
         return True
-    return shared * 2 >= len(head.places) and spell.check == head.check and spell.gross <= head.gross
-
-
-def _incident(
-    table_range: TableRange, series: PartitionSeries, outliers: Outliers, cause: Sequence[_Spell]
-) -> CheckResult:
-    head = cause[0]
-    line, partitions = series.statistics[head.line], tuple(series.partitions[place] for place in head.places)
-    columns = [name for name in dict.fromkeys(series.statistics[each.line].column for each in cause) if name]
-    message = _message(series, outliers, head)
-    if line.column and (others := columns[1:]):
-        message += f" Also off: {join_with_and(others)}."
-    weight = _WEIGHTS[head.check] + _GROSS_WEIGHT * (head.gross and head.check != "repeated_rows")
-    return CheckResult(
-        _GROSS_NAMES.get(head.check, head.check) if head.gross else head.check,
-        "warn",
-        message,
-        len(partitions),
-        columns=tuple(columns) if line.column else (),
-        partitions=list(partitions),
-        rows=_rows(
-            table_range, line, head.check, partitions, rising=outliers.score[head.worst, head.line] > 0
-        ),
-        weight=weight + head.score / (head.score + 10) * 4,
-        metric=line.metric,
+    return (
+        shared * 2 >= len(cause.partitions)
+        and effect.check == cause.check
+        and effect.extreme <= cause.extreme
     )
 
 
-def _message(series: PartitionSeries, outliers: Outliers, spell: _Spell) -> str:
-    line, unit = series.statistics[spell.line], series.period.unit if series.period else "partition"
-    values, on = series.values[list(spell.places), spell.line], "on" if unit == "day" else "in"
-    value, usual = series.values[spell.worst, spell.line], outliers.usual[spell.worst, spell.line]
-    first, last = series.partitions[spell.places[0]], series.partitions[spell.places[-1]]
-    when, lasting = f"{on} {series.partitions[spell.worst]}", ""
+def _columns(series: PartitionSeries, group: Sequence[_Episode]) -> list[str]:
+    return list(dict.fromkeys(series.statistics[episode.statistic].column for episode in group))
+
+
+def _finding(
+    table_range: TableRange, series: PartitionSeries, outliers: Outliers, group: Sequence[_Episode]
+) -> CheckResult:
+    cause = group[0]
+    statistic = series.statistics[cause.statistic]
+    partitions = [series.partitions[index] for index in cause.partitions]
+    columns = tuple(filter(None, _columns(series, group))) if statistic.column else ()
+    message = _message(series, outliers, cause)
+    if others := columns[1:]:
+        message += f" Also affected: {join_with_and(others)}."
+    weight = _WEIGHTS[cause.check] + _EXTREME_WEIGHT * (cause.extreme and cause.check != "repeated_rows")
+    high = outliers.score[cause.worst, cause.statistic] > 0
+    return CheckResult(
+        _EXTREME_NAMES.get(cause.check, cause.check) if cause.extreme else cause.check,
+        "warn",
+        message,
+        len(partitions),
+        partitions,
+        columns=columns,
+        rows=_offending_rows(table_range, statistic, cause.check, partitions, high),
+        # The score adds less than 4, so it only orders findings of equal weight.
+        weight=weight + cause.score / (cause.score + 10) * 4,
+        metric=statistic.metric,
+    )
+
+
+def _message(series: PartitionSeries, outliers: Outliers, episode: _Episode) -> str:
+    index, unit = episode.statistic, series.period.unit if series.period else "partition"
+    statistic, values = series.statistics[index], series.values[list(episode.partitions), index]
+    value, usual = series.values[episode.worst, index], outliers.usual[episode.worst, index]
+    first, last = series.partitions[episode.partitions[0]], series.partitions[episode.partitions[-1]]
+    preposition = "on" if unit == "day" else "in"
+    when, duration = f"{preposition} {series.partitions[episode.worst]}", ""
     if first != last and len(np.unique(values)) == 1:
-        when = f"{on} {pluralize(len(values), unit)} from {first} to {last}"
+        when = f"{preposition} {pluralize(len(values), unit)} from {first} to {last}"
     elif first != last:
-        lasting = f" It lasts from {first} to {last}."
-    tell = _of_amount if line.metric in ("rows", "sum") else _of_share
-    return tell(line, value, usual, when) + lasting
+        duration = f" It lasts from {first} to {last}."
+    describe = _describe_amount if statistic.metric in ("rows", "sum") else _describe_share
+    return describe(statistic, value, usual, when) + duration
 
 
-def _of_share(line: Statistic, value: float, usual: float, when: str) -> str:
+def _describe_share(statistic: Statistic, value: float, usual: float, when: str) -> str:
     share = "every row" if value == 1 else f"{format_percent(value)} of the rows" if value else "no row"
     usually = "all are" if usual == 1 else f"about {format_percent(usual)} are" if usual else "none is"
-    if line.metric == "repeats":
+    if statistic.metric == "repeats":
         return f"{format_percent(value)} of the rows {when} are copies of another; usually {usually}."
-    state = "NULL" if line.metric == "nulls" else "empty"
-    return f"{line.column} is {state} in {share} {when}; usually {usually}."
+    state = "NULL" if statistic.metric == "nulls" else "empty"
+    return f"{statistic.column} is {state} in {share} {when}; usually {usually}."
 
 
-def _of_amount(line: Statistic, value: float, usual: float, when: str) -> str:
-    if line.metric == "rows":
-        found, usually = f"There {'is' if value == 1 else 'are'} {pluralize(int(value), 'row')}", "there are"
+def _describe_amount(statistic: Statistic, value: float, usual: float, when: str) -> str:
+    if statistic.metric == "rows":
+        fact, usually = f"There {'is' if value == 1 else 'are'} {pluralize(int(value), 'row')}", "there are"
     else:
         amount = "is NULL" if np.isnan(value) else f"adds up to {format_number(value)}" if value else "is 0"
-        found, usually = f"{line.column} {amount}", "it is"
+        fact, usually = f"{statistic.column} {amount}", "it is"
     if usual and value / usual >= 2:
-        return f"{found} {when}, {format_estimate(value / usual)} times the usual {format_estimate(usual)}."
-    return f"{found} {when}; {usually} usually about {format_estimate(usual)}."
+        return f"{fact} {when}, {format_estimate(value / usual)} times the usual {format_estimate(usual)}."
+    return f"{fact} {when}; {usually} usually about {format_estimate(usual)}."
 
 
-def _rows(
-    table_range: TableRange, line: Statistic, check: str, partitions: Sequence[str], rising: bool
+def _offending_rows(
+    table_range: TableRange, statistic: Statistic, check: str, partitions: Sequence[str], high: bool
 ) -> exp.Query:
-    rows, value = table_range.rows(partitions), build.column(line.column)
+    rows, value = table_range.rows(partitions), build.column(statistic.column)
     if check == "repeated_rows":
         names = build.columns(column.name for column in table_range.table.columns if is_scalar(column))
         copies = build.select([*names, build.named(build.count(), "sqlkit_copies")], rows, group_by=names)
         return copies.having(build.count() > 1)
     if check in ("null_share", "empty_share"):
-        test = value.is_(exp.null()) if check == "null_share" else value.eq(build.literal(""))
-        return rows.where(test if rising else test.not_())
+        condition = value.is_(exp.null()) if check == "null_share" else value.eq(build.literal(""))
+        return rows.where(condition if high else condition.not_())
     return rows.order_by(*build.descending([value])) if check == "high_sum" else rows

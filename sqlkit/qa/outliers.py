@@ -1,7 +1,7 @@
-"""Which figures are unusual for their partition, and which partitions are missing.
+"""Find the values that are unusual for their partition, and the partitions that are missing.
 
-A figure is compared with the median of its peers: the nearest days of the same weekday, or else the nearest
-partitions. It is an outlier when the difference is both large, and far beyond that figure's own noise.
+A value is compared with the median of its peers: the nearest days of the same weekday, or else the nearest
+partitions. It is an outlier if the difference is both large, and far beyond that statistic's own noise.
 """
 
 from bisect import bisect_left
@@ -12,67 +12,66 @@ from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sqlkit.qa.series import Numbers, PartitionSeries
+from sqlkit.qa.series import Flags, Numbers, PartitionSeries
 from sqlkit.sql.periods import MAX_RANGE
 from sqlkit.table_range import TableRange
 
-Flags = NDArray[np.bool_]
-PEERS, FEWEST_PEERS = 6, 3
-DEVIATIONS = 4.5
-LEAST_RATIO, GROSS_RATIO = 1.5, 10
-LEAST_SHARE, GROSS_SHARE = 0.2, 0.9
-_FEWEST_PARTITIONS = 7
-_LEAST_NOISE = 0.04
-# With fewer steps than this, one fault would itself be the upper tenth.
-_MANY_STEPS = 40
+_MAX_PEERS, _MIN_PEERS = 6, 3
+_MIN_DEVIATIONS = 4.5
+_MIN_RATIO, _EXTREME_RATIO = 1.5, 10
+_MIN_SHARE_CHANGE, _EXTREME_SHARE_CHANGE = 0.2, 0.9
+_MIN_PARTITIONS = 7
+_MIN_NOISE = 0.04
+# With fewer differences than this, one bad partition would itself set the 90th percentile.
+_MIN_DIFFERENCES = 40
 
 
 @dataclass(frozen=True)
 class Outliers:
-    """All are partitions by lines, as a series' values are."""
+    """Each array has a row for each partition and a column for each statistic, as the series' values do."""
 
     usual: Numbers
     score: Numbers
-    """In standard deviations, signed."""
+    """The signed distance from the usual value, in standard deviations."""
     is_outlier: Flags
     is_extreme: Flags
-    """Gone to zero or NULL, or off by a factor of ten."""
+    """The value has become zero or NULL, or is wrong by a factor of ten."""
 
 
 def find_outliers(series: PartitionSeries) -> Outliers:
     values = np.nan_to_num(series.values)
     usual, score = np.full_like(values, np.nan), np.zeros_like(values)
-    odd, gross = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
-    if len(values) < _FEWEST_PARTITIONS:
-        return Outliers(usual, score, odd, gross)
+    outlier, extreme = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
+    if len(values) < _MIN_PARTITIONS:
+        return Outliers(usual, score, outlier, extreme)
     days = series.days if series.period and series.period.unit == "day" else []
     peers = _peers(days, len(values))
-    rule, sound = _Rule(series, values, peers), values.copy()
-    for place, (before, after) in enumerate(peers):
-        has_past = len(before) >= FEWEST_PEERS
-        nearest = before if has_past else [*before, *after][:PEERS]
-        usual[place] = _median(sound[nearest])
-        score[place], odd[place], gross[place] = rule.judge(place, usual[place])
-        if not odd[place].any():
+    scorer, cleaned = _Scorer(series, values, peers), values.copy()
+    for i, (before, after) in enumerate(peers):
+        has_past = len(before) >= _MIN_PEERS
+        nearest = before if has_past else [*before, *after][:_MAX_PEERS]
+        usual[i] = _median(cleaned[nearest])
+        score[i], outlier[i], extreme[i] = scorer.score(i, usual[i])
+        if not outlier[i].any():
             continue
-        # A trend or a new level differs from the past alone. So does a gross fault that lasts.
-        later = after if has_past and len(after) >= FEWEST_PEERS else nearest[:FEWEST_PEERS]
-        odd[place] &= (gross[place] & has_past) | rule.agrees(place, _median(sound[later]), score[place])
-        if len(alike := _same_day_of_month(days, place)) >= FEWEST_PEERS:
-            # Within a lasting fault, other months' first and last days have it too.
-            beside = (other for other in (place - 1, place + 1) if 0 <= other < len(values))
-            lasting = np.any([rule.judge(other, usual[place])[2] for other in beside], axis=0)
-            odd[place] &= lasting | rule.agrees(place, _median(sound[alike]), score[place])
-        gross[place] &= odd[place]
-        # A fault that lasts must not become what is usual.
-        sound[place] = np.where(gross[place], usual[place], values[place])
-    return Outliers(usual, score, odd, gross)
+        # A trend or a new level differs from the past but not from the future, and is not an outlier.
+        # An extreme value is one, even if it lasts.
+        later = after if has_past and len(after) >= _MIN_PEERS else nearest[:_MIN_PEERS]
+        outlier[i] &= (extreme[i] & has_past) | scorer.confirms(i, _median(cleaned[later]), score[i])
+        if len(same_day := _same_day_of_month(days, i)) >= _MIN_PEERS:
+            # During a lasting problem, the first and last days of other months have it too.
+            neighbours = (other for other in (i - 1, i + 1) if 0 <= other < len(values))
+            lasting = np.any([scorer.score(other, usual[i])[2] for other in neighbours], axis=0)
+            outlier[i] &= lasting | scorer.confirms(i, _median(cleaned[same_day]), score[i])
+        extreme[i] &= outlier[i]
+        # A lasting problem must not become the usual value.
+        cleaned[i] = np.where(extreme[i], usual[i], values[i])
+    return Outliers(usual, score, outlier, extreme)
 
 
 def missing_partitions(table_range: TableRange, series: PartitionSeries) -> list[str]:
-    """A weekday that mostly has no rows, such as Sunday at an office, is not missed."""
+    """Return the periods without rows, except on weekdays that usually have none, such as Sundays."""
     period, present = series.period, set(series.partitions)
     if not period or not present:
         return []
@@ -80,101 +79,108 @@ def missing_partitions(table_range: TableRange, series: PartitionSeries) -> list
     if (period.start(last) - period.start(first)).days > MAX_RANGE - 1 and period.unit == "day":
         return []
 
-    def kind(label: str) -> int:
-        return period.start(label).weekday() if period.unit == "day" else 0
+    def weekday(partition: str) -> int:
+        return period.start(partition).weekday() if period.unit == "day" else 0
 
-    spanned, filled = Counter(map(kind, period.between(first, last))), Counter(map(kind, present))
-    low = (
-        table_range.first
-        if table_range.first and not series.truncated and period.matches(table_range.first)
-        else first
-    )
-    high = table_range.last if table_range.last and period.matches(table_range.last) else last
-    absent = (label for label in (period.between(low, high) if low <= high else ()) if label not in present)
-    return [
-        label for label in absent if table_range.covers(label) and _is_expected(filled, spanned, kind(label))
-    ]
+    possible, filled = Counter(map(weekday, period.between(first, last))), Counter(map(weekday, present))
+    if table_range.first and not series.truncated and period.matches(table_range.first):
+        first = table_range.first
+    if table_range.last and period.matches(table_range.last):
+        last = table_range.last
+    absent = (p for p in (period.between(first, last) if first <= last else ()) if p not in present)
+    return [p for p in absent if table_range.covers(p) and _usually_has_rows(filled, possible, weekday(p))]
 
 
-def _is_expected(filled: Counter[int], spanned: Counter[int], kind: int) -> bool:
-    if spanned[kind] < FEWEST_PEERS:
-        return filled.total() * 2 > spanned.total() and (filled[kind] > 0 or spanned[kind] < 2)
-    return filled[kind] * 2 > spanned[kind]
+def _usually_has_rows(filled: Counter[int], possible: Counter[int], weekday: int) -> bool:
+    if possible[weekday] < _MIN_PEERS:
+        return filled.total() * 2 > possible.total() and (filled[weekday] > 0 or possible[weekday] < 2)
+    return filled[weekday] * 2 > possible[weekday]
 
 
-class _Rule:
+class _Scorer:
+    """Estimates the noise of each statistic, and scores a partition's values against it."""
+
     def __init__(
         self, series: PartitionSeries, values: Numbers, peers: Sequence[tuple[list[int], list[int]]]
     ) -> None:
         self._values, self._rows = values, series.rows
-        self._is_share = np.array([line.metric not in ("rows", "sum") for line in series.statistics])
-        # Partitions that are no periods, such as cities, have no usual size.
-        self._judged = self._is_share | bool(series.period)
+        self._is_share = np.array([each.metric not in ("rows", "sum") for each in series.statistics])
+        # Partitions that are not periods, such as cities, have no usual size.
+        self._is_scored = self._is_share | bool(series.period)
         size = np.nan_to_num(_quantile(np.where(values != 0, np.abs(values), np.nan), 0.5), nan=1)
         negative = (values < 0).mean(axis=0)
-        self._signed = np.minimum(negative, 1 - negative) > 0.1
-        # Below its knee a figure is measured by differences, and above it by ratios.
-        self._knee = np.maximum(size * np.where(self._signed, 2, 0.05), 2 * series.whole)
+        changes_sign = np.minimum(negative, 1 - negative) > 0.1
+        # Below this limit a value is measured by differences, and above it by ratios.
+        self._linear_limit = np.maximum(size * np.where(changes_sign, 2, 0.05), 2 * series.is_count)
         self._all_or_nothing = ((values == 0) | (values == 1)).all(axis=0)
         self._usual_rows = float(np.median(self._rows))
-        now, then = np.array([(place, before[0]) for place, (before, _) in enumerate(peers) if before]).T
-        weekly, daily = self._steps(values[now], values[then]), self._steps(values[1:], values[:-1])
-        # A lasting fault makes a week of great steps between peers, but only one between neighbours.
-        tails = np.fmin(_quantile(weekly, 0.9), _quantile(daily, 0.9)) / 1.645 * (len(now) >= _MANY_STEPS)
-        self._noise = np.fmax(np.fmax(_quantile(weekly, 0.5) / 0.6745, tails), _LEAST_NOISE)
+        now, then = np.array([(i, before[0]) for i, (before, _) in enumerate(peers) if before]).T
+        weekly = self._differences(values[now], values[then])
+        daily = self._differences(values[1:], values[:-1])
+        # A lasting problem makes a week of large differences between peers, but only one between neighbours.
+        # 1.645 and 0.6745 turn these quantiles of a normal distribution into a standard deviation.
+        tails = (
+            np.fmin(_quantile(weekly, 0.9), _quantile(daily, 0.9)) / 1.645 * (len(now) >= _MIN_DIFFERENCES)
+        )
+        self._noise = np.fmax(np.fmax(_quantile(weekly, 0.5) / 0.6745, tails), _MIN_NOISE)
 
-    def agrees(self, place: int, usual: Numbers, score: Numbers) -> Flags:
-        """Whether a figure is odd by these peers too, and in the same direction."""
-        again, odd, _ = self.judge(place, usual)
-        return odd & (again * score > 0)
+    def confirms(self, partition: int, usual: Numbers, score: Numbers) -> Flags:
+        """Return which values are outliers against `usual` too, in the same direction as `score`."""
+        second_score, outlier, _ = self.score(partition, usual)
+        return outlier & (second_score * score > 0)
 
-    def judge(self, place: int, usual: Numbers) -> tuple[Numbers, Flags, Flags]:
-        value, rows = self._values[place], self._rows[place]
+    def score(self, partition: int, usual: Numbers) -> tuple[Numbers, Flags, Flags]:
+        """Return the scores of a partition's values, which of them are outliers, and which are extreme."""
+        value, rows = self._values[partition], self._rows[partition]
         # The shares and sums of few rows are noisy.
-        of_shares = np.where(self._all_or_nothing, 0, 1.3 / np.sqrt(rows))
-        by_chance = np.where(self._is_share, of_shares, self._noise * np.sqrt(self._usual_rows / rows))
-        by_chance[0] = 0
-        score = (self._scaled(value) - self._scaled(usual)) / np.maximum(self._noise, by_chance)
-        least, most = np.sort(np.abs([value, usual]), axis=0)
-        apart = np.abs(value - usual)
-        large = np.where(self._is_share, apart >= LEAST_SHARE, apart >= least * (LEAST_RATIO - 1))
-        gross = np.where(self._is_share, (apart >= GROSS_SHARE) | (value == 1), most >= least * GROSS_RATIO)
-        odd = large & (np.abs(score) >= DEVIATIONS) & self._judged
-        return score, odd, odd & gross
+        share_noise = np.where(self._all_or_nothing, 0, 1.3 / np.sqrt(rows))
+        sampling_noise = np.where(self._is_share, share_noise, self._noise * np.sqrt(self._usual_rows / rows))
+        sampling_noise[0] = 0
+        score = (self._rescale(value) - self._rescale(usual)) / np.maximum(self._noise, sampling_noise)
+        smaller, larger = np.sort(np.abs([value, usual]), axis=0)
+        change = np.abs(value - usual)
+        large = np.where(self._is_share, change >= _MIN_SHARE_CHANGE, change >= smaller * (_MIN_RATIO - 1))
+        extreme_share = (change >= _EXTREME_SHARE_CHANGE) | (value == 1)
+        extreme = np.where(self._is_share, extreme_share, larger >= smaller * _EXTREME_RATIO)
+        outlier = large & (np.abs(score) >= _MIN_DEVIATIONS) & self._is_scored
+        return score, outlier, outlier & extreme
 
-    def _steps(self, now: Numbers, then: Numbers) -> Numbers:
-        """An amount that stays at zero says nothing of its noise."""
-        steps = np.abs(self._scaled(now) - self._scaled(then)) / np.sqrt(2)
-        return np.where((now == 0) & (then == 0) & ~self._is_share, np.nan, steps)
+    def _differences(self, now: Numbers, then: Numbers) -> Numbers:
+        differences = np.abs(self._rescale(now) - self._rescale(then)) / np.sqrt(2)
+        # An amount that stays at zero says nothing about its noise.
+        return np.where((now == 0) & (then == 0) & ~self._is_share, np.nan, differences)
 
-    def _scaled(self, values: Numbers) -> Numbers:
-        """On these scales, chance moves a small figure about as far as a large one."""
+    def _rescale(self, values: Numbers) -> Numbers:
+        """Stabilise the variance, so that chance moves a small value about as far as a large one."""
         angles = 2 * np.arcsin(np.sqrt(np.clip(values, 0, 1)))
-        return np.where(self._is_share, angles, np.arcsinh(values / self._knee))
+        return np.where(self._is_share, angles, np.arcsinh(values / self._linear_limit))
 
 
 def _peers(days: Sequence[date], count: int) -> list[tuple[list[int], list[int]]]:
-    """For each partition, its peers before it and after it, the nearest first."""
-    weekdays = defaultdict(list)
-    for place, day in enumerate(days):
-        weekdays[day.weekday()].append(place)
-    found = []
-    for place in range(count):
-        alike = weekdays[days[place].weekday()] if days else []
-        among = alike if len(alike) > FEWEST_PEERS else range(count)
-        at = bisect_left(among, place)
-        found.append((list(among[max(at - PEERS, 0) : at])[::-1], list(among[at + 1 : at + 1 + PEERS])))
-    return found
+    """Return, for each partition, the indexes of its peers before it and after it, the nearest first."""
+    by_weekday = defaultdict(list)
+    for i, day in enumerate(days):
+        by_weekday[day.weekday()].append(i)
+    peers = []
+    for i in range(count):
+        same_weekday = by_weekday[days[i].weekday()] if days else []
+        candidates = same_weekday if len(same_weekday) > _MIN_PEERS else range(count)
+        at = bisect_left(candidates, i)
+        before, after = candidates[max(at - _MAX_PEERS, 0) : at], candidates[at + 1 : at + 1 + _MAX_PEERS]
+        peers.append((list(before)[::-1], list(after)))
+    return peers
 
 
-def _same_day_of_month(days: Sequence[date], place: int) -> list[int]:
+def _same_day_of_month(days: Sequence[date], index: int) -> list[int]:
+    """For the first or last day of a month, return the indexes of that day in the nearest other months."""
+
     def edge(day: date) -> int:
         return 1 if day.day == 1 else -1 if day.day == monthrange(day.year, day.month)[1] else 0
 
-    if not days or not (own := edge(days[place])):
+    if not days or not (wanted := edge(days[index])):
         return []
-    alike = (other for other, day in enumerate(days) if other != place and edge(day) == own)
-    return sorted(alike, key=lambda other: abs(other - place))[:PEERS]
+    others = (other for other, day in enumerate(days) if other != index and edge(day) == wanted)
+    return sorted(others, key=lambda other: abs(other - index))[:_MAX_PEERS]
 
 
 def _median(values: Numbers) -> Numbers:
@@ -182,6 +188,6 @@ def _median(values: Numbers) -> Numbers:
 
 
 def _quantile(values: Numbers, share: float) -> Numbers:
-    """Down each column, passing over NaN. numpy's own takes a Python call for each."""
-    places = (np.maximum(np.isfinite(values).sum(axis=0) - 1, 0) * share).astype(int)
-    return np.take_along_axis(np.sort(values, axis=0), places[None], axis=0)[0]
+    """Return each column's quantile, ignoring NaN. numpy's nanquantile is slow: one Python call a column."""
+    indexes = (np.maximum(np.isfinite(values).sum(axis=0) - 1, 0) * share).astype(int)
+    return np.take_along_axis(np.sort(values, axis=0), indexes[None], axis=0)[0]

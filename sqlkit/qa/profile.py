@@ -1,4 +1,4 @@
-"""Every column at a glance. The engine does the work, in at most five scans for any number of columns."""
+"""Profile every column of a table. The engine does the work, in at most five scans for any width."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,34 +8,29 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.masking import MASK
-from sqlkit.qa.column_sql import count_filled, count_if, finite, is_number, is_scalar, is_text, numbered
-from sqlkit.qa.value_counts import LONGEST, Variant, count_distinct, count_values, histograms
+from sqlkit.qa.column_sql import count_if, count_not_null, finite, is_scalar, numbered
+from sqlkit.qa.value_counts import MAX_VALUE_LENGTH, Variant, count_distinct, count_values, histograms
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column
+from sqlkit.sql.types import is_number
 from sqlkit.table_range import TableRange
 
 EXACT_CELLS = 3_000_000
 """Up to this many rows times columns, nothing is estimated."""
 FEW_VALUES = 1_000
-"""A text column with no more is counted whole in a table of any size."""
+"""A text column with at most this many distinct values is counted in full, in a table of any size."""
 SAMPLE_ROWS = 10_000
-# Hive has none.
-_SKETCHES = {
-    "duckdb": "approx_count_distinct",
-    "spark": "approx_count_distinct",
-    "trino": "approx_distinct",
-    "presto": "approx_distinct",
-}
 
 
 @dataclass
 class ColumnProfile:
+    """The statistics of one column. A statistic is None if it does not apply to the column's type."""
+
     column: Column
     rows: int
     masked: bool
     nulls: int
     empties: int | None = None
-    """None, here and below, where the type has no such thing."""
     zeros: int | None = None
     not_finite: int = 0
     minimum: Any = None
@@ -48,7 +43,7 @@ class ColumnProfile:
     variants: list[Variant] = field(default_factory=list)
     variant_rows: int = 0
     sample: float = 1.0
-    """The share of the rows that `top` and `spellings` were counted in."""
+    """The share of the rows in which `top` and `variants` were counted."""
 
     @property
     def name(self) -> str:
@@ -64,18 +59,19 @@ class ColumnProfile:
 
     @property
     def flags(self) -> list[str]:
-        raised = {
+        flags = {
             "all NULL": self.all_null,
             "constant": self.constant,
             "spellings": self.variant_rows,
             "NaN or infinite": self.not_finite,
         }
-        return [flag for flag, holds in raised.items() if holds]
+        return [flag for flag, applies in flags.items() if applies]
 
     def share(self, count: int | None) -> float | None:
         return count / self.rows if count is not None and self.rows else None
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the profile as `Workspace.profile` gives it."""
         return {
             "column": self.name,
             "type": self.column.formatted_type,
@@ -101,102 +97,98 @@ class Profile:
     columns: list[ColumnProfile]
 
 
-def profile(table_range: TableRange, shapes: bool = True) -> Profile:
-    """Without `shapes`, it spares the scans that give histograms and the distinct counts of numbers."""
-    found = _totals(table_range)
-    rows = found[0].rows
-    varied = [each for each in found if each.filled]
-    worded = [each for each in varied if is_text(each.column)]
-    measured = [each for each in varied if is_number(each.column) or pa.types.is_temporal(each.column.type)]
-    small = rows * len(found) <= EXACT_CELLS
-    share = 1 if small else min(1, SAMPLE_ROWS / rows)
-    many = [each for each in worded if share < 1 and (each.distinct is None or each.distinct > FEW_VALUES)]
-    _add_values(table_range, many, share)
-    _add_values(table_range, [each for each in worded if share == 1 or (each.distinct or 0) <= FEW_VALUES], 1)
-    if shapes:
-        _add_distinct(table_range, [each for each in measured if share == 1 or each.distinct is None], share)
-        _add_histograms(
-            table_range, [each for each in measured if each.minimum is not None and not each.masked]
-        )
-    for each in found:
-        if each.masked:
-            _mask(each)
-    return Profile(rows, found)
+def profile(table_range: TableRange, with_histograms: bool = True) -> Profile:
+    """Profile a range. Without histograms, the scan for the distinct counts of numbers is skipped too."""
+    columns = _read_aggregates(table_range)
+    rows = columns[0].rows
+    filled = [c for c in columns if c.filled]
+    texts = [c for c in filled if pa.types.is_string(c.column.type)]
+    numbers = [c for c in filled if is_number(c.column.type) or pa.types.is_temporal(c.column.type)]
+    share = 1 if rows * len(columns) <= EXACT_CELLS else min(1, SAMPLE_ROWS / rows)
+    sampled = [c for c in texts if share < 1 and (c.distinct is None or c.distinct > FEW_VALUES)]
+    _add_values(table_range, sampled, share)
+    # The sample may have shown that a column has few values. Then it is counted again, in full.
+    _add_values(table_range, [c for c in texts if share == 1 or (c.distinct or 0) <= FEW_VALUES], 1)
+    if with_histograms:
+        _add_distinct(table_range, [c for c in numbers if share == 1 or c.distinct is None], share)
+        _add_histograms(table_range, [c for c in numbers if c.minimum is not None and not c.masked])
+    for column in columns:
+        if column.masked:
+            _mask(column)
+    return Profile(rows, columns)
 
 
-def _totals(table_range: TableRange) -> list[ColumnProfile]:
-    sketch, columns, sensitive = (
-        _SKETCHES.get(table_range.engine_kind),
-        table_range.table.columns,
-        table_range.sensitive,
-    )
-    asked = [_aggregates(column, sketch) for column in columns]
-    outputs = numbered([build.count(), *(value for each in asked for value in each.values())])
-    answer = table_range.fetch(build.select(outputs, table_range.table.name, table_range.in_range()))
-    answers = (cell[0].as_py() for cell in answer.columns)
-    rows, found = next(answers), []
-    for column, names in zip(columns, asked, strict=True):
-        facts = {name: next(answers) for name in names}
-        each = ColumnProfile(column, rows, column.name in sensitive, rows - facts["filled"])
-        each.not_finite = each.filled - facts.get("finite", each.filled)
-        each.empties, each.zeros = facts.get("empties"), facts.get("zeros")
+def _read_aggregates(table_range: TableRange) -> list[ColumnProfile]:
+    table, sensitive = table_range.table, table_range.sensitive
+    approx_distinct = table_range.project.capabilities.approx_distinct
+    aggregates = [_aggregates(column, approx_distinct) for column in table.columns]
+    outputs = numbered([build.count(), *(value for by_name in aggregates for value in by_name.values())])
+    row = table_range.fetch(build.select(outputs, table.name, table_range.range_condition()))
+    cells = (cell[0].as_py() for cell in row.columns)
+    rows, profiles = next(cells), []
+    for column, names in zip(table.columns, aggregates, strict=True):
+        values = {name: next(cells) for name in names}
+        result = ColumnProfile(column, rows, column.name in sensitive, rows - values["filled"])
+        result.not_finite = result.filled - values.get("finite", result.filled)
+        result.empties, result.zeros = values.get("empties"), values.get("zeros")
         if is_scalar(column):
-            _note_range(each, facts)
-        alike = each.distinct == 1 and each.filled == rows > 1
-        each.constant = alike and column.name not in table_range.table.partition_by
-        found.append(each)
-    return found
+            _set_range(result, values)
+        has_one_value = result.distinct == 1 and result.filled == rows > 1
+        result.constant = has_one_value and column.name not in table.partition_by
+        profiles.append(result)
+    return profiles
 
 
-def _aggregates(column: Column, sketch: str | None) -> dict[str, exp.Expr]:
-    value, found = build.column(column.name), {"filled": count_filled(column)}
+def _aggregates(column: Column, approx_distinct: str) -> dict[str, exp.Expr]:
+    value, aggregates = build.column(column.name), {"filled": count_not_null(column)}
     if pa.types.is_boolean(column.type):
-        return {**found, "true": count_if(value)}
+        return {**aggregates, "true": count_if(value)}
     if is_scalar(column):
-        found |= {"least": exp.Min(this=finite(column)), "greatest": exp.Max(this=finite(column))}
-        found |= {"distinct": build.call(sketch, value)} if sketch else {}
-    if is_text(column):
-        found["empties"] = count_if(value.eq(build.literal("")))
-    elif is_number(column):
-        found["zeros"] = count_if(value.eq(0))
+        aggregates |= {"min": exp.Min(this=finite(column)), "max": exp.Max(this=finite(column))}
+        aggregates |= {"distinct": build.call(approx_distinct, value)} if approx_distinct else {}
+    if pa.types.is_string(column.type):
+        aggregates["empties"] = count_if(value.eq(build.literal("")))
+    elif is_number(column.type):
+        aggregates["zeros"] = count_if(value.eq(0))
     elif pa.types.is_list(column.type):
-        found["empties"] = count_if(exp.ArraySize(this=value).eq(0))
+        aggregates["empties"] = count_if(exp.ArraySize(this=value).eq(0))
     if pa.types.is_floating(column.type):
-        found["finite"] = exp.Count(this=finite(column))
-    return found
+        aggregates["finite"] = exp.Count(this=finite(column))
+    return aggregates
 
 
-def _note_range(column: ColumnProfile, facts: Mapping[str, Any]) -> None:
-    if "true" in facts:
-        counts = {False: column.filled - facts["true"], True: facts["true"]}
-        seen = sorted((value for value, rows in counts.items() if rows), key=lambda value: -counts[value])
-        column.top, column.distinct = [(str(value).lower(), counts[value]) for value in seen], len(seen)
-        column.minimum, column.maximum = min(seen, default=None), max(seen, default=None)
+def _set_range(column: ColumnProfile, values: Mapping[str, Any]) -> None:
+    """Set the minimum and the maximum, and the distinct count if the aggregates show it."""
+    if "true" in values:
+        counts = {False: column.filled - values["true"], True: values["true"]}
+        present = sorted((value for value, rows in counts.items() if rows), key=lambda value: -counts[value])
+        column.top, column.distinct = [(str(value).lower(), counts[value]) for value in present], len(present)
+        column.minimum, column.maximum = min(present, default=None), max(present, default=None)
         return
-    ends = facts["least"], facts["greatest"]
-    column.minimum, column.maximum = (end[:LONGEST] if isinstance(end, str) else end for end in ends)
+    ends = values["min"], values["max"]
+    column.minimum, column.maximum = (end[:MAX_VALUE_LENGTH] if isinstance(end, str) else end for end in ends)
     if not column.filled or (ends[0] == ends[1] and not column.not_finite):
         column.distinct = min(column.filled, 1)
-    elif "distinct" in facts:
-        column.distinct, column.distinct_is = min(max(facts["distinct"], 2), column.filled), "estimate"
+    elif "distinct" in values:
+        column.distinct, column.distinct_is = min(max(values["distinct"], 2), column.filled), "estimate"
 
 
 def _add_values(table_range: TableRange, columns: Sequence[ColumnProfile], share: float) -> None:
-    counted = count_values(table_range, [each.column for each in columns], share)
-    for each in columns:
-        values = counted[each.name]
-        each.top, each.variants, each.variant_rows = values.top, values.variants, values.variant_rows
-        each.sample = share
-        _note_distinct(each, values.distinct, share)
+    by_column = count_values(table_range, [c.column for c in columns], share)
+    for column in columns:
+        counts = by_column[column.name]
+        column.top, column.variants, column.variant_rows = counts.top, counts.variants, counts.variant_rows
+        column.sample = share
+        _set_distinct(column, counts.distinct, share)
 
 
 def _add_distinct(table_range: TableRange, columns: Sequence[ColumnProfile], share: float) -> None:
-    counted = count_distinct(table_range, [each.column for each in columns], share)
-    for each in columns:
-        _note_distinct(each, counted.get(each.name, 1), share)
+    counts = count_distinct(table_range, [c.column for c in columns], share)
+    for column in columns:
+        _set_distinct(column, counts.get(column.name, 1), share)
 
 
-def _note_distinct(column: ColumnProfile, count: int, share: float) -> None:
+def _set_distinct(column: ColumnProfile, count: int, share: float) -> None:
     if share == 1:
         column.distinct, column.distinct_is = count, "exact"
     elif column.distinct is None:
@@ -204,9 +196,9 @@ def _note_distinct(column: ColumnProfile, count: int, share: float) -> None:
 
 
 def _add_histograms(table_range: TableRange, columns: Sequence[ColumnProfile]) -> None:
-    bars = histograms(table_range, {each.column: (each.minimum, each.maximum) for each in columns})
-    for each in columns:
-        each.histogram = bars[each.name]
+    bars = histograms(table_range, {c.column: (c.minimum, c.maximum) for c in columns})
+    for column in columns:
+        column.histogram = bars[column.name]
 
 
 def _mask(column: ColumnProfile) -> None:
@@ -214,4 +206,4 @@ def _mask(column: ColumnProfile) -> None:
         column.minimum = column.maximum = MASK
     column.zeros = None
     column.top = [(MASK, rows) for _, rows in column.top]
-    column.variants = [Variant(MASK, MASK, each.rows) for each in column.variants]
+    column.variants = [Variant(MASK, MASK, variant.rows) for variant in column.variants]

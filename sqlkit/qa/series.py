@@ -1,4 +1,4 @@
-"""A table partition by partition: its rows, and each column's NULL share, empty share and sum."""
+"""Read a table's statistics by partition: its rows, and each column's NULL share, empty share and sum."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,24 +13,25 @@ from sqlglot import exp
 
 from sqlkit.engines import connect
 from sqlkit.errors import InputError
-from sqlkit.qa.column_sql import count_filled, count_if, double, finite, is_number, is_text, numbered
+from sqlkit.qa.column_sql import as_double, count_if, count_not_null, finite, numbered
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period, guess_period
-from sqlkit.sql.tables import Column
+from sqlkit.sql.types import is_number
 from sqlkit.table_range import TableRange
 from sqlkit.tasks.select_task import SelectTask
 
 Metric = Literal["rows", "sum", "nulls", "empties", "repeats"]
 Numbers = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 MAX_PARTITIONS = 2_000
 _CONTEXT_DAYS = {"day": 56, "month": 366, "year": 8 * 366}
-# Trino cannot compile one hash of some hundred columns.
-_HASHED_AT_ONCE = 40
+# Trino cannot compile one hash of several hundred columns.
+_MAX_HASHED_COLUMNS = 40
 
 
 @dataclass(frozen=True)
 class Statistic:
-    """One figure, followed over the partitions."""
+    """One metric of a column, or of the whole table if `column` is empty."""
 
     metric: Metric
     column: str = ""
@@ -38,20 +39,23 @@ class Statistic:
 
 @dataclass(frozen=True)
 class PartitionSeries:
+    """The value of each statistic in each partition. `find_outliers` and the QA page's charts read it."""
+
     period: Period | None
     partitions: list[str]
-    """Those with rows, in order. Some lie beside the range, to say what is usual."""
-    in_range: NDArray[np.bool_]
+    """The partitions that have rows, in order. Some are outside the range, to show what is usual."""
+    in_range: Flags
+    """For each partition, whether it is in the range."""
     statistics: list[Statistic]
-    """The first is the count of rows."""
+    """The first is the row count."""
     values: Numbers
-    """Partitions by lines. A sum of no values is NaN."""
-    whole: NDArray[np.bool_]
-    """Per line: it counts things."""
-    strays: list[str]
-    """Partitions of the range that are not spelt as periods."""
+    """A row for each partition and a column for each statistic. A sum of no values is NaN."""
+    is_count: Flags
+    """For each statistic, whether it counts things."""
+    malformed: list[str]
+    """The partitions of the range that are not in the period's format."""
     truncated: bool
-    """There are earlier partitions, which were left out."""
+    """Earlier partitions were left out, since there are more than `MAX_PARTITIONS`."""
 
     @property
     def rows(self) -> Numbers:
@@ -59,106 +63,92 @@ class PartitionSeries:
 
     @property
     def days(self) -> list[date]:
-        return [self.period.start(each) for each in self.partitions] if self.period else []
+        return list(map(self.period.start, self.partitions)) if self.period else []
 
 
 def read_series(table_range: TableRange) -> PartitionSeries:
-    """For a table with partitions."""
-    figures = _figures(table_range)
-    around = _widened(table_range)
-    outputs = [build.named(table_range.partition_label, "label"), *numbered(list(figures.values()))]
-    labels, found = _latest(
-        table_range,
-        build.select(outputs, table_range.table.name, around.in_range(), [table_range.partition_label]),
-    )
-    cut, lines = len(labels) > MAX_PARTITIONS, list(figures)
-    values = np.column_stack([each.cast(pa.float64(), safe=False).to_numpy() for each in found])
-    if labels and not _has_key(table_range):
-        lines.append(Statistic("repeats"))
-        values = np.column_stack([values, _distinct_rows(around, labels)])
-    for place, line in enumerate(lines):
-        if line.metric in ("nulls", "empties", "repeats"):
-            share = values[:, place] / values[:, 0]
-            values[:, place] = share if line.metric == "empties" else 1 - share
+    """Read the statistics of a partitioned table, in the range and around it."""
+    table, label = table_range.table, table_range.partition_label
+    aggregates, wider = _aggregates(table_range), _widen(table_range)
+    outputs = [build.named(label, "label"), *numbered(aggregates.values())]
+    query = build.select(outputs, table.name, wider.range_condition(), [label])
+    labels, columns = _fetch_latest(table_range, query)
+    statistics = list(aggregates)
+    values = np.column_stack([column.cast(pa.float64(), safe=False).to_numpy() for column in columns])
+    # If the table has a key, the audit finds repeated rows.
+    if labels and not (isinstance(table_range.task, SelectTask) and table_range.task.key):
+        statistics.append(Statistic("repeats"))
+        values = np.column_stack([values, _count_distinct_rows(wider, labels)])
+    for index, statistic in enumerate(statistics):
+        if statistic.metric in ("nulls", "empties", "repeats"):
+            share = values[:, index] / values[:, 0]
+            values[:, index] = share if statistic.metric == "empties" else 1 - share
     period = table_range.period or guess_period(labels)
-    fitting = (
-        place for place, label in enumerate(labels[:MAX_PARTITIONS]) if not period or period.matches(label)
+    valid = (index for index, p in enumerate(labels[:MAX_PARTITIONS]) if not period or period.matches(p))
+    order = sorted(valid, key=lambda index: table_range.rank(labels[index]))
+    partitions = [labels[index] for index in order]
+    integers = {column.name for column in table.columns if pa.types.is_integer(column.type)}
+    return PartitionSeries(
+        period,
+        partitions,
+        in_range=np.array(list(map(table_range.covers, partitions)), dtype=bool),
+        statistics=statistics,
+        values=values[order],
+        is_count=np.array([each.metric == "rows" or each.column in integers for each in statistics]),
+        malformed=sorted(p for p in labels if period and not period.matches(p) and table_range.covers(p)),
+        truncated=len(labels) > MAX_PARTITIONS,
     )
-    kept = sorted(fitting, key=lambda place: table_range.rank(labels[place]))
-    strays = sorted(
-        label for label in labels if period and not period.matches(label) and table_range.covers(label)
-    )
-    partitions = [labels[place] for place in kept]
-    counting = {column.name for column in table_range.table.columns if pa.types.is_integer(column.type)}
-    whole = np.array([line.metric == "rows" or line.column in counting for line in lines])
-    inside = np.array([table_range.covers(label) for label in partitions], dtype=bool)
-    return PartitionSeries(period, partitions, inside, lines, values[kept], whole, strays, cut)
 
 
-def _figures(table_range: TableRange) -> dict[Statistic, exp.Expr]:
-    figures, sensitive = {Statistic("rows"): build.count()}, table_range.sensitive
-    # A rollup holds its money once per group, and its task knows which rows are the total.
+def _aggregates(table_range: TableRange) -> dict[Statistic, exp.Expr]:
+    aggregates, sensitive = {Statistic("rows"): build.count()}, table_range.sensitive
+    # A rollup holds each amount once per group, and its task knows which rows are the total.
     measures = table_range.task.measures if isinstance(table_range.task, SelectTask) else {}
-    for column in _own_columns(table_range):
-        figures[Statistic("nulls", column.name)] = count_filled(column)
-        if is_text(column):
-            figures[Statistic("empties", column.name)] = count_if(
-                build.column(column.name).eq(build.literal(""))
-            )
-        elif is_number(column) and column.name not in sensitive:
-            value = finite(column, measures.get(column.name))
-            figures[Statistic("sum", column.name)] = exp.Sum(this=double(value.copy()))
-    return figures
+    for column in table_range.table.columns:
+        if (name := column.name) == table_range.partition_column:
+            continue
+        aggregates[Statistic("nulls", name)] = count_not_null(column)
+        if pa.types.is_string(column.type):
+            aggregates[Statistic("empties", name)] = count_if(build.column(name).eq(build.literal("")))
+        elif is_number(column.type) and name not in sensitive:
+            value = finite(column, measures.get(name))
+            aggregates[Statistic("sum", name)] = exp.Sum(this=as_double(value.copy()))
+    return aggregates
 
 
-def _own_columns(table_range: TableRange) -> list[Column]:
-    return [column for column in table_range.table.columns if column.name != table_range.partition_column]
+def _fetch_latest(table_range: TableRange, query: exp.Select) -> tuple[list[str], list[pa.ChunkedArray]]:
+    """Fetch the labels and values of the last partitions, with one extra to show that there are more."""
+    latest = query.order_by(*build.descending([build.column("label")]), copy=False)
+    labels, *columns = table_range.fetch(latest.limit(MAX_PARTITIONS + 1, copy=False)).columns
+    return [label or "" for label in labels.to_pylist()], columns
 
 
-def _latest(table_range: TableRange, query: exp.Select) -> tuple[list[str], list[pa.ChunkedArray]]:
-    """The labels and the figures of the last partitions, and of one more to show that there are others."""
-    latest = query.order_by(*build.descending([build.column("label")]), copy=False).limit(
-        MAX_PARTITIONS + 1, copy=False
+def _count_distinct_rows(table_range: TableRange, partitions: Sequence[str]) -> Numbers:
+    project, table = table_range.project, table_range.table
+    engine, starts = (
+        connect(project, project.connection_name),
+        range(0, len(table.columns), _MAX_HASHED_COLUMNS),
     )
-    labels, *found = table_range.fetch(latest).columns
-    return [label or "" for label in labels.to_pylist()], found
+    hashes = [engine.row_hash(table.columns[start : start + _MAX_HASHED_COLUMNS]) for start in starts]
+    outputs = [build.named(table_range.partition_label, "label"), *numbered(hashes)]
+    rows = build.select(outputs, table.name, table_range.range_condition()).distinct(copy=False)
+    label = build.column("label")
+    query = build.select([label, *numbered([build.count()])], rows, group_by=[label])
+    labels, [counts] = _fetch_latest(table_range, query)
+    by_label = dict(zip(labels, counts.to_pylist(), strict=True))
+    return np.array([by_label.get(partition, np.nan) for partition in partitions], dtype=float)
 
 
-def _has_key(table_range: TableRange) -> bool:
-    """Then an audit finds repeated rows."""
-    return isinstance(table_range.task, SelectTask) and bool(table_range.task.key)
-
-
-def _distinct_rows(table_range: TableRange, labels: Sequence[str]) -> Numbers:
-    engine, columns = (
-        connect(table_range.project, table_range.project.connection_name),
-        table_range.table.columns,
-    )
-    hashes = [
-        engine.row_hash(columns[n : n + _HASHED_AT_ONCE]) for n in range(0, len(columns), _HASHED_AT_ONCE)
-    ]
-    outputs, label = (
-        [build.named(table_range.partition_label, "label"), *numbered(hashes)],
-        build.column("label"),
-    )
-    rows = build.select(outputs, table_range.table.name, table_range.in_range()).distinct(copy=False)
-    found, [counts] = _latest(
-        table_range, build.select([label, *numbered([build.count()])], rows, group_by=[label])
-    )
-    by_label = dict(zip(found, counts.to_pylist(), strict=True))
-    return np.array([by_label.get(label, np.nan) for label in labels], dtype=float)
-
-
-def _widened(table_range: TableRange) -> TableRange:
-    """One day cannot say what is usual, so the weeks around it are read too."""
+def _widen(table_range: TableRange) -> TableRange:
+    """Add the weeks around the range, since one day alone cannot show what is usual."""
     period = table_range.period or guess_period([end for end in (table_range.first, table_range.last) if end])
     if not period:
         return table_range
-    reach = timedelta(_CONTEXT_DAYS[period.unit])
+    margin = timedelta(_CONTEXT_DAYS[period.unit])
 
-    def moved(end: str | None, by: timedelta) -> str | None:
+    def shift(end: str | None, by: timedelta) -> str | None:
         with suppress(OverflowError, InputError):
             return end and period.normalize(period.format(period.start(end) + by))
         return None
 
-    return replace(table_range, first=moved(table_range.first, -reach), last=moved(table_range.last, reach))
+    return replace(table_range, first=shift(table_range.first, -margin), last=shift(table_range.last, margin))

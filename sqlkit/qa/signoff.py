@@ -1,4 +1,4 @@
-"""Sign off a range of a table, reopen it, and see whether its rows have changed since."""
+"""Sign off a range of a table, reopen it, and detect whether its rows have changed since."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 from sqlglot import exp
 
-from sqlkit.checks.check import CheckResult, on
+from sqlkit.checks.check import CheckResult, on_partitions
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.config_files import unknown_name
@@ -18,93 +18,90 @@ from sqlkit.sql import build
 from sqlkit.table_range import TableRange
 from sqlkit.tasks import Task, read_tasks
 
-DRIFT = "signed_rows_unchanged"
+DRIFT_CHECK = "signed_rows_unchanged"
 MAX_TEXT_LENGTH = 2_000
 
 
 class SignoffManager:
+    """Reads and writes the sign-offs of one range of a table. The API and the QA page call it.
+
+    It only records them in the ledger. `runs.signoff_guard` is what keeps writes out of a signed range.
+    """
+
     def __init__(self, table_range: TableRange, engine: Engine, ledger: Ledger) -> None:
-        self._subject, self._engine, self._ledger = table_range, engine, ledger
-        self._connection = table_range.project.connection_name
-        self._table = table_range.project.stored_name(table_range.table.name)
+        self._range, self._engine, self._ledger = table_range, engine, ledger
+        self._project = table_range.project
+        self._connection = self._project.connection_name
+        self._table = self._project.stored_name(table_range.table.name)
 
     def signoffs(self) -> list[SignOff]:
-        """Those that reach into the subject's range, the newest first."""
-        first, last, rank = self._subject.first, self._subject.last, self._subject.rank
+        """Return the sign-offs that overlap the range, the newest first."""
+        first, last, rank = self._range.first, self._range.last, self._range.rank
         return [
-            each
-            for each in self._ledger.signoffs(self._connection, self._table)
-            if (first is None or rank(each.last) >= rank(first))
-            and (last is None or rank(each.first) <= rank(last))
+            signoff
+            for signoff in self._ledger.signoffs(self._connection, self._table)
+            if (first is None or rank(signoff.last) >= rank(first))
+            and (last is None or rank(signoff.first) <= rank(last))
         ]
 
     def drift(self) -> dict[int, list[str]]:
-        """For each sign-off that stands, the partitions of the range whose rows are not the signed ones."""
-        table_range, found = self._subject, {}
-        standing = [each for each in self.signoffs() if each.is_active]
-        for columns in dict.fromkeys(tuple(each.columns) for each in standing):
-            alike = [each for each in standing if tuple(each.columns) == columns]
-            ends = sorted((end for each in alike for end in (each.first, each.last)), key=table_range.rank)
-            first, last = self._within_range(ends[0], ends[-1])
-            present = self._fingerprints(
-                replace(table_range, first=first or None, last=last or None), columns
+        """Return, by the id of each active sign-off, the range's partitions whose rows have changed."""
+        active = [signoff for signoff in self.signoffs() if signoff.is_active]
+        changed, rank = {}, self._range.rank
+        # Sign-offs of the same columns share one scan.
+        for columns in dict.fromkeys(tuple(signoff.columns) for signoff in active):
+            group = [signoff for signoff in active if tuple(signoff.columns) == columns]
+            ends = sorted((end for signoff in group for end in (signoff.first, signoff.last)), key=rank)
+            first, last = self._clip(ends[0], ends[-1])
+            current = self._fingerprints(
+                replace(self._range, first=first or None, last=last or None), columns
             )
-            for signoff in alike:
-                signed = signoff.fingerprints
-                found[signoff.id] = [
+            for signoff in group:
+                changed[signoff.id] = [
                     partition
-                    for partition in sorted(signed.keys() | present.keys(), key=table_range.rank)
-                    if table_range.covers(partition)
+                    for partition in sorted(signoff.fingerprints.keys() | current.keys(), key=rank)
+                    if self._range.covers(partition)
                     and signoff.covers(partition)
-                    and signed.get(partition) != present.get(partition)
+                    and signoff.fingerprints.get(partition) != current.get(partition)
                 ]
-        return found
+        return changed
 
-    def drift_problems(self) -> list[CheckResult]:
+    def check_drift(self) -> list[CheckResult]:
+        """Return the drift as one result, or as none if nothing is signed off."""
         if not (drift := self.drift()):
             return []
-        if not (changed := sorted({partition for found in drift.values() for partition in found})):
-            return [CheckResult(DRIFT, "block", "The signed rows are as they were signed.", 0)]
-        message = f"The rows{on(changed)} have changed since they were signed off."
-        return [
-            CheckResult(
-                DRIFT, "block", message, len(changed), partitions=list(filter(None, changed)), weight=99
-            )
-        ]
+        if not (changed := sorted({partition for partitions in drift.values() for partition in partitions})):
+            return [CheckResult(DRIFT_CHECK, "block", "The signed rows are as they were signed.")]
+        message = f"The rows{on_partitions(changed)} have changed since they were signed off."
+        partitions = list(filter(None, changed))
+        return [CheckResult(DRIFT_CHECK, "block", message, len(changed), partitions, weight=99)]
 
     def fingerprints(self) -> dict[str, str]:
-        return self._fingerprints(self._subject, self._subject.table.names)
+        return self._fingerprints(self._range, self._range.table.names)
 
     def sign(
-        self,
-        before: Mapping[str, str],
-        problems: Sequence[CheckResult],
-        waivers: Mapping[str, str],
-        note: str,
+        self, before: Mapping[str, str], results: Sequence[CheckResult], waivers: Mapping[str, str], note: str
     ) -> SignOff:
-        """`before` are the fingerprints from before `problems` were looked for."""
-        table_range, writes = self._subject, self._writes()
-        table_range.project.require_operator()
+        """Record a sign-off. `before` are the fingerprints from before the checks were run.
+
+        It is idempotent: if an equal sign-off exists, that one is returned.
+        """
+        table_range, last_write = self._range, self._last_write()
+        name = table_range.table.short_name
+        self._project.require_operator()
         if not before:
-            raise RefusedError(
-                f"{table_range.table.short_name} has no rows in this range, so there is nothing to sign."
-            )
-        results = _results(problems, waivers)
-        first, last = (
-            table_range.first or min(before, key=table_range.rank),
-            table_range.last or max(before, key=table_range.rank),
-        )
+            raise RefusedError(f"{name} has no rows in this range, so there is nothing to sign.")
         signoff = SignOff(
             self._connection,
             self._table,
-            first,
-            last,
-            table_range.project.user,
-            now(),
-            table_range.table.names,
-            dict(before),
-            results,
-            _text(note, "The note"),
+            first=table_range.first or min(before, key=table_range.rank),
+            last=table_range.last or max(before, key=table_range.rank),
+            user=self._project.user,
+            time=now(),
+            columns=table_range.table.names,
+            fingerprints=dict(before),
+            results=_apply_waivers(results, waivers),
+            note=_validate_text(note, "The note"),
             numeric=table_range.numeric,
         )
         unchanged = self.fingerprints() == before
@@ -112,90 +109,81 @@ class SignoffManager:
             # A run that starts after this sees the sign-off before it writes.
             for run in self._ledger.unfinished():
                 if self._is_written_by(run) and not run.options.dry_run:
-                    raise RefusedError(
-                        f"Run {run.id} may be writing {table_range.table.short_name}. Sign when it has ended."
-                    )
-            if not unchanged or self._writes() != writes:
-                raise RefusedError(
-                    f"{table_range.table.short_name} changed while it was checked. Look again, and then sign."
-                )
-            for known in self.signoffs():
-                if msgspec.structs.replace(signoff, id=known.id, time=known.time) == known:
-                    return known
+                    raise RefusedError(f"Run {run.id} may be writing {name}. Sign when it has ended.")
+            if not unchanged or self._last_write() != last_write:
+                raise RefusedError(f"{name} changed while it was checked. Check it again, and then sign.")
+            for existing in self.signoffs():
+                if msgspec.structs.replace(signoff, id=existing.id, time=existing.time) == existing:
+                    return existing
             self._ledger.save_signoff(signoff)
         return signoff
 
     def reopen(self, reason: str) -> list[SignOff]:
-        """The sign-offs keep their record, and go on holding outside the range."""
-        table_range, reopened = self._subject, []
-        table_range.project.require_operator()
-        if not (reason := _text(reason, "The reason")):
+        """Open the range to writes. Its sign-offs stay on record, and still apply outside the range."""
+        self._project.require_operator()
+        if not (reason := _validate_text(reason, "The reason")):
             raise InputError("Say why it is reopened.")
+        reopened = []
         with self._ledger.transaction():
-            for signoff in (each for each in self.signoffs() if each.is_active):
-                first, last = self._within_range(signoff.first, signoff.last)
-                if not any(signoff.spans(each, first, last) for each in signoff.reopenings):
-                    signoff.reopenings.append(Reopening(first, last, table_range.project.user, now(), reason))
+            for signoff in (signoff for signoff in self.signoffs() if signoff.is_active):
+                first, last = self._clip(signoff.first, signoff.last)
+                if not any(signoff.spans(reopening, first, last) for reopening in signoff.reopenings):
+                    signoff.reopenings.append(Reopening(first, last, self._project.user, now(), reason))
                     self._ledger.save_signoff(signoff)
                     reopened.append(signoff)
         if not reopened:
-            raise RefusedError(f"Nothing of {table_range.table.short_name} is signed off in this range.")
+            raise RefusedError(f"Nothing of {self._range.table.short_name} is signed off in this range.")
         return reopened
 
-    def _within_range(self, first: str, last: str) -> tuple[str, str]:
-        table_range, rank = self._subject, self._subject.rank
-        return max(first, table_range.first or "", key=rank), min(last, table_range.last or last, key=rank)
+    def _clip(self, first: str, last: str) -> tuple[str, str]:
+        """Narrow `first` and `last` to this manager's range."""
+        rank = self._range.rank
+        return max(first, self._range.first or "", key=rank), min(last, self._range.last or last, key=rank)
 
     def _is_written_by(self, run: Run) -> bool:
-        task = read_tasks(self._subject.project).get(current_task_name(self._subject.project, run))
+        task = read_tasks(self._project).get(current_task_name(self._project, run))
         copies = task.copies if isinstance(task, Task) else []
         return run.connection == self._connection and self._table in (run.target, *copies)
 
-    def _writes(self) -> int | None:
+    def _last_write(self) -> int | None:
         return self._ledger.last_writes(self._connection).get(self._table)
 
     def _fingerprints(self, table_range: TableRange, names: Sequence[str]) -> dict[str, str]:
-        """Over the columns that were signed: a new one changes nothing, and a lost one everything."""
+        """Hash these columns in each partition. A new column changes no hash, and a dropped one all."""
         columns = [column for name in names if (column := table_range.table.find(name))]
-        parts = map(build.named, (table_range.partition_label, self._engine.stable_row_hash(columns)), "ph")
+        row_hash = self._engine.stable_row_hash(columns)
+        hashed = [build.named(table_range.partition_label, "p"), build.named(row_hash, "h")]
         label = build.column("p")
         sums = [build.named(build.count(), "c"), build.named(exp.Sum(this=build.column("h")), "s")]
-        query = build.select([label, *sums], build.select(parts, table_range.rows()), group_by=[label])
-        return {
-            row["p"]: f"{row['c']}:{row['s']}"
-            for row in table_range.fetch(query).to_pylist()
-            if row["p"] is not None
-        }
+        query = build.select([label, *sums], build.select(hashed, table_range.rows()), group_by=[label])
+        rows = table_range.fetch(query).to_pylist()
+        return {row["p"]: f"{row['c']}:{row['s']}" for row in rows if row["p"] is not None}
 
 
-def _results(problems: Sequence[CheckResult], waivers: Mapping[str, str]) -> list[CheckResult]:
-    failing = {problem.check.lower(): problem for problem in problems if problem.count}
-    reasons = {name.strip().lower(): _text(reason, "A waiver's reason") for name, reason in waivers.items()}
-    if DRIFT in failing:
-        raise RefusedError(f"{failing[DRIFT].message} Reopen them before you sign again.")
+def _apply_waivers(results: Sequence[CheckResult], waivers: Mapping[str, str]) -> list[CheckResult]:
+    """Return the results as a sign-off stores them. Refuse if a blocking failure has no waiver."""
+    failed = {result.check.lower(): result for result in results if result.count}
+    reasons = {
+        name.strip().lower(): _validate_text(text, "A waiver's reason") for name, text in waivers.items()
+    }
+    if DRIFT_CHECK in failed:
+        raise RefusedError(f"{failed[DRIFT_CHECK].message} Reopen them before you sign again.")
     for name, reason in reasons.items():
-        if name not in failing:
-            raise unknown_name("failing check", name, failing)
+        if name not in failed:
+            raise unknown_name("failing check", name, failed)
         if not reason:
             raise InputError(f"Say why {name} is waived.")
-    if open_ones := [each for each in problems if each.blocks and each.check.lower() not in reasons]:
-        listed = "".join(f"\n{each.check}: {each.message}" for each in open_ones)
-        raise RefusedError(f"Blocking checks fail. Mend the rows, or waive each with a reason.{listed}")
-    return [
-        CheckResult(
-            p.check,
-            p.severity,
-            p.message,
-            p.count,
-            list(p.partitions),
-            waiver=reasons.get(p.check.lower(), "") * bool(p.count),
-        )
-        for p in problems
-        if p.check != DRIFT
-    ]
+    if unwaived := [result for result in results if result.blocks and result.check.lower() not in reasons]:
+        lines = "".join(f"\n{result.check}: {result.message}" for result in unwaived)
+        raise RefusedError(f"Blocking checks fail. Fix the rows, or waive each with a reason.{lines}")
+    stored = []
+    for r in (result for result in results if result.check != DRIFT_CHECK):
+        waiver = reasons.get(r.check.lower(), "") if r.count else ""
+        stored.append(CheckResult(r.check, r.severity, r.message, r.count, r.partitions, waiver=waiver))
+    return stored
 
 
-def _text(text: str, what: str) -> str:
+def _validate_text(text: str, what: str) -> str:
     if len(text) > MAX_TEXT_LENGTH:
         raise InputError(f"{what} has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}.")
     return text.strip()

@@ -1,4 +1,4 @@
-"""The values of many columns, counted in one scan."""
+"""Count the values of many columns in one scan: top values, distinct counts and histograms."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,21 +9,25 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.qa.column_sql import cell_counts, double, finite
+from sqlkit.qa.column_sql import as_double, finite, numbered
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.tables import Column
 from sqlkit.table_range import TableRange
 
-LONGEST = 200
-_MOST_VALUES = 5
-_MOST_SPELLINGS = 20
+MAX_VALUE_LENGTH = 200
+_MAX_TOP_VALUES = 5
+_MAX_VARIANTS = 20
+_MAX_BARS = 16
+# Trino takes no more than 254 arguments.
+_MAX_ARRAY_ITEMS = 200
 _SPACES = "[ \t\r\n\u00a0\u3000]"
+_EPOCH = date(1970, 1, 1)
 
 
 @dataclass(frozen=True)
 class Variant:
-    """A value that differs from a commoner one only by spaces or case."""
+    """A value that differs from a more common one, `usual`, only by spaces or case."""
 
     value: str
     usual: str
@@ -31,104 +35,135 @@ class Variant:
 
 
 @dataclass
-class Values:
+class ValueCounts:
     distinct: int = 0
     top: list[tuple[str, int]] = field(default_factory=list)
     variants: list[Variant] = field(default_factory=list)
     variant_rows: int = 0
-    """Of all such spellings, listed or not."""
+    """The rows of all variants, including those that are not listed."""
 
 
-def count_values(table_range: TableRange, columns: Sequence[Column], share: float = 1) -> dict[str, Values]:
+@dataclass(frozen=True)
+class _Bins:
+    start: float
+    width: float
+    count: int
+
+
+def count_values(table_range: TableRange, columns: Sequence[Column], share: float) -> dict[str, ValueCounts]:
+    """Find each column's most common values and its variants, in a random `share` of the rows."""
     if not columns:
         return {}
     settings = {
-        "folded": _folded(),
-        "longest": LONGEST,
-        "most": _MOST_VALUES,
-        "most_spellings": _MOST_SPELLINGS,
+        "normalized": _normalized_cell(),
+        "max_length": MAX_VALUE_LENGTH,
+        "max_top": _MAX_TOP_VALUES,
+        "max_variants": _MAX_VARIANTS,
     }
-    query = packaged_query(__file__, "telling_values").bind(
-        settings, {"counts": _counts(table_range, columns, share)}
-    )
-    found = {column.name: Values() for column in columns}
-    for row in table_range.fetch(query).sort_by("standing").to_pylist():
-        values = found[columns[row["place"]].name]
-        values.distinct = row["value_count"]
-        if row["standing"] <= _MOST_VALUES:
-            values.top.append((row["cell"], row["row_count"]))
+    tables = {"counts": _text_counts(table_range, columns, share)}
+    query = packaged_query(__file__, "top_values").bind(settings, tables)
+    by_column = {column.name: ValueCounts() for column in columns}
+    for row in table_range.fetch(query).sort_by("value_rank").to_pylist():
+        counts = by_column[columns[row["place"]].name]
+        counts.distinct = row["value_count"]
+        if row["value_rank"] <= _MAX_TOP_VALUES:
+            counts.top.append((row["cell"], row["row_count"]))
         if row["usual"] is not None:
-            values.variants.append(Variant(row["cell"], row["usual"], row["row_count"]))
-            values.variant_rows = int(row["rows_alike"])
-    return found
+            counts.variants.append(Variant(row["cell"], row["usual"], row["row_count"]))
+            counts.variant_rows = int(row["variant_rows"])
+    return by_column
 
 
-def count_distinct(table_range: TableRange, columns: Sequence[Column], share: float = 1) -> dict[str, int]:
+def count_distinct(table_range: TableRange, columns: Sequence[Column], share: float) -> dict[str, int]:
     if not columns:
         return {}
-    query = packaged_query(__file__, "distinct_cells").bind(
-        {}, {"counts": _counts(table_range, columns, share)}
-    )
-    return {columns[row["place"]].name: row["value_count"] for row in table_range.fetch(query).to_pylist()}
+    tables = {"counts": _text_counts(table_range, columns, share)}
+    rows = table_range.fetch(packaged_query(__file__, "distinct_counts").bind({}, tables))
+    return {columns[row["place"]].name: row["value_count"] for row in rows.to_pylist()}
 
 
-def variant_rows(table_range: TableRange, name: str) -> exp.Query:
-    """It names no value, so it may be shown for a sensitive column too."""
+def select_variant_rows(table_range: TableRange, column: str) -> exp.Query:
+    """Select the rows that have a variant. The SQL has no values, so it is safe for a sensitive column."""
     settings = {
-        "value": build.column(name),
-        "folded": _folded(),
+        "value": build.column(column),
+        "normalized": _normalized_cell(),
         "columns": build.columns(table_range.table.names),
     }
-    return packaged_query(__file__, "rarer_spellings").bind(settings, {"looked_at": table_range.rows()})
+    return packaged_query(__file__, "variant_rows").bind(settings, {"range_rows": table_range.rows()})
 
 
-def _counts(table_range: TableRange, columns: Sequence[Column], share: float) -> exp.Query:
-    texts = [build.text(build.column(column.name)) for column in columns]
-    return cell_counts(table_range, texts, share)
+def histograms(table_range: TableRange, ranges: Mapping[Column, tuple[Any, Any]]) -> dict[str, list[int]]:
+    """Count the rows in bars of equal width, from each column's minimum to its maximum."""
+    if not ranges:
+        return {}
+    bins = [_bins(column, *ends) for column, ends in ranges.items()]
+    rows = table_range.fetch(_cell_counts(table_range, list(map(_bar_number, ranges, bins))))
+    bars = [[0] * each.count for each in bins]
+    for index, bar, count in zip(*rows.to_pydict().values(), strict=True):
+        bars[index][max(0, min(int(bar), len(bars[index]) - 1))] += count
+    return {column.name: counts for column, counts in zip(ranges, bars, strict=True)}
 
 
-def _folded() -> exp.Expr:
+def _text_counts(table_range: TableRange, columns: Sequence[Column], share: float) -> exp.Query:
+    return _cell_counts(table_range, [build.text(build.column(column.name)) for column in columns], share)
+
+
+def _normalized_cell() -> exp.Expr:
     lower = exp.Lower(this=build.column("cell"))
     return exp.func("regexp_replace", lower, build.literal(_SPACES), build.literal(""), dialect="hive")
 
 
-BARS = 16
-_EPOCH = date(1970, 1, 1)
+def _cell_counts(table_range: TableRange, values: Sequence[exp.Expr], share: float = 1) -> exp.Query:
+    """Count how often each expression has each value. The expressions must have one type.
+
+    The query returns `place` (the index in `values`), `cell` (the value) and `row_count`.
+    """
+    rows = build.select(numbered(values), table_range.table.name, table_range.range_condition())
+    if share < 1:
+        rows = rows.where(exp.Rand() < exp.Literal.number(f"{share:.6e}"), copy=False)
+    items = build.columns(rows.named_selects)
+    capabilities = table_range.project.capabilities
+    if capabilities.fast_histograms:
+        return _count_with_histograms(rows, items)
+    cells = _unpivot(rows, items, capabilities.lateral_views)
+    return packaged_query(__file__, "cell_counts").bind({}, {"cells": cells})
 
 
-@dataclass(frozen=True)
-class _Scale:
-    low: float
-    width: float
-    bars: int
+def _count_with_histograms(rows: exp.Select, items: Sequence[exp.Expr]) -> exp.Select:
+    def unnest(name: str, values: exp.Expr) -> exp.Expr:
+        return build.named(build.call("unnest", values), name)
+
+    places = unnest("place", build.call("range", build.literal(len(items))))
+    maps = unnest("counts", exp.Array(expressions=[build.call("histogram", item) for item in items]))
+    keys, counts = (build.call(part, build.column("counts")) for part in ("map_keys", "map_values"))
+    signed = exp.cast(build.call("unnest", counts), exp.DType.BIGINT)
+    outputs = [build.column("place"), unnest("cell", keys), build.named(signed, "row_count")]
+    return build.select(outputs, build.select([places, maps], rows))
 
 
-def histograms(table_range: TableRange, ranges: Mapping[Column, tuple[Any, Any]]) -> dict[str, list[int]]:
-    """Rows per bar. Bars are equally wide and start at the least value; whole numbers are never split."""
-    if not ranges:
-        return {}
-    scales = [_scale(column, *ends) for column, ends in ranges.items()]
-    places = [
-        exp.Floor(
-            this=exp.Div(
-                this=exp.paren(_number(c) - _exactly(s.low)), expression=_exactly(s.width), typed=True
-            )
-        )
-        for c, s in zip(ranges, scales, strict=True)
-    ]
-    found = table_range.fetch(cell_counts(table_range, places))
-    bars = [[0] * scale.bars for scale in scales]
-    for place, bar, count in zip(*found.to_pydict().values(), strict=True):
-        bars[place][max(0, min(int(bar), len(bars[place]) - 1))] += count
-    return {column.name: counts for column, counts in zip(ranges, bars, strict=True)}
+def _unpivot(rows: exp.Select, items: Sequence[exp.Expr], lateral_view: bool) -> exp.Select:
+    """Turn each row into one row of `place` and `cell` for each item."""
+    place, cell = build.column("place"), build.column("cell")
+    alias = exp.TableAlias(this=exp.to_identifier("c"), columns=[place.this.copy(), cell.this.copy()])
+    query = build.select([place, cell], rows)
+    if lateral_view:
+        exploded = build.call("posexplode", exp.Array(expressions=items))
+        return query.lateral(exp.Lateral(this=exploded, view=True, alias=alias), copy=False)
+    starts = range(0, len(items), _MAX_ARRAY_ITEMS)
+    parts = [exp.Array(expressions=items[start : start + _MAX_ARRAY_ITEMS]) for start in starts]
+    places = build.call("sequence", build.literal(0), build.literal(len(items) - 1))
+    cells = build.call("concat", *parts) if len(parts) > 1 else parts[0]
+    unnested = exp.Unnest(expressions=[places, cells], alias=alias)
+    return query.join(exp.Join(this=unnested, kind="CROSS"), copy=False)
 
 
-def _scale(column: Column, least: Any, greatest: Any) -> _Scale:
-    low, high = _as_float(least), _as_float(greatest)
+def _bins(column: Column, minimum: Any, maximum: Any) -> _Bins:
+    """Choose the bars. For integers and days the width is a whole number, so that no value is split."""
+    low, high = _as_float(minimum), _as_float(maximum)
     if pa.types.is_integer(column.type) or pa.types.is_temporal(column.type):
-        width = math.ceil((high - low + 1) / BARS)
-        return _Scale(low, width, int((high - low) // width) + 1)
-    return _Scale(low, step, BARS) if (step := (high - low) / BARS) else _Scale(low, 1, 1)
+        width = math.ceil((high - low + 1) / _MAX_BARS)
+        return _Bins(low, width, int((high - low) // width) + 1)
+    return _Bins(low, step, _MAX_BARS) if (step := (high - low) / _MAX_BARS) else _Bins(low, 1, 1)
 
 
 def _as_float(value: Any) -> float:
@@ -137,14 +172,16 @@ def _as_float(value: Any) -> float:
     return float(value)
 
 
-def _number(column: Column) -> exp.Expr:
-    if not pa.types.is_temporal(column.type):
-        return double(finite(column))
-    day = exp.cast(build.column(column.name), exp.DType.DATE)
-    return double(exp.DateDiff(this=day, expression=build.literal(_EPOCH), unit=exp.var("DAY")))
+def _bar_number(column: Column, bins: _Bins) -> exp.Expr:
+    value = finite(column)
+    if pa.types.is_temporal(column.type):
+        day = exp.cast(value, exp.DType.DATE)
+        value = exp.DateDiff(this=day, expression=build.literal(_EPOCH), unit=exp.var("DAY"))
+    offset = exp.paren(as_double(value) - _double_literal(bins.start))
+    return exp.Floor(this=exp.Div(this=offset, expression=_double_literal(bins.width), typed=True))
 
 
-def _exactly(number: float) -> exp.Expr:
-    """With an exponent, every engine reads a double."""
+def _double_literal(number: float) -> exp.Expr:
+    """Write the number with an exponent, so that every engine reads it as a double."""
     digits = exp.Literal.number(f"{abs(number):.17e}")
     return exp.paren(exp.Neg(this=digits)) if number < 0 else digits

@@ -1,4 +1,4 @@
-"""What the ledger stores of a sign-off."""
+"""The sign-off records that the ledger stores. qa/signoff.py makes them, and `SignoffGuard` enforces them."""
 
 import hashlib
 from collections.abc import Sequence
@@ -14,10 +14,12 @@ from sqlkit.sql.tables import short_name
 from sqlkit.staging.fingerprint import row_count
 
 SIGNED_OFF = "signed_off"
-"""The check by which a run is refused."""
+"""The name of the check that blocks a run from writing signed rows."""
 
 
 class Reopening(Struct):
+    """A part of a sign-off's range that was opened to writes again."""
+
     first: str
     last: str
     user: str
@@ -30,9 +32,11 @@ class Reopening(Struct):
 
 
 class SignOff(Struct):
+    """Who approved a range of a table, with its check results and the fingerprints of its rows."""
+
     connection: str
     table: str
-    """The stored table."""
+    """The table's stored name."""
     first: str
     last: str
     """Values of the first partition column; both are '' for a table that has none."""
@@ -40,7 +44,7 @@ class SignOff(Struct):
     time: datetime
     columns: list[str]
     fingerprints: dict[str, str]
-    """Of each partition that had rows, over `columns`."""
+    """The fingerprint of `columns` in each partition that had rows."""
     results: list[CheckResult]
     note: str = ""
     reopenings: list[Reopening] = []
@@ -48,20 +52,21 @@ class SignOff(Struct):
     numeric: bool = False
     """The partition column holds integers."""
 
-    def spans(self, span: "SignOff | Reopening", first: str, last: str) -> bool:
-        """Whether its own range, or that of a reopening, has all from `first` to `last`."""
+    def spans(self, record: "SignOff | Reopening", first: str, last: str) -> bool:
+        """Return whether `record`, this sign-off or a reopening of it, includes `first` to `last`."""
         start, low, high, end = (
-            partition_sort_key(each, self.numeric) for each in (span.first, first, last, span.last)
+            partition_sort_key(each, self.numeric) for each in (record.first, first, last, record.last)
         )
         return start <= low and high <= end
 
     def covers(self, partition: str) -> bool:
-        """A partition that had no rows is signed off as empty."""
+        """Return whether a partition is signed and not reopened. One without rows is signed as empty."""
         reopened = any(self.spans(each, partition, partition) for each in self.reopenings)
         return self.spans(self, partition, partition) and not reopened
 
     @property
     def is_active(self) -> bool:
+        """Whether any partition that had rows is still signed off."""
         return any(map(self.covers, self.fingerprints))
 
     @property

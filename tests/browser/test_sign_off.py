@@ -20,7 +20,7 @@ def test_a_fault_is_seen_waived_signed_reported_and_reopened(browser, empty_fold
     rewrite(ws, DWS, rows)
     with harness.serve(ws.root) as address, harness.open_app(browser, address) as app:
         app.go("qa", table=DWS, from_=DAYS[0], to=DAYS[1], view="rules")
-        assert app.main.locator(".sk-matrix .sk-bad").get_attribute("title") == f"Off on {DAYS[1]}"
+        assert app.main.locator(".sk-matrix .sk-bad").get_attribute("title") == f"Differs on {DAYS[1]}"
         app.tab("Sign off")
         app.click("Sign off yp_dws")
         app.expect_text("Say why groups_match_total is waived")

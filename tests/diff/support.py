@@ -1,4 +1,4 @@
-"""Put rows into any warehouse, and hold a diff of them to the model."""
+"""Upload rows to any engine, and compare their diff with that of the reference model."""
 
 import random
 from collections import Counter
@@ -19,10 +19,10 @@ _numbers = count()
 
 
 def put(ws, rows):
-    """A table that tables/ knows nothing of."""
+    """Create a table that tables/ does not define, and return its name."""
     name = f"default.side{next(_numbers)}"
     engine = ws.engine(writing=True)
-    if engine.embedded:
+    if not engine.capabilities.own_metastore:
         engine._create_database(name)
         engine.upload(name, rows)
     else:

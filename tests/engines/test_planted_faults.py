@@ -64,15 +64,15 @@ def test_clean_rows_have_no_blocking_finding_and_few_warnings(copy, table):
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
 def test_a_fault_is_one_finding_among_the_first_three(copy, demo, fault):
-    before, sound = clean_findings(copy, fault.table), rows_of(demo, fault.table, fault.partitions)
-    spoilt = fault.spoil(sound, lambda name, partitions: rows_of(demo, name, partitions))
-    put(copy, fault.table, spoilt, fault.partitions)
+    before, clean = clean_findings(copy, fault.table), rows_of(demo, fault.table, fault.partitions)
+    corrupted = fault.corrupt(clean, lambda name, partitions: rows_of(demo, name, partitions))
+    put(copy, fault.table, corrupted, fault.partitions)
     try:
         found = list_findings(copy.table_range(fault.table))
         messages = [each.message for each in found]
-        telling = [each for each in found[:3] if all(word in each.message for word in fault.words)]
-        assert len(telling) == 1, messages
-        [finding] = telling
+        matching = [each for each in found[:3] if all(word in each.message for word in fault.words)]
+        assert len(matching) == 1, messages
+        [finding] = matching
         assert finding.message not in [each.message for each in before]
         assert (finding.severity, finding.partitions) == (fault.severity, list(fault.partitions))
         assert [each.message for each in found if each.blocks and each is not finding] == []
@@ -80,7 +80,7 @@ def test_a_fault_is_one_finding_among_the_first_three(copy, demo, fault):
         if "missing" not in fault.name:
             assert copy.fetch(finding.rows.limit(3)).num_rows
     finally:
-        put(copy, fault.table, sound, fault.partitions)
+        put(copy, fault.table, clean, fault.partitions)
 
 
 @pytest.mark.only("duckdb")

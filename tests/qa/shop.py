@@ -1,4 +1,4 @@
-"""A small shop with three days of sales, and a way to write behind sqlkit's back."""
+"""A small shop with three days of sales, and a way to write rows without a run."""
 
 import pyarrow as pa
 
@@ -33,7 +33,7 @@ def stock_shop(ws):
 
 
 def rewrite(ws, name, rows):
-    """Make these a table's rows, with no check and no record."""
+    """Replace a table's rows, with no check and no run record."""
     table, engine = ws.project().table(name), ws.engine(writing=True)
     work = f"{engine.work_database}.behind_its_back"
     with engine.session():

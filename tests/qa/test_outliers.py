@@ -1,4 +1,4 @@
-"""The outlier rule, on made-up days with a known fault or none."""
+"""Outlier detection, on generated days with a known error or with none."""
 
 from dataclasses import replace
 from datetime import date, timedelta
@@ -9,7 +9,7 @@ import pytest
 
 from sqlkit.api import Workspace
 from sqlkit.qa.findings import rank_findings
-from sqlkit.qa.outlier_findings import gaps, incidents
+from sqlkit.qa.outlier_findings import outlier_findings, partition_findings
 from sqlkit.qa.outliers import find_outliers
 from sqlkit.qa.series import read_series
 from tests.support import seeds
@@ -24,7 +24,7 @@ def day(number):
     return str(MONDAY + timedelta(number))
 
 
-def made(days=84, seed=0, rows=lambda number: 30):
+def make_rows(days=84, seed=0, rows=lambda number: 30):
     random = Random(seed)
     return [
         {
@@ -39,7 +39,7 @@ def made(days=84, seed=0, rows=lambda number: 30):
     ]
 
 
-def changed(rows, days, **changes):
+def change_days(rows, days, **changes):
     labels = set(map(day, days))
     return [
         {**row, **{name: change(row[name]) for name, change in changes.items()}}
@@ -50,7 +50,7 @@ def changed(rows, days, **changes):
 
 
 @pytest.fixture(scope="module")
-def judge(tmp_path_factory):
+def findings_for(tmp_path_factory):
     root = tmp_path_factory.mktemp("days")
     (root / "tables").mkdir()
     (root / "sqlkit.toml").touch()
@@ -58,20 +58,24 @@ def judge(tmp_path_factory):
     ws = Workspace(root)
     engine = ws.engine()
 
-    def judge(rows, *ends):
+    def findings_for(rows, *ends):
         table_range = replace(ws.table_range("days", *ends), fetch=engine.query)
         with engine.register_table(table_range.table, pa.Table.from_pylist(rows, table_range.table.schema)):
             series = read_series(table_range)
         return rank_findings(
-            table_range, [*gaps(table_range, series), *incidents(table_range, series, find_outliers(series))]
+            table_range,
+            [
+                *partition_findings(table_range, series),
+                *outlier_findings(table_range, series, find_outliers(series)),
+            ],
         )
 
     with engine.session():
-        yield judge
+        yield findings_for
 
 
-def told(found):
-    return [(each.check, each.columns, tuple(each.partitions)) for each in found]
+def summarize(findings):
+    return [(each.check, each.columns, tuple(each.partitions)) for each in findings]
 
 
 def quiet_weekends(number):
@@ -84,69 +88,76 @@ def quiet_weekends(number):
     [quiet_weekends, lambda n: 20 * 1.015**n, lambda n: 30 * (n % 7 < 5)],
     ids=["quiet weekends", "growth", "closed at weekends"],
 )
-def test_a_usual_pattern_is_no_finding(judge, rows, seed):
-    assert judge(made(seed=seed, rows=rows)) == []
+def test_a_usual_pattern_is_not_reported(findings_for, rows, seed):
+    assert findings_for(make_rows(seed=seed, rows=rows)) == []
 
 
-def test_a_day_is_judged_by_its_own_weekday(judge):
+def test_a_day_is_compared_with_the_same_weekday(findings_for):
     """Both sizes are common, but not on these days."""
     swapped = {44: 12, 61: 48}
-    found = judge(made(rows=lambda n: swapped.get(n, quiet_weekends(n))))
-    assert told(found) == [("few_rows", (), (day(44),)), ("many_rows", (), (day(61),))]
-    assert {each.severity for each in found} == {"warn"}
+    findings = findings_for(make_rows(rows=lambda n: swapped.get(n, quiet_weekends(n))))
+    assert summarize(findings) == [("few_rows", (), (day(44),)), ("many_rows", (), (day(61),))]
+    assert {each.severity for each in findings} == {"warn"}
 
 
-def test_the_first_of_each_month_may_be_large(judge):
-    assert judge(made(200, rows=lambda n: 60 if day(n).endswith("-01") else 20)) == []
+def test_the_first_of_each_month_may_be_large(findings_for):
+    assert findings_for(make_rows(200, rows=lambda n: 60 if day(n).endswith("-01") else 20)) == []
 
 
 @pytest.mark.parametrize("number", [0, 40, 83])
-def test_a_unit_slip_is_found_at_either_end_too(judge, number):
-    found = judge(changed(made(), [number], amount=lambda value: value * 100))
-    assert told(found) == [("huge_sum", ("amount",), (day(number),))]
+def test_a_wrong_unit_is_found_at_either_end_too(findings_for, number):
+    findings = findings_for(change_days(make_rows(), [number], amount=lambda value: value * 100))
+    assert summarize(findings) == [("huge_sum", ("amount",), (day(number),))]
 
 
-def test_a_sum_that_changes_sign_is_judged_by_differences(judge):
-    found = judge(changed(made(), [40], profit=lambda value: value - 100))
-    assert [(each.columns, each.partitions) for each in found] == [(("profit",), [day(40)])]
+def test_a_sum_that_changes_sign_is_compared_by_differences(findings_for):
+    findings = findings_for(change_days(make_rows(), [40], profit=lambda value: value - 100))
+    assert [(each.columns, each.partitions) for each in findings] == [(("profit",), [day(40)])]
 
 
-def test_a_lasting_fault_never_becomes_usual_and_its_end_is_no_finding(judge):
-    [found] = judge(changed(made(140), range(30, 100), fee=lambda value: 0.0))
-    assert found.message.startswith(f"fee is 0 on 70 days from {day(30)} to {day(99)}; it is usually about ")
+def test_a_lasting_problem_never_becomes_usual_and_its_end_is_not_reported(findings_for):
+    [findings] = findings_for(change_days(make_rows(140), range(30, 100), fee=lambda value: 0.0))
+    assert findings.message.startswith(
+        f"fee is 0 on 70 days from {day(30)} to {day(99)}; it is usually about "
+    )
 
 
-def test_one_cause_is_one_finding_and_two_are_two(judge):
-    rows = changed(made(), [50], fee=lambda value: None, note=lambda value: None)
-    found = judge(changed(rows, [20], amount=lambda value: value / 100))
-    assert told(found) == [("null_share", ("fee", "note"), (day(50),)), ("tiny_sum", ("amount",), (day(20),))]
-
-
-def test_a_busy_day_does_not_hide_a_slip_on_it(judge):
-    found = judge(changed(made(rows=lambda n: 90 if n == 40 else 30), [40], fee=lambda value: value * 100))
-    assert told(found) == [("huge_sum", ("fee",), (day(40),)), ("many_rows", (), (day(40),))]
-
-
-def test_one_day_is_judged_by_the_weeks_around_it(judge):
-    rows = changed(made(), [60, 75], fee=lambda value: 0.0)
-    assert told(judge(rows, day(60), day(60))) == [("zero_sum", ("fee",), (day(60),))]
-    assert judge(rows, day(61), day(70)) == []
-
-
-def test_missing_days_are_those_that_usually_have_rows_up_to_the_end_of_the_range(judge):
-    rows = made(rows=lambda n: 30 * (n % 7 < 5 and n != 9))
-    assert told(judge(rows, day(0), day(84))) == [("missing_partitions", (), (day(9), day(84)))]
-
-
-def test_a_partition_in_another_spelling_is_named(judge):
-    found = judge(changed(made(), [9], dt=lambda value: "2021-3-10"))
-    assert [each.message for each in found] == [
-        "2021-03-10 has no rows.",
-        "Not a day spelt yyyy-MM-dd: the partition '2021-3-10'.",
+def test_one_cause_is_one_finding_and_two_are_two(findings_for):
+    rows = change_days(make_rows(), [50], fee=lambda value: None, note=lambda value: None)
+    findings = findings_for(change_days(rows, [20], amount=lambda value: value / 100))
+    assert summarize(findings) == [
+        ("null_share", ("fee", "note"), (day(50),)),
+        ("tiny_sum", ("amount",), (day(20),)),
     ]
 
 
-def test_partitions_that_are_no_periods_have_no_usual_size(judge):
-    rows = changed(made(12, rows=lambda n: 300 if n == 3 else 30), [8], fee=lambda value: None)
-    found = judge([{**row, "dt": f"city {row['dt'][-2:]}"} for row in rows])
-    assert told(found) == [("null_share", ("fee",), ("city 09",))]
+def test_a_busy_day_does_not_hide_a_wrong_unit(findings_for):
+    findings = findings_for(
+        change_days(make_rows(rows=lambda n: 90 if n == 40 else 30), [40], fee=lambda value: value * 100)
+    )
+    assert summarize(findings) == [("huge_sum", ("fee",), (day(40),)), ("many_rows", (), (day(40),))]
+
+
+def test_one_day_is_compared_with_the_weeks_around_it(findings_for):
+    rows = change_days(make_rows(), [60, 75], fee=lambda value: 0.0)
+    assert summarize(findings_for(rows, day(60), day(60))) == [("zero_sum", ("fee",), (day(60),))]
+    assert findings_for(rows, day(61), day(70)) == []
+
+
+def test_missing_days_are_those_that_usually_have_rows_up_to_the_end_of_the_range(findings_for):
+    rows = make_rows(rows=lambda n: 30 * (n % 7 < 5 and n != 9))
+    assert summarize(findings_for(rows, day(0), day(84))) == [("missing_partitions", (), (day(9), day(84)))]
+
+
+def test_a_partition_in_another_format_is_reported(findings_for):
+    findings = findings_for(change_days(make_rows(), [9], dt=lambda value: "2021-3-10"))
+    assert [each.message for each in findings] == [
+        "2021-03-10 has no rows.",
+        "Not a day in the format yyyy-MM-dd: the partition '2021-3-10'.",
+    ]
+
+
+def test_partitions_that_are_not_periods_have_no_usual_size(findings_for):
+    rows = change_days(make_rows(12, rows=lambda n: 300 if n == 3 else 30), [8], fee=lambda value: None)
+    findings = findings_for([{**row, "dt": f"city {row['dt'][-2:]}"} for row in rows])
+    assert summarize(findings) == [("null_share", ("fee",), ("city 09",))]

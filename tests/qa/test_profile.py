@@ -45,8 +45,8 @@ def test_bad_input_names_its_cause(ws, table, ends, cause):
         ws.profile(table, **ends)
 
 
-def test_a_problem_is_folded_only_into_what_can_explain_it(ws):
-    def problem(name, severity, weight, columns, partitions, count=1):
+def test_a_failure_is_grouped_only_with_one_that_can_explain_it(ws):
+    def result(name, severity, weight, columns, partitions, count=1):
         return CheckResult(
             name,
             severity,
@@ -57,16 +57,16 @@ def test_a_problem_is_folded_only_into_what_can_explain_it(ws):
             weight=weight,
         )
 
-    problems = [
-        problem("busy day", "warn", 99, "sale_amt", "c"),
-        problem("passed", "block", 99, "", "", count=0),
-        problem("doubled day", "block", 96, "", "a"),
-        problem("fees of all days", "block", 85, "plat_amt sale_amt", "abcde"),
-        problem("sum of the doubled day", "block", 80, "sale_amt", "a"),
-        problem("one rule", "block", 50, "city_id", "b"),
-        problem("another rule", "block", 50, "store_id", "b"),
+    results = [
+        result("busy day", "warn", 99, "sale_amt", "c"),
+        result("passed", "block", 99, "", "", count=0),
+        result("doubled day", "block", 96, "", "a"),
+        result("fees of all days", "block", 85, "plat_amt sale_amt", "abcde"),
+        result("sum of the doubled day", "block", 80, "sale_amt", "a"),
+        result("one rule", "block", 50, "city_id", "b"),
+        result("another rule", "block", 50, "store_id", "b"),
     ]
-    found = rank_findings(ws.table_range(DWS), problems)
+    found = rank_findings(ws.table_range(DWS), results)
     assert [(each.check, *(other.check for other in each.related)) for each in found] == [
         ("doubled day", "sum of the doubled day"),
         ("fees of all days",),

@@ -1,4 +1,4 @@
-"""A wide table of made-up rows on the embedded engine: a year of days, and columns of the usual kinds."""
+"""A wide table of generated rows on DuckDB: a year of days, and columns of the usual kinds."""
 
 from itertools import cycle
 
@@ -23,10 +23,10 @@ KINDS = [
 
 def create(ws, columns, rows, kinds=KINDS):
     chosen = list(zip(range(columns - 1), cycle(kinds)))
-    listed = ", ".join(f"{name}_{n} {kind}" for n, (name, kind, _) in chosen)
-    spelling = "'sqlkit.partition.format' = 'yyyy-MM-dd'"
-    layout = f"partitioned by (dt string) stored as orc tblproperties ({spelling})"
-    ws.write("tables/wide.sql", f"create table {TABLE} ({listed}) {layout}")
+    definitions = ", ".join(f"{name}_{n} {kind}" for n, (name, kind, _) in chosen)
+    partition_format = "'sqlkit.partition.format' = 'yyyy-MM-dd'"
+    layout = f"partitioned by (dt string) stored as orc tblproperties ({partition_format})"
+    ws.write("tables/wide.sql", f"create table {TABLE} ({definitions}) {layout}")
     values = ", ".join(sql.format(f"(hash(hash(i) // 1000 + {n}) // 4)::bigint") for n, (*_, sql) in chosen)
     day = f"(date '2021-01-01' + (i * 365 // {rows})::int)::varchar"
     engine = ws.engine(writing=True)

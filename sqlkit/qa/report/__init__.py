@@ -1,4 +1,4 @@
-"""The findings and the sign-offs of a table, as one HTML file that needs nothing else."""
+"""Render a table's findings and sign-offs as one self-contained HTML file. The QA page reuses its parts."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -16,26 +16,23 @@ from sqlkit.runs.records import now
 from sqlkit.table_range import TableRange
 from sqlkit.tasks.rollup.task import RollupTask
 
-_SAMPLED_FINDINGS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 10, 8, 12
+_MAX_SAMPLED_FINDINGS, _SAMPLE_ROWS, _SAMPLE_COLUMNS = 10, 8, 12
 
 
 def report_html(table_range: TableRange, signoffs: SignoffManager, review: Review) -> str:
     task = find_rules_task(table_range)
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            table_range=table_range,
-            review=review,
-            samples=[
-                _sample(table_range, each) if rank < _SAMPLED_FINDINGS else None
-                for rank, each in enumerate(review.findings)
-            ],
-            grids=build_grids(table_range, task) if isinstance(task, RollupTask) else [],
-            signoffs=signoffs.signoffs(),
-            drift=signoffs.drift(),
-            made=now(),
-        )
+    template = _templates().get_template("report.html")
+    return template.render(
+        table_range=table_range,
+        review=review,
+        samples=[
+            _sample(table_range, finding) if rank < _MAX_SAMPLED_FINDINGS else None
+            for rank, finding in enumerate(review.findings)
+        ],
+        grids=build_grids(table_range, task) if isinstance(task, RollupTask) else [],
+        signoffs=signoffs.signoffs(),
+        drift=signoffs.drift(),
+        created=now(),
     )
 
 
@@ -44,7 +41,7 @@ def grid_html(grid: Grid) -> str:
 
 
 def shared_css_path() -> Path:
-    return Path(__file__).with_name("parts.css")
+    return Path(__file__).with_name("shared.css")
 
 
 def results_html(results: Sequence[CheckResult]) -> str:
@@ -52,10 +49,11 @@ def results_html(results: Sequence[CheckResult]) -> str:
 
 
 def _sample(table_range: TableRange, finding: CheckResult) -> pa.Table | None:
+    """Fetch a few offending rows, masked, with the most useful columns first."""
     if finding.rows is None:
         return None
     rows = table_range.masked_rows(finding.rows.limit(_SAMPLE_ROWS))
-    first = [
+    leading = [
         name for name in (*table_range.table.partition_by, *finding.columns[:4]) if name in rows.column_names
     ]
     filled = [
@@ -63,7 +61,7 @@ def _sample(table_range: TableRange, finding: CheckResult) -> pa.Table | None:
         for name, column in zip(rows.column_names, rows.columns, strict=True)
         if column.null_count < len(rows)
     ]
-    return rows.select(list(dict.fromkeys([*first, *filled]))[:_SAMPLE_COLUMNS])
+    return rows.select(list(dict.fromkeys([*leading, *filled]))[:_SAMPLE_COLUMNS])
 
 
 @cache

@@ -1,13 +1,13 @@
-"""A rollup's shape and its reconciliation, as grids to look over."""
+"""Summarise a rollup's shape and its reconciliation as two grids, for the QA page and the HTML report."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlkit.checks.check import on
+from sqlkit.checks.check import on_partitions
 from sqlkit.output.text import pluralize
 from sqlkit.qa.audits.rollup import parents, shape, totals
-from sqlkit.qa.audits.rollup.summary import Summary
+from sqlkit.qa.audits.rollup.summary import RollupSummary
 from sqlkit.table_range import TableRange
 from sqlkit.tasks.rollup.task import RollupTask
 
@@ -15,8 +15,8 @@ from sqlkit.tasks.rollup.task import RollupTask
 @dataclass(frozen=True)
 class GridCell:
     tone: Literal["good", "bad", "filled", "blank"]
-    sign: str
-    meaning: str
+    symbol: str
+    tooltip: str
 
 
 @dataclass(frozen=True)
@@ -28,62 +28,58 @@ class Grid:
 
 
 def build_grids(table_range: TableRange, task: RollupTask) -> list[Grid]:
-    summary = Summary(table_range, task)
-    return [_matrix(summary), _reconciliation(summary)] if summary.stored else []
+    summary = RollupSummary(table_range, task)
+    return [_shape_grid(summary), _reconciliation_grid(summary)] if summary.stored else []
 
 
-def _matrix(summary: Summary) -> Grid:
-    rows = {group: list(map(_cell, cells.values())) for group, cells in shape.matrix(summary).items()}
+def _shape_grid(summary: RollupSummary) -> Grid:
+    by_group = shape.dimension_usage(summary)
+    rows = {group: list(map(_shape_cell, by_column.values())) for group, by_column in by_group.items()}
     legend = "● filled, ◐ filled but for unknown members, · NULL as it should be, ✕ rows that are wrong"
     return Grid(f"Columns by {summary.task.group_column}", legend, summary.dimensions, rows)
 
 
-def _cell(cell: shape.Cell) -> GridCell:
-    if wrong := sum(cell.wrong.values()):
-        what = "NULL where a value belongs" if cell.expected else "Filled where NULL belongs"
-        return GridCell("bad", f"✕ {wrong:,}", f"{what}: {pluralize(wrong, 'row')}{on(cell.wrong)}")
-    if not cell.rows:
+def _shape_cell(usage: shape.DimensionUsage) -> GridCell:
+    if wrong := sum(usage.wrong.values()):
+        problem = "NULL where a value belongs" if usage.expected else "Filled where NULL belongs"
+        tooltip = f"{problem}: {pluralize(wrong, 'row')}{on_partitions(usage.wrong)}"
+        return GridCell("bad", f"✕ {wrong:,}", tooltip)
+    if not usage.rows:
         return GridCell("blank", "–", "The group has no rows")
-    if not cell.expected:
+    if not usage.expected:
         return GridCell("blank", "·", "NULL, as it should be")
-    return GridCell(
-        "filled",
-        "●" if cell.filled == cell.rows else "◐",
-        f"Filled in {cell.filled:,} of {pluralize(cell.rows, 'row')}",
-    )
+    symbol = "●" if usage.filled == usage.rows else "◐"
+    return GridCell("filled", symbol, f"Filled in {usage.filled:,} of {pluralize(usage.rows, 'row')}")
 
 
-def _reconciliation(summary: Summary) -> Grid:
-    task, above = summary.task, parents.parent_groups(summary.task)
-    total = task.total_group
-    # None stands for the source lines.
-    off: dict[tuple[str, str | None, str], list[str]] = defaultdict(list)
-    for gap in totals.gaps_to_lines(summary):
-        off[total, None, gap.measure].append(gap.partition)
-    for gap in totals.gaps_to_total(summary):
-        off[gap.group, total, gap.measure].append(gap.partition)
-    for (partition, group), measures in parents.gaps_to_parents(summary).items():
+def _reconciliation_grid(summary: RollupSummary) -> Grid:
+    task, total, parent_of = summary.task, summary.task.total_group, parents.parent_groups(summary.task)
+    # The partitions that differ, by group, other group and measure. None is for the source lines.
+    differing: dict[tuple[str, str | None, str], list[str]] = defaultdict(list)
+    for mismatch in totals.mismatches_with_source(summary):
+        differing[total, None, mismatch.measure].append(mismatch.partition)
+    for mismatch in totals.mismatches_with_total(summary):
+        differing[mismatch.group, total, mismatch.measure].append(mismatch.partition)
+    for (partition, group), measures in parents.mismatches_with_parents(summary).items():
         for name in measures:
-            off[group, above[group], name].append(partition)
+            differing[group, parent_of[group], name].append(partition)
 
-    def mark(group: str, other: str | None, name: str) -> GridCell:
-        if wrong := off.get((group, other, name)):
-            return GridCell("bad", f"✕ {len(wrong):,}", f"Off{on(wrong)}")
-        held = summary.stored.items()
+    def cell(group: str, other: str | None, measure: str) -> GridCell:
+        if partitions := differing.get((group, other, measure)):
+            return GridCell("bad", f"✕ {len(partitions):,}", f"Differs{on_partitions(partitions)}")
         if not any(
-            group in groups and (other in groups if other else p in summary.lines) for p, groups in held
+            group in groups and (other in groups if other else partition in summary.source)
+            for partition, groups in summary.stored.items()
         ):
             return GridCell("blank", "–", "Nothing to compare")
-        return (
-            GridCell("good", "≈", "Within bounds")
-            if other and name in summary.counts
-            else GridCell("good", "✓", "Equal")
-        )
+        if other and measure in summary.counts:
+            return GridCell("good", "≈", "Within bounds")
+        return GridCell("good", "✓", "Equal")
 
-    pairs = [(total, None), *((group, total) for group in task.groups if group != total), *above.items()]
+    pairs = [(total, None), *((group, total) for group in task.groups if group != total), *parent_of.items()]
     rows = {
-        f"{g} with {other or 'source lines'}": [mark(g, other, n) for n in summary.measures]
-        for g, other in pairs
+        f"{group} with {other or 'source lines'}": [cell(group, other, name) for name in summary.measures]
+        for group, other in pairs
     }
-    legend = "✓ equal, ≈ a count within its bounds, ✕ partitions that are off, – nothing to compare"
+    legend = "✓ equal, ≈ a count within its bounds, ✕ partitions that differ, – nothing to compare"
     return Grid("Reconciliation", legend, summary.measures, rows)

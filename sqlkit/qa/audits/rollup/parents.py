@@ -1,20 +1,21 @@
-"""Reconcile members with their parent: stores with their trade area, trade areas with their city."""
+"""Reconcile a rollup's members with their parents: stores with their trade area, areas with their city."""
 
 from collections.abc import Iterator
 
 from sqlglot import exp
 
-from sqlkit.checks.check import CheckResult, on, some
-from sqlkit.qa.audits.rollup.summary import Summary, numbered
+from sqlkit.checks.check import CheckResult, join_distinct, on_partitions
+from sqlkit.qa.audits.rollup.summary import ALIAS_PREFIX, RollupSummary
+from sqlkit.qa.column_sql import count_if, numbered
 from sqlkit.sql import build
 from sqlkit.tasks.rollup.task import RollupTask
 
-_CHILDREN, _IS_PARENT = "children", "sqlkit_is_parent"
-_CHILD_ROWS = "child_rows"
+_CHECK = "children_match_parent"
+_CHILDREN, _CHILD_ROWS, _IS_PARENT = "children", "child_rows", "sqlkit_is_parent"
 
 
 def parent_groups(task: RollupTask) -> dict[str, str]:
-    """Each group, and the finest one that it divides. The total is no one's parent here."""
+    """Map each group to the finest group that it subdivides. The total does not count as a parent."""
     parents = {}
     for group, levels in task.groups.items():
         coarser = [name for name, above in task.groups.items() if above and set(above) < set(levels)]
@@ -23,114 +24,92 @@ def parent_groups(task: RollupTask) -> dict[str, str]:
     return parents
 
 
-def gaps_to_parents(summary: Summary) -> dict[tuple[str, str], dict[str, int]]:
-    """By partition and group of children: for each measure, the parents that their children do not match."""
+def mismatches_with_parents(summary: RollupSummary) -> dict[tuple[str, str], dict[str, int]]:
+    """Count the parents that differ from their children, by partition and child group, then by measure."""
     parents, table_range = parent_groups(summary.task), summary.table_range
     if not parents:
         return {}
     by = [table_range.partition_label, build.column(_CHILDREN)]
-    counts = (
-        exp.Count(this=build.when(_is_off(summary, name), build.literal(1))) for name in summary.measures
-    )
-    query = build.select(numbered([*by, *counts]), _families(summary), group_by=by)
-    gaps = {}
-    for partition, group, *found in map(dict.values, table_range.fetch(query).to_pylist()):
-        held = summary.stored[partition or ""]
+    outputs = [*by, *(count_if(_is_mismatch(summary, name)) for name in summary.measures)]
+    query = build.select(numbered(outputs, ALIAS_PREFIX), _parents_and_children(summary), group_by=by)
+    mismatches = {}
+    for partition, group, *counts in map(dict.values, table_range.fetch(query).to_pylist()):
+        stored = summary.stored[partition or ""]
         # A group that is missing altogether has its own finding.
-        if any(found) and group in held and parents[group] in held:
-            gaps[partition or "", group] = {
-                name: n for name, n in zip(summary.measures, found, strict=True) if n
-            }
-    return dict(sorted(gaps.items()))
+        if any(counts) and group in stored and parents[group] in stored:
+            by_measure = zip(summary.measures, counts, strict=True)
+            mismatches[partition or "", group] = {name: count for name, count in by_measure if count}
+    return dict(sorted(mismatches.items()))
 
 
-def audit(summary: Summary) -> Iterator[CheckResult]:
-    if not (parents := parent_groups(summary.task)):
+def audit(summary: RollupSummary) -> Iterator[CheckResult]:
+    task, table_range = summary.task, summary.table_range
+    if not (parents := parent_groups(task)):
         return
-    if not (gaps := gaps_to_parents(summary)):
-        yield CheckResult("children_match_parent", "block", "Children add up to their parent.", 0)
+    if not (mismatches := mismatches_with_parents(summary)):
+        yield CheckResult(_CHECK, "block", "Children add up to their parent.")
         return
-    partitions = sorted({partition for partition, _ in gaps})
-    measures = list(dict.fromkeys(name for found in gaps.values() for name in found))
-    pairs = some(f"{group!r} rows to their {parents[group]!r}" for _, group in gaps)
-    verb = "do" if measures[1:] else "does"
-    message = f"{some(measures)} {verb} not add up from {pairs}{on(partitions)}."
-    families = _families(summary)
-    ids = [
-        name
-        for name in families.named_selects
-        if name in (summary.task.partition_column, _CHILDREN, *summary.task.key)
-    ]
-    # A sensitive measure keeps its own name, by which it is masked.
-    beside = (
-        each
-        for name in measures
-        for each in (name, f"{name}_of_children")[: 1 + (name not in summary.table_range.sensitive)]
-    )
-    off = build.any_of([_is_off(summary, name) for name in measures])
-    rows = build.select(
-        build.columns([*ids, *beside]),
-        families,
-        exp.and_(build.is_in(summary.table_range.partition_label, partitions), off),
-    )
-    count = sum(max(found.values()) for found in gaps.values())
-    yield CheckResult(
-        "children_match_parent",
-        "block",
-        message,
-        count,
-        columns=tuple(measures),
-        partitions=list(partitions),
-        rows=rows,
-        weight=75,
-    )
+    partitions = sorted({partition for partition, _ in mismatches})
+    measures = tuple(dict.fromkeys(name for counts in mismatches.values() for name in counts))
+    pairs = join_distinct(f"{group!r} rows to their {parents[group]!r}" for _, group in mismatches)
+    verb = "do" if len(measures) > 1 else "does"
+    message = f"{join_distinct(measures)} {verb} not add up from {pairs}{on_partitions(partitions)}."
+    compared = _parents_and_children(summary)
+    names = [name for name in compared.named_selects if name in (task.partition_column, _CHILDREN, *task.key)]
+    for name in measures:
+        # Masking goes by column name, so a sensitive measure must not appear under another name.
+        names += [name] if name in table_range.sensitive else [name, f"{name}_of_children"]
+    differs = build.any_of([_is_mismatch(summary, name) for name in measures])
+    where = exp.and_(build.is_in(table_range.partition_label, partitions), differs)
+    rows = build.select(build.columns(names), compared, where)
+    count = sum(max(counts.values()) for counts in mismatches.values())
+    yield CheckResult(_CHECK, "block", message, count, partitions, columns=measures, rows=rows, weight=75)
 
 
-def _families(summary: Summary) -> exp.Select:
-    """A row for each parent, with its own figures and those of its children."""
-    task, parents = summary.task, parent_groups(summary.task)
+def _parents_and_children(summary: RollupSummary) -> exp.Select:
+    """Select a row for each parent, with its own measures and those of its children."""
+    task, table_range, parents = summary.task, summary.table_range, parent_groups(summary.task)
     ids = list(dict.fromkeys(level.id for group in parents.values() for level in task.groups[group]))
     day = str(task.partition_column)
 
     def members(children: str, parent: str) -> exp.Query:
-        own = {level.id for level in task.groups[parent]}
+        parent_ids = {level.id for level in task.groups[parent]}
         outputs = [
             build.column(day),
             build.named(build.literal(children), _CHILDREN),
             *(
-                build.column(n) if n in own else build.typed(exp.null(), summary.table_range.table.column(n))
+                build.column(n) if n in parent_ids else build.typed(exp.null(), table_range.table.column(n))
                 for n in ids
             ),
             build.named(summary.group.eq(build.literal(parent)), _IS_PARENT),
             *build.columns(summary.measures),
         ]
         return build.select(
-            outputs, summary.table_range.rows(), build.is_in(summary.group.copy(), [children, parent])
+            outputs, table_range.rows(), build.is_in(summary.group.copy(), [children, parent])
         )
 
-    def over(function: type[exp.Func], side: exp.Expr, value: exp.Expr, name: str) -> exp.Expr:
+    def aggregate(function: type[exp.Func], where: exp.Expr, value: exp.Expr, name: str) -> exp.Expr:
         return build.named(
-            exp.func("coalesce", function(this=build.when(side, value)), build.literal(0)), name
+            exp.func("coalesce", function(this=build.when(where, value)), build.literal(0)), name
         )
 
     is_parent = build.column(_IS_PARENT)
     is_child, by = is_parent.not_(), build.columns([day, _CHILDREN, *ids])
-    outputs = [*by, over(exp.Count, is_child, build.literal(1), _CHILD_ROWS)]
+    outputs = [*by, aggregate(exp.Count, is_child, build.literal(1), _CHILD_ROWS)]
     for name, value in zip(summary.measures, build.columns(summary.measures), strict=True):
-        outputs += [
-            over(exp.Sum, is_parent, value, name),
-            over(exp.Sum, is_child, value, f"{name}_of_children"),
-        ]
-        outputs += [over(exp.Max, is_child, value, f"{name}_of_greatest")] * (name in summary.counts)
+        outputs.append(aggregate(exp.Sum, is_parent, value, name))
+        outputs.append(aggregate(exp.Sum, is_child, value, f"{name}_of_children"))
+        if name in summary.counts:
+            outputs.append(aggregate(exp.Max, is_child, value, f"{name}_of_greatest"))
     return build.select(outputs, build.union_all(members(*pair) for pair in parents.items()), group_by=by)
 
 
-def _is_off(summary: Summary, name: str) -> exp.Expr:
-    parent, children = build.columns([name, f"{name}_of_children"])
-    if name in summary.counts:
-        return exp.or_(parent > children, parent < build.column(f"{name}_of_greatest"))
-    slack = summary.slack[name]
-    allowed: exp.Expr = build.column(_CHILD_ROWS) * build.literal(slack.per_row)
-    if slack.relative:
-        allowed += exp.Abs(this=parent.copy()) * build.literal(float(slack.relative))
+def _is_mismatch(summary: RollupSummary, measure: str) -> exp.Expr:
+    parent, children = build.columns([measure, f"{measure}_of_children"])
+    if measure in summary.counts:
+        return exp.or_(parent > children, parent < build.column(f"{measure}_of_greatest"))
+    tolerance = summary.tolerances[measure]
+    allowed: exp.Expr = build.column(_CHILD_ROWS) * build.literal(tolerance.per_row)
+    if tolerance.relative:
+        allowed += exp.Abs(this=parent.copy()) * build.literal(float(tolerance.relative))
     return exp.Abs(this=parent - children) > allowed

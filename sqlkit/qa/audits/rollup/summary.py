@@ -1,4 +1,4 @@
-"""A rollup's figures by partition and group, and those of its source lines by partition."""
+"""Aggregate a rollup by partition and group, and its source lines by partition."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,32 +8,35 @@ from functools import cached_property
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.engines.base import ConnectError
+from sqlkit.engines import ConnectError
 from sqlkit.errors import EngineError, Error, RefusedError
+from sqlkit.qa.column_sql import numbered
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import TranslationError
 from sqlkit.table_range import TableRange
 from sqlkit.tasks.rollup.task import RollupTask
 
+ALIAS_PREFIX = "sqlkit_"
+"""No column of a user's table starts with this."""
 _DOUBLE_ERROR, _FLOAT_ERROR = Decimal("1e-9"), Decimal("1e-5")
 
 
 @dataclass(frozen=True)
-class Figures:
+class Aggregates:
     rows: int
     filled: dict[str, int]
-    """For each dimension column, the rows in which it is not NULL."""
+    """For each dimension column, the number of rows in which it is not NULL."""
     sums: dict[str, Decimal]
-    greatest: dict[str, Decimal]
-    """Of each count."""
+    maxima: dict[str, Decimal]
+    """The maximum of each measure that is a count."""
 
 
 @dataclass(frozen=True)
-class Slack:
-    """How far a sum of rounded rows may be from the true one."""
+class RoundingTolerance:
+    """How far a sum of rounded rows may be from the exact sum."""
 
-    per_row: Decimal
-    relative: Decimal
+    per_row: Decimal = Decimal(0)
+    relative: Decimal = Decimal(0)
 
     def allows(self, one: Decimal, other: Decimal, rows: int | Decimal) -> bool:
         if not (one.is_finite() and other.is_finite()):
@@ -41,7 +44,9 @@ class Slack:
         return abs(one - other) <= self.per_row * rows + self.relative * max(abs(one), abs(other))
 
 
-class Summary:
+class RollupSummary:
+    """The aggregates of a rollup and of its source lines. They are read once, for all audits and grids."""
+
     def __init__(self, table_range: TableRange, task: RollupTask) -> None:
         self.table_range, self.task = table_range, task
         absent = {name.lower() for name in table_range.project.mapping(table_range.table).spec.absent}
@@ -50,39 +55,39 @@ class Summary:
         self.counts = [name for name in self.measures if name in task.counts]
         self.group = build.text(build.column(task.group_column))
         self.stored = self._read_stored()
-        """By partition, and then by group as it is spelt."""
-        self.lines: dict[str, Figures] = {}
+        """By partition, and then by the stored value of the group column."""
+        self.source: dict[str, Aggregates] = {}
+        """By partition."""
         self.source_error: Error | None = None
-        self._line_types: dict[str, pa.DataType] = {}
+        self._source_types: dict[str, pa.DataType] = {}
         try:
-            self._read_lines()
+            self._read_source()
         except ConnectError:
             raise
         except (EngineError, TranslationError, RefusedError) as error:
-            self.lines, self.source_error = {}, error
+            self.source, self.source_error = {}, error
 
     @cached_property
-    def slack(self) -> dict[str, Slack]:
-        """A sum must be exact, unless its lines have more places than its column."""
-        slacks = {}
+    def tolerances(self) -> dict[str, RoundingTolerance]:
+        """By measure. A sum must be exact, unless its source has more decimal places than its column."""
+        tolerances = {}
         for name in self.measures:
-            kind, given = self.table_range.table.column(name).type, self._line_types.get(name)
-            places, line_places = places_of(kind), places_of(given)
+            stored_type = self.table_range.table.column(name).type
+            places, source_places = decimal_places(stored_type), decimal_places(self._source_types.get(name))
             if name in self.counts:
-                slacks[name] = Slack(Decimal(0), Decimal(0))
+                tolerances[name] = RoundingTolerance()
             elif places is None:
-                slacks[name] = Slack(
-                    _DOUBLE_ERROR, _FLOAT_ERROR if pa.types.is_float32(kind) else _DOUBLE_ERROR
-                )
+                relative = _FLOAT_ERROR if pa.types.is_float32(stored_type) else _DOUBLE_ERROR
+                tolerances[name] = RoundingTolerance(_DOUBLE_ERROR, relative)
             else:
-                exact = line_places is not None and line_places <= places
-                slacks[name] = Slack(Decimal(0 if exact else 1).scaleb(-places), Decimal(0))
-        return slacks
+                is_exact = source_places is not None and source_places <= places
+                tolerances[name] = RoundingTolerance(Decimal(0 if is_exact else 1).scaleb(-places))
+        return tolerances
 
-    def rows_of(self, partitions: Iterable[str], where: exp.Expr) -> exp.Query:
+    def select_rows(self, partitions: Iterable[str], where: exp.Expr) -> exp.Query:
         return self.table_range.rows(sorted(set(partitions))).where(where)
 
-    def _read_stored(self) -> dict[str, dict[str | None, Figures]]:
+    def _read_stored(self) -> dict[str, dict[str | None, Aggregates]]:
         by = [self.table_range.partition_label, self.group]
         outputs = [
             *by,
@@ -91,31 +96,31 @@ class Summary:
             *(exp.Sum(this=column) for column in build.columns(self.measures)),
             *(exp.Max(this=column) for column in build.columns(self.counts)),
         ]
-        found: dict[str, dict[str | None, Figures]] = {}
-        query = build.select(numbered(outputs), self.table_range.rows(), group_by=by)
+        stored: dict[str, dict[str | None, Aggregates]] = {}
+        query = build.select(numbered(outputs, ALIAS_PREFIX), self.table_range.rows(), group_by=by)
         for row in self.table_range.fetch(query).to_pylist():
             partition, group, *values = row.values()
-            found.setdefault(partition or "", {})[group] = self._figures(values, self.counts)
-        return dict(sorted(found.items()))
+            stored.setdefault(partition or "", {})[group] = self._aggregates(values, self.counts)
+        return dict(sorted(stored.items()))
 
-    def _read_lines(self) -> None:
+    def _read_source(self) -> None:
         table_range, period = self.table_range, self.task.period
         assert period
-        held = [partition for partition in self.stored if period.matches(partition)]
-        ends = [*held, *filter(None, (table_range.first, table_range.last))]
+        ends = [*filter(period.matches, self.stored), *filter(None, (table_range.first, table_range.last))]
         partitions = period.between(min(ends), max(ends)) if ends else []
         size = self.task.batch or len(partitions)
         for start in range(0, len(partitions), size):
-            rows = table_range.fetch(self._line_totals(partitions[start : start + size]))
-            self._line_types = dict(zip(self.measures, rows.schema.types[-len(self.measures) :], strict=True))
+            rows = table_range.fetch(self._source_totals(partitions[start : start + size]))
+            types = rows.schema.types[-len(self.measures) :]
+            self._source_types = dict(zip(self.measures, types, strict=True))
             for partition, *values in map(dict.values, rows.to_pylist()):
-                self.lines[partition] = self._figures(values, [])
+                self.source[partition] = self._aggregates(values, [])
 
-    def _line_totals(self, partitions: Sequence[str]) -> exp.Query:
-        """Lines are folded to one row per counted value first, as in a run."""
+    def _source_totals(self, partitions: Sequence[str]) -> exp.Query:
+        """Sum the source lines. They are first grouped to one row for each counted value, as in a run."""
         task = self.task
         by = [build.text(build.column(str(task.partition_column))), *build.columns(task.counted)]
-        folds = [
+        aggregates = [
             build.count(),
             *(exp.Count(this=column) for column in build.columns(self.dimensions)),
             *(
@@ -123,15 +128,15 @@ class Summary:
                 for name in self.measures
             ),
         ]
-        folded = build.select(numbered([by[0], *folds]), task.with_terms(task.lines(partitions)), group_by=by)
-        partition, *values = build.columns(folded.named_selects)
-        return build.select(
-            numbered([partition, *(exp.Sum(this=v) for v in values)]), folded, group_by=[partition]
-        )
+        lines = task.with_terms(task.lines(partitions))
+        grouped = build.select(numbered([by[0], *aggregates], ALIAS_PREFIX), lines, group_by=by)
+        partition, *values = build.columns(grouped.named_selects)
+        outputs = numbered([partition, *(exp.Sum(this=value) for value in values)], ALIAS_PREFIX)
+        return build.select(outputs, grouped, group_by=[partition])
 
-    def _figures(self, values: Sequence[object], counts: Sequence[str]) -> Figures:
-        numbers = iter(map(exact, values))
-        return Figures(
+    def _aggregates(self, values: Sequence[object], counts: Sequence[str]) -> Aggregates:
+        numbers = (Decimal(str(value or 0)) for value in values)
+        return Aggregates(
             int(next(numbers)),
             {name: int(next(numbers)) for name in self.dimensions},
             {name: next(numbers) for name in self.measures},
@@ -139,16 +144,8 @@ class Summary:
         )
 
 
-def exact(value: object) -> Decimal:
-    return Decimal(str(value or 0))
-
-
-def numbered(outputs: Iterable[exp.Expr]) -> list[exp.Expr]:
-    """Names that no column of a user's has."""
-    return [build.named(output, f"sqlkit_{number}") for number, output in enumerate(outputs)]
-
-
-def places_of(kind: pa.DataType | None) -> int | None:
-    if kind is not None and pa.types.is_decimal(kind):
-        return int(kind.scale)
-    return 0 if kind is not None and pa.types.is_integer(kind) else None
+def decimal_places(arrow_type: pa.DataType | None) -> int | None:
+    """Return the scale of a decimal, 0 for an integer, and None for any other type."""
+    if arrow_type is not None and pa.types.is_decimal(arrow_type):
+        return int(arrow_type.scale)
+    return 0 if arrow_type is not None and pa.types.is_integer(arrow_type) else None

@@ -1,4 +1,4 @@
-"""Reconcile each group with the total, and the total with the source lines."""
+"""Reconcile each group of a rollup with the total, and the total with the source lines."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,148 +6,135 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from sqlkit.checks.check import CheckResult, on, some
+from sqlkit.checks.check import CheckResult, join_distinct, on_partitions
 from sqlkit.engines import MissingError
 from sqlkit.masking import MASK
-from sqlkit.qa.audits.rollup.summary import Summary, places_of
+from sqlkit.qa.audits.rollup.summary import RollupSummary, decimal_places
 from sqlkit.sql import build
 
 
 @dataclass(frozen=True)
-class Gap:
+class Mismatch:
     partition: str
     group: str
     measure: str
-    found: Decimal
+    actual: Decimal
     expected: Decimal
-    of_one_member: bool = False
+    in_one_row: bool = False
+    """`actual` is the value of one row, and not the group's sum."""
 
     @property
-    def size(self) -> Decimal:
-        if not (self.found.is_finite() and self.expected.is_finite()):
+    def relative_size(self) -> Decimal:
+        if not (self.actual.is_finite() and self.expected.is_finite()):
             return Decimal(2)
-        return abs(self.found - self.expected) / max(abs(self.found), abs(self.expected))
+        return abs(self.actual - self.expected) / max(abs(self.actual), abs(self.expected))
 
 
-def gaps_to_total(summary: Summary) -> list[Gap]:
-    """An order counts in each member that it touches, so a total lies between their maximum and sum."""
-    task, gaps = summary.task, []
+def mismatches_with_total(summary: RollupSummary) -> list[Mismatch]:
+    task, mismatches = summary.task, []
     for partition, groups in summary.stored.items():
-        total = groups.get(task.total_group)
+        if not (total := groups.get(task.total_group)):
+            continue
         for group in (g for g in task.groups if g in groups and g != task.total_group):
-            for name in summary.measures if total else ():
-                assert total
-                figures, expected = groups[group], total.sums[name]
-                found, slack = figures.sums[name], summary.slack[name]
+            stored = groups[group]
+            for name in summary.measures:
+                actual, expected = stored.sums[name], total.sums[name]
                 if name not in summary.counts:
-                    if not slack.allows(found, expected, figures.rows):
-                        gaps.append(Gap(partition, group, name, found, expected))
-                elif figures.greatest[name] > expected:
-                    gaps.append(Gap(partition, group, name, figures.greatest[name], expected, True))
-                elif found < expected:
-                    gaps.append(Gap(partition, group, name, found, expected))
-    return gaps
+                    if not summary.tolerances[name].allows(actual, expected, stored.rows):
+                        mismatches.append(Mismatch(partition, group, name, actual, expected))
+                # An order is counted in each of its members, so the total is between their maximum and sum.
+                elif stored.maxima[name] > expected:
+                    mismatches.append(Mismatch(partition, group, name, stored.maxima[name], expected, True))
+                elif actual < expected:
+                    mismatches.append(Mismatch(partition, group, name, actual, expected))
+    return mismatches
 
 
-def gaps_to_lines(summary: Summary) -> list[Gap]:
+def mismatches_with_source(summary: RollupSummary) -> list[Mismatch]:
     group = summary.task.total_group
     return [
-        Gap(partition, group, name, total.sums[name], lines.sums[name])
-        for partition, lines in summary.lines.items()
+        Mismatch(partition, group, name, total.sums[name], source.sums[name])
+        for partition, source in summary.source.items()
         if (total := summary.stored.get(partition, {}).get(group))
         for name in summary.measures
-        # Rounded once, a total is within half a unit.
-        if not summary.slack[name].allows(total.sums[name], lines.sums[name], Decimal("0.5"))
+        # A total is rounded once, so it is within half a unit.
+        if not summary.tolerances[name].allows(total.sums[name], source.sums[name], Decimal("0.5"))
     ]
 
 
-def audit(summary: Summary) -> Iterator[CheckResult]:
-    yield from _against_lines(summary)
-    total, gaps = summary.task.total_group, gaps_to_total(summary)
-    if not gaps:
-        holds = f"Each group's sums equal those of {total!r}, and its counts are within bounds."
-        yield CheckResult("groups_match_total", "block", holds, 0)
+def audit(summary: RollupSummary) -> Iterator[CheckResult]:
+    yield from _check_source(summary)
+    total, mismatches = summary.task.total_group, mismatches_with_total(summary)
+    if not mismatches:
+        passed = f"Each group's sums equal those of {total!r}, and its counts are within bounds."
+        yield CheckResult("groups_match_total", "block", passed)
         return
-    worst = max(gaps, key=lambda gap: gap.size)
-    found, expected = _spelt(summary, worst)
-    subject = f"One {worst.group!r} row has {worst.measure}" if worst.of_one_member else None
-    message = (
-        f"{subject or f'In the {worst.group!r} rows, {worst.measure} adds up to'} {found}"
-        f"{on([worst.partition])}, but {total!r} has {expected}."
-    )
-    yield _problem(summary, "groups_match_total", message, worst, gaps, 80)
+    worst = max(mismatches, key=lambda mismatch: mismatch.relative_size)
+    actual, expected = _format_values(summary, worst)
+    start = f"In the {worst.group!r} rows, {worst.measure} adds up to"
+    if worst.in_one_row:
+        start = f"One {worst.group!r} row has {worst.measure}"
+    message = f"{start} {actual}{on_partitions([worst.partition])}, but {total!r} has {expected}."
+    yield _failure(summary, "groups_match_total", message, worst, mismatches, weight=80)
 
 
-def _against_lines(summary: Summary) -> Iterator[CheckResult]:
-    total = summary.task.total_group
+def _check_source(summary: RollupSummary) -> Iterator[CheckResult]:
+    total, name = summary.task.total_group, "total_matches_source"
     if error := summary.source_error:
         message = f"{total!r} could not be compared with the source lines: {error}"
-        yield CheckResult(
-            "total_matches_source", "warn" if isinstance(error, MissingError) else "block", message, 1
-        )
+        yield CheckResult(name, "warn" if isinstance(error, MissingError) else "block", message, 1)
         return
-    if unbuilt := sorted(summary.lines.keys() - summary.stored.keys()):
-        lines = sum(summary.lines[partition].rows for partition in unbuilt)
-        message = f"The table has no rows{on(unbuilt)}, though the source has {lines:,} lines."
-        yield CheckResult(
-            "missing_partitions", "block", message, len(unbuilt), partitions=list(unbuilt), weight=95
-        )
+    if unbuilt := sorted(summary.source.keys() - summary.stored.keys()):
+        lines = sum(summary.source[partition].rows for partition in unbuilt)
+        message = f"The table has no rows{on_partitions(unbuilt)}, though the source has {lines:,} lines."
+        yield CheckResult("missing_partitions", "block", message, len(unbuilt), unbuilt, weight=95)
     else:
-        yield CheckResult("missing_partitions", "block", "Each partition that has source lines has rows.", 0)
-    if unfounded := sorted(summary.stored.keys() - summary.lines.keys()):
-        message = f"The source has no lines{on(unfounded)}, so {total!r} cannot be compared with it there."
-        yield CheckResult("source_is_there", "warn", message, len(unfounded), partitions=list(unfounded))
-    if gaps := gaps_to_lines(summary):
-        worst = max(gaps, key=lambda gap: gap.size)
-        found, expected = _spelt(summary, worst)
-        message = (
-            f"{worst.measure} of {total!r} is {found}{on([worst.partition])}, "
-            f"but the source lines give {expected}."
-        )
-        yield _problem(summary, "total_matches_source", message, worst, gaps, 85)
+        yield CheckResult("missing_partitions", "block", "Each partition that has source lines has rows.")
+    if no_source := sorted(summary.stored.keys() - summary.source.keys()):
+        where = on_partitions(no_source)
+        message = f"The source has no lines{where}, so {total!r} cannot be compared with it there."
+        yield CheckResult("source_is_there", "warn", message, len(no_source), no_source)
+    if mismatches := mismatches_with_source(summary):
+        worst = max(mismatches, key=lambda mismatch: mismatch.relative_size)
+        (actual, expected), where = _format_values(summary, worst), on_partitions([worst.partition])
+        message = f"{worst.measure} of {total!r} is {actual}{where}, but the source lines give {expected}."
+        yield _failure(summary, name, message, worst, mismatches, weight=85)
     else:
-        yield CheckResult(
-            "total_matches_source", "block", f"{total!r} equals the sum of the source lines.", 0
-        )
+        yield CheckResult(name, "block", f"{total!r} equals the sum of the source lines.")
 
 
-def _spelt(summary: Summary, gap: Gap) -> list[str]:
-    places = places_of(summary.table_range.table.column(gap.measure).type)
-    hidden = gap.measure in summary.table_range.sensitive
-    return [
-        MASK if hidden else f"{value:,.{4 if places is None else places}f}"
-        for value in (gap.found, gap.expected)
-    ]
+def _format_values(summary: RollupSummary, mismatch: Mismatch) -> list[str]:
+    if mismatch.measure in summary.table_range.sensitive:
+        return [MASK, MASK]
+    places = decimal_places(summary.table_range.table.column(mismatch.measure).type)
+    return [f"{value:,.{4 if places is None else places}f}" for value in (mismatch.actual, mismatch.expected)]
 
 
-def _problem(
-    summary: Summary, name: str, message: str, worst: Gap, gaps: Sequence[Gap], weight: int
+def _failure(
+    summary: RollupSummary,
+    name: str,
+    message: str,
+    worst: Mismatch,
+    mismatches: Sequence[Mismatch],
+    weight: int,
 ) -> CheckResult:
-    measures = tuple(dict.fromkeys(gap.measure for gap in (worst, *gaps)))
-    partitions = sorted({gap.partition for gap in gaps})
-    if others := [gap for gap in gaps if gap != worst]:
-        groups = {gap.group for gap in gaps}
-        within = f" in {some(repr(gap.group) for gap in others)}" * (len(groups) > 1)
-        where = on(gap.partition for gap in others) * (len(partitions) > 1)
-        message += f" Likewise {some(gap.measure for gap in others)}{within}{where}."
-    tests: list[exp.Expr] = [
+    """Make a failed result. `message` describes the worst mismatch, and the others are added to it."""
+    measures = tuple(dict.fromkeys(m.measure for m in (worst, *mismatches)))
+    partitions = sorted({m.partition for m in mismatches})
+    groups = list(dict.fromkeys(m.group for m in mismatches))
+    if others := [m for m in mismatches if m != worst]:
+        in_groups = f" in {join_distinct(repr(m.group) for m in others)}" if len(groups) > 1 else ""
+        where = on_partitions(m.partition for m in others) if len(partitions) > 1 else ""
+        message += f" Likewise {join_distinct(m.measure for m in others)}{in_groups}{where}."
+    label = summary.table_range.partition_label
+    conditions: list[exp.Expr] = [
         exp.and_(
             build.is_in(summary.group.copy(), [group, summary.task.total_group]),
-            build.is_in(
-                summary.table_range.partition_label,
-                sorted({gap.partition for gap in gaps if gap.group == group}),
-            ),
+            build.is_in(label.copy(), sorted({m.partition for m in mismatches if m.group == group})),
         )
-        for group in dict.fromkeys(gap.group for gap in gaps)
+        for group in groups
     ]
-    rows = summary.rows_of(partitions, build.any_of(tests))
+    rows = summary.select_rows(partitions, build.any_of(conditions))
     return CheckResult(
-        name,
-        "block",
-        message,
-        len(partitions),
-        columns=measures,
-        partitions=list(partitions),
-        rows=rows,
-        weight=weight,
+        name, "block", message, len(partitions), partitions, columns=measures, rows=rows, weight=weight
     )

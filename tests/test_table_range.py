@@ -1,4 +1,4 @@
-"""Which partitions a range means, in tables that say nothing of their spelling."""
+"""Which partitions a range means, in tables that do not declare their partition format."""
 
 import pytest
 
@@ -23,7 +23,7 @@ def blocked(ws, *value, **ends):
 
 
 @pytest.mark.large
-def test_integers_are_in_their_own_order(ws):
+def test_integer_partitions_are_in_numeric_order(ws):
     table(ws, "int", "(1, 1), (1, 3), (null, 9), (1, 10), (1, 12)")
     assert blocked(ws, start=1, end=12) == blocked(ws, start=9, end=10) == ["9"]
     assert blocked(ws, start=1, end=3) == []
@@ -35,14 +35,14 @@ def test_integers_are_in_their_own_order(ws):
     assert ws.signoffs("t")[0]["changed"] == []
 
 
-def test_numbers_in_text_take_no_range_that_would_skip_some(ws):
+def test_a_text_range_that_would_skip_numbers_is_refused(ws):
     table(ws, "string", "(1, '1'), (null, '9'), (1, '12')")
     with pytest.raises(InputError, match="'10' comes before '9'"):
         ws.check("t", start=1, end=12)
 
 
 @pytest.mark.parametrize("kind", ["string", "int"])
-def test_a_day_is_found_in_the_tables_own_spelling(ws, kind):
+def test_a_day_is_converted_to_the_tables_format(ws, kind):
     table(ws, kind, "(null, 20210201), (1, 20210202)")
     assert blocked(ws, "2021-02-01") == blocked(ws, "2021/2/1") == ["20210201"]
 

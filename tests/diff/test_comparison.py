@@ -63,9 +63,9 @@ def test_a_type_that_hive_lacks(ws):
 
 
 def test_a_tolerance_includes_its_bound_and_never_overflows(ws):
-    most, money = Decimal("9" * 36), pa.decimal128(38, 2)
-    before = table(ws, id=[1, 2, 3], d=[1.0, 1.0, 1e308], m=pa.array([1, 1, most], money))
-    near = [Decimal("1.01"), Decimal("1.02"), most.copy_negate()]
+    largest, money = Decimal("9" * 36), pa.decimal128(38, 2)
+    before = table(ws, id=[1, 2, 3], d=[1.0, 1.0, 1e308], m=pa.array([1, 1, largest], money))
+    near = [Decimal("1.01"), Decimal("1.02"), largest.copy_negate()]
     after = table(ws, id=[1, 2, 3], d=[1.01, 1.0101, -1e308], m=pa.array(near, money))
     found = ws.diff(before, after, key="id", tolerance=0.01)
     assert [(row.after["id"], row.changed) for row in found.rows] == [(2, ["d", "m"]), (3, ["d", "m"])]
@@ -103,7 +103,7 @@ def test_the_limit_across_connections(ws, prod, monkeypatch):
 
 
 @large
-def test_partitions_however_they_are_spelt(ws):
+def test_partitions_in_every_accepted_format(ws):
     ws.write("tables/t.sql", "create table t (id int, v int) partitioned by (hr int, side string)")
     ws.load_text("t", "id,v,hr,side\n1,1,9,e\n1,2,9,w\n1,3,10,e\n1,4,100,e")
     for first, second in [("9/e", "10/e"), ("SIDE='e', hr=9", "hr=10/side=e")]:
@@ -151,11 +151,11 @@ def test_the_command(ws, capsys):
             main(["-w", str(ws.root), "diff", before, after, "--key", "id", *arguments])
         return ended.value.code, *capsys.readouterr()
 
-    code, out, said = diff("--limit", "2")
-    assert code == 1 and "1 added, 1 removed, 1 changed; 0 unchanged" in said and "first 2" in said
+    code, out, err = diff("--limit", "2")
+    assert code == 1 and "1 added, 1 removed, 1 changed; 0 unchanged" in err and "first 2" in err
     assert out.splitlines()[-2].split() == ["1", "changed", "id=1", "v", "''", "NULL"]
     assert diff("--format", "csv")[1].splitlines()[1:3] == ['1,changed,id=1,v,"",', "2,removed,id=2,id,2,"]
-    facts = json.loads(diff("--format", "json")[1])
-    assert (facts["same"], facts["rows"][2]["after"]) == (False, {"id": 3, "v": "y"})
+    output = json.loads(diff("--format", "json")[1])
+    assert (output["same"], output["rows"][2]["after"]) == (False, {"id": 3, "v": "y"})
     after = table(ws, id=[2, 1], v=["x", ""])
     assert diff()[:2] == (0, "")

@@ -54,7 +54,7 @@ def test_a_signed_day_refuses_runs_and_undo_until_it_is_reopened(shop):
 
 
 @pytest.mark.large
-def test_signing_twice_is_once_and_reopening_a_day_leaves_the_others_closed(shop):
+def test_signing_is_idempotent_and_reopening_a_day_leaves_the_others_closed(shop):
     assert shop.sign(DWS)["id"] == shop.sign(DWS)["id"]
     shop.reopen(DWS, DAY, reason="One day")
     with pytest.raises(RefusedError, match="Nothing of"):

@@ -1,4 +1,4 @@
-"""The rules of rollups, zippers and prices, on rows that another job has spoilt."""
+"""The audits of rollups, zippers and prices, on rows that another job has damaged."""
 
 import shutil
 from datetime import date
@@ -26,15 +26,15 @@ def failing(ws, table, *ends):
     return {each.check: each for each in audit(ws.table_range(table, *ends)) if each.count}
 
 
-def changed(group, **values):
-    """Changes the first row of a group."""
+def change_first_row(group, **values):
+    """Return a function that changes the first row of a group."""
 
-    def spoil(rows):
+    def corrupt(rows):
         row = next(row for row in rows if (row["dt"], row["group_type"]) == (DAY, group))
         row.update({name: new(row[name]) if callable(new) else new for name, new in values.items()})
         return rows
 
-    return spoil
+    return corrupt
 
 
 def without(**values):
@@ -57,22 +57,25 @@ ROLLUP_FAULTS = {
     ),
     "lost day": (without(), {"missing_partitions"}),
     "lost group": (without(group_type="brand"), {"missing_groups"}),
-    "misspelt": (changed("all", group_type="all "), {"unknown_groups", "missing_groups"}),
-    "no group": (changed("all", group_type=None), {"unknown_groups", "missing_groups"}),
-    "stray cell": (changed("brand", city_name="City 1"), {"stray_cells"}),
-    "empty cell": (changed("brand", brand_name=None), {"empty_cells"}),
-    "a cent of sales": (changed("brand", sale_amt=lambda old: old + CENT), {"groups_match_total"}),
-    "a cent of the total fee": (changed("all", plat_amt=lambda old: old + CENT), {"total_matches_source"}),
-    "a count above the total": (changed("brand", order_cnt=99), {"groups_match_total"}),
+    "misspelt": (change_first_row("all", group_type="all "), {"unknown_groups", "missing_groups"}),
+    "no group": (change_first_row("all", group_type=None), {"unknown_groups", "missing_groups"}),
+    "stray cell": (change_first_row("brand", city_name="City 1"), {"stray_cells"}),
+    "empty cell": (change_first_row("brand", brand_name=None), {"empty_cells"}),
+    "a cent of sales": (change_first_row("brand", sale_amt=lambda old: old + CENT), {"groups_match_total"}),
+    "a cent of the total fee": (
+        change_first_row("all", plat_amt=lambda old: old + CENT),
+        {"total_matches_source"},
+    ),
+    "a count above the total": (change_first_row("brand", order_cnt=99), {"groups_match_total"}),
     "counts below the total": (
-        changed("max_class", order_cnt=1),
+        change_first_row("max_class", order_cnt=1),
         {"groups_match_total", "children_match_parent"},
     ),
     "wrong parent": (store_in_the_wrong_area, {"children_match_parent"}),
 }
 
 
-def test_a_sound_rollup_passes_with_unknown_members_rounded_fees_and_counts_that_do_not_add_up(built):
+def test_a_correct_rollup_passes_with_unknown_members_rounded_fees_and_counts_that_do_not_add_up(built):
     ws, rows = built
     rewrite(ws, DWS, rows)
     brands, [total] = ([r for r in rows if (r["dt"], r["group_type"]) == (DAY, g)] for g in ("brand", "all"))
@@ -82,36 +85,38 @@ def test_a_sound_rollup_passes_with_unknown_members_rounded_fees_and_counts_that
     assert failing(ws, DWS) == {}
 
 
-@pytest.mark.parametrize(
-    "fault", [n if n == "wrong parent" else pytest.param(n, marks=pytest.mark.large) for n in ROLLUP_FAULTS]
+@pytest.cell.parametrize(
+    "fault", [n if n == "wrong parent" else pytest.param(n, cells=pytest.cell.large) for n in ROLLUP_FAULTS]
 )
 def test_each_fault_of_a_rollup_fails_its_own_rules_on_its_own_day(built, fault):
-    (ws, rows), (spoil, expected) = built, ROLLUP_FAULTS[fault]
-    rewrite(ws, DWS, spoil([dict(row) for row in rows]))
+    (ws, rows), (corrupt, expected) = built, ROLLUP_FAULTS[fault]
+    rewrite(ws, DWS, corrupt([dict(row) for row in rows]))
     found = failing(ws, DWS)
     assert found.keys() == expected
-    for problem in found.values():
-        assert problem.blocks and problem.partitions == [DAY] and DAY in problem.message
-        assert problem.rows is None or set(ws.fetch(problem.rows)["dt"].to_pylist()) == {DAY}
+    for result in found.values():
+        assert result.blocks and result.partitions == [DAY] and DAY in result.message
+        assert result.rows is None or set(ws.fetch(result.rows)["dt"].to_pylist()) == {DAY}
     assert failing(ws, DWS, DAYS[2], DAYS[2]) == {}
 
 
 def test_the_grids_mark_the_cell_and_the_measure(built):
     ws, rows = built
-    rewrite(ws, DWS, changed("brand", city_name="x", sale_amt=Decimal(0))([dict(row) for row in rows]))
+    rewrite(
+        ws, DWS, change_first_row("brand", city_name="x", sale_amt=Decimal(0))([dict(row) for row in rows])
+    )
     table_range = ws.table_range(DWS)
     bad = [
         (label, column)
         for grid in build_grids(table_range, table_range.task)
-        for label, marks in grid.rows.items()
-        for column, mark in zip(grid.columns, marks, strict=True)
-        if mark.tone == "bad"
+        for label, cells in grid.rows.items()
+        for column, cell in zip(grid.columns, cells, strict=True)
+        if cell.tone == "bad"
     ]
     assert bad == [("brand", "city_name"), ("brand with all", "sale_amt")]
 
 
-@pytest.mark.large
-def test_the_textbook_job_is_found_out_with_and_without_a_mapping(prod):
+@pytest.cell.large
+def test_the_textbook_jobs_errors_are_found_with_and_without_a_mapping(prod):
     OldJobs(prod).build_sales()
     assert "'city '" in failing(prod, DWS)["unknown_groups"].message
     accept_proposals(prod)
@@ -121,7 +126,7 @@ def test_the_textbook_job_is_found_out_with_and_without_a_mapping(prod):
     assert "plat_amt" in failing(prod, DWS, "2021-08-01", "2021-08-01")["total_matches_source"].columns
 
 
-@pytest.mark.large
+@pytest.cell.large
 def test_a_purged_source_only_warns(ws):
     stock_shop(ws)
     rewrite(
@@ -154,18 +159,18 @@ ZIPPER_FAULTS = versions(
 )
 
 
-def test_each_fault_of_a_zipper_is_told_once_with_its_key(ws):
+def test_each_fault_of_a_zipper_is_reported_once_with_its_key(ws):
     rewrite(ws, ZIPPER, ZIPPER_FAULTS)
     found = failing(ws, ZIPPER)
     assert found.keys() == {row["emp_id"] for row in ZIPPER_FAULTS} - {"sound"}
-    for name, problem in found.items():
-        assert problem.blocks and problem.count == 1 and problem.message.endswith(f"emp_id {name}.")
-        assert set(ws.fetch(problem.rows)["emp_id"].to_pylist()) == {name}
+    for name, result in found.items():
+        assert result.blocks and result.count == 1 and result.message.endswith(f"emp_id {name}.")
+        assert set(ws.fetch(result.rows)["emp_id"].to_pylist()) == {name}
     ws.configure("employee_zipper", "snapshots = true")
     assert failing(ws, ZIPPER).keys() == found.keys() - {"gaps"}
 
 
-def test_a_table_that_no_task_writes_can_be_held_to_the_rules_of_one(ws):
+def test_like_applies_a_tasks_rules_to_another_table(ws):
     columns = "emp_id string, emp_name string, org_id string, emp_score double, emp_posi string"
     their_table(ws, f"create table old.copy ({columns}, start_date string, end_date string)", ZIPPER_FAULTS)
     assert failing(ws, "old.copy") == {}
@@ -173,7 +178,7 @@ def test_a_table_that_no_task_writes_can_be_held_to_the_rules_of_one(ws):
     assert len(failing(ws, "old.copy")) == 6
 
 
-def test_each_fault_of_prices_is_found_and_a_suspended_stock_is_none(ws):
+def test_each_fault_of_prices_is_found_and_a_suspended_stock_passes(ws):
     def row(name, low=9.0, high=11.0, year="2016", **more):
         return quote(name, date(2016, 3, 1), lowestPrice=low, highestPrice=high, year=year, **more)
 

@@ -57,26 +57,26 @@ def test_a_file_that_guards_nothing_stops_the_run(ws, name, cause):
         *((f"tasks/{name}", SQL) for name in ("fill/checks.sql", "fill/tests/a.sql", "moved/checks/a.sql")),
     ],
 )
-def test_so_does_one_that_reads_like_a_check_in_any_other_place(ws, name, text):
+def test_a_check_in_any_other_place_stops_the_run(ws, name, text):
     ws.write(name, text)
     assert f"{name}: it guards nothing here" in refusal(ws.run, "fill").message
 
 
-def test_notes_and_files_that_are_set_aside_stop_nothing(ws):
+def test_notes_backups_and_disabled_files_stop_nothing(ws):
     for name in ("README.md", "_totals.toml", "totals.toml.bak", "totals.toml~", "_old/sign.sql"):
         ws.write(f"checks/{name}", RULE)
     ws.write("tasks/fill/scratch.sql", "select 1")
     assert ws.run("fill").added == 1
 
 
-def test_a_preview_is_not_confirmed_past_such_a_file(ws):
+def test_an_unused_file_stops_the_confirmation_of_a_preview(ws):
     preview = ws.run("fill", dry_run=True)
     ws.write("checks/totls.toml", RULE)
     assert "guards nothing" in refusal(ws.confirm, preview.id).message
     assert not ws.rows("dw.totals")
 
 
-def test_a_tasks_name_stands_for_its_target_on_that_connection(ws):
+def test_a_tasks_name_means_its_target_on_that_connection(ws):
     ws.configure("fill", '[on.other]\ntarget = "ods.twice"')
     ws.write("checks/fill.toml", RULE)
     other = Bench(ws.root, "other")

@@ -19,11 +19,11 @@ range.total_price = { min = 0, max = 99.99 }
 [warn]
 references.store_id = "dwb_shop_detail.id"
 """
-SOUND = [
+VALID_ROWS = [
     line("low", 0, DAYS[0], order_from="${it's}"),
     line("high", "99.99", DAYS[0], order_from=None, store_id=None),
 ]
-FAULTS = {
+BAD_ROWS = {
     "not_null:order_id": line(None, 1, DAYS[1]),
     "unique:order_id": line("low", 1, DAYS[1]),
     "accepted:order_from": line("1", 1, DAYS[1], order_from="IOS"),
@@ -44,14 +44,14 @@ def declared(ws):
 
 
 def test_each_kind_of_check_finds_its_row_and_no_other(declared):
-    rewrite(declared, ORDERS, [*SOUND, *FAULTS.values()])
+    rewrite(declared, ORDERS, [*VALID_ROWS, *BAD_ROWS.values()])
     found = {
         each.check: each
         for each in audit(declared.table_range(ORDERS, DAYS[1], DAYS[1]))
-        if each.check in FAULTS
+        if each.check in BAD_ROWS
     }
     assert {name: declared.fetch(each.rows)["order_id"].to_pylist() for name, each in found.items()} == {
-        name: [row["order_id"]] for name, row in FAULTS.items()
+        name: [row["order_id"]] for name, row in BAD_ROWS.items()
     }
     assert [name for name, each in found.items() if not each.blocks] == ["references:store_id"]
     assert [each.check for each in audit(declared.table_range(ORDERS, DAYS[0], DAYS[0])) if each.blocks] == [
@@ -60,13 +60,13 @@ def test_each_kind_of_check_finds_its_row_and_no_other(declared):
     assert declared.validate() == []
 
 
-def test_they_keep_bad_rows_from_being_written(declared):
-    declared.load_rows(ORDERS, SOUND)
-    run = refusal(declared.load_rows, ORDERS, list(FAULTS.values()))
-    assert {name: each.count for name, each in declared.findings(run).items()} == dict.fromkeys(FAULTS, 1)
-    assert declared.rows(ORDERS).total() == len(SOUND)
-    # A partition's own old rows are replaced, so they are no repeats.
-    assert declared.load_rows(ORDERS, [*SOUND, line("new", 1, DAYS[0])]).added == 1
+def test_declared_checks_keep_bad_rows_from_being_written(declared):
+    declared.load_rows(ORDERS, VALID_ROWS)
+    run = refusal(declared.load_rows, ORDERS, list(BAD_ROWS.values()))
+    assert {name: each.count for name, each in declared.findings(run).items()} == dict.fromkeys(BAD_ROWS, 1)
+    assert declared.rows(ORDERS).total() == len(VALID_ROWS)
+    # A partition's own old rows are replaced, so they do not count as repeats.
+    assert declared.load_rows(ORDERS, [*VALID_ROWS, line("new", 1, DAYS[0])]).added == 1
 
 
 def test_a_run_publishes_the_partitions_that_pass(ws):
@@ -85,11 +85,11 @@ def test_a_failed_check_keeps_no_sensitive_value(ws):
 def test_checks_of_single_rows_share_one_scan(ws):
     def queries(names):
         ws.write("checks/dwb_shop_detail.toml", f"[block]\nnot_null = {names}")
-        asked = []
+        sent = []
         table_range = ws.table_range(SHOPS)
-        object.__setattr__(table_range, "fetch", lambda query: asked.append(query) or ws.fetch(query))
+        object.__setattr__(table_range, "fetch", lambda query: sent.append(query) or ws.fetch(query))
         assert sum(each.blocks for each in audit(table_range)) == len(names)
-        return len(asked)
+        return len(sent)
 
     rewrite(ws, SHOPS, [{}])
     assert queries(["id"]) == queries(ws.project().table(SHOPS).names) == 1
@@ -108,17 +108,17 @@ def test_checks_of_single_rows_share_one_scan(ws):
         ('references.store_id = "dwb_shop_detail.idd"', "no column 'idd'"),
     ],
 )
-def test_a_wrong_line_is_named(ws, text, cause):
+def test_an_error_names_the_wrong_line(ws, text, cause):
     ws.write(FILE, f"[block]\n{text}")
     with pytest.raises(InputError, match=f"{FILE}, line 2: ") as caught:
         audit(ws.table_range(ORDERS))
     assert cause in str(caught.value)
 
 
-def test_validate_finds_a_slip_in_a_file_or_its_name(ws):
+def test_validate_finds_a_mistake_in_a_file_or_its_name(ws):
     ws.write("checks/dwb_order_detial.toml", "")
     ws.write(FILE, '\n[warn]\nunique = "nothing"')
-    assert [(fault["file"], fault["line"]) for fault in ws.validate()] == [
+    assert [(issue["file"], issue["line"]) for issue in ws.validate()] == [
         (FILE, 3),
         ("checks/dwb_order_detial.toml", 1),
     ]
@@ -126,5 +126,5 @@ def test_validate_finds_a_slip_in_a_file_or_its_name(ws):
 
 def test_a_check_that_cannot_run_fails(ws):
     ws.write("checks/dwb_shop_detail/broken.sql", "-- block: Never.\nselect nothing from new_rows")
-    [problem] = audit(ws.table_range(SHOPS))
-    assert problem.blocks and "checks/dwb_shop_detail/broken.sql could not be run" in problem.message
+    [result] = audit(ws.table_range(SHOPS))
+    assert result.blocks and "checks/dwb_shop_detail/broken.sql could not be run" in result.message
