@@ -40,6 +40,8 @@ class DiffPlan:
     tolerance: Tolerance
     sensitive: set[str]
     """In lower case. A column that either side marks is masked on both."""
+    nulls_first: bool = True
+    """Sort NULL keys first. If False, they are sorted as the engine does by default."""
 
     @property
     def compared(self) -> list[ColumnPair]:

@@ -107,7 +107,8 @@ class DiffQueries:
         ]
         pairs = self._flagged_pairs(keys_repeat, with_differences=False)
         query = _select(outputs, pairs, _has_effect(effect) if effect else None)
-        return query.order_by(*_ascending([ALIKE, *order, *HASHES]), copy=False).limit(limit, copy=False)
+        sort = _ascending if self.plan.nulls_first else build.columns
+        return query.order_by(*sort([ALIKE, *order, *HASHES]), copy=False).limit(limit, copy=False)
 
     def rows_with_hashes(self, side: int, hashes: Sequence[str], keys_repeat: bool) -> exp.Query:
         """Select one row for each of these hashes, with the values as that side stores them."""

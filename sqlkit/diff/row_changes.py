@@ -36,7 +36,8 @@ def row_changes(
     columns = sorted(table.columns, key=lambda column: column.name not in partition_by)
     pairs = [ColumnPair(column.name, column, column, column.type) for column in columns]
     labels = (report.run.short_target, report.run.short_target)
-    plan = DiffPlan(labels, pairs, report.key or None, Tolerance(), set(map(str.lower, sensitive)))
+    masked = set(map(str.lower, sensitive))
+    plan = DiffPlan(labels, pairs, report.key or None, Tolerance(), masked, nulls_first=False)
     rows: list[RowDiff] = []
     with engine.session():
         # One batch at a time, since the first batch of a long backfill usually has enough rows.

@@ -85,8 +85,8 @@ def test_a_correct_rollup_passes_with_unknown_members_rounded_fees_and_counts_th
     assert failing(ws, DWS) == {}
 
 
-@pytest.cell.parametrize(
-    "fault", [n if n == "wrong parent" else pytest.param(n, cells=pytest.cell.large) for n in ROLLUP_FAULTS]
+@pytest.mark.parametrize(
+    "fault", [n if n == "wrong parent" else pytest.param(n, marks=pytest.mark.large) for n in ROLLUP_FAULTS]
 )
 def test_each_fault_of_a_rollup_fails_its_own_rules_on_its_own_day(built, fault):
     (ws, rows), (corrupt, expected) = built, ROLLUP_FAULTS[fault]
@@ -115,7 +115,7 @@ def test_the_grids_mark_the_cell_and_the_measure(built):
     assert bad == [("brand", "city_name"), ("brand with all", "sale_amt")]
 
 
-@pytest.cell.large
+@pytest.mark.large
 def test_the_textbook_jobs_errors_are_found_with_and_without_a_mapping(prod):
     OldJobs(prod).build_sales()
     assert "'city '" in failing(prod, DWS)["unknown_groups"].message
@@ -126,7 +126,7 @@ def test_the_textbook_jobs_errors_are_found_with_and_without_a_mapping(prod):
     assert "plat_amt" in failing(prod, DWS, "2021-08-01", "2021-08-01")["total_matches_source"].columns
 
 
-@pytest.cell.large
+@pytest.mark.large
 def test_a_purged_source_only_warns(ws):
     stock_shop(ws)
     rewrite(
