@@ -6,6 +6,7 @@ from functools import partial
 from sqlkit.errors import RefusedError
 from sqlkit.project import Project
 from sqlkit.runs.execution import WRITTEN_MEANWHILE, Execution, project_after
+from sqlkit.runs.freshness.builds import has_digest
 from sqlkit.runs.records import Run, Step
 from sqlkit.runs.table_checks import check_changes
 from sqlkit.sql.tables import Table, short_name
@@ -14,7 +15,6 @@ from sqlkit.staging.mapped_writes import written_table
 from sqlkit.staging.sources import has_changed
 from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks import defined_tables
-from sqlkit.tasks.stored_hashes import has_digest
 
 _OUT_OF_DATE = "The preview is out of date: {} changed since. Preview again."
 

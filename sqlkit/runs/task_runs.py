@@ -11,7 +11,7 @@ from sqlkit.engines import DataError
 from sqlkit.errors import CancelledError, Error
 from sqlkit.masking.columns import sensitive_copies
 from sqlkit.runs.execution import Execution, project_after
-from sqlkit.runs.freshness.builds import BuildRecorder, builds_of
+from sqlkit.runs.freshness.builds import BuildRecorder, builds_of, has_recipe
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.previews import overlaid_helper_tables
 from sqlkit.runs.records import NOT_REPEATABLE, PROBLEMS, Build, Step
@@ -19,7 +19,6 @@ from sqlkit.staging.changes import Change, Status
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks import Task
 from sqlkit.tasks.hooks import Key
-from sqlkit.tasks.stored_hashes import has_recipe
 
 # Where a session locks others out, batches are sized to take about this long, so that others get in between.
 _BATCH_SECONDS = 5.0

@@ -22,17 +22,16 @@ from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import SAME
 from sqlkit.sql.files.dialects import HIVE, read_dialect
-from sqlkit.sql.files.sql_file import SqlFile
+from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.tables import Table
+from sqlkit.sql.tables import Table, short_name
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.definitions import EXAMPLE_DAY, Definitions
 from sqlkit.tasks.hooks import Fetch, Fingerprints, FreshnessRules, HistoryTable, Key, Template
 from sqlkit.tasks.schedule import Schedule
-from sqlkit.tasks.script_views import tables_read, views_read
 
 if TYPE_CHECKING:
     from sqlkit.readers.databases import SourceDatabase
@@ -419,3 +418,23 @@ def require_parameters(file: SqlFile, given: Sequence[str]) -> None:
                 file=file.origin,
                 line=file.line_of_parameter(name),
             )
+
+
+def views_read(project: Project, file: SqlFile) -> dict[str, SqlFile]:
+    """Those that `file` names, and those under them."""
+    found: dict[str, SqlFile] = {}
+    views, names = project.views, set(file.tables)
+    while waiting := sorted(names & views.keys() - found.keys()):
+        for name in waiting:
+            found[name] = parse_sql_file(views[name].sql, f"the view {short_name(name)}")
+            names |= found[name].tables
+    return found
+
+
+def tables_read(project: Project, file: SqlFile) -> set[str]:
+    """The tables of `file`, with each such view's in its place. A view calls them by their stored names."""
+    if not (views := views_read(project, file)):
+        return set(file.tables)
+    ours = {project.stored_name(name): name for name in project.mapped}
+    under = {ours.get(name, name) for view in views.values() for name in view.tables}
+    return (under | file.tables) - views.keys()

@@ -18,8 +18,7 @@ from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging, StagingResult, built_in_check
-from sqlkit.tasks.base import Task, require_parameters
-from sqlkit.tasks.script_views import views_read
+from sqlkit.tasks.base import Task, require_parameters, views_read
 
 _LIST_BATCH = 400
 # Each partition repeats the whole SELECT in the statement.

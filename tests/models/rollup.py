@@ -4,7 +4,7 @@ from collections import defaultdict
 from decimal import Decimal
 from fractions import Fraction
 
-from tests.models.refused import Refused
+from tests.models import Refused
 
 __all__ = ["COLUMNS", "Refused", "dws_rows"]
 

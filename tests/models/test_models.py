@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.models.refused import Refused
+from tests.models import Refused
 from tests.models.rollup import AMOUNTS, COUNTS, dws_rows
 from tests.models.zipper import ZipperModel
 

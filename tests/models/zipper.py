@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import datetime
 from typing import NamedTuple
 
-from tests.models.refused import Refused
+from tests.models import Refused
 
 __all__ = ["Refused", "ZipperModel"]
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from sqlkit.runs.freshness.builds import has_recipe
 from sqlkit.tasks import read_task, read_tasks
-from sqlkit.tasks.stored_hashes import has_recipe
 from sqlkit.tasks.upgrade import released_recipe
 from tests.support import Bench
 

@@ -28,7 +28,7 @@ from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks import Task, read_task
-from sqlkit.tasks.stored_hashes import has_recipe
+from sqlkit.tasks.base import Task
 
 _LOST = "Partitions that would be rebuilt without source partitions which have been dropped since: {count}."
 
@@ -211,3 +211,21 @@ def _feeds(file: LandingFile, period: Period | None, partition: str) -> bool:
     return bool(
         file.first and file.last and first.year in file.years and file.first <= last and file.last >= first
     )
+
+
+def has_digest(task: Task, stored: str) -> bool:
+    """Return whether the task's files are the same as when a preview stored their digest."""
+    if ":" in stored:
+        return stored == task.digest
+    from sqlkit.tasks import upgrade
+
+    return upgrade.is_released_hash(task, stored, upgrade.released_digest)
+
+
+def has_recipe(task: Task, stored: str) -> bool:
+    """Return whether the task makes the same rows as when a build stored its recipe."""
+    if ":" in stored:
+        return stored == task.recipe
+    from sqlkit.tasks import upgrade
+
+    return upgrade.is_released_hash(task, stored, upgrade.released_recipe)

@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.output.text import join_names
-from sqlkit.runs.freshness.builds import builds_of, failures_of, input_fingerprints, written_by
+from sqlkit.runs.freshness.builds import builds_of, failures_of, has_recipe, input_fingerprints, written_by
 from sqlkit.runs.freshness.days import (
     GUESSED,
     UP_TO,
@@ -25,7 +25,6 @@ from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, row_count
 from sqlkit.tasks import Task
 from sqlkit.tasks.hooks import DIMENSION, RECIPE_CHANGED, PartitionStatus, State, Timeline
-from sqlkit.tasks.stored_hashes import has_recipe
 
 # What a backfill can be asked to keep to.
 STATE_FILTERS = ("missing", "stale", "failed", DIMENSION)

@@ -23,9 +23,9 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.stage import StagingResult
+from sqlkit.tasks.extract.extraction import Copying
 from sqlkit.tasks.extract.source_table import MARK
 from sqlkit.tasks.extract.spool import spool_for
-from sqlkit.tasks.extract.steps import Copying
 from sqlkit.tasks.extract.watermarks import Window, days
 
 _CHANGED_SINCE = (

@@ -13,7 +13,7 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks.zipper import audit, versions
+from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.config import BEFORE, WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.merge import Merge, stage_state
 from sqlkit.tasks.zipper.state import ZipperState, read_state
@@ -37,7 +37,7 @@ def stage(task: ZipperConfig, staging: Staging, through: str) -> StagingResult:
         )
     # Before the copy: an edit in between must not pass for adopted.
     with staging.phase("plan"):
-        state = replace(state, fingerprint=audit.fingerprint(task, staging))
+        state = replace(state, fingerprint=versions.target_fingerprint(task, staging))
     copy = staging.stage("versions", Slice().rows(task.target))
     require_our_kind_of_dates(task, staging, state)
     adopted = staging.prepare_change(task.adopted, Slice(), copy, bookkeeping=True)

@@ -13,7 +13,7 @@ from sqlkit.sql.tables import Table
 from sqlkit.staging.fingerprint import NO_ROWS, row_count
 from sqlkit.tasks.base import hashed
 from sqlkit.tasks.hooks import RECIPE_CHANGED, Fingerprints, FreshnessRules, PartitionStatus, Timeline
-from sqlkit.tasks.zipper import audit, versions
+from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.config import WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
@@ -126,7 +126,7 @@ def timeline(task: ZipperConfig, tables: Fingerprints) -> Timeline:
 
 def is_edited(task: ZipperConfig, engine: Engine, state: ZipperState) -> bool:
     """It makes every version anew, so ask only when the fingerprint is not the state's."""
-    tables = audit.sides(task, task.target.name, versions.recorded(task, engine, state))
+    tables = versions.edit_check_tables(task, task.target.name, versions.recorded(task, engine, state))
     edits = versions.query(task, "edited_outside").bind(versions.sql_values(task, state), tables)
     return bool(engine.query(task.project.resolve(build.select([build.count()], edits)))[0][0].as_py())
 

@@ -12,7 +12,7 @@ from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks.zipper import audit, versions
+from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.config import ZipperConfig
 from sqlkit.tasks.zipper.snapshots import Snapshots
 from sqlkit.tasks.zipper.state import ZipperState, read_state
@@ -28,7 +28,7 @@ class Merge:
         staging.begin()
         with staging.phase("plan"):
             state = read_state(staging.fetch, task.state)
-            stored = audit.fingerprint(task, staging)
+            stored = versions.target_fingerprint(task, staging)
             self._require_own_versions(state, row_count(stored), rebuild)
             staging.track_source(task.source, self._could_be_read(state, partitions[-1], rebuild))
             present = self.source_days()
@@ -74,7 +74,7 @@ class Merge:
         state = replace(state, applied=state.applied.union(days), rule=task.rule)
         count = count_after(rows, row_count(stored))
         if rows.differs:
-            state = replace(state, fingerprint=audit.fingerprint_after(task, staging, stored, rows))
+            state = replace(state, fingerprint=versions.fingerprint_after(task, staging, stored, rows))
         kept = stage_state(task, staging, state, count)
         return StagingResult(covered, [rows, events, kept], known_outcomes=settled + stopped)
 
@@ -296,5 +296,8 @@ def check_against_records(
         adopted = staging.stage(f"adopted{len(staging.created)}", keys.rows(task.adopted), scratch=True)
     history = versions.stage_history(task, staging, state, keys.rows(task.events))
     recorded = staging.stage("recorded", versions.made_from(task, staging, history, adopted))
-    check, sides = versions.check(task, "edited_outside"), audit.sides(task, keys.rows(task.target), recorded)
+    check, sides = (
+        versions.check(task, "edited_outside"),
+        versions.edit_check_tables(task, keys.rows(task.target), recorded),
+    )
     return staging.check([check], versions.sql_values(task, state), sides, None, None)[0]

@@ -15,7 +15,7 @@ from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.hooks import Fetch, Key
-from sqlkit.tasks.zipper import audit, days, versions
+from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.adoption import require_our_kind_of_dates
 from sqlkit.tasks.zipper.config import BEFORE, CHANGE, CREATED, FROM, MODIFIED, ZipperConfig
 from sqlkit.tasks.zipper.merge import check_against_records, count_after, stage_state
@@ -66,7 +66,7 @@ class Repair:
         staging.begin()
         chosen = chosen_rows(task, keys)
         with staging.phase("plan"):
-            state, stored = read_state(staging.fetch, task.state), audit.fingerprint(task, staging)
+            state, stored = read_state(staging.fetch, task.state), versions.target_fingerprint(task, staging)
             require_known(task, keys, staging.fetch)
         if not state.rule:
             require_our_kind_of_dates(task, staging, state)
@@ -87,7 +87,7 @@ class Repair:
         count = count_after(rows, row_count(stored))
         if adopted:
             if stored == state.fingerprint:
-                state = replace(state, fingerprint=audit.fingerprint_after(task, staging, stored, rows))
+                state = replace(state, fingerprint=versions.fingerprint_after(task, staging, stored, rows))
             records.append(stage_state(task, staging, state, count))
         after = build.union_all([touched.other_rows(task.target), touched.rows(task.target, new)])
         self._list_the_rest(chosen_rows(task, keys, after))
@@ -144,7 +144,7 @@ class Repair:
             return build.union_all([Slice().rows(task.events, found), *applied])
         # A snapshot speaks for its own day, whatever times its rows have.
         copied = build.columns([*task.key, *task.attributes, task.partition_column])
-        day = days.dashed(build.column(task.partition_column), task.period)
+        day = versions.iso_day(build.column(task.partition_column), task.period)
         times = [build.named(day, task.own(name)) for name in (CREATED, MODIFIED)]
         is_there = build.column(CHANGE).neq(build.literal("gone"))
         sides: list[build.Source] = [found, *(rows.where(is_there) for rows in applied)]

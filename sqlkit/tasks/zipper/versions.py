@@ -13,10 +13,12 @@ from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import SqlFile, packaged_query
+from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting import conversions
 from sqlkit.sql.slices import Slice
+from sqlkit.staging.changes import Change
+from sqlkit.staging.fingerprint import fingerprints
 from sqlkit.staging.stage import Staging
-from sqlkit.tasks.zipper import days
 from sqlkit.tasks.zipper.config import BEFORE, CREATED, FROM, MODIFIED, WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.state import ZipperState
 
@@ -91,7 +93,7 @@ def hashes(task: ZipperConfig, engine: Engine) -> dict[str, exp.Expr]:
 def first_day_after(task: ZipperConfig) -> exp.Expr:
     """The first day on which a stored version no longer holds. The SQL files know no other kind of end."""
     end = build.text(build.column(task.end))
-    return days.moved(end, 1, task.dates, task.open_end) if task.inclusive_end else end
+    return _shift_end(end, 1, task.dates, task.open_end) if task.inclusive_end else end
 
 
 def dated(task: ZipperConfig, rows: build.Source) -> exp.Select:
@@ -103,7 +105,7 @@ def dated(task: ZipperConfig, rows: build.Source) -> exp.Select:
 def as_target(task: ZipperConfig, rows: build.Source) -> exp.Select:
     start, end = build.columns([FROM, BEFORE])
     if task.inclusive_end:
-        end = days.moved(end, -1, task.dates, task.open_end)
+        end = _shift_end(end, -1, task.dates, task.open_end)
     ends = {task.start: start, task.end: end}
     return build.select(
         [build.typed(ends.get(c.name) or build.column(c.name), c) for c in task.target.columns], rows
@@ -147,7 +149,7 @@ def history_of(task: ZipperConfig, state: ZipperState, events: exp.Query) -> exp
     values = sql_values(task, state)
     if not task.snapshots:
         return query(task, "zipper_history").bind(values, {"events": events})
-    values["snapshot_day"] = days.dashed(build.column(task.partition_column), task.period)
+    values["snapshot_day"] = iso_day(build.column(task.partition_column), task.period)
     values["first_day"] = str(task.period.start(state.full_extract)) if state.full_extract else ""
     return query(task, "snapshot_history").bind(values, {"events": events})
 
@@ -234,3 +236,48 @@ def require_every_column(task: ZipperConfig) -> None:
             f"{task.stored_target.short_name} lacks {', '.join(absent)}, so its versions cannot be kept "
             f"whole. Take that out of tracked or untracked in {task.file.origin}, and out of tables/."
         )
+
+
+def target_fingerprint(task: ZipperConfig, staging: Staging) -> str:
+    """Of the whole target, as it is stored."""
+    table = task.stored_target
+    return fingerprints(staging.engine, [(table, staging.project.apply_overlays(Slice().rows(table)))])[0]
+
+
+def fingerprint_after(task: ZipperConfig, staging: Staging, before: str, change: Change) -> str:
+    """A fingerprint is a sum, so the rows outside the change need not be read again."""
+    with staging.phase("diff"):
+        sets = [
+            (task.stored_target, change.expected_rows("old")),
+            (task.stored_target, change.expected_rows("new")),
+        ]
+        parts = (map(int, each.split(":")) for each in (before, *fingerprints(staging.engine, sets)))
+    return ":".join(str(whole - old + new) for whole, old, new in zip(*parts, strict=True))
+
+
+def edit_check_tables(
+    task: ZipperConfig, stored: build.Source, recorded: build.Source
+) -> dict[str, build.Source]:
+    """The tables of the check `edited_outside`."""
+    mapping = task.project.mapping(task.target)
+    if mapping.reshapes:
+        # A mapping may give a value back in another spelling.
+        written = (build.named(mapping.stored_value(c), mapping.stored_name(c.name)) for c in mapping.present)
+        recorded = mapping.view(build.select(written, recorded))
+    return {"stored_rows": dated(task, stored), "recorded_rows": dated(task, recorded)}
+
+
+def iso_day(day: exp.Expr, period: Period) -> exp.Expr:
+    """A day that `period` spells, as in 2019-07-26."""
+    year, month, day_of_month = (
+        exp.func("substring", day.copy(), *map(build.literal, (period.pattern.index(field) + 1, len(field))))
+        for field in ("yyyy", "MM", "dd")
+    )
+    return exp.Concat(expressions=[year, build.literal("-"), month, build.literal("-"), day_of_month])
+
+
+def _shift_end(end: exp.Expr, by: int, period: Period, open_end: str) -> exp.Expr:
+    """An end, some days later. The open end stays as it is, and so does what is no day."""
+    values = {"text": end, "day": iso_day(end, period), "by": by, "regex": period.regex, "open_end": open_end}
+    can_move, later = packaged_query(__file__, "moved_end").bind(values).selects
+    return build.when(can_move.unalias(), build.format_day(later.unalias(), period), end.copy())

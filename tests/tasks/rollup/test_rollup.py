@@ -27,7 +27,7 @@ def test_case(shop, case):
 def test_random_lines_agree_with_the_model(shop, seed, monkeypatch):
     if seed == 3:
         # As with more counts than bits, and as on a cluster.
-        monkeypatch.setattr("sqlkit.tasks.rollup.aggregate._MOST_BITS", 0)
+        monkeypatch.setattr("sqlkit.tasks.rollup.task._MOST_BITS", 0)
     dice, project = random.Random(seed), shop.project()
     orders = [
         {
