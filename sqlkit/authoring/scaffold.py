@@ -18,7 +18,7 @@ from sqlkit.tasks import Task, kinds_by_name, read_task, read_tasks
 class NewTask:
     task: str
     files: Sequence[str]
-    """From the workspace's folder."""
+    """The paths of the written files, relative to the workspace."""
     notes: Sequence[str] = ()
 
 
@@ -47,6 +47,7 @@ def new_task(project: Project, name: str, kind: str = "partition") -> NewTask:
 
 
 def require_free_name(project: Project, name: str) -> str:
+    """Return the name in lower case, unless it is invalid or a task already has it."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,79}", name):
         raise InputError(f"'{name}' cannot name a task: use a letter, then up to 79 letters, digits or _.")
     if folder := project.task_folders().get(name.lower()):
@@ -57,15 +58,15 @@ def require_free_name(project: Project, name: str) -> str:
 def write_task(
     project: Project,
     name: str,
-    own: Mapping[str, str],
+    task_files: Mapping[str, str],
     tables: str,
-    others: Mapping[str, bytes] | None = None,
+    other_files: Mapping[str, bytes] | None = None,
 ) -> list[str]:
-    """`own` are the files of the task's folder."""
+    """Write a task's files, check that it can be read, and return their paths."""
     project.require_operator()
-    texts = {f"tasks/{name}/{path}": text for path, text in own.items()}
+    texts = {f"tasks/{name}/{path}": text for path, text in task_files.items()}
     texts |= {f"tables/{name}.sql": tables} if tables else {}
-    files = {**{origin: text.encode() for origin, text in texts.items()}, **(others or {})}
+    files = {**{origin: text.encode() for origin, text in texts.items()}, **(other_files or {})}
     with ExitStack() as undo:
         for origin, content in files.items():
             path = project.root / origin
@@ -76,9 +77,10 @@ def write_task(
                 with path.open("xb") as file:
                     undo.callback(path.unlink)
                     file.write(content)
-            except FileExistsError:
-                raise RefusedError(f"{origin} is there already. Choose another name.") from None
-        if not others:
+            except FileExistsError as error:
+                raise RefusedError(f"{origin} is there already. Choose another name.") from error
+        # A task that comes with other files can be read only once its section is in sqlkit.toml.
+        if not other_files:
             read_task(Project(project.root, project.connection_name), name)
         undo.pop_all()
     return list(files)

@@ -65,7 +65,7 @@ class TranslationChecker:
         definitions = self._definitions.with_tables(run_tables)
         try:
             if not self._project.capabilities.remote:
-                definitions.rows(query, "")
+                definitions.translate(query, "")
             elif not any(map(is_native, query.find_all(exp.Select))):
                 clusters.check(query, definitions.table, self._connection.engine)
         except TranslationError as error:
@@ -82,7 +82,9 @@ class TranslationChecker:
     def _input_rows(self, task: Task) -> Table:
         if not task.select:
             raise UnknownTypesError
-        rows = table_of("input_rows", self._definitions.rows(task.select_for(task.example_partitions)[0], ""))
+        rows = table_of(
+            "input_rows", self._definitions.translate(task.select_for(task.example_partitions)[0], "")
+        )
         added = (task.target.column(name) for name in task.target.partition_by if not rows.find(name))
         return Table(rows.name, (*rows.columns, *added))
 

@@ -1,4 +1,4 @@
-"""What every kind of task has."""
+"""`Task`, the base class of every kind, with the hooks that the rest of sqlkit calls."""
 
 import hashlib
 import inspect
@@ -37,21 +37,24 @@ if TYPE_CHECKING:
     from sqlkit.readers.databases import SourceDatabase
 
 When = str | int | date
-TextOf = Callable[[SqlFile], str]
-# The version of what a task's SQL means. In version 1, which has no stamp, that depended on the engine.
-_MEANING = 2
-_BESIDE_THE_ROWS = ("label", "description", "schedule", "page", "candles", "batch", "cutover")
+"""A partition as a user gives it, such as "2021-03-01", 2021 or a date."""
+
+# The version of SQL's meaning. In version 1, whose hashes have no prefix, it depended on the engine.
+_SQL_VERSION = 2
+_NOT_IN_RECIPE = ("label", "description", "schedule", "page", "candles", "batch", "cutover")
 
 
 class TaskSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The settings that every task.toml may have. A kind adds its own in a subclass."""
+
     kind: str
     target: str
     label: str = ""
     description: str = ""
     format: str | None = None
-    """How partitions are spelt, where the table's DDL does not say."""
+    """The format of the partition values, if the table's DDL does not give it."""
     dialect: str = HIVE
-    """That of its `.sql` files."""
+    """The dialect of the task's .sql files."""
     batch: Annotated[int, Meta(ge=1)] | None = None
     cutover: str | int | None = None
     """The first partition that this task builds; earlier ones are another job's."""
@@ -61,7 +64,7 @@ class TaskSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Task(ABC):
     """A folder under tasks/, which says how to build one table. `read_task` makes it from the files.
 
-    `runs.Execution` calls `stage` for each batch of partitions, and then publishes what passed the checks.
+    runs/task_runs.py calls `stage` for each batch of partitions, and then publishes what passed the checks.
     A new kind sets `kind` and implements `stage`; all else has a default. The core never asks which kind
     a task is. It uses the attributes and hooks below.
     """
@@ -96,7 +99,7 @@ class Task(ABC):
         self.stored_target = project.stored(self.target)
         if project.is_folder_table(self.target):
             raise file.error(
-                "target", f"{self.target.short_name} stands for a landing folder; tasks do not write those."
+                "target", f"{self.target.short_name} is a landing folder; tasks do not write those."
             )
         self.checks = [Check.read(self._sql_file(path)) for path in project.sql_paths(folder / "checks")]
         for check in self.checks:
@@ -110,12 +113,12 @@ class Task(ABC):
     def configure(self) -> None:
         """Read and check the kind's own settings. By default the task has the partitions of its target."""
         if self.target.partition_by:
-            self._partition_like(self.target, "target")
+            self._use_partitions_of(self.target, "target")
 
     @property
     def source_names(self) -> set[str]:
         """The tables that the rows are made from, for lineage and freshness. Checks do not count."""
-        return tables_read(self.project, self.select) if self.select else set()
+        return _tables_read(self.project, self.select) if self.select else set()
 
     @abstractmethod
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
@@ -177,11 +180,15 @@ class Task(ABC):
 
     @property
     def history(self) -> HistoryTable | None:
+        """The target as an SCD2 table, for a kind that sets `keeps_history`."""
         return None
 
     def partition_dependency(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
-        """Return the condition that pairs a source's partitions with the task's. None means all of them."""
-        return SAME
+        """Return the condition that pairs a source's partitions with the task's. None means all of them.
+
+        By default a partition reads the source's partition of the same name, and a whole table reads all.
+        """
+        return SAME if self.period else None
 
     def freshness_rules(self, tables: Fingerprints, sources: Mapping[str, Table]) -> FreshnessRules:
         """Return the kind's own rules for stale partitions. `sources` has each source as it is stored."""
@@ -243,10 +250,10 @@ class Task(ABC):
         hint = f"Its first rows come with: sqlkit load {name}_source FILE"
         return Template(texts, tables, notes=[hint] if f"{name}_source" in tables else [])
 
-    # What follows from the above
+    # Derived from the attributes and hooks above; kinds seldom override these
 
     def partitions(self, value: When | None, first: When | None, last: When | None) -> list[str]:
-        """The partitions that a user asked for; a table that has none is the one partition ''."""
+        """Return the partitions that a user requested. A table with none has the one partition ''."""
         if self.period is None:
             if (value, first, last) != (None, None, None):
                 raise InputError(f"{self.name} rebuilds its whole table; it takes no value or range.")
@@ -272,14 +279,14 @@ class Task(ABC):
 
     @cached_property
     def written_names(self) -> set[str]:
-        """Every name under which another task's SQL may read what this one writes."""
+        """Every name by which another task's SQL may read what this task writes."""
         project = self.project
         stored = {self.stored_target.name, *self.copies, *(t.name for t in self.written_tables if t.kept_for)}
         return {self.target.name, *stored, *(n for n in project.mapped if project.stored_name(n) in stored)}
 
     @property
     def sql_files(self) -> list[SqlFile]:
-        selects = [self.select, *views_read(self.project, self.select).values()] if self.select else []
+        selects = [self.select, *script_views_read(self.project, self.select).values()] if self.select else []
         return [*selects, *(check.file for check in self.checks)]
 
     @property
@@ -304,30 +311,45 @@ class Task(ABC):
 
     @property
     def digest(self) -> str:
-        """Changes with the task's settings, its SQL, its checks and its tables' mappings."""
-        checks = [(c.name, c.file.description, _written_text(c.file)) for c in self.checks]
+        """A hash of the task's settings, SQL, checks and mappings. A change puts previews out of date."""
+        checks = [(c.name, c.file.description, _canonical_text(c.file)) for c in self.checks]
         defaults = [(p.name, p.default) for file in self.sql_files for p in file.parameters.values()]
         mappings = [self.project.mapping(table).spec for table in self.read_tables]
-        return self._stamped(hashed(repr([self.recipe, self.file.data, checks, defaults, mappings])))
+        return self._with_version(short_hash(repr([self.recipe, self.file.data, checks, defaults, mappings])))
 
     @property
     def recipe(self) -> str:
-        """Changes only with what decides the rows: not with labels, comments, checks or the schedule."""
-        return self._stamped(self.hash_recipe(_written_text))
+        """A hash of only what decides the rows: not of labels, comments, checks or the schedule."""
+        return self._with_version(self.hash_recipe(_canonical_text))
 
-    def hash_recipe(self, text_of: TextOf) -> str:
-        settings = sorted((k, repr(v)) for k, v in self.file.data.items() if k not in _BESIDE_THE_ROWS)
+    def hash_recipe(self, text_of: Callable[[SqlFile], str]) -> str:
+        """Hash the recipe, with `text_of` as the text of each SQL file. upgrade.py passes an older one."""
+        settings = sorted((k, repr(v)) for k, v in self.file.data.items() if k not in _NOT_IN_RECIPE)
         checks = [check.file for check in self.checks]
         files = [file for file in self.sql_files if file not in checks]
         defaults = [(p.name, p.default) for file in files for p in file.parameters.values()]
         tables = [self.target, *(t for t in self.read_tables if t.name in self.source_names)]
         mappings = [msgspec.to_builtins(self.project.mapping(table).spec) for table in tables]
-        return hashed(repr([settings, list(map(text_of, files)), defaults, mappings]))
+        return short_hash(repr([settings, list(map(text_of, files)), defaults, mappings]))
 
     # Helpers for the kinds
 
     def slice_of(self, partitions: Sequence[str]) -> Slice:
         return Slice.of_partitions(self.partition_column, partitions) if self.partition_column else Slice()
+
+    def table_named(self, setting: str, name: str) -> Table:
+        """Return the table that a setting names, or raise an error with the setting's line."""
+        self.project.tables  # noqa: B018  Read first, so that an error in tables/ keeps its own place.
+        with self._at_setting(setting):
+            return self.project.table(name)
+
+    def columns_of(self, table: Table, names: Iterable[str | None]) -> list[str]:
+        """Return `names` in the table's letter case, or raise an error with the line of a wrong one."""
+        column_names = []
+        for name in filter(None, names):
+            with self._at_setting(name):
+                column_names.append(table.column(name).name)
+        return column_names
 
     def run_checks(
         self, staging: Staging, partitions: Sequence[str], inputs: build.Source, new: str, old: build.Source
@@ -339,46 +361,34 @@ class Task(ABC):
         )
 
     @contextmanager
-    def _at(self, word: str) -> Iterator[None]:
-        """Place an error at the line of the task file that has `word`."""
+    def _at_setting(self, word: str) -> Iterator[None]:
+        """Give an error the line of task.toml that has `word`."""
         try:
             yield
         except InputError as error:
-            raise self.file.error(word, error) from None
+            raise self.file.error(word, error) from error
 
-    def _stamped(self, digest: str) -> str:
-        return f"{_MEANING}:{digest}" + (f":{self.timezone}" if self.timezone != "UTC" else "")
+    def _with_version(self, digest: str) -> str:
+        return f"{_SQL_VERSION}:{digest}" + (f":{self.timezone}" if self.timezone != "UTC" else "")
 
     def _sql_file(self, path: Path) -> SqlFile:
-        with self._at("dialect"):
+        with self._at_setting("dialect"):
             dialect = read_dialect(self.spec.dialect)
         return self.project.sql_file(path, dialect)
 
     def _read_target(self) -> Table:
         return self.table_named("target", self.spec.target)
 
-    def table_named(self, setting: str, name: str) -> Table:
-        self.project.tables  # noqa: B018  A fault in a table's own file keeps its own place.
-        with self._at(setting):
-            return self.project.table(name)
-
-    def columns_of(self, table: Table, names: Iterable[str | None]) -> list[str]:
-        """`names` as the table spells them."""
-        spelt = []
-        for name in filter(None, names):
-            with self._at(name):
-                spelt.append(table.column(name).name)
-        return spelt
-
-    def _partition_like(self, table: Table, setting: str) -> None:
+    def _use_partitions_of(self, table: Table, setting: str) -> None:
+        """Take the task's `partition_column` and `period` from a table."""
         if len(table.partition_by) != 1:
             raise self.file.error(setting, f"{table.short_name} must have one partition column.")
         self.partition_column = table.partition_by[0]
-        with self._at("format"):
+        with self._at_setting("format"):
             self.period = Period(self.spec.format) if self.spec.format else table.period
         if self.period is None:
             raise self.file.error(
-                setting, f'say how {self.partition_column} is spelt, as in: format = "yyyy-MM-dd".'
+                setting, f'say how {self.partition_column} is formatted, as in: format = "yyyy-MM-dd".'
             )
         if table.period not in (None, self.period):
             raise self.file.error("format", f"the DDL of {table.short_name} gives another partition format.")
@@ -388,7 +398,7 @@ class Task(ABC):
             return None
         if self.period is None:
             raise self.file.error("cutover", "a table with no partitions has no cut-over.")
-        with self._at("cutover"):
+        with self._at_setting("cutover"):
             return self.period.normalize(self.spec.cutover)
 
     def _formula_queries(self, formulas: Mapping[str, exp.Expr], origin: str) -> Iterator[exp.Query]:
@@ -399,19 +409,20 @@ class Task(ABC):
         return InputError(f"{self.name} is not a zipper task. To repair its partitions, run them again.")
 
 
-def _written_text(file: SqlFile) -> str:
+def _canonical_text(file: SqlFile) -> str:
     return file.query.sql("hive") if file.dialect == HIVE else f"{file.dialect}: {file.native_text}"
 
 
-def hashed(text: str) -> str:
+def short_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def require_parameters(file: SqlFile, given: Sequence[str]) -> None:
+def require_parameters(file: SqlFile, supplied: Sequence[str]) -> None:
+    """Refuse SQL that uses a parameter which a run does not supply, and which has no default."""
     constants = [name for name, parameter in file.parameters.items() if parameter.default is not None]
     for name in file.uses:
-        if name not in (*given, *constants):
-            offered = " and ".join("${" + known + "}" for known in given) or "none"
+        if name not in (*supplied, *constants):
+            offered = " and ".join("${" + supplied_name + "}" for supplied_name in supplied) or "none"
             raise InputError(
                 f"${{{name}}} has no value; a run sets {offered}. "
                 f"Give it one with '-- param {name}: TYPE = VALUE'.",
@@ -420,21 +431,22 @@ def require_parameters(file: SqlFile, given: Sequence[str]) -> None:
             )
 
 
-def views_read(project: Project, file: SqlFile) -> dict[str, SqlFile]:
-    """Those that `file` names, and those under them."""
-    found: dict[str, SqlFile] = {}
+def script_views_read(project: Project, file: SqlFile) -> dict[str, SqlFile]:
+    """Return the views made by scripts that `file` reads, directly or through another such view."""
+    view_files: dict[str, SqlFile] = {}
     views, names = project.views, set(file.tables)
-    while waiting := sorted(names & views.keys() - found.keys()):
-        for name in waiting:
-            found[name] = parse_sql_file(views[name].sql, f"the view {short_name(name)}")
-            names |= found[name].tables
-    return found
+    while unread := sorted(names & views.keys() - view_files.keys()):
+        for name in unread:
+            view_files[name] = parse_sql_file(views[name].sql, f"the view {short_name(name)}")
+            names |= view_files[name].tables
+    return view_files
 
 
-def tables_read(project: Project, file: SqlFile) -> set[str]:
-    """The tables of `file`, with each such view's in its place. A view calls them by their stored names."""
-    if not (views := views_read(project, file)):
+def _tables_read(project: Project, file: SqlFile) -> set[str]:
+    """Return the tables that `file` reads, with each script's view replaced by the tables under it."""
+    if not (views := script_views_read(project, file)):
         return set(file.tables)
-    ours = {project.stored_name(name): name for name in project.mapped}
-    under = {ours.get(name, name) for view in views.values() for name in view.tables}
-    return (under | file.tables) - views.keys()
+    # A view's SQL uses the stored names of mapped tables.
+    defined_names = {project.stored_name(name): name for name in project.mapped}
+    view_sources = {defined_names.get(name, name) for view in views.values() for name in view.tables}
+    return (view_sources | file.tables) - views.keys()

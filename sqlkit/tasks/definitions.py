@@ -1,4 +1,4 @@
-"""What a task's HiveQL means, told from the workspace's files alone."""
+"""Find the column types of HiveQL from the workspace's files alone, with no engine."""
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
@@ -25,7 +25,10 @@ class UnknownTypesError(Exception):
 
 
 class Definitions:
-    """The tables that a workspace's files define, views among them."""
+    """The tables and views that a workspace's files define. `read_definitions` makes it.
+
+    `sqlkit validate`, `Task.timezone` and upgrade.py translate queries with it.
+    """
 
     def __init__(
         self, project: Project, read_task_outputs: Callable[[], Mapping[str, Table | SqlFile]]
@@ -33,28 +36,28 @@ class Definitions:
         self._project = project
         self._task_outputs = cache(read_task_outputs)
         """The tables that tasks write, and the SELECT of each view that a task makes."""
-        self._more: Mapping[str, Table] = {}
+        self._run_tables: Mapping[str, Table] = {}
         self._views: dict[str, Table | None] = {}
 
     def with_tables(self, tables: Mapping[str, Table]) -> "Definitions":
-        """These, and a run's own tables such as new_rows."""
-        seen = copy(self)
-        seen._more = {full_name(name): table for name, table in tables.items()}
-        return seen
+        """Return a copy that also knows a run's own tables, such as new_rows."""
+        extended = copy(self)
+        extended._run_tables = {full_name(name): table for name, table in tables.items()}
+        return extended
 
-    def rows(self, query: exp.Query, origin: str, timezone: str = "UTC") -> TranslatedQuery:
-        """Translate `query`, whose nodes get their types."""
+    def translate(self, query: exp.Query, origin: str, timezone: str = "UTC") -> TranslatedQuery:
+        """Translate `query` for DuckDB. This also sets the types on its nodes."""
         if any(map(is_native, query.find_all(exp.Select))):
             raise UnknownTypesError
         return OfflineCatalog(self.table, timezone).translate(query, origin)
 
     def table(self, name: str) -> Table:
-        table = self._more.get(name) or self._project.tables.get(name) or self._task_outputs().get(name)
+        table = self._run_tables.get(name) or self._project.tables.get(name) or self._task_outputs().get(name)
         if isinstance(table, Table):
             files = [] if table.find(FILE_COLUMN) else [Column(FILE_COLUMN, pa.string())]
             return replace(table, columns=(*table.columns, *files))
         if name not in self._views:
-            # Noted first, since views may read one another in a circle.
+            # Set first, since views may read each other in a cycle.
             self._views[name] = None
             self._views[name] = self._view(name, table)
         if not (view := self._views[name]):
@@ -64,18 +67,20 @@ class Definitions:
     def depends_on_timezone(self, queries: Iterable[exp.Query], timezone: str) -> bool:
         """Return whether a query means something else in `timezone` than in UTC. True if that is unknown."""
         try:
-            return any(self.rows(q.copy(), "").sql != self.rows(q, "", timezone).sql for q in queries)
+            return any(
+                self.translate(q.copy(), "").sql != self.translate(q, "", timezone).sql for q in queries
+            )
         except (InputError, UnknownTypesError):
             return True
 
     def _view(self, name: str, select: SqlFile | None) -> Table | None:
-        made = self._project.views.get(name)
+        script_view = self._project.views.get(name)
         try:
-            query = select.bind({}) if select else made and parse_user_query(made.sql, name)
-            return table_of(name, self.rows(query, name)) if query else None
+            query = select.bind({}) if select else script_view and parse_user_query(script_view.sql, name)
+            return table_of(name, self.translate(query, name)) if query else None
         except InputError:
             return None
 
 
 def table_of(name: str, rows: TranslatedQuery) -> Table:
-    return Table(name, tuple(Column(each.name, each.value.type) for each in rows.outputs))
+    return Table(name, tuple(Column(output.name, output.value.type) for output in rows.outputs))

@@ -16,7 +16,7 @@ Key = Sequence[str]
 Fetch = Callable[[exp.Query], pa.Table]
 State = Literal["done", "missing", "stale", "failed", "running", "waiting"]
 Timeline = list[tuple[str, str]]
-"""The days (yyyyMMdd) on which a history table changes, each with a fingerprint of its versions from then."""
+"""The days (yyyyMMdd) on which a history table changes, each with a fingerprint of the versions then."""
 DIMENSION = "dimension"
 RECIPE_CHANGED = "The task's SQL or settings changed."
 

@@ -1,4 +1,4 @@
-"""Which tasks build on which, as their SQL says."""
+"""The lineage of tasks: which tasks read what other tasks write."""
 
 from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
@@ -9,18 +9,23 @@ from sqlkit.tasks import Task, read_tasks
 
 
 class Lineage:
+    """The dependency graph of a workspace's tasks, from their `source_names`.
+
+    Backfills, the scheduler and `sqlkit validate` use it. `errors` has the tasks that cannot be read.
+    """
+
     def __init__(self, project: Project) -> None:
-        found = read_tasks(project)
-        self.tasks = {name: task for name, task in found.items() if isinstance(task, Task)}
-        self.errors = {name: error for name, error in found.items() if isinstance(error, InputError)}
+        tasks = read_tasks(project)
+        self.tasks = {name: task for name, task in tasks.items() if isinstance(task, Task)}
+        self.errors = {name: error for name, error in tasks.items() if isinstance(error, InputError)}
         # A task may read its own earlier partitions; that is no cycle.
         self.upstream = {
-            name: [n for n, other in self.tasks.items() if n != name and other.written_names & read]
-            for name, read in ((name, task.source_names) for name, task in self.tasks.items())
+            name: [n for n, other in self.tasks.items() if n != name and other.written_names & sources]
+            for name, sources in ((name, task.source_names) for name, task in self.tasks.items())
         }
 
     def cycle(self) -> list[str]:
-        """Tasks that each feed the next, with the first again at the end; [] if there is no cycle."""
+        """Return tasks that each feed the next, with the first again at the end; [] if there is no cycle."""
         try:
             TopologicalSorter(self.upstream).prepare()
         except CycleError as error:
@@ -32,12 +37,12 @@ class Lineage:
             raise InputError(f"These tasks feed each other in a cycle: {' -> '.join(cycle)}.")
 
     def ordered(self) -> list[Task]:
-        """Each task after those that it builds on."""
+        """Return the tasks in dependency order: each after those that it reads."""
         self.require_no_cycle()
         return [self.tasks[name] for name in TopologicalSorter(self.upstream).static_order()]
 
     def downstream(self, names: Iterable[str]) -> list[Task]:
-        """These tasks and all that build on them, in order."""
+        """Return these tasks and all that depend on them, in dependency order."""
         reached = set(names)
         for task in self.ordered():
             if reached.intersection(self.upstream[task.name]):

@@ -1,6 +1,6 @@
 """The sections of task.toml that belong to a page: `[candles]` for prices, and `[page]` for night exits.
 
-The kinds pass these sections over, and no run depends on them. They are defined here and not in ui/, because
+The kinds ignore these sections, and no run depends on them. They are defined here and not in ui/, because
 `sqlkit validate` and QA's price rules read them too.
 """
 
@@ -28,6 +28,8 @@ class Candles(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class NightPage(Struct, frozen=True, forbid_unknown_fields=True):
+    """The columns that the page of night exits reads."""
+
     swipes: str
     """The table of every swipe. It and the view both have `person`, `time` and `place`."""
     person: str
@@ -39,7 +41,7 @@ class NightPage(Struct, frozen=True, forbid_unknown_fields=True):
     direction: str
     going_out: int | str = 1
     first_hour: Annotated[int, Meta(ge=0, le=23)] = 6
-    """When one night ends and the next begins."""
+    """The hour at which one night ends and the next begins."""
 
 
 class _PriceSettings(Struct):

@@ -25,15 +25,17 @@ _SHORTHANDS = {
 
 
 class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
+    """A cron schedule. It is checked when task.toml is read, and the scheduler fires it."""
+
     cron: str
     timezone: str = "UTC"
     partition: str | None = None
-    """Left out, it is yesterday, or nothing for a table with no partitions."""
+    """Which days a firing builds. The default is yesterday, or none for a table with no partitions."""
     downstream: bool = False
     webhook_secret: str | None = None
     """The name of a secret that holds the URL to call on a failure."""
     webhook: str | None = None
-    """Known only so that it can be refused with advice."""
+    """Declared only so that it can be refused with advice."""
 
     def __post_init__(self) -> None:
         if self.webhook is not None or not re.fullmatch(r"[\w.-]+", self.webhook_secret or "none"):
@@ -44,10 +46,10 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
             )
         try:
             ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
+        except (KeyError, ValueError, OSError) as error:
             raise ValueError(
-                f"'{self.timezone}' is no `timezone`; name one such as Asia/Shanghai or UTC"
-            ) from None
+                f"'{self.timezone}' is not a `timezone`; name one such as Asia/Shanghai or UTC"
+            ) from error
         if self.rule not in _RULES and not _LAST_DAYS.fullmatch(self.rule):
             raise ValueError(f"`partition` must be one of {', '.join(_RULES)}, or such as last 7 days")
         # A sixth field is seconds to some programs, and the year to others.
@@ -56,12 +58,12 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         try:
             next(self.times_after(datetime(2000, 1, 1, tzinfo=UTC)))
         except (CronSimError, StopIteration) as error:
-            raise ValueError(f"`cron` is wrong: {str(error).lower() or 'it would never fire'}") from None
+            raise ValueError(f"`cron` is wrong: {str(error).lower() or 'it would never fire'}") from error
 
     @property
     def rule(self) -> str:
-        given = "yesterday" if self.partition is None else self.partition
-        return " ".join(given.lower().replace("_", " ").split())
+        text = "yesterday" if self.partition is None else self.partition
+        return " ".join(text.lower().replace("_", " ").split())
 
     @property
     def description(self) -> str:
@@ -71,13 +73,13 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         return moment.astimezone(ZoneInfo(self.timezone))
 
     def times_after(self, moment: datetime) -> Iterator[datetime]:
-        """In UTC, since Python compares two times of one zone by the wall clock."""
+        """Yield the later firing times. They are in UTC, as Python compares local times by the wall clock."""
         times = (time.astimezone(UTC) for time in CronSim(self._cron, self.local(moment)))
         # In an hour that is repeated, cronsim gives the first 02:30 even after the second 02:10.
         return (time for time in times if time > moment)
 
     def days(self, due: datetime) -> tuple[date, date]:
-        """The first and the last day that the firing of this time covers."""
+        """Return the first and the last day that the firing at `due` covers."""
         today = self._day_of(due)
         which, _, unit = self.rule.partition(" ")
         if unit in _UNITS:
@@ -93,7 +95,7 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         return _SHORTHANDS.get(self.cron.strip().lower(), self.cron)
 
     def _day_of(self, due: datetime) -> date:
-        """Where the clocks jump from 23:00 to midnight, the firing of 23:30 keeps its own day."""
+        """Return a firing's local day. If clocks jump from 23:00 to midnight, that of 23:30 keeps its day."""
         before, at = self.local(due - _SECOND), self.local(due)
         if before.utcoffset() == at.utcoffset():
             return at.date()

@@ -1,4 +1,4 @@
-"""What the kinds with a `select.sql` share: a batch of partitions is replaced from its rows."""
+"""The base of the idempotent kinds, which replace a batch of partitions with the rows of select.sql."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,15 +18,20 @@ from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging, StagingResult, built_in_check
-from sqlkit.tasks.base import Task, require_parameters, views_read
+from sqlkit.tasks.base import Task, require_parameters, script_views_read
 
 _LIST_BATCH = 400
 # Each partition repeats the whole SELECT in the statement.
 _UNION_BATCH = 31
-_ASKED = "sqlkit_asked"
+_REQUESTED = "sqlkit_asked"
 
 
 class SelectTask(Task):
+    """Stages the SELECT's rows, checks them, and compares them with the stored partitions.
+
+    `PartitionTask` and `RollupTask` extend it. Each turns those rows into the target's in `_target_rows`.
+    """
+
     select: SqlFile
     key: list[str]
     measures: Mapping[str, exp.Expr]
@@ -36,60 +41,61 @@ class SelectTask(Task):
         self.select.require_deterministic()
         super().configure()
         self._takes_list = "partitions" in self.select.uses
-        one = [self.partition_column.lower()] if self.partition_column else []
-        require_parameters(self.select, ["partitions"] if self._takes_list and one else one)
-        if one and not self._takes_list and one[0] not in self.select.uses:
+        column_parameter = [self.partition_column.lower()] if self.partition_column else []
+        require_parameters(
+            self.select, ["partitions"] if self._takes_list and column_parameter else column_parameter
+        )
+        if column_parameter and not self._takes_list and column_parameter[0] not in self.select.uses:
             raise InputError(
-                f"it uses neither ${{{one[0]}}} nor ${{partitions}}, "
+                f"it uses neither ${{{column_parameter[0]}}} nor ${{partitions}}, "
                 "so every partition would get the same rows.",
                 file=self.select.origin,
             )
-        for view in views_read(self.project, self.select).values():
+        for view in script_views_read(self.project, self.select).values():
             view.require_deterministic()
 
     @cached_property
     def batch(self) -> int | None:  # type: ignore[override]
         if self.reads_target or self._reads_other_days_files():
             return 1
-        return self.spec.batch or (_LIST_BATCH if self._shares_a_query else _UNION_BATCH)
+        return self.spec.batch or (_LIST_BATCH if self._uses_one_query else _UNION_BATCH)
 
     @property
     def mixes_partitions(self) -> bool:
-        """Whether one query for several partitions may give other rows than one for each."""
+        """Whether one query for several partitions may return other rows than a query for each."""
         column = str(self.partition_column)
         return self._takes_list and not keeps_partitions_apart(self.select.query, column, trusting=True)
 
     @cached_property
-    def _shares_a_query(self) -> bool:
-        """Otherwise the SELECT is bound once for each partition, so that no other can bear on its rows."""
+    def _uses_one_query(self) -> bool:
+        """Whether one query can serve a batch. If not, the SELECT is bound once for each partition."""
         return self._takes_list and keeps_partitions_apart(self.select.query, str(self.partition_column))
 
     def _reads_other_days_files(self) -> bool:
-        """A batch reads the landing files of all its days, of which a partition must see only its own."""
-        landing = (table for table in self.read_tables if table.external and self.project.embedded)
+        """Return whether a partition could see rows from the landing files of its batch's other days."""
+        landing = (table for table in self.read_tables if self.project.is_folder_table(table))
         return any(
-            not (self._shares_a_query and is_filtered_by(self.select.query, table.name, field))
+            not (self._uses_one_query and is_filtered_by(self.select.query, table.name, field))
             for table in landing
             if table.name in self.source_names
             and (field := table.properties.get("sqlkit.file.date", "").rpartition(".")[2])
         )
 
     def select_for(self, partitions: Sequence[str]) -> list[exp.Query]:
-        """One query for them all, or else one for each."""
-        if self.partition_column is None or self._shares_a_query:
+        if self.partition_column is None or self._uses_one_query:
             return [self.select.bind({"partitions": list(partitions)})]
         if self._takes_list:
             return [self.select.bind({"partitions": [partition]}) for partition in partitions]
         return [self.select.bind({self.partition_column.lower(): partition}) for partition in partitions]
 
     def lines(self, partitions: Sequence[str]) -> exp.Query:
-        """What a run would read for these partitions, unchecked and unstaged."""
+        """Return the rows that a run would read for these partitions, without staging or checking them."""
         column, selects = str(self.partition_column), self.select_for(partitions)
         if self._takes_list:
-            asked = [partitions] if self._shares_a_query else [[partition] for partition in partitions]
+            batches = [partitions] if self._uses_one_query else [[partition] for partition in partitions]
             return build.union_all(
                 build.select([exp.Star()], select, build.is_in(build.text(build.column(column)), labels))
-                for labels, select in zip(asked, selects, strict=True)
+                for labels, select in zip(batches, selects, strict=True)
             )
         names = [
             name for name in dict.fromkeys(map(str.lower, self.needed_columns())) if name != column.lower()
@@ -107,7 +113,7 @@ class SelectTask(Task):
 
     @abstractmethod
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
-        """The target's columns, in their order and with their types."""
+        """Return the SELECT's rows as the target's columns, in their order and with their types."""
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         with self._new_rows(staging, partitions) as (inputs, new):
@@ -128,7 +134,9 @@ class SelectTask(Task):
             old = staging.stage("production", slice.rows(self.target))
             change = staging.shadow_change(self.target, slice, old, new, self.key, self.measures)
             self.run_checks(staging, partitions, inputs, new, old)
-        return StagingResult(partitions, [change], divisible=True, compared=self._compared(staging, change))
+        return StagingResult(
+            partitions, [change], divisible=True, compared=self._shadow_diffs(staging, change)
+        )
 
     def adopt(self, staging: Staging, through: str) -> StagingResult:
         staging.begin()
@@ -138,28 +146,28 @@ class SelectTask(Task):
         outputs = [build.named(label, "label"), build.named(build.count(), "row_count")]
         with staging.phase("plan"):
             counts = staging.fetch(build.select(outputs, self.target.name, where, [label] if column else []))
-        found = [Diff(name, n, n) for name, n in sorted(tuple(r.values()) for r in counts.to_pylist()) if n]
-        found = [diff for diff in found if not period or period.matches(diff.partition)]
-        if not found:
+        diffs = [Diff(name, n, n) for name, n in sorted(tuple(r.values()) for r in counts.to_pylist()) if n]
+        diffs = [diff for diff in diffs if not period or period.matches(diff.partition)]
+        if not diffs:
             until = f" through {through}" if column else ""
             raise RefusedError(
                 f"{self.stored_target.short_name} has no rows{until}, so there is nothing to adopt."
             )
-        partitions = [diff.partition for diff in found]
+        partitions = [diff.partition for diff in diffs]
         if self.key:
             check = replace(built_in_check("repeated_keys"), severity="warn")
             rows = {"input_rows": build.select([exp.Star()], self.target.name, where)}
             key = build.columns([*self.target.partition_by, *self.key])
             staging.check([check], {"key": key}, rows, column, partitions)
         return StagingResult(
-            partitions, known_outcomes=[Outcome(p, "adopted") for p in partitions], compared=found
+            partitions, known_outcomes=[Outcome(p, "adopted") for p in partitions], compared=diffs
         )
 
-    def _compared(self, staging: Staging, change: Change) -> list[Diff]:
+    def _shadow_diffs(self, staging: Staging, change: Change) -> list[Diff]:
         return change.diffs
 
     def _check_rebuild(self, staging: Staging, old: build.Source, new: str) -> None:
-        """For a step that changes partitions which had rows."""
+        """Run more checks when a step changes partitions that already had rows."""
 
     def _stage_copies(
         self, staging: Staging, partitions: Sequence[str], change: Change, new: str
@@ -168,12 +176,12 @@ class SelectTask(Task):
 
     @contextmanager
     def _new_rows(self, staging: Staging, partitions: Sequence[str]) -> Iterator[tuple[exp.Query, str]]:
-        """The SELECT's rows and the target's. Until the end, checks can read the landing folders."""
+        """Stage and yield the input rows and the new rows. Inside, checks can read the landing folders."""
         engine, period = staging.engine, self.period
         span = (period.start(partitions[0]), period.end(partitions[-1])) if period else (None, None)
         for table in self.read_tables:
-            # Noted before the files are read, so that one that arrives meanwhile counts as a change.
-            if table.external and engine.embedded:
+            # Tracked before the files are read, so that one that arrives meanwhile counts as a change.
+            if self.project.is_folder_table(table):
                 staging.track_source(table, None)
         with external_tables(engine, self.project, self.read_tables, *span) as notes:
             staging.begin()
@@ -194,27 +202,27 @@ class SelectTask(Task):
             return build.select([exp.Star()], inputs)
         has_column = column.lower() in returned
         label = exp.cast(build.column(column), exp.DType.TEXT)
-        if self._shares_a_query:
+        if self._uses_one_query:
             query, in_place = selects[0], build.is_in(label, partitions)
         else:
             query = build.union_all(
                 build.select(
                     [
                         *build.columns(returned),
-                        build.named(build.literal(p), _ASKED if has_column else column),
+                        build.named(build.literal(p), _REQUESTED if has_column else column),
                     ],
                     select,
                 )
                 for p, select in zip(partitions, selects, strict=True)
             )
-            in_place = label.eq(build.column(_ASKED)) if has_column else exp.true()
+            in_place = label.eq(build.column(_REQUESTED)) if has_column else exp.true()
         inputs = staging.stage("input", query, self.select.origin, scratch=True)
         if has_column:
-            # Where it is known which partition's SELECT gave them, they block no other.
-            asked = [] if self._shares_a_query else [build.column(_ASKED)]
-            values = {"partition": label, "in_place": in_place, "asked": asked}
-            by = _ASKED if asked else None
-            staging.check([built_in_check("stray_rows")], values, {"input_rows": inputs}, by, None)
+            # If it is known which partition's SELECT returned stray rows, they block only that one.
+            requested = [] if self._uses_one_query else [build.column(_REQUESTED)]
+            values = {"partition": label, "in_place": in_place, "asked": requested}
+            blocked_by = _REQUESTED if requested else None
+            staging.check([built_in_check("stray_rows")], values, {"input_rows": inputs}, blocked_by, None)
         return build.select([exp.Star()], inputs, in_place)
 
     def _returned_columns(self, staging: Staging, select: exp.Query) -> list[str]:
@@ -226,9 +234,10 @@ class SelectTask(Task):
         needed = [*self.needed_columns(), *(self.target.partition_by if self._takes_list else ())]
         if missing := [name for name in dict.fromkeys(needed) if name.lower() not in returned]:
             raise InputError(
-                f"{self.select.origin} returns no column named {', '.join(missing)}, which "
-                f"{self.file.origin} or its target needs. Columns are matched by name: name each with AS."
+                f"it returns no column named {', '.join(missing)}, which "
+                f"{self.file.origin} or its target needs. Columns are matched by name: name each with AS.",
+                file=self.select.origin,
             )
         if repeated := sorted({name for name in returned if returned.count(name) > 1}):
-            raise InputError(f"{self.select.origin} returns {', '.join(repeated)} more than once.")
+            raise InputError(f"it returns {', '.join(repeated)} more than once.", file=self.select.origin)
         return returned

@@ -30,18 +30,18 @@ COLUMNS = {
 NUMBERS = ("id", "big", "money", "ratio")
 
 
-def random_sides(dice, size):
+def random_sides(rng, size):
     def value(name):
-        return None if dice.random() < 0.15 else dice.choice(COLUMNS[name][2])
+        return None if rng.random() < 0.15 else rng.choice(COLUMNS[name][2])
 
     before = [{name: value(name) for name in COLUMNS} for _ in range(size)]
-    before += dice.choices(before, k=size // 5)
-    after = [dict(row) for row in before if dice.random() < 0.85]
+    before += rng.choices(before, k=size // 5)
+    after = [dict(row) for row in before if rng.random() < 0.85]
     for row in after:
-        for name in dice.sample(sorted(COLUMNS), dice.choice([0, 0, 1, 1, 2])):
+        for name in rng.sample(sorted(COLUMNS), rng.choice([0, 0, 1, 1, 2])):
             row[name] = value(name)
-    after += dice.choices(after, k=size // 8)
-    dice.shuffle(after)
+    after += rng.choices(after, k=size // 8)
+    rng.shuffle(after)
     return before, after
 
 
@@ -92,13 +92,13 @@ def expected(before, after, names, key, tolerance):
             unmatched[whole(row)] -= 1
             if unmatched[whole(row)] < 0:
                 by_key[tuple(plain(row[name]) for name in key or names)][side].append(row)
-    found, tolerated = Counter(), 0
+    differences, tolerated = Counter(), 0
     for olds, news in by_key.values():
         for old, new in zip(olds, news, strict=False):
             if changed := tuple(name for name in names if differs(name, old[name], new[name], tolerance)):
-                found["changed", whole(old), whole(new), changed] += 1
+                differences["changed", whole(old), whole(new), changed] += 1
             else:
                 tolerated += 1
-        found.update(("removed", whole(old), None, ()) for old in olds[len(news) :])
-        found.update(("added", None, whole(new), ()) for new in news[len(olds) :])
-    return found, tolerated
+        differences.update(("removed", whole(old), None, ()) for old in olds[len(news) :])
+        differences.update(("added", None, whole(new), ()) for new in news[len(olds) :])
+    return differences, tolerated

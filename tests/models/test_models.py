@@ -1,4 +1,4 @@
-"""The models give the worked cases' results, so they can stand in for more of them."""
+"""The models give the worked cases' results, so they can be trusted on random inputs."""
 
 import csv
 import tomllib

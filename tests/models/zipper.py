@@ -70,7 +70,7 @@ class ZipperModel:
         return versions
 
     def tied_employees(self):
-        """Ids whose versions hang on a tie within one partition, where any steady choice is right."""
+        """Return the ids whose versions depend on a tie within one partition. Any stable choice is right."""
         tied = set()
         for (emp_id, _), changes in self._changes_by_day().items():
             last = max((change.time, change.ds) for change in changes)
@@ -98,7 +98,7 @@ def read_change(row, ds, full_extract):
 
 
 def read_time(row, column, fallback):
-    """The fallback stands in for a missing time, but not for a garbled one."""
+    """The fallback replaces a missing time, but not an unreadable one."""
     text = row.get(fallback if is_missing(row.get(column)) else column)
     try:
         return datetime.fromisoformat(text)

@@ -28,17 +28,17 @@ class OptionsModel:
                 self.applied[day] = rows
 
     def versions(self):
-        found, compared = [], TRACKED if self.untracked else (*TRACKED, *UNTRACKED)
+        versions, compared = [], TRACKED if self.untracked else (*TRACKED, *UNTRACKED)
         for key in {pick(row, KEY) for rows in self.applied.values() for row in rows}:
-            told = self._in_snapshots(key) if self.snapshots else self._in_changes(key)
-            spells = [list(same) for _, same in groupby(told, lambda t: t[1] and pick(t[1], compared))]
-            for spell, later in zip(spells, [*spells[1:], None], strict=True):
-                (start, _), (_, last) = spell[0], spell[-1]
+            rows_by_day = self._in_snapshots(key) if self.snapshots else self._in_changes(key)
+            runs = [list(same) for _, same in groupby(rows_by_day, lambda t: t[1] and pick(t[1], compared))]
+            for run, later in zip(runs, [*runs[1:], None], strict=True):
+                (start, _), (_, last) = run[0], run[-1]
                 if last:
                     end = later and f"{later[0][0] - timedelta(self.inclusive_end):%Y%m%d}"
                     values = pick(last, (*TRACKED, *UNTRACKED))
-                    found.append((*key, *values, f"{start:%Y%m%d}", end or OPEN_END))
-        return found
+                    versions.append((*key, *values, f"{start:%Y%m%d}", end or OPEN_END))
+        return versions
 
     def _in_snapshots(self, key):
         """Each day with the key's row, or with None."""

@@ -137,8 +137,7 @@ def _add_member(ws, number):
         source.execute("insert into members values (?, ?, ?)", row)
 
 
-def _begin(ws):
-    """What the backup holds."""
+def _run_before_backup(ws):
     for name, text in FILES.items():
         ws.write(name, text)
     ws.edit(
@@ -152,8 +151,8 @@ def _begin(ws):
     ws.run("paid", start=FIRST, end=DAYS[1])
 
 
-def _go_on(ws):
-    """Gives the runs that can be undone and the preview, each with the table that it changes."""
+def _run_after_backup(ws):
+    """Return the runs that can be undone, each with the table that it changes, and an open preview."""
     set_paused(ws.project(), ["paid"], False, datetime(2021, 3, 3, 12, tzinfo=UTC))
     Scheduler(ws.root, "local", lambda: datetime(2021, 3, 4, 2, tzinfo=UTC)).fire_due()
     ws.run("scores", start=FIRST, end=LAST)
@@ -201,20 +200,20 @@ def _go_on(ws):
     return undoable | {run.id: run.short_target for run in (view, insert, landing)}, preview
 
 
-def _settle():
+def _wait_for_workers():
     for worker in workers():
         worker.join()
 
 
 def _facts(folder):
     ws = Bench(sqlkit.init(folder / "workspace", empty=True).root)
-    _begin(ws)
+    _run_before_backup(ws)
     ws.backup(folder / "backup.zip")
     in_backup = {"rows": {name: rows(ws, name) for name in ("payments", "paid")}, "runs": runs(ws)}
-    undoable, preview = _go_on(ws)
-    _settle()
+    undoable, preview = _run_after_backup(ws)
+    _wait_for_workers()
     shutil.rmtree(ws.root / "in")
-    # The release is asked on a copy, since undoing changes it.
+    # The facts are read from a copy, since undoing changes it.
     ws = Bench(shutil.copytree(ws.root, folder / "copy"))
     made = ["large_payments", "notes.remarks", "notes.short_remarks"]
     tables = {name: rows(ws, name) for name in (*map(short_name, ws.project().tables), *SIDE_TABLES, *made)}
@@ -232,13 +231,13 @@ def _facts(folder):
     }
     ws.confirm(preview.id)
     facts["preview"] = {"run": preview.id, "table": "paid", "rows": rows(ws, "paid")}
-    _settle()
+    _wait_for_workers()
     ws = Bench(shutil.copytree(folder / "workspace", folder / "second copy"))
     facts["undos"] = []
     for run, table in sorted(undoable.items(), reverse=True):
         ws.undo(run)
         facts["undos"].append({"run": run, "table": table, "rows": rows(ws, table)})
-    _settle()
+    _wait_for_workers()
     return plain(facts)
 
 

@@ -1,4 +1,4 @@
-"""Today's code opens whole what each release stored. `make.py` made the archives."""
+"""The present code reads everything that each release stored. `make.py` made the archives."""
 
 import json
 import shutil
@@ -65,7 +65,7 @@ def test_rows_and_records_are_as_the_release_read_them(ws, facts):
 def test_partitions_keep_their_states(ws, facts):
     expected = {task: states for task, states in facts["states"].items() if task not in CHANGED_MEANING}
     found = {task: make.states(ws, task) for task in expected}
-    # 61782f1 said done of what is right in itself, but built on a partition that is not.
+    # 61782f1 reported a partition as done even when a partition upstream was not.
     for task in ("regions", "large_payments"):
         found[task][""] = found[task][""].replace("waiting", "done")
     assert found == expected
@@ -90,14 +90,14 @@ def test_the_preview_publishes(ws, facts):
     assert make.rows(ws, preview["table"]) == preview["rows"] != facts["rows"][preview["table"]]
 
 
-def test_the_sign_off_stands(ws, facts):
+def test_the_sign_off_still_blocks_writes(ws, facts):
     assert make.plain(ws.signoffs("paid")) == facts["signoffs"]
     ws.edit("tasks/paid/select.sql", "amount > 0", "amount > 20")
     assert "signed" in refusal(ws.run, "paid", make.FIRST).message
     assert make.rows(ws, "paid") == facts["rows"]["paid"]
 
 
-def test_zippers_and_extracts_carry_on(ws, facts):
+def test_zippers_and_extracts_continue_without_changes(ws, facts):
     for task, day in (("shelf_history", make.LAST), ("employee_zipper", "20210302"), ("members", None)):
         run = ws.run(task, day)
         assert (run.added, run.changed, run.removed) == (0, 0, 0)

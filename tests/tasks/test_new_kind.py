@@ -57,6 +57,15 @@ def test_without_partitions_it_goes_stale_too(ws):
     assert states(ws) == ["stale"]
 
 
+def test_without_partitions_it_depends_on_every_partition_of_its_source(ws):
+    ws.write("tables/plain.sql", "create table plain (id string, amount int)")
+    ws.edit("tasks/mine/task.toml", 'target = "mine"', 'target = "plain"')
+    ws.run("mine")
+    assert states(ws) == ["done"]
+    deliver(ws, SECOND, 5)
+    assert states(ws) == ["stale"]
+
+
 def test_its_checks_block_only_their_partitions(ws):
     ws.write("tasks/mine/checks/two.sql", "-- block: Twos: {count}.\nselect * from new_rows where amount = 2")
     run = refusal(ws.run, "mine", start=FIRST, end=SECOND)

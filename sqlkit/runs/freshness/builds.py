@@ -1,4 +1,4 @@
-"""Note, with each step of a run, what its partitions were made from and what came of it."""
+"""Record what each partition was built from, and read those records back from the ledger."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -10,7 +10,7 @@ from sqlkit.engines.external_tables import landing_reader
 from sqlkit.errors import EngineError, InputError
 from sqlkit.project import Project
 from sqlkit.readers import LandingFile
-from sqlkit.runs.freshness.days import note_first_timeline, versions_read
+from sqlkit.runs.freshness.days import record_first_timeline, versions_read
 from sqlkit.runs.freshness.fingerprints import (
     ALL,
     LAYOUT,
@@ -28,16 +28,17 @@ from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks import Task, read_task
-from sqlkit.tasks.base import Task
 
-_LOST = "Partitions that would be rebuilt without source partitions which have been dropped since: {count}."
+_EXPIRED_SOURCES = (
+    "Partitions that would be rebuilt without source partitions which have been dropped since: {count}."
+)
 
 
 def builds_of(task: Task, ledger: Ledger) -> dict[str, list[Build]]:
-    """Per partition, the newest first."""
-    found: dict[str, list[Build]] = {}
-    noted = ledger.builds(task.project.connection_name, task.stored_target.name)
-    others = _other_writers(task, {name for name, _ in noted})
+    """Return the task's recorded builds for each partition, the newest first."""
+    by_partition: dict[str, list[Build]] = {}
+    recorded = ledger.builds(task.project.connection_name, task.stored_target.name)
+    others = _other_writers(task, {name for name, _ in recorded})
 
     @cache
     def is_ours(name: str, recipe: str) -> bool:
@@ -45,36 +46,36 @@ def builds_of(task: Task, ledger: Ledger) -> dict[str, list[Build]]:
             return True
         return name not in others and not any(has_recipe(other, recipe) for other in others.values())
 
-    for name, build in noted:
+    for name, build in recorded:
         if is_ours(name, build.recipe):
-            found.setdefault(build.partition, []).append(build)
-    return found
+            by_partition.setdefault(build.partition, []).append(build)
+    return by_partition
 
 
 def failures_of(task: Task, ledger: Ledger) -> dict[str, Failure]:
-    noted = ledger.failures(task.project.connection_name, task.stored_target.name)
-    others = _other_writers(task, {name for name, *_ in noted})
-    last = {partition: failure for name, partition, failure in noted if name not in others}
+    recorded = ledger.failures(task.project.connection_name, task.stored_target.name)
+    others = _other_writers(task, {name for name, *_ in recorded})
+    last = {partition: failure for name, partition, failure in recorded if name not in others}
     return {partition: failure for partition, failure in last.items() if failure}
 
 
-def written_by(task: Task, ledger: Ledger, partitions: Collection[str]) -> set[str]:
-    """Those that a run of this task has written without leaving a record of their sources."""
-    found, wanted = set[str](), set(partitions)
+def written_without_record(task: Task, ledger: Ledger, partitions: Collection[str]) -> set[str]:
+    """Return the partitions that a run of this task wrote without recording their sources."""
+    written, wanted = set[str](), set(partitions)
     runs = ledger.writes_in_effect(task.project.connection_name, task.stored_target.name) if wanted else []
     runs = [run for run in runs if run.action == "run"]
     others = _other_writers(task, {run.name for run in runs})
     for run in (run for run in runs if run.name not in others):
-        # Its partitions may have been spelt otherwise then.
+        # Its partitions may have had another format then.
         with suppress(InputError):
             if wanted.intersection(run.partitions(task.period)):
                 steps = (s for s in ledger.steps(run.id) if s.state == "published" and not s.builds)
-                found.update(o.partition for step in steps for o in step.outcomes if o.status == "changed")
-    return found & wanted
+                written.update(o.partition for step in steps for o in step.outcomes if o.status == "changed")
+    return written & wanted
 
 
 def current_task_name(project: Project, run: Run) -> str:
-    """The name of a run's task, whose folder may have been renamed since."""
+    """Return the present name of a run's task, whose folder may have been renamed since."""
     with suppress(InputError):
         if read_task(project, run.name).stored_target.name == run.target:
             return run.name
@@ -83,128 +84,149 @@ def current_task_name(project: Project, run: Run) -> str:
 
 
 def _other_writers(task: Task, names: set[str]) -> dict[str, Task]:
-    """Several tasks may share a table. A name that none of them has is one from before a renaming."""
+    """Return the other tasks with the same target. A name that none has is from before a rename."""
     tasks = lineage_of(task.project).tasks if names - {task.name} else {}
     target = task.stored_target.name
     return {name: t for name, t in tasks.items() if name != task.name and t.stored_target.name == target}
 
 
 class BuildRecorder:
-    """Make it before the rows are staged: a source that changes meanwhile must not pass for the one read."""
+    """Makes the `Build` records of one step: each partition's recipe, sources and output.
+
+    Create it before staging, so that a source that changes meanwhile is not recorded as the one that was
+    read.
+    """
 
     def __init__(
         self, task: Task, engine: Engine, project: Project, ledger: Ledger, partitions: Sequence[str]
     ) -> None:
         self._task, self._engine, self._project, self._ledger = task, engine, project, ledger
-        self._tracked = task.is_idempotent or task.period is not None
+        self._is_recording = task.is_idempotent or task.period is not None
         self._signatures = self._landing_signatures()
-        self._contents = TableFingerprints(engine, project, ledger, trust_metadata=False)
+        self._tables = TableFingerprints(engine, project, ledger, trust_metadata=False)
         self._inputs: list[Input] = []
-        self._readings: dict[str, InputFingerprints] = {}
-        # The embedded warehouse will be ours alone from staging on, so it can be asked afterwards.
-        if not engine.embedded:
-            self._read(partitions)
+        self._input_fingerprints: dict[str, InputFingerprints] = {}
+        # With an exclusive session nobody else can write after staging begins, so reading later is safe.
+        if not engine.capabilities.exclusive_sessions:
+            self._read_inputs(partitions)
 
     def builds(self, staged: StagingResult) -> list[Build]:
-        self._read([partition for partition in staged.partitions if partition not in self._readings])
-        if not self._tracked:
+        self._read_inputs(
+            [partition for partition in staged.partitions if partition not in self._input_fingerprints]
+        )
+        if not self._is_recording:
             return []
         if self._signatures != self._landing_signatures():
-            # Which files were read is unknown. With no record, the rows would pass for another job's.
-            unknown = {each.name: {ALL: "unknown"} for each in self._inputs if each.role == "files"}
-            self._readings = {partition: read | unknown for partition, read in self._readings.items()}
-        product, recipe = self._task.partition_table, self._task.recipe
-        rows = rows_of(product, staged.partitions)
-        for change in (change for change in staged.changes if change.name == product.name):
+            # Which files were read is unknown. With no record, the rows would look like another job's.
+            unknown = {source.name: {ALL: "unknown"} for source in self._inputs if source.role == "files"}
+            self._input_fingerprints = {
+                partition: read | unknown for partition, read in self._input_fingerprints.items()
+            }
+        table, recipe = self._task.partition_table, self._task.recipe
+        rows = rows_of(table, staged.partitions)
+        for change in (change for change in staged.changes if change.name == table.name):
             slice, after = change.slice, Overlay.of(change.table, [(change.slice, change.new)]).rows
             covers = slice.partitions is not None and {p[0] for p in slice.partitions} >= set(
                 staged.partitions
             )
-            rows = rows_of(product, staged.partitions, change.new if covers else after)
-        with self._unless_rejected():
+            rows = rows_of(table, staged.partitions, change.new if covers else after)
+        with self._ignoring_engine_errors():
             if self._task.history and staged.changes:
-                note_first_timeline(self._contents, self._task.history)
-            [outputs] = partition_fingerprints(self._engine, [(product, rows)])
-            return [Build(p, recipe, self._readings[p], outputs.get(p, NO_ROWS)) for p in staged.partitions]
+                record_first_timeline(self._tables, self._task.history)
+            [outputs] = partition_fingerprints(self._engine, [(table, rows)])
+            return [
+                Build(p, recipe, self._input_fingerprints[p], outputs.get(p, NO_ROWS))
+                for p in staged.partitions
+            ]
         return []
 
     def check_expired_sources(self, builds: Sequence[Build]) -> list[CheckResult]:
-        """A total rebuilt after some of its days have expired shrinks, with as many rows as before."""
+        """Report totals rebuilt after some of their days expired. They shrink, though no row is lost."""
         earlier, lost = builds_of(self._task, self._ledger), []
         for build in builds if not self._task.cumulative else ():
             last = next(iter(earlier.get(build.partition, ())), build)
-            for each in self._inputs if build.output not in (last.output, NO_ROWS) else ():
-                read = last.inputs.get(each.name, ()) if each.role == "partitions" else ()
-                if read and (gone := self._contents.expired(each.stored, read)):
+            for source in self._inputs if build.output not in (last.output, NO_ROWS) else ():
+                read = last.inputs.get(source.name, ()) if source.role == "partitions" else ()
+                if read and (gone := self._tables.expired(source.stored, read)):
                     lost.append(
-                        {"partition": build.partition, "source": each.stored.short_name, "gone": len(gone)}
+                        {"partition": build.partition, "source": source.stored.short_name, "gone": len(gone)}
                     )
         totals, partitions = {"count": len(lost)}, [str(row["partition"]) for row in lost]
-        found = (format_message(_LOST, totals), len(lost), partitions, lost[:SAMPLE_ROWS], totals, _LOST)
-        return [CheckResult("expired_sources", "shrink", *found)] if lost else []
+        details = (
+            format_message(_EXPIRED_SOURCES, totals),
+            len(lost),
+            partitions,
+            lost[:SAMPLE_ROWS],
+            totals,
+            _EXPIRED_SOURCES,
+        )
+        return [CheckResult("expired_sources", "shrink", *details)] if lost else []
 
-    def _read(self, partitions: Sequence[str]) -> None:
-        if self._tracked and partitions:
-            with self._unless_rejected():
+    def _read_inputs(self, partitions: Sequence[str]) -> None:
+        if self._is_recording and partitions:
+            with self._ignoring_engine_errors():
                 self._inputs = inputs_of(self._task, self._engine)
-                self._readings |= input_fingerprints(self._contents, self._task, self._inputs, partitions)
+                self._input_fingerprints |= input_fingerprints(
+                    self._tables, self._task, self._inputs, partitions
+                )
 
     def _landing_signatures(self) -> list[str]:
-        tables = (table for table in self._task.read_tables if table.external and self._engine.embedded)
+        tables = filter(self._project.is_folder_table, self._task.read_tables)
         return [landing_reader(self._project, table).signature() for table in tables]
 
     @contextmanager
-    def _unless_rejected(self) -> Iterator[None]:
-        """The task's own statements say better what is wrong. Its partitions just get no record."""
+    def _ignoring_engine_errors(self) -> Iterator[None]:
+        """Stop recording if a query fails. The task's own statements report the problem more clearly."""
         try:
             yield
         except ConnectError:
             raise
         except EngineError:
-            self._tracked = False
+            self._is_recording = False
 
 
 def input_fingerprints(
-    contents: TableFingerprints, task: Task, inputs: Sequence[Input], partitions: Collection[str]
+    tables: TableFingerprints, task: Task, inputs: Sequence[Input], partitions: Collection[str]
 ) -> dict[str, InputFingerprints]:
-    """What each of a task's partitions would be built from now."""
-    found: dict[str, InputFingerprints] = {partition: {} for partition in partitions}
-    tables = [each for each in inputs if each.role not in ("files", "view")]
-    reads = [each.partitions_read(partitions, contents.partition_values(each.stored)) for each in tables]
-    wanted = [(each.stored, set().union(*read.values())) for each, read in zip(tables, reads, strict=True)]
-    for each, read, known in zip(tables, reads, contents.fingerprints(wanted), strict=True):
-        made: dict[int, dict[str, str]] = {}
+    """Return, for each partition, the fingerprints of the sources that a run would build it from now."""
+    result: dict[str, InputFingerprints] = {partition: {} for partition in partitions}
+    stored = [source for source in inputs if source.role not in ("files", "view")]
+    reads = [source.partitions_read(partitions, tables.partition_values(source.stored)) for source in stored]
+    wanted = [
+        (source.stored, set().union(*read.values())) for source, read in zip(stored, reads, strict=True)
+    ]
+    for source, read, current in zip(stored, reads, tables.fingerprints(wanted), strict=True):
+        # Partitions that read the whole source share one list, which is condensed only once.
+        condensed: dict[int, dict[str, str]] = {}
         for partition, labels in read.items():
-            if id(labels) not in made:
-                made[id(labels)] = condense({label: known[label] for label in labels if label in known})
-            found[partition][each.name] = made[id(labels)]
-    for each in inputs:
-        if each.as_of_join:
-            line = each.as_of_join.history.timeline(contents)
-            for partition, held in versions_read(contents, task, inputs, each, partitions, line).items():
-                found[partition][each.name] = {**found[partition][each.name], **held}
-    for view in (each.view for each in inputs if each.view):
-        staged = view.target.name in contents.project.overlays
-        mark = view_mark(view.view_definition if staged else contents.engine.view_text(view.target.name))
-        for reading in found.values():
-            reading[view.target.name] = {"": mark or ""}
-    for each in (each for each in inputs if each.role == "files"):
+            if id(labels) not in condensed:
+                condensed[id(labels)] = condense(
+                    {label: current[label] for label in labels if label in current}
+                )
+            result[partition][source.name] = condensed[id(labels)]
+    for source in inputs:
+        if source.as_of_join:
+            timeline = source.as_of_join.history.timeline(tables)
+            for partition, by_day in versions_read(
+                tables, task, inputs, source, partitions, timeline
+            ).items():
+                result[partition][source.name] = {**result[partition][source.name], **by_day}
+    for view in (source.view for source in inputs if source.view):
+        staged = view.target.name in tables.project.overlays
+        mark = view_mark(view.view_definition if staged else tables.engine.view_text(view.target.name))
+        for by_source in result.values():
+            by_source[view.target.name] = {"": mark or ""}
+    for source in (source for source in inputs if source.role == "files"):
+        period = task.period if source.has_dated_files else None
+        layout = {LAYOUT: layout_digest(source.stored)} if tables.engine.capabilities.landing_folders else {}
         for partition in partitions:
-            files = contents.files(each).items()
-            found[partition][each.name] = condense(
-                {
-                    f.name: digest
-                    for f, digest in files
-                    if _feeds(f, task.period if each.has_dated_files else None, partition)
-                }
-            )
-        layout = {LAYOUT: layout_digest(each.stored)} if contents.engine.embedded else {}
-        for read_files in (reading[each.name] for reading in found.values() if reading[each.name]):
-            read_files.update(layout)
-    return {partition: {n: read for n, read in each.items() if read} for partition, each in found.items()}
+            files = tables.files(source).items()
+            digests = condense({f.name: digest for f, digest in files if _has_rows_for(f, period, partition)})
+            result[partition][source.name] = digests | layout if digests else {}
+    return {p: {name: read for name, read in by_source.items() if read} for p, by_source in result.items()}
 
 
-def _feeds(file: LandingFile, period: Period | None, partition: str) -> bool:
+def _has_rows_for(file: LandingFile, period: Period | None, partition: str) -> bool:
     if period is None or file.error:
         return True
     first, last = period.start(partition), period.end(partition)
@@ -226,6 +248,7 @@ def has_recipe(task: Task, stored: str) -> bool:
     """Return whether the task makes the same rows as when a build stored its recipe."""
     if ":" in stored:
         return stored == task.recipe
+    # A hash with no ":" is from release 61782f1. upgrade.py is slow to import, so it is imported late.
     from sqlkit.tasks import upgrade
 
     return upgrade.is_released_hash(task, stored, upgrade.released_recipe)

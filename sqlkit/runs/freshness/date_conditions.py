@@ -1,6 +1,6 @@
-"""What a SELECT's conditions say about days: on which it reads a zipper, and which it has rows for.
+"""Read a SELECT's conditions to find on which days it joins a history table, and which days it has rows for.
 
-The queries here are bound with `ANY_PARTITION`, and have their views spelt out.
+The queries here are bound with `ANY_PARTITION`, and their views are replaced by their queries.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,55 +17,63 @@ from sqlkit.tasks.hooks import HistoryTable
 
 _COMPARISONS = (exp.LT, exp.LTE, exp.GT, exp.GTE, exp.EQ, exp.In, exp.Like, exp.Between)
 _MATCHES = (exp.EQ, exp.NullSafeEQ, exp.In, exp.Between, exp.Like, exp.RegexpLike)
-_RESPELLINGS = ("cast", "try_cast", "replace", "regexp_replace", "to_date")
+_REFORMATTING_CALLS = ("cast", "try_cast", "replace", "regexp_replace", "to_date")
 _AROUND_ROWS = (exp.Query, exp.From, exp.Join, exp.With, exp.CTE)
 VALUE = "sqlkit_value"
 
 
 @dataclass(frozen=True)
 class Moment:
-    """What a version's start or end is compared with."""
+    """The expression that a SELECT compares a version's start or end with."""
 
     value: exp.Expr | None
-    """None if that cannot be told."""
+    """None if the expression cannot be determined."""
     source: str | None = None
     """The table whose columns it is made from."""
     origin: str | None = None
 
-    def beside(self, column: str, rows: exp.Query) -> exp.Select:
-        """A column of its table's rows, and it as `VALUE`."""
+    def select_with(self, column: str, rows: exp.Query) -> exp.Select:
+        """Return a query of `column` from `rows`, and of the expression as `VALUE`."""
         assert self.value
-        return _written(
+        return _keep_user_origin(
             build.select([build.column(column), build.named(self.value, VALUE)], rows), self.origin
         )
 
 
 @dataclass(frozen=True)
 class AsOfJoin:
-    """How a task joins a zipper by date."""
+    """How a task joins a history table by date. `find_as_of_join` reads it from the SELECT."""
 
     history: HistoryTable
     moments: tuple[Moment, ...]
     plain: bool
-    """Its conditions keep just the versions that held at those moments."""
+    """The conditions keep exactly the versions that were valid at those moments."""
     exact: bool
-    """It sees only the keys and the tracked values that held at those moments."""
+    """The task also uses only the keys and the tracked values of those versions."""
 
 
 def find_as_of_join(query: exp.Query, history: HistoryTable, tables: Mapping[str, Table]) -> AsOfJoin | None:
-    """None if the query never compares the versions' days with one that varies."""
+    """Return how the query joins the table by date; None if no start or end meets a varying day."""
     ends = {history.start.lower(), history.end.lower()}
     for _ in query.find_all(exp.Select):
         ends |= {a.alias.lower() for a in query.find_all(exp.Alias) if _names(a) and _names(a) <= ends}
 
-    def ours(node: exp.Expr, names: set[str]) -> list[exp.Column]:
+    def history_columns(node: exp.Expr, names: set[str]) -> list[exp.Column]:
         named = (column for column in node.find_all(exp.Column) if column.name.lower() in names)
-        return [c for c in named if _table_of(_owner([c], tables), tables) in (None, history.target.name)]
+        return [
+            c for c in named if _table_of(_relation_of([c], tables), tables) in (None, history.target.name)
+        ]
 
     moments = []
-    for low, high, _strict in (pair for node in query.find_all(*_COMPARISONS) for pair in _pairs(node)):
+    for low, high, _strict in (
+        pair for node in query.find_all(*_COMPARISONS) for pair in _compared_sides(node)
+    ):
         for side, other in ((low, high), (high, low)):
-            if not (used := ours(side, ends)) or ours(other, ends) or side.find(exp.Query):
+            if (
+                not (used := history_columns(side, ends))
+                or history_columns(other, ends)
+                or side.find(exp.Query)
+            ):
                 continue
             if len(used) < len(list(side.find_all(exp.Column))) or has_partition(side):
                 moments.append(Moment(None))
@@ -74,17 +82,18 @@ def find_as_of_join(query: exp.Query, history: HistoryTable, tables: Mapping[str
     if not moments:
         return None
     references = [r for r in table_references(query) if full_name(r) == history.target.name]
-    tests = [_as_of(reference, history) for reference in references]
-    tested = {id(c) for each in tests for side in each for c in side.find_all(exp.Column)}
-    telling = ours(query, ends | {name.lower() for name in history.untracked})
-    exact = all(tests) and all(id(column) in tested for column in telling)
+    tests = [_as_of_columns(reference, history) for reference in references]
+    tested = {id(c) for sides in tests for side in sides for c in side.find_all(exp.Column)}
+    revealing = history_columns(query, ends | {name.lower() for name in history.untracked})
+    exact = all(tests) and all(id(column) in tested for column in revealing)
     return AsOfJoin(history, tuple(dict.fromkeys(moments)), all(tests), exact)
 
 
 def day_probes(query: exp.Query, tables: Mapping[str, Table]) -> list[tuple[exp.Select, exp.Expr | None]]:
-    """For each SELECT that takes its partition from a column, a query of that column's values as `VALUE`.
+    """Return a query of the values, as `VALUE`, of each column that a SELECT takes its partition from.
 
-    With it comes the test of `VALUE` and the partition, unless a value simply lies in its partition.
+    Each comes with the test that relates `VALUE` to the partition, or None if a value simply lies in its
+    partition.
     """
     labels = {table.partition_by[0].lower() for table in tables.values() if table.partition_by}
     # A column may be given the name of a partition column.
@@ -92,9 +101,12 @@ def day_probes(query: exp.Query, tables: Mapping[str, Table]) -> list[tuple[exp.
     probes = []
     for select in filter(_gives_rows, query.find_all(exp.Select)):
         conditions, having = list(conditions_on(select, select)), select.args.get("having")
-        if any(_names(value) <= labels for each in conditions for value, _ in _equalities(each)):
+        if any(_names(value) <= labels for condition in conditions for value, _ in _equalities(condition)):
             continue
-        for tested, grouped in ((conditions, False), (_parts(having.this, exp.And) if having else [], True)):
+        for tested, grouped in (
+            (conditions, False),
+            (_operands(having.this, exp.And) if having else [], True),
+        ):
             for value, test in _partition_tests(tested):
                 if not _names(value) <= labels:
                     probe = _probe(select, value, tables, grouped)
@@ -105,19 +117,19 @@ def day_probes(query: exp.Query, tables: Mapping[str, Table]) -> list[tuple[exp.
 
 
 def has_partition(node: exp.Expr) -> bool:
-    return any(each.is_string and ANY_PARTITION in each.this for each in node.find_all(exp.Literal))
+    return any(literal.is_string and ANY_PARTITION in literal.this for literal in node.find_all(exp.Literal))
 
 
 def _names(node: exp.Expr) -> set[str]:
     return {column.name.lower() for column in node.find_all(exp.Column)}
 
 
-def _pairs(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr, bool | None]]:
-    """A comparison's lesser and greater side, and whether they must differ; None if they are to match."""
+def _compared_sides(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr, bool | None]]:
+    """Return a comparison's lesser side, its greater side, and whether it is strict (None for equality)."""
     if isinstance(node, exp.Between):
         return [(node.args["low"], node.this, False), (node.this, node.args["high"], False)]
     if isinstance(node, exp.In):
-        return [(node.this, each, None) for each in node.expressions]
+        return [(node.this, item, None) for item in node.expressions]
     if isinstance(node, exp.GT | exp.GTE):
         return [(node.expression, node.this, isinstance(node, exp.GT))]
     if isinstance(node, exp.LT | exp.LTE):
@@ -125,24 +137,32 @@ def _pairs(node: exp.Expr) -> list[tuple[exp.Expr, exp.Expr, bool | None]]:
     return [(node.this, node.expression, None)] if isinstance(node, exp.EQ | exp.Like) else []
 
 
-def _owner(columns: Iterable[exp.Column], tables: Mapping[str, Table]) -> exp.Expr | None:
-    """The one table or subquery that all these columns come from, as far as that can be told."""
+def _relation_of(columns: Iterable[exp.Column], tables: Mapping[str, Table]) -> exp.Expr | None:
+    """Return the one table or subquery that all these columns come from, or None if that is unclear."""
     owners = {}
     for column in columns:
         select = column.parent_select
-        found = relations_of(select)
+        relations = relations_of(select)
         if column.table:
-            found = [each for each in found if each.alias_or_name.lower() == column.table.lower()]
-        elif len(found) > 1 or (select and select.find(exp.Lateral)):
-            found = [r for r in found if (name := _table_of(r, tables)) and tables[name].find(column.name)]
-        if len(found) != 1:
+            relations = [
+                relation for relation in relations if relation.alias_or_name.lower() == column.table.lower()
+            ]
+        elif len(relations) > 1 or (select and select.find(exp.Lateral)):
+            relations = [
+                r for r in relations if (name := _table_of(r, tables)) and tables[name].find(column.name)
+            ]
+        if len(relations) != 1:
             return None
-        owners[id(found[0])] = found[0]
+        owners[id(relations[0])] = relations[0]
     return owners.popitem()[1] if len(owners) == 1 else None
 
 
 def _table_of(relation: exp.Expr | None, tables: Mapping[str, Table]) -> str | None:
-    names = [full_name(each) for each in table_references(relation) if each is relation] if relation else []
+    names = (
+        [full_name(reference) for reference in table_references(relation) if reference is relation]
+        if relation
+        else []
+    )
     return next((name for name in names if name in tables), None)
 
 
@@ -151,32 +171,34 @@ def _moment(value: exp.Expr, tables: Mapping[str, Table]) -> Moment:
         return Moment(None)
     if not _names(value):
         return Moment(value.copy())
-    source = _table_of(_owner(value.find_all(exp.Column), tables), tables)
+    source = _table_of(_relation_of(value.find_all(exp.Column), tables), tables)
     if source is None or has_partition(value):
         return Moment(None)
     bare = value.transform(lambda n: build.column(n.name) if isinstance(n, exp.Column) else n)
     return Moment(bare, source, value.parent_select.meta_get(USER_SQL) if value.parent_select else None)
 
 
-def _written(select: exp.Select, origin: str | None) -> exp.Select:
-    """A user's expressions keep the meaning that they have in their own SELECT."""
+def _keep_user_origin(select: exp.Select, origin: str | None) -> exp.Select:
+    """Mark a SELECT as the user's SQL, so that their expressions keep their HiveQL meaning."""
     if origin:
         select.meta[USER_SQL] = origin
     return select
 
 
-def _as_of(reference: exp.Table, history: HistoryTable) -> list[exp.Expr]:
-    """The start and the end, if conditions on them keep just the versions that held at one moment."""
+def _as_of_columns(reference: exp.Table, history: HistoryTable) -> list[exp.Expr]:
+    """Return the start and end expressions, if their conditions keep the versions valid at one moment."""
     select, alias = reference.parent_select, reference.alias_or_name.lower()
     if not select or any(o.is_star and o.text("table").lower() in ("", alias) for o in select.expressions):
         return []
-    pairs = [pair for condition in conditions_on(select, reference) for pair in _pairs(condition)]
+    pairs = [pair for condition in conditions_on(select, reference) for pair in _compared_sides(condition)]
 
     def is_only(side: exp.Expr, name: str) -> bool:
         calls = (c.name if isinstance(c, exp.Anonymous) else c.sql_name() for c in side.find_all(exp.Func))
         columns = [(c.table.lower() or alias, c.name.lower()) for c in side.find_all(exp.Column)]
-        respelt = all(call.lower() in _RESPELLINGS for call in calls) and not side.find(exp.Add, exp.Sub)
-        return respelt and columns == [(alias, name.lower())]
+        only_reformatted = all(call.lower() in _REFORMATTING_CALLS for call in calls) and not side.find(
+            exp.Add, exp.Sub
+        )
+        return only_reformatted and columns == [(alias, name.lower())]
 
     starts = [(low, high) for low, high, strict in pairs if strict is False and is_only(low, history.start)]
     strictly = not history.inclusive_end
@@ -185,7 +207,7 @@ def _as_of(reference: exp.Table, history: HistoryTable) -> list[exp.Expr]:
 
 
 def _gives_rows(select: exp.Select) -> bool:
-    """Not a subquery in a condition or among the outputs."""
+    """Return whether a SELECT feeds the result's rows, unlike a subquery in a condition or an output."""
     node: exp.Expr = select
     while parent := node.parent:
         if not isinstance(parent, _AROUND_ROWS) or (
@@ -196,18 +218,18 @@ def _gives_rows(select: exp.Select) -> bool:
     return True
 
 
-def _parts(condition: exp.Expr, kind: type[exp.Expr]) -> list[exp.Expr]:
+def _operands(condition: exp.Expr, kind: type[exp.Expr]) -> list[exp.Expr]:
     whole = condition.unnest()
     return (
-        [p for side in whole.iter_expressions() for p in _parts(side, kind)]
+        [p for side in whole.iter_expressions() for p in _operands(side, kind)]
         if type(whole) is kind
         else [whole]
     )
 
 
 def _bounds(condition: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Expr, bool, bool | None]]:
-    """A value, something made of the partition alone, whether that is the greater, and `_pairs`' verdict."""
-    for low, high, strict in _pairs(condition):
+    """Yield each value compared with a bound made from the partition, that bound, is_upper and strict."""
+    for low, high, strict in _compared_sides(condition):
         for value, bound in ((low, high), (high, low)):
             if has_partition(bound) and not _names(bound) and _names(value) and not has_partition(value):
                 yield value, bound, bound is high, strict
@@ -218,12 +240,12 @@ def _equalities(condition: exp.Expr) -> list[tuple[exp.Expr, exp.Expr]]:
 
 
 def _partition_tests(conditions: Sequence[exp.Expr]) -> Iterator[tuple[exp.Expr, exp.Expr | None]]:
-    """The values that must match something made of the partition, or lie between two such things."""
+    """Yield the values that must match an expression of the partition, or lie between two of them."""
     ends: dict[exp.Expr, dict[bool, exp.Expr]] = {}
     for condition in filter(has_partition, conditions):
         if isinstance(condition, exp.Or):
-            for branch in _parts(condition, exp.Or):
-                yield from _partition_tests(_parts(branch, exp.And))
+            for branch in _operands(condition, exp.Or):
+                yield from _partition_tests(_operands(branch, exp.And))
         elif bounds := list(_bounds(condition)):
             for value, bound, is_upper, strict in bounds:
                 if strict is not None:
@@ -231,29 +253,29 @@ def _partition_tests(conditions: Sequence[exp.Expr]) -> Iterator[tuple[exp.Expr,
                 elif bound.is_string and bound.name.removesuffix("%") == ANY_PARTITION:
                     yield value, None
                 else:
-                    yield value, _of_value(condition, value)
+                    yield value, _in_terms_of_value(condition, value)
         elif isinstance(condition, _MATCHES) and len(values := set(_row_values(condition))) == 1:
             # Such as datediff(at, ${dt}) = 0.
-            yield (value := values.pop()), _of_value(condition, value)
+            yield (value := values.pop()), _in_terms_of_value(condition, value)
     for value, sides in ends.items():
         if len(sides) == 2:
-            yield value, _of_value(exp.and_(*sides.values()), value)
+            yield value, _in_terms_of_value(exp.and_(*sides.values()), value)
 
 
 def _row_values(node: exp.Expr) -> Iterator[exp.Expr]:
-    """The largest parts that are made of columns, and not of the partition."""
+    """Yield the largest subexpressions that use columns and not the partition."""
     if has_partition(node):
         yield from (value for part in node.iter_expressions() for value in _row_values(part))
     elif _names(node):
         yield node
 
 
-def _of_value(test: exp.Expr, value: exp.Expr) -> exp.Expr:
+def _in_terms_of_value(test: exp.Expr, value: exp.Expr) -> exp.Expr:
     return test.transform(lambda node: build.column(VALUE) if node == value else node)
 
 
 def _as_time(value: exp.Expr, test: exp.Expr) -> exp.Expr | None:
-    """A count of seconds or of milliseconds since 1970, as text."""
+    """Convert seconds or milliseconds since 1970 to a time as text, if `test` treats the value so."""
     for call in test.find_all(exp.Anonymous):
         if call.name.lower().endswith("unix_timestamp") and has_partition(call):
             unit = build.literal(1000 if call.find_ancestor(exp.Mul) else 1)
@@ -263,12 +285,16 @@ def _as_time(value: exp.Expr, test: exp.Expr) -> exp.Expr | None:
 
 
 def _probe(select: exp.Select, value: exp.Expr, tables: Mapping[str, Table], grouped: bool) -> exp.Select:
-    """The rows of `select`, or its groups, for every partition at once."""
+    """Return a query of `value` over the rows or groups of `select`, for all partitions at once."""
     if grouped:
-        outputs = {each.alias.lower(): each.this for each in select.selects if isinstance(each, exp.Alias)}
+        outputs = {
+            output.alias.lower(): output.this for output in select.selects if isinstance(output, exp.Alias)
+        }
         value = outputs.get(value.name.lower(), value) if isinstance(value, exp.Column) else value
-    owner = None if grouped else _owner(value.find_all(exp.Column), tables)
-    probe = _written(exp.Select(expressions=[build.named(value.copy(), VALUE)]), select.meta_get(USER_SQL))
+    owner = None if grouped else _relation_of(value.find_all(exp.Column), tables)
+    probe = _keep_user_origin(
+        exp.Select(expressions=[build.named(value.copy(), VALUE)]), select.meta_get(USER_SQL)
+    )
     if owner is None:
         whole = select.copy()
         for part in ("from_", "joins", "laterals", "where", *(["group"] if grouped else [])):
@@ -276,9 +302,11 @@ def _probe(select: exp.Select, value: exp.Expr, tables: Mapping[str, Table], gro
     else:
         # Without its conditions on the partition, a join could multiply the rows by the number of days.
         probe.set("from_", exp.From(this=owner.copy()))
-        own = [c for c in conditions_on(select, owner) if _owner(c.find_all(exp.Column), tables) is owner]
-        probe.where(*(condition.copy() for condition in own), copy=False)
-    if steps := _steps_seen(select):
+        own_conditions = [
+            c for c in conditions_on(select, owner) if _relation_of(c.find_all(exp.Column), tables) is owner
+        ]
+        probe.where(*(condition.copy() for condition in own_conditions), copy=False)
+    if steps := _visible_ctes(select):
         probe.set("with_", exp.With(expressions=[step.copy() for step in steps]))
     for clause in list(probe.find_all(exp.Where, exp.Having, exp.Join)):
         test = clause.args.get("on" if isinstance(clause, exp.Join) else "this")
@@ -288,8 +316,8 @@ def _probe(select: exp.Select, value: exp.Expr, tables: Mapping[str, Table], gro
     return probe
 
 
-def _steps_seen(select: exp.Select) -> list[exp.Expr]:
-    """The WITH steps that it can read, the outermost first."""
+def _visible_ctes(select: exp.Select) -> list[exp.Expr]:
+    """Return the WITH steps that a SELECT can read, the outermost first."""
     steps: list[exp.Expr] = list(select.ctes)
     node: exp.Expr = select
     while parent := node.parent:

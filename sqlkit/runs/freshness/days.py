@@ -1,4 +1,4 @@
-"""Days that only the rows can tell: those on which a partition reads a zipper, and those to be built."""
+"""Find from source rows which days a partition reads from a history table, and which days to build."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import EngineError, InputError
 from sqlkit.runs.freshness.date_conditions import VALUE, AsOfJoin, Moment, day_probes
 from sqlkit.runs.freshness.fingerprints import TableFingerprints, condense
-from sqlkit.runs.freshness.inputs import Input, expanded_select, periods_in, span_of, tables_of
+from sqlkit.runs.freshness.inputs import Input, expanded_select, input_tables, periods_in, span_of
 from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, generalize, sources_by_target
 from sqlkit.sql.periods import Period
@@ -25,9 +25,9 @@ from sqlkit.tasks import Task
 from sqlkit.tasks.hooks import HistoryTable, Timeline
 
 GUESSED = "?"
-"""Among a partition's days: the SQL did not tell them, so they are those of its own period."""
+"""A marker among a partition's days: the SQL does not give them, so its own period's days are used."""
 UP_TO = "<"
-"""Before a day: the partition may read the versions of any day up to that one."""
+"""A prefix of a day: the partition may read the versions of any day up to that one."""
 _DAY = Period("yyyyMMdd")
 _FIRST_TIMELINE = "first timeline"
 _DAY_TEXT = "sqlkit_day"
@@ -36,54 +36,54 @@ _PARTITION = build.literal(ANY_PARTITION)
 
 
 def versions_read(
-    contents: TableFingerprints,
+    tables: TableFingerprints,
     task: Task,
     inputs: Sequence[Input],
     source: Input,
     partitions: Collection[str],
-    line: Timeline,
+    timeline: Timeline,
 ) -> dict[str, dict[str, str]]:
     """Return, for each partition, a fingerprint of the versions that are valid on each day that it reads."""
     assert source.as_of_join
-    days_by_partition = days_read(contents, task, inputs, source.as_of_join, partitions)
-    valid = _valid_on(line, set().union(*days_by_partition.values()))
+    days_by_partition = _days_read(tables, task, inputs, source.as_of_join, partitions)
+    valid = _valid_on(timeline, set().union(*days_by_partition.values()))
     return {
         partition: condense({day: valid[day] for day in days}) | dict.fromkeys(days & {GUESSED}, NO_ROWS)
         for partition, days in days_by_partition.items()
     }
 
 
-def first_timeline(contents: TableFingerprints, history: HistoryTable) -> Timeline | None:
-    """The zipper before its first noted merge, for builds that are too old to say what they saw of it."""
-    noted = contents.ledger.cached_fingerprints(
-        contents.project.connection_name, _FIRST_TIMELINE, history.stored_target.name
+def first_timeline(tables: TableFingerprints, history: HistoryTable) -> Timeline | None:
+    """Return the timeline before the first recorded merge, for old builds that recorded no versions."""
+    stored = tables.ledger.cached_fingerprints(
+        tables.project.connection_name, _FIRST_TIMELINE, history.stored_target.name
     )
-    return list(map(tuple, json.loads(noted[""][1]))) if noted else None
+    return list(map(tuple, json.loads(stored[""][1]))) if stored else None
 
 
-def note_first_timeline(contents: TableFingerprints, history: HistoryTable) -> None:
-    if first_timeline(contents, history) is None:
-        place = (contents.project.connection_name, _FIRST_TIMELINE, history.stored_target.name)
-        contents.ledger.cache_fingerprints(*place, {"": ("", json.dumps(history.timeline(contents)))})
+def record_first_timeline(tables: TableFingerprints, history: HistoryTable) -> None:
+    if first_timeline(tables, history) is None:
+        cache_id = (tables.project.connection_name, _FIRST_TIMELINE, history.stored_target.name)
+        tables.ledger.cache_fingerprints(*cache_id, {"": ("", json.dumps(history.timeline(tables)))})
 
 
-def _cumulative(line: Timeline) -> Timeline:
-    """As `line`, but each fingerprint covers the earlier days too."""
-    found, running, last = [], hashlib.sha256(), NO_ROWS
-    for day, held in line:
-        if held != last:
-            running.update(f"{day} {held} ".encode())
-            found.append((day, running.hexdigest()[:16]))
-        last = held
-    return found
+def _cumulative(timeline: Timeline) -> Timeline:
+    """Return the timeline with each fingerprint also covering all earlier days."""
+    steps, running, last = [], hashlib.sha256(), NO_ROWS
+    for day, fingerprint in timeline:
+        if fingerprint != last:
+            running.update(f"{day} {fingerprint} ".encode())
+            steps.append((day, running.hexdigest()[:16]))
+        last = fingerprint
+    return steps
 
 
-def _valid_on(line: Timeline, days: Iterable[str]) -> dict[str, str]:
+def _valid_on(timeline: Timeline, days: Iterable[str]) -> dict[str, str]:
     """Return a fingerprint of the versions that are valid on each day, or on all days `UP_TO` it."""
-    cumulative = _cumulative(line)
+    cumulative = _cumulative(timeline)
 
     def fingerprint(day: str) -> str:
-        steps = cumulative if day.startswith(UP_TO) else line
+        steps = cumulative if day.startswith(UP_TO) else timeline
         position = bisect_right(steps, day.removeprefix(UP_TO), key=lambda step: step[0])
         return steps[position - 1][1] if position and day != GUESSED else NO_ROWS
 
@@ -91,127 +91,132 @@ def _valid_on(line: Timeline, days: Iterable[str]) -> dict[str, str]:
 
 
 def changed_days(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """Of two readings of a zipper. The days that only one has came or went with another source's rows."""
+    """Return the days whose fingerprints differ. A day on one side only is due to another source's rows."""
     return sorted(day for day in before.keys() & after.keys() if day and before[day] != after[day])
 
 
 def likely_affected(
-    task: Task, use: AsOfJoin, partitions: Iterable[str], unmerged: Collection[str]
+    task: Task, join: AsOfJoin, partitions: Iterable[str], unmerged: Collection[str]
 ) -> list[str]:
-    """The partitions that a merge of these days is likely to change. Only the merge itself can tell."""
+    """Return the partitions that a merge of these days is likely to change. Only the merge can be sure."""
     if not (unmerged and (period := task.period)):
         return []
-    first = period.format(use.history.period.start(min(unmerged)))
+    first = period.format(join.history.period.start(min(unmerged)))
     return [partition for partition in partitions if partition >= first]
 
 
-def days_read(
-    contents: TableFingerprints,
+def _days_read(
+    tables: TableFingerprints,
     task: Task,
     inputs: Sequence[Input],
-    use: AsOfJoin,
+    join: AsOfJoin,
     partitions: Collection[str],
 ) -> dict[str, set[str]]:
-    """The days, as yyyyMMdd, on which each partition looks at the zipper."""
-    sources = {each.name: each for each in inputs if each.role == "partitions" and each.condition}
-    labels = {name: contents.partition_values(each.stored) for name, each in sources.items()}
-    reads = {name: each.partitions_read(partitions, labels[name]) for name, each in sources.items()}
-    found: dict[str, set[str]] = {partition: set() for partition in partitions}
-    untold = set() if use.plain else set(partitions)
-    for moment in use.moments:
+    """Return the days, as yyyyMMdd, on which each partition reads the history table."""
+    sources = {source.name: source for source in inputs if source.role == "partitions" and source.condition}
+    labels = {name: tables.partition_values(source.stored) for name, source in sources.items()}
+    reads = {name: source.partitions_read(partitions, labels[name]) for name, source in sources.items()}
+    by_partition: dict[str, set[str]] = {partition: set() for partition in partitions}
+    uncertain = set() if join.plain else set(partitions)
+    for moment in join.moments:
         read = reads.get(moment.source or "") or {partition: [partition] for partition in partitions}
         wanted = set().union(*read.values())
-        days = _days_at(contents, moment, sources.get(moment.source or ""), wanted, use.history.inclusive_end)
+        days = _days_at(tables, moment, sources.get(moment.source or ""), wanted, join.history.inclusive_end)
         for partition in partitions:
             if days.keys() >= set(read[partition]):
-                found[partition].update(*(days[label] for label in read[partition]))
+                by_partition[partition].update(*(days[label] for label in read[partition]))
             else:
-                beside = (label for each in reads.values() for label in each[partition])
-                found[partition].update([GUESSED], *map(_days_of, {partition, *beside}))
-                untold.add(partition)
-    for partition in untold:
-        found[partition].add(UP_TO + max([*found[partition] - {GUESSED}, *_days_of(partition)], default=""))
-    # What has lost all its sources cannot be built again.
-    span = span_of(label for name, each in labels.items() if not sources[name].own for label in each)
+                source_labels = (label for by_target in reads.values() for label in by_target[partition])
+                by_partition[partition].update([GUESSED], *map(_days_of, {partition, *source_labels}))
+                uncertain.add(partition)
+    for partition in uncertain:
+        by_partition[partition].add(
+            UP_TO + max([*by_partition[partition] - {GUESSED}, *_days_of(partition)], default="")
+        )
+    # A partition whose sources have all been dropped cannot be built again.
+    span = span_of(
+        label for name, values in labels.items() if not sources[name].is_target for label in values
+    )
     oldest = task.period.format(span[0]) if span and task.period else ""
     return {
-        partition: days if partition >= oldest or any(each[partition] for each in reads.values()) else set()
-        for partition, days in found.items()
+        partition: days if partition >= oldest or any(read[partition] for read in reads.values()) else set()
+        for partition, days in by_partition.items()
     }
 
 
-def partitions_in_source_rows(contents: TableFingerprints, task: Task, inputs: Sequence[Input]) -> set[str]:
-    """For a task that takes its partition from a column: those that its sources have rows for."""
+def partitions_in_source_rows(tables: TableFingerprints, task: Task, inputs: Sequence[Input]) -> set[str]:
+    """Return the partitions that the sources have rows for, if the task takes its partition from a column."""
     period, project = task.period, task.project
-    if not (period and task.select) or any(each.has_dated_files for each in inputs):
+    if not (period and task.select) or any(source.has_dated_files for source in inputs):
         return set()
-    if not (probes := day_probes(expanded_select(task), tables_of(task, inputs))):
+    if not (probes := day_probes(expanded_select(task), input_tables(task, inputs))):
         return set()
-    some = period.format(date(2000, 1, 1))
+    example = period.format(date(2000, 1, 1))
 
-    def work_out(_: Collection[str]) -> dict[str, str]:
-        found = set[str]()
+    def compute(_: Collection[str]) -> dict[str, str]:
+        partitions = set[str]()
         labels = [
-            label for e in inputs if e.role == "partitions" for label in contents.partition_values(e.stored)
+            label
+            for source in inputs
+            if source.role == "partitions"
+            for label in tables.partition_values(source.stored)
         ]
-        with external_tables(contents.engine, project, task.read_tables):
+        with external_tables(tables.engine, project, task.read_tables):
             for probe, test in probes:
-                for text in (each for each in probe.find_all(exp.Literal) if each.is_string):
-                    text.set("this", text.this.replace(ANY_PARTITION, some))
+                for text in (node for node in probe.find_all(exp.Literal) if node.is_string):
+                    text.set("this", text.this.replace(ANY_PARTITION, example))
                 values = {
-                    v for row in contents.fetch(_ends_of_days(probe)).to_pylist() for v in row.values() if v
+                    v for row in tables.fetch(_ends_of_days(probe)).to_pylist() for v in row.values() if v
                 }
-                found |= _periods_of(period, values, test, span_of(labels))
-        return {"": json.dumps(sorted(found))}
+                partitions |= _periods_of(period, values, test, span_of(labels))
+        return {"": json.dumps(sorted(partitions))}
 
     try:
-        stamp = {"": contents.digest_of(inputs)}
-        found = contents.cached(task.stored_target.name, ("days built", task.recipe), stamp, work_out)
+        stamp = {"": tables.inputs_digest(inputs)}
+        partitions = tables.cached(task.stored_target.name, ("days built", task.recipe), stamp, compute)
     except ConnectError:
         raise
     except (EngineError, InputError):
-        # A run of the task says better what is wrong with its SQL or its files.
+        # A run of the task reports more clearly what is wrong with its SQL or its files.
         return set()
-    return set(json.loads(found[""]))
+    return set(json.loads(partitions[""]))
 
 
 def _days_at(
-    contents: TableFingerprints, moment: Moment, source: Input | None, labels: set[str], inclusive: bool
+    tables: TableFingerprints, moment: Moment, source: Input | None, labels: set[str], inclusive: bool
 ) -> dict[str, list[str]]:
-    """Per partition of the moment's table, or else of the task. Those that cannot be told are left out."""
+    """Return a moment's days for each partition of its table, or of the task. Unknown ones are left out."""
     value = moment.value
     if value is None or (moment.source and source is None) or not labels:
         return {}
     if source is None:
         return _days_by_label(value, labels)
-    table = contents.project.tables.get(source.name, source.stored)
+    table = tables.project.tables.get(source.name, source.stored)
     column = table.partition_by[0]
-    if all(each.name.lower() == column.lower() for each in value.find_all(exp.Column)):
+    if all(used.name.lower() == column.lower() for used in value.find_all(exp.Column)):
         return _days_by_label(
             value.transform(lambda n: _PARTITION.copy() if isinstance(n, exp.Column) else n), labels
         )
 
-    def work_out(unknown: Collection[str]) -> dict[str, str]:
+    def compute(unknown: Collection[str]) -> dict[str, str]:
         where = Slice.of_partitions(column, sorted(unknown)).condition(table)
-        rows = moment.beside(column, build.select([exp.Star()], table.name, where))
+        rows = moment.select_with(column, build.select([exp.Star()], table.name, where))
         outputs = [build.named(build.text(build.column(column)), "label"), _day_text(build.column(VALUE))]
-        found: dict[str, set[str]] = {label: set() for label in unknown}
-        for label, text in map(
-            dict.values, contents.fetch(build.select(outputs, rows).distinct()).to_pylist()
-        ):
-            found[label].update(filter(None, [_digits(text or "")]))
-        return {label: json.dumps(sorted(days)) for label, days in found.items()}
+        by_label: dict[str, set[str]] = {label: set() for label in unknown}
+        for label, text in map(dict.values, tables.fetch(build.select(outputs, rows).distinct()).to_pylist()):
+            by_label[label].update(filter(None, [_digits(text or "")]))
+        return {label: json.dumps(sorted(days)) for label, days in by_label.items()}
 
-    [stamps] = contents.fingerprints([(source.stored, labels)])
-    shape = ("days", value.sql("hive"), contents.project.mapping(table).spec)
+    [stamps] = tables.fingerprints([(source.stored, labels)])
+    cache_key = ("days", value.sql("hive"), tables.project.mapping(table).spec)
     try:
-        found = contents.cached(source.stored.name, shape, stamps, work_out)
+        by_label = tables.cached(source.stored.name, cache_key, stamps, compute)
     except ConnectError:
         raise
     except (EngineError, InputError):
         return {}
     # As text, a time of day comes after an inclusive end on that day, so the end itself counts too.
-    return {label: json.loads(found.get(label, "[]")) + [GUESSED] * inclusive for label in labels}
+    return {label: json.loads(by_label.get(label, "[]")) + [GUESSED] * inclusive for label in labels}
 
 
 def _days_by_label(value: exp.Expr, labels: Collection[str]) -> dict[str, list[str]]:
@@ -221,12 +226,12 @@ def _days_by_label(value: exp.Expr, labels: Collection[str]) -> dict[str, list[s
         return {}
     digits = build.call("regexp_replace", build.text(value.copy()), *map(build.literal, ("[^0-9]", "")))
     day = build.call("substr", digits, build.literal(1), build.literal(8))
-    found = sources_by_target(generalize(build.column(VALUE).eq(day)), labels, _around(_DAY, span))
-    return {label: days for label, days in found.items() if len(days) == 1}
+    by_label = sources_by_target(generalize(build.column(VALUE).eq(day)), labels, _around(_DAY, span))
+    return {label: days for label, days in by_label.items() if len(days) == 1}
 
 
 def _ends_of_days(probe: exp.Select) -> exp.Select:
-    """The first and the last value of each day, as text."""
+    """Return a query of the first and the last value of each day, as text."""
     text = build.named(build.text(build.column(VALUE)), VALUE)
     rows = build.select([_day_text(build.column(VALUE)), text], probe)
     ends = [build.named(end(this=build.column(VALUE)), f"sqlkit_{end.key}") for end in (exp.Min, exp.Max)]
@@ -236,30 +241,30 @@ def _ends_of_days(probe: exp.Select) -> exp.Select:
 def _periods_of(
     period: Period, values: Collection[str], test: exp.Expr | None, sources: tuple[date, date] | None
 ) -> set[str]:
-    """The partitions that these values pass the test for. `sources` spans the sources' partitions."""
-    own = {}
+    """Return the partitions that these values pass the test for. `sources` spans the sources' partitions."""
+    own_period = {}
     for value in values:
         with suppress(InputError):
-            # An open end is no day to be built.
+            # An open end is not a day to build.
             if not (digits := _digits(value)).startswith("9999"):
-                own[value] = period.normalize(digits[: {"day": 8, "month": 6, "year": 4}[period.unit]])
-    if test is None or not (span := span_of(own.values()) or sources):
-        return set(own.values())
+                own_period[value] = period.normalize(digits[: {"day": 8, "month": 6, "year": 4}[period.unit]])
+    if test is None or not (span := span_of(own_period.values()) or sources):
+        return set(own_period.values())
     candidates, passed = _around(period, span), dict[str, list[str]]()
     for partition, matches in sources_by_target(generalize(test), candidates, values).items():
         for value in matches:
             passed.setdefault(value, []).append(partition)
-    found, last = set[str](), period.format(max(span[1], (sources or span)[1]))
+    result, last = set[str](), period.format(max(span[1], (sources or span)[1]))
     for value in values:
         partitions = sorted(passed.get(value, ()))
         if len(partitions) == 1:
-            found.update(partitions)
-        elif value in own and 0 < len(partitions) < len(candidates):
+            result.update(partitions)
+        elif value in own_period and 0 < len(partitions) < len(candidates):
             # A window over several days goes only as far as its source.
-            found.update(partitions[:1], (each for each in partitions if each <= last))
-        elif value in own:
-            found.add(own[value])
-    return found
+            result.update(partitions[:1], (later for later in partitions if later <= last))
+        elif value in own_period:
+            result.add(own_period[value])
+    return result
 
 
 def _around(period: Period, span: tuple[date, date]) -> list[str]:

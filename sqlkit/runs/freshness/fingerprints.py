@@ -24,74 +24,81 @@ from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.staging.stage import source_partitions
+from sqlkit.tasks.base import short_hash
 
 ALL = "*"
 LAYOUT = ""
-"""Beside the landing files that were read: how their table said to read them."""
-# Past this, a partition's record has one fingerprint for all that it reads of a table.
-_MOST_NAMED = 400
+"""The key, beside the names of landing files, of a digest of their table's definition."""
+# With more source partitions than this, a build records one fingerprint for all of them, under ALL.
+_MAX_NAMED = 400
 # Hive takes minutes to plan a list of many thousands.
-_MOST_LISTED = 1_000
+_MAX_LISTED = 1_000
 
-# A year, or what starts with a year and a month, as an hour does. A city or a store does not grow old.
-_TIME = re.compile(r"(19|20)\d\d($|\D?(0[1-9]|1[0-2]))")
-Wanted = tuple[Table, Collection[str]]
+# Partition values that can expire: a year, or one that starts with a year and a month. A city cannot.
+_EXPIRABLE = re.compile(r"(19|20)\d\d($|\D?(0[1-9]|1[0-2]))")
 
 
 class TableFingerprints:
-    """It reads a partition once. With `trust_metadata`, not even that if its metadata has not moved."""
+    """Reads and caches the fingerprints of partitions, for one status request, plan or step.
+
+    Each partition is read at most once. With `trust_metadata`, it is not read at all if the ledger has its
+    fingerprint and the engine's version stamp of it is unchanged.
+    """
 
     def __init__(self, engine: Engine, project: Project, ledger: Ledger, trust_metadata: bool) -> None:
         self.engine, self.project, self.ledger, self._trusting = engine, project, ledger, trust_metadata
-        self._labels: dict[str, list[str]] = {}
+        self._partition_values: dict[str, list[str]] = {}
         self._files: dict[str, dict[LandingFile, str]] = {}
         self._stamps: dict[str, dict[str, str] | None] = {}
-        self._seen: dict[tuple[str, str], dict[str, str]] = {}
+        self._read_already: dict[tuple[str, str], dict[str, str]] = {}
 
     def fetch(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))
 
     def partition_values(self, table: Table) -> list[str]:
-        """The values of its first partition column, or ['']."""
-        if table.name not in self._labels:
-            found = [""]
+        """Return the sorted values of the table's first partition column, or [''] if it has none."""
+        if table.name not in self._partition_values:
+            values = [""]
             if table.partition_by:
                 try:
-                    found = sorted({p[0] for p in source_partitions(self.engine, self.project, table)})
+                    values = sorted({p[0] for p in source_partitions(self.engine, self.project, table)})
                 except MissingError:
-                    if not (table.kept_for or self.engine.embedded):
+                    # A bookkeeping table is created on first use, as is any table without a metastore.
+                    if self.engine.capabilities.own_metastore and not table.kept_for:
                         raise
-                    found = []
-            self._labels[table.name] = found
-        return self._labels[table.name]
+                    values = []
+            self._partition_values[table.name] = values
+        return self._partition_values[table.name]
 
     def expired(self, table: Table, labels: Iterable[str]) -> list[str]:
-        """Periods that were dropped from the table's old end, and not by the undo of their load."""
+        """Return the `labels` that were dropped as too old, and not by an undo of their load."""
         oldest = min(self.partition_values(table), default="")
-        older = [label for label in labels if label < oldest and _TIME.match(label)]
+        older = [label for label in labels if label < oldest and _EXPIRABLE.match(label)]
         undone = self.ledger.withdrawn(self.project.connection_name, table.name) if older else ()
         return [label for label in older if label not in undone]
 
     def files(self, source: Input) -> dict[LandingFile, str]:
+        """Return the landing files of a source, each with a digest of its content."""
         if source.name not in self._files:
             table = source.stored
             self._files[source.name] = (
                 self._local_files(table)
-                if self.engine.embedded
+                if self.engine.capabilities.landing_folders
                 else read_landing_digests(table, self.engine.query)
             )
         return self._files[source.name]
 
-    def digest_of(self, inputs: Sequence[Input]) -> str:
-        """Moves with any row, file or view among them."""
-        tables = [each.stored for each in inputs if each.role not in ("files", "view")]
+    def inputs_digest(self, inputs: Sequence[Input]) -> str:
+        """Return a digest that changes with any row, file or view among these inputs."""
+        tables = [source.stored for source in inputs if source.role not in ("files", "view")]
         rows = self.fingerprints([(table, self.partition_values(table)) for table in tables])
-        landing = [each for each in inputs if each.role == "files"]
         files = [
-            {f.name: d for f, d in self.files(e).items()} | {LAYOUT: layout_digest(e.stored)} for e in landing
+            {file.name: d for file, d in self.files(source).items()} | {LAYOUT: layout_digest(source.stored)}
+            for source in inputs
+            if source.role == "files"
         ]
-        views = [each.view.view_definition for each in inputs if each.view]
-        return digest([[sorted(each.items()) for each in (*rows, *files)], views])
+        views = [source.view.view_definition for source in inputs if source.view]
+        return digest([[sorted(part.items()) for part in (*rows, *files)], views])
 
     def cached(
         self,
@@ -100,114 +107,125 @@ class TableFingerprints:
         stamps: Mapping[str, str],
         compute: Callable[[Collection[str]], Mapping[str, str]],
     ) -> dict[str, str]:
-        """What `compute` finds for each label. The ledger keeps it for as long as the label's stamp holds."""
-        place = (self.project.connection_name, table, digest(cache_key))
-        known = self.ledger.cached_fingerprints(*place) if stamps else {}
-        found = {label: value for label, (stamp, value) in known.items() if stamps.get(label) == stamp}
-        if unknown := stamps.keys() - found.keys():
-            found |= compute(unknown)
+        """Return `compute`'s value for each label. The ledger caches it until the label's stamp changes."""
+        cache_id = (self.project.connection_name, table, digest(cache_key))
+        stored = self.ledger.cached_fingerprints(*cache_id) if stamps else {}
+        values = {label: value for label, (stamp, value) in stored.items() if stamps.get(label) == stamp}
+        if unknown := stamps.keys() - values.keys():
+            values |= compute(unknown)
             self.ledger.cache_fingerprints(
-                *place, {label: (stamps[label], found[label]) for label in unknown}
+                *cache_id, {label: (stamps[label], values[label]) for label in unknown}
             )
-        return found
+        return values
 
-    def fingerprints(self, wanted: Sequence[Wanted], hashed: bool = True) -> list[dict[str, str]]:
-        """Per table, those of the wanted partitions that have rows. Unless `hashed`, they only count."""
-        kept = [self._remembered(table, labels, hashed) for table, labels in wanted]
-        unread = [(n, t, set(labels) - kept[n].keys()) for n, (t, labels) in enumerate(wanted)]
+    def fingerprints(
+        self, wanted: Sequence[tuple[Table, Collection[str]]], hashed: bool = True
+    ) -> list[dict[str, str]]:
+        """Return, per table, the fingerprints of the wanted partitions that have rows.
+
+        Without `hashed` they hold only the row count.
+        """
+        results = [self._known_fingerprints(table, labels, hashed) for table, labels in wanted]
+        unread = [(n, t, set(labels) - results[n].keys()) for n, (t, labels) in enumerate(wanted)]
         unread = [(n, table, labels) for n, table, labels in unread if labels]
-        asked = [(table, self.project.apply_overlays(rows_of(table, labels))) for _, table, labels in unread]
-        for (n, table, labels), found in zip(
-            unread, partition_fingerprints(self.engine, asked, hashed), strict=True
+        queries = [
+            (table, self.project.apply_overlays(rows_of(table, labels))) for _, table, labels in unread
+        ]
+        for (n, table, labels), computed in zip(
+            unread, partition_fingerprints(self.engine, queries, hashed), strict=True
         ):
-            fresh = {label: found.get(label, NO_ROWS) for label in labels}
-            kept[n] |= fresh
-            self._seen.setdefault((table.name, _shape(table, hashed)), {}).update(fresh)
-            self._remember(table, fresh, hashed)
-        return [{label: value for label, value in each.items() if value != NO_ROWS} for each in kept]
+            fresh = {label: computed.get(label, NO_ROWS) for label in labels}
+            results[n] |= fresh
+            self._read_already.setdefault((table.name, _columns_key(table, hashed)), {}).update(fresh)
+            self._cache_in_ledger(table, fresh, hashed)
+        return [{label: value for label, value in result.items() if value != NO_ROWS} for result in results]
 
-    def _remembered(self, table: Table, labels: Collection[str], hashed: bool) -> dict[str, str]:
-        seen = self._seen.get((table.name, _shape(table, hashed)), {})
-        found = {label: seen[label] for label in labels if label in seen}
-        if not self._trusting or len(found) == len(labels) or table.name in self.project.overlays:
-            return found
+    def _known_fingerprints(self, table: Table, labels: Collection[str], hashed: bool) -> dict[str, str]:
+        read_already = self._read_already.get((table.name, _columns_key(table, hashed)), {})
+        values = {label: read_already[label] for label in labels if label in read_already}
+        if not self._trusting or len(values) == len(labels) or table.name in self.project.overlays:
+            return values
         if table.name not in self._stamps:
             self._stamps[table.name] = self.engine.partition_versions(table)
         stamps = self._stamps[table.name] or {}
-        known = self.ledger.cached_fingerprints(
-            self.project.connection_name, table.name, _shape(table, hashed)
+        stored = self.ledger.cached_fingerprints(
+            self.project.connection_name, table.name, _columns_key(table, hashed)
         )
-        return found | {
-            label: known[label][1]
+        return values | {
+            label: stored[label][1]
             for label in labels
-            if label in known and known[label][0] == stamps.get(label)
+            if label in stored and stored[label][0] == stamps.get(label)
         }
 
-    def _remember(self, table: Table, found: dict[str, str], hashed: bool) -> None:
-        place = (self.project.connection_name, table.name, _shape(table, hashed))
+    def _cache_in_ledger(self, table: Table, values: dict[str, str], hashed: bool) -> None:
+        cache_id = (self.project.connection_name, table.name, _columns_key(table, hashed))
         if stamps := self._stamps.get(table.name):
             self.ledger.cache_fingerprints(
-                *place, {p: (stamps[p], v) for p, v in found.items() if p in stamps}
+                *cache_id, {p: (stamps[p], v) for p, v in values.items() if p in stamps}
             )
-        elif not self.engine.embedded:
+        elif self.engine.capabilities.remote:
             # What was just read overrules a stamp that missed a write.
             wrong = [
                 p
-                for p, (_, value) in self.ledger.cached_fingerprints(*place).items()
-                if found.get(p, value) != value
+                for p, (_, value) in self.ledger.cached_fingerprints(*cache_id).items()
+                if values.get(p, value) != value
             ]
-            self.ledger.forget_fingerprints(*place[:2], wrong)
+            self.ledger.forget_fingerprints(*cache_id[:2], wrong)
 
     def _local_files(self, table: Table) -> dict[LandingFile, str]:
-        landing, place = (
+        landing, cache_id = (
             landing_reader(self.project, table),
             (self.project.connection_name, table.name, "file"),
         )
-        known, new = self.ledger.cached_fingerprints(*place), {}
+        stored, new = self.ledger.cached_fingerprints(*cache_id), {}
 
-        def digest_of(file: LandingFile) -> str | None:
+        def file_digest(file: LandingFile) -> str | None:
             path, name = landing.folder / file.name, ascii(file.name)
             with suppress(OSError), path.open("rb") as content:
                 stamp = str(file_stamp(path.stat()))
-                if known.get(name, ("", ""))[0] != stamp:
-                    known[name] = new[name] = (stamp, hashlib.file_digest(content, "sha256").hexdigest()[:16])
-                return known[name][1]
+                if stored.get(name, ("", ""))[0] != stamp:
+                    stored[name] = new[name] = (
+                        stamp,
+                        hashlib.file_digest(content, "sha256").hexdigest()[:16],
+                    )
+                return stored[name][1]
             return None
 
         with ThreadPoolExecutor() as pool:
-            digests = zip(files := landing.describe(), pool.map(digest_of, files), strict=True)
-            found = {file: each for file, each in digests if each}
-        self.ledger.cache_fingerprints(*place, new)
-        return found
+            digests = zip(files := landing.describe(), pool.map(file_digest, files), strict=True)
+            readable = {file: file_hash for file, file_hash in digests if file_hash}
+        self.ledger.cache_fingerprints(*cache_id, new)
+        return readable
 
 
 def rows_of(table: Table, labels: Collection[str], source: build.Source | None = None) -> exp.Query:
-    """Those of the partitions with these labels. If they are many, also of the partitions between them."""
+    """Return the rows of these partitions. With very many, the partitions between them are included."""
     first = table.column(table.partition_by[0]) if table.partition_by else None
-    if first and is_string(first.type) and len(labels) > _MOST_LISTED:
+    if first and is_string(first.type) and len(labels) > _MAX_LISTED:
         span = build.column(first.name).between(build.literal(min(labels)), build.literal(max(labels)))
         return build.select(build.columns(table.names), source or table.name, span)
     slice = Slice.of_partitions(table.partition_by[0], sorted(labels)) if table.partition_by else Slice()
     return build.select(build.columns(table.names), source or table.name, slice.condition(table))
 
 
-def condense(found: dict[str, str]) -> dict[str, str]:
-    # A file's name may hold bytes that are no text.
-    named = {name.encode(errors="backslashreplace").decode(): value for name, value in found.items()}
-    return named if len(named) <= _MOST_NAMED else {ALL: digest(sorted(named.items()))}
+def condense(fingerprints: dict[str, str]) -> dict[str, str]:
+    """Return the fingerprints as a build records them: by name, or as one digest if there are many."""
+    # A file's name may hold bytes that are not valid text.
+    named = {name.encode(errors="backslashreplace").decode(): value for name, value in fingerprints.items()}
+    return named if len(named) <= _MAX_NAMED else {ALL: digest(sorted(named.items()))}
 
 
 def layout_digest(table: Table) -> str:
     columns = [(column.name.lower(), str(column.type), column.declared) for column in table.columns]
-    # Of sqlkit's own properties, only this one bears on the rows.
-    kept = {k: v for k, v in table.properties.items() if k == FILE_DATE or not k.startswith("sqlkit.")}
-    settings = [sorted(each.items()) for each in (kept, table.serde_properties)]
+    # Of sqlkit's own properties, only this one affects the rows.
+    properties = {k: v for k, v in table.properties.items() if k == FILE_DATE or not k.startswith("sqlkit.")}
+    settings = [sorted(group.items()) for group in (properties, table.serde_properties)]
     return digest([columns, table.stored_as, astuple(table.text_format), table.serde, settings])
 
 
-def _shape(table: Table, hashed: bool) -> str:
+def _columns_key(table: Table, hashed: bool) -> str:
     return digest([(column.name, str(column.type)) for column in table.columns]) if hashed else "count"
 
 
 def digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+    return short_hash(repr(value))

@@ -1,4 +1,4 @@
-"""The tables that a task is made from, and the part that each plays."""
+"""The tables that a task reads, and the role that each has in its freshness."""
 
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -31,59 +31,71 @@ _ANY_PERIOD = tuple(map(Period, ("yyyyMMdd", "yyyyMM", "yyyy")))
 
 @dataclass(frozen=True)
 class Input:
+    """One source of a task: a partitioned table, landing files, a whole table, a dimension or a view."""
+
     name: str
-    """As the task's SQL has it."""
+    """The name in the task's SQL."""
     stored: Table
     role: Role
-    """A `dimension` is a table with no partitions beside one that has them; a change in it is mild."""
+    """A `dimension` has no partitions, and is read beside a table that has. A change is only flagged."""
     condition: exp.Expr | None = None
+    """The SQL that pairs the source's partitions with the task's. None means that all are read."""
     view: Task | None = None
-    """Of a view, only the definition counts: its tables are inputs too."""
-    own: bool = False
-    """It is the task's target, of which a partition may read others."""
+    """The task that makes the view. Only its definition counts, since its tables are inputs too."""
+    is_target: bool = False
+    """The source is the task's own target: a partition may read other partitions."""
     as_of_join: AsOfJoin | None = None
-    """It is a zipper, of which each partition reads the versions of some days."""
+    """Set for a history table, if each partition reads only the versions of some days."""
     has_dated_files: bool = False
     timezone: str = "UTC"
 
     def partitions_read(self, targets: Collection[str], sources: Collection[str]) -> dict[str, list[str]]:
-        found = sources_by_target(self.condition, targets, sources, self.timezone)
-        return {t: [s for s in read if s != t] for t, read in found.items()} if self.own else found
+        """Return, for each of the task's partitions in `targets`, those of `sources` that it reads."""
+        by_target = sources_by_target(self.condition, targets, sources, self.timezone)
+        return (
+            {t: [s for s in read if s != t] for t, read in by_target.items()} if self.is_target else by_target
+        )
 
 
 def inputs_of(task: Task, engine: Engine) -> list[Input]:
     views = view_tasks_read_by(task)
-    selects = _selects_of(views)
-    found = [_input(task, engine, name, selects) for name in sorted(sources_of(task) - views.keys())]
-    found = [each for each in found if not each.own or each.role == "partitions"]
-    if task.period and any(each.role != "whole" and not each.own for each in found):
-        found = [replace(each, role="dimension") if each.role == "whole" else each for each in found]
-    found = [replace(each, as_of_join=_by_date(task, each, found)) for each in found]
-    return [*found, *(Input(name, view.target, "view", view=view) for name, view in views.items())]
+    selects = _view_overlays(views)
+    inputs = [_input(task, engine, name, selects) for name in sorted(sources_of(task) - views.keys())]
+    inputs = [source for source in inputs if not source.is_target or source.role == "partitions"]
+    if task.period and any(source.role != "whole" and not source.is_target for source in inputs):
+        inputs = [
+            replace(source, role="dimension") if source.role == "whole" else source for source in inputs
+        ]
+    inputs = [replace(source, as_of_join=_as_of_join(task, source, inputs)) for source in inputs]
+    return [*inputs, *(Input(name, view.target, "view", view=view) for name, view in views.items())]
 
 
 def expanded_select(task: Task) -> exp.Query:
-    """Its SELECT for any partition, with the views that it reads in their place."""
+    """Return the task's SELECT for any partition, with each view replaced by its query."""
     return apply_overlays(
-        task.project.with_views(task.select_for([ANY_PARTITION])[0]), _selects_of(view_tasks_read_by(task))
+        task.project.with_views(task.select_for([ANY_PARTITION])[0]), _view_overlays(view_tasks_read_by(task))
     )
 
 
-def tables_of(task: Task, inputs: Iterable[Input]) -> dict[str, Table]:
-    """As its SQL knows them."""
-    return {each.name: task.project.tables.get(each.name, each.stored) for each in inputs if not each.view}
+def input_tables(task: Task, inputs: Iterable[Input]) -> dict[str, Table]:
+    """Return the input tables as the task's SQL sees them."""
+    return {
+        source.name: task.project.tables.get(source.name, source.stored)
+        for source in inputs
+        if not source.view
+    }
 
 
 def view_tasks_read_by(task: Task) -> dict[str, Task]:
-    """The workspace's views that a task reads, each after those that it reads in turn."""
+    """Return the view tasks that a task reads, by view name, each after the views that it reads."""
     if task.source_names <= task.project.tables.keys():
         return {}
-    names, found = set(task.source_names), dict[str, Task]()
+    names, views = set(task.source_names), dict[str, Task]()
     for view in reversed(lineage_of(task.project).ordered()):
         if view.is_view and view.target.name in names:
             names |= view.source_names
-            found = {view.target.name: view, **found}
-    return found
+            views = {view.target.name: view, **views}
+    return views
 
 
 def sources_of(task: Task) -> set[str]:
@@ -96,15 +108,15 @@ def lineage_of(project: Project) -> Lineage:
 
 
 def span_of(labels: Iterable[str]) -> tuple[date, date] | None:
-    """The first and last day of those partitions that are spelt as periods."""
+    """Return the first and the last day of the partitions whose values are days, months or years."""
     ordered = sorted(labels)
-    ends = (next(filter(None, map(_days, side)), ()) for side in (ordered, reversed(ordered)))
+    ends = (next(filter(None, map(_days_of_period, side)), ()) for side in (ordered, reversed(ordered)))
     days = [day for end in ends for day in end]
     return (min(days), max(days)) if days else None
 
 
 def partitions_fed_by(task: Task, source: Input, existing: Collection[str]) -> list[str]:
-    """The task's partitions that a source with these partitions calls for."""
+    """Return the task's partitions that should exist, given that a source has these partitions."""
     if not task.period or not (span := span_of(existing)):
         return []
     within = periods_in(task.period, *span)
@@ -120,26 +132,26 @@ def partitions_fed_by(task: Task, source: Input, existing: Collection[str]) -> l
 
 
 def periods_in(period: Period, first: date, last: date) -> list[str]:
-    """A stray partition such as 9999-12-31 is no reason to list thousands of years."""
+    """Return the periods between two days, up to a limit, as a stray 9999-12-31 would give millions."""
     return period.between(
         first, min(last, date.fromordinal(min(first.toordinal() + MAX_RANGE - 1, date.max.toordinal())))
     )
 
 
-def _selects_of(views: Mapping[str, Task]) -> dict[str, Overlay]:
+def _view_overlays(views: Mapping[str, Task]) -> dict[str, Overlay]:
     selects: dict[str, Overlay] = {}
     for name, view in views.items():
         selects[name] = Overlay(apply_overlays(view.select_for([""])[0], selects))
     return selects
 
 
-def _by_date(task: Task, source: Input, inputs: Iterable[Input]) -> AsOfJoin | None:
+def _as_of_join(task: Task, source: Input, inputs: Iterable[Input]) -> AsOfJoin | None:
     if not (task.period and task.select and source.role in ("whole", "dimension")):
         return None
     history = _history_tables(task.project).get(source.name)
-    use = find_as_of_join(expanded_select(task), history, tables_of(task, inputs)) if history else None
-    # Where the zipper is all that a task reads, no change that may show in its rows is mild.
-    return use if use and (use.exact or source.role == "dimension") else None
+    join = find_as_of_join(expanded_select(task), history, input_tables(task, inputs)) if history else None
+    # If a task reads only the history table, any change that may show in its rows makes it stale.
+    return join if join and (join.exact or source.role == "dimension") else None
 
 
 @lru_cache(maxsize=4)
@@ -155,9 +167,9 @@ def _history_tables(project: Project) -> dict[str, HistoryTable]:
 
 
 def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) -> Input:
-    project, own = task.project, name == task.target.name
+    project, is_target = task.project, name == task.target.name
     defined = project.tables.get(name)
-    if defined and defined.external and engine.embedded:
+    if defined and project.is_folder_table(defined):
         return Input(name, defined, "files", has_dated_files=FILE_DATE in defined.properties)
     stored = (
         project.stored(defined)
@@ -167,15 +179,15 @@ def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) 
     if is_landing_table(stored):
         return Input(name, stored, "files", has_dated_files=FILE_DATE in (defined or stored).properties)
     if not stored.partition_by:
-        return Input(name, stored, "whole", own=own)
-    known = defined if defined and defined.partition_by else stored
-    column = known.column(known.partition_by[0])
-    condition = _typed(task.partition_dependency(name, column.name, views), column)
-    return Input(name, stored, "partitions", condition, own=own, timezone=task.timezone)
+        return Input(name, stored, "whole", is_target=is_target)
+    table = defined if defined and defined.partition_by else stored
+    column = table.column(table.partition_by[0])
+    condition = _with_column_type(task.partition_dependency(name, column.name, views), column)
+    return Input(name, stored, "partitions", condition, is_target=is_target, timezone=task.timezone)
 
 
-def _typed(condition: exp.Expr | None, column: Column) -> exp.Expr | None:
-    """Partitions are listed as text, but the SELECT compares them as what they are: 9 is less than 10."""
+def _with_column_type(condition: exp.Expr | None, column: Column) -> exp.Expr | None:
+    """Cast the source's partition in a condition to its column's type, so that 9 is less than 10."""
     if condition is None or is_string(column.type):
         return condition
     value = build.typed(SOURCE.copy(), column).unalias()
@@ -185,7 +197,7 @@ def _typed(condition: exp.Expr | None, column: Column) -> exp.Expr | None:
     )
 
 
-def _days(label: str) -> tuple[date, date] | None:
+def _days_of_period(label: str) -> tuple[date, date] | None:
     for period in _ANY_PERIOD:
         with suppress(InputError):
             return period.start(label), period.end(label)
@@ -193,14 +205,16 @@ def _days(label: str) -> tuple[date, date] | None:
 
 
 def _has_own_gaps(project: Project, table: str) -> bool:
-    """Whether its task files longer periods under their first days. Other gaps are days that never came."""
+    """Return whether the table's task stores longer periods under their first days, so gaps are normal."""
     for writer in (task for task in lineage_of(project).tasks.values() if task.target.name == table):
         sources = (
-            each for each in writer.read_tables if each.partition_by and each.name in writer.source_names
+            source
+            for source in writer.read_tables
+            if source.partition_by and source.name in writer.source_names
         )
         if any(
-            writer.partition_dependency(each.name, each.partition_by[0], {}) not in (None, SAME)
-            for each in sources
+            writer.partition_dependency(source.name, source.partition_by[0], {}) not in (None, SAME)
+            for source in sources
         ):
             return True
     return False

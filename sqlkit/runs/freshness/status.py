@@ -1,4 +1,4 @@
-"""The state of each partition of a task, with what it waits on upstream and what runs are doing."""
+"""The status of each partition of a task, including what it waits for upstream and what runs are doing."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -26,152 +26,163 @@ __all__ = [
 
 
 def stored_states(
-    task: Task, engine: Engine, ledger: Ledger, asked: Sequence[str] | None = None
+    task: Task, engine: Engine, ledger: Ledger, requested: Sequence[str] | None = None
 ) -> list[PartitionStatus]:
-    """From the tables and the ledger's records. By default, every partition that is or should be there."""
+    """Return the statuses from the tables and the ledger. The default is every expected partition."""
     with engine.session():
         return WorkspaceStates(task.project, engine, ledger, count_rows=False).of(
-            task, asked, count_rows=True
+            task, requested, count_rows=True
         )
 
 
 def states_without_upstream(
-    task: Task, engine: Engine, ledger: Ledger, asked: Sequence[str] | None = None, count_rows: bool = True
+    task: Task,
+    engine: Engine,
+    ledger: Ledger,
+    requested: Sequence[str] | None = None,
+    count_rows: bool = True,
 ) -> list[PartitionStatus]:
-    """As `stored_states`, with no look upstream: none is waiting."""
+    """Return the statuses as `stored_states` does, but ignore upstream tasks, so none is waiting."""
     with engine.session():
         if task.is_view:
             return [view_state(task, engine)]
-        survey = TaskStates(task, TableFingerprints(engine, task.project, ledger, trust_metadata=True))
-        return survey.states(asked or survey.expected, count_rows)
+        task_states = TaskStates(task, TableFingerprints(engine, task.project, ledger, trust_metadata=True))
+        return task_states.states(requested or task_states.expected, count_rows)
 
 
 class WorkspaceStates:
-    """The states of any of a workspace's tasks at one moment; each table is read once. Hold the engine.
+    """Computes the statuses of any of a workspace's tasks at one moment, reading each table once.
 
-    Without `count_rows`, partitions that a task never built are not read: they are taken to have rows.
+    Use it inside one engine session. Without `count_rows`, partitions that a task never built are not read,
+    and are taken to have rows.
     """
 
     def __init__(self, project: Project, engine: Engine, ledger: Ledger, count_rows: bool) -> None:
-        self._project, self._engine, self._counting = project, engine, count_rows
-        self._contents = TableFingerprints(engine, project, ledger, trust_metadata=True)
-        self._surveys: dict[str, TaskStates] = {}
-        self._own: dict[str, dict[str, PartitionStatus]] = {}
+        self._project, self._engine, self._count_rows = project, engine, count_rows
+        self._tables = TableFingerprints(engine, project, ledger, trust_metadata=True)
+        self._task_states: dict[str, TaskStates] = {}
+        self._statuses: dict[str, dict[str, PartitionStatus]] = {}
         self._causes: dict[str, dict[str, str]] = {}
-        self._to_come: dict[str, set[str]] = {}
+        self._future: dict[str, set[str]] = {}
 
     def of(
-        self, task: Task, asked: Sequence[str] | None = None, count_rows: bool = False
+        self, task: Task, requested: Sequence[str] | None = None, count_rows: bool = False
     ) -> list[PartitionStatus]:
-        partitions = asked or ([""] if task.period is None else self._survey(task).expected)
-        states = self._own_states(task, partitions, count_rows)
-        causes = self._behind(task, [each.partition for each in states if each.state == "done"])
+        partitions = requested or ([""] if task.period is None else self._states_of(task).expected)
+        states = self._own_statuses(task, partitions, count_rows)
+        causes = self._pending_causes(task, [status.partition for status in states if status.state == "done"])
         return [
             replace(
-                each, state="waiting", reason=f"It waits on {causes[each.partition]}. {each.reason}".strip()
+                status,
+                state="waiting",
+                reason=f"It waits on {causes[status.partition]}. {status.reason}".strip(),
             )
-            if each.partition in causes
-            else each
-            for each in states
+            if status.partition in causes
+            else status
+            for status in states
         ]
 
-    def _survey(self, task: Task) -> TaskStates:
-        if task.name not in self._surveys:
-            self._surveys[task.name] = TaskStates(task, self._contents)
-        return self._surveys[task.name]
+    def _states_of(self, task: Task) -> TaskStates:
+        if task.name not in self._task_states:
+            self._task_states[task.name] = TaskStates(task, self._tables)
+        return self._task_states[task.name]
 
-    def _own_states(
+    def _own_statuses(
         self, task: Task, partitions: Sequence[str], count_rows: bool = False
     ) -> list[PartitionStatus]:
-        known = self._own.setdefault(task.name, {})
+        known = self._statuses.setdefault(task.name, {})
         if unknown := [partition for partition in partitions if partition not in known]:
-            found = (
+            statuses = (
                 [view_state(task, self._engine)]
                 if task.is_view
-                else self._survey(task).states(unknown, count_rows or self._counting)
+                else self._states_of(task).states(unknown, count_rows or self._count_rows)
             )
-            known |= {each.partition: each for each in found}
+            known |= {status.partition: status for status in statuses}
         return [known[partition] for partition in partitions]
 
     def _writers(self, task: Task, table: str) -> list[Task]:
         tasks = lineage_of(self._project).tasks.values()
-        return [each for each in tasks if table in each.written_names and each.name != task.name]
+        return [other for other in tasks if table in other.written_names and other.name != task.name]
 
-    def _possible(self, task: Task) -> set[str]:
-        """Its partitions, and those that it will have once the tasks before it have caught up."""
-        if task.name not in self._to_come:
-            self._to_come[task.name] = found = set(self._survey(task).expected if task.period else [""])
-            for source in self._survey(task).inputs if task.period else ():
+    def _future_partitions(self, task: Task) -> set[str]:
+        """Return the task's partitions, and those it will have once its upstream tasks have caught up."""
+        if task.name not in self._future:
+            self._future[task.name] = partitions = set(
+                self._states_of(task).expected if task.period else [""]
+            )
+            for source in self._states_of(task).inputs if task.period else ():
                 for writer in self._writers(task, source.name) if source.role == "partitions" else ():
-                    if new := self._told(writer).difference(self._contents.partition_values(source.stored)):
-                        found.update(
+                    upcoming = self._try_future_partitions(writer)
+                    if new := upcoming.difference(self._tables.partition_values(source.stored)):
+                        partitions.update(
                             p for p in partitions_fed_by(task, source, new) if p >= (task.cutover or "")
                         )
-        return self._to_come[task.name]
+        return self._future[task.name]
 
-    def _told(self, task: Task) -> set[str]:
-        """As `_possible`; none if the task cannot be looked at, which its own status says."""
+    def _try_future_partitions(self, task: Task) -> set[str]:
+        """Return `_future_partitions`, or none if the task has an error, which its own status reports."""
         try:
-            return self._possible(task)
+            return self._future_partitions(task)
         except (ConnectError, CancelledError):
             raise
         except Error:
-            return self._to_come.setdefault(task.name, set())
+            return self._future.setdefault(task.name, set())
 
-    def _behind(self, task: Task, partitions: Collection[str]) -> dict[str, str]:
-        """Those with work left, in themselves or upstream, each with where that work starts."""
+    def _pending_causes(self, task: Task, partitions: Collection[str]) -> dict[str, str]:
+        """Return the partitions with work left, in themselves or upstream, each with where it starts."""
         known = self._causes.setdefault(task.name, {})
-        inputs = [] if task.is_view else self._survey(task).inputs
+        inputs = [] if task.is_view else self._states_of(task).inputs
         unknown = set(partitions) - known.keys()
-        own = next((each for each in inputs if each.own), None)
-        if own and unknown:
-            unknown |= {p for p in self._possible(task) if p < max(unknown)} - known.keys()
+        own_target = next((source for source in inputs if source.is_target), None)
+        if own_target and unknown:
+            unknown |= {p for p in self._future_partitions(task) if p < max(unknown)} - known.keys()
         if unknown:
-            states = self._own_states(task, sorted(unknown))
-            # Set first, so that tasks in a cycle come to an end.
-            known |= {each.partition: self._cause(task, each) for each in states}
+            states = self._own_statuses(task, sorted(unknown))
+            # Set first, so that a cycle of tasks does not recurse forever.
+            known |= {status.partition: self._cause(task, status) for status in states}
             rest = [p for p in sorted(unknown) if not known[p] and p >= (task.cutover or "")]
-            for source in (each for each in inputs if rest and not each.own):
+            for source in (source for source in inputs if rest and not source.is_target):
                 known |= self._waiting_on(task, source, [p for p in rest if not known[p]])
             for name in sorted(task.source_names) if rest and task.is_view else ():
                 for writer in self._writers(task, name):
-                    known[""] = known[""] or next(
-                        iter(self._upstream(writer, self._told(writer)).values()), ""
-                    )
-            for partition, read in (
-                own.partitions_read(rest, known).items() if own and any(known.values()) else ()
-            ):
-                known[partition] = known[partition] or next(filter(None, map(known.get, read)), "")
+                    if not known[""]:
+                        causes = self._try_pending_causes(writer, self._try_future_partitions(writer))
+                        known[""] = next(iter(causes.values()), "")
+            if own_target and any(known.values()):
+                for partition, read in own_target.partitions_read(rest, known).items():
+                    known[partition] = known[partition] or next(filter(None, map(known.get, read)), "")
         return {partition: known[partition] for partition in sorted(partitions) if known[partition]}
 
-    def _upstream(self, writer: Task, partitions: Collection[str]) -> dict[str, str]:
+    def _try_pending_causes(self, writer: Task, partitions: Collection[str]) -> dict[str, str]:
         try:
-            return self._behind(writer, partitions)
+            return self._pending_causes(writer, partitions)
         except (ConnectError, CancelledError):
             raise
         except Error:
             return {}
 
-    def _cause(self, task: Task, found: PartitionStatus) -> str:
-        if not (found.state != "done" if task.is_view else self._survey(task).has_work(found)):
+    def _cause(self, task: Task, status: PartitionStatus) -> str:
+        if not (status.state != "done" if task.is_view else self._states_of(task).has_work(status)):
             return ""
-        where = f" in {found.partition}" if found.partition else ""
-        return f"{task.name}, which {'failed' if found.state == 'failed' else f'is {found.state}'}{where}"
+        where = f" in {status.partition}" if status.partition else ""
+        return f"{task.name}, which {'failed' if status.state == 'failed' else f'is {status.state}'}{where}"
 
     def _waiting_on(self, task: Task, source: Input, partitions: Sequence[str]) -> dict[str, str]:
         if source.view:
-            return dict.fromkeys(partitions, self._cause(source.view, self._own_states(source.view, [""])[0]))
-        found: dict[str, str] = {}
-        for writer in (
-            self._writers(task, source.name) if source.role != "dimension" or source.as_of_join else ()
-        ):
-            labels = self._told(writer) if partitions else set()
+            return dict.fromkeys(
+                partitions, self._cause(source.view, self._own_statuses(source.view, [""])[0])
+            )
+        if source.role == "dimension" and not source.as_of_join:
+            return {}
+        waiting: dict[str, str] = {}
+        for writer in self._writers(task, source.name):
+            labels = self._try_future_partitions(writer) if partitions else set()
             if source.role == "partitions":
                 labels = set().union(*source.partitions_read(partitions, labels).values())
-            if not (causes := self._upstream(writer, labels)):
+            if not (causes := self._try_pending_causes(writer, labels)):
                 continue
             if source.role == "partitions":
-                found |= {
+                waiting |= {
                     p: causes[read[0]]
                     for p, read in source.partitions_read(partitions, causes).items()
                     if read
@@ -182,27 +193,27 @@ class WorkspaceStates:
                     if source.as_of_join
                     else partitions
                 )
-                found |= dict.fromkeys(reached, causes[min(causes)])
-        return found
+                waiting |= dict.fromkeys(reached, causes[min(causes)])
+        return waiting
 
 
 def with_running(task: Task, ledger: Ledger, states: Sequence[PartitionStatus]) -> list[PartitionStatus]:
-    """`states`, with what the runs at work have reached since. It asks only the ledger."""
-    found = {each.partition: each for each in states}
+    """Return `states`, updated with the progress of the active runs. This reads only the ledger."""
+    statuses = {status.partition: status for status in states}
     for run in ledger.active():
         ours = (run.action, run.name, run.connection) == ("run", task.name, task.project.connection_name)
         if not ours or run.options.dry_run:
             continue
         steps = (step for step in ledger.steps(run.id) if step.state not in ("staged", "publishing"))
-        through = {outcome.partition: outcome for step in steps for outcome in step.outcomes}
-        for partition in found.keys() & (run.partitions(task.period) if task.period else [""]):
-            outcome, rows = through.get(partition), found[partition].rows
+        outcomes = {outcome.partition: outcome for step in steps for outcome in step.outcomes}
+        for partition in statuses.keys() & (run.partitions(task.period) if task.period else [""]):
+            outcome, rows = outcomes.get(partition), statuses[partition].rows
             if outcome is None:
-                found[partition] = PartitionStatus(partition, "running", f"Run {run.id}.", rows)
+                statuses[partition] = PartitionStatus(partition, "running", f"Run {run.id}.", rows)
             elif outcome.status in ("blocked", "failed"):
-                found[partition] = PartitionStatus(
+                statuses[partition] = PartitionStatus(
                     partition, "failed", f"Run {run.id}: {outcome.reason}", rows
                 )
-            elif outcome.status in SUCCEEDED and found[partition].state not in ("done", "waiting"):
-                found[partition] = PartitionStatus(partition, "done", f"Just built by run {run.id}.", None)
-    return list(found.values())
+            elif outcome.status in SUCCEEDED and statuses[partition].state not in ("done", "waiting"):
+                statuses[partition] = PartitionStatus(partition, "done", f"Just built by run {run.id}.", None)
+    return list(statuses.values())

@@ -1,4 +1,4 @@
-"""Whether each partition of one task is what a run would make of its sources now, and if not, why."""
+"""Decide whether each partition of one task is up to date with its sources, and if not, why."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -8,7 +8,13 @@ from functools import cache, cached_property, partial
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
 from sqlkit.output.text import join_names
-from sqlkit.runs.freshness.builds import builds_of, failures_of, has_recipe, input_fingerprints, written_by
+from sqlkit.runs.freshness.builds import (
+    builds_of,
+    failures_of,
+    has_recipe,
+    input_fingerprints,
+    written_without_record,
+)
 from sqlkit.runs.freshness.days import (
     GUESSED,
     UP_TO,
@@ -19,16 +25,16 @@ from sqlkit.runs.freshness.days import (
 )
 from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, TableFingerprints
 from sqlkit.runs.freshness.inputs import Input, inputs_of, partitions_fed_by, periods_in, span_of
-from sqlkit.runs.records import Build, Failure, InputFingerprints
+from sqlkit.runs.records import Build, InputFingerprints
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, row_count
 from sqlkit.tasks import Task
 from sqlkit.tasks.hooks import DIMENSION, RECIPE_CHANGED, PartitionStatus, State, Timeline
 
-# What a backfill can be asked to keep to.
+# The values of a backfill's --only.
 STATE_FILTERS = ("missing", "stale", "failed", DIMENSION)
-_NAMED = 3
+_MAX_NAMED = 3
 
 _NO_RECORD = "The run that built it left no record of its sources."
 
@@ -43,141 +49,164 @@ def view_state(task: Task, engine: Engine) -> PartitionStatus:
 
 
 class TaskStates:
-    """Compares a task's builds in the ledger with what its tables hold. It looks at no other task's."""
+    """Compares one task's builds in the ledger with what its tables hold now. It ignores other tasks.
 
-    def __init__(self, task: Task, contents: TableFingerprints) -> None:
-        self._task, self._contents = task, contents
-        engine, project, ledger = contents.engine, task.project, contents.ledger
-        self._misfit = ""
-        for table in (*task.written_tables, *task.read_tables) if engine.embedded else ():
+    `sqlkit status` reaches it through status.py, and a backfill's plan calls it directly.
+    """
+
+    def __init__(self, task: Task, tables: TableFingerprints) -> None:
+        self._task, self._tables = task, tables
+        engine, project, ledger = tables.engine, task.project, tables.ledger
+        self._schema_problem = ""
+        # Without a metastore, tables follow tables/ only when they are prepared.
+        for table in (
+            (*task.written_tables, *task.read_tables) if not engine.capabilities.own_metastore else ()
+        ):
             try:
                 if not table.external:
                     engine.prepare(project.stored(table))
             except RefusedError as error:
-                self._misfit = str(error)
+                self._schema_problem = str(error)
         self.inputs = inputs_of(task, engine)
-        self._product, self._recipe = task.partition_table, task.recipe
+        self._table, self._recipe = task.partition_table, task.recipe
         self._has_recipe = cache(partial(has_recipe, task))
         self._builds = builds_of(task, ledger)
         self._failures = failures_of(task, ledger)
-        self._rules = task.freshness_rules(contents, {source.name: source.stored for source in self.inputs})
+        self._rules = task.freshness_rules(tables, {source.name: source.stored for source in self.inputs})
 
     def states(self, partitions: Sequence[str], count_rows: bool) -> list[PartitionStatus]:
-        """Without `count_rows`, partitions that this task never built are taken to have rows."""
-        contents, product = self._contents, self._product
-        present = set(contents.partition_values(product))
+        """Return each partition's status. Without `count_rows`, those never built are taken to have rows."""
+        tables, table = self._tables, self._table
+        present = set(tables.partition_values(table))
         recorded = [p for p in partitions if p in self._builds or p in self._failures]
-        [outputs] = contents.fingerprints([(product, present.intersection(recorded))])
+        [outputs] = tables.fingerprints([(table, present.intersection(recorded))])
         others = present.intersection(partitions).difference(recorded)
         [counts] = (
-            contents.fingerprints([(product, others)], False) if count_rows else [dict.fromkeys(others, "1:")]
+            tables.fingerprints([(table, others)], False) if count_rows else [dict.fromkeys(others, "1:")]
         )
-        readings = input_fingerprints(contents, self._task, self.inputs, recorded)
+        inputs_now = input_fingerprints(tables, self._task, self.inputs, recorded)
         source_changes = self._rules.source_changes(partitions)
-        found = [
+        statuses = [
             self._state(
-                p, outputs.get(p) or counts.get(p, NO_ROWS), readings.get(p, {}), source_changes.get(p)
+                p, outputs.get(p) or counts.get(p, NO_ROWS), inputs_now.get(p, {}), source_changes.get(p)
             )
             for p in partitions
         ]
-        built = [each.partition for each in found if each.state == "done" and each.partition in self._builds]
-        edited = self._rules.stale_reasons(built)
+        built = [
+            status.partition
+            for status in statuses
+            if status.state == "done" and status.partition in self._builds
+        ]
+        stale_reasons = self._rules.stale_reasons(built)
         if self._task.is_idempotent:
             unrecorded = [
-                each.partition for each in found if each.rows and each.partition not in self._builds
+                status.partition
+                for status in statuses
+                if status.rows and status.partition not in self._builds
             ]
-            edited |= dict.fromkeys(written_by(self._task, contents.ledger, unrecorded), _NO_RECORD)
-        found = [
-            replace(each, state="stale", reason=edited[each.partition])
-            if each.state in ("done", "stale") and each.partition in edited
-            else each
-            for each in found
+            stale_reasons |= dict.fromkeys(
+                written_without_record(self._task, tables.ledger, unrecorded), _NO_RECORD
+            )
+        statuses = [
+            replace(status, state="stale", reason=stale_reasons[status.partition])
+            if status.state in ("done", "stale") and status.partition in stale_reasons
+            else status
+            for status in statuses
         ]
-        if problem := self._misfit or self._rules.table_problem():
-            found = [
-                replace(each, state="stale", reason=problem) if each.state == "done" else each
-                for each in found
+        if problem := self._schema_problem or self._rules.table_problem():
+            statuses = [
+                replace(status, state="stale", reason=problem) if status.state == "done" else status
+                for status in statuses
             ]
         cutover = self._task.cutover or ""
         return [
-            each
-            if each.partition >= cutover
-            else PartitionStatus(each.partition, "done", "Before the cut-over.", each.rows)
-            for each in found
+            status
+            if status.partition >= cutover
+            else PartitionStatus(status.partition, "done", "Before the cut-over.", status.rows)
+            for status in statuses
         ]
 
-    def has_work(self, found: PartitionStatus) -> bool:
-        """A missing day for which nothing has come has none."""
-        idle = found.state == "missing" and self._task.period and found.partition not in self._fed
-        return found.state != "done" and not idle
+    def has_work(self, status: PartitionStatus) -> bool:
+        """Return whether a run has work for a partition. A missing day with no source data has none."""
+        idle = (
+            status.state == "missing" and self._task.period and status.partition not in self._with_source_data
+        )
+        return status.state != "done" and not idle
 
     @cached_property
-    def _fed(self) -> set[str]:
-        task, found = self._task, set(self._derived)
-        for each in (each for each in self.inputs if not each.own):
-            if each.role == "partitions":
-                labels = self._contents.partition_values(each.stored)
+    def _with_source_data(self) -> set[str]:
+        task, partitions = self._task, set(self._in_source_rows)
+        for source in (source for source in self.inputs if not source.is_target):
+            if source.role == "partitions":
+                labels = self._tables.partition_values(source.stored)
                 read = (
-                    each.partitions_read(self.expected, labels) if each.condition or not self._derived else {}
+                    source.partitions_read(self.expected, labels)
+                    if source.condition or not self._in_source_rows
+                    else {}
                 )
-                found.update(partition for partition in read if read[partition])
-            elif each.role == "whole" and not self._derived:
-                found.update(self.expected)
-            elif each.has_dated_files and task.period:
-                years = {year for file in self._contents.files(each) for year in file.years}
-                found.update(p for p in self.expected if task.period.start(p).year in years)
-        return found | self._in_folders
+                partitions.update(partition for partition in read if read[partition])
+            elif source.role == "whole" and not self._in_source_rows:
+                partitions.update(self.expected)
+            elif source.has_dated_files and task.period:
+                years = {year for file in self._tables.files(source) for year in file.years}
+                partitions.update(p for p in self.expected if task.period.start(p).year in years)
+        return partitions | self._in_folders
 
     @cached_property
     def _in_folders(self) -> set[str]:
-        """Those that the partition folders of the embedded engine's external tables call for."""
-        task, found = self._task, set[str]()
-        for each in self.inputs if task.period and self._contents.engine.embedded else ():
-            if each.role == "files" and each.stored.partition_by:
-                labels = {partition[0] for partition in task.project.partition_folders(each.stored)}
-                source = replace(
-                    each, condition=task.partition_dependency(each.name, each.stored.partition_by[0], {})
+        """The partitions that should exist because a landing folder has a partition folder for them."""
+        task, partitions = self._task, set[str]()
+        for source in self.inputs if task.period and task.project.capabilities.landing_folders else ():
+            if source.role == "files" and source.stored.partition_by:
+                labels = {partition[0] for partition in task.project.partition_folders(source.stored)}
+                dated_source = replace(
+                    source,
+                    condition=task.partition_dependency(source.name, source.stored.partition_by[0], {}),
                 )
-                read = source.partitions_read(partitions_fed_by(task, source, labels), labels)
-                found.update(partition for partition in read if read[partition])
-        return found
+                read = dated_source.partitions_read(partitions_fed_by(task, dated_source, labels), labels)
+                partitions.update(partition for partition in read if read[partition])
+        return partitions
 
     @cached_property
-    def _derived(self) -> set[str]:
-        return partitions_in_source_rows(self._contents, self._task, self.inputs)
+    def _in_source_rows(self) -> set[str]:
+        return partitions_in_source_rows(self._tables, self._task, self.inputs)
 
     @cached_property
     def expected(self) -> list[str]:
-        """Every partition that is or should be there."""
+        """Every partition that exists or should exist."""
         task, period = self._task, self._task.period
         if period is None:
             return [""]
-        present = set(self._contents.partition_values(self._product))
-        found = {p for p in (*present, *self._failures) if period.matches(p)} | self._in_folders
-        inputs = [each for each in self.inputs if not each.own]
-        for each in inputs:
-            if each.role == "partitions":
-                found.update(partitions_fed_by(task, each, self._contents.partition_values(each.stored)))
-            elif each.role == "files":
-                files = (file for file in self._contents.files(each) if file.first != date.min)
+        present = set(self._tables.partition_values(self._table))
+        partitions = {p for p in (*present, *self._failures) if period.matches(p)} | self._in_folders
+        inputs = [source for source in self.inputs if not source.is_target]
+        for source in inputs:
+            if source.role == "partitions":
+                partitions.update(
+                    partitions_fed_by(task, source, self._tables.partition_values(source.stored))
+                )
+            elif source.role == "files":
+                files = (file for file in self._tables.files(source) if file.first != date.min)
                 days = [day for file in files for day in (file.first, file.last) if day]
-                found.update(periods_in(period, min(days), max(days)) if days else ())
-        if not any(each.role == "partitions" for each in inputs) and (span := span_of(found)):
-            found.update(periods_in(period, *span))
+                partitions.update(periods_in(period, min(days), max(days)) if days else ())
+        if not any(source.role == "partitions" for source in inputs) and (span := span_of(partitions)):
+            partitions.update(periods_in(period, *span))
         earliest = max(task.cutover or "", self._rules.first_partition)
-        return sorted(p for p in found | self._derived if p >= earliest or p in present)
+        return sorted(p for p in partitions | self._in_source_rows if p >= earliest or p in present)
 
     def _state(
         self, partition: str, output: str, now: InputFingerprints, source_change: str | None
     ) -> PartitionStatus:
         rows, failure = row_count(output), self._failures.get(partition)
         builds = [build for build in self._builds.get(partition, ()) if build.output == output]
-        reasons, mild = min((self._changes(build, now) for build in builds), key=_gravity, default=([], []))
+        reasons, warnings = min(
+            (self._changes_since(build, now) for build in builds), key=_severity, default=([], [])
+        )
         if source_change is not None:
             builds = [Build(partition, self._recipe, now, output)]
             reasons = [source_change] if source_change else []
         if failure and (not builds or reasons or failure.inputs in (None, now)):
-            return PartitionStatus(partition, "failed", _worded(failure), rows)
+            return PartitionStatus(partition, "failed", f"Run {failure.run}: {failure.reason}", rows)
         outputs = {build.output for build in self._builds.get(partition, ())}
         if known := self._rules.known_status(partition, rows, outputs):
             return known
@@ -185,12 +214,12 @@ class TaskStates:
             return PartitionStatus(partition, "missing", "Its source has rows now.")
         if builds:
             state: State = "stale" if reasons else "done"
-            return PartitionStatus(partition, state, " ".join([*reasons, *mild]), rows, bool(mild))
+            return PartitionStatus(partition, state, " ".join([*reasons, *warnings]), rows, bool(warnings))
         if not rows:
             return PartitionStatus(partition, "missing", "It has not been built.")
         if outputs - {NO_ROWS}:
             reason = (
-                f"{self._product.short_name} was written outside this task, an undo put back such rows, "
+                f"{self._table.short_name} was written outside this task, an undo put back such rows, "
                 "or its columns changed."
             )
             return PartitionStatus(partition, "stale", reason, rows)
@@ -198,21 +227,21 @@ class TaskStates:
             partition, "done", "Not built by this task." if self._task.period else "", rows
         )
 
-    def _changes(self, build: Build, now: InputFingerprints) -> tuple[list[str], list[str]]:
-        """What makes a build stale, and what is only worth a mark."""
+    def _changes_since(self, build: Build, now: InputFingerprints) -> tuple[list[str], list[str]]:
+        """Return the reasons why a build is stale, and the warnings about changed dimensions."""
         reasons = [] if self._has_recipe(build.recipe) else [RECIPE_CHANGED]
-        mild: list[str] = []
+        warnings: list[str] = []
         for source in self.inputs:
             before, after = build.inputs.get(source.name, {}), now.get(source.name, {})
             if source.as_of_join and before.get("") == after.get(""):
                 continue
-            if source.as_of_join and (days := self.changed_versions(source, build, after)):
+            if source.as_of_join and (days := self._changed_versions(source, build, after)):
                 table = source.stored.short_name
-                spelt = [f"{d[:4]}-{d[4:6]}-{d[6:]}" for d in days if not d.startswith(UP_TO)]
+                dates = [f"{d[:4]}-{d[4:6]}-{d[6:]}" for d in days if not d.startswith(UP_TO)]
                 named = (
                     "its days"
                     if ALL in days
-                    else join_names(spelt, _NAMED) or "earlier days, which it may read"
+                    else join_names(dates, _MAX_NAMED) or "earlier days, which it may read"
                 )
                 reasons.append(f"The versions of {table} changed for {named}.")
             elif (
@@ -222,57 +251,55 @@ class TaskStates:
                 and GUESSED not in before
             ):
                 continue
-            elif before != after and (said := self._difference(source, before, after)):
-                (mild if source.role == "dimension" else reasons).append(said)
-        return reasons, mild
+            elif before != after and (reason := self._describe_change(source, before, after)):
+                (warnings if source.role == "dimension" else reasons).append(reason)
+        return reasons, warnings
 
-    def changed_versions(self, source: Input, build: Build, now: dict[str, str]) -> list[str]:
-        """The days on which a zipper is not as `build` saw it."""
+    def _changed_versions(self, source: Input, build: Build, now: dict[str, str]) -> list[str]:
+        """Return the days on which a history table's versions differ from those that `build` read."""
         before = build.inputs.get(source.name, {})
         if before.keys() <= {""} and before.get("") != now.get(""):
-            before = self._first_readings[source.name].get(build.partition, {})
+            before = self._first_versions_read[source.name].get(build.partition, {})
         return changed_days(before, now)
 
     def with_other_versions(
         self, source: Input, partitions: Collection[str], earlier: Timeline | None
     ) -> set[str]:
-        """Those that saw other versions of a zipper than it has now, or would see others than `earlier`."""
+        """Return the partitions whose versions of a history table changed since their build or `earlier`."""
         assert source.as_of_join
-        contents, history = self._contents, source.as_of_join.history
-        read = partial(versions_read, contents, self._task, self.inputs, source, partitions)
-        [whole] = contents.fingerprints([(source.stored, [""])])
-        now = {partition: whole | held for partition, held in read(history.timeline(contents)).items()}
-        found = (
-            {p for p, held in read(earlier).items() if changed_days(held, now[p])}
+        tables, history = self._tables, source.as_of_join.history
+        read = partial(versions_read, tables, self._task, self.inputs, source, partitions)
+        [whole] = tables.fingerprints([(source.stored, [""])])
+        now = {partition: whole | by_day for partition, by_day in read(history.timeline(tables)).items()}
+        changed = (
+            {p for p, by_day in read(earlier).items() if changed_days(by_day, now[p])}
             if earlier is not None
             else set()
         )
-        seen_otherwise = {
-            p: [build for build in self._builds.get(p, ()) if self.changed_versions(source, build, now[p])]
-            for p in set(partitions) - found
+        outdated = {
+            p: [build for build in self._builds.get(p, ()) if self._changed_versions(source, build, now[p])]
+            for p in set(partitions) - changed
         }
-        [outputs] = contents.fingerprints(
-            [(self._product, [p for p, builds in seen_otherwise.items() if builds])]
-        )
+        [outputs] = tables.fingerprints([(self._table, [p for p, builds in outdated.items() if builds])])
         for partition, output in outputs.items():
-            standing = [build for build in self._builds[partition] if build.output == output]
-            if standing and all(build in seen_otherwise[partition] for build in standing):
-                found.add(partition)
-        return found
+            current = [build for build in self._builds[partition] if build.output == output]
+            if current and all(build in outdated[partition] for build in current):
+                changed.add(partition)
+        return changed
 
     @cached_property
-    def _first_readings(self) -> dict[str, dict[str, dict[str, str]]]:
-        contents, found = self._contents, {}
+    def _first_versions_read(self) -> dict[str, dict[str, dict[str, str]]]:
+        tables, by_source = self._tables, {}
         for source in self.inputs:
-            line = first_timeline(contents, source.as_of_join.history) if source.as_of_join else None
-            found[source.name] = (
+            timeline = first_timeline(tables, source.as_of_join.history) if source.as_of_join else None
+            by_source[source.name] = (
                 {}
-                if line is None
-                else versions_read(contents, self._task, self.inputs, source, self._builds, line)
+                if timeline is None
+                else versions_read(tables, self._task, self.inputs, source, self._builds, timeline)
             )
-        return found
+        return by_source
 
-    def _difference(self, source: Input, before: dict[str, str], after: dict[str, str]) -> str:
+    def _describe_change(self, source: Input, before: dict[str, str], after: dict[str, str]) -> str:
         table = short_name(source.stored.name)
         if source.role == "dimension":
             return f"The dimension table {table} changed."
@@ -283,15 +310,11 @@ class TaskStates:
             return f"The source {table} changed."
         if source.role == "files":
             if files := [label for label in labels if label != LAYOUT]:
-                return f"Landing files of {table} changed: {join_names(files, _NAMED)}."
+                return f"Landing files of {table} changed: {join_names(files, _MAX_NAMED)}."
             return f"The definition of {table} changed." * (LAYOUT in before)
-        labels = sorted(set(labels).difference(self._contents.expired(source.stored, labels)))
-        return f"The source {table} changed in {join_names(labels, _NAMED)}." if labels else ""
+        labels = sorted(set(labels).difference(self._tables.expired(source.stored, labels)))
+        return f"The source {table} changed in {join_names(labels, _MAX_NAMED)}." if labels else ""
 
 
-def _gravity(changes: tuple[list[str], list[str]]) -> tuple[bool, bool]:
+def _severity(changes: tuple[list[str], list[str]]) -> tuple[bool, bool]:
     return bool(changes[0]), bool(changes[1])
-
-
-def _worded(failure: Failure) -> str:
-    return f"Run {failure.run}: {failure.reason}"

@@ -1,4 +1,4 @@
-"""Into a table with no partitions: each row of the source takes the place of the one with its key."""
+"""Extract into a table with no partitions: each source row replaces the stored row with its key (upsert)."""
 
 from dataclasses import replace
 
@@ -12,12 +12,12 @@ from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.stage import Staging, StagingResult, built_in_query
 from sqlkit.tasks.extract.config import ExtractConfig
-from sqlkit.tasks.extract.extraction import Copying
-from sqlkit.tasks.extract.source_table import MARK, SourceTable, preference
+from sqlkit.tasks.extract.extraction import Extraction
+from sqlkit.tasks.extract.source_table import MARK, SourceTable, winning_order
 from sqlkit.tasks.extract.spool import Spool, spool_for
 from sqlkit.tasks.extract.watermarks import SECOND, Mark, Window
 
-_FAULT = "sqlkit_fault"
+_PROBLEM = "sqlkit_fault"
 _MESSAGES = {
     "missed_rows": "Rows from before the look-back that the source has and the target lacks: {count}. "
     "Copy them with --from and --to, or with --rebuild.",
@@ -31,23 +31,29 @@ _UNREADABLE = (
 )
 
 
-class ByKey(Copying):
-    def stage(self, asked: Window) -> StagingResult:
+class ExtractionByKey(Extraction):
+    """Reads the rows after the watermark, less the look-back, and stages them by key."""
+
+    def stage(self, requested: Window) -> StagingResult:
         task, staging, state = self._task, self._staging, self._state
-        if self._edits.to_reread and self._edits.same_rule and not (self._rebuild and asked.first is None):
+        if (
+            self._edits.partitions_to_reread
+            and self._edits.same_rule
+            and not (self._rebuild and requested.first is None)
+        ):
             raise RefusedError(
                 f"The rows of {task.stored_target.short_name} were read with other settings than "
                 f"{task.file.origin} has now. Read the whole source again with --rebuild, or keep those rows "
                 f"as they are with `sqlkit adopt {task.name}`."
             )
-        resumes = asked.first is None and self._watermark is not None and not self._rebuild
-        window = replace(asked, first=self._watermark - task.look_back) if resumes else asked
+        resumes = requested.first is None and self._watermark is not None and not self._rebuild
+        window = replace(requested, first=self._watermark - task.look_back) if resumes else requested
         if resumes and window.stop is not None and window.stop <= window.first:
             reason = f"the watermark, {self._watermark}, is past it; --from and --to to read old rows again"
             return StagingResult([""], known_outcomes=[Outcome("", "unchanged", reason)])
         with spool_for(staging) as spool, spool_for(staging, "other") as other:
-            audit = Audit(task, staging, other)
-            with self._source() as source:
+            audit = _SourceAudit(task, staging, other)
+            with self._open_source() as source:
                 for rows in source.batches(window):
                     spool.add(rows)
                 removes = self._rebuild and self._read_keys(source, other)
@@ -58,17 +64,17 @@ class ByKey(Copying):
             inputs = spool.upload() if spool.count else None
             if audit.has_rows:
                 shared = bool(self._edits.siblings or self._edits.retired)
-                audit.compare(inputs or self._no_inputs(), window.stop, shared)
-            living = self._living_keys(other) if removes else None
+                audit.compare(inputs or self._empty_inputs(), window.stop, shared)
+            source_keys = self._stage_source_keys(other) if removes else None
         with staging.phase("check"):
-            recomputes = bool(self._edits.miscomputed(staging.engine, staging.fetch))
-        if inputs is None and not (living or recomputes):
+            recomputes = bool(self._edits.miscomputed_partitions(staging.engine, staging.fetch))
+        if inputs is None and not (source_keys or recomputes):
             return StagingResult([""])
-        inputs = inputs or staging.stage("inputs", self._no_inputs())
-        rows, new = self._change(inputs, window, living, recomputes)
+        inputs = inputs or staging.stage("inputs", self._empty_inputs())
+        rows, new = self._stage_change(inputs, window, source_keys, recomputes)
         task.run_checks(staging, [""], inputs, new, staging.old_rows(task.target, rows))
         return StagingResult(
-            [""], [rows, *self._state_after(asked, spool.greatest, rows.differs, bool(living))]
+            [""], [rows, *self._state_after(requested, spool.greatest, rows.differs, bool(source_keys))]
         )
 
     def adopt(self, through: Window) -> StagingResult:
@@ -88,23 +94,23 @@ class ByKey(Copying):
                 f"{task.stored_target.short_name} has no such rows, so there is nothing to adopt."
             )
         self._watermark = None
-        return StagingResult([""], self._moved(replace(self._state, start=None), greatest, writes=True))
+        return StagingResult([""], self._stage_state(replace(self._state, start=None), greatest, writes=True))
 
-    def _change(
-        self, inputs: str, window: Window, living: str | None, recomputes: bool
+    def _stage_change(
+        self, inputs: str, window: Window, source_keys: str | None, recomputes: bool
     ) -> tuple[Change, str]:
-        """It is of the keys that were read, unless the others may change too. Also gives the new rows."""
+        """Return the change and the new rows. It covers only the keys read, unless others may change too."""
         task, staging, target = self._task, self._staging, self._task.target
-        listed = build.select(build.columns(task.key), inputs).distinct()
-        slice = Slice(tuple(task.key), keys=staging.stage("keys", listed))
-        fresh = self._one_row_each(inputs, task.key)
+        keys = build.select(build.columns(task.key), inputs).distinct()
+        slice = Slice(tuple(task.key), keys=staging.stage("keys", keys))
+        fresh = self._deduplicate(inputs, task.key)
         if window.stop is not None:
             fresh = self._unless_newer(fresh, slice, task.scale.ceiling(window.stop, SECOND))
-        if living or recomputes:
+        if source_keys or recomputes:
             others = slice.other_rows(target)
-            if living:
-                others = self._without_dead(
-                    others, living, None if window.first is None else task.within(window)
+            if source_keys:
+                others = self._without_deleted(
+                    others, source_keys, None if window.first is None else task.within(window)
                 )
             both = build.union_all([build.select(build.columns(target.names), fresh), others])
             fresh, slice = build.select(build.columns(target.names), both), Slice()
@@ -112,7 +118,7 @@ class ByKey(Copying):
             staging.notes.append(
                 "The derived columns of all rows are computed again, by the present formula."
             )
-            fresh = self._derived(fresh)
+            fresh = self._with_derived_columns(fresh)
         new = staging.stage("new", fresh, task.file.origin)
         rows = staging.prepare_change(target, slice, new, task.key)
         if slice.keys:
@@ -121,24 +127,24 @@ class ByKey(Copying):
             rows.other_rows = count - sum(diff.before for diff in rows.diffs)
         return rows, new
 
-    def _state_after(self, asked: Window, greatest: Mark, writes: bool, removes: bool) -> list[Change]:
+    def _state_after(self, requested: Window, greatest: Mark, writes: bool, removes: bool) -> list[Change]:
         state = self._state
-        if asked.first is None and self._rebuild:
+        if requested.first is None and self._rebuild:
             self._watermark = None
-            return self._moved(
+            return self._stage_state(
                 replace(state, start=None), greatest, writes, self._edits.retired if removes else ()
             )
-        if asked.first is None:
-            return self._moved(state, greatest, writes)
+        if requested.first is None:
+            return self._stage_state(state, greatest, writes)
         if self._watermark is not None:
-            # Rows between the watermark and the range would be passed over.
+            # Rows between the watermark and the range would be skipped.
             self._staging.notes.append(f"A range leaves the watermark at {self._watermark}.")
-            return self._moved(state, None, writes)
+            return self._stage_state(state, None, writes)
         self._staging.notes.append("Rows before this first range are left out; --rebuild would copy them.")
-        return self._moved(replace(state, start=str(asked.first)), greatest, writes)
+        return self._stage_state(replace(state, start=str(requested.first)), greatest, writes)
 
     def _unless_newer(self, fresh: exp.Query, slice: Slice, stop: Mark) -> exp.Query:
-        """Where a source repeats a key, a run that ends in the past must not bring back the older row."""
+        """Keep newer stored rows. If a source repeats a key, a past range must not restore an old row."""
         target, key = self._task.target, self._task.key
         newer = self._staging.stage("newer", slice.rows(target).where(self._task.within(Window(stop))))
         values = {
@@ -152,7 +158,13 @@ class ByKey(Copying):
         )
 
 
-class Audit:
+class _SourceAudit:
+    """Compares the source's rows from before the look-back with the target.
+
+    That finds rows which came late, were changed with no new watermark or were deleted, and a watermark that
+    a wrong clock has pushed ahead.
+    """
+
     def __init__(self, task: ExtractConfig, staging: Staging, spool: Spool) -> None:
         self._task, self._staging, self._spool = task, staging, spool
         named = (*task.key, *task.watermark)
@@ -161,7 +173,7 @@ class Audit:
         self.has_rows = False
 
     def read(self, source: SourceTable, earlier: Window) -> None:
-        """Call it last: an unreadable row leaves the source in the middle of a result."""
+        """Spool the earlier rows. Call it last, as a bad row leaves the source's result unfinished."""
         try:
             for rows in source.batches(earlier, self._columns):
                 self._spool.add(rows)
@@ -173,14 +185,14 @@ class Audit:
             self.has_rows = bool(self._spool.count)
 
     def compare(self, inputs: build.Source, stop: Mark, shared: bool) -> None:
-        """`inputs` are the rows that the run has read, up to `stop`."""
+        """Add a warning for each kind of difference. `inputs` are the run's rows, up to `stop`."""
         task, staging = self._task, self._staging
-        # What is older than all that the source has was purged there, and is meant to stay.
+        # Rows older than the source's oldest were purged there, and are meant to stay in the target.
         kept_since = Window(task.scale.floor(self._spool.least, SECOND))
         sees_all = stop is None and not shared
         values = {
             "key": build.columns(task.key),
-            "preference": preference(self._columns),
+            "preference": winning_order(self._columns),
             "row_hash": staging.engine.row_hash(self._columns),
             "is_later": exp.false()
             if stop is None
@@ -189,13 +201,15 @@ class Audit:
         }
         old = built_in_query("latest_rows").bind(values, {"input_rows": self._spool.upload()})
         sides = {"source_rows": old, "target_rows": task.target.name, "input_rows": inputs}
-        faults = staging.stage("audit", packaged_query(__file__, "extract_audit").bind(values, sides))
+        problems = staging.stage("audit", packaged_query(__file__, "extract_audit").bind(values, sides))
         with staging.phase("check"):
-            found = staging.fetch(build.select([build.column(_FAULT)], faults).distinct())[0].to_pylist()
+            problem_names = staging.fetch(build.select([build.column(_PROBLEM)], problems).distinct())[
+                0
+            ].to_pylist()
         for name, message in _MESSAGES.items():
-            if name not in found:
+            if name not in problem_names:
                 staging.findings.append(CheckResult(name, "warn"))
                 continue
             check = Check.from_condition(name, "warn", "", "", exp.true(), task.file.origin)
-            keys = build.select(build.columns(task.key), faults, build.column(_FAULT).eq(name))
+            keys = build.select(build.columns(task.key), problems, build.column(_PROBLEM).eq(name))
             staging.check([replace(check, message=message)], {}, {"new_rows": keys}, None, None)

@@ -1,4 +1,4 @@
-"""Into a table by day: first everything, then each day's changes.
+"""Extract into a partitioned table: first a full extract, then each day's changes.
 
 A source keeps only each key's latest row, so a partition cannot be made again. Runs only add to it,
 unless they rebuild.
@@ -23,7 +23,7 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.stage import StagingResult
-from sqlkit.tasks.extract.extraction import Copying
+from sqlkit.tasks.extract.extraction import Extraction
 from sqlkit.tasks.extract.source_table import MARK
 from sqlkit.tasks.extract.spool import spool_for
 from sqlkit.tasks.extract.watermarks import Window, days
@@ -34,57 +34,63 @@ _CHANGED_SINCE = (
 )
 
 
-class ByPeriod(Copying):
+class ExtractionByPeriod(Extraction):
+    """Reads the rows of the requested days, and adds each to the partition of its watermark."""
+
     def stage(self, partitions: Sequence[str], column: str, period: Period) -> StagingResult:
         task, staging = self._task, self._staging
         self._column, self._period = column, period
-        present = self._present()
+        present = self._stored_partitions()
         self._filled = present | self._state.filled
         self._full = full = self._state.full_extract or min(self._filled, default=partitions[0])
         self._closed = dict.fromkeys(self._filled - present, "it was dropped, and the source has moved on")
         self._closed |= {day: f"it is before the full extract, {full}" for day in partitions if day < full}
-        settled = [Outcome(day, "left alone", self._closed[day]) for day in partitions if day in self._closed]
-        if not (asked := [day for day in partitions if day not in self._closed]):
-            return StagingResult(partitions, known_outcomes=settled)
-        earlier = {day: digest for day, digest in self._edits.to_reread.items() if day in present}
-        if not self._rebuild and (behind := [day for day in asked if day in earlier]):
+        outcomes = [
+            Outcome(day, "left alone", self._closed[day]) for day in partitions if day in self._closed
+        ]
+        if not (requested := [day for day in partitions if day not in self._closed]):
+            return StagingResult(partitions, known_outcomes=outcomes)
+        earlier = {day: digest for day, digest in self._edits.partitions_to_reread.items() if day in present}
+        if not self._rebuild and (outdated := [day for day in requested if day in earlier]):
             raise RefusedError(
-                f"The rows of {join_names(behind)} were read with other settings than {task.file.origin} has "
-                "now. Read them again with --rebuild."
+                f"The rows of {join_names(outdated)} were read with other settings than {task.file.origin} "
+                "has now. Read them again with --rebuild."
             )
-        window, read = self._window(asked), set(asked)
+        window, read = self._window(requested), set(requested)
         with spool_for(staging) as spool, spool_for(staging, "other") as keys:
-            with self._source() as source:
+            with self._open_source() as source:
                 for rows in source.batches(window):
-                    labels = self._labels(rows[MARK], asked[0])
+                    labels = self._partitions_of(rows[MARK], requested[0])
                     read.update(labels.unique().drop_null().to_pylist())
                     spool.add(rows.append_column(column, labels).filter(labels.is_valid()))
                 if not self._filled and window.stop and (later := source.count_keys(Window(window.stop))):
-                    staging.notes.append(_CHANGED_SINCE.format(day=asked[-1], count=later))
+                    staging.notes.append(_CHANGED_SINCE.format(day=requested[-1], count=later))
                 removes = self._rebuild and bool(present & read) and self._read_keys(source, keys)
             inputs = spool.upload() if spool.count else None
-            living = self._living_keys(keys) if removes else None
+            source_keys = self._stage_source_keys(keys) if removes else None
         staging.notes.append(f"The full extract is {column}={full}.")
-        if present & read and not living:
+        if present & read and not source_keys:
             staging.notes.append("Rows that were delivered before stay, even if the source has moved on.")
         covered = sorted({*partitions, *read})
         if inputs is None and not (present & read and (self._rebuild or task.derived)):
             return StagingResult(
-                covered, known_outcomes=settled + [Outcome(day, "unchanged") for day in present & read]
+                covered, known_outcomes=outcomes + [Outcome(day, "unchanged") for day in present & read]
             )
-        rows = self._added(inputs or staging.stage("inputs", self._no_inputs()), sorted(read), window, living)
+        rows = self._stage_change(
+            inputs or staging.stage("inputs", self._empty_inputs()), sorted(read), window, source_keys
+        )
         state = replace(self._state, earlier={day: earlier[day] for day in earlier.keys() - read})
         if not rows.differs and self._edits.same_rule:
             return StagingResult(
-                covered, [rows, *self._moved(state, None, writes=False)], known_outcomes=settled
+                covered, [rows, *self._stage_state(state, None, writes=False)], known_outcomes=outcomes
             )
         filled = self._filled.union(diff.partition for diff in rows.diffs if diff.after)
         state = replace(state, full_extract=full, filled=frozenset(filled))
         return StagingResult(
-            covered, [rows, *self._moved(state, spool.greatest, writes=True)], known_outcomes=settled
+            covered, [rows, *self._stage_state(state, spool.greatest, writes=True)], known_outcomes=outcomes
         )
 
-    def _present(self) -> set[str]:
+    def _stored_partitions(self) -> set[str]:
         with suppress(MissingError), self._staging.phase("plan"):
             return {
                 day for day, *_ in self._staging.partitions(self._task.target) if self._period.matches(day)
@@ -92,35 +98,41 @@ class ByPeriod(Copying):
         return set()
 
     @property
-    def _reached(self) -> str:
-        """The last partition whose rows have been read. Without a watermark, others have filled the table."""
+    def _last_read(self) -> str:
+        """The last partition whose rows have been read. With no watermark, another job filled the table."""
         if self._watermark is None:
             return max(self._filled, default=self._full)
         return max(self._period.format(self._watermark), self._full)
 
-    def _window(self, asked: Sequence[str]) -> Window:
+    def _window(self, requested: Sequence[str]) -> Window:
         period = self._period
-        window = days(period.start(asked[0]), period.end(asked[-1]))
-        if asked[0] == self._full or self._rebuild:
+        window = days(period.start(requested[0]), period.end(requested[-1]))
+        if requested[0] == self._full or self._rebuild:
             return replace(window, first=None)
-        reached = self._watermark or days(period.start(self._reached), date.max).first
+        reached = self._watermark or days(period.start(self._last_read), date.max).first
         return replace(window, first=min(window.first, reached) - self._task.look_back)
 
-    def _labels(self, marks: pa.ChunkedArray, first_asked: str) -> pa.ChunkedArray:
-        """A row belongs to its own day. One that is late for a finished day goes to the first day asked."""
-        reached, cutover = self._reached, self._task.cutover or ""
+    def _partitions_of(self, marks: pa.ChunkedArray, first_requested: str) -> pa.ChunkedArray:
+        """Return each row's partition: its own day, or the first requested day if its own is finished."""
+        last_read, cutover = self._last_read, self._task.cutover or ""
 
         def label(day: date) -> str | None:
-            own = self._period.format(day)
-            if own >= first_asked:
-                return None if own in self._closed else own
-            return own if own > reached and own >= cutover and own not in self._filled else first_asked
+            partition = self._period.format(day)
+            if partition >= first_requested:
+                return None if partition in self._closed else partition
+            return (
+                partition
+                if partition > last_read and partition >= cutover and partition not in self._filled
+                else first_requested
+            )
 
         dates = marks.cast(pa.date32(), safe=False)
         distinct = dates.unique()
         return pa.array(map(label, distinct.to_pylist()), pa.string()).take(pc.index_in(dates, distinct))
 
-    def _added(self, inputs: str, partitions: Sequence[str], window: Window, living: str | None) -> Change:
+    def _stage_change(
+        self, inputs: str, partitions: Sequence[str], window: Window, source_keys: str | None
+    ) -> Change:
         task, staging, target = self._task, self._staging, self._task.target
         slice, version = (
             Slice.of_partitions(self._column, partitions),
@@ -128,7 +140,7 @@ class ByPeriod(Copying):
         )
         # No row is delivered before its own day.
         since = self._full if window.first is None else self._period.format(window.first)
-        held = build.select(
+        stored = build.select(
             [exp.Star()], target.name, build.text(build.column(self._column)) >= build.literal(since)
         )
         values = {
@@ -139,14 +151,14 @@ class ByPeriod(Copying):
                 [target.column(name) for name in (*version, self._column)]
             ),
         }
-        rows = {"read_rows": self._one_row_each(inputs, version), "held_rows": held}
+        rows = {"read_rows": self._deduplicate(inputs, version), "held_rows": stored}
         old: exp.Query = slice.rows(target)
-        if living:
-            old = self._without_dead(old, living)
+        if source_keys:
+            old = self._without_deleted(old, source_keys)
         if task.derived and self._edits.can_recompute:
-            old = self._derived(old)
+            old = self._with_derived_columns(old)
         elif task.derived:
-            old = self._refreshed(old, rows["read_rows"])
+            old = self._refresh_derived_columns(old, rows["read_rows"])
         fresh = staging.stage(
             "fresh", packaged_query(__file__, "extract_undelivered").bind(values, rows), task.file.origin
         )
@@ -165,8 +177,8 @@ class ByPeriod(Copying):
         task.run_checks(staging, partitions, inputs, new, staging.old_rows(target, change))
         return change
 
-    def _refreshed(self, old: exp.Query, read: exp.Query) -> exp.Query:
-        """Where the formula cannot be applied to every row of the target, the source says which are ours."""
+    def _refresh_derived_columns(self, old: exp.Query, read: exp.Query) -> exp.Query:
+        """Update the derived columns of only the rows just read, as the formula cannot be applied to all."""
         task, names = self._task, self._task.target.names
         is_read = build.column("sqlkit_hash", "r").is_(exp.null()).not_()
         outputs = {name: build.column(name, "o") for name in names}

@@ -1,6 +1,6 @@
-"""Which of an extract's rows were made by other settings than it has now.
+"""Find the rows of an extract that were made with other settings than it has now.
 
-Derived columns can be computed again from the target's own rows. Any other edit takes the source.
+Derived columns can be computed again from the target's own rows. Any other edit needs the source.
 """
 
 from collections.abc import Collection, Sequence
@@ -17,7 +17,7 @@ from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.rewriting import conversions
 from sqlkit.staging.fingerprint import NO_ROWS
 from sqlkit.tasks.extract.config import ExtractConfig
-from sqlkit.tasks.extract.state import Recorded, StateTable
+from sqlkit.tasks.extract.state import StateTable, StoredStates
 from sqlkit.tasks.hooks import Fetch, Fingerprints, FreshnessRules, PartitionStatus
 
 _PARTITION = "sqlkit_partition"
@@ -44,52 +44,54 @@ class ExtractFreshness(FreshnessRules):
         def fetch(query: exp.Query) -> pa.Table:
             return engine.query(task.project.resolve(query))
 
-        edits = Edits(task, StateTable(task).read(fetch))
+        edits = SettingsEdits(task, StateTable(task).read(fetch))
         try:
-            reasons = dict.fromkeys(edits.miscomputed(engine, fetch), _RECOMPUTE)
+            reasons = dict.fromkeys(edits.miscomputed_partitions(engine, fetch), _RECOMPUTE)
         except ConnectError:
             raise
         except (EngineError, InputError):
             # A run reports what is wrong with the formula.
             reasons = dict.fromkeys(edits.partitions, _RECOMPUTE)
-        return reasons | dict.fromkeys(edits.to_reread if edits.same_rule else edits.partitions, _REREAD)
+        return reasons | dict.fromkeys(
+            edits.partitions_to_reread if edits.same_rule else edits.partitions, _REREAD
+        )
 
 
-class Edits:
-    """A task's settings beside those of its last write."""
+class SettingsEdits:
+    """Compares a task's settings with those of its last write."""
 
-    def __init__(self, task: ExtractConfig, recorded: Recorded) -> None:
-        self._task, self._recorded = task, recorded
+    def __init__(self, task: ExtractConfig, recorded: StoredStates) -> None:
+        self._task, self._stored_states = task, recorded
         state = self._state = recorded.state
         self.same_rule = (state.rule or task.rule).lower() == task.rule.lower()
         self.partitions = sorted(state.filled) if task.period else [""] * bool(state.rule)
 
     @cached_property
     def siblings(self) -> list[ExtractConfig]:
-        return self._task.siblings(self._recorded.others)
+        return self._task.siblings(self._stored_states.others)
 
     @cached_property
     def retired(self) -> list[str]:
-        """The extracts that are gone, and have brought rows from elsewhere."""
-        living = [self._task, *self.siblings]
-        names, rules = {task.name for task in living}, {task.rule.lower() for task in living}
-        others = self._recorded.others.items()
+        """The extracts that no longer exist, and that brought rows from another source table."""
+        existing = [self._task, *self.siblings]
+        names, rules = {task.name for task in existing}, {task.rule.lower() for task in existing}
+        others = self._stored_states.others.items()
         return [
             name for name, state in others if name not in names and (state.rule or "").lower() not in rules
         ]
 
     @cached_property
     def can_recompute(self) -> bool:
-        """Whether the target has all that the formula reads, and no rows of an extract with another."""
+        """Whether the target has all the formula's columns, and no rows made by another formula."""
         task = self._task
         used = {column.name for value in task.derived.values() for column in value.find_all(exp.Column)}
         formulas = {other.formula for other in self.siblings}
-        formulas |= {self._recorded.others[name].formula or _UNKNOWN for name in self.retired}
+        formulas |= {self._stored_states.others[name].formula or _UNKNOWN for name in self.retired}
         return used <= {column.name for column in task.present} and formulas <= {task.formula}
 
     @cached_property
-    def to_reread(self) -> dict[str, str]:
-        """The partitions that only the source can put right, each with the selection that read it."""
+    def partitions_to_reread(self) -> dict[str, str]:
+        """The partitions that must be read from the source again, each with the selection that read it."""
         task, state = self._task, self._state
         now_copied = state.derived.intersection(column.name.lower() for column in task.copied)
         if now_copied or (state.formula not in (None, task.formula) and not self.can_recompute):
@@ -97,8 +99,8 @@ class Edits:
         read_under = {p: state.earlier.get(p, state.selection or task.selection) for p in self.partitions}
         return {p: selection for p, selection in read_under.items() if selection != task.selection}
 
-    def miscomputed(self, engine: Engine, fetch: Fetch) -> list[str]:
-        """The partitions with rows that the formula would change. None are read while it is unchanged."""
+    def miscomputed_partitions(self, engine: Engine, fetch: Fetch) -> list[str]:
+        """Return the partitions with rows that the formula would change. An unchanged formula reads none."""
         task = self._task
         derived = [column for column in task.present if column.name in task.derived]
         if not (derived and self.partitions and self._state.formula != task.formula and self.can_recompute):

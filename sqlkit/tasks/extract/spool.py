@@ -22,6 +22,8 @@ _TABLES_AT_ONCE = 32
 
 
 class Spool:
+    """Collects rows in a temporary file, and tracks their least and greatest mark."""
+
     def __init__(self, staging: Staging, file: IO[bytes], label: str) -> None:
         self._staging, self._file, self._label = staging, file, f"{label}chunk"
         self._writer: pa.ipc.RecordBatchStreamWriter | None = None
@@ -42,7 +44,7 @@ class Spool:
         self.count += rows.num_rows
 
     def upload(self) -> str:
-        """A work table with all the rows, of which there must be some."""
+        """Upload all the rows into a work table, and return its name. There must be at least one row."""
         staging, label = self._staging, self._label
         tables = [staging.upload(f"{label}{number}", chunk) for number, chunk in enumerate(self._chunks())]
         while len(tables) > 1:
@@ -58,7 +60,7 @@ class Spool:
         batches: list[pa.RecordBatch] = []
         for batch in pa.ipc.open_stream(self._file):
             batches.append(batch)
-            if sum(each.nbytes for each in batches) >= CHUNK_BYTES:
+            if sum(b.nbytes for b in batches) >= CHUNK_BYTES:
                 yield pa.Table.from_batches(batches)
                 batches = []
         if batches:

@@ -28,7 +28,7 @@ class ExtractTask(ExtractConfig):
         return [self.target, self.state_table]
 
     def partitions(self, value: When | None, first: When | None, last: When | None) -> list[str]:
-        """For a target with no partitions, one text that gives the run's bounds."""
+        """For a target with no partitions, the run's one partition is a text that gives its bounds."""
         if self.period:
             return super().partitions(value, first, last)
         if (first is None) != (last is None) or (value is not None and first is not None):
@@ -39,21 +39,23 @@ class ExtractTask(ExtractConfig):
         return [f"{first}{_TO}{last}" if first is not None else f"{_UP_TO}{value}" if spans else ""]
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
-        from sqlkit.tasks.extract.by_key import ByKey
-        from sqlkit.tasks.extract.by_period import ByPeriod
+        from sqlkit.tasks.extract.by_key import ExtractionByKey
+        from sqlkit.tasks.extract.by_period import ExtractionByPeriod
 
         if self.period and self.partition_column:
-            return ByPeriod(self, staging, rebuild).stage(partitions, self.partition_column, self.period)
-        return ByKey(self, staging, rebuild).stage(self._window(partitions[0]))
+            return ExtractionByPeriod(self, staging, rebuild).stage(
+                partitions, self.partition_column, self.period
+            )
+        return ExtractionByKey(self, staging, rebuild).stage(self._window(partitions[0]))
 
     def adopt(self, staging: Staging, through: str) -> StagingResult:
-        from sqlkit.tasks.extract.by_key import ByKey
+        from sqlkit.tasks.extract.by_key import ExtractionByKey
 
         if self.period:
             raise InputError(
                 f"{self.name} needs no adopting: it carries on from the partitions that are there."
             )
-        return ByKey(self, staging, rebuild=True).adopt(self._window(through))
+        return ExtractionByKey(self, staging, rebuild=True).adopt(self._window(through))
 
     def _window(self, bounds: str) -> Window:
         if not bounds or bounds.startswith(_UP_TO):

@@ -16,7 +16,7 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column
 
 Mark = Any
-"""A datetime or an int, as the scale has it."""
+"""One watermark value: a datetime or an int, depending on the scale."""
 SECOND, DAY = timedelta(seconds=1), timedelta(days=1)
 _DURATION = re.compile(r"(\d{1,5}) *(second|minute|hour|day)s?")
 _DAYS = Period("yyyy-MM-dd")
@@ -31,21 +31,23 @@ class Window:
 
 
 class Scale(ABC):
+    """The type of a watermark: how its values are parsed, rounded and written in SQL."""
+
     type: pa.DataType
     step: Any
-    """The least difference between two marks."""
+    """The smallest difference between two marks."""
 
     @abstractmethod
-    def distance(self, given: str | int) -> Any:
-        """A look-back, from the task's file."""
+    def distance(self, value: str | int) -> Any:
+        """Parse the look_back setting."""
 
     @abstractmethod
-    def span(self, given: object) -> Window:
-        """A user's bound: all of a day, or else an empty window just past the mark."""
+    def span(self, value: object) -> Window:
+        """Parse a user's bound. A day gives all of that day; a mark gives an empty window just after it."""
 
     @abstractmethod
     def parse(self, text: str) -> Mark:
-        """A mark from its `str`."""
+        """Parse a mark from its `str`."""
 
     def floor(self, mark: Mark, grain: timedelta) -> Mark:
         return mark
@@ -63,16 +65,16 @@ class Scale(ABC):
         return build.column(column.name)
 
 
-class Numbers(Scale):
+class NumberScale(Scale):
     type, step = pa.int64(), 1
 
-    def distance(self, given: str | int) -> int:
-        if not isinstance(given, int) or given < 0:
+    def distance(self, value: str | int) -> int:
+        if not isinstance(value, int) or value < 0:
             raise InputError("the watermark is a number, so look_back is one too, as in: look_back = 1000.")
-        return given
+        return value
 
-    def span(self, given: object) -> Window:
-        if not re.fullmatch(r"-?[0-9]{1,18}", text := str(given).strip()):
+    def span(self, value: object) -> Window:
+        if not re.fullmatch(r"-?[0-9]{1,18}", text := str(value).strip()):
             raise InputError(f"'{text}' is not a whole number, as the watermark is.")
         return Window(int(text) + 1, int(text) + 1)
 
@@ -80,16 +82,16 @@ class Numbers(Scale):
         return int(text)
 
 
-class Times(Scale):
+class TimeScale(Scale):
     type, step = pa.timestamp("us"), timedelta(microseconds=1)
 
-    def distance(self, given: str | int) -> timedelta:
-        if not (found := _DURATION.fullmatch("0 days" if given == 0 else str(given).strip())):
+    def distance(self, value: str | int) -> timedelta:
+        if not (match := _DURATION.fullmatch("0 days" if value == 0 else str(value).strip())):
             raise InputError('write look_back as seconds, minutes, hours or days, as in: "3 days".')
-        return timedelta(**{f"{found[2]}s": int(found[1])})
+        return timedelta(**{f"{match[2]}s": int(match[1])})
 
-    def span(self, given: object) -> Window:
-        text = str(given).strip()
+    def span(self, value: object) -> Window:
+        text = str(value).strip()
         with suppress(ValueError, OverflowError, InputError):
             if ":" not in text:
                 return days(_DAYS.start(text), _DAYS.start(text))
@@ -107,7 +109,7 @@ class Times(Scale):
         return mark + (datetime.min - mark) % grain
 
     def in_source(self, mark: datetime) -> exp.Expr:
-        # As text, a bare day sorts before every spelling of its midnight.
+        # As text, a bare day sorts before every format of its midnight.
         return build.literal(str(mark).removesuffix(" 00:00:00"))
 
     def in_warehouse(self, mark: datetime) -> exp.Expr:

@@ -1,4 +1,4 @@
-"""A table shaped like a task's target, which older jobs pass the rows through. It may have no partitions."""
+"""A task's `source` or `copy_to`: a table shaped like its target, which older jobs read or write."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -21,44 +21,48 @@ from sqlkit.staging.stage import Staging
 from sqlkit.tasks.base import Task
 from sqlkit.tasks.hooks import Fingerprints, FreshnessRules
 
-_ASKED = exp.Parameter(this=exp.Var(this="partitions"))
+_PARTITIONS_PARAMETER = exp.Parameter(this=exp.Var(this="partitions"))
 _COUNTS = ("added", "changed", "removed")
 
 
 @dataclass(frozen=True)
 class MirrorTable:
+    """Reads or fills such a table for `PartitionTask`. It may have no partitions, so `day` dates its rows."""
+
     name: str
     target: Table
     period: Period
     day: str
 
     def select(self, origin: str) -> SqlFile:
-        """Its rows, by their own dates. Exact copies, which a rerun of an old job leaves, count once."""
+        """Return a SELECT of its rows by date. Exact copies, left by an old job's rerun, count once."""
         [column] = self.target.partition_by
-        own = build.columns(name for name in self.target.names if name != column)
-        asked = exp.In(this=self._partition, expressions=[_ASKED.copy()])
-        query = build.select([*own, build.named(self._partition, column)], self.name, asked).distinct()
+        columns = build.columns(name for name in self.target.names if name != column)
+        is_requested = exp.In(this=self._partition, expressions=[_PARTITIONS_PARAMETER.copy()])
+        query = build.select(
+            [*columns, build.named(self._partition, column)], self.name, is_requested
+        ).distinct()
         return SqlFile(origin, "", {}, query)
 
-    def missing_keys(self, key: Sequence[str], origin: str) -> Check:
-        named = build.columns(dict.fromkeys([*key, self.day]))
-        blank = (exp.func("coalesce", exp.func("trim", build.text(c)), build.literal("")) for c in named)
-        outputs = [*named, build.named(self._partition, self.target.partition_by[0])]
+    def missing_key_check(self, key: Sequence[str], origin: str) -> Check:
+        required = build.columns(dict.fromkeys([*key, self.day]))
+        blank = (exp.func("coalesce", exp.func("trim", build.text(c)), build.literal("")) for c in required)
+        outputs = [*required, build.named(self._partition, self.target.partition_by[0])]
         query = build.select(outputs, self.name, exp.or_(*(text.eq(build.literal("")) for text in blank)))
         message = "Rows of the source with no key or no date: {count}."
         return Check("missing_key", "block", message, SqlFile(origin, message, {}, query))
 
-    def fill(
+    def stage_copy(
         self, staging: Staging, partitions: Sequence[str], new: build.Source, key: Sequence[str]
     ) -> Change:
-        """Replace its rows of these partitions with the target's new ones."""
+        """Stage the replacement of its rows for these partitions with the target's new rows."""
         table = self.table(staging.project, staging.engine)
         staging.engine.prepare(written_table(staging.engine, staging.project.mapping(table)), written=True)
         if table.partition_by:
             slice = Slice.of_partitions(table.partition_by[0], partitions)
         else:
-            day, asked = [build.column(self.day)], build.is_in(self._partition, partitions)
-            days = build.union_all(build.select(day, rows, asked) for rows in (table.name, new))
+            day, is_requested = [build.column(self.day)], build.is_in(self._partition, partitions)
+            days = build.union_all(build.select(day, rows, is_requested) for rows in (table.name, new))
             slice = Slice((self.day,), keys=staging.stage("days", build.select(day, days).distinct()))
         rows = staging.stage(
             "copy", build.select([build.typed(build.column(c.name), c) for c in table.columns], new)
@@ -78,8 +82,8 @@ class MirrorTable:
             staging.notes.append(f"Its copy, {change.table.short_name}: {counts}.")
         return change
 
-    def differing(self, project: Project, engine: Engine, partitions: Sequence[str]) -> set[str]:
-        """Those whose rows it has otherwise than the target."""
+    def differing_partitions(self, project: Project, engine: Engine, partitions: Sequence[str]) -> set[str]:
+        """Return the partitions whose rows differ between this table and the target."""
         table, [by] = self.table(project, engine), self.target.partition_by
         in_both = {c.name.lower() for c in project.mapping(self.target).present} - {by.lower()}
         columns = [column for column in project.mapping(table).present if column.name.lower() in in_both]
@@ -128,7 +132,7 @@ class CopyFreshness(FreshnessRules):
             return dict.fromkeys(done, str(error))
 
         def compare(partitions: Collection[str]) -> dict[str, str]:
-            differing = self._mirror.differing(project, engine, sorted(partitions))
+            differing = self._mirror.differing_partitions(project, engine, sorted(partitions))
             return {p: f"Its copy, {copy.short_name}, has other rows." * (p in differing) for p in partitions}
 
         ours, theirs = self._tables.fingerprints(

@@ -1,4 +1,4 @@
-"""Kind `partition`: a SELECT gives each partition's rows."""
+"""The settings of a `partition` task, and how its SELECT's rows become the target's."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ from sqlkit.tasks.select_task import SelectTask
 class PartitionSpec(TaskSpec, frozen=True, kw_only=True):
     key: list[str] = []
     latest: str | None = None
-    """Of the rows with one key, the one that is greatest in this column of the SELECT wins."""
+    """A column of the SELECT. Among the rows with one key, the one with its greatest value wins."""
     measures: list[str] = []
     candles: dict[str, Any] | None = None
     """A page's own settings; see page_settings.py."""
@@ -30,10 +30,12 @@ class PartitionSpec(TaskSpec, frozen=True, kw_only=True):
     copy_to: TableName | None = None
     """A table shaped like the target, to keep filled."""
     dated_by: str | None = None
-    """The column that says to which partition a row of those two belongs."""
+    """The date column that gives the partition of a row in `source` or `copy_to`."""
 
 
 class PartitionTask(SelectTask):
+    """Overwrites each partition with the rows of select.sql, with one row per key if it has a key."""
+
     kind = "partition"
     spec_type = PartitionSpec
     spec: PartitionSpec
@@ -51,20 +53,20 @@ class PartitionTask(SelectTask):
             raise file.error("latest", "latest chooses among rows with the same key, so it needs a key.")
         self._latest = self.spec.latest
         if self.spec.source or self.spec.copy_to:
-            self._take_twin()
+            self._configure_mirror()
 
     @property
     def copies(self) -> list[str]:
-        return [self.project.stored_name(self.twin.name)] if self.spec.copy_to else []
+        return [self.project.stored_name(self.mirror.name)] if self.spec.copy_to else []
 
     @property
     def foreign_tables(self) -> list[str]:
         return list(filter(None, [self.spec.source, self.spec.copy_to]))
 
     def freshness_rules(self, tables: Fingerprints, sources: Mapping[str, Table]) -> FreshnessRules:
-        return CopyFreshness(self, self.twin, tables) if self.spec.copy_to else FreshnessRules()
+        return CopyFreshness(self, self.mirror, tables) if self.spec.copy_to else FreshnessRules()
 
-    def _take_twin(self) -> None:
+    def _configure_mirror(self) -> None:
         spec, setting = self.spec, "source" if self.spec.source else "copy_to"
         name = full_name(spec.source or spec.copy_to or "")
         if spec.source and spec.copy_to:
@@ -76,26 +78,26 @@ class PartitionTask(SelectTask):
         if self.project.stored_name(name) == self.stored_target.name:
             raise self.file.error(setting, f"{setting} must be another table than the target.")
         [day] = self.columns_of(self.target, [spec.dated_by])
-        self.twin = MirrorTable(name, self.target, self.period, day)
+        self.mirror = MirrorTable(name, self.target, self.period, day)
         if spec.copy_to:
             # A copy with no partitions is rewritten whole, and that can be undone only once per run.
             self.batch = None
             return
         unread = self.select.tables - {name}
         self.checks = [check for check in self.checks if not unread & check.file.tables]
-        self.checks.append(self.twin.missing_keys(self.key, self.file.origin))
-        self.select, self._takes_list, self._latest = self.twin.select(self.file.origin), True, None
+        self.checks.append(self.mirror.missing_key_check(self.key, self.file.origin))
+        self.select, self._takes_list, self._latest = self.mirror.select(self.file.origin), True, None
 
     def _stage_copies(
         self, staging: Staging, partitions: Sequence[str], change: Change, new: str
     ) -> list[Change]:
         if not self.spec.copy_to:
             return []
-        # Where only noise differs the target keeps its rows, and so must its copy. Columns that the stored
+        # If only noise differs, the target keeps its rows, and so must its copy. Columns that the stored
         # target lacks are in `new` alone.
         lacks_columns = self.project.mapping(self.target).spec.absent
         rows = new if lacks_columns else staging.new_rows(self.target, change)
-        return [self.twin.fill(staging, partitions, rows, self.key)]
+        return [self.mirror.stage_copy(staging, partitions, rows, self.key)]
 
     def needed_columns(self) -> list[str]:
         names = [name for name in self.target.names if name != self.partition_column]
@@ -116,22 +118,22 @@ class PartitionTask(SelectTask):
                 [built_in_check("repeated_keys")], values, tables, self.partition_column, partitions
             )
             return inputs
-        # The other columns settle ties, so that every run and engine picks the same row.
+        # The other columns break ties, so that every run and engine picks the same row.
         others = [c.name for c in self.target.columns if c.name not in key and not pa.types.is_nested(c.type)]
         values["latest"] = build.column(self._latest)
         values["row_hash"] = staging.engine.row_hash(self.target.columns)
         values["preference"] = build.descending(build.columns([self._latest, *others]))
         check = built_in_check("key_conflicts")
-        check = replace(check, message=f"{check.message} {self._who_won(self._latest)}")
+        check = replace(check, message=f"{check.message} {self._describe_winner(self._latest)}")
         [repeats] = staging.check([check], values, tables, self.partition_column, partitions)
         return built_in_query("latest_rows").bind(values, tables) if repeats.count else inputs
 
-    def _who_won(self, latest: str) -> str:
-        given = (
-            each.unalias()
-            for each in self.select.query.selects
-            if each.alias_or_name.lower() == latest.lower()
+    def _describe_winner(self, latest: str) -> str:
+        expressions = (
+            output.unalias()
+            for output in self.select.query.selects
+            if output.alias_or_name.lower() == latest.lower()
         )
-        if any(isinstance(value, exp.Column) and value.name.lower() == FILE_COLUMN for value in given):
+        if any(isinstance(value, exp.Column) and value.name.lower() == FILE_COLUMN for value in expressions):
             return "The file whose name comes last won; within one file, the row with the greater values."
         return f"The row with the greatest {latest} won; in a tie, the one with the greater values."

@@ -1,4 +1,4 @@
-"""Kind `rollup`: a SELECT gives lines, which are summed once per group into one wide table."""
+"""A rollup's settings: its levels, groups and measures."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -17,6 +17,8 @@ from sqlkit.tasks.select_task import SelectTask
 
 
 class Level(Struct, frozen=True, forbid_unknown_fields=True):
+    """One level of a dimension, such as a store: its id column, and its name column if it has one."""
+
     id: str
     name: str | None = None
 
@@ -33,6 +35,8 @@ class Measure(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Mix(Struct, frozen=True, forbid_unknown_fields=True):
+    """A measure that the rollup's page shows split into parts."""
+
     total: str
     parts: dict[str, str]
     """Labels, and the measures that are parts of `total`."""
@@ -56,6 +60,11 @@ class RollupSpec(TaskSpec, frozen=True, kw_only=True):
 
 
 class RollupConfig(SelectTask):
+    """Reads and checks a rollup's task.toml. `RollupTask` adds the aggregation.
+
+    A line is one row of select.sql. A group is a list of levels, and its members are their values.
+    """
+
     kind = "rollup"
     spec_type = RollupSpec
     spec: RollupSpec
@@ -63,7 +72,7 @@ class RollupConfig(SelectTask):
     def configure(self) -> None:
         super().configure()
         spec, file = self.spec, self.file
-        self._partition_like(self.target, "target")
+        self._use_partitions_of(self.target, "target")
         [self.group_column] = self.columns_of(self.target, [spec.group_column])
         self.levels = {
             name: Level(*self.columns_of(self.target, lv.columns)) for name, lv in spec.levels.items()
@@ -81,7 +90,7 @@ class RollupConfig(SelectTask):
             )
         }
         self.terms = {name: build.column(f"sqlkit_term_{n}") for n, name in enumerate(self._formulas)}
-        """The columns of `with_terms` that hold what a line adds to each measure."""
+        """For each measure, the column of `with_terms` that holds what one line adds to it."""
         self.counts = self.columns_of(self.target, [name for name, m in spec.measures.items() if m.count])
         self.counted = sorted({m.count.lower() for m in spec.measures.values() if m.count})
         if len(self.counted) > 1:
@@ -98,6 +107,7 @@ class RollupConfig(SelectTask):
         )
 
     def with_terms(self, lines: build.Source) -> exp.Query:
+        """Return `lines` with their grouping columns, and with what each line adds to each measure."""
         carried = {str(self.partition_column), *self.group_columns(*self.groups), *self.counted}
         terms = (build.named(self._formulas[name], term.name) for name, term in self.terms.items())
         outputs = [*build.columns(sorted({name.lower() for name in carried})), *terms]
@@ -121,10 +131,10 @@ class RollupConfig(SelectTask):
         return [self.levels[level] for level in levels]
 
     def _read_measure(self, name: str, measure: Measure) -> exp.Expr:
-        """What one line adds to a sum, or 1 if it makes its order count."""
-        with self._at(name):
-            condition = self._term(measure.where, "where") if measure.where else None
-            amount = self._term(measure.sum, "sum") if measure.sum else None
+        """Return what one line adds to a sum; for a count, 1 if the line's value is counted."""
+        with self._at_setting(name):
+            condition = self._read_expression(measure.where, "where") if measure.where else None
+            amount = self._read_expression(measure.sum, "sum") if measure.sum else None
             if amount and not measure.count:
                 return build.when(condition, amount) if condition else amount
         if measure.sum or not measure.count:
@@ -132,8 +142,8 @@ class RollupConfig(SelectTask):
         counted = exp.and_(build.column(measure.count).is_(exp.null()).not_(), condition)
         return build.when(counted, build.literal(1), build.literal(0))
 
-    def _term(self, text: str, setting: str) -> exp.Expr:
-        return with_file_positions(_parsed_term(text, setting), text, self.file.text)
+    def _read_expression(self, text: str, setting: str) -> exp.Expr:
+        return with_file_positions(_parse_expression_once(text, setting), text, self.file.text)
 
     def _require_every_column(self) -> None:
         filled = {self.group_column, self.partition_column, *self.terms, *self.group_columns(*self.groups)}
@@ -142,8 +152,8 @@ class RollupConfig(SelectTask):
 
     def _require_page_measures(self) -> None:
         page = self.spec.page
-        mixed = [name for mix in page.mixes.values() for name in (mix.total, *mix.parts.values())]
-        for name in (*page.headline, *mixed, *(name for pair in page.rates.values() for name in pair)):
+        mix_measures = [name for mix in page.mixes.values() for name in (mix.total, *mix.parts.values())]
+        for name in (*page.headline, *mix_measures, *(name for pair in page.rates.values() for name in pair)):
             if name not in self.measures:
                 raise self.file.error(name, unknown_name("measure", name, self.measures))
 
@@ -153,8 +163,8 @@ class RollupConfig(SelectTask):
 
 
 @lru_cache(maxsize=1024)
-def _parsed_term(text: str, setting: str) -> exp.Expr:
-    """Shared, so it must be copied."""
+def _parse_expression_once(text: str, setting: str) -> exp.Expr:
+    """Parse a measure's expression. The tree is cached, so copy it before changing it."""
     term = parse_user_expression(text, setting)
     for _, cause in find_nondeterminism(term):
         raise InputError(cause)

@@ -1,4 +1,8 @@
-"""Build a rollup's rows, and compare them with the stored ones."""
+"""Build a rollup's rows from its lines, and compare them with the stored rows.
+
+Lines are first reduced to one row per member and counted value (usually an order), and those rows are summed.
+That is far cheaper than count(distinct).
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
@@ -15,16 +19,16 @@ from sqlkit.staging.stage import Staging
 from sqlkit.tasks.rollup.config import Level, RollupConfig
 
 _ORDER, _MEMBER, _BITS = "sqlkit_counted", "sqlkit_member", "sqlkit_bits"
-_MOST_BITS = 63
+_MAX_BITS = 63
 
 
 class RollupTask(RollupConfig):
     """Sums the lines of select.sql once per group. `SelectTask` does the staging, and calls these methods."""
 
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
-        return summed(self, staging, self.with_terms(inputs))
+        return _aggregate(self, staging, self.with_terms(inputs))
 
-    def _compared(self, staging: Staging, change: Change) -> list[Diff]:
+    def _shadow_diffs(self, staging: Staging, change: Change) -> list[Diff]:
         group = exp.Coalesce(this=build.column(self.group_column), expressions=[build.literal("(none)")])
         return staging.compare(change, {name: build.column(name) for name in self.measures}, group)
 
@@ -34,7 +38,7 @@ class RollupTask(RollupConfig):
             staging.check([Check.read(packaged_query(__file__, "moved_members"))], {}, sides, None, None)
 
     def _members(self, rows: build.Source, groups: dict[str, list[Level]]) -> exp.Query:
-        """Each member of these groups that has one place in a partition, with the ids above it."""
+        """Return each member of these groups that occurs once in a partition, with its parents' ids."""
 
         def by_group(value_of: Callable[[list[Level]], exp.Expr]) -> exp.Expr:
             return exp.Case(
@@ -43,10 +47,10 @@ class RollupTask(RollupConfig):
 
         def path(levels: list[Level]) -> exp.Expr:
             ids = (
-                exp.func("coalesce", build.text(build.column(each.id)), build.literal("(none)"))
-                for each in levels
+                exp.func("coalesce", build.text(build.column(level.id)), build.literal("(none)"))
+                for level in levels
             )
-            parts = [part for each in ids for part in (build.literal(" / "), each)][1:]
+            parts = [part for level_id in ids for part in (build.literal(" / "), level_id)][1:]
             return exp.Concat(expressions=parts) if len(parts) > 1 else parts[0]
 
         group = build.column(self.group_column)
@@ -55,33 +59,33 @@ class RollupTask(RollupConfig):
             "member_group": group,
             "member": by_group(lambda levels: build.text(build.column(levels[-1].id))),
         }
-        placed = [
+        outputs = [
             *map(build.named, by.values(), by),
             build.named(by_group(lambda ls: path(ls[:-1])), "parents"),
         ]
         names, parents = build.columns(by), exp.Max(this=build.column("parents"))
         query = build.select(
-            [*names, build.named(parents, "parents")], build.select(placed, rows), group_by=names
+            [*names, build.named(parents, "parents")], build.select(outputs, rows), group_by=names
         )
         return query.having(build.count().eq(1))
 
 
-def summed(task: RollupConfig, staging: Staging, lines: exp.Query) -> exp.Query:
-    """`lines` have their terms, as `RollupConfig.with_terms` gives them."""
-    if staging.engine.embedded and len(task.counts) <= _MOST_BITS:
-        return build.union_all(_from_finest_groups(task, staging, lines))
-    return in_one_scan(task, lines)
+def _aggregate(task: RollupConfig, staging: Staging, lines: exp.Query) -> exp.Query:
+    """Return the target's rows. `lines` come from `RollupConfig.with_terms`."""
+    if staging.engine.capabilities.cheap_queries and len(task.counts) <= _MAX_BITS:
+        return build.union_all(_aggregate_from_finest_groups(task, staging, lines))
+    return _aggregate_in_one_scan(task, lines)
 
 
-def in_one_scan(task: RollupConfig, lines: exp.Query) -> exp.Query:
-    """For a cluster, where each scan is a job."""
+def _aggregate_in_one_scan(task: RollupConfig, lines: exp.Query) -> exp.Query:
+    """Aggregate every group in one scan. This suits a cluster, where each scan is a job."""
     groups, group = list(task.groups), build.column("sqlkit_group")
     lines = packaged_query(__file__, "lines_by_group").bind({"groups": groups}, {"input_rows": lines})
     day = str(task.partition_column)
     members: dict[str, exp.Expr] = {day: build.column(day), task.group_column: group}
     for name in task.group_columns(*groups):
-        users = [each for each in groups if name in task.group_columns(each)]
-        members[name] = build.when(build.is_in(group.copy(), users), build.column(name))
+        using_groups = [other for other in groups if name in task.group_columns(other)]
+        members[name] = build.when(build.is_in(group.copy(), using_groups), build.column(name))
     orders = {_ORDER: build.column(task.counted[0])} if task.counted else {}
     terms = build.select([build.named(v, n) for n, v in {**members, **orders, **task.terms}.items()], lines)
     folds = [
@@ -91,26 +95,26 @@ def in_one_scan(task: RollupConfig, lines: exp.Query) -> exp.Query:
     folded = build.select([*by, *folds], terms, group_by=[*by, *build.columns(orders)])
     outputs: dict[str, exp.Expr] = {name: build.column(name) for name in members}
     outputs |= {name: exp.Sum(this=build.column(name)) for name in task.terms}
-    return build.select(_typed(task, outputs), folded, group_by=by)
+    return build.select(_target_columns(task, outputs), folded, group_by=by)
 
 
-def _from_finest_groups(task: RollupConfig, staging: Staging, lines: exp.Query) -> list[exp.Query]:
-    """Only the groups that no other divides further read the lines. The others are made from those."""
+def _aggregate_from_finest_groups(task: RollupConfig, staging: Staging, lines: exp.Query) -> list[exp.Query]:
+    """Read the lines only for the finest groups, and compute the coarser groups from those."""
     columns = {name: [str(task.partition_column), *task.group_columns(name)] for name in task.groups}
-    finest: dict[str, _Finest] = {}
+    finest: dict[str, _FinestGroup] = {}
     queries = []
     for name in sorted(columns, key=lambda name: -len(columns[name])):
-        finer = next((each for each in finest if set(columns[name]) <= set(columns[each])), name)
+        finer = next((other for other in finest if set(columns[name]) <= set(columns[other])), name)
         if finer == name:
-            finest[name] = _Finest(task, staging, lines, columns[name])
+            finest[name] = _FinestGroup(task, staging, lines, columns[name])
         queries.append(finest[finer].rows_of(name, columns[name]))
     return queries
 
 
-class _Finest:
-    """One group's sums by member, and for each member and order a bit per count.
+class _FinestGroup:
+    """Stages one group's sums by member, and a bit per count for each member and counted value.
 
-    A member is known by its hash there, as a row is in a diff: grouping by its texts takes thrice as long.
+    The bits identify a member by its hash, as a diff does a row: grouping by text takes three times as long.
     """
 
     def __init__(self, task: RollupConfig, staging: Staging, lines: exp.Query, columns: list[str]) -> None:
@@ -139,7 +143,7 @@ class _Finest:
         members = build.select([*by, *sums], self._sums, group_by=by)
         outputs: dict[str, exp.Expr] = {name: build.column(name) for name in (*columns, *self._task.terms)}
         outputs[self._task.group_column] = build.literal(group)
-        rows = build.select(_typed(self._task, outputs), members)
+        rows = build.select(_target_columns(self._task, outputs), members)
         if not self._task.counts:
             return rows
         return rows.join(build.relation(self._counts(columns), "c"), _hash(columns).eq(build.column(_MEMBER)))
@@ -155,10 +159,10 @@ class _Finest:
                 orders,
                 group_by=[coarser, build.column(_ORDER)],
             ).join(build.relation(build.select(hashes, self._sums), "m"), member.eq(finer))
-        # Few combinations of bits occur, so counting those first spares most of the work per count.
+        # Few combinations of bits occur, so counting those first saves most of the work per count.
         combined = build.select([member, bits, build.named(build.count(), "n")], orders, None, [member, bits])
         is_set = (
-            exp.BitwiseAnd(this=bits.copy(), expression=build.literal(1 << n)) > 0 for n in range(_MOST_BITS)
+            exp.BitwiseAnd(this=bits.copy(), expression=build.literal(1 << n)) > 0 for n in range(_MAX_BITS)
         )
         counts = [
             build.named(exp.Sum(this=build.when(test, build.column("n"))), name)
@@ -175,7 +179,7 @@ def _any_bits(bits: exp.Expr) -> exp.Expr:
     return build.named(build.call("bit_or", bits), _BITS)
 
 
-def _typed(task: RollupConfig, outputs: Mapping[str, exp.Expr]) -> list[exp.Expr]:
+def _target_columns(task: RollupConfig, outputs: Mapping[str, exp.Expr]) -> list[exp.Expr]:
     zeroed: dict[str, exp.Expr] = {}
     for name in task.terms:
         total = zeroed[name] = exp.Coalesce(this=outputs[name], expressions=[build.literal(0)])

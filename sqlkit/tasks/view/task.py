@@ -1,4 +1,4 @@
-"""Kind `view`: a SELECT becomes a real view in the warehouse."""
+"""Stage a new definition of a view, and compare its rows with those of the stored one."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ from sqlkit.sql.tables import Column, Table, full_name
 from sqlkit.staging.changes import VIEW_MARK, ViewChange, view_mark
 from sqlkit.staging.diff import Diff, compare
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks.base import Task, TaskSpec, hashed, require_parameters
+from sqlkit.tasks.base import Task, TaskSpec, require_parameters, short_hash
 
 
 class ViewSpec(TaskSpec, frozen=True, kw_only=True):
@@ -26,6 +26,8 @@ class ViewSpec(TaskSpec, frozen=True, kw_only=True):
 
 
 class ViewTask(Task):
+    """Creates or replaces a view. Each definition is saved in the state folder, for undo."""
+
     kind = "view"
     is_view = True
     select: SqlFile
@@ -46,12 +48,12 @@ class ViewTask(Task):
 
     @property
     def view_definition(self) -> str:
-        """The view's SQL. Engines respell it, so an alias in it says which one they hold."""
+        """The view's SQL. Engines reformat it, so a table alias in it, the mark, identifies the version."""
         query = self.project.with_views(self.project.apply_mappings(self.select.bind({})))
         dialect = self.select.dialect
         rows = build.select([exp.Star()], query)
         marked = with_native_text(rows, dialect, lambda part: part.sql(dialect, identify=True))
-        digest = hashed(self._stamped(marked.sql(dialect)))
+        digest = short_hash(self._with_version(marked.sql(dialect)))
         marked.args["from_"].this.set("alias", exp.TableAlias(this=exp.to_identifier(VIEW_MARK + digest)))
         return ("" if dialect == HIVE else f"-- dialect: {dialect}\n") + marked.sql(dialect, identify=True)
 
@@ -67,13 +69,13 @@ class ViewTask(Task):
         with staging.phase("plan"):
             old, new = self._stored_definition(staging.engine), self.view_definition
         rows = self.select.bind({})
-        before = build.select([exp.Star()], self.target.name) if old and self._answers(staging) else None
+        before = build.select([exp.Star()], self.target.name) if old and self._is_readable(staging) else None
         tables = {"input_rows": rows, "new_rows": rows, "old_rows": before or rows.limit(0)}
         with staging.phase("diff"), located(self.select.origin, only=EngineError):
-            diff = _difference(staging, self.target.name, before, rows, same=old == new)
+            diff = _diff_view(staging, self.target.name, before, rows, same=old == new)
         staging.check(self.checks, {"partitions": list(partitions)}, tables, None, None)
-        self._known(view_mark(new)).parent.mkdir(exist_ok=True)
-        self._known(view_mark(new)).write_text(new, encoding="utf-8")
+        self._saved_definition_path(view_mark(new)).parent.mkdir(exist_ok=True)
+        self._saved_definition_path(view_mark(new)).write_text(new, encoding="utf-8")
         views = [ViewChange(self.target.name, old, new)] if old != new else []
         return StagingResult(partitions, compared=[diff], views=views)
 
@@ -91,8 +93,8 @@ class ViewTask(Task):
             )
         return Table(name, ())
 
-    def _answers(self, staging: Staging) -> bool:
-        """A view breaks when its tables change, and must then be replaced all the more."""
+    def _is_readable(self, staging: Staging) -> bool:
+        """Return whether the stored view works. It breaks when its tables change, and is then replaced."""
         try:
             staging.fetch(build.select([exp.Star()], self.target.name).limit(0))
         except ConnectError:
@@ -101,7 +103,7 @@ class ViewTask(Task):
             return False
         return True
 
-    def _known(self, mark: str | None) -> Path:
+    def _saved_definition_path(self, mark: str | None) -> Path:
         return self.project.state_folder / "views" / f"{mark}.sql"
 
     def _stored_definition(self, engine: Engine) -> str | None:
@@ -110,15 +112,15 @@ class ViewTask(Task):
             return None
         if mark and self.has_view_mark(mark):
             return self.view_definition
-        if not mark or not self._known(mark).is_file():
+        if not mark or not self._saved_definition_path(mark).is_file():
             raise RefusedError(
                 f"{self.target.short_name} is there, and this workspace did not make it, so an undo "
                 f"could not put it back. Rename or drop it, or choose another target in {self.file.origin}."
             )
-        return self._known(mark).read_text(encoding="utf-8")
+        return self._saved_definition_path(mark).read_text(encoding="utf-8")
 
 
-def _difference(staging: Staging, name: str, old: exp.Query | None, new: exp.Query, same: bool) -> Diff:
+def _diff_view(staging: Staging, name: str, old: exp.Query | None, new: exp.Query, same: bool) -> Diff:
     def count(rows: exp.Query) -> int:
         return int(staging.fetch(build.select([build.count()], rows))[0][0].as_py())
 

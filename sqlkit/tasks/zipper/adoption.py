@@ -1,4 +1,4 @@
-"""Take over a zipper that another job built. A copy of its versions stands in for the lost change rows."""
+"""Take over a zipper that another job built. A copy of its versions replaces the lost change rows."""
 
 from collections import Counter
 from dataclasses import replace
@@ -35,14 +35,14 @@ def stage(task: ZipperConfig, staging: Staging, through: str) -> StagingResult:
         raise RefusedError(
             f"{task.name} has merged {max(state.applied)}. Adopt through that day or a later one."
         )
-    # Before the copy: an edit in between must not pass for adopted.
+    # Taken before the copy, so that an edit in between does not count as adopted.
     with staging.phase("plan"):
         state = replace(state, fingerprint=versions.target_fingerprint(task, staging))
     copy = staging.stage("versions", Slice().rows(task.target))
-    require_our_kind_of_dates(task, staging, state)
+    require_matching_dates(task, staging, state)
     adopted = staging.prepare_change(task.adopted, Slice(), copy, bookkeeping=True)
     count = adopted.diffs[0].after
-    versions.check_faults(task, staging, copy)
+    versions.check_damage(task, staging, copy)
     days = [day for day in present if day <= through]
     witnesses = [] if task.snapshots else [_stage_witnesses(task, staging, copy, days)]
     if task.snapshots and days:
@@ -51,18 +51,18 @@ def stage(task: ZipperConfig, staging: Staging, through: str) -> StagingResult:
         staging.notes.append(f"The source ends at {present[-1]}. Days up to {through} will never be merged.")
     full = task.full_extract or state.full_extract
     state = replace(state, full_extract=full if full and full <= through else None, rule=task.rule)
-    kept = stage_state(task, staging, replace(state, adopted_through=through), count)
+    state_change = stage_state(task, staging, replace(state, adopted_through=through), count)
     staging.notes.append(
         f"Its {count:,} versions are the history; merges read only the days after {through}."
     )
-    return StagingResult([""], [adopted, *witnesses, kept])
+    return StagingResult([""], [adopted, *witnesses, state_change])
 
 
-def require_our_kind_of_dates(task: ZipperConfig, staging: Staging, state: ZipperState) -> None:
-    """With a wrong setting, every sound version would look damaged, or no open one would ever be closed."""
+def require_matching_dates(task: ZipperConfig, staging: Staging, state: ZipperState) -> None:
+    """Refuse wrong date settings, with which all versions would look damaged or none would be closed."""
     name, values = task.stored_target.short_name, versions.sql_values(task, ZipperState())
     dated, is_open = (
-        versions.dated(task, task.target.name),
+        versions.with_validity(task, task.target.name),
         build.column(BEFORE).eq(build.literal(task.open_end)),
     )
     with staging.phase("check"):
@@ -72,8 +72,9 @@ def require_our_kind_of_dates(task: ZipperConfig, staging: Staging, state: Zippe
             build.select(values["key"], dated, is_open.and_(values["readable"])).limit(1)
         ).num_rows:
             raise RefusedError(
-                f"No row of {name} starts on a day spelt {task.dates.pattern} and ends {task.open_end}. Set "
-                f"date_format and open_end in {task.file.origin}; `sqlkit doctor` proposes them."
+                f"No row of {name} starts on a day formatted as {task.dates.pattern} and ends "
+                f"{task.open_end}. Set date_format and open_end in {task.file.origin}; "
+                "`sqlkit doctor` proposes them."
             )
         if state.rule == task.rule:
             return
@@ -97,7 +98,10 @@ def has_inclusive_ends(
     dates: Period | None = None,
     open_end: str | None = None,
 ) -> bool | None:
-    """By how most versions follow each other; None if they do not tell. `rows` reads stored tables."""
+    """Return whether most versions end the day before the next starts; None if unclear.
+
+    `rows` must use the stored names of tables.
+    """
     dates = dates or task.dates
     values = {
         "key": build.columns(task.key),
@@ -107,39 +111,45 @@ def has_inclusive_ends(
         "open_end": open_end or task.open_end,
         "snapshots": task.snapshots,
     }
-    found = engine.query(versions.query(task, "successions").bind(values, {"versions": rows}).limit(_SAMPLE))
-    pairs = [row.values() for row in found.to_pylist() if all(dates.matches(v or "") for v in row.values())]
+    successions = engine.query(
+        versions.query(task, "successions").bind(values, {"versions": rows}).limit(_SAMPLE)
+    )
+    pairs = [
+        row.values() for row in successions.to_pylist() if all(dates.matches(v or "") for v in row.values())
+    ]
     steps = Counter((dates.start(start) - dates.start(end)).days for end, start in pairs)
     return None if steps[0] == steps[1] else steps[1] > steps[0]
 
 
 def _check_last_snapshot(task: ZipperConfig, staging: Staging, copy: str, day: str) -> None:
-    values = {**versions.sql_values(task, ZipperState()), **versions.hashes(task, staging.engine)}
+    values = {**versions.sql_values(task, ZipperState()), **versions.hash_values(task, staging.engine)}
     values["through"] = task.dates.format(task.period.start(day))
     rows = versions.change_rows(task, Slice.of_partitions(task.partition_column, [day]))
     snapshot = versions.query(task, "snapshot_rows").bind(
         values, {"input_rows": staging.stage("input", rows)}
     )
-    tables = {"snapshots": snapshot, "versions": versions.dated(task, copy)}
+    tables = {"snapshots": snapshot, "versions": versions.with_validity(task, copy)}
     staging.check([versions.check(task, "unmerged_snapshot")], values, tables, None, None)
 
 
 def _stage_witnesses(task: ZipperConfig, staging: Staging, copy: str, days: list[str]) -> Change:
-    """Keep the change rows that the versions bear out, so that no late, older row can overrule them."""
-    column, known = task.partition_column, [Slice().rows(task.events)]
+    """Keep the change rows that the versions confirm, so that an older row that comes late cannot win."""
+    column, event_rows = task.partition_column, [Slice().rows(task.events)]
     values = {
         **versions.sql_values(task, ZipperState()),
-        **versions.hashes(task, staging.engine),
+        **versions.hash_values(task, staging.engine),
         "witness_day": [build.named(build.text(build.literal(WITNESS)), column)],
     }
-    tables: dict[str, build.Source] = {"versions": versions.dated(task, copy)}
+    tables: dict[str, build.Source] = {"versions": versions.with_validity(task, copy)}
     if days:
         rows = versions.change_rows(task, Slice.of_partitions(column, days))
         inputs = staging.stage("input", rows)
         staging.check(
             [versions.check(task, "unmerged_rows")], values, {**tables, "input_rows": inputs}, None, None
         )
-        known.append(Slice().rows(task.events, inputs))
-    found = versions.query(task, "witnesses").bind(values, {**tables, "events": build.union_all(known)})
+        event_rows.append(Slice().rows(task.events, inputs))
+    witnesses = versions.query(task, "witnesses").bind(
+        values, {**tables, "events": build.union_all(event_rows)}
+    )
     slice = Slice.of_partitions(column, [WITNESS])
-    return staging.prepare_change(task.events, slice, staging.stage("witnesses", found), bookkeeping=True)
+    return staging.prepare_change(task.events, slice, staging.stage("witnesses", witnesses), bookkeeping=True)

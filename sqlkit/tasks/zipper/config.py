@@ -1,4 +1,4 @@
-"""A zipper's task file, and the tables that it keeps beside its target."""
+"""A zipper's settings, and the bookkeeping tables that it keeps beside its target."""
 
 from dataclasses import replace
 
@@ -14,9 +14,10 @@ from sqlkit.tasks.zipper.state import state_table
 
 CREATED, MODIFIED = "created_at", "modified_at"
 FROM, BEFORE = "valid_from", "valid_before"
-# The events' partition for change rows that were merged before an adoption. It sorts before every day.
+# The events' partition for witnesses: change rows from before an adoption that the adopted versions confirm.
+# It sorts before every day.
 WITNESS = "0"
-# Among the deltas of snapshots: whether a key is new, changed or gone.
+# The column of a snapshot's deltas that says whether a key is new, changed or gone.
 CHANGE = "snapshot_change"
 
 
@@ -45,6 +46,12 @@ class ZipperSpec(TaskSpec, frozen=True, kw_only=True):
 
 
 class ZipperConfig(Task):
+    """Reads and checks a zipper's task.toml. The modules of this package take it as `task`.
+
+    Beside the target there are `events` (every merged change row, or each snapshot's deltas), `state` (which
+    days are merged) and `adopted` (the versions that another job built). The target is computed from these.
+    """
+
     kind = "zipper"
     cumulative = True
     keeps_history = True
@@ -57,7 +64,7 @@ class ZipperConfig(Task):
     def configure(self) -> None:
         spec = self.spec
         self.source = self.table_named("source", spec.source)
-        self._partition_like(self.source, "source")
+        self._use_partitions_of(self.source, "source")
         self.columns_of(self.source, [*spec.key, *spec.tracked, *spec.untracked])
         self.snapshots, self.inclusive_end = spec.snapshots, spec.inclusive_end
         self.created, self.modified = (
@@ -73,15 +80,15 @@ class ZipperConfig(Task):
         self.left = dict(
             zip(self.columns_of(self.target, spec.page.left), spec.page.left.values(), strict=True)
         )
-        with self._at("date_format"):
+        with self._at_setting("date_format"):
             self.dates = Period(spec.date_format)
-        with self._at("open_end"):
+        with self._at_setting("open_end"):
             nines = "".join("9" * len(p) if p in ("yyyy", "MM", "dd") else p for p in self.dates.pieces)
             self.open_end = nines if str(spec.open_end) == nines else self.dates.normalize(spec.open_end)
-        with self._at("full_extract"):
+        with self._at_setting("full_extract"):
             self.full_extract = self.period.normalize(spec.full_extract) if spec.full_extract else None
-        self._require_sound_source()
-        self._require_sound_target()
+        self._check_source_settings()
+        self._check_target_settings()
         stored = self.stored_target
         self.events = self._events_table()
         self.state = state_table(stored)
@@ -102,6 +109,7 @@ class ZipperConfig(Task):
 
     @property
     def rule(self) -> str:
+        """The settings that decide what a version is, as the text that the state table stores."""
         parts = {
             "key": "+".join(sorted(self.key)),
             "tracked": "+".join(sorted(self.tracked)),
@@ -115,9 +123,9 @@ class ZipperConfig(Task):
         }
         return ", ".join(f"{name} {value}" for name, value in parts.items() if value)
 
-    def own(self, name: str) -> str:
-        """A working column's name, which gives way to a column of the user's."""
-        taken = {each.lower() for each in (*self.key, *self.attributes, self.partition_column)}
+    def working_name(self, name: str) -> str:
+        """Return the name of a working column, with a prefix if the user has a column of that name."""
+        taken = {column.lower() for column in (*self.key, *self.attributes, self.partition_column)}
         return f"sqlkit_{name}" if name.lower() in taken else name
 
     def _events_table(self) -> Table:
@@ -128,7 +136,9 @@ class ZipperConfig(Task):
         else:
             suffix, comment = "events", "Every change row applied to"
             times = ((CREATED, self.created), (MODIFIED, self.modified))
-            marks = [Column(self.own(n), pa.string(), self.source.column(c).label) for n, c in times if c]
+            marks = [
+                Column(self.working_name(n), pa.string(), self.source.column(c).label) for n, c in times if c
+            ]
         copied = map(self.target.column, [*self.key, *self.attributes])
         return Table(
             f"{stored.name}_{suffix}",
@@ -138,7 +148,7 @@ class ZipperConfig(Task):
             kept_for=stored.name,
         )
 
-    def _require_sound_source(self) -> None:
+    def _check_source_settings(self) -> None:
         if self.snapshots and self.period.unit != "day":
             raise self.file.error("snapshots", f"{self.source.short_name} must be partitioned by day.")
         if not self.snapshots and not (self.created and self.modified):
@@ -148,7 +158,7 @@ class ZipperConfig(Task):
                 "If each partition holds every key, say snapshots = true instead.",
             )
 
-    def _require_sound_target(self) -> None:
+    def _check_target_settings(self) -> None:
         filled = [*self.key, *self.attributes, self.start, self.end]
         if not self.key or not self.tracked or len(set(filled)) < len(filled):
             raise self.file.error(

@@ -11,7 +11,7 @@ from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table
 from sqlkit.staging.fingerprint import NO_ROWS, row_count
-from sqlkit.tasks.base import hashed
+from sqlkit.tasks.base import short_hash
 from sqlkit.tasks.hooks import RECIPE_CHANGED, Fingerprints, FreshnessRules, PartitionStatus, Timeline
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.config import WITNESS, ZipperConfig
@@ -97,7 +97,7 @@ class ZipperFreshness(FreshnessRules):
         task, tables = self._task, self._tables
         wanted = [(task.events, tables.partition_values(task.events)), (task.state, [""])]
         wanted += [(task.adopted, [""])] if self._state.adopted_through else []
-        return hashed(repr([sorted(table.items()) for table in tables.fingerprints(wanted)]))
+        return short_hash(repr([sorted(table.items()) for table in tables.fingerprints(wanted)]))
 
 
 def timeline(task: ZipperConfig, tables: Fingerprints) -> Timeline:
@@ -107,8 +107,8 @@ def timeline(task: ZipperConfig, tables: Fingerprints) -> Timeline:
     """
 
     def compute(_: Collection[str]) -> dict[str, str]:
-        values = {**versions.sql_values(task, ZipperState()), **versions.hashes(task, tables.engine)}
-        rows = {"versions": versions.dated(task, task.target.name)}
+        values = {**versions.sql_values(task, ZipperState()), **versions.hash_values(task, tables.engine)}
+        rows = {"versions": versions.with_validity(task, task.target.name)}
         steps = tables.fetch(versions.query(task, "version_steps").bind(values, rows)).to_pylist()
         by_day, count, total = {}, 0, 0
         for day, sign, step_count, step_total in sorted(
@@ -125,34 +125,36 @@ def timeline(task: ZipperConfig, tables: Fingerprints) -> Timeline:
 
 
 def is_edited(task: ZipperConfig, engine: Engine, state: ZipperState) -> bool:
-    """It makes every version anew, so ask only when the fingerprint is not the state's."""
-    tables = versions.edit_check_tables(task, task.target.name, versions.recorded(task, engine, state))
+    """Return whether the target was edited. This computes every version, so compare fingerprints first."""
+    tables = versions.edit_check_tables(
+        task, task.target.name, versions.expected_versions(task, engine, state)
+    )
     edits = versions.query(task, "edited_outside").bind(versions.sql_values(task, state), tables)
     return bool(engine.query(task.project.resolve(build.select([build.count()], edits)))[0][0].as_py())
 
 
 def merged_snapshots(task: ZipperConfig, engine: Engine, state: ZipperState) -> dict[str, str]:
-    """A fingerprint of each applied snapshot, added up from the deltas."""
+    """Return a fingerprint of each merged snapshot, added up from the deltas."""
     day = build.column(task.partition_column)
     deltas = Slice().rows(task.events).where(day > build.literal(state.adopted_through or WITNESS))
-    values = {**versions.sql_values(task, state), **versions.hashes(task, engine)}
-    found = engine.query(versions.query(task, "snapshot_steps").bind(values, {"events": deltas}))
-    steps = {label: (keys, total) for label, keys, total in map(dict.values, found.to_pylist())}
+    values = {**versions.sql_values(task, state), **versions.hash_values(task, engine)}
+    rows = engine.query(versions.query(task, "snapshot_steps").bind(values, {"events": deltas}))
+    steps = {label: (keys, total) for label, keys, total in map(dict.values, rows.to_pylist())}
     merged, keys, total = {}, 0, 0
     for label in sorted({*state.applied, *steps}):
-        more_keys, more_total = steps.get(label, (0, 0))
-        keys, total = keys + int(more_keys), total + int(more_total)
+        step_keys, step_total = steps.get(label, (0, 0))
+        keys, total = keys + int(step_keys), total + int(step_total)
         merged[label] = f"{keys}:{total}"
     return merged
 
 
 def delivered_snapshots(task: ZipperConfig, engine: Engine, days: Collection[str]) -> dict[str, str]:
-    """As `merged_snapshots` would give them, once the source's snapshots of these days are merged."""
-    values = {**versions.sql_values(task, ZipperState()), **versions.hashes(task, engine)}
+    """Return a fingerprint of the source's snapshot of each day, to compare with `merged_snapshots`."""
+    values = {**versions.sql_values(task, ZipperState()), **versions.hash_values(task, engine)}
     rows = versions.change_rows(task, Slice.of_partitions(task.partition_column, sorted(days)))
     snapshots = versions.query(task, "snapshot_rows").bind(values, {"input_rows": rows})
-    day = build.column(task.own("seen_on"))
+    day = build.column(task.working_name("seen_on"))
     sums = map(build.named, (build.count(), exp.Sum(this=values["whole_hash"])), "cs")
-    found = engine.query(task.project.resolve(build.select([day, *sums], snapshots, group_by=[day])))
-    known = {label: f"{keys}:{int(total)}" for label, keys, total in map(dict.values, found.to_pylist())}
-    return {label: known.get(label, NO_ROWS) for label in days}
+    totals = engine.query(task.project.resolve(build.select([day, *sums], snapshots, group_by=[day])))
+    by_day = {label: f"{keys}:{int(total)}" for label, keys, total in map(dict.values, totals.to_pylist())}
+    return {label: by_day.get(label, NO_ROWS) for label in days}

@@ -1,4 +1,4 @@
-"""Merge days of change rows: they become events, and the keys that they touch are made anew."""
+"""Merge days of change rows: store them as events, and compute again the versions of the keys they touch."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,15 +14,18 @@ from sqlkit.staging.fingerprint import row_count
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.config import ZipperConfig
-from sqlkit.tasks.zipper.snapshots import Snapshots
+from sqlkit.tasks.zipper.snapshots import SnapshotDeltas
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
 
 class Merge:
+    """Stages one run of a zipper, for `ZipperTask.stage`. Shadows and adoptions reuse some steps."""
+
     def __init__(self, task: ZipperConfig, staging: Staging) -> None:
         self._task, self._staging = task, staging
 
     def stage(self, partitions: Sequence[str], rebuild: bool) -> StagingResult:
+        """Stage the changes to the target, the events and the state. They are published together."""
         task, staging = self._task, self._staging
         versions.require_every_column(task)
         staging.begin()
@@ -30,9 +33,9 @@ class Merge:
             state = read_state(staging.fetch, task.state)
             stored = versions.target_fingerprint(task, staging)
             self._require_own_versions(state, row_count(stored), rebuild)
-            staging.track_source(task.source, self._could_be_read(state, partitions[-1], rebuild))
+            staging.track_source(task.source, self._readable_partitions(state, partitions[-1], rebuild))
             present = self.source_days()
-        settled = [
+        outcomes = [
             Outcome(day, "left alone", "it was adopted") for day in partitions if state.is_adopted(day)
         ]
         if not state.adopted_through:
@@ -48,18 +51,20 @@ class Merge:
         gone = sorted(
             d for d in state.applied.intersection(partitions) - set(present) if not state.is_adopted(d)
         )
-        settled += [Outcome(day, "unchanged", "its source is gone; its changes are kept") for day in gone]
+        outcomes += [Outcome(day, "unchanged", "its source is gone; its changes are kept") for day in gone]
         covered = sorted({*partitions, *days})
         if not days and not rebuild:
-            return StagingResult(covered, known_outcomes=settled)
+            return StagingResult(covered, known_outcomes=outcomes)
         if state.rule and stored != state.fingerprint and not rebuild and self._is_edited(state):
-            return StagingResult(covered, known_outcomes=settled)
+            return StagingResult(covered, known_outcomes=outcomes)
         inputs = self.stage_inputs(days)
-        days, stopped = self.days_before_first_block(inputs, days, state)
+        days, stopped = self.check_inputs(inputs, days, state)
         deltas = None
         if task.snapshots and days:
             deltas = self._stage_deltas(inputs, days, state)
-            staging.findings.append(small := Snapshots(task, staging, state, days).guard(deltas))
+            staging.findings.append(
+                small := SnapshotDeltas(task, staging, state, days).check_shrinkage(deltas)
+            )
             if small.stops_run(staging.allow_shrink):
                 reason = f"{small.message} If that is meant, allow shrinking (--allow-shrink)."
                 days, too_small = _split_at_block(days, dict.fromkeys(small.partitions, reason))
@@ -67,42 +72,44 @@ class Merge:
                 deltas = self._stage_deltas(inputs, days, state) if days and not rebuild else None
         if stopped and (rebuild or not days):
             unapplied = [Outcome(day, "skipped", "a rebuild is all or nothing") for day in days]
-            return StagingResult(covered, known_outcomes=settled + stopped + unapplied)
+            return StagingResult(covered, known_outcomes=outcomes + stopped + unapplied)
         events, rows = self._merge(inputs, deltas, days, state, rebuild)
         if task.snapshots:
-            settled += self._quiet_days(days, events)
+            outcomes += self._days_without_deltas(days, events)
         state = replace(state, applied=state.applied.union(days), rule=task.rule)
         count = count_after(rows, row_count(stored))
         if rows.differs:
             state = replace(state, fingerprint=versions.fingerprint_after(task, staging, stored, rows))
-        kept = stage_state(task, staging, state, count)
-        return StagingResult(covered, [rows, events, kept], known_outcomes=settled + stopped)
+        state_change = stage_state(task, staging, state, count)
+        return StagingResult(covered, [rows, events, state_change], known_outcomes=outcomes + stopped)
 
     def source_days(self) -> list[str]:
+        """Return the source's days in order, and add notes on what is not read or not kept."""
         task, notes = self._task, self._staging.notes
         source = task.project.stored(task.source)
-        found = [day for day, *_ in self._staging.partitions(task.source)]
-        if odd := [day for day in found if not task.period.matches(day)]:
+        partitions = [day for day, *_ in self._staging.partitions(task.source)]
+        if malformed := [day for day in partitions if not task.period.matches(day)]:
             notes.append(
-                f"Not read, since they are not spelt {task.period.pattern}: {len(odd):,} partitions "
-                f"of {source.short_name}, such as '{odd[0]}'."
+                f"Not read, since they are not formatted as {task.period.pattern}: {len(malformed):,} "
+                f"partitions of {source.short_name}, such as '{malformed[0]}'."
             )
         used = {name.lower() for name in (*task.events.names, task.created, task.modified) if name}
         if unused := [name for name in task.source.names if name.lower() not in used]:
             notes.append(f"Not kept: {', '.join(unused)} of {source.short_name}.")
-        return sorted(set(found).difference(odd))
+        return sorted(set(partitions).difference(malformed))
 
     def stage_inputs(self, days: list[str]) -> str:
         task = self._task
         read = Slice.of_partitions(task.partition_column, days)
         copied = build.columns([*task.key, *task.attributes, task.partition_column])
-        given = build.select(copied, task.source.name, read.condition(task.source))
-        self._staging.check_casts(given, task.events, task.partition_column, days)
+        source_rows = build.select(copied, task.source.name, read.condition(task.source))
+        self._staging.check_casts(source_rows, task.events, task.partition_column, days)
         return self._staging.stage("input", versions.change_rows(task, read), task.file.origin, scratch=True)
 
-    def days_before_first_block(
+    def check_inputs(
         self, inputs: str, days: list[str], state: ZipperState
     ) -> tuple[list[str], list[Outcome]]:
+        """Check the change rows. Return the days before the first blocked one, and the others' outcomes."""
         texts = [
             exp.func("coalesce", exp.func("trim", exp.cast(c, exp.DType.TEXT)), build.literal(""))
             for c in build.columns(self._task.key)
@@ -129,8 +136,8 @@ class Merge:
         }
         return _split_at_block(days, blocked)
 
-    def _could_be_read(self, state: ZipperState, last: str, rebuild: bool) -> exp.Expr | None:
-        """The partitions whose arrival or change puts a preview out of date, besides those that it reads."""
+    def _readable_partitions(self, state: ZipperState, last: str, rebuild: bool) -> exp.Expr | None:
+        """Return a condition on the source partitions whose arrival or change puts a preview out of date."""
         task, first = self._task, state.adopted_through or state.full_extract
         if task.snapshots and first and not rebuild:
             # Reading every old snapshot would cost far more than the run.
@@ -139,7 +146,7 @@ class Merge:
         return build.text(build.column(task.partition_column)) <= build.literal(max([last, *state.applied]))
 
     def _require_usable_events(self, state: ZipperState, days: list[str]) -> None:
-        """Deltas mean nothing under another key, and neither kind of source stands in for the other."""
+        """Refuse a new key for snapshots, or a new kind of source, unless every day can be read again."""
         task = self._task
         old, new = (set(rule.lower().split(", ")) for rule in (state.rule, task.rule))
         altered = {part.split()[0] for part in old ^ new if part}
@@ -150,8 +157,8 @@ class Merge:
                 f"Put them back, or keep the versions: sqlkit adopt {task.name} --through {state.through}"
             )
 
-    def _quiet_days(self, days: list[str], events: Change) -> list[Outcome]:
-        """A snapshot with no delta is not one with no data."""
+    def _days_without_deltas(self, days: list[str], events: Change) -> list[Outcome]:
+        """Report a snapshot that has no delta as unchanged, and not as having no data."""
         stopping = (f for f in self._staging.findings if f.stops_run(self._staging.allow_shrink))
         others = {diff.partition for diff in events.diffs}.union(*(f.partitions or days for f in stopping))
         return [
@@ -159,7 +166,7 @@ class Merge:
         ]
 
     def _is_edited(self, state: ZipperState) -> bool:
-        """If so, a finding blocks the run."""
+        """Check for edits from outside. If there are any, the check's result blocks the run."""
         return bool(check_against_records(self._task, self._staging, state, Slice()).count)
 
     def _require_own_versions(self, state: ZipperState, stored: int, rebuild: bool) -> None:
@@ -191,7 +198,7 @@ class Merge:
             )
 
     def _choose_full_extract(
-        self, state: ZipperState, present: list[str], asked: Sequence[str], rebuild: bool
+        self, state: ZipperState, present: list[str], requested: Sequence[str], rebuild: bool
     ) -> str | None:
         """None if the zipper is empty and there is nothing to build it from yet."""
         named, recorded = self._task.full_extract, state.full_extract
@@ -205,7 +212,7 @@ class Merge:
             )
         if full not in present and full not in state.applied:
             raise InputError(f"The full extract {full} is not a partition of {self._task.source.short_name}.")
-        if older := sorted(day for day in set(asked).intersection(present) if day < full):
+        if older := sorted(day for day in set(requested).intersection(present) if day < full):
             if rebuild and not named:
                 return present[0]
             fix = f"Change full_extract in {self._task.file.origin}, and run" if named else "Run"
@@ -213,13 +220,14 @@ class Merge:
                 f"{older[0]} is older than the full extract, {full}. "
                 f"{fix} with --rebuild to start from an older one."
             )
-        return None if full not in state.applied and asked[-1] < full else full
+        return None if full not in state.applied and requested[-1] < full else full
 
     def _merge(
         self, inputs: str, deltas: str | None, days: list[str], state: ZipperState, rebuild: bool
     ) -> tuple[Change, Change]:
+        """Stage the new events and the touched keys' versions. Return these two changes."""
         task, staging = self._task, self._staging
-        written = Snapshots(task, staging, state, days).written if deltas else days
+        written = SnapshotDeltas(task, staging, state, days).written if deltas else days
         read, key = Slice.of_partitions(task.partition_column, written), build.columns(task.key)
         new_events = deltas or staging.stage("events", read.rows(task.events, inputs if days else None))
         events = staging.prepare_change(task.events, read, new_events, bookkeeping=True)
@@ -228,17 +236,17 @@ class Merge:
             both = build.union_all(build.select(key, side) for side in (events.old, events.new))
             touched = Slice(tuple(task.key), keys=staging.stage("keys", build.select(key, both).distinct()))
         adopted = staging.stage("adopted", touched.rows(task.adopted)) if state.adopted_through else None
-        kept = touched.rows(task.events).where(
+        other_events = touched.rows(task.events).where(
             exp.not_(build.is_in(build.column(task.partition_column), written))
         )
-        all_events = build.union_all([kept, read.rows(task.events, new_events)])
+        all_events = build.union_all([other_events, read.rows(task.events, new_events)])
         history = versions.stage_history(task, staging, state, all_events)
-        new = staging.stage("new", versions.made_from(task, staging, history, adopted))
+        new = staging.stage("new", versions.compute_versions(task, staging, history, adopted))
         rows = staging.prepare_change(task.target, touched, new, [*task.key, task.start])
         old = staging.old_rows(task.target, rows)
         merged: build.Source = history
         if adopted:
-            versions.check_faults(task, staging, new)
+            versions.check_damage(task, staging, new)
             merged = build.select([exp.Star()], history, versions.is_witness(task).not_())
         self.check_result(
             days, state, {"history": merged, "input_rows": inputs, "new_rows": new, "old_rows": old}
@@ -248,11 +256,11 @@ class Merge:
     def _stage_deltas(self, inputs: str, days: list[str], state: ZipperState) -> str:
         task, through = self._task, state.adopted_through
         adopted = (task.adopted.name, task.period.start(through)) if through else None
-        return Snapshots(task, self._staging, state, days).stage_deltas(inputs, adopted)
+        return SnapshotDeltas(task, self._staging, state, days).stage_deltas(inputs, adopted)
 
     def check_result(self, days: list[str], state: ZipperState, tables: dict[str, build.Source]) -> None:
         task, staging = self._task, self._staging
-        values = {**versions.sql_values(task, state), **versions.hashes(task, staging.engine)}
+        values = {**versions.sql_values(task, state), **versions.hash_values(task, staging.engine)}
         names = ["repeated_in_snapshot"] if task.snapshots else ["older_than_full_extract", "tied_times"]
         if state.adopted_through and not task.snapshots:
             values["adopted_until"] = str(task.period.end(state.adopted_through))
@@ -277,7 +285,7 @@ def _split_at_block(days: list[str], blocked: dict[str, str]) -> tuple[list[str]
 
 
 def count_after(rows: Change, stored: int) -> int:
-    """How many rows the table has once `rows` is written. The shrink guard learns of the others too."""
+    """Return the table's row count after the change. Also set `other_rows`, for the shrink guard."""
     rows.other_rows = stored - sum(diff.before for diff in rows.diffs)
     return rows.other_rows + sum(diff.after for diff in rows.diffs)
 
@@ -290,12 +298,12 @@ def stage_state(task: ZipperConfig, staging: Staging, state: ZipperState, count:
 def check_against_records(
     task: ZipperConfig, staging: Staging, state: ZipperState, keys: Slice
 ) -> CheckResult:
-    """Whether the stored versions of some keys are still what their adopted versions and events make."""
+    """Check that the stored versions of some keys equal those computed from the bookkeeping tables."""
     adopted = None
     if state.adopted_through:
         adopted = staging.stage(f"adopted{len(staging.created)}", keys.rows(task.adopted), scratch=True)
     history = versions.stage_history(task, staging, state, keys.rows(task.events))
-    recorded = staging.stage("recorded", versions.made_from(task, staging, history, adopted))
+    recorded = staging.stage("recorded", versions.compute_versions(task, staging, history, adopted))
     check, sides = (
         versions.check(task, "edited_outside"),
         versions.edit_check_tables(task, keys.rows(task.target), recorded),

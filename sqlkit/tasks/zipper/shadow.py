@@ -1,4 +1,4 @@
-"""Merge a range into production as it stood before it, and compare with what production made of it."""
+"""Shadow a zipper: merge a range into production's earlier versions, and compare with production's result."""
 
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -11,7 +11,7 @@ from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.config import ZipperConfig
 from sqlkit.tasks.zipper.merge import Merge
-from sqlkit.tasks.zipper.snapshots import Snapshots
+from sqlkit.tasks.zipper.snapshots import SnapshotDeltas
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
 
@@ -26,21 +26,23 @@ def stage(task: ZipperConfig, staging: Staging, partitions: Sequence[str]) -> St
         staging.notes.append("The source has no change rows for these days any more.")
         return StagingResult([""])
     state, inputs = ZipperState(full), merge.stage_inputs(days)
-    _, stopped = merge.days_before_first_block(inputs, days, state)
+    _, stopped = merge.check_inputs(inputs, days, state)
     if stopped:
         return StagingResult([outcome.partition for outcome in stopped], known_outcomes=stopped)
-    eve, last = task.period.start(days[0]) - timedelta(1), task.period.end(days[-1])
-    earlier = None if days[0] == full else staging.stage("earlier", _as_on(task, task.target.name, eve))
+    day_before, last = task.period.start(days[0]) - timedelta(1), task.period.end(days[-1])
+    earlier = (
+        None if days[0] == full else staging.stage("earlier", _as_of(task, task.target.name, day_before))
+    )
     events = inputs
     if task.snapshots:
-        events = Snapshots(task, staging, state, days).stage_deltas(
-            inputs, (earlier, eve) if earlier else None
+        events = SnapshotDeltas(task, staging, state, days).stage_deltas(
+            inputs, (earlier, day_before) if earlier else None
         )
     history = versions.stage_history(task, staging, state, Slice().rows(task.events, events))
-    new = staging.stage("new", _as_on(task, versions.made_from(task, staging, history, earlier), last))
-    old = staging.stage("production", _as_on(task, task.target.name, last))
+    new = staging.stage("new", _as_of(task, versions.compute_versions(task, staging, history, earlier), last))
+    old = staging.stage("production", _as_of(task, task.target.name, last))
     change = staging.shadow_change(
-        task.target, Slice(), *_comparable(task, staging, old, new), [*task.key, task.start], {}
+        task.target, Slice(), *_without_untracked(task, staging, old, new), [*task.key, task.start], {}
     )
     merge.check_result(
         days, state, {"history": history, "input_rows": inputs, "new_rows": new, "old_rows": old}
@@ -54,7 +56,7 @@ def stage(task: ZipperConfig, staging: Staging, partitions: Sequence[str]) -> St
     return StagingResult([""], [change], compared=change.diffs)
 
 
-def _comparable(task: ZipperConfig, staging: Staging, old: str, new: str) -> tuple[str, str]:
+def _without_untracked(task: ZipperConfig, staging: Staging, old: str, new: str) -> tuple[str, str]:
     if not task.untracked:
         return old, new
     staging.notes.append(f"Not compared, since later days overwrite them: {', '.join(task.untracked)}.")
@@ -68,13 +70,13 @@ def _comparable(task: ZipperConfig, staging: Staging, old: str, new: str) -> tup
     )
 
 
-def _as_on(task: ZipperConfig, rows: build.Source, day: date) -> exp.Query:
-    """Later versions are left out, and those that they ended are open again."""
-    spelt = build.literal(task.dates.format(day))
+def _as_of(task: ZipperConfig, rows: build.Source, day: date) -> exp.Query:
+    """Return the versions as they were on a day: later ones are left out, and those they closed are open."""
+    day_text = build.literal(task.dates.format(day))
     start, end = map(build.text, build.columns([task.start, task.end]))
-    holds = end >= spelt if task.inclusive_end else end > spelt
-    ended = build.when(holds, build.literal(task.open_end), end)
+    is_valid = end >= day_text if task.inclusive_end else end > day_text
+    ended = build.when(is_valid, build.literal(task.open_end), end)
     outputs = [
         build.typed(ended if c.name == task.end else build.column(c.name), c) for c in task.target.columns
     ]
-    return build.select(outputs, rows, start <= spelt)
+    return build.select(outputs, rows, start <= day_text)

@@ -24,20 +24,20 @@ class ZipperState:
     """The task's settings that decide what a version is; '' until the first run or adoption."""
     adopted_through: str | None = None
     fingerprint: str | None = None
-    """Of the rows that the last run left. Another one may be an edit, or only a new hash function."""
+    """The target's fingerprint after the last run. An edit changes it, and so does a new hash function."""
 
     @property
     def through(self) -> str | None:
-        """The last day that the versions speak for."""
+        """The last day that is merged or adopted."""
         return max(filter(None, [self.adopted_through, *self.applied]), default=None)
 
     def is_adopted(self, day: str) -> bool:
         return day <= (self.adopted_through or "")
 
-    def days_to_read(self, present: Sequence[str], asked: Sequence[str], rebuild: bool) -> list[str]:
-        """The days asked for, and earlier ones never applied; a rebuild also reads the applied ones again."""
-        again = self.applied.union(asked) if rebuild else set(asked)
-        return [day for day in present if day in again or (day <= asked[-1] and day not in self.applied)]
+    def days_to_read(self, present: Sequence[str], requested: Sequence[str], rebuild: bool) -> list[str]:
+        """Return the requested days and earlier unmerged ones. A rebuild also reads the merged days again."""
+        again = self.applied.union(requested) if rebuild else set(requested)
+        return [day for day in present if day in again or (day <= requested[-1] and day not in self.applied)]
 
     def rows(self) -> pa.Table:
         facts = [("format", ZIPPER_FORMAT), ("full_extract", self.full_extract), ("versions", self.versions)]

@@ -35,7 +35,7 @@ class ZipperTask(ZipperConfig):
         return repair.Repair(self, staging).stage(keys)
 
     def find_damage(self, keys: Sequence[Key], fetch: Fetch) -> pa.Table:
-        repair.require_known(self, keys, fetch)
+        repair.require_existing_keys(self, keys, fetch)
         return fetch(repair.damaged_keys(self, keys))
 
     def require_repairable(self, keys: Sequence[Key] = ()) -> None:

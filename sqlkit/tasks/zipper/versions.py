@@ -1,4 +1,4 @@
-"""The queries that make a zipper's versions, and those that find their faults."""
+"""The queries that compute a zipper's versions, and those that find damaged or edited ones."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,16 +22,20 @@ from sqlkit.staging.stage import Staging
 from sqlkit.tasks.zipper.config import BEFORE, CREATED, FROM, MODIFIED, WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.state import ZipperState
 
-_Keep = Callable[[exp.Query], build.Source]
+_Materialize = Callable[[exp.Query], build.Source]
 
 
 def query(task: ZipperConfig, name: str) -> SqlFile:
-    """One of the zipper's SQL files, with no working column named like one of the user's."""
+    """Return one of the zipper's SQL files, with its working columns renamed if the user has such names."""
     file = packaged_query(__file__, name)
     tree = file.query.copy()
-    for found in tree.find_all(exp.Identifier):
-        if isinstance(found.parent, exp.Alias) or found.arg_key == "columns" or _names_column(found):
-            found.set("this", task.own(found.name))
+    for identifier in tree.find_all(exp.Identifier):
+        if (
+            isinstance(identifier.parent, exp.Alias)
+            or identifier.arg_key == "columns"
+            or _names_column(identifier)
+        ):
+            identifier.set("this", task.working_name(identifier.name))
     return replace(file, query=tree)
 
 
@@ -44,14 +48,14 @@ def check(task: ZipperConfig, name: str) -> Check:
 
 
 def sql_values(task: ZipperConfig, state: ZipperState) -> dict[str, Any]:
-    """The parameters of the zipper's own SQL files."""
+    """Return the parameters of the zipper's SQL files."""
     previous = [f"previous_{n}" for n in range(len(task.tracked))]
     pairs = list(zip(build.columns(task.tracked), previous, strict=True))
     start, end = build.columns([FROM, BEFORE])
     is_day = [exp.RegexpLike(this=c.copy(), expression=build.literal(task.dates.regex)) for c in (start, end)]
     keyed = exp.and_(*(column.is_(exp.null()).not_() for column in build.columns(task.key)))
-    times = build.columns(map(task.own, (MODIFIED, CREATED)))
-    # An adopted extract's own times are not known, so its day stands for them.
+    times = build.columns(map(task.working_name, (MODIFIED, CREATED)))
+    # The times in an adopted full extract are not known, so its day is used instead.
     extract = state.full_extract if state.adopted_through else None
 
     def lags(*order: str) -> list[exp.Expr]:
@@ -71,10 +75,10 @@ def sql_values(task: ZipperConfig, state: ZipperState) -> dict[str, Any]:
         "not_before": str(task.period.start(extract)) if extract else "",
         "tie_break": build.descending(build.columns([task.partition_column, *task.attributes])),
         "previous": lags("start_day"),
-        "previous_point": lags(FROM, task.own("kind")),
+        "previous_point": lags(FROM, task.working_name("kind")),
         "same_as_previous": exp.and_(*(exp.NullSafeEQ(this=c, expression=build.column(n)) for c, n in pairs)),
-        "spelt_start_day": build.format_day(build.column("start_day"), task.dates),
-        "spelt_change_day": build.format_day(build.call("coalesce", *times), task.dates),
+        "formatted_start_day": build.format_day(build.column("start_day"), task.dates),
+        "formatted_change_day": build.format_day(build.call("coalesce", *times), task.dates),
         "witness": WITNESS,
         "open_end": task.open_end,
         "keyed": keyed,
@@ -82,27 +86,28 @@ def sql_values(task: ZipperConfig, state: ZipperState) -> dict[str, Any]:
     }
 
 
-def hashes(task: ZipperConfig, engine: Engine) -> dict[str, exp.Expr]:
-    """More parameters: a hash of what tells versions apart, and one with the untracked columns too."""
+def hash_values(task: ZipperConfig, engine: Engine) -> dict[str, exp.Expr]:
+    """Return two more parameters: a hash of the key and tracked columns, and one with the untracked too."""
     return {
-        name: engine.row_hash([task.target.column(each) for each in (*task.key, *columns)])
+        name: engine.row_hash([task.target.column(column) for column in (*task.key, *columns)])
         for name, columns in (("row_hash", task.tracked), ("whole_hash", task.attributes))
     }
 
 
 def first_day_after(task: ZipperConfig) -> exp.Expr:
-    """The first day on which a stored version no longer holds. The SQL files know no other kind of end."""
+    """Return the first day on which a stored version is no longer valid. The SQL files use only such ends."""
     end = build.text(build.column(task.end))
     return _shift_end(end, 1, task.dates, task.open_end) if task.inclusive_end else end
 
 
-def dated(task: ZipperConfig, rows: build.Source) -> exp.Select:
-    """Rows shaped like the target's, with their dates as text under the names that the SQL files use."""
+def with_validity(task: ZipperConfig, rows: build.Source) -> exp.Select:
+    """Return rows of the target with their dates as text, named valid_from and valid_before."""
     ends = map(build.named, (build.text(build.column(task.start)), first_day_after(task)), (FROM, BEFORE))
     return build.select([*build.columns([*task.key, *task.attributes]), *ends], rows)
 
 
 def as_target(task: ZipperConfig, rows: build.Source) -> exp.Select:
+    """Return versions as the target's columns. This is the reverse of `with_validity`."""
     start, end = build.columns([FROM, BEFORE])
     if task.inclusive_end:
         end = _shift_end(end, -1, task.dates, task.open_end)
@@ -113,10 +118,10 @@ def as_target(task: ZipperConfig, rows: build.Source) -> exp.Select:
 
 
 def change_rows(task: ZipperConfig, slice: Slice) -> exp.Select:
-    """Rows of the source, with their times both as given and as read."""
+    """Return rows of the source, with their times both as delivered and in a sortable format."""
     copied = [task.events.column(name) for name in (*task.key, *task.attributes, task.partition_column)]
     times = []
-    for name, as_given, read in (
+    for name, text_name, parsed_name in (
         (task.created, "created_text", CREATED),
         (task.modified, "modified_text", MODIFIED),
     ):
@@ -124,7 +129,10 @@ def change_rows(task: ZipperConfig, slice: Slice) -> exp.Select:
         if name:
             text = exp.Trim(this=build.text(build.column(name)))
             [sortable] = packaged_query(__file__, "sortable_time").bind({"text": text}).selects
-        times += [build.named(text, task.own(as_given)), build.named(sortable, task.own(read))]
+        times += [
+            build.named(text, task.working_name(text_name)),
+            build.named(sortable, task.working_name(parsed_name)),
+        ]
 
     def read_as(outputs: list[exp.Expr]) -> exp.Select:
         if slice.keys:
@@ -132,12 +140,14 @@ def change_rows(task: ZipperConfig, slice: Slice) -> exp.Select:
         return build.select([*outputs, *times], task.source.name, slice.condition(task.source))
 
     typed = [build.typed(build.column(column.name), column) for column in copied]
-    given = {column.name: task.source.column(column.name).type for column in copied}
-    if not any(conversions.engines_differ(given[column.name], column.type) for column in copied):
+    source_types = {column.name: task.source.column(column.name).type for column in copied}
+    if not any(conversions.engines_differ(source_types[column.name], column.type) for column in copied):
         return read_as(typed)
-    names = [each.alias for each in times]
-    schema = pa.schema(given | dict.fromkeys(names, pa.null()))
-    rows = conversions.convert_rows(read_as([*build.columns(given)]), schema, task.events, task.file.origin)
+    names = [time.alias for time in times]
+    schema = pa.schema(source_types | dict.fromkeys(names, pa.null()))
+    rows = conversions.convert_rows(
+        read_as([*build.columns(source_types)]), schema, task.events, task.file.origin
+    )
     return build.select([*typed, *build.columns(names)], rows)
 
 
@@ -146,6 +156,7 @@ def is_witness(task: ZipperConfig) -> exp.Expr:
 
 
 def history_of(task: ZipperConfig, state: ZipperState, events: exp.Query) -> exp.Query:
+    """Return each event with the day on which it takes effect."""
     values = sql_values(task, state)
     if not task.snapshots:
         return query(task, "zipper_history").bind(values, {"events": events})
@@ -166,67 +177,71 @@ def _since_adoption(task: ZipperConfig, state: ZipperState, events: exp.Query) -
     return build.select(build.columns(task.events.names), events, later.or_(is_witness(task)))
 
 
-def made_from(task: ZipperConfig, staging: Staging, history: str, adopted: str | None) -> exp.Select:
-    """The target's rows. `adopted` is a work table with the versions that the history carries on."""
-    return _made_from(task, staging.engine, history, adopted, partial(_staged, staging))
+def compute_versions(task: ZipperConfig, staging: Staging, history: str, adopted: str | None) -> exp.Select:
+    """Return the target's rows. `adopted` is a work table with the versions that `history` continues."""
+    return _compute_versions(task, staging.engine, history, adopted, partial(_stage_scratch, staging))
 
 
-def recorded(task: ZipperConfig, engine: Engine, state: ZipperState) -> exp.Select:
-    """The whole target as its events and adopted versions make it, with no work table."""
+def expected_versions(task: ZipperConfig, engine: Engine, state: ZipperState) -> exp.Select:
+    """Return the whole target as computed from its events and adopted versions, with no work table."""
     history = history_of(task, state, _since_adoption(task, state, Slice().rows(task.events)))
     adopted = task.adopted.name if state.adopted_through else None
-    return _made_from(task, engine, history, adopted, lambda rows: rows)
+    return _compute_versions(task, engine, history, adopted, lambda rows: rows)
 
 
-def _staged(staging: Staging, rows: exp.Query) -> str:
+def _stage_scratch(staging: Staging, rows: exp.Query) -> str:
     return staging.stage(f"made{len(staging.created)}", rows, scratch=True)
 
 
-def _made_from(
-    task: ZipperConfig, engine: Engine, history: build.Source, adopted: str | None, keep: _Keep
+def _compute_versions(
+    task: ZipperConfig, engine: Engine, history: build.Source, adopted: str | None, materialize: _Materialize
 ) -> exp.Select:
-    values = {**sql_values(task, ZipperState()), **hashes(task, engine)}
+    values = {**sql_values(task, ZipperState()), **hash_values(task, engine)}
     tables: dict[str, build.Source] = {"history": history}
     if adopted:
-        tables["adopted"] = dated(task, adopted)
-    made = query(task, "zipper_carried_on" if adopted else "zipper_versions").bind(values, tables)
-    return _with_untracked(task, engine, made, query(task, "zipper_sightings").bind(values, tables), keep)
+        tables["adopted"] = with_validity(task, adopted)
+    computed = query(task, "zipper_carried_on" if adopted else "zipper_versions").bind(values, tables)
+    return _with_untracked(
+        task, engine, computed, query(task, "zipper_sightings").bind(values, tables), materialize
+    )
 
 
-def with_untracked(task: ZipperConfig, staging: Staging, made: exp.Query, sightings: exp.Query) -> exp.Select:
-    """Versions as the target's rows, each with the untracked values that were last seen while it held."""
-    return _with_untracked(task, staging.engine, made, sightings, partial(_staged, staging))
+def with_untracked(
+    task: ZipperConfig, staging: Staging, computed: exp.Query, sightings: exp.Query
+) -> exp.Select:
+    """Return versions as the target's rows, each with the last untracked values seen while it was valid."""
+    return _with_untracked(task, staging.engine, computed, sightings, partial(_stage_scratch, staging))
 
 
 def _with_untracked(
-    task: ZipperConfig, engine: Engine, made: exp.Query, sightings: exp.Query, keep: _Keep
+    task: ZipperConfig, engine: Engine, computed: exp.Query, sightings: exp.Query, materialize: _Materialize
 ) -> exp.Select:
     if not task.untracked:
-        return as_target(task, made)
+        return as_target(task, computed)
     pairs = [(name, f"sqlkit_seen_{n}") for n, name in enumerate(task.untracked)]
-    was_seen = build.column(task.own("seen_on")) < build.column(BEFORE)
+    was_seen = build.column(task.working_name("seen_on")) < build.column(BEFORE)
     values = {
         **sql_values(task, ZipperState()),
-        **hashes(task, engine),
+        **hash_values(task, engine),
         "greatest_first": build.descending(build.columns(task.untracked)),
-        "as_seen": [build.named(build.column(name), seen) for name, seen in pairs],
+        "as_seen": [build.named(build.column(name), seen_name) for name, seen_name in pairs],
         "seen_or_own": [build.named(build.when(was_seen, *build.columns([s, n])), n) for n, s in pairs],
     }
-    tables: dict[str, build.Source] = {"versions": keep(made), "sightings": sightings}
+    tables: dict[str, build.Source] = {"versions": materialize(computed), "sightings": sightings}
     return as_target(task, query(task, "zipper_untracked").bind(values, tables))
 
 
 def damage_counts(task: ZipperConfig, rows: build.Source) -> exp.Query:
-    """A row per damaged key, with a count of each kind of fault."""
+    """Return a row for each damaged key, with a count of each kind of damage."""
     return packaged_query(__file__, "damaged_keys").bind(
-        sql_values(task, ZipperState()), {"versions": dated(task, rows)}
+        sql_values(task, ZipperState()), {"versions": with_validity(task, rows)}
     )
 
 
-def check_faults(
+def check_damage(
     task: ZipperConfig, staging: Staging, rows: build.Source, check: Check | None = None
 ) -> None:
-    values, tables = sql_values(task, ZipperState()), {"versions": dated(task, rows)}
+    values, tables = sql_values(task, ZipperState()), {"versions": with_validity(task, rows)}
     staging.check([check or Check.read(packaged_query(__file__, "damaged_keys"))], values, tables, None, None)
 
 
@@ -239,36 +254,38 @@ def require_every_column(task: ZipperConfig) -> None:
 
 
 def target_fingerprint(task: ZipperConfig, staging: Staging) -> str:
-    """Of the whole target, as it is stored."""
+    """Return the fingerprint of the whole stored target."""
     table = task.stored_target
     return fingerprints(staging.engine, [(table, staging.project.apply_overlays(Slice().rows(table)))])[0]
 
 
 def fingerprint_after(task: ZipperConfig, staging: Staging, before: str, change: Change) -> str:
-    """A fingerprint is a sum, so the rows outside the change need not be read again."""
+    """Return the target's fingerprint after a change. It is a sum, so only the changed rows are read."""
     with staging.phase("diff"):
         sets = [
             (task.stored_target, change.expected_rows("old")),
             (task.stored_target, change.expected_rows("new")),
         ]
-        parts = (map(int, each.split(":")) for each in (before, *fingerprints(staging.engine, sets)))
+        parts = (
+            map(int, fingerprint.split(":")) for fingerprint in (before, *fingerprints(staging.engine, sets))
+        )
     return ":".join(str(whole - old + new) for whole, old, new in zip(*parts, strict=True))
 
 
 def edit_check_tables(
     task: ZipperConfig, stored: build.Source, recorded: build.Source
 ) -> dict[str, build.Source]:
-    """The tables of the check `edited_outside`."""
+    """Return the two tables that the check `edited_outside` compares."""
     mapping = task.project.mapping(task.target)
     if mapping.reshapes:
-        # A mapping may give a value back in another spelling.
+        # A mapping may give a value back in another format.
         written = (build.named(mapping.stored_value(c), mapping.stored_name(c.name)) for c in mapping.present)
         recorded = mapping.view(build.select(written, recorded))
-    return {"stored_rows": dated(task, stored), "recorded_rows": dated(task, recorded)}
+    return {"stored_rows": with_validity(task, stored), "recorded_rows": with_validity(task, recorded)}
 
 
 def iso_day(day: exp.Expr, period: Period) -> exp.Expr:
-    """A day that `period` spells, as in 2019-07-26."""
+    """Convert a day from the format of `period` to yyyy-MM-dd."""
     year, month, day_of_month = (
         exp.func("substring", day.copy(), *map(build.literal, (period.pattern.index(field) + 1, len(field))))
         for field in ("yyyy", "MM", "dd")
@@ -277,7 +294,7 @@ def iso_day(day: exp.Expr, period: Period) -> exp.Expr:
 
 
 def _shift_end(end: exp.Expr, by: int, period: Period, open_end: str) -> exp.Expr:
-    """An end, some days later. The open end stays as it is, and so does what is no day."""
+    """Move an end by some days. The open end, and text that is not a day, stay as they are."""
     values = {"text": end, "day": iso_day(end, period), "by": by, "regex": period.regex, "open_end": open_end}
     can_move, later = packaged_query(__file__, "moved_end").bind(values).selects
     return build.when(can_move.unalias(), build.format_day(later.unalias(), period), end.copy())

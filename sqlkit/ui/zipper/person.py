@@ -221,7 +221,9 @@ def _show_change_rows(
         )
     rows = history.change_rows(key, by_start[start], state)
     if rows.num_rows:
-        grids.rows_grid(rows, {**formatting.column_labels(task.events), task.own("changed_at"): "Changed at"})
+        grids.rows_grid(
+            rows, {**formatting.column_labels(task.events), task.working_name("changed_at"): "Changed at"}
+        )
     else:
         adopted = " It was adopted as another job had built it." if state.adopted_through else ""
         st.caption(

@@ -33,16 +33,16 @@ class MariaDB(Source):
     def __init__(self, folder):
         self.folder, self.port = folder, free_port()
 
-    def link(self):
+    def connect(self):
         place = str(self.folder / "socket")
         return pymysql.connect(
             unix_socket=place, user="root", autocommit=True, sql_mode="", ssl_disabled=True
         )
 
     def run(self, sql, rows=None):
-        with self.link() as link, link.cursor() as cursor:
+        with self.connect() as connection, connection.cursor() as cursor:
             cursor.execute("create database if not exists app character set utf8mb4")
-            link.select_db("app")
+            connection.select_db("app")
             for statement in sql.split(";"):
                 cursor.execute(statement) if rows is None else cursor.executemany(statement, rows)
             return cursor.fetchall()
@@ -86,7 +86,7 @@ def running_mariadb(folder, tls=True):
 
 
 def _answers(server):
-    with suppress(pymysql.MySQLError), server.link():
+    with suppress(pymysql.MySQLError), server.connect():
         return True
     return False
 

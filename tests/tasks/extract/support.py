@@ -40,7 +40,7 @@ class Source:
 
 
 class SqliteSource(Source):
-    """Where the built-in workspace looks for it."""
+    """A SQLite source, at the path that the built-in workspace expects."""
 
     def __init__(self, ws):
         self.path = ws.root / "sources" / "demo.sqlite"
@@ -48,8 +48,8 @@ class SqliteSource(Source):
         self.run(named_statements(Path(source_database.__file__).with_suffix(".sql"))["create"])
 
     def run(self, sql, rows=None):
-        with closing(sqlite3.connect(self.path)) as link, link:
-            link.executescript(sql) if rows is None else link.executemany(sql, rows)
+        with closing(sqlite3.connect(self.path)) as connection, connection:
+            connection.executescript(sql) if rows is None else connection.executemany(sql, rows)
 
 
 def point_at(ws, **settings):

@@ -9,7 +9,7 @@ from tests.tasks.extract.support import ACCESS, ids, own_extract, watermark, wro
 
 
 @pytest.mark.large
-def test_bounds_leave_out_their_start_and_take_in_their_end(ws, source):
+def test_bounds_exclude_their_start_and_include_their_end(ws, source):
     times = ["01 09:59:59", "01 10:00:00", "01 10:00:01", "01 23:59:59", "02 00:00:00", "02 00:00:01"]
     source.swipes(*((number, f"2017-03-{at}") for number, at in enumerate(times, 1)))
     source.swipes((7, "2017-03-01 12:00:00", {"OutId": None}), (8, "2017-03-01 12:00:00", {"OutId": " "}))
@@ -89,7 +89,7 @@ def test_a_watermark_is_refused_under_other_settings_or_in_a_newer_format(ws, sq
 @pytest.mark.large
 def test_chunks_add_up(ws, source, monkeypatch):
     monkeypatch.setattr("sqlkit.tasks.extract.spool.CHUNK_BYTES", 1)
-    monkeypatch.setattr("sqlkit.tasks.extract.source_table._MOST_ROWS", 7)
+    monkeypatch.setattr("sqlkit.tasks.extract.source_table._MAX_ROWS", 7)
     source.swipes(*((number, "2017-03-01 08:00:00") for number in range(500)))
     ws.run(ACCESS)
     assert ids(ws) == list(range(500))
@@ -98,14 +98,14 @@ def test_chunks_add_up(ws, source, monkeypatch):
 
 @pytest.mark.large
 def test_any_order_of_runs_and_undos_ends_with_the_sources_rows(ws, source):
-    dice, now, truth = random.Random(5), datetime(2017, 3, 1), {}
+    rng, now, truth = random.Random(5), datetime(2017, 3, 1), {}
     for _ in range(15):
-        now += timedelta(hours=dice.randrange(60))
-        for _ in range(dice.randrange(1, 6)):
-            truth[len(truth)] = now - timedelta(hours=dice.choice([0, 0, 1, 72]))
+        now += timedelta(hours=rng.randrange(60))
+        for _ in range(rng.randrange(1, 6)):
+            truth[len(truth)] = now - timedelta(hours=rng.choice([0, 0, 1, 72]))
         source.swipes(*((number, str(at)) for number, at in truth.items()))
-        run = ws.run(ACCESS, dice.choice([None, now - timedelta(hours=5)]))
-        if run.can_undo and dice.random() < 0.3:
+        run = ws.run(ACCESS, rng.choice([None, now - timedelta(hours=5)]))
+        if run.can_undo and rng.random() < 0.3:
             ws.undo()
     assert not ws.findings(ws.run(ACCESS))
     rows = ws.sql("select id, OpDT, subopdt, subsixhour from access_record order by id").to_pylist()

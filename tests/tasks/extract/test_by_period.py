@@ -47,7 +47,7 @@ def test_a_dropped_day_is_not_made_again_from_what_is_left(ws, sqlite):
 
 
 @pytest.mark.large
-def test_a_day_can_be_run_while_it_lasts(ws, source):
+def test_a_day_can_be_run_again_before_it_is_over(ws, source):
     source.employees(("1", "a", "2019-07-25 10:00:00"), ("2", "a", "2019-07-26 10:00:00"))
     ws.run(EMPLOYEES, start="20190725", end="20190726")
     source.employees(("1", "b", "2019-07-26 11:00:00"), ("2", "b", "2019-07-26 12:00:00"))

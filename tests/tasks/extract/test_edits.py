@@ -96,7 +96,7 @@ def test_a_new_formula_reaches_the_days_that_are_run_again(by_day, source):
         ('derived.tax = "amt * 2"', 'columns.tax = "net"', {1: 11, 2: 21, 3: 31, 4: 41}),
     ],
 )
-def test_an_edit_of_what_is_read_takes_a_rebuild(by_key, old, new, expected):
+def test_an_edit_of_what_is_read_needs_a_rebuild(by_key, old, new, expected):
     ws = by_key
     ws.edit(TASK, old, new)
     assert stale(ws) == [""]
@@ -190,7 +190,7 @@ def test_the_audit_compares_contents_where_the_counts_agree(by_key, source, audi
 
 
 @pytest.mark.large
-def test_the_audit_passes_over_purged_rows_and_stops_no_run(by_key, source):
+def test_the_audit_ignores_purged_rows_and_stops_no_run(by_key, source):
     source.run("delete from own where id = 1")
     assert not by_key.findings(by_key.run("own"))
     source.run("update own set u = '2021-01-00 00:00:00' where id = 2")

@@ -1,4 +1,4 @@
-"""What only a real server shows: its types, signing in, and links that fail."""
+"""What only a real server shows: its types, signing in, and connections that fail."""
 
 import socket
 import threading
@@ -22,8 +22,8 @@ pytestmark = [
 MANY = 30_000
 
 
-class HalfWay(Proxy):
-    """Passes on the first megabyte of answers. Then it drops the link, or else falls silent."""
+class FailingProxy(Proxy):
+    """Passes on the first megabyte of answers. Then it drops the connection, or else falls silent."""
 
     def __init__(self, port, drops):
         super().__init__(port)
@@ -63,8 +63,8 @@ def assert_untouched_and_able_to_go_on(ws, server):
 
 
 @pytest.mark.parametrize(("drops", "problem"), [(True, "was lost"), (False, "within 2 s (reply_timeout)")])
-def test_a_link_that_fails_half_way_publishes_nothing(ws, backlog, drops, problem):
-    with HalfWay(backlog.port, drops) as proxy:
+def test_a_connection_that_fails_half_way_publishes_nothing(ws, backlog, drops, problem):
+    with FailingProxy(backlog.port, drops) as proxy:
         backlog.serve(ws, port=proxy.port, reply_timeout=2)
         run = refusal(ws.run, ACCESS)
     assert proxy.reached.is_set() and problem in run.message
@@ -72,7 +72,7 @@ def test_a_link_that_fails_half_way_publishes_nothing(ws, backlog, drops, proble
 
 
 def test_a_cancel_ends_the_wait_for_rows_and_the_warehouse_is_free_meanwhile(ws, backlog):
-    with HalfWay(backlog.port, drops=False) as proxy:
+    with FailingProxy(backlog.port, drops=False) as proxy:
         backlog.serve(ws, port=proxy.port)
         runner = ws.runner()
         run_id = runner.start_run(ACCESS)

@@ -8,7 +8,7 @@ from tests.support import refusal
 from tests.tasks.extract.support import ACCESS, ids, own_extract, point_at, watermark
 
 
-def remarks(ws):
+def diagnostics(ws):
     return [(r["status"], r["message"]) for r in ws.doctor() if r["subject"] == "source campus"]
 
 
@@ -19,17 +19,17 @@ def test_an_empty_workspace_says_where_to_name_a_source(ws):
 
 @pytest.mark.large
 def test_a_broken_source_is_a_problem_only_for_those_who_may_extract(ws, sqlite):
-    assert remarks(ws)[0][0] == "ok"
+    assert diagnostics(ws)[0][0] == "ok"
     sqlite.run("alter table access_record drop column HZ")
-    [(status, message)] = remarks(ws)
+    [(status, message)] = diagnostics(ws)
     assert status == "problem" and "has no column HZ" in message
     sqlite.path.write_text("id,OpDT\n" * 100)
     ws.edit("sqlkit.toml", 'engine = "duckdb"', 'engine = "duckdb"\nwritable = false')
-    [(status, message)] = remarks(ws)
+    [(status, message)] = diagnostics(ws)
     assert status == "note" and "not a database" in message
 
 
-def test_times_in_any_iso_spelling_meet_the_bounds_and_the_file_is_only_read(ws, sqlite):
+def test_times_in_any_iso_format_meet_the_bounds_and_the_file_is_only_read(ws, sqlite):
     times = ["2017-03-01T10:00:00", "2017-03-01 10:00:00.000", "2017-03-01 10:00", "2017-03-01 10:00:00.001"]
     sqlite.swipes(*enumerate([*times, "2017-03-01"]))
     before = sqlite.path.read_bytes()

@@ -27,23 +27,23 @@ def test_case(shop, case):
 def test_random_lines_agree_with_the_model(shop, seed, monkeypatch):
     if seed == 3:
         # As with more counts than bits, and as on a cluster.
-        monkeypatch.setattr("sqlkit.tasks.rollup.task._MOST_BITS", 0)
-    dice, project = random.Random(seed), shop.project()
+        monkeypatch.setattr("sqlkit.tasks.rollup.task._MAX_BITS", 0)
+    rng, project = random.Random(seed), shop.project()
     orders = [
         {
             **dict.fromkeys(project.table(ORDERS).names),
-            "order_id": f"o{(order := dice.randrange(60))}",
-            "order_goods_id": dice.choice([None, "1", "2"]),
-            "goods_id": dice.choice(["g1", "g2", "g3", "unknown", None]),
+            "order_id": f"o{(order := rng.randrange(60))}",
+            "order_goods_id": rng.choice([None, "1", "2"]),
+            "goods_id": rng.choice(["g1", "g2", "g3", "unknown", None]),
             "store_id": ["s1", "s2", "unknown", None][order % 4],
-            "total_price": Decimal(dice.choice([0, dice.randrange(100_000)])) / 100,
-            "plat_fee": dice.choice([None, Decimal(dice.randrange(1000)) / 100]),
-            "order_from": dice.choice(["miniapp", "android", "ios", "pcweb", "other", None]),
-            "evaluation_id": dice.choice([None, "e"]),
-            "geval_scores": dice.choice([None, 6, 7]),
-            "delievery_id": dice.choice([None, "d"]),
-            "refund_id": dice.choice([None, None, "r"]),
-            "dt": f"2021-08-0{dice.randint(1, 3)}",
+            "total_price": Decimal(rng.choice([0, rng.randrange(100_000)])) / 100,
+            "plat_fee": rng.choice([None, Decimal(rng.randrange(1000)) / 100]),
+            "order_from": rng.choice(["miniapp", "android", "ios", "pcweb", "other", None]),
+            "evaluation_id": rng.choice([None, "e"]),
+            "geval_scores": rng.choice([None, 6, 7]),
+            "delievery_id": rng.choice([None, "d"]),
+            "refund_id": rng.choice([None, None, "r"]),
+            "dt": f"2021-08-0{rng.randint(1, 3)}",
         }
         for _ in range(500)
     ]

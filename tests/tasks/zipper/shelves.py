@@ -12,7 +12,7 @@ _NAMES = ("shop", "item", "kind", "price", "note", "start_date", "end_date")
 
 
 def define(ws, more="", **options):
-    """With every option, unless told otherwise."""
+    """Define the zipper with every option on, unless `options` says otherwise."""
     ws.write(
         "tables/shelves.sql",
         f"create table {SOURCE} ({_COLUMNS}, modified string) partitioned by (ds string) stored as orc "
@@ -55,7 +55,7 @@ def version(name, price, start, end, note="n"):
 
 
 def deliver(ws, days):
-    """Each day's rows, or just their names."""
+    """Load each day's rows. A name such as 'a1' is short for its default row."""
     rows = [
         {**(row(r) if isinstance(r, str) else r), "ds": ds(day)} for day in days for r in days[day] or ["z0"]
     ]
@@ -66,7 +66,7 @@ def deliver(ws, days):
 
 
 def drop(ws, day):
-    """As a retention job would."""
+    """Drop a source partition, as a retention job would."""
     table, engine, nothing = ws.project().table(SOURCE), ws.engine(writing=True), "sqlkit_work.nothing"
     with engine.session():
         engine.stage(nothing, Slice.of_partitions("ds", []).rows(table))

@@ -85,7 +85,7 @@ UNDECIDED = {
 
 @pytest.mark.parametrize("adopted", [False, True])
 @pytest.mark.parametrize(("stored", "changes", "right"), REPAIRS.values(), ids=REPAIRS)
-def test_repair_mends_and_can_be_undone(ws, stored, changes, right, adopted):
+def test_repair_fixes_damage_and_can_be_undone(ws, stored, changes, right, adopted):
     store(ws, *stored)
     if changes:
         ws.load_rows("biz_emp", changes)
@@ -157,7 +157,7 @@ MERGES = {
 
 
 @pytest.mark.parametrize(("stored", "row", "right"), MERGES.values(), ids=MERGES)
-def test_a_day_merges_on_and_can_be_taken_back(ws, stored, row, right):
+def test_a_day_merges_into_adopted_versions_and_can_be_removed(ws, stored, row, right):
     store(ws, *stored)
     ws.adopt(TASK, "20190720")
     ws.load_rows("biz_emp", [row])
@@ -208,7 +208,7 @@ def test_adopting_again_remembers_what_was_merged(ws):
     assert holds(ws, ("A", 1, 21), ("C", 21, OPEN))
 
 
-def test_adoption_doubts_its_day(ws):
+def test_adoption_checks_its_last_day(ws):
     store(ws, ("A", 1, 5), ("B", 5, OPEN))
     ws.load_rows("biz_emp", [changed("A", 20)])
     assert "has not come yet" in refusal(ws.adopt, TASK, "21190720").message
@@ -275,7 +275,7 @@ def test_a_zipper_reads_no_day_before_its_cutover(ws):
     assert "--through 20190720" in refusal(ws.run, TASK, "20190721").message
 
 
-def test_a_shadow_of_a_sound_zipper_equals_it(ws):
+def test_a_shadow_of_an_undamaged_zipper_equals_it(ws):
     ws.load_rows(
         "biz_emp", [changed("A", 20), changed("B", 21), changed("C", 22), changed("A", 22, emp_id="2")]
     )
@@ -287,23 +287,21 @@ def test_a_shadow_of_a_sound_zipper_equals_it(ws):
 
 
 @pytest.mark.parametrize("seed", seeds(6))
-def test_textbook_merges_once_repaired_and_carried_on_agree_with_the_model(prod, seed):
+def test_textbook_merges_once_repaired_and_continued_agree_with_the_model(prod, seed):
     ws = prod
-    dice, model, old_jobs = random.Random(seed), ZipperModel(), OldJobs(ws)
+    rng, model, old_jobs = random.Random(seed), ZipperModel(), OldJobs(ws)
     days = [date(2019, 7, 25) + timedelta(n) for n in range(7)]
     rows = [change(emp_id, "P0", "2019-06-01 09:00:00", FULL_EXTRACT) for emp_id in "12345"]
     for day in days[1:]:
-        for hour in range(10, 10 + dice.randint(1, 5)):
-            name = dice.choice(["Ann", "Ann", "Bo"])
+        for hour in range(10, 10 + rng.randint(1, 5)):
+            name = rng.choice(["Ann", "Ann", "Bo"])
             time, ds = f"{day} {hour}:00:00", f"{day:%Y%m%d}"
-            rows.append(
-                change(dice.choice("123456"), dice.choice(["P1", "P2", None]), time, ds, emp_name=name)
-            )
+            rows.append(change(rng.choice("123456"), rng.choice(["P1", "P2", None]), time, ds, emp_name=name))
     old_jobs.create(SOURCE, THEIR_ZIPPER)
     old_jobs.put(SOURCE, rows)
     for ds in (f"{day:%Y%m%d}" for day in days):
         model.load(ds, [row for row in rows if row["ds"] == ds])
-        for _ in range(dice.choice([1, 1, 2]) if FULL_EXTRACT < ds <= "20190728" else ds == FULL_EXTRACT):
+        for _ in range(rng.choice([1, 1, 2]) if FULL_EXTRACT < ds <= "20190728" else ds == FULL_EXTRACT):
             old_jobs.merge(ds)
     ws.configure(
         TASK,
@@ -322,7 +320,7 @@ def test_textbook_merges_once_repaired_and_carried_on_agree_with_the_model(prod,
             v[:5] for v in versions if v[5].replace("-", "") <= f"{day:%Y%m%d}" < v[6].replace("-", "")
         )
 
-    # The old job's versions that change nothing are no fault, so the states of each day are compared.
+    # The old job's versions that change nothing are not damage, so the states of each day are compared.
     stored = list(ws.rows(ZIPPER).elements())
     assert [on(day, stored) for day in days] == [on(day, model.versions()) for day in days]
     assert ws.damage(TASK).num_rows == 0

@@ -44,22 +44,22 @@ def test_case_with_later_days_in_reverse_and_again(ws, case):
 @pytest.mark.parametrize("seed", seeds(6))
 @pytest.mark.large
 def test_any_order_of_loads_runs_corrections_and_drops_agrees_with_the_model(ws, seed):
-    dice, model = random.Random(seed), ZipperModel()
+    rng, model = random.Random(seed), ZipperModel()
     days = [date(2019, 7, 25) + timedelta(n) for n in range(6)]
 
     def load(day):
         rows = [
             change(
-                dice.choice("12345"),
-                dice.choice(["P5", "P6", "", None]),
-                dice.choice(
-                    [None, *[f"{day - timedelta(dice.choice([0, 0, 1, 3]))} {dice.choice('012')}0:00:00"] * 7]
+                rng.choice("12345"),
+                rng.choice(["P5", "P6", "", None]),
+                rng.choice(
+                    [None, *[f"{day - timedelta(rng.choice([0, 0, 1, 3]))} {rng.choice('012')}0:00:00"] * 7]
                 ),
                 f"{day:%Y%m%d}",
-                emp_score=dice.choice([None, 80.0, 80.0]),
-                createtime=dice.choice(["2018-03-01 09:00:00", "2019-07-25 00:00:00"]),
+                emp_score=rng.choice([None, 80.0, 80.0]),
+                createtime=rng.choice(["2018-03-01 09:00:00", "2019-07-25 00:00:00"]),
             )
-            for _ in range(dice.randint(0, 7))
+            for _ in range(rng.randint(0, 7))
         ]
         if day == days[0]:
             rows = list({row["emp_id"]: row for row in [*EXTRACT[:1], *rows]}.values())
@@ -73,15 +73,15 @@ def test_any_order_of_loads_runs_corrections_and_drops_agrees_with_the_model(ws,
 
     for day in days:
         load(day)
-    run(dice.choice(days[:3]))
+    run(rng.choice(days[:3]))
     for _ in range(8):
-        day, action = dice.choice(days), dice.random()
+        day, action = rng.choice(days), rng.random()
         if action < 0.4:
             load(day)
         elif action < 0.55 and f"{day:%Y%m%d}" in model.applied:
             drop_partition(ws, f"{day:%Y%m%d}")
             model.drop(f"{day:%Y%m%d}")
-        run(day if action < 0.8 else dice.choice(days))
+        run(day if action < 0.8 else rng.choice(days))
 
 
 def test_a_day_applies_earlier_days_and_reads_no_later_one(ws):

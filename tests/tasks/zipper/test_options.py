@@ -38,15 +38,15 @@ def store(ws, *versions):
     ws.load_rows(TARGET, [version(*each) for each in versions], allow_shrink=True)
 
 
-def random_rows(dice, day, snapshots):
-    names = [name for name in ALL if dice.random() < 0.75]
+def random_rows(rng, day, snapshots):
+    names = [name for name in ALL if rng.random() < 0.75]
     if day > 1 or snapshots:
-        names += dice.sample(names, min(len(names), dice.choice([0, 0, 2])))
+        names += rng.sample(names, min(len(names), rng.choice([0, 0, 2])))
     rows = []
-    for name in names if dice.random() < 0.93 else ():
-        when = date.fromisoformat(ds(day)) - timedelta(dice.choice([0, 0, 0, 1, 2]))
-        values = dice.choice([1.0, 1.0, 1.0, None]), dice.choice(["n", "n", "", None])
-        rows.append(row(name, *values, ds=ds(day), modified=f"{when} {dice.choice('01')}0:00:00"))
+    for name in names if rng.random() < 0.93 else ():
+        when = date.fromisoformat(ds(day)) - timedelta(rng.choice([0, 0, 0, 1, 2]))
+        values = rng.choice([1.0, 1.0, 1.0, None]), rng.choice(["n", "n", "", None])
+        rows.append(row(name, *values, ds=ds(day), modified=f"{when} {rng.choice('01')}0:00:00"))
     return rows
 
 
@@ -61,20 +61,20 @@ def random_rows(dice, day, snapshots):
 def test_any_order_of_deliveries_runs_and_drops_agrees_with_the_model(ws, seed, options):
     snapshots, inclusive_end, untracked = options
     define(ws, snapshots=snapshots, inclusive_end=inclusive_end, untracked=["note"] * untracked)
-    dice, model = random.Random(f"{seed} {options}"), OptionsModel(*options)
+    rng, model = random.Random(f"{seed} {options}"), OptionsModel(*options)
 
     def load(*days):
-        rows = {ds(day): random_rows(dice, day, snapshots) for day in days}
+        rows = {ds(day): random_rows(rng, day, snapshots) for day in days}
         deliver(ws, rows)
         model.source |= rows
 
-    load(1, *dice.sample(range(2, 8), 4))
+    load(1, *rng.sample(range(2, 8), 4))
     for step in range(8 if seed else 5):
-        day, action = dice.randint(1, 7) if step else 5, dice.random()
+        day, action = rng.randint(1, 7) if step else 5, rng.random()
         if action < 0.6:
             load(day)
-        if step and dice.random() < 0.4:
-            drop(ws, gone := dice.choice(sorted(model.applied)))
+        if step and rng.random() < 0.4:
+            drop(ws, gone := rng.choice(sorted(model.applied)))
             model.source.pop(gone, None)
         ws.run(TASK, ds(day), allow_shrink=True, rebuild=action > 0.85)
         model.run(ds(day), rebuild=action > 0.85)
@@ -87,10 +87,10 @@ def test_any_order_of_deliveries_runs_and_drops_agrees_with_the_model(ws, seed, 
 def test_an_adopted_table_is_carried_on_and_shadowed_as_the_model_says(ws, seed, options):
     snapshots, inclusive_end, untracked = options
     define(ws, snapshots=snapshots, inclusive_end=inclusive_end, untracked=["note"] * untracked)
-    dice, model = random.Random(f"{seed} {options}"), OptionsModel(*options)
+    rng, model = random.Random(f"{seed} {options}"), OptionsModel(*options)
 
     def load(*days):
-        rows = {ds(day): random_rows(dice, day, snapshots) or [row("a1", ds=ds(day))] for day in days}
+        rows = {ds(day): random_rows(rng, day, snapshots) or [row("a1", ds=ds(day))] for day in days}
         for day, delivered in rows.items():
             for each in delivered:
                 each["modified"] = f"{date.fromisoformat(day)} 10:00:00"
@@ -104,7 +104,7 @@ def test_an_adopted_table_is_carried_on_and_shadowed_as_the_model_says(ws, seed,
     names = ws.project().table(TARGET).names
     ws.load_rows(TARGET, [dict(zip(names, each, strict=True)) for each in model.versions()])
     assert not ws.findings(ws.adopt(TASK, ds(3)))
-    for day in (6, 4, dice.randint(4, 7), 7):
+    for day in (6, 4, rng.randint(4, 7), 7):
         load(day)
         ws.run(TASK, ds(day), allow_shrink=True)
         model.run(ds(day))
@@ -113,7 +113,7 @@ def test_an_adopted_table_is_carried_on_and_shadowed_as_the_model_says(ws, seed,
     assert ws.shadow(TASK, start=ds(3), end=ds(5)).outcomes == {"same": 1}
 
 
-def test_a_key_vanishes_and_returns_and_the_page_tells_it(ws):
+def test_a_key_vanishes_and_returns_and_the_page_shows_it(ws):
     define(ws)
     later = [row("a1", 2.0, "new"), "a2", "b1"]
     deliver(ws, {1: ALL, 2: ALL, 3: [row("a1", note="old"), "a2", "b1"], 4: later, 5: [*later, "b2"]})
@@ -196,7 +196,7 @@ def test_doctor_finds_inclusive_ends_under_other_names(prod):
     define(prod, f'[tables."{TARGET}"]\ncolumns = {{ start_date = "von", end_date = "bis" }}')
     store(prod, ("a1", 1, 1, 1), ("a1", 2, 2, 2), ("a1", 3, 3, OPEN))
     define(prod, inclusive_end=None)
-    [proposal] = [remark["proposal"] for remark in prod.doctor() if remark["proposal"]]
+    [proposal] = [diagnostic["proposal"] for diagnostic in prod.doctor() if diagnostic["proposal"]]
     assert "inclusive_end = true" in proposal and 'start_date = "von", end_date = "bis"' in proposal
 
 
@@ -242,7 +242,7 @@ def test_other_options_need_a_rebuild_that_can_read_every_day(ws):
 
 @large
 @pytest.mark.parametrize("adopted", [False, True])
-def test_repair_keeps_gaps_and_untracked_values_and_asks_the_snapshot(ws, adopted):
+def test_repair_keeps_gaps_and_untracked_values_and_uses_the_snapshot(ws, adopted):
     sound = [("a1", 1, 1, 1), ("a1", 2, 2, 2), ("a1", 2, 5, OPEN)]
     overlap = [("a2", 1, 1, OPEN, "x"), ("a2", 1, 2, OPEN, "y"), ("a2", 2, 4, OPEN, "z")]
     store(define(ws), *sound, *overlap, ("b1", 1, 3, OPEN), ("b1", 2, 3, OPEN), ("b1", 3, 3, 2))
@@ -261,12 +261,12 @@ def test_repair_keeps_gaps_and_untracked_values_and_asks_the_snapshot(ws, adopte
 def test_the_other_kind_of_end_is_not_adopted_and_doctor_says_which_it_is(ws, inclusive, advice):
     store(define(ws, inclusive_end=not inclusive), ("a1", 1, 1, 4 - inclusive), ("a1", 2, 4, OPEN))
     assert advice in refusal(ws.adopt, TASK, ds(5)).message
-    [proposal] = [remark["proposal"] for remark in ws.doctor() if remark["proposal"]]
+    [proposal] = [diagnostic["proposal"] for diagnostic in ws.doctor() if diagnostic["proposal"]]
     assert f"inclusive_end = {str(inclusive).lower()}" in proposal
 
 
 @large
-def test_ends_that_are_no_days_outlast_a_merge_and_a_stale_snapshot_warns(ws):
+def test_ends_that_are_not_days_survive_a_merge_and_a_stale_snapshot_warns(ws):
     odd = [("a1", 1, 1, "20200230"), ("a2", 1, 1, "soon"), ("b1", 1, 1, "20191231")]
     store(define(ws), *odd, ("b2", 1, 1, OPEN))
     deliver(ws, {2: [row("b2", 5.0)], 9: [row(name, 2.0) for name in ALL]})

@@ -1,4 +1,4 @@
--- The partitions' rows, and the fresh ones. Only a row with the same key and watermark gives way.
+-- The partitions' rows, and the fresh ones. A stored row is replaced only by one with its key and watermark.
 select *
 from (
     select ${columns}

@@ -1,3 +1,4 @@
+-- The fresh rows, except that a key with a newer stored row keeps that row.
 select *
 from (
     select ${fresh_columns}

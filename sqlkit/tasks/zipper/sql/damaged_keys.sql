@@ -1,4 +1,4 @@
--- warn: Keys with a damaged history: {count}. `sqlkit repair` mends what it can.
+-- warn: Keys with a damaged history: {count}. `sqlkit repair` fixes what it can.
 with distinct_rows as (
     select
         ${key}, valid_from, coalesce(valid_before, '') as ends, count(*) as copies,

@@ -1,6 +1,6 @@
--- For each start of a key, the values that hold from it. Where several claim one start, the change rows decide,
--- if they vouch for all that last; else all that last stay. An empty version alone on its start goes.
--- A snapshot needs to vouch for only one.
+-- For each start of a key, the values that are valid from it. If several versions have one start, the change
+-- rows decide, provided that they confirm every non-empty one; otherwise all non-empty ones stay. An empty
+-- version that is alone on its start is dropped. A snapshot needs to confirm only one.
 with ranked as (
     select
         ${row_hash} as sqlkit_hash, ${day}, created_at, modified_at,

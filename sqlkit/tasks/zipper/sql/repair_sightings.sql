@@ -1,3 +1,3 @@
--- Stored rows give the mended versions their untracked values: the one that starts last, then that ends last.
+-- The repaired versions take their untracked values from the stored row that starts last, then ends last.
 select ${key}, ${attributes}, valid_from as seen_on, valid_before as seen_at
 from versions

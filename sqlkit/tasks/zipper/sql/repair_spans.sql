@@ -1,5 +1,6 @@
--- Each chosen start ends where the next begins, and equal neighbours become one. A span is in doubt if it ends
--- before its start and no change row vouches for it, or if it lies inside a longer one with nothing after it.
+-- Each chosen start ends where the next begins, and equal neighbours are joined. A span is in doubt if it
+-- ends before its start and no change row confirms it, or if it lies inside a longer one with nothing after
+-- it.
 with placed as (
     select
         ${key}, valid_from, own_end, claim_count, sqlkit_hash, place,

@@ -1,4 +1,4 @@
--- One row for each key that the adopted versions leave open. It stands for the snapshot before the first.
+-- One row for each key that the adopted versions leave open. It serves as the snapshot before the first.
 select ${key}, ${attributes}, ${witness} as seen_on
 from (
     select

@@ -1,5 +1,5 @@
--- The rows that the snapshot before lacks or has otherwise, and those that the next one lacks.
--- The first snapshot after an adoption is kept whole, so that the deltas alone can give it back.
+-- The rows that are new or changed since the previous snapshot, and those that the next one lacks. The first
+-- snapshot after an adoption is kept whole, so that it can be rebuilt from the deltas alone.
 with compared as (
     select
         ${key}, ${attributes}, seen_on, sqlkit_hash,

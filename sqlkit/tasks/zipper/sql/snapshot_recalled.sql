@@ -1,4 +1,4 @@
--- Snapshots as they were applied, put together again from the deltas.
+-- Snapshots as they were merged, rebuilt from the deltas.
 select ${key}, ${attributes}, seen_on
 from (
     select

@@ -1,5 +1,6 @@
--- A time as text that sorts, 2019-07-26 10:00:00, or NULL if it cannot be read. It stays text, so no
--- engine's time zone can move it. Hive 1 and 2 take February 30 for March 2, hence the trip through a date.
+-- A time as text that sorts, 2019-07-26 10:00:00, or NULL if it cannot be read. It stays text, so that no
+-- engine's time zone can move it. Hive 1 and 2 read February 30 as March 2, so the day is cast to a date and
+-- back to check it.
 select
     case
         when cast(cast(substr(${text}, 1, 10) as date) as string) <> substr(${text}, 1, 10)

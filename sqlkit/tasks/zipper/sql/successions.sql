@@ -1,4 +1,5 @@
--- Ends, each with the start that follows it. A key that comes back as it left tells nothing about ends.
+-- Each end, with the start that follows it. A key that returns to a snapshot unchanged is left out, since its
+-- gap does not show whether ends are inclusive.
 select valid_before, next_from
 from (
     select

@@ -4,7 +4,7 @@ select ${key}, changed_at, ${day}
 from (
     select
         ${key}, ${day}, coalesce(modified_at, created_at) as changed_at, ${row_hash} as sqlkit_hash,
-        ${spelt_change_day} as change_day,
+        ${formatted_change_day} as change_day,
         row_number() over (partition by ${key} order by coalesce(modified_at, created_at) desc, ${tie_break}) as place
     from input_rows
 ) c

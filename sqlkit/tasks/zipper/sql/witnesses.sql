@@ -1,10 +1,10 @@
--- A key's last change row of each day, if an adopted version has its values on that day.
+-- The witnesses: a key's last change row of each day, if an adopted version has its values on that day.
 select distinct ${key}, ${attributes}, created_at, modified_at, ${witness_day}
 from (
     select
-        ${key}, ${attributes}, created_at, modified_at, ${row_hash} as sqlkit_hash, ${spelt_change_day} as change_day,
+        ${key}, ${attributes}, created_at, modified_at, ${row_hash} as sqlkit_hash, ${formatted_change_day} as change_day,
         row_number() over (
-            partition by ${key}, ${spelt_change_day} order by coalesce(modified_at, created_at) desc, ${tie_break}
+            partition by ${key}, ${formatted_change_day} order by coalesce(modified_at, created_at) desc, ${tie_break}
         ) as place
     from events
 ) c

@@ -1,15 +1,15 @@
--- Adopted versions stay as they are, faults and all, except that a later real change ends them.
--- A witness speaks only after a late row, whose reach it limits.
+-- The versions of an adopted zipper. Adopted versions stay as they are, even damaged ones, except that a
+-- later real change ends them. A witness counts only after a late change row, whose validity it ends.
 with ranked as (
     select
-        ${key}, ${attributes}, start_day, is_gone, ${spelt_start_day} as valid_from,
+        ${key}, ${attributes}, start_day, is_gone, ${formatted_start_day} as valid_from,
         row_number() over (partition by ${key}, start_day order by changed_at desc, ${tie_break}) as place_in_day,
         min(case when ${day} = ${witness} then 'never' else start_day end) over (partition by ${key}) as first_day
     from history
     where not ignored
 ),
 -- On one day, an end (kind 0) comes before a start (1), and that before a change row (2). After an end, or a
--- start that has two meanings, the values are unknown, so any change row is a real change.
+-- start that has two sets of values, the values are unknown, so any change row is a real change.
 -- A key that is gone from a snapshot is a change row with unknown values: it cuts (kind 3), and starts nothing.
 points as (
     select ${key}, ${attributes}, valid_before as valid_from, 0 as kind, 1 as is_unknown

@@ -1,5 +1,5 @@
--- The rows that give versions their untracked values. A witness speaks only after a late row.
-select ${key}, ${attributes}, ${spelt_start_day} as seen_on, concat(changed_at, ' ', ${day}) as seen_at
+-- The sightings: the rows that give versions their untracked values. A witness counts only after a late row.
+select ${key}, ${attributes}, ${formatted_start_day} as seen_on, concat(changed_at, ' ', ${day}) as seen_at
 from (
     select
         ${key}, ${attributes}, ${day}, start_day, changed_at,

@@ -14,7 +14,7 @@ last_of_day as (
     where place_in_day = 1
 ),
 real_changes as (
-    select ${key}, ${attributes}, is_gone, ${spelt_start_day} as valid_from
+    select ${key}, ${attributes}, is_gone, ${formatted_start_day} as valid_from
     from last_of_day
     where is_gone = 1 or coalesce(was_gone, 1) = 1 or not (${same_as_previous})
 ),

@@ -131,14 +131,14 @@ class History:
         applied = self._has(key).and_(is_witness(task).not_())
         events = build.select(build.columns(task.events.names), task.events.name, applied)
         values = sql_values(task, state)
-        dated, time = history_of(task, state, events), task.own("changed_at")
+        dated, time = history_of(task, state, events), task.working_name("changed_at")
         order = [*build.descending([build.column(time)]), *values["tie_break"]]
         latest_first = self._fetch(build.select([exp.Star()], dated).order_by(*order)).to_pylist()
         rows, days_taken = [], set()
         idle = "Changed nothing tracked" if task.untracked else "Changed nothing"
         for event in latest_first:
             start = date.fromisoformat(event["start_day"])
-            if event[task.own("is_gone")]:
+            if event[task.working_name("is_gone")]:
                 if start == version.end:
                     rows.append({"Effect": "Missing: closed this version", day: event[day]})
                 continue
@@ -146,7 +146,7 @@ class History:
             is_early = start < version.start and not (version.changes or task.snapshots)
             if not (version.holds_on(start) or is_early):
                 continue
-            if event[task.own("ignored")]:
+            if event[task.working_name("ignored")]:
                 effect = "Ignored: older than the full extract"
             elif start in days_taken:
                 effect = "Replaced by a later row of that day"
