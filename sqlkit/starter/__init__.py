@@ -65,7 +65,8 @@ def _create_tables(workspace: Workspace) -> None:
 
 
 def _fill(workspace: Workspace, on_step: Callable[[str], None]) -> None:
-    from sqlkit.starter.demo import write_demo_files, write_demo_source, write_hive_examples
+    from sqlkit.starter.demo import write_demo_files, write_demo_source
+    from sqlkit.starter.demo.hive_tables import write_hive_examples
 
     with tempfile.TemporaryDirectory() as folder:
         on_step("Generating demo rows")

@@ -35,6 +35,6 @@ def _present_staff(rows: Sequence[EmployeeRow]) -> Iterator[EmployeeRow]:
     """Each employee's latest row. A few have changed since the last delivery, to leave days to extract."""
     latest = {row.emp_id: row for row in sorted(rows, key=lambda row: row.modifytime)}
     for number, row in enumerate(sorted(latest.values(), reverse=True)):
-        days, turn = divmod(number, _REVIEWS_A_DAY)
-        reviewed = datetime.combine(LAST_DAY + timedelta(days=days + 1), time(10 + turn))
-        yield row._replace(emp_score=75.0 + turn, modifytime=str(reviewed)) if days < _DAYS_AHEAD else row
+        days, position = divmod(number, _REVIEWS_A_DAY)
+        reviewed = datetime.combine(LAST_DAY + timedelta(days=days + 1), time(10 + position))
+        yield row._replace(emp_score=75.0 + position, modifytime=str(reviewed)) if days < _DAYS_AHEAD else row

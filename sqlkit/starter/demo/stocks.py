@@ -1,12 +1,61 @@
-"""Daily quotes of made-up companies."""
+"""Daily quotes of made-up companies, packed into the responses that a downloader would have saved."""
 
+from bisect import bisect_right
 from datetime import date
-from math import exp
+from itertools import groupby
+from math import exp, log
 from random import Random
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from sqlkit.starter.demo.market import TradingDay, make_trading_days
+from sqlkit.starter.demo.days import days_between, is_weekend
+
+# The index's turning points. The first and last are also the ends of the calendar.
+_TURNING_POINTS = (
+    (date(1990, 12, 19), 100),
+    (date(1993, 2, 15), 330),
+    (date(1994, 7, 29), 130),
+    (date(1997, 5, 12), 340),
+    (date(1999, 5, 18), 270),
+    (date(2001, 6, 13), 500),
+    (date(2005, 7, 11), 250),
+    (date(2007, 10, 16), 1150),
+    (date(2008, 11, 4), 400),
+    (date(2009, 8, 4), 780),
+    (date(2014, 6, 20), 540),
+    (date(2015, 6, 12), 1300),
+    (date(2016, 1, 28), 690),
+    (date(2016, 12, 30), 820),
+)
+# Days closed, by month. The Spring Festival is given a fixed week.
+_HOLIDAYS = {1: range(1, 2), 2: range(8, 15), 5: range(1, 4), 10: range(1, 8)}
+
+
+class TradingDay(NamedTuple):
+    day: date
+    level: float
+    """The logarithm of the index."""
+    heat: float
+    """How excited trading is: 1 in a flat market, more in a boom or a bust."""
+
+
+def make_trading_days(random: Random) -> list[TradingDay]:
+    turning_days = [day for day, _ in _TURNING_POINTS]
+    trading_days = []
+    noise, heat = 0.0, 1.0
+    for day in days_between(turning_days[0], turning_days[-1]):
+        if is_weekend(day) or day.day in _HOLIDAYS.get(day.month, ()):
+            continue
+        leg = min(bisect_right(turning_days, day), len(_TURNING_POINTS) - 1)
+        (start, start_index), (end, end_index) = _TURNING_POINTS[leg - 1], _TURNING_POINTS[leg]
+        slope = log(end_index / start_index) / (end - start).days
+        heat += 0.05 * (1 + 300 * abs(slope) - heat)
+        noise = 0.985 * noise + random.gauss(0, 0.008 * heat)
+        trading_days.append(TradingDay(day, log(start_index) + slope * (day - start).days + noise, heat))
+    return trading_days
+
 
 # In order of listing.
 _COMPANIES = (
@@ -177,3 +226,34 @@ def _stock_quotes(random: Random, number: int, company: str, days: list[TradingD
 def _cents(value: float) -> float:
     # Several times faster than round(value, 2), and called nearly a million times.
     return int(value * 100 + 0.5) / 100
+
+
+_RESTATED_QUOTES = 5
+
+
+def make_responses(quotes: list[Quote]) -> dict[str, dict[str, object]]:
+    """Responses by file name, in name order. `quotes` must be in date order."""
+    responses = {
+        f"demo_{year}.json": _success(list(of_year))
+        for year, of_year in groupby(quotes, key=lambda quote: quote.tradeDate.year)
+    }
+    responses["demo_failed.json"] = {"retCode": -7, "retMsg": "Query timeout"}
+    responses["demo_holiday.json"] = {"retCode": -1, "retMsg": "No Data Returned"}
+    # This name sorts after the years', so its quotes win.
+    latest = [quote for quote in quotes if quote.isOpen][-_RESTATED_QUOTES:]
+    responses["demo_restated.json"] = _success([_with_late_deal(quote) for quote in latest])
+    return responses
+
+
+def _success(quotes: list[Quote]) -> dict[str, object]:
+    return {"retCode": 1, "retMsg": "Success", "data": quotes}
+
+
+def _with_late_deal(quote: Quote) -> Quote:
+    shares = 5000
+    return replace(
+        quote,
+        turnoverVol=quote.turnoverVol + shares,
+        turnoverValue=quote.turnoverValue + round(shares * quote.closePrice),
+        dealAmount=quote.dealAmount + 1,
+    )

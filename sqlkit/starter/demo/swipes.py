@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from sqlkit.starter.demo.days import days_between
-from sqlkit.starter.demo.names import shuffled_names
+from sqlkit.starter.demo.employees import shuffled_names
 
 FIRST_DAY, LAST_DAY = date(2017, 3, 1), date(2017, 5, 31)
 
@@ -16,7 +16,7 @@ _TERMINALS = (1, 2, 3, 4)
 # Many go home on the eve of a holiday.
 _HOLIDAY_EVES = (date(2017, 4, 1), date(2017, 4, 28), date(2017, 5, 27))
 _WEEKDAY_FACTORS = (1, 0.8, 0.9, 1.1, 4, 5, 1.5)
-# A terminal that loses its link in the evening uploads at eight the next morning.
+# A terminal that loses its connection in the evening uploads at eight the next morning.
 _OUTAGE_RATE = 0.04
 
 
