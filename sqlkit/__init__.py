@@ -21,15 +21,15 @@ def open(path: str | PathLike[str] = ".", connection: str | None = None) -> Work
     return Workspace(path, connection)
 
 
-def init(path: str | PathLike[str], *, empty: bool = False) -> Workspace:
-    """Make a workspace with the built-in tables and tasks, and with generated demo rows unless `empty`."""
+def init(path: str | PathLike[str], *, empty: bool = False, blank: bool = False) -> Workspace:
+    """Create a workspace. `empty` leaves out the demo rows, and `blank` the built-in tables and tasks too."""
     from sqlkit.starter import create_workspace
 
-    return create_workspace(path, empty)
+    return create_workspace(path, empty, blank)
 
 
 def restore(file: str | PathLike[str], path: str | PathLike[str] = ".") -> Path | None:
-    """Put a backup in a workspace's place, or into a new folder. Gives the folder with what it replaced."""
+    """Restore a backup over a workspace or into a new folder. Return the folder that keeps the old files."""
     from sqlkit.admin.restore import restore
 
     return restore(Path(file).expanduser(), Path(path).expanduser().resolve())

@@ -14,11 +14,12 @@ from sqlkit.cli.output import say
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path), metavar="DIR")
 @click.option("--empty", is_flag=True, help="Leave out the generated demo rows.")
-def init(folder: Path, empty: bool) -> None:
-    """Make a workspace with the built-in tables and tasks."""
+@click.option("--blank", is_flag=True, help="Leave out the built-in tables and tasks too.")
+def init(folder: Path, empty: bool, blank: bool) -> None:
+    """Create a workspace, by default with the built-in tables and tasks and their demo rows."""
     from sqlkit.starter import create_workspace
 
-    create_workspace(folder, empty, on_step=lambda step: say(f"{step} ..."))
+    create_workspace(folder, empty, blank, on_step=lambda step: say(f"{step} ..."))
     say(f"The workspace is ready. Open it with: sqlkit -w {shlex.quote(str(folder))} ui")
 
 

@@ -1,5 +1,8 @@
 """Made-up rows for the built-in tables, as files to load, with the flaws that real deliveries have."""
 
+import csv
+from datetime import timedelta
+from operator import itemgetter
 from pathlib import Path
 from random import Random
 
@@ -16,6 +19,7 @@ from sqlkit.starter.demo.source_database import write_source_database
 from sqlkit.starter.demo.stocks import make_quotes, make_responses
 from sqlkit.starter.demo.swipes import make_swipes
 
+_PAYMENT_DELAY = timedelta(days=1)
 _MONEY = pa.decimal128(36, 2)
 # Every other column is a string.
 _TYPES = {
@@ -61,6 +65,20 @@ def write_demo_source(root: Path, seed: int = 1) -> Path:
     """Write the database that the extracts of the workspace `root` read."""
     swipes = make_swipes(Random(f"swipes {seed}"))
     return write_source_database(root, swipes, make_employee_rows(Random(f"employees {seed}")))
+
+
+def write_corrected_orders(path: Path, orders: pa.Table) -> None:
+    """Write a second delivery of one day's orders, in which the unpaid ones have since been paid."""
+    rows = sorted(orders.to_pylist(), key=itemgetter("order_id", "update_time"))
+    paid = {row["order_id"] for row in rows if row["is_pay"]}
+    unpaid = {row["order_id"]: row for row in rows if row["order_id"] not in paid}
+    rows += [
+        {**row, "is_pay": 1, "update_time": row["update_time"] + _PAYMENT_DELAY} for row in unpaid.values()
+    ]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, orders.column_names)
+        writer.writeheader()
+        writer.writerows(rows)
 
 
 def _write_parquet(path: Path, rows: list[Row]) -> Path:

@@ -1,4 +1,4 @@
--- A period's rows lie in the partition of its first day.
+-- A period's rows are in the partition of its first day.
 create table yp_dm.dm_sale (
     time_type string comment 'Time type',
     period string comment 'Period',

@@ -1,4 +1,4 @@
--- The shop's rows as they arrive. Each lies in the partition of its order's day, however late it came.
+-- The shop's rows as they arrive. Each is in the partition of its order's day, however late it came.
 
 create table yp_ods.ods_order (
     order_id string comment 'Order id',

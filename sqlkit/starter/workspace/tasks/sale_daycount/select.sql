@@ -1,6 +1,6 @@
 -- One row per order line, with its share of the order's fee, its store and its goods.
 
--- Joins with reviews and refunds repeat a line. It counts once, and has a trait if any copy has it.
+-- Joins with reviews and refunds repeat a line. It counts once, and has a flag if any copy has it.
 with order_lines as (
     select
         dt, order_id, goods_id,
