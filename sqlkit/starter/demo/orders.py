@@ -8,7 +8,6 @@ from math import cos, tau
 from random import Random
 from typing import NamedTuple
 
-from sqlkit.starter.demo import demand
 from sqlkit.starter.demo.catalog import USUAL_PRICES, Goods, Shop
 from sqlkit.starter.demo.days import days_between
 
@@ -129,13 +128,13 @@ def make_order_lines(random: Random, shops: list[Shop], goods: list[Goods]) -> l
     store_weights = list(accumulate(store.popularity for store in stores))
 
     lines: list[OrderLine] = []
-    for day in days_between(demand.FIRST_DAY, demand.LAST_DAY):
-        count = round(demand.expected_orders(day) * random.uniform(0.92, 1.08))
-        appeal = {fine: demand.class_appeal(fine, day) for fine in USUAL_PRICES}
+    for day in days_between(FIRST_DAY, LAST_DAY):
+        count = round(expected_orders(day) * random.uniform(0.92, 1.08))
+        appeal = {fine: class_appeal(fine, day) for fine in USUAL_PRICES}
         item_weights = list(accumulate(item.popularity * appeal.get(item.fine_class, 1) for item in items))
-        mix = demand.channel_weights(day)
+        mix = channel_weights(day)
         channels = random.choices(list(mix), list(mix.values()), k=count)
-        dt, prefix, factor = day.isoformat(), f"o{day:%y%m%d}", demand.price_factor(day)
+        dt, prefix, factor = day.isoformat(), f"o{day:%y%m%d}", price_factor(day)
         for number, channel in enumerate(channels, start=1):
             store = random.choices(stores, cum_weights=store_weights)[0]
             chosen = random.choices(items, cum_weights=item_weights, k=random.choice(_LINE_COUNTS))
