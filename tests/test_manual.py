@@ -1,6 +1,9 @@
-"""The manual's links lead somewhere, and its table of contents has every page."""
+"""The manual's links work, its contents list every page, and its tutorial runs as written."""
 
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -39,3 +42,28 @@ def test_links_lead_to_a_file_and_a_heading(page):
 def test_the_contents_list_every_page():
     contents = DOCS / "README.md"
     assert set(DOCS.rglob("*.md")) - {path for path, _ in links(contents)} == {contents}
+
+
+@pytest.mark.large
+def test_the_tutorial_prints_what_it_says(tmp_path):
+    blocks = r"(?ms)^(?:`([^`\n]+)`:\n\n)?```(\w+)\n(.*?)^```"
+    folder, commands = tmp_path, 0
+    for file, language, text in re.findall(blocks, (DOCS / "tutorial.md").read_text(encoding="utf-8")):
+        if language != "console":
+            (folder / file).parent.mkdir(exist_ok=True)
+            (folder / file).write_text(text, encoding="utf-8")
+            continue
+        for command, *expected in (part.splitlines() for part in re.split(r"(?m)^\$ ", text)[1:]):
+            program, *arguments = shlex.split(command)
+            if program == "cd":
+                folder /= arguments[0]
+                continue
+            done = subprocess.run(
+                [sys.executable, "-m", program, *arguments], cwd=folder, capture_output=True, encoding="utf-8"
+            )
+            printed = " ".join((done.stdout + done.stderr).split())
+            assert done.returncode == 0, f"{command}: {printed}"
+            for line in (line for line in expected if line != "..."):
+                assert " ".join(line.split()) in printed, command
+            commands += 1
+    assert commands > 10
