@@ -3,11 +3,13 @@
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import layout, page_context, task_pages, url_widgets
 from sqlkit.ui.zipper import damage, everyone, merge, person
-from sqlkit.ui.zipper.data import merging
+from sqlkit.ui.zipper.data import (
+    merge_progress,
+)
 
 task = task_pages.choose_task("Employee history", ZipperTask)
 task_pages.require_visible_columns(task)
-progress = merging.progress(task, page_context.fetch)
+progress = merge_progress(task, page_context.fetch)
 views = {"person": "One person", "everyone": "Everyone", "merge": "Merge changes", "repair": "Repair"}
 # The result of the very first merge must stay in sight, though there are people to show by then.
 usual = "person" if progress.has_rows and not url_widgets.run_id("run") else "merge"

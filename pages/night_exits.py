@@ -5,7 +5,7 @@ import streamlit as st
 from sqlkit.tasks.page_settings import read_night_page
 from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui import layout, page_context, task_pages, url_widgets
-from sqlkit.ui.nights import everyone, person, selection
+from sqlkit.ui.nights import everyone, person
 from sqlkit.ui.nights.data import Nights
 from sqlkit.ui.runs import panel
 
@@ -24,7 +24,7 @@ if not (exists := nights.view_exists()):
 panel.show(task.target, task)
 if exists and (trend := nights.trend()):
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        span = selection.choose(trend)
+        span = everyone.choose_nights(trend)
     view, tab = url_widgets.tabs("view", {"everyone": "Who stayed out", "person": "One person"})
     with tab:
         if view == "everyone":

@@ -1,7 +1,7 @@
 """Any table as it stands: what is wrong with it, its columns, its rules, and its sign-off."""
 
 from sqlkit.ui import url_widgets
-from sqlkit.ui.qa import choosing, columns, findings, heat_map, rules, signoff
+from sqlkit.ui.qa import columns, findings, heat_map, rules, selection, signoff
 
 TABS = {
     "findings": ("Findings", findings.show),
@@ -11,7 +11,7 @@ TABS = {
     "sign": ("Sign off", signoff.show),
 }
 
-subject = choosing.choose()
+subject = selection.choose()
 signoff.banner(subject)
 view, tab = url_widgets.tabs("view", {name: label for name, (label, _) in TABS.items()})
 with tab:

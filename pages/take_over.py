@@ -3,13 +3,13 @@
 from sqlkit.tasks import Task
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import task_pages, url_widgets
-from sqlkit.ui.take_over import steps, tables
+from sqlkit.ui.take_over import steps
 
 task = task_pages.choose_task("Take over", Task, lambda task: task.kind != "view", default_kind=ZipperTask)  # type: ignore[type-abstract]
 view, tab = url_widgets.tabs("view", {"tables": "1. Tables", "shadow": "2. Shadow", "adopt": "3. Adopt"})
 with tab:
     if view == "tables":
-        tables.show()
+        steps.show_tables()
     elif view == "shadow":
         steps.show_shadow(task)
     else:

@@ -6,12 +6,16 @@ from sqlkit.diff.row_changes import row_changes
 from sqlkit.tasks import read_task
 from sqlkit.tasks.page_settings import read_candles
 from sqlkit.tasks.zipper.state import ZipperState
+from sqlkit.ui.date_range import Span
 from sqlkit.ui.prices.data import Quotes, Year
 from sqlkit.ui.queries import count_rows
-from sqlkit.ui.rollup.data.metrics import Metrics, Span
-from sqlkit.ui.zipper.data import merging
-from sqlkit.ui.zipper.data.headcount import Headcount
-from sqlkit.ui.zipper.data.history import History
+from sqlkit.ui.rollup.data import Metrics
+from sqlkit.ui.zipper.data import (
+    Headcount,
+    History,
+    merge_progress,
+    source_row_counts,
+)
 
 
 def check_history(ws, run):
@@ -26,8 +30,8 @@ def check_history(ws, run):
     census = headcount.on(day)
     assert (census.headcount, census.left, count_rows(ws.read, headcount.everyone(day, False))) == (16, 2, 16)
     assert sum(curve[-1] for curve in headcount.over_time(3).by_member.values()) == 17
-    assert merging.progress(task, ws.read).last_day == date(2019, 7, 29)
-    assert merging.delivered(task, ws.read, "20190729") == {"20190729": 2}
+    assert merge_progress(task, ws.read).last_day == date(2019, 7, 29)
+    assert source_row_counts(task, ws.read, "20190729") == {"20190729": 2}
     changes = row_changes(ws.report(run.id), ws.engine(writing=True), task, 2)
     assert [(each.verb, each.values["emp_id"]) for each in changes] == [("Closes", "0-1"), ("Opens", "0-1")]
 

@@ -7,9 +7,12 @@ import pytest
 
 from sqlkit import Error
 from sqlkit.tasks import read_task
-from sqlkit.ui.rollup.data.metrics import Damage, Metrics, Span
-from sqlkit.ui.zipper.data import merging
-from sqlkit.ui.zipper.data.history import History
+from sqlkit.ui.date_range import Span
+from sqlkit.ui.rollup.data import Damage, Metrics
+from sqlkit.ui.zipper.data import (
+    History,
+    count_damage,
+)
 from tests.models.zipper import ZipperModel
 from tests.support import DWS, ORDERS, ZIPPER, bag, refusal
 from tests.textbook.jobs import CHANGES, NEXT_DAY, THEIR_ZIPPER, OldJobs, accept_proposals
@@ -41,7 +44,7 @@ def test_the_move_of_a_zipper(blank):
     faults = [version.faults for version in History(zipper, ws.fetch).versions(("2",))]
     assert faults == [(), ("Another open row", "Overlaps an earlier one")]
     kinds = {"damaged": 4, "doubled": 2, "empty_versions": 2, "overlapping": 3, "open_rows": 3}
-    assert merging.damage(zipper, ws.fetch) == {**kinds, "gaps": 0, "unreadable": 0}
+    assert count_damage(zipper, ws.fetch) == {**kinds, "gaps": 0, "unreadable": 0}
     assert ws.query("zipper_as_of", day="2019-07-25").num_rows == 10
     assert ws.runs() == []
 

@@ -4,9 +4,9 @@ from datetime import date, datetime
 
 import pytest
 
+from sqlkit.ui.date_range import Span
 from sqlkit.ui.nights.data import Case
 from sqlkit.ui.queries import count_rows
-from sqlkit.ui.rollup.data.metrics import Span
 from tests.nights import CASE, SWIPES, VIEW, nights_of
 
 FIRST, SECOND, THIRD = (date(2017, 3, day) for day in (1, 2, 3))

@@ -4,8 +4,7 @@ from datetime import date
 
 import pytest
 
-from sqlkit.ui.zipper.data.headcount import Census, Headcount
-from sqlkit.ui.zipper.data.history import History
+from sqlkit.ui.zipper.data import Census, Headcount, History
 from tests.support import bag
 from tests.tasks.zipper.shelves import OPEN, TARGET, TASK, define, deliver, ds, row, task_of, version
 

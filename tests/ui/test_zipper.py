@@ -4,9 +4,17 @@ import pytest
 
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.ui.queries import count_rows
-from sqlkit.ui.zipper.data import merging
-from sqlkit.ui.zipper.data.headcount import OTHERS, Census, Headcount
-from sqlkit.ui.zipper.data.history import History, Spell, spells
+from sqlkit.ui.zipper.data import (
+    OTHERS,
+    Census,
+    Headcount,
+    History,
+    Spell,
+    days_to_merge,
+    merge_progress,
+    source_row_counts,
+    spells,
+)
 from tests.ui import small
 
 
@@ -97,13 +105,13 @@ def test_headcount_over_time(task, filled):
 
 def test_a_delivered_day_waits_until_it_is_merged(task, own_copy):
     small.load(own_copy, "biz_emp", [small.change("2021-01-09", "11", "Bob", "clerk")])
-    progress, days = merging.progress(task, own_copy.read), merging.delivered(task, own_copy.read)
+    progress, days = merge_progress(task, own_copy.read), source_row_counts(task, own_copy.read)
     assert progress.last_day == jan(5)
     assert days == {"20210101": 3, "20210103": 2, "20210104": 1, "20210105": 2, "20210109": 1}
-    assert [each.partition for each in merging.due(task, own_copy.engine(), own_copy)] == ["20210109"]
+    assert [each.partition for each in days_to_merge(task, own_copy.engine(), own_copy)] == ["20210109"]
 
 
 def test_a_corrected_day_waits_too(task, own_copy):
     small.load(own_copy, "biz_emp", [small.change("2021-01-04", "11", "Bob", "director")])
-    [due] = merging.due(task, own_copy.engine(), own_copy)
+    [due] = days_to_merge(task, own_copy.engine(), own_copy)
     assert (due.partition, due.state) == ("20210104", "stale")

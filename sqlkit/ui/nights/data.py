@@ -11,8 +11,8 @@ from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks.page_settings import NightPage
 from sqlkit.tasks.view.task import ViewTask
+from sqlkit.ui.date_range import Span
 from sqlkit.ui.queries import Fetch, column_text, equals
-from sqlkit.ui.rollup.data.metrics import Span
 
 _TIME_LENGTH, _DAY_LENGTH = len("2017-03-01 06:00:00"), len("2017-03-01")
 

@@ -1,4 +1,4 @@
-"""Who stayed out on a night, the trend up to it, and the repeat cases."""
+"""x"""
 
 from datetime import date, timedelta
 
@@ -7,8 +7,18 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.ui import charts, colours, formatting, grids, layout, url_widgets
+from sqlkit.ui.date_range import Span
 from sqlkit.ui.nights.data import Case, Nights, Trend
-from sqlkit.ui.rollup.data.metrics import Span
+
+_LENGTHS = {str(count): f"{count} nights" for count in (7, 30, 90)}
+
+
+def choose_nights(trend: Trend) -> Span:
+    # The latest night may not be over, and would count everyone who is out for the day.
+    night = url_widgets.day("Night of", "night", list(trend.counts)[-2:][0], width=160)
+    length = int(url_widgets.segments("Looking back", "nights", _LENGTHS, "30"))
+    return Span(night - timedelta(length - 1), night)
+
 
 _MOST_BARS = 10
 # The trend goes on past the chosen night, so that a click can move forwards too.

@@ -8,9 +8,9 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.ui import charts, colours, formatting, grids, layout, url_widgets
+from sqlkit.ui.date_range import Span
 from sqlkit.ui.nights.data import Nights, Swipe
 from sqlkit.ui.queries import display_value
-from sqlkit.ui.rollup.data.metrics import Span
 
 _MOST_MATCHES = 50
 _HOUR = timedelta(hours=1)

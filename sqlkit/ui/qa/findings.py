@@ -1,4 +1,4 @@
-"""The findings, worst first, and beside them the chosen one's chart, rows and repair."""
+"""x"""
 
 import re
 from html import escape
@@ -11,8 +11,10 @@ from sqlkit.output.text import pluralize
 from sqlkit.qa.findings import Inspection, inspect_table
 from sqlkit.qa.series import MAX_PARTITIONS
 from sqlkit.table_range import TableRange
-from sqlkit.ui import formatting, grids, layout, url_widgets
-from sqlkit.ui.qa import evidence, repair
+from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks.zipper.task import ZipperTask
+from sqlkit.ui import formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui.qa import evidence
 from sqlkit.ui.runs import panel
 
 _BADGES = {"block": ":red-badge[✕ Blocks]", "warn": ":orange-badge[▲ Warning]", "note": ":gray-badge[Note]"}
@@ -94,7 +96,7 @@ def _totals(found: Inspection) -> None:
 def _detail(table_range: TableRange, found: Inspection, problem: CheckResult) -> None:
     rows = None if problem.rows is None else table_range.masked_rows(problem.rows.limit(_MOST_ROWS + 1))
     evidence.draw(table_range, found, problem, rows)
-    repair.offer(table_range, found, problem)
+    _offer_repair(table_range, found, problem)
     if rows is not None:
         cut = f"The first {_MOST_ROWS:,}." if rows.num_rows > _MOST_ROWS else f"All {rows.num_rows:,}."
         layout.section("Rows at fault", cut)
@@ -111,3 +113,44 @@ def _arranged(table_range: TableRange, problem: CheckResult, rows: pa.Table) -> 
     leading = [*table_range.table.partition_by, *evidence.key_of(table_range)[:2], *at_fault]
     columns = dict(zip(rows.column_names, rows.columns, strict=True))
     return pa.table({name: columns[name] for name in [*leading, *columns] if name in columns})
+
+
+def _offer_repair(table_range: TableRange, found: Inspection, problem: CheckResult) -> None:
+    task = table_range.task
+    if problem.severity == "note" and not problem.partitions:
+        return
+    if task is None:
+        st.caption(
+            "No task writes this table. To mend it, correct the rows at their source and load them again."
+        )
+        return
+    if isinstance(task, ZipperTask):
+        link = {"task": task.name, "view": "repair", "connection": page_context.workspace().connection}
+        st.page_link(
+            "pages/history.py", label="Repair these versions", icon=":material/build:", query_params=link
+        )
+        return
+    if not (task.period or isinstance(task, SelectTask)):
+        st.caption(formatting.escape(f"{task.name} passes on the rows of its source. Correct them there."))
+        return
+    partitions, what = [""], "the table"
+    if task.period and (series := found.series):
+        in_range = (each for each, inside in zip(series.partitions, series.in_range, strict=True) if inside)
+        partitions = list(filter(task.period.matches, problem.partitions or in_range))
+        what = partitions[0] if len(partitions) == 1 else pluralize(len(partitions), task.period.unit)
+    if not partitions:
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        panel.start_button(
+            formatting.escape(f"Preview rebuilding {what}"),
+            lambda workspace: workspace.backfill(
+                task.name, partitions, dry_run=True, downstream=True, wait=False
+            ),
+            panel.write_refusal(task.target),
+            depends_on=partitions,
+        )
+        st.caption(
+            formatting.escape(
+                f"Runs {task.name} and what depends on it. No change means the cause is in its sources."
+            )
+        )

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from sqlkit.ui import page_context
-from sqlkit.ui.rollup.data.counts import daily_only, with_means
-from sqlkit.ui.rollup.data.metrics import Bucket, Figures, Member, Metrics, Span, total
+from sqlkit.ui.date_range import Span
+from sqlkit.ui.rollup.data import Bucket, Figures, Member, Metrics, daily_only, total, with_means
 from sqlkit.ui.rollup.selection import Selection
 
 

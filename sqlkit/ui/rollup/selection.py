@@ -8,7 +8,8 @@ import streamlit as st
 
 from sqlkit.sql.periods import MAX_RANGE
 from sqlkit.ui import formatting, url_widgets
-from sqlkit.ui.rollup.data.metrics import UNKNOWN, Metrics, Path, Span
+from sqlkit.ui.date_range import Span
+from sqlkit.ui.rollup.data import UNKNOWN, Metrics, Path
 
 _USUAL_DAYS = 90
 

@@ -14,7 +14,7 @@ from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context
 from sqlkit.ui.queries import display_value
 from sqlkit.ui.runs import shadow
-from sqlkit.ui.zipper.data.history import day_of
+from sqlkit.ui.zipper.data import day_of
 
 _MOST_ROWS = 200
 _STATUS_ORDER = {"blocked": 0, "failed": 0, "changed": 1, "skipped": 2}

@@ -1,4 +1,4 @@
-"""Shadow another job, and adopt what it has built."""
+"""The three steps of taking over another job's tables: examine them, shadow the job, and adopt its rows."""
 
 from datetime import date, timedelta
 
@@ -7,10 +7,45 @@ import streamlit as st
 from sqlkit.errors import RefusedError
 from sqlkit.tasks import Task
 from sqlkit.tasks.zipper.task import ZipperTask
-from sqlkit.ui import formatting, layout, page_context, url_widgets
-from sqlkit.ui.rollup.data.metrics import Span, extent_of
+from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets, write_buttons
+from sqlkit.ui.date_range import Span, extent_of
 from sqlkit.ui.runs import panel
-from sqlkit.ui.zipper.data import merging
+from sqlkit.ui.zipper.data import (
+    merge_progress,
+)
+
+_TONES = {"ok": colours.GOOD, "note": colours.NEUTRAL, "problem": colours.BAD}
+
+
+def show_tables() -> None:
+    workspace = page_context.workspace()
+    key = f"remarks_{workspace.connection}"
+    with st.container(horizontal=True, vertical_alignment="center"):
+        asked = write_buttons.clicked(
+            "Examine the tables", "examine", type="primary", icon=":material/stethoscope:"
+        )
+        st.caption("Compares every task's tables with those on this connection. It changes none.")
+    if asked:
+        with st.spinner("Examining", show_time=True):
+            st.session_state[key] = [
+                {**each, "message": formatting.page_message(each["message"])} for each in workspace.doctor()
+            ]
+    if not (remarks := st.session_state.get(key)):
+        hint = "Where a name or a label differs, you get a mapping to put in the task's file."
+        layout.empty_state("Do your tables suit the tasks?", hint)
+        return
+    if not any(remark["status"] == "problem" or remark["proposal"] for remark in remarks):
+        st.success("Every table suits its tasks.", icon=":material/check_circle:")
+    for remark in remarks:
+        if remark["proposal"]:
+            layout.section(remark["subject"], remark["message"])
+            st.code(remark["proposal"], "toml", wrap_lines=True)
+        elif remark["status"] == "problem":
+            st.error(formatting.escape(f"{remark['subject']}: {remark['message']}"), icon=":material/error:")
+    if others := [remark for remark in remarks if remark["status"] != "problem" and not remark["proposal"]]:
+        rows = [{name.capitalize(): r[name] for name in ("status", "subject", "message")} for r in others]
+        grids.marked_grid(rows, [{"Status": _TONES[remark["status"]]} for remark in others], {}, max_rows=16)
+
 
 _USUAL_DAYS = 7
 
@@ -67,7 +102,7 @@ def _built(task: Task) -> Span:
     if (
         found
         and isinstance(task, ZipperTask)
-        and (merged := merging.progress(task, page_context.fetch).last_day)
+        and (merged := merge_progress(task, page_context.fetch).last_day)
     ):
         # The source may have days that the old job has not merged yet.
         found = Span(min(found.first, merged), min(found.last, merged))

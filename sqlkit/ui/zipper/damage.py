@@ -12,12 +12,17 @@ from sqlkit.tasks.zipper.repair import damaged_keys
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.runs import panel
-from sqlkit.ui.zipper.data import merging
-from sqlkit.ui.zipper.data.history import Version, shown_end
+from sqlkit.ui.zipper.data import (
+    DAMAGE_LABELS,
+    DAMAGED,
+    Version,
+    count_damage,
+    shown_end,
+)
 
 
 def warn(task: ZipperTask) -> None:
-    if count := merging.damage(task, page_context.fetch)[merging.DAMAGED]:
+    if count := count_damage(task, page_context.fetch)[DAMAGED]:
         st.warning(
             f"The history of {pluralize(count, 'key')} is damaged, so a headcount may take someone twice "
             "or miss them. **Repair** lists them.",
@@ -26,15 +31,15 @@ def warn(task: ZipperTask) -> None:
 
 
 def show(task: ZipperTask) -> None:
-    found = merging.damage(task, page_context.fetch)
-    if not found[merging.DAMAGED]:
+    found = count_damage(task, page_context.fetch)
+    if not found[DAMAGED]:
         panel.show(task.target, task)
         gaps = "" if task.snapshots else ", gaps"
         layout.empty_state(
             "No damage", f"No key has doubled rows, empty versions, overlaps{gaps} or several open rows."
         )
         return
-    names = {**merging.FAULTS, "open_rows": "Several open rows"}
+    names = {**DAMAGE_LABELS, "open_rows": "Several open rows"}
     counts = ((name, found[fault]) for fault, name in names.items())
     layout.cards((layout.Card(name, pluralize(count, "key")) for name, count in counts if count), small=True)
     query = damaged_keys(task)
@@ -56,7 +61,7 @@ def show(task: ZipperTask) -> None:
         st.caption("What cannot be decided is left as it is, and stays in this list.")
     panel.show(task.target, task)
     layout.section("Damaged keys", "How many of each; one open row is right.")
-    labels = {**formatting.column_labels(task.target), **merging.FAULTS}
+    labels = {**formatting.column_labels(task.target), **DAMAGE_LABELS}
     grids.query_grid(query, labels, f"{task.stored_target.short_name}_damage")
 
 

@@ -8,8 +8,7 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
-from sqlkit.ui.zipper.data.headcount import OTHERS, Census, Curves, Headcount
-from sqlkit.ui.zipper.data.history import day_of
+from sqlkit.ui.zipper.data import OTHERS, Census, Curves, Headcount, day_of
 
 _MOST_BARS = 12
 

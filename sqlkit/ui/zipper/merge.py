@@ -8,12 +8,16 @@ from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, layout, page_context, url_widgets
 from sqlkit.ui.backfill.data import states_version
 from sqlkit.ui.runs import panel
-from sqlkit.ui.zipper.data import merging
+from sqlkit.ui.zipper.data import (
+    Progress,
+    days_to_merge,
+    source_row_counts,
+)
 
 _MOST_DAYS_COUNTED = 90
 
 
-def show(task: ZipperTask, progress: merging.Progress) -> None:
+def show(task: ZipperTask, progress: Progress) -> None:
     state = progress.state
     if progress.has_rows and not state.rule:
         layout.empty_state("Another job built these versions", "Adopt them first; then later days merge on.")
@@ -22,7 +26,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
         return
     listed, source = page_context.partitions(task.source), task.project.stored(task.source).short_name
     days = (
-        list(merging.delivered(task, page_context.fetch))
+        list(source_row_counts(task, page_context.fetch))
         if listed is None
         else list(filter(task.period.matches, listed))
     )
@@ -41,7 +45,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
         return
     workspace = page_context.workspace()
     due = page_context.cached(
-        ("due", states_version([task], workspace)), lambda engine: merging.due(task, engine, workspace)
+        ("due", states_version([task], workspace)), lambda engine: days_to_merge(task, engine, workspace)
     )
     waiting = [each.partition for each in due]
     start, unit = task.period.start, task.period.unit
@@ -75,7 +79,7 @@ def show(task: ZipperTask, progress: merging.Progress) -> None:
     full_extract = state.full_extract or task.full_extract or ("" if state.adopted_through else min(days))
     later = [day for day in days if day > full_extract or (task.snapshots and day == full_extract)]
     counted = later if listed is None and not task.snapshots else later[-_MOST_DAYS_COUNTED:]
-    if counted and (changes := merging.delivered(task, page_context.fetch, counted[0])):
+    if counted and (changes := source_row_counts(task, page_context.fetch, counted[0])):
         which = f"from {start(counted[0])} on" if counted == later else f"its last {len(counted)} partitions"
         title = "Rows in each snapshot" if task.snapshots else "Change rows delivered"
         layout.section(title, f"In {source}, {which}.")

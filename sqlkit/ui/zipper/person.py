@@ -13,7 +13,7 @@ from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_state, url_widgets
 from sqlkit.ui.queries import display_value
 from sqlkit.ui.zipper import damage
-from sqlkit.ui.zipper.data.history import History, Key, Version, shown_end, spells
+from sqlkit.ui.zipper.data import History, Key, Version, shown_end, spells
 
 _MOST_MATCHES = 50
 _CHOICES = "task view find day version by leavers from to keys run connection visit"

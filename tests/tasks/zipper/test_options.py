@@ -6,9 +6,12 @@ import pytest
 
 from sqlkit import Error
 from sqlkit.tasks import read_task
-from sqlkit.ui.zipper.data import merging
-from sqlkit.ui.zipper.data.headcount import Census, Headcount
-from sqlkit.ui.zipper.data.history import History
+from sqlkit.ui.zipper.data import (
+    Census,
+    Headcount,
+    History,
+    merge_progress,
+)
 from tests.models.zipper_options import OptionsModel
 from tests.support import bag, refusal
 from tests.tasks.zipper.shelves import (
@@ -130,7 +133,7 @@ def test_a_key_vanishes_and_returns_and_the_page_shows_it(ws):
     assert list(history.find("b / 2", 9)) == [("b", "2")]
     first, second = history.versions(("b", "2"))
     assert (first.end, second.faults) == (leap_day, ())
-    told = history.change_rows(("b", "2"), first, merging.progress(task, ws.fetch).state).to_pylist()
+    told = history.change_rows(("b", "2"), first, merge_progress(task, ws.fetch).state).to_pylist()
     assert [(r["ds"], r["Effect"][:7]) for r in told] == [(ds(1), "Made th"), (ds(3), "Missing")]
     assert headcount.on(leap_day - timedelta(1)) == Census({"Everyone": 4}, 0)
     assert headcount.on(leap_day) == Census({"Everyone": 3}, 1)

@@ -1,4 +1,4 @@
-"""A zipper, one key at a time."""
+"""The data of the Employee history page: one key's versions, headcounts, and the progress of merges."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,12 +9,24 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.api import Workspace
+from sqlkit.engines import Engine
+from sqlkit.runs.freshness.fingerprints import TableFingerprints
+from sqlkit.runs.freshness.task_states import TaskStates
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
-from sqlkit.tasks.zipper.state import ZipperState
+from sqlkit.tasks.hooks import PartitionStatus
+from sqlkit.tasks.zipper.state import ZipperState, read_state
 from sqlkit.tasks.zipper.task import ZipperTask
-from sqlkit.tasks.zipper.versions import history_of, is_witness, sql_values
-from sqlkit.ui.queries import Fetch, accent_insensitive_pattern, column_text, display_value, equals
+from sqlkit.tasks.zipper.versions import damage_counts, first_day_after, history_of, is_witness, sql_values
+from sqlkit.ui.queries import (
+    Fetch,
+    accent_insensitive_pattern,
+    column_text,
+    count_rows,
+    display_value,
+    equals,
+)
 
 Key = tuple[str, ...]
 
@@ -195,3 +207,157 @@ def spells(versions: list[Version], column: str) -> list[Spell]:
             start = found.pop().start
         found.append(Spell(start, version.end, value))
     return found
+
+
+OTHERS = "All others"
+_MOST_POINTS = 500
+
+
+@dataclass(frozen=True)
+class Census:
+    by_member: dict[str, int]
+    left: int
+
+    @property
+    def headcount(self) -> int:
+        return sum(self.by_member.values())
+
+
+@dataclass(frozen=True)
+class Curves:
+    days: list[date]
+    by_member: dict[str, list[int]]
+
+
+class Headcount:
+    """Counts the keys that have not left, by their value in one column."""
+
+    def __init__(self, task: ZipperTask, fetch: Fetch, column: str | None) -> None:
+        self._task, self._fetch, self._column = task, fetch, column
+        table = task.target
+        gone = [
+            exp.Coalesce(this=build.is_in(column_text(table, name), values), expressions=[exp.false()])
+            for name, values in task.left.items()
+        ]
+        self._values: dict[str, Any] = {
+            "value": column_text(table, column)
+            if column
+            else exp.cast(build.literal("Everyone"), exp.DType.TEXT),
+            "employed": exp.not_(exp.paren(exp.or_(*gone))) if gone else exp.true(),
+            "start": column_text(table, task.start),
+            "end": first_day_after(task) if task.inclusive_end else column_text(table, task.end),
+            "open_end": task.open_end,
+        }
+
+    def on(self, day: date) -> Census:
+        rows = self._fetch(self._query("people_on_day", holds=self._holds(day))).to_pylist()
+        by_member = {display_value(row["member"]): row["headcount"] for row in rows if row["headcount"]}
+        vanished = count_rows(self._fetch, self._vanished(day)) if self._task.snapshots else 0
+        return Census(by_member, vanished + sum(row["known"] - row["headcount"] for row in rows))
+
+    def over_time(self, most_members: int) -> Curves:
+        """A curve for each of the commonest values, and one for the rest."""
+        members = self._fetch(self._query("commonest_values").limit(most_members))["member"].to_pylist()
+        number: exp.Expr = build.literal(0)
+        if self._column and members:
+            tests = (equals(self._task.target, self._column, member) for member in members)
+            cases = [exp.If(this=test, true=build.literal(n)) for n, test in enumerate(tests)]
+            number = exp.Case(ifs=cases, default=build.literal(len(members)))
+        level, by_day = [0] * (len(members) + 1), {}
+        for step in self._fetch(self._query("headcount_steps", member_number=number)).to_pylist():
+            level[step["member_number"]] += step["move"]
+            by_day[step["move_day"]] = list(level)
+        days = list(filter(self._task.dates.matches, by_day))
+        days = days[:: -(len(days) // _MOST_POINTS + 1)][::-1]
+        names = [*map(display_value, members), OTHERS]
+        curves = {name: [by_day[day][n] for day in days] for n, name in enumerate(names)}
+        return Curves(list(map(self._task.dates.start, days)), {n: c for n, c in curves.items() if any(c)})
+
+    def everyone(self, day: date, with_leavers: bool) -> exp.Select:
+        task, columns = self._task, build.columns(self._task.target.names)
+        query = build.select(columns, task.target.name, self._holds(day))
+        if not with_leavers:
+            query = query.where(self._values["employed"].copy())
+        elif task.snapshots:
+            query = build.select(columns, build.union_all([query, self._vanished(day)]))
+        return query.order_by(*build.columns(task.key))
+
+    def _holds(self, day: date) -> exp.Expr:
+        task, spelt = self._task, build.literal(self._task.dates.format(day))
+        start, end = (column_text(task.target, name) for name in (task.start, task.end))
+        return exp.and_(start <= spelt, end >= spelt if task.inclusive_end else end > spelt)
+
+    def _vanished(self, day: date) -> exp.Select:
+        task, columns = self._task, build.columns(self._task.target.names)
+        values = {"columns": columns, "key": build.columns(task.key), "day": task.dates.format(day)}
+        return build.select(columns, self._query("vanished_people", holds=self._holds(day), **values))
+
+    def _query(self, name: str, **more: object) -> exp.Query:
+        return packaged_query(__file__, name).bind(
+            {**self._values, **more}, {"versions": self._task.target.name}
+        )
+
+
+DAMAGED = "damaged"
+DAMAGE_LABELS = {
+    "doubled": "Doubled rows",
+    "empty_versions": "Empty versions",
+    "overlapping": "Overlaps",
+    "open_rows": "Open rows",
+    "gaps": "Gaps",
+    "unreadable": "Unreadable rows",
+}
+
+
+@dataclass(frozen=True)
+class Progress:
+    state: ZipperState
+    last_day: date | None
+    """The last day that the versions speak for; None if none can be read."""
+    has_rows: bool
+    is_own: bool
+    """sqlkit made every version, and their number is still the same."""
+
+
+def merge_progress(task: ZipperTask, fetch: Fetch) -> Progress:
+    state, start = read_state(fetch, task.state), column_text(task.target, task.start)
+    is_day = exp.RegexpLike(this=start, expression=build.literal(task.dates.regex))
+    ends = [
+        build.named(exp.Max(this=build.when(is_day, start)), "latest"),
+        build.named(build.count(), "total"),
+    ]
+    [(latest, count)] = (row.values() for row in fetch(build.select(ends, task.target.name)).to_pylist())
+    days = [task.period.end(state.through)] if state.through else []
+    if latest:
+        # February 30 passes for a day in SQL.
+        days.append(task.dates.start(latest) if task.dates.matches(latest) else date(int(latest[:4]), 1, 1))
+    is_own = not state.adopted_through and count == state.versions
+    return Progress(state, max(days) if latest else None, count > 0, is_own)
+
+
+def count_damage(task: ZipperTask, fetch: Fetch) -> dict[str, int]:
+    """How many keys are damaged (`DAMAGED`), and how many have each kind of fault."""
+    least = {**dict.fromkeys(DAMAGE_LABELS, 1), "open_rows": 2}
+    keys = [
+        exp.Count(this=build.when(build.column(name) >= n, build.literal(1))) for name, n in least.items()
+    ]
+    outputs = map(build.named, [build.count(), *keys], [DAMAGED, *DAMAGE_LABELS])
+    return dict(fetch(build.select(outputs, damage_counts(task, task.target.name))).to_pylist()[0])
+
+
+def source_row_counts(task: ZipperTask, fetch: Fetch, since: str = "") -> dict[str, int]:
+    """The source's partitions in order, each with its number of change rows."""
+    day = column_text(task.source, task.partition_column)
+    counts = fetch(build.select([day, build.count()], task.source.name, day >= build.literal(since), [day]))
+    pairs = zip(counts[0].to_pylist(), counts[1].to_pylist(), strict=True)
+    return dict(sorted(pair for pair in pairs if pair[0] and task.period.matches(pair[0])))
+
+
+def days_to_merge(task: ZipperTask, engine: Engine, workspace: Workspace) -> list[PartitionStatus]:
+    """The days that a merge has work for, as `status` has them: never merged, corrected since, or failed."""
+    with engine.session():
+        survey = TaskStates(
+            task, TableFingerprints(engine, task.project, workspace.ledger, trust_metadata=True)
+        )
+        states = survey.states(survey.expected, count_rows=False)
+        return [each for each in states if survey.has_work(each)]

@@ -1,17 +1,17 @@
-"""A rollup's measures over days, for a group or for one member of it."""
+"""The data of the Sales metrics page: a rollup's measures over days, for a group or one of its members."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
 
 from sqlglot import exp
 
+from sqlkit.errors import CancelledError, Error
 from sqlkit.sql import build
-from sqlkit.sql.periods import Period
-from sqlkit.sql.tables import Table
 from sqlkit.tasks.rollup.task import RollupTask
+from sqlkit.ui.date_range import Span, extent_of
 from sqlkit.ui.queries import Fetch, between, column_text, display_value, equals
 
 Path = tuple[str | None, ...]
@@ -20,32 +20,6 @@ Number = Decimal | int
 Figures = dict[str, Number]
 GRAINS = ("day", "week", "month")
 UNKNOWN = "(unknown)"
-
-
-@dataclass(frozen=True)
-class Span:
-    first: date
-    last: date
-
-    @property
-    def days(self) -> int:
-        return (self.last - self.first).days + 1
-
-    @property
-    def before(self) -> "Span":
-        """As many days, ending the day before."""
-        return Span(self.first - timedelta(self.days), self.first - timedelta(1))
-
-    @property
-    def with_before(self) -> "Span":
-        return Span(self.before.first, self.last)
-
-    @classmethod
-    def today(cls) -> "Span":
-        return cls(date.today(), date.today())
-
-    def __contains__(self, day: date) -> bool:
-        return self.first <= day <= self.last
 
 
 @dataclass(frozen=True)
@@ -161,19 +135,6 @@ class Metrics:
         )
 
 
-def extent_of(
-    table: Table, fetch: Fetch, partitions: Sequence[str] | None, period: Period | None = None
-) -> Span | None:
-    """The days from a table's first partition to its last. With a metastore's list, no row is read."""
-    period, day = period or table.period, column_text(table, table.partition_by[0])
-    if period and partitions is not None:
-        days = [value for value in partitions if period.matches(value)]
-        return Span(period.start(min(days)), period.end(max(days))) if days else None
-    ends = [build.named(exp.Min(this=day), "lowest"), build.named(exp.Max(this=day.copy()), "highest")]
-    [row] = fetch(build.select(ends, table.name)).to_pylist()
-    return Span(period.start(row["lowest"]), period.end(row["highest"])) if period and row["lowest"] else None
-
-
 def add_up(days: Iterable[Figures]) -> Figures | None:
     listed = list(days)
     return {name: sum(day[name] for day in listed) for name in listed[0]} if listed else None
@@ -233,3 +194,53 @@ def _distinct_names(trails: Sequence[Sequence[str]], paths: Sequence[Path]) -> l
         uses = Counter(names)
         names = [name if uses[name] == 1 else other for name, other in zip(names, longer, strict=True)]
     return names
+
+
+_FIRST_LOOK_DAYS = 31
+
+
+def daily_only(task: RollupTask, fetch: Fetch, days: Collection[date]) -> list[str]:
+    """The counts that must not be added over `days`: all, unless each counted value belongs to one day."""
+    if not task.counts or len(days) < 2:
+        return []
+    assert task.period
+    partitions = sorted(map(task.period.format, days))
+    # Values that recur mostly do so within a month, which spares reading the rest.
+    adds_up = _each_on_one_day(task, fetch, partitions[-_FIRST_LOOK_DAYS:])
+    if task.spec.page.counts_add_up:
+        # The setting may have come with a copy of another task, so the lines overrule it.
+        adds_up = adds_up is not False
+    elif adds_up and len(partitions) > _FIRST_LOOK_DAYS:
+        adds_up = _each_on_one_day(task, fetch, partitions)
+    return [] if adds_up else task.counts
+
+
+def with_means(figures: Figures, names: Collection[str], days: int) -> Figures:
+    """`figures` are sums over so many days."""
+    return {name: _mean(value, days) if name in names else value for name, value in figures.items()}
+
+
+def _mean(count: Number, days: int) -> Decimal:
+    return round(Decimal(count) / max(days, 1), 2)
+
+
+def _each_on_one_day(task: RollupTask, fetch: Fetch, partitions: Sequence[str]) -> bool | None:
+    """None if the lines cannot tell."""
+    day, counted = build.columns([str(task.partition_column), task.counted[0]])
+    counts = {
+        "day_count": exp.Count(this=exp.Distinct(expressions=[day.copy()])),
+        "value_count": exp.Count(this=exp.Distinct(expressions=[counted.copy()])),
+        "pair_count": exp.Count(this=counted.copy()),
+    }
+    try:
+        pairs = build.select([day, counted], task.lines(partitions), group_by=[day, counted])
+        [found] = fetch(build.select(map(build.named, counts.values(), counts), pairs)).to_pylist()
+    except CancelledError:
+        raise
+    except Error:
+        # The table may be readable where its sources are not.
+        return None
+    if found["value_count"] != found["pair_count"]:
+        return False
+    # A day whose lines are gone proves nothing.
+    return True if found["day_count"] == len(partitions) else None

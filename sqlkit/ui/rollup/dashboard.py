@@ -8,18 +8,8 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.tasks.rollup.config import Mix
 from sqlkit.ui import charts, colours, formatting, layout, url_state, url_widgets
-from sqlkit.ui.rollup.data.metrics import (
-    GRAINS,
-    Bucket,
-    Figures,
-    Member,
-    Metrics,
-    Span,
-    buckets,
-    moved_back,
-    ratio,
-    total,
-)
+from sqlkit.ui.date_range import Span
+from sqlkit.ui.rollup.data import GRAINS, Bucket, Figures, Member, Metrics, buckets, moved_back, ratio, total
 from sqlkit.ui.rollup.days import Days
 from sqlkit.ui.rollup.selection import Selection, go_to, group_label
 

@@ -1,1 +1,0 @@
-"""The page's queries. They give plain data, and do not import Streamlit."""
