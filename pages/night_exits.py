@@ -6,14 +6,14 @@ from sqlkit.tasks.page_settings import read_night_page
 from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui import layout, page_context, task_pages, url_widgets
 from sqlkit.ui.nights import everyone, person
-from sqlkit.ui.nights.data import Nights
+from sqlkit.ui.nights.data import NightExits
 from sqlkit.ui.runs import panel
 
 task = task_pages.choose_task("Night exits", ViewTask, lambda task: task.spec.page is not None)
 task_pages.require_visible_columns(task)
 settings = read_night_page(task)
 assert settings
-nights = Nights(task, settings, page_context.fetch)
+nights = NightExits(task, settings, page_context.fetch)
 if not (exists := nights.view_exists()):
     layout.empty_state(f"The view {task.target.short_name} is not there yet", "A preview writes nothing.")
     panel.start_button(

@@ -3,11 +3,11 @@
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import page_context, task_pages, url_widgets
 from sqlkit.ui.rollup import dashboard, selection, stored_rows
-from sqlkit.ui.rollup.data import Metrics
+from sqlkit.ui.rollup.data import RollupMetrics
 
 task = task_pages.choose_task("Sales metrics", RollupTask)
 task_pages.require_visible_columns(task)
-metrics = Metrics(task, page_context.fetch)
+metrics = RollupMetrics(task, page_context.fetch)
 if extent := metrics.extent(page_context.partitions(task.target)):
     chosen = selection.choose(metrics, extent)
     stored_rows.warn_of_damage(metrics, chosen.span)

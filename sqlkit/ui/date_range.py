@@ -13,7 +13,7 @@ from sqlkit.ui.queries import Fetch, column_text
 
 
 @dataclass(frozen=True)
-class Span:
+class DateRange:
     first: date
     last: date
 
@@ -22,30 +22,34 @@ class Span:
         return (self.last - self.first).days + 1
 
     @property
-    def before(self) -> "Span":
+    def before(self) -> "DateRange":
         """As many days, ending the day before."""
-        return Span(self.first - timedelta(self.days), self.first - timedelta(1))
+        return DateRange(self.first - timedelta(self.days), self.first - timedelta(1))
 
     @property
-    def with_before(self) -> "Span":
-        return Span(self.before.first, self.last)
+    def with_before(self) -> "DateRange":
+        return DateRange(self.before.first, self.last)
 
     @classmethod
-    def today(cls) -> "Span":
+    def today(cls) -> "DateRange":
         return cls(date.today(), date.today())
 
     def __contains__(self, day: date) -> bool:
         return self.first <= day <= self.last
 
 
-def extent_of(
+def partition_range(
     table: Table, fetch: Fetch, partitions: Sequence[str] | None, period: Period | None = None
-) -> Span | None:
+) -> DateRange | None:
     """The days from a table's first partition to its last. With a metastore's list, no row is read."""
     period, day = period or table.period, column_text(table, table.partition_by[0])
     if period and partitions is not None:
         days = [value for value in partitions if period.matches(value)]
-        return Span(period.start(min(days)), period.end(max(days))) if days else None
+        return DateRange(period.start(min(days)), period.end(max(days))) if days else None
     ends = [build.named(exp.Min(this=day), "lowest"), build.named(exp.Max(this=day.copy()), "highest")]
     [row] = fetch(build.select(ends, table.name)).to_pylist()
-    return Span(period.start(row["lowest"]), period.end(row["highest"])) if period and row["lowest"] else None
+    return (
+        DateRange(period.start(row["lowest"]), period.end(row["highest"]))
+        if period and row["lowest"]
+        else None
+    )

@@ -6,13 +6,13 @@ from sqlkit.diff.row_changes import row_changes
 from sqlkit.tasks import read_task
 from sqlkit.tasks.page_settings import read_candles
 from sqlkit.tasks.zipper.state import ZipperState
-from sqlkit.ui.date_range import Span
-from sqlkit.ui.prices.data import Quotes, Year
+from sqlkit.ui.date_range import DateRange
+from sqlkit.ui.prices.data import Quotes, YearCounts
 from sqlkit.ui.queries import count_rows
-from sqlkit.ui.rollup.data import Metrics
+from sqlkit.ui.rollup.data import RollupMetrics
 from sqlkit.ui.zipper.data import (
     Headcount,
-    History,
+    KeyHistory,
     merge_progress,
     source_row_counts,
 )
@@ -20,7 +20,7 @@ from sqlkit.ui.zipper.data import (
 
 def check_history(ws, run):
     task, day = read_task(ws.project(), "employee_zipper"), date(2019, 7, 27)
-    history = History(task, ws.read)
+    history = KeyHistory(task, ws.read)
     assert list(history.find("李 0-2", 5).items()) == [(("0-2",), "李四")]
     assert history.find("nobody", 5) == {}
     last = history.versions(("1-1",))[-1]
@@ -37,8 +37,8 @@ def check_history(ws, run):
 
 
 def check_sales(ws):
-    metrics = Metrics(read_task(ws.project(), "sale_daycount"), ws.read)
-    span = Span(date(2021, 8, 1), date(2021, 8, 2))
+    metrics = RollupMetrics(read_task(ws.project(), "sale_daycount"), ws.read)
+    span = DateRange(date(2021, 8, 1), date(2021, 8, 2))
     assert [day["sale_amt"] for _, day in sorted(metrics.by_day("city", ("c1",), span).items())] == [100, 50]
     members = metrics.members("brand", (), span, "sale_amt", 5)
     assert [(member.name, member.value) for member in members] == [("甲牌", 125), ("乙牌", 25)]
@@ -48,6 +48,6 @@ def check_sales(ws):
 def check_stocks(ws):
     task = read_task(ws.project(), "stock_reload")
     quotes = Quotes(task, read_candles(task), ws.read)
-    assert quotes.years() == {"1991": Year(1, 1, 1), "1992": Year(1201, 1, 1201)}
+    assert quotes.years() == {"1991": YearCounts(1, 1, 1), "1992": YearCounts(1201, 1, 1201)}
     assert next(iter(quotes.stocks("1991", "1992"))) == "x"
     assert quotes.prices("x", "1991", "1992", adjusted=False)["close"].tolist() == [1.5, 3.5]

@@ -7,10 +7,10 @@ import pytest
 
 from sqlkit import Error
 from sqlkit.tasks import read_task
-from sqlkit.ui.date_range import Span
-from sqlkit.ui.rollup.data import Damage, Metrics
+from sqlkit.ui.date_range import DateRange
+from sqlkit.ui.rollup.data import RollupDamage, RollupMetrics
 from sqlkit.ui.zipper.data import (
-    History,
+    KeyHistory,
     count_damage,
 )
 from tests.models.zipper import ZipperModel
@@ -41,8 +41,8 @@ def test_the_move_of_a_zipper(blank):
     assert accept_proposals(ws) == {"biz_emp", ZIPPER}
     assert "problem" not in {remark["status"] for remark in ws.doctor()}
     zipper = read_task(ws.project(), task)
-    faults = [version.faults for version in History(zipper, ws.fetch).versions(("2",))]
-    assert faults == [(), ("Another open row", "Overlaps an earlier one")]
+    problems = [version.problems for version in KeyHistory(zipper, ws.fetch).versions(("2",))]
+    assert problems == [(), ("Another open row", "Overlaps an earlier one")]
     kinds = {"damaged": 4, "doubled": 2, "empty_versions": 2, "overlapping": 3, "open_rows": 3}
     assert count_damage(zipper, ws.fetch) == {**kinds, "gaps": 0, "unreadable": 0}
     assert ws.query("zipper_as_of", day="2019-07-25").num_rows == 10
@@ -86,13 +86,13 @@ def test_the_move_of_a_rollup(blank):
     ws, task = blank.keep_only("sales"), "sale_daycount"
     old_jobs = OldJobs(ws)
     old_jobs.build_sales()
-    as_found, span = old_jobs.rows(DWS), Span(date(2021, 8, 1), date(2021, 8, 3))
+    as_found, span = old_jobs.rows(DWS), DateRange(date(2021, 8, 1), date(2021, 8, 3))
 
     ws.allow(False)
     assert accept_proposals(ws) == {ORDERS, DWS}
-    metrics = Metrics(read_task(ws.project(), task), ws.fetch)
+    metrics = RollupMetrics(read_task(ws.project(), task), ws.fetch)
     assert [(m.name, m.value) for m in metrics.members("city", (), span, "sale_amt", 5)] == [("City 1", 165)]
-    assert metrics.damage(span) == Damage(["2021-08-02"], [])
+    assert metrics.damage(span) == RollupDamage(["2021-08-02"], [])
     assert ws.outcomes(ws.adopt(task, "2021-08-02")) == {"2021-08-01": "adopted", "2021-08-02": "adopted"}
 
     ws.allow(["sqlkit_work.*"])

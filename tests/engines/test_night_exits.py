@@ -4,8 +4,8 @@ from datetime import date, datetime
 
 import pytest
 
-from sqlkit.ui.date_range import Span
-from sqlkit.ui.nights.data import Case
+from sqlkit.ui.date_range import DateRange
+from sqlkit.ui.nights.data import PersonOut
 from sqlkit.ui.queries import count_rows
 from tests.nights import CASE, SWIPES, VIEW, nights_of
 
@@ -35,12 +35,15 @@ def test_the_worked_case_then_later_swipes(blank):
     assert [type(column[0].as_py()) for column in rows.columns] == [int, str, datetime, date, str]
 
     ws.load_text(SWIPES, LATER, append=True)
-    trend, span = nights.trend(), Span(FIRST, SECOND)
+    trend, span = nights.trend(), DateRange(FIRST, SECOND)
     assert (trend.counts, trend.latest_swipe) == ({FIRST: 5, SECOND: 1, THIRD: 0}, datetime(2017, 3, 4, 1))
-    assert nights.cases(span)[:2] == [Case("stays-out", "张三", 2, SECOND), Case("0042", None, 1, FIRST)]
+    assert nights.cases(span)[:2] == [
+        PersonOut("stays-out", "张三", 2, SECOND),
+        PersonOut("0042", None, 1, FIRST),
+    ]
     [row] = ws.fetch(nights.out_on_last_night(span).limit(9)).to_pylist()
     assert list(row.values()) == ["stays-out", "张三", "2017-03-02 22:00:00", "9", 2]
-    assert count_rows(ws.fetch, nights.out_on_last_night(Span(FIRST, FIRST))) == 5
+    assert count_rows(ws.fetch, nights.out_on_last_night(DateRange(FIRST, FIRST))) == 5
     assert nights.find("张", 5) == nights.find("赵", 5) == {"stays-out": "张三"}
     swipes = nights.swipes("stays-out", span)
     assert [(s.night, s.going_out, s.stayed_out) for s in swipes] == [

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from sqlkit.ui.zipper.data import Census, Headcount, History
+from sqlkit.ui.zipper.data import DayHeadcount, Headcount, KeyHistory
 from tests.support import bag
 from tests.tasks.zipper.shelves import OPEN, TARGET, TASK, define, deliver, ds, row, task_of, version
 
@@ -30,5 +30,5 @@ def test_snapshots_are_merged_corrected_adopted_and_carried_on(blank):
     assert ws.rows(TARGET) == bag(version(*each) for each in [*a1, *a2, *b1])
 
     task = task_of(ws)
-    assert list(History(task, ws.fetch).find("a / 2", 5)) == [("a", "2")]
-    assert Headcount(task, ws.fetch, None).on(date(2020, 2, 29)) == Census({"Everyone": 2}, 1)
+    assert list(KeyHistory(task, ws.fetch).find("a / 2", 5)) == [("a", "2")]
+    assert Headcount(task, ws.fetch, None).on(date(2020, 2, 29)) == DayHeadcount({"Everyone": 2}, 1)

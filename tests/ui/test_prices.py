@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from sqlkit.tasks.page_settings import read_candles
-from sqlkit.ui.prices.data import Quotes, Year, candles, last_loads
+from sqlkit.ui.prices.data import Quotes, YearCounts, candles, last_loads
 from tests.ui import small
 
 
@@ -17,7 +17,7 @@ def quotes(task, filled):
 
 
 def test_years(quotes):
-    assert quotes.years() == {"2015": Year(1, 1, 1), "2016": Year(5, 4, 2)}
+    assert quotes.years() == {"2015": YearCounts(1, 1, 1), "2016": YearCounts(5, 4, 2)}
 
 
 def test_a_stock_has_its_last_name_of_the_chosen_years(quotes):

@@ -5,18 +5,18 @@ import pytest
 
 from sqlkit.engines import MissingError
 from sqlkit.tasks import read_task
-from sqlkit.ui.date_range import Span
-from sqlkit.ui.rollup.data import Metrics, buckets, daily_only, ratio, total, with_means
+from sqlkit.ui.date_range import DateRange
+from sqlkit.ui.rollup.data import RollupMetrics, buckets, non_additive_counts, ratio, total, with_means
 from tests.ui import small
 
 
 def jan(first, last):
-    return Span(date(2021, 1, first), date(2021, 1, last))
+    return DateRange(date(2021, 1, first), date(2021, 1, last))
 
 
 @pytest.fixture
 def metrics(task_named, filled):
-    return Metrics(task_named("sale_daycount"), filled.read)
+    return RollupMetrics(task_named("sale_daycount"), filled.read)
 
 
 def test_the_period_before_is_as_long_and_ends_the_day_before(metrics):
@@ -79,7 +79,7 @@ def test_weeks_run_from_monday_across_the_new_year():
 
 
 def test_months_have_their_own_lengths():
-    months = buckets({}, Span(date(2020, 1, 31), date(2020, 3, 31)), "month")
+    months = buckets({}, DateRange(date(2020, 1, 31), date(2020, 3, 31)), "month")
     assert [(month.span.days, month.partial) for month in months] == [(1, True), (29, False), (31, False)]
 
 
@@ -95,29 +95,32 @@ def counting(workspace, column, vouched=False):
 
 def test_orders_add_up_until_one_turns_up_on_two_days(own_copy):
     task = counting(own_copy, "order_id")
-    assert daily_only(task, own_copy.read, DAYS) == []
+    assert non_additive_counts(task, own_copy.read, DAYS) == []
     small.load(own_copy, small.ORDERS, [small.line("2021-01-02", "o1", "s1", "1.00")])
-    assert daily_only(task, own_copy.read, DAYS) == task.counts
-    assert daily_only(task, own_copy.read, DAYS[1:]) == []
+    assert non_additive_counts(task, own_copy.read, DAYS) == task.counts
+    assert non_additive_counts(task, own_copy.read, DAYS[1:]) == []
 
 
 def test_stores_that_sell_on_several_days_do_not_add_up(own_copy):
     task = counting(own_copy, "store_id")
-    assert daily_only(task, own_copy.read, DAYS) == task.counts
+    assert non_additive_counts(task, own_copy.read, DAYS) == task.counts
     # Nor is anything proved by lines that are gone, or cannot be read.
-    assert daily_only(task, own_copy.read, [DAYS[0], date(2020, 1, 1)]) == task.counts
+    assert non_additive_counts(task, own_copy.read, [DAYS[0], date(2020, 1, 1)]) == task.counts
 
     def refuse(query):
         raise MissingError.of_table("local", small.ORDERS)
 
-    assert daily_only(task, refuse, DAYS[:2]) == task.counts
+    assert non_additive_counts(task, refuse, DAYS[:2]) == task.counts
 
 
 def test_a_task_that_vouches_for_its_counts_is_believed_until_its_lines_say_otherwise(own_copy):
     with_lost_lines = [date(2020, 1, 1), *DAYS]
-    assert daily_only(counting(own_copy, "order_id", vouched=True), own_copy.read, with_lost_lines) == []
+    assert (
+        non_additive_counts(counting(own_copy, "order_id", vouched=True), own_copy.read, with_lost_lines)
+        == []
+    )
     task = counting(own_copy, "store_id", vouched=True)
-    assert daily_only(task, own_copy.read, with_lost_lines) == task.counts
+    assert non_additive_counts(task, own_copy.read, with_lost_lines) == task.counts
 
 
 def test_only_the_named_sums_become_means():

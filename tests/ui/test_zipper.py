@@ -6,14 +6,14 @@ from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.ui.queries import count_rows
 from sqlkit.ui.zipper.data import (
     OTHERS,
-    Census,
+    DayHeadcount,
     Headcount,
-    History,
-    Spell,
+    KeyHistory,
+    ValuePeriod,
     days_to_merge,
     merge_progress,
     source_row_counts,
-    spells,
+    value_periods,
 )
 from tests.ui import small
 
@@ -29,7 +29,7 @@ def task(task_named):
 
 @pytest.fixture
 def history(task, filled):
-    return History(task, filled.read)
+    return KeyHistory(task, filled.read)
 
 
 @pytest.mark.parametrize(
@@ -61,9 +61,9 @@ def test_versions_say_what_changed(history):
 
 
 def test_a_spell_spans_the_versions_that_keep_its_value(history):
-    assert spells(history.versions(("1",)), "emp_posi") == [
-        Spell(jan(1), jan(3), "clerk"),
-        Spell(jan(3), None, "manager"),
+    assert value_periods(history.versions(("1",)), "emp_posi") == [
+        ValuePeriod(jan(1), jan(3), "clerk"),
+        ValuePeriod(jan(3), None, "manager"),
     ]
 
 
@@ -83,10 +83,10 @@ def test_each_change_row_has_its_effect(history):
 @pytest.mark.parametrize(
     ("day", "census"),
     [
-        (date(2020, 12, 31), Census({}, 0)),
-        (jan(2), Census({"clerk": 2, "(none)": 1}, 0)),
-        (jan(3), Census({"clerk": 1, "manager": 1, "(none)": 1}, 0)),
-        (jan(5), Census({"manager": 1, "(none)": 1}, 1)),
+        (date(2020, 12, 31), DayHeadcount({}, 0)),
+        (jan(2), DayHeadcount({"clerk": 2, "(none)": 1}, 0)),
+        (jan(3), DayHeadcount({"clerk": 1, "manager": 1, "(none)": 1}, 0)),
+        (jan(5), DayHeadcount({"manager": 1, "(none)": 1}, 1)),
     ],
 )
 def test_headcount_on_a_day(task, filled, day, census):

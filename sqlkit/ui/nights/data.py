@@ -11,21 +11,21 @@ from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks.page_settings import NightPage
 from sqlkit.tasks.view.task import ViewTask
-from sqlkit.ui.date_range import Span
+from sqlkit.ui.date_range import DateRange
 from sqlkit.ui.queries import Fetch, column_text, equals
 
 _TIME_LENGTH, _DAY_LENGTH = len("2017-03-01 06:00:00"), len("2017-03-01")
 
 
 @dataclass(frozen=True)
-class Trend:
+class NightTrend:
     counts: dict[date, int]
     """How many stayed out, for each night that has swipes, in order."""
     latest_swipe: datetime
 
 
 @dataclass(frozen=True)
-class Case:
+class PersonOut:
     person: str
     name: str | None
     nights_out: int
@@ -42,7 +42,7 @@ class Swipe:
     name: str | None
 
 
-class Nights:
+class NightExits:
     def __init__(self, task: ViewTask, page: NightPage, fetch: Fetch) -> None:
         self.task, self.page, self._fetch = task, page, fetch
         name = page.swipes
@@ -70,21 +70,23 @@ class Nights:
     def night_of(self, moment: datetime) -> date:
         return (moment - timedelta(hours=self.page.first_hour)).date()
 
-    def trend(self) -> Trend | None:
+    def trend(self) -> NightTrend | None:
         query = self._query("night_counts", None, first_hour=f"{self.page.first_hour:02}")
         rows = self._fetch(query).to_pylist()
         times = [self._time(row["latest"]) for row in rows if row["latest"]]
         counts = dict.fromkeys(map(self.night_of, times), 0)
         counts |= {self._time(row["night"]).date(): row["exit_count"] for row in rows if row["night"]}
-        return Trend(dict(sorted(counts.items())), max(times)) if times else None
+        return NightTrend(dict(sorted(counts.items())), max(times)) if times else None
 
-    def cases(self, span: Span) -> list[Case]:
+    def cases(self, span: DateRange) -> list[PersonOut]:
         """Everyone who stayed out on any of these nights, the most nights first."""
         rows = self._fetch(self._query("night_cases", span)).to_pylist()
-        found = [Case(r["person"], r["name"], r["nights_out"], self._time(r["night"]).date()) for r in rows]
+        found = [
+            PersonOut(r["person"], r["name"], r["nights_out"], self._time(r["night"]).date()) for r in rows
+        ]
         return sorted(found, key=lambda case: (-case.nights_out, case.person or ""))
 
-    def out_on_last_night(self, span: Span) -> exp.Select:
+    def out_on_last_night(self, span: DateRange) -> exp.Select:
         """In the order in which they left, each with their nights out in `span`."""
         page = self.page
         names = {"person": page.person, "name": page.name, "swiped_at": page.time, "place": page.place}
@@ -97,7 +99,7 @@ class Nights:
         rows = self._fetch(self._query("night_people", None, text=text.strip()).limit(limit)).to_pylist()
         return {row["person"]: row["name"] for row in rows}
 
-    def swipes(self, person: str, span: Span) -> list[Swipe]:
+    def swipes(self, person: str, span: DateRange) -> list[Swipe]:
         rows = self._fetch(self._query("night_swipes", span, person=person)).to_pylist()
         found = [
             Swipe(moment, self.night_of(moment), r["going_out"], bool(r["stayed_out"]), r["place"], r["name"])
@@ -114,7 +116,7 @@ class Nights:
                 f"{self.task.file.origin}: [page] needs times like 2017-03-01 06:00:00, not '{text}'."
             ) from None
 
-    def _query(self, name: str, span: Span | None, **values: object) -> exp.Query:
+    def _query(self, name: str, span: DateRange | None, **values: object) -> exp.Query:
         """Each query names the table of swipes too, so that a cached answer ends when they change."""
         page = self.page
         moment, night = _start_of_text(page.time, _TIME_LENGTH), _start_of_text(page.night, _DAY_LENGTH)

@@ -7,17 +7,17 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.ui import charts, colours, formatting, grids, layout, url_widgets
-from sqlkit.ui.date_range import Span
-from sqlkit.ui.nights.data import Case, Nights, Trend
+from sqlkit.ui.date_range import DateRange
+from sqlkit.ui.nights.data import NightExits, NightTrend, PersonOut
 
 _LENGTHS = {str(count): f"{count} nights" for count in (7, 30, 90)}
 
 
-def choose_nights(trend: Trend) -> Span:
+def choose_nights(trend: NightTrend) -> DateRange:
     # The latest night may not be over, and would count everyone who is out for the day.
     night = url_widgets.day("Night of", "night", list(trend.counts)[-2:][0], width=160)
     length = int(url_widgets.segments("Looking back", "nights", _LENGTHS, "30"))
-    return Span(night - timedelta(length - 1), night)
+    return DateRange(night - timedelta(length - 1), night)
 
 
 _MOST_BARS = 10
@@ -25,7 +25,7 @@ _MOST_BARS = 10
 _NIGHTS_AHEAD = 7
 
 
-def show(nights: Nights, trend: Trend, span: Span) -> None:
+def show(nights: NightExits, trend: NightTrend, span: DateRange) -> None:
     night, known = span.last, list(trend.counts)
     if night not in trend.counts:
         layout.empty_state(
@@ -60,7 +60,9 @@ def show(nights: Nights, trend: Trend, span: Span) -> None:
         _show_repeats(repeats)
 
 
-def _show_figures(trend: Trend, span: Span, cases: list[Case], repeats: list[Case]) -> None:
+def _show_figures(
+    trend: NightTrend, span: DateRange, cases: list[PersonOut], repeats: list[PersonOut]
+) -> None:
     count, week_before = trend.counts[span.last], trend.counts.get(span.last - timedelta(7))
     change = () if week_before is None else ("on a week earlier", f"{count - week_before:+,}")
     counts = [count for night, count in trend.counts.items() if night in span]
@@ -75,7 +77,7 @@ def _show_figures(trend: Trend, span: Span, cases: list[Case], repeats: list[Cas
     )
 
 
-def _bars(trend: Trend, span: Span) -> go.Figure:
+def _bars(trend: NightTrend, span: DateRange) -> go.Figure:
     last = span.last + timedelta(_NIGHTS_AHEAD)
     shown = {night: count for night, count in trend.counts.items() if span.first <= night <= last}
 
@@ -99,7 +101,7 @@ def _bars(trend: Trend, span: Span) -> go.Figure:
     return charts.with_day_ticks(figure, min(shown), max(shown))
 
 
-def _show_repeats(repeats: list[Case]) -> None:
+def _show_repeats(repeats: list[PersonOut]) -> None:
     if not repeats:
         layout.section("Repeat cases")
         st.caption("Nobody stayed out twice in these nights.")

@@ -8,8 +8,8 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.ui import charts, colours, formatting, grids, layout, url_widgets
-from sqlkit.ui.date_range import Span
-from sqlkit.ui.nights.data import Nights, Swipe
+from sqlkit.ui.date_range import DateRange
+from sqlkit.ui.nights.data import NightExits, Swipe
 from sqlkit.ui.queries import display_value
 
 _MOST_MATCHES = 50
@@ -21,7 +21,7 @@ _DIRECTIONS = {
 }
 
 
-def show(nights: Nights, span: Span) -> None:
+def show(nights: NightExits, span: DateRange) -> None:
     person = _choose(nights, span)
     if person is None:
         return
@@ -54,7 +54,7 @@ def show(nights: Nights, span: Span) -> None:
     )
 
 
-def _choose(nights: Nights, span: Span) -> str | None:
+def _choose(nights: NightExits, span: DateRange) -> str | None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = url_widgets.text("Find", "find", "person", placeholder="Id or part of a name", type="search")
         found = {} if search else {case.person: case.name for case in nights.cases(span)}
@@ -72,18 +72,21 @@ def _choose(nights: Nights, span: Span) -> str | None:
     return None
 
 
-def _clock(nights: Nights, swipes: list[Swipe], span: Span) -> go.Figure:
+def _clock(nights: NightExits, swipes: list[Swipe], span: DateRange) -> go.Figure:
     def hours(swipe: Swipe) -> float:
         return (swipe.time - nights.start_of(swipe.night)) / _HOUR
 
     away = [(a, hours(b)) for a, b in pairwise(swipes) if a.going_out and a.night == b.night]
     stayed = [(swipe, 24.0) for swipe in swipes if swipe.stayed_out]
     figure = go.Figure()
-    for spells, tone in ((away, colours.tint(colours.NEUTRAL)), (stayed, colours.tint(colours.CAUTION, 0.7))):
+    for value_periods, tone in (
+        (away, colours.tint(colours.NEUTRAL)),
+        (stayed, colours.tint(colours.CAUTION, 0.7)),
+    ):
         figure.add_bar(
-            base=[hours(swipe) for swipe, _ in spells],
-            x=[end - hours(swipe) for swipe, end in spells],
-            y=[swipe.night for swipe, _ in spells],
+            base=[hours(swipe) for swipe, _ in value_periods],
+            x=[end - hours(swipe) for swipe, end in value_periods],
+            y=[swipe.night for swipe, _ in value_periods],
             width=0.6 * charts.DAY_MILLISECONDS,
             orientation="h",
             marker_color=tone,

@@ -24,7 +24,7 @@ _RUNS_SEARCHED = 500
 
 
 @dataclass(frozen=True)
-class Year:
+class YearCounts:
     rows: int = 0
     days: int = 0
     stocks: int = 0
@@ -35,9 +35,9 @@ class Quotes:
         self._table, self._columns, self._fetch = task.target, columns, fetch
         self._year = str(task.partition_column)
 
-    def years(self) -> dict[str, Year]:
+    def years(self) -> dict[str, YearCounts]:
         rows = self._fetch(self._query("quote_years")).to_pylist()
-        return {r["quote_year"]: Year(r["row_count"], r["day_count"], r["stock_count"]) for r in rows}
+        return {r["quote_year"]: YearCounts(r["row_count"], r["day_count"], r["stock_count"]) for r in rows}
 
     def stocks(self, first: str, last: str) -> dict[str, str]:
         query = self._query("quoted_stocks", in_years=between(self._table, self._year, first, last))

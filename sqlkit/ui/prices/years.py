@@ -8,7 +8,7 @@ import streamlit as st
 from sqlkit.readers import LandingFile
 from sqlkit.tasks.partition.task import PartitionTask
 from sqlkit.ui import charts, colours, formatting, layout, page_context, url_widgets
-from sqlkit.ui.prices.data import Quotes, Year, last_loads
+from sqlkit.ui.prices.data import Quotes, YearCounts, last_loads
 from sqlkit.ui.runs import panel
 
 _ROWS_UNDER_BARS = ("<b>Year</b>", "Trading days", "Stocks", "Last load")
@@ -59,7 +59,7 @@ def _choose(year: str) -> None:
 
 def _strip(
     years: list[str],
-    loaded: dict[str, Year],
+    loaded: dict[str, YearCounts],
     in_files: set[str],
     loads: dict[str, datetime],
     first: str,
@@ -68,7 +68,7 @@ def _strip(
     tallest = max([1, *(year.rows for year in loaded.values())])
     ticks, hovers, figures, tones = [], [], [], []
     for year in years:
-        counts, load = loaded.get(year, Year()), loads.get(year)
+        counts, load = loaded.get(year, YearCounts()), loads.get(year)
         waits = year in in_files and not counts.rows
         short_load = _short_day(formatting.local_time(load)) if load else "–"
         ticks.append(f"<b>{year}</b><br>{counts.days or '–'}<br>{counts.stocks or '–'}<br>{short_load}")
@@ -87,7 +87,7 @@ def _strip(
         tones.append(tone if first <= year <= last else colours.tint(tone, 0.35))
     places = list(range(len(years)))
     heights = [
-        max(loaded.get(year, Year()).rows, tallest / 12) if year in {*loaded, *in_files} else 0
+        max(loaded.get(year, YearCounts()).rows, tallest / 12) if year in {*loaded, *in_files} else 0
         for year in years
     ]
     figure = go.Figure(go.Bar(x=places, y=heights, marker_color=tones, text=figures, textposition="outside"))

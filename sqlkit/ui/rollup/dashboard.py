@@ -8,8 +8,18 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.tasks.rollup.config import Mix
 from sqlkit.ui import charts, colours, formatting, layout, url_state, url_widgets
-from sqlkit.ui.date_range import Span
-from sqlkit.ui.rollup.data import GRAINS, Bucket, Figures, Member, Metrics, buckets, moved_back, ratio, total
+from sqlkit.ui.date_range import DateRange
+from sqlkit.ui.rollup.data import (
+    GRAINS,
+    Bucket,
+    Measures,
+    Member,
+    RollupMetrics,
+    buckets,
+    earlier_bucket,
+    ratio,
+    total,
+)
 from sqlkit.ui.rollup.days import Days
 from sqlkit.ui.rollup.selection import Selection, go_to, group_label
 
@@ -19,7 +29,7 @@ _MOST_HEADLINES = 4
 _MOST_TICKS = 5
 
 
-def show(metrics: Metrics, chosen: Selection) -> None:
+def show(metrics: RollupMetrics, chosen: Selection) -> None:
     task, span, label = metrics.task, chosen.span, formatting.column_labels(metrics.task.target)
     days = Days.read(metrics, chosen)
     by_day = days.figures
@@ -59,7 +69,7 @@ def show(metrics: Metrics, chosen: Selection) -> None:
                 "Grain", "grain", {name: name.capitalize() for name in GRAINS}, usual
             )
         periods = buckets(by_day, span, grain)
-        earlier = [moved_back(by_day, period, span.days) for period in periods] if before else []
+        earlier = [earlier_bucket(by_day, period, span.days) for period in periods] if before else []
         shown, earlier = (list(map(days.of_bucket, each)) for each in (periods, earlier))
         charts.draw(marked(_trend(shown, earlier, chosen.measure)), "Trend", 290)
     with right:
@@ -81,7 +91,7 @@ def show(metrics: Metrics, chosen: Selection) -> None:
             charts.draw(marked(_rates(rates, periods, now, before)), "Rates", 210)
 
 
-def _headline(label: str, name: str, days: Days, span: Span) -> layout.Card:
+def _headline(label: str, name: str, days: Days, span: DateRange) -> layout.Card:
     now, before = days.over(span), days.over(span.before)
     assert now
     figure, earlier = (
@@ -143,7 +153,7 @@ def _trend(periods: list[Bucket], earlier: list[Bucket], measure: str) -> go.Fig
     return figure.update_layout(showlegend=True, bargap=0.15).update_yaxes(tickformat=",")
 
 
-def _show_members(metrics: Metrics, chosen: Selection, days: Days) -> None:
+def _show_members(metrics: RollupMetrics, chosen: Selection, days: Days) -> None:
     depth = len(metrics.task.groups[chosen.group])
     if not depth:
         own = [(str(day), each[chosen.measure]) for day, each in days.figures.items() if day in chosen.span]
@@ -194,8 +204,8 @@ def _bars(members: list[Member], chosen: Selection) -> go.Figure:
     )
 
 
-def _mix(mix: Mix, periods: list[Bucket], now: Figures) -> go.Figure:
-    def shares(figures: Figures | None) -> dict[str, float]:
+def _mix(mix: Mix, periods: list[Bucket], now: Measures) -> go.Figure:
+    def shares(figures: Measures | None) -> dict[str, float]:
         found = {name: ratio(figures, part, mix.total) or 0.0 for name, part in mix.parts.items()}
         rest = figures[mix.total] - sum(figures[part] for part in mix.parts.values()) if figures else 0
         return {
@@ -220,7 +230,7 @@ def _mix(mix: Mix, periods: list[Bucket], now: Figures) -> go.Figure:
 
 
 def _rates(
-    rates: dict[str, tuple[str, str]], periods: list[Bucket], now: Figures, before: Figures | None
+    rates: dict[str, tuple[str, str]], periods: list[Bucket], now: Measures, before: Measures | None
 ) -> go.Figure:
     """Shows the cards, and gives the chart that belongs under them."""
     layout.section("Rates", "Change in points on the period before.")

@@ -11,13 +11,13 @@ from sqlglot import exp
 from sqlkit.errors import CancelledError, Error
 from sqlkit.sql import build
 from sqlkit.tasks.rollup.task import RollupTask
-from sqlkit.ui.date_range import Span, extent_of
+from sqlkit.ui.date_range import DateRange, partition_range
 from sqlkit.ui.queries import Fetch, between, column_text, display_value, equals
 
 Path = tuple[str | None, ...]
 """A member's ids, from the top level down. None is the member of the lines whose level is unknown."""
 Number = Decimal | int
-Figures = dict[str, Number]
+Measures = dict[str, Number]
 GRAINS = ("day", "week", "month")
 UNKNOWN = "(unknown)"
 
@@ -31,10 +31,10 @@ class Member:
 
 @dataclass(frozen=True)
 class Bucket:
-    span: Span
-    figures: Figures | None
+    span: DateRange
+    figures: Measures | None
     """None where no day of it has rows."""
-    whole: Span
+    whole: DateRange
     """The week or month, which the chosen dates may cut short."""
 
     @property
@@ -43,20 +43,20 @@ class Bucket:
 
 
 @dataclass(frozen=True)
-class Damage:
+class RollupDamage:
     doubled_days: list[str]
     """Days with more than one grand total."""
     unknown_labels: list[str]
 
 
-class Metrics:
+class RollupMetrics:
     def __init__(self, task: RollupTask, fetch: Fetch) -> None:
         assert task.period and task.partition_column
         self.task, self._fetch, self._table = task, fetch, task.target
         self._period, self._day = task.period, task.partition_column
 
-    def extent(self, partitions: Sequence[str] | None = None) -> Span | None:
-        return extent_of(self._table, self._fetch, partitions, self._period)
+    def extent(self, partitions: Sequence[str] | None = None) -> DateRange | None:
+        return partition_range(self._table, self._fetch, partitions, self._period)
 
     def ancestor(self, group: str, depth: int) -> str | None:
         """The group made of the first `depth` levels of `group`."""
@@ -69,7 +69,7 @@ class Metrics:
             (name for name, levels in self.task.groups.items() if levels and levels[:-1] == own), None
         )
 
-    def by_day(self, group: str, within: Path, span: Span) -> dict[date, Figures]:
+    def by_day(self, group: str, within: Path, span: DateRange) -> dict[date, Measures]:
         """The figures of the member `within`, from its own rows: counts do not add up over its children."""
         own_group = self.ancestor(group, len(within)) or self.task.total_group
         day = build.column(self._day)
@@ -81,18 +81,18 @@ class Metrics:
             if self._period.matches(str(row[self._day]))
         }
 
-    def damage(self, span: Span) -> Damage:
+    def damage(self, span: DateRange) -> RollupDamage:
         table, spell = self._table, self._period.format
         by = [column_text(table, self._day), column_text(table, self.task.group_column)]
         outputs = map(build.named, [*by, build.count()], ["day", "label", "row_count"])
         where = between(table, self._day, spell(span.first), spell(span.last))
         rows = self._fetch(build.select(outputs, table.name, where, by)).to_pylist()
-        return Damage(
+        return RollupDamage(
             sorted(r["day"] for r in rows if r["label"] == self.task.total_group and r["row_count"] > 1),
             sorted({display_value(row["label"]) for row in rows if row["label"] not in self.task.groups}),
         )
 
-    def members(self, group: str, within: Path, span: Span, measure: str, limit: int) -> list[Member]:
+    def members(self, group: str, within: Path, span: DateRange, measure: str, limit: int) -> list[Member]:
         """The greatest first. Members that share a name are told apart by the level above, or by their id."""
         levels = self.task.groups[group]
         ids = [column_text(self._table, level.id) for level in levels]
@@ -116,14 +116,14 @@ class Metrics:
             for path, name, row in zip(paths, _distinct_names(trails, paths), rows, strict=True)
         ]
 
-    def wide_rows(self, group: str, within: Path, span: Span) -> exp.Select:
+    def wide_rows(self, group: str, within: Path, span: DateRange) -> exp.Select:
         """The table's rows, without the columns that this group leaves empty."""
         names = [self._day, *self.task.group_columns(group), *self.task.measures]
         query = build.select(build.columns(names), self._table.name, self._where(group, within, span))
         order = build.columns(level.id for level in self.task.groups[group])
         return query.order_by(*build.descending([build.column(self._day)]), *order)
 
-    def _where(self, group: str, within: Path, span: Span) -> exp.Expr:
+    def _where(self, group: str, within: Path, span: DateRange) -> exp.Expr:
         table, spell = self._table, self._period.format
         return exp.and_(
             equals(table, self.task.group_column, group),
@@ -135,34 +135,34 @@ class Metrics:
         )
 
 
-def add_up(days: Iterable[Figures]) -> Figures | None:
+def add_up(days: Iterable[Measures]) -> Measures | None:
     listed = list(days)
     return {name: sum(day[name] for day in listed) for name in listed[0]} if listed else None
 
 
-def total(by_day: dict[date, Figures], span: Span) -> Figures | None:
+def total(by_day: dict[date, Measures], span: DateRange) -> Measures | None:
     return add_up(figures for day, figures in by_day.items() if day in span)
 
 
-def ratio(figures: Figures | None, part: str, whole: str) -> float | None:
+def ratio(figures: Measures | None, part: str, whole: str) -> float | None:
     return float(figures[part]) / float(figures[whole]) if figures and figures[whole] else None
 
 
-def buckets(by_day: dict[date, Figures], span: Span, grain: str) -> list[Bucket]:
+def buckets(by_day: dict[date, Measures], span: DateRange, grain: str) -> list[Bucket]:
     """Days, ISO weeks or months."""
     found, first = [], span.first
     while first <= span.last:
         whole = _around(first, grain)
-        part = Span(first, min(whole.last, span.last))
+        part = DateRange(first, min(whole.last, span.last))
         days = (first + timedelta(n) for n in range(part.days))
         found.append(Bucket(part, add_up(by_day[day] for day in days if day in by_day), whole))
         first = part.last + timedelta(1)
     return found
 
 
-def moved_back(by_day: dict[date, Figures], bucket: Bucket, days: int) -> Bucket:
+def earlier_bucket(by_day: dict[date, Measures], bucket: Bucket, days: int) -> Bucket:
     """As many days as a bucket has, `days` earlier."""
-    span = Span(bucket.span.first - timedelta(days), bucket.span.last - timedelta(days))
+    span = DateRange(bucket.span.first - timedelta(days), bucket.span.last - timedelta(days))
     within = (span.first + timedelta(n) for n in range(span.days))
     return Bucket(span, add_up(by_day[day] for day in within if day in by_day), span)
 
@@ -172,14 +172,14 @@ def _or_zero(value: Number | None) -> Number:
     return 0 if value is None else value
 
 
-def _around(day: date, grain: str) -> Span:
+def _around(day: date, grain: str) -> DateRange:
     if grain == "week":
         monday = day - timedelta(day.weekday())
-        return Span(monday, monday + timedelta(6))
+        return DateRange(monday, monday + timedelta(6))
     if grain == "month":
         first = day.replace(day=1)
-        return Span(first, (first + timedelta(31)).replace(day=1) - timedelta(1))
-    return Span(day, day)
+        return DateRange(first, (first + timedelta(31)).replace(day=1) - timedelta(1))
+    return DateRange(day, day)
 
 
 def _distinct_names(trails: Sequence[Sequence[str]], paths: Sequence[Path]) -> list[str]:
@@ -199,7 +199,7 @@ def _distinct_names(trails: Sequence[Sequence[str]], paths: Sequence[Path]) -> l
 _FIRST_LOOK_DAYS = 31
 
 
-def daily_only(task: RollupTask, fetch: Fetch, days: Collection[date]) -> list[str]:
+def non_additive_counts(task: RollupTask, fetch: Fetch, days: Collection[date]) -> list[str]:
     """The counts that must not be added over `days`: all, unless each counted value belongs to one day."""
     if not task.counts or len(days) < 2:
         return []
@@ -215,7 +215,7 @@ def daily_only(task: RollupTask, fetch: Fetch, days: Collection[date]) -> list[s
     return [] if adds_up else task.counts
 
 
-def with_means(figures: Figures, names: Collection[str], days: int) -> Figures:
+def with_means(figures: Measures, names: Collection[str], days: int) -> Measures:
     """`figures` are sums over so many days."""
     return {name: _mean(value, days) if name in names else value for name, value in figures.items()}
 

@@ -8,8 +8,8 @@ import streamlit as st
 
 from sqlkit.sql.periods import MAX_RANGE
 from sqlkit.ui import formatting, url_widgets
-from sqlkit.ui.date_range import Span
-from sqlkit.ui.rollup.data import UNKNOWN, Metrics, Path
+from sqlkit.ui.date_range import DateRange
+from sqlkit.ui.rollup.data import UNKNOWN, Path, RollupMetrics
 
 _USUAL_DAYS = 90
 
@@ -18,11 +18,11 @@ _USUAL_DAYS = 90
 class Selection:
     group: str
     measure: str
-    span: Span
+    span: DateRange
     within: Path
 
 
-def choose(metrics: Metrics, extent: Span) -> Selection:
+def choose(metrics: RollupMetrics, extent: DateRange) -> Selection:
     task, label = metrics.task, formatting.column_labels(metrics.task.target)
     groups = {name: f"{group_label(metrics, name)} ({name})" for name in task.groups}
     first_split = next((name for name in groups if name != task.total_group), None)
@@ -30,7 +30,7 @@ def choose(metrics: Metrics, extent: Span) -> Selection:
         group = url_widgets.select(label[task.group_column], "group", groups, first_split, resets="within")
         measure = url_widgets.select("Measure", "measure", {name: label[name] for name in task.measures})
         usual_first = max(extent.first, extent.last - timedelta(_USUAL_DAYS - 1))
-        span = Span(
+        span = DateRange(
             url_widgets.day("From", "from", usual_first, width=160),
             url_widgets.day("To", "to", extent.last, width=160),
         )
@@ -44,7 +44,7 @@ def choose(metrics: Metrics, extent: Span) -> Selection:
     return chosen
 
 
-def group_label(metrics: Metrics, group: str) -> str:
+def group_label(metrics: RollupMetrics, group: str) -> str:
     levels = metrics.task.groups[group]
     return metrics.task.target.column(levels[-1].name or levels[-1].id).label if levels else "Everything"
 
@@ -58,7 +58,7 @@ def _refuse(reason: str) -> None:
     st.stop()
 
 
-def _within(metrics: Metrics, group: str) -> Path:
+def _within(metrics: RollupMetrics, group: str) -> Path:
     try:
         path = msgspec.json.decode(url_widgets.params().get("within", "[]"), type=tuple[str | None, ...])
     except msgspec.DecodeError:
@@ -67,7 +67,7 @@ def _within(metrics: Metrics, group: str) -> Path:
     return path if fits else ()
 
 
-def _show_trail(metrics: Metrics, chosen: Selection) -> None:
+def _show_trail(metrics: RollupMetrics, chosen: Selection) -> None:
     """The way back up."""
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         for depth in range(len(chosen.within) + 1):

@@ -5,15 +5,15 @@ import streamlit as st
 from sqlkit.output.text import join_names, pluralize
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import formatting, grids, layout, page_context, url_widgets
-from sqlkit.ui.date_range import Span, extent_of
-from sqlkit.ui.rollup.data import Metrics
+from sqlkit.ui.date_range import DateRange, partition_range
+from sqlkit.ui.rollup.data import RollupMetrics
 from sqlkit.ui.rollup.selection import Selection
 from sqlkit.ui.runs import panel
 
 _MOST_NAMED = 5
 
 
-def warn_of_damage(metrics: Metrics, span: Span) -> None:
+def warn_of_damage(metrics: RollupMetrics, span: DateRange) -> None:
     found = metrics.damage(span.with_before)
     if days := found.doubled_days:
         text = (
@@ -29,7 +29,7 @@ def warn_of_damage(metrics: Metrics, span: Span) -> None:
         st.warning(formatting.escape(text), icon=":material/warning:")
 
 
-def show_wide_table(metrics: Metrics, chosen: Selection) -> None:
+def show_wide_table(metrics: RollupMetrics, chosen: Selection) -> None:
     table, span = metrics.task.target, chosen.span
     drill = ("unknown" if member is None else member for member in chosen.within)
     file_name = formatting.file_name(table.short_name, chosen.group, *drill, span.first, span.last)
@@ -37,7 +37,7 @@ def show_wide_table(metrics: Metrics, chosen: Selection) -> None:
     grids.query_grid(rows, formatting.column_labels(table), file_name, amounts=metrics.task.measures)
 
 
-def show_rebuild(task: RollupTask, span: Span) -> None:
+def show_rebuild(task: RollupTask, span: DateRange) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         panel.preview_button(f"Preview rebuilding {pluralize(span.days, 'day')}", task, span.first, span.last)
         st.caption("The days between From and To, for every group. A preview writes nothing.")
@@ -49,7 +49,8 @@ def show_first_build(task: RollupTask) -> None:
     sources = [table for table in task.read_tables if table.period]
     extent = next(
         filter(
-            None, (extent_of(table, page_context.fetch, page_context.partitions(table)) for table in sources)
+            None,
+            (partition_range(table, page_context.fetch, page_context.partitions(table)) for table in sources),
         ),
         None,
     )
@@ -61,9 +62,9 @@ def show_first_build(task: RollupTask) -> None:
         layout.import_link(sources[0].short_name)
         return
     layout.empty_state(title, "Choose the days to build.")
-    usual = extent or Span.today()
+    usual = extent or DateRange.today()
     with st.container(horizontal=True):
-        span = Span(
+        span = DateRange(
             url_widgets.day("From", "from", usual.first, width=160),
             url_widgets.day("To", "to", usual.last, width=160),
         )

@@ -14,7 +14,7 @@ from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context
 from sqlkit.ui.queries import display_value
 from sqlkit.ui.runs import shadow
-from sqlkit.ui.zipper.data import day_of
+from sqlkit.ui.zipper.data import format_day
 
 _MOST_ROWS = 200
 _STATUS_ORDER = {"blocked": 0, "failed": 0, "changed": 1, "skipped": 2}
@@ -79,7 +79,7 @@ def _show_rows(report: Report, task: Task | None, label: Mapping[str, str], noun
 
     def spelt(name: str, value: object) -> str:
         is_day = isinstance(task, ZipperTask) and name in (task.start, task.end)
-        return display_value(day_of(task, value) if isinstance(task, ZipperTask) and is_day else value)
+        return display_value(format_day(task, value) if isinstance(task, ZipperTask) and is_day else value)
 
     rows, marks = [], []
     for change in found:

@@ -8,7 +8,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.tasks import Task
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets, write_buttons
-from sqlkit.ui.date_range import Span, extent_of
+from sqlkit.ui.date_range import DateRange, partition_range
 from sqlkit.ui.runs import panel
 from sqlkit.ui.zipper.data import (
     merge_progress,
@@ -92,10 +92,10 @@ def show_adopt(task: Task) -> None:
     panel.show(task.target, task)
 
 
-def _built(task: Task) -> Span:
+def _built(task: Task) -> DateRange:
     table = task.source if isinstance(task, ZipperTask) else task.target
     found = (
-        extent_of(table, page_context.fetch, page_context.partitions(table), task.period)
+        partition_range(table, page_context.fetch, page_context.partitions(table), task.period)
         if task.period
         else None
     )
@@ -105,8 +105,8 @@ def _built(task: Task) -> Span:
         and (merged := merge_progress(task, page_context.fetch).last_day)
     ):
         # The source may have days that the old job has not merged yet.
-        found = Span(min(found.first, merged), min(found.last, merged))
-    return found or Span.today()
+        found = DateRange(min(found.first, merged), min(found.last, merged))
+    return found or DateRange.today()
 
 
 def _choose(task: Task, label: str, name: str, usual: date) -> str:

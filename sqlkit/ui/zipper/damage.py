@@ -17,7 +17,7 @@ from sqlkit.ui.zipper.data import (
     DAMAGED,
     Version,
     count_damage,
-    shown_end,
+    format_end,
 )
 
 
@@ -71,19 +71,19 @@ def timeline(task: ZipperTask, versions: list[Version], day: date, last_day: dat
     latest = max(last_day, *(max(version.start, version.end or version.start) for version in versions))
     room = max((latest - first) / 12, timedelta(1))
     spans = [sorted([version.start, version.end or latest + room]) for version in versions]
-    tones = [colours.BAD if version.faults else colours.MAIN for version in versions]
+    tones = [colours.BAD if version.problems else colours.MAIN for version in versions]
     bars = go.Bar(
         base=[start.isoformat() for start, _ in spans],
         x=[max((end - start).days, room.days / 20) * charts.DAY_MILLISECONDS for start, end in spans],
         y=list(range(len(versions))),
         orientation="h",
         marker={"color": [colours.tint(tone, 0.35) for tone in tones], "line": {"color": tones, "width": 1}},
-        hovertext=[", ".join(version.faults) or "Sound" for version in versions],
+        hovertext=[", ".join(version.problems) or "Sound" for version in versions],
         hoverinfo="text",
     )
     figure = go.Figure(bars).update_layout(showlegend=False)
     figure.add_vline(day.isoformat(), line={"color": colours.NEUTRAL, "dash": "dot", "width": 2})
     figure.update_xaxes(type="date", range=[first.isoformat(), (latest + room).isoformat()], showgrid=True)
-    names = [f"{version.start} until {shown_end(task, version.end)}" for version in versions]
+    names = [f"{version.start} until {format_end(task, version.end)}" for version in versions]
     figure.update_yaxes(tickvals=bars.y, ticktext=names, autorange="reversed", showgrid=False, zeroline=False)
     return charts.with_day_ticks(figure, first, latest + room)

@@ -39,7 +39,7 @@ class Version:
     values: dict[str, Any]
     changes: dict[str, tuple[Any, Any]]
     """The tracked columns that differ from the version before, with their old and new values."""
-    faults: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -50,7 +50,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Spell:
+class ValuePeriod:
     """A stretch of versions in which one column keeps its value."""
 
     start: date
@@ -58,7 +58,7 @@ class Spell:
     value: Any
 
 
-class History:
+class KeyHistory:
     def __init__(self, task: ZipperTask, fetch: Fetch) -> None:
         self.task, self._fetch = task, fetch
         self.name_column = task.target.column(task.spec.page.name or task.key[0]).name
@@ -110,7 +110,7 @@ class History:
             end = None if str(row[task.end]) == task.open_end else self._day_after(row[task.end])
             changes = {c: (before[c], row[c]) for c in task.tracked if before and before[c] != row[c]}
             version = Version(task.dates.start(row[task.start]), end, row, changes)
-            found.append(replace(version, faults=_faults(version, found, task.snapshots)))
+            found.append(replace(version, problems=_version_problems(version, found, task.snapshots)))
         return found
 
     def _day_after(self, end: Any) -> date:
@@ -173,7 +173,7 @@ class History:
         return exp.and_(*(equals(self.task.target, *pair) for pair in zip(self.task.key, key, strict=True)))
 
 
-def _faults(version: Version, earlier: list[Version], may_return: bool) -> tuple[str, ...]:
+def _version_problems(version: Version, earlier: list[Version], may_return: bool) -> tuple[str, ...]:
     if any(version.values == other.values for other in earlier):
         return ("Doubled row",)
     if version.is_empty:
@@ -187,25 +187,25 @@ def _faults(version: Version, earlier: list[Version], may_return: bool) -> tuple
     return tuple(name for name, holds in found.items() if holds)
 
 
-def shown_end(task: ZipperTask, end: date | None, while_open: str = "now") -> str:
+def format_end(task: ZipperTask, end: date | None, while_open: str = "now") -> str:
     """The end of a version or a spell, as the table has it."""
     return str(end - timedelta(1) if task.inclusive_end else end) if end else while_open
 
 
-def day_of(task: ZipperTask, value: object) -> object:
+def format_day(task: ZipperTask, value: object) -> object:
     """A start or an end as pages spell days; a value that is no day stays as it is."""
     if str(value) == task.open_end:
         return "open"
     return str(task.dates.start(str(value))) if task.dates.matches(str(value)) else value
 
 
-def spells(versions: list[Version], column: str) -> list[Spell]:
-    found: list[Spell] = []
+def value_periods(versions: list[Version], column: str) -> list[ValuePeriod]:
+    found: list[ValuePeriod] = []
     for version in (version for version in versions if not version.is_empty):
         start, value = version.start, version.values[column]
         if found and (found[-1].value, found[-1].end) == (value, start):
             start = found.pop().start
-        found.append(Spell(start, version.end, value))
+        found.append(ValuePeriod(start, version.end, value))
     return found
 
 
@@ -214,7 +214,7 @@ _MOST_POINTS = 500
 
 
 @dataclass(frozen=True)
-class Census:
+class DayHeadcount:
     by_member: dict[str, int]
     left: int
 
@@ -224,7 +224,7 @@ class Census:
 
 
 @dataclass(frozen=True)
-class Curves:
+class HeadcountSeries:
     days: list[date]
     by_member: dict[str, list[int]]
 
@@ -249,13 +249,13 @@ class Headcount:
             "open_end": task.open_end,
         }
 
-    def on(self, day: date) -> Census:
+    def on(self, day: date) -> DayHeadcount:
         rows = self._fetch(self._query("people_on_day", holds=self._holds(day))).to_pylist()
         by_member = {display_value(row["member"]): row["headcount"] for row in rows if row["headcount"]}
         vanished = count_rows(self._fetch, self._vanished(day)) if self._task.snapshots else 0
-        return Census(by_member, vanished + sum(row["known"] - row["headcount"] for row in rows))
+        return DayHeadcount(by_member, vanished + sum(row["known"] - row["headcount"] for row in rows))
 
-    def over_time(self, most_members: int) -> Curves:
+    def over_time(self, most_members: int) -> HeadcountSeries:
         """A curve for each of the commonest values, and one for the rest."""
         members = self._fetch(self._query("commonest_values").limit(most_members))["member"].to_pylist()
         number: exp.Expr = build.literal(0)
@@ -271,7 +271,9 @@ class Headcount:
         days = days[:: -(len(days) // _MOST_POINTS + 1)][::-1]
         names = [*map(display_value, members), OTHERS]
         curves = {name: [by_day[day][n] for day in days] for n, name in enumerate(names)}
-        return Curves(list(map(self._task.dates.start, days)), {n: c for n, c in curves.items() if any(c)})
+        return HeadcountSeries(
+            list(map(self._task.dates.start, days)), {n: c for n, c in curves.items() if any(c)}
+        )
 
     def everyone(self, day: date, with_leavers: bool) -> exp.Select:
         task, columns = self._task, build.columns(self._task.target.names)
@@ -310,7 +312,7 @@ DAMAGE_LABELS = {
 
 
 @dataclass(frozen=True)
-class Progress:
+class MergeProgress:
     state: ZipperState
     last_day: date | None
     """The last day that the versions speak for; None if none can be read."""
@@ -319,7 +321,7 @@ class Progress:
     """sqlkit made every version, and their number is still the same."""
 
 
-def merge_progress(task: ZipperTask, fetch: Fetch) -> Progress:
+def merge_progress(task: ZipperTask, fetch: Fetch) -> MergeProgress:
     state, start = read_state(fetch, task.state), column_text(task.target, task.start)
     is_day = exp.RegexpLike(this=start, expression=build.literal(task.dates.regex))
     ends = [
@@ -332,7 +334,7 @@ def merge_progress(task: ZipperTask, fetch: Fetch) -> Progress:
         # February 30 passes for a day in SQL.
         days.append(task.dates.start(latest) if task.dates.matches(latest) else date(int(latest[:4]), 1, 1))
     is_own = not state.adopted_through and count == state.versions
-    return Progress(state, max(days) if latest else None, count > 0, is_own)
+    return MergeProgress(state, max(days) if latest else None, count > 0, is_own)
 
 
 def count_damage(task: ZipperTask, fetch: Fetch) -> dict[str, int]:

@@ -8,7 +8,7 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
-from sqlkit.ui.zipper.data import OTHERS, Census, Curves, Headcount, day_of
+from sqlkit.ui.zipper.data import OTHERS, DayHeadcount, Headcount, HeadcountSeries, format_day
 
 _MOST_BARS = 12
 
@@ -43,12 +43,12 @@ def show(task: ZipperTask, last_day: date) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         layout.section(f"Everyone on {day}")
         with_leavers = url_widgets.toggle("With those who have left", "leavers")
-    days = dict.fromkeys((task.start, task.end), lambda value: day_of(task, value))
+    days = dict.fromkeys((task.start, task.end), lambda value: format_day(task, value))
     file_name = formatting.file_name(task.target.short_name, day, "with_leavers" * with_leavers)
     grids.query_grid(headcount.everyone(day, with_leavers), label, file_name, days)
 
 
-def _show_figures(census: Census, year_before: Census, column_label: str | None) -> None:
+def _show_figures(census: DayHeadcount, year_before: DayHeadcount, column_label: str | None) -> None:
     growth = census.headcount - year_before.headcount
     cards = [
         layout.Card("Headcount", formatting.number(census.headcount), "on a year earlier", f"{growth:+,}"),
@@ -68,7 +68,7 @@ def _show_figures(census: Census, year_before: Census, column_label: str | None)
     layout.cards(cards)
 
 
-def _areas(curves: Curves, tones: dict[str, str], day: date, last_day: date) -> go.Figure:
+def _areas(curves: HeadcountSeries, tones: dict[str, str], day: date, last_day: date) -> go.Figure:
     figure = go.Figure()
     for name, counts in curves.by_member.items():
         figure.add_scatter(

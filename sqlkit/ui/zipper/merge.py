@@ -9,7 +9,7 @@ from sqlkit.ui import charts, colours, formatting, layout, page_context, url_wid
 from sqlkit.ui.backfill.data import states_version
 from sqlkit.ui.runs import panel
 from sqlkit.ui.zipper.data import (
-    Progress,
+    MergeProgress,
     days_to_merge,
     source_row_counts,
 )
@@ -17,7 +17,7 @@ from sqlkit.ui.zipper.data import (
 _MOST_DAYS_COUNTED = 90
 
 
-def show(task: ZipperTask, progress: Progress) -> None:
+def show(task: ZipperTask, progress: MergeProgress) -> None:
     state = progress.state
     if progress.has_rows and not state.rule:
         layout.empty_state("Another job built these versions", "Adopt them first; then later days merge on.")

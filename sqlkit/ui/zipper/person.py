@@ -13,14 +13,14 @@ from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_state, url_widgets
 from sqlkit.ui.queries import display_value
 from sqlkit.ui.zipper import damage
-from sqlkit.ui.zipper.data import History, Key, Version, shown_end, spells
+from sqlkit.ui.zipper.data import Key, KeyHistory, Version, format_end, value_periods
 
 _MOST_MATCHES = 50
 _CHOICES = "task view find day version by leavers from to keys run connection visit"
 
 
 def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
-    history = History(task, page_context.fetch)
+    history = KeyHistory(task, page_context.fetch)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = url_widgets.text(
             "Find",
@@ -45,7 +45,7 @@ def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
         return
     current = next((version for version in reversed(versions) if version.holds_on(day)), None)
     _show_state(history, key, versions, current, day)
-    if any(version.faults for version in versions):
+    if any(version.problems for version in versions):
         layout.section(
             "Timeline", "A bar for each stored row; red has a fault. The dotted line is the chosen day."
         )
@@ -67,7 +67,7 @@ def _in_url(task: ZipperTask) -> list[str]:
     return [f"key_{name}" if name in _CHOICES.split() else name for name in task.key]
 
 
-def _choose_key(history: History, search: str) -> Key | None:
+def _choose_key(history: KeyHistory, search: str) -> Key | None:
     columns = _in_url(history.task)
     found = history.find(search, _MOST_MATCHES + 1)
     matches = dict(list(found.items())[:_MOST_MATCHES])
@@ -92,7 +92,7 @@ def _choose_key(history: History, search: str) -> Key | None:
 
 
 def _show_state(
-    history: History, key: Key, versions: list[Version], current: Version | None, day: date
+    history: KeyHistory, key: Key, versions: list[Version], current: Version | None, day: date
 ) -> None:
     task, label = history.task, formatting.column_labels(history.task.target)
     tag, tone = f"No version on {day}", colours.NEUTRAL
@@ -100,7 +100,7 @@ def _show_state(
         tag, tone = ("Left", colours.NEUTRAL) if history.has_left(current) else ("Active", colours.GOOD)
     elif task.snapshots and (ends := [v.end for v in versions if v.end and v.end <= day]):
         tag = f"Gone since {max(ends)}"
-    if any(version.faults for version in versions):
+    if any(version.problems for version in versions):
         tag, tone = "Damaged history", colours.BAD
     ids = ", ".join(f"{label[column]} {value}" for column, value in zip(task.key, key, strict=True))
     note = f"{ids} · {pluralize(len(versions), 'version')} since {versions[0].start}"
@@ -112,7 +112,7 @@ def _show_state(
         st.error(f"{len(holding)} different versions hold on {day}.", icon=":material/error:")
     elif current:
         held = {
-            c: next(s for s in spells(versions, c) if s.start <= day < (s.end or date.max))
+            c: next(s for s in value_periods(versions, c) if s.start <= day < (s.end or date.max))
             for c in task.tracked
         }
         cards = [
@@ -125,14 +125,14 @@ def _show_state(
         layout.cards(cards, small=True)
 
 
-def _timeline(history: History, versions: list[Version], day: date, last_day: date) -> go.Figure:
+def _timeline(history: KeyHistory, versions: list[Version], day: date, last_day: date) -> go.Figure:
     task, label = history.task, formatting.column_labels(history.task.target)
     first, latest = versions[0].start, max(last_day, versions[-1].start)
     # Room for the label of a version that has only just opened.
     edge = latest + max((latest - first) / 12, timedelta(1))
     figure = go.Figure()
     for lane, column in enumerate(task.tracked):
-        found = spells(versions, column)
+        found = value_periods(versions, column)
         tones = [
             colours.NEUTRAL if history.means_left(column, s.value) or s.value is None else colours.MAIN
             for s in found
@@ -148,7 +148,7 @@ def _timeline(history: History, versions: list[Version], day: date, last_day: da
             },
             text=[charts.label(display_value(spell.value)) for spell in found],
             customdata=[
-                [charts.label(display_value(s.value)), str(s.start), shown_end(task, s.end)] for s in found
+                [charts.label(display_value(s.value)), str(s.start), format_end(task, s.end)] for s in found
             ],
             hovertemplate="<b>%{customdata[0]}</b><br>%{customdata[1]} until %{customdata[2]}<extra></extra>",
         )
@@ -169,12 +169,12 @@ def _timeline(history: History, versions: list[Version], day: date, last_day: da
 
 
 def _show_versions(task: ZipperTask, versions: list[Version], day: date) -> None:
-    label, is_damaged = formatting.column_labels(task.target), any(version.faults for version in versions)
+    label, is_damaged = formatting.column_labels(task.target), any(version.problems for version in versions)
     rows = [
         {
-            **({"Fault": ", ".join(version.faults)} if is_damaged else {}),
+            **({"Fault": ", ".join(version.problems)} if is_damaged else {}),
             task.start: str(version.start),
-            task.end: shown_end(task, version.end, "open"),
+            task.end: format_end(task, version.end, "open"),
             **{column: display_value(version.values[column]) for column in task.attributes},
             "What changed": _what_changed(task, version, before),
         }
@@ -183,7 +183,7 @@ def _show_versions(task: ZipperTask, versions: list[Version], day: date) -> None
     marks = [
         dict.fromkeys(version.changes, colours.CAUTION)
         | dict.fromkeys((task.start, task.end) if version.holds_on(day) else (), colours.MAIN)
-        | dict.fromkeys(["Fault"] if version.faults else (), colours.BAD)
+        | dict.fromkeys(["Fault"] if version.problems else (), colours.BAD)
         for version in versions
     ]
     widths = {"Fault": st.column_config.TextColumn(width=260)}
@@ -204,7 +204,7 @@ def _what_changed(task: ZipperTask, version: Version, before: Version | None) ->
 
 
 def _show_change_rows(
-    history: History, key: Key, versions: list[Version], default: Version, state: ZipperState
+    history: KeyHistory, key: Key, versions: list[Version], default: Version, state: ZipperState
 ) -> None:
     task = history.task
     by_start = {str(version.start): version for version in versions}
@@ -214,7 +214,7 @@ def _show_change_rows(
         else:
             layout.section("Change rows behind a version", "As the source delivered them.")
         options = {
-            start: f"{start} until {shown_end(task, version.end)}" for start, version in by_start.items()
+            start: f"{start} until {format_end(task, version.end)}" for start, version in by_start.items()
         }
         start = url_widgets.select(
             "Version", "version", options, str(default.start), label_visibility="collapsed", width=260

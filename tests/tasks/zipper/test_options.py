@@ -7,9 +7,9 @@ import pytest
 from sqlkit import Error
 from sqlkit.tasks import read_task
 from sqlkit.ui.zipper.data import (
-    Census,
+    DayHeadcount,
     Headcount,
-    History,
+    KeyHistory,
     merge_progress,
 )
 from tests.models.zipper_options import OptionsModel
@@ -128,15 +128,15 @@ def test_a_key_vanishes_and_returns_and_the_page_shows_it(ws):
     assert ws.one("select count(*) from own.shelves_deltas") == 4 + 4
 
     task, leap_day = task_of(ws), date(2020, 2, 29)
-    history, headcount = History(task, ws.fetch), Headcount(task, ws.fetch, None)
+    history, headcount = KeyHistory(task, ws.fetch), Headcount(task, ws.fetch, None)
     assert list(history.find("", 9)) == [("a", "1"), ("a", "2"), ("b", "1"), ("b", "2")]
     assert list(history.find("b / 2", 9)) == [("b", "2")]
     first, second = history.versions(("b", "2"))
-    assert (first.end, second.faults) == (leap_day, ())
+    assert (first.end, second.problems) == (leap_day, ())
     told = history.change_rows(("b", "2"), first, merge_progress(task, ws.fetch).state).to_pylist()
     assert [(r["ds"], r["Effect"][:7]) for r in told] == [(ds(1), "Made th"), (ds(3), "Missing")]
-    assert headcount.on(leap_day - timedelta(1)) == Census({"Everyone": 4}, 0)
-    assert headcount.on(leap_day) == Census({"Everyone": 3}, 1)
+    assert headcount.on(leap_day - timedelta(1)) == DayHeadcount({"Everyone": 4}, 0)
+    assert headcount.on(leap_day) == DayHeadcount({"Everyone": 3}, 1)
     assert [ws.fetch(headcount.everyone(leap_day, leavers)).num_rows for leavers in (False, True)] == [3, 4]
     curves = headcount.over_time(3)
     assert (curves.days[1], curves.by_member) == (leap_day, {"Everyone": [4, 3, 3, 4]})
@@ -295,7 +295,7 @@ columns = {{ shop = "store", ds = "dt" }}"""
         ws.confirm(ws.run(TASK, ds(day), dry_run=True).id)
     stored = ws.sql("select sku, remark, last_day from dw.stock").to_pylist()
     assert bag(stored) == bag([(1, "new", None), (2, "n", date(2020, 2, 29))])
-    assert History(task_of(ws), ws.fetch).versions(("a", "2"))[0].end == date(2020, 3, 1)
+    assert KeyHistory(task_of(ws), ws.fetch).versions(("a", "2"))[0].end == date(2020, 3, 1)
 
 
 @large
