@@ -1,4 +1,4 @@
-"""A view of night exits: who stayed out, the trend, repeat cases, and one person's swipes."""
+"""The Night exits page: who stayed out, the trend, repeat cases, and one person's swipes."""
 
 import streamlit as st
 
@@ -15,7 +15,7 @@ settings = read_night_page(task)
 assert settings
 nights = NightExits(task, settings, page_context.fetch)
 if not (exists := nights.view_exists()):
-    layout.empty_state(f"The view {task.target.short_name} is not there yet", "A preview writes nothing.")
+    layout.empty_state(f"The view {task.target.short_name} does not exist yet", "A preview writes nothing.")
     panel.start_button(
         "Preview creating the view",
         lambda workspace: workspace.run(task.name, dry_run=True, wait=False),

@@ -1,4 +1,4 @@
-"""Any table as it stands: what is wrong with it, its columns, its rules, and its sign-off."""
+"""The Table QA page, for any table: its findings, its columns, its rules, and its sign-off."""
 
 from sqlkit.ui import url_widgets
 from sqlkit.ui.qa import columns, findings, heat_map, rules, selection, signoff
@@ -11,8 +11,8 @@ TABS = {
     "sign": ("Sign off", signoff.show),
 }
 
-subject = selection.choose()
-signoff.banner(subject)
+table_range = selection.choose()
+signoff.show_banner(table_range)
 view, tab = url_widgets.tabs("view", {name: label for name, (label, _) in TABS.items()})
 with tab:
-    TABS[view][1](subject)
+    TABS[view][1](table_range)

@@ -1,4 +1,4 @@
-"""A rollup: its measures by group and date, its wide table, and rebuilding days."""
+"""The Sales metrics page, for a rollup: its measures by group and date, its rows, and rebuilding days."""
 
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import page_context, task_pages, url_widgets
@@ -8,8 +8,8 @@ from sqlkit.ui.rollup.data import RollupMetrics
 task = task_pages.choose_task("Sales metrics", RollupTask)
 task_pages.require_visible_columns(task)
 metrics = RollupMetrics(task, page_context.fetch)
-if extent := metrics.extent(page_context.partitions(task.target)):
-    chosen = selection.choose(metrics, extent)
+if available := metrics.date_range(page_context.partitions(task.target)):
+    chosen = selection.choose(metrics, available)
     stored_rows.warn_of_damage(metrics, chosen.span)
     view, tab = url_widgets.tabs(
         "view", {"overview": "Overview", "table": "Wide table", "rebuild": "Rebuild"}

@@ -1,4 +1,4 @@
-"""Daily prices by year: what is loaded, reloading, and one stock's candles."""
+"""The Stock reload page, for daily prices: the loaded years, reloading them, and one stock's chart."""
 
 from sqlkit.tasks.page_settings import read_candles
 from sqlkit.tasks.partition.task import PartitionTask
@@ -11,10 +11,10 @@ task_pages.require_visible_columns(task)
 columns = read_candles(task)
 assert columns
 quotes = Quotes(task, columns, page_context.fetch)
-landed = landing.landed(task)
-if (uploaded := landing.uploaded_years(task, landed)) and "from" not in url_widgets.params():
+files = landing.list_files(task)
+if (uploaded := landing.uploaded_years(task, files)) and "from" not in url_widgets.params():
     url_widgets.set_params(**{"from": uploaded[0], "to": uploaded[1]})
-span = years.show(task, quotes, landed)
-if span:
-    candles.show(quotes, *span)
-landing.show(task, landed, opened=span is None)
+chosen_years = years.show(task, quotes, files)
+if chosen_years:
+    candles.show(quotes, *chosen_years)
+landing.show(task, files, show_label=chosen_years is None)

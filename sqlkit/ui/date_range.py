@@ -14,6 +14,8 @@ from sqlkit.ui.queries import Fetch, column_text
 
 @dataclass(frozen=True)
 class DateRange:
+    """The days from `first` to `last`, both included."""
+
     first: date
     last: date
 
@@ -23,7 +25,7 @@ class DateRange:
 
     @property
     def before(self) -> "DateRange":
-        """As many days, ending the day before."""
+        """Return the range of the same length that ends the day before this one."""
         return DateRange(self.first - timedelta(self.days), self.first - timedelta(1))
 
     @property
@@ -41,7 +43,10 @@ class DateRange:
 def partition_range(
     table: Table, fetch: Fetch, partitions: Sequence[str] | None, period: Period | None = None
 ) -> DateRange | None:
-    """The days from a table's first partition to its last. With a metastore's list, no row is read."""
+    """Return the days from a table's first partition to its last, or None if it has none.
+
+    If `partitions` has the metastore's list, no rows are read.
+    """
     period, day = period or table.period, column_text(table, table.partition_by[0])
     if period and partitions is not None:
         days = [value for value in partitions if period.matches(value)]

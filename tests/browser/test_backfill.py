@@ -76,7 +76,7 @@ def test_choose_by_the_graph_and_the_calendar(app):
     assert (app.params["from"], app.params["to"]) == (DAYS[0], DAYS[2])
 
 
-def test_a_calendar_of_one_month_keeps_clear_of_its_legend(app):
+def test_a_calendar_of_one_month_does_not_overlap_its_legend(app):
     app.go("backfill", task=TASK)
     legend, cell = (
         app.chart("Calendar").locator(part).first.bounding_box() for part in (".legend", ".point path")

@@ -34,7 +34,7 @@ def test_a_finding_opens_its_chart_and_rows_and_is_repaired(app):
     app.expect_card("Blocking", "1")
     app.expect_text(f"ios_sale_amt is 0 on {DAYS[6]}; it is usually about 42.")
     app.expect_text("Sum of ios_sale_amt")
-    # The canvas draws 0.00; its mirror holds the bare number.
+    # The canvas draws 0.00, but the grid's accessible text has the unformatted number.
     app.expect_cells(DAYS[6], "all", "0")
     app.tab("Heat map")
     marks = (

@@ -76,7 +76,7 @@ def test_a_stale_preview_is_not_published(app, workspace):
     assert sales(workspace, "2021-02-01") == []
 
 
-def test_a_blocked_day_shows_the_rows_to_blame(app, workspace):
+def test_a_blocked_day_shows_the_failing_rows(app, workspace):
     small.load(workspace, small.ORDERS, [small.line("2021-03-01", "o7", "s1", "1.00")])
     twice = small.load(workspace, small.SHOPS, [*small.STORES, small.shop("s1", "Twin", "Bund", "Shanghai")])
     try:

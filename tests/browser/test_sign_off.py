@@ -12,7 +12,7 @@ from tests.support import DWS, Bench
 pytestmark = pytest.mark.browser
 
 
-def test_a_fault_is_seen_waived_signed_reported_and_reopened(browser, empty_folder, tmp_path):
+def test_a_failing_check_is_shown_waived_signed_reported_and_reopened(browser, empty_folder, tmp_path):
     ws = Bench(shutil.copytree(empty_folder, tmp_path / "shop"))
     stock_shop(ws)
     rows = ws.fetch(ws.table_range(DWS).rows()).to_pylist()
@@ -34,9 +34,9 @@ def test_a_fault_is_seen_waived_signed_reported_and_reopened(browser, empty_fold
         app.go("qa", table=DWS)
         app.expect_text(f"The rows of {DAYS[0]} have changed since they were signed off")
         app.tab("Sign off")
-        app.main.get_by_label("Why it is reopened").fill("To mend it")
+        app.main.get_by_label("Why it is reopened").fill("To fix it")
         app.click("Reopen all rows")
-        app.expect_text("To mend it")
+        app.expect_text("To fix it")
         assert ws.signoffs(DWS)[0]["state"] == "reopened"
 
         [signoff] = ws.ledger.signoffs(ws.connection)

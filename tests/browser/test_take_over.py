@@ -1,4 +1,4 @@
-"""The move from the old jobs' tables, on the pages."""
+"""Take over the tables of the old jobs through the pages."""
 
 import pytest
 from playwright.sync_api import expect
@@ -27,7 +27,7 @@ def mapped(workspace):
     return workspace
 
 
-def test_from_proposals_to_damage_on_show(app, workspace):
+def test_mappings_are_proposed_and_damage_is_shown(app, workspace):
     workspace.allow(False)
     app.go("take_over", connection="live")
     app.click("Examine the tables")
@@ -37,12 +37,12 @@ def test_from_proposals_to_damage_on_show(app, workspace):
     app.expect_text("'max_clas' belong to no group")
     accept_proposals(workspace)
     app.go("history", connection="live", emp_id="2")
-    app.expect_text("2 different versions hold on 2019-07-27")
+    app.expect_text("2 different versions are valid on 2019-07-27")
     app.tab("Repair")
     expect(app.button("Preview the repair")).to_be_disabled()
 
 
-def test_a_shadow_says_by_how_much(app, mapped):
+def test_a_shadow_shows_the_size_of_the_difference(app, mapped):
     app.go("take_over", connection="live", task="sale_daycount", view="shadow")
     app.click("Run the shadow")
     app.expect_text("-39.39% on production's 165.00")

@@ -10,12 +10,7 @@ from sqlkit.ui.date_range import DateRange
 from sqlkit.ui.prices.data import Quotes, YearCounts
 from sqlkit.ui.queries import count_rows
 from sqlkit.ui.rollup.data import RollupMetrics
-from sqlkit.ui.zipper.data import (
-    Headcount,
-    KeyHistory,
-    merge_progress,
-    source_row_counts,
-)
+from sqlkit.ui.zipper.data import Headcount, KeyHistory, merge_progress, source_row_counts
 
 
 def check_history(ws, run):

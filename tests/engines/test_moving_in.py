@@ -9,10 +9,7 @@ from sqlkit import Error
 from sqlkit.tasks import read_task
 from sqlkit.ui.date_range import DateRange
 from sqlkit.ui.rollup.data import RollupDamage, RollupMetrics
-from sqlkit.ui.zipper.data import (
-    KeyHistory,
-    count_damage,
-)
+from sqlkit.ui.zipper.data import KeyHistory, count_damage
 from tests.models.zipper import ZipperModel
 from tests.support import DWS, ORDERS, ZIPPER, bag, refusal
 from tests.textbook.jobs import CHANGES, NEXT_DAY, THEIR_ZIPPER, OldJobs, accept_proposals

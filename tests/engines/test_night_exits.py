@@ -37,7 +37,7 @@ def test_the_worked_case_then_later_swipes(blank):
     ws.load_text(SWIPES, LATER, append=True)
     trend, span = nights.trend(), DateRange(FIRST, SECOND)
     assert (trend.counts, trend.latest_swipe) == ({FIRST: 5, SECOND: 1, THIRD: 0}, datetime(2017, 3, 4, 1))
-    assert nights.cases(span)[:2] == [
+    assert nights.people_out(span)[:2] == [
         PersonOut("stays-out", "张三", 2, SECOND),
         PersonOut("0042", None, 1, FIRST),
     ]

@@ -20,20 +20,20 @@ def test_years(quotes):
     assert quotes.years() == {"2015": YearCounts(1, 1, 1), "2016": YearCounts(5, 4, 2)}
 
 
-def test_a_stock_has_its_last_name_of_the_chosen_years(quotes):
+def test_a_stock_has_its_latest_name_in_the_chosen_years(quotes):
     assert quotes.stocks("2015", "2015") == {"600001.XSHG": "老浦江"}
     assert list(quotes.stocks("2015", "2016").values()) == ["浦江", "南山"]
 
 
 @pytest.mark.parametrize(("adjusted", "closes"), [(False, [20, 0, 11, 12]), (True, [10, 0, 11, 0])])
-def test_a_suspended_day_has_no_price_nor_an_adjusted_one_without_a_factor(quotes, adjusted, closes):
+def test_a_price_is_missing_if_suspended_or_adjusted_without_a_factor(quotes, adjusted, closes):
     prices = quotes.prices("600001.XSHG", "2016", "2016", adjusted)
     assert list(prices["close"].fillna(0)) == closes
     assert list(prices["suspended"]) == [False, True, False, False]
     assert list(prices["volume"]) == [100, 0, 100, 100]
 
 
-def test_many_days_fold_into_weeks():
+def test_many_days_are_grouped_into_weeks():
     days = pd.bdate_range("2016-01-04", periods=600)
     rising = dict.fromkeys(("open", "high", "low", "close"), range(600))
     unit, bars = candles(pd.DataFrame({**rising, "volume": 1, "suspended": False}, index=days))
@@ -41,7 +41,7 @@ def test_many_days_fold_into_weeks():
     assert dict(bars.iloc[1]) == {"open": 5, "high": 9, "low": 5, "close": 9, "volume": 5, "suspended": False}
 
 
-def test_a_preview_or_an_undone_run_is_no_load(task, own_copy, tmp_path):
+def test_a_preview_or_an_undone_run_does_not_count_as_a_load(task, own_copy, tmp_path):
     def loaded():
         return set(last_loads(task, own_copy))
 

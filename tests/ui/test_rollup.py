@@ -22,8 +22,8 @@ def metrics(task_named, filled):
 def test_the_period_before_is_as_long_and_ends_the_day_before(metrics):
     span = jan(3, 4)
     by_day = metrics.by_day("city", (), span.with_before)
-    assert (span.before, metrics.extent()) == (jan(1, 2), jan(1, 4))
-    assert [total(by_day, each)["sale_amt"] for each in (span, span.before)] == [75, 50]
+    assert (span.before, metrics.date_range()) == (jan(1, 2), jan(1, 4))
+    assert [total(by_day, period)["sale_amt"] for period in (span, span.before)] == [75, 50]
     assert total(by_day, jan(5, 6)) is None
 
 
@@ -33,7 +33,7 @@ def test_a_count_comes_from_the_members_own_rows(metrics):
     assert total(metrics.by_day("trade_area", ("S",), jan(3, 3)), jan(3, 3))["order_cnt"] == 1
 
 
-def test_members_come_greatest_first_with_the_unknown_one(metrics):
+def test_members_come_largest_first_and_include_the_unknown_one(metrics):
     assert [(m.path, m.name, m.value) for m in metrics.members("city", (), jan(1, 4), "sale_amt", 10)] == [
         (("S",), "Shanghai", Decimal("60.10")),
         (("B",), "Beijing", Decimal("59.90")),
@@ -42,7 +42,7 @@ def test_members_come_greatest_first_with_the_unknown_one(metrics):
     assert total(metrics.by_day("trade_area", (None,), jan(1, 4)), jan(1, 4))["sale_amt"] == 5
 
 
-def test_members_of_one_name_are_told_apart(metrics):
+def test_members_with_the_same_name_get_distinct_names(metrics):
     stores = metrics.members("store", ("S",), jan(1, 4), "sale_amt", 10)
     assert [store.name for store in stores] == ["Shanghai / Bund / Corner", "Shanghai / Pudong / Corner"]
 
@@ -63,15 +63,15 @@ def test_the_wide_table_leaves_out_empty_columns(metrics, filled):
 
 
 def test_a_rate_is_a_ratio_of_sums(metrics):
-    figures = total(metrics.by_day("all", (), jan(1, 4)), jan(1, 4))
-    assert ratio(figures, "refund_order_cnt", "order_cnt") == 0.2
-    assert ratio(figures, "bad_eva_order_cnt", "eva_order_cnt") is None
+    measures = total(metrics.by_day("all", (), jan(1, 4)), jan(1, 4))
+    assert ratio(measures, "refund_order_cnt", "order_cnt") == 0.2
+    assert ratio(measures, "bad_eva_order_cnt", "eva_order_cnt") is None
 
 
 def test_weeks_run_from_monday_across_the_new_year():
     by_day = {date(2021, 1, day): {"n": day} for day in (1, 3, 4, 10)}
     weeks = buckets(by_day, jan(1, 12), "week")
-    assert [(week.whole.first, week.figures, week.partial) for week in weeks] == [
+    assert [(week.whole.first, week.measures, week.partial) for week in weeks] == [
         (date(2020, 12, 28), {"n": 4}, True),
         (date(2021, 1, 4), {"n": 14}, False),
         (date(2021, 1, 11), None, True),
@@ -86,15 +86,15 @@ def test_months_have_their_own_lengths():
 DAYS = [date(2021, 1, day) for day in (1, 2, 3, 4)]
 
 
-def counting(workspace, column, vouched=False):
+def task_counting(workspace, column, declared=False):
     path = workspace.root / "tasks/sale_daycount/task.toml"
-    text = path.read_text("utf-8").replace("counts_add_up = true", "counts_add_up = true" * vouched)
+    text = path.read_text("utf-8").replace("counts_add_up = true", "counts_add_up = true" * declared)
     path.write_text(text.replace('count = "order_id"', f'count = "{column}"'), "utf-8")
     return read_task(workspace.project(), "sale_daycount")
 
 
-def test_orders_add_up_until_one_turns_up_on_two_days(own_copy):
-    task = counting(own_copy, "order_id")
+def test_orders_add_up_unless_one_occurs_on_two_days(own_copy):
+    task = task_counting(own_copy, "order_id")
     assert non_additive_counts(task, own_copy.read, DAYS) == []
     small.load(own_copy, small.ORDERS, [small.line("2021-01-02", "o1", "s1", "1.00")])
     assert non_additive_counts(task, own_copy.read, DAYS) == task.counts
@@ -102,9 +102,9 @@ def test_orders_add_up_until_one_turns_up_on_two_days(own_copy):
 
 
 def test_stores_that_sell_on_several_days_do_not_add_up(own_copy):
-    task = counting(own_copy, "store_id")
+    task = task_counting(own_copy, "store_id")
     assert non_additive_counts(task, own_copy.read, DAYS) == task.counts
-    # Nor is anything proved by lines that are gone, or cannot be read.
+    # Source rows that are deleted or cannot be read prove nothing.
     assert non_additive_counts(task, own_copy.read, [DAYS[0], date(2020, 1, 1)]) == task.counts
 
     def refuse(query):
@@ -113,14 +113,16 @@ def test_stores_that_sell_on_several_days_do_not_add_up(own_copy):
     assert non_additive_counts(task, refuse, DAYS[:2]) == task.counts
 
 
-def test_a_task_that_vouches_for_its_counts_is_believed_until_its_lines_say_otherwise(own_copy):
-    with_lost_lines = [date(2020, 1, 1), *DAYS]
+def test_counts_add_up_is_trusted_unless_the_source_rows_contradict_it(own_copy):
+    with_deleted_day = [date(2020, 1, 1), *DAYS]
     assert (
-        non_additive_counts(counting(own_copy, "order_id", vouched=True), own_copy.read, with_lost_lines)
+        non_additive_counts(
+            task_counting(own_copy, "order_id", declared=True), own_copy.read, with_deleted_day
+        )
         == []
     )
-    task = counting(own_copy, "store_id", vouched=True)
-    assert non_additive_counts(task, own_copy.read, with_lost_lines) == task.counts
+    task = task_counting(own_copy, "store_id", declared=True)
+    assert non_additive_counts(task, own_copy.read, with_deleted_day) == task.counts
 
 
 def test_only_the_named_sums_become_means():

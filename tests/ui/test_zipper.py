@@ -33,7 +33,7 @@ def history(task, filled):
 
 
 @pytest.mark.parametrize(
-    ("text", "found"),
+    ("text", "expected"),
     [
         ("", [("1", "Ann Wu"), ("2", "王芳"), ("11", "Bob")]),
         ("1", [("1", "Ann Wu"), ("11", "Bob")]),
@@ -46,8 +46,8 @@ def history(task, filled):
         ("' or 1=1 --", []),
     ],
 )
-def test_find(history, text, found):
-    assert [(key, name) for (key,), name in history.find(text, 10).items()] == found
+def test_find(history, text, expected):
+    assert [(key, name) for (key,), name in history.find(text, 10).items()] == expected
 
 
 def test_versions_say_what_changed(history):
@@ -57,17 +57,17 @@ def test_versions_say_what_changed(history):
         (jan(3), jan(5), {"emp_posi": ("clerk", "manager")}),
         (jan(5), None, {"emp_name": ("Ann Lee", "Ann Wu"), "emp_score": (1, 2)}),
     ]
-    assert [v.holds_on(jan(3)) for v in versions] == [False, True, False]
+    assert [v.is_valid_on(jan(3)) for v in versions] == [False, True, False]
 
 
-def test_a_spell_spans_the_versions_that_keep_its_value(history):
+def test_a_period_spans_the_versions_that_keep_its_value(history):
     assert value_periods(history.versions(("1",)), "emp_posi") == [
         ValuePeriod(jan(1), jan(3), "clerk"),
         ValuePeriod(jan(3), None, "manager"),
     ]
 
 
-def test_the_task_says_who_has_left(history):
+def test_the_task_defines_who_has_left(history):
     assert [history.has_left(version) for version in history.versions(("2",))] == [False, True]
 
 
@@ -81,7 +81,7 @@ def test_each_change_row_has_its_effect(history):
 
 
 @pytest.mark.parametrize(
-    ("day", "census"),
+    ("day", "expected"),
     [
         (date(2020, 12, 31), DayHeadcount({}, 0)),
         (jan(2), DayHeadcount({"clerk": 2, "(none)": 1}, 0)),
@@ -89,17 +89,17 @@ def test_each_change_row_has_its_effect(history):
         (jan(5), DayHeadcount({"manager": 1, "(none)": 1}, 1)),
     ],
 )
-def test_headcount_on_a_day(task, filled, day, census):
+def test_headcount_on_a_day(task, filled, day, expected):
     headcount = Headcount(task, filled.read, "emp_posi")
-    assert headcount.on(day) == census
-    assert count_rows(filled.read, headcount.everyone(day, False)) == census.headcount
-    assert count_rows(filled.read, headcount.everyone(day, True)) == census.headcount + census.left
+    assert headcount.on(day) == expected
+    assert count_rows(filled.read, headcount.everyone(day, False)) == expected.headcount
+    assert count_rows(filled.read, headcount.everyone(day, True)) == expected.headcount + expected.left
 
 
 def test_headcount_over_time(task, filled):
-    curves = Headcount(task, filled.read, "emp_posi").over_time(2)
-    assert curves.days == [jan(1), jan(3), jan(5)]
-    assert curves.by_member == {"clerk": [2, 1, 0], "manager": [0, 1, 1], OTHERS: [1, 1, 1]}
+    series = Headcount(task, filled.read, "emp_posi").over_time(2)
+    assert series.days == [jan(1), jan(3), jan(5)]
+    assert series.by_member == {"clerk": [2, 1, 0], "manager": [0, 1, 1], OTHERS: [1, 1, 1]}
     assert Headcount(task, filled.read, None).over_time(2).by_member == {"Everyone": [3, 3, 2]}
 
 
@@ -108,7 +108,7 @@ def test_a_delivered_day_waits_until_it_is_merged(task, own_copy):
     progress, days = merge_progress(task, own_copy.read), source_row_counts(task, own_copy.read)
     assert progress.last_day == jan(5)
     assert days == {"20210101": 3, "20210103": 2, "20210104": 1, "20210105": 2, "20210109": 1}
-    assert [each.partition for each in days_to_merge(task, own_copy.engine(), own_copy)] == ["20210109"]
+    assert [status.partition for status in days_to_merge(task, own_copy.engine(), own_copy)] == ["20210109"]
 
 
 def test_a_corrected_day_waits_too(task, own_copy):

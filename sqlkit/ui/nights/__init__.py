@@ -1,1 +1,1 @@
-"""The parts of the page of night exits."""
+"""The parts of the Night exits page."""

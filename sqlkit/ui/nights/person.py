@@ -1,4 +1,4 @@
-"""One person's swipes, on a clock that starts when a night does."""
+"""The One person tab: a person's swipes by night and hour."""
 
 from datetime import timedelta
 from itertools import pairwise
@@ -12,7 +12,7 @@ from sqlkit.ui.date_range import DateRange
 from sqlkit.ui.nights.data import NightExits, Swipe
 from sqlkit.ui.queries import display_value
 
-_MOST_MATCHES = 50
+_MAX_MATCHES = 50
 _HOUR = timedelta(hours=1)
 _DIRECTIONS = {
     True: ("Out", "triangle-right", colours.MAIN),
@@ -22,7 +22,7 @@ _DIRECTIONS = {
 
 
 def show(nights: NightExits, span: DateRange) -> None:
-    person = _choose(nights, span)
+    person = _choose_person(nights, span)
     if person is None:
         return
     swipes, label = nights.swipes(person, span), formatting.column_labels(nights.table)
@@ -38,7 +38,9 @@ def show(nights: NightExits, span: DateRange) -> None:
         colours.CAUTION if count else colours.GOOD,
     )
     st.caption("A triangle is going out, and a dot coming in. Grey is time away, and amber a night out.")
-    charts.draw(_clock(nights, swipes, span), "Swipes by night and hour", 50 + max(14 * span.days, 170))
+    charts.draw(
+        _swipes_chart(nights, swipes, span), "Swipes by night and hour", 50 + max(14 * span.days, 170)
+    )
     layout.section("Swipes", "The newest first. Amber is the exit of a night out.")
     rows = [
         {
@@ -54,17 +56,17 @@ def show(nights: NightExits, span: DateRange) -> None:
     )
 
 
-def _choose(nights: NightExits, span: DateRange) -> str | None:
+def _choose_person(nights: NightExits, span: DateRange) -> str | None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = url_widgets.text("Find", "find", "person", placeholder="Id or part of a name", type="search")
-        found = {} if search else {case.person: case.name for case in nights.cases(span)}
-        title = "Who stayed out, the most often first" if found else "Matches"
-        found = found or nights.find(search, _MOST_MATCHES + 1)
-        if len(found) > _MOST_MATCHES:
-            title += f" (the first {_MOST_MATCHES})"
-        matches = dict(list(found.items())[:_MOST_MATCHES])
-        if (linked := url_widgets.params().get("person")) and linked not in matches:
-            matches = {linked: found.get(linked), **matches}
+        people = {} if search else {row.person: row.name for row in nights.people_out(span)}
+        title = "Who stayed out, the most often first" if people else "Matches"
+        people = people or nights.find(search, _MAX_MATCHES + 1)
+        if len(people) > _MAX_MATCHES:
+            title += f" (the first {_MAX_MATCHES})"
+        matches = dict(list(people.items())[:_MAX_MATCHES])
+        if (in_url := url_widgets.params().get("person")) and in_url not in matches:
+            matches = {in_url: people.get(in_url), **matches}
         options = {person: f"{person} · {name}" if name else person for person, name in matches.items()}
         if options:
             return url_widgets.select(title, "person", options)
@@ -72,34 +74,36 @@ def _choose(nights: NightExits, span: DateRange) -> str | None:
     return None
 
 
-def _clock(nights: NightExits, swipes: list[Swipe], span: DateRange) -> go.Figure:
+def _swipes_chart(nights: NightExits, swipes: list[Swipe], span: DateRange) -> go.Figure:
+    """Draw one row for each night. The hours run from the start of a night to the start of the next."""
+
     def hours(swipe: Swipe) -> float:
         return (swipe.time - nights.start_of(swipe.night)) / _HOUR
 
     away = [(a, hours(b)) for a, b in pairwise(swipes) if a.going_out and a.night == b.night]
     stayed = [(swipe, 24.0) for swipe in swipes if swipe.stayed_out]
     figure = go.Figure()
-    for value_periods, tone in (
+    for periods, colour in (
         (away, colours.tint(colours.NEUTRAL)),
         (stayed, colours.tint(colours.CAUTION, 0.7)),
     ):
         figure.add_bar(
-            base=[hours(swipe) for swipe, _ in value_periods],
-            x=[end - hours(swipe) for swipe, end in value_periods],
-            y=[swipe.night for swipe, _ in value_periods],
+            base=[hours(swipe) for swipe, _ in periods],
+            x=[end - hours(swipe) for swipe, end in periods],
+            y=[swipe.night for swipe, _ in periods],
             width=0.6 * charts.DAY_MILLISECONDS,
             orientation="h",
-            marker_color=tone,
+            marker_color=colour,
             hoverinfo="skip",
         )
-    for going_out, (name, symbol, tone) in _DIRECTIONS.items():
-        if some := [swipe for swipe in swipes if swipe.going_out is going_out]:
+    for going_out, (name, symbol, colour) in _DIRECTIONS.items():
+        if matching := [swipe for swipe in swipes if swipe.going_out is going_out]:
             figure.add_scatter(
-                x=list(map(hours, some)),
-                y=[swipe.night for swipe in some],
+                x=list(map(hours, matching)),
+                y=[swipe.night for swipe in matching],
                 mode="markers",
-                marker={"symbol": symbol, "color": tone, "size": 10 if going_out else 8},
-                customdata=[[f"{swipe.time:%a %Y-%m-%d %H:%M:%S}"] for swipe in some],
+                marker={"symbol": symbol, "color": colour, "size": 10 if going_out else 8},
+                customdata=[[f"{swipe.time:%a %Y-%m-%d %H:%M:%S}"] for swipe in matching],
                 hovertemplate=f"{name}: %{{customdata[0]}}<extra></extra>",
                 cliponaxis=False,
             )

@@ -1,1 +1,1 @@
-"""The parts of the page for tables of daily prices."""
+"""The parts of the Stock reload page, which shows any task that has `[candles]`."""

@@ -1,4 +1,4 @@
-"""One stock's candles and volume."""
+"""The candlestick chart of one stock, with its volume."""
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -8,7 +8,7 @@ from sqlkit.output.text import pluralize
 from sqlkit.ui import charts, colours, layout, url_widgets
 from sqlkit.ui.prices.data import PRICES, Quotes, candles
 
-_FEWEST_SLOTS = 30
+_MIN_SLOTS = 30
 
 
 def show(quotes: Quotes, first: str, last: str) -> None:
@@ -28,8 +28,8 @@ def show(quotes: Quotes, first: str, last: str) -> None:
     notes = [f"A candle is a {unit}; hollow if the price rose, filled if it fell."]
     if suspended := int(prices["suspended"].sum()):
         notes.append(f"Suspended on {pluralize(suspended, 'day')}.")
-    if adjusted and (unknown := int(prices["factor"].isna().sum())):
-        notes.append(f"No factor on {pluralize(unknown, 'day')}.")
+    if adjusted and (without_factor := int(prices["factor"].isna().sum())):
+        notes.append(f"No factor on {pluralize(without_factor, 'day')}.")
     with heading:
         layout.section(f"Prices in {years}", " ".join(notes))
     if bars["close"].isna().all():
@@ -61,15 +61,15 @@ def _candlesticks(bars: pd.DataFrame) -> go.Figure:
     figure.add_bar(x=days, y=bars["volume"], yaxis="y2", **volume)
     shade = {"fillcolor": colours.tint(colours.NEUTRAL, 0.15), "line_width": 0, "layer": "below"}
     return figure.update_layout(
-        # All at once: `add_shape` checks every earlier shape again.
+        # Set all shapes at once. `add_shape` is slow, because it validates every earlier shape again.
         shapes=[
-            dict(type="rect", x0=place - 0.5, x1=place + 0.5, yref="paper", y0=0, y1=1, **shade)
-            for place in bars["suspended"].to_numpy().nonzero()[0].tolist()
+            dict(type="rect", x0=index - 0.5, x1=index + 0.5, yref="paper", y0=0, y1=1, **shade)
+            for index in bars["suspended"].to_numpy().nonzero()[0].tolist()
         ],
         xaxis={
             "type": "category",
             "categoryarray": days,
-            "range": [-0.5, max(len(days), _FEWEST_SLOTS) - 0.5],
+            "range": [-0.5, max(len(days), _MIN_SLOTS) - 0.5],
             "nticks": 10,
             "autotickangles": [0, 45],
             "anchor": "y2",

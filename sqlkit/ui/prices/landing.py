@@ -1,4 +1,4 @@
-"""The landing folder: what is in it, and uploads."""
+"""The files of the landing folder, and uploading more of them."""
 
 import math
 
@@ -17,39 +17,37 @@ from sqlkit.tasks import Task
 from sqlkit.ui import formatting, grids, layout, page_context
 from sqlkit.ui.runs import panel
 
-# The years then follow the upload.
-_ANEW = dict.fromkeys(("from", "to", "run"))
+# An upload clears these URL parameters, so that the page then chooses the uploaded years.
+_CLEAR_PARAMS = dict.fromkeys(("from", "to", "run"))
 
 
-def landed(task: Task) -> list[LandingFile] | None:
-    """None if the source is a cluster's own table, whose files only a scan could describe."""
-    if not (table := _source(task)):
+def list_files(task: Task) -> list[LandingFile] | None:
+    """Return the landing files, or None for a cluster's own table, whose files only a scan could describe."""
+    if not (table := _landing_table(task)):
         return None
-    if page_context.connection().embedded:
-        with st.spinner("Looking through new files"):
+    if task.project.is_folder_table(table):
+        with st.spinner("Reading new files"):
             return landing_reader(task.project, table).describe()
-    found = page_context.table_metadata(table.name)
-    return read_landing_files(table, page_context.fetch) if found and is_landing_table(found.table) else None
+    metadata = page_context.table_metadata(table.name)
+    is_readable = metadata and is_landing_table(metadata.table)
+    return read_landing_files(table, page_context.fetch) if is_readable else None
 
 
-def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
-    if not (table := _source(task)):
+def show(task: Task, files: list[LandingFile] | None, show_label: bool) -> None:
+    if not (table := _landing_table(task)):
         return
     if files is None:
-        found = page_context.table_metadata(table.name)
+        metadata = page_context.table_metadata(table.name)
         missing = f"There is no {table.short_name} here; `sqlkit setup` creates it."
         layout.section("Files")
         st.info(
-            formatting.escape(advice_on_adding_files(found.table) if found else missing),
+            formatting.escape(advice_on_adding_files(metadata.table) if metadata else missing),
             icon=":material/folder:",
         )
         return
-    stored = task.project.stored(table)
-    count, place = (
-        pluralize(len(files), "file"),
-        table.location if page_context.connection().embedded else stored.short_name,
-    )
-    layout.section("Files", f"{count} in {place}. After an upload, reload the years that it holds.")
+    count, project = pluralize(len(files), "file"), task.project
+    destination = table.location if project.is_folder_table(table) else project.stored(table).short_name
+    layout.section("Files", f"{count} in {destination}. After an upload, reload the years in its files.")
     refusal = panel.write_refusal(table)
     # A new key empties the uploader.
     uploads = st.session_state.setdefault("uploads", [])
@@ -59,19 +57,21 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
         accept_multiple_files=True,
         key=key,
         disabled=bool(refusal),
-        label_visibility="visible" if opened else "collapsed",
+        label_visibility="visible" if show_label else "collapsed",
     )
     if chosen:
-        replaced = sum(file.name in {each.name for each in files} for file in chosen)
-        label = f"Check and add {pluralize(len(chosen), 'file')} to {place}"
+        replaced = sum(file.name in {other.name for other in files} for file in chosen)
+        label = f"Check and add {pluralize(len(chosen), 'file')} to {destination}"
 
         def start(workspace: Workspace) -> Run:
-            started = workspace.upload(table.name, [(file.name, file) for file in chosen], wait=False)
-            uploads.append(started.id)
-            return started
+            run = workspace.upload(table.name, [(file.name, file) for file in chosen], wait=False)
+            uploads.append(run.id)
+            return run
 
         label = formatting.escape(f"{label}, replacing {replaced}" if replaced else label)
-        panel.start_button(label, start, refusal, None, [file.file_id for file in chosen], "upload", _ANEW)
+        panel.start_button(
+            label, start, refusal, None, [file.file_id for file in chosen], "upload", _CLEAR_PARAMS
+        )
     if years := uploaded_years(task, files):
         first, last = years
         panel.start_button(
@@ -99,7 +99,7 @@ def show(task: Task, files: list[LandingFile] | None, opened: bool) -> None:
 
 
 def uploaded_years(task: Task, files: list[LandingFile] | None) -> tuple[str, str] | None:
-    """The first and the last year in the files of the upload on show."""
+    """Return the first and the last year in the files of the upload that the page shows."""
     if not (task.period and (run := panel.run_in_url("upload")) and run.status == "done" and not run.undoes):
         return None
     names = run.options.files
@@ -107,5 +107,5 @@ def uploaded_years(task: Task, files: list[LandingFile] | None) -> tuple[str, st
     return (task.period.normalize(min(years)), task.period.normalize(max(years))) if years else None
 
 
-def _source(task: Task) -> Table | None:
+def _landing_table(task: Task) -> Table | None:
     return next((table for table in task.read_tables if table.external), None)

@@ -1,4 +1,4 @@
-"""The strip of years, and reloading some of them."""
+"""The chart of rows by year, and the form that reloads a range of years."""
 
 from datetime import datetime
 
@@ -16,10 +16,12 @@ _EARLIEST_YEAR = 1970
 
 
 def show(task: PartitionTask, quotes: Quotes, files: list[LandingFile] | None) -> tuple[str, str] | None:
-    """Gives the first and the last chosen year, unless there is none to choose."""
+    """Show the chart and the form. Return the first and the last chosen year, if there are any years."""
     for file in files or ():
         if file.error:
-            st.error(formatting.escape(f"{file.error} No year reloads until it is replaced or removed."))
+            st.error(
+                formatting.escape(f"{file.error} No year can be reloaded until it is replaced or removed.")
+            )
     assert task.period
     loaded = {year: counts for year, counts in quotes.years().items() if task.period.matches(year)}
     in_files = {task.period.normalize(year) for file in files or () for year in file.years if year >= 1000}
@@ -28,13 +30,13 @@ def show(task: PartitionTask, quotes: Quotes, files: list[LandingFile] | None) -
         layout.empty_state("No quotes yet", "Upload the vendor's JSON files below, then reload their years.")
         panel.show(task.target, task)
         return None
-    strip = st.container()
-    # One mistyped date must not stretch the strip over centuries.
-    whole = task.period.between(known[0], known[-1]) if known else []
-    years = whole if len(whole) <= len(known) + 30 else known
-    # Nothing is known of the years in a cluster's own files, so any can be chosen.
-    unseen = task.period.between(_EARLIEST_YEAR, datetime.now().year) if files is None else []
-    options = {year: year for year in sorted({*years, *unseen}, reverse=True)}
+    chart_box = st.container()
+    # One mistyped date must not stretch the chart over centuries.
+    with_gaps = task.period.between(known[0], known[-1]) if known else []
+    years = with_gaps if len(with_gaps) <= len(known) + 30 else known
+    # The years in a cluster's own files are unknown, so any year can be chosen.
+    possible = task.period.between(_EARLIEST_YEAR, datetime.now().year) if files is None else []
+    options = {year: year for year in sorted({*years, *possible}, reverse=True)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first = url_widgets.select("From year", "from", options, max(known, default=None), width=130)
         last = url_widgets.select("To year", "to", {y: y for y in options if y >= first}, first, width=130)
@@ -42,22 +44,22 @@ def show(task: PartitionTask, quotes: Quotes, files: list[LandingFile] | None) -
         st.caption("Click a year to choose it. A preview writes nothing.")
     loads = last_loads(task, page_context.workspace())
     if years:
-        with strip:
-            figure = _strip(years, loaded, in_files, loads, first, last)
+        with chart_box:
+            figure = _years_chart(years, loaded, in_files, loads, first, last)
             if earlier := sum(year < (task.cutover or "") for year in years):
                 charts.with_cutover(figure, earlier - 0.5)
-            charts.draw(figure, "Rows by year", 185, _choose, wide=True)
+            charts.draw(figure, "Rows by year", 185, _on_click, wide=True)
     if panel.show(task.target, task):
-        # A preview can be started from the files, far below.
+        # The preview may have been started from the list of files, at the bottom of the page.
         layout.scroll_to_top(url_widgets.run_id("run") or 0)
     return first, last
 
 
-def _choose(year: str) -> None:
+def _on_click(year: str) -> None:
     url_widgets.set_params(**{"from": year, "to": year})
 
 
-def _strip(
+def _years_chart(
     years: list[str],
     loaded: dict[str, YearCounts],
     in_files: set[str],
@@ -66,33 +68,30 @@ def _strip(
     last: str,
 ) -> go.Figure:
     tallest = max([1, *(year.rows for year in loaded.values())])
-    ticks, hovers, figures, tones = [], [], [], []
+    ticks, hovers, texts, bar_colours = [], [], [], []
     for year in years:
         counts, load = loaded.get(year, YearCounts()), loads.get(year)
-        waits = year in in_files and not counts.rows
-        short_load = _short_day(formatting.local_time(load)) if load else "–"
+        is_new = year in in_files and not counts.rows
+        short_load = _format_load_day(formatting.local_time(load)) if load else "–"
         ticks.append(f"<b>{year}</b><br>{counts.days or '–'}<br>{counts.stocks or '–'}<br>{short_load}")
+        not_loaded = "In the files, not loaded" if is_new else "No load"
         hovers.append(
             f"<b>{year}</b><br>{counts.rows:,} rows, {counts.days} trading days, {counts.stocks:,} stocks<br>"
-            + (
-                f"Last load {formatting.timestamp(load)}"
-                if load
-                else "In the files, not loaded"
-                if waits
-                else "No load"
-            )
+            + (f"Last load {formatting.timestamp(load)}" if load else not_loaded)
         )
-        figures.append("new" if waits else formatting.compact_number(counts.rows))
-        tone = colours.CAUTION if waits else colours.MAIN
-        tones.append(tone if first <= year <= last else colours.tint(tone, 0.35))
-    places = list(range(len(years)))
+        texts.append("new" if is_new else formatting.compact_number(counts.rows))
+        colour = colours.CAUTION if is_new else colours.MAIN
+        bar_colours.append(colour if first <= year <= last else colours.tint(colour, 0.35))
+    positions = list(range(len(years)))
     heights = [
         max(loaded.get(year, YearCounts()).rows, tallest / 12) if year in {*loaded, *in_files} else 0
         for year in years
     ]
-    figure = go.Figure(go.Bar(x=places, y=heights, marker_color=tones, text=figures, textposition="outside"))
-    # A clear bar over each year's whole height, so that a short one is easy to click.
-    figure.add_bar(x=places, y=[tallest * 1.25] * len(years), marker_color="rgba(0,0,0,0)")
+    figure = go.Figure(
+        go.Bar(x=positions, y=heights, marker_color=bar_colours, text=texts, textposition="outside")
+    )
+    # Add a transparent bar of full height, so that a year with few rows is easy to click.
+    figure.add_bar(x=positions, y=[tallest * 1.25] * len(years), marker_color="rgba(0,0,0,0)")
     figure.update_traces(
         customdata=list(zip(years, hovers, strict=True)),
         hovertemplate="%{customdata[1]}<extra></extra>",
@@ -112,10 +111,10 @@ def _strip(
     )
     figure.add_annotation(text="Rows", y=0, yanchor="bottom", **corner)
     span = [-0.5, max(len(years), 12) - 0.5]
-    figure.update_xaxes(tickvals=places, ticktext=ticks, tickangle=0, tickfont_size=11, range=span)
+    figure.update_xaxes(tickvals=positions, ticktext=ticks, tickangle=0, tickfont_size=11, range=span)
     figure.update_yaxes(visible=False, range=[0, tallest * 1.25])
     return figure.update_layout(barmode="overlay", showlegend=False, bargap=0.12, margin={"l": 72, "b": 64})
 
 
-def _short_day(moment: datetime) -> str:
+def _format_load_day(moment: datetime) -> str:
     return f"{moment:%b%d}" if moment.year == datetime.now().year else str(moment.year)

@@ -1,12 +1,27 @@
-"""The Table QA page's queries of sign-offs."""
+"""The data of the Table QA page that sqlkit.qa does not already provide."""
 
 from dataclasses import replace
 
+import numpy as np
+import pyarrow as pa
+from sqlglot import exp
+
 from sqlkit.api import Workspace
+from sqlkit.checks.check import CheckResult
 from sqlkit.engines import Engine
+from sqlkit.qa.audits import find_rules_task
+from sqlkit.qa.column_sql import numbered
+from sqlkit.qa.findings import Inspection
+from sqlkit.qa.outliers import Outliers
+from sqlkit.qa.series import MAX_PARTITIONS, PartitionSeries, Statistic
 from sqlkit.qa.signoff import SignoffManager
 from sqlkit.runs.signoff import SignOff
+from sqlkit.sql import build
 from sqlkit.table_range import TableRange
+from sqlkit.tasks.rollup.task import RollupTask
+from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks.zipper.task import ZipperTask
+from sqlkit.ui.queries import Fetch
 
 
 def list_signoffs(workspace: Workspace, table_range: TableRange) -> list[SignOff]:
@@ -20,3 +35,53 @@ def find_drift(workspace: Workspace, table_range: TableRange, engine: Engine) ->
         table_range, fetch=lambda query: workspace.read(table_range.project.resolve(query), engine)
     )
     return SignoffManager(uncached, engine, workspace.ledger).drift()
+
+
+def _key_columns(table_range: TableRange) -> list[str]:
+    task = find_rules_task(table_range)
+    if isinstance(task, RollupTask):
+        return [task.group_column]
+    return list(task.key) if isinstance(task, SelectTask | ZipperTask) else []
+
+
+def reorder_columns(table_range: TableRange, finding: CheckResult, rows: pa.Table) -> pa.Table:
+    """Put the partition, key and failing columns first."""
+    failing = [name for name in rows.column_names if name in finding.columns[:3]]
+    leading = [*table_range.table.partition_by, *_key_columns(table_range)[:2], *failing]
+    columns = dict(zip(rows.column_names, rows.columns, strict=True))
+    return pa.table({name: columns[name] for name in [*leading, *columns] if name in columns})
+
+
+def related_statistic(inspection: Inspection, finding: CheckResult, is_rollup: bool) -> Statistic | None:
+    """Return the statistic by partition in which the finding can be seen, if there is one."""
+    name = "".join(finding.columns[:1])
+    metric_by_check = {"all_null": "nulls", "constant": "sum", "repeated_grain": "rows"}
+    metric = finding.metric or metric_by_check.get(finding.check, "sum" * is_rollup)
+    statistics = inspection.series.statistics if inspection.series else []
+    return next((s for s in statistics if (s.metric, s.column) == (metric, name)), None)
+
+
+def outlier_scores(series: PartitionSeries, outliers: Outliers) -> list[float]:
+    """Return each statistic's highest score. An extreme value ranks above any ordinary outlier."""
+    scores = np.abs(outliers.score) * outliers.is_outlier + 1000 * outliers.is_extreme
+    return list(scores[series.in_range].max(axis=0))
+
+
+def log_ratios(series: PartitionSeries, outliers: Outliers) -> np.ndarray:
+    """Return log2(value / usual value). With too few similar partitions, the median is the usual value."""
+    values = np.nan_to_num(series.values)
+    usual = np.where(np.isnan(outliers.usual), np.median(values, axis=0), outliers.usual)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(np.log2(np.clip(np.where(values == usual, 1, values / usual), 0.25, 4)))
+
+
+def count_by_partition(table_range: TableRange, rows: exp.Query) -> dict[str, int]:
+    label = build.text(build.column(str(table_range.partition_column)))
+    query = build.select(numbered([label, build.count()]), rows, group_by=[label]).limit(MAX_PARTITIONS)
+    partitions, counts = table_range.fetch(query).to_pydict().values()
+    return {partition or "": count for partition, count in zip(partitions, counts, strict=True)}
+
+
+def partition_values(table_range: TableRange, fetch: Fetch) -> list[str]:
+    query = build.select([table_range.partition_label], table_range.table.name).distinct()
+    return list(fetch(query)[0].to_pylist())

@@ -1,9 +1,8 @@
-"""x"""
+"""The Findings tab: a list of findings, and the chosen one's chart, failing rows and repair."""
 
 import re
 from html import escape
 
-import pyarrow as pa
 import streamlit as st
 
 from sqlkit.checks.check import CheckResult
@@ -15,12 +14,13 @@ from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.qa import evidence
+from sqlkit.ui.qa.data import reorder_columns
 from sqlkit.ui.runs import panel
 
 _BADGES = {"block": ":red-badge[✕ Blocks]", "warn": ":orange-badge[▲ Warning]", "note": ":gray-badge[Note]"}
-_MOST_FINDINGS = 50
-_MOST_RELATED = 30
-_MOST_ROWS = 100
+_MAX_FINDINGS = 50
+_MAX_RELATED = 30
+_MAX_ROWS = 100
 _INSIDE_A_DATE = re.compile(r"(?<=[0-9]-)(?=[0-9])")
 _NO_BREAK = "\u2060"
 
@@ -28,31 +28,32 @@ _NO_BREAK = "\u2060"
 def show(table_range: TableRange) -> None:
     if table_range.task:
         panel.show(table_range.table, table_range.task)
-    found = inspect_table(table_range)
-    if not found.profile.rows and not any(each.blocks for each in found.findings):
+    inspection = inspect_table(table_range)
+    if not inspection.profile.rows and not any(finding.blocks for finding in inspection.findings):
         show_no_rows(table_range)
         return
-    _totals(found)
-    if not found.findings:
-        layout.empty_state("Nothing to report", "Every rule holds, and no column or partition stands out.")
+    _show_cards(inspection)
+    if not inspection.findings:
+        layout.empty_state("Nothing to report", "Every check passes, and no column or partition is unusual.")
         return
-    listed = {_name(each): each for each in found.findings[:_MOST_FINDINGS]}
+    listed = {_finding_id(finding): finding for finding in inspection.findings[:_MAX_FINDINGS]}
     chosen = url_widgets.params().get("finding", "")
     chosen = chosen if chosen in listed else next(iter(listed))
     left, right = st.columns([2, 3], gap="medium")
     with left, st.container(key="findings", gap="xsmall"):
-        for number, (name, problem) in enumerate(listed.items()):
+        for number, (name, finding) in enumerate(listed.items()):
+            message = formatting.escape(_INSIDE_A_DATE.sub(_NO_BREAK, finding.message))
             st.button(
-                f"{_BADGES[problem.severity]} {formatting.escape(_INSIDE_A_DATE.sub(_NO_BREAK, problem.message))}",
+                f"{_BADGES[finding.severity]} {message}",
                 f"finding_{number}{'_open' * (name == chosen)}",
                 on_click=url_widgets.set_params,
                 kwargs={"finding": name},
                 width="stretch",
             )
-        if (rest := len(found.findings) - _MOST_FINDINGS) > 0:
-            st.caption(f"{rest:,} lesser findings are not listed.")
+        if (rest := len(inspection.findings) - _MAX_FINDINGS) > 0:
+            st.caption(f"{rest:,} less important findings are not listed.")
     with right:
-        _detail(table_range, found, listed[chosen])
+        _show_details(table_range, inspection, listed[chosen])
 
 
 def show_no_rows(table_range: TableRange) -> None:
@@ -69,59 +70,56 @@ def show_no_rows(table_range: TableRange) -> None:
         layout.import_link(name)
 
 
-def _name(problem: CheckResult) -> str:
-    """It stays the same when another finding is mended, so a link keeps its meaning."""
-    return ".".join([problem.check, *problem.columns[:1]])
+def _finding_id(finding: CheckResult) -> str:
+    """Return the finding's name in the URL. It stays the same when other findings are fixed."""
+    return ".".join([finding.check, *finding.columns[:1]])
 
 
-def _totals(found: Inspection) -> None:
-    severities = [each.severity for each in found.findings]
-    blocking, columns = severities.count("block"), found.profile.columns
+def _show_cards(inspection: Inspection) -> None:
+    severities = [finding.severity for finding in inspection.findings]
+    blocking, columns = severities.count("block"), inspection.profile.columns
     cards = [
         layout.Card(
-            "Blocking", f"{blocking:,}", "mend or waive to sign off" if blocking else "every rule holds"
+            "Blocking", f"{blocking:,}", "fix or waive to sign off" if blocking else "no blocking check fails"
         ),
         layout.Card("Warnings", f"{severities.count('warn'):,}", "they do not stop a sign-off"),
-        layout.Card("Columns", f"{len(columns):,}", f"{sum(bool(each.flags) for each in columns):,} flagged"),
+        layout.Card(
+            "Columns", f"{len(columns):,}", f"{sum(bool(column.flags) for column in columns):,} flagged"
+        ),
     ]
     note = ""
-    if (series := found.series) and not series.truncated:
+    if (series := inspection.series) and not series.truncated:
         unit = series.period.unit if series.period else "partition"
         note = f"in {pluralize(int(series.in_range.sum()), unit)}"
     elif series:
-        note = f"outliers are of the last {MAX_PARTITIONS:,} partitions"
-    layout.cards([*cards, layout.Card("Rows", f"{found.profile.rows:,}", note)])
+        note = f"outliers cover the last {MAX_PARTITIONS:,} partitions"
+    layout.cards([*cards, layout.Card("Rows", f"{inspection.profile.rows:,}", note)])
 
 
-def _detail(table_range: TableRange, found: Inspection, problem: CheckResult) -> None:
-    rows = None if problem.rows is None else table_range.masked_rows(problem.rows.limit(_MOST_ROWS + 1))
-    evidence.draw(table_range, found, problem, rows)
-    _offer_repair(table_range, found, problem)
+def _show_details(table_range: TableRange, inspection: Inspection, finding: CheckResult) -> None:
+    rows = None if finding.rows is None else table_range.masked_rows(finding.rows.limit(_MAX_ROWS + 1))
+    evidence.draw(table_range, inspection, finding, rows)
+    _offer_repair(table_range, inspection, finding)
     if rows is not None:
-        cut = f"The first {_MOST_ROWS:,}." if rows.num_rows > _MOST_ROWS else f"All {rows.num_rows:,}."
-        layout.section("Rows at fault", cut)
-        grids.rows_grid(_arranged(table_range, problem, rows.slice(0, _MOST_ROWS)), max_rows=6)
-    if problem.related:
-        layout.section("Also seen", f"The first {_MOST_RELATED}." * (len(problem.related) > _MOST_RELATED))
-        items = "".join(f"<li>{escape(each.message)}</li>" for each in problem.related[:_MOST_RELATED])
+        note = f"The first {_MAX_ROWS:,}." if rows.num_rows > _MAX_ROWS else f"All {rows.num_rows:,}."
+        layout.section("Failing rows", note)
+        grids.rows_grid(reorder_columns(table_range, finding, rows.slice(0, _MAX_ROWS)), max_rows=6)
+    if finding.related:
+        layout.section(
+            "Related findings", f"The first {_MAX_RELATED}." * (len(finding.related) > _MAX_RELATED)
+        )
+        items = "".join(f"<li>{escape(other.message)}</li>" for other in finding.related[:_MAX_RELATED])
         st.html(f'<ul class="sk-related">{items}</ul>')
 
 
-def _arranged(table_range: TableRange, problem: CheckResult, rows: pa.Table) -> pa.Table:
-    """The columns at fault come early."""
-    at_fault = [name for name in rows.column_names if name in problem.columns[:3]]
-    leading = [*table_range.table.partition_by, *evidence.key_of(table_range)[:2], *at_fault]
-    columns = dict(zip(rows.column_names, rows.columns, strict=True))
-    return pa.table({name: columns[name] for name in [*leading, *columns] if name in columns})
-
-
-def _offer_repair(table_range: TableRange, found: Inspection, problem: CheckResult) -> None:
+def _offer_repair(table_range: TableRange, inspection: Inspection, finding: CheckResult) -> None:
+    """Offer the run that would fix a finding, or say where to fix it."""
     task = table_range.task
-    if problem.severity == "note" and not problem.partitions:
+    if finding.severity == "note" and not finding.partitions:
         return
     if task is None:
         st.caption(
-            "No task writes this table. To mend it, correct the rows at their source and load them again."
+            "No task writes this table. To fix it, correct the rows at their source and load them again."
         )
         return
     if isinstance(task, ZipperTask):
@@ -131,18 +129,18 @@ def _offer_repair(table_range: TableRange, found: Inspection, problem: CheckResu
         )
         return
     if not (task.period or isinstance(task, SelectTask)):
-        st.caption(formatting.escape(f"{task.name} passes on the rows of its source. Correct them there."))
+        st.caption(formatting.escape(f"{task.name} gets its rows from its source. Correct them there."))
         return
-    partitions, what = [""], "the table"
-    if task.period and (series := found.series):
-        in_range = (each for each, inside in zip(series.partitions, series.in_range, strict=True) if inside)
-        partitions = list(filter(task.period.matches, problem.partitions or in_range))
-        what = partitions[0] if len(partitions) == 1 else pluralize(len(partitions), task.period.unit)
+    partitions, scope = [""], "the table"
+    if task.period and (series := inspection.series):
+        in_range = (p for p, inside in zip(series.partitions, series.in_range, strict=True) if inside)
+        partitions = list(filter(task.period.matches, finding.partitions or in_range))
+        scope = partitions[0] if len(partitions) == 1 else pluralize(len(partitions), task.period.unit)
     if not partitions:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         panel.start_button(
-            formatting.escape(f"Preview rebuilding {what}"),
+            formatting.escape(f"Preview rebuilding {scope}"),
             lambda workspace: workspace.backfill(
                 task.name, partitions, dry_run=True, downstream=True, wait=False
             ),

@@ -1,4 +1,4 @@
-"""Columns by partition, with outliers and missing partitions marked."""
+"""The Heat map tab: columns by partition, with outliers and missing partitions marked."""
 
 from calendar import day_abbr
 from collections.abc import Sequence
@@ -14,39 +14,40 @@ from sqlkit.qa.series import MAX_PARTITIONS, PartitionSeries, read_series
 from sqlkit.table_range import TableRange
 from sqlkit.ui import charts, colours, layout, url_widgets
 from sqlkit.ui.qa import trend
-from sqlkit.ui.qa.columns import finder
+from sqlkit.ui.qa.columns import search_box
+from sqlkit.ui.qa.data import log_ratios, outlier_scores
 from sqlkit.ui.qa.findings import show_no_rows
 
 _METRICS = {"sum": "Sum", "nulls": "NULL share", "rows": "Row count"}
-_AT_FIRST = 24
+_DEFAULT_COLUMNS = 24
 _ROW_PIXELS = 17
-_MOST_MARKS = 5_000
-_FEW_MISSING = 10
-_PLAIN, _BELOW = colours.tint(colours.NEUTRAL, 0.1), colours.SERIES[3]
-_BAR = {"thickness": 10, "lenmode": "pixels", "len": 130, "y": 1, "yanchor": "top", "outlinewidth": 0}
-_SHARES = {
+_MAX_MARKS = 5_000
+_MAX_MISSING_ON_ALL_ROWS = 10
+_USUAL_COLOUR, _LOW_COLOUR = colours.tint(colours.NEUTRAL, 0.1), colours.SERIES[3]
+_COLOUR_BAR = {"thickness": 10, "lenmode": "pixels", "len": 130, "y": 1, "yanchor": "top", "outlinewidth": 0}
+_SHARE_SCALE = {
     "zmin": 0,
     "zmax": 1,
-    "colorscale": [[0, _PLAIN], [1, colours.MAIN]],
-    "colorbar": {**_BAR, "tickformat": ".0%"},
+    "colorscale": [[0, _USUAL_COLOUR], [1, colours.MAIN]],
+    "colorbar": {**_COLOUR_BAR, "tickformat": ".0%"},
 }
-_RATIOS = {
+_RATIO_SCALE = {
     "zmin": -2,
     "zmax": 2,
-    "colorscale": [[0, _BELOW], [0.45, _PLAIN], [0.55, _PLAIN], [1, colours.MAIN]],
+    "colorscale": [[0, _LOW_COLOUR], [0.45, _USUAL_COLOUR], [0.55, _USUAL_COLOUR], [1, colours.MAIN]],
     "colorbar": {
-        **_BAR,
+        **_COLOUR_BAR,
         "tickvals": [-2, -1, 0, 1, 2],
         "ticktext": ["¼ or less", "½", "usual", "2×", "4× or more"],
     },
 }
-_OUTLIER = {"color": colours.CAUTION, "symbol": "diamond", "size": 8}
+_OUTLIER_MARKER = {"color": colours.CAUTION, "symbol": "diamond", "size": 8}
 
 
 def show(table_range: TableRange) -> None:
     if not table_range.partition_column:
         layout.empty_state(
-            f"{table_range.table.short_name} has no partitions", "Columns describes the table as a whole."
+            f"{table_range.table.short_name} has no partitions", "The Columns tab describes the whole table."
         )
         return
     series = read_series(table_range)
@@ -59,129 +60,128 @@ def show(table_range: TableRange) -> None:
         metric = url_widgets.segments("Figure", "metric", _METRICS)
     if series.truncated:
         st.caption(f"The last {MAX_PARTITIONS:,} partitions. Choose a range to see earlier ones.")
-    places = [0]
+    indexes = [0]
     if metric != "rows":
         with controls:
-            places = _choose_lines(series, outliers, metric)
-    if not places:
-        layout.empty_state("No column to show", "None has this figure and suits the search.")
+            indexes = _choose_statistics(series, outliers, metric)
+    if not indexes:
+        layout.empty_state("No column to show", "No column has this statistic and matches the search.")
         return
     if metric == "rows" and series.period and series.period.unit == "day":
-        charts.draw(_weeks(series, outliers, missing), "Heat map", 220)
+        charts.draw(_weekday_heat_map(series, outliers, missing), "Heat map", 220)
     else:
-        figure = _columns(series, outliers, places, missing)
-        height = max(70 + _ROW_PIXELS * len(places), 190)
+        figure = _column_heat_map(series, outliers, indexes, missing)
+        height = max(70 + _ROW_PIXELS * len(indexes), 190)
         charts.draw(figure, "Heat map", height, lambda name: url_widgets.set_params(column=name))
-    named = (
-        place for place in places if series.statistics[place].column == url_widgets.params().get("column")
+    in_url = (
+        index for index in indexes if series.statistics[index].column == url_widgets.params().get("column")
     )
-    place = next(named, max(places, key=_oddness(series, outliers).__getitem__))
-    marked = {series.partitions[at] for at in np.flatnonzero(outliers.is_outlier[:, place] & series.in_range)}
+    index = next(in_url, max(indexes, key=outlier_scores(series, outliers).__getitem__))
+    marked = {series.partitions[i] for i in np.flatnonzero(outliers.is_outlier[:, index] & series.in_range)}
     marked.update(missing if metric != "nulls" else ())
-    trend.draw(table_range, series, outliers, series.statistics[place], marked, colours.CAUTION, 200)
+    trend.draw(table_range, series, outliers, series.statistics[index], marked, colours.CAUTION, 200)
 
 
-def _oddness(series: PartitionSeries, outliers: Outliers) -> list[float]:
-    """A gross fault comes before any number of busy days."""
-    scores = np.abs(outliers.score) * outliers.is_outlier + 1000 * outliers.is_extreme
-    return list(scores[series.in_range].max(axis=0))
-
-
-def _choose_lines(series: PartitionSeries, outliers: Outliers, metric: str) -> list[int]:
-    matches, oddness = finder(), _oddness(series, outliers)
-    places = [n for n, line in enumerate(series.statistics) if line.metric == metric and matches(line.column)]
+def _choose_statistics(series: PartitionSeries, outliers: Outliers, metric: str) -> list[int]:
+    """Return the indexes of the statistics to show. Index 0 is the row count."""
+    matches, scores = search_box(), outlier_scores(series, outliers)
+    indexes = [
+        n
+        for n, statistic in enumerate(series.statistics)
+        if statistic.metric == metric and matches(statistic.column)
+    ]
     # A column that is never NULL, or always, has nothing to show.
     varied = np.ptp(np.nan_to_num(series.values[series.in_range]), axis=0) > 0
-    places.sort(key=lambda place: (-oddness[place], not varied[place]))
-    if len(places) > _AT_FIRST and not url_widgets.toggle(f"All {len(places):,} columns", "all"):
-        places = places[:_AT_FIRST]
-    st.caption(f"{pluralize(len(places), 'column')}, the oddest first. Click an outlier for its curve.")
-    return [0, *places] if places and metric == "sum" else places
+    indexes.sort(key=lambda index: (-scores[index], not varied[index]))
+    if len(indexes) > _DEFAULT_COLUMNS and not url_widgets.toggle(f"All {len(indexes):,} columns", "all"):
+        indexes = indexes[:_DEFAULT_COLUMNS]
+    st.caption(
+        f"{pluralize(len(indexes), 'column')}, the most unusual first. Click an outlier for its curve."
+    )
+    return [0, *indexes] if indexes and metric == "sum" else indexes
 
 
-def _ratios(series: PartitionSeries, outliers: Outliers) -> np.ndarray:
-    """As powers of two. Where there are too few partitions for peers, the median is what is usual."""
-    values = np.nan_to_num(series.values)
-    usual = np.where(np.isnan(outliers.usual), np.median(values, axis=0), outliers.usual)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(np.log2(np.clip(np.where(values == usual, 1, values / usual), 0.25, 4)))
-
-
-def _columns(
-    series: PartitionSeries, outliers: Outliers, places: Sequence[int], missing: Sequence[str]
+def _column_heat_map(
+    series: PartitionSeries, outliers: Outliers, indexes: Sequence[int], missing: Sequence[str]
 ) -> go.Figure:
-    inside = np.flatnonzero(series.in_range)
-    labels = sorted([*(series.partitions[at] for at in inside), *missing])
-    spots = np.searchsorted(labels, [series.partitions[at] for at in inside])
-    shares = series.statistics[places[-1]].metric == "nulls"
+    in_range = np.flatnonzero(series.in_range)
+    labels = sorted([*(series.partitions[i] for i in in_range), *missing])
+    positions = np.searchsorted(labels, [series.partitions[i] for i in in_range])
+    is_share = series.statistics[indexes[-1]].metric == "nulls"
 
-    def spread(figures: np.ndarray) -> np.ndarray:
-        grid = np.full((len(places), len(labels)), np.nan)
-        grid[:, spots] = figures[np.ix_(inside, np.array(places, int))].T
+    def to_grid(by_partition: np.ndarray) -> np.ndarray:
+        grid = np.full((len(indexes), len(labels)), np.nan)
+        grid[:, positions] = by_partition[np.ix_(in_range, np.array(indexes, int))].T
         return grid
 
-    across = list(map(charts.label, labels))
-    names = [series.statistics[place].column for place in places]
-    down = [charts.label(name) if name else "(rows)" for name in names]
-    values = spread(np.nan_to_num(series.values))
-    hover = "%{y}, %{x}: %{customdata:" + (".1%" if shares else ",.2~f") + "}<extra></extra>"
+    x_labels = list(map(charts.label, labels))
+    names = [series.statistics[index].column for index in indexes]
+    y_labels = [charts.label(name) if name else "(rows)" for name in names]
+    values = to_grid(np.nan_to_num(series.values))
+    hover = "%{y}, %{x}: %{customdata:" + (".1%" if is_share else ",.2~f") + "}<extra></extra>"
     heat = go.Heatmap(
-        x=across,
-        y=down,
-        z=(values if shares else spread(_ratios(series, outliers))).astype(np.float32),
+        x=x_labels,
+        y=y_labels,
+        z=(values if is_share else to_grid(log_ratios(series, outliers))).astype(np.float32),
         customdata=values,
         hovertemplate=hover,
         hoverongaps=False,
         ygap=1,
         xgap=int(len(labels) < 100),
-        **(_SHARES if shares else _RATIOS),
+        **(_SHARE_SCALE if is_share else _RATIO_SCALE),
     )
-    odd = np.argwhere(spread(outliers.is_outlier) == 1)[:_MOST_MARKS].tolist()
+    outlier_cells = np.argwhere(to_grid(outliers.is_outlier) == 1)[:_MAX_MARKS].tolist()
     figure = go.Figure(heat).add_scatter(
         name="Outlier",
-        x=[across[spot] for _, spot in odd],
-        y=[down[row] for row, _ in odd],
-        customdata=[[names[row], values[row, spot]] for row, spot in odd],
+        x=[x_labels[position] for _, position in outlier_cells],
+        y=[y_labels[row] for row, _ in outlier_cells],
+        customdata=[[names[row], values[row, position]] for row, position in outlier_cells],
         hovertemplate=hover.replace("customdata", "customdata[1]"),
         mode="markers",
-        marker=_OUTLIER,
+        marker=_OUTLIER_MARKER,
         showlegend=True,
     )
-    marked_rows = down if len(missing) <= _FEW_MISSING else down[:1]
-    _add_missing(figure, [(charts.label(each), row) for each in missing for row in marked_rows])
+    marked_rows = y_labels if len(missing) <= _MAX_MISSING_ON_ALL_ROWS else y_labels[:1]
+    _add_missing(figure, [(charts.label(partition), row) for partition in missing for row in marked_rows])
     figure.update_xaxes(
         type="category", nticks=8, tickangle=0, range=[-0.5, len(labels) - 0.5], showgrid=False
     )
-    return figure.update_yaxes(type="category", dtick=1, range=[len(down) - 0.5, -0.5], showgrid=False)
+    return figure.update_yaxes(type="category", dtick=1, range=[len(y_labels) - 0.5, -0.5], showgrid=False)
 
 
-def _weeks(series: PartitionSeries, outliers: Outliers, missing: Sequence[str]) -> go.Figure:
-    """A row for each weekday, so that a day stands beside its peers."""
+def _weekday_heat_map(series: PartitionSeries, outliers: Outliers, missing: Sequence[str]) -> go.Figure:
+    """Draw row counts with a row for each weekday, because a day is compared with the same weekday."""
     assert series.period
-    period, inside, ratios = series.period, np.flatnonzero(series.in_range), _ratios(series, outliers)[:, 0]
+    period, in_range, ratios = (
+        series.period,
+        np.flatnonzero(series.in_range),
+        log_ratios(series, outliers)[:, 0],
+    )
 
-    def spot(partition: str) -> tuple[str, str]:
+    def position(partition: str) -> tuple[str, str]:
         day = period.start(partition)
         return (day - timedelta(day.weekday())).isoformat(), day_abbr[day.weekday()]
 
-    spots = {at: spot(series.partitions[at]) for at in inside}
-    texts = [f"{series.partitions[at]}: {pluralize(int(series.rows[at]), 'row')}" for at in inside]
-    weeks, days = zip(*spots.values(), strict=True)
+    positions = {i: position(series.partitions[i]) for i in in_range}
+    texts = [f"{series.partitions[i]}: {pluralize(int(series.rows[i]), 'row')}" for i in in_range]
+    weeks, days = zip(*positions.values(), strict=True)
     cells = {"text": texts, "hoverinfo": "text", "hoverongaps": False, "xgap": 2, "ygap": 2}
-    figure = go.Figure(go.Heatmap(x=weeks, y=days, z=ratios[inside].tolist(), **cells, **_RATIOS))
-    odd = [spots[at] for at in inside if outliers.is_outlier[at, 0]]
-    marks = {"mode": "markers", "marker": _OUTLIER, "hoverinfo": "skip", "showlegend": True}
-    figure.add_scatter(name="Outlier", x=[x for x, _ in odd], y=[y for _, y in odd], **marks)
-    _add_missing(figure, list(map(spot, missing)))
+    figure = go.Figure(go.Heatmap(x=weeks, y=days, z=ratios[in_range].tolist(), **cells, **_RATIO_SCALE))
+    outlier_cells = [positions[i] for i in in_range if outliers.is_outlier[i, 0]]
+    marks = {"mode": "markers", "marker": _OUTLIER_MARKER, "hoverinfo": "skip", "showlegend": True}
+    figure.add_scatter(
+        name="Outlier", x=[x for x, _ in outlier_cells], y=[y for _, y in outlier_cells], **marks
+    )
+    _add_missing(figure, list(map(position, missing)))
     figure.update_xaxes(
         type="category", categoryorder="category ascending", nticks=8, tickangle=0, showgrid=False
     )
     return figure.update_yaxes(categoryarray=list(day_abbr), range=[6.5, -0.5], dtick=1, showgrid=False)
 
 
-def _add_missing(figure: go.Figure, spots: Sequence[tuple[str, str]]) -> None:
+def _add_missing(figure: go.Figure, positions: Sequence[tuple[str, str]]) -> None:
     mark = {"symbol": "circle-open", "size": 6, "color": charts.text_colour()}
-    across, down = [x for x, _ in spots], [y for _, y in spots]
+    x_labels, y_labels = [x for x, _ in positions], [y for _, y in positions]
     figure.add_scatter(
-        name="No rows", x=across, y=down, mode="markers", marker=mark, hoverinfo="skip", showlegend=True
+        name="No rows", x=x_labels, y=y_labels, mode="markers", marker=mark, hoverinfo="skip", showlegend=True
     )

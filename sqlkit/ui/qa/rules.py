@@ -1,4 +1,4 @@
-"""The tab of a table's rules: a rollup's matrix and reconciliation, and each check with its result."""
+"""The Rules tab: a rollup's matrix and reconciliation, and each check with its result."""
 
 import streamlit as st
 
@@ -27,25 +27,22 @@ def show(table_range: TableRange) -> None:
         layout.section(grid.title, grid.legend)
         st.html(grid_html(grid))
     if results := audit(table_range):
-        passing = sum(not each.count for each in results)
+        passing = sum(not result.count for result in results)
         layout.section("Checks", f"{passing:,} of {len(results):,} pass")
-        st.html(
-            results_html(sorted(results, key=lambda each: (not each.blocks, not each.count, -each.weight)))
-        )
+        worst_first = sorted(results, key=lambda r: (not r.blocks, not r.count, -r.weight))
+        st.html(results_html(worst_first))
     elif not task and (similar := find_similar_task(table_range)):
-        next_step = (
-            f"For the rules of {similar.target.short_name}, which has its columns, put this in {file}."
-        )
+        next_step = f"{similar.target.short_name} has the same columns. To use its rules, put this in {file}."
         layout.empty_state("This table has no checks", next_step, f'like = "{similar.name}"')
     else:
         layout.empty_state(
-            "This table has no checks", "Declare some, a line each. They also guard every write to it."
+            "This table has no checks", "Declare some, one on each line. They also guard every write to it."
         )
     with st.expander("Declare a check", expanded=not results):
         folder = file.removesuffix(".toml")
         st.caption(
             formatting.escape(
-                f"Put lines like these in {file}, or a SELECT of offending rows in {folder}/NAME.sql."
+                f"Put lines like these in {file}, or a SELECT of failing rows in {folder}/NAME.sql."
             )
         )
         st.code(_EXAMPLE, "toml")

@@ -1,4 +1,4 @@
-"""The page's heading: which table is looked at, and which of its partitions."""
+"""The page's heading, where the user chooses a table and a range of its partitions."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -6,16 +6,17 @@ from pathlib import Path
 import streamlit as st
 
 from sqlkit.errors import InputError
-from sqlkit.sql import build
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.table_range import TableRange, describe_table, find_table_range
 from sqlkit.tasks import read_tasks
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import layout, page_context, url_widgets
+from sqlkit.ui.qa.data import partition_values
 
-# A cluster's table may hold years, and a scan of them all is not for a first look.
-_USUAL_PARTITIONS = 92
-_OF_ONE_RANGE = "finding run column"
+# A cluster's table may hold years of rows, so by default only its last partitions are scanned.
+_DEFAULT_PARTITIONS = 92
+# These URL parameters are cleared when the table or the range changes.
+_RANGE_PARAMS = "finding run column"
 
 
 def choose() -> TableRange:
@@ -25,29 +26,29 @@ def choose() -> TableRange:
         with st.container(width="content"):
             layout.header("Table QA")
         stored = page_context.stored_tables() if project.capabilities.cheap_queries else []
-        given = url_widgets.params().get("table", "").strip()
-        names = sorted({*map(short_name, [*project.tables, *stored]), given} - {""})
+        in_url = url_widgets.params().get("table", "").strip()
+        names = sorted({*map(short_name, [*project.tables, *stored]), in_url} - {""})
         rollups = (task for task in read_tasks(project).values() if isinstance(task, RollupTask))
         name = url_widgets.select(
             "Table",
             "table",
-            {each: each for each in names},
+            {value: value for value in names},
             next((task.target.short_name for task in rollups), None),
-            resets=f"from to find {_OF_ONE_RANGE}",
+            resets=f"from to find {_RANGE_PARAMS}",
             accept_new_options=True,
             label_visibility="collapsed",
             placeholder="database.table",
             width=300,
         )
-        ends = st.container(horizontal=True, vertical_alignment="center", width="content", gap="xsmall")
+        range_box = st.container(horizontal=True, vertical_alignment="center", width="content", gap="xsmall")
     if not names:
         layout.empty_state("No table yet", "Type the name of one above, or define one in the tables folder.")
         st.stop()
     table_range = find_table_range(project, name, page_context.fetch_unmasked, _describe)
     if not table_range.partition_column:
         return table_range
-    with ends:
-        return table_range.between(*_range(table_range))
+    with range_box:
+        return table_range.between(*_choose_range(table_range))
 
 
 def _describe(name: str) -> Table:
@@ -56,31 +57,29 @@ def _describe(name: str) -> Table:
     )
 
 
-def _range(table_range: TableRange) -> tuple[str | None, str | None]:
-    known, usual = page_context.partitions(table_range.table), ""
+def _choose_range(table_range: TableRange) -> tuple[str | None, str | None]:
+    known, default = page_context.partitions(table_range.table), ""
     if known is None:
-        known = page_context.fetch(
-            build.select([table_range.partition_label], table_range.table.name).distinct()
-        )[0].to_pylist()
+        known = partition_values(table_range, page_context.fetch)
     period = table_range.period
-    listed = sorted(
-        {each for each in known if each and (not period or period.matches(each))}, key=table_range.rank
+    partitions = sorted(
+        {value for value in known if value and (not period or period.matches(value))}, key=table_range.rank
     )
-    if not table_range.project.embedded and len(listed) > _USUAL_PARTITIONS:
-        usual = listed[-_USUAL_PARTITIONS]
+    if not table_range.project.capabilities.cheap_queries and len(partitions) > _DEFAULT_PARTITIONS:
+        default = partitions[-_DEFAULT_PARTITIONS]
 
-    def end(label: str, name: str, open_end: str, usual: str) -> str | None:
-        given = url_widgets.params().get(name, "")
+    def choose_end(label: str, name: str, open_label: str, default: str) -> str | None:
+        in_url = url_widgets.params().get(name, "")
         with suppress(InputError):
-            if given and period and period.normalize(given) != given:
-                url_widgets.set_params(**{name: (given := period.normalize(given))})
+            if in_url and period and period.normalize(in_url) != in_url:
+                url_widgets.set_params(**{name: (in_url := period.normalize(in_url))})
         options = {
-            "": open_end,
-            **{each: each for each in sorted({*listed, given} - {""}, key=table_range.rank)},
+            "": open_label,
+            **{value: value for value in sorted({*partitions, in_url} - {""}, key=table_range.rank)},
         }
-        more = {"accept_new_options": True, "label_visibility": "collapsed", "width": 150}
-        return url_widgets.select(label, name, options, usual, _OF_ONE_RANGE, **more) or None
+        style = {"accept_new_options": True, "label_visibility": "collapsed", "width": 150}
+        return url_widgets.select(label, name, options, default, _RANGE_PARAMS, **style) or None
 
-    first = end("From", "from", "The start", usual)
+    first = choose_end("From", "from", "The start", default)
     st.caption("to", width="content")
-    return first, end("To", "to", "The end", "")
+    return first, choose_end("To", "to", "The end", "")

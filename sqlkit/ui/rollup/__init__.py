@@ -1,1 +1,1 @@
-"""The parts of the page for rollup tasks."""
+"""The parts of the Sales metrics page, which shows any rollup task."""

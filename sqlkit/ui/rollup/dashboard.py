@@ -1,6 +1,7 @@
-"""Headline figures, the trend, top members, mixes and rates."""
+"""The Overview tab of a rollup: headline numbers, the trend, top members, mixes and rates."""
 
 from datetime import date, datetime, time, timedelta
+from itertools import cycle
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -12,27 +13,28 @@ from sqlkit.ui.date_range import DateRange
 from sqlkit.ui.rollup.data import (
     GRAINS,
     Bucket,
+    DailyMeasures,
     Measures,
     Member,
     RollupMetrics,
     buckets,
     earlier_bucket,
+    mix_shares,
     ratio,
     total,
 )
-from sqlkit.ui.rollup.days import Days
 from sqlkit.ui.rollup.selection import Selection, go_to, group_label
 
-_MOST_BARS = 10
-_MOST_MEMBERS = 500
-_MOST_HEADLINES = 4
-_MOST_TICKS = 5
+_MAX_BARS = 10
+_MAX_MEMBERS = 500
+_MAX_HEADLINES = 4
+_MAX_TICKS = 5
 
 
 def show(metrics: RollupMetrics, chosen: Selection) -> None:
     task, span, label = metrics.task, chosen.span, formatting.column_labels(metrics.task.target)
-    days = Days.read(metrics, chosen)
-    by_day = days.figures
+    days = metrics.daily_measures(chosen.group, chosen.within, span)
+    by_day = days.by_day
     now, before = total(by_day, span), total(by_day, span.before)
     if now is None:
         layout.empty_state(
@@ -41,7 +43,7 @@ def show(metrics: RollupMetrics, chosen: Selection) -> None:
         return
     headline = list(dict.fromkeys([chosen.measure, *(task.spec.page.headline or task.measures)]))
     label |= {name: f"{label[name]}, daily mean" for name in days.means}
-    layout.cards(_headline(label[name], name, days, span) for name in headline[:_MOST_HEADLINES])
+    layout.cards(_headline_card(label[name], name, days, span) for name in headline[:_MAX_HEADLINES])
     if days.means:
         st.caption(
             formatting.escape(
@@ -50,28 +52,25 @@ def show(metrics: RollupMetrics, chosen: Selection) -> None:
         )
     cutover = task.period.start(task.cutover) if task.period and task.cutover else date.min
     if span.before.first < cutover <= span.last:
-        st.caption(f"Days before the cut-over, {cutover}, were built by other rules than those since.")
+        st.caption(f"Days before the cut-over, {cutover}, were built by different rules than later days.")
 
-    def marked(figure: go.Figure) -> go.Figure:
-        edge = datetime.combine(cutover, time())
-        return (
-            charts.with_cutover(figure, edge - timedelta(0.5))
-            if span.first < cutover <= span.last
-            else figure
-        )
+    def with_cutover(figure: go.Figure) -> go.Figure:
+        if span.first < cutover <= span.last:
+            charts.with_cutover(figure, datetime.combine(cutover, time()) - timedelta(0.5))
+        return figure
 
     left, right = st.columns([3, 2], gap="medium")
     with left:
         with st.container(horizontal=True, vertical_alignment="center"):
             layout.section(f"{label[chosen.measure]}{',' * (chosen.measure in days.means)} over time")
-            usual = "day" if span.days <= 120 else "week" if span.days <= 730 else "month"
+            default = "day" if span.days <= 120 else "week" if span.days <= 730 else "month"
             grain = url_widgets.segments(
-                "Grain", "grain", {name: name.capitalize() for name in GRAINS}, usual
+                "Grain", "grain", {name: name.capitalize() for name in GRAINS}, default
             )
         periods = buckets(by_day, span, grain)
         earlier = [earlier_bucket(by_day, period, span.days) for period in periods] if before else []
-        shown, earlier = (list(map(days.of_bucket, each)) for each in (periods, earlier))
-        charts.draw(marked(_trend(shown, earlier, chosen.measure)), "Trend", 290)
+        shown, earlier = list(map(days.average_bucket, periods)), list(map(days.average_bucket, earlier))
+        charts.draw(with_cutover(_trend_chart(shown, earlier, chosen.measure)), "Trend", 290)
     with right:
         _show_members(metrics, chosen, days)
     left, right = st.columns([3, 2], gap="medium")
@@ -81,71 +80,73 @@ def show(metrics: RollupMetrics, chosen: Selection) -> None:
                 layout.section("Mix")
                 mix = mixes[url_widgets.segments("Mix", "mix", {name: name for name in mixes})]
             if any(now[part] for part in mix.parts.values()):
-                charts.draw(marked(_mix(mix, periods, now)), "Mix", 290)
+                charts.draw(with_cutover(_mix_chart(mix, periods, now)), "Mix", 290)
             else:
                 layout.empty_state(
                     "Nothing to split", f"No row of these dates counts as {', '.join(mix.parts)}."
                 )
     if rates := task.spec.page.rates:
         with right:
-            charts.draw(marked(_rates(rates, periods, now, before)), "Rates", 210)
+            _show_rates(rates, now, before)
+            charts.draw(with_cutover(_rates_chart(rates, periods)), "Rates", 210)
 
 
-def _headline(label: str, name: str, days: Days, span: DateRange) -> layout.Card:
+def _headline_card(label: str, name: str, days: DailyMeasures, span: DateRange) -> layout.Card:
     now, before = days.over(span), days.over(span.before)
     assert now
-    figure, earlier = (
-        formatting.number(now[name]),
-        "the day before" if span.days == 1 else f"the {span.days:,} days before",
-    )
+    value = formatting.number(now[name])
+    earlier = "the day before" if span.days == 1 else f"the {span.days:,} days before"
     if not before or not before[name]:
-        return layout.Card(label, figure, f"{'0' if before else 'no rows'} in {earlier}")
-    new, old, note = float(now[name]), float(before[name]), f"on {earlier}"
-    if (counted := days.count(span)) != (counted_before := days.count(span.before)):
-        # Totals over unlike numbers of days would show growth where days are only missing.
+        return layout.Card(label, value, f"{'0' if before else 'no rows'} in {earlier}")
+    new, old, note = float(now[name]), float(before[name]), f"from {earlier}"
+    if (days_now := days.days_built(span)) != (days_before := days.days_built(span.before)):
+        # Compare daily means. Totals would show a change where days are only missing.
         if name not in days.means:
-            new, old = new / counted, old / counted_before
-        note = f"a day: {pluralize(counted, 'day')} with rows, against {counted_before:,} in {earlier}"
+            new, old = new / days_now, old / days_before
+        note = f"a day: {pluralize(days_now, 'day')} with rows, against {days_before:,} in {earlier}"
     change = (new - old) / abs(old)
-    # No colour: more refunds is not good news.
-    return layout.Card(label, figure, note, _moved(change, f"{abs(change):.1%}"))
+    # The change has no colour, because a rise is bad for some measures, such as refunds.
+    return layout.Card(label, value, note, _format_change(change, f"{abs(change):.1%}"))
 
 
-def _moved(change: float, size: str) -> str:
+def _format_change(change: float, size: str) -> str:
     return f"{'▲' if change > 0 else '▼' if change < 0 else '='} {size}"
 
 
-def _name(period: Bucket) -> str:
+def _format_dates(period: Bucket) -> str:
     span = period.span
     return str(span.first) if span.days == 1 else f"{span.first} to {span.last}"
 
 
 def _with_ticks(figure: go.Figure, periods: list[Bucket]) -> go.Figure:
-    """Ticks at the periods' own first days, and room enough that a single bar does not fill the chart."""
+    """Put ticks on the periods' first days, and leave enough room that one bar does not fill the chart."""
     starts = [period.whole.first for period in periods]
     days = periods[0].whole.days
-    shown = starts[:: len(starts) // _MOST_TICKS + 1]
+    shown = starts[:: len(starts) // _MAX_TICKS + 1]
     names = [f"{day:%Y-%m}" if days > 7 else str(day) for day in shown]
     margin, last = timedelta(days * 0.6), max(starts[-1], starts[0] + timedelta(3 * days))
     span = [datetime.combine(starts[0], time()) - margin, datetime.combine(last, time()) + margin]
     return figure.update_xaxes(type="date", tickvals=shown, ticktext=names, range=span)
 
 
-def _trend(periods: list[Bucket], earlier: list[Bucket], measure: str) -> go.Figure:
-    def series(each: list[Bucket]) -> dict[str, object]:
-        values = [period.figures[measure] if period.figures else None for period in each]
+def _trend_chart(periods: list[Bucket], earlier: list[Bucket], measure: str) -> go.Figure:
+    def series(source: list[Bucket]) -> dict[str, object]:
+        values = [period.measures[measure] if period.measures else None for period in source]
         return {
             "x": [period.whole.first for period in periods],
             "y": [None if value is None else float(value) for value in values],
             "hovertext": [
-                f"{_name(p)}: <b>{formatting.number(v or 0)}</b>" for p, v in zip(each, values, strict=True)
+                f"{_format_dates(p)}: <b>{formatting.number(v or 0)}</b>"
+                for p, v in zip(source, values, strict=True)
             ],
             "hoverinfo": "text",
         }
 
-    tones = [colours.tint(colours.MAIN, 0.25 if period.partial else 0.6) for period in periods]
-    cut_short = " (pale: cut short by the dates)" if any(period.partial for period in periods) else ""
-    figure = go.Figure(go.Bar(**series(periods), name=f"Chosen dates{cut_short}", marker_color=tones))
+    bar_colours = [colours.tint(colours.MAIN, 0.25 if period.partial else 0.6) for period in periods]
+    partial_note = " (pale: partial period)" if any(period.partial for period in periods) else ""
+    figure = go.Figure(
+        go.Bar(**series(periods), name=f"Chosen dates{partial_note}", marker_color=bar_colours)
+    )
     if earlier:
         line = {"color": charts.text_colour(), "width": 1.3, "dash": "dot"}
         figure.add_scatter(**series(earlier), name="The period before", mode="lines", line=line)
@@ -153,22 +154,24 @@ def _trend(periods: list[Bucket], earlier: list[Bucket], measure: str) -> go.Fig
     return figure.update_layout(showlegend=True, bargap=0.15).update_yaxes(tickformat=",")
 
 
-def _show_members(metrics: RollupMetrics, chosen: Selection, days: Days) -> None:
+def _show_members(metrics: RollupMetrics, chosen: Selection, days: DailyMeasures) -> None:
     depth = len(metrics.task.groups[chosen.group])
     if not depth:
-        own = [(str(day), each[chosen.measure]) for day, each in days.figures.items() if day in chosen.span]
-        best = [Member((), name, value) for name, value in sorted(own, key=lambda day: (-day[1], day[0]))]
+        values = [(str(day), row[chosen.measure]) for day, row in days.by_day.items() if day in chosen.span]
+        top_days = [
+            Member((), name, value) for name, value in sorted(values, key=lambda day: (-day[1], day[0]))
+        ]
         layout.section("Top days")
-        charts.draw(_bars(best[:_MOST_BARS], chosen), "Top members", 300)
+        charts.draw(_ranking_chart(top_days[:_MAX_BARS], chosen), "Top members", 300)
         return
     members = metrics.members(
-        chosen.group, chosen.within[: depth - 1], chosen.span, chosen.measure, _MOST_MEMBERS
+        chosen.group, chosen.within[: depth - 1], chosen.span, chosen.measure, _MAX_MEMBERS
     )
-    members = [days.of_member(member, chosen.measure, chosen.span) for member in members]
+    members = [days.average_member(member, chosen.measure, chosen.span) for member in members]
 
-    def drill(place: int | None) -> None:
-        if place is not None:
-            go_to(metrics.child(chosen.group) or chosen.group, members[place].path)
+    def drill(index: int | None) -> None:
+        if index is not None:
+            go_to(metrics.child(chosen.group) or chosen.group, members[index].path)
 
     with st.container(horizontal=True, vertical_alignment="center"):
         layout.section(
@@ -186,13 +189,13 @@ def _show_members(metrics: RollupMetrics, chosen: Selection, days: Days) -> None
             label_visibility="collapsed",
             width=200,
         )
-    charts.draw(_bars(members[:_MOST_BARS], chosen), "Top members", 290, drill)
+    charts.draw(_ranking_chart(members[:_MAX_BARS], chosen), "Top members", 290, drill)
     if chosen.measure in metrics.task.counts:
         st.caption("Counts overlap between members, so the bars may add up to more than the total.")
 
 
-def _bars(members: list[Member], chosen: Selection) -> go.Figure:
-    tones = [
+def _ranking_chart(members: list[Member], chosen: Selection) -> go.Figure:
+    bar_colours = [
         colours.MAIN
         if member.path[: len(chosen.within)] == chosen.within
         else colours.tint(colours.MAIN, 0.35)
@@ -200,59 +203,48 @@ def _bars(members: list[Member], chosen: Selection) -> go.Figure:
     ]
     values = [member.value for member in members]
     return charts.ranking(
-        [m.name for m in members], list(map(float, values)), list(map(formatting.number, values)), tones
+        [m.name for m in members], list(map(float, values)), list(map(formatting.number, values)), bar_colours
     )
 
 
-def _mix(mix: Mix, periods: list[Bucket], now: Measures) -> go.Figure:
-    def shares(figures: Measures | None) -> dict[str, float]:
-        found = {name: ratio(figures, part, mix.total) or 0.0 for name, part in mix.parts.items()}
-        rest = figures[mix.total] - sum(figures[part] for part in mix.parts.values()) if figures else 0
-        return {
-            **found,
-            "Other or unknown": float(rest / figures[mix.total]) if figures and rest > 0 else 0.0,
-        }
-
-    figure, by_period = go.Figure(), [shares(period.figures) for period in periods]
-    tones = dict(zip(mix.parts, colours.SERIES, strict=False))
-    for name, share in shares(now).items():
+def _mix_chart(mix: Mix, periods: list[Bucket], now: Measures) -> go.Figure:
+    figure, by_period = go.Figure(), [mix_shares(mix, period.measures) for period in periods]
+    bar_colours = dict(zip(mix.parts, colours.SERIES, strict=False))
+    for name, share in mix_shares(mix, now).items():
         if share or name in mix.parts:
             figure.add_bar(
                 x=[period.whole.first for period in periods],
-                y=[each[name] for each in by_period],
+                y=[shares[name] for shares in by_period],
                 name=f"{charts.label(name)} {share:.1%}",
-                marker_color=tones.get(name, colours.NEUTRAL),
-                customdata=[[charts.label(name), _name(period)] for period in periods],
+                marker_color=bar_colours.get(name, colours.NEUTRAL),
+                customdata=[[charts.label(name), _format_dates(period)] for period in periods],
                 hovertemplate="%{customdata[0]}, %{customdata[1]}: %{y:.1%}<extra></extra>",
             )
     _with_ticks(figure, periods)
     return figure.update_layout(barmode="stack", bargap=0.15, showlegend=True).update_yaxes(tickformat=".0%")
 
 
-def _rates(
-    rates: dict[str, tuple[str, str]], periods: list[Bucket], now: Measures, before: Measures | None
-) -> go.Figure:
-    """Shows the cards, and gives the chart that belongs under them."""
-    layout.section("Rates", "Change in points on the period before.")
-    cards, figure = [], go.Figure()
-    for (name, pair), tone in zip(rates.items(), colours.SERIES * len(rates), strict=False):
-        rate, earlier = ratio(now, *pair), ratio(before, *pair)
-        moved = (
-            ""
-            if rate is None or earlier is None
-            else _moved(rate - earlier, f"{abs(rate - earlier) * 100:.1f}")
-        )
-        cards.append(layout.Card(name, "–" if rate is None else f"{rate:.1%}", highlight=moved))
+def _show_rates(rates: dict[str, tuple[str, str]], now: Measures, before: Measures | None) -> None:
+    layout.section("Rates", "Change from the period before, in points.")
+    cards = []
+    for name, pair in rates.items():
+        rate, earlier, change = ratio(now, *pair), ratio(before, *pair), ""
+        if rate is not None and earlier is not None:
+            change = _format_change(rate - earlier, f"{abs(rate - earlier) * 100:.1f}")
+        cards.append(layout.Card(name, "–" if rate is None else f"{rate:.1%}", highlight=change))
+    layout.cards(cards, small=True)
+
+
+def _rates_chart(rates: dict[str, tuple[str, str]], periods: list[Bucket]) -> go.Figure:
+    figure = go.Figure()
+    for (name, pair), colour in zip(rates.items(), cycle(colours.SERIES)):
         figure.add_scatter(
             x=[period.whole.first for period in periods],
-            y=[ratio(period.figures, *pair) for period in periods],
+            y=[ratio(period.measures, *pair) for period in periods],
             name=charts.label(name),
             mode="lines+markers",
             marker_size=3,
-            line={"color": tone, "width": 1.5},
+            line={"color": colour, "width": 1.5},
         )
-    layout.cards(cards, small=True)
-    figure.update_layout(hovermode="x unified").update_yaxes(
-        tickformat=".0%", hoverformat=".1%", rangemode="tozero"
-    )
-    return _with_ticks(figure, periods)
+    figure.update_yaxes(tickformat=".0%", hoverformat=".1%", rangemode="tozero")
+    return _with_ticks(figure.update_layout(hovermode="x unified"), periods)

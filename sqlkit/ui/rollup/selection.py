@@ -1,4 +1,4 @@
-"""What the user has chosen to look at: a group, a measure, dates, and a member to stay within."""
+"""The controls at the top of the page: a group, a measure, dates, and the member that was drilled into."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,9 +9,9 @@ import streamlit as st
 from sqlkit.sql.periods import MAX_RANGE
 from sqlkit.ui import formatting, url_widgets
 from sqlkit.ui.date_range import DateRange
-from sqlkit.ui.rollup.data import UNKNOWN, Path, RollupMetrics
+from sqlkit.ui.rollup.data import UNKNOWN, MemberPath, RollupMetrics
 
-_USUAL_DAYS = 90
+_DEFAULT_DAYS = 90
 
 
 @dataclass(frozen=True)
@@ -19,28 +19,28 @@ class Selection:
     group: str
     measure: str
     span: DateRange
-    within: Path
+    within: MemberPath
 
 
-def choose(metrics: RollupMetrics, extent: DateRange) -> Selection:
+def choose(metrics: RollupMetrics, available: DateRange) -> Selection:
     task, label = metrics.task, formatting.column_labels(metrics.task.target)
     groups = {name: f"{group_label(metrics, name)} ({name})" for name in task.groups}
-    first_split = next((name for name in groups if name != task.total_group), None)
+    default_group = next((name for name in groups if name != task.total_group), None)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        group = url_widgets.select(label[task.group_column], "group", groups, first_split, resets="within")
+        group = url_widgets.select(label[task.group_column], "group", groups, default_group, resets="within")
         measure = url_widgets.select("Measure", "measure", {name: label[name] for name in task.measures})
-        usual_first = max(extent.first, extent.last - timedelta(_USUAL_DAYS - 1))
+        default_first = max(available.first, available.last - timedelta(_DEFAULT_DAYS - 1))
         span = DateRange(
-            url_widgets.day("From", "from", usual_first, width=160),
-            url_widgets.day("To", "to", extent.last, width=160),
+            url_widgets.day("From", "from", default_first, width=160),
+            url_widgets.day("To", "to", available.last, width=160),
         )
     if span.days < 1:
-        _refuse(f"From, {span.first}, is after To, {span.last}. Change one of them.")
+        _stop_with_error(f"From, {span.first}, is after To, {span.last}. Change one of them.")
     if span.days > MAX_RANGE:
-        _refuse(f"The dates cover {span.days:,} days; the limit is {MAX_RANGE:,}.")
-    chosen = Selection(group, measure, span, _within(metrics, group))
+        _stop_with_error(f"The dates cover {span.days:,} days; the limit is {MAX_RANGE:,}.")
+    chosen = Selection(group, measure, span, _member_in_url(metrics, group))
     if chosen.within:
-        _show_trail(metrics, chosen)
+        _show_breadcrumbs(metrics, chosen)
     return chosen
 
 
@@ -49,16 +49,16 @@ def group_label(metrics: RollupMetrics, group: str) -> str:
     return metrics.task.target.column(levels[-1].name or levels[-1].id).label if levels else "Everything"
 
 
-def go_to(group: str, within: Path) -> None:
+def go_to(group: str, within: MemberPath) -> None:
     url_widgets.set_params(group=group, within=msgspec.json.encode(within).decode() if within else None)
 
 
-def _refuse(reason: str) -> None:
+def _stop_with_error(reason: str) -> None:
     st.error(reason, icon=":material/error:")
     st.stop()
 
 
-def _within(metrics: RollupMetrics, group: str) -> Path:
+def _member_in_url(metrics: RollupMetrics, group: str) -> MemberPath:
     try:
         path = msgspec.json.decode(url_widgets.params().get("within", "[]"), type=tuple[str | None, ...])
     except msgspec.DecodeError:
@@ -67,14 +67,14 @@ def _within(metrics: RollupMetrics, group: str) -> Path:
     return path if fits else ()
 
 
-def _show_trail(metrics: RollupMetrics, chosen: Selection) -> None:
-    """The way back up."""
+def _show_breadcrumbs(metrics: RollupMetrics, chosen: Selection) -> None:
+    """Show the path to the chosen member, with a button for each level above it."""
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
         for depth in range(len(chosen.within) + 1):
             path, name = chosen.within[:depth], "Everything"
             if depth and (group := metrics.ancestor(chosen.group, depth)):
-                found = metrics.members(group, path, chosen.span.with_before, chosen.measure, 1)
-                name = found[0].name if found else path[-1] or UNKNOWN
+                members = metrics.members(group, path, chosen.span.with_before, chosen.measure, 1)
+                name = members[0].name if members else path[-1] or UNKNOWN
             if depth == len(chosen.within):
                 st.markdown(f"**{formatting.escape(name)}**", width="content")
             elif below := metrics.ancestor(chosen.group, depth + 1):

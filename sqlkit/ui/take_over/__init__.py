@@ -1,1 +1,1 @@
-"""The parts of the page for moving in on another job's tables."""
+"""The parts of the Take over page."""

@@ -10,70 +10,67 @@ from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets, write_buttons
 from sqlkit.ui.date_range import DateRange, partition_range
 from sqlkit.ui.runs import panel
-from sqlkit.ui.zipper.data import (
-    merge_progress,
-)
+from sqlkit.ui.zipper.data import merge_progress
 
-_TONES = {"ok": colours.GOOD, "note": colours.NEUTRAL, "problem": colours.BAD}
+_STATUS_COLOURS = {"ok": colours.GOOD, "note": colours.NEUTRAL, "problem": colours.BAD}
+_DEFAULT_SHADOW_DAYS = 7
 
 
 def show_tables() -> None:
     workspace = page_context.workspace()
-    key = f"remarks_{workspace.connection}"
+    key = f"diagnostics_{workspace.connection}"
     with st.container(horizontal=True, vertical_alignment="center"):
-        asked = write_buttons.clicked(
+        clicked = write_buttons.clicked(
             "Examine the tables", "examine", type="primary", icon=":material/stethoscope:"
         )
         st.caption("Compares every task's tables with those on this connection. It changes none.")
-    if asked:
+    if clicked:
         with st.spinner("Examining", show_time=True):
             st.session_state[key] = [
-                {**each, "message": formatting.page_message(each["message"])} for each in workspace.doctor()
+                {**row, "message": formatting.page_message(row["message"])} for row in workspace.doctor()
             ]
-    if not (remarks := st.session_state.get(key)):
+    if not (diagnostics := st.session_state.get(key)):
         hint = "Where a name or a label differs, you get a mapping to put in the task's file."
-        layout.empty_state("Do your tables suit the tasks?", hint)
+        layout.empty_state("Do your tables match the tasks?", hint)
         return
-    if not any(remark["status"] == "problem" or remark["proposal"] for remark in remarks):
-        st.success("Every table suits its tasks.", icon=":material/check_circle:")
-    for remark in remarks:
-        if remark["proposal"]:
-            layout.section(remark["subject"], remark["message"])
-            st.code(remark["proposal"], "toml", wrap_lines=True)
-        elif remark["status"] == "problem":
-            st.error(formatting.escape(f"{remark['subject']}: {remark['message']}"), icon=":material/error:")
-    if others := [remark for remark in remarks if remark["status"] != "problem" and not remark["proposal"]]:
-        rows = [{name.capitalize(): r[name] for name in ("status", "subject", "message")} for r in others]
-        grids.marked_grid(rows, [{"Status": _TONES[remark["status"]]} for remark in others], {}, max_rows=16)
-
-
-_USUAL_DAYS = 7
+    if not any(diagnostic["status"] == "problem" or diagnostic["proposal"] for diagnostic in diagnostics):
+        st.success("Every table matches its tasks.", icon=":material/check_circle:")
+    for diagnostic in diagnostics:
+        if diagnostic["proposal"]:
+            layout.section(diagnostic["subject"], diagnostic["message"])
+            st.code(diagnostic["proposal"], "toml", wrap_lines=True)
+        elif diagnostic["status"] == "problem":
+            layout.error(f"{diagnostic['subject']}: {diagnostic['message']}")
+    if others := [row for row in diagnostics if row["status"] != "problem" and not row["proposal"]]:
+        rows = [{name.capitalize(): row[name] for name in ("status", "subject", "message")} for row in others]
+        marks = [{"Status": _STATUS_COLOURS[row["status"]]} for row in others]
+        grids.marked_grid(rows, marks, {}, max_rows=16)
 
 
 def show_shadow(task: Task) -> None:
-    built, first, last = _built(task), None, None
+    built, first, last = _built_range(task), None, None
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if task.period:
-            first = _choose(task, "From", "from", max(built.first, built.last - timedelta(_USUAL_DAYS - 1)))
-            last = _choose(task, "To", "to", built.last)
+            default = max(built.first, built.last - timedelta(_DEFAULT_SHADOW_DAYS - 1))
+            first = _choose_partition(task, "From", "from", default)
+            last = _choose_partition(task, "To", "to", built.last)
         panel.start_button(
             "Run the shadow",
             lambda workspace: workspace.shadow(task.name, start=first, end=last, wait=False),
             _shadow_refusal(task),
             ":material/compare:",
         )
-        st.caption(
-            "Builds these by sqlkit's rules beside production, which it only reads, and compares the two."
-        )
+        st.caption("Builds the rows in work tables, and compares them with production, which it only reads.")
     panel.show(task.target, task)
     if not url_widgets.run_id("run"):
-        hint = "You get each total beside production's, and the rows that differ."
+        hint = "You get each total next to the production total, and the rows that differ."
         layout.empty_state("What would sqlkit have built?", hint)
 
 
 def show_adopt(task: Task) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        through = _choose(task, "Built through", "through", _built(task).last) if task.period else None
+        default = _built_range(task).last
+        through = _choose_partition(task, "Built through", "through", default) if task.period else None
         panel.start_button(
             "Preview adopting" if task.cumulative else "Adopt",
             lambda workspace: workspace.adopt(task.name, through, dry_run=task.cumulative, wait=False),
@@ -82,40 +79,35 @@ def show_adopt(task: Task) -> None:
         )
         st.caption("Stop the old job first, and give the last partition that it built. No row changes.")
     if task.cutover:
-        st.caption(formatting.escape(f"The cut-over is {task.cutover}: runs leave earlier partitions alone."))
+        hint = f"The cut-over is {task.cutover}: runs do not change earlier partitions."
+        st.caption(formatting.escape(hint))
     elif task.period:
-        st.caption(
-            formatting.escape(
-                f"To keep runs off the old job's partitions, set cutover in {task.file.origin}."
-            )
-        )
+        hint = f"To protect the old job's partitions from runs, set cutover in {task.file.origin}."
+        st.caption(formatting.escape(hint))
     panel.show(task.target, task)
 
 
-def _built(task: Task) -> DateRange:
+def _built_range(task: Task) -> DateRange:
+    """Return the days that the old job has built, or today if there are none."""
+    if not task.period:
+        return DateRange.today()
     table = task.source if isinstance(task, ZipperTask) else task.target
-    found = (
-        partition_range(table, page_context.fetch, page_context.partitions(table), task.period)
-        if task.period
-        else None
-    )
-    if (
-        found
-        and isinstance(task, ZipperTask)
-        and (merged := merge_progress(task, page_context.fetch).last_day)
-    ):
+    days = partition_range(table, page_context.fetch, page_context.partitions(table), task.period)
+    if not days:
+        return DateRange.today()
+    if isinstance(task, ZipperTask) and (merged := merge_progress(task, page_context.fetch).last_day):
         # The source may have days that the old job has not merged yet.
-        found = DateRange(min(found.first, merged), min(found.last, merged))
-    return found or DateRange.today()
+        return DateRange(min(days.first, merged), min(days.last, merged))
+    return days
 
 
-def _choose(task: Task, label: str, name: str, usual: date) -> str:
+def _choose_partition(task: Task, label: str, name: str, default: date) -> str:
     assert task.period
     if task.period.unit == "day":
-        return task.period.format(url_widgets.day(label, name, usual, width=160))
-    known = task.period.between(min(_built(task).first, usual), max(date.today(), usual))
+        return task.period.format(url_widgets.day(label, name, default, width=160))
+    partitions = task.period.between(min(_built_range(task).first, default), max(date.today(), default))
     return url_widgets.select(
-        label, name, {p: p for p in reversed(known)}, task.period.format(usual), width=160
+        label, name, {p: p for p in reversed(partitions)}, task.period.format(default), width=160
     )
 
 

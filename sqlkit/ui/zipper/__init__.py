@@ -1,1 +1,1 @@
-"""The parts of the page for zipper tasks."""
+"""The parts of the Employee history page, which shows any zipper (SCD2) task."""

@@ -11,11 +11,13 @@ from sqlglot import exp
 
 from sqlkit.api import Workspace
 from sqlkit.engines import Engine
+from sqlkit.output.text import pluralize
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.task_states import TaskStates
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.tasks.hooks import PartitionStatus
+from sqlkit.tasks.zipper.repair import damaged_keys
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.tasks.zipper.versions import damage_counts, first_day_after, history_of, is_witness, sql_values
@@ -29,13 +31,29 @@ from sqlkit.ui.queries import (
 )
 
 Key = tuple[str, ...]
+DAMAGED = "damaged"
+DAMAGE_LABELS = {
+    "doubled": "Doubled rows",
+    "empty_versions": "Empty versions",
+    "overlapping": "Overlaps",
+    "open_rows": "Open rows",
+    "gaps": "Gaps",
+    "unreadable": "Unreadable rows",
+}
+OTHERS = "All others"
+_MAX_POINTS = 500
+
+
+# One key at a time
 
 
 @dataclass(frozen=True)
 class Version:
+    """One stored row of a key. `problems` lists what is wrong with it, given the rows before it."""
+
     start: date
     end: date | None
-    """The first day on which it no longer holds; None while it is open."""
+    """The first day on which it is no longer valid, or None while it is open."""
     values: dict[str, Any]
     changes: dict[str, tuple[Any, Any]]
     """The tracked columns that differ from the version before, with their old and new values."""
@@ -45,13 +63,13 @@ class Version:
     def is_empty(self) -> bool:
         return self.end is not None and self.end <= self.start
 
-    def holds_on(self, day: date) -> bool:
+    def is_valid_on(self, day: date) -> bool:
         return self.start <= day and (self.end is None or day < self.end)
 
 
 @dataclass(frozen=True)
 class ValuePeriod:
-    """A stretch of versions in which one column keeps its value."""
+    """Consecutive versions in which one column keeps its value."""
 
     start: date
     end: date | None
@@ -59,31 +77,33 @@ class ValuePeriod:
 
 
 class KeyHistory:
+    """Finds the keys of a zipper, and reads one key's versions and change rows for the One person tab."""
+
     def __init__(self, task: ZipperTask, fetch: Fetch) -> None:
         self.task, self._fetch = task, fetch
         self.name_column = task.target.column(task.spec.page.name or task.key[0]).name
 
     def find(self, text: str, limit: int) -> dict[Key, str]:
-        """Keys and their names, by parts of an id or of any name that they have had."""
-        # Pages show a longer key as "a / b".
+        """Return the keys whose id or any past name contains the words of `text`, with their names."""
+        # Pages show a key of several columns as "a / b".
         words = [word for word in text.lower().split() if word != "/" or len(self.task.key) == 1]
-        found = self._find(
+        matches = self._find(
             text, limit, words, lambda c, w: exp.StrPosition(this=c, substr=build.literal(w)) > 0
         )
         patterns = [accent_insensitive_pattern(word) for word in words]
-        if found or patterns == words:
-            return found
-        # Patterns are slower, so they come second.
+        if matches or patterns == words:
+            return matches
+        # Only then ignore accents, because regular expressions are slower.
         return self._find(
             text, limit, patterns, lambda c, p: exp.RegexpLike(this=c, expression=build.literal(p))
         )
 
     def _find(
-        self, text: str, limit: int, words: list[str], holds: Callable[[exp.Expr, str], exp.Expr]
+        self, text: str, limit: int, words: list[str], contains: Callable[[exp.Expr, str], exp.Expr]
     ) -> dict[Key, str]:
         task, table = self.task, self.task.target
         name, ids = column_text(table, self.name_column), [column_text(table, column) for column in task.key]
-        found_in = [exp.or_(*(holds(exp.Lower(this=c.copy()), w) for c in (name, *ids))) for w in words]
+        word_tests = [exp.or_(*(contains(exp.Lower(this=c.copy()), w) for c in (name, *ids))) for w in words]
         names = [f"id_{n}" for n in range(len(ids))]
         key = build.columns(names)
         spaced = [part for column in key for part in (build.literal(" "), column.copy())]
@@ -95,7 +115,7 @@ class KeyHistory:
             "name": name,
             "text": " ".join(text.replace(" / ", " ").split()) if ids[1:] else text.strip(),
             "start": column_text(table, task.start),
-            "matches": exp.and_(*found_in) if words else equals(table, task.end, task.open_end),
+            "matches": exp.and_(*word_tests) if words else equals(table, task.end, task.open_end),
         }
         query = packaged_query(__file__, "find_people").bind(values, {"versions": table.name}).limit(limit)
         return {
@@ -104,14 +124,14 @@ class KeyHistory:
         }
 
     def versions(self, key: Key) -> list[Version]:
-        """Oldest first, without the rows whose dates cannot be read."""
-        task, found = self.task, list[Version]()
+        """Return a key's versions, the oldest first. Rows whose dates cannot be read are left out."""
+        task, versions = self.task, list[Version]()
         for before, row in pairwise([{}, *filter(self._is_readable, self._rows(key))]):
             end = None if str(row[task.end]) == task.open_end else self._day_after(row[task.end])
             changes = {c: (before[c], row[c]) for c in task.tracked if before and before[c] != row[c]}
             version = Version(task.dates.start(row[task.start]), end, row, changes)
-            found.append(replace(version, problems=_version_problems(version, found, task.snapshots)))
-        return found
+            versions.append(replace(version, problems=_version_problems(version, versions, task.snapshots)))
+        return versions
 
     def _day_after(self, end: Any) -> date:
         day = self.task.dates.start(end)
@@ -122,7 +142,7 @@ class KeyHistory:
 
     def _rows(self, key: Key) -> list[dict[str, Any]]:
         task = self.task
-        query = build.select(build.columns(task.target.names), task.target.name, self._has(key))
+        query = build.select(build.columns(task.target.names), task.target.name, self._is_key(key))
         return list(
             self._fetch(query.order_by(*build.columns([task.start, task.end, *task.tracked]))).to_pylist()
         )
@@ -138,16 +158,16 @@ class KeyHistory:
         return display_value(value) in self.task.left.get(column, ())
 
     def change_rows(self, key: Key, version: Version, state: ZipperState) -> pa.Table:
-        """The events that fall within a version, each with the part that it played."""
+        """Return the source rows that fall within a version. The column Effect says what each one did."""
         task, day = self.task, self.task.partition_column
-        applied = self._has(key).and_(is_witness(task).not_())
+        applied = self._is_key(key).and_(is_witness(task).not_())
         events = build.select(build.columns(task.events.names), task.events.name, applied)
         values = sql_values(task, state)
         dated, time = history_of(task, state, events), task.working_name("changed_at")
         order = [*build.descending([build.column(time)]), *values["tie_break"]]
         latest_first = self._fetch(build.select([exp.Star()], dated).order_by(*order)).to_pylist()
         rows, days_taken = [], set()
-        idle = "Changed nothing tracked" if task.untracked else "Changed nothing"
+        no_effect = "Changed nothing tracked" if task.untracked else "Changed nothing"
         for event in latest_first:
             start = date.fromisoformat(event["start_day"])
             if event[task.working_name("is_gone")]:
@@ -156,61 +176,73 @@ class KeyHistory:
                 continue
             # A row from before the first version is shown with that version.
             is_early = start < version.start and not (version.changes or task.snapshots)
-            if not (version.holds_on(start) or is_early):
+            if not (version.is_valid_on(start) or is_early):
                 continue
             if event[task.working_name("ignored")]:
                 effect = "Ignored: older than the full extract"
             elif start in days_taken:
                 effect = "Replaced by a later row of that day"
             else:
-                effect = "Made this version" if start == version.start else idle
+                effect = "Made this version" if start == version.start else no_effect
                 days_taken.add(start)
             rows.append({"Effect": effect, **event})
         names = ["Effect", day, *([] if task.snapshots else [time]), *task.attributes]
         return pa.Table.from_pylist([{name: row.get(name) for name in names} for row in reversed(rows)])
 
-    def _has(self, key: Key) -> exp.Expr:
+    def _is_key(self, key: Key) -> exp.Expr:
         return exp.and_(*(equals(self.task.target, *pair) for pair in zip(self.task.key, key, strict=True)))
 
 
-def _version_problems(version: Version, earlier: list[Version], may_return: bool) -> tuple[str, ...]:
+def _version_problems(version: Version, earlier: list[Version], allow_gaps: bool) -> tuple[str, ...]:
     if any(version.values == other.values for other in earlier):
         return ("Doubled row",)
     if version.is_empty:
         return ("Empty version" if version.end == version.start else "Ends before its start",)
     ends = [other.end or date.max for other in earlier if not other.is_empty]
-    found = {
+    problems = {
         "Another open row": version.end is None and date.max in ends,
         "Overlaps an earlier one": bool(ends) and version.start < max(ends),
-        "After a gap": bool(ends) and not may_return and version.start > max(ends),
+        "After a gap": bool(ends) and not allow_gaps and version.start > max(ends),
     }
-    return tuple(name for name, holds in found.items() if holds)
+    return tuple(name for name, applies in problems.items() if applies)
 
 
-def format_end(task: ZipperTask, end: date | None, while_open: str = "now") -> str:
-    """The end of a version or a spell, as the table has it."""
-    return str(end - timedelta(1) if task.inclusive_end else end) if end else while_open
+def format_end(task: ZipperTask, end: date | None, open_text: str = "now") -> str:
+    """Format the end of a version or a period as the table stores it, inclusive or exclusive."""
+    return str(end - timedelta(1) if task.inclusive_end else end) if end else open_text
 
 
 def format_day(task: ZipperTask, value: object) -> object:
-    """A start or an end as pages spell days; a value that is no day stays as it is."""
+    """Format a stored start or end as yyyy-MM-dd or "open". Any other value is returned unchanged."""
     if str(value) == task.open_end:
         return "open"
     return str(task.dates.start(str(value))) if task.dates.matches(str(value)) else value
 
 
 def value_periods(versions: list[Version], column: str) -> list[ValuePeriod]:
-    found: list[ValuePeriod] = []
+    periods: list[ValuePeriod] = []
     for version in (version for version in versions if not version.is_empty):
         start, value = version.start, version.values[column]
-        if found and (found[-1].value, found[-1].end) == (value, start):
-            start = found.pop().start
-        found.append(ValuePeriod(start, version.end, value))
-    return found
+        if periods and (periods[-1].value, periods[-1].end) == (value, start):
+            start = periods.pop().start
+        periods.append(ValuePeriod(start, version.end, value))
+    return periods
 
 
-OTHERS = "All others"
-_MOST_POINTS = 500
+def describe_changes(task: ZipperTask, version: Version, before: Version | None) -> str:
+    if before is None:
+        return "First version"
+    parts = []
+    if task.snapshots and before.end and before.end < version.start:
+        parts.append(f"Back after {pluralize((version.start - before.end).days, 'day')}")
+    parts += [
+        f"{task.target.column(c).label}: {display_value(old)} → {display_value(new)}"
+        for c, (old, new) in version.changes.items()
+    ]
+    return "; ".join(parts) or "Nothing"
+
+
+# All keys at once
 
 
 @dataclass(frozen=True)
@@ -230,12 +262,12 @@ class HeadcountSeries:
 
 
 class Headcount:
-    """Counts the keys that have not left, by their value in one column."""
+    """Counts the keys that have not left, for the Everyone tab. A member is one value of `column`."""
 
     def __init__(self, task: ZipperTask, fetch: Fetch, column: str | None) -> None:
         self._task, self._fetch, self._column = task, fetch, column
         table = task.target
-        gone = [
+        left_tests = [
             exp.Coalesce(this=build.is_in(column_text(table, name), values), expressions=[exp.false()])
             for name, values in task.left.items()
         ]
@@ -243,112 +275,114 @@ class Headcount:
             "value": column_text(table, column)
             if column
             else exp.cast(build.literal("Everyone"), exp.DType.TEXT),
-            "employed": exp.not_(exp.paren(exp.or_(*gone))) if gone else exp.true(),
+            "employed": exp.not_(exp.paren(exp.or_(*left_tests))) if left_tests else exp.true(),
             "start": column_text(table, task.start),
             "end": first_day_after(task) if task.inclusive_end else column_text(table, task.end),
             "open_end": task.open_end,
         }
 
     def on(self, day: date) -> DayHeadcount:
-        rows = self._fetch(self._query("people_on_day", holds=self._holds(day))).to_pylist()
+        rows = self._fetch(self._query("people_on_day", holds=self._valid_on(day))).to_pylist()
         by_member = {display_value(row["member"]): row["headcount"] for row in rows if row["headcount"]}
-        vanished = count_rows(self._fetch, self._vanished(day)) if self._task.snapshots else 0
-        return DayHeadcount(by_member, vanished + sum(row["known"] - row["headcount"] for row in rows))
+        vanished_count = count_rows(self._fetch, self._vanished(day)) if self._task.snapshots else 0
+        return DayHeadcount(by_member, vanished_count + sum(row["known"] - row["headcount"] for row in rows))
 
-    def over_time(self, most_members: int) -> HeadcountSeries:
-        """A curve for each of the commonest values, and one for the rest."""
-        members = self._fetch(self._query("commonest_values").limit(most_members))["member"].to_pylist()
+    def over_time(self, max_members: int) -> HeadcountSeries:
+        """Return a series for each of the most common values, and one for all the others."""
+        members = self._fetch(self._query("commonest_values").limit(max_members))["member"].to_pylist()
         number: exp.Expr = build.literal(0)
         if self._column and members:
             tests = (equals(self._task.target, self._column, member) for member in members)
             cases = [exp.If(this=test, true=build.literal(n)) for n, test in enumerate(tests)]
             number = exp.Case(ifs=cases, default=build.literal(len(members)))
-        level, by_day = [0] * (len(members) + 1), {}
+        counts, by_day = [0] * (len(members) + 1), {}
         for step in self._fetch(self._query("headcount_steps", member_number=number)).to_pylist():
-            level[step["member_number"]] += step["move"]
-            by_day[step["move_day"]] = list(level)
+            counts[step["member_number"]] += step["move"]
+            by_day[step["move_day"]] = list(counts)
         days = list(filter(self._task.dates.matches, by_day))
-        days = days[:: -(len(days) // _MOST_POINTS + 1)][::-1]
+        # Thin out the days from the end, so that the last one stays.
+        days = days[:: -(len(days) // _MAX_POINTS + 1)][::-1]
         names = [*map(display_value, members), OTHERS]
-        curves = {name: [by_day[day][n] for day in days] for n, name in enumerate(names)}
+        series = {name: [by_day[day][n] for day in days] for n, name in enumerate(names)}
         return HeadcountSeries(
-            list(map(self._task.dates.start, days)), {n: c for n, c in curves.items() if any(c)}
+            list(map(self._task.dates.start, days)), {n: c for n, c in series.items() if any(c)}
         )
 
     def everyone(self, day: date, with_leavers: bool) -> exp.Select:
+        """Return the query for every key's version on a day."""
         task, columns = self._task, build.columns(self._task.target.names)
-        query = build.select(columns, task.target.name, self._holds(day))
+        query = build.select(columns, task.target.name, self._valid_on(day))
         if not with_leavers:
             query = query.where(self._values["employed"].copy())
         elif task.snapshots:
             query = build.select(columns, build.union_all([query, self._vanished(day)]))
         return query.order_by(*build.columns(task.key))
 
-    def _holds(self, day: date) -> exp.Expr:
-        task, spelt = self._task, build.literal(self._task.dates.format(day))
+    def _valid_on(self, day: date) -> exp.Expr:
+        task, day_text = self._task, build.literal(self._task.dates.format(day))
         start, end = (column_text(task.target, name) for name in (task.start, task.end))
-        return exp.and_(start <= spelt, end >= spelt if task.inclusive_end else end > spelt)
+        return exp.and_(start <= day_text, end >= day_text if task.inclusive_end else end > day_text)
 
     def _vanished(self, day: date) -> exp.Select:
         task, columns = self._task, build.columns(self._task.target.names)
         values = {"columns": columns, "key": build.columns(task.key), "day": task.dates.format(day)}
-        return build.select(columns, self._query("vanished_people", holds=self._holds(day), **values))
+        return build.select(columns, self._query("vanished_people", holds=self._valid_on(day), **values))
 
-    def _query(self, name: str, **more: object) -> exp.Query:
+    def _query(self, name: str, **extra_values: object) -> exp.Query:
         return packaged_query(__file__, name).bind(
-            {**self._values, **more}, {"versions": self._task.target.name}
+            {**self._values, **extra_values}, {"versions": self._task.target.name}
         )
 
 
-DAMAGED = "damaged"
-DAMAGE_LABELS = {
-    "doubled": "Doubled rows",
-    "empty_versions": "Empty versions",
-    "overlapping": "Overlaps",
-    "open_rows": "Open rows",
-    "gaps": "Gaps",
-    "unreadable": "Unreadable rows",
-}
+# Merges and damage
 
 
 @dataclass(frozen=True)
 class MergeProgress:
     state: ZipperState
     last_day: date | None
-    """The last day that the versions speak for; None if none can be read."""
+    """The last day that the versions cover, or None if no version has a readable start."""
     has_rows: bool
-    is_own: bool
-    """sqlkit made every version, and their number is still the same."""
+    is_untouched: bool
+    """Whether sqlkit built every version, and the number of rows has not changed since."""
 
 
 def merge_progress(task: ZipperTask, fetch: Fetch) -> MergeProgress:
     state, start = read_state(fetch, task.state), column_text(task.target, task.start)
     is_day = exp.RegexpLike(this=start, expression=build.literal(task.dates.regex))
-    ends = [
+    outputs = [
         build.named(exp.Max(this=build.when(is_day, start)), "latest"),
         build.named(build.count(), "total"),
     ]
-    [(latest, count)] = (row.values() for row in fetch(build.select(ends, task.target.name)).to_pylist())
+    [(latest, count)] = (row.values() for row in fetch(build.select(outputs, task.target.name)).to_pylist())
     days = [task.period.end(state.through)] if state.through else []
     if latest:
-        # February 30 passes for a day in SQL.
+        # The regular expression also accepts impossible days, such as February 30.
         days.append(task.dates.start(latest) if task.dates.matches(latest) else date(int(latest[:4]), 1, 1))
-    is_own = not state.adopted_through and count == state.versions
-    return MergeProgress(state, max(days) if latest else None, count > 0, is_own)
+    is_untouched = not state.adopted_through and count == state.versions
+    return MergeProgress(state, max(days) if latest else None, count > 0, is_untouched)
 
 
 def count_damage(task: ZipperTask, fetch: Fetch) -> dict[str, int]:
-    """How many keys are damaged (`DAMAGED`), and how many have each kind of fault."""
-    least = {**dict.fromkeys(DAMAGE_LABELS, 1), "open_rows": 2}
-    keys = [
-        exp.Count(this=build.when(build.column(name) >= n, build.literal(1))) for name, n in least.items()
+    """Return the number of damaged keys under `DAMAGED`, and the number with each kind of damage."""
+    min_counts = {**dict.fromkeys(DAMAGE_LABELS, 1), "open_rows": 2}
+    key_counts = [
+        exp.Count(this=build.when(build.column(name) >= n, build.literal(1)))
+        for name, n in min_counts.items()
     ]
-    outputs = map(build.named, [build.count(), *keys], [DAMAGED, *DAMAGE_LABELS])
+    outputs = map(build.named, [build.count(), *key_counts], [DAMAGED, *DAMAGE_LABELS])
     return dict(fetch(build.select(outputs, damage_counts(task, task.target.name))).to_pylist()[0])
 
 
+def list_damaged_keys(task: ZipperTask, fetch: Fetch, limit: int) -> list[Key]:
+    """Return the damaged keys that can be chosen for a repair. A key with a NULL cannot."""
+    texts = [build.named(build.text(build.column(name)), name) for name in task.key]
+    rows = fetch(build.select(texts, damaged_keys(task).limit(limit))).to_pylist()
+    return sorted(tuple(row.values()) for row in rows if None not in row.values())
+
+
 def source_row_counts(task: ZipperTask, fetch: Fetch, since: str = "") -> dict[str, int]:
-    """The source's partitions in order, each with its number of change rows."""
+    """Return the number of rows in each partition of the source, in order."""
     day = column_text(task.source, task.partition_column)
     counts = fetch(build.select([day, build.count()], task.source.name, day >= build.literal(since), [day]))
     pairs = zip(counts[0].to_pylist(), counts[1].to_pylist(), strict=True)
@@ -356,10 +390,10 @@ def source_row_counts(task: ZipperTask, fetch: Fetch, since: str = "") -> dict[s
 
 
 def days_to_merge(task: ZipperTask, engine: Engine, workspace: Workspace) -> list[PartitionStatus]:
-    """The days that a merge has work for, as `status` has them: never merged, corrected since, or failed."""
+    """Return the days that were never merged, were corrected since their merge, or failed."""
     with engine.session():
-        survey = TaskStates(
+        task_states = TaskStates(
             task, TableFingerprints(engine, task.project, workspace.ledger, trust_metadata=True)
         )
-        states = survey.states(survey.expected, count_rows=False)
-        return [each for each in states if survey.has_work(each)]
+        states = task_states.states(task_states.expected, count_rows=False)
+        return [status for status in states if task_states.has_work(status)]

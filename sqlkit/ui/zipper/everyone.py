@@ -1,4 +1,4 @@
-"""All keys on a day, and their headcount over time."""
+"""The Everyone tab: the headcount on a day and over time, and every key's version on that day."""
 
 from datetime import date, timedelta
 
@@ -10,77 +10,79 @@ from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.zipper.data import OTHERS, DayHeadcount, Headcount, HeadcountSeries, format_day
 
-_MOST_BARS = 12
+_MAX_BARS = 12
 
 
 def show(task: ZipperTask, last_day: date) -> None:
-    label = formatting.column_labels(task.target)
+    labels = formatting.column_labels(task.target)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         day = url_widgets.day("As of", "day", last_day, width=160)
-        options = {name: f"By {label[name].lower()}" for name in task.headcount_by}
+        options = {name: f"By {labels[name].lower()}" for name in task.headcount_by}
         column = url_widgets.segments("Headcount by", "by", options) if options else None
     headcount = Headcount(task, page_context.fetch, column)
-    census = headcount.on(day)
-    _show_figures(census, headcount.on(day - timedelta(365)), label[column] if column else None)
-    curves = headcount.over_time(len(colours.SERIES))
-    tones = {**dict(zip(curves.by_member, colours.SERIES, strict=False)), OTHERS: colours.NEUTRAL}
+    on_day = headcount.on(day)
+    _show_cards(on_day, headcount.on(day - timedelta(365)), labels[column] if column else None)
+    series = headcount.over_time(len(colours.SERIES))
+    member_colours = {**dict(zip(series.by_member, colours.SERIES, strict=False)), OTHERS: colours.NEUTRAL}
     left, right = st.columns([3, 2], gap="medium")
     with left:
         layout.section("Headcount over time")
-        figure = _areas(curves, tones, day, last_day)
+        figure = _area_chart(series, member_colours, day, last_day)
         if task.cutover:
             charts.with_cutover(figure, task.period.start(task.cutover))
         charts.draw(figure, "Headcount over time", 320)
     with right:
-        top = dict(list(census.by_member.items())[:_MOST_BARS])
-        cut = f"The largest {len(top)} of {len(census.by_member):,}." if top != census.by_member else ""
-        layout.section(f"On {day}", cut)
-        figures = [formatting.number(count) for count in top.values()]
+        top = dict(list(on_day.by_member.items())[:_MAX_BARS])
+        note = f"The largest {len(top)} of {len(on_day.by_member):,}." if top != on_day.by_member else ""
+        layout.section(f"On {day}", note)
+        texts = [formatting.number(count) for count in top.values()]
         bars = charts.ranking(
-            list(top), list(top.values()), figures, [tones.get(n, colours.NEUTRAL) for n in top]
+            list(top), list(top.values()), texts, [member_colours.get(n, colours.NEUTRAL) for n in top]
         )
         charts.draw(bars, "Headcount on the day", 320)
     with st.container(horizontal=True, vertical_alignment="center"):
         layout.section(f"Everyone on {day}")
         with_leavers = url_widgets.toggle("With those who have left", "leavers")
-    days = dict.fromkeys((task.start, task.end), lambda value: format_day(task, value))
+    formatters = dict.fromkeys((task.start, task.end), lambda value: format_day(task, value))
     file_name = formatting.file_name(task.target.short_name, day, "with_leavers" * with_leavers)
-    grids.query_grid(headcount.everyone(day, with_leavers), label, file_name, days)
+    grids.query_grid(headcount.everyone(day, with_leavers), labels, file_name, formatters)
 
 
-def _show_figures(census: DayHeadcount, year_before: DayHeadcount, column_label: str | None) -> None:
-    growth = census.headcount - year_before.headcount
+def _show_cards(on_day: DayHeadcount, year_before: DayHeadcount, column_label: str | None) -> None:
+    growth = on_day.headcount - year_before.headcount
     cards = [
-        layout.Card("Headcount", formatting.number(census.headcount), "on a year earlier", f"{growth:+,}"),
+        layout.Card("Headcount", formatting.number(on_day.headcount), "from a year earlier", f"{growth:+,}"),
         layout.Card(
             "Have left",
-            formatting.number(census.left),
-            "on a year earlier",
-            f"{census.left - year_before.left:+,}",
+            formatting.number(on_day.left),
+            "from a year earlier",
+            f"{on_day.left - year_before.left:+,}",
         ),
     ]
-    if column_label and census.by_member:
-        name, count = next(iter(census.by_member.items()))
-        note = f"{count / census.headcount:.1%} of the headcount"
-        if tied := list(census.by_member.values()).count(count) - 1:
+    if column_label and on_day.by_member:
+        name, count = next(iter(on_day.by_member.items()))
+        note = f"{count / on_day.headcount:.1%} of the headcount"
+        if tied := list(on_day.by_member.values()).count(count) - 1:
             note += f", tied with {pluralize(tied, 'other')}"
         cards.append(layout.Card(f"Largest {column_label.lower()}", name, note))
     layout.cards(cards)
 
 
-def _areas(curves: HeadcountSeries, tones: dict[str, str], day: date, last_day: date) -> go.Figure:
+def _area_chart(
+    series: HeadcountSeries, member_colours: dict[str, str], day: date, last_day: date
+) -> go.Figure:
     figure = go.Figure()
-    for name, counts in curves.by_member.items():
+    for name, counts in series.by_member.items():
         figure.add_scatter(
-            x=[*curves.days, last_day],
+            x=[*series.days, last_day],
             y=[*counts, counts[-1]],
             name=charts.label(name, 30),
             stackgroup="all",
             mode="lines",
-            line={"width": 0, "shape": "hv", "color": tones[name]},
-            fillcolor=colours.tint(tones[name], 0.8),
+            line={"width": 0, "shape": "hv", "color": member_colours[name]},
+            fillcolor=colours.tint(member_colours[name], 0.8),
         )
     figure.add_vline(day.isoformat(), line={"color": colours.NEUTRAL, "dash": "dot", "width": 2})
     figure.update_xaxes(hoverformat="%Y-%m-%d").update_yaxes(tickformat=",")
-    charts.with_day_ticks(figure, min([day, *curves.days]), max(day, last_day))
+    charts.with_day_ticks(figure, min([day, *series.days]), max(day, last_day))
     return figure.update_layout(hovermode="x unified")

@@ -1,4 +1,4 @@
-"""One key's versions."""
+"""The One person tab: a key's state on a day, its timeline, its versions and their change rows."""
 
 from datetime import date, timedelta
 from itertools import zip_longest
@@ -12,11 +12,10 @@ from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_state, url_widgets
 from sqlkit.ui.queries import display_value
-from sqlkit.ui.zipper import damage
-from sqlkit.ui.zipper.data import Key, KeyHistory, Version, format_end, value_periods
+from sqlkit.ui.zipper.data import Key, KeyHistory, Version, describe_changes, format_end, value_periods
 
-_MOST_MATCHES = 50
-_CHOICES = "task view find day version by leavers from to keys run connection visit"
+_MAX_MATCHES = 50
+_RESERVED_PARAMS = "task view find day version by leavers from to keys run connection visit"
 
 
 def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
@@ -25,7 +24,7 @@ def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
         search = url_widgets.text(
             "Find",
             "find",
-            " ".join([*_in_url(task), "version"]),
+            " ".join([*_key_params(task), "version"]),
             placeholder="Id or part of a name",
             type="search",
         )
@@ -33,46 +32,42 @@ def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
         day = url_widgets.day("As of", "day", last_day, width=160)
     versions, unreadable = (history.versions(key), history.unreadable_rows(key)) if key else ([], [])
     if unreadable:
-        st.error(
-            "These rows have a start or an end that is no day. They are left out below.",
-            icon=":material/error:",
-        )
+        layout.error("These rows have a start or an end that is not a date. They are left out below.")
         grids.rows_grid(pa.Table.from_pylist(unreadable), formatting.column_labels(task.target))
     if key is None or not versions:
         if not unreadable:
-            asked = search if key is None else " / ".join(key)
-            layout.empty_state(f"Nobody matches “{asked}”", "Try an id, or part of a name.")
+            wanted = search if key is None else " / ".join(key)
+            layout.empty_state(f"Nobody matches “{wanted}”", "Try an id, or part of a name.")
         return
-    current = next((version for version in reversed(versions) if version.holds_on(day)), None)
+    current = next((version for version in reversed(versions) if version.is_valid_on(day)), None)
     _show_state(history, key, versions, current, day)
     if any(version.problems for version in versions):
-        layout.section(
-            "Timeline", "A bar for each stored row; red has a fault. The dotted line is the chosen day."
-        )
-        figure, lanes = damage.timeline(task, versions, day, last_day), len(versions)
+        note = "Each bar is a stored row, and red ones are damaged. The dotted line is the chosen day."
+        layout.section("Timeline", note)
+        figure, lanes = _row_timeline(task, versions, day, last_day), len(versions)
     else:
         layout.section("Timeline", "The dotted line is the chosen day.")
-        figure, lanes = _timeline(history, versions, day, last_day), len(task.tracked)
+        figure, lanes = _column_timeline(history, versions, day, last_day), len(task.tracked)
     if task.cutover and (cutover := task.period.start(task.cutover)) > versions[0].start:
         charts.with_cutover(figure, cutover)
     charts.draw(figure, "Timeline of the versions", min(44 + 38 * lanes, 600))
-    layout.section("Versions", "The newest first. Blue holds on the chosen day; amber is what changed.")
+    layout.section("Versions", "The newest first. Blue is valid on the chosen day, and amber marks a change.")
     _show_versions(task, versions[::-1], day)
     if state.applied:
         _show_change_rows(history, key, versions, current or versions[-1], state)
 
 
-def _in_url(task: ZipperTask) -> list[str]:
-    """The key's columns as a link names them, apart from the page's other choices."""
-    return [f"key_{name}" if name in _CHOICES.split() else name for name in task.key]
+def _key_params(task: ZipperTask) -> list[str]:
+    """Return the URL parameters for the key's columns. A name that the page already uses gets a prefix."""
+    return [f"key_{name}" if name in _RESERVED_PARAMS.split() else name for name in task.key]
 
 
 def _choose_key(history: KeyHistory, search: str) -> Key | None:
-    columns = _in_url(history.task)
-    found = history.find(search, _MOST_MATCHES + 1)
-    matches = dict(list(found.items())[:_MOST_MATCHES])
-    linked = tuple(url_widgets.params()[column] for column in columns if column in url_widgets.params())
-    key = linked if len(linked) == len(columns) else next(iter(matches), None)
+    columns = _key_params(history.task)
+    all_matches = history.find(search, _MAX_MATCHES + 1)
+    matches = dict(list(all_matches.items())[:_MAX_MATCHES])
+    in_url = tuple(url_widgets.params()[column] for column in columns if column in url_widgets.params())
+    key = in_url if len(in_url) == len(columns) else next(iter(matches), None)
     if key and key not in matches:
         name = [display_value(version.values[history.name_column]) for version in history.versions(key)[-1:]]
         matches = {key: "".join(name), **matches}
@@ -80,11 +75,12 @@ def _choose_key(history: KeyHistory, search: str) -> Key | None:
     def choose(chosen: Key | None) -> None:
         url_widgets.set_params(**dict(zip(columns, chosen or (), strict=False)), version=None)
 
+    count = f"the first {_MAX_MATCHES}" if len(all_matches) > _MAX_MATCHES else len(all_matches)
     st.selectbox(
-        f"Matches (the first {_MOST_MATCHES})" if len(found) > _MOST_MATCHES else f"Matches ({len(found)})",
+        f"Matches ({count})",
         list(matches),
         list(matches).index(key) if key else None,
-        lambda each: f"{' / '.join(each)} · {matches.get(each, '')}",
+        lambda match: f"{' / '.join(match)} · {matches.get(match, '')}",
         url_state.bind("person", key, choose, matches),
         disabled=not matches,
     )
@@ -94,61 +90,60 @@ def _choose_key(history: KeyHistory, search: str) -> Key | None:
 def _show_state(
     history: KeyHistory, key: Key, versions: list[Version], current: Version | None, day: date
 ) -> None:
-    task, label = history.task, formatting.column_labels(history.task.target)
-    tag, tone = f"No version on {day}", colours.NEUTRAL
+    task, labels = history.task, formatting.column_labels(history.task.target)
+    tag, colour = f"No version on {day}", colours.NEUTRAL
     if current:
-        tag, tone = ("Left", colours.NEUTRAL) if history.has_left(current) else ("Active", colours.GOOD)
+        tag, colour = ("Left", colours.NEUTRAL) if history.has_left(current) else ("Active", colours.GOOD)
     elif task.snapshots and (ends := [v.end for v in versions if v.end and v.end <= day]):
         tag = f"Gone since {max(ends)}"
     if any(version.problems for version in versions):
-        tag, tone = "Damaged history", colours.BAD
-    ids = ", ".join(f"{label[column]} {value}" for column, value in zip(task.key, key, strict=True))
+        tag, colour = "Damaged history", colours.BAD
+    ids = ", ".join(f"{labels[column]} {value}" for column, value in zip(task.key, key, strict=True))
     note = f"{ids} · {pluralize(len(versions), 'version')} since {versions[0].start}"
-    layout.header(display_value((current or versions[-1]).values[history.name_column]), note, 2, tag, tone)
-    holding = {
-        tuple(version.values[c] for c in task.tracked) for version in versions if version.holds_on(day)
+    layout.header(display_value((current or versions[-1]).values[history.name_column]), note, 2, tag, colour)
+    valid_values = {
+        tuple(version.values[c] for c in task.tracked) for version in versions if version.is_valid_on(day)
     }
-    if len(holding) > 1:
-        st.error(f"{len(holding)} different versions hold on {day}.", icon=":material/error:")
+    if len(valid_values) > 1:
+        st.error(f"{len(valid_values)} different versions are valid on {day}.", icon=":material/error:")
     elif current:
-        held = {
-            c: next(s for s in value_periods(versions, c) if s.start <= day < (s.end or date.max))
+        current_periods = {
+            c: next(p for p in value_periods(versions, c) if p.start <= day < (p.end or date.max))
             for c in task.tracked
         }
         cards = [
-            layout.Card(label[c], display_value(spell.value), f"since {spell.start}")
-            for c, spell in held.items()
+            layout.Card(labels[c], display_value(period.value), f"since {period.start}")
+            for c, period in current_periods.items()
         ]
         cards += [
-            layout.Card(label[c], display_value(current.values[c]), "not tracked") for c in task.untracked
+            layout.Card(labels[c], display_value(current.values[c]), "not tracked") for c in task.untracked
         ]
         layout.cards(cards, small=True)
 
 
-def _timeline(history: KeyHistory, versions: list[Version], day: date, last_day: date) -> go.Figure:
-    task, label = history.task, formatting.column_labels(history.task.target)
+def _column_timeline(history: KeyHistory, versions: list[Version], day: date, last_day: date) -> go.Figure:
+    """Draw one lane for each tracked column, with a bar for each value that it has had."""
+    task, labels = history.task, formatting.column_labels(history.task.target)
     first, latest = versions[0].start, max(last_day, versions[-1].start)
-    # Room for the label of a version that has only just opened.
+    # Leave room for the label of a version that has only just started.
     edge = latest + max((latest - first) / 12, timedelta(1))
     figure = go.Figure()
     for lane, column in enumerate(task.tracked):
-        found = value_periods(versions, column)
-        tones = [
-            colours.NEUTRAL if history.means_left(column, s.value) or s.value is None else colours.MAIN
-            for s in found
+        periods = value_periods(versions, column)
+        bar_colours = [
+            colours.NEUTRAL if history.means_left(column, p.value) or p.value is None else colours.MAIN
+            for p in periods
         ]
+        fills = [colours.tint(colour, 0.42 if n % 2 else 0.2) for n, colour in enumerate(bar_colours)]
         figure.add_bar(
-            base=[spell.start.isoformat() for spell in found],
-            x=[((spell.end or edge) - spell.start).days * charts.DAY_MILLISECONDS for spell in found],
-            y=[lane] * len(found),
+            base=[period.start.isoformat() for period in periods],
+            x=[((period.end or edge) - period.start).days * charts.DAY_MILLISECONDS for period in periods],
+            y=[lane] * len(periods),
             orientation="h",
-            marker={
-                "color": [colours.tint(tone, 0.42 if n % 2 else 0.2) for n, tone in enumerate(tones)],
-                "line": {"color": tones, "width": 1},
-            },
-            text=[charts.label(display_value(spell.value)) for spell in found],
+            marker={"color": fills, "line": {"color": bar_colours, "width": 1}},
+            text=[charts.label(display_value(period.value)) for period in periods],
             customdata=[
-                [charts.label(display_value(s.value)), str(s.start), format_end(task, s.end)] for s in found
+                [charts.label(display_value(p.value)), str(p.start), format_end(task, p.end)] for p in periods
             ],
             hovertemplate="<b>%{customdata[0]}</b><br>%{customdata[1]} until %{customdata[2]}<extra></extra>",
         )
@@ -162,45 +157,32 @@ def _timeline(history: KeyHistory, versions: list[Version], day: date, last_day:
     figure.update_layout(barmode="overlay", showlegend=False, uniformtext={"mode": "hide", "minsize": 11})
     figure.update_xaxes(type="date", range=[first.isoformat(), edge.isoformat()], showgrid=True)
     charts.with_day_ticks(figure, first, edge)
-    names = [charts.label(label[column]) for column in task.tracked]
+    names = [charts.label(labels[column]) for column in task.tracked]
     return figure.update_yaxes(
         tickvals=list(range(len(names))), ticktext=names, autorange="reversed", showgrid=False, zeroline=False
     )
 
 
 def _show_versions(task: ZipperTask, versions: list[Version], day: date) -> None:
-    label, is_damaged = formatting.column_labels(task.target), any(version.problems for version in versions)
+    labels, is_damaged = formatting.column_labels(task.target), any(version.problems for version in versions)
     rows = [
         {
-            **({"Fault": ", ".join(version.problems)} if is_damaged else {}),
+            **({"Problem": ", ".join(version.problems)} if is_damaged else {}),
             task.start: str(version.start),
             task.end: format_end(task, version.end, "open"),
             **{column: display_value(version.values[column]) for column in task.attributes},
-            "What changed": _what_changed(task, version, before),
+            "What changed": describe_changes(task, version, before),
         }
         for version, before in zip_longest(versions, versions[1:])
     ]
     marks = [
         dict.fromkeys(version.changes, colours.CAUTION)
-        | dict.fromkeys((task.start, task.end) if version.holds_on(day) else (), colours.MAIN)
-        | dict.fromkeys(["Fault"] if version.problems else (), colours.BAD)
+        | dict.fromkeys((task.start, task.end) if version.is_valid_on(day) else (), colours.MAIN)
+        | dict.fromkeys(["Problem"] if version.problems else (), colours.BAD)
         for version in versions
     ]
-    widths = {"Fault": st.column_config.TextColumn(width=260)}
-    grids.marked_grid(rows, marks, label, column_config=widths)
-
-
-def _what_changed(task: ZipperTask, version: Version, before: Version | None) -> str:
-    if before is None:
-        return "First version"
-    label, told = formatting.column_labels(task.target), []
-    if task.snapshots and before.end and before.end < version.start:
-        told.append(f"Back after {pluralize((version.start - before.end).days, 'day')}")
-    told += [
-        f"{label[c]}: {display_value(old)} → {display_value(new)}"
-        for c, (old, new) in version.changes.items()
-    ]
-    return "; ".join(told) or "Nothing"
+    widths = {"Problem": st.column_config.TextColumn(width=260)}
+    grids.marked_grid(rows, marks, labels, column_config=widths)
 
 
 def _show_change_rows(
@@ -210,7 +192,7 @@ def _show_change_rows(
     by_start = {str(version.start): version for version in versions}
     with st.container(horizontal=True, vertical_alignment="center"):
         if task.snapshots:
-            layout.section("Snapshots behind a version", "Those that differ from the one before.")
+            layout.section("Snapshots behind a version", "Only snapshots that differ from the previous one.")
         else:
             layout.section("Change rows behind a version", "As the source delivered them.")
         options = {
@@ -225,7 +207,32 @@ def _show_change_rows(
             rows, {**formatting.column_labels(task.events), task.working_name("changed_at"): "Changed at"}
         )
     else:
-        adopted = " It was adopted as another job had built it." if state.adopted_through else ""
+        adopted = " Another job built it, and sqlkit adopted it." if state.adopted_through else ""
         st.caption(
             f"No applied {'snapshot' if task.snapshots else 'change row'} falls within this version.{adopted}"
         )
+
+
+def _row_timeline(task: ZipperTask, versions: list[Version], day: date, last_day: date) -> go.Figure:
+    """Draw one lane for each stored row, because overlapping rows would hide each other in one lane."""
+    first = min(min(version.start, version.end or version.start) for version in versions)
+    latest = max(last_day, *(max(version.start, version.end or version.start) for version in versions))
+    margin = max((latest - first) / 12, timedelta(1))
+    spans = [sorted([version.start, version.end or latest + margin]) for version in versions]
+    bar_colours = [colours.BAD if version.problems else colours.MAIN for version in versions]
+    fills = [colours.tint(colour, 0.35) for colour in bar_colours]
+    bars = go.Bar(
+        base=[start.isoformat() for start, _ in spans],
+        x=[max((end - start).days, margin.days / 20) * charts.DAY_MILLISECONDS for start, end in spans],
+        y=list(range(len(versions))),
+        orientation="h",
+        marker={"color": fills, "line": {"color": bar_colours, "width": 1}},
+        hovertext=[", ".join(version.problems) or "No problem" for version in versions],
+        hoverinfo="text",
+    )
+    figure = go.Figure(bars).update_layout(showlegend=False)
+    figure.add_vline(day.isoformat(), line={"color": colours.NEUTRAL, "dash": "dot", "width": 2})
+    figure.update_xaxes(type="date", range=[first.isoformat(), (latest + margin).isoformat()], showgrid=True)
+    names = [f"{version.start} until {format_end(task, version.end)}" for version in versions]
+    figure.update_yaxes(tickvals=bars.y, ticktext=names, autorange="reversed", showgrid=False, zeroline=False)
+    return charts.with_day_ticks(figure, first, latest + margin)

@@ -6,12 +6,7 @@ import pytest
 
 from sqlkit import Error
 from sqlkit.tasks import read_task
-from sqlkit.ui.zipper.data import (
-    DayHeadcount,
-    Headcount,
-    KeyHistory,
-    merge_progress,
-)
+from sqlkit.ui.zipper.data import DayHeadcount, Headcount, KeyHistory, merge_progress
 from tests.models.zipper_options import OptionsModel
 from tests.support import bag, refusal
 from tests.tasks.zipper.shelves import (

@@ -1,4 +1,5 @@
--- Exits by night, and the latest swipe on each side of each day's first hour: those tell which nights have data.
+-- The exits by night, and each day's latest swipe before and after the hour at which nights begin.
+-- Those swipes show which nights have data.
 select night, exit_count, latest from (
     select night, count(*) as exit_count, cast(null as string) as latest
     from exits

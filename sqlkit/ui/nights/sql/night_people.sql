@@ -1,4 +1,4 @@
--- People by part of an id or of any name that they have had, the exact id first. Each has their latest name.
+-- The people whose id or any past name contains a text, with an exact id first. Each has their latest name.
 with matches as (
     select distinct person
     from swipes

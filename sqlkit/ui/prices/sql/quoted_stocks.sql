@@ -1,4 +1,4 @@
--- The stocks of some years, each under its last name, the most traded first.
+-- The stocks of some years, the most traded first. Each has its latest name.
 select
     cast(${id} as string) as stock_id,
     max(concat(cast(${day} as string), '|', coalesce(${name}, ''))) as dated_name,

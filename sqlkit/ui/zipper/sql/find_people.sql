@@ -1,4 +1,4 @@
--- Keys with a version that matches, the exact id first. Each comes with the last name that matched.
+-- The keys that have a matching version, with an exact id first. Each has the latest name that matched.
 select ${key}, max(dated_name) as dated_name
 from (select ${ids}, concat(${start}, '|', coalesce(${name}, '')) as dated_name from versions where ${matches}) found
 group by ${key}

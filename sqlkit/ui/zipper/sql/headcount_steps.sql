@@ -1,4 +1,4 @@
--- By how much each member's headcount moves on each day.
+-- The change in each member's headcount on each day.
 with moves as (
     select ${member_number} as member_number, ${start} as move_day, 1 as move from versions
     where ${employed} and ${start} < ${end}

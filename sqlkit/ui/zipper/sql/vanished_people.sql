@@ -1,4 +1,4 @@
--- The last version of each key that was known by a day, and had none on it.
+-- The last version of each key that existed before a day, but has no valid version on that day.
 select ${columns}
 from (
     select
