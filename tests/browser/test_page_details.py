@@ -12,7 +12,7 @@ from tests.browser import harness
 from tests.browser.test_runs import deliver, sales, table_taken
 from tests.browser.workbench import run
 from tests.ui import small
-from tests.ui.test_rollup_counts import counting
+from tests.ui.test_rollup import task_counting
 
 pytestmark = pytest.mark.browser
 
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.browser
 def test_a_count_of_values_that_recur_is_a_daily_mean(app, workspace):
     path = workspace.root / "tasks/sale_daycount/task.toml"
     sound = path.read_bytes()
-    counting(workspace, "store_id", vouched=True)
+    task_counting(workspace, "store_id", vouched=True)
     rebuilt = workspace.run("sale_daycount", start="2021-01-01", end="2021-01-04")
     try:
         # 1, 1, 2 and 2 stores on the four days, and 4 different ones in all.
