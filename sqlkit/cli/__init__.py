@@ -6,20 +6,7 @@ from pathlib import Path
 
 import click
 
-from sqlkit.cli import (
-    admin,
-    authoring,
-    backup,
-    diff,
-    init,
-    profiling,
-    query,
-    run,
-    schedules,
-    signing,
-    status,
-    taking_over,
-)
+from sqlkit.cli import quality, queries, runs, schedules, tasks, workspace
 from sqlkit.cli.options import Place
 from sqlkit.errors import Error
 
@@ -28,6 +15,7 @@ from sqlkit.errors import Error
 @click.option(
     "-w",
     "--workspace",
+    "folder",
     type=click.Path(path_type=Path),
     default=".",
     envvar="SQLKIT_WORKSPACE",
@@ -36,13 +24,12 @@ from sqlkit.errors import Error
 @click.option("-c", "--connection", envvar="SQLKIT_CONNECTION", help="A connection of sqlkit.toml.")
 @click.version_option(package_name="sqlkit")
 @click.pass_context
-def sqlkit(context: click.Context, workspace: Path, connection: str | None) -> None:
+def sqlkit(context: click.Context, folder: Path, connection: str | None) -> None:
     """Browse and backfill a Hive-style warehouse, with preview, checks and undo."""
-    context.obj = Place(workspace, connection)
+    context.obj = Place(folder, connection)
 
 
-_WRITING = (init, authoring, admin, backup, run, status, taking_over, schedules)
-for _module in (*_WRITING, query, profiling, diff, signing):
+for _module in (workspace, tasks, runs, queries, quality, schedules):
     for _command in _module.COMMANDS:
         sqlkit.add_command(_command)
 

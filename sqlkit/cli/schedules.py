@@ -1,4 +1,4 @@
-"""`scheduler`, `schedules`, `pause` and `unpause`."""
+"""Commands that run the scheduler, and that list and pause schedules."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The commands that print rows."""
+"""Commands that run SQL."""
 
 from typing import BinaryIO
 
@@ -6,12 +6,8 @@ import click
 
 from sqlkit.cli import options
 from sqlkit.cli.options import Place
-from sqlkit.cli.output import as_rows, print_rows, say
+from sqlkit.cli.output import print_rows, say
 from sqlkit.errors import InputError
-
-_TASK_COLUMNS = ("name", "kind", "target", "partition", "format", "description")
-_RUN_COLUMNS = ("id", "started", "user", "action", "name", "scope", "status", "added", "changed", "removed")
-_MORE_RUN_COLUMNS = ("target", "connection", "seconds", "undo_until", "pinned", "undoes", "message")
 
 
 @click.command()
@@ -69,36 +65,4 @@ def sql(
             say(note)
 
 
-@click.command()
-@options.output_format
-@click.pass_obj
-def tasks(place: Place, style: str) -> None:
-    """List the tasks. Exits with 1 if the files of one are wrong."""
-    found = place.open().tasks()
-    print_rows(as_rows(_TASK_COLUMNS if style == "table" else (*_TASK_COLUMNS, "error"), found), style)
-    errors = dict.fromkeys(task["error"] for task in found if task["error"])
-    for error in errors:
-        say(f"Error: {error}")
-    raise SystemExit(1 if errors else 0)
-
-
-@click.command()
-@click.option("--limit", type=click.IntRange(1, 10**9), help="List only this many.")
-@options.output_format
-@click.pass_obj
-def runs(place: Place, limit: int | None, style: str) -> None:
-    """List runs, loads and undos, the newest first. Times are in UTC."""
-    names = _RUN_COLUMNS if style == "table" else (*_RUN_COLUMNS, *_MORE_RUN_COLUMNS)
-    records = [
-        {
-            **{name: getattr(run, name) for name in names},
-            "started": run.started.replace(microsecond=0),
-            "undo_until": run.undo_until and run.undo_until.replace(microsecond=0),
-            "seconds": round(run.seconds, 3),
-        }
-        for run in place.open().runs(limit)
-    ]
-    print_rows(as_rows(names, records), style)
-
-
-COMMANDS = (query, sql, tasks, runs)
+COMMANDS = (query, sql)

@@ -1,4 +1,4 @@
-"""The commands that start runs."""
+"""Commands that start runs, and that confirm, undo or list them."""
 
 from pathlib import Path
 
@@ -6,9 +6,12 @@ import click
 
 from sqlkit.cli import options
 from sqlkit.cli.options import Place
-from sqlkit.cli.output import say
+from sqlkit.cli.output import as_rows, print_rows, say
 from sqlkit.cli.progress import follow, print_report
 from sqlkit.errors import RefusedError
+
+_RUN_COLUMNS = ("id", "started", "user", "action", "name", "scope", "status", "added", "changed", "removed")
+_MORE_RUN_COLUMNS = ("target", "connection", "seconds", "undo_until", "pinned", "undoes", "message")
 
 
 @click.command()
@@ -127,6 +130,16 @@ def confirm(place: Place, run_id: int, style: str) -> None:
 
 
 @click.command()
+@click.argument("run_id", type=int, metavar="RUN")
+@options.output_format
+@click.pass_obj
+def resume(place: Place, run_id: int, style: str) -> None:
+    """Build what a failed or cancelled run left undone."""
+    workspace = place.open()
+    follow(workspace, workspace.resume(run_id, wait=False).id, style)
+
+
+@click.command()
 @click.argument("run_id", type=int, required=False, metavar="[RUN]")
 @options.output_format
 @click.pass_obj
@@ -147,6 +160,25 @@ def cancel(place: Place, run_id: int) -> None:
     runner = workspace.runner()
     runner.cancel(run_id)
     say(f"Run {run_id}: {runner.wait(run_id).message}")
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(1, 10**9), help="List only this many.")
+@options.output_format
+@click.pass_obj
+def runs(place: Place, limit: int | None, style: str) -> None:
+    """List runs, loads and undos, the newest first. Times are in UTC."""
+    names = _RUN_COLUMNS if style == "table" else (*_RUN_COLUMNS, *_MORE_RUN_COLUMNS)
+    records = [
+        {
+            **{name: getattr(run, name) for name in names},
+            "started": run.started.replace(microsecond=0),
+            "undo_until": run.undo_until and run.undo_until.replace(microsecond=0),
+            "seconds": round(run.seconds, 3),
+        }
+        for run in place.open().runs(limit)
+    ]
+    print_rows(as_rows(names, records), style)
 
 
 @click.command()
@@ -183,4 +215,4 @@ def unpin(place: Place, run_id: int) -> None:
     )
 
 
-COMMANDS = (load, run, confirm, undo, cancel, show, pin, unpin)
+COMMANDS = (load, run, confirm, resume, undo, cancel, runs, show, pin, unpin)

@@ -1,0 +1,217 @@
+"""Commands that profile, check, compare and sign off tables."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sqlkit.cli import options
+from sqlkit.cli.options import Place
+from sqlkit.cli.output import as_rows, print_rows, say
+
+if TYPE_CHECKING:
+    from sqlkit.diff.result import TableDiff
+
+_WIDEST = 24
+_SHOWN_VALUES = 3
+_COLUMN_FACTS = ("name", "before", "after", "changed", "largest")
+_SHOWN = ("id", "state", "start", "end", "user", "time", "rows", "fingerprint", "waivers", "note", "changed")
+
+
+def _table_range(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option("--to", "end", metavar="B", help="The last one, which is included.")(command)
+    command = click.option("--from", "start", metavar="A", help="The first partition of a range.")(command)
+    return click.argument("table")(click.argument("value", required=False)(command))
+
+
+@click.command()
+@click.argument("table")
+@click.option("--from", "first", metavar="A", help="The first partition to look at.")
+@click.option("--to", "last", metavar="B", help="The last one, which is included.")
+@options.output_format
+@click.pass_obj
+def profile(place: Place, table: str, first: str | None, last: str | None, style: str) -> None:
+    """Describe each column of a table, or of a task's target."""
+    from sqlkit.output.exports import as_text
+    from sqlkit.output.text import pluralize
+
+    found = place.open().profile(table, start=first, end=last)
+    for column in found:
+        column.update({end: as_text(column[end]) for end in ("min", "max") if column[end] is not None})
+    records = list(map(_for_people, found)) if style == "table" else found
+    print_rows(as_rows(list(records[0]), records), style)
+    if style == "table":
+        rough = any(column["distinct_is"] not in ("exact", None) for column in found)
+        say(f"{pluralize(found[0]['rows'], 'row')}.{' ≈ is an estimate, and ≥ a count in a sample.' * rough}")
+
+
+def _for_people(column: dict[str, Any]) -> dict[str, str]:
+    from sqlkit.output.text import format_distinct_count, format_percent, shorten, sparkline
+
+    shares = {name: column[f"{name}_share"] for name in ("null", "empty", "zero")}
+    top = (f"{shorten(each['value'], _WIDEST)!r} {each['rows']:,}" for each in column["top"][:_SHOWN_VALUES])
+    sample = "in a sample: " if column["top"] and column["top_sample"] < 1 else ""
+    return {
+        "column": column["column"],
+        "type": shorten(column["type"], _WIDEST),
+        **{name: format_percent(share) if share else "" for name, share in shares.items()},
+        "distinct": format_distinct_count(column["distinct"], column["distinct_is"]),
+        **{end: shorten(column[end] or "", _WIDEST) for end in ("min", "max")},
+        "flags": ", ".join(column["flags"]),
+        "values": sparkline(column["histogram"]) or sample + ", ".join(top),
+    }
+
+
+@click.command()
+@_table_range
+@click.option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write an HTML report.")
+@options.output_format
+@click.pass_obj
+def check(
+    place: Place,
+    table: str,
+    value: str | None,
+    start: str | None,
+    end: str | None,
+    report: Path | None,
+    style: str,
+) -> None:
+    """Check a table, or a task's target, as it stands. Exits 1 if a blocking check fails."""
+    results = place.open().check(table, value, start=start, end=end, report=report)
+    details = () if style == "table" else ("count", "columns", "partitions")
+    print_rows(as_rows(["status", "check", "message", *details], results), style)
+    statuses = [each["status"] for each in results]
+    blocking, warnings, passed = map(statuses.count, ("blocking", "warning", "passed"))
+    say(f"Blocking: {blocking}. Warnings: {warnings}. Passed: {passed}.")
+    if "blocking" in statuses:
+        sys.exit(1)
+
+
+@click.command()
+@click.argument("table", required=False)
+@click.argument("other", required=False)
+@click.option(
+    "--partition", "partitions", multiple=True, metavar="VALUE", help="Only this one; twice, to compare two."
+)
+@click.option("--from", "first", metavar="A", help="The first partition of a range, on both sides.")
+@click.option("--to", "last", metavar="B", help="The last one, which is included.")
+@click.option("--other-connection", metavar="NAME", help="The connection of the second side.")
+@click.option(
+    "--run", type=click.IntRange(1, 10**17), metavar="ID", help="Compare before and after this run."
+)
+@click.option(
+    "--key", multiple=True, metavar="A,B", help="Pair rows by these columns; by default, the task's key."
+)
+@click.option("--ignore", multiple=True, metavar="A,B", help="Leave these columns out.")
+@click.option("--tolerance", default="0", metavar="X", help="How far numbers may differ: 0.01, or 0.5%.")
+@click.option(
+    "--limit", type=int, default=20, show_default=True, help="List this many rows. All are counted."
+)
+@options.output_format
+@click.pass_obj
+def diff(
+    place: Place,
+    table: str | None,
+    other: str | None,
+    partitions: tuple[str, ...],
+    first: str | None,
+    last: str | None,
+    key: tuple[str, ...],
+    style: str,
+    **more: Any,
+) -> None:
+    """Compare two tables, two partitions, or before and after a run. Exits with 1 if they differ."""
+    from sqlkit.diff.display import cells_table, format_rows
+    from sqlkit.output.exports import json_value
+
+    if len(partitions) > 2:
+        raise click.UsageError("Give --partition once or twice. For more, use --from and --to.")
+    if table is None and more["run"] is None:
+        raise click.UsageError("Say what to compare: TABLE, or --run ID.")
+    more |= dict(zip(("partition", "other_partition"), partitions, strict=False))
+    found = place.open().diff(table, other, start=first, end=last, key=key or None, **more)
+    if style == "json":
+        facts = {name: value for name, value in asdict(found).items() if name != "schemas"}
+        print(json.dumps(json_value({"same": found.same, **facts}), ensure_ascii=False))
+    elif style == "csv":
+        print_rows(cells_table(format_rows(found, found.rows)), style)
+    else:
+        _print_tables(found)
+    by = f", by {', '.join(found.key)}" if found.key else ""
+    say("\n".join([f"From {found.before} to {found.after}{by}.", *found.notes, found.verdict]))
+    if 0 < len(found.rows) < found.added + found.removed + found.changed:
+        say(f"The first {len(found.rows):,} are listed; --limit lists more.")
+    raise SystemExit(0 if found.same else 1)
+
+
+def _print_tables(found: TableDiff) -> None:
+    from sqlkit.diff.display import format_rows, summary_table
+
+    if columns := [asdict(column) for column in found.columns if column.notable]:
+        print_rows(as_rows(_COLUMN_FACTS, columns).rename_columns({"name": "column"}), "table")
+    if columns and found.rows:
+        print()
+    if found.rows:
+        print_rows(summary_table(format_rows(found, found.rows)), "table")
+
+
+@click.command()
+@_table_range
+@click.option(
+    "--waive",
+    multiple=True,
+    metavar="CHECK=REASON",
+    callback=options.read_pairs,
+    help="Sign although this check fails.",
+)
+@click.option("--note", default="", help="Words to keep with the sign-off.")
+@click.pass_obj
+def sign(
+    place: Place,
+    table: str,
+    value: str | None,
+    start: str | None,
+    end: str | None,
+    waive: dict[str, str],
+    note: str,
+) -> None:
+    """Check a range, or else all rows, and close it to runs, loads and undo."""
+    from sqlkit.runs.signoff import format_range
+
+    signed = place.open().sign(table, value, start=start, end=end, waive=waive, note=note)
+    what = f"{table} {format_range(signed['start'], signed['end'])}".strip()
+    say(f"Signed off {what}: {signed['rows']:,} rows, with the fingerprint {signed['fingerprint']}.")
+
+
+@click.command()
+@_table_range
+@click.option("--reason", required=True, help="Why; it is kept with the sign-off.")
+@click.pass_obj
+def reopen(
+    place: Place, table: str, value: str | None, start: str | None, end: str | None, reason: str
+) -> None:
+    """Open a signed range, or else the whole table, to writes again."""
+    ids = place.open().reopen(table, value, start=start, end=end, reason=reason)
+    say(f"Reopened. It was held by sign-off {', '.join(map(str, ids))}.")
+
+
+@click.command()
+@click.argument("table")
+@options.output_format
+@click.pass_obj
+def signoffs(place: Place, table: str, style: str) -> None:
+    """List a table's sign-offs, and say where its rows have changed since."""
+    found = place.open().signoffs(table)
+    for each in found:
+        each["waivers"] = [f"{name}: {reason}" for name, reason in each["waivers"].items()]
+        each["time"] = each["time"].isoformat(timespec="seconds")
+    print_rows(as_rows(_SHOWN, found), style)
+
+
+COMMANDS = (profile, check, diff, sign, reopen, signoffs)

@@ -1,0 +1,198 @@
+"""Commands that list, create and validate tasks, and that take over the tables of other jobs."""
+
+from collections import Counter
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+import click
+
+from sqlkit.cli import options
+from sqlkit.cli.options import Place
+from sqlkit.cli.output import as_rows, print_rows, say
+from sqlkit.cli.progress import follow
+
+_TASK_COLUMNS = ("name", "kind", "target", "partition", "format", "description")
+_COLUMNS = ("partition", "state", "reason", "rows")
+
+
+class _KindChoice(click.Choice[str]):
+    """The kinds of task. They are imported on first use, so that `sqlkit --help` does not wait for them."""
+
+    def __init__(self) -> None:
+        self.case_sensitive = False
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        from sqlkit.tasks import kinds_by_name
+
+        return tuple(kinds_by_name())
+
+
+def _variables(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """Unlike parameters, Hive's variables keep their letter case."""
+    options.read_pairs(context, option, given)
+    return {name.strip(): value for name, _, value in (text.partition("=") for text in given)}
+
+
+@click.command()
+@options.output_format
+@click.pass_obj
+def tasks(place: Place, style: str) -> None:
+    """List the tasks. Exits with 1 if the files of one are wrong."""
+    found = place.open().tasks()
+    print_rows(as_rows(_TASK_COLUMNS if style == "table" else (*_TASK_COLUMNS, "error"), found), style)
+    errors = dict.fromkeys(task["error"] for task in found if task["error"])
+    for error in errors:
+        say(f"Error: {error}")
+    raise SystemExit(1 if errors else 0)
+
+
+@click.command()
+@click.argument("task")
+@click.option("--from", "first", metavar="A", help="The first partition of a range.")
+@click.option("--to", "last", metavar="B", help="The last one, which is included.")
+@options.output_format
+@click.pass_obj
+def status(place: Place, task: str, first: str | None, last: str | None, style: str) -> None:
+    """List a task's partitions as done, missing, stale, waiting, failed or running."""
+    if (first is None) != (last is None):
+        raise click.UsageError("Give both --from and --to, or neither.")
+    found = place.open().status(task, start=first, end=last)
+    names = ("partition", "state", "rows", "reason") if style == "table" else (*_COLUMNS, "dimension_changed")
+    print_rows(as_rows(names, found), style)
+    tally = Counter(each["state"] for each in found)
+    if style == "table":
+        say(", ".join(f"{count:,} {state}" for state, count in tally.most_common()) or "No partitions yet.")
+
+
+@click.command()
+@click.argument("name")
+@click.option(
+    "--kind",
+    type=_KindChoice(),
+    default="partition",
+    show_default=True,
+)
+@click.option(
+    "--from-script",
+    "script",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Make it from an INSERT OVERWRITE script.",
+)
+@click.option(
+    "--var",
+    "variables",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_variables,
+    help="Fix one of the script's variables.",
+)
+@click.option("--partition-format", metavar="PATTERN", help="Such as yyyyMMdd, where nothing else says it.")
+@click.pass_obj
+def new(
+    place: Place,
+    name: str,
+    kind: str,
+    script: Path | None,
+    variables: dict[str, str],
+    partition_format: str | None,
+) -> None:
+    """Make a task: an example of its kind, or an existing script's job. No file is overwritten."""
+    from sqlkit.authoring import import_script, new_task
+
+    if script and kind != "partition":
+        raise click.UsageError("A script becomes a task of kind partition.")
+    if not script and (variables or partition_format):
+        raise click.UsageError("--var and --partition-format go with --from-script.")
+    project = place.open().project()
+    made = (
+        import_script(project, name, script, variables, partition_format)
+        if script
+        else new_task(project, name, kind)
+    )
+    print(*made.files, sep="\n")
+    for note in made.notes:
+        say(note)
+    setup = "" if project.embedded else " `sqlkit setup` creates missing tables."
+    say(f"The task {made.task} is ready.{setup} After an edit, `sqlkit validate` checks it.")
+
+
+@click.command()
+@options.output_format
+@click.pass_obj
+def validate(place: Place, style: str) -> None:
+    """Check every file of the workspace, without an engine. Exits with 1 on a fault."""
+    from sqlkit import authoring
+
+    faults = authoring.validate(place.workspace.expanduser().resolve(), place.connection)
+    if faults or style != "table":
+        print_rows(as_rows(("file", "line", "message"), list(map(asdict, faults))), style)
+    say(f"Faults: {len(faults):,}." if faults else "The workspace has no fault.")
+    raise SystemExit(1 if faults else 0)
+
+
+@click.command()
+@options.partitions
+@options.output_format
+@click.pass_obj
+def shadow(
+    place: Place, task: str, value: str | None, first: str | None, last: str | None, style: str
+) -> None:
+    """Build a partition or a range beside production, and compare the two."""
+    workspace = options.open_for_partitions(place, task, value, first, last)
+    follow(workspace, workspace.runner().start_shadow(task, value, first, last), style)
+
+
+@click.command()
+@click.argument("task")
+@click.option("--through", metavar="VALUE", help="The last partition that the other job has built.")
+@options.dry_run
+@options.output_format
+@click.pass_obj
+def adopt(place: Place, task: str, through: str | None, dry_run: bool, style: str) -> None:
+    """Record what is already built. No row of the target changes."""
+    from sqlkit.tasks import read_task
+
+    workspace = place.open()
+    if through is None and (period := read_task(workspace.project(), task).period):
+        raise click.UsageError(f"Say through which {period.unit} it is built: --through VALUE.")
+    follow(workspace, workspace.runner().start_adopt(task, through, dry_run=dry_run), style)
+
+
+@click.command()
+@click.argument("task")
+@click.option(
+    "--key", "values", multiple=True, metavar="VALUE", help="Only this key; once per column of a longer one."
+)
+@click.option("--list", "only_list", is_flag=True, help="List the damaged keys. It needs no right to write.")
+@options.dry_run
+@options.allow_shrink
+@options.output_format
+@click.pass_obj
+def repair(
+    place: Place,
+    task: str,
+    values: tuple[str, ...],
+    only_list: bool,
+    dry_run: bool,
+    allow_shrink: bool,
+    style: str,
+) -> None:
+    """Mend a zipper's doubled rows, empty versions, overlaps and extra open rows."""
+    workspace = place.open()
+    (zipper := workspace.task(task)).require_repairable()
+    width = len(zipper.key)
+    keys = [values[start : start + width] for start in range(0, len(values), width)]
+    if only_list:
+        print_rows(workspace.damage(task, keys), style)
+        return
+    follow(
+        workspace,
+        workspace.runner().start_repair(task, keys, dry_run=dry_run, allow_shrink=allow_shrink),
+        style,
+    )
+
+
+COMMANDS = (tasks, status, new, validate, shadow, adopt, repair)

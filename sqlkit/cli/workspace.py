@@ -1,0 +1,119 @@
+"""Commands for a workspace as a whole: create, serve, test, back up and restore it."""
+
+import os
+import shlex
+import signal
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sqlkit.cli import options
+from sqlkit.cli.options import Place
+from sqlkit.cli.output import as_rows, print_rows, say
+
+_SHOWN_NAMES = 10
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path), metavar="DIR")
+@click.option("--empty", is_flag=True, help="Leave out the generated demo rows.")
+@click.option("--blank", is_flag=True, help="Leave out the built-in tables and tasks too.")
+def init(folder: Path, empty: bool, blank: bool) -> None:
+    """Create a workspace, by default with the built-in tables and tasks and their demo rows."""
+    from sqlkit.starter import create_workspace
+
+    create_workspace(folder, empty, blank, on_step=lambda step: say(f"{step} ..."))
+    say(f"The workspace is ready. Open it with: sqlkit -w {shlex.quote(str(folder))} ui")
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=8501, show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="Another needs sign-in, or --read-only.")
+@click.option("--read-only", is_flag=True, help="Let nobody write, and fire no schedules.")
+@click.pass_obj
+def ui(place: Place, port: int, host: str, read_only: bool) -> None:
+    """Serve the app."""
+    from sqlkit.project.config_files import secret_files
+
+    workspace = place.open()
+    workspace.project().settings.sharing.require_safe(host, read_only)
+    package = Path(__file__).parents[1]
+    # A wheel carries the app inside the package; a checkout has it beside.
+    home = package / "_app" if (package / "_app").is_dir() else package.parent
+    environment = {"SQLKIT_WORKSPACE": str(workspace.root), "SQLKIT_CONNECTION": workspace.connection}
+    environment |= {"SQLKIT_READ_ONLY": "yes"} if read_only else {}
+    # Or the server would take the address that a proxy passes on for the proxy's own.
+    environment["FORWARDED_ALLOW_IPS"] = ""
+    command = [sys.executable, "-P", "-m", "streamlit", "run", str(home / "app.py")]
+    command += [f"--server.address={host}", f"--server.port={port}"]
+    command += [f"--secrets.files={path}" for path in reversed(secret_files(workspace.root))]
+    os.execve(sys.executable, command, {**os.environ, **environment})
+
+
+@click.command()
+@options.output_format
+@click.pass_obj
+def doctor(place: Place, style: str) -> None:
+    """Try the connection, and say what is wrong. Exits with 1 on a problem."""
+    _report(place.open().doctor(), style)
+
+
+@click.command()
+@options.output_format
+@click.pass_obj
+def setup(place: Place, style: str) -> None:
+    """Create the workspace's missing tables. It never alters or drops one."""
+    _report(place.open().setup(), style)
+
+
+def _report(remarks: list[dict[str, Any]], style: str) -> None:
+    proposed = () if style == "table" else ("file", "proposal")
+    print_rows(as_rows(("status", "subject", "message", *proposed), remarks), style)
+    for remark in remarks if style == "table" else ():
+        if remark["proposal"]:
+            print(f"\n# For {remark['file']}. If it has this heading already, put these lines under it.")
+            print(remark["proposal"], end="")
+    raise SystemExit(1 if any(remark["status"] == "problem" for remark in remarks) else 0)
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.pass_obj
+def backup(place: Place, file: Path) -> None:
+    """Copy the workspace into a new ZIP file, even while it is in use. Secrets stay out."""
+    from sqlkit.admin.backup import back_up
+
+    root = place.open().root
+    # So that it takes its scratch files along.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    left_out = back_up(root, file, _waiting())
+    say(f"Backed up {root} to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    if left_out:
+        more = f" and {len(left_out) - _SHOWN_NAMES:,} more" * (len(left_out) > _SHOWN_NAMES)
+        say(f"Left out, as links or as no part of a workspace: {', '.join(left_out[:_SHOWN_NAMES])}{more}.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.pass_obj
+def restore(place: Place, file: Path) -> None:
+    """Put a backup in the workspace's place, or into a new folder. What it replaces is kept."""
+    from sqlkit.admin.restore import restore as restore_backup
+
+    root = place.workspace.expanduser().resolve()
+    replaced = restore_backup(file, root, _waiting())
+    say(f"Restored {root} from {file}.")
+    if replaced:
+        command = shlex.join(["sqlkit", "-w", str(root), "restore", str(replaced)])
+        say(f"What it replaced is kept until you delete it. To go back: {command}")
+
+
+def _waiting() -> Callable[[], None]:
+    return cache(partial(say, "Waiting for the work in hand ..."))
+
+
+COMMANDS = (init, ui, doctor, setup, backup, restore)
