@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict, replace
 from decimal import Decimal
@@ -48,7 +48,7 @@ class Workspace:
     the run at once, for the caller to follow with `wait`. docs/cli.md lists the methods that are public.
     """
 
-    _visitor: User | None = None
+    _user: User | None = None
     _snapshot: Project | None = None
 
     def __init__(self, path: str | PathLike[str] = ".", connection: str | None = None) -> None:
@@ -82,11 +82,11 @@ class Workspace:
         """Replace the partitions that the files have rows for, or add to them."""
         from sqlkit.readers import ReadOptions
 
-        given = {name: str(value) for name, value in (partition or {}).items()}
+        values = {name: str(value) for name, value in (partition or {}).items()}
         options = ReadOptions(
             encoding,
             header,
-            given,
+            values,
             day_first,
             decimal,
             sheet,
@@ -137,7 +137,7 @@ class Workspace:
     ) -> Run:
         """Run a task for one partition, or from `start` to `end`, both included.
 
-        `only` keeps to partitions in these states, and `downstream` also rebuilds what depends on them.
+        `only` limits it to partitions in these states, and `downstream` also rebuilds what depends on them.
         """
         flags = {
             "dry_run": dry_run,
@@ -185,7 +185,7 @@ class Workspace:
         return self._result(self.runner().start_confirm(run), wait)
 
     def undo(self, run: int | None = None, *, wait: bool = True) -> Run:
-        """Put back what a run replaced; by default, the latest write that still stands."""
+        """Restore what a run replaced. The default is the latest write that has not been undone."""
         return self._result(self.runner().start_undo(run), wait)
 
     def shadow(
@@ -215,7 +215,7 @@ class Workspace:
         allow_shrink: bool = False,
         wait: bool = True,
     ) -> Run:
-        """Mend a zipper's damaged keys, or only `keys`. A key of several columns is a tuple."""
+        """Repair a zipper's damaged keys, or only `keys`. A key of several columns is a tuple."""
         return self._result(
             self.runner().start_repair(task, _keys(keys), dry_run=dry_run, allow_shrink=allow_shrink), wait
         )
@@ -223,7 +223,7 @@ class Workspace:
     # Following runs
 
     def runs(self, limit: int | None = None) -> list[Run]:
-        """Runs, loads and undos on every connection, the newest first."""
+        """Return the runs, loads and undos of every connection, the newest first."""
         from sqlkit.runs.undo import with_undo_refusals
 
         self.runner().recover()
@@ -243,13 +243,13 @@ class Workspace:
             self.runner().recover_in_background()
 
     def get_run(self, run: int) -> Run:
-        """A run's record as it stands now."""
+        """Return a run's current record."""
         from sqlkit.runs.undo import with_undo_refusals
 
         return with_undo_refusals([self.ledger.get(run)], self.ledger)[0]
 
     def wait(self, run: int, seconds: float | None = None) -> Run:
-        """The run once it has ended, or as it stands after `seconds`."""
+        """Return the run once it has ended, or its current record after `seconds`."""
         return self.runner().wait(run, seconds)
 
     def cancel(self, run: int) -> None:
@@ -265,31 +265,31 @@ class Workspace:
         from sqlkit.runs.undo import with_undo_refusals
 
         ledger = self.ledger
-        found, *parts = with_undo_refusals([ledger.get(run), *ledger.parts(run)], ledger)
-        return Report(found, self._steps(found), [Report(part, self._steps(part)) for part in parts])
+        record, *parts = with_undo_refusals([ledger.get(run), *ledger.parts(run)], ledger)
+        return Report(record, self._steps(record), [Report(part, self._steps(part)) for part in parts])
 
     def statements(self, run: int) -> list[SentStatement]:
         """Return the SQL statements that a run sent, in order."""
         return self.ledger.statements(run)
 
     def comparison(self, run: int) -> pa.Table:
-        """A shadow's row counts and totals beside production's, by partition and group."""
+        """Return a shadow's row counts and totals beside production's, by partition and group."""
         from sqlkit.runs.report import COMPARISON_COLUMNS
 
         if (report := self.report(run)).run.action != "shadow":
-            raise InputError(f"Run {run} is no shadow.")
-        found = report.comparison()
-        return pa.table({name: [getattr(each, name) for each in found] for name in COMPARISON_COLUMNS})
+            raise InputError(f"Run {run} is not a shadow.")
+        totals = report.comparison()
+        return pa.table({name: [getattr(item, name) for item in totals] for name in COMPARISON_COLUMNS})
 
     def pin(self, run: int, pinned: bool = True) -> Run:
-        """Keep a run's rows for good, or let them expire again."""
+        """Keep a run's old rows past their expiry, or let them expire again."""
         from sqlkit.runs.retention import pin
 
         self.project().require_operator()
         return pin(self.ledger, run, pinned)
 
     def restore_sql(self, run: int) -> str:
-        """Statements that put back a run's old rows from any client."""
+        """Return SQL that restores a run's old rows from any client."""
         from sqlkit.runs.undo import restore_script
 
         report = self.report(run)
@@ -298,7 +298,7 @@ class Workspace:
     # Tasks and schedules
 
     def tasks(self) -> list[dict[str, Any]]:
-        """A summary of each task; one whose files are wrong has an `error`."""
+        """Return a summary of each task. One whose files cannot be read has an `error`."""
         from sqlkit.tasks import read_tasks
 
         blank = dict.fromkeys(("kind", "target", "partition", "format", "description", "error"))
@@ -325,19 +325,18 @@ class Workspace:
     def status(
         self, task: str, *, start: When | None = None, end: When | None = None
     ) -> list[dict[str, Any]]:
-        """Each partition with its `state`, the `reason` for it, its `rows`, and `dimension_changed`."""
+        """Return each `partition` with its `state`, `reason`, `rows` and `dimension_changed`."""
         from sqlkit.runs.freshness.status import stored_states, with_running
-        from sqlkit.tasks import read_task
 
-        found = read_task(self.project(), task)
-        asked = None if start is None and end is None else found.partitions(None, start, end)
+        definition = self.task(task)
+        partitions = None if start is None and end is None else definition.partitions(None, start, end)
         self.runner().recover()
-        with redacting_all(found.project):
-            states = stored_states(found, self.engine(), self.ledger, asked)
-        return list(map(asdict, with_running(found, self.ledger, states)))
+        with redacting_all(definition.project):
+            states = stored_states(definition, self.engine(), self.ledger, partitions)
+        return list(map(asdict, with_running(definition, self.ledger, states)))
 
     def damage(self, task: str, keys: Iterable[object] = ()) -> pa.Table:
-        """A zipper's damaged keys, each with a count of each kind of fault. It only reads."""
+        """Return a zipper's damaged keys, each with a count for each kind of damage. It only reads."""
         from sqlkit.masking import mask_columns
         from sqlkit.masking.columns import sensitive_in
         from sqlkit.masking.sources import require_visible
@@ -349,7 +348,7 @@ class Workspace:
         return mask_columns(rows, set(sensitive_in(zipper.project, zipper.target)) & set(zipper.key))
 
     def new(self, name: str, kind: str = "partition") -> list[str]:
-        """Make a small task that runs as it is. Gives the files that were written."""
+        """Create an example task that runs unchanged. Return the files that were written."""
         from sqlkit.authoring import new_task
 
         return list(new_task(self.project(), name, kind).files)
@@ -361,13 +360,13 @@ class Workspace:
         variables: Mapping[str, str] | None = None,
         partition_format: str | None = None,
     ) -> list[str]:
-        """Make a task of an INSERT OVERWRITE script. Gives the files that were written."""
+        """Create a task from an INSERT OVERWRITE script. Return the files that were written."""
         from sqlkit.authoring import import_script
 
         return list(import_script(self.project(), name, Path(file), variables, partition_format).files)
 
     def validate(self) -> list[dict[str, Any]]:
-        """The workspace's faults, each with its `file`, `line` and `message`."""
+        """Return the problems in the workspace's files, each with its `file`, `line` and `message`."""
         from sqlkit.authoring import validate
 
         return list(map(asdict, validate(self.root, self.connection)))
@@ -384,13 +383,13 @@ class Workspace:
         return upcoming(self.project())
 
     def firings(self, limit: int = 50) -> list[Firing]:
-        """The schedules' latest firings on this connection."""
+        """Return the schedules' latest firings on this connection."""
         from sqlkit.scheduler import firings
 
         return firings(self.project(), limit)
 
     def pause(self, *tasks: str, paused: bool = True) -> list[str]:
-        """Pause or unpause these tasks' schedules, or else all. Gives their names."""
+        """Pause or unpause these tasks' schedules, or all if none is named. Return their names."""
         from sqlkit.scheduler import set_paused
 
         return set_paused(self.project(), tasks, paused)
@@ -398,7 +397,7 @@ class Workspace:
     # Queries and scripts
 
     def query(self, name: str, parameters: Mapping[str, object] | None = None, /, **more: object) -> pa.Table:
-        """The rows of a saved query, which only reads."""
+        """Return the rows of a saved query. It cannot write."""
         project, values = self.project(), {**(parameters or {}), **more}
         if not (path := project.query_paths().get(name.lower())):
             raise unknown_name("saved query", name, project.query_paths())
@@ -417,7 +416,7 @@ class Workspace:
         allow_shrink: bool = False,
         **more: object,
     ) -> pa.Table:
-        """Run a HiveQL script over the tables as they are stored, and give the rows of its last query."""
+        """Run a HiveQL script over the tables as they are stored, and return the rows of its last query."""
         from sqlkit.interpreter import read_script
 
         session = self.script_session(write=write, allow_shrink=allow_shrink, any_function=True)
@@ -431,7 +430,7 @@ class Workspace:
         any_file: bool = False,
         any_function: bool = False,
     ) -> Session:
-        """Runs scripts a statement at a time, for callers that show each result."""
+        """Return a session that runs scripts a statement at a time, for callers that show each result."""
         from sqlkit.interpreter.context import SessionOptions
         from sqlkit.interpreter.session import Session
 
@@ -441,7 +440,7 @@ class Workspace:
         )
 
     def fetch(self, query: exp.Query) -> pa.Table:
-        """The rows of a query that speaks of the tables as tables/ defines them. A viewer's are masked."""
+        """Return the rows of a query that uses the names of tables/. For a viewer they are masked."""
         project = self.project()
         if project.role_refusal():
             from sqlkit.masking.sources import mask_sources
@@ -450,11 +449,11 @@ class Workspace:
         return self._fetch_unmasked(query)
 
     def _fetch_unmasked(self, query: exp.Query) -> pa.Table:
-        """For counts and checks, which need the true values. The caller masks what it shows."""
+        """Return the true values, which counts and checks need. The caller masks what it shows."""
         return self.read(self.project().resolve(query))
 
     def read(self, query: exp.Query, engine: Engine | None = None) -> pa.Table:
-        """The unmasked rows of a bound query. An engine that is held shares one link among several."""
+        """Return the unmasked rows of a query that uses stored names. Pass `engine` to reuse its session."""
         with redacting_all(project := self.project()):
             engine = engine or self.engine()
             return send_query(engine, project, query, engine.query, _defined_tables)
@@ -464,10 +463,10 @@ class Workspace:
     def profile(
         self, table: str, *, start: When | None = None, end: When | None = None
     ) -> list[dict[str, Any]]:
-        """Each column's shares, distinct count, range, histogram or top values, and flags."""
+        """Return each column's shares, distinct count, range, histogram or top values, and flags."""
         from sqlkit.qa.profile import profile
 
-        # DuckDB forgets what it has read when the file is let go.
+        # One session for all queries, because DuckDB's cache is lost when its file is closed.
         with self.engine().session():
             return [column.to_dict() for column in profile(self.table_range(table, start, end)).columns]
 
@@ -480,15 +479,15 @@ class Workspace:
         end: When | None = None,
         report: str | PathLike[str] | None = None,
     ) -> list[dict[str, Any]]:
-        """Each check of a table or of a task's target, the worst first. `report` is an HTML file to write."""
+        """Return the check results of a table or a task's target, worst first. `report` is an HTML file."""
         from sqlkit.qa.findings import review
         from sqlkit.qa.report import report_html
 
         table_range, signoffs = self.signoff_manager(table, value, start, end)
-        found = review(table_range, signoffs)
+        result = review(table_range, signoffs)
         if report is not None:
-            Path(report).write_text(report_html(table_range, signoffs, found), encoding="utf-8")
-        return [result.to_dict() for result in found.results]
+            Path(report).write_text(report_html(table_range, signoffs, result), encoding="utf-8")
+        return [check.to_dict() for check in result.results]
 
     def diff(
         self,
@@ -506,9 +505,9 @@ class Workspace:
         tolerance: str | float | Decimal = 0,
         limit: int = 100,
     ) -> TableDiff:
-        """What differs from `table` to the other side, or from before a run to after it.
+        """Compare `table` with another side, or the rows before a run with those after it.
 
-        The other side is like the first in whatever is not given. `limit` caps the rows, never the counts.
+        The other side's arguments default to the first side's. `limit` caps the rows, never the counts.
         """
         from sqlkit.diff.comparison import MAX_ROWS, DiffRequest, column_names
         from sqlkit.diff.sides import DiffEngines
@@ -516,9 +515,13 @@ class Workspace:
 
         if not 0 <= limit <= MAX_ROWS:
             raise InputError(f"A diff lists from 0 to {MAX_ROWS:,} rows, not {limit:,}.")
-        how = None if key is None else column_names(key), column_names(ignore), Tolerance.parse(tolerance)
+        settings = (
+            None if key is None else column_names(key),
+            column_names(ignore),
+            Tolerance.parse(tolerance),
+        )
         request = DiffRequest(
-            table, other, partition, other_partition, other_connection, start, end, run, *how
+            table, other, partition, other_partition, other_connection, start, end, run, *settings
         )
         engines = DiffEngines()
         comparison = self.compare(request, engines)
@@ -551,24 +554,24 @@ class Workspace:
         end: When | None = None,
         reason: str,
     ) -> list[int]:
-        """Open a range to writes again. Gives the ids of the sign-offs that held it."""
-        return [each.id for each in self.signoff_manager(table, value, start, end)[1].reopen(reason)]
+        """Open a range to writes again. Return the ids of the sign-offs that had closed it."""
+        return [item.id for item in self.signoff_manager(table, value, start, end)[1].reopen(reason)]
 
     def signoffs(self, table: str) -> list[dict[str, Any]]:
-        """A table's sign-offs, the newest first. `changed` lists the partitions that differ by now."""
+        """Return a table's sign-offs, the newest first. `changed` lists the partitions changed since."""
         signoffs = self.signoff_manager(table, None, None, None)[1]
         drift = signoffs.drift()
-        return [each.to_dict(drift.get(each.id, [])) for each in signoffs.signoffs()]
+        return [item.to_dict(drift.get(item.id, [])) for item in signoffs.signoffs()]
 
     def table_range(self, table: str, start: When | None = None, end: When | None = None) -> TableRange:
-        """A table, or a task's target, to be looked at."""
+        """Return a range of a table or of a task's target, for QA."""
         from sqlkit.table_range import describe_table, find_table_range
 
         describe = partial(describe_table, project := self.project(), self.engine())
         return find_table_range(project, table, self._fetch_unmasked, describe).between(start, end)
 
     def compare(self, request: DiffRequest, engines: DiffEngines) -> Comparison:
-        """For the page, which asks for rows later."""
+        """Count the differences. The Diff page fetches the rows from the result later."""
         with redacting_all(self.project()):
             return request.compare(self, lambda name: Workspace(self.root, name), self.report, engines)
 
@@ -587,7 +590,7 @@ class Workspace:
     # Administration
 
     def doctor(self) -> list[dict[str, Any]]:
-        """Try the connection. Each remark has a `subject`, a `status` and a `message`.
+        """Test the connection. Each diagnostic has a `subject`, a `status` and a `message`.
 
         Where a mapping would help, it also has a `proposal`: TOML for the task file that `file` names.
         """
@@ -596,45 +599,45 @@ class Workspace:
         return list(map(asdict, diagnose(self.project(), self.connection)))
 
     def setup(self) -> list[dict[str, Any]]:
-        """Create the missing tables, with a remark on each as `doctor` gives them."""
+        """Create the missing tables, and return a diagnostic for each, as `doctor` does."""
         from sqlkit.admin.setup import set_up
 
         return list(map(asdict, set_up(self.project(), self.connection)))
 
-    def backup(self, file: str | PathLike[str]) -> list[str]:
-        """Copy the workspace into a new file. Gives the links and other files that it leaves out."""
+    def backup(self, file: str | PathLike[str], on_wait: Callable[[], None] = lambda: None) -> list[str]:
+        """Copy the workspace into a new file. Return the links and other files that were left out."""
         from sqlkit.admin.backup import back_up
 
         self.project().require_operator()
-        return back_up(self.root, Path(file).expanduser())
+        return back_up(self.root, Path(file).expanduser(), on_wait)
 
     def restore(self, file: str | PathLike[str]) -> Path | None:
-        """Put a backup in the workspace's place. Gives the folder with what it replaced."""
+        """Restore a backup over this workspace. Return the folder that keeps the replaced files."""
         from sqlkit.admin.restore import restore
 
         self.project().require_operator()
         return restore(Path(file).expanduser(), self.root)
 
-    # What the methods above are built from
+    # The parts that the methods above use
 
-    def for_user(self, visitor: User | None) -> Self:
-        """The same workspace, with that person's name and rights."""
-        seen = copy(self)
-        seen._visitor, seen._snapshot, seen.ledger = visitor, None, self.ledger
-        return seen
+    def for_user(self, user: User | None) -> Self:
+        """Return the same workspace with that user's name and role."""
+        workspace = copy(self)
+        workspace._user, workspace._snapshot, workspace.ledger = user, None, self.ledger
+        return workspace
 
     def snapshot(self) -> Self:
         """Return a copy that reads each of the workspace's files once, for many reads in a row.
 
         It does not see later edits or new tables, so do not write through it. Roles are still read each time.
         """
-        snapshot = self.for_user(self._visitor)
+        snapshot = self.for_user(self._user)
         snapshot._snapshot = snapshot.project()
         snapshot._snapshot.task_cache = {}
         return snapshot
 
     def project(self) -> Project:
-        return self._snapshot or Project(self.root, self.connection, self._visitor)
+        return self._snapshot or Project(self.root, self.connection, self._user)
 
     def engine(self, writing: bool = False) -> Engine:
         return connect(self.project(), self.connection, writing)
@@ -657,7 +660,7 @@ class Workspace:
             diff for step in steps for change in (*step.changes, *step.withheld) for diff in change.diffs
         ]
         diffs += [diff for step in steps for diff in step.compared]
-        if self._visitor and (totals := [diff.totals for diff in diffs if diff.totals]):
+        if self._user and (totals := [diff.totals for diff in diffs if diff.totals]):
             from sqlkit.masking.columns import remove_sensitive_totals
 
             recorded = [name for step in steps for name in step.sensitive]
@@ -684,8 +687,8 @@ def _defined_tables(project: Project) -> list[Table]:
     return defined_tables(project)
 
 
-def _keys(given: Iterable[object]) -> list[list[str]]:
-    keys = [given] if isinstance(given, str) else given
+def _keys(values: Iterable[object]) -> list[list[str]]:
+    keys = [values] if isinstance(values, str) else values
     return [list(map(str, key)) if isinstance(key, tuple | list) else [str(key)] for key in keys]
 
 

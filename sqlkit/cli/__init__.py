@@ -1,13 +1,15 @@
-"""The command line. Each command imports the core late, so that `--help` is instant."""
+"""The command line, a thin layer on `Workspace`. The core is imported late, so that `--help` is instant."""
 
 import io
+import logging
 import sys
 from pathlib import Path
 
 import click
 
 from sqlkit.cli import quality, queries, runs, schedules, tasks, workspace
-from sqlkit.cli.options import Place
+from sqlkit.cli.options import GlobalOptions
+from sqlkit.cli.output import log_to_stderr, print_message
 from sqlkit.errors import Error
 
 
@@ -22,11 +24,14 @@ from sqlkit.errors import Error
     help="The workspace folder; by default $SQLKIT_WORKSPACE, or else the current one.",
 )
 @click.option("-c", "--connection", envvar="SQLKIT_CONNECTION", help="A connection of sqlkit.toml.")
+@click.option("--debug", is_flag=True, help="Log each SQL statement, and the traceback of an error.")
 @click.version_option(package_name="sqlkit")
 @click.pass_context
-def sqlkit(context: click.Context, folder: Path, connection: str | None) -> None:
+def sqlkit(context: click.Context, folder: Path, connection: str | None, debug: bool) -> None:
     """Browse and backfill a Hive-style warehouse, with preview, checks and undo."""
-    context.obj = Place(folder, connection)
+    if debug:
+        log_to_stderr()
+    context.obj = GlobalOptions(folder, connection)
 
 
 for _module in (workspace, tasks, runs, queries, quality, schedules):
@@ -42,7 +47,6 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         sqlkit(arguments, prog_name="sqlkit")
     except (Error, OSError) as error:
-        from sqlkit.cli.output import say
-
-        say(f"Error: {error}")
+        logging.getLogger(__name__).debug("The command failed", exc_info=error)
+        print_message(f"Error: {error}")
         sys.exit(1)

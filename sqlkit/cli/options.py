@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Place:
+class GlobalOptions:
+    """The options that come before the command's name. Click passes them to each command."""
+
     workspace: Path
     connection: str | None
 
@@ -24,7 +26,7 @@ class Place:
         return Workspace(self.workspace, self.connection)
 
 
-def read_pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def parse_pairs(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in given:
         name, equals, value = text.partition("=")
@@ -35,7 +37,7 @@ def read_pairs(context: click.Context, option: click.Parameter, given: tuple[str
     return pairs
 
 
-def read_states(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+def parse_states(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
     kinds = click.Choice(["missing", "stale", "failed", "dimension"], case_sensitive=False)
     return [kinds.convert(word.strip(), option, context) for text in given for word in text.split(",")]
 
@@ -47,19 +49,18 @@ def partitions(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def open_for_partitions(
-    place: Place, task: str, value: str | None, first: str | None, last: str | None, needs_one: bool = True
+    common: GlobalOptions,
+    task: str,
+    value: str | None,
+    first: str | None,
+    last: str | None,
+    needs_one: bool = True,
 ) -> Workspace:
-    from sqlkit.tasks import read_task
-
+    """Check the VALUE, --from and --to of a command, and open the workspace."""
     if (first is None) != (last is None) or (value is not None and first is not None):
         raise click.UsageError("Give either VALUE, or both --from and --to.")
-    workspace = place.open()
-    if (
-        needs_one
-        and value is None
-        and first is None
-        and (period := read_task(workspace.project(), task).period)
-    ):
+    workspace = common.open()
+    if needs_one and value is None and first is None and (period := workspace.task(task).period):
         raise click.UsageError(f"Say which {period.unit} to run: VALUE, or --from and --to.")
     return workspace
 
@@ -72,7 +73,7 @@ output_format = click.option(
     help="How to print the result.",
 )
 parameters = click.option(
-    "-p", "--param", "values", multiple=True, metavar="NAME=VALUE", callback=read_pairs, help="A parameter."
+    "-p", "--param", "values", multiple=True, metavar="NAME=VALUE", callback=parse_pairs, help="A parameter."
 )
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would change, and write nothing.")
 allow_shrink = click.option(

@@ -9,25 +9,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from sqlkit.cli.output import as_rows, print_rows, say, table_lines
+from sqlkit.cli.output import as_rows, print_message, print_rows, table_lines
 
 if TYPE_CHECKING:
     from sqlkit.api import Workspace
+    from sqlkit.runs.records import Run
     from sqlkit.runs.report import Report
-    from sqlkit.runs.runner import Runner
 
 _COUNTS = ("before", "after", "added", "changed", "removed")
 _SHOWN_PARTITIONS = 40
 _SHOWN_OFFENDERS = 5
 
 
-def follow(workspace: Workspace, run_id: int, style: str) -> None:
-    """Exits with 1 unless the run did all that was asked."""
-    runner = workspace.runner()
-    with _cancel_on_signal(runner, run_id):
+def follow(workspace: Workspace, started: Run, style: str) -> None:
+    """Wait for a run, print its report, and exit: with 1 unless it did all that was requested."""
+    run_id = started.id
+    with _cancel_on_signal(workspace, run_id):
         if sys.stderr.isatty():
-            _draw_progress(runner, run_id)
-        run = runner.wait(run_id)
+            _show_progress(workspace, run_id)
+        run = workspace.wait(run_id)
     print_report(workspace, run_id, style)
     raise SystemExit(0 if run.ok else 1)
 
@@ -43,23 +43,25 @@ def print_report(workspace: Workspace, run_id: int, style: str, every_partition:
         _print_totals(report, style)
     _print_findings(report)
     run = report.run
-    say(f"{'Error in run' if run.state == 'failed' else 'Run'} {run.id}: {run.message or run.status}")
+    print_message(
+        f"{'Error in run' if run.state == 'failed' else 'Run'} {run.id}: {run.message or run.status}"
+    )
     if run.undone_by:
-        say(f"Run {run.undone_by} undid this.")
+        print_message(f"Run {run.undone_by} undid this.")
     elif run.can_confirm:
-        say(f"Publish these rows with: sqlkit confirm {run.id}")
+        print_message(f"Publish these rows with: sqlkit confirm {run.id}")
     elif run.undo_refusal:
-        say(run.undo_refusal)
+        print_message(run.undo_refusal)
     elif run.undo_until:
-        say(f"Until {run.undo_until:%Y-%m-%d} it can be undone with: sqlkit undo {run.id}")
+        print_message(f"Until {run.undo_until:%Y-%m-%d} it can be undone with: sqlkit undo {run.id}")
     elif run.can_undo:
-        say(f"It is pinned, and can be undone at any time with: sqlkit undo {run.id}")
+        print_message(f"It is pinned, and can be undone at any time with: sqlkit undo {run.id}")
     if run.can_resume and (run.is_parent or run.total > 1):
-        say(f"Carry on from here with: sqlkit resume {run.id}")
+        print_message(f"Continue from here with: sqlkit resume {run.id}")
 
 
 def _print_parts(report: Report, style: str, every_partition: bool) -> None:
-    # After a resume, a task's last run has the word.
+    # A resumed backfill has several runs of one task. Only the last one's findings still apply.
     last = {part.run.name: part for part in report.parts}
     if style != "table":
         records = {
@@ -80,13 +82,13 @@ def _print_parts(report: Report, style: str, every_partition: bool) -> None:
 
 def _print_findings(report: Report) -> None:
     for note in report.notes:
-        say(note)
+        print_message(note)
     for finding in report.findings:
         if finding.count:
             blocks = finding.stops_run(report.allows_shrink)
-            say(f"{'Blocked by' if blocks else 'Warning from'} {finding.check}: {finding.message}")
+            print_message(f"{'Blocked by' if blocks else 'Warning from'} {finding.check}: {finding.message}")
             sample = finding.sample_rows().slice(0, _SHOWN_OFFENDERS)
-            say("\n".join(f"    {line}" for line in table_lines(sample)))
+            print_message("\n".join(f"    {line}" for line in table_lines(sample)))
 
 
 def _print_totals(report: Report, style: str) -> None:
@@ -99,7 +101,7 @@ def _print_totals(report: Report, style: str) -> None:
         print_rows(as_rows(list(totals[0]), totals), style)
     changes = (change for step in report.steps for change in step.changes)
     if style == "table" and any(change.bookkeeping and change.partition_by for change in changes):
-        say("The table counts each day's change rows; the last line counts versions.")
+        print_message("The table counts each day's change rows; the last line counts versions.")
 
 
 def _print_comparison(workspace: Workspace, report: Report, style: str, every_partition: bool) -> None:
@@ -109,31 +111,33 @@ def _print_comparison(workspace: Workspace, report: Report, style: str, every_pa
     _print_partitions(report, style, every_partition)
     rows = [
         {
-            "group": each.group,
-            "total": each.measure,
-            "production": each.production,
-            "shadow": each.shadow,
-            "difference": each.difference,
-            "change": each.change,
+            "group": row.group,
+            "total": row.measure,
+            "production": row.production,
+            "shadow": row.shadow,
+            "difference": row.difference,
+            "change": row.change,
         }
-        for each in report.comparison(by_partition=False)
-        if each.difference
+        for row in report.comparison(by_partition=False)
+        if row.difference
     ]
     if rows:
         print()
         print_rows(as_rows([name for name in rows[0] if name != "group" or rows[0]["group"]], rows), style)
-        say(f"These totals differ. All of them, by partition: sqlkit show {report.run.id} --format csv")
+        print_message(
+            f"These totals differ. All of them, by partition: sqlkit show {report.run.id} --format csv"
+        )
 
 
 def _records(report: Report) -> list[dict[str, object]]:
     return [
         {
-            "partition": each.partition,
-            "status": each.status,
-            **{name: getattr(each.diff, name, 0 if name in _COUNTS[2:] else None) for name in _COUNTS},
-            "reason": each.reason,
+            "partition": row.partition,
+            "status": row.status,
+            **{name: getattr(row.diff, name, 0 if name in _COUNTS[2:] else None) for name in _COUNTS},
+            "reason": row.reason,
         }
-        for each in report.partitions
+        for row in report.partitions
     ]
 
 
@@ -153,10 +157,10 @@ def _print_partitions(report: Report, style: str, every_partition: bool) -> None
         print_rows(as_rows(("partition", "status", *counts, *reason), shown), style)
     if len(shown) < len(records):
         tally = ", ".join(f"{count:,} {status}" for status, count in report.run.outcomes.items())
-        say(f"In all: {tally}. `sqlkit show {report.run.id}` lists every partition.")
+        print_message(f"In all: {tally}. `sqlkit show {report.run.id}` lists every partition.")
 
 
-def _draw_progress(runner: Runner, run_id: int) -> None:
+def _show_progress(workspace: Workspace, run_id: int) -> None:
     from rich.console import Console
     from rich.progress import (
         BarColumn,
@@ -171,7 +175,7 @@ def _draw_progress(runner: Runner, run_id: int) -> None:
     columns = (label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         bar = progress.add_task("", total=None)
-        while (run := runner.wait(run_id, 0.1)).active:
+        while (run := workspace.wait(run_id, 0.1)).active:
             progress.update(
                 bar,
                 description=run.activity if run.is_parent else f"{run.name}: {run.activity}",
@@ -181,12 +185,12 @@ def _draw_progress(runner: Runner, run_id: int) -> None:
 
 
 @contextmanager
-def _cancel_on_signal(runner: Runner, run_id: int) -> Iterator[None]:
-    """Ctrl-C and a scheduler's SIGTERM cancel the run, which then says how far it got."""
+def _cancel_on_signal(workspace: Workspace, run_id: int) -> Iterator[None]:
+    """Let Ctrl-C and a scheduler's SIGTERM cancel the run, which then reports how far it got."""
 
     def cancel(*_: object) -> None:
-        # Not on this thread, which may have been stopped inside a call to the ledger.
-        threading.Thread(target=runner.cancel, args=(run_id,)).start()
+        # Use another thread, because the signal may have interrupted this one inside a call to the ledger.
+        threading.Thread(target=workspace.cancel, args=(run_id,)).start()
 
     before = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

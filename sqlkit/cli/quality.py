@@ -12,16 +12,28 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sqlkit.cli import options
-from sqlkit.cli.options import Place
-from sqlkit.cli.output import as_rows, print_rows, say
+from sqlkit.cli.options import GlobalOptions
+from sqlkit.cli.output import as_rows, print_message, print_rows
 
 if TYPE_CHECKING:
     from sqlkit.diff.result import TableDiff
 
-_WIDEST = 24
+_MAX_WIDTH = 24
 _SHOWN_VALUES = 3
-_COLUMN_FACTS = ("name", "before", "after", "changed", "largest")
-_SHOWN = ("id", "state", "start", "end", "user", "time", "rows", "fingerprint", "waivers", "note", "changed")
+_DIFF_COLUMNS = ("name", "before", "after", "changed", "largest")
+_SIGNOFF_COLUMNS = (
+    "id",
+    "state",
+    "start",
+    "end",
+    "user",
+    "time",
+    "rows",
+    "fingerprint",
+    "waivers",
+    "note",
+    "changed",
+)
 
 
 def _table_range(command: Callable[..., None]) -> Callable[..., None]:
@@ -32,37 +44,40 @@ def _table_range(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @click.argument("table")
-@click.option("--from", "first", metavar="A", help="The first partition to look at.")
+@click.option("--from", "first", metavar="A", help="The first partition to profile.")
 @click.option("--to", "last", metavar="B", help="The last one, which is included.")
 @options.output_format
 @click.pass_obj
-def profile(place: Place, table: str, first: str | None, last: str | None, style: str) -> None:
+def profile(common: GlobalOptions, table: str, first: str | None, last: str | None, style: str) -> None:
     """Describe each column of a table, or of a task's target."""
     from sqlkit.output.exports import as_text
     from sqlkit.output.text import pluralize
 
-    found = place.open().profile(table, start=first, end=last)
-    for column in found:
+    result = common.open().profile(table, start=first, end=last)
+    for column in result:
         column.update({end: as_text(column[end]) for end in ("min", "max") if column[end] is not None})
-    records = list(map(_for_people, found)) if style == "table" else found
+    records = list(map(_format_profile, result)) if style == "table" else result
     print_rows(as_rows(list(records[0]), records), style)
     if style == "table":
-        rough = any(column["distinct_is"] not in ("exact", None) for column in found)
-        say(f"{pluralize(found[0]['rows'], 'row')}.{' ≈ is an estimate, and ≥ a count in a sample.' * rough}")
+        estimated = any(column["distinct_is"] not in ("exact", None) for column in result)
+        legend = " ≈ is an estimate, and ≥ a count in a sample." if estimated else ""
+        print_message(f"{pluralize(result[0]['rows'], 'row')}.{legend}")
 
 
-def _for_people(column: dict[str, Any]) -> dict[str, str]:
+def _format_profile(column: dict[str, Any]) -> dict[str, str]:
     from sqlkit.output.text import format_distinct_count, format_percent, shorten, sparkline
 
     shares = {name: column[f"{name}_share"] for name in ("null", "empty", "zero")}
-    top = (f"{shorten(each['value'], _WIDEST)!r} {each['rows']:,}" for each in column["top"][:_SHOWN_VALUES])
+    top = (
+        f"{shorten(each['value'], _MAX_WIDTH)!r} {each['rows']:,}" for each in column["top"][:_SHOWN_VALUES]
+    )
     sample = "in a sample: " if column["top"] and column["top_sample"] < 1 else ""
     return {
         "column": column["column"],
-        "type": shorten(column["type"], _WIDEST),
+        "type": shorten(column["type"], _MAX_WIDTH),
         **{name: format_percent(share) if share else "" for name, share in shares.items()},
         "distinct": format_distinct_count(column["distinct"], column["distinct_is"]),
-        **{end: shorten(column[end] or "", _WIDEST) for end in ("min", "max")},
+        **{end: shorten(column[end] or "", _MAX_WIDTH) for end in ("min", "max")},
         "flags": ", ".join(column["flags"]),
         "values": sparkline(column["histogram"]) or sample + ", ".join(top),
     }
@@ -74,7 +89,7 @@ def _for_people(column: dict[str, Any]) -> dict[str, str]:
 @options.output_format
 @click.pass_obj
 def check(
-    place: Place,
+    common: GlobalOptions,
     table: str,
     value: str | None,
     start: str | None,
@@ -82,13 +97,13 @@ def check(
     report: Path | None,
     style: str,
 ) -> None:
-    """Check a table, or a task's target, as it stands. Exits 1 if a blocking check fails."""
-    results = place.open().check(table, value, start=start, end=end, report=report)
+    """Check a table, or a task's target, as it is stored. Exits with 1 if a blocking check fails."""
+    results = common.open().check(table, value, start=start, end=end, report=report)
     details = () if style == "table" else ("count", "columns", "partitions")
     print_rows(as_rows(["status", "check", "message", *details], results), style)
     statuses = [each["status"] for each in results]
     blocking, warnings, passed = map(statuses.count, ("blocking", "warning", "passed"))
-    say(f"Blocking: {blocking}. Warnings: {warnings}. Passed: {passed}.")
+    print_message(f"Blocking: {blocking}. Warnings: {warnings}. Passed: {passed}.")
     if "blocking" in statuses:
         sys.exit(1)
 
@@ -116,7 +131,7 @@ def check(
 @options.output_format
 @click.pass_obj
 def diff(
-    place: Place,
+    common: GlobalOptions,
     table: str | None,
     other: str | None,
     partitions: tuple[str, ...],
@@ -124,7 +139,7 @@ def diff(
     last: str | None,
     key: tuple[str, ...],
     style: str,
-    **more: Any,
+    **settings: Any,
 ) -> None:
     """Compare two tables, two partitions, or before and after a run. Exits with 1 if they differ."""
     from sqlkit.diff.display import cells_table, format_rows
@@ -132,33 +147,33 @@ def diff(
 
     if len(partitions) > 2:
         raise click.UsageError("Give --partition once or twice. For more, use --from and --to.")
-    if table is None and more["run"] is None:
+    if table is None and settings["run"] is None:
         raise click.UsageError("Say what to compare: TABLE, or --run ID.")
-    more |= dict(zip(("partition", "other_partition"), partitions, strict=False))
-    found = place.open().diff(table, other, start=first, end=last, key=key or None, **more)
+    settings |= dict(zip(("partition", "other_partition"), partitions, strict=False))
+    result = common.open().diff(table, other, start=first, end=last, key=key or None, **settings)
     if style == "json":
-        facts = {name: value for name, value in asdict(found).items() if name != "schemas"}
-        print(json.dumps(json_value({"same": found.same, **facts}), ensure_ascii=False))
+        fields = {name: value for name, value in asdict(result).items() if name != "schemas"}
+        print(json.dumps(json_value({"same": result.same, **fields}), ensure_ascii=False))
     elif style == "csv":
-        print_rows(cells_table(format_rows(found, found.rows)), style)
+        print_rows(cells_table(format_rows(result, result.rows)), style)
     else:
-        _print_tables(found)
-    by = f", by {', '.join(found.key)}" if found.key else ""
-    say("\n".join([f"From {found.before} to {found.after}{by}.", *found.notes, found.verdict]))
-    if 0 < len(found.rows) < found.added + found.removed + found.changed:
-        say(f"The first {len(found.rows):,} are listed; --limit lists more.")
-    raise SystemExit(0 if found.same else 1)
+        _print_diff(result)
+    by = f", by {', '.join(result.key)}" if result.key else ""
+    print_message("\n".join([f"From {result.before} to {result.after}{by}.", *result.notes, result.verdict]))
+    if 0 < len(result.rows) < result.added + result.removed + result.changed:
+        print_message(f"The first {len(result.rows):,} are listed; --limit lists more.")
+    raise SystemExit(0 if result.same else 1)
 
 
-def _print_tables(found: TableDiff) -> None:
+def _print_diff(result: TableDiff) -> None:
     from sqlkit.diff.display import format_rows, summary_table
 
-    if columns := [asdict(column) for column in found.columns if column.notable]:
-        print_rows(as_rows(_COLUMN_FACTS, columns).rename_columns({"name": "column"}), "table")
-    if columns and found.rows:
+    if columns := [asdict(column) for column in result.columns if column.notable]:
+        print_rows(as_rows(_DIFF_COLUMNS, columns).rename_columns({"name": "column"}), "table")
+    if columns and result.rows:
         print()
-    if found.rows:
-        print_rows(summary_table(format_rows(found, found.rows)), "table")
+    if result.rows:
+        print_rows(summary_table(format_rows(result, result.rows)), "table")
 
 
 @click.command()
@@ -167,13 +182,13 @@ def _print_tables(found: TableDiff) -> None:
     "--waive",
     multiple=True,
     metavar="CHECK=REASON",
-    callback=options.read_pairs,
+    callback=options.parse_pairs,
     help="Sign although this check fails.",
 )
-@click.option("--note", default="", help="Words to keep with the sign-off.")
+@click.option("--note", default="", help="A note to keep with the sign-off.")
 @click.pass_obj
 def sign(
-    place: Place,
+    common: GlobalOptions,
     table: str,
     value: str | None,
     start: str | None,
@@ -184,9 +199,11 @@ def sign(
     """Check a range, or else all rows, and close it to runs, loads and undo."""
     from sqlkit.runs.signoff import format_range
 
-    signed = place.open().sign(table, value, start=start, end=end, waive=waive, note=note)
+    signed = common.open().sign(table, value, start=start, end=end, waive=waive, note=note)
     what = f"{table} {format_range(signed['start'], signed['end'])}".strip()
-    say(f"Signed off {what}: {signed['rows']:,} rows, with the fingerprint {signed['fingerprint']}.")
+    print_message(
+        f"Signed off {what}: {signed['rows']:,} rows, with the fingerprint {signed['fingerprint']}."
+    )
 
 
 @click.command()
@@ -194,24 +211,24 @@ def sign(
 @click.option("--reason", required=True, help="Why; it is kept with the sign-off.")
 @click.pass_obj
 def reopen(
-    place: Place, table: str, value: str | None, start: str | None, end: str | None, reason: str
+    common: GlobalOptions, table: str, value: str | None, start: str | None, end: str | None, reason: str
 ) -> None:
     """Open a signed range, or else the whole table, to writes again."""
-    ids = place.open().reopen(table, value, start=start, end=end, reason=reason)
-    say(f"Reopened. It was held by sign-off {', '.join(map(str, ids))}.")
+    ids = common.open().reopen(table, value, start=start, end=end, reason=reason)
+    print_message(f"Reopened. It was closed by sign-off {', '.join(map(str, ids))}.")
 
 
 @click.command()
 @click.argument("table")
 @options.output_format
 @click.pass_obj
-def signoffs(place: Place, table: str, style: str) -> None:
+def signoffs(common: GlobalOptions, table: str, style: str) -> None:
     """List a table's sign-offs, and say where its rows have changed since."""
-    found = place.open().signoffs(table)
-    for each in found:
+    result = common.open().signoffs(table)
+    for each in result:
         each["waivers"] = [f"{name}: {reason}" for name, reason in each["waivers"].items()]
         each["time"] = each["time"].isoformat(timespec="seconds")
-    print_rows(as_rows(_SHOWN, found), style)
+    print_rows(as_rows(_SIGNOFF_COLUMNS, result), style)
 
 
 COMMANDS = (profile, check, diff, sign, reopen, signoffs)

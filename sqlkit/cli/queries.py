@@ -5,8 +5,8 @@ from typing import BinaryIO
 import click
 
 from sqlkit.cli import options
-from sqlkit.cli.options import Place
-from sqlkit.cli.output import print_rows, say
+from sqlkit.cli.options import GlobalOptions
+from sqlkit.cli.output import print_message, print_rows
 from sqlkit.errors import InputError
 
 
@@ -15,9 +15,9 @@ from sqlkit.errors import InputError
 @options.parameters
 @options.output_format
 @click.pass_obj
-def query(place: Place, name: str, values: dict[str, str], style: str) -> None:
+def query(common: GlobalOptions, name: str, values: dict[str, str], style: str) -> None:
     """Print the rows of a saved query."""
-    print_rows(place.open().query(name, values), style)
+    print_rows(common.open().query(name, values), style)
 
 
 @click.command()
@@ -29,7 +29,7 @@ def query(place: Place, name: str, values: dict[str, str], style: str) -> None:
 @options.output_format
 @click.pass_obj
 def sql(
-    place: Place,
+    common: GlobalOptions,
     text: str | None,
     file: BinaryIO | None,
     values: dict[str, str],
@@ -48,7 +48,7 @@ def sql(
         except UnicodeDecodeError:
             raise InputError(f"{file.name} is not UTF-8 text; save it as UTF-8.") from None
     script = read_script(text or "", "The SQL" if file is None or file.name == "<stdin>" else file.name)
-    session = place.open().script_session(
+    session = common.open().script_session(
         write=write, allow_shrink=allow_shrink, any_file=True, any_function=True
     )
     printed = False
@@ -60,9 +60,9 @@ def sql(
             printed = True
         elif result.kind != "setting":
             undo = f" To undo it: sqlkit undo {result.run}" if result.run else ""
-            say(f"Line {result.line}: {result.message}{undo}")
+            print_message(f"Line {result.line}: {result.message}{undo}")
         for note in result.notes:
-            say(note)
+            print_message(note)
 
 
 COMMANDS = (query, sql)

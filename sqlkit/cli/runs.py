@@ -1,12 +1,13 @@
 """Commands that start runs, and that confirm, undo or list them."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from sqlkit.cli import options
-from sqlkit.cli.options import Place
-from sqlkit.cli.output import as_rows, print_rows, say
+from sqlkit.cli.options import GlobalOptions
+from sqlkit.cli.output import as_rows, print_message, print_rows
 from sqlkit.cli.progress import follow, print_report
 from sqlkit.errors import RefusedError
 
@@ -21,8 +22,8 @@ _MORE_RUN_COLUMNS = ("target", "connection", "seconds", "undo_until", "pinned", 
     "--partition",
     multiple=True,
     metavar="COL=VALUE",
-    callback=options.read_pairs,
-    help="The partition, for files with no column that says it.",
+    callback=options.parse_pairs,
+    help="The partition, for files that have no partition column.",
 )
 @click.option("--append", is_flag=True, help="Add the rows, and keep those that are there.")
 @click.option("--encoding", default="utf-8", metavar="NAME", help="Such as gb18030; by default UTF-8.")
@@ -31,7 +32,7 @@ _MORE_RUN_COLUMNS = ("target", "connection", "seconds", "undo_until", "pinned", 
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, for numbers like 1,234.")
 @click.option("--sheet", metavar="NAME", help="The sheet of a workbook.")
 @click.option("--header-line", type=int, metavar="N", help="The line that names the columns.")
-@click.option("--skip-footer", type=int, metavar="N", help="The last N rows are no data; with 0, all are.")
+@click.option("--skip-footer", type=int, metavar="N", help="Skip the last N rows. With 0, every row is data.")
 @click.option("--null", multiple=True, metavar="TEXT", help="What means NULL in every column, such as NA.")
 @click.option("--quotes/--no-quotes", default=None, help="Whether quotes enclose cells, or are just text.")
 @click.option("--time-zone", metavar="NAME", help="Convert times with an offset, as to Asia/Shanghai.")
@@ -40,45 +41,17 @@ _MORE_RUN_COLUMNS = ("target", "connection", "seconds", "undo_until", "pinned", 
 @options.output_format
 @click.pass_obj
 def load(
-    place: Place,
+    common: GlobalOptions,
     table: str,
     files: tuple[Path, ...],
-    partition: dict[str, str],
-    append: bool,
-    encoding: str,
     no_header: bool,
-    day_first: bool | None,
-    decimal: str | None,
-    sheet: str | None,
-    header_line: int | None,
-    skip_footer: int | None,
     null: tuple[str, ...],
-    quotes: bool | None,
-    time_zone: str | None,
-    dry_run: bool,
-    allow_shrink: bool,
     style: str,
+    **settings: Any,
 ) -> None:
     """Replace the partitions that the files have rows for."""
-    from sqlkit.readers import ReadOptions
-
-    workspace = place.open()
-    reading = ReadOptions(
-        encoding,
-        not no_header,
-        partition,
-        day_first,
-        decimal,
-        sheet,
-        header_line=header_line,
-        null=null or None,
-        quotes=quotes,
-        skip_footer=skip_footer,
-        time_zone=time_zone,
-    )
-    started = workspace.runner().start_load(
-        table, files, reading, append=append, dry_run=dry_run, allow_shrink=allow_shrink
-    )
+    workspace = common.open()
+    started = workspace.load(table, *files, header=not no_header, null=null or None, wait=False, **settings)
     follow(workspace, started, style)
 
 
@@ -87,35 +60,31 @@ def load(
 @options.dry_run
 @options.allow_shrink
 @click.option(
-    "--rebuild", is_flag=True, help="Make all of a zipper's versions anew, or extract everything again."
+    "--rebuild", is_flag=True, help="Rebuild all of a zipper's versions, or extract every row again."
 )
 @click.option(
     "--only",
     multiple=True,
     metavar="STATE",
-    callback=options.read_states,
-    help="Keep to partitions that are missing, stale or failed, or whose dimension changed. Needs no range.",
+    callback=options.parse_states,
+    help="Run only partitions that are missing, stale or failed, or whose dimension changed.",
 )
 @click.option("--downstream", is_flag=True, help="Also rebuild what depends on these partitions.")
 @options.output_format
 @click.pass_obj
 def run(
-    place: Place,
+    common: GlobalOptions,
     task: str,
     value: str | None,
     first: str | None,
     last: str | None,
-    dry_run: bool,
-    allow_shrink: bool,
-    rebuild: bool,
     only: list[str],
-    downstream: bool,
     style: str,
+    **flags: bool,
 ) -> None:
     """Run a task for one partition, or for a range."""
-    workspace = options.open_for_partitions(place, task, value, first, last, needs_one=not only)
-    flags = {"dry_run": dry_run, "allow_shrink": allow_shrink, "rebuild": rebuild, "downstream": downstream}
-    started = workspace.runner().start_run(task, value, first, last, only=only, **flags)
+    workspace = options.open_for_partitions(common, task, value, first, last, needs_one=not only)
+    started = workspace.run(task, value, start=first, end=last, only=only, wait=False, **flags)
     follow(workspace, started, style)
 
 
@@ -123,50 +92,49 @@ def run(
 @click.argument("run_id", type=int, metavar="RUN")
 @options.output_format
 @click.pass_obj
-def confirm(place: Place, run_id: int, style: str) -> None:
-    """Publish the very rows that a dry run showed."""
-    workspace = place.open()
-    follow(workspace, workspace.confirm(run_id, wait=False).id, style)
+def confirm(common: GlobalOptions, run_id: int, style: str) -> None:
+    """Publish exactly the rows that a dry run showed."""
+    workspace = common.open()
+    follow(workspace, workspace.confirm(run_id, wait=False), style)
 
 
 @click.command()
 @click.argument("run_id", type=int, metavar="RUN")
 @options.output_format
 @click.pass_obj
-def resume(place: Place, run_id: int, style: str) -> None:
+def resume(common: GlobalOptions, run_id: int, style: str) -> None:
     """Build what a failed or cancelled run left undone."""
-    workspace = place.open()
-    follow(workspace, workspace.resume(run_id, wait=False).id, style)
+    workspace = common.open()
+    follow(workspace, workspace.resume(run_id, wait=False), style)
 
 
 @click.command()
 @click.argument("run_id", type=int, required=False, metavar="[RUN]")
 @options.output_format
 @click.pass_obj
-def undo(place: Place, run_id: int | None, style: str) -> None:
-    """Put back what a run replaced; by default the latest write. On a cluster, name the run."""
-    workspace = place.open()
-    follow(workspace, workspace.undo(run_id, wait=False).id, style)
+def undo(common: GlobalOptions, run_id: int | None, style: str) -> None:
+    """Restore what a run replaced; by default the latest write. On a cluster, name the run."""
+    workspace = common.open()
+    follow(workspace, workspace.undo(run_id, wait=False), style)
 
 
 @click.command()
 @click.argument("run_id", type=int, metavar="RUN")
 @click.pass_obj
-def cancel(place: Place, run_id: int) -> None:
+def cancel(common: GlobalOptions, run_id: int) -> None:
     """Stop a run, whichever process started it."""
-    workspace = place.open()
-    if not (found := workspace.ledger.get(run_id)).active:
-        raise RefusedError(f"Run {run_id} is not running; it is {found.status}.")
-    runner = workspace.runner()
-    runner.cancel(run_id)
-    say(f"Run {run_id}: {runner.wait(run_id).message}")
+    workspace = common.open()
+    if not (record := workspace.get_run(run_id)).active:
+        raise RefusedError(f"Run {run_id} is not running; it is {record.status}.")
+    workspace.cancel(run_id)
+    print_message(f"Run {run_id}: {workspace.wait(run_id).message}")
 
 
 @click.command()
 @click.option("--limit", type=click.IntRange(1, 10**9), help="List only this many.")
 @options.output_format
 @click.pass_obj
-def runs(place: Place, limit: int | None, style: str) -> None:
+def runs(common: GlobalOptions, limit: int | None, style: str) -> None:
     """List runs, loads and undos, the newest first. Times are in UTC."""
     names = _RUN_COLUMNS if style == "table" else (*_RUN_COLUMNS, *_MORE_RUN_COLUMNS)
     records = [
@@ -176,7 +144,7 @@ def runs(place: Place, limit: int | None, style: str) -> None:
             "undo_until": run.undo_until and run.undo_until.replace(microsecond=0),
             "seconds": round(run.seconds, 3),
         }
-        for run in place.open().runs(limit)
+        for run in common.open().runs(limit)
     ]
     print_rows(as_rows(names, records), style)
 
@@ -186,32 +154,32 @@ def runs(place: Place, limit: int | None, style: str) -> None:
 @click.option("--restore", is_flag=True, help="Print the SQL that puts back its old rows by hand.")
 @options.output_format
 @click.pass_obj
-def show(place: Place, run_id: int, restore: bool, style: str) -> None:
+def show(common: GlobalOptions, run_id: int, restore: bool, style: str) -> None:
     """Print a run's checks, and the outcome of each partition."""
     if restore:
-        print(place.open().restore_sql(run_id), end="")
+        print(common.open().restore_sql(run_id), end="")
     else:
-        print_report(place.open(), run_id, style, every_partition=True)
+        print_report(common.open(), run_id, style, every_partition=True)
 
 
 @click.command()
 @click.argument("run_id", type=int, metavar="RUN")
 @click.pass_obj
-def pin(place: Place, run_id: int) -> None:
-    """Keep a run's rows for good."""
-    place.open().pin(run_id)
-    say(f"The rows of run {run_id} are kept until: sqlkit unpin {run_id}")
+def pin(common: GlobalOptions, run_id: int) -> None:
+    """Keep a run's old rows until it is unpinned."""
+    common.open().pin(run_id)
+    print_message(f"The rows of run {run_id} are kept until: sqlkit unpin {run_id}")
 
 
 @click.command()
 @click.argument("run_id", type=int, metavar="RUN")
 @click.pass_obj
-def unpin(place: Place, run_id: int) -> None:
+def unpin(common: GlobalOptions, run_id: int) -> None:
     """Let a run's rows expire again."""
-    found = place.open().pin(run_id, False)
-    say(
+    record = common.open().pin(run_id, False)
+    print_message(
         f"The rows of run {run_id} "
-        + (f"expire on {found.expires:%Y-%m-%d}." if found.keeps_rows else "have expired.")
+        + (f"expire on {record.expires:%Y-%m-%d}." if record.keeps_rows else "have expired.")
     )
 
 

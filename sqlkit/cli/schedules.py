@@ -11,39 +11,43 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sqlkit.cli import options
-from sqlkit.cli.options import Place
-from sqlkit.cli.output import as_rows, print_rows, say
+from sqlkit.cli.options import GlobalOptions
+from sqlkit.cli.output import as_rows, print_message, print_rows
 
 if TYPE_CHECKING:
     from sqlkit.scheduler import Firing
 
-_SCHEDULE = ("task", "paused", "cron", "timezone", "rule", "downstream", "next", "partition")
-_FIRING = ("connection", "task", "due", "partition", "times", "status", "run", "message", "webhook")
+_SCHEDULE_COLUMNS = ("task", "paused", "cron", "timezone", "rule", "downstream", "next", "partition")
+_FIRING_COLUMNS = ("connection", "task", "due", "partition", "times", "status", "run", "message", "webhook")
 
 
 @click.command()
 @click.option("--once", is_flag=True, help="Fire what is due, wait for it, and exit; with 1 if any failed.")
 @options.output_format
 @click.pass_obj
-def scheduler(place: Place, once: bool, style: str) -> None:
+def scheduler(common: GlobalOptions, once: bool, style: str) -> None:
     """Fire the schedules until stopped: those of every connection, unless -c names one."""
     from sqlkit.scheduler import Scheduler, SchedulerService, scheduled_connections
 
-    root = place.open().root
-    names = scheduled_connections(root, place.connection)
+    root = common.open().root
+    names = scheduled_connections(root, common.connection)
     if not names:
-        say("Every schedule is paused. `sqlkit unpause TASK` starts one.")
+        print_message("Every schedule is paused. `sqlkit unpause TASK` starts one.")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if once:
-            schedulers = {name: Scheduler(root, name, on_change=partial(_tell, name)) for name in names}
-            fired = [_row(name, firing) for name, each in schedulers.items() for firing in each.fire_due()]
-            print_rows(as_rows(_FIRING, fired), style)
+            schedulers = {
+                name: Scheduler(root, name, on_change=partial(_print_firing, name)) for name in names
+            }
+            fired = [
+                _firing_row(name, firing) for name, each in schedulers.items() for firing in each.fire_due()
+            ]
+            print_rows(as_rows(_FIRING_COLUMNS, fired), style)
             raise SystemExit(0 if all(row["status"] == "done" for row in fired) else 1)
-        service = SchedulerService(root, place.connection, on_change=_tell)
+        service = SchedulerService(root, common.connection, on_change=_print_firing)
         service.start()
         with suppress(KeyboardInterrupt):
-            say("The scheduler is running. Ctrl-C stops it.")
+            print_message("The scheduler is running. Ctrl-C stops it.")
             service.wait()
         service.stop()
     finally:
@@ -54,23 +58,20 @@ def scheduler(place: Place, once: bool, style: str) -> None:
 @click.option("--firings", "past", is_flag=True, help="List the last 50 firings instead.")
 @options.output_format
 @click.pass_obj
-def schedules(place: Place, past: bool, style: str) -> None:
+def schedules(common: GlobalOptions, past: bool, style: str) -> None:
     """List the schedules. Exits with 1 if the files of one are wrong."""
-    from sqlkit.scheduler import firings
-    from sqlkit.scheduler import schedules as list_schedules
-
-    project = place.open().project()
+    workspace = common.open()
     if past:
-        rows = [_row(project.connection_name, firing) for firing in firings(project)]
-        print_rows(as_rows(_FIRING, rows), style)
+        rows = [_firing_row(workspace.connection, firing) for firing in workspace.firings()]
+        print_rows(as_rows(_FIRING_COLUMNS, rows), style)
         return
     # Without its offset, a time is on the clock of the row's zone.
-    found = list_schedules(project)
-    rows = [{**row, "next": row["next"] and f"{row['next']:%Y-%m-%d %H:%M:%S}"} for row in found]
-    wrong = any(row["error"] for row in rows)
-    errors = ["error"] if wrong or style != "table" else []
-    print_rows(as_rows((*_SCHEDULE, "last_status", "last_run", *errors), rows), style)
-    raise SystemExit(1 if wrong else 0)
+    listed = workspace.schedules()
+    rows = [{**row, "next": row["next"] and f"{row['next']:%Y-%m-%d %H:%M:%S}"} for row in listed]
+    has_errors = any(row["error"] for row in rows)
+    errors = ["error"] if has_errors or style != "table" else []
+    print_rows(as_rows((*_SCHEDULE_COLUMNS, "last_status", "last_run", *errors), rows), style)
+    raise SystemExit(1 if has_errors else 0)
 
 
 def _tasks_or_all(command: Callable[..., None]) -> Callable[..., None]:
@@ -80,40 +81,38 @@ def _tasks_or_all(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @_tasks_or_all
-def pause(place: Place, tasks: tuple[str, ...], every: bool) -> None:
+def pause(common: GlobalOptions, tasks: tuple[str, ...], every: bool) -> None:
     """Stop schedules from firing on this connection. A run that has begun goes on."""
-    _switch(place, tasks, every, paused=True)
+    _set_paused(common, tasks, every, paused=True)
 
 
 @click.command()
 @_tasks_or_all
-def unpause(place: Place, tasks: tuple[str, ...], every: bool) -> None:
+def unpause(common: GlobalOptions, tasks: tuple[str, ...], every: bool) -> None:
     """Let schedules fire on this connection from now on. The paused time is not caught up."""
-    _switch(place, tasks, every, paused=False)
-    say("Schedules fire while the app or `sqlkit scheduler` runs.")
+    _set_paused(common, tasks, every, paused=False)
+    print_message("Schedules fire while the app or `sqlkit scheduler` runs.")
 
 
-def _switch(place: Place, tasks: tuple[str, ...], every: bool, paused: bool) -> None:
-    from sqlkit.scheduler import set_paused
-
+def _set_paused(common: GlobalOptions, tasks: tuple[str, ...], every: bool, paused: bool) -> None:
     if bool(tasks) == every:
         raise click.UsageError("Give either TASK, or --all.")
-    workspace = place.open()
-    for name in set_paused(workspace.project(), tasks, paused):
-        say(f"{name} is {'paused' if paused else 'active'} on {workspace.connection}.")
+    workspace = common.open()
+    for name in workspace.pause(*tasks, paused=paused):
+        print_message(f"{name} is {'paused' if paused else 'active'} on {workspace.connection}.")
 
 
-def _row(connection: str, firing: Firing) -> dict[str, Any]:
-    more = {"connection": connection, "due": f"{firing.due:%Y-%m-%d %H:%M:%S}", "status": firing.state}
-    return {name: more.get(name) or getattr(firing, name) for name in _FIRING}
+def _firing_row(connection: str, firing: Firing) -> dict[str, Any]:
+    formatted = {"connection": connection, "due": f"{firing.due:%Y-%m-%d %H:%M:%S}", "status": firing.state}
+    return {name: formatted.get(name) or getattr(firing, name) for name in _FIRING_COLUMNS}
 
 
-def _tell(connection: str, firing: Firing) -> None:
+def _print_firing(connection: str, firing: Firing) -> None:
     subject = f"{firing.task} {firing.partition}".strip()
     run = f", run {firing.run}" if firing.run else ""
     called = f" Webhook: {firing.webhook}." if firing.webhook else ""
     outcome = f"{firing.state}{run}. {firing.message}{called}".strip()
-    say(f"{firing.due:%Y-%m-%d %H:%M %z}, {subject} on {connection}: {outcome}")
+    print_message(f"{firing.due:%Y-%m-%d %H:%M %z}, {subject} on {connection}: {outcome}")
 
 
 COMMANDS = (scheduler, schedules, pause, unpause)

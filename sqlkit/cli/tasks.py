@@ -8,12 +8,12 @@ from pathlib import Path
 import click
 
 from sqlkit.cli import options
-from sqlkit.cli.options import Place
-from sqlkit.cli.output import as_rows, print_rows, say
+from sqlkit.cli.options import GlobalOptions
+from sqlkit.cli.output import as_rows, print_message, print_rows
 from sqlkit.cli.progress import follow
 
 _TASK_COLUMNS = ("name", "kind", "target", "partition", "format", "description")
-_COLUMNS = ("partition", "state", "reason", "rows")
+_STATUS_COLUMNS = ("partition", "state", "reason", "rows")
 
 
 class _KindChoice(click.Choice[str]):
@@ -29,22 +29,24 @@ class _KindChoice(click.Choice[str]):
         return tuple(kinds_by_name())
 
 
-def _variables(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+def _parse_variables(
+    context: click.Context, option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str]:
     """Unlike parameters, Hive's variables keep their letter case."""
-    options.read_pairs(context, option, given)
+    options.parse_pairs(context, option, given)
     return {name.strip(): value for name, _, value in (text.partition("=") for text in given)}
 
 
 @click.command()
 @options.output_format
 @click.pass_obj
-def tasks(place: Place, style: str) -> None:
-    """List the tasks. Exits with 1 if the files of one are wrong."""
-    found = place.open().tasks()
-    print_rows(as_rows(_TASK_COLUMNS if style == "table" else (*_TASK_COLUMNS, "error"), found), style)
-    errors = dict.fromkeys(task["error"] for task in found if task["error"])
+def tasks(common: GlobalOptions, style: str) -> None:
+    """List the tasks. Exits with 1 if the files of one have an error."""
+    records = common.open().tasks()
+    print_rows(as_rows(_TASK_COLUMNS if style == "table" else (*_TASK_COLUMNS, "error"), records), style)
+    errors = dict.fromkeys(task["error"] for task in records if task["error"])
     for error in errors:
-        say(f"Error: {error}")
+        print_message(f"Error: {error}")
     raise SystemExit(1 if errors else 0)
 
 
@@ -54,16 +56,22 @@ def tasks(place: Place, style: str) -> None:
 @click.option("--to", "last", metavar="B", help="The last one, which is included.")
 @options.output_format
 @click.pass_obj
-def status(place: Place, task: str, first: str | None, last: str | None, style: str) -> None:
+def status(common: GlobalOptions, task: str, first: str | None, last: str | None, style: str) -> None:
     """List a task's partitions as done, missing, stale, waiting, failed or running."""
     if (first is None) != (last is None):
         raise click.UsageError("Give both --from and --to, or neither.")
-    found = place.open().status(task, start=first, end=last)
-    names = ("partition", "state", "rows", "reason") if style == "table" else (*_COLUMNS, "dimension_changed")
-    print_rows(as_rows(names, found), style)
-    tally = Counter(each["state"] for each in found)
+    records = common.open().status(task, start=first, end=last)
+    names = (
+        ("partition", "state", "rows", "reason")
+        if style == "table"
+        else (*_STATUS_COLUMNS, "dimension_changed")
+    )
+    print_rows(as_rows(names, records), style)
+    tally = Counter(each["state"] for each in records)
     if style == "table":
-        say(", ".join(f"{count:,} {state}" for state, count in tally.most_common()) or "No partitions yet.")
+        print_message(
+            ", ".join(f"{count:,} {state}" for state, count in tally.most_common()) or "No partitions yet."
+        )
 
 
 @click.command()
@@ -79,58 +87,62 @@ def status(place: Place, task: str, first: str | None, last: str | None, style: 
     "script",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="Make it from an INSERT OVERWRITE script.",
+    help="Create it from an INSERT OVERWRITE script.",
 )
 @click.option(
     "--var",
     "variables",
     multiple=True,
     metavar="NAME=VALUE",
-    callback=_variables,
-    help="Fix one of the script's variables.",
+    callback=_parse_variables,
+    help="Give one of the script's variables a value.",
 )
-@click.option("--partition-format", metavar="PATTERN", help="Such as yyyyMMdd, where nothing else says it.")
+@click.option(
+    "--partition-format",
+    metavar="PATTERN",
+    help="Such as yyyyMMdd, if neither the DDL nor the script gives it.",
+)
 @click.pass_obj
 def new(
-    place: Place,
+    common: GlobalOptions,
     name: str,
     kind: str,
     script: Path | None,
     variables: dict[str, str],
     partition_format: str | None,
 ) -> None:
-    """Make a task: an example of its kind, or an existing script's job. No file is overwritten."""
+    """Create a task, from an example of its kind or from a script. No file is overwritten."""
     from sqlkit.authoring import import_script, new_task
 
     if script and kind != "partition":
         raise click.UsageError("A script becomes a task of kind partition.")
     if not script and (variables or partition_format):
         raise click.UsageError("--var and --partition-format go with --from-script.")
-    project = place.open().project()
-    made = (
+    project = common.open().project()
+    created = (
         import_script(project, name, script, variables, partition_format)
         if script
         else new_task(project, name, kind)
     )
-    print(*made.files, sep="\n")
-    for note in made.notes:
-        say(note)
-    setup = "" if project.embedded else " `sqlkit setup` creates missing tables."
-    say(f"The task {made.task} is ready.{setup} After an edit, `sqlkit validate` checks it.")
+    print(*created.files, sep="\n")
+    for note in created.notes:
+        print_message(note)
+    setup = " `sqlkit setup` creates missing tables." if project.capabilities.own_metastore else ""
+    print_message(f"The task {created.task} is ready.{setup} After an edit, `sqlkit validate` checks it.")
 
 
 @click.command()
 @options.output_format
 @click.pass_obj
-def validate(place: Place, style: str) -> None:
-    """Check every file of the workspace, without an engine. Exits with 1 on a fault."""
+def validate(common: GlobalOptions, style: str) -> None:
+    """Check every file of the workspace, without an engine. Exits with 1 on a problem."""
     from sqlkit import authoring
 
-    faults = authoring.validate(place.workspace.expanduser().resolve(), place.connection)
-    if faults or style != "table":
-        print_rows(as_rows(("file", "line", "message"), list(map(asdict, faults))), style)
-    say(f"Faults: {len(faults):,}." if faults else "The workspace has no fault.")
-    raise SystemExit(1 if faults else 0)
+    issues = authoring.validate(common.workspace.expanduser().resolve(), common.connection)
+    if issues or style != "table":
+        print_rows(as_rows(("file", "line", "message"), list(map(asdict, issues))), style)
+    print_message(f"Problems: {len(issues):,}." if issues else "The workspace has no problems.")
+    raise SystemExit(1 if issues else 0)
 
 
 @click.command()
@@ -138,11 +150,11 @@ def validate(place: Place, style: str) -> None:
 @options.output_format
 @click.pass_obj
 def shadow(
-    place: Place, task: str, value: str | None, first: str | None, last: str | None, style: str
+    common: GlobalOptions, task: str, value: str | None, first: str | None, last: str | None, style: str
 ) -> None:
     """Build a partition or a range beside production, and compare the two."""
-    workspace = options.open_for_partitions(place, task, value, first, last)
-    follow(workspace, workspace.runner().start_shadow(task, value, first, last), style)
+    workspace = options.open_for_partitions(common, task, value, first, last)
+    follow(workspace, workspace.shadow(task, value, start=first, end=last, wait=False), style)
 
 
 @click.command()
@@ -151,20 +163,22 @@ def shadow(
 @options.dry_run
 @options.output_format
 @click.pass_obj
-def adopt(place: Place, task: str, through: str | None, dry_run: bool, style: str) -> None:
+def adopt(common: GlobalOptions, task: str, through: str | None, dry_run: bool, style: str) -> None:
     """Record what is already built. No row of the target changes."""
-    from sqlkit.tasks import read_task
-
-    workspace = place.open()
-    if through is None and (period := read_task(workspace.project(), task).period):
+    workspace = common.open()
+    if through is None and (period := workspace.task(task).period):
         raise click.UsageError(f"Say through which {period.unit} it is built: --through VALUE.")
-    follow(workspace, workspace.runner().start_adopt(task, through, dry_run=dry_run), style)
+    follow(workspace, workspace.adopt(task, through, dry_run=dry_run, wait=False), style)
 
 
 @click.command()
 @click.argument("task")
 @click.option(
-    "--key", "values", multiple=True, metavar="VALUE", help="Only this key; once per column of a longer one."
+    "--key",
+    "values",
+    multiple=True,
+    metavar="VALUE",
+    help="Only this key. Repeat it for each column of the key.",
 )
 @click.option("--list", "only_list", is_flag=True, help="List the damaged keys. It needs no right to write.")
 @options.dry_run
@@ -172,7 +186,7 @@ def adopt(place: Place, task: str, through: str | None, dry_run: bool, style: st
 @options.output_format
 @click.pass_obj
 def repair(
-    place: Place,
+    common: GlobalOptions,
     task: str,
     values: tuple[str, ...],
     only_list: bool,
@@ -180,8 +194,8 @@ def repair(
     allow_shrink: bool,
     style: str,
 ) -> None:
-    """Mend a zipper's doubled rows, empty versions, overlaps and extra open rows."""
-    workspace = place.open()
+    """Repair a zipper's doubled rows, empty versions, overlaps and extra open rows."""
+    workspace = common.open()
     (zipper := workspace.task(task)).require_repairable()
     width = len(zipper.key)
     keys = [values[start : start + width] for start in range(0, len(values), width)]
@@ -190,7 +204,7 @@ def repair(
         return
     follow(
         workspace,
-        workspace.runner().start_repair(task, keys, dry_run=dry_run, allow_shrink=allow_shrink),
+        workspace.repair(task, keys, dry_run=dry_run, allow_shrink=allow_shrink, wait=False),
         style,
     )
 
