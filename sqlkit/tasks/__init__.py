@@ -29,6 +29,15 @@ def kinds_by_name() -> dict[str, type[Task]]:
 
 
 def read_task(project: Project, name: str) -> Task:
+    """Read one task from its files. A snapshot of the workspace reads each task only once."""
+    if (cache := project.task_cache) is None:
+        return _read_task(project, name)
+    if (project, name) not in cache:
+        cache[project, name] = _read_task(project, name)
+    return cache[project, name]
+
+
+def _read_task(project: Project, name: str) -> Task:
     folders, kinds = project.task_folders(), kinds_by_name()
     if name.lower() not in folders:
         raise unknown_name("task", name, folders)
