@@ -1,20 +1,22 @@
-"""Every database and table of the connection, with a search, and each table in full."""
+"""The Catalog page: browse or search the connection's tables, and see the details of one."""
+
+from pathlib import Path
 
 import streamlit as st
 
-from sqlkit.ui import layout, url_widgets
-from sqlkit.ui.catalog import index, metadata, table
+from sqlkit.ui import catalog, layout, url_widgets
+from sqlkit.ui.catalog import index, table
 
-_OF_A_TABLE = "table view find partition columns filter count"
+TABLE_PARAMS = "table view find partition columns filter count"
 
-st.html(index.STYLE)
+st.html(Path(catalog.__file__).with_name("style.css"))
 name = url_widgets.params().get("table", "").strip()
 with st.container(horizontal=True, vertical_alignment="center"):
     heading = st.container(width="content")
-    text = url_widgets.text(
+    search_text = url_widgets.text(
         "Search",
         "q",
-        _OF_A_TABLE,
+        resets=TABLE_PARAMS,
         placeholder="Search tables, columns and comments",
         label_visibility="collapsed",
         width=360,
@@ -25,6 +27,6 @@ with st.container(horizontal=True, vertical_alignment="center"):
 with heading:
     layout.header("Catalog")
 if name:
-    table.show(metadata.details(name))
+    table.show(name)
 else:
-    index.show(metadata.listing(), text)
+    index.show(search_text)

@@ -1,13 +1,16 @@
-"""Upload a file, see it parsed, and load it into a table or make one for it."""
+"""The Import page: upload a file, preview it, and load it into an existing table or a new one."""
 
 import streamlit as st
 
 from sqlkit.ui import layout
-from sqlkit.ui.import_file import existing_table, new_table, outcome, read_options
+from sqlkit.ui.import_file import existing_table, new_table, read_options
+from sqlkit.ui.import_file.upload import show_run, show_uploader
+
+NEW, EXISTING = "A new table", "An existing table"
 
 layout.header("Import", "CSV and other delimited text, xlsx, JSON or Parquet, gzipped or not.")
-upload = read_options.upload()
-if outcome.show(upload):
+upload = show_uploader()
+if show_run(upload):
     st.stop()
 if not upload:
     layout.empty_state("No file yet", "Drop one above. You see it parsed before anything is written.")
@@ -15,17 +18,16 @@ elif parsed := read_options.show(upload):
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(width="content"):
             layout.section("Where it goes")
-        likeliest = existing_table.likeliest_table(parsed)
-        places = ["A new table", "An existing table"]
-        place = st.segmented_control(
+        suggested = existing_table.suggest_table(parsed)
+        destination = st.segmented_control(
             "Where it goes",
-            places,
-            default=places[bool(likeliest)],
+            [NEW, EXISTING],
+            default=EXISTING if suggested else NEW,
             required=True,
-            key=f"place_{upload.key}_{bool(likeliest)}",
+            key=f"destination_{upload.key}_{bool(suggested)}",
             label_visibility="collapsed",
         )
-    if place == places[0]:
+    if destination == NEW:
         new_table.show(upload, parsed)
     else:
-        existing_table.show(upload, parsed, likeliest)
+        existing_table.show(upload, parsed, suggested)

@@ -1,4 +1,4 @@
-"""The ledger: every run, and one of them in full."""
+"""The Runs page: the list of runs, and the details of one."""
 
 from sqlkit.ui import layout
 from sqlkit.ui.runs import details, run_list

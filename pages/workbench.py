@@ -1,15 +1,15 @@
-"""Write a script or open a saved query, fill in its form, and run it."""
+"""The Workbench page: write a script or open a saved query, fill in its form, and run it."""
 
 import streamlit as st
 
 from sqlkit.ui.workbench import editor_panel, results, sidebar
-from sqlkit.ui.workbench.state import open_desk
+from sqlkit.ui.workbench.state import load_state
 
-desk = open_desk()
-editor_panel.show_heading(desk)
+state = load_state()
+editor_panel.show_heading(state)
 left, right = st.columns([5, 2])
 with left:
-    editor_panel.show(desk)
+    editor_panel.show(state)
 with right:
-    sidebar.show(desk)
-results.show(desk)
+    sidebar.show(state)
+results.show(state)

@@ -1,11 +1,11 @@
-"""What each colour means, on every page. All are legible on the light and the dark theme."""
+"""The colours of the app. Each has one meaning on every page, and is legible in the light and dark themes."""
 
 MAIN = "#5b67df"
 GOOD = "#1f9d6b"
 CAUTION = "#d98e04"
 BAD = "#dc4b4b"
 NEUTRAL = "#8b93a7"
-# For members of a dimension; none could be taken for the three above.
+# For the series of a chart. None of them looks like GOOD, CAUTION or BAD.
 SERIES = ("#5b67df", "#2aa7d6", "#a371e0", "#e57fb3", "#27548a", "#6cc5c0", "#b08968", "#9fb4f5")
 
 BY_STATUS = {
@@ -20,9 +20,8 @@ BY_STATUS = {
     "stale": CAUTION,
     "missing": NEUTRAL,
 }
-# So that a colour never carries a state alone.
+# A state is never shown by its colour alone.
 STATE_SYMBOLS = {"done": "✓", "missing": "○", "stale": "▲", "failed": "✕", "running": "▶", "waiting": "◔"}
-BY_EFFECT = {"Adds": GOOD, "Opens": GOOD, "Removes": BAD}
 
 
 def tint(colour: str, opacity: float = 0.18) -> str:

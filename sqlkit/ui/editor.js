@@ -1,4 +1,4 @@
-// A textarea that lies, transparent, on a coloured copy of its text. The browser does the editing.
+// The editor is a transparent textarea on top of a coloured copy of its text, so the browser does the editing.
 
 const KEYWORDS = new Set(
   `add all alter and as asc between bucket buckets by case cast clustered collection columns comment create cross
@@ -21,27 +21,28 @@ const TOKEN = new RegExp(
   ].map((part) => part.source).join("|"),
   "gu",
 );
-const FORM = /\$\{[\w.:]+\}|^\s*(--\s*param|set)\b.*/gim;
-const LONGEST_COLOURED = 50_000;
-const MOST_HINTS = 8;
+// The parts of a script that define its form. A change in them is sent to the server after a pause in typing.
+const FORM_PARTS = /\$\{[\w.:]+\}|^\s*(--\s*param|set)\b.*/gim;
+const MAX_HIGHLIGHTED_LENGTH = 50_000;
+const MAX_HINTS = 8;
 const PAUSE_MILLISECONDS = 700;
 
 function element(tag, className, text = "") {
   return Object.assign(document.createElement(tag), { className, textContent: text });
 }
 
-function coloured(text) {
+function highlight(text) {
   const pieces = document.createDocumentFragment();
   let end = 0;
-  for (const found of text.length > LONGEST_COLOURED ? [] : text.matchAll(TOKEN)) {
-    let kind = Object.keys(found.groups).find((name) => found.groups[name] !== undefined);
+  for (const match of text.length > MAX_HIGHLIGHTED_LENGTH ? [] : text.matchAll(TOKEN)) {
+    let kind = Object.keys(match.groups).find((name) => match.groups[name] !== undefined);
     if (kind === "word") {
-      const called = text[found.index + found[0].length] === "(";
-      kind = KEYWORDS.has(found[0].toLowerCase()) ? "keyword" : called ? "function" : "";
+      const called = text[match.index + match[0].length] === "(";
+      kind = KEYWORDS.has(match[0].toLowerCase()) ? "keyword" : called ? "function" : "";
     }
     if (kind) {
-      pieces.append(text.slice(end, found.index), element("span", kind, found[0]));
-      end = found.index + found[0].length;
+      pieces.append(text.slice(end, match.index), element("span", kind, match[0]));
+      end = match.index + match[0].length;
     }
   }
   pieces.append(text.slice(end), "\n");
@@ -61,13 +62,13 @@ class Editor {
     sheet.append(this.marks, this.copy, this.area);
     this.box.append(this.numbers, sheet);
     parent.append(this.box, this.hints);
-    this.area.oninput = (event) => this.edited(event);
-    this.area.onkeydown = (event) => this.pressed(event);
+    this.area.oninput = (event) => this.onInput(event);
+    this.area.onkeydown = (event) => this.onKeyDown(event);
     this.area.onscroll = () => this.align();
-    this.area.onclick = () => this.offer([]);
+    this.area.onclick = () => this.showHints([]);
     this.area.onblur = () => {
-      this.offer([]);
-      this.report();
+      this.showHints([]);
+      this.sendDraft();
     };
   }
 
@@ -75,32 +76,32 @@ class Editor {
     const { data } = (this.component = component);
     Object.assign(this.area, { ariaLabel: data.label, placeholder: data.placeholder });
     this.box.style.height ||= `${data.height}px`;
-    // Only a new revision replaces the text: any other answer of the server may be older than the typing.
+    // Only a new revision replaces the text: any other message from the server may be older than the typing.
     if (data.revision !== this.revision) {
       this.revision = data.revision;
       this.area.value = data.text;
-      this.reported = this.area.value;
+      this.sentText = this.area.value;
       this.area.scrollTo(0, 0);
     }
-    this.draw();
-    const fault = JSON.stringify(data.fault);
-    if (fault !== this.fault && this.marks.firstElementChild) {
+    this.render();
+    const error = JSON.stringify(data.error);
+    if (error !== this.error && this.marks.firstElementChild) {
       this.area.scrollTop = this.marks.firstElementChild.offsetTop - this.area.clientHeight / 2;
     }
-    this.fault = fault;
+    this.error = error;
   }
 
-  draw() {
-    const { fault, text } = this.component.data;
+  render() {
+    const { error, text } = this.component.data;
     const lines = this.area.value.split("\n");
-    this.copy.replaceChildren(coloured(this.area.value));
+    this.copy.replaceChildren(highlight(this.area.value));
     this.numbers.textContent = lines.map((_, index) => index + 1).join("\n");
     this.marks.replaceChildren();
-    if (fault && text === this.area.value && fault.line <= lines.length) {
-      const letters = [...lines[fault.line - 1]];
-      const line = element("div", "fault", letters.splice(0, (fault.column ?? 1) - 1).join(""));
-      line.append(element("u", "", fault.column ? letters.join("").match(/^(\w+|.?)/u)[0] : ""), " ");
-      this.marks.append("\n".repeat(fault.line - 1), line);
+    if (error && text === this.area.value && error.line <= lines.length) {
+      const letters = [...lines[error.line - 1]];
+      const line = element("div", "error", letters.splice(0, (error.column ?? 1) - 1).join(""));
+      line.append(element("u", "", error.column ? letters.join("").match(/^(\w+|.?)/u)[0] : ""), " ");
+      this.marks.append("\n".repeat(error.line - 1), line);
     }
     this.align();
   }
@@ -111,78 +112,78 @@ class Editor {
     this.numbers.style.translate = `0 ${-scrollTop}px`;
   }
 
-  edited(event) {
-    this.draw();
+  onInput(event) {
+    this.render();
     const typing = event.inputType === "insertText" && event.data?.length === 1;
-    this.offer(typing || (!this.hints.hidden && event.inputType.startsWith("delete")) ? this.matches() : []);
+    this.showHints(typing || (!this.hints.hidden && event.inputType.startsWith("delete")) ? this.completions() : []);
     clearTimeout(this.timer);
-    if (String(this.area.value.match(FORM)) !== String(this.reported.match(FORM))) {
-      this.timer = setTimeout(() => this.report(), PAUSE_MILLISECONDS);
+    if (String(this.area.value.match(FORM_PARTS)) !== String(this.sentText.match(FORM_PARTS))) {
+      this.timer = setTimeout(() => this.sendDraft(), PAUSE_MILLISECONDS);
     }
   }
 
-  report() {
+  sendDraft() {
     clearTimeout(this.timer);
-    if (this.area.value !== this.reported) {
-      this.reported = this.area.value;
-      this.component.setStateValue("draft", { revision: this.revision, text: this.reported });
+    if (this.area.value !== this.sentText) {
+      this.sentText = this.area.value;
+      this.component.setStateValue("draft", { revision: this.revision, text: this.sentText });
     }
   }
 
-  pressed(event) {
+  onKeyDown(event) {
     if (event.isComposing) return;
     const open = !this.hints.hidden;
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-      this.offer([]);
+      this.showHints([]);
       clearTimeout(this.timer);
-      this.reported = this.area.value;
-      const { turn } = this.component.data;
-      this.component.setTriggerValue("submit", { revision: this.revision, text: this.reported, turn });
+      this.sentText = this.area.value;
+      const { submitCount } = this.component.data;
+      this.component.setTriggerValue("submit", { revision: this.revision, text: this.sentText, submitCount });
     } else if (open && event.key === "Tab") {
       this.complete(this.offered[this.chosen]);
     } else if (open && (event.key === "ArrowDown" || event.key === "ArrowUp")) {
       const count = this.offered.length;
-      this.offer(this.offered, (this.chosen + (event.key === "ArrowUp" ? count - 1 : 1)) % count);
+      this.showHints(this.offered, (this.chosen + (event.key === "ArrowUp" ? count - 1 : 1)) % count);
     } else if (open && event.key === "Escape") {
-      this.offer([]);
+      this.showHints([]);
     } else if (event.key === "Enter") {
-      this.insert(`\n${this.before().match(/^[ \t]*(?=.*$(?![^]))/m)?.[0] ?? ""}`);
+      this.insert(`\n${this.textBeforeCaret().match(/^[ \t]*(?=.*$(?![^]))/m)?.[0] ?? ""}`);
     } else {
-      if (event.key.startsWith("Arrow")) this.offer([]);
+      if (event.key.startsWith("Arrow")) this.showHints([]);
       return;
     }
     event.preventDefault();
   }
 
-  before() {
+  textBeforeCaret() {
     return this.area.value.slice(0, this.area.selectionStart);
   }
 
-  stem() {
-    return this.before().slice(-200).match(/[\w.]*$/)[0];
+  wordAtCaret() {
+    return this.textBeforeCaret().slice(-200).match(/[\w.]*$/)[0];
   }
 
-  // Tables, and the columns of those that the script names.
-  matches() {
-    const stem = this.stem().toLowerCase();
-    const last = stem.split(".").pop();
+  // Return the matching tables, and the matching columns of the tables that the script names.
+  completions() {
+    const word = this.wordAtCaret().toLowerCase();
+    const last = word.split(".").pop();
     const script = this.area.value.toLowerCase();
-    const found = new Map();
-    for (const [table, columns] of stem.length < 2 ? [] : Object.entries(this.component.data.tables)) {
+    const hints = new Map();
+    for (const [table, columns] of word.length < 2 ? [] : Object.entries(this.component.data.tables)) {
       const short = table.split(".").pop();
       for (const [name, type] of script.includes(short) ? columns : []) {
         if (name.toLowerCase().startsWith(last) && name.length > last.length) {
-          found.set(name, { name, note: type, replaces: last.length });
+          hints.set(name, { name, note: type, replaces: last.length });
         }
       }
-      if (table !== stem && (table.startsWith(stem) || short.startsWith(stem))) {
-        found.set(table, { name: table, note: "table", replaces: stem.length });
+      if (table !== word && (table.startsWith(word) || short.startsWith(word))) {
+        hints.set(table, { name: table, note: "table", replaces: word.length });
       }
     }
-    return [...found.values()].slice(0, MOST_HINTS);
+    return [...hints.values()].slice(0, MAX_HINTS);
   }
 
-  offer(hints, chosen = 0) {
+  showHints(hints, chosen = 0) {
     Object.assign(this, { offered: hints, chosen });
     this.hints.hidden = !hints.length;
     if (!hints.length) return;
@@ -197,7 +198,7 @@ class Editor {
       return item;
     });
     this.hints.replaceChildren(...items);
-    const probe = element("pre", "probe", this.before());
+    const probe = element("pre", "probe", this.textBeforeCaret());
     const caret = probe.appendChild(element("span", "", " "));
     this.copy.after(probe);
     const { left, bottom } = caret.getBoundingClientRect();
@@ -209,11 +210,11 @@ class Editor {
   complete(hint) {
     this.area.selectionStart -= hint.replaces;
     this.insert(hint.name);
-    this.offer([]);
+    this.showHints([]);
   }
 
   insert(text) {
-    // Nothing else keeps the browser's undo history.
+    // Only execCommand keeps the browser's undo history.
     document.execCommand("insertText", false, text);
   }
 }

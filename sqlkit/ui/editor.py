@@ -1,4 +1,4 @@
-"""An editor for HiveQL: colours, line numbers, completion, and a mark on the place of an error."""
+"""A HiveQL editor with syntax colours, line numbers, completion, and a mark at the position of an error."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,20 +10,19 @@ import streamlit as st
 
 from sqlkit.sql.tables import Table
 
-_SOURCES = {
-    kind: Path(__file__).with_suffix(f".{kind}").read_text(encoding="utf-8") for kind in ("js", "css")
-}
+_JS = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+_CSS = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
 
 
 @dataclass
 class Draft:
-    """Keep it in the session's state. A new one replaces what the browser shows."""
+    """An editor's text, to keep in the session state. Only a new `Draft` replaces the text in the browser."""
 
     text: str = ""
     revision: str = field(default_factory=lambda: uuid4().hex)
 
     def __post_init__(self) -> None:
-        # As a browser gives it back.
+        # A browser sends the text back with these line ends.
         self.text = self.text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -33,34 +32,38 @@ def show(
     height: int,
     placeholder: str = "",
     tables: Iterable[Table] = (),
-    fault: tuple[int, int | None] | None = None,
-    on_submit: Callable[[int], None] = lambda turn: None,
-    turn: int = 0,
+    error_position: tuple[int, int | None] | None = None,
+    on_submit: Callable[[int], None] = lambda submit_count: None,
+    submit_count: int = 0,
 ) -> None:
-    """Edits reach `draft` before the page is drawn. `fault` is a line and a column.
+    """Show the editor. The user's edits are written to `draft` before the next rerun.
 
-    Ctrl+Enter submits, with the `turn` of the drawing that the browser showed then.
+    `tables` are offered for completion, and `error_position` is a line and a column. Ctrl+Enter calls
+    `on_submit` with the `submit_count` that the browser had at that moment, which may be out of date.
     """
     key = f"editor_{label}"
 
-    def take(event: str) -> None:
-        sent = st.session_state[key].get(event)
-        if sent and sent["revision"] == draft.revision:
-            draft.text = str(sent["text"])
+    def receive(event: str) -> None:
+        message = st.session_state[key].get(event)
+        if message and message["revision"] == draft.revision:
+            draft.text = str(message["text"])
             if event == "submit":
-                on_submit(sent.get("turn", turn))
+                on_submit(message.get("submitCount", submit_count))
 
     data: dict[str, Any] = {
         "label": label,
         "text": draft.text,
         "revision": draft.revision,
-        "turn": turn,
+        "submitCount": submit_count,
         "height": height,
         "placeholder": placeholder,
         "tables": {t.short_name: [(c.name, c.formatted_type[:24]) for c in t.columns] for t in tables},
-        "fault": fault and {"line": fault[0], "column": fault[1]},
+        "error": error_position and {"line": error_position[0], "column": error_position[1]},
     }
-    component = st.components.v2.component("sqlkit_editor", js=_SOURCES["js"], css=_SOURCES["css"])
+    component = st.components.v2.component("sqlkit_editor", js=_JS, css=_CSS)
     component(
-        key=key, data=data, on_draft_change=lambda: take("draft"), on_submit_change=lambda: take("submit")
+        key=key,
+        data=data,
+        on_draft_change=lambda: receive("draft"),
+        on_submit_change=lambda: receive("submit"),
     )

@@ -1,4 +1,4 @@
-"""Numbers, times and users' text, as a page spells them."""
+"""Format text, numbers and times for a page."""
 
 import re
 from datetime import UTC, datetime, timedelta, timezone
@@ -8,10 +8,12 @@ import streamlit as st
 
 from sqlkit.sql.tables import Table
 
-# Streamlit makes emoji, arrows and links of these even when they are escaped.
-_REWRITTEN = re.compile(r"(?<=:)(?=[\w+/-]+:|//)|(?<=[<>~-])(?=[-=>](?!\w))|(?<=www)(?=\.)|(?<=\w@)")
+# Streamlit turns :smile:, -> and www. into emoji, arrows and links, even when they are escaped.
+# An invisible word joiner at these positions prevents that.
+_REWRITE_POSITIONS = re.compile(r"(?<=:)(?=[\w+/-]+:|//)|(?<=[<>~-])(?=[-=>](?!\w))|(?<=www)(?=\.)|(?<=\w@)")
 _WORD_JOINER = "\u2060"
-_PLACES = {
+# The core's messages name commands. These are the parts of the app that do the same.
+_COMMANDS_AS_PAGES = {
     r"`sqlkit repair TASK --list`": "The Repair tab of Employee history",
     r"`sqlkit repair`": "The Repair tab of Employee history",
     r"`sqlkit doctor` proposes": "the Tables tab of Take over proposes",
@@ -27,20 +29,20 @@ _PLACES = {
 
 
 def escape(text: str) -> str:
-    """Markdown that shows `text` as it is."""
-    escaped = re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", _REWRITTEN.sub(_WORD_JOINER, text.strip()))
+    """Return Markdown that shows `text` literally."""
+    escaped = re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", _REWRITE_POSITIONS.sub(_WORD_JOINER, text.strip()))
     return re.sub(r"\s*\n\s*", "  \n", escaped)
 
 
 def page_message(message: str) -> str:
-    """The core's messages name commands. Where the app has the same, a page names that."""
-    for command, place in _PLACES.items():
-        message = re.sub(command, place, message)
+    """Reword a message of the core, so that it names pages of the app instead of commands."""
+    for command, page in _COMMANDS_AS_PAGES.items():
+        message = re.sub(command, page, message)
     return message
 
 
 def file_name(*parts: object) -> str:
-    """For a download, from all that its rows were cut to. Without the ending."""
+    """Join the parts into a safe name for a download, with no extension."""
     return "_".join(re.sub(r"[^\w.=-]+", "-", str(part))[:60] for part in parts if part not in (None, ""))
 
 
@@ -49,6 +51,7 @@ def number(value: int | float | Decimal) -> str:
 
 
 def compact_number(count: int) -> str:
+    """Format a count in few characters: 950, 1.2k, 35k or 1.5M."""
     if count >= 1_000_000:
         return f"{count / 1_000_000:.1f}M"
     return f"{count / 1000:.{0 if count >= 10_000 else 1}f}k" if count >= 1000 else str(count)
@@ -61,7 +64,7 @@ def duration(seconds: float) -> str:
 
 
 def local_time(moment: datetime) -> datetime:
-    """A time on the browser's clock."""
+    """Convert a time to the browser's time zone."""
     offset = st.context.timezone_offset
     return moment.astimezone(UTC if offset is None else timezone(timedelta(minutes=-offset)))
 

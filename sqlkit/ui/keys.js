@@ -1,4 +1,5 @@
-// Streamlit's date field takes a typed date only once its calendar closes and it loses the focus.
+// Streamlit's date field accepts a typed date only when its calendar closes and it loses the focus.
+// This makes Enter do both.
 window.sqlkitKeys ??= document.addEventListener("keydown", (event) => {
   const part = event.target;
   if (event.key !== "Enter" || !part.matches("[data-testid=stDateInputField] [role=spinbutton]")) return;

@@ -1,4 +1,4 @@
-"""What the read models share."""
+"""Helpers that the pages' `data` modules share. Nothing here imports Streamlit."""
 
 import re
 from collections.abc import Callable
@@ -9,15 +9,44 @@ import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
+from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
+from sqlkit.tasks import Task, read_tasks
 
 Fetch = Callable[[exp.Query], pa.Table]
-"""Gives a query's rows. The app passes one that caches them, and notes the SQL."""
+"""A function that returns a query's rows. Pages pass `page_context.fetch`, and tests `Workspace.read`."""
+
+
+@dataclass(frozen=True)
+class TableMetadata:
+    """A table as a cluster's metastore describes it. Reading this starts no job on the cluster."""
+
+    table: Table
+    partitions: list[Partition]
+
+    @property
+    def version(self) -> int:
+        """A number that changes when anyone adds or drops a partition, or the metastore records a write."""
+        return hash((self.table, *self.table.properties.items(), *self.partitions))
+
+
+def read_table_metadata(engine: Engine, name: str) -> TableMetadata | None:
+    try:
+        table = engine.describe(name)
+    except MissingError:
+        return None
+    return TableMetadata(table, engine.partitions(table) if table.partition_by else [])
+
+
+def valid_tasks(project: Project) -> list[Task]:
+    """Return the tasks whose files have no error."""
+    return [task for task in read_tasks(project).values() if isinstance(task, Task)]
 
 
 def column_text(table: Table, name: str) -> exp.Expr:
+    """Return a column as an expression of type string."""
     column = build.column(name)
     return column if pa.types.is_string(table.column(name).type) else exp.cast(column, exp.DType.TEXT)
 
@@ -32,13 +61,13 @@ def between(table: Table, name: str, first: str, last: str) -> exp.Expr:
 
 
 def accent_insensitive_pattern(word: str) -> str:
-    """A pattern for a word in lower case, whichever accents its Latin letters have."""
-    latin = [chr(code) for code in range(0xE0, 0x180) if chr(code).islower()]
+    """Return a regular expression that matches a lower-case word with any accents on its Latin letters."""
+    accented_letters = [chr(code) for code in range(0xE0, 0x180) if chr(code).islower()]
     pieces = []
     for letter in word:
-        bare = normalize("NFD", letter)[0]
-        accented = "".join(other for other in latin if normalize("NFD", other)[0] == bare)
-        pieces.append(f"[{bare}{accented}]" if accented else re.escape(letter))
+        base = normalize("NFD", letter)[0]
+        variants = "".join(other for other in accented_letters if normalize("NFD", other)[0] == base)
+        pieces.append(f"[{base}{variants}]" if variants else re.escape(letter))
     return "".join(pieces)
 
 
@@ -49,26 +78,7 @@ def count_rows(fetch: Fetch, query: exp.Select) -> int:
 
 
 def display_value(value: object) -> str:
-    """A value in a sentence or a chart, where NULL and the empty string must be seen."""
+    """Format a value for a sentence or a chart, where NULL and the empty string must be visible."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)
     return "(none)" if value is None else str(value) or "(empty)"
-
-
-@dataclass(frozen=True)
-class TableMetadata:
-    table: Table
-    partitions: list[Partition]
-
-    @property
-    def version(self) -> int:
-        """Moves when anyone adds or drops a partition, or the metastore notes a write to the table."""
-        return hash((self.table, *self.table.properties.items(), *self.partitions))
-
-
-def read_table_metadata(engine: Engine, name: str) -> TableMetadata | None:
-    try:
-        table = engine.describe(name)
-    except MissingError:
-        return None
-    return TableMetadata(table, engine.partitions(table) if table.partition_by else [])

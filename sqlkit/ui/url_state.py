@@ -1,11 +1,11 @@
-"""The one owner of a browser tab's choices. The URL and the widgets are drawn from it.
+"""The source of truth for a browser tab's choices. The URL and the widgets are both set from it.
 
-Every request repeats the browser's URL and widget values, which on a busy server are seconds old. So neither
-is believed for what it says, only for what is new in it:
+With each request, the browser sends its URL and all widget values. On a busy server these can be seconds
+old. So only the changes in them count:
 
-- The URL is read when the tab goes somewhere: to another page, back or forward, or to a URL it never had.
-- A widget is never given another value. Where a choice changes by other means, a new widget takes its place,
-  so a widget that reports something else than last time was changed by the user.
+- The URL is read only when the tab navigates: to another page, back or forward, or to a URL that is new.
+- The app never sets the value of a widget. If a choice changes in another way, a widget with a new key
+  replaces the old one. So if a widget reports another value than last time, the user has changed it.
 """
 
 from collections import deque
@@ -17,85 +17,90 @@ from typing import Any
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-Query = dict[str, list[str]]
-_KEPT_WIDGETS = 200
-# Makes a link to the open page differ from every URL that the tab has had.
-_VISIT = "visit"
+Params = dict[str, list[str]]
+_MAX_REPLACED_WIDGETS = 200
+# This parameter makes a link to the open page differ from every URL that the tab has had.
+_UNIQUE_PARAM = "visit"
 
 
 @dataclass
-class Widget:
+class BoundWidget:
+    """A widget that `bind` has made a key for."""
+
     key: str
     options: object
     value: object
-    """What the browser shows in it."""
+    """The value that the browser shows in it."""
     read: Callable[[Any], object]
     apply: Callable[[Any], None]
 
 
 @dataclass
 class UrlState:
-    """Changing it calls nothing of Streamlit's, which may stop a script at any call for a newer request."""
+    """A tab's query parameters and widgets, kept in the session state.
+
+    Changing it makes no Streamlit call, because at any such call Streamlit may stop the script.
+    """
 
     page: str | None = None
-    query: Query = field(default_factory=dict)
-    known: set[str] = field(default_factory=set)
-    """Every query that the browser was sent, or has come with."""
-    widgets: dict[str, Widget] = field(default_factory=dict)
-    replaced: deque[Widget] = field(default_factory=lambda: deque(maxlen=_KEPT_WIDGETS))
-    """The browser may still show these, and what the user does with them counts."""
-    drawn: dict[str, Widget] = field(default_factory=dict)
-    """Those of this drawing, so far."""
-    edits: int = 0
-    numbers: "count[int]" = field(default_factory=count)
+    params: Params = field(default_factory=dict)
+    seen_urls: set[str] = field(default_factory=set)
+    """Every set of parameters that the browser has been sent, or has opened."""
+    widgets: dict[str, BoundWidget] = field(default_factory=dict)
+    replaced_widgets: deque[BoundWidget] = field(default_factory=lambda: deque(maxlen=_MAX_REPLACED_WIDGETS))
+    """The browser may still show these, so the user's edits in them still count."""
+    shown_widgets: dict[str, BoundWidget] = field(default_factory=dict)
+    """The widgets that this rerun has shown so far."""
+    edit_count: int = 0
+    key_numbers: "count[int]" = field(default_factory=count)
 
-    def change(self, values: Mapping[str, object]) -> None:
-        query = dict(self.query)
+    def update(self, values: Mapping[str, object]) -> None:
+        params = dict(self.params)
         for name, value in values.items():
-            query[name] = value if isinstance(value, list) else [] if value is None else [str(value)]
-        if (query := {name: texts for name, texts in query.items() if texts}) != self.query:
-            query.pop(_VISIT, None)
-            self.query = query
+            params[name] = value if isinstance(value, list) else [] if value is None else [str(value)]
+        if (params := {name: texts for name, texts in params.items() if texts}) != self.params:
+            params.pop(_UNIQUE_PARAM, None)
+            self.params = params
 
 
 def current() -> UrlState:
-    found: UrlState = st.session_state.setdefault("address", UrlState())
-    return found
+    state: UrlState = st.session_state.setdefault("url_state", UrlState())
+    return state
 
 
 def begin(page: str) -> None:
-    """Before each drawing: take in what the user has done since the last one."""
-    address, context = current(), get_script_run_ctx()
-    query = {name: st.query_params.get_all(name) for name in st.query_params}
+    """Apply what the user has done since the last rerun. The shell calls this before each page."""
+    state, context = current(), get_script_run_ctx()
+    params = {name: st.query_params.get_all(name) for name in st.query_params}
     went_back = bool(context and context.is_history_navigation)
-    if page != address.page or went_back or _spelt(query) not in address.known:
-        address.page, address.query, address.widgets = page, query, {}
-        address.replaced.clear()
-        address.edits += 1
+    if page != state.page or went_back or _url_key(params) not in state.seen_urls:
+        state.page, state.params, state.widgets = page, params, {}
+        state.replaced_widgets.clear()
+        state.edit_count += 1
     apply_edits()
-    address.drawn = {}
-    # Every time, since Streamlit drops the unsent messages of a drawing that was cut short.
+    state.shown_widgets = {}
+    # The URL is sent even if it is unchanged, because Streamlit drops the unsent messages of a stopped rerun.
     write_url()
 
 
 def apply_edits() -> bool:
-    """Apply what the user has changed in widgets. Says whether there was anything."""
-    address = current()
-    before = address.edits
-    for widget in [*address.replaced, *address.widgets.values()]:
+    """Apply the user's changes in widgets, and return whether there were any."""
+    state = current()
+    count_before = state.edit_count
+    for widget in [*state.replaced_widgets, *state.widgets.values()]:
         if widget.key not in st.session_state:
             continue
         if (value := widget.read(st.session_state[widget.key])) != widget.value:
             widget.apply(value)
             widget.value = value
-            address.edits += 1
-    return address.edits != before
+            state.edit_count += 1
+    return state.edit_count != count_before
 
 
 def write_url() -> None:
-    address = current()
-    address.known.add(_spelt(address.query))
-    st.query_params.from_dict(address.query)
+    state = current()
+    state.seen_urls.add(_url_key(state.params))
+    st.query_params.from_dict(state.params)
 
 
 def bind(
@@ -103,29 +108,31 @@ def bind(
     value: object,
     apply: Callable[[Any], None],
     options: object = None,
-    read: Callable[[Any], object] = lambda state: state,
+    read: Callable[[Any], object] = lambda widget_state: widget_state,
 ) -> str:
-    """The key for a widget that is drawn with `value` as its default. `apply` gets what the user makes of it.
+    """Return the key for a widget whose default is `value`. `apply` receives the user's new value.
 
-    The browser reports labels and places, so other `options` need another widget too.
+    `read` gets the value from the widget's session state. The browser reports a label or an index, so a
+    change of `options` needs a new key too.
     """
-    address = current()
-    widget = address.widgets.get(name)
+    state = current()
+    widget = state.widgets.get(name)
     if not widget or (widget.value, widget.options) != (value, options):
-        address.replaced.extend([widget] if widget else [])
-        widget = Widget(f"{name}_{next(address.numbers)}", options, value, read, apply)
+        if widget:
+            state.replaced_widgets.append(widget)
+        widget = BoundWidget(f"{name}_{next(state.key_numbers)}", options, value, read, apply)
     widget.apply = apply
-    address.widgets[name] = address.drawn[name] = widget
+    state.widgets[name] = state.shown_widgets[name] = widget
     return widget.key
 
 
-def link_params(page: str, choices: Mapping[str, str]) -> dict[str, str]:
-    """The parameters of a link, such that following it is not taken for an old URL."""
-    address = current()
-    if page == address.page and _spelt({name: [text] for name, text in choices.items()}) in address.known:
-        return {**choices, _VISIT: str(len(address.known))}
-    return dict(choices)
+def link_params(page: str, params: Mapping[str, str]) -> dict[str, str]:
+    """Return the parameters for a link, such that `begin` does not mistake it for an out-of-date URL."""
+    state = current()
+    if page == state.page and _url_key({name: [text] for name, text in params.items()}) in state.seen_urls:
+        return {**params, _UNIQUE_PARAM: str(len(state.seen_urls))}
+    return dict(params)
 
 
-def _spelt(query: Query) -> str:
-    return repr(sorted(query.items()))
+def _url_key(params: Params) -> str:
+    return repr(sorted(params.items()))

@@ -1,22 +1,24 @@
-"""Buttons that write. A click acts on what the user saw, or the page says why nothing was done.
+"""Buttons that write. A click acts on the values that the user saw, or the page says why it did nothing.
 
-`if st.button(...)` would lose a click whenever the next drawing lacks the button or is cut short, and would
-act on that drawing's values, which the user has not seen. So a click waits here until it is dealt with.
+A plain `if st.button(...)` loses the click if the next rerun lacks the button or is stopped. It also acts on
+that rerun's values, which the user has not seen. So each click is queued here until it has been handled.
+
+A `slot` names the place on the page where `show_error` shows an action's error.
 """
 
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import streamlit as st
 
 from sqlkit.errors import Error
-from sqlkit.ui import formatting, url_state
+from sqlkit.ui import formatting, layout, url_state
 
 Action = Callable[[], object]
-"""Does what a button says. It may give a dict of the choices that show the outcome."""
+"""The work of a button. If it returns a dict, those URL parameters are set, so the page shows the result."""
 
 
 @dataclass(frozen=True)
@@ -25,116 +27,129 @@ class _Click:
     label: str
     slot: str
     action: Action | None = None
-    """None where the button's next drawing has to supply it."""
+    """None for a button of `clicked`, whose page acts on the click itself."""
     depends_on: object = None
-    beside: Mapping[str, url_state.Widget] = field(default_factory=dict)
+    widgets: Mapping[str, url_state.BoundWidget] = field(default_factory=dict)
+    """The widgets above the button."""
+
+
+class _ActionError(NamedTuple):
+    edit_count: int
+    slot: str
+    message: str
 
 
 @dataclass
-class _Clicks:
-    waiting: deque[_Click] = field(default_factory=deque)
-    are_new: bool = False
-    """Whether one came after the last drawing began."""
-    taken: Counter[str] = field(default_factory=Counter)
-    refusal: tuple[int, str, str] | None = None
-    """The user's edits so far, a slot, and why the last click did nothing."""
+class _ClickQueue:
+    pending: deque[_Click] = field(default_factory=deque)
+    has_new_clicks: bool = False
+    """Whether a click arrived after the last rerun of the whole page began."""
+    counts: Counter[str] = field(default_factory=Counter)
+    last_error: _ActionError | None = None
     lock: RLock = field(default_factory=RLock)
-    """A script that is being stopped runs beside the next one, which must see the outcome."""
+    """A rerun that is being stopped overlaps with the next one, which must see the result of its action."""
 
 
-def button(label: str, name: str, action: Action, slot: str = "run", **more: Any) -> None:
-    """For an action that no choice bears on, so `name` tells all that it does. It precedes the next drawing.
+def button(label: str, name: str, action: Action, slot: str = "run", **style: Any) -> None:
+    """Show a button whose action depends on no widget. The action runs before the next rerun of the page.
 
-    `show_error(slot)` shows its error.
+    `name` must identify the action completely, such as "confirm_12".
     """
-    _draw(st.button, _Click(name, label, slot, action), more)
+    _show(st.button, _Click(name, label, slot, action), style)
 
 
 def clicked(
-    label: str, name: str, depends_on: object = None, draw: Callable[..., bool] = st.button, **more: Any
+    label: str, name: str, depends_on: object = None, widget: Callable[..., bool] = st.button, **style: Any
 ) -> bool:
-    """Whether to act on the choices above this button, which then are those that the user saw at the click.
+    """Show a button, and return whether it was clicked while the widgets above it had their current values.
 
-    `depends_on` is whatever else the action takes, and must not have changed either.
+    `depends_on` is any other input of the action. It too must be the same as at the click.
     """
-    clicks, beside = _clicks(), dict(url_state.current().drawn)
-    _draw(draw, _Click(name, label, "", None, depends_on, beside), more)
-    if more.get("disabled") or not (click := next((c for c in clicks.waiting if c.name == name), None)):
+    queue, widgets = _queue(), dict(url_state.current().shown_widgets)
+    _show(widget, _Click(name, label, "", None, depends_on, widgets), style)
+    if style.get("disabled") or not (click := next((c for c in queue.pending if c.name == name), None)):
         return False
-    if click.depends_on != depends_on or _values(click.beside) != _values(beside):
+    if click.depends_on != depends_on or _values(click.widgets) != _values(widgets):
         return False
-    clicks.waiting.remove(click)
+    queue.pending.remove(click)
     return True
 
 
 def action_runner(slot: str) -> Callable[[Action], None]:
-    """What runs an action and notes its outcome, with no call in between at which Streamlit could stop."""
-    clicks, owner = _clicks(), url_state.current()
-    return lambda action: _perform(clicks, owner, action, slot)
+    """Return a function that runs an action and records its result.
+
+    Get it before `clicked`. It makes no Streamlit call, so Streamlit cannot stop the script halfway through.
+    """
+    queue, state = _queue(), url_state.current()
+    return lambda action: _run_action(queue, state, action, slot)
 
 
 def run_pending_actions() -> None:
-    """Before each drawing."""
-    clicks, owner = _clicks(), url_state.current()
-    with clicks.lock:
-        clicks.are_new = False
-        for click in list(clicks.waiting):
+    """Run the actions of the clicks on `button`. The shell calls this before each page."""
+    queue, state = _queue(), url_state.current()
+    with queue.lock:
+        queue.has_new_clicks = False
+        for click in list(queue.pending):
             if click.action:
-                clicks.waiting.remove(click)
-                _perform(clicks, owner, click.action, click.slot)
+                queue.pending.remove(click)
+                _run_action(queue, state, click.action, click.slot)
     url_state.write_url()
 
 
 def needs_full_rerun() -> bool:
-    """Whether a click needs the whole page drawn. A fragment's request can bring any button's click."""
-    clicks = _clicks()
-    return any(clicks.are_new or click.action for click in clicks.waiting)
+    """Return whether a click needs a rerun of the whole page. A fragment's request can carry any click."""
+    queue = _queue()
+    return any(queue.has_new_clicks or click.action for click in queue.pending)
 
 
 def report_unused_clicks() -> None:
-    """After each drawing: own up to the clicks that it had no use for."""
-    waiting = _clicks().waiting
-    while waiting:
-        why = "The page changed before that click arrived. Look at it, and press again."
-        st.toast(f"**Not done: {waiting[0].label}.** {why}", icon=":material/warning:", duration="infinite")
-        waiting.popleft()
+    """Tell the user about the clicks that no button has used. The shell calls this after each page."""
+    pending = _queue().pending
+    while pending:
+        reason = "The page changed before that click arrived. Check it, and press again."
+        st.toast(
+            f"**Not done: {pending[0].label}.** {reason}", icon=":material/warning:", duration="infinite"
+        )
+        pending.popleft()
 
 
 def show_error(slot: str) -> None:
-    """Why the last click did nothing. It stays until the user does something else."""
-    if (refusal := _clicks().refusal) and refusal[:2] == (url_state.current().edits, slot):
-        st.error(formatting.escape(formatting.page_message(refusal[2])), icon=":material/error:")
+    """Show the error of the last action in `slot`, until the user does something else."""
+    error = _queue().last_error
+    if error and (error.edit_count, error.slot) == (url_state.current().edit_count, slot):
+        layout.error(formatting.page_message(error.message))
 
 
-def _clicks() -> _Clicks:
-    found: _Clicks = st.session_state.setdefault("clicks", _Clicks())
-    return found
+def _queue() -> _ClickQueue:
+    queue: _ClickQueue = st.session_state.setdefault("clicks", _ClickQueue())
+    return queue
 
 
-def _draw(draw: Callable[..., bool], click: _Click, more: Mapping[str, Any]) -> None:
-    clicks = _clicks()
-    turn = clicks.taken[click.name]
+def _show(widget: Callable[..., bool], click: _Click, style: Mapping[str, Any]) -> None:
+    queue = _queue()
+    count = queue.counts[click.name]
 
-    def take() -> None:
-        # A second click on the same button is impatience, and must not start a second run.
-        if clicks.taken[click.name] == turn:
-            clicks.taken[click.name] += 1
-            clicks.waiting.append(click)
-            clicks.are_new, clicks.refusal = True, None
+    def enqueue() -> None:
+        # A second click before the page has changed must not start a second run.
+        if queue.counts[click.name] == count:
+            queue.counts[click.name] += 1
+            queue.pending.append(click)
+            queue.has_new_clicks, queue.last_error = True, None
 
-    # Streamlit keeps one callback for a key, and the browser may still show an earlier button.
-    meaning = repr((click.depends_on, [widget.key for widget in click.beside.values()], more.get("disabled")))
-    draw(click.label, key=f"{click.name}_{turn}_{hash(meaning)}", on_click=take, **more)
+    # Streamlit keeps one callback for each key, and the browser may still show an earlier button.
+    # So a button with other inputs needs another key.
+    inputs = repr((click.depends_on, [above.key for above in click.widgets.values()], style.get("disabled")))
+    widget(click.label, key=f"{click.name}_{count}_{hash(inputs)}", on_click=enqueue, **style)
 
 
-def _values(widgets: Mapping[str, url_state.Widget]) -> dict[str, object]:
+def _values(widgets: Mapping[str, url_state.BoundWidget]) -> dict[str, object]:
     return {name: widget.value for name, widget in widgets.items()}
 
 
-def _perform(clicks: _Clicks, owner: url_state.UrlState, action: Action, slot: str) -> None:
-    with clicks.lock:
+def _run_action(queue: _ClickQueue, state: url_state.UrlState, action: Action, slot: str) -> None:
+    with queue.lock:
         try:
-            if isinstance(outcome := action(), dict):
-                owner.change(outcome)
+            if isinstance(params := action(), dict):
+                state.update(params)
         except (Error, OSError) as error:
-            clicks.refusal = owner.edits, slot, str(error)
+            queue.last_error = _ActionError(state.edit_count, slot, str(error))

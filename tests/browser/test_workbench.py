@@ -19,7 +19,7 @@ def test_a_script_from_its_errors_to_its_download_and_its_link(app, workspace):
     run(app, "select 1;\nselect ‘a’")
     expect(app.main.get_by_role("alert")).to_contain_text("Line 2, column 8")
     app.expect_text("curly")
-    expect(app.main.locator(".fault u")).to_have_text("‘")
+    expect(app.main.locator(".error u")).to_have_text("‘")
     app.click("Straighten the quotes")
     expect(editor(app)).to_have_value("select 1;\nselect 'a'")
 

@@ -34,7 +34,7 @@ def test_a_table_of_others(own):
         stored = {entry.name: entry.stored for entry in listing.in_database("own")}
         assert stored == {DAILY: True, "own.plain": True, "own.planned": False, "own.theirs": True}
         [hit] = search(with_columns(listing, project, engine).entries, "team pupil")
-        assert [part.path for part in hit.parts] == ["id"]
+        assert [part.path for part in hit.columns] == ["id"]
         assert table_details(project, engine, "own.planned").kind == "Not created"
         details = table_details(project, engine, "own.theirs")
         assert "bucket" in table_ddl(project, engine, details).lower()

@@ -55,7 +55,7 @@ def test_search(ws):
     entries = list_tables(ws.project(), ws.engine()).entries
 
     def found(text):
-        return [(hit.entry.name, [part.path for part in hit.parts]) for hit in search(entries, text)]
+        return [(hit.entry.name, [part.path for part in hit.columns]) for hit in search(entries, text)]
 
     assert found("学号") == [("school.pupil", ["id"])]
     assert found(" CHILDREN  .mark ")[0][1] == ["visits[].marks", "visits[].marks[].Mark"]
@@ -80,7 +80,7 @@ def test_a_table_and_its_neighbours(ws):
 
 def filtered(ws, text):
     details = table_details(ws.project(), ws.engine(), "main.others")
-    return sorted(sample(ws.fetch, details, ["id"], [SampleFilter.read(text)])["id"].to_pylist())
+    return sorted(sample(ws.fetch, details, ["id"], [SampleFilter.parse(text)])["id"].to_pylist())
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_a_day_finds_the_times_that_a_table_keeps_as_text(ws):
     ws.load_text("access_record", "id,OpDT\n1,2017-03-02 22:00:00\n2,2017-03-03 00:00:00\n")
     details = table_details(ws.project(), ws.engine(), "access_record")
     for text in ("OpDT:eq:2017/3/2", "OpDT:le:2017-03-02"):
-        assert sample(ws.fetch, details, ["id"], [SampleFilter.read(text)])["id"].to_pylist() == [1]
+        assert sample(ws.fetch, details, ["id"], [SampleFilter.parse(text)])["id"].to_pylist() == [1]
 
 
 @pytest.mark.parametrize(

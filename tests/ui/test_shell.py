@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import streamlit as st
+from streamlit.runtime.pages_manager import PagesManager
 from streamlit.testing.v1 import AppTest
 
 from sqlkit.project import Project
@@ -28,12 +29,12 @@ def open_page(own_copy, tmp_path, monkeypatch):
     script = tmp_path / "main.py"
     script.write_text((CHECKOUT / "app.py").read_text("utf-8") + "\nmain()\n", "utf-8")
     monkeypatch.setenv("SQLKIT_WORKSPACE", str(own_copy.root))
+    # Like st.App, do not run the files of pages/ by themselves.
+    monkeypatch.setattr(PagesManager, "is_pages_directory_enabled", False)
     clear_caches()
 
-    def open_page(name, **params):
-        app = AppTest.from_file(str(script), default_timeout=60).run().switch_page(f"pages/{name}.py")
-        app.query_params.update(params)
-        return app.run()
+    def open_page(name):
+        return AppTest.from_file(str(script), default_timeout=60).run().switch_page(f"pages/{name}.py").run()
 
     yield open_page
     clear_caches()

@@ -16,18 +16,17 @@ from sqlkit.runs.records import now
 from sqlkit.ui.workbench.data import form, history, series
 from sqlkit.ui.workbench.data.history import HistoryEntry, ScriptHistory
 from sqlkit.ui.workbench.data.job import ScriptJob
-from sqlkit.ui.workbench.data.quotes import straightened
 from sqlkit.ui.workbench.data.saved import save_query, saved_queries, saved_query
 
 NUMBERS = "select n from (select explode(array(1, 2, 3, 4, 5)) as n) t order by n"
 
 
 def fields(ws, text):
-    return form.fields(read_script(text, "The SQL"), ws.project().tables)
+    return form.form_fields(read_script(text, "The SQL"), ws.project().tables)
 
 
 def finished(ws, text, values=None, cap=3, **options):
-    script = form.typed(read_script(text, "The SQL"), fields(ws, text))
+    script = form.with_field_types(read_script(text, "The SQL"), fields(ws, text))
     job = ScriptJob(ws, script, values or {}, cap, **options)
     assert job.wait(60)
     return job
@@ -37,7 +36,7 @@ def test_a_field_has_its_declared_type_or_that_of_its_column(ws):
     text = """-- param top: choice(a, b)
         select ${top}, ${free} /* ${not_one} */ from biz_emp
         where ds between '${first}' and ${last} and emp_id in (${who}) and ${score} < emp_score limit ${n}"""
-    assert {field.name: form.type_text(field) for field in fields(ws, text)} == {
+    assert {field.name: form.format_field_type(field) for field in fields(ws, text)} == {
         "top": "choice(a, b)",
         "free": "any",
         "first": "day(yyyyMMdd)",
@@ -69,7 +68,7 @@ def test_a_description_takes_no_other_comment_away():
 
 def test_a_default_does_not_give_a_field_a_type(ws):
     text = "select ${x} as x"
-    saved = save_query(ws.project(), "x", form.as_saved(read_script(text), fields(ws, text), {"x": "5"}))
+    saved = save_query(ws.project(), "x", form.text_to_save(read_script(text), fields(ws, text), {"x": "5"}))
     assert saved.text == f"-- param x: any = 5\n{text}\n"
     given = [{}, {"x": "2.5"}, {"x": "007"}]
     assert [ws.query("x", **values)["x"][0].as_py() for values in given] == [5, Decimal("2.5"), "007"]
@@ -112,12 +111,12 @@ def test_a_name_that_is_no_file_name_is_refused(ws, name):
 
 def test_a_broken_query_hides_no_other(ws):
     ws.write("queries/broken.sql", "-- param x: colour\nselect ${x}")
-    faults = {each.name: each.fault for each in saved_queries(ws.project())}
-    assert "queries/broken.sql, line 1" in faults["broken"] and faults["zipper_as_of"] == ""
+    errors = {query.name: query.error for query in saved_queries(ws.project())}
+    assert "queries/broken.sql, line 1" in errors["broken"] and errors["zipper_as_of"] == ""
 
 
 def test_the_history_is_by_connection_searchable_bounded_and_versioned(ws, prod, monkeypatch):
-    monkeypatch.setattr(history, "KEPT_ENTRIES", 3)
+    monkeypatch.setattr(history, "MAX_ENTRIES", 3)
     here, there = ScriptHistory(ws.project()), ScriptHistory(prod.project())
     for store, text in ((here, "old"), (here, "100% A"), (there, "a"), (here, "b")):
         store.save(HistoryEntry(text, now()))
@@ -160,11 +159,13 @@ def test_a_value_has_the_type_of_its_field(ws):
 def test_a_chart_goes_along_time_and_says_what_it_sums_or_leaves_out():
     amounts = [Decimal("0.1"), Decimal("0.2"), None, Decimal(1)]
     rows = pa.table({"store_id": [1, 2, 3, 4], "dt": ["20190727"] * 3 + ["20190726"], "amount": amounts})
-    assert series.suggest(rows) == series.Axes(1, 2)
-    found = series.series(rows, series.Axes(1, 2), None)
-    assert (found.places, found.lines, found.summed) == (["20190726", "20190727"], {"amount": [1, 0.3]}, True)
-    assert series.series(rows, series.Axes(0, 2), 3).left_out == "Only the first 3 of 4 values of store_id."
-    assert series.suggest(rows.select(["dt"])) is None
+    assert series.suggest_axes(rows) == series.Axes(1, 2)
+    data = series.chart_data(rows, series.Axes(1, 2), None)
+    assert (data.x_values, data.series, data.summed) == (["20190726", "20190727"], {"amount": [1, 0.3]}, True)
+    assert (
+        series.chart_data(rows, series.Axes(0, 2), 3).left_out == "Only the first 3 of 4 values of store_id."
+    )
+    assert series.suggest_axes(rows.select(["dt"])) is None
 
 
 def test_downloads_spell_unions_and_floats_as_hive_does():
@@ -175,7 +176,7 @@ def test_downloads_spell_unions_and_floats_as_hive_does():
 
 def test_quotes_are_straightened_only_where_they_are_sql():
     text = "select ‘a’, “b”, '“c”', ‘it's’, 'd’ -- ‘e’"
-    assert straightened(text) == r"""select 'a', "b", '“c”', 'it\'s', 'd' -- ‘e’"""
+    assert form.straighten_quotes(text) == r"""select 'a', "b", '“c”', 'it\'s', 'd' -- ‘e’"""
 
 
 def test_parquet_keeps_every_digit_and_columns_of_one_name():

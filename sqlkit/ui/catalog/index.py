@@ -1,8 +1,9 @@
-"""The databases by layer, and what a search finds."""
+"""The Catalog's first view: the databases by layer, one database's tables, or the results of a search."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 import streamlit as st
 
@@ -12,34 +13,44 @@ from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, layout, page_context, url_widgets
 from sqlkit.ui.catalog.data.databases import (
     OTHER_LAYER,
-    CatalogEntry,
     CatalogListing,
+    ListedTable,
     SearchHit,
+    list_tables,
     search,
     with_columns,
 )
 
-STYLE = Path(__file__).with_name("style.css")
-_ACROSS = 3
-_MOST_IN_A_BOX = 8
-_MOST_LINKS = 150
-_MOST_HITS = 40
-_MOST_PARTS = 6
+_PAGE_COLUMNS = 3
+_MAX_TABLES_PER_BOX = 8
+_MAX_LINKS = 150
+_MAX_HITS = 40
+_MAX_COLUMNS_PER_HIT = 6
 
 
-def show(listing: CatalogListing, text: str) -> None:
+def load_listing(connection: str | None = None) -> CatalogListing:
+    """Return the cached list of tables on `connection`, which by default is this tab's."""
+    if connection is None or connection == page_context.snapshot().connection:
+        return page_context.cached_metadata("listing", list_tables)
+    project, key = (
+        page_context.workspace_on(connection).project(),
+        ("listing", page_context.metadata_version()),
+    )
+    return page_context.cached_on(connection, key, partial(list_tables, project))
+
+
+def show(search_text: str) -> None:
+    listing = load_listing()
     if database := url_widgets.params().get("database"):
         if database not in listing.databases:
             raise unknown_name("database", database, listing.databases)
         listing = replace(listing, entries=listing.in_database(database))
         with st.container(horizontal=True, vertical_alignment="center"):
-            layout.page_link("catalog", "All databases", {"q": text}, icon=":material/arrow_back:")
+            layout.page_link("catalog", "All databases", {"q": search_text}, icon=":material/arrow_back:")
             layout.header(database, pluralize(len(listing.entries), "table"), 2)
-    if text.strip():
-        listing = page_context.cached_metadata(
-            ("columns", database), lambda p, engine: with_columns(listing, p, engine)
-        )
-        _show_hits(search(listing.entries, text), text)
+    if search_text.strip():
+        listing = page_context.cached_metadata(("columns", database), partial(with_columns, listing))
+        _show_hits(search(listing.entries, search_text), search_text)
     elif database:
         _show_database(listing.entries)
     elif listing.entries:
@@ -53,56 +64,52 @@ def show(listing: CatalogListing, text: str) -> None:
 
 def _show_layers(listing: CatalogListing) -> None:
     boxes = [(layer, database) for layer, databases in listing.by_layer().items() for database in databases]
-    room = min(_MOST_IN_A_BOX, _MOST_LINKS // len(boxes))
-    for start in range(0, len(boxes), _ACROSS):
-        for place, (layer, database) in zip(
-            st.columns(_ACROSS), boxes[start : start + _ACROSS], strict=False
-        ):
+    links_per_box = min(_MAX_TABLES_PER_BOX, _MAX_LINKS // len(boxes))
+    for start in range(0, len(boxes), _PAGE_COLUMNS):
+        row = boxes[start : start + _PAGE_COLUMNS]
+        for column, (layer, database) in zip(st.columns(_PAGE_COLUMNS), row, strict=False):
             entries = listing.in_database(database)
-            with place.container(border=True, gap="xsmall", height="stretch"):
+            with column.container(border=True, gap="xsmall", height="stretch"):
                 count = pluralize(len(entries), "table")
                 layout.header(database, count, 3, f"{layer} layer" if layer != OTHER_LAYER else "")
-                for entry in entries[:room]:
-                    _link(entry, entry.name.partition(".")[2])
-                if len(entries) > room:
+                for entry in entries[:links_per_box]:
+                    _table_link(entry, entry.name.partition(".")[2])
+                if len(entries) > links_per_box:
                     layout.page_link(
                         "catalog", f"All {count}", {"database": database}, icon=":material/list:"
                     )
 
 
-def _show_database(entries: Sequence[CatalogEntry]) -> None:
+def _show_database(entries: Sequence[ListedTable]) -> None:
     if not entries:
         layout.empty_state("No tables", "This database is empty.")
-    shown = entries[:_MOST_LINKS]
-    height = -(-len(shown) // _ACROSS)
-    for number, place in enumerate(st.columns(_ACROSS)):
-        with place.container(gap="xsmall"):
-            for entry in shown[number * height : (number + 1) * height]:
-                _link(entry, entry.name.partition(".")[2])
+    shown = entries[:_MAX_LINKS]
+    height = math.ceil(len(shown) / _PAGE_COLUMNS)
+    for index, column in enumerate(st.columns(_PAGE_COLUMNS)):
+        with column.container(gap="xsmall"):
+            for entry in shown[index * height : (index + 1) * height]:
+                _table_link(entry, entry.name.partition(".")[2])
     if len(entries) > len(shown):
         st.caption(f"The first {len(shown):,} of {len(entries):,}. Search for the others.")
 
 
-def _show_hits(hits: Sequence[SearchHit], text: str) -> None:
+def _show_hits(hits: Sequence[SearchHit], search_text: str) -> None:
     if not hits:
-        layout.empty_state(
-            f"Nothing has '{text.strip()}'", "Names of tables and columns, and comments, were searched."
-        )
+        hint = "Names of tables and columns, and comments, were searched."
+        layout.empty_state(f"Nothing has '{search_text.strip()}'", hint)
         return
-    cut = f"The first {_MOST_HITS}." if len(hits) > _MOST_HITS else ""
-    layout.section(pluralize(len(hits), "table"), cut)
-    for hit in hits[:_MOST_HITS]:
+    layout.section(pluralize(len(hits), "table"), f"The first {_MAX_HITS}." if len(hits) > _MAX_HITS else "")
+    for hit in hits[:_MAX_HITS]:
         with st.container(gap=None):
-            _link(hit.entry, short_name(hit.entry.name), text if hit.parts else "")
-            if hit.parts:
-                parts = [f"{p.path} ({p.comment})" if p.comment else p.path for p in hit.parts[:_MOST_PARTS]]
-                more = f" and {len(hit.parts) - len(parts):,} more" if len(hit.parts) > len(parts) else ""
-                st.caption(formatting.escape(f"Columns: {', '.join(parts)}{more}"))
+            _table_link(hit.entry, short_name(hit.entry.name), search_text if hit.columns else "")
+            if names := [f"{c.path} ({c.comment})" if c.comment else c.path for c in hit.columns]:
+                shown, rest = names[:_MAX_COLUMNS_PER_HIT], len(names[_MAX_COLUMNS_PER_HIT:])
+                more = f" and {rest:,} more" if rest else ""
+                st.caption(formatting.escape(f"Columns: {', '.join(shown)}{more}"))
 
 
-def _link(entry: CatalogEntry, name: str, found_by: str = "") -> None:
-    note = entry.comment if entry.stored else "not created"
-    label = f"**{formatting.escape(name)}**" + (
-        f" :gray[{formatting.escape(' '.join(note.split()))}]" if note else ""
-    )
-    layout.page_link("catalog", label, {"table": short_name(entry.name), "find": found_by})
+def _table_link(entry: ListedTable, name: str, column_search: str = "") -> None:
+    label = f"**{formatting.escape(name)}**"
+    if note := entry.comment if entry.stored else "not created":
+        label += f" :gray[{formatting.escape(' '.join(note.split()))}]"
+    layout.page_link("catalog", label, {"table": short_name(entry.name), "find": column_search})

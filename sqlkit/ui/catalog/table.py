@@ -1,4 +1,4 @@
-"""One table in full."""
+"""The Catalog's view of one table: its summary, and the tabs for its columns, lineage and DDL."""
 
 import pyarrow as pa
 import streamlit as st
@@ -7,56 +7,69 @@ from sqlkit.sql.tables import short_name
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.catalog import partitions, sample
 from sqlkit.ui.catalog.data.databases import ColumnPath, column_paths
-from sqlkit.ui.catalog.data.table_details import TableDetails, readers_of, sources_of, table_ddl, writers_of
+from sqlkit.ui.catalog.data.table_details import (
+    TableDetails,
+    readers_of,
+    sources_of,
+    table_ddl,
+    table_details,
+    writers_of,
+)
 
-_TONES = {"Managed": colours.MAIN, "Not created": colours.CAUTION}
-_FORMATS = {"textfile": "Text", "orc": "ORC", "json": "JSON", "rcfile": "RCFile"}
-_FEW_COLUMNS = 20
+_KIND_COLOURS = {"Managed": colours.MAIN, "Not created": colours.CAUTION}
+_FORMAT_LABELS = {"textfile": "Text", "orc": "ORC", "json": "JSON", "rcfile": "RCFile"}
+_MAX_COLUMNS_WITHOUT_SEARCH = 20
 
 
-def show(details: TableDetails) -> None:
-    table, workspace = details.table, page_context.workspace()
+def load_details(name: str) -> TableDetails:
+    return page_context.cached_metadata(
+        ("details", name), lambda project, engine: table_details(project, engine, name)
+    )
+
+
+def show(name: str) -> None:
+    details = load_details(name)
+    _show_heading(details)
+    layout.cards(_summary_cards(details), small=True)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(formatting.escape(_storage_note(details)))
+        if details.exists and not partitions.counts_all_rows():
+            hint = "This reads the whole table."
+            st.button("Count all rows", help=hint, on_click=url_widgets.set_params, kwargs={"count": "all"})
+    tabs = {"columns": ("Columns", _show_columns)}
+    if details.exists:
+        tabs["sample"] = ("Sample", sample.show)
+    if details.exists and details.table.partition_by:
+        tabs["partitions"] = ("Partitions", partitions.show)
+    tabs |= {"lineage": ("Lineage", _show_lineage), "ddl": ("DDL", _show_ddl)}
+    view, tab = url_widgets.tabs("view", {key: label for key, (label, _) in tabs.items()})
+    with tab:
+        tabs[view][1](details)
+
+
+def _show_heading(details: TableDetails) -> None:
+    table, project = details.table, page_context.project()
     name = table.short_name
     with st.container(horizontal=True, vertical_alignment="center"):
-        layout.header(name, table.comment, 2, details.kind, _TONES.get(details.kind, colours.NEUTRAL))
+        layout.header(name, table.comment, 2, details.kind, _KIND_COLOURS.get(details.kind, colours.NEUTRAL))
         if details.exists:
+            stored_name = short_name(details.stored_name)
             layout.page_link("qa", "Table QA", {"table": name}, icon=":material/fact_check:")
-            layout.page_link(
-                "workbench", "Query", {"table": short_name(details.stored_name)}, icon=":material/code:"
-            )
+            layout.page_link("workbench", "Query", {"table": stored_name}, icon=":material/code:")
             layout.page_link("diff", "Diff", {"table": name}, icon=":material/difference:")
-        for task in writers_of(page_context.project(), table.name)[:1]:
+        for task in writers_of(project, table.name)[:1]:
             layout.page_link("backfill", "Backfill", {"task": task.name}, icon=":material/calendar_month:")
     if not details.exists:
-        message = f"{workspace.connection} does not have this table; this is how tables/ defines it."
+        message = f"{project.connection_name} does not have this table; this is how tables/ defines it."
         st.info(f"{formatting.escape(message)} `sqlkit setup` creates it.", icon=":material/info:")
     if details.differences:
-        differences = "; ".join(details.differences)
-        st.warning(formatting.escape(f"It differs from tables/: {differences}."), icon=":material/warning:")
-    layout.cards(_cards(details), small=True)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.caption(formatting.escape(_whereabouts(details)))
-        if details.exists and not partitions.counts_all():
-            hint, asked = "This reads the whole table.", {"count": "all"}
-            st.button("Count all rows", help=hint, on_click=url_widgets.set_params, kwargs=asked)
-    views = {
-        "columns": "Columns",
-        "sample": "Sample",
-        "partitions": "Partitions",
-        "lineage": "Lineage",
-        "ddl": "DDL",
-    }
-    absent = {"sample": not details.exists, "partitions": not (details.exists and table.partition_by)}
-    view, tab = url_widgets.tabs("view", {key: label for key, label in views.items() if not absent.get(key)})
-    shows = {"sample": sample.show, "partitions": partitions.show, "lineage": _show_lineage, "ddl": _show_ddl}
-    with tab:
-        shows.get(view, _show_columns)(details)
+        layout.warning(f"It differs from tables/: {'; '.join(details.differences)}.")
 
 
-def _cards(details: TableDetails) -> list[layout.Card]:
+def _summary_cards(details: TableDetails) -> list[layout.Card]:
     table, cards = details.table, []
     if details.exists:
-        total = partitions.total(details)
+        total = partitions.total_rows(details)
         cards.append(layout.Card("Rows", "Not counted" if total is None else f"{total:,}"))
     sensitive = f"{len(details.sensitive):,} sensitive" if details.sensitive else ""
     cards.append(layout.Card("Columns", f"{len(table.columns):,}", sensitive))
@@ -64,101 +77,92 @@ def _cards(details: TableDetails) -> list[layout.Card]:
         return cards
     by = f"by {', '.join(table.partition_by)}" if table.partition_by else ""
     cards.append(layout.Card("Partitions", f"{len(details.partitions):,}" if by else "None", by))
-    stored_as = _FORMATS.get(table.stored_as, table.stored_as.capitalize())
-    marks = f"fields end in {table.text_format.fields!r}" if table.stored_as == "textfile" else ""
-    cards.append(layout.Card("Format", stored_as, marks))
+    stored_as = _FORMAT_LABELS.get(table.stored_as, table.stored_as.capitalize())
+    delimiter = f"fields end in {table.text_format.fields!r}" if table.stored_as == "textfile" else ""
+    cards.append(layout.Card("Format", stored_as, delimiter))
     if not (buckets := table.buckets):
         return [*cards, layout.Card("Buckets", "None")]
-    order = ", ".join(f"{name} descending" if descends else name for name, descends in buckets.sorted_by)
+    order = ", ".join(f"{name} descending" if descending else name for name, descending in buckets.sorted_by)
     note = f"by {', '.join(buckets.columns)}" + (f"; sorted by {order}" if order else "")
     return [*cards, layout.Card("Buckets", f"{buckets.count:,}", note)]
 
 
-def _whereabouts(details: TableDetails) -> str:
-    table = details.table
-    project, facts = page_context.project(), []
+def _storage_note(details: TableDetails) -> str:
+    table, project, parts = details.table, page_context.project(), []
     if details.stored_name != table.name:
-        facts.append(f"Stored as {short_name(details.stored_name)}")
-    if project.embedded and details.kind != "View" and not (table.external and table.location):
-        facts.append("Location: the embedded warehouse")
+        parts.append(f"Stored as {short_name(details.stored_name)}")
+    if not project.capabilities.remote and details.kind != "View" and not (table.external and table.location):
+        parts.append("Location: the embedded warehouse")
     elif table.location:
-        facts.append(f"Location: {table.location}")
+        parts.append(f"Location: {table.location}")
     if writers := writers_of(project, table.name):
-        facts.append(f"Written by {', '.join(task.name for task in writers)}")
-    return " · ".join(facts)
+        parts.append(f"Written by {', '.join(task.name for task in writers)}")
+    return " · ".join(parts)
 
 
 def _show_columns(details: TableDetails) -> None:
-    table, parts = details.table, list(column_paths(details.table))
-    if len(parts) > _FEW_COLUMNS or "find" in url_widgets.params():
+    table, paths = details.table, list(column_paths(details.table))
+    if len(paths) > _MAX_COLUMNS_WITHOUT_SEARCH or "find" in url_widgets.params():
         label = "Find a column"
         text = url_widgets.text(label, "find", placeholder=label, label_visibility="collapsed", width=320)
-        if wanted := text.casefold().split():
-            parts = [part for part in parts if any(map(part.has, wanted))]
-    if not parts:
+        if words := text.casefold().split():
+            paths = [path for path in paths if any(map(path.matches, words))]
+    if not paths:
         layout.empty_state("No such column", "Clear the box to see them all.")
         return
-    roles = {
+    columns_by_role = {
         "Partition": table.partition_by,
         "Key": details.key,
         "Bucket": table.buckets.columns if table.buckets else (),
         "Sensitive": details.sensitive,
     }
 
-    def line(part: ColumnPath) -> dict[str, str]:
-        name = part.column.name.lower()
-        held = [role for role, names in roles.items() if not part.depth and name in map(str.lower, names)]
-        path = f"↳ {part.path}" if part.depth else part.path
-        return {"Column": path, "Type": part.spelling, "Comment": part.comment, "Role": ", ".join(held)}
+    def format_row(path: ColumnPath) -> dict[str, str]:
+        name = path.column.name.lower()
+        roles = [role for role, names in columns_by_role.items() if name in map(str.lower, names)]
+        return {
+            "Column": f"↳ {path.path}" if path.depth else path.path,
+            "Type": path.formatted_type,
+            "Comment": path.comment,
+            "Role": "" if path.depth else ", ".join(roles),
+        }
 
-    grids.grid(pa.Table.from_pylist(list(map(line, parts))), max_rows=24)
+    grids.grid(pa.Table.from_pylist(list(map(format_row, paths))), max_rows=24)
 
 
 def _show_lineage(details: TableDetails) -> None:
     project, name = page_context.project(), details.table.name
-    left, middle, right = (
-        place.container(border=True, gap="xsmall", height="stretch") for place in st.columns(3)
-    )
+    left, middle, right = (c.container(border=True, gap="xsmall", height="stretch") for c in st.columns(3))
     with left:
         layout.section("Made from")
-        for source in (sources := sources_of(project, name)):
-            label = f"**{formatting.escape(short_name(source))}**"
-            layout.page_link("catalog", label, {"table": short_name(source)}, icon=":material/table:")
+        for source in (sources := list(map(short_name, sources_of(project, name)))):
+            label = f"**{formatting.escape(source)}**"
+            layout.page_link("catalog", label, {"table": source}, icon=":material/table:")
         if not sources:
             st.caption("No table that this workspace knows of.")
     with middle:
         layout.section("Written by")
         for task in (writers := writers_of(project, name)):
-            layout.page_link(
-                "backfill",
-                f"**{formatting.escape(task.name)}**",
-                {"task": task.name},
-                icon=":material/calendar_month:",
-            )
+            label = f"**{formatting.escape(task.name)}**"
+            layout.page_link("backfill", label, {"task": task.name}, icon=":material/calendar_month:")
             st.caption(formatting.escape(f"{task.kind.capitalize()}. {task.spec.description}"))
         if not writers:
             st.caption("No task. Its rows come from loads, scripts or other jobs.")
     with right:
         layout.section("Read by")
-        for use in (uses := list(readers_of(project, name))):
-            label = f"**{formatting.escape(use.name)}** :gray[{use.kind.lower()}]"
-            if use.table:
-                layout.page_link(
-                    "catalog",
-                    label,
-                    {"table": short_name(use.table), "view": "lineage"},
-                    icon=":material/table:",
-                )
+        for reader in (readers := list(readers_of(project, name))):
+            label = f"**{formatting.escape(reader.name)}** :gray[{reader.kind.lower()}]"
+            if reader.table:
+                params: dict[str, object] = {"table": short_name(reader.table), "view": "lineage"}
+                layout.page_link("catalog", label, params, icon=":material/table:")
             else:
-                layout.page_link("workbench", label, {"query": use.name}, icon=":material/code:")
-        if not uses:
+                layout.page_link("workbench", label, {"query": reader.name}, icon=":material/code:")
+        if not readers:
             st.caption("No task, view or saved query of this workspace.")
 
 
 def _show_ddl(details: TableDetails) -> None:
-    key = ("ddl", details.table.name)
-    st.code(
-        page_context.cached_metadata(key, lambda p, engine: table_ddl(p, engine, details)),
-        "sql",
-        wrap_lines=True,
+    ddl = page_context.cached_metadata(
+        ("ddl", details.table.name), lambda project, engine: table_ddl(project, engine, details)
     )
+    st.code(ddl, "sql", wrap_lines=True)

@@ -1,6 +1,7 @@
-"""Choose what is compared, and how."""
+"""The Diff page's form: the two sides to compare, the key, the ignored columns and the tolerance."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import streamlit as st
 
@@ -10,154 +11,149 @@ from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.records import Run
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, layout, page_context, url_widgets
-from sqlkit.ui.catalog import metadata
 from sqlkit.ui.catalog.data.databases import CatalogListing
 from sqlkit.ui.catalog.data.table_details import TableDetails
+from sqlkit.ui.catalog.index import load_listing
+from sqlkit.ui.catalog.table import load_details
 from sqlkit.ui.diff.data import comparable_runs
 from sqlkit.ui.runs.data import display_status
 
 MODES = {"run": "Before and after a run", "partitions": "Two partitions", "tables": "Two tables"}
-OF_THE_RESULT = "effect column row"
-OF_THE_SIDES = f"key ignore partition other_partition from to {OF_THE_RESULT}"
-_NONE = "-"
+# The URL parameters that are reset when the result changes, and when the sides change.
+_RESULT_PARAMS = "effect column row"
+SIDE_PARAMS = f"key ignore partition other_partition from to {_RESULT_PARAMS}"
+_NO_TABLE = "-"
 
 
 @dataclass(frozen=True)
-class Sides:
+class _ChosenSides:
     request: DiffRequest
     columns: list[str]
-    key: list[str]
+    default_key: list[str]
 
 
-def usual_mode() -> str:
-    given = url_widgets.params()
-    if given.get("mode") in MODES:
-        return given["mode"]
-    if "run" in given or ("table" not in given and _runs()):
+class _Incomplete(NamedTuple):
+    """The empty state to show until the user has chosen two sides."""
+
+    title: str
+    next_step: str
+
+
+def default_mode() -> str:
+    params = url_widgets.params()
+    if params.get("mode") in MODES:
+        return params["mode"]
+    if "run" in params or ("table" not in params and comparable_runs(page_context.snapshot())):
         return "run"
-    if {"other", "other_connection"} & set(given) or "table" not in given:
+    if {"other", "other_connection"} & set(params) or "table" not in params:
         return "tables"
-    return "partitions" if len(metadata.details(given["table"]).first_values) > 1 else "tables"
+    return "partitions" if len(load_details(params["table"]).partition_values) > 1 else "tables"
 
 
-def choose(mode: str) -> DiffRequest | None:
-    """None, with a word on what to do, until there are two sides."""
+def show(mode: str) -> DiffRequest | None:
+    """Show the form, and return the request. Until there are two sides, say what to do and return None."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        sides = {"run": _run, "partitions": _partitions, "tables": _tables}[mode]()
-    if isinstance(sides, tuple):
+        sides = {"run": _choose_run, "partitions": _choose_partitions, "tables": _choose_tables}[mode]()
+    if isinstance(sides, _Incomplete):
         layout.empty_state(*sides)
         return None
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        look = {"resets": OF_THE_RESULT, "placeholder": "None: match whole rows"}
-        key = url_widgets.multiselect("Key", "key", sides.columns, sides.key, **look)
+        key = url_widgets.multiselect(
+            "Key",
+            "key",
+            sides.columns,
+            sides.default_key,
+            _RESULT_PARAMS,
+            placeholder="None: match whole rows",
+        )
         others = [name for name in sides.columns if name not in key]
         ignore = url_widgets.multiselect(
-            "Ignore", "ignore", others, resets=OF_THE_RESULT, placeholder="No column", width=240
+            "Ignore", "ignore", others, resets=_RESULT_PARAMS, placeholder="No column", width=240
         )
-        hint = (
-            "How far numbers may differ and still count as equal: an amount, or a share of the value before."
-        )
+        hint = "How far numbers may differ and still count as equal: an amount, or a share of the old value."
         tolerance = url_widgets.text(
             "Tolerance", "tolerance", "row", placeholder="0.01 or 0.5%", help=hint, width=130
         )
-    # Left to the diff, the usual key is taken only if both sides have it.
-    chosen = tuple(key) if "key" in url_widgets.params() else None
-    return replace(sides.request, key=chosen, ignore=tuple(ignore), tolerance=Tolerance.parse(tolerance))
+    # With None, the diff uses the default key, but only if both sides have it.
+    chosen_key = tuple(key) if "key" in url_widgets.params() else None
+    return replace(sides.request, key=chosen_key, ignore=tuple(ignore), tolerance=Tolerance.parse(tolerance))
 
 
-def _runs() -> list[Run]:
-    return comparable_runs(page_context.snapshot())
-
-
-def _run() -> Sides | tuple[str, str]:
-    workspace, runs = page_context.snapshot(), _runs()
-    if (asked := url_widgets.run_id("run")) and asked not in (run.id for run in runs):
-        runs.append(workspace.get_run(asked))
-    if not runs:
-        return (
-            "No run to compare",
-            "A run, a preview or a load appears here for as long as its old rows are kept.",
-        )
-    options = {
-        str(run.id): " · ".join(
-            filter(
-                None,
-                [
-                    f"{run.id}: {run.action} {run.name}",
-                    run.scope,
-                    display_status(run),
-                    formatting.timestamp(run.started),
-                ],
-            )
-        )
-        for run in runs
-    }
-    report = workspace.report(int(url_widgets.select("Run", "run", options, resets=OF_THE_SIDES)))
-    names = [c.our_names.get(name, name) for c in report.changes[:1] for name in c.table.names]
-    return Sides(DiffRequest(run=report.run.id), names, report.key)
-
-
-def _partitions() -> Sides | tuple[str, str]:
-    entries = [entry for entry in metadata.listing().entries if not entry.table or entry.table.partition_by]
-    if not (details := _table("Table", replace(metadata.listing(), entries=entries))):
-        return "Choose a table", "Two of its partitions are then compared, row by row."
-    if len(values := details.first_values) < 2:
-        return (
-            f"{details.table.short_name} has no two partitions",
-            "Choose another table, or compare two tables.",
-        )
-
-    def one(label: str, name: str, usual: str) -> str:
-        given = url_widgets.params().get(name, usual)
-        options = {value: value for value in [*values[::-1], given]}
-        return url_widgets.select(label, name, options, usual, resets=OF_THE_RESULT, width=200)
-
-    chosen = one("Before", "partition", values[-2]), one("After", "other_partition", values[-1])
-    names = [name for name in details.table.names if name != details.table.partition_by[0]]
-    request = DiffRequest(details.table.name, partition=chosen[0], other_partition=chosen[1])
-    return Sides(request, names, [name for name in details.key if name in names])
-
-
-def _tables() -> Sides | tuple[str, str]:
+def _choose_run() -> _ChosenSides | _Incomplete:
     workspace = page_context.snapshot()
-    if not (details := _table("Before", metadata.listing())):
-        return "Choose two tables", "They are compared row by row, on this connection or across two."
-    name, there, known = details.table.short_name, workspace.connection, workspace.project().connections
-    if (asked := url_widgets.params().get("other_connection", there)) not in known:
-        raise unknown_name("connection", asked, known)
-    second = st.container(width="stretch")
-    if len(known) > 1:
-        there = url_widgets.select(
-            "On", "other_connection", {n: n for n in known}, there, OF_THE_RESULT, width=150
-        )
-    elsewhere = there != workspace.connection
-    with second:
-        listing = metadata.listing_on(there) if elsewhere else metadata.listing()
-        other = _name("After", "other", listing, name if elsewhere else _NONE, OF_THE_RESULT)
+    runs = comparable_runs(workspace)
+    if (in_url := url_widgets.run_id("run")) and in_url not in (run.id for run in runs):
+        runs.append(workspace.get_run(in_url))
+    if not runs:
+        hint = "A run, a preview or a load appears here for as long as its old rows are kept."
+        return _Incomplete("No run to compare", hint)
+    options = {str(run.id): _run_label(run) for run in runs}
+    report = workspace.report(int(url_widgets.select("Run", "run", options, resets=SIDE_PARAMS)))
+    columns = [c.our_names.get(name, name) for c in report.changes[:1] for name in c.table.names]
+    return _ChosenSides(DiffRequest(run=report.run.id), columns, report.key)
+
+
+def _run_label(run: Run) -> str:
+    parts = [f"{run.id}: {run.action} {run.name}", run.scope, display_status(run)]
+    return " · ".join(filter(None, [*parts, formatting.timestamp(run.started)]))
+
+
+def _choose_partitions() -> _ChosenSides | _Incomplete:
+    listing = load_listing()
+    partitioned = [entry for entry in listing.entries if not entry.table or entry.table.partition_by]
+    if not (details := _choose_first_table("Table", replace(listing, entries=partitioned))):
+        return _Incomplete("Choose a table", "Two of its partitions are then compared, row by row.")
+    table, values = details.table, details.partition_values
+    if len(values) < 2:
+        hint = "Choose another table, or compare two tables."
+        return _Incomplete(f"{table.short_name} has fewer than two partitions", hint)
+
+    def choose(label: str, param: str, default: str) -> str:
+        options = {value: value for value in [*values[::-1], url_widgets.params().get(param, default)]}
+        return url_widgets.select(label, param, options, default, resets=_RESULT_PARAMS, width=200)
+
+    before, after = choose("Before", "partition", values[-2]), choose("After", "other_partition", values[-1])
+    columns = [name for name in table.names if name != table.partition_by[0]]
+    request = DiffRequest(table.name, partition=before, other_partition=after)
+    return _ChosenSides(request, columns, [name for name in details.key if name in columns])
+
+
+def _choose_tables() -> _ChosenSides | _Incomplete:
+    if not (details := _choose_first_table("Before", load_listing())):
+        hint = "They are compared row by row, on this connection or across two."
+        return _Incomplete("Choose two tables", hint)
+    name, project = details.table.short_name, page_context.project()
+    connections, this_connection = project.connections, project.connection_name
+    if (connection := url_widgets.params().get("other_connection", this_connection)) not in connections:
+        raise unknown_name("connection", connection, connections)
+    second_table_box = st.container(width="stretch")
+    if len(connections) > 1:
+        options = {each: each for each in connections}
+        url_widgets.select("On", "other_connection", options, this_connection, _RESULT_PARAMS, width=150)
+    with second_table_box:
+        default = _NO_TABLE if connection == this_connection else name
+        other = _choose_table("After", "other", load_listing(connection), default, _RESULT_PARAMS)
     first = last = ""
     if details.table.partition_by:
-        first = url_widgets.text("From", "from", OF_THE_RESULT, placeholder="The first", width=120)
-        last = url_widgets.text("To", "to", OF_THE_RESULT, placeholder="The last", width=120)
+        first = url_widgets.text("From", "from", _RESULT_PARAMS, placeholder="The first", width=120)
+        last = url_widgets.text("To", "to", _RESULT_PARAMS, placeholder="The last", width=120)
     if not other:
-        return "Choose the second table", f"It is compared with {name}" + (
-            ", or choose its connection." if len(known) > 1 else "."
-        )
+        ending = ", or choose its connection." if len(connections) > 1 else "."
+        return _Incomplete("Choose the second table", f"It is compared with {name}{ending}")
     request = DiffRequest(
-        name, other, other_connection=there, first=first.strip() or None, last=last.strip() or None
+        name, other, other_connection=connection, first=first.strip() or None, last=last.strip() or None
     )
-    return Sides(request, details.table.names, details.key)
+    return _ChosenSides(request, details.table.names, details.key)
 
 
-def _table(label: str, listing: CatalogListing) -> TableDetails | None:
-    name = _name(label, "table", listing, _NONE, OF_THE_SIDES)
-    return metadata.details(name) if name else None
+def _choose_first_table(label: str, listing: CatalogListing) -> TableDetails | None:
+    name = _choose_table(label, "table", listing, _NO_TABLE, SIDE_PARAMS)
+    return load_details(name) if name else None
 
 
-def _name(label: str, choice: str, listing: CatalogListing, usual: str, resets: str) -> str:
-    """A name in the link is offered even if it is not listed, so that no other table silently stands in."""
+def _choose_table(label: str, param: str, listing: CatalogListing, default: str, resets: str) -> str:
     names = [short_name(entry.name) for entry in listing.entries if entry.stored]
-    options = {name: name for name in [url_widgets.params().get(choice) or usual, *names]} | {
-        _NONE: "Choose a table"
-    }
-    chosen = url_widgets.select(label, choice, options, usual, resets)
-    return "" if chosen == _NONE else chosen
+    # A name in the URL is offered even if it is not listed. Otherwise another table would silently be used.
+    options = {name: name for name in [url_widgets.params().get(param) or default, *names]}
+    chosen = url_widgets.select(label, param, {**options, _NO_TABLE: "Choose a table"}, default, resets)
+    return "" if chosen == _NO_TABLE else chosen

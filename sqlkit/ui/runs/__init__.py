@@ -1,1 +1,1 @@
-"""Runs on a page: starting, following, confirming and undoing them."""
+"""The Runs page, and the run panel that other pages use to start, follow, publish and undo a run."""

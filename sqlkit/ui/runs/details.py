@@ -1,4 +1,4 @@
-"""One run in full."""
+"""The details of one run on the Runs page: its changes, checks, parameters, SQL and timings."""
 
 import pyarrow as pa
 import streamlit as st
@@ -7,10 +7,10 @@ from sqlkit.errors import RefusedError
 from sqlkit.output.exports import as_text
 from sqlkit.runs.records import PHASES, Run
 from sqlkit.ui import charts, formatting, grids, page_context, url_widgets, write_buttons
-from sqlkit.ui.runs import checks, panel, parts, run_report
+from sqlkit.ui.runs import panel, run_report
 from sqlkit.ui.runs.data import format_statement
 
-_VIEWS = {
+_TABS = {
     "changes": "Changes",
     "checks": "Checks",
     "parameters": "Parameters",
@@ -24,24 +24,23 @@ def show(run_id: int) -> None:
     workspace = page_context.workspace()
     run = workspace.get_run(run_id)
     if run.connection != workspace.connection:
-        st.info(
-            formatting.escape(f"Run {run.id} was on the connection {run.connection}."), icon=":material/info:"
-        )
+        message = f"Run {run.id} was on the connection {run.connection}."
+        st.info(formatting.escape(message), icon=":material/info:")
         st.button("Switch to it", on_click=url_widgets.set_params, kwargs={"connection": run.connection})
         return
     write_buttons.show_error("run")
     with st.container(border=True):
         panel.show_heading(run)
-        if not (whole := panel.show_outcome(run, "run")) or not (report := parts.choose(whole)):
+        if not (whole := panel.show_outcome(run, "run")) or not (report := run_report.choose_part(whole)):
             return
         run = report.run
-        view, tab = url_widgets.tabs("view", _VIEWS, "changes" if run.ok else "checks")
+        view, tab = url_widgets.tabs("view", _TABS, "changes" if run.ok else "checks")
         with tab:
             if view == "changes":
-                checks.show(report, with_passed=False)
-                run_report.show(report, parts.task_of(report))
+                run_report.show_checks(report, list_passed=False)
+                run_report.show_changes(report, run_report.find_task(report))
             elif view == "checks":
-                checks.show(report, with_passed=True)
+                run_report.show_checks(report, list_passed=True)
             elif view == "parameters":
                 _show_parameters(run)
             elif view == "sql":
@@ -53,32 +52,26 @@ def show(run_id: int) -> None:
 
 
 def _show_parameters(run: Run) -> None:
-    facts = {"target": run.short_target, "connection": run.connection, **run.parameters}
-    grids.grid(pa.table({"Name": list(facts), "Value": list(map(as_text, facts.values()))}))
+    parameters = {"target": run.short_target, "connection": run.connection, **run.parameters}
+    grids.grid(pa.table({"Name": list(parameters), "Value": list(map(as_text, parameters.values()))}))
 
 
 def _show_sql(run: Run) -> None:
-    workspace = page_context.workspace()
-    statements = workspace.statements(run.id)
+    workspace = page_context.snapshot()
+    statements = {str(number): statement for number, statement in enumerate(workspace.statements(run.id), 1)}
     if not statements:
         st.caption("This run sent no SQL.")
         return
     options = {
-        str(number): f"{number}. {PHASES[each.phase].capitalize()}, {each.seconds:.3f} s: {each.sql[:90]}"
-        for number, each in enumerate(statements, 1)
+        number: f"{number}. {PHASES[s.phase].capitalize()}, {s.seconds:.3f} s: {s.sql[:90]}"
+        for number, s in statements.items()
     }
-    # The first statement that stages rows holds the task's own SELECT.
-    staging = (
-        n for n, each in enumerate(statements, 1) if each.phase == "stage" and each.sql.startswith("CREATE")
+    # The first statement that stages rows contains the task's own SELECT.
+    default = next(
+        (n for n, s in statements.items() if s.phase == "stage" and s.sql.startswith("CREATE")), "1"
     )
-    usual = str(next(staging, 1))
-    number = url_widgets.select(f"Statement, of {len(statements):,}", "statement", options, usual)
-    st.code(
-        format_statement(page_context.snapshot(), statements[int(number) - 1].sql),
-        "sql",
-        wrap_lines=True,
-        height=420,
-    )
+    number = url_widgets.select(f"Statement, of {len(statements):,}", "statement", options, default)
+    st.code(format_statement(workspace, statements[number].sql), "sql", wrap_lines=True, height=420)
 
 
 def _show_restore(run: Run) -> None:

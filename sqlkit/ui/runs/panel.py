@@ -19,7 +19,7 @@ from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task
 from sqlkit.tasks.base import When
 from sqlkit.ui import colours, formatting, layout, page_context, url_widgets, write_buttons
-from sqlkit.ui.runs import checks, parts, run_report
+from sqlkit.ui.runs import run_report
 from sqlkit.ui.runs.data import display_status, is_worth_resuming, run_to_resume
 
 StartRun = Callable[[Workspace], Run]
@@ -85,9 +85,9 @@ def show_run(run: Run, task: Task | None, slot: str) -> None:
             show_heading(run)
             if not run.active:
                 write_buttons.button("Close", f"close_{slot}", lambda: {slot: None}, slot, type="tertiary")
-        if (whole := show_outcome(run, slot)) and (part := parts.choose(whole)):
-            checks.show(part, with_passed=False)
-            run_report.show(part, parts.task_of(part) if run.is_parent else task)
+        if (whole := show_outcome(run, slot)) and (part := run_report.choose_part(whole)):
+            run_report.show_checks(part, list_passed=False)
+            run_report.show_changes(part, run_report.find_task(part) if run.is_parent else task)
 
 
 def run_in_url(slot: str) -> Run | None:

@@ -1,4 +1,4 @@
-"""The list of runs."""
+"""The list of runs on the Runs page, with its filters."""
 
 from typing import Any, get_args
 
@@ -6,58 +6,60 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.runs.records import Run, RunState
-from sqlkit.tasks import Task, read_tasks
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_state, url_widgets
+from sqlkit.ui.queries import valid_tasks
 from sqlkit.ui.runs.data import display_status, filter_by_status, filter_names, recent_runs, runs_for
 
-_MOST_RUNS = 500
+_MAX_RUNS = 500
 _STATUSES = {*get_args(RunState), "blocked", "undone"}
 
 
 def show() -> int | None:
-    """Gives the chosen run."""
+    """Show the list, and return the id of the chosen run."""
     workspace = page_context.snapshot()
-    runs = recent_runs(workspace, _MOST_RUNS)
+    runs = recent_runs(workspace, _MAX_RUNS)
     if not runs:
-        layout.empty_state(
-            "Nothing has run yet", "Preview a run on another page, or load a file.", "sqlkit load TABLE FILE"
-        )
+        hint = "Preview a run on another page, or load a file."
+        layout.empty_state("Nothing has run yet", hint, "sqlkit load TABLE FILE")
         layout.import_link()
         return url_widgets.run_id("run")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        tasks = [task for task in read_tasks(workspace.project()).values() if isinstance(task, Task)]
+        tasks = valid_tasks(workspace.project())
         names = {"": "All", **{name: name for name in filter_names(tasks, runs)}}
         if name := url_widgets.select("Task or table", "name", names, resets="run", width=280):
-            runs = runs_for(workspace, name, tasks, _MOST_RUNS)
-        known = {*map(display_status, runs), *{url_widgets.params().get("status", "")} & _STATUSES}
-        statuses = {"": "All", **{each: each.capitalize() for each in sorted(known)}}
+            runs = runs_for(workspace, name, tasks, _MAX_RUNS)
+        # A valid status in the URL is offered even if no run has it.
+        offered = {*map(display_status, runs), *({url_widgets.params().get("status", "")} & _STATUSES)}
+        statuses = {"": "All", **{status: status.capitalize() for status in sorted(offered)}}
         status = url_widgets.select("Status", "status", statuses, resets="run", width=160)
-        listed = filter_by_status(workspace, runs, status)
-        cut = f" among the newest {_MOST_RUNS}; `sqlkit runs` lists all" if len(runs) == _MOST_RUNS else ""
-        st.caption(f"{pluralize(len(listed), 'run')}{cut}.")
-    if not listed:
+        matching = filter_by_status(workspace, runs, status)
+        note = f" among the newest {_MAX_RUNS}; `sqlkit runs` lists all" if len(runs) == _MAX_RUNS else ""
+        st.caption(f"{pluralize(len(matching), 'run')}{note}.")
+    if not matching:
         layout.empty_state("No run matches", "Choose another task or status.")
         return None
-    ids = [run.id for run in listed]
+    return _show_grid(matching)
+
+
+def _show_grid(runs: list[Run]) -> int:
+    ids = [run.id for run in runs]
     chosen = url_widgets.run_id("run") or ids[0]
     selected = [ids.index(chosen)] if chosen in ids else []
 
-    def place_of(state: Any) -> list[int]:
-        return [*(row for row, _ in state["selection"]["cells"]), *state["selection"]["rows"]][:1]
+    def selected_rows(widget_state: Any) -> list[int]:
+        selection = widget_state["selection"]
+        return [*(row for row, _ in selection["cells"]), *selection["rows"]][:1]
 
-    def choose(places: list[int]) -> None:
-        url_widgets.set_params(run=ids[places[0]] if places else chosen)
+    def choose(rows: list[int]) -> None:
+        url_widgets.set_params(run=ids[rows[0]] if rows else chosen)
 
-    counts = {
-        name: st.column_config.TextColumn(name, alignment="right") for name in ("Added", "Changed", "Removed")
-    }
     grids.marked_grid(
-        [_row(run) for run in listed],
-        [{"Status": colours.BY_STATUS.get(display_status(run), colours.NEUTRAL)} for run in listed],
+        list(map(_format_row, runs)),
+        [{"Status": colours.BY_STATUS.get(display_status(run), colours.NEUTRAL)} for run in runs],
         {},
         max_rows=6,
-        column_config=counts,
-        key=url_state.bind("runs", selected, choose, (ids, chosen), place_of),
+        column_config=grids.right_aligned(("Added", "Changed", "Removed")),
+        key=url_state.bind("runs", selected, choose, (ids, chosen), selected_rows),
         on_select="rerun",
         selection_mode=["single-row", "single-cell"],
         selection_default={"selection": {"rows": selected}},
@@ -65,8 +67,13 @@ def show() -> int | None:
     return chosen
 
 
-def _row(run: Run) -> dict[str, str]:
+def _format_row(run: Run) -> dict[str, str]:
     counts = {"Added": run.added, "Changed": run.changed, "Removed": run.removed}
+    undo_until = ""
+    if run.undo_until:
+        undo_until = f"{formatting.local_time(run.undo_until):%Y-%m-%d}"
+    elif run.pinned:
+        undo_until = "pinned" if run.can_undo else "rows pinned"
     return {
         "Run": str(run.id),
         "Started": formatting.timestamp(run.started),
@@ -75,7 +82,5 @@ def _row(run: Run) -> dict[str, str]:
         "Covering": run.scope,
         "Status": display_status(run).capitalize(),
         **{name: f"{count:,}" if any(counts.values()) else "" for name, count in counts.items()},
-        "Undo until": f"{formatting.local_time(run.undo_until):%Y-%m-%d}"
-        if run.undo_until
-        else ("pinned" if run.can_undo else "rows pinned") * run.pinned,
+        "Undo until": undo_until,
     }

@@ -1,50 +1,112 @@
-"""What a run changes: rows, totals and partitions."""
+"""The report of an ended run: the parts of a backfill, the checks, and the changes to totals and rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.diff.row_changes import row_changes
+from sqlkit.diff.row_changes import RowChange, row_changes
 from sqlkit.masking.columns import sensitive_in
+from sqlkit.output.text import pluralize
 from sqlkit.runs.report import Report
-from sqlkit.tasks import Task
+from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.zipper.task import ZipperTask
-from sqlkit.ui import colours, formatting, grids, layout, page_context
+from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.queries import display_value
 from sqlkit.ui.runs import shadow
+from sqlkit.ui.runs.data import display_status
 from sqlkit.ui.zipper.data import format_day
 
-_MOST_ROWS = 200
+_MAX_ROWS = 200
+_MAX_COLUMNS_IN_TABLE_ORDER = 8
 _STATUS_ORDER = {"blocked": 0, "failed": 0, "changed": 1, "skipped": 2}
-_COUNTS = ("before", "after", "added", "changed", "removed")
+_CHANGE_COUNTS = ("added", "changed", "removed")
+_EFFECT_COLOURS = {"Adds": colours.GOOD, "Opens": colours.GOOD, "Removes": colours.BAD}
 
 
-def show(report: Report, task: Task | None) -> None:
-    run = report.run
-    table = task.target if task else page_context.project().tables.get(run.target)
-    label = formatting.column_labels(table) if table else {}
-    noun = "Versions" if isinstance(task, ZipperTask) else "Rows"
-    if run.action == "shadow":
-        shadow.show(report, task, label)
-    elif run.added or run.changed or run.removed:
-        names = ("opened", "closed or corrected") if isinstance(task, ZipperTask) else ("added", "changed")
-        counts = zip((*names, "removed"), (run.added, run.changed, run.removed), strict=True)
-        layout.cards(layout.Card(f"{noun} {name}", formatting.number(count)) for name, count in counts)
-    if report.totals and run.action != "shadow":
-        layout.section("Totals", f"Over {run.scope}." if run.scope else "")
-        _show_totals(report.totals, label)
-    if report.has_rows:
-        _show_rows(report, task, label, noun)
-    if any(each.partition for each in report.partitions):
-        _show_partitions(report, isinstance(task, ZipperTask))
-
-
-def _show_totals(totals: Mapping[str, tuple[Decimal, Decimal]], label: Mapping[str, str]) -> None:
+def choose_part(report: Report) -> Report | None:
+    """List a backfill's parts, one for each task, and return the chosen one. Return any other run itself."""
+    if not report.run.is_parent:
+        return report
+    if report.notes:
+        st.caption(formatting.escape("\n".join(report.notes)))
+    if len(report.parts) <= 1:
+        return next(iter(report.parts), None)
+    runs = [part.run for part in report.parts]
     rows = [
         {
-            "Measure": label.get(name, name),
+            "Task": run.name,
+            "Table": run.short_target,
+            "Status": display_status(run).capitalize(),
+            "Partitions": _format_outcomes(run.outcomes),
+            **{name.capitalize(): f"{getattr(run, name):,}" for name in _CHANGE_COUNTS},
+        }
+        for run in runs
+    ]
+    marks = [{"Status": colours.BY_STATUS.get(display_status(run), colours.NEUTRAL)} for run in runs]
+    grids.marked_grid(rows, marks, {}, column_config=grids.right_aligned(map(str.capitalize, _CHANGE_COUNTS)))
+    options = {str(run.id): f"{run.name} (run {run.id})" for run in runs}
+    default = next((run for run in runs if not run.ok), runs[0])
+    chosen = url_widgets.select("In detail", "part", options, str(default.id), width=320)
+    return report.parts[list(options).index(chosen)]
+
+
+def find_task(report: Report) -> Task | None:
+    """Return the run's task, if it has one that still exists and whose files are valid."""
+    task = read_tasks(page_context.project()).get(report.run.name)
+    return task if isinstance(task, Task) else None
+
+
+def show_checks(report: Report, list_passed: bool) -> None:
+    """Show the failed checks with their sample rows, and the run's notes."""
+    for result in (result for result in report.findings if result.count):
+        blocks = result.stops_run(report.allows_shrink)
+        severity = ":red[**Blocks:**]" if blocks else ":orange[**Warning:**]"
+        icon = ":material/block:" if blocks else ":material/warning:"
+        message = formatting.escape(formatting.page_message(result.message))
+        with st.expander(f"{severity} {message}", expanded=blocks, icon=icon):
+            rows = result.sample_rows()
+            st.caption(
+                formatting.escape(f"Check {result.check}: {rows.num_rows:,} of {result.count:,} rows.")
+            )
+            grids.rows_grid(rows, max_rows=6)
+    passed = [result.check for result in report.findings if not result.count]
+    summary = [f"{pluralize(len(passed), 'check')} passed."] if passed and not list_passed else []
+    if lines := [*summary, *report.notes]:
+        st.caption(formatting.escape(formatting.page_message("\n".join(lines))))
+    if list_passed:
+        for name in map(formatting.sentence_case, passed):
+            st.markdown(f":green[:material/check_circle: **Passed**] {formatting.escape(name)}")
+        if not report.findings:
+            st.caption("No check ran.")
+
+
+def show_changes(report: Report, task: Task | None) -> None:
+    run, is_zipper = report.run, isinstance(task, ZipperTask)
+    table = task.target if task else page_context.project().tables.get(run.target)
+    labels = formatting.column_labels(table) if table else {}
+    noun = "Versions" if is_zipper else "Rows"
+    if run.action == "shadow":
+        shadow.show(report, task, labels)
+    else:
+        if run.added or run.changed or run.removed:
+            names = ("opened", "closed or corrected", "removed") if is_zipper else _CHANGE_COUNTS
+            counts = zip(names, (run.added, run.changed, run.removed), strict=True)
+            layout.cards(layout.Card(f"{noun} {name}", formatting.number(count)) for name, count in counts)
+        if report.totals:
+            layout.section("Totals", f"Over {run.scope}." if run.scope else "")
+            _show_totals(report.totals, labels)
+    if report.has_rows:
+        _show_rows(report, task, labels, noun)
+    if any(outcome.partition for outcome in report.partitions):
+        _show_partitions(report, is_zipper)
+
+
+def _show_totals(totals: Mapping[str, tuple[Decimal, Decimal]], labels: Mapping[str, str]) -> None:
+    rows = [
+        {
+            "Measure": labels.get(name, name),
             "Before": f"{before:,f}",
             "After": f"{after:,f}",
             "Difference": f"{after - before:+,f}" if after != before else "",
@@ -52,65 +114,72 @@ def _show_totals(totals: Mapping[str, tuple[Decimal, Decimal]], label: Mapping[s
         }
         for name, (before, after) in totals.items()
     ]
-    config = {name: st.column_config.TextColumn(name, alignment="right") for name in list(rows[0])[1:]}
+    config = grids.right_aligned(list(rows[0])[1:])
     grids.grid(pa.Table.from_pylist(rows), max_rows=16, column_config=config, width="content")
 
 
-def _show_rows(report: Report, task: Task | None, label: Mapping[str, str], noun: str) -> None:
-    run = report.run
-    hidden = sensitive_in(page_context.project(), report.table)
-    found = page_context.read_work_tables(
-        (run.id, *hidden), lambda engine: row_changes(report, engine, task, _MOST_ROWS, hidden)
+def _show_rows(report: Report, task: Task | None, labels: Mapping[str, str], noun: str) -> None:
+    run, sensitive = report.run, sensitive_in(page_context.project(), report.table)
+    changes = page_context.read_work_tables(
+        (run.id, *sensitive), lambda engine: row_changes(report, engine, task, _MAX_ROWS, sensitive)
     )
-    if not found:
+    if not changes:
         return
     count = run.added + run.changed + run.removed
-    cut = f"The first {len(found):,} of {count:,}." if count > len(found) else ""
-    layout.section(noun, f"From production to the shadow. {cut}" if run.action == "shadow" else cut)
-    # The key and the cells that change come first; a wide table would hide them off to the right.
-    altered = {name for change in found for name in change.before}
-    filled = [
-        name for name in found[0].values if name in altered or any(c.values[name] is not None for c in found)
-    ]
-    sparse = {name for name in filled if any(change.values[name] is None for change in found)}
-    names = filled
-    if len(filled) > 8:
-        names = sorted(filled, key=lambda n: (n not in report.key, n not in altered, n in sparse))
+    note = f"The first {len(changes):,} of {count:,}." if count > len(changes) else ""
+    layout.section(noun, f"From production to the shadow. {note}" if run.action == "shadow" else note)
 
-    def spelt(name: str, value: object) -> str:
-        is_day = isinstance(task, ZipperTask) and name in (task.start, task.end)
-        return display_value(format_day(task, value) if isinstance(task, ZipperTask) and is_day else value)
+    def format_cell(name: str, value: object) -> str:
+        if isinstance(task, ZipperTask) and name in (task.start, task.end):
+            value = format_day(task, value)
+        return display_value(value)
 
-    rows, marks = [], []
-    for change in found:
-        cells = {
-            name: "" if change.values[name] is None else spelt(name, change.values[name]) for name in names
-        }
-        cells |= {n: f"{spelt(n, old)} → {spelt(n, change.values[n])}" for n, old in change.before.items()}
+    names, rows, marks = _columns_to_show(changes, report.key), [], []
+    for change in changes:
+        values = change.values
+        cells = {name: "" if values[name] is None else format_cell(name, values[name]) for name in names}
+        for name, old in change.before.items():
+            cells[name] = f"{format_cell(name, old)} → {format_cell(name, values[name])}"
         rows.append({"Effect": change.verb, **cells})
-        tone = colours.BY_EFFECT.get(change.verb, colours.CAUTION)
-        marks.append(dict.fromkeys(["Effect", *change.before], tone))
-    grids.marked_grid(rows, marks, label, max_rows=8)
-    layout.page_link(
-        "diff", "Changes per column, and cells side by side", {"run": run.id}, icon=":material/difference:"
-    )
+        colour = _EFFECT_COLOURS.get(change.verb, colours.CAUTION)
+        marks.append(dict.fromkeys(["Effect", *change.before], colour))
+    grids.marked_grid(rows, marks, labels, max_rows=8)
+    label = "Changes per column, and cells side by side"
+    layout.page_link("diff", label, {"run": run.id}, icon=":material/difference:")
 
 
-def _show_partitions(report: Report, of_zipper: bool) -> None:
-    partitions = sorted(report.partitions, key=lambda each: _STATUS_ORDER.get(each.status, 3))
-    tally = ", ".join(f"{count:,} {status}" for status, count in report.run.outcomes.items())
-    title = "Files" if report.files else "Partitions"
-    with st.expander(f"{title}: {tally}", expanded=not report.run.ok and len(partitions) > 1):
-        if of_zipper:
-            st.caption("The counts are of each day's change rows.")
+def _columns_to_show(changes: Sequence[RowChange], key: Sequence[str]) -> list[str]:
+    """Return the columns that have a value. In a wide table, the key and the changed columns come first."""
+    changed = {name for change in changes for name in change.before}
+    names = [n for n in changes[0].values if n in changed or any(c.values[n] is not None for c in changes)]
+    if len(names) <= _MAX_COLUMNS_IN_TABLE_ORDER:
+        return names
+    with_nulls = {name for name in names if any(change.values[name] is None for change in changes)}
+    return sorted(names, key=lambda name: (name not in key, name not in changed, name in with_nulls))
+
+
+def _show_partitions(report: Report, is_zipper: bool) -> None:
+    outcomes = sorted(report.partitions, key=lambda outcome: _STATUS_ORDER.get(outcome.status, 3))
+    noun = "File" if report.files else "Partition"
+    title = f"{noun}s: {_format_outcomes(report.run.outcomes)}"
+    with st.expander(title, expanded=not report.run.ok and len(outcomes) > 1):
+        if is_zipper:
+            st.caption("These are the counts of each day's change rows.")
         rows = [
             {
-                title[:-1]: each.partition,
-                "Outcome": each.status,
-                **{name.capitalize(): getattr(each.diff, name, None) for name in _COUNTS},
-                "Reason": formatting.page_message(each.reason) or None,
+                noun: outcome.partition,
+                "Outcome": outcome.status,
+                **{
+                    n.capitalize(): getattr(outcome.diff, n, None)
+                    for n in ("before", "after", *_CHANGE_COUNTS)
+                },
+                "Reason": formatting.page_message(outcome.reason) or None,
             }
-            for each in partitions
+            for outcome in outcomes
         ]
         table = pa.Table.from_pylist(rows)
         grids.grid(table.select([f.name for f in table.schema if not pa.types.is_null(f.type)]), max_rows=8)
+
+
+def _format_outcomes(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items())

@@ -1,4 +1,4 @@
-"""A quick chart of the rows that are shown."""
+"""A quick chart of the rows that the Workbench shows."""
 
 import plotly.graph_objects as go
 import pyarrow as pa
@@ -6,45 +6,48 @@ import streamlit as st
 
 from sqlkit.output.exports import unique_names
 from sqlkit.ui import charts, colours, formatting, layout, url_widgets
-from sqlkit.ui.workbench.data.series import MOST_BARS, Axes, Series, is_time, measures, series, suggest
+from sqlkit.ui.workbench.data.series import Axes, ChartData, chart_data, is_time, number_columns, suggest_axes
 
 _KINDS = {"line": "Line", "bars": "Bars"}
-_NONE = ""
+_MAX_BARS = 50
 
 
-def show(rows: pa.Table, cut: bool) -> None:
-    if not rows.num_rows or not (usual := suggest(rows)):
+def show(rows: pa.Table, truncated: bool) -> None:
+    if not rows.num_rows or not (default := suggest_axes(rows)):
         layout.empty_state("Nothing to chart", "A chart needs a row, and a column of numbers.")
         return
     names = unique_names(rows.column_names)
     left, right = st.columns([1, 5])
 
-    def column(label: str, name: str, among: list[str], default: str) -> str:
-        return url_widgets.select(label, name, {each: each or "Nothing" for each in among}, default)
+    def choose(label: str, param: str, columns: list[str], default: str) -> str:
+        return url_widgets.select(label, param, {name: name or "Nothing" for name in columns}, default)
 
     with left:
-        x = column("Along", "x", names, names[usual.x])
-        y = column("Value", "y", [names[index] for index in measures(rows)], names[usual.y])
-        split = column("Split by", "split", [_NONE, *(name for name in names if name not in (x, y))], _NONE)
+        x = choose("Along", "x", names, names[default.x])
+        y = choose("Value", "y", [names[index] for index in number_columns(rows)], names[default.y])
+        split = choose("Split by", "split", ["", *(name for name in names if name not in (x, y))], "")
         axes = Axes(names.index(x), names.index(y), names.index(split) if split else None)
         kind = url_widgets.segments("Kind", "chart", _KINDS, "line" if is_time(rows, axes.x) else "bars")
-    found = series(rows, axes, MOST_BARS if kind == "bars" else None)
+    data = chart_data(rows, axes, _MAX_BARS if kind == "bars" else None)
+    notes = [
+        f"Rows with the same {x} are summed." if data.summed else "",
+        data.left_out,
+        f"It covers only the first {rows.num_rows:,} rows." if truncated else "",
+    ]
     with right:
-        notes = [f"Rows with the same {x} are summed."] * found.summed + [found.left_out]
-        notes += [f"It covers only the first {rows.num_rows:,} rows."] * cut
-        st.caption(formatting.escape(" ".join(notes)))
-        charts.draw(_figure(found, kind, x, y), "Result", 280)
+        st.caption(formatting.escape(" ".join(filter(None, notes))))
+        charts.draw(_figure(data, kind, x, y), "Result", 280)
 
 
-def _figure(found: Series, kind: str, x: str, y: str) -> go.Figure:
-    places = list(map(charts.label, found.places))
+def _figure(data: ChartData, kind: str, x: str, y: str) -> go.Figure:
+    x_labels = list(map(charts.label, data.x_values))
     figure = go.Figure()
-    for colour, (name, values) in zip(colours.SERIES, found.lines.items(), strict=False):
-        shared = {"x": places, "y": values, "name": charts.label(name, 40), "marker_color": colour}
-        mode = "lines+markers" if len(places) < MOST_BARS or None in values else "lines"
-        figure.add_trace(go.Bar(**shared) if kind == "bars" else go.Scatter(**shared, mode=mode))
-    figure.update_layout(hovermode="x unified", showlegend=len(found.lines) > 1)
-    # Plotly would take 000001 for a number, and 20190726 for twenty million.
+    for colour, (name, values) in zip(colours.SERIES, data.series.items(), strict=False):
+        trace = {"x": x_labels, "y": values, "name": charts.label(name, 40), "marker_color": colour}
+        mode = "lines+markers" if len(x_labels) < _MAX_BARS or None in values else "lines"
+        figure.add_trace(go.Bar(**trace) if kind == "bars" else go.Scatter(**trace, mode=mode))
+    figure.update_layout(hovermode="x unified", showlegend=len(data.series) > 1)
+    # Without "category", Plotly would read 000001 as a number, and 20190726 as twenty million.
     figure.update_xaxes(
         type="category", title=charts.label(x), nticks=12 if kind == "line" else 0, automargin=True
     )

@@ -1,1 +1,1 @@
-"""The page's queries. They give plain data, and do not import Streamlit."""
+"""The Catalog page's queries. They return plain data, and do not import Streamlit."""

@@ -1,4 +1,4 @@
-"""A warehouse's databases by layer, and a search of its tables, columns and comments."""
+"""A warehouse's databases and tables by layer, and a search of their names, columns and comments."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,12 +14,12 @@ from sqlkit.project import Project
 from sqlkit.sql.tables import Column, Table, short_name
 from sqlkit.sql.types import format_type
 from sqlkit.table_range import describe_table
-from sqlkit.tasks import Task, read_tasks
+from sqlkit.ui.queries import valid_tasks
 
-MOST_DATABASES = 200
-MOST_DESCRIBED = 300
 OTHER_LAYER = "Other"
-# The words by which warehouses name their layers, from the source on.
+_MAX_DATABASES = 200
+_MAX_DESCRIBED_TABLES = 300
+# The words that warehouses use in the names of their databases, from the source layer to the reports.
 _LAYERS = {
     "Source": ("ods", "raw", "src", "stg", "staging", "landing", "bronze"),
     "Dimension": ("dim",),
@@ -32,18 +32,18 @@ _LAYERS = {
 
 
 @dataclass(frozen=True)
-class CatalogEntry:
+class ListedTable:
     name: str
-    """As tables/ calls it, or else as it is stored."""
+    """Its name in tables/, or else its stored name."""
     table: Table | None
-    """None while only its name is known."""
+    """None if it has not been described yet."""
     stored: bool = True
-    made_for: str = ""
-    """What a task says of a view that it makes, or of a table that it keeps for itself."""
+    task_note: str = ""
+    """For a task's view or side table, a note to show if the table has no comment."""
 
     @property
     def comment(self) -> str:
-        return (self.table.comment if self.table else "") or self.made_for
+        return (self.table.comment if self.table else "") or self.task_note
 
     @property
     def database(self) -> str:
@@ -53,8 +53,9 @@ class CatalogEntry:
 @dataclass(frozen=True)
 class CatalogListing:
     databases: list[str]
-    entries: list[CatalogEntry]
+    entries: list[ListedTable]
     notes: list[str]
+    """Messages about what could not be listed."""
 
     def by_layer(self) -> dict[str, list[str]]:
         layers = {
@@ -62,16 +63,16 @@ class CatalogListing:
         }
         return {name: databases for name, databases in layers.items() if databases}
 
-    def in_database(self, database: str) -> list[CatalogEntry]:
+    def in_database(self, database: str) -> list[ListedTable]:
         return [entry for entry in self.entries if entry.database == database]
 
 
 @dataclass(frozen=True)
 class ColumnPath:
-    """A column, or a field somewhere inside one."""
+    """A column, or a field at some depth inside a column."""
 
     path: str
-    spelling: str
+    formatted_type: str
     column: Column
     depth: int = 0
 
@@ -79,101 +80,98 @@ class ColumnPath:
     def comment(self) -> str:
         return "" if self.depth else self.column.comment
 
-    def has(self, word: str) -> bool:
+    def matches(self, word: str) -> bool:
         return word in f"{self.path} {self.comment}".casefold()
 
 
 @dataclass(frozen=True)
 class SearchHit:
-    entry: CatalogEntry
-    parts: list[ColumnPath]
+    entry: ListedTable
+    columns: list[ColumnPath]
 
 
 def layer_of(database: str) -> str:
-    words = re.findall("[a-z]+", database)
-    return next(
-        (name for word in reversed(words) for name, known in _LAYERS.items() if word in known), OTHER_LAYER
-    )
+    """Return the layer that a database's name suggests. Its last word counts most."""
+    words = reversed(re.findall("[a-z]+", database))
+    return next((layer for word in words for layer, known in _LAYERS.items() if word in known), OTHER_LAYER)
 
 
 def list_tables(project: Project, engine: Engine) -> CatalogListing:
-    """On a cluster this takes one statement a database, and describes no table."""
-    ours = {project.stored_name(name): name for name in project.tables}
-    databases, notes, stored = engine.databases(), list[str](), set[str]()
-    needed = {name.partition(".")[0] for name in ours}
-    listed = sorted(databases, key=lambda name: name not in needed)[:MOST_DATABASES]
-    if len(listed) < len(databases):
-        notes.append(f"The tables of {len(listed):,} of {len(databases):,} databases are listed.")
-    for database in listed:
-        with _noting(notes, f"{database} cannot be listed"):
+    """List the tables. On a cluster this sends one statement for each database, and describes no table."""
+    defined_by_stored_name = {project.stored_name(name): name for name in project.tables}
+    all_databases, notes, stored = engine.databases(), list[str](), set[str]()
+    in_use = {name.partition(".")[0] for name in defined_by_stored_name}
+    databases = sorted(all_databases, key=lambda name: name not in in_use)[:_MAX_DATABASES]
+    if len(databases) < len(all_databases):
+        notes.append(f"The tables of {len(databases):,} of {len(all_databases):,} databases are listed.")
+    for database in databases:
+        with _errors_as_notes(notes, f"{database} cannot be listed"):
             stored.update(engine.tables_in(database))
-    tasks = [task for task in read_tasks(project).values() if isinstance(task, Task)]
-    purposes = {kept.name: f"Kept by {task.name}" for task in tasks for kept in task.written_tables}
-    purposes |= {task.target.name: task.spec.label for task in tasks}
+    tasks = valid_tasks(project)
+    task_notes = {table.name: f"Kept by {task.name}" for task in tasks for table in task.written_tables}
+    task_notes |= {task.target.name: task.spec.label for task in tasks}
     entries = {
-        name: CatalogEntry(name, None, made_for=purposes.get(name, "")) for name in stored - ours.keys()
+        name: ListedTable(name, None, task_note=task_notes.get(name, ""))
+        for name in stored - defined_by_stored_name.keys()
     }
-    entries |= {
-        name: CatalogEntry(name, project.tables[name], there in stored) for there, name in ours.items()
-    }
-    named = {entry.database for entry in entries.values()}
-    found = CatalogListing(sorted({*listed, *named}), [entries[name] for name in sorted(entries)], notes)
-    return with_columns(found, project, engine) if engine.embedded else found
+    for stored_name, name in defined_by_stored_name.items():
+        entries[name] = ListedTable(name, project.tables[name], stored_name in stored)
+    databases = sorted({*databases, *(entry.database for entry in entries.values())})
+    listing = CatalogListing(databases, [entries[name] for name in sorted(entries)], notes)
+    return with_columns(listing, project, engine) if engine.capabilities.cheap_queries else listing
 
 
 def with_columns(listing: CatalogListing, project: Project, engine: Engine) -> CatalogListing:
-    """With the tables described that tables/ lacks, as many as can be in a short while."""
-    unknown, notes = [entry.name for entry in listing.entries if not entry.table], list(listing.notes)
+    """Return the listing with descriptions of the tables that tables/ does not define, up to a limit."""
+    undescribed, notes = [entry.name for entry in listing.entries if not entry.table], list(listing.notes)
     tables = {}
-    for name in unknown[:MOST_DESCRIBED]:
-        with _noting(notes, f"{short_name(name)} cannot be described"):
+    for name in undescribed[:_MAX_DESCRIBED_TABLES]:
+        with _errors_as_notes(notes, f"{short_name(name)} cannot be described"):
             tables[name] = describe_table(project, engine, name)
-    if left := len(unknown[MOST_DESCRIBED:]):
-        notes.append(f"{left:,} tables are searched by name only. Open a database to search its columns.")
+    if skipped := len(undescribed[_MAX_DESCRIBED_TABLES:]):
+        notes.append(f"{skipped:,} tables are searched by name only. Open a database to search its columns.")
     entries = [replace(entry, table=entry.table or tables.get(entry.name)) for entry in listing.entries]
     return CatalogListing(listing.databases, entries, notes)
 
 
-def search(entries: Iterable[CatalogEntry], text: str) -> list[SearchHit]:
-    """The tables that have every word: first those with all in their name, or else in one column."""
+def search(entries: Iterable[ListedTable], text: str) -> list[SearchHit]:
+    """Return the tables that contain every word. Those with all words in the name or one column are first."""
     words, ranked = text.casefold().split(), []
     for entry in entries:
         heading = f"{entry.name} {entry.comment}".casefold()
-        rest = [word for word in words if word not in heading]
-        parts = (
-            [part for part in column_paths(entry.table) if any(map(part.has, words))] if entry.table else []
-        )
-        if all(any(part.has(word) for part in parts) for word in rest):
-            best = [part for part in parts if all(map(part.has, rest or words))]
-            rank = (not all(word in entry.name for word in words), bool(rest), not best)
-            ranked.append((rank, SearchHit(entry, best if best or not rest else parts)))
+        remaining = [word for word in words if word not in heading]
+        columns = [c for c in column_paths(entry.table) if any(map(c.matches, words))] if entry.table else []
+        if all(any(column.matches(word) for column in columns) for word in remaining):
+            best = [column for column in columns if all(map(column.matches, remaining or words))]
+            rank = (not all(word in entry.name for word in words), bool(remaining), not best)
+            ranked.append((rank, SearchHit(entry, best if best or not remaining else columns)))
     return [hit for _, hit in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def column_paths(table: Table) -> Iterator[ColumnPath]:
+    """Yield each column, followed by the fields inside it."""
     for column in table.columns:
         yield ColumnPath(column.name, column.formatted_type, column)
         if pa.types.is_nested(column.type):
-            yield from _fields(column.name, column.hive_type, column, 1)
+            yield from _field_paths(column.name, column.hive_type, column, 1)
 
 
-def _fields(path: str, kind: exp.DataType, column: Column, depth: int) -> Iterator[ColumnPath]:
-    """Paths are as a query spells them: `visits[].place`."""
-    if kind.this == exp.DType.STRUCT:
-        inside = {f"{path}.{field.name}": field.kind for field in kind.expressions}
-        for inner, part in inside.items():
-            yield ColumnPath(inner, format_type(part), column, depth)
-            yield from _fields(inner, part, column, depth + 1)
-    elif kind.this in (exp.DType.ARRAY, exp.DType.MAP):
-        yield from _fields(f"{path}[]", kind.expressions[-1], column, depth)
+def _field_paths(path: str, data_type: exp.DataType, column: Column, depth: int) -> Iterator[ColumnPath]:
+    """Yield the fields of a nested type, with paths as in a query: `visits[].place`."""
+    if data_type.this == exp.DType.STRUCT:
+        for field in data_type.expressions:
+            yield ColumnPath(field_path := f"{path}.{field.name}", format_type(field.kind), column, depth)
+            yield from _field_paths(field_path, field.kind, column, depth + 1)
+    elif data_type.this in (exp.DType.ARRAY, exp.DType.MAP):
+        yield from _field_paths(f"{path}[]", data_type.expressions[-1], column, depth)
 
 
 @contextmanager
-def _noting(notes: list[str], what: str) -> Iterator[None]:
-    """One database that we may not see, or one broken view, must not hide the others."""
+def _errors_as_notes(notes: list[str], prefix: str) -> Iterator[None]:
+    """Record an error and continue. One forbidden database or broken view must not hide the others."""
     try:
         yield
     except ConnectError:
         raise
     except EngineError as error:
-        notes.append(f"{what}: {error}")
+        notes.append(f"{prefix}: {error}")

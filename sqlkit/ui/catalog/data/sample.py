@@ -1,4 +1,4 @@
-"""A few rows of a table, filtered, with its sensitive columns masked."""
+"""The query for a sample of a table's rows, with filters, and with sensitive columns masked."""
 
 import re
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from typing import Self
 
 import pyarrow as pa
 from pyarrow import types
@@ -22,8 +23,7 @@ from sqlkit.ui.catalog.data.table_details import TableDetails
 from sqlkit.ui.queries import Fetch
 
 SAMPLE_ROWS = 200
-MOST_FILTERS = 20
-TESTS = {
+OPERATORS = {
     "eq": "is",
     "ne": "is not",
     "has": "contains",
@@ -34,120 +34,138 @@ TESTS = {
     "null": "is NULL",
     "filled": "is not NULL",
 }
-WITHOUT_VALUE = ("null", "filled")
-_ORDERINGS = {"eq": exp.EQ, "ne": exp.NEQ, "lt": exp.LT, "le": exp.LTE, "gt": exp.GT, "ge": exp.GTE}
+NULL_OPERATORS = ("null", "filled")
+_MAX_FILTERS = 20
+_MAX_DIGITS = 38
+_COMPARISONS = {"eq": exp.EQ, "ne": exp.NEQ, "lt": exp.LT, "le": exp.LTE, "gt": exp.GT, "ge": exp.GTE}
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
-_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
+_NUMBER_WITH_COMMAS = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _DAY = Period("yyyy-MM-dd")
 
 
 @dataclass(frozen=True)
 class SampleFilter:
+    """One condition on a sample. In the URL it is written as `column:operator:value`."""
+
     column: str
-    test: str
+    operator: str
     value: str = ""
 
     @classmethod
-    def read(cls, text: str) -> "SampleFilter":
-        if not (found := re.fullmatch(rf"(.+?):({'|'.join(TESTS)})(?::(.*))?", text, re.DOTALL)):
+    def parse(cls, text: str) -> Self:
+        if not (match := re.fullmatch(rf"(.+?):({'|'.join(OPERATORS)})(?::(.*))?", text, re.DOTALL)):
             raise InputError(
-                f"The filter '{text}' is not COLUMN:TEST:VALUE; the tests are {', '.join(TESTS)}."
+                f"The filter '{text}' is not COLUMN:TEST:VALUE; the tests are {', '.join(OPERATORS)}."
             )
-        return cls(found[1], found[2], found[3] or "")
+        return cls(match[1], match[2], match[3] or "")
 
     @property
-    def text(self) -> str:
-        return f"{self.column}:{self.test}" + (f":{self.value}" if self.value else "")
+    def url_text(self) -> str:
+        return f"{self.column}:{self.operator}" + (f":{self.value}" if self.value else "")
 
     @property
-    def words(self) -> str:
+    def label(self) -> str:
         value = self.value if self.value and self.value == self.value.strip() else f"'{self.value}'"
-        return f"{self.column} {TESTS[self.test]}" + ("" if self.test in WITHOUT_VALUE else f" {value}")
+        label = f"{self.column} {OPERATORS[self.operator]}"
+        return label if self.operator in NULL_OPERATORS else f"{label} {value}"
 
     def condition(self, details: TableDetails) -> exp.Expr:
         column = details.table.column(self.column)
         cell = build.column(column.name)
-        if self.test in WITHOUT_VALUE:
-            return cell.is_(exp.null()) if self.test == "null" else cell.is_(exp.null()).not_()
-        if self.test not in tests_for(details, column):
-            # Which rows a guess brings would tell what the mask hides.
-            why = "sensitive" if column.name in details.sensitive else f"of type {column.formatted_type}"
-            allowed = ", ".join(f"'{TESTS[test]}'" for test in tests_for(details, column))
-            raise InputError(f"{column.name} is {why}, so it can only be filtered by {allowed}.")
-        if self.test == "has":
+        if self.operator in NULL_OPERATORS:
+            return cell.is_(exp.null()) if self.operator == "null" else cell.is_(exp.null()).not_()
+        if self.operator not in (allowed := allowed_operators(details, column)):
+            reason = "sensitive" if column.name in details.sensitive else f"of type {column.formatted_type}"
+            labels = ", ".join(f"'{OPERATORS[operator]}'" for operator in allowed)
+            raise InputError(f"{column.name} is {reason}, so it can only be filtered by {labels}.")
+        if self.operator == "has":
             word = exp.Lower(this=build.literal(self.value))
             return exp.StrPosition(this=exp.Lower(this=cell), substr=word) > 0
         text = self.value
         if details.period and column.name == details.table.partition_by[0]:
             text = details.period.normalize(text)
-        left, right = _whole_day(details.table, column, text) or (cell, _value(column, text))
-        test = _ORDERINGS[self.test](this=left, expression=right)
-        return test.or_(cell.is_(exp.null())) if self.test == "ne" else test
+        left, right = _whole_day_operands(details.table, column, text) or (cell, _parse_value(column, text))
+        comparison = _COMPARISONS[self.operator](this=left, expression=right)
+        return comparison.or_(cell.is_(exp.null())) if self.operator == "ne" else comparison
 
 
-def tests_for(details: TableDetails, column: Column) -> list[str]:
-    kind = column.type
-    if column.name in details.sensitive or types.is_nested(kind) or types.is_binary(kind):
-        return list(WITHOUT_VALUE)
-    if types.is_boolean(kind):
-        return ["eq", "ne", *WITHOUT_VALUE]
-    return [test for test in TESTS if test != "has" or types.is_string(kind)]
+def allowed_operators(details: TableDetails, column: Column) -> list[str]:
+    # A filter on a sensitive column would let the user find its values by guessing.
+    if column.name in details.sensitive or types.is_nested(column.type) or types.is_binary(column.type):
+        return list(NULL_OPERATORS)
+    if types.is_boolean(column.type):
+        return ["eq", "ne", *NULL_OPERATORS]
+    return [operator for operator in OPERATORS if operator != "has" or types.is_string(column.type)]
 
 
 def sample(
-    fetch: Fetch, details: TableDetails, names: Sequence[str], filters: Sequence[SampleFilter]
+    fetch: Fetch, details: TableDetails, columns: Sequence[str], filters: Sequence[SampleFilter]
 ) -> pa.Table:
-    """The first rows that the engine finds, and one more if there are more. No name means every column."""
-    if len(filters) > MOST_FILTERS:
-        raise InputError(f"A sample takes up to {MOST_FILTERS} filters, not {len(filters):,}.")
-    table, tests = details.table, [each.condition(details) for each in filters]
-    names = [table.column(name).name for name in names] or table.names
-    query = build.select(build.columns(names), table.name, exp.and_(*tests) if tests else None)
+    """Return the first `SAMPLE_ROWS` rows, plus one if there are more. With no `columns`, return all."""
+    if len(filters) > _MAX_FILTERS:
+        raise InputError(f"A sample takes up to {_MAX_FILTERS} filters, not {len(filters):,}.")
+    table, conditions = details.table, [each.condition(details) for each in filters]
+    names = [table.column(name).name for name in columns] or table.names
+    query = build.select(build.columns(names), table.name, exp.and_(*conditions) if conditions else None)
     return mask_columns(fetch(query.limit(SAMPLE_ROWS + 1)), details.sensitive)
 
 
-def _whole_day(table: Table, column: Column, given: str) -> tuple[exp.Expr, exp.Expr] | None:
-    """What to compare, where a column of times is filtered by a day: that means all of the day."""
+def _whole_day_operands(table: Table, column: Column, text: str) -> tuple[exp.Expr, exp.Expr] | None:
+    """If a column of times is filtered by a day, return the two operands that compare whole days."""
     try:
-        day, cell = _DAY.start(given.strip()), build.column(column.name)
+        day, cell = _DAY.start(text.strip()), build.column(column.name)
     except InputError:
         return None
     if types.is_timestamp(column.type):
         return exp.cast(cell, "date"), build.literal(day)
     if types.is_string(column.type) and column.name.lower() in time_columns(table):
-        text = str(day)
-        start = exp.Substring(this=cell, start=build.literal(1), length=build.literal(len(text)))
-        return start, build.literal(text)
+        day_part = exp.Substring(this=cell, start=build.literal(1), length=build.literal(len(str(day))))
+        return day_part, build.literal(str(day))
     return None
 
 
-def _value(column: Column, given: str) -> exp.Expr:
-    kind, text = column.type, given.strip()
-    if types.is_string(kind):
-        return build.literal(given)
-    if is_number(kind):
-        # As the sample shows them. Without a point, 1,234 could be a little more than 1.
-        if _GROUPED.fullmatch(text) and ("." in text or types.is_integer(kind)):
-            text = text.replace(",", "")
-        if _NUMBER.fullmatch(text) and types.is_floating(kind):
-            return build.typed(build.literal(text), column).unalias()
-        if _NUMBER.fullmatch(text) and len(format((number := Decimal(text)).copy_abs(), "f")) <= 38 + (
-            "." in text
-        ):
-            return build.literal(number)
-        wanted = "a number such as 1234.5, of up to 38 digits"
-    elif types.is_boolean(kind):
-        if text.lower() in ("true", "false", "yes", "no", "1", "0"):
-            return build.literal(text.lower() in ("true", "yes", "1"))
-        wanted = "true or false"
+def _parse_value(column: Column, text: str) -> exp.Expr:
+    if types.is_string(column.type):
+        return build.literal(text)
+    stripped = text.strip()
+    if is_number(column.type):
+        value, expected = (
+            _parse_number(column, stripped),
+            f"a number such as 1234.5, of up to {_MAX_DIGITS} digits",
+        )
+    elif types.is_boolean(column.type):
+        flag = _BOOLEANS.get(stripped.lower())
+        value, expected = None if flag is None else build.literal(flag), "true or false"
+    elif types.is_timestamp(column.type):
+        value, expected = _parse_time(column, stripped), "a time such as 2021-08-14 09:30"
     else:
-        with suppress(InputError, ValueError):
-            day, _, clock = text.replace("T", " ").partition(" ")
-            clock = re.sub("^([0-9]:)", r"0\1", clock.strip())
-            moment = datetime.fromisoformat(f"{_DAY.normalize(day)} {clock or '00:00'}")
-            if types.is_timestamp(kind) and not moment.tzinfo:
-                return build.typed(build.literal(moment.isoformat(" ")), column).unalias()
-            if not clock:
-                return build.literal(moment.date())
-        wanted = "a time such as 2021-08-14 09:30" if types.is_timestamp(kind) else "a day such as 2021-08-14"
-    raise InputError(f"{column.name} takes {wanted}, not '{given}'.")
+        value, expected = _parse_time(column, stripped), "a day such as 2021-08-14"
+    if value is None:
+        raise InputError(f"{column.name} takes {expected}, not '{text}'.")
+    return value
+
+
+def _parse_number(column: Column, text: str) -> exp.Expr | None:
+    # The sample shows numbers with commas. But with no point, 1,234 could also have a decimal comma.
+    if _NUMBER_WITH_COMMAS.fullmatch(text) and ("." in text or types.is_integer(column.type)):
+        text = text.replace(",", "")
+    if not _NUMBER.fullmatch(text):
+        return None
+    if types.is_floating(column.type):
+        return build.typed(build.literal(text), column).unalias()
+    number = Decimal(text)
+    digits = len(format(number.copy_abs(), "f")) - ("." in text)
+    return build.literal(number) if digits <= _MAX_DIGITS else None
+
+
+def _parse_time(column: Column, text: str) -> exp.Expr | None:
+    with suppress(InputError, ValueError):
+        day, _, clock = text.replace("T", " ").partition(" ")
+        clock = re.sub("^([0-9]:)", r"0\1", clock.strip())
+        moment = datetime.fromisoformat(f"{_DAY.normalize(day)} {clock or '00:00'}")
+        if types.is_timestamp(column.type) and not moment.tzinfo:
+            return build.typed(build.literal(moment.isoformat(" ")), column).unalias()
+        if not clock:
+            return build.literal(moment.date())
+    return None

@@ -1,4 +1,4 @@
-"""All that the catalog says of one table."""
+"""The Catalog's queries about one table: its details, DDL, row counts and lineage."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,31 +18,31 @@ from sqlkit.sql.rewriting.render import indent_sql
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.table_range import stored_table_range
-from sqlkit.tasks import Task, read_tasks
-from sqlkit.ui.queries import Fetch, column_text
+from sqlkit.tasks import Task
+from sqlkit.ui.queries import Fetch, column_text, valid_tasks
 
 
 @dataclass(frozen=True)
 class TableDetails:
     table: Table
-    """As it is stored, under the names that tables/ gives it."""
+    """The table as it is stored, but with the names that tables/ gives it."""
     kind: str
-    """Managed, External or View; Not created for one that only tables/ has."""
+    """One of Managed, External and View, or "Not created" for a table that only tables/ has."""
     stored_name: str
     partitions: list[Partition]
     period: Period | None
     key: list[str]
     sensitive: list[str]
     differences: list[str]
-    """Between the stored table and tables/."""
+    """How the stored table differs from its definition in tables/."""
 
     @property
     def exists(self) -> bool:
         return self.kind != "Not created"
 
     @property
-    def first_values(self) -> list[str]:
-        """Of the first partition column, in order; none if it is sensitive."""
+    def partition_values(self) -> list[str]:
+        """The values of the first partition column, in order. It is empty if that column is sensitive."""
         if set(self.table.partition_by[:1]) & set(self.sensitive):
             return []
         return list(dict.fromkeys(first for first, *_ in self.partitions))
@@ -50,11 +50,13 @@ class TableDetails:
 
 @dataclass(frozen=True)
 class TableReader:
+    """Something that reads a table."""
+
     kind: str
-    """Task, Check, View or Saved query."""
+    """One of Task, Check, View and "Saved query"."""
     name: str
     table: str | None = None
-    """The table that it makes or guards."""
+    """The table that it builds or checks."""
 
 
 def table_details(project: Project, engine: Engine, name: str) -> TableDetails:
@@ -65,14 +67,14 @@ def table_details(project: Project, engine: Engine, name: str) -> TableDetails:
     if stored:
         kind = "View" if stored.view else "External" if stored.external else "Managed"
         partitions = [] if stored.view else catalog.list_partitions(project.as_stored(), engine, stored.table)
-    if stored and table.name in project.tables and not engine.embedded:
+    if stored and table.name in project.tables and engine.capabilities.own_metastore:
         differences = engine.differences(project.stored(table), written=False)
-        table = _merged(project, table, stored.table)
+        table = _merge_definition(project, table, stored.table)
     return TableDetails(
         table,
         kind,
         stored_name,
-        sorted(partitions, key=_natural),
+        sorted(partitions, key=_natural_order),
         table_range.period,
         [name for name in table_range.key if table.find(name)],
         sensitive_in(project, table, engine=engine),
@@ -81,7 +83,7 @@ def table_details(project: Project, engine: Engine, name: str) -> TableDetails:
 
 
 def table_ddl(project: Project, engine: Engine, details: TableDetails) -> str:
-    """In a cluster's own words, or else as HiveQL."""
+    """Return the DDL as the cluster shows it, or else as HiveQL that sqlkit generates."""
     name = details.table.name
     if engine.capabilities.own_metastore and details.exists:
         lines = engine.show("view" if details.kind == "View" else "definition", details.stored_name)[0]
@@ -94,19 +96,19 @@ def table_ddl(project: Project, engine: Engine, details: TableDetails) -> str:
 
 
 def row_counts(fetch: Fetch, details: TableDetails, partitions: Sequence[Partition]) -> dict[Partition, int]:
-    """In one scan. Rows with NULL in a partition column are in none, and are counted under ()."""
+    """Count each partition's rows in one scan. Rows with NULL in a partition column count under ()."""
     table = details.table
-    labels = [column_text(table, name) for name in table.partition_by]
+    keys = [column_text(table, name) for name in table.partition_by]
     where = None
     if len(partitions) < len(details.partitions):
-        where = build.is_in(labels[0], dict.fromkeys(first for first, *_ in partitions))
-    outputs = [build.named(value, f"c{number}") for number, value in enumerate([*labels, build.count()])]
+        where = build.is_in(keys[0], dict.fromkeys(first for first, *_ in partitions))
+    outputs = [build.named(value, f"c{number}") for number, value in enumerate([*keys, build.count()])]
     counts = dict.fromkeys(partitions, 0)
-    for row in fetch(build.select(outputs, table.name, where, labels)).to_pylist():
+    for row in fetch(build.select(outputs, table.name, where, keys)).to_pylist():
         *values, count = row.values()
-        place = () if None in values else tuple(values)
-        if place in counts or not where:
-            counts[place] = counts.get(place, 0) + count
+        partition = () if None in values else tuple(values)
+        if partition in counts or not where:
+            counts[partition] = counts.get(partition, 0) + count
     return counts
 
 
@@ -114,20 +116,21 @@ def writers_of(project: Project, name: str) -> list[Task]:
     stored = project.stored_name(name)
     return [
         task
-        for task in _tasks(project)
-        if name == task.target.name or stored in (*task.copies, *(kept.name for kept in task.written_tables))
+        for task in valid_tasks(project)
+        if name == task.target.name or stored in (*task.copies, *(t.name for t in task.written_tables))
     ]
 
 
 def sources_of(project: Project, name: str) -> list[str]:
-    read = {source for task in writers_of(project, name) for source in task.source_names}
+    """Return the tables that a table or a view is built from."""
+    sources = {source for task in writers_of(project, name) for source in task.source_names}
     if view := project.views.get(name):
-        read |= table_names(parse_query(view.sql, short_name(name)))
-    return sorted(read - {name})
+        sources |= table_names(parse_query(view.sql, short_name(name)))
+    return sorted(sources - {name})
 
 
 def readers_of(project: Project, name: str) -> Iterator[TableReader]:
-    for task in (task for task in _tasks(project) if task.target.name != name):
+    for task in (task for task in valid_tasks(project) if task.target.name != name):
         if name in task.source_names:
             yield TableReader("Task", task.name, task.target.name)
         else:
@@ -139,17 +142,14 @@ def readers_of(project: Project, name: str) -> Iterator[TableReader]:
         if name in table_names(parse_query(view.sql, short_name(view_name))):
             yield TableReader("View", short_name(view_name), view_name)
     for saved in project.query_paths():
-        # `validate` tells of a file that cannot be read.
+        # `sqlkit validate` reports a file that cannot be read.
         with suppress(InputError):
             if name in project.query(saved).tables:
                 yield TableReader("Saved query", saved)
 
 
-def _tasks(project: Project) -> list[Task]:
-    return [task for task in read_tasks(project).values() if isinstance(task, Task)]
-
-
-def _merged(project: Project, defined: Table, stored: Table) -> Table:
+def _merge_definition(project: Project, defined: Table, stored: Table) -> Table:
+    """Return the stored table, with the names, comments and properties of its definition in tables/."""
     properties = {**stored.properties, **defined.properties}
     table = replace(
         stored, name=defined.name, comment=stored.comment or defined.comment, properties=properties
@@ -158,14 +158,16 @@ def _merged(project: Project, defined: Table, stored: Table) -> Table:
         return replace(table, columns=defined.columns, partition_by=defined.partition_by)
     # A metastore keeps names in lower case, and often no comments.
     columns = tuple(
-        replace(column, name=ours.name, comment=column.comment or ours.comment) if ours else column
+        replace(column, name=definition.name, comment=column.comment or definition.comment)
+        if definition
+        else column
         for column in stored.columns
-        for ours in [defined.find(column.name)]
+        for definition in [defined.find(column.name)]
     )
     table = replace(table, columns=columns)
     return replace(table, partition_by=tuple(table.column(name).name for name in stored.partition_by))
 
 
-def _natural(partition: Partition) -> list[tuple[int, str]]:
-    """Hour 9 comes before hour 10."""
+def _natural_order(partition: Partition) -> list[tuple[int, str]]:
+    """Return a sort key by which hour 9 comes before hour 10."""
     return [(len(value) if value.isdecimal() else 0, value) for value in partition]

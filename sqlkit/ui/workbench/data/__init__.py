@@ -1,1 +1,1 @@
-"""What the Workbench page works with: forms, jobs, history and saved queries."""
+"""The Workbench page's data: forms, jobs, history, saved queries and chart series. No Streamlit here."""

@@ -1,4 +1,4 @@
-"""The files of queries/. Saving one never loses another, nor an edit that was made elsewhere."""
+"""Saved queries, which are the files of queries/. Saving never overwrites another query or another edit."""
 
 import re
 from dataclasses import dataclass
@@ -10,10 +10,12 @@ from sqlkit.project import Project
 from sqlkit.project.config_files import read_text, unknown_name
 from sqlkit.project.locks import SAVED_QUERIES_LOCK, file_lock
 from sqlkit.runs.records import now
+from sqlkit.ui.workbench.data.form import SCRIPT_NAME
 from sqlkit.ui.workbench.data.history import HistoryEntry, ScriptHistory
 
-_LONGEST_NAME = 60
-_DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
+_MAX_NAME_LENGTH = 60
+# Windows does not allow files with these names.
+_RESERVED_NAMES = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,11 @@ class SavedQuery:
     name: str
     text: str
     description: str = ""
-    fault: str = ""
+    error: str = ""
 
 
 def saved_queries(project: Project) -> list[SavedQuery]:
-    """One that cannot be read is listed too, with its fault."""
+    """Return all saved queries. One that cannot be read has an `error`."""
     return [_read(project, name, path) for name, path in project.query_paths().items()]
 
 
@@ -37,12 +39,15 @@ def saved_query(project: Project, name: str) -> SavedQuery:
 
 
 def save_query(project: Project, title: str, text: str, opened: SavedQuery | None = None) -> SavedQuery:
-    """`opened` is the only query that may be replaced, if unchanged. Its old text goes to the history."""
+    """Write a query's file, and return the query.
+
+    Only the query `opened` may be replaced, and only if its file is unchanged. The old text goes to the history.
+    """
     project.require_operator()
     name = opened.name if opened and title.strip().lower() == opened.name else _file_name(title)
     if not re.sub(r"--.*|[\s;]", "", text):
         raise InputError("There is no SQL to save.")
-    read_script(text, "The SQL")
+    read_script(text, SCRIPT_NAME)
     with file_lock(project.state_folder, SAVED_QUERIES_LOCK):
         path = project.query_paths().get(name)
         if path and not (opened and opened.name == name):
@@ -53,18 +58,18 @@ def save_query(project: Project, title: str, text: str, opened: SavedQuery | Non
             ScriptHistory(project).save(HistoryEntry(opened.text, now(), query=name, state="replaced"))
         path = path or project.root / "queries" / f"{name}.sql"
         path.parent.mkdir(exist_ok=True)
-        draft = path.with_name(f".{name}.new")
-        draft.write_text(f"{text.rstrip()}\n", encoding="utf-8")
-        draft.replace(path)
+        temporary = path.with_name(f".{name}.new")
+        temporary.write_text(f"{text.rstrip()}\n", encoding="utf-8")
+        temporary.replace(path)
         return _read(project, name, path)
 
 
 def _file_name(title: str) -> str:
     name = "_".join(title.lower().removesuffix(".sql").split())
-    if not re.fullmatch(r"\w[\w-]*", name) or len(name) > _LONGEST_NAME or _DEVICES.fullmatch(name):
+    if not re.fullmatch(r"\w[\w-]*", name) or len(name) > _MAX_NAME_LENGTH or _RESERVED_NAMES.fullmatch(name):
         raise InputError(
             f"'{title[:100]}' cannot name a query. "
-            f"Use up to {_LONGEST_NAME} letters, digits, spaces, _ and -."
+            f"Use up to {_MAX_NAME_LENGTH} letters, digits, spaces, _ and -."
         )
     return name
 
@@ -75,4 +80,4 @@ def _read(project: Project, name: str, path: Path) -> SavedQuery:
         text = read_text(path, project.origin(path))
         return SavedQuery(name, text, read_script(text, project.origin(path)).description)
     except InputError as error:
-        return SavedQuery(name, text, fault=str(error))
+        return SavedQuery(name, text, error=str(error))
