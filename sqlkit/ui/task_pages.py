@@ -68,5 +68,5 @@ def require_visible_columns(task: Task) -> None:
     elif candles := read_candles(task):
         require_visible(project, table, [name for name in astuple(candles) if name != candles.name])
     elif page := read_night_page(task):
-        with suppress(InputError):  # The page itself says where the name is wrong.
+        with suppress(InputError):  # The page itself reports a wrong table name.
             require_visible(project, project.table(page.swipes), [page.person, page.time, page.direction])

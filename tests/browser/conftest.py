@@ -32,6 +32,6 @@ def address(workspace):
 
 @pytest.fixture(scope="module")
 def app(browser, address):
-    """One tab, for its cache of scripts. `go` starts a new visit in it."""
+    """A module's tests share one tab, which caches the app's JavaScript. `go` starts a new session in it."""
     with harness.open_app(browser, address) as app:
         yield app

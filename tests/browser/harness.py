@@ -15,21 +15,21 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from playwright.sync_api import expect, sync_playwright
 
 HOST = "127.0.0.1"
-PATIENCE_SECONDS = 90
+TIMEOUT_SECONDS = 90
 SQLKIT = (sys.executable, "-m", "sqlkit")
 
-_DRAWING = "document.querySelector('[data-rerun]')?.dataset.rerun"
-_IS_DRAWN = """() =>
+_RERUN_NUMBER = "document.querySelector('[data-rerun]')?.dataset.rerun"
+_IS_IDLE = """() =>
     document.querySelector("[data-test-script-state=notRunning]")
     && document.querySelector(".sk-head, [data-testid=stAlert]")
     && !document.querySelector("[data-testid=stSkeleton], [data-stale=true]")
     && [...document.querySelectorAll("[data-testid=stPlotlyChart]")].every(c => c.querySelector(".main-svg"))
 """
-# A busy server: while `window.lag` is set, its messages reach the page that many milliseconds late, in order.
-_LATE_MESSAGES = """
+# Simulates a busy server. Its messages reach the page in order, but `window.lag` milliseconds late.
+_DELAY_MESSAGES = """
 window.WebSocket = class extends WebSocket {
-    constructor(...given) {
-        super(...given);
+    constructor(...args) {
+        super(...args);
         let last = Promise.resolve();
         this.addEventListener("message", event => {
             if (!event.isTrusted) return;
@@ -51,7 +51,7 @@ def free_port():
 
 @contextmanager
 def serve(root, connection=None, sqlkit=SQLKIT, port=None, flags=()):
-    """Run `sqlkit ui` on a workspace folder, and give its address."""
+    """Run `sqlkit ui` on a workspace folder, and yield its address."""
     port = port or free_port()
     options = ["-w", str(root), *(["-c", connection] if connection else [])]
     with serve_command([*sqlkit, *options, "ui", "--port", str(port), *flags], port, cwd=root) as address:
@@ -63,7 +63,7 @@ def serve_command(command, port, cwd):
     with tempfile.NamedTemporaryFile() as log:
         server = subprocess.Popen(command, cwd=cwd, stdout=log, stderr=subprocess.STDOUT)
         try:
-            deadline = time.monotonic() + PATIENCE_SECONDS
+            deadline = time.monotonic() + TIMEOUT_SECONDS
             while not _is_healthy(port):
                 with suppress(subprocess.TimeoutExpired):
                     server.wait(0.1)
@@ -72,7 +72,7 @@ def serve_command(command, port, cwd):
         finally:
             server.terminate()
             try:
-                server.wait(PATIENCE_SECONDS)
+                server.wait(TIMEOUT_SECONDS)
             finally:
                 server.kill()
                 # pytest shows this beside a failure.
@@ -80,32 +80,32 @@ def serve_command(command, port, cwd):
 
 
 def _is_healthy(port):
-    link = HTTPConnection(HOST, port, timeout=5)
+    connection = HTTPConnection(HOST, port, timeout=5)
     try:
-        link.request("GET", "/_stcore/health")
-        # One that answers only its proxy is up too.
-        return link.getresponse().status in (200, 403)
+        connection.request("GET", "/_stcore/health")
+        # A server that answers only its proxy returns 403.
+        return connection.getresponse().status in (200, 403)
     except OSError:
         return False
     finally:
-        link.close()
+        connection.close()
 
 
 @contextmanager
 def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     assert path, "The browser tests need chromium on PATH."
-    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+    expect.set_options(timeout=TIMEOUT_SECONDS * 1000)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as browser:
         yield browser
 
 
 @contextmanager
 def open_app(browser, address, scheme="light", **options):
-    """A tab on the app. Leaving it fails if the app met a fault, or asked another host for anything."""
+    """Open a tab on the app. The test fails if the app sent a request to any other host."""
     size = {"width": 1366, "height": 768}
     with browser.new_context(viewport=size, color_scheme=scheme, locale="en-US", **options) as context:
-        context.set_default_timeout(PATIENCE_SECONDS * 1000)
+        context.set_default_timeout(TIMEOUT_SECONDS * 1000)
         app = App(context.new_page(), address)
         yield app
         assert [url for url in app.requests if not _is_local(url)] == []
@@ -117,36 +117,36 @@ def _is_local(url):
 
 
 class App:
-    """What an analyst does and sees. Each action returns once the page is drawn again."""
+    """A page object for the app. Each action returns when the rerun that it causes has ended."""
 
     def __init__(self, page, address):
         self.page, self.address, self.requests = page, address, []
         self.main = page.get_by_test_id("stMain")
-        page.add_init_script(_LATE_MESSAGES)
+        page.add_init_script(_DELAY_MESSAGES)
         page.on("request", lambda request: self.requests.append(request.url))
-        page.on("websocket", lambda link: self.requests.append(link.url))
+        page.on("websocket", lambda websocket: self.requests.append(websocket.url))
 
-    def go(self, path="", **choices):
-        """`from_` stands for the parameter `from`."""
-        query = urlencode({name.rstrip("_"): value for name, value in choices.items()})
+    def go(self, path="", **params):
+        """Open a page. Write `from_` for the parameter `from`."""
+        query = urlencode({name.rstrip("_"): value for name, value in params.items()})
         self.page.goto(f"{self.address}/{path}?{query}")
         self.wait_until_idle()
 
     def wait_until_idle(self):
-        self.page.wait_for_function(_IS_DRAWN)
+        self.page.wait_for_function(_IS_IDLE)
         assert not self.page.get_by_text(re.compile("A (bug|fault) in sqlkit")).count()
         assert not self.page.get_by_test_id("stException").count()
 
     def rerun_number(self):
-        return self.page.evaluate(_DRAWING)
+        return self.page.evaluate(_RERUN_NUMBER)
 
     def lag(self, seconds):
-        """Until the next `go`."""
+        """Delay the server's messages, until the next `go`."""
         self.page.evaluate("seconds => window.lag = seconds * 1000", seconds)
 
     @contextmanager
-    def unanswered(self):
-        """The server's messages reach the page only afterwards."""
+    def hold_messages(self):
+        """Hold back the server's messages until the block ends."""
         self.page.evaluate("() => { window.held = new Promise(done => window.release = done); }")
         try:
             yield
@@ -155,10 +155,10 @@ class App:
 
     @contextmanager
     def expect_rerun(self):
-        """Between a click and the server's answer, the page looks idle too."""
+        """Wait for a new rerun after the block. Until the server answers, the page looks idle too."""
         before = self.rerun_number()
         yield
-        self.page.wait_for_function(f"before => {_DRAWING} !== before", arg=before)
+        self.page.wait_for_function(f"before => {_RERUN_NUMBER} !== before", arg=before)
         self.wait_until_idle()
 
     @property
@@ -189,7 +189,7 @@ class App:
         return "-".join(self.date_field(label).all_inner_texts())
 
     def type_date(self, label, day):
-        """Does not apply it."""
+        """Type a date, but do not press Enter."""
         self.date_field(label).first.click()
         self.page.keyboard.type(day.replace("-", ""))
 
@@ -231,7 +231,7 @@ class App:
     def click_bar(self, chart, place):
         bar = self.chart(chart).locator(".barlayer .point path").nth(place)
         with self.expect_rerun():
-            # Plotly's own layer lies over the bars, and takes a click only for the bar under the pointer.
+            # A layer of Plotly's covers the bars, and accepts a click only for the bar under the pointer.
             bar.hover(force=True)
             expect(self.chart(chart).locator(".hovertext")).to_be_visible()
             bar.click(force=True)
@@ -240,7 +240,7 @@ class App:
         return self.main.locator(".sk-card", has=self.page.get_by_text(label, exact=True)).locator("dd")
 
     def cell(self, text):
-        """A grid is a canvas; its visible cells are mirrored for screen readers."""
+        """Find a cell in a grid's text for screen readers. The grid itself is a canvas."""
         return self.main.locator("[role=gridcell]").and_(self.page.get_by_text(text, exact=True)).first
 
     def expect_text(self, text):

@@ -1,4 +1,4 @@
-"""A small OpenID provider: whoever types a name is that person."""
+"""A small OpenID provider: it signs in any name that is typed."""
 
 import json
 import secrets
@@ -14,14 +14,14 @@ from joserfc.jwk import KeySet, RSAKey
 from tests.browser.harness import HOST
 
 UNVERIFIED = "unverified@example.test"
-LAPSED = "lapsed@example.test"
-"""Signed in 13 hours ago."""
+EXPIRED = "lapsed@example.test"
+"""The provider says that this user signed in 13 hours ago."""
 _FORM = '<form method="post"><input name="email" placeholder="Email"><button>Authorize</button></form>'
 
 
 @contextmanager
 def openid_provider():
-    """Gives its address."""
+    """Run the provider, and yield its address."""
     with ThreadingHTTPServer((HOST, 0), _Handler) as server:
         server.issuer, server.codes = f"http://{HOST}:{server.server_port}", {}
         server.keys = KeySet([RSAKey.generate_key(2048, auto_kid=True)])
@@ -42,28 +42,28 @@ class _Handler(BaseHTTPRequestHandler):
             },
             "/keys": self.server.keys.as_dict(private=False),
         }
-        self._answer(documents.get(self.path, _FORM))
+        self._respond(documents.get(self.path, _FORM))
 
     def do_POST(self):
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
         if self.path == "/token":
             token = jwt.encode({"alg": "RS256"}, self.server.codes.pop(form["code"]), self.server.keys)
-            self._answer({"access_token": "unused", "token_type": "Bearer", "id_token": token})
+            self._respond({"access_token": "unused", "token_type": "Bearer", "id_token": token})
             return
-        asked, code, now = dict(parse_qsl(urlsplit(self.path).query)), secrets.token_hex(), int(time.time())
+        request, code, now = dict(parse_qsl(urlsplit(self.path).query)), secrets.token_hex(), int(time.time())
         self.server.codes[code] = {
             "iss": self.server.issuer,
-            "aud": asked["client_id"],
-            "nonce": asked["nonce"],
-            "iat": now - 13 * 3600 * (form["email"] == LAPSED),
+            "aud": request["client_id"],
+            "nonce": request["nonce"],
+            "iat": now - 13 * 3600 * (form["email"] == EXPIRED),
             "exp": now + 600,
             "sub": form["email"],
             "email": form["email"],
             "email_verified": form["email"] != UNVERIFIED,
         }
-        self._answer("", f"{asked['redirect_uri']}?{urlencode({'code': code, 'state': asked['state']})}")
+        self._respond("", f"{request['redirect_uri']}?{urlencode({'code': code, 'state': request['state']})}")
 
-    def _answer(self, body, location=None):
+    def _respond(self, body, location=None):
         self.send_response(302 if location else 200)
         self.send_header("Content-Type", "text/html" if isinstance(body, str) else "application/json")
         if location:

@@ -23,7 +23,7 @@ NAMES = (
         ("runs", "sql"),
     ],
 )
-def test_nonsense_in_the_url_is_passed_over(app, path, view):
+def test_nonsense_in_the_url_is_ignored(app, path, view):
     app.go(path, **{**dict.fromkeys(NAMES.split(), "²'<b>[-1"), "view": view})
     expect(app.main.get_by_role("alert")).to_have_count(0)
     expect(app.main.locator(".sk-empty, .js-plotly-plot, [data-testid=stDataFrame]").first).to_be_visible()
@@ -34,10 +34,10 @@ def test_a_run_that_does_not_exist(app):
     expect(app.main.get_by_role("alert")).to_contain_text("999")
 
 
-def test_a_broken_task_is_named_until_it_is_mended(app, workspace):
+def test_a_broken_task_is_reported_until_it_is_fixed(app, workspace):
     path = workspace.root / "tasks/employee_zipper/task.toml"
-    sound = path.read_bytes()
-    path.write_bytes(sound.replace(b'"emp_score"', b'"emp_scor"'))
+    original = path.read_bytes()
+    path.write_bytes(original.replace(b'"emp_score"', b'"emp_scor"'))
     try:
         app.go("sales")
         app.expect_text("A task is left out")
@@ -46,13 +46,13 @@ def test_a_broken_task_is_named_until_it_is_mended(app, workspace):
         expect(app.main.get_by_role("alert")).to_contain_text("task.toml")
         expect(app.main.get_by_role("alert")).to_contain_text("emp_scor")
     finally:
-        path.write_bytes(sound)
+        path.write_bytes(original)
     app.click("Try again")
     app.expect_card("Name", "Ann Wu")
 
 
-def test_a_request_under_another_name_is_refused(address):
-    link = HTTPConnection(urlsplit(address).netloc)
-    link.request("GET", "/", headers={"Host": "other.invalid"})
-    assert link.getresponse().status == 400
-    link.close()
+def test_a_request_for_another_host_name_is_refused(address):
+    connection = HTTPConnection(urlsplit(address).netloc)
+    connection.request("GET", "/", headers={"Host": "other.invalid"})
+    assert connection.getresponse().status == 400
+    connection.close()

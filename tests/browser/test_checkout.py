@@ -11,15 +11,15 @@ pytestmark = pytest.mark.browser
 CHECKOUT = Path(__file__).parents[2]
 
 
-def test_streamlit_run_makes_the_demo_and_draws_it_in_the_dark(browser, tmp_path):
+def test_streamlit_run_makes_the_demo_and_shows_it_in_the_dark_theme(browser, tmp_path):
     shutil.copy(CHECKOUT / "app.py", tmp_path)
     for folder in ("pages", ".streamlit", "sqlkit"):
         shutil.copytree(CHECKOUT / folder, tmp_path / folder)
     port = harness.free_port()
     command = [sys.executable, "-m", "streamlit", "run", "app.py", f"--server.port={port}"]
     with harness.serve_command(command, port, tmp_path) as url, harness.open_app(browser, url, "dark") as app:
-        # The first page waits for the demo: half a minute of CPU, which a busy machine stretches.
-        app.page.set_default_timeout(4 * harness.PATIENCE_SECONDS * 1000)
+        # The first page waits for the demo: half a minute of CPU, and more on a busy machine.
+        app.page.set_default_timeout(4 * harness.TIMEOUT_SECONDS * 1000)
         app.go("sales")
         app.expect_text("Top by city")
         assert app.background() == "rgb(18, 20, 27)"

@@ -1,4 +1,4 @@
-"""The app, the scheduler and four command lines on one workspace at once."""
+"""The app, the scheduler and four command lines use one workspace at the same time."""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -37,8 +37,8 @@ def test_nobody_fails_or_starves_and_nothing_is_doubled(browser, ws, tmp_path):
         assert done.returncode == 0, done.stderr
 
     def analyst(number):
-        for turn in range(ROUNDS):
-            file = ws.write(f"in/{number}-{turn}.csv", f"id,amount,dt\n{number}{turn},1,{DAYS[0]}\n")
+        for step in range(ROUNDS):
+            file = ws.write(f"in/{number}-{step}.csv", f"id,amount,dt\n{number}{step},1,{DAYS[0]}\n")
             command("load", RAW, file, "--append")
             command("run", "clean", DAYS[0], "--downstream")
 
@@ -57,7 +57,7 @@ def test_nobody_fails_or_starves_and_nothing_is_doubled(browser, ws, tmp_path):
             for each in analysts:
                 each.result()
 
-        added = [(int(f"{number}{turn}"), 1, DAYS[0]) for number in range(1, 5) for turn in range(ROUNDS)]
+        added = [(int(f"{number}{step}"), 1, DAYS[0]) for number in range(1, 5) for step in range(ROUNDS)]
         assert ws.rows(RAW) == bag([*added, *((1, 10, day) for day in DAYS)])
         built = [(1, "one", 10, day) for day in DAYS[:2]]
         assert ws.rows(CLEAN) == bag([*built, *((key, None, 1, day) for key, _, day in added)])

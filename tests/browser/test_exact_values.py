@@ -1,4 +1,4 @@
-"""Whatever the warehouse holds is shown as it is."""
+"""Pages show every value exactly as the warehouse holds it."""
 
 import io
 import shutil
@@ -37,8 +37,8 @@ def workspace(tmp_path_factory):
     return workspace
 
 
-def shown(locator):
-    """Word joiners, which keep Streamlit from making emoji and arrows, have no width."""
+def texts(locator):
+    """Return the visible texts, without the invisible word joiners that `formatting.escape` adds."""
     return [text.replace("\u2060", "").strip() for text in locator.all_text_contents()]
 
 
@@ -47,13 +47,13 @@ def test_a_person(app):
     expect(app.main.get_by_role("heading", level=2)).to_have_text(ALL)
     app.expect_card("Organisation", str(HUGE))
     app.expect_cells("Score: 1.00001 → 1.00002; Position: $5 and $6 → <b>")
-    assert {ALL, str(HUGE), "1.00001", "1.00002", "<b>"} <= set(shown(app.chart("Timeline").locator("text")))
+    assert {ALL, str(HUGE), "1.00001", "1.00002", "<b>"} <= set(texts(app.chart("Timeline").locator("text")))
 
 
 def test_everyone_and_the_downloads(app):
     app.go("history", view="everyone")
-    assert set(shown(app.chart("Headcount on the day").locator(".ytick"))) == set(NAMES)
-    assert set(shown(app.chart("Headcount over time").locator(".legendtext"))) == set(NAMES)
+    assert set(texts(app.chart("Headcount on the day").locator(".ytick"))) == set(NAMES)
+    assert set(texts(app.chart("Headcount over time").locator(".legendtext"))) == set(NAMES)
     app.expect_cells(str(HUGE), "1.00001", "1.00002", "=1+1")
     lines = app.download("CSV").decode().splitlines()
     assert lines[1].startswith(f"1,{ALL},{HUGE},1.00002,")
@@ -66,14 +66,14 @@ def test_everyone_and_the_downloads(app):
     expect(grid.get_by_role("button", name="Download")).to_have_count(0)
 
 
-def test_members_and_the_trail(app):
+def test_members_and_the_breadcrumbs(app):
     app.go("sales")
     app.click_bar("Top members", 0)
-    assert set(shown(app.chart("Top members").locator(".ytick"))) == set(NAMES)
-    assert ALL in shown(app.main.locator("strong"))
+    assert set(texts(app.chart("Top members").locator(".ytick"))) == set(NAMES)
+    assert ALL in texts(app.main.locator("strong"))
     app.pick("Drill into", "*a*")
-    assert "*a*" in shown(app.main.locator("strong"))
-    assert ALL in shown(app.main.get_by_role("button"))
+    assert "*a*" in texts(app.main.locator("strong"))
+    assert ALL in texts(app.main.get_by_role("button"))
 
 
 def test_a_message(app, tmp_path):
@@ -82,4 +82,4 @@ def test_a_message(app, tmp_path):
     app.go("stocks")
     app.upload(path)
     app.expect_status("Failed")
-    assert path.name in shown(app.main.get_by_role("alert"))[0]
+    assert path.name in texts(app.main.get_by_role("alert"))[0]

@@ -1,4 +1,4 @@
-"""Where the loader refuses a file, the page has the field that its message names."""
+"""When a reader refuses a file, the page has the field that the message names."""
 
 import pytest
 
@@ -18,7 +18,7 @@ def test_another_sheet_can_be_chosen_when_the_first_is_refused(app, tmp_path):
     app.expect_cells("Suzhou")
 
 
-def test_the_fields_settle_an_ambiguous_file_and_reach_the_load(app, workspace, tmp_path):
+def test_the_fields_resolve_an_ambiguous_file_and_reach_the_load(app, workspace, tmp_path):
     path = tmp_path / "lamps.tsv"
     path.write_text('n\ttitle\n1\t"Deluxe lamp\n2\tNULL\n3\tscreen 24"\nend\n')
     app.go("import")

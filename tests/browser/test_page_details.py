@@ -1,15 +1,15 @@
-"""What a page says is so, and it leads on to the next step."""
+"""Details of the pages: their statements are true, their layout holds, and they link to the next step."""
 
 from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
 
-from sqlkit.runs.records import RunOptions, now
+from sqlkit.runs.records import now
 from sqlkit.scheduler import set_paused, upcoming
 from sqlkit.scheduler.store import Firing, open_store
 from tests.browser import harness
-from tests.browser.test_runs import deliver, sales, table_taken
+from tests.browser.test_runs import deliver, sales, table_locked
 from tests.browser.workbench import run
 from tests.ui import small
 from tests.ui.test_rollup import task_counting
@@ -19,8 +19,8 @@ pytestmark = pytest.mark.browser
 
 def test_a_count_of_values_that_recur_is_a_daily_mean(app, workspace):
     path = workspace.root / "tasks/sale_daycount/task.toml"
-    sound = path.read_bytes()
-    task_counting(workspace, "store_id", vouched=True)
+    original = path.read_bytes()
+    task_counting(workspace, "store_id", declared=True)
     rebuilt = workspace.run("sale_daycount", start="2021-01-01", end="2021-01-04")
     try:
         # 1, 1, 2 and 2 stores on the four days, and 4 different ones in all.
@@ -29,7 +29,7 @@ def test_a_count_of_values_that_recur_is_a_daily_mean(app, workspace):
         app.expect_card("Sales", "125.00")
         expect(app.chart("Top members")).to_contain_text("0.75")
     finally:
-        path.write_bytes(sound)
+        path.write_bytes(original)
         workspace.undo(rebuilt.id)
 
 
@@ -43,7 +43,7 @@ def test_a_period_with_fewer_days_of_rows_is_compared_by_the_day(app):
     assert started.value.suggested_filename == f"{small.SALES}_trade_area_S_2021-01-02_2021-01-04.csv"
 
 
-def test_a_negative_bar_keeps_clear_of_its_name_and_its_figure(app, workspace):
+def test_a_negative_bar_does_not_overlap_its_name_or_its_value(app, workspace):
     lines = [small.line("2021-06-01", "r1", "s1", "-123456.78"), small.line("2021-06-01", "r2", "s3", "5")]
     small.load(workspace, small.ORDERS, lines)
     workspace.run("sale_daycount", "2021-06-01")
@@ -68,7 +68,7 @@ def test_a_corrected_day_waits_and_is_the_one_offered(app, workspace):
     assert {each["state"] for each in workspace.status("employee_zipper")} == {"done"}
 
 
-def test_the_run_in_the_way_of_an_undo_is_named_in_place_of_the_button(app, workspace):
+def test_the_run_that_blocks_an_undo_is_named_instead_of_the_button(app, workspace):
     runs = []
     for price in (1, 2):
         deliver(workspace, "2021-04-01", price)
@@ -105,23 +105,22 @@ def test_an_undone_run_can_be_unpinned_and_its_firing_says_so(app, workspace):
     expect(app.main).not_to_contain_text("Wrote")
     app.click(f"Run {written.id}", "link")
     app.click("Unpin")
-    assert not workspace.ledger.get(written.id).pinned
+    assert not workspace.get_run(written.id).pinned
 
 
 def test_a_cancelled_backfill_is_resumed_from_its_page(app, workspace):
     deliver(workspace, "2021-03-01", 8)
-    runner = workspace.runner()
-    with table_taken(workspace):
-        stopped = runner.start_backfill("sale_daycount", ["2021-03-01"], RunOptions())
-        runner.cancel(stopped)
-        assert runner.wait(stopped).state == "cancelled"
+    with table_locked(workspace):
+        stopped = workspace.backfill("sale_daycount", ["2021-03-01"], wait=False).id
+        workspace.cancel(stopped)
+        assert workspace.wait(stopped).state == "cancelled"
     app.go("backfill", task="sale_daycount")
     app.click("Resume")
     app.expect_status("Done")
     assert sales(workspace, "2021-03-01") == [(8,)]
 
 
-def test_the_workbench_tells_null_from_empty_and_leaves_years_alone(app):
+def test_the_workbench_distinguishes_null_from_empty_and_puts_no_comma_in_years(app):
     app.go("workbench")
     run(app, "select '' as blank, 'NULL' as word, 2021 as y, 1234.50 as amount")
     app.expect_cells("''", "'NULL'", "2021")

@@ -22,8 +22,8 @@ def deliver(workspace, day, price):
 
 
 @contextmanager
-def table_taken(workspace):
-    """Runs on the sales table wait meanwhile, as they would behind a colleague's."""
+def table_locked(workspace):
+    """Hold the sales table's lock, so that runs wait as they would behind another run."""
     with file_lock(workspace.project().state_folder, f"table.local.{small.SALES}"):
         yield
 
@@ -60,21 +60,21 @@ def test_confirm_and_undo_a_preview_made_elsewhere(app, workspace):
     app.expect_cells("Undone")
 
 
-def test_a_run_goes_on_when_its_tab_is_closed(browser, address, workspace):
+def test_a_run_continues_when_its_tab_is_closed(browser, address, workspace):
     deliver(workspace, "2021-03-01", 8)
     preview = workspace.run("sale_daycount", "2021-03-01", dry_run=True)
-    with table_taken(workspace), harness.open_app(browser, address) as app:
+    with table_locked(workspace), harness.open_app(browser, address) as app:
         app.go("runs", run=preview.id)
         app.click("Publish")
         app.expect_text("Waiting for another run")
-    assert workspace.runner().wait(preview.id, harness.PATIENCE_SECONDS).state == "done"
+    assert workspace.wait(preview.id, harness.TIMEOUT_SECONDS).state == "done"
     assert sales(workspace, "2021-03-01") == [(8,)]
 
 
 def test_cancel(app, workspace):
     deliver(workspace, "2021-04-01", 9)
     app.go("sales", view="rebuild", from_="2021-04-01", to="2021-04-01")
-    with table_taken(workspace):
+    with table_locked(workspace):
         app.click("Preview rebuilding")
         app.click("Cancel")
         app.expect_status("Cancelled")

@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from sqlkit.masking import MASK
 from tests.browser import harness
 from tests.browser.harness import HOST
-from tests.browser.provider import LAPSED, UNVERIFIED, openid_provider
+from tests.browser.provider import EXPIRED, UNVERIFIED, openid_provider
 from tests.masking.people import DAY, SECRET, leaks, people
 from tests.qa.shop import DAYS, rewrite, shop_lines, stock_shop
 from tests.support import ORDERS, Bench, daily_sales
@@ -58,12 +58,12 @@ def signed_in(browser, address, name):
 
 
 def status_of(address, path="/", method="GET", source=HOST, headers=()):
-    with closing(HTTPConnection(HOST, urlsplit(address).port, source_address=(source, 0))) as link:
-        link.putrequest(method, path, skip_host="Host" in dict(headers))
+    with closing(HTTPConnection(HOST, urlsplit(address).port, source_address=(source, 0))) as connection:
+        connection.putrequest(method, path, skip_host="Host" in dict(headers))
         for header in headers:
-            link.putheader(*header)
-        link.endheaders()
-        return link.getresponse().status
+            connection.putheader(*header)
+        connection.endheaders()
+        return connection.getresponse().status
 
 
 def test_an_operator_writes_a_viewer_reads_and_a_stranger_sees_nothing(browser, shop, provider):
@@ -83,7 +83,7 @@ def test_an_operator_writes_a_viewer_reads_and_a_stranger_sees_nothing(browser, 
                 app.expect_text(cause)
                 assert "sale_daycount" not in app.page.content()
         with harness.open_app(browser, address) as app:
-            sign_in(app, LAPSED)
+            sign_in(app, EXPIRED)
             app.expect_text("Your sign-in has ended")
             assert "sale_daycount" not in app.page.content()
         with signed_in(browser, address, OPERATOR) as operator, signed_in(browser, address, VIEWER) as viewer:
@@ -95,7 +95,7 @@ def test_an_operator_writes_a_viewer_reads_and_a_stranger_sees_nothing(browser, 
             expect(viewer.button("Preview")).to_be_disabled()
             assert not viewer.button("Publish").count()
 
-            # The tab was drawn for an operator, who is one no more.
+            # The tab was rendered for an operator, who now loses that role.
             shop.edit("sqlkit.toml", OPERATOR, VIEWER)
             operator.click("Publish")
             assert daily_sales(shop)[0] == 42
@@ -167,8 +167,8 @@ def test_no_page_of_a_read_only_app_shows_a_sensitive_value(browser, tmp_path):
     ]
     downloads = []
     with harness.serve(ws.root, flags=["--read-only"]) as address, harness.open_app(browser, address) as app:
-        for page, choices in pages:
-            app.go(page, **choices)
+        for page, params in pages:
+            app.go(page, **params)
             app.expect_cells(MASK)
             assert SECRET.lower() not in app.main.text_content().lower(), page
             for name in ("CSV", "Cells as CSV"):
@@ -187,6 +187,6 @@ def test_streamlit_itself_does_not_serve_an_open_app_to_others(ws):
     command = [sys.executable, "-m", "streamlit", "run", "app.py", f"--server.port={harness.free_port()}"]
     environment = {**os.environ, "SQLKIT_WORKSPACE": str(ws.root)}
     ended = subprocess.run(
-        command, env=environment, capture_output=True, text=True, timeout=harness.PATIENCE_SECONDS
+        command, env=environment, capture_output=True, text=True, timeout=harness.TIMEOUT_SECONDS
     )
     assert "anyone who reaches the app could write" in ended.stdout + ended.stderr

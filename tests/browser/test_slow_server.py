@@ -1,4 +1,4 @@
-"""On a busy server the browser goes on reporting old values. The screen, the URL and each action agree."""
+"""With a slow server, the browser keeps sending old values. The screen, the URL and actions must agree."""
 
 import random
 
@@ -17,13 +17,13 @@ pytestmark = pytest.mark.browser
 LAG_SECONDS = 2.5
 
 
-def go_late(app, path, **choices):
-    app.go(path, **choices)
+def go_with_lag(app, path, **params):
+    app.go(path, **params)
     app.lag(LAG_SECONDS)
 
 
-def wait_for_echoes(app):
-    """Until the answer came, the page went on reporting old values. Wait for what came of those."""
+def wait_until_stable(app):
+    """Wait until the reruns that the browser's old values caused have all ended."""
     before = None
     while before != (now := (app.page.url, app.rerun_number())):
         before = now
@@ -37,7 +37,7 @@ def test_a_backfill_of_the_default_choices_is_undone(app, workspace):
         return small.rows_of(workspace, sql)
 
     load = small.load(workspace, small.ORDERS, [small.line("2021-01-02", "o2", "s3", "44.00")])
-    go_late(app, "backfill", task="sale_daycount")
+    go_with_lag(app, "backfill", task="sale_daycount")
     app.click("Preview 1 day")
     app.confirm()
     assert sales() == [(44,)]
@@ -49,14 +49,14 @@ def test_a_backfill_of_the_default_choices_is_undone(app, workspace):
 
 def test_a_reload_covers_the_years_that_the_boxes_show(app, workspace):
     runs = len(workspace.runs())
-    go_late(app, "stocks")
+    go_with_lag(app, "stocks")
     with app.expect_rerun():
         app.main.get_by_role("combobox", name="From year").click()
         app.page.get_by_role("option", name="2015").click()
         # To year still shows 2016, and is about to follow From year.
         app.button("Preview the reload").click()
     expect(app.page.get_by_test_id("stToast")).to_contain_text("Not done: Preview the reload")
-    wait_for_echoes(app)
+    wait_until_stable(app)
     assert len(workspace.runs()) == runs
     expect(app.main.get_by_role("combobox", name="To year")).to_have_value("2015")
     with app.expect_rerun():
@@ -65,10 +65,10 @@ def test_a_reload_covers_the_years_that_the_boxes_show(app, workspace):
     assert [run.scope for run in workspace.runs()[:-runs]] == ["2015"]
 
 
-def test_a_typed_date_holds_for_a_download_and_a_run(app, workspace):
-    go_late(app, "sales", group="all")
+def test_a_typed_date_applies_to_a_download_and_a_run(app, workspace):
+    go_with_lag(app, "sales", group="all")
     app.enter_date("From", "2021-01-03")
-    wait_for_echoes(app)
+    wait_until_stable(app)
     app.tab("Wide table")
     assert app.date("From") == app.params["from"] == "2021-01-03"
     _, *rows = app.download("CSV").decode("utf-8-sig").splitlines()
@@ -81,9 +81,9 @@ def test_a_typed_date_holds_for_a_download_and_a_run(app, workspace):
 
 
 def test_the_link_has_the_chosen_day_and_back_has_the_one_before(app):
-    go_late(app, "history", emp_id="1")
+    go_with_lag(app, "history", emp_id="1")
     app.enter_date("As of", "2021-01-03")
-    wait_for_echoes(app)
+    wait_until_stable(app)
     assert app.params == {"emp_id": "1", "day": "2021-01-03"}
     app.expect_card("Name", "Ann Lee")
     with app.expect_rerun():
@@ -92,20 +92,20 @@ def test_the_link_has_the_chosen_day_and_back_has_the_one_before(app):
 
 
 def test_a_diff_keeps_its_key(app):
-    go_late(app, "diff", table=small.ORDERS, partition="2021-01-01", other_partition="2021-01-04", key="")
+    go_with_lag(app, "diff", table=small.ORDERS, partition="2021-01-01", other_partition="2021-01-04", key="")
     with app.expect_rerun():
         app.main.get_by_role("combobox", name="Key").click()
         app.page.get_by_role("option", name="order_id", exact=True).click()
         app.page.keyboard.press("Escape")
         # Before the answer, so this request has the URL without the key.
         app.main.get_by_role("radio", name="Removed").click()
-    wait_for_echoes(app)
+    wait_until_stable(app)
     assert (app.params["key"], app.params["effect"]) == ("order_id", "removed")
     app.expect_text("by order_id")
     app.expect_cells("1. Removed")
 
 
-def test_no_table_is_created_from_a_reading_that_nobody_saw(app, workspace, tmp_path):
+def test_no_table_is_created_with_options_that_the_user_did_not_see(app, workspace, tmp_path):
     path = tmp_path / "lamps.csv"
     path.write_text("n,title\n1,desk\n2,floor\n")
     app.go("import")
@@ -135,7 +135,7 @@ def test_no_table_is_created_without_the_edits_of_its_ddl(app, workspace, tmp_pa
     assert not {"default.codes", "default.kinds"} & set(workspace.project().tables)
 
 
-def test_an_impatient_run_inserts_once(app, workspace):
+def test_repeated_clicks_on_run_insert_once(app, workspace):
     def count():
         return workspace.sql("select * from tally").num_rows
 
@@ -143,8 +143,8 @@ def test_an_impatient_run_inserts_once(app, workspace):
     app.go("workbench")
     switch_writing(app)
     write(app, "insert into tally values (1)")
-    # The page hears nothing until the rows are in, and Run has been pressed twice more.
-    with app.unanswered():
+    # The page gets no message until the rows are in, and Run has been pressed twice more.
+    with app.hold_messages():
         run_button = app.main.locator('[class*="st-key-run_"] button:visible')
         run_button.click()
         while not count():
@@ -153,33 +153,33 @@ def test_an_impatient_run_inserts_once(app, workspace):
             app.page.wait_for_timeout(1500)
             press()
     app.expect_status("Done")
-    wait_for_echoes(app)
+    wait_until_stable(app)
     assert count() == 1
     run(app)
     app.expect_status("Done")
     assert count() == 2
 
 
-def test_a_click_that_the_watchs_request_brings_is_acted_on(browser, address):
-    watches = []
+def test_a_click_in_a_fragments_request_is_handled(browser, address):
+    fragment_ids = []
 
-    def relay(link):
-        server = link.connect_to_server()
+    def relay(websocket):
+        server = websocket.connect_to_server()
 
         def send(data):
             request = (message := BackMsg.FromString(data)).rerun_script
             if request.fragment_id:
-                watches.append(request.fragment_id)
+                fragment_ids.append(request.fragment_id)
             elif any(widget.trigger_value for widget in request.widget_states.widgets):
-                request.fragment_id = watches[-1]
+                request.fragment_id = fragment_ids[-1]
             server.send(message.SerializeToString())
 
-        link.on_message(send)
+        websocket.on_message(send)
 
     with harness.open_app(browser, address) as app:
         app.page.route_web_socket("**/stream", relay)
         app.go("sales", view="rebuild")
-        while not watches:
+        while not fragment_ids:
             app.page.wait_for_timeout(200)
         app.click("Preview rebuilding")
         app.expect_status("Preview")
@@ -226,21 +226,21 @@ def screen_of(app):
     return app.main.locator(_SHOWN).evaluate_all(_TEXTS)
 
 
-def choose_something(app, chance):
-    """Says whether it did. As a user would, it may reach for a widget that a late answer takes away."""
+def choose_something(app, rng):
+    """Change a random widget, and return whether that worked. A late message may remove the widget first."""
     controls = app.main.locator(_CONTROLS)
-    control, patience = controls.nth(chance.randrange(controls.count() or 1)), {"timeout": 10_000}
+    control, timeout = controls.nth(rng.randrange(controls.count() or 1)), {"timeout": 10_000}
     try:
-        role = control.get_attribute("role", **patience)
-        control.click(**patience)
+        role = control.get_attribute("role", **timeout)
+        control.click(**timeout)
         if role == "spinbutton":
-            app.page.keyboard.type(f"2021010{chance.randint(2, 3)}\n")
+            app.page.keyboard.type(f"2021010{rng.randint(2, 3)}\n")
         elif role == "combobox":
-            app.page.get_by_role("option").first.wait_for(**patience)
+            app.page.get_by_role("option").first.wait_for(**timeout)
             others = app.page.get_by_role("option", selected=False)
             if not (count := min(others.count(), 5)):
                 return False
-            others.nth(chance.randrange(count)).click(**patience)
+            others.nth(rng.randrange(count)).click(**timeout)
     except BrowserTimeout:
         return False
     finally:
@@ -251,17 +251,17 @@ def choose_something(app, chance):
 def test_after_random_choices_every_link_shows_what_its_screen_does(app, workspace):
     Bench(workspace.root).load_text(SWIPES, CASE["records"])
     workspace.run(VIEW)
-    chance, changed = random.Random(14), 0
+    rng, changed = random.Random(14), 0
     with app.page.context.new_page() as page:
         colleague = harness.App(page, app.address)
-        for path, choices in PAGES.items():
-            go_late(app, path, **choices)
+        for path, params in PAGES.items():
+            go_with_lag(app, path, **params)
             first_link = app.page.url
             if app.main.locator(_CONTROLS).count():
                 with app.expect_rerun():
                     # The later choices come before the answer to the first.
-                    assert sum(choose_something(app, chance) for _ in range(3))
-                wait_for_echoes(app)
+                    assert sum(choose_something(app, rng) for _ in range(3))
+                wait_until_stable(app)
             changed += app.page.url != first_link
             page.goto(app.page.url)
             colleague.wait_until_idle()

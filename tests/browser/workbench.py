@@ -1,4 +1,4 @@
-"""What an analyst does on the Workbench and the Import page."""
+"""Actions on the Workbench and the Import page, for several test modules."""
 
 from playwright.sync_api import expect
 

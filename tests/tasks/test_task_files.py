@@ -16,7 +16,12 @@ ZIPPER, SALES = "tasks/employee_zipper/task.toml", "tasks/sale_daycount/task.tom
         (ZIPPER, ', "emp_posi"]', "]", "emp_posi of zipper_biz_emp would stay empty"),
         (ZIPPER, 'label = "', "label = ", r"line 2.*not valid TOML"),
         (SALES, 'store = ["city"', 'store = ["town"', r"line \d+: There is no level .*'town'"),
-        ("tasks/sale_daycount/select.sql", "${partitions}", "${day}", r"select.sql, line 21: \$\{day\} has no value"),
+        (
+            "tasks/sale_daycount/select.sql",
+            "${partitions}",
+            "${day}",
+            r"select.sql, line 21: \$\{day\} has no value",
+        ),
         (
             "tasks/stock_reload/select.sql",
             "from sensitop",

@@ -9,8 +9,8 @@ from tests.ui import small
 
 @pytest.fixture(scope="session")
 def filled(tmp_path_factory):
-    """For tests that only read."""
-    return small.build(tmp_path_factory.mktemp("browse") / "workspace")
+    """A workspace with a few rows, shared by the tests that only read."""
+    return small.build(tmp_path_factory.mktemp("ui") / "workspace")
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A few rows for each built-in task, whose right answers can be worked out by eye."""
+"""A few rows for each built-in task, small enough to check the results by hand."""
 
 import csv
 import json
@@ -111,7 +111,7 @@ LINES = [
 
 
 def build(root):
-    """A workspace with all of the above loaded and run."""
+    """Create a workspace, load all of the rows above, and run the tasks."""
     workspace = sqlkit.init(root, empty=True)
     load(workspace, "biz_emp", CHANGES)
     workspace.run("employee_zipper", start="20210101", end="20210105")

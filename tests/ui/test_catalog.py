@@ -54,20 +54,20 @@ def test_layers(ws):
 def test_search(ws):
     entries = list_tables(ws.project(), ws.engine()).entries
 
-    def found(text):
+    def hits(text):
         return [(hit.entry.name, [part.path for part in hit.columns]) for hit in search(entries, text)]
 
-    assert found("学号") == [("school.pupil", ["id"])]
-    assert found(" CHILDREN  .mark ")[0][1] == ["visits[].marks", "visits[].marks[].Mark"]
-    assert found("moment") == [("main.others", ["moment"])]
-    assert found("refund")[0][0] == "yp_dwd.dwd_refund" and DWS in dict(found("refund"))
-    assert found("pupil moment") == found("%") == []
+    assert hits("学号") == [("school.pupil", ["id"])]
+    assert hits(" CHILDREN  .mark ")[0][1] == ["visits[].marks", "visits[].marks[].Mark"]
+    assert hits("moment") == [("main.others", ["moment"])]
+    assert hits("refund")[0][0] == "yp_dwd.dwd_refund" and DWS in dict(hits("refund"))
+    assert hits("pupil moment") == hits("%") == []
 
 
-def test_a_table_and_its_neighbours(ws):
+def test_the_columns_ddl_and_lineage_of_a_table(ws):
     project, engine = ws.project(), ws.engine()
     details = table_details(project, engine, "PUPIL")
-    assert [(part.path, part.spelling) for part in column_paths(details.table)][2::2] == [
+    assert [(part.path, part.formatted_type) for part in column_paths(details.table)][2::2] == [
         ("visits[].place", "string"),
         ("visits[].marks[].Mark", "int"),
     ]
@@ -132,6 +132,6 @@ def test_a_day_finds_the_times_that_a_table_keeps_as_text(ws):
         ("id=1", "COLUMN:TEST:VALUE"),
     ],
 )
-def test_wrong_filters(ws, text, message):
+def test_invalid_filters(ws, text, message):
     with pytest.raises(InputError, match=message):
         filtered(ws, text)

@@ -1,15 +1,25 @@
-"""Tabs share a cache, and the embedded warehouse with other processes."""
+"""Tabs share one cache, and they share the embedded warehouse with other processes."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from threading import Event
 
 import pytest
+import streamlit as st
 from sqlglot import exp
 
 from sqlkit.engines import duckdb_file, fair_lock
+from sqlkit.errors import RefusedError
+from sqlkit.masking import MASK
+from sqlkit.project.access import User
 from sqlkit.sql import build
 from sqlkit.ui import page_context
+
+
+@pytest.fixture(autouse=True)
+def empty_cache():
+    """The cache is for a server with one workspace, and each test has another."""
+    st.cache_resource.clear()
 
 
 def query_of(ws, number):
@@ -20,14 +30,14 @@ def rows(ws, number):
     return page_context.fetch(query_of(ws, number))
 
 
-def worked_out(ws, number):
+def cached(ws, number):
     return page_context.cached((ws.root, number), lambda engine: engine.query(query_of(ws, number)))
 
 
-@pytest.mark.parametrize("fetch", [rows, worked_out])
+@pytest.mark.parametrize("fetch", [rows, cached])
 def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeypatch, fetch):
     turnstile, _ = duckdb_file.duckdb_file_locks(ws.project().warehouse_folder(ws.connection))
-    wait_for, queues, has_file, may_go_on = fair_lock.wait_for, Event(), Event(), Event()
+    wait_for, queues, has_file, may_continue = fair_lock.wait_for, Event(), Event(), Event()
 
     def queue(lock, while_waiting):
         wait_for(lock, lambda: (queues.set(), while_waiting()))
@@ -36,7 +46,7 @@ def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeyp
         with page_context.begin(ws.snapshot()):
             fetch(ws, 1)
             has_file.set()
-            may_go_on.wait()
+            may_continue.wait()
             return fetch(ws, 2)
 
     def second_tab():
@@ -45,13 +55,36 @@ def test_the_tab_that_has_the_file_does_not_wait_for_one_that_queues(ws, monkeyp
 
     monkeypatch.setattr(fair_lock, "wait_for", queue)
     with ThreadPoolExecutor() as pool, ExitStack() as command:
-        command.callback(may_go_on.set)
+        command.callback(may_continue.set)
         first = pool.submit(first_tab)
         assert has_file.wait(30), first.exception(0)
-        # A command line that waits for the file holds this until it gets it.
+        # A command that waits for the file holds this lock until it gets the file.
         command.enter_context(turnstile)
         second = pool.submit(second_tab)
         assert queues.wait(30)
-        may_go_on.set()
-        found = first.result(30)
-    assert found == second.result() and found[0].to_pylist() == [f"{ws.root} 2"]
+        may_continue.set()
+        result = first.result(30)
+    assert result == second.result() and result[0].to_pylist() == [f"{ws.root} 2"]
+
+
+def test_a_viewer_does_not_get_the_rows_that_were_cached_for_an_operator(ws):
+    ws.write(
+        "tables/people.sql",
+        "create table people (phone string) tblproperties ('sqlkit.sensitive.columns' = 'phone')",
+    )
+    ws.load_text("people", "phone\n13800000001\n")
+
+    def phones(user):
+        with page_context.begin(ws.for_user(user).snapshot()):
+            return page_context.fetch(exp.select("phone").from_("people"))["phone"].to_pylist()
+
+    viewer = User(None, read_only=True)
+    assert [phones(user) for user in (None, viewer, None)] == [["13800000001"], [MASK], ["13800000001"]]
+
+
+def test_a_snapshot_checks_the_role_again_for_a_write(ws):
+    ws.write("sqlkit.toml", '[sharing]\nsign_in = "oidc"\noperators = ["ann"]\nviewers = ["*"]')
+    snapshot = ws.for_user(User("ann")).snapshot()
+    ws.edit("sqlkit.toml", "ann", "bob")
+    with pytest.raises(RefusedError, match="is a viewer"):
+        snapshot.run("sale_daycount", "2021-01-01")

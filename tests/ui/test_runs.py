@@ -8,19 +8,19 @@ from tests.support import refusal
 def test_a_task_and_its_table_list_what_another_tasks_backfill_wrote(ws):
     backfill = chain.define(ws).run("clean", start=DAYS[0], end=DAYS[2], downstream=True)
     _, monthly = (part.run.id for part in ws.report(backfill.id).parts)
-    own = ws.run("monthly", "2021-02")
+    direct_run = ws.run("monthly", "2021-02")
     tasks = list(read_tasks(ws.project()).values())
 
     def listed(name):
         return [run.id for run in runs_for(ws, name, tasks, 10)]
 
-    assert listed("monthly") == listed(MONTHLY) == [own.id, monthly]
+    assert listed("monthly") == listed(MONTHLY) == [direct_run.id, monthly]
     assert listed("clean") == listed(CLEAN) == [backfill.id]
     assert [ws.ledger.get(run).action for run in listed(RAW)] == ["load"]
     assert {"clean", "monthly", CLEAN, MONTHLY, RAW} <= set(filter_names(tasks, ws.runs()))
 
 
-def test_a_backfill_that_stopped_is_offered_until_a_later_one_ends(ws):
+def test_a_backfill_that_stopped_is_offered_for_resuming_until_a_later_one_ends(ws):
     chain.correct(chain.define(ws), DAYS[1], -1)
     stopped = refusal(ws.run, "clean", start=DAYS[0], end=DAYS[2], downstream=True)
     task = read_tasks(ws.project())["clean"]

@@ -25,7 +25,7 @@ def fields(ws, text):
     return form.form_fields(read_script(text, "The SQL"), ws.project().tables)
 
 
-def finished(ws, text, values=None, cap=3, **options):
+def run_job(ws, text, values=None, cap=3, **options):
     script = form.with_field_types(read_script(text, "The SQL"), fields(ws, text))
     job = ScriptJob(ws, script, values or {}, cap, **options)
     assert job.wait(60)
@@ -59,7 +59,7 @@ def test_declarations_replace_their_own_lines_and_no_others(ws):
         form.with_declarations(text, [replace(a, default="1\ndrop table t")])
 
 
-def test_a_description_takes_no_other_comment_away():
+def test_a_description_keeps_the_other_comments():
     text = "-- About.\n-- param a: int\n\n-- Owner: finance\nselect ${a}"
     assert form.with_description(text, "New\nwords") == f"-- New words\n{text}"
     assert form.with_description(text, "New", form.first_comment(text)) == text.replace("About.", "New")
@@ -70,8 +70,8 @@ def test_a_default_does_not_give_a_field_a_type(ws):
     text = "select ${x} as x"
     saved = save_query(ws.project(), "x", form.text_to_save(read_script(text), fields(ws, text), {"x": "5"}))
     assert saved.text == f"-- param x: any = 5\n{text}\n"
-    given = [{}, {"x": "2.5"}, {"x": "007"}]
-    assert [ws.query("x", **values)["x"][0].as_py() for values in given] == [5, Decimal("2.5"), "007"]
+    value_sets = [{}, {"x": "2.5"}, {"x": "007"}]
+    assert [ws.query("x", **values)["x"][0].as_py() for values in value_sets] == [5, Decimal("2.5"), "007"]
 
 
 def test_a_saved_query_runs_by_its_name(ws):
@@ -96,7 +96,7 @@ def test_saving_never_loses_another_query(ws):
     assert [entry.text for entry in ScriptHistory(project).newest(9)] == ["select 'edited elsewhere'"]
 
 
-def test_of_several_saves_under_one_name_one_wins(ws):
+def test_only_one_of_several_saves_under_one_name_succeeds(ws):
     with ThreadPoolExecutor() as pool:
         saves = [pool.submit(save_query, ws.project(), "same", f"select {n}") for n in range(6)]
     [won] = [save.result() for save in saves if not save.exception()]
@@ -104,12 +104,12 @@ def test_of_several_saves_under_one_name_one_wins(ws):
 
 
 @pytest.mark.parametrize("name", ["", "../sqlkit", "a/b", ".hidden", "a\0", "nul", "x" * 61])
-def test_a_name_that_is_no_file_name_is_refused(ws, name):
+def test_a_name_that_is_not_a_valid_file_name_is_refused(ws, name):
     with pytest.raises(InputError, match="cannot name a query"):
         save_query(ws.project(), name, "select 1")
 
 
-def test_a_broken_query_hides_no_other(ws):
+def test_a_broken_query_does_not_hide_the_others(ws):
     ws.write("queries/broken.sql", "-- param x: colour\nselect ${x}")
     errors = {query.name: query.error for query in saved_queries(ws.project())}
     assert "queries/broken.sql, line 1" in errors["broken"] and errors["zipper_as_of"] == ""
@@ -129,7 +129,7 @@ def test_the_history_is_by_connection_searchable_bounded_and_versioned(ws, prod,
 
 
 def test_a_job_keeps_the_results_before_an_error_and_fetches_past_the_cap(ws):
-    job = finished(ws, f"{NUMBERS};\n\nselect * from no_such_table")
+    job = run_job(ws, f"{NUMBERS};\n\nselect * from no_such_table")
     [result] = job.results
     assert (result.rows["n"].to_pylist(), result.truncated, job.error_position[0]) == ([1, 2, 3], True, 3)
     assert ScriptHistory(ws.project()).get(job.entry.id).state == "failed"
@@ -139,7 +139,7 @@ def test_a_job_keeps_the_results_before_an_error_and_fetches_past_the_cap(ws):
     assert download.wait(60) and "takes 4 rows" in str(download.error)
 
 
-def test_a_cancelled_job_still_gives_all_rows_of_an_earlier_statement(ws):
+def test_a_cancelled_job_still_fetches_all_rows_of_an_earlier_statement(ws):
     many = "(select posexplode(split(space(9999), ' ')) as (n, blank))"
     text = f"{NUMBERS}; select max(a.n * b.n + c.n) from {many} a, {many} b, {many} c"
     job = ScriptJob(ws, read_script(text), {}, 3)
@@ -152,11 +152,11 @@ def test_a_cancelled_job_still_gives_all_rows_of_an_earlier_statement(ws):
 
 
 def test_a_value_has_the_type_of_its_field(ws):
-    job = finished(ws, "select ${who} as who, count(*) from biz_emp where emp_id = ${who}", {"who": "1001"})
+    job = run_job(ws, "select ${who} as who, count(*) from biz_emp where emp_id = ${who}", {"who": "1001"})
     assert job.results[0].rows["who"].to_pylist() == ["1001"]
 
 
-def test_a_chart_goes_along_time_and_says_what_it_sums_or_leaves_out():
+def test_a_chart_puts_time_on_x_and_reports_what_it_sums_or_leaves_out():
     amounts = [Decimal("0.1"), Decimal("0.2"), None, Decimal(1)]
     rows = pa.table({"store_id": [1, 2, 3, 4], "dt": ["20190727"] * 3 + ["20190726"], "amount": amounts})
     assert series.suggest_axes(rows) == series.Axes(1, 2)
@@ -168,7 +168,7 @@ def test_a_chart_goes_along_time_and_says_what_it_sums_or_leaves_out():
     assert series.suggest_axes(rows.select(["dt"])) is None
 
 
-def test_downloads_spell_unions_and_floats_as_hive_does():
+def test_downloads_format_unions_and_floats_as_hive_does():
     union = {"sqlkit_tag": 1, "field0": None, "field1": "a"}
     rows = pa.table({"u": [union], "f": pa.array([0.3], pa.float32())})
     assert list(exports.csv_lines(rows))[1] == '"{""1"": ""a""}",0.3'
@@ -177,6 +177,13 @@ def test_downloads_spell_unions_and_floats_as_hive_does():
 def test_quotes_are_straightened_only_where_they_are_sql():
     text = "select ‘a’, “b”, '“c”', ‘it's’, 'd’ -- ‘e’"
     assert form.straighten_quotes(text) == r"""select 'a', "b", '“c”', 'it\'s', 'd' -- ‘e’"""
+
+
+def test_a_curly_quote_is_found_at_the_position_of_its_error(ws):
+    job = run_job(ws, "select 1;\nselect ‘a’")
+    assert form.is_curly_quote_at(job.entry.text, *job.error_position)
+    job = run_job(ws, "select '‘a’', nope")
+    assert not form.is_curly_quote_at(job.entry.text, *job.error_position)
 
 
 def test_parquet_keeps_every_digit_and_columns_of_one_name():

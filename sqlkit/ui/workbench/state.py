@@ -130,7 +130,7 @@ class WorkbenchState:
         self.update_url()
 
     def update_url(self) -> None:
-        """Name a saved query by its name and values. Name any other script, or any write, by its history id."""
+        """Put a saved query's name and values in the URL. For any other script or a write, use its id."""
         writes = (self.job and self.job.writes) or (self.entry and self.entry.runs)
         if self.saved and not self.edited and not writes:
             values = {f"{VALUE_PREFIX}{name}": value for name, value in self.values.items() if value}

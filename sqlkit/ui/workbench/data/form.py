@@ -1,4 +1,4 @@
-"""A script's form, which has a typed field for each `${name}`, and the edits that the page makes to scripts."""
+"""A script's form, with a typed field for each `${name}`, and the edits that the page makes to scripts."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -31,7 +31,7 @@ _QUOTED_TEXT = re.compile(
 
 
 def form_fields(script: Script, tables: Mapping[str, Table]) -> list[Parameter]:
-    """Return a field for each parameter, with its declared type or else that of the column it is compared to."""
+    """Return a field for each parameter. An undeclared one gets the type of the column it is compared to."""
     names = script.parameter_names
     if len(names) > _MAX_FIELDS:
         raise InputError(f"The script has {len(names):,} parameters; a form takes {_MAX_FIELDS}.")

@@ -32,7 +32,7 @@ class HistoryEntry(msgspec.Struct):
 
 
 class ScriptHistory:
-    """One user's history, stored in .sqlkit/history.sqlite. `ScriptJob` writes it, and the sidebar lists it."""
+    """One user's history, in .sqlkit/history.sqlite. `ScriptJob` writes it, and the sidebar lists it."""
 
     def __init__(self, project: Project) -> None:
         self._path, self._connection = project.state_folder / "history.sqlite", project.connection_name

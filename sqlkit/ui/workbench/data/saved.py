@@ -41,7 +41,7 @@ def saved_query(project: Project, name: str) -> SavedQuery:
 def save_query(project: Project, title: str, text: str, opened: SavedQuery | None = None) -> SavedQuery:
     """Write a query's file, and return the query.
 
-    Only the query `opened` may be replaced, and only if its file is unchanged. The old text goes to the history.
+    Only `opened` may be replaced, and only if its file is unchanged. The old text goes to the history.
     """
     project.require_operator()
     name = opened.name if opened and title.strip().lower() == opened.name else _file_name(title)

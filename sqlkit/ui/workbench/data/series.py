@@ -46,7 +46,7 @@ def is_time(rows: pa.Table, column: int) -> bool:
 
 
 def suggest_axes(rows: pa.Table) -> Axes | None:
-    """Choose for x a time, or else the first label that varies, and for y the first number that is not a key."""
+    """Choose a time or else the first varying label for x, and the first number that is not a key for y."""
     if not (numbers := number_columns(rows)):
         return None
     y = min(numbers, key=lambda index: bool(_KEY_NAME.search(rows.column_names[index])))
