@@ -3,9 +3,11 @@
 import streamlit as st
 
 from sqlkit.ui import auth, shell
+from sqlkit.ui.task_pages import subject_page, task_settings
 
 
 def main() -> None:
+    tasks = task_settings()
     shell.show(
         {
             "": [
@@ -15,10 +17,10 @@ def main() -> None:
                 st.Page("pages/schedules.py", title="Schedules", icon=":material/schedule:"),
             ],
             "Subjects": [
-                st.Page("pages/history.py", title="Employee history", icon=":material/badge:"),
-                st.Page("pages/stocks.py", title="Stock reload", icon=":material/candlestick_chart:"),
-                st.Page("pages/sales.py", title="Sales metrics", icon=":material/monitoring:"),
-                st.Page("pages/night_exits.py", title="Night exits", icon=":material/bedtime:"),
+                subject_page("history", "Employee history", "badge", tasks, "zipper"),
+                subject_page("stocks", "Stock reload", "candlestick_chart", tasks, "partition", "candles"),
+                subject_page("sales", "Sales metrics", "monitoring", tasks, "rollup"),
+                subject_page("night_exits", "Night exits", "bedtime", tasks, "view", "page"),
             ],
             "Tables": [
                 st.Page("pages/catalog.py", title="Catalog", icon=":material/database:"),

@@ -7,9 +7,11 @@ from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import colours, formatting, layout, page_context, task_pages, url_state
 from sqlkit.ui.backfill import calendar, form
 from sqlkit.ui.backfill.data import states_version, task_states, with_active_runs
+from sqlkit.ui.overview import first_steps
 from sqlkit.ui.runs import panel
 
 task = task_pages.choose_task("Backfill", Task, default_kind=RollupTask)  # type: ignore[type-abstract]
+first_steps.show_tour_on_backfill(task.name)
 workspace, period = page_context.workspace(), task.period
 stored = page_context.cached(
     states_version([task], workspace), lambda engine: task_states(task, engine, workspace)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from html import escape
@@ -30,6 +31,10 @@ _rerun_numbers = count()
 @asynccontextmanager
 async def lifespan(app: object) -> AsyncIterator[None]:
     """Run the scheduler for as long as the server runs."""
+    if os.environ.get("SQLKIT_DEBUG"):
+        logger = logging.getLogger("sqlkit")
+        logger.setLevel(logging.DEBUG)
+        logger.addHandler(logging.StreamHandler())
     auth.require_safe()
     if auth.read_only():
         yield

@@ -1,21 +1,44 @@
-"""The start of a page about one task: its heading, the choice of the task, and the check of a viewer."""
+"""Pages about one task: their entries in the navigation, their heading, and the choice of the task."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
 import streamlit as st
 from msgspec.structs import astuple
+from streamlit.navigation.page import StreamlitPage
 
-from sqlkit.errors import InputError
+from sqlkit.errors import Error, InputError
 from sqlkit.masking.sources import require_visible
+from sqlkit.project import Project
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.page_settings import read_candles, read_night_page
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.tasks.zipper.task import ZipperTask
-from sqlkit.ui import layout, page_context, url_widgets
+from sqlkit.ui import auth, layout, page_context, url_widgets
 
 T = TypeVar("T", bound=Task)
+
+
+def task_settings() -> list[dict[str, Any]] | None:
+    """Return each task.toml as it is written, or None if one cannot be read.
+
+    The navigation needs these for every page, and reading whole tasks would take far longer.
+    """
+    try:
+        project = Project(auth.workspace_folder().expanduser().resolve())
+        return [project.task_file(folder).data for folder in project.task_folders().values()]
+    except Error:
+        return None
+
+
+def subject_page(
+    name: str, title: str, icon: str, tasks: list[dict[str, Any]] | None, kind: str, setting: str = "kind"
+) -> StreamlitPage:
+    """Return the page pages/NAME.py. It is listed only if some task of this kind has this setting."""
+    served = tasks is None or any(str(t.get("kind")).lower() == kind and setting in t for t in tasks)
+    visibility: Literal["visible", "hidden"] = "visible" if served else "hidden"
+    return st.Page(f"pages/{name}.py", title=title, icon=f":material/{icon}:", visibility=visibility)
 
 
 def choose_task(
@@ -39,7 +62,8 @@ def choose_task(
             st.button("Try again")
         else:
             of_kind = "" if kind is Task else f" of kind {kind.kind}"
-            layout.empty_state("No task for this page", f"Add one{of_kind} to the workspace's tasks folder.")
+            command = "sqlkit new NAME" + ("" if kind is Task else f" --kind {kind.kind}")
+            layout.empty_state("No task for this page", f"Add one{of_kind} to the workspace.", command)
         st.stop()
     with st.container(horizontal=True, vertical_alignment="center"):
         # The top right corner is left free for the connection's badge.

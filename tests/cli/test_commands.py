@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -156,3 +157,24 @@ def test_the_move_by_commands(prod, call):
         assert on_prod(command, repair["run"])[0] == 0
         assert rows("runs")[0]["pinned"] is pinned
     assert "INSERT INTO" in on_prod("show", repair["run"], "--restore")[1]
+
+
+def test_a_blank_workspace_has_nothing_built_in_and_takes_a_task(call, tmp_path):
+    assert call("init", tmp_path / "mine", "--blank")[0] == 0
+    blank = Bench(tmp_path / "mine")
+    assert (blank.tasks(), blank.project().tables, blank.validate()) == ([], {}, [])
+    assert blank.sql("show tables").num_rows == 0
+    blank.new("totals")
+    assert blank.run("totals", "2021-03-01").outcomes == {"no data": 1}
+
+
+def test_debug_shows_each_statement_and_the_traceback(ws):
+    def stderr(*options):
+        command = [sys.executable, "-m", "sqlkit", "-w", ws.root, *options]
+        script = "select count(emp_id) from biz_emp; select nope from biz_emp"
+        return subprocess.run([*command, "sql", script], capture_output=True, encoding="utf-8").stderr
+
+    plain, debug = stderr(), stderr("--debug")
+    assert plain.startswith("Error: ") and debug.endswith(plain)
+    assert "Traceback" not in plain and "Traceback" in debug
+    assert re.search(r"(?i)sqlkit.engines: local, [\d.]+ s: SELECT .*count", debug)

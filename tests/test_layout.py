@@ -1,0 +1,50 @@
+"""Rules of the source's layout that import-linter cannot state."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+from sqlkit.sql.capabilities import CAPABILITIES
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def modules():
+    """Each module's tree, by its dotted name."""
+    return {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
+            path.read_bytes()
+        )
+        for folder in ("sqlkit", "pages")
+        for path in (ROOT / folder).rglob("*.py")
+    }
+
+
+def test_no_modules_import_each_other(modules):
+    graph = {
+        name: {
+            f"{node.module}.{alias.name}" if f"{node.module}.{alias.name}" in modules else node.module
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom)
+            for alias in node.names
+        }
+        - {name}
+        for name, tree in modules.items()
+    }
+    # This raises CycleError, which names the modules.
+    assert set(TopologicalSorter(graph).static_order()) >= set(modules)
+
+
+def test_only_engines_and_sql_compare_an_engines_name(modules):
+    comparisons = [
+        f"{name}:{node.lineno}"
+        for name, tree in modules.items()
+        if not name.startswith(("sqlkit.engines", "sqlkit.sql"))
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Compare)
+        and any(isinstance(part, ast.Constant) and part.value in CAPABILITIES for part in ast.walk(node))
+    ]
+    assert comparisons == []
