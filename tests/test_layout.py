@@ -38,6 +38,11 @@ def test_no_modules_import_each_other(modules):
     assert set(TopologicalSorter(graph).static_order()) >= set(modules)
 
 
+def operands(comparison):
+    sides = (comparison.left, *comparison.comparators)
+    return [part for side in sides for part in getattr(side, "elts", [side])]
+
+
 def test_only_engines_and_sql_compare_an_engines_name(modules):
     comparisons = [
         f"{name}:{node.lineno}"
@@ -45,6 +50,6 @@ def test_only_engines_and_sql_compare_an_engines_name(modules):
         if not name.startswith(("sqlkit.engines", "sqlkit.sql"))
         for node in ast.walk(tree)
         if isinstance(node, ast.Compare)
-        and any(isinstance(part, ast.Constant) and part.value in CAPABILITIES for part in ast.walk(node))
+        and any(isinstance(part, ast.Constant) and part.value in CAPABILITIES for part in operands(node))
     ]
     assert comparisons == []

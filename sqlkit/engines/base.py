@@ -76,7 +76,6 @@ class Engine(ABC):
 
     dialect: str
     """sqlglot's name for the engine's SQL, and its key in `CAPABILITIES`."""
-    embedded = False
     casts_quietly = False
     """A cast of a value that does not fit gives NULL, not an error."""
     work_database = "sqlkit_work"

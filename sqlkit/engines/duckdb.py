@@ -49,7 +49,6 @@ class DuckDB(Engine):
     """
 
     dialect = "duckdb"
-    embedded = True
 
     def __init__(self, project: Project, name: str, writing: bool) -> None:
         super().__init__(project, name, writing)

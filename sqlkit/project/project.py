@@ -72,10 +72,6 @@ class Project:
         return table.external and self.capabilities.landing_folders
 
     @property
-    def embedded(self) -> bool:
-        return self.connection(self.connection_name).embedded
-
-    @property
     def user(self) -> str:
         """Return the user's name for run records."""
         return (self.visitor and self.visitor.name) or local_user()

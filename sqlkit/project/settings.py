@@ -116,10 +116,6 @@ class Connection(Account, frozen=True):
         return CAPABILITIES[self.engine]
 
     @property
-    def embedded(self) -> bool:
-        return self.engine == "duckdb"
-
-    @property
     def sign_in(self) -> str:
         return self.auth.lower()
 

@@ -15,8 +15,11 @@ pytestmark = pytest.mark.browser
 SUBJECTS = {"Employee history", "Stock reload", "Sales metrics", "Night exits"}
 
 
-def picture(app, name):
+def picture(app, name, top):
+    """Save the page, from the element `top` down."""
     if os.environ.get("SQLKIT_RECORD"):
+        app.page.set_viewport_size({"width": 1366, "height": 940})
+        top.evaluate("top => { top.style.scrollMarginTop = '3.5rem'; top.scrollIntoView(); }")
         app.page.mouse.move(0, 0)
         app.page.wait_for_timeout(1000)
         app.page.screenshot(path=Path(__file__).parents[2] / f"docs/images/{name}.png")
@@ -27,7 +30,8 @@ def listed_subjects(app):
     return {title for title in SUBJECTS if any(title in link for link in links)}
 
 
-def test_the_tour_leads_from_a_corrected_day_to_its_undo(browser, demo, tmp_path):
+def test_the_tour_leads_from_a_corrected_day_to_its_undo(browser, demo, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "demo")
     ws = Bench(shutil.copytree(demo.root, tmp_path / "demo"))
     before = ws.rows(DWS)
     with harness.serve(ws.root) as address, harness.open_app(browser, address) as app:
@@ -36,15 +40,15 @@ def test_the_tour_leads_from_a_corrected_day_to_its_undo(browser, demo, tmp_path
         app.expect_card("Stale", "0")
         app.click("Deliver a corrected day")
         app.expect_card("Stale", "1")
-        picture(app, "stale")
+        picture(app, "stale", app.main.get_by_role("heading", name="Overview"))
 
         app.click("Preview the backfill", "link")
         app.click("Preview 1 day")
         app.expect_text("The day's order amount would go from 98,500.56 to 102,515.30.")
         app.expect_status("Preview")
         assert ws.rows(DWS) == before
-        app.main.get_by_text("Downstream too").evaluate("label => label.scrollIntoView({block: 'start'})")
-        picture(app, "preview")
+        app.expect_cells("Sales +3,990.74")
+        picture(app, "preview", app.main.get_by_role("heading", name="Backfill dwd_order"))
 
         app.confirm()
         app.expect_text("The day's order amount went from 98,500.56 to 102,515.30.")
