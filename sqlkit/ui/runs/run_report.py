@@ -41,15 +41,25 @@ def choose_part(report: Report) -> Report | None:
             "Status": display_status(run).capitalize(),
             "Partitions": _format_outcomes(run.outcomes),
             **{name.capitalize(): f"{getattr(run, name):,}" for name in _CHANGE_COUNTS},
+            "Total": _first_changed_total(part),
         }
-        for run in runs
+        for part, run in zip(report.parts, runs, strict=True)
     ]
     marks = [{"Status": colours.BY_STATUS.get(display_status(run), colours.NEUTRAL)} for run in runs]
-    grids.marked_grid(rows, marks, {}, column_config=grids.right_aligned(map(str.capitalize, _CHANGE_COUNTS)))
+    numbers = grids.right_aligned([*map(str.capitalize, _CHANGE_COUNTS), "Total"])
+    grids.marked_grid(rows, marks, {}, column_config=numbers)
     options = {str(run.id): f"{run.name} (run {run.id})" for run in runs}
     default = next((run for run in runs if not run.ok), runs[0])
     chosen = url_widgets.select("In detail", "part", options, str(default.id), width=320)
     return report.parts[list(options).index(chosen)]
+
+
+def _first_changed_total(report: Report) -> str:
+    """Return the first measure that a run changes, with the difference, as in "Sales +3,990.74"."""
+    task = find_task(report)
+    labels = formatting.column_labels(task.target) if task else {}
+    changed = ((name, after - before) for name, (before, after) in report.totals.items() if after != before)
+    return next((f"{labels.get(name, name)} {difference:+,f}" for name, difference in changed), "")
 
 
 def find_task(report: Report) -> Task | None:
