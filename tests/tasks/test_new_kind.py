@@ -2,9 +2,9 @@
 
 import pytest
 from click.testing import CliRunner
-from sqlkit.cli.authoring import new
 
 from sqlkit import Error, tasks
+from sqlkit.cli.tasks import new
 from tests.support import bag, refusal
 from tests.tasks.copy_kind.task import CopyTask
 
