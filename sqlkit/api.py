@@ -298,21 +298,22 @@ class Workspace:
     # Tasks and schedules
 
     def tasks(self) -> list[dict[str, Any]]:
-        """Return a summary of each task. One whose files cannot be read has an `error`."""
+        """Return a summary of each task. One whose files are wrong has an `error`."""
         from sqlkit.tasks import read_tasks
+        from sqlkit.tasks.page_settings import page_settings_error
 
-        blank = dict.fromkeys(("kind", "target", "partition", "format", "description", "error"))
+        blank = dict.fromkeys(("kind", "target", "partition", "format", "description"))
         return [
             {"name": name, **blank, "error": str(task)}
             if isinstance(task, InputError)
             else {
                 "name": name,
-                **blank,
                 "kind": task.kind,
                 "target": task.stored_target.short_name,
                 "partition": task.partition_column,
                 "format": task.period.pattern if task.period else None,
                 "description": task.spec.description,
+                "error": page_settings_error(task),
             }
             for name, task in read_tasks(self.project()).items()
         ]

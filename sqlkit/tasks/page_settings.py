@@ -1,7 +1,7 @@
 """The sections of task.toml that belong to a page: `[candles]` for prices, and `[page]` for night exits.
 
 The kinds ignore these sections, and no run depends on them. They are defined here and not in ui/, because
-`sqlkit validate` and QA's price rules read them too.
+`sqlkit validate`, `sqlkit tasks` and QA's price rules read them too.
 """
 
 from typing import Annotated
@@ -9,6 +9,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
+from sqlkit.errors import InputError
 from sqlkit.tasks.base import Task
 
 
@@ -69,3 +70,11 @@ def read_night_page(task: Task) -> NightPage | None:
 def validate_page_settings(task: Task) -> None:
     read_candles(task)
     read_night_page(task)
+
+
+def page_settings_error(task: Task) -> str | None:
+    try:
+        validate_page_settings(task)
+    except InputError as error:
+        return str(error)
+    return None

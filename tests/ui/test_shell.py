@@ -71,3 +71,23 @@ def test_the_next_rerun_sees_an_edit(open_page, own_copy):
     path.write_bytes(path.read_bytes().replace(b'"emp_score"', b'"emp_scor"'))
     [error] = errors(app.run())
     assert "emp_scor" in error
+
+
+@pytest.mark.parametrize(
+    ("page", "task", "setting", "read_only"),
+    [
+        ("stocks", "stock_reload", b"volume =", ""),
+        ("stocks", "stock_reload", b"volume =", "1"),
+        ("night_exits", "view_access_record_out", b"direction =", "1"),
+    ],
+)
+def test_a_wrong_page_setting_stops_its_page_before_any_row(
+    open_page, own_copy, monkeypatch, page, task, setting, read_only
+):
+    monkeypatch.setenv("SQLKIT_READ_ONLY", read_only)
+    path = own_copy.root / "tasks" / task / "task.toml"
+    path.write_bytes(path.read_bytes().replace(setting, b"wrong ="))
+    app = open_page(page)
+    [error] = errors(app)
+    assert f"{task}/task.toml, line " in error and "unknown setting `wrong`" in error
+    assert not app.dataframe and not app.get("plotly_chart")
