@@ -95,3 +95,13 @@ def test_a_table_gains_columns_but_never_loses_rows_to_its_definition(own):
     assert own.rows("own.daily") == bag([(1, 1, None, "2021-08-01")])
     own.edit("tables/own.sql", "code int, note string", "code string")
     assert "code is stored as int" in refusal(own.run, "daily", "2021-08-01").message
+
+
+def test_a_view_keeps_its_own_default_for_a_parameter_named_partitions(ws):
+    ws.write("tasks/seen/task.toml", 'kind = "view"\ntarget = "own.seen"')
+    ws.write(
+        "tasks/seen/select.sql",
+        "-- param partitions: string = 20190725\nselect emp_id from biz_emp where ds in (${partitions})",
+    )
+    [query] = ws.task("seen").select_for([""])
+    assert "'20190725'" in query.sql()

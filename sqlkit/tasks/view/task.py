@@ -46,6 +46,10 @@ class ViewTask(Task):
                 f"a view cannot read the landing folder {landing.short_name}.", file=self.select.origin
             )
 
+    def select_for(self, partitions: Sequence[str]) -> list[exp.Query]:
+        # A run gives a view no partitions, so a parameter of that name keeps its default.
+        return [self.select.bind({})]
+
     @property
     def view_definition(self) -> str:
         """The view's SQL. Engines reformat it, so a table alias in it, the mark, identifies the version."""
