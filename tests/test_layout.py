@@ -1,6 +1,8 @@
 """Rules of the source's layout that import-linter cannot state."""
 
 import ast
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -53,3 +55,9 @@ def test_only_engines_and_sql_compare_an_engines_name(modules):
         and any(isinstance(part, ast.Constant) and part.value in CAPABILITIES for part in operands(node))
     ]
     assert comparisons == []
+
+
+def test_reading_tasks_does_not_import_the_translator():
+    program = "import sys, sqlkit.runs.runner; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert "sqlkit.tasks" in modules.stdout and "sqlkit.sql.hiveql" not in modules.stdout

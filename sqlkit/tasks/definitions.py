@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import replace
 from datetime import date
 from functools import cache
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from sqlglot import exp
@@ -12,10 +13,11 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.sql.files.sql_file import SqlFile
-from sqlkit.sql.hiveql.offline import OfflineCatalog
-from sqlkit.sql.hiveql.scope import TranslatedQuery
 from sqlkit.sql.parsing.user_sql import is_native, parse_user_query
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table, full_name
+
+if TYPE_CHECKING:
+    from sqlkit.sql.hiveql.scope import TranslatedQuery
 
 EXAMPLE_DAY = date(2021, 3, 1)
 
@@ -45,8 +47,11 @@ class Definitions:
         extended._run_tables = {full_name(name): table for name, table in tables.items()}
         return extended
 
-    def translate(self, query: exp.Query, origin: str, timezone: str = "UTC") -> TranslatedQuery:
+    def translate(self, query: exp.Query, origin: str, timezone: str = "UTC") -> "TranslatedQuery":
         """Translate `query` for DuckDB. This also sets the types on its nodes."""
+        # Imported late: every task has a `Definitions`, but few commands translate with it.
+        from sqlkit.sql.hiveql.offline import OfflineCatalog
+
         if any(map(is_native, query.find_all(exp.Select))):
             raise UnknownTypesError
         return OfflineCatalog(self.table, timezone).translate(query, origin)
@@ -82,5 +87,5 @@ class Definitions:
             return None
 
 
-def table_of(name: str, rows: TranslatedQuery) -> Table:
+def table_of(name: str, rows: "TranslatedQuery") -> Table:
     return Table(name, tuple(Column(output.name, output.value.type) for output in rows.outputs))
