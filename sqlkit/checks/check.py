@@ -73,7 +73,7 @@ class CheckResult(msgspec.Struct, omit_defaults=True):
         return pa.table({n: [None if row[n] is None else str(row[n]) for row in self.sample] for n in names})
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the result as `Workspace.check` gives it."""
+        """Return the result as `Workspace.check` returns it."""
         return {
             "check": self.check,
             "status": self.status,

@@ -25,7 +25,6 @@ from sqlkit.sql.types import type_name
 
 FOLDER = "checks"
 _ISO_DAY = Period("yyyy-MM-dd")
-# Any other file there that reads like a check was meant as one.
 
 
 class _RangeSpec(Struct, forbid_unknown_fields=True):

@@ -310,7 +310,6 @@ def _propagate(names: set[str], trees: Iterable[exp.Expr]) -> set[str]:
 
 
 def _uses_marked(used: set[str], marks: set[str]) -> bool:
-    """Return whether any of the `used` columns is marked."""
     return bool(used and marks and (used & marks or EVERY_COLUMN in used | marks))
 
 

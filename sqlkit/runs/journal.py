@@ -264,10 +264,8 @@ class BackfillJournal(Journal):
         run.expires = min((part.expires for part in effective if part.expires), default=None)
         if not cause and failed:
             cause = failed[0].problem
-        run.cause, run.message = (
-            cause,
-            f"{cause} {self._backfill_summary(parts, effective, bool(cause))}".strip(),
-        )
+        run.cause = cause
+        run.message = f"{cause} {self._backfill_summary(parts, effective, bool(cause))}".strip()
         with ledger.transaction():
             # `sqlkit undo` takes the latest write, which must be the backfill and not its last part.
             if any(part.write_order > run.write_order for part in parts):

@@ -142,7 +142,6 @@ class Launcher:
         return with_undo_refusals([run], self._ledger)[0]
 
     def get(self, run_id: int) -> Run:
-        """Return a run, which must be one of this connection."""
         run = self._ledger.get(run_id)
         if run.connection != self._connection:
             raise InputError(f"Run {run_id} was on the connection {run.connection}; choose it with -c.")

@@ -180,7 +180,7 @@ class Run(Struct, omit_defaults=True):
     connection: str
     user: str
     parameters: dict[str, Any]
-    """What was asked, as it is stored and as the Python API shows it. Code reads `options`."""
+    """What was requested, as it is stored and as the Python API shows it. Code reads `options`."""
     started: datetime
     state: RunState
     message: str = ""

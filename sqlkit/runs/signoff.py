@@ -94,7 +94,7 @@ class SignOff(Struct):
         return {result.check: result.waiver for result in self.results if result.waiver}
 
     def to_dict(self, changed: Sequence[str] = ()) -> dict[str, Any]:
-        """Return the sign-off as the API gives it. `changed` are the partitions that differ from it now."""
+        """Return the sign-off as the API returns it. `changed` are the partitions that differ from it now."""
         fields = ("user", "time", "rows", "fingerprint", "note", "waivers")
         result_fields = ("check", "severity", "message", "count", "partitions", "waiver")
         return {

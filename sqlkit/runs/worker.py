@@ -58,7 +58,7 @@ class Worker(threading.Thread):
                 with suppress(Error), engine.shielded():
                     drop_expired(self._project, self._ledger, engine)
         except (Error, OSError) as error:
-            # Even the ledger failed. The free lock tells the next process to recover this run.
+            # Even the ledger failed. The next process finds the lock free, and recovers this run.
             _log.error("Run %s stopped: %s", self.run_id, error)
         finally:
             self._ended.set()
@@ -117,7 +117,6 @@ class Worker(threading.Thread):
 
 
 def workers() -> list[Worker]:
-    """Return the workers that are running in this process."""
     return [thread for thread in threading.enumerate() if isinstance(thread, Worker)]
 
 

@@ -65,7 +65,6 @@ class Scheduler:
             self.stop()
 
     def enqueue_due(self) -> list[Firing]:
-        """Record the firings that have come due."""
         project, moment = self._project(), self._clock().replace(second=0, microsecond=0)
         with open_store(project) as store:
             if all(through >= moment for through in store.active().values()):

@@ -1,4 +1,4 @@
-"""Count and list the differences between the old and the new rows of a slice."""
+"""Count the differences between the old and the new rows of a slice."""
 
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal

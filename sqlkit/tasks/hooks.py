@@ -51,7 +51,7 @@ class PartitionStatus:
 
 
 class Fingerprints(Protocol):
-    """Reads what the tables hold now. `runs.freshness.TableFingerprints` implements and documents it."""
+    """Reads what the tables hold now. `TableFingerprints` in runs/freshness/ implements it."""
 
     engine: Engine
 
@@ -73,8 +73,8 @@ class Fingerprints(Protocol):
 class FreshnessRules:
     """A kind's additions to the general rule of freshness. This base class adds nothing.
 
-    The general rule is in `runs.freshness.TaskStates`, which calls these methods: a partition is done if its
-    rows, its sources and the task's recipe are the same as when a run built it.
+    The general rule is in runs/freshness/task_states.py, which calls these methods: a partition is done if
+    its rows, its sources and the task's recipe are the same as when a run built it.
     """
 
     first_partition = ""

@@ -18,7 +18,7 @@ class Lineage:
         tasks = read_tasks(project)
         self.tasks = {name: task for name, task in tasks.items() if isinstance(task, Task)}
         self.errors = {name: error for name, error in tasks.items() if isinstance(error, InputError)}
-        # A task may read its own earlier partitions; that is no cycle.
+        # A task may read its own earlier partitions; that is not a cycle.
         self.upstream = {
             name: [n for n, other in self.tasks.items() if n != name and other.written_names & sources]
             for name, sources in ((name, task.source_names) for name, task in self.tasks.items())

@@ -76,7 +76,7 @@ def test_the_undo_of_a_write_takes_back_the_column_that_it_added(loaded):
     assert not loaded.rows("tgt")
 
 
-def test_a_column_that_other_days_filled_is_no_obstacle_and_stays(loaded):
+def test_a_column_that_other_days_filled_does_not_block_an_undo_and_stays(loaded):
     first = loaded.run("t", DAY)
     define(loaded, NOTED, "id int, v int, note string")
     loaded.run("t", NEXT_DAY)

@@ -37,7 +37,7 @@ def built(ws, target=COLUMNS, settings='key = ["id"]'):
 @pytest.mark.parametrize(
     ("target", "settings"), [(COLUMNS, 'key = ["id"]'), (COLUMNS, ""), ("id int, v decimal(38,18)", "")]
 )
-def test_noise_is_no_change_and_the_days_stay_done(ws, add_noise, target, settings):
+def test_noise_is_not_a_change_and_the_days_stay_done(ws, add_noise, target, settings):
     before = built(ws, target, settings)
     add_noise(1 + 1e-14, 1e-11)
     run = ws.run("t", **BOTH)

@@ -46,7 +46,8 @@ class TableFingerprints:
     """
 
     def __init__(self, engine: Engine, project: Project, ledger: Ledger, trust_metadata: bool) -> None:
-        self.engine, self.project, self.ledger, self._trusting = engine, project, ledger, trust_metadata
+        self.engine, self.project, self.ledger = engine, project, ledger
+        self._trust_metadata = trust_metadata
         self._partition_values: dict[str, list[str]] = {}
         self._files: dict[str, dict[LandingFile, str]] = {}
         self._stamps: dict[str, dict[str, str] | None] = {}
@@ -143,7 +144,7 @@ class TableFingerprints:
     def _known_fingerprints(self, table: Table, labels: Collection[str], hashed: bool) -> dict[str, str]:
         read_already = self._read_already.get((table.name, _columns_key(table, hashed)), {})
         values = {label: read_already[label] for label in labels if label in read_already}
-        if not self._trusting or len(values) == len(labels) or table.name in self.project.overlays:
+        if not self._trust_metadata or len(values) == len(labels) or table.name in self.project.overlays:
             return values
         if table.name not in self._stamps:
             self._stamps[table.name] = self.engine.partition_versions(table)
@@ -173,10 +174,8 @@ class TableFingerprints:
             self.ledger.forget_fingerprints(*cache_id[:2], wrong)
 
     def _local_files(self, table: Table) -> dict[LandingFile, str]:
-        landing, cache_id = (
-            landing_reader(self.project, table),
-            (self.project.connection_name, table.name, "file"),
-        )
+        landing = landing_reader(self.project, table)
+        cache_id = (self.project.connection_name, table.name, "file")
         stored, new = self.ledger.cached_fingerprints(*cache_id), {}
 
         def file_digest(file: LandingFile) -> str | None:

@@ -49,7 +49,7 @@ class ExtractionByKey(Extraction):
         resumes = requested.first is None and self._watermark is not None and not self._rebuild
         window = replace(requested, first=self._watermark - task.look_back) if resumes else requested
         if resumes and window.stop is not None and window.stop <= window.first:
-            reason = f"the watermark, {self._watermark}, is past it; --from and --to to read old rows again"
+            reason = f"the watermark, {self._watermark}, is past it; use --from and --to to reread old rows"
             return StagingResult([""], known_outcomes=[Outcome("", "unchanged", reason)])
         with spool_for(staging) as spool, spool_for(staging, "other") as other:
             audit = _SourceAudit(task, staging, other)
@@ -203,9 +203,8 @@ class _SourceAudit:
         sides = {"source_rows": old, "target_rows": task.target.name, "input_rows": inputs}
         problems = staging.stage("audit", packaged_query(__file__, "extract_audit").bind(values, sides))
         with staging.phase("check"):
-            problem_names = staging.fetch(build.select([build.column(_PROBLEM)], problems).distinct())[
-                0
-            ].to_pylist()
+            kinds = build.select([build.column(_PROBLEM)], problems).distinct()
+            problem_names = staging.fetch(kinds)[0].to_pylist()
         for name, message in _MESSAGES.items():
             if name not in problem_names:
                 staging.findings.append(CheckResult(name, "warn"))

@@ -134,10 +134,8 @@ class ExtractionByPeriod(Extraction):
         self, inputs: str, partitions: Sequence[str], window: Window, source_keys: str | None
     ) -> Change:
         task, staging, target = self._task, self._staging, self._task.target
-        slice, version = (
-            Slice.of_partitions(self._column, partitions),
-            [*dict.fromkeys([*task.key, *task.watermark])],
-        )
+        slice = Slice.of_partitions(self._column, partitions)
+        version = [*dict.fromkeys([*task.key, *task.watermark])]
         # No row is delivered before its own day.
         since = self._full if window.first is None else self._period.format(window.first)
         stored = build.select(
@@ -182,10 +180,10 @@ class ExtractionByPeriod(Extraction):
         task, names = self._task, self._task.target.names
         is_read = build.column("sqlkit_hash", "r").is_(exp.null()).not_()
         outputs = {name: build.column(name, "o") for name in names}
-        anew = {name: build.when(is_read, build.column(name, "r"), outputs[name]) for name in task.derived}
+        derived = {n: build.when(is_read, build.column(n, "r"), outputs[n]) for n in task.derived}
         values = {
             "columns": build.columns(names),
-            "refreshed": [build.named(anew.get(name, outputs[name]), name) for name in names],
+            "refreshed": [build.named(derived.get(name, outputs[name]), name) for name in names],
             "row_hash": self._staging.engine.row_hash([c for c in task.copied if c in task.present]),
         }
         return packaged_query(__file__, "extract_refreshed").bind(

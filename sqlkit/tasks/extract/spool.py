@@ -22,8 +22,6 @@ _TABLES_AT_ONCE = 32
 
 
 class Spool:
-    """Collects rows in a temporary file, and tracks their least and greatest mark."""
-
     def __init__(self, staging: Staging, file: IO[bytes], label: str) -> None:
         self._staging, self._file, self._label = staging, file, f"{label}chunk"
         self._writer: pa.ipc.RecordBatchStreamWriter | None = None

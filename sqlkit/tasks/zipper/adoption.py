@@ -61,10 +61,8 @@ def stage(task: ZipperConfig, staging: Staging, through: str) -> StagingResult:
 def require_matching_dates(task: ZipperConfig, staging: Staging, state: ZipperState) -> None:
     """Refuse wrong date settings, with which all versions would look damaged or none would be closed."""
     name, values = task.stored_target.short_name, versions.sql_values(task, ZipperState())
-    dated, is_open = (
-        versions.with_validity(task, task.target.name),
-        build.column(BEFORE).eq(build.literal(task.open_end)),
-    )
+    dated = versions.with_validity(task, task.target.name)
+    is_open = build.column(BEFORE).eq(build.literal(task.open_end))
     with staging.phase("check"):
         if not staging.fetch(dated.limit(1)).num_rows:
             raise RefusedError(f"{name} has no rows yet. Run {task.name} to build it.")

@@ -200,7 +200,7 @@ class Merge:
     def _choose_full_extract(
         self, state: ZipperState, present: list[str], requested: Sequence[str], rebuild: bool
     ) -> str | None:
-        """None if the zipper is empty and there is nothing to build it from yet."""
+        """Return the day of the full extract, or None if there is nothing to build the zipper from yet."""
         named, recorded = self._task.full_extract, state.full_extract
         full = named or recorded or next(iter(present), None)
         if full is None:
@@ -304,8 +304,6 @@ def check_against_records(
         adopted = staging.stage(f"adopted{len(staging.created)}", keys.rows(task.adopted), scratch=True)
     history = versions.stage_history(task, staging, state, keys.rows(task.events))
     recorded = staging.stage("recorded", versions.compute_versions(task, staging, history, adopted))
-    check, sides = (
-        versions.check(task, "edited_outside"),
-        versions.edit_check_tables(task, keys.rows(task.target), recorded),
-    )
+    check = versions.check(task, "edited_outside")
+    sides = versions.edit_check_tables(task, keys.rows(task.target), recorded)
     return staging.check([check], versions.sql_values(task, state), sides, None, None)[0]

@@ -52,7 +52,7 @@ def stage(task: ZipperConfig, staging: Staging, partitions: Sequence[str]) -> St
             f"Not shadowed, since the source has no change rows for them: {gone:,} of these days. "
             f"The rest run from {days[0]} to {days[-1]}."
         )
-    staging.notes.append(f"Both sides are the versions as they stood on {last}.")
+    staging.notes.append(f"Both sides are the versions as they were on {last}.")
     return StagingResult([""], [change], compared=change.diffs)
 
 

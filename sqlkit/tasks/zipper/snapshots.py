@@ -80,10 +80,8 @@ class SnapshotDeltas:
         """Find truncated snapshots, which would close most keys. One already merged at that size passes."""
         task, staging = self._task, self._staging
         with staging.phase("check"):
-            old, new = (
-                self._count_changes(task.events.name) if self._applied else {},
-                self._count_changes(deltas),
-            )
+            old = self._count_changes(task.events.name) if self._applied else {}
+            new = self._count_changes(deltas)
         old_sizes = _sizes(self._applied, old)
         new_sizes = _sizes(self._days, {**old, **{day: new.get(day, Counter()) for day in self.written}})
         shrunk = []

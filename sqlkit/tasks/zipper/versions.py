@@ -254,7 +254,6 @@ def require_every_column(task: ZipperConfig) -> None:
 
 
 def target_fingerprint(task: ZipperConfig, staging: Staging) -> str:
-    """Return the fingerprint of the whole stored target."""
     table = task.stored_target
     return fingerprints(staging.engine, [(table, staging.project.apply_overlays(Slice().rows(table)))])[0]
 

@@ -174,7 +174,7 @@ def sums_of(ws, partitioning, where):
     ws.write("tasks/clean/select.sql", select)
 
 
-def test_a_dropped_partition_that_is_no_period_has_not_expired(chain):
+def test_a_dropped_partition_that_is_not_a_period_has_not_expired(chain):
     sums_of(chain, "city string, dt string", "dt = ${dt}")
     chain.load_rows("parts", [{"amount": 1, "city": city, "dt": DAYS[0]} for city in ("Lima", "Oslo")])
     chain.run("clean", DAYS[0])
