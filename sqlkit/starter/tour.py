@@ -35,17 +35,21 @@ def current_tour(workspace: Workspace) -> Tour | None:
     if len(runs) == _MAX_RUNS or not any(run.name == TASK for run in runs):
         return None
     loads = (run for run in runs if run.action == "load" and run.parameters.get("files") == [file.name])
-    if not (delivery := next((run for run in loads if run.status == "done"), None)):
+    if not (delivery := next((run for run in loads if run.is_in_effect), None)):
         return Tour("deliver")
-    for run in runs[: runs.index(delivery)]:
-        if run.name == TASK and run.action in ("run", "backfill") and not run.part_of:
-            return Tour(_step_after(run), delivery, run)
+    backfills = [run for run in runs[: runs.index(delivery)] if _is_backfill_of_day(run)]
+    if published := next((run for run in backfills if run.is_in_effect and not run.active), None):
+        # The day is no longer stale. Once the undo has expired, no step is left.
+        return Tour("undo", delivery, published) if published.can_undo else None
+    for run in backfills:
+        if run.undone_by:
+            return Tour("finished", delivery, run)
+        if run.can_confirm or (run.active and run.resumed):
+            return Tour("publish", delivery, run)
     return Tour("preview", delivery)
 
 
-def _step_after(backfill: Run) -> Step:
-    if backfill.undone_by:
-        return "finished"
-    if backfill.can_undo:
-        return "undo"
-    return "publish" if backfill.can_confirm or (backfill.active and backfill.resumed) else "preview"
+def _is_backfill_of_day(run: Run) -> bool:
+    # A run with --only may have no range.
+    in_range = (run.options.first or DAY) <= DAY <= (run.options.last or DAY)
+    return run.name == TASK and run.action in ("run", "backfill") and not run.part_of and in_range

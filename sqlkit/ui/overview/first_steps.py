@@ -119,6 +119,6 @@ def _button(label: str, name: str, action: write_buttons.Action, icon: str) -> N
 
 
 def _backfill_link(label: str, tour: Tour) -> None:
-    run = tour.backfill.id if tour.backfill and tour.step != "preview" else None
+    run = tour.backfill.id if tour.backfill else None
     params: dict[str, object] = {"task": TASK, "downstream": "yes", "run": run}
     layout.page_link("backfill", f"**{label}**", params, icon=":material/arrow_forward:")
