@@ -91,3 +91,14 @@ def test_a_wrong_page_setting_stops_its_page_before_any_row(
     [error] = errors(app)
     assert f"{task}/task.toml, line " in error and "unknown setting `wrong`" in error
     assert not app.dataframe and not app.get("plotly_chart")
+
+
+def test_the_runs_page_shows_nested_values_as_hive_prints_them(open_page, own_copy):
+    columns = "id int, scores map<string,int>, tags array<string>, home struct<city:string>"
+    (own_copy.root / "tables/pupils.sql").write_text(f"create table pupils ({columns})")
+    values = "1, map('math', 91), array('a', null), named_struct('city', '北京')"
+    own_copy.sql(f"insert into pupils select {values}", write=True)
+    app = open_page("runs")
+    assert errors(app) == []
+    [rows] = [grid.value for grid in app.dataframe if "scores" in grid.value]
+    assert list(rows.iloc[0]) == ["Adds", "1", '{"math": 91}', '["a", null]', '{"city": "北京"}']

@@ -8,6 +8,7 @@ import streamlit as st
 
 from sqlkit.diff.row_changes import RowChange, row_changes
 from sqlkit.masking.columns import sensitive_in
+from sqlkit.output.cells import cell_texts
 from sqlkit.output.text import pluralize
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task, read_tasks
@@ -139,7 +140,11 @@ def _show_rows(report: Report, task: Task | None, labels: Mapping[str, str], nou
     note = f"The first {len(changes):,} of {count:,}." if count > len(changes) else ""
     layout.section(noun, f"From production to the shadow. {note}" if run.action == "shadow" else note)
 
+    types = {column.name: column.type for column in report.table.columns}
+
     def format_cell(name: str, value: object) -> str:
+        if isinstance(value, dict | list):
+            return str(cell_texts(pa.array([value], types[name]), spaced=True)[0])
         if isinstance(task, ZipperTask) and name in (task.start, task.end):
             value = format_day(task, value)
         return display_value(value)
