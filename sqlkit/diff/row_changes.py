@@ -11,6 +11,7 @@ from sqlkit.diff.result import RowDiff
 from sqlkit.diff.sides import kept_rows
 from sqlkit.diff.tolerance import Tolerance
 from sqlkit.engines import Engine
+from sqlkit.masking import MASK
 from sqlkit.runs.report import Report
 from sqlkit.tasks import Task
 
@@ -54,7 +55,10 @@ def _row_change(row: RowDiff, names: list[str], task: Task | None) -> RowChange:
     if task and (history := task.history):
         verbs |= {"added": "Opens", "changed": "Corrects"}
         if row.changed == [history.end]:
-            if str(old[history.end] or history.open_end) == history.open_end:
+            if MASK in (old[history.end], values[history.end]):
+                # "Closes" or "Reopens" would reveal that a masked value is the open end.
+                verbs["changed"] = "Changes"
+            elif str(old[history.end] or history.open_end) == history.open_end:
                 verbs["changed"] = "Closes"
             elif str(values[history.end] or history.open_end) == history.open_end:
                 verbs["changed"] = "Reopens"

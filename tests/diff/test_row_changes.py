@@ -1,6 +1,7 @@
 import pytest
 
 from sqlkit.diff.row_changes import row_changes
+from sqlkit.masking import MASK
 from sqlkit.tasks import read_task
 from tests.tasks.zipper.test_adoption import OPEN, TASK, store
 from tests.ui import small
@@ -34,6 +35,8 @@ def test_a_merge_closes_one_version_and_opens_the_next(filled):
         ("Closes", None, ["end_date"]),
         ("Opens", "clerk", []),
     ]
+    masked = row_changes(report, filled.engine(), filled.task("employee_zipper"), 10, ["end_date"])
+    assert [(c.verb, c.before) for c in masked] == [("Changes", {"end_date": MASK}), ("Opens", {})]
 
 
 def test_a_repair_removes_one_copy_of_a_doubled_row(ws):
