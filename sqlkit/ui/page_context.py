@@ -179,11 +179,14 @@ def render_sql(query: exp.Query) -> str:
 def _table_version(stored_name: str) -> Hashable:
     """Return a value that changes when a table's rows change."""
     writes = _context.get().table_writes
+    # A write to any table can change the rows of a view.
+    any_write = max(writes.values(), default=0)
     if capabilities().own_metastore:
-        return writes.get(stored_name), require_table_metadata(stored_name).version
+        metadata = require_table_metadata(stored_name)
+        return any_write if metadata.is_view else writes.get(stored_name), metadata.version
     if not (table := project().tables.get(stored_name)):
-        # It may be a view, which any write can change.
-        return max(writes.values(), default=0)
+        # It may be a view.
+        return any_write
     folders = project().partition_folders(table).values() if table.external and table.location else ()
     files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
     return writes.get(stored_name), _files_version(files)

@@ -27,6 +27,10 @@ class TableMetadata:
     partitions: list[Partition]
 
     @property
+    def is_view(self) -> bool:
+        return getattr(self.table, "view", False)
+
+    @property
     def version(self) -> int:
         """A number that changes when anyone adds or drops a partition, or the metastore records a write."""
         return hash((self.table, *self.table.properties.items(), *self.partitions))

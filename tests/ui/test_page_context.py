@@ -9,11 +9,13 @@ import streamlit as st
 from sqlglot import exp
 
 from sqlkit.engines import duckdb_file, fair_lock
+from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.errors import RefusedError
 from sqlkit.masking import MASK
 from sqlkit.project.access import User
 from sqlkit.sql import build
 from sqlkit.ui import page_context
+from sqlkit.ui.queries import TableMetadata
 
 
 @pytest.fixture(autouse=True)
@@ -88,3 +90,14 @@ def test_a_snapshot_checks_the_role_again_for_a_write(ws):
     ws.edit("sqlkit.toml", "ann", "bob")
     with pytest.raises(RefusedError, match="is a viewer"):
         snapshot.run("sale_daycount", "2021-01-01")
+
+
+@pytest.mark.parametrize("is_view", [True, False])
+def test_on_a_cluster_a_write_to_another_table_expires_only_the_rows_of_a_view(ws, monkeypatch, is_view):
+    ws.write("sqlkit.toml", "[connections.local]\nengine = 'hive'\nhost = '127.0.0.1'")
+    metadata = TableMetadata(StoredTable("default.shown", (), view=is_view), [])
+    monkeypatch.setattr(page_context, "require_table_metadata", lambda name: metadata)
+    with page_context.begin(ws.snapshot()) as context:
+        before = page_context._table_version("default.shown")
+        context.table_writes["default.other"] = 1000
+        assert (page_context._table_version("default.shown") != before) == is_view
