@@ -1,1 +1,1 @@
-"""Ratios within one run. They time things, so they are no tests."""
+"""Benchmarks. Each result is a ratio within one run. They depend on timing, so they are not tests."""

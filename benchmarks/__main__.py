@@ -1,4 +1,4 @@
-"""sqlkit beside the tools that it replaces. Exits with 1 if a goal is missed or two results disagree."""
+"""Compare sqlkit with the tools that it replaces. Exits with 1 if a goal is missed or results disagree."""
 
 import argparse
 import os
@@ -32,7 +32,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=cases)
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows; the goals are for 1")
     parser.add_argument(
-        "--repeats", type=int, default=3, help="turns of each side, of which the median counts"
+        "--repeats", type=int, default=3, help="how often each side is timed; the median is reported"
     )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cache", type=Path, default=cache, help="for generated data and the peers")

@@ -25,7 +25,7 @@ class Bench:
         return max(1, round(size * self.scale))
 
     def prepared(self, make: Callable[..., None], *arguments: Any) -> Path:
-        """The folder that `make` fills, kept until the arguments, its generator or DuckDB change."""
+        """Return the folder that `make` fills, cached until its arguments, its source or DuckDB change."""
         topic = make.__module__.rpartition(".")[2]
         sources = [path.read_bytes() for path in sorted(_DATA.rglob(f"{topic}*")) if path.suffix != ".pyc"]
         digest = hashlib.sha256(repr([sources, arguments, version("duckdb")]).encode()).hexdigest()[:12]
@@ -39,7 +39,7 @@ class Bench:
         return folder
 
     def folder(self, name: str) -> Path:
-        """An empty one, whatever an earlier turn left there."""
+        """Return an empty folder, whatever an earlier trial left there."""
         shutil.rmtree(folder := self.scratch / name, ignore_errors=True)
         folder.mkdir()
         return folder

@@ -29,14 +29,14 @@ def connect(file: Path | None = None, **variables: Any) -> DuckDBPyConnection:
 
 
 def attach(connection: DuckDBPyConnection, file: Path) -> None:
-    """Under the file's own name. ATTACH takes no parameter."""
+    """Attach a database under its file's name. ATTACH takes no parameter."""
     from sqlglot import exp
 
     connection.execute(exp.Attach(this=exp.Literal.string(str(file))).sql("duckdb"))
 
 
 def statements(module_file: str) -> dict[str, str]:
-    """Those of the SQL file that is named like a module, each under a `-- name:` line."""
+    """Return the statements of a module's SQL file, by the names in their `-- name:` lines."""
     module = Path(module_file)
     text = (module.parent / "sql" / f"{module.stem}.sql").read_text(encoding="utf-8")
     _, *parts = re.split(r"^-- name: (\w+)\n", text, flags=re.MULTILINE)
@@ -44,7 +44,7 @@ def statements(module_file: str) -> dict[str, str]:
 
 
 def require_same(sides: Mapping[str, tuple[Path, str]]) -> int:
-    """That a query on each database file gives the same rows, in any order, and some. Gives their number."""
+    """Require that each side's query returns the same rows, and at least one. Return their number."""
     found = apart(_fingerprints, sides)
     rows = next(iter(found.values()))[0]
     if len(set(found.values())) > 1 or not rows:

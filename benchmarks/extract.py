@@ -23,7 +23,7 @@ from seq_1_to_{rows}
 
 
 def peak() -> float:
-    """In MB. getrusage would count the parent's peak too."""
+    """Return the peak memory in MB. getrusage would count the parent's peak too."""
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 

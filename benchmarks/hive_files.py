@@ -13,7 +13,7 @@ import pyarrow.json
 from sqlkit.readers import read_hive_files
 from sqlkit.sql.ddl import parse_tables
 
-ROWS, TURNS = 500_000, 3
+ROWS, TRIALS = 500_000, 3
 COLUMNS = "id int, name string, price decimal(9,2), seen timestamp, tags array<string>, marks map<string,int>"
 TEXT = "delimited fields terminated by '|' collection items terminated by ',' map keys terminated by ':'"
 JSON = "serde 'org.apache.hive.hcatalog.data.JsonSerDe'"
@@ -35,13 +35,13 @@ def text_line(number: int) -> str:
 
 
 def least_seconds(read: Callable[[], object]) -> float:
-    """Of processor time, which other programs disturb less than the clock."""
-    turns = []
-    for _ in range(TURNS):
+    """Return the lowest processor time. Other programs disturb it less than the elapsed time."""
+    trials = []
+    for _ in range(TRIALS):
         start = time.process_time()
         read()
-        turns.append(time.process_time() - start)
-    return min(turns)
+        trials.append(time.process_time() - start)
+    return min(trials)
 
 
 def main() -> None:

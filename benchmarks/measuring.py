@@ -29,7 +29,7 @@ def apart(function: Callable[..., T], *arguments: Any) -> T:
 
 
 def of_call(get_ready: Callable[..., Work], *arguments: Any) -> Cost:
-    """`get_ready` imports what it needs, and gives the work to time."""
+    """`get_ready` imports what it needs, and returns the function to time."""
     return apart(_timed, get_ready, arguments)
 
 
@@ -56,10 +56,10 @@ def of_command(command: Sequence[object], cwd: Path, environment: Mapping[str, s
     return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def in_turns(repeats: int, *sides: Callable[[int], Cost]) -> list[Cost]:
-    """Each side's median. They take turns, so that a slow minute of the machine hits them all."""
-    turns = [[side(turn) for side in sides] for turn in range(repeats)]
-    return [median(costs) for costs in zip(*turns, strict=True)]
+def median_costs(repeats: int, *sides: Callable[[int], Cost]) -> list[Cost]:
+    """Return each side's median. The sides alternate, so that a slow minute of the machine affects all."""
+    trials = [[side(trial) for side in sides] for trial in range(repeats)]
+    return [median(costs) for costs in zip(*trials, strict=True)]
 
 
 def median(costs: Sequence[Cost]) -> Cost:
@@ -81,7 +81,7 @@ def peak_megabytes() -> float:
 
 def _timed(get_ready: Callable[..., Work], arguments: Sequence[Any]) -> Cost:
     work = get_ready(*arguments)
-    # Or its first commit would wait for the copies that were made for it.
+    # Otherwise its first commit would wait for the copies that were made for it.
     os.sync()
     wall, processor = time.perf_counter(), time.process_time()
     work()

@@ -29,7 +29,7 @@ def measure(ws: Bench) -> None:
         with ws.engine()._open_cursor() as cursor:
             cursor.execute(f"summarize {wide.TABLE}").fetchall()
 
-    # Each opens the file anew, so none finds the table in DuckDB's memory.
+    # Each opens the file again, so none finds the table in DuckDB's memory.
     theirs = timed(summarize)
     print(f"  SUMMARIZE {theirs[0]:6.1f} s, {theirs[1]:6.1f} s of processor")
     works = {

@@ -57,7 +57,7 @@ class Ratio:
 
 @dataclass(frozen=True)
 class Bound:
-    """A figure that is no ratio of two times."""
+    """A figure that is not a ratio of two times."""
 
     work: str
     found: str

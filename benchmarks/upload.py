@@ -1,4 +1,4 @@
-"""10,000 rows into Hive 2.3: sqlkit's way against INSERT ... VALUES. Prints the medians of five turns."""
+"""10,000 rows into Hive 2.3: sqlkit's way against INSERT ... VALUES. Prints the medians of five trials."""
 
 import random
 import statistics
@@ -14,12 +14,12 @@ from sqlkit.sql import build
 from tests.engines.support import Server, Warehouse
 from tests.servers.running import free_port, running
 
-ROWS, TURNS = 10_000, 5
+ROWS, TRIALS = 10_000, 5
 COLUMNS = "id string, name string, org string, score double, posi string, created string, modified string"
 
 
-def rows_of(turn: int) -> list[dict[str, object]]:
-    dice = random.Random(turn)
+def rows_of(trial: int) -> list[dict[str, object]]:
+    dice = random.Random(trial)
     return [
         {
             "id": str(number),
@@ -34,8 +34,8 @@ def rows_of(turn: int) -> list[dict[str, object]]:
     ]
 
 
-def measure(ws: Warehouse, turn: int) -> dict[str, float]:
-    rows, engine = rows_of(turn), ws.engine(writing=True)
+def measure(ws: Warehouse, trial: int) -> dict[str, float]:
+    rows, engine = rows_of(trial), ws.engine(writing=True)
     values = exp.Values(
         expressions=[exp.Tuple(expressions=list(map(build.literal, r.values()))) for r in rows]
     )
@@ -43,7 +43,7 @@ def measure(ws: Warehouse, turn: int) -> dict[str, float]:
     ways = {
         "INSERT ... VALUES": lambda: ws.admin(insert),
         "sqlkit's upload alone": lambda: engine.upload(
-            f"sqlkit_work.rows_{turn}", pa.Table.from_pylist(rows)
+            f"sqlkit_work.rows_{trial}", pa.Table.from_pylist(rows)
         ),
         "sqlkit load, with diff, undo copy and verify": lambda: ws.load_rows("own.by_load", rows),
     }
@@ -66,8 +66,8 @@ def main() -> None:
         tables = (f"create table own.{name} ({COLUMNS}) stored as orc;" for name in ("by_values", "by_load"))
         ws.write("tables/own.sql", "".join(tables))
         ws.ready()
-        turns = [measure(ws, turn) for turn in range(TURNS)]
-    medians = {name: statistics.median(turn[name] for turn in turns) for name in turns[0]}
+        trials = [measure(ws, trial) for trial in range(TRIALS)]
+    medians = {name: statistics.median(trial[name] for trial in trials) for name in trials[0]}
     for name, seconds in medians.items():
         print(f"{name:<46} {seconds:6.1f} s {medians['INSERT ... VALUES'] / seconds:6.1f}x")
 

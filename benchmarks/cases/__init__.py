@@ -1,1 +1,1 @@
-"""One module per comparison. Each has `measure(bench)`, which gives its results."""
+"""One module per comparison. Each has `measure(bench)`, which yields its results."""

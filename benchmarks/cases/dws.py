@@ -1,4 +1,4 @@
-"""A month of sales metrics, beside one GROUPING SETS query with count(distinct) on the same DuckDB."""
+"""A month of sales metrics, against one GROUPING SETS query with count(distinct) on the same DuckDB."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks import databases, ours
 from benchmarks.bench import Bench
 from benchmarks.data import orders
-from benchmarks.measuring import in_turns, of_call
+from benchmarks.measuring import median_costs, of_call
 from benchmarks.peers import grouping_sets
 from benchmarks.results import Ratio
 
@@ -23,10 +23,10 @@ def measure(bench: Bench) -> Iterator[Ratio]:
     def fresh(name: str) -> Path:
         return ours.copy(prepared, bench.folder(name))
 
-    costs = in_turns(
+    costs = median_costs(
         bench.repeats,
-        lambda turn: ours.run(fresh("ours"), orders.TASK, **orders.RANGE),
-        lambda turn: of_call(grouping_sets.summing, ours.warehouse(fresh("theirs")), *orders.RANGE.values()),
+        lambda trial: ours.run(fresh("ours"), orders.TASK, **orders.RANGE),
+        lambda trial: of_call(grouping_sets.summing, ours.warehouse(fresh("theirs")), *orders.RANGE.values()),
     )
     databases.require_same(
         {name: (ours.warehouse(bench.scratch / name), METRICS) for name in ("ours", "theirs")}

@@ -1,4 +1,4 @@
-"""A month on the engine suite's Hive, beside a loop of the textbook statements. Each is timed once.
+"""A month on the engine suite's Hive, against a loop of the textbook statements. Each is timed once.
 
 That Hive runs its jobs in its own process, so the rows are few and the time is mostly that of jobs.
 """

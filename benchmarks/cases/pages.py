@@ -1,4 +1,4 @@
-"""A choice that was never made before on each main page, in Chromium, beside a bare Streamlit page."""
+"""A choice that was never made before on each main page, in Chromium, against a bare Streamlit page."""
 
 import sys
 import time
@@ -11,7 +11,7 @@ from benchmarks.cases.dws import trade_of
 from benchmarks.cases.stock_year import market_of
 from benchmarks.cases.zipper_merge import staff_of
 from benchmarks.data import employees, orders, quotes
-from benchmarks.measuring import Cost, apart, in_turns
+from benchmarks.measuring import Cost, apart, median_costs
 from benchmarks.results import Ratio
 from tests.browser import harness
 
@@ -50,8 +50,8 @@ def measure(bench: Bench) -> Iterator[Ratio]:
 def _compare(path: str, app: harness.App, choose: Choice, bare: harness.App, repeats: int) -> Ratio:
     # The first choice loads the page's scripts and modules.
     choose(app, 1), _find(bare, 1)
-    costs = in_turns(
-        repeats, lambda turn: Cost(choose(app, turn + 2)), lambda turn: Cost(_find(bare, turn + 2))
+    costs = median_costs(
+        repeats, lambda trial: Cost(choose(app, trial + 2)), lambda trial: Cost(_find(bare, trial + 2))
     )
     return Ratio(f"A choice on `/{path}`", "a bare Streamlit page", *costs, at_most=2)
 

@@ -1,4 +1,4 @@
-"""A year again, with 25 others in the folder. Nothing has changed, so no write hides what they cost."""
+"""A year again, with 25 others in the folder. Nothing has changed, so no write hides their cost."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from benchmarks import databases, ours
 from benchmarks.bench import Bench
 from benchmarks.cases.stock_year import QUOTES, market_of
 from benchmarks.data import quotes
-from benchmarks.measuring import apart, in_turns
+from benchmarks.measuring import apart, median_costs
 from benchmarks.results import Ratio
 
 OTHER_YEARS = tuple(range(quotes.YEAR - 25, quotes.YEAR))
@@ -19,10 +19,10 @@ def measure(bench: Bench) -> Iterator[Ratio]:
     for root, folders in ((crowded, [files, others]), (alone, [files])):
         apart(ours.create, root)
         ours.run(quotes.land(root, *folders), quotes.TASK, year)
-    costs = in_turns(
+    costs = median_costs(
         bench.repeats,
-        lambda turn: ours.run(crowded, quotes.TASK, year),
-        lambda turn: ours.run(alone, quotes.TASK, year),
+        lambda trial: ours.run(crowded, quotes.TASK, year),
+        lambda trial: ours.run(alone, quotes.TASK, year),
     )
     databases.require_same({root.name: (ours.warehouse(root), QUOTES) for root in roots})
     work = (

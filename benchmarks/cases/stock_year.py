@@ -1,4 +1,4 @@
-"""A year of quotes that sqlkit has never seen, beside json and pandas."""
+"""A year of quotes that sqlkit has never seen, against json and pandas."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from benchmarks import databases, ours
 from benchmarks.bench import Bench
 from benchmarks.data import quotes
-from benchmarks.measuring import Cost, apart, in_turns, of_call
+from benchmarks.measuring import Cost, apart, median_costs, of_call
 from benchmarks.peers import pandas_reload
 from benchmarks.results import Ratio
 
@@ -27,15 +27,15 @@ def _compare(bench: Bench, market: quotes.Market) -> Ratio:
     apart(ours.create, empty := bench.folder("empty"))
     root, theirs = bench.scratch / "ours", bench.scratch / "theirs" / "pandas.duckdb"
 
-    def our_turn(turn: int) -> Cost:
+    def our_trial(trial: int) -> Cost:
         return ours.run(quotes.land(ours.copy(empty, bench.folder("ours")), files), quotes.TASK, year)
 
-    def their_turn(turn: int) -> Cost:
+    def their_trial(trial: int) -> Cost:
         bench.folder("theirs")
         apart(pandas_reload.create_table, ours.warehouse(empty), theirs)
         return of_call(pandas_reload.reloading, files, theirs, year)
 
-    costs = in_turns(bench.repeats, our_turn, their_turn)
+    costs = median_costs(bench.repeats, our_trial, their_trial)
     rows = databases.require_same({"ours": (ours.warehouse(root), QUOTES), "theirs": (theirs, "from equd")})
     sizes = [file.stat().st_size for file in files.iterdir()]
     form = f"{len(sizes)} files" if len(sizes) > 1 else f"one file of {sizes[0] / 1e6:.0f} MB"

@@ -1,4 +1,4 @@
-"""A day's changes into a large zipper as a whole command, beside dbt's and SQLMesh's."""
+"""A day's changes into a large zipper as a whole command, against dbt's and SQLMesh's."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from benchmarks import databases, ours
 from benchmarks.bench import Bench
 from benchmarks.cases.zipper_merge import VERSIONS, staff_of
 from benchmarks.data import employees
-from benchmarks.measuring import in_turns
+from benchmarks.measuring import median_costs
 from benchmarks.peers.snapshots import Dbt, SqlMesh
 from benchmarks.results import Ratio
 
@@ -16,10 +16,10 @@ def measure(bench: Bench) -> Iterator[Ratio]:
     root = ours.copy(bench.prepared(employees.workspace, staff), bench.folder("ours"))
     file, merged = ours.warehouse(root), employees.day(staff.merged_days)
     peers = [kind(bench.cache, bench.folder(kind.__name__), file, merged) for kind in (Dbt, SqlMesh)]
-    own, *others = in_turns(
+    own, *others = median_costs(
         bench.repeats,
-        lambda turn: ours.command(root, "run", employees.TASK, staff.waiting(turn)),
-        *(lambda turn, peer=peer: peer.merge(staff.waiting(turn)) for peer in peers),
+        lambda trial: ours.command(root, "run", employees.TASK, staff.waiting(trial)),
+        *(lambda trial, peer=peer: peer.merge(staff.waiting(trial)) for peer in peers),
     )
     databases.require_same({"ours": (file, VERSIONS), **{p.title: (p.file, p.versions) for p in peers}})
     for peer, cost in zip(peers, others, strict=True):

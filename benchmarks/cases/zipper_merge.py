@@ -1,11 +1,11 @@
-"""A day's changes into a large zipper, beside the textbook merge on the same DuckDB."""
+"""A day's changes into a large zipper, against the textbook merge on the same DuckDB."""
 
 from collections.abc import Iterator
 
 from benchmarks import databases, ours
 from benchmarks.bench import Bench
 from benchmarks.data import employees
-from benchmarks.measuring import apart, in_turns, of_call
+from benchmarks.measuring import apart, median_costs, of_call
 from benchmarks.peers import textbook_zipper
 from benchmarks.results import Ratio
 
@@ -21,10 +21,10 @@ def measure(bench: Bench) -> Iterator[Ratio]:
     root = ours.copy(bench.prepared(employees.workspace, staff), bench.folder("ours"))
     theirs = bench.scratch / "textbook.duckdb"
     apart(textbook_zipper.copy_tables, ours.warehouse(root), theirs)
-    costs = in_turns(
+    costs = median_costs(
         bench.repeats,
-        lambda turn: ours.run(root, employees.TASK, staff.waiting(turn)),
-        lambda turn: of_call(textbook_zipper.merging, theirs, staff.waiting(turn)),
+        lambda trial: ours.run(root, employees.TASK, staff.waiting(trial)),
+        lambda trial: of_call(textbook_zipper.merging, theirs, staff.waiting(trial)),
     )
     databases.require_same(
         {"ours": (ours.warehouse(root), VERSIONS), "theirs": (theirs, "from zipper_biz_emp")}

@@ -28,7 +28,7 @@ class Staff:
         return self.employees + self.merged_days * self.changes
 
     def waiting(self, number: int) -> str:
-        """A day that is delivered but not merged, counted from 0."""
+        """Return a day that is delivered but not merged. The first has the number 0."""
         if number >= self.waiting_days:
             raise ValueError(f"Only {self.waiting_days} days wait to be merged; use fewer repeats.")
         return day(self.merged_days + 1 + number)

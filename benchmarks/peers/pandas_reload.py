@@ -1,4 +1,4 @@
-"""A year of quotes through json and pandas into DuckDB. A file's objects are let go once they are a frame."""
+"""A year of quotes through json and pandas into DuckDB. A file's objects are freed once they are a frame."""
 
 import json
 from pathlib import Path

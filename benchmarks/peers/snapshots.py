@@ -20,7 +20,7 @@ class Dbt:
         self._program = program(cache, "dbt", "dbt-core==1.10.*", "dbt-duckdb==1.10.*")
         self.file = _project("dbt", folder)
         apart(_copy, warehouse, self.file, "source", "history", "dbt")
-        # So that no timed turn parses the project from nothing.
+        # So that no timed trial parses the project from nothing.
         self._run("parse", "--vars", json.dumps({"day": merged}))
 
     def merge(self, day: str) -> Cost:

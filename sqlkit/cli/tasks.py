@@ -67,7 +67,7 @@ def status(common: GlobalOptions, task: str, first: str | None, last: str | None
         else (*_STATUS_COLUMNS, "dimension_changed")
     )
     print_rows(as_rows(names, records), style)
-    tally = Counter(each["state"] for each in records)
+    tally = Counter(record["state"] for record in records)
     if style == "table":
         print_message(
             ", ".join(f"{count:,} {state}" for state, count in tally.most_common()) or "No partitions yet."

@@ -71,7 +71,7 @@ class ColumnProfile:
         return count / self.rows if count is not None and self.rows else None
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the profile as `Workspace.profile` gives it."""
+        """Return the record that `Workspace.profile` lists for this column."""
         return {
             "column": self.name,
             "type": self.column.formatted_type,

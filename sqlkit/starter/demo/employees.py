@@ -184,7 +184,7 @@ class _Company:
             self._change(employee, "review", day)
 
     def _anyone(self, *, employed: bool) -> _Employee:
-        """Anyone but the first employee, whose career is scripted."""
+        """Choose anyone but the first employee, whose career is scripted."""
         while True:
             employee = self.staff[self.random.randrange(1, len(self.staff))]
             if employee.employed == employed:

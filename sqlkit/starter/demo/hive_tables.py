@@ -12,7 +12,7 @@ _SUBJECTS = ("math", "english", "physics")
 
 
 def write_hive_examples(root: Path, seed: int = 1) -> str:
-    """Write the examples' files into the workspace `root`, and give the script that makes their tables."""
+    """Write the examples' files into the workspace `root`. Return the script that creates their tables."""
     folder, random = root / "landing" / "xxo", Random(f"students {seed}")
     (folder / "ids").mkdir(parents=True)
     students = (_student(random, number, name) for number, name in enumerate(_STUDENTS, 1))

@@ -16,7 +16,7 @@ _REVIEWS_A_DAY = 4
 
 
 def write_source_database(root: Path, swipes: Sequence[Swipe], employees: Sequence[EmployeeRow]) -> Path:
-    """`root` is the workspace. The file is in its SOURCE_FOLDER, where sqlkit.toml looks for it."""
+    """Write the file into the SOURCE_FOLDER of the workspace `root`, where sqlkit.toml expects it."""
     statements = named_statements(Path(__file__).with_suffix(".sql"))
     path = root / SOURCE_FOLDER / "demo.sqlite"
     path.parent.mkdir(exist_ok=True)

@@ -54,7 +54,7 @@ class _Holder(NamedTuple):
 
 
 def make_swipes(random: Random) -> list[Swipe]:
-    """In the order of their ids, which is that of their upload."""
+    """Return the swipes in the order of their ids, which is the order in which they were uploaded."""
     days = days_between(FIRST_DAY, LAST_DAY)
     outages = {(each, day) for day in days for each in _TERMINALS if random.random() < _OUTAGE_RATE}
     passes = []

@@ -123,7 +123,7 @@ def show_reasons(states: Sequence[PartitionStatus]) -> None:
 
 
 def _choose_partitions(period: Period, states: Sequence[PartitionStatus]) -> list[str]:
-    """The default is all partitions that need work, or the last partition if none does."""
+    """Return the chosen partitions. The default is all that need work, or the last one if none does."""
     needs_work = any(status.matches_filter(_TO_DO) for status in states)
     in_url = (url_widgets.params().get(name, "") for name in ("from", "to"))
     known = sorted({*(status.partition for status in states), *filter(period.matches, in_url)})
