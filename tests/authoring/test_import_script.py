@@ -172,3 +172,10 @@ def test_what_cannot_be_converted_is_refused_at_its_line(loaded_root, text, line
     with pytest.raises(InputError, match=rf"job\.hql, line {line}\b") as caught:
         import_text(Bench(loaded_root), text, "yyyy-MM-dd")
     assert message in str(caught.value) and not (loaded_root / "tasks").exists()
+
+
+def test_nested_comments_are_read_in_scripts_and_in_tables(ws):
+    comment = "/* off: /* old */ drop table t; it's done */\n"
+    ws.write("tables/own.sql", comment + TABLES)
+    import_text(ws, f"{comment}{INSERT}{comment}{SELECT}", "yyyy-MM-dd")
+    assert validate(ws.root) == []

@@ -15,8 +15,23 @@ from sqlkit.sql.parsing.grammar import HiveQLParser
 
 PARAMETER = re.compile(r"\$\{(?:(?:hivevar|hiveconf):)?([A-Za-z_][\w.]*)\}")
 MAX_SQL_CHARACTERS = 1_000_000
-COMMENT = r"--[^\n]*|/\*.*?\*/"
-_SPACE_AND_COMMENTS = re.compile(rf"(?:\s++|{COMMENT})*+", re.DOTALL)
+_MAX_COMMENT_DEPTH = 8
+
+
+def _block_comment_pattern(depth: int = 1) -> str:
+    """Match a `/* */` comment as sqlglot does, with the comments inside it."""
+    parts = [r"[^*/]++", r"\*(?!/)", r"/(?!\*)"]
+    if depth > 1:
+        # sqlglot reads `*/*` as the end of one inner comment and the start of another.
+        parts.append(r"\*/\*/?+")
+    if depth < _MAX_COMMENT_DEPTH:
+        parts.append(_block_comment_pattern(depth + 1))
+    return rf"/\*/?+(?:{'|'.join(parts)})*+\*/"
+
+
+SQLGLOT_COMMENT = rf"--[^\n]*|{_block_comment_pattern()}"
+COMMENT = rf"{SQLGLOT_COMMENT}|/\*.*?\*/"
+"""Also matches a comment whose inner `/*` is never closed, such as `/* reads landing/*.csv */`."""
 # sqlglot logs a warning for each statement that it does not know. Users get our error instead.
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
@@ -96,7 +111,8 @@ def _unreadable_offset(text: str, dialect: str) -> int:
     tokenizer = Dialect.get_or_raise(dialect).tokenizer()
     with suppress(TokenError):
         tokenizer.tokenize(text)
-    skipped = _SPACE_AND_COMMENTS.match(text, tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0)
+    space_and_comments = re.compile(rf"(?:\s++|{SQLGLOT_COMMENT})*+")
+    skipped = space_and_comments.match(text, tokenizer.tokens[-1].end + 1 if tokenizer.tokens else 0)
     assert skipped
     return skipped.end()
 

@@ -16,6 +16,7 @@ from sqlkit.errors import CancelledError, Error, InputError
 from sqlkit.sql.parsing.parse import (
     COMMENT,
     MAX_SQL_CHARACTERS,
+    SQLGLOT_COMMENT,
     error_at_offset,
     line_and_column,
     unclosed_error,
@@ -43,10 +44,10 @@ _QUOTED_NAME = re.compile(r"""["'`]([\w.]+)["'`]""")
 _SET = re.compile(r"set\s+(?:(hivevar|hiveconf):)?([^=\s]+)\s*(?:=(.*))?", re.DOTALL | re.IGNORECASE)
 
 Checks = Literal["all", "quotes", "none"]
-"""What the reader refuses.
+"""The mistakes that the reader refuses.
 
-- "all", for a script that will run: also pasted punctuation and deeply nested brackets.
-- "quotes": a quote or a comment that is never closed.
+- "all", for a script that will run: an open quote or comment, pasted punctuation, and deeply nested brackets.
+- "quotes", for a file that sqlglot will read with its comments: a quote or a comment that is never closed.
 - "none", for a script that is still being typed: an open quote runs to the end of the text.
 """
 
@@ -199,6 +200,8 @@ def _statement_spans(text: str, file: str, checks: Checks) -> Iterator[tuple[int
     comments_start, start, end, depth = 0, None, 0, 0
     for token in _TOKEN.finditer(text):
         if token["comment"]:
+            if checks == "quotes" and not re.fullmatch(SQLGLOT_COMMENT, token[0]):
+                raise unclosed_error(text, file, token.start())
             continue
         if token["end"]:
             if start is not None:
