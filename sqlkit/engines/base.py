@@ -1,7 +1,6 @@
 """The interface that every engine implements, with the cancelling and the logging that all of them share."""
 
 import logging
-import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -24,7 +23,6 @@ from sqlkit.sql.slices import Partition, Slice
 from sqlkit.sql.tables import Column, Table, short_name
 
 _INTERRUPT_SECONDS = 0.2
-_UPLOADS_ROWS = re.compile(r"base64\(", re.IGNORECASE)
 _log = logging.getLogger("sqlkit.engines")
 
 
@@ -320,13 +318,16 @@ class Engine(ABC):
                 _log.debug("%s, %.3f s: %s", self._name, time.perf_counter() - start, self._redact(sql))
 
     def _redact(self, sql: str) -> str:
-        """Return a statement for the log, without literals if it uploads rows or may hold sensitive ones.
+        """Return a statement for the log, without its literals if they may be sensitive.
 
         Nothing shows which column a literal is meant for, so one sensitive column anywhere masks them all.
+        An engine's own metastore may mark columns that the workspace does not know, so there all are masked.
         """
         # If a broken file hides which columns are sensitive, any may be.
         with suppress(Error, OSError):
-            if not (_UPLOADS_ROWS.search(sql) or has_sensitive_columns(self._project) or is_redacting()):
+            if not (
+                self.capabilities.own_metastore or has_sensitive_columns(self._project) or is_redacting()
+            ):
                 return abridge(sql)
         return without_literals(abridge(sql), self.dialect, keep_short_numbers=False)
 

@@ -17,6 +17,8 @@ from sqlkit.interpreter.parse.token_reader import internal_database_error
 from sqlkit.interpreter.select import fetch, untyped_columns, with_limit, with_output_names
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import TableEntry, ViewEntry
+from sqlkit.project.redaction import EVERY_COLUMN, redacting
+from sqlkit.project.sensitive_columns import record_copied_columns
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import mark_user_sql
 from sqlkit.sql.rewriting.substitution import expand_views
@@ -59,13 +61,19 @@ def _create_table(context: Context, statement: CreateTable) -> None:
     name = statement.table.name
     if _check_exists(context, name, statement.if_not_exists):
         return
-    new = _with_lower_case_names(_complete_definition(context, statement))
-    sensitive_columns(new)  # Raises if the property names an unknown column.
+    is_marked = SENSITIVE in statement.table.properties
+    # The SELECT is sent before the table exists, and its literals may be meant for a sensitive column.
+    with redacting(lambda: [EVERY_COLUMN] if is_marked else []):
+        new = _with_lower_case_names(_complete_definition(context, statement))
+    sensitive = sensitive_columns(new)  # Raises if the property names an unknown column.
     is_local = not context.capabilities.own_metastore
     if is_local:
         _create_locally(context, new, has_select=statement.query is not None)
     else:
         _create_on_cluster(context, new, None if statement.has_format else statement.like)
+        if is_marked or statement.like:
+            # Runs do not read the cluster's metastore to learn what to redact.
+            record_copied_columns(context.project, name, {column: {(name, column)} for column in sensitive})
     if statement.query is None:
         context.result.message = f"Created {new.short_name}."
         return

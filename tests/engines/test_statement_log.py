@@ -9,8 +9,12 @@ import pytest
 
 from sqlkit.engines import Engine
 from sqlkit.engines.clients.base import Client, ClientReply
+from sqlkit.engines.clients.errors import RejectedError
+from sqlkit.engines.cluster.hiveserver import HiveServer
 from sqlkit.errors import Error
 from sqlkit.masking import MASK
+from sqlkit.masking.columns import redacting_run
+from sqlkit.project.redaction import is_redacting
 from tests.engines.support import CLUSTERS
 from tests.masking.people import DAY, DIGITS, SECRET, leaks, people
 from tests.servers.commands import HOST
@@ -18,13 +22,17 @@ from tests.support import Bench
 
 
 class RecordingClient(Client):
-    """Takes the place of a server, and accepts every statement."""
+    """Takes the place of a server with no tables, and accepts every write."""
 
     def __init__(self):
         self.sent = []
 
     def run(self, request, watch):
         self.sent.append(request.sql)
+        if request.sql.upper().startswith("DESCRIBE"):
+            raise RejectedError("Table not found")
+        if request.sql.upper() == "SHOW DATABASES":
+            return ClientReply(["name"], ["string"], [("default",)])
         return ClientReply()
 
     def close(self):
@@ -46,6 +54,13 @@ def plain(tmp_path):
         "tables/cities.sql", "create table cities (city string) partitioned by (dt string) stored as orc"
     )
     return ws
+
+
+@pytest.fixture
+def hive(plain, monkeypatch):
+    plain.write("sqlkit.toml", f'[connections.prod]\nengine = "hive"\nhost = "{HOST}"\nwritable = true\n')
+    monkeypatch.setattr(HiveServer, "_connect", lambda _: RecordingClient())
+    return Bench(plain.root, "prod")
 
 
 def test_each_statement_is_logged_with_its_seconds(plain, logged):
@@ -106,3 +121,26 @@ def test_uploaded_rows_settings_and_passwords_are_not_logged(plain, logged, monk
     assert encoded in {b64encode(row).decode() for row in (b"\x01north", b'{"c0":"north"}', b'["north"]')}
     assert len(logged()) == len(client.sent)
     assert encoded not in "".join(logged()) and not leaks(logged())
+
+
+def test_the_values_of_a_scripts_table_are_not_logged(plain, logged):
+    plain.sql(
+        f"create table t tblproperties ('sqlkit.sensitive.columns' = 'phone') as select '{SECRET}-1' phone;"
+        f"insert into t values ('{SECRET}-2')",
+        write=True,
+    )
+    assert plain.one(f"select count(*) from t where phone <> '{SECRET}-3'") == 2
+    assert MASK in "".join(logged()) and not leaks(logged())
+
+
+def test_a_clusters_literals_are_never_logged_since_its_metastore_may_mark_a_column(hive, logged):
+    hive.sql(f"select id from theirs where phone = '{SECRET}-1'")
+    assert MASK in logged()[-1] and not leaks(logged())
+
+
+def test_runs_redact_a_table_that_a_script_marked_on_a_cluster(hive):
+    marks = "tblproperties ('sqlkit.sensitive.columns' = 'Phone')"
+    hive.sql(f"create table marked (phone string) {marks}; create table other (id int)", write=True)
+    for table in ("marked", "other"):
+        with redacting_run(hive.project(), f"default.{table}"):
+            assert is_redacting() == (table == "marked")
