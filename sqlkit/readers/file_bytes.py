@@ -3,8 +3,11 @@
 import codecs
 import gzip
 import os
+import struct
 import zlib
 from pathlib import Path
+
+import pyarrow as pa
 
 from sqlkit.errors import InputError
 
@@ -58,12 +61,24 @@ def to_utf8(data: bytes, name: str, encoding: str, advice: str = _ENCODING_ADVIC
     """Return `data` as valid UTF-8, without a byte-order mark."""
     problem = f"this is not {encoding.upper()} text"
     try:
-        # Unlike bytes.decode, this refuses UTF-16 without a byte-order mark, which almost any bytes fit.
-        data = codecs.getincrementaldecoder(encoding)().decode(data, final=True).encode()
-    except UnicodeError as error:
-        line = data[: getattr(error, "start", 0)].decode(encoding, "replace").count("\n") + 1
-        raise InputError(f"{problem}. {advice}", file=name, line=line) from error
+        # Neither call builds a str of the whole file, which can take four times the room of its bytes.
+        if codecs.lookup(encoding).name == "utf-8":
+            buffers = [None, pa.py_buffer(struct.pack("2q", 0, len(data))), pa.py_buffer(data)]
+            pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
+        else:
+            # Unlike bytes.decode, this refuses UTF-16 without a byte-order mark, which almost any bytes fit.
+            data = pa.transcoding_input_stream(pa.BufferReader(data), encoding, "utf-8").read()
+    except (pa.ArrowInvalid, UnicodeError) as error:
+        raise InputError(f"{problem}. {advice}", file=name, line=_undecodable_line(data, encoding)) from error
     if (nul := data.find(b"\0")) >= 0:
         line = data.count(b"\n", 0, nul) + 1
         raise InputError(f"{problem}, or has a NUL character. {advice}", file=name, line=line)
     return data.removeprefix(codecs.BOM_UTF8)
+
+
+def _undecodable_line(data: bytes, encoding: str) -> int:
+    try:
+        data.decode(encoding)
+    except UnicodeError as error:
+        return data[: getattr(error, "start", 0)].decode(encoding, "replace").count("\n") + 1
+    return 1

@@ -1,4 +1,5 @@
 import gzip
+import tracemalloc
 from datetime import date
 from decimal import Decimal
 
@@ -6,6 +7,7 @@ import pytest
 
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions, file_bytes, partition_from_options, read_file
+from sqlkit.readers.file_bytes import to_utf8
 from tests.readers.support import ORDERS, STAFF, STUDENTS, load, table, tuples
 
 CLEAN = "id,name,score,seen,ds\n000001,张三,1234.5,2019-07-26 10:00:00,20190726\n2,,,,20190727\n"
@@ -85,6 +87,24 @@ def test_a_bad_value_has_its_place_as_fields(tmp_path):
     error = refusal.value
     assert (error.file, error.line, error.part) == ("f.csv", 2, "column qty")
     assert error.message == "'1.5' is not a whole number."
+
+
+def test_utf8_is_checked_without_a_copy():
+    data = "北京,😀\n".encode() * 100_000
+    tracemalloc.start()
+    try:
+        assert to_utf8(data, "f.csv", "utf-8") is data
+        assert tracemalloc.get_traced_memory()[1] < len(data) / 10
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gb18030", "utf-16"])
+def test_a_long_file_is_converted_whole_and_refused_if_it_ends_inside_a_character(encoding):
+    text = "a北😀\n" * 100_000 + "京"
+    assert to_utf8(text.encode(encoding), "f.csv", encoding) == text.encode()
+    with pytest.raises(InputError, match=r"line 10000[01]: this is not"):
+        to_utf8(text.encode(encoding)[:-1], "f.csv", encoding)
 
 
 @pytest.mark.parametrize("options", [{"encoding": "nope"}, {"encoding": "base64"}, {"decimal": ";"}])
