@@ -40,7 +40,9 @@ def send_query(
     `defined_tables` is called only if the query fails. The query is then sent a second time.
     """
     names = table_names(query)
-    tables = [project.tables[name] for name in sorted(names & project.tables.keys())]
+    # A query on a cluster needs no definition, so a broken file in tables/ must not stop it.
+    defined = project.tables if engine.capabilities.landing_folders else {}
+    tables = [defined[name] for name in sorted(names & defined.keys())]
     reads_file_names = any(column.name.lower() == FILE_COLUMN for column in query.find_all(exp.Column))
     registered = external_tables(engine, project, tables, with_file_names=reads_file_names)
     with registered as warnings, engine.session():

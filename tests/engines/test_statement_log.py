@@ -144,3 +144,9 @@ def test_runs_redact_a_table_that_a_script_marked_on_a_cluster(hive):
     for table in ("marked", "other"):
         with redacting_run(hive.project(), f"default.{table}"):
             assert is_redacting() == (table == "marked")
+
+
+def test_a_broken_definition_stops_neither_a_query_on_a_cluster_nor_its_log(hive, logged):
+    hive.write("tables/broken.sql", "create table broken (")
+    hive.sql("select id from theirs")
+    assert "theirs" in logged()[-1]
