@@ -85,10 +85,7 @@ class DuckDB(Engine):
             if (table is tree or _is_read(table)) and (gap := self._gap(full_name(table))):
                 if table is tree:
                     return f"({self._render_stored(gap.rows)})"
-                relation = build.relation(gap.rows, table.alias_or_name)
-                for part in ("joins", "laterals", "sample"):
-                    relation.set(part, table.args.get(part))
-                table.replace(relation)
+                build.replace_table(table, gap.rows)
         return self._render_stored(tree, pretty)
 
     def _render_stored(self, tree: exp.Expr, pretty: bool = False) -> str:

@@ -80,7 +80,7 @@ class Session:
         if not self._options.any_function:
             _require_safe_functions(statement)
         if isinstance(statement, s.Set):
-            settings.require_supported(project, statement)
+            settings.require_supported(statement)
         if not statement.writes:
             return
         project.require_operator()

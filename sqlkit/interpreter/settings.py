@@ -48,7 +48,7 @@ _SAFE_TO_SEND = re.compile(
 )
 
 
-def require_supported(project: Project, setting: Set) -> None:
+def require_supported(setting: Set) -> None:
     name, value = setting.name, setting.value
     if value is None:
         return

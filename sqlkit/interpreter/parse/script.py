@@ -14,12 +14,11 @@ from sqlkit.interpreter.parse.token_reader import TokenReader
 from sqlkit.sql.files.dialects import HIVE
 from sqlkit.sql.files.parameters import Parameter
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file, read_header
-from sqlkit.sql.parsing.parse import PARAMETER
+from sqlkit.sql.parsing.parse import PARAMETER, require_allowed_length
 from sqlkit.sql.parsing.script_reader import (
     QUOTED,
     SourceStatement,
     read_statements,
-    require_allowed_length,
     strip_comments,
 )
 from sqlkit.sql.rewriting.render import qualify

@@ -40,8 +40,7 @@ def parse_script(
     text: str, origin: str, parser: type[Parser] = HiveQLParser, dialect: str = "hive"
 ) -> list[exp.Expr]:
     """Parse every statement of `text`. `origin` names the file in errors."""
-    if len(text) > MAX_SQL_CHARACTERS:
-        raise InputError(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.", file=origin)
+    require_allowed_length(text, origin)
     try:
         trees = parser(dialect=dialect).parse(tokenize(text, dialect), text)
     except TokenError as error:
@@ -90,6 +89,11 @@ def tokenize(text: str, dialect: str) -> list[Token]:
         place = token.line, token.col + len(match[0]) - 1, token.start, skip_before - 1
         joined += [Token(*part, *place) for part in zip(kinds, ("$", "{", match[1], "}"), strict=True)]
     return joined
+
+
+def require_allowed_length(text: str, origin: str) -> None:
+    if len(text) > MAX_SQL_CHARACTERS:
+        raise InputError(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.", file=origin)
 
 
 def unclosed_error(text: str, origin: str, offset: int) -> InputError:

@@ -19,6 +19,7 @@ from sqlkit.sql.parsing.parse import (
     SQLGLOT_COMMENT,
     error_at_offset,
     line_and_column,
+    require_allowed_length,
     unclosed_error,
 )
 
@@ -184,11 +185,6 @@ def split_script(text: str, file: str, checks: Checks = "all") -> list[SourceSta
         if len(statements) > limit:
             raise statements[-1].error(f"a script may have {limit:,} statements.")
     return statements
-
-
-def require_allowed_length(text: str, file: str) -> None:
-    if len(text) > MAX_SQL_CHARACTERS:
-        raise InputError(f"the SQL is longer than {MAX_SQL_CHARACTERS:,} characters.", file=file)
 
 
 def strip_comments(text: str) -> str:
