@@ -1,4 +1,4 @@
-"""What backup and restore need first: stores in a known format, no links, and the warehouses' locks."""
+"""The preconditions of backup and restore: stores in a known format, no links, and the warehouses' locks."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager

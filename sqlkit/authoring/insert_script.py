@@ -56,7 +56,7 @@ _REFUSALS = {
 
 @dataclass
 class InsertScript:
-    """What `read_insert_script` finds in a script. `import_script` makes a task from it."""
+    """The parts of a script that `read_insert_script` finds. `import_script` makes a task from it."""
 
     file: str
     description: str

@@ -51,7 +51,7 @@ def require_free_name(project: Project, name: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,79}", name):
         raise InputError(f"'{name}' cannot name a task: use a letter, then up to 79 letters, digits or _.")
     if folder := project.task_folders().get(name.lower()):
-        raise RefusedError(f"{project.origin(folder)} is there already. Choose another name.")
+        raise RefusedError(f"{project.origin(folder)} already exists. Choose another name.")
     return name.lower()
 
 
@@ -78,7 +78,7 @@ def write_task(
                     undo.callback(path.unlink)
                     file.write(content)
             except FileExistsError as error:
-                raise RefusedError(f"{origin} is there already. Choose another name.") from error
+                raise RefusedError(f"{origin} already exists. Choose another name.") from error
         # A task that comes with other files can be read only once its section is in sqlkit.toml.
         if not other_files:
             read_task(Project(project.root, project.connection_name), name)

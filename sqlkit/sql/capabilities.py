@@ -1,4 +1,4 @@
-"""What each engine can do.
+"""The capabilities of each engine.
 
 Code outside `engines/` and `sql/` tests one of these properties, and never an engine's name or class.
 """

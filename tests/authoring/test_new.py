@@ -52,9 +52,9 @@ def test_each_kind_validates_and_runs(bare, kind, rows, value, count):
 @pytest.mark.parametrize(
     ("name", "kind", "message"),
     [
-        ("Stock_Reload", "view", "tasks/stock_reload is there"),
+        ("Stock_Reload", "view", "tasks/stock_reload already exists"),
         ("biz_emp", "zipper", "table default.biz_emp already"),
-        ("sales", "partition", "tables/sales.sql is there"),
+        ("sales", "partition", "tables/sales.sql already exists"),
         ("hr", "extract", "cannot take a new"),
         ("../up", "view", "cannot name a task"),
         ("x", "cube", "no kind 'cube'"),

@@ -66,7 +66,7 @@ def test_a_wrong_setting_is_named(ws, line, message):
     assert "s3cret" not in str(caught.value)
 
 
-def test_engine_settings_may_be_spelt_with_or_without_quotes(ws):
+def test_engine_settings_may_be_written_with_or_without_quotes(ws):
     opened = connect(ws, "[connections.prod.settings]", 'tez.queue.name = "etl"', '"a.b" = true', "c = 3")
     settings = opened.project().connection("prod").engine_settings
     assert settings == {"tez.queue.name": "etl", "a.b": "true", "c": "3"}

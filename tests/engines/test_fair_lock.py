@@ -8,7 +8,7 @@ from sqlkit.errors import CancelledError
 from sqlkit.project.locks import file_lock
 
 
-def test_those_in_line_share_a_turn_and_a_latecomer_takes_the_next(tmp_path, monkeypatch):
+def test_waiting_threads_share_one_acquisition_and_a_later_thread_needs_the_next(tmp_path, monkeypatch):
     ours, theirs = file_lock(tmp_path, "turnstile"), file_lock(tmp_path, "turnstile")
     fair_lock, acquisitions, passed, acquire = FairLock(ours), [], [], ours.acquire
     monkeypatch.setattr(ours, "acquire", lambda **options: acquisitions.append(acquire(**options)))

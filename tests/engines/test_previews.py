@@ -30,7 +30,7 @@ def test_a_first_preview_creates_none_of_a_zippers_own_tables(blank):
     assert ws.unneeded_work_tables() == set()
 
 
-def test_noise_is_told_from_a_change_and_only_surplus_copies_are_listed(blank):
+def test_noise_is_distinguished_from_a_change_and_only_surplus_copies_are_listed(blank):
     table = Table("sqlkit_work.t", (Column("dt", pa.string()), Column("v", pa.float64())))
     sides = {
         "old": [("noise", 0.3), ("noise", None), ("real", 1.0), ("null", None), ("copy", 2.0), ("copy", 2.0)],

@@ -1,4 +1,4 @@
-"""What all source databases share: running queries, and converting their values exactly."""
+"""Run queries on any source database, and convert their values exactly."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

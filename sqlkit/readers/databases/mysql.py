@@ -129,7 +129,7 @@ def _explain(error: Exception, source: SourceSettings, signed_in: bool) -> str:
         return f"is unreachable: {error.strerror}."
     code, message = error.args if isinstance(error, pymysql.MySQLError) and len(error.args) == 2 else (0, "")
     if signed_in and (code in _CONNECTION_LOST or not message):
-        return "was lost before all rows had come."
+        return "was lost before all rows had arrived."
     if message and code not in _CONNECTION_LOST:
         return f"{'stopped the query' if signed_in else 'refused the sign-in'}: {message.rstrip('.')}."
-    return "does not speak as MySQL. Check host, port and tls."
+    return "does not answer like MySQL. Check host, port and tls."

@@ -56,8 +56,6 @@ class LandingFile:
 
 
 class _IndexEntry(msgspec.Struct, array_like=True):
-    """One file in the index."""
-
     stamp: Stamp
     rows: int = 0
     spans: tuple[tuple[date, date], ...] = ()

@@ -80,6 +80,6 @@ def check(path: Path, table: Table, options: ReadOptions) -> FileRows:
     if result.bad_values:
         raise InputError(
             f"{path.name} does not fit the ROW FORMAT of {table.short_name}, which keeps files as they are. "
-            f"Read by it: {' '.join(result.notes[:3])}"
+            f"In that format: {' '.join(result.notes[:3])}"
         )
     return FileRows(result.rows, result.notes)

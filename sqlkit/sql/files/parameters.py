@@ -124,7 +124,7 @@ def bind(
 
 def _replace(parameter: exp.Parameter, value: object) -> None:
     if isinstance(parameter.parent, exp.Table | exp.Column):
-        raise InputError(f"${{{parameter.name}}} stands for a value; it cannot name a table or a column.")
+        raise InputError(f"${{{parameter.name}}} is a value; it cannot name a table or a column.")
     if not isinstance(value, list):
         parameter.replace(_as_tree(value, parameter))
         return

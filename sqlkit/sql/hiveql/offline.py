@@ -21,7 +21,7 @@ class OfflineCatalog:
         self._table_of, self.timezone = table_of, timezone
 
     def translate(self, query: exp.Query, origin: str) -> TranslatedQuery:
-        """Translate `query`, and store each node's type in its `meta`. Samples change no type, so they go."""
+        """Translate `query`, and store each node's type in its `meta`. TABLESAMPLE is ignored."""
         for sample in list(query.find_all(exp.TableSample)):
             sample.pop()
         for select in query.find_all(exp.Select, exp.SetOperation):

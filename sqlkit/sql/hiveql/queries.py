@@ -48,7 +48,7 @@ Ctes = Mapping[str, Sequence[QueryColumn]]
 
 
 class DuckDBCatalog(Protocol):
-    """What the translator needs from the DuckDB engine."""
+    """The interface through which the translator uses the DuckDB engine."""
 
     timezone: str
     """The time zone of the Hive server whose results must be matched."""

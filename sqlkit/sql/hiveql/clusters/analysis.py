@@ -26,7 +26,7 @@ class UserFunction:
 
 
 class ClusterCatalog(Protocol):
-    """What the translator needs from a cluster engine."""
+    """The interface through which the translator uses a cluster engine."""
 
     def table(self, name: str) -> Table: ...
 
