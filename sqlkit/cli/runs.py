@@ -151,7 +151,7 @@ def runs(common: GlobalOptions, limit: int | None, style: str) -> None:
 
 @click.command()
 @click.argument("run_id", type=int, metavar="RUN")
-@click.option("--restore", is_flag=True, help="Print the SQL that puts back its old rows by hand.")
+@click.option("--restore", is_flag=True, help="Print the SQL that restores its old rows by hand.")
 @options.output_format
 @click.pass_obj
 def show(common: GlobalOptions, run_id: int, restore: bool, style: str) -> None:

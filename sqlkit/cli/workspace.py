@@ -93,7 +93,7 @@ def backup(common: GlobalOptions, file: Path) -> None:
     # Treat SIGTERM as Ctrl-C, so that the backup deletes its temporary files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     left_out = workspace.backup(file, _waiting_message())
-    print_message(f"Backed up {workspace.root} to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    print_message(f"Backed up {workspace.root} to {file} ({file.expanduser().stat().st_size / 1e6:,.1f} MB).")
     if left_out:
         more = f" and {len(left_out) - _SHOWN_NAMES:,} more" * (len(left_out) > _SHOWN_NAMES)
         print_message(f"Left out, as links or as unknown files: {', '.join(left_out[:_SHOWN_NAMES])}{more}.")

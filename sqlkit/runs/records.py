@@ -119,7 +119,7 @@ class Step(Struct, omit_defaults=True):
 
 
 def reverse_steps(number: int, steps: Sequence[Step]) -> Step:
-    """Return one step that puts back what `steps` replaced."""
+    """Return one step that restores what `steps` replaced."""
     return Step(
         number,
         outcomes=[Outcome(o.partition, o.status) for s in steps for o in s.outcomes if o.status == "changed"],

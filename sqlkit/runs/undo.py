@@ -160,7 +160,7 @@ def _overlap(earlier: Slice, later: Slice) -> bool:
 
 
 def restore_script(report: Report, engine: Engine) -> str:
-    """Return the statements that put back a run's old rows from any client, without sqlkit."""
+    """Return the statements that restore a run's old rows from any client, without sqlkit."""
     if parts := [part for part in reversed(report.parts) if part.run.write_order]:
         return "\n".join(restore_script(part, engine) for part in parts if not part.run.undone_by)
     run, steps = report.run, [step for step in report.steps if step.state in ("published", "disturbed")]

@@ -52,7 +52,7 @@ def test_everyday_expressions_give_hives_answer(blank):
 
 @pytest.mark.only(*OTHERS)
 def test_each_case_gives_hives_answer_or_is_refused(blank):
-    """With -s, it prints the counts for docs/clusters.md."""
+    """With -s, it prints the counts for docs/hiveql.md."""
     found = outcomes(blank, differential.CASES)
     wrong = [f"{case.text}: {result}" for case, result in found.items() if result not in on_clusters.ACCEPTED]
     assert not wrong, "\n".join(wrong)

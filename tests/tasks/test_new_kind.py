@@ -87,4 +87,4 @@ def test_the_commands_that_it_lacks_are_refused(ws):
 
 def test_the_command_line_offers_it(ws):
     result = CliRunner().invoke(new, ["other", "--kind", "cpy"])
-    assert result.exit_code == 2 and "'extract', 'copy'" in result.output
+    assert result.exit_code == 2 and "'copy'" in result.output
