@@ -19,12 +19,11 @@ from sqlkit.sql import build
 from sqlkit.sql.periods import Period, guess_period
 from sqlkit.sql.slices import partition_sort_key
 from sqlkit.sql.tables import SENSITIVE, Table, column_of, full_name, short_name
-from sqlkit.sql.types import parse_type, sql_type
+from sqlkit.sql.types import Fetch, parse_type, sql_type
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.base import When
 
 _SAMPLED_PARTITIONS = 50
-Fetch = Callable[[exp.Query], pa.Table]
 
 
 @dataclass(frozen=True)

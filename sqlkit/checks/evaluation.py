@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.checks.check import SAMPLE_ROWS, Check, CheckResult, format_message, summed_columns
@@ -13,8 +12,8 @@ from sqlkit.engines import ConnectError
 from sqlkit.errors import EngineError, located
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import TranslationError
+from sqlkit.sql.types import Fetch
 
-Fetch = Callable[[exp.Query], pa.Table]
 _PARTITION = "sqlkit_partition"
 
 

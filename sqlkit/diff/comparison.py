@@ -24,13 +24,13 @@ from sqlkit.runs.report import Report
 from sqlkit.sql import build
 from sqlkit.sql.rewriting.render import abridge, indent_sql
 from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.types import Fetch
 from sqlkit.tasks.base import When
 
 MAX_ROWS = 10_000
 MAX_FETCHED_CELLS = 10_000_000
 _MAX_NAMES = 8
 _SCRATCH_CONNECTION = "sqlkit_diffs"
-Fetch = Callable[[exp.Query], pa.Table]
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,8 @@ No expression, filter or join in the query can then reveal a value, since none o
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
-import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine
@@ -18,8 +17,8 @@ from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names, table_references
 from sqlkit.sql.parsing.user_sql import NATIVE, USER_SQL, mark_user_sql
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name, short_name
+from sqlkit.sql.types import Fetch
 
-Fetch = Callable[[exp.Query], pa.Table]
 _UNSAFE_FUNCTIONS = ("reflect", "reflect2", "try_reflect", "java_method", "in_file", "identifier")
 
 

@@ -1,6 +1,7 @@
 """Convert Hive's types between text, sqlglot's `DataType` and Arrow."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 import pyarrow as pa
@@ -10,6 +11,8 @@ from sqlglot.errors import SqlglotError
 from sqlkit.errors import InputError
 from sqlkit.sql.parsing.grammar import HiveQLParser
 
+Fetch = Callable[[exp.Query], pa.Table]
+"""A function that runs a query and returns its rows."""
 UNION_TAG = "sqlkit_tag"
 """A union is stored as a struct with this field and one for each member: field0, field1 and so on."""
 SIZED_TEXT = {exp.DType.CHAR: 255, exp.DType.VARCHAR: 65_535}

@@ -28,9 +28,10 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table, short_name
+from sqlkit.sql.types import Fetch
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.definitions import EXAMPLE_DAY, Definitions
-from sqlkit.tasks.hooks import Fetch, Fingerprints, FreshnessRules, HistoryTable, Key, Template
+from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, HistoryTable, Key, Template
 from sqlkit.tasks.schedule import Schedule
 
 if TYPE_CHECKING:

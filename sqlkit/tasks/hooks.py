@@ -13,7 +13,6 @@ from sqlkit.sql.tables import Table
 
 Key = Sequence[str]
 """One value of a task's key: a text for each key column."""
-Fetch = Callable[[exp.Query], pa.Table]
 State = Literal["done", "missing", "stale", "failed", "running", "waiting"]
 Timeline = list[tuple[str, str]]
 """The days (yyyyMMdd) on which a history table changes, each with a fingerprint of the versions then."""

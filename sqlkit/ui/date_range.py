@@ -9,7 +9,8 @@ from sqlglot import exp
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Table
-from sqlkit.ui.queries import Fetch, column_text
+from sqlkit.sql.types import Fetch
+from sqlkit.ui.queries import column_text
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Helpers that the pages' `data` modules share. Nothing here imports Streamlit."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from unicodedata import normalize
 
@@ -13,10 +12,8 @@ from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
+from sqlkit.sql.types import Fetch
 from sqlkit.tasks import Task, read_tasks
-
-Fetch = Callable[[exp.Query], pa.Table]
-"""A function that returns a query's rows. Pages pass `page_context.fetch`, and tests `Workspace.read`."""
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,11 @@ from sqlkit.errors import EngineError, InputError
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.rewriting import conversions
+from sqlkit.sql.types import Fetch
 from sqlkit.staging.fingerprint import NO_ROWS
 from sqlkit.tasks.extract.config import ExtractConfig
 from sqlkit.tasks.extract.state import StateTable, StoredStates
-from sqlkit.tasks.hooks import Fetch, Fingerprints, FreshnessRules, PartitionStatus
+from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, PartitionStatus
 
 _PARTITION = "sqlkit_partition"
 _UNKNOWN = "-"

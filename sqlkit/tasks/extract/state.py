@@ -9,10 +9,10 @@ from sqlkit.engines import MissingError
 from sqlkit.project.stores import require_known_format
 from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
+from sqlkit.sql.types import Fetch
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging
 from sqlkit.tasks.extract.config import ExtractConfig
-from sqlkit.tasks.hooks import Fetch
 
 EXTRACT_FORMAT = 2
 _SINGLE_FACTS = ("watermark", "rule", "start", "full_extract", "selection", "formula")

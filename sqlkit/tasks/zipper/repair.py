@@ -11,10 +11,11 @@ from sqlkit.project.redaction import redact_value, redacting_only
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.slices import Slice
+from sqlkit.sql.types import Fetch
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks.hooks import Fetch, Key
+from sqlkit.tasks.hooks import Key
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.adoption import require_matching_dates
 from sqlkit.tasks.zipper.config import BEFORE, CHANGE, CREATED, FROM, MODIFIED, ZipperConfig

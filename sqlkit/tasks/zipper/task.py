@@ -9,8 +9,9 @@ from sqlkit.engines import Engine
 from sqlkit.errors import InputError
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Table
+from sqlkit.sql.types import Fetch
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks.hooks import Fetch, Fingerprints, FreshnessRules, HistoryTable, Key, Timeline
+from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, HistoryTable, Key, Timeline
 from sqlkit.tasks.zipper import adoption, freshness, merge, repair, shadow
 from sqlkit.tasks.zipper.config import ZipperConfig
 

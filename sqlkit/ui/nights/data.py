@@ -9,10 +9,11 @@ from sqlkit.engines import MissingError
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
+from sqlkit.sql.types import Fetch
 from sqlkit.tasks.page_settings import NightPage
 from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui.date_range import DateRange
-from sqlkit.ui.queries import Fetch, column_text, equals
+from sqlkit.ui.queries import column_text, equals
 
 _TIME_LENGTH, _DAY_LENGTH = len("2017-03-01 06:00:00"), len("2017-03-01")
 

@@ -11,9 +11,10 @@ from sqlglot import exp
 from sqlkit.api import Workspace
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
+from sqlkit.sql.types import Fetch
 from sqlkit.tasks.page_settings import Candles
 from sqlkit.tasks.partition.task import PartitionTask
-from sqlkit.ui.queries import Fetch, between, column_text, equals
+from sqlkit.ui.queries import between, column_text, equals
 
 if TYPE_CHECKING:
     import pandas as pd

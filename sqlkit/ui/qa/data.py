@@ -17,11 +17,11 @@ from sqlkit.qa.series import MAX_PARTITIONS, PartitionSeries, Statistic
 from sqlkit.qa.signoff import SignoffManager
 from sqlkit.runs.signoff import SignOff
 from sqlkit.sql import build
+from sqlkit.sql.types import Fetch
 from sqlkit.table_range import TableRange
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper.task import ZipperTask
-from sqlkit.ui.queries import Fetch
 
 
 def list_signoffs(workspace: Workspace, table_range: TableRange) -> list[SignOff]:

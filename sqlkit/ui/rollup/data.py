@@ -10,10 +10,11 @@ from sqlglot import exp
 
 from sqlkit.errors import CancelledError, Error
 from sqlkit.sql import build
+from sqlkit.sql.types import Fetch
 from sqlkit.tasks.rollup.config import Mix
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui.date_range import DateRange, partition_range
-from sqlkit.ui.queries import Fetch, between, column_text, display_value, equals
+from sqlkit.ui.queries import between, column_text, display_value, equals
 
 MemberPath = tuple[str | None, ...]
 """A member's ids, from the top level down. None is the id of the source rows that have none."""

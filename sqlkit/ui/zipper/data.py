@@ -16,13 +16,13 @@ from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.task_states import TaskStates
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
+from sqlkit.sql.types import Fetch
 from sqlkit.tasks.hooks import PartitionStatus
 from sqlkit.tasks.zipper.repair import damaged_keys
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.tasks.zipper.versions import damage_counts, first_day_after, history_of, is_witness, sql_values
 from sqlkit.ui.queries import (
-    Fetch,
     accent_insensitive_pattern,
     column_text,
     count_rows,

@@ -18,9 +18,8 @@ from sqlkit.readers.values.times import time_columns
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Column, Table
-from sqlkit.sql.types import is_number
+from sqlkit.sql.types import Fetch, is_number
 from sqlkit.ui.catalog.data.table_details import TableDetails
-from sqlkit.ui.queries import Fetch
 
 SAMPLE_ROWS = 200
 OPERATORS = {

@@ -17,9 +17,10 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.render import indent_sql
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, short_name
+from sqlkit.sql.types import Fetch
 from sqlkit.table_range import stored_table_range
 from sqlkit.tasks import Task
-from sqlkit.ui.queries import Fetch, column_text, valid_tasks
+from sqlkit.ui.queries import column_text, valid_tasks
 
 
 @dataclass(frozen=True)
