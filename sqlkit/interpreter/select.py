@@ -40,10 +40,15 @@ def fetch(context: Context, engine: Engine, query: exp.Query, send: Callable[[ex
     is_viewer = project.role_refusal() is not None
     if not is_viewer and context.result.kind == "rows":
         return _send(context, engine, query, send)
-    from sqlkit.masking.columns import SensitiveMarks
+    from sqlkit.masking.columns import SensitiveMarks, redacting_metastore
 
     # Errors are redacted: a view that a viewer reads works on the true values, and a write's error is stored.
-    with redacting(lambda: SensitiveMarks(project).in_tables(table_names(query))), engine.session():
+    tables = table_names(query)
+    with (
+        redacting(lambda: SensitiveMarks(project).in_tables(tables)),
+        engine.session(),
+        redacting_metastore(project, engine, tables),
+    ):
         return _send(context, engine, _mask_for_viewer(context, engine, query) if is_viewer else query, send)
 
 

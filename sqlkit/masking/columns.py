@@ -5,7 +5,7 @@ This is column lineage by name. It errs on the safe side: a column that may hold
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -113,6 +113,18 @@ def remove_sensitive_totals(
 def redacting_run(project: Project, target: str) -> AbstractContextManager[None]:
     """Keep the sensitive values of a run's tables out of its messages."""
     return redacting(lambda: SensitiveMarks(project).in_run(target))
+
+
+def redacting_metastore(project: Project, engine: Engine, tables: set[str]) -> AbstractContextManager[None]:
+    """Also redact the columns that only a cluster's metastore marks, in tables that tables/ lacks.
+
+    They are looked up now, because the engine cannot be queried while it is reporting an error.
+    """
+    others = tables - {*project.tables, *map(project.stored_name, project.tables)}
+    if not (others and engine.capabilities.own_metastore):
+        return nullcontext()
+    marks = SensitiveMarks(project, engine, tasks=[]).in_tables(others)
+    return redacting(lambda: marks)
 
 
 def sensitive_copies(task: Task) -> dict[str, set[SourceColumn]]:

@@ -1,12 +1,12 @@
 """The write path of one step: stage, check, gate, record the intent, publish, verify."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 
 from sqlkit.engines import Engine
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
-from sqlkit.masking.columns import mask_findings, record_sensitive_columns
+from sqlkit.masking.columns import mask_findings, record_sensitive_columns, redacting_metastore
 from sqlkit.project import Project
 from sqlkit.runs.freshness.builds import current_task_name
 from sqlkit.runs.gate import apply_gate, record_shadow
@@ -55,7 +55,7 @@ class Execution:
     ) -> None:
         """Stage, check and publish one step, which writes the tables `written` and reads those in `read`."""
         step = self.journal.new_step()
-        with self._staging_area(step, written, read) as staging:
+        with self._redacting_others(written), self._staging_area(step, written, read) as staging:
             # 1. Stage the new rows in work tables, and copy the old ones. A task runs its own checks here.
             staged = stage(staging, step)
 
@@ -137,6 +137,12 @@ class Execution:
                 stored = written_table(self.engine, mapping) if table in written else mapping.stored
                 self.engine.prepare(stored, table in written)
                 self._prepared.add(stored.name)
+
+    def _redacting_others(self, written: Sequence[Table]) -> AbstractContextManager[None]:
+        """Extend the worker's redaction to the step's tables that only the cluster defines."""
+        tables = {table.name for table in written if not table.kept_for}
+        sources = self.task.source_names if self.run.action in ("run", "shadow") else set()
+        return redacting_metastore(self.project, self.engine, tables | sources)
 
     @contextmanager
     def _staging_area(self, step: Step, written: Sequence[Table], read: Sequence[Table]) -> Iterator[Staging]:

@@ -51,3 +51,25 @@ def test_an_engines_error_names_no_value(people):
     with pytest.raises(Error, match="INVALID_CAST_ARGUMENT") as caught:
         people.run("odd")
     assert MASK in str(caught.value) and not leaks(caught.value)
+
+
+@pytest.mark.only("spark")
+def test_a_column_that_only_the_metastore_marks_stays_out_of_errors(own):
+    own.admin(
+        "create table own.theirs (id int, pay int) stored as orc "
+        "tblproperties ('sqlkit.sensitive.columns' = 'pay')",
+        f"insert into own.theirs values (1, {DIGITS})",
+    )
+    own.write("tasks/copy/task.toml", 'kind = "partition"\ntarget = "own.plain"')
+    # Spark refuses a year before 1583, and its error quotes the value.
+    failing = "select id, cast(date_add(concat('1000-01-01 ', pay), 1) as string) as note from own.theirs"
+    own.write("tasks/copy/select.sql", failing)
+    for attempt in (
+        lambda: own.load_text("own.theirs", f"id,pay\n1,{SECRET}\n"),
+        lambda: own.sql(f"insert into own.plain {failing}", write=True),
+        lambda: own.run("copy"),
+    ):
+        with pytest.raises(Error) as caught:
+            attempt()
+        assert MASK in str(caught.value) and not leaks(caught.value)
+    assert len(own.runs()) == 3 and not leaks(own.runs())
