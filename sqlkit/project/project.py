@@ -172,7 +172,7 @@ class Project:
         raise unknown_name("table", name, (table.short_name for table in self.tables.values()))
 
     def task_folders(self) -> dict[str, Path]:
-        return {path.name.lower(): path for path in sorted(self.root.glob("tasks/[!._]*")) if path.is_dir()}
+        return find_task_folders(self.root)
 
     def task_file(self, folder: Path) -> TaskFile:
         path = folder / "task.toml"
@@ -270,3 +270,8 @@ class Project:
         if not self.in_landing(folder) and not any(map(folder.is_relative_to, entry.named if entry else ())):
             raise InputError(f"The LOCATION of {table.short_name} must be a folder under landing/.")
         return folder
+
+
+def find_task_folders(root: Path) -> dict[str, Path]:
+    """Return each task's folder, by the task's name."""
+    return {path.name.lower(): path for path in sorted(root.glob("tasks/[!._]*")) if path.is_dir()}

@@ -10,7 +10,8 @@ from streamlit.navigation.page import StreamlitPage
 
 from sqlkit.errors import Error, InputError
 from sqlkit.masking.sources import require_visible
-from sqlkit.project import Project
+from sqlkit.project.config_files import TomlFile
+from sqlkit.project.project import find_task_folders
 from sqlkit.tasks import Task, read_tasks
 from sqlkit.tasks.page_settings import read_candles, read_night_page
 from sqlkit.tasks.rollup.task import RollupTask
@@ -25,9 +26,13 @@ def task_settings() -> list[dict[str, Any]] | None:
 
     The navigation needs these for every page, and reading whole tasks would take far longer.
     """
+    root = auth.workspace_folder().expanduser()
+    if not root.is_dir():
+        return None  # The demo is about to be created.
     try:
-        project = Project(auth.workspace_folder().expanduser().resolve())
-        return [project.task_file(folder).data for folder in project.task_folders().values()]
+        return [
+            TomlFile(folder / "task.toml", folder.name).data for folder in find_task_folders(root).values()
+        ]
     except Error:
         return None
 
