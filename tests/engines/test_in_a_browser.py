@@ -27,6 +27,8 @@ def test_switch_to_hive_upload_reload_a_year_and_undo(blank):
         app.wait_until_idle()
         app.click("Preview the reload")
         app.expect_card("Rows added", "2")
+        # The page is still fetching the changed rows, and this Hive cannot run two jobs at once.
+        app.wait_until_idle()
         assert not ws.rows(QUOTES)
         app.confirm()
         app.expect_text("Prices in 1991")
