@@ -3,16 +3,17 @@
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.tasks.lineage import Lineage
+from sqlkit.runs.freshness.inputs import lineage_of
 from sqlkit.ui import layout, page_context
 from sqlkit.ui.backfill.data import states_version
-from sqlkit.ui.overview import attention, first_steps, graph
-from sqlkit.ui.overview.data import all_states, lay_out_graph, summarize
+from sqlkit.ui.overview import attention, first_steps, lineage_section
+from sqlkit.ui.overview.data import all_states, summarize
+from sqlkit.ui.overview.table_graph import TableGraph
 
 if clicked_task := st.session_state.pop("clicked_task", ""):
     attention.open_task(clicked_task)
 workspace = page_context.workspace()
-lineage = Lineage(page_context.project())
+lineage = lineage_of(page_context.project())
 tasks = list(lineage.tasks.values())
 if not tasks and not lineage.errors:
     layout.header("Overview", "This workspace has no tasks yet. Here is how to begin.")
@@ -32,7 +33,5 @@ with left:
 with right:
     attention.show_schedules(page_context.snapshot().upcoming())
 if tasks:
-    layout.section("Lineage", "Read from the tasks' SQL. Click a table to see its partitions.")
-    graph.draw(
-        lay_out_graph(lineage), summary.counts, lambda task: st.session_state.update(clicked_task=task)
-    )
+    graph = TableGraph(page_context.project(), lineage, summary.counts)
+    lineage_section.show(graph, lambda task: st.session_state.update(clicked_task=task))

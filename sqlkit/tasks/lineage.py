@@ -18,11 +18,17 @@ class Lineage:
         tasks = read_tasks(project)
         self.tasks = {name: task for name, task in tasks.items() if isinstance(task, Task)}
         self.errors = {name: error for name, error in tasks.items() if isinstance(error, InputError)}
-        # A task may read its own earlier partitions; that is not a cycle.
-        self.upstream = {
-            name: [n for n, other in self.tasks.items() if n != name and other.written_names & sources]
-            for name, sources in ((name, task.source_names) for name, task in self.tasks.items())
-        }
+        self.writers: dict[str, list[str]] = {}
+        """The names of the tasks that write each table."""
+        for name, task in self.tasks.items():
+            for table in task.written_names:
+                self.writers.setdefault(table, []).append(name)
+        places = {name: place for place, name in enumerate(self.tasks)}
+        self.upstream: dict[str, list[str]] = {}
+        for name, task in self.tasks.items():
+            feeders = {writer for table in task.source_names for writer in self.writers.get(table, ())}
+            # A task may read its own earlier partitions; that is not a cycle.
+            self.upstream[name] = sorted(feeders - {name}, key=places.__getitem__)
 
     def cycle(self) -> list[str]:
         """Return tasks that each feed the next, with the first again at the end; [] if there is no cycle."""

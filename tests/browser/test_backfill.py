@@ -68,7 +68,7 @@ def test_a_corrected_day_is_repaired_up_to_rpt_and_one_undo_restores_it(app, wor
 def test_choose_by_the_graph_and_the_calendar(app):
     app.go()
     tables = app.chart("Lineage").locator(".js-plotly-plot").evaluate("plot => plot.data[0].customdata")
-    app.click_bar("Lineage", [task for task, _ in tables].index(TASK))
+    app.click_bar("Lineage", [table for table, _ in tables].index(f"yp_dwd.{TASK}"))
     expect(app.button("Preview 1 day")).to_be_visible()
     app.click_bar("Calendar", 0)
     assert (app.params["task"], app.params["from"], app.params["to"]) == (TASK, DAYS[0], DAYS[0])

@@ -1,10 +1,11 @@
 """The top of the Overview page: counts of partitions, tasks that need attention, and the next runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
 from sqlkit.output.text import pluralize
+from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.scheduler import UpcomingFiring
 from sqlkit.ui import colours, formatting, layout, url_widgets
 from sqlkit.ui.backfill.data import STATES, count_states
@@ -35,18 +36,13 @@ def show_tasks(summary: WorkspaceSummary) -> None:
     worst = {name: next(iter(by_state)) for name, by_state in counts.items() if by_state}
     names = sorted(worst, key=lambda name: STATES.index(worst[name]))
     for name in names[:_MAX_LISTED]:
-        last = [status for status in summary.states[name] if status.state == worst[name]][-1]
-        badges = (
-            f":{_BADGES[state]}-badge[{colours.STATE_SYMBOLS[state]} {count:,} {state}]"
-            for state, count in counts[name].items()
-        )
-        with st.container(gap=None):
-            label = f"**{formatting.escape(name)}** {' '.join(badges)}"
-            st.page_link("pages/backfill.py", label=label, query_params=_link_params(name))
-            reason = formatting.page_message(last.reason)[:_MAX_REASON_LENGTH]
-            st.caption(formatting.escape(f"{last.partition}: {reason}" if last.partition else reason))
-    if len(names) > _MAX_LISTED:
-        st.caption(f"And {pluralize(len(names) - _MAX_LISTED, 'more task')}; the graph shows them all.")
+        _show_task(name, counts[name], summary.states[name])
+    if rest := names[_MAX_LISTED:]:
+        box = st.expander(f"And {pluralize(len(rest), 'more task')}", on_change="rerun", key="more_tasks")
+        if box.open:
+            with box:
+                for name in rest:
+                    _show_task(name, counts[name], summary.states[name])
     if errors := summary.errors:
         with st.expander(f"{pluralize(len(errors), 'task')} could not be checked", icon=":material/warning:"):
             lines = (f"{name}: {formatting.page_message(error)}" for name, error in errors.items())
@@ -72,6 +68,20 @@ def show_schedules(upcoming: Sequence[UpcomingFiring]) -> None:
 def open_task(name: str) -> None:
     """Go to a task's Backfill page."""
     st.switch_page("pages/backfill.py", query_params=_link_params(name))
+
+
+def _show_task(name: str, counts: Mapping[str, int], states: Sequence[PartitionStatus]) -> None:
+    worst = next(iter(counts))
+    last = [status for status in states if status.state == worst][-1]
+    badges = (
+        f":{_BADGES[state]}-badge[{colours.STATE_SYMBOLS[state]} {count:,} {state}]"
+        for state, count in counts.items()
+    )
+    with st.container(gap=None):
+        label = f"**{formatting.escape(name)}** {' '.join(badges)}"
+        st.page_link("pages/backfill.py", label=label, query_params=_link_params(name))
+        reason = formatting.page_message(last.reason)[:_MAX_REASON_LENGTH]
+        st.caption(formatting.escape(f"{last.partition}: {reason}" if last.partition else reason))
 
 
 def _link_params(task: str = "") -> dict[str, str]:

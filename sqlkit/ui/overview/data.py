@@ -1,7 +1,6 @@
-"""The data of the Overview page: the states of all tasks, and the layout of the lineage graph."""
+"""The data of the Overview page: the states of all tasks."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from sqlkit.api import Workspace
@@ -25,19 +24,6 @@ class WorkspaceSummary:
     """The number of partitions in each state, the worst state first."""
     errors: dict[str, str]
     """The tasks whose states could not be read. They are in neither of the other fields."""
-
-
-@dataclass(frozen=True)
-class TableNode:
-    """A table in the lineage graph. `layer` is its column, and `tasks` are the tasks that write it."""
-
-    table: str
-    layer: int
-    row: float
-    group: int
-    """Tables that are connected, even indirectly, have the same group."""
-    sources: list[str]
-    tasks: list[str]
 
 
 def all_states(tasks: Iterable[Task], engine: Engine, workspace: Workspace) -> dict[str, StatesOrError]:
@@ -65,56 +51,11 @@ def summarize(
     lineage: Lineage, stored: Mapping[str, StatesOrError], workspace: Workspace
 ) -> WorkspaceSummary:
     """Combine a cached result of `all_states` with the progress of the active runs."""
+    any_active = bool(workspace.active_runs())
     states = {
-        name: with_active_runs(lineage.tasks[name], workspace, result)
+        name: with_active_runs(lineage.tasks[name], workspace, result) if any_active else result
         for name, result in stored.items()
         if not isinstance(result, str)
     }
     errors = {name: str(error) for name, error in {**lineage.errors, **stored}.items() if name not in states}
     return WorkspaceSummary(states, {name: count_states(states[name]) for name in states}, errors)
-
-
-def lay_out_graph(lineage: Lineage) -> list[TableNode]:
-    """Give each table a position.
-
-    A table comes one layer after its last source. A table that no task writes comes just before its first
-    reader. Groups of connected tables are stacked, with the largest on top.
-    """
-    sources: dict[str, list[str]] = {}
-    writers: dict[str, list[str]] = {}
-    layers: dict[str, int] = {}
-    for task in lineage.ordered():
-        name, inputs = task.target.name, sorted(task.source_names - {task.target.name})
-        sources.setdefault(name, []).extend(inputs)
-        writers.setdefault(name, []).append(task.name)
-        layers[name] = max([layers.get(name, 0), *(layers.get(source, 0) + 1 for source in inputs)])
-    for name in sorted({source for inputs in sources.values() for source in inputs} - layers.keys()):
-        layers[name] = min(layers[reader] for reader, inputs in sources.items() if name in inputs) - 1
-    groups = sorted(_connected_groups(layers, sources), key=lambda tables: (-len(tables), min(tables)))
-    nodes, top = [], 0.0
-    for group, tables in enumerate(groups):
-        height = max(Counter(layers[name] for name in tables).values())
-        rows: dict[str, float] = {}
-        for layer in sorted({layers[name] for name in tables}):
-            # Put tables next to their sources, so that few edges cross.
-            column = sorted((_mean_row(rows, sources.get(n, ())), n) for n in tables if layers[n] == layer)
-            rows |= {name: top + (height - len(column)) / 2 + index for index, (_, name) in enumerate(column)}
-        nodes += [
-            TableNode(name, layers[name], row, group, sources.get(name, []), writers.get(name, []))
-            for name, row in rows.items()
-        ]
-        top += height
-    return nodes
-
-
-def _mean_row(rows: Mapping[str, float], sources: Sequence[str]) -> float:
-    known = [rows[source] for source in sources if source in rows]
-    return sum(known) / len(known) if known else float("inf")
-
-
-def _connected_groups(tables: Iterable[str], sources: Mapping[str, list[str]]) -> list[set[str]]:
-    groups: list[set[str]] = []
-    for name in tables:
-        group = {name, *sources.get(name, ())}
-        groups = [*(g for g in groups if g.isdisjoint(group)), group.union(*(g for g in groups if g & group))]
-    return groups
