@@ -98,6 +98,11 @@ def test_nothing_overlaps_with_cycles_separate_groups_or_tables_without_links():
         assert_nothing_overlaps(tables, sorted(links))
 
 
+def test_the_largest_group_is_on_top():
+    boxes = lay_out(tuple("abcxyz"), (("b", "c"), ("x", "y"), ("y", "z"))).boxes
+    assert boxes["x"][1] < boxes["b"][1] < boxes["a"][1]
+
+
 @pytest.mark.parametrize(
     ("name", "lines"),
     [

@@ -34,6 +34,7 @@ def draw(graph: TableGraph, tables: Collection[str], focus: str, on_click: Calla
     figure.update_yaxes(visible=False, range=[positions.height + 0.1, -0.1])
     figure.update_layout(shapes=_links(positions, focus), barmode="overlay", showlegend=False)
     if columns > _MAX_COLUMNS:
+        st.caption(f"The graph has {columns} columns. Scroll sideways for the rest.")
         st.html(
             "<style>.st-key-wide_Lineage { overflow-x: auto; } "
             f"div.st-key-wide_Lineage > div {{ min-width: {columns * _SCROLLING_COLUMN_PIXELS}px; }}</style>"
@@ -70,6 +71,8 @@ def _boxes(graph: TableGraph, positions: Positions, names: dict[str, list[str]],
             "color": [colours.tint(colour, 0.16) for colour in box_colours],
             "line": {"color": box_colours, "width": [3 if table == focus else 1 for table in nodes]},
         },
+        # A click must not dim the other boxes. With only `unselected`, Plotly's script fails at the click.
+        selected={"marker": {"opacity": 1}},
         unselected={"marker": {"opacity": 1}, "textfont": {"color": charts.text_colour()}},
         customdata=[[table, _hint(table, node)] for table, node in nodes.items()],
         hovertemplate="%{customdata[1]}<extra></extra>",
@@ -109,7 +112,8 @@ def _left_out_marks(graph: TableGraph, positions: Positions) -> go.Scatter:
         if (count := len(neighbours - positions.boxes.keys()))
     ]
     x, y, text, text_positions = zip(*marks, strict=True) if marks else ((), (), (), ())
-    font = {"size": 11, "color": charts.text_colour()}
+    # The shadow keeps a mark legible where links cross it.
+    font = {"size": 11, "color": charts.text_colour(), "shadow": "auto"}
     return go.Scatter(
         x=x, y=y, text=text, textposition=text_positions, textfont=font, mode="text", hoverinfo="skip"
     )

@@ -68,6 +68,8 @@ def _choose_neighbours(graph: TableGraph, focus: str) -> tuple[set[str], str]:
     chosen = url_widgets.segments("Depth", "depth", _DEPTHS, "2")
     depth = len(graph.nodes) if chosen == "all" else int(chosen)
     every, some = graph.around([focus], depth), graph.around([focus], depth, _MAX_PER_STEP)
+    if len(every) == 1:
+        return every, "It has no known source, and no task reads it."
     neighbours = f"{pluralize(len(every) - 1, 'table')} upstream and downstream"
     if chosen != "all":
         neighbours += f" within {_DEPTHS[chosen]}"

@@ -10,6 +10,7 @@ import graphlay
 Point = tuple[int, float]
 """A column, and a distance from the top in heights of a box."""
 
+_GROUP_GAP = 0.3
 # graphlay works in pixels. Only the proportions matter here.
 _BOX_HEIGHT = 40
 _GAP = 8
@@ -36,18 +37,31 @@ class Positions:
 
 @lru_cache(maxsize=32)
 def lay_out(tables: tuple[str, ...], links: tuple[tuple[str, str], ...]) -> Positions:
-    """Put each table to the right of its sources. Only a link that closes a cycle goes to the left."""
-    linked = {table for link in links for table in link}
-    positions = _lay_out_linked([t for t in tables if t in linked], links) if links else Positions({}, {})
-    # graphlay would put the tables that have no link between the columns. Here they go in rows at the bottom.
-    columns, top = (positions.columns, positions.height + 0.4) if links else (1, 0.0)
-    for place, table in enumerate(table for table in tables if table not in linked):
-        row, column = divmod(place, columns)
-        positions.boxes[table] = column, top + 0.5 + row * (1 + _GAP / _BOX_HEIGHT)
+    """Put each table to the right of its sources. Only a link that closes a cycle goes to the left.
+
+    Groups of tables with no link between them are stacked, with the largest on top.
+    """
+    positions, top = Positions({}, {}), 0.0
+    for group in _connected_groups(tables, links):
+        part = _lay_out_group(sorted(group), [link for link in links if link[0] in group], top)
+        positions.boxes.update(part.boxes)
+        positions.links.update(part.links)
+        top = part.height + _GROUP_GAP
     return positions
 
 
-def _lay_out_linked(tables: Sequence[str], links: Sequence[tuple[str, str]]) -> Positions:
+def _connected_groups(tables: Sequence[str], links: Sequence[tuple[str, str]]) -> list[set[str]]:
+    groups = {table: {table} for table in tables}
+    for source, reader in links:
+        if groups[source] is not groups[reader]:
+            smaller, larger = sorted((groups[source], groups[reader]), key=len)
+            larger.update(smaller)
+            groups.update(dict.fromkeys(smaller, larger))
+    distinct = {id(group): group for group in groups.values()}
+    return sorted(distinct.values(), key=len, reverse=True)
+
+
+def _lay_out_group(tables: Sequence[str], links: Sequence[tuple[str, str]], top: float) -> Positions:
     graph = graphlay.Graph()
     for table in tables:
         graph.node(table, height=_BOX_HEIGHT + _PADDING)
@@ -62,14 +76,14 @@ def _lay_out_linked(tables: Sequence[str], links: Sequence[tuple[str, str]]) -> 
         "effort": "balanced" if len(tables) <= _MAX_TABLES_FOR_FULL_EFFORT else "fast",
     }
     drawing = graphlay.layout(graph, options=options)
-    centres, top = drawing.positions(), drawing.bounds["min"]["y"]
+    centres, zero = drawing.positions(), drawing.bounds["min"]["y"] - top * _BOX_HEIGHT
     column_xs = sorted({x for x, _ in centres.values()})
-    boxes = {table: (column_xs.index(x), (y - top) / _BOX_HEIGHT) for table, (x, y) in centres.items()}
+    boxes = {table: (column_xs.index(x), (y - zero) / _BOX_HEIGHT) for table, (x, y) in centres.items()}
     routes = {}
     for (source, reader), edge in zip(links, drawing.edges, strict=True):
         first, last = boxes[source][0], boxes[reader][0]
         passed = range(first, last, 1 if first < last else -1)[1:]
-        between = [(c, (_y_at(edge["points"], column_xs[c]) - top) / _BOX_HEIGHT) for c in passed]
+        between = [(c, (_y_at(edge["points"], column_xs[c]) - zero) / _BOX_HEIGHT) for c in passed]
         routes[source, reader] = [boxes[source], *between, boxes[reader]]
     return Positions(boxes, routes)
 
