@@ -25,7 +25,7 @@ from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays, expand_vi
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, full_name, short_name
 
-_parse_tables = lru_cache(maxsize=256)(parse_tables)
+_parse_tables = lru_cache(maxsize=2048)(parse_tables)
 
 
 class Project:
@@ -172,6 +172,10 @@ class Project:
         raise unknown_name("table", name, (table.short_name for table in self.tables.values()))
 
     def task_folders(self) -> dict[str, Path]:
+        return find_task_folders(self.root) if self.task_cache is None else self._snapshot_task_folders
+
+    @cached_property
+    def _snapshot_task_folders(self) -> dict[str, Path]:
         return find_task_folders(self.root)
 
     def task_file(self, folder: Path) -> TaskFile:

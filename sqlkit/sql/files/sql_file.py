@@ -101,7 +101,7 @@ class Header:
     dialect: str | None
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def parse_sql_file(text: str, origin: str, dialect: str = HIVE) -> SqlFile:
     """Parse a user's file. It is in `dialect`, unless its header names another."""
     header = read_header(text, origin)
