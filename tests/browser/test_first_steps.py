@@ -19,7 +19,7 @@ def picture(app, name, top):
     """Save the page, from the element `top` down."""
     if os.environ.get("SQLKIT_RECORD"):
         app.page.set_viewport_size({"width": 1366, "height": 940})
-        top.evaluate("top => { top.style.scrollMarginTop = '3.5rem'; top.scrollIntoView(); }")
+        top.evaluate("top => { top.style.scrollMarginTop = '4rem'; top.scrollIntoView(); }")
         app.page.mouse.move(0, 0)
         app.page.wait_for_timeout(1000)
         app.page.screenshot(path=Path(__file__).parents[2] / f"docs/images/{name}.png")

@@ -47,7 +47,8 @@ def choose_part(report: Report) -> Report | None:
         for part, run in zip(report.parts, runs, strict=True)
     ]
     marks = [{"Status": colours.BY_STATUS.get(display_status(run), colours.NEUTRAL)} for run in runs]
-    numbers = grids.right_aligned([*map(str.capitalize, _CHANGE_COUNTS), "Total"])
+    numbers = grids.right_aligned(map(str.capitalize, _CHANGE_COUNTS))
+    numbers["Total"] = st.column_config.TextColumn(alignment="right", width=170)
     grids.marked_grid(rows, marks, {}, column_config=numbers)
     options = {str(run.id): f"{run.name} (run {run.id})" for run in runs}
     default = next((run for run in runs if not run.ok), runs[0])
