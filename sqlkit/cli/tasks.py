@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import asdict
-from functools import cached_property
 from pathlib import Path
 
 import click
@@ -22,7 +21,7 @@ class _KindChoice(click.Choice[str]):
     def __init__(self) -> None:
         self.case_sensitive = False
 
-    @cached_property
+    @property
     def choices(self) -> tuple[str, ...]:  # type: ignore[override]
         from sqlkit.tasks import kinds_by_name
 
