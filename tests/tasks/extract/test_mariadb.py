@@ -30,9 +30,9 @@ class FailingProxy(Proxy):
         self._drops, self._room = drops, 1_000_000
         self.reached = threading.Event()
 
-    def _pass_on(self, source, sink, is_request):
+    def _forward(self, source, sink, is_request):
         if is_request:
-            return super()._pass_on(source, sink, is_request)
+            return super()._forward(source, sink, is_request)
         with suppress(OSError):
             while self._room and (data := source.recv(min(self._room, 65_536))):
                 sink.sendall(data)
