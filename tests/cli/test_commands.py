@@ -168,6 +168,7 @@ def test_a_blank_workspace_has_nothing_built_in_and_takes_a_task(call, tmp_path)
     assert blank.run("totals", "2021-03-01").outcomes == {"no data": 1}
 
 
+@pytest.mark.large
 def test_debug_shows_each_statement_and_the_traceback(ws):
     def stderr(*options):
         command = [sys.executable, "-m", "sqlkit", "-w", ws.root, *options]

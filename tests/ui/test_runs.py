@@ -1,3 +1,5 @@
+import pytest
+
 from sqlkit.tasks import read_tasks
 from sqlkit.ui.runs.data import filter_names, run_to_resume, runs_for
 from tests.runs.backfills import support as chain
@@ -20,6 +22,7 @@ def test_a_task_and_its_table_list_what_another_tasks_backfill_wrote(ws):
     assert {"clean", "monthly", CLEAN, MONTHLY, RAW} <= set(filter_names(tasks, ws.runs()))
 
 
+@pytest.mark.large
 def test_a_backfill_that_stopped_is_offered_for_resuming_until_a_later_one_ends(ws):
     chain.correct(chain.define(ws), DAYS[1], -1)
     stopped = refusal(ws.run, "clean", start=DAYS[0], end=DAYS[2], downstream=True)

@@ -44,6 +44,7 @@ def errors(app):
     return [element.value.replace("\\", "") for element in [*app.exception, *app.error]]
 
 
+@pytest.mark.large
 def test_a_rerun_of_any_page_reads_the_project_and_each_task_once(open_page, monkeypatch):
     reads = Counter()
 
@@ -64,6 +65,7 @@ def test_a_rerun_of_any_page_reads_the_project_and_each_task_once(open_page, mon
         assert reads["the project"] == 1 and set(reads.values()) == {1}, (page, reads)
 
 
+@pytest.mark.large
 def test_the_next_rerun_sees_an_edit(open_page, own_copy):
     app = open_page("history")
     assert errors(app) == []
