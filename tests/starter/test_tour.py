@@ -43,6 +43,7 @@ def test_there_is_no_tour_without_demo_rows_or_on_a_cluster(ws):
     assert current_tour(ws) is None
 
 
+@pytest.mark.large
 def test_other_runs_do_not_move_the_tour(ws, monkeypatch):
     def deliver(day, name):
         row = f"o1,100,1,{day} 10:00:00,{day}"

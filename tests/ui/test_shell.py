@@ -83,6 +83,7 @@ def test_the_next_rerun_sees_an_edit(open_page, own_copy):
         ("night_exits", "view_access_record_out", b"direction =", "1"),
     ],
 )
+@pytest.mark.large
 def test_a_wrong_page_setting_stops_its_page_before_any_row(
     open_page, own_copy, monkeypatch, page, task, setting, read_only
 ):
@@ -95,6 +96,7 @@ def test_a_wrong_page_setting_stops_its_page_before_any_row(
     assert not app.dataframe and not app.get("plotly_chart")
 
 
+@pytest.mark.large
 def test_the_runs_page_shows_nested_values_as_hive_prints_them(open_page, own_copy):
     columns = "id int, scores map<string,int>, tags array<string>, home struct<city:string>"
     (own_copy.root / "tables/pupils.sql").write_text(f"create table pupils ({columns})")

@@ -62,6 +62,7 @@ def add_second(ws, source):
     put(source, (9, 90, "03 09"), table="second")
 
 
+@pytest.mark.large
 def test_a_new_formula_reaches_every_row_even_those_that_the_source_has_lost(by_key, source):
     ws = by_key
     source.run("delete from own where id = 1")
@@ -126,6 +127,7 @@ def test_days_read_with_other_settings_stay_stale_until_each_is_rebuilt(by_day, 
     assert (sorted(column(ws)), stale(ws)) == ([1, 2, 4, 5], [])
 
 
+@pytest.mark.large
 def test_a_rebuild_removes_what_the_source_no_longer_gives(by_key, source):
     ws = by_key
     source.run("delete from own where id = 1")

@@ -81,6 +81,7 @@ def test_a_preview_shows_a_halved_revenue_that_row_counts_hide(shop):
     assert (totals["sale_amt"], totals["order_cnt"], len(totals)) == ((100, 50), (1, 1), 16)
 
 
+@pytest.mark.large
 def test_sale_metrics_includes_both_ends(shop):
     shop.load_rows(ORDERS, [line("o1", day, f"2021-08-0{day}") for day in (1, 2, 3)])
     shop.run(TASK, start="20210801", end="2021/8/3")

@@ -172,6 +172,7 @@ def test_undo_goes_newest_first_and_forgets_the_day(ws):
     assert ws.rows(ZIPPER) == after
 
 
+@pytest.mark.large
 def test_a_slice_of_keys_shrinks_only_against_the_whole_table(ws):
     hire = change("4", "P1", "2019-07-26 10:00:00", "20190726")
     ws.load_rows("biz_emp", [*EXTRACT, hire])

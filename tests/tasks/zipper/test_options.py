@@ -111,6 +111,7 @@ def test_an_adopted_table_is_carried_on_and_shadowed_as_the_model_says(ws, seed,
     assert ws.shadow(TASK, start=ds(3), end=ds(5)).outcomes == {"same": 1}
 
 
+@pytest.mark.large
 def test_a_key_vanishes_and_returns_and_the_page_shows_it(ws):
     define(ws)
     later = [row("a1", 2.0, "new"), "a2", "b1"]
