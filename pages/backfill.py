@@ -1,16 +1,26 @@
-"""The Backfill page: see the states of a task's partitions, choose some, preview them, and publish."""
+"""The Backfill page: see the states of one task or of many, choose partitions, preview them, and publish."""
 
 import streamlit as st
 
+from sqlkit.runs.backfills.scope import BackfillScope
 from sqlkit.tasks import Task
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import colours, formatting, layout, page_context, task_pages, url_state
-from sqlkit.ui.backfill import calendar, form
+from sqlkit.ui.backfill import calendar, form, several_tasks
 from sqlkit.ui.backfill.data import states_version, task_states, with_active_runs
 from sqlkit.ui.overview import first_steps
 from sqlkit.ui.runs import panel
 
-task = task_pages.choose_task("Backfill", Task, default_kind=RollupTask)  # type: ignore[type-abstract]
+chosen = task_pages.choose_task_or(
+    several_tasks.CHOICES,
+    "Backfill",
+    Task,  # type: ignore[type-abstract]
+    default_kind=RollupTask,
+)
+if isinstance(chosen, str):
+    several_tasks.show(chosen)
+    st.stop()
+task = chosen
 first_steps.show_tour_on_backfill(task.name)
 workspace, period = page_context.workspace(), task.period
 stored = page_context.cached(
@@ -39,7 +49,9 @@ with calendar_box:
             if url_state.apply_edits():
                 # A click reruns only this fragment, but it changes the choice for the whole page.
                 st.rerun()
-            calendar.draw(period, with_active_runs(task, workspace, stored), year, set(choice.partitions))
+            calendar.draw(
+                period, with_active_runs(task, workspace, stored), year, set(choice.requested(period))
+            )
 
         draw_calendar()
     else:
@@ -49,5 +61,6 @@ with calendar_box:
 
 if not panel.show(task.target, task):
     panel.offer_resume(task)
-    form.show_plan(task, choice)
+    if choice.partitions:
+        form.show_plan(BackfillScope(task.project, task.name, choice))
     form.show_reasons(states if period else [])

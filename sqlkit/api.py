@@ -123,7 +123,7 @@ class Workspace:
 
     def run(
         self,
-        task: str,
+        task: str | Iterable[str],
         value: When | None = None,
         *,
         start: When | None = None,
@@ -132,21 +132,51 @@ class Workspace:
         allow_shrink: bool = False,
         rebuild: bool = False,
         downstream: bool = False,
+        upstream: bool = False,
         only: str | Iterable[str] = (),
         wait: bool = True,
     ) -> Run:
         """Run a task for one partition, or from `start` to `end`, both included.
 
-        `only` limits it to partitions in these states, and `downstream` also rebuilds what depends on them.
+        `only` limits it to partitions in these states. `upstream` first builds what they read and is not
+        done, and `downstream` also rebuilds what depends on them. Several tasks take dates as in `run_all`.
         """
-        flags = {
+        from sqlkit.runs.records import RunOptions
+
+        flags: dict[str, Any] = {
             "dry_run": dry_run,
             "allow_shrink": allow_shrink,
             "rebuild": rebuild,
             "downstream": downstream,
+            "upstream": upstream,
+            "only": _states(only),
         }
-        states = only.split(",") if isinstance(only, str) else list(only)
-        return self._result(self.runner().start_run(task, value, start, end, only=states, **flags), wait)
+        names, runner = self.task_names(task), self.runner()
+        if len(names) == 1:
+            return self._result(runner.start_run(names[0], value, start, end, **flags), wait)
+        return self._result(runner.start_tasks(RunOptions(tasks=names, **flags), value, start, end), wait)
+
+    def run_all(
+        self,
+        value: When | None = None,
+        *,
+        start: When | None = None,
+        end: When | None = None,
+        dry_run: bool = False,
+        allow_shrink: bool = False,
+        only: str | Iterable[str] = (),
+        wait: bool = True,
+    ) -> Run:
+        """Run every task in dependency order, with whatever that makes stale, as one backfill.
+
+        A date is a day, a month or a year. Each task runs its partitions that hold those days.
+        """
+        from sqlkit.runs.records import RunOptions
+
+        options = RunOptions(
+            all_tasks=True, downstream=True, dry_run=dry_run, allow_shrink=allow_shrink, only=_states(only)
+        )
+        return self._result(self.runner().start_tasks(options, value, start, end), wait)
 
     def backfill(
         self,
@@ -155,21 +185,29 @@ class Workspace:
         *,
         dry_run: bool = False,
         downstream: bool = False,
+        upstream: bool = False,
         wait: bool = True,
     ) -> Run:
         """Backfill a task for a list of partitions, which may have gaps."""
         from sqlkit.runs.records import RunOptions
 
-        options = RunOptions(dry_run=dry_run, downstream=downstream)
+        options = RunOptions(dry_run=dry_run, downstream=downstream, upstream=upstream)
         return self._result(self.runner().start_backfill(task, partitions, options), wait)
 
     def preview_allowing_shrink(self, run: int, *, wait: bool = True) -> Run:
         """Repeat a run, a backfill or a repair as a dry run with `allow_shrink`."""
+        from msgspec import structs
+
         from sqlkit.runs.records import RunOptions
 
         blocked, runner = self.ledger.get(run), self.runner()
         if blocked.action == "repair":
             return self.repair(blocked.name, blocked.options.keys, dry_run=True, allow_shrink=True, wait=wait)
+        if blocked.options.has_several_tasks or blocked.options.upstream:
+            options = structs.replace(
+                blocked.options, dry_run=True, allow_shrink=True, confirmed=False, continued_by=""
+            )
+            return self._result(runner.start_again(blocked, options), wait)
         rebuild, downstream = blocked.options.rebuild, blocked.options.downstream
         options = RunOptions(dry_run=True, allow_shrink=True, rebuild=rebuild, downstream=downstream)
         start = runner.start_backfill if blocked.is_parent else runner.start_partitions
@@ -322,6 +360,18 @@ class Workspace:
         from sqlkit.tasks import read_task
 
         return read_task(self.project(), name)
+
+    def task_names(self, tasks: str | Iterable[str]) -> list[str]:
+        """Return the distinct names in a list, or in a text such as "a,b"."""
+        folders = self.project().task_folders()
+        if isinstance(tasks, str):
+            # A task's own name may have a comma.
+            if "," not in tasks or tasks.lower() in folders:
+                return [tasks]
+            tasks = filter(None, map(str.strip, tasks.split(",")))
+        if not (names := list(dict.fromkeys(name.lower() for name in tasks))):
+            raise InputError("Name at least one task.")
+        return names
 
     def status(
         self, task: str, *, start: When | None = None, end: When | None = None
@@ -686,6 +736,10 @@ def _defined_tables(project: Project) -> list[Table]:
     from sqlkit.tasks import defined_tables
 
     return defined_tables(project)
+
+
+def _states(only: str | Iterable[str]) -> list[str]:
+    return only.split(",") if isinstance(only, str) else list(only)
 
 
 def _keys(values: Iterable[object]) -> list[list[str]]:

@@ -27,7 +27,7 @@ from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import Task, kinds_by_name, read_task
 from sqlkit.tasks.lineage import Lineage
 from sqlkit.tasks.page_settings import validate_page_settings
-from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule
+from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule, workspace_schedule
 
 _SETTINGS_FILE = "sqlkit.toml"
 _WORKSPACE_FILES = (_SETTINGS_FILE, "tables", "tasks", "queries", "checks")
@@ -87,6 +87,9 @@ class _Validator:
                 with self._collect_errors(*self._table_places[table.name]):
                     if project.is_folder_table(table):
                         project.landing_folder(table)
+            for name in project.connections:
+                with self._collect_errors(_SETTINGS_FILE):
+                    workspace_schedule(project, name)
             self._translation = TranslationChecker(project)
             tasks = self._read_tasks(project, list(project.task_folders()))
             overrides = {

@@ -42,26 +42,32 @@ def parse_states(context: click.Context, option: click.Parameter, given: tuple[s
     return [kinds.convert(word.strip(), option, context) for text in given for word in text.split(",")]
 
 
-def partitions(command: Callable[..., None]) -> Callable[..., None]:
+def dates(command: Callable[..., None]) -> Callable[..., None]:
     command = click.option("--to", "last", metavar="B", help="The last one, which is included.")(command)
     command = click.option("--from", "first", metavar="A", help="The first partition of a range.")(command)
-    return click.argument("task")(click.argument("value", required=False)(command))
+    return click.argument("value", required=False)(command)
+
+
+def partitions(command: Callable[..., None]) -> Callable[..., None]:
+    return click.argument("task")(dates(command))
 
 
 def open_for_partitions(
     common: GlobalOptions,
-    task: str,
+    tasks: str | None,
     value: str | None,
     first: str | None,
     last: str | None,
     needs_one: bool = True,
 ) -> Workspace:
-    """Check the VALUE, --from and --to of a command, and open the workspace."""
+    """Check the VALUE, --from and --to of a command, and open the workspace. No `tasks` means all of them."""
     if (first is None) != (last is None) or (value is not None and first is not None):
         raise click.UsageError("Give either VALUE, or both --from and --to.")
     workspace = common.open()
-    if needs_one and value is None and first is None and (period := workspace.task(task).period):
-        raise click.UsageError(f"Say which {period.unit} to run: VALUE, or --from and --to.")
+    if needs_one and value is None and first is None:
+        for name in workspace.project().task_folders() if tasks is None else workspace.task_names(tasks):
+            if period := workspace.task(name).period:
+                raise click.UsageError(f"Say which {period.unit} to run: VALUE, or --from and --to.")
     return workspace
 
 

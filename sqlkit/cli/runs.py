@@ -56,7 +56,9 @@ def load(
 
 
 @click.command()
-@options.partitions
+@click.argument("task", required=False)
+@options.dates
+@click.option("--all", "every", is_flag=True, help="Run every task in dependency order. Give no TASK.")
 @options.dry_run
 @options.allow_shrink
 @click.option(
@@ -69,22 +71,39 @@ def load(
     callback=options.parse_states,
     help="Run only partitions that are missing, stale or failed, or whose dimension changed.",
 )
+@click.option("--upstream", is_flag=True, help="First build what these partitions read, if it is not done.")
 @click.option("--downstream", is_flag=True, help="Also rebuild what depends on these partitions.")
 @options.output_format
 @click.pass_obj
 def run(
     common: GlobalOptions,
-    task: str,
+    task: str | None,
     value: str | None,
     first: str | None,
     last: str | None,
+    every: bool,
     only: list[str],
     style: str,
     **flags: bool,
 ) -> None:
-    """Run a task for one partition, or for a range."""
+    """Run a task for one partition, or for a range.
+
+    TASK may be several tasks with commas between them. They, or all tasks with --all, run as one backfill.
+    The dates are then days, months or years, and each task runs its partitions that hold those days.
+    """
+    if every and value is None:
+        # With no TASK, Click has taken VALUE for it.
+        task, value = None, task
+    if every == (task is not None) or (every and value and not value.strip()[:1].isdigit()):
+        raise click.UsageError("Give either TASK, or --all. After --all, VALUE is a day, a month or a year.")
+    if every and (flags["rebuild"] or flags["upstream"]):
+        raise click.UsageError("--all takes neither --rebuild nor --upstream.")
     workspace = options.open_for_partitions(common, task, value, first, last, needs_one=not only)
-    started = workspace.run(task, value, start=first, end=last, only=only, wait=False, **flags)
+    if task is None:
+        chosen = {name: flags[name] for name in ("dry_run", "allow_shrink")}
+        started = workspace.run_all(value, start=first, end=last, only=only, wait=False, **chosen)
+    else:
+        started = workspace.run(task, value, start=first, end=last, only=only, wait=False, **flags)
     follow(workspace, started, style)
 
 

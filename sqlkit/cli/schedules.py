@@ -75,7 +75,7 @@ def schedules(common: GlobalOptions, past: bool, style: str) -> None:
 
 
 def _tasks_or_all(command: Callable[..., None]) -> Callable[..., None]:
-    command = click.option("--all", "every", is_flag=True, help="Every task that has a schedule.")(command)
+    command = click.option("--all", "every", is_flag=True, help="Every schedule.")(command)
     return click.argument("tasks", nargs=-1, metavar="[TASK]...")(click.pass_obj(command))
 
 

@@ -65,6 +65,8 @@ class Connection(Account, frozen=True):
     """For Presto: tables whose times are known to be no finer than a millisecond. `*` matches any text."""
     timezone: str = "UTC"
     """The embedded engine and Trino give the results of a Hive server in this time zone."""
+    schedule: dict[str, object] | None = None
+    """On this connection, it replaces the workspace's schedule."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -190,6 +192,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     sources: dict[Heading, SourceSettings] = {}
     limits: Limits = Limits()
     sharing: Sharing = Sharing()
+    schedule: dict[str, object] | None = None
+    """The schedule of all tasks. The scheduler checks it, so that an error in it stops no other command."""
 
 
 def _format_address(host: str, port: int) -> str:

@@ -279,6 +279,10 @@ class BackfillJournal(Journal):
         if not effective:
             if has_cause:
                 return "Nothing was written."
+            if run.options.has_several_tasks and set(run.outcomes) == {"no data"}:
+                return "No data."
+            if run.options.has_several_tasks and not (parts or run.options.only):
+                return "No change: every task is left alone for these days."
             return (
                 "No change: these partitions are up to date." if parts else "No partition is in that state."
             )

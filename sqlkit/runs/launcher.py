@@ -148,7 +148,16 @@ class Launcher:
         return run
 
     def _writing_engine(self, target: str) -> Engine:
-        self._project.require_writable(self._connection, target)
+        if target:
+            self._project.require_writable(self._connection, target)
+        else:
+            # A backfill of several tasks has no target of its own. It checks those of its parts.
+            self._project.require_operator()
+            if self._project.connection(self._connection).read_only:
+                raise RefusedError(
+                    f"The connection {self._connection} is read-only. To allow writes, list the tables under "
+                    f"writable, in [connections.{self._connection}] of sqlkit.toml."
+                )
         return connect(self._project, self._connection, writing=True)
 
 

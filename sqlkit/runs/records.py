@@ -22,6 +22,8 @@ PROBLEMS = ("blocked", "failed", "skipped")
 UNWRITTEN = ("unchanged", "no data")
 SUCCEEDED = ("changed", "adopted", *UNWRITTEN)
 NOT_REPEATABLE = "not_repeatable"
+ALL_TASKS = "all tasks"
+"""The name of a backfill of every task, and of the schedule that starts one."""
 InputFingerprints = dict[str, dict[str, str]]
 """The fingerprint of each partition or file that is read, by source table."""
 PHASES = {
@@ -75,6 +77,22 @@ class Failure(Struct):
     inputs: InputFingerprints | None
 
 
+class Selection(Struct, omit_defaults=True):
+    """The partitions of one task that a backfill starts from, and which others it may add."""
+
+    task: str
+    target: str
+    partitions: list[str]
+    limit: list[str] | None = None
+    """The only partitions that may be built. None allows any that reads a rebuilt one."""
+    first: str = ""
+    """No earlier partition is added."""
+    reaches_readers: bool = True
+    """False for a view that is up to date, or each daily backfill would rebuild its readers' whole past."""
+    note: str = ""
+    """Why some of the requested partitions are left out."""
+
+
 class Step(Struct, omit_defaults=True):
     """One batch of a run, which is published as a whole or not at all.
 
@@ -103,6 +121,8 @@ class Step(Struct, omit_defaults=True):
     """The columns that the write adds to each table. Its undo drops them."""
     sensitive: list[str] = []
     """The columns of a preview or a shadow that the task derived from sensitive columns at that time."""
+    selections: list[Selection] = []
+    """What a backfill chose when it began. It is in the parent's only step, beside the plan's notes."""
 
     @property
     def writes(self) -> bool:
@@ -140,6 +160,7 @@ class RunOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     first: str = field(default="", name="from")
     last: str = field(default="", name="to")
+    """The ends of the range: partitions of the task, or days as yyyy-MM-dd if there are several tasks."""
     partitions: list[str] | None = None
     """Set when the run covers only some of the partitions from `first` to `last`."""
     through: str = ""
@@ -154,6 +175,12 @@ class RunOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
     allow_shrink: bool = False
     rebuild: bool = False
     downstream: bool = False
+    upstream: bool = False
+    tasks: list[str] = []
+    """The tasks that a backfill starts from, if there are several."""
+    all_tasks: bool = False
+    failed_before: list[tuple[str, str, str]] = []
+    """The task, first day and last day of earlier firings that failed. What reads their gaps must wait."""
     only: list[str] = []
     """A backfill builds only the partitions that are in one of these states."""
     script: bool = False
@@ -161,6 +188,18 @@ class RunOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The run was a preview, and has been confirmed."""
     continued_by: str = ""
     """The user who confirmed or resumed the run, if someone else started it."""
+
+    @property
+    def has_several_tasks(self) -> bool:
+        return self.all_tasks or bool(self.tasks)
+
+    def requested(self, period: Period | None) -> list[str]:
+        """Return the partitions that a run of one task was asked to build."""
+        if self.partitions is not None:
+            return self.partitions
+        if period is None:
+            return [self.first]
+        return period.between(self.first, self.last) if self.first else []
 
     def as_parameters(self) -> dict[str, Any]:
         """Return the options that are set. A flag is stored as True, whichever true value a caller gave."""
@@ -175,8 +214,9 @@ class Run(Struct, omit_defaults=True):
     id: int
     action: RunAction
     name: str
-    """The task, or the table that a load or a script wrote."""
+    """The task or tasks, or the table that a load or a script wrote."""
     target: str
+    """The stored table. It is '' for a backfill that starts from several tasks, and for its undo."""
     connection: str
     user: str
     parameters: dict[str, Any]
@@ -226,13 +266,7 @@ class Run(Struct, omit_defaults=True):
         self.parameters = replace(self.options, **changes).as_parameters()
 
     def partitions(self, period: Period | None) -> list[str]:
-        """Return the partitions that the run was asked to build."""
-        options = self.options
-        if options.partitions is not None:
-            return options.partitions
-        if period is None:
-            return [options.first]
-        return period.between(options.first, options.last) if options.first else []
+        return self.options.requested(period)
 
     @property
     def lock_name(self) -> str:
@@ -281,6 +315,8 @@ class Run(Struct, omit_defaults=True):
         if through := self.options.through:
             return f"through {through}"
         first, last = self.options.first, self.options.last
+        if not first and self.options.has_several_tasks:
+            return ", ".join(self.options.only)
         if first != last and (chosen := self.options.partitions):
             return f"{len(chosen):,} of {first} to {last}"
         return first if first == last else f"{first} to {last}"

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from msgspec.structs import replace
 
@@ -15,24 +15,27 @@ from sqlkit.engines import MissingError, connect
 from sqlkit.engines.landing_table import has_landing_folder, require_landing_table
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.masking.columns import sensitive_in
+from sqlkit.output.text import join_with_and
 from sqlkit.project import Project
 from sqlkit.project.redaction import MASK
 from sqlkit.readers import ReadOptions
 from sqlkit.runs.backfills.coordinator import BackfillCoordinator
-from sqlkit.runs.backfills.plan import backfill_tasks
+from sqlkit.runs.backfills.scope import BackfillScope
 from sqlkit.runs.execution import Execution
+from sqlkit.runs.freshness.inputs import lineage_of
 from sqlkit.runs.freshness.status import STATE_FILTERS
 from sqlkit.runs.journal import open_journal
-from sqlkit.runs.launcher import Launcher, require_runnable, with_range
+from sqlkit.runs.launcher import Launcher, with_range
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.loads import Load
 from sqlkit.runs.previews import confirm_preview, mark_confirmed
-from sqlkit.runs.records import Run, RunOptions
+from sqlkit.runs.records import ALL_TASKS, Run, RunOptions, Step
 from sqlkit.runs.recovery import recover
 from sqlkit.runs.retention import drop_expired_in_background, kept_folder
 from sqlkit.runs.task_runs import adopt_task, repair_task, run_task
 from sqlkit.runs.undo import undo_run
 from sqlkit.runs.worker import RunWork
+from sqlkit.sql.periods import days_of
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import read_task
 from sqlkit.tasks.base import When
@@ -62,15 +65,17 @@ class Runner:
         allow_shrink: bool = False,
         rebuild: bool = False,
         downstream: bool = False,
+        upstream: bool = False,
         only: Collection[str] = (),
     ) -> int:
         task = read_task(self.project, task_name)
         options = RunOptions(dry_run=dry_run, allow_shrink=allow_shrink, rebuild=rebuild)
         whole_task = only and (value, first, last) == (None, None, None)
         partitions = None if whole_task else task.partitions(value, first, last)
-        if partitions and not (downstream or only):
+        if partitions and not (downstream or upstream or only):
             return self.start_partitions(task.name, partitions, options)
-        return self.start_backfill(task.name, partitions, replace(options, downstream=downstream), only)
+        options = replace(options, downstream=downstream, upstream=upstream)
+        return self.start_backfill(task.name, partitions, options, only)
 
     def start_partitions(self, task_name: str, partitions: Sequence[str], options: RunOptions) -> int:
         return self._launcher.start_partitions(task_name, partitions, options)
@@ -83,19 +88,41 @@ class Runner:
         only: Collection[str] = (),
     ) -> int:
         """Start a backfill. With `only`, it builds just those of `partitions`, or of all, in these states."""
-        only = [choice.strip().lower() for choice in only]
-        for choice in set(only).difference(STATE_FILTERS):
-            raise InputError(
-                f"'{choice}' is not a state to choose by; the states are {', '.join(STATE_FILTERS)}."
-            )
-        task, *others = backfill_tasks(self.project, task_name, options.downstream)
-        require_runnable(task, [] if only else partitions or [], options)
-        for other in (other for other in others if not other.is_view):
-            for table in (other.stored_target.name, *other.copies):
-                self.project.require_writable(self._connection, table)
-        options = with_range(replace(options, only=only), task, partitions or [])
+        options = replace(options, only=_state_filters(only))
+        scope = BackfillScope(self.project, task_name, options)
+        [task] = scope.starts
+        scope.require_runnable({task.name: [] if only else partitions or []})
+        options = with_range(options, task, partitions or [])
         return self._launcher.start(
             "backfill", task.name, task.stored_target.name, options, _build_backfill, is_parent=True
+        )
+
+    def start_tasks(
+        self, options: RunOptions, value: When | None, first: When | None, last: When | None
+    ) -> int:
+        """Start one backfill of the several tasks in `options`. Each runs its partitions for these dates."""
+        if options.rebuild:
+            raise InputError("--rebuild is for one task at a time.")
+        options = replace(options, only=_state_filters(options.only), **self._days(value, first, last))
+        scope = BackfillScope(self.project, "", options)
+        requested = {task.name: scope.requested(task) for task in scope.starts}
+        if not options.only:
+            for name in (name for name in requested if not requested[name]):
+                raise InputError(f"{name} has partitions, so say which dates to run, or which states.")
+            scope.require_runnable(requested)
+        name = ALL_TASKS if options.all_tasks else join_with_and(options.tasks)
+        return self._launcher.start("backfill", name, "", options, _build_backfill, is_parent=True)
+
+    def start_again(self, backfill: Run, options: RunOptions) -> int:
+        """Start a new backfill of the partitions that another one chose, whatever their states are now."""
+        steps = [Step(1, selections=step.selections) for step in self._ledger.steps(backfill.id)]
+
+        def keep_choice(run: Run) -> None:
+            self._ledger.save(run, next(iter(steps), None))
+
+        name, target = backfill.name, backfill.target
+        return self._launcher.start(
+            "backfill", name, target, options, _build_backfill, on_recorded=keep_choice, is_parent=True
         )
 
     def start_resume(self, run_id: int) -> int:
@@ -271,6 +298,17 @@ class Runner:
         """Return the run once it has ended, or in its current state after `seconds`."""
         return self._launcher.wait(run_id, seconds)
 
+    def _days(self, value: When | None, first: When | None, last: When | None) -> dict[str, Any]:
+        """Return the options `first` and `last` for a day, a month or a year, or for a range of them."""
+        if (first is None) != (last is None) or (value is not None and first is not None):
+            raise InputError("Give either one date, or the two ends of a range.")
+        formats = {task.period for task in lineage_of(self.project).tasks.values() if task.period}
+        if not (spans := [days_of(end, formats) for end in (value, first, last) if end is not None]):
+            return {}
+        if (start := spans[0][0]) > (end := spans[-1][1]):
+            raise InputError(f"The range starts at {start}, after its end, {end}.")
+        return {"first": str(start), "last": str(end)}
+
     def _loadable_table(self, name: str) -> Table:
         table = self._find_table(name)
         in_folder = self.project.is_folder_table(table)
@@ -300,6 +338,15 @@ class Runner:
             with suppress(MissingError):
                 return connect(self.project, self._connection).describe(name)
             raise
+
+
+def _state_filters(only: Collection[str]) -> list[str]:
+    states = [choice.strip().lower() for choice in only]
+    for choice in set(states).difference(STATE_FILTERS):
+        raise InputError(
+            f"'{choice}' is not a state to choose by; the states are {', '.join(STATE_FILTERS)}."
+        )
+    return states
 
 
 def _require_resumable(run: Run) -> bool:

@@ -1,4 +1,4 @@
-"""Run tasks at the times that the `[schedule]` in their task.toml gives.
+"""Run tasks at the times that the `[schedule]` in their task.toml gives, or all by that of sqlkit.toml.
 
 A *firing* is one due time of a schedule. `timetable.py` works out the firings, `store.py` records them,
 `scheduler.py` starts their runs, and `service.py` keeps it going on a thread.

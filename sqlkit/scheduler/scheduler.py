@@ -9,19 +9,20 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.locks import file_lock, scheduler_lock_name, try_lock
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import RunOptions, now
+from sqlkit.runs.records import ALL_TASKS, RunOptions, now
 from sqlkit.runs.runner import Runner
 from sqlkit.runs.signoff import format_range
 from sqlkit.scheduler import webhook
 from sqlkit.scheduler.store import Firing, find_renames, follow_renames, open_store
-from sqlkit.scheduler.timetable import due_firings, read_schedule, scheduled_task
-from sqlkit.scheduler.upstream import held_back
+from sqlkit.scheduler.timetable import due_firings, is_for_all_tasks, read_schedule, scheduled_period
+from sqlkit.scheduler.upstream import failed_days, held_back
 from sqlkit.tasks import read_task
 from sqlkit.tasks.lineage import Lineage
 
@@ -135,25 +136,33 @@ class Scheduler:
 
     def _start(self, project: Project, firing: Firing) -> None:
         try:
-            schedule, task = read_schedule(project, firing.task), read_task(project, firing.task)
-            partitions = task.partitions(None, firing.first, firing.last)
-            held = held_back(task, partitions, firing, self._ledger)
-            firing.held = _held_message(held)
-            if len(held) == len(partitions):
-                raise RefusedError(firing.held)
-            runner, downstream = self._runner(project), bool(schedule and schedule.downstream)
-            if held:
-                runnable = [partition for partition in partitions if partition not in held]
-                firing.run = runner.start_backfill(task.name, runnable, RunOptions(downstream=downstream))
-            else:
-                firing.run = runner.start_run(
-                    task.name, None, firing.first, firing.last, downstream=downstream
-                )
+            schedule = read_schedule(project, firing.task)
+            start = self._start_all if is_for_all_tasks(project, firing.task) else self._start_task
+            firing.run = start(project, firing, bool(schedule and schedule.downstream))
             self._started[firing.id] = firing.run
             firing.state, firing.message = "running", ""
         except (Error, OSError) as error:
             firing.state, firing.message = "failed", str(error)
         self._record(project, firing)
+
+    def _start_task(self, project: Project, firing: Firing, downstream: bool) -> int:
+        task, runner = read_task(project, firing.task), self._runner(project)
+        partitions = task.partitions(None, firing.first, firing.last)
+        held = held_back(task, partitions, firing, self._ledger)
+        firing.held = _held_message(held)
+        if len(held) == len(partitions):
+            raise RefusedError(firing.held)
+        if held:
+            runnable = [partition for partition in partitions if partition not in held]
+            return runner.start_backfill(task.name, runnable, RunOptions(downstream=downstream))
+        return runner.start_run(task.name, None, firing.first, firing.last, downstream=downstream)
+
+    def _start_all(self, project: Project, firing: Firing, downstream: bool) -> int:
+        # The backfill's own plan holds partitions back, since only it knows which ones it reaches.
+        options = RunOptions(
+            all_tasks=True, downstream=downstream, failed_before=failed_days(project, firing)
+        )
+        return self._runner(project).start_tasks(options, None, firing.first, firing.last)
 
     def _check_run(self, project: Project, firing: Firing) -> None:
         """Record the result of a firing's run if it has ended, or queue the firing again after a crash."""
@@ -197,7 +206,7 @@ def _due_for_task(project: Project, name: str, through: datetime, moment: dateti
     if not schedule or next(schedule.times_after(through)) > moment:
         return []
     try:
-        return due_firings(name, schedule, scheduled_task(project, name).period, through, moment)
+        return due_firings(name, schedule, scheduled_period(project, name), through, moment)
     except InputError as error:
         *_, firing = due_firings(name, schedule, None, through, moment)
         firing.state, firing.message = "failed", str(error)
@@ -215,7 +224,11 @@ def _held_message(held: dict[str, str]) -> str:
 
 
 def _ready_to_start(project: Project, firings: list[Firing]) -> list[Firing]:
-    """Return each task's oldest firing, unless it is running or an upstream task has an open firing."""
+    """Return each task's oldest firing, unless it is running or an upstream task has an open firing.
+
+    A firing of all tasks runs alone: after the firings before it, and before the later ones.
+    """
+    firings = list(takewhile(lambda firing: firing.task != ALL_TASKS, firings)) or firings[:1]
     oldest = {firing.task: firing for firing in reversed(firings)}
     waiting = [firing for firing in reversed(oldest.values()) if firing.state == "waiting"]
     if not waiting or len(oldest) == 1:

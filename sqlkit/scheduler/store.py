@@ -16,6 +16,7 @@ import msgspec
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.stores import SqliteFile
+from sqlkit.runs.records import ALL_TASKS
 from sqlkit.runs.signoff import format_range
 from sqlkit.sql.files.sql_file import named_statements
 
@@ -27,6 +28,7 @@ class Firing(msgspec.Struct):
     """One due time of a schedule, or several missed ones that share a run."""
 
     task: str
+    """The task's name, or `ALL_TASKS` for the schedule in sqlkit.toml."""
     due: datetime
     """The due time, in the schedule's time zone."""
     first: str | None = None
@@ -141,7 +143,7 @@ def find_renames(project: Project, store: ScheduleStore) -> dict[str, str]:
 
     Only a task that did not exist before counts, so deleting a task never unpauses another.
     """
-    if not (missing := store.active().keys() - project.task_folders().keys()):
+    if not (missing := store.active().keys() - {ALL_TASKS, *project.task_folders()}):
         return {}
     known = store.identities()
     old = {name: known[name] for name in missing & known.keys()}

@@ -8,19 +8,25 @@ from itertools import takewhile
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import unknown_name
-from sqlkit.runs.records import now
+from sqlkit.runs.backfills.scope import BackfillScope
+from sqlkit.runs.records import ALL_TASKS, RunOptions, now
 from sqlkit.runs.signoff import format_range
 from sqlkit.scheduler.store import Firing, active_tasks, follow_renames, open_store
-from sqlkit.sql.periods import Period
+from sqlkit.sql.periods import ISO_DAY, Period
 from sqlkit.tasks import Task, read_task
-from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule
+from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule, workspace_schedule
 
 CATCH_UP = timedelta(days=90)
 
 
 def read_schedule(project: Project, name: str) -> Schedule | None:
     """Read only task.toml, so that a task with broken SQL still fires and reports its failure."""
-    if not (folder := project.task_folders().get(name)):
+    folder = project.task_folders().get(name)
+    if name == ALL_TASKS and (schedule := workspace_schedule(project, project.connection_name)):
+        if folder:
+            raise InputError(f"'{name}' is the name of the [schedule] in sqlkit.toml. Rename that task.")
+        return schedule
+    if not folder:
         return None
     file = project.task_file(folder)
     return file.convert(Schedule, file.data["schedule"]) if "schedule" in file.data else None
@@ -30,6 +36,15 @@ def scheduled_task(project: Project, name: str) -> Task:
     task = read_task(project, name)
     require_valid_partition_rule(task.spec.schedule, task.period, task.file)
     return task
+
+
+def is_for_all_tasks(project: Project, name: str) -> bool:
+    return name == ALL_TASKS and name not in project.task_folders()
+
+
+def scheduled_period(project: Project, name: str) -> Period | None:
+    """Return the format of the partitions that a schedule's firings name. For all tasks they name days."""
+    return ISO_DAY if is_for_all_tasks(project, name) else scheduled_task(project, name).period
 
 
 def partition_range(
@@ -125,18 +140,29 @@ def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetim
         follow_renames(project, store)
         active = store.active()
         for name in names:
-            if name not in project.task_folders() and name not in active:
-                raise unknown_name("task", name, project.task_folders())
+            if is_for_all_tasks(project, name) and name not in (*by_task, *active):
+                raise InputError("sqlkit.toml has no [schedule] for all tasks.")
+            if name not in (*project.task_folders(), *by_task, *active):
+                raise unknown_name("task", name, {*project.task_folders(), *by_task})
             if name not in by_task and name not in active:
                 raise InputError(f"{name} has no [schedule] in its task.toml.")
             if paused:
                 store.pause(name)
             elif name not in active:
-                project.require_writable(
-                    project.connection_name, scheduled_task(project, name).stored_target.name
-                )
+                _require_runnable(project, name, by_task[name])
                 store.set_through(name, at or now())
     return names
+
+
+def _require_runnable(project: Project, name: str, firing: UpcomingFiring | InputError) -> None:
+    if not is_for_all_tasks(project, name):
+        project.require_writable(project.connection_name, scheduled_task(project, name).stored_target.name)
+        return
+    if isinstance(firing, InputError):
+        raise firing
+    day = ISO_DAY.format(firing.next.date())
+    scope = BackfillScope(project, name, RunOptions(all_tasks=True, first=day, last=day))
+    scope.require_runnable({task.name: scope.requested(task) for task in scope.starts})
 
 
 def _next_firings(project: Project, at: datetime | None) -> dict[str, UpcomingFiring | InputError]:
@@ -145,10 +171,13 @@ def _next_firings(project: Project, at: datetime | None) -> dict[str, UpcomingFi
         through = store.active()
         active = {name: through[stored] for name, stored in active_tasks(project, store).items()}
     by_task: dict[str, UpcomingFiring | InputError] = {}
-    for name in project.task_folders():
+    for name in dict.fromkeys([ALL_TASKS, *project.task_folders()]):
         try:
             if schedule := read_schedule(project, name):
-                period = scheduled_task(project, name).period
+                period = scheduled_period(project, name)
+                if is_for_all_tasks(project, name):
+                    # This raises what would fail every firing, such as a cycle or a task's invalid file.
+                    BackfillScope(project, name, RunOptions(all_tasks=True))
                 due = next(schedule.times_after(max(moment, active.get(name, moment))))
                 first, last = partition_range(schedule, period, due)
                 by_task[name] = UpcomingFiring(

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from sqlkit.engines import connect
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.runs.backfills.plan import BackfillPlan
+from sqlkit.runs.backfills.scope import partitions_for_days
 from sqlkit.runs.freshness.status import states_without_upstream
 from sqlkit.runs.ledger import Ledger
+from sqlkit.runs.records import ALL_TASKS, Selection
 from sqlkit.scheduler.store import Firing, open_store
-from sqlkit.scheduler.timetable import CATCH_UP, read_schedule
+from sqlkit.scheduler.timetable import CATCH_UP, is_for_all_tasks, read_schedule
 from sqlkit.tasks import Task
 from sqlkit.tasks.lineage import Lineage
 
@@ -24,6 +28,9 @@ def held_back(task: Task, partitions: Sequence[str], firing: Firing, ledger: Led
         failed = [other for other in store.failed(firing.due - CATCH_UP) if other.task != task.name]
     if not failed or (lineage := Lineage(project)).cycle():
         return {}
+    failed = [
+        each for other in failed for each in _by_task(other, lineage, project) if each.task != task.name
+    ]
     # This task and its upstream tasks, each with all of its downstream tasks.
     paths = {name: lineage.downstream([name]) for name in lineage.tasks}
     paths = {name: path for name, path in paths.items() if any(each.name == task.name for each in path)}
@@ -36,9 +43,9 @@ def held_back(task: Task, partitions: Sequence[str], firing: Firing, ledger: Led
     engine, held = connect(project, project.connection_name), dict[str, str]()
 
     def affected(name: str, start: Sequence[str]) -> dict[str, list[str]]:
-        return BackfillPlan(
-            [each for each in paths[name] if each.name in paths], start, True, engine, ledger
-        ).remaining()
+        tasks = [each for each in paths[name] if each.name in paths]
+        selection = Selection(name, lineage.tasks[name].stored_target.name, list(start))
+        return BackfillPlan(tasks, [selection], engine, ledger).remaining()
 
     with engine.session():
         for name in sorted({each.task for each in failed}):
@@ -55,6 +62,34 @@ def held_back(task: Task, partitions: Sequence[str], firing: Firing, ledger: Led
                     incomplete = [status.partition for status in states if status.state != "done"]
                     held = dict.fromkeys(affected(other, incomplete).get(task.name, ()), other) | held
     return {partition: held[partition] for partition in partitions if partition in held}
+
+
+def failed_days(project: Project, firing: Firing) -> list[tuple[str, str, str]]:
+    """Return the task, the first day and the last day of what the recent failed firings should have built."""
+    with open_store(project) as store:
+        failed = store.failed(firing.due - CATCH_UP)
+    if not failed:
+        return []
+    lineage, spans = Lineage(project), []
+    for each in failed:
+        if is_for_all_tasks(project, each.task) and each.first and each.last:
+            spans.append((ALL_TASKS, each.first, each.last))
+        elif (task := lineage.tasks.get(each.task)) and task.period and (due := _covered(task, each)):
+            days = str(task.period.start(min(due))), str(task.period.end(max(due)))
+            downstream = task.spec.schedule and task.spec.schedule.downstream
+            spans += [(t.name, *days) for t in (lineage.downstream([task.name]) if downstream else [task])]
+    return sorted(set(spans))
+
+
+def _by_task(firing: Firing, lineage: Lineage, project: Project) -> list[Firing]:
+    """Return a firing of all tasks as one firing of each, and any other firing as it is."""
+    if not (is_for_all_tasks(project, firing.task) and firing.first and firing.last):
+        return [firing]
+    firings = [replace(firing, task=name) for name in lineage.errors]
+    for task in lineage.tasks.values():
+        due = partitions_for_days(task, firing.first, firing.last)
+        firings.append(replace(firing, task=task.name, first=due[0] or None, last=due[-1] or None))
+    return firings
 
 
 def _covered(task: Task, firing: Firing) -> list[str]:

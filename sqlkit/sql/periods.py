@@ -1,7 +1,7 @@
 """Days, months and years as partition values, and the time zones that sqlkit accepts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -119,6 +119,17 @@ class Period:
         if self.unit == "day":
             return [date.fromordinal(step).strftime(layout) for step in steps]
         return [date(step // 12, step % 12 + 1, 1).strftime(layout) for step in steps]
+
+
+ISO_DAY = Period("yyyy-MM-dd")
+
+
+def days_of(value: str | int | date, other_formats: Iterable[Period] = ()) -> tuple[date, date]:
+    """Return the first and the last day of the day, month or year that `value` names."""
+    for period in (ISO_DAY, Period("yyyy-MM"), Period("yyyy"), *other_formats):
+        with suppress(InputError):
+            return period.start(value), period.end(value)
+    raise InputError(f"'{value}' is not a day, a month or a year; write it like 2019-07-26, 2019-07 or 2019.")
 
 
 def guess_period(labels: Sequence[str]) -> Period | None:

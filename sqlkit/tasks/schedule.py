@@ -1,4 +1,4 @@
-"""The `[schedule]` of a task file: when it fires, and for which days."""
+"""The `[schedule]` of a task file, or of sqlkit.toml: when it fires, and for which days."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 from msgspec import Struct
 
+from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
 from sqlkit.sql.periods import Period
 
@@ -100,6 +101,15 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         if before.utcoffset() == at.utcoffset():
             return at.date()
         return min(at.date(), next(CronSim(self._cron, before.replace(tzinfo=None))).date())
+
+
+def workspace_schedule(project: Project, connection: str) -> Schedule | None:
+    """Return the schedule of all tasks. Like `run --all`, it rebuilds what it makes stale by default."""
+    own = project.connection(connection).schedule
+    if (settings := project.settings.schedule if own is None else own) is None:
+        return None
+    file = TomlFile(project.root / "sqlkit.toml", "sqlkit.toml")
+    return file.convert(Schedule, {"downstream": True, **settings})
 
 
 def require_valid_partition_rule(schedule: Schedule | None, period: Period | None, file: TomlFile) -> None:

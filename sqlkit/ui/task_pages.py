@@ -1,6 +1,6 @@
 """Pages about one task: their entries in the navigation, their heading, and the choice of the task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, Literal, TypeVar
 
@@ -56,6 +56,19 @@ def choose_task(
 
     If there are several, the user chooses one. The default is the first task of `default_kind`.
     """
+    task = choose_task_or({}, title, kind, suits, default_kind)
+    assert not isinstance(task, str)
+    return task
+
+
+def choose_task_or(
+    others: Mapping[str, str],
+    title: str,
+    kind: type[T],
+    suits: Callable[[T], bool] = lambda task: True,
+    default_kind: type[Task] | None = None,
+) -> T | str:
+    """Do the same as `choose_task`, but offer `others` too. If one of them is chosen, return its key."""
     all_tasks = read_tasks(page_context.project())
     tasks = {name: task for name, task in all_tasks.items() if isinstance(task, kind) and suits(task)}
     errors = list(dict.fromkeys(str(error) for error in all_tasks.values() if isinstance(error, InputError)))
@@ -78,8 +91,12 @@ def choose_task(
             options = {n: n if task.label == n else f"{task.label} ({n})" for n, task in tasks.items()}
             resets = " ".join(param for param in url_widgets.params() if param not in ("task", "connection"))
             name = url_widgets.select(
-                "Task", "task", options, name, resets, label_visibility="collapsed", width=320
+                "Task", "task", {**others, **options}, name, resets, label_visibility="collapsed", width=320
             )
+    if name in others:
+        with heading:
+            layout.header(title)
+        return name
     with heading:
         layout.header(title, tasks[name].stored_target.short_name)
     for error in errors:

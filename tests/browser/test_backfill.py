@@ -65,6 +65,29 @@ def test_a_corrected_day_is_repaired_up_to_rpt_and_one_undo_restores_it(app, wor
     workspace.undo(load.id)
 
 
+def test_all_tasks_are_repaired_as_one_backfill_and_a_link_chooses_several(app, workspace):
+    rows = layers.ods_rows(DAYS)
+    before, corrected = layers.modelled(rows), [row for row in rows["order_goods"] if row["dt"] == DAYS[2]]
+    for row in corrected:
+        row["total_price"] += Decimal(5)
+    load = workspace.load_rows(LINES, corrected)
+    app.go("backfill", task="_several", tasks="dwb_order_detail,dwd_order", upstream="yes", only="stale")
+    app.expect_cells(TASK, DAYS[2])
+    app.go("backfill", task="_all", only="stale")
+    app.expect_card("Stale", "1")
+    app.expect_cells(TASK, "rpt_store_rank")
+    app.click("Preview all tasks")
+    app.expect_status("Preview")
+    app.confirm()
+    layers.assert_holds(workspace, layers.modelled(rows))
+    app.expect_card("Stale", "0")
+    app.undo()
+    layers.assert_holds(workspace, before)
+    app.go("runs", run=app.params["run"])
+    app.expect_cells("Backfill all tasks")
+    workspace.undo(load.id)
+
+
 def test_choose_by_the_graph_and_the_calendar(app):
     app.go()
     tables = app.chart("Lineage").locator(".js-plotly-plot").evaluate("plot => plot.data[0].customdata")

@@ -19,6 +19,7 @@ ROLES = '[sharing]\nsign_in = "oidc"\noperators = ["operator@example.test"]\nvie
 WRITES = {
     "load": lambda ws: ws.load(SHOPS, ws.root / "shops.csv"),
     "run": lambda ws: ws.run(TASK, DAY, dry_run=True),
+    "run_all": lambda ws: ws.run_all(only="stale"),
     "upload": lambda ws: ws.upload(SHOPS, [("shops.csv", io.BytesIO(b"id\ns9\n"))]),
     "backfill": lambda ws: ws.backfill(TASK, [DAY], dry_run=True),
     "preview_allowing_shrink": lambda ws: ws.preview_allowing_shrink(2),
@@ -44,7 +45,7 @@ WRITES = {
 }
 READS = {"query", "status", "comparison", "damage", "restore_sql", "tasks", "runs", "doctor", "validate"}
 READS |= {"schedules", "profile", "check", "signoffs", "diff", "get_run", "wait", "task", "firings"}
-READS |= {"active_runs", "write_count", "statements", "upcoming"}
+READS |= {"active_runs", "write_count", "statements", "upcoming", "task_names"}
 INTERNAL = {
     "project",
     "engine",

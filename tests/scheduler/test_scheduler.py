@@ -394,3 +394,58 @@ def test_the_commands(ws, clock, scheduler, capsys):
     assert call("scheduler", "--once", "--format", "json") == (0, [])
     assert call("unpause", "clean", "claen") == (1, "Error: There is no task 'claen'. Did you mean clean?\n")
     assert call("unpause")[0] == 2 and active() == set()
+
+
+def schedule_all(ws, clock, *others):
+    ws.write("sqlkit.toml", '[schedule]\ncron = "0 1 * * *"\n')
+    set_paused(ws.project(), ["All tasks", *others], False, clock())
+    return Scheduler(ws.root, "local", clock)
+
+
+def test_the_schedule_of_all_tasks_is_listed_caught_up_and_paused(ws, clock):
+    with pytest.raises(InputError, match="for all tasks"):
+        ws.pause("all tasks")
+    scheduler = schedule_all(ws, clock)
+    assert [(each.task, each.paused, each.partition) for each in upcoming(ws.project(), clock())][:2] == [
+        ("all tasks", False, "2024-03-01"),
+        ("clean", True, "2024-03-01"),
+    ]
+    clock.set("2024-03-03 12:00")
+    assert summaries(scheduler.fire_due()) == [("all tasks", "2024-03-01 to 2024-03-02", "done")]
+    assert (days(ws), ws.one("select n from total")) == ([1, 2], 3)
+    assert ws.pause() == ["all tasks", "a_total", "clean"]
+    clock.set("2024-03-04 12:00")
+    assert scheduler.fire_due() == []
+
+
+def test_a_connection_has_its_own_schedule_and_an_error_in_it_stops_nothing_else(ws):
+    ws.write("sqlkit.toml", '[connections.prod.schedule]\ncron = "soon"\n[schedule]\ncron = "@daily"\n')
+    assert [(issue["file"], issue["line"]) for issue in ws.validate()] == [("sqlkit.toml", 2)]
+    assert (ws.schedules()[0]["cron"], ws.schedules()[0]["downstream"]) == ("@daily", True)
+    assert "`cron` takes" in Bench(ws.root, "prod").schedules()[0]["error"]
+
+
+@pytest.mark.large
+def test_later_firings_hold_back_what_reads_the_gap_of_a_failed_firing_of_all(ws, clock):
+    scheduler = schedule_all(ws, clock, "a_total")
+    ws.write("tasks/clean/checks/one.sql", "-- block: One.\nselect dt from new_rows where n = 1")
+    clock.set("2024-03-02 12:00")
+    everything, total = scheduler.fire_due()
+    assert (everything.state, total.state, "incomplete in clean" in total.message) == (
+        "failed",
+        "failed",
+        True,
+    )
+    ws.pause("a_total")
+    clock.set("2024-03-03 12:00")
+    [firing] = scheduler.fire_due()
+    assert "Held back a_total, since a failed firing has left clean in 2024-03-01" in firing.message
+    assert (firing.state, days(ws), ws.rows("total").total()) == ("failed", [2], 0)
+    ws.edit("tasks/clean/checks/one.sql", "n = 1", "n = 0")
+    ws.run("clean", only="failed")
+    ws.resume(firing.run)
+    assert ws.one("select n from total") == 3
+    ws.write("tasks/clean/select.sql", "select from from")
+    clock.set("2024-03-04 12:00")
+    [firing] = scheduler.fire_due()
+    assert (firing.state, firing.partition, "tasks/clean" in firing.message) == ("failed", "2024-03-03", True)

@@ -1,10 +1,15 @@
 """Run the parts of a backfill one after another, from the backfill's own worker."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from sqlkit.errors import CancelledError, EngineError, RefusedError
+from sqlkit.output.text import join_with_and
 from sqlkit.project import Project
-from sqlkit.runs.backfills.plan import BackfillPlan, backfill_tasks
+from sqlkit.runs.backfills.plan import BackfillPlan
+from sqlkit.runs.backfills.scope import BackfillScope
+from sqlkit.runs.backfills.selection import PartitionSelector
 from sqlkit.runs.execution import Execution, project_after
 from sqlkit.runs.freshness.builds import current_task_name
 from sqlkit.runs.freshness.inputs import lineage_of, view_tasks_read_by
@@ -13,7 +18,7 @@ from sqlkit.runs.journal import Journal
 from sqlkit.runs.launcher import Launcher
 from sqlkit.runs.previews import confirm_preview, mark_confirmed, require_current
 from sqlkit.runs.publish import Publisher
-from sqlkit.runs.records import Run, RunOptions, Step
+from sqlkit.runs.records import Run, RunOptions, Selection, Step
 from sqlkit.runs.recovery import recover
 from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.runs.undo import require_undoable, undo_run
@@ -36,43 +41,48 @@ class BackfillCoordinator:
         self._engine, self._journal, self._run = execution.engine, execution.journal, execution.run
         self._ledger = self._journal.ledger
         self._launcher = Launcher(self._project, self._ledger, self._run.connection)
-        self._downstream = self._run.options.downstream
+        self._overlays: dict[tuple[int, ...], Mapping[str, Overlay]] = {}
+        """The staged rows of previews, by the ids of the parts that write one table."""
 
     def build(self) -> None:
         """Run or preview all that is left. On a resume, the work of earlier parts counts as done."""
-        run = self._run
-        tasks = self._tasks()
+        run, scope = self._run, self._scope()
         with self._journal.phase("planning"):
-            plan = BackfillPlan(
-                tasks, self._requested_partitions(tasks[0]), self._downstream, self._engine, self._ledger
-            )
-            self._require_current_views(tasks)
+            plan = self._plan(scope)
             for part in filter(_counts_as_done, self._ledger.parts(run.id)):
-                for task in (task for task in tasks if task.name == part.name):
+                for task in (task for task in scope.tasks if task.name == part.name):
                     self._update_plan(plan, task, part)
-        for task in tasks:
+        ended = []
+        for task, ready in plan.parts():
             with self._engine.session():
-                plan.record_versions(task)
-                ready, remaining = plan.ready(task), plan.remaining()
-                if ready and task is not tasks[0]:
-                    plan.notes += self._notes_on_other_sources(task, ready, tasks)
-            if ready:
-                run.total = run.done + sum(map(len, remaining.values()))
-                self._update_plan(plan, task, self._run_part(task, ready, tasks))
-        waiting = [f"{len(left):,} of {name}" for name, left in plan.remaining().items() if name != run.name]
+                run.total = run.done + sum(map(len, plan.remaining().values()))
+                if not (scope.is_simple and task in scope.starts):
+                    plan.notes += self._notes_on_other_sources(task, ready, scope.tasks)
+            ended.append(self._run_part(task, ready, scope))
+            self._update_plan(plan, task, ended[-1])
+        # The outcomes of a simple backfill's own task say what is left of it.
+        waiting = {n: left for n, left in plan.remaining().items() if not (scope.is_simple and n == run.name)}
         if waiting:
-            plan.notes.append(f"Partitions that are still to do: {', '.join(waiting)}.")
-        self._journal.save(Step(1, notes=plan.notes))
+            counts = ", ".join(f"{len(left):,} of {name}" for name, left in waiting.items())
+            plan.notes.append(f"Partitions that are still to do: {counts}.")
+        self._journal.save(replace(self._journal.steps[0], notes=plan.notes))
+        gaps = [f"{name} in {min(left)}" for name, left in plan.incomplete.items() if left]
+        if waiting and gaps and all(part.ok for part in ended):
+            raise RefusedError(
+                f"Held back {join_with_and(list(waiting))}, since a failed firing has left "
+                f"{join_with_and(gaps)} incomplete. Repair that, and resume this run."
+            )
 
     def confirm(self) -> None:
         """Publish the parts' previews, but only if every one of them is still current."""
         parts = [part for part in self._ledger.parts(self._run.id) if part.state == "preview"]
-        tasks = self._tasks()
+        tasks = self._scope().tasks
+        self._require_writable(part for part in parts if part.can_confirm)
         with self._journal.phase("checking for later changes"):
             for number, part in enumerate(parts):
                 # A single part checks itself when it is confirmed.
                 if len(parts) > 1 or not part.can_confirm:
-                    project = self._project_after(parts[:number], tasks)
+                    project = self._project_after(parts[:number], tasks, part.name)
                     execution = Execution(project, self._engine, self._journal_of(part))
                     require_current(execution, execution.journal.steps)
         self._run.total = sum(part.total for part in parts)
@@ -90,6 +100,7 @@ class BackfillCoordinator:
     def undo(self) -> None:
         """Undo the parts, the latest first, but only if every one of them can be undone."""
         parts = [part for part in reversed(self._ledger.parts(self._run.undoes or 0)) if part.is_in_effect]
+        self._require_writable(parts)
         with self._journal.phase("checking for later changes"), self._engine.session():
             if changed := self._changed_since(parts):
                 raise RefusedError(
@@ -103,31 +114,55 @@ class BackfillCoordinator:
             if not self._wait_for_part(undo_id).ok:
                 return
 
-    def _tasks(self) -> list[Task]:
+    def _scope(self) -> BackfillScope:
         """Return the backfill's tasks, after updating its records for any task that was renamed."""
-        for run in (self._run, *self._ledger.parts(self._run.id)):
-            if (name := current_task_name(self._project, run)) != run.name:
+        backfill = self._run
+        for run in (backfill, *self._ledger.parts(backfill.id)):
+            if run.target and (name := current_task_name(self._project, run)) != run.name:
                 run.name = name
                 self._ledger.save(run)
-        return backfill_tasks(self._project, self._run.name, self._downstream)
+        names = {}
+        for selection in self._stored_selections():
+            recorded = replace(backfill, name=selection.task, target=selection.target)
+            names[recorded.name] = selection.task = current_task_name(self._project, recorded)
+        if tasks := [names.get(name, name) for name in backfill.options.tasks]:
+            backfill.update_options(tasks=tasks)
+        return BackfillScope(self._project, backfill.name, backfill.options)
 
-    def _requested_partitions(self, task: Task) -> list[str]:
-        options, requested = self._run.options, self._run.partitions(task.period)
-        if options.only and options.partitions is None:
-            states = states_without_upstream(task, self._engine, self._ledger, requested)
-            requested = [status.partition for status in states if status.matches_filter(options.only)]
-            self._run.update_options(partitions=requested)
-            if requested:
-                self._run.update_options(first=requested[0], last=requested[-1])
-            self._journal.save()
-        return requested
+    def _stored_selections(self) -> list[Selection]:
+        return self._journal.steps[0].selections if self._journal.steps else []
 
-    def _run_part(self, task: Task, partitions: Sequence[str], tasks: Sequence[Task]) -> Run:
+    def _plan(self, scope: BackfillScope) -> BackfillPlan:
+        """Choose the partitions, or on a resume take those chosen before. Refuse what cannot be built."""
+        with self._engine.session():
+            selector = PartitionSelector(scope, self._engine, self._ledger)
+            selections = self._stored_selections() or self._select(selector)
+            chosen = {each.task: each.partitions for each in selections if each.partitions}
+            if scope.is_simple:
+                self._require_current_views(scope.tasks[1:], [self._run.name])
+            else:
+                scope.require_runnable(chosen)
+                self._require_current_views(scope.reached_from(chosen), chosen)
+            return BackfillPlan(scope.tasks, selections, self._engine, self._ledger, selector.incomplete())
+
+    def _select(self, selector: PartitionSelector) -> list[Selection]:
+        run, selections = self._run, selector.select()
+        if run.target and run.options.only and run.options.partitions is None:
+            [chosen] = (each.partitions for each in selections if each.task == run.name)
+            run.update_options(partitions=chosen)
+            if chosen:
+                run.update_options(first=chosen[0], last=chosen[-1])
+        step = Step(1, selections=selections)
+        # A backfill from before selections were stored has a step already, with only its notes.
+        self._journal.steps = [step]
+        self._journal.save(step)
+        return selections
+
+    def _run_part(self, task: Task, partitions: Sequence[str], scope: BackfillScope) -> Run:
         self._engine.stop_if_cancelled()
-        parent = self._run.options
-        rebuild = parent.rebuild and task is tasks[0]
+        parent, rebuild = self._run.options, scope.rebuilds(task)
         options = RunOptions(dry_run=parent.dry_run, allow_shrink=parent.allow_shrink, rebuild=rebuild)
-        project = self._project_after(self._ledger.parts(self._run.id), tasks)
+        project = self._project_after(self._ledger.parts(self._run.id), scope.tasks, task.name)
         launcher = Launcher(project, self._ledger, self._run.connection)
         return self._wait_for_part(launcher.start_partitions(task.name, partitions, options, self._run.id))
 
@@ -153,12 +188,16 @@ class BackfillCoordinator:
                 task, outcomes, self._project_after(self._ledger.parts(self._run.id), plan.tasks)
             )
 
-    def _require_current_views(self, tasks: Sequence[Task]) -> None:
+    def _require_writable(self, parts: Iterable[Run]) -> None:
+        for part in parts:
+            self._project.require_writable(part.connection, part.target)
+
+    def _require_current_views(self, readers: Sequence[Task], to_build: Collection[str]) -> None:
         """Refuse an outdated view. Its SQL decides the affected partitions, and what a preview shows."""
-        for name, view in (item for task in tasks[1:] for item in view_tasks_read_by(task).items()):
+        for name, view in dict(item for task in readers for item in view_tasks_read_by(task).items()).items():
             stored = view_mark(self._engine.view_text(name))
             unknown = stored == "" and not self._run.options.dry_run
-            if view.name != self._run.name and not view.has_view_mark(stored or "") and not unknown:
+            if view.name not in to_build and not view.has_view_mark(stored or "") and not unknown:
                 raise RefusedError(
                     f"The view {short_name(name)} differs from its task's SQL. Run {view.name} first."
                 )
@@ -181,12 +220,25 @@ class BackfillCoordinator:
                     )
         return notes
 
-    def _project_after(self, parts: Iterable[Run], tasks: Sequence[Task]) -> Project:
-        """Return the project with its tables and views as the previews among `parts` would leave them."""
-        steps = [step for part in parts if part.state == "preview" for step in self._ledger.steps(part.id)]
-        project = project_after(self._project, steps)
-        for task in tasks if steps else ():
-            if task.is_view:
+    def _project_after(self, parts: Iterable[Run], tasks: Sequence[Task], building: str = "") -> Project:
+        """Return the project with its tables and views as the previews among `parts` would leave them.
+
+        The view of the task `building` stays as it is stored, since that task compares its rows with it.
+        """
+        by_target: dict[str, list[int]] = {}
+        for part in (part for part in parts if part.state == "preview"):
+            by_target.setdefault(part.target, []).append(part.id)
+        if not by_target:
+            return self._project
+        overlays: dict[str, Overlay] = {}
+        for ids in map(tuple, by_target.values()):
+            if ids not in self._overlays:
+                steps = [step for part_id in ids for step in self._ledger.steps(part_id)]
+                self._overlays[ids] = project_after(self._project, steps).overlays
+            overlays |= self._overlays[ids]
+        project = self._project.with_overlays(overlays)
+        for task in tasks:
+            if task.is_view and task.name != building:
                 view = Overlay(project.resolve(task.select_for([""])[0]), view=True)
                 project = project.with_overlays({**project.overlays, task.target.name: view})
         return project

@@ -1,7 +1,6 @@
 """Work out which partitions of which tasks a backfill still has to build."""
 
-import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from sqlkit.engines import Engine
 from sqlkit.project import Project
@@ -10,59 +9,57 @@ from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.inputs import Input, inputs_of, partitions_fed_by, sources_of
 from sqlkit.runs.freshness.task_states import TaskStates
 from sqlkit.runs.ledger import Ledger
-from sqlkit.runs.records import SUCCEEDED
+from sqlkit.runs.records import SUCCEEDED, Selection
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Outcome
-from sqlkit.tasks import Task, read_task
+from sqlkit.tasks import Task
 from sqlkit.tasks.hooks import Timeline
-from sqlkit.tasks.lineage import Lineage
-
-
-def backfill_tasks(project: Project, name: str, downstream: bool) -> list[Task]:
-    """Return a task and, with `downstream`, all tasks that depend on it, in lineage order."""
-    task = read_task(project, name)
-    if not downstream:
-        return [task]
-    lineage = Lineage(project)
-    tasks = lineage.downstream([task.name])
-    names = sorted(name for each in tasks for name in each.written_names)
-    written = re.compile(
-        "|".join(rf"\b{re.escape(name.partition('.')[2])}\b" for name in names).encode(), re.I
-    )
-    # An invalid task must not be skipped silently if it may read these tables.
-    for invalid, error in lineage.errors.items():
-        if any(
-            path.is_file() and written.search(path.read_bytes())
-            for path in project.task_folders()[invalid].iterdir()
-        ):
-            raise error
-    return tasks
 
 
 class BackfillPlan:
     """The pending partitions of each task. A finished partition makes those that read it pending.
 
-    `BackfillCoordinator` updates it after each part. The pages and the scheduler only read it.
+    `BackfillCoordinator` takes its parts from it, and updates it after each. The pages and the scheduler only
+    read it.
     """
 
     def __init__(
         self,
         tasks: Sequence[Task],
-        requested: Iterable[str],
-        downstream: bool,
+        selections: Iterable[Selection],
         engine: Engine,
         ledger: Ledger,
+        incomplete: Mapping[str, Collection[str]] | None = None,
     ) -> None:
-        self.tasks, self._downstream, self._engine = tasks, downstream, engine
+        """The `incomplete` partitions are not built for their own sake, but those that read them wait."""
+        self.tasks, self._engine = tasks, engine
         self._fingerprints = TableFingerprints(engine, tasks[0].project, ledger, trust_metadata=False)
         self._inputs: dict[str, dict[str, Input]] = {}
         self._affected_cache: dict[tuple[str, str, frozenset[str]], set[str]] = {}
         self._timelines: dict[str, Timeline] = {}
-        self.notes: list[str] = []
-        self._pending: dict[str, set[str]] = {task.name: set() for task in tasks}
-        self._pending[tasks[0].name] = self._carry_forward(tasks[0], set(requested))
+        self._selections = {task.name: Selection(task.name, task.stored_target.name, []) for task in tasks}
+        self._selections |= {selection.task: selection for selection in selections}
+        self.notes = [selection.note for selection in self._selections.values() if selection.note]
+        self.incomplete = {task.name: set((incomplete or {}).get(task.name, ())) for task in tasks}
+        self._writers = {task.name: self._writers_of(task) for task in tasks}
+        self._pending = {
+            task.name: self._carry_forward(task, set(self._selections[task.name].partitions))
+            for task in tasks
+        }
 
-    def record_versions(self, task: Task) -> None:
+    def parts(self) -> Iterator[tuple[Task, list[str]]]:
+        """Yield each task with the partitions to build now. Record their outcomes before taking the next.
+
+        Only this method decides the order of the work. It finishes one task before it starts the next.
+        """
+        for task in self.tasks:
+            with self._engine.session():
+                self._record_versions(task)
+                ready = self._ready(task)
+            if ready:
+                yield task, ready
+
+    def _record_versions(self, task: Task) -> None:
         """Remember a zipper's versions before it runs, to find out afterwards which days have changed."""
         if task.history and self._engine.exists(task.stored_target.name):
             sources = (source for reader in self.tasks for source in self._inputs_from(reader, task))
@@ -74,9 +71,9 @@ class BackfillPlan:
         statuses = {outcome.partition: outcome.status for outcome in outcomes}
         filled = [p for p, status in statuses.items() if status in ("changed", "unchanged")]
         empty = [p for p, status in statuses.items() if status == "no data"]
-        self._pending[task.name] -= {
-            p for p, status in statuses.items() if status in (*SUCCEEDED, "left alone")
-        }
+        finished = {p for p, status in statuses.items() if status in (*SUCCEEDED, "left alone")}
+        self._pending[task.name] -= finished
+        self.incomplete[task.name] -= finished
         fingerprints = self._fingerprints_of(after)
         readers = self.tasks if filled or empty else ()
         for reader, source in (
@@ -89,6 +86,8 @@ class BackfillPlan:
                 )
                 self._pending[reader.name] |= self._to_build(reader, changed)
                 continue
+            if source.role == "dimension" and "changed" in statuses.values():
+                self._note_dimension(reader, source)
             if filled and source.role != "dimension":
                 derived = partitions_in_source_rows(
                     fingerprints, reader, list(self._inputs[reader.name].values())
@@ -101,31 +100,47 @@ class BackfillPlan:
 
     def remaining(self) -> dict[str, list[str]]:
         """Return the partitions of each task that will still be built, if all of them pass."""
-        remaining = self._remaining_by_task()
+        remaining = self._with_readers(self._pending, self.tasks)
         return {task.name: sorted(remaining[task.name]) for task in self.tasks if remaining[task.name]}
 
-    def ready(self, task: Task) -> list[str]:
+    def _ready(self, task: Task) -> list[str]:
         """Return the task's pending partitions, except those that read an unfinished one upstream."""
-        remaining = self._remaining_by_task(before=task)
-        waiting = {
-            p for source in self.tasks for p in self._affected(task, source, remaining.get(source.name, ()))
-        }
-        return sorted(self._pending[task.name] - waiting)
+        pending, writers = self._pending[task.name], self._writers[task.name]
+        earlier = self.tasks[: self.tasks.index(task)]
+        unfinished = self._with_readers(
+            {each.name: self._pending[each.name] | self.incomplete[each.name] for each in earlier}, earlier
+        )
+        waiting = self._carry_forward(task, self.incomplete[task.name] - pending)
+        for writer in (writer for writer in writers if unfinished[writer.name]):
+            waiting = waiting | self._affected(task, writer, unfinished[writer.name])
+            # A dimension rebuilds nothing, but a task that was to run after it must not use its old rows.
+            if self._selections[task.name].partitions and any(
+                source.role == "dimension" and not source.as_of_join
+                for source in self._inputs_from(task, writer)
+            ):
+                return []
+        return sorted(pending - waiting)
 
-    def _remaining_by_task(self, before: Task | None = None) -> dict[str, set[str]]:
-        remaining: dict[str, set[str]] = {}
-        for task in self.tasks[: self.tasks.index(before) if before else None]:
-            affected = (self._affected(task, source, remaining.get(source.name, ())) for source in self.tasks)
-            remaining[task.name] = self._pending[task.name].union(*affected)
-        return remaining
+    def _with_readers(self, partitions: Mapping[str, set[str]], tasks: Sequence[Task]) -> dict[str, set[str]]:
+        """Return the `partitions` of each task, with those that read any of them, directly or not."""
+        reached: dict[str, set[str]] = {}
+        for task in tasks:
+            affected = (self._affected(task, w, reached[w.name]) for w in self._writers[task.name])
+            reached[task.name] = partitions[task.name].union(*affected)
+        return reached
+
+    def _writers_of(self, task: Task) -> list[Task]:
+        # A view is never rebuilt for its tables. Its readers depend directly on the tables under it.
+        sources = set() if task.is_view or len(self.tasks) == 1 else sources_of(task)
+        writers = (other for other in self.tasks if other is not task and other.written_names & sources)
+        return [writer for writer in writers if self._selections[writer.name].reaches_readers]
 
     def _fingerprints_of(self, project: Project) -> TableFingerprints:
         return TableFingerprints(self._engine, project, self._fingerprints.ledger, trust_metadata=True)
 
     def _inputs_from(self, task: Task, writer: Task) -> list[Input]:
         """Return the task's inputs that `writer` fills."""
-        # A view is never rebuilt. Its readers depend directly on the tables under it.
-        if task is writer or task.is_view:
+        if writer not in self._writers[task.name]:
             return []
         return [self._input(task, name) for name in sorted(writer.written_names & sources_of(task))]
 
@@ -147,16 +162,13 @@ class BackfillPlan:
     ) -> set[str]:
         if source.as_of_join:
             return self._to_build(
-                task, set(likely_affected(task, source.as_of_join, self._built(task), written))
+                task, set(likely_affected(task, source.as_of_join, self._known(task), written))
             )
         if source.role == "dimension":
-            note = (
-                f"{task.name} is left as it is: {short_name(source.stored.name)} is only a dimension of it."
-            )
-            if note not in self.notes:
-                self.notes.append(note)
+            if not self._selections[task.name].partitions:
+                self._note_dimension(task, source)
             return set()
-        affected = built = self._built(task)
+        affected = built = self._known(task)
         if source.role == "partitions" and writer.target.partition_by:
             known = {
                 *written,
@@ -166,20 +178,39 @@ class BackfillPlan:
             affected = {partition for partition, labels in read.items() if labels}
         return self._to_build(task, affected)
 
+    def _note_dimension(self, task: Task, source: Input) -> None:
+        subject = f"{task.name} is left as it is"
+        if self._selections[task.name].partitions:
+            if self._built(task) <= self._pending[task.name]:
+                return
+            subject = f"The other partitions of {task.name} are left as they are"
+        note = f"{subject}: {short_name(source.stored.name)} is only a dimension of it."
+        if note not in self.notes:
+            self.notes.append(note)
+
     def _to_build(self, task: Task, affected: set[str]) -> set[str]:
-        return {p for p in self._carry_forward(task, affected) if p >= (task.cutover or "")}
+        selection = self._selections[task.name]
+        first = max(task.cutover or "", selection.first)
+        partitions = {p for p in self._carry_forward(task, affected) if p >= first}
+        return partitions if selection.limit is None else partitions.intersection(selection.limit)
 
     def _carry_forward(self, task: Task, partitions: set[str]) -> set[str]:
         """Add the later partitions that read these ones, as those of a running total do."""
-        if not (self._downstream and task.reads_target and task.period and partitions):
+        limit = self._selections[task.name].limit
+        has_room = limit is None or not partitions.issuperset(limit)
+        if not (task.reads_target and task.period and partitions and has_room):
             return partitions
-        reached, known = set(partitions), self._built(task) | partitions
+        reached = set(partitions)
+        known = partitions.union(self._known(task) if limit is None else limit)
         for partition, read in sorted(
             self._input(task, task.target.name).partitions_read(known, known).items()
         ):
             if reached.intersection(label for label in read if label < partition):
                 reached.add(partition)
         return reached
+
+    def _known(self, task: Task) -> set[str]:
+        return self._built(task).union(self._selections[task.name].partitions)
 
     def _built(self, task: Task) -> set[str]:
         period = task.period

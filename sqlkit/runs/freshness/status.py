@@ -82,6 +82,10 @@ class WorkspaceStates:
             for status in states
         ]
 
+    def foreseen(self, task: Task) -> set[str]:
+        """Return the partitions that the task should have once everything upstream is built."""
+        return set(self._future_partitions(task))
+
     def _states_of(self, task: Task) -> TaskStates:
         if task.name not in self._task_states:
             self._task_states[task.name] = TaskStates(task, self._tables)

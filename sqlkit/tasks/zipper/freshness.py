@@ -24,7 +24,8 @@ class ZipperFreshness(FreshnessRules):
     def __init__(self, task: ZipperConfig, tables: Fingerprints, source: Table) -> None:
         self._task, self._tables, self._source = task, tables, source
         self._state = state = read_state(tables.engine.query, task.state)
-        self.first_partition = state.full_extract or ""
+        named = None if state.adopted_through else task.full_extract
+        self.first_partition = state.full_extract or named or ""
         # This compares with the state table and not with the ledger, since an undo puts the state back.
         other_extract = task.full_extract and state.full_extract and task.full_extract != state.full_extract
         self._settings_changed = bool(state.rule) and (

@@ -1,12 +1,15 @@
 """The data of the Backfill page: the states of a task's partitions, and the plan of a backfill."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
 
 from sqlkit.api import Workspace
 from sqlkit.engines import Engine
 from sqlkit.engines.external_tables import landing_reader
 from sqlkit.runs.backfills.plan import BackfillPlan
+from sqlkit.runs.backfills.scope import BackfillScope
+from sqlkit.runs.backfills.selection import PartitionSelector
 from sqlkit.runs.freshness.inputs import lineage_of
 from sqlkit.runs.freshness.status import PartitionStatus, stored_states, with_running
 from sqlkit.tasks import Task
@@ -47,10 +50,24 @@ def states_version(tasks: Sequence[Task], workspace: Workspace) -> tuple[object,
 
 
 def planned_partitions(
-    tasks: Sequence[Task], partitions: Sequence[str], engine: Engine, workspace: Workspace
-) -> dict[str, list[str]]:
-    """Return each task's partitions in a backfill of the first task's `partitions`, with its downstream."""
-    return BackfillPlan(tasks, partitions, True, engine, workspace.ledger).remaining()
+    scope: BackfillScope, engine: Engine, workspace: Workspace
+) -> tuple[dict[str, list[str]], list[str]]:
+    """Return each task's partitions in a backfill, and the notes on what it leaves out."""
+    with engine.session():
+        selections = PartitionSelector(scope, engine, workspace.ledger).select()
+        plan = BackfillPlan(scope.tasks, selections, engine, workspace.ledger)
+        return plan.remaining(), plan.notes
+
+
+def last_day(tasks: Iterable[Task], states: Mapping[str, Sequence[PartitionStatus]]) -> date:
+    """Return the last day that any daily task has or expects, but none after yesterday."""
+    yesterday = date.today() - timedelta(1)
+    days = [
+        task.period.start(states[task.name][-1].partition)
+        for task in tasks
+        if task.period and task.period.unit == "day" and states.get(task.name)
+    ]
+    return min(max(days, default=yesterday), yesterday)
 
 
 def format_ranges(task: Task, partitions: Sequence[str]) -> str:

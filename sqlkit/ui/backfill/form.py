@@ -1,15 +1,16 @@
 """The form that chooses what to backfill, and the plan that is shown before anything runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 
 import pyarrow as pa
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.runs.backfills.plan import backfill_tasks
+from sqlkit.runs.backfills.scope import BackfillScope
+from sqlkit.runs.backfills.selection import TO_DO, states_to_choose
 from sqlkit.runs.freshness.status import PartitionStatus
+from sqlkit.runs.records import RunOptions
 from sqlkit.sql.periods import Period
 from sqlkit.tasks import Task
 from sqlkit.tasks.select_task import SelectTask
@@ -18,8 +19,7 @@ from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widg
 from sqlkit.ui.backfill.data import format_ranges, planned_partitions, states_version
 from sqlkit.ui.runs import panel
 
-_TO_DO = ("missing", "stale", "failed")
-_STATE_FILTERS = {
+STATE_FILTERS = {
     "all": "Every partition",
     "todo": "Missing, stale or failed",
     "missing": "Missing",
@@ -30,27 +30,32 @@ _STATE_FILTERS = {
 _MAX_REASONS = 500
 
 
-@dataclass(frozen=True)
-class BackfillChoice:
-    partitions: list[str]
-    downstream: bool
-
-
-def choose(task: Task, states: Sequence[PartitionStatus]) -> BackfillChoice:
+def choose(task: Task, states: Sequence[PartitionStatus]) -> RunOptions:
     """Show the form and its Preview button, and return what the user chose."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
         partitions = _choose_partitions(task.period, states) if task.period else [s.partition for s in states]
-        hint = "Also rebuild the partitions of other tasks that are made from these, in order."
-        downstream = url_widgets.toggle("Downstream too", "downstream", help=hint)
+        upstream, downstream = choose_directions()
         panel.start_button(
             f"Preview {pluralize(len(partitions), task.period.unit)}" if task.period else "Preview",
             lambda workspace: workspace.backfill(
-                task.name, partitions, dry_run=True, downstream=downstream, wait=False
+                task.name, partitions, dry_run=True, downstream=downstream, upstream=upstream, wait=False
             ),
             panel.write_refusal(task.target) if partitions else "No partition is chosen.",
             depends_on=partitions,
         )
-    return BackfillChoice(partitions, downstream)
+    return RunOptions(partitions=partitions, downstream=downstream, upstream=upstream)
+
+
+def choose_directions() -> tuple[bool, bool]:
+    """Return whether to build upstream, and whether to rebuild downstream."""
+    upstream = _choose_upstream()
+    hint = "Also rebuild the partitions of other tasks that are made from these, in order."
+    return upstream, url_widgets.toggle("Downstream too", "downstream", help=hint)
+
+
+def states_of_filter(name: str) -> list[str]:
+    """Return the states that a key of `STATE_FILTERS` chooses. None are listed for every partition."""
+    return {"all": [], "todo": list(TO_DO)}.get(name, [name])
 
 
 def show_first_run(task: Task) -> None:
@@ -62,23 +67,30 @@ def show_first_run(task: Task) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         first = url_widgets.day("From", "from", date.today() - timedelta(1), resets="run", width=160)
         last = url_widgets.day("To", "to", first, resets="run", width=160)
-        panel.preview_button("Preview the run", task, first, last)
+        upstream = _choose_upstream()
+        panel.start_button(
+            "Preview the run",
+            lambda workspace: workspace.run(
+                task.name, start=first, end=last, dry_run=True, upstream=upstream, wait=False
+            ),
+            panel.write_refusal(task.target),
+        )
         layout.import_link()
     panel.show(task.target, task)
 
 
-def show_plan(task: Task, choice: BackfillChoice) -> None:
+def show_plan(scope: BackfillScope) -> None:
     """Show the tasks and partitions that the backfill would build, and their SQL."""
-    if not choice.partitions:
-        return
-    workspace, tasks = page_context.workspace(), backfill_tasks(task.project, task.name, choice.downstream)
-    plan = {task.name: choice.partitions}
-    if choice.downstream:
-        plan = page_context.cached(
-            ("plan", *choice.partitions, states_version(tasks, workspace)),
-            lambda engine: planned_partitions(tasks, choice.partitions, engine, workspace),
+    workspace, options, tasks = page_context.workspace(), scope.options, scope.tasks
+    plan, notes = {tasks[0].name: options.partitions or []}, list[str]()
+    if options.downstream or not scope.is_simple:
+        plan, notes = page_context.cached(
+            ("plan", *(task.name for task in scope.starts), repr(options), states_version(tasks, workspace)),
+            lambda engine: planned_partitions(scope, engine, workspace),
         )
-    planned_tasks = [planned for planned in tasks if planned.name in plan]
+    if not (planned_tasks := [planned for planned in tasks if planned.name in plan]):
+        layout.empty_state("Nothing to build", " ".join(notes) or "No partition is in that state.")
+        return
     layout.section("What it covers", "A preview builds these in work tables, and publishes nothing.")
     rows = [
         {
@@ -90,6 +102,8 @@ def show_plan(task: Task, choice: BackfillChoice) -> None:
         for planned in planned_tasks
     ]
     grids.grid(pa.Table.from_pylist(rows))
+    if notes:
+        st.caption(formatting.escape("\n".join(notes)))
     box = st.expander("SQL of these tasks", icon=":material/code:", on_change="rerun", key="plan_sql")
     if box.open:
         with box:
@@ -122,9 +136,16 @@ def show_reasons(states: Sequence[PartitionStatus]) -> None:
     grids.marked_grid(rows, marks, {}, 6, column_config=config)
 
 
+def _choose_upstream() -> bool:
+    hint = "First build the missing, stale or failed partitions that these read, all the way up."
+    return url_widgets.toggle("Upstream first", "upstream", help=hint)
+
+
 def _choose_partitions(period: Period, states: Sequence[PartitionStatus]) -> list[str]:
     """Return the chosen partitions. The default is all that need work, or the last one if none does."""
-    needs_work = any(status.matches_filter(_TO_DO) for status in states)
+    # The switch is further right in the form, so it has not been drawn yet.
+    upstream = "upstream" in url_widgets.params()
+    needs_work = any(status.matches_filter(states_to_choose(TO_DO, upstream)) for status in states)
     in_url = (url_widgets.params().get(name, "") for name in ("from", "to"))
     known = sorted({*(status.partition for status in states), *filter(period.matches, in_url)})
     first = url_widgets.select(
@@ -134,8 +155,9 @@ def _choose_partitions(period: Period, states: Sequence[PartitionStatus]) -> lis
         "To", "to", {p: p for p in known if p >= first}, known[-1], resets="run", width=140
     )
     default = "todo" if needs_work and "from" not in url_widgets.params() else "all"
-    only = url_widgets.select("Of these", "only", _STATE_FILTERS, default, resets="run", width=215)
-    matching = [s.partition for s in states if s.matches_filter(_TO_DO if only == "todo" else [only])]
+    only = url_widgets.select("Of these", "only", STATE_FILTERS, default, resets="run", width=215)
+    chosen_states = states_to_choose(states_of_filter(only), upstream)
+    matching = [status.partition for status in states if status.matches_filter(chosen_states)]
     return [p for p in (known if only == "all" else matching) if first <= p <= last]
 
 

@@ -27,7 +27,7 @@ def filter_names(tasks: Collection[Task], runs: Collection[Run]) -> list[str]:
     """Return the names of the tasks and tables by which the list of runs can be filtered."""
     tables = (table for task in tasks for table in (task.stored_target.name, *task.copies))
     in_runs = (name for run in runs for name in (run.name, run.short_target))
-    return sorted({*(task.name for task in tasks), *map(short_name, tables), *in_runs})
+    return sorted({*(task.name for task in tasks), *map(short_name, tables), *filter(None, in_runs)})
 
 
 def runs_for(workspace: Workspace, name: str, tasks: Collection[Task], limit: int) -> list[Run]:
@@ -49,10 +49,11 @@ def filter_by_status(workspace: Workspace, runs: Iterable[Run], status: str) -> 
     return with_undo_refusals([run for run in runs if status in ("", display_status(run))], workspace.ledger)
 
 
-def run_to_resume(workspace: Workspace, task: Task) -> Run | None:
-    """Return the task's last run or backfill, if it stopped before its end."""
+def run_to_resume(workspace: Workspace, task: Task | None) -> Run | None:
+    """Return the task's last run, or with no task the last backfill of several, if it stopped early."""
     for run in recent_runs(workspace, _MAX_RUNS_SEARCHED):
-        if run.name == task.name and run.action in ("run", "backfill") and not run.options.dry_run:
+        is_ours = run.name == task.name if task else not run.target
+        if is_ours and run.action in ("run", "backfill") and not run.options.dry_run:
             return run if is_worth_resuming(run) else None
     return None
 

@@ -70,8 +70,11 @@ def write_refusal(table: Table) -> str | None:
     return None
 
 
-def show(table: Table, task: Task | None = None, slot: str = "run") -> bool:
-    """Show the run in the URL, or else an active run on the table. Return whether there was one."""
+def show(table: Table | None, task: Task | None = None, slot: str = "run") -> bool:
+    """Show the run in the URL, or else an active run on the table. Return whether there was one.
+
+    With no table, it shows a backfill of several tasks.
+    """
     write_buttons.show_error(slot)
     if not (run := _find_run(table, slot)):
         return False
@@ -144,7 +147,7 @@ def show_outcome(run: Run, slot: str) -> Report | None:
     return report
 
 
-def offer_resume(task: Task, slot: str = "run") -> None:
+def offer_resume(task: Task | None, slot: str = "run") -> None:
     """Offer to resume the task's last run if it stopped early. This is for a page that shows no run."""
     if not (run := run_to_resume(page_context.workspace(), task)):
         return
@@ -155,9 +158,9 @@ def offer_resume(task: Task, slot: str = "run") -> None:
         write_buttons.button("Show it", f"show_{run.id}", lambda: {slot: run.id}, slot, type="tertiary")
 
 
-def _find_run(table: Table, slot: str) -> Run | None:
+def _find_run(table: Table | None, slot: str) -> Run | None:
     workspace = page_context.workspace()
-    target = (workspace.connection, page_context.project().stored_name(table.name))
+    target = (workspace.connection, page_context.project().stored_name(table.name) if table else "")
     if url_widgets.run_id(slot):
         run = run_in_url(slot)
         return run if run and (run.connection, run.target) == target else None

@@ -51,7 +51,9 @@ def choose_part(report: Report) -> Report | None:
     numbers["Total"] = st.column_config.TextColumn(alignment="right", width=170)
     grids.marked_grid(rows, marks, {}, column_config=numbers)
     options = {str(run.id): f"{run.name} (run {run.id})" for run in runs}
-    default = next((run for run in runs if not run.ok), runs[0])
+    # Of many tasks, the first has often changed nothing.
+    changed = (run for run in runs if not report.run.target and run.outcomes.get("changed"))
+    default = next((run for run in runs if not run.ok), next(changed, runs[0]))
     chosen = url_widgets.select("In detail", "part", options, str(default.id), width=320)
     return report.parts[list(options).index(chosen)]
 

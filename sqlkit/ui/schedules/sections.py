@@ -26,7 +26,7 @@ def show_schedules() -> bool:
     workspace = page_context.snapshot()
     schedules, next_firings = workspace.schedules(), {each.task: each for each in workspace.upcoming()}
     if not schedules:
-        hint = "Add one to a task.toml, under [schedule]."
+        hint = "Add a [schedule] to a task.toml, or to sqlkit.toml for all tasks."
         layout.empty_state("No task has a schedule", hint, 'cron = "0 2 * * *"')
     for schedule in schedules:
         name, paused = str(schedule["task"]), bool(schedule["paused"])
