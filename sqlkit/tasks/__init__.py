@@ -4,7 +4,9 @@ To add a kind, make a package here with a subclass of `Task` (see base.py) and a
 the class to `KINDS`.
 """
 
+from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
@@ -28,17 +30,20 @@ def kinds_by_name() -> dict[str, type[Task]]:
     return {kind.kind: kind for kind in KINDS}
 
 
-def read_task(project: Project, name: str) -> Task:
-    """Read one task from its files. A snapshot of the workspace reads each task only once."""
+def read_task(project: Project, name: str, folders: Mapping[str, Path] | None = None) -> Task:
+    """Read one task from its files. A snapshot of the workspace reads each task only once.
+
+    To read many, pass the task `folders`: listing them takes longer than reading one task.
+    """
     if (cache := project.task_cache) is None:
-        return _read_task(project, name)
+        return _read_task(project, name, folders)
     if (project, name) not in cache:
-        cache[project, name] = _read_task(project, name)
+        cache[project, name] = _read_task(project, name, folders)
     return cache[project, name]
 
 
-def _read_task(project: Project, name: str) -> Task:
-    folders, kinds = project.task_folders(), kinds_by_name()
+def _read_task(project: Project, name: str, folders: Mapping[str, Path] | None) -> Task:
+    folders, kinds = folders or project.task_folders(), kinds_by_name()
     if name.lower() not in folders:
         raise unknown_name("task", name, folders)
     folder = folders[name.lower()]
@@ -52,9 +57,9 @@ def _read_task(project: Project, name: str) -> Task:
 def read_tasks(project: Project) -> dict[str, Task | InputError]:
     """Return every task, or the error in its files, so that one bad file does not hide the other tasks."""
     tasks: dict[str, Task | InputError] = {}
-    for name in project.task_folders():
+    for name in (folders := project.task_folders()):
         try:
-            tasks[name] = read_task(project, name)
+            tasks[name] = read_task(project, name, folders)
         except InputError as error:
             tasks[name] = error
     return tasks
