@@ -9,8 +9,8 @@ import click
 
 from sqlkit.cli import quality, queries, runs, schedules, tasks, workspace
 from sqlkit.cli.options import GlobalOptions
-from sqlkit.cli.output import log_to_stderr, print_message
 from sqlkit.errors import Error
+from sqlkit.output.terminal import log_to_stderr, print_message
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

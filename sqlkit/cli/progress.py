@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from sqlkit.cli.output import as_rows, print_message, print_rows, table_lines
+from sqlkit.cli.output import as_rows, print_rows, table_lines
+from sqlkit.output.terminal import print_message
 
 if TYPE_CHECKING:
     from sqlkit.api import Workspace

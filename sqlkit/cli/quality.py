@@ -13,7 +13,8 @@ import click
 
 from sqlkit.cli import options
 from sqlkit.cli.options import GlobalOptions
-from sqlkit.cli.output import as_rows, print_message, print_rows
+from sqlkit.cli.output import as_rows, print_rows
+from sqlkit.output.terminal import print_message
 
 if TYPE_CHECKING:
     from sqlkit.diff.result import TableDiff

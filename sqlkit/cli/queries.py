@@ -6,8 +6,9 @@ import click
 
 from sqlkit.cli import options
 from sqlkit.cli.options import GlobalOptions
-from sqlkit.cli.output import print_message, print_rows
+from sqlkit.cli.output import print_rows
 from sqlkit.errors import InputError
+from sqlkit.output.terminal import print_message
 
 
 @click.command()

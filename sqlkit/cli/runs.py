@@ -7,9 +7,10 @@ import click
 
 from sqlkit.cli import options
 from sqlkit.cli.options import GlobalOptions
-from sqlkit.cli.output import as_rows, print_message, print_rows
+from sqlkit.cli.output import as_rows, print_rows
 from sqlkit.cli.progress import follow, print_report
 from sqlkit.errors import RefusedError
+from sqlkit.output.terminal import print_message
 
 _RUN_COLUMNS = ("id", "started", "user", "action", "name", "scope", "status", "added", "changed", "removed")
 _MORE_RUN_COLUMNS = ("target", "connection", "seconds", "undo_until", "pinned", "undoes", "message")

@@ -8,8 +8,9 @@ import click
 
 from sqlkit.cli import options
 from sqlkit.cli.options import GlobalOptions
-from sqlkit.cli.output import as_rows, print_message, print_rows
+from sqlkit.cli.output import as_rows, print_rows
 from sqlkit.cli.progress import follow
+from sqlkit.output.terminal import print_message
 
 _TASK_COLUMNS = ("name", "kind", "target", "partition", "format", "description")
 _STATUS_COLUMNS = ("partition", "state", "reason", "rows")

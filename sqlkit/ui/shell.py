@@ -15,6 +15,7 @@ from streamlit.navigation.page import StreamlitPage
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from sqlkit.errors import CancelledError, Error, InputError, RefusedError
+from sqlkit.output.terminal import log_to_stderr
 from sqlkit.project import Project
 from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.worker import stop_workers
@@ -32,9 +33,7 @@ _rerun_numbers = count()
 async def lifespan(app: object) -> AsyncIterator[None]:
     """Run the scheduler for as long as the server runs."""
     if os.environ.get("SQLKIT_DEBUG"):
-        logger = logging.getLogger("sqlkit")
-        logger.setLevel(logging.DEBUG)
-        logger.addHandler(logging.StreamHandler())
+        log_to_stderr()
     auth.require_safe()
     if auth.read_only():
         yield
