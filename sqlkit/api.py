@@ -363,7 +363,7 @@ class Workspace:
 
     def task_names(self, tasks: str | Iterable[str]) -> list[str]:
         """Return the distinct names in a list, or in a text such as "a,b"."""
-        folders = self.project().task_folders()
+        folders = self.project().task_folders
         if isinstance(tasks, str):
             # A task's own name may have a comma.
             if "," not in tasks or tasks.lower() in folders:

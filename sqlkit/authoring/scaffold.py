@@ -50,7 +50,7 @@ def require_free_name(project: Project, name: str) -> str:
     """Return the name in lower case, unless it is invalid or a task already has it."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,79}", name):
         raise InputError(f"'{name}' cannot name a task: use a letter, then up to 79 letters, digits or _.")
-    if folder := project.task_folders().get(name.lower()):
+    if folder := project.task_folders.get(name.lower()):
         raise RefusedError(f"{project.origin(folder)} already exists. Choose another name.")
     return name.lower()
 

@@ -91,9 +91,9 @@ class _Validator:
                 with self._collect_errors(_SETTINGS_FILE):
                     workspace_schedule(project, name)
             self._translation = TranslationChecker(project)
-            tasks = self._read_tasks(project, list(project.task_folders()))
+            tasks = self._read_tasks(project, list(project.task_folders))
             overrides = {
-                name: self._raw_settings(path).get("on") for name, path in project.task_folders().items()
+                name: self._raw_settings(path).get("on") for name, path in project.task_folders.items()
             }
             for other in project.connections.keys() - {project.connection_name}:
                 names = [name for name, on in overrides.items() if isinstance(on, dict) and other in on]
@@ -145,7 +145,7 @@ class _Validator:
     def _read_tasks(self, project: Project, names: list[str]) -> dict[str, Task]:
         tasks = {}
         for name in names:
-            folder = project.task_folders()[name]
+            folder = project.task_folders[name]
             origin = project.origin(folder / "task.toml")
             with self._collect_errors(origin):
                 project.task_file(folder).convert(_ScheduleSection)

@@ -66,7 +66,7 @@ def find_check_files(project: Project) -> dict[Path, str]:
         if path.is_dir() or path.suffix.lower() == ".toml":
             name = (path.name if path.is_dir() else path.stem).lower()
             is_table = any(table.endswith(f".{name}") for table in project.tables)
-            if not is_table and (task := project.task_folders().get(name)):
+            if not is_table and (task := project.task_folders.get(name)):
                 name = str(project.task_file(task).data.get("target", name))
             tables[path] = resolve_table_name(project, name)
     return tables
@@ -93,8 +93,8 @@ def read_declared_checks(project: Project, table: Table) -> DeclaredChecks:
         file = TomlFile(path, project.origin(path))
         spec = file.convert(_FileSpec)
         declared.like = spec.like
-        if spec.like and spec.like.lower() not in project.task_folders():
-            raise file.error("like", unknown_name("task", spec.like, project.task_folders()))
+        if spec.like and spec.like.lower() not in project.task_folders:
+            raise file.error("like", unknown_name("task", spec.like, project.task_folders))
         declared.checks += _SectionReader(project, table, file, "block").checks(spec.block)
         declared.checks += _SectionReader(project, table, file, "warn").checks(spec.warn)
     return declared

@@ -67,7 +67,7 @@ def unused_files(project: Project, table_exists: Callable[[str], bool]) -> dict[
 def task_targets(project: Project) -> set[str]:
     """Return the tables and views that tasks write. A task whose settings cannot be read is skipped."""
     targets = set()
-    for folder in project.task_folders().values():
+    for folder in project.task_folders.values():
         with suppress(InputError):
             targets.add(resolve_table_name(project, str(project.task_file(folder).data.get("target"))))
     return targets
@@ -76,7 +76,7 @@ def task_targets(project: Project) -> set[str]:
 def _misplaced_files(project: Project, check_files: Collection[Path]) -> Iterator[Path]:
     root = project.root
     yield from (path for pattern in _WRONG_PATHS for path in root.glob(pattern))
-    tasks = [folder for folder in project.task_folders().values() if (folder / "task.toml").is_file()]
+    tasks = [folder for folder in project.task_folders.values() if (folder / "task.toml").is_file()]
     used = [path for path in check_files if path.is_file()]
     for folder in (*check_files, *(task / FOLDER for task in tasks)):
         used += project.sql_paths(folder)

@@ -65,7 +65,7 @@ def open_for_partitions(
         raise click.UsageError("Give either VALUE, or both --from and --to.")
     workspace = common.open()
     if needs_one and value is None and first is None:
-        for name in workspace.project().task_folders() if tasks is None else workspace.task_names(tasks):
+        for name in workspace.project().task_folders if tasks is None else workspace.task_names(tasks):
             if period := workspace.task(name).period:
                 raise click.UsageError(f"Say which {period.unit} to run: VALUE, or --from and --to.")
     return workspace

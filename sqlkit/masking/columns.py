@@ -285,7 +285,7 @@ class SensitiveMarks:
         return names | marks | {name for name, used in renamed if _uses_marked(used, marks)}
 
     def _task_text(self, task: str) -> str:
-        paths = self._project.task_folders()[task].glob("*.*")
+        paths = self._project.task_folders[task].glob("*.*")
         return "\n".join(path.read_text("utf-8", "replace") for path in paths if path.is_file())
 
     def _in_unparsed(self, text: str) -> set[str]:

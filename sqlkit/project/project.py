@@ -171,11 +171,8 @@ class Project:
             return matches[0]
         raise unknown_name("table", name, (table.short_name for table in self.tables.values()))
 
-    def task_folders(self) -> dict[str, Path]:
-        return find_task_folders(self.root) if self.task_cache is None else self._snapshot_task_folders
-
     @cached_property
-    def _snapshot_task_folders(self) -> dict[str, Path]:
+    def task_folders(self) -> dict[str, Path]:
         return find_task_folders(self.root)
 
     def task_file(self, folder: Path) -> TaskFile:
@@ -185,7 +182,7 @@ class Project:
     @cached_property
     def mapped(self) -> dict[str, TaskFile]:
         """Return the tables that have a mapping on this connection, each with the file that holds it."""
-        paths = (folder / "task.toml" for folder in self.task_folders().values())
+        paths = (folder / "task.toml" for folder in self.task_folders.values())
         files = mapped_tables(self.task_file(p.parent) for p in paths if p.is_file() and maps_tables(p))
         for name in files.keys() - self.tables.keys() if files else ():
             known = (table.short_name for table in self.tables.values())

@@ -143,7 +143,7 @@ def find_renames(project: Project, store: ScheduleStore) -> dict[str, str]:
 
     Only a task that did not exist before counts, so deleting a task never unpauses another.
     """
-    if not (missing := store.active().keys() - {ALL_TASKS, *project.task_folders()}):
+    if not (missing := store.active().keys() - {ALL_TASKS, *project.task_folders}):
         return {}
     known = store.identities()
     old = {name: known[name] for name in missing & known.keys()}
@@ -165,7 +165,7 @@ def follow_renames(project: Project, store: ScheduleStore) -> None:
     """Move renamed schedules, and record the current tasks. `store` must be open for writing."""
     for old, new in find_renames(project, store).items():
         store.rename(old, new)
-    kept = {*store.active(), *project.task_folders()}
+    kept = {*store.active(), *project.task_folders}
     earlier = {name: identity for name, identity in store.identities().items() if name in kept}
     store.set_identities(earlier | _identities(project))
 
@@ -178,7 +178,7 @@ def active_tasks(project: Project, store: ScheduleStore) -> dict[str, str]:
 
 def _identities(project: Project) -> dict[str, TaskIdentity]:
     identities = {}
-    for name, folder in project.task_folders().items():
+    for name, folder in project.task_folders.items():
         with suppress(InputError):
             settings = project.task_file(folder).data
             digest = hashlib.sha256(repr(settings).encode()).hexdigest()[:16]

@@ -21,7 +21,7 @@ CATCH_UP = timedelta(days=90)
 
 def read_schedule(project: Project, name: str) -> Schedule | None:
     """Read only task.toml, so that a task with broken SQL still fires and reports its failure."""
-    folder = project.task_folders().get(name)
+    folder = project.task_folders.get(name)
     if name == ALL_TASKS and (schedule := workspace_schedule(project, project.connection_name)):
         if folder:
             raise InputError(f"'{name}' is the name of the [schedule] in sqlkit.toml. Rename that task.")
@@ -39,7 +39,7 @@ def scheduled_task(project: Project, name: str) -> Task:
 
 
 def is_for_all_tasks(project: Project, name: str) -> bool:
-    return name == ALL_TASKS and name not in project.task_folders()
+    return name == ALL_TASKS and name not in project.task_folders
 
 
 def scheduled_period(project: Project, name: str) -> Period | None:
@@ -142,8 +142,8 @@ def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetim
         for name in names:
             if is_for_all_tasks(project, name) and name not in (*by_task, *active):
                 raise InputError("sqlkit.toml has no [schedule] for all tasks.")
-            if name not in (*project.task_folders(), *by_task, *active):
-                raise unknown_name("task", name, {*project.task_folders(), *by_task})
+            if name not in (*project.task_folders, *by_task, *active):
+                raise unknown_name("task", name, {*project.task_folders, *by_task})
             if name not in by_task and name not in active:
                 raise InputError(f"{name} has no [schedule] in its task.toml.")
             if paused:
@@ -171,7 +171,7 @@ def _next_firings(project: Project, at: datetime | None) -> dict[str, UpcomingFi
         through = store.active()
         active = {name: through[stored] for name, stored in active_tasks(project, store).items()}
     by_task: dict[str, UpcomingFiring | InputError] = {}
-    for name in dict.fromkeys([ALL_TASKS, *project.task_folders()]):
+    for name in dict.fromkeys([ALL_TASKS, *project.task_folders]):
         try:
             if schedule := read_schedule(project, name):
                 period = scheduled_period(project, name)

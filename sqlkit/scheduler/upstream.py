@@ -108,5 +108,5 @@ def _covered(task: Task, firing: Firing) -> list[str]:
 def _target(project: Project, name: str) -> str | None:
     """Return the target of a task whose other files may be invalid."""
     with suppress(InputError):
-        return project.table(str(project.task_file(project.task_folders()[name]).data.get("target"))).name
+        return project.table(str(project.task_file(project.task_folders[name]).data.get("target"))).name
     return None

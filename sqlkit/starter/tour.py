@@ -29,12 +29,12 @@ class Tour:
 def current_tour(workspace: Workspace) -> Tour | None:
     """Return the tour's state, or None unless this is a demo workspace on its embedded warehouse."""
     project, file = workspace.project(), workspace.root / CORRECTED_FILE
-    if project.capabilities.remote or not file.is_file() or TASK not in project.task_folders():
+    if project.capabilities.remote or not file.is_file() or TASK not in project.task_folders:
         return None
     runs = workspace.ledger.newest(_MAX_RUNS, connection=workspace.connection)
     if len(runs) == _MAX_RUNS or not any(run.name == TASK for run in runs):
         return None
-    loads = (run for run in runs if run.action == "load" and run.parameters.get("files") == [file.name])
+    loads = (run for run in runs if run.action == "load" and run.options.files == [file.name])
     if not (delivery := next((run for run in loads if run.is_in_effect), None)):
         return Tour("deliver")
     backfills = [run for run in runs[: runs.index(delivery)] if _is_backfill_of_day(run)]

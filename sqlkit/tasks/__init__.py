@@ -30,20 +30,17 @@ def kinds_by_name() -> dict[str, type[Task]]:
     return {kind.kind: kind for kind in KINDS}
 
 
-def read_task(project: Project, name: str, folders: Mapping[str, Path] | None = None) -> Task:
-    """Read one task from its files. A snapshot of the workspace reads each task only once.
-
-    To read many, pass the task `folders`: listing them takes longer than reading one task.
-    """
+def read_task(project: Project, name: str) -> Task:
+    """Read one task from its files. A snapshot of the workspace reads each task only once."""
     if (cache := project.task_cache) is None:
-        return _read_task(project, name, folders)
+        return _read_task(project, name)
     if (project, name) not in cache:
-        cache[project, name] = _read_task(project, name, folders)
+        cache[project, name] = _read_task(project, name)
     return cache[project, name]
 
 
-def _read_task(project: Project, name: str, folders: Mapping[str, Path] | None) -> Task:
-    folders, kinds = folders or project.task_folders(), kinds_by_name()
+def _read_task(project: Project, name: str) -> Task:
+    folders, kinds = project.task_folders, kinds_by_name()
     if name.lower() not in folders:
         raise unknown_name("task", name, folders)
     folder = folders[name.lower()]
@@ -57,9 +54,9 @@ def _read_task(project: Project, name: str, folders: Mapping[str, Path] | None) 
 def read_tasks(project: Project) -> dict[str, Task | InputError]:
     """Return every task, or the error in its files, so that one bad file does not hide the other tasks."""
     tasks: dict[str, Task | InputError] = {}
-    for name in (folders := project.task_folders()):
+    for name in project.task_folders:
         try:
-            tasks[name] = read_task(project, name, folders)
+            tasks[name] = read_task(project, name)
         except InputError as error:
             tasks[name] = error
     return tasks

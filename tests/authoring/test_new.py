@@ -61,10 +61,10 @@ def test_each_kind_validates_and_runs(bare, kind, rows, value, count):
     ],
 )
 def test_nothing_is_overwritten_or_left_behind(ws, name, kind, message):
-    before, tasks = files(ws), ws.project().task_folders()
+    before, tasks = files(ws), ws.project().task_folders
     with pytest.raises((InputError, RefusedError), match=message):
         new_task(ws.project(), name, kind)
-    assert (files(ws), ws.project().task_folders()) == (before, tasks)
+    assert (files(ws), ws.project().task_folders) == (before, tasks)
 
 
 def test_the_new_and_validate_commands(bare, capsys):

@@ -95,7 +95,7 @@ class BackfillScope:
         """Raise the error of an invalid task whose `files` name one of these tables: it may belong here."""
         named = re.compile("|".join(rf"\b{re.escape(t.partition('.')[2])}\b" for t in tables).encode(), re.I)
         for invalid, error in lineage_of(self.project).errors.items() if tables else ():
-            paths = filter(Path.is_file, self.project.task_folders()[invalid].glob(files))
+            paths = filter(Path.is_file, self.project.task_folders[invalid].glob(files))
             if any(named.search(path.read_bytes()) for path in paths):
                 raise error
 

@@ -158,7 +158,7 @@ def _as_of_join(task: Task, source: Input, inputs: Iterable[Input]) -> AsOfJoin 
 def _history_tables(project: Project) -> dict[str, HistoryTable]:
     """Return the SCD2 tables by name. Unlike `lineage_of`, this parses no other SQL, which saves time."""
     tables, kinds = {}, kinds_by_name()
-    for name, folder in project.task_folders().items():
+    for name, folder in project.task_folders.items():
         with suppress(InputError):
             kind = kinds.get(str(project.task_file(folder).data.get("kind")).lower())
             if kind and kind.keeps_history and (history := read_task(project, name).history):

@@ -118,7 +118,7 @@ class ExtractConfig(Task):
     def siblings(self, recorded: Collection[str]) -> list[Self]:
         """Return the other extracts into this target. Raise the error of a broken one that is `recorded`."""
         extracts = []
-        for name, folder in self.project.task_folders().items():
+        for name, folder in self.project.task_folders.items():
             try:
                 file = self.project.task_file(folder)
                 if name != self.name and str(file.data.get("kind")).lower() == self.kind:

@@ -89,7 +89,7 @@ class TableGraph:
 
 def _targets_of_broken_tasks(project: Project, lineage: Lineage) -> Iterator[tuple[str, str]]:
     """Yield each unreadable task that still names its table. Otherwise that would look like a source."""
-    folders = project.task_folders() if lineage.errors else {}
+    folders = project.task_folders if lineage.errors else {}
     for name in sorted(lineage.errors.keys() & folders.keys()):
         with suppress(InputError):
             yield name, project.table(str(project.task_file(folders[name]).data.get("target"))).name

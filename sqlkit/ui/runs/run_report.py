@@ -7,11 +7,12 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.diff.row_changes import RowChange, row_changes
+from sqlkit.errors import InputError
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.output.cells import cell_texts
 from sqlkit.output.text import pluralize
 from sqlkit.runs.report import Report
-from sqlkit.tasks import Task, read_tasks
+from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.queries import display_value
@@ -68,8 +69,10 @@ def _first_changed_total(report: Report) -> str:
 
 def find_task(report: Report) -> Task | None:
     """Return the run's task, if it has one that still exists and whose files are valid."""
-    task = read_tasks(page_context.project()).get(report.run.name)
-    return task if isinstance(task, Task) else None
+    try:
+        return read_task(page_context.project(), report.run.name)
+    except InputError:
+        return None
 
 
 def show_checks(report: Report, list_passed: bool) -> None:

@@ -71,7 +71,7 @@ def open_all(root):
 class RandomHistory:
     def __init__(self, ws, seed, scratch):
         self.ws, self.rng, self.scratch = ws, random.Random(seed), scratch
-        self.names = {name: name for name in sorted(ws.project().task_folders())}
+        self.names = {name: name for name in sorted(ws.project().task_folders)}
         self.log, self.tried, self.checked = [], set(), 0
 
     def start(self):
