@@ -1,12 +1,12 @@
 """Run users' HiveQL scripts, one statement at a time.
 
-`parse/` turns a script into typed statements. `session.py` checks them all, and then passes each one, with
+`sql/scripts/` turns a script into typed statements. `session.py` checks them all, and then passes each one, with
 its `Context`, to the module for its family: `select`, `insert`, `load_data`, `create`, `drop`, `partitions`,
 `show` or `settings`. Those that change rows take the write path through `writes.py`.
 """
 
 from sqlkit.interpreter.context import StatementResult
-from sqlkit.interpreter.parse.script import Script, read_script
 from sqlkit.interpreter.session import Session
+from sqlkit.sql.scripts.script import Script, read_script
 
 __all__ = ["Script", "Session", "StatementResult", "read_script"]

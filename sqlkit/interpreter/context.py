@@ -12,10 +12,10 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, connect
 from sqlkit.errors import CancelledError, InputError
-from sqlkit.interpreter.parse.statements import StatementKind
 from sqlkit.project import Project
 from sqlkit.sql.capabilities import Capabilities
 from sqlkit.sql.parsing.script_reader import SourceStatement
+from sqlkit.sql.scripts.statements import StatementKind
 
 if TYPE_CHECKING:
     from sqlkit.runs.ledger import Ledger

@@ -12,9 +12,7 @@ from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.interpreter import catalog, drop, local_paths, metastore
 from sqlkit.interpreter.context import Context
 from sqlkit.interpreter.insert import has_nanoseconds, insert
-from sqlkit.interpreter.parse.statements import CreateDatabase, CreateTable, CreateView, Insert
-from sqlkit.interpreter.parse.token_reader import internal_database_error
-from sqlkit.interpreter.select import fetch, untyped_columns, with_limit, with_output_names
+from sqlkit.interpreter.select import fetch
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import TableEntry, ViewEntry
 from sqlkit.project.redaction import EVERY_COLUMN, redacting
@@ -22,6 +20,9 @@ from sqlkit.project.sensitive_columns import record_copied_columns
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import mark_user_sql
 from sqlkit.sql.rewriting.substitution import expand_views
+from sqlkit.sql.scripts.outputs import untyped_columns, with_limit, with_output_names
+from sqlkit.sql.scripts.statements import CreateDatabase, CreateTable, CreateView, Insert
+from sqlkit.sql.scripts.token_reader import internal_database_error
 from sqlkit.sql.tables import SENSITIVE, Column, Table, sensitive_columns, short_name, with_nanoseconds
 from sqlkit.sql.types import type_name
 

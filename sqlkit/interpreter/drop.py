@@ -8,13 +8,13 @@ from sqlkit.engines import Replacement
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import catalog, metastore
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.parse.statements import Drop, DropDatabase, SetProperties
 from sqlkit.interpreter.select import fetch
 from sqlkit.project.local_metastore import LocalMetastore, TableEntry
 from sqlkit.project.sensitive_columns import forget_copied_columns
 from sqlkit.runs.retention import expire_undo
 from sqlkit.runs.signoff_guard import require_not_signed_off
 from sqlkit.sql import build
+from sqlkit.sql.scripts.statements import Drop, DropDatabase, SetProperties
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import (
     DEFAULT_DATABASE,

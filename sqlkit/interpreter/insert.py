@@ -8,12 +8,9 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.interpreter import partition_spec, writes
+from sqlkit.interpreter import writes
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.parse.statements import Insert
-from sqlkit.interpreter.partition_spec import DEFAULT_PARTITION
-from sqlkit.interpreter.select import fetch, query_schema, untyped_columns, with_output_names
-from sqlkit.interpreter.settings import DYNAMIC_PARTITION, DYNAMIC_PARTITION_MODE, MAX_DYNAMIC_PARTITIONS
+from sqlkit.interpreter.select import fetch, query_schema
 from sqlkit.masking.columns import SensitiveMarks, sensitive_in
 from sqlkit.project.redaction import redacting_only
 from sqlkit.project.sensitive_columns import record_copied_columns
@@ -21,6 +18,11 @@ from sqlkit.readers.cells import quote_value
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.parsing.user_sql import mark_user_sql
+from sqlkit.sql.scripts import partition_spec
+from sqlkit.sql.scripts.hive_settings import DYNAMIC_PARTITION, DYNAMIC_PARTITION_MODE, MAX_DYNAMIC_PARTITIONS
+from sqlkit.sql.scripts.outputs import untyped_columns, with_output_names
+from sqlkit.sql.scripts.partition_spec import DEFAULT_PARTITION
+from sqlkit.sql.scripts.statements import Insert
 from sqlkit.sql.slices import Partition, partition_value
 from sqlkit.sql.tables import NANOSECONDS, Column, Table
 from sqlkit.sql.text_rule import TextRule

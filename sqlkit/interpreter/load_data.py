@@ -5,10 +5,11 @@ from sqlglot import exp
 
 from sqlkit import readers
 from sqlkit.errors import RefusedError
-from sqlkit.interpreter import local_paths, metastore, partition_spec, writes
+from sqlkit.interpreter import local_paths, metastore, writes
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.parse.statements import LoadData
 from sqlkit.sql import build
+from sqlkit.sql.scripts import partition_spec
+from sqlkit.sql.scripts.statements import LoadData
 from sqlkit.sql.tables import NANOSECONDS, Table
 from sqlkit.staging.stage import Staging, StagingResult
 

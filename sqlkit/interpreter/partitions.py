@@ -4,9 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.interpreter import catalog, local_paths, metastore, partition_spec, writes
+from sqlkit.interpreter import catalog, local_paths, metastore, writes
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.parse.statements import (
+from sqlkit.interpreter.show import string_table
+from sqlkit.masking.sources import require_visible
+from sqlkit.project.local_metastore import AddedPartition, find_partition_folders, partition_path
+from sqlkit.runs.signoff_guard import require_not_signed_off
+from sqlkit.sql.scripts import partition_spec
+from sqlkit.sql.scripts.statements import (
     AddPartitions,
     DropPartitions,
     PartitionSpec,
@@ -14,10 +19,6 @@ from sqlkit.interpreter.parse.statements import (
     ShowPartitions,
     Truncate,
 )
-from sqlkit.interpreter.show import string_table
-from sqlkit.masking.sources import require_visible
-from sqlkit.project.local_metastore import AddedPartition, find_partition_folders, partition_path
-from sqlkit.runs.signoff_guard import require_not_signed_off
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
 from sqlkit.staging.stage import Staging, StagingResult

@@ -10,10 +10,11 @@ from sqlglot import exp
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import select, settings
 from sqlkit.interpreter.context import Context, SessionOptions, StatementResult
-from sqlkit.interpreter.parse import statements as s
-from sqlkit.interpreter.parse.script import Script
-from sqlkit.interpreter.parse.token_reader import internal_database_error
 from sqlkit.project import Project
+from sqlkit.sql.scripts import statements as s
+from sqlkit.sql.scripts.hive_settings import require_supported
+from sqlkit.sql.scripts.script import Script
+from sqlkit.sql.scripts.token_reader import internal_database_error
 
 _LOCAL_METASTORE_ONLY = (s.Drop, s.DropDatabase, s.SetProperties)
 _UNSAFE_FUNCTIONS = ("reflect", "reflect2", "try_reflect", "java_method", "in_file")
@@ -80,7 +81,7 @@ class Session:
         if not self._options.any_function:
             _require_safe_functions(statement)
         if isinstance(statement, s.Set):
-            settings.require_supported(statement)
+            require_supported(statement)
         if not statement.writes:
             return
         project.require_operator()

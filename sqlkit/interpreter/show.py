@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from sqlkit.interpreter import catalog
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.parse.statements import ShowNames, ShowTable, Use
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
+from sqlkit.sql.scripts.statements import ShowNames, ShowTable, Use
 from sqlkit.sql.tables import JSON_SERDE, LAZY_SERDE, TEXT_PROPERTIES, Column, Table, TextFormat
 
 Row = tuple[str, str | None, str | None]

@@ -4,7 +4,7 @@ import pytest
 
 from sqlkit.errors import InputError
 from sqlkit.interpreter import read_script
-from sqlkit.interpreter.parse.statements import PartitionTerm
+from sqlkit.sql.scripts.statements import PartitionTerm
 
 
 def statements(text, **values):

@@ -2,11 +2,11 @@ import pytest
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter.select import with_limit
 from sqlkit.sql import build
 from sqlkit.sql.files.dialects import with_native_text
 from sqlkit.sql.files.sql_file import parse_sql_file
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
+from sqlkit.sql.scripts.outputs import with_limit
 
 
 def render_native(query, dialect="trino"):

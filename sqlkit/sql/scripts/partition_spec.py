@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter.parse.statements import PartitionSpec
+from sqlkit.sql.scripts.statements import PartitionSpec
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import length_of

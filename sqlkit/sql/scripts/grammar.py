@@ -15,9 +15,9 @@ from functools import partial
 from typing import Literal
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter.parse import statements as s
-from sqlkit.interpreter.parse.from_ast import statements_from_ast
-from sqlkit.interpreter.parse.token_reader import TokenReader
+from sqlkit.sql.scripts import statements as s
+from sqlkit.sql.scripts.from_ast import statements_from_ast
+from sqlkit.sql.scripts.token_reader import TokenReader
 
 _PARSED_BY_SQLGLOT = ("SELECT", "WITH", "FROM", "(", "INSERT", "CREATE", "ALTER")
 _COMPARISONS = ("=", "<", "<=", ">", ">=", "<>", "!=")

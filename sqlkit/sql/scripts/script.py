@@ -8,9 +8,6 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlkit.errors import InputError
-from sqlkit.interpreter.parse.grammar import parse_statement
-from sqlkit.interpreter.parse.statements import Select, Statement, Use
-from sqlkit.interpreter.parse.token_reader import TokenReader
 from sqlkit.sql.files.dialects import HIVE
 from sqlkit.sql.files.parameters import Parameter
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file, read_header
@@ -22,6 +19,9 @@ from sqlkit.sql.parsing.script_reader import (
     strip_comments,
 )
 from sqlkit.sql.rewriting.render import qualify
+from sqlkit.sql.scripts.grammar import parse_statement
+from sqlkit.sql.scripts.statements import Select, Statement, Use
+from sqlkit.sql.scripts.token_reader import TokenReader
 from sqlkit.sql.tables import DEFAULT_DATABASE
 
 # Values that look like SQL: a quoted string, a list after IN, and a column name after BY or in an aggregate.
