@@ -1,8 +1,8 @@
 """Run users' HiveQL scripts, one statement at a time.
 
-`sql/scripts/` turns a script into typed statements. `session.py` checks them all, and then passes each one, with
-its `Context`, to the module for its family: `select`, `insert`, `load_data`, `create`, `drop`, `partitions`,
-`show` or `settings`. Those that change rows take the write path through `writes.py`.
+`sql/scripts/` turns a script into typed statements. `session.py` checks them all, and then passes each one,
+with its `Context`, to the module for its family: `select`, `insert`, `load_data`, `create`, `drop`,
+`partitions`, `show` or `settings`. Those that change rows take the write path through `writes.py`.
 """
 
 from sqlkit.interpreter.context import StatementResult

@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.interpreter import catalog, drop, local_paths, metastore
 from sqlkit.interpreter.context import Context
-from sqlkit.interpreter.insert import has_nanoseconds, insert
+from sqlkit.interpreter.insert import insert
 from sqlkit.interpreter.select import fetch
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import TableEntry, ViewEntry
@@ -25,6 +25,7 @@ from sqlkit.sql.scripts.statements import CreateDatabase, CreateTable, CreateVie
 from sqlkit.sql.scripts.token_reader import internal_database_error
 from sqlkit.sql.tables import SENSITIVE, Column, Table, sensitive_columns, short_name, with_nanoseconds
 from sqlkit.sql.types import type_name
+from sqlkit.staging.inserts import has_nanoseconds
 
 _MAX_COLUMNS = 2_000
 _DUCKDB_DATABASES = re.compile(r"main|temp|system|memory|information_schema|pg_catalog|sqlkit_warehouse")

@@ -82,6 +82,12 @@ class Session:
             _require_safe_functions(statement)
         if isinstance(statement, s.Set):
             require_supported(statement)
+        if isinstance(statement, s.CreateFunction):
+            raise RefusedError(
+                f"{statement.name} would run code on the server; only a script task may do that."
+            )
+        if isinstance(statement, s.CreateTable) and statement.temporary:
+            raise InputError("TEMPORARY is not supported in CREATE TABLE.")
         if not statement.writes:
             return
         project.require_operator()
@@ -119,6 +125,7 @@ def _execute(context: Context, statement: s.Statement) -> None:
         s.Use: show.use,
         s.Set: settings.set_value,
         s.AddJar: settings.add_jar,
+        s.Ignored: settings.ignore,
         s.ShowNames: show.show_names,
         s.ShowTable: show.show_table,
         s.ShowPartitions: partitions.show_partitions,

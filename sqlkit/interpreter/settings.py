@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sqlkit.interpreter.context import Context
 from sqlkit.project import Project
 from sqlkit.sql.scripts.hive_settings import FIXED, IMPLEMENTED, SAFE_TO_SEND
-from sqlkit.sql.scripts.statements import AddJar, Set
+from sqlkit.sql.scripts.statements import AddJar, Ignored, Set
 
 
 def set_value(context: Context, setting: Set) -> None:
@@ -30,6 +30,10 @@ def set_value(context: Context, setting: Set) -> None:
 
 def add_jar(context: Context, statement: AddJar) -> None:
     context.result.message = "ADD JAR is ignored: sqlkit loads no code."
+
+
+def ignore(context: Context, statement: Ignored) -> None:
+    context.result.message = f"{statement.keywords} is ignored: it changes no rows."
 
 
 def apply_to(project: Project, settings: dict[str, str]) -> Project:

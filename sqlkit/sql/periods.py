@@ -29,6 +29,7 @@ _ACCEPTED_FORMATS: dict[Unit, tuple[str, ...]] = {
 _DIGITS: dict[Unit, int] = {"day": 8, "month": 6, "year": 4}
 _COMMON_PATTERNS = ("yyyy-MM-dd", "yyyyMMdd", "yyyy/MM/dd", "yyyy-MM", "yyyyMM", "yyyy")
 _LIKELY_YEARS = range(1900, 2101)
+_OPEN_END = re.compile(r"(9999|2999|2099|3000)(\D?(12|99|01)(\D?(31|30|99|01))?)?")
 _EXAMPLE = date(2019, 7, 26)
 
 
@@ -85,6 +86,10 @@ class Period:
                         return day
         raise InputError(f"'{text}' is not a {self.unit}; write it like {self.format(_EXAMPLE)}.")
 
+    def start_time(self, value: str | int | date) -> datetime:
+        """Return the moment at which the period that `value` names begins."""
+        return datetime.combine(self.start(value), datetime.min.time())
+
     def end(self, value: str | int | date) -> date:
         """Return the last day of the period that `value` names."""
         first = self.start(value)
@@ -122,6 +127,11 @@ class Period:
 
 
 ISO_DAY = Period("yyyy-MM-dd")
+
+
+def is_open_end(label: str) -> bool:
+    """Return whether a partition holds the rows that have not ended yet, as 9999-12-31 and 9999-99-99 do."""
+    return bool(_OPEN_END.fullmatch(label))
 
 
 def days_of(value: str | int | date, other_formats: Iterable[Period] = ()) -> tuple[date, date]:

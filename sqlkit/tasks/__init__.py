@@ -4,9 +4,7 @@ To add a kind, make a package here with a subclass of `Task` (see base.py) and a
 the class to `KINDS`.
 """
 
-from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project

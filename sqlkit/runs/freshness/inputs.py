@@ -17,7 +17,7 @@ from sqlkit.project import Project
 from sqlkit.runs.freshness.date_conditions import AsOfJoin, find_as_of_join
 from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, SAME, SOURCE, sources_by_target
-from sqlkit.sql.periods import MAX_RANGE, Period
+from sqlkit.sql.periods import MAX_RANGE, Period, is_open_end
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.sql.tables import Column, Table
 from sqlkit.tasks import Task, kinds_by_name, read_task
@@ -109,7 +109,7 @@ def lineage_of(project: Project) -> Lineage:
 
 def span_of(labels: Iterable[str]) -> tuple[date, date] | None:
     """Return the first and the last day of the partitions whose values are days, months or years."""
-    ordered = sorted(labels)
+    ordered = sorted(label for label in labels if not is_open_end(label))
     ends = (next(filter(None, map(_days_of_period, side)), ()) for side in (ordered, reversed(ordered)))
     days = [day for end in ends for day in end]
     return (min(days), max(days)) if days else None

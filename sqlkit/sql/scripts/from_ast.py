@@ -24,6 +24,7 @@ _TABLE_CLAUSES = (
     *_FORMAT_CLAUSES,
     *_VIEW_CLAUSES,
     exp.ExternalProperty,
+    exp.TemporaryProperty,
     exp.LikeProperty,
     exp.LocationProperty,
     exp.PartitionedByProperty,
@@ -124,7 +125,8 @@ def _create_table(tree: exp.Create) -> s.CreateTable:
     if like:
         table = replace(table, comment="")
     has_format = any(isinstance(clause, _FORMAT_CLAUSES) for clause in clauses)
-    return s.CreateTable(table, bool(tree.args.get("exists")), like, query, has_format)
+    temporary = any(isinstance(clause, exp.TemporaryProperty) for clause in clauses)
+    return s.CreateTable(table, bool(tree.args.get("exists")), like, query, has_format, temporary)
 
 
 def _create_view(tree: exp.Create) -> s.CreateView:

@@ -31,7 +31,7 @@ def parse_statement(tokens: TokenReader) -> list[s.Statement]:
     for keywords, parse in _RULES.items():
         if tokens.accept(keywords):
             statement = parse(tokens)
-            if not isinstance(statement, s.Set | s.AddJar):
+            if not isinstance(statement, s.Set | s.AddJar | s.Ignored):
                 tokens.expect_end()
             return [statement]
     if tokens.next.upper() not in _PARSED_BY_SQLGLOT:
@@ -51,6 +51,21 @@ def _parse_set(tokens: TokenReader) -> s.Statement:
     if not (setting := tokens.source.setting) or not re.fullmatch(r"[\w.:-]+", setting.name):
         raise InputError("write SET name=value, or SET name to see a value.")
     return s.Set(setting.name, None if setting.value is None else tokens.bind_text(setting.value))
+
+
+def _parse_add_jar(tokens: TokenReader) -> s.Statement:
+    if not (path := tokens.source.text[tokens.offset :].strip().strip("'\"")):
+        raise tokens.unexpected("the path of a jar")
+    return s.AddJar(path)
+
+
+def _parse_create_function(tokens: TokenReader) -> s.Statement:
+    name = tokens.read_name()
+    tokens.expect("AS")
+    java_class, jars = tokens.read_string(), list[str]()
+    while tokens.accept(", JAR" if jars else "USING JAR"):
+        jars.append(tokens.read_string())
+    return s.CreateFunction(name, java_class, jars)
 
 
 def _parse_show_names(what: Literal["databases", "tables", "views"], tokens: TokenReader) -> s.Statement:
@@ -159,7 +174,10 @@ _RULES: dict[str, Callable[[TokenReader], s.Statement]] = {
     "EXPLAIN": _parse_explain,
     "USE": lambda tokens: s.Use(tokens.read_database()),
     "SET": _parse_set,
-    "ADD JAR": lambda tokens: s.AddJar(),
+    "ADD JAR": _parse_add_jar,
+    "CREATE TEMPORARY FUNCTION": _parse_create_function,
+    "DROP TEMPORARY FUNCTION": lambda tokens: s.Ignored("DROP TEMPORARY FUNCTION"),
+    "ANALYZE TABLE": lambda tokens: s.Ignored("ANALYZE TABLE"),
     "SHOW DATABASES": partial(_parse_show_names, "databases"),
     "SHOW SCHEMAS": partial(_parse_show_names, "databases"),
     "SHOW TABLES": partial(_parse_show_names, "tables"),

@@ -1,4 +1,4 @@
-"""What a script may SET. Most settings only tune Hive. Those that change results are implemented or refused."""
+"""What a script may SET. Most settings only tune Hive; one that changes results is implemented or refused."""
 
 import re
 

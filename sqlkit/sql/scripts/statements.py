@@ -75,6 +75,25 @@ class Set(Statement):
 @dataclass(frozen=True)
 class AddJar(Statement):
     kind = "setting"
+    path: str
+
+
+@dataclass(frozen=True)
+class CreateFunction(Statement):
+    """CREATE TEMPORARY FUNCTION. It lasts as long as the session."""
+
+    kind = "setting"
+    name: str
+    java_class: str
+    jars: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Ignored(Statement):
+    """A statement that changes no row and no definition, such as ANALYZE TABLE."""
+
+    kind = "setting"
+    keywords: str
 
 
 @dataclass(frozen=True)
@@ -121,6 +140,7 @@ class CreateTable(Statement):
     like: str | None = None
     query: exp.Query | None = None
     has_format: bool = False
+    temporary: bool = False
 
 
 @dataclass(frozen=True)

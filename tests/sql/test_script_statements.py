@@ -60,7 +60,7 @@ def test_a_given_value_is_never_read_as_sql():
         ("describe database a", (1, 10), "DESCRIBE takes a table"),
         ("drop table ${t}", (1, 12), "cannot name a table"),
         (" update t set a = 1", (1, 2), "starts no statement"),
-        ("create temporary table t (a int)", (1, 1), "TEMPORARY is not supported"),
+        ("create temporary function f 'a.B'", (1, 29), "expected AS"),
         ("create table t (a int not null)", (1, 1), "no NOT NULL"),
         ("create or replace table t (a int)", (1, 1), "OR REPLACE"),
         ("create table t (a int) skewed by (a) on (1)", (1, 1), "not supported"),
