@@ -22,7 +22,7 @@ from sqlkit.tasks.hooks import Key
 
 # Where a session locks others out, batches are sized to take about this long, so that others get in between.
 _BATCH_SECONDS = 5.0
-_FIRST_BATCH = {"day": 7, "month": 1, "year": 1}
+_FIRST_BATCH = {"hour": 24, "day": 7, "month": 1, "year": 1}
 _NOT_REPEATABLE_MESSAGE = (
     "The SELECT is not repeatable: it gave other rows, though its SQL and its sources have not changed. "
     "Look for ties in the ORDER BY of a row_number or a LIMIT, an unsorted collect_list, or a sum of doubles "

@@ -138,8 +138,8 @@ def text(expression: exp.Expr) -> exp.Expr:
 
 
 def format_day(day: exp.Expr, period: Period) -> exp.Expr:
-    """Convert text that starts like 2019-07-26 to the format of `period`."""
-    parts = {"yyyy": (1, 4), "MM": (6, 2), "dd": (9, 2)}
+    """Convert text that starts like 2019-07-26, or 2019-07-26 13 for hours, to the format of `period`."""
+    parts = {"yyyy": (1, 4), "MM": (6, 2), "dd": (9, 2), "HH": (12, 2)}
     pieces = [
         exp.func("substring", day.copy(), *map(literal, parts[piece])) if piece in parts else literal(piece)
         for piece in period.pieces

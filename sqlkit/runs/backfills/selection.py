@@ -11,10 +11,10 @@ from sqlkit.runs.freshness.status import WorkspaceStates, states_without_upstrea
 from sqlkit.runs.freshness.task_states import view_state
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import ALL_TASKS, Selection
+from sqlkit.sql.periods import UNITS
 from sqlkit.tasks import Task
 
 TO_DO = ("missing", "stale", "failed")
-_UNITS = ("day", "month", "year")
 
 
 def states_to_choose(only: Collection[str], upstream: bool) -> list[str]:
@@ -139,7 +139,7 @@ class PartitionSelector:
         if not (writer.period and reader.period):
             return set()
         spans = [(reader.period.start(partition), reader.period.end(partition)) for partition in wanted]
-        if _UNITS.index(writer.period.unit) < _UNITS.index(reader.period.unit):
+        if UNITS.index(writer.period.unit) < UNITS.index(reader.period.unit):
             # A month does not need its days that have no source rows. Only an extract can bring more.
             lineage = lineage_of(writer.project)
             upstream = (lineage.tasks[name] for name in with_upstream(lineage, [writer.name]))
