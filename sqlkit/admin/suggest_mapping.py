@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from sqlkit.admin import Diagnostic, name_matching
 from sqlkit.engines import ConnectError, Engine
+from sqlkit.engines.landing_table import has_landing_folder
 from sqlkit.errors import EngineError
 from sqlkit.project import Project
 from sqlkit.sql import build
@@ -62,6 +63,11 @@ class _Draft:
             self.reasons += [f"{ours} seems to be {theirs}" for ours, theirs in pairs.items()]
 
 
+def _holds_files(table: Table) -> bool:
+    """Return whether a table stands for raw files, whose columns cannot be mapped."""
+    return has_landing_folder(table) or (table.external and table.stored_as == "json")
+
+
 class MappingProposer:
     """Compares the tables in tables/ with the warehouse's, and proposes mappings. `doctor` calls it."""
 
@@ -74,7 +80,7 @@ class MappingProposer:
         task = writer or next((task for task in self._tasks if table in task.read_tables), None)
         if not task or self._project.is_folder_table(table) or not (draft := self._find(table)):
             return None
-        if not table.external:
+        if not _holds_files(table):
             self._match_columns(draft, writer)
             if problem := self._check_partition_format(draft):
                 return Diagnostic(draft.stored.short_name, "problem", problem)
@@ -254,7 +260,7 @@ class MappingProposer:
         # An engine without a metastore of its own adds a newly defined column by itself.
         grows = not self._engine.capabilities.own_metastore and not draft.extra and not draft.reasons
         grows = grows and self._project.connection(self._project.connection_name).may_write(draft.stored.name)
-        if draft.table.external or grows:
+        if _holds_files(draft.table) or grows:
             return
         if absent := [name for name in draft.missing if name not in draft.table.partition_by]:
             draft.spec["absent"] = [*draft.spec.get("absent", []), *absent]

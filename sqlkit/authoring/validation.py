@@ -1,7 +1,6 @@
 """Check all files of a workspace without an engine, and list every problem with its file and line."""
 
 import difflib
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,10 +18,9 @@ from sqlkit.checks.unused import unused_files
 from sqlkit.errors import InputError, UnknownNameError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile, read_text, unknown_name
-from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.files.dialects import DIALECTS, HIVE
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file, read_header
-from sqlkit.sql.parsing.script_reader import split_script
+from sqlkit.sql.scripts.table_file import TableFile
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import Task, kinds_by_name, read_task
 from sqlkit.tasks.lineage import Lineage
@@ -31,7 +29,6 @@ from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule, worksp
 
 _SETTINGS_FILE = "sqlkit.toml"
 _WORKSPACE_FILES = (_SETTINGS_FILE, "tables", "tasks", "queries", "checks")
-_CREATE_TABLE = re.compile(r"(?i)create (?:\w+ )?table (?:if not exists )?([\w.`]+)")
 
 
 @dataclass(frozen=True, order=True)
@@ -70,11 +67,12 @@ class _Validator:
     def check_tables(self) -> None:
         for origin in self._sql_files("tables"):
             with self._collect_errors(origin):
-                for statement in split_script(self._read(origin), origin, checks="quotes"):
-                    if created := _CREATE_TABLE.match(statement.code):
-                        self._columns.setdefault(full_name(created[1].replace("`", "")), None)
+                file = TableFile(self._read(origin), origin)
+                for statement in file.statements:
+                    if name := file.table_name(statement):
+                        self._columns.setdefault(name, None)
                     with self._collect_errors(origin, statement.line):
-                        for table in parse_tables(statement.padded_text, origin):
+                        if isinstance(table := file.read(statement), Table):
                             if first := self._table_places.get(table.name):
                                 raise InputError(f"{table.short_name} is defined in {first[0]} already.")
                             self._tables[table.name], self._columns[table.name] = table, lower_names(table)
@@ -83,7 +81,7 @@ class _Validator:
     def check_tasks(self, connection: str | None) -> None:
         tasks: dict[str, Task] = {}
         if project := self._open_project(connection):
-            for table in self._tables.values():
+            for table in project.tables.values():
                 with self._collect_errors(*self._table_places[table.name]):
                     if project.is_folder_table(table):
                         project.landing_folder(table)
@@ -139,7 +137,7 @@ class _Validator:
         if project:
             project.connection(project.connection_name)
             # Use only the valid tables. Otherwise an error in one would hide the errors of every task.
-            project.tables = self._tables
+            project.tables = {name: project.for_connection(t) for name, t in self._tables.items()}
         return project
 
     def _read_tasks(self, project: Project, names: list[str]) -> dict[str, Task]:

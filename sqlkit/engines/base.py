@@ -208,7 +208,7 @@ class Engine(ABC):
         """Return the server's own DESCRIBE or SHOW CREATE output for a table. Needs `own_metastore`."""
         raise NotImplementedError
 
-    def create_database(self, name: str) -> None:
+    def create_database(self, name: str, location: str | None = None) -> None:
         """Create a database, unless it exists. Needs `own_metastore`."""
         raise NotImplementedError
 

@@ -16,7 +16,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.project.stores import require_known_format
 from sqlkit.readers import LandingFile
 from sqlkit.sql import build
-from sqlkit.sql.tables import LANDED_FILE_COLUMN, Column, Table
+from sqlkit.sql.tables import LANDED_FILE_COLUMN, Column, Table, is_cluster_location
 
 LANDING_FORMAT = 1
 FILE_PARTITION, _SUMMARY = "sqlkit_part", "sqlkit_summary"
@@ -33,7 +33,7 @@ class _FileSummary(msgspec.Struct):
 
 def has_landing_folder(table: Table) -> bool:
     """Return whether a table's LOCATION is a folder of the workspace, and not a cluster's path or URI."""
-    return table.external and bool(table.location) and not re.match(r"/|\w+:", str(table.location))
+    return table.external and bool(table.location) and not is_cluster_location(str(table.location))
 
 
 def landing_table_for(table: Table) -> Table:

@@ -1,5 +1,6 @@
 """CREATE DATABASE, TABLE and VIEW."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -15,6 +16,7 @@ from sqlkit.interpreter.insert import insert
 from sqlkit.interpreter.select import fetch
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.project.local_metastore import TableEntry, ViewEntry
+from sqlkit.project.locations import is_on_cluster, local_path
 from sqlkit.project.redaction import EVERY_COLUMN, redacting
 from sqlkit.project.sensitive_columns import record_copied_columns
 from sqlkit.sql import build
@@ -23,14 +25,22 @@ from sqlkit.sql.rewriting.substitution import expand_views
 from sqlkit.sql.scripts.outputs import untyped_columns, with_limit, with_output_names
 from sqlkit.sql.scripts.statements import CreateDatabase, CreateTable, CreateView, Insert
 from sqlkit.sql.scripts.token_reader import internal_database_error
-from sqlkit.sql.tables import SENSITIVE, Column, Table, sensitive_columns, short_name, with_nanoseconds
+from sqlkit.sql.tables import (
+    DEFAULT_DATABASE,
+    SENSITIVE,
+    Column,
+    Table,
+    sensitive_columns,
+    short_name,
+    with_nanoseconds,
+)
 from sqlkit.sql.types import type_name
 from sqlkit.staging.inserts import has_nanoseconds
 
 _MAX_COLUMNS = 2_000
 _DUCKDB_DATABASES = re.compile(r"main|temp|system|memory|information_schema|pg_catalog|sqlkit_warehouse")
 _FILE_FORMATS = ("textfile", "json", "orc", "parquet", "avro", "rcfile", "sequencefile")
-_FORMAT_FIELDS = ("stored_as", "text_format", "serde", "serde_properties")
+_FORMAT_FIELDS = ("stored_as", "text_format", "serde", "serde_properties", "file_classes")
 
 
 def create_database(context: Context, statement: CreateDatabase) -> None:
@@ -44,13 +54,16 @@ def create_database(context: Context, statement: CreateDatabase) -> None:
     if not any(pattern.lower().startswith(f"{name}.") for pattern in patterns):
         context.project.require_writable(context.connection, f"{name}.*")
     if (engine := context.writer).capabilities.own_metastore:
-        engine.create_database(name)
+        _require_own_folder(context, name, statement.location)
+        engine.create_database(name, statement.location)
         metastore.record_change(context, name)
     elif _DUCKDB_DATABASES.fullmatch(name):
         raise InputError(f"the embedded engine reserves the name '{name}'; choose another.")
     else:
         with metastore.edit(context, name) as store:
             store.databases[name] = statement.comment
+        if statement.location:
+            context.note("Its LOCATION has no effect on the embedded engine.")
     context.result.message = f"Created the database {name}."
 
 
@@ -212,13 +225,12 @@ def _with_lower_case_names(table: Table) -> Table:
 def _create_locally(context: Context, table: Table, has_select: bool) -> None:
     if table.stored_as not in _FILE_FORMATS and table.stored_as.isalpha():
         raise InputError(f"'{table.stored_as}' is not a file format; Hive has {', '.join(_FILE_FORMATS)}.")
-    _require_external_for_location(table)
-    entry = TableEntry("", outlives=table.external and not table.location)
-    folder = local_paths.resolve_location(context, table.location) if table.location else None
+    folder = _local_folder(context, table)
+    entry = TableEntry("", outlives=table.external and not folder)
     if folder and table.stored_as not in ("textfile", "json"):
         raise InputError(f"the embedded engine reads text and JSON files, and not {table.stored_as}.")
     entry.named = [folder] if folder and Path(folder).is_absolute() else []
-    table = replace(table, external=bool(folder), location=folder)
+    table = replace(table, external=bool(folder), location=folder or table.location)
     with metastore.edit(context, table.name) as store:
         _check_exists(context, table.name, if_not_exists=False)
         if has_select and table.name in store.left:
@@ -239,26 +251,70 @@ def _create_locally(context: Context, table: Table, has_select: bool) -> None:
         )
     elif folder and not (context.project.root / folder).exists():
         context.note(f"There is no folder {folder} yet, so it has no rows.")
+    elif table.location and not folder:
+        context.note(f"{table.location} is a cluster's folder. Here its rows are in the embedded warehouse.")
+        for other in context.project.tables.values():
+            if other.name != table.name and metastore.folder_of(other) == metastore.folder_of(table):
+                context.note(f"{other.short_name} has that LOCATION too. In Hive they would share rows.")
+
+
+def _local_folder(context: Context, table: Table) -> str | None:
+    """Return the folder that a new table reads, or None if its rows will be in the warehouse."""
+    if not table.location:
+        return None
+    # A table that can read no folder is a cluster's, even if this machine has a folder like its own.
+    reads_files = table.external and table.stored_as in ("textfile", "json")
+    if not reads_files and is_on_cluster(context.project.root, table.location):
+        path = local_path(table.location)
+        if not (path and os.path.lexists(path)):
+            return None
+    if not local_paths.is_local_folder(context, table.location):
+        return None
+    _require_external_for_location(table)
+    return local_paths.resolve_location(context, table.location)
 
 
 def _create_on_cluster(context: Context, table: Table, like: str | None) -> None:
-    _require_external_for_location(table)
-    work_database = context.engine.work_database
-    if work_database in (table.location or "").lower():
-        raise internal_database_error(work_database)
+    if not (context.capabilities.hiveserver and _is_named_after(table)):
+        _require_external_for_location(table)
+    _require_outside_work_database(context, table.location)
     with context.hide_sql():
         model = catalog.require_table(context.project, context.engine, like) if like else None
     # The server's own LIKE copies a table exactly, but on Trino the copy would share an external folder.
-    if model and not (model.view or model.external or table.external or table.comment or table.properties):
+    has_clauses = table.external or table.location or table.comment or table.properties
+    if model and not (model.view or model.external or has_clauses):
         context.writer.create_like(table.name, model.table)
     else:
         context.writer.create(table)
     metastore.record_change(context, table.name)
 
 
+def _is_named_after(table: Table) -> bool:
+    """Return whether a LOCATION has the names of the table and its database, and so is not another's."""
+    database, name = table.name.split(".")
+    *parents, last = metastore.folder_of(table).lower().split("/")
+    databases = {parent.removesuffix(".db") for parent in parents}
+    if database == DEFAULT_DATABASE:
+        return last == name and parents[-1:] == ["warehouse"]
+    return last == name and database in databases
+
+
+def _require_own_folder(context: Context, database: str, location: str | None) -> None:
+    """Refuse another database's folder, where a new managed table could overwrite one of that database."""
+    _require_outside_work_database(context, location)
+    last = (location or "").rstrip("/").rpartition("/")[2].lower()
+    if last.endswith(".db") and last != f"{database}.db":
+        raise RefusedError(f"{location} is the folder of the database {last.removesuffix('.db')}.")
+
+
+def _require_outside_work_database(context: Context, location: str | None) -> None:
+    if (work_database := context.engine.work_database) in (location or "").lower():
+        raise internal_database_error(work_database)
+
+
 def _require_external_for_location(table: Table) -> None:
     if table.location and not table.external:
         raise RefusedError(
-            "a table with a LOCATION must be EXTERNAL here, since Hive would overwrite and delete the files "
-            "of a managed one."
+            "a table with this LOCATION must be EXTERNAL here, since Hive would overwrite and delete the "
+            "files of a managed one."
         )

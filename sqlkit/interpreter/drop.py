@@ -1,4 +1,4 @@
-"""DROP, and SET TBLPROPERTIES, which decides what a DROP deletes. Both run only on the embedded engine."""
+"""DROP, and SET TBLPROPERTIES, which decides what a DROP deletes. Both change only the embedded engine."""
 
 from dataclasses import replace
 
@@ -40,6 +40,8 @@ def drop_table_or_view(context: Context, statement: Drop) -> None:
     name = short_name(statement.table)
     with context.hide_sql():
         entry = catalog.find_table(context.project, context.engine, statement.table)
+    if entry and context.capabilities.own_metastore:
+        raise RefusedError(f"{name} exists, and on a cluster sqlkit never drops a table.")
     if entry and bool(entry.view) == statement.view:
         context.result.message = remove(context, statement.table)
     elif entry and not statement.if_exists:
@@ -66,10 +68,9 @@ def drop_database(context: Context, statement: DropDatabase) -> None:
     with metastore.edit(context, name) as store:
         store.databases.pop(name, None)
         # Hive deletes the database's folder, and with it what external tables have left there.
-        for orphaned in [
-            TableEntry(ddl).table for table, ddl in store.left.items() if table.startswith(f"{name}.")
-        ]:
-            metastore.delete_orphan_rows(context, store, orphaned)
+        for orphaned in [TableEntry(ddl).table for ddl in store.left.values()]:
+            if orphaned.name.startswith(f"{name}.") and not orphaned.location:
+                metastore.delete_orphan_rows(context, store, orphaned)
     context.result.message = f"Dropped the database {name}."
 
 
@@ -127,8 +128,9 @@ def set_properties(context: Context, statement: SetProperties) -> None:
         if entry.table.external and not new.external:
             _copy_files_into_warehouse(context, store, entry.table)
             new, stored.partitions, stored.named = replace(new, location=None), [], []
-        stored.outlives = new.external and not new.location
-        metastore.entry_with_ddl(replace(new, external=bool(new.location)), stored)
+        reads_folder = entry.table.external and new.external
+        stored.outlives = new.external and not reads_folder
+        metastore.entry_with_ddl(replace(new, external=reads_folder), stored)
     if any(key.upper() == "EXTERNAL" != key for key in properties):
         context.note("Only 'EXTERNAL', in capitals, converts a table; Hive ignores it in any other case.")
     state = "external: a DROP leaves its rows" if new.external else "managed: a DROP deletes its rows"

@@ -1,10 +1,12 @@
 """Resolve the paths of LOAD DATA and LOCATION, and refuse those that a script may not read."""
 
+import os
 import re
 from pathlib import Path
 
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter.context import Context
+from sqlkit.project.locations import is_on_cluster, landing_advice, local_path, meant_folder
 
 _URL = re.compile(r"[A-Za-z][\w+.-]+://")
 
@@ -32,9 +34,25 @@ def find_data_files(context: Context, text: str) -> list[Path]:
     return files
 
 
+def is_local_folder(context: Context, text: str) -> bool:
+    """Return whether a table's LOCATION names a folder of this machine, and not one of a cluster.
+
+    An absolute path may be either. It is this machine's if its parent is here, or any folder above it
+    that is not at the top: /tmp or /data alone is on many machines.
+    """
+    if not is_on_cluster(context.project.root, text) or text.startswith("file:"):
+        return True
+    path = local_path(text)
+    nearby = [path, *path.parents[:-1][:1], *path.parents[:-2]] if path else []
+    return any(map(os.path.lexists, nearby))
+
+
 def resolve_location(context: Context, text: str) -> str:
     """Return the folder to store. Under landing/ it is relative, so that the workspace can be moved."""
-    folder, project = _resolve(context, text), context.project
+    project, path = context.project, local_path(text)
+    if path and meant_folder(project.root, text) and not (os.path.lexists(path) or project.in_landing(path)):
+        raise InputError(f"there is no folder '{text}'. {landing_advice(project.root, text)}")
+    folder = _resolve(context, text)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"a LOCATION is a folder, and '{text}' is a file.")
     if folder == (project.root / "landing").resolve():

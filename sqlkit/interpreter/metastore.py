@@ -144,10 +144,11 @@ def adopt_orphan_rows(context: Context, store: LocalMetastore, table: Table) -> 
     if not (ddl := store.left.get(table.name)):
         return
     earlier, engine = TableEntry(ddl).table, context.engine
-    if _layout(earlier) != _layout(table):
+    if folder_of(earlier) != folder_of(table) or _layout(earlier) != _layout(table):
         raise InputError(
-            f"an external table {table.short_name} has left its rows, which Hive would read again with these "
-            "columns. Choose another name; or create it as it was, but not EXTERNAL, and drop it:\n" + ddl
+            f"an external table {table.short_name} has left its rows, and had other columns, another format "
+            "or another LOCATION. Choose another name; or create it as it was, but not EXTERNAL, "
+            f"and drop it:\n{ddl}"
         )
     engine.prepare(table)
     if table.partition_by:
@@ -156,6 +157,10 @@ def adopt_orphan_rows(context: Context, store: LocalMetastore, table: Table) -> 
     engine.replace([Replacement(table, Slice(), orphan_table(table).name)])
     count = engine.query(build.select([build.count()], table.name))[0][0].as_py()
     context.note(f"It has the rows that a dropped external table left here: {count:,}.")
+
+
+def folder_of(table: Table) -> str:
+    return (table.location or "").rstrip("/")
 
 
 def _layout(table: Table) -> object:

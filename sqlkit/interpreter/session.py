@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
+from sqlkit.engines import connect
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.interpreter import select, settings
 from sqlkit.interpreter.context import Context, SessionOptions, StatementResult
@@ -91,14 +92,20 @@ class Session:
         if not statement.writes:
             return
         project.require_operator()
-        if project.capabilities.own_metastore and isinstance(statement, _LOCAL_METASTORE_ONLY):
+        if project.capabilities.own_metastore and not self._is_allowed_on_cluster(project, statement):
             raise RefusedError(
-                "On a cluster, sqlkit never drops, converts or alters a table. Nothing was run."
+                "On a cluster, sqlkit never drops a table or sets its properties. Nothing was run."
             )
         if not self._options.write:
             raise RefusedError("this statement writes, and writing is off (--write). Nothing was run.")
         if table := statement.target:
             project.require_writable(project.connection_name, table)
+
+    def _is_allowed_on_cluster(self, project: Project, statement: s.Statement) -> bool:
+        """Allow the DROP IF EXISTS that files of DDL have before each CREATE, if it has nothing to drop."""
+        if isinstance(statement, s.Drop) and statement.if_exists:
+            return not connect(project, project.connection_name).exists(statement.table)
+        return not isinstance(statement, _LOCAL_METASTORE_ONLY)
 
 
 def _require_safe_functions(statement: s.Statement) -> None:

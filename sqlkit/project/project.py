@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.access import User, local_user
 from sqlkit.project.config_files import TomlFile, read_text, unknown_name
 from sqlkit.project.local_metastore import LocalMetastore, ViewEntry, find_partition_folders, read_metastore
+from sqlkit.project.locations import is_on_cluster, landing_advice
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
 from sqlkit.project.stores import require_known_format
@@ -70,6 +72,16 @@ class Project:
     def is_folder_table(self, table: Table) -> bool:
         """Return whether this connection reads `table` from a workspace folder, and stores no rows for it."""
         return table.external and self.capabilities.landing_folders
+
+    def for_connection(self, table: Table) -> Table:
+        """Return a definition of tables/ as this connection uses it.
+
+        On the embedded engine, `external` means that the table reads a folder. One that has a cluster's
+        LOCATION, or none, lives in the warehouse like a managed one.
+        """
+        if self.is_folder_table(table) and (not table.location or is_on_cluster(self.root, table.location)):
+            return replace(table, external=False)
+        return table
 
     @property
     def user(self) -> str:
@@ -130,12 +142,10 @@ class Project:
         vars(self).pop("tables", None)
 
     def keeps_rows_on_drop(self, name: str) -> bool:
-        """Return whether a script created the table as external, but without a folder."""
-        return (
-            name not in self.defined
-            and name in self.metastore.tables
-            and self.metastore.tables[name].outlives
-        )
+        """Return whether a table of the embedded warehouse is EXTERNAL, but reads no folder."""
+        if name in self.defined:
+            return self._as_written[name].external and not self.defined[name].external
+        return name in self.metastore.tables and self.metastore.tables[name].outlives
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -153,6 +163,10 @@ class Project:
     @cached_property
     def defined(self) -> dict[str, Table]:
         """Return the tables that tables/ defines."""
+        return {name: self.for_connection(table) for name, table in self._as_written.items()}
+
+    @cached_property
+    def _as_written(self) -> dict[str, Table]:
         tables: dict[str, Table] = {}
         for path in self.sql_paths(self.root / "tables"):
             origin = self.origin(path)
@@ -269,7 +283,8 @@ class Project:
         folder = (self.root / location).resolve()
         entry = None if table.name in self.defined else self.metastore.tables.get(table.name)
         if not self.in_landing(folder) and not any(map(folder.is_relative_to, entry.named if entry else ())):
-            raise InputError(f"The LOCATION of {table.short_name} must be a folder under landing/.")
+            advice = landing_advice(self.root, location)
+            raise InputError(f"The LOCATION of {table.short_name} must be a folder under landing/. {advice}")
         return folder
 
 

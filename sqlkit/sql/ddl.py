@@ -9,7 +9,6 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql import build
-from sqlkit.sql.parsing.parse import parse_script
 from sqlkit.sql.tables import (
     JSON_SERDE,
     LAZY_SERDE,
@@ -27,6 +26,9 @@ from sqlkit.sql.tables import (
 from sqlkit.sql.types import format_type
 
 _TEXT_OUTPUT = "org.apache.hadoop.hive.ql.io.HiveIgnoreKeyTextOutputFormat"
+_TEXT_INPUT = re.compile(r".*\.(\w*Lzo)?TextInputFormat")
+# SHOW CREATE TABLE prints these. On a new table, Hive would answer count(*) from them.
+_STATISTICS = ("COLUMN_STATS_ACCURATE", "numFiles", "numPartitions", "numRows", "rawDataSize", "totalSize")
 _ESCAPES = {"\t": "\\t", "\n": "\\n", "\r": "\\r", "\\": "\\\\", "'": "\\'"}
 _CLAUSE_KEYS = {"items": "collection_items", "escape": "escaped"}
 """sqlglot's names for the fields of `TextFormat`, where they differ."""
@@ -55,16 +57,17 @@ def hive_create(table: Table) -> exp.Create:
         clauses.append(exp.PartitionedByProperty(this=exp.Schema(expressions=partitions)))
     if table.buckets:
         clauses.append(_clustered_by(table.buckets))
-    clauses += [*filter(None, [_row_format(table)]), _file_format(table.stored_as)]
+    clauses += [*filter(None, [_row_format(table)]), _file_format(table)]
     if table.location:
         clauses.append(exp.LocationProperty(this=build.literal(table.location)))
+    properties = {name: value for name, value in table.properties.items() if name not in _STATISTICS}
     return exp.Create(
         this=exp.Schema(
             this=build.table(table.name), expressions=list(map(column_definition, table.file_columns))
         ),
         kind="TABLE",
         exists=True,
-        properties=exp.Properties(expressions=[*clauses, *_property_nodes(table.properties)]),
+        properties=exp.Properties(expressions=[*clauses, *_property_nodes(properties)]),
     )
 
 
@@ -135,11 +138,12 @@ def _row_format(table: Table) -> exp.Expr | None:
     return exp.RowFormatDelimitedProperty(**arguments) if arguments else None
 
 
-def _file_format(stored_as: str) -> exp.Expr:
+def _file_format(table: Table) -> exp.Expr:
+    stored_as = table.stored_as
     name: exp.Expr = exp.Var(this="TEXTFILE" if stored_as == "json" else stored_as.upper())
-    if not stored_as.isalpha():
-        formats = {"input_format": stored_as, "output_format": _TEXT_OUTPUT}
-        name = exp.InputOutputFormat(**{part: build.literal(text) for part, text in formats.items()})
+    if table.file_classes or not stored_as.isalpha():
+        reader, writer = map(build.literal, table.file_classes or (stored_as, _TEXT_OUTPUT))
+        name = exp.InputOutputFormat(input_format=reader, output_format=writer)
     return exp.FileFormatProperty(this=name, hive_format=True)
 
 
@@ -155,22 +159,11 @@ _FORMAT_CLASSES = {
 
 
 def parse_tables(text: str, origin: str) -> list[Table]:
-    """Return the tables that a file of CREATE TABLE statements defines. `origin` names the file in errors."""
-    tables = []
-    for tree in parse_script(text, origin):
-        if isinstance(tree, exp.Create) and tree.kind in ("DATABASE", "SCHEMA"):
-            continue
-        if not (isinstance(tree, exp.Create) and tree.kind == "TABLE" and isinstance(tree.this, exp.Schema)):
-            start = " ".join(tree.sql("hive").split()[:6])
-            raise InputError(f"'{start} …' is not a CREATE TABLE with a list of columns.", file=origin)
-        # A task may well read such a table on a cluster, where only its columns matter.
-        for handler in list(tree.find_all(exp.StorageHandlerProperty)):
-            handler.pop()
-        try:
-            tables.append(table_from_create(tree))
-        except InputError as error:
-            raise InputError(f"table {tree.this.this.name}: {error}", file=origin) from error
-    return tables
+    """Return the tables that a file of DDL defines. `origin` names the file in errors."""
+    # The import is late because the parser of scripts builds on this module.
+    from sqlkit.sql.scripts.table_file import TableFile
+
+    return [found for found in TableFile(text, origin).definitions() if isinstance(found, Table)]
 
 
 def table_from_create(create: exp.Create, columns: Iterable[Column] | None = None) -> Table:
@@ -194,7 +187,8 @@ def table_from_create(create: exp.Create, columns: Iterable[Column] | None = Non
     serde = text_of(exp.RowFormatSerdeProperty)
     stored_as = _read_stored_as(serde, clauses.find(exp.FileFormatProperty))
     settings = _read_properties(clauses.find(exp.SerdeProperties))
-    if serde == JSON_SERDE or serde.endswith(".LazySimpleSerDe") or stored_as not in ("textfile", "json"):
+    implies_serde = stored_as.isalpha() and stored_as not in ("textfile", "json")
+    if serde == JSON_SERDE or serde.endswith(".LazySimpleSerDe") or implies_serde:
         serde = ""
     is_lazy = not serde and stored_as != "json"
     parts = text_format_fields(settings) if is_lazy else {}
@@ -211,6 +205,7 @@ def table_from_create(create: exp.Create, columns: Iterable[Column] | None = Non
         location=text_of(exp.LocationProperty) or None,
         serde=serde,
         serde_properties={name: value for name, value in settings.items() if name not in consumed},
+        file_classes=None if implies_serde else _read_file_classes(clauses.find(exp.InputOutputFormat)),
     )
     if clustered := clauses.find(exp.ClusteredByProperty):
         table = replace(table, buckets=_read_buckets(clustered, table))
@@ -246,12 +241,20 @@ def _read_stored_as(serde: str, clause: exp.FileFormatProperty | None) -> str:
         else file_format.name
     )
     classes = f"{serde.rpartition('.')[2]} {name.rpartition('.')[2]}".lower()
-    fallback = "textfile" if name.endswith(".TextInputFormat") else name.lower() if name.isalpha() else name
+    fallback = "textfile" if _TEXT_INPUT.fullmatch(name) else name.lower() if name.isalpha() else name
     stored_as = next((kind for mark, kind in _FORMAT_CLASSES.items() if mark in classes), fallback)
     is_hive_syntax = clause and clause.args.get("hive_format") and "." not in stored_as
     if is_hive_syntax and stored_as not in ("textfile", "iceberg", *_FORMAT_CLASSES.values()):
         raise InputError(f"STORED AS takes TEXTFILE, ORC, PARQUET, AVRO, SEQUENCEFILE or RCFILE, not {name}.")
     return stored_as
+
+
+def _read_file_classes(clause: exp.InputOutputFormat | None) -> tuple[str, str] | None:
+    if not clause:
+        return None
+    reader, writer = clause.text("input_format"), clause.text("output_format") or _TEXT_OUTPUT
+    is_plain = reader.endswith(".TextInputFormat") and writer.endswith("IgnoreKeyTextOutputFormat")
+    return None if is_plain else (reader, writer)
 
 
 def _read_delimiters(clause: exp.RowFormatDelimitedProperty | None) -> dict[str, str]:

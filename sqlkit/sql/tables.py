@@ -116,6 +116,8 @@ class Table:
     """The class after ROW FORMAT SERDE, unless `stored_as` implies it."""
     serde_properties: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The SerDe properties that are not part of `text_format`."""
+    file_classes: tuple[str, str] | None = None
+    """The classes after INPUTFORMAT and OUTPUTFORMAT, such as LZO's, unless `stored_as` implies them."""
 
     @property
     def file_columns(self) -> tuple[Column, ...]:
@@ -165,6 +167,11 @@ def full_name(name: str | exp.Table) -> str:
 
 def short_name(name: str) -> str:
     return name.removeprefix(f"{DEFAULT_DATABASE}.")
+
+
+def is_cluster_location(location: str) -> bool:
+    """Return whether a LOCATION is written as a cluster's is: a URI, an absolute path, or a variable."""
+    return bool(re.match(r"/|[\w+.-]+:|\$\{", location))
 
 
 def with_properties(table: Table, properties: Mapping[str, str]) -> Table:

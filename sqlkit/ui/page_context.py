@@ -187,7 +187,7 @@ def _table_version(stored_name: str) -> Hashable:
     if not (table := project().tables.get(stored_name)):
         # It may be a view.
         return any_write
-    folders = project().partition_folders(table).values() if table.external and table.location else ()
+    folders = project().partition_folders(table).values() if project().is_folder_table(table) else ()
     files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
     return writes.get(stored_name), _files_version(files)
 

@@ -198,8 +198,12 @@ class Cluster(RemoteEngine):
         cells = [[None if cell is None else str(cell).rstrip() for cell in row] for row in reply.rows]
         return to_arrow(reply.names, [pa.string()] * len(reply.names), cells)
 
-    def create_database(self, name: str) -> None:
-        self._write("create_database", database=exp.to_identifier(name))
+    def create_database(self, name: str, location: str | None = None) -> None:
+        database = exp.to_identifier(name)
+        if location:
+            self._write("create_database_at", database=database, location=build.literal(location))
+        else:
+            self._write("create_database", database=database)
 
     def add_partition(self, table: Table, partition: Partition) -> None:
         database, name = map(build.literal, table.name.split("."))

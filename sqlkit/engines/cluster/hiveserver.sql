@@ -25,6 +25,9 @@ SHOW PARTITIONS $table;
 -- name: create_database
 CREATE DATABASE IF NOT EXISTS $database;
 
+-- name: create_database_at
+CREATE DATABASE IF NOT EXISTS $database LOCATION $location;
+
 -- name: create_like
 CREATE TABLE $table LIKE $model;
 

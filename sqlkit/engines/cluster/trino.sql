@@ -25,6 +25,9 @@ SHOW CREATE VIEW $table;
 -- name: create_database
 CREATE SCHEMA IF NOT EXISTS $database;
 
+-- name: create_database_at
+CREATE SCHEMA IF NOT EXISTS $database WITH (location = $location);
+
 -- name: create
 CREATE TABLE IF NOT EXISTS $table ($columns) COMMENT $comment WITH ($properties);
 

@@ -14,6 +14,8 @@ from sqlkit.readers.serde.read_warnings import ReadWarning, ValueSource
 from sqlkit.sql.tables import Column, Table
 
 _LENIENT = "ignore.malformed.json"
+# The OpenX SerDe's settings, with the values under which it reads as the others do.
+_DEFAULTS = {"case.insensitive": "true", "dots.in.keys": "false"}
 _Record = dict[str, Any]
 
 
@@ -28,7 +30,10 @@ _DECODER = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode, parse_
 class JsonSerDe:
     def __init__(self, table: Table) -> None:
         self._lenient = table.setting(_LENIENT).lower() == "true"
-        for name in table.serde_properties.keys() - {_LENIENT, "serialization.format", "paths"}:
+        changed = {
+            name for name, value in table.serde_properties.items() if _DEFAULTS.get(name) != value.lower()
+        }
+        for name in changed - {_LENIENT, "serialization.format", "paths"}:
             raise InputError(f"{table.short_name}: JSON files cannot be read with the SerDe property {name}.")
         for column in table.file_columns:
             if any(part.this == exp.DType.UNION for part in column.hive_type.find_all(exp.DataType)):

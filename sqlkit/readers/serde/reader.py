@@ -22,6 +22,7 @@ _BLOCK_BYTES = MB
 _COMPRESSED = (".bz2", ".deflate", ".lz4", ".lzo", ".snappy", ".zst", ".zip", ".xz")
 _OTHER_FORMATS = {
     b"PAR1\x15": "a Parquet file",
+    b"\x89LZO\x00": "an LZO file",
     b"ORC\n": "an ORC file",
     b"SEQ\x06": "a sequence file",
     b"RCF\x01": "an RC file",

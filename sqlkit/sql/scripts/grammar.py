@@ -93,11 +93,10 @@ def _parse_describe(tokens: TokenReader) -> s.Statement:
 def _parse_create_database(tokens: TokenReader) -> s.Statement:
     if_not_exists, name = tokens.accept("IF NOT EXISTS"), tokens.read_database()
     comment = tokens.read_string() if tokens.accept("COMMENT") else ""
-    if tokens.next.upper() == "LOCATION":
-        raise tokens.error("a database takes no LOCATION here; leave it out.")
+    location = tokens.read_string() if tokens.accept("LOCATION") else None
     if tokens.accept("WITH DBPROPERTIES"):
         _parse_properties(tokens)
-    return s.CreateDatabase(name, if_not_exists, comment)
+    return s.CreateDatabase(name, if_not_exists, comment, location)
 
 
 def _parse_drop_database(tokens: TokenReader) -> s.Statement:

@@ -123,6 +123,7 @@ class CreateDatabase(Statement):
     database: str
     if_not_exists: bool
     comment: str
+    location: str | None = None
 
 
 @dataclass(frozen=True)

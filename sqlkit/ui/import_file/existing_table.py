@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from sqlkit.engines.landing_table import has_landing_folder
 from sqlkit.errors import InputError
 from sqlkit.readers import ReadOptions
 from sqlkit.readers.proposals.parsed_file import ParsedFile, best_table, match_columns
@@ -43,7 +44,9 @@ def show(upload: Upload, parsed: ParsedFile, suggested: Table | None) -> None:
     table = defined.get(name) or page_context.require_table_metadata(full_name(name)).table
     refusal = panel.write_refusal(table)
     options, append = ReadOptions(), False
-    if table.external:
+    if table.external and (
+        has_landing_folder(table) or not page_context.project().stored(table).overwritable
+    ):
         note = f"{name} is external: the file is checked, and goes into its folder as it is."
         st.caption(formatting.escape(note))
     else:
