@@ -251,6 +251,12 @@ class Engine(ABC):
         """Describe what readers may see while a whole table is replaced. Return '' if that is atomic."""
         return ""
 
+    def share_session(self, parent: "Engine") -> None:  # noqa: B027
+        """Use the open session of `parent`, which waits meanwhile, and give it back afterwards.
+
+        On Tez each session starts an application, so the parts of a backfill should all use one.
+        """
+
     def stop_writing(self, rows: str) -> None:  # noqa: B027
         """Stop what the server still runs of an interrupted `replace`. `rows` is its first work table."""
 

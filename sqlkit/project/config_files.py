@@ -87,7 +87,7 @@ def secret_files(workspace: Path) -> list[Path]:
     return [folder / _SECRETS_FILE for folder in (workspace, Path.cwd(), Path.home())]
 
 
-def read_secret(name: str, workspace: Path) -> str:
+def read_secret(name: str, workspace: Path, setting: str = "password_secret") -> str:
     """Return a secret from the environment or from a secrets file. `prod.password` names a key in [prod]."""
     if value := os.environ.get(name):
         return value
@@ -99,6 +99,5 @@ def read_secret(name: str, workspace: Path) -> str:
             return str(entry)
     # The name is left out: someone may have put the password itself there.
     raise InputError(
-        "The password_secret of sqlkit.toml names neither an environment variable "
-        f"nor an entry of {_SECRETS_FILE}."
+        f"The {setting} of sqlkit.toml names neither an environment variable nor an entry of {_SECRETS_FILE}."
     )

@@ -18,6 +18,7 @@ Name = Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$")]
 Seconds = Annotated[float, Meta(gt=0, le=1_000_000)]
 Host = Annotated[str, Meta(pattern=r"^[\w.-]+$|^[0-9a-fA-F:]+$")]
 Port = Annotated[int, Meta(ge=1, le=65_535)]
+HostAndPort = Annotated[str, Meta(pattern=r"^([\w.-]+|\[[0-9a-fA-F:]+\])(:[1-9][0-9]{0,4})?$")]
 Heading = Annotated[str, Meta(pattern=r"^[\w-]+$")]
 if TYPE_CHECKING:
     EngineName = str
@@ -29,6 +30,8 @@ class Account(Struct, frozen=True, forbid_unknown_fields=True):
     user: str | None = None
     password_secret: str | None = None
     """The name of an environment variable, or of one of Streamlit's secrets."""
+    token_secret: str | None = None
+    """The same for a JWT."""
     password: str | None = None
     """Declared only so that it can be refused with advice."""
 
@@ -46,7 +49,10 @@ class Connection(Account, frozen=True):
     engine: EngineName = "duckdb"
     host: Host | None = None
     port: Port | None = None
-    auth: Annotated[str, Meta(pattern=r"(?i)^(none|ldap|kerberos)$")] = "none"
+    zookeeper: list[HostAndPort] = []
+    """In place of `host` and `port`: the ZooKeeper servers with which the HiveServer2s register."""
+    zookeeper_namespace: Annotated[str, Meta(pattern=r"^/?[\w.-]+(/[\w.-]+)*$")] = "hiveserver2"
+    auth: Annotated[str, Meta(pattern=r"(?i)^(none|nosasl|ldap|kerberos|jwt)$")] = "none"
     kerberos_service: str | None = None
     reader: Account | None = None
     """The account for queries. Only runs and writes then use the main one."""
@@ -72,6 +78,7 @@ class Connection(Account, frozen=True):
         super().__post_init__()
         accounts = [self, self.reader] if self.reader else [self]
         has_password = [account.password_secret is not None for account in accounts]
+        has_token = [account.token_secret is not None for account in accounts]
         capabilities = self.capabilities
         *others, last = (name for name, engine in CAPABILITIES.items() if engine.remote)
         rules = [
@@ -79,7 +86,18 @@ class Connection(Account, frozen=True):
                 self.host and not capabilities.remote,
                 f"say which `engine` runs on that host: {', '.join(others)} or {last}",
             ),
-            (capabilities.remote and not self.host, "missing setting `host`"),
+            (self.zookeeper and not capabilities.hiveserver, "`zookeeper` is only for Hive and Spark"),
+            (self.zookeeper and (self.host or self.port), "`zookeeper` takes the place of host and port"),
+            (capabilities.remote and not (self.host or self.zookeeper), "missing setting `host`"),
+            (
+                self.sign_in == ("jwt" if capabilities.hiveserver else "nosasl"),
+                f"{self.engine} does not take the `auth` {self.sign_in}",
+            ),
+            (
+                self.sign_in == "jwt" and not (all(has_token) and all(account.user for account in accounts)),
+                "the `auth` jwt needs a token_secret for each account, and the user that the token is for",
+            ),
+            (self.sign_in != "jwt" and any(has_token), '`token_secret` needs auth = "jwt"'),
             (
                 self.sign_in == "ldap" and not all(has_password),
                 "LDAP needs a `password_secret` for each account",
@@ -129,6 +147,8 @@ class Connection(Account, frozen=True):
 
     @property
     def address(self) -> str:
+        if self.zookeeper:
+            return f"{','.join(self.zookeeper)}/{self.zookeeper_namespace.lstrip('/')}"
         return _format_address(str(self.host), self.server_port)
 
     @property
@@ -164,7 +184,7 @@ class SourceSettings(Account, frozen=True, kw_only=True):
         super().__post_init__()
         needed = ["path"] if self.engine == "sqlite" else ["host", "database", "user"]
         server_settings = ["host", "database", "user", "password_secret", "tls", "time_zone"]
-        for name in server_settings if self.engine == "sqlite" else ["path"]:
+        for name in ["token_secret", *(server_settings if self.engine == "sqlite" else ["path"])]:
             if getattr(self, name):
                 raise ValueError(f"{self.engine} takes no `{name}`")
         for name in needed:

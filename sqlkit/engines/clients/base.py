@@ -1,5 +1,6 @@
 """The interface of a client, and the sign-in code that all clients share."""
 
+import re
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -25,6 +26,7 @@ class Credentials:
     user: str
     ca_file: str | None
     password: str | None = field(repr=False)
+    """The password, or with JWT the token."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,11 @@ def read_credentials(project: Project, name: str, writing: bool) -> Credentials:
     connection = project.connection(name)
     account = connection if writing else connection.reader or connection
     password = read_secret(account.password_secret, project.root) if account.password_secret else None
+    if account.token_secret:
+        password = read_secret(account.token_secret, project.root, "token_secret").strip()
+        # Otherwise the HTTP library would refuse the header, and quote it.
+        if not re.fullmatch(r"[\w.~+/=-]+", password, re.ASCII):
+            raise InputError(f"the token_secret of {name} must hold only the token.", file="sqlkit.toml")
     ca_file = project.root / connection.ca_file if connection.ca_file else None
     if ca_file and not ca_file.is_file():
         raise InputError(f"the ca_file of {name}, {ca_file}, is not there.", file="sqlkit.toml")
@@ -83,6 +90,8 @@ def http_session(credentials: Credentials) -> requests.Session:
         session.auth = library.HTTPKerberosAuth(
             library.DISABLED, service=kerberos_service(credentials), force_preemptive=True, send_cbt=False
         )
+    elif connection.sign_in == "jwt":
+        session.headers["Authorization"] = f"Bearer {credentials.password}"
     elif credentials.password or connection.capabilities.hiveserver:
         # HiveServer2 wants some password even where it checks none.
         session.auth = (credentials.user.encode(), (credentials.password or "none").encode())  # type: ignore[assignment]

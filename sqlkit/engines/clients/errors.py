@@ -80,6 +80,8 @@ def _connect_error(error: Exception, credentials: Credentials, opening: bool) ->
         message = f"{where} is unreachable: there is no route to it."
     else:
         advice = "Check engine, port, transport and tls."
+        if connection.capabilities.hiveserver and connection.transport != "http":
+            advice += ' A server set to NOSASL needs auth = "nosasl", and no other server takes it.'
         message = f"{where} does not answer like {connection.engine} ({text}). {advice}"
     return kind(_without_password(message, credentials))
 

@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from pyhive import exc, hive
-from TCLIService import ttypes
+from TCLIService import TCLIService, ttypes
+from thrift.protocol.TBinaryProtocol import TBinaryProtocol
 
 from sqlkit.engines.clients.base import Client, ClientReply, ClientRequest, Credentials
 from sqlkit.engines.clients.errors import RejectedError
-from sqlkit.engines.clients.transports import BinaryTransport, HttpTransport
+from sqlkit.engines.clients.transports import new_transport
 from sqlkit.errors import Error
 
 _STATE = ttypes.TOperationState
@@ -19,15 +20,32 @@ _FETCH_ROWS = 10_000
 _MAX_POLL_SECONDS = 0.5
 
 
+class _Session(hive.Connection):
+    """PyHive's own constructor sends `USE default`, which fails for an account with no rights there."""
+
+    def __init__(self, transport: Any, user: str, settings: Mapping[str, str]) -> None:
+        self._transport, self._client = transport, TCLIService.Client(TBinaryProtocol(transport))
+        # The first version that sends results by column, as PyHive's cursor expects.
+        version = ttypes.TProtocolVersion.HIVE_CLI_SERVICE_PROTOCOL_V6
+        try:
+            transport.open()
+            reply = self._client.OpenSession(ttypes.TOpenSessionReq(version, user, None, dict(settings)))
+            hive._check_status(reply)
+            if reply.serverProtocolVersion < version:
+                raise RejectedError("its protocol is older than that of Hive 0.13")
+        except BaseException:
+            transport.close()
+            raise
+        self._sessionHandle = reply.sessionHandle
+
+
 class HiveServerClient(Client):
     def __init__(self, credentials: Credentials, settings: Mapping[str, str]) -> None:
         connection = credentials.connection
-        self._transport = (HttpTransport if connection.transport == "http" else BinaryTransport)(credentials)
+        self._transport = new_transport(credentials)
         self._transport.set_timeout(connection.connect_timeout)
         with _server_errors():
-            self._session = hive.Connection(
-                thrift_transport=self._transport, username=credentials.user, configuration=dict(settings)
-            )
+            self._session = _Session(self._transport, credentials.user, settings)
         self._transport.set_timeout(connection.reply_timeout)
         self._credentials = credentials
         self._is_usable = True
@@ -73,7 +91,10 @@ class HiveServerClient(Client):
     def _fetch(self, cursor: hive.Cursor, watch: Callable[[], None]) -> ClientReply:
         # PyHive's description leaves out a decimal's digits.
         request = ttypes.TGetResultSetMetadataReq(cursor._operationHandle)
-        columns = self._session.client.GetResultSetMetadata(request).schema.columns
+        hive._check_status(reply := self._session.client.GetResultSetMetadata(request))
+        columns = reply.schema.columns
+        # Otherwise the cursor would ask again, and fail on a type that it has no name for.
+        cursor._description = [(column.columnName, _thrift_type(column)) for column in columns]
         rows: list[Any] = []
         while batch := cursor.fetchmany(_FETCH_ROWS):
             rows += batch
@@ -90,11 +111,15 @@ def _wait(cursor: hive.Cursor, watch: Callable[[], None]) -> None:
         raise RejectedError(status.errorMessage or "The statement was stopped on the server.")
 
 
-def _type_name(column: Any) -> str:
+def _thrift_type(column: Any) -> str:
+    """A type that is newer than PyHive, such as Hive 3's TIMESTAMPLOCALTZ (22), is sent as text."""
     entry = column.typeDesc.types[0].primitiveEntry
-    name = ttypes.TTypeId._VALUES_TO_NAMES.get(entry.type, "") if entry else ""
-    if name == "DECIMAL_TYPE":
-        digits = entry.typeQualifiers.qualifiers
+    return ttypes.TTypeId._VALUES_TO_NAMES.get(entry.type, "STRING_TYPE") if entry else ""
+
+
+def _type_name(column: Any) -> str:
+    if (name := _thrift_type(column)) == "DECIMAL_TYPE":
+        digits = column.typeDesc.types[0].primitiveEntry.typeQualifiers.qualifiers
         return f"decimal({digits['precision'].i32Value},{digits['scale'].i32Value})"
     return name.removesuffix("_TYPE").lower()
 

@@ -8,7 +8,7 @@ import struct
 from puresasl.client import SASLClient
 from thrift.transport.TSocket import TSocket
 from thrift.transport.TSSLSocket import TSSLSocket
-from thrift.transport.TTransport import TTransportBase
+from thrift.transport.TTransport import TBufferedTransport, TTransportBase
 from thrift_sasl import TSaslClientTransport
 
 from sqlkit.engines.clients.base import (
@@ -23,7 +23,15 @@ from sqlkit.engines.clients.base import (
 logging.getLogger("thrift").setLevel(logging.CRITICAL)
 
 
-class BinaryTransport(TSaslClientTransport):
+def new_transport(credentials: Credentials) -> "HttpTransport | NoSaslTransport | SaslTransport":
+    if credentials.connection.transport == "http":
+        return HttpTransport(credentials)
+    return (NoSaslTransport if credentials.connection.sign_in == "nosasl" else SaslTransport)(credentials)
+
+
+class _SocketOwner:
+    """The socket of a binary transport."""
+
     def __init__(self, credentials: Credentials) -> None:
         connection = credentials.connection
         address = (connection.host, connection.server_port)
@@ -32,6 +40,25 @@ class BinaryTransport(TSaslClientTransport):
             self._socket = TSSLSocket(*address, ssl_context=context, socket_keepalive=True)
         else:
             self._socket = TSocket(*address, socket_keepalive=True)
+
+    def set_timeout(self, seconds: float) -> None:
+        self._socket.setTimeout(seconds * 1000)
+
+    def close(self) -> None:
+        if self._socket.handle:
+            self._socket.handle.close()
+
+
+class NoSaslTransport(_SocketOwner, TBufferedTransport):
+    def __init__(self, credentials: Credentials) -> None:
+        _SocketOwner.__init__(self, credentials)
+        TBufferedTransport.__init__(self, self._socket)
+
+
+class SaslTransport(_SocketOwner, TSaslClientTransport):
+    def __init__(self, credentials: Credentials) -> None:
+        _SocketOwner.__init__(self, credentials)
+        connection = credentials.connection
         if connection.sign_in == "kerberos":
             import_kerberos("kerberos")
             mechanism, options = "GSSAPI", {"service": kerberos_service(credentials)}
@@ -41,14 +68,7 @@ class BinaryTransport(TSaslClientTransport):
                 {"username": credentials.user, "password": credentials.password or "none"},
             )
         client = SASLClient(connection.host, mechanism=mechanism, **options)
-        super().__init__(lambda: _SaslAdapter(client), mechanism, self._socket)
-
-    def set_timeout(self, seconds: float) -> None:
-        self._socket.setTimeout(seconds * 1000)
-
-    def close(self) -> None:
-        if self._socket.handle:
-            self._socket.handle.close()
+        TSaslClientTransport.__init__(self, lambda: _SaslAdapter(client), mechanism, self._socket)
 
 
 class _SaslAdapter:

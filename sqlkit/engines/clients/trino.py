@@ -1,5 +1,6 @@
 """The clients for Trino (its own library) and Presto (PyHive). Each statement is a separate HTTP request."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from urllib.parse import quote
@@ -13,6 +14,7 @@ from sqlkit.engines.clients.base import (
     url_scheme,
 )
 from sqlkit.engines.clients.errors import RejectedError
+from sqlkit.engines.clients.retries import RetryingAdapter
 from sqlkit.errors import Error
 
 
@@ -20,17 +22,30 @@ class _CoordinatorClient(Client):
     def __init__(self, credentials: Credentials, settings: Mapping[str, str]) -> None:
         self._credentials, self._settings = credentials, settings
         self._session = http_session(credentials)
+        self._retries = RetryingAdapter(credentials)
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, self._retries)
         # HTTP has no session to open. A first query shows whether the server can be reached at all.
-        self._seconds = credentials.connection.connect_timeout
         self.run(ClientRequest("SELECT 1"), lambda: None)
-        self._seconds = credentials.connection.reply_timeout
+        self._retries.timeout_setting = "reply_timeout"
+
+    def run(self, request: ClientRequest, watch: Callable[[], None]) -> ClientReply:
+        self._retries.may_resend, self._retries.watch = request.kind == "query", watch
+        return self._run(request, watch)
 
     def close(self) -> None:
         self._session.close()
 
+    @property
+    def _seconds(self) -> float:
+        return getattr(self._credentials.connection, self._retries.timeout_setting)
+
+    @abstractmethod
+    def _run(self, request: ClientRequest, watch: Callable[[], None]) -> ClientReply: ...
+
 
 class TrinoClient(_CoordinatorClient):
-    def run(self, request: ClientRequest, watch: Callable[[], None]) -> ClientReply:
+    def _run(self, request: ClientRequest, watch: Callable[[], None]) -> ClientReply:
         from trino import dbapi, exceptions
 
         connection = self._credentials.connection
@@ -43,7 +58,7 @@ class TrinoClient(_CoordinatorClient):
             catalog=connection.catalog,
             session_properties={**self._settings, **request.settings},
             http_session=self._session,
-            # A second attempt could insert rows twice.
+            # Its own retries would send a write twice.
             max_attempts=1,
             request_timeout=(connection.connect_timeout, self._seconds),
             legacy_primitive_types=True,
@@ -55,7 +70,7 @@ class TrinoClient(_CoordinatorClient):
         except exceptions.TrinoQueryError as error:
             raise RejectedError(f"{error.message} ({error.error_name})") from error
         except Error:
-            with suppress(exceptions.Error, exceptions.HttpError):
+            with suppress(exceptions.Error, exceptions.HttpError, Error):
                 cursor.cancel()
             raise
         columns = cursor.description or []
@@ -65,7 +80,7 @@ class TrinoClient(_CoordinatorClient):
 
 
 class PrestoClient(_CoordinatorClient):
-    def run(self, request: ClientRequest, watch: Callable[[], None]) -> ClientReply:
+    def _run(self, request: ClientRequest, watch: Callable[[], None]) -> ClientReply:
         from pyhive import exc, presto
 
         connection = self._credentials.connection
@@ -95,8 +110,9 @@ class PrestoClient(_CoordinatorClient):
                 [failure] = error.args
                 raise RejectedError(f"{failure.get('message')} ({failure.get('errorName')})") from error
             except Error:
-                with suppress(exc.Error, OSError):
-                    cursor.cancel()
+                with suppress(exc.Error, OSError, Error):
+                    if cursor._nextUri:
+                        cursor.cancel()
                 raise
             columns = cursor.description or []
             return ClientReply([c[0] for c in columns], [c[1] for c in columns], cursor.fetchall())

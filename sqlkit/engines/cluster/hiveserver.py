@@ -1,16 +1,20 @@
 """The behaviour that Hive and Spark share: Hive's DDL, and writes by INSERT OVERWRITE."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 from urllib.parse import unquote
 
+import msgspec
 from sqlglot import exp
 
 from sqlkit.engines.base import Replacement
 from sqlkit.engines.clients.base import Client, ClientRequest
+from sqlkit.engines.clients.discovery import SERVER_FORMAT, Server, connect_to_listed
 from sqlkit.engines.cluster.base import Cluster, partition_spec
 from sqlkit.engines.cluster.stored_table import StoredTable
+from sqlkit.project.stores import read_json_file
 from sqlkit.sql import build
 from sqlkit.sql.ddl import hive_create
 from sqlkit.sql.slices import Partition
@@ -26,6 +30,8 @@ class HiveServer(Cluster):
     casts_quietly = True
     _SETTINGS: ClassVar[Mapping[str, str]]
     _SETTING_PREFIX = ""
+    _server: Server | None = None
+    """The server that was chosen among those in ZooKeeper."""
 
     def partitions(self, table: Table) -> list[Partition]:
         rows = self._send_named("partitions", table=build.table(table.name)).rows
@@ -37,17 +43,24 @@ class HiveServer(Cluster):
             file = self._session_file(replacements[0].rows)
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with self._open_client() as client:
+                if self._server:
+                    # Renamed into place, since recovery would refuse half a file.
+                    file.write_bytes(msgspec.json.encode(self._server))
+                    file.replace(_server_file(file))
                 file.write_bytes(client.session_id)
             super().replace(replacements)
-            file.unlink()
+            _forget_session(file)
 
     def stop_writing(self, rows: str) -> None:
         with self.session():
+            file = self._session_file(rows)
+            writer = read_json_file(_server_file(file), Server, SERVER_FORMAT, "the server of a write")
+            self._server = writer or self._server
             self._reconnect()
-            if (file := self._session_file(rows)).exists():
+            if file.exists():
                 with self._open_client() as client:
                     client.end_session(file.read_bytes())
-                file.unlink()
+            _forget_session(file)
 
     def _session_file(self, rows: str) -> Path:
         """Return the file that holds the session id of a running `replace`."""
@@ -57,7 +70,17 @@ class HiveServer(Cluster):
         from sqlkit.engines.clients.hiveserver import HiveServerClient
 
         settings = {**self._SETTINGS, **self._credentials.connection.engine_settings}
-        return HiveServerClient(self._credentials, {self._SETTING_PREFIX + k: v for k, v in settings.items()})
+        connect = partial(
+            HiveServerClient, settings={self._SETTING_PREFIX + k: v for k, v in settings.items()}
+        )
+        if not self._credentials.connection.zookeeper:
+            return connect(self._credentials)
+        self._server, client = connect_to_listed(self._credentials, self._server, connect)
+        return client
+
+    def _take_session(self, other: Any) -> None:
+        super()._take_session(other)
+        self._server = other._server
 
     def _create(self, table: Table) -> None:
         self._send(ClientRequest(self.render(hive_create(table)), "write"))
@@ -91,3 +114,12 @@ class HiveServer(Cluster):
 
     def _md5(self, text: exp.Expr) -> exp.Expr:
         return build.call("md5", text)
+
+
+def _server_file(session_file: Path) -> Path:
+    return session_file.with_name(f"{session_file.name}.server")
+
+
+def _forget_session(file: Path) -> None:
+    for path in (file, _server_file(file)):
+        path.unlink(missing_ok=True)

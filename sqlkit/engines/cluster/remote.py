@@ -36,6 +36,7 @@ class RemoteEngine(Engine):
         self._writing = writing and not self._credentials.connection.read_only
         self._client: Client | None = None
         self._session_depth = 0
+        self._parent: RemoteEngine | None = None
         self._script: list[str] | None = None
         """While `replace_sql` builds a script, writes are appended here and are not sent."""
 
@@ -44,13 +45,25 @@ class RemoteEngine(Engine):
 
     @contextmanager
     def session(self) -> Iterator[None]:
+        if self._parent and not self._session_depth:
+            self._take_session(self._parent)
         self._session_depth += 1
         try:
             yield
         finally:
             self._session_depth -= 1
             if not self._session_depth:
+                if self._parent and self._parent._session_depth and not self._parent._client:
+                    self._parent._take_session(self)
                 self._disconnect()
+
+    def share_session(self, parent: Engine) -> None:
+        if isinstance(parent, RemoteEngine) and parent._credentials == self._credentials:
+            self._parent = parent
+
+    def _take_session(self, other: Any) -> None:
+        """Move the client over from an engine of the same class, so that only one thread ever has it."""
+        self._client, other._client = other._client, None
 
     def _interrupt(self) -> None:
         """Do nothing: `_send` polls for a cancel while it waits."""
@@ -93,8 +106,10 @@ class RemoteEngine(Engine):
         try:
             with explain_errors(self._credentials, opening=False):
                 yield client
-        except ConnectError:
-            self._disconnect()
+        except BaseException as error:
+            # After an unexpected error, half of a reply may still be unread.
+            if isinstance(error, ConnectError) or not isinstance(error, Error):
+                self._disconnect()
             raise
 
     def _reconnect(self) -> None:
