@@ -52,6 +52,8 @@ class TableRange:
         """The format of the partitions, or None if they are not known to be days, months or years."""
         if not self.partition_column:
             return None
+        if self.task and self.task.history:
+            return self.table.period or self.task.history.dates
         return self.table.period or (self.task.period if self.task else None)
 
     @property

@@ -54,7 +54,7 @@ def _row_change(row: RowDiff, names: list[str], task: Task | None) -> RowChange:
     verbs = {"added": "Adds", "changed": "Changes", "removed": "Removes"}
     if task and (history := task.history):
         verbs |= {"added": "Opens", "changed": "Corrects"}
-        if row.changed == [history.end]:
+        if [name for name in row.changed if name not in history.repeats] == [history.end]:
             if MASK in (old[history.end], values[history.end]):
                 # "Closes" or "Reopens" would reveal that a masked value is the open end.
                 verbs["changed"] = "Changes"

@@ -83,7 +83,9 @@ def read_series(table_range: TableRange) -> PartitionSeries:
         if statistic.metric in ("nulls", "empties", "repeats"):
             share = values[:, index] / values[:, 0]
             values[:, index] = share if statistic.metric == "empties" else 1 - share
-    period = table_range.period or guess_period(labels)
+    # A zipper has partitions only for the days with changes, so none is missing or has a usual size.
+    is_zipper = table_range.task and table_range.task.history
+    period = None if is_zipper else table_range.period or guess_period(labels)
     valid = (index for index, p in enumerate(labels[:MAX_PARTITIONS]) if not period or period.matches(p))
     order = sorted(valid, key=lambda index: table_range.rank(labels[index]))
     partitions = [labels[index] for index in order]

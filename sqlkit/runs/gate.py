@@ -95,7 +95,7 @@ def _shrink_guard(changes: Sequence[Change]) -> CheckResult:
     ]
     if not shrunk:
         return CheckResult("shrink_guard", "shrink")
-    by_partition = all(change.slice.partitions is not None for change in changes)
+    by_partition = all(change.is_by_partition for change in changes)
     partitions = [str(row["partition"]) for row in shrunk] if by_partition else []
     totals = {"count": len(shrunk)}
     message = format_message(_SHRINKS, totals)
@@ -106,7 +106,7 @@ def _shrink_guard(changes: Sequence[Change]) -> CheckResult:
 
 def _limited_to(change: Change, labels: set[str]) -> Change:
     """Return the part of a change that covers the partitions with these labels."""
-    if change.slice.partitions is None:
+    if change.slice.partitions is None or change.moves_rows:
         return change if "" in labels else replace(change, diffs=[])
     partitions = tuple(p for p in change.slice.partitions if partition_label(p) in labels)
     return replace(

@@ -185,7 +185,9 @@ class Journal:
         tables = {self.run.target, *(change.name for change in step.changes)}
         for change in step.changes:
             written = {partition[0] for partition in change.slice.partitions or ()}
-            self.ledger.forget_fingerprints(self.run.connection, change.name, written or [None])
+            self.ledger.forget_fingerprints(
+                self.run.connection, change.name, [*written, ""] if written else [None]
+            )
         return self.ledger.count_write(self.run.connection, tables)
 
     def _first_problem(self) -> str:

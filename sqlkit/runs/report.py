@@ -120,7 +120,9 @@ class Report:
     def key(self) -> list[str]:
         """The columns by which old and new rows are paired, if the table has a key."""
         keys = (
-            [c.our_names.get(name, name) for name in (*c.partition_by, *c.key)] for c in self.changes if c.key
+            [c.our_names.get(name, name) for name in (*(() if c.moves_rows else c.partition_by), *c.key)]
+            for c in self.changes
+            if c.key
         )
         return next(keys, [])
 

@@ -31,7 +31,7 @@ class SignoffGuard:
         overlaps = [(signoff, [""]) for signoff in table_signoffs]
         for change in staged.changes:
             # An extract reads its last days again each time, which matters only if they would change.
-            only_if_changed = not staged.divisible and change.slice.partitions is not None
+            only_if_changed = not staged.divisible and change.is_by_partition
             differing = {diff.partition for diff in change.diffs if diff.differs}
             for signoff, labels in self._overlaps(change):
                 if labels := [label for label in labels if label in differing or not only_if_changed]:

@@ -150,6 +150,11 @@ class Table:
         pattern = self.properties.get("sqlkit.partition.format")
         return Period(pattern) if pattern else None
 
+    @property
+    def as_whole(self) -> "Table":
+        """The table with its partition columns as ordinary ones, for reading all its rows as one set."""
+        return replace(self, partition_by=()) if self.partition_by else self
+
     def find(self, name: str) -> Column | None:
         return next((column for column in self.columns if column.name.lower() == name.lower()), None)
 

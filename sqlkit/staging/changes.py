@@ -75,6 +75,8 @@ class Change(Struct, omit_defaults=True):
     """The name in tables/ of each column that is stored under another name."""
     rest: str | None = None
     """The work table with the rows outside a slice of keys, while a cluster rewrites the whole table."""
+    moves_rows: bool = False
+    """Rows may move between the slice's partitions, so `diffs` has one net count, labelled ''."""
 
     @classmethod
     def of(
@@ -95,6 +97,11 @@ class Change(Struct, omit_defaults=True):
         return not (self.bookkeeping or self.of_files or self.copy)
 
     @property
+    def is_by_partition(self) -> bool:
+        """Whether each partition has its own diff, and is judged by itself."""
+        return self.slice.partitions is not None and not self.moves_rows
+
+    @property
     def differs(self) -> bool:
         return any(diff.differs for diff in self.diffs)
 
@@ -107,6 +114,8 @@ class Change(Struct, omit_defaults=True):
         return self.slice.all_rows(self.table, self.old if version == "old" else self.new, self.rest)
 
     def replacement(self) -> Replacement:
+        if self.moves_rows:
+            return Replacement(self.table, self.slice, self.new, dropped=self.absent_after)
         filled = {diff.partition for diff in self.diffs if diff.after}
         empty = [p for p in self.slice.partitions or () if partition_label(p) not in filled]
         absent = set(self.absent_after)

@@ -38,10 +38,12 @@ class MappedWriter:
     fills them.
     """
 
-    def __init__(self, engine: Engine, mapping: TableMapping, key: Sequence[str]) -> None:
+    def __init__(
+        self, engine: Engine, mapping: TableMapping, key: Sequence[str], moves_rows: bool = False
+    ) -> None:
         self._engine, self._mapping = engine, mapping
         self.table = written_table(engine, mapping)
-        key_names = {*mapping.table.partition_by, *key}
+        key_names = set(key) if moves_rows else {*mapping.table.partition_by, *key}
         self._key = [column for column in mapping.present if not key or column.name in key_names]
         self.kept = [self.table.column(name) for name in mapping.extra if name not in mapping.fills]
 

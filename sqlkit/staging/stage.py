@@ -12,6 +12,7 @@ from sqlkit.checks.check import Check, CheckResult
 from sqlkit.checks.evaluation import evaluate
 from sqlkit.engines import Engine, Replacement
 from sqlkit.errors import EngineError, InputError, located
+from sqlkit.output.text import join_names
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import SqlFile, packaged_query
@@ -22,8 +23,11 @@ from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import length_of
 from sqlkit.staging.changes import Change, Outcome, ViewChange
 from sqlkit.staging.diff import Diff, compare, noise_only
+from sqlkit.staging.fingerprint import partition_fingerprints
 from sqlkit.staging.mapped_writes import MappedWriter
 from sqlkit.staging.sources import SourceTracker
+
+_MAX_NAMED = 5
 
 
 @dataclass
@@ -119,11 +123,16 @@ class Staging:
         key: Sequence[str] = (),
         measures: Mapping[str, exp.Expr] | None = None,
         append: bool = False,
+        moves_rows: bool = False,
         **fields: Any,
     ) -> Change:
-        """Copy the slice's current rows for undo, and compare them with those in the work table `new`."""
+        """Copy the slice's current rows for undo, and compare them with those in the work table `new`.
+
+        With `moves_rows`, the slice is some keys or all rows of a table with one partition column. The change
+        then replaces only the partitions in which those rows differ.
+        """
         mapping = self.project.mapping(table)
-        writer = MappedWriter(self.engine, mapping, key)
+        writer = MappedWriter(self.engine, mapping, key, moves_rows)
         table, slice, key = writer.table, self._stored_slice(mapping, slice), mapping.stored_names(key)
         old = self._new_work_table(f"old{len(self.created)}")
         with self.phase("keep"):
@@ -145,6 +154,8 @@ class Staging:
                 change.absent_before = [p for p in unfilled if p not in existing]
         if change.differs:
             self._ignore_rounding_noise(change)
+        if moves_rows:
+            self._limit_to_changed_partitions(change)
         if change.differs and not self.engine.capabilities.exact_storage:
             self._check_storable(change)
         if change.differs and not self.engine.capabilities.transactions:
@@ -251,10 +262,38 @@ class Staging:
         parts = slice.only(kept).rows(table, change.old), slice.only(others).rows(table, change.new)
         change.new = self.stage(f"steady{len(self.created)}", build.union_all(parts))
 
+    def _limit_to_changed_partitions(self, change: Change) -> None:
+        """Turn a change of keys, or of a whole table, into one of partitions. Its diff stays as it is."""
+        engine, table, slice = self.engine, change.table, change.slice
+        with self.phase("diff"):
+            sides = slice.rows(table, change.old), slice.rows(table, change.new)
+            diffs = compare(engine, table, *sides, table.partition_by, (), {}) if change.differs else []
+        [column], labels = table.partition_by, [diff.partition for diff in diffs if diff.differs]
+        change.slice, change.moves_rows = Slice.of_partitions(column, labels), True
+        if not labels:
+            return
+        if slice.keys:
+            new = change.slice.rows(table, change.new)
+            change.old = self._new_work_table(f"old{len(self.created)}")
+            change.new = self._new_work_table(f"new{len(self.created)}")
+            with self.phase("keep"):
+                engine.stage(change.old, change.slice.rows(table))
+            with self.phase("stage"):
+                other_keys = slice.other_rows(replace(table, name=change.old))
+                engine.stage(change.new, build.union_all([other_keys, new]))
+        with self.phase("diff"):
+            copies = [(table, change.expected_rows("old")), (table, change.expected_rows("new"))]
+            change.absent_before, change.absent_after = (
+                [p for p in change.slice.partitions or () if partition_label(p) not in filled]
+                for filled in partition_fingerprints(engine, copies, hashed=False)
+            )
+        self.notes.append(f"Partitions of {table.short_name} that change: {join_names(labels, _MAX_NAMED)}.")
+
     def _check_storable(self, change: Change) -> None:
         """Block the rows that the target's storage format would change."""
         table = change.table
-        column = table.partition_by[0] if len(table.partition_by) == 1 and change.is_user_data else None
+        by_partition = len(table.partition_by) == 1 and change.is_user_data and not change.moves_rows
+        column = table.partition_by[0] if by_partition else None
         rows: dict[str, build.Source] = {"new_rows": change.slice.rows(table, change.new)}
         if unstorable := self.engine.unstorable_condition(table):
             self.check([built_in_check("unstorable_text")], {"unstorable": unstorable}, rows, column, None)

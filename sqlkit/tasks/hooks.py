@@ -114,6 +114,8 @@ class HistoryTable(Protocol):
     inclusive_end: bool
     tracked: list[str]
     untracked: list[str]
+    repeats: dict[str, str]
+    """The partition column, if it repeats the start or the end, with the name of that one."""
 
     def timeline(self, tables: Fingerprints) -> Timeline: ...
 

@@ -7,6 +7,16 @@ import pytest
 from sqlkit.ui.zipper.data import DayHeadcount, Headcount, KeyHistory
 from tests.support import bag
 from tests.tasks.zipper.shelves import OPEN, TARGET, TASK, define, deliver, ds, row, task_of, version
+from tests.tasks.zipper.test_partitions_and_deletes import (
+    BY_END,
+    DELETES,
+    change,
+    delete,
+    holds,
+    partitions,
+    store,
+    written,
+)
 
 
 @pytest.mark.large
@@ -32,3 +42,22 @@ def test_snapshots_are_merged_corrected_adopted_and_carried_on(blank):
     task = task_of(ws)
     assert list(KeyHistory(task, ws.fetch).find("a / 2", 5)) == [("a", "2")]
     assert Headcount(task, ws.fetch, None).on(date(2020, 2, 29)) == DayHeadcount({"Everyone": 2}, 1)
+
+
+@pytest.mark.large
+def test_a_partitioned_zipper_with_deletes_is_merged_undone_adopted_and_repaired(blank):
+    ws = define(blank.keep_only(), snapshots=False, **BY_END, **DELETES).ready()
+    deliver(ws, {1: [change("a1", 1), change("a2", 1)], 4: [delete("a1", 4)], 5: [delete("a1", 2)]})
+    ws.run(TASK, ds(4))
+    assert written(ws, ws.run(TASK, ds(5))) == [ds(1), ds(3)]
+    assert holds(ws, ("a1", 1, 1, 1), ("a2", 1, 1, OPEN)) and partitions(ws) == [ds(1), OPEN]
+    assert {day["state"] for day in ws.status(TASK)} == {"done"}
+    ws.undo()
+    assert holds(ws, ("a1", 1, 1, 3), ("a2", 1, 1, OPEN)) and partitions(ws) == [ds(3), OPEN]
+
+    store(ws, ("a1", 1, 1, OPEN), ("a1", 2, 6, OPEN), ("a2", 1, 1, OPEN))
+    ws.adopt(TASK, ds(6))
+    ws.repair(TASK)
+    deliver(ws, {7: [delete("a2", 7)]})
+    ws.run(TASK, ds(7))
+    assert holds(ws, ("a1", 1, 1, 1), ("a1", 2, 6, OPEN), ("a2", 1, 1, 6))

@@ -11,8 +11,12 @@ def pick(row, names):
     return tuple(row[name] for name in names)
 
 
+def is_delete(row):
+    return row.get("op") == "delete"
+
+
 def greatest(row):
-    return [(value is not None, value) for value in pick(row, (*TRACKED, *UNTRACKED))]
+    return [is_delete(row)] + [(value is not None, value) for value in pick(row, (*TRACKED, *UNTRACKED))]
 
 
 class OptionsModel:
@@ -31,6 +35,7 @@ class OptionsModel:
         versions, compared = [], TRACKED if self.untracked else (*TRACKED, *UNTRACKED)
         for key in {pick(row, KEY) for rows in self.applied.values() for row in rows}:
             rows_by_day = self._in_snapshots(key) if self.snapshots else self._in_changes(key)
+            rows_by_day = [(day, None if row and is_delete(row) else row) for day, row in rows_by_day]
             runs = [list(same) for _, same in groupby(rows_by_day, lambda t: t[1] and pick(t[1], compared))]
             for run, later in zip(runs, [*runs[1:], None], strict=True):
                 (start, _), (_, last) = run[0], run[-1]
@@ -53,6 +58,6 @@ class OptionsModel:
     def _in_changes(self, key):
         rows = [row for rows in self.applied.values() for row in rows if pick(row, KEY) == key]
         oldest = max((row["modified"] for row in rows if row["ds"] == min(self.applied)), default="")
-        rows = [row for row in rows if row["modified"] >= oldest]
+        rows = [row for row in rows if row["modified"] >= oldest or row["ds"] == min(self.applied)]
         rows.sort(key=lambda row: (row["modified"], row["ds"], greatest(row)))
         return list({date.fromisoformat(row["modified"][:10]): row for row in rows}.items())

@@ -20,7 +20,7 @@ class _Rule:
 
 
 def audit_zipper(table_range: TableRange, task: ZipperTask) -> list[CheckResult]:
-    damage, rules = versions.damage_counts(task, table_range.rows()), _rules(task)
+    damage, rules = versions.damage_counts(task, _whole_histories(table_range, task)), _rules(task)
     example = build.text(build.column(task.key[0]))
     outputs = [
         build.named(function(this=build.when(rule.condition, value)), f"{rule.name}_{part}")
@@ -36,8 +36,9 @@ def audit_zipper(table_range: TableRange, task: ZipperTask) -> list[CheckResult]
         key = None if task.key[0] in table_range.sensitive else totals[f"{rule.name}_example"]
         suffix = f"{', such as' if count > 1 else ':'} {task.key[0]} {key}" if key else ""
         message = f"{count:,} {'keys have' if count > 1 else 'key has'} {rule.failure}{suffix}."
-        rows = _select_versions(
-            table_range, task, build.select(build.columns(task.key), damage, rule.condition)
+        keys = build.select(build.columns(task.key), damage, rule.condition)
+        rows = _versions_of(table_range, task, keys).order_by(
+            *build.columns([*task.key, task.start, task.end])
         )
         results.append(
             CheckResult(
@@ -76,11 +77,19 @@ def _rules(task: ZipperTask) -> list[_Rule]:
         ),
         _Rule("gaps", "a gap between two versions", "No key has a gap between its versions.", gaps > 0),
     ]
-    return [rule for rule in rules if not (task.snapshots and rule.name == "gaps")]
+    return [rule for rule in rules if not (task.has_gaps and rule.name == "gaps")]
 
 
-def _select_versions(table_range: TableRange, task: ZipperTask, keys: exp.Query) -> exp.Query:
+def _whole_histories(table_range: TableRange, task: ZipperTask) -> exp.Query:
+    """Select every version of the keys in the range, since one may overlap a version outside it."""
+    if table_range.range_condition() is None:
+        return table_range.rows()
+    return _versions_of(
+        table_range, task, build.select(build.columns(task.key), table_range.rows()).distinct()
+    )
+
+
+def _versions_of(table_range: TableRange, task: ZipperTask, keys: exp.Query) -> exp.Select:
     same_key = (exp.NullSafeEQ(this=build.column(n, "t"), expression=build.column(n, "k")) for n in task.key)
-    joined = build.select(build.columns(table_range.table.names, "t"), table_range.rows())
-    rows = build.select([exp.Star()], joined.join(build.relation(keys, "k"), on=exp.and_(*same_key)))
-    return rows.order_by(*build.columns([*task.key, task.start, task.end]))
+    joined = build.select(build.columns(table_range.table.names, "t"), table_range.table.name)
+    return build.select([exp.Star()], joined.join(build.relation(keys, "k"), on=exp.and_(*same_key)))

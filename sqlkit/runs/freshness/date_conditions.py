@@ -54,7 +54,7 @@ class AsOfJoin:
 
 def find_as_of_join(query: exp.Query, history: HistoryTable, tables: Mapping[str, Table]) -> AsOfJoin | None:
     """Return how the query joins the table by date; None if no start or end meets a varying day."""
-    ends = {history.start.lower(), history.end.lower()}
+    ends = {name.lower() for name in (history.start, history.end, *history.repeats)}
     for _ in query.find_all(exp.Select):
         ends |= {a.alias.lower() for a in query.find_all(exp.Alias) if _names(a) and _names(a) <= ends}
 

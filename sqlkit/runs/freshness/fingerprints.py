@@ -58,16 +58,16 @@ class TableFingerprints:
 
     def partition_values(self, table: Table) -> list[str]:
         """Return the sorted values of the table's first partition column, or [''] if it has none."""
+        if not table.partition_by:
+            return [""]
         if table.name not in self._partition_values:
-            values = [""]
-            if table.partition_by:
-                try:
-                    values = sorted({p[0] for p in source_partitions(self.engine, self.project, table)})
-                except MissingError:
-                    # A bookkeeping table is created on first use, as is any table without a metastore.
-                    if self.engine.capabilities.own_metastore and not table.kept_for:
-                        raise
-                    values = []
+            try:
+                values = sorted({p[0] for p in source_partitions(self.engine, self.project, table)})
+            except MissingError:
+                # A bookkeeping table is created on first use, as is any table without a metastore.
+                if self.engine.capabilities.own_metastore and not table.kept_for:
+                    raise
+                values = []
             self._partition_values[table.name] = values
         return self._partition_values[table.name]
 
@@ -147,7 +147,12 @@ class TableFingerprints:
         if not self._trust_metadata or len(values) == len(labels) or table.name in self.project.overlays:
             return values
         if table.name not in self._stamps:
-            self._stamps[table.name] = self.engine.partition_versions(table)
+            # A partitioned table that is read as a whole has the label ''.
+            versions = self.engine.partition_versions(table)
+            self._stamps[table.name] = versions and {
+                "": digest(sorted(versions.items(), key=str)),
+                **versions,
+            }
         stamps = self._stamps[table.name] or {}
         stored = self.ledger.cached_fingerprints(
             self.project.connection_name, table.name, _columns_key(table, hashed)

@@ -178,8 +178,9 @@ def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) 
     )
     if is_landing_table(stored):
         return Input(name, stored, "files", has_dated_files=FILE_DATE in (defined or stored).properties)
-    if not stored.partition_by:
-        return Input(name, stored, "whole", is_target=is_target)
+    # The versions that are valid on a day lie in many partitions of a history table.
+    if not stored.partition_by or name in _history_tables(project):
+        return Input(name, stored.as_whole, "whole", is_target=is_target)
     table = defined if defined and defined.partition_by else stored
     column = table.column(table.partition_by[0])
     condition = _with_column_type(task.partition_dependency(name, column.name, views), column)

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import RefusedError
+from sqlkit.output.text import pluralize
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
@@ -74,6 +75,7 @@ def require_matching_dates(task: ZipperConfig, staging: Staging, state: ZipperSt
                 f"{task.open_end}. Set date_format and open_end in {task.file.origin}; "
                 "`sqlkit doctor` proposes them."
             )
+        _require_matching_partitions(task, staging)
         if state.rule == task.rule:
             return
         inclusive = has_inclusive_ends(task, staging.engine, task.project.resolve(Slice().rows(task.target)))
@@ -87,6 +89,20 @@ def require_matching_dates(task: ZipperConfig, staging: Staging, state: ZipperSt
             f"The versions of {name} end on the day that the next one starts. "
             f"Take inclusive_end out of {task.file.origin}."
         )
+
+
+def _require_matching_partitions(task: ZipperConfig, staging: Staging) -> None:
+    """Refuse rows that are not in the partition of their start or end, since a merge would move them."""
+    for column in task.target.partition_by:
+        name = task.repeats.get(column, column)
+        stored, day = map(build.text, build.columns([column, name]))
+        fits = build.call("coalesce", stored.eq(versions.partition_of(task, day)), exp.false())
+        if count := staging.fetch(build.select([build.count()], task.target.name, fits.not_()))[0][0].as_py():
+            raise RefusedError(
+                f"{task.stored_target.short_name} has {pluralize(count, 'row')} outside the partition of its "
+                f"{name}. Correct them, or set partition_by in {task.file.origin}, and "
+                "'sqlkit.partition.format' in tables/."
+            )
 
 
 def has_inclusive_ends(
@@ -107,7 +123,7 @@ def has_inclusive_ends(
         "start": build.text(build.column(task.start)),
         "end": build.text(build.column(task.end)),
         "open_end": open_end or task.open_end,
-        "snapshots": task.snapshots,
+        "has_gaps": task.has_gaps,
     }
     successions = engine.query(
         versions.query(task, "successions").bind(values, {"versions": rows}).limit(_SAMPLE)
@@ -142,12 +158,14 @@ def _stage_witnesses(task: ZipperConfig, staging: Staging, copy: str, days: list
     if days:
         rows = versions.change_rows(task, Slice.of_partitions(column, days))
         inputs = staging.stage("input", rows)
-        staging.check(
-            [versions.check(task, "unmerged_rows")], values, {**tables, "input_rows": inputs}, None, None
-        )
+        names = ["unmerged_rows", *(["unmerged_deletes"] if task.deleted else [])]
+        checks = [versions.check(task, name) for name in names]
+        staging.check(checks, values, {**tables, "input_rows": inputs}, None, None)
         event_rows.append(Slice().rows(task.events, inputs))
-    witnesses = versions.query(task, "witnesses").bind(
-        values, {**tables, "events": build.union_all(event_rows)}
+    tables["events"] = build.union_all(event_rows)
+    witnesses = build.union_all(
+        build.select(build.columns(task.events.names), versions.query(task, name).bind(values, tables))
+        for name in ("witnesses", *(["witness_deletes"] if task.deleted else []))
     )
     slice = Slice.of_partitions(column, [WITNESS])
     return staging.prepare_change(task.events, slice, staging.stage("witnesses", witnesses), bookkeeping=True)

@@ -1,24 +1,31 @@
 """A zipper's settings, and the bookkeeping tables that it keeps beside its target."""
 
+import re
 from dataclasses import replace
+from datetime import date
 
 import pyarrow as pa
-from msgspec import Struct
+from msgspec import Struct, field
 from sqlglot import exp
 
 from sqlkit.sql import build
-from sqlkit.sql.periods import Period
+from sqlkit.sql.periods import ISO_DAY, Period
 from sqlkit.sql.tables import Column, Table
 from sqlkit.tasks.base import Task, TaskSpec
 from sqlkit.tasks.zipper.state import state_table
 
 CREATED, MODIFIED = "created_at", "modified_at"
+# The column of change rows that is 1 in a delete, and otherwise 0.
+GONE = "is_gone"
 FROM, BEFORE = "valid_from", "valid_before"
 # The events' partition for witnesses: change rows from before an adoption that the adopted versions confirm.
 # It sorts before every day.
 WITNESS = "0"
 # The column of a snapshot's deltas that says whether a key is new, changed or gone.
 CHANGE = "snapshot_change"
+
+
+DeleteMark = str | int | bool
 
 
 class ZipperPage(Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,10 +42,14 @@ class ZipperSpec(TaskSpec, frozen=True, kw_only=True):
     untracked: tuple[str, ...] = ()
     created: str | None = None
     modified: str | None = None
+    deleted: dict[str, DeleteMark | list[DeleteMark]] = field(default_factory=dict)
+    """Columns of the source, and their values that mark a row as a delete."""
     snapshots: bool = False
     inclusive_end: bool = False
     start: str = "start_date"
     end: str = "end_date"
+    partition_by: str | None = None
+    """The start or the end column, if the target's partition column repeats it."""
     date_format: str = "yyyyMMdd"
     open_end: str | int = "99991231"
     full_extract: str | int | None = None
@@ -56,6 +67,10 @@ class ZipperConfig(Task):
     cumulative = True
     keeps_history = True
     key: list[str]
+    has_gaps: bool
+    """A key can go and return, so a gap between its versions is not damage."""
+    repeats: dict[str, str]
+    """The target's partition column with the start or the end that it repeats, unless it is that column."""
     spec_type = ZipperSpec
     spec: ZipperSpec
     partition_column: str
@@ -87,6 +102,10 @@ class ZipperConfig(Task):
             self.open_end = nines if str(spec.open_end) == nines else self.dates.normalize(spec.open_end)
         with self._at_setting("full_extract"):
             self.full_extract = self.period.normalize(spec.full_extract) if spec.full_extract else None
+        marks = zip(self.columns_of(self.source, spec.deleted), spec.deleted.values(), strict=True)
+        self.deleted = {name: self._read_delete_marks(name, given) for name, given in marks}
+        self.has_gaps = self.snapshots or bool(self.deleted)
+        self.repeats = self._read_partitioning()
         self._check_source_settings()
         self._check_target_settings()
         stored = self.stored_target
@@ -120,6 +139,10 @@ class ZipperConfig(Task):
             "untracked": "+".join(sorted(self.untracked)),
             "inclusive_end": self.inclusive_end,
             "snapshots": self.snapshots,
+            "deleted": "+".join(
+                sorted(f"{name}={mark}" for name, marks in self.deleted.items() for mark in marks)
+            ),
+            "partition_by": "+".join(self.repeats.values()),
         }
         return ", ".join(f"{name} {value}" for name, value in parts.items() if value)
 
@@ -139,6 +162,8 @@ class ZipperConfig(Task):
             marks = [
                 Column(self.working_name(n), pa.string(), self.source.column(c).label) for n, c in times if c
             ]
+            if self.deleted:
+                marks.append(Column(self.working_name(GONE), pa.int32(), "1 if the row is a delete"))
         copied = map(self.target.column, [*self.key, *self.attributes])
         return Table(
             f"{stored.name}_{suffix}",
@@ -147,6 +172,51 @@ class ZipperConfig(Task):
             f"{comment} {stored.short_name}",
             kept_for=stored.name,
         )
+
+    def _read_delete_marks(self, name: str, given: DeleteMark | list[DeleteMark]) -> list[DeleteMark]:
+        """Return a column's marks: numbers for a numeric column, and otherwise text in lower case."""
+        column = self.source.column(name)
+        if column.name in (self.partition_column, *self.columns_of(self.source, self.key)):
+            raise self.file.error("deleted", f"{name} is the partition or a part of the key, not a mark.")
+        kind = column.type
+        is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+        if not (is_number or pa.types.is_boolean(kind) or pa.types.is_string(kind)):
+            raise self.file.error("deleted", f"{name} must be text, a number or a boolean.")
+        # A mark that the column cannot hold would match no row, and each delete would count as an update.
+        pattern = r"-?[0-9]{1,18}" if is_number else "true|false" if pa.types.is_boolean(kind) else ".+"
+        texts = [str(mark).strip().lower() for mark in (given if isinstance(given, list) else [given])]
+        if not texts or not all(re.fullmatch(pattern, text) for text in texts):
+            raise self.file.error(
+                "deleted", f"give the values of {name} that mark a delete. It is {column.formatted_type}."
+            )
+        return [int(text) if is_number else text for text in texts]
+
+    def _read_partitioning(self) -> dict[str, str]:
+        target, named = self.target, self.columns_of(self.target, [self.spec.partition_by])
+        ends = f"{self.start} or {self.end}"
+        if not target.partition_by:
+            if named:
+                raise self.file.error("partition_by", f"{target.short_name} has no partitions.")
+            return {}
+        column, *others = target.partition_by
+        if others or column in (*self.key, *self.attributes):
+            raise self.file.error(
+                "target", f"a zipper can have one partition column: {ends}, or a column that repeats one."
+            )
+        if column in (self.start, self.end):
+            if named not in ([], [column]):
+                raise self.file.error("partition_by", f"{target.short_name} is partitioned by {column}.")
+            if target.period not in (None, self.dates):
+                raise self.file.error(
+                    "date_format", f"the DDL gives {column} another format than date_format."
+                )
+            return {}
+        if named not in ([self.start], [self.end]):
+            raise self.file.error(
+                "partition_by" if named else "target",
+                f'say whether {column} repeats {ends}, as in: partition_by = "{self.end}".',
+            )
+        return {column: named[0]}
 
     def _check_source_settings(self) -> None:
         if self.snapshots and self.period.unit != "day":
@@ -169,14 +239,28 @@ class ZipperConfig(Task):
                 raise self.file.error(
                     name, f"a zipper needs the name {name} itself. Rename the column in tables/, and map it."
                 )
-        if blank := [name for name in self.target.names if name not in filled]:
+        if blank := [name for name in self.target.names if name not in (*filled, *self.repeats)]:
             raise self.file.error(
                 "tracked", f"{', '.join(blank)} of {self.target.short_name} would stay empty."
             )
-        if self.target.partition_by:
-            raise self.file.error("target", "a zipper table cannot be partitioned.")
+        for column in map(self.target.column, self.target.partition_by):
+            period = self.target.period or self.dates
+            is_day = self.dates.matches(self.open_end)
+            last = period.format(self.dates.start(self.open_end) if is_day else date.max)
+            last = last if is_day else re.sub("[0-9]", "9", last)
+            if period.unit == "hour" or not _can_hold(column, last):
+                raise self.file.error(
+                    "target",
+                    f"{column.name} is {column.formatted_type}, and a version's partition cannot be {last}.",
+                )
         if self.dates.unit != "day":
             raise self.file.error("date_format", "versions start and end on days.")
         mapping = self.project.mapping(self.target)
         if not all(isinstance(mapping.translate(c), exp.Column) for c in build.columns(self.key)):
             raise self.file.error("key", "a mapping can only give a column of the key another name.")
+
+
+def _can_hold(column: Column, partition: str) -> bool:
+    if pa.types.is_date(column.type):
+        return ISO_DAY.matches(partition)
+    return partition.isdecimal() if pa.types.is_integer(column.type) else pa.types.is_string(column.type)

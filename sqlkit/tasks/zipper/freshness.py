@@ -58,7 +58,7 @@ class ZipperFreshness(FreshnessRules):
         task, state, tables = self._task, self._state, self._tables
         if not state.rule:
             return ""
-        target = task.stored_target
+        target = task.stored_target.as_whole
         stored = tables.fingerprints([(target, [""])])[0].get("", NO_ROWS)
         outside = f"{target.short_name} was written outside this task"
         if row_count(stored) != state.versions:
@@ -120,7 +120,7 @@ def timeline(task: ZipperConfig, tables: Fingerprints) -> Timeline:
             by_day[day] = f"{count}:{total}"
         return {"": json.dumps(list(by_day.items()))}
 
-    [stamp] = tables.fingerprints([(task.stored_target, [""])])
+    [stamp] = tables.fingerprints([(task.stored_target.as_whole, [""])])
     answer = tables.cached(task.stored_target.name, ("timeline", task.recipe), stamp, compute)
     return list(map(tuple, json.loads(answer.get("", "[]"))))
 

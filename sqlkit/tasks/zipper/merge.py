@@ -93,7 +93,9 @@ class Merge:
                 f"Not read, since they are not formatted as {task.period.pattern}: {len(malformed):,} "
                 f"partitions of {source.short_name}, such as '{malformed[0]}'."
             )
-        used = {name.lower() for name in (*task.events.names, task.created, task.modified) if name}
+        used = {
+            name.lower() for name in (*task.events.names, task.created, task.modified, *task.deleted) if name
+        }
         if unused := [name for name in task.source.names if name.lower() not in used]:
             notes.append(f"Not kept: {', '.join(unused)} of {source.short_name}.")
         return sorted(set(partitions).difference(malformed))
@@ -126,6 +128,8 @@ class Merge:
             ),
         }
         names = ["missing_key", *([] if self._task.snapshots else ["unreadable_time"]), "mistyped_rows"]
+        if self._task.deleted and not self._task.snapshots:
+            names.append("undated_deletes")
         checks = [versions.check(self._task, name) for name in names]
         checks += [check for check in self._task.checks if not check.reads_result]
         findings = self._staging.check(
@@ -146,12 +150,12 @@ class Merge:
         return build.text(build.column(task.partition_column)) <= build.literal(max([last, *state.applied]))
 
     def _require_usable_events(self, state: ZipperState, days: list[str]) -> None:
-        """Refuse a new key for snapshots, or a new kind of source, unless every day can be read again."""
+        """Refuse settings that would have stored other events, unless every day can be read again."""
         task = self._task
         old, new = (set(rule.lower().split(", ")) for rule in (state.rule, task.rule))
-        altered = {part.split()[0] for part in old ^ new if part}
+        altered = {part.split()[0] for part in old ^ new if part.strip()}
         unread = sorted(day for day in state.applied.difference(days) if not state.is_adopted(day))
-        if unread and ("snapshots" in altered or (task.snapshots and "key" in altered)):
+        if unread and (altered & {"snapshots", "deleted"} or (task.snapshots and "key" in altered)):
             raise RefusedError(
                 f"{unread[0]} was merged with other settings ({state.rule}), and cannot be read again. "
                 f"Put them back, or keep the versions: sqlkit adopt {task.name} --through {state.through}"
@@ -242,8 +246,8 @@ class Merge:
         all_events = build.union_all([other_events, read.rows(task.events, new_events)])
         history = versions.stage_history(task, staging, state, all_events)
         new = staging.stage("new", versions.compute_versions(task, staging, history, adopted))
-        rows = staging.prepare_change(task.target, touched, new, [*task.key, task.start])
-        old = staging.old_rows(task.target, rows)
+        rows = versions.prepare_versions(task, staging, touched, new)
+        old = touched.rows(task.target) if rows.moves_rows else staging.old_rows(task.target, rows)
         merged: build.Source = history
         if adopted:
             versions.check_damage(task, staging, new)
@@ -262,6 +266,8 @@ class Merge:
         task, staging = self._task, self._staging
         values = {**versions.sql_values(task, state), **versions.hash_values(task, staging.engine)}
         names = ["repeated_in_snapshot"] if task.snapshots else ["older_than_full_extract", "tied_times"]
+        if task.deleted and not task.snapshots:
+            names.append("backdated_deletes")
         if state.adopted_through and not task.snapshots:
             values["adopted_until"] = str(task.period.end(state.adopted_through))
             names.append("late_for_adopted")

@@ -18,7 +18,7 @@ from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.hooks import Key
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.adoption import require_matching_dates
-from sqlkit.tasks.zipper.config import BEFORE, CHANGE, CREATED, FROM, MODIFIED, ZipperConfig
+from sqlkit.tasks.zipper.config import BEFORE, CHANGE, CREATED, FROM, GONE, MODIFIED, ZipperConfig
 from sqlkit.tasks.zipper.merge import check_against_records, count_after, stage_state
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
@@ -90,7 +90,7 @@ class Repair:
             history = versions.stage_history(task, staging, state, touched.rows(task.events))
             new = staging.stage("new", versions.compute_versions(task, staging, history, repaired))
             records.append(staging.prepare_change(task.adopted, touched, repaired, bookkeeping=True))
-        rows = staging.prepare_change(task.target, touched, new, [*task.key, task.start])
+        rows = versions.prepare_versions(task, staging, touched, new)
         count = count_after(rows, row_count(stored))
         if adopted:
             if stored == state.fingerprint:
@@ -130,6 +130,9 @@ class Repair:
             "starts", versions.query(task, "repair_starts").bind(values, {"choices": choices})
         )
         spans = staging.stage("spans", versions.query(task, "repair_spans").bind(values, {"starts": starts}))
+        if task.deleted:
+            cut = versions.query(task, "repair_deletes").bind(values, {**tables, "spans": spans})
+            spans = staging.stage("cut", cut)
         is_certain = build.column("key_in_doubt").eq(0)
         outputs = [
             *(build.typed(exp.null(), task.target.column(name)) for name in task.untracked),
@@ -156,8 +159,10 @@ class Repair:
         day = versions.iso_day(build.column(task.partition_column), task.period)
         times = [build.named(day, task.working_name(name)) for name in (CREATED, MODIFIED)]
         is_there = build.column(CHANGE).neq(build.literal("gone"))
-        sides: list[build.Source] = [source_rows, *(rows.where(is_there) for rows in applied)]
-        return build.union_all(build.select([*copied, *times], rows) for rows in sides)
+        marks = versions.sql_values(task, ZipperState())["gone_column"]
+        unmarked = build.named(build.literal(0), task.working_name(GONE))
+        merged = (build.select([*copied, *times, unmarked], rows.where(is_there)) for rows in applied)
+        return build.union_all([build.select([*copied, *times, *marks], source_rows), *merged])
 
     def _report_undecided(self, rows: exp.Query) -> None:
         message = _UNDECIDED.replace("TASK", self._task.name)

@@ -44,6 +44,7 @@ def stage(task: ZipperConfig, staging: Staging, partitions: Sequence[str]) -> St
     change = staging.shadow_change(
         task.target, Slice(), *_without_untracked(task, staging, old, new), [*task.key, task.start], {}
     )
+    change.moves_rows = bool(task.target.partition_by)
     merge.check_result(
         days, state, {"history": history, "input_rows": inputs, "new_rows": new, "old_rows": old}
     )
@@ -76,7 +77,4 @@ def _as_of(task: ZipperConfig, rows: build.Source, day: date) -> exp.Query:
     start, end = map(build.text, build.columns([task.start, task.end]))
     is_valid = end >= day_text if task.inclusive_end else end > day_text
     ended = build.when(is_valid, build.literal(task.open_end), end)
-    outputs = [
-        build.typed(ended if c.name == task.end else build.column(c.name), c) for c in task.target.columns
-    ]
-    return build.select(outputs, rows, start <= day_text)
+    return versions.with_dates(task, build.select([exp.Star()], rows, start <= day_text), start, ended)

@@ -19,7 +19,7 @@ from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change
 from sqlkit.staging.fingerprint import fingerprints
 from sqlkit.staging.stage import Staging
-from sqlkit.tasks.zipper.config import BEFORE, CREATED, FROM, MODIFIED, WITNESS, ZipperConfig
+from sqlkit.tasks.zipper.config import BEFORE, CREATED, FROM, GONE, MODIFIED, WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.state import ZipperState
 
 _Materialize = Callable[[exp.Query], build.Source]
@@ -57,6 +57,7 @@ def sql_values(task: ZipperConfig, state: ZipperState) -> dict[str, Any]:
     times = build.columns(map(task.working_name, (MODIFIED, CREATED)))
     # The times in an adopted full extract are not known, so its day is used instead.
     extract = state.full_extract if state.adopted_through else None
+    gone = [task.working_name(GONE)] if task.deleted else []
 
     def lags(*order: str) -> list[exp.Expr]:
         by = exp.Order(expressions=[exp.Ordered(this=c, nulls_first=True) for c in build.columns(order)])
@@ -69,11 +70,16 @@ def sql_values(task: ZipperConfig, state: ZipperState) -> dict[str, Any]:
         "untracked": build.columns(task.untracked),
         "attributes": build.columns(task.attributes),
         "snapshots": task.snapshots,
+        "has_gaps": task.has_gaps,
+        "gone": build.call("coalesce", *build.columns(gone), build.literal(0)) if gone else build.literal(0),
+        "gone_column": [
+            build.column(*gone) if gone else build.named(build.literal(0), task.working_name(GONE))
+        ],
         "any_attributes": [build.named(exp.Max(this=build.column(name)), name) for name in task.attributes],
         "day": build.column(task.partition_column),
         "full_extract": state.full_extract or "",
         "not_before": str(task.period.start(extract)) if extract else "",
-        "tie_break": build.descending(build.columns([task.partition_column, *task.attributes])),
+        "tie_break": build.descending(build.columns([task.partition_column, *gone, *task.attributes])),
         "previous": lags("start_day"),
         "previous_point": lags(FROM, task.working_name("kind")),
         "same_as_previous": exp.and_(*(exp.NullSafeEQ(this=c, expression=build.column(n)) for c, n in pairs)),
@@ -87,10 +93,10 @@ def sql_values(task: ZipperConfig, state: ZipperState) -> dict[str, Any]:
 
 
 def hash_values(task: ZipperConfig, engine: Engine) -> dict[str, exp.Expr]:
-    """Return two more parameters: a hash of the key and tracked columns, and one with the untracked too."""
+    """Return more parameters: hashes of the key, of it and the tracked columns, and of the untracked too."""
     return {
         name: engine.row_hash([task.target.column(column) for column in (*task.key, *columns)])
-        for name, columns in (("row_hash", task.tracked), ("whole_hash", task.attributes))
+        for name, columns in (("key_hash", []), ("row_hash", task.tracked), ("whole_hash", task.attributes))
     }
 
 
@@ -100,10 +106,10 @@ def first_day_after(task: ZipperConfig) -> exp.Expr:
     return _shift_end(end, 1, task.dates, task.open_end) if task.inclusive_end else end
 
 
-def with_validity(task: ZipperConfig, rows: build.Source) -> exp.Select:
+def with_validity(task: ZipperConfig, rows: build.Source, *more: exp.Expr) -> exp.Select:
     """Return rows of the target with their dates as text, named valid_from and valid_before."""
     ends = map(build.named, (build.text(build.column(task.start)), first_day_after(task)), (FROM, BEFORE))
-    return build.select([*build.columns([*task.key, *task.attributes]), *ends], rows)
+    return build.select([*build.columns([*task.key, *task.attributes]), *ends, *more], rows)
 
 
 def as_target(task: ZipperConfig, rows: build.Source) -> exp.Select:
@@ -111,10 +117,22 @@ def as_target(task: ZipperConfig, rows: build.Source) -> exp.Select:
     start, end = build.columns([FROM, BEFORE])
     if task.inclusive_end:
         end = _shift_end(end, -1, task.dates, task.open_end)
-    ends = {task.start: start, task.end: end}
+    return with_dates(task, rows, start, end)
+
+
+def with_dates(task: ZipperConfig, rows: build.Source, start: exp.Expr, end: exp.Expr) -> exp.Select:
+    """Return the target's columns with this start and end, which are text, and the partition that follows."""
+    dates = {task.start: start, task.end: end}
+    dates |= {column: partition_of(task, dates[name]) for column, name in task.repeats.items()}
     return build.select(
-        [build.typed(ends.get(c.name) or build.column(c.name), c) for c in task.target.columns], rows
+        [build.typed(dates.get(c.name) or build.column(c.name), c) for c in task.target.columns], rows
     )
+
+
+def partition_of(task: ZipperConfig, day: exp.Expr) -> exp.Expr:
+    """Return the target's partition for a start or an end. Its DDL may give it another format."""
+    period = task.target.period or task.dates
+    return day.copy() if period == task.dates else build.format_day(iso_day(day, task.dates), period)
 
 
 def change_rows(task: ZipperConfig, slice: Slice) -> exp.Select:
@@ -134,6 +152,10 @@ def change_rows(task: ZipperConfig, slice: Slice) -> exp.Select:
             build.named(sortable, task.working_name(parsed_name)),
         ]
 
+    if task.deleted:
+        mark = build.when(_is_delete(task), build.literal(1), build.literal(0))
+        times.append(build.named(mark, task.working_name(GONE)))
+
     def read_as(outputs: list[exp.Expr]) -> exp.Select:
         if slice.keys:
             return build.select([*outputs, *times], slice.rows(task.source))
@@ -149,6 +171,16 @@ def change_rows(task: ZipperConfig, slice: Slice) -> exp.Select:
         read_as([*build.columns(source_types)]), schema, task.events, task.file.origin
     )
     return build.select([*typed, *build.columns(names)], rows)
+
+
+def _is_delete(task: ZipperConfig) -> exp.Expr:
+    tests = []
+    for name, marks in task.deleted.items():
+        value: exp.Expr = build.column(name)
+        if isinstance(marks[0], str):
+            value = exp.Lower(this=exp.Trim(this=build.text(value)))
+        tests.append(build.is_in(value, marks))
+    return build.any_of(tests)
 
 
 def is_witness(task: ZipperConfig) -> exp.Expr:
@@ -258,6 +290,12 @@ def target_fingerprint(task: ZipperConfig, staging: Staging) -> str:
     return fingerprints(staging.engine, [(table, staging.project.apply_overlays(Slice().rows(table)))])[0]
 
 
+def prepare_versions(task: ZipperConfig, staging: Staging, keys: Slice, new: str) -> Change:
+    """Return the change that gives some keys, or all, the versions in the work table `new`."""
+    is_partitioned = bool(task.target.partition_by)
+    return staging.prepare_change(task.target, keys, new, [*task.key, task.start], moves_rows=is_partitioned)
+
+
 def fingerprint_after(task: ZipperConfig, staging: Staging, before: str, change: Change) -> str:
     """Return the target's fingerprint after a change. It is a sum, so only the changed rows are read."""
     with staging.phase("diff"):
@@ -280,7 +318,12 @@ def edit_check_tables(
         # A mapping may give a value back in another format.
         written = (build.named(mapping.stored_value(c), mapping.stored_name(c.name)) for c in mapping.present)
         recorded = mapping.view(build.select(written, recorded))
-    return {"stored_rows": with_validity(task, stored), "recorded_rows": with_validity(task, recorded)}
+    label = build.text(build.column(*task.repeats) if task.repeats else build.literal(""))
+    sides = {"stored_rows": stored, "recorded_rows": recorded}
+    return {
+        name: with_validity(task, rows, build.named(label, "sqlkit_partition"))
+        for name, rows in sides.items()
+    }
 
 
 def iso_day(day: exp.Expr, period: Period) -> exp.Expr:

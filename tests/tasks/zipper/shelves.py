@@ -3,21 +3,29 @@
 import json
 
 from sqlkit.engines import Replacement
+from sqlkit.sql import build
 from sqlkit.sql.slices import Slice
 from sqlkit.tasks import read_task
+from tests.support import bag
 
 TASK, SOURCE, TARGET, OPEN = "shelves", "own.shelf_feed", "own.shelves", "99991231"
 _COLUMNS = "shop string, item int, kind string, price double, note string"
 _NAMES = ("shop", "item", "kind", "price", "note", "start_date", "end_date")
 
 
-def define(ws, more="", **options):
-    """Define the zipper with every option on, unless `options` says otherwise."""
+def define(ws, more="", partition=None, **options):
+    """Define the zipper with every option on, unless `options` says otherwise.
+
+    `partition` is the target's partition column with its type: dt, start_date or end_date.
+    """
+    dates = [c for c in ("start_date string", "end_date string") if c != partition]
+    partitioning = f"partitioned by ({partition})" if partition else ""
+    marks = ", op string" * ("deleted" in options)
     ws.write(
         "tables/shelves.sql",
-        f"create table {SOURCE} ({_COLUMNS}, modified string) partitioned by (ds string) stored as orc "
-        "tblproperties ('sqlkit.partition.format' = 'yyyyMMdd');\n"
-        f"create table {TARGET} ({_COLUMNS}, start_date string, end_date string) stored as orc",
+        f"create table {SOURCE} ({_COLUMNS}, modified string{marks}) partitioned by (ds string) "
+        "stored as orc tblproperties ('sqlkit.partition.format' = 'yyyyMMdd');\n"
+        f"create table {TARGET} ({_COLUMNS}, {', '.join(dates)}) {partitioning} stored as orc",
     )
     settings = {"kind": "zipper", "source": SOURCE, "target": TARGET, "key": ["shop", "item"]}
     settings |= {
@@ -31,9 +39,20 @@ def define(ws, more="", **options):
         settings = {"created": "modified", "modified": "modified", **settings}
     if not settings["untracked"]:
         settings["tracked"] = ["kind", "price", "note"]
-    lines = [f"{name} = {json.dumps(value)}" for name, value in settings.items() if value is not None]
+    lines = [f"{name} = {_toml(value)}" for name, value in settings.items() if value is not None]
     ws.write(f"tasks/{TASK}/task.toml", "\n".join([*lines, more]))
     return ws
+
+
+def _toml(value):
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{name} = {json.dumps(each)}" for name, each in value.items()) + " }"
+    return json.dumps(value)
+
+
+def stored_versions(ws):
+    """The versions, whichever column the table is partitioned by."""
+    return bag(ws.fetch(build.select(build.columns(_NAMES), TARGET)).to_pylist())
 
 
 def task_of(ws):

@@ -26,7 +26,7 @@ counted as (
         count(case when shape = 'empty' then 1 end) as empty_versions,
         count(case when shape = 'sound' and next_from < reach then 1 end) as overlapping,
         count(case when shape = 'sound' and ends = ${open_end} then 1 end) as open_rows,
-        count(case when shape = 'sound' and next_from > reach and not ${snapshots} then 1 end) as gaps,
+        count(case when shape = 'sound' and next_from > reach and not ${has_gaps} then 1 end) as gaps,
         count(case when shape = 'unreadable' then 1 end) as unreadable
     from placed
     group by ${key}

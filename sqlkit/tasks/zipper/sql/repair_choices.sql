@@ -6,7 +6,7 @@ with ranked as (
         ${row_hash} as sqlkit_hash, ${day}, created_at, modified_at,
         row_number() over (partition by ${key} order by coalesce(modified_at, created_at) desc, ${tie_break}) as place
     from events
-    where coalesce(modified_at, created_at) is not null
+    where coalesce(modified_at, created_at) is not null and ${gone} = 0
 ),
 -- Jobs start a version on its change's day, or on its partition's.
 evidence as (

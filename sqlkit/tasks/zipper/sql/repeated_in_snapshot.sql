@@ -2,4 +2,4 @@
 select ${key}, count(*) as row_count, ${day}
 from input_rows
 group by ${key}, ${day}
-having count(*) > 1 and min(${whole_hash}) <> max(${whole_hash})
+having count(*) > 1 and (min(${whole_hash}) <> max(${whole_hash}) or min(${gone}) <> max(${gone}))
