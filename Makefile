@@ -10,7 +10,7 @@ SEALED := $(if $(findstring presto,$(ENGINES)),tests/servers/sealed)
 # The suites start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run engines test test-large test-crashes test-browser test-install test-mariadb test-engines test-sign-in bench bench-profile bench-upload bench-extract lint
+.PHONY: run engines test test-large test-crashes test-browser test-install test-mariadb test-mysql test-zookeeper test-engines test-sign-in bench bench-profile bench-upload bench-extract lint
 
 run: .venv/.installed
 	test -f demo/sqlkit.toml || $(BIN)/sqlkit init demo
@@ -33,6 +33,12 @@ test-install: .venv/.installed-dev
 
 test-mariadb: .venv/.installed-dev
 	$(BIN)/pytest -q -m mariadb
+
+test-mysql: .venv/.installed-dev
+	SQLKIT_SOURCE=mysql $(BIN)/pytest -q -m mariadb $(ARGS)
+
+test-zookeeper: .venv/.installed-dev
+	$(BIN)/pytest -q -m zookeeper
 
 engines: .venv/.installed-dev
 	$(BIN)/python -m tests.servers install $(ENGINES)

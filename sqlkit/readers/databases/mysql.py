@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pymysql
-from pymysql.constants import FIELD_TYPE
+from pymysql.constants import ER, FIELD_TYPE
 
 from sqlkit.errors import CancelledError, EngineError, InputError
 from sqlkit.project.config_files import read_secret
@@ -54,6 +54,7 @@ def connect(
             stack.callback(setattr, cursor, "connection", None)
             if source.time_zone:
                 cursor.execute(_STATEMENTS["time_zone"], [source.time_zone])
+            _lift_time_limit(cursor)
             for statement in ("configure", "isolate", "begin"):
                 cursor.execute(_STATEMENTS[statement])
             yield SourceDatabase(cursor, "mysql", _KINDS)
@@ -87,6 +88,17 @@ def _new_connection(source: SourceSettings, root: Path) -> Any:
         write_timeout=source.reply_timeout,
         defer_connect=True,
     )
+
+
+def _lift_time_limit(cursor: Any) -> None:
+    # A proxy may report any version, and old servers have neither setting. So both are tried.
+    for statement in ("no_time_limit", "no_time_limit_mariadb"):
+        try:
+            cursor.execute(_STATEMENTS[statement])
+            return
+        except pymysql.MySQLError as error:
+            if error.args[:1] != (ER.UNKNOWN_SYSTEM_VARIABLE,):
+                raise
 
 
 @contextmanager

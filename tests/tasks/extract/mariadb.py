@@ -1,4 +1,4 @@
-"""A MariaDB of our own, on loopback and in a temporary folder."""
+"""A MariaDB of our own, on loopback and in a temporary folder. With SQLKIT_SOURCE=mysql it is a MySQL."""
 
 import getpass
 import os
@@ -9,10 +9,13 @@ from contextlib import contextmanager, suppress
 
 import pymysql
 
+from tests.servers.certificates import make_certificate
 from tests.servers.commands import HOST
+from tests.servers.install import conda
 from tests.servers.running import free_port
 from tests.tasks.extract.support import Source, point_at
 
+IS_MYSQL = os.environ.get("SQLKIT_SOURCE") == "mysql"
 PASSWORD = "口令 p'ä%s"
 _START_SECONDS = 60
 _TABLES = """
@@ -55,27 +58,32 @@ class MariaDB(Source):
     def serve(self, ws, **settings):
         ws.write(".streamlit/secrets.toml", f'[mysql]\npassword = "{PASSWORD}"')
         account = {"user": "reader", "password_secret": "mysql.password"}
-        usual = {"engine": "mariadb", "host": HOST, "port": self.port, "database": "app", **account}
+        engine = "mysql" if IS_MYSQL else "mariadb"
+        usual = {"engine": engine, "host": HOST, "port": self.port, "database": "app", **account}
         point_at(ws, **{**usual, **settings})
 
 
 @contextmanager
 def running_mariadb(folder, tls=True):
-    if not (program := shutil.which("mariadbd", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")):
-        raise RuntimeError("These tests need MariaDB. On Debian: apt-get install mariadb-server")
     server, log = MariaDB(folder), folder / "server.log"
-    options = ["--no-defaults", f"--datadir={folder / 'data'}", f"--user={getpass.getuser()}"]
-    install = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
-    subprocess.run(install, check=True, capture_output=True)
+    usual = ["--no-defaults", f"--datadir={folder / 'data'}", f"--user={getpass.getuser()}"]
+    command, options = (_install_mysql if IS_MYSQL else _install_mariadb)(usual), []
+    if IS_MYSQL and not tls:
+        options.append("--tls-version=")
     options += [f"--bind-address={HOST}", f"--port={server.port}", f"--socket={folder / 'socket'}"]
-    options += ["--skip-name-resolve", "--default-time-zone=+08:00", *(_certificate(folder) if tls else ())]
+    options += [
+        "--skip-name-resolve",
+        "--default-time-zone=+08:00",
+    ]
+    if tls:
+        options += map("--ssl-{}={}".format, ("cert", "key"), make_certificate(folder))
     with log.open("wb") as output:
-        process = subprocess.Popen([program, *options], stdout=output, stderr=output)
+        process = subprocess.Popen([*command, *options], stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + _START_SECONDS
         while not _answers(server):
             if process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"MariaDB did not start:\n{log.read_text(errors='replace')[-4000:]}")
+                raise RuntimeError(f"The server did not start:\n{log.read_text(errors='replace')[-4000:]}")
             time.sleep(0.2)
         server.run("create user reader@%s identified by %s", [(HOST, PASSWORD)])
         server.run("grant select on app.* to reader@%s", [(HOST,)])
@@ -91,9 +99,17 @@ def _answers(server):
     return False
 
 
-def _certificate(folder):
-    key, certificate = folder / "key.pem", folder / "certificate.pem"
-    request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", "/CN=test"]
-    request += ["-addext", f"subjectAltName=IP:{HOST}", "-keyout", key, "-out", certificate]
-    subprocess.run(request, check=True, capture_output=True)
-    return [f"--ssl-key={key}", f"--ssl-cert={certificate}"]
+def _install_mariadb(options):
+    """Create the data folder, and return the command that starts the server."""
+    if not (program := shutil.which("mariadbd", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")):
+        raise RuntimeError("These tests need MariaDB. On Debian: apt-get install mariadb-server")
+    install = ["mariadb-install-db", *options, "--auth-root-authentication-method=normal", "--skip-test-db"]
+    subprocess.run(install, check=True, capture_output=True)
+    return [program, *options]
+
+
+def _install_mysql(options):
+    command = [conda("mysql-server", "9.6") / "bin/mysqld", *options]
+    subprocess.run([*command, "--initialize-insecure"], check=True, capture_output=True)
+    # The X protocol would listen on every interface.
+    return [*command, "--mysqlx=off", "--skip-log-bin", "--performance-schema=off"]

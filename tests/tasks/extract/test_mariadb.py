@@ -12,7 +12,7 @@ from tests.engines.proxy import Proxy
 from tests.servers.commands import HOST
 from tests.servers.running import free_port
 from tests.support import AWKWARD_TEXTS, refusal
-from tests.tasks.extract.mariadb import PASSWORD, running_mariadb
+from tests.tasks.extract.mariadb import IS_MYSQL, PASSWORD, running_mariadb
 from tests.tasks.extract.support import ACCESS, EMPLOYEES, ids, own_extract, watermark, wrote
 
 pytestmark = [
@@ -51,7 +51,8 @@ def backlog(ws, mariadb):
     ws.run(ACCESS)
     mariadb.run(
         "insert into access_record (id, OutId, OpDT, name) select seq, 's', "
-        f"'2017-03-02' + interval seq second, repeat('x', 50) from seq_1_to_{MANY}"
+        "'2017-03-02' + interval seq second, repeat('x', 50) "
+        f"from json_table('{[0] * MANY}', '$[*]' columns (seq for ordinality)) t"
     )
     return mariadb
 
@@ -140,13 +141,16 @@ def test_a_number_with_declared_decimals_arrives_as_the_server_shows_it(ws, mari
 def test_the_servers_own_settings_change_nothing(ws, mariadb):
     mariadb.swipes(*((n, "2017-03-01 08:00:00", {"name": "a\\b"}) for n in range(5)))
     ws.edit(f"tasks/{ACCESS}/task.toml", "OutId is not null", "name = 'a\\\\\\\\b'")
-    mariadb.run(
-        "set global sql_select_limit = 2, global sql_mode = 'NO_BACKSLASH_ESCAPES,EMPTY_STRING_IS_NULL'"
-    )
+    # Reading a row takes longer than the server allows a statement.
+    mariadb.run("rename table access_record to swipes")
+    mariadb.run("create view access_record as select * from swipes where id > 0 or sleep(0.15) = 0")
+    limit, allowed = ("max_execution_time", 100) if IS_MYSQL else ("max_statement_time", 0.1)
+    mode = "NO_BACKSLASH_ESCAPES" if IS_MYSQL else "NO_BACKSLASH_ESCAPES,EMPTY_STRING_IS_NULL"
+    mariadb.run(f"set global sql_select_limit = 2, global sql_mode = '{mode}', global {limit} = {allowed}")
     try:
         ws.run(ACCESS)
     finally:
-        mariadb.run("set global sql_select_limit = default, global sql_mode = default")
+        mariadb.run(f"set global sql_select_limit = default, global sql_mode = default, global {limit} = 0")
     assert ids(ws) == list(range(5))
 
 
