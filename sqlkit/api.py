@@ -445,6 +445,12 @@ class Workspace:
 
         return set_paused(self.project(), tasks, paused)
 
+    def test_alert(self, task: str) -> list[dict[str, Any]]:
+        """Send a test alert to each destination of a schedule. Return `service`, `delivered` and `result`."""
+        from sqlkit.scheduler.alerts import send_test
+
+        return [{**asdict(each), "delivered": each.delivered} for each in send_test(self.project(), task)]
+
     # Queries and scripts
 
     def query(self, name: str, parameters: Mapping[str, object] | None = None, /, **more: object) -> pa.Table:

@@ -1,4 +1,4 @@
-"""Commands that run the scheduler, and that list and pause schedules."""
+"""Commands that run the scheduler, that list and pause schedules, and that test alerts."""
 
 from __future__ import annotations
 
@@ -19,7 +19,18 @@ if TYPE_CHECKING:
     from sqlkit.scheduler import Firing
 
 _SCHEDULE_COLUMNS = ("task", "paused", "cron", "timezone", "rule", "downstream", "next", "partition")
-_FIRING_COLUMNS = ("connection", "task", "due", "partition", "times", "status", "run", "message", "webhook")
+_FIRING_COLUMNS = (
+    "connection",
+    "task",
+    "due",
+    "partition",
+    "times",
+    "status",
+    "run",
+    "message",
+    "webhook",
+    "late",
+)
 
 
 @click.command()
@@ -75,6 +86,17 @@ def schedules(common: GlobalOptions, past: bool, style: str) -> None:
     raise SystemExit(1 if has_errors else 0)
 
 
+@click.command("test-alert")
+@click.argument("task")
+@options.output_format
+@click.pass_obj
+def test_alert(common: GlobalOptions, task: str, style: str) -> None:
+    """Send a test alert to each destination of a schedule. Exits with 1 unless all took it."""
+    results = common.open().test_alert(task)
+    print_rows(as_rows(("service", "delivered", "result"), results), style)
+    raise SystemExit(0 if all(row["delivered"] for row in results) else 1)
+
+
 def _tasks_or_all(command: Callable[..., None]) -> Callable[..., None]:
     command = click.option("--all", "every", is_flag=True, help="Every schedule.")(command)
     return click.argument("tasks", nargs=-1, metavar="[TASK]...")(click.pass_obj(command))
@@ -112,8 +134,9 @@ def _print_firing(connection: str, firing: Firing) -> None:
     subject = f"{firing.task} {firing.partition}".strip()
     run = f", run {firing.run}" if firing.run else ""
     called = f" Webhook: {firing.webhook}." if firing.webhook else ""
-    outcome = f"{firing.state}{run}. {firing.message}{called}".strip()
+    late = f" Late: {firing.late}" if firing.late else ""
+    outcome = f"{firing.state}{run}. {firing.message}{called}{late}".strip()
     print_message(f"{firing.due:%Y-%m-%d %H:%M %z}, {subject} on {connection}: {outcome}")
 
 
-COMMANDS = (scheduler, schedules, pause, unpause)
+COMMANDS = (scheduler, schedules, pause, unpause, test_alert)

@@ -19,7 +19,8 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import ALL_TASKS, RunOptions, now
 from sqlkit.runs.runner import Runner
 from sqlkit.runs.signoff import format_range
-from sqlkit.scheduler import webhook
+from sqlkit.scheduler import alerts
+from sqlkit.scheduler.lateness import why_late
 from sqlkit.scheduler.store import Firing, find_renames, follow_renames, open_store
 from sqlkit.scheduler.timetable import due_firings, is_for_all_tasks, read_schedule, scheduled_period
 from sqlkit.scheduler.upstream import failed_days, held_back
@@ -86,10 +87,11 @@ class Scheduler:
         return due
 
     def advance(self) -> None:
-        """Record the runs that have ended, and start those that are ready. This does not wait."""
-        project = self._project()
+        """Record the runs that have ended, start those that are ready, and report what is late."""
+        project, moment = self._project(), self._clock()
         with open_store(project) as store:
-            if not store.open_firings() or not (self._lock.is_locked or try_lock(self._lock)):
+            has_work = store.open_firings() or store.past_deadline(moment)
+            if not has_work or not (self._lock.is_locked or try_lock(self._lock)):
                 return
             renamed = find_renames(project, store)
         with open_store(project, writing=bool(renamed)) as store:
@@ -106,6 +108,10 @@ class Scheduler:
                     self._record(project, firing)
             for firing in _ready_to_start(project, [firing for firing in firings if firing.open]):
                 self._start(project, firing)
+            with open_store(project) as store:
+                overdue = store.past_deadline(moment)
+            for firing in overdue:
+                self._check_deadline(project, firing, paused=firing.task not in active)
         finally:
             if not self._started:
                 self._lock.release(force=True)
@@ -183,12 +189,20 @@ class Scheduler:
         self._record(project, firing)
         self._started.pop(firing.id, None)
 
+    def _check_deadline(self, project: Project, firing: Firing, paused: bool) -> None:
+        firing.deadline = None
+        if not paused and (reason := why_late(project, self._ledger, firing)):
+            sent = _alert(project, firing, "late", reason)
+            firing.late = f"{reason} Alert: {sent}." if sent else reason
+        with open_store(project, writing=True) as store:
+            store.save(firing)
+        if firing.late:
+            self._on_change(firing)
+
     def _record(self, project: Project, firing: Firing) -> None:
-        """Save a firing. The webhook is called first, so a crash may repeat an alert but never loses one."""
+        """Save a firing. An alert is sent first, so a crash may repeat one but never loses it."""
         if firing.state in ("failed", "missed"):
-            with suppress(InputError):
-                if (schedule := read_schedule(project, firing.task)) and schedule.webhook_secret:
-                    firing.webhook = webhook.call(project, schedule.webhook_secret, firing)
+            firing.webhook = _alert(project, firing, firing.state, firing.message)
         with open_store(project, writing=True) as store:
             store.save(firing)
         self._on_change(firing)
@@ -201,6 +215,23 @@ class Scheduler:
         return Runner(project, self._ledger, self._connection)
 
 
+def _alert(project: Project, firing: Firing, status: str, message: str) -> str:
+    """Send an alert to the schedule's destinations, if it has any, and describe the result."""
+    with suppress(InputError):
+        if schedule := read_schedule(project, firing.task):
+            alert = alerts.Alert(
+                firing.task,
+                project.connection_name,
+                firing.partition,
+                firing.due,
+                status,
+                firing.run,
+                message,
+            )
+            return alerts.summarize(alerts.send(project, schedule, alert))
+    return ""
+
+
 def _due_for_task(project: Project, name: str, through: datetime, moment: datetime) -> list[Firing]:
     schedule = read_schedule(project, name)
     if not schedule or next(schedule.times_after(through)) > moment:
@@ -209,7 +240,7 @@ def _due_for_task(project: Project, name: str, through: datetime, moment: dateti
         return due_firings(name, schedule, scheduled_period(project, name), through, moment)
     except InputError as error:
         *_, firing = due_firings(name, schedule, None, through, moment)
-        firing.state, firing.message = "failed", str(error)
+        firing.state, firing.message, firing.deadline = "failed", str(error), None
         return [firing]
 
 

@@ -20,7 +20,7 @@ from sqlkit.runs.records import ALL_TASKS
 from sqlkit.runs.signoff import format_range
 from sqlkit.sql.files.sql_file import named_statements
 
-SCHEDULES_FORMAT = 2
+SCHEDULES_FORMAT = 3
 _SQL = named_statements(Path(__file__).with_name("store.sql"))
 
 
@@ -45,6 +45,10 @@ class Firing(msgspec.Struct):
     id: int = 0
     held: str = ""
     """Why some of its partitions were held back. If it is set, the firing fails."""
+    deadline: datetime | None = None
+    """When its tables must be ready. It is cleared once they have been checked."""
+    late: str = ""
+    """Why its tables were not ready then, and the result of that alert."""
 
     @property
     def open(self) -> bool:
@@ -81,7 +85,8 @@ class ScheduleStore:
         self._rows("set_through", task=task, through=moment.isoformat())
 
     def pause(self, task: str) -> None:
-        self._rows("pause", task=task)
+        for statement in ("pause", "clear_deadlines"):
+            self._rows(statement, task=task)
 
     def identities(self) -> dict[str, TaskIdentity]:
         return {task: TaskIdentity(*rest) for task, *rest in self._rows("identities")}
@@ -105,6 +110,9 @@ class ScheduleStore:
 
     def open_firings(self) -> list[Firing]:
         return self._firings("open_firings")
+
+    def past_deadline(self, moment: datetime) -> list[Firing]:
+        return [each for each in self._firings("with_deadline") if each.deadline and each.deadline <= moment]
 
     def failed(self, since: datetime) -> list[Firing]:
         """Return the firings that failed, or whose run was cancelled."""

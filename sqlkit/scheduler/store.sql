@@ -11,9 +11,10 @@ create table if not exists firings (
 );
 create index if not exists firings_by_state on firings (state);
 create index if not exists firings_by_task on firings (connection, task);
+create index if not exists firings_with_deadline on firings (connection) where json_extract(record, '$.deadline') is not null;
 -- The tasks as they were last seen. They are used to recognize a renamed task.
 create table if not exists identities (connection text, task text, target text, digest text, primary key (connection, task));
-pragma user_version = 2;
+pragma user_version = 3;
 commit;
 
 -- name: begin
@@ -30,6 +31,10 @@ insert or replace into active values (:connection, :task, :through);
 
 -- name: pause
 delete from active where connection = :connection and task = :task;
+
+-- name: clear_deadlines
+update firings set record = json_remove(record, '$.deadline')
+where connection = :connection and task = :task and json_extract(record, '$.deadline') is not null;
 
 -- name: identities
 select task, target, digest from identities where connection = :connection;
@@ -57,6 +62,11 @@ select record from firings where id = :id;
 
 -- name: open_firings
 select record from firings where state in ('waiting', 'running') and connection = :connection order by id;
+
+-- name: with_deadline
+select record from firings indexed by firings_with_deadline
+where connection = :connection and json_extract(record, '$.deadline') is not null
+order by id;
 
 -- name: failed_firings
 select record from firings

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import takewhile
 
 from sqlkit.errors import InputError
@@ -71,6 +71,9 @@ def due_firings(
         if period and last > covered_through:
             covered_through = period.end(last)
         merged[-1].last = period.format(last) if period else None
+    if minutes := schedule.late_after_minutes:
+        for firing in merged:
+            firing.deadline = firing.due.astimezone(UTC) + timedelta(minutes=minutes)
     if (first_missed := next(schedule.times_after(after), until)) <= earliest and (period or not merged):
         since, _ = partition_range(schedule, period, first_missed)
         cause = f"Firings more than {CATCH_UP.days} days old are not caught up."
@@ -97,6 +100,7 @@ class UpcomingFiring:
     rule: str
     downstream: bool
     webhook: bool
+    late_after_minutes: int | None
 
 
 def upcoming(project: Project, at: datetime | None = None) -> list[UpcomingFiring]:
@@ -190,7 +194,8 @@ def _next_firings(project: Project, at: datetime | None) -> dict[str, UpcomingFi
                     schedule.description,
                     schedule.rule if period else "",
                     schedule.downstream,
-                    schedule.webhook_secret is not None,
+                    bool(schedule.webhook_secrets),
+                    schedule.late_after_minutes,
                 )
         except InputError as error:
             by_task[name] = error

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
@@ -33,13 +34,15 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
     partition: str | None = None
     """Which days a firing builds. The default is yesterday, or none for a table with no partitions."""
     downstream: bool = False
-    webhook_secret: str | None = None
-    """The name of a secret that holds the URL to call on a failure."""
+    webhook_secret: str | list[str] | None = None
+    """The names of the secrets that hold the URLs for alerts."""
+    late_after_minutes: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+    """How long after a firing's due time its tables must be ready."""
     webhook: str | None = None
     """Declared only so that it can be refused with advice."""
 
     def __post_init__(self) -> None:
-        if self.webhook is not None or not re.fullmatch(r"[\w.-]+", self.webhook_secret or "none"):
+        if self.webhook is not None or not all(re.fullmatch(r"[\w.-]+", s) for s in self.webhook_secrets):
             raise ValueError(
                 f"the URL of a `{'webhook_secret' if self.webhook is None else 'webhook'}` does not belong "
                 "in this file. Put it in an environment variable or in .streamlit/secrets.toml, and name "
@@ -60,6 +63,11 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
             next(self.times_after(datetime(2000, 1, 1, tzinfo=UTC)))
         except (CronSimError, StopIteration) as error:
             raise ValueError(f"`cron` is wrong: {str(error).lower() or 'it would never fire'}") from error
+
+    @property
+    def webhook_secrets(self) -> list[str]:
+        names = self.webhook_secret or []
+        return [names] if isinstance(names, str) else names
 
     @property
     def rule(self) -> str:

@@ -3,6 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sqlkit.scheduler import set_paused, upcoming
+from tests.servers.commands import HOST
+from tests.servers.imitations import serving_http
 
 pytestmark = pytest.mark.browser
 
@@ -32,3 +34,21 @@ def test_unpause_catch_up_and_pause(app, workspace):
     app.click(f"Run {workspace.runs()[0].id}", "link")
     app.expect_status("Done")
     app.expect_text("stock_reload")
+
+
+def test_the_button_that_tests_alerts(app, workspace):
+    task, secrets = (
+        workspace.root / "tasks/stock_reload/task.toml",
+        workspace.root / ".streamlit/secrets.toml",
+    )
+    task.write_text(task.read_text().replace("[schedule]", '[schedule]\nwebhook_secret = "ALERTS"'))
+    answers = [{"errcode": 310000, "errmsg": "keywords not in content"}, {"errcode": 0}]
+    with serving_http(lambda *request: (200, answers.pop(0))) as port:
+        secrets.parent.mkdir(exist_ok=True)
+        secrets.write_text(f'ALERTS = "http://{HOST}:{port}/robot/send?access_token=s3cret"')
+        app.go("schedules")
+        app.click("Test alert")
+        app.expect_text("DingTalk: refused with code 310000 (keywords not in content)")
+        app.click("Test alert")
+        app.page.get_by_text("Test alert delivered: DingTalk.").wait_for()
+    assert not answers and "s3cret" not in app.page.content()

@@ -34,6 +34,7 @@ WRITES = {
     "new": lambda ws: ws.new("mine"),
     "import_script": lambda ws: ws.import_script("mine", ws.root / "job.sql"),
     "pause": lambda ws: ws.pause(TASK),
+    "test_alert": lambda ws: ws.test_alert(TASK),
     "sign": lambda ws: ws.sign(SHOPS),
     "reopen": lambda ws: ws.reopen(SHOPS, reason="To see"),
     "sql": lambda ws: ws.sql("create database mine", write=True),

@@ -16,7 +16,8 @@ import pytest
 from sqlkit import cli
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.locks import file_lock
-from sqlkit.scheduler import Scheduler, SchedulerService, firings, set_paused, upcoming, webhook
+from sqlkit.scheduler import Scheduler, SchedulerService, firings, set_paused, upcoming
+from sqlkit.scheduler.alerts import sending
 from tests.support import Bench
 
 TASK = "tasks/clean/task.toml"
@@ -300,7 +301,7 @@ def test_a_failed_firing_records_why_its_webhook_failed(
 ):
     hook.status = status
     if status is None:
-        monkeypatch.setattr(webhook, "TIMEOUT_SECONDS", 0.5)
+        monkeypatch.setattr(sending, "TIMEOUT_SECONDS", 0.5)
     if url is not None:
         monkeypatch.setenv("ALERTS", url)
     ws.write("tasks/clean/select.sql", "select from from")
@@ -309,6 +310,51 @@ def test_a_failed_firing_records_why_its_webhook_failed(
     assert firing.state == "failed" and "select.sql, line 1" in firing.message
     assert firing.webhook.startswith(outcome) and "s3cret" not in firing.webhook
     assert len(hook.calls) <= (url is None)
+
+
+def test_a_table_that_is_not_ready_at_its_deadline_is_reported_once(ws, clock, scheduler, hook):
+    def late_at(time):
+        clock.set(f"2024-03-{time}")
+        hook.calls.clear()
+        for _ in range(2):
+            Scheduler(ws.root, "local", clock).fire_due()
+        return [(body["partition"], body["message"]) for _, body in hook.calls if body["status"] == "late"]
+
+    ws.edit(TASK, "cron", "late_after_minutes = 90\ncron")
+    # The source has rows up to the 6th. The run for the 7th succeeds all the same.
+    assert late_at("07 02:00") == late_at("07 03:30") == late_at("08 03:29") == []
+    assert late_at("08 03:30") == [("2024-03-07", "clean 2024-03-07 has no rows.")]
+    [firing] = ws.firings(1)
+    assert (firing.state, firing.late) == ("done", "clean 2024-03-07 has no rows. Alert: called.")
+
+    clock.set("2024-03-09 03:30")
+    scheduler.enqueue_due()
+    with file_lock(ws.root / ".sqlkit", "table.local.default.clean"):
+        scheduler.advance()
+    [firing] = scheduler.fire_due()
+    assert (firing.state, firing.late) == ("done", f"Run {firing.run} has not ended. Alert: called.")
+
+    assert late_at("10 02:00") == []
+    ws.pause("clean")
+    set_paused(ws.project(), ["clean"], False, clock())
+    assert late_at("10 12:00") == []
+
+
+@pytest.mark.large
+def test_all_tasks_are_late_until_a_failure_is_repaired(ws, clock):
+    scheduler = schedule_all(ws, clock)
+    ws.edit("sqlkit.toml", "cron", "late_after_minutes = 60\ncron")
+    check = "-- block: Never.\nselect dt from new_rows"
+    for day, repaired in ((2, True), (3, False)):
+        path = ws.write("tasks/clean/checks/never.sql", check)
+        clock.set(f"2024-03-0{day} 01:00")
+        assert scheduler.fire_due()[0].state == "failed"
+        path.unlink()
+        if repaired:
+            ws.run("clean", "2024-03-01", downstream=True)
+        clock.set(f"2024-03-0{day} 02:00")
+        scheduler.fire_due()
+    assert [firing.late for firing in ws.firings()] == ["clean 2024-03-02 failed.", ""]
 
 
 @pytest.mark.parametrize("problem", ["blocked", "broken"])

@@ -80,6 +80,12 @@ def test_hive_with_kerberos(ws, tmp_path, transport, protection, realm):
         try_tickets(ws, server, realm, transport=transport)
 
 
+def test_hive_with_nosasl(ws, tmp_path):
+    with started("hive2", tmp_path / "hive", {"hive.server2.authentication": "NOSASL"}) as server:
+        assert 'needs auth = "nosasl"' in diagnose(ws, server, "sasl")
+        assert diagnose(ws, server, "nosasl", auth="NOSASL") == "ok"
+
+
 def test_trino_with_tls_ldap_and_kerberos(ws, tmp_path, certificate, directory, realm, monkeypatch):
     folder, port, kerberos = tmp_path / "trino", free_port(), "http-server.authentication.krb5"
     settings = {

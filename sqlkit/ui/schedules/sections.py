@@ -7,7 +7,7 @@ import streamlit as st
 
 from sqlkit.scheduler import UpcomingFiring
 from sqlkit.ui import colours, formatting, layout, page_context, write_buttons
-from sqlkit.ui.schedules.data import describe_outcome, describe_schedule, undone_by
+from sqlkit.ui.schedules.data import describe_outcome, describe_schedule, send_test_alert, undone_by
 
 _SHOWN_FIRINGS = 20
 _WATCH_SECONDS = 3
@@ -44,6 +44,8 @@ def show_schedules() -> bool:
                 layout.error(f"It cannot run. {schedule['error']}")
             with button:
                 _pause_button(name, paused)
+                if upcoming and upcoming.webhook:
+                    _test_button(name)
             write_buttons.show_error(f"schedule_{name}")
     return bool(schedules)
 
@@ -65,6 +67,8 @@ def show_firings() -> None:
         else:
             state.badge(firing.state.capitalize(), color=_BADGE_COLOURS.get(firing.state, "primary"))
             message.caption(formatting.escape(formatting.page_message(describe_outcome(firing))))
+        if firing.late:
+            state.badge("Late", color="orange")
         if firing.run:
             params = {"run": str(firing.run), "connection": workspace.connection}
             link.page_link(
@@ -89,6 +93,20 @@ def _pause_button(task: str, paused: bool) -> None:
         f"schedule_{task}",
         help=refusal or formatting.escape(hint),
         icon=icon,
+        width="stretch",
+        disabled=bool(refusal),
+    )
+
+
+def _test_button(task: str) -> None:
+    workspace, refusal = page_context.workspace(), page_context.role_refusal()
+    write_buttons.button(
+        "Test alert",
+        f"test_alert_{task}",
+        lambda: st.toast(send_test_alert(workspace, task), icon=":material/check:"),
+        f"schedule_{task}",
+        help=refusal or "Send a test message to each destination of this schedule's alerts.",
+        icon=":material/notifications:",
         width="stretch",
         disabled=bool(refusal),
     )
