@@ -2,26 +2,19 @@
 
 import streamlit as st
 
-from sqlkit.ui import auth, shell
-from sqlkit.ui.task_pages import subject_page, task_settings
+from sqlkit.ui import auth, shell, task_pages
 
 
 def main() -> None:
-    tasks = task_settings()
     shell.show(
         {
             "": [
                 st.Page("pages/overview.py", title="Overview", icon=":material/home:", default=True),
-                st.Page("pages/backfill.py", title="Backfill", icon=":material/calendar_month:"),
+                task_pages.navigation_entry(task_pages.BACKFILL),
                 st.Page("pages/runs.py", title="Runs", icon=":material/history:"),
                 st.Page("pages/schedules.py", title="Schedules", icon=":material/schedule:"),
             ],
-            "Subjects": [
-                subject_page("history", "Employee history", "badge", tasks, "zipper"),
-                subject_page("stocks", "Stock reload", "candlestick_chart", tasks, "partition", "candles"),
-                subject_page("sales", "Sales metrics", "monitoring", tasks, "rollup"),
-                subject_page("night_exits", "Night exits", "bedtime", tasks, "view", "page"),
-            ],
+            "Subjects": task_pages.subject_pages(),
             "Tables": [
                 st.Page("pages/catalog.py", title="Catalog", icon=":material/database:"),
                 st.Page("pages/qa.py", title="Table QA", icon=":material/fact_check:"),
@@ -30,7 +23,7 @@ def main() -> None:
                 st.Page(
                     "pages/import_file.py", title="Import", icon=":material/upload_file:", url_path="import"
                 ),
-                st.Page("pages/take_over.py", title="Take over", icon=":material/move_up:"),
+                task_pages.navigation_entry(task_pages.TAKE_OVER),
             ],
         }
     )

@@ -3,20 +3,13 @@
 import streamlit as st
 
 from sqlkit.runs.backfills.scope import BackfillScope
-from sqlkit.tasks import Task
-from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import colours, formatting, layout, page_context, task_pages, url_state
 from sqlkit.ui.backfill import calendar, form, several_tasks
 from sqlkit.ui.backfill.data import states_version, task_states, with_active_runs
 from sqlkit.ui.overview import first_steps
 from sqlkit.ui.runs import panel
 
-chosen = task_pages.choose_task_or(
-    several_tasks.CHOICES,
-    "Backfill",
-    Task,  # type: ignore[type-abstract]
-    default_kind=RollupTask,
-)
+chosen = task_pages.choose_task_or(several_tasks.CHOICES, task_pages.BACKFILL)
 if isinstance(chosen, str):
     several_tasks.show(chosen)
     st.stop()

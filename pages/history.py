@@ -1,14 +1,16 @@
-"""The Employee history page, for a zipper (SCD2): one person, everyone on a day, merges and repairs."""
+"""The history page, for a zipper (SCD2): one key, all keys on a day, merges and repairs."""
 
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import layout, page_context, task_pages, url_widgets
 from sqlkit.ui.zipper import damage, everyone, merge, person
 from sqlkit.ui.zipper.data import merge_progress
+from sqlkit.ui.zipper.words import words_of
 
-task = task_pages.choose_task("Employee history", ZipperTask)
+task = task_pages.choose_task(task_pages.HISTORY, ZipperTask)
 task_pages.require_visible_columns(task)
 progress = merge_progress(task, page_context.fetch)
-views = {"person": "One person", "everyone": "Everyone", "merge": "Merge changes", "repair": "Repair"}
+words = words_of(task)
+views = {"person": words.one, "everyone": words.all, "merge": "Merge changes", "repair": "Repair"}
 # After the very first merge the table has rows, but the page must stay on the tab with that run's result.
 default = "person" if progress.has_rows and not url_widgets.run_id("run") else "merge"
 view, tab = url_widgets.tabs("view", views, default)

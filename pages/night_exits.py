@@ -9,7 +9,7 @@ from sqlkit.ui.nights import everyone, person
 from sqlkit.ui.nights.data import NightExits
 from sqlkit.ui.runs import panel
 
-task = task_pages.choose_task("Night exits", ViewTask, lambda task: task.spec.page is not None)
+task = task_pages.choose_task(task_pages.NIGHT_EXITS, ViewTask)
 task_pages.require_visible_columns(task)
 settings = read_night_page(task)
 assert settings

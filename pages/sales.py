@@ -5,7 +5,7 @@ from sqlkit.ui import page_context, task_pages, url_widgets
 from sqlkit.ui.rollup import dashboard, selection, stored_rows
 from sqlkit.ui.rollup.data import RollupMetrics
 
-task = task_pages.choose_task("Sales metrics", RollupTask)
+task = task_pages.choose_task(task_pages.SALES, RollupTask)
 task_pages.require_visible_columns(task)
 metrics = RollupMetrics(task, page_context.fetch)
 if available := metrics.date_range(page_context.partitions(task.target)):

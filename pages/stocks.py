@@ -6,7 +6,7 @@ from sqlkit.ui import page_context, task_pages, url_widgets
 from sqlkit.ui.prices import candles, landing, years
 from sqlkit.ui.prices.data import Quotes
 
-task = task_pages.choose_task("Stock reload", PartitionTask, lambda task: task.spec.candles is not None)
+task = task_pages.choose_task(task_pages.STOCKS, PartitionTask)
 task_pages.require_visible_columns(task)
 columns = read_candles(task)
 assert columns

@@ -14,8 +14,8 @@ _REWRITE_POSITIONS = re.compile(r"(?<=:)(?=[\w+/-]+:|//)|(?<=[<>~-])(?=[-=>](?!\
 _WORD_JOINER = "\u2060"
 # The core's messages name commands. These are the parts of the app that do the same.
 _COMMANDS_AS_PAGES = {
-    r"`sqlkit repair TASK --list`": "The Repair tab of Employee history",
-    r"`sqlkit repair`": "The Repair tab of Employee history",
+    r"`sqlkit repair TASK --list`": "The Repair tab of the history page",
+    r"`sqlkit repair`": "The Repair tab of the history page",
     r"`sqlkit doctor` proposes": "the Tables tab of Take over proposes",
     r"`sqlkit load`": "the Import page",
     r"`sqlkit runs` lists": "the Runs page lists",

@@ -53,7 +53,7 @@ class PageContext:
         self.active_runs = {run.id for run in snapshot.active_runs()}
         self.table_writes = ledger.last_writes(snapshot.connection)
         """For each table, a counter that grows when any sqlkit process writes it."""
-        self.metadata_version = ledger.writes, _definitions_version(snapshot.root)
+        self.metadata_version = ledger.writes, definitions_version(snapshot.root)
         self.engine = snapshot.engine()
         self.open_session: ExitStack | None = None
         """The session that keeps the embedded warehouse open, once the page has needed it."""
@@ -192,8 +192,16 @@ def _table_version(stored_name: str) -> Hashable:
     return writes.get(stored_name), _files_version(files)
 
 
-def _definitions_version(root: Path) -> int:
-    patterns = ("sqlkit.toml", "tables/*", "tasks/*/*")
+def definitions_version(root: Path) -> int:
+    """Return a value that changes with any file from which tables and tasks are read."""
+    patterns = (
+        "sqlkit.toml",
+        "tables/*",
+        "tasks/*",
+        "tasks/*/*",
+        "tasks/*/*/*",
+        ".sqlkit/warehouses/*/*.json",
+    )
     return _files_version(path for pattern in patterns for path in root.glob(pattern))
 
 
@@ -242,6 +250,11 @@ def undefined_tables() -> list[str]:
 def metadata_version() -> Hashable:
     """Return a value that changes when sqlkit writes, or when someone edits the settings, tables or tasks."""
     return _context.get().metadata_version
+
+
+def files_version() -> int:
+    """Return the `definitions_version` at the start of this rerun."""
+    return _context.get().metadata_version[1]
 
 
 def cached_metadata(key: Hashable, work: Callable[[Project, Engine], T]) -> T:

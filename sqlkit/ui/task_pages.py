@@ -1,8 +1,11 @@
 """Pages about one task: their entries in the navigation, their heading, and the choice of the task."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Literal, TypeVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
 
 import streamlit as st
 from msgspec.structs import astuple
@@ -10,105 +13,142 @@ from streamlit.navigation.page import StreamlitPage
 
 from sqlkit.errors import Error, InputError
 from sqlkit.masking.sources import require_visible
-from sqlkit.project.config_files import TomlFile
-from sqlkit.project.project import find_task_folders
-from sqlkit.tasks import Task, read_tasks
+from sqlkit.project import Project
+from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.page_settings import read_candles, read_night_page
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.tasks.zipper.task import ZipperTask
-from sqlkit.ui import auth, layout, page_context, url_widgets
+from sqlkit.tasks.zipper.versioned_table import VersionedTable
+from sqlkit.ui import auth, formatting, layout, page_context, url_widgets
+from sqlkit.ui.task_index import TaskEntry, read_index
 
 T = TypeVar("T", bound=Task)
+_MAX_TITLE_LENGTH = 24
 
 
-def task_settings() -> list[dict[str, Any]] | None:
-    """Return each task.toml as it is written, or None if one cannot be read.
+@dataclass(frozen=True)
+class TaskPage:
+    """A page about one task, with the rule for which tasks it serves."""
 
-    The navigation needs these for every page, and reading whole tasks would take far longer.
-    """
-    root = auth.workspace_folder().expanduser()
-    if not root.is_dir():
-        return None  # The demo is about to be created.
+    name: str
+    """The page is pages/NAME.py."""
+    title: str
+    icon: str
+    serves: Callable[[TaskEntry], bool] = lambda task: True
+    kind: str = ""
+    """The kind of task that it opens on. If it has no task, it suggests this kind."""
+    takes_label: bool = False
+    """Its title is the label of its task, if that is of this kind."""
+
+    def title_for(self, tasks: Sequence[TaskEntry]) -> str:
+        label = tasks[0].label if self.takes_label and [task.kind for task in tasks] == [self.kind] else ""
+        # The navigation would read a title as Markdown.
+        is_plain = 0 < len(label.strip()) <= _MAX_TITLE_LENGTH and formatting.escape(label) == label
+        return label if is_plain else self.title
+
+
+HISTORY = TaskPage("history", "History", "timeline", lambda t: t.kind == "zipper", "zipper", takes_label=True)
+STOCKS = TaskPage(
+    "stocks",
+    "Stock reload",
+    "candlestick_chart",
+    lambda t: t.kind == "partition" and t.has("candles"),
+    "partition",
+)
+SALES = TaskPage("sales", "Sales metrics", "monitoring", lambda t: t.kind == "rollup", "rollup")
+NIGHT_EXITS = TaskPage(
+    "night_exits", "Night exits", "bedtime", lambda t: t.kind == "view" and t.has("page"), "view"
+)
+BACKFILL = TaskPage("backfill", "Backfill", "calendar_month", kind="rollup")
+TAKE_OVER = TaskPage("take_over", "Take over", "move_up", lambda t: t.kind != "view", "zipper")
+_SUBJECTS = (HISTORY, STOCKS, SALES, NIGHT_EXITS)
+
+
+def subject_pages() -> list[StreamlitPage]:
+    """Return the pages under Subjects. One is listed only if some task serves it, or may do so."""
+    root = auth.workspace_folder().expanduser().resolve()
+    connection = st.session_state.get("connection") or os.environ.get("SQLKIT_CONNECTION")
     try:
-        return [
-            TomlFile(folder / "task.toml", folder.name).data for folder in find_task_folders(root).values()
-        ]
-    except Error:
-        return None
+        index = _cached_index(root, connection, page_context.definitions_version(root))
+    except (Error, OSError):
+        # The demo is about to be created, or else the page will report the error.
+        return [navigation_entry(page) for page in _SUBJECTS]
+    is_unknown = any(task.settings is None for task in index)
+    served = [(page, list(filter(page.serves, index))) for page in _SUBJECTS]
+    return [navigation_entry(page, tasks, is_unknown or bool(tasks)) for page, tasks in served]
 
 
-def subject_page(
-    name: str, title: str, icon: str, tasks: list[dict[str, Any]] | None, kind: str, setting: str = "kind"
-) -> StreamlitPage:
-    """Return the page pages/NAME.py. It is listed only if some task of this kind has this setting."""
-    served = tasks is None or any(str(t.get("kind")).lower() == kind and setting in t for t in tasks)
-    visibility: Literal["visible", "hidden"] = "visible" if served else "hidden"
-    return st.Page(f"pages/{name}.py", title=title, icon=f":material/{icon}:", visibility=visibility)
+def navigation_entry(page: TaskPage, tasks: Sequence[TaskEntry] = (), listed: bool = True) -> StreamlitPage:
+    return st.Page(
+        f"pages/{page.name}.py",
+        title=page.title_for(tasks),
+        icon=f":material/{page.icon}:",
+        visibility="visible" if listed else "hidden",
+    )
 
 
-def choose_task(
-    title: str,
-    kind: type[T],
-    suits: Callable[[T], bool] = lambda task: True,
-    default_kind: type[Task] | None = None,
-) -> T:
-    """Show the page's heading, and return its task. If there is no suitable task, stop the page.
+@st.cache_resource(show_spinner=False, max_entries=16)
+def _cached_index(root: Path, connection: str | None, files_version: int) -> list[TaskEntry]:
+    project = Project(root, connection)
+    return read_index(project) if connection else _cached_index(root, project.connection_name, files_version)
 
-    If there are several, the user chooses one. The default is the first task of `default_kind`.
-    """
-    task = choose_task_or({}, title, kind, suits, default_kind)
-    assert not isinstance(task, str)
+
+def choose_task(page: TaskPage, kind: type[T]) -> T:
+    """Show the page's heading, and return its task. If there is no suitable task, stop the page."""
+    task = choose_task_or({}, page)
+    assert isinstance(task, kind)
     return task
 
 
-def choose_task_or(
-    others: Mapping[str, str],
-    title: str,
-    kind: type[T],
-    suits: Callable[[T], bool] = lambda task: True,
-    default_kind: type[Task] | None = None,
-) -> T | str:
+def choose_task_or(others: Mapping[str, str], page: TaskPage) -> Task | str:
     """Do the same as `choose_task`, but offer `others` too. If one of them is chosen, return its key."""
-    all_tasks = read_tasks(page_context.project())
-    tasks = {name: task for name, task in all_tasks.items() if isinstance(task, kind) and suits(task)}
-    errors = list(dict.fromkeys(str(error) for error in all_tasks.values() if isinstance(error, InputError)))
+    project = page_context.project()
+    index = _cached_index(project.root, project.connection_name, page_context.files_version())
+    tasks = {task.name: task for task in index if not task.error and page.serves(task)}
+    errors = list(dict.fromkeys(task.error for task in index if task.error))
     if not tasks:
-        layout.header(title)
+        layout.header(page.title_for(list(filter(page.serves, index))))
         for error in errors:
             layout.error(error)
         if errors:
             st.button("Try again")
         else:
-            of_kind = "" if kind is Task else f" of kind {kind.kind}"
-            command = "sqlkit new NAME" + ("" if kind is Task else f" --kind {kind.kind}")
-            layout.empty_state("No task for this page", f"Add one{of_kind} to the workspace.", command)
+            kind = page.kind if page in _SUBJECTS else ""
+            command = "sqlkit new NAME" + (kind and f" --kind {kind}")
+            next_step = f"Add one{kind and f' of kind {kind}'} to the workspace."
+            layout.empty_state("No task for this page", next_step, command)
         st.stop()
     with st.container(horizontal=True, vertical_alignment="center"):
         # The top right corner is left free for the connection's badge.
         heading = st.container(width="content")
-        name = min(tasks, key=lambda name: not isinstance(tasks[name], default_kind or kind))
+        name = min(tasks, key=lambda name: tasks[name].kind != page.kind)
         if len(tasks) > 1:
-            options = {n: n if task.label == n else f"{task.label} ({n})" for n, task in tasks.items()}
+            options = {n: n if task.label in ("", n) else f"{task.label} ({n})" for n, task in tasks.items()}
             resets = " ".join(param for param in url_widgets.params() if param not in ("task", "connection"))
             name = url_widgets.select(
                 "Task", "task", {**others, **options}, name, resets, label_visibility="collapsed", width=320
             )
     if name in others:
         with heading:
-            layout.header(title)
+            layout.header(page.title)
         return name
+    task = read_task(project, name)
     with heading:
-        layout.header(title, tasks[name].stored_target.short_name)
+        layout.header(page.title_for([tasks[name]]), task.stored_target.short_name)
     for error in errors:
         layout.warning(f"A task is left out. {error}")
-    return tasks[name]
+    return task
+
+
+def require_visible_versions(project: Project, table: VersionedTable) -> None:
+    require_visible(project, table.target, [*table.key, table.start, table.end, *table.page.left])
 
 
 def require_visible_columns(task: Task) -> None:
     """Refuse the page to a viewer if it is built on a sensitive column. Other such columns are masked."""
     project, table = task.project, task.target
     if isinstance(task, ZipperTask):
-        require_visible(project, table, [*task.key, task.start, task.end, *task.left])
+        require_visible_versions(project, task)
     elif isinstance(task, RollupTask):
         require_visible(project, table, [*table.partition_by, *task.key, *task.spec.measures])
     elif candles := read_candles(task):

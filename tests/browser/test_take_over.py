@@ -56,7 +56,7 @@ def test_adopt_repair_pin_and_undo(app, mapped):
     app.go("take_over", connection="live", task="employee_zipper", view="adopt")
     app.click("Preview adopting")
     app.expect_text("Would adopt dw.emp_zipper through 20190727")
-    app.expect_text("The Repair tab of Employee history fixes")
+    app.expect_text("The Repair tab of the history page fixes")
     expect(app.main).not_to_contain_text("sqlkit repair")
     app.click("Adopt dw.emp_zipper")
     app.expect_status("Done")

@@ -41,7 +41,7 @@ def test_snapshots_are_merged_corrected_adopted_and_carried_on(blank):
 
     task = task_of(ws)
     assert list(KeyHistory(task, ws.fetch).find("a / 2", 5)) == [("a", "2")]
-    assert Headcount(task, ws.fetch, None).on(date(2020, 2, 29)) == DayHeadcount({"Everyone": 2}, 1)
+    assert Headcount(task, ws.fetch, None).on(date(2020, 2, 29)) == DayHeadcount({"Every key": 2}, 1)
 
 
 @pytest.mark.large

@@ -12,6 +12,8 @@ from streamlit.testing.v1 import AppTest
 from sqlkit.project import Project
 from sqlkit.tasks import Task
 from sqlkit.ui import auth
+from sqlkit.ui.task_index import read_index
+from sqlkit.ui.task_pages import HISTORY
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = sorted(path.stem for path in (CHECKOUT / "pages").glob("*.py"))
@@ -106,3 +108,20 @@ def test_the_runs_page_shows_nested_values_as_hive_prints_them(open_page, own_co
     assert errors(app) == []
     [rows] = [grid.value for grid in app.dataframe if "scores" in grid.value]
     assert list(rows.iloc[0]) == ["Adds", "1", '{"math": 91}', '["a", null]', '{"city": "北京"}']
+
+
+@pytest.mark.large
+def test_a_page_reads_only_its_task_and_takes_its_words_from_it(open_page, own_copy, monkeypatch):
+    app = open_page("history")
+    assert [tab.label for tab in app.tabs][:2] == ["One person", "Everyone"]
+    path = own_copy.root / "tasks/employee_zipper/task.toml"
+    path.write_text(
+        path.read_text("utf-8").replace("Employee history", "**Parts**") + 'noun = "part"', "utf-8"
+    )
+    assert [tab.label for tab in app.run().tabs][:2] == ["One part", "Every part"]
+    index = read_index(own_copy.project())
+    assert HISTORY.title_for(list(filter(HISTORY.serves, index))) == "History"
+
+    read = []
+    monkeypatch.setattr(Task, "_read_cutover", lambda task: read.append(task.name))
+    assert errors(app.run()) == [] and read == ["employee_zipper"]

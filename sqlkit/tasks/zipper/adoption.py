@@ -12,6 +12,7 @@ from sqlkit.output.text import pluralize
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.slices import Slice
+from sqlkit.sql.types import Fetch
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import versions
@@ -125,9 +126,14 @@ def has_inclusive_ends(
         "open_end": open_end or task.open_end,
         "has_gaps": task.has_gaps,
     }
-    successions = engine.query(
-        versions.query(task, "successions").bind(values, {"versions": rows}).limit(_SAMPLE)
+    return judge_ends(
+        versions.query(task, "successions").bind(values, {"versions": rows}), dates, engine.query
     )
+
+
+def judge_ends(query: exp.Query, dates: Period, fetch: Fetch) -> bool | None:
+    """Return whether most ends in a query of successions.sql are inclusive; None if unclear."""
+    successions = fetch(query.limit(_SAMPLE))
     pairs = [
         row.values() for row in successions.to_pylist() if all(dates.matches(v or "") for v in row.values())
     ]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 import pyarrow as pa
-from msgspec import Struct, field
+from msgspec import field
 from sqlglot import exp
 
 from sqlkit.sql import build
@@ -13,6 +13,7 @@ from sqlkit.sql.periods import ISO_DAY, Period
 from sqlkit.sql.tables import Column, Table
 from sqlkit.tasks.base import Task, TaskSpec
 from sqlkit.tasks.zipper.state import state_table
+from sqlkit.tasks.zipper.versioned_table import ZipperPage, checked_page
 
 CREATED, MODIFIED = "created_at", "modified_at"
 # The column of change rows that is 1 in a delete, and otherwise 0.
@@ -26,13 +27,6 @@ CHANGE = "snapshot_change"
 
 
 DeleteMark = str | int | bool
-
-
-class ZipperPage(Struct, frozen=True, forbid_unknown_fields=True):
-    name: str | None = None
-    headcount_by: list[str] = []
-    left: dict[str, list[str]] = {}
-    """Columns, and their values that mean someone has left."""
 
 
 class ZipperSpec(TaskSpec, frozen=True, kw_only=True):
@@ -67,8 +61,6 @@ class ZipperConfig(Task):
     cumulative = True
     keeps_history = True
     key: list[str]
-    has_gaps: bool
-    """A key can go and return, so a gap between its versions is not damage."""
     repeats: dict[str, str]
     """The target's partition column with the start or the end that it repeats, unless it is that column."""
     spec_type = ZipperSpec
@@ -90,11 +82,8 @@ class ZipperConfig(Task):
         )
         self.attributes = [*self.tracked, *self.untracked]
         self.start, self.end = self.columns_of(self.target, [spec.start, spec.end])
-        self.columns_of(self.target, [spec.page.name])
-        self.headcount_by = self.columns_of(self.target, spec.page.headcount_by)
-        self.left = dict(
-            zip(self.columns_of(self.target, spec.page.left), spec.page.left.values(), strict=True)
-        )
+        self.page = checked_page(self, self.target, spec.page)
+        self.rows: build.Source = self.target.name
         with self._at_setting("date_format"):
             self.dates = Period(spec.date_format)
         with self._at_setting("open_end"):

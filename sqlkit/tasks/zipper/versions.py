@@ -21,6 +21,7 @@ from sqlkit.staging.fingerprint import fingerprints
 from sqlkit.staging.stage import Staging
 from sqlkit.tasks.zipper.config import BEFORE, CREATED, FROM, GONE, MODIFIED, WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.state import ZipperState
+from sqlkit.tasks.zipper.versioned_table import VersionedTable
 
 _Materialize = Callable[[exp.Query], build.Source]
 
@@ -51,9 +52,6 @@ def sql_values(task: ZipperConfig, state: ZipperState) -> dict[str, Any]:
     """Return the parameters of the zipper's SQL files."""
     previous = [f"previous_{n}" for n in range(len(task.tracked))]
     pairs = list(zip(build.columns(task.tracked), previous, strict=True))
-    start, end = build.columns([FROM, BEFORE])
-    is_day = [exp.RegexpLike(this=c.copy(), expression=build.literal(task.dates.regex)) for c in (start, end)]
-    keyed = exp.and_(*(column.is_(exp.null()).not_() for column in build.columns(task.key)))
     times = build.columns(map(task.working_name, (MODIFIED, CREATED)))
     # The times in an adopted full extract are not known, so its day is used instead.
     extract = state.full_extract if state.adopted_through else None
@@ -65,12 +63,10 @@ def sql_values(task: ZipperConfig, state: ZipperState) -> dict[str, Any]:
         return [build.named(exp.Window(this=exp.Lag(this=c), **window).copy(), name) for c, name in pairs]
 
     return {
-        "key": build.columns(task.key),
-        "tracked": build.columns(task.tracked),
+        **_damage_values(task),
         "untracked": build.columns(task.untracked),
         "attributes": build.columns(task.attributes),
         "snapshots": task.snapshots,
-        "has_gaps": task.has_gaps,
         "gone": build.call("coalesce", *build.columns(gone), build.literal(0)) if gone else build.literal(0),
         "gone_column": [
             build.column(*gone) if gone else build.named(build.literal(0), task.working_name(GONE))
@@ -86,6 +82,17 @@ def sql_values(task: ZipperConfig, state: ZipperState) -> dict[str, Any]:
         "formatted_start_day": build.format_day(build.column("start_day"), task.dates),
         "formatted_change_day": build.format_day(build.call("coalesce", *times), task.dates),
         "witness": WITNESS,
+    }
+
+
+def _damage_values(task: VersionedTable) -> dict[str, Any]:
+    start, end = build.columns([FROM, BEFORE])
+    is_day = [exp.RegexpLike(this=c.copy(), expression=build.literal(task.dates.regex)) for c in (start, end)]
+    keyed = exp.and_(*(column.is_(exp.null()).not_() for column in build.columns(task.key)))
+    return {
+        "key": build.columns(task.key),
+        "tracked": build.columns(task.tracked),
+        "has_gaps": task.has_gaps,
         "open_end": task.open_end,
         "keyed": keyed,
         "readable": exp.and_(keyed, is_day[0], exp.or_(is_day[1], end.eq(build.literal(task.open_end)))),
@@ -100,13 +107,13 @@ def hash_values(task: ZipperConfig, engine: Engine) -> dict[str, exp.Expr]:
     }
 
 
-def first_day_after(task: ZipperConfig) -> exp.Expr:
+def first_day_after(task: VersionedTable) -> exp.Expr:
     """Return the first day on which a stored version is no longer valid. The SQL files use only such ends."""
     end = build.text(build.column(task.end))
     return _shift_end(end, 1, task.dates, task.open_end) if task.inclusive_end else end
 
 
-def with_validity(task: ZipperConfig, rows: build.Source, *more: exp.Expr) -> exp.Select:
+def with_validity(task: VersionedTable, rows: build.Source, *more: exp.Expr) -> exp.Select:
     """Return rows of the target with their dates as text, named valid_from and valid_before."""
     ends = map(build.named, (build.text(build.column(task.start)), first_day_after(task)), (FROM, BEFORE))
     return build.select([*build.columns([*task.key, *task.attributes]), *ends, *more], rows)
@@ -263,10 +270,10 @@ def _with_untracked(
     return as_target(task, query(task, "zipper_untracked").bind(values, tables))
 
 
-def damage_counts(task: ZipperConfig, rows: build.Source) -> exp.Query:
+def damage_counts(task: VersionedTable, rows: build.Source) -> exp.Query:
     """Return a row for each damaged key, with a count of each kind of damage."""
     return packaged_query(__file__, "damaged_keys").bind(
-        sql_values(task, ZipperState()), {"versions": with_validity(task, rows)}
+        _damage_values(task), {"versions": with_validity(task, rows)}
     )
 
 

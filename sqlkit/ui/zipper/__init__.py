@@ -1,1 +1,1 @@
-"""The parts of the Employee history page, which shows any zipper (SCD2) task."""
+"""The parts of the history page, which shows the SCD2 table of a zipper task or of a script."""

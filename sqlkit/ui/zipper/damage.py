@@ -2,29 +2,38 @@
 
 import msgspec
 import streamlit as st
+from sqlglot import exp
 
 from sqlkit.output.text import pluralize
-from sqlkit.tasks.zipper.repair import damaged_keys
+from sqlkit.sql import build
 from sqlkit.tasks.zipper.task import ZipperTask
+from sqlkit.tasks.zipper.versioned_table import VersionedTable
+from sqlkit.tasks.zipper.versions import damage_counts
 from sqlkit.ui import formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.runs import panel
 from sqlkit.ui.zipper.data import DAMAGE_LABELS, DAMAGED, count_damage, list_damaged_keys
 
 
-def warn(task: ZipperTask) -> None:
+def tab_label(task: VersionedTable) -> str:
+    """Only a zipper task can be repaired. A script's table is corrected by running the script."""
+    return "Repair" if isinstance(task, ZipperTask) else "Damage"
+
+
+def warn(task: VersionedTable) -> None:
     if count := count_damage(task, page_context.fetch)[DAMAGED]:
         st.warning(
-            f"The history of {pluralize(count, 'key')} is damaged, so a headcount may count someone twice "
-            "or miss them. **Repair** lists them.",
+            f"The history of {pluralize(count, 'key')} is damaged, so a day's count may have them twice "
+            f"or miss them. **{tab_label(task)}** lists them.",
             icon=":material/warning:",
         )
 
 
-def show(task: ZipperTask) -> None:
+def show(task: VersionedTable) -> None:
     key_counts = count_damage(task, page_context.fetch)
     if not key_counts[DAMAGED]:
-        panel.show(task.target, task)
-        gaps = "" if task.snapshots else ", gaps"
+        if isinstance(task, ZipperTask):
+            panel.show(task.target, task)
+        gaps = "" if task.has_gaps else ", gaps"
         layout.empty_state(
             "No damage", f"No key has doubled rows, empty versions, overlaps{gaps} or several open rows."
         )
@@ -32,6 +41,17 @@ def show(task: ZipperTask) -> None:
     names = {**DAMAGE_LABELS, "open_rows": "Several open rows"}
     counts = ((name, key_counts[kind]) for kind, name in names.items())
     layout.cards((layout.Card(name, pluralize(count, "key")) for name, count in counts if count), small=True)
+    if isinstance(task, ZipperTask):
+        _offer_repair(task)
+    else:
+        st.caption("A script builds these versions. Correct it or its sources, and run its dates again.")
+    layout.section("Damaged keys", "The counts for each key. One open row is normal.")
+    labels = {**formatting.column_labels(task.target), **DAMAGE_LABELS}
+    damaged = build.select([exp.Star()], damage_counts(task, task.rows)).order_by(*build.columns(task.key))
+    grids.query_grid(damaged, labels, f"{page_context.project().stored(task.target).short_name}_damage")
+
+
+def _offer_repair(task: ZipperTask) -> None:
     keys = list_damaged_keys(task, page_context.fetch, grids.SHOWN_ROWS)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         by_text = {msgspec.json.encode(key).decode(): key for key in keys}
@@ -47,6 +67,3 @@ def show(task: ZipperTask) -> None:
         )
         st.caption("Damage that has no single right repair is left as it is, and stays in this list.")
     panel.show(task.target, task)
-    layout.section("Damaged keys", "The counts for each key. One open row is normal.")
-    labels = {**formatting.column_labels(task.target), **DAMAGE_LABELS}
-    grids.query_grid(damaged_keys(task), labels, f"{task.stored_target.short_name}_damage")

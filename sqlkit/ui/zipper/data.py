@@ -1,4 +1,4 @@
-"""The data of the Employee history page: one key's versions, headcounts, and the progress of merges."""
+"""The data of the history page: one key's versions, headcounts, and the progress of merges."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -21,6 +21,7 @@ from sqlkit.tasks.hooks import PartitionStatus
 from sqlkit.tasks.zipper.repair import damaged_keys
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 from sqlkit.tasks.zipper.task import ZipperTask
+from sqlkit.tasks.zipper.versioned_table import VersionedTable
 from sqlkit.tasks.zipper.versions import damage_counts, first_day_after, history_of, is_witness, sql_values
 from sqlkit.ui.queries import (
     accent_insensitive_pattern,
@@ -29,6 +30,7 @@ from sqlkit.ui.queries import (
     display_value,
     equals,
 )
+from sqlkit.ui.zipper.words import words_of
 
 Key = tuple[str, ...]
 DAMAGED = "damaged"
@@ -79,9 +81,9 @@ class ValuePeriod:
 class KeyHistory:
     """Finds the keys of a zipper, and reads one key's versions and change rows for the One person tab."""
 
-    def __init__(self, task: ZipperTask, fetch: Fetch) -> None:
+    def __init__(self, task: VersionedTable, fetch: Fetch) -> None:
         self.task, self._fetch = task, fetch
-        self.name_column = task.target.column(task.spec.page.name or task.key[0]).name
+        self.name_column = task.page.name or task.key[0]
 
     def find(self, text: str, limit: int) -> dict[Key, str]:
         """Return the keys whose id or any past name contains the words of `text`, with their names."""
@@ -117,7 +119,7 @@ class KeyHistory:
             "start": column_text(table, task.start),
             "matches": exp.and_(*word_tests) if words else equals(table, task.end, task.open_end),
         }
-        query = packaged_query(__file__, "find_people").bind(values, {"versions": table.name}).limit(limit)
+        query = packaged_query(__file__, "find_people").bind(values, {"versions": task.rows}).limit(limit)
         return {
             tuple(str(row[column]) for column in names): (row["dated_name"] or "").partition("|")[2]
             for row in self._fetch(query).to_pylist()
@@ -130,7 +132,7 @@ class KeyHistory:
             end = None if str(row[task.end]) == task.open_end else self._day_after(row[task.end])
             changes = {c: (before[c], row[c]) for c in task.tracked if before and before[c] != row[c]}
             version = Version(task.dates.start(row[task.start]), end, row, changes)
-            versions.append(replace(version, problems=_version_problems(version, versions, task.snapshots)))
+            versions.append(replace(version, problems=_version_problems(version, versions, task.has_gaps)))
         return versions
 
     def _day_after(self, end: Any) -> date:
@@ -142,7 +144,7 @@ class KeyHistory:
 
     def _rows(self, key: Key) -> list[dict[str, Any]]:
         task = self.task
-        query = build.select(build.columns(task.target.names), task.target.name, self._is_key(key))
+        query = build.select(build.columns(task.target.names), task.rows, self._is_key(key))
         return list(
             self._fetch(query.order_by(*build.columns([task.start, task.end, *task.tracked]))).to_pylist()
         )
@@ -155,11 +157,13 @@ class KeyHistory:
         return any(self.means_left(column, value) for column, value in version.values.items())
 
     def means_left(self, column: str, value: object) -> bool:
-        return display_value(value) in self.task.left.get(column, ())
+        return display_value(value) in self.task.page.left.get(column, ())
 
     def change_rows(self, key: Key, version: Version, state: ZipperState) -> pa.Table:
         """Return the source rows that fall within a version. The column Effect says what each one did."""
-        task, day = self.task, self.task.partition_column
+        task = self.task
+        assert isinstance(task, ZipperTask)
+        day = task.partition_column
         applied = self._is_key(key).and_(is_witness(task).not_())
         events = build.select(build.columns(task.events.names), task.events.name, applied)
         values = sql_values(task, state)
@@ -170,15 +174,19 @@ class KeyHistory:
         no_effect = "Changed nothing tracked" if task.untracked else "Changed nothing"
         for event in latest_first:
             start = date.fromisoformat(event["start_day"])
-            if event[task.working_name("is_gone")]:
+            is_gone, is_ignored = (event[task.working_name(name)] for name in ("is_gone", "ignored"))
+            if is_gone and not is_ignored and start not in days_taken:
+                days_taken.add(start)
                 if start == version.end:
-                    rows.append({"Effect": "Missing: closed this version", day: event[day]})
+                    effect = f"{'Missing' if task.snapshots else 'Deleted'}: closed this version"
+                    rows.append({"Effect": effect, day: event[day], time: event[time]})
                 continue
             # A row from before the first version is shown with that version.
             is_early = start < version.start and not (version.changes or task.snapshots)
-            if not (version.is_valid_on(start) or is_early):
+            if not (version.is_valid_on(start) or (is_early and (is_ignored or not task.deleted))):
+                days_taken.update([] if is_ignored else [start])
                 continue
-            if event[task.working_name("ignored")]:
+            if is_ignored:
                 effect = "Ignored: older than the full extract"
             elif start in days_taken:
                 effect = "Replaced by a later row of that day"
@@ -207,12 +215,12 @@ def _version_problems(version: Version, earlier: list[Version], allow_gaps: bool
     return tuple(name for name, applies in problems.items() if applies)
 
 
-def format_end(task: ZipperTask, end: date | None, open_text: str = "now") -> str:
+def format_end(task: VersionedTable, end: date | None, open_text: str = "now") -> str:
     """Format the end of a version or a period as the table stores it, inclusive or exclusive."""
     return str(end - timedelta(1) if task.inclusive_end else end) if end else open_text
 
 
-def format_day(task: ZipperTask, value: object) -> object:
+def format_day(task: VersionedTable, value: object) -> object:
     """Format a stored start or end as yyyy-MM-dd or "open". Any other value is returned unchanged."""
     if str(value) == task.open_end:
         return "open"
@@ -229,11 +237,11 @@ def value_periods(versions: list[Version], column: str) -> list[ValuePeriod]:
     return periods
 
 
-def describe_changes(task: ZipperTask, version: Version, before: Version | None) -> str:
+def describe_changes(task: VersionedTable, version: Version, before: Version | None) -> str:
     if before is None:
         return "First version"
     parts = []
-    if task.snapshots and before.end and before.end < version.start:
+    if task.has_gaps and before.end and before.end < version.start:
         parts.append(f"Back after {pluralize((version.start - before.end).days, 'day')}")
     parts += [
         f"{task.target.column(c).label}: {display_value(old)} → {display_value(new)}"
@@ -264,17 +272,15 @@ class HeadcountSeries:
 class Headcount:
     """Counts the keys that have not left, for the Everyone tab. A member is one value of `column`."""
 
-    def __init__(self, task: ZipperTask, fetch: Fetch, column: str | None) -> None:
+    def __init__(self, task: VersionedTable, fetch: Fetch, column: str | None) -> None:
         self._task, self._fetch, self._column = task, fetch, column
         table = task.target
         left_tests = [
             exp.Coalesce(this=build.is_in(column_text(table, name), values), expressions=[exp.false()])
-            for name, values in task.left.items()
+            for name, values in task.page.left.items()
         ]
         self._values: dict[str, Any] = {
-            "value": column_text(table, column)
-            if column
-            else exp.cast(build.literal("Everyone"), exp.DType.TEXT),
+            "value": column_text(table, column) if column else build.text(build.literal(words_of(task).all)),
             "employed": exp.not_(exp.paren(exp.or_(*left_tests))) if left_tests else exp.true(),
             "start": column_text(table, task.start),
             "end": first_day_after(task) if task.inclusive_end else column_text(table, task.end),
@@ -284,7 +290,7 @@ class Headcount:
     def on(self, day: date) -> DayHeadcount:
         rows = self._fetch(self._query("people_on_day", holds=self._valid_on(day))).to_pylist()
         by_member = {display_value(row["member"]): row["headcount"] for row in rows if row["headcount"]}
-        vanished_count = count_rows(self._fetch, self._vanished(day)) if self._task.snapshots else 0
+        vanished_count = count_rows(self._fetch, self._vanished(day)) if self._task.has_gaps else 0
         return DayHeadcount(by_member, vanished_count + sum(row["known"] - row["headcount"] for row in rows))
 
     def over_time(self, max_members: int) -> HeadcountSeries:
@@ -311,10 +317,10 @@ class Headcount:
     def everyone(self, day: date, with_leavers: bool) -> exp.Select:
         """Return the query for every key's version on a day."""
         task, columns = self._task, build.columns(self._task.target.names)
-        query = build.select(columns, task.target.name, self._valid_on(day))
+        query = build.select(columns, task.rows, self._valid_on(day))
         if not with_leavers:
             query = query.where(self._values["employed"].copy())
-        elif task.snapshots:
+        elif task.has_gaps:
             query = build.select(columns, build.union_all([query, self._vanished(day)]))
         return query.order_by(*build.columns(task.key))
 
@@ -330,7 +336,7 @@ class Headcount:
 
     def _query(self, name: str, **extra_values: object) -> exp.Query:
         return packaged_query(__file__, name).bind(
-            {**self._values, **extra_values}, {"versions": self._task.target.name}
+            {**self._values, **extra_values}, {"versions": self._task.rows}
         )
 
 
@@ -348,22 +354,32 @@ class MergeProgress:
 
 
 def merge_progress(task: ZipperTask, fetch: Fetch) -> MergeProgress:
-    state, start = read_state(fetch, task.state), column_text(task.target, task.start)
+    state, (latest, count) = read_state(fetch, task.state), latest_start(task, fetch)
+    last_day = max(latest, task.period.end(state.through)) if latest and state.through else latest
+    is_untouched = not state.adopted_through and count == state.versions
+    return MergeProgress(state, last_day, count > 0, is_untouched)
+
+
+def latest_start(task: VersionedTable, fetch: Fetch) -> tuple[date | None, int]:
+    """Return the last day on which a version starts, if any start is readable, and the number of versions."""
+    start = column_text(task.target, task.start)
     is_day = exp.RegexpLike(this=start, expression=build.literal(task.dates.regex))
     outputs = [
         build.named(exp.Max(this=build.when(is_day, start)), "latest"),
         build.named(build.count(), "total"),
     ]
-    [(latest, count)] = (row.values() for row in fetch(build.select(outputs, task.target.name)).to_pylist())
-    days = [task.period.end(state.through)] if state.through else []
-    if latest:
-        # The regular expression also accepts impossible days, such as February 30.
-        days.append(task.dates.start(latest) if task.dates.matches(latest) else date(int(latest[:4]), 1, 1))
-    is_untouched = not state.adopted_through and count == state.versions
-    return MergeProgress(state, max(days) if latest else None, count > 0, is_untouched)
+    [(latest, count)] = (row.values() for row in fetch(build.select(outputs, task.rows)).to_pylist())
+    if not latest:
+        return None, count
+    # The regular expression also accepts impossible days, such as February 30.
+    return task.dates.start(latest) if task.dates.matches(latest) else date(int(latest[:4]), 1, 1), count
 
 
-def count_damage(task: ZipperTask, fetch: Fetch) -> dict[str, int]:
+def cutover_day(task: VersionedTable) -> date | None:
+    return task.period.start(task.cutover) if isinstance(task, ZipperTask) and task.cutover else None
+
+
+def count_damage(task: VersionedTable, fetch: Fetch) -> dict[str, int]:
     """Return the number of damaged keys under `DAMAGED`, and the number with each kind of damage."""
     min_counts = {**dict.fromkeys(DAMAGE_LABELS, 1), "open_rows": 2}
     key_counts = [
@@ -371,7 +387,7 @@ def count_damage(task: ZipperTask, fetch: Fetch) -> dict[str, int]:
         for name, n in min_counts.items()
     ]
     outputs = map(build.named, [build.count(), *key_counts], [DAMAGED, *DAMAGE_LABELS])
-    return dict(fetch(build.select(outputs, damage_counts(task, task.target.name))).to_pylist()[0])
+    return dict(fetch(build.select(outputs, damage_counts(task, task.rows))).to_pylist()[0])
 
 
 def list_damaged_keys(task: ZipperTask, fetch: Fetch, limit: int) -> list[Key]:

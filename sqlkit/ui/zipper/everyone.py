@@ -6,31 +6,32 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.output.text import pluralize
-from sqlkit.tasks.zipper.task import ZipperTask
+from sqlkit.tasks.zipper.versioned_table import VersionedTable
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
-from sqlkit.ui.zipper.data import OTHERS, DayHeadcount, Headcount, HeadcountSeries, format_day
+from sqlkit.ui.zipper.data import OTHERS, DayHeadcount, Headcount, HeadcountSeries, cutover_day, format_day
+from sqlkit.ui.zipper.words import Words, words_of
 
 _MAX_BARS = 12
 
 
-def show(task: ZipperTask, last_day: date) -> None:
-    labels = formatting.column_labels(task.target)
+def show(task: VersionedTable, last_day: date) -> None:
+    labels, words = formatting.column_labels(task.target), words_of(task)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         day = url_widgets.day("As of", "day", last_day, width=160)
-        options = {name: f"By {labels[name].lower()}" for name in task.headcount_by}
-        column = url_widgets.segments("Headcount by", "by", options) if options else None
+        options = {name: f"By {labels[name].lower()}" for name in task.page.headcount_by}
+        column = url_widgets.segments(f"{words.count} by", "by", options) if options else None
     headcount = Headcount(task, page_context.fetch, column)
     on_day = headcount.on(day)
-    _show_cards(on_day, headcount.on(day - timedelta(365)), labels[column] if column else None)
+    _show_cards(words, on_day, headcount.on(day - timedelta(365)), labels[column] if column else None)
     series = headcount.over_time(len(colours.SERIES))
     member_colours = {**dict(zip(series.by_member, colours.SERIES, strict=False)), OTHERS: colours.NEUTRAL}
     left, right = st.columns([3, 2], gap="medium")
     with left:
-        layout.section("Headcount over time")
+        layout.section(f"{words.count} over time")
         figure = _area_chart(series, member_colours, day, last_day)
-        if task.cutover:
-            charts.with_cutover(figure, task.period.start(task.cutover))
-        charts.draw(figure, "Headcount over time", 320)
+        if cutover := cutover_day(task):
+            charts.with_cutover(figure, cutover)
+        charts.draw(figure, f"{words.count} over time", 320)
     with right:
         top = dict(list(on_day.by_member.items())[:_MAX_BARS])
         note = f"The largest {len(top)} of {len(on_day.by_member):,}." if top != on_day.by_member else ""
@@ -39,21 +40,23 @@ def show(task: ZipperTask, last_day: date) -> None:
         bars = charts.ranking(
             list(top), list(top.values()), texts, [member_colours.get(n, colours.NEUTRAL) for n in top]
         )
-        charts.draw(bars, "Headcount on the day", 320)
+        charts.draw(bars, f"{words.count} on the day", 320)
     with st.container(horizontal=True, vertical_alignment="center"):
-        layout.section(f"Everyone on {day}")
-        with_leavers = url_widgets.toggle("With those who have left", "leavers")
+        layout.section(f"{words.all} on {day}")
+        with_leavers = url_widgets.toggle(words.with_leavers, "leavers")
     formatters = dict.fromkeys((task.start, task.end), lambda value: format_day(task, value))
     file_name = formatting.file_name(task.target.short_name, day, "with_leavers" * with_leavers)
     grids.query_grid(headcount.everyone(day, with_leavers), labels, file_name, formatters)
 
 
-def _show_cards(on_day: DayHeadcount, year_before: DayHeadcount, column_label: str | None) -> None:
+def _show_cards(
+    words: Words, on_day: DayHeadcount, year_before: DayHeadcount, column_label: str | None
+) -> None:
     growth = on_day.headcount - year_before.headcount
     cards = [
-        layout.Card("Headcount", formatting.number(on_day.headcount), "from a year earlier", f"{growth:+,}"),
+        layout.Card(words.count, formatting.number(on_day.headcount), "from a year earlier", f"{growth:+,}"),
         layout.Card(
-            "Have left",
+            words.have_left,
             formatting.number(on_day.left),
             "from a year earlier",
             f"{on_day.left - year_before.left:+,}",
@@ -61,7 +64,7 @@ def _show_cards(on_day: DayHeadcount, year_before: DayHeadcount, column_label: s
     ]
     if column_label and on_day.by_member:
         name, count = next(iter(on_day.by_member.items()))
-        note = f"{count / on_day.headcount:.1%} of the headcount"
+        note = f"{count / on_day.headcount:.1%} of the {words.count.lower()}"
         if tied := list(on_day.by_member.values()).count(count) - 1:
             note += f", tied with {pluralize(tied, 'other')}"
         cards.append(layout.Card(f"Largest {column_label.lower()}", name, note))

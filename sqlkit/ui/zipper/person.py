@@ -10,22 +10,32 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.tasks.zipper.task import ZipperTask
+from sqlkit.tasks.zipper.versioned_table import VersionedTable
 from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_state, url_widgets
 from sqlkit.ui.queries import display_value
-from sqlkit.ui.zipper.data import Key, KeyHistory, Version, describe_changes, format_end, value_periods
+from sqlkit.ui.zipper.data import (
+    Key,
+    KeyHistory,
+    Version,
+    cutover_day,
+    describe_changes,
+    format_end,
+    value_periods,
+)
+from sqlkit.ui.zipper.words import words_of
 
 _MAX_MATCHES = 50
-_RESERVED_PARAMS = "task view find day version by leavers from to keys run connection visit"
+_RESERVED_PARAMS = "task table view find day version by leavers from to keys run connection visit"
 
 
-def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
+def show(task: VersionedTable, state: ZipperState, last_day: date) -> None:
     history = KeyHistory(task, page_context.fetch)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         search = url_widgets.text(
             "Find",
             "find",
             " ".join([*_key_params(task), "version"]),
-            placeholder="Id or part of a name",
+            placeholder="Id or part of a name" if task.page.name else "Id, or part of one",
             type="search",
         )
         key = _choose_key(history, search)
@@ -37,7 +47,10 @@ def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
     if key is None or not versions:
         if not unreadable:
             wanted = search if key is None else " / ".join(key)
-            layout.empty_state(f"Nobody matches “{wanted}”", "Try an id, or part of a name.")
+            layout.empty_state(
+                f"{words_of(task).none} matches “{wanted}”",
+                "Try an id, or part of a name." if task.page.name else "Try part of an id.",
+            )
         return
     current = next((version for version in reversed(versions) if version.is_valid_on(day)), None)
     _show_state(history, key, versions, current, day)
@@ -48,7 +61,7 @@ def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
     else:
         layout.section("Timeline", "The dotted line is the chosen day.")
         figure, lanes = _column_timeline(history, versions, day, last_day), len(task.tracked)
-    if task.cutover and (cutover := task.period.start(task.cutover)) > versions[0].start:
+    if (cutover := cutover_day(task)) and cutover > versions[0].start:
         charts.with_cutover(figure, cutover)
     charts.draw(figure, "Timeline of the versions", min(44 + 38 * lanes, 600))
     layout.section("Versions", "The newest first. Blue is valid on the chosen day, and amber marks a change.")
@@ -57,7 +70,7 @@ def show(task: ZipperTask, state: ZipperState, last_day: date) -> None:
         _show_change_rows(history, key, versions, current or versions[-1], state)
 
 
-def _key_params(task: ZipperTask) -> list[str]:
+def _key_params(task: VersionedTable) -> list[str]:
     """Return the URL parameters for the key's columns. A name that the page already uses gets a prefix."""
     return [f"key_{name}" if name in _RESERVED_PARAMS.split() else name for name in task.key]
 
@@ -80,7 +93,9 @@ def _choose_key(history: KeyHistory, search: str) -> Key | None:
         f"Matches ({count})",
         list(matches),
         list(matches).index(key) if key else None,
-        lambda match: f"{' / '.join(match)} · {matches.get(match, '')}",
+        lambda match: " · ".join(
+            [" / ".join(match), *([matches.get(match, "")] if history.task.page.name else [])]
+        ),
         url_state.bind("person", key, choose, matches),
         disabled=not matches,
     )
@@ -93,14 +108,15 @@ def _show_state(
     task, labels = history.task, formatting.column_labels(history.task.target)
     tag, colour = f"No version on {day}", colours.NEUTRAL
     if current:
-        tag, colour = ("Left", colours.NEUTRAL) if history.has_left(current) else ("Active", colours.GOOD)
-    elif task.snapshots and (ends := [v.end for v in versions if v.end and v.end <= day]):
+        tag, colour = (words_of(task).left, colour) if history.has_left(current) else ("Active", colours.GOOD)
+    elif task.has_gaps and (ends := [v.end for v in versions if v.end and v.end <= day]):
         tag = f"Gone since {max(ends)}"
     if any(version.problems for version in versions):
         tag, colour = "Damaged history", colours.BAD
     ids = ", ".join(f"{labels[column]} {value}" for column, value in zip(task.key, key, strict=True))
     note = f"{ids} · {pluralize(len(versions), 'version')} since {versions[0].start}"
-    layout.header(display_value((current or versions[-1]).values[history.name_column]), note, 2, tag, colour)
+    name = display_value((current or versions[-1]).values[history.name_column])
+    layout.header(name if task.page.name else " / ".join(key), note, 2, tag, colour)
     valid_values = {
         tuple(version.values[c] for c in task.tracked) for version in versions if version.is_valid_on(day)
     }
@@ -163,7 +179,7 @@ def _column_timeline(history: KeyHistory, versions: list[Version], day: date, la
     )
 
 
-def _show_versions(task: ZipperTask, versions: list[Version], day: date) -> None:
+def _show_versions(task: VersionedTable, versions: list[Version], day: date) -> None:
     labels, is_damaged = formatting.column_labels(task.target), any(version.problems for version in versions)
     rows = [
         {
@@ -189,6 +205,7 @@ def _show_change_rows(
     history: KeyHistory, key: Key, versions: list[Version], default: Version, state: ZipperState
 ) -> None:
     task = history.task
+    assert isinstance(task, ZipperTask)
     by_start = {str(version.start): version for version in versions}
     with st.container(horizontal=True, vertical_alignment="center"):
         if task.snapshots:
@@ -213,7 +230,7 @@ def _show_change_rows(
         )
 
 
-def _row_timeline(task: ZipperTask, versions: list[Version], day: date, last_day: date) -> go.Figure:
+def _row_timeline(task: VersionedTable, versions: list[Version], day: date, last_day: date) -> go.Figure:
     """Draw one lane for each stored row, because overlapping rows would hide each other in one lane."""
     first = min(min(version.start, version.end or version.start) for version in versions)
     latest = max(last_day, *(max(version.start, version.end or version.start) for version in versions))

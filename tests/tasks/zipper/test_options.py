@@ -131,11 +131,11 @@ def test_a_key_vanishes_and_returns_and_the_page_shows_it(ws):
     assert (first.end, second.problems) == (leap_day, ())
     told = history.change_rows(("b", "2"), first, merge_progress(task, ws.fetch).state).to_pylist()
     assert [(r["ds"], r["Effect"][:7]) for r in told] == [(ds(1), "Made th"), (ds(3), "Missing")]
-    assert headcount.on(leap_day - timedelta(1)) == DayHeadcount({"Everyone": 4}, 0)
-    assert headcount.on(leap_day) == DayHeadcount({"Everyone": 3}, 1)
+    assert headcount.on(leap_day - timedelta(1)) == DayHeadcount({"Every key": 4}, 0)
+    assert headcount.on(leap_day) == DayHeadcount({"Every key": 3}, 1)
     assert [ws.fetch(headcount.everyone(leap_day, leavers)).num_rows for leavers in (False, True)] == [3, 4]
     curves = headcount.over_time(3)
-    assert (curves.days[1], curves.by_member) == (leap_day, {"Everyone": [4, 3, 3, 4]})
+    assert (curves.days[1], curves.by_member) == (leap_day, {"Every key": [4, 3, 3, 4]})
 
 
 @pytest.mark.parametrize(
