@@ -19,6 +19,7 @@ from sqlkit.project.sensitive_columns import has_sensitive_columns
 from sqlkit.sql import build
 from sqlkit.sql.capabilities import CAPABILITIES, Capabilities
 from sqlkit.sql.rewriting.render import abridge
+from sqlkit.sql.scripts.alterations import Alteration
 from sqlkit.sql.slices import Partition, Slice
 from sqlkit.sql.tables import Column, Table, short_name
 
@@ -144,6 +145,10 @@ class Engine(ABC):
         """Create a table and its database, unless they exist."""
 
     @abstractmethod
+    def alter(self, alteration: Alteration) -> None:
+        """Rename a table, add columns to it, or change one. The caller has checked that no value is lost."""
+
+    @abstractmethod
     def stage(self, name: str, query: exp.Query) -> None:
         """Create a work table from a SELECT."""
 
@@ -208,6 +213,10 @@ class Engine(ABC):
         """Return the server's own DESCRIBE or SHOW CREATE output for a table. Needs `own_metastore`."""
         raise NotImplementedError
 
+    def functions(self) -> list[str]:
+        """Return the names of the server's own functions that users' HiveQL can call."""
+        return []
+
     def create_database(self, name: str, location: str | None = None) -> None:
         """Create a database, unless it exists. Needs `own_metastore`."""
         raise NotImplementedError
@@ -263,6 +272,10 @@ class Engine(ABC):
     def register_table(self, table: Table, rows: pa.Table) -> AbstractContextManager[None]:
         """Make local rows readable as an external table during the block. Needs `landing_folders`."""
         raise NotImplementedError
+
+    @property
+    def connection(self) -> str:
+        return self._name
 
     @property
     def capabilities(self) -> Capabilities:

@@ -22,6 +22,7 @@ from sqlkit.sql.files.dialects import require_engine
 from sqlkit.sql.parsing.user_sql import TranslationError, is_user_query
 from sqlkit.sql.rewriting.for_duckdb import rewrite_for_duckdb
 from sqlkit.sql.rewriting.render import qualify, render
+from sqlkit.sql.scripts.alterations import Alteration
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import DEFAULT_DATABASE, FILE_COLUMN, Column, Table, full_name
 from sqlkit.sql.types import sql_type
@@ -128,7 +129,11 @@ class DuckDB(Engine):
         columns = tuple(
             Column(f.name, f.type, declared=declared_types.get((f.name.lower(), f.type), "")) for f in schema
         )
-        return replace(defined, columns=columns) if defined else Table(name, columns)
+        if not defined:
+            return Table(name, columns)
+        # A column that tables/ has added is stored last, but Hive's * has the partition columns last.
+        partition_by = set(map(str.lower, defined.partition_by))
+        return replace(defined, columns=tuple(sorted(columns, key=lambda c: c.name.lower() in partition_by)))
 
     def query(self, query: exp.Query) -> pa.Table:
         with self._open_cursor() as cursor, self._statement(sql := self.render(query)):
@@ -210,6 +215,21 @@ class DuckDB(Engine):
 
     def create(self, table: Table) -> None:
         self._create(table)
+
+    def alter(self, alteration: Alteration) -> None:
+        """Copy the rows in one transaction: DuckDB adds a column only at the end, and moves no table."""
+        old, new = alteration.old, alteration.new
+        database, name = new.name.split(".")
+        draft = replace(new, name=f"{database}.{name} altered")
+        with self._transaction():
+            self._create(draft)
+            self._execute(exp.Insert(this=build.table(draft.name), expression=alteration.rows()))
+            self._execute(exp.Drop(tables=[build.table(old.name)], kind="TABLE"))
+            renamed = exp.AlterRename(this=exp.Var(this=exp.to_identifier(name, quoted=True).sql("duckdb")))
+            self._execute(exp.Alter(this=build.table(draft.name), kind="TABLE", actions=[renamed]))
+            self._run_unrecorded(STATEMENTS["move_empty"], new.name, old.name)
+        self._schema.prepared.pop(old.name, None)
+        self._schema.complete -= {old.name, new.name}
 
     def stage(self, name: str, query: exp.Query) -> None:
         self._execute(exp.Create(this=build.table(name), kind="TABLE", expression=query.copy()))

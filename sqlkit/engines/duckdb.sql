@@ -43,6 +43,9 @@ select lower(schema_name || '.' || view_name) from duckdb_views() where not temp
 -- name: forget_all_empty
 delete from sqlkit_meta.empty_partitions where table_name = ?;
 
+-- name: move_empty
+update sqlkit_meta.empty_partitions set table_name = ? where table_name = ?;
+
 -- name: empty_partitions
 select partition_values from sqlkit_meta.empty_partitions where table_name = ?;
 

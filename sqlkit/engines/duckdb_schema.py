@@ -66,7 +66,7 @@ class SchemaTracker:
         if table and not table.external and self._may_write(table.kept_for or name):
             if not (stored := self._read_stored(name)):
                 return SchemaGap(table)
-            if self.differences(stored, table, written):
+            if self.differences(stored, table, written and not self._was_extended(stored)):
                 if name in self.prepared and self._is_table(name) and not self._has_rows(name):
                     return SchemaGap(table)
             elif (gap := SchemaGap(table, stored)).missing and self._is_table(name):
@@ -96,6 +96,13 @@ class SchemaTracker:
         project = self._project
         mapped = (project.stored(project.tables[defined]) for defined in project.mapped)
         return next((table for table in mapped if table.name == name), None) or project.tables.get(name)
+
+    def _was_extended(self, stored: Table) -> bool:
+        """Return whether a script gave the table all its columns. An undo's older definition keeps them."""
+        entry = self._project.metastore.tables.get(stored.name)
+        if not entry or self._definition_in_tables_folder(stored.name):
+            return False
+        return all(map(entry.table.find, stored.names))
 
     def _definition_in_tables_folder(self, name: str) -> Table | None:
         # An undo needs no definition, so a broken file in tables/ must not stop it.

@@ -2,7 +2,8 @@
 
 `sql/scripts/` turns a script into typed statements. `session.py` checks them all, and then passes each one,
 with its `Context`, to the module for its family: `select`, `insert`, `load_data`, `create`, `drop`,
-`partitions`, `show` or `settings`. Those that change rows take the write path through `writes.py`.
+`alter`, `partitions`, `show` or `settings`. Those that change rows take the write path through `writes.py`.
+`temporary_tables.py` first points a statement at the work tables that hold the script's temporary tables.
 """
 
 from sqlkit.interpreter.context import StatementResult

@@ -27,6 +27,8 @@ def require_table(project: Project, engine: Engine, name: str) -> TableOrView:
 
 def find_table(project: Project, engine: Engine, name: str) -> TableOrView | None:
     name = full_name(name)
+    if name in project.temporary:
+        return TableOrView(project.temporary[name])
     if not engine.capabilities.own_metastore and (entry := _find_in_project(project.as_stored(), name)):
         return entry
     try:

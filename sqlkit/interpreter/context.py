@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, connect
 from sqlkit.errors import CancelledError, InputError
+from sqlkit.interpreter.temporary_tables import TemporaryTables
 from sqlkit.project import Project
 from sqlkit.sql.capabilities import Capabilities
 from sqlkit.sql.parsing.script_reader import SourceStatement
@@ -75,6 +76,7 @@ class Context:
     source: SourceStatement
     result: StatementResult
     cap: int | None
+    temporary: TemporaryTables
 
     @property
     def connection(self) -> str:
@@ -103,6 +105,9 @@ class Context:
                 yield
         finally:
             self.options = before
+
+    def is_temporary(self, name: str) -> bool:
+        return name in self.project.temporary
 
     def stop_if_cancelled(self) -> None:
         if self.options.cancelled.is_set():

@@ -27,6 +27,7 @@ from sqlkit.sql.scripts.statements import CreateDatabase, CreateTable, CreateVie
 from sqlkit.sql.scripts.token_reader import internal_database_error
 from sqlkit.sql.tables import (
     DEFAULT_DATABASE,
+    MAX_COLUMNS,
     SENSITIVE,
     Column,
     Table,
@@ -37,7 +38,6 @@ from sqlkit.sql.tables import (
 from sqlkit.sql.types import type_name
 from sqlkit.staging.inserts import has_nanoseconds
 
-_MAX_COLUMNS = 2_000
 _DUCKDB_DATABASES = re.compile(r"main|temp|system|memory|information_schema|pg_catalog|sqlkit_warehouse")
 _FILE_FORMATS = ("textfile", "json", "orc", "parquet", "avro", "rcfile", "sequencefile")
 _FORMAT_FIELDS = ("stored_as", "text_format", "serde", "serde_properties", "file_classes")
@@ -68,6 +68,9 @@ def create_database(context: Context, statement: CreateDatabase) -> None:
 
 
 def create_table(context: Context, statement: CreateTable) -> None:
+    if statement.temporary:
+        _create_temporary(context, statement)
+        return
     with metastore.ddl_lock(context, statement.table.name):
         _create_table(context, statement)
 
@@ -76,17 +79,15 @@ def _create_table(context: Context, statement: CreateTable) -> None:
     name = statement.table.name
     if _check_exists(context, name, statement.if_not_exists):
         return
-    is_marked = SENSITIVE in statement.table.properties
-    # The SELECT is sent before the table exists, and its literals may be meant for a sensitive column.
-    with redacting(lambda: [EVERY_COLUMN] if is_marked else []):
-        new = _with_lower_case_names(_complete_definition(context, statement))
-    sensitive = sensitive_columns(new)  # Raises if the property names an unknown column.
+    new = _checked_definition(context, statement)
     is_local = not context.capabilities.own_metastore
     if is_local:
         _create_locally(context, new, has_select=statement.query is not None)
     else:
-        _create_on_cluster(context, new, None if statement.has_format else statement.like)
-        if is_marked or statement.like:
+        is_copy = not (statement.has_format or context.is_temporary(statement.like or ""))
+        _create_on_cluster(context, new, statement.like if is_copy else None)
+        if SENSITIVE in statement.table.properties or statement.like:
+            sensitive = sensitive_columns(new)
             # Runs do not read the cluster's metastore to learn what to redact.
             record_copied_columns(context.project, name, {column: {(name, column)} for column in sensitive})
     if statement.query is None:
@@ -106,6 +107,39 @@ def _create_table(context: Context, statement: CreateTable) -> None:
             metastore.end_ddl(store, name)
     context.result.kind = "write"
     context.result.message = f"Created {new.short_name}. {context.result.message}"
+
+
+def _create_temporary(context: Context, statement: CreateTable) -> None:
+    name = statement.table.name
+    if name in context.temporary.tables:
+        if not statement.if_not_exists:
+            raise InputError(f"the temporary table '{short_name(name)}' already exists.")
+        context.result.message = f"{short_name(name)} already exists, and stays as it is."
+        return
+    with context.hide_sql():
+        catalog.require_database(context.engine, name.split(".")[0])
+        hides = catalog.find_table(context.project, context.engine, name)
+    new = _checked_definition(context, statement)
+    if new.partition_by or new.location or new.external:
+        raise InputError("a temporary table has no partitions and no LOCATION, and is not EXTERNAL.")
+    new = store_temporary(context, name, new)
+    if statement.query is not None:
+        insert(context, Insert(new.name, [], [], statement.query, overwrite=True))
+        context.result.kind = "write"
+    context.result.message = (
+        f"Created {short_name(name)}, until the script ends. {context.result.message}".strip()
+    )
+    if hides:
+        context.note(f"It hides the lasting {short_name(name)}, which stays as it is.")
+
+
+def store_temporary(context: Context, name: str, table: Table) -> Table:
+    """Create the empty work table for a temporary table. Return the definition under that table's name."""
+    table = replace(table, name=context.temporary.new_work_table(context.writer, name))
+    context.writer.create(Table(table.name, table.columns))
+    context.temporary.put(name, table)
+    context.project.set_temporary([*context.project.temporary.values(), table])
+    return table
 
 
 def create_view(context: Context, statement: CreateView) -> None:
@@ -162,6 +196,15 @@ def _check_exists(context: Context, name: str, if_not_exists: bool) -> bool:
     return True
 
 
+def _checked_definition(context: Context, statement: CreateTable) -> Table:
+    is_marked = SENSITIVE in statement.table.properties
+    # The SELECT is sent before the table exists, and its literals may be meant for a sensitive column.
+    with redacting(lambda: [EVERY_COLUMN] if is_marked else []):
+        new = _with_lower_case_names(_complete_definition(context, statement))
+    sensitive_columns(new)  # Raises if the property names an unknown column.
+    return new
+
+
 def _complete_definition(context: Context, statement: CreateTable) -> Table:
     """Return the new table, with the columns of its AS SELECT or of its LIKE."""
     new = statement.table
@@ -209,8 +252,8 @@ def _require_distinct(names: list[str]) -> None:
 
 def _with_lower_case_names(table: Table) -> Table:
     """Return the table as Hive's metastore stores it."""
-    if len(table.columns) > _MAX_COLUMNS:
-        raise InputError(f"a table may have {_MAX_COLUMNS:,} columns.")
+    if len(table.columns) > MAX_COLUMNS:
+        raise InputError(f"a table may have {MAX_COLUMNS:,} columns.")
     if buckets := table.buckets:
         order = tuple((name.lower(), descending) for name, descending in buckets.sorted_by)
         buckets = replace(buckets, columns=tuple(map(str.lower, buckets.columns)), sorted_by=order)

@@ -38,6 +38,11 @@ _PARSING_PROPERTIES = (
 
 def drop_table_or_view(context: Context, statement: Drop) -> None:
     name = short_name(statement.table)
+    if context.is_temporary(statement.table):
+        del context.temporary.tables[context.temporary.name_of(statement.table)]
+        remove_work_table(context, statement.table)
+        context.result.message = f"Dropped the temporary table {name}."
+        return
     with context.hide_sql():
         entry = catalog.find_table(context.project, context.engine, statement.table)
     if entry and context.capabilities.own_metastore:
@@ -63,7 +68,7 @@ def drop_database(context: Context, statement: DropDatabase) -> None:
     if tables and not statement.cascade:
         raise InputError(f"the database '{name}' is not empty: it has {tables[0]}. CASCADE drops its tables.")
     for table in tables or [f"{name}.*"]:
-        _require_changeable(context, table)
+        require_changeable(context, table)
     context.note(*(remove(context, table) for table in tables))
     with metastore.edit(context, name) as store:
         store.databases.pop(name, None)
@@ -77,7 +82,7 @@ def drop_database(context: Context, statement: DropDatabase) -> None:
 def remove(context: Context, name: str) -> str:
     """Drop a table or a view, and return the message for the user."""
     with metastore.edit(context, name) as store:
-        _require_changeable(context, name)
+        require_changeable(context, name)
         with context.hide_sql():
             entry = catalog.require_table(context.project, context.engine, name)
         table = entry.table
@@ -102,6 +107,11 @@ def remove(context: Context, name: str) -> str:
     return f"Dropped {table.short_name} and its rows."
 
 
+def remove_work_table(context: Context, name: str) -> None:
+    context.writer.drop([name])
+    forget_copied_columns(context.project, name)
+
+
 def set_properties(context: Context, statement: SetProperties) -> None:
     name, properties = statement.table, dict(statement.properties)
     if properties.get("EXTERNAL", "true").lower() not in ("true", "false"):
@@ -111,7 +121,7 @@ def set_properties(context: Context, statement: SetProperties) -> None:
             entry = catalog.require_table(context.project, context.engine, name)
         if entry.view:
             raise InputError(f"'{short_name(name)}' is a view, which has no properties here.")
-        _require_changeable(context, name)
+        require_changeable(context, name)
         old = replace(entry.table, external=entry.external)
         new = with_properties(replace(old, comment=properties.pop("comment", old.comment)), properties)
         sensitive_columns(new)  # Raises if the property names an unknown column.
@@ -140,7 +150,7 @@ def set_properties(context: Context, statement: SetProperties) -> None:
     )
 
 
-def _require_changeable(context: Context, name: str) -> None:
+def require_changeable(context: Context, name: str) -> None:
     project = context.project
     project.require_writable(context.connection, name)
     metastore.require_not_in_tables_folder(project, name)

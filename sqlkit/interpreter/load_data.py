@@ -46,6 +46,11 @@ def load_data(context: Context, statement: LoadData) -> None:
 
 def _widen_to_nanoseconds(context: Context, table: Table, wide: Table) -> Table:
     """Redefine an empty table as `wide`, whose timestamps can hold the files' nanoseconds."""
+    if context.is_temporary(table.name):
+        raise RefusedError(
+            f"the files have nanoseconds, and {table.short_name} would keep only microseconds. "
+            f"Create it with TBLPROPERTIES ('{NANOSECONDS}'='{wide.properties[NANOSECONDS]}')."
+        )
     if context.capabilities.own_metastore or table.name in context.project.defined:
         raise RefusedError(
             f"the files have nanoseconds, and {table.short_name} would keep only microseconds. In tables/, "

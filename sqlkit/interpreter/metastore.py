@@ -4,7 +4,7 @@ Orphan rows: when Hive drops an external table or one of its partitions, the fil
 that name finds them. The embedded engine imitates this by keeping such rows in a table of their own.
 
 Recovery: a CREATE or a DROP changes both the warehouse and the metastore. It lists its table in `half_made`
-meanwhile, so that the next script can finish the job after a crash.
+meanwhile, so that the next script can finish the job after a crash. An ALTER does the same with `altering`.
 """
 
 from collections.abc import Iterator
@@ -33,26 +33,44 @@ from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.slices import Partition, Slice
 from sqlkit.sql.tables import Table, short_name
+from sqlkit.sql.types import type_name
 from sqlkit.tasks import Task, read_tasks
 
 
 @contextmanager
-def edit(context: Context, name: str) -> Iterator[LocalMetastore]:
-    """Lock the table and the metastore, yield the metastore, and save it if the block succeeds."""
-    project, folder = context.project, context.project.warehouse_folder(context.connection)
+def lock_tables(context: Context, *names: str) -> Iterator[None]:
+    """Keep this workspace's runs from writing these tables, while a statement changes their definitions."""
+    project = context.project
     # An interrupted write can be recovered only while its table is unchanged.
     recover(project, context.options.ledger())
     with ExitStack() as stack:
-        for lock_name in (table_lock_name(context.connection, name), metastore_lock_name(context.connection)):
-            wait_for(lock := file_lock(project.state_folder, lock_name), context.stop_if_cancelled)
+        for name in sorted(set(names)):
+            lock = file_lock(project.state_folder, table_lock_name(context.connection, name))
+            wait_for(lock, context.stop_if_cancelled)
             stack.callback(lock.release)
-        stack.enter_context(context.engine.session())
         # Record the change before as well as after, in case the process dies in between.
+        for name in names:
+            record_change(context, name)
+        yield
+    for name in names:
         record_change(context, name)
-        context.project.set_metastore(store := read_metastore(folder))
+
+
+@contextmanager
+def edit(context: Context, *names: str) -> Iterator[LocalMetastore]:
+    """Lock the tables and the metastore, yield the metastore, and save it if the block succeeds."""
+    project, folder = context.project, context.project.warehouse_folder(context.connection)
+    with lock_tables(context, *names), ExitStack() as stack:
+        lock = file_lock(project.state_folder, metastore_lock_name(context.connection))
+        wait_for(lock, context.stop_if_cancelled)
+        stack.callback(lock.release)
+        stack.enter_context(context.engine.session())
+        project.set_metastore(store := read_metastore(folder))
+        # An ALTER holds the metastore's lock throughout, so any that is listed now was interrupted.
+        if store.altering:
+            end_alters(context, store)
         yield store
         save(context, store)
-    record_change(context, name)
 
 
 def save(context: Context, store: LocalMetastore) -> None:
@@ -187,8 +205,29 @@ def end_ddl(store: LocalMetastore, name: str) -> None:
     store.half_made = [other for other in store.half_made if other != name]
 
 
+def end_alters(context: Context, store: LocalMetastore) -> None:
+    """Give each table in `altering` its new entry if the warehouse has the change, and save the metastore."""
+    engine = context.engine
+    with engine.shielded(), context.hide_sql():
+        for name, entry in store.altering.items():
+            new = entry.table
+            if engine.exists(new.name) and _stored_layout(engine.describe(new.name)) == _stored_layout(new):
+                store.tables[new.name] = entry
+                if not engine.exists(name):
+                    store.tables.pop(name, None)
+    store.altering = {}
+    save(context, store)
+
+
+def _stored_layout(table: Table) -> object:
+    return [(column.name.lower(), type_name(column.type).lower()) for column in table.columns]
+
+
 def recover_ddl(context: Context) -> None:
     """Finish each interrupted CREATE or DROP: keep a table that has an entry and rows, and drop others."""
+    if altered := list(context.project.metastore.altering):
+        with edit(context, *altered):
+            pass
     for name in context.project.metastore.half_made:
         if not try_lock(lock := _ddl_file_lock(context, name)):
             continue

@@ -91,7 +91,9 @@ def drop_partitions(context: Context, statement: DropPartitions) -> None:
             stored.partitions = [added for added in stored.partitions if added.values not in selected]
         context.note("Their files stay.")
     elif selected:
-        if entry.external and not context.capabilities.own_metastore:
+        # Orphan rows could not follow a change of the definition in tables/.
+        project = context.project
+        if entry.external and table.name in project.metastore.tables and table.name not in project.defined:
             with metastore.edit(context, table.name) as store:
                 metastore.keep_orphan_rows(context, store, table, selected)
             context.note("The table is external, so adding them again brings their rows back.")

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine, MissingError
 from sqlkit.engines.external_tables import send_query
+from sqlkit.errors import InputError
 from sqlkit.interpreter import catalog
 from sqlkit.interpreter.context import Context, StatementResult
 from sqlkit.project import Project
@@ -21,6 +22,7 @@ from sqlkit.sql.scripts.statements import Select
 from sqlkit.sql.tables import Table
 
 T = TypeVar("T")
+_KEPT_ROWS = 100_000
 
 
 def select(context: Context, statement: Select) -> None:
@@ -28,6 +30,11 @@ def select(context: Context, statement: Select) -> None:
     if statement.explain:
         plan = fetch(context, context.engine, query, context.engine.explain)
         result.rows = pa.table({"plan": pa.array(plan, pa.string())})
+        return
+    if context.project.temporary and context.cap is not None:
+        # The query cannot be sent again for a download, because its tables end with the script.
+        result.rows = _fetch_rows(context, with_limit(query, (kept := max(context.cap, _KEPT_ROWS)) + 1))
+        result.refetch = partial(_kept_rows, result.rows, kept)
         return
     # Fetch one row more than the cap, to detect that the result is truncated.
     result.rows = _fetch_rows(context, query if context.cap is None else with_limit(query, context.cap + 1))
@@ -101,6 +108,14 @@ def _refetch(context: Context, query: exp.Query, cap: int | None) -> pa.Table:
             replace(context, result=StatementResult("", 0, "rows")),
             query if cap is None else with_limit(query, cap),
         )
+
+
+def _kept_rows(rows: pa.Table, kept: int, cap: int | None) -> pa.Table:
+    if rows.num_rows > kept and (cap is None or cap > rows.num_rows):
+        raise InputError(
+            f"This has over {kept:,} rows, and its temporary tables are gone. Use `sqlkit sql --format csv`."
+        )
+    return rows
 
 
 def _defined_tables(project: Project) -> list[Table]:

@@ -11,7 +11,7 @@ from sqlkit.interpreter import catalog
 from sqlkit.interpreter.context import Context
 from sqlkit.sql import build
 from sqlkit.sql.ddl import create_text
-from sqlkit.sql.scripts.statements import ShowNames, ShowTable, Use
+from sqlkit.sql.scripts.statements import ShowFunctions, ShowNames, ShowTable, Use
 from sqlkit.sql.tables import JSON_SERDE, LAZY_SERDE, TEXT_PROPERTIES, Column, Table, TextFormat
 
 Row = tuple[str, str | None, str | None]
@@ -49,11 +49,27 @@ def show_names(context: Context, statement: ShowNames) -> None:
         else:
             catalog.require_database(engine, statement.database)
             heading, names = "tab_name", engine.tables_in(statement.database)
+        if statement.what == "tables":
+            temporary = (n for n in context.temporary.tables if n.startswith(f"{statement.database}."))
+            names = sorted({*names, *temporary})
         names = [name for name in names if _matches(name.rpartition(".")[2], statement.pattern)]
         if statement.what == "views":
             with context.hide_sql():
                 names = [name for name in names if name in context.project.views or engine.view_text(name)]
     context.result.rows = string_table({heading: [name.rpartition(".")[2] for name in names]})
+
+
+def show_functions(context: Context, statement: ShowFunctions) -> None:
+    """List the functions that a query can call: Hive's own, or elsewhere those that are translated."""
+    from sqlkit.sql.hiveql import function_names
+
+    names = set(context.engine.functions())
+    if not context.capabilities.native_hiveql:
+        names.update(function_names())
+        if context.capabilities.remote:
+            context.note("On this engine a call is refused if it would not give Hive's answer.")
+    matching = (name for name in names if _matches(name.lower(), statement.pattern))
+    context.result.rows = string_table({"tab_name": sorted(matching)})
 
 
 def show_table(context: Context, statement: ShowTable) -> None:
@@ -75,7 +91,9 @@ def _table_rows(context: Context, statement: ShowTable, entry: catalog.TableOrVi
     if what == "properties":
         properties = _properties(entry)
         return string_table({"prpt_name": list(properties), "prpt_value": list(properties.values())})
-    if engine.capabilities.own_metastore:
+    if is_temporary := context.is_temporary(name):
+        entry = replace(entry, table=replace(entry.table, name=context.temporary.name_of(name)))
+    elif engine.capabilities.own_metastore:
         if what == "create":
             return engine.show("view" if entry.view else "definition", name)
         return engine.show("describe" if what == "formatted" else "columns", name)
@@ -83,6 +101,7 @@ def _table_rows(context: Context, statement: ShowTable, entry: catalog.TableOrVi
         return _describe(entry, formatted=what == "formatted")
     if entry.view is None:
         text = create_text(replace(entry.table, external=entry.external))
+        text = text.replace("CREATE", "CREATE TEMPORARY", 1) if is_temporary else text
     elif name in context.project.views:
         text = f"CREATE VIEW {build.table(name).sql('hive')} AS {entry.view}"
     else:

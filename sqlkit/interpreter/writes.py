@@ -1,6 +1,7 @@
 """Write a statement's rows through the write path, which checks them and keeps the old rows for undo."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 
 from msgspec.structs import astuple
 from sqlglot import exp
@@ -8,7 +9,9 @@ from sqlglot import exp
 from sqlkit.errors import CancelledError, Error, RefusedError, RunError
 from sqlkit.interpreter import catalog, metastore
 from sqlkit.interpreter.context import Context
+from sqlkit.masking.columns import SensitiveMarks
 from sqlkit.project.local_metastore import read_metastore
+from sqlkit.project.redaction import redacting
 from sqlkit.runs.records import Run, RunOptions
 from sqlkit.runs.runner import Runner
 from sqlkit.sql import build
@@ -52,6 +55,9 @@ def require_insertable_table(context: Context, name: str) -> Table:
 
 def write(context: Context, table: Table, stage: Callable[[Staging], StagingResult]) -> None:
     """Start a run that publishes what `stage` stages, wait for it, and fill in the statement's result."""
+    if context.is_temporary(table.name):
+        _write_temporary(context, table, stage)
+        return
     stage_errors: list[Error] = []
 
     def checked_stage(staging: Staging) -> StagingResult:
@@ -127,6 +133,23 @@ def stage_removal(
 def stage_no_rows(staging: Staging, table: Table) -> str:
     staging.begin()
     return staging.stage("none", build.select(build.columns(table.names), table.name, exp.false()))
+
+
+def _write_temporary(context: Context, table: Table, stage: Callable[[Staging], StagingResult]) -> None:
+    """Stage and publish without a run. Nobody else sees the table, so there is nothing to guard or undo."""
+    engine, project = context.writer, context.project.as_stored()
+    prefix = context.temporary.new_work_table(engine)
+    staging = Staging(engine, project, prefix, lambda phase: nullcontext(), lambda: None, preview=False)
+    with redacting(lambda: SensitiveMarks(project).in_table(table.name)), engine.session():
+        [change] = stage(staging).changes
+        for finding in (finding for finding in staging.findings if finding.count):
+            raise RefusedError(finding.message)
+        engine.replace([change.replacement()])
+        engine.drop(staging.created)
+    # The note on what other readers see meanwhile does not apply.
+    context.note(*(note for note in staging.notes if not note.startswith(table.short_name)))
+    count = sum(diff.after for diff in change.diffs)
+    context.result.message = f"Rows in the temporary table {table.short_name}: {count:,}."
 
 
 def _run_error(run: Run, stage_errors: Sequence[Error]) -> RunError:

@@ -228,7 +228,7 @@ class SensitiveMarks:
         if table not in self._workspace_tables:
             # The source of its rows is unknown, so it may be a copy of any table.
             names |= self._declared_marks
-            if self._declared_marks and is_work_table(project, table):
+            if self._declared_marks and is_work_table(project, table) and table not in project.temporary:
                 names.add(EVERY_COLUMN)
         if view := project.views.get(table):
             names |= self.in_query(parse_query(view.sql, table))

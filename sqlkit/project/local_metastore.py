@@ -59,6 +59,8 @@ class LocalMetastore(Struct):
     """The dropped external tables whose rows are still stored, each with its last DDL."""
     half_made: list[str] = []
     """The tables that a statement is creating or dropping, or was when its process died."""
+    altering: dict[str, TableEntry] = {}
+    """Likewise, the tables that are being altered, each with the entry that it will then have."""
 
 
 def read_metastore(folder: Path) -> LocalMetastore:

@@ -53,6 +53,11 @@ def ddl_lock_name(connection: str, table: str) -> str:
     return f"making.{connection}.{table}"
 
 
+def script_lock_name(script_id: str) -> str:
+    """Name the lock that a script holds for as long as it has temporary tables."""
+    return f"script.{script_id}"
+
+
 def metastore_lock_name(connection: str) -> str:
     """Name the lock that a script holds while it changes the `LocalMetastore`."""
     return f"made.{connection}"

@@ -1,6 +1,6 @@
 """A workspace's settings, table definitions, mappings and saved queries, read from its folder."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -59,6 +59,8 @@ class Project:
         """If set, `read_task` reads each task only once. Copies share it, so the project is in the key."""
         self.overlays: Mapping[str, Overlay] = {}
         """In a preview of several tasks, the stored tables as the earlier tasks would leave them."""
+        self.temporary: Mapping[str, Table] = {}
+        """The temporary tables that a script's statement uses, under the names of their work tables."""
 
     def connection(self, name: str) -> Connection:
         if name not in self.connections:
@@ -107,13 +109,13 @@ class Project:
                 f"[connections.{connection}] of sqlkit.toml."
             )
 
-    def require_work_database(self) -> None:
+    def require_work_database(self, user: str = "a shadow") -> None:
         """Refuse unless rows can be staged. This is enough for work that publishes nothing."""
         self.require_operator()
         name, settings = self.connection_name, self.connection(self.connection_name)
         if settings.read_only:
             raise RefusedError(
-                f"The connection {name} is read-only, and a shadow needs room for its rows. List "
+                f"The connection {name} is read-only, and {user} needs room for its rows. List "
                 f'"{settings.work_database}.*" under writable, in [connections.{name}] of sqlkit.toml.'
             )
 
@@ -141,6 +143,10 @@ class Project:
         self.metastore = metastore
         vars(self).pop("tables", None)
 
+    def set_temporary(self, tables: Iterable[Table]) -> None:
+        self.temporary = {table.name: table for table in tables}
+        vars(self).pop("tables", None)
+
     def keeps_rows_on_drop(self, name: str) -> bool:
         """Return whether a table of the embedded warehouse is EXTERNAL, but reads no folder."""
         if name in self.defined:
@@ -153,7 +159,7 @@ class Project:
         created = {
             name: entry.table for name, entry in self.metastore.tables.items() if name not in self.defined
         }
-        return self.defined | created
+        return {**self.defined, **created, **self.temporary}
 
     @property
     def views(self) -> dict[str, ViewEntry]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sqlkit.engines import Engine, connect
+from sqlkit.engines.temporary_storage import drop_abandoned
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.runs.ledger import Ledger
@@ -44,6 +45,8 @@ def drop_expired(project: Project, ledger: Ledger, engine: Engine) -> None:
         keepers = {name: unfinished if LOCK_MARK in name else needed for name in tables}
         if stale := [name for name in tables if _owner(name, engine, ledger) not in (None, *keepers[name])]:
             engine.drop(stale)
+        if engine.connection == project.connection_name:
+            drop_abandoned(project, engine, tables)
         for folder in folders:
             if folder.name not in needed:
                 shutil.rmtree(folder, ignore_errors=True)

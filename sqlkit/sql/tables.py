@@ -22,6 +22,7 @@ SENSITIVE = "sqlkit.sensitive.columns"
 NANOSECONDS = "sqlkit.nanoseconds"
 """The table property that lists the columns whose timestamps have nine decimal places, not six."""
 MAX_BUCKETS = 100_000
+MAX_COLUMNS = 2_000
 LAZY_SERDE = "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"
 JSON_SERDE = "org.apache.hive.hcatalog.data.JsonSerDe"
 # The SerDe property behind each part of ROW FORMAT DELIMITED. "colelction" is Hive 2's own typo.

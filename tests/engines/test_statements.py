@@ -124,6 +124,8 @@ def test_a_cluster_keeps_its_tables(own):
     own.allow([PLAIN])
     for sql, reason in {
         f"drop table {PLAIN}": "never drops",
+        f"drop table if exists {PLAIN}": "never drops",
+        f"alter table {PLAIN} rename to own.other": "may not write",
         "drop database own cascade": "never drops",
         f"alter table {PLAIN} set tblproperties ('EXTERNAL'='TRUE')": "never drops",
         f"insert into {DAILY} partition (dt='a') values (1, 'a')": "may not write",

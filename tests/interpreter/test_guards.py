@@ -19,6 +19,9 @@ WRITES = [
     "alter table biz_emp add partition (ds='1')",
     "alter table biz_emp drop partition (ds='1')",
     "alter table biz_emp set tblproperties ('a'='b')",
+    "alter table biz_emp add columns (a int)",
+    "alter table biz_emp change a b int",
+    "alter table biz_emp rename to t",
     "msck repair table biz_emp",
 ]
 

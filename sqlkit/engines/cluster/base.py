@@ -27,6 +27,7 @@ from sqlkit.sql.hiveql.clusters import UserFunction, translate
 from sqlkit.sql.parsing.user_sql import is_user_query
 from sqlkit.sql.rewriting.render import qualify, render
 from sqlkit.sql.rewriting.sampling import sample_buckets
+from sqlkit.sql.scripts.alterations import Alteration
 from sqlkit.sql.slices import Partition, partition_label
 from sqlkit.sql.tables import FILE_COLUMN, LANDED_FILE_COLUMN, Column, Table, full_name
 
@@ -65,6 +66,12 @@ class Cluster(RemoteEngine):
 
     @abstractmethod
     def _create(self, table: Table) -> None: ...
+
+    @abstractmethod
+    def _add_columns(self, table: Table, columns: Sequence[Column]) -> None: ...
+
+    @abstractmethod
+    def _change_column(self, alteration: Alteration, old: Column, new: Column) -> None: ...
 
     @abstractmethod
     def _upload(self, name: str, rows: pa.Table) -> None: ...
@@ -152,6 +159,17 @@ class Cluster(RemoteEngine):
     def create(self, table: Table) -> None:
         with self.session():
             self._create_in_database(table.name, lambda: self._create(table))
+
+    def alter(self, alteration: Alteration) -> None:
+        old, new = alteration.old, alteration.new
+        with self.session():
+            if old.name != new.name:
+                self._write("rename_table", table=build.table(old.name), new=build.table(new.name))
+            elif alteration.changed:
+                self._change_column(alteration, *alteration.changed)
+            else:
+                self._add_columns(old, alteration.added)
+        self._descriptions.pop(old.name, None)
 
     def stage(self, name: str, query: exp.Query) -> None:
         def create(rows: exp.Query) -> None:

@@ -41,6 +41,7 @@ _MERGE_SETTINGS = ("hive.merge.mapfiles", "hive.merge.mapredfiles", "hive.merge.
 class Hive(HiveServer):
     dialect = "hive"
     _STATEMENTS = read_statements("hiveserver.sql", "hive.sql")
+    _CASCADES = True
     _SETTINGS: ClassVar[Mapping[str, str]] = {
         "hive.exec.dynamic.partition": "true",
         "hive.exec.dynamic.partition.mode": "nonstrict",

@@ -39,3 +39,6 @@ SET hive.exec.dynamic.partition.mode=nonstrict;
 SET hive.mapred.mode=nonstrict;
 SET hive.enforce.bucketing=true;
 SET hive.enforce.sorting=true;
+
+-- name: functions
+SHOW FUNCTIONS;

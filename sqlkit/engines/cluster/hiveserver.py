@@ -16,9 +16,10 @@ from sqlkit.engines.cluster.base import Cluster, partition_spec
 from sqlkit.engines.cluster.stored_table import StoredTable
 from sqlkit.project.stores import read_json_file
 from sqlkit.sql import build
-from sqlkit.sql.ddl import hive_create
+from sqlkit.sql.ddl import column_definition, hive_create
+from sqlkit.sql.scripts.alterations import Alteration
 from sqlkit.sql.slices import Partition
-from sqlkit.sql.tables import Table
+from sqlkit.sql.tables import Column, Table
 
 # A statement's length has no limit here, but the server copies each statement several times.
 MAX_CHARACTERS = 4_000_000
@@ -30,6 +31,12 @@ class HiveServer(Cluster):
     casts_quietly = True
     _SETTINGS: ClassVar[Mapping[str, str]]
     _SETTING_PREFIX = ""
+    _CASCADES = False
+    """Its partitions have columns of their own, which a change reaches only with CASCADE."""
+
+    def functions(self) -> list[str]:
+        return [name for name, *_ in self._send_named("functions").rows]
+
     _server: Server | None = None
     """The server that was chosen among those in ZooKeeper."""
 
@@ -84,6 +91,32 @@ class HiveServer(Cluster):
 
     def _create(self, table: Table) -> None:
         self._send(ClientRequest(self.render(hive_create(table)), "write"))
+
+    def _add_columns(self, table: Table, columns: Sequence[Column]) -> None:
+        definitions, scope = list(map(column_definition, columns)), self._scope_of_change(table)
+        self._write("alter_add_columns", table=build.table(table.name), columns=definitions, scope=scope)
+
+    def _change_column(self, alteration: Alteration, old: Column, new: Column) -> None:
+        table, place = alteration.new, ""
+        if alteration.reorders:
+            index = table.columns.index(new)
+            place = f"AFTER {self.render(build.column(table.names[index - 1]))}" if index else "FIRST"
+        definition = column_definition(new)
+        if old.comment and not new.comment:
+            empty = exp.CommentColumnConstraint(this=build.literal(""))
+            definition.append("constraints", exp.ColumnConstraint(kind=empty))
+        self._write(
+            "alter_change_column",
+            table=build.table(table.name),
+            old=build.column(old.name),
+            column=definition,
+            place=exp.Var(this=place),
+            scope=self._scope_of_change(table),
+        )
+
+    def _scope_of_change(self, table: Table) -> exp.Expr:
+        # Hive refuses CASCADE for a table without partitions.
+        return exp.Var(this="CASCADE" if self._CASCADES and table.partition_by else "")
 
     def _replace(self, replacement: Replacement, stored: StoredTable) -> None:
         table = build.table(stored.name)

@@ -31,6 +31,15 @@ CREATE DATABASE IF NOT EXISTS $database LOCATION $location;
 -- name: create_like
 CREATE TABLE $table LIKE $model;
 
+-- name: rename_table
+ALTER TABLE $table RENAME TO $new;
+
+-- name: alter_add_columns
+ALTER TABLE $table ADD COLUMNS ($columns) $scope;
+
+-- name: alter_change_column
+ALTER TABLE $table CHANGE COLUMN $old $column $place $scope;
+
 -- name: drop
 DROP TABLE IF EXISTS $table;
 

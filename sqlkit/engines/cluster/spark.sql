@@ -37,3 +37,6 @@ FROM (
 SET hive.exec.dynamic.partition=true;
 SET hive.exec.dynamic.partition.mode=nonstrict;
 SET spark.sql.sources.partitionOverwriteMode=dynamic;
+
+-- name: functions
+SHOW USER FUNCTIONS;

@@ -27,6 +27,7 @@ from sqlkit.sql.analysis.sources import partition_filter, table_names, table_ref
 from sqlkit.sql.ddl import column_definition
 from sqlkit.sql.parsing.user_sql import as_user_sql, is_native, is_user_query
 from sqlkit.sql.rewriting.for_trino import convert_compared_values, rewrite_for_trino
+from sqlkit.sql.scripts.alterations import Alteration
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Buckets, Column, Table, TextFormat, full_name
 from sqlkit.sql.types import sql_type
@@ -171,6 +172,20 @@ class Trino(TranslatingCluster):
             comment=build.literal(table.comment),
             properties=[exp.Var(this=name).eq(value) for name, value in properties.items()],
         )
+
+    def _add_columns(self, table: Table, columns: Sequence[Column]) -> None:
+        for column in columns:
+            self._write("add_column", table=build.table(table.name), column=column_definition(column))
+
+    def _change_column(self, alteration: Alteration, old: Column, new: Column) -> None:
+        if alteration.retypes or alteration.reorders or old.comment != new.comment:
+            raise RefusedError(
+                f"{self.dialect.capitalize()} can only rename a column. Change its type, its place or its "
+                "comment through Hive."
+            )
+        if alteration.renames_column:
+            table = build.table(alteration.old.name)
+            self._write("rename_column", table=table, old=build.column(old.name), new=build.column(new.name))
 
     def _upload(self, name: str, rows: pa.Table) -> None:
         kind = pa.struct(rows.schema)

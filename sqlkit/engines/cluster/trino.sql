@@ -48,6 +48,15 @@ FROM (
 -- name: create_like
 CREATE TABLE $table (LIKE $model INCLUDING PROPERTIES);
 
+-- name: rename_table
+ALTER TABLE $table RENAME TO $new;
+
+-- name: add_column
+ALTER TABLE $table ADD COLUMN $column;
+
+-- name: rename_column
+ALTER TABLE $table RENAME COLUMN $old TO $new;
+
 -- name: drop
 DROP TABLE IF EXISTS $table;
 

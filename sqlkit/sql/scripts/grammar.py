@@ -11,6 +11,7 @@ here, because sqlglot's grammar for them is not Hive's:
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -18,6 +19,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.scripts import statements as s
 from sqlkit.sql.scripts.from_ast import statements_from_ast
 from sqlkit.sql.scripts.token_reader import TokenReader
+from sqlkit.sql.tables import Column
 
 _PARSED_BY_SQLGLOT = ("SELECT", "WITH", "FROM", "(", "INSERT", "CREATE", "ALTER")
 _COMPARISONS = ("=", "<", "<=", ">", ">=", "<>", "!=")
@@ -74,6 +76,17 @@ def _parse_show_names(what: Literal["databases", "tables", "views"], tokens: Tok
     return s.ShowNames(what, database, tokens.read_string() if tokens.accept("LIKE") or tokens.next else "*")
 
 
+def _parse_show_functions(tokens: TokenReader) -> s.Statement:
+    if not tokens.next:
+        return s.ShowFunctions("*")
+    is_like, start = tokens.accept("LIKE"), tokens.offset
+    pattern = tokens.read_name() if re.fullmatch(r"\w+", tokens.next) else tokens.read_string()
+    # Without LIKE, Hive takes a regular expression. With it, Hive 2 takes *, and later versions %.
+    if not is_like and not re.fullmatch(r"(\w|\||\.\*?)*", pattern):
+        raise tokens.error("write SHOW FUNCTIONS LIKE, with * for any text and | between patterns.", start)
+    return s.ShowFunctions(pattern.replace("%" if is_like else ".*", "*"))
+
+
 def _parse_show_columns(tokens: TokenReader) -> s.Statement:
     if not tokens.accept("FROM"):
         tokens.expect("IN")
@@ -124,6 +137,14 @@ def _parse_alter_table(tokens: TokenReader) -> s.Statement:
         return s.SetProperties(table, _parse_properties(tokens))
     if tokens.accept("RECOVER PARTITIONS"):
         return s.RepairTable(table)
+    if tokens.accept("RENAME TO"):
+        return s.RenameTable(table, tokens.read_table())
+    if tokens.accept("ADD COLUMNS"):
+        columns = tokens.read_list(partial(_parse_column, tokens))
+        _skip_cascade(tokens)
+        return s.AddColumns(table, columns)
+    if tokens.accept("CHANGE COLUMN") or tokens.accept("CHANGE"):
+        return _parse_change_column(tokens, table)
     if tokens.accept("ADD"):
         if_not_exists, added = tokens.accept("IF NOT EXISTS"), []
         while spec := _parse_partition(tokens):
@@ -139,8 +160,30 @@ def _parse_alter_table(tokens: TokenReader) -> s.Statement:
                 tokens.accept("PURGE")
                 return s.DropPartitions(table, dropped)
     raise tokens.error(
-        "ALTER TABLE can only ADD PARTITION, DROP PARTITION and SET TBLPROPERTIES here.", start
+        "ALTER TABLE can only ADD COLUMNS, CHANGE COLUMN, RENAME TO, ADD PARTITION, DROP PARTITION and "
+        "SET TBLPROPERTIES here.",
+        start,
     )
+
+
+def _parse_column(tokens: TokenReader) -> Column:
+    column = tokens.read_column()
+    return replace(column, comment=tokens.read_string()) if tokens.accept("COMMENT") else column
+
+
+def _parse_change_column(tokens: TokenReader, table: str) -> s.Statement:
+    old_name, column = tokens.read_name(), tokens.read_column()
+    if has_comment := tokens.accept("COMMENT"):
+        column = replace(column, comment=tokens.read_string())
+    after = "" if tokens.accept("FIRST") else tokens.read_name() if tokens.accept("AFTER") else None
+    _skip_cascade(tokens)
+    return s.ChangeColumn(table, old_name, column, not has_comment, after)
+
+
+def _skip_cascade(tokens: TokenReader) -> None:
+    """A change always reaches the existing partitions, or rows written to them would lose its values."""
+    if not tokens.accept("CASCADE"):
+        tokens.accept("RESTRICT")
 
 
 def _parse_partition(tokens: TokenReader, operators: tuple[str, ...] = ("=",)) -> s.PartitionSpec:
@@ -185,8 +228,10 @@ _RULES: dict[str, Callable[[TokenReader], s.Statement]] = {
     "SHOW CREATE TABLE": lambda tokens: s.ShowTable("create", tokens.read_table()),
     "SHOW TBLPROPERTIES": lambda tokens: s.ShowTable("properties", tokens.read_table()),
     "SHOW COLUMNS": _parse_show_columns,
+    "SHOW FUNCTIONS": _parse_show_functions,
     "SHOW": partial(
-        _refuse, "SHOW takes DATABASES, TABLES, VIEWS, PARTITIONS, COLUMNS, TBLPROPERTIES or CREATE TABLE."
+        _refuse,
+        "SHOW takes DATABASES, TABLES, VIEWS, PARTITIONS, COLUMNS, TBLPROPERTIES, FUNCTIONS or CREATE TABLE.",
     ),
     "DESCRIBE": _parse_describe,
     "DESC": _parse_describe,

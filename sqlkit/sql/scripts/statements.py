@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 from sqlglot import exp
 
 from sqlkit.sql.analysis.sources import table_names
-from sqlkit.sql.tables import Table
+from sqlkit.sql.tables import Column, Table
 
 StatementKind = Literal["rows", "write", "ddl", "setting"]
 
@@ -47,7 +47,7 @@ class Statement:
     @property
     def databases(self) -> set[str]:
         """The databases that the statement names."""
-        names = {name for name in (self.target, vars(self).get("database"), vars(self).get("like")) if name}
+        names = set(filter(None, (self.target, *map(vars(self).get, ("database", "like", "new_table")))))
         names |= table_names(query) if (query := self.select_query) else set()
         return {name.split(".")[0] for name in names}
 
@@ -101,6 +101,12 @@ class ShowNames(Statement):
     kind = "rows"
     what: Literal["databases", "tables", "views"]
     database: str
+    pattern: str
+
+
+@dataclass(frozen=True)
+class ShowFunctions(Statement):
+    kind = "rows"
     pattern: str
 
 
@@ -165,6 +171,28 @@ class Drop(Statement):
 class SetProperties(Statement):
     table: str
     properties: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class AddColumns(Statement):
+    table: str
+    columns: Sequence[Column]
+
+
+@dataclass(frozen=True)
+class ChangeColumn(Statement):
+    table: str
+    old_name: str
+    column: Column
+    keeps_comment: bool
+    after: str | None = None
+    """The column that it moves behind: '' for FIRST, and None if it stays in its place."""
+
+
+@dataclass(frozen=True)
+class RenameTable(Statement):
+    table: str
+    new_table: str
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ _SKIPPED = (
     s.DropDatabase,
     s.RepairTable,
     s.ShowNames,
+    s.ShowFunctions,
     s.ShowTable,
     s.ShowPartitions,
 )

@@ -10,8 +10,10 @@ from sqlkit.errors import InputError
 from sqlkit.sql.analysis.sources import table_references
 from sqlkit.sql.files.parameters import bind
 from sqlkit.sql.parsing.parse import COMMENT, PARAMETER, error_at_offset, parse_expression
-from sqlkit.sql.parsing.script_reader import QUOTED, SourceStatement
+from sqlkit.sql.parsing.script_reader import QUOTED, SourceStatement, strip_comments
 from sqlkit.sql.parsing.user_sql import parse_user_sql
+from sqlkit.sql.tables import Column, column_of
+from sqlkit.sql.types import parse_type
 
 T = TypeVar("T")
 _TOKEN = re.compile(
@@ -93,6 +95,21 @@ class TokenReader:
         start = self.offset
         try:
             return constant_text(self._bind(parse_expression(self._advance(), self.source.file)))
+        except InputError as error:
+            raise self.error(error.message, start) from error
+
+    def read_column(self) -> Column:
+        """Read a column's name and its type."""
+        name, start, depth = self.read_name(), self.offset, 0
+        if not re.fullmatch(r"\w+", self.next):
+            raise self.unexpected(f"the type of {name}")
+        if not self.accept("DOUBLE PRECISION"):
+            self._advance()
+        while self.next and (depth or self.next in ("(", "<")):
+            token = self._advance()
+            depth += (token in ("(", "<")) - (token in (")", ">"))
+        try:
+            return column_of(name, parse_type(strip_comments(self.source.text[start : self.offset]).strip()))
         except InputError as error:
             raise self.error(error.message, start) from error
 
