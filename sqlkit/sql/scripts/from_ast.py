@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.sql.analysis.sources import table_names
-from sqlkit.sql.ddl import table_from_create
+from sqlkit.sql.create_table import table_from_create
 from sqlkit.sql.scripts import statements as s
 from sqlkit.sql.scripts.token_reader import constant_text
 from sqlkit.sql.tables import full_name, short_name

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from sqlkit.errors import InputError, RefusedError
-from sqlkit.sql.ddl import table_from_create
+from sqlkit.sql.create_table import table_from_create
 from sqlkit.sql.parsing.parse import parse_script
 from sqlkit.sql.parsing.script_reader import VARIABLE, SourceStatement, read_statements
 from sqlkit.sql.scripts import statements as s
