@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlkit.checks.check import Check, CheckResult
 from sqlkit.checks.evaluation import evaluate
 from sqlkit.engines import Engine, Replacement
-from sqlkit.errors import EngineError, InputError, located
+from sqlkit.errors import EngineError, InputError, RefusedError, located
 from sqlkit.output.text import join_names
 from sqlkit.project import Project
 from sqlkit.sql import build
@@ -265,11 +265,18 @@ class Staging:
     def _limit_to_changed_partitions(self, change: Change) -> None:
         """Turn a change of keys, or of a whole table, into one of partitions. Its diff stays as it is."""
         engine, table, slice = self.engine, change.table, change.slice
+        [column], change.moves_rows = table.partition_by, True
+        label = build.call("coalesce", build.text(build.column(column)), build.literal(""))
         with self.phase("diff"):
             sides = slice.rows(table, change.old), slice.rows(table, change.new)
-            diffs = compare(engine, table, *sides, table.partition_by, (), {}) if change.differs else []
-        [column], labels = table.partition_by, [diff.partition for diff in diffs if diff.differs]
-        change.slice, change.moves_rows = Slice.of_partitions(column, labels), True
+            diffs = compare(engine, table, *sides, (), (), {}, label) if change.differs else []
+        labels = [diff.group for diff in diffs if diff.differs]
+        if "" in labels:
+            # The rows that a table had before it got its partition column are in no partition.
+            if engine.capabilities.transactions:
+                return
+            raise RefusedError(f"{table.short_name} has rows with no {column}. Drop their partition first.")
+        change.slice = Slice.of_partitions(column, labels)
         if not labels:
             return
         if slice.keys:

@@ -197,6 +197,18 @@ def test_deletes_by_number_with_doubtful_times_in_a_mapped_table_by_month(prod):
     assert "cannot be read again" in refusal(ws.run, TASK, ds(5), rebuild=True).message
 
 
+@large
+def test_a_rebuild_gives_an_existing_zipper_partitions_and_deletes(ws):
+    deliver(
+        define(ws, snapshots=False, deleted={}), {1: [change("a1", 1), change("a2", 1)], 3: [delete("a1", 3)]}
+    )
+    ws.run(TASK, ds(3))
+    define(ws, snapshots=False, **BY_END, **DELETES)
+    assert "--rebuild" in refusal(ws.run, TASK, ds(3)).message
+    ws.run(TASK, ds(3), rebuild=True)
+    assert holds(ws, ("a1", 1, 1, 2), ("a2", 1, 1, OPEN)) and partitions(ws) == [ds(2), OPEN]
+
+
 def test_wrong_partitions_and_marks_are_refused_with_their_line(ws):
     for options, cause in [
         ({"partition": "dt string"}, 'partition_by = "end_date"'),
