@@ -30,7 +30,7 @@ choice = form.choose(task, states)
 with calendar_box:
     if period:
         with st.container(horizontal=True, vertical_alignment="center"):
-            year = calendar.choose_year(period, states)
+            page = calendar.choose_page(period, states)
             st.caption(
                 f"Each {period.unit} shows its rows. Click one to choose it, and another to make a range."
             )
@@ -43,7 +43,7 @@ with calendar_box:
                 # A click reruns only this fragment, but it changes the choice for the whole page.
                 st.rerun()
             calendar.draw(
-                period, with_active_runs(task, workspace, stored), year, set(choice.requested(period))
+                period, with_active_runs(task, workspace, stored), page, set(choice.requested(period))
             )
 
         draw_calendar()

@@ -17,7 +17,7 @@ from sqlkit.masking.columns import mask_rows, sensitive_in
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period, guess_period
-from sqlkit.sql.slices import partition_sort_key
+from sqlkit.sql.slices import PeriodColumns, partition_sort_key
 from sqlkit.sql.tables import SENSITIVE, Table, column_of, full_name, short_name
 from sqlkit.sql.types import Fetch, parse_type, sql_type
 from sqlkit.tasks import Task, read_tasks
@@ -47,9 +47,13 @@ class TableRange:
     def partition_column(self) -> str | None:
         return self.table.partition_by[0] if self.table.partition_by else None
 
+    @cached_property
+    def period_columns(self) -> PeriodColumns:
+        return PeriodColumns.of(self.table)
+
     @property
     def period(self) -> Period | None:
-        """The format of the partitions, or None if they are not known to be days, months or years."""
+        """The format of the partitions, or None if they are not known to be hours, days, months or years."""
         if not self.partition_column:
             return None
         if self.task and self.task.history:
@@ -62,7 +66,11 @@ class TableRange:
         if self.task and self.task.history:
             return [*self.task.key, self.task.history.start]
         key = self.task.key if self.task else ()
-        return list(dict.fromkeys([*self.task.target.partition_by, *key])) if self.task and key else []
+        return (
+            list(dict.fromkeys([*PeriodColumns.of(self.task.target).names, *key]))
+            if self.task and key
+            else []
+        )
 
     @cached_property
     def sensitive(self) -> list[str]:
@@ -77,16 +85,18 @@ class TableRange:
         """An expression for a row's partition as text. It is '' in a table without partitions."""
         if not (name := self.partition_column):
             return build.literal("")
-        column = build.column(name)
-        return column if pa.types.is_string(self.table.column(name).type) else build.text(column)
+        is_text = pa.types.is_string(self.table.column(name).type) and not self.period_columns.has_hour
+        return build.column(name) if is_text else self.period_columns.label
 
     def between(self, first: When | None, last: When | None) -> "TableRange":
         """Return a copy for this range. Its ends are validated and put into the table's format."""
         if (first, last) != (None, None) and not self.partition_column:
             raise InputError(f"{self.table.short_name} has no partitions, so it takes no range.")
         period = self.period or self._guess_period([str(end) for end in (first, last) if end is not None])
-        normalize = period.normalize if period else self._normalize_value
-        low, high = (None if end is None else normalize(end) for end in (first, last))
+        low, high = (
+            None if end is None else period.ends(end)[side] if period else self._normalize_value(end)
+            for side, end in enumerate((first, last))
+        )
         if low and high and not self.numeric and (low + high).isdecimal() and len(low) != len(high):
             raise InputError(
                 f"{self.partition_column} is text, where '10' comes before '9', so {low} to {high} "
@@ -99,8 +109,8 @@ class TableRange:
     @property
     def numeric(self) -> bool:
         """Whether the partition column holds integers."""
-        name = self.partition_column
-        return name is not None and pa.types.is_integer(self.table.column(name).type)
+        names = self.period_columns.names
+        return len(names) == 1 and pa.types.is_integer(self.table.column(names[0]).type)
 
     def rank(self, partition: str) -> tuple[float, str]:
         """Return the key by which partitions are sorted."""

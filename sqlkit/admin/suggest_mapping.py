@@ -175,7 +175,7 @@ class MappingProposer:
             )
 
     def _check_partition_format(self, draft: _Draft) -> str | None:
-        period = draft.table.period
+        period = draft.table.period and draft.table.period.of_first_column
         if not period or set(draft.table.partition_by) & set(draft.missing):
             return None
         values = [first for first, *_ in self._engine.partitions(draft.mapping.stored)]

@@ -224,7 +224,7 @@ class _Validator:
                     self._report(error, origin)
 
     def _check_returned_columns(self, task: Task, select: SqlFile, returned: list[str]) -> None:
-        partition_columns = task.target.partition_by if "partitions" in select.uses else ()
+        partition_columns = task.period_columns.names if "partitions" in select.uses else ()
         needed = dict.fromkeys([*task.needed_columns(), *partition_columns])
         line = line_of(select.query.selects[0])
         if missing := ", ".join(name for name in needed if name.lower() not in returned):

@@ -12,6 +12,7 @@ from sqlkit.engines import ConnectError
 from sqlkit.errors import EngineError, located
 from sqlkit.sql import build
 from sqlkit.sql.parsing.user_sql import TranslationError
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.types import Fetch
 
 _PARTITION = "sqlkit_partition"
@@ -26,10 +27,10 @@ class TableChecker:
 
     rows: build.Source
     fetch: Fetch
-    partition_column: str | None
-    """The column by which results are split. With None, a failure concerns all rows."""
+    partition_column: PeriodColumns | None
+    """The columns by which results are split. With None, a failure concerns all rows."""
     partition_label: exp.Expr | None
-    """That column as text."""
+    """Their label."""
     partitions: Callable[[], Sequence[str]]
     """Returns the partitions of `rows`. It is called only when needed, since it may run a query."""
     needs_filter: Callable[[Check], bool] = lambda check: True
@@ -85,7 +86,9 @@ class TableChecker:
 
     def _evaluate_query(self, check: Check) -> CheckResult:
         partitions = self.partitions() if self.needs_filter(check) else None
-        values = {"partitions": self.partitions()} if "partitions" in check.file.uses else {}
+        columns = self.partition_column or PeriodColumns()
+        uses_list = "partitions" in check.file.uses
+        values = {"partitions": columns.first_values(self.partitions())} if uses_list else {}
         offenders = check.file.bind(values, {"new_rows": self.rows})
         result = evaluate(check, offenders, self.fetch, self.partition_column, partitions)
         result.rows = offenders if result.count else None
@@ -96,7 +99,7 @@ def evaluate(
     check: Check,
     offenders: exp.Query,
     fetch: Fetch,
-    partition_column: str | None,
+    partition_column: PeriodColumns | str | None,
     partitions: Sequence[str] | None,
 ) -> CheckResult:
     """Count and sample the rows of `offenders`, the check's bound query.
@@ -105,8 +108,9 @@ def evaluate(
     """
     label: exp.Expr | None = None
     relevant: exp.Expr | None = None
-    if partition_column and _returns_column(offenders, partition_column, fetch):
-        label = build.text(build.column(partition_column))
+    columns = PeriodColumns((partition_column,)) if isinstance(partition_column, str) else partition_column
+    if columns and columns.names and _returns_columns(offenders, columns.names, fetch):
+        label = columns.label
         if partitions is not None:
             relevant = exp.or_(build.is_in(label.copy(), partitions), label.is_(exp.null()))
     summed = summed_columns(check.message)
@@ -137,8 +141,8 @@ def _fetch_sample(rows: exp.Query, fetch: Fetch) -> list[dict[str, Any]]:
     return msgspec.to_builtins(fetch(rows.limit(SAMPLE_ROWS)).to_pylist(), str_keys=True, enc_hook=str)
 
 
-def _returns_column(query: exp.Query, column: str, fetch: Fetch) -> bool:
+def _returns_columns(query: exp.Query, columns: Sequence[str], fetch: Fetch) -> bool:
     names = query.named_selects
     if query.is_star:
         names = fetch(build.select([exp.Star()], query).limit(0)).column_names
-    return column.lower() in (name.lower() for name in names)
+    return set(map(str.lower, columns)) <= set(map(str.lower, names))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -195,8 +195,17 @@ def _parse_partition(table_range: TableRange, partition: When) -> dict[str, str]
         values = {columns[name]: value for name, value in named.items()}
     else:
         values = dict(zip(columns.values(), text.split("/", len(columns) - 1), strict=False))
-    if table_range.period and (first := table.partition_by[0]) in values:
-        values[first] = table_range.period.normalize(partition if values[first] == text else values[first])
+    if (period := table_range.period) and (first := table.partition_by[0]) in values:
+        day, period_columns = (
+            partition if values[first] == text else values[first],
+            table_range.period_columns,
+        )
+        if period_columns.has_hour and day == partition:
+            with suppress(InputError):
+                day, values[period_columns.names[1]] = period_columns.values(period.normalize(str(day)))
+        values[first] = period.of_first_column.normalize_partition(day)
+        for hour in values.keys() & period_columns.names[1:]:
+            values[hour] = (values[hour].lstrip("0") or "0").zfill(1 if period_columns.padded else 2)
     return values
 
 
@@ -208,7 +217,7 @@ def _range_conditions(table_range: TableRange) -> list[exp.Expr]:
             continue
         name = table.partition_by[0]
         if not table_range.numeric:
-            conditions.append(operator(this=_as_text(table, name), expression=build.literal(end)))
+            conditions.append(operator(this=table_range.partition_label, expression=build.literal(end)))
         elif re.fullmatch(r"-?[0-9]{1,18}", end):
             conditions.append(operator(this=build.column(name), expression=build.literal(int(end))))
         else:

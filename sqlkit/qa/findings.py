@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from sqlkit.checks.check import CheckResult
 from sqlkit.output.text import pluralize
 from sqlkit.qa.audits import audit
-from sqlkit.qa.outlier_findings import outlier_findings, partition_findings
+from sqlkit.qa.outlier_findings import open_partition_findings, outlier_findings, partition_findings
 from sqlkit.qa.outliers import Outliers, find_outliers
 from sqlkit.qa.profile import Profile, profile
 from sqlkit.qa.profile_findings import profile_findings
@@ -42,6 +42,7 @@ class Review:
     """Ranked, with each cause once."""
     results: list[CheckResult]
     """Each check separately: the failed ones in the order of the findings, and then the passed ones."""
+    open_partitions: tuple[str, ...] = ()
 
     @property
     def blocking(self) -> list[CheckResult]:
@@ -58,6 +59,7 @@ def inspect_table(table_range: TableRange, audited: Iterable[CheckResult] | None
         outliers = find_outliers(series)
         results += [
             *partition_findings(table_range, series),
+            *open_partition_findings(table_range, series),
             *outlier_findings(table_range, series, outliers),
         ]
     return Inspection(rank_findings(table_range, results), table_profile, series, outliers)
@@ -70,10 +72,12 @@ def list_findings(table_range: TableRange) -> list[CheckResult]:
 def review(table_range: TableRange, signoffs: SignoffManager | None = None) -> Review:
     """Inspect a table. With `signoffs`, also check that its signed rows have not changed."""
     audited = [*audit(table_range), *(signoffs.check_drift() if signoffs else ())]
-    findings = inspect_table(table_range, audited).findings
+    inspection = inspect_table(table_range, audited)
+    findings, series = inspection.findings, inspection.series
     failed = [result for finding in findings for result in (finding, *finding.related)]
     failed.sort(key=lambda result: not result.blocks)
-    return Review(findings, [*failed, *(result for result in audited if not result.count)])
+    passed = (result for result in audited if not result.count)
+    return Review(findings, [*failed, *passed], tuple(series.open_partitions if series else ()))
 
 
 def rank_findings(table_range: TableRange, results: Iterable[CheckResult]) -> list[CheckResult]:

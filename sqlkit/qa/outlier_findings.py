@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlkit.checks.check import CheckResult, Severity
 from sqlkit.output.text import format_estimate, format_number, format_percent, join_with_and, pluralize
 from sqlkit.qa.column_sql import is_scalar
-from sqlkit.qa.outliers import Outliers, missing_partitions
+from sqlkit.qa.outliers import MIN_SHARE_CHANGE, Outliers, missing_partitions
 from sqlkit.qa.series import PartitionSeries, Statistic
 from sqlkit.sql import build
 from sqlkit.table_range import TableRange
@@ -74,15 +74,30 @@ def partition_findings(table_range: TableRange, series: PartitionSeries) -> Iter
             message = f"{pluralize(len(missing), unit)} have no rows: {join_with_and(missing)}."
         # If a day often has just a row or two, a day with none is no surprise.
         varies = np.ptp(np.quantile(series.rows, [0.25, 0.75])) > 0
-        severity: Severity = "note" if varies and np.quantile(series.rows, 0.05) <= _FEW_ROWS else "warn"
+        is_sparse = varies and np.quantile(series.rows, 0.05) <= _FEW_ROWS
+        # Beside an open partition, a day has only the rows that ended on it, which may be none.
+        severity: Severity = "note" if is_sparse or series.open_partitions else "warn"
         yield CheckResult(
             "missing_partitions", severity, message, len(missing), missing, weight=85, metric="rows"
         )
     if (malformed := series.malformed) and series.period:
-        names = join_with_and(list(map(repr, malformed)))
-        message = f"Not a {unit} in the format {series.period.pattern}: the partition {names}."
+        names, article = join_with_and(list(map(repr, malformed))), "an" if unit == "hour" else "a"
+        message = f"Not {article} {unit} in the format {series.period.pattern}: the partition {names}."
         rows = table_range.rows(malformed)
         yield CheckResult("stray_partitions", "warn", message, len(malformed), rows=rows, weight=70)
+
+
+def open_partition_findings(table_range: TableRange, series: PartitionSeries) -> Iterator[CheckResult]:
+    """Report copied rows in an open partition, as a job that ran twice leaves. Its size has no peers."""
+    if (repeats := Statistic("repeats")) not in series.statistics:
+        return
+    index, check = series.statistics.index(repeats), "repeated_rows"
+    usual = float(np.median(series.values[:, index])) if series.partitions else 0
+    for partition, values in series.open_partitions.items():
+        if values[index] - usual >= MIN_SHARE_CHANGE:
+            message = _describe_share(repeats, values[index], usual, f"in the open partition {partition}")
+            rows = _offending_rows(table_range, repeats, check, [partition], high=True)
+            yield CheckResult(check, "warn", message, 1, [partition], rows=rows, weight=_WEIGHTS[check])
 
 
 def _episodes(series: PartitionSeries, outliers: Outliers) -> Iterator[_Episode]:

@@ -1,7 +1,8 @@
 """Find the values that are unusual for their partition, and the partitions that are missing.
 
-A value is compared with the median of its peers: the nearest days of the same weekday, or else the nearest
-partitions. It is an outlier if the difference is both large, and far beyond that statistic's own noise.
+A value is compared with the median of its peers: the nearest days of the same weekday, the same hour of
+other days, or else the nearest partitions. It is an outlier if the difference is both large, and far beyond
+that statistic's own noise.
 """
 
 from bisect import bisect_left
@@ -9,18 +10,18 @@ from calendar import monthrange
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 
 from sqlkit.qa.series import Flags, Numbers, PartitionSeries
-from sqlkit.sql.periods import MAX_RANGE
+from sqlkit.sql.periods import HOUR, MAX_RANGE, Period, is_on_clock
 from sqlkit.table_range import TableRange
 
 _MAX_PEERS, _MIN_PEERS = 6, 3
 _MIN_DEVIATIONS = 4.5
 _MIN_RATIO, _EXTREME_RATIO = 1.5, 10
-_MIN_SHARE_CHANGE, _EXTREME_SHARE_CHANGE = 0.2, 0.9
+MIN_SHARE_CHANGE, _EXTREME_SHARE_CHANGE = 0.2, 0.9
 _MIN_PARTITIONS = 7
 _MIN_NOISE = 0.04
 # With fewer differences than this, one bad partition would itself set the 90th percentile.
@@ -45,14 +46,19 @@ def find_outliers(series: PartitionSeries) -> Outliers:
     outlier, extreme = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
     if len(values) < _MIN_PARTITIONS:
         return Outliers(usual, score, outlier, extreme)
-    days = series.days if series.period and series.period.unit == "day" else []
-    peers = _peers(days, len(values))
+    unit, starts = series.period and series.period.unit, series.starts
+    days, groups = starts if unit == "day" else [], _peer_groups(starts if unit in ("hour", "day") else [])
+    peers = _peers(groups or [None] * len(values))
     scorer, cleaned = _Scorer(series, values, peers), values.copy()
     for i, (before, after) in enumerate(peers):
         has_past = len(before) >= _MIN_PEERS
         nearest = before if has_past else [*before, *after][:_MAX_PEERS]
         usual[i] = _median(cleaned[nearest])
         score[i], outlier[i], extreme[i] = scorer.score(i, usual[i])
+        if unit == "hour" and not groups[i]:
+            # The size of a night's hour says nothing about that of noon.
+            outlier[i] &= scorer.is_share
+            extreme[i] &= scorer.is_share
         if not outlier[i].any():
             continue
         # A trend or a new level differs from the past but not from the future, and is not an outlier.
@@ -71,30 +77,41 @@ def find_outliers(series: PartitionSeries) -> Outliers:
 
 
 def missing_partitions(table_range: TableRange, series: PartitionSeries) -> list[str]:
-    """Return the periods without rows, except on weekdays that usually have none, such as Sundays."""
+    """Return the periods without rows, except those that usually have none, such as Sundays or nights."""
     period, present = series.period, set(series.partitions)
     if not period or not present:
         return []
     first, last = series.partitions[0], series.partitions[-1]
-    if (period.start(last) - period.start(first)).days > MAX_RANGE - 1 and period.unit == "day":
+    if _is_too_long(period, first, last):
         return []
+    span = period.start(last) - period.start(first)
+    by_weekday = period.unit == "day" or (period.unit == "hour" and span.days >= 7 * _MIN_PEERS)
 
-    def weekday(partition: str) -> int:
-        return period.start(partition).weekday() if period.unit == "day" else 0
+    def slot(partition: str) -> int:
+        start = period.start_time(partition)
+        return start.weekday() * 24 * by_weekday + start.hour
 
-    possible, filled = Counter(map(weekday, period.between(first, last))), Counter(map(weekday, present))
-    if table_range.first and not series.truncated and period.matches(table_range.first):
+    possible, filled = Counter(map(slot, period.between(first, last))), Counter(map(slot, present))
+    if table_range.first and not series.truncated and period.is_dated(table_range.first):
         first = table_range.first
-    if table_range.last and period.matches(table_range.last):
+    if table_range.last and period.is_dated(table_range.last):
         last = table_range.last
-    absent = (p for p in (period.between(first, last) if first <= last else ()) if p not in present)
-    return [p for p in absent if table_range.covers(p) and _usually_has_rows(filled, possible, weekday(p))]
+    absent = [p for p in (period.between(first, last) if first <= last else ()) if p not in present]
+    if period.unit == "hour":
+        zone = table_range.project.connection(table_range.project.connection_name).timezone
+        absent = [p for p in absent if is_on_clock(period.start_time(p), zone)]
+    return [p for p in absent if table_range.covers(p) and _usually_has_rows(filled, possible, slot(p))]
 
 
-def _usually_has_rows(filled: Counter[int], possible: Counter[int], weekday: int) -> bool:
-    if possible[weekday] < _MIN_PEERS:
-        return filled.total() * 2 > possible.total() and (filled[weekday] > 0 or possible[weekday] < 2)
-    return filled[weekday] * 2 > possible[weekday]
+def _is_too_long(period: Period, first: str, last: str) -> bool:
+    hours = (period.start_time(last) - period.start_time(first)) // HOUR
+    return {"hour": hours, "day": hours // 24}.get(period.unit, 0) >= MAX_RANGE
+
+
+def _usually_has_rows(filled: Counter[int], possible: Counter[int], slot: int) -> bool:
+    if possible[slot] < _MIN_PEERS:
+        return filled.total() * 2 > possible.total() and (filled[slot] > 0 or possible[slot] < 2)
+    return filled[slot] * 2 > possible[slot]
 
 
 class _Scorer:
@@ -104,9 +121,9 @@ class _Scorer:
         self, series: PartitionSeries, values: Numbers, peers: Sequence[tuple[list[int], list[int]]]
     ) -> None:
         self._values, self._rows = values, series.rows
-        self._is_share = np.array([each.metric not in ("rows", "sum") for each in series.statistics])
+        self.is_share = np.array([each.metric not in ("rows", "sum") for each in series.statistics])
         # Partitions that are not periods, such as cities, have no usual size.
-        self._is_scored = self._is_share | bool(series.period)
+        self._is_scored = self.is_share | bool(series.period)
         size = np.nan_to_num(_quantile(np.where(values != 0, np.abs(values), np.nan), 0.5), nan=1)
         negative = (values < 0).mean(axis=0)
         changes_sign = np.minimum(negative, 1 - negative) > 0.1
@@ -134,37 +151,43 @@ class _Scorer:
         value, rows = self._values[partition], self._rows[partition]
         # The shares and sums of few rows are noisy.
         share_noise = np.where(self._all_or_nothing, 0, 1.3 / np.sqrt(rows))
-        sampling_noise = np.where(self._is_share, share_noise, self._noise * np.sqrt(self._usual_rows / rows))
+        sampling_noise = np.where(self.is_share, share_noise, self._noise * np.sqrt(self._usual_rows / rows))
         sampling_noise[0] = 0
         score = (self._rescale(value) - self._rescale(usual)) / np.maximum(self._noise, sampling_noise)
         smaller, larger = np.sort(np.abs([value, usual]), axis=0)
         change = np.abs(value - usual)
-        large = np.where(self._is_share, change >= _MIN_SHARE_CHANGE, change >= smaller * (_MIN_RATIO - 1))
+        large = np.where(self.is_share, change >= MIN_SHARE_CHANGE, change >= smaller * (_MIN_RATIO - 1))
         extreme_share = (change >= _EXTREME_SHARE_CHANGE) | (value == 1)
-        extreme = np.where(self._is_share, extreme_share, larger >= smaller * _EXTREME_RATIO)
+        extreme = np.where(self.is_share, extreme_share, larger >= smaller * _EXTREME_RATIO)
         outlier = large & (np.abs(score) >= _MIN_DEVIATIONS) & self._is_scored
         return score, outlier, outlier & extreme
 
     def _differences(self, now: Numbers, then: Numbers) -> Numbers:
         differences = np.abs(self._rescale(now) - self._rescale(then)) / np.sqrt(2)
         # An amount that stays at zero says nothing about its noise.
-        return np.where((now == 0) & (then == 0) & ~self._is_share, np.nan, differences)
+        return np.where((now == 0) & (then == 0) & ~self.is_share, np.nan, differences)
 
     def _rescale(self, values: Numbers) -> Numbers:
         """Stabilise the variance, so that chance moves a small value about as far as a large one."""
         angles = 2 * np.arcsin(np.sqrt(np.clip(values, 0, 1)))
-        return np.where(self._is_share, angles, np.arcsinh(values / self._linear_limit))
+        return np.where(self.is_share, angles, np.arcsinh(values / self._linear_limit))
 
 
-def _peers(days: Sequence[date], count: int) -> list[tuple[list[int], list[int]]]:
+def _peer_groups(starts: Sequence[datetime]) -> list[list[int] | None]:
+    """Return, for each day or hour, the indexes of those at the same time of the week, or else of the day."""
+    by_week, by_day = defaultdict(list), defaultdict(list)
+    for i, start in enumerate(starts):
+        by_week[start.weekday(), start.hour].append(i)
+        by_day[start.hour].append(i)
+    choices = ((by_week[start.weekday(), start.hour], by_day[start.hour]) for start in starts)
+    return [next((group for group in groups if len(group) > _MIN_PEERS), None) for groups in choices]
+
+
+def _peers(groups: Sequence[Sequence[int] | None]) -> list[tuple[list[int], list[int]]]:
     """Return, for each partition, the indexes of its peers before it and after it, the nearest first."""
-    by_weekday = defaultdict(list)
-    for i, day in enumerate(days):
-        by_weekday[day.weekday()].append(i)
     peers = []
-    for i in range(count):
-        same_weekday = by_weekday[days[i].weekday()] if days else []
-        candidates = same_weekday if len(same_weekday) > _MIN_PEERS else range(count)
+    for i, group in enumerate(groups):
+        candidates = group or range(len(groups))
         at = bisect_left(candidates, i)
         before, after = candidates[max(at - _MAX_PEERS, 0) : at], candidates[at + 1 : at + 1 + _MAX_PEERS]
         peers.append((list(before)[::-1], list(after)))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
 import numpy as np
@@ -15,7 +15,7 @@ from sqlkit.engines import connect
 from sqlkit.errors import InputError
 from sqlkit.qa.column_sql import as_double, count_if, count_not_null, finite, numbered
 from sqlkit.sql import build
-from sqlkit.sql.periods import Period, guess_period
+from sqlkit.sql.periods import Period, guess_period, is_open_end
 from sqlkit.sql.types import is_number
 from sqlkit.table_range import TableRange
 from sqlkit.tasks.select_task import SelectTask
@@ -24,7 +24,7 @@ Metric = Literal["rows", "sum", "nulls", "empties", "repeats"]
 Numbers = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 MAX_PARTITIONS = 2_000
-_CONTEXT_DAYS = {"day": 56, "month": 366, "year": 8 * 366}
+_CONTEXT_DAYS = {"hour": 28, "day": 56, "month": 366, "year": 8 * 366}
 # Trino cannot compile one hash of several hundred columns.
 _MAX_HASHED_COLUMNS = 40
 
@@ -56,14 +56,16 @@ class PartitionSeries:
     """The partitions of the range that are not in the period's format."""
     truncated: bool
     """Earlier partitions were left out, since there are more than `MAX_PARTITIONS`."""
+    open_partitions: dict[str, Numbers]
+    """The values of the range's open partitions. They hold rows of any age, so they have no peers."""
 
     @property
     def rows(self) -> Numbers:
         return self.values[:, 0]
 
     @property
-    def days(self) -> list[date]:
-        return list(map(self.period.start, self.partitions)) if self.period else []
+    def starts(self) -> list[datetime]:
+        return list(map(self.period.start_time, self.partitions)) if self.period else []
 
 
 def read_series(table_range: TableRange) -> PartitionSeries:
@@ -85,20 +87,24 @@ def read_series(table_range: TableRange) -> PartitionSeries:
             values[:, index] = share if statistic.metric == "empties" else 1 - share
     # A zipper has partitions only for the days with changes, so none is missing or has a usual size.
     is_zipper = table_range.task and table_range.task.history
-    period = None if is_zipper else table_range.period or guess_period(labels)
-    valid = (index for index, p in enumerate(labels[:MAX_PARTITIONS]) if not period or period.matches(p))
+    period = table_range.period or guess_period(labels)
+    valid = (index for index, p in enumerate(labels[:MAX_PARTITIONS]) if not period or period.is_dated(p))
     order = sorted(valid, key=lambda index: table_range.rank(labels[index]))
     partitions = [labels[index] for index in order]
     integers = {column.name for column in table.columns if pa.types.is_integer(column.type)}
+    undated = {
+        p: i for i, p in enumerate(labels) if period and not period.is_dated(p) and table_range.covers(p)
+    }
     return PartitionSeries(
-        period,
+        None if is_zipper else period,
         partitions,
         in_range=np.array(list(map(table_range.covers, partitions)), dtype=bool),
         statistics=statistics,
         values=values[order],
         is_count=np.array([each.metric == "rows" or each.column in integers for each in statistics]),
-        malformed=sorted(p for p in labels if period and not period.matches(p) and table_range.covers(p)),
+        malformed=sorted(p for p in undated if not is_open_end(p)),
         truncated=len(labels) > MAX_PARTITIONS,
+        open_partitions={p: values[index] for p, index in undated.items() if is_open_end(p)},
     )
 
 
@@ -107,7 +113,7 @@ def _aggregates(table_range: TableRange) -> dict[Statistic, exp.Expr]:
     # A rollup holds each amount once per group, and its task knows which rows are the total.
     measures = table_range.task.measures if isinstance(table_range.task, SelectTask) else {}
     for column in table_range.table.columns:
-        if (name := column.name) == table_range.partition_column:
+        if (name := column.name) in table_range.period_columns.names:
             continue
         aggregates[Statistic("nulls", name)] = count_not_null(column)
         if pa.types.is_string(column.type):
@@ -150,7 +156,7 @@ def _widen(table_range: TableRange) -> TableRange:
 
     def shift(end: str | None, by: timedelta) -> str | None:
         with suppress(OverflowError, InputError):
-            return end and period.normalize(period.format(period.start(end) + by))
+            return end and period.normalize(period.format(period.start_time(end) + by))
         return None
 
     return replace(table_range, first=shift(table_range.first, -margin), last=shift(table_range.last, margin))

@@ -15,6 +15,7 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, now
 from sqlkit.runs.signoff import Reopening, SignOff
 from sqlkit.sql import build
+from sqlkit.sql.periods import guess_period, is_open_end
 from sqlkit.table_range import TableRange
 from sqlkit.tasks import Task, read_tasks
 
@@ -91,18 +92,20 @@ class SignoffManager:
         self._project.require_operator()
         if not before:
             raise RefusedError(f"{name} has no rows in this range, so there is nothing to sign.")
+        signed = self._without_open_partitions(before)
         signoff = SignOff(
             self._connection,
             self._table,
-            first=table_range.first or min(before, key=table_range.rank),
-            last=table_range.last or max(before, key=table_range.rank),
+            first=table_range.first or min(signed, key=table_range.rank),
+            last=table_range.last or max(signed, key=table_range.rank),
             user=self._project.user,
             time=now(),
             columns=table_range.table.names,
-            fingerprints=dict(before),
+            fingerprints=signed,
             results=_apply_waivers(results, waivers),
             note=_validate_text(note, "The note"),
             numeric=table_range.numeric,
+            by_hour=table_range.period_columns.has_hour,
         )
         unchanged = self.fingerprints() == before
         with self._ledger.transaction():
@@ -134,6 +137,12 @@ class SignoffManager:
         if not reopened:
             raise RefusedError(f"Nothing of {self._range.table.short_name} is signed off in this range.")
         return reopened
+
+    def _without_open_partitions(self, fingerprints: Mapping[str, str]) -> dict[str, str]:
+        """Leave out an open partition unless it was named. A range up to it would close every future day."""
+        dated = {label: value for label, value in fingerprints.items() if not is_open_end(label)}
+        has_dates = self._range.period or guess_period(list(dated))
+        return dated if dated and has_dates and not self._range.last else dict(fingerprints)
 
     def _clip(self, first: str, last: str) -> tuple[str, str]:
         """Narrow `first` and `last` to this manager's range."""

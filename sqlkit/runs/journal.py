@@ -24,6 +24,7 @@ from sqlkit.runs.records import (
 )
 from sqlkit.runs.signoff import SIGNED_OFF
 from sqlkit.sql.rewriting.render import abridge
+from sqlkit.sql.slices import possible_labels
 from sqlkit.staging.changes import Outcome, Status
 
 _PROGRESS_SECONDS = 0.2
@@ -96,7 +97,7 @@ class Journal:
             if self.run.undoes:
                 for change in step.changes:
                     self.ledger.record_withdrawn(
-                        self.run.connection, change.name, (p[0] for p in change.absent_after)
+                        self.run.connection, change.name, possible_labels(change.absent_after)
                     )
                 undone = self._mark_undone(self.run.undoes, self.run.id)
                 if undone.part_of and not any(
@@ -184,7 +185,7 @@ class Journal:
         """Invalidate what is cached about the step's tables, and return the new write counter."""
         tables = {self.run.target, *(change.name for change in step.changes)}
         for change in step.changes:
-            written = {partition[0] for partition in change.slice.partitions or ()}
+            written = possible_labels(change.slice.partitions or ())
             self.ledger.forget_fingerprints(
                 self.run.connection, change.name, [*written, ""] if written else [None]
             )

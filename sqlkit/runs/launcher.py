@@ -20,6 +20,7 @@ from sqlkit.runs.recovery import liveness_lock, recover
 from sqlkit.runs.task_runs import run_task
 from sqlkit.runs.undo import UndoObstacles, require_undoable, with_undo_refusals
 from sqlkit.runs.worker import RunWork, Worker, workers
+from sqlkit.sql.periods import is_open_end
 from sqlkit.tasks import Task, read_task
 
 # Each batch of such a preview reads the staged rows of all earlier batches.
@@ -165,7 +166,10 @@ def with_range(options: RunOptions, task: Task, partitions: Sequence[str]) -> Ru
     """Return `options` with the range of `partitions`. They are listed only if the range has gaps."""
     if not partitions:
         return options
-    gaps = task.period and len(task.period.between(partitions[0], partitions[-1])) > len(partitions)
+    gaps = task.period and (
+        is_open_end(partitions[-1])
+        or len(task.period.between(partitions[0], partitions[-1])) > len(partitions)
+    )
     return replace(
         options, first=partitions[0], last=partitions[-1], partitions=list(partitions) if gaps else None
     )

@@ -35,7 +35,7 @@ from sqlkit.runs.retention import drop_expired_in_background, kept_folder
 from sqlkit.runs.task_runs import adopt_task, repair_task, run_task
 from sqlkit.runs.undo import undo_run
 from sqlkit.runs.worker import RunWork
-from sqlkit.sql.periods import days_of
+from sqlkit.sql.periods import iso_range
 from sqlkit.sql.tables import Table, full_name
 from sqlkit.tasks import read_task
 from sqlkit.tasks.base import When
@@ -161,7 +161,7 @@ class Runner:
         task = read_task(self.project, task_name)
         if task.period and through is None:
             raise InputError(f"Say through which {task.period.unit} {task.name} is built.")
-        [last] = task.partitions(through, None, None)
+        last = task.partitions(through, None, None)[-1]
         # Only a cumulative task writes a table when it adopts. The others need no permission to write.
         engine = None if task.cumulative else connect(self.project, self._connection)
         options = RunOptions(through=last, dry_run=dry_run)
@@ -299,15 +299,14 @@ class Runner:
         return self._launcher.wait(run_id, seconds)
 
     def _days(self, value: When | None, first: When | None, last: When | None) -> dict[str, Any]:
-        """Return the options `first` and `last` for a day, a month or a year, or for a range of them."""
+        """Return the options `first` and `last` for an hour, a day, a month or a year, or for a range."""
         if (first is None) != (last is None) or (value is not None and first is not None):
             raise InputError("Give either one date, or the two ends of a range.")
         formats = {task.period for task in lineage_of(self.project).tasks.values() if task.period}
-        if not (spans := [days_of(end, formats) for end in (value, first, last) if end is not None]):
+        if not (ends := [end for end in (value, first, last) if end is not None]):
             return {}
-        if (start := spans[0][0]) > (end := spans[-1][1]):
-            raise InputError(f"The range starts at {start}, after its end, {end}.")
-        return {"first": str(start), "last": str(end)}
+        start, end = iso_range(ends[0], ends[-1], formats)
+        return {"first": start, "last": end}
 
     def _loadable_table(self, name: str) -> Table:
         table = self._find_table(name)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from sqlkit.checks.check import CheckResult
-from sqlkit.sql.slices import partition_sort_key
+from sqlkit.sql.slices import Partition, hour_label, partition_sort_key
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.fingerprint import row_count
 
@@ -51,6 +51,8 @@ class SignOff(Struct):
     id: int = 0
     numeric: bool = False
     """The partition column holds integers."""
+    by_hour: bool = False
+    """`first` and `last` are values of two columns, a day and an hour."""
 
     def spans(self, record: "SignOff | Reopening", first: str, last: str) -> bool:
         """Return whether `record`, this sign-off or a reopening of it, includes `first` to `last`."""
@@ -63,6 +65,9 @@ class SignOff(Struct):
         """Return whether a partition is signed and not reopened. One without rows is signed as empty."""
         reopened = any(self.spans(each, partition, partition) for each in self.reopenings)
         return self.spans(self, partition, partition) and not reopened
+
+    def covers_stored(self, partition: Partition) -> bool:
+        return self.covers(hour_label(partition) if self.by_hour else partition[0])
 
     @property
     def is_active(self) -> bool:

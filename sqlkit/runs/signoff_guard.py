@@ -55,7 +55,7 @@ class SignoffGuard:
             return [(signoff, [""]) for signoff in signed]
         # The partitions of a landing table are files, which a sign-off's range does not name.
         covered = (
-            (signoff, [partition_label(p) for p in partitions if change.of_files or signoff.covers(p[0])])
+            (signoff, [partition_label(p) for p in partitions if change.of_files or signoff.covers_stored(p)])
             for signoff in signed
         )
         return [(signoff, labels) for signoff, labels in covered if labels]

@@ -12,7 +12,7 @@ from sqlkit.checks.unused import task_targets, unused_files
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError
 from sqlkit.project import Project
-from sqlkit.sql import build
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import StagingResult
@@ -63,13 +63,14 @@ def _check_change(
     checks: list[Check], table: Table, change: Change, divisible: bool, project: Project, engine: Engine
 ) -> list[CheckResult]:
     mapping = project.mapping(table)
-    partitions = sorted({partition[0] for partition in change.slice.partitions or ()})
-    column = table.partition_by[0] if divisible and len(table.partition_by) == 1 and partitions else None
+    columns, written = PeriodColumns.of(table), change.slice.partitions or ()
+    by_label = divisible and written and len(change.slice.columns) == len(columns.names)
+    partitions = sorted({columns.label_of(p) if by_label else p[0] for p in written})
     checker = TableChecker(
         rows=mapping.view(change.new) if mapping.reshapes else change.new,
         fetch=lambda query: engine.query(project.resolve(query)),
-        partition_column=column,
-        partition_label=build.text(build.column(column)) if column else None,
+        partition_column=columns if by_label else None,
+        partition_label=columns.label if by_label else None,
         partitions=lambda: partitions or [""],
     )
     # The ledger stores the sample, and not the query.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
 from sqlkit.errors import InputError
@@ -12,7 +12,7 @@ from sqlkit.runs.backfills.scope import BackfillScope
 from sqlkit.runs.records import ALL_TASKS, RunOptions, now
 from sqlkit.runs.signoff import format_range
 from sqlkit.scheduler.store import Firing, active_tasks, follow_renames, open_store
-from sqlkit.sql.periods import ISO_DAY, Period
+from sqlkit.sql.periods import HOUR, ISO_DAY, ISO_HOUR, Period
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule, workspace_schedule
 
@@ -43,15 +43,18 @@ def is_for_all_tasks(project: Project, name: str) -> bool:
 
 
 def scheduled_period(project: Project, name: str) -> Period | None:
-    """Return the format of the partitions that a schedule's firings name. For all tasks they name days."""
-    return ISO_DAY if is_for_all_tasks(project, name) else scheduled_task(project, name).period
+    """Return the format of the partitions that a schedule's firings name. For all tasks it is ISO's."""
+    if not is_for_all_tasks(project, name):
+        return scheduled_task(project, name).period
+    schedule = read_schedule(project, name)
+    return ISO_HOUR if schedule and schedule.names_hours else ISO_DAY
 
 
 def partition_range(
     schedule: Schedule, period: Period | None, due: datetime
 ) -> tuple[str | None, str | None]:
     """Return the first and the last partition that a firing at `due` runs."""
-    first, last = schedule.days(due)
+    first, last = schedule.span(due, period)
     return (period.format(first), period.format(last)) if period else (None, None)
 
 
@@ -61,15 +64,15 @@ def due_firings(
     """Return the firings after `after`, up to `until`. Those whose partitions touch are merged."""
     earliest = max(after, until - CATCH_UP)
     merged: list[Firing] = []
-    covered_through = date.min
+    covered_through = datetime.min
     for due in takewhile(lambda time: time <= until, schedule.times_after(earliest)):
-        first, last = schedule.days(due)
-        if merged and (not period or period.start(first) <= covered_through + timedelta(days=1)):
+        first, last = schedule.span(due, period)
+        if merged and (not period or period.start_time(first) <= covered_through + HOUR):
             merged[-1].due, merged[-1].times = schedule.local(due), merged[-1].times + 1
         else:
             merged.append(Firing(name, schedule.local(due), period.format(first) if period else None))
-        if period and last > covered_through:
-            covered_through = period.end(last)
+        if period:
+            covered_through = max(covered_through, period.last_hour(last))
         merged[-1].last = period.format(last) if period else None
     if minutes := schedule.late_after_minutes:
         for firing in merged:
@@ -192,7 +195,7 @@ def _next_firings(project: Project, at: datetime | None) -> dict[str, UpcomingFi
                     schedule.local(due),
                     format_range(first or "", last or ""),
                     schedule.description,
-                    schedule.rule if period else "",
+                    schedule.rule(period) if period else "",
                     schedule.downstream,
                     bool(schedule.webhook_secrets),
                     schedule.late_after_minutes,

@@ -17,6 +17,7 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import ALL_TASKS, Selection
 from sqlkit.scheduler.store import Firing, open_store
 from sqlkit.scheduler.timetable import CATCH_UP, is_for_all_tasks, read_schedule
+from sqlkit.sql.periods import iso_range
 from sqlkit.tasks import Task
 from sqlkit.tasks.lineage import Lineage
 
@@ -75,7 +76,7 @@ def failed_days(project: Project, firing: Firing) -> list[tuple[str, str, str]]:
         if is_for_all_tasks(project, each.task) and each.first and each.last:
             spans.append((ALL_TASKS, each.first, each.last))
         elif (task := lineage.tasks.get(each.task)) and task.period and (due := _covered(task, each)):
-            days = str(task.period.start(min(due))), str(task.period.end(max(due)))
+            days = iso_range(min(due), max(due), [task.period])
             downstream = task.spec.schedule and task.spec.schedule.downstream
             spans += [(t.name, *days) for t in (lineage.downstream([task.name]) if downstream else [task])]
     return sorted(set(spans))
@@ -97,7 +98,7 @@ def _covered(task: Task, firing: Firing) -> list[str]:
     if task.period and not firing.first and (schedule := task.spec.schedule):
         # Its files could not be read then, so it was recorded with no range.
         times = takewhile(lambda time: time <= firing.due, schedule.times_after(firing.due - CATCH_UP))
-        spans = map(schedule.days, deque(times, maxlen=firing.times))
+        spans = (schedule.span(time, task.period) for time in deque(times, maxlen=firing.times))
         return [partition for days in spans for partition in task.period.between(*days)]
     # The task's partitions may have been formatted differently then.
     with suppress(InputError):

@@ -83,6 +83,8 @@ def table_from_create(create: exp.Create, columns: Iterable[Column] | None = Non
     table = with_properties(table, _read_properties(clauses))
     if table.period and not table.partition_by:
         raise InputError("it has a partition format, but no PARTITIONED BY.")
+    if table.period and table.period.has_hour_column and len(table.partition_by) < 2:
+        raise InputError("a format that ends in /HH needs two partition columns: a day and an hour.")
     return table
 
 

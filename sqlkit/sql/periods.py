@@ -32,7 +32,8 @@ _ACCEPTED_FORMATS: dict[Unit, tuple[str, ...]] = {
 _ANY_HOUR = re.compile(
     r"([0-9]{4})[-/.]?([0-9]{2})[-/.]?([0-9]{2})(?:[ T/_-]([0-9]{1,2})|([0-9]{2}))(?::00){0,2}"
 )
-_HOUR = timedelta(hours=1)
+HOUR = timedelta(hours=1)
+_HOUR_COLUMN = "/HH"
 _DIGITS: dict[Unit, int] = {"day": 8, "month": 6, "year": 4}
 HOUR_PATTERNS = ("yyyyMMddHH", "yyyy-MM-dd-HH", "yyyy-MM-dd HH")
 _COMMON_PATTERNS = ("yyyy-MM-dd", "yyyyMMdd", "yyyy/MM/dd", "yyyy-MM", "yyyyMM", "yyyy", *HOUR_PATTERNS)
@@ -46,7 +47,8 @@ class Period:
     """The date format of a table's partitions, as a Hive pattern such as `yyyyMMdd`.
 
     Tasks and pages use it to read the dates that users type, and to list the partitions of a range.
-    An hour is one on the wall clock, so every day has 24, whatever its time zone.
+    An hour is one on the wall clock, so every day has 24, whatever its time zone. A pattern that ends in
+    `/HH` describes two partition columns: the day, and then the hour.
     """
 
     pattern: str
@@ -81,6 +83,15 @@ class Period:
     @cached_property
     def unit(self) -> Unit:
         return _UNITS[self._fields]
+
+    @property
+    def has_hour_column(self) -> bool:
+        return self.pattern.endswith(_HOUR_COLUMN)
+
+    @property
+    def of_first_column(self) -> "Period":
+        """The format of the first partition column alone."""
+        return Period(self.pattern.removesuffix(_HOUR_COLUMN))
 
     def format(self, day: date) -> str:
         """Return the period that holds a day or a time. A day gives its first hour."""
@@ -132,6 +143,15 @@ class Period:
     def normalize(self, value: str | int | date) -> str:
         return self.format(self.start_time(value))
 
+    def normalize_partition(self, value: str | int | date) -> str:
+        """Like `normalize`, but also accept an open end that is not a date, such as 9999-99-99."""
+        if not is_open_end(text := str(value).strip()):
+            return self.normalize(value)
+        with suppress(InputError):
+            return self.normalize(value)
+        nines = "".join("9" * len(piece) if piece in _FIELDS else piece for piece in self.pieces)
+        return nines if re.sub(r"\D", "", nines) == re.sub(r"\D", "", text) else text
+
     def matches(self, value: str) -> bool:
         """Return whether `value` is a period in exactly this format."""
         try:
@@ -148,7 +168,7 @@ class Period:
         if self.unit == "hour" and not isinstance(value, datetime):
             with suppress(InputError):
                 return self.format(ISO_DAY.start(value)), self.format(ISO_DAY.last_hour(value))
-        return (label := self.normalize(value)), label
+        return (label := self.normalize_partition(value)), label
 
     def between(self, first: str | int | date, last: str | int | date) -> list[str]:
         """Return every period from `first` to `last`, both included."""
@@ -156,13 +176,13 @@ class Period:
         if start > end:
             raise InputError(f"The range starts at {self.format(start)}, after its end, {self.format(end)}.")
         months = range(start.year * 12 + start.month - 1, end.year * 12 + end.month)
-        days, hours = range(start.toordinal(), end.toordinal() + 1), range((end - start) // _HOUR + 1)
+        days, hours = range(start.toordinal(), end.toordinal() + 1), range((end - start) // HOUR + 1)
         steps = {"hour": hours, "day": days, "month": months, "year": months[::12]}[self.unit]
         if len(steps) > MAX_RANGE:
             raise InputError(f"The range holds {len(steps):,} {self.unit}s; the limit is {MAX_RANGE:,}.")
         layout = self._strftime
         if self.unit == "hour":
-            return [(start + step * _HOUR).strftime(layout) for step in steps]
+            return [(start + step * HOUR).strftime(layout) for step in steps]
         if self.unit == "day":
             return [date.fromordinal(step).strftime(layout) for step in steps]
         return [date(step // 12, step % 12 + 1, 1).strftime(layout) for step in steps]
@@ -177,12 +197,24 @@ def is_open_end(label: str) -> bool:
     return bool(_OPEN_END.fullmatch(label))
 
 
-def days_of(value: str | int | date, other_formats: Iterable[Period] = ()) -> tuple[date, date]:
-    """Return the first and the last day of the day, month or year that `value` names."""
-    for period in (ISO_DAY, Period("yyyy-MM"), Period("yyyy"), *other_formats):
+def iso_range(first: str | int | date, last: str | int | date, formats: Iterable[Period]) -> tuple[str, str]:
+    """Return the ends of a range of hours, days, months or years, each as an ISO hour or an ISO day."""
+    formats = [ISO_DAY, Period("yyyy-MM"), Period("yyyy"), ISO_HOUR, *formats]
+    (start, _), (_, end) = _iso_ends(first, formats), _iso_ends(last, formats)
+    if ISO_HOUR.ends(start)[0] > ISO_HOUR.ends(end)[1]:
+        raise InputError(f"The range starts at {start}, after its end, {end}.")
+    return start, end
+
+
+def _iso_ends(value: str | int | date, formats: Iterable[Period]) -> tuple[str, str]:
+    for period in formats:
         with suppress(InputError):
-            return period.start(value), period.end(value)
-    raise InputError(f"'{value}' is not a day, a month or a year; write it like 2019-07-26, 2019-07 or 2019.")
+            iso = ISO_HOUR if period.unit == "hour" else ISO_DAY
+            return iso.format(period.start_time(value)), iso.format(period.last_hour(value))
+    raise InputError(
+        f"'{value}' is not a day, a month or a year, nor an hour; "
+        "write it like 2019-07-26, 2019-07, 2019 or 2019072613."
+    )
 
 
 def guess_period(labels: Sequence[str]) -> Period | None:
@@ -193,6 +225,12 @@ def guess_period(labels: Sequence[str]) -> Period | None:
         if fitting > len(labels) * 0.8:
             return period
     return None
+
+
+def is_on_clock(moment: datetime, zone: str) -> bool:
+    """Return whether clocks in `zone` ever show this time. Summer time skips an hour."""
+    earlier, later = (moment.replace(tzinfo=ZoneInfo(zone), fold=fold).utcoffset() for fold in (0, 1))
+    return (earlier or timedelta()) >= (later or timedelta())
 
 
 @cache

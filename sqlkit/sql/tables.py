@@ -18,6 +18,7 @@ FILE_COLUMN = "input__file__name"
 # On a cluster, a table replaces the landing folder, and this column replaces FILE_COLUMN.
 LANDED_FILE_COLUMN = "sqlkit_file"
 
+PARTITION_FORMAT = "sqlkit.partition.format"
 SENSITIVE = "sqlkit.sensitive.columns"
 NANOSECONDS = "sqlkit.nanoseconds"
 """The table property that lists the columns whose timestamps have nine decimal places, not six."""
@@ -147,8 +148,8 @@ class Table:
 
     @property
     def period(self) -> Period | None:
-        """The date format of the first partition column, if the DDL declares one."""
-        pattern = self.properties.get("sqlkit.partition.format")
+        """The date format of the first partition column, or of the first two, if the DDL declares one."""
+        pattern = self.properties.get(PARTITION_FORMAT)
         return Period(pattern) if pattern else None
 
     @property

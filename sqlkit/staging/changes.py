@@ -45,6 +45,14 @@ class TrackedSource(Struct, frozen=True):
     fingerprint: str
 
 
+class Subpartition(Struct, array_like=True):
+    """A stored partition under a change's slice, with its row counts. None means that it does not exist."""
+
+    values: Partition
+    before: int | None
+    after: int | None
+
+
 class Change(Struct, omit_defaults=True):
     """A slice of a table, with the work tables that hold its `old` and its `new` rows.
 
@@ -77,6 +85,8 @@ class Change(Struct, omit_defaults=True):
     """The work table with the rows outside a slice of keys, while a cluster rewrites the whole table."""
     moves_rows: bool = False
     """Rows may move between the slice's partitions, so `diffs` has one net count, labelled ''."""
+    subpartitions: list[Subpartition] = []
+    """The partitions as the table stores them, if the slice does not name them in full."""
 
     @classmethod
     def of(
@@ -116,6 +126,14 @@ class Change(Struct, omit_defaults=True):
     def replacement(self) -> Replacement:
         if self.moves_rows:
             return Replacement(self.table, self.slice, self.new, dropped=self.absent_after)
+        if self.subpartitions:
+            covered = set(self.slice.partitions or ())
+            counts = {p.values: p.after for p in self.subpartitions}
+            counts = {p: rows for p, rows in counts.items() if self.slice.leading_values(p) in covered}
+            emptied, dropped = ([p for p in counts if counts[p] == rows] for rows in (0, None))
+            return Replacement(
+                self.table, Slice(self.partition_by, tuple(counts)), self.new, emptied, dropped
+            )
         filled = {diff.partition for diff in self.diffs if diff.after}
         empty = [p for p in self.slice.partitions or () if partition_label(p) not in filled]
         absent = set(self.absent_after)
@@ -133,6 +151,7 @@ class Change(Struct, omit_defaults=True):
             diffs=diffs,
             absent_before=self.absent_after,
             absent_after=self.absent_before,
+            subpartitions=[Subpartition(p.values, p.after, p.before) for p in self.subpartitions],
         )
 
 

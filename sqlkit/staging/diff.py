@@ -40,20 +40,20 @@ def compare(
     table: Table,
     old: exp.Query,
     new: exp.Query,
-    partition_by: Sequence[str],
+    label: exp.Expr,
     key: Sequence[str],
     measures: Mapping[str, exp.Expr],
     group: exp.Expr | None = None,
 ) -> list[Diff]:
     """Return a diff for each partition, and each `group` in it, that has old or new rows.
 
-    Without `partition_by` there is one partition, labelled ''.
+    `label` gives a row's partition.
     """
     labels = [
-        build.named(_partition_label(partition_by), _PARTITION),
+        build.named(label.copy(), _PARTITION),
         *([build.named(group, _GROUP)] if group else []),
     ]
-    parts = build.columns(label.alias for label in labels)
+    parts = build.columns(each.alias for each in labels)
     hashed = [*labels, build.named(engine.row_hash(table.columns), _HASH), *build.columns(key)]
     values = {"parts": parts, "key": build.columns(key or [_HASH])}
     tables = {"both_sides": _both_sides(hashed, old, new)}
@@ -89,7 +89,7 @@ def noise_only(
     table: Table,
     old: exp.Query,
     new: exp.Query,
-    partition_by: Sequence[str],
+    label: exp.Expr,
     key: Sequence[str],
     partitions: Collection[str],
 ) -> set[str]:
@@ -101,7 +101,7 @@ def noise_only(
         return set()
     exact = [column for column in table.columns if column not in inexact]
     outputs = [
-        build.named(_partition_label(partition_by), _PARTITION),
+        build.named(label.copy(), _PARTITION),
         build.named(engine.row_hash(exact) if exact else build.literal(0), _HASH),
         *(
             build.named(exp.cast(build.column(c.name), exp.DType.DOUBLE), f"v{n}")
@@ -146,15 +146,6 @@ def _beyond_tolerance(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> e
         _NEAR_ZERO
     )
     return before.neq(after).and_(exp.Abs(this=before - after) > allowed)
-
-
-def _partition_label(partition_by: Sequence[str]) -> exp.Expr:
-    parts: list[exp.Expr] = []
-    for column in build.columns(partition_by):
-        parts += [build.literal("/"), exp.cast(column, exp.DType.TEXT)]
-    if len(parts) > 2:
-        return exp.Concat(expressions=parts[1:])
-    return parts[1] if parts else build.literal("")
 
 
 def _to_decimal(total: object) -> Decimal:

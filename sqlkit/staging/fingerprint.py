@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.sql import build
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import Table
 
 NO_ROWS = "0:0"
@@ -44,12 +45,12 @@ def has_other_rows(engine: Engine, table: Table, rows: exp.Query, known: Sequenc
 def partition_fingerprints(
     engine: Engine, row_sets: Sequence[tuple[Table, exp.Query]], hashed: bool = True
 ) -> list[dict[str, str]]:
-    """Return each query's fingerprints by value of the first partition column, or under '' if it has none."""
+    """Return each query's fingerprints by label (see `PeriodColumns`), or under '' if it has none."""
     if not row_sets:
         return []
 
     def outputs(number: int, table: Table) -> list[exp.Expr]:
-        label = build.text(build.column(table.partition_by[0]) if table.partition_by else build.literal(""))
+        label = build.text(PeriodColumns.of(table).label)
         row_hash = engine.row_hash(table.columns) if hashed else build.literal(0)
         return list(map(build.named, (build.literal(number), label, row_hash), "nph"))
 

@@ -18,9 +18,10 @@ from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import SqlFile, packaged_query
 from sqlkit.sql.rewriting import conversions
 from sqlkit.sql.rewriting.mapping import TableMapping
-from sqlkit.sql.slices import Partition, Slice, partition_label
+from sqlkit.sql.slices import Partition, PeriodColumns, Slice, partition_label
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import length_of
+from sqlkit.staging import subpartitions
 from sqlkit.staging.changes import Change, Outcome, ViewChange
 from sqlkit.staging.diff import Diff, compare, noise_only
 from sqlkit.staging.fingerprint import partition_fingerprints
@@ -101,7 +102,7 @@ class Staging:
         checks: Iterable[Check],
         values: Mapping[str, object],
         tables: Mapping[str, build.Source],
-        partition_column: str | None,
+        partition_column: PeriodColumns | str | None,
         partitions: Sequence[str] | None,
     ) -> list[CheckResult]:
         """Run the checks, add their findings to the step, and return them."""
@@ -144,18 +145,20 @@ class Staging:
             self._report_lost_values(mapping, writer, old, new)
         change = Change.of(table, slice, old, new, key, our_names=mapping.our_names, **fields)
         measures = {name: mapping.translate(value) for name, value in (measures or {}).items()}
-        partition_by = () if slice.partitions is None else slice.columns
+        label = build.literal("") if slice.partitions is None else slice.label
         with self.phase("diff"):
             sides = slice.rows(table, old), slice.rows(table, new)
-            change.diffs = compare(self.engine, table, *sides, partition_by, key, measures)
+            change.diffs = compare(self.engine, table, *sides, label, key, measures)
             filled = {diff.partition for diff in change.diffs if diff.before}
             if unfilled := [p for p in slice.partitions or () if partition_label(p) not in filled]:
-                existing = set(self.engine.partitions(table))
+                existing = set(map(slice.leading_values, self.engine.partitions(table)))
                 change.absent_before = [p for p in unfilled if p not in existing]
         if change.differs:
             self._ignore_rounding_noise(change)
         if moves_rows:
             self._limit_to_changed_partitions(change)
+        if change.differs and slice.partitions and (slice.padded or table.partition_by[len(slice.columns) :]):
+            self._plan_subpartitions(change)
         if change.differs and not self.engine.capabilities.exact_storage:
             self._check_storable(change)
         if change.differs and not self.engine.capabilities.transactions:
@@ -193,10 +196,14 @@ class Staging:
         known = {name: value for name, value in measures.items() if table.find(name)}
         sides = slice.rows(table, change.old), slice.rows(table, change.new)
         with self.phase("diff"):
-            return compare(self.engine, table, *sides, slice.columns, change.key, known, group)
+            return compare(self.engine, table, *sides, slice.label, change.key, known, group)
 
     def check_casts(
-        self, rows: exp.Query, table: Table, partition_column: str | None, partitions: Sequence[str]
+        self,
+        rows: exp.Query,
+        table: Table,
+        partition_column: PeriodColumns | str | None,
+        partitions: Sequence[str],
     ) -> None:
         """Block the values of `rows` that an engine would silently lose when it writes them to `table`."""
         check = built_in_check("unfit_values")
@@ -226,7 +233,7 @@ class Staging:
         if keys and names != slice.columns:
             outputs = map(build.named, build.columns(slice.columns), names)
             keys = self.stage(f"keys{len(self.created)}", build.select(outputs, keys))
-        return Slice(names, slice.partitions, keys)
+        return Slice(names, slice.partitions, keys, slice.padded)
 
     def _report_lost_values(self, mapping: TableMapping, writer: MappedWriter, old: str, new: str) -> None:
         name = writer.table.short_name
@@ -245,7 +252,7 @@ class Staging:
         with self.phase("diff"):
             sides = slice.rows(table, change.old), slice.rows(table, change.new)
             reruns = self.find_reruns(change)
-            unchanged = reruns and noise_only(self.engine, table, *sides, slice.columns, change.key, reruns)
+            unchanged = reruns and noise_only(self.engine, table, *sides, slice.label, change.key, reruns)
         if not unchanged:
             return
         change.diffs = [
@@ -269,8 +276,8 @@ class Staging:
         label = build.call("coalesce", build.text(build.column(column)), build.literal(""))
         with self.phase("diff"):
             sides = slice.rows(table, change.old), slice.rows(table, change.new)
-            diffs = compare(engine, table, *sides, (), (), {}, label) if change.differs else []
-        labels = [diff.group for diff in diffs if diff.differs]
+            diffs = compare(engine, table, *sides, label, (), {}) if change.differs else []
+        labels = [diff.partition for diff in diffs if diff.differs]
         if "" in labels:
             # The rows that a table had before it got its partition column are in no partition.
             if engine.capabilities.transactions:
@@ -295,6 +302,19 @@ class Staging:
                 for filled in partition_fingerprints(engine, copies, hashed=False)
             )
         self.notes.append(f"Partitions of {table.short_name} that change: {join_names(labels, _MAX_NAMED)}.")
+
+    def _plan_subpartitions(self, change: Change) -> None:
+        """List the stored partitions under the change's slice, and check and guard each of them."""
+        table, slice = change.table, change.slice
+        if table.partition_by[len(slice.columns) :]:
+            rows = {"new_rows": subpartitions.unnamed_rows(change)}
+            columns = PeriodColumns(slice.columns, slice.padded)
+            self.check([built_in_check("no_subpartition")], {}, rows, columns, None)
+        with self.phase("diff"):
+            change.subpartitions = subpartitions.count_rows(self.engine, change)
+        if table.partition_by[len(slice.columns) :]:
+            self.findings.append(subpartitions.shrink_guard(change))
+            self.notes.append(subpartitions.summary(change))
 
     def _check_storable(self, change: Change) -> None:
         """Block the rows that the target's storage format would change."""

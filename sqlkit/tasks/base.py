@@ -26,8 +26,8 @@ from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.substitution import Overlay
-from sqlkit.sql.slices import Slice
-from sqlkit.sql.tables import Table, short_name
+from sqlkit.sql.slices import PeriodColumns, Slice
+from sqlkit.sql.tables import PARTITION_FORMAT, Table, short_name
 from sqlkit.sql.types import Fetch
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.definitions import EXAMPLE_DAY, Definitions
@@ -42,6 +42,7 @@ When = str | int | date
 
 # The version of SQL's meaning. In version 1, whose hashes have no prefix, it depended on the engine.
 _SQL_VERSION = 2
+_PARTITION_TYPES = (pa.types.is_string, pa.types.is_integer, pa.types.is_date)
 _NOT_IN_RECIPE = ("label", "description", "schedule", "page", "candles", "batch", "cutover")
 
 
@@ -260,7 +261,7 @@ class Task(ABC):
                 raise InputError(f"{self.name} rebuilds its whole table; it takes no value or range.")
             return [""]
         if value is not None and first is None and last is None:
-            return [self.period.normalize(value)]
+            return self.period.between(value, value)
         if value is None and first is not None and last is not None:
             return self.period.between(first, last)
         raise InputError(f"{self.name} takes one {self.period.unit}, or the two ends of a range.")
@@ -335,8 +336,16 @@ class Task(ABC):
 
     # Helpers for the kinds
 
+    @property
+    def period_columns(self) -> PeriodColumns:
+        """The columns whose values name the task's partitions: `partition_column`, and perhaps an hour."""
+        if self.partition_column and self.period and self.period.has_hour_column:
+            return PeriodColumns.of(self.target)
+        return PeriodColumns((self.partition_column,) if self.partition_column else ())
+
     def slice_of(self, partitions: Sequence[str]) -> Slice:
-        return Slice.of_partitions(self.partition_column, partitions) if self.partition_column else Slice()
+        """Return the slice of these partitions, with all their sub-partitions."""
+        return self.period_columns.slice(partitions)
 
     def table_named(self, setting: str, name: str) -> Table:
         """Return the table that a setting names, or raise an error with the setting's line."""
@@ -357,8 +366,9 @@ class Task(ABC):
     ) -> None:
         """Run the task's checks/, in which these three tables are input_rows, new_rows and old_rows."""
         tables = {"input_rows": inputs, "new_rows": new, "old_rows": old}
+        columns = self.period_columns
         staging.check(
-            self.checks, {"partitions": list(partitions)}, tables, self.partition_column, partitions
+            self.checks, {"partitions": columns.first_values(partitions)}, tables, columns, partitions
         )
 
     @contextmanager
@@ -382,8 +392,13 @@ class Task(ABC):
 
     def _use_partitions_of(self, table: Table, setting: str) -> None:
         """Take the task's `partition_column` and `period` from a table."""
-        if len(table.partition_by) != 1:
-            raise self.file.error(setting, f"{table.short_name} must have one partition column.")
+        if not table.partition_by or (self.keeps_history and len(table.partition_by) > 1):
+            wanted = "one" if self.keeps_history else "a"
+            raise self.file.error(setting, f"{table.short_name} must have {wanted} partition column.")
+        for column in map(table.column, table.partition_by[1:]):
+            if not any(test(column.type) for test in _PARTITION_TYPES):
+                problem = f"sqlkit writes no partitions by a {column.formatted_type}"
+                raise self.file.error(setting, f"{problem}; make {column.name} a string.")
         self.partition_column = table.partition_by[0]
         with self._at_setting("format"):
             self.period = Period(self.spec.format) if self.spec.format else table.period
@@ -393,6 +408,14 @@ class Task(ABC):
             )
         if table.period not in (None, self.period):
             raise self.file.error("format", f"the DDL of {table.short_name} gives another partition format.")
+        if self.period.has_hour_column and not table.period:
+            raise self.file.error(
+                "format",
+                f"the tasks that read {table.short_name} must know its hours too, so put this format in its "
+                f"DDL: TBLPROPERTIES ('{PARTITION_FORMAT}'='{self.period.pattern}').",
+            )
+        if self.keeps_history and self.period.unit == "hour":
+            raise self.file.error(setting, f"a zipper merges whole days, but {table.short_name} has hours.")
 
     def _read_cutover(self) -> str | None:
         if self.spec.cutover is None:
@@ -400,7 +423,7 @@ class Task(ABC):
         if self.period is None:
             raise self.file.error("cutover", "a table with no partitions has no cut-over.")
         with self._at_setting("cutover"):
-            return self.period.normalize(self.spec.cutover)
+            return self.period.between(self.spec.cutover, self.spec.cutover)[0]
 
     def _formula_queries(self, formulas: Mapping[str, exp.Expr], origin: str) -> Iterator[exp.Query]:
         if outputs := [build.named(value, name) for name, value in formulas.items()]:

@@ -1,4 +1,4 @@
-"""The `[schedule]` of a task file, or of sqlkit.toml: when it fires, and for which days."""
+"""The `[schedule]` of a task file, or of sqlkit.toml: when it fires, and for which days or hours."""
 
 import re
 from collections.abc import Iterator
@@ -11,11 +11,13 @@ from msgspec import Meta, Struct
 
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
-from sqlkit.sql.periods import Period
+from sqlkit.sql.periods import HOUR, ISO_DAY, Period
 
 _DAY, _SECOND = timedelta(days=1), timedelta(seconds=1)
 _RULES = ("yesterday", "today", "current month", "last month", "current year", "last year")
+_HOUR_RULES = {"current hour": 0, "previous hour": 1, "last hour": 1}
 _LAST_DAYS = re.compile(r"last ([1-9][0-9]{0,2}) days")
+_LAST_HOURS = re.compile(r"last ([1-9][0-9]{0,2}) hours")
 _UNITS = {"month": Period("yyyy-MM"), "year": Period("yyyy")}
 _SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -32,7 +34,7 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
     cron: str
     timezone: str = "UTC"
     partition: str | None = None
-    """Which days a firing builds. The default is yesterday, or none for a table with no partitions."""
+    """Which days or hours a firing builds. `rule` gives the default."""
     downstream: bool = False
     webhook_secret: str | list[str] | None = None
     """The names of the secrets that hold the URLs for alerts."""
@@ -54,8 +56,11 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError(
                 f"'{self.timezone}' is not a `timezone`; name one such as Asia/Shanghai or UTC"
             ) from error
-        if self.rule not in _RULES and not _LAST_DAYS.fullmatch(self.rule):
-            raise ValueError(f"`partition` must be one of {', '.join(_RULES)}, or such as last 7 days")
+        if not ((rule := self.rule(None)) in _RULES or _LAST_DAYS.fullmatch(rule) or self.names_hours):
+            raise ValueError(
+                f"`partition` must be one of {', '.join((*_RULES, *_HOUR_RULES))}, "
+                "or such as last 7 days or last 6 hours"
+            )
         # A sixth field is seconds to some programs, and the year to others.
         if len(self._cron.split()) != 5:
             raise ValueError('`cron` takes minute, hour, day, month and weekday, as in "0 20 * * *"')
@@ -64,15 +69,22 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         except (CronSimError, StopIteration) as error:
             raise ValueError(f"`cron` is wrong: {str(error).lower() or 'it would never fire'}") from error
 
+    def rule(self, period: Period | None) -> str:
+        """Return `partition`, or its default for a task with this format."""
+        if self.partition is not None:
+            return " ".join(self.partition.lower().replace("_", " ").split())
+        # With a cron that skips some hours, the previous hour would leave gaps.
+        is_hourly = period and period.unit == "hour" and self._cron.split()[1] in ("*", "*/1", "0-23")
+        return "previous hour" if is_hourly else "yesterday"
+
     @property
     def webhook_secrets(self) -> list[str]:
         names = self.webhook_secret or []
         return [names] if isinstance(names, str) else names
 
     @property
-    def rule(self) -> str:
-        text = "yesterday" if self.partition is None else self.partition
-        return " ".join(text.lower().replace("_", " ").split())
+    def names_hours(self) -> bool:
+        return _hours_back(self.rule(None)) is not None
 
     @property
     def description(self) -> str:
@@ -87,16 +99,25 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         # In an hour that is repeated, cronsim gives the first 02:30 even after the second 02:10.
         return (time for time in times if time > moment)
 
-    def days(self, due: datetime) -> tuple[date, date]:
-        """Return the first and the last day that the firing at `due` covers."""
+    def span(self, due: datetime, period: Period | None) -> tuple[datetime, datetime]:
+        """Return wall-clock times in the first and the last hour that the firing at `due` covers."""
+        rule, clock = self.rule(period), self.local(due).replace(tzinfo=None)
+        if (hours := _hours_back(rule)) is None:
+            first, last = self._days(due, rule)
+            return ISO_DAY.start_time(first), min(ISO_DAY.last_hour(last), clock)
+        # When clocks change, cover a skipped hour too, and wait for the end of one that is repeated.
+        earlier = self.local(due.astimezone(UTC) - hours * HOUR).replace(tzinfo=None)
+        return min(earlier, clock - hours * HOUR), clock - min(hours, 1) * HOUR
+
+    def _days(self, due: datetime, rule: str) -> tuple[date, date]:
         today = self._day_of(due)
-        which, _, unit = self.rule.partition(" ")
+        which, _, unit = rule.partition(" ")
         if unit in _UNITS:
             start = _UNITS[unit].start(today)
             return (start, today) if which == "current" else (_UNITS[unit].start(start - _DAY), start - _DAY)
         if which == "today":
             return today, today
-        count = _LAST_DAYS.fullmatch(self.rule)
+        count = _LAST_DAYS.fullmatch(rule)
         return today - _DAY * (int(count[1]) if count else 1), today - _DAY
 
     @property
@@ -109,6 +130,10 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         if before.utcoffset() == at.utcoffset():
             return at.date()
         return min(at.date(), next(CronSim(self._cron, before.replace(tzinfo=None))).date())
+
+
+def _hours_back(rule: str) -> int | None:
+    return int(match[1]) if (match := _LAST_HOURS.fullmatch(rule)) else _HOUR_RULES.get(rule)
 
 
 def workspace_schedule(project: Project, connection: str) -> Schedule | None:

@@ -12,7 +12,7 @@ from sqlkit.engines.external_tables import external_tables
 from sqlkit.errors import EngineError, InputError, RefusedError, located
 from sqlkit.sql import build
 from sqlkit.sql.analysis.batching import is_filtered_by, keeps_partitions_apart
-from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, dependency_condition
+from sqlkit.sql.analysis.partition_dependencies import ANY_DAY, ANY_HOUR, ANY_PARTITION, dependency_condition
 from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.staging.changes import Change, Outcome
@@ -41,15 +41,13 @@ class SelectTask(Task):
         self.select.require_deterministic()
         super().configure()
         self._takes_list = "partitions" in self.select.uses
-        column_parameter = [self.partition_column.lower()] if self.partition_column else []
-        require_parameters(
-            self.select, ["partitions"] if self._takes_list and column_parameter else column_parameter
-        )
-        if column_parameter and not self._takes_list and column_parameter[0] not in self.select.uses:
+        columns = [name.lower() for name in self.period_columns.names]
+        # A list cannot hold pairs of a day and an hour.
+        require_parameters(self.select, ["partitions"] if self._takes_list and len(columns) == 1 else columns)
+        for name in (name for name in columns if not self._takes_list and name not in self.select.uses):
+            unused = f"neither ${{{name}}} nor ${{partitions}}" if len(columns) == 1 else f"no ${{{name}}}"
             raise InputError(
-                f"it uses neither ${{{column_parameter[0]}}} nor ${{partitions}}, "
-                "so every partition would get the same rows.",
-                file=self.select.origin,
+                f"it uses {unused}, so every partition would get the same rows.", file=self.select.origin
             )
         for view in script_views_read(self.project, self.select).values():
             view.require_deterministic()
@@ -86,7 +84,19 @@ class SelectTask(Task):
             return [self.select.bind({"partitions": list(partitions)})]
         if self._takes_list:
             return [self.select.bind({"partitions": [partition]}) for partition in partitions]
-        return [self.select.bind({self.partition_column.lower(): partition}) for partition in partitions]
+        return [self.select.bind(self._values_of(partition)) for partition in partitions]
+
+    def _values_of(self, partition: str) -> dict[str, str]:
+        """Return the value of each period column, by its name in lower case."""
+        columns = self.period_columns
+        values = (ANY_DAY, ANY_HOUR) if partition == ANY_PARTITION and columns.has_hour else None
+        return dict(zip(map(str.lower, columns.names), values or columns.values(partition), strict=False))
+
+    def _with_period(self, names: Sequence[str], partition: str) -> list[exp.Expr]:
+        """Return the outputs `names`, and a constant for each period column that is not among them."""
+        values = self._values_of(partition)
+        absent = (name for name in self.period_columns.names if name.lower() not in names)
+        return [*build.columns(names), *(build.named(build.literal(values[n.lower()]), n) for n in absent)]
 
     def lines(self, partitions: Sequence[str]) -> exp.Query:
         """Return the rows that a run would read for these partitions, without staging or checking them."""
@@ -97,19 +107,17 @@ class SelectTask(Task):
                 build.select([exp.Star()], select, build.is_in(build.text(build.column(column)), labels))
                 for labels, select in zip(batches, selects, strict=True)
             )
-        names = [
-            name for name in dict.fromkeys(map(str.lower, self.needed_columns())) if name != column.lower()
-        ]
+        constants = set(map(str.lower, self.period_columns.names))
+        names = [n for n in dict.fromkeys(map(str.lower, self.needed_columns())) if n not in constants]
         return build.union_all(
-            build.select([*build.columns(names), build.named(build.literal(partition), column)], select)
+            build.select(self._with_period(names, partition), select)
             for partition, select in zip(partitions, selects, strict=True)
         )
 
     def partition_dependency(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
-        values = {"partitions": [ANY_PARTITION], str(self.partition_column).lower(): ANY_PARTITION}
-        return dependency_condition(
-            apply_overlays(self.project.with_views(self.select.bind(values)), views), source, column
-        )
+        values = {"partitions": [ANY_PARTITION], **self._values_of(ANY_PARTITION)}
+        query = apply_overlays(self.project.with_views(self.select.bind(values)), views)
+        return dependency_condition(query, source, column, self.project.tables.get(source))
 
     @abstractmethod
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
@@ -141,7 +149,7 @@ class SelectTask(Task):
     def adopt(self, staging: Staging, through: str) -> StagingResult:
         staging.begin()
         column, period = self.partition_column, self.period
-        label = build.text(build.column(column)) if column else build.literal("")
+        label = self.period_columns.label
         where = label <= build.literal(through) if column else None
         outputs = [build.named(label, "label"), build.named(build.count(), "row_count")]
         with staging.phase("plan"):
@@ -157,8 +165,8 @@ class SelectTask(Task):
         if self.key:
             check = replace(built_in_check("repeated_keys"), severity="warn")
             rows = {"input_rows": build.select([exp.Star()], self.target.name, where)}
-            key = build.columns([*self.target.partition_by, *self.key])
-            staging.check([check], {"key": key}, rows, column, partitions)
+            key = build.columns([*self.period_columns.names, *self.key])
+            staging.check([check], {"key": key}, rows, self.period_columns, partitions)
         return StagingResult(
             partitions, known_outcomes=[Outcome(p, "adopted") for p in partitions], compared=diffs
         )
@@ -187,7 +195,7 @@ class SelectTask(Task):
             staging.begin()
             staging.notes += notes
             inputs = self._stage_inputs(staging, partitions)
-            staging.check_casts(inputs, self.target, self.partition_column, partitions)
+            staging.check_casts(inputs, self.target, self.period_columns, partitions)
             yield (
                 inputs,
                 staging.stage("new", self._target_rows(staging, inputs, partitions), self.file.origin),
@@ -200,16 +208,16 @@ class SelectTask(Task):
         if column is None:
             inputs = staging.stage("input", selects[0], self.select.origin, scratch=True)
             return build.select([exp.Star()], inputs)
-        has_column = column.lower() in returned
-        label = exp.cast(build.column(column), exp.DType.TEXT)
+        has_column = any(name.lower() in returned for name in self.period_columns.names)
+        label = self.period_columns.label
         if self._uses_one_query:
             query, in_place = selects[0], build.is_in(label, partitions)
         else:
             query = build.union_all(
                 build.select(
                     [
-                        *build.columns(returned),
-                        build.named(build.literal(p), _REQUESTED if has_column else column),
+                        *self._with_period(returned, p),
+                        *([build.named(build.literal(p), _REQUESTED)] if has_column else []),
                     ],
                     select,
                 )
@@ -231,7 +239,7 @@ class SelectTask(Task):
             with located(self.select.origin, only=EngineError):
                 names = staging.fetch(build.select([exp.Star()], select).limit(0)).column_names
         returned = [name.lower() for name in names if name]
-        needed = [*self.needed_columns(), *(self.target.partition_by if self._takes_list else ())]
+        needed = [*self.needed_columns(), *(self.period_columns.names if self._takes_list else ())]
         if missing := [name for name in dict.fromkeys(needed) if name.lower() not in returned]:
             raise InputError(
                 f"it returns no column named {', '.join(missing)}, which "

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from sqlglot import exp
-
 from sqlkit.sql import build
 from sqlkit.sql.periods import Period
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import Table
 from sqlkit.sql.types import Fetch
-from sqlkit.ui.queries import column_text
 
 
 @dataclass(frozen=True)
@@ -48,14 +46,10 @@ def partition_range(
 
     If `partitions` has the metastore's list, no rows are read.
     """
-    period, day = period or table.period, column_text(table, table.partition_by[0])
-    if period and partitions is not None:
-        days = [value for value in partitions if period.matches(value)]
-        return DateRange(period.start(min(days)), period.end(max(days))) if days else None
-    ends = [build.named(exp.Min(this=day), "lowest"), build.named(exp.Max(this=day.copy()), "highest")]
-    [row] = fetch(build.select(ends, table.name)).to_pylist()
-    return (
-        DateRange(period.start(row["lowest"]), period.end(row["highest"]))
-        if period and row["lowest"]
-        else None
-    )
+    if not (period := period or table.period):
+        return None
+    if partitions is None:
+        labels = build.select([PeriodColumns.of(table).label], table.name).distinct()
+        partitions = fetch(labels)[0].drop_null().to_pylist()
+    days = list(filter(period.is_dated, partitions))
+    return DateRange(period.start(min(days)), period.end(max(days))) if days else None

@@ -25,6 +25,7 @@ from sqlkit.project import Connection, Project
 from sqlkit.project.redaction import redacting_all, with_redaction
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.capabilities import Capabilities
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import Table
 from sqlkit.starter import create_workspace
 from sqlkit.ui import auth, formatting
@@ -230,9 +231,9 @@ def require_table_metadata(stored_name: str) -> TableMetadata:
 
 
 def partitions(table: Table) -> list[str] | None:
-    """Return the values of the first partition column, or None if no metastore knows them."""
+    """Return the labels of the partitions (see `PeriodColumns`), or None if no metastore knows them."""
     metadata = table_metadata(table.name) if capabilities().own_metastore else None
-    return [first for first, *_ in metadata.partitions] if metadata else None
+    return list(map(PeriodColumns.of(table).label_of, metadata.partitions)) if metadata else None
 
 
 def stored_tables() -> list[str]:

@@ -8,6 +8,7 @@ from sqlkit.sql.periods import Period
 from sqlkit.tasks.schedule import Schedule
 
 DAY, MONTH, YEAR = Period("yyyyMMdd"), Period("yyyy-MM"), Period("yyyy")
+HOUR = Period("yyyyMMddHH")
 
 
 def utc(text):
@@ -95,3 +96,31 @@ def test_a_wrong_schedule_is_refused_at_its_line(ws, old, new, cause):
     with pytest.raises(InputError, match=f"line {line}: .*{cause}") as caught:
         scheduled_task(ws.project(), "employee_zipper")
     assert "s3cret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("cron", "rule", "period", "expected"),
+    [
+        ("5 * * * *", None, HOUR, ("2023123123", "2023123123")),
+        ("5 0 * * *", None, HOUR, ("2023123100", "2023123123")),
+        ("5 * * * *", "today", HOUR, ("2024010100", "2024010100")),
+        ("5 * * * *", "current hour", HOUR, ("2024010100", "2024010100")),
+        ("5 */6 * * *", "last 6 hours", HOUR, ("2023123118", "2023123123")),
+        ("5 * * * *", "previous hour", DAY, ("20231231", "20231231")),
+    ],
+)
+def test_a_rule_may_name_hours(cron, rule, period, expected):
+    assert partition_range(Schedule(cron, "Asia/Shanghai", rule), period, utc("2023-12-31 16:05")) == expected
+
+
+@pytest.mark.parametrize(
+    ("start", "hours"),
+    [("2024-03-30 23:30", ["00", "01 to 02", "03", "04"]), ("2024-10-26 23:30", ["01", "01", "02", "03"])],
+)
+def test_no_hour_is_left_out_or_run_unfinished_when_clocks_change(start, hours):
+    schedule, step = Schedule("5 * * * *", "Europe/Berlin"), timedelta(hours=1)
+    polls = [utc(start) + step * number for number in range(4)]
+    found = [firing for poll in polls for firing in due_firings("t", schedule, HOUR, poll, poll + step)]
+    assert [firing.partition.replace(firing.first[:8], "") for firing in found] == hours
+    [merged] = due_firings("t", schedule, HOUR, polls[0], polls[-1] + step)
+    assert (merged.first, merged.last) == (found[0].first, found[-1].last)

@@ -33,7 +33,7 @@ def audit(table_range: TableRange) -> list[CheckResult]:
     elif isinstance(task, PartitionTask):
         checks += _price_checks(table_range, task)
         if task.key:
-            key = [*table.partition_by, *task.key]
+            key = [*table_range.period_columns.names, *task.key]
             checks.append(unique_check("repeated_keys", "block", table, key, task.file.origin))
     if task:
         checks += (check for check in task.checks if _applies_to_target(task, check))
@@ -79,7 +79,12 @@ def _evaluate_checks(table_range: TableRange, checks: Sequence[Check]) -> list[C
         return table_range.range_condition() is not None and not check.reads_result
 
     checker = TableChecker(
-        rows, table_range.fetch, column, label if column else None, partitions, needs_filter
+        rows,
+        table_range.fetch,
+        table_range.period_columns,
+        label if column else None,
+        partitions,
+        needs_filter,
     )
     return [_for_display(table_range, *pair) for pair in checker.evaluate(checks, keep_going=True)]
 

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from sqlkit.errors import InputError
 from sqlkit.readers.proposals.parsed_file import ParsedFile
 from sqlkit.sql.ddl import parse_tables
-from sqlkit.sql.periods import Period
+from sqlkit.sql.periods import HOUR_PATTERNS, Period
 from sqlkit.sql.tables import Buckets, Column, Table, full_name
 
 MAX_PARTITIONS = 1_000
@@ -22,7 +22,7 @@ _MAX_NAME_LENGTH = 100
 _MIN_ROWS_PER_PARTITION = 20
 _ROWS_PER_BUCKET = 100_000
 _PERIOD_NAMES = {"dt", "ds", "pt"}
-_PERIODS = tuple(map(Period, ("yyyy-MM-dd", "yyyyMMdd", "yyyy-MM", "yyyyMM", "yyyy")))
+_PERIODS = tuple(map(Period, ("yyyy-MM-dd", "yyyyMMdd", "yyyy-MM", "yyyyMM", "yyyy", *HOUR_PATTERNS)))
 _TIME_NAME = re.compile(r"(^|_)(dt|ds|pt|date|day|month|year)$|日期|月份|年份")
 
 

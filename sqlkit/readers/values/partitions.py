@@ -12,6 +12,7 @@ from sqlkit.readers.cells import BadValue, ValueStyle, null_where, quote_value, 
 from sqlkit.readers.options import ReadOptions
 from sqlkit.readers.values import convert, times
 from sqlkit.sql.periods import Period
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import Column, Table
 
 _DAY = Period("yyyyMMdd")
@@ -53,7 +54,11 @@ def to_partition_values(
         "holds a control character, which a partition cannot.",
     )
     if table.period and column.name == table.partition_by[0]:
-        text = _format_periods(text, table.period, style, numeric)
+        text = _format_periods(text, table.period.of_first_column, style, numeric)
+    elif column.name in PeriodColumns.of(table).names[1:]:
+        is_hour = pc.match_substring_regex(text, r"^([01]?[0-9]|2[0-3])$")
+        refuse_first(pc.invert(is_hour), text, "is not an hour from 0 to 23.")
+        text = pc.utf8_lpad(text, 2, "0")
     elif pa.types.is_string(column.type):
         text = _unify_days(text, column, style, fixed)
     values = convert.to_type(text, column.type, style)
@@ -101,7 +106,7 @@ def _format_periods(text: pa.Array, period: Period, style: ValueStyle, numeric: 
     formatted, problems = {}, {}
     for value in distinct.to_pylist():
         try:
-            formatted[value] = period.normalize(_plain_digits(value))
+            formatted[value] = period.normalize_partition(_plain_digits(value))
         except InputError as error:
             problems[value] = str(error)
     if problems:
@@ -110,7 +115,7 @@ def _format_periods(text: pa.Array, period: Period, style: ValueStyle, numeric: 
         for (value, problem), moment in zip(problems.items(), moments.to_pylist(), strict=True):
             # A spreadsheet turns a period into the midnight that starts it.
             day = date.fromisoformat(moment[:10]) if moment and not moment[10:].strip(" 0:.") else None
-            if not day or day.year < 1000 or period.start(day) != day:
+            if not day or day.year < 1000 or period.unit == "hour" or period.start(day) != day:
                 raise BadValue(pc.index(text, value).as_py(), problem)
             formatted[value] = period.format(day)
     return pa.array([formatted[value] for value in distinct.to_pylist()], pa.string()).take(

@@ -11,7 +11,7 @@ from sqlkit.project import Project
 from sqlkit.runs.freshness.inputs import lineage_of, view_tasks_read_by
 from sqlkit.runs.launcher import require_runnable
 from sqlkit.runs.records import RunOptions
-from sqlkit.sql.periods import ISO_DAY
+from sqlkit.sql.periods import ISO_HOUR
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.lineage import Lineage
 
@@ -101,10 +101,12 @@ class BackfillScope:
 
 
 def partitions_for_days(task: Task, first: str, last: str) -> list[str]:
-    """Return the task's partitions that hold these days. A table with no partitions holds every day."""
+    """Return the task's partitions that hold these days or hours. A table with no partitions holds all."""
     if task.period is None:
         return [""]
-    return task.period.between(ISO_DAY.start(first), ISO_DAY.start(last)) if first else []
+    if not first:
+        return []
+    return task.period.between(*map(ISO_HOUR.start_time, (ISO_HOUR.ends(first)[0], ISO_HOUR.ends(last)[1])))
 
 
 def with_upstream(lineage: Lineage, names: Iterable[str]) -> set[str]:

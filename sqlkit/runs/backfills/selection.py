@@ -1,7 +1,7 @@
 """Choose the partitions that a backfill starts from: by their dates and states, and those read upstream."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import date
+from datetime import datetime
 
 from sqlkit.engines import Engine
 from sqlkit.runs.backfills.scope import BackfillScope, partitions_for_days, with_upstream
@@ -138,12 +138,13 @@ class PartitionSelector:
         """Return the writer's partitions for the days of `wanted`, which its sources may not foresee."""
         if not (writer.period and reader.period):
             return set()
-        spans = [(reader.period.start(partition), reader.period.end(partition)) for partition in wanted]
+        spans = [(reader.period.start_time(p), reader.period.last_hour(p)) for p in wanted]
         if UNITS.index(writer.period.unit) < UNITS.index(reader.period.unit):
             # A month does not need its days that have no source rows. Only an extract can bring more.
             lineage = lineage_of(writer.project)
             upstream = (lineage.tasks[name] for name in with_upstream(lineage, [writer.name]))
             if not any(task.source_database and task.period for task in upstream):
                 return set()
-            spans = [(first, min(last, date.today())) for first, last in spans if first <= date.today()]
+            now = datetime.now()
+            spans = [(first, min(last, now)) for first, last in spans if first <= now]
         return {partition for days in spans for partition in writer.period.between(*days)}

@@ -32,11 +32,11 @@ class Moment:
     """The table whose columns it is made from."""
     origin: str | None = None
 
-    def select_with(self, column: str, rows: exp.Query) -> exp.Select:
-        """Return a query of `column` from `rows`, and of the expression as `VALUE`."""
+    def select_with(self, columns: Sequence[str], rows: exp.Query) -> exp.Select:
+        """Return a query of `columns` from `rows`, and of the expression as `VALUE`."""
         assert self.value
         return _keep_user_origin(
-            build.select([build.column(column), build.named(self.value, VALUE)], rows), self.origin
+            build.select([*build.columns(columns), build.named(self.value, VALUE)], rows), self.origin
         )
 
 

@@ -17,9 +17,16 @@ from sqlkit.runs.freshness.date_conditions import VALUE, AsOfJoin, Moment, day_p
 from sqlkit.runs.freshness.fingerprints import TableFingerprints, condense
 from sqlkit.runs.freshness.inputs import Input, expanded_select, input_tables, periods_in, span_of
 from sqlkit.sql import build
-from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, generalize, sources_by_target
+from sqlkit.sql.analysis.partition_dependencies import (
+    ANY_DAY,
+    ANY_HOUR,
+    ANY_PARTITION,
+    PLACEHOLDERS,
+    generalize,
+    sources_by_target,
+)
 from sqlkit.sql.periods import Period
-from sqlkit.sql.slices import Slice
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.staging.fingerprint import NO_ROWS
 from sqlkit.tasks import Task
 from sqlkit.tasks.hooks import HistoryTable, Timeline
@@ -31,7 +38,8 @@ UP_TO = "<"
 _DAY = Period("yyyyMMdd")
 _FIRST_TIMELINE = "first timeline"
 _DAY_TEXT = "sqlkit_day"
-_MARGIN = timedelta(days=400)
+_MARGIN, _HOURS_MARGIN = timedelta(days=400), timedelta(days=2)
+_DIGITS = {"hour": 10, "day": 8, "month": 6, "year": 4}
 _PARTITION = build.literal(ANY_PARTITION)
 
 
@@ -101,7 +109,7 @@ def likely_affected(
     """Return the partitions that a merge of these days is likely to change. Only the merge can be sure."""
     if not (unmerged and (period := task.period)):
         return []
-    first = period.format(join.history.period.start(min(unmerged)))
+    first = period.format(join.history.period.start_time(min(unmerged)))
     return [partition for partition in partitions if partition >= first]
 
 
@@ -151,7 +159,12 @@ def partitions_in_source_rows(tables: TableFingerprints, task: Task, inputs: Seq
         return set()
     if not (probes := day_probes(expanded_select(task), input_tables(task, inputs))):
         return set()
-    example = period.format(date(2000, 1, 1))
+    day = date(2000, 1, 1)
+    examples = {
+        ANY_PARTITION: period.format(day),
+        ANY_DAY: period.of_first_column.format(day),
+        ANY_HOUR: "00",
+    }
 
     def compute(_: Collection[str]) -> dict[str, str]:
         partitions = set[str]()
@@ -164,9 +177,12 @@ def partitions_in_source_rows(tables: TableFingerprints, task: Task, inputs: Seq
         with external_tables(tables.engine, project, task.read_tables):
             for probe, test in probes:
                 for text in (node for node in probe.find_all(exp.Literal) if node.is_string):
-                    text.set("this", text.this.replace(ANY_PARTITION, example))
+                    text.set("this", PLACEHOLDERS.sub(lambda match: examples[match[0]], text.this))
                 values = {
-                    v for row in tables.fetch(_ends_of_days(probe)).to_pylist() for v in row.values() if v
+                    v
+                    for row in tables.fetch(_ends_of_days(probe, period)).to_pylist()
+                    for v in row.values()
+                    if v
                 }
                 partitions |= _periods_of(period, values, test, span_of(labels))
         return {"": json.dumps(sorted(partitions))}
@@ -192,16 +208,17 @@ def _days_at(
     if source is None:
         return _days_by_label(value, labels)
     table = tables.project.tables.get(source.name, source.stored)
-    column = table.partition_by[0]
+    column, columns = table.partition_by[0], PeriodColumns.of(table)
     if all(used.name.lower() == column.lower() for used in value.find_all(exp.Column)):
+        day = build.literal(ANY_DAY) if columns.has_hour else _PARTITION
         return _days_by_label(
-            value.transform(lambda n: _PARTITION.copy() if isinstance(n, exp.Column) else n), labels
+            value.transform(lambda n: day.copy() if isinstance(n, exp.Column) else n), labels
         )
 
     def compute(unknown: Collection[str]) -> dict[str, str]:
-        where = Slice.of_partitions(column, sorted(unknown)).condition(table)
-        rows = moment.select_with(column, build.select([exp.Star()], table.name, where))
-        outputs = [build.named(build.text(build.column(column)), "label"), _day_text(build.column(VALUE))]
+        where = columns.slice(sorted(unknown)).condition(table)
+        rows = moment.select_with(columns.names, build.select([exp.Star()], table.name, where))
+        outputs = [build.named(columns.label, "label"), _day_text(build.column(VALUE))]
         by_label: dict[str, set[str]] = {label: set() for label in unknown}
         for label, text in map(dict.values, tables.fetch(build.select(outputs, rows).distinct()).to_pylist()):
             by_label[label].update(filter(None, [_digits(text or "")]))
@@ -230,10 +247,10 @@ def _days_by_label(value: exp.Expr, labels: Collection[str]) -> dict[str, list[s
     return {label: days for label, days in by_label.items() if len(days) == 1}
 
 
-def _ends_of_days(probe: exp.Select) -> exp.Select:
-    """Return a query of the first and the last value of each day, as text."""
+def _ends_of_days(probe: exp.Select, period: Period) -> exp.Select:
+    """Return a query of the first and the last value of each day or hour, as text."""
     text = build.named(build.text(build.column(VALUE)), VALUE)
-    rows = build.select([_day_text(build.column(VALUE)), text], probe)
+    rows = build.select([_day_text(build.column(VALUE), 13 if period.unit == "hour" else 10), text], probe)
     ends = [build.named(end(this=build.column(VALUE)), f"sqlkit_{end.key}") for end in (exp.Min, exp.Max)]
     return build.select(ends, rows, group_by=[build.column(_DAY_TEXT)])
 
@@ -246,15 +263,15 @@ def _periods_of(
     for value in values:
         with suppress(InputError):
             # An open end is not a day to build.
-            if not (digits := _digits(value)).startswith("9999"):
-                own_period[value] = period.normalize(digits[: {"day": 8, "month": 6, "year": 4}[period.unit]])
+            if not (digits := _digits(value, _DIGITS[period.unit])).startswith("9999"):
+                own_period[value] = period.ends(digits)[0]
     if test is None or not (span := span_of(own_period.values()) or sources):
         return set(own_period.values())
     candidates, passed = _around(period, span), dict[str, list[str]]()
     for partition, matches in sources_by_target(generalize(test), candidates, values).items():
         for value in matches:
             passed.setdefault(value, []).append(partition)
-    result, last = set[str](), period.format(max(span[1], (sources or span)[1]))
+    result, last = set[str](), period.ends(max(span[1], (sources or span)[1]))[1]
     for value in values:
         partitions = sorted(passed.get(value, ()))
         if len(partitions) == 1:
@@ -269,7 +286,8 @@ def _periods_of(
 
 def _around(period: Period, span: tuple[date, date]) -> list[str]:
     first, last = max(span[0], date(1002, 1, 1)), min(span[1], date(9998, 1, 1))
-    return periods_in(period, first - _MARGIN, max(first, last) + _MARGIN)
+    margin = _HOURS_MARGIN if period.unit == "hour" else _MARGIN
+    return periods_in(period, first - margin, max(first, last) + margin)
 
 
 def _days_of(label: str) -> list[str]:
@@ -277,10 +295,10 @@ def _days_of(label: str) -> list[str]:
     return _DAY.between(*span) if span else []
 
 
-def _day_text(value: exp.Expr) -> exp.Expr:
-    start = exp.func("substring", build.text(value.copy()), build.literal(1), build.literal(10))
+def _day_text(value: exp.Expr, length: int = 10) -> exp.Expr:
+    start = exp.func("substring", build.text(value.copy()), build.literal(1), build.literal(length))
     return build.named(start, _DAY_TEXT)
 
 
-def _digits(text: str) -> str:
-    return re.sub("[^0-9]", "", text)[:8]
+def _digits(text: str, count: int = 8) -> str:
+    return re.sub("[^0-9]", "", text)[:count]

@@ -20,7 +20,7 @@ from sqlkit.readers.landing.folder import file_stamp
 from sqlkit.runs.freshness.inputs import FILE_DATE, Input
 from sqlkit.runs.ledger import Ledger
 from sqlkit.sql import build
-from sqlkit.sql.slices import Slice
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import Table
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.staging.stage import source_partitions
@@ -57,12 +57,13 @@ class TableFingerprints:
         return self.engine.query(self.project.resolve(query))
 
     def partition_values(self, table: Table) -> list[str]:
-        """Return the sorted values of the table's first partition column, or [''] if it has none."""
+        """Return the sorted labels of the partitions (see `PeriodColumns`), or [''] if it has none."""
         if not table.partition_by:
             return [""]
         if table.name not in self._partition_values:
             try:
-                values = sorted({p[0] for p in source_partitions(self.engine, self.project, table)})
+                partitions = source_partitions(self.engine, self.project, table)
+                values = sorted(set(map(PeriodColumns.of(table).label_of, partitions)))
             except MissingError:
                 # A bookkeeping table is created on first use, as is any table without a metastore.
                 if self.engine.capabilities.own_metastore and not table.kept_for:
@@ -148,7 +149,7 @@ class TableFingerprints:
             return values
         if table.name not in self._stamps:
             # A partitioned table that is read as a whole has the label ''.
-            versions = self.engine.partition_versions(table)
+            versions = self._read_stamps(table)
             self._stamps[table.name] = versions and {
                 "": digest(sorted(versions.items(), key=str)),
                 **versions,
@@ -162,6 +163,14 @@ class TableFingerprints:
             for label in labels
             if label in stored and stored[label][0] == stamps.get(label)
         }
+
+    def _read_stamps(self, table: Table) -> dict[str, str] | None:
+        stamps, columns = self.engine.partition_versions(table), PeriodColumns.of(table)
+        if not (stamps and columns.has_hour):
+            return stamps
+        # An engine has one stamp for each value of the first column.
+        days = {label: columns.values(label)[0] for label in self.partition_values(table)}
+        return {label: stamps[day] for label, day in days.items() if day in stamps}
 
     def _cache_in_ledger(self, table: Table, values: dict[str, str], hashed: bool) -> None:
         cache_id = (self.project.connection_name, table.name, _columns_key(table, hashed))
@@ -205,10 +214,12 @@ class TableFingerprints:
 def rows_of(table: Table, labels: Collection[str], source: build.Source | None = None) -> exp.Query:
     """Return the rows of these partitions. With very many, the partitions between them are included."""
     first = table.column(table.partition_by[0]) if table.partition_by else None
+    columns = PeriodColumns.of(table)
     if first and is_string(first.type) and len(labels) > _MAX_LISTED:
-        span = build.column(first.name).between(build.literal(min(labels)), build.literal(max(labels)))
+        values = columns.first_values(labels)
+        span = build.column(first.name).between(build.literal(min(values)), build.literal(max(values)))
         return build.select(build.columns(table.names), source or table.name, span)
-    slice = Slice.of_partitions(table.partition_by[0], sorted(labels)) if table.partition_by else Slice()
+    slice = columns.slice(sorted(labels))
     return build.select(build.columns(table.names), source or table.name, slice.condition(table))
 
 

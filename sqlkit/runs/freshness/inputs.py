@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import Literal
 
@@ -16,17 +16,26 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.runs.freshness.date_conditions import AsOfJoin, find_as_of_join
 from sqlkit.sql import build
-from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, SAME, SOURCE, sources_by_target
+from sqlkit.sql.analysis.partition_dependencies import (
+    ANY_PARTITION,
+    SAME,
+    SOURCE,
+    SOURCE_HOUR,
+    day_and_hour,
+    sources_by_target,
+)
 from sqlkit.sql.periods import MAX_RANGE, Period, is_open_end
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
-from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.slices import PeriodColumns
+from sqlkit.sql.tables import PARTITION_FORMAT, Table
 from sqlkit.tasks import Task, kinds_by_name, read_task
 from sqlkit.tasks.hooks import HistoryTable
 from sqlkit.tasks.lineage import Lineage
 
 Role = Literal["partitions", "files", "whole", "dimension", "view"]
 FILE_DATE = "sqlkit.file.date"
-_ANY_PERIOD = tuple(map(Period, ("yyyyMMdd", "yyyyMM", "yyyy")))
+_MAX_DAYS = MAX_RANGE // 24
+_ANY_PERIOD = tuple(map(Period, ("yyyyMMdd", "yyyyMM", "yyyy", "yyyyMMddHH")))
 
 
 @dataclass(frozen=True)
@@ -108,23 +117,31 @@ def lineage_of(project: Project) -> Lineage:
 
 
 def span_of(labels: Iterable[str]) -> tuple[date, date] | None:
-    """Return the first and the last day of the partitions whose values are days, months or years."""
-    ordered = sorted(label for label in labels if not is_open_end(label))
-    ends = (next(filter(None, map(_days_of_period, side)), ()) for side in (ordered, reversed(ordered)))
-    days = [day for end in ends for day in end]
-    return (min(days), max(days)) if days else None
+    """Return the first and the last day of the partitions whose values are hours, days, months or years."""
+    hours = _first_and_last_hour(labels)
+    return (hours[0].date(), hours[1].date()) if hours else None
+
+
+def periods_spanned(period: Period, labels: Iterable[str]) -> list[str]:
+    """Return the periods from the first of these partitions to the last."""
+    if not (hours := _first_and_last_hour(labels)):
+        return []
+    first, last = map(period.format, hours)
+    return [p for p in periods_in(period, hours[0].date(), hours[1].date()) if first <= p <= last]
 
 
 def partitions_fed_by(task: Task, source: Input, existing: Collection[str]) -> list[str]:
     """Return the task's partitions that should exist, given that a source has these partitions."""
     if not task.period or not (span := span_of(existing)):
         return []
-    within = periods_in(task.period, *span)
+    within = periods_spanned(task.period, existing)
     if source.condition is None:
         return within
     # A week, month or year that is filed under its first day can start before its first source.
     start = max(span[0].replace(month=1, day=1) - timedelta(days=6), date(1000, 1, 1))
-    read = source.partitions_read(periods_in(task.period, start, span[1]), existing)
+    candidates = periods_in(task.period, span[0] if task.period.unit == "hour" else start, span[1])
+    # Any day may read an open partition, so that says nothing about which days should exist.
+    read = source.partitions_read(candidates, [label for label in existing if not is_open_end(label)])
     fed = [partition for partition, labels in read.items() if labels]
     if not fed or _has_own_gaps(task.project, source.name):
         return fed
@@ -133,6 +150,11 @@ def partitions_fed_by(task: Task, source: Input, existing: Collection[str]) -> l
 
 def periods_in(period: Period, first: date, last: date) -> list[str]:
     """Return the periods between two days, up to a limit, as a stray 9999-12-31 would give millions."""
+    if period.unit == "hour":
+        # A few years of hours reach the limit, so keep the latest.
+        return period.between(
+            date.fromordinal(max(first.toordinal(), last.toordinal() - _MAX_DAYS + 1)), last
+        )
     return period.between(
         first, min(last, date.fromordinal(min(first.toordinal() + MAX_RANGE - 1, date.max.toordinal())))
     )
@@ -182,26 +204,45 @@ def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) 
     if not stored.partition_by or name in _history_tables(project):
         return Input(name, stored.as_whole, "whole", is_target=is_target)
     table = defined if defined and defined.partition_by else stored
-    column = table.column(table.partition_by[0])
-    condition = _with_column_type(task.partition_dependency(name, column.name, views), column)
+    if stored.period != table.period:
+        pattern = table.properties.get(PARTITION_FORMAT, "")
+        stored = replace(stored, properties={**stored.properties, PARTITION_FORMAT: pattern})
+    condition = label_condition(task, name, table, views)
     return Input(name, stored, "partitions", condition, is_target=is_target, timezone=task.timezone)
 
 
-def _with_column_type(condition: exp.Expr | None, column: Column) -> exp.Expr | None:
-    """Cast the source's partition in a condition to its column's type, so that 9 is less than 10."""
-    if condition is None or is_string(column.type):
+def label_condition(task: Task, name: str, table: Table, views: Mapping[str, Overlay]) -> exp.Expr | None:
+    """Return the task's `partition_dependency` on a source, as a condition on the source's labels."""
+    columns = PeriodColumns.of(table)
+    condition = task.partition_dependency(name, columns.names[0], views)
+    if condition is None or (condition == SAME and task.period == table.period):
         return condition
-    value = build.typed(SOURCE.copy(), column).unalias()
+    values = {}
+    texts = day_and_hour(SOURCE) if columns.has_hour else [SOURCE]
+    for part, text, column in zip(
+        (SOURCE, SOURCE_HOUR), texts, map(table.column, columns.names), strict=False
+    ):
+        # With its column's type, 9 is less than 10.
+        values[part.name] = text if is_string(column.type) else build.typed(text.copy(), column).unalias()
+
+    def on_label(node: exp.Expr) -> exp.Expr:
+        return values[node.name].copy() if node in (SOURCE, SOURCE_HOUR) else node
+
     parts = condition.flatten() if isinstance(condition, exp.Or) else [condition]
-    return exp.or_(
-        *(p if p == SAME else p.transform(lambda n: value.copy() if n == SOURCE else n) for p in parts)
-    )
+    return exp.or_(*(p if p == SAME and not columns.has_hour else p.transform(on_label) for p in parts))
 
 
-def _days_of_period(label: str) -> tuple[date, date] | None:
+def _first_and_last_hour(labels: Iterable[str]) -> tuple[datetime, datetime] | None:
+    ordered = sorted(label for label in labels if not is_open_end(label))
+    ends = (next(filter(None, map(_hours_of_period, side)), ()) for side in (ordered, reversed(ordered)))
+    hours = [hour for end in ends for hour in end]
+    return (min(hours), max(hours)) if hours else None
+
+
+def _hours_of_period(label: str) -> tuple[datetime, datetime] | None:
     for period in _ANY_PERIOD:
         with suppress(InputError):
-            return period.start(label), period.end(label)
+            return period.start_time(label), period.last_hour(label)
     return None
 
 

@@ -24,8 +24,16 @@ from sqlkit.runs.freshness.days import (
     versions_read,
 )
 from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, TableFingerprints
-from sqlkit.runs.freshness.inputs import Input, inputs_of, partitions_fed_by, periods_in, span_of
+from sqlkit.runs.freshness.inputs import (
+    Input,
+    inputs_of,
+    label_condition,
+    partitions_fed_by,
+    periods_in,
+    periods_spanned,
+)
 from sqlkit.runs.records import Build, InputFingerprints
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, row_count
@@ -158,10 +166,10 @@ class TaskStates:
         task, partitions = self._task, set[str]()
         for source in self.inputs if task.period and task.project.capabilities.landing_folders else ():
             if source.role == "files" and source.stored.partition_by:
-                labels = {partition[0] for partition in task.project.partition_folders(source.stored)}
+                folders = task.project.partition_folders(source.stored)
+                labels = set(map(PeriodColumns.of(source.stored).label_of, folders))
                 dated_source = replace(
-                    source,
-                    condition=task.partition_dependency(source.name, source.stored.partition_by[0], {}),
+                    source, condition=label_condition(task, source.name, source.stored, {})
                 )
                 read = dated_source.partitions_read(partitions_fed_by(task, dated_source, labels), labels)
                 partitions.update(partition for partition in read if read[partition])
@@ -178,7 +186,11 @@ class TaskStates:
         if period is None:
             return [""]
         present = set(self._tables.partition_values(self._table))
-        partitions = {p for p in (*present, *self._failures) if period.matches(p)} | self._in_folders
+        # An open partition is not a day, so it counts only if a run was asked to build it.
+        partitions = set(filter(period.is_dated, present)) | self._in_folders
+        partitions.update(
+            filter(period.matches, (*self._failures, *(present - partitions) & self._builds.keys()))
+        )
         inputs = [source for source in self.inputs if not source.is_target]
         for source in inputs:
             if source.role == "partitions":
@@ -189,8 +201,8 @@ class TaskStates:
                 files = (file for file in self._tables.files(source) if file.first != date.min)
                 days = [day for file in files for day in (file.first, file.last) if day]
                 partitions.update(periods_in(period, min(days), max(days)) if days else ())
-        if not any(source.role == "partitions" for source in inputs) and (span := span_of(partitions)):
-            partitions.update(periods_in(period, *span))
+        if not any(source.role == "partitions" for source in inputs):
+            partitions.update(periods_spanned(period, partitions))
         earliest = max(task.cutover or "", self._rules.first_partition)
         return sorted(p for p in partitions | self._in_source_rows if p >= earliest or p in present)
 

@@ -1,5 +1,6 @@
 """Partition-level lineage: which partitions of a source a SELECT reads for each partition that it builds."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
@@ -10,10 +11,15 @@ from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import split_conjuncts, table_references
 from sqlkit.sql.parsing.user_sql import is_native, parse_user_expression
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import Column, Table, full_name
 
 # A placeholder for the partition being built. It is text, because a parameter may be inside a string.
 ANY_PARTITION = "\x01"
+# Its two parts, for a task whose day and hour are separate columns.
+ANY_DAY, ANY_HOUR = ANY_PARTITION + "\x02", ANY_PARTITION + "\x03"
+PLACEHOLDERS = re.compile(f"({ANY_DAY}|{ANY_HOUR}|{ANY_PARTITION})")
+SOURCE_HOUR = build.column("source_hour")
 SOURCE, TARGET = build.column("source"), build.column("target")
 SAME = SOURCE.eq(TARGET)
 # A condition with one of these can be true for the NULLs of an outer join, and then depends on every row.
@@ -31,15 +37,30 @@ _NULL_TOLERANT_CALLS = {
 }
 
 
-def dependency_condition(query: exp.Query, table: str, column: str) -> exp.Expr | None:
+def dependency_condition(
+    query: exp.Query, table: str, column: str, definition: Table | None = None
+) -> exp.Expr | None:
     """Return the condition under which partition TARGET reads partition SOURCE of `table`.
 
-    It comes from the filters on each use of the table. None means that every partition is read.
+    It comes from the filters on each use of the table. None means that every partition is read. If the
+    table's `definition` has a column for the hour, the condition calls that SOURCE_HOUR.
     """
-    per_reference = [_filters(r, column, set()) for r in table_references(query) if full_name(r) == table]
+    hours = PeriodColumns.of(definition).names[1:] if definition else ()
+    per_reference = [
+        [*_filters(r, column, set()), *(f for hour in hours for f in _hour_filters(r, column, hour))]
+        for r in table_references(query)
+        if full_name(r) == table
+    ]
     if not per_reference or not all(per_reference):
         return None
     return exp.or_(*dict.fromkeys(exp.and_(*filters) for filters in per_reference))
+
+
+def day_and_hour(label: exp.Expr) -> tuple[exp.Expr, exp.Expr]:
+    """Return expressions for the two parts of a label such as 2024-03-01/05."""
+    pattern = build.literal("^(.*)/([^/]*)$")
+    day, hour = (build.call("regexp_extract", label, pattern, build.literal(group)) for group in (1, 2))
+    return day, hour
 
 
 def sources_by_target(
@@ -87,8 +108,7 @@ def _filters(reference: exp.Expr, column: str, visited: set[str]) -> list[exp.Ex
     for condition in conditions_on(select, reference) if select and alias not in visited else ():
         used = list(condition.find_all(exp.Column))
         on_column = [c for c in used if c.name.lower() == column.lower() and c.table.lower() in ("", alias)]
-        calls = (call.name.lower() for call in condition.find_all(exp.Anonymous))
-        if not on_column or condition.find(exp.Query, *_NULL_TOLERANT) or set(calls) & _NULL_TOLERANT_CALLS:
+        if not on_column or not _is_plain(condition):
             continue
         if len(on_column) == len(used):
             filters.append(generalize(condition))
@@ -112,6 +132,22 @@ def _filters(reference: exp.Expr, column: str, visited: set[str]) -> list[exp.Ex
             else []
         )
     return filters
+
+
+def _hour_filters(reference: exp.Table, day: str, hour: str) -> Iterator[exp.Expr]:
+    """Yield the generalized conditions on the column `hour`, alone or together with `day`."""
+    for condition in _filters(reference, hour, set()):
+        yield condition.transform(lambda node: SOURCE_HOUR.copy() if node == SOURCE else node)
+    select, alias = reference.parent_select, reference.alias_or_name.lower()
+    for condition in conditions_on(select, reference) if select else ():
+        used = {(c.table.lower() or alias, c.name.lower()) for c in condition.find_all(exp.Column)}
+        if used == {(alias, day.lower()), (alias, hour.lower())} and _is_plain(condition):
+            yield generalize(condition, hour)
+
+
+def _is_plain(condition: exp.Expr) -> bool:
+    calls = (call.name.lower() for call in condition.find_all(exp.Anonymous))
+    return not (condition.find(exp.Query, *_NULL_TOLERANT) or set(calls) & _NULL_TOLERANT_CALLS)
 
 
 def _outer_name(select: exp.Select, alias: str, column: str) -> str | None:
@@ -152,16 +188,17 @@ def conditions_on(select: exp.Select, reference: exp.Expr) -> Iterator[exp.Expr]
         yield from split_conjuncts(clause)
 
 
-def generalize(condition: exp.Expr) -> exp.Expr:
+def generalize(condition: exp.Expr, hour: str = "") -> exp.Expr:
     """Rewrite a condition on a partition column and ANY_PARTITION as one on SOURCE and TARGET."""
 
     def substitute(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Column):
-            return SOURCE.copy()
+            return (SOURCE_HOUR if node.name.lower() == hour.lower() else SOURCE).copy()
         if not (isinstance(node, exp.Literal) and node.is_string and ANY_PARTITION in node.this):
             return node
-        pieces = [part for text in node.this.split(ANY_PARTITION) for part in (TARGET, build.literal(text))]
-        parts = [piece.copy() for piece in pieces[1:] if piece.name]
+        targets = dict(zip((ANY_PARTITION, ANY_DAY, ANY_HOUR), (TARGET, *day_and_hour(TARGET)), strict=True))
+        texts = filter(None, PLACEHOLDERS.split(node.this))
+        parts = [targets[text].copy() if text in targets else build.literal(text) for text in texts]
         return build.call("concat", *parts) if len(parts) > 1 else parts[0]
 
     if is_native(condition):

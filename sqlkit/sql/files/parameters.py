@@ -18,7 +18,7 @@ ANY = "any"
 """The type of an undeclared parameter. Its value is a number if it is written like one."""
 
 _DECLARATION = re.compile(r"([\w.]+)\s*:\s*(\w+)\s*(?:\((.*?)\))?\s*(?:=\s*(.*))?")
-_PATTERNS = {"day": "yyyy-MM-dd", "month": "yyyy-MM", "year": "yyyy"}
+_PATTERNS = {"hour": "yyyy-MM-dd HH", "day": "yyyy-MM-dd", "month": "yyyy-MM", "year": "yyyy"}
 _TYPES = ("string", "int", "decimal", "choice", *_PATTERNS, ANY)
 _NUMBERS = {
     "int": (r"[+-]?[0-9]{1,38}", "a whole number"),

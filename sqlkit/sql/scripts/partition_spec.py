@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from sqlkit.errors import InputError
 from sqlkit.sql.scripts.statements import PartitionSpec
-from sqlkit.sql.slices import Partition
+from sqlkit.sql.slices import Partition, PeriodColumns
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import length_of
 
@@ -57,10 +57,11 @@ def filter_partitions(table: Table, spec: PartitionSpec, partitions: list[Partit
 
 def require_usual_format(table: Table, partitions: list[Partition]) -> None:
     """Refuse a day in another format. It would be a second partition, which checks and sign-offs miss."""
-    for value, *_ in partitions if table.period else ():
+    period, columns = table.period, PeriodColumns.of(table)
+    for value in map(columns.label_of, partitions if period else ()):
         usual = value
         with suppress(InputError):
-            usual = table.period.normalize(value) if table.period else value
+            usual = period.normalize_partition(value) if period else value
         if usual != value:
             raise InputError(f"{table.short_name} formats '{value}' as '{usual}'. Use that format.")
 

@@ -19,14 +19,13 @@ from sqlkit.errors import RefusedError
 from sqlkit.output.text import join_names
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
-from sqlkit.sql.periods import Period
-from sqlkit.sql.slices import Slice
+from sqlkit.sql.periods import HOUR, Period
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks.extract.extraction import Extraction
 from sqlkit.tasks.extract.source_table import MARK
 from sqlkit.tasks.extract.spool import spool_for
-from sqlkit.tasks.extract.watermarks import Window, days
+from sqlkit.tasks.extract.watermarks import Window
 
 _CHANGED_SINCE = (
     "Rows that were made or changed after {day}: {count:,}. They come with their own days, "
@@ -37,9 +36,9 @@ _CHANGED_SINCE = (
 class ExtractionByPeriod(Extraction):
     """Reads the rows of the requested days, and adds each to the partition of its watermark."""
 
-    def stage(self, partitions: Sequence[str], column: str, period: Period) -> StagingResult:
+    def stage(self, partitions: Sequence[str], period: Period) -> StagingResult:
         task, staging = self._task, self._staging
-        self._column, self._period = column, period
+        self._columns, self._period = task.period_columns, period
         present = self._stored_partitions()
         self._filled = present | self._state.filled
         self._full = full = self._state.full_extract or min(self._filled, default=partitions[0])
@@ -62,13 +61,14 @@ class ExtractionByPeriod(Extraction):
                 for rows in source.batches(window):
                     labels = self._partitions_of(rows[MARK], requested[0])
                     read.update(labels.unique().drop_null().to_pylist())
-                    spool.add(rows.append_column(column, labels).filter(labels.is_valid()))
-                if not self._filled and window.stop and (later := source.count_keys(Window(window.stop))):
+                    spool.add(self._with_partitions(rows, labels))
+                countable = window.stop and task.scale.floor(window.stop, source.grain) == window.stop
+                if not self._filled and countable and (later := source.count_keys(Window(window.stop))):
                     staging.notes.append(_CHANGED_SINCE.format(day=requested[-1], count=later))
                 removes = self._rebuild and bool(present & read) and self._read_keys(source, keys)
             inputs = spool.upload() if spool.count else None
             source_keys = self._stage_source_keys(keys) if removes else None
-        staging.notes.append(f"The full extract is {column}={full}.")
+        staging.notes.append(f"The full extract is {'/'.join(self._columns.names)}={full}.")
         if present & read and not source_keys:
             staging.notes.append("Rows that were delivered before stay, even if the source has moved on.")
         covered = sorted({*partitions, *read})
@@ -92,9 +92,8 @@ class ExtractionByPeriod(Extraction):
 
     def _stored_partitions(self) -> set[str]:
         with suppress(MissingError), self._staging.phase("plan"):
-            return {
-                day for day, *_ in self._staging.partitions(self._task.target) if self._period.matches(day)
-            }
+            labels = map(self._columns.label_of, self._staging.partitions(self._task.target))
+            return set(filter(self._period.is_dated, labels))
         return set()
 
     @property
@@ -106,10 +105,11 @@ class ExtractionByPeriod(Extraction):
 
     def _window(self, requested: Sequence[str]) -> Window:
         period = self._period
-        window = days(period.start(requested[0]), period.end(requested[-1]))
+        last = period.last_hour(requested[-1])
+        window = Window(period.start_time(requested[0]), None if last.date() == date.max else last + HOUR)
         if requested[0] == self._full or self._rebuild:
             return replace(window, first=None)
-        reached = self._watermark or days(period.start(self._last_read), date.max).first
+        reached = self._watermark or period.start_time(self._last_read)
         return replace(window, first=min(window.first, reached) - self._task.look_back)
 
     def _partitions_of(self, marks: pa.ChunkedArray, first_requested: str) -> pa.ChunkedArray:
@@ -126,27 +126,32 @@ class ExtractionByPeriod(Extraction):
                 else first_requested
             )
 
-        dates = marks.cast(pa.date32(), safe=False)
+        dates = pc.floor_temporal(marks, unit="hour" if self._period.unit == "hour" else "day")
         distinct = dates.unique()
         return pa.array(map(label, distinct.to_pylist()), pa.string()).take(pc.index_in(dates, distinct))
+
+    def _with_partitions(self, rows: pa.Table, labels: pa.ChunkedArray) -> pa.Table:
+        """Return the rows that have a label, with its values as their period columns."""
+        values = pc.split_pattern(labels, "/", max_splits=len(self._columns.names) - 1, reverse=True)
+        for position, name in enumerate(self._columns.names):
+            rows = rows.append_column(name, pc.list_element(values, position))
+        return rows.filter(labels.is_valid())
 
     def _stage_change(
         self, inputs: str, partitions: Sequence[str], window: Window, source_keys: str | None
     ) -> Change:
         task, staging, target = self._task, self._staging, self._task.target
-        slice = Slice.of_partitions(self._column, partitions)
+        slice = task.slice_of(partitions)
         version = [*dict.fromkeys([*task.key, *task.watermark])]
         # No row is delivered before its own day.
         since = self._full if window.first is None else self._period.format(window.first)
-        stored = build.select(
-            [exp.Star()], target.name, build.text(build.column(self._column)) >= build.literal(since)
-        )
+        stored = build.select([exp.Star()], target.name, self._columns.label >= build.literal(since))
         values = {
             "columns": build.columns(target.names),
-            "shown": build.columns([*version, self._column]),
+            "shown": build.columns([*version, *self._columns.names]),
             "row_hash": staging.engine.row_hash(task.copied),
             "version_hash": staging.engine.row_hash(
-                [target.column(name) for name in (*version, self._column)]
+                [target.column(name) for name in (*version, *self._columns.names)]
             ),
         }
         rows = {"read_rows": self._deduplicate(inputs, version), "held_rows": stored}
@@ -165,7 +170,7 @@ class ExtractionByPeriod(Extraction):
             [Check.read(packaged_query(__file__, "extract_overwritten"))],
             values,
             sides,
-            self._column,
+            self._columns,
             partitions,
         )
         new = staging.stage(

@@ -56,7 +56,7 @@ class ExtractConfig(Task):
         self.source_database = spec.source
         super().configure()
         derived = self.columns_of(target, spec.derived)
-        self.copied = [c for c in target.columns if c.name not in (*derived, *target.partition_by)]
+        self.copied = [c for c in target.columns if c.name not in (*derived, *self.period_columns.names)]
         self.derived: dict[str, exp.Expr] = {}
         for name, text in spec.derived.items():
             self._derive(name, text)
@@ -163,7 +163,7 @@ class ExtractConfig(Task):
 
         with self._at_setting(setting):
             name = self.target.column(setting).name
-        if name == self.partition_column:
+        if name in self.period_columns.names:
             raise self.file.error(setting, f"{name} comes from the watermark; it cannot be derived.")
         tree = with_file_positions(
             self._expression(setting, text, parse_user_expression), text, self.file.text

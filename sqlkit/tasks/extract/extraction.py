@@ -103,7 +103,7 @@ class Extraction:
         """Return a query with no rows, and with the columns of the rows that are read."""
         task = self._task
         mark = build.typed(exp.null(), Column(MARK, task.scale.type))
-        names = [*(column.name for column in task.copied), *task.target.partition_by]
+        names = [*(column.name for column in task.copied), *task.period_columns.names]
         return build.select([*build.columns(names), mark], task.target.name).limit(0)
 
     def _read_keys(self, source: SourceTable, spool: Spool) -> bool:

@@ -107,9 +107,7 @@ class SettingsEdits:
         if not (derived and self.partitions and self._state.formula != task.formula and self.can_recompute):
             return []
         stored = [replace(column, name=f"sqlkit_{number}") for number, column in enumerate(derived)]
-        label = build.text(
-            build.column(task.partition_column) if task.partition_column else build.literal("")
-        )
+        label = build.text(task.period_columns.label)
         outputs = [
             build.named(label, _PARTITION),
             *(

@@ -21,7 +21,7 @@ _UP_TO, _TO = "up to ", " to "
 
 
 class ExtractTask(ExtractConfig):
-    """Copies the new and changed rows of a source database's table, by key or into daily partitions."""
+    """Copies the new and changed rows of a source database's table, by key or into partitions."""
 
     @property
     def written_tables(self) -> list[Table]:
@@ -42,10 +42,8 @@ class ExtractTask(ExtractConfig):
         from sqlkit.tasks.extract.by_key import ExtractionByKey
         from sqlkit.tasks.extract.by_period import ExtractionByPeriod
 
-        if self.period and self.partition_column:
-            return ExtractionByPeriod(self, staging, rebuild).stage(
-                partitions, self.partition_column, self.period
-            )
+        if self.period:
+            return ExtractionByPeriod(self, staging, rebuild).stage(partitions, self.period)
         return ExtractionByKey(self, staging, rebuild).stage(self._window(partitions[0]))
 
     def adopt(self, staging: Staging, through: str) -> StagingResult:

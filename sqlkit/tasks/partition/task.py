@@ -44,7 +44,9 @@ class PartitionTask(SelectTask):
         super().configure()
         file = self.file
         self.key = [
-            name for name in self.columns_of(self.target, self.spec.key) if name != self.partition_column
+            name
+            for name in self.columns_of(self.target, self.spec.key)
+            if name not in self.period_columns.names
         ]
         self.measures = {
             name: build.column(name) for name in self.columns_of(self.target, self.spec.measures)
@@ -75,6 +77,8 @@ class PartitionTask(SelectTask):
             raise self.file.error(
                 setting, f"{setting} needs a partitioned target, and dated_by: a date column."
             )
+        if len(self.target.partition_by) > 1:
+            raise self.file.error(setting, f"{setting} needs a target with one partition column.")
         if self.project.stored_name(name) == self.stored_target.name:
             raise self.file.error(setting, f"{setting} must be another table than the target.")
         [day] = self.columns_of(self.target, [spec.dated_by])
@@ -100,7 +104,7 @@ class PartitionTask(SelectTask):
         return [self.mirror.stage_copy(staging, partitions, rows, self.key)]
 
     def needed_columns(self) -> list[str]:
-        names = [name for name in self.target.names if name != self.partition_column]
+        names = [name for name in self.target.names if name not in self.period_columns.names]
         return [*names, self._latest] if self._latest else names
 
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
@@ -110,13 +114,11 @@ class PartitionTask(SelectTask):
         return build.select([build.typed(build.column(c.name), c) for c in self.target.columns], inputs)
 
     def _one_row_per_key(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
-        key = [*self.target.partition_by, *self.key]
+        key = [*self.period_columns.names, *self.key]
         values: dict[str, object] = {"key": build.columns(key)}
         tables = {"input_rows": inputs}
         if not self._latest:
-            staging.check(
-                [built_in_check("repeated_keys")], values, tables, self.partition_column, partitions
-            )
+            staging.check([built_in_check("repeated_keys")], values, tables, self.period_columns, partitions)
             return inputs
         # The other columns break ties, so that every run and engine picks the same row.
         others = [c.name for c in self.target.columns if c.name not in key and not pa.types.is_nested(c.type)]
@@ -125,7 +127,7 @@ class PartitionTask(SelectTask):
         values["preference"] = build.descending(build.columns([self._latest, *others]))
         check = built_in_check("key_conflicts")
         check = replace(check, message=f"{check.message} {self._describe_winner(self._latest)}")
-        [repeats] = staging.check([check], values, tables, self.partition_column, partitions)
+        [repeats] = staging.check([check], values, tables, self.period_columns, partitions)
         return built_in_query("latest_rows").bind(values, tables) if repeats.count else inputs
 
     def _describe_winner(self, latest: str) -> str:

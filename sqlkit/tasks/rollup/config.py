@@ -74,6 +74,12 @@ class RollupConfig(SelectTask):
         spec, file = self.spec, self.file
         self._use_partitions_of(self.target, "target")
         [self.group_column] = self.columns_of(self.target, [spec.group_column])
+        for name in set(self.target.partition_by) - {*self.period_columns.names, self.group_column}:
+            raise file.error(
+                "target",
+                f"{name} cannot be a partition column, since the total has no value for it. After its date, "
+                f"a rollup can be partitioned only by {self.group_column}.",
+            )
         self.levels = {
             name: Level(*self.columns_of(self.target, lv.columns)) for name, lv in spec.levels.items()
         }
@@ -108,7 +114,7 @@ class RollupConfig(SelectTask):
 
     def with_terms(self, lines: build.Source) -> exp.Query:
         """Return `lines` with their grouping columns, and with what each line adds to each measure."""
-        carried = {str(self.partition_column), *self.group_columns(*self.groups), *self.counted}
+        carried = {*self.period_columns.names, *self.group_columns(*self.groups), *self.counted}
         terms = (build.named(self._formulas[name], term.name) for name, term in self.terms.items())
         outputs = [*build.columns(sorted({name.lower() for name in carried})), *terms]
         return as_user_sql(build.select(outputs, lines), self.file.origin)
@@ -146,7 +152,12 @@ class RollupConfig(SelectTask):
         return with_file_positions(_parse_expression_once(text, setting), text, self.file.text)
 
     def _require_every_column(self) -> None:
-        filled = {self.group_column, self.partition_column, *self.terms, *self.group_columns(*self.groups)}
+        filled = {
+            self.group_column,
+            *self.period_columns.names,
+            *self.terms,
+            *self.group_columns(*self.groups),
+        }
         if unfilled := [name for name in self.target.names if name not in filled]:
             raise self.file.error("target", f"no group or measure fills {', '.join(unfilled)}.")
 

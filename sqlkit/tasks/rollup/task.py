@@ -55,7 +55,7 @@ class RollupTask(RollupConfig):
 
         group = build.column(self.group_column)
         by = {
-            "label": build.column(str(self.partition_column)),
+            "label": self.period_columns.label,
             "member_group": group,
             "member": by_group(lambda levels: build.text(build.column(levels[-1].id))),
         }
@@ -81,8 +81,8 @@ def _aggregate_in_one_scan(task: RollupConfig, lines: exp.Query) -> exp.Query:
     """Aggregate every group in one scan. This suits a cluster, where each scan is a job."""
     groups, group = list(task.groups), build.column("sqlkit_group")
     lines = packaged_query(__file__, "lines_by_group").bind({"groups": groups}, {"input_rows": lines})
-    day = str(task.partition_column)
-    members: dict[str, exp.Expr] = {day: build.column(day), task.group_column: group}
+    members: dict[str, exp.Expr] = {name: build.column(name) for name in task.period_columns.names}
+    members[task.group_column] = group
     for name in task.group_columns(*groups):
         using_groups = [other for other in groups if name in task.group_columns(other)]
         members[name] = build.when(build.is_in(group.copy(), using_groups), build.column(name))
@@ -100,7 +100,7 @@ def _aggregate_in_one_scan(task: RollupConfig, lines: exp.Query) -> exp.Query:
 
 def _aggregate_from_finest_groups(task: RollupConfig, staging: Staging, lines: exp.Query) -> list[exp.Query]:
     """Read the lines only for the finest groups, and compute the coarser groups from those."""
-    columns = {name: [str(task.partition_column), *task.group_columns(name)] for name in task.groups}
+    columns = {name: [*task.period_columns.names, *task.group_columns(name)] for name in task.groups}
     finest: dict[str, _FinestGroup] = {}
     queries = []
     for name in sorted(columns, key=lambda name: -len(columns[name])):

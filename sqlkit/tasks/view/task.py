@@ -134,7 +134,10 @@ def _diff_view(staging: Staging, name: str, old: exp.Query | None, new: exp.Quer
 
     if old and not same and (shape := columns(new)) == columns(old):
         sides = staging.project.resolve(old), staging.project.resolve(new)
-        return next(iter(compare(staging.engine, Table(name, shape), *sides, (), (), {})), Diff("", 0, 0))
+        return next(
+            iter(compare(staging.engine, Table(name, shape), *sides, build.literal(""), (), {})),
+            Diff("", 0, 0),
+        )
     after = count(new)
     before = after if same else count(old) if old else 0
     return Diff("", before, after) if same else Diff("", before, after, added=after, removed=before)

@@ -86,6 +86,8 @@ class ZipperConfig(Task):
         self.rows: build.Source = self.target.name
         with self._at_setting("date_format"):
             self.dates = Period(spec.date_format)
+        if self.dates.unit == "hour":
+            raise self.file.error("date_format", "versions start and end on days, not at hours.")
         with self._at_setting("open_end"):
             nines = "".join("9" * len(p) if p in ("yyyy", "MM", "dd") else p for p in self.dates.pieces)
             self.open_end = nines if str(spec.open_end) == nines else self.dates.normalize(spec.open_end)

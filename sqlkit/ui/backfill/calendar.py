@@ -1,51 +1,49 @@
-"""A task's partitions as a calendar. A row holds the days of a month, the months of a year, or 15 years."""
+"""A task's partitions as a calendar. A row holds a day of hours, a month of days, a year, or 15 years."""
 
 import textwrap
 from calendar import month_abbr
 from collections.abc import Collection, Sequence
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import plotly.graph_objects as go
 
 from sqlkit.output.text import pluralize
 from sqlkit.runs.freshness.status import PartitionStatus
-from sqlkit.sql.periods import Period
+from sqlkit.sql.periods import Period, is_open_end
 from sqlkit.ui import charts, colours, formatting, url_widgets
 from sqlkit.ui.backfill.data import STATES, count_states
 
 _YEARS_PER_ROW = 15
-_MAX_YEAR_BUTTONS = 8
+_MAX_BUTTONS = {"year": 8, "week": 3}
 _DIMENSION_SYMBOL = "◇"
 # Plotly leaves a trace with no points out of the legend, so such a trace gets this one.
 _INVISIBLE_POINT: list[Any] = [None]
 
 
-def choose_year(period: Period, states: Sequence[PartitionStatus]) -> int | None:
-    """Return the year to show, or None unless the task is daily. The default is the last year with work."""
-    if period.unit != "day":
-        return None
-    to_do: dict[int, int] = {}
-    for status in states:
-        year = period.start(status.partition).year
-        to_do[year] = to_do.get(year, 0) + (status.state != "done")
-    options = {
-        str(year): f"{year} ({count:,} to do)" if count else str(year) for year, count in to_do.items()
-    }
-    default = str(max(to_do, key=lambda year: (bool(to_do[year]), year)))
-    if len(options) > _MAX_YEAR_BUTTONS:
-        return int(
-            url_widgets.select("Year", "year", options, default, label_visibility="collapsed", width=190)
+def choose_page(period: Period, states: Sequence[PartitionStatus]) -> str:
+    """Return the year of days or the week of hours to show, or ''. The default is the last one with work."""
+    to_do: dict[str, int] = {}
+    for start, status in _dated(period, states):
+        page = _page_of(period, start)
+        to_do[page] = to_do.get(page, 0) + (status.state != "done")
+    default = max(to_do, key=lambda page: (bool(to_do[page]), page), default="")
+    if len(to_do) < 2:
+        return default
+    name, prefix, width = ("week", "Week of ", 280) if period.unit == "hour" else ("year", "", 190)
+    options = {page: prefix + page + f" ({count:,} to do)" * bool(count) for page, count in to_do.items()}
+    if len(options) > _MAX_BUTTONS[name]:
+        return url_widgets.select(
+            name.capitalize(), name, options, default, label_visibility="collapsed", width=width
         )
-    return int(url_widgets.segments("Year", "year", options, default) if len(options) > 1 else default)
+    return url_widgets.segments(name.capitalize(), name, options, default)
 
 
-def draw(
-    period: Period, states: Sequence[PartitionStatus], year: int | None, chosen: Collection[str]
-) -> None:
+def draw(period: Period, states: Sequence[PartitionStatus], page: str, chosen: Collection[str]) -> None:
     """Draw one cell for each partition, with an outline around the `chosen` ones."""
-    days = [(period.start(status.partition), status) for status in states]
-    days = [(day, status) for day, status in days if year in (None, day.year)]
+    days = [(day, status) for day, status in _dated(period, states) if _page_of(period, day) == page]
+    if not days:
+        return
     figure, first_day, counts = go.Figure(), days[0][0], count_states(states)
     for state in reversed(STATES):
         cells = [
@@ -79,7 +77,7 @@ def draw(
     rows = sorted({_position(period, day, first_day)[0] for day, _ in days})
     _label_axes(figure, period, range(rows[0], rows[-1] + 1))
     figure.update_layout(barmode="overlay", legend_itemclick=False, legend_itemdoubleclick=False)
-    height = 62 + (rows[-1] - rows[0] + 1) * (22 if period.unit == "day" else 44)
+    height = 62 + (rows[-1] - rows[0] + 1) * {"hour": 30, "day": 22}.get(period.unit, 44)
     charts.draw(figure, "Calendar", height, _on_click, wide=True)
 
 
@@ -90,15 +88,31 @@ def _on_click(partition: str) -> None:
     url_widgets.set_params(**{"from": min(ends), "to": max(ends)}, only="all", run=None)
 
 
-def _position(period: Period, day: date, first_day: date) -> tuple[int, int]:
+def _dated(period: Period, states: Sequence[PartitionStatus]) -> list[tuple[datetime, PartitionStatus]]:
+    """Return the partitions with their starts. An open partition has no place on a calendar."""
+    return [(period.start_time(s.partition), s) for s in states if not is_open_end(s.partition)]
+
+
+def _page_of(period: Period, start: datetime) -> str:
+    if period.unit == "hour":
+        return str(start.date() - timedelta(start.weekday()))
+    return str(start.year) if period.unit == "day" else ""
+
+
+def _position(period: Period, day: datetime, first_day: datetime) -> tuple[int, int]:
     """Return the row and the column of the partition that starts on `day`."""
+    if period.unit == "hour":
+        return day.toordinal(), day.hour
     if period.unit == "year":
         return divmod(day.year - first_day.year, _YEARS_PER_ROW)
     return (day.month, day.day - 1) if period.unit == "day" else (day.year, day.month - 1)
 
 
 def _label_axes(figure: go.Figure, period: Period, rows: range) -> None:
-    if period.unit == "day":
+    if period.unit == "hour":
+        x_labels = [f"{hour:02}" for hour in range(24)]
+        y_labels = [f"{date.fromordinal(row):%a %Y-%m-%d}" for row in rows]
+    elif period.unit == "day":
         x_labels, y_labels = list(map(str, range(1, 32))), [month_abbr[row] for row in rows]
     elif period.unit == "month":
         x_labels, y_labels = month_abbr[1:], list(map(str, rows))

@@ -60,12 +60,14 @@ def planned_partitions(
 
 
 def last_day(tasks: Iterable[Task], states: Mapping[str, Sequence[PartitionStatus]]) -> date:
-    """Return the last day that any daily task has or expects, but none after yesterday."""
+    """Return the last day that any daily or hourly task has or expects, but none after yesterday."""
     yesterday = date.today() - timedelta(1)
     days = [
-        task.period.start(states[task.name][-1].partition)
+        task.period.start(status.partition)
         for task in tasks
-        if task.period and task.period.unit == "day" and states.get(task.name)
+        if task.period and task.period.unit in ("hour", "day")
+        for status in states.get(task.name, [])[-2:]
+        if task.period.is_dated(status.partition)
     ]
     return min(max(days, default=yesterday), yesterday)
 
@@ -74,11 +76,14 @@ def format_ranges(task: Task, partitions: Sequence[str]) -> str:
     """Format sorted partitions as ranges, such as "2024-01 to 2024-03, 2024-06"."""
     if not task.period:
         return "The whole table"
-    positions = {p: index for index, p in enumerate(task.period.between(partitions[0], partitions[-1]))}
+    dated = list(filter(task.period.is_dated, partitions))
+    positions = {
+        p: index for index, p in enumerate(task.period.between(dated[0], dated[-1]) if dated else ())
+    }
     # Consecutive partitions have the same number of missing partitions before them.
     groups: dict[int, list[str]] = {}
     for index, partition in enumerate(partitions):
-        groups.setdefault(positions[partition] - index, []).append(partition)
+        groups.setdefault(positions.get(partition, -1) - index, []).append(partition)
     ranges = [group[0] if len(group) == 1 else f"{group[0]} to {group[-1]}" for group in groups.values()]
     return ", ".join(ranges[:_MAX_RANGES]) + (", …" if len(ranges) > _MAX_RANGES else "")
 

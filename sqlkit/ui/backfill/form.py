@@ -148,11 +148,12 @@ def _choose_partitions(period: Period, states: Sequence[PartitionStatus]) -> lis
     needs_work = any(status.matches_filter(states_to_choose(TO_DO, upstream)) for status in states)
     in_url = (url_widgets.params().get(name, "") for name in ("from", "to"))
     known = sorted({*(status.partition for status in states), *filter(period.matches, in_url)})
+    width = 170 if period.unit == "hour" else 140
     first = url_widgets.select(
-        "From", "from", {p: p for p in known}, known[0 if needs_work else -1], resets="run", width=140
+        "From", "from", {p: p for p in known}, known[0 if needs_work else -1], resets="run", width=width
     )
     last = url_widgets.select(
-        "To", "to", {p: p for p in known if p >= first}, known[-1], resets="run", width=140
+        "To", "to", {p: p for p in known if p >= first}, known[-1], resets="run", width=width
     )
     default = "todo" if needs_work and "from" not in url_widgets.params() else "all"
     only = url_widgets.select("Of these", "only", STATE_FILTERS, default, resets="run", width=215)

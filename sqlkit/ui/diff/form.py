@@ -9,6 +9,8 @@ from sqlkit.diff.comparison import DiffRequest
 from sqlkit.diff.tolerance import Tolerance
 from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.records import Run
+from sqlkit.sql.periods import is_open_end
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import short_name
 from sqlkit.ui import formatting, layout, page_context, url_widgets
 from sqlkit.ui.catalog.data.databases import CatalogListing
@@ -103,7 +105,7 @@ def _choose_partitions() -> _ChosenSides | _Incomplete:
     partitioned = [entry for entry in listing.entries if not entry.table or entry.table.partition_by]
     if not (details := _choose_first_table("Table", replace(listing, entries=partitioned))):
         return _Incomplete("Choose a table", "Two of its partitions are then compared, row by row.")
-    table, values = details.table, details.partition_values
+    table, values = details.table, details.labels
     if len(values) < 2:
         hint = "Choose another table, or compare two tables."
         return _Incomplete(f"{table.short_name} has fewer than two partitions", hint)
@@ -112,8 +114,9 @@ def _choose_partitions() -> _ChosenSides | _Incomplete:
         options = {value: value for value in [*values[::-1], url_widgets.params().get(param, default)]}
         return url_widgets.select(label, param, options, default, resets=_RESULT_PARAMS, width=200)
 
-    before, after = choose("Before", "partition", values[-2]), choose("After", "other_partition", values[-1])
-    columns = [name for name in table.names if name != table.partition_by[0]]
+    latest = dated if len(dated := [v for v in values if not is_open_end(v)]) > 1 else values
+    before, after = choose("Before", "partition", latest[-2]), choose("After", "other_partition", latest[-1])
+    columns = [name for name in table.names if name not in PeriodColumns.of(table).names]
     request = DiffRequest(table.name, partition=before, other_partition=after)
     return _ChosenSides(request, columns, [name for name in details.key if name in columns])
 

@@ -62,7 +62,9 @@ def show(upload: Upload, parsed: ParsedFile, suggested: Table | None) -> None:
             column: fields.text_input(
                 formatting.escape(f"Partition {column}"),
                 key=f"import_{column}_{key}",
-                placeholder=table.period.pattern if table.period and column == table.partition_by[0] else "",
+                placeholder=table.period.of_first_column.pattern
+                if table.period and column == table.partition_by[0]
+                else "",
                 width=160,
                 persist_state="page",
             )

@@ -76,7 +76,7 @@ def log_ratios(series: PartitionSeries, outliers: Outliers) -> np.ndarray:
 
 
 def count_by_partition(table_range: TableRange, rows: exp.Query) -> dict[str, int]:
-    label = build.text(build.column(str(table_range.partition_column)))
+    label = table_range.period_columns.label
     query = build.select(numbered([label, build.count()]), rows, group_by=[label]).limit(MAX_PARTITIONS)
     partitions, counts = table_range.fetch(query).to_pydict().values()
     return {partition or "": count for partition, count in zip(partitions, counts, strict=True)}

@@ -34,7 +34,7 @@ def draw(
         _draw_values(column)
     elif isinstance(task, ZipperTask) and rows and finding.columns == (task.end, task.start):
         _draw_versions(task, rows)
-    elif not statistic and finding.rows and rows and table_range.partition_column in rows.column_names:
+    elif not statistic and finding.rows and rows and _has_labels(table_range, rows):
         _draw_failing_rows(table_range, inspection, finding.rows, colour)
     elif series and outliers and series.partitions:
         marked = {p for result in results if result.check == finding.check for p in result.partitions}
@@ -50,12 +50,17 @@ def draw(
         charts.draw(figure.update_yaxes(range=[1.5, -0.5]), "Finding", _HEIGHT // 2)
 
 
+def _has_labels(table_range: TableRange, rows: pa.Table) -> bool:
+    names = table_range.period_columns.names
+    return bool(names) and set(names) <= set(rows.column_names)
+
+
 def _draw_failing_rows(table_range: TableRange, inspection: Inspection, rows: exp.Query, colour: str) -> None:
     counts = count_by_partition(table_range, rows)
     labels = sorted(
         {*counts, *filter(table_range.covers, inspection.series.partitions if inspection.series else ())}
     )
-    layout.section("Where", f"Failing rows, by {table_range.partition_column}")
+    layout.section("Where", f"Failing rows, by {' and '.join(table_range.period_columns.names)}")
     bars = go.Bar(
         x=list(map(charts.label, labels)),
         y=[counts.get(partition) for partition in labels],

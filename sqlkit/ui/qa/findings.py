@@ -91,6 +91,7 @@ def _show_cards(inspection: Inspection) -> None:
     if (series := inspection.series) and not series.truncated:
         unit = series.period.unit if series.period else "partition"
         note = f"in {pluralize(int(series.in_range.sum()), unit)}"
+        note += " and the open partition" * bool(series.open_partitions)
     elif series:
         note = f"outliers cover the last {MAX_PARTITIONS:,} partitions"
     layout.cards([*cards, layout.Card("Rows", f"{inspection.profile.rows:,}", note)])
@@ -134,7 +135,7 @@ def _offer_repair(table_range: TableRange, inspection: Inspection, finding: Chec
     partitions, scope = [""], "the table"
     if task.period and (series := inspection.series):
         in_range = (p for p, inside in zip(series.partitions, series.in_range, strict=True) if inside)
-        partitions = list(filter(task.period.matches, finding.partitions or in_range))
+        partitions = list(filter(task.period.is_dated, finding.partitions or in_range))
         scope = partitions[0] if len(partitions) == 1 else pluralize(len(partitions), task.period.unit)
     if not partitions:
         return

@@ -8,17 +8,18 @@ import numpy as np
 import plotly.graph_objects as go
 import streamlit as st
 
-from sqlkit.output.text import pluralize
+from sqlkit.output.text import join_with_and, pluralize
 from sqlkit.qa.outliers import Outliers, find_outliers, missing_partitions
 from sqlkit.qa.series import MAX_PARTITIONS, PartitionSeries, read_series
 from sqlkit.table_range import TableRange
-from sqlkit.ui import charts, colours, layout, url_widgets
+from sqlkit.ui import charts, colours, formatting, layout, url_widgets
 from sqlkit.ui.qa import trend
 from sqlkit.ui.qa.columns import search_box
 from sqlkit.ui.qa.data import log_ratios, outlier_scores
 from sqlkit.ui.qa.findings import show_no_rows
 
 _METRICS = {"sum": "Sum", "nulls": "NULL share", "rows": "Row count"}
+_HOURS = [f"{hour:02}:00" for hour in range(24)]
 _DEFAULT_COLUMNS = 24
 _ROW_PIXELS = 17
 _MAX_MARKS = 5_000
@@ -51,6 +52,11 @@ def show(table_range: TableRange) -> None:
         )
         return
     series = read_series(table_range)
+    if series.open_partitions:
+        note = f"{join_with_and(list(series.open_partitions))} is open, so it is not compared with the days."
+        st.caption(f"{formatting.escape(note)} The other tabs cover its rows.")
+        if not series.in_range.any():
+            return
     if not series.in_range.any():
         show_no_rows(table_range)
         return
@@ -67,8 +73,9 @@ def show(table_range: TableRange) -> None:
     if not indexes:
         layout.empty_state("No column to show", "No column has this statistic and matches the search.")
         return
-    if metric == "rows" and series.period and series.period.unit == "day":
-        charts.draw(_weekday_heat_map(series, outliers, missing), "Heat map", 220)
+    if metric == "rows" and series.period and series.period.unit in ("hour", "day"):
+        height = 220 if series.period.unit == "day" else 300
+        charts.draw(_calendar_heat_map(series, outliers, missing), "Heat map", height)
     else:
         figure = _column_heat_map(series, outliers, indexes, missing)
         height = max(70 + _ROW_PIXELS * len(indexes), 190)
@@ -149,8 +156,8 @@ def _column_heat_map(
     return figure.update_yaxes(type="category", dtick=1, range=[len(y_labels) - 0.5, -0.5], showgrid=False)
 
 
-def _weekday_heat_map(series: PartitionSeries, outliers: Outliers, missing: Sequence[str]) -> go.Figure:
-    """Draw row counts with a row for each weekday, because a day is compared with the same weekday."""
+def _calendar_heat_map(series: PartitionSeries, outliers: Outliers, missing: Sequence[str]) -> go.Figure:
+    """Draw row counts with a row for each weekday or hour, because a partition is compared with those."""
     assert series.period
     period, in_range, ratios = (
         series.period,
@@ -160,6 +167,8 @@ def _weekday_heat_map(series: PartitionSeries, outliers: Outliers, missing: Sequ
 
     def position(partition: str) -> tuple[str, str]:
         day = period.start(partition)
+        if period.unit == "hour":
+            return day.isoformat(), _HOURS[period.start_time(partition).hour]
         return (day - timedelta(day.weekday())).isoformat(), day_abbr[day.weekday()]
 
     positions = {i: position(series.partitions[i]) for i in in_range}
@@ -176,7 +185,10 @@ def _weekday_heat_map(series: PartitionSeries, outliers: Outliers, missing: Sequ
     figure.update_xaxes(
         type="category", categoryorder="category ascending", nticks=8, tickangle=0, showgrid=False
     )
-    return figure.update_yaxes(categoryarray=list(day_abbr), range=[6.5, -0.5], dtick=1, showgrid=False)
+    rows, step = (_HOURS, 3) if period.unit == "hour" else (list(day_abbr), 1)
+    return figure.update_yaxes(
+        type="category", categoryarray=rows, range=[len(rows) - 0.5, -0.5], dtick=step, showgrid=False
+    )
 
 
 def _add_missing(figure: go.Figure, positions: Sequence[tuple[str, str]]) -> None:

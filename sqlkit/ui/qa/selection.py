@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from sqlkit.errors import InputError
+from sqlkit.sql.periods import is_open_end
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.table_range import TableRange, describe_table, find_table_range
 from sqlkit.tasks import read_tasks
@@ -63,7 +64,8 @@ def _choose_range(table_range: TableRange) -> tuple[str | None, str | None]:
         known = partition_values(table_range, page_context.fetch)
     period = table_range.period
     partitions = sorted(
-        {value for value in known if value and (not period or period.matches(value))}, key=table_range.rank
+        {value for value in known if value and (not period or period.matches(value) or is_open_end(value))},
+        key=table_range.rank,
     )
     if not table_range.project.capabilities.cheap_queries and len(partitions) > _DEFAULT_PARTITIONS:
         default = partitions[-_DEFAULT_PARTITIONS]
@@ -71,13 +73,13 @@ def _choose_range(table_range: TableRange) -> tuple[str | None, str | None]:
     def choose_end(label: str, name: str, open_label: str, default: str) -> str | None:
         in_url = url_widgets.params().get(name, "")
         with suppress(InputError):
-            if in_url and period and period.normalize(in_url) != in_url:
-                url_widgets.set_params(**{name: (in_url := period.normalize(in_url))})
+            if in_url and period and (end := period.ends(in_url)[name == "to"]) != in_url:
+                url_widgets.set_params(**{name: (in_url := end)})
         options = {
             "": open_label,
             **{value: value for value in sorted({*partitions, in_url} - {""}, key=table_range.rank)},
         }
-        style = {"accept_new_options": True, "label_visibility": "collapsed", "width": 150}
+        style = {"accept_new_options": True, "label_visibility": "collapsed", "width": 170}
         return url_widgets.select(label, name, options, default, _RANGE_PARAMS, **style) or None
 
     first = choose_end("From", "from", "The start", default)

@@ -88,6 +88,8 @@ def _show_sign_form(table_range: TableRange) -> None:
             waivers[finding.check] = st.text_input(label, max_chars=MAX_TEXT_LENGTH)
         note = st.text_input("Note", placeholder="Optional", max_chars=MAX_TEXT_LENGTH)
         st.caption("Signed partitions refuse runs, backfills, loads and undo until they are reopened.")
+        if not table_range.last and table_review.open_partitions:
+            st.caption("The open partition is checked, but not signed unless the range ends with it.")
         label = formatting.escape(f"Sign off {table_range.table.short_name}, {_format_scope(table_range)}")
         if write_buttons.clicked(
             label,

@@ -36,9 +36,11 @@ def draw(
     )
     values = dict(zip(series.partitions, np.nan_to_num(series.values[:, index]).tolist(), strict=True))
     usual = dict(zip(series.partitions, outliers.usual[:, index].tolist(), strict=True))
-    labels = sorted({*values, *(p for p in marked if not period or period.matches(p))})
-    by_day = period is not None and period.unit == "day"
-    x_values = {p: period.start(p).isoformat() if period and by_day else charts.label(p) for p in labels}
+    labels = sorted({*values, *(p for p in marked if not period or period.is_dated(p))})
+    by_day, by_hour = (period is not None and period.unit == unit for unit in ("day", "hour"))
+    x_values = {p: charts.label(p) for p in labels}
+    if period and (by_day or by_hour):
+        x_values = {p: str(period.start(p) if by_day else period.start_time(p)) for p in labels}
 
     def trace(name: str, shown: list[str], y_values: dict[str, float], **style: object) -> go.Scatter:
         return go.Scatter(
@@ -66,6 +68,8 @@ def draw(
     figure.update_layout(hovermode="x unified")
     if period and by_day:
         charts.with_day_ticks(figure, period.start(labels[0]), period.start(labels[-1]))
+    elif by_hour:
+        figure.update_xaxes(type="date", hoverformat="%Y-%m-%d %H:00")
     else:
         figure.update_xaxes(type="category", categoryorder="category ascending")
     if statistic.metric in ("rows", "sum"):

@@ -103,8 +103,9 @@ def _built_range(task: Task) -> DateRange:
 
 def _choose_partition(task: Task, label: str, name: str, default: date) -> str:
     assert task.period
-    if task.period.unit == "day":
-        return task.period.format(url_widgets.day(label, name, default, width=160))
+    if task.period.unit in ("hour", "day"):
+        day = url_widgets.day(label, name, default, width=160)
+        return task.period.ends(day)[name != "from"]
     partitions = task.period.between(min(_built_range(task).first, default), max(date.today(), default))
     return url_widgets.select(
         label, name, {p: p for p in reversed(partitions)}, task.period.format(default), width=160

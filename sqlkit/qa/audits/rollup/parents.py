@@ -55,7 +55,9 @@ def audit(summary: RollupSummary) -> Iterator[CheckResult]:
     verb = "do" if len(measures) > 1 else "does"
     message = f"{join_distinct(measures)} {verb} not add up from {pairs}{on_partitions(partitions)}."
     compared = _parents_and_children(summary)
-    names = [name for name in compared.named_selects if name in (task.partition_column, _CHILDREN, *task.key)]
+    names = [
+        name for name in compared.named_selects if name in (*task.period_columns.names, _CHILDREN, *task.key)
+    ]
     for name in measures:
         # Masking goes by column name, so a sensitive measure must not appear under another name.
         names += [name] if name in table_range.sensitive else [name, f"{name}_of_children"]
@@ -70,12 +72,12 @@ def _parents_and_children(summary: RollupSummary) -> exp.Select:
     """Select a row for each parent, with its own measures and those of its children."""
     task, table_range, parents = summary.task, summary.table_range, parent_groups(summary.task)
     ids = list(dict.fromkeys(level.id for group in parents.values() for level in task.groups[group]))
-    day = str(task.partition_column)
+    days = task.period_columns.names
 
     def members(children: str, parent: str) -> exp.Query:
         parent_ids = {level.id for level in task.groups[parent]}
         outputs = [
-            build.column(day),
+            *build.columns(days),
             build.named(build.literal(children), _CHILDREN),
             *(
                 build.column(n) if n in parent_ids else build.typed(exp.null(), table_range.table.column(n))
@@ -94,7 +96,7 @@ def _parents_and_children(summary: RollupSummary) -> exp.Select:
         )
 
     is_parent = build.column(_IS_PARENT)
-    is_child, by = is_parent.not_(), build.columns([day, _CHILDREN, *ids])
+    is_child, by = is_parent.not_(), build.columns([*days, _CHILDREN, *ids])
     outputs = [*by, aggregate(exp.Count, is_child, build.literal(1), _CHILD_ROWS)]
     for name, value in zip(summary.measures, build.columns(summary.measures), strict=True):
         outputs.append(aggregate(exp.Sum, is_parent, value, name))

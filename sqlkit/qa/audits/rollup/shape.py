@@ -106,7 +106,7 @@ def _check_missing_groups(summary: RollupSummary) -> CheckResult:
 def _check_grain(summary: RollupSummary) -> Iterator[CheckResult]:
     """Find members that have several equal rows, and ids that have several names."""
     task, table_range = summary.task, summary.table_range
-    ids, label = [str(task.partition_column), *task.key], table_range.partition_label
+    ids, label = [*task.period_columns.names, *task.key], table_range.partition_label
     grain = build.columns(dict.fromkeys([*ids, *summary.dimensions]))
     copies, names = build.columns(["sqlkit_rows", "sqlkit_spellings"])
     members = build.select(

@@ -106,7 +106,7 @@ class RollupSummary:
     def _read_source(self) -> None:
         table_range, period = self.table_range, self.task.period
         assert period
-        ends = [*filter(period.matches, self.stored), *filter(None, (table_range.first, table_range.last))]
+        ends = list(filter(period.is_dated, (*self.stored, table_range.first or "", table_range.last or "")))
         partitions = period.between(min(ends), max(ends)) if ends else []
         size = self.task.batch or len(partitions)
         for start in range(0, len(partitions), size):
@@ -119,7 +119,7 @@ class RollupSummary:
     def _source_totals(self, partitions: Sequence[str]) -> exp.Query:
         """Sum the source lines. They are first grouped to one row for each counted value, as in a run."""
         task = self.task
-        by = [build.text(build.column(str(task.partition_column))), *build.columns(task.counted)]
+        by = [task.period_columns.label, *build.columns(task.counted)]
         aggregates = [
             build.count(),
             *(exp.Count(this=column) for column in build.columns(self.dimensions)),

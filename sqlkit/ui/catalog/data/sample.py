@@ -83,7 +83,7 @@ class SampleFilter:
             return exp.StrPosition(this=exp.Lower(this=cell), substr=word) > 0
         text = self.value
         if details.period and column.name == details.table.partition_by[0]:
-            text = details.period.normalize(text)
+            text = details.period.of_first_column.normalize_partition(text)
         left, right = _whole_day_operands(details.table, column, text) or (cell, _parse_value(column, text))
         comparison = _COMPARISONS[self.operator](this=left, expression=right)
         return comparison.or_(cell.is_(exp.null())) if self.operator == "ne" else comparison

@@ -15,7 +15,7 @@ from sqlkit.sql.ddl import create_text
 from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.render import indent_sql
-from sqlkit.sql.slices import Partition
+from sqlkit.sql.slices import Partition, PeriodColumns
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.sql.types import Fetch
 from sqlkit.table_range import stored_table_range
@@ -47,6 +47,13 @@ class TableDetails:
         if set(self.table.partition_by[:1]) & set(self.sensitive):
             return []
         return list(dict.fromkeys(first for first, *_ in self.partitions))
+
+    @property
+    def labels(self) -> list[str]:
+        """Like `partition_values`, but with the hour if that is a column of its own."""
+        columns = PeriodColumns.of(self.table)
+        hidden = set(columns.names) & set(self.sensitive)
+        return [] if hidden else list(dict.fromkeys(map(columns.label_of, self.partitions)))
 
 
 @dataclass(frozen=True)

@@ -155,7 +155,8 @@ def _field_type(table: Table, column_name: str) -> str | None:
     if not (column := table.find(column_name)):
         return None
     if table.period and column.name == table.partition_by[0]:
-        return f"{table.period.unit}({table.period.pattern})"
+        period = table.period.of_first_column
+        return f"{period.unit}({period.pattern})"
     if pa.types.is_date(column.type):
         return "day"
     if is_number(column.type):
