@@ -6,7 +6,7 @@ is queried in the page's own thread, which then keeps it open until the rerun en
 """
 
 import os
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
@@ -195,24 +195,27 @@ def _table_version(stored_name: str) -> Hashable:
 
 def definitions_version(root: Path) -> int:
     """Return a value that changes with any file from which tables and tasks are read."""
-    patterns = (
-        "sqlkit.toml",
-        "tables/*",
-        "tasks/*",
-        "tasks/*/*",
-        "tasks/*/*/*",
-        ".sqlkit/warehouses/*/*.json",
-    )
-    return _files_version(path for pattern in patterns for path in root.glob(pattern))
+    metastores = root.glob(".sqlkit/warehouses/*/*.json")
+    folders = (*_paths_in(str(root / "tables"), 1), *_paths_in(str(root / "tasks"), 3))
+    return _files_version([root / "sqlkit.toml", *metastores, *folders])
 
 
-def _files_version(paths: Iterator[Path]) -> int:
+def _paths_in(folder: str, depth: int) -> Iterator[os.DirEntry[str]]:
+    """Walk a folder. Every rerun does this, and with hundreds of tasks `Path.glob` is far slower."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            yield entry
+            if depth > 1 and entry.is_dir():
+                yield from _paths_in(entry.path, depth - 1)
+
+
+def _files_version(paths: Iterable[Path | os.DirEntry[str]]) -> int:
     stamps = set()
     for path in paths:
         # An editor's temporary file can vanish, and its lock file may be a link to nothing.
         with suppress(FileNotFoundError):
             status = path.stat()
-            stamps.add((path, status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+            stamps.add((os.fspath(path), status.st_mtime_ns, status.st_ctime_ns, status.st_size))
     return hash(frozenset(stamps))
 
 
