@@ -40,7 +40,7 @@ def test_an_hour_in_its_own_column_is_rebuilt_with_its_day(ws):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("shape", ["one column", "text"])
+@pytest.mark.parametrize("shape", ["one column", "with a space", "text"])
 def test_hours_are_run_checked_signed_and_compared(ws, shape):
     load = shapes.rebuild_one_hour_and_its_day(ws, shape)
     hours = ws.task("clean").period.between(NEXT, NEXT)
