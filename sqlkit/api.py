@@ -721,7 +721,8 @@ class Workspace:
             from sqlkit.masking.columns import remove_sensitive_totals
 
             recorded = [name for step in steps for name in step.sensitive]
-            remove_sensitive_totals(self.project(), run.connection, run.target, totals, recorded)
+            for table in run.targets:
+                remove_sensitive_totals(self.project(), run.connection, table, totals, recorded)
         return steps
 
     def _result(self, run_id: int, wait: bool) -> Run:

@@ -18,6 +18,7 @@ from sqlkit.sql.files.sql_file import SqlFile
 Severity = Literal["block", "shrink", "warn", "note"]
 """'shrink' blocks a run unless it has --allow-shrink. Only QA reports a 'note'."""
 SAMPLE_ROWS = 20
+NOT_REPEATABLE = "not_repeatable"
 _HEADER = re.compile(r"(block|shrink|warn)\s*:\s*(.+)", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 

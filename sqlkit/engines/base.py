@@ -225,6 +225,17 @@ class Engine(ABC):
         """Add a partition, and keep any files that its folder already has. Needs `own_metastore`."""
         raise NotImplementedError
 
+    def tune(self, name: str, value: str) -> None:  # noqa: B027
+        """Change a tuning setting until the session ends. Only an engine with `hiveserver` has any."""
+
+    def add_jar(self, path: str) -> None:
+        """Load a jar from the cluster's file system until the session ends. Needs `hiveserver`."""
+        raise NotImplementedError
+
+    def create_function(self, name: str, java_class: str) -> None:
+        """Name a class of a loaded jar as a function, until the session ends. Needs `hiveserver`."""
+        raise NotImplementedError
+
     def create_own_tables(self) -> None:  # noqa: B027
         """Before a write, create sqlkit's own tables that `prepare` found missing, unless `replace` will."""
 

@@ -134,7 +134,9 @@ def sensitive_copies(task: Task) -> dict[str, set[SourceColumn]]:
     needs_no_other_task = task.source_names <= project.tables.keys() and not project.overlays
     marks = SensitiveMarks(project, tasks=[task] if needs_no_other_task else None)
     sources = task.source_names | ({task.target.name} if task.source_database else set())
-    return marks.source_columns(sources, _column_sql(task), task.target.names)
+    sources |= {table.name for table in task.targets if task.by_date}
+    outputs = list(dict.fromkeys(name for table in task.targets for name in table.names))
+    return marks.source_columns(sources, task.column_sql, outputs)
 
 
 def record_sensitive_columns(project: Project, written: Iterable[Table], task: Task | None) -> None:
@@ -174,7 +176,7 @@ class SensitiveMarks:
         self._declared_marks = {
             name.lower() for table in project.defined.values() for name in sensitive_columns(table)
         }
-        targets = (task.target.name for task in self._tasks)
+        targets = (table.name for task in self._tasks for table in task.targets)
         self._workspace_tables = {*project.defined, *map(project.stored_name, project.defined), *targets}
         self._marks_by_table: dict[str, set[str]] = {}
 
@@ -203,6 +205,9 @@ class SensitiveMarks:
         tasks = [task for task in self._tasks if task.stored_target.name == target]
         queries: list[exp.Expr] = [file.query for task in tasks for file in task.sql_files]
         read = {target}.union(*(task.source_names for task in tasks))
+        for task in (task for task in tasks if task.by_date):
+            queries += task.column_sql
+            read |= task.written_names
         for table in self._project.tables.values():
             if self._project.stored_name(table.name) == target:
                 # The run itself reports an error in a check's file.
@@ -235,8 +240,9 @@ class SensitiveMarks:
         elif self._engine and not defined and table not in self._workspace_tables:
             names |= self._in_engine(self._engine, table)
         for task in self._tasks:
-            if table in (task.target.name, task.stored_target.name):
-                names |= _propagate(names | self.in_tables(task.source_names), _column_sql(task))
+            if any(table == target.name for target in (*task.targets, *task.stored_targets)):
+                read = task.source_names.union(target.name for target in task.targets if task.by_date)
+                names |= _propagate(names | self.in_tables(read), task.column_sql)
             elif table in (*task.copies, *(kept.name for kept in task.written_tables)):
                 names |= self.in_table(task.target.name)
         for text in map(self._task_text, self._broken_tasks):
@@ -303,13 +309,6 @@ def is_work_table(project: Project, table: str) -> bool:
     return table.partition(".")[0] in {
         connection.work_database.lower() for connection in project.connections.values()
     }
-
-
-def _column_sql(task: Task) -> list[exp.Expr]:
-    """Return the SQL that computes a task's columns."""
-    checks = [check.file for check in task.checks]
-    trees: list[exp.Expr] = [file.query for file in task.sql_files if file not in checks]
-    return [*trees, *(exp.alias_(value, name) for name, value in task.column_formulas.items())]
 
 
 def _propagate(names: set[str], trees: Iterable[exp.Expr]) -> set[str]:

@@ -202,6 +202,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     undo_days: Annotated[int, Meta(ge=1, le=36_500)] = 14
     preview_hours: Annotated[int, Meta(ge=1, le=8_760)] = 24
     undo_reruns: Annotated[int, Meta(ge=1)] = 20
+    replay_dates: Annotated[int, Meta(ge=1, le=10_000)] = 45
     memory_gb: Annotated[float, Meta(ge=1, le=100_000)] | None = None
 
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
+
+from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import CancelledError, EngineError, Error, RefusedError
@@ -16,6 +19,7 @@ from sqlkit.runs.records import UNWRITTEN, Step
 from sqlkit.runs.retention import work_prefix
 from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.runs.table_checks import check_changes
+from sqlkit.sql import build
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Change
@@ -206,9 +210,9 @@ class Execution:
             raise
 
     def _cluster_locks(self, step: Step) -> dict[str, str]:
-        if self.engine.capabilities.exclusive_sessions:
+        if self.engine.capabilities.exclusive_sessions or (step.by_date and not step.changes):
             return {}
-        tables = {self.run.target, *(change.name for change in step.changes if change.copy)}
+        tables = {self.run.target, *(c.name for c in step.changes if c.copy or step.by_date)}
         return cluster_lock_names(self._work_name(""), tables)
 
     def _copy_rest_of_tables(self, step: Step) -> None:
@@ -235,6 +239,9 @@ def project_after(project: Project, steps: Sequence[Step]) -> Project:
     for change in (change for step in steps if step.state == "staged" for change in step.changes):
         staged.setdefault(change.name, []).append(change)
     overlays = {name: Overlay.of(cs[0].table, [(c.slice, c.new) for c in cs]) for name, cs in staged.items()}
+    for checkpoint in (each for step in steps if step.state == "staged" for each in step.checkpoints):
+        overlay = overlays.get(checkpoint.table) or Overlay(build.select([exp.Star()], checkpoint.table))
+        overlays[checkpoint.table] = replace(overlay, checkpoints=[*overlay.checkpoints, checkpoint])
     return project.with_overlays({**project.overlays, **overlays})
 
 

@@ -1,6 +1,6 @@
 """The gate between checking and publishing: decide which staged partitions may be published."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from sqlkit.checks.check import SAMPLE_ROWS, CheckResult, format_message
 from sqlkit.runs.records import Step
 from sqlkit.sql.slices import partition_label
 from sqlkit.staging.changes import Change, Outcome, Status
-from sqlkit.staging.stage import StagingResult
+from sqlkit.staging.stage import ScriptResult, StagingResult
 
 _SHRINKS = "Partitions or tables that would be emptied, or cut by more than half: {count}."
 
@@ -16,6 +16,9 @@ _SHRINKS = "Partitions or tables that would be emptied, or cut by more than half
 def apply_gate(step: Step, staged: StagingResult, allow_shrink: bool) -> None:
     """Give each partition its outcome, and leave in `step.changes` only what may be written."""
     step.compared = staged.compared
+    if staged.script:
+        _gate_script(step, staged, staged.script, allow_shrink)
+        return
     if staged.changes:
         step.findings.append(_shrink_guard(staged.changes))
     known = {outcome.partition: outcome for outcome in staged.known_outcomes}
@@ -55,6 +58,28 @@ def apply_gate(step: Step, staged: StagingResult, allow_shrink: bool) -> None:
         step.state = "staged"
 
 
+def _gate_script(step: Step, staged: StagingResult, script: ScriptResult, allow_shrink: bool) -> None:
+    """Let all of a script's dates pass, or none. Only the net difference of each table is judged."""
+    step.by_date = True
+    if staged.changes:
+        step.findings.append(_shrink_result(script.row_counts.items(), by_partition=False))
+    # A table's checks name its partitions, which need not be the script's dates.
+    dates = set(staged.partitions)
+    findings = [f if dates.issuperset(f.partitions) else replace(f, partitions=[]) for f in step.findings]
+    if blocked := dict(_blocked_partitions(findings, staged.partitions, allow_shrink)):
+        step.withheld = staged.changes
+        step.outcomes = [
+            Outcome(date, "blocked", blocked[date])
+            if date in blocked
+            else Outcome(date, "skipped", f"{min(blocked)} is blocked")
+            for date in staged.partitions
+        ]
+        return
+    step.outcomes, step.changes, step.checkpoints = staged.known_outcomes, staged.changes, script.checkpoints
+    if step.writes:
+        step.state = "staged"
+
+
 def record_shadow(step: Step, staged: StagingResult) -> None:
     """Give a shadow's partitions their outcomes. Nothing is published, so blocked ones are compared too."""
     blocked = dict(_blocked_partitions(step.findings, staged.partitions, allow_shrink=True))
@@ -86,16 +111,26 @@ def _blocked_partitions(
 
 def _shrink_guard(changes: Sequence[Change]) -> CheckResult:
     """Find the partitions and tables that would lose more than half of their rows."""
-    shrunk = [
-        {"partition": diff.partition or change.table.short_name, "rows_before": before, "rows_after": after}
+    counts = (
+        (
+            diff.partition or change.table.short_name,
+            (diff.before + change.other_rows, diff.after + change.other_rows),
+        )
         for change in changes
         if change.is_user_data or change.copy
         for diff in change.diffs
-        if (after := diff.after + change.other_rows) * 2 < (before := diff.before + change.other_rows)
+    )
+    return _shrink_result(counts, all(change.is_by_partition for change in changes))
+
+
+def _shrink_result(counts: Iterable[tuple[str, tuple[int, int]]], by_partition: bool) -> CheckResult:
+    shrunk = [
+        {"partition": name, "rows_before": before, "rows_after": after}
+        for name, (before, after) in counts
+        if after * 2 < before
     ]
     if not shrunk:
         return CheckResult("shrink_guard", "shrink")
-    by_partition = all(change.is_by_partition for change in changes)
     partitions = [str(row["partition"]) for row in shrunk] if by_partition else []
     totals = {"count": len(shrunk)}
     message = format_message(_SHRINKS, totals)

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
+from sqlkit.checks.check import NOT_REPEATABLE
+from sqlkit.output.text import join_with_and
 from sqlkit.project import Settings
 from sqlkit.project.redaction import redact_causes
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import (
-    NOT_REPEATABLE,
     PROBLEMS,
     SUCCEEDED,
     UNWRITTEN,
@@ -25,6 +26,7 @@ from sqlkit.runs.records import (
 from sqlkit.runs.signoff import SIGNED_OFF
 from sqlkit.sql.rewriting.render import abridge
 from sqlkit.sql.slices import possible_labels
+from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Outcome, Status
 
 _PROGRESS_SECONDS = 0.2
@@ -94,7 +96,9 @@ class Journal:
         with self.ledger.transaction():
             self.run.write_order = self._count_write(step)
             self.record_builds(step, SUCCEEDED)
+            self.ledger.add_checkpoints(self.run, step.checkpoints)
             if self.run.undoes:
+                self.ledger.remove_checkpoints(self.run.undoes)
                 for change in step.changes:
                     self.ledger.record_withdrawn(
                         self.run.connection, change.name, possible_labels(change.absent_after)
@@ -126,7 +130,7 @@ class Journal:
         for step in self.steps:
             if step.state == "staged" and state != "preview":
                 self.mark_unwritten(step, "skipped", cause)
-        effective = [step for step in self.steps if step.writes]
+        effective = [step for step in self.steps if step.writes or (step.by_date and run.undoes)]
         effective = [step for step in effective if step.state in ("staged", "published", "shadow")]
         diffs = [
             d for step in effective for change in step.changes if change.is_user_data for d in change.diffs
@@ -183,7 +187,7 @@ class Journal:
 
     def _count_write(self, step: Step) -> int:
         """Invalidate what is cached about the step's tables, and return the new write counter."""
-        tables = {self.run.target, *(change.name for change in step.changes)}
+        tables = {*self.run.targets, *(change.name for change in step.changes)}
         for change in step.changes:
             written = possible_labels(change.slice.partitions or ())
             self.ledger.forget_fingerprints(
@@ -207,6 +211,8 @@ class Journal:
     def _summary(self, effective: Sequence[Step], has_cause: bool) -> str:
         run = self.run
         target = run.short_target
+        if run.other_targets:
+            target = _name_tables([c.name for step in effective for c in step.changes] or run.targets)
         if any(step.state in ("publishing", "disturbed") for step in self.steps):
             return ""
         if not effective and (has_cause or any(status in run.outcomes for status in PROBLEMS)):
@@ -219,6 +225,9 @@ class Journal:
                 return f"The shadow equals {target}."
             counts = f"{run.added:,} added, {run.changed:,} changed, {run.removed:,} removed"
             return f"From {target} to the shadow: {counts}. Production was not touched."
+        if effective and all(step.by_date and not step.changes for step in effective) and not run.undoes:
+            verb = "Would record" if run.state == "preview" else "Recorded"
+            return f"No change to {target}. {verb} {run.scope or 'it'} as applied."
         if not effective:
             if run.action == "repair":
                 return f"No change: {target} has no damage that a repair can fix."
@@ -227,7 +236,8 @@ class Journal:
             if set(run.outcomes) <= {"no data"}:
                 return "No data."
             # Name the range, since other partitions may be stale.
-            return f"No change: {target} is up to date{f' for {run.scope}' * bool(run.scope)}."
+            verb = "are" if run.other_targets else "is"
+            return f"No change: {target} {verb} up to date{f' for {run.scope}' * bool(run.scope)}."
         verb = "Would write" if run.state == "preview" else "Restored" if run.undoes else "Wrote"
         if run.undoes and any(step.views for step in effective):
             return f"Put back the view {target} as it was."
@@ -290,9 +300,14 @@ class BackfillJournal(Journal):
                 "No change: these partitions are up to date." if parts else "No partition is in that state."
             )
         verb = "Would write" if run.state == "preview" else "Restored" if run.undoes else "Wrote"
-        tables = list(dict.fromkeys(part.short_target for part in effective))
+        tables = list(dict.fromkeys(short_name(table) for part in effective for table in part.targets))
         subject = tables[0] if len(tables) == 1 else f"{len(tables)} tables"
         return f"{verb} {subject}: {run.added:,} added, {run.changed:,} changed, {run.removed:,} removed."
+
+
+def _name_tables(tables: Sequence[str]) -> str:
+    names = list(dict.fromkeys(map(short_name, tables)))
+    return join_with_and(names) if len(names) < 4 else f"{len(names)} tables"
 
 
 def open_journal(ledger: Ledger, run: Run, settings: Settings) -> Journal:

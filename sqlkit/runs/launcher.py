@@ -32,8 +32,12 @@ class Launcher:
     the parts of a backfill. Every `start` method returns the run's id at once.
     """
 
-    def __init__(self, project: Project, ledger: Ledger, connection: str) -> None:
+    def __init__(
+        self, project: Project, ledger: Ledger, connection: str, parent: Engine | None = None
+    ) -> None:
         self._project, self._ledger, self._connection = project, ledger, connection
+        self._parent = parent
+        """A backfill's engine. Its parts use its session, since on Tez each session starts an application."""
 
     def start(
         self,
@@ -81,6 +85,7 @@ class Launcher:
         self, action: RunAction, task: Task, options: RunOptions, work: RunWork, **fields: Any
     ) -> int:
         fields |= {"cumulative": task.cumulative, "definition": task.digest}
+        fields["other_targets"] = [table.name for table in task.stored_targets[1:]]
         return self.start(action, task.name, task.stored_target.name, options, work, **fields)
 
     def start_partitions(
@@ -103,6 +108,7 @@ class Launcher:
             undo(execution)
 
         fields: dict[str, Any] = {"undoes": run.id, "is_parent": run.is_parent, "part_of": part_of}
+        fields["other_targets"] = run.other_targets
         return self.start("undo", run.name, run.target, options, work, **fields)
 
     def restart(self, run_id: int, prepare: Callable[[Run], bool], work: RunWork) -> int:
@@ -159,7 +165,10 @@ class Launcher:
                     f"The connection {self._connection} is read-only. To allow writes, list the tables under "
                     f"writable, in [connections.{self._connection}] of sqlkit.toml."
                 )
-        return connect(self._project, self._connection, writing=True)
+        engine = connect(self._project, self._connection, writing=True)
+        if self._parent:
+            engine.share_session(self._parent)
+        return engine
 
 
 def with_range(options: RunOptions, task: Task, partitions: Sequence[str]) -> RunOptions:
@@ -176,8 +185,10 @@ def with_range(options: RunOptions, task: Task, partitions: Sequence[str]) -> Ru
 
 
 def require_runnable(task: Task, partitions: Sequence[str], options: RunOptions) -> None:
-    if options.rebuild and not task.cumulative:
-        raise InputError(f"--rebuild is for zippers and extracts; {task.name} always rebuilds what it runs.")
+    if options.rebuild and not (task.cumulative or task.by_date):
+        raise InputError(
+            f"--rebuild is for zippers, extracts and scripts; {task.name} always rebuilds what it runs."
+        )
     if options.dry_run and task.reads_target and len(partitions) > _MAX_CHAINED_PREVIEW:
         raise InputError(
             f"{task.name} reads its own target, so a preview can cover only {_MAX_CHAINED_PREVIEW} "
@@ -188,5 +199,5 @@ def require_runnable(task: Task, partitions: Sequence[str], options: RunOptions)
             f"{partitions[-1]} is before the cut-over, {task.cutover}, so it is left alone. "
             f"To build it, change cutover in {task.file.origin}."
         )
-    for table in task.copies:
+    for table in (*task.copies, *(table.name for table in task.stored_targets[1:])):
         task.project.require_writable(task.project.connection_name, table)

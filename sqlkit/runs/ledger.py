@@ -15,8 +15,9 @@ from sqlkit.project.stores import SqliteFile
 from sqlkit.runs.records import Build, Failure, Run, SentStatement, Step
 from sqlkit.runs.signoff import SignOff
 from sqlkit.sql.files.sql_file import named_statements
+from sqlkit.staging.checkpoints import Checkpoint
 
-LEDGER_FORMAT = 3
+LEDGER_FORMAT = 4
 _SQL = named_statements(Path(__file__).with_name("ledger.sql"))
 _NO_LIMIT = -1
 _WITHDRAWN = "withdrawn"
@@ -30,7 +31,7 @@ class Ledger:
     """
 
     def __init__(self, state_folder: Path) -> None:
-        upgrades = {2: _SQL["create"], 3: _SQL["file_by_table"]}
+        upgrades = {2: _SQL["create"], 3: _SQL["file_by_table"], 4: _SQL["with_checkpoints"]}
         self._file = SqliteFile("The ledger", state_folder / "ledger.sqlite", LEDGER_FORMAT, upgrades)
         self._mutex = threading.RLock()
         # A user without write access can still browse a workspace that has no ledger yet.
@@ -148,6 +149,36 @@ class Ledger:
 
     def add_builds(self, run: Run, builds: Iterable[Build]) -> None:
         self._execute_many("add_build", [(run.connection, run.target, run.name, _encode(b)) for b in builds])
+
+    def checkpoints(self, connection: str, table: str) -> list[Checkpoint]:
+        """Return the checkpoints in effect for a stored table, in the order in which they were made."""
+        rows = self._rows("checkpoints", (connection, table))
+        decoded = ((msgspec.json.decode(record, type=Checkpoint), expired) for record, expired in rows)
+        return [checkpoint.without_rows() if expired else checkpoint for checkpoint, expired in decoded]
+
+    def add_checkpoints(self, run: Run, checkpoints: Sequence[Checkpoint]) -> None:
+        """Add checkpoints in the place of those of the same dates, which an undo brings back."""
+        for each in checkpoints:
+            place = {"connection": run.connection, "name": each.table, "task": each.task, "run": run.id}
+            self._rows("replace_checkpoints", {**place, "date": None if each.resets else each.date})
+            tables = " ".join(sorted(each.work_tables))
+            fields = {"date": each.date, "time": each.time, "tables": tables, "record": _encode(each)}
+            self._rows("add_checkpoint", place | fields)
+
+    def remove_checkpoints(self, run_id: int) -> None:
+        for statement in ("remove_checkpoints", "restore_checkpoints"):
+            self._rows(statement, (run_id,))
+
+    def expire_checkpoints(self, dates: int, needed_runs: Collection[int]) -> set[str]:
+        """Give up the rows of all but each task's last `dates`, and return the work tables that remain.
+
+        Checkpoints that one of `needed_runs` made or replaced keep theirs.
+        """
+        values = {"dates": dates, "needed": msgspec.json.encode(list(needed_runs)).decode()}
+        with self.transaction():
+            for statement in ("forget_replaced_checkpoints", "expire_checkpoints"):
+                self._rows(statement, values)
+            return {name for (names,) in self._rows("checkpoint_tables") for name in names.split()}
 
     def failures(self, connection: str, target: str) -> list[tuple[str, str, Failure | None]]:
         """Return (task, partition, failure), the oldest first. None means that it has succeeded since."""

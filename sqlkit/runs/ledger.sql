@@ -62,6 +62,21 @@ drop table failures_by_task;
 pragma user_version = 3;
 commit;
 
+-- name: with_checkpoints
+-- `tables` lists the work tables that hold a checkpoint's rows. It is null once they have expired.
+begin immediate;
+create table checkpoints (
+    id integer primary key autoincrement,
+    connection text, name text, task text, date text, time text,
+    run integer, replaced_by integer, tables text, record text not null
+);
+create index checkpoints_by_table on checkpoints (connection, name, task, time);
+create index checkpoints_by_run on checkpoints (run);
+create index checkpoints_replaced on checkpoints (replaced_by) where replaced_by is not null;
+create index checkpoints_with_rows on checkpoints (tables) where tables > '';
+pragma user_version = 4;
+commit;
+
 -- name: begin
 begin immediate;
 
@@ -103,7 +118,8 @@ select record from runs where id = ?;
 
 -- name: newest_runs
 select record from runs
-where coalesce(target = :target, true) and coalesce(connection = :connection, true)
+where (coalesce(target = :target, true) or :target in (select value from json_each(record, '$.other_targets')))
+    and coalesce(connection = :connection, true)
     -- For one table, list the runs that wrote it. For all tables, list the parent runs instead of their parts.
     and iif(:target is null, part_of, json_extract(record, '$.leads')) is null
 order by id desc
@@ -190,3 +206,36 @@ update signoffs set record = ? where id = ?;
 
 -- name: signoffs
 select record from signoffs where connection = :connection and coalesce(name = :name, true) order by id desc;
+
+-- name: checkpoints
+select record, tables is null from checkpoints where connection = ? and name = ? and replaced_by is null order by id;
+
+-- name: replace_checkpoints
+update checkpoints set replaced_by = :run
+where connection = :connection and name = :name and task = :task and coalesce(date = :date, true)
+    and replaced_by is null;
+
+-- name: add_checkpoint
+insert into checkpoints (connection, name, task, date, time, run, tables, record)
+values (:connection, :name, :task, :date, :time, :run, :tables, :record);
+
+-- name: remove_checkpoints
+delete from checkpoints where run = ?;
+
+-- name: restore_checkpoints
+update checkpoints set replaced_by = null where replaced_by = ?;
+
+-- name: forget_replaced_checkpoints
+delete from checkpoints where replaced_by is not null and replaced_by not in (select value from json_each(:needed));
+
+-- name: expire_checkpoints
+update checkpoints as c set tables = null
+where tables > '' and replaced_by is null and run not in (select value from json_each(:needed))
+    and :dates <= (
+        select count(*) from checkpoints later
+        where (later.connection, later.name, later.task) = (c.connection, c.name, c.task)
+            and later.time > c.time and later.replaced_by is null
+    );
+
+-- name: checkpoint_tables
+select tables from checkpoints where tables > '';

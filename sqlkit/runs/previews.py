@@ -7,6 +7,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.project import Project
 from sqlkit.runs.execution import WRITTEN_MEANWHILE, Execution, project_after
 from sqlkit.runs.freshness.builds import has_digest
+from sqlkit.runs.freshness.fingerprints import read_history
 from sqlkit.runs.records import Run, Step
 from sqlkit.runs.table_checks import check_changes
 from sqlkit.sql.tables import Table, short_name
@@ -57,9 +58,10 @@ def require_current(execution: Execution, steps: Sequence[Step]) -> None:
         if not (changed := _changed_task(execution) or _changed_definitions(execution)):
             helper_tables = [*_helper_tables(execution), *overlaid_helper_tables(execution.project)]
             execution.prepare_tables([], helper_tables)
-            changed = _changed_sources(execution) + execution.publisher.find_mismatches("old", steps)
+            changed = _changed_sources(execution) + _changed_histories(execution)
+            changed += execution.publisher.find_mismatches("old", steps)
     if changed:
-        raise RefusedError(_OUT_OF_DATE.format(", ".join(changed)))
+        raise RefusedError(_OUT_OF_DATE.format(", ".join(dict.fromkeys(changed))))
 
 
 def overlaid_helper_tables(project: Project) -> list[Table]:
@@ -111,6 +113,18 @@ def _changed_definitions(execution: Execution) -> list[str]:
         if columns_now != {(name.lower(), kind) for name, kind in change.columns}:
             changed.append(f"the columns of {change.table.short_name}")
     return list(dict.fromkeys(changed))
+
+
+def _changed_histories(execution: Execution) -> list[str]:
+    """Return the tables to which a script has applied other dates since the preview."""
+    project, ledger = execution.project, execution.journal.ledger
+    digests = {item for step in execution.journal.steps for item in step.histories.items()}
+    stored = {table.name: table for table in map(project.stored, project.tables.values())} if digests else {}
+    return [
+        short_name(name)
+        for name, (task, digest) in sorted(digests)
+        if name not in stored or read_history(ledger, project, stored[name]).digest(task) != digest
+    ]
 
 
 def _changed_sources(execution: Execution) -> list[str]:

@@ -13,6 +13,7 @@ from sqlkit.project.locks import backfill_lock_name, table_lock_name
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Change, Outcome, TrackedSource, ViewChange
+from sqlkit.staging.checkpoints import Checkpoint
 from sqlkit.staging.diff import Diff
 
 RunState = Literal["waiting", "running", "preview", "done", "failed", "cancelled", "discarded", "unknown"]
@@ -21,7 +22,6 @@ ACTIVE: tuple[RunState, ...] = ("waiting", "running")
 PROBLEMS = ("blocked", "failed", "skipped")
 UNWRITTEN = ("unchanged", "no data")
 SUCCEEDED = ("changed", "adopted", *UNWRITTEN)
-NOT_REPEATABLE = "not_repeatable"
 ALL_TASKS = "all tasks"
 """The name of a backfill of every task, and of the schedule that starts one."""
 InputFingerprints = dict[str, dict[str, str]]
@@ -123,10 +123,16 @@ class Step(Struct, omit_defaults=True):
     """The columns of a preview or a shadow that the task derived from sensitive columns at that time."""
     selections: list[Selection] = []
     """What a backfill chose when it began. It is in the parent's only step, beside the plan's notes."""
+    by_date: bool = False
+    """Its outcomes are a script's dates. `compared` has the net differences that each had a part in."""
+    checkpoints: list[Checkpoint] = []
+    """What it adds to the histories of a script's tables. That is a write, even if no row changes."""
+    histories: dict[str, tuple[str, str]] = {}
+    """The task's name and the `History.digest` of each table whose checkpoints it depends on."""
 
     @property
     def writes(self) -> bool:
-        return bool(self.changes or self.files or self.views)
+        return bool(self.changes or self.files or self.views or self.checkpoints)
 
     @property
     def old_copies(self) -> list[str]:
@@ -135,7 +141,8 @@ class Step(Struct, omit_defaults=True):
 
     @property
     def kept_tables(self) -> set[str]:
-        return {name for c in self.changes for name in (c.old, c.new, c.slice.keys, c.rest) if name}
+        names = {name for c in self.changes for name in (c.old, c.new, c.slice.keys, c.rest) if name}
+        return names.union(*(checkpoint.work_tables for checkpoint in self.checkpoints))
 
 
 def reverse_steps(number: int, steps: Sequence[Step]) -> Step:
@@ -146,6 +153,8 @@ def reverse_steps(number: int, steps: Sequence[Step]) -> Step:
         changes=[change.reversed() for step in steps for change in step.changes],
         files=[file.reversed() for step in steps for file in step.files],
         views=[view.reversed() for step in steps for view in step.views],
+        by_date=any(step.by_date for step in steps),
+        compared=[diff.reversed() for step in steps if step.by_date for diff in step.compared],
     )
 
 
@@ -223,6 +232,8 @@ class Run(Struct, omit_defaults=True):
     """What was requested, as it is stored and as the Python API shows it. Code reads `options`."""
     started: datetime
     state: RunState
+    other_targets: list[str] = []
+    """The other stored tables that a script's run may write."""
     message: str = ""
     cause: str = ""
     """The first part of `message`, which says what went wrong. The rest says what was written."""
@@ -269,11 +280,15 @@ class Run(Struct, omit_defaults=True):
         return self.options.requested(period)
 
     @property
-    def lock_name(self) -> str:
-        """The name of the run's table lock. Runs with the same name wait for each other."""
-        return (
-            backfill_lock_name(self.id) if self.is_parent else table_lock_name(self.connection, self.target)
-        )
+    def targets(self) -> list[str]:
+        return [self.target, *self.other_targets]
+
+    @property
+    def lock_names(self) -> list[str]:
+        """The names of the run's table locks, in locking order. Runs that share one wait for each other."""
+        if self.is_parent:
+            return [backfill_lock_name(self.id)]
+        return sorted(table_lock_name(self.connection, table) for table in self.targets)
 
     @property
     def seconds_left(self) -> float | None:

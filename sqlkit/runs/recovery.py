@@ -20,6 +20,7 @@ from sqlkit.runs.records import Run
 from sqlkit.runs.retention import drop_expired_in_background
 from sqlkit.tasks import read_task
 
+_RECOVERY_SECONDS = 3_600
 OUTCOME_UNKNOWN = "The outcome is not known yet; `sqlkit runs`, or the next run on this table, tries again."
 
 
@@ -28,9 +29,9 @@ def liveness_lock(project: Project, run_id: int) -> FileLock:
     return file_lock(project.state_folder, run_lock_name(run_id))
 
 
-def target_lock(project: Project, run: Run) -> FileLock:
-    """Return the lock that lets only one run at a time write a table."""
-    return file_lock(project.state_folder, run.lock_name)
+def target_locks(project: Project, run: Run) -> dict[str, FileLock]:
+    """Return the locks that let only one run at a time write a table, by name and in locking order."""
+    return {name: file_lock(project.state_folder, name) for name in run.lock_names}
 
 
 def recover(project: Project, ledger: Ledger, for_run: Run | None = None) -> None:
@@ -39,20 +40,26 @@ def recover(project: Project, ledger: Ledger, for_run: Run | None = None) -> Non
     `for_run` is a run that holds its table's lock and is about to start. With it, only that table's runs are
     recovered, and a failure to do so is raised.
     """
+    held = set(for_run.lock_names if for_run else ())
     # A backfill is recovered after its parts.
     for run in sorted(ledger.unfinished(), key=lambda run: run.is_parent):
-        if for_run and (run.id == for_run.id or run.lock_name != for_run.lock_name):
+        if for_run and (run.id == for_run.id or held.isdisjoint(run.lock_names)):
             continue
-        alive, table_lock = liveness_lock(project, run.id), target_lock(project, run)
-        # Take the table's lock first. Then a busy liveness lock means a live worker, not another recovery.
-        if not for_run and not try_lock(table_lock):
-            continue
+        alive = liveness_lock(project, run.id)
+        table_locks = [] if for_run else list(target_locks(project, run).values())
         try:
-            if try_lock(alive, seconds=5 if for_run and run.state != "waiting" else 0):
+            # The tables' locks come first. Then a busy liveness lock means a worker, not a recovery.
+            if all(map(try_lock, table_locks)) and try_lock(alive, seconds=_patience(run) if for_run else 0):
                 _recover_run(project, ledger, ledger.get(run.id), required=for_run is not None)
         finally:
             alive.release(force=True)
-            table_lock.release(force=True)
+            for lock in table_locks:
+                lock.release(force=True)
+
+
+def _patience(run: Run) -> float:
+    """Return how long to wait for a run that is ending, or is being recovered under another of its locks."""
+    return 0 if run.state == "waiting" else _RECOVERY_SECONDS if run.other_targets else 5
 
 
 def _recover_run(project: Project, ledger: Ledger, run: Run, required: bool) -> None:

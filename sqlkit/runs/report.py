@@ -62,7 +62,7 @@ class Report:
             diffs = {
                 d.partition: d for change in reversed(step.changes + step.withheld) for d in change.diffs
             }
-            diffs = diffs or {diff.partition: diff for diff in step.compared}
+            diffs = (not step.by_date and diffs) or {diff.partition: diff for diff in step.compared}
             reports += [
                 PartitionReport(o.partition, o.status, o.reason, diffs.get(o.partition))
                 for o in step.outcomes

@@ -43,6 +43,8 @@ def drop_expired(project: Project, ledger: Ledger, engine: Engine) -> None:
         needed = _needed_runs(ledger, project.settings.limits.undo_reruns)
         unfinished = {str(run.id) for run in ledger.unfinished()}
         keepers = {name: unfinished if LOCK_MARK in name else needed for name in tables}
+        replayable = ledger.expire_checkpoints(project.settings.limits.replay_dates, list(map(int, needed)))
+        tables = [name for name in tables if name not in replayable]
         if stale := [name for name in tables if _owner(name, engine, ledger) not in (None, *keepers[name])]:
             engine.drop(stale)
         if engine.connection == project.connection_name:
@@ -87,7 +89,7 @@ def _needed_runs(ledger: Ledger, max_reruns: int) -> set[str]:
             else:
                 run.expires = None
                 ledger.save(run)
-    return set(map(str, needed))
+    return set(map(str, filter(None, needed)))
 
 
 def pin(ledger: Ledger, run_id: int, pinned: bool) -> Run:

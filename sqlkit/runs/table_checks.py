@@ -35,6 +35,12 @@ def check_changes(
     defined = {project.stored_name(name): table for name, table in project.tables.items()}
     results = []
     for change in (change for change in staged.changes if change.is_user_data or change.copy):
+        if (
+            staged.script
+            and change.slice.partitions
+            and set(change.absent_after) >= set(change.slice.partitions)
+        ):
+            continue
         table = defined.get(change.name, change.table)
         if checks := read_declared_checks(project, table).checks:
             with phase("check"):
@@ -65,7 +71,13 @@ def _check_change(
     mapping = project.mapping(table)
     columns, written = PeriodColumns.of(table), change.slice.partitions or ()
     by_label = divisible and written and len(change.slice.columns) == len(columns.names)
-    partitions = sorted({columns.label_of(p) if by_label else p[0] for p in written})
+    partitions = sorted(
+        {
+            columns.label_of(p) if by_label else p[0]
+            for p in written
+            if divisible or p not in change.absent_after
+        }
+    )
     checker = TableChecker(
         rows=mapping.view(change.new) if mapping.reshapes else change.new,
         fetch=lambda query: engine.query(project.resolve(query)),

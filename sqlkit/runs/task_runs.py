@@ -6,15 +6,18 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sqlkit.checks.check import CheckResult
+from sqlkit.checks.check import NOT_REPEATABLE, CheckResult
 from sqlkit.engines import DataError
-from sqlkit.errors import CancelledError, Error
+from sqlkit.errors import CancelledError, Error, RefusedError
 from sqlkit.masking.columns import sensitive_copies
 from sqlkit.runs.execution import Execution, project_after
 from sqlkit.runs.freshness.builds import BuildRecorder, builds_of, has_recipe
+from sqlkit.runs.freshness.fingerprints import TableFingerprints
+from sqlkit.runs.freshness.inputs import dated_writers, sources_of
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.previews import overlaid_helper_tables
-from sqlkit.runs.records import NOT_REPEATABLE, PROBLEMS, Build, Step
+from sqlkit.runs.records import PROBLEMS, Build, Step
+from sqlkit.runs.script_records import StepRecords
 from sqlkit.staging.changes import Change, Status
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks import Task
@@ -34,8 +37,9 @@ def run_task(execution: Execution, task: Task, partitions: Sequence[str]) -> Non
     """Run, preview or shadow a task's partitions, in order."""
     execution.task = task
     engine, journal, project_before = execution.engine, execution.journal, execution.project
-    max_size = task.batch or len(partitions)
-    paced = engine.capabilities.exclusive_sessions and task.batch is not None and task.period is not None
+    limit = _batch_limit(execution, task)
+    max_size = limit or len(partitions)
+    paced = engine.capabilities.exclusive_sessions and limit is not None and task.period is not None
     size = min(_FIRST_BATCH[task.period.unit], max_size) if paced and task.period else max_size
     remaining = [p for p in partitions if execution.is_shadow or p >= (task.cutover or "")]
     if earlier := partitions[: len(partitions) - len(remaining)]:
@@ -44,7 +48,7 @@ def run_task(execution: Execution, task: Task, partitions: Sequence[str]) -> Non
     written, read = task.written_tables, task.read_tables
     execution.prepare_tables([], overlaid_helper_tables(execution.project))
     if execution.is_shadow:
-        written, read = [], [task.target, *read]
+        written, read = [], [*task.targets, *read]
     while remaining:
         batch, later = remaining[:size], remaining[size:]
         start, engine_start, steps_before = time.monotonic(), engine.seconds, len(journal.steps)
@@ -52,9 +56,9 @@ def run_task(execution: Execution, task: Task, partitions: Sequence[str]) -> Non
             execution.run_step(partial(_stage_batch, execution, batch), written, read)
         except Error as error:
             recorded = len(journal.steps) > steps_before
-            if recorded or not (isinstance(error, DataError) and task.batch):
+            if recorded or not (isinstance(error, DataError) and limit):
                 if not recorded:
-                    journal.leave_out(batch, *_why_not_written(error))
+                    journal.leave_out(batch, *_why_not_written(error, task))
                 journal.leave_out(later, "skipped", "the run stopped before it")
                 raise
             # One bad value should fail one partition, not its whole batch.
@@ -64,7 +68,7 @@ def run_task(execution: Execution, task: Task, partitions: Sequence[str]) -> Non
             journal.log_failure(error)
             journal.leave_out(batch, "failed", str(error))
         remaining = later
-        journal.advance(len(batch))
+        journal.advance(len(partitions) - len(remaining) - journal.run.done)
         if task.reads_target and not execution.is_shadow:
             if remaining and any(outcome.status in PROBLEMS for outcome in journal.steps[-1].outcomes):
                 journal.leave_out(remaining, "skipped", f"it may build on {batch[0]}")
@@ -78,12 +82,14 @@ def adopt_task(execution: Execution, task: Task, through: str) -> None:
     """Record the partitions that another job has built, up to `through`."""
 
     def stage(staging: Staging, step: Step) -> StagingResult:
-        # A cumulative task records the adoption in its own state table.
+        if task.by_date:
+            staging.records = _records(execution, task, staging, step, None)
+        # A cumulative task records the adoption in its own state table, or as a checkpoint.
         if task.cumulative:
             return task.adopt(staging, through)
         return _stage_and_record(execution, task, [], staging, step, lambda: task.adopt(staging, through))
 
-    execution.run_step(stage, read=[task.target, *(task.read_tables if task.cumulative else ())])
+    execution.run_step(stage, read=[*task.targets, *(task.read_tables if task.cumulative else ())])
 
 
 def repair_task(execution: Execution, task: Task, keys: Sequence[Key]) -> None:
@@ -98,6 +104,7 @@ def _stage_batch(
     if execution.is_shadow or execution.is_preview:
         step.sensitive = list(sensitive_copies(task))
     if execution.is_shadow:
+        _use_script_records(execution, task, partitions, staging, step, None)
         return task.shadow(staging, partitions)
     stage = partial(task.stage, staging, partitions, execution.run.options.rebuild)
     return _stage_and_record(execution, task, partitions, staging, step, stage)
@@ -117,11 +124,57 @@ def _stage_and_record(
         recorder = BuildRecorder(task, execution.engine, execution.project, journal.ledger, partitions)
     reruns = _RerunDetector(task, recorder, journal.ledger)
     staging.find_reruns = reruns.find
+    if partitions:
+        _use_script_records(execution, task, partitions, staging, step, recorder)
     staged = stage()
     with journal.phase("record"):
         step.builds = recorder.builds(staged)
         step.findings = recorder.check_expired_sources(step.builds) + reruns.findings(staged.changes)
+        if staged.script:
+            step.findings += recorder.check_empty_sources(step.builds, staged.script.needs_sources)
     return staged
+
+
+def _batch_limit(execution: Execution, task: Task) -> int | None:
+    if _reads_rewritten_table(task):
+        return 1
+    return None if task.by_date and execution.run.options.rebuild else task.batch
+
+
+def _reads_rewritten_table(task: Task) -> bool:
+    """Return whether each partition sees another state of a script's table, so that it needs its own step."""
+    if task.by_date or not (task.period and task.is_idempotent):
+        return False
+    return any(not w.dates_are_independent for name in sources_of(task) for w in dated_writers(task, name))
+
+
+def _use_script_records(
+    execution: Execution,
+    task: Task,
+    partitions: Sequence[str],
+    staging: Staging,
+    step: Step,
+    recorder: BuildRecorder | None,
+) -> None:
+    if task.by_date:
+        staging.records = _records(execution, task, staging, step, recorder)
+    elif _reads_rewritten_table(task):
+        staging.begin()
+        staging.project = _records(execution, task, staging, step, recorder).sources_on(partitions[0], False)
+
+
+def _records(
+    execution: Execution, task: Task, staging: Staging, step: Step, recorder: BuildRecorder | None
+) -> StepRecords:
+    journal, done = execution.journal, execution.run.done
+    tables = TableFingerprints(execution.engine, execution.project, journal.ledger, trust_metadata=False)
+
+    def report_progress(dates: int) -> None:
+        journal.advance(done + dates - journal.run.done)
+
+    return StepRecords(
+        task, staging, step, recorder.tables if recorder else tables, recorder, report_progress
+    )
 
 
 def _batch_growth(seconds: float, engine_seconds: float) -> float:
@@ -131,7 +184,10 @@ def _batch_growth(seconds: float, engine_seconds: float) -> float:
     return min(max(_BATCH_SECONDS, 4 * planning) / max(seconds, 0.01), 8)
 
 
-def _why_not_written(error: Error) -> tuple[Status, str]:
+def _why_not_written(error: Error, task: Task) -> tuple[Status, str]:
+    # A date that is refused for its order, or for others' rows, keeps the state that it has.
+    if task.by_date and isinstance(error, RefusedError) and not error.file:
+        return "skipped", str(error)
     return ("skipped", "cancelled") if isinstance(error, CancelledError) else ("failed", str(error))
 
 
@@ -149,7 +205,7 @@ class _RerunDetector:
     def find(self, change: Change) -> set[str]:
         """Return the reruns among the partitions that `change` would change."""
         task = self._task
-        if not task.is_idempotent or change.name != task.stored_target.name:
+        if task.by_date or not task.is_idempotent or change.name != task.stored_target.name:
             return set()
         earlier = builds_of(task, self._ledger)
         if not (built := [d.partition for d in change.diffs if d.differs and d.partition in earlier]):

@@ -16,6 +16,7 @@ from sqlkit.runs.signoff_guard import SignoffGuard
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import Change
+from sqlkit.staging.checkpoints import Checkpoint
 
 _WARNING = "Unlike `sqlkit undo`, this does not look for later changes: it erases them."
 
@@ -136,11 +137,21 @@ def _overwritten(earlier: Sequence[Step], later: Sequence[Step]) -> Iterator[str
                         yield short_name(change.name)
                     elif not _columns_compatible(change, other):
                         yield f"the columns of {short_name(change.name)}"
+            for checkpoint in step.checkpoints:
+                if any(_builds_on(other, checkpoint) for other in later_step.checkpoints):
+                    yield short_name(checkpoint.table)
             if step.files and later_step.files:
                 yield from sorted({f.path for f in step.files} & {f.path for f in later_step.files})
             yield from (
                 short_name(v.name) for v in step.views if any(v.name == o.name for o in later_step.views)
             )
+
+
+def _builds_on(later: Checkpoint, earlier: Checkpoint) -> bool:
+    if later.table != earlier.table:
+        return False
+    replaces = later.task == earlier.task and (later.resets or later.date == earlier.date)
+    return replaces or not {w.partition for w in later.writes}.isdisjoint(w.partition for w in earlier.writes)
 
 
 def _columns_compatible(earlier: Change, later: Change) -> bool:

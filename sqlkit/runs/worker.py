@@ -19,7 +19,7 @@ from sqlkit.runs.execution import Execution
 from sqlkit.runs.journal import open_journal
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, RunState
-from sqlkit.runs.recovery import OUTCOME_UNKNOWN, recover, reload_from_ledger, skip_remaining, target_lock
+from sqlkit.runs.recovery import OUTCOME_UNKNOWN, recover, reload_from_ledger, skip_remaining, target_locks
 from sqlkit.runs.retention import drop_expired
 from sqlkit.sql.rewriting.render import abridge
 
@@ -76,11 +76,12 @@ class Worker(threading.Thread):
 
     def _execute(self, engine: Engine) -> None:
         journal, run = self._journal, self._journal.run
-        table_lock = target_lock(self._project, run)
+        table_locks = target_locks(self._project, run).values()
         state: RunState = "preview" if run.options.dry_run else "done"
         cause = ""
         try:
-            wait_for(table_lock, engine.stop_if_cancelled)
+            for lock in table_locks:
+                wait_for(lock, engine.stop_if_cancelled)
             recover(self._project, self._ledger, for_run=run)
             run.state = "running"
             journal.save()
@@ -107,7 +108,8 @@ class Worker(threading.Thread):
                 state, cause = "unknown", f"{cause} {OUTCOME_UNKNOWN}"
             journal.finish(state, cause)
         finally:
-            table_lock.release(force=True)
+            for lock in table_locks:
+                lock.release(force=True)
 
     def _poll_for_cancel(self, engine: Engine) -> None:
         with suppress(Error):

@@ -140,6 +140,10 @@ class Period:
             return date(first.year, 12, 31)
         return first.replace(month=first.month + 1) - timedelta(days=1)
 
+    def after(self, value: str | int | date) -> str:
+        """Return the next period."""
+        return self.format(self.last_hour(value) + HOUR)
+
     def normalize(self, value: str | int | date) -> str:
         return self.format(self.start_time(value))
 

@@ -141,14 +141,11 @@ class Change(Struct, omit_defaults=True):
         return Replacement(self.table, self.slice, self.new, emptied, dropped, self.rest)
 
     def reversed(self) -> "Change":
-        diffs = [Diff(d.partition, d.after, d.before, d.removed, d.changed, d.added) for d in self.diffs]
-        for diff, original in zip(diffs, self.diffs, strict=True):
-            diff.totals = {name: (after, before) for name, (before, after) in original.totals.items()}
         return replace(
             self,
             old=self.new,
             new=self.old,
-            diffs=diffs,
+            diffs=[diff.reversed() for diff in self.diffs],
             absent_before=self.absent_after,
             absent_after=self.absent_before,
             subpartitions=[Subpartition(p.values, p.after, p.before) for p in self.subpartitions],

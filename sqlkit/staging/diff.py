@@ -34,6 +34,10 @@ class Diff(Struct, omit_defaults=True):
     def differs(self) -> bool:
         return bool(self.added or self.changed or self.removed)
 
+    def reversed(self) -> "Diff":
+        totals = {name: (after, before) for name, (before, after) in self.totals.items()}
+        return Diff(self.partition, self.after, self.before, self.removed, self.changed, self.added, totals)
+
 
 def compare(
     engine: Engine,

@@ -1,12 +1,12 @@
 """Compare sets of rows without fetching them. A fingerprint is "row count:sum of the row hashes"."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.sql import build
-from sqlkit.sql.slices import PeriodColumns
+from sqlkit.sql.slices import PeriodColumns, Slice
 from sqlkit.sql.tables import Table
 
 NO_ROWS = "0:0"
@@ -43,14 +43,17 @@ def has_other_rows(engine: Engine, table: Table, rows: exp.Query, known: Sequenc
 
 
 def partition_fingerprints(
-    engine: Engine, row_sets: Sequence[tuple[Table, exp.Query]], hashed: bool = True
+    engine: Engine, row_sets: Sequence[tuple[Table, exp.Query]], hashed: bool = True, whole: bool = False
 ) -> list[dict[str, str]]:
-    """Return each query's fingerprints by label (see `PeriodColumns`), or under '' if it has none."""
+    """Return each query's fingerprints by label (see `PeriodColumns`), or under '' if it has none.
+
+    With `whole`, the label has the values of all partition columns.
+    """
     if not row_sets:
         return []
 
     def outputs(number: int, table: Table) -> list[exp.Expr]:
-        label = build.text(PeriodColumns.of(table).label)
+        label = build.text(Slice(table.partition_by, ()).label if whole else PeriodColumns.of(table).label)
         row_hash = engine.row_hash(table.columns) if hashed else build.literal(0)
         return list(map(build.named, (build.literal(number), label, row_hash), "nph"))
 
@@ -68,3 +71,12 @@ def partition_fingerprints(
 
 def row_count(fingerprint: str) -> int:
     return int(fingerprint.partition(":")[0])
+
+
+def add_fingerprints(added: Iterable[str], removed: Iterable[str] = ()) -> str:
+    """Return the fingerprint of all the rows of `added` together, less those of `removed`."""
+    count = total = 0
+    for sign, values in ((1, added), (-1, removed)):
+        for rows, hashes in (value.split(":") for value in values):
+            count, total = count + sign * int(rows), total + sign * int(hashes)
+    return f"{count}:{total}"

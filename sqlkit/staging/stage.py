@@ -23,6 +23,7 @@ from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import length_of
 from sqlkit.staging import subpartitions
 from sqlkit.staging.changes import Change, Outcome, ViewChange
+from sqlkit.staging.checkpoints import Checkpoint, ScriptRecords
 from sqlkit.staging.diff import Diff, compare, noise_only
 from sqlkit.staging.fingerprint import partition_fingerprints
 from sqlkit.staging.mapped_writes import MappedWriter
@@ -44,6 +45,24 @@ class StagingResult:
     compared: list[Diff] = field(default_factory=list)
     """The counts of a shadow or an adoption. They are only reported."""
     views: list[ViewChange] = field(default_factory=list)
+    script: "ScriptResult | None" = None
+    """Set if `partitions` are a script's business dates. They are then published all or not at all."""
+
+
+@dataclass
+class ScriptResult:
+    """What a script's dates have staged, beside the net changes of its tables."""
+
+    checkpoints: list[Checkpoint]
+    """Those that differ from the ledger's."""
+    outputs: dict[str, str]
+    """The fingerprint of all that each date wrote."""
+    row_counts: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For each table, its rows before and after in the partitions that the shrink guard judges."""
+    first_load: str | None = None
+    """The date for which the first-load script ran."""
+    needs_sources: list[str] = field(default_factory=list)
+    """The dates that must not be applied if all their sources are empty."""
 
 
 class Staging:
@@ -75,6 +94,8 @@ class Staging:
         self.sources = SourceTracker(engine, project, enabled=preview)
         self.find_reruns: Callable[[Change], set[str]] = lambda change: set()
         """Returns the partitions whose SQL, sources and stored rows are the same as in an earlier run."""
+        self.records: ScriptRecords | None = None
+        """Set for a task that runs by business date."""
 
     def fetch(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))
@@ -89,6 +110,13 @@ class Staging:
         with self.phase("stage"), located(origin, only=EngineError):
             self.sources.track_query(query)
             (self.engine.stage_scratch if scratch else self.engine.stage)(name, self.project.resolve(query))
+        return name
+
+    def stage_stored(self, label: str, query: exp.Query) -> str:
+        """Like `stage`, for a query on stored names and work tables. The label need not be unique."""
+        name = self._new_work_table(f"{label}{len(self.created)}")
+        with self.phase("stage"):
+            self.engine.stage(name, query)
         return name
 
     def upload(self, label: str, rows: pa.Table) -> str:

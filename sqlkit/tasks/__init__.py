@@ -16,12 +16,13 @@ from sqlkit.tasks.definitions import Definitions
 from sqlkit.tasks.extract.task import ExtractTask
 from sqlkit.tasks.partition.task import PartitionTask
 from sqlkit.tasks.rollup.task import RollupTask
+from sqlkit.tasks.script.task import ScriptTask
 from sqlkit.tasks.view.task import ViewTask
 from sqlkit.tasks.zipper.task import ZipperTask
 
 __all__ = ["Task", "defined_tables", "kinds_by_name", "read_definitions", "read_task", "read_tasks"]
 
-KINDS: list[type[Task]] = [PartitionTask, RollupTask, ZipperTask, ViewTask, ExtractTask]
+KINDS: list[type[Task]] = [PartitionTask, RollupTask, ZipperTask, ViewTask, ExtractTask, ScriptTask]
 
 
 def kinds_by_name() -> dict[str, type[Task]]:

@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
 from functools import cached_property
@@ -20,15 +20,16 @@ from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
 from sqlkit.sql import build
-from sqlkit.sql.analysis.partition_dependencies import SAME
+from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, SAME, filters_by_date, on_labels
 from sqlkit.sql.files.dialects import HIVE, read_dialect
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.periods import Period
-from sqlkit.sql.rewriting.substitution import Overlay
+from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.sql.slices import PeriodColumns, Slice
 from sqlkit.sql.tables import PARTITION_FORMAT, Table, short_name
 from sqlkit.sql.types import Fetch
+from sqlkit.staging.checkpoints import Checkpoint
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.definitions import EXAMPLE_DAY, Definitions
 from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, HistoryTable, Key, Template
@@ -74,14 +75,16 @@ class Task(ABC):
     kind: ClassVar[str]
     spec_type: ClassVar[type[TaskSpec]] = TaskSpec
     """The settings that the kind's task.toml may have. They are read into `spec`."""
-    cumulative: ClassVar[bool] = False
-    """Each run is incremental: it builds on the runs before it, so runs are undone newest first."""
+    by_date: ClassVar[bool] = False
+    """Its unit is a business date, which may write any partitions. The ledger has a checkpoint of each."""
     is_view: ClassVar[bool] = False
     """The target is a view of `select`, and stores no rows."""
     keeps_history: ClassVar[bool] = False
     """The target is an SCD2 table, which `history` describes."""
 
     # A kind may set these in `configure`.
+    cumulative: bool = False
+    """Each run is incremental: it builds on the runs before it, so runs are undone newest first."""
     partition_column: str | None = None
     period: Period | None = None
     batch: int | None = None
@@ -120,7 +123,7 @@ class Task(ABC):
     @property
     def source_names(self) -> set[str]:
         """The tables that the rows are made from, for lineage and freshness. Checks do not count."""
-        return _tables_read(self.project, self.select) if self.select else set()
+        return tables_read(self.project, self.select.tables) if self.select else set()
 
     @abstractmethod
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
@@ -159,9 +162,14 @@ class Task(ABC):
     # Optional hooks for a kind that writes more than its target
 
     @property
+    def targets(self) -> list[Table]:
+        """The user's tables that the task builds. The first is `target`."""
+        return [self.target]
+
+    @property
     def written_tables(self) -> list[Table]:
-        """The target, and the bookkeeping tables that each run writes beside it."""
-        return [] if self.is_view else [self.target]
+        """The targets, and the bookkeeping tables that each run writes beside them."""
+        return [] if self.is_view else self.targets
 
     @property
     def adoption_tables(self) -> list[Table]:
@@ -192,6 +200,13 @@ class Task(ABC):
         """
         return SAME if self.period else None
 
+    def reads_by_date(self, source: str, views: Mapping[str, Overlay]) -> bool:
+        """Return whether the task picks a source's rows by date, so that later writes do not show."""
+        selects = self.select_for([ANY_PARTITION]) if self.select else []
+        return all(
+            filters_by_date(apply_overlays(self.project.with_views(q), views), source) for q in selects
+        )
+
     def freshness_rules(self, tables: Fingerprints, sources: Mapping[str, Table]) -> FreshnessRules:
         """Return the kind's own rules for stale partitions. `sources` has each source as it is stored."""
         return FreshnessRules()
@@ -204,6 +219,44 @@ class Task(ABC):
     def has_view_mark(self, mark: str) -> bool:
         """Return whether a stored view with this mark returns the rows of `view_definition`."""
         return False
+
+    # The hooks of a kind that sets `by_date`
+
+    @classmethod
+    def may_write(cls, folder: Path) -> set[str] | None:
+        """Return bare names that include those of a task's targets, without parsing it. None means any."""
+        return None
+
+    @property
+    def first_load(self) -> "Task | None":
+        """The task as it is on its first date, if that has other SQL."""
+        return None
+
+    @property
+    def inputs_read(self) -> set[str]:
+        """The sources, less those that only the first load reads."""
+        return self.source_names
+
+    @property
+    def dates_are_independent(self) -> bool:
+        """Whether each date has partitions of its own, and touches no others."""
+        return True
+
+    def derived_values(self, partition: str) -> dict[str, str]:
+        """Return the values of the columns that `partition_dependency` has beside SOURCE and TARGET."""
+        return {}
+
+    def labels_named_after(self, table: Table, date: str) -> set[str]:
+        """Return the labels of a target's partitions that follow from a date's text."""
+        return set()
+
+    def oldest_date(self, checkpoints: Mapping[str, Sequence[Checkpoint]]) -> str:
+        """Return the earliest date that can still be run, or ''."""
+        return ""
+
+    def shares_partitions(self, other: "Task", table: Table) -> bool:
+        """Return whether this task and another that writes `table` may write the same rows."""
+        return True
 
     # Optional hooks for masking, and for `validate`, `doctor` and `new`
 
@@ -224,6 +277,13 @@ class Task(ABC):
     def column_formulas(self) -> Mapping[str, exp.Expr]:
         """The expressions in task.toml that compute target columns. Masking follows values through them."""
         return {}
+
+    @property
+    def column_sql(self) -> list[exp.Expr]:
+        """The SQL that computes the targets' columns, by name. Masking follows values through it."""
+        checks = [check.file for check in self.checks]
+        trees: list[exp.Expr] = [file.query for file in self.sql_files if file not in checks]
+        return [*trees, *(exp.alias_(value, name) for name, value in self.column_formulas.items())]
 
     @property
     def label_columns(self) -> Mapping[str, Sequence[str]]:
@@ -266,6 +326,17 @@ class Task(ABC):
             return self.period.between(first, last)
         raise InputError(f"{self.name} takes one {self.period.unit}, or the two ends of a range.")
 
+    def label_condition(self, name: str, table: Table, views: Mapping[str, Overlay]) -> exp.Expr | None:
+        """Return the `partition_dependency` on a partitioned source, as a condition on its labels."""
+        condition = self.partition_dependency(name, table.partition_by[0], views)
+        if condition is None or (condition == SAME and self.period == table.period):
+            return condition
+        return on_labels(condition, table)
+
+    @property
+    def stored_targets(self) -> list[Table]:
+        return [self.stored_target, *map(self.project.stored, self.targets[1:])]
+
     @property
     def example_partitions(self) -> list[str]:
         return [self.period.format(EXAMPLE_DAY) if self.period else ""]
@@ -283,12 +354,18 @@ class Task(ABC):
     def written_names(self) -> set[str]:
         """Every name by which another task's SQL may read what this task writes."""
         project = self.project
-        stored = {self.stored_target.name, *self.copies, *(t.name for t in self.written_tables if t.kept_for)}
-        return {self.target.name, *stored, *(n for n in project.mapped if project.stored_name(n) in stored)}
+        tables = [*self.stored_targets, *(table for table in self.written_tables if table.kept_for)]
+        stored = {*self.copies, *(table.name for table in tables)}
+        mapped = (name for name in project.mapped if project.stored_name(name) in stored)
+        return {*(table.name for table in self.targets), *stored, *mapped}
 
     @property
     def sql_files(self) -> list[SqlFile]:
-        selects = [self.select, *script_views_read(self.project, self.select).values()] if self.select else []
+        selects = (
+            [self.select, *script_views_read(self.project, self.select.tables).values()]
+            if self.select
+            else []
+        )
         return [*selects, *(check.file for check in self.checks)]
 
     @property
@@ -330,7 +407,7 @@ class Task(ABC):
         checks = [check.file for check in self.checks]
         files = [file for file in self.sql_files if file not in checks]
         defaults = [(p.name, p.default) for file in files for p in file.parameters.values()]
-        tables = [self.target, *(t for t in self.read_tables if t.name in self.source_names)]
+        tables = [*self.targets, *(t for t in self.read_tables if t.name in self.source_names)]
         mappings = [msgspec.to_builtins(self.project.mapping(table).spec) for table in tables]
         return short_hash(repr([settings, list(map(text_of, files)), defaults, mappings]))
 
@@ -455,10 +532,10 @@ def require_parameters(file: SqlFile, supplied: Sequence[str]) -> None:
             )
 
 
-def script_views_read(project: Project, file: SqlFile) -> dict[str, SqlFile]:
-    """Return the views made by scripts that `file` reads, directly or through another such view."""
+def script_views_read(project: Project, tables: Collection[str]) -> dict[str, SqlFile]:
+    """Return the views made by scripts among `tables`, and those that they read."""
     view_files: dict[str, SqlFile] = {}
-    views, names = project.views, set(file.tables)
+    views, names = project.views, set(tables)
     while unread := sorted(names & views.keys() - view_files.keys()):
         for name in unread:
             view_files[name] = parse_sql_file(views[name].sql, f"the view {short_name(name)}")
@@ -466,11 +543,11 @@ def script_views_read(project: Project, file: SqlFile) -> dict[str, SqlFile]:
     return view_files
 
 
-def _tables_read(project: Project, file: SqlFile) -> set[str]:
-    """Return the tables that `file` reads, with each script's view replaced by the tables under it."""
-    if not (views := script_views_read(project, file)):
-        return set(file.tables)
+def tables_read(project: Project, tables: Collection[str]) -> set[str]:
+    """Return `tables`, with each script's view replaced by the tables under it."""
+    if not (views := script_views_read(project, tables)):
+        return set(tables)
     # A view's SQL uses the stored names of mapped tables.
     defined_names = {project.stored_name(name): name for name in project.mapped}
     view_sources = {defined_names.get(name, name) for view in views.values() for name in view.tables}
-    return (view_sources | file.tables) - views.keys()
+    return view_sources.union(tables) - views.keys()

@@ -49,7 +49,7 @@ class SelectTask(Task):
             raise InputError(
                 f"it uses {unused}, so every partition would get the same rows.", file=self.select.origin
             )
-        for view in script_views_read(self.project, self.select).values():
+        for view in script_views_read(self.project, self.select.tables).values():
             view.require_deterministic()
 
     @cached_property

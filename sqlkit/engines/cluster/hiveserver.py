@@ -1,5 +1,6 @@
 """The behaviour that Hive and Spark share: Hive's DDL, and writes by INSERT OVERWRITE."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from sqlkit.engines.clients.base import Client, ClientRequest
 from sqlkit.engines.clients.discovery import SERVER_FORMAT, Server, connect_to_listed
 from sqlkit.engines.cluster.base import Cluster, partition_spec
 from sqlkit.engines.cluster.stored_table import StoredTable
+from sqlkit.errors import InputError
 from sqlkit.project.stores import read_json_file
 from sqlkit.sql import build
 from sqlkit.sql.ddl import column_definition, hive_create
@@ -68,6 +70,17 @@ class HiveServer(Cluster):
                 with self._open_client() as client:
                     client.end_session(file.read_bytes())
             _forget_session(file)
+
+    def tune(self, name: str, value: str) -> None:
+        self._write("set", name=_bare_word(name), value=_bare_word(value))
+
+    def add_jar(self, path: str) -> None:
+        self._write("add_jar", path=_bare_word(path))
+
+    def create_function(self, name: str, java_class: str) -> None:
+        # A session serves several dates, and Spark refuses a name that it has already.
+        self._write("drop_function", name=exp.to_identifier(name))
+        self._write("create_function", name=exp.to_identifier(name), java_class=build.literal(java_class))
 
     def _session_file(self, rows: str) -> Path:
         """Return the file that holds the session id of a running `replace`."""
@@ -156,3 +169,12 @@ def _server_file(session_file: Path) -> Path:
 def _forget_session(file: Path) -> None:
     for path in (file, _server_file(file)):
         path.unlink(missing_ok=True)
+
+
+def _bare_word(text: str) -> exp.Expr:
+    """SET and ADD JAR take no quotes, so their words must need none."""
+    if not re.fullmatch(r"[\w.:/@+-]+", text) or "--" in text:
+        raise InputError(
+            f"'{text}' cannot be sent to the server: use only letters, digits and _ . : / @ + -."
+        )
+    return exp.Var(this=text)

@@ -57,3 +57,15 @@ TRUNCATE TABLE $table PARTITION ($partition);
 
 -- name: drop_partition
 ALTER TABLE $table DROP IF EXISTS PARTITION ($partition);
+
+-- name: set
+SET $name=$value;
+
+-- name: add_jar
+ADD JAR $path;
+
+-- name: drop_function
+DROP TEMPORARY FUNCTION IF EXISTS $name;
+
+-- name: create_function
+CREATE TEMPORARY FUNCTION $name AS $java_class;

@@ -40,7 +40,7 @@ class BackfillCoordinator:
         self._project = execution.project
         self._engine, self._journal, self._run = execution.engine, execution.journal, execution.run
         self._ledger = self._journal.ledger
-        self._launcher = Launcher(self._project, self._ledger, self._run.connection)
+        self._launcher = Launcher(self._project, self._ledger, self._run.connection, self._engine)
         self._overlays: dict[tuple[int, ...], Mapping[str, Overlay]] = {}
         """The staged rows of previews, by the ids of the parts that write one table."""
 
@@ -94,7 +94,7 @@ class BackfillCoordinator:
                 continue
             ended = self._wait_for_part(self._launcher.restart(part.id, mark_confirmed, confirm_preview))
             # The later parts were staged on top of these rows, so all of them must have been published.
-            if ended.outcomes.get("changed") != part.outcomes.get("changed"):
+            if not ended.write_order or ended.outcomes.get("changed") != part.outcomes.get("changed"):
                 raise RefusedError(ended.problem)
 
     def undo(self) -> None:
@@ -163,7 +163,7 @@ class BackfillCoordinator:
         parent, rebuild = self._run.options, scope.rebuilds(task)
         options = RunOptions(dry_run=parent.dry_run, allow_shrink=parent.allow_shrink, rebuild=rebuild)
         project = self._project_after(self._ledger.parts(self._run.id), scope.tasks, task.name)
-        launcher = Launcher(project, self._ledger, self._run.connection)
+        launcher = Launcher(project, self._ledger, self._run.connection, self._engine)
         return self._wait_for_part(launcher.start_partitions(task.name, partitions, options, self._run.id))
 
     def _wait_for_part(self, part_id: int) -> Run:
@@ -189,8 +189,8 @@ class BackfillCoordinator:
             )
 
     def _require_writable(self, parts: Iterable[Run]) -> None:
-        for part in parts:
-            self._project.require_writable(part.connection, part.target)
+        for table in (table for part in parts for table in part.targets):
+            self._project.require_writable(self._run.connection, table)
 
     def _require_current_views(self, readers: Sequence[Task], to_build: Collection[str]) -> None:
         """Refuse an outdated view. Its SQL decides the affected partitions, and what a preview shows."""
@@ -227,15 +227,16 @@ class BackfillCoordinator:
         """
         by_target: dict[str, list[int]] = {}
         for part in (part for part in parts if part.state == "preview"):
-            by_target.setdefault(part.target, []).append(part.id)
+            for table in part.targets:
+                by_target.setdefault(table, []).append(part.id)
         if not by_target:
             return self._project
         overlays: dict[str, Overlay] = {}
-        for ids in map(tuple, by_target.values()):
+        for ids in dict.fromkeys(map(tuple, by_target.values())):
             if ids not in self._overlays:
                 steps = [step for part_id in ids for step in self._ledger.steps(part_id)]
                 self._overlays[ids] = project_after(self._project, steps).overlays
-            overlays |= self._overlays[ids]
+            overlays |= {n: o for n, o in self._overlays[ids].items() if tuple(by_target.get(n, ids)) == ids}
         project = self._project.with_overlays(overlays)
         for task in tasks:
             if task.is_view and task.name != building:

@@ -6,7 +6,15 @@ from sqlkit.engines import Engine
 from sqlkit.project import Project
 from sqlkit.runs.freshness.days import likely_affected, partitions_in_source_rows
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
-from sqlkit.runs.freshness.inputs import Input, inputs_of, partitions_fed_by, sources_of
+from sqlkit.runs.freshness.histories import built_partitions
+from sqlkit.runs.freshness.inputs import (
+    Input,
+    inputs_of,
+    partitions_fed_by,
+    readers_of_dates,
+    same_dates,
+    sources_of,
+)
 from sqlkit.runs.freshness.task_states import TaskStates
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SUCCEEDED, Selection
@@ -79,6 +87,17 @@ class BackfillPlan:
         for reader, source in (
             (each, source) for each in readers for source in self._inputs_from(each, task)
         ):
+            if source.writers and task.by_date and task.period:
+                applied = [*filled, *empty] if reader.by_date or task.cumulative else filled
+                stale = (
+                    TaskStates(reader, fingerprints).with_other_input(source)
+                    if "changed" in statuses.values()
+                    else set()
+                )
+                self._pending[reader.name] |= self._to_build(
+                    reader, stale | same_dates(reader, task, applied)
+                )
+                continue
             if source.as_of_join:
                 earlier = self._timelines.get(task.name)
                 changed = TaskStates(reader, fingerprints).with_other_versions(
@@ -119,6 +138,8 @@ class BackfillPlan:
                 for source in self._inputs_from(task, writer)
             ):
                 return []
+        if task.by_date and task.cumulative and (first := min(pending & waiting, default="")):
+            waiting = waiting | {date for date in pending if date > first}
         return sorted(pending - waiting)
 
     def _with_readers(self, partitions: Mapping[str, set[str]], tasks: Sequence[Task]) -> dict[str, set[str]]:
@@ -160,6 +181,9 @@ class BackfillPlan:
     def _reading_partitions(
         self, task: Task, writer: Task, source: Input, written: Collection[str]
     ) -> set[str]:
+        if source.writers and writer.by_date and writer.period:
+            known = self._known(task) | same_dates(task, writer, written)
+            return self._to_build(task, set(readers_of_dates(task, source, writer, written, known)))
         if source.as_of_join:
             return self._to_build(
                 task, set(likely_affected(task, source.as_of_join, self._known(task), written))
@@ -214,11 +238,7 @@ class BackfillPlan:
 
     def _built(self, task: Task) -> set[str]:
         period = task.period
-        return (
-            set(filter(period.matches, self._fingerprints.partition_values(task.partition_table)))
-            if period
-            else {""}
-        )
+        return set(filter(period.matches, built_partitions(self._fingerprints, task))) if period else {""}
 
     def _input(self, task: Task, name: str) -> Input:
         if task.name not in self._inputs:

@@ -80,12 +80,17 @@ class BackfillScope:
                 self.project.require_writable(self.project.connection_name, task.stored_target.name)
 
     def _require_separate_targets(self, tasks: Iterable[Task]) -> None:
-        writers: dict[str, Task] = {}
-        for task in tasks:
-            if (other := writers.setdefault(task.stored_target.name, task)) is task:
-                continue
-            both = f"{other.name} and {task.name} both write {task.stored_target.short_name}"
-            if not (task.cumulative and other.cumulative):
+        writers: dict[str, list[Task]] = {}
+        pairs = []
+        for task, table, stored in (
+            (t, *pair) for t in tasks for pair in zip(t.targets, t.stored_targets, strict=True)
+        ):
+            others = writers.setdefault(stored.name, [])
+            pairs += [(other, task, stored) for other in others if task.shares_partitions(other, table)]
+            others.append(task)
+        for other, task, stored in pairs:
+            both = f"{other.name} and {task.name} both write {stored.short_name}"
+            if task.by_date or other.by_date or not (task.cumulative and other.cumulative):
                 raise RefusedError(f"{both}, so one would erase the other's rows. Run only one of them.")
             # Each would compare its rows with the stored ones, which the other is about to change.
             if self.options.dry_run:

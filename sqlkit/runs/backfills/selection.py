@@ -6,7 +6,8 @@ from datetime import datetime
 from sqlkit.engines import Engine
 from sqlkit.runs.backfills.scope import BackfillScope, partitions_for_days, with_upstream
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
-from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of
+from sqlkit.runs.freshness.histories import applied_dates
+from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, readers_of_dates
 from sqlkit.runs.freshness.status import WorkspaceStates, states_without_upstream
 from sqlkit.runs.freshness.task_states import view_state
 from sqlkit.runs.ledger import Ledger
@@ -50,7 +51,7 @@ class PartitionSelector:
             if due := sorted({p for days in spans for p in partitions_for_days(task, *days) if p}):
                 statuses = states_without_upstream(task, self._engine, self._ledger, due, count_rows=False)
                 # A cumulative task catches up on its missing days by itself.
-                fine = ("done", "missing") if task.cumulative else ("done",)
+                fine = ("done", "missing") if task.cumulative and not task.by_date else ("done",)
                 if partitions := {status.partition for status in statuses if status.state not in fine}:
                     incomplete[task.name] = partitions
         return incomplete
@@ -72,25 +73,36 @@ class PartitionSelector:
         selection = Selection(task.name, task.stored_target.name, chosen)
         if not (self._options.downstream or task.name in self._read_in_full):
             selection.limit = sorted(read.union(chosen))
-        if self._scope.is_simple:
+        if self._scope.is_simple and not task.by_date:
             return selection
         selection.first = first = self._first_partition(task)
-        if self._options.has_several_tasks and chosen and chosen[0] < first:
+        by_state = task.by_date and self._options.only
+        if (self._options.has_several_tasks or by_state) and chosen and chosen[0] < first:
             start = "cut-over" if first == task.cutover else "full extract"
             selection.note = f"{task.name} is left alone before its {start}, {first}."
+            if task.by_date and first != task.cutover:
+                selection.note = (
+                    f"{task.name} is left alone before {first}. Only --rebuild can run its earlier dates."
+                )
             selection.partitions = [partition for partition in chosen if partition >= first]
         if others := sorted(read.difference(chosen)):
             to_do = (status.partition for status in self._states.of(task, others) if status.state in TO_DO)
-            selection.partitions = sorted({*selection.partitions, *to_do})
+            selection.partitions = sorted(
+                {*selection.partitions, *(p for p in to_do if p >= first or not task.by_date)}
+            )
         if task.is_view and selection.partitions:
             selection.reaches_readers = view_state(task, self._engine).state != "done"
         return selection
 
     def _first_partition(self, task: Task) -> str:
         """Return the first partition that the task can build, or ''."""
-        if not (task.cumulative and task.period):
+        if not ((task.cumulative or task.by_date) and task.period) or (
+            task.by_date and self._scope.rebuilds(task)
+        ):
             return task.cutover or ""
         tables = TableFingerprints(self._engine, task.project, self._ledger, trust_metadata=True)
+        if task.by_date:
+            return max(task.cutover or "", task.oldest_date(applied_dates(tables, task)))
         sources = {source.name: source.stored for source in inputs_of(task, self._engine)}
         return max(task.cutover or "", task.freshness_rules(tables, sources).first_partition)
 
@@ -129,6 +141,8 @@ class PartitionSelector:
     def _read_from(self, writer: Task, source: Input, reader: Task, wanted: set[str]) -> set[str]:
         """Return the partitions of `writer` that the `wanted` ones of `reader` read."""
         labels = self._states.foreseen(writer) | self._for_same_days(writer, reader, wanted)
+        if writer.by_date and writer.period and reader.period:
+            return {date for date in labels if readers_of_dates(reader, source, writer, [date], wanted)}
         if source.role == "partitions" and source.condition is not None and writer.target.partition_by:
             return set().union(*source.partitions_read(wanted, labels).values())
         self._read_in_full.add(writer.name)

@@ -8,6 +8,7 @@ from sqlkit.checks.check import SAMPLE_ROWS, CheckResult, format_message
 from sqlkit.engines import ConnectError, Engine
 from sqlkit.engines.external_tables import landing_reader
 from sqlkit.errors import EngineError, InputError
+from sqlkit.output.text import join_names
 from sqlkit.project import Project
 from sqlkit.readers import LandingFile
 from sqlkit.runs.freshness.days import record_first_timeline, versions_read
@@ -19,7 +20,8 @@ from sqlkit.runs.freshness.fingerprints import (
     layout_digest,
     rows_of,
 )
-from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of
+from sqlkit.runs.freshness.histories import SourceAsOf, applied_dates, first_load_date, is_later, sees_as_of
+from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, same_dates
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, InputFingerprints, Run
 from sqlkit.sql.periods import Period
@@ -103,12 +105,24 @@ class BuildRecorder:
         self._task, self._engine, self._project, self._ledger = task, engine, project, ledger
         self._is_recording = task.is_idempotent or task.period is not None
         self._signatures = self._landing_signatures()
-        self._tables = TableFingerprints(engine, project, ledger, trust_metadata=False)
+        self.tables = TableFingerprints(engine, project, ledger, trust_metadata=False)
         self._inputs: list[Input] = []
+        self._first_load: str | None = None
         self._input_fingerprints: dict[str, InputFingerprints] = {}
         # With an exclusive session nobody else can write after staging begins, so reading later is safe.
         if not engine.capabilities.exclusive_sessions:
             self._read_inputs(partitions)
+
+    def inputs(self, partition: str) -> InputFingerprints | None:
+        """Return what a partition would be built from now, or None if that cannot be read."""
+        self._read_inputs([partition] * (partition not in self._input_fingerprints))
+        return self._input_fingerprints.get(partition)
+
+    def use_first_load(self, date: str) -> None:
+        """Record the sources of the task's first load for this date."""
+        if date != self._first_load:
+            self._first_load = date
+            self._read_inputs([date])
 
     def builds(self, staged: StagingResult) -> list[Build]:
         self._read_inputs(
@@ -123,6 +137,10 @@ class BuildRecorder:
                 partition: read | unknown for partition, read in self._input_fingerprints.items()
             }
         table, recipe = self._task.partition_table, self._task.recipe
+        if script := staged.script:
+            return [
+                Build(d, recipe, self._input_fingerprints[d], script.outputs[d]) for d in staged.partitions
+            ]
         rows = rows_of(table, staged.partitions)
         for change in (change for change in staged.changes if change.name == table.name):
             slice, after = change.slice, Overlay.of(change.table, [(change.slice, change.new)]).rows
@@ -132,7 +150,7 @@ class BuildRecorder:
             rows = rows_of(table, staged.partitions, change.new if covers else after)
         with self._ignoring_engine_errors():
             if self._task.history and staged.changes:
-                record_first_timeline(self._tables, self._task.history)
+                record_first_timeline(self.tables, self._task.history)
             [outputs] = partition_fingerprints(self._engine, [(table, rows)])
             return [
                 Build(p, recipe, self._input_fingerprints[p], outputs.get(p, NO_ROWS))
@@ -143,11 +161,15 @@ class BuildRecorder:
     def check_expired_sources(self, builds: Sequence[Build]) -> list[CheckResult]:
         """Report totals rebuilt after some of their days expired. They shrink, though no row is lost."""
         earlier, lost = builds_of(self._task, self._ledger), []
-        for build in builds if not self._task.cumulative else ():
+        for build in builds if self._task.by_date or not self._task.cumulative else ():
             last = next(iter(earlier.get(build.partition, ())), build)
             for source in self._inputs if build.output not in (last.output, NO_ROWS) else ():
-                read = last.inputs.get(source.name, ()) if source.role == "partitions" else ()
-                if read and (gone := self._tables.expired(source.stored, read)):
+                read = (
+                    last.inputs.get(source.name, ())
+                    if source.role == "partitions" and not source.writers
+                    else ()
+                )
+                if read and (gone := self.tables.expired(source.stored, read)):
                     lost.append(
                         {"partition": build.partition, "source": source.stored.short_name, "gone": len(gone)}
                     )
@@ -162,12 +184,40 @@ class BuildRecorder:
         )
         return [CheckResult("expired_sources", "shrink", *details)] if lost else []
 
+    def check_empty_sources(self, builds: Sequence[Build], dates: Collection[str]) -> list[CheckResult]:
+        """Report the dates whose sources have no rows. Most likely they have not arrived yet."""
+        task = self._task
+        dated = [source for source in self._inputs if source.role not in ("dimension", "view")]
+        if not (dates and dated and task.period):
+            return []
+        # What a script has applied on a date may rightly be empty, as a list of open orders is.
+        stateful = {writer for source in dated for writer in source.writers if writer.cumulative}
+        covered = {p for w in stateful for p in same_dates(task, w, applied_dates(self.tables, w))}
+        earlier, applied = builds_of(task, self._ledger), applied_dates(self.tables, task)
+        empty = [
+            build.partition
+            for build in builds
+            if build.partition in dates
+            and build.partition not in covered
+            and not any(build.inputs.get(source.name) for source in dated)
+            and not (
+                build.partition in applied
+                and any(b.inputs == build.inputs for b in earlier.get(build.partition, ()))
+            )
+        ]
+        message = f"No source has rows for {join_names(empty, 3)}; they may not have arrived yet."
+        return (
+            [CheckResult("empty_sources", "shrink", message, len(empty), empty, wording=message)]
+            if empty
+            else []
+        )
+
     def _read_inputs(self, partitions: Sequence[str]) -> None:
         if self._is_recording and partitions:
             with self._ignoring_engine_errors():
-                self._inputs = inputs_of(self._task, self._engine)
+                self._inputs = self._inputs or inputs_of(self._task, self._engine)
                 self._input_fingerprints |= input_fingerprints(
-                    self._tables, self._task, self._inputs, partitions
+                    self.tables, self._task, self._inputs, partitions, self._first_load
                 )
 
     def _landing_signatures(self) -> list[str]:
@@ -186,19 +236,52 @@ class BuildRecorder:
 
 
 def input_fingerprints(
-    tables: TableFingerprints, task: Task, inputs: Sequence[Input], partitions: Collection[str]
+    tables: TableFingerprints,
+    task: Task,
+    inputs: Sequence[Input],
+    partitions: Collection[str],
+    first_load: str | None = None,
 ) -> dict[str, InputFingerprints]:
     """Return, for each partition, the fingerprints of the sources that a run would build it from now."""
+    result = _input_fingerprints(tables, task, inputs, partitions, is_first_load=False)
+    date = first_load or first_load_date(tables, task)
+    if task.first_load and date and date in partitions:
+        first_inputs = inputs_of(task.first_load, tables.engine)
+        result |= _input_fingerprints(tables, task.first_load, first_inputs, [date], is_first_load=True)
+    return result
+
+
+def _input_fingerprints(
+    tables: TableFingerprints,
+    task: Task,
+    inputs: Sequence[Input],
+    partitions: Collection[str],
+    is_first_load: bool,
+) -> dict[str, InputFingerprints]:
     result: dict[str, InputFingerprints] = {partition: {} for partition in partitions}
     stored = [source for source in inputs if source.role not in ("files", "view")]
-    reads = [source.partitions_read(partitions, tables.partition_values(source.stored)) for source in stored]
+    as_of = {s.name: SourceAsOf(tables, task, s) for s in stored if sees_as_of(task, s)}
+    reads = [
+        s.partitions_read(
+            partitions, as_of[s.name].labels if s.name in as_of else tables.partition_values(s.stored)
+        )
+        for s in stored
+    ]
+    if is_first_load and (period := task.period):
+        reads = [{p: [x for x in read[p] if not is_later(x, period, p)] for p in read} for read in reads]
     wanted = [
-        (source.stored, set().union(*read.values())) for source, read in zip(stored, reads, strict=True)
+        (source.stored, set().union(*read.values()).intersection(tables.partition_values(source.stored)))
+        for source, read in zip(stored, reads, strict=True)
     ]
     for source, read, current in zip(stored, reads, tables.fingerprints(wanted), strict=True):
         # Partitions that read the whole source share one list, which is condensed only once.
         condensed: dict[int, dict[str, str]] = {}
         for partition, labels in read.items():
+            if source.name in as_of:
+                result[partition][source.name] = condense(
+                    as_of[source.name].fingerprints(partition, labels, current)
+                )
+                continue
             if id(labels) not in condensed:
                 condensed[id(labels)] = condense(
                     {label: current[label] for label in labels if label in current}

@@ -22,6 +22,7 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.sql import build
 from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import Table
+from sqlkit.staging.checkpoints import History
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.staging.stage import source_partitions
 from sqlkit.tasks.base import short_hash
@@ -51,6 +52,7 @@ class TableFingerprints:
         self._partition_values: dict[str, list[str]] = {}
         self._files: dict[str, dict[LandingFile, str]] = {}
         self._stamps: dict[str, dict[str, str] | None] = {}
+        self._histories: dict[str, History] = {}
         self._read_already: dict[tuple[str, str], dict[str, str]] = {}
 
     def fetch(self, query: exp.Query) -> pa.Table:
@@ -71,6 +73,12 @@ class TableFingerprints:
                 values = []
             self._partition_values[table.name] = values
         return self._partition_values[table.name]
+
+    def history(self, table: Table) -> History:
+        """Return the checkpoints of a stored table, with those that earlier previews would add."""
+        if table.name not in self._histories:
+            self._histories[table.name] = read_history(self.ledger, self.project, table)
+        return self._histories[table.name]
 
     def expired(self, table: Table, labels: Iterable[str]) -> list[str]:
         """Return the `labels` that were dropped as too old, and not by an undo of their load."""
@@ -209,6 +217,12 @@ class TableFingerprints:
             readable = {file: file_hash for file, file_hash in digests if file_hash}
         self.ledger.cache_fingerprints(*cache_id, new)
         return readable
+
+
+def read_history(ledger: Ledger, project: Project, table: Table) -> History:
+    overlay = project.overlays.get(table.name)
+    recorded = ledger.checkpoints(project.connection_name, table.name)
+    return History(table, [*recorded, *(overlay.checkpoints if overlay else ())])
 
 
 def rows_of(table: Table, labels: Collection[str], source: build.Source | None = None) -> exp.Query:

@@ -5,9 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
-from pyarrow.types import is_string
 from sqlglot import exp
 
 from sqlkit.engines import Engine
@@ -15,18 +14,15 @@ from sqlkit.engines.landing_table import is_landing_table
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.runs.freshness.date_conditions import AsOfJoin, find_as_of_join
-from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import (
     ANY_PARTITION,
     SAME,
     SOURCE,
-    SOURCE_HOUR,
-    day_and_hour,
+    DerivedValues,
     sources_by_target,
 )
 from sqlkit.sql.periods import MAX_RANGE, Period, is_open_end
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
-from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import PARTITION_FORMAT, Table
 from sqlkit.tasks import Task, kinds_by_name, read_task
 from sqlkit.tasks.hooks import HistoryTable
@@ -57,10 +53,19 @@ class Input:
     """Set for a history table, if each partition reads only the versions of some days."""
     has_dated_files: bool = False
     timezone: str = "UTC"
+    derived: DerivedValues | None = None
+    writers: tuple[Task, ...] = ()
+    """The scripts that write it by date. The task sees it as it stood after its own date."""
+
+    @property
+    def follows_date(self) -> bool:
+        """Whether the partitions that are read depend on the task's partition."""
+        columns = self.condition.find_all(exp.Column) if self.condition else ()
+        return any(column != SOURCE for column in columns)
 
     def partitions_read(self, targets: Collection[str], sources: Collection[str]) -> dict[str, list[str]]:
         """Return, for each of the task's partitions in `targets`, those of `sources` that it reads."""
-        by_target = sources_by_target(self.condition, targets, sources, self.timezone)
+        by_target = sources_by_target(self.condition, targets, sources, self.timezone, self.derived)
         return (
             {t: [s for s in read if s != t] for t, read in by_target.items()} if self.is_target else by_target
         )
@@ -68,12 +73,18 @@ class Input:
 
 def inputs_of(task: Task, engine: Engine) -> list[Input]:
     views = view_tasks_read_by(task)
-    selects = _view_overlays(views)
+    selects = view_overlays(views)
     inputs = [_input(task, engine, name, selects) for name in sorted(sources_of(task) - views.keys())]
+    first_load_only = task.source_names - task.inputs_read
+    inputs = [s for s in inputs if s.role == "partitions" or s.name not in first_load_only]
+    inputs = [replace(source, writers=dated_writers(task, source.name)) for source in inputs]
     inputs = [source for source in inputs if not source.is_target or source.role == "partitions"]
-    if task.period and any(source.role != "whole" and not source.is_target for source in inputs):
+    if task.period and any(
+        (source.role != "whole" or source.writers) and not source.is_target for source in inputs
+    ):
         inputs = [
-            replace(source, role="dimension") if source.role == "whole" else source for source in inputs
+            replace(source, role="dimension") if source.role == "whole" and not source.writers else source
+            for source in inputs
         ]
     inputs = [replace(source, as_of_join=_as_of_join(task, source, inputs)) for source in inputs]
     return [*inputs, *(Input(name, view.target, "view", view=view) for name, view in views.items())]
@@ -82,7 +93,7 @@ def inputs_of(task: Task, engine: Engine) -> list[Input]:
 def expanded_select(task: Task) -> exp.Query:
     """Return the task's SELECT for any partition, with each view replaced by its query."""
     return apply_overlays(
-        task.project.with_views(task.select_for([ANY_PARTITION])[0]), _view_overlays(view_tasks_read_by(task))
+        task.project.with_views(task.select_for([ANY_PARTITION])[0]), view_overlays(view_tasks_read_by(task))
     )
 
 
@@ -114,6 +125,47 @@ def sources_of(task: Task) -> set[str]:
 @lru_cache(maxsize=4)
 def lineage_of(project: Project) -> Lineage:
     return Lineage(project)
+
+
+def dated_writers(task: Task, table: str) -> tuple[Task, ...]:
+    """Return the other tasks that write a table by date. Only those that name it are parsed."""
+    writers = []
+    for name, names in _written_by_date(task.project).items():
+        if name != task.name and (names is None or table.partition(".")[2] in names):
+            with suppress(InputError):
+                writers.append(read_task(task.project, name))
+    return tuple(writer for writer in writers if writer.period and table in writer.written_names)
+
+
+def same_dates(task: Task, writer: Task, dates: Iterable[str]) -> set[str]:
+    """Return the task's partitions that cover these dates of another task."""
+    if not (task.period and writer.period):
+        return set() if task.period or not dates else {""}
+    spans = ((writer.period.start_time(date), writer.period.last_hour(date)) for date in dates)
+    return {partition for span in spans for partition in task.period.between(*span)}
+
+
+def readers_of_dates(
+    task: Task, source: Input, writer: Task, dates: Collection[str], partitions: Collection[str]
+) -> dict[str, str]:
+    """Return those of the task's `partitions` that may read what these dates of a script write.
+
+    Each comes with the earliest such date.
+    """
+    table = next(
+        (t for t in writer.targets if writer.project.stored(t).name == source.stored.name), source.stored
+    )
+    by_label = {
+        label: d for d in sorted(dates, reverse=True) for label in writer.labels_named_after(table, d)
+    }
+    by_partition = {p: d for d in sorted(dates, reverse=True) for p in same_dates(task, writer, [d])}
+    if source.follows_date:
+        read = source.partitions_read(partitions, by_label)
+        by_partition |= {p: min(map(by_label.__getitem__, labels)) for p, labels in read.items() if labels}
+    if by_partition and (writer.cumulative or (by_label and not source.follows_date)):
+        first = min(same_dates(task, writer, [min(dates)])) if task.by_date or writer.cumulative else ""
+        by_partition |= dict.fromkeys((p for p in partitions if p >= first), min(dates))
+    return {partition: by_partition[partition] for partition in partitions if partition in by_partition}
 
 
 def span_of(labels: Iterable[str]) -> tuple[date, date] | None:
@@ -160,7 +212,7 @@ def periods_in(period: Period, first: date, last: date) -> list[str]:
     )
 
 
-def _view_overlays(views: Mapping[str, Task]) -> dict[str, Overlay]:
+def view_overlays(views: Mapping[str, Task]) -> dict[str, Overlay]:
     selects: dict[str, Overlay] = {}
     for name, view in views.items():
         selects[name] = Overlay(apply_overlays(view.select_for([""])[0], selects))
@@ -174,6 +226,17 @@ def _as_of_join(task: Task, source: Input, inputs: Iterable[Input]) -> AsOfJoin 
     join = find_as_of_join(expanded_select(task), history, input_tables(task, inputs)) if history else None
     # If a task reads only the history table, any change that may show in its rows makes it stale.
     return join if join and (join.exact or source.role == "dimension") else None
+
+
+@lru_cache(maxsize=4)
+def _written_by_date(project: Project) -> dict[str, set[str] | None]:
+    written, kinds = {}, kinds_by_name()
+    for name, folder in project.task_folders.items():
+        with suppress(InputError, OSError):
+            kind = kinds.get(str(project.task_file(folder).data.get("kind")).lower())
+            if kind and kind.by_date:
+                written[name] = kind.may_write(folder)
+    return written
 
 
 @lru_cache(maxsize=4)
@@ -207,29 +270,9 @@ def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) 
     if stored.period != table.period:
         pattern = table.properties.get(PARTITION_FORMAT, "")
         stored = replace(stored, properties={**stored.properties, PARTITION_FORMAT: pattern})
-    condition = label_condition(task, name, table, views)
-    return Input(name, stored, "partitions", condition, is_target=is_target, timezone=task.timezone)
-
-
-def label_condition(task: Task, name: str, table: Table, views: Mapping[str, Overlay]) -> exp.Expr | None:
-    """Return the task's `partition_dependency` on a source, as a condition on the source's labels."""
-    columns = PeriodColumns.of(table)
-    condition = task.partition_dependency(name, columns.names[0], views)
-    if condition is None or (condition == SAME and task.period == table.period):
-        return condition
-    values = {}
-    texts = day_and_hour(SOURCE) if columns.has_hour else [SOURCE]
-    for part, text, column in zip(
-        (SOURCE, SOURCE_HOUR), texts, map(table.column, columns.names), strict=False
-    ):
-        # With its column's type, 9 is less than 10.
-        values[part.name] = text if is_string(column.type) else build.typed(text.copy(), column).unalias()
-
-    def on_label(node: exp.Expr) -> exp.Expr:
-        return values[node.name].copy() if node in (SOURCE, SOURCE_HOUR) else node
-
-    parts = condition.flatten() if isinstance(condition, exp.Or) else [condition]
-    return exp.or_(*(p if p == SAME and not columns.has_hour else p.transform(on_label) for p in parts))
+    condition = task.label_condition(name, table, views)
+    fields: dict[str, Any] = {"timezone": task.timezone, "derived": task.derived_values}
+    return Input(name, stored, "partitions", condition, is_target=is_target, **fields)
 
 
 def _first_and_last_hour(labels: Iterable[str]) -> tuple[datetime, datetime] | None:
@@ -248,7 +291,7 @@ def _hours_of_period(label: str) -> tuple[datetime, datetime] | None:
 
 def _has_own_gaps(project: Project, table: str) -> bool:
     """Return whether the table's task stores longer periods under their first days, so gaps are normal."""
-    for writer in (task for task in lineage_of(project).tasks.values() if task.target.name == table):
+    for writer in (t for t in lineage_of(project).tasks.values() if t.target.name == table and not t.by_date):
         sources = (
             source
             for source in writer.read_tables

@@ -8,7 +8,8 @@ from sqlkit.errors import CancelledError, Error
 from sqlkit.project import Project
 from sqlkit.runs.freshness.days import likely_affected
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
-from sqlkit.runs.freshness.inputs import Input, lineage_of, partitions_fed_by
+from sqlkit.runs.freshness.histories import built_partitions
+from sqlkit.runs.freshness.inputs import Input, lineage_of, partitions_fed_by, readers_of_dates, same_dates
 from sqlkit.runs.freshness.task_states import STATE_FILTERS, TaskStates, view_state
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SUCCEEDED
@@ -105,8 +106,8 @@ class WorkspaceStates:
         return [known[partition] for partition in partitions]
 
     def _writers(self, task: Task, table: str) -> list[Task]:
-        tasks = lineage_of(self._project).tasks.values()
-        return [other for other in tasks if table in other.written_names and other.name != task.name]
+        lineage = lineage_of(self._project)
+        return [lineage.tasks[name] for name in lineage.writers.get(table, ()) if name != task.name]
 
     def _future_partitions(self, task: Task) -> set[str]:
         """Return the task's partitions, and those it will have once its upstream tasks have caught up."""
@@ -115,7 +116,18 @@ class WorkspaceStates:
                 self._states_of(task).expected if task.period else [""]
             )
             for source in self._states_of(task).inputs if task.period else ():
-                for writer in self._writers(task, source.name) if source.role == "partitions" else ():
+                for writer in source.writers:
+                    coming = self._try_future_partitions(writer).difference(
+                        built_partitions(self._tables, writer)
+                    )
+                    partitions.update(
+                        p for p in same_dates(task, writer, coming) if p >= (task.cutover or "")
+                    )
+                for writer in (
+                    self._writers(task, source.name)
+                    if source.role == "partitions" and not source.writers
+                    else ()
+                ):
                     upcoming = self._try_future_partitions(writer)
                     if new := upcoming.difference(self._tables.partition_values(source.stored)):
                         partitions.update(
@@ -138,7 +150,8 @@ class WorkspaceStates:
         inputs = [] if task.is_view else self._states_of(task).inputs
         unknown = set(partitions) - known.keys()
         own_target = next((source for source in inputs if source.is_target), None)
-        if own_target and unknown:
+        replays = task.by_date and task.cumulative
+        if (own_target or replays) and unknown:
             unknown |= {p for p in self._future_partitions(task) if p < max(unknown)} - known.keys()
         if unknown:
             states = self._own_statuses(task, sorted(unknown))
@@ -152,6 +165,8 @@ class WorkspaceStates:
                     if not known[""]:
                         causes = self._try_pending_causes(writer, self._try_future_partitions(writer))
                         known[""] = next(iter(causes.values()), "")
+            if replays and (first := min((p for p in known if known[p]), default=None)):
+                known |= {p: known[p] or known[first] for p in rest if p > first}
             if own_target and any(known.values()):
                 for partition, read in own_target.partitions_read(rest, known).items():
                     known[partition] = known[partition] or next(filter(None, map(known.get, read)), "")
@@ -181,6 +196,11 @@ class WorkspaceStates:
         waiting: dict[str, str] = {}
         for writer in self._writers(task, source.name):
             labels = self._try_future_partitions(writer) if partitions else set()
+            if writer.by_date and writer.period:
+                pending = self._try_pending_causes(writer, labels)
+                readers = readers_of_dates(task, source, writer, pending, partitions)
+                waiting |= {partition: pending[date] for partition, date in readers.items()}
+                continue
             if source.role == "partitions":
                 labels = set().union(*source.partitions_read(partitions, labels).values())
             if not (causes := self._try_pending_causes(writer, labels)):

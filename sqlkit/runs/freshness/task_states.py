@@ -24,19 +24,21 @@ from sqlkit.runs.freshness.days import (
     versions_read,
 )
 from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, TableFingerprints
+from sqlkit.runs.freshness.histories import applied_dates, built_partitions, date_outputs
 from sqlkit.runs.freshness.inputs import (
     Input,
     inputs_of,
-    label_condition,
     partitions_fed_by,
     periods_in,
     periods_spanned,
+    same_dates,
 )
 from sqlkit.runs.records import Build, InputFingerprints
 from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
-from sqlkit.staging.fingerprint import NO_ROWS, row_count
+from sqlkit.staging.checkpoints import label_of
+from sqlkit.staging.fingerprint import NO_ROWS, add_fingerprints, row_count
 from sqlkit.tasks import Task
 from sqlkit.tasks.hooks import DIMENSION, RECIPE_CHANGED, PartitionStatus, State, Timeline
 
@@ -80,18 +82,22 @@ class TaskStates:
         self._has_recipe = cache(partial(has_recipe, task))
         self._builds = builds_of(task, ledger)
         self._failures = failures_of(task, ledger)
+        self._applied = applied_dates(tables, task) if task.by_date else {}
         self._rules = task.freshness_rules(tables, {source.name: source.stored for source in self.inputs})
 
     def states(self, partitions: Sequence[str], count_rows: bool) -> list[PartitionStatus]:
         """Return each partition's status. Without `count_rows`, those never built are taken to have rows."""
         tables, table = self._tables, self._table
-        present = set(tables.partition_values(table))
+        present = set(built_partitions(tables, self._task))
         recorded = [p for p in partitions if p in self._builds or p in self._failures]
-        [outputs] = tables.fingerprints([(table, present.intersection(recorded))])
         others = present.intersection(partitions).difference(recorded)
-        [counts] = (
-            tables.fingerprints([(table, others)], False) if count_rows else [dict.fromkeys(others, "1:")]
-        )
+        if self._task.by_date:
+            outputs = counts = date_outputs(tables, self._task, set(partitions))
+        else:
+            [outputs] = tables.fingerprints([(table, present.intersection(recorded))])
+            [counts] = (
+                tables.fingerprints([(table, others)], False) if count_rows else [dict.fromkeys(others, "1:")]
+            )
         inputs_now = input_fingerprints(tables, self._task, self.inputs, recorded)
         source_changes = self._rules.source_changes(partitions)
         statuses = [
@@ -106,7 +112,7 @@ class TaskStates:
             if status.state == "done" and status.partition in self._builds
         ]
         stale_reasons = self._rules.stale_reasons(built)
-        if self._task.is_idempotent:
+        if self._task.is_idempotent and not self._task.by_date:
             unrecorded = [
                 status.partition
                 for status in statuses
@@ -145,6 +151,9 @@ class TaskStates:
     def _with_source_data(self) -> set[str]:
         task, partitions = self._task, set(self._in_source_rows)
         for source in (source for source in self.inputs if not source.is_target):
+            partitions.update(self.dates_of_writers(source))
+            if source.writers and not source.follows_date:
+                continue
             if source.role == "partitions":
                 labels = self._tables.partition_values(source.stored)
                 read = (
@@ -160,6 +169,22 @@ class TaskStates:
                 partitions.update(p for p in self.expected if task.period.start(p).year in years)
         return partitions | self._in_folders
 
+    def dates_of_writers(self, source: Input) -> set[str]:
+        """Return the partitions that should exist because a script has applied their dates to a source."""
+        task = self._task
+        writers = (w for w in source.writers if task.by_date or w.cumulative or not source.follows_date)
+        return {p for w in writers for p in same_dates(task, w, applied_dates(self._tables, w))}
+
+    def with_other_input(self, source: Input) -> set[str]:
+        """Return the built partitions that would now read other rows of this source."""
+        built = [p for p in built_partitions(self._tables, self._task) if p in self._builds]
+        now = input_fingerprints(self._tables, self._task, [source], built)
+        return {
+            partition
+            for partition in built
+            if self._builds[partition][0].inputs.get(source.name) != now[partition].get(source.name)
+        }
+
     @cached_property
     def _in_folders(self) -> set[str]:
         """The partitions that should exist because a landing folder has a partition folder for them."""
@@ -168,9 +193,7 @@ class TaskStates:
             if source.role == "files" and source.stored.partition_by:
                 folders = task.project.partition_folders(source.stored)
                 labels = set(map(PeriodColumns.of(source.stored).label_of, folders))
-                dated_source = replace(
-                    source, condition=label_condition(task, source.name, source.stored, {})
-                )
+                dated_source = replace(source, condition=task.label_condition(source.name, source.stored, {}))
                 read = dated_source.partitions_read(partitions_fed_by(task, dated_source, labels), labels)
                 partitions.update(partition for partition in read if read[partition])
         return partitions
@@ -185,7 +208,7 @@ class TaskStates:
         task, period = self._task, self._task.period
         if period is None:
             return [""]
-        present = set(self._tables.partition_values(self._table))
+        present = set(built_partitions(self._tables, task))
         # An open partition is not a day, so it counts only if a run was asked to build it.
         partitions = set(filter(period.is_dated, present)) | self._in_folders
         partitions.update(
@@ -193,17 +216,24 @@ class TaskStates:
         )
         inputs = [source for source in self.inputs if not source.is_target]
         for source in inputs:
-            if source.role == "partitions":
-                partitions.update(
-                    partitions_fed_by(task, source, self._tables.partition_values(source.stored))
-                )
+            partitions.update(self.dates_of_writers(source))
+            if source.role == "partitions" and (source.follows_date or not source.writers):
+                labels = set(self._tables.partition_values(source.stored))
+                if task.by_date and source.writers:
+                    # A script follows another's dates, wherever those have put their rows.
+                    written = self._tables.history(source.stored).last_writes()
+                    labels -= {label_of(source.stored, partition) for partition in written}
+                partitions.update(partitions_fed_by(task, source, labels))
             elif source.role == "files":
                 files = (file for file in self._tables.files(source) if file.first != date.min)
                 days = [day for file in files for day in (file.first, file.last) if day]
                 partitions.update(periods_in(period, min(days), max(days)) if days else ())
-        if not any(source.role == "partitions" for source in inputs):
+        # A stateful script can skip no date.
+        if (task.by_date and task.cumulative) or not any(source.role == "partitions" for source in inputs):
             partitions.update(periods_spanned(period, partitions))
-        earliest = max(task.cutover or "", self._rules.first_partition)
+        starts_at_first = self._applied and (task.cumulative or task.oldest_date(self._applied))
+        first = min(self._applied) if starts_at_first else self._rules.first_partition
+        earliest = max(task.cutover or "", first)
         return sorted(p for p in partitions | self._in_source_rows if p >= earliest or p in present)
 
     def _state(
@@ -211,6 +241,8 @@ class TaskStates:
     ) -> PartitionStatus:
         rows, failure = row_count(output), self._failures.get(partition)
         builds = [build for build in self._builds.get(partition, ()) if build.output == output]
+        if self._task.by_date and partition not in self._applied:
+            builds = []
         reasons, warnings = min(
             (self._changes_since(build, now) for build in builds), key=_severity, default=([], [])
         )
@@ -220,6 +252,14 @@ class TaskStates:
         if failure and (not builds or reasons or failure.inputs in (None, now)):
             return PartitionStatus(partition, "failed", f"Run {failure.run}: {failure.reason}", rows)
         outputs = {build.output for build in self._builds.get(partition, ())}
+        if checkpoints := self._applied.get(partition):
+            if output != add_fingerprints(checkpoint.output for checkpoint in checkpoints):
+                cause = "Its rows were written outside this task since, or their columns changed."
+                return PartitionStatus(partition, "stale", cause, rows)
+            if checkpoints[0].source == "adoption" and self._task.cumulative:
+                return PartitionStatus(partition, "done", "Adopted.", rows)
+            if not builds:
+                return PartitionStatus(partition, "stale", _NO_RECORD, rows)
         if known := self._rules.known_status(partition, rows, outputs):
             return known
         if reasons and not rows and not any(build.inputs for build in builds) and now:

@@ -1,7 +1,7 @@
 """Partition-level lineage: which partitions of a source a SELECT reads for each partition that it builds."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import pyarrow as pa
@@ -22,6 +22,8 @@ PLACEHOLDERS = re.compile(f"({ANY_DAY}|{ANY_HOUR}|{ANY_PARTITION})")
 SOURCE_HOUR = build.column("source_hour")
 SOURCE, TARGET = build.column("source"), build.column("target")
 SAME = SOURCE.eq(TARGET)
+DerivedValues = Callable[[str], Mapping[str, str]]
+"""Gives the values of a condition's other columns for one TARGET, such as a script's derived dates."""
 # A condition with one of these can be true for the NULLs of an outer join, and then depends on every row.
 _NULL_TOLERANT = (exp.Is, exp.Coalesce, exp.Case, exp.If, exp.NullSafeEQ, exp.NullSafeNEQ)
 _NULL_TOLERANT_CALLS = {
@@ -64,13 +66,17 @@ def day_and_hour(label: exp.Expr) -> tuple[exp.Expr, exp.Expr]:
 
 
 def sources_by_target(
-    condition: exp.Expr | None, targets: Collection[str], sources: Collection[str], timezone: str = "UTC"
+    condition: exp.Expr | None,
+    targets: Collection[str],
+    sources: Collection[str],
+    timezone: str = "UTC",
+    derived: DerivedValues | None = None,
 ) -> dict[str, list[str]]:
     """Return the sources of each target. A condition that cannot be evaluated matches all sources."""
     matched: dict[str, set[str]] = {target: set() for target in targets}
     # Each side of an OR is evaluated separately, so that DuckDB need not compare every pair.
     for part in condition.flatten() if isinstance(condition, exp.Or) else [condition]:
-        matches = _evaluate(part, list(targets), list(sources), timezone) if part else None
+        matches = _evaluate(part, list(targets), list(sources), timezone, derived) if part else None
         if matches is None:
             return dict.fromkeys(targets, sorted(sources))
         for target, labels in matches:
@@ -79,7 +85,11 @@ def sources_by_target(
 
 
 def _evaluate(
-    condition: exp.Expr, targets: Sequence[str], sources: Sequence[str], timezone: str
+    condition: exp.Expr,
+    targets: Sequence[str],
+    sources: Sequence[str],
+    timezone: str,
+    derived: DerivedValues | None,
 ) -> list[tuple[str, list[str]]] | None:
     """Return each target with the sources that meet the condition, or None if it cannot be evaluated."""
     if condition == SAME or not (targets and sources):
@@ -88,8 +98,12 @@ def _evaluate(
 
     from sqlkit.sql.hiveql.offline import OfflineCatalog, scratch_cursor
 
-    sides = {"targets": pa.table({TARGET.name: targets}), "sources": pa.table({SOURCE.name: sources})}
-    tables = {full_name(n): Table(n, (Column(t.column_names[0], pa.string()),)) for n, t in sides.items()}
+    target_rows = [{**(derived(target) if derived else {}), TARGET.name: target} for target in targets]
+    sides = {"targets": pa.Table.from_pylist(target_rows), "sources": pa.table({SOURCE.name: sources})}
+    tables = {
+        full_name(name): Table(name, tuple(Column(column, pa.string()) for column in rows.column_names))
+        for name, rows in sides.items()
+    }
     query = build.select([TARGET, build.call("collect_list", SOURCE)], "targets", condition, [TARGET])
     with scratch_cursor() as cursor, suppress(duckdb.Error, InputError):
         for name, rows in sides.items():
@@ -209,3 +223,56 @@ def generalize(condition: exp.Expr, hour: str = "") -> exp.Expr:
         if general in (SAME, TARGET.eq(SOURCE), exp.In(this=SOURCE.copy(), expressions=[TARGET.copy()]))
         else general
     )
+
+
+def derived_column(name: str) -> str:
+    """Return the name under which a script's derived date stands in a condition."""
+    return f"sqlkit_date_{name}"
+
+
+def filters_by_date(query: exp.Query, table: str) -> bool:
+    """Return whether each use of a table picks its rows by a date, so that later writes do not show."""
+
+    def picks_by_date(condition: exp.Expr, alias: str) -> bool:
+        columns = list(condition.find_all(exp.Column))
+        has_date = any(
+            is_derived(node) or (node.is_string and ANY_PARTITION in node.name) for node in condition.walk()
+        )
+        is_range = (
+            isinstance(condition, exp.LT | exp.LTE | exp.GT | exp.GTE | exp.Between) and len(columns) > 1
+        )
+        return (has_date or is_range) and any(column.table.lower() in ("", alias) for column in columns)
+
+    return all(
+        reference.parent_select
+        and any(
+            picks_by_date(condition, reference.alias_or_name.lower())
+            for condition in conditions_on(reference.parent_select, reference)
+        )
+        for reference in table_references(query)
+        if full_name(reference) == table
+    )
+
+
+def is_derived(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Var) and node.name.startswith(derived_column(""))
+
+
+def on_labels(condition: exp.Expr, table: Table) -> exp.Expr:
+    """Rewrite a condition on the period columns of a source as one on its labels."""
+    columns = PeriodColumns.of(table)
+    values = {}
+    texts = day_and_hour(SOURCE) if columns.has_hour else [SOURCE]
+    for part, text, column in zip(
+        (SOURCE, SOURCE_HOUR), texts, map(table.column, columns.names), strict=False
+    ):
+        # With its column's type, 9 is less than 10.
+        values[part.name] = (
+            text if pa.types.is_string(column.type) else build.typed(text.copy(), column).unalias()
+        )
+
+    def on_label(node: exp.Expr) -> exp.Expr:
+        return values[node.name].copy() if node in (SOURCE, SOURCE_HOUR) else node
+
+    parts = condition.flatten() if isinstance(condition, exp.Or) else [condition]
+    return exp.or_(*(p if p == SAME and not columns.has_hour else p.transform(on_label) for p in parts))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from sqlglot import exp
 
@@ -30,6 +31,8 @@ class Overlay:
     partitions: Sequence[Partition] = ()
     """The partitions that the write fills. The table may not have them yet."""
     view: bool = False
+    checkpoints: Sequence[Any] = ()
+    """The checkpoints that a script's write would add to the table's history."""
 
     @classmethod
     def of(cls, table: Table, writes: Sequence[tuple[Slice, str]]) -> "Overlay":

@@ -53,7 +53,7 @@ class Script:
         """Return each statement, with `values` bound and with a database in every table name."""
         if self.dialect != HIVE:
             return [self._parse_native_select(values)]
-        sources = list(read_statements(self.text, self.file))
+        sources = self.statements()
         if not sources:
             raise InputError(f"{self.file} has no statement.")
         values = self._typed_values(values)
@@ -64,6 +64,9 @@ class Script:
                     statements.append((source, statement))
                     database = statement.database if isinstance(statement, Use) else database
         return statements
+
+    def statements(self) -> list[SourceStatement]:
+        return list(read_statements(self.text, self.file))
 
     def value_warnings(self, source: SourceStatement, values: Mapping[str, object]) -> Iterator[str]:
         """Warn about each value that looks like SQL. Hive would paste it in, but sqlkit never does."""

@@ -1,0 +1,37 @@
+"""The task kind `script`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from sqlkit.engines.external_tables import external_tables
+from sqlkit.staging.stage import Staging, StagingResult
+from sqlkit.tasks.script import takeover
+from sqlkit.tasks.script.config import ScriptConfig
+from sqlkit.tasks.script.replay import Replay
+
+
+class ScriptTask(ScriptConfig):
+    """Runs a job's statements for each business date, as one write to all its tables."""
+
+    kind = "script"
+
+    def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
+        with self._replay(staging) as replay:
+            return replay.stage(partitions, rebuild)
+
+    def shadow(self, staging: Staging, partitions: Sequence[str]) -> StagingResult:
+        with self._replay(staging) as replay:
+            return takeover.shadow(replay, partitions)
+
+    def adopt(self, staging: Staging, through: str) -> StagingResult:
+        staging.begin()
+        return takeover.adopt(Replay(self, staging), through)
+
+    @contextmanager
+    def _replay(self, staging: Staging) -> Iterator[Replay]:
+        for table in filter(self.project.is_folder_table, self.read_tables):
+            staging.track_source(table, None)
+        with external_tables(staging.engine, self.project, self.read_tables) as notes:
+            staging.begin()
+            staging.notes += notes
+            yield Replay(self, staging)
