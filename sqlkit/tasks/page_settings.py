@@ -1,4 +1,4 @@
-"""The sections of task.toml that belong to a page: `[candles]` for prices, and `[page]` for night exits.
+"""The sections of task.toml that belong to a page: `[candles]` for prices, and `[page]` for the others.
 
 The kinds ignore these sections, and no run depends on them. They are defined here and not in ui/, because
 `sqlkit validate`, `sqlkit tasks` and QA's price rules read them too.
@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 
 from sqlkit.errors import InputError
 from sqlkit.tasks.base import Task
+from sqlkit.tasks.zipper.in_scripts import find_histories
 
 
 class Candles(Struct, frozen=True, forbid_unknown_fields=True):
@@ -70,6 +71,7 @@ def read_night_page(task: Task) -> NightPage | None:
 def validate_page_settings(task: Task) -> None:
     read_candles(task)
     read_night_page(task)
+    find_histories(task)
 
 
 def page_settings_error(task: Task) -> str | None:

@@ -47,7 +47,14 @@ class TaskPage:
         return label if is_plain else self.title
 
 
-HISTORY = TaskPage("history", "History", "timeline", lambda t: t.kind == "zipper", "zipper", takes_label=True)
+HISTORY = TaskPage(
+    "history",
+    "History",
+    "timeline",
+    lambda t: t.kind == "zipper" or bool(t.histories),
+    "zipper",
+    takes_label=True,
+)
 STOCKS = TaskPage(
     "stocks",
     "Stock reload",
@@ -133,8 +140,9 @@ def choose_task_or(others: Mapping[str, str], page: TaskPage) -> Task | str:
             layout.header(page.title)
         return name
     task = read_task(project, name)
+    tables = (page is HISTORY and tasks[name].histories) or [task.stored_target.short_name]
     with heading:
-        layout.header(page.title_for([tasks[name]]), task.stored_target.short_name)
+        layout.header(page.title_for([tasks[name]]), ", ".join(tables))
     for error in errors:
         layout.warning(f"A task is left out. {error}")
     return task

@@ -4,7 +4,9 @@ from datetime import date
 
 import pytest
 
+from sqlkit.tasks.zipper.in_scripts import find_histories
 from sqlkit.ui.zipper.data import DayHeadcount, Headcount, KeyHistory
+from sqlkit.ui.zipper.recognition import recognise
 from tests.support import bag
 from tests.tasks.zipper.shelves import OPEN, TARGET, TASK, define, deliver, ds, row, task_of, version
 from tests.tasks.zipper.test_partitions_and_deletes import (
@@ -17,6 +19,8 @@ from tests.tasks.zipper.test_partitions_and_deletes import (
     store,
     written,
 )
+from tests.ui.test_script_history import MEMBERS
+from tests.ui.test_script_history import define as define_script
 
 
 @pytest.mark.large
@@ -61,3 +65,15 @@ def test_a_partitioned_zipper_with_deletes_is_merged_undone_adopted_and_repaired
     deliver(ws, {7: [delete("a2", 7)]})
     ws.run(TASK, ds(7))
     assert holds(ws, ("a1", 1, 1, 1), ("a1", 2, 6, OPEN), ("a2", 1, 1, 6))
+
+
+@pytest.mark.large
+def test_a_scripts_zipper_is_recognised_from_its_rows(blank):
+    ws = blank.keep_only()
+    [history] = find_histories(define_script(ws, MEMBERS, table="own.members_zip", partition="ds"))
+    rows = [("m", "a", "20240301", None, "20240301"), ("m", "a", "20240301", "20240301", "20240302")]
+    rows.append(("m", "b", "20240302", None, "20240302"))
+    ws.ready().load_rows("own.members_zip", [dict(zip(history.table.names, r, strict=True)) for r in rows])
+    versions = recognise(history, ws.fetch)
+    assert (versions.key, versions.inclusive_end, versions.partition) == (["member_id"], True, "20240302")
+    assert Headcount(versions, ws.fetch, "tier").on(date(2024, 3, 2)) == DayHeadcount({"b": 1}, 0)

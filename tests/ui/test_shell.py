@@ -14,6 +14,8 @@ from sqlkit.tasks import Task
 from sqlkit.ui import auth
 from sqlkit.ui.task_index import read_index
 from sqlkit.ui.task_pages import HISTORY
+from tests.support import Bench
+from tests.ui.test_script_history import MEMBERS, recognised
 
 CHECKOUT = Path(__file__).parents[2]
 PAGES = sorted(path.stem for path in (CHECKOUT / "pages").glob("*.py"))
@@ -125,3 +127,13 @@ def test_a_page_reads_only_its_task_and_takes_its_words_from_it(open_page, own_c
     read = []
     monkeypatch.setattr(Task, "_read_cutover", lambda task: read.append(task.name))
     assert errors(app.run()) == [] and read == ["employee_zipper"]
+
+
+@pytest.mark.large
+def test_the_history_page_serves_a_script(open_page, own_copy):
+    ws = Bench(own_copy.root)
+    shutil.rmtree(ws.root / "tasks/employee_zipper")
+    recognised(ws, "members_zip", MEMBERS, [("m", "a", "20240301", "99991231")] * 2)
+    app = open_page("history")
+    assert errors(app) == [] and [tab.label for tab in app.tabs] == ["One key", "Every key", "Damage"]
+    assert "1 key is damaged" in app.warning[0].value

@@ -7,7 +7,7 @@ from copy import copy
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 from sqlglot import exp
@@ -52,6 +52,8 @@ class ScriptSpec(TaskSpec, frozen=True, kw_only=True):
     """The shift from the business date to the time at which the job runs."""
     key: list[str] = []
     measures: list[str] | None = None
+    page: dict[str, Any] | None = None
+    """A page's own settings; see page_settings.py."""
 
 
 class ScriptConfig(Task):

@@ -1,6 +1,6 @@
 """What the history page and the damage check need to know of an SCD2 table, whichever task builds it."""
 
-from typing import Annotated, Protocol
+from typing import Annotated, Protocol, TypeVar
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -20,6 +20,9 @@ class ZipperPage(Struct, frozen=True, forbid_unknown_fields=True):
     """Columns, and their values that mean someone has left."""
     noun: Annotated[str, Meta(pattern=r"^[^\W_]+( [^\W_]+)*$", max_length=30)] | None = None
     """What a key is, such as "product"."""
+
+
+Page = TypeVar("Page", bound=ZipperPage)
 
 
 class VersionedTable(Protocol):
@@ -42,7 +45,7 @@ class VersionedTable(Protocol):
     page: ZipperPage
 
 
-def checked_page(task: Task, table: Table, page: ZipperPage) -> ZipperPage:
+def checked_page(task: Task, table: Table, page: Page) -> Page:
     """Return the settings with the table's own letter case, or raise an error at a wrong column."""
     return replace(
         page,
