@@ -58,7 +58,8 @@ class TableRange:
             return None
         if self.task and self.task.history:
             return self.table.period or self.task.history.dates
-        return self.table.period or (self.task.period if self.task else None)
+        # A script's business date need not be a partition that it writes.
+        return self.table.period or (self.task.period if self.task and not self.task.by_date else None)
 
     @property
     def key(self) -> list[str]:

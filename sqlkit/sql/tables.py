@@ -34,6 +34,7 @@ TEXT_PROPERTIES = {
     "null": "serialization.null.format",
     "escape": "escape.delim",
 }
+_HOUR_NAME = re.compile(r"(\w+_|[dp])?(h|hh|hr|hours?)(_id|id)?")
 _DEEP_SEPARATORS = (4, 5, 6, 7, 8, 11, *range(14, 27), *range(28, 32), *range(128, 256))
 
 
@@ -164,6 +165,12 @@ class Table:
         if column := self.find(name):
             return column
         raise InputError(f"{self.short_name} has no column '{name}'; it has {', '.join(self.names)}.")
+
+
+def has_undeclared_hours(table: Table) -> bool:
+    """Return whether its second partition column is named like an hour, though its format does not say so."""
+    named = len(table.partition_by) > 1 and _HOUR_NAME.fullmatch(table.partition_by[1].lower())
+    return bool(named) and not (table.period and table.period.has_hour_column)
 
 
 def full_name(name: str | exp.Table) -> str:

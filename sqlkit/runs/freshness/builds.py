@@ -24,12 +24,13 @@ from sqlkit.runs.freshness.histories import SourceAsOf, applied_dates, first_loa
 from sqlkit.runs.freshness.inputs import Input, inputs_of, lineage_of, same_dates
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, InputFingerprints, Run
-from sqlkit.sql.periods import Period
+from sqlkit.sql.periods import Period, is_on_clock
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.staging.changes import view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks import Task, read_task
+from sqlkit.tasks.schedule import workspace_schedule
 
 _EXPIRED_SOURCES = (
     "Partitions that would be rebuilt without source partitions which have been dropped since: {count}."
@@ -199,6 +200,7 @@ class BuildRecorder:
             for build in builds
             if build.partition in dates
             and build.partition not in covered
+            and not _is_skipped_hour(task, build.partition)
             and not any(build.inputs.get(source.name) for source in dated)
             and not (
                 build.partition in applied
@@ -307,6 +309,16 @@ def _input_fingerprints(
             digests = condense({f.name: digest for f, digest in files if _has_rows_for(f, period, partition)})
             result[partition][source.name] = digests | layout if digests else {}
     return {p: {name: read for name, read in by_source.items() if read} for p, by_source in result.items()}
+
+
+def _is_skipped_hour(task: Task, date: str) -> bool:
+    """Return whether summer time skips this hour, so that no rows can arrive for it."""
+    if not (task.period and task.period.unit == "hour"):
+        return False
+    project, name = task.project, task.project.connection_name
+    schedules = filter(None, (task.spec.schedule, workspace_schedule(project, name)))
+    zones = {project.connection(name).timezone, *(schedule.timezone for schedule in schedules)}
+    return not all(is_on_clock(task.period.start_time(date), zone) for zone in zones)
 
 
 def _has_rows_for(file: LandingFile, period: Period | None, partition: str) -> bool:

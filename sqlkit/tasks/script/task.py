@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from sqlkit.engines.external_tables import external_tables
+from sqlkit.sql.tables import PARTITION_FORMAT, has_undeclared_hours
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.script import takeover
 from sqlkit.tasks.script.config import ScriptConfig
@@ -33,5 +34,14 @@ class ScriptTask(ScriptConfig):
             staging.track_source(table, None)
         with external_tables(staging.engine, self.project, self.read_tables) as notes:
             staging.begin()
-            staging.notes += notes
+            staging.notes += [*notes, *self._notes_on_hours()]
             yield Replay(self, staging)
+
+    def _notes_on_hours(self) -> Iterator[str]:
+        is_hourly = self.period and self.period.unit == "hour"
+        for table in filter(has_undeclared_hours, {*self.read_tables, *self.targets} if is_hourly else ()):
+            day = table.period.pattern if table.period else "yyyy-MM-dd"
+            yield (
+                f"{table.short_name} is tracked by the day, so each new hour makes the others of its day "
+                f"stale. In its DDL, set '{PARTITION_FORMAT}' to one like '{day}/HH'."
+            )
