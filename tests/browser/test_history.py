@@ -77,8 +77,8 @@ def test_a_key_of_two_columns_that_snapshots_close_and_reopen(app, workspace):
     assert (app.params["shop"], app.params["item"]) == ("a", "2")
     app.expect_status("Gone since 2020-02-28")
     app.expect_cells("Back after 2 days")
-    app.tab("Everyone")
-    app.expect_card("Have left", "1")
+    app.tab("Every key")
+    app.expect_card("Gone", "1")
 
 
 def test_a_range_that_runs_backwards_starts_no_run(app, workspace):

@@ -7,6 +7,7 @@ import pytest
 from sqlkit.tasks.zipper.in_scripts import find_histories
 from sqlkit.ui.zipper.data import DayHeadcount, Headcount, KeyHistory
 from sqlkit.ui.zipper.recognition import recognise
+from tests.engines.support import CLUSTERS
 from tests.support import bag
 from tests.tasks.zipper.shelves import OPEN, TARGET, TASK, define, deliver, ds, row, task_of, version
 from tests.tasks.zipper.test_partitions_and_deletes import (
@@ -48,7 +49,7 @@ def test_snapshots_are_merged_corrected_adopted_and_carried_on(blank):
     assert Headcount(task, ws.fetch, None).on(date(2020, 2, 29)) == DayHeadcount({"Every key": 2}, 1)
 
 
-@pytest.mark.large
+@pytest.mark.only(*CLUSTERS)
 def test_a_partitioned_zipper_with_deletes_is_merged_undone_adopted_and_repaired(blank):
     ws = define(blank.keep_only(), snapshots=False, **BY_END, **DELETES).ready()
     deliver(ws, {1: [change("a1", 1), change("a2", 1)], 4: [delete("a1", 4)], 5: [delete("a1", 2)]})
@@ -67,7 +68,7 @@ def test_a_partitioned_zipper_with_deletes_is_merged_undone_adopted_and_repaired
     assert holds(ws, ("a1", 1, 1, 1), ("a1", 2, 6, OPEN), ("a2", 1, 1, 6))
 
 
-@pytest.mark.large
+@pytest.mark.only(*CLUSTERS)
 def test_a_scripts_zipper_is_recognised_from_its_rows(blank):
     ws = blank.keep_only()
     [history] = find_histories(define_script(ws, MEMBERS, table="own.members_zip", partition="ds"))
