@@ -7,7 +7,7 @@ import streamlit as st
 from sqlkit.ui import catalog, layout, url_widgets
 from sqlkit.ui.catalog import index, table
 
-TABLE_PARAMS = "table view find partition columns filter count"
+TABLE_PARAMS = "table view find partition column columns filter count"
 
 st.html(Path(catalog.__file__).with_name("style.css"))
 name = url_widgets.params().get("table", "").strip()

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from sqlkit.scheduler import Firing, UpcomingFiring
     from sqlkit.table_range import TableRange
     from sqlkit.tasks.base import Task, When
+    from sqlkit.tasks.column_lineage import ColumnLineage
 
 
 class Workspace:
@@ -397,6 +398,15 @@ class Workspace:
         require_visible(zipper.project, zipper.target, zipper.key if chosen else ())
         rows = zipper.find_damage(chosen, self._fetch_unmasked)
         return mask_columns(rows, set(sensitive_in(zipper.project, zipper.target)) & set(zipper.key))
+
+    def lineage(self, column: str, *, downstream: bool = False) -> list[dict[str, Any]]:
+        """Return each column that TABLE.COLUMN comes from or feeds: `table`, `column`, `task` and `use`."""
+        return [found.to_dict() for found in self.column_lineage().reach(column, downstream)]
+
+    def column_lineage(self) -> ColumnLineage:
+        from sqlkit.tasks.column_lineage import ColumnLineage
+
+        return ColumnLineage(self.project())
 
     def new(self, name: str, kind: str = "partition") -> list[str]:
         """Create an example task that runs unchanged. Return the files that were written."""

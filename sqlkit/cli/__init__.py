@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from sqlkit.cli import quality, queries, runs, schedules, tasks, workspace
+from sqlkit.cli import columns, quality, queries, runs, schedules, tasks, workspace
 from sqlkit.cli.options import GlobalOptions
 from sqlkit.errors import Error
 from sqlkit.output.terminal import log_to_stderr, print_message
@@ -34,7 +34,7 @@ def sqlkit(context: click.Context, folder: Path, connection: str | None, debug: 
     context.obj = GlobalOptions(folder, connection)
 
 
-for _module in (workspace, tasks, runs, queries, quality, schedules):
+for _module in (workspace, tasks, runs, queries, quality, columns, schedules):
     for _command in _module.COMMANDS:
         sqlkit.add_command(_command)
 

@@ -42,7 +42,7 @@ def _record_sensitive_columns(
 ) -> None:
     """Record the columns that receive sensitive values, so that they are masked too."""
     project, table = context.project, plan.table
-    origins = SensitiveMarks(project).source_columns(table_names(query), [query], outputs)
+    origins = SensitiveMarks(project).source_columns(table_names(query), query, outputs)
     copied = {
         c.name.lower(): origins[name]
         for name, c in zip(outputs, plan.input_columns, strict=True)

@@ -1,6 +1,7 @@
 """Find the sensitive columns: those that a table marks, and those that tasks and views derive from them.
 
-This is column lineage by name. It errs on the safe side: a column that may hold a sensitive value is marked.
+Marks follow the column lineage of tasks. Where that is not exact, and in SQL that is not a task's, they
+follow names. Both err on the safe side: a column that may hold a sensitive value is marked.
 """
 
 import re
@@ -21,10 +22,15 @@ from sqlkit.masking import mask_columns
 from sqlkit.project import Project
 from sqlkit.project.redaction import EVERY_COLUMN, MASK, redacting
 from sqlkit.project.sensitive_columns import SourceColumn, read_copied_columns, record_copied_columns
+from sqlkit.sql.analysis.column_flow import ANY, hides_values, is_call, trace_query
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.tables import Table, full_name, sensitive_columns
 from sqlkit.tasks import Task, read_tasks
+from sqlkit.tasks.column_lineage import ColumnLineage
+
+Flows = Sequence[tuple[str, set[str]]]
+"""Names of columns, each with the names of those whose values can appear in it."""
 
 _TARGETS = re.compile(r"""\b(?:target|copy_to)\s*=\s*["']?([\w.]+)""")
 # Hive's default names for the columns of explode() and the other table-generating functions.
@@ -136,7 +142,7 @@ def sensitive_copies(task: Task) -> dict[str, set[SourceColumn]]:
     sources = task.source_names | ({task.target.name} if task.source_database else set())
     sources |= {table.name for table in task.targets if task.by_date}
     outputs = list(dict.fromkeys(name for table in task.targets for name in table.names))
-    return marks.source_columns(sources, task.column_sql, outputs)
+    return marks.source_columns(sources, task, outputs)
 
 
 def record_sensitive_columns(project: Project, written: Iterable[Table], task: Task | None) -> None:
@@ -179,24 +185,25 @@ class SensitiveMarks:
         targets = (table.name for task in self._tasks for table in task.targets)
         self._workspace_tables = {*project.defined, *map(project.stored_name, project.defined), *targets}
         self._marks_by_table: dict[str, set[str]] = {}
+        self._lineage = ColumnLineage(project, self._tasks)
 
     def in_tables(self, tables: Iterable[str]) -> set[str]:
         return {name for table in tables for name in self.in_table(table)}
 
     def in_query(self, query: exp.Expr) -> set[str]:
-        return _propagate(self.in_tables(table_names(query)), [query])
+        return self._follow(self.in_tables(table_names(query)), query)
 
     def source_columns(
-        self, tables: Iterable[str], trees: Sequence[exp.Expr], outputs: Sequence[str]
+        self, tables: Iterable[str], sql: Task | exp.Expr, outputs: Sequence[str]
     ) -> dict[str, set[SourceColumn]]:
-        """Return each output that `trees` derive from sensitive columns of `tables`, with those columns."""
+        """Return each output that `sql` derives from sensitive columns of `tables`, with those columns."""
         sources: dict[str, set[SourceColumn]] = {}
         for table in tables:
             names, known = self.in_table(table), self._project.tables.get(table)
             for column in (
                 map(str.lower, marked_columns(known.names, names)) if known else names - {EVERY_COLUMN}
             ):
-                for output in marked_columns(outputs, _propagate({column}, trees)):
+                for output in marked_columns(outputs, self._follow({column}, sql)):
                     sources.setdefault(output, set()).add((table, column))
         return sources
 
@@ -242,7 +249,7 @@ class SensitiveMarks:
         for task in self._tasks:
             if any(table == target.name for target in (*task.targets, *task.stored_targets)):
                 read = task.source_names.union(target.name for target in task.targets if task.by_date)
-                names |= _propagate(names | self.in_tables(read), task.column_sql)
+                names |= self._follow(names | self.in_tables(read), task)
             elif table in (*task.copies, *(kept.name for kept in task.written_tables)):
                 names |= self.in_table(task.target.name)
         for text in map(self._task_text, self._broken_tasks):
@@ -257,6 +264,37 @@ class SensitiveMarks:
                 if names & (both := {ours.lower(), mapping.stored_name(ours).lower()}):
                     names |= both
         return names
+
+    def _follow(self, names: set[str], sql: Task | exp.Expr) -> set[str]:
+        """Return `names`, and the columns that a task or a query derives from them.
+
+        A column stays marked under its source's name, whatever fills it now: older rows may be copies.
+        """
+        if not names:
+            return set()
+        return _closure(names, self._task_flows(sql) if isinstance(sql, Task) else self._query_flows(sql))
+
+    def _task_flows(self, task: Task) -> Flows:
+        if self._lineage.tasks.get(task.name) is task:
+            trace = self._lineage.trace(task)
+        else:
+            trace = ColumnLineage(task.project, [*self._tasks, task]).trace(task)
+        flows = _as_marks(trace.revealed)
+        # Only the engine knows what it calls a view's unnamed columns, and what its own dialect means.
+        is_sure = trace.is_exact and trace.edges and not (task.is_view or trace.is_native)
+        if is_sure and trace.tables_read <= task.source_names | task.written_names:
+            return flows
+        return [*flows, *(flow for tree in task.column_sql for flow in _flows(tree))]
+
+    def _query_flows(self, query: exp.Expr) -> Flows:
+        flows = list(_flows(query))
+        # Names alone do not show how a UNION pairs the columns of two stars.
+        unions = (u for u in query.find_all(exp.SetOperation) if u.left.is_star and u.right.is_star)
+        if isinstance(query, exp.Query) and next(unions, None):
+            known = {name: columns for name in table_names(query) if (columns := self._lineage.columns(name))}
+            outputs = trace_query(query, known).outputs
+            flows += _as_marks([(name, flow.revealed) for name, flow in outputs])
+        return flows
 
     def _is_still_marked(self, source: SourceColumn) -> bool:
         """Return whether a column's copies are sensitive. Unmarking it frees them; dropping it does not."""
@@ -313,7 +351,17 @@ def is_work_table(project: Project, table: str) -> bool:
 
 def _propagate(names: set[str], trees: Iterable[exp.Expr]) -> set[str]:
     """Return `names`, and every name that these trees give to a value derived from them."""
-    flows = [flow for tree in trees for flow in _flows(tree)] if names else []
+    return _closure(names, [flow for tree in trees for flow in _flows(tree)] if names else [])
+
+
+def _as_marks(flows: Flows) -> Flows:
+    def mark(name: str) -> str:
+        return EVERY_COLUMN if name == ANY else name
+
+    return [(mark(name), set(map(mark, used))) for name, used in flows]
+
+
+def _closure(names: set[str], flows: Flows) -> set[str]:
     names = set(names)
     while derived := {name for name, used in flows if _uses_marked(used, names)} - names:
         names |= derived
@@ -349,7 +397,7 @@ def _flows(tree: exp.Expr) -> Iterator[tuple[str, set[str]]]:
             if not output.is_star and not isinstance(output, exp.Alias | exp.Aliases):
                 names = [output.output_name.lower()]
                 names += [] if isinstance(output, exp.Column) else [f"_c{number}", f"_col{number}"]
-                gives_rows = isinstance(output, exp.UDTF) or _is_call(output, *_GENERATORS)
+                gives_rows = isinstance(output, exp.UDTF) or is_call(output, *_GENERATORS)
                 names += _GENERATED_NAMES if gives_rows else ()
                 yield from ((name, _revealed_columns(output)) for name in names if name)
 
@@ -367,18 +415,9 @@ def _flows_by_position(names: Sequence[str], query: exp.Query) -> Iterator[tuple
             yield name.lower(), {EVERY_COLUMN}
 
 
-def _is_call(node: exp.Expr, *names: str) -> bool:
-    return isinstance(node, exp.Anonymous) and node.name.lower() in names
-
-
-def _hides_values(node: exp.Expr) -> bool:
-    is_test = isinstance(node, exp.Predicate) or _is_call(node, "isnull", "isnotnull")
-    return is_test or isinstance(node, exp.Count | exp.Window) or _is_call(node, "count")
-
-
 def _revealed_columns(value: exp.Expr) -> set[str]:
     """Return the columns whose values can appear in `value`. A count, a rank or a condition reveals none."""
-    nodes = value.walk(prune=_hides_values)
+    nodes = value.walk(prune=lambda node: hides_values(node) or isinstance(node, exp.Window))
     columns = set()
     for node in nodes:
         if isinstance(node, exp.Column):

@@ -32,7 +32,7 @@ from sqlkit.sql.types import Fetch
 from sqlkit.staging.checkpoints import Checkpoint
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.definitions import EXAMPLE_DAY, Definitions
-from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, HistoryTable, Key, Template
+from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, HistoryTable, Key, Template, Write
 from sqlkit.tasks.schedule import Schedule
 
 if TYPE_CHECKING:
@@ -274,13 +274,23 @@ class Task(ABC):
             yield self.select_for(self.example_partitions)[0]
 
     @property
+    def column_writes(self) -> Sequence[Write]:
+        """How each column is computed, for column lineage. By default, columns are matched by name."""
+        if self.select:
+            return [Write(self.target.name, self.select.query, self.target.names or None)]
+        return [
+            Write(self.target.name, build.select([exp.Star()], name), self.target.names)
+            for name in sorted(self.source_names)
+        ]
+
+    @property
     def column_formulas(self) -> Mapping[str, exp.Expr]:
-        """The expressions in task.toml that compute target columns. Masking follows values through them."""
+        """The expressions in task.toml that compute target columns, for `column_sql`."""
         return {}
 
     @property
     def column_sql(self) -> list[exp.Expr]:
-        """The SQL that computes the targets' columns, by name. Masking follows values through it."""
+        """The SQL that computes the targets' columns, by name. Masking reads it where lineage is unsure."""
         checks = [check.file for check in self.checks]
         trees: list[exp.Expr] = [file.query for file in self.sql_files if file not in checks]
         return [*trees, *(exp.alias_(value, name) for name, value in self.column_formulas.items())]

@@ -36,6 +36,24 @@ class Template:
 
 
 @dataclass(frozen=True)
+class Write:
+    """A query that describes how a task fills a table's columns. It is read for lineage, and never run."""
+
+    table: str
+    query: exp.Query | None
+    """None creates a temporary table with `columns`, or drops it if there are none."""
+    columns: Sequence[str] | None = None
+    """The columns that it fills. None means all that the query returns."""
+    by_position: bool = False
+    conditions: Sequence[str] = ()
+    """The query's columns by which the task then chooses among its rows."""
+    is_scratch: bool = False
+    """The table ends with the run, so lineage passes through it."""
+    outside: str = ""
+    """The name of the table that the query reads, if that is not in the warehouse."""
+
+
+@dataclass(frozen=True)
 class PartitionStatus:
     """One row of `sqlkit status`."""
 

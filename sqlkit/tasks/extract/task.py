@@ -6,13 +6,14 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from sqlkit.errors import InputError
+from sqlkit.sql import build
 from sqlkit.sql.tables import Table
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.base import When
 from sqlkit.tasks.extract.config import ExtractConfig
 from sqlkit.tasks.extract.freshness import ExtractFreshness
 from sqlkit.tasks.extract.watermarks import Window
-from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, Template
+from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, Template, Write
 
 if TYPE_CHECKING:
     from sqlkit.readers.databases import SourceDatabase
@@ -26,6 +27,21 @@ class ExtractTask(ExtractConfig):
     @property
     def written_tables(self) -> list[Table]:
         return [self.target, self.state_table]
+
+    @property
+    def column_writes(self) -> Sequence[Write]:
+        target, spec = self.target.name, self.spec
+        copied = [build.named(build.column(self.source_name(c.name)), c.name) for c in self.copied]
+        read = build.select(copied, "source", self.where)
+        writes = [
+            Write(
+                target, read, conditions=[*self.key, *self.watermark], outside=f"{spec.source}:{spec.table}"
+            )
+        ]
+        mark = build.call("coalesce", *build.columns(self.watermark))
+        derived = {**self.derived, **dict.fromkeys(self.period_columns.names, mark)}
+        outputs = [build.named(value.copy(), name) for name, value in derived.items()]
+        return [*writes, Write(target, build.select(outputs, target))] if outputs else writes
 
     def partitions(self, value: When | None, first: When | None, last: When | None) -> list[str]:
         """For a target with no partitions, the run's one partition is a text that gives its bounds."""

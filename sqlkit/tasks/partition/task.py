@@ -13,7 +13,7 @@ from sqlkit.sql.tables import FILE_COLUMN, Table, full_name
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.base import TaskSpec
-from sqlkit.tasks.hooks import Fingerprints, FreshnessRules
+from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, Write
 from sqlkit.tasks.partition.mirror_table import CopyFreshness, MirrorTable
 from sqlkit.tasks.select_task import SelectTask
 
@@ -102,6 +102,12 @@ class PartitionTask(SelectTask):
         lacks_columns = self.project.mapping(self.target).spec.absent
         rows = new if lacks_columns else staging.new_rows(self.target, change)
         return [self.mirror.stage_copy(staging, partitions, rows, self.key)]
+
+    @property
+    def column_writes(self) -> Sequence[Write]:
+        target, choosers = self.target, [*self.key, self._latest] if self._latest else []
+        copies = (Write(name, build.select(build.columns(target.names), target.name)) for name in self.copies)
+        return [Write(target.name, self.select.query, target.names, conditions=choosers), *copies]
 
     def needed_columns(self) -> list[str]:
         names = [name for name in self.target.names if name not in self.period_columns.names]

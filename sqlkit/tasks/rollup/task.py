@@ -5,9 +5,10 @@ That is far cheaper than count(distinct).
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 
 import pyarrow as pa
+from msgspec.structs import asdict
 from sqlglot import exp
 
 from sqlkit.checks.check import Check
@@ -16,6 +17,7 @@ from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging
+from sqlkit.tasks.hooks import Write
 from sqlkit.tasks.rollup.config import Level, RollupConfig
 
 _ORDER, _MEMBER, _BITS = "sqlkit_counted", "sqlkit_member", "sqlkit_bits"
@@ -27,6 +29,26 @@ class RollupTask(RollupConfig):
 
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
         return _aggregate(self, staging, self.with_terms(inputs))
+
+    @cached_property
+    def column_writes(self) -> Sequence[Write]:
+        period = [
+            name
+            for name in self.period_columns.names
+            if self._takes_list or name.lower() in map(str.lower, self.select.query.named_selects)
+        ]
+        by = build.columns([*period, *self.group_columns(*self.groups)])
+        measures = []
+        for name, measure in self.spec.measures.items():
+            settings = {key: text for key, text in asdict(measure).items() if text and isinstance(text, str)}
+            where = settings.pop("where", None)
+            aggregate, text = next(iter(settings.items()))
+            value = build.column(text) if aggregate == "count" else self._read_expression(text, aggregate)
+            value = build.when(self._read_expression(where, "where"), value) if where else value
+            value = exp.Distinct(expressions=[value]) if aggregate == "count" else value
+            measures.append(build.named(build.call(aggregate, value), name))
+        query = build.select([*by, *measures], self.select.query, group_by=by)
+        return [Write(self.target.name, query, self.target.names)]
 
     def _shadow_diffs(self, staging: Staging, change: Change) -> list[Diff]:
         group = exp.Coalesce(this=build.column(self.group_column), expressions=[build.literal("(none)")])

@@ -2,19 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 
 from sqlkit.engines.external_tables import external_tables
 from sqlkit.sql.tables import PARTITION_FORMAT, has_undeclared_hours
 from sqlkit.staging.stage import Staging, StagingResult
+from sqlkit.tasks.hooks import Write
 from sqlkit.tasks.script import takeover
 from sqlkit.tasks.script.config import ScriptConfig
 from sqlkit.tasks.script.replay import Replay
+from sqlkit.tasks.script.writes import script_writes
 
 
 class ScriptTask(ScriptConfig):
     """Runs a job's statements for each business date, as one write to all its tables."""
 
     kind = "script"
+
+    @cached_property
+    def column_writes(self) -> Sequence[Write]:
+        return [write for each in self._analyses for write in script_writes(each, self.project.tables)]
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         with self._replay(staging) as replay:

@@ -7,11 +7,12 @@ from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.errors import InputError
+from sqlkit.sql import build
 from sqlkit.sql.periods import Period
 from sqlkit.sql.tables import Table
 from sqlkit.sql.types import Fetch
 from sqlkit.staging.stage import Staging, StagingResult
-from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, HistoryTable, Key, Timeline
+from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, HistoryTable, Key, Timeline, Write
 from sqlkit.tasks.zipper import adoption, freshness, merge, repair, shadow
 from sqlkit.tasks.zipper.config import ZipperConfig
 
@@ -22,6 +23,25 @@ class ZipperTask(ZipperConfig):
     @property
     def written_tables(self) -> list[Table]:
         return [self.target, self.events, self.state]
+
+    @property
+    def column_writes(self) -> Sequence[Write]:
+        times = [] if self.snapshots else build.columns(filter(None, (self.modified, self.created)))
+        day = (
+            build.call("to_date", build.call("coalesce", *times))
+            if times
+            else build.column(self.partition_column)
+        )
+        order = exp.Order(expressions=[exp.Ordered(this=day.copy(), nulls_first=True)])
+        end = exp.Window(
+            this=build.call("lead", day), partition_by=build.columns(self.key), order=order, over="OVER"
+        )
+        days = {self.start: day, self.end: end}
+        days |= {name: days[repeated].copy() for name, repeated in self.repeats.items()}
+        outputs = [*build.columns([*self.key, *self.attributes]), *map(build.named, days.values(), days)]
+        # A version starts when one of these changes.
+        version = build.columns([*self.key, *self.tracked, *self.deleted])
+        return [Write(self.target.name, build.select(outputs, self.source.name, group_by=version))]
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         return merge.Merge(self, staging).stage(partitions, rebuild)

@@ -4,7 +4,7 @@ import pyarrow as pa
 import streamlit as st
 
 from sqlkit.sql.tables import short_name
-from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui import colours, column_lineage, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.catalog import partitions, sample
 from sqlkit.ui.catalog.data.databases import ColumnPath, column_paths
 from sqlkit.ui.catalog.data.table_details import (
@@ -159,6 +159,7 @@ def _show_lineage(details: TableDetails) -> None:
                 layout.page_link("workbench", label, {"query": reader.name}, icon=":material/code:")
         if not readers:
             st.caption("No task, view or saved query of this workspace.")
+    column_lineage.show(name)
 
 
 def _show_ddl(details: TableDetails) -> None:
