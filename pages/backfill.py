@@ -31,8 +31,9 @@ with calendar_box:
     if period:
         with st.container(horizontal=True, vertical_alignment="center"):
             page = calendar.choose_page(period, states)
+            rows = "the rows that it wrote" if task.by_date else "its rows"
             st.caption(
-                f"Each {period.unit} shows its rows. Click one to choose it, and another to make a range."
+                f"Each {period.unit} shows {rows}. Click one to choose it, and another to make a range."
             )
         is_writing = any(not run.options.dry_run for run in workspace.active_runs())
 

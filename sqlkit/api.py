@@ -341,7 +341,7 @@ class Workspace:
         from sqlkit.tasks import read_tasks
         from sqlkit.tasks.page_settings import page_settings_error
 
-        blank = dict.fromkeys(("kind", "target", "partition", "format", "description"))
+        blank = dict.fromkeys(("kind", "target", "targets", "partition", "format", "description"))
         return [
             {"name": name, **blank, "error": str(task)}
             if isinstance(task, InputError)
@@ -349,6 +349,7 @@ class Workspace:
                 "name": name,
                 "kind": task.kind,
                 "target": task.stored_target.short_name,
+                "targets": [table.short_name for table in task.stored_targets],
                 "partition": task.partition_column,
                 "format": task.period.pattern if task.period else None,
                 "description": task.spec.description,

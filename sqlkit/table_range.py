@@ -59,14 +59,14 @@ class TableRange:
         if self.task and self.task.history:
             return self.table.period or self.task.history.dates
         # A script's business date need not be a partition that it writes.
-        return self.table.period or (self.task.period if self.task and not self.task.by_date else None)
+        return self.table.period or (self.task.period_of(self.table) if self.task else None)
 
     @property
     def key(self) -> list[str]:
         """The columns that identify a row, if the table's task names them."""
         if self.task and self.task.history:
             return [*self.task.key, self.task.history.start]
-        key = self.task.key if self.task else ()
+        key = self.task.key if self.task and self.task.target.name == self.table.name else ()
         return (
             list(dict.fromkeys([*PeriodColumns.of(self.task.target).names, *key]))
             if self.task and key
@@ -168,7 +168,7 @@ def find_table_range(
     if not named and table_name not in project.tables and len(short) == 1:
         table_name = short[0]
     writers = (task for task in (named, *tasks.values()) if isinstance(task, Task))
-    task = next((task for task in writers if task.target.name == table_name), None)
+    task = next((task for task in writers if any(t.name == table_name for t in task.targets)), None)
     try:
         return TableRange(project, project.tables.get(table_name) or describe(table_name), fetch, task)
     except MissingError as error:

@@ -76,7 +76,7 @@ class MappingProposer:
 
     def propose(self, table: Table) -> Diagnostic | None:
         """Return a proposal, or None if the table's current mapping needs no change."""
-        writer = next((task for task in self._tasks if task.target == table), None)
+        writer = next((task for task in self._tasks if table in task.targets), None)
         task = writer or next((task for task in self._tasks if table in task.read_tables), None)
         if not task or self._project.is_folder_table(table) or not (draft := self._find(table)):
             return None
@@ -90,7 +90,11 @@ class MappingProposer:
             if {column, *table.partition_by}.isdisjoint(draft.missing):
                 self._match_labels(draft, column, labels)
         self._map_remaining_columns(draft, writer)
-        if not draft.reasons:
+        # A script writes by position, and refuses a target whose columns are mapped.
+        reshapes = any(
+            value for name, value in draft.spec.items() if name not in ("name", "overwrite_external")
+        )
+        if not draft.reasons or (writer and writer.by_date and reshapes):
             return None
         file = self._project.mapped.get(table.name, task.file).origin
         message = f"It needs a mapping: {'; '.join(draft.reasons)}. Check the proposal, and put it in {file}."

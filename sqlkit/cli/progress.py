@@ -41,7 +41,7 @@ def print_report(workspace: Workspace, run_id: int, style: str, every_partition:
         _print_comparison(workspace, report, style, every_partition)
     elif style != "table" or not (report.run.cumulative and report.run.action in ("adopt", "repair")):
         _print_partitions(report, style, every_partition)
-        _print_totals(report, style)
+        _print_totals(report, style, every_partition)
     _print_findings(report)
     run = report.run
     print_message(
@@ -76,7 +76,7 @@ def _print_parts(report: Report, style: str, every_partition: bool) -> None:
         if style == "table":
             print(f"\n{part.run.name} (run {part.run.id})")
             _print_partitions(part, style, every_partition)
-            _print_totals(part, style)
+            _print_totals(part, style, every_partition)
         if part is last[part.run.name]:
             _print_findings(part)
 
@@ -92,10 +92,35 @@ def _print_findings(report: Report) -> None:
             print_message("\n".join(f"    {line}" for line in table_lines(sample)))
 
 
-def _print_totals(report: Report, style: str) -> None:
+def _print_tables(report: Report, every_partition: bool) -> None:
+    """Print the partitions that a script changes, since its own rows of the report are dates."""
+    records = [
+        {"table": table, "partition": diff.partition, **{name: getattr(diff, name) for name in _COUNTS}}
+        for table, part in report.by_table.items()
+        for diff in part.written_partitions
+    ]
+    if not records:
+        return
+    shown = records if every_partition else records[:_SHOWN_PARTITIONS]
+    print()
+    print_rows(as_rows(list(records[0]), shown), "table")
+    if len(shown) < len(records):
+        print_message(f"{len(records):,} partitions differ. `sqlkit show {report.run.id}` lists them all.")
+
+
+def _print_totals(report: Report, style: str, every_partition: bool) -> None:
+    if style == "table" and report.by_date:
+        _print_tables(report, every_partition)
     totals = [
-        {"total": name, "before": f"{before:,}", "after": f"{after:,}", "difference": f"{after - before:+,}"}
-        for name, (before, after) in report.totals.items()
+        {
+            **({"table": table} if report.run.other_targets else {}),
+            "total": name,
+            "before": f"{before:,}",
+            "after": f"{after:,}",
+            "difference": f"{after - before:+,}",
+        }
+        for table, part in report.by_table.items()
+        for name, (before, after) in part.totals.items()
     ]
     if totals and style == "table":
         print()
@@ -110,9 +135,11 @@ def _print_comparison(workspace: Workspace, report: Report, style: str, every_pa
         print_rows(workspace.comparison(report.run.id), style)
         return
     _print_partitions(report, style, every_partition)
+    if report.by_date:
+        _print_tables(report, every_partition)
     rows = [
         {
-            "group": row.group,
+            "table" if report.by_date else "group": row.group,
             "total": row.measure,
             "production": row.production,
             "shadow": row.shadow,
@@ -153,9 +180,14 @@ def _print_partitions(report: Report, style: str, every_partition: bool) -> None
         ranks = {"blocked": 0, "failed": 0, "changed": 1, "differs": 1, "no data": 3}
         shown = sorted(records, key=lambda record: ranks.get(str(record["status"]), 2))[:_SHOWN_PARTITIONS]
     if shown:
-        counts = _COUNTS if all(record["before"] is not None for record in shown) else _COUNTS[2:]
+        has_sizes = all(record["before"] is not None for record in shown)
+        # A date's counts cover only the partitions that differ, so its sizes would mislead.
+        counts = (
+            _COUNTS if has_sizes and not (report.by_date and report.run.action != "adopt") else _COUNTS[2:]
+        )
         reason = ["reason"] if any(record["reason"] for record in shown) else []
-        print_rows(as_rows(("partition", "status", *counts, *reason), shown), style)
+        rows = as_rows(("partition", "status", *counts, *reason), shown)
+        print_rows(rows.rename_columns({"partition": "date"}) if report.by_date else rows, style)
     if len(shown) < len(records):
         tally = ", ".join(f"{count:,} {status}" for status, count in report.run.outcomes.items())
         print_message(f"In all: {tally}. `sqlkit show {report.run.id}` lists every partition.")

@@ -43,6 +43,8 @@ def _parse_variables(
 def tasks(common: GlobalOptions, style: str) -> None:
     """List the tasks. Exits with 1 if the files of one have an error."""
     records = common.open().tasks()
+    if style == "table":
+        records = [{**task, "target": ", ".join(task["targets"] or ())} for task in records]
     print_rows(as_rows(_TASK_COLUMNS if style == "table" else (*_TASK_COLUMNS, "error"), records), style)
     errors = dict.fromkeys(task["error"] for task in records if task["error"])
     for error in errors:

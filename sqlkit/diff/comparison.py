@@ -90,11 +90,16 @@ class DiffRequest:
         if self.run is None:
             other = open_on(self.other_connection) if self.other_connection else workspace
             before, after = self._table_sides(workspace, other, engines)
-        elif self != DiffRequest(run=self.run, key=self.key, ignore=self.ignore, tolerance=self.tolerance):
-            raise InputError("A run says what is compared; it takes no table, partition or other connection.")
         else:
             report = get_report(self.run)
-            before, after = run_sides(open_on(report.run.connection), report)
+            table = self.table if report.by_date else None
+            if self != DiffRequest(
+                table, run=self.run, key=self.key, ignore=self.ignore, tolerance=self.tolerance
+            ):
+                raise InputError(
+                    "A run says what is compared; it takes no table, partition or other connection."
+                )
+            before, after = run_sides(open_on(report.run.connection), report, table)
         plan = plan_diff(before, after, self.key, self.ignore, self.tolerance)
         return _count_differences(plan, (before, after), engines)
 

@@ -15,7 +15,7 @@ from sqlkit.masking.columns import sensitive_in
 from sqlkit.project import Project
 from sqlkit.runs.report import Report
 from sqlkit.sql import build
-from sqlkit.sql.tables import Column, Table
+from sqlkit.sql.tables import Column, Table, short_name
 from sqlkit.staging.changes import Change
 from sqlkit.table_range import TableRange, stored_table_range, supported_type
 from sqlkit.tasks.base import When
@@ -134,8 +134,11 @@ def table_side(
     )
 
 
-def run_sides(workspace: WorkspaceReader, report: Report) -> tuple[DiffSide, DiffSide]:
-    """Return the rows that a run replaced and those that it wrote, or production and a shadow run."""
+def run_sides(workspace: WorkspaceReader, report: Report, name: str | None) -> tuple[DiffSide, DiffSide]:
+    """Return the rows that a run replaced and those that it wrote, or production and a shadow run.
+
+    `name` chooses among the tables of a script's run.
+    """
     run = report.run
     if report.parts:
         parts = ", ".join(f"{part.run.id} ({part.run.short_target})" for part in report.parts)
@@ -146,6 +149,8 @@ def run_sides(workspace: WorkspaceReader, report: Report) -> tuple[DiffSide, Dif
         raise InputError(f"Run {run.id} changed no rows of a table, so it has no before and after.")
     if not report.has_rows:
         raise InputError(f"The rows of run {run.id} are no longer kept.")
+    report = _choose_table(report, name)
+    run = report.run
     table, sensitive = report.table, sensitive_in(workspace.project(), report.table)
     labels = [f"{run.short_target} {when} run {run.id}" for when in ("before", "after")]
     if run.action == "shadow":
@@ -163,6 +168,17 @@ def kept_rows(changes: Sequence[Change], table: Table) -> tuple[exp.Query, exp.Q
     old = build.union_all(change.slice.rows(change.table, change.old) for change in changes)
     new = build.union_all(change.slice.rows(change.table, change.new) for change in changes)
     return build.select(outputs, old), build.select(outputs, new)
+
+
+def _choose_table(report: Report, name: str | None) -> Report:
+    tables, wanted = report.by_table, short_name(name.strip().lower()) if name else None
+    matches = [wanted] if wanted in tables else [t for t in tables if wanted in (None, t.rpartition(".")[2])]
+    if len(matches) != 1:
+        run = report.run.id
+        raise InputError(
+            f"Run {run} has rows of {', '.join(tables)}. Name one: sqlkit diff TABLE --run {run}"
+        )
+    return tables[str(matches[0])]
 
 
 def _stored_column(stored: pa.Field, defined: Table) -> Column:

@@ -26,7 +26,7 @@ from sqlkit.sql.analysis.column_flow import ANY, hides_values, is_call, trace_qu
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.parsing.parse import parse_query
 from sqlkit.sql.tables import Table, full_name, sensitive_columns
-from sqlkit.tasks import Task, read_tasks
+from sqlkit.tasks import Task, read_tasks, targets_of_broken_task
 from sqlkit.tasks.column_lineage import ColumnLineage
 
 Flows = Sequence[tuple[str, set[str]]]
@@ -252,10 +252,10 @@ class SensitiveMarks:
                 names |= self._follow(names | self.in_tables(read), task)
             elif table in (*task.copies, *(kept.name for kept in task.written_tables)):
                 names |= self.in_table(task.target.name)
-        for text in map(self._task_text, self._broken_tasks):
-            if {table, *(definition.name for definition in defined)} & set(
-                map(full_name, _TARGETS.findall(text))
-            ):
+        for broken in self._broken_tasks:
+            text = self._task_text(broken)
+            written = {*map(full_name, _TARGETS.findall(text)), *targets_of_broken_task(project, broken)}
+            if written & {table, *(definition.name for definition in defined)}:
                 names |= self._in_unparsed(text)
         for definition in defined:
             mapping = project.mapping(definition)

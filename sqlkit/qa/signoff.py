@@ -152,7 +152,7 @@ class SignoffManager:
     def _is_written_by(self, run: Run) -> bool:
         task = read_tasks(self._project).get(current_task_name(self._project, run))
         copies = task.copies if isinstance(task, Task) else []
-        return run.connection == self._connection and self._table in (run.target, *copies)
+        return run.connection == self._connection and self._table in (*run.targets, *copies)
 
     def _last_write(self) -> int | None:
         return self._ledger.last_writes(self._connection).get(self._table)

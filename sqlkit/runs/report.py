@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from msgspec import structs
+
 from sqlkit.checks.check import CheckResult, merge_results
 from sqlkit.runs.records import FileChange, Run, Step
-from sqlkit.sql.tables import SENSITIVE, Table
+from sqlkit.sql.tables import SENSITIVE, Table, short_name
 from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff
 
 ROWS = "rows"
+REPLAYED = "replayed"
+_COUNTS = ("before", "after", "added", "changed", "removed")
 COMPARISON_COLUMNS = ("partition", "group", "measure", "production", "shadow", "difference")
 
 
@@ -46,7 +50,8 @@ class ComparisonRow:
 class Report:
     """A run with its steps, and the outcomes, findings and totals that they add up to.
 
-    `Workspace.report` builds it from the ledger.
+    `Workspace.report` builds it from the ledger. A script's run may write several tables: `changes`,
+    `totals`, `key` and `table` are then those of the first, and `by_table` gives a report on each.
     """
 
     run: Run
@@ -55,14 +60,34 @@ class Report:
     """The runs of a backfill, in order."""
 
     @property
+    def by_date(self) -> bool:
+        """Whether `partitions` are a script's business dates, and not the partitions that it wrote."""
+        return any(step.by_date for step in self.steps)
+
+    @property
+    def by_table(self) -> dict[str, "Report"]:
+        """The run as if it had written only one table, for each table that it changes or shadows."""
+        if not self.by_date:
+            return {self.run.short_target: self} if self.changes else {}
+        return {short_name(table): self._limited_to(table) for table in self._tables}
+
+    @property
+    def written_partitions(self) -> list[Diff]:
+        """The differences in the partitions as `table` stores them."""
+        return [diff for change in self.changes for diff in change.diffs if diff.differs]
+
+    @property
     def partitions(self) -> list[PartitionReport]:
         reports = []
         for step in self.steps:
+            if step.by_date:
+                reports += self._dates(step)
+                continue
             # Reversed, so that the diff of the run's own target takes precedence.
             diffs = {
                 d.partition: d for change in reversed(step.changes + step.withheld) for d in change.diffs
             }
-            diffs = (not step.by_date and diffs) or {diff.partition: diff for diff in step.compared}
+            diffs = diffs or {diff.partition: diff for diff in step.compared}
             reports += [
                 PartitionReport(o.partition, o.status, o.reason, diffs.get(o.partition))
                 for o in step.outcomes
@@ -131,7 +156,7 @@ class Report:
         """The columns of the kept rows, under their names in tables/."""
         first = self.changes[0]
         columns = (replace(c, name=first.our_names.get(c.name, c.name)) for c in first.table.columns)
-        table = Table(self.run.target, tuple(columns))
+        table = Table(first.name if self.by_date else self.run.target, tuple(columns))
         sensitive = {name for step in self.steps for name in step.sensitive if table.find(name)}
         return replace(table, properties={SENSITIVE: ",".join(sorted(sensitive))}) if sensitive else table
 
@@ -147,4 +172,54 @@ class Report:
     @property
     def changes(self) -> list[Change]:
         """The changes to the target's own rows that are, or would be, published."""
-        return [change for step in self._effective_steps for change in step.changes if change.is_user_data]
+        changes = [change for step in self._effective_steps for change in step.changes if change.is_user_data]
+        shown = self._tables[:1] if self.by_date else None
+        return [change for change in changes if shown is None or change.name in shown]
+
+    @property
+    def _tables(self) -> list[str]:
+        names = {change.name for step in self._effective_steps for change in step.changes}
+        return [table for table in self.run.targets if table in names] + sorted(names - {*self.run.targets})
+
+    def _dates(self, step: Step) -> list[PartitionReport]:
+        """Return a script's dates, each with its differences summed over the tables."""
+        diffs: dict[str, list[Diff]] = {}
+        for diff in step.compared:
+            diffs.setdefault(diff.partition, []).append(diff)
+        sums = {date: _add_counts(date, parts) for date, parts in diffs.items()}
+        options = self.run.options
+
+        def is_replayed(date: str) -> bool:
+            if options.partitions is not None:
+                return date not in options.partitions
+            return self.run.action == "run" and date > options.last
+
+        return [
+            PartitionReport(
+                o.partition, o.status, o.reason or REPLAYED * is_replayed(o.partition), sums.get(o.partition)
+            )
+            for o in step.outcomes
+        ]
+
+    def _limited_to(self, table: str) -> "Report":
+        steps = [
+            structs.replace(
+                step,
+                changes=[change for change in step.changes if change.name == table],
+                # A shadow's groups are its tables.
+                compared=[
+                    structs.replace(d, group="") for d in step.compared if d.group == short_name(table)
+                ],
+            )
+            for step in self.steps
+        ]
+        total = _add_counts("", Report(self.run, steps).written_partitions)
+        counts = {name: getattr(total, name) for name in _COUNTS[2:]}
+        return Report(structs.replace(self.run, target=table, other_targets=[], **counts), steps)
+
+
+def _add_counts(partition: str, diffs: Sequence[Diff]) -> Diff:
+    total = Diff(partition)
+    for name in _COUNTS:
+        setattr(total, name, sum(getattr(diff, name) for diff in diffs))
+    return total

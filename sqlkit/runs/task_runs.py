@@ -104,6 +104,7 @@ def _stage_batch(
     if execution.is_shadow or execution.is_preview:
         step.sensitive = list(sensitive_copies(task))
     if execution.is_shadow:
+        step.by_date = task.by_date
         _use_script_records(execution, task, partitions, staging, step, None)
         return task.shadow(staging, partitions)
     stage = partial(task.stage, staging, partitions, execution.run.options.rebuild)

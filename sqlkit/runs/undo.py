@@ -179,7 +179,10 @@ def restore_script(report: Report, engine: Engine) -> str:
         raise RefusedError(f"Run {run.id} wrote nothing, so there is nothing to restore.")
     if not run.keeps_rows:
         raise RefusedError(f"The old rows of run {run.id} are no longer kept.")
-    notes = [f"Puts back what {run.short_target} held before run {run.id}.", _WARNING]
+    notes = [
+        f"Puts back what {', '.join(report.by_table) or run.short_target} held before run {run.id}.",
+        _WARNING,
+    ]
     if not run.pinned:
         notes.append(f"The old rows are kept until {run.expires:%Y-%m-%d}; `sqlkit pin {run.id}` keeps them.")
     if files := [file for step in steps for file in step.files]:

@@ -41,7 +41,7 @@ def _problem(task: Task, firing: Firing, engine: Engine, ledger: Ledger) -> str:
     # Today's later hours cannot be there yet.
     current = task.period.format(firing.due.replace(tzinfo=None)) if task.period else ""
     [status] = states_without_upstream(task, engine, ledger, [min(partitions[-1], current)])
-    subject = f"{task.target.short_name} {status.partition}".strip()
+    subject = f"{task.name if task.targets[1:] else task.target.short_name} {status.partition}".strip()
     # A source that keeps growing makes a partition stale as soon as it is built.
     if status.state != "done" and not (status.state == "stale" and firing.state == "done"):
         return f"{subject} {'failed' if status.state == 'failed' else f'is {status.state}'}"

@@ -163,7 +163,8 @@ def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetim
 
 def _require_runnable(project: Project, name: str, firing: UpcomingFiring | InputError) -> None:
     if not is_for_all_tasks(project, name):
-        project.require_writable(project.connection_name, scheduled_task(project, name).stored_target.name)
+        for table in scheduled_task(project, name).stored_targets:
+            project.require_writable(project.connection_name, table.name)
         return
     if isinstance(firing, InputError):
         raise firing

@@ -18,7 +18,7 @@ from sqlkit.runs.records import ALL_TASKS, Selection
 from sqlkit.scheduler.store import Firing, open_store
 from sqlkit.scheduler.timetable import CATCH_UP, is_for_all_tasks, read_schedule
 from sqlkit.sql.periods import iso_range
-from sqlkit.tasks import Task
+from sqlkit.tasks import Task, targets_of_broken_task
 from sqlkit.tasks.lineage import Lineage
 
 
@@ -37,7 +37,7 @@ def held_back(task: Task, partitions: Sequence[str], firing: Firing, ledger: Led
     paths = {name: path for name, path in paths.items() if any(each.name == task.name for each in path)}
     tables_read = {table for name in paths for table in lineage.tasks[name].source_names}
     for name in sorted({each.task for each in failed} & lineage.errors.keys()):
-        if _target(project, name) in tables_read:
+        if targets_of_broken_task(project, name) & tables_read:
             return dict.fromkeys(partitions, name)
     if not (failed := [each for each in failed if each.task in paths]):
         return {}
@@ -104,10 +104,3 @@ def _covered(task: Task, firing: Firing) -> list[str]:
     with suppress(InputError):
         return task.partitions(None, firing.first, firing.last)
     return []
-
-
-def _target(project: Project, name: str) -> str | None:
-    """Return the target of a task whose other files may be invalid."""
-    with suppress(InputError):
-        return project.table(str(project.task_file(project.task_folders[name]).data.get("target"))).name
-    return None

@@ -4,6 +4,7 @@ To add a kind, make a package here with a subclass of `Task` (see base.py) and a
 the class to `KINDS`.
 """
 
+from contextlib import suppress
 from functools import partial
 
 from sqlkit.errors import InputError
@@ -20,7 +21,15 @@ from sqlkit.tasks.script.task import ScriptTask
 from sqlkit.tasks.view.task import ViewTask
 from sqlkit.tasks.zipper.task import ZipperTask
 
-__all__ = ["Task", "defined_tables", "kinds_by_name", "read_definitions", "read_task", "read_tasks"]
+__all__ = [
+    "Task",
+    "defined_tables",
+    "kinds_by_name",
+    "read_definitions",
+    "read_task",
+    "read_tasks",
+    "targets_of_broken_task",
+]
 
 KINDS: list[type[Task]] = [PartitionTask, RollupTask, ZipperTask, ViewTask, ExtractTask, ScriptTask]
 
@@ -59,6 +68,18 @@ def read_tasks(project: Project) -> dict[str, Task | InputError]:
         except InputError as error:
             tasks[name] = error
     return tasks
+
+
+def targets_of_broken_task(project: Project, name: str) -> set[str]:
+    """Return the tables that a task seems to write, if its files cannot all be read."""
+    folder, targets = project.task_folders[name], set[str]()
+    with suppress(InputError, OSError):
+        settings = project.task_file(folder).data
+        if kind := kinds_by_name().get(str(settings.get("kind")).lower()):
+            names = kind.may_write(folder) or ()
+            targets = {table for table in project.tables if table.partition(".")[2] in names}
+        targets.add(project.table(str(settings.get("target"))).name)
+    return targets
 
 
 def defined_tables(project: Project) -> list[Table]:

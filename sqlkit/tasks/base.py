@@ -246,6 +246,10 @@ class Task(ABC):
         """Return the values of the columns that `partition_dependency` has beside SOURCE and TARGET."""
         return {}
 
+    def period_of(self, table: Table) -> Period | None:
+        """Return the format in which the task writes a target's partitions, if that is known."""
+        return self.period
+
     def labels_named_after(self, table: Table, date: str) -> set[str]:
         """Return the labels of a target's partitions that follow from a date's text."""
         return set()

@@ -20,6 +20,7 @@ from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.tasks.zipper.versioned_table import VersionedTable
 from sqlkit.ui import auth, formatting, layout, page_context, url_widgets
+from sqlkit.ui.runs.data import format_tables
 from sqlkit.ui.task_index import TaskEntry, read_index
 
 T = TypeVar("T", bound=Task)
@@ -140,7 +141,9 @@ def choose_task_or(others: Mapping[str, str], page: TaskPage) -> Task | str:
             layout.header(page.title)
         return name
     task = read_task(project, name)
-    tables = (page is HISTORY and tasks[name].histories) or [task.stored_target.short_name]
+    tables = (page is HISTORY and tasks[name].histories) or [
+        format_tables(table.name for table in task.stored_targets)
+    ]
     with heading:
         layout.header(page.title_for([tasks[name]]), ", ".join(tables))
     for error in errors:

@@ -77,7 +77,8 @@ class BackfillScope:
             chosen = partitions.get(task.name, [])
             require_runnable(task, chosen, replace(self.options, rebuild=self.rebuilds(task)))
             if chosen or not task.is_view:
-                self.project.require_writable(self.project.connection_name, task.stored_target.name)
+                for table in task.stored_targets:
+                    self.project.require_writable(self.project.connection_name, table.name)
 
     def _require_separate_targets(self, tasks: Iterable[Task]) -> None:
         writers: dict[str, list[Task]] = {}

@@ -166,6 +166,13 @@ class ScriptConfig(Task):
         condition = self.label_condition(table.name, table, {})
         return set(sources_by_target(condition, [date], labels, self.timezone, self.derived_values)[date])
 
+    def period_of(self, table: Table) -> Period | None:
+        if not (self.period and (use := self.analysis.targets.get(table.name))):
+            return None
+        values = self.date_values(self.period.format(EXAMPLE_DAY))
+        labels = [self.analysis.render("".join(prefix[:1]), values) for prefix in use.written]
+        return self.period if labels and all(map(self.period.matches, labels)) else None
+
     def labels_named_after(self, table: Table, date: str) -> set[str]:
         if not (table.partition_by and self.period and (use := self.analysis.targets.get(table.name))):
             return set()

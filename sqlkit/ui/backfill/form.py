@@ -6,13 +6,14 @@ from datetime import date, timedelta
 import pyarrow as pa
 import streamlit as st
 
-from sqlkit.output.text import pluralize
+from sqlkit.output.text import join_names, pluralize
 from sqlkit.runs.backfills.scope import BackfillScope
 from sqlkit.runs.backfills.selection import TO_DO, states_to_choose
 from sqlkit.runs.freshness.status import PartitionStatus
 from sqlkit.runs.records import RunOptions
 from sqlkit.sql.periods import Period
 from sqlkit.tasks import Task
+from sqlkit.tasks.script.config import ScriptConfig
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
@@ -40,7 +41,7 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> RunOptions:
             lambda workspace: workspace.backfill(
                 task.name, partitions, dry_run=True, downstream=downstream, upstream=upstream, wait=False
             ),
-            panel.write_refusal(task.target) if partitions else "No partition is chosen.",
+            panel.write_refusal(*task.targets) if partitions else "No partition is chosen.",
             depends_on=partitions,
         )
     return RunOptions(partitions=partitions, downstream=downstream, upstream=upstream)
@@ -73,7 +74,7 @@ def show_first_run(task: Task) -> None:
             lambda workspace: workspace.run(
                 task.name, start=first, end=last, dry_run=True, upstream=upstream, wait=False
             ),
-            panel.write_refusal(task.target),
+            panel.write_refusal(*task.targets),
         )
         layout.import_link()
     panel.show(task.target, task)
@@ -95,13 +96,16 @@ def show_plan(scope: BackfillScope) -> None:
     rows = [
         {
             "Task": planned.name,
-            "Table": planned.stored_target.short_name,
+            "Table": ", ".join(table.short_name for table in planned.stored_targets),
             "Partitions": len(plan[planned.name]),
             "Which": format_ranges(planned, plan[planned.name]),
         }
         for planned in planned_tasks
     ]
     grids.grid(pa.Table.from_pylist(rows))
+    if replaying := [planned.name for planned in planned_tasks if planned.by_date and planned.cumulative]:
+        note = "Dates build on each other in {}. If one changes, the later ones are replayed."
+        notes = [*notes, note.format(join_names(replaying, 3))]
     if notes:
         st.caption(formatting.escape("\n".join(notes)))
     box = st.expander("SQL of these tasks", icon=":material/code:", on_change="rerun", key="plan_sql")
@@ -167,5 +171,9 @@ def _show_sql(task: Task, partitions: Sequence[str]) -> None:
     if isinstance(task, SelectTask | ViewTask):
         query = task.select_for(partitions)[0] if isinstance(task, SelectTask) else task.select.bind({})
         st.code(page_context.render_sql(task.project.resolve(query)), "sql")
+    elif isinstance(task, ScriptConfig):
+        for variant in filter(None, (task, task.first_load)):
+            file = variant.analysis.file
+            st.code(f"-- {file.origin}\n{file.text}", "sql", wrap_lines=True)
     else:
         st.markdown(f"The SQL of a {task.kind} is generated; its preview lists every statement.")

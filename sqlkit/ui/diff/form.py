@@ -90,9 +90,13 @@ def _choose_run() -> _ChosenSides | _Incomplete:
         hint = "A run, a preview or a load appears here for as long as its old rows are kept."
         return _Incomplete("No run to compare", hint)
     options = {str(run.id): _run_label(run) for run in runs}
-    report = workspace.report(int(url_widgets.select("Run", "run", options, resets=SIDE_PARAMS)))
+    report = workspace.report(int(url_widgets.select("Run", "run", options, resets=f"target {SIDE_PARAMS}")))
+    table = None
+    if len(tables := report.by_table) > 1:
+        table = url_widgets.select("Table", "target", {t: t for t in tables}, resets=SIDE_PARAMS, width=320)
+        report = tables[table]
     columns = [c.our_names.get(name, name) for c in report.changes[:1] for name in c.table.names]
-    return _ChosenSides(DiffRequest(run=report.run.id), columns, report.key)
+    return _ChosenSides(DiffRequest(table, run=report.run.id), columns, report.key)
 
 
 def _run_label(run: Run) -> str:

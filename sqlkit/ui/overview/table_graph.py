@@ -1,12 +1,11 @@
 """The lineage as a graph of tables with their states, and the choice of a readable part of it."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from sqlkit.errors import InputError
 from sqlkit.project import Project
+from sqlkit.tasks import targets_of_broken_task
 from sqlkit.tasks.lineage import Lineage
 from sqlkit.ui.backfill.data import STATES
 
@@ -37,7 +36,7 @@ class TableGraph:
         self.lineage = lineage
         sources = {name: task.source_names - task.written_names for name, task in lineage.tasks.items()}
         # A task's other tables, such as its `copy_to`, appear only if another task reads them.
-        tables = {task.target.name for task in lineage.tasks.values()}.union(*sources.values())
+        tables = {t.name for task in lineage.tasks.values() for t in task.targets}.union(*sources.values())
         self.nodes = {
             table: TableNode(tasks=list(lineage.writers.get(table, ()))) for table in sorted(tables)
         }
@@ -91,8 +90,7 @@ def _targets_of_broken_tasks(project: Project, lineage: Lineage) -> Iterator[tup
     """Yield each unreadable task that still names its table. Otherwise that would look like a source."""
     folders = project.task_folders if lineage.errors else {}
     for name in sorted(lineage.errors.keys() & folders.keys()):
-        with suppress(InputError):
-            yield name, project.table(str(project.task_file(folders[name]).data.get("target"))).name
+        yield from ((name, table) for table in sorted(targets_of_broken_task(project, name)))
 
 
 def _worst_state(tasks: Sequence[str], counts: Mapping[str, Mapping[str, int]]) -> tuple[str, int]:

@@ -129,6 +129,11 @@ def _offer_repair(table_range: TableRange, inspection: Inspection, finding: Chec
             "pages/history.py", label="Repair these versions", icon=":material/build:", query_params=link
         )
         return
+    if task.by_date:
+        # A script's dates need not be the partitions that it writes.
+        label = formatting.escape(f"Choose the dates of {task.name} to run again")
+        layout.page_link("backfill", label, {"task": task.name}, icon=":material/calendar_month:")
+        return
     if not (task.period or isinstance(task, SelectTask)):
         st.caption(formatting.escape(f"{task.name} gets its rows from its source. Correct them there."))
         return

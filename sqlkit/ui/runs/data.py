@@ -25,8 +25,8 @@ def recent_runs(workspace: Workspace, limit: int) -> list[Run]:
 
 def filter_names(tasks: Collection[Task], runs: Collection[Run]) -> list[str]:
     """Return the names of the tasks and tables by which the list of runs can be filtered."""
-    tables = (table for task in tasks for table in (task.stored_target.name, *task.copies))
-    in_runs = (name for run in runs for name in (run.name, run.short_target))
+    tables = (table for task in tasks for table in (*(t.name for t in task.stored_targets), *task.copies))
+    in_runs = (name for run in runs for name in (run.name, *map(short_name, run.targets)))
     return sorted({*(task.name for task in tasks), *map(short_name, tables), *filter(None, in_runs)})
 
 
@@ -38,7 +38,7 @@ def runs_for(workspace: Workspace, name: str, tasks: Collection[Task], limit: in
         run.id: run
         for target in {None, full_name(name), *(task.stored_target.name for task in writers)}
         for run in workspace.ledger.newest(limit, target, workspace.connection)
-        if run.name in names or run.short_target == name
+        if run.name in names or name in map(short_name, run.targets)
     }
     # If a backfill is listed, its parts are not.
     return [run for _, run in sorted(by_id.items(), reverse=True) if run.part_of not in by_id][:limit]
@@ -56,6 +56,12 @@ def run_to_resume(workspace: Workspace, task: Task | None) -> Run | None:
         if is_ours and run.action in ("run", "backfill") and not run.options.dry_run:
             return run if is_worth_resuming(run) else None
     return None
+
+
+def format_tables(names: Iterable[str]) -> str:
+    """Return the names of one or two tables, or else their number."""
+    distinct = list(dict.fromkeys(map(short_name, names)))
+    return " and ".join(distinct) if len(distinct) < 3 else f"{len(distinct)} tables"
 
 
 def is_worth_resuming(run: Run) -> bool:

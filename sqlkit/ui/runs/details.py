@@ -6,6 +6,7 @@ import streamlit as st
 from sqlkit.errors import RefusedError
 from sqlkit.output.exports import as_text
 from sqlkit.runs.records import PHASES, Run
+from sqlkit.sql.tables import short_name
 from sqlkit.ui import charts, formatting, grids, page_context, url_widgets, write_buttons
 from sqlkit.ui.runs import panel, run_report
 from sqlkit.ui.runs.data import format_statement
@@ -52,7 +53,11 @@ def show(run_id: int) -> None:
 
 
 def _show_parameters(run: Run) -> None:
-    parameters = {"target": run.short_target, "connection": run.connection, **run.parameters}
+    parameters = {
+        "target": ", ".join(map(short_name, run.targets)),
+        "connection": run.connection,
+        **run.parameters,
+    }
     grids.grid(pa.table({"Name": list(parameters), "Value": list(map(as_text, parameters.values()))}))
 
 

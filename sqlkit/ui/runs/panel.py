@@ -20,7 +20,7 @@ from sqlkit.tasks import Task
 from sqlkit.tasks.base import When
 from sqlkit.ui import colours, formatting, layout, page_context, url_widgets, write_buttons
 from sqlkit.ui.runs import run_report
-from sqlkit.ui.runs.data import display_status, is_worth_resuming, run_to_resume
+from sqlkit.ui.runs.data import display_status, format_tables, is_worth_resuming, run_to_resume
 
 StartRun = Callable[[Workspace], Run]
 """A function that starts a run with `wait=False`, and returns it."""
@@ -34,7 +34,7 @@ def preview_button(label: str, task: Task, first: When, last: When) -> None:
     start_button(
         label,
         lambda workspace: workspace.run(task.name, start=first, end=last, dry_run=True, wait=False),
-        write_refusal(task.target),
+        write_refusal(*task.targets),
     )
 
 
@@ -60,11 +60,12 @@ def start_button(
         st.rerun()
 
 
-def write_refusal(table: Table) -> str | None:
-    """Return why this user may not write a table on this connection, as Markdown."""
+def write_refusal(*tables: Table) -> str | None:
+    """Return why this user may not write one of these tables on this connection, as Markdown."""
     project = page_context.project()
     try:
-        project.require_writable(project.connection_name, project.stored_name(table.name))
+        for table in tables:
+            project.require_writable(project.connection_name, project.stored_name(table.name))
     except RefusedError as error:
         return formatting.escape(str(error))
     return None
@@ -160,11 +161,12 @@ def offer_resume(task: Task | None, slot: str = "run") -> None:
 
 def _find_run(table: Table | None, slot: str) -> Run | None:
     workspace = page_context.workspace()
-    target = (workspace.connection, page_context.project().stored_name(table.name) if table else "")
+    target = page_context.project().stored_name(table.name) if table else ""
     if url_widgets.run_id(slot):
         run = run_in_url(slot)
-        return run if run and (run.connection, run.target) == target else None
-    active = (run for run in workspace.active_runs() if (run.connection, run.target) == target)
+        return run if run and target in run.targets else None
+    here = (run for run in workspace.active_runs() if run.connection == workspace.connection)
+    active = (run for run in here if target in run.targets)
     if run := min(active, key=lambda run: not run.is_parent, default=None):
         url_widgets.set_params(**{slot: run.id})
     return run
@@ -210,7 +212,7 @@ def _confirm_buttons(report: Report, slot: str) -> None:
         what = "the definition"
     else:
         what = "the record of these days"
-    label = f"Adopt {run.short_target}" if run.action == "adopt" else f"Publish {what} to {_targets(report)}"
+    label = f"Adopt {_targets(report)}" if run.action == "adopt" else f"Publish {what} to {_targets(report)}"
     _run_button(
         formatting.escape(label),
         f"confirm_{run.id}",
@@ -262,8 +264,11 @@ def _undo_note(run: Run) -> str:
 
 def _targets(report: Report) -> str:
     """Return the name of the table that a run writes, or the number of tables if there are several."""
-    names = {part.run.short_target for part in report.parts if part.run.can_confirm or part.run.is_in_effect}
-    return f"{len(names)} tables" if len(names) > 1 else next(iter(names), report.run.short_target)
+    if not report.run.is_parent:
+        return format_tables(report.by_table or report.run.targets)
+    runs = (part.run for part in report.parts if part.run.can_confirm or part.run.is_in_effect)
+    names = {table for run in runs for table in run.targets}
+    return f"{len(names)} tables" if len(names) > 1 else format_tables(names or report.run.targets)
 
 
 def _run_button(label: str, name: str, start: StartRun, slot: str, **options: Any) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from typing import Any
 
 import pyarrow as pa
 import streamlit as st
@@ -11,13 +12,13 @@ from sqlkit.errors import InputError
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.output.cells import cell_texts
 from sqlkit.output.text import pluralize
-from sqlkit.runs.report import Report
+from sqlkit.runs.report import REPLAYED, Report
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.queries import display_value
 from sqlkit.ui.runs import shadow
-from sqlkit.ui.runs.data import display_status
+from sqlkit.ui.runs.data import display_status, format_tables
 from sqlkit.ui.zipper.data import format_day
 
 _MAX_ROWS = 200
@@ -39,7 +40,7 @@ def choose_part(report: Report) -> Report | None:
     rows = [
         {
             "Task": run.name,
-            "Table": run.short_target,
+            "Table": format_tables(run.targets),
             "Status": display_status(run).capitalize(),
             "Partitions": _format_outcomes(run.outcomes),
             **{name.capitalize(): f"{getattr(run, name):,}" for name in _CHANGE_COUNTS},
@@ -62,9 +63,18 @@ def choose_part(report: Report) -> Report | None:
 def _first_changed_total(report: Report) -> str:
     """Return the first measure that a run changes, with the difference, as in "Sales +3,990.74"."""
     task = find_task(report)
-    labels = formatting.column_labels(task.target) if task else {}
-    changed = ((name, after - before) for name, (before, after) in report.totals.items() if after != before)
-    return next((f"{labels.get(name, name)} {difference:+,f}" for name, difference in changed), "")
+    for part in report.by_table.values():
+        for name, (before, after) in part.totals.items():
+            if after != before:
+                return f"{_column_labels(part, task).get(name, name)} {after - before:+,f}"
+    return ""
+
+
+def _column_labels(report: Report, task: Task | None) -> dict[str, str]:
+    project, stored = page_context.project(), report.run.target
+    targets = (table for table in (task.targets if task else ()) if project.stored_name(table.name) == stored)
+    table = next(targets, task.target if task else project.tables.get(stored))
+    return formatting.column_labels(table) if table else {}
 
 
 def find_task(report: Report) -> Task | None:
@@ -100,9 +110,36 @@ def show_checks(report: Report, list_passed: bool) -> None:
 
 
 def show_changes(report: Report, task: Task | None) -> None:
-    run, is_zipper = report.run, isinstance(task, ZipperTask)
-    table = task.target if task else page_context.project().tables.get(run.target)
-    labels = formatting.column_labels(table) if table else {}
+    if not report.by_date:
+        _show_table(report, task)
+    elif part := _choose_table(report):
+        _show_table(part, task)
+        _show_written_partitions(part)
+    if any(outcome.partition for outcome in report.partitions):
+        _show_partitions(report, isinstance(task, ZipperTask))
+
+
+def _choose_table(report: Report) -> Report | None:
+    """List the tables that a script's run changes, and return the report on the chosen one."""
+    tables = report.by_table
+    if not (tables and report.run.other_targets):
+        return next(iter(tables.values()), None)
+    rows = [
+        {
+            "Table": name,
+            "Partitions": sum(bool(diff.partition) for diff in part.written_partitions) or None,
+            **{count.capitalize(): getattr(part.run, count) for count in _CHANGE_COUNTS},
+        }
+        for name, part in tables.items()
+    ]
+    layout.section("Tables")
+    _show_counts(rows)
+    default = max(tables, key=lambda name: bool(tables[name].written_partitions))
+    return tables[url_widgets.select("Table", "target", {name: name for name in tables}, default, width=320)]
+
+
+def _show_table(report: Report, task: Task | None) -> None:
+    run, is_zipper, labels = report.run, isinstance(task, ZipperTask), _column_labels(report, task)
     noun = "Versions" if is_zipper else "Rows"
     if run.action == "shadow":
         shadow.show(report, task, labels)
@@ -112,12 +149,11 @@ def show_changes(report: Report, task: Task | None) -> None:
             counts = zip(names, (run.added, run.changed, run.removed), strict=True)
             layout.cards(layout.Card(f"{noun} {name}", formatting.number(count)) for name, count in counts)
         if report.totals:
-            layout.section("Totals", f"Over {run.scope}." if run.scope else "")
+            scope = "the partitions that change" if report.by_date else run.scope
+            layout.section("Totals", f"Over {scope}." if scope else "")
             _show_totals(report.totals, labels)
     if report.has_rows:
         _show_rows(report, task, labels, noun)
-    if any(outcome.partition for outcome in report.partitions):
-        _show_partitions(report, is_zipper)
 
 
 def _show_totals(totals: Mapping[str, tuple[Decimal, Decimal]], labels: Mapping[str, str]) -> None:
@@ -138,7 +174,8 @@ def _show_totals(totals: Mapping[str, tuple[Decimal, Decimal]], labels: Mapping[
 def _show_rows(report: Report, task: Task | None, labels: Mapping[str, str], noun: str) -> None:
     run, sensitive = report.run, sensitive_in(page_context.project(), report.table)
     changes = page_context.read_work_tables(
-        (run.id, *sensitive), lambda engine: row_changes(report, engine, task, _MAX_ROWS, sensitive)
+        (run.id, run.target, *sensitive),
+        lambda engine: row_changes(report, engine, task, _MAX_ROWS, sensitive),
     )
     if not changes:
         return
@@ -166,7 +203,8 @@ def _show_rows(report: Report, task: Task | None, labels: Mapping[str, str], nou
         marks.append(dict.fromkeys(["Effect", *change.before], colour))
     grids.marked_grid(rows, marks, labels, max_rows=8)
     label = "Changes per column, and cells side by side"
-    layout.page_link("diff", label, {"run": run.id}, icon=":material/difference:")
+    params: dict[str, object] = {"run": run.id, "target": run.short_target if report.by_date else None}
+    layout.page_link("diff", label, params, icon=":material/difference:")
 
 
 def _columns_to_show(changes: Sequence[RowChange], key: Sequence[str]) -> list[str]:
@@ -181,25 +219,45 @@ def _columns_to_show(changes: Sequence[RowChange], key: Sequence[str]) -> list[s
 
 def _show_partitions(report: Report, is_zipper: bool) -> None:
     outcomes = sorted(report.partitions, key=lambda outcome: _STATUS_ORDER.get(outcome.status, 3))
-    noun = "File" if report.files else "Partition"
+    noun = "File" if report.files else "Date" if report.by_date else "Partition"
     title = f"{noun}s: {_format_outcomes(report.run.outcomes)}"
+    if replayed := sum(outcome.reason == REPLAYED for outcome in outcomes):
+        title += f"; {replayed:,} of them replayed"
+    # A date's counts cover only the partitions that differ, so its sizes would mislead.
+    sizes = () if report.by_date and report.run.action != "adopt" else ("before", "after")
     with st.expander(title, expanded=not report.run.ok and len(outcomes) > 1):
         if is_zipper:
             st.caption("These are the counts of each day's change rows.")
+        elif not sizes:
+            st.caption("A partition's net change counts under the last date that wrote it.")
         rows = [
             {
                 noun: outcome.partition,
                 "Outcome": outcome.status,
-                **{
-                    n.capitalize(): getattr(outcome.diff, n, None)
-                    for n in ("before", "after", *_CHANGE_COUNTS)
-                },
+                **{n.capitalize(): getattr(outcome.diff, n, None) for n in (*sizes, *_CHANGE_COUNTS)},
                 "Reason": formatting.page_message(outcome.reason) or None,
             }
             for outcome in outcomes
         ]
-        table = pa.Table.from_pylist(rows)
-        grids.grid(table.select([f.name for f in table.schema if not pa.types.is_null(f.type)]), max_rows=8)
+        _show_counts(rows)
+
+
+def _show_written_partitions(report: Report) -> None:
+    counts = ("before", "after", *_CHANGE_COUNTS)
+    rows = [
+        {"Partition": diff.partition, **{name.capitalize(): getattr(diff, name) for name in counts}}
+        for diff in report.written_partitions
+        if diff.partition
+    ]
+    if rows:
+        with st.expander(formatting.escape(f"Partitions of {report.run.short_target}: {len(rows):,} differ")):
+            _show_counts(rows)
+
+
+def _show_counts(rows: list[dict[str, Any]]) -> None:
+    """Show a grid without its empty columns."""
+    table = pa.Table.from_pylist(rows)
+    grids.grid(table.select([f.name for f in table.schema if not pa.types.is_null(f.type)]), max_rows=8)
 
 
 def _format_outcomes(counts: Mapping[str, int]) -> str:

@@ -45,16 +45,17 @@ def show(report: Report, task: Task | None, labels: Mapping[str, str]) -> None:
             "All totals", lambda: exports.csv_download(workspace.comparison(run_id)), f"shadow_{run_id}.csv"
         )
     by_partition = [row for row in report.comparison() if (row.group, row.measure) == (group, measure)]
+    unit = "date" if report.by_date else "partition"
     left, right = st.columns(2, gap="medium")
     with left:
-        layout.section(f"{measures[measure]} by partition")
+        layout.section(f"{measures[measure]} by {unit}")
         charts.draw(_bar_chart(by_partition), "Shadow beside production", 300)
     with right:
-        layout.section(f"{measures[measure]} by {'group' if main_group else 'partition'}")
+        layout.section(f"{measures[measure]} by {'group' if main_group else unit}")
         if main_group:
             _show_grid("Group", [(total.group, total) for total in totals if total.measure == measure])
         else:
-            _show_grid("Partition", [(row.partition, row) for row in by_partition])
+            _show_grid(unit.capitalize(), [(row.partition, row) for row in by_partition])
     layout.section("Every total", f"In the group {group}." if group else "")
     _show_grid("Measure", [(measures[t.measure], t) for t in totals if t.group == group], max_rows=17)
 

@@ -8,8 +8,10 @@ from sqlkit.errors import RefusedError
 from sqlkit.tasks import Task
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets, write_buttons
+from sqlkit.ui.backfill.data import states_version
 from sqlkit.ui.date_range import DateRange, partition_range
 from sqlkit.ui.runs import panel
+from sqlkit.ui.take_over.data import ScriptDates, script_dates
 from sqlkit.ui.zipper.data import merge_progress
 
 _STATUS_COLOURS = {"ok": colours.GOOD, "note": colours.NEUTRAL, "problem": colours.BAD}
@@ -52,8 +54,10 @@ def show_shadow(task: Task) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if task.period:
             default = max(built.first, built.last - timedelta(_DEFAULT_SHADOW_DAYS - 1))
+            if task.by_date and _script_dates(task).starts_empty:
+                default = built.first
             first = _choose_partition(task, "From", "from", default)
-            last = _choose_partition(task, "To", "to", built.last)
+            last = _choose_partition(task, "To", "to", max(default, built.last))
         panel.start_button(
             "Run the shadow",
             lambda workspace: workspace.shadow(task.name, start=first, end=last, wait=False),
@@ -74,10 +78,11 @@ def show_adopt(task: Task) -> None:
         panel.start_button(
             "Preview adopting" if task.cumulative else "Adopt",
             lambda workspace: workspace.adopt(task.name, through, dry_run=task.cumulative, wait=False),
-            panel.write_refusal(task.target) if task.cumulative else None,
+            panel.write_refusal(*task.targets) if task.cumulative else None,
             ":material/move_up:",
         )
-        st.caption("Stop the old job first, and give the last partition that it built. No row changes.")
+        last = "date that it ran for" if task.by_date else "partition that it built"
+        st.caption(f"Stop the old job first, and give the last {last}. No row changes.")
     if task.cutover:
         hint = f"The cut-over is {task.cutover}: runs do not change earlier partitions."
         st.caption(formatting.escape(hint))
@@ -91,6 +96,8 @@ def _built_range(task: Task) -> DateRange:
     """Return the days that the old job has built, or today if there are none."""
     if not task.period:
         return DateRange.today()
+    if task.by_date:
+        return _script_dates(task).days
     table = task.source if isinstance(task, ZipperTask) else task.target
     days = partition_range(table, page_context.fetch, page_context.partitions(table), task.period)
     if not days:
@@ -99,6 +106,14 @@ def _built_range(task: Task) -> DateRange:
         # The source may have days that the old job has not merged yet.
         return DateRange(min(days.first, merged), min(days.last, merged))
     return days
+
+
+def _script_dates(task: Task) -> ScriptDates:
+    workspace = page_context.workspace()
+    return page_context.cached(
+        ("script dates", states_version([task], workspace)),
+        lambda engine: script_dates(task, engine, workspace),
+    )
 
 
 def _choose_partition(task: Task, label: str, name: str, default: date) -> str:

@@ -61,6 +61,9 @@ class Baseline:
         elif actual != self.new:
             self.scenario.act(ws)
         assert contents(ws) == self.new
+        if self.scenario.rerun:
+            assert not self.scenario.rerun(ws).write_order
+            assert contents(ws) == self.new
         while self.scenario.undoable and any(
             run.is_in_effect and run.id not in self.earlier for run in ws.runs()
         ):
@@ -87,13 +90,27 @@ class Baseline:
                 }
             if not run.is_parent:
                 assert bool(run.write_order) == bool(published) == ("changed" in outcomes.values()), run
-            if run.action == "run":
+            if run.action == "run" and ws.task(run.name).by_date:
+                _check_dates(ws, run, changing, written)
+            elif run.action == "run":
                 assert len(outcomes) == run.total, (run, outcomes)
                 for label in (label for label in outcomes if (run.target, label) in changing):
                     assert (outcomes[label] == "changed") == ((run.target, label) in written), (run, label)
         if not any(place[1] == "exists" for place in changing):
             assert recorded == written
             assert not (runs and runs[0].ok) or written == changing
+
+
+def _check_dates(ws, run, changing, written):
+    """A replay's outcomes are dates. It writes all its tables and checkpoints, or none of them."""
+    outcomes, states = ws.outcomes(run), {row["partition"]: row["state"] for row in ws.status(run.name)}
+    requested = run.partitions(ws.task(run.name).period)
+    assert written in (set(), changing), run
+    assert outcomes.keys() >= set(requested), (run, outcomes)
+    if written:
+        assert (outcomes, set(states.values())) == (dict.fromkeys(states, "changed"), {"done"}), run
+    else:
+        assert {"changed", "done"}.isdisjoint({*outcomes.values(), *states.values()}), (run, states)
 
 
 def _covers(change, place):

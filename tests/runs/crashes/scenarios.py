@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from sqlkit.runs.records import Run
 from tests.runs.backfills import support as chain
 from tests.runs.backfills.support import CLEAN, DAYS, RAW
 from tests.support import Bench, response
@@ -12,12 +13,29 @@ FILES, MADE = "own.files", "own.made"
 _FILES_DDL = f"""create external table {FILES} (retCode int, data array<struct<secID:string>>)
 row format serde 'org.apache.hive.hcatalog.data.JsonSerDe' location 'landing/files'"""
 
+_SCRIPT_DDL = """create table own.running (amount bigint) partitioned by (dt string);
+create table own.log (dt string, amount bigint)"""
+_SCRIPT_SETTINGS = """kind = "script"
+target = "own.running"
+format = "yyyy-MM-dd"
+dates = { before = "-1 day", old = "-2 days" }"""
+_SCRIPT = f"""
+insert overwrite table own.running partition (dt = '${{dt}}')
+select sum(amount) from (
+    select amount from own.running where dt = '${{before}}'
+    union all select cast(amount as bigint) from {RAW} where dt = '${{dt}}'
+) t;
+alter table own.running drop if exists partition (dt = '${{old}}');
+insert into own.log select dt, amount from own.running where dt = '${{dt}}'"""
+
 
 @dataclass(frozen=True)
 class Scenario:
     act: Callable[[Bench], object]
     prepare: Callable[[Bench], object] | None = None
     undoable: bool = True
+    rerun: Callable[[Bench], Run] | None = None
+    """Work that must write nothing once `act` has been completed."""
 
     def __call__(self, root):
         self.act(Bench(root))
@@ -111,6 +129,23 @@ def _drop(ws):
     ws.sql(f"drop table {MADE}", write=True)
 
 
+def _applied_script(ws):
+    """Apply three dates of a script that carries a total on and logs it, and then correct the first."""
+    ws.write("tables/script.sql", _SCRIPT_DDL)
+    ws.write("tasks/running/task.toml", _SCRIPT_SETTINGS)
+    ws.write("tasks/running/script.sql", _SCRIPT)
+    _run_script(ws)
+    ws.load_rows(RAW, [{"id": n, "amount": 90 + n, "dt": DAYS[0]} for n in (1, 2)])
+
+
+def _run_script(ws):
+    return ws.run("running", start=DAYS[0], end=DAYS[2])
+
+
+def _replay(ws):
+    ws.run("running", DAYS[0])
+
+
 SCENARIOS = {
     "load": Scenario(_load, _rows_file),
     "append": Scenario(_append, _rows_file),
@@ -125,4 +160,5 @@ SCENARIOS = {
     "insert": Scenario(_insert),
     "create": Scenario(_create, undoable=False),
     "drop": Scenario(_drop, _create, undoable=False),
+    "replay": Scenario(_replay, _applied_script, rerun=_run_script),
 }

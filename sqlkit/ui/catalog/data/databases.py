@@ -109,7 +109,7 @@ def list_tables(project: Project, engine: Engine) -> CatalogListing:
             stored.update(engine.tables_in(database))
     tasks = valid_tasks(project)
     task_notes = {table.name: f"Kept by {task.name}" for task in tasks for table in task.written_tables}
-    task_notes |= {task.target.name: task.spec.label for task in tasks}
+    task_notes |= {table.name: task.spec.label for task in tasks for table in task.targets}
     entries = {
         name: ListedTable(name, None, task_note=task_notes.get(name, ""))
         for name in stored - defined_by_stored_name.keys()

@@ -138,7 +138,7 @@ def sources_of(project: Project, name: str) -> list[str]:
 
 
 def readers_of(project: Project, name: str) -> Iterator[TableReader]:
-    for task in (task for task in valid_tasks(project) if task.target.name != name):
+    for task in (task for task in valid_tasks(project) if all(table.name != name for table in task.targets)):
         if name in task.source_names:
             yield TableReader("Task", task.name, task.target.name)
         else:
