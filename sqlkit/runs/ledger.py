@@ -172,13 +172,16 @@ class Ledger:
     def expire_checkpoints(self, dates: int, needed_runs: Collection[int]) -> set[str]:
         """Give up the rows of all but each task's last `dates`, and return the work tables that remain.
 
-        Checkpoints that one of `needed_runs` made or replaced keep theirs.
+        Checkpoints that one of `needed_runs` made or replaced keep theirs, and do not count.
         """
         values = {"dates": dates, "needed": msgspec.json.encode(list(needed_runs)).decode()}
         with self.transaction():
             for statement in ("forget_replaced_checkpoints", "expire_checkpoints"):
                 self._rows(statement, values)
             return {name for (names,) in self._rows("checkpoint_tables") for name in names.split()}
+
+    def expire_checkpoints_of_table(self, connection: str, table: str) -> None:
+        self._rows("expire_checkpoints_of_table", (connection, table))
 
     def failures(self, connection: str, target: str) -> list[tuple[str, str, Failure | None]]:
         """Return (task, partition, failure), the oldest first. None means that it has succeeded since."""

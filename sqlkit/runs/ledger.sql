@@ -135,7 +135,7 @@ select record from runs where keeps_rows or state in ('waiting', 'running', 'unk
 select record from runs
 where write_order > :after
     and connection = :connection
-    and coalesce(target = :target, true)
+    and (coalesce(target = :target, true) or :target in (select value from json_each(record, '$.other_targets')))
     and (:target is null or json_extract(record, '$.leads') is null)
     and json_extract(record, '$.action') <> 'undo'
     and json_extract(record, '$.undone_by') is null
@@ -235,7 +235,12 @@ where tables > '' and replaced_by is null and run not in (select value from json
         select count(*) from checkpoints later
         where (later.connection, later.name, later.task) = (c.connection, c.name, c.task)
             and later.time > c.time and later.replaced_by is null
+            -- An undo of the later dates must leave the ones before them whole.
+            and later.run not in (select value from json_each(:needed))
     );
+
+-- name: expire_checkpoints_of_table
+update checkpoints set tables = null where connection = ? and name = ? and tables > '';
 
 -- name: checkpoint_tables
 select tables from checkpoints where tables > '';

@@ -67,6 +67,8 @@ class Build(Struct, array_like=True):
     recipe: str
     inputs: InputFingerprints
     output: str
+    state: str = ""
+    """For a stateful script, a digest of what its earlier dates had written."""
 
 
 class Failure(Struct):

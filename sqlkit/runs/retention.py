@@ -30,6 +30,7 @@ def kept_folder(project: Project, run_id: int) -> Path:
 def expire_undo(ledger: Ledger, connection: str, table: str) -> None:
     """End the undo of a dropped table's runs, so that its old rows cannot reach a new table of that name."""
     with ledger.transaction():
+        ledger.expire_checkpoints_of_table(connection, table)
         for run in ledger.writes_in_effect(connection, table):
             run.expires, run.pinned = None, False
             ledger.save(run)

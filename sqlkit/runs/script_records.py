@@ -13,7 +13,7 @@ from sqlkit.runs.records import Build, Step
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table
-from sqlkit.staging.checkpoints import ABSENT, History, Version, rows_with
+from sqlkit.staging.checkpoints import ABSENT, History, Version, label_of, rows_with
 from sqlkit.staging.stage import Staging, source_partitions
 from sqlkit.tasks import Task
 
@@ -42,9 +42,9 @@ class StepRecords:
         self._step.histories[table.name] = name, history.digest(name)
         return history, name
 
-    def current_outputs(self, date: str) -> Collection[str]:
+    def current_outputs(self, date: str, state: str) -> Collection[str]:
         inputs = self._recorder and self._recorder.inputs(date)
-        builds = self._builds.get(date, ())
+        builds = (build for build in self._builds.get(date, ()) if build.state == state)
         return {b.output for b in builds if b.inputs == inputs and has_recipe(self._task, b.recipe)}
 
     def sources_on(self, date: str, first_load: bool) -> Project:
@@ -60,8 +60,9 @@ class StepRecords:
             versions = self._versions_on(task, source, date) if sees_as_of(task, source) else {}
             if first_load and task.period and source.role == "partitions":
                 # A first load reads all there is, and on its own day there was nothing later.
-                partitions = source_partitions(self._staging.engine, project, source.stored)
-                versions |= {p: ABSENT for p in partitions if is_later(p[0], task.period, date)}
+                for partition in source_partitions(self._staging.engine, project, source.stored):
+                    if is_later(label_of(source.stored, partition), task.period, date):
+                        versions[partition] = ABSENT
             if versions:
                 earlier = project.overlays.get(name := source.stored.name)
                 overlays[name] = Overlay(
@@ -82,12 +83,14 @@ class StepRecords:
 
     def _versions_on(self, task: Task, source: Input, date: str) -> dict[Partition, Version]:
         as_of, table = SourceAsOf(self._tables, task, source), source.stored.short_name
-        versions, is_known = as_of.versions(date, source.partitions_read([date], as_of.labels)[date])
+        labels = source.partitions_read([date], as_of.labels)[date]
+        versions, is_known = as_of.versions(date, labels)
         if any(version.rows for version in versions.values()):
             self._step.histories[source.stored.name] = "", as_of.history.digest()
         if is_known:
             return versions
-        if not task.reads_by_date(source.name, view_overlays(view_tasks_read_by(task))):
+        views = view_overlays(view_tasks_read_by(task))
+        if not (as_of.still_has_rows(date, labels) and task.reads_by_date(source.name, views)):
             raise RefusedError(
                 f"{task.name} reads {table} as it stood after {date}, and those rows are not kept. Build "
                 f"{source.writers[0].name} again from that date with --rebuild, or leave the date as it is."

@@ -68,10 +68,6 @@ class Checkpoint(Struct, frozen=True, omit_defaults=True):
     def work_tables(self) -> set[str]:
         return {version.rows for write in self.writes for version in (write.before, write.after)} - {""}
 
-    @property
-    def output(self) -> str:
-        return add_fingerprints(write.after.fingerprint for write in self.writes)
-
     def without_rows(self) -> "Checkpoint":
         writes = [
             Write(w.partition, *(replace(v, rows="") for v in (w.before, w.after))) for w in self.writes
@@ -102,11 +98,6 @@ class History:
             )
         self.checkpoints = sorted(current.values(), key=lambda checkpoint: (checkpoint.time, checkpoint.task))
 
-    def name_of(self, task: str, other_tasks: Collection[str]) -> str:
-        """Return the name that a task has in these records. One that no task has is from before a rename."""
-        names = [checkpoint.task for checkpoint in self.checkpoints]
-        return task if task in names else next((name for name in names if name not in other_tasks), task)
-
     def of(self, task: str) -> list[Checkpoint]:
         return [checkpoint for checkpoint in self.checkpoints if checkpoint.task == task]
 
@@ -131,8 +122,22 @@ class ScriptRecords(Protocol):
     def sources_on(self, date: str, first_load: bool) -> Project:
         """Return the project with the task's sources as they stood after this date."""
 
-    def current_outputs(self, date: str) -> Collection[str]:
-        """Return the outputs that earlier runs made of this date with today's SQL and sources."""
+    def current_outputs(self, date: str, state: str) -> Collection[str]:
+        """Return the outputs that earlier runs made of this date with today's SQL, sources and state."""
+
+
+def output_of(checkpoints: Iterable[Checkpoint]) -> str:
+    """Return the fingerprint of all that a date wrote, given its checkpoint of each table."""
+    return add_fingerprints(write.after.fingerprint for each in checkpoints for write in each.writes)
+
+
+def states_before(outputs: Mapping[str, str]) -> dict[str, str]:
+    """Return for each date a digest of the outputs of the earlier dates. A stateful script builds on them."""
+    states, digest = {}, hashlib.sha256()
+    for date in sorted(outputs):
+        states[date] = digest.hexdigest()[:16]
+        digest.update(f"{date} {outputs[date]} ".encode())
+    return states
 
 
 def shape_of(table: Table) -> str:

@@ -59,10 +59,10 @@ class ScriptResult:
     """The fingerprint of all that each date wrote."""
     row_counts: dict[str, tuple[int, int]] = field(default_factory=dict)
     """For each table, its rows before and after in the partitions that the shrink guard judges."""
-    first_load: str | None = None
-    """The date for which the first-load script ran."""
     needs_sources: list[str] = field(default_factory=list)
     """The dates that must not be applied if all their sources are empty."""
+    states: dict[str, str] = field(default_factory=dict)
+    """For a stateful script, the `Build.state` of each date."""
 
 
 class Staging:

@@ -26,7 +26,7 @@ from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
-from sqlkit.sql.slices import PeriodColumns, Slice
+from sqlkit.sql.slices import Partition, PeriodColumns, Slice
 from sqlkit.sql.tables import PARTITION_FORMAT, Table, short_name
 from sqlkit.sql.types import Fetch
 from sqlkit.staging.checkpoints import Checkpoint
@@ -258,6 +258,10 @@ class Task(ABC):
         """Return the earliest date that can still be run, or ''."""
         return ""
 
+    def writable(self, stored: Table, partitions: Collection[Partition]) -> set[Partition]:
+        """Return those partitions of a stored target that some date could write."""
+        return set(partitions)
+
     def shares_partitions(self, other: "Task", table: Table) -> bool:
         """Return whether this task and another that writes `table` may write the same rows."""
         return True
@@ -346,6 +350,10 @@ class Task(ABC):
         if condition is None or (condition == SAME and self.period == table.period):
             return condition
         return on_labels(condition, table)
+
+    def is_partition(self, value: str) -> bool:
+        """Return whether a recorded value is in the format that the task has now."""
+        return self.period.matches(value) if self.period else not value
 
     @property
     def stored_targets(self) -> list[Table]:

@@ -72,6 +72,7 @@ class HiveServer(Cluster):
             _forget_session(file)
 
     def tune(self, name: str, value: str) -> None:
+        value = re.sub(r"\W+", "_", value) if name.endswith("job.name") else value
         self._write("set", name=_bare_word(name), value=_bare_word(value))
 
     def add_jar(self, path: str) -> None:

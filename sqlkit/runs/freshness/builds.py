@@ -123,7 +123,9 @@ class BuildRecorder:
         """Record the sources of the task's first load for this date."""
         if date != self._first_load:
             self._first_load = date
-            self._read_inputs([date])
+            # A rebuild can move the first load to another date, whose sources may have been read already.
+            earlier = self._input_fingerprints.keys() & {first_load_date(self.tables, self._task)}
+            self._read_inputs(sorted({date, *filter(None, earlier)}))
 
     def builds(self, staged: StagingResult) -> list[Build]:
         self._read_inputs(
@@ -140,7 +142,8 @@ class BuildRecorder:
         table, recipe = self._task.partition_table, self._task.recipe
         if script := staged.script:
             return [
-                Build(d, recipe, self._input_fingerprints[d], script.outputs[d]) for d in staged.partitions
+                Build(d, recipe, self._input_fingerprints[d], script.outputs[d], script.states.get(d, ""))
+                for d in staged.partitions
             ]
         rows = rows_of(table, staged.partitions)
         for change in (change for change in staged.changes if change.name == table.name):

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.runs.freshness.fingerprints import TableFingerprints, rows_of
-from sqlkit.runs.freshness.inputs import Input, dated_writers
+from sqlkit.runs.freshness.inputs import Input, possible_writers
 from sqlkit.sql.analysis.partition_dependencies import SOURCE
 from sqlkit.sql.periods import Period, is_open_end
 from sqlkit.sql.slices import Partition, PeriodColumns, partition_label
@@ -21,9 +21,16 @@ from sqlkit.tasks import Task
 def own_history(tables: TableFingerprints, task: Task, stored: Table) -> tuple[History, str]:
     """Return the history of one of a task's tables, and the task's name in it."""
     history = tables.history(stored)
-    if all(checkpoint.task == task.name for checkpoint in history.checkpoints):
+    names = dict.fromkeys(checkpoint.task for checkpoint in history.checkpoints)
+    if task.name in names or not names:
         return history, task.name
-    return history, history.name_of(task.name, [other.name for other in dated_writers(task, stored.name)])
+    # A name that no task has is from before a rename, unless this task could not have written its partitions.
+    writers = possible_writers(task.project, stored.name)
+    for name in (name for name in names if name not in writers):
+        written = {write.partition for checkpoint in history.of(name) for write in checkpoint.writes}
+        if not written or task.writable(stored, written):
+            return history, name
+    return history, task.name
 
 
 def applied_dates(tables: TableFingerprints, task: Task) -> dict[str, list[Checkpoint]]:
@@ -33,7 +40,7 @@ def applied_dates(tables: TableFingerprints, task: Task) -> dict[str, list[Check
         history, name = own_history(tables, task, stored)
         for checkpoint in history.of(name):
             by_date.setdefault(checkpoint.date, []).append(checkpoint)
-    return {d: each for d, each in by_date.items() if (task.period.matches(d) if task.period else not d)}
+    return {d: each for d, each in by_date.items() if task.is_partition(d)}
 
 
 def built_partitions(tables: TableFingerprints, task: Task) -> list[str]:
@@ -84,8 +91,10 @@ class SourceAsOf:
             self._by_label.setdefault(label_of(source.stored, partition), []).append(partition)
         self.labels = sorted({*tables.partition_values(source.stored), *self._by_label})
         """The values of the first partition column that it has now, or had on some date."""
-        # A script that was run in order saw no later partition. Other kinds say in their SQL what they read.
-        self._hides_later = task.by_date and not _names_partitions(source.condition)
+        # A script that was run in order saw no later partition, unless it waits for one that it names.
+        # Other kinds say in their SQL what they read.
+        names_partitions = _names_partitions(source.condition) and not _has_subpartitions(source.stored)
+        self._hides_later = task.by_date and not names_partitions
 
     def later_writes(self, date: str, labels: Collection[str]) -> dict[Partition, list[Write]]:
         """Return the writes after a date to the partitions with these labels, the earliest first."""
@@ -114,13 +123,25 @@ class SourceAsOf:
         For one that is no longer kept, the oldest that is kept is taken.
         """
         until, later = self._period.last_hour(date).isoformat(), self.later_writes(date, labels)
-        adoptions = (each for each in self.history.checkpoints if each.source == "adoption" and each.stateful)
-        is_known = not any(checkpoint.time > until for checkpoint in adoptions)
+        first = {each.task: each for each in reversed(self.history.checkpoints)}.values()
+        is_known = not any(
+            each.source == "adoption" and each.stateful and each.time > until for each in first
+        )
         kept = {
             p: [write.before for write in writes if not write.before.is_lost] for p, writes in later.items()
         }
         is_known &= not any(writes[0].before.is_lost for writes in later.values())
         return {partition: versions[0] for partition, versions in kept.items() if versions}, is_known
+
+    def still_has_rows(self, date: str, labels: Collection[str]) -> bool:
+        """Return whether a filter by date can find a date's rows among the newer ones of these labels."""
+        if not all(writer.cumulative for writer in self._source.writers):
+            return False
+        later = self.later_writes(date, labels)
+        lost = {label_of(self._source.stored, p) for p, writes in later.items() if writes[0].before.is_lost}
+        # Rows leave an open partition, and a dated one is dropped or replaced as a whole.
+        has_left = _names_partitions(self._source.condition) and any(map(is_open_end, labels))
+        return not (has_left or any(label and not is_open_end(label) for label in lost))
 
 
 def sees_as_of(task: Task, source: Input) -> bool:

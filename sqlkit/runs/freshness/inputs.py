@@ -127,11 +127,19 @@ def lineage_of(project: Project) -> Lineage:
     return Lineage(project)
 
 
+def possible_writers(project: Project, table: str) -> list[str]:
+    """Return the tasks that may write a table by date, even invalid ones. No SQL is parsed for this."""
+    stored = project.stored_name(table)
+    aliases = (table, *(name for name in project.mapped if project.stored_name(name) == stored), stored)
+    bare = {alias.partition(".")[2] for alias in aliases}
+    return [name for name, names in _written_by_date(project).items() if names is None or names & bare]
+
+
 def dated_writers(task: Task, table: str) -> tuple[Task, ...]:
-    """Return the other tasks that write a table by date. Only those that name it are parsed."""
+    """Return the other tasks that write a table by date."""
     writers = []
-    for name, names in _written_by_date(task.project).items():
-        if name != task.name and (names is None or table.partition(".")[2] in names):
+    for name in possible_writers(task.project, table):
+        if name != task.name:
             with suppress(InputError):
                 writers.append(read_task(task.project, name))
     return tuple(writer for writer in writers if writer.period and table in writer.written_names)

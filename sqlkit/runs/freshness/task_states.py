@@ -37,8 +37,8 @@ from sqlkit.runs.records import Build, InputFingerprints
 from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
-from sqlkit.staging.checkpoints import label_of
-from sqlkit.staging.fingerprint import NO_ROWS, add_fingerprints, row_count
+from sqlkit.staging.checkpoints import label_of, output_of, states_before
+from sqlkit.staging.fingerprint import NO_ROWS, row_count
 from sqlkit.tasks import Task
 from sqlkit.tasks.hooks import DIMENSION, RECIPE_CHANGED, PartitionStatus, State, Timeline
 
@@ -83,6 +83,9 @@ class TaskStates:
         self._builds = builds_of(task, ledger)
         self._failures = failures_of(task, ledger)
         self._applied = applied_dates(tables, task) if task.by_date else {}
+        stateful = self._applied if task.cumulative else {}
+        self._states_before = states_before({date: output_of(each) for date, each in stateful.items()})
+        self._adopted_through = max((d for d in stateful if stateful[d][0].source == "adoption"), default="")
         self._rules = task.freshness_rules(tables, {source.name: source.stored for source in self.inputs})
 
     def states(self, partitions: Sequence[str], count_rows: bool) -> list[PartitionStatus]:
@@ -241,8 +244,15 @@ class TaskStates:
     ) -> PartitionStatus:
         rows, failure = row_count(output), self._failures.get(partition)
         builds = [build for build in self._builds.get(partition, ()) if build.output == output]
-        if self._task.by_date and partition not in self._applied:
-            builds = []
+        checkpoints = self._applied.get(partition, ())
+        is_intact = output == output_of(checkpoints)
+        if self._task.by_date:
+            if self._adopted_through and partition <= self._adopted_through and is_intact:
+                return PartitionStatus(partition, "done", "Adopted.", rows)
+            before = self._states_before.get(partition, "")
+            builds = [
+                b for b in builds if checkpoints and (b.state == before or not self._has_recipe(b.recipe))
+            ]
         reasons, warnings = min(
             (self._changes_since(build, now) for build in builds), key=_severity, default=([], [])
         )
@@ -252,12 +262,10 @@ class TaskStates:
         if failure and (not builds or reasons or failure.inputs in (None, now)):
             return PartitionStatus(partition, "failed", f"Run {failure.run}: {failure.reason}", rows)
         outputs = {build.output for build in self._builds.get(partition, ())}
-        if checkpoints := self._applied.get(partition):
-            if output != add_fingerprints(checkpoint.output for checkpoint in checkpoints):
+        if checkpoints:
+            if not is_intact:
                 cause = "Its rows were written outside this task since, or their columns changed."
                 return PartitionStatus(partition, "stale", cause, rows)
-            if checkpoints[0].source == "adoption" and self._task.cumulative:
-                return PartitionStatus(partition, "done", "Adopted.", rows)
             if not builds:
                 return PartitionStatus(partition, "stale", _NO_RECORD, rows)
         if known := self._rules.known_status(partition, rows, outputs):

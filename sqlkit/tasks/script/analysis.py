@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import takewhile
 from typing import cast
 
 from sqlglot import exp
@@ -45,9 +46,12 @@ class TableUse:
     written: list[Prefix] = field(default_factory=list)
     """The static values of each INSERT."""
     removed: list[Prefix] = field(default_factory=list)
+    removals: list[s.PartitionSpec] = field(default_factory=list)
+    """The partitions that it drops or truncates. An empty one means all."""
+    read: list[dict[int, str]] = field(default_factory=list)
+    """For each read of other dates' rows, the partition values that it fixes, by position."""
     cleared: list[Prefix] = field(default_factory=list)
     """The parts that hold nothing of other dates, at the statement that is being analysed."""
-    is_dynamic: bool = False
     is_state: bool = False
     """A date reads, or adds to, what other dates have written there."""
 
@@ -55,22 +59,25 @@ class TableUse:
 class ScriptAnalysis:
     """The tables and the dependencies of one script file. `analyse` makes it."""
 
-    def __init__(self, file: ScriptFile, date_names: Sequence[str], first_columns: Mapping[str, str]) -> None:
-        """`date_names` starts with the business date. `first_columns` has each first partition column."""
-        self.file, self._first_columns = file, first_columns
+    def __init__(
+        self, file: ScriptFile, date_names: Sequence[str], partition_by: Mapping[str, Sequence[str]]
+    ) -> None:
+        """`date_names` starts with the business date. `partition_by` has the named tables of tables/."""
+        self.file, self._partition_by = file, partition_by
         self._names = {str(_MARKER_BASE + number): name for number, name in enumerate(date_names)}
         self._business_date = str(_MARKER_BASE)
         self.statements = file.parse({name: marker for marker, name in self._names.items()})
         self.scratch = scratch_tables(self.statements)
         self.targets: dict[str, TableUse] = {}
         self.queries: list[exp.Query] = []
-        self._read: set[str] = set()
+        self._read: dict[str, list[dict[int, str]]] = {}
         for source, statement in self.statements:
             with source.locate_errors():
                 self._add(statement, (source.file, source.line))
         for name, use in self.targets.items():
             # A table that is read before its first write has not been cleared.
-            use.is_state |= name in self._read
+            use.read = self._read.get(name, [])
+            use.is_state |= bool(use.read)
         read = {full_name(table) for query in self.queries for table in table_references(query)}
         self.tables_read = read - self.scratch
 
@@ -101,6 +108,16 @@ class ScriptAnalysis:
     def dates_in(self, prefix: Prefix) -> set[str]:
         return {self._names[m] for value in prefix for m in _MARKER.findall(value) if m in self._names}
 
+    def constants_in(self, prefix: Prefix) -> dict[int, str]:
+        """Return the values that are the same on every date, by position."""
+        return {place: value for place, value in enumerate(prefix) if not self.dates_in((value,))}
+
+    def reads_other_partitions(self, table: str) -> bool:
+        """Return whether it may read partitions of a target that it never writes."""
+        use = self.targets[table]
+        own = [self.constants_in(prefix).items() for prefix in (*use.written, *use.removed)]
+        return not all(any(constants <= fixed.items() for constants in own) for fixed in use.read)
+
     def _readers_of(self, table: str, expand: Callable[[exp.Query], exp.Query]) -> list[exp.Query]:
         queries = map(expand, self.queries)
         return [query for query in queries if table in map(full_name, table_references(query))]
@@ -112,15 +129,14 @@ class ScriptAnalysis:
         if query := statement.select_query:
             self.queries.append(query)
             for reference in table_references(query):
-                if not self._is_cleared(reference):
-                    self._read.add(full_name(reference))
+                self._add_read(reference)
         name = statement.target
         if not name or name in self.scratch or isinstance(statement, s.AddPartitions):
             return
         if isinstance(statement, s.CreateTable) and statement.query is None:
             return
         if isinstance(statement, s.Drop) and not self._is_created(name):
-            if statement.if_exists and name not in self._first_columns:
+            if statement.if_exists and name not in self._partition_by:
                 return
             raise InputError(
                 f"it drops '{short_name(name)}' for good. A task may only replace a table's rows."
@@ -131,7 +147,6 @@ class ScriptAnalysis:
         if isinstance(statement, s.Insert):
             use.written.append(prefix := self._prefix(name, statement.spec))
             is_static = all(term.value is not None for term in statement.spec)
-            use.is_dynamic |= not is_static
             if statement.overwrite:
                 use.cleared += [prefix] * is_static
             elif not any(prefix[: len(part)] == part for part in use.cleared):
@@ -139,6 +154,7 @@ class ScriptAnalysis:
                 use.is_state |= not any(self._business_date in value for value in prefix)
         elif isinstance(statement, s.DropPartitions | s.Truncate):
             for spec in statement.specs if isinstance(statement, s.DropPartitions) else [statement.spec]:
+                use.removals.append(spec)
                 use.removed.append(prefix := self._prefix(name, spec))
                 use.cleared += [prefix] * (len(prefix) == len(spec))
         else:
@@ -147,37 +163,33 @@ class ScriptAnalysis:
                     "with IF NOT EXISTS, only the first run would fill this table. DROP it first."
                 )
             (use.written if isinstance(statement, s.CreateTable) else use.removed).append(())
+            use.removals.append([])
             use.cleared.append(())
 
     def _prefix(self, table: str, spec: s.PartitionSpec) -> Prefix:
-        """Return the values that `spec` fixes, that of the first partition column first."""
-        first = self._first_columns.get(table)
-        terms = sorted(spec, key=lambda term: term.column != first)
-        fixed = [term.value for term in terms if term.value is not None and term.operator == "="]
-        is_anchored = terms and terms[0].column == first and terms[0].value is not None
-        return tuple(fixed) if is_anchored and terms[0].operator == "=" else ()
+        fixed = {term.column: term.value for term in spec if term.value is not None and term.operator == "="}
+        return tuple(fixed[name] for name in takewhile(fixed.__contains__, self._partition_by.get(table, ())))
 
     def _is_created(self, name: str) -> bool:
         return any(isinstance(each, s.CreateTable) and each.target == name for _, each in self.statements)
 
-    def _is_cleared(self, reference: exp.Table) -> bool:
-        """Return whether a reference reads only what the same date has written."""
+    def _add_read(self, reference: exp.Table) -> None:
+        """Record a reference to a table, unless it reads only what the same date has written."""
         name, select = full_name(reference), reference.parent_select
-        if not (use := self.targets.get(name)):
-            return False
-        own = {
-            ("", self._first_columns.get(name)),
-            (reference.alias_or_name.lower(), self._first_columns.get(name)),
-        }
-        values = [
-            (condition.expression.name,)
-            for condition in (conditions_on(select, reference) if select else ())
-            if isinstance(condition, exp.EQ)
-            and isinstance(column := condition.this, exp.Column)
-            and isinstance(condition.expression, exp.Literal)
-            and (column.table.lower(), column.name.lower()) in own
-        ]
-        return any(prefix in use.cleared for prefix in ((), *values))
+        columns, fixed = list(self._partition_by.get(name, ())), {}
+        for condition in conditions_on(select, reference) if select else ():
+            column, value = condition.this, condition.args.get("expression")
+            if (
+                isinstance(condition, exp.EQ)
+                and isinstance(column, exp.Column)
+                and isinstance(value, exp.Literal)
+                and column.table.lower() in ("", reference.alias_or_name.lower())
+                and column.name.lower() in columns
+            ):
+                fixed[columns.index(column.name.lower())] = value.name
+        cleared = self.targets[name].cleared if name in self.targets else []
+        if not any(dict(enumerate(prefix)).items() <= fixed.items() for prefix in cleared):
+            self._read.setdefault(name, []).append(fixed)
 
     def _with_variables(self, query: exp.Query) -> exp.Query:
         """Put ANY_PARTITION in the place of the business date, and a variable in that of a derived one."""
@@ -203,10 +215,10 @@ class ScriptAnalysis:
 
 @lru_cache(maxsize=1024)
 def analyse(
-    file: ScriptFile, date_names: tuple[str, ...], first_columns: tuple[tuple[str, str], ...]
+    file: ScriptFile, date_names: tuple[str, ...], partition_by: tuple[tuple[str, tuple[str, ...]], ...]
 ) -> ScriptAnalysis:
     """Cached, because a page reads every task each time that it is drawn."""
-    return ScriptAnalysis(file, date_names, dict(first_columns))
+    return ScriptAnalysis(file, date_names, dict(partition_by))
 
 
 def scratch_tables(statements: Statements) -> set[str]:

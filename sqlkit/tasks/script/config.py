@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
+import pyarrow as pa
 from msgspec import Meta, Struct
 from sqlglot import exp
 
@@ -22,6 +24,7 @@ from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.periods import Period, is_open_end
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.sql.scripts import statements as s
+from sqlkit.sql.scripts.partition_spec import filter_partitions
 from sqlkit.sql.slices import Partition, PeriodColumns
 from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.staging.checkpoints import Checkpoint, label_of
@@ -31,7 +34,6 @@ from sqlkit.tasks.script.analysis import MAX_DATES, ScriptAnalysis, analyse
 from sqlkit.tasks.script.dates import DerivedDate
 from sqlkit.tasks.script.order import AppliedDates
 from sqlkit.tasks.script.source import CLOCK_DAY, CLOCK_TIME, ScriptFile, Statements
-from sqlkit.tasks.script.target import decimal_measures
 
 SCRIPT_FILE, FIRST_LOAD_FILE = "script.sql", "first_load.sql"
 _WRITTEN_NAME = re.compile(rb"\b(?:table|into)\s+(?:table\s+)?(?:if\s+(?:not\s+)?exists\s+)?([^\s(;]+)", re.I)
@@ -187,6 +189,8 @@ class ScriptConfig(Task):
     def shares_partitions(self, other: Task, table: Table) -> bool:
         if not isinstance(other, ScriptConfig) or not (self.period and other.period):
             return True
+        if self.reads_other_partitions(table) or other.reads_other_partitions(table):
+            return True
         # Two constants in the same place tell the partitions apart, whatever the dates are.
         return not all(
             any(
@@ -196,6 +200,25 @@ class ScriptConfig(Task):
             for mine, first in self._prefixes(table)
             for theirs, second in other._prefixes(table)
         )
+
+    def reads_other_partitions(self, table: Table) -> bool:
+        return self.is_state(table) and self.analysis.reads_other_partitions(table.name)
+
+    def writable(self, stored: Table, partitions: Collection[Partition]) -> set[Partition]:
+        table, writable = self.targets[self.stored_targets.index(stored)], set[Partition]()
+        for analysis, prefix in self._prefixes(table):
+            constants = analysis.constants_in(tuple(prefix)).items()
+            spec = [s.PartitionTerm(table.partition_by[place], value) for place, value in constants]
+            writable.update(filter_partitions(table, spec, list(partitions)))
+        return writable
+
+    def removed_on(self, date: str, table: Table, partitions: Collection[Partition]) -> set[Partition]:
+        """Return those of `partitions` that a date drops or truncates."""
+        use, values, removed = self.analysis.targets.get(table.name), self.date_values(date), set[Partition]()
+        for spec in use.removals if use else ():
+            terms = [replace(term, value=self.analysis.render(term.value or "", values)) for term in spec]
+            removed.update(filter_partitions(table, terms, list(partitions)))
+        return removed
 
     def dates_that_write(
         self, table: Table, partitions: Collection[Partition], through: str
@@ -229,9 +252,9 @@ class ScriptConfig(Task):
 
     def key_and_measures(self, table: Table) -> tuple[Sequence[str], dict[str, exp.Expr]]:
         if table is not self.target:
-            return (), decimal_measures(table)
+            return (), _decimal_measures(table)
         named = {name: build.column(name) for name in self._measures}
-        return self.key, decimal_measures(table) if self.spec.measures is None else dict(named)
+        return self.key, _decimal_measures(table) if self.spec.measures is None else dict(named)
 
     # For masking and `validate`
 
@@ -289,7 +312,7 @@ class ScriptConfig(Task):
         text = read_text(self.folder / name, origin)
         words = set(re.findall(r"\w+", text.lower()))
         named = (table for full, table in self.project.tables.items() if full.partition(".")[2] in words)
-        columns = tuple((table.name, "".join(table.partition_by[:1]).lower()) for table in named)
+        columns = tuple((table.name, tuple(map(str.lower, table.partition_by))) for table in named)
         return analyse(ScriptFile(origin, text), tuple(self._dates), columns)
 
     def _read_targets(self) -> list[Table]:
@@ -364,3 +387,7 @@ def _named_by_position(statement: s.Statement, query: exp.Query, tables: Mapping
     if not (table or statement.columns):
         query = build.select([exp.Star()], query)
     return exp.Subquery(this=query, alias=exp.TableAlias(columns=list(map(exp.to_identifier, names))))
+
+
+def _decimal_measures(table: Table) -> dict[str, exp.Expr]:
+    return {c.name: build.column(c.name) for c in table.file_columns if pa.types.is_decimal(c.type)}

@@ -142,8 +142,8 @@ class DateExecutor:
         if like := statement.like:
             model = self._scratch[like].table if like in self._scratch else staging.project.tables.get(like)
             table = replace(model or staging.engine.describe(like), name=table.name)
-        nothing = exp.Select(expressions=[build.typed(exp.null(), column) for column in table.columns])
-        empty = staging.stage_stored("empty", build.select([exp.Star()], nothing, exp.false()))
+        # Hive cannot cast NULL to a nested type, so no SELECT can give these columns.
+        empty = staging.upload(f"empty{len(staging.created)}", table.schema.empty_table())
         self._scratch[table.name] = StagedTable(staging, replace(table, stored_as="orc"), empty)
 
     def _drop(self, name: str) -> None:

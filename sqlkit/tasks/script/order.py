@@ -69,10 +69,9 @@ class AppliedDates:
         )
 
     def _why_too_early(self, start: str, limit: int) -> str:
-        if self.source(self.first) == "adoption" and start <= self.first:
-            cause = (
-                f"{self.task} adopted its tables through {self.first}, so their earlier rows are not known."
-            )
+        adopted = max((date for date in self.checkpoints if self.source(date) == "adoption"), default="")
+        if start <= adopted:
+            cause = f"{self.task} adopted its tables through {adopted}, so their earlier rows are not known."
         elif start < self.first:
             cause = f"{self.task} builds each date on the one before, and began with {self.first}."
         else:

@@ -4,22 +4,23 @@ Only the net difference is published. So a rerun changes nothing, and a correcte
 there would have been.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from sqlkit.checks.check import NOT_REPEATABLE, CheckResult
-from sqlkit.errors import RefusedError
+from sqlkit.errors import Error, RefusedError
 from sqlkit.output.text import join_names
-from sqlkit.sql.slices import Partition, partition_label
+from sqlkit.sql.slices import partition_label
 from sqlkit.staging.changes import Change, Outcome, Status
-from sqlkit.staging.checkpoints import Checkpoint, Version, label_of, rows_with, slice_of
-from sqlkit.staging.diff import Diff, noise_only
+from sqlkit.staging.checkpoints import Checkpoint, label_of, output_of, rows_with, slice_of, states_before
+from sqlkit.staging.diff import Diff
 from sqlkit.staging.fingerprint import NO_ROWS, add_fingerprints, row_count
 from sqlkit.staging.stage import ScriptResult, Staging, StagingResult
 from sqlkit.tasks.script.config import ScriptConfig
 from sqlkit.tasks.script.executor import DateExecutor, Touched
 from sqlkit.tasks.script.order import MAX_DATES_AT_ONCE, AppliedDates
+from sqlkit.tasks.script.ownership import require_own_rows, require_same_format, starts_empty
+from sqlkit.tasks.script.reruns import compare_with_earlier_run
 from sqlkit.tasks.script.staged_table import UNMEASURED
 from sqlkit.tasks.script.target import DateWrites, Target, measure
 
@@ -30,7 +31,7 @@ class Replay:
     def __init__(self, task: ScriptConfig, staging: Staging) -> None:
         assert staging.records
         self.task, self.staging, self._records = task, staging, staging.records
-        self.targets = {table.name: Target(staging, table, task.is_state(table)) for table in task.targets}
+        self.targets = {table.name: Target(staging, task, table) for table in task.targets}
         by_date: dict[str, list[Checkpoint]] = {}
         for target in self.targets.values():
             for date, checkpoint in target.recorded.items():
@@ -38,14 +39,19 @@ class Replay:
         self.applied = AppliedDates(task.name, task.period, by_date)
         self.first_load: str | None = None
         self.executed: list[str] = []
-        self._appended: dict[str, set[Partition]] = {name: set() for name in self.targets}
+        self._recorded_outputs = {date: output_of(checkpoints) for date, checkpoints in by_date.items()}
+        self._recorded_states = self._states(self._recorded_outputs)
 
     def stage(self, requested: Sequence[str], rebuild: bool) -> StagingResult:
+        # Any other script builds each date from nothing anyway, so its other dates stay.
+        rebuild &= bool(self.task.cumulative or self.task.first_load)
         dates = self._prepare(requested, rebuild)
         has_diverged, replayed = False, []
         for date in dates:
-            is_current = not (has_diverged or rebuild) and self._is_current(date, date in requested)
-            if date in requested or rebuild or (self.task.cumulative and not is_current):
+            is_wanted = rebuild or date in requested
+            may_run = is_wanted or self.task.cumulative
+            is_current = may_run and not (has_diverged or rebuild) and self._is_current(date)
+            if is_wanted or (may_run and not is_current):
                 self.execute(date, is_rerun=is_current)
                 has_diverged |= self.task.cumulative and self._has_other_result(date)
                 replayed += [date] * (date not in requested)
@@ -60,7 +66,8 @@ class Replay:
             )
         self._measure_stored()
         if not rebuild:
-            self._require_own_rows(dates[0])
+            for target in self.targets.values():
+                require_own_rows(self.task, target, self.applied, dates[0])
         return self._result(rebuild)
 
     def execute(self, date: str, is_rerun: bool = False) -> None:
@@ -83,12 +90,17 @@ class Replay:
         executor = DateExecutor(
             self.staging, self._records.sources_on(date, is_first_load), staged, labels_read
         )
-        executor.run(variant.statements(date))
+        try:
+            executor.run(variant.statements(date))
+        except Error as error:
+            if error.file and self.executed:
+                error.message = f"{error.message.rstrip('.')}. The business date was {date}."
+            raise
         self._measure_staged()
         for name, touched in executor.touched.items():
             self._record(self.targets[name], date, touched, variant)
-        if is_rerun:
-            self._ignore_rounding_noise(date)
+        for target in self.targets.values() if is_rerun else ():
+            compare_with_earlier_run(self.staging, target, date)
         self._run_checks(date)
         self.executed.append(date)
 
@@ -115,6 +127,7 @@ class Replay:
         if rebuild:
             dates = task.period.between(start, dates[-1]) if task.period and task.cumulative else dates
         elif task.cumulative:
+            require_same_format(task, self.targets.values())
             dates = applied.to_replay(requested, task.project.settings.limits.replay_dates)
         else:
             applied.require_after_first_load(start)
@@ -122,7 +135,9 @@ class Replay:
             raise RefusedError(
                 f"{task.name} applies its dates as one, so a run may have {MAX_DATES_AT_ONCE:,}."
             )
-        is_new = rebuild or (not applied.checkpoints and self._starts_empty())
+        is_new = rebuild or (
+            not applied.checkpoints and starts_empty(self.staging, task, list(self.targets.values()))
+        )
         if task.first_load and (is_new or applied.source(start) == "first load"):
             self.first_load = start
         for target in self.targets.values():
@@ -132,33 +147,18 @@ class Replay:
                 target.rewind_to(start)
         return dates
 
-    def _starts_empty(self) -> bool:
-        """Return whether the tables have no rows. A stateful script refuses rows of unknown origin."""
-        targets = [t for t in self.targets.values() if t.is_state or self.task.first_load]
-        unknown = [(t, t.staged.stored_partitions - t.history.last_writes().keys()) for t in targets]
-        measured = measure(self.staging, [(t.table, parts, t.staged.rows_of(parts)) for t, parts in unknown])
-        filled = [t for t, values in zip(targets, measured, strict=True) if set(values.values()) - {NO_ROWS}]
-        for target in (target for target in filled if target.is_state):
-            raise RefusedError(
-                f"{target.table.short_name} has rows that {self.task.name} did not build, and would use. "
-                f"Say which date they include: sqlkit adopt {self.task.name} --through DATE. "
-                + self.applied.rebuild_advice()
-            )
-        return not filled
-
-    def _is_current(self, date: str, is_requested: bool) -> bool:
+    def _is_current(self, date: str) -> bool:
         """Return whether a date was applied with today's SQL and sources."""
-        checkpoints = self.applied.checkpoints.get(date, ())
-        if (
-            not checkpoints
-            or self.applied.source(date) == "adoption"
-            or not (is_requested or self.task.cumulative)
-        ):
+        if self.applied.source(date) in ("", "adoption"):
             return False
-        return add_fingerprints(each.output for each in checkpoints) in self._records.current_outputs(date)
+        outputs = self._records.current_outputs(date, self._recorded_states.get(date, ""))
+        return output_of(self.applied.checkpoints[date]) in outputs
 
     def _has_other_result(self, date: str) -> bool:
-        return any(_result_of(t.dates[date]) != _recorded_result(t, date) for t in self.targets.values())
+        return any(t.result_of(date) != t.earlier_result_of(date) for t in self.targets.values())
+
+    def _states(self, outputs: Mapping[str, str]) -> dict[str, str]:
+        return states_before(outputs) if self.task.cumulative else {}
 
     def _measure_staged(self) -> None:
         tables = [target.staged for target in self.targets.values()]
@@ -176,10 +176,12 @@ class Replay:
 
     def _record(self, target: Target, date: str, touched: Touched, variant: ScriptConfig) -> None:
         own_labels = variant.labels_named_after(target.defined, date)
+        time = self.task.time_of(date)
         own = {
             p
-            for p in touched.inserted
-            if not target.is_state and (label_of(target.table, p) in own_labels or not date)
+            for p in (() if target.is_state else touched.inserted)
+            if (label_of(target.table, p) in own_labels or not date)
+            and not target.was_written_before(p, time)
         }
         after = {partition: target.staged.versions[partition] for partition in touched.before}
         target.dates[date] = DateWrites(touched.before, after, own=own)
@@ -188,41 +190,7 @@ class Replay:
         target.retired.update(
             partition for partition in touched.dropped if label_of(target.table, partition) not in refilled
         )
-        self._appended[target.defined.name].update(p for p in touched.appended if touched.before[p] is None)
-
-    def _ignore_rounding_noise(self, date: str) -> None:
-        """Keep a rerun's earlier rows if only the last digits of sums differ. Warn of other differences."""
-        for target in self.targets.values():
-            table, writes, recorded = target.table, target.dates[date], _recorded_result(target, date)
-            if (result := _result_of(writes)) == recorded:
-                continue
-            changed = [p for p in result.keys() & recorded.keys() if result[p] != recorded[p]]
-            earlier = {p: target.recorded_result(date, p) for p in changed}
-            kept = {p: version for p, version in earlier.items() if version}
-            if result.keys() == recorded.keys() and not any(version.is_lost for version in kept.values()):
-                old = rows_with(table, slice_of(table, changed).rows(table), kept)
-                labels, new = set(map(partition_label, changed)), target.staged.rows_of(changed)
-                stored = [p for p in changed if p not in kept]
-                [now] = measure(self.staging, [(table, stored, slice_of(table, stored).rows(table))])
-                if any(now[p] != recorded[p] for p in stored):
-                    continue
-                if (
-                    noise_only(self.staging.engine, table, old, new, slice_of(table, ()).label, (), labels)
-                    == labels
-                ):
-                    name = self.staging.stage_stored("steady", old)
-                    steady = {partition: Version(recorded[partition], name) for partition in changed}
-                    writes.after = {**writes.after, **steady}
-                    target.staged.versions |= steady
-                    continue
-            message = (
-                f"The script is not repeatable: it gave {table.short_name} other rows, though its SQL and "
-                "its sources have not changed. Look for ties in the ORDER BY of a row_number or a LIMIT, "
-                "or an unsorted collect_list."
-            )
-            self.staging.findings.append(
-                CheckResult(NOT_REPEATABLE, "warn", message, 1, [date], wording=message)
-            )
+        target.appended.update(p for p in touched.appended if touched.before[p] is None)
 
     def _run_checks(self, date: str) -> None:
         """Run the task's checks on what the date has written to its main target."""
@@ -242,29 +210,6 @@ class Replay:
             staging.project = project
         for finding in findings:
             finding.partitions = [date] if finding.count and date else []
-
-    def _require_own_rows(self, start: str) -> None:
-        """Refuse to build on, or to rewind across, what someone else has written."""
-        name, time = self.task.name, self.task.time_of(start)
-        for target in self.targets.values():
-            table = target.table.short_name
-            appended = {
-                p for p in self._appended[target.defined.name] if target.stored.get(p, NO_ROWS) != NO_ROWS
-            }
-            shared = target.touched if target.is_state else appended
-            for other in (c for c in target.history.checkpoints if c.task != target.task and c.time >= time):
-                if shared.intersection(write.partition for write in other.writes):
-                    raise RefusedError(
-                        f"{name} builds on rows of {table} that {other.task} writes too, so a rerun of "
-                        "one would erase the other's. Put both jobs into one script."
-                    )
-            if wrong := target.written_outside() if target.is_state else sorted(appended):
-                where = f" in {join_names(list(map(partition_label, wrong)), 3)}" if wrong != [()] else ""
-                raise RefusedError(
-                    f"{table} was written{where} outside {name}, which would build on those rows. Undo that "
-                    f"write; or keep it, and say which date it includes: sqlkit adopt {name} --through DATE. "
-                    + self.applied.rebuild_advice()
-                )
 
     def _result(self, rebuild: bool) -> StagingResult:
         task, changes, checkpoints = self.task, [], []
@@ -287,13 +232,14 @@ class Replay:
             return "changed" if date in changed else "unchanged" if row_count(outputs[date]) else "no data"
 
         counts = {target.table.short_name: target.row_counts() for target in self.targets.values()}
+        states = self._states(outputs if rebuild else self._recorded_outputs | outputs)
         guarded = [d for d in self.executed if task.cumulative or d in changed or d == self.first_load]
         return StagingResult(
             self.executed,
             [change for _, change in changes],
             known_outcomes=[Outcome(date, status(date)) for date in self.executed],
             compared=compared,
-            script=ScriptResult(checkpoints, outputs, counts, self.first_load, guarded),
+            script=ScriptResult(checkpoints, outputs, counts, guarded, states),
         )
 
     def _changes_what_readers_see(self, date: str) -> bool:
@@ -301,7 +247,7 @@ class Replay:
         for target in self.targets.values():
             writes = target.dates[date]
             if date in target.recorded:
-                if _result_of(writes) != _recorded_result(target, date):
+                if target.result_of(date) != target.earlier_result_of(date):
                     return True
                 continue
             for partition, before in writes.before.items():
@@ -340,12 +286,3 @@ class Replay:
             notes.append(
                 f"{table} keeps {join_names(sorted(lost), 3)}: what it held before is no longer known."
             )
-
-
-def _result_of(writes: DateWrites) -> dict[Partition, str]:
-    return {partition: version.fingerprint for partition, version in writes.after.items()}
-
-
-def _recorded_result(target: Target, date: str) -> dict[Partition, str]:
-    checkpoint = target.recorded.get(date)
-    return {write.partition: write.after.fingerprint for write in checkpoint.writes} if checkpoint else {}

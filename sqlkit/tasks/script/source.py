@@ -1,8 +1,8 @@
 """Parse a script for one date. As in Hive, its dates are put in as text, before the SQL is read."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sqlglot import exp
@@ -10,14 +10,17 @@ from sqlglot import exp
 from sqlkit.errors import InputError
 from sqlkit.sql import build
 from sqlkit.sql.analysis.determinism import find_nondeterminism
+from sqlkit.sql.analysis.sources import table_names, table_references
 from sqlkit.sql.parsing.parse import PARAMETER
 from sqlkit.sql.parsing.script_reader import VARIABLE, SourceStatement, split_script, strip_comments
 from sqlkit.sql.scripts.script import Script
-from sqlkit.sql.scripts.statements import Statement
+from sqlkit.sql.scripts.statements import CreateTable, Drop, Statement
+from sqlkit.sql.tables import full_name
 
 CLOCK_DAY, CLOCK_TIME = "sqlkit_clock_day", "sqlkit_clock_time"
 """The derived dates that stand in for the clock."""
 
+_TEMPORARY = "_sqlkit_temporary"
 Statements = list[tuple[SourceStatement, Statement]]
 
 
@@ -51,7 +54,41 @@ class ScriptFile:
             with source.locate_errors():
                 for tree in (part for part in vars(statement).values() if isinstance(part, exp.Expr)):
                     _fix_clock(tree, dates)
-        return statements
+        return _rename_shadowing_tables(statements)
+
+
+def _rename_shadowing_tables(statements: Statements) -> Statements:
+    """Give a temporary table a name of its own, if the script also uses a lasting table of its name."""
+    lasting = set[str]()
+    for statement, read, written in _with_temporary_tables(statements):
+        query, like = statement.select_query, vars(statement).get("like")
+        lasting |= {*(table_names(query) if query else ()), *filter(None, [like])} - read
+        if statement.target and not isinstance(statement, Drop):
+            lasting |= {statement.target} - written
+    renamed = []
+    for statement, read, written in _with_temporary_tables(statements):
+        query = statement.select_query
+        for reference in list(table_references(query)) if query else ():
+            if (name := full_name(reference)) in read & lasting:
+                build.replace_table(reference, name + _TEMPORARY)
+        if isinstance(statement, CreateTable) and statement.like in read & lasting:
+            statement = replace(statement, like=f"{statement.like}{_TEMPORARY}")
+        if statement.target in written & lasting:
+            name = f"{statement.target}{_TEMPORARY}"
+            table = replace(statement.table, name=name) if isinstance(statement, CreateTable) else name
+            statement = type(statement)(**{**vars(statement), "table": table})
+        renamed.append(statement)
+    return [(source, statement) for (source, _), statement in zip(statements, renamed, strict=True)]
+
+
+def _with_temporary_tables(statements: Statements) -> Iterator[tuple[Statement, set[str], set[str]]]:
+    """Yield each statement with the temporary tables that it can read, and those that it can write."""
+    temporary = set[str]()
+    for _, statement in statements:
+        is_new = isinstance(statement, CreateTable) and statement.temporary
+        after = temporary | {statement.target or ""} if is_new else temporary
+        yield statement, temporary, after
+        temporary = after - {statement.table} if isinstance(statement, Drop) else after
 
 
 def _fix_clock(tree: exp.Expr, dates: Mapping[str, str]) -> None:

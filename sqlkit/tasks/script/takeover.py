@@ -1,11 +1,22 @@
 """Take a script over from the job that runs it today: shadow its dates, and adopt its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
 
 from sqlkit.errors import RefusedError
 from sqlkit.sql.slices import Partition
 from sqlkit.staging.changes import Change, Outcome, Status
-from sqlkit.staging.checkpoints import ABSENT, Version, Write, label_of, rewind, rows_with, slice_of
+from sqlkit.staging.checkpoints import (
+    ABSENT,
+    Checkpoint,
+    Version,
+    Write,
+    label_of,
+    rewind,
+    rows_with,
+    slice_of,
+)
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.fingerprint import NO_ROWS, add_fingerprints, row_count
 from sqlkit.staging.stage import ScriptResult, StagingResult
@@ -54,18 +65,18 @@ def adopt(replay: Replay, through: str) -> StagingResult:
     checkpoints, outputs = [], dict[str, str]()
     for target, dates, fingerprints in zip(targets, by_target, measure(staging, wanted), strict=True):
         filled = {partition: value for partition, value in fingerprints.items() if value != NO_ROWS}
-        copies = _copy_state(replay, target, list(filled), through) if target.is_state else {}
-        by_date: dict[str, list[Write]] = {through: []} if task.cumulative else {}
         for partition, fingerprint in filled.items():
-            before = Version(fingerprint) if task.cumulative else ABSENT
-            after = Version(fingerprint, copies.get(partition, ""))
-            by_date.setdefault(dates[partition], []).append(Write(partition, before, after))
             outputs[dates[partition]] = add_fingerprints(
                 [outputs.get(dates[partition], NO_ROWS), fingerprint]
             )
-        fields = {"source": "adoption", "stateful": task.cumulative, "resets": task.cumulative}
+        if task.cumulative:
+            checkpoints += _baseline(replay, target, filled, through)
+            continue
+        by_date: dict[str, list[Write]] = {}
+        for partition, fingerprint in filled.items():
+            by_date.setdefault(dates[partition], []).append(Write(partition, ABSENT, Version(fingerprint)))
         checkpoints += [
-            target.checkpoint(date, task.time_of(date), w, **fields) for date, w in by_date.items()
+            target.checkpoint(d, task.time_of(d), w, source="adoption") for d, w in by_date.items()
         ]
     if not outputs:
         until = f" through {through}" if through else ""
@@ -81,10 +92,40 @@ def adopt(replay: Replay, through: str) -> StagingResult:
     )
 
 
+def _baseline(
+    replay: Replay, target: Target, filled: Mapping[Partition, str], through: str
+) -> list[Checkpoint]:
+    """Return a stateful script's new history: its earlier dates, and then one write of all the present rows.
+
+    The earlier dates cannot run again. They stay so that their readers still see the tables of those dates.
+    """
+    task = replay.task
+    earlier = [replace(each, resets=False) for date, each in target.recorded.items() if date < through]
+    known = {w.partition: replace(w.after, rows="") for each in earlier for w in each.writes}
+    later = rewind([each for date, each in target.recorded.items() if date >= through])
+    known |= later if earlier else {}
+    copies = _copy_state(replay, target, list(filled), through) if target.is_state else {}
+
+    def before(partition: Partition) -> Version:
+        label, now = label_of(target.table, partition), Version(filled.get(partition, NO_ROWS))
+        # A correction of an earlier date's own partition is meant for its readers.
+        is_corrected = (
+            partition in filled and earlier and task.is_partition(label) and label <= earlier[-1].date
+        )
+        return now if is_corrected or not earlier else known.get(partition, ABSENT)
+
+    gone = [p for p, version in known.items() if version.fingerprint != NO_ROWS and p not in filled]
+    writes = [Write(p, before(p), Version(filled[p], copies.get(p, ""))) for p in filled]
+    writes += [Write(p, known[p], ABSENT) for p in gone if p not in target.of_other_jobs]
+    adoption = target.checkpoint(through, task.time_of(through), writes, source="adoption", stateful=True)
+    first, *rest = *earlier, adoption
+    return [replace(first, resets=True), *rest]
+
+
 def _as_last_written(target: Target) -> dict[Partition, Version]:
     """Return the versions that hide what another job has written since the last checkpoint."""
     last = target.history.last_writes()
-    versions = dict.fromkeys(target.staged.stored_partitions - last.keys(), ABSENT)
+    versions = dict.fromkeys(target.staged.stored_partitions - last.keys() - target.of_other_jobs, ABSENT)
     return versions | {partition: write.after for partition, (_, write) in last.items() if write.after.rows}
 
 
@@ -104,9 +145,8 @@ def _compare(replay: Replay, target: Target, last: str) -> Change | None:
 def _dates_of_partitions(replay: Replay, target: Target, through: str) -> dict[Partition, str]:
     """Return the partitions to adopt, each with the date that is taken to have built it."""
     task, last = replay.task, target.history.last_writes()
-    partitions = [
-        p for p in target.staged.stored_partitions if p not in last or last[p][0].task == target.task
-    ]
+    candidates = target.staged.stored_partitions - target.unrelated
+    partitions = [p for p in candidates if p not in last or last[p][0].task == target.task]
     if task.cumulative or not task.period:
         return dict.fromkeys(partitions, through)
     dates = task.dates_that_write(target.defined, partitions, through)

@@ -2,19 +2,19 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-import pyarrow as pa
 from msgspec.structs import replace
 from sqlglot import exp
 
-from sqlkit.sql import build
 from sqlkit.sql.slices import Partition, partition_label
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Change
 from sqlkit.staging.checkpoints import ABSENT, Checkpoint, Version, Write, label_of, rewind, slice_of
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints, row_count
 from sqlkit.staging.stage import Staging
+from sqlkit.tasks.script.config import ScriptConfig
 from sqlkit.tasks.script.staged_table import StagedTable
 
 
@@ -34,15 +34,19 @@ class DateWrites:
 class Target:
     """A `StagedTable` with the history of the stored one. `Replay` has one for each table of the script."""
 
-    def __init__(self, staging: Staging, defined: Table, is_state: bool) -> None:
+    def __init__(self, staging: Staging, task: ScriptConfig, defined: Table) -> None:
         assert staging.records
-        self._staging, self.defined, self.is_state = staging, defined, is_state
-        self.table = staging.project.stored(defined)
+        self._staging, self._script, self.defined = staging, task, defined
+        self.is_state, self.table = task.is_state(defined), staging.project.stored(defined)
         self.staged = StagedTable(staging, self.table)
         self.history, self.task = staging.records.history(self.table)
-        self.recorded = {checkpoint.date: checkpoint for checkpoint in self.history.of(self.task)}
+        self.recorded = {
+            each.date: each for each in self.history.of(self.task) if task.is_partition(each.date)
+        }
         self.dates: dict[str, DateWrites] = {}
         self.labels_read: set[str] = set()
+        self.appended: set[Partition] = set()
+        """The partitions whose stored rows an INSERT INTO has added to."""
         self.retired: set[Partition] = set()
         """The old partitions that the script drops as part of its ordinary work."""
         self.stored: dict[Partition, str] = {}
@@ -61,9 +65,28 @@ class Target:
             following |= rewind([checkpoint])
 
     def clear(self) -> None:
-        """Remove all rows but those of other tasks."""
-        others = {p for p, (each, _) in self.history.last_writes().items() if each.task != self.task}
-        self.staged.versions = dict.fromkeys(self.staged.stored_partitions - others, ABSENT)
+        """Remove all rows but those of other jobs."""
+        self.staged.versions = dict.fromkeys(self.staged.stored_partitions - self.of_other_jobs, ABSENT)
+
+    @cached_property
+    def of_other_jobs(self) -> set[Partition]:
+        """The partitions that another task wrote last, and those that this one could never write."""
+        writers = {partition: each.task for partition, (each, _) in self.history.last_writes().items()}
+        unknown = self.staged.stored_partitions - writers.keys()
+        others = {partition for partition, task in writers.items() if task != self.task}
+        return others | (unknown - self._script.writable(self.table, unknown))
+
+    @property
+    def unrelated(self) -> set[Partition]:
+        """The partitions that the script neither writes nor reads."""
+        return set() if self._script.reads_other_partitions(self.defined) else self.of_other_jobs
+
+    def was_written_before(self, partition: Partition, time: str) -> bool:
+        return self._first_written.get(partition, time) < time
+
+    @cached_property
+    def _first_written(self) -> dict[Partition, str]:
+        return {w.partition: each.time for each in reversed(self.history.checkpoints) for w in each.writes}
 
     def recorded_result(self, date: str, partition: Partition) -> Version | None:
         """Return what a rewound date had left in a partition. None means the stored rows."""
@@ -77,37 +100,41 @@ class Target:
         changed = [w for w in checkpoint.writes if w.partition in versions or w.differs]
         before: dict[Partition, Version | None] = {w.partition: w.before for w in checkpoint.writes}
         before |= {write.partition: versions.get(write.partition) for write in changed}
-        self.dates[date] = DateWrites(
-            before, {w.partition: w.after for w in checkpoint.writes}, executed=False
-        )
+        after = {write.partition: write.after for write in checkpoint.writes}
         for write in changed:
-            self.put(write.partition, self.recorded_result(date, write.partition))
-
-    def put(self, partition: Partition, version: Version | None) -> None:
-        if version is None:
-            self.staged.versions.pop(partition, None)
-        else:
-            self.staged.versions[partition] = version
+            if version := self.recorded_result(date, write.partition):
+                versions[write.partition] = version
+            else:
+                versions.pop(write.partition, None)
+        # An earlier date may have new partitions, which this one would have removed too.
+        new = {p for each in self.dates.values() if each.executed for p in each.after if p not in after}
+        filled = [p for p in new if versions.get(p, ABSENT).rows]
+        for partition in self._script.removed_on(date, self.defined, filled) if filled else ():
+            before[partition] = versions[partition]
+            after[partition] = versions[partition] = ABSENT
+        self.dates[date] = DateWrites(before, after, executed=False)
 
     @property
     def touched(self) -> set[Partition]:
         executed = (p for writes in self.dates.values() if writes.executed for p in writes.after)
         return {*self.staged.versions, *executed}
 
+    @property
+    def read(self) -> set[Partition]:
+        """The partitions of other dates that the run builds on, whether or not they still exist."""
+        known = (
+            {*self.staged.stored_partitions, *self._first_written} - self.unrelated if self.is_state else ()
+        )
+        return {partition for partition in known if label_of(self.table, partition) in self.labels_read}
+
     def to_measure(self) -> list[Partition]:
         """Return the stored partitions whose rows the run replaces, or builds on."""
-        read = (
-            p
-            for p in self.staged.stored_partitions
-            if self.is_state and label_of(self.table, p) in self.labels_read
-        )
-        return sorted(self.staged.stored_partitions.intersection({*self.touched, *read}))
+        return sorted(self.staged.stored_partitions & (self.touched | self.read))
 
     def written_outside(self) -> list[Partition]:
         """Return the measured partitions that do not hold what the checkpoints say."""
         last, wrong = self.history.last_writes(), []
-        read = (partition for partition in last if label_of(self.table, partition) in self.labels_read)
-        for partition in sorted({*self.stored, *self.touched, *read}):
+        for partition in sorted(self.touched | self.read):
             stored = self.stored.get(partition, NO_ROWS)
             checkpoint, write = last.get(partition, (None, None))
             expected = write.after.fingerprint if write else NO_ROWS
@@ -172,6 +199,15 @@ class Target:
     def checkpoint(self, date: str, time: str, writes: list[Write], **fields: Any) -> Checkpoint:
         return Checkpoint(self.table.name, self.task, date, time, self.history.shape, writes, **fields)
 
+    def result_of(self, date: str) -> dict[Partition, str]:
+        """Return the fingerprints of what a date has written in this run."""
+        return {partition: version.fingerprint for partition, version in self.dates[date].after.items()}
+
+    def earlier_result_of(self, date: str) -> dict[Partition, str]:
+        """Return the fingerprints of what a date wrote when it was last applied."""
+        writes = self.recorded[date].writes if date in self.recorded else ()
+        return {write.partition: write.after.fingerprint for write in writes}
+
     def last_date_of(self, partition: Partition) -> str | None:
         """Return the last date of this run that writes a partition, or that wrote it before."""
         for date in (date for date in reversed(self.dates) if self.dates[date].executed):
@@ -192,7 +228,3 @@ def measure(
         by_label = next(answers) if partitions else {}
         results.append({p: by_label.get(partition_label(p), NO_ROWS) for p in partitions})
     return results
-
-
-def decimal_measures(table: Table) -> dict[str, exp.Expr]:
-    return {c.name: build.column(c.name) for c in table.file_columns if pa.types.is_decimal(c.type)}
