@@ -58,9 +58,9 @@ class StepRecords:
         project, overlays = self._project, {}
         for source in self._inputs[first_load]:
             versions = self._versions_on(task, source, date) if sees_as_of(task, source) else {}
-            if first_load and task.period and source.role == "partitions":
+            if first_load and task.period:
                 # A first load reads all there is, and on its own day there was nothing later.
-                for partition in source_partitions(self._staging.engine, project, source.stored):
+                for partition in self._partitions(source):
                     if is_later(label_of(source.stored, partition), task.period, date):
                         versions[partition] = ABSENT
             if versions:
@@ -80,6 +80,14 @@ class StepRecords:
     @cached_property
     def _builds(self) -> dict[str, list[Build]]:
         return builds_of(self._task, self._tables.ledger)
+
+    def _partitions(self, source: Input) -> Collection[Partition]:
+        project, table = self._project, source.stored
+        if source.role == "partitions":
+            return source_partitions(self._staging.engine, project, table)
+        return (
+            project.partition_folders(table) if table.partition_by and project.is_folder_table(table) else ()
+        )
 
     def _versions_on(self, task: Task, source: Input, date: str) -> dict[Partition, Version]:
         as_of, table = SourceAsOf(self._tables, task, source), source.stored.short_name

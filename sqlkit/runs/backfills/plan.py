@@ -9,10 +9,10 @@ from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.histories import built_partitions
 from sqlkit.runs.freshness.inputs import (
     Input,
+    dates_following,
     inputs_of,
     partitions_fed_by,
     readers_of_dates,
-    same_dates,
     sources_of,
 )
 from sqlkit.runs.freshness.task_states import TaskStates
@@ -95,7 +95,7 @@ class BackfillPlan:
                     else set()
                 )
                 self._pending[reader.name] |= self._to_build(
-                    reader, stale | same_dates(reader, task, applied)
+                    reader, stale | dates_following(reader, task, applied)
                 )
                 continue
             if source.as_of_join:
@@ -182,7 +182,7 @@ class BackfillPlan:
         self, task: Task, writer: Task, source: Input, written: Collection[str]
     ) -> set[str]:
         if source.writers and writer.by_date and writer.period:
-            known = self._known(task) | same_dates(task, writer, written)
+            known = self._known(task) | dates_following(task, writer, written)
             return self._to_build(task, set(readers_of_dates(task, source, writer, written, known)))
         if source.as_of_join:
             return self._to_build(

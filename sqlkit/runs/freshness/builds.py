@@ -27,6 +27,7 @@ from sqlkit.runs.records import Build, Failure, InputFingerprints, Run
 from sqlkit.sql.periods import Period, is_on_clock
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.staging.changes import view_mark
+from sqlkit.staging.checkpoints import label_of
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
 from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks import Task, read_task
@@ -307,8 +308,11 @@ def _input_fingerprints(
     for source in (source for source in inputs if source.role == "files"):
         period = task.period if source.has_dated_files else None
         layout = {LAYOUT: layout_digest(source.stored)} if tables.engine.capabilities.landing_folders else {}
+        unread = _unread_files(tables, task, source, partitions, is_first_load)
         for partition in partitions:
-            files = tables.files(source).items()
+            files = (
+                item for item in tables.files(source).items() if item[0] not in unread.get(partition, ())
+            )
             digests = condense({f.name: digest for f, digest in files if _has_rows_for(f, period, partition)})
             result[partition][source.name] = digests | layout if digests else {}
     return {p: {name: read for name, read in by_source.items() if read} for p, by_source in result.items()}
@@ -322,6 +326,25 @@ def _is_skipped_hour(task: Task, date: str) -> bool:
     schedules = filter(None, (task.spec.schedule, workspace_schedule(project, name)))
     zones = {project.connection(name).timezone, *(schedule.timezone for schedule in schedules)}
     return not all(is_on_clock(task.period.start_time(date), zone) for zone in zones)
+
+
+def _unread_files(
+    tables: TableFingerprints, task: Task, source: Input, dates: Collection[str], is_first_load: bool
+) -> dict[str, set[LandingFile]]:
+    """Return, for each date of a script, the landing files in the partition folders that it does not read."""
+    project, table = tables.project, source.stored
+    if not (task.by_date and task.period and table.partition_by and project.is_folder_table(table)):
+        return {}
+    labels = {folder: label_of(table, p) for p, folder in project.partition_folders(table).items()}
+    root, files = project.landing_folder(table), dict[LandingFile, str]()
+    for file in tables.files(source):
+        for folder in filter(labels.__contains__, (root / file.name).parents):
+            files[file] = labels[folder]
+    unread = {}
+    for date, read in source.partitions_read(dates, set(labels.values())).items():
+        seen = {label for label in read if not (is_first_load and is_later(label, task.period, date))}
+        unread[date] = {file for file, label in files.items() if label not in seen}
+    return unread
 
 
 def _has_rows_for(file: LandingFile, period: Period | None, partition: str) -> bool:

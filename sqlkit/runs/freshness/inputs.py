@@ -21,7 +21,7 @@ from sqlkit.sql.analysis.partition_dependencies import (
     DerivedValues,
     sources_by_target,
 )
-from sqlkit.sql.periods import MAX_RANGE, Period, is_open_end
+from sqlkit.sql.periods import MAX_RANGE, UNITS, Period, is_open_end
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.sql.tables import PARTITION_FORMAT, Table
 from sqlkit.tasks import Task, kinds_by_name, read_task
@@ -153,6 +153,16 @@ def same_dates(task: Task, writer: Task, dates: Iterable[str]) -> set[str]:
     return {partition for span in spans for partition in task.period.between(*span)}
 
 
+def dates_following(task: Task, writer: Task, dates: Iterable[str]) -> set[str]:
+    """Return the task's partitions that should exist once a script has applied these dates.
+
+    A month calls for none of its days: most of them may still lie in the future.
+    """
+    if task.period and writer.period and UNITS.index(task.period.unit) < UNITS.index(writer.period.unit):
+        return set()
+    return same_dates(task, writer, dates)
+
+
 def readers_of_dates(
     task: Task, source: Input, writer: Task, dates: Collection[str], partitions: Collection[str]
 ) -> dict[str, str]:
@@ -262,8 +272,14 @@ def _history_tables(project: Project) -> dict[str, HistoryTable]:
 def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) -> Input:
     project, is_target = task.project, name == task.target.name
     defined = project.tables.get(name)
+    fields: dict[str, Any] = {"timezone": task.timezone, "derived": task.derived_values}
     if defined and project.is_folder_table(defined):
-        return Input(name, defined, "files", has_dated_files=FILE_DATE in defined.properties)
+        condition = (
+            task.label_condition(name, defined, views) if task.by_date and defined.partition_by else None
+        )
+        return Input(
+            name, defined, "files", condition, has_dated_files=FILE_DATE in defined.properties, **fields
+        )
     stored = (
         project.stored(defined)
         if defined and not defined.external
@@ -279,7 +295,6 @@ def _input(task: Task, engine: Engine, name: str, views: Mapping[str, Overlay]) 
         pattern = table.properties.get(PARTITION_FORMAT, "")
         stored = replace(stored, properties={**stored.properties, PARTITION_FORMAT: pattern})
     condition = task.label_condition(name, table, views)
-    fields: dict[str, Any] = {"timezone": task.timezone, "derived": task.derived_values}
     return Input(name, stored, "partitions", condition, is_target=is_target, **fields)
 
 

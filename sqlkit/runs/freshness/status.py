@@ -9,7 +9,13 @@ from sqlkit.project import Project
 from sqlkit.runs.freshness.days import likely_affected
 from sqlkit.runs.freshness.fingerprints import TableFingerprints
 from sqlkit.runs.freshness.histories import built_partitions
-from sqlkit.runs.freshness.inputs import Input, lineage_of, partitions_fed_by, readers_of_dates, same_dates
+from sqlkit.runs.freshness.inputs import (
+    Input,
+    dates_following,
+    lineage_of,
+    partitions_fed_by,
+    readers_of_dates,
+)
 from sqlkit.runs.freshness.task_states import STATE_FILTERS, TaskStates, view_state
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import SUCCEEDED
@@ -121,7 +127,7 @@ class WorkspaceStates:
                         built_partitions(self._tables, writer)
                     )
                     partitions.update(
-                        p for p in same_dates(task, writer, coming) if p >= (task.cutover or "")
+                        p for p in dates_following(task, writer, coming) if p >= (task.cutover or "")
                     )
                 for writer in (
                     self._writers(task, source.name)

@@ -27,11 +27,11 @@ from sqlkit.runs.freshness.fingerprints import ALL, LAYOUT, TableFingerprints
 from sqlkit.runs.freshness.histories import applied_dates, built_partitions, date_outputs
 from sqlkit.runs.freshness.inputs import (
     Input,
+    dates_following,
     inputs_of,
     partitions_fed_by,
     periods_in,
     periods_spanned,
-    same_dates,
 )
 from sqlkit.runs.records import Build, InputFingerprints
 from sqlkit.sql.slices import PeriodColumns
@@ -135,6 +135,7 @@ class TaskStates:
                 replace(status, state="stale", reason=problem) if status.state == "done" else status
                 for status in statuses
             ]
+        statuses = list(map(self._with_way_out, statuses))
         cutover = self._task.cutover or ""
         return [
             status
@@ -142,6 +143,18 @@ class TaskStates:
             else PartitionStatus(status.partition, "done", "Before the cut-over.", status.rows)
             for status in statuses
         ]
+
+    def _with_way_out(self, status: PartitionStatus) -> PartitionStatus:
+        """Say what to do about a stale date that a stateful script can no longer be rewound to."""
+        task = self._task
+        if not (status.state == "stale" and self._states_before and status.partition < self._oldest_date):
+            return status
+        adoption = f"sqlkit adopt {task.name} --through {max(self._applied)}"
+        return replace(status, reason=f"{status.reason} Run it with --rebuild, or keep its rows: {adoption}")
+
+    @cached_property
+    def _oldest_date(self) -> str:
+        return self._task.oldest_date(self._applied)
 
     def has_work(self, status: PartitionStatus) -> bool:
         """Return whether a run has work for a partition. A missing day with no source data has none."""
@@ -176,7 +189,7 @@ class TaskStates:
         """Return the partitions that should exist because a script has applied their dates to a source."""
         task = self._task
         writers = (w for w in source.writers if task.by_date or w.cumulative or not source.follows_date)
-        return {p for w in writers for p in same_dates(task, w, applied_dates(self._tables, w))}
+        return {p for w in writers for p in dates_following(task, w, applied_dates(self._tables, w))}
 
     def with_other_input(self, source: Input) -> set[str]:
         """Return the built partitions that would now read other rows of this source."""
@@ -196,7 +209,8 @@ class TaskStates:
             if source.role == "files" and source.stored.partition_by:
                 folders = task.project.partition_folders(source.stored)
                 labels = set(map(PeriodColumns.of(source.stored).label_of, folders))
-                dated_source = replace(source, condition=task.label_condition(source.name, source.stored, {}))
+                condition = source.condition or task.label_condition(source.name, source.stored, {})
+                dated_source = replace(source, condition=condition)
                 read = dated_source.partitions_read(partitions_fed_by(task, dated_source, labels), labels)
                 partitions.update(partition for partition in read if read[partition])
         return partitions

@@ -135,6 +135,8 @@ def test_expired_rows_are_dropped_and_their_reader_is_refused(ws):
     last = ws.run("totals", day(5))
     assert sum(f"_r{last.id}_" not in name for name in ws.engine().work_tables()) == 1
     assert "those rows are not kept" in refusal(ws.run, "seen", day(1)).message
+    ws.edit("tasks/totals/script.sql", "sum(n)", "sum(n + 0)")
+    assert ws.status("totals")[0]["reason"].endswith(f"sqlkit adopt totals --through {day(5)}")
     ws.undo(last.id)
     assert not ws.run("totals", day(4)).write_order
 
@@ -143,3 +145,28 @@ def test_an_error_in_a_range_names_its_date(ws):
     deliver(add_jobs(ws), {1: {"a": 1}, 2: {"a": 2}})
     add_script(ws, "log", JOBS["log"] + " and assert_true(v < 2 or dt <> '${dt}') is null")
     assert f"The business date was {day(2)}." in refusal(ws.run, "log", start=day(1), end=day(2)).message
+
+
+def test_a_month_does_not_start_the_days_that_are_still_to_come(ws):
+    deliver(add_jobs(ws), {3: {"a": 1}})
+    ws.write("tasks/log/task.toml", 'kind = "script"\ntarget = "log"\nformat = "yyyy-MM"')
+    ws.write("tasks/log/script.sql", "insert overwrite table log select '${dt}', 1")
+    add_script(ws, "latest", JOBS["latest"] + " and v in (select n from log)")
+    ws.run_all(day(3))
+    assert (ws.rows("latest"), states(ws, "latest")) == (bag([("a", 1)]), {day(3): "done"})
+
+
+def test_a_date_depends_only_on_the_landing_folders_that_it_reads(ws):
+    add_jobs(ws, "totals")
+    ws.edit("tables/jobs.sql", "create table ev", "create external table ev")
+    landing = " row format delimited fields terminated by ',' location 'landing/ev'"
+    ws.edit("tables/jobs.sql", ";\ncreate table open_items", f"{landing};\ncreate table open_items")
+    first_load = "insert overwrite table totals partition (dt = '${dt}') select sum(v) from ev"
+    ws.write("tasks/totals/first_load.sql", first_load)
+    for number in (1, 2):
+        ws.write(f"landing/ev/dt={day(number)}/a.csv", f"a,{number}\n")
+    ws.run("totals", start=day(1), end=day(2))
+    assert ws.rows("totals") == bag([(1, day(1)), (3, day(2))])
+    assert ws.findings(refusal(ws.run, "totals", day(3))).keys() == {"empty_sources"}
+    ws.write(f"landing/ev/dt={day(2)}/a.csv", "a,50\n")
+    assert states(ws, "totals") == {day(1): "done", day(2): "stale", day(3): "failed"}
