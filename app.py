@@ -23,6 +23,9 @@ def main() -> None:
                 st.Page(
                     "pages/import_file.py", title="Import", icon=":material/upload_file:", url_path="import"
                 ),
+                st.Page(
+                    "pages/import_project.py", title="Import jobs", icon=":material/drive_folder_upload:"
+                ),
                 task_pages.navigation_entry(task_pages.TAKE_OVER),
             ],
         }

@@ -422,10 +422,24 @@ class Workspace:
         variables: Mapping[str, str] | None = None,
         partition_format: str | None = None,
     ) -> list[str]:
-        """Create a task from an INSERT OVERWRITE script. Return the files that were written."""
+        """Create a task of kind `script` from a file with one job. Return the files that were written."""
         from sqlkit.authoring import import_script
 
         return list(import_script(self.project(), name, Path(file), variables, partition_format).files)
+
+    def import_project(
+        self,
+        source: str | PathLike[str] | BinaryIO,
+        variables: Mapping[str, str] | None = None,
+        partition_format: str | None = None,
+        dry_run: bool = False,
+    ) -> list[dict[str, Any]]:
+        """Import a Hive project from a folder or a ZIP file. Return a record for each thing found."""
+        from sqlkit.authoring import import_project
+
+        opened = Path(source) if isinstance(source, str | PathLike) else source
+        rows = import_project(self.project(), opened, variables, partition_format, dry_run)
+        return [row.as_dict() for row in rows]
 
     def validate(self) -> list[dict[str, Any]]:
         """Return the problems in the workspace's files, each with its `file`, `line` and `message`."""

@@ -23,14 +23,12 @@ _CLAUSES_THAT_SEE_OUTPUTS = ("group", "having", "qualify", "order", "sort", "dis
 
 
 class NameResolver:
-    """Resolves the names in queries for `validate` and the importer, and collects every problem."""
+    """Resolves the names in queries for `validate`, and collects every problem."""
 
     def __init__(self, tables: Mapping[str, ColumnNames]) -> None:
         self._tables = tables
         self.problems: list[tuple[int, str]] = []
         """The line and the message of each problem."""
-        self.stars: dict[int, list[tuple[str, str]] | None] = {}
-        """The source and the name of each column that a `*` expands to, by the id() of its node."""
 
     def resolve(
         self, query: exp.Expr, ctes: Mapping[str, ColumnNames], outer: Sequence[Sources] = ()
@@ -118,11 +116,8 @@ class NameResolver:
         star = output.find(exp.Star)
         has_modifiers = star and any(star.args.values())
         if None in chosen.values() or (merges_columns and not qualifier) or has_modifiers:
-            self.stars[id(output)] = None
             return None
-        pairs = [(alias, name) for alias, names in chosen.items() for name in names or ()]
-        self.stars[id(output)] = [("" if alias[0] == " " else alias, name) for alias, name in pairs]
-        return [name for _, name in pairs]
+        return [name for names in chosen.values() for name in names or ()]
 
     def _check_column(
         self, column: exp.Column, scopes: Sequence[Sources], aliases: Sequence[str], may_repeat: bool

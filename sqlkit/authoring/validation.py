@@ -112,7 +112,8 @@ class _Validator:
             self._check_task_sql(folder, tasks.get(folder.name.lower()))
         if project and self._translation:
             for task in tasks.values():
-                self._report_translation_errors(self._translation.check_task(task), task.file.origin)
+                errors = self._translation.check_task(task, self._columns)
+                self._report_translation_errors(errors, task.file.origin)
             self._check_table_checks(project)
 
     def check_queries(self) -> None:

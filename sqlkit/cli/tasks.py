@@ -13,6 +13,7 @@ from sqlkit.cli.progress import follow
 from sqlkit.output.terminal import print_message
 
 _TASK_COLUMNS = ("name", "kind", "target", "partition", "format", "description")
+_IMPORT_COLUMNS = ("file", "kind", "name", "writes", "status", "message")
 _STATUS_COLUMNS = ("partition", "state", "reason", "rows")
 
 
@@ -35,6 +36,21 @@ def _parse_variables(
     """Unlike parameters, Hive's variables keep their letter case."""
     options.parse_pairs(context, option, given)
     return {name.strip(): value for name, _, value in (text.partition("=") for text in given)}
+
+
+_variables = click.option(
+    "--var",
+    "variables",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_parse_variables,
+    help="Give one of the scripts' variables a value.",
+)
+_partition_format = click.option(
+    "--partition-format",
+    metavar="PATTERN",
+    help="The business date's format, such as yyyyMMdd, where a script does not show it.",
+)
 
 
 @click.command()
@@ -89,21 +105,10 @@ def status(common: GlobalOptions, task: str, first: str | None, last: str | None
     "script",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="Create it from an INSERT OVERWRITE script.",
+    help="Create it from a SQL or shell script with one job.",
 )
-@click.option(
-    "--var",
-    "variables",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=_parse_variables,
-    help="Give one of the script's variables a value.",
-)
-@click.option(
-    "--partition-format",
-    metavar="PATTERN",
-    help="Such as yyyyMMdd, if neither the DDL nor the script gives it.",
-)
+@_variables
+@_partition_format
 @click.pass_obj
 def new(
     common: GlobalOptions,
@@ -116,8 +121,8 @@ def new(
     """Create a task, from an example of its kind or from a script. No file is overwritten."""
     from sqlkit.authoring import import_script, new_task
 
-    if script and kind != "partition":
-        raise click.UsageError("A script becomes a task of kind partition.")
+    if script and kind not in ("partition", "script"):
+        raise click.UsageError("A script becomes a task of kind script.")
     if not script and (variables or partition_format):
         raise click.UsageError("--var and --partition-format go with --from-script.")
     project = common.open().project()
@@ -131,6 +136,35 @@ def new(
         print_message(note)
     setup = " `sqlkit setup` creates missing tables." if project.capabilities.own_metastore else ""
     print_message(f"The task {created.task} is ready.{setup} After an edit, `sqlkit validate` checks it.")
+
+
+@click.command("import")
+@click.argument("folder", type=click.Path(path_type=Path))
+@_variables
+@_partition_format
+@options.dry_run
+@options.output_format
+@click.pass_obj
+def import_project(
+    common: GlobalOptions,
+    folder: Path,
+    variables: dict[str, str],
+    partition_format: str | None,
+    dry_run: bool,
+    style: str,
+) -> None:
+    """Make tables and tasks from a Hive project's folder or ZIP file. Exits with 1 if any is refused."""
+    records = common.open().import_project(folder, variables, partition_format, dry_run)
+    shown = records if style == "json" else [{**row, "writes": " ".join(row["writes"])} for row in records]
+    print_rows(as_rows(_IMPORT_COLUMNS, shown), style)
+    imported = Counter(record["kind"] for record in records if record["status"] == "imported")
+    statuses = Counter(record["status"] for record in records)
+    tasks = {row["name"] for row in records if (row["kind"], row["status"]) == ("task", "imported")}
+    print_message(
+        f"Tables: {imported['table']:,}. Tasks: {len(tasks):,}. Skipped: {statuses['skipped']:,}. "
+        f"Refused: {statuses['refused']:,}.{' Nothing was written.' * dry_run}"
+    )
+    raise SystemExit(1 if statuses["refused"] else 0)
 
 
 @click.command()
@@ -211,4 +245,4 @@ def repair(
     )
 
 
-COMMANDS = (tasks, status, new, validate, shadow, adopt, repair)
+COMMANDS = (tasks, status, new, import_project, validate, shadow, adopt, repair)

@@ -20,6 +20,7 @@ LEDGER_LOCK = "ledger"
 """Held while the ledger is created or upgraded."""
 BACKUP_LOCK = "backup"
 RESTORE_LOCK = "restore"
+IMPORT_LOCK = "import"
 SAVED_QUERIES_LOCK = "saved queries"
 DUCKDB_FILE_LOCKS = ("sqlkit_warehouse.turnstile", "sqlkit_warehouse.owner")
 """Held by the process that is next to open a DuckDB file, and by the one that has it open.

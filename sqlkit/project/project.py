@@ -182,6 +182,14 @@ class Project:
                 tables[table.name] = table
         return tables
 
+    def table_files(self) -> dict[str, str]:
+        """Return the file of tables/ that defines each table."""
+        return {
+            table.name: origin
+            for origin in map(self.origin, self.sql_paths(self.root / "tables"))
+            for table in _parse_tables(read_text(self.root / origin, origin), origin)
+        }
+
     def table(self, name: str) -> Table:
         """Return a table by its full name, or by its bare name if only one database has it."""
         if table := self.tables.get(full_name(name)):

@@ -23,9 +23,9 @@ SCRIPTS = {
         SET hivevar:least=2;
         USE own;
         WITH sales_of_day AS (
-            SELECT * FROM sales WHERE dt = '${hivevar:bdp.system.bizdate}' AND n > ${least} -- no; returns
+            SELECT * FROM sales WHERE dt = '${hivevar:biz.date}' AND n > ${least} -- no; returns
         )
-        INSERT OVERWRITE TABLE totals PARTITION (dt = '${bdp.system.bizdate}')
+        INSERT OVERWRITE TABLE totals PARTITION (dt = '${biz.date}')
         SELECT h.city, sum(s.n) FROM sales_of_day s JOIN shops h ON h.id = s.shop GROUP BY h.city
         DISTRIBUTE BY rand();
         """,

@@ -78,11 +78,11 @@ def test_the_new_and_validate_commands(bare, capsys):
     script = ws.write("job.hql", "insert overwrite table mine partition (dt) select ${Who}, 1, '${d}'")
     assert call("new", "mine")[0] == 0
     status, printed = call("new", "job", "--from-script", script, "--var", "Who='Ann'")
-    assert (status, printed.split()) == (0, ["tasks/job/task.toml", "tasks/job/select.sql"])
+    assert (status, printed.split()) == (0, ["tasks/job/script.sql", "tasks/job/task.toml"])
     assert call("new", "other", "--var", "a=1")[0] == 2
-    ws.edit("tasks/job/select.sql", "'Ann'", "uuid()")
+    ws.edit("tasks/job/script.sql", "'Ann'", "uuid()")
     status, printed = call("validate", "--format", "json")
     assert (status, [(f["file"], f["line"]) for f in json.loads(printed)]) == (
         1,
-        [("tasks/job/select.sql", 2)],
+        [("tasks/job/script.sql", 1)],
     )

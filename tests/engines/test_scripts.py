@@ -30,19 +30,20 @@ def imported(ws, name, text, partition_format=None):
 
 @pytest.mark.only("hive", "spark")
 def test_a_task_finds_nothing_to_change_in_what_its_script_wrote(shops):
-    for number, name in enumerate(["usual", "crossed names", "every partition"]):
+    for number, name in enumerate(["usual", "crossed names", "dynamic"]):
         text, rows = SCRIPTS[name]
         imported(shops, f"job{number}", text, "yyyy-MM-dd")
         filled = re.sub(r"\$\{(?!least)[^}]*\}", DAY, text)
         shops.admin(*(statement.code for statement in split_script(filled, name)))
         assert bag(row for row in shops.rows(TOTALS) if row[-1] == DAY) == bag((*row, DAY) for row in rows)
         assert shops.run(f"job{number}", DAY, dry_run=True).outcomes == {"unchanged": 1}
+        shutil.rmtree(shops.root / f"tasks/job{number}")
 
 
 @pytest.mark.only(*CLUSTERS)
-def test_tables_and_their_order_come_from_the_connection(shops):
+def test_tables_come_from_the_connection(shops):
     shops.load_text(TOTALS, "shop,n,dt\nold,0,2024-03-02\n")
-    shops.write("tables/own.sql", "create table own.shops (city string, id string) stored as orc")
+    shops.write("tables/own.sql", "")
     made = imported(
         shops,
         "job",
@@ -50,9 +51,8 @@ def test_tables_and_their_order_come_from_the_connection(shops):
         select concat(id, city), n
         from (select * from own.shops) h join own.sales s on s.shop = h.id and s.dt = '${day}' and s.n > 2""",
     )
-    imported(shops, "swap", "insert overwrite table own.shops select * from own.shops")
-    assert "tables/job.sql" in made.files and validate(shops.root, shops.connection) == []
-    assert "shops.id,\n  shops.city" in (shops.root / "tasks/swap/select.sql").read_text()
+    assert "tables/own.sales.sql" in made.files and validate(shops.root, shops.connection) == []
+    assert shops.task("job").period.pattern == "yyyy-MM-dd"
     run = shops.run("job", start=DAY, end="2024-03-03")
     assert shops.rows(TOTALS) == bag([("a上海", 3, DAY), ("bOslo", 7, DAY), ("bOslo", 9, "2024-03-03")])
     shops.undo(run.id)

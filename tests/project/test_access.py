@@ -33,6 +33,7 @@ WRITES = {
     "setup": lambda ws: ws.setup(),
     "new": lambda ws: ws.new("mine"),
     "import_script": lambda ws: ws.import_script("mine", ws.root / "job.sql"),
+    "import_project": lambda ws: ws.import_project(ws.root / "tables"),
     "pause": lambda ws: ws.pause(TASK),
     "test_alert": lambda ws: ws.test_alert(TASK),
     "sign": lambda ws: ws.sign(SHOPS),

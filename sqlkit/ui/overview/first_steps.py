@@ -54,8 +54,9 @@ def show_blank() -> None:
         layout.import_link()
     with steps[1]:
         layout.section("2. Add a task")
-        st.markdown("A task builds a table from a SELECT. Start from an example, or from your Hive script.")
-        st.code("sqlkit new my_task\nsqlkit new my_task \\\n  --from-script job.hql", "sh")
+        st.markdown("A task builds a table from a SELECT. Start from an example, or from your Hive jobs.")
+        st.code("sqlkit new my_task", "sh")
+        layout.page_link("import_project", "Import jobs", icon=":material/drive_folder_upload:")
     with steps[2]:
         layout.section("3. Backfill it")
         st.markdown("The task appears here, with its lineage. Preview its days, publish them, or undo.")

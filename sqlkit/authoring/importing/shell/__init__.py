@@ -1,0 +1,1 @@
+"""Find the SQL that a shell script would send to Hive. Nothing is executed."""

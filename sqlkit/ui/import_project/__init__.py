@@ -1,0 +1,1 @@
+"""The Import jobs page."""
