@@ -13,7 +13,7 @@ from typing import cast
 
 from sqlglot import exp
 
-from sqlkit.errors import InputError
+from sqlkit.errors import InputError, RefusedError
 from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import (
     ANY_PARTITION,
@@ -237,7 +237,11 @@ def scratch_tables(statements: Statements) -> set[str]:
 
 def _require_runnable(statement: s.Statement) -> None:
     if isinstance(statement, s.Set):
-        require_supported(statement)
+        try:
+            require_supported(statement)
+        except RefusedError as error:
+            # An error in a task's files must be an InputError, or it would hide the other tasks.
+            raise InputError(error.message) from error
     has_location = isinstance(statement, s.AddPartitions) and any(place for _, place in statement.partitions)
     if has_location or isinstance(statement, s.LoadData | s.RepairTable):
         raise InputError(

@@ -3,15 +3,18 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
 
 from dateutil.relativedelta import MO, SU, relativedelta
 
 from sqlkit.errors import InputError
 
 _FIELDS = {"yyyy": "%Y", "yy": "%y", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
-_FIELD = re.compile("|".join(_FIELDS))
+# A month or a day without its leading zero, and the quarter.
+_NUMBERS = {"M": attrgetter("month"), "d": attrgetter("day"), "Q": lambda moment: (moment.month + 2) // 3}
+_FIELD = re.compile("|".join([*_FIELDS, *_NUMBERS]))
 # A date is put into SQL as text, so its format may hold nothing that could end a string or a statement.
-_FORMAT = re.compile(rf"(?!.*--)({_FIELD.pattern}|[-/_.: T0-9年月日])+")
+_FORMAT = re.compile(rf"(?!.*--)({_FIELD.pattern}|[-/_.: T0-9年月日])++")
 _OFFSET = re.compile(r"([+-]?) ?([0-9]{1,5}) (hour|day|week|month|year)s?")
 _MIDNIGHT = relativedelta(hour=0)
 _ANCHORS = {
@@ -47,7 +50,11 @@ class DerivedDate:
                 moment += step
         except (OverflowError, ValueError) as error:
             raise InputError(f"A date derived from {start:%Y-%m-%d} is outside the calendar.") from error
-        return _FIELD.sub(lambda field: moment.strftime(_FIELDS[field[0]]), self.pattern)
+        return _FIELD.sub(lambda field: _format_field(field[0], moment), self.pattern)
+
+
+def _format_field(field: str, moment: datetime) -> str:
+    return moment.strftime(_FIELDS[field]) if field in _FIELDS else str(_NUMBERS[field](moment))
 
 
 def _read_step(text: str) -> relativedelta:

@@ -53,6 +53,7 @@ class ScriptFile:
         for source, statement in statements:
             with source.locate_errors():
                 for tree in (part for part in vars(statement).values() if isinstance(part, exp.Expr)):
+                    _drop_random_layout(tree)
                     _fix_clock(tree, dates)
         return _rename_shadowing_tables(statements)
 
@@ -89,6 +90,13 @@ def _with_temporary_tables(statements: Statements) -> Iterator[tuple[Statement, 
         after = temporary | {statement.target or ""} if is_new else temporary
         yield statement, temporary, after
         temporary = after - {statement.table} if isinstance(statement, Drop) else after
+
+
+def _drop_random_layout(query: exp.Expr) -> None:
+    """Remove a final DISTRIBUTE BY rand(). Without a LIMIT it only spreads the rows over files."""
+    clause = None if query.args.get("limit") else query.args.get("distribute")
+    if clause and any(find_nondeterminism(clause)):
+        clause.pop()
 
 
 def _fix_clock(tree: exp.Expr, dates: Mapping[str, str]) -> None:
