@@ -1,16 +1,16 @@
 """`sqlkit import`: the report, the files that it writes, and importing again."""
 
-import csv
 import io
 import json
 import tomllib
 import zipfile
 
+import pyarrow.csv
 import pytest
 
 from sqlkit import cli
 from sqlkit.errors import InputError, RefusedError
-from tests.support import CASES, Bench
+from tests.support import CASES, Bench, bag
 
 LENDING = CASES / "lending"
 DATE = "d=${2:-$(date -d '-1 day' +%Y%m%d)}\n"
@@ -208,6 +208,7 @@ def test_lending_imports_unedited_and_gives_hives_tables(ws, capsys):
         f"lend.{file.stem}" for file in expected
     ]
     for file in expected:
-        rows = ws.rows(f"lend.{file.stem}").elements()
-        texts = sorted(["" if value is None else str(value) for value in row] for row in rows)
-        assert texts == sorted(list(csv.reader(file.read_text(encoding="utf-8").splitlines()))[1:]), file.stem
+        table = ws.project().table(f"lend.{file.stem}")
+        options = pyarrow.csv.ConvertOptions(column_types=table.schema, strings_can_be_null=True)
+        rows = pyarrow.csv.read_csv(file, convert_options=options).select(table.names).to_pylist()
+        assert ws.rows(table.name) == bag(tuple(row.values()) for row in rows), file.stem

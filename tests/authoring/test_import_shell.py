@@ -113,7 +113,7 @@ def test_each_way_to_write_a_job():
         found = [sql_on_the_day(job) for job in jobs if job.is_from_shell]
         if not (found == [expected] or (len(found) == 1 and expected[-1] != ";" and expected in found[0])):
             wrong[script] = found or [row.message for row in rows]
-    assert wrong == {}
+    assert not wrong, "\n".join(map(str, wrong.items()))
 
 
 def test_a_branch_is_a_job_however_it_is_chosen():

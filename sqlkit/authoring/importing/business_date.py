@@ -158,7 +158,7 @@ def _is_date(variable: Date, used: Iterable[Date], code: str, symbols: Symbols) 
 
 def _main_anchor(used: Iterable[Date], in_partition: list[Date]) -> Anchor:
     def rank(date: Date) -> tuple[bool, int]:
-        order = ("variable", "clock", "typed", "option").index(date.anchor.kind)
+        order = ("variable", "clock", "typed", "option", "relative").index(date.anchor.kind)
         return not any(other.anchor == date.anchor for other in in_partition), order
 
     return min(used, key=rank).anchor if used else CLOCK
@@ -221,7 +221,7 @@ def _choose_base(
         if period
         and period.unit == unit
         and (
-            _inverse(steps[date]) is not None
+            _inverse(steps[date]) is not None and (usual or not steps[date] or date in in_partition)
             if unit in ("hour", "day")
             else not steps[date] or len(set(steps.values())) == 1
         )

@@ -14,7 +14,7 @@ from sqlkit.authoring.importing.shell.script import Branch, read_branches
 from sqlkit.authoring.importing.shell.state import Call
 from sqlkit.authoring.importing.sources import Sources
 from sqlkit.authoring.importing.statements import Part, parse_parts, read_parts
-from sqlkit.authoring.importing.symbols import SYMBOL, Date, Symbols
+from sqlkit.authoring.importing.symbols import CLOCK, SYMBOL, Anchor, Date, Symbols
 from sqlkit.errors import Error, InputError
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.parsing.script_reader import VARIABLE, SourceStatement, strip_comments
@@ -148,6 +148,11 @@ def _options(variables: Mapping[str, str], symbols: Symbols) -> dict[str, str]:
     for name, text in variables.items():
         name = re.sub(r"^hive(var|conf):", "", name)
         value = replace_macros(" ".join(SYMBOL.sub("", text).splitlines()), f"--var {name}", symbols)
+        if date := symbols.date(value):
+            # It follows whichever date the job has, and does not take that one's place.
+            anchor = Anchor("relative", date.anchor.key)
+            symbols.defaults[anchor] = symbols.defaults.get(date.anchor, Date(CLOCK))
+            value = symbols.add(replace(date, anchor=anchor))
         options[name] = symbols.assigned(name, value, "option")
     return {
         name: VARIABLE.sub(lambda match: options.get(match[1], symbols.variable(match[1])), value)

@@ -165,7 +165,7 @@ def _require_no_variable_in_name(part: Part, symbols: Symbols) -> None:
     """A date may be part of a temporary table's name. Any other variable there needs a value."""
     code = re.sub(QUOTED, lambda quoted: quoted[0][1:-1] if quoted[0][0] == "`" else "''", part.code)
     mark = SYMBOL.pattern
-    whole = rf"(?i)\b(?:from|join|table|use|exists|database) ({mark})|({mark})\.[a-z_]"
+    whole = rf"(?i)(?:^|\b(?:from|join|table|use|exists|database) )({mark})|({mark})\.[a-z_]"
     for match in (
         ()
         if code.lower().startswith("set ")

@@ -24,7 +24,8 @@ DATE_NAME = re.compile(
 class Anchor:
     """What a date is counted from: the clock, a variable from outside, or a date typed into the file."""
 
-    kind: Literal["clock", "variable", "typed", "option"]
+    kind: Literal["clock", "variable", "typed", "option", "relative"]
+    """`option` is a date that --var gives, and `relative` a macro that it gives."""
     key: str = ""
     """The variable's name or the argument's position. For a typed date, or one from --var, the day."""
 

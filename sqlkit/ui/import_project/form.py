@@ -74,7 +74,7 @@ def show() -> None:
     except Error as error:
         layout.error(formatting.page_message(str(error)))
         return
-    _show_report(outcome.report)
+    _show_report(outcome)
 
 
 def _show_summary(outcome: _Outcome) -> bool:
@@ -102,12 +102,15 @@ def _show_summary(outcome: _Outcome) -> bool:
     return False
 
 
-def _show_report(report: data.Report) -> None:
+def _show_report(outcome: _Outcome) -> None:
     rows = [
         {name: row[name] for name in _LABELS}
         | {"writes": ", ".join(row["writes"]), "message": _reword(row["message"])}
-        for row in data.in_display_order(report)
+        for row in data.in_display_order(outcome.report)
     ]
+    for row in rows:
+        if row["status"] == "imported" and not outcome.is_written:
+            row["status"] = "ready"
     # A cell cuts a long message short, and these are the ones that must be read.
     for row in [row for row in rows if row["status"] == "refused"][:_MAX_LISTED_REFUSALS]:
         layout.warning(f"{row['file']}: {row['message']}")

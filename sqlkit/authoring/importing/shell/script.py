@@ -155,6 +155,9 @@ class Shell(WordExpander):
             state.arrays.pop(name.partition("[")[0], None)
             name, items = re.sub("['\"]", "", name), []
             text = state.variables.get(name, "") * appends + self.text(value)
+            # sql="$sql ..." starts from nothing, not from a value that the script is given.
+            if name not in state.variables and len(text.split()) > 2:
+                text = text.replace(self.symbols.variable(name), "", 1)
             state.variables[name] = self.given.get(name, self.symbols.assigned(name, text))
         for key, _, text in (item[1:].partition("]=") for item in items if is_map):
             state.variables[f"{name}[{key}]"] = self.symbols.assigned(key, text)

@@ -171,7 +171,9 @@ class WordExpander(ABC):
 
         for child in node.named_children:
             is_dynamic = child.type in (*_EXPANSIONS, "string", "raw_string", "concatenation")
-            if is_dynamic and child.start_byte - node.start_byte >= start:
+            offset = child.start_byte - node.start_byte
+            is_dynamic = is_dynamic and offset >= start
+            if is_dynamic and not len(re.findall(rb"(?<!\\)`", source[start:offset])) % 2:
                 text = child.text or b""
                 pieces += literal(child.end_byte - node.start_byte - len(text.lstrip()))
                 pieces.append(self.text(child))
