@@ -106,7 +106,7 @@ def test_the_report_and_the_files(ws, tmp_path):
         ("column.sh", "d"): "task refused: Line 4: there is no column nope",
         ("typed.sql", "e"): "task refused: Line 2: the date 20190726 is typed into the job",
         ("unknown.sql", "gone"): "task refused: Line 1: no CREATE TABLE defines s.gone",
-        ("mysql.sql", ""): "other skipped: It is MySQL's",
+        ("mysql.sql", ""): "other skipped: It is SQL for another database",
         ("start.sh", ""): "other skipped: It runs no HiveQL",
         ("latin.sql", ""): "other refused: It is not UTF-8",
         ("link.sql", ""): "other refused: It cannot be read: it is a link that leaves the folder",

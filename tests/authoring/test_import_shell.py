@@ -119,7 +119,7 @@ def test_each_way_to_write_a_job():
 def test_a_branch_is_a_job_however_it_is_chosen():
     script = """
         case $1 in a|b) n=1;; c) n=2;; *) echo usage; exit 1;; esac
-        if [ "$2" = full ]; then n=3$n; fi
+        if [ "$2"x = "full"x ]; then n=3$n; fi
         « $n »"""
     jobs, _ = jobs_of({"job.sh": script})
     assert {job.label: sql_on_the_day(job) for job in jobs} == {

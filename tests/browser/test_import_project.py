@@ -4,8 +4,6 @@ import zipfile
 
 import pytest
 
-from tests.browser.workbench import drop_file
-
 pytestmark = pytest.mark.browser
 
 
@@ -15,7 +13,7 @@ def test_a_zip_file_is_reported_and_then_imported(app, workspace, tmp_path):
         archive.writestr("good.sh", "hive -e 'insert overwrite table lamps select 1'")
         archive.writestr("bad.hql", "insert overwrite table ${db}.lamps select 1")
     app.go("import_project")
-    drop_file(app, path)
+    app.main.locator("input[type=file]").set_input_files(path)
     app.expect_text("Give it one with the variable db=VALUE")
     assert not (workspace.root / "tasks/lamps").exists()
     app.main.get_by_role("button", name="Write 1 task and 1 table to the workspace").click()

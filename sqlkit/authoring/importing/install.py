@@ -13,7 +13,7 @@ from sqlkit.authoring.importing.task_files import Item
 from sqlkit.authoring.validation import validate
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project import Project
-from sqlkit.tasks.script.task import FIRST_LOAD_FILE
+from sqlkit.tasks.script.config import FIRST_LOAD_FILE
 
 Changes = dict[str, bytes | None]
 """The new content of each file that changes. None deletes it."""

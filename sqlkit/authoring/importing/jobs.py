@@ -23,9 +23,10 @@ from sqlkit.sql.tables import DEFAULT_DATABASE
 from sqlkit.tasks.script.analysis import scratch_tables
 
 T = TypeVar("T", bound=s.Statement)
-_MYSQL = re.compile(
+_OTHER_DATABASE = re.compile(
     r"(?im)\)\s*engine\s*=|\bauto_increment\b"
     r"|^\s*set names\b|\bdefault char(set|acter set)\b|^\s*lock tables\b"
+    r"|^\s*create (or replace )?(function|procedure) [\w.`]+ ?\("
 )
 _MAY_WRITE = re.compile(r"(?i)\b(insert (into|overwrite)|merge into|delete from|update \S+ set|as select)\b")
 
@@ -129,8 +130,8 @@ def read_jobs(sources: Sources, variables: Mapping[str, str]) -> tuple[list[Job]
                 found, reason = _read_shell(file, sources, variables)
                 jobs += found
                 rows += [] if found else [row.skip(reason)]
-            elif _MYSQL.search(text := sources.text(file)):
-                rows.append(row.skip("It is MySQL's SQL, not Hive's."))
+            elif _OTHER_DATABASE.search(text := sources.text(file)):
+                rows.append(row.skip("It is SQL for another database, such as MySQL."))
             elif (job := _read_sql(file, text, variables)).parts:
                 jobs.append(job)
             else:

@@ -128,7 +128,6 @@ class _Planner:
         missing = {*job.reads, *job.writes} - self.tables.known.keys() - views - self._project.views.keys()
         missing -= {table.name for task in self._existing.values() for table in task.written_tables}
         for name in sorted(missing):
-            bare = name.partition(".")[2]
             part = next(
                 (p for p in job.parts if name in job.only([p]).reads or name in written_by(p)), job.parts[0]
             )
@@ -138,7 +137,9 @@ class _Planner:
                 advice = "add it, or name its cluster with -c."
                 if self._project.capabilities.own_metastore:
                     advice = f"nor is it on {self._project.connection_name}."
-                raise part.error_near(bare, f"no CREATE TABLE defines {short_name(name)}; {advice}")
+                raise part.error_near(
+                    name.partition(".")[2], f"no CREATE TABLE defines {short_name(name)}; {advice}"
+                )
 
     def _script_item(self, candidate: Candidate, pattern: str) -> Item:
         job, row = candidate.job, candidate.row

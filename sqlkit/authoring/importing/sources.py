@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
@@ -23,7 +22,6 @@ MAX_FILES, MAX_SCRIPTS = 100_000, 5_000
 MAX_ZIP_BYTES = 200 * 2**20
 """The most that the scripts in a ZIP file may hold, once unpacked."""
 _MAX_FILE_BYTES = 4 * MAX_SQL_CHARACTERS
-_UTF8_NAME = 0x800
 
 Opener = Callable[[], IO[bytes]]
 
@@ -75,11 +73,14 @@ class Sources:
             raise InputError(f"it cannot be read: {cause}.", file=file) from error
         if len(content) > _MAX_FILE_BYTES:
             raise InputError(f"it is longer than {MAX_SQL_CHARACTERS:,} characters.", file=file)
-        text = _decode(content)
-        if text is None or "\0" in text or SYMBOL.search(text):
-            raise InputError("it is not UTF-8 text; save it as UTF-8.", file=file)
+        try:
+            text = content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise InputError("it is not UTF-8 text; save it as UTF-8.", file=file) from error
+        if "\0" in text or SYMBOL.search(text):
+            raise InputError("it has a NUL or a private-use character, which no script needs.", file=file)
         require_allowed_length(text, file)
-        return text.replace("\r\n", "\n")
+        return re.sub(r"\r\n?", "\n", text)
 
 
 def read_folder(folder: Path) -> Sources:
@@ -92,7 +93,7 @@ def read_folder(folder: Path) -> Sources:
         folders[:] = [name for name in folders if not name.startswith(".") and name not in own]
         for path in (Path(parent, name) for name in files if not name.startswith(".")):
             name = os.fsencode(path.relative_to(folder).as_posix())
-            openers[_decode(name) or name.decode(errors="replace")] = partial(_open_inside, folder, path)
+            openers[name.decode(errors="replace")] = partial(_open_inside, folder, path)
         if len(openers) > MAX_FILES:
             raise InputError(
                 f"it has more than {MAX_FILES:,} files. Name a smaller folder.", file=str(folder)
@@ -116,9 +117,7 @@ def read_zip(file: Path | IO[bytes], title: str) -> Sources:
         raise InputError(f"it has more than {MAX_FILES:,} files.", file=title)
     entries: dict[str, zipfile.ZipInfo] = {}
     for entry in archive.filelist:
-        # Without this flag a name is in the code page of the computer that made the archive.
-        decoded = None if entry.flag_bits & _UTF8_NAME else _decode(entry.filename.encode("cp437", "replace"))
-        name = (decoded or entry.filename).replace("\\", "/")
+        name = entry.filename.replace("\\", "/")
         if re.match(r"/|[A-Za-z]:", name) or ".." in name.split("/"):
             raise InputError(f"the path {name[:200]} leaves the folder.", file=title)
         name = posixpath.normpath(name)
@@ -160,11 +159,3 @@ def _open_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise OSError(0, "it is not compressed with Deflate")
     return archive.open(entry)
-
-
-def _decode(content: bytes) -> str | None:
-    """Decode UTF-8, or else GB2312, which text in other encodings rarely passes for."""
-    for encoding in ("utf-8-sig", "gb2312"):
-        with suppress(UnicodeDecodeError):
-            return content.decode(encoding)
-    return None

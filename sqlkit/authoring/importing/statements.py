@@ -70,9 +70,12 @@ class Part:
         return InputError(message, file=file, line=line)
 
     def error_near(self, piece: str, message: str) -> InputError:
-        return self.error_at(
-            message, self.text.count("\n", 0, max(self.text.lower().find(piece.lower()), 0)) + 1
+        """Return an error at the first `piece`, and best at one that is not part of a longer name."""
+        patterns = (rf"(?<![\w.]){re.escape(piece)}(?![\w.])", re.escape(piece))
+        match = next(
+            filter(None, (re.search(pattern, self.text, re.IGNORECASE) for pattern in patterns)), None
         )
+        return self.error_at(message, self.text.count("\n", 0, match.start() if match else 0) + 1)
 
     def comment_out(self) -> None:
         self.before += "".join(f"-- {line}\n" for line in f"{self.text};".split("\n"))

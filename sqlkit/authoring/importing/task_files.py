@@ -23,7 +23,7 @@ from sqlkit.errors import InputError
 from sqlkit.sql.parsing.user_sql import parse_user_query
 from sqlkit.sql.scripts import statements as s
 from sqlkit.sql.tables import short_name
-from sqlkit.tasks.script.task import FIRST_LOAD_FILE, SCRIPT_FILE
+from sqlkit.tasks.script.config import FIRST_LOAD_FILE, SCRIPT_FILE
 
 Locate = Callable[[str, int | None], InputError]
 """Turns a message and a line of a written file into an error at its place in the project."""

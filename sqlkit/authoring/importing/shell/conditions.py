@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from tree_sitter import Node
 
 from sqlkit.authoring.importing.shell.words import WordExpander, source_of
-from sqlkit.authoring.importing.symbols import CLOCK, Count, Date, Symbols
+from sqlkit.authoring.importing.symbols import CLOCK, SYMBOL, Count, Date, Symbols
 
 _NUMERIC: dict[str, Callable[[int, int], bool]] = {
     "-eq": operator.eq,
@@ -109,6 +109,10 @@ class Tests:
 
     def note_choice(self, subject: str, word: str) -> bool:
         """Note that an argument may be `word`. Return False if `subject` is not an argument."""
+        # In the old idiom x"$1" = x"word", both sides have the same padding.
+        before, *rest = SYMBOL.split(subject)
+        if len(rest) == 1 and word.startswith(before) and word.endswith(rest[0]):
+            subject, word = (side.removeprefix(before).removesuffix(rest[0]) for side in (subject, word))
         date = self._symbols.date(subject)
         if not (date and date.is_plain_variable and date.anchor.key.isdigit()):
             return False
