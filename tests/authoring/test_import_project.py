@@ -4,12 +4,16 @@ import io
 import json
 import tomllib
 import zipfile
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pyarrow.csv
 import pytest
 
 from sqlkit import cli
+from sqlkit.engines import MissingError
 from sqlkit.errors import InputError, RefusedError
+from sqlkit.sql.ddl import parse_tables
 from tests.support import CASES, Bench, bag
 
 LENDING = CASES / "lending"
@@ -155,6 +159,29 @@ def test_importing_again_updates_what_changed_and_keeps_edits(ws, tmp_path):
     record.write_text('{"format": 2}')
     with pytest.raises(RefusedError, match="newer sqlkit"):
         ws.import_project(folder)
+
+
+def test_definitions_come_from_the_connection(ws, monkeypatch):
+    ddl = """create external table s.a (n int) partitioned by (dt string) location '/w/a'
+        tblproperties ('transient_lastDdlTime'='1')"""
+
+    def describe(name):
+        if name != "s.a":
+            raise MissingError(name)
+        return parse_tables(ddl, "DDL")[0]
+
+    engine = SimpleNamespace(session=nullcontext, describe=describe, partitions=lambda table: [("20190726",)])
+    monkeypatch.setattr("sqlkit.authoring.importing.tables.connect", lambda project, name: engine)
+    ws.write("sqlkit.toml", '[connections.prod]\nengine = "hive"\nhost = "127.0.0.1"')
+    job = "add jar /f.jar; insert overwrite table s.a partition (dt='${day}') select my_udf(1)"
+    files = {"a.hql": job, "b.hql": "insert overwrite table s.b select 1"}
+    prod = Bench(ws.root, "prod")
+    found = outcomes(prod.import_project(zipped(files)))
+    assert found["a.hql", "s.a"] == "table imported: Taken from the connection prod."
+    assert "may overwrite the external table" in found["a.hql", "a"]
+    assert "nor is it on prod" in found["b.hql", "b"]
+    assert prod.project().table("s.a").properties == {"sqlkit.partition.format": "yyyyMMdd"}
+    assert prod.task("a").period.pattern == "yyyyMMdd"
 
 
 def test_a_bad_zip_file_is_refused(ws, monkeypatch):

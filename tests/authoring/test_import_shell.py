@@ -5,12 +5,12 @@ from datetime import datetime
 from functools import partial
 
 import pytest
-from sqlkit.tasks.script.dates import DerivedDate
 
 from sqlkit.authoring.importing.business_date import DateVariables, read_dates
 from sqlkit.authoring.importing.jobs import read_jobs
 from sqlkit.authoring.importing.sources import Sources
 from sqlkit.errors import InputError
+from sqlkit.tasks.script.dates import DerivedDate
 
 DAY = datetime(2024, 3, 2, 5)
 INSERT = "insert overwrite table t select"
