@@ -97,6 +97,7 @@ SCRIPTS = {
     "if hostname | grep -q prod; then n=1; else n=2; fi; « $n »": "Set it with --var n=VALUE",
     "city=$1\n« '$city' »": "line 2: ${city} has no value. Give it one with --var city=VALUE",
     "first_day=$1; last_day=$2; « '$first_day', '$last_day' »": "is a second date",
+    "hive -e 'insert overwrite table t{ } select 1'": "needs the name of a table",
     "hive -f missing.hql": "the file missing.hql",
     "« '{{ ds | upper }}' »": "a macro that sqlkit does not know",
 }

@@ -67,6 +67,8 @@ def _insert(tree: exp.Insert) -> s.Insert:
         raise InputError("no SQL writes a file here. Download the rows of the SELECT instead.")
     _require_only_args(tree, "this", "expression", "overwrite", "with_")
     target = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
+    if not isinstance(target, exp.Table):
+        raise InputError("INSERT needs the name of a table.")
     _require_only_args(target, "this", "db", "partition")
     rows = tree.expression if isinstance(tree.expression, exp.Values) else _read_only_query(tree.expression)
     if ctes := tree.args.get("with_"):

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from operator import attrgetter
 
 from dateutil.relativedelta import MO, SU, relativedelta
 
@@ -11,7 +10,7 @@ from sqlkit.errors import InputError
 
 _FIELDS = {"yyyy": "%Y", "yy": "%y", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
 # A month or a day without its leading zero, and the quarter.
-_NUMBERS = {"M": attrgetter("month"), "d": attrgetter("day"), "Q": lambda moment: (moment.month + 2) // 3}
+_NUMBERS = ("M", "d", "Q")
 _FIELD = re.compile("|".join([*_FIELDS, *_NUMBERS]))
 # A date is put into SQL as text, so its format may hold nothing that could end a string or a statement.
 _FORMAT = re.compile(rf"(?!.*--)({_FIELD.pattern}|[-/_.: T0-9年月日])++")
@@ -54,7 +53,8 @@ class DerivedDate:
 
 
 def _format_field(field: str, moment: datetime) -> str:
-    return moment.strftime(_FIELDS[field]) if field in _FIELDS else str(_NUMBERS[field](moment))
+    numbers = {"M": moment.month, "d": moment.day, "Q": (moment.month + 2) // 3}
+    return moment.strftime(_FIELDS[field]) if field in _FIELDS else str(numbers[field])
 
 
 def _read_step(text: str) -> relativedelta:
