@@ -1,6 +1,6 @@
 """Check each statement of a script task as a run would, without an engine."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,16 +11,14 @@ from sqlkit.authoring.name_resolution import ColumnNames, NameResolver, lower_na
 from sqlkit.errors import Error, InputError
 from sqlkit.project import Project
 from sqlkit.sql.hiveql import clusters
+from sqlkit.sql.parsing.script_reader import SourceStatement
 from sqlkit.sql.parsing.user_sql import mark_user_sql
 from sqlkit.sql.scripts import partition_spec
 from sqlkit.sql.scripts import statements as s
 from sqlkit.sql.scripts.outputs import untyped_columns, with_output_names
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table, short_name
 from sqlkit.staging.inserts import InsertPlan
-from sqlkit.tasks.definitions import EXAMPLE_DAY, Definitions, UnknownTypesError, table_of
-from sqlkit.tasks.script.analysis import scratch_tables
-from sqlkit.tasks.script.executor import require_user_code_allowed
-from sqlkit.tasks.script.task import ScriptTask
+from sqlkit.tasks.definitions import Definitions, UnknownTypesError, table_of
 
 _ORIGIN = "SQL"
 
@@ -47,14 +45,17 @@ def created_table(statement: s.CreateTable, definitions: Definitions) -> Table:
     return replace(table, columns=tuple(Column(column.name.lower(), column.type) for column in rows.columns))
 
 
-def check_script(
-    task: ScriptTask, definitions: Definitions, columns: Mapping[str, ColumnNames]
+def check_scripts(
+    scripts: Iterable[Sequence[tuple[SourceStatement, s.Statement]]],
+    project: Project,
+    definitions: Definitions,
+    columns: Mapping[str, ColumnNames],
 ) -> Iterator[InputError]:
     """Yield the first error of each statement. `columns` has those of every table and view."""
-    date = task.period.format(EXAMPLE_DAY) if task.period else ""
-    for script in filter(None, (task, task.first_load)):
-        statements = script.statements(date)
-        checker = _StatementChecker(task.project, definitions, columns, scratch_tables(statements))
+    for statements in scripts:
+        checker = _StatementChecker(
+            project, definitions, columns, s.scratch_tables(statement for _, statement in statements)
+        )
         for source, statement in statements:
             try:
                 with source.locate_errors():
@@ -82,7 +83,7 @@ class _StatementChecker:
             case s.Set(name, str(value)):
                 self._settings[name] = value
             case s.AddJar() | s.CreateFunction():
-                require_user_code_allowed(self._project, statement)
+                self._project.require_user_code_allowed(statement)
             case s.CreateTable():
                 self._check_create(statement, file)
             case s.Insert():

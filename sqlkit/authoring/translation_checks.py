@@ -7,7 +7,7 @@ from itertools import product
 from sqlglot import exp
 
 from sqlkit.authoring.name_resolution import ColumnNames
-from sqlkit.authoring.script_checks import check_script
+from sqlkit.authoring.script_checks import check_scripts
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.sql.files.dialects import HIVE
@@ -18,7 +18,6 @@ from sqlkit.sql.parsing.user_sql import TranslationError, is_native
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task, read_definitions
 from sqlkit.tasks.definitions import EXAMPLE_DAY, UnknownTypesError, table_of
-from sqlkit.tasks.script.task import ScriptTask
 
 _MAX_UNTYPED_PARAMETERS = 4
 
@@ -31,8 +30,8 @@ class TranslationChecker:
         self._connection = project.connection(project.connection_name)
 
     def check_task(self, task: Task, columns: Mapping[str, ColumnNames]) -> Iterator[InputError]:
-        if isinstance(task, ScriptTask):
-            yield from check_script(task, self._definitions, columns)
+        if scripts := list(task.example_scripts()):
+            yield from check_scripts(scripts, self._project, self._definitions, columns)
         else:
             for query in task.row_queries():
                 yield from self._check_query(query, {})

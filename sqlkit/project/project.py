@@ -24,6 +24,7 @@ from sqlkit.sql.files.dialects import HIVE
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.rewriting.mapping import TableMapping, resolve
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays, expand_views
+from sqlkit.sql.scripts.statements import AddJar, CreateFunction
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, full_name, short_name
 
@@ -117,6 +118,13 @@ class Project:
             raise RefusedError(
                 f"The connection {name} is read-only, and {user} needs room for its rows. List "
                 f'"{settings.work_database}.*" under writable, in [connections.{name}] of sqlkit.toml.'
+            )
+
+    def require_user_code_allowed(self, statement: AddJar | CreateFunction) -> None:
+        if not self.capabilities.hiveserver:
+            what = f"the jar {statement.path}" if isinstance(statement, AddJar) else f"'{statement.name}'"
+            raise RefusedError(
+                f"{what} needs Hive or Spark. The connection {self.connection_name} runs no Java code."
             )
 
     def origin(self, path: Path) -> str:

@@ -23,9 +23,11 @@ from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, SAME, filters_by_date, on_labels
 from sqlkit.sql.files.dialects import HIVE, read_dialect
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
+from sqlkit.sql.parsing.script_reader import SourceStatement
 from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
+from sqlkit.sql.scripts.statements import Statement
 from sqlkit.sql.slices import Partition, PeriodColumns, Slice
 from sqlkit.sql.tables import PARTITION_FORMAT, Table, short_name
 from sqlkit.sql.types import Fetch
@@ -275,6 +277,10 @@ class Task(ABC):
     def needed_columns(self) -> list[str]:
         """Return the columns that `select` must return, apart from the partition column."""
         return []
+
+    def example_scripts(self) -> Iterator[list[tuple[SourceStatement, Statement]]]:
+        """Yield the statements of each script that the task runs, for one date. `validate` checks them."""
+        yield from ()
 
     def user_queries(self) -> Iterator[exp.Query]:
         """Yield the SQL that the task's author wrote to make the rows, as queries for one partition."""

@@ -9,11 +9,10 @@ import msgspec
 
 from sqlkit.authoring.importing.plan import Plan
 from sqlkit.authoring.importing.record import ImportRecord, content_hash, record_path
-from sqlkit.authoring.importing.task_files import Item
+from sqlkit.authoring.importing.task_files import FIRST_LOAD_FILE, SCRIPT_FILE, Item
 from sqlkit.authoring.validation import validate
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project import Project
-from sqlkit.tasks.script.config import FIRST_LOAD_FILE
 
 Changes = dict[str, bytes | None]
 """The new content of each file that changes. None deletes it."""
@@ -100,7 +99,7 @@ def _validate(project: Project, items: Iterable[Item], changes: Mapping[int, Cha
                 repeats = True
             else:
                 item.row.refuse(error)
-                repeats |= not any(path.endswith("script.sql") for path in item.files)
+                repeats |= not any(path.endswith(SCRIPT_FILE) for path in item.files)
         pending = [item for item in pending if repeats and item.row.status == "imported"]
 
 

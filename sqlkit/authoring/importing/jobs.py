@@ -17,10 +17,9 @@ from sqlkit.authoring.importing.statements import Part, parse_parts, read_parts
 from sqlkit.authoring.importing.symbols import CLOCK, SYMBOL, Anchor, Date, Symbols
 from sqlkit.errors import Error, InputError
 from sqlkit.sql.analysis.sources import table_names
-from sqlkit.sql.parsing.script_reader import VARIABLE, SourceStatement, strip_comments
+from sqlkit.sql.parsing.script_reader import VARIABLE, strip_comments
 from sqlkit.sql.scripts import statements as s
 from sqlkit.sql.tables import DEFAULT_DATABASE
-from sqlkit.tasks.script.analysis import scratch_tables
 
 T = TypeVar("T", bound=s.Statement)
 _OTHER_DATABASE = re.compile(
@@ -66,7 +65,7 @@ class Job:
     @property
     def scratch_tables(self) -> set[str]:
         """The tables that are temporary, or that it creates and drops again."""
-        return scratch_tables([(SourceStatement("", ""), one) for one in self.statements(s.Statement)])
+        return s.scratch_tables(self.statements(s.Statement))
 
     @property
     def writes(self) -> list[str]:

@@ -23,8 +23,8 @@ from sqlkit.errors import InputError
 from sqlkit.sql.parsing.user_sql import parse_user_query
 from sqlkit.sql.scripts import statements as s
 from sqlkit.sql.tables import short_name
-from sqlkit.tasks.script.config import FIRST_LOAD_FILE, SCRIPT_FILE
 
+SCRIPT_FILE, FIRST_LOAD_FILE = "script.sql", "first_load.sql"
 Locate = Callable[[str, int | None], InputError]
 """Turns a message and a line of a written file into an error at its place in the project."""
 

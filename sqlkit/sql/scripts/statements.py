@@ -1,6 +1,6 @@
 """One class for each kind of statement. Table names include their database, and parameters are bound."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -242,3 +242,17 @@ class DropPartitions(Statement):
 class RepairTable(Statement):
     kind = "write"
     table: str
+
+
+def scratch_tables(statements: Iterable[Statement]) -> set[str]:
+    """Return the tables that end with the script: temporary ones, and those that it drops again."""
+    created, scratch = set[str](), set[str]()
+    temporary = set[str]()
+    for statement in statements:
+        if isinstance(statement, CreateTable):
+            created.add(statement.table.name)
+            scratch.discard(statement.table.name)
+            temporary |= {statement.table.name} if statement.temporary else set()
+        elif isinstance(statement, Drop) and statement.table in created:
+            scratch.add(statement.table)
+    return scratch | temporary

@@ -27,7 +27,7 @@ from sqlkit.sql.analysis.sources import table_references
 from sqlkit.sql.scripts import statements as s
 from sqlkit.sql.scripts.hive_settings import require_supported
 from sqlkit.sql.tables import Table, full_name, short_name
-from sqlkit.tasks.script.source import ScriptFile, Statements
+from sqlkit.tasks.script.source import ScriptFile
 
 _MARKER_BASE = 7_391_846_500
 _MARKER = re.compile(f"{_MARKER_BASE // 100}[0-9]{{2}}")
@@ -67,7 +67,7 @@ class ScriptAnalysis:
         self._names = {str(_MARKER_BASE + number): name for number, name in enumerate(date_names)}
         self._business_date = str(_MARKER_BASE)
         self.statements = file.parse({name: marker for marker, name in self._names.items()})
-        self.scratch = scratch_tables(self.statements)
+        self.scratch = s.scratch_tables(statement for _, statement in self.statements)
         self.targets: dict[str, TableUse] = {}
         self.queries: list[exp.Query] = []
         self._read: dict[str, list[dict[int, str]]] = {}
@@ -219,20 +219,6 @@ def analyse(
 ) -> ScriptAnalysis:
     """Cached, because a page reads every task each time that it is drawn."""
     return ScriptAnalysis(file, date_names, dict(partition_by))
-
-
-def scratch_tables(statements: Statements) -> set[str]:
-    """Return the tables that end with the script: temporary ones, and those that it drops again."""
-    created, scratch = set[str](), set[str]()
-    temporary = set[str]()
-    for _, statement in statements:
-        if isinstance(statement, s.CreateTable):
-            created.add(statement.table.name)
-            scratch.discard(statement.table.name)
-            temporary |= {statement.table.name} if statement.temporary else set()
-        elif isinstance(statement, s.Drop) and statement.table in created:
-            scratch.add(statement.table)
-    return scratch | temporary
 
 
 def _require_runnable(statement: s.Statement) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import pyarrow as pa
 from sqlglot import exp
 
-from sqlkit.errors import InputError, RefusedError
+from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names
@@ -20,7 +20,6 @@ from sqlkit.sql.tables import Table, short_name
 from sqlkit.staging.checkpoints import ABSENT, Version, label_of
 from sqlkit.staging.inserts import InsertPlan
 from sqlkit.staging.stage import Staging
-from sqlkit.tasks.script.analysis import scratch_tables
 from sqlkit.tasks.script.source import Statements
 from sqlkit.tasks.script.staged_table import UNMEASURED, StagedTable
 
@@ -61,7 +60,7 @@ class DateExecutor:
         self.touched = {name: Touched() for name in targets}
 
     def run(self, statements: Statements) -> None:
-        self._scratch_names = scratch_tables(statements)
+        self._scratch_names = s.scratch_tables(statement for _, statement in statements)
         for source, statement in statements:
             self._origin = source.file
             with source.locate_errors():
@@ -85,7 +84,7 @@ class DateExecutor:
                 if SAFE_TO_SEND.fullmatch(name):
                     engine.tune(name, value)
             case s.AddJar() | s.CreateFunction():
-                require_user_code_allowed(self._staging.project, statement)
+                self._staging.project.require_user_code_allowed(statement)
                 for path in [statement.path] if isinstance(statement, s.AddJar) else statement.jars:
                     engine.add_jar(path)
                 if isinstance(statement, s.CreateFunction):
@@ -213,11 +212,3 @@ class DateExecutor:
                     target.rows(None if labels is None else {*labels, *written})
                 )
         return apply_overlays(query, overlays)
-
-
-def require_user_code_allowed(project: Project, statement: s.AddJar | s.CreateFunction) -> None:
-    if not project.capabilities.hiveserver:
-        what = f"the jar {statement.path}" if isinstance(statement, s.AddJar) else f"'{statement.name}'"
-        raise RefusedError(
-            f"{what} needs Hive or Spark. The connection {project.connection_name} runs no Java code."
-        )

@@ -7,10 +7,12 @@ from functools import cached_property
 from sqlkit.engines.external_tables import external_tables
 from sqlkit.sql.tables import PARTITION_FORMAT, has_undeclared_hours
 from sqlkit.staging.stage import Staging, StagingResult
+from sqlkit.tasks.definitions import EXAMPLE_DAY
 from sqlkit.tasks.hooks import Write
 from sqlkit.tasks.script import takeover
 from sqlkit.tasks.script.config import ScriptConfig
 from sqlkit.tasks.script.replay import Replay
+from sqlkit.tasks.script.source import Statements
 from sqlkit.tasks.script.writes import script_writes
 
 
@@ -22,6 +24,10 @@ class ScriptTask(ScriptConfig):
     @cached_property
     def column_writes(self) -> Sequence[Write]:
         return [write for each in self._analyses for write in script_writes(each, self.project.tables)]
+
+    def example_scripts(self) -> Iterator[Statements]:
+        date = self.period.format(EXAMPLE_DAY) if self.period else ""
+        yield from (script.statements(date) for script in (self, self.first_load) if script)
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         with self._replay(staging) as replay:
