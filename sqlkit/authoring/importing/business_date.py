@@ -215,6 +215,10 @@ def _choose_base(
     periods = {date: period_of(formats[date] or "yyyy-MM-dd") for date in steps}
     units = [period.unit if period else "day" for period in periods.values()]
     unit = min(units, key=UNITS.index, default="day")
+    # A job that has its day and its hour in two variables is hourly, though neither is a whole date.
+    hours = [date for date in steps if formats[date] == "HH" and _inverse(steps[date]) is not None]
+    if hours and unit != "hour":
+        return steps[min(hours, key=lambda date: date not in in_partition)], "yyyyMMddHH"
     candidates = [
         date
         for date, period in periods.items()

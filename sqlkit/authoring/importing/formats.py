@@ -14,16 +14,23 @@ from sqlkit.authoring.importing.jobs import Job
 from sqlkit.authoring.importing.statements import EXAMPLE_YEAR
 from sqlkit.authoring.importing.tables import TableSet
 from sqlkit.sql.periods import ISO_DAY, Period, guess_period, is_open_end
-from sqlkit.sql.tables import Table
+from sqlkit.sql.tables import Table, has_undeclared_hours
 
 
 def choose_formats(jobs: Mapping[Job, JobDates], tables: TableSet, given: Period | None) -> dict[Job, str]:
     """Return each job's format, and give the tables theirs. `given` is that of --partition-format."""
     shown = Counter(dates.format for dates in jobs.values() if dates.format)
     formats, by_table = {}, defaultdict[str, set[str]](set)
+    hourly_jobs = (job for job, dates in jobs.items() if "HH" in (dates.format or ""))
+    hourly = {t.name for job in hourly_jobs for t, _ in tables.dated_labels(job) if has_undeclared_hours(t)}
+
+    def set_format(name: str, pattern: str) -> None:
+        has_hour_column = name in hourly and Period(pattern).unit == "day"
+        tables.set_format(name, f"{pattern}/HH" if has_hour_column else pattern)
+
     for name, stored in tables.stored_labels.items():
         if period := guess_period([label for label in stored if not is_open_end(label)]):
-            tables.set_format(name, period.pattern)
+            set_format(name, period.pattern)
     # The jobs that show their format come first: the others learn it from the tables that they share.
     for job, dates in sorted(jobs.items(), key=lambda pair: not pair[1].format):
         labels = list(tables.dated_labels(job))
@@ -41,7 +48,7 @@ def choose_formats(jobs: Mapping[Job, JobDates], tables: TableSet, given: Period
             by_table[name] |= found
     for name, found in by_table.items():
         if len(found) == 1:
-            tables.set_format(name, found.pop())
+            set_format(name, found.pop())
     return formats
 
 

@@ -51,3 +51,29 @@ def test_an_hourly_total_is_scheduled_across_a_skipped_hour_and_replayed(ws):
         (51, "2024-03-31", 3),
         {"done"},
     )
+
+
+@pytest.mark.large
+@pytest.mark.parametrize(
+    "dates",
+    [
+        "t=${1:-$(date -d '-1 hour' +%Y%m%d%H)}; d=${t:0:8}; h=${t:8:2}",
+        "d=$(date -d '-1 hour' +%Y%m%d); h=$(date -d '-1 hour' +%H)",
+    ],
+)
+def test_an_import_finds_the_tables_that_have_a_column_for_the_hour(ws, dates):
+    shapes.define(ws)
+    tables = {"raw": "hr", "clean": "hour", "by_shop": "shop"}
+    ddl = (f"create table {t} (n int) partitioned by (dt string, `{c}` string);" for t, c in tables.items())
+    ws.write("old/ddl.sql", "\n".join(ddl))
+    rows = "from raw where dt='$d' and hr='$h'"
+    writes = f"""insert overwrite table clean partition (dt='$d', hour='$h') select n {rows};
+        insert overwrite table by_shop partition (dt='$d', shop='a') select n {rows}"""
+    ws.write("old/job.sh", f'{dates}\nhive -e "{writes}"')
+    assert {row["status"] for row in ws.import_project(ws.root / "old")} == {"imported"}
+    formats = [ws.project().table(name).period.pattern for name in tables]
+    assert formats == ["yyyyMMdd/HH", "yyyyMMdd/HH", "yyyyMMdd"]
+    ws.load_text("raw", "n,dt,hr\n1,20240229,23\n2,20240301,5\n")
+    [task] = ws.project().task_folders
+    ws.run(task, 2024022923)
+    assert list(ws.rows("clean")) == [(1, "20240229", "23")]
