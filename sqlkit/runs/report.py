@@ -194,9 +194,13 @@ class Report:
                 return date not in options.partitions
             return self.run.action == "run" and date > options.last
 
+        def reason(date: str, status: str) -> str:
+            is_overwritten = status == "changed" and date not in sums
+            return "; ".join([REPLAYED] * is_replayed(date) + ["counted under a later date"] * is_overwritten)
+
         return [
             PartitionReport(
-                o.partition, o.status, o.reason or REPLAYED * is_replayed(o.partition), sums.get(o.partition)
+                o.partition, o.status, o.reason or reason(o.partition, o.status), sums.get(o.partition)
             )
             for o in step.outcomes
         ]

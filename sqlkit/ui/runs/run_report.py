@@ -221,7 +221,7 @@ def _show_partitions(report: Report, is_zipper: bool) -> None:
     outcomes = sorted(report.partitions, key=lambda outcome: _STATUS_ORDER.get(outcome.status, 3))
     noun = "File" if report.files else "Date" if report.by_date else "Partition"
     title = f"{noun}s: {_format_outcomes(report.run.outcomes)}"
-    if replayed := sum(outcome.reason == REPLAYED for outcome in outcomes):
+    if replayed := sum(outcome.reason.startswith(REPLAYED) for outcome in outcomes):
         title += f"; {replayed:,} of them replayed"
     # A date's counts cover only the partitions that differ, so its sizes would mislead.
     sizes = () if report.by_date and report.run.action != "adopt" else ("before", "after")
