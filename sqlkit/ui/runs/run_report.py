@@ -22,6 +22,7 @@ from sqlkit.ui.runs.data import display_status, format_tables
 from sqlkit.ui.zipper.data import format_day
 
 _MAX_ROWS = 200
+_MAX_OPEN_NOTES = 5
 _MAX_COLUMNS_IN_TABLE_ORDER = 8
 _STATUS_ORDER = {"blocked": 0, "failed": 0, "changed": 1, "skipped": 2}
 _CHANGE_COUNTS = ("added", "changed", "removed")
@@ -101,7 +102,9 @@ def show_checks(report: Report, list_passed: bool) -> None:
     passed = [result.check for result in report.findings if not result.count]
     summary = [f"{pluralize(len(passed), 'check')} passed."] if passed and not list_passed else []
     if lines := [*summary, *report.notes]:
-        st.caption(formatting.escape(formatting.page_message("\n".join(lines))))
+        # A script's shadow has a note for each date and table.
+        box = st.expander(pluralize(len(lines), "note")) if len(lines) > _MAX_OPEN_NOTES else st
+        box.caption(formatting.escape(formatting.page_message("\n".join(lines))))
     if list_passed:
         for name in map(formatting.sentence_case, passed):
             st.markdown(f":green[:material/check_circle: **Passed**] {formatting.escape(name)}")
@@ -250,7 +253,9 @@ def _show_written_partitions(report: Report) -> None:
         if diff.partition
     ]
     if rows:
-        with st.expander(formatting.escape(f"Partitions of {report.run.short_target}: {len(rows):,} differ")):
+        with st.expander(
+            formatting.escape(f"Partitions of {report.run.short_target} that differ: {len(rows):,}")
+        ):
             _show_counts(rows)
 
 
