@@ -300,9 +300,13 @@ class BackfillJournal(Journal):
                 "No change: these partitions are up to date." if parts else "No partition is in that state."
             )
         verb = "Would write" if run.state == "preview" else "Restored" if run.undoes else "Wrote"
-        tables = list(dict.fromkeys(short_name(table) for part in effective for table in part.targets))
+        tables = list(dict.fromkeys(short_name(t) for part in effective for t in self._written_by(part)))
         subject = tables[0] if len(tables) == 1 else f"{len(tables)} tables"
         return f"{verb} {subject}: {run.added:,} added, {run.changed:,} changed, {run.removed:,} removed."
+
+    def _written_by(self, part: Run) -> list[str]:
+        steps = self.ledger.steps(part.id) if part.other_targets else []
+        return [change.name for step in steps for change in step.changes] or [part.target]
 
 
 def _name_tables(tables: Sequence[str]) -> str:

@@ -41,7 +41,11 @@ class StagedTable:
         """Select all its rows. They need be right only in the partitions with these `labels`."""
         wanted = [p for p in self.versions if labels is None or label_of(self.table, p) in labels]
         self._compact(wanted)
-        return rows_with(self.table, self.base, {p: self.versions[p] for p in wanted})
+        versions = {partition: self.versions[partition] for partition in wanted}
+        stored = {label_of(self.table, partition) for partition in self.stored_partitions - versions.keys()}
+        # On Hive a UNION costs a job, even with a side that has no rows.
+        is_all_staged = labels is not None and stored.isdisjoint(labels) and _have_rows(versions.values())
+        return rows_with(self.table, None if is_all_staged else self.base, versions)
 
     def rows_of(self, partitions: Collection[Partition]) -> exp.Query:
         """Select exactly these partitions, under the table's stored name or from work tables."""

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
+from sqlkit.engines import Engine
 from sqlkit.engines.external_tables import external_tables
+from sqlkit.errors import RefusedError
 from sqlkit.sql.tables import PARTITION_FORMAT, has_undeclared_hours
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.definitions import EXAMPLE_DAY
@@ -48,6 +50,7 @@ class ScriptTask(ScriptConfig):
         with external_tables(staging.engine, self.project, self.read_tables) as notes:
             staging.begin()
             staging.notes += [*notes, *self._notes_on_hours()]
+            self._require_stored_order(staging.engine)
             yield Replay(self, staging)
 
     def _notes_on_hours(self) -> Iterator[str]:
@@ -58,3 +61,13 @@ class ScriptTask(ScriptConfig):
                 f"{table.short_name} is tracked by the day, so each new hour makes the others of its day "
                 f"stale. In its DDL, set '{PARTITION_FORMAT}' to one like '{day}/HH'."
             )
+
+    def _require_stored_order(self, engine: Engine) -> None:
+        """Refuse a cluster's table whose columns are in another order. The job fills them by position."""
+        for table in self.stored_targets if engine.capabilities.own_metastore else ():
+            stored = [name.lower() for name in engine.describe(table.name).names if table.find(name)]
+            if stored != [name.lower() for name in table.names]:
+                raise RefusedError(
+                    f"A script fills columns by position, and the connection has those of {table.short_name} "
+                    f"in another order. Give tables/ the same: {', '.join(stored)}."
+                )
