@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+import zipfile
 from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
@@ -207,3 +208,12 @@ def write_pairs(path, pairs):
         for tag, text in zip(("name", "value"), pair, strict=True):
             ElementTree.SubElement(entry, tag).text = str(text)
     ElementTree.ElementTree(root).write(path)
+
+
+def function_jar(folder):
+    """Build a jar with the function Shout, which Hive and Spark can both load."""
+    folder.mkdir()
+    _compile(conda("openjdk", "8") / "bin", pyspark("3.1.3") / "jars" / "*", ["Shout"], folder)
+    with zipfile.ZipFile(jar := folder / "shout.jar", "w") as archive:
+        archive.write(folder / "Shout.class", "Shout.class")
+    return jar
