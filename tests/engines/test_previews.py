@@ -41,7 +41,9 @@ def test_noise_is_distinguished_from_a_change_and_only_surplus_copies_are_listed
         for side, rows in sides.items():
             engine.upload(f"sqlkit_work.{side}", pa.table(list(zip(*rows, strict=True)), table.schema))
         old, new = (build.select(build.columns(table.names), f"sqlkit_work.{side}") for side in sides)
-        assert noise_only(engine, table, old, new, ["dt"], [], {dt for dt, _ in sides["old"]}) == {"noise"}
+        assert noise_only(
+            engine, table, old, new, build.column("dt"), [], {dt for dt, _ in sides["old"]}
+        ) == {"noise"}
         pairs = [ColumnPair(column.name, column, column, column.type) for column in table.columns]
         plan = DiffPlan(("old", "new"), pairs, ["dt"], Tolerance(), set())
         listed = differing_rows(DiffQueries(plan, engine, [old, new]), engine.query, 20)
