@@ -5,9 +5,9 @@ import streamlit as st
 from sqlkit.output.text import pluralize
 from sqlkit.runs.freshness.inputs import lineage_of
 from sqlkit.ui import layout, page_context
-from sqlkit.ui.backfill.data import states_version
 from sqlkit.ui.overview import attention, first_steps, lineage_section
-from sqlkit.ui.overview.data import all_states, summarize
+from sqlkit.ui.overview.data import summarize
+from sqlkit.ui.overview.states import cached_states
 from sqlkit.ui.overview.table_graph import TableGraph
 
 if clicked_task := st.session_state.pop("clicked_task", ""):
@@ -21,11 +21,7 @@ if not tasks and not lineage.errors:
     st.stop()
 layout.header("Overview", f"{pluralize(len(tasks), 'task')}, and the state of their partitions.")
 first_steps.show_tour()
-stored = page_context.cached(
-    ("all", states_version(tasks, workspace)), lambda engine: all_states(tasks, engine, workspace)
-)
-summary = summarize(lineage, stored, workspace)
-
+summary = summarize(lineage, cached_states(tasks), workspace)
 attention.show_cards(summary)
 left, right = st.columns([3, 2])
 with left:

@@ -274,14 +274,15 @@ def _stored_table_metadata(stored_name: str) -> TableMetadata | None:
 # The cache
 
 
-def cached(key: Hashable, work: Callable[[Engine], T]) -> T:
+def cached(key: Hashable, work: Callable[[Engine], T], min_seconds: float = 0) -> T:
     """Return `work(engine)`, cached for a short time. `work` may run in another thread.
 
     `key` must change when sqlkit writes. All users share the result, so it must not depend on their role.
     """
     with redacting_all(project()):
         work = with_redaction(work)
-    return _cached(key, work, _METADATA_SECONDS if capabilities().cheap_queries else _SLOW_RESULT_SECONDS)
+    seconds = _METADATA_SECONDS if capabilities().cheap_queries else _SLOW_RESULT_SECONDS
+    return _cached(key, work, min(max(seconds, min_seconds), _ROWS_SECONDS))
 
 
 def cached_on(connection: str, key: Hashable, work: Callable[[Engine], T]) -> T:

@@ -14,6 +14,7 @@ from sqlglot import exp
 from sqlkit.engines import Engine, MissingError
 from sqlkit.engines.external_tables import landing_reader
 from sqlkit.engines.landing_table import read_landing_digests
+from sqlkit.errors import RefusedError
 from sqlkit.project import Project
 from sqlkit.readers import LandingFile
 from sqlkit.readers.landing.folder import file_stamp
@@ -53,7 +54,23 @@ class TableFingerprints:
         self._files: dict[str, dict[LandingFile, str]] = {}
         self._stamps: dict[str, dict[str, str] | None] = {}
         self._histories: dict[str, History] = {}
+        self._prepared: dict[Table, str] = {}
         self._read_already: dict[tuple[str, str], dict[str, str]] = {}
+
+    def prepare(self, table: Table) -> str:
+        """Prepare a stored table, once for all the tasks that use it. Return why that is refused, or ''."""
+        if table not in self._prepared:
+            try:
+                self.engine.prepare(table)
+                self._prepared[table] = ""
+            except RefusedError as error:
+                self._prepared[table] = str(error)
+        return self._prepared[table]
+
+    def reuse(self, earlier: "TableFingerprints", names: Collection[str]) -> None:
+        """Take what `earlier` has read of these tables. The caller knows that they have not changed."""
+        self._partition_values |= {n: labels for n, labels in earlier._partition_values.items() if n in names}
+        self._read_already |= {k: dict(read) for k, read in earlier._read_already.items() if k[0] in names}
 
     def fetch(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))

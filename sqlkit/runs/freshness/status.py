@@ -66,7 +66,7 @@ class WorkspaceStates:
 
     def __init__(self, project: Project, engine: Engine, ledger: Ledger, count_rows: bool) -> None:
         self._project, self._engine, self._count_rows = project, engine, count_rows
-        self._tables = TableFingerprints(engine, project, ledger, trust_metadata=True)
+        self.tables = TableFingerprints(engine, project, ledger, trust_metadata=True)
         self._task_states: dict[str, TaskStates] = {}
         self._statuses: dict[str, dict[str, PartitionStatus]] = {}
         self._causes: dict[str, dict[str, str]] = {}
@@ -95,7 +95,7 @@ class WorkspaceStates:
 
     def _states_of(self, task: Task) -> TaskStates:
         if task.name not in self._task_states:
-            self._task_states[task.name] = TaskStates(task, self._tables)
+            self._task_states[task.name] = TaskStates(task, self.tables)
         return self._task_states[task.name]
 
     def _own_statuses(
@@ -124,7 +124,7 @@ class WorkspaceStates:
             for source in self._states_of(task).inputs if task.period else ():
                 for writer in source.writers:
                     coming = self._try_future_partitions(writer).difference(
-                        built_partitions(self._tables, writer)
+                        built_partitions(self.tables, writer)
                     )
                     partitions.update(
                         p for p in dates_following(task, writer, coming) if p >= (task.cutover or "")
@@ -135,7 +135,7 @@ class WorkspaceStates:
                     else ()
                 ):
                     upcoming = self._try_future_partitions(writer)
-                    if new := upcoming.difference(self._tables.partition_values(source.stored)):
+                    if new := upcoming.difference(self.tables.partition_values(source.stored)):
                         partitions.update(
                             p for p in partitions_fed_by(task, source, new) if p >= (task.cutover or "")
                         )

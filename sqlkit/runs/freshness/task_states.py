@@ -6,7 +6,6 @@ from datetime import date
 from functools import cache, cached_property, partial
 
 from sqlkit.engines import Engine
-from sqlkit.errors import RefusedError
 from sqlkit.output.text import join_names
 from sqlkit.runs.freshness.builds import (
     builds_of,
@@ -72,11 +71,8 @@ class TaskStates:
         for table in (
             (*task.written_tables, *task.read_tables) if not engine.capabilities.own_metastore else ()
         ):
-            try:
-                if not table.external:
-                    engine.prepare(project.stored(table))
-            except RefusedError as error:
-                self._schema_problem = str(error)
+            if not table.external:
+                self._schema_problem = tables.prepare(project.stored(table)) or self._schema_problem
         self.inputs = inputs_of(task, engine)
         self._table, self._recipe = task.partition_table, task.recipe
         self._has_recipe = cache(partial(has_recipe, task))

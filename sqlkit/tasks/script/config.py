@@ -6,7 +6,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -154,9 +154,11 @@ class ScriptConfig(Task):
         return {derived_column(name): value for name, value in self.date_values(partition).items()}
 
     def partition_dependency(self, source: str, column: str, views: Mapping[str, Overlay]) -> exp.Expr | None:
-        return self.analysis.dependency(
-            source, column, self.project.tables.get(source), lambda query: self._expand(query, views)
-        )
+        definition = self.project.tables.get(source)
+        if views or not self.analysis.tables_read.isdisjoint(self.project.views):
+            return self.analysis.dependency(source, column, definition, lambda q: self._expand(q, views))
+        condition = _dependency_without_views(self.analysis, source, column, definition)
+        return condition and condition.copy()
 
     def reads_by_date(self, source: str, views: Mapping[str, Overlay]) -> bool:
         return self.analysis.reads_by_date(source, lambda query: self._expand(query, views))
@@ -361,6 +363,14 @@ class ScriptConfig(Task):
 
     def _reading(self, analyses: Sequence[ScriptAnalysis]) -> set[str]:
         return {name for analysis in analyses for name in analysis.tables_read}
+
+
+@lru_cache(maxsize=4096)
+def _dependency_without_views(
+    analysis: ScriptAnalysis, source: str, column: str, definition: Table | None
+) -> exp.Expr | None:
+    """Cached like the analysis, because Overview needs it for every source of every task."""
+    return analysis.dependency(source, column, definition, lambda query: query)
 
 
 def _named_by_position(statement: s.Statement, query: exp.Query, tables: Mapping[str, Table]) -> exp.Expr:

@@ -16,8 +16,8 @@ from sqlkit.runs.records import Run, RunOptions
 from sqlkit.tasks import Task
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.backfill import form
-from sqlkit.ui.backfill.data import STATES, count_states, last_day, states_version, with_active_runs
-from sqlkit.ui.overview.data import all_states
+from sqlkit.ui.backfill.data import STATES, count_states, last_day, with_active_runs
+from sqlkit.ui.overview.states import cached_states
 from sqlkit.ui.queries import valid_tasks
 from sqlkit.ui.runs import panel
 
@@ -56,9 +56,7 @@ def show(choice: str) -> None:
 
 def _read_states(tasks: Sequence[Task]) -> States:
     workspace = page_context.workspace()
-    stored = page_context.cached(
-        ("several", states_version(tasks, workspace)), lambda engine: all_states(tasks, engine, workspace)
-    )
+    stored = cached_states(tasks)
     states = {}
     for task in tasks:
         if isinstance(result := stored[task.name], str):

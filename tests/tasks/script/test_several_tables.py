@@ -9,6 +9,7 @@ from sqlkit.diff.row_changes import row_changes
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.tasks.lineage import Lineage
+from sqlkit.ui.overview.data import EarlierReads, all_states
 from sqlkit.ui.overview.table_graph import TableGraph
 from sqlkit.ui.runs.data import runs_for
 from sqlkit.ui.take_over.data import script_dates
@@ -47,7 +48,14 @@ def test_reports_keep_the_tables_apart(ws, capsys, tmp_path):
     deliver(ws, {1: {"a": 1}, 2: {"b": 2}})
     assert script_dates(ws.task("two"), ws.engine(), ws).starts_empty
     ws.run("two", start=day(1), end=day(2))
+    reads = EarlierReads()
+
+    def states():
+        return [s.state for s in all_states([ws.task("two")], ws.engine(), ws, reads)["two"]]
+
+    assert states() == states() == ["done", "done"]
     deliver(ws, {1: {"a": 5}})
+    assert states() == ["stale", "waiting"]
 
     shadow = ws.shadow("two", start=day(1), end=day(2))
     report = ws.report(shadow.id)
@@ -64,6 +72,7 @@ def test_reports_keep_the_tables_apart(ws, capsys, tmp_path):
     ws.restore(tmp_path / "backup")
     ws = Bench(ws.root)
     run = ws.run("two", day(1))
+    assert states() == ["done", "done"]
     running, by_key = ws.report(run.id).by_table.values()
     assert (running.totals, by_key.totals) == ({"amount": (4, 12)}, {"amount": (300, 700)})
     assert {
