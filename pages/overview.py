@@ -9,6 +9,7 @@ from sqlkit.ui.overview import attention, first_steps, lineage_section
 from sqlkit.ui.overview.data import summarize
 from sqlkit.ui.overview.states import cached_states
 from sqlkit.ui.overview.table_graph import TableGraph
+from sqlkit.ui.qa import new_findings
 
 if clicked_task := st.session_state.pop("clicked_task", ""):
     attention.open_task(clicked_task)
@@ -26,8 +27,12 @@ attention.show_cards(summary)
 left, right = st.columns([3, 2])
 with left:
     attention.show_tasks(summary)
+    findings_box = st.container()
 with right:
     attention.show_schedules(page_context.snapshot().upcoming())
 if tasks:
     graph = TableGraph(page_context.project(), lineage, summary.counts)
     lineage_section.show(graph, lambda task: st.session_state.update(clicked_task=task))
+# This scans tables, so the rest of the page comes first.
+with findings_box:
+    new_findings.show()

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from sqlkit.diff.result import TableDiff
     from sqlkit.diff.sides import DiffEngines
     from sqlkit.interpreter import Session, StatementResult
+    from sqlkit.qa.run_findings import TableFindings
     from sqlkit.qa.signoff import SignoffManager
     from sqlkit.readers import ReadOptions
     from sqlkit.runs.ledger import Ledger
@@ -547,10 +548,19 @@ class Workspace:
     ) -> list[dict[str, Any]]:
         """Return each column's shares, distinct count, range, histogram or top values, and flags."""
         from sqlkit.qa.profile import profile
+        from sqlkit.qa.roles import column_roles
 
         # One session for all queries, because DuckDB's cache is lost when its file is closed.
         with self.engine().session():
-            return [column.to_dict() for column in profile(self.table_range(table, start, end)).columns]
+            result = profile(table_range := self.table_range(table, start, end))
+        roles = column_roles(table_range, result)
+        return [{**column.to_dict(), "role": roles.get(column.name)} for column in result.columns]
+
+    def set_role(self, table: str, column: str, role: str | None) -> None:
+        """Tell QA that a column is a key, code, measure, time or text. With None, QA decides again."""
+        from sqlkit.qa.roles import set_role
+
+        set_role(self.table_range(table), column, role)
 
     def check(
         self,
@@ -570,6 +580,48 @@ class Workspace:
         if report is not None:
             Path(report).write_text(report_html(table_range, signoffs, result), encoding="utf-8")
         return [check.to_dict() for check in result.results]
+
+    def check_preview(self, run: int) -> list[dict[str, Any]]:
+        """Return QA's warnings about a preview's rows, as `check` does, each with its `table`."""
+        return [result for table in self.preview_findings(run, quick=False) for result in table.to_dicts()]
+
+    def expect(
+        self,
+        table: str,
+        check: str,
+        value: When | None = None,
+        *,
+        start: When | None = None,
+        end: When | None = None,
+        column: str | None = None,
+        reason: str,
+        yearly: bool = False,
+    ) -> list[dict[str, Any]]:
+        """Mark the current findings of a check as expected, once or every year. Return the new marks."""
+        from sqlkit.qa.expected import add_marks, mark_to_dict
+        from sqlkit.qa.findings import find_results, inspect_table
+
+        self.project().require_operator()
+        table_range, days = self.table_range(table), _ends(value, start, end)
+        if table_range.partition_column:
+            table_range, days = table_range.between(*days), (None, None)
+        inspection = inspect_table(table_range)
+        results = find_results(inspection, check, column, *days)
+        return list(map(mark_to_dict, add_marks(table_range, inspection.period, results, reason, yearly)))
+
+    def expectations(self, table: str) -> list[dict[str, Any]]:
+        """Return the marks that `expect` has made on a table."""
+        from sqlkit.qa.annotations import read_annotations
+        from sqlkit.qa.expected import mark_to_dict
+
+        marks = read_annotations(self.project(), self.table_range(table).table.name).expected
+        return list(map(mark_to_dict, marks))
+
+    def unexpect(self, table: str, mark: int) -> None:
+        """Remove a mark, so that its finding is a warning again."""
+        from sqlkit.qa.expected import remove_mark
+
+        remove_mark(self.table_range(table), mark)
 
     def diff(
         self,
@@ -662,12 +714,21 @@ class Workspace:
     ) -> tuple[TableRange, SignoffManager]:
         from sqlkit.qa.signoff import SignoffManager
 
-        if value is not None and (start, end) != (None, None):
-            raise InputError("Give either one partition, or the ends of a range.")
-        table_range = (
-            self.table_range(table, start, end) if value is None else self.table_range(table, value, value)
-        )
+        table_range = self.table_range(table, *_ends(value, start, end))
         return table_range, SignoffManager(table_range, self.engine(), self.ledger)
+
+    def preview_findings(self, run: int, quick: bool, engine: Engine | None = None) -> list[TableFindings]:
+        """Judge a preview's rows. With `quick`, large tables are skipped. `engine` must be a writing one."""
+        from sqlkit.qa.run_findings import preview_findings
+
+        report = self.report(run)
+        if report.run.state != "preview":
+            raise InputError(f"Run {run} is not an open preview; it is {report.run.status}.")
+        workspace = (
+            self if report.run.connection == self.connection else Workspace(self.root, report.run.connection)
+        )
+        with redacting_all(project := workspace.project()):
+            return preview_findings(project, engine or workspace.engine(writing=True), report, quick)
 
     # Administration
 
@@ -768,6 +829,12 @@ def _defined_tables(project: Project) -> list[Table]:
     from sqlkit.tasks import defined_tables
 
     return defined_tables(project)
+
+
+def _ends(value: When | None, start: When | None, end: When | None) -> tuple[When | None, When | None]:
+    if value is not None and (start, end) != (None, None):
+        raise InputError("Give either one partition, or the ends of a range.")
+    return (start, end) if value is None else (value, value)
 
 
 def _states(only: str | Iterable[str]) -> list[str]:

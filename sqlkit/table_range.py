@@ -42,9 +42,17 @@ class TableRange:
     """The task that writes it."""
     first: str | None = None
     last: str | None = None
+    dated_by: tuple[str, Period] | None = None
+    """For QA of a table without partitions: the column whose days stand in for them, and its format."""
+    guessed_period: Period | None = None
+    """For QA: the format that the partitions seem to have, if none is declared."""
+    grain: tuple[str, str] | None = None
+    """For QA of a table that mixes days with weeks or months: a column, and its value in the rows to read."""
 
     @property
     def partition_column(self) -> str | None:
+        if self.dated_by:
+            return self.dated_by[0]
         return self.table.partition_by[0] if self.table.partition_by else None
 
     @cached_property
@@ -54,12 +62,18 @@ class TableRange:
     @property
     def period(self) -> Period | None:
         """The format of the partitions, or None if they are not known to be hours, days, months or years."""
+        if self.dated_by:
+            return self.dated_by[1]
         if not self.partition_column:
             return None
         if self.task and self.task.history:
             return self.table.period or self.task.history.dates
         # A script's business date need not be a partition that it writes.
-        return self.table.period or (self.task.period_of(self.table) if self.task else None)
+        return (
+            self.table.period
+            or (self.task.period_of(self.table) if self.task else None)
+            or self.guessed_period
+        )
 
     @property
     def key(self) -> list[str]:
@@ -86,6 +100,9 @@ class TableRange:
         """An expression for a row's partition as text. It is '' in a table without partitions."""
         if not (name := self.partition_column):
             return build.literal("")
+        if self.dated_by:
+            ends = map(build.literal, (1, len(self.dated_by[1].pattern)))
+            return exp.func("substring", build.text(build.column(name)), *ends)
         is_text = pa.types.is_string(self.table.column(name).type) and not self.period_columns.has_hour
         return build.column(name) if is_text else self.period_columns.label
 
@@ -130,7 +147,12 @@ class TableRange:
             for operator, end in ((exp.GTE, self.first), (exp.LTE, self.last))
             if end is not None
         ]
-        return exp.and_(*ends) if ends else None
+        return self._in_grain(*ends)
+
+    def _in_grain(self, *conditions: exp.Expr) -> exp.Expr | None:
+        if self.grain:
+            conditions = (*conditions, build.column(self.grain[0]).eq(build.literal(self.grain[1])))
+        return exp.and_(*conditions) if conditions else None
 
     def _guess_period(self, ends: list[str]) -> Period | None:
         """If the ends look like dates, guess the table's date format from some of its partitions."""
@@ -150,9 +172,9 @@ class TableRange:
 
     def rows(self, partitions: Iterable[str] | None = None) -> exp.Select:
         """Select the rows of the range, or of these partitions."""
-        where = (
-            self.range_condition() if partitions is None else build.is_in(self.partition_label, partitions)
-        )
+        where = self.range_condition()
+        if partitions is not None:
+            where = self._in_grain(build.is_in(self.partition_label, partitions))
         return build.select(build.columns(self.table.names), self.table.name, where)
 
 

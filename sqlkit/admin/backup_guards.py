@@ -13,6 +13,7 @@ from sqlkit.project import Project, sensitive_columns
 from sqlkit.project.backup_manifest import STATE_FOLDER, is_link, workspace_entries
 from sqlkit.project.local_metastore import read_metastore
 from sqlkit.project.locks import acquire_all
+from sqlkit.qa import annotations
 from sqlkit.runs.ledger import Ledger
 from sqlkit.scheduler.service import scheduled_connections
 
@@ -42,6 +43,8 @@ def _store_openers(root: Path) -> Iterator[Callable[[], object]]:
     yield partial(scheduled_connections, root)
     for path in sorted((root / STATE_FOLDER / sensitive_columns.FOLDER).glob("*/*.json")):
         yield partial(sensitive_columns.read_copied_file, path)
+    for path in sorted((root / STATE_FOLDER / annotations.FOLDER).glob("*/*.json")):
+        yield partial(annotations.read_annotations_file, path)
     for folder in sorted((root / STATE_FOLDER / "warehouses").glob("*/")):
         yield partial(read_metastore, folder)
         if (folder / FILE_NAME).exists():

@@ -53,6 +53,10 @@ class CheckResult(msgspec.Struct, omit_defaults=True):
     """Among results of one severity, the one with the greater weight is listed first."""
     metric: str = ""
     """For an outlier, the metric that is unusual. It is that of the first column, or else of the table."""
+    value: str = ""
+    """For an outlier in the share of one value or form, that value or form."""
+    expected: int = 0
+    """The id of the mark that made this warning a note."""
     related: tuple["CheckResult", ...] = ()
     """Other failures that have the same cause."""
 
@@ -66,7 +70,7 @@ class CheckResult(msgspec.Struct, omit_defaults=True):
     @property
     def status(self) -> str:
         names = {"block": "blocking", "warn": "warning"}
-        return names.get(self.severity, self.severity) if self.count else "passed"
+        return names.get(self.severity, self.severity) if self.count or self.severity == "note" else "passed"
 
     def sample_rows(self) -> pa.Table:
         """Return the sample as text, since the ledger's JSON keeps no types."""

@@ -33,7 +33,9 @@ def follow(workspace: Workspace, started: Run, style: str) -> None:
     raise SystemExit(0 if run.ok else 1)
 
 
-def print_report(workspace: Workspace, run_id: int, style: str, every_partition: bool = False) -> None:
+def print_report(
+    workspace: Workspace, run_id: int, style: str, every_partition: bool = False, qa: bool = False
+) -> None:
     report = workspace.report(run_id)
     if report.run.is_parent:
         _print_parts(report, style, every_partition)
@@ -44,6 +46,8 @@ def print_report(workspace: Workspace, run_id: int, style: str, every_partition:
         _print_totals(report, style, every_partition)
     _print_findings(report)
     run = report.run
+    if qa or run.can_confirm:
+        _print_preview_findings(workspace, run, asked=qa)
     print_message(
         f"{'Error in run' if run.state == 'failed' else 'Run'} {run.id}: {run.message or run.status}"
     )
@@ -106,6 +110,26 @@ def _print_tables(report: Report, every_partition: bool) -> None:
     print_rows(as_rows(list(records[0]), shown), "table")
     if len(shown) < len(records):
         print_message(f"{len(records):,} partitions differ. `sqlkit show {report.run.id}` lists them all.")
+
+
+def _print_preview_findings(workspace: Workspace, run: Run, asked: bool) -> None:
+    """Print what is odd about a preview's rows. A cluster or a large table is scanned only on request."""
+    hint = f"To look for unusual values in these rows: sqlkit show {run.id} --qa"
+    if not asked and not (
+        run.connection == workspace.connection and workspace.project().capabilities.cheap_queries
+    ):
+        print_message(hint)
+        return
+    tables = workspace.preview_findings(run.id, quick=not asked)
+    for table in tables:
+        for finding in table.findings:
+            print_message(f"Unusual in {table.table}: {finding.message}")
+        for sentence in table.not_examined if asked else ():
+            print_message(f"{table.table}: {sentence}")
+    if any(table.too_large for table in tables):
+        print_message(hint)
+    elif asked and not any(table.findings for table in tables):
+        print_message("Nothing is unusual in what was examined.")
 
 
 def _print_totals(report: Report, style: str, every_partition: bool) -> None:

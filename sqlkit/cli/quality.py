@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _MAX_WIDTH = 24
 _SHOWN_VALUES = 3
 _DIFF_COLUMNS = ("name", "before", "after", "changed", "largest")
+_MARK_COLUMNS = ("id", "check", "columns", "value", "start", "end", "yearly", "reason", "user", "time")
 _SIGNOFF_COLUMNS = (
     "id",
     "state",
@@ -79,6 +80,7 @@ def _format_profile(column: dict[str, Any]) -> dict[str, str]:
         **{name: format_percent(share) if share else "" for name, share in shares.items()},
         "distinct": format_distinct_count(column["distinct"], column["distinct_is"]),
         **{end: shorten(column[end] or "", _MAX_WIDTH) for end in ("min", "max")},
+        "role": column["role"] or "",
         "flags": ", ".join(column["flags"]),
         "values": sparkline(column["histogram"]) or sample + ", ".join(top),
     }
@@ -104,7 +106,9 @@ def check(
     print_rows(as_rows(["status", "check", "message", *details], results), style)
     statuses = [each["status"] for each in results]
     blocking, warnings, passed = map(statuses.count, ("blocking", "warning", "passed"))
-    print_message(f"Blocking: {blocking}. Warnings: {warnings}. Passed: {passed}.")
+    is_partial = any(each["check"] == "not_examined" for each in results)
+    caveat = " Not everything could be examined; see the notes." * is_partial
+    print_message(f"Blocking: {blocking}. Warnings: {warnings}. Passed: {passed}.{caveat}")
     if "blocking" in statuses:
         sys.exit(1)
 
@@ -232,4 +236,48 @@ def signoffs(common: GlobalOptions, table: str, style: str) -> None:
     print_rows(as_rows(_SIGNOFF_COLUMNS, result), style)
 
 
-COMMANDS = (profile, check, diff, sign, reopen, signoffs)
+@click.command()
+@click.argument("table")
+@click.argument("column")
+@click.argument("role", type=click.Choice(["key", "code", "measure", "time", "text", "auto"]))
+@click.pass_obj
+def role(common: GlobalOptions, table: str, column: str, role: str) -> None:
+    """Tell QA what a column is for. With auto, QA decides again."""
+    common.open().set_role(table, column, None if role == "auto" else role)
+    print_message(f"The role of {column} is now {'up to QA' if role == 'auto' else role}.")
+
+
+@click.command()
+@_table_range
+@click.option("--check", required=True, metavar="NAME", help="The finding, as `sqlkit check` names it.")
+@click.option("--column", metavar="NAME", help="Only the findings about this column.")
+@click.option("--reason", required=True, help="Why; it is shown with the finding.")
+@click.option("--yearly", is_flag=True, help="Expect it on the same dates of every year.")
+@options.output_format
+@click.pass_obj
+def expect(
+    common: GlobalOptions, table: str, value: str | None, check: str, style: str, **settings: Any
+) -> None:
+    """Mark a table's findings as expected, so that they are notes and no longer warnings."""
+    _print_marks(common.open().expect(table, check, value, **settings), style)
+
+
+@click.command()
+@click.argument("table")
+@click.option("--remove", type=int, metavar="ID", help="Remove this mark first.")
+@options.output_format
+@click.pass_obj
+def expected(common: GlobalOptions, table: str, remove: int | None, style: str) -> None:
+    """List the findings that are expected in a table."""
+    workspace = common.open()
+    if remove is not None:
+        workspace.unexpect(table, remove)
+    _print_marks(workspace.expectations(table), style)
+
+
+def _print_marks(marks: list[dict[str, Any]], style: str) -> None:
+    records = [{**mark, "time": mark["time"].isoformat(timespec="seconds")} for mark in marks]
+    print_rows(as_rows(_MARK_COLUMNS, records), style)
+
+
+COMMANDS = (profile, role, check, expect, expected, diff, sign, reopen, signoffs)

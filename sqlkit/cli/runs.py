@@ -172,14 +172,15 @@ def runs(common: GlobalOptions, limit: int | None, style: str) -> None:
 @click.command()
 @click.argument("run_id", type=int, metavar="RUN")
 @click.option("--restore", is_flag=True, help="Print the SQL that restores its old rows by hand.")
+@click.option("--qa", is_flag=True, help="Look for unusual values in the rows that a preview would publish.")
 @options.output_format
 @click.pass_obj
-def show(common: GlobalOptions, run_id: int, restore: bool, style: str) -> None:
+def show(common: GlobalOptions, run_id: int, restore: bool, qa: bool, style: str) -> None:
     """Print a run's checks, and the outcome of each partition."""
     if restore:
         print(common.open().restore_sql(run_id), end="")
     else:
-        print_report(common.open(), run_id, style, every_partition=True)
+        print_report(common.open(), run_id, style, every_partition=True, qa=qa)
 
 
 @click.command()

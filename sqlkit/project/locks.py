@@ -64,6 +64,11 @@ def metastore_lock_name(connection: str) -> str:
     return f"made.{connection}"
 
 
+def annotations_lock_name(connection: str) -> str:
+    """Name the lock that is held while a column's role or an expected finding is saved."""
+    return f"qa.{connection}"
+
+
 def scheduler_lock_name(connection: str) -> str:
     """Name the lock of the process that fires a connection's schedules."""
     return f"schedules.{connection}"

@@ -3,22 +3,28 @@
 A finding is a failed `CheckResult`. Failures with one cause become one finding, with the rest in `related`.
 """
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from sqlkit.checks.check import CheckResult
+from sqlkit.errors import InputError
 from sqlkit.output.text import pluralize
+from sqlkit.project.config_files import unknown_name
 from sqlkit.qa.audits import audit
-from sqlkit.qa.outlier_findings import open_partition_findings, outlier_findings, partition_findings
-from sqlkit.qa.outliers import Outliers, find_outliers
+from sqlkit.qa.comparison import Comparison, compare
+from sqlkit.qa.coverage import as_notes, not_examined
+from sqlkit.qa.expected import apply_marks
 from sqlkit.qa.profile import Profile, profile
 from sqlkit.qa.profile_findings import profile_findings
-from sqlkit.qa.series import PartitionSeries, read_series
+from sqlkit.qa.roles import Roles
 from sqlkit.qa.signoff import SignoffManager
+from sqlkit.sql.periods import Period
 from sqlkit.sql.types import is_number
 from sqlkit.table_range import TableRange
+from sqlkit.tasks.base import When
 
 _SEVERITY_ORDER = ("block", "warn", "note")
 
@@ -30,8 +36,29 @@ class Inspection:
     findings: list[CheckResult]
     profile: Profile
     """It has no histograms."""
-    series: PartitionSeries | None
-    outliers: Outliers | None
+    roles: Roles
+    comparison: Comparison | None
+    not_examined: list[str]
+    """What the findings say nothing about."""
+
+    @property
+    def period(self) -> Period | None:
+        return self.comparison.series.period if self.comparison else None
+
+    @property
+    def results(self) -> list[CheckResult]:
+        """Each failure separately, including the related ones."""
+        return [result for finding in self.findings for result in (finding, *finding.related)]
+
+    @property
+    def flagged(self) -> dict[str, list[CheckResult]]:
+        """The blocking findings and warnings that name each column."""
+        names = {column.name for column in self.profile.columns}
+        by_column: dict[str, list[CheckResult]] = {}
+        for result in (result for result in self.results if result.severity != "note"):
+            for name in names.intersection(result.columns):
+                by_column.setdefault(name, []).append(result)
+        return by_column
 
 
 @dataclass(frozen=True)
@@ -41,8 +68,9 @@ class Review:
     findings: list[CheckResult]
     """Ranked, with each cause once."""
     results: list[CheckResult]
-    """Each check separately: the failed ones in the order of the findings, and then the passed ones."""
+    """Each check separately: the failed ones by rank, what was not examined, and the passed ones."""
     open_partitions: tuple[str, ...] = ()
+    not_examined: tuple[str, ...] = ()
 
     @property
     def blocking(self) -> list[CheckResult]:
@@ -51,18 +79,19 @@ class Review:
 
 def inspect_table(table_range: TableRange, audited: Iterable[CheckResult] | None = None) -> Inspection:
     """Audit and profile a table, and find its outliers. Pass `audited` if the audit has been run."""
-    table_profile, series, outliers = profile(table_range, with_histograms=False), None, None
+    table_profile = profile(table_range, with_histograms=False)
     results = list(audit(table_range) if audited is None else audited)
-    results += profile_findings(table_range, table_profile)
-    if table_range.partition_column:
-        series = read_series(table_range)
-        outliers = find_outliers(series)
-        results += [
-            *partition_findings(table_range, series),
-            *open_partition_findings(table_range, series),
-            *outlier_findings(table_range, series, outliers),
-        ]
-    return Inspection(rank_findings(table_range, results), table_profile, series, outliers)
+    roles, comparison = compare(table_range, table_profile)
+    timeline = comparison.timeline if comparison else table_range
+    # The profile covers every time grain, and so must the rows of its findings.
+    results += profile_findings(dataclasses.replace(timeline, grain=None), table_profile)
+    if comparison:
+        # A rollup's audit knows from the source lines which partitions are missing.
+        is_audited = any(result.check == "missing_partitions" for result in results)
+        results += (f for f in comparison.findings() if not (is_audited and f.check == "missing_partitions"))
+    results = apply_marks(table_range, comparison.series.period if comparison else None, results)
+    unexamined = list(not_examined(table_range, roles, comparison)) if table_profile.rows else []
+    return Inspection(rank_findings(timeline, results), table_profile, roles, comparison, unexamined)
 
 
 def list_findings(table_range: TableRange) -> list[CheckResult]:
@@ -73,11 +102,41 @@ def review(table_range: TableRange, signoffs: SignoffManager | None = None) -> R
     """Inspect a table. With `signoffs`, also check that its signed rows have not changed."""
     audited = [*audit(table_range), *(signoffs.check_drift() if signoffs else ())]
     inspection = inspect_table(table_range, audited)
-    findings, series = inspection.findings, inspection.series
-    failed = [result for finding in findings for result in (finding, *finding.related)]
-    failed.sort(key=lambda result: not result.blocks)
+    failed = sorted(inspection.results, key=lambda result: not result.blocks)
+    notes = as_notes(inspection.not_examined)
     passed = (result for result in audited if not result.count)
-    return Review(findings, [*failed, *passed], tuple(series.open_partitions if series else ()))
+    open_partitions = tuple(inspection.comparison.series.open_partitions if inspection.comparison else ())
+    return Review(
+        inspection.findings, [*failed, *notes, *passed], open_partitions, tuple(inspection.not_examined)
+    )
+
+
+def same_cause(result: CheckResult) -> list[CheckResult]:
+    """Return a result, with the related warnings that lie within its own partitions."""
+    inside = (r for r in result.related if set(r.partitions) <= set(result.partitions) and not r.blocks)
+    return [result, *inside]
+
+
+def find_results(
+    inspection: Inspection, check: str, column: str | None, first: When | None, last: When | None
+) -> list[CheckResult]:
+    """Return the failures of a check that are not yet expected, with what they explain.
+
+    `first` and `last` choose among the days of a table without partitions.
+    """
+    unmarked = [result for result in inspection.results if not result.expected]
+    if not (results := [result for result in unmarked if result.check.lower() == check.strip().lower()]):
+        raise unknown_name("finding", check, {result.check for result in unmarked})
+    if column is not None:
+        results = [result for result in results if column.lower() in map(str.lower, result.columns)]
+    if (first, last) != (None, None):
+        if not (period := inspection.period):
+            raise InputError("The table has no partitions and no date column, so it takes no range.")
+        low, high = ("" if end is None else period.normalize(end) for end in (first, last))
+        results = [r for r in results if any(low <= p <= (high or p) for p in r.partitions)]
+    if not results:
+        raise InputError(f"There is no finding {check} for that column and range.")
+    return [each for result in results for each in same_cause(result)]
 
 
 def rank_findings(table_range: TableRange, results: Iterable[CheckResult]) -> list[CheckResult]:
@@ -92,20 +151,22 @@ def rank_findings(table_range: TableRange, results: Iterable[CheckResult]) -> li
     # Outliers of one kind, such as six busy days, become one finding.
     by_kind: dict[object, list[CheckResult]] = {}
     for number, (cause, *effects) in enumerate(groups):
-        kind = (cause.check, cause.columns[:1]) if cause.metric else number
+        subject = "expected" if cause.expected else cause.columns[:1]
+        kind = (cause.check, subject, cause.severity) if cause.metric else number
         by_kind.setdefault(kind, []).append(replace(cause, related=(*cause.related, *effects)))
     return [_combine_similar(table_range, similar) for similar in by_kind.values()]
 
 
 def _explains(table_range: TableRange, cause: CheckResult, effect: CheckResult) -> bool:
     cause_partitions, effect_partitions = set(cause.partitions), set(effect.partitions)
-    if cause.metric and effect.metric:
+    if (cause.metric and effect.metric) or cause.expected != effect.expected:
         return False
     # A blocking result is hidden only by a result whose weight ranks it as the cause.
     if effect.blocks and (not cause_partitions or cause.weight == effect.weight):
         return False
     if not cause_partitions or not effect_partitions:
-        return bool(effect.columns) and cause.columns == effect.columns
+        is_dated_outlier = effect.metric and not cause.blocks
+        return bool(effect.columns) and cause.columns == effect.columns and not is_dated_outlier
     # A problem that lasts all year does not explain one unusual day.
     if not effect_partitions <= cause_partitions or len(effect_partitions) * 2 < len(cause_partitions):
         return False

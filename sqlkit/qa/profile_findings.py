@@ -45,8 +45,10 @@ def _variants_finding(table_range: TableRange, column: ColumnProfile, partitions
     count = pluralize(column.variant_rows, "row") + (" of a sample" if column.sample < 1 else "")
     message = f"{column.name} has {example}values that differ only by spaces or case, in {count}."
     names, rows = (column.name,), select_variant_rows(table_range, column.name)
+    # A variant on certain days explains the new value that outliers show on those days.
+    weight = 80 if partitions else 50
     return CheckResult(
-        "spellings", "warn", message, column.variant_rows, partitions, columns=names, rows=rows, weight=50
+        "spellings", "warn", message, column.variant_rows, partitions, columns=names, rows=rows, weight=weight
     )
 
 

@@ -97,7 +97,7 @@ def histograms(table_range: TableRange, ranges: Mapping[Column, tuple[Any, Any]]
     if not ranges:
         return {}
     bins = [_bins(column, *ends) for column, ends in ranges.items()]
-    rows = table_range.fetch(_cell_counts(table_range, list(map(_bar_number, ranges, bins))))
+    rows = table_range.fetch(cell_counts(table_range, list(map(_bar_number, ranges, bins))))
     bars = [[0] * each.count for each in bins]
     for index, bar, count in zip(*rows.to_pydict().values(), strict=True):
         bars[index][max(0, min(int(bar), len(bars[index]) - 1))] += count
@@ -105,7 +105,7 @@ def histograms(table_range: TableRange, ranges: Mapping[Column, tuple[Any, Any]]
 
 
 def _text_counts(table_range: TableRange, columns: Sequence[Column], share: float) -> exp.Query:
-    return _cell_counts(table_range, [build.text(build.column(column.name)) for column in columns], share)
+    return cell_counts(table_range, [build.text(build.column(column.name)) for column in columns], share)
 
 
 def _normalized_cell() -> exp.Expr:
@@ -113,39 +113,48 @@ def _normalized_cell() -> exp.Expr:
     return exp.func("regexp_replace", lower, build.literal(_SPACES), build.literal(""), dialect="hive")
 
 
-def _cell_counts(table_range: TableRange, values: Sequence[exp.Expr], share: float = 1) -> exp.Query:
+def cell_counts(
+    table_range: TableRange, values: Sequence[exp.Expr], share: float = 1, by_partition: bool = False
+) -> exp.Query:
     """Count how often each expression has each value. The expressions must have one type.
 
-    The query returns `place` (the index in `values`), `cell` (the value) and `row_count`.
+    The query returns `place` (the index in `values`), `cell` (the value) and `row_count`. With
+    `by_partition`, `label` comes before them.
     """
-    rows = build.select(numbered(values), table_range.table.name, table_range.range_condition())
+    outputs, labels = numbered(values), [build.named(table_range.partition_label, "label")] * by_partition
+    rows = build.select([*labels, *outputs], table_range.table.name, table_range.range_condition())
     if share < 1:
         rows = rows.where(exp.Rand() < exp.Literal.number(f"{share:.6e}"), copy=False)
-    items = build.columns(rows.named_selects)
+    items, keys = (build.columns(each.alias for each in named) for named in (outputs, labels))
     capabilities = table_range.project.capabilities
     if capabilities.fast_histograms:
-        return _count_with_histograms(rows, items)
-    cells = _unpivot(rows, items, capabilities.lateral_views)
-    return packaged_query(__file__, "cell_counts").bind({}, {"cells": cells})
+        return _count_with_histograms(rows, items, keys)
+    cells = _unpivot(rows, items, keys, capabilities.lateral_views)
+    settings = {"keys": [*keys, *build.columns(["place", "cell"])]}
+    return packaged_query(__file__, "cell_counts").bind(settings, {"cells": cells})
 
 
-def _count_with_histograms(rows: exp.Select, items: Sequence[exp.Expr]) -> exp.Select:
+def _count_with_histograms(
+    rows: exp.Select, items: Sequence[exp.Expr], keys: Sequence[exp.Expr]
+) -> exp.Select:
     def unnest(name: str, values: exp.Expr) -> exp.Expr:
         return build.named(build.call("unnest", values), name)
 
     places = unnest("place", build.call("range", build.literal(len(items))))
     maps = unnest("counts", exp.Array(expressions=[build.call("histogram", item) for item in items]))
-    keys, counts = (build.call(part, build.column("counts")) for part in ("map_keys", "map_values"))
+    cells, counts = (build.call(part, build.column("counts")) for part in ("map_keys", "map_values"))
     signed = exp.cast(build.call("unnest", counts), exp.DType.BIGINT)
-    outputs = [build.column("place"), unnest("cell", keys), build.named(signed, "row_count")]
-    return build.select(outputs, build.select([places, maps], rows))
+    outputs = [*keys, build.column("place"), unnest("cell", cells), build.named(signed, "row_count")]
+    return build.select(outputs, build.select([*keys, places, maps], rows, group_by=keys))
 
 
-def _unpivot(rows: exp.Select, items: Sequence[exp.Expr], lateral_view: bool) -> exp.Select:
-    """Turn each row into one row of `place` and `cell` for each item."""
+def _unpivot(
+    rows: exp.Select, items: Sequence[exp.Expr], keys: Sequence[exp.Expr], lateral_view: bool
+) -> exp.Select:
+    """Turn each row into one row of `keys`, `place` and `cell` for each item."""
     place, cell = build.column("place"), build.column("cell")
     alias = exp.TableAlias(this=exp.to_identifier("c"), columns=[place.this.copy(), cell.this.copy()])
-    query = build.select([place, cell], rows)
+    query = build.select([*keys, place, cell], rows)
     if lateral_view:
         exploded = build.call("posexplode", exp.Array(expressions=items))
         return query.lateral(exp.Lateral(this=exploded, view=True, alias=alias), copy=False)

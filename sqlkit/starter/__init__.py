@@ -74,6 +74,7 @@ def _create_tables(workspace: Workspace) -> None:
 
 def _fill(workspace: Workspace, on_step: Callable[[str], None]) -> None:
     from sqlkit.starter.demo import write_corrected_orders, write_demo_files, write_demo_source
+    from sqlkit.starter.demo.festivals import expect_festivals
     from sqlkit.starter.demo.hive_tables import write_hive_examples
 
     with tempfile.TemporaryDirectory() as folder:
@@ -86,6 +87,7 @@ def _fill(workspace: Workspace, on_step: Callable[[str], None]) -> None:
         build.select([exp.Star()], tour.TABLE, build.column("dt").eq(build.literal(tour.DAY)))
     )
     write_corrected_orders(workspace.root / tour.CORRECTED_FILE, orders)
+    expect_festivals(workspace)
     on_step("Making the examples of Hive's tables")
     workspace.sql(write_hive_examples(workspace.root), write=True)
     for task, (first, last) in _DEMO_RANGES.items():

@@ -172,6 +172,13 @@ def read_work_tables(key: Hashable, work: Callable[[Engine], T]) -> T:
     return _run_in_background(snapshot().connection, key, work, _ROWS_SECONDS, writing=True)
 
 
+def cached_work_tables(key: Hashable, work: Callable[[Engine], T]) -> T:
+    """Do the same as `read_work_tables`, but keep the result on the embedded engine too."""
+    if capabilities().exclusive_sessions:
+        return _run_in_this_thread(key, work, _ROWS_SECONDS)
+    return read_work_tables(key, work)
+
+
 def render_sql(query: exp.Query) -> str:
     """Return the SQL that the engine is sent for a resolved query."""
     return _context.get().engine.render(query, pretty=True)

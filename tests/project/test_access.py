@@ -38,6 +38,9 @@ WRITES = {
     "test_alert": lambda ws: ws.test_alert(TASK),
     "sign": lambda ws: ws.sign(SHOPS),
     "reopen": lambda ws: ws.reopen(SHOPS, reason="To see"),
+    "set_role": lambda ws: ws.set_role(SHOPS, "id", "key"),
+    "expect": lambda ws: ws.expect(SHOPS, "constant", reason="One city"),
+    "unexpect": lambda ws: ws.unexpect(SHOPS, 1),
     "sql": lambda ws: ws.sql("create database mine", write=True),
     "backup": lambda ws: ws.backup(ws.root.parent / "backup.zip"),
     "restore": lambda ws: ws.restore(ws.root.parent / "backup.zip"),
@@ -47,7 +50,15 @@ WRITES = {
 }
 READS = {"query", "status", "comparison", "damage", "restore_sql", "tasks", "runs", "doctor", "validate"}
 READS |= {"schedules", "profile", "check", "signoffs", "diff", "get_run", "wait", "task", "firings"}
-READS |= {"active_runs", "write_count", "statements", "upcoming", "task_names"}
+READS |= {
+    "active_runs",
+    "write_count",
+    "statements",
+    "upcoming",
+    "task_names",
+    "check_preview",
+    "expectations",
+}
 INTERNAL = {
     "project",
     "engine",
@@ -60,7 +71,7 @@ INTERNAL = {
     "table_range",
     "signoff_manager",
 }
-INTERNAL |= {"script_session", "compare", "snapshot", "recover_in_background"}
+INTERNAL |= {"script_session", "compare", "snapshot", "recover_in_background", "preview_findings"}
 
 
 @pytest.fixture(scope="module")

@@ -8,10 +8,8 @@ import pyarrow as pa
 import pytest
 
 from sqlkit.api import Workspace
+from sqlkit.qa.comparison import compare
 from sqlkit.qa.findings import rank_findings
-from sqlkit.qa.outlier_findings import outlier_findings, partition_findings
-from sqlkit.qa.outliers import find_outliers
-from sqlkit.qa.series import read_series
 from tests.support import seeds
 
 DDL = """
@@ -61,14 +59,8 @@ def findings_for(tmp_path_factory):
     def findings_for(rows, *ends):
         table_range = replace(ws.table_range("days", *ends), fetch=engine.query)
         with engine.register_table(table_range.table, pa.Table.from_pylist(rows, table_range.table.schema)):
-            series = read_series(table_range)
-        return rank_findings(
-            table_range,
-            [
-                *partition_findings(table_range, series),
-                *outlier_findings(table_range, series, find_outliers(series)),
-            ],
-        )
+            _, comparison = compare(table_range)
+        return rank_findings(table_range, comparison.findings())
 
     with engine.session():
         yield findings_for

@@ -1,4 +1,4 @@
-select place, cell, count(*) as row_count
+select ${keys}, count(*) as row_count
 from cells
 where cell is not null
-group by place, cell
+group by ${keys}

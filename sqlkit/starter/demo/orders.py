@@ -17,7 +17,7 @@ LAST_DAY = date(2021, 12, 31)
 _ORDERS_A_DAY = 62
 _WEEKDAYS = (0.88, 0.84, 0.88, 0.94, 1.08, 1.32, 1.22)
 # Each shopping festival, and how many ordinary days' orders it adds.
-_FESTIVALS = {
+FESTIVALS = {
     date(2021, 1, 28): 0.9,
     date(2021, 3, 8): 0.7,
     date(2021, 6, 18): 2.4,
@@ -25,7 +25,7 @@ _FESTIVALS = {
     date(2021, 11, 11): 3.8,
     date(2021, 12, 12): 1.5,
 }
-_SPRING_FESTIVAL = date(2021, 2, 12)
+SPRING_FESTIVAL = date(2021, 2, 12)
 # Positive for what sells in winter, negative for what sells in summer.
 _SEASONAL = {
     "Heaters": 0.9,
@@ -47,14 +47,14 @@ def expected_orders(day: date) -> float:
     season = 1 + 0.1 * _winter(day)
     # Orders build up for a few days before a festival, and stop soon after it.
     festivals = sum(
-        lift * (0.4 if day < peak else 0.15) ** abs((day - peak).days) for peak, lift in _FESTIVALS.items()
+        lift * (0.4 if day < peak else 0.15) ** abs((day - peak).days) for peak, lift in FESTIVALS.items()
     )
-    holiday = min(1, 0.4 + 0.1 * abs((day - _SPRING_FESTIVAL).days))
+    holiday = min(1, 0.4 + 0.1 * abs((day - SPRING_FESTIVAL).days))
     return _ORDERS_A_DAY * growth * season * holiday * (_WEEKDAYS[day.weekday()] + festivals)
 
 
 def price_factor(day: date) -> float:
-    return 0.85 if day in _FESTIVALS else 1
+    return 0.85 if day in FESTIVALS else 1
 
 
 def class_appeal(fine_class: str, day: date) -> float:

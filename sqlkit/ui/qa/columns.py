@@ -1,24 +1,26 @@
 """The Columns tab: a profile of each column, in one HTML table because hundreds of charts would be slow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
+from functools import partial
 from html import escape
 
 import streamlit as st
 
+from sqlkit.checks.check import CheckResult
 from sqlkit.output.exports import as_text
 from sqlkit.output.text import format_distinct_count, format_percent, pluralize, shorten
+from sqlkit.qa.findings import inspect_table
 from sqlkit.qa.profile import ColumnProfile, profile
+from sqlkit.qa.roles import ROLES, Roles, chosen_roles
 from sqlkit.table_range import TableRange
-from sqlkit.ui import colours, layout, url_widgets
+from sqlkit.ui import colours, layout, page_context, url_widgets, write_buttons
 from sqlkit.ui.qa.findings import show_no_rows
 
 _HEADINGS = ("Column", "NULL", "Empty or zero", "Distinct", "Min, max", "Values")
-_ORDERS: dict[str, tuple[str, Callable[[ColumnProfile], float]]] = {
-    "flagged": ("Flagged first", lambda column: not column.flags),
-    "table": ("Table order", lambda column: 0),
-    "nulls": ("Most NULL", lambda column: -column.nulls),
-}
+_ORDERS = {"flagged": "Flagged first", "table": "Table order", "nulls": "Most NULL"}
+_AUTOMATIC = "let QA decide"
+_MAX_FLAGS = 3
 _MAX_TOP_VALUES = 3
 _MAX_TEXT_LENGTH = 22
 
@@ -28,9 +30,12 @@ def show(table_range: TableRange) -> None:
     if not table_profile.rows:
         show_no_rows(table_range)
         return
+    inspection = inspect_table(table_range)
+    flagged, chosen = inspection.flagged, chosen_roles(table_range)
     with st.container(horizontal=True, vertical_alignment="center"):
         matches = search_box()
-        order = url_widgets.segments("Order", "order", {name: label for name, (label, _) in _ORDERS.items()})
+        order = url_widgets.segments("Order", "order", _ORDERS)
+        _role_form(table_range, inspection.roles)
         listed = [
             column for column in table_profile.columns if matches(f"{column.name} {column.column.comment}")
         ]
@@ -38,13 +43,34 @@ def show(table_range: TableRange) -> None:
         exactness = (
             "≈ is an estimate, and ≥ a count in a sample." if has_estimates else "All counts are exact."
         )
-        st.caption(f"{pluralize(len(listed), 'column')}, {pluralize(table_profile.rows, 'row')}. {exactness}")
+        counts = f"{pluralize(len(listed), 'column')}, {sum(c.name in flagged for c in listed):,} flagged"
+        st.caption(f"{counts}, {pluralize(table_profile.rows, 'row')}. {exactness}")
+    write_buttons.show_error("role")
     if not listed:
         layout.empty_state("No column has that name or comment", "Clear the search to see them all.")
         return
     head = "".join(f"<th>{heading}</th>" for heading in _HEADINGS)
-    body = "".join(map(_row, sorted(listed, key=_ORDERS[order][1])))
+    if order != "table":
+        listed.sort(key=lambda column: -column.nulls if order == "nulls" else column.name not in flagged)
+    roles = {name: f"{role}{' (set)' * (name in chosen)}" for name, role in inspection.roles.items()}
+    body = "".join(
+        _row(column, roles.get(column.name, ""), flagged.get(column.name, ())) for column in listed
+    )
     st.html(f'<table class="sk-profile"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>')
+
+
+def _role_form(table_range: TableRange, roles: Roles) -> None:
+    if page_context.role_refusal():
+        return
+    table, workspace = table_range.table.name, page_context.workspace()
+    with st.popover("Correct a role", icon=":material/edit:"), st.form(f"role_{table}", border=False):
+        st.caption("A measure is added up, a code is followed by value, and keys and text by their form.")
+        column = st.selectbox("Column", list(roles), format_func=lambda name: f"{name} ({roles.get(name)})")
+        role = st.selectbox("Role", [*ROLES, _AUTOMATIC])
+        run_action = write_buttons.action_runner("role")
+        if write_buttons.clicked("Save the role", "role", table, st.form_submit_button) and column:
+            run_action(partial(workspace.set_role, table, column, None if role == _AUTOMATIC else role))
+            st.rerun()
 
 
 def search_box() -> Callable[[str], bool]:
@@ -54,10 +80,14 @@ def search_box() -> Callable[[str], bool]:
     return lambda text: search in text.lower()
 
 
-def _row(column: ColumnProfile) -> str:
-    tags = [_tag(flag, colours.NEUTRAL if flag == "constant" else colours.CAUTION) for flag in column.flags]
-    tags += [_tag("masked", colours.NEUTRAL)] * column.masked
-    description = " · ".join(filter(None, [column.column.formatted_type, column.column.comment]))
+def _row(column: ColumnProfile, role: str, flags: Sequence[CheckResult]) -> str:
+    by_check = {result.check: result for result in flags}
+    tags = [
+        _tag(check.replace("_", " "), colours.BAD if result.blocks else colours.CAUTION, result.message)
+        for check, result in list(by_check.items())[:_MAX_FLAGS]
+    ]
+    tags += [_tag(fact, colours.NEUTRAL) for fact in ("constant", "masked") if getattr(column, fact)]
+    description = " · ".join(filter(None, [column.column.formatted_type, role, column.column.comment]))
     blanks, blank = (column.empties, "empty") if column.zeros is None else (column.zeros, "zero")
     cells = [
         f"<b>{escape(column.name)}</b> {' '.join(tags)}<small>{_text(description, 52)}</small>",
@@ -70,8 +100,8 @@ def _row(column: ColumnProfile) -> str:
     return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
 
 
-def _tag(text: str, colour: str) -> str:
-    return f'<span class="sk-tag" style="--tone: {colour}">{text}</span>'
+def _tag(text: str, colour: str, tooltip: str = "") -> str:
+    return f'<span class="sk-tag" style="--tone: {colour}" title="{escape(tooltip)}">{escape(text)}</span>'
 
 
 def _text(text: str, max_length: int = _MAX_TEXT_LENGTH) -> str:

@@ -13,8 +13,9 @@ from sqlkit.qa.audits import find_rules_task
 from sqlkit.qa.column_sql import numbered
 from sqlkit.qa.findings import Inspection
 from sqlkit.qa.outliers import Outliers
-from sqlkit.qa.series import MAX_PARTITIONS, PartitionSeries, Statistic
+from sqlkit.qa.series import MAX_PARTITIONS, PartitionSeries
 from sqlkit.qa.signoff import SignoffManager
+from sqlkit.qa.statistics import Statistic
 from sqlkit.runs.signoff import SignOff
 from sqlkit.sql import build
 from sqlkit.sql.types import Fetch
@@ -47,7 +48,12 @@ def _key_columns(table_range: TableRange) -> list[str]:
 def reorder_columns(table_range: TableRange, finding: CheckResult, rows: pa.Table) -> pa.Table:
     """Put the partition, key and failing columns first."""
     failing = [name for name in rows.column_names if name in finding.columns[:3]]
-    leading = [*table_range.table.partition_by, *_key_columns(table_range)[:2], *failing]
+    leading = [
+        *table_range.table.partition_by,
+        *(table_range.dated_by or ())[:1],
+        *_key_columns(table_range)[:2],
+        *failing,
+    ]
     columns = dict(zip(rows.column_names, rows.columns, strict=True))
     return pa.table({name: columns[name] for name in [*leading, *columns] if name in columns})
 
@@ -57,8 +63,10 @@ def related_statistic(inspection: Inspection, finding: CheckResult, is_rollup: b
     name = "".join(finding.columns[:1])
     metric_by_check = {"all_null": "nulls", "constant": "sum", "repeated_grain": "rows"}
     metric = finding.metric or metric_by_check.get(finding.check, "sum" * is_rollup)
-    statistics = inspection.series.statistics if inspection.series else []
-    return next((s for s in statistics if (s.metric, s.column) == (metric, name)), None)
+    statistics = inspection.comparison.series.statistics if inspection.comparison else []
+    return next(
+        (s for s in statistics if (s.metric, s.column, s.value) == (metric, name, finding.value)), None
+    )
 
 
 def outlier_scores(series: PartitionSeries, outliers: Outliers) -> list[float]:
@@ -85,3 +93,9 @@ def count_by_partition(table_range: TableRange, rows: exp.Query) -> dict[str, in
 def partition_values(table_range: TableRange, fetch: Fetch) -> list[str]:
     query = build.select([table_range.partition_label], table_range.table.name).distinct()
     return list(fetch(query)[0].to_pylist())
+
+
+def finding_id(finding: CheckResult) -> str:
+    """Return the finding's name in the URL. It stays the same when other findings are fixed."""
+    state = "expected" if finding.expected else "note" * bool(finding.metric and finding.severity == "note")
+    return ".".join(filter(None, [finding.check, *finding.columns[:1], state]))

@@ -10,7 +10,7 @@ from sqlkit.checks.check import CheckResult
 from sqlkit.qa.audits import find_rules_task
 from sqlkit.qa.findings import Inspection
 from sqlkit.qa.profile import ColumnProfile
-from sqlkit.qa.series import Statistic
+from sqlkit.qa.statistics import Statistic
 from sqlkit.table_range import TableRange
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.tasks.zipper.task import ZipperTask
@@ -28,7 +28,7 @@ def draw(
     """Draw the chart that fits the finding best. `rows` are the first failing rows, masked."""
     task, colour = find_rules_task(table_range), colours.BAD if finding.blocks else colours.CAUTION
     column = next((c for c in inspection.profile.columns if (c.name,) == finding.columns[:1]), None)
-    series, outliers, results = inspection.series, inspection.outliers, (finding, *finding.related)
+    comparison, results = inspection.comparison, (finding, *finding.related)
     statistic = related_statistic(inspection, finding, isinstance(task, RollupTask))
     if column and column.variants and any(result.check == "spellings" for result in results):
         _draw_values(column)
@@ -36,9 +36,9 @@ def draw(
         _draw_versions(task, rows)
     elif not statistic and finding.rows and rows and _has_labels(table_range, rows):
         _draw_failing_rows(table_range, inspection, finding.rows, colour)
-    elif series and outliers and series.partitions:
+    elif comparison and comparison.series.partitions and (statistic or table_range.partition_column):
         marked = {p for result in results if result.check == finding.check for p in result.partitions}
-        trend.draw(table_range, series, outliers, statistic or Statistic("rows"), marked, colour, _HEIGHT)
+        trend.draw(comparison, statistic or Statistic("rows"), marked, colour, _HEIGHT)
     elif column and column.top:
         _draw_values(column)
     else:
@@ -57,9 +57,8 @@ def _has_labels(table_range: TableRange, rows: pa.Table) -> bool:
 
 def _draw_failing_rows(table_range: TableRange, inspection: Inspection, rows: exp.Query, colour: str) -> None:
     counts = count_by_partition(table_range, rows)
-    labels = sorted(
-        {*counts, *filter(table_range.covers, inspection.series.partitions if inspection.series else ())}
-    )
+    partitions = inspection.comparison.series.partitions if inspection.comparison else []
+    labels = sorted({*counts, *filter(table_range.covers, partitions)})
     layout.section("Where", f"Failing rows, by {' and '.join(table_range.period_columns.names)}")
     bars = go.Bar(
         x=list(map(charts.label, labels)),

@@ -1,6 +1,7 @@
 """The Findings tab: a list of findings, and the chosen one's chart, failing rows and repair."""
 
 import re
+from collections.abc import Sequence
 from html import escape
 
 import streamlit as st
@@ -8,16 +9,16 @@ import streamlit as st
 from sqlkit.checks.check import CheckResult
 from sqlkit.output.text import pluralize
 from sqlkit.qa.findings import Inspection, inspect_table
-from sqlkit.qa.series import MAX_PARTITIONS
 from sqlkit.table_range import TableRange
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import formatting, grids, layout, page_context, url_widgets
-from sqlkit.ui.qa import evidence
-from sqlkit.ui.qa.data import reorder_columns
+from sqlkit.ui.qa import evidence, expected
+from sqlkit.ui.qa.data import finding_id, reorder_columns
 from sqlkit.ui.runs import panel
 
 _BADGES = {"block": ":red-badge[✕ Blocks]", "warn": ":orange-badge[▲ Warning]", "note": ":gray-badge[Note]"}
+_EXPECTED_BADGE = ":green-badge[✓ Expected]"
 _MAX_FINDINGS = 50
 _MAX_RELATED = 30
 _MAX_ROWS = 100
@@ -33,10 +34,18 @@ def show(table_range: TableRange) -> None:
         show_no_rows(table_range)
         return
     _show_cards(inspection)
-    if not inspection.findings:
+    show_not_examined(inspection.not_examined)
+    if inspection.findings:
+        _show_findings(table_range, inspection)
+    elif inspection.not_examined:
+        layout.empty_state("Nothing found in what was examined", "The line above says what was left out.")
+    else:
         layout.empty_state("Nothing to report", "Every check passes, and no column or partition is unusual.")
-        return
-    listed = {_finding_id(finding): finding for finding in inspection.findings[:_MAX_FINDINGS]}
+    expected.show_marks(table_range)
+
+
+def _show_findings(table_range: TableRange, inspection: Inspection) -> None:
+    listed = {finding_id(finding): finding for finding in inspection.findings[:_MAX_FINDINGS]}
     chosen = url_widgets.params().get("finding", "")
     chosen = chosen if chosen in listed else next(iter(listed))
     left, right = st.columns([2, 3], gap="medium")
@@ -44,7 +53,7 @@ def show(table_range: TableRange) -> None:
         for number, (name, finding) in enumerate(listed.items()):
             message = formatting.escape(_INSIDE_A_DATE.sub(_NO_BREAK, finding.message))
             st.button(
-                f"{_BADGES[finding.severity]} {message}",
+                f"{_EXPECTED_BADGE if finding.expected else _BADGES[finding.severity]} {message}",
                 f"finding_{number}{'_open' * (name == chosen)}",
                 on_click=url_widgets.set_params,
                 kwargs={"finding": name},
@@ -70,9 +79,9 @@ def show_no_rows(table_range: TableRange) -> None:
         layout.import_link(name)
 
 
-def _finding_id(finding: CheckResult) -> str:
-    """Return the finding's name in the URL. It stays the same when other findings are fixed."""
-    return ".".join([finding.check, *finding.columns[:1]])
+def show_not_examined(sentences: Sequence[str]) -> None:
+    if sentences:
+        st.caption(f":material/visibility_off: {formatting.escape(' '.join(sentences))}")
 
 
 def _show_cards(inspection: Inspection) -> None:
@@ -83,28 +92,28 @@ def _show_cards(inspection: Inspection) -> None:
             "Blocking", f"{blocking:,}", "fix or waive to sign off" if blocking else "no blocking check fails"
         ),
         layout.Card("Warnings", f"{severities.count('warn'):,}", "they do not stop a sign-off"),
-        layout.Card(
-            "Columns", f"{len(columns):,}", f"{sum(bool(column.flags) for column in columns):,} flagged"
-        ),
+        layout.Card("Columns", f"{len(columns):,}", f"{len(inspection.flagged):,} flagged"),
     ]
     note = ""
-    if (series := inspection.series) and not series.truncated:
+    if comparison := inspection.comparison:
+        series, dated_by = comparison.series, comparison.timeline.dated_by
         unit = series.period.unit if series.period else "partition"
-        note = f"in {pluralize(int(series.in_range.sum()), unit)}"
-        note += " and the open partition" * bool(series.open_partitions)
-    elif series:
-        note = f"outliers cover the last {MAX_PARTITIONS:,} partitions"
+        note = f"in {'over ' * series.truncated}{pluralize(int(series.in_range.sum()), unit)}"
+        note += f" of {dated_by[0]}" if dated_by else " and the open partition" * bool(series.open_partitions)
     layout.cards([*cards, layout.Card("Rows", f"{inspection.profile.rows:,}", note)])
 
 
 def _show_details(table_range: TableRange, inspection: Inspection, finding: CheckResult) -> None:
     rows = None if finding.rows is None else table_range.masked_rows(finding.rows.limit(_MAX_ROWS + 1))
     evidence.draw(table_range, inspection, finding, rows)
-    _offer_repair(table_range, inspection, finding)
+    if not finding.expected:
+        _offer_repair(table_range, inspection, finding)
+        expected.offer_mark(table_range, inspection, finding)
     if rows is not None:
         note = f"The first {_MAX_ROWS:,}." if rows.num_rows > _MAX_ROWS else f"All {rows.num_rows:,}."
         layout.section("Failing rows", note)
-        grids.rows_grid(reorder_columns(table_range, finding, rows.slice(0, _MAX_ROWS)), max_rows=6)
+        timeline = inspection.comparison.timeline if inspection.comparison else table_range
+        grids.rows_grid(reorder_columns(timeline, finding, rows.slice(0, _MAX_ROWS)), max_rows=6)
     if finding.related:
         layout.section(
             "Related findings", f"The first {_MAX_RELATED}." * (len(finding.related) > _MAX_RELATED)
@@ -138,7 +147,8 @@ def _offer_repair(table_range: TableRange, inspection: Inspection, finding: Chec
         st.caption(formatting.escape(f"{task.name} gets its rows from its source. Correct them there."))
         return
     partitions, scope = [""], "the table"
-    if task.period and (series := inspection.series):
+    if task.period and inspection.comparison and table_range.partition_column:
+        series = inspection.comparison.series
         in_range = (p for p, inside in zip(series.partitions, series.in_range, strict=True) if inside)
         partitions = list(filter(task.period.is_dated, finding.partitions or in_range))
         scope = partitions[0] if len(partitions) == 1 else pluralize(len(partitions), task.period.unit)

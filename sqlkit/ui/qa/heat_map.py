@@ -9,8 +9,11 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.output.text import join_with_and, pluralize
-from sqlkit.qa.outliers import Outliers, find_outliers, missing_partitions
-from sqlkit.qa.series import MAX_PARTITIONS, PartitionSeries, read_series
+from sqlkit.qa.comparison import compare
+from sqlkit.qa.missing import missing_partitions
+from sqlkit.qa.outliers import Outliers
+from sqlkit.qa.profile import profile
+from sqlkit.qa.series import MAX_PARTITIONS, PartitionSeries
 from sqlkit.table_range import TableRange
 from sqlkit.ui import charts, colours, formatting, layout, url_widgets
 from sqlkit.ui.qa import trend
@@ -46,12 +49,14 @@ _OUTLIER_MARKER = {"color": colours.CAUTION, "symbol": "diamond", "size": 8}
 
 
 def show(table_range: TableRange) -> None:
-    if not table_range.partition_column:
+    _, comparison = compare(table_range, profile(table_range, with_histograms=False))
+    if not comparison:
         layout.empty_state(
-            f"{table_range.table.short_name} has no partitions", "The Columns tab describes the whole table."
+            f"{table_range.table.short_name} has no partitions and no date column to go by",
+            "If a column holds each row's day, give it the role time in the Columns tab.",
         )
         return
-    series = read_series(table_range)
+    series, outliers = comparison.series, comparison.outliers
     if series.open_partitions:
         note = f"{join_with_and(list(series.open_partitions))} is open, so it is not compared with the days."
         st.caption(f"{formatting.escape(note)} The other tabs cover its rows.")
@@ -60,7 +65,7 @@ def show(table_range: TableRange) -> None:
     if not series.in_range.any():
         show_no_rows(table_range)
         return
-    outliers, missing = find_outliers(series), missing_partitions(table_range, series)
+    missing = missing_partitions(comparison.timeline, series)
     controls = st.container(horizontal=True, vertical_alignment="center")
     with controls:
         metric = url_widgets.segments("Figure", "metric", _METRICS)
@@ -86,7 +91,7 @@ def show(table_range: TableRange) -> None:
     index = next(in_url, max(indexes, key=outlier_scores(series, outliers).__getitem__))
     marked = {series.partitions[i] for i in np.flatnonzero(outliers.is_outlier[:, index] & series.in_range)}
     marked.update(missing if metric != "nulls" else ())
-    trend.draw(table_range, series, outliers, series.statistics[index], marked, colours.CAUTION, 200)
+    trend.draw(comparison, series.statistics[index], marked, colours.CAUTION, 200)
 
 
 def _choose_statistics(series: PartitionSeries, outliers: Outliers, metric: str) -> list[int]:

@@ -13,6 +13,7 @@ from sqlkit.runs.signoff import SignOff, format_range
 from sqlkit.table_range import TableRange
 from sqlkit.ui import colours, formatting, layout, page_context, write_buttons
 from sqlkit.ui.qa.data import find_drift, list_signoffs
+from sqlkit.ui.qa.findings import show_not_examined
 
 _MAX_SIGNOFFS = 20
 _STATE_COLOURS = {"signed": colours.GOOD, "partly reopened": colours.CAUTION, "reopened": colours.NEUTRAL}
@@ -73,13 +74,14 @@ def _signoff_of_whole_range(table_range: TableRange, signoffs: list[SignOff]) ->
 def _show_sign_form(table_range: TableRange) -> None:
     layout.section("Sign off", _format_scope(table_range))
     table_review = review(table_range)
-    failures_block = [result.blocks for result in table_review.results if result.count]
+    statuses = [result.status for result in table_review.results]
     counts = {
-        "Checks passed": len(table_review.results) - len(failures_block),
-        "Checks that warn": failures_block.count(False),
-        "Checks that block": sum(failures_block),
+        "Checks passed": statuses.count("passed"),
+        "Checks that warn": statuses.count("warning"),
+        "Checks that block": statuses.count("blocking"),
     }
     layout.cards((layout.Card(label, f"{count:,}") for label, count in counts.items()), small=True)
+    show_not_examined(table_review.not_examined)
     with st.form(f"sign_{table_range.table.name}_{table_range.first}_{table_range.last}", border=False):
         waivers = {}
         for finding in {result.check: result for result in table_review.blocking}.values():

@@ -5,9 +5,9 @@ from collections.abc import Collection
 import numpy as np
 import plotly.graph_objects as go
 
-from sqlkit.qa.outliers import Outliers
-from sqlkit.qa.series import PartitionSeries, Statistic
-from sqlkit.table_range import TableRange
+from sqlkit.qa.comparison import Comparison
+from sqlkit.qa.outlier_messages import describe_state
+from sqlkit.qa.statistics import Statistic
 from sqlkit.ui import charts, colours, layout
 
 _TITLES = {
@@ -16,24 +16,26 @@ _TITLES = {
     "nulls": "NULL share of {}",
     "empties": "Empty share of {}",
     "repeats": "Share of repeated rows",
+    "length": "Average length of {}",
+    "stuck": "Whether {} has one value in all rows",
 }
 
 
 def draw(
-    table_range: TableRange,
-    series: PartitionSeries,
-    outliers: Outliers,
+    comparison: Comparison,
     statistic: Statistic,
     marked: Collection[str],
     colour: str,
     height: int,
 ) -> None:
     """Draw the chart, and highlight the `marked` partitions. One that has no rows is drawn at zero."""
+    table_range, series, outliers = comparison.timeline, comparison.series, comparison.outliers
     index, period = series.statistics.index(statistic), series.period
-    layout.section(
-        _TITLES[statistic.metric].format(statistic.column),
-        f"by {period.unit if period else table_range.partition_column}",
-    )
+    if statistic.metric in _TITLES:
+        title = _TITLES[statistic.metric].format(statistic.column)
+    else:
+        title = f"Rows where {statistic.column} {describe_state(table_range, statistic)}"
+    layout.section(title, f"by {period.unit if period else table_range.partition_column}")
     values = dict(zip(series.partitions, np.nan_to_num(series.values[:, index]).tolist(), strict=True))
     usual = dict(zip(series.partitions, outliers.usual[:, index].tolist(), strict=True))
     labels = sorted({*values, *(p for p in marked if not period or period.is_dated(p))})
@@ -72,7 +74,7 @@ def draw(
         figure.update_xaxes(type="date", hoverformat="%Y-%m-%d %H:00")
     else:
         figure.update_xaxes(type="category", categoryorder="category ascending")
-    if statistic.metric in ("rows", "sum"):
+    if not statistic.is_share:
         figure.update_yaxes(rangemode="tozero", hoverformat=",.2~f")
     else:
         figure.update_yaxes(range=[-0.04, 1.04], tickformat=".0%", hoverformat=".1%")

@@ -19,6 +19,7 @@ from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task
 from sqlkit.tasks.base import When
 from sqlkit.ui import colours, formatting, layout, page_context, url_widgets, write_buttons
+from sqlkit.ui.qa import preview
 from sqlkit.ui.runs import run_report
 from sqlkit.ui.runs.data import display_status, format_tables, is_worth_resuming, run_to_resume
 
@@ -145,6 +146,7 @@ def show_outcome(run: Run, slot: str) -> Report | None:
             if offers_pin:
                 _pin_button(run, slot)
                 st.caption(formatting.escape(_undo_note(run)))
+    preview.show(run)
     return report
 
 
