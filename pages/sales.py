@@ -4,7 +4,7 @@ import streamlit as st
 
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import layout, page_context, task_pages, url_widgets
-from sqlkit.ui.rollup import dashboard, selection, stored_rows
+from sqlkit.ui.rollup import dashboard, lines, members, selection, stored_rows
 from sqlkit.ui.rollup.data import RollupMetrics
 
 task = task_pages.choose_task(task_pages.SALES, RollupTask)
@@ -17,13 +17,25 @@ task_pages.require_visible_columns(task)
 metrics = RollupMetrics(task, page_context.fetch)
 if available := metrics.date_range(page_context.partitions(task.target)):
     chosen = selection.choose(metrics, available)
-    stored_rows.warn_of_damage(metrics, chosen.span)
-    view, tab = url_widgets.tabs(
-        "view", {"overview": "Overview", "table": "Wide table", "rebuild": "Rebuild"}
-    )
+    stored_rows.warn_of_damage(metrics, chosen)
+    views = {
+        "overview": "Overview",
+        "members": "Members",
+        "pivot": "Pivot",
+        "table": "Wide table",
+        "lines": "Lines",
+        "rebuild": "Rebuild",
+    }
+    view, tab = url_widgets.tabs("view", views)
     with tab:
         if view == "overview":
             dashboard.show(metrics, chosen)
+        elif view == "members":
+            members.show_trends(metrics, chosen)
+        elif view == "pivot":
+            members.show_pivot(metrics, chosen)
+        elif view == "lines":
+            lines.show(metrics, chosen)
         elif view == "table":
             stored_rows.show_wide_table(metrics, chosen)
         else:

@@ -802,7 +802,7 @@ class Workspace:
         diffs = [
             diff for step in steps for change in (*step.changes, *step.withheld) for diff in change.diffs
         ]
-        diffs += [diff for step in steps for diff in step.compared]
+        diffs += [diff for step in steps for diff in (*step.compared, *step.unwritten)]
         if self._user and (totals := [diff.totals for diff in diffs if diff.totals]):
             from sqlkit.masking.columns import remove_sensitive_totals
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from sqlkit.cli.output import as_rows, print_rows, table_lines
 from sqlkit.output.terminal import print_message
+from sqlkit.runs.report import difference, format_total, with_basis
 
 if TYPE_CHECKING:
     from sqlkit.api import Workspace
@@ -139,9 +140,9 @@ def _print_totals(report: Report, style: str, every_partition: bool) -> None:
         {
             **({"table": table} if report.run.other_targets else {}),
             "total": name,
-            "before": f"{before:,}",
-            "after": f"{after:,}",
-            "difference": f"{after - before:+,}",
+            "before": format_total(before),
+            "after": format_total(after),
+            "difference": format_total(difference(before, after), "+"),
         }
         for table, part in report.by_table.items()
         for name, (before, after) in part.totals.items()
@@ -164,14 +165,14 @@ def _print_comparison(workspace: Workspace, report: Report, style: str, every_pa
     rows = [
         {
             "table" if report.by_date else "group": row.group,
-            "total": row.measure,
+            "total": with_basis(row.measure, row.basis),
             "production": row.production,
             "shadow": row.shadow,
             "difference": row.difference,
             "change": row.change,
         }
         for row in report.comparison(by_partition=False)
-        if row.difference
+        if row.differs
     ]
     if rows:
         print()

@@ -1,6 +1,7 @@
 """The gate between checking and publishing: decide which staged partitions may be published."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 
 from msgspec.structs import replace
 
@@ -8,6 +9,7 @@ from sqlkit.checks.check import SAMPLE_ROWS, CheckResult, format_message
 from sqlkit.runs.records import Step
 from sqlkit.sql.slices import partition_label
 from sqlkit.staging.changes import Change, Outcome, Status
+from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import ScriptResult, StagingResult
 
 _SHRINKS = "Partitions or tables that would be emptied, or cut by more than half: {count}."
@@ -51,9 +53,14 @@ def apply_gate(step: Step, staged: StagingResult, allow_shrink: bool) -> None:
     step.withheld = [change for change in withheld if change.differs]
     written = {diff.partition for change in step.changes for diff in change.diffs}
     for diff in diffs:
-        if diff.partition not in written:
-            for name, (before, _) in diff.totals.items():
-                step.untouched[name] = step.untouched.get(name, 0) + before
+        if diff.partition in written:
+            continue
+        if diff.rules:
+            totals = {name: (before, before) for name, (before, _) in diff.totals.items()}
+            step.unwritten.append(Diff(diff.partition, diff.before, diff.before, totals=totals))
+            continue
+        for name, (before, _) in diff.totals.items():
+            step.untouched[name] = step.untouched.get(name, Decimal(0)) + (before or 0)
     if step.writes:
         step.state = "staged"
 

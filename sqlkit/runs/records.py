@@ -113,6 +113,8 @@ class Step(Struct, omit_defaults=True):
     """The changes that a check blocked. Their rows are dropped, and only their diffs remain."""
     untouched: dict[str, Decimal] = {}
     """Each measure's total in the partitions that the step leaves as they are."""
+    unwritten: list[Diff] = []
+    """Those partitions one by one, in place of `untouched`, if some totals are not plain sums."""
     files: list[FileChange] = []
     views: list[ViewChange] = []
     findings: list[CheckResult] = []

@@ -1,6 +1,6 @@
 """Sum up a run's steps for the commands and the pages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -10,12 +10,13 @@ from sqlkit.checks.check import CheckResult, merge_results
 from sqlkit.runs.records import FileChange, Run, Step
 from sqlkit.sql.tables import SENSITIVE, Table, short_name
 from sqlkit.staging.changes import Change
-from sqlkit.staging.diff import Diff
+from sqlkit.staging.diff import Diff, TotalPair
+from sqlkit.staging.totals import SUM
 
 ROWS = "rows"
 REPLAYED = "replayed"
 _COUNTS = ("before", "after", "added", "changed", "removed")
-COMPARISON_COLUMNS = ("partition", "group", "measure", "production", "shadow", "difference")
+COMPARISON_COLUMNS = ("partition", "group", "measure", "production", "shadow", "difference", "basis")
 
 
 @dataclass(frozen=True)
@@ -34,16 +35,22 @@ class ComparisonRow:
     partition: str
     group: str
     measure: str
-    production: Decimal
-    shadow: Decimal
+    production: Decimal | None
+    shadow: Decimal | None
+    basis: str = ""
+    """What the figures are, if they are not the measure's own total. See `Rule.basis`."""
 
     @property
-    def difference(self) -> Decimal:
-        return self.shadow - self.production
+    def differs(self) -> bool:
+        return self.production != self.shadow
+
+    @property
+    def difference(self) -> Decimal | None:
+        return difference(self.production, self.shadow)
 
     @property
     def change(self) -> str:
-        return f"{self.difference / abs(self.production):+.2%}" if self.production and self.difference else ""
+        return relative_change(self.production, self.shadow)
 
 
 @dataclass(frozen=True)
@@ -111,35 +118,45 @@ class Report:
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for step in self.steps for note in step.notes))
+        notes = list(dict.fromkeys(note for step in self.steps for note in step.notes))
+        diffs = [diff for change in self.changes for diff in change.diffs]
+        if len(diffs) + sum(len(step.unwritten) for step in self.steps) > 1 and diffs:
+            notes += [
+                f"{name} has no total over several partitions, since the table lacks its `weight` column."
+                for name, rule in diffs[0].rules.items()
+                if rule.lacks_weight
+            ]
+        return notes
 
     @property
     def files(self) -> list[FileChange]:
         return [file for step in self._effective_steps for file in step.files]
 
     @property
-    def totals(self) -> dict[str, tuple[Decimal, Decimal]]:
-        """Each measure's total before and after, over all of the run's partitions. Empty if none changes."""
-        totals: dict[str, tuple[Decimal, Decimal]] = {}
-        for diff in (diff for change in self.changes for diff in change.diffs):
-            for name, (before, after) in diff.totals.items():
-                so_far = totals.get(name, (Decimal(0), Decimal(0)))
-                totals[name] = (so_far[0] + before, so_far[1] + after)
-        untouched = {name: sum(step.untouched.get(name, 0) for step in self.steps) for name in totals}
-        return {
-            name: (before + untouched[name], after + untouched[name])
-            for name, (before, after) in totals.items()
-        }
+    def totals(self) -> dict[str, TotalPair]:
+        """Each measure's total before and after, over all of the run's partitions. Empty if none changes.
+
+        A figure that is not the measure's own total has another name, as in "buyers, mean per partition".
+        """
+        if not (diffs := [diff for change in self.changes for diff in change.diffs if diff.totals]):
+            return {}
+        for step in self.steps:
+            diffs += step.unwritten
+            if sums := {name: (v, v) for name, v in step.untouched.items() if name in diffs[0].totals}:
+                diffs.append(Diff("", totals=dict(sums)))
+        return {with_basis(name, basis): pair for name, pair, basis in _combine(diffs)}
 
     def comparison(self, by_partition: bool = True) -> list[ComparisonRow]:
         """Return a shadow's row counts and totals beside production's, for each group."""
-        sums: dict[tuple[str, str, str], tuple[Decimal, Decimal]] = {}
+        parts: dict[tuple[str, str], list[Diff]] = {}
         for diff in (diff for step in self.steps if step.state == "shadow" for diff in step.compared):
-            for measure, pair in {ROWS: (Decimal(diff.before), Decimal(diff.after)), **diff.totals}.items():
-                key = (diff.partition if by_partition else "", diff.group, measure)
-                production, shadow = sums.get(key, (Decimal(0), Decimal(0)))
-                sums[key] = (production + pair[0], shadow + pair[1])
-        return [ComparisonRow(*key, *pair) for key, pair in sums.items()]
+            parts.setdefault((diff.partition if by_partition else "", diff.group), []).append(diff)
+        rows = []
+        for key, diffs in parts.items():
+            counts = Decimal(sum(d.before for d in diffs)), Decimal(sum(d.after for d in diffs))
+            rows.append(ComparisonRow(*key, ROWS, *counts))
+            rows += [ComparisonRow(*key, name, *pair, basis) for name, pair, basis in _combine(diffs)]
+        return rows
 
     @property
     def key(self) -> list[str]:
@@ -227,3 +244,41 @@ def _add_counts(partition: str, diffs: Sequence[Diff]) -> Diff:
     for name in _COUNTS:
         setattr(total, name, sum(getattr(diff, name) for diff in diffs))
     return total
+
+
+def with_basis(name: str, basis: str) -> str:
+    return f"{name}, {basis}" if basis else name
+
+
+def difference(before: Decimal | None, after: Decimal | None) -> Decimal | None:
+    return None if before is None or after is None else after - before
+
+
+def relative_change(before: Decimal | None, after: Decimal | None) -> str:
+    amount = difference(before, after)
+    return f"{amount / abs(before):+.2%}" if before and amount else ""
+
+
+def format_total(total: Decimal | None, sign: str = "") -> str:
+    return "–" if total is None else f"{total:{sign},f}"
+
+
+def _combine(diffs: Sequence[Diff]) -> Iterator[tuple[str, TotalPair, str]]:
+    """Yield each measure that has a total over these partitions, with its `Rule.basis`."""
+    rules = {name: rule for diff in diffs for name, rule in diff.rules.items()}
+    # A partition that has no rows on one side is not among those that a mean is taken over.
+    sides = [
+        [
+            {name: pair[side] for name, pair in diff.totals.items()}
+            for diff in diffs
+            if not rules or (diff.before, diff.after)[side]
+        ]
+        for side in (0, 1)
+    ]
+    names = dict.fromkeys(name for diff in diffs for name in diff.totals)
+    for name in names:
+        rule = rules.get(name, SUM).limited_to(names)
+        if len(diffs) == 1 or not rule.lacks_weight:
+            totals = (rule.combine(name, rows) for rows in sides)
+            before, after = (None if total is None else Decimal(total) for total in totals)
+            yield name, (before, after), rule.basis(len(diffs))

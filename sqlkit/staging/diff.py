@@ -4,17 +4,19 @@ from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 
 import pyarrow as pa
-from msgspec import Struct
+from msgspec import Struct, structs
 from sqlglot import exp
 
 from sqlkit.engines import Engine
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.tables import Table
+from sqlkit.staging.totals import SUM, Rule
 
 _PARTITION, _GROUP, _SIDE, _HASH = "sqlkit_partition", "sqlkit_group", "sqlkit_side", "sqlkit_hash"
 # An absolute tolerance: when the terms of a sum cancel out, its rounding error is large beside the sum.
 _NEAR_ZERO = 1e-6
+TotalPair = tuple[Decimal | None, Decimal | None]
 
 
 class Diff(Struct, omit_defaults=True):
@@ -26,9 +28,11 @@ class Diff(Struct, omit_defaults=True):
     added: int = 0
     changed: int = 0
     removed: int = 0
-    totals: dict[str, tuple[Decimal, Decimal]] = {}
+    totals: dict[str, TotalPair] = {}
     """Each measure's total before and after."""
     group: str = ""
+    rules: dict[str, Rule] = {}
+    """How to combine the totals that are not plain sums with those of other partitions."""
 
     @property
     def differs(self) -> bool:
@@ -36,7 +40,8 @@ class Diff(Struct, omit_defaults=True):
 
     def reversed(self) -> "Diff":
         totals = {name: (after, before) for name, (before, after) in self.totals.items()}
-        return Diff(self.partition, self.after, self.before, self.removed, self.changed, self.added, totals)
+        diff = Diff(self.partition, self.after, self.before, self.removed, self.changed, self.added, totals)
+        return structs.replace(diff, rules=self.rules)
 
 
 def compare(
@@ -48,6 +53,7 @@ def compare(
     key: Sequence[str],
     measures: Mapping[str, exp.Expr],
     group: exp.Expr | None = None,
+    rules: Mapping[str, Rule] | None = None,
 ) -> list[Diff]:
     """Return a diff for each partition, and each `group` in it, that has old or new rows.
 
@@ -74,7 +80,8 @@ def compare(
     diffs = [Diff(row.pop(_PARTITION), group=row.pop(_GROUP, ""), **row) for row in counts]
     if measures and diffs:
         by = [*parts, build.column(_SIDE)]
-        sums = [build.named(exp.Sum(this=build.column(name)), name) for name in measures]
+        rules = {name: rule.limited_to(measures) for name, rule in (rules or {}).items() if name in measures}
+        sums = [build.named(rules.get(name, SUM).aggregate(name), name) for name in measures]
         sides = _both_sides(
             [*labels, *(build.named(value, name) for name, value in measures.items())], old, new
         )
@@ -82,8 +89,9 @@ def compare(
         by_side = {(row[_PARTITION], row.get(_GROUP, ""), row[_SIDE]): row for row in rows}
         for diff in diffs:
             before, after = (by_side.get((diff.partition, diff.group, side), {}) for side in (0, 1))
+            diff.rules = rules
             diff.totals = {
-                name: (_to_decimal(before.get(name)), _to_decimal(after.get(name))) for name in measures
+                name: (_total(before, name, rules), _total(after, name, rules)) for name in measures
             }
     return sorted(diffs, key=lambda diff: (diff.partition, diff.group))
 
@@ -152,6 +160,6 @@ def _beyond_tolerance(before: exp.Expr, after: exp.Expr, kind: pa.DataType) -> e
     return before.neq(after).and_(exp.Abs(this=before - after) > allowed)
 
 
-def _to_decimal(total: object) -> Decimal:
-    # A sum of doubles depends on the order of its terms in the last digits.
-    return Decimal(f"{total:.13g}" if isinstance(total, float) else str(total or 0))
+def _total(row: Mapping[str, object], name: str, rules: Mapping[str, Rule]) -> Decimal | None:
+    total = rules[name].number(row.get(name)) if name in rules else SUM.number(row.get(name) or 0)
+    return None if total is None else Decimal(total)

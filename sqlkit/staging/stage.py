@@ -28,6 +28,7 @@ from sqlkit.staging.diff import Diff, compare, noise_only
 from sqlkit.staging.fingerprint import partition_fingerprints
 from sqlkit.staging.mapped_writes import MappedWriter
 from sqlkit.staging.sources import SourceTracker
+from sqlkit.staging.totals import Rule
 
 _MAX_NAMED = 5
 
@@ -153,6 +154,7 @@ class Staging:
         measures: Mapping[str, exp.Expr] | None = None,
         append: bool = False,
         moves_rows: bool = False,
+        rules: Mapping[str, Rule] | None = None,
         **fields: Any,
     ) -> Change:
         """Copy the slice's current rows for undo, and compare them with those in the work table `new`.
@@ -176,7 +178,7 @@ class Staging:
         label = build.literal("") if slice.partitions is None else slice.label
         with self.phase("diff"):
             sides = slice.rows(table, old), slice.rows(table, new)
-            change.diffs = compare(self.engine, table, *sides, label, key, measures)
+            change.diffs = compare(self.engine, table, *sides, label, key, measures, rules=rules)
             filled = {diff.partition for diff in change.diffs if diff.before}
             if unfilled := [p for p in slice.partitions or () if partition_label(p) not in filled]:
                 existing = set(map(slice.leading_values, self.engine.partitions(table)))
@@ -208,23 +210,28 @@ class Staging:
         shadow: str,
         key: Sequence[str],
         measures: Mapping[str, exp.Expr],
+        rules: Mapping[str, Rule] | None = None,
     ) -> Change:
         """Compare two work tables that use the names of tables/, in the columns that production has."""
         mapping = self.project.mapping(table)
         table = replace(table, name=mapping.stored.name, columns=tuple(mapping.present))
         change = Change.of(table, slice, production, shadow, list(filter(table.find, key)))
-        change.diffs = self.compare(change, measures)
+        change.diffs = self.compare(change, measures, rules=rules)
         self.notes.append(f"Production's rows are in {production}, and the shadow's in {shadow}.")
         return change
 
     def compare(
-        self, change: Change, measures: Mapping[str, exp.Expr], group: exp.Expr | None = None
+        self,
+        change: Change,
+        measures: Mapping[str, exp.Expr],
+        group: exp.Expr | None = None,
+        rules: Mapping[str, Rule] | None = None,
     ) -> list[Diff]:
         table, slice = change.table, change.slice
         known = {name: value for name, value in measures.items() if table.find(name)}
         sides = slice.rows(table, change.old), slice.rows(table, change.new)
         with self.phase("diff"):
-            return compare(self.engine, table, *sides, slice.label, change.key, known, group)
+            return compare(self.engine, table, *sides, slice.label, change.key, known, group, rules)
 
     def check_casts(
         self,
@@ -284,7 +291,13 @@ class Staging:
         if not unchanged:
             return
         change.diffs = [
-            Diff(d.partition, d.before, d.before, totals={n: (t[0], t[0]) for n, t in d.totals.items()})
+            Diff(
+                d.partition,
+                d.before,
+                d.before,
+                totals={n: (t[0], t[0]) for n, t in d.totals.items()},
+                rules=d.rules,
+            )
             if d.partition in unchanged
             else d
             for d in change.diffs

@@ -18,6 +18,7 @@ from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging, StagingResult, built_in_check
+from sqlkit.staging.totals import Rule
 from sqlkit.tasks.base import Task, require_parameters, script_views_read
 
 _LIST_BATCH = 400
@@ -35,6 +36,8 @@ class SelectTask(Task):
     select: SqlFile
     key: list[str]
     measures: Mapping[str, exp.Expr]
+    rules: Mapping[str, Rule] = {}
+    """How to total the measures that are not plain sums."""
 
     def configure(self) -> None:
         self.select = self._sql_file(self.folder / "select.sql")
@@ -126,7 +129,7 @@ class SelectTask(Task):
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
         with self._new_rows(staging, partitions) as (inputs, new):
             change = staging.prepare_change(
-                self.target, self.slice_of(partitions), new, self.key, self.measures
+                self.target, self.slice_of(partitions), new, self.key, self.measures, rules=self.rules
             )
             self.run_checks(staging, partitions, inputs, new, staging.old_rows(self.target, change))
             if any(diff.before and diff.differs for diff in change.diffs):
@@ -140,7 +143,7 @@ class SelectTask(Task):
         slice = self.slice_of(partitions)
         with self._new_rows(staging, partitions) as (inputs, new):
             old = staging.stage("production", slice.rows(self.target))
-            change = staging.shadow_change(self.target, slice, old, new, self.key, self.measures)
+            change = staging.shadow_change(self.target, slice, old, new, self.key, self.measures, self.rules)
             self.run_checks(staging, partitions, inputs, new, old)
         return StagingResult(
             partitions, [change], divisible=True, compared=self._shadow_diffs(staging, change)

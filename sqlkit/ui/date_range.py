@@ -1,6 +1,6 @@
 """A range of days, and the range that a table's partitions cover. This does not import Streamlit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -37,6 +37,12 @@ class DateRange:
 
     def __contains__(self, day: date) -> bool:
         return self.first <= day <= self.last
+
+    def __iter__(self) -> Iterator[date]:
+        return (self.first + timedelta(n) for n in range(self.days))
+
+    def __str__(self) -> str:
+        return str(self.first) if self.days == 1 else f"{self.first} to {self.last}"
 
 
 def partition_range(

@@ -22,11 +22,18 @@ DOWNLOAD_ROWS = 2_000_000
 # The browser holds numbers as doubles, so longer numbers are sent as text.
 _MAX_EXACT_DIGITS = 15
 _ROW_PIXELS = 33
+Cell = tuple[int, str]
+"""The index of a row, and the name of a column."""
 
 
-def grid(rows: pa.Table, labels: Mapping[str, str] | None = None, max_rows: int = 12, **options: Any) -> None:
-    """Show values that the app has computed. NULL is blank, and every number has thousands separators."""
-    _show(rows, labels or {}, max_rows, rows.column_names, placeholder="", **options)
+def grid(
+    rows: pa.Table, labels: Mapping[str, str] | None = None, max_rows: int = 12, **options: Any
+) -> Cell | None:
+    """Show values that the app has computed. NULL is blank, and every number has thousands separators.
+
+    With `selectable`, return the selected cell. `shades` maps columns to an opacity for each row.
+    """
+    return _show(rows, labels or {}, max_rows, rows.column_names, placeholder="", **options)
 
 
 def rows_grid(
@@ -35,7 +42,7 @@ def rows_grid(
     max_rows: int = 12,
     amounts: Collection[str] = (),
     **options: Any,
-) -> None:
+) -> Cell | None:
     """Show a table's rows, so that NULL, the empty string and spaces all look different.
 
     A whole number may be a year or an id, so it gets separators only if its column is in `amounts`.
@@ -44,7 +51,7 @@ def rows_grid(
         if pa.types.is_string(field.type) or pa.types.is_large_string(field.type):
             texts = [None if text is None else display_text(text) for text in rows[index].to_pylist()]
             rows = rows.set_column(index, field.name, pa.array(texts, pa.string()))
-    _show(rows, labels or {}, max_rows, amounts, placeholder="NULL", **options)
+    return _show(rows, labels or {}, max_rows, amounts, placeholder="NULL", **options)
 
 
 def marked_grid(
@@ -75,8 +82,12 @@ def query_grid(
     file_name: str,
     formatters: Mapping[str, Callable[[object], object]] | None = None,
     amounts: Collection[str] = (),
-) -> None:
-    """Show a query's first rows, its row count, and buttons that download all rows."""
+    selectable: bool = False,
+) -> tuple[dict[str, Any], str] | None:
+    """Show a query's first rows, its row count, and buttons that download all rows.
+
+    With `selectable`, return the selected cell's row and the name of its column.
+    """
     rows = page_context.fetch(query.limit(SHOWN_ROWS))
     count = count_rows(page_context.fetch, query) if rows.num_rows == SHOWN_ROWS else rows.num_rows
     workspace = page_context.workspace()
@@ -98,7 +109,8 @@ def query_grid(
     for name, formatter in (formatters or {}).items():
         cells = [None if value is None else str(formatter(value)) for value in rows[name].to_pylist()]
         rows = rows.set_column(rows.column_names.index(name), name, pa.array(cells, pa.string()))
-    rows_grid(rows, labels, amounts=amounts)
+    cell = rows_grid(rows, labels, amounts=amounts, selectable=selectable)
+    return cell and (rows.slice(cell[0], 1).to_pylist()[0], cell[1])
 
 
 def right_aligned(names: Iterable[str]) -> dict[str, Any]:
@@ -107,8 +119,14 @@ def right_aligned(names: Iterable[str]) -> dict[str, Any]:
 
 
 def _show(
-    rows: pa.Table, labels: Mapping[str, str], max_rows: int, amounts: Collection[str], **options: Any
-) -> None:
+    rows: pa.Table,
+    labels: Mapping[str, str],
+    max_rows: int,
+    amounts: Collection[str],
+    selectable: bool = False,
+    shades: Mapping[str, Sequence[float]] | None = None,
+    **options: Any,
+) -> Cell | None:
     columns, config = {}, {}
     for name, column in zip(rows.column_names, rows.columns, strict=True):
         label = labels.get(name, name)
@@ -118,7 +136,18 @@ def _show(
             else _text_column(column, label)
         )
     config.update(options.pop("column_config", {}))
-    st.dataframe(pa.table(columns), column_config=config, **_size(rows.num_rows, max_rows), **options)
+    data = pa.table(columns)
+    if shades:
+        styles = {
+            name: [f"background-color: {colours.tint(colours.MAIN, a)}" for a in alphas]
+            for name, alphas in shades.items()
+        }
+        data = data.to_pandas().style.apply(lambda column: styles[column.name], subset=list(styles))
+    if selectable:
+        # Without a key, other rows make another widget, so a selection never points into them.
+        options.update(on_select="rerun", selection_mode="single-cell")
+    state: Any = st.dataframe(data, column_config=config, **_size(rows.num_rows, max_rows), **options)
+    return next(((row, name) for row, name in state.selection.cells), None) if selectable else None
 
 
 def _size(row_count: int, max_rows: int) -> dict[str, Any]:

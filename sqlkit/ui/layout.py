@@ -27,6 +27,8 @@ class Card:
     note: str = ""
     highlight: str = ""
     """Bold text before the note."""
+    link: str = ""
+    """A URL that the value links to."""
 
 
 def header(title: str, note: str = "", level: int = 1, tag: str = "", colour: str = colours.NEUTRAL) -> None:
@@ -40,8 +42,11 @@ def section(title: str, note: str = "") -> None:
 
 
 def cards(items: Iterable[Card], small: bool = False) -> None:
+    def value(card: Card) -> str:
+        return f'<a href="{escape(card.link)}">{escape(card.value)}</a>' if card.link else escape(card.value)
+
     html = "".join(
-        f'<div class="sk-card"><dt>{escape(card.label)}</dt><dd>{escape(card.value)} '
+        f'<div class="sk-card"><dt>{escape(card.label)}</dt><dd>{value(card)} '
         f"<small><b>{escape(card.highlight)}</b> {escape(card.note)}</small></dd></div>"
         for card in items
     )

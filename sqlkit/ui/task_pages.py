@@ -161,7 +161,7 @@ def require_visible_columns(task: Task) -> None:
     if isinstance(task, ZipperTask):
         require_visible_versions(project, task)
     elif isinstance(task, RollupTask):
-        require_visible(project, table, [*table.partition_by, *task.key, *task.spec.measures])
+        require_visible(project, table, [*table.partition_by, *task.key, *task.measures])
     elif candles := read_candles(task):
         require_visible(project, table, [name for name in astuple(candles) if name != candles.name])
     elif page := read_night_page(task):

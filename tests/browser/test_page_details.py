@@ -17,7 +17,7 @@ from tests.ui.test_rollup import task_counting
 pytestmark = pytest.mark.browser
 
 
-def test_a_count_of_values_that_recur_is_a_daily_mean(app, workspace):
+def test_a_count_of_values_that_recur_comes_from_the_lines(app, workspace):
     path = workspace.root / "tasks/sale_daycount/task.toml"
     original = path.read_bytes()
     task_counting(workspace, "store_id", declared=True)
@@ -25,9 +25,9 @@ def test_a_count_of_values_that_recur_is_a_daily_mean(app, workspace):
     try:
         # 1, 1, 2 and 2 stores on the four days, and 4 different ones in all.
         app.go("sales", measure="order_cnt")
-        app.expect_card("Orders, daily mean", "1.50")
+        app.expect_card("Orders", "4")
         app.expect_card("Sales", "125.00")
-        expect(app.chart("Top members")).to_contain_text("0.75")
+        expect(app.chart("Top members").locator(".bartext")).to_have_text(["2", "1", "1"])
     finally:
         path.write_bytes(original)
         workspace.undo(rebuilt.id)

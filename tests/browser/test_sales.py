@@ -35,6 +35,33 @@ def test_drill_down_and_back_up(app):
     app.expect_text("Top days")
 
 
+def test_compare_pivot_and_open_the_lines(app):
+    def open_cell(x, y):
+        with app.expect_rerun():
+            app.main.get_by_test_id("stDataFrame").click(position={"x": x, "y": y})
+        app.click("Open the lines")
+
+    other = {"compare": "dates", "compare_from": "2021-01-02", "compare_to": "2021-01-02"}
+    app.go("sales", from_="2021-01-03", to="2021-01-03", **other)
+    app.expect_card("Sales", "50.10 ▲ 25.3% from")
+    app.click("Change", "radio")
+    expect(app.chart("Top members")).to_contain_text("-40.00 (-100%)")
+    app.click_bar("Trend", 0)
+    app.expect_text("50.10: the sum")
+    app.expect_cells("o3", "Pudong")
+    app.tab("Members")
+    expect(app.chart("Trends").locator(".legendtext")).to_have_text(["Shanghai", "Beijing"])
+    app.tab("Pivot")
+    assert app.download("CSV").decode("utf-8-sig").splitlines()[2] == "Shanghai,50.10,50.10"
+    app.tab("Wide table")
+    open_cell(30, 50)
+    assert app.params["figure"] == '["sale_amt","city",["S"],"2021-01-03","2021-01-03"]'
+    app.tab("Overview")
+    app.card("Orders").get_by_role("link").click()
+    app.expect_text("1: distinct order_id")
+    assert other.items() <= app.params.items()
+
+
 def test_the_wide_table_and_its_downloads(app):
     app.go("sales", from_="2021-01-03", to="2021-01-03")
     app.tab("Wide table")

@@ -10,7 +10,9 @@ from sqlkit.ui.date_range import DateRange
 from sqlkit.ui.prices.data import Quotes, YearCounts
 from sqlkit.ui.queries import count_rows
 from sqlkit.ui.rollup.data import RollupMetrics
+from sqlkit.ui.rollup.figures import Figures
 from sqlkit.ui.zipper.data import Headcount, KeyHistory, merge_progress, source_row_counts
+from tests.models import measures
 
 
 def check_history(ws, run):
@@ -38,6 +40,37 @@ def check_sales(ws):
     members = metrics.members("brand", (), span, "sale_amt", 5)
     assert [(member.name, member.value) for member in members] == [("甲牌", 125), ("乙牌", 25)]
     assert ws.read(metrics.wide_rows("brand", (), span).limit(2))["brand_id"].to_pylist() == ["b1", "b1"]
+
+
+def check_figures(ws, lines):
+    """Compare the page's figures of the rollup in tests/models/measures.py with the model's."""
+    metrics, dates = (
+        RollupMetrics(read_task(ws.project(), "figures"), ws.read),
+        list(map(date.fromisoformat, measures.DAYS)),
+    )
+    span, parts = (
+        DateRange(dates[0], dates[2]),
+        [DateRange(dates[0], dates[0]), DateRange(dates[1], dates[2])],
+    )
+
+    def expected(span, *path):
+        in_span = (line for line in lines if date.fromisoformat(line["dt"]) in span)
+        figures = measures.figures([x for x in in_span if (x["city"], x["shop"])[: len(path)] == path])
+        return {name: figures[name] for name in metrics.task.measures}
+
+    figures = Figures(metrics, "shop", ("north",), [span], metrics.task.measures)
+    assert figures.from_lines == ["buyers", "big_buyers", "mean_big"]
+    assert figures.over(parts) == [expected(part, "north") for part in parts]
+    for name in ("buyers", "cheapest", "mean_price", "mean_big"):
+        cells = figures.by_member("shop", ("north",), parts, name, [("north", "s1"), ("north", None)])
+        assert (("north", "s1"), 1) in cells
+        assert cells == {(path, n): expected(parts[n], *path)[name] for path, n in cells}
+    for member in figures.members("shop", ("north",), span, "mean_price"):
+        assert member.value == expected(span, *member.path)["mean_price"]
+    behind = ws.read(metrics.lines("city", (None,), dates, "dearest"))["dearest_of_line"].to_pylist()
+    assert behind == sorted(
+        (x["price"] for x in lines if not x["city"] and (x["price"] or 0) > 8), reverse=True
+    )
 
 
 def check_stocks(ws):

@@ -8,8 +8,11 @@ import pytest
 from pyhive import hive
 
 from sqlkit.errors import InputError
+from tests.engines import pages
+from tests.models import measures
 from tests.servers.commands import HOST
 from tests.support import CASES, bag, refusal
+from tests.tasks.rollup.test_measures import failed_audits
 
 ANSWERS = json.loads((CASES / "task-answers.json").read_text(encoding="utf-8"))
 DAY = "2021-03-01"
@@ -71,6 +74,19 @@ def test_values_are_cast_to_the_targets_types_as_by_hive(shop):
     assert shop.rows("own.out") == bag([(2, "1.5", DAY)])
     shop.edit("tasks/out/select.sql", "share as n", "shop as n")
     assert "does not fit its column's type" in refusal(shop.run, "out", DAY).message
+
+
+@pytest.mark.large
+def test_a_rollup_with_every_kind_of_measure(blank):
+    blank.keep_only()
+    measures.write_task(blank)
+    blank.ready().load_rows("own.visits", lines := measures.random_lines(seed=3))
+    run = blank.run("figures", start=measures.DAYS[0], end=measures.DAYS[-1])
+    assert blank.rows("own.figures") == bag(measures.rows(lines))
+    totals, whole = blank.report(run.id).totals, measures.figures(lines)
+    assert all(totals[name] == (None, whole[name]) for name in ("cheapest", "dearest", "mean_price"))
+    assert failed_audits(blank) == {}
+    pages.check_figures(blank, lines)
 
 
 def test_checks_measures_and_views_have_hives_meaning(shop):

@@ -6,7 +6,12 @@ import pytest
 from sqlkit.engines import MissingError
 from sqlkit.tasks import read_task
 from sqlkit.ui.date_range import DateRange
+from sqlkit.ui.rollup.comparison import Comparison
 from sqlkit.ui.rollup.data import RollupMetrics, buckets, non_additive_counts, ratio, total, with_means
+from sqlkit.ui.rollup.figures import Figures
+from tests.engines import pages
+from tests.models import measures as model
+from tests.tasks.rollup.test_measures import build
 from tests.ui import small
 
 
@@ -127,3 +132,47 @@ def test_counts_add_up_is_trusted_unless_the_source_rows_contradict_it(own_copy)
 
 def test_only_the_named_sums_become_means():
     assert with_means({"people": 7, "sales": 9}, ["people"], 3) == {"people": Decimal("2.33"), "sales": 9}
+
+
+def days(first, last):
+    return DateRange(date.fromisoformat(first), date.fromisoformat(last))
+
+
+def test_compared_dates_follow_the_calendar():
+    february = days("2021-02-01", "2021-02-28")
+    assert Comparison.year_before(february).span == days("2020-02-01", "2020-02-29")
+    leap = Comparison.year_before(days("2020-02-01", "2020-03-31"))
+    assert leap.counterpart(days("2020-02-29", "2020-02-29")).days == 0
+    assert leap.counterpart(days("2020-03-01", "2020-03-01")) == days("2019-03-01", "2019-03-01")
+    assert Comparison.year_before(days("2020-02-29", "2020-02-29")).span == days("2019-02-28", "2019-02-28")
+    quarter = Comparison.chosen(days("2021-01-01", "2021-03-31"), days("2021-04-01", "2021-06-15"))
+    assert quarter.counterpart(february) == days("2021-05-01", "2021-05-31")
+    assert quarter.counterpart(days("2021-03-01", "2021-03-31")) == days("2021-06-01", "2021-06-15")
+
+
+def test_members_changes_include_those_that_came_and_went(metrics):
+    def changes(*spans):
+        figures = Figures(metrics, "city", (), spans, ["sale_amt"])
+        return {m.name: (c.amount, c.share) for m, c in figures.changes("city", (), spans, "sale_amt")}
+
+    assert changes(jan(3, 3), jan(2, 2)) == {"Shanghai": (Decimal("50.10"), None), "Beijing": (-40, -1)}
+    # 10.00 on one day is 30.00 on three.
+    assert changes(jan(2, 4), jan(1, 1))["Shanghai"] == (Decimal("20.10"), pytest.approx(0.67))
+    assert changes(jan(1, 1), jan(20, 21)) == {"Shanghai": (None, None)}
+
+
+@pytest.mark.large
+def test_every_kind_of_figure_agrees_with_the_model(ws):
+    lines, _ = build(ws, seed=3)
+    pages.check_figures(ws, lines)
+    # Once a day's lines are gone, no figure is passed off as exact.
+    ws.load_rows("own.visits", [], partition={"dt": model.DAYS[0]}, allow_shrink=True)
+    span, metrics = (
+        days(model.DAYS[0], model.DAYS[-1]),
+        RollupMetrics(read_task(ws.project(), "figures"), ws.read),
+    )
+    figures = Figures(metrics, "all", (), [span], metrics.task.measures)
+    [whole], daily = figures.over([span]), [row["buyers"] for row in figures.by_day.values()]
+    assert (figures.from_lines, figures.means) == ([], ["buyers", "big_buyers"])
+    assert (whole["buyers"], whole["mean_big"]) == (round(Decimal(sum(daily)) / 3, 2), None)
+    assert whole["mean_price"] == model.figures(lines)["mean_price"]

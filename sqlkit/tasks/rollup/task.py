@@ -1,27 +1,29 @@
 """Build a rollup's rows from its lines, and compare them with the stored rows.
 
 Lines are first reduced to one row per member and counted value (usually an order), and those rows are summed.
-That is far cheaper than count(distinct).
+That is far cheaper than count(distinct). An average is carried as a sum and a count, and divided last.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, reduce
 
 import pyarrow as pa
-from msgspec.structs import asdict
 from sqlglot import exp
 
 from sqlkit.checks.check import Check
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
+from sqlkit.sql.types import sql_type
 from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging
+from sqlkit.staging.totals import SUM, Rule, quotient
 from sqlkit.tasks.hooks import Write
 from sqlkit.tasks.rollup.config import Level, RollupConfig
 
 _ORDER, _MEMBER, _BITS = "sqlkit_counted", "sqlkit_member", "sqlkit_bits"
 _MAX_BITS = 63
+_GUARD_PLACES, _MAX_EXACT_PLACES = 6, 10
 
 
 class RollupTask(RollupConfig):
@@ -40,19 +42,26 @@ class RollupTask(RollupConfig):
         by = build.columns([*period, *self.group_columns(*self.groups)])
         measures = []
         for name, measure in self.spec.measures.items():
-            settings = {key: text for key, text in asdict(measure).items() if text and isinstance(text, str)}
-            where = settings.pop("where", None)
-            aggregate, text = next(iter(settings.items()))
+            [(aggregate, text)], where = measure.functions.items(), measure.where
             value = build.column(text) if aggregate == "count" else self._read_expression(text, aggregate)
             value = build.when(self._read_expression(where, "where"), value) if where else value
             value = exp.Distinct(expressions=[value]) if aggregate == "count" else value
             measures.append(build.named(build.call(aggregate, value), name))
+            if measure.weight:
+                measures.append(build.named(build.call("count", value), measure.weight))
         query = build.select([*by, *measures], self.select.query, group_by=by)
         return [Write(self.target.name, query, self.target.names)]
 
     def _shadow_diffs(self, staging: Staging, change: Change) -> list[Diff]:
         group = exp.Coalesce(this=build.column(self.group_column), expressions=[build.literal("(none)")])
-        return staging.compare(change, {name: build.column(name) for name in self.measures}, group)
+        diffs = staging.compare(change, {n: build.column(n) for n in self.measures}, group, self.rules)
+        for diff in (diff for diff in diffs if diff.group != self.total_group):
+            # Members may share counted values, and their averages cannot be combined without weights.
+            diff.rules = {**diff.rules, **dict.fromkeys(self.counts, Rule("overlapping"))}
+            diff.totals = {
+                n: pair for n, pair in diff.totals.items() if not diff.rules.get(n, SUM).lacks_weight
+            }
+        return diffs
 
     def _check_rebuild(self, staging: Staging, old: build.Source, new: str) -> None:
         if nested := {name: levels for name, levels in self.groups.items() if len(levels) > 1}:
@@ -108,15 +117,26 @@ def _aggregate_in_one_scan(task: RollupConfig, lines: exp.Query) -> exp.Query:
     for name in task.group_columns(*groups):
         using_groups = [other for other in groups if name in task.group_columns(other)]
         members[name] = build.when(build.is_in(group.copy(), using_groups), build.column(name))
-    orders = {_ORDER: build.column(task.counted[0])} if task.counted else {}
-    terms = build.select([build.named(v, n) for n, v in {**members, **orders, **task.terms}.items()], lines)
+    orders: dict[str, exp.Expr] = {_ORDER: build.column(task.counted[0])} if task.counted else {}
+    parts: dict[str, exp.Expr] = dict(task.parts)
+    if len(task.counted) > 1:
+        # Each copy of a line serves the counts of one column. The first copy also serves the other measures.
+        query = packaged_query(__file__, "lines_by_counted")
+        lines = query.bind({"counted": task.counted}, {"input_rows": lines})
+        counting = build.column("sqlkit_counting")
+        is_for = {name: counting.eq(build.literal(name)) for name in task.counted}
+        values = [exp.If(this=test, true=build.text(build.column(name))) for name, test in is_for.items()]
+        orders = {_ORDER: exp.Case(ifs=values), counting.name: counting}
+        parts = {n: build.when(is_for[task.counted_by.get(n, task.counted[0])], v) for n, v in parts.items()}
+    terms = build.select([build.named(v, n) for n, v in {**members, **orders, **parts}.items()], lines)
     folds = [
-        build.named((exp.Max if n in task.counts else exp.Sum)(this=build.column(n)), n) for n in task.terms
+        build.named(exp.Max(this=build.column(n)) if n in task.counts else task.merge(n, build.column(n)), n)
+        for n in parts
     ]
     by = build.columns(members)
     folded = build.select([*by, *folds], terms, group_by=[*by, *build.columns(orders)])
     outputs: dict[str, exp.Expr] = {name: build.column(name) for name in members}
-    outputs |= {name: exp.Sum(this=build.column(name)) for name in task.terms}
+    outputs |= {name: task.merge(name, build.column(name)) for name in parts}
     return build.select(_target_columns(task, outputs), folded, group_by=by)
 
 
@@ -141,38 +161,45 @@ class _FinestGroup:
 
     def __init__(self, task: RollupConfig, staging: Staging, lines: exp.Query, columns: list[str]) -> None:
         self._task, self._columns = task, columns
-        self._summed = [name for name in task.terms if name not in task.counts]
+        self._summed = [name for name in task.parts if name not in task.counts]
 
         def stage(outputs: list[exp.Expr], by: list[exp.Expr]) -> str:
             query = build.select(outputs, lines, group_by=by)
             return staging.stage(f"sums{len(staging.created)}", query, task.file.origin, scratch=True)
 
         by = build.columns(columns)
-        sums = [build.named(exp.Sum(this=task.terms[name].copy()), name) for name in self._summed]
+        sums = [build.named(task.merge(name, task.parts[name].copy()), name) for name in self._summed]
         self._sums = stage([*by, *sums], by)
-        if task.counts:
+        self._orders = {}
+        for counted in task.counted:
             bits: list[exp.Expr] = [
                 build.when(task.terms[name].eq(1), build.literal(1 << bit), build.literal(0))
-                for bit, name in enumerate(task.counts)
+                for bit, name in enumerate(self._counts_of(counted))
             ]
             either = reduce(lambda left, right: exp.BitwiseOr(this=left, expression=right), bits)
-            pair = [_hash(columns), build.column(task.counted[0])]
-            self._orders = stage([*map(build.named, pair, (_MEMBER, _ORDER)), _any_bits(either)], pair)
+            pair = [_hash(columns), build.column(counted)]
+            self._orders[counted] = stage(
+                [*map(build.named, pair, (_MEMBER, _ORDER)), _any_bits(either)], pair
+            )
 
     def rows_of(self, group: str, columns: list[str]) -> exp.Query:
         by = build.columns(columns)
-        sums = [build.named(exp.Sum(this=build.column(name)), name) for name in self._summed]
+        sums = [build.named(self._task.merge(name, build.column(name)), name) for name in self._summed]
         members = build.select([*by, *sums], self._sums, group_by=by)
-        outputs: dict[str, exp.Expr] = {name: build.column(name) for name in (*columns, *self._task.terms)}
+        outputs: dict[str, exp.Expr] = {name: build.column(name) for name in (*columns, *self._task.parts)}
         outputs[self._task.group_column] = build.literal(group)
         rows = build.select(_target_columns(self._task, outputs), members)
-        if not self._task.counts:
-            return rows
-        return rows.join(build.relation(self._counts(columns), "c"), _hash(columns).eq(build.column(_MEMBER)))
+        for number, counted in enumerate(self._task.counted):
+            counts = build.relation(self._counts(columns, counted), f"c{number}")
+            rows = rows.join(counts, _hash(columns).eq(build.column(_MEMBER, counts.alias)))
+        return rows
 
-    def _counts(self, columns: list[str]) -> exp.Query:
+    def _counts_of(self, counted: str) -> list[str]:
+        return [name for name, column in self._task.counted_by.items() if column == counted]
+
+    def _counts(self, columns: list[str], counted: str) -> exp.Query:
         member, bits = build.columns([_MEMBER, _BITS])
-        orders: build.Source = self._orders
+        orders: build.Source = self._orders[counted]
         if columns != self._columns:
             hashes = map(build.named, (_hash(self._columns), _hash(columns)), ("finer", "coarser"))
             finer, coarser = build.columns(["finer", "coarser"])
@@ -188,7 +215,7 @@ class _FinestGroup:
         )
         counts = [
             build.named(exp.Sum(this=build.when(test, build.column("n"))), name)
-            for name, test in zip(self._task.counts, is_set, strict=False)
+            for name, test in zip(self._counts_of(counted), is_set, strict=False)
         ]
         return build.select([member, *counts], combined, group_by=[member])
 
@@ -202,10 +229,19 @@ def _any_bits(bits: exp.Expr) -> exp.Expr:
 
 
 def _target_columns(task: RollupConfig, outputs: Mapping[str, exp.Expr]) -> list[exp.Expr]:
-    zeroed: dict[str, exp.Expr] = {}
-    for name in task.terms:
-        total = zeroed[name] = exp.Coalesce(this=outputs[name], expressions=[build.literal(0)])
-        if name not in task.counts and pa.types.is_integer(task.target.column(name).type):
-            # Hive cuts a fraction off, where other engines round.
-            zeroed[name] = total - total % 1
-    return [build.typed({**outputs, **zeroed}.get(c.name, exp.null()), c) for c in task.target.columns]
+    values = {**outputs, **{name: _measure_value(task, name, outputs) for name in task.terms}}
+    return [build.typed(values.get(c.name, exp.null()), c) for c in task.target.columns]
+
+
+def _measure_value(task: RollupConfig, name: str, parts: Mapping[str, exp.Expr]) -> exp.Expr:
+    value, kind = parts[name], task.target.column(name).type
+    if weight := task.averages.get(name):
+        value = quotient(value, parts[weight])
+        if pa.types.is_decimal(kind) and kind.scale <= _MAX_EXACT_PLACES:
+            # The double nearest to 1.005 is below it, and engines differ in whether they round that up.
+            return exp.Cast(this=value, to=sql_type(pa.decimal128(38, kind.scale + _GUARD_PLACES)))
+        return value
+    if not task.rules.get(name, SUM).is_nullable:
+        value = exp.Coalesce(this=value, expressions=[build.literal(0)])
+    # Hive cuts a fraction off, where other engines round.
+    return value - value % 1 if name not in task.counts and pa.types.is_integer(kind) else value

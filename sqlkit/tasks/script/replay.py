@@ -5,6 +5,7 @@ there would have been.
 """
 
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 
 from msgspec.structs import replace
 
@@ -116,8 +117,8 @@ class Replay:
                 for count in ("before", "after", "added", "changed", "removed"):
                     setattr(diff, count, getattr(diff, count) + getattr(part, count))
                 for name, (before, after) in part.totals.items() if by_table else ():
-                    earlier = diff.totals.get(name, (0, 0))
-                    diff.totals[name] = (earlier[0] + before, earlier[1] + after)
+                    old, new = (total or Decimal(0) for total in diff.totals.get(name, (None, None)))
+                    diff.totals[name] = (old + (before or 0), new + (after or 0))
         return [diffs[key] for key in sorted(diffs)]
 
     def _prepare(self, requested: Sequence[str], rebuild: bool) -> list[str]:

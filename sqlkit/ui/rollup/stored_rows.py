@@ -6,16 +6,18 @@ from sqlkit.output.text import join_names, pluralize
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.date_range import DateRange, partition_range
+from sqlkit.ui.rollup import lines
 from sqlkit.ui.rollup.data import RollupMetrics
+from sqlkit.ui.rollup.lines import Figure
 from sqlkit.ui.rollup.selection import Selection
 from sqlkit.ui.runs import panel
 
 _MAX_NAMED = 5
 
 
-def warn_of_damage(metrics: RollupMetrics, span: DateRange) -> None:
-    """Warn about wrong rows that another job has left in these days or in the period before."""
-    damage = metrics.damage(span.with_before)
+def warn_of_damage(metrics: RollupMetrics, chosen: Selection) -> None:
+    """Warn about wrong rows that another job has left in the chosen or the compared days."""
+    damage = metrics.damage(*chosen.spans)
     if days := damage.doubled_days:
         layout.warning(
             f"Doubled rows on {pluralize(len(days), 'day')}: {join_names(days, _MAX_NAMED)}. "
@@ -33,7 +35,17 @@ def show_wide_table(metrics: RollupMetrics, chosen: Selection) -> None:
     member_ids = ("unknown" if member is None else member for member in chosen.within)
     file_name = formatting.file_name(table.short_name, chosen.group, *member_ids, span.first, span.last)
     rows = metrics.wide_rows(chosen.group, chosen.within, span)
-    grids.query_grid(rows, formatting.column_labels(table), file_name, amounts=metrics.task.measures)
+    task, labels, offer_box = metrics.task, formatting.column_labels(table), st.container()
+    cell, figure = grids.query_grid(rows, labels, file_name, amounts=task.measures, selectable=True), None
+    if cell and task.period and task.period.matches(partition := str(cell[0][str(task.partition_column)])):
+        (row, column), day = cell, task.period.start(partition)
+        ids = (row[level.id] for level in task.groups[chosen.group])
+        path = tuple(
+            None if id is None else str(id).lower() if isinstance(id, bool) else str(id) for id in ids
+        )
+        figure = Figure(column if column in task.measures else chosen.measure, chosen.group, path, day, day)
+    with offer_box:
+        lines.offer(metrics, figure)
 
 
 def show_rebuild(task: RollupTask, span: DateRange) -> None:

@@ -1,7 +1,6 @@
 """The report of an ended run: the parts of a backfill, the checks, and the changes to totals and rows."""
 
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +11,8 @@ from sqlkit.errors import InputError
 from sqlkit.masking.columns import sensitive_in
 from sqlkit.output.cells import cell_texts
 from sqlkit.output.text import pluralize
-from sqlkit.runs.report import REPLAYED, Report
+from sqlkit.runs.report import REPLAYED, Report, difference, format_total, relative_change, with_basis
+from sqlkit.staging.diff import TotalPair
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
@@ -66,9 +66,14 @@ def _first_changed_total(report: Report) -> str:
     task = find_task(report)
     for part in report.by_table.values():
         for name, (before, after) in part.totals.items():
-            if after != before:
-                return f"{_column_labels(part, task).get(name, name)} {after - before:+,f}"
+            if change := difference(before, after):
+                return f"{_total_label(name, _column_labels(part, task))} {change:+,f}"
     return ""
+
+
+def _total_label(name: str, labels: Mapping[str, str]) -> str:
+    measure, _, basis = name.partition(", ")
+    return with_basis(labels.get(measure, measure), basis)
 
 
 def _column_labels(report: Report, task: Task | None) -> dict[str, str]:
@@ -159,14 +164,14 @@ def _show_table(report: Report, task: Task | None) -> None:
         _show_rows(report, task, labels, noun)
 
 
-def _show_totals(totals: Mapping[str, tuple[Decimal, Decimal]], labels: Mapping[str, str]) -> None:
+def _show_totals(totals: Mapping[str, TotalPair], labels: Mapping[str, str]) -> None:
     rows = [
         {
-            "Measure": labels.get(name, name),
-            "Before": f"{before:,f}",
-            "After": f"{after:,f}",
-            "Difference": f"{after - before:+,f}" if after != before else "",
-            "Change": f"{(after - before) / abs(before):+.2%}" if before and after != before else "",
+            "Measure": _total_label(name, labels),
+            "Before": format_total(before),
+            "After": format_total(after),
+            "Difference": format_total(difference(before, after), "+") if after != before else "",
+            "Change": relative_change(before, after),
         }
         for name, (before, after) in totals.items()
     ]

@@ -6,10 +6,10 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.output import exports
-from sqlkit.runs.report import ROWS, ComparisonRow, Report
+from sqlkit.runs.report import ROWS, ComparisonRow, Report, format_total, with_basis
 from sqlkit.tasks import Task
 from sqlkit.tasks.rollup.task import RollupTask
-from sqlkit.ui import charts, colours, formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui import charts, colours, grids, layout, page_context, url_widgets
 
 _MAX_CARDS = 4
 _NUMBER_COLUMNS = ("Production", "Shadow", "Difference", "Change")
@@ -29,7 +29,10 @@ def show(report: Report, task: Task | None, labels: Mapping[str, str]) -> None:
     cards = [t for measure in headline for t in totals if (t.group, t.measure) == (main_group, measure)]
     layout.cards(
         layout.Card(
-            measures[t.measure], f"{t.shadow:,f}", f"on production's {t.production:,f}", t.change or "="
+            with_basis(measures[t.measure], t.basis),
+            format_total(t.shadow),
+            f"on production's {format_total(t.production)}",
+            t.change or ("≠" if t.differs else "="),
         )
         for t in cards[:_MAX_CARDS]
     )
@@ -48,7 +51,8 @@ def show(report: Report, task: Task | None, labels: Mapping[str, str]) -> None:
     unit = "date" if report.by_date else "partition"
     left, right = st.columns(2, gap="medium")
     with left:
-        layout.section(f"{measures[measure]} by {unit}")
+        basis = by_partition[0].basis if by_partition else ""
+        layout.section(f"{measures[measure]} by {unit}", basis.capitalize())
         charts.draw(_bar_chart(by_partition), "Shadow beside production", 300)
     with right:
         layout.section(f"{measures[measure]} by {'group' if main_group else unit}")
@@ -62,15 +66,15 @@ def show(report: Report, task: Task | None, labels: Mapping[str, str]) -> None:
 
 def _show_grid(title: str, rows: Sequence[tuple[str, ComparisonRow]], max_rows: int = 8) -> None:
     def numbers(row: ComparisonRow) -> list[str]:
-        difference = f"{row.difference:+,f}" if row.difference else ""
-        return [f"{row.production:,f}", f"{row.shadow:,f}", difference, row.change]
+        difference = format_total(row.difference, "+") if row.differs else ""
+        return [format_total(row.production), format_total(row.shadow), difference, row.change]
 
     grids.marked_grid(
-        [{title: name, **dict(zip(_NUMBER_COLUMNS, numbers(row), strict=True))} for name, row in rows],
         [
-            dict.fromkeys(("Difference", "Change") if row.difference else (), colours.CAUTION)
-            for _, row in rows
+            {title: with_basis(name, row.basis), **dict(zip(_NUMBER_COLUMNS, numbers(row), strict=True))}
+            for name, row in rows
         ],
+        [dict.fromkeys(("Difference", "Change") if row.differs else (), colours.CAUTION) for _, row in rows],
         {},
         max_rows,
         column_config=grids.right_aligned(_NUMBER_COLUMNS),
@@ -83,10 +87,10 @@ def _bar_chart(rows: Sequence[ComparisonRow]) -> go.Figure:
         values = [getattr(row, side) for row in rows]
         figure.add_bar(
             x=partitions,
-            y=list(map(float, values)),
+            y=[None if value is None else float(value) for value in values],
             name=side.capitalize(),
             marker_color=colour,
-            hovertext=list(map(formatting.number, values)),
+            hovertext=list(map(format_total, values)),
         )
     figure.update_traces(hoverinfo="name+text").update_xaxes(type="category", nticks=6, tickangle=0)
     return figure.update_layout(showlegend=True, hovermode="x unified").update_yaxes(tickformat=",")

@@ -8,6 +8,7 @@ from sqlkit.checks.check import on_partitions
 from sqlkit.output.text import pluralize
 from sqlkit.qa.audits.rollup import parents, shape, totals
 from sqlkit.qa.audits.rollup.summary import RollupSummary
+from sqlkit.staging.totals import SUM
 from sqlkit.table_range import TableRange
 from sqlkit.tasks.rollup.task import RollupTask
 
@@ -72,7 +73,7 @@ def _reconciliation_grid(summary: RollupSummary) -> Grid:
             for partition, groups in summary.stored.items()
         ):
             return GridCell("blank", "–", "Nothing to compare")
-        if other and measure in summary.counts:
+        if other and (measure in summary.counts or summary.rules.get(measure, SUM).lacks_weight):
             return GridCell("good", "≈", "Within bounds")
         return GridCell("good", "✓", "Equal")
 
@@ -81,5 +82,7 @@ def _reconciliation_grid(summary: RollupSummary) -> Grid:
         f"{group} with {other or 'source lines'}": [cell(group, other, name) for name in summary.measures]
         for group, other in pairs
     }
-    legend = "✓ equal, ≈ a count within its bounds, ✕ partitions that differ, – nothing to compare"
+    legend = (
+        "✓ equal, ≈ a count or an average within its bounds, ✕ partitions that differ, – nothing to compare"
+    )
     return Grid("Reconciliation", legend, summary.measures, rows)

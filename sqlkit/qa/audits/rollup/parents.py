@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from sqlkit.checks.check import CheckResult, join_distinct, on_partitions
-from sqlkit.qa.audits.rollup.summary import ALIAS_PREFIX, RollupSummary
+from sqlkit.qa.audits.rollup.summary import ALIAS_PREFIX, AVERAGE_ROUNDING, RollupSummary
 from sqlkit.qa.column_sql import count_if, numbered
 from sqlkit.sql import build
 from sqlkit.tasks.rollup.task import RollupTask
@@ -98,12 +98,26 @@ def _parents_and_children(summary: RollupSummary) -> exp.Select:
     is_parent = build.column(_IS_PARENT)
     is_child, by = is_parent.not_(), build.columns([*days, _CHILDREN, *ids])
     outputs = [*by, aggregate(exp.Count, is_child, build.literal(1), _CHILD_ROWS)]
-    for name, value in zip(summary.measures, build.columns(summary.measures), strict=True):
+    for name, value in zip(summary.summed, build.columns(summary.summed), strict=True):
         outputs.append(aggregate(exp.Sum, is_parent, value, name))
         outputs.append(aggregate(exp.Sum, is_child, value, f"{name}_of_children"))
         if name in summary.counts:
             outputs.append(aggregate(exp.Max, is_child, value, f"{name}_of_greatest"))
+    for name, rule in summary.rules.items():
+        parent = build.when(is_parent, build.column(name))
+        total = _over_rows(is_child, rule.aggregate(name))
+        if rule.lacks_weight:
+            # An average lies between those of its members. Take the nearest value in that range.
+            low, high = (_over_rows(is_child, f(this=build.column(name))) for f in (exp.Min, exp.Max))
+            own = exp.Max(this=parent.copy())
+            total = build.when(own > high, high, build.when(own >= low, own, low))
+        outputs += [build.named(exp.Max(this=parent), name), build.named(total, f"{name}_of_children")]
     return build.select(outputs, build.union_all(members(*pair) for pair in parents.items()), group_by=by)
+
+
+def _over_rows(where: exp.Expr, aggregate: exp.Expr) -> exp.Expr:
+    """Return `aggregate`, limited to the rows that match `where`."""
+    return aggregate.transform(lambda node: build.when(where, node) if isinstance(node, exp.Column) else node)
 
 
 def _is_mismatch(summary: RollupSummary, measure: str) -> exp.Expr:
@@ -112,6 +126,14 @@ def _is_mismatch(summary: RollupSummary, measure: str) -> exp.Expr:
         return exp.or_(parent > children, parent < build.column(f"{measure}_of_greatest"))
     tolerance = summary.tolerances[measure]
     allowed: exp.Expr = build.column(_CHILD_ROWS) * build.literal(tolerance.per_row)
+    if measure in summary.rules:
+        allowed = build.literal(
+            tolerance.per_row * (AVERAGE_ROUNDING if measure in summary.task.averages else 0)
+        )
     if tolerance.relative:
         allowed += exp.Abs(this=parent.copy()) * build.literal(float(tolerance.relative))
-    return exp.Abs(this=parent - children) > allowed
+    differs = exp.Abs(this=parent - children) > allowed
+    if measure not in summary.rules:
+        return differs
+    is_missing = [exp.paren(value.is_(exp.null())) for value in (parent, children)]
+    return exp.or_(differs, is_missing[0].neq(is_missing[1]))

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
+import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.checks.check import CheckResult, join_distinct, on_partitions
 from sqlkit.engines import MissingError
 from sqlkit.masking import MASK
-from sqlkit.qa.audits.rollup.summary import RollupSummary, decimal_places
+from sqlkit.qa.audits.rollup.summary import AVERAGE_ROUNDING, RollupSummary, decimal_places
 from sqlkit.sql import build
 
 
@@ -18,13 +19,15 @@ class Mismatch:
     partition: str
     group: str
     measure: str
-    actual: Decimal
-    expected: Decimal
+    actual: Decimal | None
+    expected: Decimal | None
     in_one_row: bool = False
     """`actual` is the value of one row, and not the group's sum."""
 
     @property
     def relative_size(self) -> Decimal:
+        if self.actual is None or self.expected is None:
+            return Decimal(1)
         if not (self.actual.is_finite() and self.expected.is_finite()):
             return Decimal(2)
         return abs(self.actual - self.expected) / max(abs(self.actual), abs(self.expected))
@@ -37,7 +40,9 @@ def mismatches_with_total(summary: RollupSummary) -> list[Mismatch]:
             continue
         for group in (g for g in task.groups if g in groups and g != task.total_group):
             stored = groups[group]
-            for name in summary.measures:
+            for name in summary.rules:
+                mismatches += _spread_mismatch(summary, partition, group, name)
+            for name in summary.summed:
                 actual, expected = stored.sums[name], total.sums[name]
                 if name not in summary.counts:
                     if not summary.tolerances[name].allows(actual, expected, stored.rows):
@@ -53,13 +58,35 @@ def mismatches_with_total(summary: RollupSummary) -> list[Mismatch]:
 def mismatches_with_source(summary: RollupSummary) -> list[Mismatch]:
     group = summary.task.total_group
     return [
-        Mismatch(partition, group, name, total.sums[name], source.sums[name])
+        Mismatch(partition, group, name, total.value(name), source.value(name))
         for partition, source in summary.source.items()
         if (total := summary.stored.get(partition, {}).get(group))
         for name in summary.measures
         # A total is rounded once, so it is within half a unit.
-        if not summary.tolerances[name].allows(total.sums[name], source.sums[name], Decimal("0.5"))
+        if not summary.tolerances[name].allows(
+            total.value(name), source.value(name), _rounding(summary, name)
+        )
     ]
+
+
+def _rounding(summary: RollupSummary, name: str) -> Decimal:
+    """Return by how many units of its last place a value may differ from the exact one."""
+    if name not in summary.rules:
+        return Decimal("0.5")
+    # A whole number is cut off, and an average has also been through a double.
+    return Decimal(1 if pa.types.is_integer(summary.task.target.column(name).type) else "0.501")
+
+
+def _spread_mismatch(summary: RollupSummary, partition: str, group: str, name: str) -> list[Mismatch]:
+    """Compare a group's minimum, maximum or average with the total's."""
+    groups, tolerance = summary.stored[partition], summary.tolerances[name]
+    members, expected = groups[group].spreads[name], groups[summary.task.total_group].value(name)
+    actual = members.total
+    if summary.rules[name].lacks_weight and members.low is not None and members.high is not None:
+        # Without weights, all that is known is that an average lies between those of its members.
+        actual = members.low if expected is None else expected.max(members.low).min(members.high)
+    is_equal = tolerance.allows(actual, expected, AVERAGE_ROUNDING if name in summary.task.averages else 0)
+    return [] if is_equal else [Mismatch(partition, group, name, actual, expected)]
 
 
 def audit(summary: RollupSummary) -> Iterator[CheckResult]:
@@ -72,6 +99,11 @@ def audit(summary: RollupSummary) -> Iterator[CheckResult]:
     worst = max(mismatches, key=lambda mismatch: mismatch.relative_size)
     actual, expected = _format_values(summary, worst)
     start = f"In the {worst.group!r} rows, {worst.measure} adds up to"
+    if rule := summary.rules.get(worst.measure):
+        word = (
+            "nearest" if rule.lacks_weight else {"min": "least", "max": "greatest"}.get(rule.kind, "weighted")
+        )
+        start = f"In the {worst.group!r} rows, the {word} {worst.measure} is"
     if worst.in_one_row:
         start = f"One {worst.group!r} row has {worst.measure}"
     message = f"{start} {actual}{on_partitions([worst.partition])}, but {total!r} has {expected}."
@@ -107,7 +139,8 @@ def _format_values(summary: RollupSummary, mismatch: Mismatch) -> list[str]:
     if mismatch.measure in summary.table_range.sensitive:
         return [MASK, MASK]
     places = decimal_places(summary.table_range.table.column(mismatch.measure).type)
-    return [f"{value:,.{4 if places is None else places}f}" for value in (mismatch.actual, mismatch.expected)]
+    values = (mismatch.actual, mismatch.expected)
+    return ["NULL" if value is None else f"{value:,.{4 if places is None else places}f}" for value in values]
 
 
 def _failure(
