@@ -14,6 +14,7 @@ from sqlkit.errors import InputError
 from sqlkit.readers.proposals.parsed_file import ParsedFile
 from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.periods import HOUR_PATTERNS, Period
+from sqlkit.sql.scripts.table_file import TableFile
 from sqlkit.sql.tables import Buckets, Column, Table, full_name
 
 MAX_PARTITIONS = 1_000
@@ -123,6 +124,9 @@ def read_ddl(text: str) -> Table:
     tables = parse_tables(text, "The DDL")
     if len(tables) != 1:
         raise InputError(f"The DDL must be one CREATE TABLE, not {len(tables)}.")
+    # A file of tables/ may hold a DROP or a SET, but here it would seem to have been run.
+    if len(TableFile(text, "The DDL").statements) > 1:
+        raise InputError("The DDL has a statement that is not a CREATE TABLE. Run that in the Workbench.")
     if tables[0].external:
         raise InputError("An import makes a managed table. Create an external one in the Workbench.")
     return tables[0]
