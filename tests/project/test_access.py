@@ -58,6 +58,7 @@ READS |= {
     "task_names",
     "check_preview",
     "expectations",
+    "lineage",
 }
 INTERNAL = {
     "project",
@@ -70,6 +71,7 @@ INTERNAL = {
     "for_user",
     "table_range",
     "signoff_manager",
+    "column_lineage",
 }
 INTERNAL |= {"script_session", "compare", "snapshot", "recover_in_background", "preview_findings"}
 

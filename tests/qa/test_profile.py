@@ -23,7 +23,15 @@ def test_the_command_prints_a_range_for_people_and_for_scripts(ws, capsys):
     [price] = [each for each in json.loads(printed("--format", "json")) if each["column"] == "total_price"]
     assert (price["rows"], price["min"], price["max"], price["distinct"]) == (10, "5.00", "10.00", 3)
     [line] = [line for line in printed().splitlines() if line.startswith("total_price")]
-    assert line.split() == ["total_price", "decimal(36,2)", "3", "5.00", "10.00", "▃·····▃········█"]
+    assert line.split() == [
+        "total_price",
+        "decimal(36,2)",
+        "3",
+        "5.00",
+        "10.00",
+        "measure",
+        "▃·····▃········█",
+    ]
 
 
 def test_a_table_with_no_rows(ws):

@@ -56,7 +56,7 @@ def test_a_given_value_is_never_read_as_sql():
         ("truncate t", (1, 1), "write TRUNCATE TABLE"),
         ("set x=5; select ${x}", (1, 10), "No value was given"),
         ("load data inpath 'a' into t", (1, 22), "expected INTO TABLE"),
-        ("alter table t rename to u", (1, 15), "can only ADD PARTITION"),
+        ("alter table t concatenate", (1, 15), "can only ADD COLUMNS"),
         ("describe database a", (1, 10), "DESCRIBE takes a table"),
         ("drop table ${t}", (1, 12), "cannot name a table"),
         (" update t set a = 1", (1, 2), "starts no statement"),

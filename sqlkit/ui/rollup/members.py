@@ -246,7 +246,7 @@ def _rounded(value: Any, places: int = 2) -> Any:
 
 def _numbers(values: Iterable[Number | None]) -> pa.Array:
     values = list(values)
-    places = 2 if any(abs(value or 0) >= 1 for value in values) else 4
+    places = 2 if any(value and not -1 < value < 1 for value in values) else 4
     return pa.array([None if value is None else _rounded(value, places) for value in values])
 
 
