@@ -10,7 +10,7 @@ SEALED := $(if $(findstring presto,$(ENGINES)),tests/servers/sealed)
 # The suites start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run engines test test-large test-crashes test-browser test-install test-mariadb test-mysql test-zookeeper test-engines test-sign-in bench bench-findings bench-profile bench-upload bench-extract lint
+.PHONY: run engines test test-large test-crashes test-browser test-install test-mariadb test-mysql test-zookeeper test-engines test-sign-in bench bench-findings bench-explain bench-profile bench-upload bench-extract lint
 
 run: .venv/.installed
 	test -f demo/sqlkit.toml || $(BIN)/sqlkit init demo
@@ -56,6 +56,9 @@ bench: .venv/.installed-dev
 
 bench-findings: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.findings $(ARGS)
+
+bench-explain: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.explain $(ARGS)
 
 bench-profile: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.profile

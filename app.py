@@ -18,6 +18,7 @@ def main() -> None:
             "Tables": [
                 st.Page("pages/catalog.py", title="Catalog", icon=":material/database:"),
                 st.Page("pages/qa.py", title="Table QA", icon=":material/fact_check:"),
+                st.Page("pages/explain.py", title="Explain", icon=":material/troubleshoot:"),
                 st.Page("pages/diff.py", title="Diff", icon=":material/difference:"),
                 st.Page("pages/workbench.py", title="Workbench", icon=":material/code:"),
                 st.Page(

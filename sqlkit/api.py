@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from sqlkit.diff.result import TableDiff
     from sqlkit.diff.sides import DiffEngines
     from sqlkit.interpreter import Session, StatementResult
+    from sqlkit.qa.explain.explainer import Question
+    from sqlkit.qa.explain.explanation import Explanation
     from sqlkit.qa.run_findings import TableFindings
     from sqlkit.qa.signoff import SignoffManager
     from sqlkit.readers import ReadOptions
@@ -622,6 +624,36 @@ class Workspace:
         from sqlkit.qa.expected import remove_mark
 
         remove_mark(self.table_range(table), mark)
+
+    def explain(
+        self,
+        table: str,
+        column: str | None = None,
+        partition: When = "",
+        *,
+        through: When | None = None,
+        against: When | None = None,
+        where: Mapping[str, object] | None = None,
+    ) -> dict[str, Any]:
+        """Say why a figure is off. Return its `value`, `usual`, `segments`, `path` and `origin`."""
+        from sqlkit.qa.explain.explainer import Question
+
+        return self.explanation(Question(table, column, partition, through, against, where or {})).to_dict()
+
+    def explanation(self, question: Question, engine: Engine | None = None) -> Explanation:
+        """Return all that `explain` finds, for the command and the page. `engine` shares its session."""
+        from sqlkit.qa.explain.explainer import Explainer
+        from sqlkit.table_range import describe_table, find_table_range
+
+        files, reader = self if self._snapshot else self.snapshot(), engine or self.engine()
+        project = files.project()
+
+        def find_table(name: str) -> TableRange:
+            describe = partial(describe_table, project, reader)
+            return find_table_range(project, name, lambda q: files.read(project.resolve(q), reader), describe)
+
+        with redacting_all(project), reader.session():
+            return Explainer(find_table, files.column_lineage(), self.ledger, reader).explain(question)
 
     def diff(
         self,

@@ -85,11 +85,11 @@ def _guess(column: ColumnProfile) -> Role:
         return "time"
     if pa.types.is_boolean(kind):
         return "code"
-    named = _role_of_name(column.name)
+    named = role_of_name(column.name)
     return _guess_number(column, named) if is_number(kind) else _guess_text(column, named)
 
 
-def _role_of_name(name: str) -> Role | None:
+def role_of_name(name: str) -> Role | None:
     words = name_words(name)
     if words[:1] in (["is"], ["has"]):
         return "code"

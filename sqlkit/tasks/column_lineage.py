@@ -1,17 +1,19 @@
 """The lineage of columns across a workspace's tasks, views and mappings. It needs no engine."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
+
+from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import unknown_name
 from sqlkit.sql import build
 from sqlkit.sql.analysis.column_flow import ANY, ColumnRef, Flow, Link, QueryFlow, trace_query
-from sqlkit.sql.analysis.sources import table_names
+from sqlkit.sql.analysis.sources import table_names, table_references
 from sqlkit.sql.files.sql_file import parse_sql_file
 from sqlkit.sql.parsing.user_sql import is_native
 from sqlkit.sql.rewriting.mapping import TableMapping
@@ -60,6 +62,9 @@ class Trace:
     tables_read: set[str] = field(default_factory=set)
     revealed: list[tuple[str, set[str]]] = field(default_factory=list)
     """Each column that it fills, with the names of those whose values can be read from it."""
+    joins: list[tuple[ColumnRef, ColumnRef]] = field(default_factory=list)
+    constants: dict[str, dict[ColumnRef, str]] = field(default_factory=dict)
+    """For each table that one statement fills, the values that all its source rows must have."""
     is_exact: bool = True
     is_native: bool = False
 
@@ -179,14 +184,14 @@ class ColumnLineage:
                 for edge in self.edges(near, downstream):
                     far = edge.target if downstream else edge.source
                     if far != start and far not in reached and (edge.link.is_value or use == "condition"):
-                        task = edge.task if downstream else self._task_writing(far)
+                        task = edge.task if downstream else self.task_writing(far)
                         reached[far] = ReachedColumn(
                             far.table, self._spelling(far), task, use, distance + 1, edge
                         )
                         pending.append((far, distance + 1))
         return sorted(reached.values(), key=lambda found: (found.use != "value", found.distance, found.table))
 
-    def _task_writing(self, column: ColumnRef) -> str | None:
+    def task_writing(self, column: ColumnRef) -> str | None:
         names = [name for kind, name in self._writers.get(column.table, ()) if kind == "task"]
         return next((edge.task for edge in self.edges(column) if edge.task), next(iter(names), None))
 
@@ -282,6 +287,7 @@ class ColumnLineage:
         trace.is_native |= any(map(is_native, write.query.find_all(type(write.query))))
         trace.tables_read |= set() if write.outside else query.tables - scratch.keys()
         trace.revealed += [(name, flow.revealed) for name, flow in outputs.items()]
+        _add_equalities(trace, write, write.query, query)
         rows = Flow.of([query.conditions, *(scratch[t][_ROWS] for t in query.tables & scratch.keys())])
         for chooser in filter(None, (query.by_name(name.lower()) for name in write.conditions)):
             rows.add(chooser, is_value=False)
@@ -298,6 +304,18 @@ class ColumnLineage:
                 source = source._replace(table=write.outside or source.table)
                 task = key[1] if key[0] == "task" else None
                 trace.edges.append(Edge(self._canonical(source, is_stored), target, task, link))
+
+
+def _add_equalities(trace: Trace, write: Write, tree: exp.Query, query: QueryFlow) -> None:
+    uses = Counter(map(full_name, table_references(tree)))
+    # What a CTE or a table that is read twice must have on one use says nothing about the other.
+    is_simple = write.table not in trace.constants and not tree.find(exp.SetOperation)
+    trace.constants[write.table] = {
+        column: value
+        for column, value in query.equalities
+        if is_simple and isinstance(value, str) and uses[column.table] == 1 and "${" not in value
+    }
+    trace.joins += [(left, right) for left, right in query.equalities if isinstance(right, ColumnRef)]
 
 
 def _stored_columns(mapping: TableMapping) -> list[str]:

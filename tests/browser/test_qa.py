@@ -36,6 +36,10 @@ def test_a_finding_opens_its_chart_and_rows_and_is_repaired(app):
     app.expect_text("Sum of ios_sale_amt")
     # The canvas draws 0.00, but the grid's accessible text has the unformatted number.
     app.expect_cells(DAYS[6], "all", "0")
+    app.click("See why", "link")
+    app.expect_text("It began in dws_sale_daycount.ios_sale_amt, which was changed outside sqlkit")
+    app.expect_text("Its sources do not have this change")
+    app.go("qa")
     app.tab("Heat map")
     marks = (
         app.chart("Heat map").locator(".js-plotly-plot").evaluate("plot => [plot.data[1].x, plot.data[1].y]")

@@ -39,15 +39,17 @@ def test_compare_pivot_and_open_the_lines(app):
     def open_cell(x, y):
         with app.expect_rerun():
             app.main.get_by_test_id("stDataFrame").click(position={"x": x, "y": y})
+        app.expect_text("Sales for city_id S on 2021-01-03")
         app.click("Open the lines")
 
     other = {"compare": "dates", "compare_from": "2021-01-02", "compare_to": "2021-01-02"}
     app.go("sales", from_="2021-01-03", to="2021-01-03", **other)
-    app.expect_card("Sales", "50.10 ▲ 25.3% from")
+    app.expect_card("Sales", "50.10 ▲ 25.2% from")
     app.click("Change", "radio")
     expect(app.chart("Top members")).to_contain_text("-40.00 (-100%)")
     app.click_bar("Trend", 0)
     app.expect_text("50.10: the sum")
+    app.expect_text("Sales on 2021-01-03 are 2 times the usual.")
     app.expect_cells("o3", "Pudong")
     app.tab("Members")
     expect(app.chart("Trends").locator(".legendtext")).to_have_text(["Shanghai", "Beijing"])

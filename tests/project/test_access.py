@@ -59,6 +59,7 @@ READS |= {
     "check_preview",
     "expectations",
     "lineage",
+    "explain",
 }
 INTERNAL = {
     "project",
@@ -72,6 +73,7 @@ INTERNAL = {
     "table_range",
     "signoff_manager",
     "column_lineage",
+    "explanation",
 }
 INTERNAL |= {"script_session", "compare", "snapshot", "recover_in_background", "preview_findings"}
 

@@ -37,6 +37,11 @@ class Link:
     """The expressions on the way, the innermost first. A plain copy has none."""
 
     @property
+    def is_copy(self) -> bool:
+        """Whether each value of the result is one of the source's."""
+        return self.is_value and all(map(_picks_a_value, self.steps))
+
+    @property
     def expression(self) -> str:
         return "\n".join(map(_format_step, self.steps))
 
@@ -81,6 +86,8 @@ class QueryFlow:
     tables: frozenset[str]
     is_exact: bool
     """False if some name could not be resolved. It is then linked to each table that may have it."""
+    equalities: Sequence[tuple[ColumnRef, ColumnRef | str]] = ()
+    """The conditions that equate a column with another, or with a constant."""
 
     def by_name(self, name: str) -> Flow | None:
         return _find(self.outputs, name)
@@ -103,7 +110,9 @@ def _trace(query: exp.Query, known: tuple[tuple[str, tuple[str, ...]], ...]) -> 
     except (SqlglotError, RecursionError):
         everything = Flow({ColumnRef(table, ANY): Link() for table in sorted(tables)})
         return QueryFlow([(name.lower(), everything) for name in query.named_selects], Flow(), tables, False)
-    return QueryFlow(outputs, conditions, tables, tracer.is_exact and tables <= dict(known).keys())
+    return QueryFlow(
+        outputs, conditions, tables, tracer.is_exact and tables <= dict(known).keys(), tracer.equalities
+    )
 
 
 def is_call(node: exp.Expr | None, *names: str) -> bool:
@@ -136,6 +145,7 @@ class _Tracer:
         scopes = traverse_scope(query)
         self.root, self._scopes = scopes[-1], {id(scope.expression): scope for scope in scopes}
         self.is_exact = not query.find(exp.Pivot, exp.TableColumn, exp.QueryTransform)
+        self.equalities: list[tuple[ColumnRef, ColumnRef | str]] = []
         self._columns = columns
         self._outputs: dict[int, Outputs] = {}
         self._conditions: dict[int, Flow] = {}
@@ -154,6 +164,8 @@ class _Tracer:
         self.outputs(scope)
         for clause in _row_conditions(scope.expression):
             flow.add(self._read(clause, scope), False, False, (clause,))
+            if isinstance(clause, exp.EQ):
+                self._add_equality(clause, scope)
         if isinstance(scope.expression, exp.Except | exp.Intersect):
             for _, output in self.outputs(scope.set_operation_scopes[1]):
                 flow.add(output, False, False)
@@ -161,6 +173,19 @@ class _Tracer:
             if isinstance(source, Scope):
                 flow.add(self.conditions(source))
         return flow
+
+    def _add_equality(self, condition: exp.EQ, scope: Scope) -> None:
+        def meaning(side: exp.Expr) -> ColumnRef | str | None:
+            if isinstance(side, exp.Literal):
+                return side.name
+            links = self._read(side, scope).sources if isinstance(side, exp.Column) else {}
+            values = [source for source, link in links.items() if link.is_value]
+            return values[0] if len(values) == 1 and links[values[0]].is_copy else None
+
+        left, right = meaning(condition.left), meaning(condition.right)
+        left, right = (right, left) if isinstance(left, str) else (left, right)
+        if isinstance(left, ColumnRef) and right is not None:
+            self.equalities.append((left, right))
 
     def _find_outputs(self, scope: Scope | exp.Table) -> Iterator[tuple[str, Flow]]:
         if isinstance(scope, exp.Table):
@@ -272,6 +297,13 @@ def _only_selects(node: exp.Expr) -> bool:
     if isinstance(parent, exp.If | exp.Case):
         return node.arg_key == "this"
     return isinstance(node, exp.Where) or (is_call(parent, "if", "nvl2") and node.index == 0)
+
+
+def _picks_a_value(step: exp.Expr) -> bool:
+    value = step.unalias()
+    if is_call(value, "min", "max") and len(value.expressions) == 1:
+        value = value.expressions[0]
+    return isinstance(value.this if isinstance(value, exp.Min | exp.Max) else value, exp.Column)
 
 
 def _find(outputs: Outputs, name: str) -> Flow | None:

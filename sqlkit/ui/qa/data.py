@@ -11,6 +11,7 @@ from sqlkit.checks.check import CheckResult
 from sqlkit.engines import Engine
 from sqlkit.qa.audits import find_rules_task
 from sqlkit.qa.column_sql import numbered
+from sqlkit.qa.explain.explainer import Question
 from sqlkit.qa.findings import Inspection
 from sqlkit.qa.outliers import Outliers
 from sqlkit.qa.series import MAX_PARTITIONS, PartitionSeries
@@ -23,6 +24,9 @@ from sqlkit.table_range import TableRange
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper.task import ZipperTask
+
+# An outlier in one of these moves the column's sum, or the number of its values.
+_COLUMN_METRICS = ("sum", "size", "nulls", "zeros", "negatives")
 
 
 def list_signoffs(workspace: Workspace, table_range: TableRange) -> list[SignOff]:
@@ -67,6 +71,30 @@ def related_statistic(inspection: Inspection, finding: CheckResult, is_rollup: b
     return next(
         (s for s in statistics if (s.metric, s.column, s.value) == (metric, name, finding.value)), None
     )
+
+
+def question_about(inspection: Inspection, finding: CheckResult) -> Question | None:
+    """Return the figure that a finding, or one with the same cause, finds odd."""
+    if not inspection.comparison:
+        return None
+    timeline = inspection.comparison.timeline
+    for result in (finding, *finding.related):
+        counts_rows = result.metric in ("rows", "repeats", "value") or result.check == "missing_partitions"
+        if not (result.partitions and (counts_rows or result.metric in _COLUMN_METRICS)):
+            continue
+        where = dict([timeline.grain] if timeline.grain else [])
+        if result.metric == "value":
+            where[result.columns[0]] = result.value
+        partitions = sorted(result.partitions, key=timeline.rank)
+        first, last = partitions[0], partitions[-1]
+        # Days that lie apart are not one figure.
+        if not (timeline.period and timeline.period.is_dated(first) and timeline.period.is_dated(last)):
+            last = first
+        elif len(timeline.period.between(first, last)) > 2 * len(partitions):
+            first = last
+        column = None if counts_rows else result.columns[0]
+        return Question(timeline.table.short_name, column, first, last, where=where)
+    return None
 
 
 def outlier_scores(series: PartitionSeries, outliers: Outliers) -> list[float]:

@@ -13,8 +13,9 @@ from sqlkit.table_range import TableRange
 from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import formatting, grids, layout, page_context, url_widgets
+from sqlkit.ui.explain import link as explain_link
 from sqlkit.ui.qa import evidence, expected
-from sqlkit.ui.qa.data import finding_id, reorder_columns
+from sqlkit.ui.qa.data import finding_id, question_about, reorder_columns
 from sqlkit.ui.runs import panel
 
 _BADGES = {"block": ":red-badge[✕ Blocks]", "warn": ":orange-badge[▲ Warning]", "note": ":gray-badge[Note]"}
@@ -106,6 +107,7 @@ def _show_cards(inspection: Inspection) -> None:
 def _show_details(table_range: TableRange, inspection: Inspection, finding: CheckResult) -> None:
     rows = None if finding.rows is None else table_range.masked_rows(finding.rows.limit(_MAX_ROWS + 1))
     evidence.draw(table_range, inspection, finding, rows)
+    answer_box = st.container()
     if not finding.expected:
         _offer_repair(table_range, inspection, finding)
         expected.offer_mark(table_range, inspection, finding)
@@ -120,6 +122,10 @@ def _show_details(table_range: TableRange, inspection: Inspection, finding: Chec
         )
         items = "".join(f"<li>{escape(other.message)}</li>" for other in finding.related[:_MAX_RELATED])
         st.html(f'<ul class="sk-related">{items}</ul>')
+    # This comes last, because it takes the most queries.
+    if question := question_about(inspection, finding):
+        with answer_box:
+            explain_link.show_with_answer(question)
 
 
 def _offer_repair(table_range: TableRange, inspection: Inspection, finding: CheckResult) -> None:

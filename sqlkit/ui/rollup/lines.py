@@ -8,10 +8,12 @@ import msgspec
 import streamlit as st
 
 from sqlkit.output.text import join_names
+from sqlkit.qa.explain.explainer import Question
 from sqlkit.sql.periods import MAX_RANGE
 from sqlkit.staging.totals import Number
 from sqlkit.ui import formatting, grids, layout, url_state, url_widgets
 from sqlkit.ui.date_range import DateRange
+from sqlkit.ui.explain import link as explain_link
 from sqlkit.ui.rollup.data import UNKNOWN, MemberPath, RollupMetrics, line_value
 from sqlkit.ui.rollup.figures import agree
 from sqlkit.ui.rollup.selection import Selection, as_json
@@ -51,6 +53,15 @@ def figure_of(metrics: RollupMetrics, chosen: Selection, measure: str, span: Dat
     return Figure(measure, group, chosen.within, span.first, span.last)
 
 
+def question_about(metrics: RollupMetrics, figure: Figure) -> Question:
+    task = metrics.task
+    assert task.period
+    members = {level.id: id for level, id in zip(task.groups[figure.group], figure.path, strict=True)}
+    first, last = map(task.period.format, (figure.first, figure.last))
+    where = {task.group_column: figure.group, **members} if members else {}
+    return Question(task.target.short_name, figure.measure, first, last, where=where)
+
+
 def open_lines(figure_text: str) -> None:
     url_widgets.set_params(view="lines", figure=figure_text)
 
@@ -65,7 +76,9 @@ def offer(metrics: RollupMetrics, figure: Figure | None) -> None:
     key = url_state.bind(
         "open_lines", False, lambda clicked: open_lines(figure.text) if clicked else None, figure
     )
-    st.button(label, key, icon=_ICON, type="tertiary")
+    with st.container(horizontal=True, vertical_alignment="center", height=40, border=False):
+        st.button(label, key, icon=_ICON, type="tertiary")
+        explain_link.show(question_about(metrics, figure), "Explain it")
 
 
 def show(metrics: RollupMetrics, chosen: Selection) -> None:
@@ -76,6 +89,7 @@ def show(metrics: RollupMetrics, chosen: Selection) -> None:
     if not days:
         layout.empty_state(f"No rows from {figure.first} to {figure.last}", "Choose other dates.")
         return
+    answer_box = st.container()
     key, periods = (figure.path, 0), [[day] for day in days]
     value = metrics.totals(figure.group, figure.path, [days], [measure], True).get(key, {}).get(measure)
     stored, current = (
@@ -101,6 +115,8 @@ def show(metrics: RollupMetrics, chosen: Selection) -> None:
         line_value(measure): labels[measure]
     }
     grids.query_grid(query, labels, file_name, amounts=[line_value(measure)])
+    with answer_box:
+        explain_link.show_with_answer(question_about(metrics, figure))
 
 
 def format_value(value: Number | None) -> str:

@@ -6,6 +6,7 @@ from sqlkit.output.text import join_names, pluralize
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.date_range import DateRange, partition_range
+from sqlkit.ui.explain import link as explain_link
 from sqlkit.ui.rollup import lines
 from sqlkit.ui.rollup.data import RollupMetrics
 from sqlkit.ui.rollup.lines import Figure
@@ -46,6 +47,8 @@ def show_wide_table(metrics: RollupMetrics, chosen: Selection) -> None:
         figure = Figure(column if column in task.measures else chosen.measure, chosen.group, path, day, day)
     with offer_box:
         lines.offer(metrics, figure)
+    if figure:
+        explain_link.show_with_answer(lines.question_about(metrics, figure))
 
 
 def show_rebuild(task: RollupTask, span: DateRange) -> None:

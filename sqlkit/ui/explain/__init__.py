@@ -1,0 +1,1 @@
+"""The Explain page, and the links that lead to it from a figure on another page."""
