@@ -54,10 +54,10 @@ def test_a_partitioned_zipper_with_deletes_is_merged_undone_adopted_and_repaired
     ws = define(blank.keep_only(), snapshots=False, **BY_END, **DELETES).ready()
     deliver(ws, {1: [change("a1", 1), change("a2", 1)], 4: [delete("a1", 4)], 5: [delete("a1", 2)]})
     ws.run(TASK, ds(4))
-    assert written(ws, ws.run(TASK, ds(5))) == [ds(1), ds(3)]
+    assert written(ws, merge := ws.run(TASK, ds(5))) == [ds(1), ds(3)]
     assert holds(ws, ("a1", 1, 1, 1), ("a2", 1, 1, OPEN)) and partitions(ws) == [ds(1), OPEN]
     assert {day["state"] for day in ws.status(TASK)} == {"done"}
-    ws.undo()
+    ws.undo(merge.id)
     assert holds(ws, ("a1", 1, 1, 3), ("a2", 1, 1, OPEN)) and partitions(ws) == [ds(3), OPEN]
 
     store(ws, ("a1", 1, 1, OPEN), ("a1", 2, 6, OPEN), ("a2", 1, 1, OPEN))
