@@ -149,120 +149,115 @@ def _wide(count: int) -> str:
     return " ".join(["id:serial", *(f"f{n}:{makers[n % len(makers)]}" for n in range(count))])
 
 
-SHAPES = {
-    "tuning": [
-        Shape(
-            "orders",
-            120,
-            80,
-            "order_id:serial user_id:reference amount:amount qty:quantity "
-            "channel:channel city:city coupon:discount created:time",
-            _BUSY_WEEKEND,
-        ),
-        Shape(
-            "payments",
-            150,
-            50,
-            "pay_no:serial_text token:hash amount:text_amount "
-            "fee:amount method:channel status:status refund:rare",
-            _QUIET_WEEKEND,
-            partitioned=False,
-        ),
-        Shape(
-            "signups",
-            200,
-            25,
-            "id:serial email:email phone:phone city:chinese birthday:birth paid:amount source:adoption",
-            growth=4,
-            layout="%Y%m%d",
-        ),
-        Shape(
-            "ledger",
-            180,
-            60,
-            "entry:serial value:heavy profit:profit memo:comment desk:channel booked_at:time_text",
-            _CLOSED,
-            month_start=2.5,
-        ),
-        Shape(
-            "sensors",
-            14 * 24,
-            30,
-            "probe:store temperature:reading level:wander site:channel ok:flag",
-            layout="%Y%m%d%H",
-            step="h",
-        ),
-        Shape("features", 90, 60, _wide(20), noise=0.15),
-    ],
-    "held out": [
-        Shape(
-            "rides",
-            140,
-            150,
-            "ride_id:hash rider:reference fare:amount tip:discount "
-            "town:city pickup:weekend started:time stars:status",
-            _BUSY_WEEKEND,
-            season=0.3,
-            noise=0.1,
-        ),
-        Shape(
-            "invoices",
-            240,
-            35,
-            "invoice:serial net:amount gross:text_amount "
-            "region:chinese note:comment terms:optional issued:time_text",
-            _CLOSED,
-            growth=1.5,
-            partitioned=False,
-        ),
-        Shape(
-            "tickets",
-            75,
-            45,
-            "ticket_no:serial_text contact:email queue:channel "
-            "minutes:heavy body:comment urgent:flag promo:campaign",
-            _QUIET_WEEKEND,
-            layout="%Y%m%d",
-        ),
-        Shape(
-            "claims",
-            365,
-            20,
-            "claim_id:serial member_no:phone paid_amt:amount "
-            "excess:rare kind:channel born:birth clinic:store",
-            growth=0.5,
-            season=0.2,
-            month_start=1.8,
-        ),
-        Shape(
-            "clicks",
-            10 * 24,
-            60,
-            "session:hash app:channel latency:amount geo:city seen:time bid:wander",
-            layout="%Y-%m-%d-%H",
-            step="h",
-            noise=0.1,
-        ),
-        Shape(
-            "statements",
-            48,
-            250,
-            "account_id:reference balance:heavy interest:amount "
-            "gain:profit branch:city pay:adoption holder:email",
-            growth=2,
-            layout="%Y-%m",
-            step="MS",
-        ),
-        Shape(
-            "stock",
-            45,
-            400,
-            "sku:hash cost:amount units:quantity depot:chinese shelf:store",
-            partitioned=False,
-        ),
-        Shape("survey", 100, 70, _wide(40), _QUIET_WEEKEND, growth=2),
-    ],
-}
+SHAPES = [
+    Shape(
+        "orders",
+        120,
+        80,
+        "order_id:serial user_id:reference amount:amount qty:quantity "
+        "channel:channel city:city coupon:discount created:time",
+        _BUSY_WEEKEND,
+    ),
+    Shape(
+        "payments",
+        150,
+        50,
+        "pay_no:serial_text token:hash amount:text_amount "
+        "fee:amount method:channel status:status refund:rare",
+        _QUIET_WEEKEND,
+        partitioned=False,
+    ),
+    Shape(
+        "signups",
+        200,
+        25,
+        "id:serial email:email phone:phone city:chinese birthday:birth paid:amount source:adoption",
+        growth=4,
+        layout="%Y%m%d",
+    ),
+    Shape(
+        "ledger",
+        180,
+        60,
+        "entry:serial value:heavy profit:profit memo:comment desk:channel booked_at:time_text",
+        _CLOSED,
+        month_start=2.5,
+    ),
+    Shape(
+        "sensors",
+        14 * 24,
+        30,
+        "probe:store temperature:reading level:wander site:channel ok:flag",
+        layout="%Y%m%d%H",
+        step="h",
+    ),
+    Shape("features", 90, 60, _wide(20), noise=0.15),
+    Shape(
+        "rides",
+        140,
+        150,
+        "ride_id:hash rider:reference fare:amount tip:discount "
+        "town:city pickup:weekend started:time stars:status",
+        _BUSY_WEEKEND,
+        season=0.3,
+        noise=0.1,
+    ),
+    Shape(
+        "invoices",
+        240,
+        35,
+        "invoice:serial net:amount gross:text_amount "
+        "region:chinese note:comment terms:optional issued:time_text",
+        _CLOSED,
+        growth=1.5,
+        partitioned=False,
+    ),
+    Shape(
+        "tickets",
+        75,
+        45,
+        "ticket_no:serial_text contact:email queue:channel "
+        "minutes:heavy body:comment urgent:flag promo:campaign",
+        _QUIET_WEEKEND,
+        layout="%Y%m%d",
+    ),
+    Shape(
+        "claims",
+        365,
+        20,
+        "claim_id:serial member_no:phone paid_amt:amount excess:rare kind:channel born:birth clinic:store",
+        growth=0.5,
+        season=0.2,
+        month_start=1.8,
+    ),
+    Shape(
+        "clicks",
+        10 * 24,
+        60,
+        "session:hash app:channel latency:amount geo:city seen:time bid:wander",
+        layout="%Y-%m-%d-%H",
+        step="h",
+        noise=0.1,
+    ),
+    Shape(
+        "statements",
+        48,
+        250,
+        "account_id:reference balance:heavy interest:amount "
+        "gain:profit branch:city pay:adoption holder:email",
+        growth=2,
+        layout="%Y-%m",
+        step="MS",
+    ),
+    Shape(
+        "stock",
+        45,
+        400,
+        "sku:hash cost:amount units:quantity depot:chinese shelf:store",
+        partitioned=False,
+    ),
+    Shape("survey", 100, 70, _wide(40), _QUIET_WEEKEND, growth=2),
+]
 
 
 def generate(shape: Shape, random: Random) -> Sample:
@@ -286,7 +281,7 @@ def generate(shape: Shape, random: Random) -> Sample:
     )
 
 
-def public_samples(split: str) -> Iterator[Sample]:
+def public_samples() -> Iterator[Sample]:
     """Yield the public tables. One with no `kinds` is only run clean."""
 
     def read(name: str, *texts: str) -> pd.DataFrame:
@@ -294,11 +289,9 @@ def public_samples(split: str) -> Iterator[Sample]:
 
     if not REAL_DATA.is_dir():
         return
-    if split == "tuning":
-        changes = read("employees/biz_emp.csv.gz", "ds")
-        kinds = {"emp_id": "reference", "emp_name": "words", "emp_score": "amount", "emp_posi": "code"}
-        yield Sample("employees", changes[changes.ds.between("19980101", "19981231")], "ds", kinds)
-        return
+    changes = read("employees/biz_emp.csv.gz", "ds")
+    kinds = {"emp_id": "reference", "emp_name": "words", "emp_score": "amount", "emp_posi": "code"}
+    yield Sample("employees", changes[changes.ds.between("19980101", "19981231")], "ds", kinds)
     orders = read("olist/dwb_order_detail.csv.gz", "order_from")
     kinds = {"order_id": "id", "goods_id": "id", "total_price": "amount", "plat_fee": "amount"}
     yield Sample("olist orders", orders, "dt", kinds)

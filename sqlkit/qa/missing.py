@@ -1,5 +1,6 @@
 """Find and report the partitions that are missing, and those that are not in the period's format."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -10,6 +11,7 @@ from sqlkit.checks.check import CheckResult, Severity
 from sqlkit.engines import MissingError
 from sqlkit.output.text import join_with_and, pluralize
 from sqlkit.qa.series import PartitionSeries
+from sqlkit.qa.shifts import MAX_SPIKE
 from sqlkit.sql import build
 from sqlkit.sql.periods import HOUR, MAX_RANGE, Period, is_on_clock
 from sqlkit.table_range import TableRange
@@ -19,18 +21,23 @@ _FEW_ROWS = 2
 _STRAY_DAYS = 366
 # With this many separate gaps, and this share of the days in them, gaps are the table's habit.
 _MANY_GAPS, _MANY_MISSING = 6, 0.08
+# In such a table, a gap is still odd if the partitions before it would have put this many rows in it.
+_LEAD_IN, _MIN_LOST_ROWS, _MAX_LONG_GAPS = 14, 20, 3
 
 
 def partition_findings(table_range: TableRange, series: PartitionSeries) -> Iterator[CheckResult]:
     if not (period := series.period):
         return
-    if missing := missing_partitions(table_range, series):
-        message = f"{missing[0]} has no rows."
-        if len(missing) > 1:
-            message = f"{pluralize(len(missing), period.unit)} have no rows: {join_with_and(missing)}."
-        severity: Severity = "note" if _often_has_none(series, period, missing) else "warn"
+    odd = missing = missing_partitions(table_range, series)
+    if missing and _often_has_none(series, period, missing):
+        odd = _long_gaps(series, period, missing)
+    by_severity: dict[Severity, list[str]] = {"warn": odd, "note": sorted(set(missing) - set(odd))}
+    for severity, labels in ((severity, labels) for severity, labels in by_severity.items() if labels):
+        message = f"{labels[0]} has no rows."
+        if len(labels) > 1:
+            message = f"{pluralize(len(labels), period.unit)} have no rows: {join_with_and(labels)}."
         yield CheckResult(
-            "missing_partitions", severity, message, len(missing), missing, weight=85, metric="rows"
+            "missing_partitions", severity, message, len(labels), labels, weight=85, metric="rows"
         )
     # Rows with no date at all are listed as not examined.
     if malformed := [label for label in series.malformed if label or not table_range.dated_by]:
@@ -108,6 +115,18 @@ def _often_has_none(series: PartitionSeries, period: Period, missing: Sequence[s
     is_habit = gaps >= _MANY_GAPS and len(missing) >= _MANY_MISSING * series.in_range.sum()
     # Beside an open partition, a day has only the rows that ended on it, which may be none.
     return bool(is_sparse or is_habit or series.open_partitions)
+
+
+def _long_gaps(series: PartitionSeries, period: Period, missing: Sequence[str]) -> list[str]:
+    """Return the gaps that are too long for chance, unless the table has several such."""
+    starts = [n for n, p in enumerate(missing) if not n or period.after(missing[n - 1]) != p]
+    gaps = [missing[start:end] for start, end in pairwise([*starts, len(missing)]) if end - start > MAX_SPIKE]
+    odd: list[str] = []
+    for gap in gaps if len(gaps) <= _MAX_LONG_GAPS and not series.open_partitions else ():
+        before = series.rows[: bisect(series.partitions, gap[0])][-_LEAD_IN:]
+        if len(before) == _LEAD_IN and np.median(before) * len(gap) >= _MIN_LOST_ROWS:
+            odd += gap
+    return odd
 
 
 def _with_source_rows(table_range: TableRange, period: Period, missing: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from sqlkit.qa.scales import MIN_SAME_HOURS, Scales, running_median
 from sqlkit.qa.series import MIN_PARTITIONS, PartitionSeries
-from sqlkit.qa.shifts import MIN_DEVIATIONS, Shift, find_shifts, may_shift
+from sqlkit.qa.shifts import MAX_SPIKE, MIN_DEVIATIONS, Shift, find_shifts, may_shift
 from sqlkit.qa.statistics import Flags, Measured, Numbers, Statistic
 
 _MIN_RATIOS = {"rows": 1.5, "sum": 1.5, "size": 1.3, "length": 1.05}
@@ -30,7 +30,9 @@ _TOTAL_WINDOW, _WINDOW = 14, 28
 _SHORT_WINDOWS = {"month": 8, "year": 3}
 # Prices and volumes may well double in a year.
 _MIN_YEARLY_RATIO = 2.5
-_MAX_TURNOVERS = 3
+_MAX_TURNOVERS, _MAX_RECURRENCES = 3, 5
+# Fewer rows than this may be one order or one customer.
+_FEW_ROWS = 30
 _STATISTICS_AT_ONCE = 250
 
 
@@ -72,7 +74,9 @@ def find_outliers(series: PartitionSeries) -> Outliers:
         for start in range(0, len(indexes), _STATISTICS_AT_ONCE)
         for episode in _search(series, indexes[start : start + _STATISTICS_AT_ONCE], outliers)
     ]
-    outliers.episodes.extend(_without_turnover(series, episodes))
+    for sift in (_without_turnover, _without_habits, _without_chance):
+        episodes = sift(series, episodes)
+    outliers.episodes.extend(episodes)
     for episode in outliers.episodes:
         _mark(series, outliers, episode)
     return outliers
@@ -182,6 +186,41 @@ def _without_turnover(series: PartitionSeries, episodes: Sequence[Episode]) -> l
         if (statistic := series.statistics[episode.statistic]).column not in rotating
         or statistic.metric not in ("value", "length")
     ]
+
+
+def _without_habits(series: PartitionSeries, episodes: Sequence[Episode]) -> list[Episode]:
+    """Leave out the brief, mild changes of a share that often has them, such as that of a rare refund."""
+    brief = {
+        episode: (episode.statistic, episode.score > 0)
+        for episode in episodes
+        if series.statistics[episode.statistic].metric in ("zeros", "negatives", "wholes", "value")
+        and not episode.extreme
+        and len(episode.partitions) <= 2 * MAX_SPIKE
+    }
+    counts = Counter(brief.values())
+    return [each for each in episodes if each not in brief or counts[brief[each]] <= _MAX_RECURRENCES]
+
+
+def _without_chance(series: PartitionSeries, episodes: Sequence[Episode]) -> list[Episode]:
+    """Leave out what a few rows can do by chance: a low total, round amounts, or one value among many."""
+    touched: dict[str, set[int]] = defaultdict(set)
+    for episode in episodes:
+        if (statistic := series.statistics[episode.statistic]).metric != "sum":
+            touched[statistic.column].update(episode.partitions)
+
+    def is_chance(episode: Episode) -> bool:
+        statistic, partitions = series.statistics[episode.statistic], list(episode.partitions)
+        if statistic.metric == "sum" and (size := series.measured.get(Statistic("size", statistic.column))):
+            # A total that has really fallen shows in the rows, or in the size or the zeros of its values.
+            has_cause = not (touched[""] | touched[statistic.column]).isdisjoint(partitions)
+            expected = np.median(size.support / series.rows) * series.rows[partitions].sum()
+            return bool(episode.score < 0 and not has_cause and expected < _FEW_ROWS)
+        measured = series.measured[statistic]
+        is_among_many = statistic.metric in ("value", "length") and measured.min_change > 0.1
+        is_few = measured.support[partitions].sum() < _FEW_ROWS / 2
+        return bool(is_few and (statistic.metric == "wholes" or is_among_many))
+
+    return [episode for episode in episodes if not is_chance(episode)]
 
 
 def _mark(series: PartitionSeries, outliers: Outliers, episode: Episode) -> None:

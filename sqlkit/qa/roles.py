@@ -29,6 +29,11 @@ _WORDS: dict[Role, str] = {
     "time": "date time dt ds day week month quarter year hour minute weekday period timestamp ts at",
 }
 _ROLE_OF_WORD = {word: role for role, words in _WORDS.items() for word in words.split()}
+# A column of whole numbers that is named after one of these holds its id.
+_ENTITIES = re.compile(
+    "user|customer|client|member|buyer|seller|vendor|supplier|merchant|employee|manager|driver|rider|owner|"
+    "author|agent|patient|student|account|device|store|shop|branch|product|article|brand|invoice|ticket"
+)
 _DATE = re.compile(r"(1[89]|2[0-9]|99)[0-9]{2}([-/.][01][0-9][-/.][0-3][0-9]|[01][0-9][0-3][0-9]$)")
 _FEW_CODES = 60
 _ROWS_PER_CODE = 4
@@ -107,6 +112,8 @@ def role_of_name(name: str) -> Role | None:
 def _guess_number(column: ColumnProfile, named: Role | None) -> Role:
     kind = column.column.type
     is_whole = pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and not kind.scale)
+    if is_whole and not named and _ENTITIES.fullmatch("".join(name_words(column.name)[-1:])):
+        named = "key"
     if named == "measure" or not (is_whole or named == "key"):
         return "measure"
     if column.masked or column.minimum is None:

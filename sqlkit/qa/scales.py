@@ -45,6 +45,10 @@ class Scales:
         is_count = np.array([each.metric == "rows" or each.column in series.counts for each in statistics])
         # Below this limit a total is measured by differences, and above it by ratios.
         self._limit = np.maximum(size * np.where(changes_sign, 2, 0.05), np.maximum(2 * is_count, 1e-300))
+        # Gains and losses cancel, so their total is as noisy as they are large, however small it is.
+        is_net = np.array([_is_net_total(series, each) for each in statistics])
+        spread = np.nan_to_num(column_quantile(np.sqrt(np.abs(support)), 0.5))
+        self._limit = np.where(is_net, np.maximum(self._limit, 3 * spread), self._limit)
 
         levels = self._rescale(values)
         levels = np.where(known, levels, np.nan_to_num(column_quantile(levels, 0.5)))
@@ -63,7 +67,7 @@ class Scales:
             [
                 column_quantile(steps / np.sqrt(sampling[1:] + sampling[:-1]), 0.5) / _MEDIAN_DEVIATION,
                 _tail_deviation(np.abs(telling - self.smooth) / np.sqrt(sampling)),
-                1.0 * (self._is_share & ~self.is_exact),
+                1.0 * ((self._is_share & ~self.is_exact) | is_net),
             ]
         )
         """How many times the sampling noise each statistic's noise is."""
@@ -111,6 +115,13 @@ def column_quantile(values: Numbers, share: float) -> Numbers:
     """Return each column's quantile, ignoring NaN. numpy's nanquantile is slow: one Python call a column."""
     indexes = (np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0) * share).astype(int)
     return np.take_along_axis(np.sort(values, axis=0), indexes[None], axis=0)[0]
+
+
+def _is_net_total(series: PartitionSeries, statistic: Statistic) -> bool:
+    negatives = series.measured.get(Statistic("negatives", statistic.column))
+    if statistic.metric != "sum" or not negatives:
+        return False
+    return bool(0.2 < np.median(np.nan_to_num(negatives.values)) < 0.8)
 
 
 def _stays_zero(values: Numbers) -> Numbers:

@@ -113,6 +113,7 @@ def _walk(
             if shift:
                 yield shift
             is_new = abs(score) >= MIN_DEVIATIONS and is_sharp and not is_return
+            is_new = is_new and not _is_trend(corrected[before + head], weights[before + head], len(before))
             shift = Shift([], [], score) if is_new and is_change(usual[-4 * window :], head, jump) else None
             offset = jump
         seen += segment
@@ -128,3 +129,16 @@ def _walk(
             shift = None
     if shift:
         yield shift
+
+
+def _is_trend(levels: Numbers, weights: Numbers, cut: int) -> bool:
+    """Return whether a straight line fits the levels as well as a step at `cut` does."""
+    if min(cut, len(levels) - cut) <= MAX_SPIKE:
+        return False
+
+    def explained(shape: Numbers) -> float:
+        centred = shape - np.average(shape, weights=weights)
+        return float(np.dot(weights * centred, levels) ** 2 / np.dot(weights, centred**2))
+
+    places = np.arange(len(levels), dtype=np.float64)
+    return explained(places) >= explained((places >= cut).astype(np.float64))

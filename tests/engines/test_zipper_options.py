@@ -54,7 +54,8 @@ def test_a_partitioned_zipper_with_deletes_is_merged_undone_adopted_and_repaired
     ws = define(blank.keep_only(), snapshots=False, **BY_END, **DELETES).ready()
     deliver(ws, {1: [change("a1", 1), change("a2", 1)], 4: [delete("a1", 4)], 5: [delete("a1", 2)]})
     ws.run(TASK, ds(4))
-    assert written(ws, merge := ws.run(TASK, ds(5))) == [ds(1), ds(3)]
+    merge = ws.run(TASK, ds(5))
+    assert written(ws, merge) == [ds(1), ds(3)]
     assert holds(ws, ("a1", 1, 1, 1), ("a2", 1, 1, OPEN)) and partitions(ws) == [ds(1), OPEN]
     assert {day["state"] for day in ws.status(TASK)} == {"done"}
     ws.undo(merge.id)

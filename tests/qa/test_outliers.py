@@ -153,3 +153,20 @@ def test_partitions_that_are_not_periods_have_no_usual_size(findings_for):
     rows = change_days(make_rows(12, rows=lambda n: 300 if n == 3 else 30), [8], fee=lambda value: None)
     findings = findings_for([{**row, "dt": f"city {row['dt'][-2:]}"} for row in rows])
     assert summarize(findings) == [("null_share", ("fee",), ("city 09",))]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_growth_a_rare_fee_and_a_net_total_are_not_outliers(findings_for, seed):
+    random, rows = Random(seed), make_rows(140, seed, quiet_weekends)
+    for number, row in enumerate(rows):
+        row["amount"] = random.uniform(1, 200 + number / 4)
+        row["fee"] *= random.random() < 0.15
+        row["profit"] += 1.5
+    assert summarize(findings_for(rows)) == []
+
+
+def test_a_long_gap_is_a_warning_in_a_table_that_often_has_no_rows(findings_for):
+    quiet, gap = (5, 17, 30, 75), range(50, 58)
+    rows = make_rows(rows=lambda number: 0 if number in quiet or number in gap else 1 + number * 5 % 8)
+    found = [(f.severity, f.partitions) for f in findings_for(rows) if f.check == "missing_partitions"]
+    assert found == [("warn", list(map(day, gap))), ("note", list(map(day, quiet)))]
