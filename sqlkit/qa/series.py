@@ -183,8 +183,8 @@ def _measure(
         return
     total, squares, numbers = figures["sum"], np.nan_to_num(figures["squares"]), figures["numbers"]
     yield Statistic("sum", name), Measured(np.clip(total, -1e305, 1e305), squares)
-    # With one row in a partition, as in a rollup's total, the sum says it all.
-    if not len(numbers) or numbers.max() <= 1:
+    # With one row in a partition, as in a rollup's total, the sum says it all. A few days may be doubled.
+    if (numbers > 1).sum() * 10 <= (numbers > 0).sum():
         return
     nonzero = numbers - figures["zeros"]
     yield Statistic("size", name), Measured(np.exp(ratio(figures["logs"], nonzero)), nonzero)

@@ -137,7 +137,8 @@ def test_states_readers_sign_offs_and_qa_of_a_partitioned_zipper(ws):
     deliver(ws, {5: [delete("a1", 2), change("a1", 5)]})
     assert written(ws, ws.confirm(ws.run(TASK, ds(5), dry_run=True).id)) == [ds(1), ds(2), OPEN]
     assert (partitions(ws), states(TASK), states("daily")) == ([ds(1), OPEN], "ddddd", "dsddm")
-    assert {each["status"] for each in ws.check(TARGET, start=ds(1), end=ds(3))} == {"passed"}
+    results = ws.check(TARGET, start=ds(1), end=ds(3))
+    assert {each["check"] for each in results if each["status"] != "passed"} == {"not_examined"}
     assert ws.shadow(TASK, start=ds(1), end=ds(4)).outcomes == {"differs": 1}
 
     ws.sign(TARGET, start=ds(1), end=ds(1))
