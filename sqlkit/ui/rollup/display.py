@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from sqlkit.output.text import join_names
-from sqlkit.ui import formatting, layout
+from sqlkit.ui import charts, formatting, layout
 from sqlkit.ui.date_range import DateRange
 from sqlkit.ui.rollup.data import Bucket
 from sqlkit.ui.rollup.figures import Figures
@@ -53,4 +53,7 @@ def with_ticks(figure: go.Figure, periods: list[Bucket]) -> go.Figure:
     names = [f"{day:%Y-%m}" if days > 7 else str(day) for day in shown]
     margin, last = timedelta(days * 0.6), max(starts[-1], starts[0] + timedelta(3 * days))
     span = [datetime.combine(starts[0], time()) - margin, datetime.combine(last, time()) + margin]
+    if len(periods) == 1:
+        # Plotly takes a bar's width from its neighbours, and makes a lone one a millisecond wide.
+        figure.update_traces(width=days * 0.85 * charts.DAY_MILLISECONDS, selector={"type": "bar"})
     return figure.update_xaxes(type="date", tickvals=shown, ticktext=names, range=span)
