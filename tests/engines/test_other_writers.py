@@ -7,7 +7,7 @@ import pytest
 
 from sqlkit.runs import publish
 from sqlkit.runs.publish import Publisher
-from tests.engines.support import CLUSTERS, DAILY, PLAIN, Warehouse, notes
+from tests.engines.support import CLUSTERS, DAILY, Warehouse, notes
 from tests.support import QUOTES, bag, quote, refusal
 from tests.textbook.jobs import quotes_ddl, their_table
 
@@ -45,13 +45,6 @@ def test_an_external_table_is_overwritten_once_its_task_opts_in(own, tmp_path):
     own.undo(run.id)
     assert own.partitions(DAILY) == []
     assert not any(path.stat().st_size for path in folder.rglob("[!._]*") if path.is_file())
-
-
-@pytest.mark.only("hive2")
-def test_a_transactional_table_is_not_written(own):
-    layout = "clustered by (id) into 2 buckets stored as orc tblproperties ('transactional' = 'true')"
-    own.admin("drop table own.plain", f"create table own.plain (id int, note string) {layout}")
-    assert "it is transactional" in refusal(own.load_rows, PLAIN, [{"id": 1}]).message
 
 
 @pytest.mark.parametrize("partitioned", [False, True])

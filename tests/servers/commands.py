@@ -35,6 +35,22 @@ _SPARK_LOG = {
     "appender.console.type": "Console",
     "appender.console.name": "console",
 }
+_QL = "org.apache.hadoop.hive.ql"
+# As clusters are set up today: grants, transactions, and Hive 4's external tables that own their files.
+_STRICT_HIVE = {
+    "hive.security.authorization.enabled": "true",
+    "hive.security.authorization.manager": (
+        f"{_QL}.security.authorization.plugin.sqlstd.SQLStdHiveAuthorizerFactory"
+    ),
+    "hive.security.authenticator.manager": f"{_QL}.security.SessionStateUserAuthenticator",
+    "hive.users.in.admin.role": "admin",
+    "hive.support.concurrency": "true",
+    "hive.txn.manager": f"{_QL}.lockmgr.DbTxnManager",
+    # It makes the metastore create its tables of transactions.
+    "hive.in.test": "true",
+    "hive.metastore.pre.event.listeners": "PurgedTables$OnCreate",
+    "hive.metastore.event.listeners": "PurgedTables$OnDrop",
+}
 
 
 def hive(spark_version, folder, port, settings):
@@ -63,12 +79,16 @@ def hive(spark_version, folder, port, settings):
     for name in ("log4j.properties", "hive-log4j.properties"):
         write_pairs(folder / "conf" / name, _HIVE_LOG)
     classes, main = [folder / "conf", jars], "StartHive"
-    sources = ["QuickFiles", "LlapProxy", "StartHive"]
+    sources = ["QuickFiles", "LlapProxy", "PurgedTables", "StartHive"]
     if spark_version.startswith("2."):
         classes.append(pyspark("3.1.3") / "jars/json-1.8.jar")
         main, sources = "org.apache.hive.service.server.HiveServer2", sources[:1]
     _compile(java, jars, sources, folder / "conf")
     return [java / "java", *_java_options(folder), "-cp", os.pathsep.join(map(str, classes)), main], {}
+
+
+def strict_hive(folder, port, settings):
+    return hive("3.1.3", folder, port, {**_STRICT_HIVE, **settings})
 
 
 def spark(version, folder, port, settings):
@@ -105,6 +125,14 @@ def spark(version, folder, port, settings):
 
 def trino(folder, port, settings):
     catalog = {"connector.name": "hive", "hive.security": "allow-all"}
+    catalog |= {"hive.iceberg-catalog-name": "iceberg", "hive.delta-lake-catalog-name": "delta"}
+    files = {"hive.metastore.catalog.dir": (folder / "warehouse").as_uri()}
+    lakes = {
+        "iceberg": {"connector.name": "iceberg", "iceberg.catalog.type": "TESTING_FILE_METASTORE"},
+        "delta": {"connector.name": "delta_lake", "hive.metastore": "file"},
+    }
+    for name, pairs in lakes.items():
+        write_pairs(folder / f"etc/catalog/{name}.properties", {**pairs, **files})
     return _coordinator("trino-server", "434", "io.trino.server.TrinoServer", catalog, folder, port, settings)
 
 
@@ -119,6 +147,7 @@ def presto(folder, port, settings):
 # For each server: its `engine` setting, and the function that returns its command.
 SERVERS = {
     "hive2": ("hive", partial(hive, "3.1.3")),
+    "hive2-strict": ("hive", strict_hive),
     "hive1": ("hive", partial(hive, "2.4.8")),
     "spark3": ("spark", partial(spark, "3.5.10")),
     "spark4": ("spark", partial(spark, "4.3.0")),
@@ -130,6 +159,7 @@ SERVERS = {
 _JAVA_8, _JAVA_17 = partial(conda, "openjdk", "8"), partial(conda, "openjdk", "17")
 PROGRAMS = {
     "hive2": [partial(pyspark, "3.1.3"), _JAVA_8],
+    "hive2-strict": [partial(pyspark, "3.1.3"), _JAVA_8],
     "hive1": [partial(pyspark, "2.4.8"), partial(pyspark, "3.1.3"), _JAVA_8],
     "spark3": [partial(pyspark, "3.5.10"), _JAVA_17],
     "spark4": [partial(pyspark, "4.3.0"), _JAVA_17],
@@ -162,7 +192,8 @@ def _coordinator(package, version, main, catalog, folder, port, settings):
     write_pairs(folder / "etc/catalog/hive.properties", {**catalog, **files})
     (folder / "warehouse").mkdir(exist_ok=True)
     (folder / "plugin").mkdir(exist_ok=True)
-    for plugin in (catalog["connector.name"], "password-authenticators"):
+    lakes = ("iceberg", "delta-lake") if "hive.iceberg-catalog-name" in catalog else ()
+    for plugin in (catalog["connector.name"], *lakes, "password-authenticators"):
         if not (folder / "plugin" / plugin).exists():
             (folder / "plugin" / plugin).symlink_to(home / "plugin" / plugin)
     options = ["-XX:+UseG1GC", "-Djdk.attach.allowAttachSelf=true", "-Dconfig=etc/config.properties"]

@@ -46,6 +46,7 @@ def read_description(name: str, rows: Sequence[Sequence[Any]]) -> StoredTable:
         properties |= dict(re.findall(r"([\w.]+)=(.*?)(?=, [\w.]+=|\]\Z)", text, re.DOTALL))
     kind, provider = facts.get("table type") or facts.get("type", ""), facts.get("provider", "hive").lower()
     names = [*(column for column in type_names if column not in partition_by), *partition_by]
+    purged = "EXTERNAL" in kind and properties.get("external.table.purge", "").lower() == "true"
     return StoredTable(
         name,
         tuple(parse_column(column, type_names[column], comments[column], "hive") for column in names),
@@ -56,13 +57,15 @@ def read_description(name: str, rows: Sequence[Sequence[Any]]) -> StoredTable:
         text_format=TextFormat(
             fields=_delimiter(properties), null=properties.get("serialization.null.format", TextFormat.null)
         ),
-        external="EXTERNAL" in kind,
+        external="EXTERNAL" in kind and not purged,
         location=facts.get("location"),
         properties=properties,
         type_names=type_names,
         view="VIEW" in kind,
+        view_query=facts.get("view text", ""),
         escapes="escape.delim" in properties,
         native=provider != "hive",
+        purged=purged,
     )
 
 

@@ -11,8 +11,9 @@ from sqlglot import exp
 from sqlkit.engines.base import Replacement
 from sqlkit.engines.clients.base import ClientRequest
 from sqlkit.engines.cluster import hive_row_text, upload_encoding
+from sqlkit.engines.cluster.base import partition_spec
 from sqlkit.engines.cluster.describe_output import read_description
-from sqlkit.engines.cluster.hiveserver import MAX_CHARACTERS, HiveServer
+from sqlkit.engines.cluster.hiveserver import CANNOT_TRUNCATE, MAX_CHARACTERS, HiveServer
 from sqlkit.engines.cluster.remote import read_statements
 from sqlkit.engines.cluster.results import parse_result_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
@@ -30,12 +31,15 @@ from sqlkit.sql.tables import FILE_COLUMN, Column, Table
 # The plan's last file is the result; only it has this setting.
 _RESULT_TYPES = re.compile(r"columns\.types (\S.*)\n(?:(?!.*columns\.types).*\n){0,3}?.*nesting\.levels")
 _PARTITION = re.compile(r"partition values:\n(.*?)\n *properties:\n(.*?)\n *serde:", re.DOTALL)
-_WRITE_PROPERTIES = ("transient_lastDdlTime", "totalSize", "numFiles", "location")
+_WRITE_TIME = "transient_lastDdlTime"
+_WRITE_PROPERTIES = (_WRITE_TIME, "totalSize", "numFiles", "location")
 _FILE_FACTS = ("totalNumberFiles", "totalFileSize", "lastUpdateTime")
 # Hive removes its staging folder after it has told the metastore of a write.
 _CLEANUP_SECONDS = 5
 _NESTED = frozenset(("array", "map", "struct"))
 _MERGE_SETTINGS = ("hive.merge.mapfiles", "hive.merge.mapredfiles", "hive.merge.tezfiles")
+# Hive 2 always enforces buckets, and under authorization it refuses these names.
+_BUCKET_SETTINGS = ("hive.enforce.bucketing", "hive.enforce.sorting")
 
 
 class Hive(HiveServer):
@@ -46,8 +50,6 @@ class Hive(HiveServer):
         "hive.exec.dynamic.partition": "true",
         "hive.exec.dynamic.partition.mode": "nonstrict",
         "hive.mapred.mode": "nonstrict",
-        "hive.enforce.bucketing": "true",
-        "hive.enforce.sorting": "true",
         "hive.resultset.use.unique.column.names": "false",
         # In a text file, a result's newline would start another row.
         "hive.query.result.fileformat": "SequenceFile",
@@ -65,12 +67,18 @@ class Hive(HiveServer):
             super().stage(name, hive_row_text.with_long_values(query, self.query, self.render))
 
     def atomicity_note(self, table: Table) -> str:
+        if self._stored(table.name).transactional:
+            gap = "Readers will see it empty from when its rows are deleted until the new ones are inserted."
+            return "" if self._is_hive_3 else gap
         return "Readers could see it empty for a moment, while Hive swaps its files."
 
     def partition_versions(self, table: Table) -> dict[str, str] | None:
         stored = self.describe(table.name)
         # The metastore does not know when the files of an external table change.
         if stored.external or stored.view:
+            return None
+        # An ACID table's files are in subfolders, which the file totals leave out.
+        if stored.transactional or _WRITE_TIME not in stored.properties:
             return None
         files = self._file_totals(table)
         if not stored.partition_by:
@@ -84,6 +92,9 @@ class Hive(HiveServer):
             write_facts = re.findall(rf"(?m)^ *(?:{'|'.join(_WRITE_PROPERTIES)}) .*", properties)
             for first in re.findall(rf"(?m)^ *{re.escape(stored.partition_by[0])} (.*)", values)[:1]:
                 by_partition.setdefault(first, []).extend(fact.strip() for fact in write_facts)
+        # Hive 4's plan has no time of the last write.
+        if not all(any(f.startswith(_WRITE_TIME) for f in facts) for facts in by_partition.values()):
+            return None
         # Files that were put straight into a folder could be in any partition.
         all_facts = [fact for facts in by_partition.values() for fact in facts]
         unknown = [] if _agrees_with_files(all_facts, files) else [files]
@@ -137,7 +148,53 @@ class Hive(HiveServer):
         # Hive 2.3 fails in the job that merges small Parquet files.
         for setting in _MERGE_SETTINGS if stored.stored_as == "parquet" else ():
             self._write("switch_off", setting=exp.Var(this=setting))
-        super()._replace(replacement, stored)
+        for setting in filter(self._knows_setting, _BUCKET_SETTINGS if stored.buckets else ()):
+            self._write("switch_on", setting=exp.Var(this=setting))
+        if stored.transactional and not self._is_hive_3:
+            self._delete_and_insert(replacement, stored)
+        elif not self._truncate_instead(replacement, stored):
+            super()._replace(replacement, stored)
+
+    def _truncate_instead(self, replacement: Replacement, stored: StoredTable) -> bool:
+        """On Hive 3.1 with Tez, an overwrite with no rows keeps the old ones (HIVE-18702)."""
+        if stored.partition_by or stored.external or self._script is not None or not self._is_hive_3:
+            return False
+        for name in filter(None, (replacement.rows, replacement.rest)):
+            if self.query(build.select([build.literal(1)], name).limit(1)).num_rows:
+                return False
+        return self._try_write(CANNOT_TRUNCATE, "empty_table", table=build.table(stored.name))
+
+    def _delete_and_insert(self, replacement: Replacement, stored: StoredTable) -> None:
+        """Before Hive 3, an ACID table takes no INSERT OVERWRITE."""
+        table, partitions = build.table(stored.name), replacement.slice.partitions
+        condition = replacement.slice.condition(stored) if partitions is not None else None
+        self._write("delete", table=table, condition=condition or exp.true())
+        for rows in self._new_rows(replacement, stored):
+            if stored.partition_by:
+                columns = build.columns(stored.partition_by)
+                self._write("append_partitions", table=table, columns=columns, rows=rows)
+            else:
+                self._write("append", table=table, rows=rows)
+        for partition in replacement.emptied:
+            self._write("add_partition", table=table, partition=partition_spec(stored, partition))
+        for partition in replacement.dropped:
+            self._write("drop_partition", table=table, partition=partition_spec(stored, partition))
+
+    def _new_rows(self, replacement: Replacement, stored: StoredTable) -> Iterator[exp.Select]:
+        for rows in super()._new_rows(replacement, stored):
+            # Tez writes each side of a UNION ALL to a subfolder, which Spark and Trino read as empty.
+            # A shuffle after the union prevents that, and buckets have one already.
+            if replacement.rest and not stored.buckets:
+                rows.set("distribute", exp.Distribute(expressions=build.columns(replacement.slice.columns)))
+            yield rows
+
+    def _knows_setting(self, name: str) -> bool:
+        return self._send_named("setting", setting=exp.Var(this=name)).rows[0][0].startswith(f"{name}=")
+
+    @cached_property
+    def _is_hive_3(self) -> bool:
+        """Return whether this is Hive 3 or later, by a setting that came with it. Hive 1 has no version()."""
+        return self._knows_setting("hive.create.as.insert.only")
 
     def _upload(self, name: str, rows: pa.Table) -> None:
         """Write each row into one column as delimited text, then add the columns that read its fields."""
@@ -192,7 +249,7 @@ def _agrees_with_files(write_facts: list[str], files: Mapping[str, int]) -> bool
         return [int(fact.partition(" ")[2]) for fact in write_facts if fact.startswith(f"{name} ")]
 
     count, size, changed = (files.get(fact, 0) for fact in _FILE_FACTS)
-    is_known = changed / 1000 <= max(numbers("transient_lastDdlTime"), default=0) + _CLEANUP_SECONDS
+    is_known = changed / 1000 <= max(numbers(_WRITE_TIME), default=0) + _CLEANUP_SECONDS
     return is_known and (count, size) == (sum(numbers("numFiles")), sum(numbers("totalSize")))
 
 

@@ -30,6 +30,24 @@ ALTER TABLE $table ADD COLUMNS ($columns);
 -- name: escape_by_backslash
 ALTER TABLE $table SET SERDEPROPERTIES ('escape.delim' = '\134');
 
+-- name: empty_table
+TRUNCATE TABLE $table;
+
+-- name: delete
+DELETE FROM $table WHERE $condition;
+
+-- name: append
+INSERT INTO TABLE $table $rows;
+
+-- name: append_partitions
+INSERT INTO TABLE $table PARTITION ($columns) $rows;
+
+-- name: setting
+SET $setting;
+
+-- name: switch_on
+SET $setting=true;
+
 -- name: switch_off
 SET $setting=false;
 
@@ -37,8 +55,6 @@ SET $setting=false;
 SET hive.exec.dynamic.partition=true;
 SET hive.exec.dynamic.partition.mode=nonstrict;
 SET hive.mapred.mode=nonstrict;
-SET hive.enforce.bucketing=true;
-SET hive.enforce.sorting=true;
 
 -- name: functions
 SHOW FUNCTIONS;

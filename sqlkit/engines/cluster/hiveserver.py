@@ -14,8 +14,9 @@ from sqlkit.engines.base import Replacement
 from sqlkit.engines.clients.base import Client, ClientRequest
 from sqlkit.engines.clients.discovery import SERVER_FORMAT, Server, connect_to_listed
 from sqlkit.engines.cluster.base import Cluster, partition_spec
+from sqlkit.engines.cluster.remote import Nodes
 from sqlkit.engines.cluster.stored_table import StoredTable
-from sqlkit.errors import InputError
+from sqlkit.errors import EngineError, InputError
 from sqlkit.project.stores import read_json_file
 from sqlkit.sql import build
 from sqlkit.sql.ddl import column_definition, hive_create
@@ -25,6 +26,7 @@ from sqlkit.sql.tables import Column, Table
 
 # A statement's length has no limit here, but the server copies each statement several times.
 MAX_CHARACTERS = 4_000_000
+CANNOT_TRUNCATE = re.compile(r"(?i)permission denied|no valid privileges|non-managed|external table")
 
 
 class HiveServer(Cluster):
@@ -142,18 +144,33 @@ class HiveServer(Cluster):
             else:
                 self._write("overwrite_table", table=table, rows=rows)
         # An overwrite leaves alone the partitions that it has no rows for.
-        if stored.external:
-            # It cannot be truncated, and a dropped partition would leave its files for the next one to find.
-            data_columns = build.columns(name for name in stored.names if name not in stored.partition_by)
-            nothing = build.select(data_columns, replacement.rows, exp.false())
-            for partition in (*replacement.emptied, *replacement.dropped):
-                spec = partition_spec(stored, partition)
-                self._write("overwrite_partitions", table=table, columns=spec, rows=nothing)
-        for partition in () if stored.external else replacement.emptied:
-            self._write("add_partition", table=table, partition=partition_spec(stored, partition))
-            self._write("empty_partition", table=table, partition=partition_spec(stored, partition))
+        # A dropped partition of an external table would leave its files for the next one to find.
+        leaves_files = stored.external or stored.purged
+        for partition in (*replacement.emptied, *(replacement.dropped if leaves_files else ())):
+            self._empty_partition(stored, partition, replacement.rows)
         for partition in replacement.dropped:
             self._write("drop_partition", table=table, partition=partition_spec(stored, partition))
+
+    def _empty_partition(self, stored: StoredTable, partition: Partition, rows: str) -> None:
+        table, spec = build.table(stored.name), partition_spec(stored, partition)
+        # TRUNCATE starts no job, but only a managed table's owner may use it. A saved script cannot try it.
+        if not stored.external and self._script is None:
+            self._write("add_partition", table=table, partition=spec)
+            if self._try_write(CANNOT_TRUNCATE, "empty_partition", table=table, partition=spec):
+                return
+        data_columns = build.columns(name for name in stored.names if name not in stored.partition_by)
+        nothing = build.select(data_columns, rows, exp.false())
+        self._write("overwrite_partitions", table=table, columns=spec, rows=nothing)
+
+    def _try_write(self, refusal: re.Pattern[str], name: str, /, **nodes: Nodes) -> bool:
+        """Send a statement. Return False if the server answers with this refusal."""
+        try:
+            self._write(name, **nodes)
+        except EngineError as error:
+            if not refusal.search(str(error)):
+                raise
+            return False
+        return True
 
     def _hash(self, text: exp.Expr) -> exp.Expr:
         digits = build.call("substr", self._md5(text), build.literal(1), build.literal(15))

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import ClassVar
 
 import pyarrow as pa
-from sqlglot import exp
+from sqlglot import exp, parse_one
+from sqlglot.errors import SqlglotError
 
-from sqlkit.engines.base import ConnectError, Replacement
+from sqlkit.engines.base import ConnectError, MissingError, Replacement
 from sqlkit.engines.clients.base import ClientRequest
 from sqlkit.engines.cluster import upload_encoding
 from sqlkit.engines.cluster.base import TranslatingCluster
@@ -16,8 +18,9 @@ from sqlkit.engines.cluster.hiveserver import MAX_CHARACTERS, HiveServer
 from sqlkit.engines.cluster.remote import read_statements
 from sqlkit.engines.cluster.results import parse_result_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
-from sqlkit.errors import EngineError
+from sqlkit.errors import EngineError, RefusedError
 from sqlkit.sql import build
+from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.ddl import column_definition
 from sqlkit.sql.hiveql.clusters import UserFunction
 from sqlkit.sql.rewriting.for_hive import escape_strings, hide_long_in_lists, inline_duplicate_ctes
@@ -45,6 +48,11 @@ class Spark(TranslatingCluster, HiveServer):
         # It takes exponential time to plan a SELECT of many expressions, such as a diff's.
         "spark.sql.constraintPropagation.enabled": "false",
     }
+
+    def render(self, tree: exp.Expr, pretty: bool = False) -> str:
+        if isinstance(tree, exp.Query):
+            self._require_readable(tree)
+        return super().render(tree, pretty)
 
     def atomicity_note(self, table: Table) -> str:
         if self._stored(table.name).native:
@@ -90,6 +98,33 @@ class Spark(TranslatingCluster, HiveServer):
         return UserFunction(
             parse_result_type(type_text, "hive"), aggregates=bool(self._send_named("call", **nodes).rows)
         )
+
+    def _write_problems(self, stored: StoredTable, table: Table) -> list[str]:
+        reasons = {
+            "it is transactional, which takes Hive": stored.transactional,
+            "it has bucketing_version 2, and Spark would put rows into the wrong buckets": stored.buckets
+            and stored.properties.get("bucketing_version") == "2",
+        }
+        return [*(reason for reason, applies in reasons.items() if applies), *stored.write_problems(table)]
+
+    def _require_readable(self, query: exp.Expr) -> None:
+        """Refuse ACID tables, also behind views. Spark reads them as empty, or with their deleted rows."""
+        for name in table_names(query):
+            if name.startswith(self.work_prefix):
+                continue
+            try:
+                stored = self._stored(name)
+            except MissingError:
+                # The server's own error names the place in the query.
+                continue
+            if stored.transactional:
+                raise RefusedError(
+                    f"{stored.short_name} is a transactional (ACID) table, whose rows Spark cannot read "
+                    "correctly. Use a connection to Hive or Trino."
+                )
+            if stored.view_query:
+                with suppress(SqlglotError):
+                    self._require_readable(parse_one(stored.view_query, self.dialect))
 
     def _rewrite(self, tree: exp.Expr) -> exp.Expr:
         inline_duplicate_ctes(tree)

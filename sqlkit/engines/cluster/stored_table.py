@@ -21,10 +21,18 @@ class StoredTable(Table):
     type_names: Mapping[str, str] = field(default_factory=dict, hash=False)
     """The engine's own name of each column's type, by the column's name in lower case."""
     view: bool = False
+    view_query: str = ""
+    """A view's SELECT, as Spark describes it."""
     escapes: bool = False
     """The text format has an escape character, so a value can hold the delimiter."""
     native: bool = False
     """It is a Spark data source table, which Spark empties before it writes."""
+    purged: bool = False
+    """It is external in name only, as Hive 4 makes tables: it owns its files, so `external` is false."""
+
+    @property
+    def transactional(self) -> bool:
+        return self.properties.get("transactional", "").lower() == "true"
 
     def differences(self, defined: Table) -> list[str]:
         differences = []
@@ -55,7 +63,6 @@ class StoredTable(Table):
                 re.fullmatch(r"skip.(header|footer).line.count", name) and value.strip("0 ")
                 for name, value in self.properties.items()
             ),
-            "it is transactional": self.properties.get("transactional", "").lower() == "true",
             f"its format is {self.stored_as}": not self.view and self.stored_as not in _WRITTEN_FORMATS,
             f"a write would blank {', '.join(extra)}, which tables/ does not define": extra,
             f"{', '.join(padded)} is of type char, which pads values": padded,

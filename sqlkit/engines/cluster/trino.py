@@ -14,6 +14,7 @@ from sqlglot import exp, parse_one
 
 from sqlkit.engines.base import ConnectError, MissingError, Replacement
 from sqlkit.engines.clients.base import Client, ClientRequest
+from sqlkit.engines.clients.errors import RejectedError
 from sqlkit.engines.clients.trino import PrestoClient, TrinoClient
 from sqlkit.engines.cluster import upload_encoding
 from sqlkit.engines.cluster.base import TranslatingCluster
@@ -41,6 +42,8 @@ _COMMENT = re.compile(r"^\)\nCOMMENT ((?:U&)?'(?:[^']|'')*')", re.MULTILINE)
 # A file's name has the id of the query that wrote it, which ends with the coordinator's.
 _WRITER = re.compile(r"\d{8}_\d{6}_\d{5}_([a-z0-9]{5})")
 _FORMATS = {"rcbinary": "rcfile", "rctext": "textfile"}
+_LAKE_FORMATS = ("iceberg", "delta")
+_PRECISION = "timestamp_precision"
 
 
 class Trino(TranslatingCluster):
@@ -57,7 +60,11 @@ class Trino(TranslatingCluster):
 
     def partitions(self, table: Table) -> list[Partition]:
         values = [exp.cast(column, exp.DType.TEXT) for column in build.columns(table.partition_by)]
-        rows = self._send(ClientRequest(self.render(build.select(values, f"{table.name}$partitions")))).rows
+        query = build.select(values, f"{table.name}$partitions")
+        if table.name not in self._placeholders and self._stored(table.name).stored_as in _LAKE_FORMATS:
+            # Delta has no such list, and Iceberg's is of another shape, and has partitions with no rows left.
+            query = build.select(values, table.name).distinct()
+        rows = self._send(ClientRequest(self.render(query))).rows
         return sorted(tuple(row) for row in rows if None not in row)
 
     def replace(self, replacements: Sequence[Replacement]) -> None:
@@ -86,11 +93,22 @@ class Trino(TranslatingCluster):
         ]
 
     def _write_problems(self, stored: StoredTable, table: Table) -> list[str]:
-        refusal = [f"it is external, and {self.dialect.capitalize()} cannot overwrite such a table"]
-        return refusal if stored.external else stored.write_problems(table)
+        if stored.stored_as in _LAKE_FORMATS:
+            return [f"its format is {stored.stored_as.capitalize()}, which sqlkit reads but does not write"]
+        if stored.external:
+            return [f"it is external, and {self.dialect.capitalize()} cannot overwrite such a table"]
+        if stored.transactional:
+            return ["it is transactional, which takes Hive"]
+        return stored.write_problems(table)
 
     def _connect(self) -> Client:
-        return TrinoClient(self._credentials, self._settings({"timestamp_precision": "MICROSECONDS"}))
+        try:
+            return TrinoClient(self._credentials, self._settings({_PRECISION: "MICROSECONDS"}))
+        except RejectedError as error:
+            # Only a Hive catalog has that setting. Iceberg and Delta always give microseconds.
+            if f".{_PRECISION}" not in str(error):
+                raise
+            return TrinoClient(self._credentials, self._settings({}))
 
     def _settings(self, catalog_settings: Mapping[str, str]) -> dict[str, str]:
         connection = self._credentials.connection
@@ -129,13 +147,21 @@ class Trino(TranslatingCluster):
         pairs = _PROPERTY.findall(text.rpartition("\nWITH (")[2])
         properties = {key: _property_value(value) for key, value in pairs}
         stored_as = properties.get("format", "").lower()
+        partition_by = [column for column, _, extra, *_ in columns if extra == "partition key"]
+        # A Hive table has no `location`, only an `external_location`.
+        if "location" in properties:
+            stored_as = "iceberg" if "format_version" in properties else "delta"
+            fields = _array_property(text, "partitioning" if stored_as == "iceberg" else "partitioned_by")
+            # A transform, such as day(ts), is not a column.
+            names = {column for column, *_ in columns}
+            partition_by = [name for field in fields if (name := field.strip('"')) in names]
         return StoredTable(
             name,
             tuple(
                 parse_column(c, type_text, comment_text or "", self.dialect)
                 for c, type_text, _, comment_text, *_ in columns
             ),
-            tuple(column for column, _, extra, *_ in columns if extra == "partition key"),
+            tuple(partition_by),
             comment=_property_value(comment[1]) if (comment := _COMMENT.search(text)) else "",
             buckets=_buckets(text, properties),
             stored_as=_FORMATS.get(stored_as, stored_as),
@@ -144,7 +170,7 @@ class Trino(TranslatingCluster):
                 null=properties.get("null_format", TextFormat.null),
             ),
             external="external_location" in properties,
-            location=properties.get("external_location"),
+            location=properties.get("external_location") or properties.get("location"),
             properties=properties,
             type_names={column: type_text for column, type_text, *_ in columns},
             view=not text,
@@ -355,14 +381,16 @@ def _query_label(rows: str) -> str:
     return f"sqlkit {rows}"
 
 
-def _buckets(definition: str, properties: Mapping[str, str]) -> Buckets | None:
-    def array_property(name: str) -> list[str]:
-        match = re.search(rf"(?m)^ +{name} = ARRAY\[(.*)\]", definition.rpartition("\nWITH (")[2])
-        return re.findall("'([^']*)'", match[1]) if match else []
+def _array_property(definition: str, name: str) -> list[str]:
+    match = re.search(rf"(?m)^ +{name} = ARRAY\[(.*)\]", definition.rpartition("\nWITH (")[2])
+    return re.findall("'([^']*)'", match[1]) if match else []
 
-    if not (columns := array_property("bucketed_by")):
+
+def _buckets(definition: str, properties: Mapping[str, str]) -> Buckets | None:
+    if not (columns := _array_property(definition, "bucketed_by")):
         return None
-    order = tuple((key.split()[0], key.upper().endswith(" DESC")) for key in array_property("sorted_by"))
+    keys = _array_property(definition, "sorted_by")
+    order = tuple((key.split()[0], key.upper().endswith(" DESC")) for key in keys)
     return Buckets(tuple(columns), int(properties["bucket_count"]), order)
 
 
