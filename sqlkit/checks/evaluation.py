@@ -11,7 +11,7 @@ from sqlkit.checks.check import SAMPLE_ROWS, Check, CheckResult, format_message,
 from sqlkit.engines import ConnectError
 from sqlkit.errors import EngineError, located
 from sqlkit.sql import build
-from sqlkit.sql.parsing.user_sql import TranslationError
+from sqlkit.sql.parsing.user_sql import TranslationError, is_user_query
 from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.types import Fetch
 
@@ -134,6 +134,35 @@ def evaluate(
         totals=totals,
         wording=check.message,
     )
+
+
+def find_passing(queries: Sequence[exp.Query], fetch: Fetch) -> set[int]:
+    """Return the indexes of the queries that have no rows, using one statement. Most checks pass."""
+    number = build.column("sqlkit_check")
+    rows = build.union_all(
+        build.select([build.named(build.literal(index), number.name)], _ungrouped(query))
+        for index, query in enumerate(queries)
+    )
+    try:
+        failing = fetch(build.select([number], rows, group_by=[number]))[0].to_pylist()
+    except ConnectError:
+        raise
+    except (EngineError, TranslationError):
+        # Evaluated one by one, the checks show which of them is at fault.
+        return set()
+    return set(range(len(queries))).difference(failing)
+
+
+def _ungrouped(query: exp.Query) -> exp.Query:
+    """Return a query that has rows exactly if `query` has. On a cluster, each GROUP BY is a job."""
+    group = query.args.get("group")
+    clauses = {name for name, value in query.args.items() if value}
+    if not group or is_user_query(query) or not clauses <= {"expressions", "from_", "where", "group"}:
+        return query
+    ungrouped = query.copy()
+    ungrouped.set("group", None)
+    ungrouped.set("expressions", [build.named(build.literal(1), "one")])
+    return ungrouped
 
 
 def _fetch_sample(rows: exp.Query, fetch: Fetch) -> list[dict[str, Any]]:

@@ -19,9 +19,10 @@ from sqlkit.errors import EngineError, RefusedError
 from sqlkit.runs.records import Step, reverse_steps
 from sqlkit.runs.retention import LOCK_MARK
 from sqlkit.sql import build
+from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Column, Table, short_name
 from sqlkit.staging.changes import Change, Version, view_mark
-from sqlkit.staging.fingerprint import fingerprints, has_other_rows
+from sqlkit.staging.fingerprint import NO_ROWS, add_fingerprints, fingerprints, has_other_rows, is_absent
 
 _POLL_SECONDS = 1.0
 _MAX_POLLS = 30
@@ -39,6 +40,7 @@ class Publisher:
     def __init__(self, engine: Engine, root: Path, target: str | None = None) -> None:
         """`target` is the table whose write permission also covers its helper tables."""
         self._engine, self._root, self._target = engine, root, target
+        self._copy_fingerprints: dict[str, str] = {}
 
     def write(self, step: Step) -> None:
         if step.changes:
@@ -53,12 +55,7 @@ class Publisher:
         changes = [change for step in steps for change in step.changes]
         if reshaped := [change.table.short_name for change in changes if not self._columns_fit(change)]:
             return [f"the columns of {name}" for name in dict.fromkeys(reshaped)]
-        values = fingerprints(
-            self._engine,
-            [(c.table, rows) for c in changes for rows in (c.current_rows(), c.expected_rows(version))],
-        )
-        pairs = zip(changes, values[::2], values[1::2], strict=True)
-        tables = [change.table.short_name for change, stored, expected in pairs if stored != expected]
+        tables = self._tables_with_other_rows(version, changes)
         files = [
             f.path
             for step in steps
@@ -103,6 +100,28 @@ class Publisher:
                 f"{str(error).rstrip('.')}. They are safe in {', '.join(step.old_copies)}."
             ) from error
         return "disturbed" if self.find_mismatches("old", [step]) else "restored"
+
+    def _tables_with_other_rows(self, version: Version, changes: Sequence[Change]) -> list[str]:
+        """Compare fingerprints, in one statement. The copy of a table's other rows is hashed only once."""
+        engine, copies = self._engine, self._copy_fingerprints
+        changes = [change for change in changes if not self._is_rightly_absent(version, change)]
+        unread = {c.rest: c.table for c in changes if c.rest and c.rest not in copies}
+        row_sets: list[tuple[Table, exp.Query]] = [(t, Slice().rows(t, name)) for name, t in unread.items()]
+        for change in changes:
+            expected = change.slice.rows(change.table, change.old if version == "old" else change.new)
+            row_sets += [(change.table, change.current_rows()), (change.table, expected)]
+        values = iter(fingerprints(engine, row_sets))
+        copies.update(zip(unread, values, strict=False))
+        return [
+            change.table.short_name
+            for change, stored, expected in zip(changes, values, values, strict=True)
+            if stored != add_fingerprints([expected, copies.get(change.rest or "", NO_ROWS)])
+        ]
+
+    def _is_rightly_absent(self, version: Version, change: Change) -> bool:
+        absent = change.absent_before if version == "old" else change.absent_after
+        is_expected = bool(absent) and set(absent) >= set(change.slice.partitions or ())
+        return is_expected and is_absent(self._engine, change.table, change.slice)
 
     def _columns_fit(self, change: Change) -> bool:
         """Return whether the kept rows can be compared with the stored ones, and can replace them exactly."""

@@ -129,7 +129,7 @@ def _stage_and_record(
         _use_script_records(execution, task, partitions, staging, step, recorder)
     staged = stage()
     with journal.phase("record"):
-        step.builds = recorder.builds(staged)
+        step.builds = recorder.builds(staged, staging)
         step.findings = recorder.check_expired_sources(step.builds) + reruns.findings(staged.changes)
         if staged.script:
             step.findings += recorder.check_empty_sources(step.builds, staged.script.needs_sources)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
+from typing import Any
 
 import pyarrow as pa
 from msgspec import Struct, structs
@@ -14,6 +15,7 @@ from sqlkit.sql.tables import Table
 from sqlkit.staging.totals import SUM, Rule
 
 _PARTITION, _GROUP, _SIDE, _HASH = "sqlkit_partition", "sqlkit_group", "sqlkit_side", "sqlkit_hash"
+_ROWS = "sqlkit_rows"
 # An absolute tolerance: when the terms of a sum cancel out, its rounding error is large beside the sum.
 _NEAR_ZERO = 1e-6
 TotalPair = tuple[Decimal | None, Decimal | None]
@@ -59,41 +61,94 @@ def compare(
 
     `label` gives a row's partition.
     """
-    labels = [
-        build.named(label.copy(), _PARTITION),
-        *([build.named(group, _GROUP)] if group else []),
-    ]
-    parts = build.columns(each.alias for each in labels)
-    hashed = [*labels, build.named(engine.row_hash(table.columns), _HASH), *build.columns(key)]
-    values = {"parts": parts, "key": build.columns(key or [_HASH])}
-    tables = {"both_sides": _both_sides(hashed, old, new)}
+    return compare_and_hash(engine, table, old, new, label, key, measures, group, rules)[0]
+
+
+def compare_and_hash(
+    engine: Engine,
+    table: Table,
+    old: exp.Query,
+    new: exp.Query,
+    label: exp.Expr,
+    key: Sequence[str],
+    measures: Mapping[str, exp.Expr],
+    group: exp.Expr | None = None,
+    rules: Mapping[str, Rule] | None = None,
+    no_old_rows: bool = False,
+) -> tuple[list[Diff], list[dict[str, str]]]:
+    """Like `compare`. Where it costs no scan, also return the old and the new fingerprints, by partition."""
+    labels = [build.named(label.copy(), _PARTITION), *([build.named(group, _GROUP)] if group else [])]
+    row_hash, is_cheap = engine.row_hash(table.columns), engine.capabilities.cheap_queries
+    rules = {name: rule.limited_to(measures) for name, rule in (rules or {}).items() if name in measures}
     # On a cluster, asking whether there are old rows would cost one more job.
-    no_old_rows = engine.capabilities.cheap_queries and not engine.query(
-        build.select([build.literal(1)], old).limit(1)
-    )
-    count_query = packaged_query(__file__, "diff_from_nothing" if no_old_rows else "diff")
-    counts = engine.query(count_query.bind(values, tables)).to_pylist()
-    if sum(row.pop("unsure") for row in counts):
-        counts = engine.query(
-            packaged_query(__file__, "diff_of_repeated_keys").bind(values, tables)
-        ).to_pylist()
-    diffs = [Diff(row.pop(_PARTITION), group=row.pop(_GROUP, ""), **row) for row in counts]
-    if measures and diffs:
-        by = [*parts, build.column(_SIDE)]
-        rules = {name: rule.limited_to(measures) for name, rule in (rules or {}).items() if name in measures}
-        sums = [build.named(rules.get(name, SUM).aggregate(name), name) for name in measures]
-        sides = _both_sides(
-            [*labels, *(build.named(value, name) for name, value in measures.items())], old, new
-        )
-        rows = engine.query(build.select([*by, *sums], sides, group_by=by)).to_pylist()
-        by_side = {(row[_PARTITION], row.get(_GROUP, ""), row[_SIDE]): row for row in rows}
-        for diff in diffs:
+    no_old_rows |= is_cheap and not engine.query(build.select([build.literal(1)], old).limit(1))
+    if no_old_rows:
+        # With nothing to match, one scan gives every figure.
+        hashes = {} if is_cheap else {_HASH: row_hash}
+        by_side = _totals(engine, labels, {**measures, **hashes}, rules, old, new)
+        counts = [
+            {
+                _PARTITION: part,
+                _GROUP: member,
+                "after": row[_ROWS],
+                "added": row[_ROWS],
+                "hash1": row.get(_HASH),
+            }
+            for (part, member, _), row in by_side.items()
+        ]
+    else:
+        counts = _match_rows(engine, labels, key, row_hash, old, new)
+        by_side = _totals(engine, labels, measures, rules, old, new) if measures and counts else {}
+    diffs, fingerprints = [], [dict[str, str](), dict[str, str]()]
+    for row in counts:
+        sums = row.pop("hash0", None), row.pop("hash1", None)
+        diffs.append(diff := Diff(row.pop(_PARTITION), group=row.pop(_GROUP, ""), **row))
+        for side, rows in enumerate((diff.before, diff.after)):
+            fingerprints[side] |= {diff.partition: f"{rows}:{sums[side]}"} if rows else {}
+        if measures:
             before, after = (by_side.get((diff.partition, diff.group, side), {}) for side in (0, 1))
             diff.rules = rules
             diff.totals = {
                 name: (_total(before, name, rules), _total(after, name, rules)) for name in measures
             }
-    return sorted(diffs, key=lambda diff: (diff.partition, diff.group))
+    is_hashed = not (group or (no_old_rows and is_cheap))
+    return sorted(diffs, key=lambda diff: (diff.partition, diff.group)), fingerprints if is_hashed else []
+
+
+def _match_rows(
+    engine: Engine,
+    labels: Sequence[exp.Expr],
+    key: Sequence[str],
+    row_hash: exp.Expr,
+    old: exp.Query,
+    new: exp.Query,
+) -> list[dict[str, Any]]:
+    values = {"parts": build.columns(each.alias for each in labels), "key": build.columns(key or [_HASH])}
+    tables = {
+        "both_sides": _both_sides([*labels, build.named(row_hash, _HASH), *build.columns(key)], old, new)
+    }
+    counts = engine.query(packaged_query(__file__, "diff").bind(values, tables)).to_pylist()
+    if not sum(row.pop("unsure") for row in counts):
+        return counts
+    exact = engine.query(packaged_query(__file__, "diff_of_repeated_keys").bind(values, tables)).to_pylist()
+    by_label = {(row[_PARTITION], row.get(_GROUP)): row for row in counts}
+    return [by_label[row[_PARTITION], row.get(_GROUP)] | row for row in exact]
+
+
+def _totals(
+    engine: Engine,
+    labels: Sequence[exp.Expr],
+    measures: Mapping[str, exp.Expr],
+    rules: Mapping[str, Rule],
+    old: exp.Query,
+    new: exp.Query,
+) -> dict[tuple[str, str, int], dict[str, Any]]:
+    """Return the row count and the measures' totals, by partition, group and side."""
+    by = build.columns([*(each.alias for each in labels), _SIDE])
+    sums = [build.named(rules.get(name, SUM).aggregate(name), name) for name in measures]
+    sides = _both_sides([*labels, *(build.named(value, name) for name, value in measures.items())], old, new)
+    rows = engine.query(build.select([*by, build.named(build.count(), _ROWS), *sums], sides, group_by=by))
+    return {(row[_PARTITION], row.get(_GROUP, ""), row[_SIDE]): row for row in rows.to_pylist()}
 
 
 def noise_only(

@@ -1,7 +1,9 @@
 """Compare sets of rows without fetching them. A fingerprint is "row count:sum of the row hashes"."""
 
+import re
 from collections.abc import Iterable, Sequence
 
+import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.engines import Engine
@@ -10,6 +12,7 @@ from sqlkit.sql.slices import PeriodColumns, Slice
 from sqlkit.sql.tables import Table
 
 NO_ROWS = "0:0"
+_DATE_LIKE = re.compile(r"[0-9][0-9-]*")
 
 
 def fingerprints(engine: Engine, row_sets: Sequence[tuple[Table, exp.Query]]) -> list[str]:
@@ -67,6 +70,17 @@ def partition_fingerprints(
         if row["p"] is not None:
             by_query[row["n"]][row["p"]] = f"{row['c']}:{row['s']}"
     return by_query
+
+
+def is_absent(engine: Engine, table: Table, slice: Slice) -> bool:
+    """Return whether a cluster's metastore proves that a slice has no rows, so that no job need read it."""
+    if engine.capabilities.cheap_queries or not slice.partitions or slice.padded:
+        return False
+    # A number may be stored in another spelling, and some servers garble other text when they list it.
+    is_text = all(pa.types.is_string(table.column(name).type) for name in slice.columns)
+    if not (is_text and all(_DATE_LIKE.fullmatch(value) for p in slice.partitions for value in p)):
+        return False
+    return set(slice.partitions).isdisjoint(map(slice.leading_values, engine.partitions(table)))
 
 
 def row_count(fingerprint: str) -> int:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from sqlglot import exp
 
 from sqlkit.checks.check import Check, CheckResult
-from sqlkit.checks.evaluation import evaluate
+from sqlkit.checks.evaluation import evaluate, find_passing
 from sqlkit.engines import Engine, Replacement
 from sqlkit.errors import EngineError, InputError, RefusedError, located
 from sqlkit.output.text import join_names
@@ -23,9 +23,9 @@ from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import length_of
 from sqlkit.staging import subpartitions
 from sqlkit.staging.changes import Change, Outcome, ViewChange
-from sqlkit.staging.checkpoints import Checkpoint, ScriptRecords
-from sqlkit.staging.diff import Diff, compare, noise_only
-from sqlkit.staging.fingerprint import partition_fingerprints
+from sqlkit.staging.checkpoints import Checkpoint, ScriptRecords, shape_of
+from sqlkit.staging.diff import Diff, compare, compare_and_hash, noise_only
+from sqlkit.staging.fingerprint import is_absent, partition_fingerprints
 from sqlkit.staging.mapped_writes import MappedWriter
 from sqlkit.staging.sources import SourceTracker
 from sqlkit.staging.totals import Rule
@@ -66,6 +66,13 @@ class ScriptResult:
     """For a stateful script, the `Build.state` of each date."""
 
 
+class _BoundCheck(NamedTuple):
+    check: Check
+    offenders: exp.Query
+    partition_column: PeriodColumns | str | None
+    partitions: Sequence[str] | None
+
+
 class Staging:
     """The staging area of one step. `Execution` creates it, and a task, a load or a statement fills it.
 
@@ -97,6 +104,9 @@ class Staging:
         """Returns the partitions whose SQL, sources and stored rows are the same as in an earlier run."""
         self.records: ScriptRecords | None = None
         """Set for a task that runs by business date."""
+        self._deferred: list[_BoundCheck] = []
+        self._hashed: dict[tuple[str, str], tuple[Slice, dict[str, str]]] = {}
+        """The fingerprints that diffs have given of a slice, by work table and shape, and then by label."""
 
     def fetch(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))
@@ -134,16 +144,38 @@ class Staging:
         partition_column: PeriodColumns | str | None,
         partitions: Sequence[str] | None,
     ) -> list[CheckResult]:
-        """Run the checks, add their findings to the step, and return them."""
+        """Run the checks, and those that were deferred. Add all findings to the step, and return these."""
+        first = len(self._deferred)
+        self.defer_checks(checks, values, tables, partition_column, partitions)
+        bound, self._deferred = self._deferred, []
+        with self.phase("check"):
+            is_costly = len(bound) > 1 and not self.engine.capabilities.cheap_queries
+            passing = find_passing([each.offenders for each in bound], self.fetch) if is_costly else set()
         findings = []
+        for index, (check, offenders, column, labels) in enumerate(bound):
+            with self.phase("check"), located(check.file.origin, only=EngineError):
+                passed = CheckResult(check.name, check.severity)
+                findings.append(
+                    passed if index in passing else evaluate(check, offenders, self.fetch, column, labels)
+                )
+        self.findings += findings
+        return findings[first:]
+
+    def defer_checks(
+        self,
+        checks: Iterable[Check],
+        values: Mapping[str, object],
+        tables: Mapping[str, build.Source],
+        partition_column: PeriodColumns | str | None,
+        partitions: Sequence[str] | None,
+    ) -> None:
+        """Leave checks to the next call of `check`, with which they can share a job."""
         for check in checks:
             offenders = check.file.bind(values, tables)
             self.offenders.setdefault(check.name, []).append(offenders)
             with self.phase("check"), located(check.file.origin, only=EngineError):
                 self.sources.track_query(offenders)
-                findings.append(evaluate(check, offenders, self.fetch, partition_column, partitions))
-        self.findings += findings
-        return findings
+            self._deferred.append(_BoundCheck(check, offenders, partition_column, partitions))
 
     def prepare_change(
         self,
@@ -167,7 +199,10 @@ class Staging:
         table, slice, key = writer.table, self._stored_slice(mapping, slice), mapping.stored_names(key)
         old = self._new_work_table(f"old{len(self.created)}")
         with self.phase("keep"):
-            self.engine.stage(old, slice.rows(table))
+            if is_new := is_absent(self.engine, table, slice):
+                self.engine.create(Table(old, table.columns))
+            else:
+                self.engine.stage(old, slice.rows(table))
         if append or mapping.reshapes or mapping.extra:
             rows = writer.rows(new, None if append else old)
             rows = build.union_all([slice.rows(table, old), rows]) if append else rows
@@ -178,10 +213,14 @@ class Staging:
         label = build.literal("") if slice.partitions is None else slice.label
         with self.phase("diff"):
             sides = slice.rows(table, old), slice.rows(table, new)
-            change.diffs = compare(self.engine, table, *sides, label, key, measures, rules=rules)
+            change.diffs, hashed = compare_and_hash(
+                self.engine, table, *sides, label, key, measures, rules=rules, no_old_rows=is_new
+            )
+            for name, by_label in zip((old, new), hashed, strict=False):
+                self._hashed[name, shape_of(table)] = slice, by_label
             filled = {diff.partition for diff in change.diffs if diff.before}
             if unfilled := [p for p in slice.partitions or () if partition_label(p) not in filled]:
-                existing = set(map(slice.leading_values, self.engine.partitions(table)))
+                existing = set(map(slice.leading_values, () if is_new else self.engine.partitions(table)))
                 change.absent_before = [p for p in unfilled if p not in existing]
         if change.differs:
             self._ignore_rounding_noise(change)
@@ -194,6 +233,11 @@ class Staging:
         if change.differs and not self.engine.capabilities.transactions:
             self._note_rewrite(change)
         return change
+
+    def known_fingerprints(self, table: Table, change: Change) -> dict[str, str] | None:
+        """Return the fingerprints of a change's new rows as `table`'s, by label, if its diff gave them."""
+        slice, by_label = self._hashed.get((change.new, shape_of(table)), (None, None))
+        return by_label if slice == change.slice else None
 
     def old_rows(self, table: Table, change: Change) -> build.Source:
         mapping = self.project.mapping(table)

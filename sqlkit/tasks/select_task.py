@@ -233,7 +233,8 @@ class SelectTask(Task):
             requested = [] if self._uses_one_query else [build.column(_REQUESTED)]
             values = {"partition": label, "in_place": in_place, "asked": requested}
             blocked_by = _REQUESTED if requested else None
-            staging.check([built_in_check("stray_rows")], values, {"input_rows": inputs}, blocked_by, None)
+            checks = [built_in_check("stray_rows")]
+            staging.defer_checks(checks, values, {"input_rows": inputs}, blocked_by, None)
         return build.select([exp.Star()], inputs, in_place)
 
     def _returned_columns(self, staging: Staging, select: exp.Query) -> list[str]:

@@ -53,6 +53,15 @@ def test_a_partition_is_emptied_with_ordinary_grants(own):
     assert (guest.rows(DAILY), guest.partitions(DAILY)) == (bag([(2, "", "b")]), ["a", "b"])
 
 
+def test_a_script_task_runs_without_the_job_name_that_is_refused(own):
+    own.write("tasks/t/task.toml", f'kind = "script"\ntarget = "{PLAIN}"')
+    own.write(
+        "tasks/t/script.sql", f"set mapreduce.job.name=nightly; insert overwrite table {PLAIN} select 1, 'a'"
+    )
+    own.run("t")
+    assert own.rows(PLAIN) == bag([(1, "a")])
+
+
 def test_doctor_names_a_refused_setting(own):
     ws = own.through("tuned")
     with (ws.root / "sqlkit.toml").open("a") as file:

@@ -197,3 +197,20 @@ def test_30_days_take_no_more_than_twice_the_jobs_of_one(blank, subject, task):
     print(f"Statements and jobs: {one} for one day, {thirty} for thirty.")
     assert all(many <= 2 * few for few, many in zip(one, thirty, strict=True))
     assert bool(one[1]) == ws.server.speaks_hiveql
+
+
+@pytest.mark.only("hive2")
+@pytest.mark.parametrize(
+    ("subject", "task", "jobs"), [("employees", "employee_zipper", 26), ("sales", "sale_daycount", 10)]
+)
+def test_the_jobs_of_an_ordinary_day(blank, subject, task, jobs):
+    ws, days = blank.keep_only(subject).ready(), [date(2021, 8, 1), date(2021, 8, 2)]
+    if subject == "sales":
+        ws.load_rows(SHOPS, [{"id": "s1"}])
+        ws.load_rows(ORDERS, [line("o1", 10, str(day), store_id="s1") for day in days])
+    else:
+        ws.load_rows("biz_emp", [change("1", str(day), f"{day} 09:00:00", f"{day:%Y%m%d}") for day in days])
+        ws.run(task, days[0])
+    before = ws.server.jobs()
+    assert ws.findings(ws.run(task, days[1])) == {}
+    assert 0 < ws.server.jobs() - before <= jobs

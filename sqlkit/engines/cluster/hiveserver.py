@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import unquote
@@ -11,8 +10,9 @@ import msgspec
 from sqlglot import exp
 
 from sqlkit.engines.base import Replacement
-from sqlkit.engines.clients.base import Client, ClientRequest
+from sqlkit.engines.clients.base import Client, ClientRequest, Credentials
 from sqlkit.engines.clients.discovery import SERVER_FORMAT, Server, connect_to_listed
+from sqlkit.engines.clients.errors import RejectedError
 from sqlkit.engines.cluster.base import Cluster, partition_spec
 from sqlkit.engines.cluster.remote import Nodes
 from sqlkit.engines.cluster.stored_table import StoredTable
@@ -27,6 +27,8 @@ from sqlkit.sql.tables import Column, Table
 # A statement's length has no limit here, but the server copies each statement several times.
 MAX_CHARACTERS = 4_000_000
 CANNOT_TRUNCATE = re.compile(r"(?i)permission denied|no valid privileges|non-managed|external table")
+# Authorization forbids a job's name by default. It is only a label, so the work goes on without it.
+_CANNOT_NAME_JOB = re.compile(r"Cannot modify \S+\.job\.name ")
 
 
 class HiveServer(Cluster):
@@ -75,7 +77,7 @@ class HiveServer(Cluster):
 
     def tune(self, name: str, value: str) -> None:
         value = re.sub(r"\W+", "_", value) if name.endswith("job.name") else value
-        self._write("set", name=_bare_word(name), value=_bare_word(value))
+        self._try_write(_CANNOT_NAME_JOB, "set", name=_bare_word(name), value=_bare_word(value))
 
     def add_jar(self, path: str) -> None:
         self._write("add_jar", path=_bare_word(path))
@@ -93,9 +95,18 @@ class HiveServer(Cluster):
         from sqlkit.engines.clients.hiveserver import HiveServerClient
 
         settings = {**self._SETTINGS, **self._credentials.connection.engine_settings}
-        connect = partial(
-            HiveServerClient, settings={self._SETTING_PREFIX + k: v for k, v in settings.items()}
-        )
+        settings = {self._SETTING_PREFIX + name: value for name, value in settings.items()}
+
+        def connect(credentials: Credentials) -> Client:
+            try:
+                return HiveServerClient(credentials, settings)
+            except RejectedError as error:
+                if not _CANNOT_NAME_JOB.search(str(error)):
+                    raise
+            return HiveServerClient(
+                credentials, {k: v for k, v in settings.items() if not k.endswith(".job.name")}
+            )
+
         if not self._credentials.connection.zookeeper:
             return connect(self._credentials)
         self._server, client = connect_to_listed(self._credentials, self._server, connect)

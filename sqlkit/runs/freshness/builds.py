@@ -26,10 +26,11 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Build, Failure, InputFingerprints, Run
 from sqlkit.sql.periods import Period, is_on_clock
 from sqlkit.sql.rewriting.substitution import Overlay
+from sqlkit.sql.slices import PeriodColumns
 from sqlkit.staging.changes import view_mark
 from sqlkit.staging.checkpoints import label_of
 from sqlkit.staging.fingerprint import NO_ROWS, partition_fingerprints
-from sqlkit.staging.stage import StagingResult
+from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.schedule import workspace_schedule
 
@@ -128,7 +129,8 @@ class BuildRecorder:
             earlier = self._input_fingerprints.keys() & {first_load_date(self.tables, self._task)}
             self._read_inputs(sorted({date, *filter(None, earlier)}))
 
-    def builds(self, staged: StagingResult) -> list[Build]:
+    def builds(self, staged: StagingResult, staging: Staging | None = None) -> list[Build]:
+        """Return the step's records. `staging` may know the fingerprints of the new rows already."""
         self._read_inputs(
             [partition for partition in staged.partitions if partition not in self._input_fingerprints]
         )
@@ -146,17 +148,20 @@ class BuildRecorder:
                 Build(d, recipe, self._input_fingerprints[d], script.outputs[d], script.states.get(d, ""))
                 for d in staged.partitions
             ]
-        rows = rows_of(table, staged.partitions)
+        rows, outputs = rows_of(table, staged.partitions), None
         for change in (change for change in staged.changes if change.name == table.name):
             slice, after = change.slice, Overlay.of(change.table, [(change.slice, change.new)]).rows
             covers = slice.partitions is not None and {p[0] for p in slice.partitions} >= set(
                 staged.partitions
             )
             rows = rows_of(table, staged.partitions, change.new if covers else after)
+            if staging and covers and slice.columns == PeriodColumns.of(table).names:
+                outputs = staging.known_fingerprints(table, change)
         with self._ignoring_engine_errors():
             if self._task.history and staged.changes:
                 record_first_timeline(self.tables, self._task.history)
-            [outputs] = partition_fingerprints(self._engine, [(table, rows)])
+            if outputs is None:
+                [outputs] = partition_fingerprints(self._engine, [(table, rows)])
             return [
                 Build(p, recipe, self._input_fingerprints[p], outputs.get(p, NO_ROWS))
                 for p in staged.partitions

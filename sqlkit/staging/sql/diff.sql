@@ -18,6 +18,8 @@ select
     sum(case when new_count > old_count then new_count - old_count else 0 end) as added,
     sum(case when mixed and old_hash <> new_hash then least(old_count, new_count) else 0 end) as changed,
     sum(case when old_count > new_count then old_count - new_count else 0 end) as removed,
-    sum(case when mixed and old_count * new_count > 1 then 1 else 0 end) as unsure
+    sum(case when mixed and old_count * new_count > 1 then 1 else 0 end) as unsure,
+    sum(old_hash) as hash0,
+    sum(new_hash) as hash1
 from by_key
 group by ${parts}

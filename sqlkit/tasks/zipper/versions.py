@@ -17,7 +17,7 @@ from sqlkit.sql.periods import Period
 from sqlkit.sql.rewriting import conversions
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change
-from sqlkit.staging.fingerprint import fingerprints
+from sqlkit.staging.fingerprint import add_fingerprints, fingerprints
 from sqlkit.staging.stage import Staging
 from sqlkit.tasks.zipper.config import BEFORE, CREATED, FROM, GONE, MODIFIED, WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.state import ZipperState
@@ -305,15 +305,14 @@ def prepare_versions(task: ZipperConfig, staging: Staging, keys: Slice, new: str
 
 def fingerprint_after(task: ZipperConfig, staging: Staging, before: str, change: Change) -> str:
     """Return the target's fingerprint after a change. It is a sum, so only the changed rows are read."""
+    table = task.stored_target
+    old, new = (staging.known_fingerprints(table, each) for each in (change.reversed(), change))
+    if old is not None and new is not None:
+        return add_fingerprints([before, *new.values()], old.values())
     with staging.phase("diff"):
-        sets = [
-            (task.stored_target, change.expected_rows("old")),
-            (task.stored_target, change.expected_rows("new")),
-        ]
-        parts = (
-            map(int, fingerprint.split(":")) for fingerprint in (before, *fingerprints(staging.engine, sets))
-        )
-    return ":".join(str(whole - old + new) for whole, old, new in zip(*parts, strict=True))
+        sets = [(table, change.expected_rows("old")), (table, change.expected_rows("new"))]
+        removed, added = fingerprints(staging.engine, sets)
+    return add_fingerprints([before, added], [removed])
 
 
 def edit_check_tables(
