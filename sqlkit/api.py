@@ -391,6 +391,16 @@ class Workspace:
             states = stored_states(definition, self.engine(), self.ledger, partitions)
         return list(map(asdict, with_running(definition, self.ledger, states)))
 
+    def estimate(
+        self, task: str, value: When | None = None, *, start: When | None = None, end: When | None = None
+    ) -> list[dict[str, Any]]:
+        """Return the `partitions` and `bytes` of each `table` that a run would read or keep (`use`)."""
+        from sqlkit.runs.estimate import estimate
+
+        definition = self.task(task)
+        partitions = definition.partitions(value, start, end)
+        return list(map(asdict, estimate(definition, partitions, self.engine(), self.ledger)))
+
     def damage(self, task: str, keys: Iterable[object] = ()) -> pa.Table:
         """Return a zipper's damaged keys, each with a count for each kind of damage. It only reads."""
         from sqlkit.masking import mask_columns

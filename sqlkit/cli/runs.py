@@ -1,15 +1,17 @@
 """Commands that start runs, and that confirm, undo or list them."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
+from sqlkit.api import Workspace
 from sqlkit.cli import options
 from sqlkit.cli.options import GlobalOptions
 from sqlkit.cli.output import as_rows, print_rows
 from sqlkit.cli.progress import follow, print_report
-from sqlkit.errors import RefusedError
+from sqlkit.errors import Error, RefusedError
 from sqlkit.output.terminal import print_message
 
 _RUN_COLUMNS = ("id", "started", "user", "action", "name", "scope", "status", "added", "changed", "removed")
@@ -104,8 +106,21 @@ def run(
         chosen = {name: flags[name] for name in ("dry_run", "allow_shrink")}
         started = workspace.run_all(value, start=first, end=last, only=only, wait=False, **chosen)
     else:
+        if flags["dry_run"] and not only and "," not in task and workspace.project().capabilities.remote:
+            _print_estimate(workspace, task, value, first, last)
         started = workspace.run(task, value, start=first, end=last, only=only, wait=False, **flags)
     follow(workspace, started, style)
+
+
+def _print_estimate(
+    workspace: Workspace, task: str, value: str | None, first: str | None, last: str | None
+) -> None:
+    from sqlkit.runs.estimate import TableSize, describe_estimate
+
+    # The run reports any problem, and records it.
+    with suppress(Error):
+        sizes = workspace.estimate(task, value, start=first, end=last)
+        print_message(describe_estimate([TableSize(**size) for size in sizes]))
 
 
 @click.command()

@@ -88,6 +88,8 @@ class Engine(ABC):
         """The total time of its statements."""
         self.work_prefix = f"{self.work_database}."
         """The name prefix of the current run's work tables."""
+        self.stores_work_tables = True
+        """False after `inline_work_tables`."""
         self._cancelled = Event()
         self._shielded = False
         self._statement_ended = Event()
@@ -254,6 +256,14 @@ class Engine(ABC):
         change, the result is None.
         """
         return None
+
+    def stored_bytes(self, table: Table, values: Sequence[str]) -> int | None:
+        """Return the size of the files with these values of the first partition column, if it is known."""
+        return None
+
+    def inline_work_tables(self) -> None:
+        """From now on create no work table, but repeat its query wherever it is read. Needs `remote`."""
+        raise NotImplementedError
 
     def unstorable_condition(self, table: Table) -> exp.Expr | None:
         """Return a condition for the rows that the stored table cannot hold exactly, if there can be any."""

@@ -144,7 +144,8 @@ class Journal:
         run.state = "failed" if state == "done" and has_problems else state
         run.finished, run.phase, run.expires = now(), "", None
         if effective and (state == "preview" or run.action == "shadow"):
-            run.expires = now() + timedelta(hours=self.settings.limits.preview_hours)
+            hours = self.settings.limits.preview_hours
+            run.expires = None if run.options.counts_only else now() + timedelta(hours=hours)
         elif (effective and not run.undoes) or any(step.state == "disturbed" for step in self.steps):
             run.expires = now() + timedelta(days=self.settings.limits.undo_days)
         run.cause = cause or self._first_problem() or self._not_repeatable_warning()
@@ -244,7 +245,10 @@ class Journal:
         landed = sum(len(c.diffs) for step in effective for c in step.changes if c.of_files)
         if files := landed + sum(len(step.files) for step in effective):
             return f"{verb} {files:,} {'file' if files == 1 else 'files'} of {target}."
-        return f"{verb} {target}: {run.added:,} added, {run.changed:,} changed, {run.removed:,} removed."
+        limit = " The connection is read-only, so the rows were only counted." * run.options.counts_only
+        return (
+            f"{verb} {target}: {run.added:,} added, {run.changed:,} changed, {run.removed:,} removed.{limit}"
+        )
 
 
 class BackfillJournal(Journal):

@@ -91,11 +91,16 @@ class Launcher:
     def start_partitions(
         self, task_name: str, partitions: Sequence[str], options: RunOptions, part_of: int | None = None
     ) -> int:
-        task = read_task(self._project, task_name)
+        task, engine = read_task(self._project, task_name), None
+        if not part_of and is_counted_only(self._project, options):
+            options, engine = replace(options, counts_only=True), connect(self._project, self._connection)
+            engine.inline_work_tables()
         require_runnable(task, partitions, options)
         work = partial(run_task, task=task, partitions=partitions)
         options = with_range(options, task, partitions)
-        return self.start_task("run", task, options, work, total=len(partitions), part_of=part_of)
+        return self.start_task(
+            "run", task, options, work, engine=engine, total=len(partitions), part_of=part_of
+        )
 
     def start_undo(self, run: Run, undo: RunWork, part_of: int | None = None) -> int:
         require_undoable(run, self._ledger)
@@ -171,6 +176,12 @@ class Launcher:
         return engine
 
 
+def is_counted_only(project: Project, options: RunOptions) -> bool:
+    """Return whether this is one task's preview on a read-only cluster, which is made by SELECTs alone."""
+    is_read_only = project.capabilities.remote and project.connection(project.connection_name).read_only
+    return is_read_only and options.dry_run and not (options.downstream or options.upstream or options.only)
+
+
 def with_range(options: RunOptions, task: Task, partitions: Sequence[str]) -> RunOptions:
     """Return `options` with the range of `partitions`. They are listed only if the range has gaps."""
     if not partitions:
@@ -199,5 +210,6 @@ def require_runnable(task: Task, partitions: Sequence[str], options: RunOptions)
             f"{partitions[-1]} is before the cut-over, {task.cutover}, so it is left alone. "
             f"To build it, change cutover in {task.file.origin}."
         )
-    for table in (*task.copies, *(table.name for table in task.stored_targets[1:])):
+    others = (*task.copies, *(table.name for table in task.stored_targets[1:]))
+    for table in () if options.counts_only else others:
         task.project.require_writable(task.project.connection_name, table)

@@ -28,6 +28,10 @@ def mark_confirmed(run: Run) -> bool:
         return False
     if run.state != "preview":
         raise RefusedError(f"Run {run.id} is not an open preview; it is {run.status}.")
+    if run.options.counts_only:
+        raise RefusedError(
+            f"Preview {run.id} only counted its rows, on a read-only connection. Preview again."
+        )
     if not run.can_confirm:
         expired = run.outcomes.get("changed") or run.added or run.changed or run.removed
         raise RefusedError(

@@ -185,6 +185,8 @@ class RunOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The partition values that a load was given."""
     append: bool = False
     dry_run: bool = False
+    counts_only: bool = False
+    """A preview on a read-only connection. It stages no rows, so it cannot be confirmed."""
     allow_shrink: bool = False
     rebuild: bool = False
     downstream: bool = False

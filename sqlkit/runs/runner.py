@@ -25,7 +25,7 @@ from sqlkit.runs.execution import Execution
 from sqlkit.runs.freshness.inputs import lineage_of
 from sqlkit.runs.freshness.status import STATE_FILTERS
 from sqlkit.runs.journal import open_journal
-from sqlkit.runs.launcher import Launcher, with_range
+from sqlkit.runs.launcher import Launcher, is_counted_only, with_range
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.loads import Load
 from sqlkit.runs.previews import confirm_preview, mark_confirmed
@@ -89,6 +89,10 @@ class Runner:
     ) -> int:
         """Start a backfill. With `only`, it builds just those of `partitions`, or of all, in these states."""
         options = replace(options, only=_state_filters(only))
+        if partitions and is_counted_only(self.project, options):
+            task = read_task(self.project, task_name)
+            chosen = {p for partition in partitions for p in task.partitions(partition or None, None, None)}
+            return self.start_partitions(task_name, sorted(chosen), options)
         scope = BackfillScope(self.project, task_name, options)
         [task] = scope.starts
         scope.require_runnable({task.name: [] if only else partitions or []})

@@ -99,7 +99,7 @@ class Staging:
         self.offenders: dict[str, list[exp.Query]] = {}
         """The queries of each check, by its name. Masking uses them to trace the columns of sample rows."""
         self.notes: list[str] = []
-        self.sources = SourceTracker(engine, project, enabled=preview)
+        self.sources = SourceTracker(engine, project, enabled=preview and engine.stores_work_tables)
         self.find_reruns: Callable[[Change], set[str]] = lambda change: set()
         """Returns the partitions whose SQL, sources and stored rows are the same as in an earlier run."""
         self.records: ScriptRecords | None = None

@@ -101,7 +101,7 @@ def test_doctor_and_setup(blank):
     assert found["biz_emp"].startswith("problem: The table is missing")
     assert {remark["status"] for remark in reader.setup()} == {"problem"}
     with pytest.raises(Error, match="The connection reader is read-only"):
-        reader.run("stock_reload", 1991, dry_run=True)
+        reader.run("stock_reload", 1991)
     assert "setup` creates it" in refusal(ws.run, "stock_reload", 1991).message
 
     limited = ws.through("limited", writable=["sensitop.*", "zipper_biz_emp"])

@@ -44,6 +44,8 @@ _STRICT_HIVE = {
     ),
     "hive.security.authenticator.manager": f"{_QL}.security.SessionStateUserAuthenticator",
     "hive.users.in.admin.role": "admin",
+    # Authorization would forbid reflect(), with which tests make a statement slow.
+    "hive.server2.builtin.udf.blacklist": "in_file",
     "hive.support.concurrency": "true",
     "hive.txn.manager": f"{_QL}.lockmgr.DbTxnManager",
     # It makes the metastore create its tables of transactions.

@@ -14,6 +14,7 @@ from sqlglot import exp
 
 from sqlkit.engines.base import ConnectError, MissingError, Replacement, view_statement
 from sqlkit.engines.clients.base import ClientRequest
+from sqlkit.engines.cluster.inlined_tables import InlinedTables
 from sqlkit.engines.cluster.remote import Nodes, RemoteEngine
 from sqlkit.engines.cluster.results import to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
@@ -28,7 +29,7 @@ from sqlkit.sql.parsing.user_sql import is_user_query
 from sqlkit.sql.rewriting.render import qualify, render
 from sqlkit.sql.rewriting.sampling import sample_buckets
 from sqlkit.sql.scripts.alterations import Alteration
-from sqlkit.sql.slices import Partition, partition_label
+from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.tables import FILE_COLUMN, LANDED_FILE_COLUMN, Column, Table, full_name
 
 # The default limit of written partitions, per node on Hive and per statement on Trino.
@@ -53,6 +54,7 @@ class Cluster(RemoteEngine):
         self._descriptions: dict[str, StoredTable] = {}
         self._placeholders: dict[str, tuple[Table, str]] = {}
         """sqlkit's own tables that do not exist yet, each with the empty work table that is read instead."""
+        self._inlined = InlinedTables(name, self.work_database)
 
     @abstractmethod
     def _rewrite(self, tree: exp.Expr) -> exp.Expr:
@@ -104,7 +106,8 @@ class Cluster(RemoteEngine):
 
     def query(self, query: exp.Query) -> pa.Table:
         with self.session():
-            rows = self._send_with_repair(query, self._fetch_rows)
+            sent = query if self.stores_work_tables else self._inlined.expand(query)
+            rows = self._send_with_repair(sent, self._fetch_rows)
         # A metastore keeps names in lower case, so restore the case that the query or tables/ has.
         defined = self._project.tables.keys() & table_names(query) if query.is_star else ()
         names = [name for table in defined for name in self._project.tables[table].names]
@@ -119,7 +122,9 @@ class Cluster(RemoteEngine):
             return False
 
     def describe(self, name: str) -> StoredTable:
-        name = full_name(name)
+        if (name := full_name(name)) in self._inlined:
+            schema = self.query(build.select([exp.Star()], name).limit(0)).schema
+            return StoredTable(name, tuple(Column(field.name, field.type) for field in schema))
         try:
             with self.session():
                 self._descriptions[name] = self._describe(name)
@@ -138,6 +143,10 @@ class Cluster(RemoteEngine):
     def prepare(self, table: Table, written: bool = False) -> None:
         with self.session():
             if table.kept_for and not self.exists(table.name):
+                if not self.stores_work_tables:
+                    raise self._inlined.refusal(
+                        f"{table.short_name} does not exist before the task's first run"
+                    )
                 empty = f"{self.work_prefix}empty{zlib.crc32(repr(table).encode()):08x}"
                 self.create(replace(table, name=empty))
                 self._placeholders[table.name] = table, empty
@@ -156,7 +165,13 @@ class Cluster(RemoteEngine):
                 self.describe(table.name)
                 self.drop([empty])
 
+    def inline_work_tables(self) -> None:
+        self.stores_work_tables = False
+
     def create(self, table: Table) -> None:
+        if not self.stores_work_tables:
+            self._inlined.add_empty(table.name, table.columns)
+            return
         with self.session():
             self._create_in_database(table.name, lambda: self._create(table))
 
@@ -175,10 +190,20 @@ class Cluster(RemoteEngine):
         def create(rows: exp.Query) -> None:
             self._create_in_database(name, lambda: self._write("stage", table=build.table(name), rows=rows))
 
+        if not self.stores_work_tables:
+            self._inlined.add(name, query)
+            # This starts no job, and shows a mistake in the query here rather than in a later one.
+            self.describe(name)
+            return
         with self.session():
             self._send_with_repair(query, create)
 
     def upload(self, name: str, rows: pa.Table) -> None:
+        if not self.stores_work_tables:
+            if rows.num_rows:
+                raise self._inlined.refusal("it has to send rows to the cluster")
+            self.create(Table(name, tuple(Column(field.name, field.type) for field in rows.schema)))
+            return
         for field in rows.schema:
             if pa.types.is_nested(field.type) and pa.binary() in leaves(field.type):
                 raise InputError(
@@ -243,7 +268,7 @@ class Cluster(RemoteEngine):
 
     def drop(self, names: Sequence[str]) -> None:
         with self.session():
-            for name in names:
+            for name in names if self.stores_work_tables else ():
                 assert name.startswith(f"{self.work_database}.")
                 with suppress(MissingError):
                     self._write("drop", table=build.table(name))
@@ -315,12 +340,32 @@ class Cluster(RemoteEngine):
             for partition, rows in by_partition.items()
         }
 
+    def stored_bytes(self, table: Table, values: Sequence[str]) -> int | None:
+        if (stored := self.describe(table.name)).view:
+            return None
+        where = (
+            Slice.of_partitions(stored.partition_by[0], values).condition(stored)
+            if table.partition_by
+            else None
+        )
+        facts = [self._file_path("t"), *self._file_extent("t")]
+        files = build.select(map(build.named, facts, ("path", "start", "size")), table.name, where).distinct()
+        try:
+            total = self.query(build.select([build.named(exp.Sum(this=build.column("size")), "n")], files))
+        except ConnectError:
+            raise
+        except EngineError:
+            # Not every format tells its files' sizes.
+            return None
+        return int(total[0][0].as_py() or 0)
+
     def unstorable_condition(self, table: Table) -> exp.Expr | None:
         return self._stored(table.name).unstorable_condition()
 
     def needs_trial(self, table: Table) -> bool:
         stored = self._stored(table.name)
-        return stored.stored_as != "orc" and any(pa.types.is_nested(column.type) for column in stored.columns)
+        has_nested = any(pa.types.is_nested(column.type) for column in stored.columns)
+        return self.stores_work_tables and stored.stored_as != "orc" and has_nested
 
     def create_like(self, name: str, table: Table) -> None:
         self._write("create_like", table=build.table(name), model=build.table(table.name))
@@ -328,6 +373,10 @@ class Cluster(RemoteEngine):
     def _file_version(self, table: str) -> exp.Expr:
         """Return an expression that distinguishes a file from an earlier one at the same path."""
         return exp.null()
+
+    def _file_extent(self, table: str) -> tuple[exp.Expr, exp.Expr]:
+        """Return expressions for the start and the length of the part of its file that a row is in."""
+        return build.literal(0), build.column("$file_size", table)
 
     def _write_problems(self, stored: StoredTable, table: Table) -> list[str]:
         return stored.write_problems(table)

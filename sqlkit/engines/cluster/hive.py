@@ -1,7 +1,7 @@
 """The Hive engine. It uses no SQL that Hive 1.1 lacks."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -13,7 +13,7 @@ from sqlkit.engines.clients.base import ClientRequest
 from sqlkit.engines.cluster import hive_row_text, upload_encoding
 from sqlkit.engines.cluster.base import partition_spec
 from sqlkit.engines.cluster.describe_output import read_description
-from sqlkit.engines.cluster.hiveserver import CANNOT_TRUNCATE, MAX_CHARACTERS, HiveServer
+from sqlkit.engines.cluster.hiveserver import MAX_CHARACTERS, HiveServer
 from sqlkit.engines.cluster.remote import read_statements
 from sqlkit.engines.cluster.results import parse_result_type, to_arrow
 from sqlkit.engines.cluster.stored_table import StoredTable
@@ -36,6 +36,8 @@ _WRITE_PROPERTIES = (_WRITE_TIME, "totalSize", "numFiles", "location")
 _FILE_FACTS = ("totalNumberFiles", "totalFileSize", "lastUpdateTime")
 # Hive removes its staging folder after it has told the metastore of a write.
 _CLEANUP_SECONDS = 5
+# Each takes a statement.
+_MAX_SIZED_PARTITIONS = 400
 _NESTED = frozenset(("array", "map", "struct"))
 _MERGE_SETTINGS = ("hive.merge.mapfiles", "hive.merge.mapredfiles", "hive.merge.tezfiles")
 # Hive 2 always enforces buckets, and under authorization it refuses these names.
@@ -83,15 +85,7 @@ class Hive(HiveServer):
         files = self._file_totals(table)
         if not stored.partition_by:
             return {"": repr([*(stored.properties.get(name) for name in _WRITE_PROPERTIES), files])}
-        # Only the plan lists the properties of all partitions in one statement.
-        plan = "\n".join(
-            line for (line,) in self._send_named("partitions_in_full", table=build.table(table.name)).rows
-        )
-        by_partition: dict[str, list[str]] = {}
-        for values, properties in _PARTITION.findall(plan):
-            write_facts = re.findall(rf"(?m)^ *(?:{'|'.join(_WRITE_PROPERTIES)}) .*", properties)
-            for first in re.findall(rf"(?m)^ *{re.escape(stored.partition_by[0])} (.*)", values)[:1]:
-                by_partition.setdefault(first, []).extend(fact.strip() for fact in write_facts)
+        by_partition = self._partition_facts(stored)
         # Hive 4's plan has no time of the last write.
         if not all(any(f.startswith(_WRITE_TIME) for f in facts) for facts in by_partition.values()):
             return None
@@ -100,12 +94,42 @@ class Hive(HiveServer):
         unknown = [] if _agrees_with_files(all_facts, files) else [files]
         return {first: repr([*facts, *unknown]) for first, facts in by_partition.items() if facts}
 
-    def _file_totals(self, table: Table) -> dict[str, int]:
-        """Return the file system's totals for all the table's folders. This starts no job."""
-        database, name = (exp.to_identifier(part, quoted=True) for part in table.name.split("."))
-        facts = (
-            line.partition(":") for (line,) in self._send_named("files", database=database, name=name).rows
+    def stored_bytes(self, table: Table, values: Sequence[str]) -> int | None:
+        """Ask the file system, which starts no job. The metastore's sizes are often missing or old."""
+        if (stored := self.describe(table.name)).view or stored.transactional:
+            return None
+        specs: list[list[exp.Expr]] = [[]]
+        if stored.partition_by:
+            wanted = set(values)
+            specs = [partition_spec(stored, p) for p in self.partitions(stored) if p[0] in wanted]
+        if len(specs) > _MAX_SIZED_PARTITIONS:
+            return None
+        with self.session():
+            # With PARTITION, Hive looks for the table in the current database, whichever one is named.
+            database = exp.to_identifier(table.name.split(".")[0], quoted=True)
+            self._send(ClientRequest(self._sql("use", database=database), "command"))
+            sizes = [self._file_totals(table, spec).get("totalFileSize") for spec in specs]
+        return None if None in sizes else sum(filter(None, sizes))
+
+    def _partition_facts(self, table: StoredTable) -> dict[str, list[str]]:
+        """Return the metastore's facts about the last writes, by the value of the first partition column."""
+        # Only the plan lists the properties of all partitions in one statement.
+        plan = "\n".join(
+            line for (line,) in self._send_named("partitions_in_full", table=build.table(table.name)).rows
         )
+        by_partition: dict[str, list[str]] = {}
+        for values, properties in _PARTITION.findall(plan):
+            write_facts = re.findall(rf"(?m)^ *(?:{'|'.join(_WRITE_PROPERTIES)}) .*", properties)
+            for first in re.findall(rf"(?m)^ *{re.escape(table.partition_by[0])} (.*)", values)[:1]:
+                by_partition.setdefault(first, []).extend(fact.strip() for fact in write_facts)
+        return by_partition
+
+    def _file_totals(self, table: Table, partition: Sequence[exp.Expr] = ()) -> dict[str, int]:
+        """Return the file system's totals for a partition, or for all the table's folders."""
+        database, name = (exp.to_identifier(part, quoted=True) for part in table.name.split("."))
+        statement = "partition_files" if partition else "files"
+        reply = self._send_named(statement, database=database, name=name, partition=partition)
+        facts = (line.partition(":") for (line,) in reply.rows)
         return {fact: int(value) for fact, _, value in facts if fact in _FILE_FACTS and value.isdigit()}
 
     def _rewrite(self, tree: exp.Expr) -> exp.Expr:
@@ -162,7 +186,7 @@ class Hive(HiveServer):
         for name in filter(None, (replacement.rows, replacement.rest)):
             if self.query(build.select([build.literal(1)], name).limit(1)).num_rows:
                 return False
-        return self._try_write(CANNOT_TRUNCATE, "empty_table", table=build.table(stored.name))
+        return self._try_truncate("empty_table", table=build.table(stored.name))
 
     def _delete_and_insert(self, replacement: Replacement, stored: StoredTable) -> None:
         """Before Hive 3, an ACID table takes no INSERT OVERWRITE."""

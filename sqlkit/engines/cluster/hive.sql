@@ -13,6 +13,12 @@ EXPLAIN EXTENDED SELECT * FROM $table;
 -- name: files
 SHOW TABLE EXTENDED IN $database LIKE $name;
 
+-- name: use
+USE $database;
+
+-- name: partition_files
+SHOW TABLE EXTENDED IN $database LIKE $name PARTITION ($partition);
+
 -- name: create_lines
 CREATE TABLE $table (sqlkit_lead string) STORED AS SEQUENCEFILE;
 

@@ -26,7 +26,7 @@ from sqlkit.sql.tables import Column, Table
 
 # A statement's length has no limit here, but the server copies each statement several times.
 MAX_CHARACTERS = 4_000_000
-CANNOT_TRUNCATE = re.compile(r"(?i)permission denied|no valid privileges|non-managed|external table")
+_CANNOT_TRUNCATE = re.compile(r"(?i)permission denied|no valid privileges|non-managed|external table")
 # Authorization forbids a job's name by default. It is only a label, so the work goes on without it.
 _CANNOT_NAME_JOB = re.compile(r"Cannot modify \S+\.job\.name ")
 
@@ -77,7 +77,12 @@ class HiveServer(Cluster):
 
     def tune(self, name: str, value: str) -> None:
         value = re.sub(r"\W+", "_", value) if name.endswith("job.name") else value
-        self._try_write(_CANNOT_NAME_JOB, "set", name=_bare_word(name), value=_bare_word(value))
+        sql = self._sql("set", name=_bare_word(name), value=_bare_word(value))
+        try:
+            self._send(ClientRequest(sql, "command"))
+        except EngineError as error:
+            if not _CANNOT_NAME_JOB.search(str(error)):
+                raise
 
     def add_jar(self, path: str) -> None:
         self._write("add_jar", path=_bare_word(path))
@@ -167,18 +172,18 @@ class HiveServer(Cluster):
         # TRUNCATE starts no job, but only a managed table's owner may use it. A saved script cannot try it.
         if not stored.external and self._script is None:
             self._write("add_partition", table=table, partition=spec)
-            if self._try_write(CANNOT_TRUNCATE, "empty_partition", table=table, partition=spec):
+            if self._try_truncate("empty_partition", table=table, partition=spec):
                 return
         data_columns = build.columns(name for name in stored.names if name not in stored.partition_by)
         nothing = build.select(data_columns, rows, exp.false())
         self._write("overwrite_partitions", table=table, columns=spec, rows=nothing)
 
-    def _try_write(self, refusal: re.Pattern[str], name: str, /, **nodes: Nodes) -> bool:
-        """Send a statement. Return False if the server answers with this refusal."""
+    def _try_truncate(self, name: str, /, **nodes: Nodes) -> bool:
+        """Send a TRUNCATE. Return False if this account, or this kind of table, does not allow it."""
         try:
             self._write(name, **nodes)
         except EngineError as error:
-            if not refusal.search(str(error)):
+            if not _CANNOT_TRUNCATE.search(str(error)):
                 raise
             return False
         return True

@@ -176,6 +176,9 @@ class Spark(TranslatingCluster, HiveServer):
     def _file_version(self, table: str) -> exp.Expr:
         return build.call("input_file_block_length")
 
+    def _file_extent(self, table: str) -> tuple[exp.Expr, exp.Expr]:
+        return build.call("input_file_block_start"), build.call("input_file_block_length")
+
     def _texts(self, value: exp.Expr, kind: pa.DataType) -> list[exp.Expr]:
         if pa.types.is_map(kind):
             # The order of a map's entries means nothing, and formats do not keep it.

@@ -78,6 +78,8 @@ class Merge:
             outcomes += self._days_without_deltas(days, events)
         state = replace(state, applied=state.applied.union(days), rule=task.rule)
         count = count_after(rows, row_count(stored))
+        if not staging.engine.stores_work_tables:
+            return StagingResult(covered, [rows, events], known_outcomes=outcomes + stopped)
         if rows.differs:
             state = replace(state, fingerprint=versions.fingerprint_after(task, staging, stored, rows))
         state_change = stage_state(task, staging, state, count)

@@ -36,15 +36,16 @@ def choose(task: Task, states: Sequence[PartitionStatus]) -> RunOptions:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         partitions = _choose_partitions(task.period, states) if task.period else [s.partition for s in states]
         upstream, downstream = choose_directions()
+        choice = RunOptions(partitions=partitions, downstream=downstream, upstream=upstream)
         panel.start_button(
             f"Preview {pluralize(len(partitions), task.period.unit)}" if task.period else "Preview",
             lambda workspace: workspace.backfill(
                 task.name, partitions, dry_run=True, downstream=downstream, upstream=upstream, wait=False
             ),
-            panel.write_refusal(*task.targets) if partitions else "No partition is chosen.",
+            panel.preview_refusal(task, choice) if partitions else "No partition is chosen.",
             depends_on=partitions,
         )
-    return RunOptions(partitions=partitions, downstream=downstream, upstream=upstream)
+    return choice
 
 
 def choose_directions() -> tuple[bool, bool]:
@@ -103,6 +104,8 @@ def show_plan(scope: BackfillScope) -> None:
         for planned in planned_tasks
     ]
     grids.grid(pa.Table.from_pylist(rows))
+    if page_context.capabilities().remote and len(planned_tasks) == 1:
+        panel.show_estimate(planned_tasks[0], plan[planned_tasks[0].name])
     if replaying := [planned.name for planned in planned_tasks if planned.by_date and planned.cumulative]:
         note = "Dates build on each other in {}. If one changes, the later ones are replayed."
         notes = [*notes, note.format(join_names(replaying, 3))]

@@ -15,6 +15,7 @@ _MAX_RUNS_SEARCHED = 200
 def display_status(run: Run) -> str:
     """Return a run's status. A preview that has nothing to publish because of its checks is "blocked"."""
     blocked = run.state == "preview" and run.outcomes.get("blocked") and not run.can_confirm
+    blocked = blocked and not (run.options.counts_only and run.outcomes.get("changed"))
     return "blocked" if blocked else run.status
 
 

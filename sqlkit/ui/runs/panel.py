@@ -4,16 +4,19 @@ A page only starts a run and then reads its record, so closing the tab does not 
 the URL parameter that holds the run's id. A page with two panels gives them different slots.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import streamlit as st
+from msgspec.structs import replace
 
 from sqlkit.api import Workspace
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.output.text import pluralize
-from sqlkit.runs.records import Run
+from sqlkit.runs.estimate import describe_estimate, estimate
+from sqlkit.runs.launcher import is_counted_only
+from sqlkit.runs.records import Run, RunOptions
 from sqlkit.runs.report import Report
 from sqlkit.sql.tables import Table
 from sqlkit.tasks import Task
@@ -35,8 +38,28 @@ def preview_button(label: str, task: Task, first: When, last: When) -> None:
     start_button(
         label,
         lambda workspace: workspace.run(task.name, start=first, end=last, dry_run=True, wait=False),
-        write_refusal(*task.targets),
+        preview_refusal(task),
     )
+    if page_context.capabilities().remote:
+        box = st.popover("Size", icon=":material/straighten:", on_change="rerun", key=f"size_{label}")
+        if box.open:
+            with box:
+                show_estimate(task, task.partitions(None, first, last))
+
+
+def show_estimate(task: Task, partitions: Sequence[str]) -> None:
+    """Say how much a run would read and keep on the cluster."""
+    ledger = page_context.workspace().ledger
+    key = ("estimate", task.name, *partitions, page_context.metadata_version())
+    sizes = page_context.cached(key, lambda engine: estimate(task, partitions, engine, ledger))
+    st.caption(formatting.escape(describe_estimate(sizes)))
+
+
+def preview_refusal(task: Task, options: RunOptions | None = None) -> str | None:
+    """Return why this user may not preview a task, as Markdown."""
+    if is_counted_only(page_context.project(), replace(options or RunOptions(), dry_run=True)):
+        return page_context.role_refusal()
+    return write_refusal(*task.targets)
 
 
 def start_button(
