@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PORT ?= 8501
 BIN := .venv/bin
-# Any of hive2, hive1, spark3, spark4, trino and presto.
+# Any of hive2, hive2-strict, hive1, spark3, spark4, trino and presto.
 ENGINES ?= hive2,spark3,trino
 # More options for pytest, such as -k, or for the benchmarks.
 ARGS ?=

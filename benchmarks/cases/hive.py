@@ -1,4 +1,4 @@
-"""A month on the engine suite's Hive, against a loop of the textbook statements. Each is timed once.
+"""A day and a month on the engine suite's Hive, against the textbook statements. Each is timed once.
 
 That Hive runs its jobs in its own process, so the rows are few and the time is mostly that of jobs.
 """
@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow.parquet
 from pyhive import hive
@@ -17,7 +19,7 @@ from benchmarks import databases, ours
 from benchmarks.bench import Bench
 from benchmarks.data import employees, orders
 from benchmarks.measuring import Cost
-from benchmarks.results import Ratio
+from benchmarks.results import Bound, Ratio
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.fingerprint import NO_ROWS, fingerprints
 from tests.engines.support import Server, Warehouse
@@ -28,8 +30,20 @@ from tests.support import DWS, GOODS, ORDERS, SHOPS, ZIPPER
 SQL = databases.statements(str(Path(__file__).parents[1] / "peers" / "hive_loops"))
 
 
-def measure(bench: Bench) -> Iterator[Ratio]:
-    staff = employees.Staff(bench.seed, bench.scaled(10_000), merged_days=0, waiting_days=orders.DAYS)
+class _Job(NamedTuple):
+    task: str
+    table: str
+    loop: str
+    theirs: str
+    most_jobs: int
+
+
+_ZIPPER = _Job(employees.TASK, ZIPPER, "merge", "theirs.zipper", 14)
+_DWS = _Job(orders.TASK, DWS, "roll_up", "theirs.metrics", 9)
+
+
+def measure(bench: Bench) -> Iterator[Ratio | Bound]:
+    staff = employees.Staff(bench.seed, bench.scaled(100_000), merged_days=0, waiting_days=orders.DAYS + 2)
     trade = orders.Trade(bench.seed, bench.scaled(15_000), stores=50, goods=500)
     server = Server("hive2", free_port(), bench.folder("hive"))
     ours.create(root := bench.folder("ours"))
@@ -40,25 +54,40 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         ws.run(employees.TASK, employees.day(0))
         _loop(server, "prepare", [""])
 
-        def compare(task: str, table: str, days: list[str], loop: str, theirs: str) -> list[Cost]:
-            costs = [
-                _timed(lambda: ws.run(task, start=days[0], end=days[-1])),
-                _timed(lambda: _loop(server, loop, days)),
-            ]
-            shape = ws.project().table(table)
-            found = fingerprints(
-                ws.engine(), [(shape, Slice().rows(shape, name)) for name in (table, theirs)]
-            )
+        def compare(job: _Job, days: list[str]) -> tuple[list[Cost], list[int]]:
+            costs, jobs = [], []
+            for work in (
+                partial(ws.run, job.task, start=days[0], end=days[-1]),
+                partial(_loop, server, job.loop, days),
+            ):
+                before = server.jobs()
+                costs.append(_timed(work))
+                jobs.append(server.jobs() - before)
+            shape = ws.project().table(job.table)
+            sides = [(shape, Slice().rows(shape, name)) for name in (job.table, job.theirs)]
+            found = fingerprints(ws.engine(), sides)
             if found[0] != found[1] or found[0] == NO_ROWS:
-                raise databases.DisagreementError(f"The rows and hashes of {table} are {found}.")
-            return costs
+                raise databases.DisagreementError(f"The rows and hashes of {job.table} are {found}.")
+            return costs, jobs
 
-        days = list(map(staff.waiting, range(orders.DAYS)))
-        costs = compare(employees.TASK, ZIPPER, days, "merge", "theirs.zipper")
-        yield Ratio(f"Hive: 30 days into {staff.employees:,} employees", "a loop of days", *costs, faster=3)
+        def one_day(job: _Job, work: str, days: list[str]) -> Iterator[Ratio | Bound]:
+            # The first day warms up the server for both sides.
+            compare(job, days[:1])
+            costs, (own, theirs) = compare(job, days[1:2])
+            yield Ratio(f"Hive: one day {work}", "the textbook statements", *costs, at_most=3.5)
+            yield Bound(
+                "Its jobs", f"{own}, against {theirs}", f"at most {job.most_jobs}", own <= job.most_jobs
+            )
+
+        days, work = list(map(staff.waiting, range(orders.DAYS + 2))), f"into {staff.employees:,} employees"
+        yield from one_day(_ZIPPER, work, days)
+        yield Ratio(f"Hive: 30 days {work}", "a loop of days", *compare(_ZIPPER, days[2:])[0], faster=4)
         days = [str(orders.FIRST + timedelta(number)) for number in range(orders.DAYS)]
-        costs = compare(orders.TASK, DWS, days, "roll_up", "theirs.metrics")
-        yield Ratio(f"Hive: DWS of {trade.lines:,} lines over 30 days", "a loop of days", *costs, faster=3)
+        yield from one_day(_DWS, f"of DWS, {trade.lines // orders.DAYS:,} lines", days)
+        ws.sql(
+            f"alter table {DWS} drop partition (dt <= '${{day}}')", day=days[1], write=True, allow_shrink=True
+        )
+        yield Ratio("Hive: 30 days of DWS", "a loop of days", *compare(_DWS, days)[0], faster=4)
 
 
 def _fill(ws: Warehouse, prepared: Path, tables: Sequence[str]) -> None:

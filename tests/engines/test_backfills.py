@@ -16,7 +16,6 @@ DAYS = ["2021-01-01", "2021-01-02"]
 
 @pytest.mark.only("duckdb", "hive")
 @pytest.mark.large
-@pytest.mark.essential
 def test_one_backfill_repairs_a_day_up_to_rpt_and_one_undo_restores_it(blank, capsys):
     def call(*arguments):
         with pytest.raises(SystemExit) as exit:

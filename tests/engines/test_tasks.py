@@ -105,7 +105,6 @@ def test_sales_cases_then_an_emptied_day(blank):
     assert ws.rows(DWS) == expected
 
 
-@pytest.mark.essential
 def test_stock_files_reload_by_year(blank):
     ws = blank.keep_only("stocks").ready()
 
