@@ -10,6 +10,7 @@ def main() -> None:
         {
             "": [
                 st.Page("pages/overview.py", title="Overview", icon=":material/home:", default=True),
+                st.Page("pages/tasks.py", title="Tasks", icon=":material/account_tree:"),
                 task_pages.navigation_entry(task_pages.BACKFILL),
                 st.Page("pages/runs.py", title="Runs", icon=":material/history:"),
                 st.Page("pages/schedules.py", title="Schedules", icon=":material/schedule:"),

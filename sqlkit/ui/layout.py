@@ -85,6 +85,12 @@ def page_link(page: str, label: str, params: dict[str, object] | None = None, **
     st.page_link(f"pages/{page}.py", label=label, query_params=url_state.link_params(page, query), **options)
 
 
+def task_link(name: str, prefix: str = "") -> None:
+    """Link to a task on the Tasks page."""
+    label = f":gray[{prefix}]" * bool(prefix) + f" **{formatting.escape(name)}**"
+    page_link("tasks", label, {"task": name}, icon=":material/account_tree:")
+
+
 def import_link(table: str = "") -> None:
     """Link to the Import page, from a page that has no rows to show."""
     label = formatting.escape(f"Import a file into {table}" if table else "Import a file")

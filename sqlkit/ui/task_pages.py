@@ -126,7 +126,7 @@ def choose_task_or(others: Mapping[str, str], page: TaskPage) -> Task | str:
             next_step = f"Add one{kind and f' of kind {kind}'} to the workspace."
             layout.empty_state("No task for this page", next_step, command)
         st.stop()
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with (title_row := st.container(horizontal=True, vertical_alignment="center")):
         # The top right corner is left free for the connection's badge.
         heading = st.container(width="content")
         name = min(tasks, key=lambda name: tasks[name].kind != page.kind)
@@ -146,6 +146,8 @@ def choose_task_or(others: Mapping[str, str], page: TaskPage) -> Task | str:
     ]
     with heading:
         layout.header(page.title_for([tasks[name]]), ", ".join(tables))
+    with title_row:
+        layout.page_link("tasks", "Definition", {"task": name}, icon=":material/account_tree:")
     for error in errors:
         layout.warning(f"A task is left out. {error}")
     return task

@@ -41,6 +41,11 @@ SAFE_TO_SEND = re.compile(
     r"|optimize\.skewjoin|vectorized\.execution\..*|cbo\.enable)"
     r"|spark\.sql\.(shuffle\.partitions|autoBroadcastJoinThreshold|adaptive\..*)"
 )
+_SECRET_SETTING = re.compile(
+    r"(?i)(\bset\s+[\w.:-]*(?:secret|passw(?:or)?d|token|credential|(?:access|account)[._]?key)"
+    r"[\w.:-]*\s*=).*?(?=;?[ \t\r]*$)",
+    re.MULTILINE,
+)
 
 
 def require_supported(setting: Set) -> None:
@@ -51,3 +56,8 @@ def require_supported(setting: Set) -> None:
         raise InputError(f"{name} is true or false, not '{value}'.")
     if value.lower() != FIXED.get(name, value).lower():
         raise RefusedError(f"sqlkit answers as Hive does with {name}={FIXED[name]}, and cannot change it.")
+
+
+def without_secrets(script: str) -> str:
+    """Return a script for display. Jobs often SET an object store's keys, whose values are masked."""
+    return _SECRET_SETTING.sub(r"\1***", script)

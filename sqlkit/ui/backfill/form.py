@@ -19,6 +19,7 @@ from sqlkit.tasks.view.task import ViewTask
 from sqlkit.ui import colours, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.backfill.data import format_ranges, planned_partitions, states_version
 from sqlkit.ui.runs import panel
+from sqlkit.ui.tasks.data import sql_texts
 
 STATE_FILTERS = {
     "all": "Every partition",
@@ -175,8 +176,7 @@ def _show_sql(task: Task, partitions: Sequence[str]) -> None:
         query = task.select_for(partitions)[0] if isinstance(task, SelectTask) else task.select.bind({})
         st.code(page_context.render_sql(task.project.resolve(query)), "sql")
     elif isinstance(task, ScriptConfig):
-        for variant in filter(None, (task, task.first_load)):
-            file = variant.analysis.file
-            st.code(f"-- {file.origin}\n{file.text}", "sql", wrap_lines=True)
+        for origin, text in sql_texts(task).items():
+            st.code(f"-- {origin}\n{text}", "sql", wrap_lines=True)
     else:
         st.markdown(f"The SQL of a {task.kind} is generated; its preview lists every statement.")

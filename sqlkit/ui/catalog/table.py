@@ -143,8 +143,7 @@ def _show_lineage(details: TableDetails) -> None:
     with middle:
         layout.section("Written by")
         for task in (writers := writers_of(project, name)):
-            label = f"**{formatting.escape(task.name)}**"
-            layout.page_link("backfill", label, {"task": task.name}, icon=":material/calendar_month:")
+            layout.task_link(task.name)
             st.caption(formatting.escape(f"{task.kind.capitalize()}. {task.spec.description}"))
         if not writers:
             st.caption("No task. Its rows come from loads, scripts or other jobs.")

@@ -1,0 +1,1 @@
+"""The Tasks page: all tasks, and one task's definition, lineage and runs."""
