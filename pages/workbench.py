@@ -8,8 +8,9 @@ from sqlkit.ui.workbench.state import load_state
 state = load_state()
 editor_panel.show_heading(state)
 left, right = st.columns([5, 2])
+below = st.container()
 with left:
-    editor_panel.show(state)
+    editor_panel.show(state, below)
 with right:
     sidebar.show(state)
 results.show(state)

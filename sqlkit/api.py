@@ -428,6 +428,15 @@ class Workspace:
 
         return list(new_task(self.project(), name, kind).files)
 
+    def save_query_as_task(
+        self, name: str, select: str, *, date: tuple[str, When] | None = None, table: str = ""
+    ) -> list[str]:
+        """Make a task and its table from a SELECT. `date` is its date parameter, with a sample value."""
+        from sqlkit.authoring.from_query import propose_task, save_task
+
+        project = self.project()
+        return save_task(project, propose_task(project, self.fetch, name, select, date, table))
+
     def import_script(
         self,
         name: str,

@@ -213,3 +213,11 @@ def test_the_jobs_of_an_ordinary_day(blank, subject, task, jobs):
     before = ws.server.jobs()
     assert ws.findings(ws.run(task, days[1])) == {}
     assert 0 < ws.server.jobs() - before <= jobs
+
+
+def test_a_query_that_is_saved_as_a_task_gets_its_table(own):
+    own.load_rows("own.daily", [{"id": 1, "dt": "2021-08-01"}, {"id": 2, "dt": "2021-08-01"}])
+    select = "select sum(id) as total, avg(id) as mean from own.daily where dt = ${d}"
+    own.save_query_as_task("sums", select, date=("d", "2021-08-01"), table="own.sums")
+    own.run("sums", "2021-08-01")
+    assert own.rows("own.sums") == bag([(3, 1.5, "2021-08-01")])

@@ -32,6 +32,7 @@ WRITES = {
     "pin": lambda ws: ws.pin(1),
     "setup": lambda ws: ws.setup(),
     "new": lambda ws: ws.new("mine"),
+    "save_query_as_task": lambda ws: ws.save_query_as_task("mine", "select 1 as one"),
     "import_script": lambda ws: ws.import_script("mine", ws.root / "job.sql"),
     "import_project": lambda ws: ws.import_project(ws.root / "tables"),
     "pause": lambda ws: ws.pause(TASK),
@@ -48,7 +49,18 @@ WRITES = {
     "discard": lambda ws: ws.discard(2),
     "save_query": lambda ws: save_query(ws.project(), "mine", "select 1"),
 }
-READS = {"query", "status", "comparison", "damage", "restore_sql", "tasks", "runs", "doctor", "validate"}
+READS = {
+    "query",
+    "status",
+    "comparison",
+    "damage",
+    "estimate",
+    "restore_sql",
+    "tasks",
+    "runs",
+    "doctor",
+    "validate",
+}
 READS |= {"schedules", "profile", "check", "signoffs", "diff", "get_run", "wait", "task", "firings"}
 READS |= {
     "active_runs",

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from urllib.parse import urlencode
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from sqlkit.errors import Error, InputError
 from sqlkit.interpreter import read_script
 from sqlkit.sql.files.parameters import Parameter
 from sqlkit.ui import colours, editor, formatting, layout, page_context, url_widgets, write_buttons
-from sqlkit.ui.workbench import fields
+from sqlkit.ui.workbench import fields, save_as_task
 from sqlkit.ui.workbench.data import form
 from sqlkit.ui.workbench.data.job import ScriptJob
 from sqlkit.ui.workbench.data.saved import save_query
@@ -33,7 +34,8 @@ def show_heading(state: WorkbenchState) -> None:
         state.error = ""
 
 
-def show(state: WorkbenchState) -> None:
+def show(state: WorkbenchState, below: DeltaGenerator) -> None:
+    """`below` is the full-width place for the panel that saves a task."""
     toolbar, editor_box = st.container(horizontal=True, vertical_alignment="center"), st.container()
     tables, script_errors = page_context.project().tables, []
     try:
@@ -45,6 +47,7 @@ def show(state: WorkbenchState) -> None:
     with toolbar:
         _show_run_buttons(state)
         _show_save_button(state, parameters, values)
+        save_as_task.show_button()
         _show_link(state, values)
         st.button("New", on_click=state.new, icon=":material/add:", type="tertiary")
         st.space("stretch")
@@ -88,6 +91,8 @@ def show(state: WorkbenchState) -> None:
             lambda start_count: state.request("run", start_count=start_count),
             state.start_count,
         )
+    with below:
+        save_as_task.show(script, parameters, values)
 
 
 def _show_run_buttons(state: WorkbenchState) -> None:

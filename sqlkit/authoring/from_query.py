@@ -1,0 +1,111 @@
+"""Turn one SELECT into a task: propose its target table from the columns that it returns, and save both."""
+
+import re
+from dataclasses import dataclass
+
+import pyarrow as pa
+from sqlglot import exp
+
+from sqlkit.authoring.scaffold import require_free_name, write_task
+from sqlkit.engines import Engine, connect
+from sqlkit.errors import InputError, RefusedError
+from sqlkit.project import Project
+from sqlkit.sql.ddl import create_text
+from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
+from sqlkit.sql.periods import Period, guess_period
+from sqlkit.sql.scripts.outputs import untyped_columns, with_limit, with_output_names
+from sqlkit.sql.tables import PARTITION_FORMAT, Column, Table, full_name
+from sqlkit.sql.types import Fetch
+
+_COLUMN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
+_TABLE_NAME = re.compile(rf"({_COLUMN_NAME.pattern}\.)?{_COLUMN_NAME.pattern}")
+
+
+@dataclass(frozen=True)
+class ProposedTask:
+    name: str
+    select: str
+    table: Table
+    partition: str
+    """The date that was given, in the table's format. It is '' for a table without partitions."""
+    rows: exp.Query
+    """The SELECT for that date."""
+
+
+def propose_task(
+    project: Project, fetch: Fetch, name: str, text: str, date: tuple[str, object] | None, table: str = ""
+) -> ProposedTask:
+    """`date` is a parameter with one of its values. The table gets a partition column of that name."""
+    name = require_free_name(project, name)
+    if not _TABLE_NAME.fullmatch(table := table.strip() or name):
+        raise InputError(f"'{table}' cannot name a table: use letters, digits and _, as in dws.sales.")
+    select = parse_sql_file(text, "The SQL")
+    select.require_deterministic()
+    parameter = date[0].lower() if date else ""
+    period = _period(select, parameter, date[1]) if date else None
+    partition = period.normalize(str(date[1])) if period and date else ""
+    for other in (other for other in select.uses if other != parameter):
+        if other not in select.parameters or select.parameters[other].default is None:
+            raise InputError(f"A task has one date, so ${{{other}}} needs a value, as its default.")
+    rows = select.bind({parameter: partition})
+    columns = [column for column in _columns(rows, fetch) if column.name.lower() != parameter]
+    if not columns:
+        raise InputError(f"It returns no column but {parameter}, which becomes the partition.")
+    target = Table(
+        full_name(table),
+        (*columns, *([Column(parameter, pa.string())] if period else [])),
+        (parameter,) if period else (),
+        stored_as="orc",
+        properties={PARTITION_FORMAT: period.pattern} if period else {},
+    )
+    return ProposedTask(name, text, target, partition, rows)
+
+
+def save_task(project: Project, proposed: ProposedTask) -> list[str]:
+    """Write the task's files and create its table. Return the files."""
+    table, connection = proposed.table, project.connection_name
+    project.require_writable(connection, table.name)
+    engine = connect(project, connection, writing=True)
+    require_new_table(project, engine, table)
+    amounts = [f'"{column.name}"' for column in table.columns if pa.types.is_decimal(column.type)]
+    settings = ['kind = "partition"', f'target = "{table.short_name}"']
+    settings += [f"measures = [{', '.join(amounts)}]"] * bool(amounts)
+    files = {"task.toml": "\n".join(settings) + "\n", "select.sql": proposed.select.strip() + "\n"}
+    written = write_task(project, proposed.name, files, f"{create_text(table)};\n")
+    # The embedded engine creates a table at its first write.
+    if engine.capabilities.own_metastore:
+        engine.create(table)
+    return written
+
+
+def require_new_table(project: Project, engine: Engine, table: Table) -> None:
+    """Refuse a table that exists, since the task's first run would replace its rows."""
+    if table.name in (*project.tables, *project.views) or engine.exists(table.name):
+        raise RefusedError(f"There is a table {table.short_name} already. Choose another name.")
+
+
+def _period(select: SqlFile, parameter: str, value: object) -> Period:
+    if parameter not in select.uses:
+        raise InputError(f"The SQL has no parameter ${{{parameter}}}.")
+    if not _COLUMN_NAME.fullmatch(parameter) or parameter == "partitions":
+        raise InputError(
+            f"${{{parameter}}} cannot name a partition column. Rename it, for example to ${{dt}}."
+        )
+    declared = select.parameters.get(parameter)
+    if not (period := (declared and declared.period) or guess_period([str(value).strip()])):
+        raise InputError(f"Give ${{{parameter}}} a date, such as 2024-03-01, 20240301 or 2024-03.")
+    return period
+
+
+def _columns(rows: exp.Query, fetch: Fetch) -> list[Column]:
+    named = with_output_names(rows, keep_repeats=True)
+    schema = fetch(with_limit(named, 0)).schema
+    names = [name.lower() for name in schema.names]
+    for place, name in enumerate(names, 1):
+        if not _COLUMN_NAME.fullmatch(name) or names.count(name) > 1:
+            raise InputError(
+                f"Column {place} needs a name of its own, of letters, digits and _. Give it one with AS."
+            )
+    for name in sorted(untyped_columns(named, schema)):
+        raise InputError(f"'{name}' is NULL and has no type. Give it one: CAST(NULL AS string).")
+    return [Column(field.name, field.type) for field in schema]
