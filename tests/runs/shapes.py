@@ -61,14 +61,14 @@ def load_branches(ws, by_day):
     ws.load_rows("own.raw", rows, allow_shrink=True)
 
 
-def replace_and_restore_branches(ws):
+def replace_and_restore_branches(ws, new="东"):
     define_branches(ws)
     first = ws.run("fees", start=DAY, end=NEXT)
     stored, before = [f"{DAY}/a", f"{DAY}/b/c", f"{NEXT}/a"], ws.rows("own.fees")
     assert (partitions(ws, "fees"), ws.outcomes(first)) == (stored, {DAY: "changed", NEXT: "changed"})
 
     # The day keeps its size, but one of its branches vanishes.
-    load_branches(ws, {DAY: ["a", "a", "东"], NEXT: ["a", "d"]})
+    load_branches(ws, {DAY: ["a", "a", new], NEXT: ["a", "d"]})
     blocked = refusal(ws.run, "fees", start=DAY, end=NEXT)
     assert ws.outcomes(blocked) == {DAY: "blocked", NEXT: "changed"}
     assert ws.findings(blocked)["subpartition_shrink_guard"].sample == [
@@ -78,7 +78,7 @@ def replace_and_restore_branches(ws):
     assert (preview.added, preview.changed, preview.removed) == (0, 1, 0)
     assert partitions(ws, "fees") == [*stored, f"{NEXT}/d"]
     ws.confirm(preview.id)
-    assert partitions(ws, "fees") == [f"{DAY}/a", f"{DAY}/东", f"{NEXT}/a", f"{NEXT}/d"]
+    assert partitions(ws, "fees") == [f"{DAY}/a", f"{DAY}/{new}", f"{NEXT}/a", f"{NEXT}/d"]
     assert states(ws, "fees") == {DAY: "done", NEXT: "done"}
 
     ws.undo(preview.id)
