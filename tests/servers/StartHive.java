@@ -1,6 +1,7 @@
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.hadoop.hive.conf.HiveConf;
+import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 import org.apache.hive.service.Service;
 import org.apache.hive.service.cli.CLIService;
 import org.apache.hive.service.cli.HiveSQLException;
@@ -25,6 +26,8 @@ public class StartHive {
   }
 
   public static void main(String[] arguments) throws ReflectiveOperationException {
+    // Each job registers its metrics under a random name, and would fail if an earlier one had it.
+    DefaultMetricsSystem.setMiniClusterMode(true);
     HiveConf settings = new HiveConf();
     Operations operations = new Operations();
     operations.init(settings);
