@@ -107,7 +107,8 @@ def test_a_dropped_link(own, stay_down, monkeypatch):
     if own.server.speaks_hiveql:
         steps = ["INSERT OVERWRITE TABLE `own`"]
         slow = f"reflect('java.lang.Thread', 'sleep', cast({SLOW_SECONDS * 500} * id as bigint))"
-        slow = f"coalesce({slow}, '') <> 'x'"
+        # Hive evaluates this constant as it compiles, so the link is back before the statement has begun.
+        slow = f"coalesce({slow}, '') <> 'x' and not (repeat('a', 25) rlike '^(a+)+b')"
     else:
         steps = ['INSERT INTO "own"', "/v1/statement/executing"]
         numbers = ", ".join(f"UNNEST(sequence(1, 10000)) AS {name} ({name})" for name in "abc")

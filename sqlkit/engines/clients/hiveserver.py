@@ -56,9 +56,11 @@ class HiveServerClient(Client):
         handle = self._session.sessionHandle.sessionId
         return handle.guid + handle.secret
 
-    def end_session(self, session_id: bytes) -> None:
+    def end_session(self, session_id: bytes, quick_sql: str) -> None:
         """Stop whatever another client's session still runs. A session that has ended is not an error."""
         handle = ttypes.TSessionHandle(ttypes.THandleIdentifier(session_id[:16], session_id[16:]))
+        # Closing would miss a statement that is still being compiled. Another one waits for that to end.
+        self._session.client.ExecuteStatement(ttypes.TExecuteStatementReq(handle, quick_sql, runAsync=False))
         self._session.client.CloseSession(ttypes.TCloseSessionReq(handle))
 
     def run(self, request: ClientRequest, watch: Callable[[], None]) -> ClientReply:

@@ -72,7 +72,7 @@ class HiveServer(Cluster):
             self._reconnect()
             if file.exists():
                 with self._open_client() as client:
-                    client.end_session(file.read_bytes())
+                    client.end_session(file.read_bytes(), self._sql("databases"))
             _forget_session(file)
 
     def tune(self, name: str, value: str) -> None:
