@@ -154,9 +154,9 @@ def test_how_files_are_read_counts_and_so_does_one_that_arrives_during_a_run(cha
     chain.write("landing/sent/a.csv", "1,2\n")
     builds = BuildRecorder.builds
 
-    def late(recorder, staged):
+    def late(recorder, *arguments):
         chain.write("landing/sent/b.csv", "3,4\n")
-        return builds(recorder, staged)
+        return builds(recorder, *arguments)
 
     with monkeypatch.context() as patch:
         patch.setattr(BuildRecorder, "builds", late)
