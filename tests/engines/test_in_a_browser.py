@@ -44,7 +44,9 @@ def test_switch_to_hive_upload_reload_a_year_and_undo(blank):
         app.expect_text("No quotes yet")
         app.switch_to("viewer")
         expect(badge).to_have_text("viewer · Hive · read-only")
-        expect(app.button("Preview the reload")).to_be_disabled()
+        # A read-only connection counts a preview, but takes no file.
+        expect(app.button("Preview the reload")).to_be_enabled()
+        expect(app.main.locator("input[type=file]")).to_be_disabled()
         app.click("Runs", "link")
         app.expect_text("Nothing has run yet")
         app.switch_to("test")
