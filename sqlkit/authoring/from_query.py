@@ -13,7 +13,7 @@ from sqlkit.project import Project
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.periods import Period, guess_period
-from sqlkit.sql.scripts.outputs import untyped_columns, with_limit, with_output_names
+from sqlkit.sql.scripts.outputs import require_typed_columns, with_limit, with_output_names
 from sqlkit.sql.tables import PARTITION_FORMAT, Column, Table, full_name
 from sqlkit.sql.types import Fetch
 
@@ -106,6 +106,5 @@ def _columns(rows: exp.Query, fetch: Fetch) -> list[Column]:
             raise InputError(
                 f"Column {place} needs a name of its own, of letters, digits and _. Give it one with AS."
             )
-    for name in sorted(untyped_columns(named, schema)):
-        raise InputError(f"'{name}' is NULL and has no type. Give it one: CAST(NULL AS string).")
+    require_typed_columns(named, schema)
     return [Column(field.name, field.type) for field in schema]

@@ -15,7 +15,7 @@ from sqlkit.sql.parsing.script_reader import SourceStatement
 from sqlkit.sql.parsing.user_sql import mark_user_sql
 from sqlkit.sql.scripts import partition_spec
 from sqlkit.sql.scripts import statements as s
-from sqlkit.sql.scripts.outputs import untyped_columns, with_output_names
+from sqlkit.sql.scripts.outputs import require_typed_columns, with_output_names
 from sqlkit.sql.tables import FILE_COLUMN, Column, Table, short_name
 from sqlkit.staging.inserts import InsertPlan
 from sqlkit.tasks.definitions import Definitions, UnknownTypesError, table_of
@@ -40,8 +40,7 @@ def created_table(statement: s.CreateTable, definitions: Definitions) -> Table:
     rows = table_of(table.name, definitions.translate(query.copy(), _ORIGIN))
     if len(set(lower_names(rows))) < len(rows.columns):
         raise InputError("two of its columns have the same name. Give each its own with AS.")
-    for name in sorted(untyped_columns(query, rows.schema)):
-        raise InputError(f"'{name}' is NULL and has no type. Give it one: CAST(NULL AS string).")
+    require_typed_columns(query, rows.schema)
     return replace(table, columns=tuple(Column(column.name.lower(), column.type) for column in rows.columns))
 
 

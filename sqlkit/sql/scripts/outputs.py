@@ -3,6 +3,7 @@
 import pyarrow as pa
 from sqlglot import exp
 
+from sqlkit.errors import InputError
 from sqlkit.sql import build
 
 
@@ -47,6 +48,11 @@ def untyped_columns(query: exp.Query, schema: pa.Schema) -> set[str]:
     outputs = query.selects if isinstance(query, exp.Select) else []
     nulls = {output.alias.lower() for output in outputs if isinstance(output.unalias(), exp.Null)}
     return {field.name for field in schema if pa.types.is_null(field.type) or field.name.lower() in nulls}
+
+
+def require_typed_columns(query: exp.Query, schema: pa.Schema) -> None:
+    for name in sorted(untyped_columns(query, schema)):
+        raise InputError(f"'{name}' is NULL and has no type. Give it one: CAST(NULL AS string).")
 
 
 def _is_table_function(output: exp.Expr) -> bool:

@@ -14,7 +14,7 @@ from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays
 from sqlkit.sql.scripts import partition_spec
 from sqlkit.sql.scripts import statements as s
 from sqlkit.sql.scripts.hive_settings import SAFE_TO_SEND
-from sqlkit.sql.scripts.outputs import untyped_columns, with_limit, with_output_names
+from sqlkit.sql.scripts.outputs import require_typed_columns, with_limit, with_output_names
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, short_name
 from sqlkit.staging.checkpoints import ABSENT, Version, label_of
@@ -131,8 +131,7 @@ class DateExecutor:
             schema = self._schema(query)
             if len(set(map(str.lower, schema.names))) < len(schema):
                 raise InputError("two of its columns have the same name. Give each its own with AS.")
-            for column in sorted(untyped_columns(query, schema)):
-                raise InputError(f"'{column}' is NULL and has no type. Give it one: CAST(NULL AS string).")
+            require_typed_columns(query, schema)
             rows = self._stage("scratch", query)
             table = Table(table.name, staging.engine.describe(rows).columns)
             self._scratch[table.name] = scratch = StagedTable(staging, table, rows)

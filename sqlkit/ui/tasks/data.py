@@ -20,6 +20,11 @@ def runs_of(workspace: Workspace, task: Task, limit: int = _MAX_RUNS) -> list[Ru
     return [run for run in runs if run.action == "run" and run.name == task.name]
 
 
+def last_run(runs: Iterable[Run]) -> Run | None:
+    """Return the newest run that is not a preview."""
+    return next((run for run in runs if not run.options.dry_run), None)
+
+
 def completed(runs: Iterable[Run]) -> list[Run]:
     """Return the runs that did all their work. A preview, or a run that stopped early, is shorter."""
     return [run for run in runs if run.state == "done"]

@@ -16,7 +16,7 @@ from sqlkit.ui import charts, colours, column_lineage, formatting, grids, layout
 from sqlkit.ui.backfill.data import count_states, with_active_runs
 from sqlkit.ui.overview.states import cached_states
 from sqlkit.ui.runs.data import display_status
-from sqlkit.ui.tasks.data import completed, describe_states, runs_of, sql_texts, usual_seconds
+from sqlkit.ui.tasks.data import completed, describe_states, last_run, runs_of, sql_texts, usual_seconds
 
 _SEVERITIES = {"block": "Blocks", "warn": "Warns", "shrink": "Blocks, unless shrinking is allowed"}
 _LISTED_RUNS = 10
@@ -61,7 +61,7 @@ def _summary_cards(task: Task, runs: Sequence[Run]) -> list[layout.Card]:
         cards.append(layout.Card("Schedule", firing.in_words, note))
     else:
         cards.append(layout.Card("Schedule", "None"))
-    last = next((run for run in runs if not run.options.dry_run), None)
+    last = last_run(runs)
     when = formatting.timestamp(last.started) if last else ""
     cards.append(layout.Card("Last run", display_status(last).capitalize() if last else "Never", when))
     seconds = usual_seconds(runs)

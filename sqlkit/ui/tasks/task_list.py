@@ -11,7 +11,7 @@ from sqlkit.ui import colours, formatting, grids, layout, page_context, url_stat
 from sqlkit.ui.overview.data import WorkspaceSummary, summarize
 from sqlkit.ui.overview.states import cached_states
 from sqlkit.ui.runs.data import display_status, format_tables
-from sqlkit.ui.tasks.data import describe_states, has_words, matches, runs_of, usual_seconds
+from sqlkit.ui.tasks.data import describe_states, has_words, last_run, matches, runs_of, usual_seconds
 
 _COLUMNS = ("Task", "Kind", "Table", "State", "Schedule", "Last run", "Usually takes")
 _RUNS_PER_TASK = 30
@@ -75,7 +75,7 @@ def _entry(task: Task, summary: WorkspaceSummary, schedule: str) -> tuple[dict[s
     }
     worst = "failed" if counts is None else next(iter(counts), "missing")
     marks = {"State": colours.BY_STATUS[worst]}
-    if last := next((run for run in runs if not run.options.dry_run), None):
+    if last := last_run(runs):
         row["Last run"] = f"{formatting.timestamp(last.started)}, {display_status(last)}"
         marks |= {} if last.ok else {"Last run": colours.BY_STATUS.get(last.state, colours.NEUTRAL)}
     if seconds := usual_seconds(runs):
