@@ -10,11 +10,13 @@ from decimal import Decimal
 from itertools import count
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from sqlkit.api import Workspace
+from sqlkit.engines.duckdb_file import FILE_NAME
 from sqlkit.errors import RunError
 from sqlkit.sql import build
 
@@ -51,6 +53,10 @@ class Bench(Workspace):
         text = (self.root / name).read_text(encoding="utf-8")
         assert old in text
         self.write(name, text.replace(old, new))
+
+    def outside(self):
+        """Open the embedded warehouse as another program would."""
+        return duckdb.connect(self.project().warehouse_folder(self.connection) / FILE_NAME)
 
     def configure(self, task, text):
         """Put settings at the top of a task's file, and sections at its end."""

@@ -257,6 +257,13 @@ class Engine(ABC):
         """
         return None
 
+    def table_version(self, name: str) -> str | None:
+        """Return a text that changes with every write to a table, by anyone. It costs no job and no scan.
+
+        None means that only the rows can show a change.
+        """
+        return None
+
     def stored_bytes(self, table: Table, values: Sequence[str]) -> int | None:
         """Return the size of the files with these values of the first partition column, if it is known."""
         return None

@@ -13,6 +13,7 @@ from sqlglot import exp
 from sqlkit.engines.base import DataError, Engine, MissingError, Replacement, view_statement
 from sqlkit.engines.duckdb_file import STATEMENTS, shared_file
 from sqlkit.engines.duckdb_schema import SchemaGap, SchemaTracker
+from sqlkit.engines.duckdb_work_files import WorkFiles
 from sqlkit.errors import CancelledError, EngineError, Error, InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.redaction import redact_message
@@ -58,6 +59,7 @@ class DuckDB(Engine):
         self._may_write = project.connection(name).may_write
         self._file = shared_file(folder / f"{_CATALOG}.duckdb")
         self._file.memory_gb = project.settings.limits.memory_gb
+        self._work_files = WorkFiles(folder / "work", self.work_database)
         self.timezone = project.connection(name).timezone
         self._cursor: duckdb.DuckDBPyConnection | None = None
         self._registered: dict[str, str] = {}
@@ -91,13 +93,21 @@ class DuckDB(Engine):
 
     def _render_stored(self, tree: exp.Expr, pretty: bool = False) -> str:
         """Render `tree` for the tables as they are stored, with no gap filled. `tree` is modified."""
+        in_files = []
         for table in list(table_references(tree)):
-            if view := self._registered.get(name := full_name(table)) or self._scratch.get(name):
-                if table is not tree:
-                    table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
+            view = self._registered.get(name := full_name(table)) or self._scratch.get(name)
+            is_file = not view and (table is tree or _is_read(table)) and name in self._work_files
+            if (view or is_file) and table is not tree:
+                table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
+            if is_file:
+                in_files.append((table, name))
+            elif view:
                 for part, text in (("catalog", "temp"), ("db", "main"), ("this", view)):
                     table.set(part, exp.to_identifier(text))
         qualify(tree, _CATALOG)
+        for table, name in in_files:
+            for part, value in (("catalog", None), ("db", None), ("this", self._work_files.reader(name))):
+                table.set(part, value)
         rewrite_for_duckdb(tree)
         return render(tree, self.dialect, pretty)
 
@@ -155,7 +165,8 @@ class DuckDB(Engine):
             return sorted({row for row in filled if None not in row} | self._empty_partitions(table))
 
     def exists(self, name: str) -> bool:
-        return full_name(name) in self._tables_in(full_name(name).split(".")[0])
+        name = full_name(name)
+        return name in self._work_files or name in self._tables_in(name.split(".")[0])
 
     def tables(self) -> list[str]:
         return [name for (name,) in self._run_unrecorded(STATEMENTS["users_tables"])]
@@ -200,6 +211,10 @@ class DuckDB(Engine):
         self._schema.prepared[table.name] = table, written
         self._schema.complete.discard(table.name)
 
+    def table_version(self, name: str) -> str | None:
+        with self.session():
+            return self._file.versions.of(name) if self.exists(name) else None
+
     def columns_to_add(self, names: Collection[str]) -> dict[str, list[str]]:
         with self.session():
             return {g.table.name: [c.name for c in g.missing] for g in self._gaps(names) if g.stored}
@@ -228,11 +243,17 @@ class DuckDB(Engine):
             renamed = exp.AlterRename(this=exp.Var(this=exp.to_identifier(name, quoted=True).sql("duckdb")))
             self._execute(exp.Alter(this=build.table(draft.name), kind="TABLE", actions=[renamed]))
             self._run_unrecorded(STATEMENTS["move_empty"], new.name, old.name)
+            self._file.versions.forget(new.name)
         self._schema.prepared.pop(old.name, None)
         self._schema.complete -= {old.name, new.name}
 
     def stage(self, name: str, query: exp.Query) -> None:
-        self._execute(exp.Create(this=build.table(name), kind="TABLE", expression=query.copy()))
+        with self._open_cursor() as cursor:
+            sql = self.render(query)
+            qualify(table := build.table(name), _CATALOG)
+            with self._statement(create := f"CREATE TABLE {render(table, self.dialect)} AS {sql}"):
+                if not self._work_files.write(name, cursor.sql(sql)):
+                    cursor.execute(create)
 
     def stage_scratch(self, name: str, query: exp.Query) -> None:
         """Use a temporary table, which is neither compressed nor written to the file."""
@@ -262,11 +283,15 @@ class DuckDB(Engine):
                 cursor.unregister(self._registered.pop(table.name))
 
     def work_tables(self) -> list[str]:
-        return self._tables_in(self.work_database)
+        with self.session():
+            return [*self._tables_in(self.work_database), *self._work_files.names()]
 
     def drop(self, names: Sequence[str]) -> None:
         with self._transaction():
             for name in names:
+                if name in self._work_files:
+                    self._work_files.remove(name)
+                    continue
                 table = _temp_table(self._scratch.pop(name)) if name in self._scratch else build.table(name)
                 self._execute(exp.Drop(tables=[table], kind="TABLE", exists=True))
                 if not name.startswith(f"{self.work_database}."):
@@ -413,6 +438,9 @@ class DuckDB(Engine):
 
     def _execute(self, statement: exp.Expr) -> None:
         with self._open_cursor() as cursor, self._statement(sql := self.render(statement)):
+            # The table that a statement writes is the first that it names.
+            if written := statement.find(exp.Table):
+                self._file.versions.forget(full_name(written))
             cursor.execute(sql)
 
     def _run_unrecorded(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:

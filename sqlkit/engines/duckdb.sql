@@ -3,6 +3,7 @@ set allowed_directories = ?;
 
 -- name: configure
 set global TimeZone = 'UTC';
+set enable_external_file_cache = false;
 set enable_external_access = false;
 set lock_configuration = true;
 
@@ -16,13 +17,17 @@ detach sqlkit_warehouse;
 begin;
 create schema sqlkit_work;
 create schema sqlkit_meta;
-create table sqlkit_meta.format as select 1 as version;
+create table sqlkit_meta.format as select 2 as version;
 -- Only empty partitions are listed here. The others are found from their rows.
 create table sqlkit_meta.empty_partitions (table_name varchar, partition_values varchar[]);
 commit;
 
 -- name: format
 select version from sqlkit_meta.format;
+
+-- name: upgrade
+-- Format 2 keeps work tables in files. Those that format 1 left in the schema are still read there.
+update sqlkit_meta.format set version = 2;
 
 -- name: read_only
 begin transaction read only;

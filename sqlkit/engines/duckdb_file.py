@@ -1,6 +1,8 @@
 """Share a DuckDB file between processes, although only one at a time can have it open."""
 
+import glob
 import os
+import secrets
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -8,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import duckdb
+import msgspec
 from filelock import FileLock
 from sqlglot import exp
 
@@ -18,12 +21,54 @@ from sqlkit.project.stores import require_known_format
 from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import named_statements
 
-WAREHOUSE_FORMAT = 1
+WAREHOUSE_FORMAT = 2
 FILE_NAME = "sqlkit_warehouse.duckdb"
 STATEMENTS = named_statements(Path(__file__).with_name("duckdb.sql"))
 _OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # The rest is for Python, for files that are being read, and for what DuckDB does not count.
 _ENGINE_MEMORY_SHARE = 0.4
+
+
+class TableVersions:
+    """A token for each table, which is dropped when the table is written.
+
+    The tokens are cached with the file's stamp at closing. Another stamp at the next opening means that some
+    other program has written the file, or that sqlkit has crashed, so none of them holds.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._cache = path.parents[2] / "cache" / f"versions.{path.parent.name}.json"
+        self._tokens: dict[str, str] = {}
+        self._saved = b""
+
+    def of(self, table: str) -> str:
+        return self._tokens.setdefault(table, secrets.token_hex(8))
+
+    def forget(self, table: str) -> None:
+        self._tokens.pop(table, None)
+
+    def load(self) -> None:
+        self._tokens, self._saved = {}, b""
+        with suppress(OSError, msgspec.DecodeError):
+            self._saved = self._cache.read_bytes()
+            stamp, tokens = msgspec.json.decode(self._saved, type=tuple[str, dict[str, str]])
+            self._tokens = tokens if stamp == self._stamp() else {}
+
+    def save(self) -> None:
+        with suppress(OSError):
+            if (self._tokens or self._saved) and (
+                content := msgspec.json.encode((self._stamp(), self._tokens))
+            ) != self._saved:
+                self._cache.parent.mkdir(exist_ok=True)
+                self._cache.write_bytes(content)
+
+    def _stamp(self) -> str:
+        log = self._path.with_name(f"{self._path.name}.wal")
+        files = [path.stat() for path in (self._path, log) if path.exists()]
+        return repr(
+            [duckdb.__version__, *((f.st_ino, f.st_size, f.st_mtime_ns, f.st_ctime_ns) for f in files)]
+        )
 
 
 class SharedFile:
@@ -38,6 +83,7 @@ class SharedFile:
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._thread = threading.local()
         self._modified_at_close: int | None = None
+        self.versions = TableVersions(path)
         self.memory_gb: float | None = None
         """The memory limit of the whole process. It applies from the next time that the file is opened."""
 
@@ -86,6 +132,7 @@ class SharedFile:
                 try:
                     self._detach(connection)
                     self._modified_at_close = _modified_time(self._path)
+                    self.versions.save()
                 finally:
                     self._owner_lock.release()
 
@@ -93,12 +140,15 @@ class SharedFile:
         # We may have been waiting for a restore that was then killed.
         await_restore(self._path.parents[3])
         connection = _instance(self._path, os.getpid(), self.memory_gb)
+        self.versions.load()
         try:
             connection.execute(exp.Attach(this=build.literal(str(self._path))).sql("duckdb"))
             with connection.cursor().execute(STATEMENTS["use"]) as cursor:
                 try:
                     [(version,)] = cursor.execute(STATEMENTS["format"]).fetchall()
                     require_known_format("The embedded warehouse", version, WAREHOUSE_FORMAT)
+                    if version < WAREHOUSE_FORMAT:
+                        cursor.execute(STATEMENTS["upgrade"])
                 except duckdb.CatalogException:
                     cursor.execute(STATEMENTS["create_meta"])
         except BaseException:
@@ -148,7 +198,8 @@ def _instance(path: Path, process: int, memory_gb: float | None) -> duckdb.DuckD
     if memory_gb:
         options["memory_limit"] = f"{memory_gb * _ENGINE_MEMORY_SHARE * 1000:.0f}MB"
     connection = duckdb.connect(config={**_OFFLINE, "python_enable_replacements": False, **options})
-    connection.execute(STATEMENTS["allow"], [[str(path.parent)]])
+    # A file is read by a pattern, and DuckDB checks both that and the path.
+    connection.execute(STATEMENTS["allow"], [[str(path.parent), glob.escape(str(path.parent))]])
     return connection.execute(STATEMENTS["configure"])
 
 
@@ -165,4 +216,4 @@ _files: dict[Path, SharedFile] = {}
 
 
 def shared_file(path: Path) -> SharedFile:
-    return _files.setdefault(path, SharedFile(path))
+    return _files.get(path) or _files.setdefault(path, SharedFile(path))

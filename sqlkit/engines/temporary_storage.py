@@ -64,7 +64,7 @@ def drop_abandoned(project: Project, engine: Engine, work_tables: list[str]) -> 
     scripts = recorded_scripts(project)
     if not engine.capabilities.remote:
         # A backup has the tables of a script that was running, but not its file.
-        scripts.update(script_id for name in work_tables for script_id in _OWNER.findall(name))
+        scripts.update(_OWNER.findall(" ".join(work_tables)))
     for script_id in scripts:
         TemporaryStorage(project, script_id).close(engine)
 

@@ -19,6 +19,7 @@ from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Change
 from sqlkit.staging.diff import Diff
+from sqlkit.staging.known_facts import KnownFacts
 from sqlkit.staging.stage import Staging, StagingResult
 
 _POLL_SECONDS = 0.1
@@ -139,7 +140,10 @@ def _write_temporary(context: Context, table: Table, stage: Callable[[Staging], 
     """Stage and publish without a run. Nobody else sees the table, so there is nothing to guard or undo."""
     engine, project = context.writer, context.project.as_stored()
     prefix = context.temporary.new_work_table(engine)
-    staging = Staging(engine, project, prefix, lambda phase: nullcontext(), lambda: None, preview=False)
+    facts = KnownFacts(engine, context.options.ledger())
+    staging = Staging(
+        engine, project, prefix, lambda phase: nullcontext(), lambda: None, facts, preview=False
+    )
     with redacting(lambda: SensitiveMarks(project).in_table(table.name)), engine.session():
         [change] = stage(staging).changes
         for finding in (finding for finding in staging.findings if finding.count):

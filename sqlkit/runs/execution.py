@@ -23,6 +23,7 @@ from sqlkit.sql import build
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Change
+from sqlkit.staging.known_facts import KnownFacts
 from sqlkit.staging.mapped_writes import written_table
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks import Task, read_task
@@ -48,7 +49,8 @@ class Execution:
     def __init__(self, project: Project, engine: Engine, journal: Journal) -> None:
         self.project, self.engine, self.journal, self.run = project, engine, journal, journal.run
         self.is_preview, self.is_shadow = self.run.options.dry_run, self.run.action == "shadow"
-        self.publisher = Publisher(engine, project.root, self.run.target)
+        self._facts = KnownFacts(engine, journal.ledger)
+        self.publisher = Publisher(engine, project.root, self._facts, self.run.target)
         self.signoff_guard = SignoffGuard(journal.ledger, self.run.connection)
         self._prepared: set[str] = set()
         self._attempts = 0
@@ -114,11 +116,14 @@ class Execution:
     def verify(self, step: Step, interrupted: bool) -> str:
         """Record whether a write took effect. Return '' if it did, or else the reason for the user."""
         with self.engine.shielded(), self.engine.session(), self.journal.phase("verify"):
+            outcomes = [] if interrupted else self._whole_tables_after(step)
             content = self.publisher.verify(step, interrupted)
         reason = _WHY_NOT_PUBLISHED[content].format(", ".join(step.old_copies))
         copies = [] if content == "disturbed" else _detach_rest_copies(step)
         if content == "new":
             self.journal.mark_published(step)
+            for outcome in outcomes:
+                self._facts.note_whole_table(*outcome)
         else:
             self.journal.mark_unwritten(step, "failed", reason, disturbed=content == "disturbed")
         self._drop([*copies, *self._cluster_locks(step).values()])
@@ -159,8 +164,17 @@ class Execution:
                 session.enter_context(self.engine.session())
                 self.prepare_tables(written, read)
 
-            phase = self.journal.phase
-            staging = Staging(self.engine, self.project, prefix, phase, begin, self.is_preview, allow_shrink)
+            self._facts.begin_step()
+            staging = Staging(
+                self.engine,
+                self.project,
+                prefix,
+                self.journal.phase,
+                begin,
+                self._facts,
+                self.is_preview,
+                allow_shrink,
+            )
             try:
                 yield staging
             finally:
@@ -200,7 +214,8 @@ class Execution:
                     self.engine.prepare(change.table, written=True)
                 self._copy_rest_of_tables(step)
             with self.journal.phase("compare"):
-                if if_changed and (changed := self.publisher.find_mismatches("old", [step])):
+                proven = self.publisher.unchanged_tables(step) if if_changed else []
+                if if_changed and (changed := self.publisher.find_mismatches("old", [step], proven)):
                     raise RefusedError(if_changed.format(", ".join(changed)))
             if step.changes:
                 step.added_columns = self.engine.columns_to_add([change.name for change in step.changes])
@@ -208,6 +223,19 @@ class Execution:
         except Error:
             self._drop([*_detach_rest_copies(step), *self._cluster_locks(step).values()])
             raise
+
+    def _whole_tables_after(self, step: Step) -> list[tuple[Table, str | None, str]]:
+        """Return the version and the fingerprint of each table that the step has left in a known state.
+
+        That takes a session which excludes others, or a verification that reads the whole table.
+        """
+        exclusive = self.engine.capabilities.exclusive_sessions
+        return [
+            (change.table, self.engine.table_version(change.name), fingerprint)
+            for change in step.changes
+            if (exclusive or self.publisher.expects_whole(change))
+            and (fingerprint := self._facts.whole_after(change))
+        ]
 
     def _cluster_locks(self, step: Step) -> dict[str, str]:
         if self.engine.capabilities.exclusive_sessions or (step.by_date and not step.changes):

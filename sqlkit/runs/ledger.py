@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from sqlkit.runs.signoff import SignOff
 from sqlkit.sql.files.sql_file import named_statements
 from sqlkit.staging.checkpoints import Checkpoint
 
-LEDGER_FORMAT = 4
+LEDGER_FORMAT = 5
 _SQL = named_statements(Path(__file__).with_name("ledger.sql"))
+_UPGRADES = ("create", "file_by_table", "with_checkpoints", "with_retention_indexes")
 _NO_LIMIT = -1
 _WITHDRAWN = "withdrawn"
 
@@ -31,7 +33,7 @@ class Ledger:
     """
 
     def __init__(self, state_folder: Path) -> None:
-        upgrades = {2: _SQL["create"], 3: _SQL["file_by_table"], 4: _SQL["with_checkpoints"]}
+        upgrades = {version: _SQL[name] for version, name in enumerate(_UPGRADES, 2)}
         self._file = SqliteFile("The ledger", state_folder / "ledger.sqlite", LEDGER_FORMAT, upgrades)
         self._mutex = threading.RLock()
         # A user without write access can still browse a workspace that has no ledger yet.
@@ -126,9 +128,20 @@ class Ledger:
     def active(self) -> list[Run]:
         return [run for run in self.unfinished() if run.active]
 
-    def runs_with_rows(self) -> list[Run]:
-        """Return the runs that may still own staged or kept rows."""
-        return self._runs("runs_with_rows")
+    def runs_with_rows(self, after: int, through: int) -> list[Run]:
+        """Return the runs in a range of `write_order` that may still own kept rows."""
+        return self._runs("runs_with_rows", {"after": after, "through": through})
+
+    def expired_runs(self, time: datetime) -> list[Run]:
+        return self._runs("expired_runs", (time.isoformat(),))
+
+    def superseded_runs(self, reruns: int) -> list[Run]:
+        """Return the runs that keep rows, though this many later ones have changed the same range."""
+        return self._runs("superseded_runs", {"reruns": reruns})
+
+    def needed_runs(self) -> set[int]:
+        """Return the ids of the runs that keep rows or have not ended, and of the runs that those undo."""
+        return {run_id for (run_id,) in self._rows("needed_runs")}
 
     def writes_in_effect(
         self, connection: str, target: str | None = None, after: int = 0, limit: int = _NO_LIMIT
@@ -142,9 +155,15 @@ class Ledger:
         """Return the runs that a parent run has started, in order."""
         return self._runs("parts", (run_id,))
 
-    def builds(self, connection: str, target: str) -> list[tuple[str, Build]]:
+    def builds(
+        self, connection: str, target: str, partitions: Collection[str] | None = None
+    ) -> list[tuple[str, Build]]:
         """Return the builds of a stored table, the newest first, each with its task's name at that time."""
-        rows = self._rows("builds", (connection, target))
+        if partitions is None:
+            rows = self._rows("builds", (connection, target))
+        else:
+            listed = msgspec.json.encode(list(partitions)).decode()
+            rows = self._rows("builds_of_partitions", (connection, target, listed))
         return [(task, msgspec.json.decode(record, type=Build)) for task, record in rows]
 
     def add_builds(self, run: Run, builds: Iterable[Build]) -> None:

@@ -77,6 +77,25 @@ create index checkpoints_with_rows on checkpoints (tables) where tables > '';
 pragma user_version = 4;
 commit;
 
+-- name: with_retention_indexes
+-- Version 5 finds the runs whose rows have expired without reading all the others.
+begin immediate;
+alter table runs add column undoes integer as (json_extract(record, '$.undoes'));
+alter table runs add column expires real as (julianday(json_extract(record, '$.expires')));
+-- What the runs that count as reruns of one another have in common.
+alter table runs add column range_key text as (iif(
+    keeps_rows and write_order > 0 and part_of is null
+        and json_extract(record, '$.action') = 'run' and json_extract(record, '$.undone_by') is null,
+    json_extract(record, '$.connection', '$.name', '$.parameters.from', '$.parameters.to', '$.parameters.partitions'),
+    null
+));
+create index runs_by_expiry on runs (expires) where expires is not null;
+create index runs_by_range on runs (range_key, write_order) where range_key is not null;
+create index runs_by_kept_undo on runs (undoes) where keeps_rows = 1 and undoes is not null;
+create index builds_by_partition on builds (connection, target, json_extract(record, '$[0]'));
+pragma user_version = 5;
+commit;
+
 -- name: begin
 begin immediate;
 
@@ -129,7 +148,30 @@ limit :limit;
 select record from runs where state in ('waiting', 'running', 'unknown');
 
 -- name: runs_with_rows
-select record from runs where keeps_rows or state in ('waiting', 'running', 'unknown');
+select record from runs where keeps_rows and write_order > :after and write_order <= :through;
+
+-- name: expired_runs
+select record from runs where expires <= julianday(?);
+
+-- name: superseded_runs
+select record
+from (
+    select record, row_number() over (partition by range_key order by write_order desc) as place
+    from runs
+    where range_key in (
+        select range_key from runs where range_key is not null group by range_key having count(*) > :reruns
+    )
+)
+where place > :reruns;
+
+-- name: needed_runs
+select id from runs where keeps_rows = 1
+union all
+select id from runs where state in ('waiting', 'running', 'unknown')
+union all
+select undoes from runs where state in ('waiting', 'running', 'unknown') and undoes is not null
+union all
+select undoes from runs indexed by runs_by_kept_undo where keeps_rows = 1 and undoes is not null;
 
 -- name: writes_in_effect
 select record from runs
@@ -171,6 +213,11 @@ insert or replace into builds values (?, ?, ?, ?);
 
 -- name: builds
 select task, record from builds where connection = ? and target = ? order by rowid desc;
+
+-- name: builds_of_partitions
+select task, record from builds indexed by builds_by_partition
+where connection = ? and target = ? and json_extract(record, '$[0]') in (select value from json_each(?))
+order by rowid desc;
 
 -- name: add_failure
 insert or replace into failures values (?, ?, ?, ?, ?);

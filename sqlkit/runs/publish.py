@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +23,7 @@ from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Column, Table, short_name
 from sqlkit.staging.changes import Change, Version, view_mark
 from sqlkit.staging.fingerprint import NO_ROWS, add_fingerprints, fingerprints, has_other_rows, is_absent
+from sqlkit.staging.known_facts import KnownFacts
 
 _POLL_SECONDS = 1.0
 _MAX_POLLS = 30
@@ -37,9 +38,9 @@ class Publisher:
     `Execution` calls it. It records nothing in the ledger.
     """
 
-    def __init__(self, engine: Engine, root: Path, target: str | None = None) -> None:
+    def __init__(self, engine: Engine, root: Path, facts: KnownFacts, target: str | None = None) -> None:
         """`target` is the table whose write permission also covers its helper tables."""
-        self._engine, self._root, self._target = engine, root, target
+        self._engine, self._root, self._facts, self._target = engine, root, facts, target
         self._copy_fingerprints: dict[str, str] = {}
 
     def write(self, step: Step) -> None:
@@ -50,9 +51,30 @@ class Publisher:
         for view in step.views:
             self._engine.replace_view(view.name, view.query)
 
-    def find_mismatches(self, version: Version, steps: Sequence[Step]) -> list[str]:
-        """Return the tables, files and views that do not hold exactly their old, or their new, content."""
-        changes = [change for step in steps for change in step.changes]
+    def unchanged_tables(self, step: Step) -> list[str]:
+        """Return the step's tables that, by their versions, nobody has written since they were copied."""
+        unchanged = [change for change in step.changes if self._facts.is_unchanged(change.name)]
+        for change in unchanged:
+            if change.rest and (whole := self._facts.whole_after(change)):
+                new = self._facts.side(change, "new") or NO_ROWS
+                self._copy_fingerprints[change.rest] = add_fingerprints([whole], [new])
+        return [change.name for change in unchanged]
+
+    def expects_whole(self, change: Change) -> bool:
+        """Return whether `verify` compares the change's whole table with `KnownFacts.whole_after`."""
+        rest, new = self._copy_fingerprints.get(change.rest or ""), self._facts.side(change, "new")
+        return bool(rest and new) and add_fingerprints([rest or "", new or ""]) == self._facts.whole_after(
+            change
+        )
+
+    def find_mismatches(
+        self, version: Version, steps: Sequence[Step], proven: Collection[str] = ()
+    ) -> list[str]:
+        """Return the tables, files and views that do not hold exactly their old, or their new, content.
+
+        The tables in `proven` are known to, and are not read.
+        """
+        changes = [change for step in steps for change in step.changes if change.name not in proven]
         if reshaped := [change.table.short_name for change in changes if not self._columns_fit(change)]:
             return [f"the columns of {name}" for name in dict.fromkeys(reshaped)]
         tables = self._tables_with_other_rows(version, changes)
@@ -80,6 +102,13 @@ class Publisher:
             self._wait_until_stable(step)
         for file in step.files:
             (self._root / file.path).with_name(_INCOMING).unlink(missing_ok=True)
+        # A transaction that has committed needs no reading back.
+        committed = [change.name for change in step.changes if transactions and not interrupted]
+        if committed and not self.find_mismatches("new", [step], committed):
+            return "new"
+        # The columns were compared just before the write.
+        if not (interrupted or step.files or step.views or self._tables_with_other_rows("new", step.changes)):
+            return "new"
         for version in ("new", "old"):
             if not self.find_mismatches(version, [step]):
                 return version
@@ -102,20 +131,29 @@ class Publisher:
         return "disturbed" if self.find_mismatches("old", [step]) else "restored"
 
     def _tables_with_other_rows(self, version: Version, changes: Sequence[Change]) -> list[str]:
-        """Compare fingerprints, in one statement. The copy of a table's other rows is hashed only once."""
-        engine, copies = self._engine, self._copy_fingerprints
+        """Compare fingerprints, in one statement. Work tables whose fingerprints are known are not read."""
         changes = [change for change in changes if not self._is_rightly_absent(version, change)]
-        unread = {c.rest: c.table for c in changes if c.rest and c.rest not in copies}
-        row_sets: list[tuple[Table, exp.Query]] = [(t, Slice().rows(t, name)) for name, t in unread.items()]
-        for change in changes:
-            expected = change.slice.rows(change.table, change.old if version == "old" else change.new)
-            row_sets += [(change.table, change.current_rows()), (change.table, expected)]
-        values = iter(fingerprints(engine, row_sets))
-        copies.update(zip(unread, values, strict=False))
+        unread: dict[tuple[str, int], tuple[Table, exp.Query]] = {}
+        known: dict[tuple[str, int], str] = {}
+        for number, change in enumerate(changes):
+            unread["stored", number] = change.table, change.current_rows()
+            if side := self._facts.side(change, version):
+                known["slice", number] = side
+            else:
+                unread["slice", number] = (
+                    change.table,
+                    change.slice.rows(change.table, getattr(change, version)),
+                )
+            if change.rest and (rest := self._copy_fingerprints.get(change.rest)):
+                known["rest", number] = rest
+            elif change.rest:
+                unread["rest", number] = change.table, Slice().rows(change.table, change.rest)
+        known |= zip(unread, fingerprints(self._engine, list(unread.values())), strict=True)
+        self._copy_fingerprints |= {c.rest: known["rest", n] for n, c in enumerate(changes) if c.rest}
         return [
             change.table.short_name
-            for change, stored, expected in zip(changes, values, values, strict=True)
-            if stored != add_fingerprints([expected, copies.get(change.rest or "", NO_ROWS)])
+            for n, change in enumerate(changes)
+            if known["stored", n] != add_fingerprints([known["slice", n], known.get(("rest", n), NO_ROWS)])
         ]
 
     def _is_rightly_absent(self, version: Version, change: Change) -> bool:

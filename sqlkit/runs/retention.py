@@ -3,7 +3,6 @@
 import re
 import shutil
 import threading
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,11 +10,13 @@ from sqlkit.engines import Engine, connect
 from sqlkit.engines.temporary_storage import drop_abandoned
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project import Project
+from sqlkit.runs import records
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run
 
 LOCK_MARK = "_claim_"
 """Marks the work tables that are locks; see `publish.acquire_cluster_lock`."""
+_OWNER = re.compile(r"\.w\w{8}_r(\d+)_")
 
 
 def work_prefix(engine: Engine, ledger: Ledger, run: Run) -> str:
@@ -40,19 +41,25 @@ def drop_expired(project: Project, ledger: Ledger, engine: Engine) -> None:
     """Drop the work tables and file copies that no run needs any more."""
     with engine.session():
         # List these before reading the ledger, so that a run which starts meanwhile loses nothing.
-        tables, folders = engine.work_tables(), list(project.state_folder.glob("kept/*"))
+        tables, kept = engine.work_tables(), project.state_folder / "kept"
+        folders = [folder.name for folder in kept.glob("*")]
         needed = _needed_runs(ledger, project.settings.limits.undo_reruns)
         unfinished = {str(run.id) for run in ledger.unfinished()}
-        keepers = {name: unfinished if LOCK_MARK in name else needed for name in tables}
         replayable = ledger.expire_checkpoints(project.settings.limits.replay_dates, list(map(int, needed)))
-        tables = [name for name in tables if name not in replayable]
-        if stale := [name for name in tables if _owner(name, engine, ledger) not in (None, *keepers[name])]:
+        # A workspace may keep many thousands of tables, so only the few that are left cost more than this.
+        unneeded = [
+            (name, owner[1])
+            for name in tables
+            if (owner := _OWNER.search(name))
+            and owner[1] not in (unfinished if LOCK_MARK in name else needed)
+            and name not in replayable
+        ]
+        if stale := [name for name, run_id in unneeded if _is_ours(name, int(run_id), engine, ledger)]:
             engine.drop(stale)
         if engine.connection == project.connection_name:
             drop_abandoned(project, engine, tables)
-        for folder in folders:
-            if folder.name not in needed:
-                shutil.rmtree(folder, ignore_errors=True)
+        for folder in set(folders) - needed:
+            shutil.rmtree(kept / folder, ignore_errors=True)
 
 
 def drop_expired_in_background(project: Project, ledger: Ledger, connection: str) -> None:
@@ -66,31 +73,22 @@ def drop_expired_in_background(project: Project, ledger: Ledger, connection: str
         threading.Thread(target=work, name="sqlkit cleanup", daemon=False).start()
 
 
-def _owner(table: str, engine: Engine, ledger: Ledger) -> str | None:
-    """Return the id of the run that created a work table, if that run is in this ledger."""
+def _is_ours(table: str, run_id: int, engine: Engine, ledger: Ledger) -> bool:
+    """Return whether a work table was created by that run of this ledger."""
     with suppress(InputError):
-        match = re.search(r"\.w\w{8}_r(\d+)_", table)
-        if match and table.startswith(work_prefix(engine, ledger, ledger.get(int(match[1])))):
-            return match[1]
-    return None
+        return table.startswith(work_prefix(engine, ledger, ledger.get(run_id)))
+    return False
 
 
 def _needed_runs(ledger: Ledger, max_reruns: int) -> set[str]:
     """Return the ids of the runs whose rows must be kept, and mark the others as expired."""
-    needed: set[int | None] = set()
-    reruns: Counter[tuple[str, str, str]] = Counter()
     with ledger.transaction():
-        for run in sorted(ledger.runs_with_rows(), key=lambda run: -run.write_order):
-            is_rerun = run.action == "run" and run.is_in_effect and not run.part_of
-            range_key = (run.connection, run.name, repr(run.partitions(None)) + run.scope)
-            reruns[range_key] += is_rerun
-            superseded = is_rerun and reruns[range_key] > max_reruns and not run.pinned
-            if run.active or run.state == "unknown" or (run.keeps_rows and not superseded):
-                needed |= {run.id, run.undoes}
-            else:
+        expired = (run for run in ledger.expired_runs(records.now()) if not run.keeps_rows)
+        for run in (*expired, *ledger.superseded_runs(max_reruns)):
+            if not (run.active or run.state == "unknown" or run.pinned):
                 run.expires = None
                 ledger.save(run)
-    return set(map(str, filter(None, needed)))
+        return set(map(str, ledger.needed_runs()))
 
 
 def pin(ledger: Ledger, run_id: int, pinned: bool) -> Run:

@@ -208,7 +208,7 @@ class _RerunDetector:
         task = self._task
         if task.by_date or not task.is_idempotent or change.name != task.stored_target.name:
             return set()
-        earlier = builds_of(task, self._ledger)
+        earlier = builds_of(task, self._ledger, [diff.partition for diff in change.diffs])
         if not (built := [d.partition for d in change.diffs if d.differs and d.partition in earlier]):
             return set()
         # Describe the stored rows as if they had been built from today's sources.

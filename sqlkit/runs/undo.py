@@ -79,7 +79,9 @@ class UndoObstacles:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._steps: dict[int, list[Step]] = {}
-        self._undoable: list[Run] | None = None
+        self._undoable: list[Run] = []
+        self._read_after = ledger.writes
+        """`_undoable` has the runs with a greater `write_order`."""
 
     def refusal(self, run: Run) -> str:
         try:
@@ -107,10 +109,10 @@ class UndoObstacles:
 
     def _later_writes(self, run: Run) -> list[Run]:
         """Return the later writes, the latest first. Another run may write this table as its mirror."""
-        if self._undoable is None:
-            self._undoable = [
-                other for other in self._ledger.runs_with_rows() if other.is_in_effect and not other.is_parent
-            ]
+        if run.write_order < self._read_after:
+            more = self._ledger.runs_with_rows(run.write_order, self._read_after)
+            self._undoable += [other for other in more if other.is_in_effect and not other.is_parent]
+            self._read_after = run.write_order
         same = self._ledger.writes_in_effect(run.connection, run.target, run.write_order)
         others = (
             other

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from msgspec import Struct, structs
@@ -46,6 +46,12 @@ class Diff(Struct, omit_defaults=True):
         return structs.replace(diff, rules=self.rules)
 
 
+class Comparison(NamedTuple):
+    diffs: list[Diff]
+    fingerprints: list[dict[str, str]]
+    """Those of the old rows and of the new, by partition. It is empty where they would cost another scan."""
+
+
 def compare(
     engine: Engine,
     table: Table,
@@ -56,27 +62,12 @@ def compare(
     measures: Mapping[str, exp.Expr],
     group: exp.Expr | None = None,
     rules: Mapping[str, Rule] | None = None,
-) -> list[Diff]:
+    no_old_rows: bool = False,
+) -> Comparison:
     """Return a diff for each partition, and each `group` in it, that has old or new rows.
 
     `label` gives a row's partition.
     """
-    return compare_and_hash(engine, table, old, new, label, key, measures, group, rules)[0]
-
-
-def compare_and_hash(
-    engine: Engine,
-    table: Table,
-    old: exp.Query,
-    new: exp.Query,
-    label: exp.Expr,
-    key: Sequence[str],
-    measures: Mapping[str, exp.Expr],
-    group: exp.Expr | None = None,
-    rules: Mapping[str, Rule] | None = None,
-    no_old_rows: bool = False,
-) -> tuple[list[Diff], list[dict[str, str]]]:
-    """Like `compare`. Where it costs no scan, also return the old and the new fingerprints, by partition."""
     labels = [build.named(label.copy(), _PARTITION), *([build.named(group, _GROUP)] if group else [])]
     row_hash, is_cheap = engine.row_hash(table.columns), engine.capabilities.cheap_queries
     rules = {name: rule.limited_to(measures) for name, rule in (rules or {}).items() if name in measures}
@@ -112,7 +103,8 @@ def compare_and_hash(
                 name: (_total(before, name, rules), _total(after, name, rules)) for name in measures
             }
     is_hashed = not (group or (no_old_rows and is_cheap))
-    return sorted(diffs, key=lambda diff: (diff.partition, diff.group)), fingerprints if is_hashed else []
+    diffs.sort(key=lambda diff: (diff.partition, diff.group))
+    return Comparison(diffs, fingerprints if is_hashed else [])
 
 
 def _match_rows(

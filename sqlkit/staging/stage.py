@@ -15,6 +15,7 @@ from sqlkit.errors import EngineError, InputError, RefusedError, located
 from sqlkit.output.text import join_names
 from sqlkit.project import Project
 from sqlkit.sql import build
+from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.files.sql_file import SqlFile, packaged_query
 from sqlkit.sql.rewriting import conversions
 from sqlkit.sql.rewriting.mapping import TableMapping
@@ -23,10 +24,11 @@ from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import length_of
 from sqlkit.staging import subpartitions
 from sqlkit.staging.changes import Change, Outcome, ViewChange
-from sqlkit.staging.checkpoints import Checkpoint, ScriptRecords, shape_of
-from sqlkit.staging.diff import Diff, compare, compare_and_hash, noise_only
-from sqlkit.staging.fingerprint import is_absent, partition_fingerprints
-from sqlkit.staging.mapped_writes import MappedWriter
+from sqlkit.staging.checkpoints import Checkpoint, ScriptRecords
+from sqlkit.staging.diff import Diff, compare, noise_only
+from sqlkit.staging.fingerprint import fingerprints, is_absent, partition_fingerprints, row_count
+from sqlkit.staging.known_facts import KnownFacts
+from sqlkit.staging.mapped_writes import MappedWriter, written_table
 from sqlkit.staging.sources import SourceTracker
 from sqlkit.staging.totals import Rule
 
@@ -46,6 +48,8 @@ class StagingResult:
     compared: list[Diff] = field(default_factory=list)
     """The counts of a shadow or an adoption. They are only reported."""
     views: list[ViewChange] = field(default_factory=list)
+    source_fingerprints: list[tuple[Table, dict[str, str]]] = field(default_factory=list)
+    """Those of the partitions that were read, by label, from a task that has `hashes_its_source`."""
     script: "ScriptResult | None" = None
     """Set if `partitions` are a script's business dates. They are then published all or not at all."""
 
@@ -73,6 +77,16 @@ class _BoundCheck(NamedTuple):
     partitions: Sequence[str] | None
 
 
+class OldRows(NamedTuple):
+    """The copy of a slice's stored rows."""
+
+    name: str
+    slice: Slice
+    """With the stored names of its columns."""
+    is_absent: bool
+    """The metastore has shown that there are none."""
+
+
 class Staging:
     """The staging area of one step. `Execution` creates it, and a task, a load or a statement fills it.
 
@@ -86,13 +100,14 @@ class Staging:
         prefix: str,
         phase: Callable[[str], AbstractContextManager[None]],
         begin: Callable[[], None],
+        facts: KnownFacts,
         preview: bool,
         allow_shrink: bool = False,
     ) -> None:
         self.engine, self.project, self.phase = engine, project, phase
         self.begin = begin
         """Opens the step's engine session. Call it after slow local work: a session can block others."""
-        self.allow_shrink = allow_shrink
+        self.allow_shrink, self.facts = allow_shrink, facts
         self._prefix = prefix
         self.created: list[str] = []
         self.findings: list[CheckResult] = []
@@ -105,8 +120,6 @@ class Staging:
         self.records: ScriptRecords | None = None
         """Set for a task that runs by business date."""
         self._deferred: list[_BoundCheck] = []
-        self._hashed: dict[tuple[str, str], tuple[Slice, dict[str, str]]] = {}
-        """The fingerprints that diffs have given of a slice, by work table and shape, and then by label."""
 
     def fetch(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))
@@ -149,8 +162,8 @@ class Staging:
         self.defer_checks(checks, values, tables, partition_column, partitions)
         bound, self._deferred = self._deferred, []
         with self.phase("check"):
-            is_costly = len(bound) > 1 and not self.engine.capabilities.cheap_queries
-            passing = find_passing([each.offenders for each in bound], self.fetch) if is_costly else set()
+            is_costly = not self.engine.capabilities.cheap_queries
+            passing = self._find_passing([each.offenders for each in bound]) if is_costly else set()
         findings = []
         for index, (check, offenders, column, labels) in enumerate(bound):
             with self.phase("check"), located(check.file.origin, only=EngineError):
@@ -160,6 +173,10 @@ class Staging:
                 )
         self.findings += findings
         return findings[first:]
+
+    def pass_checks(self, checks: Iterable[Check]) -> None:
+        """Record checks as passed, for a caller whose own query has shown that they have no offenders."""
+        self.findings += [CheckResult(check.name, check.severity) for check in checks]
 
     def defer_checks(
         self,
@@ -177,6 +194,19 @@ class Staging:
                 self.sources.track_query(offenders)
             self._deferred.append(_BoundCheck(check, offenders, partition_column, partitions))
 
+    def keep_old_rows(self, table: Table, slice: Slice) -> OldRows:
+        """Copy a slice's current rows. Call this before `prepare_change` if the new rows are made of them."""
+        mapping = self.project.mapping(table)
+        table, slice = written_table(self.engine, mapping), self._stored_slice(mapping, slice)
+        name = self._new_work_table(f"old{len(self.created)}")
+        with self.phase("keep"):
+            self.facts.note_copy(table.name)
+            if is_new := is_absent(self.engine, table, slice):
+                self.engine.create(Table(name, table.columns))
+            else:
+                self.engine.stage(name, slice.rows(table))
+        return OldRows(name, slice, is_new)
+
     def prepare_change(
         self,
         table: Table,
@@ -187,22 +217,20 @@ class Staging:
         append: bool = False,
         moves_rows: bool = False,
         rules: Mapping[str, Rule] | None = None,
+        kept: OldRows | None = None,
+        diffs: list[Diff] | None = None,
         **fields: Any,
     ) -> Change:
         """Copy the slice's current rows for undo, and compare them with those in the work table `new`.
 
         With `moves_rows`, the slice is some keys or all rows of a table with one partition column. The change
-        then replaces only the partitions in which those rows differ.
+        then replaces only the partitions in which those rows differ. A caller that holds both sides in memory
+        gives their `diffs`.
         """
         mapping = self.project.mapping(table)
         writer = MappedWriter(self.engine, mapping, key, moves_rows)
-        table, slice, key = writer.table, self._stored_slice(mapping, slice), mapping.stored_names(key)
-        old = self._new_work_table(f"old{len(self.created)}")
-        with self.phase("keep"):
-            if is_new := is_absent(self.engine, table, slice):
-                self.engine.create(Table(old, table.columns))
-            else:
-                self.engine.stage(old, slice.rows(table))
+        old, slice, is_new = kept or self.keep_old_rows(table, slice)
+        table, key = writer.table, mapping.stored_names(key)
         if append or mapping.reshapes or mapping.extra:
             rows = writer.rows(new, None if append else old)
             rows = build.union_all([slice.rows(table, old), rows]) if append else rows
@@ -210,14 +238,8 @@ class Staging:
             self._report_lost_values(mapping, writer, old, new)
         change = Change.of(table, slice, old, new, key, our_names=mapping.our_names, **fields)
         measures = {name: mapping.translate(value) for name, value in (measures or {}).items()}
-        label = build.literal("") if slice.partitions is None else slice.label
         with self.phase("diff"):
-            sides = slice.rows(table, old), slice.rows(table, new)
-            change.diffs, hashed = compare_and_hash(
-                self.engine, table, *sides, label, key, measures, rules=rules, no_old_rows=is_new
-            )
-            for name, by_label in zip((old, new), hashed, strict=False):
-                self._hashed[name, shape_of(table)] = slice, by_label
+            change.diffs = diffs or self._count_differences(change, table, measures, rules, is_new)
             filled = {diff.partition for diff in change.diffs if diff.before}
             if unfilled := [p for p in slice.partitions or () if partition_label(p) not in filled]:
                 existing = set(map(slice.leading_values, () if is_new else self.engine.partitions(table)))
@@ -234,10 +256,14 @@ class Staging:
             self._note_rewrite(change)
         return change
 
-    def known_fingerprints(self, table: Table, change: Change) -> dict[str, str] | None:
-        """Return the fingerprints of a change's new rows as `table`'s, by label, if its diff gave them."""
-        slice, by_label = self._hashed.get((change.new, shape_of(table)), (None, None))
-        return by_label if slice == change.slice else None
+    def whole_fingerprint(self, stored: Table) -> str:
+        """Return the fingerprint of a whole table. It is read only if it may have changed since last time."""
+        rows = self.project.apply_overlays(Slice().rows(stored))
+
+        def read() -> str:
+            return fingerprints(self.engine, [(stored, rows)])[0]
+
+        return read() if stored.name in self.project.overlays else self.facts.whole_table(stored, read)
 
     def old_rows(self, table: Table, change: Change) -> build.Source:
         mapping = self.project.mapping(table)
@@ -275,7 +301,7 @@ class Staging:
         known = {name: value for name, value in measures.items() if table.find(name)}
         sides = slice.rows(table, change.old), slice.rows(table, change.new)
         with self.phase("diff"):
-            return compare(self.engine, table, *sides, slice.label, change.key, known, group, rules)
+            return compare(self.engine, table, *sides, slice.label, change.key, known, group, rules).diffs
 
     def check_casts(
         self,
@@ -302,6 +328,37 @@ class Staging:
     def track_source(self, table: Table, condition: exp.Expr | None) -> None:
         """Track rows that the step depends on, but that none of its staged queries reads."""
         self.sources.track_table(table, condition)
+
+    def _find_passing(self, queries: Sequence[exp.Query]) -> set[int]:
+        """Screen checks in one statement. One that has passed on unchanged tables is not run again."""
+        resolved = [self.project.resolve(query) for query in queries]
+        stamps = [self.facts.stamp(table_names(query)) for query in resolved]
+        passing = {n for n, query in enumerate(resolved) if self.facts.has_no_rows(query, stamps[n])}
+        unknown = [n for n in range(len(queries)) if n not in passing]
+        if len(unknown) > 1:
+            for n in map(unknown.__getitem__, find_passing([queries[n] for n in unknown], self.fetch)):
+                self.facts.note_no_rows(resolved[n], stamps[n])
+                passing.add(n)
+        return passing
+
+    def _count_differences(
+        self,
+        change: Change,
+        table: Table,
+        measures: Mapping[str, exp.Expr],
+        rules: Mapping[str, Rule] | None,
+        is_new: bool,
+    ) -> list[Diff]:
+        slice = change.slice
+        if is_new and not measures and (known := self.facts.fingerprints(table, slice, change.new)):
+            counts = {label: row_count(known[label]) for label in sorted(known)}
+            return [Diff(label, after=rows, added=rows) for label, rows in counts.items()]
+        label = build.literal("") if slice.partitions is None else slice.label
+        sides = slice.rows(table, change.old), slice.rows(table, change.new)
+        found = compare(self.engine, table, *sides, label, change.key, measures, None, rules, is_new)
+        for name, by_label in zip((change.old, change.new), found.fingerprints, strict=False):
+            self.facts.note_fingerprints(table, slice, name, by_label)
+        return found.diffs
 
     def _schema(self, rows: exp.Query) -> pa.Schema:
         with self.phase("check"):
@@ -361,7 +418,7 @@ class Staging:
         label = build.call("coalesce", build.text(build.column(column)), build.literal(""))
         with self.phase("diff"):
             sides = slice.rows(table, change.old), slice.rows(table, change.new)
-            diffs = compare(engine, table, *sides, label, (), {}) if change.differs else []
+            diffs = compare(engine, table, *sides, label, (), {}).diffs if change.differs else []
         labels = [diff.partition for diff in diffs if diff.differs]
         if "" in labels:
             # The rows that a table had before it got its partition column are in no partition.

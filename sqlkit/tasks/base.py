@@ -191,6 +191,11 @@ class Task(ABC):
         return self.stored_target
 
     @property
+    def hashes_its_source(self) -> bool:
+        """Whether `stage` returns the fingerprints of what it read, which saves reading that twice."""
+        return False
+
+    @property
     def history(self) -> HistoryTable | None:
         """The target as an SCD2 table, for a kind that sets `keeps_history`."""
         return None

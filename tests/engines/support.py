@@ -80,8 +80,8 @@ class Warehouse(Bench):
         """Run a script as a user would in the engine's own client."""
         statements = [line for line in script.splitlines() if not line.startswith("--")]
         if self.server.engine == "duckdb":
-            with self.engine()._open_cursor() as cursor:
-                cursor.execute("\n".join(statements))
+            with self.outside() as client:
+                client.execute("\n".join(statements))
         elif self.server.speaks_hiveql:
             self.admin(*(statement.rstrip(";") for statement in statements))
         else:
@@ -150,7 +150,7 @@ class Warehouse(Bench):
 
     def unneeded_work_tables(self):
         """Return the work tables that no undo and no open preview can use."""
-        runs = [run for run in self.ledger.runs_with_rows() if run.keeps_rows]
+        runs = [run for run in map(self.ledger.get, self.ledger.needed_runs()) if run.keeps_rows]
         needed = {name for run in runs for step in self.ledger.steps(run.id) for name in step.kept_tables}
         return set(self.engine(writing=True).work_tables()) - needed
 

@@ -156,7 +156,10 @@ def test_rows_that_change_during_the_checks_are_not_signed(ws, monkeypatch):
 
 def test_a_ledger_of_format_1_keeps_its_runs_and_gains_sign_offs(shop):
     with closing(sqlite3.connect(shop.root / ".sqlkit" / "ledger.sqlite")) as ledger:
-        ledger.executescript("drop table signoffs; drop table checkpoints; pragma user_version = 1")
+        later = [f"drop index runs_by_{name}" for name in ("expiry", "range", "kept_undo")]
+        later += [f"alter table runs drop column {name}" for name in ("undoes", "expires", "range_key")]
+        later += ["drop index builds_by_partition", "drop table signoffs", "drop table checkpoints"]
+        ledger.executescript("; ".join([*later, "pragma user_version = 1"]))
     opened = Bench(shop.root)
     assert (opened.sign(SHOPS)["id"], [run.name for run in opened.runs()]) == (1, [TASK])
 

@@ -142,7 +142,8 @@ class Cluster(RemoteEngine):
 
     def prepare(self, table: Table, written: bool = False) -> None:
         with self.session():
-            if table.kept_for and not self.exists(table.name):
+            is_described = bool(table.kept_for) and self.exists(table.name)
+            if table.kept_for and not is_described:
                 if not self.stores_work_tables:
                     raise self._inlined.refusal(
                         f"{table.short_name} does not exist before the task's first run"
@@ -150,7 +151,7 @@ class Cluster(RemoteEngine):
                 empty = f"{self.work_prefix}empty{zlib.crc32(repr(table).encode()):08x}"
                 self.create(replace(table, name=empty))
                 self._placeholders[table.name] = table, empty
-            stored = self.describe(table.name)
+            stored = self._stored(table.name) if is_described else self.describe(table.name)
         if written and (reasons := self._write_problems(stored, table)):
             raise RefusedError(
                 f"{table.short_name} on {self._name} cannot be written: {'; '.join(reasons)}. "

@@ -94,6 +94,15 @@ class Hive(HiveServer):
         unknown = [] if _agrees_with_files(all_facts, files) else [files]
         return {first: repr([*facts, *unknown]) for first, facts in by_partition.items() if facts}
 
+    def table_version(self, name: str) -> str | None:
+        """Ask the file system. For a partitioned table that would list every folder, so it has no version."""
+        stored = self._stored(name)
+        # The totals leave out subfolders, which ACID tables have, and external ones may.
+        if stored.partition_by or stored.view or stored.external or stored.transactional:
+            return None
+        totals = self._file_totals(stored)
+        return repr(totals) if len(totals) == len(_FILE_FACTS) else None
+
     def stored_bytes(self, table: Table, values: Sequence[str]) -> int | None:
         """Ask the file system, which starts no job. The metastore's sizes are often missing or old."""
         if (stored := self.describe(table.name)).view or stored.transactional:

@@ -25,6 +25,7 @@ from sqlkit.runs.undo import require_undoable, undo_run
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
+from sqlkit.staging.known_facts import KnownFacts
 from sqlkit.tasks import Task
 
 _POLL_SECONDS = 0.1
@@ -249,7 +250,8 @@ class BackfillCoordinator:
 
         A part that a newer one overwrote can be compared only later, when it is undone itself.
         """
-        publisher, ids = Publisher(self._engine, self._project.root), {part.id for part in parts}
+        publisher = Publisher(self._engine, self._project.root, KnownFacts(self._engine, self._ledger))
+        ids = {part.id for part in parts}
         steps: list[Step] = []
         covered: set[tuple[str, str]] = set()
         for part in parts:

@@ -39,10 +39,12 @@ _EXPIRED_SOURCES = (
 )
 
 
-def builds_of(task: Task, ledger: Ledger) -> dict[str, list[Build]]:
+def builds_of(
+    task: Task, ledger: Ledger, partitions: Collection[str] | None = None
+) -> dict[str, list[Build]]:
     """Return the task's recorded builds for each partition, the newest first."""
     by_partition: dict[str, list[Build]] = {}
-    recorded = ledger.builds(task.project.connection_name, task.stored_target.name)
+    recorded = ledger.builds(task.project.connection_name, task.stored_target.name, partitions)
     others = _other_writers(task, {name for name, _ in recorded})
 
     @cache
@@ -113,7 +115,7 @@ class BuildRecorder:
         self._first_load: str | None = None
         self._input_fingerprints: dict[str, InputFingerprints] = {}
         # With an exclusive session nobody else can write after staging begins, so reading later is safe.
-        if not engine.capabilities.exclusive_sessions:
+        if not (engine.capabilities.exclusive_sessions or task.hashes_its_source):
             self._read_inputs(partitions)
 
     def inputs(self, partition: str) -> InputFingerprints | None:
@@ -131,6 +133,8 @@ class BuildRecorder:
 
     def builds(self, staged: StagingResult, staging: Staging | None = None) -> list[Build]:
         """Return the step's records. `staging` may know the fingerprints of the new rows already."""
+        for source, by_label in staged.source_fingerprints:
+            self.tables.remember(source, by_label)
         self._read_inputs(
             [partition for partition in staged.partitions if partition not in self._input_fingerprints]
         )
@@ -156,7 +160,7 @@ class BuildRecorder:
             )
             rows = rows_of(table, staged.partitions, change.new if covers else after)
             if staging and covers and slice.columns == PeriodColumns.of(table).names:
-                outputs = staging.known_fingerprints(table, change)
+                outputs = staging.facts.fingerprints(table, slice, change.new)
         with self._ignoring_engine_errors():
             if self._task.history and staged.changes:
                 record_first_timeline(self.tables, self._task.history)
@@ -170,7 +174,7 @@ class BuildRecorder:
 
     def check_expired_sources(self, builds: Sequence[Build]) -> list[CheckResult]:
         """Report totals rebuilt after some of their days expired. They shrink, though no row is lost."""
-        earlier, lost = builds_of(self._task, self._ledger), []
+        earlier, lost = builds_of(self._task, self._ledger, [build.partition for build in builds]), []
         for build in builds if self._task.by_date or not self._task.cumulative else ():
             last = next(iter(earlier.get(build.partition, ())), build)
             for source in self._inputs if build.output not in (last.output, NO_ROWS) else ():
@@ -203,7 +207,7 @@ class BuildRecorder:
         # What a script has applied on a date may rightly be empty, as a list of open orders is.
         stateful = {writer for source in dated for writer in source.writers if writer.cumulative}
         covered = {p for w in stateful for p in same_dates(task, w, applied_dates(self.tables, w))}
-        earlier, applied = builds_of(task, self._ledger), applied_dates(self.tables, task)
+        earlier, applied = builds_of(task, self._ledger, dates), applied_dates(self.tables, task)
         empty = [
             build.partition
             for build in builds

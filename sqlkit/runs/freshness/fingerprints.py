@@ -72,6 +72,10 @@ class TableFingerprints:
         self._partition_values |= {n: labels for n, labels in earlier._partition_values.items() if n in names}
         self._read_already |= {k: dict(read) for k, read in earlier._read_already.items() if k[0] in names}
 
+    def remember(self, table: Table, by_label: Mapping[str, str]) -> None:
+        """Take the fingerprints that a task has computed while it read these partitions."""
+        self._read_already.setdefault((table.name, _columns_key(table, hashed=True)), {}).update(by_label)
+
     def fetch(self, query: exp.Query) -> pa.Table:
         return self.engine.query(self.project.resolve(query))
 

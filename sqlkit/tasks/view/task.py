@@ -135,7 +135,7 @@ def _diff_view(staging: Staging, name: str, old: exp.Query | None, new: exp.Quer
     if old and not same and (shape := columns(new)) == columns(old):
         sides = staging.project.resolve(old), staging.project.resolve(new)
         return next(
-            iter(compare(staging.engine, Table(name, shape), *sides, build.literal(""), (), {})),
+            iter(compare(staging.engine, Table(name, shape), *sides, build.literal(""), (), {}).diffs),
             Diff("", 0, 0),
         )
     after = count(new)

@@ -31,7 +31,7 @@ def stage(task: ZipperConfig, staging: Staging, through: str) -> StagingResult:
     with staging.phase("plan"):
         for table in (task.state, task.events, task.adopted):
             staging.engine.prepare(table, written=True)
-        state = read_state(staging.fetch, task.state)
+        state = before = read_state(staging.fetch, task.state)
         present = Merge(task, staging).source_days()
     if through < max(state.applied, default=""):
         raise RefusedError(
@@ -53,7 +53,7 @@ def stage(task: ZipperConfig, staging: Staging, through: str) -> StagingResult:
         staging.notes.append(f"The source ends at {present[-1]}. Days up to {through} will never be merged.")
     full = task.full_extract or state.full_extract
     state = replace(state, full_extract=full if full and full <= through else None, rule=task.rule)
-    state_change = stage_state(task, staging, replace(state, adopted_through=through), count)
+    state_change = stage_state(task, staging, before, replace(state, adopted_through=through, versions=count))
     staging.notes.append(
         f"Its {count:,} versions are the history; merges read only the days after {through}."
     )

@@ -112,6 +112,11 @@ class ZipperConfig(Task):
         return {self.source.name}
 
     @property
+    def hashes_its_source(self) -> bool:
+        """A mapping hides some of what is stored, and the fingerprints are of the stored rows."""
+        return self.source.name not in self.project.mapped
+
+    @property
     def read_tables(self) -> list[Table]:
         """The source comes first, and again if a check reads it. Stored digests depend on this order."""
         names = {name for check in self.checks for name in check.file.tables} & self.project.tables.keys()

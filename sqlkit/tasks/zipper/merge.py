@@ -8,12 +8,14 @@ from sqlglot import exp
 from sqlkit.checks.check import CheckResult
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.sql import build
+from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.fingerprint import row_count
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.config import ZipperConfig
+from sqlkit.tasks.zipper.deliveries import Deliveries, last_effect, split_at_block
 from sqlkit.tasks.zipper.snapshots import SnapshotDeltas
 from sqlkit.tasks.zipper.state import ZipperState, read_state
 
@@ -30,7 +32,7 @@ class Merge:
         versions.require_every_column(task)
         staging.begin()
         with staging.phase("plan"):
-            state = read_state(staging.fetch, task.state)
+            state = before = read_state(staging.fetch, task.state)
             stored = versions.target_fingerprint(task, staging)
             self._require_own_versions(state, row_count(stored), rebuild)
             staging.track_source(task.source, self._readable_partitions(state, partitions[-1], rebuild))
@@ -57,33 +59,39 @@ class Merge:
             return StagingResult(covered, known_outcomes=outcomes)
         if state.rule and stored != state.fingerprint and not rebuild and self._is_edited(state):
             return StagingResult(covered, known_outcomes=outcomes)
-        inputs = self.stage_inputs(days)
-        days, stopped = self.check_inputs(inputs, days, state)
+        inputs = Deliveries(task, staging, days, state)
+        read = [(task.source, inputs.source_fingerprints)] if task.hashes_its_source else []
+        days, stopped = inputs.check()
         deltas = None
         if task.snapshots and days:
-            deltas = self._stage_deltas(inputs, days, state)
+            deltas = self._stage_deltas(inputs.rows, days, state)
             staging.findings.append(
                 small := SnapshotDeltas(task, staging, state, days).check_shrinkage(deltas)
             )
             if small.stops_run(staging.allow_shrink):
                 reason = f"{small.message} If that is meant, allow shrinking (--allow-shrink)."
-                days, too_small = _split_at_block(days, dict.fromkeys(small.partitions, reason))
+                days, too_small = split_at_block(days, dict.fromkeys(small.partitions, reason))
                 stopped = too_small + stopped
-                deltas = self._stage_deltas(inputs, days, state) if days and not rebuild else None
+                deltas = self._stage_deltas(inputs.rows, days, state) if days and not rebuild else None
         if stopped and (rebuild or not days):
             unapplied = [Outcome(day, "skipped", "a rebuild is all or nothing") for day in days]
-            return StagingResult(covered, known_outcomes=outcomes + stopped + unapplied)
+            return StagingResult(
+                covered, known_outcomes=outcomes + stopped + unapplied, source_fingerprints=read
+            )
         events, rows = self._merge(inputs, deltas, days, state, rebuild)
         if task.snapshots:
             outcomes += self._days_without_deltas(days, events)
-        state = replace(state, applied=state.applied.union(days), rule=task.rule)
-        count = count_after(rows, row_count(stored))
-        if not staging.engine.stores_work_tables:
-            return StagingResult(covered, [rows, events], known_outcomes=outcomes + stopped)
-        if rows.differs:
-            state = replace(state, fingerprint=versions.fingerprint_after(task, staging, stored, rows))
-        state_change = stage_state(task, staging, state, count)
-        return StagingResult(covered, [rows, events, state_change], known_outcomes=outcomes + stopped)
+        count, changes = count_after(rows, row_count(stored)), [rows, events]
+        if staging.engine.stores_work_tables:
+            # A rebuild may take another full extract, whose rows take effect on other days.
+            if events.differs or state.full_extract != before.full_extract:
+                known = replace(state, latest=None) if rebuild else state
+                state = replace(state, latest=self._latest_after(inputs, days, known, events))
+            if rows.differs:
+                state = replace(state, fingerprint=versions.fingerprint_after(task, staging, stored, rows))
+            state = replace(state, applied=state.applied.union(days), rule=task.rule)
+            changes.append(stage_state(task, staging, before, replace(state, versions=count)))
+        return StagingResult(covered, changes, known_outcomes=outcomes + stopped, source_fingerprints=read)
 
     def source_days(self) -> list[str]:
         """Return the source's days in order, and add notes on what is not read or not kept."""
@@ -101,46 +109,6 @@ class Merge:
         if unused := [name for name in task.source.names if name.lower() not in used]:
             notes.append(f"Not kept: {', '.join(unused)} of {source.short_name}.")
         return sorted(set(partitions).difference(malformed))
-
-    def stage_inputs(self, days: list[str]) -> str:
-        task = self._task
-        read = Slice.of_partitions(task.partition_column, days)
-        copied = build.columns([*task.key, *task.attributes, task.partition_column])
-        source_rows = build.select(copied, task.source.name, read.condition(task.source))
-        self._staging.check_casts(source_rows, task.events, task.partition_column, days)
-        return self._staging.stage("input", versions.change_rows(task, read), task.file.origin, scratch=True)
-
-    def check_inputs(
-        self, inputs: str, days: list[str], state: ZipperState
-    ) -> tuple[list[str], list[Outcome]]:
-        """Check the change rows. Return the days before the first blocked one, and the others' outcomes."""
-        texts = [
-            exp.func("coalesce", exp.func("trim", exp.cast(c, exp.DType.TEXT)), build.literal(""))
-            for c in build.columns(self._task.key)
-        ]
-        values = {
-            **versions.sql_values(self._task, state),
-            "partitions": days,
-            "no_key": exp.or_(*(text.eq(build.literal("")) for text in texts)),
-            "padded_key": exp.or_(
-                *(
-                    text.neq(exp.cast(key, exp.DType.TEXT)).and_(text.neq(build.literal("")))
-                    for text, key in zip(texts, build.columns(self._task.key), strict=True)
-                )
-            ),
-        }
-        names = ["missing_key", *([] if self._task.snapshots else ["unreadable_time"]), "mistyped_rows"]
-        if self._task.deleted and not self._task.snapshots:
-            names.append("undated_deletes")
-        checks = [versions.check(self._task, name) for name in names]
-        checks += [check for check in self._task.checks if not check.reads_result]
-        findings = self._staging.check(
-            checks, values, {"input_rows": inputs}, self._task.partition_column, days
-        )
-        blocked = {
-            day: f.message for f in findings if f.stops_run(allow_shrink=True) for day in f.partitions or days
-        }
-        return _split_at_block(days, blocked)
 
     def _readable_partitions(self, state: ZipperState, last: str, rebuild: bool) -> exp.Expr | None:
         """Return a condition on the source partitions whose arrival or change puts a preview out of date."""
@@ -229,42 +197,83 @@ class Merge:
         return None if full not in state.applied and requested[-1] < full else full
 
     def _merge(
-        self, inputs: str, deltas: str | None, days: list[str], state: ZipperState, rebuild: bool
+        self, inputs: Deliveries, deltas: str | None, days: list[str], state: ZipperState, rebuild: bool
     ) -> tuple[Change, Change]:
         """Stage the new events and the touched keys' versions. Return these two changes."""
         task, staging = self._task, self._staging
         written = SnapshotDeltas(task, staging, state, days).written if deltas else days
-        read, key = Slice.of_partitions(task.partition_column, written), build.columns(task.key)
-        new_events = deltas or staging.stage("events", read.rows(task.events, inputs if days else None))
+        read = Slice.of_partitions(task.partition_column, written)
+        new_events = deltas or (inputs.rows if days else staging.stage("events", read.rows(task.events)))
         events = staging.prepare_change(task.events, read, new_events, bookkeeping=True)
-        touched = Slice()
-        if not rebuild:
-            both = build.union_all(build.select(key, side) for side in (events.old, events.new))
-            touched = Slice(tuple(task.key), keys=staging.stage("keys", build.select(key, both).distinct()))
-        adopted = staging.stage("adopted", touched.rows(task.adopted)) if state.adopted_through else None
-        other_events = touched.rows(task.events).where(
-            exp.not_(build.is_in(build.column(task.partition_column), written))
-        )
-        all_events = build.union_all([other_events, read.rows(task.events, new_events)])
-        history = versions.stage_history(task, staging, state, all_events)
-        new = staging.stage("new", versions.compute_versions(task, staging, history, adopted))
-        rows = versions.prepare_versions(task, staging, touched, new)
+        touched = Slice() if rebuild else self._touched_keys(events, is_whole=days == inputs.days)
+        kept, is_daily, adopted = None, False, None
+        history: build.Source
+        if not rebuild and self._only_continues(inputs, days, state, events):
+            kept, is_daily = staging.keep_old_rows(task.target, touched), inputs.are_daily(days)
+            values, tables = versions.sql_values(task, state), {"events": read.rows(task.events, new_events)}
+            history = versions.query(task, "zipper_new_history").bind(values, tables)
+            new = staging.stage(
+                "new", versions.continue_versions(task, staging, kept.name, history, is_daily)
+            )
+        else:
+            adopted = staging.stage("adopted", touched.rows(task.adopted)) if state.adopted_through else None
+            other_events = touched.rows(task.events).where(
+                exp.not_(build.is_in(build.column(task.partition_column), written))
+            )
+            all_events = build.union_all([other_events, read.rows(task.events, new_events)])
+            history = versions.stage_history(task, staging, state, all_events)
+            new = staging.stage("new", versions.compute_versions(task, staging, history, adopted))
+        rows = versions.prepare_versions(task, staging, touched, new, kept)
         old = touched.rows(task.target) if rows.moves_rows else staging.old_rows(task.target, rows)
-        merged: build.Source = history
         if adopted:
             versions.check_damage(task, staging, new)
-            merged = build.select([exp.Star()], history, versions.is_witness(task).not_())
-        self.check_result(
-            days, state, {"history": merged, "input_rows": inputs, "new_rows": new, "old_rows": old}
-        )
+            history = build.select([exp.Star()], history, versions.is_witness(task).not_())
+        sides = {"history": history, "input_rows": inputs.as_input, "new_rows": new, "old_rows": old}
+        self.check_result(days, state, sides, is_daily)
         return events, rows
+
+    def _touched_keys(self, events: Change, is_whole: bool) -> Slice:
+        """Return the keys of the old and the new events. `is_whole` says that `events.new` has no others."""
+        task, key = self._task, build.columns(self._task.key)
+        # A key of one column is looked up with IN, for which it may be listed twice.
+        if is_whole and len(key) == 1 and not (task.snapshots or _replaces_rows(events)):
+            return Slice(tuple(task.key), keys=events.new)
+        sides = (build.select(key, events.slice.rows(task.events, side)) for side in (events.old, events.new))
+        keys = self._staging.stage("keys", build.select(key, build.union_all(sides)).distinct())
+        return Slice(tuple(task.key), keys=keys)
+
+    def _only_continues(
+        self, inputs: Deliveries, days: list[str], state: ZipperState, events: Change
+    ) -> bool:
+        """Return whether the new rows all come after the merged ones, so that those need not be read."""
+        mapping = self._task.project.mapping(self._task.target)
+        if not state.latest or state.adopted_through or mapping.reshapes or _replaces_rows(events):
+            return False
+        return state.full_extract not in days and inputs.begin_after(state.latest, days)
+
+    def _latest_after(
+        self, inputs: Deliveries, days: list[str], state: ZipperState, events: Change
+    ) -> str | None:
+        """Return `ZipperState.latest` for after the merge."""
+        task = self._task
+        if task.snapshots or state.adopted_through:
+            return None
+        if not _replaces_rows(events) and (state.latest or not state.applied):
+            return max(state.latest or "", inputs.latest(days)) or None
+        rows = Overlay.of(task.events, [(events.slice, events.new)]).rows
+        latest = build.named(exp.Max(this=last_effect(task, state)), "latest")
+        with self._staging.phase("plan"):
+            return self._staging.fetch(build.select([latest], rows))[0][0].as_py()
 
     def _stage_deltas(self, inputs: str, days: list[str], state: ZipperState) -> str:
         task, through = self._task, state.adopted_through
         adopted = (task.adopted.name, task.period.start(through)) if through else None
         return SnapshotDeltas(task, self._staging, state, days).stage_deltas(inputs, adopted)
 
-    def check_result(self, days: list[str], state: ZipperState, tables: dict[str, build.Source]) -> None:
+    def check_result(
+        self, days: list[str], state: ZipperState, tables: dict[str, build.Source], is_daily: bool = False
+    ) -> None:
+        """`is_daily` says that no row is late, and that no key has two on a day. Only those can offend."""
         task, staging = self._task, self._staging
         values = {**versions.sql_values(task, state), **versions.hash_values(task, staging.engine)}
         names = ["repeated_in_snapshot"] if task.snapshots else ["older_than_full_extract", "tied_times"]
@@ -274,22 +283,11 @@ class Merge:
             values["adopted_until"] = str(task.period.end(state.adopted_through))
             names.append("late_for_adopted")
         checks = [versions.check(task, name) for name in names]
+        if is_daily:
+            staging.pass_checks(checks)
+            checks = []
         checks += [check for check in task.checks if check.reads_result]
         staging.check(checks, {**values, "partitions": days}, tables, task.partition_column, days)
-
-
-def _split_at_block(days: list[str], blocked: dict[str, str]) -> tuple[list[str], list[Outcome]]:
-    if not blocked:
-        return days, []
-    first = min(blocked)
-    stopped = [
-        Outcome(day, "blocked", blocked[day])
-        if day in blocked
-        else Outcome(day, "skipped", f"{first} is blocked")
-        for day in days
-        if day >= first
-    ]
-    return [day for day in days if day < first], stopped
 
 
 def count_after(rows: Change, stored: int) -> int:
@@ -298,9 +296,13 @@ def count_after(rows: Change, stored: int) -> int:
     return rows.other_rows + sum(diff.after for diff in rows.diffs)
 
 
-def stage_state(task: ZipperConfig, staging: Staging, state: ZipperState, count: int) -> Change:
-    rows = staging.upload("state", replace(state, versions=count).rows())
-    return staging.prepare_change(task.state, Slice(), rows, bookkeeping=True)
+def _replaces_rows(change: Change) -> bool:
+    return any(diff.before for diff in change.diffs)
+
+
+def stage_state(task: ZipperConfig, staging: Staging, before: ZipperState, after: ZipperState) -> Change:
+    rows = staging.upload("state", after.rows())
+    return staging.prepare_change(task.state, Slice(), rows, diffs=[after.diff(before)], bookkeeping=True)
 
 
 def check_against_records(

@@ -93,11 +93,12 @@ class Repair:
         rows = versions.prepare_versions(task, staging, touched, new)
         count = count_after(rows, row_count(stored))
         if adopted:
+            after = replace(state, versions=count)
             if stored == state.fingerprint:
-                state = replace(state, fingerprint=versions.fingerprint_after(task, staging, stored, rows))
-            records.append(stage_state(task, staging, state, count))
-        after = build.union_all([touched.other_rows(task.target), touched.rows(task.target, new)])
-        self._report_undecided(_versions_of_keys(task, keys, after))
+                after = replace(after, fingerprint=versions.fingerprint_after(task, staging, stored, rows))
+            records.append(stage_state(task, staging, state, after))
+        result = build.union_all([touched.other_rows(task.target), touched.rows(task.target, new)])
+        self._report_undecided(_versions_of_keys(task, keys, result))
         return StagingResult(
             [""], [rows, *records], known_outcomes=[] if rows.diffs else [Outcome("", "unchanged")]
         )

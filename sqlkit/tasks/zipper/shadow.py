@@ -10,6 +10,7 @@ from sqlkit.sql.slices import Slice
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.zipper import versions
 from sqlkit.tasks.zipper.config import ZipperConfig
+from sqlkit.tasks.zipper.deliveries import Deliveries
 from sqlkit.tasks.zipper.merge import Merge
 from sqlkit.tasks.zipper.snapshots import SnapshotDeltas
 from sqlkit.tasks.zipper.state import ZipperState, read_state
@@ -25,8 +26,8 @@ def stage(task: ZipperConfig, staging: Staging, partitions: Sequence[str]) -> St
     if not days:
         staging.notes.append("The source has no change rows for these days any more.")
         return StagingResult([""])
-    state, inputs = ZipperState(full), merge.stage_inputs(days)
-    _, stopped = merge.check_inputs(inputs, days, state)
+    deliveries = Deliveries(task, staging, days, state := ZipperState(full))
+    inputs, (_, stopped) = deliveries.rows, deliveries.check()
     if stopped:
         return StagingResult([outcome.partition for outcome in stopped], known_outcomes=stopped)
     day_before, last = task.period.start(days[0]) - timedelta(1), task.period.end(days[-1])
@@ -46,7 +47,7 @@ def stage(task: ZipperConfig, staging: Staging, partitions: Sequence[str]) -> St
     )
     change.moves_rows = bool(task.target.partition_by)
     merge.check_result(
-        days, state, {"history": history, "input_rows": inputs, "new_rows": new, "old_rows": old}
+        days, state, {"history": history, "input_rows": deliveries.as_input, "new_rows": new, "old_rows": old}
     )
     if gone := len(set(partitions).difference(days)):
         staging.notes.append(

@@ -10,6 +10,7 @@ from sqlkit.engines import MissingError
 from sqlkit.project.stores import require_known_format
 from sqlkit.sql import build
 from sqlkit.sql.tables import Column, Table
+from sqlkit.staging.diff import Diff
 
 ZIPPER_FORMAT = 1
 
@@ -25,6 +26,8 @@ class ZipperState:
     adopted_through: str | None = None
     fingerprint: str | None = None
     """The target's fingerprint after the last run. An edit changes it, and so does a new hash function."""
+    latest: str | None = None
+    """The last day on which any merged change row takes effect, as yyyy-MM-dd, if that is known."""
 
     @property
     def through(self) -> str | None:
@@ -42,9 +45,16 @@ class ZipperState:
     def rows(self) -> pa.Table:
         facts = [("format", ZIPPER_FORMAT), ("full_extract", self.full_extract), ("versions", self.versions)]
         facts += [("rule", self.rule), ("adopted_through", self.adopted_through)]
-        facts += [("fingerprint", self.fingerprint)]
+        facts += [("fingerprint", self.fingerprint), ("latest", self.latest)]
         facts += [("applied", day) for day in sorted(self.applied)]
         return pa.Table.from_pylist([{"fact": n, "value": str(v)} for n, v in facts if v is not None])
+
+    def diff(self, before: "ZipperState") -> Diff:
+        """Compare the rows of two states, which takes no job."""
+        old, new = (
+            {tuple(row.values()) for row in s.rows().to_pylist()} if s.rule else set() for s in (before, self)
+        )
+        return Diff("", len(old), len(new), added=len(new - old), removed=len(old - new))
 
 
 def state_table(target: Table) -> Table:
@@ -64,5 +74,7 @@ def read_state(fetch: Callable[[exp.Query], pa.Table], table: Table) -> ZipperSt
     facts = dict(pairs)
     require_known_format(table.short_name, int(facts["format"]), ZIPPER_FORMAT)
     applied = frozenset(value for fact, value in pairs if fact == "applied")
-    optional = {name: facts.get(name) for name in ("full_extract", "adopted_through", "fingerprint")}
+    optional = {
+        name: facts.get(name) for name in ("full_extract", "adopted_through", "fingerprint", "latest")
+    }
     return ZipperState(applied=applied, versions=int(facts["versions"]), rule=facts["rule"], **optional)

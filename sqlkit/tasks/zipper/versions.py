@@ -18,7 +18,7 @@ from sqlkit.sql.rewriting import conversions
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change
 from sqlkit.staging.fingerprint import add_fingerprints, fingerprints
-from sqlkit.staging.stage import Staging
+from sqlkit.staging.stage import OldRows, Staging
 from sqlkit.tasks.zipper.config import BEFORE, CREATED, FROM, GONE, MODIFIED, WITNESS, ZipperConfig
 from sqlkit.tasks.zipper.state import ZipperState
 from sqlkit.tasks.zipper.versioned_table import VersionedTable
@@ -142,8 +142,8 @@ def partition_of(task: ZipperConfig, day: exp.Expr) -> exp.Expr:
     return day.copy() if period == task.dates else build.format_day(iso_day(day, task.dates), period)
 
 
-def change_rows(task: ZipperConfig, slice: Slice) -> exp.Select:
-    """Return rows of the source, with their times both as delivered and in a sortable format."""
+def change_rows(task: ZipperConfig, slice: Slice, *more: exp.Expr) -> exp.Select:
+    """Return rows of the source, with their times as delivered and in a sortable format, and `more`."""
     copied = [task.events.column(name) for name in (*task.key, *task.attributes, task.partition_column)]
     times = []
     for name, text_name, parsed_name in (
@@ -162,6 +162,8 @@ def change_rows(task: ZipperConfig, slice: Slice) -> exp.Select:
     if task.deleted:
         mark = build.when(_is_delete(task), build.literal(1), build.literal(0))
         times.append(build.named(mark, task.working_name(GONE)))
+
+    times += more
 
     def read_as(outputs: list[exp.Expr]) -> exp.Select:
         if slice.keys:
@@ -221,6 +223,21 @@ def compute_versions(task: ZipperConfig, staging: Staging, history: str, adopted
     return _compute_versions(task, staging.engine, history, adopted, partial(_stage_scratch, staging))
 
 
+def continue_versions(
+    task: ZipperConfig, staging: Staging, stored: build.Source, history: exp.Query, is_daily: bool
+) -> exp.Query:
+    """Return the `stored` versions, continued by a `history` that begins after all of their change rows.
+
+    With `is_daily`, no key has two rows on one day.
+    """
+    values = {**sql_values(task, ZipperState()), **hash_values(task, staging.engine)}
+    tables: dict[str, build.Source] = {"history": history, "versions": with_validity(task, stored)}
+    tables["days"] = query(task, "zipper_single_days" if is_daily else "zipper_days").bind(values, tables)
+    days = query(task, "zipper_continued_days").bind(values, tables)
+    computed = query(task, "zipper_versions").bind(values, {"days": days})
+    return with_untracked(task, staging, computed, query(task, "zipper_sightings").bind(values, tables))
+
+
 def expected_versions(task: ZipperConfig, engine: Engine, state: ZipperState) -> exp.Select:
     """Return the whole target as computed from its events and adopted versions, with no work table."""
     history = history_of(task, state, _since_adoption(task, state, Slice().rows(task.events)))
@@ -239,7 +256,10 @@ def _compute_versions(
     tables: dict[str, build.Source] = {"history": history}
     if adopted:
         tables["adopted"] = with_validity(task, adopted)
-    computed = query(task, "zipper_carried_on" if adopted else "zipper_versions").bind(values, tables)
+        computed = query(task, "zipper_carried_on").bind(values, tables)
+    else:
+        days = query(task, "zipper_days").bind(values, tables)
+        computed = query(task, "zipper_versions").bind(values, {"days": days})
     return _with_untracked(
         task, engine, computed, query(task, "zipper_sightings").bind(values, tables), materialize
     )
@@ -293,20 +313,23 @@ def require_every_column(task: ZipperConfig) -> None:
 
 
 def target_fingerprint(task: ZipperConfig, staging: Staging) -> str:
-    table = task.stored_target
-    return fingerprints(staging.engine, [(table, staging.project.apply_overlays(Slice().rows(table)))])[0]
+    return staging.whole_fingerprint(task.stored_target)
 
 
-def prepare_versions(task: ZipperConfig, staging: Staging, keys: Slice, new: str) -> Change:
+def prepare_versions(
+    task: ZipperConfig, staging: Staging, keys: Slice, new: str, kept: OldRows | None = None
+) -> Change:
     """Return the change that gives some keys, or all, the versions in the work table `new`."""
     is_partitioned = bool(task.target.partition_by)
-    return staging.prepare_change(task.target, keys, new, [*task.key, task.start], moves_rows=is_partitioned)
+    return staging.prepare_change(
+        task.target, keys, new, [*task.key, task.start], moves_rows=is_partitioned, kept=kept
+    )
 
 
 def fingerprint_after(task: ZipperConfig, staging: Staging, before: str, change: Change) -> str:
     """Return the target's fingerprint after a change. It is a sum, so only the changed rows are read."""
     table = task.stored_target
-    old, new = (staging.known_fingerprints(table, each) for each in (change.reversed(), change))
+    old, new = (staging.facts.fingerprints(table, change.slice, rows) for rows in (change.old, change.new))
     if old is not None and new is not None:
         return add_fingerprints([before, *new.values()], old.values())
     with staging.phase("diff"):

@@ -171,7 +171,7 @@ def test_an_edit_that_keeps_the_count_is_stale_and_no_merge_erases_it(shop):
 
 
 def test_another_hash_function_is_not_an_edit(shop):
-    with shop.engine()._open_cursor() as cursor:
+    with shop.outside() as cursor:
         cursor.execute("""update "default".tiers_state set value = '2:1' where fact = 'fingerprint'""")
     assert not wanted(shop, "tiers")
     assert not shop.run("tiers", DAYS[3]).write_order
