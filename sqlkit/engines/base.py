@@ -297,8 +297,10 @@ class Engine(ABC):
     def stop_writing(self, rows: str) -> None:  # noqa: B027
         """Stop what the server still runs of an interrupted `replace`. `rows` is its first work table."""
 
-    def register_table(self, table: Table, rows: pa.Table) -> AbstractContextManager[None]:
-        """Make local rows readable as an external table during the block. Needs `landing_folders`."""
+    def register_table(
+        self, table: Table, rows: pa.Table | pa.RecordBatchReader
+    ) -> AbstractContextManager[None]:
+        """Make local rows readable during the block; a stream only once. Needs `landing_folders`."""
         raise NotImplementedError
 
     @property

@@ -273,7 +273,7 @@ class DuckDB(Engine):
             self.stage(name, build.select([exp.Star()], local.name))
 
     @contextmanager
-    def register_table(self, table: Table, rows: pa.Table) -> Iterator[None]:
+    def register_table(self, table: Table, rows: pa.Table | pa.RecordBatchReader) -> Iterator[None]:
         with self._open_cursor() as cursor:
             cursor.register(table.name.replace(".", "__"), rows)
             self._registered[table.name] = table.name.replace(".", "__")
@@ -478,6 +478,11 @@ class DuckDB(Engine):
 def _convert_error(error: duckdb.Error) -> Error:
     if isinstance(error, duckdb.InterruptException):
         return CancelledError("Cancelled.")
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return EngineError(
+            "The embedded engine ran out of memory. Run fewer partitions at once, or raise memory_gb under "
+            "[limits] in sqlkit.toml."
+        )
     # What follows LINE is the translated SQL, which the user never wrote.
     message = re.split(r"\n+LINE \d+:", str(error))[0].replace(f"{_CATALOG}.", "")
     if unknown := _UNKNOWN.search(message):

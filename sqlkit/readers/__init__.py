@@ -1,7 +1,7 @@
 """Read files and source databases as Arrow tables.
 
 loader.py is the strict loader behind `sqlkit load`: it refuses a bad or ambiguous value, with its place.
-It reads a file with formats/, and gives the values their types with values/.
+It reads a file with formats/, and gives the values their types with values/. parts.py feeds it large files.
 
 landing/    folders of JSON files behind an external table, read as strictly
 serde/      a Hive table's own files, read as leniently as Hive does: a bad value becomes NULL
@@ -11,9 +11,11 @@ proposals/  a table definition for a file that has no table yet
 The functions here import the readers on first use, since most commands read no file.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import pyarrow as pa
 
 from sqlkit.readers.landing.folder import Landing, LandingFile
 from sqlkit.readers.options import FileRows, ReadOptions
@@ -31,15 +33,29 @@ __all__ = [
     "is_json_landing",
     "partition_from_options",
     "read_file",
+    "read_file_in_parts",
     "read_hive_files",
 ]
 
 
 def read_file(path: Path, table: Table, options: ReadOptions) -> FileRows:
     """Return a file's rows, with exactly the table's schema."""
-    from sqlkit.readers import loader
+    parts: list[pa.Table] = []
+    notes = read_file_in_parts(path, table, options, parts.append, parts.clear)
+    return FileRows(pa.concat_tables(parts), notes)
 
-    return loader.read(path, table, options)
+
+def read_file_in_parts(
+    path: Path,
+    table: Table,
+    options: ReadOptions,
+    add: Callable[[pa.Table], None],
+    restart: Callable[[], None],
+) -> list[str]:
+    """Give `add` a file's rows, a part at a time, and return the notes. `restart` must take them all back."""
+    from sqlkit.readers import parts
+
+    return parts.read(path, table, options, add, restart)
 
 
 def partition_from_options(table: Table, options: ReadOptions) -> dict[str, str]:

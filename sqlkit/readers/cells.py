@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
 from sqlkit.project.redaction import redact_value
+from sqlkit.readers.evidence import Evidence
 from sqlkit.sql.tables import TextFormat
 
 
@@ -59,6 +60,23 @@ class RowLocation:
         return ", ".join(filter(None, [f"line {self.line}" if self.line else "", self.part]))
 
 
+@dataclass(frozen=True)
+class Part:
+    """Where some rows stand in their file, and what the other parts have shown. By default they are all."""
+
+    is_first: bool = True
+    is_last: bool = True
+    syntax: Evidence = field(default_factory=Evidence)
+    """About quotes, and about the guards and NULL markers that depend on them."""
+    values: Evidence = field(default_factory=Evidence)
+    sums_above: dict[int, float] = field(default_factory=dict)
+    """The sum of each number column in the earlier parts."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.is_first and self.is_last
+
+
 @dataclass
 class Cells:
     """A file's columns with their raw values. The readers in formats/ return this to the loader."""
@@ -81,6 +99,7 @@ class Cells:
     """Whether the file uses quotes. If so, an empty string was a "", which some programs write for NULL."""
     footer: int = 0
     """How many rows were skipped at the end."""
+    part: Part = field(default_factory=Part)
 
     def skip_footer_option(self, index: int) -> str:
         """Return the option that skips this row and all rows below it."""
@@ -115,6 +134,10 @@ class ValueStyle:
     """Whether 0.0999999999999943 may be read as 0.1 when it would not fit the type otherwise."""
     zone: tzinfo | None = None
     """Times that have an offset are converted to this zone."""
+    evidence: Evidence = field(default_factory=Evidence)
+    column: str = ""
+    path: str = ""
+    """The column, and the part of its values, that is being converted. Evidence is kept for each."""
     unknown_keys: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 

@@ -5,7 +5,10 @@ import gzip
 import os
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, cast
 
 import pyarrow as pa
 
@@ -18,7 +21,6 @@ MAX_VALUES = 200_000_000
 THREADS = min(4, os.cpu_count() or 1)
 HIDDEN_PREFIXES = (".", "_")
 """Hive ignores the files whose names start with one of these."""
-_SMALL_BYTES = 16 * MB
 _ENCODING_ADVICE = (
     "Name its encoding with --encoding, such as gb18030 (Chinese Windows), cp1252 (Western) or utf-16."
 )
@@ -34,27 +36,31 @@ def check_count(name: str, count: int) -> None:
         raise InputError(f"{name} holds more than {MAX_VALUES:,} values, the limit for a file. Split it.")
 
 
-def read_bytes(path: Path) -> bytes:
-    """Return a file's content, unpacked if it is gzipped."""
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, unpacked if it is gzipped. One that is too large is refused before it is read."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path.name} is not a file.")
         check_size(path.name, path.stat().st_size, MAX_BYTES)
         with path.open("rb") as file:
             if not file.peek(2).startswith(b"\x1f\x8b"):
-                return path.read_bytes()
+                yield file
+                return
             with gzip.open(file) as unpacked:
-                if len(data := unpacked.read(_SMALL_BYTES)) < _SMALL_BYTES:
-                    check_size(path.name, len(data), MAX_BYTES, "an unpacked file")
-                    return data
                 # Seeking unpacks the data without keeping it, so a file that is too large uses no memory.
                 check_size(path.name, unpacked.seek(MAX_BYTES + 1), MAX_BYTES, "an unpacked file")
                 unpacked.seek(0)
-                return unpacked.read()
+                yield cast(IO[bytes], unpacked)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path.name} is a damaged or incomplete gzip file.") from error
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    with opened(path) as file:
+        return file.read()
 
 
 def to_utf8(data: bytes, name: str, encoding: str, advice: str = _ENCODING_ADVICE) -> bytes:
@@ -74,6 +80,11 @@ def to_utf8(data: bytes, name: str, encoding: str, advice: str = _ENCODING_ADVIC
         line = data.count(b"\n", 0, nul) + 1
         raise InputError(f"{problem}, or has a NUL character. {advice}", file=name, line=line)
     return data.removeprefix(codecs.BOM_UTF8)
+
+
+def not_text_error(name: str, encoding: str, line: int) -> InputError:
+    problem = f"this is not {encoding.upper()} text, or has a NUL character"
+    return InputError(f"{problem}. {_ENCODING_ADVICE}", file=name, line=line)
 
 
 def _undecodable_line(data: bytes, encoding: str) -> int:

@@ -20,6 +20,7 @@ from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redact_value, redacting_only
 from sqlkit.readers import file_bytes
 from sqlkit.readers.cells import BadValue, Cells, ValueStyle, quote_value, refuse_first
+from sqlkit.readers.evidence import Facts, SharedEvidence
 from sqlkit.readers.formats import delimited, json_rows, total_rows
 from sqlkit.readers.headers import NameMatcher
 from sqlkit.readers.options import FileRows, ReadOptions
@@ -30,10 +31,6 @@ from sqlkit.sql.types import format_type, is_number, length_of
 
 _JSON_START = re.compile(rb'\s*(\[\s*)?(\{\s*("[^\n]*?"\s*:|\})|(?<=\[)\s*\]\s*\Z)')
 _MARKUP = re.compile(rb"\s*(<!doctype html|<html|<table|<meta|<\?xml|MIME-Version:)", re.IGNORECASE)
-
-
-def read(path: Path, table: Table, options: ReadOptions) -> FileRows:
-    return fit_to_table(read_cells(path, table if options.columns is None else None, options), table, options)
 
 
 def fit_to_table(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
@@ -49,6 +46,7 @@ def fit_to_table(cells: Cells, table: Table, options: ReadOptions) -> FileRows:
     style.notes += marker_notes
     arrays = []
     for column in table.columns:
+        style.column, style.path = column.name, ""
         try:
             content = contents.get(column.name, pa.nulls(cells.count, column.type))
             with redacting_only(column.name):
@@ -82,7 +80,7 @@ def _advice(bad: BadValue, content: Any, cells: Cells) -> str:
 def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
     """Detect a file's format and read its raw values. `table` helps to find the header, if it is given."""
     data, name = file_bytes.read_bytes(path), path.name
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    suffix = _suffix(name)
     if data.startswith(b"PK\x03\x04"):
         from sqlkit.readers.formats import workbook
 
@@ -94,7 +92,7 @@ def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or suffix == ".parquet"):
         from sqlkit.readers.formats import parquet
 
-        return parquet.read(data, name)
+        return parquet.read(pa.py_buffer(data), name)
     if suffix in (".xlsx", ".parquet"):
         raise InputError(
             f"{name} is not the {suffix[1:]} file that its name says. Save it again, or rename it."
@@ -105,13 +103,30 @@ def read_cells(path: Path, table: Table | None, options: ReadOptions) -> Cells:
     data = file_bytes.to_utf8(data, name, options.encoding).removesuffix(b"\x1a")
     if not data or data.isspace():
         raise InputError(f"{name} is empty.")
-    if suffix in (".json", ".jsonl", ".ndjson") or (options.header and _JSON_START.match(data[:4096])):
+    if _is_json(data, name, options):
         return json_rows.read(data, name, table)
     return (
-        delimited.read(data, name, table, options)
+        delimited.find_layout(data, name, table, options).read_all()
         if table
         else delimited.read_without_table(data, name, options)
     )
+
+
+def is_delimited(start: bytes, name: str, options: ReadOptions) -> bool:
+    """Return whether `read_cells` would take a file that starts with this UTF-8 text for delimited text."""
+    is_binary = start.startswith((b"PK\x03\x04", b"PAR1")) or _suffix(name) in (".xlsx", ".parquet")
+    is_markup = options.header and _MARKUP.match(start[:4096])
+    return not (is_binary or is_markup or options.sheet is not None or _is_json(start, name, options))
+
+
+def _is_json(data: bytes, name: str, options: ReadOptions) -> bool:
+    return _suffix(name) in (".json", ".jsonl", ".ndjson") or bool(
+        options.header and _JSON_START.match(data[:4096])
+    )
+
+
+def _suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 def _rename_columns(cells: Cells, names: tuple[str, ...]) -> Cells:
@@ -184,29 +199,31 @@ def _match_columns(cells: Cells, table: Table, partition: dict[str, str]) -> tup
 def detect_style(cells: Cells, contents: dict[str, Any], table: Table, options: ReadOptions) -> ValueStyle:
     """Return the file's style. What one column proves about decimal marks or date order holds for all."""
 
-    def collect_evidence(
+    def in_any_column(
         prove: Callable[[pa.Array], Iterable[Any]], wanted: Callable[[Column], bool]
-    ) -> set[Any]:
-        evidence: set[Any] = set()
-        for column in table.columns:
-            content = contents.get(column.name)
-            if content is not None and wanted(column):
-                evidence.update(prove(convert.trim(convert.text_values(content))))
-        return evidence
+    ) -> Callable[[], set[Any]]:
+        @cache
+        def find() -> Facts:
+            chosen = (contents[c.name] for c in table.columns if c.name in contents and wanted(c))
+            return {fact: None for each in chosen for fact in prove(convert.trim(convert.text_values(each)))}
 
-    @cache
+        # Another part of the file may need this part's values.
+        cells.part.values.gather(prove, find, is_needed=False)
+        return lambda: set(cells.part.values.gather(prove, find))
+
+    timed = times.time_columns(table) + [n.lower() for n in table.partition_by[: bool(table.period)]]
+    proven_marks = in_any_column(numbers.proven_decimal_marks, lambda column: is_number(column.type))
+    proven_orders = in_any_column(
+        times.proven_date_orders, lambda c: pa.types.is_temporal(c.type) or c.name.lower() in timed
+    )
+
     def decimal() -> str | None:
-        marks = collect_evidence(numbers.proven_decimal_marks, lambda column: is_number(column.type))
+        marks = proven_marks()
         # Semicolons are what spreadsheets write where the decimal mark is a comma.
         return marks.pop() if len(marks) == 1 else "?" if marks or cells.delimiter == ";" else None
 
-    @cache
     def day_first() -> bool | None:
-        timed = times.time_columns(table) + [n.lower() for n in table.partition_by[: bool(table.period)]]
-        orders = collect_evidence(
-            times.proven_date_orders, lambda c: pa.types.is_temporal(c.type) or c.name.lower() in timed
-        )
-        return orders.pop() if len(orders) == 1 else None
+        return orders.pop() if len(orders := proven_orders()) == 1 else None
 
     return ValueStyle(
         options.decimal,
@@ -219,6 +236,7 @@ def detect_style(cells: Cells, contents: dict[str, Any], table: Table, options: 
         splits=not cells.typed,
         rounds_noise=True,
         zone=options.zone,
+        evidence=cells.part.values,
     )
 
 
@@ -232,7 +250,11 @@ def _convert_column(
         text, numeric = convert.to_text(content, column.type, style)
         normalized = times.normalize(filled := convert.trim(text), style, numeric)
         if unreadable := text.filter(pc.and_(normalized.is_null(), filled.is_valid())):
-            count = f"{len(unreadable):,} of {len(text):,}"
+            count = (
+                "values"
+                if isinstance(style.evidence, SharedEvidence)
+                else f"{len(unreadable):,} of {len(text):,}"
+            )
             style.notes.append(
                 f"in {column.name}, kept {count} that are not times, such as {quote_value(unreadable[0])}."
             )

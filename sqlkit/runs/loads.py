@@ -16,14 +16,15 @@ from sqlkit.engines.landing_table import (
     partition_for_file,
 )
 from sqlkit.errors import InputError
-from sqlkit.readers import ReadOptions, check_landing_file, partition_from_options, read_file
+from sqlkit.readers import ReadOptions, check_landing_file, partition_from_options, read_file_in_parts
 from sqlkit.runs.execution import Execution
 from sqlkit.runs.publish import same_content
 from sqlkit.runs.records import FileChange, Step
 from sqlkit.runs.retention import kept_folder
-from sqlkit.sql.slices import Slice, partition_label
+from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.tables import Table
 from sqlkit.staging.changes import Outcome
+from sqlkit.staging.spool import Spool, spool_for
 from sqlkit.staging.stage import Staging, StagingResult
 
 
@@ -47,19 +48,17 @@ class Load:
 
     def _stage_rows(self, staging: Staging, on_file: Callable[[], None]) -> StagingResult:
         table = self.table
-        parts = []
-        for path in self.paths:
-            with staging.phase("read"):
-                file = read_file(path, table, self.options)
-            parts.append(file.rows)
-            staging.notes += file.notes
-            on_file()
-        rows = pa.concat_tables(parts)
-        slice = self._slice(rows)
-        if slice.partitions == ():
-            return StagingResult([""])
-        staging.begin()
-        new = staging.upload("file", rows)
+        partitions: list[set[Partition]] = []
+        with spool_for(staging, "file") as spool:
+            for path in self.paths:
+                with staging.phase("read"):
+                    staging.notes += self._read(path, spool, partitions)
+                on_file()
+            slice = self._slice(set[Partition]().union(*partitions))
+            if slice.partitions == ():
+                return StagingResult([""])
+            staging.begin()
+            new = spool.upload()
         labels = [partition_label(partition) for partition in slice.partitions or [()]]
         return StagingResult(labels, [staging.prepare_change(table, slice, new, append=self.append)])
 
@@ -116,14 +115,29 @@ class Load:
             raise InputError(f"Two files are called {repeated}, and one would replace the other. Rename one.")
         return names
 
-    def _slice(self, rows: pa.Table) -> Slice:
+    def _read(self, path: Path, spool: Spool, partitions: list[set[Partition]]) -> list[str]:
+        """Add a file's rows to `spool`, and the set of their partitions to `partitions`. Return its notes."""
+        columns, start, found = list(self.table.partition_by), spool.position, set[Partition]()
+
+        def restart() -> None:
+            spool.rewind(start)
+            found.clear()
+
+        def add(rows: pa.Table) -> None:
+            spool.add(rows)
+            if columns:
+                distinct = rows.select(columns).group_by(columns).aggregate([])
+                found.update(
+                    zip(*(distinct[name].cast(pa.string()).to_pylist() for name in columns), strict=True)
+                )
+
+        partitions.append(found)
+        return read_file_in_parts(path, self.table, self.options, add, restart)
+
+    def _slice(self, partitions: set[Partition]) -> Slice:
         columns = self.table.partition_by
         if not columns:
             return Slice()
-        distinct = rows.select(columns).group_by(list(columns)).aggregate([])
-        partitions = set(
-            zip(*(distinct[name].cast(pa.string()).to_pylist() for name in columns), strict=True)
-        )
         from_options = partition_from_options(self.table, self.options)
         if not partitions and len(from_options) == len(columns):
             partitions = {tuple(from_options[name] for name in columns)}

@@ -6,11 +6,13 @@ from decimal import Decimal
 
 import pytest
 
+from sqlkit.engines.external_tables import landing_reader
 from sqlkit.errors import InputError
 from sqlkit.readers import Landing, LandingFile, ReadOptions, check_landing_file
 from sqlkit.readers.landing import json_arrow, json_files
 from sqlkit.sql.tables import FILE_COLUMN
 from tests.readers.support import save, table, tuples
+from tests.support import RESPONSES, quote
 
 QUOTES = table(
     """(retCode int, data array<struct<secID: string, tradeDate: date, price: double, lots: bigint>>)
@@ -187,3 +189,30 @@ def test_files_that_a_load_refuses(tmp_path, name, content, message):
 def test_a_response_without_data_may_land(tmp_path):
     file = check_landing_file(save(tmp_path, '{"retCode": -1, "why": ""}', "a.json"), QUOTES, ReadOptions())
     assert (tuples(file), file.notes) == ([(-1, None)], ["a.json: left out keys that t lacks: why."])
+
+
+def test_a_file_that_is_read_often_is_parsed_only_when_it_or_its_copy_changes(ws, monkeypatch):
+    def deliver(name, close):
+        quotes = [quote(f"s{n}", "2015-01-05", close, extra=1) for n in range(1000)]
+        return ws.write(f"landing/equd/{name}", json.dumps({"data": quotes}))
+
+    def read():
+        parsed.clear()
+        files = landing_reader(ws.project(), ws.project().table(RESPONSES)).read()
+        assert "data.extra" in files.notes[0]
+        return [row[0]["closePrice"] for row in files.rows["data"].to_pylist()], sorted(parsed)
+
+    parsed, parse = [], json_files.read
+    monkeypatch.setattr(
+        json_files, "read", lambda paths, t: parsed.extend(p.name for p in paths) or parse(paths, t)
+    )
+    first = deliver("a.json", 1)
+    deliver("b.json", 2)
+    assert [read(), read(), read()] == [([1, 2], ["a.json", "b.json"])] * 2 + [([1, 2], [])]
+    deliver("b.json", 3)
+    assert read() == ([1, 3], ["b.json"])
+    [copy] = ws.root.glob(".sqlkit/cache/*.rows/*")
+    copy.write_bytes(copy.read_bytes().replace(b"s999", b"s000"))
+    assert read() == ([1, 3], ["a.json", "b.json"])
+    first.unlink()
+    assert read() == ([3], []) and not copy.exists()

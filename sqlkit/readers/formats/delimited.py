@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice
 
@@ -11,7 +12,8 @@ import pyarrow.compute as pc
 
 from sqlkit.errors import InputError
 from sqlkit.output.text import join_names, pluralize
-from sqlkit.readers.cells import Cells, null_where, quote_value
+from sqlkit.readers.cells import Cells, Part, null_where, quote_value
+from sqlkit.readers.evidence import Evidence, Facts, flags
 from sqlkit.readers.file_bytes import MB
 from sqlkit.readers.formats import total_rows
 from sqlkit.readers.formats.delimited_text import QUOTED, DelimitedText
@@ -36,9 +38,21 @@ _Row = tuple[int, int, list[str]]
 """A row's first line, last line and cells."""
 
 
-def read(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells:
-    by_header = options.header and _read_by_header(data, name, table, options)
-    return by_header or _read_by_row_format(data, name, table, options)
+@dataclass(frozen=True)
+class Layout:
+    """How a file's rows are read, as its first lines show. The same layout serves the parts after them."""
+
+    text: DelimitedText
+    """What follows the header in the text that was examined."""
+    read: Callable[[DelimitedText, Part], Cells]
+
+    def read_all(self) -> Cells:
+        return self.read(self.text, Part())
+
+
+def find_layout(data: bytes, name: str, table: Table, options: ReadOptions) -> Layout:
+    by_header = options.header and _layout_by_header(data, name, table, options)
+    return by_header or _layout_by_row_format(data, name, table, options)
 
 
 def read_without_table(data: bytes, name: str, options: ReadOptions) -> Cells:
@@ -55,7 +69,7 @@ def read_without_table(data: bytes, name: str, options: ReadOptions) -> Cells:
         line, _, first = next(text.rows(strict=False))
         nulls = ["\\N", *[""] * (not is_hive_file)]
         return _read_rows(
-            text, numbered_headings(len(first)), f"line {line} has {len(first)}", nulls, [], options
+            text, Part(), numbered_headings(len(first)), f"line {line} has {len(first)}", nulls, [], options
         )
     starts = [line for line, _, _ in rows]
     if options.header_line and options.header_line not in starts:
@@ -71,10 +85,9 @@ def read_without_table(data: bytes, name: str, options: ReadOptions) -> Cells:
         and (tabbed := _tabbed_header(text, rows[index - 1][0], cells[index]))
     ):
         text, header = tabbed
-        return _read_below_header(
-            text, header, skipped_notes(name, cells[: index - 1], f"line {header[0]}"), options
-        )
-    return _read_below_header(text, rows[index], notes, options)
+        notes = skipped_notes(name, cells[: index - 1], f"line {header[0]}")
+        return _layout_below_header(text, header, notes, options).read_all()
+    return _layout_below_header(text, rows[index], notes, options).read_all()
 
 
 def _tabbed_header(text: DelimitedText, line: int, first: list[str]) -> tuple[DelimitedText, _Row] | None:
@@ -106,8 +119,8 @@ def _guess_delimiter(text: DelimitedText) -> str:
     return best if consistent_rows(best) else ","
 
 
-def _read_by_header(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells | None:
-    """Read the file by the row that names the most columns. Return None if no row names any."""
+def _layout_by_header(data: bytes, name: str, table: Table, options: ReadOptions) -> Layout | None:
+    """Take the row that names the most columns as the header. Return None if no row names any."""
     names, best_score, best, header_line = NameMatcher.of(table), 0, None, options.header_line
     for delimiter in dict.fromkeys([",", "\t", ";", "|", chr(table.text_format.separators[0])]):
         if delimiter in '"\r\n':
@@ -139,12 +152,12 @@ def _read_by_header(data: bytes, name: str, table: Table, options: ReadOptions) 
         if names.continues_header(headings, row):
             header = start, end, headings
             notes.append(f"{name}: skipped line {line}, which is part of the header.")
-    return _read_below_header(text, header, notes, options, table.text_format.null)
+    return _layout_below_header(text, header, notes, options, table.text_format.null)
 
 
-def _read_below_header(
+def _layout_below_header(
     whole: DelimitedText, header: _Row, notes: list[str], options: ReadOptions, null: str = ""
-) -> Cells:
+) -> Layout:
     start, end, headings = header
     while not headings[-1].strip():
         headings.pop()
@@ -160,11 +173,15 @@ def _read_below_header(
     if text.delimiter == "\t" and len(headings) > 1 and b"\t" not in text.data:
         other = replace(text, delimiter=_guess_delimiter(text))
         text = other if [len(row) for _, _, row in _top_rows(other)[:1]] == [len(headings)] else text
-    return _read_rows(text, headings, f"the header has {len(headings)}", ["", "\\N", null], notes, options)
+    expected, nulls = f"the header has {len(headings)}", ["", "\\N", null]
+    return Layout(
+        text, lambda rows, part: _read_rows(rows, part, headings, expected, nulls, list(notes), options)
+    )
 
 
 def _read_rows(
     text: DelimitedText,
+    part: Part,
     headings: list[str],
     expected: str,
     nulls: list[str],
@@ -176,16 +193,17 @@ def _read_rows(
     `expected` completes the message for a row with a wrong number of fields, as in "the header has 3".
     """
     name = text.name
-    if options.quotes is None and text.quoted and text.is_unquoted(len(headings)):
+    is_unquoted = options.quotes is None and text.quoted and text.is_unquoted(len(headings))
+    if part.syntax.merge("quotes", flags(are_text=is_unquoted)):
         text = replace(text, quoted=False)
         notes.append(f"{name}: its quotes do not enclose cells, so they are part of the values.")
-    text = text.mark_quoted_nulls(nulls[-1])
-    columns, uneven = text.columns(len(headings), expected, _footer_rows(options))
+    text = text.mark_quoted_nulls(nulls[-1], part.syntax)
+    columns, uneven = text.columns(len(headings), expected, _footer_rows(options, part))
     if options.quotes is None:
         notes += text.check_stray_quotes(columns)
     if len(columns) == 1 and re.search(rb"[^\r\n](\r\n|\n|\r(?!\n)){2,}[^\r\n]", text.data):
         notes.append(f"{name}: skipped blank lines. In a file of one column, write \\N for NULL.")
-    columns, kept = _replace_nulls(columns, text, nulls, options), None
+    columns, kept = _replace_nulls(columns, text, nulls, options, part.syntax), None
     if len(columns) > 1 and options.header and pc.any(pc.ends_with(columns[0], headings[0])).as_py():
         # Files that were joined end to end repeat their header.
         same = (
@@ -205,24 +223,30 @@ def _read_rows(
         notes,
         text.delimiter,
         quoted=text.quoted,
+        part=part,
     )
     cells = total_rows.drop_non_data_rows(cells, options, uneven)
     return _remove_guards(cells) if options.header else cells
 
 
-def _footer_rows(options: ReadOptions) -> int:
-    return total_rows.FOOTER_ROWS + (options.skip_footer or 0)
+def _footer_rows(options: ReadOptions, part: Part) -> int:
+    return total_rows.FOOTER_ROWS + (options.skip_footer or 0) if part.is_last else 0
 
 
 def _replace_nulls(
-    columns: list[pa.Array], text: DelimitedText, nulls: list[str], options: ReadOptions
+    columns: list[pa.Array], text: DelimitedText, nulls: list[str], options: ReadOptions, evidence: Evidence
 ) -> list[pa.Array]:
     """Replace the NULL markers. If a marker occurs both quoted and bare, the quoted one is text."""
-    if QUOTED.encode() not in text.data:
-        return [null_where(pc.is_in(column, pa.array(nulls)), column) for column in columns]
     markers = {*nulls, *null_markers.NULL_WORDS}
-    candidates = pa.array([*markers, *(QUOTED + marker for marker in markers)])
-    present = {cell for c in columns for cell in c.filter(pc.is_in(c, candidates)).unique().to_pylist()}
+
+    def find() -> Facts:
+        candidates = pa.array([*markers, *(QUOTED + marker for marker in markers)])
+        return {
+            cell: None for c in columns for cell in c.filter(pc.is_in(c, candidates)).unique().to_pylist()
+        }
+
+    if not (present := set(evidence.gather("markers", find, QUOTED.encode() in text.data))):
+        return [null_where(pc.is_in(column, pa.array(nulls)), column) for column in columns]
     both_ways = [m for m in markers if {m, QUOTED + m} <= present and options.null is None]
     # A program that quotes every value also quotes its NULLs.
     quoted_nulls = [QUOTED + null for null in nulls] if text.quotes_all and not present & markers else []
@@ -231,7 +255,11 @@ def _replace_nulls(
 
 
 def _remove_guards(cells: Cells) -> Cells:
-    bare = [(heading, _remove_text_guards(column)) for heading, column in cells.columns]
+    evidence = cells.part.syntax
+    bare = [
+        (heading, _remove_text_guards(column, evidence, n))
+        for n, (heading, column) in enumerate(cells.columns)
+    ]
     if guarded := [h for (h, one), (_, other) in zip(cells.columns, bare, strict=True) if one is not other]:
         guard = """the ="…", ' or tab that keeps a cell text in Excel"""
         note = f"in {join_names(guarded)}, left out {guard}."
@@ -239,7 +267,7 @@ def _remove_guards(cells: Cells) -> Cells:
     return cells
 
 
-def _remove_text_guards(column: pa.Array) -> pa.Array:
+def _remove_text_guards(column: pa.Array, evidence: Evidence, number: int) -> pa.Array:
     """Remove the guard that keeps leading zeros in Excel: ="007", '007, or a tab. Every row must have it."""
 
     def fits(part: pa.Array, guard: str) -> bool:
@@ -247,36 +275,33 @@ def _remove_text_guards(column: pa.Array) -> pa.Array:
         return bool(pc.all(pc.or_(pc.match_substring_regex(part, guard), marker), min_count=0).as_py())
 
     for guard, inside in _GUARDS:
-        if fits(column[:20], guard) and fits(column, guard):
+        is_lacking = not (fits(column[:20], guard) and fits(column, guard))
+        if not evidence.merge((guard, number), flags(is_lacking=is_lacking)):
             guarded = pc.match_substring_regex(column, guard).fill_null(False)
             if pc.any(guarded).as_py():
                 bare = pc.replace_substring_regex(column, guard, inside)
                 return null_where(pc.and_(guarded, pc.is_in(bare, pa.array(["", "\\N"]))), bare)
-    return _remove_formula_guards(column)
+    return _remove_formula_guards(column, evidence, number)
 
 
-def _remove_formula_guards(column: pa.Array) -> pa.Array:
+def _remove_formula_guards(column: pa.Array, evidence: Evidence, number: int) -> pa.Array:
     """Remove the ' that downloads, including sqlkit's, put before text that looks like a formula: '+86."""
     guarded = column.filter(pc.starts_with(column, "'"))
     # A value such as '-' is quoted, and not guarded.
-    if not pc.any(pc.match_substring_regex(guarded, f"(?s)^'{_FORMULA}(.*[^'])?$")).as_py():
+    has_guard = pc.any(pc.match_substring_regex(guarded, f"(?s)^'{_FORMULA}(.*[^'])?$")).as_py()
+    if not evidence.merge(("guarded formulas", number), flags(has_guard=has_guard)):
         return column
     bare = column.filter(pc.match_substring_regex(column, f"^{_FORMULA}"))
-    if not pc.all(pc.match_substring_regex(bare, r"^-\d[\d.eE+-]*$"), min_count=0).as_py():
+    are_numbers = pc.all(pc.match_substring_regex(bare, r"^-\d[\d.eE+-]*$"), min_count=0).as_py()
+    if evidence.merge(("bare formulas", number), flags(has_bare=not are_numbers)):
         return column
     return pc.replace_substring_regex(column, f"^'({_FORMULA})", r"\1")
 
 
-def _read_by_row_format(data: bytes, name: str, table: Table, options: ReadOptions) -> Cells:
-    """Read a file without a header: its fields are the table's columns, in order."""
+def _layout_by_row_format(data: bytes, name: str, table: Table, options: ReadOptions) -> Layout:
+    """Return the layout of a file without a header: its fields are the table's columns, in order."""
     text_format, sought_header = table.text_format, options.header
-    skips = any(table.properties.get(f"skip.{end}.line.count", "0") != "0" for end in ("header", "footer"))
-    escapes = text_format.escape is not None and text_format.escape_byte in data
-    if table.stored_as == "textfile" and (skips or escapes or table.serde):
-        raise InputError(
-            f"{name} has no header, and {table.short_name} has escapes, skipped lines or a SerDe, which only "
-            "LOAD DATA in `sqlkit sql` applies. Use that, or start the file with a header row."
-        )
+    _require_plain_format(data, name, table)
     text = DelimitedText(name, data, chr(text_format.separators[0]), quoted=bool(options.quotes))
     line, _, first = next(text.rows(), (0, 0, None))
     if first is None:
@@ -293,13 +318,29 @@ def _read_by_row_format(data: bytes, name: str, table: Table, options: ReadOptio
             "Start the file with a header row.",
             file=name,
         )
-    columns, uneven = text.columns(width, f"line {line} has {width}", _footer_rows(options))
     notes = [f"{name}: no row names the columns, so it was read by the table's ROW FORMAT."] * sought_header
     if options.quotes is None and any(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in first):
         notes.append(
             f"{name}: without a header, quotes are part of the values, as in Hive. "
             "If they enclose cells, give --quotes."
         )
-    nulled = [null_where(pc.equal(column, text_format.null), column) for column in columns]
-    cells = Cells(name, list(zip(table.names, nulled, strict=False)), len(columns[0]), text.locate, notes)
-    return total_rows.drop_non_data_rows(cells, options, uneven)
+
+    def read(rows: DelimitedText, part: Part) -> Cells:
+        _require_plain_format(rows.data, name, table)
+        columns, uneven = rows.columns(width, f"line {line} has {width}", _footer_rows(options, part))
+        nulled = [null_where(pc.equal(column, text_format.null), column) for column in columns]
+        named = list(zip(table.names, nulled, strict=False))
+        cells = Cells(name, named, len(columns[0]), rows.locate, list(notes), part=part)
+        return total_rows.drop_non_data_rows(cells, options, uneven)
+
+    return Layout(text, read)
+
+
+def _require_plain_format(data: bytes, name: str, table: Table) -> None:
+    skips = any(table.properties.get(f"skip.{end}.line.count", "0") != "0" for end in ("header", "footer"))
+    escapes = table.text_format.escape is not None and table.text_format.escape_byte in data
+    if table.stored_as == "textfile" and (skips or escapes or table.serde):
+        raise InputError(
+            f"{name} has no header, and {table.short_name} has escapes, skipped lines or a SerDe, which only "
+            "LOAD DATA in `sqlkit sql` applies. Use that, or start the file with a header row."
+        )

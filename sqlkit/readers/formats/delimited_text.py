@@ -16,6 +16,7 @@ import pyarrow.csv
 from sqlkit.errors import InputError
 from sqlkit.output.text import pluralize
 from sqlkit.readers.cells import RowLocation, first_true, quote_value
+from sqlkit.readers.evidence import Evidence, flags
 from sqlkit.readers.file_bytes import MAX_VALUES, MB, check_count
 from sqlkit.readers.values.null_markers import NULL_WORDS
 
@@ -68,6 +69,18 @@ class DelimitedText:
             )
             raise InputError(f"{problem}. {_NO_QUOTES_ADVICE}", file=self.name, line=end + 1) from error
 
+    def end_of_rows(self) -> int:
+        """Return where the last complete row ends, in a text that may stop anywhere. 0 if there is none."""
+        end = self.data.rfind(b"\n") + 1 or self.data.rfind(b"\r", 0, -1) + 1
+        if not self.quoted or b'"' not in self.data:
+            return end
+        if not self.spaced and replace(self, data=self.data[:end])._well_quoted():
+            return end
+        opening = rf"(?<![^{self._ends}]){' *' * self.spaced}"
+        cell = rf'{opening}{_QUOTED_CELL}(?=[^"])|(?!{opening}")[^{self._ends}]++|\x{ord(self.delimiter):02x}'
+        rows = re.match(rf"(?:(?:{cell})*+(?:\r\n|\n|\r(?=[^\n])))*+".encode(), self.data)
+        return rows.end() if rows else 0
+
     def locate(self, index: int) -> RowLocation:
         return RowLocation(next(islice(self.rows(), index, None))[0])
 
@@ -82,9 +95,9 @@ class DelimitedText:
             len(row) == width for _, _, row in replace(self, quoted=False).rows()
         )
 
-    def mark_quoted_nulls(self, null: str) -> "DelimitedText":
+    def mark_quoted_nulls(self, null: str, evidence: Evidence) -> "DelimitedText":
         """Put `QUOTED` before each quoted NULL marker, and remove the padding after closing quotes."""
-        if not self.quoted or self.spaced or not self.delimiter.isascii() or b'"' not in self.data:
+        if not self.quoted or self.spaced or not self.delimiter.isascii():
             return self
         text, ends = self, self._ends
         padding = " \t".replace(self.delimiter, "")
@@ -92,12 +105,14 @@ class DelimitedText:
             padded = rf"(?<![^{ends}])({_QUOTED_CELL})[{padding}]*".encode()
             text = replace(self, data=re.sub(padded, rb"\1", self.data))
         markers = "|".join("".join(rf"\x{b:02x}" for b in word.encode()) for word in ("", null, *NULL_WORDS))
-        if not text._has(f'(^|[{ends}])"({markers})"([{ends}]|$)'):
-            return text
+        has_quoted = text._has(f'(^|[{ends}])"({markers})"([{ends}]|$)')
         mark = rf"\x{ord(self.delimiter):02x}"
         bare = rf"(^|[{ends}])({markers.strip('|')})([{ends}]|$)|{mark}([{ends}]|$)|(^|[\r\n]){mark}"
-        if self.quotes_all and not text._has(bare):
-            # No marker is bare, so the quotes distinguish nothing, and marking is slow.
+        has_bare = evidence.gather(
+            "bare", lambda: flags(bare=text._matches(bare)), has_quoted and self.quotes_all
+        )
+        if not has_quoted or (self.quotes_all and not has_bare):
+            # If no marker is bare, the quotes distinguish nothing, and marking is slow.
             return text
         wanted = f'"(?:{markers})"(?![^{ends}])'
         until = f'((?:[^"]++|(?<=[^{ends}])"|(?!{wanted}){_QUOTED_CELL})*+)(?:({wanted})|.*)'
@@ -158,8 +173,9 @@ class DelimitedText:
 
     def _has(self, pattern: str) -> bool:
         """Search for a pattern about quotes. Most files have no quote, and are not searched."""
-        if b'"' not in self.data:
-            return False
+        return b'"' in self.data and self._matches(pattern)
+
+    def _matches(self, pattern: str) -> bool:
         return bool(pc.match_substring_regex(pa.array([self.data], pa.large_binary()), pattern)[0].as_py())
 
     def _consists_of(self, cell: str) -> bool:

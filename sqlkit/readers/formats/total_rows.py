@@ -52,18 +52,20 @@ def drop_non_data_rows(cells: Cells, options: ReadOptions, uneven: Mapping[int, 
 
     `uneven` has an error for each row with a wrong number of fields. It is raised if that row is not dropped.
     """
-    if (footer_rows := options.skip_footer or 0) > cells.count:
+    part = cells.part
+    if (footer_rows := (options.skip_footer or 0) * part.is_last) > cells.count:
         raise InputError(
             f"{cells.name} has only {cells.count:,} rows, fewer than --skip-footer {footer_rows}."
         )
     cells = _drop_footer(cells, cells.count - footer_rows, "")
     # In a file that is read by ROW FORMAT, every complete row is data.
     if options.skip_footer != 0 and (cells.delimiter or cells.workbook or uneven):
-        cells = _drop_footer(cells, _footer_start(cells, uneven), f" {_KEEP_ADVICE}")
-        if _is_total(cells, cells.count - 1, options):
+        if part.is_last:
+            cells = _drop_footer(cells, _footer_start(cells, uneven), f" {_KEEP_ADVICE}")
+        if part.is_last and _is_total(cells, cells.count - 1, options):
             note = f"{cells.name}: skipped the totals on {cells.locate(cells.count - 1)}. {_KEEP_ADVICE}"
             cells = _keep_rows(cells, 0, cells.count - 1, note)
-        if not any(index < cells.count for index in uneven):
+        if part.is_first and not any(index < cells.count for index in uneven):
             if _starts_with_units(cells):
                 cells = _keep_rows(
                     cells, 1, cells.count, f"{cells.name}: skipped the units on {cells.locate(0)}."
@@ -177,6 +179,7 @@ def _is_total(cells: Cells, index: int, options: ReadOptions) -> bool:
     rest = [value for value in row.values() if str(value).strip() not in null_markers.MARKERS]
     return (
         cells.count > 2
+        and cells.part.is_whole
         and _all_numbers_or_dates(rest)
         and any(_adds_up(array, index, others) for n in row if (array := _as_numbers(cells, n, options)))
     )
@@ -197,10 +200,14 @@ def check_totals(cells: Cells, arrays: list[pa.Array]) -> list[str]:
 
     `arrays` are the columns after their conversion.
     """
-    if cells.count < 2 or not (cells.delimiter or cells.workbook):
+    if not (cells.delimiter or cells.workbook):
         return []
-    numbers = [array for array in arrays if is_number(array.type)]
-    return _check_labelled_totals(cells, arrays, numbers) or _check_last_row(cells, numbers)
+    numbers, part = [array for array in arrays if is_number(array.type)], cells.part
+    notes = _check_labelled_totals(cells, arrays, numbers) if cells.count > 1 or not part.is_whole else []
+    if part.is_last:
+        return notes or (_check_last_row(cells, numbers) if cells.count > 1 else [])
+    part.sums_above.update({n: part.sums_above.get(n, 0) + _sum(array) for n, array in enumerate(numbers)})
+    return notes
 
 
 def _check_labelled_totals(cells: Cells, arrays: list[pa.Array], numbers: list[pa.Array]) -> list[str]:
@@ -214,6 +221,12 @@ def _check_labelled_totals(cells: Cells, arrays: list[pa.Array], numbers: list[p
     if not labels:
         return []
     first, *later = sorted(labels)
+    if not cells.part.is_whole:
+        # The rows that it might add up are in other parts.
+        problem = f"{quote_value(labels[first])} may label a row of totals. Remove it."
+        is_end = cells.part.is_last and first == cells.count - 1
+        advice = f" Or leave it out with {cells.skip_footer_option(first)}." * is_end
+        raise cells.row_error(first, f"{problem}{advice} {_KEEP_ADVICE}")
     # A total may be below its rows or above them.
     spans = [slice(first), slice(first + 1, later[0] if later else None)]
     if any(_adds_up(array, first, span) for array in numbers for span in spans):
@@ -228,7 +241,12 @@ def _check_last_row(cells: Cells, numbers: list[pa.Array]) -> list[str]:
     if len(filled) == 1 < len(before) and isinstance(filled[0], str) and _CAPTION.search(filled[0]):
         raise cells.row_error(last, f"{quote_value(filled[0])} could be a footer. {advice}")
     looks_different = len(filled) < len(before) or any(_LOOSE_TOTAL.match(str(label)) for label in filled[:1])
-    sums = [a for a in numbers if looks_different and last > 1 and _adds_up(a, last, slice(last))]
+    above = cells.part.sums_above
+    sums = [
+        a
+        for n, a in enumerate(numbers)
+        if looks_different and last > 1 and _adds_up(a, last, slice(last), above.get(n, 0))
+    ]
     # Two or three small numbers add up by chance.
     if any(pc.sum(pc.not_equal(array[:last], 0)).as_py() > 2 for array in sums):
         raise cells.row_error(last, f"this row adds up those above it. {advice}")
@@ -239,7 +257,10 @@ def _check_last_row(cells: Cells, numbers: list[pa.Array]) -> list[str]:
     return []
 
 
-def _adds_up(array: pa.Array, index: int, span: slice) -> bool:
+def _adds_up(array: pa.Array, index: int, span: slice, others: float = 0) -> bool:
     total = array[index].as_py()
-    added = pc.sum(array[span].cast(pa.float64(), safe=False), min_count=0).as_py()
-    return bool(total) and math.isclose(added, total, rel_tol=1e-6)
+    return bool(total) and math.isclose(_sum(array[span]) + others, total, rel_tol=1e-6)
+
+
+def _sum(array: pa.Array) -> float:
+    return float(pc.sum(array.cast(pa.float64(), safe=False), min_count=0).as_py())

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -16,10 +17,13 @@ import pyarrow as pa
 
 from sqlkit.errors import InputError
 from sqlkit.readers.file_bytes import HIDDEN_PREFIXES, MB, THREADS
+from sqlkit.readers.landing.parsed_copies import ParsedCopies, ParsedCopy
 from sqlkit.readers.options import FileRows
 from sqlkit.sql.tables import FILE_COLUMN, Table
 
-_INDEX_FORMAT = 2
+_INDEX_FORMAT = 3
+# A smaller file is parsed about as quickly as its copy is read.
+_MIN_COPIED_BYTES = 64 * 1024
 _GROUP_BYTES = 2 * MB
 Stamp = tuple[int, int, int, int]
 _Stamps = dict[str, Stamp]
@@ -62,6 +66,7 @@ class _IndexEntry(msgspec.Struct, array_like=True):
     """The first and last date in each year."""
     undated: bool = True
     error: str | None = None
+    copy: ParsedCopy | None = None
 
     def overlaps(self, first: date | None, last: date | None) -> bool:
         """Return whether the file may have rows from `first` to `last`."""
@@ -78,11 +83,12 @@ class Landing:
     """The folder of JSON files behind an external table. The embedded engine reads the table through it.
 
     Each top-level object, such as one API response, is a row. A bad value is an error. The index lets a query
-    for some dates skip the other files.
+    for some dates skip the other files, and a file that is read often is not parsed each time.
     """
 
     def __init__(self, folder: Path, table: Table, index_path: Path) -> None:
         self.folder, self.table, self.index_path = folder, table, index_path
+        self._copies = ParsedCopies(index_path.with_suffix(".rows"))
         self._date = table.properties.get("sqlkit.file.date", "")
         self._shape = _digest([[f"{c.name} {c.type}" for c in table.columns], self._date])
 
@@ -99,9 +105,10 @@ class Landing:
 
         stamps = self._stamps()
         index = self._load_index(stamps)
+        self._copies.keep_only(entry.copy for entry in index.values() if entry.copy)
         wanted = {n: stamp for n, stamp in stamps.items() if n not in index or index[n].overlaps(first, last)}
         parts, names, unknown = [], [], set()
-        for name, entry, rows, keys in self._scan(wanted, index):
+        for name, entry, rows, keys in self._scan(wanted, index, keeps_copies=True):
             if entry.error:
                 raise InputError(entry.error)
             if entry.overlaps(first, last):
@@ -140,19 +147,36 @@ class Landing:
         return dict(sorted(stamps.items()))
 
     def _scan(
-        self, stamps: _Stamps, index: dict[str, _IndexEntry]
+        self, stamps: _Stamps, index: dict[str, _IndexEntry], keeps_copies: bool = False
     ) -> Iterator[tuple[str, _IndexEntry, pa.Array, set[str]]]:
         """Read files in order and add them to the index, which is saved even if the caller stops early."""
         before = dict(index)
         pool = ThreadPoolExecutor(THREADS)
         try:
-            for results in pool.map(self._read_group, _group_files(stamps)):
+            for results in pool.map(
+                partial(self._read_or_recall, before, keeps_copies), _group_files(stamps)
+            ):
                 index.update((name, entry) for name, entry, *_ in results)
                 yield from results
         finally:
             pool.shutdown(cancel_futures=True)
             if index != before:
                 self._save_index(index)
+
+    def _read_or_recall(
+        self, index: dict[str, _IndexEntry], keeps_copies: bool, stamps: _Stamps
+    ) -> list[tuple[str, _IndexEntry, pa.Array, set[str]]]:
+        found = {}
+        for name in stamps:
+            if (copy := name in index and index[name].copy) and (rows := self._copies.read(copy)) is not None:
+                found[name] = name, index[name], rows, set(copy.unknown_keys)
+        unread = {name: stamp for name, stamp in stamps.items() if name not in found}
+        for name, entry, rows, unknown in self._read_group(unread) if unread else ():
+            # A year that is loaded once, and never again, needs no copy.
+            if keeps_copies and name in index and not entry.error and entry.stamp[0] >= _MIN_COPIED_BYTES:
+                entry.copy = self._copies.write(_digest([name, entry.stamp, self._shape]), rows, unknown)
+            found[name] = name, entry, rows, unknown
+        return [found[name] for name in stamps]
 
     def _read_group(self, stamps: _Stamps) -> list[tuple[str, _IndexEntry, pa.Array, set[str]]]:
         """Read several files in one call. After an error, read them one by one to find the bad file."""
@@ -194,6 +218,11 @@ def _group_files(stamps: _Stamps) -> Iterator[_Stamps]:
     group: _Stamps = {}
     size = 0
     for name, stamp in stamps.items():
+        # A file that gets a copy is read alone, so that the unknown keys are its own.
+        if stamp[0] >= _MIN_COPIED_BYTES:
+            yield from filter(None, (group, {name: stamp}))
+            group, size = {}, 0
+            continue
         size += stamp[0] * (10 if name.endswith(".gz") else 1)
         group[name] = stamp
         if size >= _GROUP_BYTES:

@@ -46,6 +46,7 @@ def to_type(values: Any, kind: pa.DataType, style: ValueStyle, path: str = "", d
         return _to_nested(
             values if isinstance(values, list) else values.to_pylist(), kind, style, path, depth
         )
+    style.path = path
     text, numeric = to_text(values, kind, style)
     if pa.types.is_string(kind) or pa.types.is_binary(kind):
         return text.cast(kind)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from sqlkit.output.text import join_names
 from sqlkit.project.redaction import redacting_only
 from sqlkit.readers.cells import BadValue, Cells, first_true, null_where, quote_value
+from sqlkit.readers.evidence import Evidence, Facts, flags
 from sqlkit.readers.values import convert, times
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import is_number
@@ -55,14 +56,15 @@ def replace_null_markers(
         if markers := _markers_for_column(column, table, cells):
             try:
                 contents[column.name], replaced = replace_markers_for_type(
-                    contents[column.name], column.type, markers, named or ()
+                    contents[column.name], column.type, markers, named or (), cells.part.values, column.name
                 )
             except BadValue as bad:
                 raise cells.value_error(bad, column.name) from bad
             for marker in replaced:
                 proven.setdefault(marker, []).append(column.name)
     notes += [f"read {m!r} as NULL in {join_names(names)}." for m, names in proven.items() if m]
-    everywhere = [m for m in proven if m not in _ZERO_DATES] if named is None else named
+    in_file = cells.part.values.merge("markers", dict.fromkeys(proven))
+    everywhere = [m for m in in_file if m not in _ZERO_DATES] if named is None else named
     for column in columns:
         if named is None and column.name in table.partition_by:
             continue
@@ -83,12 +85,17 @@ def replace_null_markers(
 
 
 def replace_markers_for_type(
-    content: Any, kind: pa.DataType, markers: Collection[str], named: Sequence[str]
+    content: Any,
+    kind: pa.DataType,
+    markers: Collection[str],
+    named: Sequence[str],
+    evidence: Evidence | None = None,
+    name: str = "",
 ) -> tuple[Any, list[str]]:
     """Replace the markers in a column that is not text. Return the column and the markers that it had."""
     cleaned, replaced = _replace_markers(content, [*markers, *named])
-    if "-" in replaced and "-" not in named and is_number(kind):
-        _refuse_accounting_zero(convert.text_values(content))
+    if "-" not in named and is_number(kind):
+        _refuse_accounting_zero(content, "-" in replaced, evidence or Evidence(), name)
     return cleaned, replaced
 
 
@@ -144,12 +151,19 @@ def _any_number(markers: Sequence[str]) -> bool:
     return any(marker.lstrip("-").replace(".", "").isdigit() for marker in markers)
 
 
-def _refuse_accounting_zero(text: pa.Array) -> None:
+def _refuse_accounting_zero(content: Any, has_dash: bool, evidence: Evidence, name: str) -> None:
     """Refuse a dash that may be 0. Excel's accounting format shows 0 as a padded dash, and -5 as (5)."""
-    accounting = pc.any(pc.match_substring_regex(text, r"^ +- +$|^\s*\(\d.*\)\s*$")).as_py()
-    if accounting and not pc.any(pc.match_substring_regex(text, r"^\s*0([.,]0+)?\s*$")).as_py():
+
+    def has(pattern: str) -> bool:
+        return bool(pc.any(pc.match_substring_regex(convert.text_values(content), pattern)).as_py())
+
+    def find() -> Facts:
+        return flags(accounting=has(r"^ +- +$|^\s*\(\d.*\)\s*$"), zero=has(r"^\s*0([.,]0+)?\s*$"))
+
+    in_file = evidence.gather(("accounting", name), find, has_dash)
+    if has_dash and "accounting" in in_file and "zero" not in in_file:
         raise BadValue(
-            pc.index(pc.utf8_trim_whitespace(text), "-").as_py(),
+            pc.index(pc.utf8_trim_whitespace(convert.text_values(content)), "-").as_py(),
             "'-' could be zero, as accountants write it, or no value.",
             "Write 0 for zero. If it means NULL, name it with --null.",
         )

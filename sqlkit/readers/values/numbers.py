@@ -83,12 +83,20 @@ def _detect_decimal_mark(text: pa.Array, kind: pa.DataType, style: ValueStyle) -
         earlier, later = sorted(proven.values())
         one, other = quote_value(text[later].as_py()), quote_value(text[earlier].as_py())
         raise BadValue(later, f"{one} and the earlier {other} have different decimal marks. Use one format.")
+    in_file = style.evidence.merge(
+        ("marks", style.column, style.path), {m: text[i].as_py() for m, i in proven.items()}
+    )
+    if proven and len(in_file) == 2:
+        other, one = map(quote_value, in_file.values())
+        raise BadValue(
+            min(proven.values()), f"{one} and {other} have different decimal marks. Use one format."
+        )
     ambiguous = pc.match_substring_regex(text, _AMBIGUOUS)
     if not style.infers:
         doubtful = ambiguous if "," in proven else pc.and_(ambiguous, pc.match_substring(text, ","))
         refuse_first(doubtful, text, "could have decimals or thousands.", OPTION)
-    if proven:
-        return next(iter(proven))
+    if in_file:
+        return next(iter(in_file))
     if not pc.any(ambiguous).as_py():
         return "."
     elsewhere = style.decimal_elsewhere()

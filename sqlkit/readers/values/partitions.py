@@ -77,7 +77,7 @@ def to_partition_values(
 
 def _unify_days(text: pa.Array, column: Column, style: ValueStyle, fixed: str | None) -> pa.Array:
     """Refuse one day in two formats, in a table that does not declare its partition format."""
-    texts_by_day: dict[date, str] = {}
+    texts_by_day: dict[date, str] = dict(style.evidence.earliest(("days", column.name), {}))
     advice = "Set the table's property sqlkit.partition.format."
     for value in filter(None, [fixed, *text.unique().to_pylist()]):
         try:
@@ -92,6 +92,7 @@ def _unify_days(text: pa.Array, column: Column, style: ValueStyle, fixed: str | 
             raise BadValue(
                 index, f"{quote_value(value)} and the earlier {quote_value(first)} name one day. {advice}"
             )
+    style.evidence.earliest(("days", column.name), texts_by_day)
     if unusual := [value for day, value in texts_by_day.items() if value not in (str(day), _DAY.format(day))]:
         style.notes.append(f"{column.name} keeps the format {quote_value(unusual[0])}. {advice}")
     return text

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from sqlkit.project.redaction import redact_value
 from sqlkit.readers.cells import BadValue, ValueStyle, first_true, null_where, quote_value, refuse_first
+from sqlkit.readers.evidence import flags
 from sqlkit.sql.tables import Table
 
 _ISO = r"^[1-9]\d{3}-\d\d-\d\d( \d\d:\d\d:\d\d(\.\d{1,6})?)?$"
@@ -104,11 +105,14 @@ def normalize(text: pa.Array, style: ValueStyle, numeric: pa.Array | None) -> pa
             zones.setdefault(zone, value)
             all_midnights &= not moment[10:].strip(" 0:.")
     # Local midnights are dates, so their offsets may differ, as they do between summer and winter.
-    if len(offsets := [value for zone, value in zones.items() if _is_offset(zone)]) > 1 and not all_midnights:
+    in_file = style.evidence.earliest(("zones", style.column, style.path), zones)
+    timed = style.evidence.earliest(("timed", style.column, style.path), flags(timed=not all_midnights))
+    if zones and timed and len(offsets := [value for zone, value in in_file.items() if _is_offset(zone)]) > 1:
         problem = (
             f"{quote_value(offsets[1])} and the earlier {quote_value(offsets[0])} have different offsets."
         )
-        raise BadValue(pc.index(text, offsets[1]).as_py(), problem, ZONE_OPTION)
+        here = offsets[1] if offsets[1] in zones.values() else next(iter(zones.values()))
+        raise BadValue(pc.index(text, here).as_py(), problem, ZONE_OPTION)
     style.notes += [f"times marked {zone} keep their clock time, without the offset." for zone in zones]
     return pa.array(normalized, pa.string()).take(pc.index_in(text, distinct))
 
@@ -163,8 +167,16 @@ def _detect_day_first(text: pa.Array, style: ValueStyle) -> bool:
         raise BadValue(
             later, f"{one} and the earlier {other} put day and month in different orders. Use one format."
         )
-    if proven and style.infers:
-        return next(iter(proven))
+    in_file = style.evidence.merge(
+        ("orders", style.column, style.path), {o: text[i].as_py() for o, i in proven.items()}
+    )
+    if proven and len(in_file) == 2:
+        other, one = map(quote_value, in_file.values())
+        raise BadValue(
+            min(proven.values()), f"{one} and {other} put day and month in different orders. Use one format."
+        )
+    if in_file and style.infers:
+        return next(iter(in_file))
     a, b = _day_and_month(text)
     ambiguous = pc.and_(
         pc.not_equal(a, b),

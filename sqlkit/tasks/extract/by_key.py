@@ -10,11 +10,11 @@ from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.slices import Slice
 from sqlkit.staging.changes import Change, Outcome
+from sqlkit.staging.spool import Spool, spool_for
 from sqlkit.staging.stage import Staging, StagingResult, built_in_query
 from sqlkit.tasks.extract.config import ExtractConfig
 from sqlkit.tasks.extract.extraction import Extraction
 from sqlkit.tasks.extract.source_table import MARK, SourceTable, winning_order
-from sqlkit.tasks.extract.spool import Spool, spool_for
 from sqlkit.tasks.extract.watermarks import SECOND, Mark, Window
 
 _PROBLEM = "sqlkit_fault"
@@ -51,7 +51,7 @@ class ExtractionByKey(Extraction):
         if resumes and window.stop is not None and window.stop <= window.first:
             reason = f"the watermark, {self._watermark}, is past it; use --from and --to to reread old rows"
             return StagingResult([""], known_outcomes=[Outcome("", "unchanged", reason)])
-        with spool_for(staging) as spool, spool_for(staging, "other") as other:
+        with spool_for(staging, watched=MARK) as spool, spool_for(staging, "other", watched=MARK) as other:
             audit = _SourceAudit(task, staging, other)
             with self._open_source() as source:
                 for rows in source.batches(window):

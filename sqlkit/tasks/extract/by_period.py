@@ -21,10 +21,10 @@ from sqlkit.sql import build
 from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.periods import HOUR, Period
 from sqlkit.staging.changes import Change, Outcome
+from sqlkit.staging.spool import spool_for
 from sqlkit.staging.stage import StagingResult
 from sqlkit.tasks.extract.extraction import Extraction
 from sqlkit.tasks.extract.source_table import MARK
-from sqlkit.tasks.extract.spool import spool_for
 from sqlkit.tasks.extract.watermarks import Window
 
 _CHANGED_SINCE = (
@@ -56,7 +56,7 @@ class ExtractionByPeriod(Extraction):
                 "has now. Read them again with --rebuild."
             )
         window, read = self._window(requested), set(requested)
-        with spool_for(staging) as spool, spool_for(staging, "other") as keys:
+        with spool_for(staging, watched=MARK) as spool, spool_for(staging, "other", watched=MARK) as keys:
             with self._open_source() as source:
                 for rows in source.batches(window):
                     labels = self._partitions_of(rows[MARK], requested[0])

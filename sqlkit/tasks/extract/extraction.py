@@ -15,11 +15,11 @@ from sqlkit.sql.files.sql_file import packaged_query
 from sqlkit.sql.parsing.user_sql import as_user_sql
 from sqlkit.sql.tables import Column
 from sqlkit.staging.changes import Change
+from sqlkit.staging.spool import Spool
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query
 from sqlkit.tasks.extract.config import ExtractConfig
 from sqlkit.tasks.extract.freshness import SettingsEdits
 from sqlkit.tasks.extract.source_table import MARK, SourceTable, winning_order
-from sqlkit.tasks.extract.spool import Spool
 from sqlkit.tasks.extract.state import ExtractState, StateTable, StoredStates
 from sqlkit.tasks.extract.watermarks import Mark
 

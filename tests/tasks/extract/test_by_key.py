@@ -88,7 +88,7 @@ def test_a_watermark_is_refused_under_other_settings_or_in_a_newer_format(ws, sq
 
 @pytest.mark.large
 def test_chunks_add_up(ws, source, monkeypatch):
-    monkeypatch.setattr("sqlkit.tasks.extract.spool.CHUNK_BYTES", 1)
+    monkeypatch.setattr("sqlkit.staging.spool.CHUNK_BYTES", 1)
     monkeypatch.setattr("sqlkit.tasks.extract.source_table._MAX_ROWS", 7)
     source.swipes(*((number, "2017-03-01 08:00:00") for number in range(500)))
     ws.run(ACCESS)
