@@ -21,6 +21,8 @@ LEDGER_LOCK = "ledger"
 BACKUP_LOCK = "backup"
 RESTORE_LOCK = "restore"
 IMPORT_LOCK = "import"
+"""Held while files of tables/, tasks/ or checks/ are written."""
+DEMO_LOCK = "demo"
 SAVED_QUERIES_LOCK = "saved queries"
 DUCKDB_FILE_LOCKS = ("sqlkit_warehouse.turnstile", "sqlkit_warehouse.owner")
 """Held by the process that is next to open a DuckDB file, and by the one that has it open.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,9 @@ from sqlkit.project.locations import is_on_cluster, landing_advice
 from sqlkit.project.restore_swap import await_restore
 from sqlkit.project.settings import EMBEDDED, WORKSPACE_FORMAT, Connection, Settings
 from sqlkit.project.stores import require_known_format
+from sqlkit.project.table_cache import parse_table_files
 from sqlkit.project.task_files import TaskFile, mapped_tables, maps_tables
 from sqlkit.sql.capabilities import Capabilities
-from sqlkit.sql.ddl import parse_tables
 from sqlkit.sql.files.dialects import HIVE
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.rewriting.mapping import TableMapping, resolve
@@ -27,8 +27,6 @@ from sqlkit.sql.rewriting.substitution import Overlay, apply_overlays, expand_vi
 from sqlkit.sql.scripts.statements import AddJar, CreateFunction
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, full_name, short_name
-
-_parse_tables = lru_cache(maxsize=2048)(parse_tables)
 
 
 class Project:
@@ -56,6 +54,7 @@ class Project:
         self.connections = {EMBEDDED: Connection(), **self.settings.connections}
         self.connection_name = connection or self.settings.default_connection
         self._mappings: dict[Table, TableMapping] = {}
+        self._task_files: dict[Path, TaskFile] = {}
         self.task_cache: dict[tuple[Project, str], Any] | None = None
         """If set, `read_task` reads each task only once. Copies share it, so the project is in the key."""
         self.overlays: Mapping[str, Overlay] = {}
@@ -182,9 +181,8 @@ class Project:
     @cached_property
     def _as_written(self) -> dict[str, Table]:
         tables: dict[str, Table] = {}
-        for path in self.sql_paths(self.root / "tables"):
-            origin = self.origin(path)
-            for table in _parse_tables(read_text(path, origin), origin):
+        for origin, defined in self._tables_by_file.items():
+            for table in defined:
                 if table.name in tables:
                     raise InputError(f"{table.short_name} is defined a second time.", file=origin)
                 tables[table.name] = table
@@ -192,11 +190,14 @@ class Project:
 
     def table_files(self) -> dict[str, str]:
         """Return the file of tables/ that defines each table."""
-        return {
-            table.name: origin
-            for origin in map(self.origin, self.sql_paths(self.root / "tables"))
-            for table in _parse_tables(read_text(self.root / origin, origin), origin)
-        }
+        return {table.name: origin for origin, tables in self._tables_by_file.items() for table in tables}
+
+    @cached_property
+    def _tables_by_file(self) -> dict[str, list[Table]]:
+        paths = {self.origin(path): path for path in self.sql_paths(self.root / "tables")}
+        return parse_table_files(
+            {name: read_text(path, name) for name, path in paths.items()}, self.state_folder
+        )
 
     def table(self, name: str) -> Table:
         """Return a table by its full name, or by its bare name if only one database has it."""
@@ -212,8 +213,12 @@ class Project:
         return find_task_folders(self.root)
 
     def task_file(self, folder: Path) -> TaskFile:
-        path = folder / "task.toml"
-        return TaskFile(path, self.origin(path), self.connection_name, self.connections.keys())
+        if folder not in self._task_files:
+            path = folder / "task.toml"
+            self._task_files[folder] = TaskFile(
+                path, self.origin(path), self.connection_name, self.connections.keys()
+            )
+        return self._task_files[folder]
 
     @cached_property
     def mapped(self) -> dict[str, TaskFile]:

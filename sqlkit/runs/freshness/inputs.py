@@ -127,6 +127,26 @@ def lineage_of(project: Project) -> Lineage:
     return Lineage(project)
 
 
+@lru_cache(maxsize=64)
+def writers_of(project: Project, table: str) -> list[Task]:
+    """Return the tasks that write a table. Unlike `lineage_of`, this reads only those that may."""
+    if project.mapped:
+        lineage = lineage_of(project)
+        return [lineage.tasks[name] for name in lineage.writers.get(table, ())]
+    bare, by_date, tasks = table.partition(".")[2], possible_writers(project, table), []
+    for name, folder in project.task_folders.items():
+        with suppress(InputError):
+            # A task's own tables start with its target's name.
+            settings = (
+                v.lower().rpartition(".")[2]
+                for v in project.task_file(folder).data.values()
+                if isinstance(v, str)
+            )
+            if name in by_date or any(map(bare.startswith, settings)):
+                tasks.append(read_task(project, name))
+    return [task for task in tasks if table in task.written_names]
+
+
 def possible_writers(project: Project, table: str) -> list[str]:
     """Return the tasks that may write a table by date, even invalid ones. No SQL is parsed for this."""
     stored = project.stored_name(table)
@@ -314,7 +334,7 @@ def _hours_of_period(label: str) -> tuple[datetime, datetime] | None:
 
 def _has_own_gaps(project: Project, table: str) -> bool:
     """Return whether the table's task stores longer periods under their first days, so gaps are normal."""
-    for writer in (t for t in lineage_of(project).tasks.values() if t.target.name == table and not t.by_date):
+    for writer in (t for t in writers_of(project, table) if t.target.name == table and not t.by_date):
         sources = (
             source
             for source in writer.read_tables

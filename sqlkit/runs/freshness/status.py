@@ -12,9 +12,9 @@ from sqlkit.runs.freshness.histories import built_partitions
 from sqlkit.runs.freshness.inputs import (
     Input,
     dates_following,
-    lineage_of,
     partitions_fed_by,
     readers_of_dates,
+    writers_of,
 )
 from sqlkit.runs.freshness.task_states import STATE_FILTERS, TaskStates, view_state
 from sqlkit.runs.ledger import Ledger
@@ -112,8 +112,7 @@ class WorkspaceStates:
         return [known[partition] for partition in partitions]
 
     def _writers(self, task: Task, table: str) -> list[Task]:
-        lineage = lineage_of(self._project)
-        return [lineage.tasks[name] for name in lineage.writers.get(table, ()) if name != task.name]
+        return [writer for writer in writers_of(self._project, table) if writer.name != task.name]
 
     def _future_partitions(self, task: Task) -> set[str]:
         """Return the task's partitions, and those it will have once its upstream tasks have caught up."""

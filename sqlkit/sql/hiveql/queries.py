@@ -147,10 +147,10 @@ class QueryTranslator:
         scope.ungrouped.clear()
         if generator := _generator(node):
             call, names = generator
-            join, outputs = _lateral(call, "_generated", names, False, scope)
+            items, outputs = _lateral(call, "_generated", names, False, scope, '"_generated"."_row"')
             if group:
                 raise DialectRefusal("Hive takes no GROUP BY beside a function that gives rows")
-            clauses[0] += join
+            clauses[0] += f' CROSS JOIN unnest({items}) AS "_generated"("_row")'
         else:
             outputs = _outputs(node.expressions, scope)
         if having:
@@ -185,15 +185,18 @@ class QueryTranslator:
                     "Hive takes no LATERAL VIEW beside a JOIN: put one of them in a subquery"
                 )
         sql = f"FROM {self._join_chain(first.this, joins, scope, ctes)}"
-        for part in laterals:
+        name = quote(first.this.alias_or_name)
+        for number, part in enumerate(laterals):
             with refusals_at(part):
                 allow_only(part, "this", "view", "outer", "alias")
                 if not part.args.get("view") or not part.alias:
                     raise Refusal("write LATERAL VIEW function(…) alias AS column")
-                joined, fields = _lateral(
-                    part.this, part.alias, part.alias_column_names, part.args.get("outer"), scope
+                row, is_outer = quote(f"sqlkit row {number}"), part.args.get("outer")
+                items, fields = _lateral(
+                    part.this, part.alias, part.alias_column_names, is_outer, scope, f"{name}.{row}"
                 )
-                sql += joined
+                # A join to unnest would first group by the whole array, which takes far more time and memory.
+                sql = f"FROM (SELECT {name}.*, unnest({items}) AS {row} {sql}) AS {name}"
                 _add_fields(scope, fields)
         return sql
 
@@ -345,9 +348,9 @@ def _generator(node: exp.Expr) -> tuple[exp.Expr, list[str]] | None:
 
 
 def _lateral(
-    node: exp.Expr, alias: str, names: Sequence[str], outer: object, scope: Scope
+    node: exp.Expr, alias: str, names: Sequence[str], outer: object, scope: Scope, row_sql: str
 ) -> tuple[str, list[QueryColumn]]:
-    """Return the join for a table-generating function, and the columns that it adds."""
+    """Return the list of a table-generating function's rows, and its columns as parts of `row_sql`."""
     with refusals_at(node):
         name, arguments = name_and_arguments(node) or ("", [])
         if name not in aggregates.GENERATORS:
@@ -357,15 +360,14 @@ def _lateral(
         rows = aggregates.generate_rows(
             name, [ExpressionTranslator(scope, f"{name}()").value(argument) for argument in arguments]
         )
-        row = Value(f'{quote(alias)}."_row"', rows.type.value_type)
+        row = Value(row_sql, rows.type.value_type)
         if names and len(names) != row.type.num_fields:
             raise Refusal(f"{name}() gives {row.type.num_fields} columns here, but AS names {len(names)}")
         fields = [
             QueryColumn(alias, column, replace(member(row, struct_field), is_column=True))
             for column, struct_field in zip(names or row.type.names, row.type.names, strict=True)
         ]
-        items = helper("or_null", rows.sql) if outer else rows.sql
-        return f' CROSS JOIN unnest({items}) AS {quote(alias)}("_row")', fields
+        return helper("or_null", rows.sql) if outer else rows.sql, fields
 
 
 def _outputs(nodes: Sequence[exp.Expr], scope: Scope) -> list[QueryColumn]:

@@ -1,8 +1,9 @@
-"""The task kind `script`."""
+"""The task kind `script`. The modules that run one are imported late, since most commands run none."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sqlkit.engines import Engine
 from sqlkit.engines.external_tables import external_tables
@@ -11,11 +12,12 @@ from sqlkit.sql.tables import PARTITION_FORMAT, has_undeclared_hours
 from sqlkit.staging.stage import Staging, StagingResult
 from sqlkit.tasks.definitions import EXAMPLE_DAY
 from sqlkit.tasks.hooks import Write
-from sqlkit.tasks.script import takeover
 from sqlkit.tasks.script.config import ScriptConfig
-from sqlkit.tasks.script.replay import Replay
 from sqlkit.tasks.script.source import Statements
 from sqlkit.tasks.script.writes import script_writes
+
+if TYPE_CHECKING:
+    from sqlkit.tasks.script.replay import Replay
 
 
 class ScriptTask(ScriptConfig):
@@ -36,15 +38,22 @@ class ScriptTask(ScriptConfig):
             return replay.stage(partitions, rebuild)
 
     def shadow(self, staging: Staging, partitions: Sequence[str]) -> StagingResult:
+        from sqlkit.tasks.script import takeover
+
         with self._replay(staging) as replay:
             return takeover.shadow(replay, partitions)
 
     def adopt(self, staging: Staging, through: str) -> StagingResult:
+        from sqlkit.tasks.script import takeover
+        from sqlkit.tasks.script.replay import Replay
+
         staging.begin()
         return takeover.adopt(Replay(self, staging), through)
 
     @contextmanager
-    def _replay(self, staging: Staging) -> Iterator[Replay]:
+    def _replay(self, staging: Staging) -> Iterator["Replay"]:
+        from sqlkit.tasks.script.replay import Replay
+
         for table in filter(self.project.is_folder_table, self.read_tables):
             staging.track_source(table, None)
         with external_tables(staging.engine, self.project, self.read_tables) as notes:
