@@ -10,11 +10,10 @@ SEALED := $(if $(findstring presto,$(ENGINES)),tests/servers/sealed)
 # The suites start many processes, and each would compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run engines test test-large test-crashes test-browser test-install test-mariadb test-mysql test-zookeeper test-engines test-sign-in bench bench-findings bench-explain bench-profile bench-upload bench-extract lint
+.PHONY: run engines test test-large test-crashes test-browser test-install test-mariadb test-mysql test-zookeeper test-engines test-sign-in bench bench-findings bench-explain bench-upload bench-extract lint
 
 run: .venv/.installed
-	test -f demo/sqlkit.toml || $(BIN)/sqlkit init demo
-	$(BIN)/sqlkit -w demo ui --port $(PORT)
+	$(BIN)/sqlkit -w demo ui --demo --port $(PORT)
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -q -n auto
@@ -59,9 +58,6 @@ bench-findings: .venv/.installed-dev
 
 bench-explain: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.explain $(ARGS)
-
-bench-profile: .venv/.installed-dev
-	$(BIN)/python -m benchmarks.profile
 
 bench-upload: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.upload

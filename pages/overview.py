@@ -4,6 +4,7 @@ import streamlit as st
 
 from sqlkit.output.text import pluralize
 from sqlkit.runs.freshness.inputs import lineage_of
+from sqlkit.starter import filling
 from sqlkit.ui import layout, page_context
 from sqlkit.ui.overview import attention, first_steps, lineage_section
 from sqlkit.ui.overview.data import summarize
@@ -14,6 +15,10 @@ from sqlkit.ui.qa import new_findings
 if clicked_task := st.session_state.pop("clicked_task", ""):
     attention.open_task(clicked_task)
 workspace = page_context.workspace()
+if filling.progress(workspace.root):
+    layout.header("Overview", "The demo is being filled with generated rows. It takes about half a minute.")
+    first_steps.show_filling()
+    st.stop()
 lineage = lineage_of(page_context.project())
 tasks = list(lineage.tasks.values())
 if not tasks and not lineage.errors:

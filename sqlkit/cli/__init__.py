@@ -1,5 +1,7 @@
 """The command line, a thin layer on `Workspace`. The core is imported late, so that `--help` is instant."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -40,6 +42,9 @@ for _module in (workspace, tasks, runs, queries, quality, columns, schedules):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # SQL trees are many small objects, and by default the collector would search them all the time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Scripts get UTF-8 whatever the locale of cron is.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -26,16 +26,37 @@ def as_rows(names: Sequence[str], records: Sequence[Mapping[str, Any]]) -> pa.Ta
     return pa.table({name: [record.get(name) for record in records] for name in names})
 
 
+def print_records(names: Sequence[str], records: Sequence[Mapping[str, Any]], style: str) -> None:
+    """Print records whose values are text and whole numbers. Making Arrow arrays of them imports pandas."""
+    if style != "table":
+        print_rows(as_rows(names, records), style)
+        return
+    from sqlkit.output.exports import as_text
+
+    columns = [[record.get(name) for record in records] for name in names]
+    texts = [[None if value is None else as_text(value) for value in column] for column in columns]
+    on_right = [any(type(value) is int for value in column) for column in columns]
+    sys.stdout.writelines(f"{line}\n" for line in _aligned(names, texts, on_right))
+    sys.stdout.flush()
+
+
 def table_lines(rows: pa.Table) -> Iterator[str]:
     import pyarrow as pa
-    from rich.cells import cell_len
 
     from sqlkit.output.cells import cell_texts
 
     numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
     on_right = [any(test(kind) for test in numeric) for kind in rows.schema.types]
-    lines = [[escape_controls(name) for name in rows.column_names]]
-    records = zip(*map(cell_texts, rows.columns), strict=True)
+    return _aligned(rows.column_names, list(map(cell_texts, rows.columns)), on_right)
+
+
+def _aligned(
+    names: Sequence[str], columns: Sequence[Sequence[str | None]], on_right: Sequence[bool]
+) -> Iterator[str]:
+    from rich.cells import cell_len
+
+    lines = [[escape_controls(name) for name in names]]
+    records = zip(*columns, strict=True)
     lines += [["NULL" if text is None else escape_controls(text) for text in record] for record in records]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from sqlkit.cli.output import as_rows, print_rows, table_lines
+from sqlkit.cli.output import as_rows, print_records, print_rows, table_lines
 from sqlkit.output.terminal import print_message
 from sqlkit.runs.report import difference, format_total, with_basis
 
@@ -211,8 +211,8 @@ def _print_partitions(report: Report, style: str, every_partition: bool) -> None
             _COUNTS if has_sizes and not (report.by_date and report.run.action != "adopt") else _COUNTS[2:]
         )
         reason = ["reason"] if any(record["reason"] for record in shown) else []
-        rows = as_rows(("partition", "status", *counts, *reason), shown)
-        print_rows(rows.rename_columns({"partition": "date"}) if report.by_date else rows, style)
+        names = ("date" if report.by_date else "partition", "status", *counts, *reason)
+        print_records(names, [{**record, "date": record["partition"]} for record in shown], style)
     if len(shown) < len(records):
         tally = ", ".join(f"{count:,} {status}" for status, count in report.run.outcomes.items())
         print_message(f"In all: {tally}. `sqlkit show {report.run.id}` lists every partition.")

@@ -8,7 +8,7 @@ import click
 
 from sqlkit.cli import options
 from sqlkit.cli.options import GlobalOptions
-from sqlkit.cli.output import as_rows, print_rows
+from sqlkit.cli.output import as_rows, print_records, print_rows
 from sqlkit.cli.progress import follow
 from sqlkit.output.terminal import print_message
 
@@ -84,7 +84,7 @@ def status(common: GlobalOptions, task: str, first: str | None, last: str | None
         if style == "table"
         else (*_STATUS_COLUMNS, "dimension_changed")
     )
-    print_rows(as_rows(names, records), style)
+    print_records(names, records, style)
     tally = Counter(record["state"] for record in records)
     if style == "table":
         print_message(

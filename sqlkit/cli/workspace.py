@@ -38,11 +38,18 @@ def init(folder: Path, empty: bool, blank: bool) -> None:
     "--host", default="127.0.0.1", show_default=True, help="Any other needs sign-in or --read-only."
 )
 @click.option("--read-only", is_flag=True, help="Let nobody write, and fire no schedules.")
+@click.option(
+    "--demo", is_flag=True, help="If the workspace does not exist, make the demo while the app runs."
+)
 @click.pass_obj
-def ui(common: GlobalOptions, port: int, host: str, read_only: bool) -> None:
+def ui(common: GlobalOptions, port: int, host: str, read_only: bool, demo: bool) -> None:
     """Serve the app."""
     from sqlkit.project.config_files import secret_files
 
+    if demo:
+        from sqlkit.starter import start_demo
+
+        start_demo(common.workspace)
     workspace = common.open()
     workspace.project().settings.sharing.require_safe(host, read_only)
     package = Path(__file__).parents[1]

@@ -27,7 +27,7 @@ from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.capabilities import Capabilities
 from sqlkit.sql.slices import PeriodColumns
 from sqlkit.sql.tables import Table
-from sqlkit.starter import create_workspace
+from sqlkit.starter import start_demo
 from sqlkit.ui import auth, formatting
 from sqlkit.ui.jobs import Job, QueryCache
 from sqlkit.ui.queries import TableMetadata, read_table_metadata
@@ -39,6 +39,7 @@ _ROWS_SECONDS = 600
 _METADATA_SECONDS = 30
 _SLOW_RESULT_SECONDS = 120
 _POLL_SECONDS = 0.5
+_SNAPSHOT = "snapshot"
 _CANCELLED_AFTER = "cancelled_query_seconds"
 
 
@@ -101,12 +102,14 @@ def workspace_on(connection: str | None) -> Workspace:
 
 
 def snapshot() -> Workspace:
-    """Return the workspace for reading. Its files are read once in a rerun of the whole page.
-
-    A callback or a fragment's rerun has no page context, and gets a new snapshot.
-    """
-    context = _context.get(None)
-    return context.snapshot if context else workspace().snapshot()
+    """Return the workspace for reading. A tab keeps its tables and tasks until their files change."""
+    if context := _context.get(None):
+        return context.snapshot
+    current = workspace()
+    key = current.root, current.connection, auth.current_user(), definitions_version(current.root)
+    if st.session_state.get(_SNAPSHOT, (None,))[0] != key:
+        st.session_state[_SNAPSHOT] = key, current.snapshot()
+    return cast(Workspace, st.session_state[_SNAPSHOT][1])
 
 
 def project() -> Project:
@@ -134,10 +137,10 @@ def was_active(run_id: int) -> bool:
     return run_id in _context.get().active_runs
 
 
-@st.cache_resource(show_spinner="Opening the workspace. The first time, this makes the demo rows.")
+@st.cache_resource(show_spinner="Opening the workspace")
 def _open_workspace(connection: str | None) -> Workspace:
-    if auth.workspace_folder() is auth.DEMO and not auth.DEMO.exists():
-        create_workspace(auth.DEMO, empty=False)
+    if auth.workspace_folder() is auth.DEMO:
+        start_demo(auth.DEMO)
     return Workspace(auth.workspace_folder(), connection)
 
 
@@ -203,7 +206,7 @@ def _table_version(stored_name: str) -> Hashable:
 def definitions_version(root: Path) -> int:
     """Return a value that changes with any file from which tables and tasks are read."""
     metastores = root.glob(".sqlkit/warehouses/*/*.json")
-    folders = (*_paths_in(str(root / "tables"), 1), *_paths_in(str(root / "tasks"), 3))
+    folders = (*_paths_in(str(root / "tables"), 1), *_paths_in(str(root / "tasks"), 5))
     return _files_version([root / "sqlkit.toml", *metastores, *folders])
 
 

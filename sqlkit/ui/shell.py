@@ -21,6 +21,7 @@ from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.worker import stop_workers
 from sqlkit.scheduler import SchedulerService
 from sqlkit.sql.capabilities import ENGINE_TITLES
+from sqlkit.starter import filling
 from sqlkit.ui import auth, colours, formatting, layout, page_context, url_state, url_widgets, write_buttons
 
 _FOLDER = Path(__file__).parent
@@ -75,15 +76,14 @@ def show(sections: Mapping[str, Sequence[StreamlitPage]]) -> None:
 
 def _run_page(page: StreamlitPage) -> None:
     _show_sign_out()
-    # A snapshot reads tables and tasks at their first use. That is in the page, after the writes below.
     snapshot = page_context.snapshot()
     _admit(snapshot.project())
     url_state.begin(page.url_path)
     write_buttons.run_pending_actions()
     with st.sidebar:
-        connection = _choose_connection(snapshot.project())
-    if connection != snapshot.connection:
-        snapshot = page_context.snapshot()
+        _choose_connection(snapshot.project())
+    # The connection may be another one now, and the actions above may have written files.
+    snapshot = page_context.snapshot()
     _show_connection_badge(snapshot.project())
     page_context.workspace().recover_in_background()
     with st.sidebar:
@@ -91,7 +91,7 @@ def _run_page(page: StreamlitPage) -> None:
         if snapshot.project().capabilities.remote:
             hint = "Query the cluster again, to see at once what others have written."
             st.button("Refresh", help=hint, icon=":material/refresh:", on_click=page_context.refresh)
-        _watch_runs(snapshot.write_count())
+        _watch_runs(snapshot.write_count(), filling.progress(snapshot.root) is not None)
     with page_context.begin(snapshot) as context:
         page.run()
         if context.queries:
@@ -128,7 +128,7 @@ def _admit(project: Project) -> None:
         auth.admitted_sessions.add(context.session_id)
 
 
-def _choose_connection(project: Project) -> str:
+def _choose_connection(project: Project) -> None:
     names = list(project.connections)
     # Going to another page empties the URL, so the session state keeps the connection too.
     chosen = url_widgets.params().get("connection") or st.session_state.get("connection")
@@ -142,7 +142,6 @@ def _choose_connection(project: Project) -> str:
     st.session_state["connection"] = name
     if len(names) > 1:
         url_widgets.set_params(connection=name)
-    return name
 
 
 def _switch_connection(name: str | None) -> None:
@@ -166,7 +165,7 @@ def _show_connection_badge(project: Project) -> None:
 
 
 @st.fragment(run_every=_WATCH_SECONDS)
-def _watch_runs(write_count_at_rerun: int) -> None:
+def _watch_runs(write_count_at_rerun: int, was_filling: bool) -> None:
     """Show the active runs, and rerun the whole page after anyone has written."""
     if (context := get_script_run_ctx()) and context.fragment_ids_this_run:
         try:
@@ -182,6 +181,10 @@ def _watch_runs(write_count_at_rerun: int) -> None:
         # A rerun that ended in `st.stop` could not report them.
         write_buttons.report_unused_clicks()
     workspace = page_context.workspace()
+    if demo := filling.progress(workspace.root):
+        st.progress(len(demo.done) / demo.total, "The demo is being filled")
+    elif was_filling:
+        st.rerun()
     active = workspace.active_runs()
     for run in active:
         st.progress(min(run.done / max(run.total, 1), 1.0), formatting.escape(f"Run {run.id}: {run.name}"))

@@ -18,8 +18,11 @@ def test_streamlit_run_makes_the_demo_and_shows_it_in_the_dark_theme(browser, tm
     port = harness.free_port()
     command = [sys.executable, "-m", "streamlit", "run", "app.py", f"--server.port={port}"]
     with harness.serve_command(command, port, tmp_path) as url, harness.open_app(browser, url, "dark") as app:
-        # The first page waits for the demo: half a minute of CPU, and more on a busy machine.
-        app.page.set_default_timeout(4 * harness.TIMEOUT_SECONDS * 1000)
+        app.go()
+        app.expect_text("The demo is being filled")
+        app.expect_text("dated versions of employees")
+        # The whole demo takes half a minute of CPU, and more on a busy machine.
+        app.button("Deliver a corrected day").wait_for(timeout=4 * harness.TIMEOUT_SECONDS * 1000)
         app.go("sales")
         app.expect_text("Top by city")
         assert app.background() == "rgb(18, 20, 27)"

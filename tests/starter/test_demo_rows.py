@@ -8,10 +8,14 @@ from random import Random
 import pyarrow.parquet as pq
 import pytest
 
+import sqlkit
+from sqlkit.starter import filling
 from sqlkit.starter.demo import write_demo_files
 from sqlkit.starter.demo.catalog import make_goods, make_shops
 from sqlkit.starter.demo.orders import make_order_lines
+from sqlkit.starter.tour import current_tour
 from tests.layers import SUBJECTS
+from tests.support import ZIPPER, Bench
 
 pytestmark = pytest.mark.large
 
@@ -143,3 +147,26 @@ def test_sales(files):
     for subject in SUBJECTS:
         rows = read(files, f"yp_ods.ods_{subject}")
         assert len({tuple(row.values()) for row in rows}) < len(rows), f"repeated {subject}"
+
+
+@pytest.mark.large
+def test_a_demo_whose_filling_was_interrupted_goes_on(tmp_path, demo, monkeypatch):
+    def fail(*arguments):
+        raise OSError("The disk is full.")
+
+    filling.begin(root := sqlkit.init(tmp_path / "demo", empty=True).root)
+    monkeypatch.setattr("os.nice", lambda increment: 0)
+    with monkeypatch.context() as patch:
+        patch.setattr("sqlkit.starter.demo.write_corrected_orders", fail)
+        filling.fill_the_rest(str(root))
+    state = filling.progress(root)
+    assert (state.step, state.error) == ("Preparing the tour", "The disk is full.")
+    # These two write files and tables that exist by now.
+    state.done = [step for step in state.done if not step.startswith(("Making", "Writing"))]
+    filling._save(root, state)
+    filling.fill_the_rest(str(root))
+    filled = Bench(root)
+    assert not filling.progress(root) and current_tour(filled).step == "deliver"
+    assert [filled.rows(name) for name in (ZIPPER, "xxo.t_5")] == [
+        demo.rows(name) for name in (ZIPPER, "xxo.t_5")
+    ]

@@ -1,6 +1,7 @@
 """Made-up rows for the built-in tables, as files to load, with the flaws that real deliveries have."""
 
 import csv
+from collections.abc import Collection
 from datetime import timedelta
 from operator import itemgetter
 from pathlib import Path
@@ -34,30 +35,32 @@ _TYPES = {
 }
 
 
-def write_demo_files(folder: Path, seed: int = 1) -> dict[str, list[Path]]:
+def write_demo_files(
+    folder: Path, seed: int = 1, subjects: Collection[str] = ("employees", "stocks", "sales")
+) -> dict[str, list[Path]]:
     """Write the demo files into `folder`, and return them by table name, in load order."""
     folder.mkdir(parents=True, exist_ok=True)
+    tables: dict[str, list[Row]] = {}
     # A generator for each subject, so that a change to one leaves the others' rows alone.
-    employees = make_employee_rows(Random(f"employees {seed}"))
-    quotes = make_quotes(Random(f"stocks {seed}"))
-    sales_random = Random(f"sales {seed}")
-    shops, goods = make_shops(), make_goods(sales_random)
-    lines = make_order_lines(sales_random, shops, goods)
-
-    tables = {
-        "biz_emp": [row._asdict() for row in employees],
-        "yp_dwb.dwb_shop_detail": [row._asdict() for row in shops],
-        "yp_dwb.dwb_goods_detail": [row._asdict() for row in goods],
-        **make_shop_tables(sales_random, lines),
-        "test.t_user": make_visits(Random(f"visits {seed}")),
-    }
+    if "employees" in subjects:
+        tables["biz_emp"] = [row._asdict() for row in make_employee_rows(Random(f"employees {seed}"))]
+    if "sales" in subjects:
+        sales_random = Random(f"sales {seed}")
+        shops, goods = make_shops(), make_goods(sales_random)
+        lines = make_order_lines(sales_random, shops, goods)
+        tables["yp_dwb.dwb_shop_detail"] = [row._asdict() for row in shops]
+        tables["yp_dwb.dwb_goods_detail"] = [row._asdict() for row in goods]
+        tables |= make_shop_tables(sales_random, lines)
+        tables["test.t_user"] = make_visits(Random(f"visits {seed}"))
     files = {
         table: [_write_parquet(folder / f"demo_{table.rpartition('.')[2]}.parquet", rows)]
         for table, rows in tables.items()
     }
-    files["sensitop.equd_json_tmp"] = [
-        _write_json(folder / name, response) for name, response in make_responses(quotes).items()
-    ]
+    if "stocks" in subjects:
+        responses = make_responses(make_quotes(Random(f"stocks {seed}")))
+        files["sensitop.equd_json_tmp"] = [
+            _write_json(folder / name, each) for name, each in responses.items()
+        ]
     return files
 
 

@@ -14,7 +14,7 @@ _SUBJECTS = ("math", "english", "physics")
 def write_hive_examples(root: Path, seed: int = 1) -> str:
     """Write the examples' files into the workspace `root`. Return the script that creates their tables."""
     folder, random = root / "landing" / "xxo", Random(f"students {seed}")
-    (folder / "ids").mkdir(parents=True)
+    (folder / "ids").mkdir(parents=True, exist_ok=True)
     students = (_student(random, number, name) for number, name in enumerate(_STUDENTS, 1))
     (folder / "students.txt").write_text("".join(students), encoding="utf-8")
     (folder / "ids" / "generated.txt").write_text("".join(f"{n}\n" for n in range(1, 13)), encoding="utf-8")

@@ -1,4 +1,5 @@
 -- One table of each of Hive's kinds. A script makes them, so a script may alter and drop them.
+drop database if exists xxo cascade;
 create database xxo comment 'Examples of Hive tables, with generated rows';
 
 create table xxo.t_student (

@@ -20,6 +20,7 @@ def write_source_database(root: Path, swipes: Sequence[Swipe], employees: Sequen
     statements = named_statements(Path(__file__).with_suffix(".sql"))
     path = root / SOURCE_FOLDER / "demo.sqlite"
     path.parent.mkdir(exist_ok=True)
+    path.unlink(missing_ok=True)
     with closing(sqlite3.connect(path)) as database, database:
         database.executescript(statements["create"])
         database.executemany(statements["add_swipe"], map(_storable, swipes))

@@ -4,10 +4,17 @@ from html import escape
 
 import streamlit as st
 
+from sqlkit.starter import filling
 from sqlkit.starter.tour import CORRECTED_FILE, DAY, MEASURE, TABLE, TASK, Tour, current_tour
 from sqlkit.ui import formatting, layout, page_context, write_buttons
 
 _SLOT = "tour"
+_MAX_LOADS = 30
+_SUBJECTS = (
+    ("employee_zipper", "history", "Employee history", "dated versions of employees"),
+    ("stock_reload", "stocks", "Stock reload", "daily quotes"),
+    ("sale_daycount", "sales", "Sales metrics", "rows of daily metrics"),
+)
 _STEPS = ("Deliver", "See what is stale", "Preview", "Publish", "Undo")
 
 
@@ -43,6 +50,27 @@ def show_tour_on_backfill(task: str) -> None:
         _banner(
             _STEPS.index(button), f"{_outcome(tour)} The details and **{button}** are under the calendar."
         )
+
+
+@st.fragment(run_every=0.5)
+def show_filling() -> None:
+    """Show how far the demo is, with each subject's rows as soon as they are there."""
+    workspace = page_context.workspace()
+    if not (demo := filling.progress(workspace.root)):
+        st.rerun()
+    if demo.error:
+        layout.error(f"{demo.step} failed: {demo.error} Start the app again to go on.")
+    else:
+        st.progress(len(demo.done) / demo.total, formatting.escape(demo.step))
+    added = {run.name: run.added for run in workspace.ledger.newest(len(demo.done) + _MAX_LOADS) if run.ok}
+    for column, (task, page, title, unit) in zip(st.columns(3, border=True), _SUBJECTS, strict=True):
+        with column:
+            layout.section(title)
+            if demo.has_run(task):
+                st.markdown(f"{added.get(task, 0):,} {unit}")
+                layout.page_link(page, f"Open {title}", icon=":material/arrow_forward:")
+            else:
+                st.caption("Not there yet")
 
 
 def show_blank() -> None:
