@@ -21,8 +21,10 @@ USUAL = (
     "dws",
     "pages",
     "start_up",
+    "small_commands",
+    "first_page",
 )
-SLOW = ("hive", "busy_pages", "reloads", "tenfold")
+SLOW = ("hive", "busy_pages", "reloads", "tenfold", "aging", "large_file", "wide_profile")
 
 
 def _options() -> argparse.Namespace:

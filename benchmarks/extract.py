@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import sqlkit
-from sqlkit.tasks.extract.spool import Spool
+from sqlkit.staging.spool import Spool
 from tests.support import Bench
 from tests.tasks.extract.mariadb import running_mariadb
 

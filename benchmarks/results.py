@@ -22,20 +22,21 @@ class Ratio:
     """The goal, as how many times faster ours must be."""
     at_most: float | None = None
     """Or else, how many times their time ours may take."""
-    half_the_memory: bool = False
+    memory_share: float | None = None
+    """The most of their peak memory that ours may take."""
     most_megabytes: float | None = None
 
     @property
     def met(self) -> bool:
         ours, theirs = self.ours, self.theirs
-        allowed = (theirs.megabytes or 0) / 2 if self.half_the_memory else self.most_megabytes
+        allowed = (theirs.megabytes or 0) * self.memory_share if self.memory_share else self.most_megabytes
         in_time = ours.seconds <= theirs.seconds * (self.at_most or 1 / (self.faster or 1))
         return in_time and (allowed is None or (ours.megabytes or 0) <= allowed)
 
     def cells(self) -> list[str]:
         ours, theirs = self.ours, self.theirs
         goal = f"{self.faster:g}x faster" if self.faster else f"at most {self.at_most:g}x"
-        goal += ", half the memory" if self.half_the_memory else ""
+        goal += f", {self.memory_share:g}x the memory" if self.memory_share else ""
         goal += f", under {self.most_megabytes:,.0f} MB" if self.most_megabytes else ""
         return [
             self.work,

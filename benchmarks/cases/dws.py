@@ -32,4 +32,4 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         {name: (ours.warehouse(bench.scratch / name), METRICS) for name in ("ours", "theirs")}
     )
     work = f"DWS: {trade.lines:,} lines over {orders.DAYS} days"
-    yield Ratio(work, "one GROUPING SETS query", *costs, faster=2, half_the_memory=True)
+    yield Ratio(work, "one GROUPING SETS query", *costs, faster=2, memory_share=0.5)

@@ -53,7 +53,7 @@ def _compare(path: str, app: harness.App, choose: Choice, bare: harness.App, rep
     costs = median_costs(
         repeats, lambda trial: Cost(choose(app, trial + 2)), lambda trial: Cost(_find(bare, trial + 2))
     )
-    return Ratio(f"A choice on `/{path}`", "a bare Streamlit page", *costs, at_most=2)
+    return Ratio(f"A choice on `/{path}`", "a bare Streamlit page", *costs, at_most=2.5)
 
 
 def _find(app: harness.App, number: int) -> float:

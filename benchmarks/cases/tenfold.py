@@ -10,7 +10,7 @@ from benchmarks.cases.dws import trade_of
 from benchmarks.cases.stock_year import market_of
 from benchmarks.cases.zipper_merge import staff_of
 from benchmarks.data import crowds, employees, orders, quotes
-from benchmarks.measuring import Cost, apart
+from benchmarks.measuring import Cost, apart, median
 from benchmarks.results import Ratio
 
 GIGABYTES = 4
@@ -23,11 +23,13 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         _limited(ours.copy(bench.prepared(employees.workspace, staff), bench.folder(name))) for name in "ab"
     )
     apart(crowds.multiply, large, staff, 10)
-    same_day, grown_day = (
-        [ours.run(root, employees.TASK, staff.waiting(n)) for root in (large, small)] for n in range(2)
+    # The first run after a copy, or after another program's write, hashes the whole table.
+    _, grown_day, *same_days = (
+        [ours.run(root, employees.TASK, staff.waiting(n)) for root in (large, small)] for n in range(6)
     )
+    same_day = map(median, zip(*same_days, strict=True))
     yield _grown("Zipper", *grown_day)
-    yield Ratio("Zipper: the same changes into ten times the history", "the usual size", *same_day, at_most=3)
+    yield Ratio("Zipper: the same changes into ten times the history", "the usual size", *same_day, at_most=2)
     yield _grown("Stock", *map(_reload, benches))
     yield _grown("DWS", *map(_roll_up, benches))
 

@@ -23,4 +23,4 @@ def measure(bench: Bench) -> Iterator[Ratio]:
     )
     databases.require_same({"ours": (file, VERSIONS), **{p.title: (p.file, p.versions) for p in peers}})
     for peer, cost in zip(peers, others, strict=True):
-        yield Ratio("The same, as a whole command", peer.title, own, cost, faster=3)
+        yield Ratio("The same, as a whole command", peer.title, own, cost, faster=4)

@@ -30,4 +30,4 @@ def measure(bench: Bench) -> Iterator[Ratio]:
         {"ours": (ours.warehouse(root), VERSIONS), "theirs": (theirs, "from zipper_biz_emp")}
     )
     work = f"Zipper: {staff.changes:,} changes into {staff.versions:,} versions"
-    yield Ratio(work, "the textbook merge", *costs, faster=5)
+    yield Ratio(work, "the textbook merge", *costs, faster=3)

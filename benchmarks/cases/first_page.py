@@ -1,0 +1,30 @@
+"""From what `make run` starts, in a folder with no demo, to the first page that shows rows."""
+
+import statistics
+import time
+from collections.abc import Iterator
+
+from benchmarks import ours
+from benchmarks.bench import Bench
+from benchmarks.results import Bound
+from tests.browser import harness
+
+
+def measure(bench: Bench) -> Iterator[Bound]:
+    opened, filled = [], []
+    with harness.chromium() as browser:
+        for trial in range(bench.repeats):
+            port, start = harness.free_port(), time.perf_counter()
+            command = [*harness.SQLKIT, "-w", bench.scratch / str(trial), "ui", "--demo", f"--port={port}"]
+            with (
+                harness.serve_command(command, port, ours.PROJECT) as url,
+                harness.open_app(browser, url) as app,
+            ):
+                app.go()
+                opened.append(time.perf_counter() - start)
+                app.main.get_by_role("link", name="Open Employee history").click()
+                app.main.locator(".main-svg").first.wait_for()
+                filled.append(time.perf_counter() - start)
+    first, seconds = map(statistics.median, (opened, filled))
+    found = f"{seconds:.1f} s to an employee's chart; the app is open after {first:.1f} s"
+    yield Bound("`make run`, the first time", found, "at most 5 s", seconds <= 5)
