@@ -25,6 +25,7 @@ from sqlkit.sql.tables import Table
 
 # Each method imports what it needs, so that a command loads only the packages that it uses.
 if TYPE_CHECKING:
+    from sqlkit.authoring.editing import TaskEditor
     from sqlkit.diff.comparison import Comparison, DiffRequest
     from sqlkit.diff.result import TableDiff
     from sqlkit.diff.sides import DiffEngines
@@ -436,6 +437,47 @@ class Workspace:
 
         project = self.project()
         return save_task(project, propose_task(project, self.fetch, name, select, date, table))
+
+    def editor(self, task: str) -> TaskEditor:
+        """Return this user's editor of a task, with which to draft, try and apply a change."""
+        from sqlkit.authoring.editing import TaskEditor
+
+        return TaskEditor(self.project().saved(), self.ledger, task)
+
+    def try_edit(
+        self,
+        task: str,
+        value: When | None = None,
+        *,
+        start: When | None = None,
+        end: When | None = None,
+        wait: bool = True,
+    ) -> Run:
+        """Preview an edit on these dates, with all that it would rebuild. `report` has the figures."""
+        return self._result(self.editor(task).start_trial(value, start, end), wait)
+
+    def backfill_edit(
+        self, task: str, start: When | None = None, *, dry_run: bool = False, wait: bool = True
+    ) -> Run | None:
+        """Rebuild what an applied edit has made stale, and what reads it. None means that nothing is."""
+        run = self.editor(task).start_backfill(start, dry_run=dry_run)
+        return None if run is None else self._result(run, wait)
+
+    def rename_task(self, task: str, name: str) -> None:
+        """Rename a task. Its table, its history and its schedule go on."""
+        from sqlkit.scheduler import record_task_names
+
+        self.project().require_operator()
+        record_task_names(self.project().saved())
+        self.editor(task).rename(name)
+        record_task_names(self.project().saved())
+
+    def remove_task(self, task: str) -> None:
+        """Remove a task, and pause its schedule. Its table and its history stay."""
+        from sqlkit.scheduler import pause_everywhere
+
+        (editor := self.editor(task)).remove()
+        pause_everywhere(self.project().saved(), editor.name)
 
     def import_script(
         self,

@@ -40,11 +40,12 @@ class ValidationIssue:
 
 def validate(root: Path, connection: str | None = None) -> list[ValidationIssue]:
     """Return the problems, sorted by file and line. A task's `[on.CONNECTION]` sections are checked too."""
-    validator = _Validator(root)
-    validator.check_tables()
-    validator.check_tasks(connection)
-    validator.check_queries()
-    return sorted(validator.issues)
+    return _Validator(root, root).run(connection)
+
+
+def validate_project(project: Project, only: str | None = None) -> list[ValidationIssue]:
+    """Do the same for a project that may be a draft. With `only`, no SQL but that task's is checked."""
+    return _Validator(project.root, project.files, only).run(project.connection_name)
 
 
 class _ScheduleSection(Struct):
@@ -56,13 +57,21 @@ class _ScheduleSection(Struct):
 class _Validator:
     """Reads the files as a run would, but collects each error in `issues` and goes on."""
 
-    def __init__(self, root: Path) -> None:
-        self.root, self.issues = root, set[ValidationIssue]()
+    def __init__(self, workspace: Path, root: Path, only: str | None = None) -> None:
+        self._workspace, self.root, self._only = workspace, root, only
+        self.issues = set[ValidationIssue]()
         self._tables: dict[str, Table] = {}
         self._columns: dict[str, ColumnNames] = {}
         """The columns of every table and view that SQL may read. An invalid definition has None."""
         self._table_places: dict[str, tuple[str, int]] = {}
         self._translation: TranslationChecker | None = None
+
+    def run(self, connection: str | None) -> list[ValidationIssue]:
+        self.check_tables()
+        self.check_tasks(connection)
+        if not self._only:
+            self.check_queries()
+        return sorted(self.issues)
 
     def check_tables(self) -> None:
         for origin in self._sql_files("tables"):
@@ -108,10 +117,13 @@ class _Validator:
                 with suppress(InputError):
                     select = self._parse(f"tasks/{folder.name}/select.sql")
                     self._columns[name] = NameResolver(self._columns).resolve(select.query, {})
-        for folder in folders:
-            self._check_task_sql(folder, tasks.get(folder.name.lower()))
+        tasks = {name: task for name, task in tasks.items() if self._only in (None, name)}
+        for folder in (folder for folder in folders if self._only in (None, folder.name.lower())):
+            self._check_task_sql(folder, valid := tasks.get(folder.name.lower()))
+            for version in valid.earlier if valid else ():
+                self._check_task_sql(version.folder, version)
         if project and self._translation:
-            for task in tasks.values():
+            for task in (version for each in tasks.values() for version in each.versions):
                 errors = self._translation.check_task(task, self._columns)
                 self._report_translation_errors(errors, task.file.origin)
             self._check_table_checks(project)
@@ -124,14 +136,14 @@ class _Validator:
                     self._report_translation_errors(self._translation.check_saved_query(file), origin)
 
     def _open_project(self, connection: str | None) -> Project | None:
-        if not (self.root / _SETTINGS_FILE).is_file():
-            Project(self.root)  # Raises the error for a folder that is not a workspace.
+        if not (self._workspace / _SETTINGS_FILE).is_file():
+            Project(self._workspace)  # Raises the error for a folder that is not a workspace.
         project = None
         with self._collect_errors(_SETTINGS_FILE):
-            project = Project(self.root, connection)
+            project = Project(self._workspace, connection, files=self.root)
             if (default := project.settings.default_connection) not in project.connections:
                 project.connection_name = connection or next(iter(project.connections))
-                file = TomlFile(self.root / _SETTINGS_FILE, _SETTINGS_FILE)
+                file = TomlFile(self._workspace / _SETTINGS_FILE, _SETTINGS_FILE)
                 raise file.error(
                     "default_connection", unknown_name("connection", default, project.connections)
                 )
@@ -175,14 +187,15 @@ class _Validator:
         """Check a task's select.sql and its checks. `task` is None if its task.toml could not be read."""
         rows = self._columns.get(task.target.name if task else self._target(folder))
         run_tables = {"input_rows": None, "new_rows": rows, "old_rows": rows}
-        if (self.root / (origin := f"tasks/{folder.name}/select.sql")).is_file():
+        place = folder.relative_to(self.root).as_posix()
+        if (self.root / (origin := f"{place}/select.sql")).is_file():
             with self._collect_errors(origin):
                 returned = self._resolve(select := self._parse_deterministic(origin), {})
                 is_used = task and task.select and task.select.origin == origin
                 if task and is_used and not task.is_view and returned is not None:
                     run_tables["input_rows"] = [*returned, *map(str.lower, task.target.partition_by)]
                     self._check_returned_columns(task, select, list(returned))
-        for origin in self._sql_files(f"tasks/{folder.name}/checks"):
+        for origin in self._sql_files(f"{place}/checks"):
             with self._collect_errors(origin):
                 self._resolve(file := self._parse_deterministic(origin), run_tables)
                 Check.read(file)
@@ -256,9 +269,9 @@ class _Validator:
 
     def _dialect(self, origin: str) -> str:
         """Return the dialect of the file's task. An unknown one is reported when task.toml is read."""
-        kind, name, *_ = origin.split("/")
+        folder = self.root / origin.rpartition("/")[0].removesuffix("/checks")
         dialect = (
-            str(self._raw_settings(self.root / kind / name).get("dialect")).lower() if kind == "tasks" else ""
+            str(self._raw_settings(folder).get("dialect")).lower() if origin.startswith("tasks/") else ""
         )
         return dialect if dialect in DIALECTS else HIVE
 

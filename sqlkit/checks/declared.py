@@ -56,13 +56,13 @@ class DeclaredChecks:
 
 
 def has_declared_checks(project: Project) -> bool:
-    return (project.root / FOLDER).is_dir()
+    return (project.files / FOLDER).is_dir()
 
 
 def find_check_files(project: Project) -> dict[Path, str]:
     """Map each file and folder under checks/ to its table. A task's name means the task's target."""
     tables = {}
-    for path in sorted(project.root.glob(f"{FOLDER}/[!._]*")):
+    for path in sorted(project.files.glob(f"{FOLDER}/[!._]*")):
         if path.is_dir() or path.suffix.lower() == ".toml":
             name = (path.name if path.is_dir() else path.stem).lower()
             is_table = any(table.endswith(f".{name}") for table in project.tables)

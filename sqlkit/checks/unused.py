@@ -12,6 +12,7 @@ from pathlib import Path
 from sqlkit.checks.declared import FOLDER, find_check_files, is_optional, resolve_table_name
 from sqlkit.errors import InputError
 from sqlkit.project import Project
+from sqlkit.project.project import EARLIER
 from sqlkit.sql.tables import short_name
 
 # These are misplaced, whatever they contain.
@@ -74,9 +75,10 @@ def task_targets(project: Project) -> set[str]:
 
 
 def _misplaced_files(project: Project, check_files: Collection[Path]) -> Iterator[Path]:
-    root = project.root
+    root = project.files
     yield from (path for pattern in _WRONG_PATHS for path in root.glob(pattern))
     tasks = [folder for folder in project.task_folders.values() if (folder / "task.toml").is_file()]
+    tasks += [path.parent for task in tasks for path in task.glob(f"{EARLIER}/*/task.toml")]
     used = [path for path in check_files if path.is_file()]
     for folder in (*check_files, *(task / FOLDER for task in tasks)):
         used += project.sql_paths(folder)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from sqlkit.cli import columns, quality, queries, runs, schedules, tasks, workspace
+from sqlkit.cli import columns, edits, quality, queries, runs, schedules, tasks, workspace
 from sqlkit.cli.options import GlobalOptions
 from sqlkit.errors import Error
 from sqlkit.output.terminal import log_to_stderr, print_message
@@ -36,7 +36,7 @@ def sqlkit(context: click.Context, folder: Path, connection: str | None, debug: 
     context.obj = GlobalOptions(folder, connection)
 
 
-for _module in (workspace, tasks, runs, queries, quality, columns, schedules):
+for _module in (workspace, tasks, edits, runs, queries, quality, columns, schedules):
     for _command in _module.COMMANDS:
         sqlkit.add_command(_command)
 

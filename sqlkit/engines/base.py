@@ -207,6 +207,10 @@ class Engine(ABC):
         """Return the columns that a table created from `query` would have. `query` must return no rows."""
         return [Column(field.name, field.type) for field in self.query(query).schema]
 
+    def describe_stored(self, name: str) -> Table:
+        """Return a table without the columns that it only reads as having, since tables/ defines them."""
+        return self.describe(name)
+
     def describe_with_view(self, name: str) -> tuple[Table, str | None]:
         """Return a table as it is stored, and its definition if it is a view."""
         return self.describe(name), self.view_text(name) or None
@@ -267,6 +271,10 @@ class Engine(ABC):
     def stored_bytes(self, table: Table, values: Sequence[str]) -> int | None:
         """Return the size of the files with these values of the first partition column, if it is known."""
         return None
+
+    def why_not_widened(self, stored: Table) -> str:
+        """Return why `alter` cannot give a column of this table a wider type, or ''."""
+        return ""
 
     def inline_work_tables(self) -> None:
         """From now on create no work table, but repeat its query wherever it is read. Needs `remote`."""

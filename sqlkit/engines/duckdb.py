@@ -85,7 +85,7 @@ class DuckDB(Engine):
             with self.session():
                 tree = translate(tree, self)
         for table in list(table_references(tree)) if self._cursor else ():
-            if (table is tree or _is_read(table)) and (gap := self._gap(full_name(table))):
+            if (table is tree or build.is_read(table)) and (gap := self._gap(full_name(table))):
                 if table is tree:
                     return f"({self._render_stored(gap.rows)})"
                 build.replace_table(table, gap.rows)
@@ -96,7 +96,7 @@ class DuckDB(Engine):
         in_files = []
         for table in list(table_references(tree)):
             view = self._registered.get(name := full_name(table)) or self._scratch.get(name)
-            is_file = not view and (table is tree or _is_read(table)) and name in self._work_files
+            is_file = not view and (table is tree or build.is_read(table)) and name in self._work_files
             if (view or is_file) and table is not tree:
                 table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
             if is_file:
@@ -187,9 +187,11 @@ class DuckDB(Engine):
         schema = self.query(build.select([exp.Star()], name).limit(0)).schema
         return Table(full_name(name), tuple(Column(field.name, field.type) for field in schema))
 
+    def describe_stored(self, name: str) -> Table:
+        return self._read_stored(name) or self.describe(name)
+
     def differences(self, table: Table, written: bool) -> list[str]:
-        stored = self._read_stored(table.name) or self.describe(table.name)
-        return self._schema.differences(stored, table, written)
+        return self._schema.differences(self.describe_stored(table.name), table, written)
 
     def prepare(self, table: Table, written: bool = False) -> None:
         """Make the table read as `table` defines it. A definition that would cost rows is refused."""
@@ -500,10 +502,6 @@ def _replace_statements(replacement: Replacement) -> list[exp.Expr]:
         exp.Delete(this=build.relation(table.name, "t"), where=condition and exp.Where(this=condition)),
         exp.Insert(this=into, expression=replacement.slice.rows(table, replacement.rows)),
     ]
-
-
-def _is_read(table: exp.Table) -> bool:
-    return isinstance(table.parent, exp.From | exp.Join | exp.Subquery)
 
 
 def _temp_table(name: str) -> exp.Table:

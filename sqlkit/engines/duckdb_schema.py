@@ -6,13 +6,14 @@ Until then it has a gap, which the engine fills with NULLs in every query.
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.sql import build
+from sqlkit.sql.scripts.alterations import rows_as
 from sqlkit.sql.tables import Column, Table
 from sqlkit.sql.types import type_name
 
@@ -34,10 +35,12 @@ class SchemaGap:
     @property
     def rows(self) -> exp.Query:
         """Return a query for the rows that the table would have with the gap closed."""
-        blanks = [build.typed(exp.null(), column) for column in self.missing]
-        if self.stored:
-            return build.select([*build.columns(self.stored.names), *blanks], self.table.name)
-        return exp.Select(expressions=blanks).where(exp.false())
+        if not self.stored:
+            return exp.Select(expressions=[build.typed(exp.null(), c) for c in self.missing]).where(
+                exp.false()
+            )
+        columns = (*(self.table.find(column.name) or column for column in self.stored.columns), *self.missing)
+        return rows_as(replace(self.table, columns=columns), self.stored, self.table.name)
 
 
 class SchemaTracker:
@@ -69,13 +72,15 @@ class SchemaTracker:
             if self.differences(stored, table, written and not self._was_extended(stored)):
                 if name in self.prepared and self._is_table(name) and not self._has_rows(name):
                     return SchemaGap(table)
-            elif (gap := SchemaGap(table, stored)).missing and self._is_table(name):
-                return gap
+            elif name in self._project.pending or (SchemaGap(table, stored).missing and self._is_table(name)):
+                return SchemaGap(table, stored)
         self.complete.add(name)
         return None
 
     def differences(self, stored: Table, table: Table, written: bool) -> list[str]:
         """List the differences that adding columns cannot remove."""
+        if table.name in self._project.pending:
+            return []
         missing = [name for name in table.names if not stored.find(name)]
         extra = [name for name in stored.names if not table.find(name)]
         differences = [

@@ -25,7 +25,7 @@ from sqlkit.runs.signoff_guard import require_not_signed_off
 from sqlkit.sql import build
 from sqlkit.sql.analysis.sources import table_names
 from sqlkit.sql.parsing.parse import parse_query
-from sqlkit.sql.scripts.alterations import COLUMN_LISTS, Alter, Alteration, alteration_of
+from sqlkit.sql.scripts.alterations import COLUMN_LISTS, CONVERTED_FORMATS, Alter, Alteration, alteration_of
 from sqlkit.sql.scripts.statements import RenameTable
 from sqlkit.sql.slices import Slice
 from sqlkit.sql.tables import Table, sensitive_columns, short_name
@@ -137,7 +137,7 @@ def _can_convert(context: Context, change: Alteration) -> bool:
     assert change.changed
     old, new = (column.type for column in change.changed)
     is_real = context.capabilities.own_metastore and not context.is_temporary(change.old.name)
-    if is_real and change.old.stored_as not in ("textfile", "orc"):
+    if is_real and change.old.stored_as not in CONVERTED_FORMATS:
         return False
     if pa.types.is_temporal(old):
         return bool(pa.types.is_string(new))
@@ -247,8 +247,8 @@ def _carry_marks(context: Context, change: Alteration) -> None:
 
 
 def _runs_losing_undo(context: Context, change: Alteration) -> list[Run]:
-    """Return the runs whose kept rows would no longer fit. Only the embedded engine fills added columns."""
-    if change.keeps_layout and not (change.added and context.capabilities.own_metastore):
+    """Return the runs whose kept rows would no longer fit. An undo fills an added column with NULL."""
+    if change.keeps_layout:
         return []
     runs = context.options.ledger().writes_in_effect(context.connection, change.old.name)
     return [run for run in runs if run.keeps_rows]

@@ -213,7 +213,7 @@ class SensitiveMarks:
         queries: list[exp.Expr] = [file.query for task in tasks for file in task.sql_files]
         read = {target}.union(*(task.source_names for task in tasks))
         for task in (task for task in tasks if task.by_date):
-            queries += task.column_sql
+            queries += [tree for version in task.versions for tree in version.column_sql]
             read |= task.written_names
         for table in self._project.tables.values():
             if self._project.stored_name(table.name) == target:
@@ -284,7 +284,8 @@ class SensitiveMarks:
         is_sure = trace.is_exact and trace.edges and not (task.is_view or trace.is_native)
         if is_sure and trace.tables_read <= task.source_names | task.written_names:
             return flows
-        return [*flows, *(flow for tree in task.column_sql for flow in _flows(tree))]
+        trees = (tree for version in task.versions for tree in version.column_sql)
+        return [*flows, *(flow for tree in trees for flow in _flows(tree))]
 
     def _query_flows(self, query: exp.Expr) -> Flows:
         flows = list(_flows(query))

@@ -16,6 +16,8 @@ PAUSE_SECONDS = 0.2
 
 GATE_LOCK = "gate"
 """Held while a run is added to the ledger, and while a restore replaces the ledger."""
+VERSIONS_LOCK = "versions"
+"""Held while the file of tasks' versions and drafts is created."""
 LEDGER_LOCK = "ledger"
 """Held while the ledger is created or upgraded."""
 BACKUP_LOCK = "backup"

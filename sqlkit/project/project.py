@@ -28,6 +28,9 @@ from sqlkit.sql.scripts.statements import AddJar, CreateFunction
 from sqlkit.sql.slices import Partition
 from sqlkit.sql.tables import Table, full_name, short_name
 
+EARLIER = "earlier"
+"""The folder, in a task's own, with a numbered folder for each version that still builds earlier dates."""
+
 
 class Project:
     """The files of a workspace, as one connection sees them. `Workspace` creates one for each call.
@@ -36,8 +39,18 @@ class Project:
     which tasks use, and the stored one, which differs if a task.toml maps the table for this connection.
     """
 
-    def __init__(self, root: Path, connection: str | None = None, visitor: User | None = None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        connection: str | None = None,
+        visitor: User | None = None,
+        files: Path | None = None,
+    ) -> None:
         self.root, self.visitor = root, visitor
+        self.files = files or root
+        """The folder that holds tables/, tasks/, checks/ and queries/. A draft has its own copy of them."""
+        self.pending: Mapping[str, Table] = {}
+        """The stored tables to which a draft adds or widens columns. They read as if that had been done."""
         self.state_folder = root / ".sqlkit"
         await_restore(root)
         if not (root / "sqlkit.toml").is_file():
@@ -61,6 +74,14 @@ class Project:
         """In a preview of several tasks, the stored tables as the earlier tasks would leave them."""
         self.temporary: Mapping[str, Table] = {}
         """The temporary tables that a script's statement uses, under the names of their work tables."""
+
+    @property
+    def is_draft(self) -> bool:
+        return self.files != self.root
+
+    def saved(self) -> "Project":
+        """Return the workspace as its own files define it now."""
+        return Project(self.root, self.connection_name, self.visitor)
 
     def connection(self, name: str) -> Connection:
         if name not in self.connections:
@@ -128,7 +149,7 @@ class Project:
 
     def origin(self, path: Path) -> str:
         """Return a file's path relative to the workspace, as messages show it."""
-        return path.relative_to(self.root).as_posix()
+        return path.relative_to(self.files if path.is_relative_to(self.files) else self.root).as_posix()
 
     def sql_file(self, path: Path, dialect: str = HIVE) -> SqlFile:
         return parse_sql_file(read_text(path, self.origin(path)), self.origin(path), dialect)
@@ -194,7 +215,7 @@ class Project:
 
     @cached_property
     def _tables_by_file(self) -> dict[str, list[Table]]:
-        paths = {self.origin(path): path for path in self.sql_paths(self.root / "tables")}
+        paths = {self.origin(path): path for path in self.sql_paths(self.files / "tables")}
         return parse_table_files(
             {name: read_text(path, name) for name, path in paths.items()}, self.state_folder
         )
@@ -210,7 +231,7 @@ class Project:
 
     @cached_property
     def task_folders(self) -> dict[str, Path]:
-        return find_task_folders(self.root)
+        return find_task_folders(self.files)
 
     def task_file(self, folder: Path) -> TaskFile:
         if folder not in self._task_files:
@@ -281,7 +302,7 @@ class Project:
         return resolve(query, lambda name: self.mapping(self.tables[name]) if name in self.mapped else None)
 
     def query_paths(self) -> dict[str, Path]:
-        return {path.stem.lower(): path for path in self.sql_paths(self.root / "queries")}
+        return {path.stem.lower(): path for path in self.sql_paths(self.files / "queries")}
 
     def query(self, name: str) -> SqlFile:
         paths = self.query_paths()

@@ -25,7 +25,7 @@ def require_known_format(what: str, found: int, known: int) -> None:
 
 @dataclass(frozen=True)
 class SqliteFile:
-    """One of sqlkit's SQLite files: the ledger, the record of schedules, or the workbench's history."""
+    """One of sqlkit's SQLite files: the ledger, or the record of schedules, versions or queries."""
 
     title: str
     """The name that messages start with, such as "The ledger"."""

@@ -112,8 +112,11 @@ class Journal:
 
     def record_builds(self, step: Step, statuses: Sequence[str]) -> None:
         """Store the step's builds for the partitions that have one of these statuses."""
+        if self.run.options.draft:
+            return
         partitions = {outcome.partition for outcome in step.outcomes if outcome.status in statuses}
-        self.ledger.add_builds(self.run, (build for build in step.builds if build.partition in partitions))
+        builds = (build for build in step.builds if build.partition in partitions)
+        self.ledger.add_builds(self.run.connection, self.run.target, self.run.name, builds)
 
     def mark_unwritten(self, step: Step, status: Status, reason: str, disturbed: bool = False) -> None:
         step.outcomes = [
@@ -171,6 +174,8 @@ class Journal:
         return undone
 
     def _record_failures(self) -> None:
+        if self.run.options.draft:
+            return
         inputs = {build.partition: build.inputs for step in self.steps for build in step.builds}
         outcomes = [outcome for step in self.steps for outcome in step.outcomes]
         if self.run.options.dry_run:

@@ -13,6 +13,7 @@ from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.locks import try_lock
 from sqlkit.project.restore_swap import between_restores
+from sqlkit.project.task_versions import VersionStore
 from sqlkit.runs.execution import Execution
 from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, RunAction, RunOptions, now
@@ -58,6 +59,8 @@ class Launcher:
         project.require_operator()
         engine = engine or self._writing_engine(target)
         engine.require_known_format()
+        if project.is_draft:
+            options = replace(options, dry_run=True, draft=True)
 
         def new_run(run_id: int) -> Run:
             owner = self._connection, project.user
@@ -86,6 +89,10 @@ class Launcher:
     ) -> int:
         fields |= {"cumulative": task.cumulative, "definition": task.digest}
         fields["other_targets"] = [table.name for table in task.stored_targets[1:]]
+        if action == "run" and not self._project.is_draft:
+            # An edit from outside may later be applied from a date, which takes the files that it replaced.
+            self._project.require_operator()
+            VersionStore(self._project, task.name).record(task.folder, task.target.names)
         return self.start(action, task.name, task.stored_target.name, options, work, **fields)
 
     def start_partitions(

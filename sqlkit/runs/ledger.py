@@ -166,8 +166,8 @@ class Ledger:
             rows = self._rows("builds_of_partitions", (connection, target, listed))
         return [(task, msgspec.json.decode(record, type=Build)) for task, record in rows]
 
-    def add_builds(self, run: Run, builds: Iterable[Build]) -> None:
-        self._execute_many("add_build", [(run.connection, run.target, run.name, _encode(b)) for b in builds])
+    def add_builds(self, connection: str, target: str, task: str, builds: Iterable[Build]) -> None:
+        self._execute_many("add_build", [(connection, target, task, _encode(build)) for build in builds])
 
     def checkpoints(self, connection: str, table: str) -> list[Checkpoint]:
         """Return the checkpoints in effect for a stored table, in the order in which they were made."""

@@ -28,6 +28,10 @@ def mark_confirmed(run: Run) -> bool:
         return False
     if run.state != "preview":
         raise RefusedError(f"Run {run.id} is not an open preview; it is {run.status}.")
+    if run.options.draft:
+        raise RefusedError(
+            f"Run {run.id} tried a draft, so it cannot be published. Apply the draft, and run it."
+        )
     if run.options.counts_only:
         raise RefusedError(
             f"Preview {run.id} only counted its rows, on a read-only connection. Preview again."
@@ -134,7 +138,7 @@ def _changed_histories(execution: Execution) -> list[str]:
 def _changed_sources(execution: Execution) -> list[str]:
     steps = execution.journal.steps
     # If a task reads its own target, each step has read what the steps before it staged.
-    chained = execution.run.action == "run" and execution.task.reads_target
+    chained = execution.run.action == "run" and any(each.reads_target for each in execution.task.versions)
     reads = {(source, n if chained else 0): None for n, step in enumerate(steps) for source in step.sources}
     changed = (
         short_name(source.table)

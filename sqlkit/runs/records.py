@@ -187,6 +187,8 @@ class RunOptions(Struct, frozen=True, omit_defaults=True, kw_only=True):
     dry_run: bool = False
     counts_only: bool = False
     """A preview on a read-only connection. It stages no rows, so it cannot be confirmed."""
+    draft: bool = False
+    """A preview with files that are not applied. It cannot be confirmed, and changes no partition's state."""
     allow_shrink: bool = False
     rebuild: bool = False
     downstream: bool = False
@@ -358,7 +360,8 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def can_confirm(self) -> bool:
-        return self.state == "preview" and self.expires is not None and now() < self.expires
+        is_open = self.state == "preview" and self.expires is not None and now() < self.expires
+        return is_open and not self.options.draft
 
     @property
     def keeps_rows(self) -> bool:

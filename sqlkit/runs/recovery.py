@@ -65,6 +65,7 @@ def _patience(run: Run) -> float:
 def _recover_run(project: Project, ledger: Ledger, run: Run, required: bool) -> None:
     if not run.active and run.state != "unknown":
         return
+    project = project.saved() if project.is_draft else project
     journal = open_journal(ledger, run, project.settings)
     cause = "The run was interrupted, and has been checked since."
     try:

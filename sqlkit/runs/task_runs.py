@@ -37,7 +37,8 @@ def run_task(execution: Execution, task: Task, partitions: Sequence[str]) -> Non
     """Run, preview or shadow a task's partitions, in order."""
     execution.task = task
     engine, journal, project_before = execution.engine, execution.journal, execution.project
-    limit = _batch_limit(execution, task)
+    versions = {task.version_for(partition) for partition in partitions}
+    limit = min(filter(None, (_batch_limit(execution, version) for version in versions)), default=None)
     max_size = limit or len(partitions)
     paced = engine.capabilities.exclusive_sessions and limit is not None and task.period is not None
     size = min(_FIRST_BATCH[task.period.unit], max_size) if paced and task.period else max_size
@@ -45,12 +46,13 @@ def run_task(execution: Execution, task: Task, partitions: Sequence[str]) -> Non
     if earlier := partitions[: len(partitions) - len(remaining)]:
         journal.leave_out(earlier, "left alone", f"it is before the cut-over, {task.cutover}")
         journal.advance(len(earlier))
-    written, read = task.written_tables, task.read_tables
     execution.prepare_tables([], overlaid_helper_tables(execution.project))
-    if execution.is_shadow:
-        written, read = [], [*task.targets, *read]
     while remaining:
-        batch, later = remaining[:size], remaining[size:]
+        execution.task = version = task.version_for(remaining[0])
+        batch = [partition for partition in remaining[:size] if task.version_for(partition) is version]
+        later, written, read = remaining[len(batch) :], version.written_tables, version.read_tables
+        if execution.is_shadow:
+            written, read = [], [*version.targets, *read]
         start, engine_start, steps_before = time.monotonic(), engine.seconds, len(journal.steps)
         try:
             execution.run_step(partial(_stage_batch, execution, batch), written, read)
@@ -69,7 +71,7 @@ def run_task(execution: Execution, task: Task, partitions: Sequence[str]) -> Non
             journal.leave_out(batch, "failed", str(error))
         remaining = later
         journal.advance(len(partitions) - len(remaining) - journal.run.done)
-        if task.reads_target and not execution.is_shadow:
+        if any(each.reads_target for each in versions) and not execution.is_shadow:
             if remaining and any(outcome.status in PROBLEMS for outcome in journal.steps[-1].outcomes):
                 journal.leave_out(remaining, "skipped", f"it may build on {batch[0]}")
                 return

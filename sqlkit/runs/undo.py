@@ -2,10 +2,11 @@
 
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import count
 
 from msgspec.structs import replace
 
-from sqlkit.engines import Engine
+from sqlkit.engines import Engine, MissingError
 from sqlkit.engines.base import view_statement
 from sqlkit.errors import RefusedError
 from sqlkit.runs.execution import Execution
@@ -13,8 +14,10 @@ from sqlkit.runs.ledger import Ledger
 from sqlkit.runs.records import Run, Step, reverse_steps
 from sqlkit.runs.report import Report
 from sqlkit.runs.signoff_guard import SignoffGuard
+from sqlkit.sql.scripts.alterations import rows_as
 from sqlkit.sql.slices import Slice
-from sqlkit.sql.tables import short_name
+from sqlkit.sql.tables import Column, Table, short_name
+from sqlkit.sql.types import is_widening, type_name
 from sqlkit.staging.changes import Change
 from sqlkit.staging.checkpoints import Checkpoint
 
@@ -30,10 +33,51 @@ def undo_run(execution: Execution) -> None:
     step = reverse_steps(execution.journal.new_step().number, published)
     refusal = f"Run {original.id} cannot be undone: {{}} changed since, and that change would be erased. "
     with engine.session():
+        [step] = with_present_columns(engine, [step])
         execution.publish_step(step, refusal + _likely_writer(original, ledger))
         with engine.shielded():
             for name, columns in (item for done in published for item in done.added_columns.items()):
                 engine.drop_blank_columns(name, columns)
+
+
+def with_present_columns(engine: Engine, steps: Sequence[Step]) -> list[Step]:
+    """Return the steps, with the kept rows copied where a table has gained or widened columns since."""
+    numbers = count()
+
+    def fitted(change: Change) -> Change:
+        if not (table := _present_table(engine, change)):
+            return change
+        old, new = (f"{engine.work_prefix}fit{next(numbers)}" for _ in range(2))
+        engine.stage(old, rows_as(table, change.table, change.old))
+        engine.stage(new, rows_as(table, change.table, change.new))
+        return replace(change, old=old, new=new, columns=[(c.name, type_name(c.type)) for c in table.columns])
+
+    return [replace(step, changes=list(map(fitted, step.changes))) for step in steps]
+
+
+def _present_table(engine: Engine, change: Change) -> Table | None:
+    """Return the change's table with the columns that it has now, if that is needed and loses nothing."""
+    try:
+        stored, then = engine.describe(change.name), change.table
+    except MissingError:
+        return None
+    present = [stored.find(column.name) for column in then.columns]
+    retyped = [
+        (c, now) for c, now in zip(then.columns, present, strict=True) if not now or _is_retyped(c, now)
+    ]
+    added = [column for column in stored.columns if not then.find(column.name)]
+    if not all(now and is_widening(column.type, now.type) for column, now in retyped):
+        return None
+    # The embedded engine writes a list of columns, so it needs no value for an added one.
+    if not (retyped or (added and engine.capabilities.own_metastore)):
+        return None
+    wider = {column: Column(column.name, now.type) for column, now in retyped if now}
+    columns = (*(wider.get(c, c) for c in then.file_columns), *added, *map(then.column, then.partition_by))
+    return Table(then.name, columns, then.partition_by)
+
+
+def _is_retyped(old: Column, new: Column) -> bool:
+    return type_name(old.type).lower() != type_name(new.type).lower()
 
 
 def _likely_writer(run: Run, ledger: Ledger) -> str:
@@ -157,9 +201,11 @@ def _builds_on(later: Checkpoint, earlier: Checkpoint) -> bool:
 
 
 def _columns_compatible(earlier: Change, later: Change) -> bool:
-    """Return whether the two changes have the same columns and types, apart from added or dropped ones."""
-    first, second = ({(name.lower(), kind) for name, kind in other.columns} for other in (earlier, later))
-    return first <= second or second <= first
+    """Return whether the two changes have the same columns, apart from added, dropped or widened ones."""
+    first, second = ({c.name.lower(): c for c in change.table.columns} for change in (earlier, later))
+    pairs = ((first[name], second[name]) for name in first.keys() & second.keys())
+    is_nested = first.keys() <= second.keys() or second.keys() <= first.keys()
+    return is_nested and all(not _is_retyped(a, b) or is_widening(a.type, b.type) for a, b in pairs)
 
 
 def _overlap(earlier: Slice, later: Slice) -> bool:

@@ -8,7 +8,15 @@ firings that fail, and those that `lateness.py` finds late.
 from sqlkit.scheduler.scheduler import Scheduler
 from sqlkit.scheduler.service import SchedulerService, scheduled_connections
 from sqlkit.scheduler.store import Firing
-from sqlkit.scheduler.timetable import UpcomingFiring, firings, schedules, set_paused, upcoming
+from sqlkit.scheduler.timetable import (
+    UpcomingFiring,
+    firings,
+    pause_everywhere,
+    record_task_names,
+    schedules,
+    set_paused,
+    upcoming,
+)
 
 __all__ = [
     "Firing",
@@ -16,6 +24,8 @@ __all__ = [
     "SchedulerService",
     "UpcomingFiring",
     "firings",
+    "pause_everywhere",
+    "record_task_names",
     "scheduled_connections",
     "schedules",
     "set_paused",

@@ -11,7 +11,7 @@ from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.backfills.scope import BackfillScope
 from sqlkit.runs.records import ALL_TASKS, RunOptions, now
 from sqlkit.runs.signoff import format_range
-from sqlkit.scheduler.store import Firing, active_tasks, follow_renames, open_store
+from sqlkit.scheduler.store import Firing, active_tasks, follow_renames, open_store, store_path
 from sqlkit.sql.periods import HOUR, ISO_DAY, ISO_HOUR, Period
 from sqlkit.tasks import Task, read_task
 from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule, workspace_schedule
@@ -159,6 +159,25 @@ def set_paused(project: Project, tasks: Sequence[str], paused: bool, at: datetim
                 _require_runnable(project, name, by_task[name])
                 store.set_through(name, at or now())
     return names
+
+
+def record_task_names(project: Project) -> None:
+    """Let each connection's schedules follow the tasks that were renamed since the last call."""
+    for each in _on_each_connection(project):
+        with open_store(each, writing=True) as store:
+            follow_renames(each, store)
+
+
+def pause_everywhere(project: Project, task: str) -> None:
+    """Pause a removed task, so that another of its name does not start by itself."""
+    for each in _on_each_connection(project):
+        with open_store(each, writing=True) as store:
+            store.pause(task)
+
+
+def _on_each_connection(project: Project) -> list[Project]:
+    names = project.connections if store_path(project.root).exists() else ()
+    return [Project(project.root, name, project.visitor) for name in names]
 
 
 def _require_runnable(project: Project, name: str, firing: UpcomingFiring | InputError) -> None:

@@ -70,6 +70,11 @@ def relation(source: Source, alias: str) -> exp.Expr:
     return reference
 
 
+def is_read(reference: exp.Table) -> bool:
+    """Return whether a statement reads rows from this table, as opposed to writing or describing it."""
+    return isinstance(reference.parent, exp.From | exp.Join | exp.Subquery)
+
+
 def replace_table(reference: exp.Table, source: Source) -> exp.Expr:
     """Put `source` in the place of a table in a query, with the same alias, joins and sample. Return it."""
     replacement = relation(source, reference.alias_or_name)

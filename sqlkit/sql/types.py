@@ -42,6 +42,21 @@ def is_number(arrow: pa.DataType) -> bool:
     return bool(pa.types.is_integer(arrow) or pa.types.is_floating(arrow) or pa.types.is_decimal(arrow))
 
 
+def is_widening(old: pa.DataType, new: pa.DataType) -> bool:
+    """Return whether `new` is another type of number that holds every value of `old` exactly."""
+    if pa.types.is_integer(old) and pa.types.is_integer(new):
+        return bool(old.bit_width < new.bit_width)
+    if pa.types.is_integer(old) and pa.types.is_decimal(new):
+        return bool(new.precision - new.scale >= len(str(2 ** (old.bit_width - 1))))
+    if pa.types.is_decimal(old) and pa.types.is_decimal(new):
+        return bool(
+            old != new and new.scale >= old.scale and new.precision - new.scale >= old.precision - old.scale
+        )
+    return bool(
+        new == pa.float64() and (old == pa.float32() or (pa.types.is_integer(old) and old.bit_width < 64))
+    )
+
+
 def union_of(members: list[pa.DataType]) -> pa.DataType:
     return pa.struct([(UNION_TAG, pa.int8()), *((f"field{n}", kind) for n, kind in enumerate(members))])
 

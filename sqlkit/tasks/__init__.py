@@ -6,10 +6,12 @@ the class to `KINDS`.
 
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import unknown_name
+from sqlkit.project.project import EARLIER
 from sqlkit.sql.files.sql_file import SqlFile
 from sqlkit.sql.tables import Table
 from sqlkit.tasks.base import Task
@@ -29,6 +31,7 @@ __all__ = [
     "read_task",
     "read_tasks",
     "targets_of_broken_task",
+    "why_not_earlier",
 ]
 
 KINDS: list[type[Task]] = [PartitionTask, RollupTask, ZipperTask, ViewTask, ExtractTask, ScriptTask]
@@ -48,15 +51,32 @@ def read_task(project: Project, name: str) -> Task:
 
 
 def _read_task(project: Project, name: str) -> Task:
-    folders, kinds = project.task_folders, kinds_by_name()
-    if name.lower() not in folders:
-        raise unknown_name("task", name, folders)
-    folder = folders[name.lower()]
-    file = project.task_file(folder)
-    kind = str(file.data.get("kind", "")).lower()
-    if kind not in kinds:
+    if not (folder := project.task_folders.get(name.lower())):
+        raise unknown_name("task", name, project.task_folders)
+    task = _read_folder(project, folder)
+    earlier = [_read_folder(project, path.parent) for path in sorted(folder.glob(f"{EARLIER}/*/task.toml"))]
+    for version in earlier:
+        if cause := why_not_earlier(version, task):
+            raise version.file.error("before", f"it cannot build the earlier dates of {task.name}: {cause}.")
+        if [other.before for other in earlier].count(version.before) > 1:
+            raise version.file.error("before", "another earlier version ends at the same date.")
+        version.cutover = task.cutover
+    task.earlier = sorted(earlier, key=lambda version: version.before or "")
+    return task
+
+
+def _read_folder(project: Project, folder: Path) -> Task:
+    file, kinds = project.task_file(folder), kinds_by_name()
+    if (kind := str(file.data.get("kind", "")).lower()) not in kinds:
         raise file.error("kind", f"kind must be one of {', '.join(kinds)}.")
     return kinds[kind](project, folder, file, read_definitions(project))
+
+
+def why_not_earlier(version: Task, task: Task) -> str:
+    """Return why `version` cannot build the earlier dates of `task`, or ''."""
+    if (version.kind, version.targets, version.period) != (task.kind, task.targets, task.period):
+        return "the versions differ in their kind, their target or its format"
+    return task.why_one_version or version.why_one_version
 
 
 def read_tasks(project: Project) -> dict[str, Task | InputError]:

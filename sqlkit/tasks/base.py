@@ -19,6 +19,7 @@ from sqlkit.checks.check import Check
 from sqlkit.errors import InputError
 from sqlkit.project import Project
 from sqlkit.project.config_files import TomlFile
+from sqlkit.project.project import EARLIER
 from sqlkit.sql import build
 from sqlkit.sql.analysis.partition_dependencies import ANY_PARTITION, SAME, filters_by_date, on_labels
 from sqlkit.sql.files.dialects import HIVE, read_dialect
@@ -46,7 +47,7 @@ When = str | int | date
 # The version of SQL's meaning. In version 1, whose hashes have no prefix, it depended on the engine.
 _SQL_VERSION = 2
 _PARTITION_TYPES = (pa.types.is_string, pa.types.is_integer, pa.types.is_date)
-_NOT_IN_RECIPE = ("label", "description", "schedule", "page", "candles", "batch", "cutover")
+_NOT_IN_RECIPE = ("label", "description", "schedule", "page", "candles", "batch", "cutover", "before")
 
 
 class TaskSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -64,6 +65,8 @@ class TaskSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     cutover: str | int | None = None
     """The first partition that this task builds; earlier ones are another job's."""
     schedule: Schedule | None = None
+    before: str | int | None = None
+    """In an earlier version: the first partition that the next version builds."""
 
 
 class Task(ABC):
@@ -84,6 +87,9 @@ class Task(ABC):
     keeps_history: ClassVar[bool] = False
     """The target is an SCD2 table, which `history` describes."""
 
+    can_leave_null: ClassVar[bool] = False
+    """It has the setting `null_columns`, so a version can outlive the addition of a column."""
+
     # A kind may set these in `configure`.
     cumulative: bool = False
     """Each run is incremental: it builds on the runs before it, so runs are undone newest first."""
@@ -99,7 +105,12 @@ class Task(ABC):
 
     def __init__(self, project: Project, folder: Path, file: TomlFile, definitions: Definitions) -> None:
         self.spec = file.convert(self.spec_type)
-        self.name = folder.name.lower()
+        is_earlier = folder.parent.parent.parent == project.files / "tasks"
+        self.name = (folder.parent.parent if is_earlier else folder).name.lower()
+        self.number = folder.name if is_earlier else ""
+        """The number of an earlier version."""
+        self.earlier: Sequence[Task] = ()
+        """The versions that still build earlier partitions, the oldest first. `read_task` sets it."""
         self.project, self.folder, self.file, self.definitions = project, folder, file, definitions
         self.label = self.spec.label or self.name
         self.target = self._read_target()
@@ -113,7 +124,12 @@ class Task(ABC):
             require_parameters(check.file, ["partitions"])
             check.file.require_deterministic()
         self.configure()
-        self.cutover = self._read_cutover()
+        self.cutover = self._read_partition("cutover", self.spec.cutover)
+        self.before = self._read_partition("before", self.spec.before)
+        if is_earlier != bool(self.before):
+            raise file.error(
+                "before", f"a version in {EARLIER}/ needs the setting before, and no other has it."
+            )
 
     # The hooks that most kinds implement
 
@@ -355,6 +371,23 @@ class Task(ABC):
             return self.period.between(first, last)
         raise InputError(f"{self.name} takes one {self.period.unit}, or the two ends of a range.")
 
+    @property
+    def versions(self) -> list["Task"]:
+        """The versions in force, the oldest first. The last is the task itself."""
+        return [*self.earlier, self]
+
+    def version_for(self, partition: str) -> "Task":
+        return next((version for version in self.earlier if partition < (version.before or "")), self)
+
+    @property
+    def why_one_version(self) -> str:
+        """Why one version must build all its partitions, or '' if each date can have its own."""
+        if not self.period:
+            return "it has no partitions"
+        if self.cumulative or not self.dates_are_independent:
+            return "each of its dates builds on the earlier ones"
+        return "it keeps a copy filled" if self.copies else ""
+
     def label_condition(self, name: str, table: Table, views: Mapping[str, Overlay]) -> exp.Expr | None:
         """Return the `partition_dependency` on a partitioned source, as a condition on its labels."""
         condition = self.partition_dependency(name, table.partition_by[0], views)
@@ -427,7 +460,8 @@ class Task(ABC):
         checks = [(c.name, c.file.description, _canonical_text(c.file)) for c in self.checks]
         defaults = [(p.name, p.default) for file in self.sql_files for p in file.parameters.values()]
         mappings = [self.project.mapping(table).spec for table in self.read_tables]
-        return self._with_version(short_hash(repr([self.recipe, self.file.data, checks, defaults, mappings])))
+        facts = [self.recipe, self.file.data, checks, defaults, mappings, *(v.digest for v in self.earlier)]
+        return self._with_version(short_hash(repr(facts)))
 
     @property
     def recipe(self) -> str:
@@ -527,13 +561,14 @@ class Task(ABC):
         if self.keeps_history and self.period.unit == "hour":
             raise self.file.error(setting, f"a zipper merges whole days, but {table.short_name} has hours.")
 
-    def _read_cutover(self) -> str | None:
-        if self.spec.cutover is None:
+    def _read_partition(self, setting: str, value: str | int | None) -> str | None:
+        if value is None:
             return None
         if self.period is None:
-            raise self.file.error("cutover", "a table with no partitions has no cut-over.")
-        with self._at_setting("cutover"):
-            return self.period.between(self.spec.cutover, self.spec.cutover)[0]
+            what = "cut-over" if setting == "cutover" else "earlier versions"
+            raise self.file.error(setting, f"a table with no partitions has no {what}.")
+        with self._at_setting(setting):
+            return self.period.between(value, value)[0]
 
     def _formula_queries(self, formulas: Mapping[str, exp.Expr], origin: str) -> Iterator[exp.Query]:
         if outputs := [build.named(value, name) for name, value in formulas.items()]:
@@ -545,6 +580,10 @@ class Task(ABC):
 
 def _canonical_text(file: SqlFile) -> str:
     return file.query.sql("hive") if file.dialect == HIVE else f"{file.dialect}: {file.native_text}"
+
+
+def decimal_measures(table: Table) -> dict[str, exp.Expr]:
+    return {c.name: build.column(c.name) for c in table.file_columns if pa.types.is_decimal(c.type)}
 
 
 def short_hash(text: str) -> str:

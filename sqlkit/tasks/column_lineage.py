@@ -214,8 +214,9 @@ class ColumnLineage:
     @cached_property
     def _readers(self) -> dict[str, list[tuple[str, str]]]:
         def read_by_task(task: Task) -> set[str]:
-            queries = (write.query for write in task.column_writes if write.query and not write.outside)
-            scratch = {write.table for write in task.column_writes if write.is_scratch}
+            writes = self._writes("task", task.name)
+            queries = (write.query for write in writes if write.query and not write.outside)
+            scratch = {write.table for write in writes if write.is_scratch}
             return set[str]().union(*map(table_names, queries)) - (scratch - self.project.tables.keys())
 
         return self._by_table(
@@ -256,7 +257,9 @@ class ColumnLineage:
 
     def _writes(self, kind: str, name: str) -> Sequence[Write]:
         if kind == "task":
-            return self.tasks[name].column_writes
+            return [
+                write for version in reversed(self.tasks[name].versions) for write in version.column_writes
+            ]
         if kind == "view":
             view = self.project.views[name]
             return [Write(name, parse_sql_file(view.sql, name).query, [c[0] for c in view.columns], True)]

@@ -19,12 +19,17 @@ from sqlkit.staging.changes import Change, Outcome
 from sqlkit.staging.diff import Diff
 from sqlkit.staging.stage import Staging, StagingResult, built_in_check
 from sqlkit.staging.totals import Rule
-from sqlkit.tasks.base import Task, require_parameters, script_views_read
+from sqlkit.tasks.base import Task, TaskSpec, decimal_measures, require_parameters, script_views_read
 
 _LIST_BATCH = 400
 # Each partition repeats the whole SELECT in the statement.
 _UNION_BATCH = 31
 _REQUESTED = "sqlkit_asked"
+
+
+class SelectSpec(TaskSpec, frozen=True, kw_only=True):
+    null_columns: tuple[str, ...] = ()
+    """Columns of the target that the task leaves NULL, as they were added after it was written."""
 
 
 class SelectTask(Task):
@@ -33,6 +38,8 @@ class SelectTask(Task):
     `PartitionTask` and `RollupTask` extend it. Each turns those rows into the target's in `_target_rows`.
     """
 
+    can_leave_null = True
+    spec: SelectSpec
     select: SqlFile
     key: list[str]
     measures: Mapping[str, exp.Expr]
@@ -43,6 +50,13 @@ class SelectTask(Task):
         self.select = self._sql_file(self.folder / "select.sql")
         self.select.require_deterministic()
         super().configure()
+        left_null = self.columns_of(self.target, self.spec.null_columns)
+        if set(left_null) & set(self.target.partition_by):
+            raise self.file.error("null_columns", "a partition column cannot be left NULL.")
+        self.filled = replace(
+            self.target, columns=tuple(c for c in self.target.columns if c.name not in left_null)
+        )
+        """The target without its `null_columns`."""
         self._takes_list = "partitions" in self.select.uses
         columns = [name.lower() for name in self.period_columns.names]
         # A list cannot hold pairs of a day and an hour.
@@ -127,9 +141,11 @@ class SelectTask(Task):
         """Return the SELECT's rows as the target's columns, in their order and with their types."""
 
     def stage(self, staging: Staging, partitions: Sequence[str], rebuild: bool) -> StagingResult:
+        # A draft is tried to see what it does to the money, whether or not a task names its measures.
+        measures = self.measures or (decimal_measures(self.target) if self.project.is_draft else {})
         with self._new_rows(staging, partitions) as (inputs, new):
             change = staging.prepare_change(
-                self.target, self.slice_of(partitions), new, self.key, self.measures, rules=self.rules
+                self.target, self.slice_of(partitions), new, self.key, measures, rules=self.rules
             )
             self.run_checks(staging, partitions, inputs, new, staging.old_rows(self.target, change))
             if any(diff.before and diff.differs for diff in change.diffs):
@@ -198,7 +214,7 @@ class SelectTask(Task):
             staging.begin()
             staging.notes += notes
             inputs = self._stage_inputs(staging, partitions)
-            staging.check_casts(inputs, self.target, self.period_columns, partitions)
+            staging.check_casts(inputs, self.filled, self.period_columns, partitions)
             yield (
                 inputs,
                 staging.stage("new", self._target_rows(staging, inputs, partitions), self.file.origin),

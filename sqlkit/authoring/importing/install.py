@@ -1,20 +1,19 @@
 """Write a plan's files into the workspace. They are validated in a copy first, and no edit is overwritten."""
 
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 
+from sqlkit.authoring.files import replace_file, with_changes, write_changes
 from sqlkit.authoring.importing.plan import Plan
 from sqlkit.authoring.importing.record import ImportRecord, content_hash, record_path
 from sqlkit.authoring.importing.task_files import FIRST_LOAD_FILE, SCRIPT_FILE, Item
-from sqlkit.authoring.validation import validate
+from sqlkit.authoring.validation import validate_project
 from sqlkit.errors import Error, InputError, RefusedError
 from sqlkit.project import Project
 
-Changes = dict[str, bytes | None]
+Changes = dict[str, str | None]
 """The new content of each file that changes. None deletes it."""
 
 
@@ -34,7 +33,7 @@ def install(
     written: list[str] = []
     try:
         for item in (item for item in plan.items if item.row.status == "imported"):
-            _apply(project.root, changes[id(item)])
+            write_changes(project.root, changes[id(item)])
             written += changes[id(item)]
             if record:
                 record.files |= {path: content_hash(text.encode()) for path, text in item.files.items()}
@@ -43,19 +42,19 @@ def install(
         raise Error(f"The import stopped: {error}. Run it again to finish.") from error
     finally:
         if record:
-            _replace(record_path(project), msgspec.json.format(msgspec.json.encode(record)))
+            replace_file(record_path(project), msgspec.json.format(msgspec.json.encode(record)))
     return written
 
 
 def _changes(root: Path, item: Item, known: Mapping[str, str]) -> Changes:
     """Return what must change for an item. If that would overwrite an edit, refuse the item instead."""
-    wanted: Changes = {path: text.encode() for path, text in item.files.items()}
+    wanted = Changes(item.files)
     if item.task and (first_load := f"tasks/{item.row.name}/{FIRST_LOAD_FILE}") in known:
         wanted.setdefault(first_load, None)
     changes, edited, is_new = Changes(), list[str](), True
     for path, content in wanted.items():
         current = content_hash((root / path).read_bytes()) if (root / path).is_file() else None
-        new, is_new = content and content_hash(content), is_new and current is None
+        new, is_new = content and content_hash(content.encode()), is_new and current is None
         if current == new:
             continue
         if current in (None, known.get(path)):
@@ -80,11 +79,8 @@ def _validate(project: Project, items: Iterable[Item], changes: Mapping[int, Cha
     """Refuse the items that `sqlkit validate` finds a problem in, and then those that needed them."""
     pending = [item for item in items if changes[id(item)]]
     while pending:
-        with TemporaryDirectory() as folder:
-            _copy_definitions(project, root := Path(folder))
-            for item in pending:
-                _apply(root, changes[id(item)])
-            issues = validate(root, project.connection_name)
+        together = {path: text for item in pending for path, text in changes[id(item)].items()}
+        issues = validate_project(with_changes(project, together))
         owners, repeats = {path: item for item in pending for path in item.files}, False
         for issue in issues:
             if issue.file not in owners or (item := owners[issue.file]).row.status != "imported":
@@ -101,31 +97,3 @@ def _validate(project: Project, items: Iterable[Item], changes: Mapping[int, Cha
                 item.row.refuse(error)
                 repeats |= not any(path.endswith(SCRIPT_FILE) for path in item.files)
         pending = [item for item in pending if repeats and item.row.status == "imported"]
-
-
-def _copy_definitions(project: Project, root: Path) -> None:
-    patterns = (
-        "sqlkit.toml",
-        "tables/*",
-        "tasks/*/*.sql",
-        "tasks/*/*.toml",
-        ".sqlkit/warehouses/*/made.json",
-    )
-    for path in (path for pattern in patterns for path in project.root.glob(pattern) if path.is_file()):
-        (copy := root / project.origin(path)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, copy)
-
-
-def _apply(root: Path, changes: Changes) -> None:
-    for path, content in changes.items():
-        if content is None:
-            (root / path).unlink(missing_ok=True)
-        else:
-            _replace(root / path, content)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """Write a file so that a reader, or a crash, sees the old content or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    (draft := path.with_name(f".{path.name}.new")).write_bytes(content)
-    draft.replace(path)

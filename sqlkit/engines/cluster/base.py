@@ -28,7 +28,7 @@ from sqlkit.sql.hiveql.clusters import UserFunction, translate
 from sqlkit.sql.parsing.user_sql import is_user_query
 from sqlkit.sql.rewriting.render import qualify, render
 from sqlkit.sql.rewriting.sampling import sample_buckets
-from sqlkit.sql.scripts.alterations import Alteration
+from sqlkit.sql.scripts.alterations import CONVERTED_FORMATS, Alteration, rows_as
 from sqlkit.sql.slices import Partition, Slice, partition_label
 from sqlkit.sql.tables import FILE_COLUMN, LANDED_FILE_COLUMN, Column, Table, full_name
 
@@ -54,6 +54,8 @@ class Cluster(RemoteEngine):
         self._descriptions: dict[str, StoredTable] = {}
         self._placeholders: dict[str, tuple[Table, str]] = {}
         """sqlkit's own tables that do not exist yet, each with the empty work table that is read instead."""
+        self._unaltered: dict[str, StoredTable] = {}
+        """The tables in `Project.pending`, as they are stored."""
         self._inlined = InlinedTables(name, self.work_database)
 
     @abstractmethod
@@ -99,6 +101,7 @@ class Cluster(RemoteEngine):
         tree = with_native_text(tree.copy(), self.dialect, self.render)
         self._rewrite_file_names(tree)
         self._use_placeholders(tree)
+        self._use_pending_columns(tree)
         if not self.capabilities.native_hiveql:
             sample_buckets(tree, self.describe, self.dialect)
         qualify(tree)
@@ -127,7 +130,7 @@ class Cluster(RemoteEngine):
             return StoredTable(name, tuple(Column(field.name, field.type) for field in schema))
         try:
             with self.session():
-                self._descriptions[name] = self._describe(name)
+                self._descriptions[name] = self._with_pending_columns(self._describe(name))
         except MissingError as error:
             raise MissingError.of_table(self._name, name) from error
         return self._descriptions[name]
@@ -326,7 +329,7 @@ class Cluster(RemoteEngine):
 
     def partition_versions(self, table: Table) -> dict[str, str] | None:
         """Derive versions from the paths and row counts of the files, which reads no column."""
-        if (stored := self.describe(table.name)).view:
+        if (stored := self.describe(table.name)).view or table.name in self._project.pending:
             return None
         label = build.text(build.column(stored.partition_by[0]) if stored.partition_by else build.literal(""))
         # p, f and v: the partition, the file and the file's version.
@@ -360,13 +363,20 @@ class Cluster(RemoteEngine):
             return None
         return int(total[0][0].as_py() or 0)
 
+    def why_not_widened(self, stored: Table) -> str:
+        if not self.capabilities.native_hiveql:
+            return f"{self.dialect.capitalize()} changes no column's type; apply this through Hive"
+        is_converted = stored.stored_as in CONVERTED_FORMATS
+        return "" if is_converted else f"Hive would not read its {stored.stored_as} files with another type"
+
     def unstorable_condition(self, table: Table) -> exp.Expr | None:
         return self._stored(table.name).unstorable_condition()
 
     def needs_trial(self, table: Table) -> bool:
         stored = self._stored(table.name)
         has_nested = any(pa.types.is_nested(column.type) for column in stored.columns)
-        return self.stores_work_tables and stored.stored_as != "orc" and has_nested
+        is_as_stored = self.stores_work_tables and table.name not in self._project.pending
+        return is_as_stored and stored.stored_as != "orc" and has_nested
 
     def create_like(self, name: str, table: Table) -> None:
         self._write("create_like", table=build.table(name), model=build.table(table.name))
@@ -393,7 +403,11 @@ class Cluster(RemoteEngine):
 
     def _new_rows(self, replacement: Replacement, stored: StoredTable) -> Iterator[exp.Select]:
         """Yield one SELECT for each INSERT, with the columns in the stored table's order."""
-        outputs = build.columns(stored.names)
+        # A script that restores kept rows may lack a column that was added since.
+        outputs = [
+            build.column(c.name) if replacement.table.find(c.name) else build.typed(exp.null(), c)
+            for c in stored.columns
+        ]
         if replacement.slice.partitions is None:
             yield build.select(
                 outputs, replacement.slice.all_rows(replacement.table, replacement.rows, replacement.rest)
@@ -446,6 +460,22 @@ class Cluster(RemoteEngine):
                 empty = build.table(self._placeholders[name][1] + dollar + suffix)
                 for part in ("db", "this"):
                     table.set(part, empty.args[part])
+
+    def _with_pending_columns(self, stored: StoredTable) -> StoredTable:
+        if not (table := self._project.pending.get(stored.name)):
+            return stored
+        self._unaltered[stored.name] = stored
+        kept = [table.find(column.name) or column for column in stored.file_columns]
+        added = [column for column in table.columns if not stored.find(column.name)]
+        columns = (*kept, *added, *map(stored.column, stored.partition_by))
+        type_names = {**stored.type_names, **{c.name.lower(): c.formatted_type for c in table.file_columns}}
+        return replace(stored, columns=columns, type_names=type_names)
+
+    def _use_pending_columns(self, tree: exp.Expr) -> None:
+        for table in list(table_references(tree)) if self._project.pending else ():
+            if (name := full_name(table)) in self._project.pending and build.is_read(table):
+                altered = self._stored(name)
+                build.replace_table(table, rows_as(altered, self._unaltered[name], name))
 
     def _rewrite_file_names(self, tree: exp.Expr) -> None:
         """Make input__file__name the file's bare name, as it is on the embedded engine."""

@@ -110,7 +110,7 @@ class Spark(TranslatingCluster, HiveServer):
     def _require_readable(self, query: exp.Expr) -> None:
         """Refuse ACID tables, also behind views. Spark reads them as empty, or with their deleted rows."""
         for name in table_names(query):
-            if name.startswith(self.work_prefix):
+            if name.startswith(f"{self.work_database}."):
                 continue
             try:
                 stored = self._stored(name)

@@ -21,7 +21,7 @@ from sqlkit.runs.publish import Publisher
 from sqlkit.runs.records import Run, RunOptions, Selection, Step
 from sqlkit.runs.recovery import recover
 from sqlkit.runs.signoff_guard import SignoffGuard
-from sqlkit.runs.undo import require_undoable, undo_run
+from sqlkit.runs.undo import require_undoable, undo_run, with_present_columns
 from sqlkit.sql.rewriting.substitution import Overlay
 from sqlkit.sql.tables import short_name
 from sqlkit.staging.changes import view_mark
@@ -262,7 +262,11 @@ class BackfillCoordinator:
             written = {(part.target, "" if part.cumulative else partition) for partition in changed}
             steps += published if covered.isdisjoint(written) else []
             covered |= written
-        return publisher.find_mismatches("new", steps) if len(parts) > 1 else []
+        return (
+            publisher.find_mismatches("new", with_present_columns(self._engine, steps))
+            if len(parts) > 1
+            else []
+        )
 
     def _journal_of(self, part: Run) -> Journal:
         return Journal(self._ledger, part, self._project.settings)

@@ -86,6 +86,23 @@ class TaskStates:
 
     def states(self, partitions: Sequence[str], count_rows: bool) -> list[PartitionStatus]:
         """Return each partition's status. Without `count_rows`, those never built are taken to have rows."""
+        task, statuses = self._task, dict[str, PartitionStatus]()
+        if not task.earlier:
+            return self._own_states(partitions, count_rows)
+        for version in task.versions:
+            if own := [partition for partition in partitions if task.version_for(partition) is version]:
+                states = self if version is task else TaskStates(version, self._tables)
+                statuses |= {
+                    s.partition: states._naming_version(s) for s in states._own_states(own, count_rows)
+                }
+        return [statuses[partition] for partition in partitions]
+
+    def _naming_version(self, status: PartitionStatus) -> PartitionStatus:
+        if not (self._task.number and status.state == "done" and status.partition in self._builds):
+            return status
+        return replace(status, reason=f"Built by version {self._task.number}. {status.reason}".strip())
+
+    def _own_states(self, partitions: Sequence[str], count_rows: bool) -> list[PartitionStatus]:
         tables, table = self._tables, self._table
         present = set(built_partitions(tables, self._task))
         recorded = [p for p in partitions if p in self._builds or p in self._failures]

@@ -15,6 +15,8 @@ from sqlkit.sql.types import length_of
 Alter = AddColumns | ChangeColumn | RenameTable
 COLUMN_LISTS = (SENSITIVE, NANOSECONDS, "sqlkit.time.columns")
 """The table properties that list columns."""
+CONVERTED_FORMATS = ("textfile", "orc")
+"""Hive converts the values in these files when a column's type has changed."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Alteration:
     def new_names(self) -> Mapping[str, str]:
         """The new name of each old column, both in lower case."""
         names = {name.lower(): name.lower() for name in self.old.names}
-        return names | ({self.changed[0].name.lower(): self.changed[1].name} if self.changed else {})
+        return names | ({self.changed[0].name.lower(): self.changed[1].name.lower()} if self.changed else {})
 
     @property
     def renames_column(self) -> bool:
@@ -54,9 +56,11 @@ class Alteration:
     def rows(self) -> exp.Query:
         """Select the old table's rows as the new one holds them."""
         values: dict[str, exp.Expr] = {new: build.column(old) for old, new in self.new_names.items()}
-        values |= {column.name: build.typed(exp.null(), column).unalias() for column in self.added}
+        values |= {column.name.lower(): build.typed(exp.null(), column).unalias() for column in self.added}
         if self.changed and self.retypes:
-            values[self.changed[1].name] = self._converted(build.column(self.changed[0].name), *self.changed)
+            values[self.changed[1].name.lower()] = self._converted(
+                build.column(self.changed[0].name), *self.changed
+            )
         query = build.select((build.named(values[n.lower()], n) for n in self.new.names), self.old.name)
         if self.retypes:
             mark_user_sql(query, "ALTER TABLE")
@@ -80,6 +84,21 @@ class Alteration:
         converted = exp.Cast(this=value.copy(), to=new.hive_type)
         # A char is stored without its padding.
         return build.text(converted) if length_of(new.hive_type) else converted
+
+
+def rows_as(table: Table, stored: Table, source: str) -> exp.Query:
+    """Select the columns of `table` from `source`, which has those of `stored`. One that it lacks is NULL."""
+
+    def value(column: Column) -> exp.Expr:
+        if not (old := stored.find(column.name)):
+            return build.typed(exp.null(), column)
+        return (
+            build.column(column.name)
+            if old.type == column.type
+            else build.typed(build.column(old.name), column)
+        )
+
+    return build.select(map(value, table.columns), source)
 
 
 def alteration_of(table: Table, statement: Alter) -> Alteration:

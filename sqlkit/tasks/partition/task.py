@@ -12,13 +12,12 @@ from sqlkit.sql.rewriting.mapping import TableName
 from sqlkit.sql.tables import FILE_COLUMN, Table, full_name
 from sqlkit.staging.changes import Change
 from sqlkit.staging.stage import Staging, built_in_check, built_in_query
-from sqlkit.tasks.base import TaskSpec
 from sqlkit.tasks.hooks import Fingerprints, FreshnessRules, Write
 from sqlkit.tasks.partition.mirror_table import CopyFreshness, MirrorTable
-from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks.select_task import SelectSpec, SelectTask
 
 
-class PartitionSpec(TaskSpec, frozen=True, kw_only=True):
+class PartitionSpec(SelectSpec, frozen=True, kw_only=True):
     key: list[str] = []
     latest: str | None = None
     """A column of the SELECT. Among the rows with one key, the one with its greatest value wins."""
@@ -45,7 +44,7 @@ class PartitionTask(SelectTask):
         file = self.file
         self.key = [
             name
-            for name in self.columns_of(self.target, self.spec.key)
+            for name in self.columns_of(self.filled, self.spec.key)
             if name not in self.period_columns.names
         ]
         self.measures = {
@@ -82,7 +81,7 @@ class PartitionTask(SelectTask):
         if self.project.stored_name(name) == self.stored_target.name:
             raise self.file.error(setting, f"{setting} must be another table than the target.")
         [day] = self.columns_of(self.target, [spec.dated_by])
-        self.mirror = MirrorTable(name, self.target, self.period, day)
+        self.mirror = MirrorTable(name, self.target if spec.copy_to else self.filled, self.period, day)
         if spec.copy_to:
             # A copy with no partitions is rewritten whole, and that can be undone only once per run.
             self.batch = None
@@ -107,17 +106,20 @@ class PartitionTask(SelectTask):
     def column_writes(self) -> Sequence[Write]:
         target, choosers = self.target, [*self.key, self._latest] if self._latest else []
         copies = (Write(name, build.select(build.columns(target.names), target.name)) for name in self.copies)
-        return [Write(target.name, self.select.query, target.names, conditions=choosers), *copies]
+        return [Write(target.name, self.select.query, self.filled.names, conditions=choosers), *copies]
 
     def needed_columns(self) -> list[str]:
-        names = [name for name in self.target.names if name not in self.period_columns.names]
+        names = [name for name in self.filled.names if name not in self.period_columns.names]
         return [*names, self._latest] if self._latest else names
 
     def _target_rows(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
-        inputs = staging.convert(inputs, self.target, self.select.origin)
+        inputs = staging.convert(inputs, self.filled, self.select.origin)
         if self.key:
             inputs = self._one_row_per_key(staging, inputs, partitions)
-        return build.select([build.typed(build.column(c.name), c) for c in self.target.columns], inputs)
+        values = {name: build.column(name) for name in self.filled.names}
+        return build.select(
+            [build.typed(values.get(c.name, exp.null()), c) for c in self.target.columns], inputs
+        )
 
     def _one_row_per_key(self, staging: Staging, inputs: exp.Query, partitions: Sequence[str]) -> exp.Query:
         key = [*self.period_columns.names, *self.key]
@@ -127,9 +129,9 @@ class PartitionTask(SelectTask):
             staging.check([built_in_check("repeated_keys")], values, tables, self.period_columns, partitions)
             return inputs
         # The other columns break ties, so that every run and engine picks the same row.
-        others = [c.name for c in self.target.columns if c.name not in key and not pa.types.is_nested(c.type)]
+        others = [c.name for c in self.filled.columns if c.name not in key and not pa.types.is_nested(c.type)]
         values["latest"] = build.column(self._latest)
-        values["row_hash"] = staging.engine.row_hash(self.target.columns)
+        values["row_hash"] = staging.engine.row_hash(self.filled.columns)
         values["preference"] = build.descending(build.columns([self._latest, *others]))
         check = built_in_check("key_conflicts")
         check = replace(check, message=f"{check.message} {self._describe_winner(self._latest)}")

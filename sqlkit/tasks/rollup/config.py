@@ -15,8 +15,7 @@ from sqlkit.sql.parsing.parse import parse_expression
 from sqlkit.sql.parsing.user_sql import as_user_sql, parse_user_expression, with_file_positions
 from sqlkit.sql.types import is_number
 from sqlkit.staging.totals import Rule, quotient
-from sqlkit.tasks.base import TaskSpec
-from sqlkit.tasks.select_task import SelectTask
+from sqlkit.tasks.select_task import SelectSpec, SelectTask
 
 _FUNCTIONS = ("sum", "count", "min", "max", "avg")
 
@@ -72,7 +71,7 @@ class RollupPage(Struct, frozen=True, forbid_unknown_fields=True):
         return [*in_mixes, *(name for pair in self.rates.values() for name in pair)]
 
 
-class RollupSpec(TaskSpec, frozen=True, kw_only=True):
+class RollupSpec(SelectSpec, frozen=True, kw_only=True):
     group_column: str = "group_type"
     levels: dict[str, Level]
     groups: dict[str, list[str]]
@@ -255,8 +254,10 @@ class RollupConfig(SelectTask):
             *self.terms,
             *self.group_columns(*self.groups),
         }
-        if unfilled := [name for name in self.target.names if name not in filled]:
+        if unfilled := [name for name in self.filled.names if name not in filled]:
             raise self.file.error("target", f"no group or measure fills {', '.join(unfilled)}.")
+        if both := sorted(filled.difference(self.filled.names)):
+            raise self.file.error("null_columns", f"a group or a measure fills {', '.join(both)}.")
 
     def _require_page_measures(self) -> None:
         page = self.spec.page

@@ -10,7 +10,6 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
-import pyarrow as pa
 from msgspec import Meta, Struct
 from sqlglot import exp
 
@@ -28,7 +27,7 @@ from sqlkit.sql.scripts.partition_spec import filter_partitions
 from sqlkit.sql.slices import Partition, PeriodColumns
 from sqlkit.sql.tables import Table, full_name, short_name
 from sqlkit.staging.checkpoints import Checkpoint, label_of
-from sqlkit.tasks.base import Task, TaskSpec, script_views_read, short_hash, tables_read
+from sqlkit.tasks.base import Task, TaskSpec, decimal_measures, script_views_read, short_hash, tables_read
 from sqlkit.tasks.definitions import EXAMPLE_DAY
 from sqlkit.tasks.script.analysis import MAX_DATES, ScriptAnalysis, analyse
 from sqlkit.tasks.script.dates import DerivedDate
@@ -254,9 +253,9 @@ class ScriptConfig(Task):
 
     def key_and_measures(self, table: Table) -> tuple[Sequence[str], dict[str, exp.Expr]]:
         if table is not self.target:
-            return (), _decimal_measures(table)
+            return (), decimal_measures(table)
         named = {name: build.column(name) for name in self._measures}
-        return self.key, _decimal_measures(table) if self.spec.measures is None else dict(named)
+        return self.key, decimal_measures(table) if self.spec.measures is None else dict(named)
 
     # For masking and `validate`
 
@@ -397,7 +396,3 @@ def _named_by_position(statement: s.Statement, query: exp.Query, tables: Mapping
     if not (table or statement.columns):
         query = build.select([exp.Star()], query)
     return exp.Subquery(this=query, alias=exp.TableAlias(columns=list(map(exp.to_identifier, names))))
-
-
-def _decimal_measures(table: Table) -> dict[str, exp.Expr]:
-    return {c.name: build.column(c.name) for c in table.file_columns if pa.types.is_decimal(c.type)}
