@@ -29,6 +29,7 @@ def main() -> None:
                     "pages/import_project.py", title="Import jobs", icon=":material/drive_folder_upload:"
                 ),
                 task_pages.navigation_entry(task_pages.TAKE_OVER),
+                st.Page("pages/connections.py", title="Connections", icon=":material/cable:"),
             ],
         }
     )

@@ -3,15 +3,18 @@
 import shutil
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
 
 from sqlkit.authoring.validation import ValidationIssue, validate_project
+from sqlkit.engines import MissingError, connect
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
 from sqlkit.project.config_files import read_text
 from sqlkit.project.locks import IMPORT_LOCK, file_lock
+from sqlkit.sql.tables import Table
 
 Changes = Mapping[str, str | None]
 """The new text of each file that changes, by its path in the workspace. None deletes it."""
@@ -34,10 +37,18 @@ def new_issues(
     project: Project, changed: Project, own: Iterable[str], only: str | None = None
 ) -> list[ValidationIssue]:
     """Return the problems of `changed` in the paths that start with `own`, and new ones elsewhere."""
-    issues, prefixes = validate_project(changed, only), tuple(own)
+    engine = connect(project, project.connection_name) if project.capabilities.own_metastore else None
+
+    @cache
+    def describe(name: str) -> Table | None:
+        with suppress(MissingError):
+            return engine.describe(name) if engine else None
+        return None
+
+    issues, prefixes = validate_project(changed, only, describe), tuple(own)
     if all(issue.file.startswith(prefixes) for issue in issues):
         return issues
-    known = {(issue.file, issue.message) for issue in validate_project(project, only)}
+    known = {(issue.file, issue.message) for issue in validate_project(project, only, describe)}
     return [i for i in issues if i.file.startswith(prefixes) or (i.file, i.message) not in known]
 
 

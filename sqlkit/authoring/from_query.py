@@ -10,6 +10,7 @@ from sqlkit.authoring.scaffold import require_free_name, write_task
 from sqlkit.engines import Engine, connect
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project import Project
+from sqlkit.project.task_versions import VersionStore
 from sqlkit.sql.ddl import create_text
 from sqlkit.sql.files.sql_file import SqlFile, parse_sql_file
 from sqlkit.sql.periods import Period, guess_period
@@ -37,8 +38,7 @@ def propose_task(
 ) -> ProposedTask:
     """`date` is a parameter with one of its values. The table gets a partition column of that name."""
     name = require_free_name(project, name)
-    if not _TABLE_NAME.fullmatch(table := table.strip() or name):
-        raise InputError(f"'{table}' cannot name a table: use letters, digits and _, as in dws.sales.")
+    table = table_name(table.strip() or name)
     select = parse_sql_file(text, "The SQL")
     select.require_deterministic()
     parameter = date[0].lower() if date else ""
@@ -52,7 +52,7 @@ def propose_task(
     if not columns:
         raise InputError(f"It returns no column but {parameter}, which becomes the partition.")
     target = Table(
-        full_name(table),
+        table,
         (*columns, *([Column(parameter, pa.string())] if period else [])),
         (parameter,) if period else (),
         stored_as="orc",
@@ -75,7 +75,16 @@ def save_task(project: Project, proposed: ProposedTask) -> list[str]:
     # The embedded engine creates a table at its first write.
     if engine.capabilities.own_metastore:
         engine.create(table)
+    folder = project.root / "tasks" / proposed.name
+    VersionStore(project, proposed.name).record(folder, table.names, project.user, "Created.")
     return written
+
+
+def table_name(text: str) -> str:
+    """Return the full name for a new table."""
+    if not _TABLE_NAME.fullmatch(text := text.strip()):
+        raise InputError(f"'{text}' cannot name a table: use letters, digits and _, as in dws.sales.")
+    return full_name(text)
 
 
 def require_new_table(project: Project, engine: Engine, table: Table) -> None:

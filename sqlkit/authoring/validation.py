@@ -1,7 +1,7 @@
 """Check all files of a workspace without an engine, and list every problem with its file and line."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +27,7 @@ from sqlkit.tasks.lineage import Lineage
 from sqlkit.tasks.page_settings import validate_page_settings
 from sqlkit.tasks.schedule import Schedule, require_valid_partition_rule, workspace_schedule
 
+Describe = Callable[[str], Table | None]
 _SETTINGS_FILE = "sqlkit.toml"
 _WORKSPACE_FILES = (_SETTINGS_FILE, "tables", "tasks", "queries", "checks")
 
@@ -43,9 +44,14 @@ def validate(root: Path, connection: str | None = None) -> list[ValidationIssue]
     return _Validator(root, root).run(connection)
 
 
-def validate_project(project: Project, only: str | None = None) -> list[ValidationIssue]:
-    """Do the same for a project that may be a draft. With `only`, no SQL but that task's is checked."""
-    return _Validator(project.root, project.files, only).run(project.connection_name)
+def validate_project(
+    project: Project, only: str | None = None, describe: Describe | None = None
+) -> list[ValidationIssue]:
+    """Do the same for a project that may be a draft. With `only`, no SQL but that task's is checked.
+
+    `describe` finds the tables that tasks read, and that only a cluster defines.
+    """
+    return _Validator(project.root, project.files, only, describe).run(project.connection_name)
 
 
 class _ScheduleSection(Struct):
@@ -57,8 +63,10 @@ class _ScheduleSection(Struct):
 class _Validator:
     """Reads the files as a run would, but collects each error in `issues` and goes on."""
 
-    def __init__(self, workspace: Path, root: Path, only: str | None = None) -> None:
-        self._workspace, self.root, self._only = workspace, root, only
+    def __init__(
+        self, workspace: Path, root: Path, only: str | None = None, describe: Describe | None = None
+    ) -> None:
+        self._workspace, self.root, self._only, self._describe = workspace, root, only, describe
         self.issues = set[ValidationIssue]()
         self._tables: dict[str, Table] = {}
         self._columns: dict[str, ColumnNames] = {}
@@ -90,7 +98,7 @@ class _Validator:
     def check_tasks(self, connection: str | None) -> None:
         tasks: dict[str, Task] = {}
         if project := self._open_project(connection):
-            for table in project.tables.values():
+            for table in (project.tables[name] for name in self._tables):
                 with self._collect_errors(*self._table_places[table.name]):
                     if project.is_folder_table(table):
                         project.landing_folder(table)
@@ -118,6 +126,14 @@ class _Validator:
                     select = self._parse(f"tasks/{folder.name}/select.sql")
                     self._columns[name] = NameResolver(self._columns).resolve(select.query, {})
         tasks = {name: task for name, task in tasks.items() if self._only in (None, name)}
+        read = (
+            v.source_names.union(*(c.file.tables for c in v.checks))
+            for t in tasks.values()
+            for v in t.versions
+        )
+        for name in set[str]().union(*read) - self._columns.keys():
+            if described := self._describe and self._describe(name):
+                self._columns[name] = lower_names(described)
         for folder in (folder for folder in folders if self._only in (None, folder.name.lower())):
             self._check_task_sql(folder, valid := tasks.get(folder.name.lower()))
             for version in valid.earlier if valid else ():
@@ -151,7 +167,18 @@ class _Validator:
             project.connection(project.connection_name)
             # Use only the valid tables. Otherwise an error in one would hide the errors of every task.
             project.tables = {name: project.for_connection(t) for name, t in self._tables.items()}
+            with self._collect_errors(_SETTINGS_FILE):
+                self._add_created_tables(project)
         return project
+
+    def _add_created_tables(self, project: Project) -> None:
+        """Add what scripts and the Import page have created in the embedded warehouse. Tasks can read it."""
+        created = {
+            n: entry.table for n, entry in project.metastore.tables.items() if n not in self._table_places
+        }
+        project.tables |= created
+        self._columns |= {name: lower_names(table) for name, table in created.items()}
+        self._columns |= {name: [c[0].lower() for c in view.columns] for name, view in project.views.items()}
 
     def _read_tasks(self, project: Project, names: list[str]) -> dict[str, Task]:
         tasks = {}

@@ -271,7 +271,7 @@ class BackfillJournal(Journal):
         }
         run.outcomes = dict(Counter(last_status.values()))
         failed = [part for part in {p.name: p for p in parts}.values() if not part.ok]
-        effective = [part for part in parts if part.write_order or part.can_confirm]
+        effective = [part for part in parts if part.write_order or part.has_staged_rows]
         run.added, run.changed, run.removed = (
             sum(getattr(part, name) for part in effective) for name in ("added", "changed", "removed")
         )

@@ -360,8 +360,11 @@ class Run(Struct, omit_defaults=True):
 
     @property
     def can_confirm(self) -> bool:
-        is_open = self.state == "preview" and self.expires is not None and now() < self.expires
-        return is_open and not self.options.draft
+        return self.has_staged_rows and not self.options.draft
+
+    @property
+    def has_staged_rows(self) -> bool:
+        return self.state == "preview" and self.expires is not None and now() < self.expires
 
     @property
     def keeps_rows(self) -> bool:

@@ -117,7 +117,8 @@ class Editor {
     const typing = event.inputType === "insertText" && event.data?.length === 1;
     this.showHints(typing || (!this.hints.hidden && event.inputType.startsWith("delete")) ? this.completions() : []);
     clearTimeout(this.timer);
-    if (String(this.area.value.match(FORM_PARTS)) !== String(this.sentText.match(FORM_PARTS))) {
+    const changesForm = String(this.area.value.match(FORM_PARTS)) !== String(this.sentText.match(FORM_PARTS));
+    if (changesForm || this.component.data.live) {
       this.timer = setTimeout(() => this.sendDraft(), PAUSE_MILLISECONDS);
     }
   }

@@ -35,11 +35,13 @@ def show(
     error_position: tuple[int, int | None] | None = None,
     on_submit: Callable[[int], None] = lambda submit_count: None,
     submit_count: int = 0,
+    live: bool = False,
 ) -> None:
     """Show the editor. The user's edits are written to `draft` before the next rerun.
 
     `tables` are offered for completion, and `error_position` is a line and a column. Ctrl+Enter calls
     `on_submit` with the `submit_count` that the browser had at that moment, which may be out of date.
+    With `live`, every pause in typing reruns the page.
     """
     key = f"editor_{label}"
 
@@ -55,6 +57,7 @@ def show(
         "text": draft.text,
         "revision": draft.revision,
         "submitCount": submit_count,
+        "live": live,
         "height": height,
         "placeholder": placeholder,
         "tables": {t.short_name: [(c.name, c.formatted_type[:24]) for c in t.columns] for t in tables},

@@ -63,7 +63,9 @@ STOCKS = TaskPage(
     lambda t: t.kind == "partition" and t.has("candles"),
     "partition",
 )
-SALES = TaskPage("sales", "Sales metrics", "monitoring", lambda t: t.kind == "rollup", "rollup")
+SALES = TaskPage(
+    "sales", "Sales metrics", "monitoring", lambda t: t.kind == "rollup", "rollup", takes_label=True
+)
 NIGHT_EXITS = TaskPage(
     "night_exits", "Night exits", "bedtime", lambda t: t.kind == "view" and t.has("page"), "view"
 )
@@ -125,6 +127,8 @@ def choose_task_or(others: Mapping[str, str], page: TaskPage) -> Task | str:
             command = "sqlkit new NAME" + (kind and f" --kind {kind}")
             next_step = f"Add one{kind and f' of kind {kind}'} to the workspace."
             layout.empty_state("No task for this page", next_step, command)
+            params = {"new": kind if page in (HISTORY, SALES) else None}
+            layout.page_link("tasks", "Make one", dict(params), icon=":material/add:")
         st.stop()
     with (title_row := st.container(horizontal=True, vertical_alignment="center")):
         # The top right corner is left free for the connection's badge.

@@ -20,6 +20,7 @@ def test_a_new_column_is_tried_applied_from_a_date_and_undone(sales):
         {"net": (40, 36)},
     ]
     assert sales.engine().describe_stored("own.paid").find("fee") is None
+    assert trial.changed + trial.added + trial.removed == 6
     with pytest.raises(RefusedError, match="tried a draft"):
         sales.confirm(trial.id)
 

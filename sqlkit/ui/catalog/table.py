@@ -15,6 +15,7 @@ from sqlkit.ui.catalog.data.table_details import (
     table_details,
     writers_of,
 )
+from sqlkit.ui.tasks import new_task
 
 _KIND_COLOURS = {"Managed": colours.MAIN, "Not created": colours.CAUTION}
 _FORMAT_LABELS = {"textfile": "Text", "orc": "ORC", "json": "JSON", "rcfile": "RCFile"}
@@ -57,6 +58,10 @@ def _show_heading(details: TableDetails) -> None:
             layout.page_link("qa", "Table QA", {"table": name}, icon=":material/fact_check:")
             layout.page_link("workbench", "Query", {"table": stored_name}, icon=":material/code:")
             layout.page_link("diff", "Diff", {"table": name}, icon=":material/difference:")
+            with st.popover(
+                "New task", icon=":material/add:", type="tertiary", disabled=bool(page_context.role_refusal())
+            ):
+                new_task.show_links(name)
         for task in writers_of(project, table.name)[:1]:
             layout.page_link("backfill", "Backfill", {"task": task.name}, icon=":material/calendar_month:")
     if not details.exists:

@@ -15,6 +15,7 @@ from sqlkit.qa.profile import ColumnProfile, profile
 from sqlkit.qa.roles import ROLES, Roles, chosen_roles
 from sqlkit.table_range import TableRange
 from sqlkit.ui import colours, layout, page_context, url_widgets, write_buttons
+from sqlkit.ui.qa import check_form
 from sqlkit.ui.qa.findings import show_no_rows
 
 _HEADINGS = ("Column", "NULL", "Empty or zero", "Distinct", "Min, max", "Values")
@@ -36,6 +37,7 @@ def show(table_range: TableRange) -> None:
         matches = search_box()
         order = url_widgets.segments("Order", "order", _ORDERS)
         _role_form(table_range, inspection.roles)
+        check_form.offer_for_columns(table_range, table_profile.columns)
         listed = [
             column for column in table_profile.columns if matches(f"{column.name} {column.column.comment}")
         ]

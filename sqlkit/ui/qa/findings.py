@@ -14,7 +14,7 @@ from sqlkit.tasks.select_task import SelectTask
 from sqlkit.tasks.zipper.task import ZipperTask
 from sqlkit.ui import formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.explain import link as explain_link
-from sqlkit.ui.qa import evidence, expected
+from sqlkit.ui.qa import check_form, evidence, expected
 from sqlkit.ui.qa.data import finding_id, question_about, reorder_columns
 from sqlkit.ui.runs import panel
 
@@ -110,6 +110,7 @@ def _show_details(table_range: TableRange, inspection: Inspection, finding: Chec
     answer_box = st.container()
     if not finding.expected:
         _offer_repair(table_range, inspection, finding)
+        check_form.offer_for_finding(table_range, finding)
         expected.offer_mark(table_range, inspection, finding)
     if rows is not None:
         note = f"The first {_MAX_ROWS:,}." if rows.num_rows > _MAX_ROWS else f"All {rows.num_rows:,}."

@@ -8,6 +8,7 @@ from sqlkit.qa.report import grid_html, results_html, shared_css_path
 from sqlkit.table_range import TableRange
 from sqlkit.tasks.rollup.task import RollupTask
 from sqlkit.ui import formatting, layout
+from sqlkit.ui.qa import check_form
 
 _EXAMPLE = """[block]
 not_null = ["order_id"]
@@ -35,10 +36,9 @@ def show(table_range: TableRange) -> None:
         next_step = f"{similar.target.short_name} has the same columns. To use its rules, put this in {file}."
         layout.empty_state("This table has no checks", next_step, f'like = "{similar.name}"')
     else:
-        layout.empty_state(
-            "This table has no checks", "Declare some, one on each line. They also guard every write to it."
-        )
-    with st.expander("Declare a check", expanded=not results):
+        layout.empty_state("This table has no checks", "A check also guards every write to it.")
+    check_form.show(table_range.table)
+    with st.expander("Declare checks in a file"):
         folder = file.removesuffix(".toml")
         st.caption(
             formatting.escape(

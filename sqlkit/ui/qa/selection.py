@@ -45,11 +45,15 @@ def choose() -> TableRange:
     if not names:
         layout.empty_state("No table yet", "Type the name of one above, or define one in the tables folder.")
         st.stop()
-    table_range = find_table_range(project, name, page_context.fetch_unmasked, _describe)
+    table_range = find_range(name)
     if not table_range.partition_column:
         return table_range
     with range_box:
         return table_range.between(*_choose_range(table_range))
+
+
+def find_range(name: str) -> TableRange:
+    return find_table_range(page_context.project(), name, page_context.fetch_unmasked, _describe)
 
 
 def _describe(name: str) -> Table:

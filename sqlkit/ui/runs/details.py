@@ -7,7 +7,7 @@ from sqlkit.errors import RefusedError
 from sqlkit.output.exports import as_text
 from sqlkit.runs.records import PHASES, Run
 from sqlkit.sql.tables import short_name
-from sqlkit.ui import charts, formatting, grids, page_context, url_widgets, write_buttons
+from sqlkit.ui import charts, formatting, grids, layout, page_context, url_widgets, write_buttons
 from sqlkit.ui.runs import panel, run_report
 from sqlkit.ui.runs.data import format_statement
 
@@ -31,7 +31,10 @@ def show(run_id: int) -> None:
         return
     write_buttons.show_error("run")
     with st.container(border=True):
-        panel.show_heading(run)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            panel.show_heading(run)
+            if run.action != "load" and run.name in page_context.project().task_folders:
+                layout.task_link(run.name)
         if not (whole := panel.show_outcome(run, "run")) or not (report := run_report.choose_part(whole)):
             return
         run = report.run

@@ -127,6 +127,12 @@ def show_changes(report: Report, task: Task | None) -> None:
         _show_partitions(report, isinstance(task, ZipperTask))
 
 
+def show_rows(report: Report, task: Task | None) -> None:
+    """Show only the rows that change, for a page that has shown the totals already."""
+    if (part := _choose_table(report) if report.by_date else report) and part.has_rows:
+        _show_rows(part, task, _column_labels(part, task), "Rows")
+
+
 def _choose_table(report: Report) -> Report | None:
     """List the tables that a script's run changes, and return the report on the chosen one."""
     tables = report.by_table

@@ -26,8 +26,9 @@ def show_schedules() -> bool:
     workspace = page_context.snapshot()
     schedules, next_firings = workspace.schedules(), {each.task: each for each in workspace.upcoming()}
     if not schedules:
-        hint = "Add a [schedule] to a task.toml, or to sqlkit.toml for all tasks."
-        layout.empty_state("No task has a schedule", hint, 'cron = "0 2 * * *"')
+        hint = "Set one on a task's Schedule tab, or for all tasks under [schedule] in sqlkit.toml."
+        layout.empty_state("No task has a schedule", hint)
+        layout.page_link("tasks", "Tasks", icon=":material/account_tree:")
     for schedule in schedules:
         name, paused = str(schedule["task"]), bool(schedule["paused"])
         with st.container(border=True, key=f"schedule_{name}"):
@@ -42,6 +43,11 @@ def show_schedules() -> bool:
                 next_time.markdown(_format_next(upcoming))
             else:
                 layout.error(f"It cannot run. {schedule['error']}")
+            if name in page_context.project().task_folders:
+                with timing:
+                    layout.page_link(
+                        "tasks", "Change it", {"task": name, "view": "schedule"}, icon=":material/edit:"
+                    )
             with button:
                 _pause_button(name, paused)
                 if upcoming and upcoming.webhook:

@@ -1,1 +1,1 @@
-"""The Tasks page: all tasks, and one task's definition, lineage and runs."""
+"""The Tasks page: all tasks, one task with its edits and versions, and the forms for new ones."""

@@ -5,6 +5,7 @@ from statistics import median
 
 from sqlkit.api import Workspace
 from sqlkit.runs.records import Run
+from sqlkit.runs.report import Report, difference, format_total, relative_change
 from sqlkit.sql.scripts.hive_settings import without_secrets
 from sqlkit.sql.tables import short_name
 from sqlkit.tasks import Task
@@ -17,7 +18,9 @@ _USUAL_OF = 20
 def runs_of(workspace: Workspace, task: Task, limit: int = _MAX_RUNS) -> list[Run]:
     """Return a task's runs and previews, the newest first. Those inside a backfill count one by one."""
     runs = workspace.ledger.newest(limit, task.stored_target.name, workspace.connection)
-    return [run for run in runs if run.action == "run" and run.name == task.name]
+    # A name that no task has is from before a rename.
+    others = task.project.task_folders.keys() - {task.name}
+    return [run for run in runs if run.action == "run" and run.name not in others]
 
 
 def last_run(runs: Iterable[Run]) -> Run | None:
@@ -58,3 +61,21 @@ def sql_texts(task: Task) -> dict[str, str]:
         files = (variant.analysis.file for variant in (task, task.first_load) if variant)
         return {file.origin: without_secrets(file.text) for file in files}
     return {task.select.origin: task.select.text} if task.select else {}
+
+
+def trial_totals(report: Report) -> list[dict[str, str]]:
+    """Return each total that a backfill changes, in every table."""
+    return [
+        {
+            "Table": table,
+            "Measure": name,
+            "Before": format_total(before),
+            "After": format_total(after),
+            "Difference": format_total(difference(before, after), "+"),
+            "Change": relative_change(before, after),
+        }
+        for part in report.parts
+        for table, of_table in part.by_table.items()
+        for name, (before, after) in of_table.totals.items()
+        if before != after
+    ]

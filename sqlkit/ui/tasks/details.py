@@ -1,13 +1,13 @@
 """One task: its summary, and tabs for its definition, checks, lineage and runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import plotly.graph_objects as go
 import pyarrow as pa
 import streamlit as st
 
 from sqlkit.checks.declared import read_declared_checks
-from sqlkit.project.config_files import unknown_name
 from sqlkit.runs.freshness.inputs import lineage_of
 from sqlkit.runs.records import Run
 from sqlkit.sql.tables import short_name
@@ -15,7 +15,10 @@ from sqlkit.tasks import Task
 from sqlkit.ui import charts, colours, column_lineage, formatting, grids, layout, page_context, url_widgets
 from sqlkit.ui.backfill.data import count_states, with_active_runs
 from sqlkit.ui.overview.states import cached_states
+from sqlkit.ui.qa import check_form
 from sqlkit.ui.runs.data import display_status
+from sqlkit.ui.schedules import form as schedule_form
+from sqlkit.ui.tasks import edit, versions
 from sqlkit.ui.tasks.data import completed, describe_states, last_run, runs_of, sql_texts, usual_seconds
 
 _SEVERITIES = {"block": "Blocks", "warn": "Warns", "shrink": "Blocks, unless shrinking is allowed"}
@@ -27,12 +30,17 @@ def show(name: str) -> None:
     lineage = lineage_of(page_context.project())
     layout.page_link("tasks", "All tasks", {"q": url_widgets.params().get("q")}, icon=":material/arrow_back:")
     if error := lineage.errors.get(name):
-        # Its files are not shown: what is wrong with them may be a password.
         layout.header(name, tag="Task error", colour=colours.BAD)
         layout.error(str(error))
+        # What is wrong with its files may be a password, so they are shown only on request, to an operator.
+        if not page_context.role_refusal() and url_widgets.toggle("Edit its files", "mend"):
+            edit.show(name, None)
         return
     if not (task := lineage.tasks.get(name)):
-        raise unknown_name("task", name, lineage.tasks)
+        page_context.workspace().editor(name)
+        layout.header(name, "Its table and its runs are kept.", tag="Removed")
+        versions.show(name, None)
+        return
     with st.container(horizontal=True, vertical_alignment="center"):
         layout.header(name, task.spec.label or "", tag=task.kind.capitalize(), colour=colours.MAIN)
         layout.page_link("backfill", "Run", {"task": name}, icon=":material/play_arrow:")
@@ -40,13 +48,18 @@ def show(name: str) -> None:
         st.caption(formatting.escape(task.spec.description))
     runs = runs_of(page_context.snapshot(), task)
     layout.cards(_summary_cards(task, runs), small=True)
-    views = {"definition": "Definition", "checks": "Checks", "lineage": "Lineage", "runs": "Runs"}
-    view, tab = url_widgets.tabs("view", views)
+    views: dict[str, Callable[[], None]] = {
+        "definition": partial(_show_definition, task),
+        "edit": partial(edit.show, name, task),
+        "checks": partial(_show_checks, task),
+        "schedule": partial(schedule_form.show, task),
+        "lineage": partial(_show_lineage, task),
+        "runs": partial(_show_runs, task, runs),
+        "versions": partial(versions.show, name, task),
+    }
+    view, tab = url_widgets.tabs("view", {view: view.capitalize() for view in views})
     with tab:
-        if view == "runs":
-            _show_runs(task, runs)
-        else:
-            {"definition": _show_definition, "checks": _show_checks, "lineage": _show_lineage}[view](task)
+        views[view]()
 
 
 def _summary_cards(task: Task, runs: Sequence[Run]) -> list[layout.Card]:
@@ -69,6 +82,9 @@ def _summary_cards(task: Task, runs: Sequence[Run]) -> list[layout.Card]:
 
 
 def _show_definition(task: Task) -> None:
+    if task.earlier:
+        note = f"This builds the dates from {task.earlier[-1].before}. See Versions for earlier ones."
+        st.caption(formatting.escape(note))
     sql, settings = st.columns([3, 2])
     with sql:
         for origin, text in (texts := sql_texts(task)).items():
@@ -97,11 +113,15 @@ def _show_checks(task: Task) -> None:
     if rows:
         grids.grid(pa.Table.from_pylist(rows))
     else:
-        layout.empty_state("No checks of its own", "Add a SQL file to its checks folder.")
+        layout.empty_state(
+            "No checks of its own", "A row that fails one can block a run, or raise a warning."
+        )
     st.caption("Every run is also checked for values that its table cannot hold, and for shrinking.")
     for check in task.checks:
         with st.expander(formatting.escape(check.name), icon=":material/code:"):
             st.code(check.file.text, "sql", wrap_lines=True)
+    if not task.is_view:
+        check_form.show(task.target)
 
 
 def _show_lineage(task: Task) -> None:

@@ -11,6 +11,7 @@ from sqlkit.ui import colours, formatting, grids, layout, page_context, url_stat
 from sqlkit.ui.overview.data import WorkspaceSummary, summarize
 from sqlkit.ui.overview.states import cached_states
 from sqlkit.ui.runs.data import display_status, format_tables
+from sqlkit.ui.tasks import new_task
 from sqlkit.ui.tasks.data import describe_states, has_words, last_run, matches, runs_of, usual_seconds
 
 _COLUMNS = ("Task", "Kind", "Table", "State", "Schedule", "Last run", "Usually takes")
@@ -19,10 +20,13 @@ _RUNS_PER_TASK = 30
 
 def show() -> None:
     lineage = lineage_of(page_context.project())
-    layout.header("Tasks", "Click one for its SQL, settings, checks, lineage and runs.")
-    if not lineage.tasks and not lineage.errors:
-        layout.empty_state("No tasks yet", "Import the jobs that you have, or start one.", "sqlkit new NAME")
+    layout.header("Tasks", "Click one to see it, edit it or schedule it.")
+    with st.container(horizontal=True):
+        new_task.show_links()
+        layout.page_link("workbench", "From a query", {"as_task": "yes"}, icon=":material/code:")
         layout.page_link("import_project", "Import jobs", icon=":material/drive_folder_upload:")
+    if not lineage.tasks and not lineage.errors:
+        layout.empty_state("No tasks yet", "Start one above, or import the jobs that you have.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         style = {"placeholder": "Search names, kinds and tables", "label_visibility": "collapsed"}
