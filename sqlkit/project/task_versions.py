@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from sqlkit.errors import InputError
 from sqlkit.project.config_files import read_text
 from sqlkit.project.locks import VERSIONS_LOCK, file_lock
 from sqlkit.project.project import EARLIER, Project
@@ -45,11 +46,12 @@ class Draft(Struct, frozen=True):
 def read_task_folder(project: Project, folder: Path) -> dict[str, str]:
     """Return the text of a task's settings, SQL and checks, by the path in its folder."""
     paths = [folder / "task.toml", *project.sql_paths(folder), *project.sql_paths(folder / "checks")]
-    return {
-        path.relative_to(folder).as_posix(): read_text(path, project.origin(path))
-        for path in paths
-        if path.is_file()
-    }
+    texts = {}
+    for path in paths:
+        # A file that the task needs is reported when the task is read. Any other must not stop a run.
+        with suppress(InputError):
+            texts[path.relative_to(folder).as_posix()] = read_text(path, project.origin(path))
+    return texts
 
 
 class VersionStore:

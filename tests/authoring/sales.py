@@ -1,4 +1,11 @@
-"""Three tables in a row, to edit the task in the middle of: orders -> paid -> totals."""
+"""Three tables in a row, orders -> paid -> totals, and short ways to edit a task or to make one."""
+
+from dataclasses import asdict
+
+from sqlkit.authoring.from_table import Source, rollup_files, save_files, zipper_files
+from sqlkit.qa.profile import profile
+from sqlkit.qa.roles import column_roles
+from sqlkit.qa.suggestions import date_columns, suggest_rollup, suggest_zipper
 
 DAYS = ["2021-03-01", "2021-03-02", "2021-03-03"]
 SELECT, SETTINGS, TABLE = "tasks/paid/select.sql", "tasks/paid/task.toml", "tables/paid.sql"
@@ -46,3 +53,14 @@ def states(ws, task):
 
 def by_day(ws, column, table="own.paid"):
     return ws.sql(f"select sum({column}) as v, dt from {table} group by dt order by dt")["v"].to_pylist()
+
+
+def save(ws, kind, table, name, **changes):
+    """Save a task as the form proposes it. Return the choices and the files."""
+    suggest, files = (suggest_zipper, zipper_files) if kind == "zipper" else (suggest_rollup, rollup_files)
+    found = profile(table_range := ws.table_range(table))
+    choices = asdict(suggest(table_range, found, column_roles(table_range, found))) | changes
+    dated_by = next(iter(date_columns(table_range, found).items()))
+    new = files(ws.project(), name, Source(table_range.table, *dated_by), **choices)
+    save_files(ws.project(), new)
+    return choices, new

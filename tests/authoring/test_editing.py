@@ -98,7 +98,7 @@ def test_a_restored_version_leaves_a_newer_column_null(ws):
     assert (by_day(ws, "net"), by_day(ws, "fee")) == ([40] * 3, [None] * 3)
     assert [(v.number, v.user, v.note) for v in editor.versions()] == [
         (3, "ann", "Applied to all history."),
-        (2, "ann", f"Applied from {DAYS[1]}."),
+        (2, "ann", f"Applied from {DAYS[1]}, after version 1."),
         (1, "", ""),
     ]
     assert "+select id, shop, amount as net" in editor.version_diff(3)
@@ -269,3 +269,32 @@ def test_a_removed_task_leaves_its_table_and_can_be_brought_back(ws):
     ws.editor("paid").restore(1)
     assert states(ws, "paid") == ["done"] * 3 and (ws.root / "tasks/paid/notes.txt").is_file()
     assert "# daily" in (ws.root / SETTINGS).read_text()
+
+
+def test_a_version_that_all_history_has_replaced_does_not_come_back(ws):
+    double(ws.editor("paid")).apply(all_history=True)
+    ws.edit(SELECT, "select", "-- Doubled.\nselect")
+    assert not ws.editor("paid").plan().changes_rows
+    with pytest.raises(RefusedError, match="no version with other rows"):
+        ws.editor("paid").apply(DAYS[1])
+
+
+def test_a_stray_file_stops_no_run_and_a_misplaced_secret_is_not_shown(ws):
+    (ws.root / "tasks/paid/old.sql").write_bytes("-- 旧".encode("gbk"))
+    assert ws.run("paid", DAYS[0]).ok
+    ws.configure("paid", 'password = "hunter2"\n[schedule]\nwebhook = "https://example.test/hunter2"')
+    number = ws.editor("paid").versions()[0].number
+    diff = ws.for_user(User("vi")).editor("paid").version_diff(number)
+    assert '+password = "***"' in diff and "hunter2" not in diff + str(ws.editor("paid").files())
+
+
+def test_a_zipper_stays_done_when_its_tables_only_widen_or_its_source_gains_a_column(ws):
+    ws.new("z", "zipper")
+    ws.edit("tables/z.sql", "id string", "id int")
+    rows = "".join(f"1,n,s{n},2021-03-01,{day},{day}\n" for n, day in enumerate(DAYS))
+    ws.load_text("z_source", f"id,name,status,created_at,modified_at,dt\n{rows}")
+    ws.run("z", start=DAYS[0], end=DAYS[1])
+    editor = draft(ws.editor("z"), "tables/z.sql", "id int", "id bigint")
+    draft(editor, "tables/z.sql", "created_at string", "note string, created_at string").apply()
+    assert states(ws, "z") == ["done", "done", "missing"]
+    assert ws.run("z", DAYS[2]).added == 1 and len(ws.rows("z")) == 3

@@ -1,28 +1,17 @@
 """Zippers and rollups from a form, with the choices that a profile suggests."""
 
-from dataclasses import asdict
-
 import pytest
 
-from sqlkit.authoring.from_table import Source, rollup_files, save_files, zipper_files
+from sqlkit.authoring.from_table import Source, rollup_files, save_files
 from sqlkit.errors import InputError, RefusedError
 from sqlkit.project.access import User
-from sqlkit.qa.profile import profile
-from sqlkit.qa.roles import column_roles
-from sqlkit.qa.suggestions import date_columns, suggest_rollup, suggest_zipper
+from tests.authoring.sales import save
 from tests.support import ORDERS, ZIPPER, bag, needs_real_data, real_text
 
 
-def make(ws, kind, table, dated_by=None, **changes):
+def make(ws, kind, table, **changes):
     """Save the task `made` as the form proposes it, and build it. Return the choices."""
-    suggest, files = (suggest_zipper, zipper_files) if kind == "zipper" else (suggest_rollup, rollup_files)
-    table_range = ws.table_range(table)
-    found = profile(table_range)
-    choices = asdict(suggest(table_range, found, column_roles(table_range, found))) | changes
-    dates = date_columns(table_range, found)
-    dated_by = dated_by or next(iter(dates))
-    new = files(ws.project(), "made", Source(table_range.table, dated_by, dates[dated_by]), **choices)
-    save_files(ws.project(), new)
+    choices, new = save(ws, kind, table, "made", **changes)
     assert ws.validate() == []
     return choices, ws.run(new.tasks[0], only="missing", downstream=True)
 

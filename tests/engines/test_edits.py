@@ -3,7 +3,7 @@
 import pytest
 
 from sqlkit.errors import RefusedError
-from tests.authoring.sales import DAYS, TABLE, build_sales, by_day, draft, draft_fee, states
+from tests.authoring.sales import DAYS, TABLE, build_sales, by_day, draft, draft_fee, save, states
 from tests.support import ZIPPER, change, refusal
 
 
@@ -12,6 +12,7 @@ def sales(blank):
     return build_sales(blank.keep_only())
 
 
+@pytest.mark.essential
 def test_a_new_column_is_tried_applied_from_a_date_and_undone(sales):
     first, editor = next(run for run in sales.runs() if run.is_parent), draft_fee(sales.editor("paid"))
     trial = sales.try_edit("paid", DAYS[1])
@@ -92,3 +93,18 @@ def test_a_zippers_own_tables_get_its_new_column(blank):
     ws.backfill_edit("employee_zipper")
     assert ws.sql(f"select org_id from {ZIPPER} order by org_id")["org_id"].to_pylist() == ["o1", "o2"]
     assert states(ws, "employee_zipper") == ["done", "done"]
+
+
+def test_forms_make_tasks_over_tables_that_the_workspace_does_not_define(blank):
+    ws = blank.keep_only()
+    ws.sql(
+        "create table shops (shop_id int, city string) partitioned by (day string) stored as orc;"
+        "create table tickets (city string, fare decimal(6,2), sold_at timestamp) stored as orc",
+        write=True,
+    )
+    ws.load_text("shops", "shop_id,city,day\n1,Oslo,2021-03-01\n1,Bern,2021-03-02")
+    ws.load_text("tickets", "city,fare,sold_at\nOslo,1.5,2021-03-01 09:00:00\nOslo,2,2021-03-01 10:00:00")
+    save(ws, "zipper", "shops", "moves")
+    save(ws, "rollup", "tickets", "fares", sums=["fare"])
+    ws.run(["moves", "fares"], start="2021-03-01", end="2021-03-02")
+    assert len(ws.rows("moves")) == 2 and ws.one("select fare from fares where group_type = 'all'") == 3.5

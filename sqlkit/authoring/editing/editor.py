@@ -44,6 +44,7 @@ _SQL_NAME = r"[^\W_][\w .-]{0,120}\.(?i:sql)"
 _TASK_FILE = re.compile(rf"{re.escape(SETTINGS)}|(checks/)?{_SQL_NAME}")
 _TABLE_FILE = re.compile(rf"tables/{_SQL_NAME}")
 _MAX_COMPARED_VERSIONS = 20
+_APPLIED = "Applied"
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class EditPlan:
         if cause := self.task.why_one_version:
             return cause
         if not self.previous:
-            return "no version from before the edit is recorded"
+            return "no version with other rows is recorded since the last apply"
         if not self.former or (self.tables and not self.task.can_leave_null):
             return "the version before it cannot write the new table"
         return why_not_earlier(self.former, self.task)
@@ -207,8 +208,12 @@ class TaskEditor:
                 self._require_no_conflict()
                 write_changes(saved.root, changes)
             self._save_draft({}, {})
-            scope = f"from {first}" if first else "to all history" if plan.changes_rows or all_history else ""
-            note = f"Applied {scope}." if scope else "Applied; no rows change." * bool(changes or plan.tables)
+            if first and plan.previous:
+                note = f"{_APPLIED} from {first}, after version {plan.previous.number}."
+            elif plan.changes_rows or all_history:
+                note = f"{_APPLIED} to all history."
+            else:
+                note = f"{_APPLIED}; no rows change." * bool(changes or plan.tables)
             return self._store.record(saved.root / self._place, task.target.names, saved.user, note)
 
     def start_backfill(self, start: When | None = None, *, dry_run: bool = False) -> int | None:
@@ -279,8 +284,7 @@ class TaskEditor:
             tables = (planner := ColumnPlanner(saved, task, engine)).plan(definitions)
         require_no_issues(self._issues(saved, edited))
         newest = self._record(saved)
-        is_applied = not draft and newest.user and not redate
-        candidates = [newest] if draft or is_applied else self._store.versions()[:_MAX_COMPARED_VERSIONS]
+        candidates = [newest] if draft else self._replaced_versions(saved, redate)
         previous = former = None
         for version in candidates:
             read = self._read_version(edited, version, task)
@@ -295,6 +299,21 @@ class TaskEditor:
         else:
             diff = text.differences(previous.files, newest.files) if previous else ""
         return EditPlan(task, previous, former, changes_rows, diff, tables, planner.missing)
+
+    def _replaced_versions(self, saved: Project, redate: bool) -> list[TaskVersion]:
+        """Return the versions that an edit from outside may have replaced, the newest first.
+
+        One from before the last apply is never among them, unless it is in force and its end is to move.
+        """
+        versions = self._store.versions()[:_MAX_COMPARED_VERSIONS]
+        applied = next(
+            (n for n, version in enumerate(versions) if version.note.startswith(_APPLIED)), len(versions)
+        )
+        last = earlier.stored_versions(saved, saved.task_folders[self.name])[-1:] if redate else []
+        return [
+            *versions[: applied + 1],
+            *(v for v in versions if str(v.number) in [each.number for each in last]),
+        ]
 
     def _first_partition(self, plan: EditPlan, start: When | None, all_history: bool) -> str:
         cause = plan.why_not_from_a_date

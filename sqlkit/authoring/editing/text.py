@@ -6,12 +6,14 @@ from collections.abc import Mapping
 
 from sqlkit.sql.scripts.hive_settings import without_secrets
 
-# A webhook's URL is refused in task.toml, but may be there all the same.
-_URL_SETTING = re.compile(r"""(?m)^([^#\n]*\bwebhook\w*\s*=[^#\n]*?)\w+://[^\s"']+""")
+# A webhook's URL or a password is refused in task.toml, but may be there all the same.
+_SECRET_SETTING = re.compile(
+    r"""(?im)(\bwebhook\w*\s*=[^#\n]*?(?=\w+://)|\b(?:password|token)\s*=\s*["']?)[^\n]+?(?=["']?\s*$)"""
+)
 
 
 def shown(origin: str, text: str) -> str:
-    return _URL_SETTING.sub(r"\1***", text) if origin.endswith(".toml") else without_secrets(text)
+    return _SECRET_SETTING.sub(r"\1***", text) if origin.endswith(".toml") else without_secrets(text)
 
 
 def with_secrets(origin: str, edited: str, original: str) -> str:
