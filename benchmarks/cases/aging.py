@@ -23,10 +23,9 @@ def measure(bench: Bench) -> Iterator[Ratio | Bound]:
     def run(root: Path, trial: int) -> Cost:
         return ours.run(root, "copy_0", plain_tasks.day(5_000 + trial))
 
-    before = _disk_bytes(roots[0])
+    size = (_disk_bytes(roots[0]) - _disk_bytes(roots[1])) / (ages[0] - ages[1]) / 1000
     costs = median_costs(_MEASURED_RUNS, *(lambda trial, root=root: run(root, trial) for root in roots))
     yield Ratio(f"Run {ages[0]:,} of a workspace", f"run {ages[1]}", *costs, at_most=1.5)
-    size = (_disk_bytes(roots[0]) - before) / _MEASURED_RUNS / 1000
     yield Bound("Disk for a one-row run", f"{size:.1f} kB", "at most 20 kB", size <= 20)
 
 

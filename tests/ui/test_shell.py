@@ -49,7 +49,7 @@ def errors(app):
 
 
 @pytest.mark.large
-def test_a_rerun_of_any_page_reads_the_project_and_each_task_once(open_page, monkeypatch):
+def test_a_rerun_of_any_page_reads_no_unchanged_file_again(open_page, monkeypatch):
     reads = Counter()
 
     def count(cls, name_of):
@@ -62,11 +62,12 @@ def test_a_rerun_of_any_page_reads_the_project_and_each_task_once(open_page, mon
     count(Project, lambda project: "the project")
     count(Task, lambda task: task.name)
     app = open_page("runs")
+    assert reads["the project"]
     for page in PAGES:
         app.switch_page(f"pages/{page}.py").run()
         reads.clear()
         assert errors(app.run()) == [], page
-        assert reads["the project"] == 1 and set(reads.values()) == {1}, (page, reads)
+        assert not reads, (page, reads)
 
 
 @pytest.mark.large
@@ -124,9 +125,11 @@ def test_a_page_reads_only_its_task_and_takes_its_words_from_it(open_page, own_c
     index = read_index(own_copy.project())
     assert HISTORY.title_for(list(filter(HISTORY.serves, index))) == "History"
 
-    read = []
-    monkeypatch.setattr(Task, "_read_cutover", lambda task: read.append(task.name))
-    assert errors(app.run()) == [] and read == ["employee_zipper"]
+    read = set()
+    monkeypatch.setattr(Task, "_read_partition", lambda task, *setting: read.add(task.name))
+    # Another tab shares the index of the tasks, but has its own snapshot of the files.
+    del app.session_state["snapshot"]
+    assert errors(app.run()) == [] and read == {"employee_zipper"}
 
 
 @pytest.mark.large
