@@ -90,6 +90,9 @@ class Bench(Workspace):
         [row] = self.sql(sql, values).to_pylist()
         return next(iter(row.values())) if len(row) == 1 else tuple(row.values())
 
+    def runs_and_parts(self):
+        return [each for run in self.ledger.newest() for each in (run, *self.ledger.parts(run.id))]
+
     def outcomes(self, run):
         return {each.partition: each.status for each in self.report(run.id).partitions}
 

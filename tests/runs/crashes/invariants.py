@@ -124,7 +124,7 @@ def require_unlocked(root):
 
 
 def _require_cleaned_up(ws):
-    runs = [run for run in ws.ledger.newest() if run.expires or run.active or run.state == "unknown"]
+    runs = [run for run in ws.runs_and_parts() if run.expires or run.active or run.state == "unknown"]
     needed = {name for run in runs for step in ws.ledger.steps(run.id) for name in step.kept_tables}
     assert set(ws.engine().work_tables()) <= needed
     assert {path.name for path in ws.root.glob(".sqlkit/kept/*")} <= {str(run.id) for run in runs}

@@ -129,7 +129,7 @@ def test_expired_rows_are_dropped_and_their_reader_is_refused(ws):
     reader = "insert overwrite table seen partition (dt = '${dt}') select sum(n), 0, 0 from totals"
     add_script(ws, "seen", reader + " where dt = '${dt}'")
     ws.run_all(start=day(1), end=day(4))
-    for run in ws.ledger.newest():
+    for run in ws.runs_and_parts():
         run.expires = None
         ws.ledger.save(run)
     last = ws.run("totals", day(5))
