@@ -29,7 +29,9 @@ def main() -> None:
                     "pages/import_project.py", title="Import jobs", icon=":material/drive_folder_upload:"
                 ),
                 task_pages.navigation_entry(task_pages.TAKE_OVER),
-                st.Page("pages/connections.py", title="Connections", icon=":material/cable:"),
+                st.Page(
+                    "pages/connections.py", title="Connections", icon=":material/cable:", visibility="hidden"
+                ),
             ],
         }
     )

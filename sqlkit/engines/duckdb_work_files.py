@@ -13,6 +13,7 @@ import duckdb
 from duckdb.sqltypes import DuckDBPyType
 from sqlglot import exp
 
+from sqlkit.errors import EngineError
 from sqlkit.sql import build
 
 _SUFFIX = ".parquet"
@@ -54,8 +55,12 @@ class WorkFiles:
         return True
 
     def remove(self, name: str) -> None:
-        if path := self._path(name):
-            path.unlink(missing_ok=True)
+        try:
+            if path := self._path(name):
+                path.unlink(missing_ok=True)
+        except OSError as error:
+            # Callers leave a work table that the engine cannot drop for the next sweep.
+            raise EngineError(f"The work table {name} cannot be dropped: {error.strerror}.") from error
 
     def reader(self, name: str) -> exp.Expr:
         """Return the table function that reads a work table."""

@@ -88,6 +88,8 @@ def _run_page(page: StreamlitPage) -> None:
     page_context.workspace().recover_in_background()
     with st.sidebar:
         st.caption(f"Workspace **{formatting.escape(snapshot.root.name)}**")
+        if not snapshot.project().visitor:
+            layout.page_link("connections", "Connections", icon=":material/cable:")
         if snapshot.project().capabilities.remote:
             hint = "Query the cluster again, to see at once what others have written."
             st.button("Refresh", help=hint, icon=":material/refresh:", on_click=page_context.refresh)

@@ -199,7 +199,11 @@ class App:
             self.page.keyboard.press("Enter")
 
     def pick(self, label, option):
-        self.main.get_by_role("combobox", name=label).click()
+        box = self.main.get_by_role("combobox", name=label)
+        # A list closes when the page scrolls, so the scrolling must be over before it opens.
+        box.scroll_into_view_if_needed()
+        self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        box.click()
         self.click(option, "option")
 
     def switch_to(self, connection):

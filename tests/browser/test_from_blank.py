@@ -136,7 +136,8 @@ def test_an_edit_is_tried_applied_from_a_date_and_restored(app, workspace):
 
 
 def test_a_connection_is_saved_without_its_password_and_tested(app, workspace):
-    app.go("connections")
+    app.go()
+    app.click("Connections", "link")
     for label, text in {
         "Name": "prod",
         "Host": "127.0.0.1",
