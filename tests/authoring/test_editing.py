@@ -266,7 +266,7 @@ def test_a_removed_task_leaves_its_table_and_can_be_brought_back(ws):
     ws.write("tasks/paid/notes.txt", "Why.")
     ws.remove_task("paid")
     assert [task["name"] for task in ws.tasks()] == ["totals"] and by_day(ws, "net") == [40] * 3
-    ws.editor("paid").restore(1)
+    ws.editor("paid").restore(ws.editor("paid").versions()[0].number)
     assert states(ws, "paid") == ["done"] * 3 and (ws.root / "tasks/paid/notes.txt").is_file()
     assert "# daily" in (ws.root / SETTINGS).read_text()
 

@@ -236,9 +236,8 @@ class TaskEditor:
 
     def versions(self) -> list[TaskVersion]:
         """Return the versions, the newest first. For an operator, an edit from outside becomes one."""
-        if not self._project.role_refusal():
-            with suppress(InputError):
-                self._record(self._project.saved())
+        if not self._project.role_refusal() and self.name in (saved := self._project.saved()).task_folders:
+            self._record(saved)
         return self._store.versions()
 
     def version_diff(self, number: int) -> str:
