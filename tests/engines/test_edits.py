@@ -98,6 +98,7 @@ def test_a_zippers_own_tables_get_its_new_column(blank):
 def test_forms_make_tasks_over_tables_that_the_workspace_does_not_define(blank):
     ws = blank.keep_only()
     ws.sql(
+        "create database if not exists `default`;"
         "create table shops (shop_id int, city string) partitioned by (day string) stored as orc;"
         "create table tickets (city string, fare decimal(6,2), sold_at timestamp) stored as orc",
         write=True,
